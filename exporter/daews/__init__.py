@@ -1,0 +1,1 @@
+"""Drift-aware early warning for the Prometheus stack."""

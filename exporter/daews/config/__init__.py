@@ -1,0 +1,1 @@
+"""What the user asks for: the schema of daews.yaml and its loader."""

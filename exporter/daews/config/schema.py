@@ -1,0 +1,189 @@
+"""The keys of daews.yaml. docs/configuration.md explains each."""
+
+from collections import Counter
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Literal, Self
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    FiniteFloat,
+    PlainSerializer,
+    PlainValidator,
+    model_validator,
+)
+
+from daews.config.durations import (
+    DAY,
+    MINUTE,
+    SECOND,
+    WindowSize,
+    format_duration,
+    parse_duration,
+    parse_window,
+)
+
+Duration = Annotated[int, PlainValidator(parse_duration), PlainSerializer(format_duration)]
+Window = Annotated[WindowSize, PlainValidator(parse_window), PlainSerializer(str)]
+Share = Annotated[float, Field(ge=0, le=1)]
+Column = Annotated[str, Field(min_length=1, max_length=200)]
+DetectorName = Literal["ks", "wasserstein", "psi", "jensen_shannon", "chi_square", "cusum"]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
+
+
+class Feature(Section):
+    type: Literal["numeric", "categorical"]
+    min: FiniteFloat | None = None
+    max: FiniteFloat | None = None
+    max_slew: Annotated[FiniteFloat, Field(gt=0)] | None = None  # units per second
+    missing: tuple[FiniteFloat | str, ...] = ()
+
+    @model_validator(mode="after")
+    def _limits_fit(self) -> Self:
+        if self.type != "numeric" and (self.min, self.max, self.max_slew) != (None, None, None):
+            raise ValueError("min, max and max_slew apply to numeric features only; remove them")
+        if self.min is not None and self.max is not None and self.min > self.max:
+            raise ValueError("min is above max; swap them")
+        return self
+
+
+class Prediction(Section):
+    column: Column
+    task: Literal["binary", "multiclass", "regression"]
+
+    def as_feature(self) -> Feature:
+        if self.task == "binary":
+            return Feature(type="numeric", min=0, max=1)
+        return Feature(type="categorical" if self.task == "multiclass" else "numeric")
+
+
+class Boundary(Section):
+    """Level 4 when an exported quantity leaves its range."""
+
+    quantity: str
+    feature: Column | None = None
+    check: str | None = None
+    cohort: str | None = None
+    above: FiniteFloat | None = None
+    below: FiniteFloat | None = None
+
+    @model_validator(mode="after")
+    def _has_a_side(self) -> Self:
+        if self.above is None and self.below is None:
+            raise ValueError("a boundary needs `above`, `below` or both")
+        if self.above is not None and self.below is not None and self.below > self.above:
+            raise ValueError("`below` is greater than `above`, so every value would cross; swap them")
+        return self
+
+
+class Persistence(Section):
+    q: int = Field(3, ge=1)
+    k: int = Field(5, ge=1, le=20)
+    smoothing: float = Field(0.3, ge=0, lt=1)
+    stabilisation: int = Field(3, ge=1, le=20)
+
+    @model_validator(mode="after")
+    def _q_of_k(self) -> Self:
+        if self.q > self.k:
+            raise ValueError(f"q ({self.q}) of k ({self.k}) can never hold; lower q or raise k")
+        return self
+
+
+class DetectorSettings(Section):
+    weight: Annotated[FiniteFloat, Field(ge=0)] | None = None
+    eta: Share = 0.8
+
+
+def _known_zone(name: str) -> str:
+    try:
+        ZoneInfo(name)
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        raise ValueError(f"{name!r} is not a time zone; use an IANA name such as Europe/Paris") from None
+    return name
+
+
+def _bare_type(value: object) -> object:
+    return {"type": value} if isinstance(value, str) else value
+
+
+class Model(Section):
+    name: str = Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,62}$")
+    reference: Path | None = None
+    timestamp: Column | None = None
+    timestamp_format: str | None = None
+    timezone: Annotated[str, AfterValidator(_known_zone)] = "UTC"
+    id: Column | None = None
+    window: Window = WindowSize(micros=60 * MINUTE)
+    grace: Duration | None = None
+    false_alert_every: Duration | None = None
+    cohorts: tuple[Column, ...] = Field((), max_length=8)
+    device: Column | None = None
+    features: dict[Column, Annotated[Feature, BeforeValidator(_bare_type)]] = Field({}, max_length=2000)
+    prediction: Prediction | None = None
+    boundaries: tuple[Boundary, ...] = ()
+    risk: Literal["low", "normal", "high"] = "normal"
+    reversible: bool = True
+    min_effect: FiniteFloat = Field(0.05, ge=0)
+    min_rows: int = Field(10, ge=2)
+    bins: int = Field(32, ge=4, le=128)
+    local_limit: FiniteFloat = Field(0.05, ge=0, le=0.5)
+    persistence: Persistence = Persistence()
+    detectors: dict[DetectorName, DetectorSettings] = {}
+    max_cohorts: int = Field(200, ge=1, le=5000)
+    max_devices: int = Field(100_000, ge=1)
+    max_series: int = Field(20_000, ge=100)
+
+    @model_validator(mode="after")
+    def _is_coherent(self) -> Self:
+        if not self.columns:
+            raise ValueError("nothing to watch; add `features` or `prediction`")
+        if self.prediction and self.prediction.column in self.features:
+            raise ValueError(f"{self.prediction.column!r} is the prediction; remove it from `features`")
+        if len(set(self.cohorts)) < len(self.cohorts):
+            raise ValueError("`cohorts` names a column twice; remove one")
+        if self.window.rows and self.window.rows < self.min_rows:
+            raise ValueError(f"a window of {self.window} is below min_rows ({self.min_rows}); enlarge it")
+        if self.false_alert_every is not None and self.false_alert_every < max(10 * self.window.micros, 1):
+            raise ValueError("false_alert_every must span at least 10 windows; lengthen it")
+        return self
+
+    @cached_property
+    def columns(self) -> dict[str, Feature]:
+        """Every watched column: the features, then the prediction."""
+        predicted = {self.prediction.column: self.prediction.as_feature()} if self.prediction else {}
+        return self.features | predicted
+
+    @property
+    def grace_period(self) -> int:
+        """How long a window stays open after its end."""
+        return (
+            self.grace if self.grace is not None else min(max(self.window.micros // 10, SECOND), 15 * MINUTE)
+        )
+
+    def budget_windows(self, window_micros: float) -> float:
+        """Windows per allowed false alert. A window without a clock has length 0 and gets the default."""
+        if not window_micros:
+            return 200.0
+        if self.false_alert_every is None:
+            return max(30 * DAY / window_micros, 200.0)
+        return max(self.false_alert_every / window_micros, 10.0)
+
+
+class Config(Section):
+    store: str = "sqlite:///daews.db"
+    models: tuple[Model, ...] = Field(min_length=1)
+
+    @model_validator(mode="after")
+    def _names_differ(self) -> Self:
+        name, uses = Counter(model.name for model in self.models).most_common(1)[0]
+        if uses > 1:
+            raise ValueError(f"two models are named {name!r}; rename one")
+        return self

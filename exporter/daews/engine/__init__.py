@@ -1,0 +1,1 @@
+"""Runs the stages in order, for `serve` and `replay` alike."""

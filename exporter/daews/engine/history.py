@@ -1,0 +1,31 @@
+"""What a replay found, window by window."""
+
+from dataclasses import dataclass
+
+from daews.arrays import Bools, Floats, Ints
+from daews.config.schema import Model
+from daews.policy.episode import Episode
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """Arrays are shaped [window, cohort]; cohort 0 is `all`."""
+
+    cohorts: tuple[str, ...]
+    starts: Ints
+    ends: Ints
+    rows: Ints
+    levels: Ints  # the drift level, which an unscored window keeps
+    scored: Bools
+    scores: Floats  # the highest drift score among the features; meaningless where not scored
+    faulty: Bools  # a data-quality incident is open
+
+
+@dataclass(frozen=True)
+class History:
+    model: Model
+    timeline: Timeline
+    episodes: list[Episode]
+    calibration: str  # a state of `daews_calibration_info`
+    budget_windows: float
+    notes: list[str]  # what the user should know: a short reference, an unusable column, rows left out

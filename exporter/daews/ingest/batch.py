@@ -1,0 +1,39 @@
+"""The batch: the one shape that rows have after ingest, whatever format they came in.
+
+A batch is a polars frame in arrival order, with these columns:
+
+    time            Int64    event time; the arrival time if the row has none
+    id              String   only if the model names an id; may be null
+    device          String   only if the model names a device; may be null
+    cohort:<name>   String   one per split; never null
+    value:<name>    Float64 for numeric and String for categorical columns; null unless the flaw is NONE
+    flaw:<name>     UInt8    a `Flaw`
+"""
+
+from enum import IntEnum
+
+TIME = "time"
+ID = "id"
+DEVICE = "device"
+
+
+class Flaw(IntEnum):
+    """Why a value in a good row is unusable."""
+
+    NONE = 0
+    MISSING = 1  # null, empty, NaN, or one of the feature's `missing` markers
+    TYPE = 2  # not a finite number in a numeric column, or a nested value
+    RANGE = 3  # outside `min` and `max`
+    ABSENT = 4  # no row of the batch has the column
+
+
+def cohort_column(name: str) -> str:
+    return f"cohort:{name}"
+
+
+def value_column(name: str) -> str:
+    return f"value:{name}"
+
+
+def flaw_column(name: str) -> str:
+    return f"flaw:{name}"

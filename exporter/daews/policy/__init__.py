@@ -1,0 +1,1 @@
+"""Stage 7: scores become levels, episodes and a diagnosis."""

@@ -1,0 +1,1 @@
+"""Stage 3: checks of the pipeline, and the drift that a fault can explain."""

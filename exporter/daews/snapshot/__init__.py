@@ -1,0 +1,1 @@
+"""Stage 8: the immutable view that a scrape reads."""

@@ -1,0 +1,94 @@
+"""Every metric that daews exports. Rules, dashboards and docs are checked against this list."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Metric:
+    name: str
+    labels: tuple[str, ...]
+    help: str
+    kind: Literal["gauge", "counter"]
+
+
+METRICS: dict[str, Metric] = {}
+
+
+def _declare(name: str, labels: str, text: str) -> Metric:
+    kind: Literal["gauge", "counter"] = "counter" if name.endswith("_total") else "gauge"
+    metric = METRICS[f"daews_{name}"] = Metric(f"daews_{name}", tuple(labels.split()), text, kind)
+    return metric
+
+
+# fmt: off
+# What the rules turn into levels
+WINDOW_END = _declare("window_end_timestamp_seconds", "model", "End of the newest closed window, in event time; 0 before the first.")
+WINDOWS_CLOSED = _declare("windows_closed_total", "model", "Windows closed. The replica with the most has the newest window.")
+WINDOW_SCORE = _declare("window_score", "model cohort layer lag", "Calibrated score of the cohort's leading signal in its last k scored windows; lag 0 is the newest.")
+SMOOTHED_SCORE = _declare("smoothed_score", "model cohort layer lag", "Smoothed score of that signal over the stabilisation interval.")
+MATERIAL = _declare("material", "model cohort layer", "1 if detectors agree on an effect that matters, as level 2 requires.")
+STORED_LEVEL = _declare("stored_level", "model cohort layer", "Level of that signal before its newest scored window.")
+LEVEL = _declare("level", "model cohort layer", "Level by the sidecar's own policy.")
+BREACHES_REQUIRED = _declare("breaches_required", "model layer", "The q of q-of-k.")
+BREACH_THRESHOLD = _declare("breach_threshold", "model layer level", "A window score above this is a breach for the level.")
+ON_THRESHOLD = _declare("on_threshold", "model layer level", "The smoothed score must be above this to raise the level.")
+OFF_THRESHOLD = _declare("off_threshold", "model layer", "A level holds while any exported smoothed score is at least this.")
+BOUNDARY_CROSSED = _declare("boundary_crossed", "model cohort", "1 while a configured boundary is crossed.")
+
+# Open episodes
+EPISODE_MEMBER = _declare("episode_member_level", "model episode cohort layer", "Level that an open episode has in a cohort; the layer of a crossed boundary is `boundary`.")
+EPISODE_INFO = _declare("episode_info", "model episode kind cohort diagnosis summary next_step", "An open episode in words, with its leading cohort. The labels change only when its level rises.")
+EPISODE_SINCE = _declare("episode_since_timestamp_seconds", "model episode", "Estimated start of an open episode's change.")
+EPISODE_CONFIDENCE = _declare("episode_confidence", "model episode", "Warning confidence of an open drift episode when it was raised, 0 to 1.")
+
+# The last closed window
+WINDOW_ROWS = _declare("window_rows", "model cohort", "Rows in the last closed window.")
+UNSCORED = _declare("unscored", "model cohort reason", "1 if no feature of the cohort got a drift score in the last closed window.")
+UNSCORED_WINDOWS = _declare("unscored_windows", "model cohort", "Windows in a row that should have given the cohort a drift score and did not.")
+FEATURE_UNSCORED = _declare("feature_unscored", "model cohort feature reason", "1 if the feature got no drift score in the last closed window.")
+POOLED = _declare("pooled_reference", "model cohort", "1 if the cohort is new, and is compared with the pooled reference.")
+FEATURE_SCORE = _declare("feature_score", "model cohort feature", "Fused, calibrated drift score, 0 to 1.")
+FEATURE_MEAN = _declare("feature_mean", "model cohort feature", "Mean of a numeric column's usable values.")
+FEATURE_MIN = _declare("feature_min", "model cohort feature", "Smallest usable value of a numeric column.")
+FEATURE_MAX = _declare("feature_max", "model cohort feature", "Largest usable value of a numeric column.")
+FEATURE_PSI = _declare("feature_psi", "model cohort feature", "Population stability index against the anchor.")
+FEATURE_EFFECT = _declare("feature_effect", "model cohort feature", "Recent signed effect, in standard deviations.")
+FEATURE_DEVIATION = _declare("feature_deviation", "model cohort feature reference", "Kolmogorov-Smirnov distance from the anchor, local or peers reference.")
+DETECTOR_SCORE = _declare("detector_score", "model cohort detector", "Calibrated score of each detector on the cohort's leading feature.")
+AGREEMENT = _declare("agreement_ratio", "model cohort", "Diversity-adjusted agreement of the detectors on the leading feature.")
+UNCERTAINTY = _declare("uncertainty_ratio", "model cohort", "Standard error of the leading effect, as a share of the two together.")
+CONFIDENCE = _declare("confidence", "model cohort", "Warning confidence from score, agreement, uncertainty and data quality, 0 to 1.")
+ABRUPT = _declare("abrupt", "model cohort", "While the cohort has a level: 1 if the change is abrupt, 0 if gradual.")
+QUALITY_RATIO = _declare("quality_ratio", "model cohort feature check", "Share of rows or values that fail a check; `feature` is empty for checks of whole rows. Per feature, absent while 0.")
+QUALITY_LIMIT = _declare("quality_limit_ratio", "model cohort feature check", "The share above which that check counts as a breach.")
+USABLE = _declare("usable_ratio", "model cohort", "Share of the expected values that arrived and are usable.")
+EXPECTED_ROWS = _declare("expected_rows", "model cohort", "Rows that the last closed window usually holds.")
+LAST_ROW = _declare("last_row_timestamp_seconds", "model cohort", "Event time of the cohort's newest row in a closed window.")
+
+# Devices
+DEVICES = _declare("devices", "model cohort", "Devices tracked.")
+DRIFTING_DEVICES = _declare("drifting_devices", "model cohort", "Devices that Benjamini-Hochberg selects as drifting.")
+SILENT_DEVICES = _declare("silent_devices", "model cohort", "Devices silent for far longer than their own cadence.")
+DEVICE_EFFECT = _declare("device_effect", "model device feature", "Signed effect of the worst drifting devices, in standard deviations.")
+DEVICE_LAST_ROW = _declare("device_last_row_timestamp_seconds", "model device", "Newest row of the most overdue silent devices.")
+
+# Calibration
+CALIBRATION = _declare("calibration_info", "model state", "The state is `calibrated`, `short`, `provisional` or `no_reference`.")
+WINDOW_SECONDS = _declare("window_seconds", "model", "Length of a window; absent for windows of rows.")
+BUDGET = _declare("false_alert_budget_windows", "model", "Windows per allowed false drift alert.")
+REFERENCE_WINDOWS = _declare("reference_windows", "model", "Windows that the calibration rests on.")
+DETECTOR_WEIGHT = _declare("detector_weight", "model detector", "Weight of the detector in the fusion.")
+
+# The monitor itself
+BUILD = _declare("build_info", "version", "The running version.")
+ROWS_ACCEPTED = _declare("rows_accepted_total", "model", "Rows written to the journal.")
+ROWS_REJECTED = _declare("rows_rejected_total", "model reason", "Rows refused.")
+ROWS_DUPLICATE = _declare("rows_duplicate_total", "model", "Rows of retried batches, which were taken once.")
+ROWS_LATE = _declare("rows_late_total", "model", "Rows that arrived after their window had closed.")
+ROWS_FUTURE = _declare("rows_future_total", "model", "Rows dated ahead of the clock.")
+LAST_CLOSE = _declare("last_close_timestamp_seconds", "model", "When a window last closed, or else when the model's first row arrived, by the sidecar's clock.")
+MODEL_HEALTHY = _declare("model_healthy", "model", "0 while the model's windows fail to evaluate.")
+SERIES_DROPPED = _declare("series_dropped", "model", "Series that `max_series` left out of this snapshot.")
+OVERFLOW_ROWS = _declare("overflow_rows_total", "model limit", "Rows of cohorts or devices beyond `max_cohorts` or `max_devices`; they still count in `all`.")
+# fmt: on

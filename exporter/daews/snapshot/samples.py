@@ -1,0 +1,47 @@
+"""What a model shows between two windows. It is built once and only read afterwards."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import polars as pl
+
+from daews.policy.episode import Episode
+from daews.policy.levels import UNSEEN, Thresholds, Track
+from daews.snapshot import catalog
+from daews.snapshot.catalog import Metric
+
+
+class Sample(NamedTuple):
+    metric: Metric
+    labels: tuple[str, ...]  # values, in the order of `metric.labels`
+    value: float
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    samples: tuple[Sample, ...]
+    episodes: tuple[Episode, ...]  # the open ones
+    devices: pl.DataFrame  # a row per device, worst first
+
+
+def threshold_samples(model: str, layer: str, thresholds: Thresholds) -> Iterator[Sample]:
+    yield Sample(catalog.BREACHES_REQUIRED, (model, layer), thresholds.q)
+    yield Sample(catalog.OFF_THRESHOLD, (model, layer), thresholds.off)
+    for level, breach, on in zip("12", thresholds.breach, thresholds.on, strict=True):
+        yield Sample(catalog.BREACH_THRESHOLD, (model, layer, level), breach)
+        yield Sample(catalog.ON_THRESHOLD, (model, layer, level), on)
+
+
+def track_samples(model: str, cohort: str, layer: str, track: Track, at: tuple[int, ...]) -> Iterator[Sample]:
+    """The series from which the rules work out the level of the signal at index `at`."""
+    labels = (model, cohort, layer)
+    if track.scores[0][at] == UNSEEN:
+        return
+    for metric, lags in ((catalog.WINDOW_SCORE, track.scores), (catalog.SMOOTHED_SCORE, track.smoothed)):
+        for lag, values in enumerate(lags):
+            if values[at] != UNSEEN:
+                yield Sample(metric, (*labels, str(lag)), float(values[at]))
+    yield Sample(catalog.MATERIAL, labels, float(track.material[at]))
+    yield Sample(catalog.STORED_LEVEL, labels, float(track.stored[at]))
+    yield Sample(catalog.LEVEL, labels, float(track.level[at]))
