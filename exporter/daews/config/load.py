@@ -1,0 +1,161 @@
+"""Reads daews.yaml. Every error names the file, the key and the fix."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import get_args
+
+import yaml
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from daews.config.nearest import nearest, suggest
+from daews.config.schema import Config, Model
+from daews.config.yaml_text import line_of, parse_yaml
+from daews.errors import InputError
+
+Location = tuple[int | str, ...]
+_MOST_ERRORS = 10
+_SHAPES = {
+    "tuple_type": "must be a list; write it as [a, b]",
+    "dict_type": "must be a mapping; write one `name: value` to a line",
+    "model_type": "must be a mapping; write one `key: value` to a line",
+}
+
+
+def load_config(path: Path) -> Config:
+    """The validated config, with its paths made absolute."""
+    document, root = _read(path)
+    folder = path.absolute().parent
+    try:
+        config = Config.model_validate(document)
+        problems = list(_file_problems(config, folder))
+    except ValidationError as error:
+        problems = [(each["loc"], _explain(each)) for each in _causes(error.errors())]
+    if problems:
+        lines = [f"{path}:{line_of(root, where)}: {_key(where)}{text}" for where, text in problems]
+        more = [f"and {len(lines) - _MOST_ERRORS} more"] if len(lines) > _MOST_ERRORS else []
+        raise InputError("\n".join(lines[:_MOST_ERRORS] + more))
+    models = tuple(
+        model.model_copy(update={"reference": _reference(model, folder)}) for model in config.models
+    )
+    return config.model_copy(update={"models": models, "store": _store(config.store, folder)})
+
+
+def no_such_file(path: Path) -> str:
+    """Why a path cannot be read, with the nearest name in its folder."""
+    if path.is_dir():
+        return f"{path} is a folder; name a file"
+    match = nearest(path.name, (sibling.name for sibling in path.parent.glob("*")))
+    return f"there is no file {path}; " + (f"did you mean {match!r}?" if match else "check the path")
+
+
+def _read(path: Path) -> tuple[object, yaml.Node | None]:
+    try:
+        document, root = parse_yaml(path.read_bytes())
+    except (FileNotFoundError, IsADirectoryError):
+        raise InputError(f"{no_such_file(path)} (`daews init DATA` writes a config)") from None
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read: {error.strerror}") from None
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        hint = (
+            "" if error.context is None and "repeats" in str(error.problem) else "; check indents and quotes"
+        )
+        raise InputError(f"{path}:{line}: not valid YAML: {error.problem}{hint}") from None
+    except (yaml.YAMLError, RecursionError):
+        raise InputError(f"{path}: not a YAML file; save it as UTF-8 text") from None
+    if not isinstance(document, dict):
+        raise InputError(f"{path}: a config begins with `models:`; `daews init DATA` writes one")
+    return document, root
+
+
+def _reference(model: Model, folder: Path) -> Path | None:
+    return (folder / model.reference.expanduser()).resolve() if model.reference else None
+
+
+def _store(url: str, folder: Path) -> str:
+    parts = re.fullmatch(r"(sqlite(?:\+\w+)?:///)([^?]+)(.*)", url)
+    if not parts or parts[2].startswith((":memory:", "file:")):
+        return url
+    return f"{parts[1]}{folder / Path(parts[2]).expanduser()}{parts[3]}"
+
+
+def _file_problems(config: Config, folder: Path) -> Iterator[tuple[Location, str]]:
+    if not re.match(r"[\w+]+://", config.store):  # not echoed, as it may hold a password
+        yield ("store",), "must be a URL, such as sqlite:///daews.db"
+    for index, model in enumerate(config.models):
+        reference = _reference(model, folder)
+        if reference and not reference.is_file():
+            yield ("models", index, "reference"), no_such_file(reference)
+
+
+def _causes(errors: list[ErrorDetails]) -> list[ErrorDetails]:
+    """Leaves out echoes: a list is "too short" once its entries fail, and a misspelt key is "missing"."""
+    meant = {
+        (*error["loc"][:-1], nearest(str(error["loc"][-1]), _keys_at(error["loc"][:-1])))
+        for error in errors
+        if error["type"] == "extra_forbidden"
+    }
+    causes = [
+        error
+        for error in errors
+        if not (error["type"] == "too_short" and error["input"])
+        and not (error["type"] == "missing" and error["loc"] in meant)
+    ]
+    return causes or errors
+
+
+def _key(location: Location) -> str:
+    parts = (f"[{part}]" if isinstance(part, int) else f".{part}" for part in location if part != "[key]")
+    return "".join(parts).removeprefix(".") + ": " if location else ""
+
+
+def _explain(error: ErrorDetails) -> str:
+    kind, given, context = error["type"], error["input"], error.get("ctx", {})
+    if kind == "extra_forbidden":
+        return _unknown_key(error["loc"])
+    if kind == "missing":
+        return "this key is required; add it"
+    if kind == "value_error":
+        return str(context["error"])
+    if kind == "literal_error":
+        choices = re.findall(r"'(.*?)'", context["expected"])
+        return f"{given!r:.60} is not valid; {suggest(str(given), choices)}"
+    if given is None:
+        return "has no value; give it one or remove the key"
+    if kind == "string_pattern_mismatch" and error["loc"][-1] == "name":
+        return f"{given!r:.70} is not a name; use up to 63 letters, digits, `_`, `.` and `-`"
+    if kind in _SHAPES:
+        return _SHAPES[kind]
+    rule = re.sub(r"^\w+ should", "must", error["msg"]).replace(" after validation", "")
+    return (
+        rule if isinstance(given, list | dict) or error["loc"] == ("store",) else f"{rule}; got {given!r:.60}"
+    )
+
+
+def _unknown_key(location: Location) -> str:
+    name, keys = str(location[-1]), _keys_at(location[:-1])
+    if len(location) == 1 and name in Model.model_fields:
+        return "this key belongs to a model; indent it under an entry of `models`"
+    return f"unknown key; {suggest(name, keys)}"
+
+
+def _keys_at(location: Location) -> list[str]:
+    """The keys of the section that a location points to."""
+    section: type[BaseModel] = Config
+    parts = iter(location)
+    for part in parts:
+        field = section.model_fields.get(str(part))
+        inner = _section_in(field.annotation) if field else None
+        if field and inner:
+            section = inner
+            if getattr(field.annotation, "__origin__", None) is dict:
+                next(parts, None)  # the user's own name for the entry
+    return [field.alias or name for name, field in section.model_fields.items()]
+
+
+def _section_in(annotation: object) -> type[BaseModel] | None:
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        return annotation
+    return next(filter(None, map(_section_in, get_args(annotation))), None)

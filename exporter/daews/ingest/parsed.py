@@ -1,0 +1,53 @@
+"""A table as it came in, before any model has a say, and the reasons for refusing a row."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Literal
+
+import polars as pl
+
+from daews.errors import InputError
+
+MAX_COLUMNS = 5000
+MAX_EXAMPLES = 5
+NESTED = "\x00nested"  # stands for a list or an object in a column of text
+
+DecimalMark = Literal[".", ",", "unknown"]
+
+
+class Reason(StrEnum):
+    """Why a row was refused. These become label values."""
+
+    INVALID_JSON = "invalid_json"
+    NOT_AN_OBJECT = "not_an_object"
+    MALFORMED_CSV = "malformed_csv"
+    UNKNOWN_COLUMNS = "unknown_columns"
+    MISSING_TIMESTAMP = "missing_timestamp"
+    BAD_TIMESTAMP = "bad_timestamp"
+    AMBIGUOUS_TIMESTAMP = "ambiguous_timestamp"
+
+
+@dataclass(frozen=True)
+class Parsed:
+    table: pl.DataFrame
+    rejected: dict[str, int] = field(default_factory=dict)  # lines or elements that are not rows
+    examples: tuple[str, ...] = ()
+    row_numbers: pl.Series | None = None  # where each row stood in the input, if any were left out
+    decimal_mark: DecimalMark | None = None  # CSV only, where every cell is text
+
+    @property
+    def is_csv(self) -> bool:
+        return self.decimal_mark is not None
+
+    def row_number(self, index: int) -> int:
+        return index + 1 if self.row_numbers is None else int(self.row_numbers[index])
+
+
+def check_width(columns: int) -> None:
+    if columns > MAX_COLUMNS:
+        raise InputError(f"{columns:,} columns are more than the limit of {MAX_COLUMNS:,}; send fewer")
+
+
+def describe_rejected(rejected: dict[str, int]) -> str:
+    """Counts and reasons, for a sentence."""
+    return ", ".join(f"{count:,} {reason}" for reason, count in rejected.items())

@@ -1,0 +1,167 @@
+"""A parsed table becomes a model's batch. A bad row is refused; a bad value is only marked."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from daews.arrays import Bools, Ints
+from daews.config.durations import SECOND
+from daews.config.nearest import listing
+from daews.config.schema import Feature, Model
+from daews.ingest.batch import DEVICE, ID, TIME, Flaw, cohort_column, flaw_column, value_column
+from daews.ingest.columns import find_columns, named_columns
+from daews.ingest.numbers import judge_numbers, read_numbers
+from daews.ingest.parsed import MAX_EXAMPLES, NESTED, DecimalMark, Parsed, Reason
+from daews.ingest.spelling import as_text, spell
+from daews.ingest.times import UNREAD, read_times
+
+NO_VALUE = "(missing)"  # the cohort of rows that have no usable value for a split
+
+Columns = dict[str, pl.Series]
+
+
+@dataclass(frozen=True)
+class Conformed:
+    batch: pl.DataFrame
+    rejected: dict[str, int]  # includes what the parser refused
+    examples: list[str]
+
+
+@dataclass(frozen=True)
+class _Refusal:
+    reason: Reason
+    rows: Bools
+    cause: str
+    values: pl.Series | None = None  # shown before the cause
+
+
+def conform(parsed: Parsed, model: Model, arrival: int | None) -> Conformed:
+    """`arrival` is the time in microseconds at which live rows came in, and None for a file."""
+    height = parsed.table.height
+    named = named_columns(model)
+    columns = find_columns(parsed, named)
+    times, refusals = _event_times(parsed, columns, model, arrival)
+    if not columns:
+        cause = f"has none of the model's columns ({listing(named, 5)}); rows must be flat, with those keys"
+        refusals = [_Refusal(Reason.UNKNOWN_COLUMNS, np.ones(height, bool), cause)]
+    watched = _numeric(columns, model, parsed) | _categorical(columns, model, parsed)
+    batch = pl.DataFrame(
+        [
+            pl.Series(TIME, times),
+            *_keys(columns, model, parsed),
+            *(column for name in model.columns for column in watched[name]),
+        ]
+    )
+    refusals = [refusal for refusal in refusals if refusal.rows.any()]
+    rejected = Counter(parsed.rejected)
+    examples = list(parsed.examples)
+    for refusal in refusals:
+        rejected[refusal.reason.value] += int(refusal.rows.sum())
+        examples += _examples(refusal, parsed)
+    if refusals:
+        batch = batch.filter(~np.logical_or.reduce([refusal.rows for refusal in refusals]))
+    return Conformed(batch, dict(rejected), examples)
+
+
+def _examples(refusal: _Refusal, parsed: Parsed) -> Iterator[str]:
+    for index in np.flatnonzero(refusal.rows)[: MAX_EXAMPLES // 2].tolist():
+        value = "" if refusal.values is None else as_text(refusal.values.slice(index, 1))[0]
+        shown = "a list or object " if value == NESTED else f"{value[:40]!r} " if value else ""
+        yield f"row {parsed.row_number(index)}: {shown}{refusal.cause}"
+
+
+def _event_times(
+    parsed: Parsed, columns: Columns, model: Model, arrival: int | None
+) -> tuple[Ints, list[_Refusal]]:
+    height, name = parsed.table.height, model.timestamp
+    if name is None:
+        return np.arange(height) * SECOND if arrival is None else np.full(height, arrival), []
+    missing = f"has no value for the timestamp {name!r}"
+    if name not in columns:
+        untimed = _Refusal(Reason.MISSING_TIMESTAMP, np.full(height, arrival is None), missing)
+        return np.full(height, arrival or 0), [untimed]
+    times = read_times(columns[name], model.timezone, model.timestamp_format, parsed.is_csv)
+    unread = times.micros == UNREAD
+    if not unread.any():
+        return times.micros, []
+    fix = (
+        f"it does not fit timestamp_format {model.timestamp_format!r}"
+        if model.timestamp_format
+        else "use ISO 8601 or an epoch, from 1900 to 2199, or set `timestamp_format`"
+    )
+    reason = Reason.AMBIGUOUS_TIMESTAMP if times.ambiguity else Reason.BAD_TIMESTAMP
+    cause = f"in {name!r} " + (times.ambiguity or f"is not a time; {fix}")
+    return np.where(times.absent, arrival or 0, times.micros), [
+        _Refusal(reason, unread & ~times.absent, cause, columns[name]),
+        _Refusal(Reason.MISSING_TIMESTAMP, times.absent & (arrival is None), missing),
+    ]
+
+
+def _nulls(height: int) -> pl.Series:
+    return pl.Series(dtype=pl.String).clear(height)
+
+
+def _keys(columns: Columns, model: Model, parsed: Parsed) -> Iterator[pl.Series]:
+    """The id, the device and the cohorts."""
+
+    def key(name: str) -> pl.Series:
+        if name not in columns:
+            return _nulls(parsed.table.height)
+        text = spell(columns[name], parsed.decimal_mark)
+        return text.replace(NESTED, None) if (text == NESTED).any() else text
+
+    for alias, name in ((ID, model.id), (DEVICE, model.device)):
+        if name:
+            yield key(name).alias(alias)
+    for name in model.cohorts:
+        values = key(name).alias(cohort_column(name))
+        yield values.fill_null(NO_VALUE) if values.has_nulls() else values
+
+
+def _numeric(columns: Columns, model: Model, parsed: Parsed) -> dict[str, tuple[pl.Series, pl.Series]]:
+    features = {name: feature for name, feature in model.columns.items() if feature.type == "numeric"}
+    values = np.full((len(features), parsed.table.height), np.nan)
+    for index, (name, feature) in enumerate(features.items()):
+        if name in columns:
+            markers = [marker for marker in feature.missing if isinstance(marker, str)]
+            values[index] = read_numbers(columns[name], parsed.decimal_mark, markers)
+    flaws = judge_numbers(values, list(features.values()))
+    flaws[np.array([name not in columns for name in features], bool)] = Flaw.ABSENT
+    flawed = flaws.any(axis=1).tolist()
+    values[flaws != Flaw.NONE] = np.nan
+    return {
+        name: (
+            pl.Series(value_column(name), values[index], nan_to_null=flawed[index]),
+            pl.Series(flaw_column(name), flaws[index]),
+        )
+        for index, name in enumerate(features)
+    }
+
+
+def _categorical(columns: Columns, model: Model, parsed: Parsed) -> dict[str, tuple[pl.Series, pl.Series]]:
+    watched = {}
+    height = parsed.table.height
+    for name, feature in model.columns.items():
+        if feature.type != "categorical":
+            continue
+        if name in columns:
+            values, flaws = _categories(columns[name], feature, parsed.decimal_mark)
+        else:
+            values, flaws = _nulls(height), np.full(height, Flaw.ABSENT, np.uint8)
+        watched[name] = values.alias(value_column(name)), pl.Series(flaw_column(name), flaws)
+    return watched
+
+
+def _categories(column: pl.Series, feature: Feature, mark: DecimalMark | None) -> tuple[pl.Series, Ints]:
+    values = spell(column, mark)
+    flaws = np.zeros(len(values), np.uint8)
+    if values.has_nulls():
+        flaws[values.is_null().to_numpy()] = Flaw.MISSING
+    if feature.missing:
+        markers = spell(pl.Series([str(marker) for marker in feature.missing]))
+        flaws[values.is_in(markers.to_list()).fill_null(False).to_numpy()] = Flaw.MISSING
+    flaws[values.eq_missing(NESTED).to_numpy()] = Flaw.TYPE
+    return values.set(pl.Series(flaws != Flaw.NONE), None) if flaws.any() else values, flaws

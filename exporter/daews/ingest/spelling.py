@@ -1,0 +1,56 @@
+"""One spelling for a category, cohort value or id, whichever format carried it."""
+
+from hashlib import blake2b
+
+import polars as pl
+
+from daews.ingest.parsed import NESTED, DecimalMark
+
+MAX_LENGTH = 120
+_UNPRINTABLE = r"[\p{Cc}\u2028\u2029\u202a-\u202e\u2066-\u2069]"
+# Most columns need no work, and one search proves it.
+_IRREGULAR = r"[^ -~]|^ | $|^$|^-?[0-9]+(\.0|,[0-9]+)$|^-0$|^(True|TRUE|False|FALSE|NaN|nan)$"
+_SYNONYMS = {"True": "true", "TRUE": "true", "False": "false", "FALSE": "false", "-0": "0"}
+_SYNONYMS_AND_NULLS = _SYNONYMS | dict.fromkeys(["", "NaN", "nan"])
+
+
+def as_text(column: pl.Series) -> pl.Series:
+    """Any column as strings, with NESTED for a value that is no scalar."""
+    dtype = column.dtype
+    if dtype == pl.String:
+        return column
+    if dtype == pl.Duration:
+        return column.dt.to_string()
+    if not dtype.is_nested():
+        try:
+            return column.cast(pl.String)
+        except pl.exceptions.PolarsError:
+            pass  # such as bytes that are not text
+    return column.is_null().replace_strict({False: NESTED, True: None}, return_dtype=pl.String)
+
+
+def spell(column: pl.Series, mark: DecimalMark | None = None) -> pl.Series:
+    """Text that is fit for a label; null where the value is missing, and NESTED where it is no scalar."""
+    text = as_text(column)
+    if column.dtype.is_integer():
+        return text
+    if text.str.contains(_IRREGULAR).any():
+        text = _regular(text, mark)
+    if len(text) and (text.str.len_bytes().max() or 0) > MAX_LENGTH:  # type: ignore[operator]
+        overlong = text.filter(text.str.len_chars() > MAX_LENGTH).unique()
+        text = text.replace({value: _shorten(value) for value in overlong})
+    return text
+
+
+def _regular(text: pl.Series, mark: DecimalMark | None) -> pl.Series:
+    value = pl.first().str.strip_chars().str.normalize("NFC").str.replace_all(_UNPRINTABLE, "\ufffd")
+    if mark == ",":
+        value = value.str.replace(r"^(-?[0-9]+),([0-9]+)$", "${1}.${2}")
+    value = value.str.replace(r"^(-?[0-9]+)\.0$", "${1}").replace(_SYNONYMS_AND_NULLS)
+    return text.to_frame().select(pl.when(pl.first() == NESTED).then(pl.first()).otherwise(value)).to_series()
+
+
+def _shorten(value: str) -> str:
+    """Ends in a hash, so that long values that begin alike stay distinct."""
+    digest = blake2b(value.encode(), digest_size=8).hexdigest()
+    return f"{value[: MAX_LENGTH - len(digest) - 1]}\u2026{digest}"
