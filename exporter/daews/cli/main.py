@@ -5,6 +5,10 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
+from daews.cli.check import check
+from daews.cli.console import say
+from daews.cli.init import init
+from daews.cli.replay import replay
 from daews.errors import InputError
 
 
@@ -13,7 +17,7 @@ class _Commands(TyperGroup):
         try:
             return super().invoke(ctx)
         except InputError as error:
-            typer.echo(f"error: {error}", err=True)
+            say(f"error: {error}", to_stderr=True)
             raise typer.Exit(1) from None
 
 
@@ -26,6 +30,9 @@ def _print_version(asked: bool) -> None:
 
 
 app = typer.Typer(cls=_Commands, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app.command()(init)
+app.command()(check)
+app.command()(replay)
 
 
 @app.callback()

@@ -31,7 +31,7 @@ def load_config(path: Path) -> Config:
         config = Config.model_validate(document)
         problems = list(_file_problems(config, folder))
     except ValidationError as error:
-        problems = [(each["loc"], _explain(each)) for each in _causes(error.errors())]
+        problems = [(each["loc"], explain(each)) for each in _causes(error.errors())]
     if problems:
         lines = [f"{path}:{line_of(root, where)}: {_key(where)}{text}" for where, text in problems]
         more = [f"and {len(lines) - _MOST_ERRORS} more"] if len(lines) > _MOST_ERRORS else []
@@ -111,7 +111,7 @@ def _key(location: Location) -> str:
     return "".join(parts).removeprefix(".") + ": " if location else ""
 
 
-def _explain(error: ErrorDetails) -> str:
+def explain(error: ErrorDetails) -> str:
     kind, given, context = error["type"], error["input"], error.get("ctx", {})
     if kind == "extra_forbidden":
         return _unknown_key(error["loc"])

@@ -28,7 +28,7 @@ def named_columns(model: Model) -> dict[str, str]:
 
 
 def find_columns(parsed: Parsed, names: Iterable[str]) -> dict[str, pl.Series]:
-    """Those of `names` that the table has. People retype a CSV's header, so there case and spaces are free."""
+    """Those of `names` that the table has. In a CSV's header, case and spaces do not matter."""
     columns = {column.name: column for column in parsed.table.get_columns()}
     wanted = dict.fromkeys(names)
     found = {name: columns[name] for name in wanted if name in columns}

@@ -28,6 +28,14 @@ def read_table(path: Path) -> Parsed:
         raise InputError(f"{path}: {error}") from None
 
 
+def read_rows(path: Path) -> Parsed:
+    """As `read_table`, for a file that must have rows."""
+    parsed = read_table(path)
+    if parsed.table.is_empty():
+        raise InputError(f"{path} has no rows; {next(iter(parsed.examples), 'name a file with data')}")
+    return parsed
+
+
 def _parse(data: bytes, path: Path) -> Parsed:
     suffix = path.suffix.lower()
     if suffix == ".gz":

@@ -28,6 +28,7 @@ def parse_body(body: bytes, content_type: str) -> Parsed:
     body = body.removeprefix(codecs.BOM_UTF8)
     if media in _UNSPECIFIC:  # such as curl's default
         media = _recognise(body)
+    parse: Callable[[bytes], Parsed]
     if re.search(r"ndjson|jsonl|json-lines", media):
         parse = parse_json if re.match(rb"\s*\[\s*\{", body) else parse_json_lines
     elif media.endswith("json"):

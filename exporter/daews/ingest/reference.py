@@ -12,7 +12,7 @@ from daews.config.schema import Model
 from daews.errors import InputError
 from daews.ingest.batch import Flaw, flaw_column
 from daews.ingest.columns import lacking_columns, named_columns, no_such_column
-from daews.ingest.files import read_table
+from daews.ingest.files import read_rows
 from daews.ingest.parsed import Parsed, describe_rejected
 from daews.ingest.rows import conform
 
@@ -59,11 +59,9 @@ def _read(model: Model) -> Reference:
     if path is None:
         raise InputError("reference: no file is named; add one")
     try:
-        parsed = read_table(path)
+        parsed = read_rows(path)
     except InputError as error:
         raise InputError(f"reference: {error}") from None
-    if parsed.table.is_empty():
-        raise InputError(f"reference: {path.name} has no rows; {next(iter(parsed.examples), 'name another')}")
     lacking = lacking_columns(parsed, model)
     _refuse_lacking(lacking, parsed, model, path)
     timed = model.timestamp is not None and model.timestamp not in lacking

@@ -130,11 +130,11 @@ def _numeric(columns: Columns, model: Model, parsed: Parsed) -> dict[str, tuple[
             values[index] = read_numbers(columns[name], parsed.decimal_mark, markers)
     flaws = judge_numbers(values, list(features.values()))
     flaws[np.array([name not in columns for name in features], bool)] = Flaw.ABSENT
-    flawed = flaws.any(axis=1).tolist()
+    flawed = np.count_nonzero(flaws, axis=1)
     values[flaws != Flaw.NONE] = np.nan
     return {
         name: (
-            pl.Series(value_column(name), values[index], nan_to_null=flawed[index]),
+            pl.Series(value_column(name), values[index], nan_to_null=bool(flawed[index])),
             pl.Series(flaw_column(name), flaws[index]),
         )
         for index, name in enumerate(features)

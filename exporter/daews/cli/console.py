@@ -1,0 +1,15 @@
+"""Terminal output. Names come from users' data, so escape sequences in them must not reach the terminal."""
+
+import re
+
+import typer
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def say(text: str = "", colour: str | None = None, to_stderr: bool = False) -> None:
+    typer.secho(_CONTROL.sub("\ufffd", text), fg=colour, err=to_stderr)
+
+
+def warn(text: str) -> None:
+    say(f"  note: {text}", "yellow")

@@ -1,0 +1,51 @@
+"""The steps of `daews replay`."""
+
+from pathlib import Path
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+
+from daews.cli.console import say, warn
+from daews.config.load import load_config
+from daews.config.schema import Model
+from daews.engine.replay import replay
+from daews.ingest.files import read_rows
+from daews.ingest.parsed import Parsed
+from daews.ingest.reference import read_reference
+from daews.ingest.stream import models_for, read_stream
+from daews.report.outcome import Outcome
+from daews.report.terminal import terminal_lines
+from daews.report.write import prepare_folder, write_outputs
+
+
+def run_replay(data: Path, config: Path, out: Path, name: str | None) -> None:
+    configured = load_config(config).models
+    parsed = read_rows(data)
+    models, skipped = models_for(parsed, data, configured, name)
+    prepare_folder(out)
+    for note in skipped:
+        warn(note)
+    outcomes = []
+    for model in models:
+        outcomes.append(outcome := _replay_model(model, parsed, data, config))
+        for line, colour in terminal_lines(outcome):
+            say(line, colour)
+    alerts, report = write_outputs(outcomes, data.name, skipped, out)
+    say(f"Wrote {alerts} and {report}")
+
+
+def _replay_model(model: Model, parsed: Parsed, data: Path, config: Path) -> Outcome:
+    console = Console(stderr=True)
+    columns = TextColumn(model.name), BarColumn(), MofNCompleteColumn(), "windows", TimeRemainingColumn()
+    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress:
+        task = progress.add_task("", total=None)
+        reference = read_reference(model, config) if model.reference else None
+        conformed, notes = read_stream(parsed, data, model)
+        history = replay(
+            model,
+            reference,
+            conformed.batch,
+            lambda done, total: progress.update(task, completed=done, total=total),
+        )
+    notes = list(dict.fromkeys([*(reference.notes if reference else []), *notes, *history.notes]))
+    return Outcome(history, conformed.batch.height, conformed.rejected, conformed.examples, notes)

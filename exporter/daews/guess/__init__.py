@@ -1,0 +1,1 @@
+"""What `daews init` knows: from a table to a commented config."""

@@ -1,0 +1,42 @@
+"""How well a reference suits its model, for `daews check`."""
+
+from collections.abc import Iterator
+
+from daews.config.schema import Model
+from daews.guess.profile import Profile
+from daews.guess.windows import ENOUGH_WINDOWS, Fit, measure
+from daews.ingest.batch import TIME, cohort_column
+from daews.ingest.reference import Reference
+
+
+def review_reference(model: Model, reference: Reference | None) -> tuple[str, list[str]]:
+    """A line of facts, and what the user should know."""
+    if reference is None:
+        return "no reference: data quality is checked, drift is not", []
+    batch = reference.batch
+    cohorts = [Profile.of(batch[cohort_column(name)], None) for name in model.cohorts]
+    values = sum(batch[cohort_column(name)].n_unique() for name in model.cohorts)
+    facts = f"reference: {batch.height:,} rows, {values:,} cohorts"
+    notes = list(reference.notes)
+    if values > model.max_cohorts:
+        notes.append(
+            f"{values:,} cohorts are more than max_cohorts ({model.max_cohorts}); raise it or split less."
+        )
+    if reference.timed or model.window.rows:
+        fit = measure(model.window, batch[TIME].to_numpy(), batch.height, cohorts)
+        facts += f", {fit.windows:,} windows"
+        notes += fit_warnings(fit, model.min_rows)
+    return facts, notes
+
+
+def fit_warnings(fit: Fit, min_rows: int) -> Iterator[str]:
+    if fit.windows < ENOUGH_WINDOWS:
+        yield (
+            f"The reference fills only {fit.windows} windows of {fit.size}. Calibration needs about "
+            f"{ENOUGH_WINDOWS}, and is better with hundreds: use a longer reference."
+        )
+    if fit.thin < min_rows:
+        yield (
+            f"Many windows hold under {min_rows} rows of a cohort, and are scored only once merged: "
+            "use a longer window or fewer cohorts."
+        )

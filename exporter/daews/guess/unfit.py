@@ -1,0 +1,59 @@
+"""Why a column would drift by construction, or cannot be watched."""
+
+import numpy as np
+import polars as pl
+
+from daews.guess import names
+from daews.guess.profile import Profile
+
+_MOST_CATEGORIES = 1000
+
+
+def why_unfit(profile: Profile, device: Profile | None) -> str | None:
+    """The reason to leave a column out of the features, if there is one."""
+    name, words = profile.name, names.words(profile.name)
+    if not profile.present:
+        return "it is empty"
+    if profile.is_nested:
+        return "it holds lists or objects"
+    if profile.is_label and names.mentions(name, names.DATE_PART) and {*words} <= {*names.DATE_PART, "of"}:
+        return "a date part drifts by construction"
+    if _is_clock_reading(profile):
+        return "a time of day, written as hhmm, follows the clock"
+    if _only_rises(profile, device):
+        return "a counter only rises, so it drifts by construction"
+    if profile.distinct == 1:
+        return "it has one value only"
+    if "_".join(words) in names.LABEL:
+        return "it looks like the true label, which live rows rarely carry"
+    if profile.is_prose:
+        return "it is free text"
+    if profile.is_label and profile.distinct > 50 and names.is_one(name, names.IDENTIFIER | names.NUMBERED):
+        return f"an identifier, with {profile.distinct:,} values, measures nothing"
+    if not profile.is_numeric and profile.distinct > min(_MOST_CATEGORIES, max(profile.present / 2, 20)):
+        return f"with {profile.distinct:,} different values, it looks like an identifier"
+    if profile.type == "categorical" and _comes_in_blocks(profile):
+        return "each value fills one stretch of the data, so it drifts by construction"
+    return None
+
+
+def _is_clock_reading(profile: Profile) -> bool:
+    if not (profile.is_whole and profile.distinct > 20 and "time" in names.words(profile.name)):
+        return False
+    numbers = profile.numbers
+    return bool(numbers.min() >= 0 and 600 <= numbers.max() <= 2400 and (numbers % 100 < 60).all())
+
+
+def _only_rises(profile: Profile, device: Profile | None) -> bool:
+    """Overall or within each device, and but for an occasional reset."""
+    if not profile.is_numeric or profile.distinct < 20:
+        return False
+    steps = [np.diff(profile.numbers)]
+    if device is not None and device is not profile:
+        rows = pl.DataFrame({"value": profile.values, "device": device.values}).drop_nulls()
+        steps.append(rows.select(pl.col("value").diff().over("device")).to_series().drop_nulls().to_numpy())
+    return any((step > 0).sum() >= 19 and (step < 0).sum() <= 0.02 * (step > 0).sum() for step in steps)
+
+
+def _comes_in_blocks(profile: Profile) -> bool:
+    return profile.present >= 50 and len(profile.values.drop_nulls().rle()) == profile.distinct

@@ -1,0 +1,1 @@
+"""What a replay shows: terminal lines, alerts.json and report.html."""

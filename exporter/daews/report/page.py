@@ -1,0 +1,40 @@
+"""report.html: one file, with no script and no outside asset."""
+
+from collections.abc import Sequence
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from daews.config.nearest import listing
+from daews.ingest.parsed import describe_rejected
+from daews.report.distributions import outline, pairs
+from daews.report.outcome import LEVEL_NAMES, Outcome, plural, title
+from daews.report.timeline import timeline_chart
+
+_DRAWINGS = 600  # shared among a model's episodes, though each gets at least one
+_DIAGNOSES = {
+    "ingestion": "The pipeline broke: rows are missing, late or repeated.",
+    "schema": "The pipeline broke: a column is gone or has changed type.",
+    "data_quality": "Values are missing or implausible.",
+    "covariate": "The world changed: the inputs have shifted.",
+    "prediction": "The model's output has shifted.",
+    "cohort_mix": "The mix of cohorts has shifted.",
+    "boundary": "A configured boundary was crossed.",
+}
+
+
+def render_report(outcomes: Sequence[Outcome], source: str, notes: Sequence[str] = ()) -> str:
+    environment = Environment(
+        loader=PackageLoader("daews.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    helpers = describe_rejected, listing, outline, pairs, plural, timeline_chart, title, _drawings_each
+    environment.globals |= {helper.__name__.lstrip("_"): helper for helper in helpers}
+    environment.globals |= {"diagnoses": _DIAGNOSES, "level_names": LEVEL_NAMES}
+    return environment.get_template("report.html").render(outcomes=outcomes, source=source, notes=notes)
+
+
+def _drawings_each(outcome: Outcome) -> int:
+    return min(max(_DRAWINGS // max(len(outcome.history.episodes), 1), 1), 3)

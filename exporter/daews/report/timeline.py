@@ -1,0 +1,131 @@
+"""The level timeline as SVG paths. Windows share columns, so its size does not grow with the history."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from daews.arrays import Bools, Ints
+from daews.config.durations import DAY, SECOND
+from daews.engine.history import Timeline
+from daews.report.outcome import LEVEL_NAMES, Outcome, bounds, plural
+
+COLUMNS = 360
+_HEIGHT = 12.0  # of the level band; the quality band lies under it
+_MOST_TICKS = 6
+_TICK_STEPS = {
+    "%H:%M:%S": ("5s", "15s", "30s"),
+    "%H:%M": ("1m", "5m", "15m", "30m", "1h", "3h", "6h"),
+    "%d %b": ("1d", "2d", "1w", "2w"),
+    "%b %Y": ("1mo", "2mo", "3mo", "6mo"),
+    "%Y": ("1y", "2y", "5y", "20y", "100y"),
+}
+
+
+@dataclass(frozen=True)
+class Stroke:
+    style: str
+    path: str
+    width: float
+
+
+@dataclass(frozen=True)
+class Strip:
+    cohort: str
+    description: str
+    strokes: list[Stroke]
+
+
+@dataclass(frozen=True)
+class Chart:
+    columns: int
+    windows_per_column: int
+    strips: list[Strip]  # the whole model, then the most troubled first
+    ticks: list[tuple[float, str]]  # percent from the left, and label
+    marks: list[tuple[float, float]]  # left and width in percent, for each alert
+
+
+def timeline_chart(outcome: Outcome) -> Chart | None:
+    timeline = outcome.history.timeline
+    windows = len(timeline.starts)
+    if not windows or not timeline.cohorts:
+        return None
+    columns = min(windows, COLUMNS)
+    firsts = np.arange(columns) * windows // columns
+    sizes = np.diff(firsts, append=windows)[:, None]
+    levels = np.maximum.reduceat(timeline.levels, firsts)
+    faulty = np.logical_or.reduceat(timeline.faulty, firsts)
+    # Rounded up, so that one unscored window is never painted green.
+    quarters = np.ceil(4 * np.add.reduceat(~timeline.scored, firsts, dtype=np.int64) / sizes).astype(np.int64)
+    # A level outlasts unscored windows, and must stay in sight.
+    quarters = np.where(levels > 0, np.minimum(quarters, 2), quarters)
+    worst = timeline.levels.max(axis=0)
+    order = np.lexsort(
+        [np.array(timeline.cohorts), -worst, -timeline.faulty.sum(axis=0), -worst * (worst > 1)]
+    )
+    strips = [
+        Strip(
+            timeline.cohorts[at],
+            _describe(timeline, at),
+            _strokes(levels[:, at], quarters[:, at], faulty[:, at]),
+        )
+        for at in [0, *order[order != 0].tolist()]
+    ]
+    return Chart(columns, int(sizes.max()), strips, _ticks(outcome), _marks(outcome))
+
+
+def _describe(timeline: Timeline, cohort: int) -> str:
+    scored, level = timeline.scored[:, cohort], timeline.levels[:, cohort].max()
+    highest = f"highest: {LEVEL_NAMES[level]}" if scored.any() or level else "unknown throughout"
+    return (
+        f"{highest}; {scored.sum():,} of {plural(len(scored), 'window')} scored; "
+        f"{timeline.faulty[:, cohort].sum():,} in a data-quality incident"
+    )
+
+
+def _strokes(levels: Ints, quarters: Ints, faulty: Bools) -> list[Stroke]:
+    layers = [(f"l{level}", (levels == level) & (quarters < 4), _HEIGHT / 2, _HEIGHT) for level in range(5)]
+    layers += [("unknown", quarters == part, _HEIGHT * part / 8, _HEIGHT * part / 4) for part in range(1, 5)]
+    layers.append(("quality", faulty, _HEIGHT + 3, 4))
+    return [Stroke(style, _runs(mask, y), round(width)) for style, mask, y, width in layers if mask.any()]
+
+
+def _runs(mask: Bools, y: float) -> str:
+    """A horizontal line wherever the mask holds."""
+    edges = np.flatnonzero(np.diff(mask, prepend=False, append=False))
+    steps = np.diff(edges, prepend=0).reshape(-1, 2).tolist()
+    return f"M0 {y:g}" + "".join(f"m{gap} 0h{length}" for gap, length in steps)
+
+
+def _marks(outcome: Outcome) -> list[tuple[float, float]]:
+    ends = outcome.history.timeline.ends
+    marks = []
+    for raised, resolved in map(bounds, outcome.alerts):
+        first = min(int(np.searchsorted(ends, raised)), len(ends) - 1)
+        last = len(ends) if resolved is None else int(np.searchsorted(ends, resolved))
+        marks.append((round(100 * first / len(ends), 2), round(100 * max(last - first, 1) / len(ends), 2)))
+    return marks
+
+
+def _ticks(outcome: Outcome) -> list[tuple[float, str]]:
+    model, starts = outcome.history.model, outcome.history.timeline.starts
+
+    def placed(at: list[int], labels: list[str]) -> list[tuple[float, str]]:
+        return [(round(100 * index / len(starts), 2), label) for index, label in zip(at, labels, strict=True)]
+
+    if model.timestamp is None:
+        at = np.unique(np.arange(4) * len(starts) // 4).tolist()
+        return placed(at, [f"row {starts[index] // SECOND:,}" for index in at])
+    local = pl.Series(starts).cast(pl.Datetime("us", "UTC")).dt.convert_time_zone(model.timezone)
+    local = local.dt.replace_time_zone(None)
+    for pattern, steps in _TICK_STEPS.items():
+        if "H" in pattern and (starts[-1] - starts[0] > 2 * DAY or model.window.micros >= DAY):
+            continue
+        for step in steps:
+            rounded = local.dt.truncate(step)
+            is_tick = (rounded != rounded.shift()).fill_null(rounded[0] == local[0])
+            if is_tick.sum() <= _MOST_TICKS:
+                return placed(
+                    is_tick.arg_true().to_list(), local.filter(is_tick).dt.strftime(pattern).to_list()
+                )
+    return []
