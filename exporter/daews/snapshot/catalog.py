@@ -81,12 +81,18 @@ REFERENCE_WINDOWS = _declare("reference_windows", "model", "Windows that the cal
 DETECTOR_WEIGHT = _declare("detector_weight", "model detector", "Weight of the detector in the fusion.")
 
 # The monitor itself
+_SHARED = " Counted in the store, so every replica repeats it: take the max, not the sum."
 BUILD = _declare("build_info", "version", "The running version.")
-ROWS_ACCEPTED = _declare("rows_accepted_total", "model", "Rows written to the journal.")
-ROWS_REJECTED = _declare("rows_rejected_total", "model reason", "Rows refused.")
-ROWS_DUPLICATE = _declare("rows_duplicate_total", "model", "Rows of retried batches, which were taken once.")
-ROWS_LATE = _declare("rows_late_total", "model", "Rows that arrived after their window had closed.")
-ROWS_FUTURE = _declare("rows_future_total", "model", "Rows dated ahead of the clock.")
+ROWS_ACCEPTED = _declare("rows_accepted_total", "model", "Rows taken, late and future ones included." + _SHARED)
+ROWS_REJECTED = _declare("rows_rejected_total", "model reason", "Rows refused." + _SHARED)
+ROWS_DUPLICATE = _declare("rows_duplicate_total", "model", "Rows of retried batches, which were taken once." + _SHARED)
+ROWS_LATE = _declare("rows_late_total", "model", "Rows that arrived after their window had closed." + _SHARED)
+ROWS_FUTURE = _declare("rows_future_total", "model", "Rows dated ahead of the clock." + _SHARED)
+STORE_INFO = _declare("store_info", "model store", "The random id of the store that holds the model. All its replicas must show the same.")
+STORE_UP = _declare("store_up", "", "0 while this replica cannot read or write the store; it then repeats the last values that it read.")
+JOURNAL_BYTES = _declare("journal_bytes", "model", "Size of the journal, which holds the rows of open windows.")
+JOURNAL_CORRUPT = _declare("journal_corrupt_entries_total", "model", "Journal entries that failed their checksum and were skipped." + _SHARED)
+CLOSER = _declare("closer", "model", "1 on the replica that closes the model's windows.")
 LAST_CLOSE = _declare("last_close_timestamp_seconds", "model", "When a window last closed, or else when the model's first row arrived, by the sidecar's clock.")
 MODEL_HEALTHY = _declare("model_healthy", "model", "0 while the model's windows fail to evaluate.")
 SERIES_DROPPED = _declare("series_dropped", "model", "Series that `max_series` left out of this snapshot.")
