@@ -1,0 +1,125 @@
+"""Which process closes each model's windows.
+
+A claim only saves the others from doing the same work. What keeps a window from closing twice is the
+version check in `progress.commit`, so a process that has lost its claim without knowing does no harm.
+"""
+
+import fcntl
+from collections import Counter, defaultdict
+from collections.abc import Collection, Mapping
+from pathlib import Path
+from typing import IO, Protocol
+
+import sqlalchemy as sa
+
+from daews.store.database import Store, StoreError, store_errors
+
+_SILENCE_LIMIT = "20s"  # PostgreSQL then ends the session of a frozen replica, which frees its locks
+_LOCKS = sa.text(
+    "SELECT classid::bigint, objid::bigint, pid FROM pg_locks"
+    " WHERE locktype = 'advisory' AND granted AND objsubid = 2"
+    " AND database = (SELECT oid FROM pg_database WHERE datname = current_database())"
+)
+
+
+class Claims(Protocol):
+    def renew(self) -> set[str]:
+        """The models that this process should close now. Call it every second or so."""
+
+    def release(self) -> None: ...
+
+
+def open_claims(store: Store, numbers: Mapping[str, int]) -> Claims:
+    """`numbers` holds the store's number for each model that this process serves."""
+    return FileClaims(store.file, numbers) if store.file else AdvisoryClaims(store, numbers)
+
+
+class FileClaims:
+    """On SQLite, the first process to lock a model's file keeps the model until it ends."""
+
+    def __init__(self, database: Path, numbers: Mapping[str, int]) -> None:
+        self._paths = {name: Path(f"{database}-closing-{number}") for name, number in numbers.items()}
+        self._held: dict[str, IO[str]] = {}
+
+    def renew(self) -> set[str]:
+        for name in self._paths.keys() - self._held.keys():
+            try:
+                lock = self._paths[name].open("a")
+            except OSError as error:
+                raise StoreError(str(error)) from error
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                self._held[name] = lock
+            except BlockingIOError:
+                lock.close()
+        return set(self._held)
+
+    def release(self) -> None:
+        while self._held:
+            self._held.popitem()[1].close()
+
+
+class AdvisoryClaims:
+    """On PostgreSQL, a replica holds a shared lock on each model it serves, and an exclusive one on each
+    that it closes. All read the same locks, so all work out the same fair assignment.
+    """
+
+    def __init__(self, store: Store, numbers: Mapping[str, int]) -> None:
+        self._store = store
+        self._names = {number: name for name, number in numbers.items()}
+        # Locks are database-wide; the store's id keeps these apart from other stores' and programs'.
+        self._serving = int(store.id[:7], 16) * 2
+        self._closing = self._serving + 1
+        self._session: sa.Connection | None = None
+
+    def renew(self) -> set[str]:
+        try:
+            with store_errors():
+                return {self._names[number] for number in self._rebalance(self._session or self._join())}
+        except StoreError:
+            self.release()
+            raise
+
+    def release(self) -> None:
+        if self._session is not None:
+            self._session.invalidate()  # the locks end with the session
+            self._session.close()
+            self._session = None
+
+    def _join(self) -> sa.Connection:
+        session = self._session = self._store.engine.connect().execution_options(isolation_level="AUTOCOMMIT")
+        session.exec_driver_sql(f"SET idle_session_timeout = '{_SILENCE_LIMIT}'")
+        for number in self._names:
+            session.execute(sa.select(sa.func.pg_advisory_lock_shared(self._serving, number)))
+        return session
+
+    def _rebalance(self, session: sa.Connection) -> set[int]:
+        me = session.scalar(sa.select(sa.func.pg_backend_pid()))
+        servers: defaultdict[int, list[int]] = defaultdict(list)
+        closers: dict[int, int] = {}
+        for space, number, replica in session.execute(_LOCKS):
+            if space == self._serving:
+                servers[number].append(replica)
+            elif space == self._closing:
+                closers[number] = replica
+        held = {number for number, replica in closers.items() if replica == me}
+        due = {number for number, replica in assign(servers, closers).items() if replica == me}
+        for number in held - due:
+            session.execute(sa.select(sa.func.pg_advisory_unlock(self._closing, number)))
+        return {
+            number
+            for number in due
+            if number in held
+            or session.scalar(sa.select(sa.func.pg_try_advisory_lock(self._closing, number)))
+        }
+
+
+def assign(servers: Mapping[int, Collection[int]], closers: Mapping[int, int]) -> dict[int, int]:
+    """Gives each model to the least loaded replica that serves it; in a tie, to the one that has it."""
+    load: Counter[int] = Counter()
+    assigned = {}
+    for model in sorted(servers, key=lambda model: (len(servers[model]), model)):
+        ranked = ((load[replica], replica != closers.get(model), replica) for replica in servers[model])
+        assigned[model] = min(ranked)[-1]
+        load[assigned[model]] += 1
+    return assigned

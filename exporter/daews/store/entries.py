@@ -1,0 +1,65 @@
+"""A journal entry: a batch as Arrow IPC, with its event times beside it, each under a checksum."""
+
+import io
+import zlib
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from daews.arrays import Ints
+from daews.ingest.batch import TIME
+
+_CHECKSUM_BYTES = 4
+
+
+class CorruptEntryError(Exception):
+    def __init__(self, number: int) -> None:
+        super().__init__(f"journal entry {number} fails its checksum")
+        self.number = number
+
+
+@dataclass(frozen=True)
+class Entry:
+    arrived_at: int
+    future: int  # rows that came with these, and were left out for being dated ahead of the clock
+    times: bytes
+    batch: bytes
+
+    @classmethod
+    def of(cls, batch: pl.DataFrame, arrived_at: int, future: int = 0) -> Self:
+        times = batch[TIME].to_numpy().astype("<i8").tobytes()
+        return cls(arrived_at, future, _sealed(times), _sealed(to_arrow(batch)))
+
+    @property
+    def size(self) -> int:
+        return len(self.times) + len(self.batch)
+
+    def as_row(self, model: str, number: int) -> dict[str, object]:
+        return {"model": model, "number": number, "size": self.size, **vars(self)}
+
+
+def to_arrow(frame: pl.DataFrame) -> bytes:
+    buffer = io.BytesIO()
+    frame.rechunk().write_ipc_stream(buffer)
+    return buffer.getvalue()
+
+
+def decode_times(number: int, stored: bytes) -> Ints:
+    return np.frombuffer(_unsealed(number, stored), "<i8")
+
+
+def decode_batch(number: int, stored: bytes) -> pl.DataFrame:
+    return pl.read_ipc_stream(_unsealed(number, stored))
+
+
+def _sealed(content: bytes) -> bytes:
+    return content + zlib.crc32(content).to_bytes(_CHECKSUM_BYTES)
+
+
+def _unsealed(number: int, stored: bytes) -> bytes:
+    content, checksum = stored[:-_CHECKSUM_BYTES], stored[-_CHECKSUM_BYTES:]
+    if zlib.crc32(content).to_bytes(_CHECKSUM_BYTES) != checksum:
+        raise CorruptEntryError(number)
+    return content

@@ -1,0 +1,1 @@
+"""Alembic revisions, which the store applies when it opens."""

@@ -1,0 +1,95 @@
+"""What a model's closer reads when it starts, and the one transaction in which it moves on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import sqlalchemy as sa
+
+from daews.policy.episode import Episode
+from daews.store.database import Store, replace_rows
+from daews.store.entries import Entry
+from daews.store.episodes import write_episodes
+from daews.store.status import Status
+from daews.store.tables import journal, models, parts
+
+MONITOR = "monitor/"  # starts the names of the engine's own parts
+SCHEDULE = "schedule"
+SAMPLES = "samples"
+DEVICES = "devices"
+
+
+class SupersededError(Exception):
+    """Another process has moved the model on since this one read it."""
+
+
+@dataclass
+class Step:
+    """Changes that are stored together or not at all."""
+
+    parts: dict[str, bytes] = field(default_factory=dict)
+    episodes: Sequence[Episode] = ()
+    removed: list[int] = field(default_factory=list)  # journal entries
+    rewritten: dict[int, Entry] = field(default_factory=dict)  # what is left of some removed entries
+    freed_bytes: int = 0
+    late: int = 0
+    closed: bool = False
+    closed_until: int | None = None
+
+
+def commit(store: Store, model: str, version: int, step: Step, now: int) -> Status:
+    """Stores a step that was worked out from `version`. Raises SupersededError."""
+    values = {
+        "version": version + 1,
+        "late": models.c.late + step.late,
+        "journal_bytes": models.c.journal_bytes - step.freed_bytes,
+        "closed_until": step.closed_until,
+    }
+    if SAMPLES in step.parts:
+        values["published"] = version + 1
+    if step.closed:
+        values |= {"last_close_at": now, "healthy": True}
+    update = models.update().where(models.c.name == model, models.c.version == version).values(values)
+    with store.writing() as connection:
+        row = connection.execute(update.returning(models)).mappings().one_or_none()
+        if row is None:
+            raise SupersededError
+        if step.removed:
+            entry = journal.delete().where(journal.c.model == model, journal.c.number == sa.bindparam("n"))
+            connection.execute(entry, [{"n": number} for number in step.removed])
+        if step.rewritten:
+            left = [entry.as_row(model, number) for number, entry in step.rewritten.items()]
+            connection.execute(journal.insert(), left)
+        changed = [{"model": model, "name": name, "content": part} for name, part in step.parts.items()]
+        replace_rows(connection, parts, changed)
+        write_episodes(connection, step.episodes, now)
+    return Status(**row)
+
+
+def skip_corrupt(store: Store, model: str, number: int) -> None:
+    """Counts and removes an entry. Whatever was worked out with it can no longer be committed."""
+    entry = journal.delete().where(journal.c.model == model, journal.c.number == number)
+    row = models.update().where(models.c.name == model)
+    with store.writing() as connection:
+        connection.execute(row.values(version=models.c.version + 1))
+        if (size := connection.scalar(entry.returning(journal.c.size))) is not None:
+            connection.execute(
+                row.values(corrupt=models.c.corrupt + 1, journal_bytes=models.c.journal_bytes - size)
+            )
+
+
+def set_healthy(store: Store, model: str, healthy: bool) -> None:
+    with store.writing() as connection:
+        connection.execute(models.update().where(models.c.name == model).values(healthy=healthy))
+
+
+def read_part(store: Store, model: str, name: str) -> bytes | None:
+    query = sa.select(parts.c.content).where(parts.c.model == model, parts.c.name == name)
+    with store.reading() as connection:
+        content: bytes | None = connection.scalar(query)
+    return content
+
+
+def read_monitor(store: Store, model: str) -> dict[str, bytes]:
+    query = parts.select().where(parts.c.model == model, parts.c.name.startswith(MONITOR))
+    with store.reading() as connection:
+        return {row.name.removeprefix(MONITOR): row.content for row in connection.execute(query)}

@@ -1,0 +1,21 @@
+"""Forgets what has outlived its use. The journal needs no part in this: closing a window trims it."""
+
+import sqlalchemy as sa
+
+from daews.config.durations import DAY
+from daews.store.database import Store
+from daews.store.tables import batch_keys, episodes
+
+KEY_LIFETIME = DAY
+MAX_KEYS = 1_000_000
+
+
+def prune(store: Store, now: int, retention: int, max_keys: int = MAX_KEYS) -> None:
+    """Ages are by the clock, not by event time, so that a backfill's episodes last as long as any."""
+    newest_first = sa.select(batch_keys.c.arrived_at).order_by(batch_keys.c.arrived_at.desc())
+    with store.reading() as connection:
+        one_too_many = connection.scalar(newest_first.offset(max_keys).limit(1))
+    with store.writing() as connection:
+        cutoff = max(now - KEY_LIFETIME, one_too_many or 0)
+        connection.execute(batch_keys.delete().where(batch_keys.c.arrived_at <= cutoff))
+        connection.execute(episodes.delete().where(~episodes.c.open, episodes.c.written_at < now - retention))

@@ -1,0 +1,32 @@
+"""Snapshots travel through the store, so that every replica serves the same gauges."""
+
+import json
+import zlib
+
+import polars as pl
+
+from daews.snapshot.catalog import METRICS
+from daews.snapshot.samples import Sample, Snapshot
+from daews.store.database import Store
+from daews.store.entries import to_arrow
+from daews.store.progress import DEVICES, SAMPLES, read_part
+
+
+def snapshot_parts(snapshot: Snapshot) -> dict[str, bytes]:
+    samples = [(metric.name, labels, float(value)) for metric, labels, value in snapshot.samples]
+    return {SAMPLES: zlib.compress(json.dumps(samples).encode(), 1), DEVICES: to_arrow(snapshot.devices)}
+
+
+def read_samples(store: Store, model: str) -> list[Sample]:
+    """During a rolling upgrade, metrics that this version does not know are left out."""
+    stored = read_part(store, model, SAMPLES)
+    return [
+        Sample(METRICS[name], tuple(labels), value)
+        for name, labels, value in (json.loads(zlib.decompress(stored)) if stored else ())
+        if name in METRICS and len(labels) == len(METRICS[name].labels)
+    ]
+
+
+def read_devices(store: Store, model: str) -> pl.DataFrame:
+    stored = read_part(store, model, DEVICES)
+    return pl.read_ipc_stream(stored) if stored else pl.DataFrame()

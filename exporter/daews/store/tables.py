@@ -1,0 +1,93 @@
+"""The store's tables. A change here needs a revision in migrations/versions. Times are in microseconds."""
+
+import sqlalchemy as sa
+
+REVISION = "0001"
+
+metadata = sa.MetaData()
+
+
+def _model_key() -> sa.Column[str]:
+    return sa.Column("model", sa.String(63), primary_key=True)
+
+
+def _count(name: str) -> sa.Column[int]:
+    return sa.Column(name, sa.BigInteger, nullable=False, default=0)
+
+
+identity = sa.Table("daews_store", metadata, sa.Column("id", sa.String(32), primary_key=True))
+
+# Every writer locks the model's row, so its journal is numbered in commit order and without gaps.
+models = sa.Table(
+    "daews_models",
+    metadata,
+    sa.Column("number", sa.Integer, primary_key=True),
+    sa.Column("name", sa.String(63), nullable=False, unique=True),
+    _count("appends"),
+    _count("last_entry"),
+    _count("journal_bytes"),
+    _count("accepted"),
+    _count("duplicates"),
+    _count("future"),
+    sa.Column("rejected", sa.JSON, nullable=False, default={}),
+    sa.Column("first_row_at", sa.BigInteger),
+    _count("version"),  # rises with each commit of the closer, which names the version it built on
+    _count("published"),  # the version of the newest snapshot
+    _count("late"),
+    _count("corrupt"),
+    sa.Column("closed_until", sa.BigInteger),
+    sa.Column("last_close_at", sa.BigInteger),
+    sa.Column("healthy", sa.Boolean, nullable=False, default=True),
+)
+
+journal = sa.Table(
+    "daews_journal",
+    metadata,
+    _model_key(),
+    sa.Column("number", sa.BigInteger, primary_key=True),
+    sa.Column("arrived_at", sa.BigInteger, nullable=False),
+    _count("future"),
+    _count("size"),
+    sa.Column("times", sa.LargeBinary, nullable=False),  # apart, so that planning reads no payload
+    sa.Column("batch", sa.LargeBinary, nullable=False),
+)
+
+batch_keys = sa.Table(
+    "daews_batch_keys",
+    metadata,
+    _model_key(),
+    sa.Column("key", sa.LargeBinary, primary_key=True),
+    sa.Column("digest", sa.LargeBinary),
+    sa.Column("arrived_at", sa.BigInteger, nullable=False, index=True),
+    sqlite_with_rowid=False,
+)
+
+parts = sa.Table(
+    "daews_parts",
+    metadata,
+    _model_key(),
+    sa.Column("name", sa.String(200), primary_key=True),
+    sa.Column("content", sa.LargeBinary, nullable=False),
+)
+
+episodes = sa.Table(
+    "daews_episodes",
+    metadata,
+    _model_key(),
+    sa.Column("id", sa.String(200), primary_key=True, index=True),
+    sa.Column("kind", sa.String(20), nullable=False),
+    sa.Column("level", sa.Integer, nullable=False),
+    sa.Column("open", sa.Boolean, nullable=False),
+    sa.Column("raised_at", sa.BigInteger, nullable=False, index=True),
+    sa.Column("written_at", sa.BigInteger, nullable=False),
+    sa.Column("body", sa.Text, nullable=False),
+)
+
+tokens = sa.Table(
+    "daews_tokens",
+    metadata,
+    sa.Column("name", sa.String(100), primary_key=True),
+    sa.Column("role", sa.String(20), nullable=False),
+    sa.Column("digest", sa.String(64), nullable=False, unique=True),
+    sa.Column("created_at", sa.BigInteger, nullable=False),
+)

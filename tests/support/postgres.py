@@ -1,0 +1,108 @@
+"""A real PostgreSQL server on loopback, with its data in a scratch folder."""
+
+import os
+import pwd
+import secrets
+import shutil
+import signal
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import psycopg
+
+from daews.stack.programs import find_program, free_address
+
+PASSWORD = "s3cret-of-the-test-server"
+
+
+class Postgres:
+    def __init__(self, home: Path) -> None:
+        self._home, self._address = home, free_address()
+        self._process: subprocess.Popen | None = None
+        self._programs = Path(find_program("initdb")).resolve().parent
+        self._options = {"cwd": home, "stdin": subprocess.DEVNULL}
+        (home / "password").write_text(PASSWORD)
+        if os.geteuid() == 0:
+            self._leave_root()
+        setup = [
+            "-D",
+            "data",
+            "-U",
+            "daews",
+            "-A",
+            "password",
+            "--pwfile=password",
+            "--no-sync",
+            "--no-locale",
+        ]
+        done = subprocess.run(
+            [self._programs / "initdb", *setup, "-E", "UTF8"], capture_output=True, text=True, **self._options
+        )
+        assert done.returncode == 0, done.stderr
+
+    def _leave_root(self) -> None:
+        """PostgreSQL refuses to run as root."""
+        nobody = pwd.getpwnam("nobody")
+        self._options |= {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
+        os.chown(self._home, nobody.pw_uid, nobody.pw_gid)
+
+    def start(self) -> None:
+        host, port = self._address.split(":")
+        flags = [
+            "-D",
+            "data",
+            "-h",
+            host,
+            "-p",
+            port,
+            "-k",
+            "",
+            "-c",
+            "fsync=off",
+            "-c",
+            "shared_buffers=32MB",
+        ]
+        log = self._home / "log"
+        with log.open("ab") as output:
+            self._process = subprocess.Popen(
+                [self._programs / "postgres", *flags], stdout=output, stderr=output, **self._options
+            )
+        deadline = time.monotonic() + 90
+        while self._process.poll() is None and time.monotonic() < deadline:
+            with suppress(psycopg.OperationalError), psycopg.connect(self._url("postgres")):
+                return
+            time.sleep(0.1)
+        raise AssertionError(f"PostgreSQL did not start:\n{log.read_text()}")
+
+    def crash(self) -> None:
+        """Stops at once, without a checkpoint; the next start recovers from the log."""
+        if self._process:
+            self._process.send_signal(signal.SIGQUIT)
+            self._process.wait()
+
+    def new_database(self) -> str:
+        name = f"test_{secrets.token_hex(4)}"
+        with psycopg.connect(self._url("postgres"), autocommit=True) as connection:
+            connection.execute(f"CREATE DATABASE {name}")
+        return self._url(name)
+
+    def _url(self, database: str) -> str:
+        return f"postgresql://daews:{PASSWORD}@{self._address}/{database}"
+
+
+@contextmanager
+def run_postgres() -> Iterator[Postgres]:
+    home = Path(tempfile.mkdtemp(prefix="daews-postgres-"))  # other users cannot enter pytest's own folder
+    try:
+        server = Postgres(home)
+        try:
+            server.start()
+            yield server
+        finally:
+            server.crash()
+    finally:
+        shutil.rmtree(home)
