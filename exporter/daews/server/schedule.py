@@ -1,0 +1,264 @@
+"""Which windows close, and when. Pure: it sees only the times of rows, and is told what time it is."""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+
+import numpy as np
+from pydantic import BaseModel
+
+from daews.arrays import Bools, Ints
+from daews.config.durations import MINUTE, SECOND
+from daews.config.schema import Model
+from daews.server.watermark import Verdict, Watermark
+from daews.summaries.windows import Grid, Windows
+
+MAX_GAP = 10_000  # a longer run of empty windows is skipped
+MIN_RECOVERY, MAX_RECOVERY = 10 * SECOND, MINUTE  # how long clients get to resend after an interruption
+_MAX_UNWATCHED = 32
+
+
+def future_margin(model: Model) -> int:
+    """Rows from a clock that is fast by less than this wait for their window."""
+    return max(model.grace_period, 5 * MINUTE)
+
+
+def is_future(model: Model, times: Ints, arrived_at: int) -> Bools:
+    return (times > arrived_at + future_margin(model)) & bool(model.window.micros)
+
+
+def is_late(model: Model, times: Ints, arrived_at: int, closed_until: int | None) -> Bools:
+    if closed_until is None or not len(times) or _clock_was_ahead(model, times, arrived_at, closed_until):
+        return np.zeros(len(times), bool)
+    return times < closed_until
+
+
+def _clock_was_ahead(model: Model, times: Ints, arrived_at: int, closed_until: int) -> bool:
+    """Whether the host and the rows now agree that the closed windows have yet to happen."""
+    margin = future_margin(model)
+    return closed_until > arrived_at + margin and abs(arrived_at - float(np.median(times))) <= margin
+
+
+class Position(BaseModel):
+    """What a schedule needs after a restart, besides the journal."""
+
+    closed_until: int | None = None
+    verdict: Verdict | None = None
+    window_rows: int = 0
+    history_until: int | None = None  # the last old row, until the stream goes live
+    unwatched: list[tuple[int, int]] = []  # spans in which an empty window is not the sources' fault
+    late: dict[int, int] = {}  # rows that no window has reported yet, by the stream's time when they came
+    future: dict[int, int] = {}
+
+
+@dataclass(frozen=True)
+class Closing:
+    """Windows that are due. `rows_before` counts the journal's rows ahead of a given entry."""
+
+    windows: Windows
+    rows_each: int = 0
+    strays: int = 0  # rows from long before the first window, which count as late
+
+    def touches(self, earliest: int, rows_before: int) -> bool:
+        if self.rows_each:
+            return rows_before < self.rows_each * len(self.windows)
+        return earliest < int(self.windows.ends[-1])
+
+    def place(self, times: Ints, rows_before: int) -> Ints:
+        """Each row's position in `windows`: -1 before them, and at least their number after them."""
+        if self.rows_each:
+            return (rows_before + np.arange(len(times))) // self.rows_each
+        return np.searchsorted(np.append(self.windows.starts, self.windows.ends[-1]), times, "right") - 1
+
+
+class RowSchedule:
+    """Windows of N rows in arrival order. They have no clock, so nothing is late and silence is unseen."""
+
+    def __init__(self, model: Model) -> None:
+        self._size = model.window.rows
+        self._times: list[Ints] = []
+        self._waiting = 0
+
+    def position(self) -> Position:
+        return Position()
+
+    def restore(self, times: Ints) -> None:
+        self._times.append(times)
+        self._waiting += len(times)
+
+    def admit(self, times: Ints, arrived_at: int, future: int) -> int:
+        self.restore(times)
+        return 0
+
+    def interrupted(self, since: int, now: int) -> None:
+        pass
+
+    def clock_stepped(self, step: int, now: int) -> None:
+        pass
+
+    def close(self, now: int, limit: int) -> Closing | None:
+        taken = min(self._waiting // self._size, limit) * self._size
+        if not taken:
+            return None
+        times = np.concatenate(self._times)
+        self._times, self._waiting = [times[taken:]], len(times) - taken
+        closed = times[:taken].reshape(-1, self._size)
+        return Closing(Windows.between(closed[:, 0].copy(), closed[:, -1].copy()), self._size)
+
+
+class TimeSchedule:
+    """Windows of event time, which close once the watermark is a grace period past their end."""
+
+    def __init__(self, model: Model, position: Position) -> None:
+        self._model, self._grid = model, Grid.of(model)
+        self._at = position.model_copy(deep=True)
+        self._watermark = Watermark(model.window.micros + model.grace_period, position.verdict)
+        self._waiting: Counter[int] = Counter()  # rows by window number
+        self._hold = (0, 0)  # until the second time, the watermark stays at the first
+
+    def position(self) -> Position:
+        return self._at.model_copy(update={"verdict": self._watermark.verdict}, deep=True)
+
+    def restore(self, times: Ints) -> None:
+        """Takes back an entry that was admitted before the position was saved."""
+        if self._at.closed_until is not None:
+            times = times[times >= self._at.closed_until]
+        self._wait(times)
+
+    def admit(self, times: Ints, arrived_at: int, future: int) -> int:
+        """Takes a new entry, and gives the number of its rows that are late."""
+        at = self._at
+        late = is_late(self._model, times, arrived_at, at.closed_until)
+        timely = times[~late]
+        if len(timely):
+            if at.closed_until is not None and timely.min() < at.closed_until:
+                self._start_again()
+            fullest = self._wait(timely)
+            if self._at.closed_until is None:
+                self._at.window_rows = max(self._at.window_rows, fullest)
+            if not self._watermark.is_live(self._watermark.hear(timely, arrived_at)):
+                self._at.history_until = int(timely[-1])
+        self._spread(self._at.late, int(late.sum()), timely)
+        self._spread(self._at.future, future, timely)
+        return int(late.sum())
+
+    def interrupted(self, since: int, now: int) -> None:
+        """Rows could not be taken from `since` to `now`, so clients may be about to resend them."""
+        until = now + min(max(2 * (now - since), MIN_RECOVERY), MAX_RECOVERY)
+        self._hold = (min(since, self._hold[0]) if now < self._hold[1] else since, until)
+        self._excuse(since, until)
+
+    def clock_stepped(self, step: int, now: int) -> None:
+        self._watermark.clock_stepped(step)
+        if step > 0:
+            self.interrupted(now - step, now)
+        else:
+            self._hold = (self._hold[0], self._hold[1] + step)
+            self._at.unwatched = [(start, min(end, now)) for start, end in self._at.unwatched if start < now]
+
+    def close(self, now: int, limit: int) -> Closing | None:
+        """Gives up to `limit` consecutive windows that are due, and counts them as closed."""
+        at = self._at
+        reach = self._watermark.reach(now, at.window_rows)
+        if reach is None:
+            return None
+        if at.history_until is not None and (live_since := self._watermark.live_since()) is not None:
+            self._excuse(at.history_until, live_since)
+            at.history_until = None
+        if now < self._hold[1]:
+            reach = min(reach, self._hold[0])
+        due_before, current = self._number(reach - self._model.grace_period), self._number(reach)
+        if at.closed_until is not None and self._number(at.closed_until) >= due_before:
+            return None
+        occupied = np.array(sorted(number for number in self._waiting if number <= current), np.int64)
+        first = self._origin(occupied) if at.closed_until is None else self._number(at.closed_until)
+        if first is None:
+            return None
+        first = self._first_watched(first, occupied, due_before)
+        if first >= due_before:
+            return None
+        return self._take(first, self._run_length(first, min(due_before - first, limit), occupied))
+
+    def _number(self, time: int) -> int:
+        return int(self._grid.number(np.array([time]))[0])
+
+    def _wait(self, times: Ints) -> int:
+        numbers, counts = np.unique(self._grid.number(times), return_counts=True)
+        self._waiting.update(dict(zip(numbers.tolist(), counts.tolist(), strict=True)))
+        return int(counts.max(initial=0))
+
+    def _start_again(self) -> None:
+        """Otherwise every row would be late until the true time caught up with the host's old mistake."""
+        self._at = Position(window_rows=self._at.window_rows)
+        self._watermark = Watermark(self._model.window.micros + self._model.grace_period)
+
+    def _spread(self, tally: dict[int, int], rows: int, timely: Ints) -> None:
+        """Books rows without a window of their own to the windows of the rows that they came with."""
+        if not rows:
+            return
+        if len(timely):
+            beside = timely[np.linspace(0, len(timely) - 1, rows).astype(np.int64)]
+            numbers, counts = np.unique(self._grid.number(beside), return_counts=True)
+            shares = dict(zip(self._grid.start(numbers).tolist(), counts.tolist(), strict=True))
+        else:
+            shares = {self._at.closed_until or 0: rows}
+        for time, count in shares.items():
+            tally[time] = tally.get(time, 0) + count
+
+    def _excuse(self, start: int, end: int) -> None:
+        self._at.unwatched = sorted([*self._at.unwatched, (start, end)])[-_MAX_UNWATCHED:]
+
+    def _origin(self, occupied: Ints) -> int | None:
+        """The first window with rows, passing over a few that lie far ahead of all the rest."""
+        if not len(occupied):
+            return None
+        rows = np.cumsum([self._waiting[number] for number in occupied.tolist()])
+        gaps, span_after = np.diff(occupied), occupied[-1] - occupied[1:]
+        few, minority = rows[:-1] < self._model.min_rows, rows[:-1] * 5 < rows[-1]
+        stray = (gaps > span_after) & (((gaps > 10) & few & minority) | ((gaps > 100) & (few | minority)))
+        return int(occupied[np.flatnonzero(stray).max(initial=-1) + 1])
+
+    def _unwatched(self) -> list[tuple[int, int]]:
+        """Ranges of the windows whose middle was not watched."""
+        half = self._model.window.micros // 2
+        return [(self._number(start + half), self._number(end + half)) for start, end in self._at.unwatched]
+
+    def _first_watched(self, first: int, occupied: Ints, due_before: int) -> int:
+        """Passes over empty windows that were not watched, or are too many to catch up with."""
+        ahead = occupied[occupied >= first]
+        for start, end in self._unwatched():
+            if start <= first < end:
+                first = min([end, *ahead[:1].tolist()])
+        target = int(ahead[0]) if len(ahead) else due_before - 1
+        return target if target - first > MAX_GAP else first
+
+    def _run_length(self, first: int, count: int, occupied: Ints) -> int:
+        """How many of these windows come before one that is to be passed over."""
+        numbers = np.arange(first, first + count)
+        skipped = np.isin(numbers, occupied[:-1][np.diff(occupied) > MAX_GAP + 1] + 1)
+        for start, end in self._unwatched():
+            skipped |= (numbers >= start) & (numbers < end)
+        skipped &= ~np.isin(numbers, occupied)
+        return int(np.flatnonzero(skipped[1:]).min(initial=count - 1)) + 1
+
+    def _take(self, first: int, count: int) -> Closing:
+        at, windows = self._at, self._grid.windows(first, count)
+        if at.closed_until is not None:  # after `window` changed, the new grid can reach back further
+            windows = replace(windows, starts=np.maximum(windows.starts, at.closed_until))
+        rows = {n: self._waiting.pop(n) for n in list(self._waiting) if n < first + count}
+        strays = sum(size for number, size in rows.items() if number < first)
+        if sizes := [size for number, size in rows.items() if number >= first]:
+            at.window_rows = max(int(np.median(sizes)), at.window_rows // 2)
+        at.closed_until = end = int(windows.ends[-1])
+        at.unwatched = [span for span in at.unwatched if span[1] > end]
+        windows.late[0] += strays
+        for tally, column in ((at.late, windows.late), (at.future, windows.future)):
+            for time in [time for time in tally if time < end]:
+                column[np.searchsorted(windows.ends, time, "right")] += tally.pop(time)
+        return Closing(windows, strays=strays)
+
+
+Schedule = RowSchedule | TimeSchedule
+
+
+def schedule_for(model: Model, position: Position) -> Schedule:
+    return RowSchedule(model) if model.window.rows else TimeSchedule(model, position)
