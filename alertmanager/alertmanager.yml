@@ -1,0 +1,45 @@
+# Routes for daews' alerts. As shipped, every receiver is empty and nothing is sent: give each the
+# integrations that it should have, from receivers.example.yml. To join an existing Alertmanager, add
+# the route below as a child of yours, with the matcher alertname=~"Daews.+".
+#
+# There are no inhibitions. The rules make the level alerts exclude each other, because Alertmanager
+# never sends "resolved" for an inhibited alert.
+templates:
+  - templates/*.tmpl
+
+route:
+  receiver: daews-monitor
+  # Not by cohort: an incident is one notification, however many cohorts show it.
+  group_by: [alertname, cluster, namespace, job, model, episode]
+  # An episode is a single alert, so there is little to wait for.
+  group_wait: 5s
+  group_interval: 30s
+  repeat_interval: 24h
+  routes:
+    - matchers: ['alertname="DaewsCriticalDrift"']
+      receiver: daews-critical-drift
+      group_wait: 0s
+      repeat_interval: 4h
+    - matchers: ['alertname="DaewsConfirmedDrift"']
+      receiver: daews-confirmed-drift
+    - matchers: ['alertname="DaewsEmergingDrift"']
+      receiver: daews-emerging-drift
+    - matchers: ['alertname="DaewsWeakSignal"']
+      receiver: daews-weak-signal
+      # A signal that fades or rises within this time is never sent.
+      group_wait: 30m
+    - matchers: ['alertname="DaewsDataQualityIncident"']
+      receiver: daews-data-quality
+    - matchers: ['alertname=~"Daews.+"']
+      receiver: daews-monitor
+      # These come one for each cohort, so let them gather.
+      group_wait: 30s
+      group_interval: 5m
+
+receivers:
+  - name: daews-critical-drift # level 4: page whoever is on call
+  - name: daews-confirmed-drift # level 3: the model's owners
+  - name: daews-emerging-drift # level 2: whoever reviews warnings
+  - name: daews-weak-signal # level 1: outside the false-alert budget, so best left empty
+  - name: daews-data-quality # the pipeline's owners
+  - name: daews-monitor # whoever runs daews

@@ -1,0 +1,204 @@
+# Alerts on daews itself: each says that silence from the other rules cannot be trusted.
+# They read series that levels.rules.yaml records, and need no particular job name.
+groups:
+  - name: daews.monitor
+    interval: 30s
+    rules:
+      # ---- What each replica says is wrong ----
+
+      # Overdue after three windows and five minutes; windows of rows have no length, and get a day.
+      - record: replica:daews_trouble:value
+        labels: {trouble: stalled}
+        expr: |
+          daews_last_close_timestamp_seconds > 0
+          < time() - (3 * daews_window_seconds + 300 or 0 * daews_windows_closed_total + 24 * 3600)
+          unless daews_model_healthy == 0
+
+      - record: replica:daews_trouble:value
+        labels: {trouble: failing}
+        expr: daews_model_healthy == 0
+
+      - record: replica:daews_trouble:value
+        labels: {trouble: no_rows}
+        expr: daews_windows_closed_total == 0 unless daews_last_close_timestamp_seconds > 0
+
+      - record: replica:daews_trouble:value
+        labels: {trouble: unscorable}
+        expr: daews_unscored_windows >= 10
+
+      - record: replica:daews_trouble:value
+        labels: {trouble: series_dropped}
+        expr: daews_series_dropped > 0
+
+      - record: replica:daews_trouble:value
+        labels: {trouble: overflow}
+        expr: increase(daews_overflow_rows_total[1d]) > 0
+
+      - record: replica:daews_trouble:value
+        labels: {trouble: uncalibrated}
+        expr: daews_calibration_info{state=~"no_reference|provisional"}
+
+      - record: replica:daews_trouble:value
+        labels: {trouble: store_down}
+        expr: daews_windows_closed_total and ignoring (model) daews_store_up == 0
+
+      - record: replica:daews_trouble:value
+        labels: {trouble: store_split}
+        expr: |
+          daews_windows_closed_total
+          and ignoring (instance, pod, container, endpoint, service, node, pod_template_hash)
+          count without (store) (
+            max without (instance, pod, container, endpoint, service, node, pod_template_hash) (daews_store_info)
+          ) > 1
+
+      # As with levels: what the newest replicas say, or else what they said last.
+      - record: model:daews_trouble:max
+        expr: |
+          max without (instance, pod, container, endpoint, service, node, pod_template_hash) (
+            replica:daews_trouble:value and ignoring (trouble, cohort, limit, state) (
+              daews_windows_closed_total
+                >= ignoring (instance, pod, container, endpoint, service, node, pod_template_hash) group_left ()
+                model:daews_windows_closed:newest
+            )
+          )
+          or
+          model:daews_trouble:max and ignoring (trouble, cohort, limit, state) (
+            model:daews_windows_closed:newest
+            unless
+            model:daews_windows_closed:newest
+              <= max without (instance, pod, container, endpoint, service, node, pod_template_hash) (daews_windows_closed_total)
+          )
+
+      # ---- Prometheus cannot look ----
+
+      - alert: DaewsSidecarDown
+        expr: |
+          model:daews_read_timestamp_seconds:newest
+          unless ignoring (instance, pod, container, endpoint, service, node, pod_template_hash)
+          daews_windows_closed_total
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: No sidecar reports on model {{ $labels.model }}
+          description: Drift and faults go unseen. The model's levels and alerts are held for at most 24 hours.
+          since: "{{ $value | humanizeTimestamp }}"
+          next_step: Check the sidecar and its scrape target. If the model was removed, silence it for a day.
+          runbook_url: docs/runbook.md#daewssidecardown
+
+      - alert: DaewsSidecarBehind
+        expr: |
+          model:daews_read_timestamp_seconds:newest
+          and
+          model:daews_windows_closed:newest
+            > max without (instance, pod, container, endpoint, service, node, pod_template_hash) (daews_windows_closed_total)
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Every sidecar of model {{ $labels.model }} is behind
+          description: None has reached the newest window that Prometheus saw. Levels and alerts are held for at most 24 hours.
+          since: "{{ $value | humanizeTimestamp }}"
+          next_step: Check that the sidecar still has its store, and that rows reach it.
+          runbook_url: docs/runbook.md#daewssidecarbehind
+
+      - alert: DaewsAbsent
+        expr: absent(model:daews_windows_closed:newest)
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Prometheus has daews' rules but no model to apply them to
+          description: No sidecar is being scraped, so nothing is watched.
+          next_step: Add the sidecar as a scrape target, or remove the rules.
+          runbook_url: docs/runbook.md#daewsabsent
+
+      # ---- The sidecar cannot look ----
+
+      - alert: DaewsWindowsStalled
+        expr: model:daews_trouble:max{trouble="stalled"}
+        for: 2m
+        labels: {severity: warning, trouble: ""}
+        annotations:
+          summary: Model {{ $labels.model }} has stopped closing windows
+          description: Its scores and levels are those of the last closed window.
+          since: "{{ $value | humanizeTimestamp }}"
+          next_step: Check that rows reach the sidecar, with current timestamps.
+          runbook_url: docs/runbook.md#daewswindowsstalled
+
+      - alert: DaewsWindowsFailing
+        expr: model:daews_trouble:max{trouble="failing"}
+        for: 2m
+        labels: {severity: warning, trouble: ""}
+        annotations:
+          summary: Windows of model {{ $labels.model }} fail to evaluate
+          description: Its scores and levels are those of the last good window.
+          next_step: Read the error in the sidecar's log.
+          runbook_url: docs/runbook.md#daewswindowsfailing
+
+      - alert: DaewsNoRows
+        expr: model:daews_trouble:max{trouble="no_rows"}
+        for: 1h
+        labels: {severity: warning, trouble: ""}
+        annotations:
+          summary: Model {{ $labels.model }} has never received a row
+          description: The model is configured, but there is nothing to watch.
+          next_step: Check the sender's URL and model name, and the reasons for rejected rows.
+          runbook_url: docs/runbook.md#daewsnorows
+
+      - alert: DaewsCohortUnscorable
+        expr: model:daews_trouble:max{trouble="unscorable"}
+        for: 15m
+        labels: {severity: warning, trouble: ""}
+        annotations:
+          summary: Model {{ $labels.model }} cannot score cohort {{ $labels.cohort }}
+          description: The last {{ $value }} windows gave it no drift score. It keeps the level that it had.
+          next_step: Read the reason in the daews_unscored metric.
+          runbook_url: docs/runbook.md#daewscohortunscorable
+
+      - alert: DaewsSeriesDropped
+        expr: model:daews_trouble:max{trouble="series_dropped"}
+        for: 15m
+        labels: {severity: warning, trouble: ""}
+        annotations:
+          summary: Model {{ $labels.model }} has more series than it may export
+          description: The cap left out {{ $value }} series. Cohorts with an open episode are kept.
+          next_step: Raise max_series, or watch fewer cohorts or features.
+          runbook_url: docs/runbook.md#daewsseriesdropped
+
+      - alert: DaewsLimitReached
+        expr: model:daews_trouble:max{trouble="overflow"}
+        for: 15m
+        labels: {severity: warning, trouble: ""}
+        annotations:
+          summary: Model {{ $labels.model }} has reached its limit ({{ $labels.limit }})
+          description: Cohorts or devices beyond the limit are watched only as part of the whole model.
+          next_step: Raise max_cohorts or max_devices, or split by a column with fewer values.
+          runbook_url: docs/runbook.md#daewslimitreached
+
+      - alert: DaewsUncalibrated
+        expr: model:daews_trouble:max{trouble="uncalibrated"}
+        for: 1h
+        labels: {severity: info, trouble: ""}
+        annotations:
+          summary: Model {{ $labels.model }} is not calibrated ({{ $labels.state }})
+          description: Data quality is checked, but small drift goes unseen.
+          next_step: Give the model a reference with timestamps.
+          runbook_url: docs/runbook.md#daewsuncalibrated
+
+      - alert: DaewsStoreDown
+        expr: model:daews_trouble:max{trouble="store_down"}
+        for: 2m
+        labels: {severity: warning, trouble: ""}
+        annotations:
+          summary: A sidecar of model {{ $labels.model }} cannot use its store
+          description: It takes no rows, and repeats the last values that it read.
+          next_step: Check the database or the disk; the sidecar's log has the error.
+          runbook_url: docs/runbook.md#daewsstoredown
+
+      - alert: DaewsStoreSplit
+        expr: model:daews_trouble:max{trouble="store_split"}
+        for: 15m
+        labels: {severity: warning, trouble: ""}
+        annotations:
+          summary: Replicas of model {{ $labels.model }} use different stores
+          description: Each sees only part of the rows, and only the one with the most windows is read.
+          next_step: Run one replica, or give them all the same PostgreSQL store.
+          runbook_url: docs/runbook.md#daewsstoresplit
