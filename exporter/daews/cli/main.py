@@ -7,8 +7,11 @@ from typer.core import TyperGroup
 
 from daews.cli.check import check
 from daews.cli.console import say
+from daews.cli.export import export
 from daews.cli.init import init
 from daews.cli.replay import replay
+from daews.cli.serve import serve
+from daews.cli.token import token
 from daews.errors import InputError
 
 
@@ -33,6 +36,9 @@ app = typer.Typer(cls=_Commands, no_args_is_help=True, add_completion=False, pre
 app.command()(init)
 app.command()(check)
 app.command()(replay)
+app.command()(serve)
+app.add_typer(token, name="token")
+app.command()(export)
 
 
 @app.callback()

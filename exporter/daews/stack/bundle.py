@@ -1,0 +1,24 @@
+"""The files that daews ships for the Prometheus stack."""
+
+from pathlib import Path
+
+_HERE = Path(__file__).resolve().parent
+
+# A wheel carries a copy. An editable install has none, and reads the checkout.
+ROOT = _HERE / "bundled" if (_HERE / "bundled").is_dir() else _HERE.parents[2]
+
+RULE_FILES = tuple(sorted(ROOT.glob("rules/*.rules.yaml")))
+ROUTES = ROOT / "alertmanager/alertmanager.yml"
+RUNBOOK = "docs/runbook.md"  # as the alerts name it
+
+
+def bundled_files() -> dict[Path, bytes]:
+    """The content of each file, by its path from the root."""
+    found = [
+        path for folder in ("rules", "alertmanager", "dashboards") for path in (ROOT / folder).rglob("*")
+    ]
+    return {
+        path.relative_to(ROOT): path.read_bytes()
+        for path in sorted([*found, ROOT / RUNBOOK])
+        if path.is_file() and "__pycache__" not in path.parts
+    }
