@@ -1,0 +1,38 @@
+# Every target sets up what it needs in .venv and .tools; nothing outside the checkout changes.
+PYTHON ?= $(firstword $(foreach name,python3 python3.14 python3.13 python3.12 python3.11,$(shell \
+	$(name) -c 'import sys; sys.version_info >= (3, 11) and print("$(name)")' 2>/dev/null)))
+WORKERS ?= 3
+BIN := .venv/bin
+
+.PHONY: test lint demo tools clean
+
+test: lint tools
+	$(BIN)/pytest -n $(WORKERS) $(PYTEST_ARGS)
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+demo: .venv/installed
+	$(BIN)/python scripts/tools.py prometheus alertmanager
+	$(BIN)/daews demo
+
+tools: | $(BIN)/pip
+	$(BIN)/python scripts/tools.py
+
+clean:
+	rm -rf .venv .tools dist
+
+$(BIN)/pip:
+	$(if $(PYTHON),,$(error Install Python 3.11 or newer, or name it: make PYTHON=/path/to/python))
+	$(PYTHON) -m venv .venv
+
+.venv/installed: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable .
+	touch $@
+
+.venv/installed-dev: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[dev]'
+	touch $@ .venv/installed

@@ -1,0 +1,122 @@
+"""Provides the programs that the tests and the demo run: tools.py [NAME...], by default all of them.
+
+A program on PATH is used as it is. Any other is unpacked into .tools/ and linked from .tools/bin,
+which needs no root. To add one, add a line to TOOLS.
+"""
+
+import shlex
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+HOME = Path(__file__).resolve().parents[1] / ".tools"
+BIN = HOME / "bin"
+DEBIAN_ROOT = HOME / "debian"
+
+
+class Unavailable(Exception):
+    """A source cannot provide a program on this machine."""
+
+
+def run(*command: str | Path, cwd: Path | None = None) -> None:
+    if not shutil.which(command[0]):
+        raise Unavailable(f"there is no {command[0]} here")
+    done = subprocess.run(command, cwd=cwd, capture_output=True, text=True, check=False)
+    if done.returncode:
+        raise Unavailable(f"{command[0]} said: {done.stderr.strip()}")
+
+
+def unpack_deb(package: str) -> None:
+    with tempfile.TemporaryDirectory(dir=HOME) as name:
+        scratch = Path(name)
+        try:
+            run("apt-get", "download", package, cwd=scratch)
+        except Unavailable:
+            # The system's package lists are empty or old, and only root may refresh them: keep our own.
+            (HOME / "apt/lists/partial").mkdir(parents=True, exist_ok=True)
+            apt = ("apt-get", "-o", f"Dir::State::Lists={HOME}/apt/lists", "-o", f"Dir::Cache={HOME}/apt")
+            run(*apt, "update")
+            run(*apt, "download", package, cwd=scratch)
+        run("dpkg-deb", "--extract", next(scratch.glob("*.deb")), DEBIAN_ROOT)
+
+
+@dataclass(frozen=True)
+class Debian:
+    """A program at `path` in the first of `packages` that has it."""
+
+    path: str
+    packages: tuple[str, ...]
+    data: str | None = None  # a folder whose absolute path is compiled into the program
+
+    def __call__(self, link: Path) -> None:
+        program = DEBIAN_ROOT / self.path
+        for package in self.packages:
+            if not program.exists():
+                unpack_deb(package)
+        if not program.exists():
+            raise Unavailable(f"{self.path} is not in {' or '.join(self.packages)}")
+        if self.data:
+            relocate(program, self.data, link)
+        else:
+            link.symlink_to(Path("..") / program.relative_to(HOME))
+
+
+def relocate(program: Path, data: str, launcher: Path) -> None:
+    """Makes a copy of `program` that finds its `data` folder under .tools, and a launcher for it.
+
+    The new path must be as long as the compiled one, so it names a descriptor that the launcher opens.
+    """
+    compiled = f"/{data}".encode()
+    copy = program.with_suffix(".relocated")
+    copy.write_bytes(program.read_bytes().replace(compiled, b"/proc/self/fd/9".ljust(len(compiled), b"/")))
+    copy.chmod(0o755)
+    binary, folder = (shlex.quote(str(path.relative_to(HOME))) for path in (copy, DEBIAN_ROOT / data))
+    launcher.write_text(f'#!/bin/sh\nhome="${{0%/*}}/.."\nexec "$home"/{binary} "$@" 9<"$home"/{folder}\n')
+    launcher.chmod(0o755)
+
+
+@dataclass(frozen=True)
+class Tool:
+    provide: Callable[[Path], None]  # puts the program at the given path
+    advice: str  # what to install where that fails
+    aliases: tuple[str, ...] = ()
+
+
+PROMETHEUS = "Prometheus 2.42 or newer (https://prometheus.io/download/)"
+ALERTMANAGER = "Alertmanager 0.25 or newer (https://prometheus.io/download/)"
+ALERTMANAGER_DEB = (("prometheus-alertmanager",), "usr/share/prometheus/alertmanager")
+
+TOOLS = {
+    "prometheus": Tool(Debian("usr/bin/prometheus", ("prometheus",)), PROMETHEUS),
+    "promtool": Tool(Debian("usr/bin/promtool", ("prometheus", "promtool")), PROMETHEUS),
+    "alertmanager": Tool(
+        Debian("usr/bin/prometheus-alertmanager", *ALERTMANAGER_DEB),
+        ALERTMANAGER,
+        aliases=("prometheus-alertmanager",),
+    ),
+    "amtool": Tool(Debian("usr/bin/amtool", *ALERTMANAGER_DEB), ALERTMANAGER),
+}
+
+
+def main(names: list[str]) -> None:
+    if unknown := sorted(set(names) - set(TOOLS)):
+        sys.exit(f"Unknown tool {', '.join(unknown)}; choose from {', '.join(TOOLS)}.")
+    BIN.mkdir(parents=True, exist_ok=True)
+    for name in names or TOOLS:
+        tool, link = TOOLS[name], BIN / name
+        if link.exists() or any(map(shutil.which, (name, *tool.aliases))):
+            continue
+        print(f"Unpacking {name} into {HOME}", flush=True)
+        link.unlink(missing_ok=True)
+        try:
+            tool.provide(link)
+        except Unavailable as cause:
+            sys.exit(f"Cannot provide {name}: {cause}\nInstall {tool.advice}, and put {name} on PATH.")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
