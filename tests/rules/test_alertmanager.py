@@ -1,0 +1,178 @@
+"""The shipped routes and templates, in a real Alertmanager that sends to receivers on loopback."""
+
+import email
+import email.policy
+import html
+from datetime import UTC, datetime
+from types import SimpleNamespace
+
+import httpx
+import pytest
+import yaml
+from aiosmtpd.controller import Controller
+
+from daews.stack.bundle import ROUTES
+from daews.stack.inbox import open_inbox
+from daews.stack.local import routes_to, run_alertmanager
+from daews.stack.programs import free_address
+from support.stack import assert_passes, eventually, run_tool
+
+HOSTILE = 'site=<!channel> <b>*x*</b> & {{ .Status }} "é"\r\nBcc: other@example.com\u2028\u202e.'
+HOSTILE_LINE = 'site=<!channel> <b>*x*</b> & {{ .Status }} "é" Bcc: other@example.com .'
+FACTS = ["pumps", "site=7", "pressure rose by 0.8 sd", "2027-01-02 03:00", "covariate", "Review the change."]
+CHANNELS = ["slack", "pagerduty", "email", "webhook"]
+
+
+def alert(name="DaewsEmergingDrift", cohort="site=7", **labels):
+    return {
+        "labels": {"alertname": name, "model": "pumps", "cohort": cohort, "severity": "warning", **labels},
+        "annotations": {
+            "summary": f"Emerging drift in model pumps, cohort {cohort}",
+            "description": f"In {cohort}, pressure rose by 0.8 sd.",
+            "since": "2027-01-02 03:00:00 +0000 UTC",
+            "diagnosis": "covariate",
+            "next_step": "Review the change.",
+            "runbook_url": "docs/runbook.md#daewsemergingdrift",
+        },
+    }
+
+
+def post(url, alerts, **fields):
+    httpx.post(
+        f"{url}/api/v2/alerts", json=[each | fields for each in alerts], trust_env=False
+    ).raise_for_status()
+
+
+def resolve(url, alerts):
+    post(url, alerts, endsAt=datetime.now(UTC).isoformat())
+
+
+def test_amtool_accepts_the_shipped_config_which_sends_nowhere():
+    assert_passes(run_tool("amtool", "check-config", ROUTES))
+    assert all(list(receiver) == ["name"] for receiver in yaml.safe_load(ROUTES.read_bytes())["receivers"])
+
+
+def test_each_alert_reaches_its_receiver_and_50_cohorts_make_one_notification(tmp_path):
+    receivers = {
+        "DaewsWeakSignal": "daews-weak-signal",
+        "DaewsEmergingDrift": "daews-emerging-drift",
+        "DaewsConfirmedDrift": "daews-confirmed-drift",
+        "DaewsCriticalDrift": "daews-critical-drift",
+        "DaewsDataQualityIncident": "daews-data-quality",
+        "DaewsSidecarDown": "daews-monitor",
+    }
+    alerts = [alert(name, cluster=cluster) for name in receivers for cluster in ("east", "west")]
+    alerts += [alert("DaewsCohortUnscorable", f"site={n}", cluster="east") for n in range(50)]
+    wanted = [
+        (receiver, name, cluster, 1) for name, receiver in receivers.items() for cluster in ("east", "west")
+    ]
+    wanted.append(("daews-monitor", "DaewsCohortUnscorable", "east", 50))
+    with open_inbox() as inbox:
+        config = routes_to(inbox, speedup=1000)
+        config["route"]["repeat_interval"] = config["route"]["routes"][0]["repeat_interval"] = "1h"
+        config["route"]["routes"][-1]["group_wait"] = "2s"  # time for all 50 on a busy machine
+        with run_alertmanager(tmp_path, config) as url:
+            post(url, alerts)
+            eventually(lambda: len(inbox.notifications) >= len(wanted), "the notifications")
+    assert sorted(
+        (each.receiver, each.labels["alertname"], each.labels["cluster"], len(each.body["alerts"]))
+        for each in inbox.notifications
+    ) == sorted(wanted)
+
+
+@pytest.fixture(scope="module")
+def sent(tmp_path_factory):
+    """What each example receiver got, by case, status and channel."""
+    cases = {
+        "plain": [alert(episode="case-plain", daews_level="2")],
+        "hostile": [alert(cohort=HOSTILE, episode="case-hostile")],
+        "many": [alert(cohort=f"site={n}", episode="case-many") for n in range(50)],
+    }
+    mail = []
+
+    async def keep_mail(server, session, envelope):
+        mail.append(email.message_from_bytes(envelope.content, policy=email.policy.default))
+        return "250 OK"
+
+    host, port = free_address().split(":")
+    smtp = Controller(
+        SimpleNamespace(handle_DATA=keep_mail), host, int(port), server_hostname=host, ready_timeout=60
+    )
+    smtp.start()
+    results = {}
+    try:
+        with open_inbox() as inbox:
+            on_loopback = {
+                "slack": {"api_url": f"{inbox.url}/slack"},
+                "pagerduty": {"url": f"{inbox.url}/pagerduty"},
+                "email": {"smarthost": f"{host}:{port}", "require_tls": False},
+                "webhook": {"url": f"{inbox.url}/webhook"},
+            }
+            examples = yaml.safe_load((ROUTES.parent / "receivers.example.yml").read_bytes())["receivers"]
+            everything = {
+                f"{each['name']}_configs": [each[f"{each['name']}_configs"][0] | on_loopback[each["name"]]]
+                for each in examples
+            }
+            config = routes_to(inbox, speedup=1)
+            config["route"] |= {"receiver": "all", "routes": [], "group_wait": "2s", "group_interval": "1s"}
+            config["receivers"] = [{"name": "all", **everything}]
+            with run_alertmanager(tmp_path_factory.mktemp("alertmanager"), config) as url:
+                for status, send in (("firing", post), ("resolved", resolve)):
+                    send(url, [each for alerts in cases.values() for each in alerts])
+                    eventually(lambda: len(inbox.notifications) + len(mail) >= 4 * len(cases), status)
+                    got = [(each.receiver, each.body, str(each.body)) for each in inbox.notifications]
+                    got += [("email", each, each.get_body("plain").get_content()) for each in mail]
+                    for channel, message, text in got:
+                        results[next(case for case in cases if f"case-{case}" in text), status, channel] = (
+                            message
+                        )
+                    inbox.notifications.clear()
+                    mail.clear()
+    finally:
+        smtp.stop()
+    return results
+
+
+def title_and_text(channel, message):
+    if channel == "slack":
+        return message["attachments"][0]["title"], message["attachments"][0]["text"]
+    if channel == "pagerduty":
+        return message["payload"]["summary"], message["payload"]["custom_details"]["firing"]
+    if channel == "email":
+        return message["Subject"], message.get_body("plain").get_content()
+    return message["commonAnnotations"]["summary"], str(message["alerts"])
+
+
+# One test, so that parallel workers do not each start an Alertmanager.
+def test_templates(sent):
+    for channel in CHANNELS:
+        for status in ("firing", "resolved"):
+            title, text = title_and_text(channel, sent["plain", status, channel])
+            assert "model pumps, cohort site=7" in title
+            assert [fact for fact in FACTS if fact not in text] == [], (channel, status)
+
+    for channel in ("slack", "pagerduty", "email"):
+        title, text = title_and_text(channel, sent["plain", "resolved", channel])
+        assert title.startswith("[LEVEL 2 ENDED]")
+        assert "or has moved to another level" in text
+        assert title_and_text(channel, sent["hostile", "resolved", channel])[0].startswith("[RESOLVED]")
+
+        title, text = title_and_text(channel, sent["many", "firing", channel])
+        assert "50 firing" in title
+        assert text.count("Cohort:") == 5
+        assert "5 of 50" in text
+
+        title, text = title_and_text(channel, sent["hostile", "firing", channel])
+        shown = html.escape(HOSTILE_LINE, quote=False) if channel == "slack" else HOSTILE_LINE
+        assert title.endswith(shown)
+        assert f"Cohort: {shown}" in text.splitlines()
+
+    (attachment,) = sent["hostile", "firing", "slack"]["attachments"]
+    assert "<" not in str(attachment)
+    assert attachment["mrkdwn_in"] == ["pretext"]
+    letter = sent["hostile", "firing", "email"]
+    assert letter["Bcc"] is None
+    assert "<b>" not in letter.get_body("html").get_content()
+    assert HOSTILE_LINE in html.unescape(letter.get_body("html").get_content())
+    assert sent["hostile", "firing", "webhook"]["commonLabels"]["cohort"] == HOSTILE
+    assert sent["plain", "resolved", "pagerduty"]["event_action"] == "resolve"

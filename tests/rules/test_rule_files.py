@@ -1,0 +1,85 @@
+"""The shipped rules are valid, tested, documented, and agree with the catalog."""
+
+import re
+
+import promql_parser
+import pytest
+import yaml
+
+from daews.snapshot.catalog import METRICS
+from daews.snapshot.exposition import render
+from daews.snapshot.samples import Sample
+from daews.stack.bundle import ROOT, RULE_FILES, RUNBOOK
+from support.stack import assert_passes, run_tool
+
+RULES = [
+    rule
+    for path in RULE_FILES
+    for group in yaml.safe_load(path.read_bytes())["groups"]
+    for rule in group["rules"]
+]
+ALERTS = {rule["alert"]: rule for rule in RULES if "alert" in rule}
+RECORDED = {rule["record"] for rule in RULES if "record" in rule}
+UNIT_TESTS = sorted(ROOT.glob("rules/tests/*.test.yaml"))
+
+
+def selectors(rules):
+    found = []
+
+    def visit(node):
+        if isinstance(node, promql_parser.MatrixSelector):
+            found.append(node.vector_selector)
+        elif isinstance(node, promql_parser.VectorSelector):
+            found.append(node)
+
+    for rule in rules:
+        promql_parser.walk(promql_parser.parse(rule["expr"]), pre_visit=visit)
+    assert found
+    return found
+
+
+def test_promtool_accepts_the_rules():
+    assert_passes(run_tool("promtool", "check", "rules", "--lint-fatal", *RULE_FILES))
+
+
+@pytest.mark.parametrize("path", UNIT_TESTS, ids=lambda path: path.name)
+def test_unit_tests_pass(path):
+    assert_passes(run_tool("promtool", "test", "rules", path))
+
+
+def test_unit_tests_show_every_alert_silent_then_firing_then_clear():
+    shown = set()
+    for path in UNIT_TESTS:
+        for test in yaml.safe_load(path.read_bytes())["tests"]:
+            for name in ALERTS:
+                checks = [check for check in test.get("alert_rule_test", []) if check["alertname"] == name]
+                if re.fullmatch("-+F+-+", "".join("F" if check["exp_alerts"] else "-" for check in checks)):
+                    shown.add(name)
+    assert shown == set(ALERTS)
+
+
+def test_rules_read_only_metrics_and_labels_that_exist():
+    for selector in selectors(RULES):
+        if selector.name not in RECORDED:
+            assert {matcher.name for matcher in selector.matchers.matchers} <= set(
+                METRICS[selector.name].labels
+            )
+
+
+def test_every_rule_drops_the_same_replica_labels():
+    lists = {found for rule in RULES for found in re.findall(r"\b(?:instance|pod)\b[^)]*", rule["expr"])}
+    assert len(lists) == 1
+
+
+@pytest.mark.parametrize("name", ALERTS)
+def test_alert_has_words_and_a_runbook_entry(name):
+    annotations = ALERTS[name]["annotations"]
+    assert {"summary", "description", "next_step"} <= set(annotations)
+    assert annotations["runbook_url"] == f"{RUNBOOK}#{name.lower()}"
+    assert f"\n## {name}\n" in (ROOT / RUNBOOK).read_text()
+
+
+def test_promtool_accepts_every_metric_in_the_catalog():
+    body, _ = render((Sample(metric, metric.labels, 1) for metric in METRICS.values()), "")
+    assert body.count(b"# TYPE") == len(METRICS)
+    assert_passes(run_tool("promtool", "check", "metrics", stdin=body.decode()))
