@@ -27,6 +27,7 @@ from daews.config.durations import (
     parse_duration,
     parse_window,
 )
+from daews.config.time_format import usable_time_format
 
 Duration = Annotated[int, PlainValidator(parse_duration), PlainSerializer(format_duration)]
 Window = Annotated[WindowSize, PlainValidator(parse_window), PlainSerializer(str)]
@@ -118,7 +119,7 @@ class Model(Section):
     name: str = Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,62}$")
     reference: Path | None = None
     timestamp: Column | None = None
-    timestamp_format: str | None = None
+    timestamp_format: Annotated[str, AfterValidator(usable_time_format)] | None = None
     timezone: Annotated[str, AfterValidator(_known_zone)] = "UTC"
     id: Column | None = None
     window: Window = WindowSize(micros=60 * MINUTE)
