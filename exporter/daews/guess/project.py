@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -36,7 +36,7 @@ class Project:
 def create_project(data: Path, out: Path, wishes: Wishes, overwrite: bool) -> Project:
     """Writes nothing unless all of it is valid."""
     name = wishes.name or re.sub(r"[^A-Za-z0-9_-]+", "-", data.name.split(".")[0]).strip("-_")[:63] or "model"
-    _check_flags(name, wishes)
+    wishes = replace(wishes, timestamp_format=_check_flags(name, wishes).timestamp_format)
     _check_targets([out], data, overwrite)
     parsed = read_rows(data)
     clock = find_clock(parsed, wishes)
@@ -66,11 +66,11 @@ def create_project(data: Path, out: Path, wishes: Wishes, overwrite: bool) -> Pr
     return Project(draft, reference, used, rest, len(is_reference) - used, list(_warnings(draft, parsed)))
 
 
-def _check_flags(name: str, wishes: Wishes) -> None:
+def _check_flags(name: str, wishes: Wishes) -> Model:
     """The schema judges them, before the data is read."""
     given = {key: getattr(wishes, key) for key in ("timezone", "window", "timestamp_format")}
     try:
-        Model.model_validate(
+        model = Model.model_validate(
             {"name": name, "features": {"x": "numeric"}} | {key: text for key, text in given.items() if text}
         )
         if wishes.false_alert_every:
@@ -81,6 +81,7 @@ def _check_flags(name: str, wishes: Wishes) -> None:
         raise InputError(f"--{flag}: {explain(first)}") from None
     except ValueError as error:
         raise InputError(f"--false-alert-every: {error}") from None
+    return model
 
 
 def _check_targets(paths: list[Path], data: Path, overwrite: bool) -> None:

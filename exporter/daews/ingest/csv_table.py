@@ -114,8 +114,8 @@ def _good_rows(
     """Leaves out empty rows, repeated headers and unnamed columns, and refuses rows that overflow."""
     names = [name for name in layout.names if name]
     table, first = cells[names], cells[names[0]]
-    suspect = first.is_null() | (first.str.strip_chars().is_in(["", names[0]]))
-    if cells[_OVERFLOW].null_count() == cells.height and not suspect.any():
+    is_suspect = first.has_nulls() or first.str.strip_chars().is_in(["", names[0]]).any()
+    if cells[_OVERFLOW].null_count() == cells.height and not is_suspect:
         return table, {}, (), None
     blank = pl.all_horizontal(pl.all().str.strip_chars().fill_null("") == "")
     header = pl.all_horizontal(cells[name].str.strip_chars().eq_missing(name) for name in names)

@@ -21,6 +21,7 @@ _CSV_NULLS = [
     "#N/A",
     "<NA>",
 ]  # as R, databases and spreadsheets write it
+_EITHER = r"^[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}$"  # a fraction or a thousand
 _SAMPLE_ROWS = 2000
 
 
@@ -33,7 +34,7 @@ def _proves(cells: pl.Series, mark: str, other: str) -> int:
     """How many cells can be read only with `mark` as the decimal mark."""
     plain = rf"^[-+]?[0-9]+[{mark}][0-9]+([eE][-+]?[0-9]+)?$"
     fits = cells.str.contains(f"{plain}|{_grouped(other, mark)}")
-    return int((fits & ~cells.str.contains(_grouped(mark, other))).sum())
+    return int((fits & ~cells.str.contains(_EITHER)).sum())
 
 
 def decimal_mark(table: pl.DataFrame, separator: str) -> DecimalMark:
@@ -42,7 +43,9 @@ def decimal_mark(table: pl.DataFrame, separator: str) -> DecimalMark:
     commas, points = _proves(cells, ",", "."), _proves(cells, ".", ",")
     if commas != points:
         return "," if commas > points else "."
-    return "," if separator == ";" else "." if separator == "," else "unknown"
+    if separator == ";" and not cells.str.contains(r"^[-+]?[0-9]+\.[0-9]{3}$").any():
+        return ","
+    return "." if separator == "," else "unknown"
 
 
 def read_numbers(column: pl.Series, mark: DecimalMark | None = None, markers: Sequence[str] = ()) -> Floats:

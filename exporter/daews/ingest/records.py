@@ -82,7 +82,7 @@ def parse_json_lines(text: bytes) -> Parsed:
 
 def _decode(line: bytes) -> object:
     try:
-        return from_json(line)
+        return from_json(line.rstrip(b", \t"))  # lines cut from an array keep their commas
     except ValueError:
         return _INVALID if line.strip() else _BLANK
 

@@ -15,7 +15,7 @@ from daews.ingest.batch import DEVICE, ID, TIME, Flaw, cohort_column, flaw_colum
 from daews.ingest.columns import find_columns, named_columns
 from daews.ingest.numbers import judge_numbers, read_numbers
 from daews.ingest.parsed import MAX_EXAMPLES, NESTED, DecimalMark, Parsed, Reason
-from daews.ingest.spelling import as_text, spell
+from daews.ingest.spelling import as_text, has_nested, spell
 from daews.ingest.times import UNREAD, read_times
 
 NO_VALUE = "(missing)"  # the cohort of rows that have no usable value for a split
@@ -111,7 +111,7 @@ def _keys(columns: Columns, model: Model, parsed: Parsed) -> Iterator[pl.Series]
         if name not in columns:
             return _nulls(parsed.table.height)
         text = spell(columns[name], parsed.decimal_mark)
-        return text.replace(NESTED, None) if (text == NESTED).any() else text
+        return text.replace(NESTED, None) if has_nested(text) else text
 
     for alias, name in ((ID, model.id), (DEVICE, model.device)):
         if name:
@@ -163,5 +163,6 @@ def _categories(column: pl.Series, feature: Feature, mark: DecimalMark | None) -
     if feature.missing:
         markers = spell(pl.Series([str(marker) for marker in feature.missing]))
         flaws[values.is_in(markers.to_list()).fill_null(False).to_numpy()] = Flaw.MISSING
-    flaws[values.eq_missing(NESTED).to_numpy()] = Flaw.TYPE
+    if has_nested(values):
+        flaws[values.eq_missing(NESTED).to_numpy()] = Flaw.TYPE
     return values.set(pl.Series(flaws != Flaw.NONE), None) if flaws.any() else values, flaws

@@ -1,5 +1,6 @@
 """One spelling for a category, cohort value or id, whichever format carried it."""
 
+import re
 from hashlib import blake2b
 
 import polars as pl
@@ -7,9 +8,13 @@ import polars as pl
 from daews.ingest.parsed import NESTED, DecimalMark
 
 MAX_LENGTH = 120
+_FEW_ROWS = 16  # up to here, the fixed cost of a Polars query exceeds that of Python
 _UNPRINTABLE = r"[\p{Cc}\u2028\u2029\u202a-\u202e\u2066-\u2069]"
 # Most columns need no work, and one search proves it.
-_IRREGULAR = r"[^ -~]|^ | $|^$|^-?[0-9]+(\.0|,[0-9]+)$|^-0$|^(True|TRUE|False|FALSE|NaN|nan)$"
+_IRREGULAR = (
+    r"[^ -~]| $|^(?: |$|(?:-?[0-9]+(?:\.0|,[0-9]+)|-0|True|TRUE|False|FALSE|NaN|nan)$"
+    f"|[ -~]{{{MAX_LENGTH + 1}}})"
+)
 _SYNONYMS = {"True": "true", "TRUE": "true", "False": "false", "FALSE": "false", "-0": "0"}
 _SYNONYMS_AND_NULLS = _SYNONYMS | dict.fromkeys(["", "NaN", "nan"])
 
@@ -32,14 +37,22 @@ def as_text(column: pl.Series) -> pl.Series:
 def spell(column: pl.Series, mark: DecimalMark | None = None) -> pl.Series:
     """Text that is fit for a label; null where the value is missing, and NESTED where it is no scalar."""
     text = as_text(column)
-    if column.dtype.is_integer():
+    if column.dtype.is_integer() or not _any_match(text, _IRREGULAR):
         return text
-    if text.str.contains(_IRREGULAR).any():
-        text = _regular(text, mark)
-    if len(text) and (text.str.len_bytes().max() or 0) > MAX_LENGTH:  # type: ignore[operator]
-        overlong = text.filter(text.str.len_chars() > MAX_LENGTH).unique()
-        text = text.replace({value: _shorten(value) for value in overlong})
-    return text
+    text = _regular(text, mark)
+    overlong = text.filter(text.str.len_chars() > MAX_LENGTH).unique()
+    return text.replace({value: _shorten(value) for value in overlong}) if len(overlong) else text
+
+
+def has_nested(text: pl.Series) -> bool:
+    """For text from `spell`."""
+    return _any_match(text, NESTED)
+
+
+def _any_match(text: pl.Series, pattern: str) -> bool:
+    if len(text) > _FEW_ROWS:
+        return bool(text.str.contains(pattern).any())
+    return any(value is not None and re.search(pattern, value) for value in text.to_list())
 
 
 def _regular(text: pl.Series, mark: DecimalMark | None) -> pl.Series:

@@ -7,13 +7,12 @@ import polars as pl
 
 from daews.arrays import Bools, Ints
 from daews.config.durations import DAY, HOUR, SECOND
-from daews.errors import InputError
+from daews.config.time_format import EPOCH_NANOS, EXCEL
 from daews.ingest.spelling import as_text
 from daews.ingest.time_formats import AmbiguousTimeError, choose_format, parse_as
 
 UNREAD = np.iinfo(np.int64).min
 _EARLIEST, _LATEST = -25_567 * DAY, 84_006 * DAY  # the years 1900 to 2199
-_NANOS = {"epoch_s": 10**9, "epoch_ms": 10**6, "epoch_us": 10**3, "epoch_ns": 1}
 _UNIT_LIMITS = [1e11, 1e14, 1e17]  # each unit's values for 1973 to 5138 lie below its limit
 _EXCEL_EPOCH = 25_569
 _EXCEL_DAYS = (36_526, 54_789)  # 2000 to 2049
@@ -34,6 +33,8 @@ def read_times(column: pl.Series, zone: str, pattern: str | None = None, from_cs
     """Naive times are in `zone`. `pattern` is the model's `timestamp_format`."""
     if column.dtype in (pl.Datetime, pl.Date):
         return Times(_micros(column, zone), column.is_null().to_numpy())
+    if not pattern and (common := _common_case(column)) is not None:
+        return Times(common, np.zeros(len(column), bool))
     text = as_text(column).str.strip_chars()
     absent = text.is_in(["", "NaN"]).fill_null(True).to_numpy()
     micros = np.full(len(text), UNREAD)
@@ -46,9 +47,7 @@ def read_times(column: pl.Series, zone: str, pattern: str | None = None, from_cs
         return text if len(rows) == len(text) else text.gather(rows)
 
     if pattern and "%" in pattern:
-        micros = _with_pattern(text, pattern, zone)
-    elif pattern and pattern not in (*_NANOS, "excel"):
-        raise InputError(_unusable(pattern))
+        micros = _micros(parse_as(text, pattern), zone)
     try:
         # Live rows may be in ISO 8601 or epochs though the reference needs a pattern.
         readers = [_iso, lambda part, zone: _numeric(part, zone, pattern, from_csv), _rare_iso]
@@ -64,19 +63,21 @@ def read_times(column: pl.Series, zone: str, pattern: str | None = None, from_cs
     return Times(micros, absent, found, ambiguity)
 
 
-def _unusable(pattern: str) -> str:
-    return (
-        f"timestamp_format: {pattern!r} is not usable; write a pattern with a full date, such as "
-        f'"%d/%m/%Y %H:%M", or one of {", ".join(_NANOS)}, excel'
-    )
-
-
-def _with_pattern(text: pl.Series, pattern: str, zone: str) -> Ints:
-    try:
-        # Python writes fractions as `.%f`, which Polars would read as a count of nanoseconds.
-        return _micros(parse_as(text, pattern.replace(".%f", "%.f")), zone)
-    except pl.exceptions.PolarsError:
-        raise InputError(_unusable(pattern)) from None
+def _common_case(column: pl.Series) -> Ints | None:
+    """A shortcut for what programs send: all RFC 3339, or all recent epochs. It keeps one row cheap."""
+    if column.is_empty() or column.has_nulls():
+        return None
+    if column.dtype == pl.String:
+        moments = parse_as(column, _ISO[0])
+        micros = None if moments.has_nulls() else moments.to_physical().to_numpy()
+    elif column.dtype in (pl.Int64, pl.Float64):
+        values = column.to_numpy()
+        scale = next((each for each in (10**6, 10**3, 1) if 1e15 <= float(values[0]) * each < _LATEST), None)
+        is_one_unit = scale and values.min() >= 1e15 / scale and values.max() < _LATEST / scale
+        micros = np.round(values * scale).astype(np.int64) if scale and is_one_unit else None
+    else:
+        return None
+    return micros if micros is not None and micros.min() >= _EARLIEST and micros.max() < _LATEST else None
 
 
 def _micros(moments: pl.Series, zone: str) -> Ints:
@@ -131,18 +132,18 @@ def _numeric(text: pl.Series, zone: str, unit: str | None, from_csv: bool) -> In
     if not usable.any():
         return np.full(len(text), UNREAD)
     values = np.where(usable, values, 0)
-    if unit == "excel":
+    if unit == EXCEL:
         seconds = np.round((np.clip(values, 0, 1e6) - _EXCEL_EPOCH) * 86_400).astype(np.int64)
         return np.where(usable, _micros(pl.Series(seconds * SECOND).cast(pl.Datetime("us")), zone), UNREAD)
-    if unit not in _NANOS:
+    if unit not in EPOCH_NANOS:
         if from_csv and _EXCEL_DAYS[0] <= values[usable].min() <= values[usable].max() <= _EXCEL_DAYS[1]:
             raise AmbiguousTimeError(
                 "may be a spreadsheet's day number or seconds; set `timestamp_format` to excel or epoch_s"
             )
         if 2 * text.str.contains(_COMPACT).sum() > usable.sum():
             return _first_fit(text, ("%Y%m%d%H%M%S", "%Y%m%d"), zone)
-    sizes = np.array(list(_NANOS.values()))
-    nanos = _NANOS.get(unit or "") or sizes[np.searchsorted(_UNIT_LIMITS, np.abs(values), side="right")]
+    sizes = np.array(list(EPOCH_NANOS.values()))
+    nanos = EPOCH_NANOS.get(unit or "") or sizes[np.searchsorted(_UNIT_LIMITS, np.abs(values), side="right")]
     micros = np.round(np.clip(values * (nanos / 1000), -9e18, 9e18)).astype(np.int64)
     if np.any(nanos == 1):  # a float cannot hold nanoseconds
         whole = text.cast(pl.Int64, strict=False).fill_null(0).to_numpy()

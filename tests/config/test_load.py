@@ -1,0 +1,111 @@
+import re
+from pathlib import Path
+from typing import get_args
+
+import pytest
+from pydantic import BaseModel
+
+from daews.config.load import load_config
+from daews.config.schema import Config
+from daews.errors import InputError
+
+MODEL = "models:\n  - name: m\n    features: {x: numeric}\n"
+MANUAL = Path(__file__).parents[2] / "docs/configuration.md"
+
+
+@pytest.fixture
+def load(tmp_path):
+    (tmp_path / "training.csv").write_text("x\n1\n")
+
+    def load(text):
+        (tmp_path / "daews.yaml").write_text(text)
+        return load_config(tmp_path / "daews.yaml")
+
+    return load
+
+
+def test_paths_are_relative_to_the_file(load, tmp_path):
+    config = load(MODEL + "    reference: training.csv\n")
+    assert config.models[0].reference == tmp_path / "training.csv"
+    assert config.store == f"sqlite:///{tmp_path}/daews.db"
+
+
+@pytest.mark.parametrize(
+    "url", ["sqlite:////var/daews.db", "sqlite:///:memory:", "postgresql://u:p@db/daews"]
+)
+def test_other_stores_are_kept(load, url):
+    assert load(f"store: '{url}'\n{MODEL}").store == url
+
+
+def test_names_that_yaml_would_convert_stay_as_written(load):
+    text = "models:\n- {name: 1.10, reversible: no, cohorts: [on], features: {NO: numeric, 010: numeric}}"
+    model = load(text).models[0]
+    assert (model.name, model.cohorts, list(model.features)) == ("1.10", ("on",), ["NO", "010"])
+    assert model.reversible is False
+
+
+def test_models_can_share_settings_by_merge_keys(load):
+    config = load("models:\n- &a {name: a, bins: 8, features: {x: numeric}}\n- {<<: *a, name: b}\n")
+    assert [(model.name, model.bins) for model in config.models] == [("a", 8), ("b", 8)]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (MODEL + "    windw: 1h", ":4: models[0].windw: unknown key; did you mean 'window'?"),
+        (
+            MODEL + "    detectors: {ks: {wieght: 1}}",
+            "detectors.ks.wieght: unknown key; did you mean 'weight'?",
+        ),
+        (
+            MODEL + "    boundaries: [{quantity: q, abov: 1}]",
+            "boundaries[0].abov: unknown key; did you mean 'above'?",
+        ),
+        (MODEL + "    reference: trainng.csv", "did you mean 'training.csv'?"),
+        (MODEL + "    name: n", ":4: not valid YAML: the key 'name' repeats that of line 2"),
+        (MODEL + "    cohorts: origin", "models[0].cohorts: must be a list"),
+        (MODEL + "    window: 60", "models[0].window: 60 is not a window"),
+        (MODEL + "    bins:", "models[0].bins: has no value"),
+        (MODEL + "window: 1h", "window: this key belongs to a model"),
+        (MODEL + "\tbins: 8", ":4: not valid YAML"),
+        (
+            MODEL.replace("numeric", "numerc"),
+            "features.x.type: 'numerc' is not valid; did you mean 'numeric'?",
+        ),
+        (MODEL.replace("numeric", "{typ: numeric}"), "features.x.typ: unknown key; did you mean 'type'?"),
+        (MODEL.replace("name: m", "name: a b"), "models[0].name: 'a b' is not a name"),
+        ("store: daews.db\n" + MODEL, ":1: store: must be a URL"),
+        ("", "a config begins with `models:`"),
+    ],
+)
+def test_one_mistake_gives_one_line_with_file_key_and_fix(load, tmp_path, text, message):
+    with pytest.raises(InputError) as error:
+        load(text)
+    assert str(error.value).startswith(str(tmp_path / "daews.yaml"))
+    assert message in str(error.value)
+    assert "\n" not in str(error.value)
+
+
+def test_a_missing_config_suggests_its_neighbour(load, tmp_path):
+    load(MODEL)
+    with pytest.raises(InputError, match=r"did you mean 'daews\.yaml'"):
+        load_config(tmp_path / "daews.yml")
+
+
+def keys_of(annotation):
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        for name, field in annotation.model_fields.items():
+            yield field.alias or name
+            yield from keys_of(field.annotation)
+    for inner in get_args(annotation):
+        yield from keys_of(inner)
+
+
+def test_the_manual_lists_exactly_the_keys_of_the_schema():
+    documented = re.findall(r"^\| `(\w+)` \|", MANUAL.read_text(), re.MULTILINE)
+    assert sorted(documented) == sorted(keys_of(Config))
+
+
+def test_the_manuals_example_loads(load):
+    example = re.search(r"```yaml\n(.*?)```", MANUAL.read_text(), re.DOTALL)[1]
+    assert load(example).models[0].cohorts == ("origin",)
