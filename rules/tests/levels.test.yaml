@@ -33,6 +33,9 @@ tests:
       - series: daews_episode_info{model="m", pod="a", episode="e", kind="drift", cohort="all", diagnosis="covariate", summary="x rose by 0.8 sd.", next_step="Review it."}
         values: _   _   _   _   _   1   1   stale
     promql_expr_test:
+      - expr: model:daews_window_end_timestamp_seconds:newest
+        eval_time: 2m
+        exp_samples: [{labels: 'model:daews_window_end_timestamp_seconds:newest{model="m"}', value: 720}]
       - expr: max_over_time(cohort:daews_level:max[1h])
         eval_time: 3m
         exp_samples: [{labels: '{model="m", cohort="all"}', value: 0}]

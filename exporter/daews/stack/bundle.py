@@ -19,6 +19,6 @@ def bundled_files() -> dict[Path, bytes]:
     ]
     return {
         path.relative_to(ROOT): path.read_bytes()
-        for path in sorted([*found, ROOT / RUNBOOK])
+        for path in sorted([*found, ROOT / RUNBOOK, ROOT / "docs/alerting.md"])
         if path.is_file() and "__pycache__" not in path.parts
     }
