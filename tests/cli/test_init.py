@@ -125,6 +125,17 @@ def test_nothing_is_overwritten_unless_forced(data):
     assert "is the data itself" in daews("init", data, "--out", data, "--force").output
 
 
+def test_versions_and_durations_are_not_taken_for_dates():
+    rng = np.random.default_rng(0)
+    table = {
+        "fw": rng.choice(["10.11.12", "1.2.10"], 200),
+        "response_time": rng.integers(40_000, 50_000, 200),
+    }
+    pl.DataFrame(table).write_csv("calls.csv")
+    model = init("calls.csv")
+    assert (model.timestamp, model.cohorts, types(model)) == (None, ("fw",), {"response_time": "numeric"})
+
+
 def test_odd_column_names_stay_names():
     names = ["a: b", "# c", "d\nstore: x", "null", "1.10", "é\u2028\x85", "{e}", "f\x1b[2J"]
     rng = np.random.default_rng(0)

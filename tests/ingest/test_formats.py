@@ -138,13 +138,25 @@ def test_a_type_may_change_late_in_a_long_file():
         (BODIES["application/vnd.apache.arrow.file"][:200], "", "not valid Arrow"),
         (b"<rows/>", "application/xml", "cannot read 'application/xml'"),
         (json.dumps([{str(key): 1} for key in range(5001)]).encode(), "", "limit of 5,000"),
-        (json.dumps([{str(key % 4000): 1} for key in range(6000)]).encode(), "", "empty cells"),
+        (json.dumps([{str(key % 4000): 1} for key in range(6000)]).encode(), "", "limit of 20,000,000"),
+        (",".join(f"c{key}" for key in range(4000)).encode() + b"\n" * 6000, "", "limit of 20,000,000"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_an_unreadable_body_names_the_cause(body, content_type, message):
     with pytest.raises(InputError, match=message):
         parse_body(body, content_type)
+
+
+def test_a_damaged_arrow_body_never_ends_the_process():
+    body = BODIES["application/vnd.apache.arrow.stream"]
+    refused = 0
+    for at in range(len(body)):
+        try:
+            read(body[:at] + b"\xff" + body[at + 1 :], "application/vnd.apache.arrow.stream")
+        except InputError:
+            refused += 1
+    assert refused > len(body) / 4
 
 
 VALUES = st.recursive(

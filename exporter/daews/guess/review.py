@@ -32,7 +32,7 @@ def review_reference(model: Model, reference: Reference | None) -> tuple[str, li
 def fit_warnings(fit: Fit, min_rows: int) -> Iterator[str]:
     if fit.windows < ENOUGH_WINDOWS:
         yield (
-            f"The reference fills only {fit.windows} windows of {fit.size}. Calibration needs about "
+            f"Windows of {fit.size} in the reference: only {fit.windows}. Calibration needs about "
             f"{ENOUGH_WINDOWS}, and is better with hundreds: use a longer reference."
         )
     if fit.thin < min_rows:

@@ -36,7 +36,7 @@ def reference_rows(height: int, clock: Clock | None, until: str | None) -> Bools
     if not (before & usable).any() or before[usable].all():
         side = "after" if (before & usable).any() else "before"
         raise InputError(f"--reference-until: no row lies {side} {until}; {span}")
-    return np.logical_and(before, usable)
+    return np.asarray(before & usable)
 
 
 def part_suffix(parsed: Parsed) -> str:

@@ -11,7 +11,7 @@ import polars as pl
 
 from daews.errors import InputError
 from daews.ingest.numbers import decimal_mark
-from daews.ingest.parsed import MAX_EXAMPLES, Parsed, Reason, check_width
+from daews.ingest.parsed import MAX_EXAMPLES, Parsed, Reason, check_sparsity, check_width
 
 _SEPARATORS = ",;\t|"
 _HEAD_ROWS = 60
@@ -76,7 +76,8 @@ def _layout(head: str, separator: str) -> _Layout:
 
 def _cells(body: str, layout: _Layout) -> pl.DataFrame:
     names = [name or f"\x00{index}" for index, name in enumerate(layout.names)]
-    check_width(len(names))
+    lines = body.count("\n")
+    check_sparsity(lines, len(names), lines + body.count(layout.separator))
     name, uses = Counter(names).most_common(1)[0]
     if uses > 1:
         raise InputError(f"the header names the column {name[:60]!r} {uses} times; rename all but one")

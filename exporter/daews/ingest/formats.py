@@ -1,7 +1,6 @@
 """Request bodies: a JSON array, JSON Lines, CSV or Arrow."""
 
 import codecs
-import io
 import re
 from collections.abc import Callable
 
@@ -64,5 +63,16 @@ def _recognise(body: bytes) -> str:
 
 
 def _parse_arrow(body: bytes) -> Parsed:
-    read = pl.read_ipc if body.startswith(_ARROW_FILE) else pl.read_ipc_stream
-    return read_binary("Arrow", lambda: read(io.BytesIO(body)))
+    # Polars' own reader trusts the sizes in a damaged body, and a failed allocation ends the process.
+    import pyarrow  # only those who send Arrow pay for loading it
+
+    def read() -> pl.DataFrame:
+        open_ipc = pyarrow.ipc.open_file if body.startswith(_ARROW_FILE) else pyarrow.ipc.open_stream
+        try:
+            table = open_ipc(body).read_all()
+            table.validate(full=True)
+            return pl.DataFrame(table)
+        except (pyarrow.ArrowException, ValueError) as error:
+            raise OSError(str(error)) from None
+
+    return read_binary("Arrow", read)

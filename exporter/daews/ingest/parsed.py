@@ -9,6 +9,7 @@ import polars as pl
 from daews.errors import InputError
 
 MAX_COLUMNS = 5000
+MAX_EMPTY_CELLS = 20_000_000  # rows that leave columns out would otherwise make a huge table of a small body
 MAX_EXAMPLES = 5
 NESTED = "\x00nested"  # stands for a list or an object in a column of text
 
@@ -46,6 +47,16 @@ class Parsed:
 def check_width(columns: int) -> None:
     if columns > MAX_COLUMNS:
         raise InputError(f"{columns:,} columns are more than the limit of {MAX_COLUMNS:,}; send fewer")
+
+
+def check_sparsity(rows: int, columns: int, cells: int) -> None:
+    """`cells` is how many the input spells out."""
+    check_width(columns)
+    if rows * columns - cells > MAX_EMPTY_CELLS:
+        raise InputError(
+            f"{rows:,} rows of {columns:,} columns leave out more than the limit of {MAX_EMPTY_CELLS:,} "
+            "cells; give every row the same columns, or send fewer at a time"
+        )
 
 
 def describe_rejected(rejected: dict[str, int]) -> str:

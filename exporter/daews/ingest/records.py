@@ -11,9 +11,8 @@ import polars as pl
 from pydantic_core import from_json
 
 from daews.errors import InputError
-from daews.ingest.parsed import MAX_EXAMPLES, NESTED, Parsed, Reason, check_width
+from daews.ingest.parsed import MAX_EXAMPLES, NESTED, Parsed, Reason, check_sparsity
 
-MAX_EMPTY_CELLS = 20_000_000  # rows with disjoint keys would otherwise make a huge table of a small body
 _EXACT_INTEGERS = 2**53
 _CHUNK_LINES = 20_000  # bounds the Python objects alive at once
 _BLANK, _INVALID = object(), object()
@@ -87,18 +86,9 @@ def _decode(line: bytes) -> object:
         return _INVALID if line.strip() else _BLANK
 
 
-def _check_sparsity(rows: int, columns: int, cells: int) -> None:
-    check_width(columns)
-    if rows * columns - cells > MAX_EMPTY_CELLS:
-        raise InputError(
-            f"{rows:,} rows use {columns:,} different keys, which leaves more than {MAX_EMPTY_CELLS:,} "
-            "empty cells; give the rows the same keys, or send fewer at a time"
-        )
-
-
 def _table(rows: Sequence[dict[Any, Any]]) -> pl.DataFrame:
     names = dict.fromkeys(chain.from_iterable(rows))
-    _check_sparsity(len(rows), len(names), sum(map(len, rows)))
+    check_sparsity(len(rows), len(names), sum(map(len, rows)))
     if rows and not names:
         names[""] = None  # a table needs a column to have a height
     return pl.DataFrame([_column(str(name), list(map(dict.get, rows, repeat(name)))) for name in names])
@@ -130,6 +120,6 @@ def _as_text(value: object) -> str | None:
 def _stack(tables: list[pl.DataFrame]) -> pl.DataFrame:
     """Joins chunks. A column whose type differs between them becomes text, which loses nothing."""
     types = Counter(name for name, _ in {pair for table in tables for pair in table.schema.items()})
-    _check_sparsity(sum(map(len, tables)), len(types), sum(table.height * table.width for table in tables))
+    check_sparsity(sum(map(len, tables)), len(types), sum(table.height * table.width for table in tables))
     as_text = [table.cast({name: pl.String for name in table.columns if types[name] > 1}) for table in tables]
     return pl.concat(as_text, how="diagonal", rechunk=True)

@@ -12,7 +12,7 @@ _DATES = {
     r"\d\d?-\d\d?-\d{4}": ["%d-%m-%Y", "%m-%d-%Y"],
     r"\d\d?\.\d\d?\.\d{4}": ["%d.%m.%Y"],
     r"\d\d?/\d\d?/\d\d": ["%d/%m/%y", "%m/%d/%y"],
-    r"\d\d?\.\d\d?\.\d\d": ["%d.%m.%y"],
+    r"\d\d\.\d\d\.\d\d": ["%d.%m.%y"],  # but 1.2.10 is a version
     r"\d\d? [A-Za-z]+ \d{4}": ["%d %B %Y"],
     r"\d\d?-[A-Za-z]{3}-\d{4}": ["%d-%b-%Y"],
     r"\d\d?-[A-Za-z]{3}-\d\d": ["%d-%b-%y"],
