@@ -1,0 +1,56 @@
+"""`daews serve`."""
+
+import os
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def store_url(configured: str) -> str:
+    """The variable wins, so that a password can stay out of the config."""
+    return os.environ.get("DAEWS_STORE") or configured
+
+
+def serve(
+    config: Annotated[Path, typer.Option(help="The config. DAEWS_STORE overrides its `store`.")] = Path(
+        "daews.yaml"
+    ),
+    host: Annotated[str, typer.Option(help="Beyond loopback, the API needs a token.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free port.")] = 9790,
+    require_token: Annotated[
+        bool, typer.Option("--require-token", help="Ask for tokens on loopback too, as behind a proxy.")
+    ] = False,
+    tokens_file: Annotated[
+        Path | None,
+        typer.Option(envvar="DAEWS_TOKENS_FILE", help="Lines of name:role:token, as in DAEWS_TOKENS."),
+    ] = None,
+    retention: Annotated[str, typer.Option(help="How long resolved warnings are kept.")] = "400d",
+    max_journal_mib: Annotated[
+        int, typer.Option(min=1, help="Refuse a model's rows while its open windows hold this much.")
+    ] = 8192,
+) -> None:
+    """Run the sidecar: rows in over HTTP, gauges out on /metrics."""
+    from daews.config.durations import parse_duration
+    from daews.config.load import load_config
+    from daews.errors import InputError
+
+    try:
+        kept = parse_duration(retention)
+    except ValueError as error:
+        raise InputError(f"--retention: {error}") from None
+    loaded = load_config(config)
+
+    from daews.server.run import Options, run
+
+    options = Options(
+        host=host,
+        port=port,
+        store_url=store_url(loaded.store),
+        require_token=require_token,
+        tokens=os.environ.get("DAEWS_TOKENS", ""),
+        tokens_file=tokens_file,
+        retention=kept,
+        max_journal_bytes=max_journal_mib << 20,
+    )
+    run(loaded, options)

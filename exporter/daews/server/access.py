@@ -1,0 +1,133 @@
+"""Who may call what."""
+
+import ipaddress
+import logging
+import re
+from collections.abc import Awaitable, Callable, Mapping
+from pathlib import Path
+
+from fastapi import HTTPException, Request
+from starlette.concurrency import run_in_threadpool
+
+from daews.errors import InputError
+from daews.store.database import Store
+from daews.store.roles import Role
+from daews.store.tokens import NAME, Holder, read_tokens, token_digest
+
+MIN_TOKEN_LENGTH = 20
+READERS = (Role.VIEWER, Role.REVIEWER, Role.APPROVER)
+_LOCAL_NAME = re.compile(r"(.+\.)?localhost\.?|host\.(docker|containers)\.internal")
+
+log = logging.getLogger(__name__)
+
+
+def parse_tokens(text: str, source: str) -> dict[str, Holder]:
+    """Entries of `name:role:token`, on lines or between commas. No message repeats any part of one."""
+    holders = {}
+    lines = (line for line in text.splitlines() if not line.lstrip().startswith("#"))
+    entries = filter(None, (entry.strip() for line in lines for entry in line.split(",")))
+    for number, entry in enumerate(entries, 1):
+        parts = re.fullmatch(rf"({NAME}):({'|'.join(Role)}):([!-~]{{{MIN_TOKEN_LENGTH},}})", entry)
+        if not parts:
+            raise InputError(
+                f"{source}: entry {number} must be name:role:token, with a role among {', '.join(Role)} "
+                f"and a token of at least {MIN_TOKEN_LENGTH} characters"
+            )
+        digest = token_digest(parts[3])
+        if digest in holders:
+            raise InputError(f"{source}: entry {number} repeats a token; give each name its own")
+        holders[digest] = Holder(parts[1], Role(parts[2]))
+    return holders
+
+
+class Keyring:
+    """Tokens from the store, a file and a variable. They are cached, so they work while the store is down."""
+
+    def __init__(self, store: Store, listed: str, file: Path | None) -> None:
+        self._store, self._file = store, file
+        self._listed = parse_tokens(listed, "DAEWS_TOKENS")
+        self._filed = self._read_file()
+        self._stored = read_tokens(store)
+        self._complaint = ""
+
+    def __len__(self) -> int:
+        return len(self._listed) + len(self._filed) + len(self._stored)
+
+    def refresh(self) -> None:
+        try:
+            self._filed, self._complaint = self._read_file(), ""
+        except InputError as error:
+            if str(error) != self._complaint:
+                log.error("%s; its earlier tokens stay in force", error)
+            self._complaint = str(error)
+        self._stored = read_tokens(self._store)
+
+    async def holder(self, token: str) -> Holder | None:
+        digest = token_digest(token)
+        known = self._listed.get(digest) or self._filed.get(digest) or self._stored.get(digest)
+        # A token must work as soon as `daews token create` has printed it.
+        return known or (await run_in_threadpool(read_tokens, self._store)).get(digest)
+
+    def _read_file(self) -> Mapping[str, Holder]:
+        if self._file is None:
+            return {}
+        try:
+            return parse_tokens(self._file.read_text("utf-8-sig", errors="replace"), str(self._file))
+        except OSError as error:
+            raise InputError(f"cannot read the tokens file {self._file}: {error.strerror}") from None
+
+
+class Gate:
+    def __init__(self, keyring: Keyring, trusting: bool) -> None:
+        """`trusting` is for a sidecar that only this machine can reach."""
+        self._keyring, self._trusting = keyring, trusting
+
+    async def check(self, request: Request, *roles: Role) -> None:
+        """Asks for no token on loopback, and elsewhere for one of these roles."""
+        if not self._trusting:
+            await self.identify(request, *roles)
+        elif doubt := _browser_doubt(request):
+            if "authorization" not in request.headers:
+                raise HTTPException(403, f"{doubt}; call 127.0.0.1 directly, or send a bearer token")
+            await self.identify(request, *roles)
+
+    def allow(self, *roles: Role) -> Callable[[Request], Awaitable[None]]:
+        """`check`, as a router's dependency."""
+
+        async def dependency(request: Request) -> None:
+            await self.check(request, *roles)
+
+        return dependency
+
+    async def allow_scrape(self, request: Request) -> None:
+        if self._trusting:
+            await self.check(request, *READERS)
+
+    async def identify(self, request: Request, *roles: Role, token: str | None = None) -> Holder:
+        """The caller, who needs one of these roles wherever the sidecar is bound."""
+        scheme, _, bearer = request.headers.get("authorization", "").partition(" ")
+        token = token or (bearer.strip() if scheme.lower() == "bearer" else "")
+        holder = await self._keyring.holder(token) if token else None
+        if holder is None:
+            cause = "the token is unknown or revoked" if token else "send `Authorization: Bearer TOKEN`"
+            raise HTTPException(
+                401, f"{cause}; `daews token create` makes one", {"WWW-Authenticate": "Bearer"}
+            )
+        if holder.role not in roles:
+            raise HTTPException(403, f"the token's role is {holder.role}; this needs {' or '.join(roles)}")
+        return holder
+
+
+def _browser_doubt(request: Request) -> str | None:
+    """Any web page can make a browser call loopback: across sites, or under a name that it rebinds there."""
+    host, origin = request.headers.get("host", "localhost").lower(), request.headers.get("origin")
+    if origin is not None and origin.lower().partition("://")[2] != host:
+        return "the request comes from another site's page"
+    name = re.sub(r":\d*$", "", host)
+    if name == "127.0.0.1" or _LOCAL_NAME.fullmatch(name):
+        return None
+    try:
+        ipaddress.ip_address(name.strip("[]"))
+    except ValueError:
+        return "the Host header names another machine"
+    return None

@@ -1,0 +1,34 @@
+"""Mounts the routes."""
+
+from importlib.metadata import version
+from typing import Any
+
+from fastapi import Depends, FastAPI, Request, Response
+from starlette.types import ASGIApp
+
+from daews.server.access import READERS
+from daews.server.answers import EXPECTED, answer_to
+from daews.server.routes import models, probes, rows, warnings
+from daews.server.sidecar import Sidecar
+
+
+async def _refuse(_: Request, error: Exception) -> Response:
+    return answer_to(error)
+
+
+def create_app(sidecar: Sidecar) -> ASGIApp:
+    app = FastAPI(
+        title="daews",
+        version=version("daews"),
+        openapi_url=None,  # the built-in pages would need no token, and load scripts from another site
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+        exception_handlers=dict.fromkeys(EXPECTED, _refuse),
+    )
+    for group in (probes, rows, warnings, models):
+        app.include_router(group.router(sidecar))
+
+    @app.get("/openapi.json", include_in_schema=False, dependencies=[Depends(sidecar.gate.allow(*READERS))])
+    def openapi() -> dict[str, Any]:
+        return app.openapi()
+
+    return rows.with_shortcut(app, sidecar)

@@ -1,0 +1,108 @@
+"""A model's journal as its closer sees it: which entries wait, and what becomes of their rows."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from daews.arrays import Ints
+from daews.ingest.batch import TIME
+from daews.server.schedule import Closing
+from daews.store import journal
+from daews.store.database import Store
+from daews.store.entries import Entry
+from daews.store.progress import Step
+from daews.summaries.windows import WINDOW
+
+# An entry of one row is mostly Arrow's schema, so small entries are merged while they wait.
+_SMALL_BYTES = 128 * 1024
+_MERGE_AT = 200
+_PAGE_BYTES = 16 * 1024 * 1024
+_PAGE_ENTRIES = 500
+
+
+class _Held(NamedTuple):
+    rows: int
+    earliest: int
+    size: int
+    arrived_at: int
+
+
+class Backlog:
+    """Changes go into a `Step`. If that is not committed, the backlog must be thrown away."""
+
+    def __init__(self, store: Store, model: str) -> None:
+        self._store, self._model = store, model
+        self._held: dict[int, _Held] = {}  # in journal order
+        self._small_since_merge = 0
+
+    def hold(self, number: int, times: Ints, size: int, arrived_at: int) -> None:
+        self._held[number] = _Held(len(times), int(times.min()) if len(times) else 0, size, arrived_at)
+        self._small_since_merge += size < _SMALL_BYTES
+
+    def drop(self, numbers: Iterable[int], step: Step) -> None:
+        for number in numbers:
+            step.removed.append(number)
+            step.freed_bytes += self._held.pop(number).size
+
+    def take(self, closing: Closing, step: Step) -> Iterator[pl.DataFrame]:
+        """The rows of the closing windows, in arrival order. Later rows stay in the journal."""
+        rows_before, touched = 0, {}
+        for number, held in self._held.items():
+            if closing.touches(held.earliest, rows_before):
+                touched[number] = rows_before
+            rows_before += held.rows
+        count = len(closing.windows)
+        for numbers, batch in self._read(list(touched)):
+            places = closing.place(batch[TIME].to_numpy(), touched[numbers[0]])
+            later, inside = places >= count, (places >= 0) & (places < count)
+            self._replace(numbers, batch.filter(later), step)
+            if inside.any():
+                placed = batch.with_columns(pl.Series(WINDOW, places, pl.Int64))
+                yield placed if inside.all() else placed.filter(inside)
+        self.drop((n for n in touched if n in self._held and n not in step.rewritten), step)
+
+    def merge_small(self, step: Step) -> None:
+        if self._small_since_merge < _MERGE_AT:
+            return
+        runs = groupby(self._held, key=lambda number: self._held[number].size < _SMALL_BYTES)
+        for run in [list(numbers) for is_small, numbers in runs if is_small]:
+            if len(run) > 1:
+                for numbers, batch in self._read(run):
+                    self._replace(numbers, batch, step)
+        self._small_since_merge = 0
+
+    def _replace(self, numbers: Sequence[int], batch: pl.DataFrame, step: Step) -> None:
+        """Puts `batch` in the place of these entries, under the first one's number."""
+        if batch.is_empty():
+            self.drop(numbers, step)
+            return
+        first, old = numbers[0], self._held[numbers[0]]
+        entry = step.rewritten[first] = Entry.of(batch, old.arrived_at)
+        self.drop(numbers[1:], step)
+        step.removed.append(first)
+        step.freed_bytes += old.size - entry.size
+        self.hold(first, batch[TIME].to_numpy(), entry.size, entry.arrived_at)
+
+    def _read(self, numbers: Sequence[int]) -> Iterator[tuple[list[int], pl.DataFrame]]:
+        """Joins neighbouring entries, unless a change of config gave them different columns."""
+        for page in self._pages(numbers):
+            found = journal.batches(self._store, self._model, page)
+            for _, alike in groupby(found.items(), key=lambda item: (item[1].columns, item[1].dtypes)):
+                batches = dict(alike)
+                yield list(batches), pl.concat(batches.values(), rechunk=True)
+
+    def _pages(self, numbers: Sequence[int]) -> list[list[int]]:
+        pages: list[list[int]] = []
+        used = np.zeros(3, np.int64)
+        limits = (journal.CHUNK_ROWS, _PAGE_BYTES, _PAGE_ENTRIES)
+        for number in numbers:
+            needs = np.array((self._held[number].rows, self._held[number].size, 1))
+            used += needs
+            if not pages or (used > limits).any():
+                pages.append([])
+                used = needs
+            pages[-1].append(number)
+        return pages

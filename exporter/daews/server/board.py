@@ -1,0 +1,109 @@
+"""What this replica last read from the store. Scrapes and probes read it, and never wait for the store."""
+
+import logging
+import re
+import threading
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping
+from importlib.metadata import version
+
+from daews.config.durations import SECOND
+from daews.ingest.parsed import Reason
+from daews.snapshot import catalog
+from daews.snapshot.exposition import render
+from daews.snapshot.samples import Sample
+from daews.store.database import Store, StoreError
+from daews.store.snapshots import read_samples
+from daews.store.status import Status, read_statuses
+
+# Every Prometheus reads this format whatever it asked for, so one rendering serves all scrapes.
+_ACCEPT = "text/plain;version=0.0.4"
+_FAMILY = re.compile(rb"^(# HELP .*\n# TYPE .*\n)", re.MULTILINE)
+
+log = logging.getLogger(__name__)
+
+
+class Board:
+    """Attributes are replaced, never changed in place, so any thread may read them."""
+
+    def __init__(self, store: Store, names: Collection[str]) -> None:
+        self._store = store
+        self._lock = threading.Lock()
+        self._version = version("daews")
+        self._published = dict.fromkeys(names, 0)
+        self._families: dict[str, list[bytes]] = {}  # by model: a header, its series, the next header...
+        self._gauges = b""
+        self._troubles: frozenset[str] = frozenset()
+        self._own: tuple[object, bytes, str] = (None, b"", "")
+        self.statuses: Mapping[str, Status] = read_statuses(store, names)
+        self.closing: frozenset[str] = frozenset()  # the models whose windows this replica closes
+
+    @property
+    def store_up(self) -> bool:
+        return not self._troubles
+
+    def report(self, use: str, error: StoreError | None) -> None:
+        """Notes how the latest use of the store went. A full disk, for one, fails only the writes."""
+        if (use in self._troubles) == (error is not None):
+            return
+        with self._lock:
+            was_up = self.store_up
+            self._troubles = self._troubles | {use} if error else self._troubles - {use}
+        if was_up and error:
+            log.error("the store %s is unavailable: %s", self._store.name, error)
+        elif self.store_up:
+            log.info("the store is available again")
+
+    def note(self, status: Status, replaces: Status | None = None) -> None:
+        """Keeps the newer reading. One taken after `replaces` always wins, as after a restored backup."""
+        with self._lock:
+            known = self.statuses[status.name]
+            if status != known and (known is replaces or status.changes >= known.changes):
+                self.statuses = {**self.statuses, status.name: status}
+
+    def refresh(self) -> None:
+        """Reads the counters, and renders the snapshots that have changed."""
+        before = self.statuses
+        for status in read_statuses(self._store, list(before)).values():
+            self.note(status, before[status.name])
+        stale = [each for each in self.statuses.values() if each.published != self._published[each.name]]
+        if not stale:
+            return
+        for status in stale:
+            text, _ = render(read_samples(self._store, status.name), _ACCEPT)
+            self._families[status.name] = _FAMILY.split(text)[1:]
+        series = defaultdict(list)
+        for pieces in self._families.values():
+            for header, lines in zip(pieces[::2], pieces[1::2], strict=True):
+                series[header].append(lines)
+        self._gauges = b"".join(header + b"".join(lines) for header, lines in series.items())
+        self._published |= {status.name: status.published for status in stale}
+
+    def scrape(self) -> tuple[bytes, str]:
+        """The body and content type of /metrics."""
+        state = (self.statuses, self.closing, self.store_up)
+        if state != self._own[0]:
+            self._own = (state, *render(self._own_samples(*state), _ACCEPT))
+        return self._own[1] + self._gauges, self._own[2]
+
+    def _own_samples(
+        self, statuses: Mapping[str, Status], closing: frozenset[str], store_up: bool
+    ) -> Iterator[Sample]:
+        yield Sample(catalog.BUILD, (self._version,), 1)
+        yield Sample(catalog.STORE_UP, (), store_up)
+        for name, status in statuses.items():
+            values = {
+                catalog.ROWS_ACCEPTED: status.accepted,
+                catalog.ROWS_DUPLICATE: status.duplicates,
+                catalog.ROWS_LATE: status.late,
+                catalog.ROWS_FUTURE: status.future,
+                catalog.JOURNAL_BYTES: status.journal_bytes,
+                catalog.JOURNAL_CORRUPT: status.corrupt,
+                catalog.LAST_CLOSE: (status.last_close_at or status.first_row_at or 0) / SECOND,
+                catalog.MODEL_HEALTHY: status.healthy,
+                catalog.CLOSER: name in closing,
+            }
+            yield from (Sample(metric, (name,), value) for metric, value in values.items())
+            yield Sample(catalog.STORE_INFO, (name, self._store.id), 1)
+            for reason, rows in ({reason.value: 0 for reason in Reason} | dict(status.rejected)).items():
+                yield Sample(catalog.ROWS_REJECTED, (name, reason), rows)

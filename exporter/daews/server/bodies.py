@@ -1,0 +1,82 @@
+"""Reads request bodies within the limits on size and memory."""
+
+import asyncio
+import gzip
+import io
+import zlib
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+
+from fastapi import HTTPException, Request
+from starlette.requests import ClientDisconnect
+
+from daews.errors import InputError
+from daews.server.refusals import OverloadedError, TooLargeError
+
+MAX_BODY_BYTES = 64 << 20
+MAX_HELD_BYTES = 2 * MAX_BODY_BYTES
+_READ_SECONDS = 120
+_INFLATE_BYTES = 256 << 10
+
+
+def _check_size(size: int) -> None:
+    if size > MAX_BODY_BYTES:
+        raise TooLargeError(
+            f"the body is larger than the limit of {MAX_BODY_BYTES >> 20} MiB, uncompressed; split it"
+        )
+
+
+class Bodies:
+    """Use it on the event loop only."""
+
+    def __init__(self) -> None:
+        self._held = 0
+
+    @asynccontextmanager
+    async def read(self, request: Request) -> AsyncIterator[bytes]:
+        """The decompressed body, which counts against the memory limit until the block ends."""
+        encoding = request.headers.get("content-encoding", "").strip().lower()
+        if encoding not in ("", "identity", "gzip", "x-gzip"):
+            raise HTTPException(415, f"cannot read the encoding {encoding[:40]!r}; send gzip, or none")
+        _check_size(int(request.headers.get("content-length", 0)))
+        mine = 0
+
+        def reserve(size: int) -> None:
+            nonlocal mine
+            _check_size(size)
+            self._held += size - mine
+            mine = size
+            if self._held > MAX_HELD_BYTES:
+                raise OverloadedError(f"requests of {MAX_HELD_BYTES >> 20} MiB are being read already")
+
+        try:
+            body = await _receive(request, reserve)
+            yield await _inflate(body, reserve) if encoding.endswith("gzip") else body
+        finally:
+            self._held -= mine
+
+
+async def _receive(request: Request, reserve: Callable[[int], None]) -> bytes:
+    body = io.BytesIO()
+    try:
+        async with asyncio.timeout(_READ_SECONDS):
+            async for chunk in request.stream():
+                body.write(chunk)
+                reserve(body.tell())
+    except TimeoutError:
+        raise HTTPException(408, f"the body did not arrive within {_READ_SECONDS} s") from None
+    except ClientDisconnect:
+        raise InputError("the client went away before the body was complete") from None
+    return body.getvalue()
+
+
+async def _inflate(packed: bytes, reserve: Callable[[int], None]) -> bytes:
+    body = io.BytesIO()
+    try:
+        with gzip.open(io.BytesIO(packed)) as stream:
+            while body.write(await asyncio.to_thread(stream.read, _INFLATE_BYTES)) == _INFLATE_BYTES:
+                reserve(body.tell())
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(f"the body is not valid gzip: {error}") from None
+    reserve(body.tell())
+    return body.getvalue()

@@ -1,0 +1,102 @@
+"""Takes one model's rows from the journal through the engine, and stores the result."""
+
+from collections import deque
+from collections.abc import Iterable
+
+from pydantic import BaseModel
+
+from daews.config.durations import SECOND
+from daews.config.schema import Model
+from daews.engine.monitor import Monitor
+from daews.server import clock
+from daews.server.backlog import Backlog
+from daews.server.schedule import Position, schedule_for
+from daews.store import journal, progress
+from daews.store.database import Store
+from daews.store.entries import decode_times
+from daews.store.snapshots import snapshot_parts
+from daews.store.status import read_statuses
+
+_HEARTBEAT = 5 * SECOND
+
+
+class _Bookmark(BaseModel):
+    position: Position = Position()
+    admitted: int = 0  # the last journal entry that the position takes account of
+    alive_at: int | None = None  # tells the next closer how long nobody was watching
+
+
+class Closer:
+    """Its memory runs ahead of the store between commits, so after any exception it must be thrown away."""
+
+    def __init__(self, store: Store, model: Model) -> None:
+        """Only reads. Raises InputError if the model's reference is unusable."""
+        self._store, self._name = store, model.name
+        # The version is read first: if anything that follows is newer, the first commit fails.
+        self._version = read_statuses(store, [model.name])[model.name].version
+        stored = progress.read_part(store, model.name, progress.SCHEDULE)
+        bookmark = _Bookmark.model_validate_json(stored) if stored else _Bookmark()
+        self._admitted, self._alive_at = bookmark.admitted, bookmark.alive_at
+        self._schedule = schedule_for(model, bookmark.position)
+        self._backlog = Backlog(store, model.name)
+        self._monitor = Monitor.open(model, progress.read_monitor(store, model.name))
+        self.started = False
+
+    def start(self) -> None:
+        """Picks up the open windows, and publishes the model as this config sees it."""
+        for header in journal.headers(self._store, self._name, 0, self._admitted):
+            times = decode_times(header.number, header.times)
+            self._schedule.restore(times)
+            self._backlog.hold(header.number, times, header.size, header.arrived_at)
+        if self._alive_at is not None:
+            now = clock.now()
+            self._schedule.interrupted(min(self._alive_at, now), now)
+        step = progress.Step()
+        self._save_monitor(step)
+        self._commit(step)
+        self.started = True
+
+    def advance(self, last_entry: int, now: int, disturbances: Iterable[clock.Step | clock.Stall]) -> bool:
+        """Closes what is due at `now`, given the journal up to `last_entry`. Says whether anything was."""
+        for event in disturbances:
+            if isinstance(event, clock.Step):
+                self._schedule.clock_stepped(*event)
+            else:
+                self._schedule.interrupted(*event)
+        step = progress.Step()
+        self._admit(last_entry, step)
+        if closing := self._schedule.close(now, self._monitor.max_windows):
+            chunks = self._backlog.take(closing, step)
+            self._monitor.advance(closing.windows, chunks)
+            deque(chunks, maxlen=0)  # the journal is only trimmed as far as it has been read
+            step.closed, step.late = True, step.late + closing.strays
+            self._save_monitor(step)
+        else:
+            self._backlog.merge_small(step)
+        overdue = self._admitted and abs(clock.now() - (self._alive_at or 0)) >= _HEARTBEAT
+        if step.closed or step.late or step.removed or overdue:
+            self._commit(step)
+        return step.closed
+
+    def _admit(self, last_entry: int, step: progress.Step) -> None:
+        for header in journal.headers(self._store, self._name, self._admitted, last_entry):
+            times = decode_times(header.number, header.times)
+            late = self._schedule.admit(times, header.arrived_at, header.future)
+            self._backlog.hold(header.number, times, header.size, header.arrived_at)
+            step.late += late
+            if late == len(times):
+                self._backlog.drop([header.number], step)
+        self._admitted = max(self._admitted, last_entry)
+
+    def _save_monitor(self, step: progress.Step) -> None:
+        step.parts |= {progress.MONITOR + name: part for name, part in self._monitor.save().items()}
+        step.parts |= snapshot_parts(self._monitor.snapshot())
+        step.episodes = self._monitor.take_episodes()
+
+    def _commit(self, step: progress.Step) -> None:
+        now, position = clock.now(), self._schedule.position()
+        self._alive_at = now if self._admitted else None
+        bookmark = _Bookmark(position=position, admitted=self._admitted, alive_at=self._alive_at)
+        step.parts[progress.SCHEDULE] = bookmark.model_dump_json().encode()
+        step.closed_until = position.closed_until
+        self._version = progress.commit(self._store, self._name, self._version, step, now).version

@@ -1,0 +1,239 @@
+"""The one way into the journal, for every protocol. Requests that wait together share a commit."""
+
+import asyncio
+import itertools
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from polars.exceptions import PanicException
+
+from daews.config.schema import Model
+from daews.ingest.batch import TIME
+from daews.ingest.formats import Parsed, from_records, parse_body
+from daews.server import clock
+from daews.server.board import Board
+from daews.server.parcels import Envelope, Packed, pack, pack_together, single_row
+from daews.server.refusals import BacklogError, KeyReusedError, OverloadedError
+from daews.server.schedule import is_late
+from daews.store import journal
+from daews.store.database import Store, StoreError
+from daews.store.journal import Outcome
+from daews.store.status import Status
+
+MAX_WAITING = 1024  # requests of one model
+_PARSING_THREADS = 2
+_WRITING_THREADS = 4
+_CROWD = 8
+_GATHER_MILLISECONDS = 4
+
+
+@dataclass(frozen=True)
+class Receipt:
+    """Every row sent is accepted, a duplicate or rejected. Late and future rows are among the accepted."""
+
+    accepted: int
+    duplicates: int
+    rejected: int
+    late: int
+    future: int
+    reasons: dict[str, int]
+    examples: Sequence[str]
+
+
+@dataclass(eq=False)
+class _Request:
+    envelope: Envelope
+    content: Packed | dict[str, Any]  # a single row is packed with its neighbours
+    answer: asyncio.Future[Receipt]
+
+
+@dataclass
+class _Lane:
+    """A model's requests on their way to the journal."""
+
+    queue: list[_Request] = field(default_factory=list)
+    stamps: dict[int, int] = field(default_factory=dict)  # arrival times of the unanswered
+    writer: asyncio.Task[None] | None = None
+    senders: int = 0  # how many were waiting at the end of the last commit
+
+    async def gather(self) -> None:
+        """Gives a crowd that has just been answered a moment to come back, and share the next commit."""
+        for _ in range(_GATHER_MILLISECONDS if self.senders >= _CROWD else 0):
+            if len(self.queue) >= self.senders:
+                return
+            await asyncio.sleep(0.001)
+
+
+_Answers = dict[_Request, Receipt | BaseException]
+
+
+class Intake:
+    def __init__(self, store: Store, board: Board, max_journal_bytes: int) -> None:
+        self._store, self._board, self._max_journal_bytes = store, board, max_journal_bytes
+        self._lanes = {name: _Lane() for name in board.statuses}
+        self._tickets = itertools.count()
+        self._parsers = ThreadPoolExecutor(_PARSING_THREADS, "daews-parser")
+        self._writers = ThreadPoolExecutor(_WRITING_THREADS, "daews-writer")
+        self._failed_model: str | None = None
+
+    async def take(
+        self, model: Model, parsed: Parsed, key: str | None = None, body: bytes | None = None
+    ) -> Receipt:
+        """Returns once the rows are on disk. Call it on the server's event loop.
+
+        A retry is known by `key`, or else, if the rows have ids, by `body`: the bytes that they came from.
+        Raises InputError (do not retry), or OverloadedError or StoreError (retry).
+        """
+        return await self._take(model, lambda: parsed, key, body)
+
+    async def take_body(self, model: Model, body: bytes, content_type: str, key: str | None) -> Receipt:
+        """As `take`, for a body in one of the formats of flat rows."""
+        row = single_row(model, body, content_type)
+        return await self._take(
+            model, (lambda: parse_body(body, content_type)) if row is None else row, key, body
+        )
+
+    def settled_until(self, model: str, now: int) -> int:
+        """The time before which no row is still on its way in. Our own slowness must not make rows late."""
+        return min([now, *self._lanes[model].stamps.copy().values()])
+
+    def check_store(self) -> None:
+        """After a failed write, tries an empty one: an unready replica gets no request that would."""
+        if self._failed_model is not None:
+            self._append(self._failed_model, [])
+
+    def close(self) -> None:
+        self._parsers.shutdown(cancel_futures=True)
+        self._writers.shutdown()
+
+    async def _take(
+        self, model: Model, source: Callable[[], Parsed] | dict[str, Any], key: str | None, body: bytes | None
+    ) -> Receipt:
+        lane, loop = self._lanes[model.name], asyncio.get_running_loop()
+        if len(lane.stamps) >= MAX_WAITING:
+            raise OverloadedError(f"{MAX_WAITING} requests are waiting already; send larger batches")
+        if not self._board.store_up:
+            raise StoreError("its last use failed")
+        with self._stamped(lane) as arrived_at:
+            envelope = Envelope(arrived_at, key, body)
+            content: Packed | dict[str, Any]
+            if isinstance(source, dict):
+                content = source
+            else:
+                content = await loop.run_in_executor(self._parsers, lambda: pack(model, source(), envelope))
+            request = _Request(envelope, content, loop.create_future())
+            lane.queue.append(request)
+            if lane.writer is None or lane.writer.done():
+                lane.writer = loop.create_task(self._drain(model, lane))
+            return await request.answer
+
+    @contextmanager
+    def _stamped(self, lane: _Lane) -> Iterator[int]:
+        ticket = next(self._tickets)
+        lane.stamps[ticket] = arrived_at = clock.now()
+        try:
+            yield arrived_at
+        finally:
+            del lane.stamps[ticket]
+
+    async def _drain(self, model: Model, lane: _Lane) -> None:
+        while lane.queue:
+            await lane.gather()
+            group, lane.queue = lane.queue, []
+            answers: _Answers = {}
+            try:
+                await asyncio.get_running_loop().run_in_executor(
+                    self._writers, self._write, model, group, answers
+                )
+            except (Exception, PanicException) as error:
+                answers = dict.fromkeys(group, error) | answers
+            lane.senders = len(group) + len(lane.queue)
+            for request, answer in answers.items():
+                if request.answer.cancelled():
+                    continue
+                if isinstance(answer, Receipt):
+                    request.answer.set_result(answer)
+                else:
+                    request.answer.set_exception(answer)
+
+    def _write(self, model: Model, group: Sequence[_Request], answers: _Answers) -> None:
+        packs = list(_pack_all(model, group, answers))
+        outcomes, status = self._append(model.name, [packed.parcel for packed, _ in packs])
+        for (packed, requests), results in zip(packs, outcomes, strict=True):
+            answers.update(zip(requests, _receipts(model, packed, results, status), strict=True))
+
+    def _append(self, model: str, parcels: Sequence[journal.Parcel]) -> tuple[list[list[Outcome]], Status]:
+        try:
+            outcomes, status = journal.append(self._store, model, parcels, self._max_journal_bytes)
+        except journal.JournalFullError:
+            raise BacklogError(
+                f"the open windows of {model!r} hold the limit of {self._max_journal_bytes >> 20:,} MiB; "
+                "wait for them to close, shorten `window`, or raise --max-journal-mib"
+            ) from None
+        except StoreError as error:
+            self._board.report("ingest", error)
+            self._failed_model = model
+            raise
+        self._failed_model = None
+        self._board.report("ingest", None)
+        self._board.note(status)
+        return outcomes, status
+
+
+def _pack_all(
+    model: Model, group: Sequence[_Request], answers: _Answers
+) -> Iterator[tuple[Packed, list[_Request]]]:
+    # A column that a request lacks is a schema fault, so only rows with the same keys may share a table.
+    alike: defaultdict[frozenset[str], dict[_Request, dict[str, Any]]] = defaultdict(dict)
+    for request in group:
+        if isinstance(request.content, Packed):
+            yield request.content, [request]
+        else:
+            alike[frozenset(request.content)][request] = request.content
+    for rows in alike.values():
+        yield from _pack_rows(model, list(rows.items()), answers)
+
+
+def _pack_rows(
+    model: Model, rows: Sequence[tuple[_Request, dict[str, Any]]], answers: _Answers
+) -> Iterator[tuple[Packed, list[_Request]]]:
+    """Halves the group until each bad row is alone, so that it costs the others nothing."""
+    requests, records = [request for request, _ in rows], [record for _, record in rows]
+    packed = None
+    try:
+        if len(rows) == 1:
+            packed = pack(model, from_records(records), requests[0].envelope)
+        else:
+            packed = pack_together(model, records, [request.envelope for request in requests])
+    except (Exception, PanicException) as error:
+        if len(rows) == 1:
+            answers[requests[0]] = error
+            return
+    if packed:
+        yield packed, requests
+    else:
+        yield from _pack_rows(model, rows[: len(rows) // 2], answers)
+        yield from _pack_rows(model, rows[len(rows) // 2 :], answers)
+
+
+def _receipts(
+    model: Model, packed: Packed, outcomes: Sequence[Outcome], status: Status
+) -> Iterator[Receipt | BaseException]:
+    parcel = packed.parcel
+    late = is_late(model, parcel.batch[TIME].to_numpy(), parcel.arrived_at, status.closed_until)
+    late_rows = np.bincount(parcel.senders()[late], minlength=len(outcomes)).tolist()
+    for delivery, outcome, missed in zip(parcel.deliveries, outcomes, late_rows, strict=True):
+        refused, reasons = sum(delivery.rejected.values()), dict(delivery.rejected)
+        if outcome is Outcome.WRITTEN:
+            yield Receipt(delivery.rows, 0, refused, missed, delivery.future, reasons, packed.examples)
+        elif outcome is Outcome.REPEATED:
+            yield Receipt(0, delivery.rows, refused, 0, 0, reasons, packed.examples)
+        else:
+            yield KeyReusedError(
+                "this Idempotency-Key came with another body before; give each batch its own"
+            )

@@ -1,0 +1,1 @@
+"""A module for each group of routes; app.py mounts them."""

@@ -1,0 +1,89 @@
+"""The models that this sidecar watches, as JSON and as the landing page."""
+
+from importlib.resources import files
+from typing import Annotated, Any
+
+import jinja2
+import polars as pl
+from fastapi import APIRouter, Depends, Query
+from fastapi.responses import HTMLResponse
+from pydantic import BaseModel
+
+from daews.config.schema import Model
+from daews.policy.episode import Episode, Instant, instant
+from daews.server.access import READERS
+from daews.server.routes.warnings import Page
+from daews.server.sidecar import Sidecar
+from daews.store.episodes import Search, find_episodes
+from daews.store.snapshots import read_devices
+from daews.store.status import Status
+
+_SHOWN_WARNINGS = 20
+_PAGE_POLICY = "default-src 'none'; style-src 'unsafe-inline'; frame-ancestors 'none'"
+
+
+class Rows(BaseModel):
+    accepted: int
+    duplicates: int
+    rejected: dict[str, int]
+    late: int
+    future: int
+
+
+class Overview(BaseModel):
+    name: str
+    window: str
+    features: dict[str, str]
+    cohorts: list[str]
+    healthy: bool
+    rows: Rows
+    closed_until: Instant | None
+    last_close_at: Instant | None
+
+
+class Devices(BaseModel):
+    total: int
+    devices: list[dict[str, Any]]
+
+
+def _overview(model: Model, status: Status) -> Overview:
+    return Overview(
+        name=model.name,
+        window=str(model.window),
+        features={name: feature.type for name, feature in model.columns.items()},
+        cohorts=list(model.cohorts),
+        healthy=status.healthy,
+        rows=Rows.model_validate(status, from_attributes=True),
+        closed_until=None if status.closed_until is None else instant(status.closed_until),
+        last_close_at=None if status.last_close_at is None else instant(status.last_close_at),
+    )
+
+
+def router(sidecar: Sidecar) -> APIRouter:
+    routes = APIRouter(dependencies=[Depends(sidecar.gate.allow(*READERS))])
+    landing = jinja2.Template(files(__package__).joinpath("landing.html").read_text("utf-8"), autoescape=True)
+
+    @routes.get("/api/v1/models")
+    def list_models() -> list[Overview]:
+        return [_overview(model, sidecar.board.statuses[name]) for name, model in sidecar.models.items()]
+
+    @routes.get("/api/v1/models/{model}/devices")
+    def list_devices(model: str, page: Annotated[Page, Query()]) -> Devices:
+        """As of the last closed window, worst first."""
+        table = read_devices(sidecar.store, sidecar.model(model).name)
+        shown = table.slice(page.offset, page.limit).with_columns(pl.selectors.float().fill_nan(None))
+        return Devices(total=table.height, devices=shown.to_dicts())
+
+    @routes.get("/", include_in_schema=False)
+    def landing_page() -> HTMLResponse:
+        found = find_episodes(
+            sidecar.store, Search(list(sidecar.models), open=True, limit=_SHOWN_WARNINGS + 1)
+        )
+        page = landing.render(
+            models=list_models(),
+            warnings=[Episode.model_validate_json(body) for body in found[:_SHOWN_WARNINGS]],
+            has_more=len(found) > _SHOWN_WARNINGS,
+        )
+        return HTMLResponse(page, headers={"Content-Security-Policy": _PAGE_POLICY})
+
+    return routes

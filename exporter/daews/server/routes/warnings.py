@@ -1,0 +1,54 @@
+"""Episodes out."""
+
+from datetime import UTC, datetime
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Depends, HTTPException, Query, Response
+from pydantic import BaseModel, ConfigDict, Field
+
+from daews.policy.episode import Episode, Kind
+from daews.server.access import READERS
+from daews.server.sidecar import Sidecar
+from daews.store.episodes import Search, find_episodes
+
+
+class Page(BaseModel):
+    model_config = ConfigDict(extra="forbid")  # a misspelt filter must not pass for an empty result
+
+    limit: int = Field(100, ge=1, le=1000)
+    offset: int = Field(0, ge=0, le=10**9)
+
+
+class Filters(Page):
+    model: str | None = None
+    kind: Kind | None = None
+    state: Literal["open", "resolved"] | None = None
+    min_level: int = Field(0, ge=0, le=4)
+    since: datetime | None = None
+
+
+def router(sidecar: Sidecar) -> APIRouter:
+    routes = APIRouter(prefix="/api/v1/warnings", dependencies=[Depends(sidecar.gate.allow(*READERS))])
+
+    @routes.get("", response_model=list[Episode])
+    def list_warnings(wanted: Annotated[Filters, Query()]) -> Response:
+        """Open episodes first, then the most recently raised."""
+        search = Search(
+            models=list(sidecar.models) if wanted.model is None else [sidecar.model(wanted.model).name],
+            kind=wanted.kind,
+            open=None if wanted.state is None else wanted.state == "open",
+            min_level=wanted.min_level,
+            since=wanted.since and wanted.since.replace(tzinfo=wanted.since.tzinfo or UTC),
+            limit=wanted.limit,
+            offset=wanted.offset,
+        )
+        return Response(f"[{','.join(find_episodes(sidecar.store, search))}]", media_type="application/json")
+
+    @routes.get("/{id}", response_model=Episode)
+    def get_warning(id: str) -> Response:
+        found = id.isprintable() and find_episodes(sidecar.store, Search(list(sidecar.models), id=id))
+        if not found:
+            raise HTTPException(404, f"no warning has the id {id[:80]!r}")
+        return Response(found[0], media_type="application/json")
+
+    return routes

@@ -1,0 +1,29 @@
+"""What the routes have to work with."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from fastapi import HTTPException
+
+from daews.config.nearest import suggest
+from daews.config.schema import Model
+from daews.server.access import Gate
+from daews.server.board import Board
+from daews.server.bodies import Bodies
+from daews.server.intake import Intake
+from daews.store.database import Store
+
+
+@dataclass(frozen=True)
+class Sidecar:
+    models: Mapping[str, Model]
+    store: Store
+    board: Board
+    intake: Intake
+    gate: Gate
+    bodies: Bodies = field(default_factory=Bodies)
+
+    def model(self, name: str) -> Model:
+        if name not in self.models:
+            raise HTTPException(404, f"no model is named {name[:80]!r}; {suggest(name[:80], self.models)}")
+        return self.models[name]
