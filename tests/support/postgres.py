@@ -5,6 +5,7 @@ import pwd
 import secrets
 import shutil
 import signal
+import stat
 import subprocess
 import tempfile
 import time
@@ -14,18 +15,23 @@ from pathlib import Path
 
 import psycopg
 
+from daews.stack.bundle import ROOT
 from daews.stack.programs import find_program, free_address
 
 PASSWORD = "s3cret-of-the-test-server"
+_UNPACKED = ROOT / ".tools/postgres"
 
 
 class Postgres:
     def __init__(self, home: Path) -> None:
         self._home, self._address = home, free_address()
         self._process: subprocess.Popen | None = None
-        self._programs = Path(find_program("initdb")).resolve().parent
+        self._programs = Path(find_program("postgres")).resolve().parent
         self._options = {"cwd": home, "stdin": subprocess.DEVNULL}
         (home / "password").write_text(PASSWORD)
+        (home / "password").chmod(0o644)
+        if self._programs.is_relative_to(_UNPACKED):
+            self._use_unpacked()
         if os.geteuid() == 0:
             self._leave_root()
         setup = [
@@ -43,6 +49,17 @@ class Postgres:
             [self._programs / "initdb", *setup, "-E", "UTF8"], capture_output=True, text=True, **self._options
         )
         assert done.returncode == 0, done.stderr
+
+    def _use_unpacked(self) -> None:
+        """`make tools` unpacks the server beside its libraries, maybe where only root can enter."""
+        root = _UNPACKED
+        if os.geteuid() == 0 and not all(
+            folder.stat().st_mode & stat.S_IXOTH for folder in self._programs.parents
+        ):
+            root = shutil.copytree(_UNPACKED, self._home / "server", symlinks=True)
+            self._programs = root / self._programs.relative_to(_UNPACKED)
+        libraries = [*root.glob("lib/*-linux-*"), *root.glob("usr/lib/*-linux-*")]
+        self._options["env"] = {"LD_LIBRARY_PATH": os.pathsep.join(map(str, libraries))}
 
     def _leave_root(self) -> None:
         """PostgreSQL refuses to run as root."""

@@ -205,7 +205,8 @@ class TimeSchedule:
             tally[time] = tally.get(time, 0) + count
 
     def _excuse(self, start: int, end: int) -> None:
-        self._at.unwatched = sorted([*self._at.unwatched, (start, end)])[-_MAX_UNWATCHED:]
+        spans = dict(sorted([*self._at.unwatched, (start, end)]))  # of those with one start, the longest
+        self._at.unwatched = list(spans.items())[-_MAX_UNWATCHED:]
 
     def _origin(self, occupied: Ints) -> int | None:
         """The first window with rows, passing over a few that lie far ahead of all the rest."""

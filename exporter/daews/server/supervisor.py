@@ -100,6 +100,7 @@ class Supervisor:
         self._claims = open_claims(store, {name: status.number for name, status in board.statuses.items()})
         self._pool = ThreadPoolExecutor(_CLOSING_THREADS, "daews-closer")
         self._ticker = clock.Ticker()
+        self._down_since: int | None = None
         self._stopping, self._woken = threading.Event(), threading.Event()
         self._threads = [
             threading.Thread(target=self._repeat, args=job, name=f"daews-{job[0]}", daemon=True)
@@ -167,8 +168,15 @@ class Supervisor:
         horizons = [self._intake.settled_until(worker.model.name, now) for worker in self._workers]
         for worker in self._workers:
             worker.disturbances += disturbances
+        if not self._board.store_up and self._down_since is None:
+            self._down_since = now
         self._board.refresh()
         self._intake.check_store()
+        if self._down_since is not None:
+            for worker in self._workers:
+                worker.disturbances.append(clock.Stall(self._down_since, now))
+            if self._board.store_up:
+                self._down_since = None
         for worker, horizon in zip(self._workers, horizons, strict=True):
             if worker.running and not worker.running.done():
                 continue

@@ -88,6 +88,8 @@ def _upgrade(connection: sa.Connection) -> None:
 def store_errors() -> Iterator[None]:
     try:
         yield
+    except (sa.exc.DataError, sa.exc.IntegrityError):
+        raise  # a fault of what was written, which must not pass for an outage of all models
     except (sa.exc.DBAPIError, sa.exc.TimeoutError) as error:
         raise StoreError(str(getattr(error, "orig", error)).strip().partition("\n")[0]) from error
 
