@@ -1,6 +1,6 @@
 """The journal and the closing transaction, on SQLite and on PostgreSQL."""
 
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing
 
 import polars as pl
@@ -72,7 +72,7 @@ def test_a_reader_that_follows_concurrent_writers_misses_nothing_and_sees_each_r
         writers = [pool.submit(write) for _ in range(3)]
         finished = False
         while not finished:
-            finished = all(writer.done() for writer in writers)
+            finished = not wait(writers, timeout=0.002).not_done
             last = status(store).last_entry
             for header in journal.headers(store, "m", cursor, last):
                 seen += decode_times(header.number, header.times).tolist()
