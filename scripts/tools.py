@@ -80,6 +80,19 @@ def relocate(program: Path, data: str, launcher: Path) -> None:
 
 
 @dataclass(frozen=True)
+class CondaForge:
+    """A program from a conda-forge package, for those that Debian lacks."""
+
+    package: str
+
+    def __call__(self, link: Path) -> None:
+        prefix = HOME / "conda" / link.name
+        options = ("--yes", "--root-prefix", HOME / "mamba", "--override-channels", "-c", "conda-forge")
+        run("micromamba", "create", *options, "--prefix", prefix, self.package)
+        link.symlink_to(Path("..") / prefix.relative_to(HOME) / "bin" / link.name)
+
+
+@dataclass(frozen=True)
 class Tool:
     provide: Callable[[Path], None]  # puts the program at the given path
     advice: str  # what to install where that fails
@@ -89,6 +102,8 @@ class Tool:
 PROMETHEUS = "Prometheus 2.42 or newer (https://prometheus.io/download/)"
 ALERTMANAGER = "Alertmanager 0.25 or newer (https://prometheus.io/download/)"
 ALERTMANAGER_DEB = (("prometheus-alertmanager",), "usr/share/prometheus/alertmanager")
+MICROMAMBA = "micromamba (https://mamba.readthedocs.io) and try again, or else"
+KUBERNETES = f"{MICROMAMBA} the Kubernetes binaries, 1.29 or newer (https://kubernetes.io/releases/download/)"
 
 TOOLS = {
     "prometheus": Tool(Debian("usr/bin/prometheus", ("prometheus",)), PROMETHEUS),
@@ -99,6 +114,10 @@ TOOLS = {
         aliases=("prometheus-alertmanager",),
     ),
     "amtool": Tool(Debian("usr/bin/amtool", *ALERTMANAGER_DEB), ALERTMANAGER),
+    "helm": Tool(CondaForge("kubernetes-helm"), f"{MICROMAMBA} Helm 3.19 or newer (https://helm.sh)"),
+    "kube-apiserver": Tool(CondaForge("kubernetes-server"), KUBERNETES),
+    "kubectl": Tool(CondaForge("kubernetes-client"), KUBERNETES),
+    "etcd": Tool(CondaForge("etcd"), f"{MICROMAMBA} etcd 3.4 or newer (https://etcd.io)"),
 }
 
 
