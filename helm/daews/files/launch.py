@@ -1,0 +1,77 @@
+"""Puts the config and its references together in the working folder, and then becomes the command.
+
+This is no init container, because a failed download must not keep a sidecar's workload from starting.
+"""
+
+import argparse
+import hashlib
+import os
+import shutil
+import sys
+import urllib.request
+from http.client import HTTPException, InvalidURL
+from pathlib import Path
+
+
+def visible(folder: Path) -> list[Path]:
+    """Kubernetes keeps a mounted ConfigMap's versions in entries that begin with two dots."""
+    return [path for path in folder.iterdir() if not path.name.startswith("..")]
+
+
+def download(url: str, sha256: str, target: Path) -> None:
+    """No message repeats the URL, which may be signed."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    partial = target.with_name(f"{target.name}.partial")
+    try:
+        with urllib.request.urlopen(url.strip(), timeout=60) as answer, partial.open("wb") as file:
+            shutil.copyfileobj(answer, file)
+            file.flush()
+            os.fsync(file.fileno())
+    except (ValueError, InvalidURL):
+        sys.exit(f"cannot download the reference {target.name}: its URL is not valid")
+    except (OSError, HTTPException) as error:
+        sys.exit(f"cannot download the reference {target.name}: {error}")
+    with partial.open("rb") as content:
+        found = hashlib.file_digest(content, "sha256").hexdigest()
+    if found != sha256:
+        partial.unlink()
+        sys.exit(f"the reference {target.name} has the SHA-256 {found}, but references.urls gives {sha256}")
+    partial.replace(target)
+
+
+def downloaded(wanted: list[list[str]], cache: Path) -> list[Path]:
+    """Files stay in the cache while they are wanted, so that a restart does not depend on their server."""
+    for stale in set(cache.glob("*")) - {cache / sha256 for _, sha256, _ in wanted}:
+        shutil.rmtree(stale)
+    files = []
+    for name, sha256, variable in wanted:
+        files.append(cache / sha256 / name)
+        if not files[-1].exists():
+            download(os.environ[variable], sha256, files[-1])
+    return files
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--copy", type=Path, action="append", default=[], help="a mounted ConfigMap")
+    parser.add_argument("--link", type=Path, action="append", default=[], help="a mounted volume")
+    parser.add_argument(
+        "--download", nargs=3, action="append", default=[], help="name, SHA-256, URL variable"
+    )
+    parser.add_argument("--cache", type=Path, required=True)
+    parser.add_argument("command", nargs="+")
+    options = parser.parse_args()
+
+    linked = [path for folder in options.link for path in visible(folder)]
+    for source in linked + downloaded(options.download, options.cache):
+        Path(source.name).unlink(missing_ok=True)
+        Path(source.name).symlink_to(source)
+    # Copied, since an edit of a ConfigMap deletes the files that the running process knows.
+    for source in (path for folder in options.copy for path in visible(folder)):
+        Path(source.name).unlink(missing_ok=True)
+        shutil.copyfile(source, source.name)
+    os.execvp(options.command[0], options.command)
+
+
+if __name__ == "__main__":
+    main()
