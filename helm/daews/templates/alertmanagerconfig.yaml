@@ -35,6 +35,7 @@ apiVersion: monitoring.coreos.com/v1alpha1
 kind: AlertmanagerConfig
 metadata: {{- include "daews.operatorMetadata" (list . .Values.alertmanagerConfig) | nindent 2 }}
 spec:
-  route: {{- toYaml $route | nindent 4 }}
+  {{- /* PyYAML, and so Ansible, cannot read a bare equals sign. */}}
+  route: {{- toYaml $route | replace "matchType: =\n" "matchType: \"=\"\n" | nindent 4 }}
   receivers: {{- toYaml $receivers | nindent 4 }}
 {{- end }}
