@@ -1,6 +1,6 @@
 """Array types and the few operations that every statistical stage needs."""
 
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -8,6 +8,8 @@ from numpy.typing import ArrayLike, NDArray
 Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
 Bools = NDArray[np.bool_]
+Record = TypeVar("Record")
+Array = TypeVar("Array", bound=NDArray[Any])
 
 
 def ratio(top: ArrayLike, bottom: ArrayLike, otherwise: float = 0.0) -> Floats:
@@ -15,3 +17,55 @@ def ratio(top: ArrayLike, bottom: ArrayLike, otherwise: float = 0.0) -> Floats:
     divisor = np.asarray(bottom)
     usable = divisor > 0
     return np.where(usable, np.asarray(top) / np.where(usable, divisor, 1), otherwise)
+
+
+def shares(counts: Floats) -> Floats:
+    """Counts along the last axis as parts of their sum; all zero where there are none."""
+    return counts / np.maximum(counts.sum(axis=-1, keepdims=True), 1e-9)
+
+
+def mean_where(values: Floats, known: Bools) -> Floats:
+    """The mean of the known values along the first axis; zero where there are none."""
+    return (values * known).sum(axis=0) / np.maximum(known.sum(axis=0, dtype=np.float32), 1)
+
+
+def quantile_where(values: Floats, known: Bools, level: float, axis: int = 0) -> Floats:
+    """A quantile of the known values along an axis, which is kept; zero where there are none."""
+    ordered = np.sort(np.where(known, values, np.inf), axis=axis)
+    position = np.maximum(known.sum(axis=axis, keepdims=True) - 1, 0) * level
+    low, high = (np.take_along_axis(ordered, at(position).astype(int), axis) for at in (np.floor, np.ceil))
+    return np.nan_to_num((low + high) / 2, posinf=0)
+
+
+def widen(array: Array, size: int, axis: int = 0, fill: float = 0) -> Array:
+    """The array, lengthened to `size` along an axis. New cohorts and devices enter this way."""
+    if array.shape[axis] >= size:
+        return array
+    padding = [(0, 0)] * array.ndim
+    padding[axis] = (0, size - array.shape[axis])
+    return cast(Array, np.pad(array, padding, constant_values=fill))
+
+
+def smooth(values: Floats, known: Bools, start: Floats, memory: float) -> Floats:
+    """The exponentially weighted mean after each window along the first axis; unknown ones change nothing."""
+    gain = np.float32(1 - memory) * known
+    out = np.empty(values.shape, start.dtype)
+    for window in range(len(values)):
+        start = out[window] = start + gain[window] * (values[window] - start)
+    return out
+
+
+def pick(values: Array, index: Ints, axis: int = -1) -> Array:
+    """One element along an axis, chosen by an index that has the shape of the other axes."""
+    return cast(Array, np.take_along_axis(values, np.expand_dims(index, axis), axis).squeeze(axis))
+
+
+def run_starts(keys: Ints) -> Ints:
+    """Where each run of equal keys begins."""
+    return np.flatnonzero(np.concatenate([[True], keys[1:] != keys[:-1]]))
+
+
+def concatenated(parts: list[Record]) -> Record:
+    """Dataclasses of arrays, joined along the first axis."""
+    columns = zip(*(vars(part).values() for part in parts), strict=True)
+    return type(parts[0])(*map(np.concatenate, columns))

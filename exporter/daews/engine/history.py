@@ -1,8 +1,11 @@
 """What a replay found, window by window."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from typing import Any, Self
 
-from daews.arrays import Bools, Floats, Ints
+import numpy as np
+
+from daews.arrays import Bools, Floats, Ints, widen
 from daews.config.schema import Model
 from daews.policy.episode import Episode
 
@@ -19,6 +22,19 @@ class Timeline:
     scored: Bools
     scores: Floats  # the highest drift score among the features; meaningless where not scored
     faulty: Bools  # a data-quality incident is open
+
+    @classmethod
+    def chain(cls, parts: list[Self]) -> Self:
+        """Later parts may know more cohorts."""
+        cohorts = parts[-1].cohorts
+
+        def joined(name: str) -> Any:
+            arrays = [getattr(part, name) for part in parts]
+            return np.concatenate(
+                [widen(each, len(cohorts), 1) if each.ndim > 1 else each for each in arrays]
+            )
+
+        return cls(cohorts, *(joined(each.name) for each in fields(cls)[1:]))
 
 
 @dataclass(frozen=True)

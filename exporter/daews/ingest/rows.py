@@ -107,17 +107,17 @@ def _nulls(height: int) -> pl.Series:
 def _keys(columns: Columns, model: Model, parsed: Parsed) -> Iterator[pl.Series]:
     """The id, the device and the cohorts."""
 
-    def key(name: str) -> pl.Series:
+    def key(name: str, keep_zero: bool = False) -> pl.Series:
         if name not in columns:
             return _nulls(parsed.table.height)
-        text = spell(columns[name], parsed.decimal_mark)
+        text = spell(columns[name], parsed.decimal_mark, keep_zero=keep_zero)
         return text.replace(NESTED, None) if has_nested(text) else text
 
     for alias, name in ((ID, model.id), (DEVICE, model.device)):
         if name:
             yield key(name).alias(alias)
     for name in model.cohorts:
-        values = key(name).alias(cohort_column(name))
+        values = key(name, keep_zero=True).alias(cohort_column(name))
         yield values.fill_null(NO_VALUE) if values.has_nulls() else values
 
 
@@ -166,3 +166,18 @@ def _categories(column: pl.Series, feature: Feature, mark: DecimalMark | None) -
     if has_nested(values):
         flaws[values.eq_missing(NESTED).to_numpy()] = Flaw.TYPE
     return values.set(pl.Series(flaws != Flaw.NONE), None) if flaws.any() else values, flaws
+
+
+def complete(batch: pl.DataFrame, model: Model) -> pl.DataFrame:
+    """A batch from before a change of config, with the columns that the model has now."""
+    wanted = {ID: pl.lit(None, pl.String)} if model.id else {}
+    wanted |= {DEVICE: pl.lit(None, pl.String)} if model.device else {}
+    wanted |= {cohort_column(name): pl.lit(NO_VALUE) for name in model.cohorts}
+    schema = batch.schema
+    added = {name: value for name, value in wanted.items() if name not in schema}
+    for name, feature in model.columns.items():
+        dtype = pl.Float64 if feature.type == "numeric" else pl.String
+        if schema.get(value_column(name)) != dtype:
+            added[value_column(name)] = pl.lit(None, dtype)
+            added[flaw_column(name)] = pl.lit(Flaw.ABSENT.value, pl.UInt8)
+    return batch.with_columns(**added) if added else batch

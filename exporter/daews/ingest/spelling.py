@@ -15,6 +15,7 @@ _IRREGULAR = (
     r"[^ -~]| $|^(?: |$|(?:-?[0-9]+(?:\.0|,[0-9]+)|-0|True|TRUE|False|FALSE|NaN|nan)$"
     f"|[ -~]{{{MAX_LENGTH + 1}}})"
 )
+_DECIMAL_ZERO = r"^(-?[0-9]+)\.0$"
 _SYNONYMS = {"True": "true", "TRUE": "true", "False": "false", "FALSE": "false", "-0": "0"}
 _SYNONYMS_AND_NULLS = _SYNONYMS | dict.fromkeys(["", "NaN", "nan"])
 
@@ -34,12 +35,19 @@ def as_text(column: pl.Series) -> pl.Series:
     return column.is_null().replace_strict({False: NESTED, True: None}, return_dtype=pl.String)
 
 
-def spell(column: pl.Series, mark: DecimalMark | None = None) -> pl.Series:
-    """Text that is fit for a label; null where the value is missing, and NESTED where it is no scalar."""
+def without_decimal_zero(value: str) -> str:
+    return re.sub(_DECIMAL_ZERO, r"\1", value)
+
+
+def spell(column: pl.Series, mark: DecimalMark | None = None, *, keep_zero: bool = False) -> pl.Series:
+    """Text that is fit for a label; null where the value is missing, and NESTED where it is no scalar.
+
+    `1.0` becomes `1`, unless `keep_zero`: a cohort such as firmware 2.0 is shown as users write it.
+    """
     text = as_text(column)
     if column.dtype.is_integer() or not _any_match(text, _IRREGULAR):
         return text
-    text = _regular(text, mark)
+    text = _regular(text, mark, keep_zero)
     overlong = text.filter(text.str.len_chars() > MAX_LENGTH).unique()
     return text.replace({value: _shorten(value) for value in overlong}) if len(overlong) else text
 
@@ -55,11 +63,11 @@ def _any_match(text: pl.Series, pattern: str) -> bool:
     return any(value is not None and re.search(pattern, value) for value in text.to_list())
 
 
-def _regular(text: pl.Series, mark: DecimalMark | None) -> pl.Series:
+def _regular(text: pl.Series, mark: DecimalMark | None, keep_zero: bool) -> pl.Series:
     value = pl.first().str.strip_chars().str.normalize("NFC").str.replace_all(_UNPRINTABLE, "\ufffd")
     if mark == ",":
         value = value.str.replace(r"^(-?[0-9]+),([0-9]+)$", "${1}.${2}")
-    value = value.str.replace(r"^(-?[0-9]+)\.0$", "${1}").replace(_SYNONYMS_AND_NULLS)
+    value = (value if keep_zero else value.str.replace(_DECIMAL_ZERO, "${1}")).replace(_SYNONYMS_AND_NULLS)
     return text.to_frame().select(pl.when(pl.first() == NESTED).then(pl.first()).otherwise(value)).to_series()
 
 

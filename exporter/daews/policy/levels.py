@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from daews.arrays import Bools, Floats, Ints
+from daews.arrays import Bools, Floats, Ints, widen
 
 UNSEEN = -1.0  # stands in a lag that no scored window has reached yet; never exported
 
@@ -42,6 +42,13 @@ class Track:
             level=np.zeros(shape, np.int8),
         )
 
+    def widened(self, cohorts: int) -> Self:
+        scores, smoothed = (widen(lags, cohorts, 1, UNSEEN) for lags in (self.scores, self.smoothed))
+        material, stored, level = self.material, self.stored, self.level
+        return type(self)(
+            scores, smoothed, widen(material, cohorts), widen(stored, cohorts), widen(level, cohorts)
+        )
+
 
 def advance(
     track: Track, thresholds: Thresholds, scores: Floats, smoothed: Floats, material: Bools, scored: Bools
@@ -71,3 +78,8 @@ def _step(
     held = stored * (recent.max(axis=0) >= thresholds.off)
     level = np.maximum(np.where(emerging & material, np.int8(2), weak), held)
     return Track(scores, recent, material, stored, level)
+
+
+def leaders(track: Track) -> Ints:
+    """Each cohort's signal with the highest level and, among those, the highest score. It speaks for the cohort."""
+    return np.argmax(4 * track.level + track.scores[0], axis=-1)

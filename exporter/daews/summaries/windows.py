@@ -7,11 +7,12 @@ import numpy as np
 import polars as pl
 
 from daews.arrays import Ints
-from daews.config.durations import DAY
+from daews.config.durations import DAY, WindowSize
 from daews.config.schema import Model
+from daews.ingest.batch import TIME
 
 WINDOW = "window"  # a column added to a batch: each row's position in a `Windows`
-_FIRST_MONDAY = 4 * DAY
+FIRST_MONDAY = 4 * DAY
 
 
 @dataclass(frozen=True)
@@ -55,10 +56,10 @@ class Grid:
         return cls(length, model.timezone if length % DAY == 0 else "UTC")
 
     def number(self, times: Ints) -> Ints:
-        return (wall_clock(times, self.zone) - _FIRST_MONDAY) // self.length
+        return (wall_clock(times, self.zone) - FIRST_MONDAY) // self.length
 
     def start(self, numbers: Ints) -> Ints:
-        shown = numbers * self.length + _FIRST_MONDAY
+        shown = numbers * self.length + FIRST_MONDAY
         if self.zone == "UTC":
             return shown
         clock = pl.Series(shown).cast(pl.Datetime("us"))
@@ -72,3 +73,45 @@ class Grid:
     def windows(self, first: int, count: int) -> Windows:
         edges = self.start(np.arange(first, first + count + 1))
         return Windows.between(edges[:-1], edges[1:])
+
+
+def cut(rows: pl.DataFrame, size: WindowSize, grid: Grid, longest_gap: int) -> tuple[pl.DataFrame, Windows]:
+    """Windows for rows at rest, and the rows ordered by window but otherwise as they were.
+
+    At most `longest_gap` empty windows follow each other; the rest of a gap is skipped.
+    """
+    times = rows[TIME].to_numpy()
+    if size.rows:
+        firsts = np.arange(0, rows.height, size.rows)
+        lasts = np.minimum(firsts + size.rows, rows.height) - 1
+        numbered = rows.with_columns((pl.int_range(pl.len()) // size.rows).alias(WINDOW))
+        return numbered, Windows.between(times[firsts], times[lasts])
+    numbers = grid.number(times)
+    occupied = np.unique(numbers)
+    spans = np.minimum(np.diff(occupied, append=occupied[-1] + 1), longest_gap + 1)
+    kept = np.repeat(occupied - (np.cumsum(spans) - spans), spans) + np.arange(spans.sum())
+    numbered = rows.with_columns(pl.Series(WINDOW, np.searchsorted(kept, numbers)))
+    if not numbered[WINDOW].is_sorted():
+        numbered = numbered.sort(WINDOW, maintain_order=True)
+    return numbered, Windows.between(grid.start(kept), grid.start(kept + 1))
+
+
+def rows_of(rows: pl.DataFrame, first: int, end: int) -> pl.DataFrame:
+    """The rows from `cut` in a range of windows, numbered from its start."""
+    start, stop = np.searchsorted(rows[WINDOW].to_numpy(), [first, end]).tolist()
+    return rows.slice(start, stop - start).with_columns(pl.col(WINDOW) - first)
+
+
+def without_strays(rows: pl.DataFrame, model: Model) -> tuple[pl.DataFrame, int, int]:
+    """Rows at rest, less the few that a wrong clock dated far before or after the rest; and how many of each."""
+    if model.window.rows or rows.is_empty():
+        return rows, 0, 0
+    times = np.sort(rows[TIME].to_numpy())
+    few = len(times) // 100
+    far = max(times[-1 - few] - times[few], 100 * model.window.micros)
+    breaks = np.flatnonzero(np.diff(times) > far) + 1
+    early = int(breaks[breaks <= few].max(initial=0))
+    end = int(breaks[breaks >= len(times) - few].min(initial=len(times)))
+    if not early and end == len(times):
+        return rows, 0, 0
+    return rows.filter(pl.col(TIME).is_between(times[early], times[end - 1])), early, len(times) - end

@@ -1,0 +1,52 @@
+"""The last calibration: fused evidence becomes a score that speaks of the false-alert budget."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit
+
+from daews.arrays import Floats
+
+# False alerts per budget period, in the whole model, that each threshold would give on stable data.
+EMERGING_RATE = 0.7
+WEAK_RATE = 3.0
+OFF_RATE = 8.0
+_FEWEST_ALERTS = 5
+
+
+def score_at(rate: float) -> float:
+    """A score s is reached by chance (1 - s) / s times per budget period, so 0.5 is once."""
+    return 1 / (1 + rate)
+
+
+@dataclass(frozen=True)
+class Rarity:
+    """The log rate of false alerts, as a straight line in fused evidence."""
+
+    once: float = 0.0  # the evidence that is reached once per budget period
+    slope: float = 1.0
+
+    def score(self, evidence: Floats) -> Floats:
+        scores: Floats = expit(np.clip(self.slope * (evidence.astype(np.float64) - self.once), -12, 12))
+        return scores
+
+    def evidence(self, rate: float) -> float:
+        return float(self.once - np.log(rate) / self.slope)
+
+
+def fit_rarity(evidence: Floats, alerts: Floats, periods: float) -> Rarity:
+    """From the `alerts` that rising thresholds of `evidence` gave in simulated budget `periods`.
+
+    The line averages the thresholds for a range of rates around the target, since the threshold for any
+    single rate hangs on the reference's one worst week. It extrapolates for a long budget.
+    """
+    alerts = np.maximum.accumulate(alerts[::-1])[
+        ::-1
+    ]  # too low a threshold makes few alerts, as none ever ends
+    fewest = max(EMERGING_RATE * periods / 3, _FEWEST_ALERTS)
+    counts = np.geomspace(fewest, 9 * fewest, 9)
+    thresholds = np.interp(-np.log(counts), -np.log(alerts + 0.1), evidence)
+    log_rates = np.log(counts / periods)
+    fall = -np.polyfit(log_rates, thresholds, 1)[0]
+    slope = 1 / np.clip(fall, 0.5, 2.0)
+    return Rarity(float(thresholds.mean() + log_rates.mean() / slope), float(slope))

@@ -1,0 +1,61 @@
+"""How to read comparisons with one reference: contrast weights, and the scale of every statistic."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from daews.arrays import Bools, Floats, Ints
+from daews.calibration.scale import Scale, fit_contrast_scale, fit_distance_scale
+from daews.detectors.anchor import FEWEST_WINDOWS
+from daews.detectors.contrasts import Design, Templates, fit_weights, scatter
+from daews.detectors.distances import measure
+from daews.detectors.interface import Comparison
+
+
+@dataclass(frozen=True)
+class Lens:
+    weights: Floats  # [cohort, signal, bin, slot]
+    contrasts: Scale
+    distances: Scale
+    usable: Bools  # [cohort, signal]
+
+    def of(self, cohorts: Ints) -> "Lens":
+        return Lens(
+            self.weights[cohorts], self.contrasts[cohorts], self.distances[cohorts], self.usable[cohorts]
+        )
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """The reference's windows as live ones will look: each read through a lens that never saw it."""
+
+    contrasts: Floats  # [window, cohort, contrast]
+    distances: Floats  # [window, cohort, signal, distance]
+    known: Bools  # [window, cohort, signal]
+
+
+def fit_lens(
+    comparison: Comparison, design: Design, templates: Templates, folds: list[slice]
+) -> tuple[Lens, HeldOut]:
+    rows, residual = comparison.rows, comparison.residual
+    parts = scatter(residual, rows, folds)
+    covariance = np.sum(parts, axis=0)
+    effects = np.concatenate(
+        [
+            design.project(residual[fold], fit_weights(templates, covariance - part))
+            for fold, part in zip(folds, parts, strict=True)
+        ]
+    )
+    distances = measure(comparison)
+    by_contrast, by_distance = rows[..., design.signal_of], rows[..., None]
+    usable = (rows > 0).sum(axis=0) >= FEWEST_WINDOWS - 1
+    held = HeldOut(np.empty_like(effects), np.empty_like(distances), (rows > 0) & usable)
+    for fold in folds:
+        kept = np.delete(np.arange(len(rows)), fold)
+        held.known[fold] &= (rows[kept] > 0).sum(axis=0) >= FEWEST_WINDOWS // 2
+        scale = fit_contrast_scale(effects[kept], by_contrast[kept])
+        held.contrasts[fold] = scale.standardise(effects[fold], by_contrast[fold])
+        scale = fit_distance_scale(distances[kept], by_distance[kept])
+        held.distances[fold] = scale.standardise(distances[fold], by_distance[fold])
+    scales = fit_contrast_scale(effects, by_contrast), fit_distance_scale(distances, by_distance)
+    return Lens(fit_weights(templates, covariance), *scales, usable), held

@@ -1,0 +1,47 @@
+"""Stable streams, made of reference windows drawn in blocks."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from daews.arrays import Bools, Floats, Ints, ratio
+
+_FEWEST_BLOCKS = 5
+
+
+@dataclass(frozen=True)
+class Paths:
+    windows: Ints  # [step, path]
+    errors: Floats  # [path, ...]: how far off the reference's own mean might be
+
+
+def independent_blocks(scores: Floats, known: Bools, blocks: Ints) -> Ints:
+    """Joins neighbouring blocks for as long as the means of one foretell the next's. Arrays are [window, series]."""
+    while len(blocks) >= 2 * _FEWEST_BLOCKS:
+        means = ratio(
+            np.add.reduceat(scores * known, blocks), np.add.reduceat(known, blocks, dtype=np.float32)
+        )
+        means -= means.mean(axis=0)
+        correlations = ratio((means[1:] * means[:-1]).sum(axis=0), (means**2).sum(axis=0))
+        # The most persistent series set the threshold, so they decide; the bound allows for choosing them.
+        if np.quantile(correlations, 0.9) < 0.1 + 1.5 / np.sqrt(len(blocks)):
+            break
+        blocks = blocks[::2]
+    return blocks
+
+
+def draw_paths(
+    scores: Floats, known: Bools, blocks: Ints, steps: int, paths: int, rng: np.random.Generator
+) -> Paths:
+    """Blocks keep the cycles, and the correlation between windows, cohorts and signals."""
+    count = len(scores)
+    length = max(round(count / len(blocks)), 1)
+
+    def draw(size: int) -> Ints:
+        firsts = rng.choice(blocks, (paths, -(-size // length), 1))
+        return ((firsts + np.arange(length)) % count).reshape(paths, -1)[:, :size]
+
+    uses = np.array([np.bincount(path, minlength=count) for path in draw(count)], np.float32)
+    flat, present = (scores * known).reshape(count, -1), known.reshape(count, -1).astype(np.float32)
+    errors = ratio(uses @ flat, uses @ present) - ratio(flat.sum(axis=0), present.sum(axis=0))
+    return Paths(draw(steps).T, errors.astype(np.float32).reshape(paths, *scores.shape[1:]))

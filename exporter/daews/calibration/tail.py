@@ -1,0 +1,47 @@
+"""Turns a statistic into evidence: minus the log of the share of stable windows that reach it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from daews.arrays import Floats
+
+_KNOTS = 24
+_FEWEST_IN_TAIL = 12
+_MOST_VALUES = 200_000
+
+
+@dataclass(frozen=True)
+class Tail:
+    """The reference's own distribution up to its top hundredth, and a fitted tail beyond."""
+
+    points: Floats
+    evidence: Floats
+    slope: float  # evidence per unit of `statistic ** power`
+    power: float
+
+    def __call__(self, statistic: Floats) -> Floats:
+        beyond = np.maximum(statistic, self.points[-1]) ** self.power - self.points[-1] ** self.power
+        return (np.interp(statistic, self.points, self.evidence) + self.slope * beyond).astype(np.float32)
+
+    def statistic(self, evidence: float) -> float:
+        beyond = max(evidence - self.evidence[-1], 0) / self.slope
+        return float(
+            (np.interp(evidence, self.evidence, self.points) ** self.power + beyond) ** (1 / self.power)
+        )
+
+
+def fit_tail(values: Floats, power: float, steepest: float) -> Tail:
+    """The tail is exponential in `statistic ** power`, so a power below 1 is heavy.
+
+    `steepest` bounds its slope, for a reference that happens to have no large value.
+    """
+    values = values[:: max(len(values) // _MOST_VALUES, 1)] if len(values) else np.zeros(1)
+    top = float(np.clip(_FEWEST_IN_TAIL / len(values), 0.01, 0.5))
+    evidence = np.linspace(0, -np.log(top), _KNOTS)
+    points = np.quantile(values, 1 - np.exp(-evidence))
+    points[-1] = max(points[-1], 1.0)
+    points, firsts = np.unique(points, return_index=True)  # a tied value gets the least of its evidence
+    over = values[values > points[-1]] ** power - points[-1] ** power
+    slope = min(1 / over.mean(), steepest) if len(over) else steepest
+    return Tail(points, evidence[firsts], float(slope), power)

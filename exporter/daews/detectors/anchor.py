@@ -1,0 +1,54 @@
+"""The anchor: what the reference expects of every cohort and signal, at any time of day and week."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from daews.arrays import Bools, Floats, Ints, widen
+from daews.detectors.interface import Comparison
+from daews.detectors.references import Backlog, expect, roll_up
+from daews.detectors.signals import Signals
+from daews.summaries.roster import Roster
+from daews.summaries.season import Profile
+from daews.summaries.summary import Summary
+
+FEWEST_WINDOWS = 8
+
+
+@dataclass(frozen=True)
+class Anchor:
+    signals: Signals
+    profile: Profile  # [cohort, signal, bin]
+    envelope: Floats
+    windows: Floats  # [cohort, signal]: how many the reference could have scored
+
+    def sources(self, cohorts: int) -> Ints:
+        """The reference cohort that stands for each cohort: itself, or the pooled one if it has too little past."""
+        own = widen((self.windows >= FEWEST_WINDOWS).any(axis=1), cohorts)
+        return np.arange(cohorts) * own
+
+    def pooled(self, cohorts: int) -> Bools:
+        return self.sources(cohorts) != np.arange(cohorts)
+
+    def peers(self, roster: Roster) -> list[Ints]:
+        pooled = self.pooled(len(roster))
+        return [members[~pooled[members]] for members in roster.groups()]
+
+    def compare(self, observed: Floats, usual: Floats, roster: Roster) -> Comparison:
+        """`usual` is the profile's shares in each window, by reference cohort."""
+        cohorts = len(roster)
+        envelope = self.envelope[:, roster.splits]
+        expected = expect(
+            observed, usual[:, self.sources(cohorts)], self.pooled(cohorts), envelope, self.signals
+        )
+        return Comparison(observed, expected, self.signals)
+
+    def scorable(
+        self, whole: Comparison, summary: Summary, sound: Bools, roster: Roster, backlog: Backlog, fewest: int
+    ) -> tuple[Comparison, Floats]:
+        """The cells that have a reference, no fault and enough rows; and the sums of their values."""
+        known = (self.windows >= FEWEST_WINDOWS)[self.sources(len(roster))] & whole.expected.any(axis=-1)
+        totals = widen(summary.totals, len(self.signals), axis=-1)[..., None]
+        observed, expected, totals = parts = roll_up(whole, totals, roster.members(0), sound & known)
+        backlog.merge(parts, fewest)
+        return Comparison(observed, expected, self.signals), totals[..., 0]

@@ -1,0 +1,117 @@
+"""Each device against its own past: its cadence, and its distance from the rest of the fleet."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.special import stdtr
+
+from daews.arrays import Bools, Floats, Ints, ratio, widen
+from daews.config.durations import DAY
+from daews.summaries.sightings import Sightings
+
+_SETTLED = 8  # windows in which a device must have reported before it is judged
+_BASELINE = 24  # and after which its baseline is fixed
+_MEMORY = 0.7
+_OVERDUE = 3  # times its longest recent gap
+_RETIRED = 30 * DAY
+_BORROWED = 6  # degrees of freedom that a device's variance takes from the fleet's
+
+
+@dataclass
+class Fleet:
+    """Devices run along the last axis."""
+
+    newest: Ints
+    seen_until: Ints  # end of the last window with a row; 0 if there has been none since the reference
+    reports: Floats
+    mean_gap: Floats
+    longest_gap: Floats
+    cohorts: Ints  # [split, device]
+    windows: Floats  # [numeric column, device], as are the rest
+    mean: Floats
+    squares: Floats
+    trend: Floats
+
+    @classmethod
+    def none(cls, splits: int, columns: int) -> Self:
+        times, sums = np.zeros((2, 0), np.int64), np.zeros((4, columns, 0), np.float32)
+        return cls(
+            times[0],
+            times[1],
+            np.zeros(0),
+            np.zeros(0),
+            np.zeros(0),
+            np.zeros((splits, 0), np.int64),
+            sums[0],
+            sums[1],
+            sums[2],
+            sums[3],
+        )
+
+    def widen(self, devices: int) -> None:
+        vars(self).update({name: widen(array, devices, axis=-1) for name, array in vars(self).items()})
+
+    def observe(self, seen: Sightings, end: int) -> None:
+        """Takes in one window."""
+        at = seen.devices
+        gap = (end - self.seen_until[at]) * (self.seen_until[at] > 0)
+        # An outage that was reported must not become the device's cadence in one go.
+        gap = np.where(self.reports[at] >= _SETTLED, np.minimum(gap, _OVERDUE * self.longest_gap[at]), gap)
+        self.reports[at] += gap > 0
+        self.mean_gap[at] += (gap > 0) * (gap - self.mean_gap[at]) / self.reports[at].clip(1, 50)
+        self.longest_gap[at] = np.maximum(gap, 0.98 * self.longest_gap[at])
+        self.newest[at], self.seen_until[at], self.cohorts[:, at] = seen.newest, end, seen.cohorts
+
+        present = seen.sizes > 0
+        scores = seen.totals / np.maximum(seen.sizes, 1)
+        if len(at) >= 3:  # what moves the whole fleet belongs to its cohorts
+            usual = (scores - self.mean[:, at]) * present
+            scores = scores - usual.sum(axis=1, keepdims=True) / np.maximum(
+                present.sum(axis=1, keepdims=True), 1
+            )
+        gaps = (scores - self.mean[:, at]) * present
+        learning = present & (self.windows[:, at] < _BASELINE)
+        self.trend[:, at] += (
+            (1 - _MEMORY) * (gaps - self.trend[:, at]) * (present & (self.windows[:, at] >= 2))
+        )
+        self.windows[:, at] += learning
+        step = gaps * learning / np.maximum(self.windows[:, at], 1)
+        self.mean[:, at] += step
+        self.squares[:, at] += gaps * (gaps - step) * learning
+
+    def tracked(self, end: int) -> Bools:
+        return (self.seen_until > 0) & (end - self.seen_until <= np.maximum(_RETIRED, 30 * self.longest_gap))
+
+    def overdue(self, end: int) -> Floats:
+        """Silence as a multiple of each device's limit; 0 if its cadence is unknown."""
+        judged = self.tracked(end) & (self.reports >= _SETTLED)
+        return (end - self.seen_until) * judged / np.maximum(_OVERDUE * self.longest_gap, 1)
+
+    def regular(self, end: int) -> Bools:
+        """Devices whose silence means something: no recent gap of theirs was far above the mean."""
+        return self.tracked(end) & (self.reports >= _SETTLED) & (self.longest_gap <= 3.5 * self.mean_gap)
+
+    def by_cohort(self, chosen: Bools, cohorts: int) -> Floats:
+        counts = np.bincount(self.cohorts[:, chosen].ravel(), minlength=cohorts).astype(float)
+        counts[0] = np.count_nonzero(chosen)
+        return counts
+
+    def p_values(self, end: int) -> tuple[Floats, Bools]:
+        """Of each device's trend in each column, and where there is one."""
+        tested = (self.windows >= _SETTLED) & self.tracked(end)
+        freedom = np.maximum(self.windows - 1, 0) * tested
+        fleet = ratio((self.squares * tested).sum(axis=1), freedom.sum(axis=1))[:, None]
+        variance = (self.squares + _BORROWED * fleet) / (freedom + _BORROWED)
+        share = (1 - _MEMORY) / (1 + _MEMORY) + 1 / np.maximum(self.windows, 1)
+        scores = np.abs(ratio(self.trend, np.sqrt(variance * share)))
+        # Windows are correlated, so theory understates the spread. The bulk of the fleet shows the real one.
+        bulk = [
+            np.quantile(row[known], 0.8) / 1.28 if known.sum() >= 20 else 1
+            for row, known in zip(scores, tested, strict=True)
+        ]
+        scores /= np.maximum(bulk, 1)[:, None]
+        p_values = np.ones(scores.shape)
+        large = scores > 2
+        p_values[large] = 2 * stdtr((freedom + _BORROWED)[large], -scores[large])
+        return p_values, tested

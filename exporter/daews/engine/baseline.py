@@ -1,0 +1,56 @@
+"""Everything that is learned from a reference. It changes only when the reference or the config does."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from daews.arrays import Floats
+from daews.calibration.budget import EMERGING_RATE, OFF_RATE, WEAK_RATE, Rarity, score_at
+from daews.calibration.lens import Lens
+from daews.calibration.tail import Tail
+from daews.config.schema import Model
+from daews.detectors.anchor import Anchor
+from daews.detectors.contrasts import Design
+from daews.detectors.dependence import Dependence
+from daews.fusion.fuse import Panel
+from daews.policy.levels import Thresholds
+from daews.quality.limits import Limits
+from daews.summaries.basis import Basis
+from daews.summaries.season import Calendar, Profile
+
+Calibration = Literal["calibrated", "short", "provisional", "no_reference"]
+ANCHOR, PEERS = range(2)
+
+
+@dataclass(frozen=True)
+class DriftBaseline:
+    anchor: Anchor
+    dependence: Dependence | None
+    design: Design
+    following: Floats  # [cohort, signal]
+    mean_bias: Floats  # [cohort, signal]: the true mean less the one that the bins imply
+    lenses: tuple[Lens, ...]  # for the anchor and, if there are any, the peers
+    tails: tuple[Tail, ...]  # of each detector
+    panel: Panel
+    rarity: Rarity
+    cap: float  # of the CUSUM
+
+
+@dataclass(frozen=True)
+class Baseline:
+    basis: Basis
+    calendar: Calendar
+    volume: Profile | None  # [cohort, 1]: rows in a window, if the reference has real windows
+    limits: Limits
+    drift: DriftBaseline | None
+    calibration: Calibration
+    windows: int
+    budget: float  # windows per false alert
+    notes: tuple[str, ...]
+
+
+def drift_thresholds(model: Model) -> Thresholds:
+    levels = score_at(WEAK_RATE), score_at(EMERGING_RATE)
+    persistence = model.persistence
+    return Thresholds(
+        persistence.q, persistence.k, persistence.stabilisation, levels, levels, score_at(OFF_RATE)
+    )

@@ -1,0 +1,257 @@
+"""Runs the detectors, the calibration and the fusion on closed windows."""
+
+from dataclasses import dataclass, replace
+from enum import IntEnum
+from typing import Self
+
+import numpy as np
+
+from daews.arrays import Bools, Floats, Ints, pick, ratio, smooth, widen
+from daews.calibration.budget import OFF_RATE, score_at
+from daews.calibration.lens import Lens
+from daews.config.schema import Model
+from daews.detectors.anchor import FEWEST_WINDOWS
+from daews.detectors.cusum import Cusum
+from daews.detectors.dependence import excess
+from daews.detectors.distances import KS, PSI, kolmogorov_smirnov, measure
+from daews.detectors.interface import Comparison
+from daews.detectors.references import Backlog, Local, against_peers, moved_by, peer_residuals
+from daews.detectors.signals import Sort
+from daews.engine.baseline import ANCHOR, PEERS, Baseline, DriftBaseline
+from daews.engine.fit import sound_cells
+from daews.engine.provisional import LARGE_PSI, SMALL_PSI, lasting_psi
+from daews.fusion.fuse import DETECTORS, etas
+from daews.fusion.selection import echoes
+from daews.quality.explain import NO_FAULT
+from daews.summaries.roster import Roster
+from daews.summaries.summary import Summary
+from daews.summaries.windows import Windows
+
+_TREND_MEMORY = 0.8
+_TREND_ERROR = np.sqrt((1 - _TREND_MEMORY) / (1 + _TREND_MEMORY))
+
+
+class Unscored(IntEnum):
+    SCORED = 0
+    NO_ROWS = 1
+    THIN = 2
+    FAULT = 3
+    NO_VALUES = 4
+    THIN_REFERENCE = 5
+    EMPTY_REFERENCE = 6
+    NO_REFERENCE = 7
+
+
+@dataclass(frozen=True)
+class View:
+    """The windows as seen against one reference. Arrays are [window, cohort, ...]."""
+
+    comparison: Comparison
+    distances: Floats  # raw: [..., signal, distance]
+    evidence: Floats  # [..., signal, detector]
+    scores: Floats  # standardised: [..., contrast]
+    trend: Floats  # their recent mean
+    leader: Ints  # [..., signal]: the strongest contrast
+    effect: Floats  # its recent size in standard deviations of rows
+
+
+@dataclass(frozen=True)
+class DriftStep:
+    """Arrays are [window, cohort, signal] unless they say otherwise."""
+
+    views: list[View]
+    totals: Floats
+    reasons: Ints
+    deviations: Floats  # [..., anchor, local or peers]
+    evidence: Floats  # [..., detector]
+    fused: Floats
+    scores: Floats
+    smoothed: Floats
+    reference: Ints  # the one that shows the most
+    trend: Floats  # signed, of the strongest contrast
+    effect: Floats
+    size: Floats  # unsigned, and also of changes of shape; 0 where it may not pass level 1
+    agreement: Floats
+    agreed: Bools
+    uncertainty: Floats
+    blame: Floats  # [window, cohort, product]: recent squared gaps in dependence
+
+    @property
+    def scored(self) -> Bools:
+        return np.equal(self.reasons, Unscored.SCORED)
+
+
+@dataclass
+class DriftStage:
+    """Arrays have the cohort as their first axis, after a reference's and a side's."""
+
+    backlog: Backlog
+    local: Local
+    sums: Floats  # [reference, side, cohort, contrast]
+    trends: Floats  # [reference, cohort, contrast]
+    lately: Floats
+    smoothed: Floats
+    blame: Floats
+    lasting: Floats  # while calibration is provisional: the residual's slow mean
+
+    @classmethod
+    def start(cls, drift: DriftBaseline) -> Self:
+        def none(*shape: int) -> Floats:
+            return np.zeros(shape, np.float32)
+
+        signals, references, contrasts = drift.anchor.signals, len(drift.lenses), len(drift.design.names)
+        products = drift.dependence.mean.shape[1] if drift.dependence else 0
+        return cls(
+            Backlog([]),
+            Local.none(signals),
+            none(references, 2, 0, contrasts),
+            none(references, 0, contrasts),
+            none(0, len(signals), len(DETECTORS)),
+            np.zeros((0, len(signals))),
+            none(0, products),
+            none(0, len(signals), signals.width),
+        )
+
+    def run(
+        self,
+        model: Model,
+        baseline: Baseline,
+        drift: DriftBaseline,
+        roster: Roster,
+        windows: Windows,
+        summary: Summary,
+        reach: Floats,
+    ) -> DriftStep:
+        anchor, cohorts = drift.anchor, len(roster)
+        sources = anchor.sources(cohorts)
+        lenses = [lens.of(sources) for lens in drift.lenses]
+        self.local.widen(cohorts)
+        self.sums, self.trends = widen(self.sums, cohorts, 2), widen(self.trends, cohorts, 1)
+
+        discrepancy, blame = self._dependence(baseline, drift, summary, sources)
+        usual = anchor.profile.at(baseline.calendar.slots(windows), len(windows))
+        whole = anchor.compare(anchor.signals.histograms(summary, discrepancy), usual, roster)
+        sound = sound_cells(~_explained(whole, reach, lenses[ANCHOR]), anchor.signals)
+        sound[
+            :, anchor.pooled(cohorts)
+        ] &= ~anchor.signals.joint  # how a new cohort's columns relate is unknown
+        own, totals = anchor.scorable(
+            whole, summary, sound & lenses[ANCHOR].usable, roster, self.backlog, model.min_rows
+        )
+        scored = own.rows > 0
+
+        local = moved_by(own, self.local.change)
+        raw, near, eta = measure(own), measure(local), etas(model)
+        blended = replace(own, expected=local.expected + eta[-1] * (own.expected - local.expected))
+        views = [
+            replace(
+                self._view(ANCHOR, blended, near + eta[:-1] * (raw - near), drift, lenses[ANCHOR]),
+                comparison=own,
+                distances=raw,
+            )
+        ]
+        deviations = np.stack([raw[..., KS], near[..., KS], np.full(scored.shape, np.nan)], axis=-1)
+        if len(lenses) > PEERS:
+            groups = anchor.peers(roster)
+            others, compared = peer_residuals(own, groups)
+            peers = against_peers(own, others, compared & lenses[PEERS].usable, drift.following[sources])
+            views.append(view := self._view(PEERS, peers, measure(peers), drift, lenses[PEERS]))
+            alarming = drift.panel.fuse(view.evidence) > drift.rarity.evidence(OFF_RATE)
+            view.evidence[echoes(view.trend, view.leader, alarming, groups)] = 0
+            deviations[..., 2] = np.where(peers.rows > 0, view.distances[..., KS], np.nan)
+
+        evidence = np.max([view.evidence for view in views], axis=0)
+        fused = drift.panel.fuse(evidence)
+        scores = drift.rarity.score(fused)
+        trends = np.stack([np.take_along_axis(view.trend, view.leader, -1) for view in views], axis=-1)
+        claims = np.stack([drift.panel.fuse(view.evidence) for view in views], axis=-1)
+        reference = np.argmax(claims + 0.01 * np.abs(trends), axis=-1)
+        trend, effect = (
+            pick(trends, reference),
+            pick(np.stack([view.effect for view in views], axis=-1), reference),
+        )
+        # The root of the PSI is about the shift in standard deviations that would give it.
+        shape = np.sqrt(np.maximum(raw[..., PSI] ** 2 - lenses[ANCHOR].distances.centre[..., PSI] ** 2, 0))
+        size = np.maximum(np.abs(effect), shape)
+        if baseline.calibration == "provisional":
+            psi, self.lasting = lasting_psi(
+                own,
+                widen(self.lasting, cohorts),
+                lenses[ANCHOR].distances.rows[..., 0] * baseline.windows,
+                model,
+            )
+            size = np.where((psi > LARGE_PSI) & (anchor.signals.sorts != Sort.DEPENDENCE), size, 0)
+            scores = np.where(
+                (psi > SMALL_PSI) & (anchor.signals.sorts != Sort.DEPENDENCE),
+                scores,
+                np.minimum(scores, score_at(2 * OFF_RATE)),
+            )
+
+        lately = smooth(
+            -np.expm1(-evidence), scored[..., None], widen(self.lately, cohorts, fill=0.5), _TREND_MEMORY
+        )
+        smoothed = smooth(scores, scored, widen(self.smoothed, cohorts), model.persistence.smoothing)
+        self.lately, self.smoothed = lately[-1], smoothed[-1]
+        agreement, agreed = drift.panel.agreement(lately)
+        error = np.sqrt(1 + 1 / (_TREND_ERROR**2 * baseline.windows)) * _TREND_ERROR  # the reference errs too
+        reasons = _reasons(scored, whole, summary, sound, anchor.windows[sources], lenses[ANCHOR].usable)
+        return DriftStep(
+            views, totals, reasons, deviations, evidence, fused, scores, smoothed, reference, trend, effect, size,
+            agreement, agreed, error / (error + np.abs(trend)), blame,
+        )  # fmt: skip
+
+    def _dependence(
+        self, baseline: Baseline, drift: DriftBaseline, summary: Summary, sources: Ints
+    ) -> tuple[Floats, Floats]:
+        rows = summary.rows
+        if not (drift.dependence and baseline.basis.joint):
+            return np.zeros((*rows.shape, 2)), np.zeros((*rows.shape, 0))
+        squares = drift.dependence[sources].squares(
+            baseline.basis.joint.correlations(summary.waves, rows), rows
+        )
+        blame = smooth(
+            squares, squares.any(axis=-1, keepdims=True), widen(self.blame, len(sources)), _TREND_MEMORY
+        )
+        self.blame = blame[-1]
+        return excess(squares, rows), blame
+
+    def _view(
+        self, reference: int, comparison: Comparison, distances: Floats, drift: DriftBaseline, lens: Lens
+    ) -> View:
+        design, rows = drift.design, comparison.rows
+        cusum = Cusum(design, lens.weights, lens.contrasts.standardise, self.sums[reference], drift.cap)
+        statistics = [
+            *np.moveaxis(lens.distances.standardise(distances, rows[..., None]), -1, 0),
+            cusum(comparison),
+        ]
+        evidence = np.stack([tail(each) for tail, each in zip(drift.tails, statistics, strict=True)], axis=-1)
+        evidence *= (rows > 0)[..., None]
+        trend = smooth(cusum.scores, (rows > 0)[..., design.signal_of], self.trends[reference], _TREND_MEMORY)
+        self.trends[reference] = trend[-1]
+        leader = design.leader(cusum.heights + 0.2 * np.abs(trend))
+        effect = np.take_along_axis(trend * lens.contrasts.unit, leader, -1)
+        return View(comparison, distances, evidence, cusum.scores, trend, leader, effect)
+
+
+def _explained(whole: Comparison, reach: Floats, lens: Lens) -> Bools:
+    """Columns whose distance from the anchor is no more than a fault and ordinary variation can give."""
+    columns = slice(0, reach.shape[-1])
+    beyond = np.maximum(kolmogorov_smirnov(whole)[..., columns] - reach, 0)
+    scale = lens.distances
+    ordinary = (scale.centre + 3 * scale.unit)[:, columns, KS]
+    noisier = np.sqrt(np.maximum(ratio(scale.rows[:, columns, 0], whole.rows[..., columns]), 1))
+    return (reach > NO_FAULT) & (beyond <= ordinary * noisier)
+
+
+def _reasons(
+    scored: Bools, whole: Comparison, summary: Summary, sound: Bools, windows: Floats, usable: Bools
+) -> Ints:
+    causes = {
+        Unscored.SCORED: scored,
+        Unscored.EMPTY_REFERENCE: windows == 0,
+        Unscored.THIN_REFERENCE: (windows < FEWEST_WINDOWS) | ~usable,
+        Unscored.NO_ROWS: (summary.rows == 0)[..., None],
+        Unscored.NO_VALUES: whole.rows == 0,
+        Unscored.FAULT: ~sound,
+    }
+    return np.select(list(causes.values()), list(causes), Unscored.THIN)

@@ -1,0 +1,168 @@
+"""What one drifting cell shows, in numbers and words."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+
+from daews.arrays import Floats, Ints, shares
+from daews.detectors.signals import Signal, Sort
+from daews.engine.baseline import PEERS, DriftBaseline
+from daews.engine.drift import DriftStep
+from daews.engine.recent import KEPT, Recent
+from daews.fusion.fuse import DETECTORS
+from daews.policy.episode import Finding, Histogram
+from daews.policy.onset import onset
+from daews.policy.tracker import Cell
+from daews.policy.wording import number, percent
+from daews.summaries.bins import CategoryBins, NumericBins
+from daews.summaries.roster import Roster
+
+_JOINT_TEXT = {
+    Sort.RECONSTRUCTION: "fits the other features less well than it did",
+    Sort.DEPENDENCE: "its relation to the other features changed",
+}
+
+
+@dataclass(frozen=True)
+class Moment:
+    """One window of a step. `window` counts back from the last, as a negative index."""
+
+    drift: DriftBaseline
+    step: DriftStep
+    recent: Recent
+    roster: Roster
+    starts: Ints  # of the recent windows
+    unseen: dict[int, str]  # by column
+    window: int
+
+
+@dataclass(frozen=True)
+class Change:
+    moment: Moment
+    cell: Cell
+
+    @property
+    def signal(self) -> Signal:
+        return self.moment.drift.anchor.signals.each[self.cell[1]]
+
+    @property
+    def _at(self) -> tuple[int, int, int]:
+        return (self.moment.window, *self.cell)
+
+    @cached_property
+    def reference(self) -> int:
+        return int(self.moment.step.reference[self._at])
+
+    @cached_property
+    def _contrast(self) -> int:
+        return int(self.moment.step.views[self.reference].leader[self._at])
+
+    @cached_property
+    def _onset(self) -> tuple[int, bool]:
+        """The window in which the change began, as a negative index, and whether it was abrupt."""
+        scores = self.moment.recent.scores[:, self.cell[0], self.reference, self._contrast]
+        windows = np.arange(-len(scores), self.moment.window + 1)[-KEPT:]
+        windows = windows[~np.isnan(scores[windows])]
+        if not len(windows):
+            return self.moment.window, True
+        first, abrupt = onset(scores[windows].astype(float))
+        return int(windows[first]), abrupt
+
+    @property
+    def windows_ago(self) -> int:
+        return self.moment.window - self._onset[0]
+
+    @property
+    def since(self) -> int:
+        return int(self.moment.starts[self._onset[0]])
+
+    @property
+    def abrupt(self) -> bool:
+        return self._onset[1]
+
+    def finding(self, feature: str | None) -> Finding:
+        moment, signal = self.moment, self.signal
+        pooled = moment.drift.anchor.pooled(len(moment.roster))[self.cell[0]]
+        found = Finding(
+            cohort=moment.roster.names[self.cell[0]],
+            feature=feature,
+            signal=DETECTORS[
+                np.argmax(moment.step.evidence[self._at] + np.log(moment.drift.panel.weights + 1e-30))
+            ],
+            text=_JOINT_TEXT.get(signal.sort, ""),
+            score=round(float(moment.step.scores[self._at]), 6),
+            reference="peers" if self.reference == PEERS else "pooled" if pooled else "anchor",
+            effect=round(float(moment.step.effect[self._at]), 4),
+        )
+        if signal.sort in _JOINT_TEXT:
+            return found.model_copy(update={"signal": signal.name.strip("()")})
+        against = {
+            "peers": "expected from its peers",
+            "pooled": "in the pooled reference (a new cohort)",
+        }.get(found.reference or "", "usually")
+        counts = moment.recent.histograms[self._at][:, : len(signal.bins.shares)].astype(float)
+        live, usual = shares(counts[0]), shares(counts[1 + self.reference])
+        if isinstance(signal.bins, NumericBins):
+            return self._numeric(found, signal.bins, live, usual, against)
+        return self._categorical(found, signal.bins, live, usual, against)
+
+    def _numeric(
+        self, found: Finding, bins: NumericBins, live: Floats, usual: Floats, against: str
+    ) -> Finding:
+        means = self.moment.recent.means[np.arange(self._onset[0], self.moment.window + 1), *self.cell]
+        means = means[:, [0, 1 + self.reference]].astype(float)
+        means = means[~np.isnan(means).any(axis=1)]
+        observed, expected = (means.mean(axis=0) if len(means) else np.zeros(2)) + bins.centres[0]
+        moved = (observed - expected) / (bins.deviation or 1)
+        effect = found.effect or 0.0
+        ranks = bins.ranks()
+        spreads = [np.sqrt(max(part @ ranks**2 - (part @ ranks) ** 2, 0)) for part in (live, usual)]
+        size = f"mean {number(observed)}, against {number(expected)} {against}"
+        if abs(moved) >= abs(effect) / 3:
+            effect = moved
+            deviations = f" ({moved:+.2f} sd)" if bins.deviation else ""
+            text = (
+                f"{'up' if moved > 0 else 'down'} by {number(abs(observed - expected))}{deviations}: {size}"
+            )
+        elif self.moment.drift.design.names[self._contrast] == "spread":
+            text = (
+                f"{'more' if spreads[0] > spreads[1] else 'less'} spread out ({abs(effect):.2f} sd): {size}"
+            )
+        else:
+            text = f"shape changed, with values moving {'up' if effect > 0 else 'down'} ({effect:+.2f} sd): {size}"
+        outer = np.sort(
+            [*bins.span, *bins.centres[[0, -1]], *(2 * bins.centres[[0, -1]] - bins.edges[[0, -1]])]
+        )
+        edges = [float(edge) for edge in (outer[0], *bins.edges, outer[-1])]
+        labels = [f"{number(low)} to {number(high)}" for low, high in pairwise(edges)]
+        labels[0], labels[-1] = f"up to {number(edges[1])}", f"above {number(edges[-2])}"
+        histogram = Histogram(
+            kind="numeric", labels=labels, edges=edges, reference=_plain(usual), live=_plain(live)
+        )
+        numbers = {
+            "effect": round(float(effect), 4),
+            "observed": float(observed),
+            "expected": float(expected),
+        }
+        return found.model_copy(update={"text": text, "histogram": histogram, **numbers})
+
+    def _categorical(
+        self, found: Finding, bins: CategoryBins, live: Floats, usual: Floats, against: str
+    ) -> Finding:
+        stranger = self.moment.unseen.get(self.cell[1])
+        labels = [*bins.names, f"other, such as {stranger}" if stranger else "other"]
+        gaps = live - usual
+        most = int(
+            np.argmax(np.maximum(gaps, -0.8 * gaps))
+        )  # a category that gained says more than one that lost
+        direction = "up" if gaps[most] > 0 else "down"
+        text = f"{labels[most]} is {direction} to {percent(live[most])} of rows, against {percent(usual[most])} {against}"
+        histogram = Histogram(kind="categorical", labels=labels, reference=_plain(usual), live=_plain(live))
+        numbers = {"observed": round(float(live[most]), 5), "expected": round(float(usual[most]), 5)}
+        return found.model_copy(update={"text": text, "histogram": histogram, **numbers})
+
+
+def _plain(values: Floats) -> list[float]:
+    return [round(value, 5) for value in values.tolist()]

@@ -1,0 +1,219 @@
+"""Decides which drifting cells are one change, and names the cohorts and features responsible."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from daews.arrays import Floats
+from daews.calibration.budget import OFF_RATE, score_at
+from daews.config.schema import Model
+from daews.detectors.signals import Sort
+from daews.engine.baseline import PEERS
+from daews.engine.drift_findings import Change, Moment
+from daews.fusion.fuse import confidence
+from daews.fusion.selection import benjamini_hochberg
+from daews.policy import wording
+from daews.policy.boundaries import Crossings, Reading, quantity
+from daews.policy.episode import Diagnosis, Episode, Finding, instant
+from daews.policy.tracker import Cell, Open
+from daews.summaries.basis import Basis
+from daews.summaries.roster import ALL, Roster
+
+_FALSE_NAMES = 0.02
+_BROAD = 0.6  # of a split's cohorts
+
+
+@dataclass(frozen=True)
+class DriftWitness:
+    """Cells are the drift signals and, after them, the boundaries."""
+
+    model: Model
+    basis: Basis
+    roster: Roster
+    moment: Moment | None  # none without a reference
+    crossings: Crossings
+    readings: dict[str, Reading]
+    usable: Floats  # [cohort]
+    window: int  # in the step, as a negative index
+    number: int  # counted from the model's first
+    start: int
+    end: int
+
+    @cached_property
+    def _signals(self) -> int:
+        return len(self.moment.drift.anchor.signals) if self.moment else 0
+
+    def _change(self, cell: Cell) -> Change | None:
+        return Change(self.moment, cell) if self.moment and cell[1] < self._signals else None
+
+    def _feature(self, cell: Cell) -> str | None:
+        if change := self._change(cell):
+            return change.signal.column
+        boundary = cell[1] - self._signals
+        labels = self.readings[quantity(self.model.boundaries[boundary])].labels
+        return (
+            labels["feature"][self.crossings.series[self.window, cell[0], boundary]] or None
+            if "feature" in labels
+            else None
+        )
+
+    def strength(self, cell: Cell) -> float:
+        if not (change := self._change(cell)):
+            return 1e3 + (cell[0] > 0)
+        step, at = change.moment.step, (self.window, *cell)
+        # Evidence is capped, so among strong cells the size of the score decides.
+        return float(
+            min(step.fused[at], change.moment.drift.rarity.once + 2) + 3 * np.log1p(abs(step.trend[at]))
+        )
+
+    def belongs(self, cell: Cell, to: Open) -> bool:
+        overlap = self.roster.overlap(cell[0], to.lead) or any(cell[0] == cohort for cohort, _ in to.named)
+        same = self._feature(cell) in to.episode.features or any(
+            cell[1] == signal for _, signal in to.members
+        )
+        if same and (overlap or len(to.episode.cohorts) > 1):
+            return True
+        change = self._change(cell)
+        if change and change.signal.column is None and overlap:
+            return True  # whatever moves a column moves the joint signals too
+        began = self.number - (change.windows_ago if change else 0)
+        return (same or overlap) and began <= to.raised + 1
+
+    def describe(self, cells: list[Cell], episode_id: str, level: int) -> tuple[Episode, list[Cell], int]:
+        named = (
+            self._ranked(cells) if level < 4 else sorted(cells, key=lambda cell: (-self.strength(cell), cell))
+        )
+        cohorts = wording.distinct(self.roster.names[cohort] for cohort, _ in named)
+        cohorts = [name for at, name in enumerate(cohorts) if name != ALL or at == 0]
+        findings = self._findings(named)
+        change = self._change(named[0])
+        diagnosis = self._diagnosis(named)
+        episode = Episode(
+            id=episode_id,
+            model=self.model.name,
+            kind="drift",
+            level=level,
+            diagnosis=diagnosis,
+            layers=["observable"],
+            cohorts=cohorts,
+            features=wording.distinct(
+                [*(finding.feature for finding in findings), *map(self._feature, named)]
+            ),
+            raised_at=instant(self.end),
+            since=instant(change.since if change else self.start),
+            summary=wording.summary(cohorts, findings),
+            next_step=wording.NEXT_STEPS[diagnosis] if level > 1 else wording.WEAK_STEP,
+            onset=("abrupt" if change.abrupt else "gradual") if change else None,
+            confidence=self._confidence(max(cells, key=self.strength)),
+            evidence=findings,
+        )
+        return episode, named, named[0][0]
+
+    def _ranked(self, cells: list[Cell]) -> list[Cell]:
+        """The cells, and others of the same signals that Benjamini-Hochberg selects; the most responsible first."""
+        assert self.moment
+        step, signals = self.moment.step, self.moment.drift.anchor.signals
+        scores, trend = step.scores[self.window], step.trend[self.window]
+        selected = benjamini_hochberg(
+            np.exp(-step.fused[self.window]), step.scored[self.window], _FALSE_NAMES
+        )
+        cells = sorted(
+            cells,
+            key=lambda cell: (
+                signals.sorts[cell[1]] != Sort.MIX,
+                signals.joint[cell[1]],
+                -self.strength(cell),
+            ),
+        )
+        if signals.joint[cells[0][1]]:
+            # A joint signal can be first to notice that one column moved.
+            moved = np.flatnonzero(scores[cells[0][0], : signals.columns] > score_at(OFF_RATE))
+            cells = (
+                sorted(((cells[0][0], int(column)) for column in moved), key=self.strength, reverse=True)
+                + cells
+            )
+        ranked: list[Cell] = []
+        for signal in dict.fromkeys(signal for _, signal in cells):
+            own = [cell for cell in cells if cell[1] == signal]
+            alike = selected[:, signal] & (trend[:, signal] * trend[own[0]] > 0)
+            together = {*own, *((int(cohort), signal) for cohort in np.flatnonzero(alike))}
+            parts = sorted(together - {(0, signal)}, key=lambda cell: (-self.strength(cell), cell))
+            whole = [(0, signal)] if step.scored[self.window, 0, signal] else []
+            ranked += (
+                whole + parts
+                if self._is_broad(parts, signal)
+                else parts + [cell for cell in whole if cell in together]
+            )
+        return ranked or cells
+
+    def _is_broad(self, parts: list[Cell], signal: int) -> bool:
+        """Whether the whole model moved, and not a few cohorts."""
+        assert self.moment
+        step = self.moment.step
+        if not parts:
+            return True
+        if step.reference[self.window, *parts[0]] == PEERS:
+            return False
+        members = self.roster.members(self.roster.splits[parts[0][0]])
+        hit = np.isin(members, [cohort for cohort, _ in parts]).sum()
+        most = hit >= max(_BROAD * step.scored[self.window, members, signal].sum(), 2)
+        return bool(most or self.strength((0, signal)) > self.strength(parts[0]) + 1)
+
+    def _findings(self, named: list[Cell]) -> list[Finding]:
+        """Each signal's strongest cell comes before any signal's second."""
+        firsts = {cell[1]: cell for cell in reversed(named)}
+        findings: list[Finding] = []
+        for cell in sorted(named, key=lambda cell: firsts[cell[1]] != cell)[: wording.MOST_FINDINGS]:
+            if not (change := self._change(cell)):
+                findings.append(self._crossing(cell))
+            elif change.signal.column:
+                findings.append(change.finding(change.signal.column))
+            elif not findings:
+                findings += [change.finding(column) for column in self._entangled(cell[0])]
+        return findings
+
+    def _entangled(self, cohort: int) -> list[str]:
+        """The columns whose dependence changed most."""
+        assert self.moment and self.basis.joint
+        joint, blame = self.basis.joint, self.moment.step.blame[self.window, cohort]
+        worst = np.argsort(-blame, kind="stable")[:3]
+        waves = joint.pairs[:, worst[blame[worst] >= blame[worst[0]] / 2]].T.ravel()
+        return wording.distinct(
+            self.basis.names[self.basis.numeric[joint.columns[wave % len(joint.columns)]]] for wave in waves
+        )
+
+    def _crossing(self, cell: Cell) -> Finding:
+        at = cell[1] - self._signals
+        boundary, value = self.model.boundaries[at], float(self.crossings.values[self.window, cell[0], at])
+        above = boundary.above is not None and value > boundary.above
+        limit = (boundary.above if above else boundary.below) or 0.0
+        name = " of ".join(filter(None, [boundary.quantity.removeprefix("daews_"), boundary.check]))
+        return Finding(
+            cohort=self.roster.names[cell[0]],
+            feature=self._feature(cell),
+            signal=quantity(boundary),
+            text=f"{name} is {wording.number(value)}, {'above' if above else 'below'} the boundary of {wording.number(limit)}",
+            score=1.0,
+            expected=limit,
+            observed=value,
+        )
+
+    def _diagnosis(self, named: list[Cell]) -> Diagnosis:
+        if not (change := self._change(named[0])):
+            return "boundary"
+        if change.signal.sort == Sort.MIX:
+            return "cohort_mix"
+        predicted = self.model.prediction.column if self.model.prediction else ""
+        return "prediction" if set(map(self._feature, named)) - {None} == {predicted} else "covariate"
+
+    def _confidence(self, cell: Cell) -> float | None:
+        if not (change := self._change(cell)):
+            return None
+        step, at = change.moment.step, (self.window, *cell)
+        return round(
+            float(
+                confidence(step.smoothed[at], step.agreement[at], step.uncertainty[at], self.usable[cell[0]])
+            ),
+            4,
+        )

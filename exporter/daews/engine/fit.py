@@ -1,0 +1,201 @@
+"""Learns a baseline from the summaries of reference windows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from daews.arrays import Bools, Floats, Ints, mean_where, ratio, shares, widen
+from daews.calibration.lens import fit_lens
+from daews.config.durations import format_duration
+from daews.config.schema import Model
+from daews.detectors.anchor import FEWEST_WINDOWS, Anchor
+from daews.detectors.contrasts import lay_out
+from daews.detectors.dependence import Dependence, excess, fit_dependence
+from daews.detectors.references import Backlog, against_peers, envelopes, fit_following, peer_residuals
+from daews.detectors.signals import Signals, signals_of
+from daews.engine.baseline import Baseline, Calibration, DriftBaseline
+from daews.engine.rehearsal import rehearse
+from daews.quality.checks import Checklist, tally
+from daews.quality.explain import NO_FAULT, reach
+from daews.quality.limits import fit_limits, judge
+from daews.summaries.basis import Basis
+from daews.summaries.roster import Roster
+from daews.summaries.season import Calendar, Profile, cross_fit, fit_profile, folds
+from daews.summaries.summary import Summary
+from daews.summaries.windows import Windows
+
+_SHORT = 0.5  # of a budget period
+
+
+@dataclass(frozen=True)
+class Past:
+    """Windows to learn from."""
+
+    windows: Windows
+    summary: Summary
+    silent: Floats  # [window, cohort]: devices
+    regular: Floats
+
+    def widened(self, cohorts: int) -> "Past":
+        return Past(
+            self.windows,
+            self.summary.widened(cohorts),
+            widen(self.silent, cohorts, 1),
+            widen(self.regular, cohorts, 1),
+        )
+
+
+@dataclass(frozen=True)
+class _Timing:
+    slots: list[tuple[Ints, int]]
+    blocks: Ints
+    folds: list[slice]
+
+
+def fit(
+    model: Model, basis: Basis, roster: Roster, past: Past, *, real: bool, anchor: Anchor | None = None
+) -> Baseline:
+    """Windows that are not `real` were drawn at random from a reference without a clock.
+
+    With an `anchor`, the windows give the cycles and the variation, and the distribution stays the anchor's.
+    """
+    windows, summary = past.windows, past.summary
+    calendar = Calendar.of(windows, model.window.micros * real, model.timezone)
+    blocks = calendar.blocks(windows)
+    timing = _Timing(calendar.slots(windows), blocks, folds(blocks, len(windows)))
+    checklist = Checklist(basis.names)
+
+    rows = summary.rows[..., None].astype(np.float32)
+    alive = np.maximum.accumulate(rows > 0).astype(np.float32)  # a cohort is not silent before its first row
+    expected = cross_fit(rows, alive, timing.slots, timing.folds)[..., 0] * (real and not model.window.rows)
+    tallies = tally(summary, windows, expected, past.silent, past.regular)
+    limits = fit_limits(tallies, checklist, timing.slots, timing.folds)
+    verdict = judge(tallies, checklist, limits.usual.at(timing.slots, len(windows))[..., 0], limits.margin)
+    faulty = reach(verdict, verdict.breached, checklist, summary.rows, roster) > NO_FAULT
+
+    length = model.window.micros or float(np.mean(np.abs(windows.ends - windows.starts))) * (
+        real and bool(model.false_alert_every)
+    )
+    budget = model.budget_windows(length)
+    short = real and len(windows) < _SHORT * budget
+    signals = anchor.signals if anchor else signals_of(basis, roster, model.cohorts, summary.rows.sum(axis=0))
+    drift = _fit_drift(
+        model,
+        basis,
+        roster,
+        summary,
+        signals,
+        sound_cells(~faulty, signals),
+        timing,
+        budget,
+        anchor,
+        2 if short else 1,
+    )
+    state: Calibration = "provisional" if not real else "short" if short else "calibrated"
+    volume = fit_profile(rows, alive, timing.slots) if real else None
+    notes = (*_shortness(model, len(windows), budget, short), *_gaps(basis, drift.anchor))
+    return Baseline(basis, calendar, volume, limits, drift, state, len(windows), budget, notes)
+
+
+def sound_cells(columns: Bools, signals: Signals) -> Bools:
+    """From columns to signals. A fault in any column spoils the joint ones, and lost rows spoil the mix."""
+    sound = widen(columns, len(signals), axis=-1)
+    sound[..., signals.columns :] = columns.any(axis=-1).all(axis=1)[:, None, None]
+    sound[..., signals.joint] = columns.all(axis=-1, keepdims=True)
+    return sound
+
+
+def _fit_drift(
+    model: Model,
+    basis: Basis,
+    roster: Roster,
+    summary: Summary,
+    signals: Signals,
+    sound: Bools,
+    timing: _Timing,
+    budget: float,
+    older: Anchor | None,
+    caution: float,
+) -> DriftBaseline:
+    dependence, discrepancy = _fit_dependence(basis, summary, timing.folds)
+    observed = signals.histograms(summary, discrepancy)
+    clean = observed * sound[..., None]
+    exposure = clean.sum(axis=-1, keepdims=True)
+    profile = fit_profile(clean, exposure, timing.slots)
+    usual = cross_fit(clean, exposure, timing.slots, timing.folds)
+    if older:
+        kept = widen(older.profile.mean, len(roster))
+        change = (kept - profile.mean) * (kept.any(axis=-1) & ~signals.joint)[..., None]
+        profile, usual = Profile(profile.mean + change, profile.effects), np.maximum(usual + change, 0)
+    rows = exposure[..., 0]
+    scorable = np.minimum((rows > 0).sum(axis=0), rows.sum(axis=0) / model.min_rows)
+    spread = sum(rows[fold].any(axis=0) for fold in timing.folds) > np.int64(1)
+    envelope = envelopes(
+        profile.mean, [roster.members(split) for split in range(max(len(model.cohorts), 1))], signals
+    )
+    anchor = Anchor(signals, profile, envelope, np.where(spread, scorable, np.minimum(scorable, 1)))
+
+    whole = anchor.compare(observed, usual, roster)
+    own, totals = anchor.scorable(whole, summary, sound, roster, Backlog([]), model.min_rows)
+    own.observed[:, anchor.pooled(len(roster))] = own.expected[:, anchor.pooled(len(roster))] = 0
+    del observed, clean, usual, whole
+    others, compared = peer_residuals(own, anchor.peers(roster))
+    following = fit_following(own, others)
+    comparisons = [own, *([against_peers(own, others, compared, following)] if compared.any() else [])]
+    design, templates = lay_out(signals, shares(profile.mean))
+    lenses, held = zip(
+        *(fit_lens(each, design, templates, timing.folds) for each in comparisons), strict=True
+    )
+    implied = (own.observed * signals.centres).sum(axis=-1)
+    bias = mean_where(ratio(totals - implied, own.rows), own.rows > 0)
+    tuned = rehearse(model, list(held), design, timing.blocks, budget, caution)
+    return DriftBaseline(
+        anchor, dependence, design, following, bias, lenses, tuned.tails, tuned.panel, tuned.rarity, tuned.cap
+    )
+
+
+def _fit_dependence(
+    basis: Basis, summary: Summary, held_out: list[slice]
+) -> tuple[Dependence | None, Floats]:
+    """Also each window's discrepancy from the other folds."""
+    discrepancy = np.zeros((*summary.rows.shape, 2))
+    if not (joint := basis.joint):
+        return None, discrepancy
+    correlations = joint.correlations(summary.waves, summary.rows)
+    for fold in held_out:
+        kept = np.delete(np.arange(len(discrepancy)), fold)
+        squares = fit_dependence(correlations[kept], summary.rows[kept]).squares(
+            correlations[fold], summary.rows[fold]
+        )
+        discrepancy[fold] = excess(squares, summary.rows[fold])
+    return fit_dependence(correlations, summary.rows), discrepancy
+
+
+def _shortness(model: Model, windows: int, budget: float, short: bool) -> list[str]:
+    if not short:
+        return []
+    wanted = int(_SHORT * budget)
+    span = f" ({format_duration(wanted * model.window.micros)})" if model.window.micros else ""
+    return [
+        f"The reference gives {windows:,} windows, which is short for one false alert in {budget:,.0f}. Thresholds are "
+        f"extrapolated and set on the quiet side; at least {wanted:,} windows{span} would find smaller changes."
+    ]
+
+
+def _gaps(basis: Basis, anchor: Anchor) -> list[str]:
+    notes = [
+        f"The reference has too few values of {name!r} to score its drift."
+        for name, windows in zip(basis.names, anchor.windows[0], strict=False)
+        if 0 < windows < FEWEST_WINDOWS
+    ]
+    if basis.joint:
+        numeric = [basis.names[column] for column in basis.numeric]
+        used = [numeric[column] for column in basis.joint.columns]
+        if left_out := [name for name in numeric if name not in used]:
+            notes.append(f"Multivariate checks leave out {', '.join(left_out)}: constant, or often missing.")
+        if gappy := [numeric[column] for column in basis.joint.columns[basis.joint.gappy]]:
+            notes.append(
+                f"Values of {', '.join(gappy)} are sometimes missing. The dependence check imputes the mean, "
+                "and the reconstruction check drops those rows."
+            )
+    return notes

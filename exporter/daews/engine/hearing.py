@@ -1,0 +1,107 @@
+"""Brings the windows in which a level changed before the episode trackers."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from daews.arrays import Ints
+from daews.config.schema import Model
+from daews.engine.drift_findings import Change, Moment
+from daews.engine.drift_witness import DriftWitness
+from daews.engine.quality import quality_thresholds
+from daews.engine.quality_witness import QualityWitness
+from daews.engine.readings import Evaluated
+from daews.engine.state import State
+from daews.policy.boundaries import Crossings, Reading
+from daews.policy.episode import Episode
+from daews.policy.levels import leaders
+from daews.summaries.windows import Windows
+
+
+@dataclass(frozen=True)
+class Hearing:
+    """Windows are negative indices here, which fit both the step's arrays and the longer recent ones."""
+
+    model: Model
+    state: State
+    evaluated: Evaluated
+    crossings: Crossings
+    readings: dict[str, Reading]
+    windows: Windows
+    unseen: dict[tuple[int, int], str]
+
+    def hear(self, before_drift: Ints, drift_levels: Ints, before_quality: Ints) -> list[Episode]:
+        changed = []
+        for kind, tracker, witness, before, levels in (
+            ("drift", self.state.drift_episodes, self._drift_witness, before_drift, drift_levels),
+            (
+                "quality",
+                self.state.quality_episodes,
+                self._quality_witness,
+                before_quality,
+                self.evaluated.quality.levels,
+            ),
+        ):
+            earlier = np.concatenate([before[None], levels[:-1]])
+            for window in (np.flatnonzero((levels != earlier).any(axis=(1, 2))) - len(levels)).tolist():
+                end, name = int(self.windows.ends[window]), f"{self.model.name} {kind}"
+                changed += tracker.update(
+                    earlier[window], levels[window], witness(window), self._number(window), end, name
+                )
+        return changed
+
+    def onsets(self) -> dict[int, bool]:
+        """Whether the leading change of each cohort with a level was abrupt, as of the last window."""
+        if not (self.state.drift and self.state.drift.track.level.any() and (moment := self._moment(-1))):
+            return {}
+        track = self.state.drift.track
+        cells = [
+            (cohort, int(signal))
+            for cohort, signal in enumerate(leaders(track))
+            if track.level[cohort, signal]
+        ]
+        return {cell[0]: Change(moment, cell).abrupt for cell in cells}
+
+    def _number(self, window: int) -> int:
+        return self.state.windows + len(self.windows) + window
+
+    def _unseen(self, window: int) -> dict[int, str]:
+        return {
+            column: value for (at, column), value in self.unseen.items() if at == len(self.windows) + window
+        }
+
+    def _moment(self, window: int) -> Moment | None:
+        drift, step, state = self.evaluated.baseline.drift, self.evaluated.drift, self.state
+        if not (drift and step and state.drift):
+            return None
+        return Moment(
+            drift, step, state.drift.recent, state.register.roster, state.starts, self._unseen(window), window
+        )
+
+    def _drift_witness(self, window: int) -> DriftWitness:
+        return DriftWitness(
+            self.model,
+            self.evaluated.baseline.basis,
+            self.state.register.roster,
+            self._moment(window),
+            self.crossings,
+            self.readings,
+            self.evaluated.quality.usable[window],
+            window,
+            self._number(window),
+            int(self.windows.starts[window]),
+            int(self.windows.ends[window]),
+        )
+
+    def _quality_witness(self, window: int) -> QualityWitness:
+        first = max(window + 1 - quality_thresholds(self.model).q, -len(self.state.starts))
+        return QualityWitness(
+            self.model,
+            self.state.register.roster,
+            self.evaluated.quality,
+            self._unseen(window),
+            window,
+            self._number(window),
+            int(self.state.starts[first]),
+            int(self.windows.ends[window]),
+        )

@@ -1,0 +1,132 @@
+"""One run of closed windows through every stage, in order."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from daews.arrays import Bools, Floats, Ints, ratio, widen
+from daews.config.schema import Model
+from daews.engine.baseline import Baseline, drift_thresholds
+from daews.engine.drift import Unscored
+from daews.engine.fleet import watch_fleet
+from daews.engine.hearing import Hearing
+from daews.engine.history import Timeline
+from daews.engine.readings import Evaluated, read
+from daews.engine.recent import KEPT
+from daews.engine.state import State
+from daews.policy import boundaries, levels
+from daews.policy.boundaries import Crossings
+from daews.policy.episode import Episode
+from daews.policy.materiality import required_effect
+from daews.snapshot import catalog
+from daews.summaries.summarise import Closed
+from daews.summaries.summary import Summary
+from daews.summaries.windows import Windows
+
+
+@dataclass(frozen=True)
+class Result:
+    evaluated: Evaluated
+    reasons: Ints  # [window, cohort, column]
+    abrupt: dict[int, bool]  # of the cohorts that have a level after the last window
+    timeline: Timeline
+    episodes: list[Episode]  # that began, rose or ended
+
+
+def run(
+    model: Model, baseline: Baseline, state: State, windows: Windows, closed: Closed, whole: Bools
+) -> Result:
+    roster, summary = state.register.roster, closed.summary
+    cohorts = len(roster)
+    bounded = {boundaries.quantity(boundary) for boundary in model.boundaries}
+
+    every_window = catalog.DRIFTING_DEVICES.name in bounded
+    fleet = watch_fleet(
+        model, state.fleet, closed.sightings, windows, state.register, every_window=every_window
+    )
+    before_quality = state.quality.track.widened(cohorts).level
+    quality = state.quality.run(model, baseline, roster, windows, summary, fleet, whole)
+    step = None
+    if state.drift and baseline.drift:
+        step = state.drift.stage.run(model, baseline, baseline.drift, roster, windows, summary, quality.reach)
+        state.drift.recent = state.drift.recent.trimmed().extended(step, baseline.drift)
+    evaluated = Evaluated(baseline, summary, _means(model, baseline, state, summary), fleet, quality, step)
+
+    readings = read(evaluated, lambda metric: metric.name in bounded)
+    crossings = boundaries.cross(model.boundaries, readings, roster, len(windows))
+    before_drift = _standing(state, cohorts)
+    drift_levels = _levels(model, state, evaluated, crossings)
+
+    state.starts = np.append(state.starts[-KEPT:], windows.starts)
+    hearing = Hearing(model, state, evaluated, crossings, readings, windows, closed.unseen)
+    episodes = hearing.hear(before_drift, drift_levels, before_quality)
+
+    columns = len(baseline.basis.names)
+    reasons = (
+        step.reasons[..., :columns]
+        if step
+        else np.full((*summary.rows.shape, columns), Unscored.NO_REFERENCE)
+    )
+    _note_progress(state, windows, summary, reasons)
+    timeline = Timeline(
+        cohorts=tuple(roster.names),
+        starts=windows.starts,
+        ends=windows.ends,
+        rows=summary.rows.astype(np.int64),
+        levels=drift_levels.max(axis=-1, initial=0),
+        scored=(reasons == Unscored.SCORED).any(axis=-1),
+        scores=(step.scores * step.scored).max(axis=-1) if step else np.zeros(summary.rows.shape),
+        faulty=quality.levels.any(axis=-1),
+    )
+    return Result(evaluated, reasons, hearing.onsets(), timeline, episodes)
+
+
+def _means(model: Model, baseline: Baseline, state: State, summary: Summary) -> Floats:
+    """Faults do not hold these back, so that no fault hides a crossed boundary."""
+    sizes = np.zeros((*summary.totals.shape, 1))
+    numeric = baseline.basis.numeric
+    sizes[:, :, numeric, 0] = summary.counts[:, :, numeric].sum(axis=-1)
+    totals = summary.totals[..., None].copy()
+    state.means.merge([sizes, totals], model.min_rows)
+    return ratio(totals, sizes, np.nan)[..., 0]
+
+
+def _standing(state: State, cohorts: int) -> Ints:
+    """The levels of the drift signals and then of the boundaries."""
+    drift = [state.drift.track.widened(cohorts).level] if state.drift else []
+    return np.concatenate([*drift, 2 * state.boundaries.widened(cohorts).level], axis=-1)
+
+
+def _levels(model: Model, state: State, evaluated: Evaluated, crossings: Crossings) -> Ints:
+    cohorts, crossed = crossings.known.shape[1], crossings.crossed.astype(float)
+    critical = np.zeros(crossed.shape, np.int8)
+    state.boundaries = state.boundaries.widened(cohorts)
+    if model.boundaries:
+        thresholds = boundaries.thresholds(model.persistence.stabilisation)
+        state.boundaries, critical = levels.advance(
+            state.boundaries, thresholds, crossed, crossed, crossings.known, crossings.known
+        )
+    if not (state.drift and (step := evaluated.drift)):
+        return 2 * critical
+    required = required_effect(model, evaluated.summary.rows, crossings.near.any(axis=-1))
+    material = step.agreed & (step.size > required[..., None])
+    track = state.drift.track.widened(cohorts)
+    state.drift.track, raised = levels.advance(
+        track, drift_thresholds(model), step.scores, step.smoothed, material, step.scored
+    )
+    state.drift.stage.local.propose(
+        step.views[0].comparison, (raised > 0) | evaluated.quality.levels.any(axis=-1, keepdims=True)
+    )
+    return np.concatenate([raised, 2 * critical], axis=-1)
+
+
+def _note_progress(state: State, windows: Windows, summary: Summary, reasons: Ints) -> None:
+    cohorts = reasons.shape[1]
+    state.windows, state.end = state.windows + len(windows), int(windows.ends[-1])
+    state.newest = np.fmax(widen(state.newest, cohorts, fill=np.nan), np.fmax.reduce(summary.newest))
+    state.blind = widen(state.blind, cohorts)
+    best = reasons.min(axis=-1)
+    for blind, unscored in zip(
+        (best > Unscored.FAULT) & (best < Unscored.NO_REFERENCE) & (summary.rows > 0), best > 0, strict=True
+    ):
+        state.blind = (state.blind + blind) * unscored

@@ -1,0 +1,136 @@
+"""Builds a model's snapshot from its state and its last window."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import polars as pl
+
+from daews.config.durations import SECOND
+from daews.config.schema import Model
+from daews.engine.baseline import Baseline, drift_thresholds
+from daews.engine.drift import Unscored
+from daews.engine.fleet import device_table
+from daews.engine.pipeline import Result
+from daews.engine.quality import quality_thresholds
+from daews.engine.readings import read
+from daews.engine.state import State
+from daews.fusion.fuse import DETECTORS
+from daews.policy.levels import Track, leaders
+from daews.policy.tracker import Open
+from daews.snapshot import catalog
+from daews.snapshot.samples import Sample, Snapshot, threshold_samples, track_samples
+from daews.snapshot.series import capped
+
+_WORST_DEVICES = 20
+_MOST_UNSCORED = 50  # reasons per cohort
+
+
+def publish(model: Model, baseline: Baseline, state: State, last: Result | None) -> Snapshot:
+    roster = state.register.roster
+    opened = [*state.drift_episodes.open, *state.quality_episodes.open]
+    devices = device_table(state.fleet, state.register, baseline.basis, state.end)
+    fixed = [*_about(model, baseline, state), *_worst_devices(model.name, devices)]
+    fixed += [sample for each in opened for sample in _episode(model.name, state, each)]
+
+    groups: list[list[Sample]] = [[] for _ in roster.names]
+    for cohort, sample in (*_levels(model.name, state), *_status(model.name, baseline, state, last)):
+        groups[cohort].append(sample)
+    urgent = sorted({0, *(cohort for each in opened for cohort, _ in each.members)})
+    order = np.array([*urgent, *np.setdiff1d(np.arange(len(roster)), urgent)], int)
+    # The window score is exported with its lags, among the levels.
+    readings = read(last.evaluated, lambda metric: metric != catalog.WINDOW_SCORE) if last else {}
+    room = model.max_series - len(fixed) - 1
+    samples = (*fixed, *capped(model.name, roster.names, order, len(urgent), groups, readings, room))
+    return Snapshot(samples, tuple(each.episode for each in opened), devices)
+
+
+def _about(model: Model, baseline: Baseline, state: State) -> Iterator[Sample]:
+    name = model.name
+    yield Sample(catalog.WINDOWS_CLOSED, (name,), state.windows)
+    yield Sample(catalog.WINDOW_END, (name,), state.end / SECOND)
+    yield Sample(catalog.CALIBRATION, (name, baseline.calibration), 1)
+    yield Sample(catalog.BUDGET, (name,), baseline.budget)
+    yield Sample(catalog.REFERENCE_WINDOWS, (name,), baseline.windows)
+    yield Sample(catalog.OVERFLOW_ROWS, (name, "max_cohorts"), state.register.cohort_overflow)
+    yield Sample(catalog.OVERFLOW_ROWS, (name, "max_devices"), state.register.device_overflow)
+    if model.window.micros:
+        yield Sample(catalog.WINDOW_SECONDS, (name,), model.window.micros / SECOND)
+    yield from threshold_samples(name, "quality", quality_thresholds(model))
+    if baseline.drift:
+        yield from threshold_samples(name, "observable", drift_thresholds(model))
+        for detector, weight in zip(DETECTORS, baseline.drift.panel.weights.tolist(), strict=True):
+            yield Sample(catalog.DETECTOR_WEIGHT, (name, detector), weight)
+
+
+def _worst_devices(model: str, devices: pl.DataFrame) -> Iterator[Sample]:
+    for device, feature, effect in (
+        devices.filter("drifting").head(_WORST_DEVICES).select("device", "feature", "effect").rows()
+    ):
+        yield Sample(catalog.DEVICE_EFFECT, (model, device, feature), effect)
+    for device, newest in (
+        devices.filter("silent").head(_WORST_DEVICES).select("device", "last_row_timestamp_seconds").rows()
+    ):
+        yield Sample(catalog.DEVICE_LAST_ROW, (model, device), newest)
+
+
+def _episode(model: str, state: State, each: Open) -> Iterator[Sample]:
+    episode, names = each.episode, state.register.roster.names
+    words = episode.kind, names[each.lead], episode.diagnosis, episode.summary, episode.next_step
+    yield Sample(catalog.EPISODE_INFO, (model, episode.id, *words), 1)
+    yield Sample(catalog.EPISODE_SINCE, (model, episode.id), episode.since.timestamp())
+    if episode.confidence is not None:
+        yield Sample(catalog.EPISODE_CONFIDENCE, (model, episode.id), episode.confidence)
+    members: dict[tuple[str, str], int] = {}
+    for cohort, signal in each.members:
+        if episode.kind == "quality":
+            layer, level = "quality", 2
+        elif state.drift and signal < state.drift.track.level.shape[1]:
+            layer, level = "observable", int(state.drift.track.level[cohort, signal])
+        else:
+            layer, level = "boundary", 4
+        members[names[cohort], layer] = max(members.get((names[cohort], layer), 0), level)
+    for labels, level in members.items():
+        yield Sample(catalog.EPISODE_MEMBER, (model, episode.id, *labels), level)
+
+
+def _levels(model: str, state: State) -> Iterator[tuple[int, Sample]]:
+    names = state.register.roster.names
+    tracks: dict[str, Track] = {"quality": state.quality.track} | (
+        {"observable": state.drift.track} if state.drift else {}
+    )
+    for layer, track in tracks.items():
+        for cohort, signal in enumerate(leaders(track).tolist()):
+            yield from (
+                (cohort, sample)
+                for sample in track_samples(model, names[cohort], layer, track, (cohort, signal))
+            )
+    for cohort, crossed in enumerate(state.boundaries.level):
+        if len(crossed):
+            yield cohort, Sample(catalog.BOUNDARY_CROSSED, (model, names[cohort]), float(crossed.any()))
+
+
+def _status(
+    model: str, baseline: Baseline, state: State, last: Result | None
+) -> Iterator[tuple[int, Sample]]:
+    names = state.register.roster.names
+    pooled = baseline.drift.anchor.pooled(len(names)) if baseline.drift else np.zeros(len(names), bool)
+    for cohort, (blind, newest) in enumerate(zip(state.blind.tolist(), state.newest.tolist(), strict=True)):
+        labels = (model, names[cohort])
+        samples = [
+            Sample(catalog.UNSCORED_WINDOWS, labels, blind),
+            Sample(catalog.POOLED, labels, float(pooled[cohort])),
+        ]
+        if not np.isnan(newest):
+            samples.append(Sample(catalog.LAST_ROW, labels, newest / SECOND))
+        if last:
+            reasons = last.reasons[-1, cohort]
+            if reasons.min():
+                samples.append(Sample(catalog.UNSCORED, (*labels, Unscored(reasons.min()).name.lower()), 1))
+            for column in np.flatnonzero((reasons > Unscored.NO_ROWS) & (reasons < Unscored.NO_REFERENCE))[
+                :_MOST_UNSCORED
+            ]:
+                why = baseline.basis.names[column], Unscored(reasons[column]).name.lower()
+                samples.append(Sample(catalog.FEATURE_UNSCORED, (*labels, *why), 1))
+            if cohort in last.abrupt:
+                samples.append(Sample(catalog.ABRUPT, labels, float(last.abrupt[cohort])))
+        yield from ((cohort, sample) for sample in samples)

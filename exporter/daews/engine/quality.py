@@ -1,0 +1,108 @@
+"""Runs the quality stage on closed windows."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from daews.arrays import Bools, Floats, Ints, ratio, widen
+from daews.config.durations import HOUR
+from daews.config.schema import Model
+from daews.engine.baseline import Baseline
+from daews.engine.fleet import FleetWatch
+from daews.policy import levels
+from daews.policy.levels import Thresholds, Track
+from daews.quality.checks import FRESHNESS, VOLUME, Checklist, tally
+from daews.quality.explain import reach
+from daews.quality.limits import Verdict, judge
+from daews.quality.recurrence import Recurrence
+from daews.quality.volume import Traffic, level_slots
+from daews.summaries.roster import Roster
+from daews.summaries.summary import Summary
+from daews.summaries.windows import Windows
+
+_LONG_WINDOW = 12 * HOUR
+
+
+def quality_thresholds(model: Model) -> Thresholds:
+    """One bad window is a blip, unless it is so long that nobody should wait for a second."""
+    q = 1 if model.window.micros >= _LONG_WINDOW else 2
+    return Thresholds(q, 3, model.persistence.stabilisation, (0.5, 0.5), (0.5, 0.5), 0.4)
+
+
+@dataclass(frozen=True)
+class QualityStep:
+    checklist: Checklist
+    verdict: Verdict
+    levels: Ints  # [window, cohort, check]: 2 during an incident
+    expected_rows: Floats  # [window, cohort]; 0 if unknown
+    usable: Floats
+    reach: Floats  # [window, cohort, column]
+    daily: Ints  # likewise: days in a row on which values were missing at this hour
+
+
+@dataclass
+class QualityStage:
+    traffic: Traffic
+    recurrence: Recurrence
+    track: Track
+    varied: Bools  # [cohort, check]: a flat line only counts in a column that is known to vary
+
+    @classmethod
+    def start(cls, model: Model, checklist: Checklist) -> Self:
+        shape = (0, len(checklist.checks))
+        return cls(
+            Traffic.none(),
+            Recurrence.none(len(checklist.columns)),
+            Track.empty(quality_thresholds(model), shape),
+            np.zeros(shape, bool),
+        )
+
+    def run(
+        self,
+        model: Model,
+        baseline: Baseline,
+        roster: Roster,
+        windows: Windows,
+        summary: Summary,
+        fleet: FleetWatch,
+        whole: Bools,
+    ) -> QualityStep:
+        """`whole` is false for a window that the end of a file cuts short."""
+        checklist, cohorts = Checklist(baseline.basis.names), len(roster)
+        slots, count = baseline.calendar.slots(windows), len(windows)
+        sources = baseline.drift.anchor.sources(cohorts) if baseline.drift else np.zeros(cohorts, int)
+        margin = baseline.limits.margin[sources]
+        shape = (
+            baseline.volume.at(slots, count)[:, sources, 0] if baseline.volume else np.ones((count, cohorts))
+        )
+        shape = shape * (whole[:, None] & (not model.window.rows))
+        slot = level_slots(baseline.calendar, windows, model.window.micros)
+        expected, silence = self.traffic.expect(summary.rows, shape, slot, margin[:, VOLUME])
+
+        tallies = tally(summary, windows, expected, fleet.silent_regular, fleet.regular)
+        verdict = judge(tallies, checklist, baseline.limits.usual.at(slots, count)[..., 0][:, sources], margin)
+        verdict.share[..., FRESHNESS], verdict.usual[..., FRESHNESS], verdict.limit[..., FRESHNESS] = (
+            silence >= 1,
+            0,
+            0.5,
+        )
+        verdict.judged[..., FRESHNESS] = (summary.rows > 0) | (silence >= 1)
+        if not baseline.drift:
+            varied = np.logical_or.accumulate(verdict.judged & (verdict.share <= verdict.limit)) | widen(
+                self.varied, cohorts
+            )
+            self.varied = varied[-1]
+            verdict.judged[:] &= varied | ~checklist.named("flat_line")
+
+        scores = verdict.scores.astype(np.float64)
+        thresholds = quality_thresholds(model)
+        self.track, raised = levels.advance(
+            self.track.widened(cohorts), thresholds, scores, scores, verdict.judged, verdict.judged
+        )
+        values = summary.counts[:, :, :-1].sum(axis=(-1, -2))
+        usable = ratio(values, np.maximum(summary.rows, expected) * len(checklist.columns))
+        explained = reach(verdict, verdict.breached | (raised > 0), checklist, summary.rows, roster)
+        gaps = verdict.breached[..., checklist.named("missing")] & (0 < model.window.micros < _LONG_WINDOW)
+        daily = self.recurrence.follow(gaps, baseline.calendar.clock(windows))
+        return QualityStep(checklist, verdict, raised, expected, usable, explained, daily)

@@ -1,0 +1,102 @@
+"""From a reference's rows to its windows, and from those to the baseline."""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from daews.arrays import Floats
+from daews.config.durations import DAY, MINUTE, WindowSize
+from daews.config.schema import Model
+from daews.detectors.devices import Fleet
+from daews.engine.baseline import Baseline
+from daews.engine.fit import Past, fit
+from daews.engine.fleet import watch_fleet
+from daews.ingest.batch import TIME
+from daews.ingest.reference import Reference
+from daews.ingest.rows import complete
+from daews.quality.checks import Checklist
+from daews.quality.limits import no_limits
+from daews.summaries.basis import Basis, fit_basis
+from daews.summaries.order import Streams
+from daews.summaries.roster import Roster
+from daews.summaries.season import Calendar
+from daews.summaries.summarise import Register, summarise
+from daews.summaries.windows import WINDOW, Grid, Windows, cut, without_strays
+
+_FEWEST_REAL_WINDOWS = 16
+_DRAWN_WINDOWS = 48
+_MOST_VALUES = 24_000_000  # bin counts of all reference windows together
+_RUN = 24
+
+
+def learn(model: Model, reference: Reference | None) -> tuple[Baseline, Register, Fleet]:
+    rows = reference.batch if reference else complete(pl.DataFrame(schema={TIME: pl.Int64}), model)
+    basis = fit_basis(model, rows.sort(TIME, maintain_order=True))
+    register = Register(Roster(), _no_streams(basis))
+    fleet = Fleet.none(max(len(model.cohorts), 1), len(basis.numeric))
+    if not reference:
+        note = "The model has no reference, so only its data quality is checked."
+        limits, budget = no_limits(Checklist(basis.names)), model.budget_windows(model.window.micros)
+        return (
+            Baseline(basis, Calendar(model.timezone), None, limits, None, "no_reference", 0, budget, (note,)),
+            register,
+            fleet,
+        )
+
+    register.roster.admit_largest(rows, model)
+    timed = _real_windows(model, rows) if reference.timed else None
+    rows, windows = timed or _drawn_windows(model, rows, len(register.roster))
+    rows, windows = _affordable(rows, windows, len(register.roster) * (len(basis.names) + 3) * basis.width)
+    closed = summarise(model, basis, register, len(windows), [rows])
+    counts: Floats = np.zeros((2, *closed.summary.rows.shape))
+    if timed:
+        watch = watch_fleet(model, fleet, closed.sightings, windows, register, every_window=False)
+        counts = np.array([watch.silent_regular, watch.regular])
+    baseline = fit(
+        model, basis, register.roster, Past(windows, closed.summary, counts[0], counts[1]), real=bool(timed)
+    )
+    if not timed:
+        why = "covers too few windows" if reference.timed else "has no clock"
+        note = (
+            f"The reference {why}, so calibration is provisional: only a PSI above 0.25 passes level 1 "
+            "until live windows have shown their variation."
+        )
+        baseline = replace(baseline, notes=(note, *baseline.notes))
+    # Live rows do not continue the reference's: only devices seen live can fall silent.
+    fleet.seen_until[:], fleet.trend[:] = 0, 0
+    return baseline, Register(register.roster, _no_streams(basis), register.devices), fleet
+
+
+def _no_streams(basis: Basis) -> Streams:
+    return Streams(np.empty((len(basis.numeric), 0)))
+
+
+def _real_windows(model: Model, rows: pl.DataFrame) -> tuple[pl.DataFrame, Windows] | None:
+    length = model.window.micros
+    # Nights and weekends are part of the cycle; a longer gap only says that the reference is in pieces.
+    longest_gap = max(4 * DAY // length, 4) if length >= MINUTE else 100
+    rows, windows = cut(without_strays(rows, model)[0], model.window, Grid.of(model), longest_gap)
+    enough = min(rows[WINDOW].n_unique(), rows.height // model.min_rows) >= _FEWEST_REAL_WINDOWS
+    return (rows, windows) if enough and rows.height >= len(windows) / 10 else None
+
+
+def _drawn_windows(model: Model, rows: pl.DataFrame, cohorts: int) -> tuple[pl.DataFrame, Windows]:
+    """A training set may be sorted by anything, so its order is not taken for time."""
+    size = max(rows.height // _DRAWN_WINDOWS, min(model.min_rows * cohorts, rows.height // 12), 1)
+    drawn = rows[np.random.default_rng(0).permutation(rows.height)]
+    ordered = drawn.with_columns(rows[TIME].sort())
+    return cut(ordered, WindowSize(rows=size), Grid.of(model), 0)
+
+
+def _affordable(rows: pl.DataFrame, windows: Windows, values_per_window: int) -> tuple[pl.DataFrame, Windows]:
+    """Of a very long reference, runs of windows from all over it."""
+    runs = -(-len(windows) // _RUN)
+    most = max(_MOST_VALUES // values_per_window // _RUN, 8)
+    if runs <= most:
+        return rows, windows
+    # Steps of the golden ratio spread evenly over every cycle.
+    chosen = np.unique((np.arange(most) * (5**0.5 - 1) / 2 % 1 * runs).astype(int))
+    kept = np.flatnonzero(np.isin(np.arange(len(windows)) // _RUN, chosen))
+    rows = rows.filter(pl.col(WINDOW).is_in(pl.Series(kept).implode()))
+    return rows.with_columns(pl.Series(WINDOW, np.searchsorted(kept, rows[WINDOW].to_numpy()))), windows[kept]

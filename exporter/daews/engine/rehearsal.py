@@ -1,0 +1,97 @@
+"""Finds the thresholds: the detectors, the fusion and the alert policy run over resampled reference windows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from daews.arrays import Bools, Floats, Ints, smooth
+from daews.calibration.budget import EMERGING_RATE, Rarity, fit_rarity
+from daews.calibration.lens import HeldOut
+from daews.calibration.resample import draw_paths, independent_blocks
+from daews.calibration.tail import Tail, fit_tail
+from daews.config.schema import Model
+from daews.detectors.contrasts import Design
+from daews.detectors.cusum import CEILING, accumulate
+from daews.engine.baseline import drift_thresholds
+from daews.fusion.fuse import Panel, fit_panel
+from daews.policy import levels
+
+_STEPS = 240
+_PATHS = 48
+_AT_ONCE = 6_000_000  # simulated values in memory
+_THRESHOLDS = 28
+_HEADROOM = 1.25  # the CUSUM's cap, as a multiple of the height that raises level 2
+
+
+@dataclass(frozen=True)
+class Rehearsed:
+    tails: tuple[Tail, ...]
+    panel: Panel
+    rarity: Rarity
+    cap: float
+    blocks: int  # stretches of the reference that are about independent
+
+
+def rehearse(
+    model: Model, held: list[HeldOut], design: Design, blocks: Ints, budget: float, caution: float
+) -> Rehearsed:
+    """`caution` lengthens the budget, for a reference that is too short to show what is rare."""
+    contrasts = np.stack([each.contrasts for each in held], axis=1)
+    present = np.stack([each.known for each in held], axis=1)[..., design.signal_of]
+    known = held[0].known
+    distances = np.max([np.where(each.known[..., None], each.distances, -10) for each in held], axis=0)
+    heights = _heights(contrasts[:, None], present[:, None], design)[:, 0]
+    tails = (*(fit_tail(values, 0.5, 9) for values in distances[known].T), fit_tail(heights[known], 1, 1.2))
+    evidence = np.stack(
+        [tail(values) for tail, values in zip(tails, [*np.moveaxis(distances, -1, 0), heights], strict=True)],
+        axis=-1,
+    )
+    panel = fit_panel(model, evidence[known])
+
+    series = present.any(axis=0)
+    if series.any():
+        blocks = independent_blocks(contrasts[:, series], present[:, series], blocks)
+    paths = draw_paths(contrasts, present, blocks, _STEPS, _PATHS, np.random.default_rng(0))
+    fused = np.empty((_STEPS, _PATHS, known.shape[-1]), np.float32)
+    together = max(_AT_ONCE // (_STEPS * contrasts[0].size), 1)
+    for first in range(0, _PATHS, together):
+        some = slice(first, first + together)
+        drawn = paths.windows[:, some]
+        simulated = evidence[drawn]
+        simulated[..., -1] = tails[-1](
+            _heights(contrasts[drawn] + paths.errors[some], present[drawn], design)
+        )
+        fused[:, some] = (panel.fuse(simulated) * known[drawn]).max(axis=2)
+    grid = np.linspace(np.quantile(fused.max(axis=-1), 0.5), fused.max() + 0.5, _THRESHOLDS)
+    alerts = _alerts(model, fused, known.any(axis=1)[paths.windows], grid)
+    rarity = fit_rarity(grid, alerts, _STEPS * _PATHS / (budget * caution))
+    alone = rarity.evidence(EMERGING_RATE) - np.log(max(panel.weights[-1], 1e-6))
+    return Rehearsed(tails, panel, rarity, min(_HEADROOM * tails[-1].statistic(alone), CEILING), len(blocks))
+
+
+def _heights(contrasts: Floats, present: Bools, design: Design) -> Floats:
+    """From [step, path, reference, cohort, contrast] to each cell's highest CUSUM."""
+    sums = np.zeros((2, *contrasts.shape[1:]), np.float32)
+    return design.strongest(accumulate(contrasts, present, sums, design, CEILING).max(axis=2))
+
+
+def _alerts(model: Model, fused: Floats, scored: Bools, grid: Floats) -> Floats:
+    """How many alerts of level 2 each threshold gives. Signals that rise while one is open count with it only if they rise together."""
+    unit = Rarity()
+    scores = unit.score(fused[:, None] - grid[:, None, None] + unit.evidence(EMERGING_RATE)).astype(
+        np.float32
+    )
+    known = np.broadcast_to(scored[:, None], scores.shape)
+    smoothed = smooth(scores, known, np.zeros_like(scores[0]), model.persistence.smoothing)
+    thresholds = drift_thresholds(model)
+    track = levels.Track.empty(thresholds, scores.shape[1:])
+    track = levels.Track(
+        track.scores.astype(np.float32),
+        track.smoothed.astype(np.float32),
+        track.material,
+        track.stored,
+        track.level,
+    )
+    raised = levels.advance(track, thresholds, scores, smoothed, known, known)[1] >= 2
+    begun = np.diff(raised, axis=0, prepend=False) & raised
+    return begun.any(axis=-1).sum(axis=(0, 2)).astype(float)

@@ -1,0 +1,67 @@
+"""What a monitor carries from one window to the next."""
+
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+
+from daews.arrays import Floats, Ints
+from daews.config.schema import Model
+from daews.detectors.devices import Fleet
+from daews.detectors.references import Backlog
+from daews.engine.baseline import Baseline, DriftBaseline, drift_thresholds
+from daews.engine.drift import DriftStage
+from daews.engine.provisional import Lessons
+from daews.engine.quality import QualityStage
+from daews.engine.recent import Recent
+from daews.policy import boundaries
+from daews.policy.levels import Track
+from daews.policy.tracker import Tracker
+from daews.quality.checks import Checklist
+from daews.summaries.summarise import Register
+
+
+@dataclass
+class DriftState:
+    stage: DriftStage
+    recent: Recent
+    track: Track
+
+    @classmethod
+    def start(cls, model: Model, drift: DriftBaseline) -> Self:
+        track = Track.empty(drift_thresholds(model), (0, len(drift.anchor.signals)))
+        return cls(DriftStage.start(drift), Recent.none(drift), track)
+
+    def recalibrated(self, model: Model, drift: DriftBaseline) -> Self:
+        """Evidence gathered on the old scale is dropped. Levels stay until new windows release them."""
+        return replace(self.start(model, drift), track=self.track)
+
+
+@dataclass
+class State:
+    register: Register
+    fleet: Fleet
+    quality: QualityStage
+    drift: DriftState | None
+    boundaries: Track
+    lessons: Lessons = field(default_factory=Lessons)
+    means: Backlog = field(default_factory=lambda: Backlog([]))
+    drift_episodes: Tracker = field(default_factory=Tracker)
+    quality_episodes: Tracker = field(default_factory=Tracker)
+    windows: int = 0
+    end: int = 0
+    starts: Ints = field(default_factory=lambda: np.empty(0, np.int64))  # of the recent windows
+    newest: Floats = field(default_factory=lambda: np.empty(0))  # [cohort]: time of the last row
+    blind: Ints = field(
+        default_factory=lambda: np.empty(0, np.int64)
+    )  # [cohort]: windows that could not be scored
+
+    @classmethod
+    def start(cls, model: Model, baseline: Baseline, register: Register, fleet: Fleet) -> Self:
+        quality = QualityStage.start(model, Checklist(baseline.basis.names))
+        drift = DriftState.start(model, baseline.drift) if baseline.drift else None
+        return cls(register, fleet, quality, drift, no_crossings(model))
+
+
+def no_crossings(model: Model) -> Track:
+    return Track.empty(boundaries.thresholds(model.persistence.stabilisation), (0, len(model.boundaries)))

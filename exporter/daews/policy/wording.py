@@ -1,0 +1,42 @@
+"""The words of an alert."""
+
+from collections.abc import Iterable, Sequence
+
+from daews.policy.episode import Diagnosis, Finding
+
+MOST_FINDINGS = 6
+_MOST_SAID = 3
+
+NEXT_STEPS: dict[Diagnosis, str] = {
+    "ingestion": "Check the senders, gateways and queues of these cohorts. Do not retrain on this period.",
+    "schema": "Check recent changes to the producer's schema, units or encoding. Do not retrain on this period.",
+    "data_quality": "Check the sensor or the job that fills these columns. Do not retrain on this period.",
+    "covariate": "No pipeline fault explains this. Find out what changed in these cohorts, and check the model's accuracy there.",
+    "prediction": "The model's outputs moved. Check for a release or a change in unwatched inputs, then check its accuracy.",
+    "cohort_mix": "The mix of cohorts changed. Confirm that a rollout or rerouting explains it.",
+    "boundary": "A configured boundary is crossed. Decide now whether to abstain, isolate the cohort or roll back.",
+}
+WEAK_STEP = "No action is needed yet. The signal is small or its detectors do not agree."
+
+
+def percent(share: float) -> str:
+    return f"{share:.1%}" if share < 0.1 else f"{share:.0%}"
+
+
+def number(value: float) -> str:
+    return f"{value:,.0f}" if 1e3 <= abs(value) < 1e12 else f"{value:.4g}"
+
+
+def distinct(names: Iterable[str | None]) -> list[str]:
+    return [name for name in dict.fromkeys(names) if name is not None]
+
+
+def summary(cohorts: Sequence[str], findings: Sequence[Finding]) -> str:
+    """The cohorts, then the strongest finding of each of the top features."""
+    firsts = {finding.feature or finding.signal: finding for finding in reversed(findings)}
+    said = [finding for finding in findings if finding in firsts.values()][:_MOST_SAID]
+    where = ", ".join(cohorts[:_MOST_SAID]) + (
+        f" and {len(cohorts) - _MOST_SAID} more" if len(cohorts) > _MOST_SAID else ""
+    )
+    texts = (f"{finding.feature}: {finding.text}" if finding.feature else finding.text for finding in said)
+    return f"In {where}, " + "; ".join(texts) + "."

@@ -1,0 +1,70 @@
+"""How much of each failure is usual, and how far a window is beyond that."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from daews.arrays import Bools, Floats, Ints, quantile_where, ratio
+from daews.quality.checks import SURGE, VOLUME, Checklist, Tally
+from daews.summaries.season import Profile, cross_fit, fit_profile
+
+_SIGMAS = 4.5
+_GROSS = 0.45  # a rise this large is a fault even if the reference had it now and then
+
+
+@dataclass(frozen=True)
+class Limits:
+    """Shaped [cohort, check]."""
+
+    usual: Profile
+    margin: Floats  # the rise over the usual share that the reference shows to be ordinary
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """Shaped [window, cohort, check]."""
+
+    share: Floats
+    usual: Floats
+    limit: Floats
+    judged: Bools
+
+    @cached_property
+    def scores(self) -> Floats:
+        """From 0 for the usual share towards 1; above 0.5 is a breach."""
+        excess = np.maximum(self.share - self.usual, 0)
+        return excess / (excess + self.limit - self.usual)
+
+    @cached_property
+    def breached(self) -> Bools:
+        return self.judged & (self.share > self.limit)
+
+
+def no_limits(checklist: Checklist) -> Limits:
+    """Without a reference nothing is usual, except that coarse values often repeat."""
+    margin = np.where(checklist.named("flat_line"), np.float32(0.9), checklist.floors)
+    return Limits(Profile(np.zeros((1, len(margin), 1), np.float32), ()), margin[None])
+
+
+def fit_limits(
+    tally: Tally, checklist: Checklist, slots: list[tuple[Ints, int]], folds: list[slice]
+) -> Limits:
+    failed, total = tally.failed[..., None].copy(), tally.total[..., None]
+    failed[:, :, [VOLUME, SURGE]] = 0  # the expected rows already follow the season
+    excess = ratio(tally.failed, tally.total) - cross_fit(failed, total, slots, folds)[..., 0]
+    judged = tally.total >= 2 * checklist.fewest
+    common, rare = (quantile_where(excess, judged, level)[0] for level in (0.97, 0.995))
+    margin = np.maximum(1.25 * common, np.minimum(1.5 * rare, _GROSS))
+    return Limits(fit_profile(failed, total, slots), np.maximum(margin, checklist.floors).astype(np.float32))
+
+
+def judge(tally: Tally, checklist: Checklist, usual: Floats, margin: Floats) -> Verdict:
+    """A breach is beyond the margin, beyond sampling noise, and more than a few stray rows."""
+    total = np.maximum(tally.total, 1e-9)
+    usual = np.minimum(usual, 1)
+    variance = usual * (1 - usual)
+    variance[..., [VOLUME, SURGE]] = 1  # arrivals are at least as noisy as Poisson's
+    noise = np.maximum(_SIGMAS * np.sqrt(variance / total), (checklist.fewest - 0.5) / total)
+    judged = tally.total >= checklist.fewest
+    return Verdict(tally.failed / total, usual, usual + np.maximum(margin, noise), judged)

@@ -1,0 +1,82 @@
+"""The bins of each watched column, fixed by the reference so that all windows are comparable."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from scipy.special import ndtri
+
+from daews.arrays import Floats, Ints, ratio, shares
+
+_MOST_KNOWN = 50_000
+
+
+@dataclass(frozen=True)
+class NumericBins:
+    edges: Floats  # between the bins; the outer two are open
+    centres: Floats  # mean of the reference's values in each bin
+    shares: Floats
+    span: tuple[float, float]
+    deviation: float
+
+    def place(self, values: Floats) -> Ints:
+        return np.searchsorted(self.edges, values)
+
+    def ranks(self) -> Floats:
+        """The reference's mid-rank of each bin, from 0 to 1."""
+        return np.clip(np.cumsum(self.shares) - self.shares / 2, 0.002, 0.998)
+
+    def normal_scores(self) -> Floats:
+        """What each bin would be worth if the column were normal, with mean 0 and variance 1."""
+        scores = ndtri(self.ranks())
+        scores -= scores @ self.shares
+        return ratio(scores, np.sqrt(scores**2 @ self.shares))
+
+
+@dataclass(frozen=True)
+class CategoryBins:
+    names: tuple[str, ...]  # the most frequent; one more bin holds the rest
+    known: tuple[str, ...]
+    shares: Floats
+
+    def place(self, values: pl.Series) -> Ints:
+        return (
+            values.cast(pl.Enum(self.names), strict=False).to_physical().fill_null(len(self.names)).to_numpy()
+        )
+
+
+Bins = NumericBins | CategoryBins
+
+
+def numeric_bins(values: Floats, count: int) -> NumericBins:
+    """At most `count` bins of equal weight. No edge lies on a value, so ties stay together."""
+    ordered = np.sort(values[~np.isnan(values)])
+    if not len(ordered):
+        return NumericBins(np.empty(0), np.zeros(1), np.zeros(1), (0.0, 0.0), 0.0)
+    distinct = np.unique(ordered)
+    if len(distinct) <= count - 2:
+        # With few values, a bin on each side shows a move beyond them, also for a constant column.
+        step = np.diff(distinct).min() if len(distinct) > 1 else max(abs(distinct[0]), 1) * 1e-6
+        points = np.concatenate([[distinct[0] - step], distinct, [distinct[-1] + step]])
+        edges = (points[1:] + points[:-1]) / 2
+    else:
+        cuts = np.searchsorted(distinct, ordered[np.arange(1, count) * len(ordered) // count])
+        cuts = np.unique(np.minimum(cuts, len(distinct) - 2))
+        edges = (distinct[cuts] + distinct[cuts + 1]) / 2
+        points = np.zeros(len(edges) + 1)
+    placed = np.searchsorted(edges, ordered)
+    sizes = np.bincount(placed, minlength=len(points))
+    centres = np.where(sizes > 0, ratio(np.bincount(placed, ordered, len(points)), sizes), points)
+    span = float(ordered[0]), float(ordered[-1])
+    return NumericBins(edges, centres, sizes / len(ordered), span, float(ordered.std()))
+
+
+def category_bins(values: pl.Series, count: int) -> CategoryBins:
+    sizes = values.drop_nulls().rename("name").value_counts().sort("count", "name", descending=[True, False])
+    # Values seen once count as unseen, so the reference itself shows the usual share of new values.
+    known = sizes.filter(pl.col("count") > 1)["name"].head(_MOST_KNOWN).to_list()
+    names = known[: count - 1]
+    counts = sizes["count"].to_numpy().astype(float)
+    return CategoryBins(
+        tuple(names), tuple(known), shares(np.append(counts[: len(names)], counts[len(names) :].sum()))
+    )

@@ -1,0 +1,191 @@
+"""Turns rows into summaries, a chunk at a time."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import polars as pl
+
+from daews.arrays import Bools, Floats, Ints, run_starts
+from daews.config.schema import Model
+from daews.ingest.batch import DEVICE, TIME, Flaw, flaw_column, value_column
+from daews.ingest.rows import complete
+from daews.summaries.basis import Basis
+from daews.summaries.bins import CategoryBins
+from daews.summaries.order import Repeats, Steps, Streams, reordered
+from daews.summaries.roster import Roster
+from daews.summaries.sightings import DeviceNames, Sightings
+from daews.summaries.summary import MERGING, RowTally, Summary, ValueTally
+from daews.summaries.windows import WINDOW
+
+_CHUNK_CELLS = 4_000_000  # rows x terms that are in memory at once
+_FLAWS = {
+    ValueTally.MISSING: Flaw.MISSING,
+    ValueTally.TYPE: Flaw.TYPE,
+    ValueTally.RANGE: Flaw.RANGE,
+    ValueTally.ABSENT: Flaw.ABSENT,
+}
+
+
+@dataclass
+class Register:
+    """What summarising remembers from one window to the next."""
+
+    roster: Roster
+    streams: Streams
+    devices: DeviceNames = field(default_factory=DeviceNames)
+    cohort_overflow: int = 0
+    device_overflow: int = 0
+
+
+@dataclass
+class Closed:
+    summary: Summary
+    sightings: Sightings
+    unseen: dict[tuple[int, int], str]  # a frequent unseen value, by window and column
+
+    def __getitem__(self, windows: slice) -> "Closed":
+        seen = self.sightings[slice(*np.searchsorted(self.sightings.windows, [windows.start, windows.stop]))]
+        unseen = {
+            (at - windows.start, column): value
+            for (at, column), value in self.unseen.items()
+            if windows.start <= at < windows.stop
+        }
+        return Closed(self.summary[windows], replace(seen, windows=seen.windows - windows.start), unseen)
+
+
+@dataclass(frozen=True)
+class _Rows:
+    """A chunk without its duplicates. Rows run along the last axis."""
+
+    times: Ints
+    values: Floats
+    placed: Ints
+    scores: Floats
+    reordered: Bools
+    marks: dict[ValueTally, tuple[Ints, Bools]]  # columns that have any, and their marks
+
+
+def summarise(
+    model: Model, basis: Basis, register: Register, count: int, chunks: Iterable[pl.DataFrame]
+) -> Closed:
+    """`chunks` are batches in arrival order, with each row's position among `count` windows."""
+    sightings = Sightings.none(max(len(model.cohorts), 1), len(basis.numeric))
+    closed = Closed(Summary.empty(count, len(register.roster), basis), sightings, {})
+    repeats = Repeats(model)
+    size = max(_CHUNK_CELLS // (2 * len(basis.names) + (basis.joint.width if basis.joint else 0)), 1000)
+    for chunk in chunks:
+        if chunk.is_empty():
+            continue
+        rows = complete(chunk, model)
+        repeated = repeats.find(rows)
+        for first in range(0, rows.height, size):
+            _add(closed, rows.slice(first, size), repeated[first : first + size], model, basis, register)
+    return closed
+
+
+def _add(
+    closed: Closed, frame: pl.DataFrame, repeated: Bools, model: Model, basis: Basis, register: Register
+) -> None:
+    windows, cohorts = frame[WINDOW].to_numpy(), register.roster.place(frame, model)
+    summary = closed.summary = closed.summary.widened(len(register.roster))
+    if repeated.any():
+        duplicates = summary.row_tallies[..., RowTally.DUPLICATE]
+        np.add.at(duplicates, (windows[repeated], 0), 1)
+        for split in cohorts[:, repeated]:
+            np.add.at(duplicates, (windows[repeated], split), split > 0)
+        frame, windows, cohorts = frame.filter(~repeated), windows[~repeated], cohorts[:, ~repeated]
+        if frame.is_empty():
+            return
+    if model.cohorts:
+        register.cohort_overflow += int((cohorts == 0).any(axis=0).sum())
+    rows = _read(frame, model, basis, register.streams)
+    for split, members in enumerate(cohorts):
+        keys = windows * len(register.roster) + members
+        order = np.argsort(keys, kind="stable")
+        starts = run_starts(keys[order])
+        parts = _reduce(rows, order, starts, basis)
+        window, cohort = windows[order[starts]], members[order[starts]]
+        named = cohort > 0
+        summary.absorb(window[named], cohort[named], {name: part[named] for name, part in parts.items()})
+        if split == 0:
+            firsts = run_starts(window)
+            summary.absorb(
+                window[firsts],
+                0,
+                {name: MERGING[name][0].reduceat(part, firsts) for name, part in parts.items()},
+            )
+    for column, marks in zip(*rows.marks[ValueTally.UNSEEN], strict=True):
+        strangers = frame.select(WINDOW, value=value_column(basis.names[column])).filter(marks)
+        for at, value in strangers.group_by(WINDOW).agg(pl.col("value").mode().min()).iter_rows():
+            closed.unseen.setdefault((at, int(column)), value)
+    if model.device:
+        devices = register.devices.place(frame[DEVICE], model.max_devices)
+        register.device_overflow += int((devices < 0).sum()) - frame[DEVICE].null_count()
+        sizes = (~np.isnan(rows.scores)).astype(np.float32)
+        seen = Sightings(windows, devices, rows.times, cohorts, np.nan_to_num(rows.scores), sizes)
+        closed.sightings = closed.sightings.merged(seen[np.flatnonzero(devices >= 0)])
+
+
+def _read(frame: pl.DataFrame, model: Model, basis: Basis, streams: Streams) -> _Rows:
+    times, values = frame[TIME].to_numpy(), basis.values(frame)
+    placed = basis.place(frame, values)
+    scores = basis.scores(placed)
+    error_bin = np.full(frame.height, basis.width, np.uint8)
+    if basis.joint:
+        errors = basis.joint.errors(scores, times)
+        error_bin[:] = np.where(np.isnan(errors), basis.width, basis.joint.error_bins.place(errors))
+    marks = _marks(frame, basis, streams.follow(frame, values, model))
+    return _Rows(times, values, np.vstack([placed, error_bin]), scores, reordered(frame, model), marks)
+
+
+def _marks(frame: pl.DataFrame, basis: Basis, steps: Steps) -> dict[ValueTally, tuple[Ints, Bools]]:
+    def some(columns: Ints, marks: Bools) -> tuple[Ints, Bools]:
+        marked = marks.any(axis=1)
+        return columns[marked], marks[marked]
+
+    columns = np.arange(len(basis.names))
+    flawed, flaws = some(columns, np.array([frame[flaw_column(name)].to_numpy() for name in basis.names]))
+    unseen = np.zeros((len(columns), frame.height), bool)
+    for column, (name, bins) in enumerate(zip(basis.names, basis.bins, strict=True)):
+        if isinstance(bins, CategoryBins) and bins.known:
+            unseen[column] = (~frame[value_column(name)].is_in(bins.known)).fill_null(False).to_numpy()
+    return {tally: some(flawed, flaws == flaw) for tally, flaw in _FLAWS.items()} | {
+        ValueTally.UNSEEN: some(columns, unseen),
+        ValueTally.STEPS: some(basis.numeric, steps.taken),
+        ValueTally.FLAT: some(basis.numeric, steps.flat),
+        ValueTally.STEEP: some(basis.numeric, steps.steep),
+    }
+
+
+def _reduce(rows: _Rows, order: Ints, starts: Ints, basis: Basis) -> dict[str, Floats]:
+    """The fields of a `Summary` for each run of rows, along the first axis."""
+    runs, columns, slots = len(starts), len(basis.names), basis.width + 1
+    sizes = np.diff(starts, append=len(order))
+
+    def count(marks: Bools) -> Floats:
+        return np.add.reduceat(marks.take(order, axis=-1), starts, axis=-1, dtype=np.float32).T
+
+    first_slot = np.empty(len(order), np.int64)
+    first_slot[order] = np.repeat(np.arange(runs) * slots, sizes)
+    counts = np.array([np.bincount(first_slot + placed, minlength=runs * slots) for placed in rows.placed])
+    parts: dict[str, Floats] = {
+        "row_tallies": np.stack([sizes, np.zeros(runs), count(rows.reordered)], axis=1),
+        "value_tallies": np.zeros((runs, columns, len(ValueTally)), np.float32),
+        "counts": counts.reshape(-1, runs, slots)[..., :-1].swapaxes(0, 1),
+        "newest": np.maximum.reduceat(rows.times[order], starts).astype(np.float64),
+    }
+    for tally, (marked, marks) in rows.marks.items():
+        parts["value_tallies"][:, marked, tally] = count(marks)
+    values = rows.values.take(order, axis=1)
+    for name, source in (
+        ("totals", np.where(np.isnan(values), 0, values)),
+        ("low", values),
+        ("high", values),
+    ):
+        merge, nothing = MERGING[name]
+        parts[name] = np.full((runs, columns), nothing, np.float64)
+        parts[name][:, basis.numeric] = merge.reduceat(source, starts, axis=1).T
+    if basis.joint:
+        parts["waves"] = np.add.reduceat(basis.joint.terms(rows.scores.take(order, axis=1)), starts, axis=1).T
+    return parts
