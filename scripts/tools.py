@@ -4,6 +4,7 @@ A program on PATH is used as it is. Any other is unpacked into .tools/ and linke
 which needs no root. To add one, add a line to TOOLS.
 """
 
+import re
 import shlex
 import shutil
 import subprocess
@@ -16,32 +17,38 @@ from pathlib import Path
 HOME = Path(__file__).resolve().parents[1] / ".tools"
 BIN = HOME / "bin"
 DEBIAN_ROOT = HOME / "debian"
+POSTGRES_ROOT = HOME / "postgres"
 
 
 class Unavailable(Exception):
     """A source cannot provide a program on this machine."""
 
 
-def run(*command: str | Path, cwd: Path | None = None) -> None:
+def run(*command: str | Path, cwd: Path | None = None) -> str:
     if not shutil.which(command[0]):
         raise Unavailable(f"there is no {command[0]} here")
     done = subprocess.run(command, cwd=cwd, capture_output=True, text=True, check=False)
     if done.returncode:
         raise Unavailable(f"{command[0]} said: {done.stderr.strip()}")
+    return done.stdout
 
 
-def unpack_deb(package: str) -> None:
+def apt_get(*arguments: str, cwd: Path | None = None) -> str:
+    try:
+        return run("apt-get", *arguments, cwd=cwd)
+    except Unavailable:
+        # The system's package lists are empty or old, and only root may refresh them: keep our own.
+        (HOME / "apt/lists/partial").mkdir(parents=True, exist_ok=True)
+        apt = ("apt-get", "-o", f"Dir::State::Lists={HOME}/apt/lists", "-o", f"Dir::Cache={HOME}/apt")
+        run(*apt, "update")
+        return run(*apt, *arguments, cwd=cwd)
+
+
+def unpack_deb(package: str, root: Path = DEBIAN_ROOT) -> None:
     with tempfile.TemporaryDirectory(dir=HOME) as name:
         scratch = Path(name)
-        try:
-            run("apt-get", "download", package, cwd=scratch)
-        except Unavailable:
-            # The system's package lists are empty or old, and only root may refresh them: keep our own.
-            (HOME / "apt/lists/partial").mkdir(parents=True, exist_ok=True)
-            apt = ("apt-get", "-o", f"Dir::State::Lists={HOME}/apt/lists", "-o", f"Dir::Cache={HOME}/apt")
-            run(*apt, "update")
-            run(*apt, "download", package, cwd=scratch)
-        run("dpkg-deb", "--extract", next(scratch.glob("*.deb")), DEBIAN_ROOT)
+        apt_get("download", package, cwd=scratch)
+        run("dpkg-deb", "--extract", next(scratch.glob("*.deb")), root)
 
 
 @dataclass(frozen=True)
@@ -92,6 +99,20 @@ class CondaForge:
         link.symlink_to(Path("..") / prefix.relative_to(HOME) / "bin" / link.name)
 
 
+def provide_postgres(link: Path) -> None:
+    """Debian keeps the server off PATH. If it is not installed, unpacks it with the libraries it lacks."""
+    pattern = "usr/lib/postgresql/*/bin/postgres"
+    if not (servers := sorted(Path("/").glob(pattern))):
+        plan = apt_get("install", "--simulate", "--no-install-recommends", "postgresql")
+        # LLVM and Z3 are large, and only serve the optional query compiler.
+        for package in re.findall(r"^Inst (postgresql-\d+|lib(?!llvm|z3|\S*perl)\S+) ", plan, re.MULTILINE):
+            unpack_deb(package, POSTGRES_ROOT)
+        servers = sorted(POSTGRES_ROOT.glob(pattern))
+    if not servers:
+        raise Unavailable("the package postgresql brought no server")
+    link.symlink_to(servers[-1])
+
+
 @dataclass(frozen=True)
 class Tool:
     provide: Callable[[Path], None]  # puts the program at the given path
@@ -114,6 +135,7 @@ TOOLS = {
         aliases=("prometheus-alertmanager",),
     ),
     "amtool": Tool(Debian("usr/bin/amtool", *ALERTMANAGER_DEB), ALERTMANAGER),
+    "postgres": Tool(provide_postgres, "PostgreSQL 14 or newer (https://www.postgresql.org/download/)"),
     "helm": Tool(CondaForge("kubernetes-helm"), f"{MICROMAMBA} Helm 3.19 or newer (https://helm.sh)"),
     "kube-apiserver": Tool(CondaForge("kubernetes-server"), KUBERNETES),
     "kubectl": Tool(CondaForge("kubernetes-client"), KUBERNETES),
