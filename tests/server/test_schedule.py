@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 
 from daews.config.durations import DAY, HOUR, MINUTE, SECOND
 from daews.config.schema import Model
-from daews.server.schedule import MAX_GAP, Position, is_future, schedule_for
+from daews.engine.replay import _LONGEST_GAP
+from daews.server.schedule import Position, is_future, schedule_for
 from daews.summaries.windows import Grid
 
 Y2020 = 1_577_836_800 * SECOND
@@ -26,6 +27,7 @@ class Sim:
         self.waiting = np.array([], np.int64)
         self.closed: list[tuple[int, int, int]] = []  # start, end, rows
         self.closed_at: list[int] = []
+        self.cut_short: list[int] = []
         self.sent = self.late = self.future = self.reported_late = self.reported_future = 0
 
     def post(self, times) -> None:
@@ -48,6 +50,7 @@ class Sim:
         self.closed += zip(windows.starts.tolist(), windows.ends.tolist(), rows.tolist(), strict=True)
         self.closed_at += [self.now] * len(windows)
         self.waiting = self.waiting[places >= len(windows)]
+        self.cut_short += [int(windows.starts[-1])] * closing.cut_short
         self.late += closing.strays
         self.reported_late += int(windows.late.sum())
         self.reported_future += int(windows.future.sum())
@@ -223,13 +226,26 @@ def test_rows_stamped_by_a_host_whose_clock_was_far_ahead_do_not_make_the_future
     assert sim.closed[-1] == (sim.now - 2 * SECOND, sim.now - SECOND, 40)
 
 
-@pytest.mark.parametrize(("gap", "empty"), [(700, 700), (MAX_GAP + 1, 0), (10**8, 0)])
-def test_a_gap_in_history_is_closed_unless_it_is_too_long(gap, empty):
-    sim = Sim("1s")
+@pytest.mark.parametrize("gap", [_LONGEST_GAP, _LONGEST_GAP + 1, 10**8])
+@pytest.mark.parametrize("limit", [7, 1000])
+def test_a_gap_in_history_is_closed_as_far_as_a_replay_closes_it(gap, limit):
+    sim = Sim("1s", limit)
     sim.history(range(20))
     sim.history(range(20 + gap, 25 + gap))
     sim.wait(2 * SECOND)
-    assert sim.rows == [60] * 20 + [0] * empty + [60] * 3
+    assert sim.rows == [60] * 20 + [0] * _LONGEST_GAP + [60] * 3
+
+
+def test_the_volume_of_a_window_that_was_partly_unwatched_is_not_judged():
+    sim = Sim("1h")
+    sim.now += 30 * MINUTE
+    sim.live(2 * HOUR, tick=MINUTE)
+    sim.restart(down=SECOND)
+    sim.live(HOUR, tick=MINUTE)
+    sim.restart(down=2 * HOUR)
+    sim.live(2 * HOUR, tick=MINUTE)
+    assert sim.rows == [300, 600, 600, 300, 300, 600]
+    assert sim.cut_short == [TODAY, TODAY + 3 * HOUR, TODAY + 5 * HOUR]
 
 
 def test_days_follow_the_models_time_zone():

@@ -67,7 +67,7 @@ class Closer:
         self._admit(last_entry, step)
         if closing := self._schedule.close(now, self._monitor.max_windows):
             chunks = self._backlog.take(closing, step)
-            self._monitor.advance(closing.windows, chunks)
+            self._monitor.advance(closing.windows, chunks, cut_short=closing.cut_short)
             deque(chunks, maxlen=0)  # the journal is only trimmed as far as it has been read
             step.closed, step.late = True, step.late + closing.strays
             self._save_monitor(step)

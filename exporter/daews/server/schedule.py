@@ -12,9 +12,10 @@ from daews.config.schema import Model
 from daews.server.watermark import Verdict, Watermark
 from daews.summaries.windows import Grid, Windows
 
-MAX_GAP = 10_000  # a longer run of empty windows is skipped
+MAX_GAP = 500  # empty windows that are caught up with in a row, as in a replay; the rest are skipped
 MIN_RECOVERY, MAX_RECOVERY = 10 * SECOND, MINUTE  # how long clients get to resend after an interruption
 _MAX_UNWATCHED = 32
+_NEGLIGIBLE = 0.02  # an unwatched share of a window that does not spoil its volume
 
 
 def future_margin(model: Model) -> int:
@@ -42,6 +43,7 @@ class Position(BaseModel):
     """What a schedule needs after a restart, besides the journal."""
 
     closed_until: int | None = None
+    last_filled: int | None = None  # the start of the last closed window that had rows
     verdict: Verdict | None = None
     window_rows: int = 0
     history_until: int | None = None  # the last old row, until the stream goes live
@@ -57,6 +59,7 @@ class Closing:
     windows: Windows
     rows_each: int = 0
     strays: int = 0  # rows from long before the first window, which count as late
+    cut_short: bool = False  # part of the last window was not watched, so its volume means nothing
 
     def touches(self, earliest: int, rows_before: int) -> bool:
         if self.rows_each:
@@ -132,11 +135,14 @@ class TimeSchedule:
         if len(timely):
             if at.closed_until is not None and timely.min() < at.closed_until:
                 self._start_again()
+            is_first = self._at.closed_until is None and not self._waiting
             fullest = self._wait(timely)
             if self._at.closed_until is None:
                 self._at.window_rows = max(self._at.window_rows, fullest)
             if not self._watermark.is_live(self._watermark.hear(timely, arrived_at)):
                 self._at.history_until = int(timely[-1])
+            elif is_first:
+                self._excuse(int(timely.min()) - self._model.window.micros, int(timely.min()))
         self._spread(self._at.late, int(late.sum()), timely)
         self._spread(self._at.future, future, timely)
         return int(late.sum())
@@ -229,13 +235,16 @@ class TimeSchedule:
         for start, end in self._unwatched():
             if start <= first < end:
                 first = min([end, *ahead[:1].tolist()])
-        target = int(ahead[0]) if len(ahead) else due_before - 1
-        return target if target - first > MAX_GAP else first
+        if not len(ahead):
+            return max(first, due_before - MAX_GAP)
+        filled = first if self._at.last_filled is None else self._number(self._at.last_filled)
+        return int(ahead[0]) if first > filled + MAX_GAP else first
 
     def _run_length(self, first: int, count: int, occupied: Ints) -> int:
         """How many of these windows come before one that is to be passed over."""
         numbers = np.arange(first, first + count)
-        skipped = np.isin(numbers, occupied[:-1][np.diff(occupied) > MAX_GAP + 1] + 1)
+        filled = occupied if self._at.last_filled is None else [self._number(self._at.last_filled), *occupied]
+        skipped = np.isin(numbers, (np.array(filled[:-1]) + MAX_GAP + 1)[np.diff(filled) > MAX_GAP + 1])
         for start, end in self._unwatched():
             skipped |= (numbers >= start) & (numbers < end)
         skipped &= ~np.isin(numbers, occupied)
@@ -243,19 +252,27 @@ class TimeSchedule:
 
     def _take(self, first: int, count: int) -> Closing:
         at, windows = self._at, self._grid.windows(first, count)
+        unwatched = np.zeros(count)
+        for start, end in at.unwatched:
+            unwatched += np.maximum(np.minimum(windows.ends, end) - np.maximum(windows.starts, start), 0)
+        partial = np.flatnonzero(unwatched > _NEGLIGIBLE * self._model.window.micros)
+        if len(partial):  # the engine can be told this of the last window only
+            count = int(partial[0]) + 1
+            windows = windows[:count]
         if at.closed_until is not None:  # after `window` changed, the new grid can reach back further
             windows = replace(windows, starts=np.maximum(windows.starts, at.closed_until))
         rows = {n: self._waiting.pop(n) for n in list(self._waiting) if n < first + count}
         strays = sum(size for number, size in rows.items() if number < first)
         if sizes := [size for number, size in rows.items() if number >= first]:
             at.window_rows = max(int(np.median(sizes)), at.window_rows // 2)
+            at.last_filled = int(windows.starts[max(rows) - first])
         at.closed_until = end = int(windows.ends[-1])
         at.unwatched = [span for span in at.unwatched if span[1] > end]
         windows.late[0] += strays
         for tally, column in ((at.late, windows.late), (at.future, windows.future)):
             for time in [time for time in tally if time < end]:
                 column[np.searchsorted(windows.ends, time, "right")] += tally.pop(time)
-        return Closing(windows, strays=strays)
+        return Closing(windows, strays=strays, cut_short=bool(len(partial)))
 
 
 Schedule = RowSchedule | TimeSchedule
