@@ -7,6 +7,7 @@ from typer.core import TyperGroup
 
 from daews.cli.check import check
 from daews.cli.console import say
+from daews.cli.demo import demo
 from daews.cli.export import export
 from daews.cli.init import init
 from daews.cli.replay import replay
@@ -39,6 +40,7 @@ app.command()(replay)
 app.command()(serve)
 app.add_typer(token, name="token")
 app.command()(export)
+app.command()(demo)
 
 
 @app.callback()

@@ -1,0 +1,1 @@
+"""`daews demo`: a simulated fleet, through the real sidecar, Prometheus and Alertmanager."""

@@ -1,0 +1,90 @@
+"""`daews serve` as a child process, on a config for the fleet."""
+
+import os
+import subprocess
+import sys
+import time
+import urllib.request
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+
+from daews.errors import InputError
+from daews.stack.programs import free_address
+
+MODEL = "pumps"
+CONFIG = f"""\
+models:
+  - name: {MODEL}
+    reference: reference.parquet
+    timestamp: timestamp
+    window: 1s
+    grace: 3s
+    false_alert_every: 1d
+    cohorts: [firmware, gateway]
+    device: device
+    features:
+      temperature: numeric
+      vibration: numeric
+      pressure: numeric
+"""
+
+_START_SECONDS = 120
+_DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+
+@dataclass(frozen=True)
+class Sidecar:
+    address: str
+    process: subprocess.Popen[bytes]
+    log: Path
+
+    @property
+    def url(self) -> str:
+        return f"http://{self.address}"
+
+    def wait_until_ready(self) -> None:
+        deadline = time.monotonic() + _START_SECONDS
+        while self.process.poll() is None and time.monotonic() < deadline:
+            with suppress(OSError), _DIRECT.open(f"{self.url}/readyz", timeout=5):
+                return
+            time.sleep(0.1)
+        raise self._failure("did not start")
+
+    def post(self, rows: pl.DataFrame) -> None:
+        request = urllib.request.Request(
+            f"{self.url}/api/v1/models/{MODEL}/rows",
+            rows.write_ndjson().encode(),
+            {"Content-Type": "application/x-ndjson"},
+        )
+        try:
+            _DIRECT.open(request, timeout=30).close()
+        except OSError as error:
+            raise self._failure(f"took no rows ({error})") from None
+
+    def _failure(self, what: str) -> InputError:
+        return InputError(f"the sidecar {what}. Its log ends:\n{self.log.read_text()[-1500:]}")
+
+
+@contextmanager
+def launch_sidecar(directory: Path, reference: pl.DataFrame) -> Iterator[Sidecar]:
+    """Gives it while it is still fitting the reference, so that the rest can start meanwhile."""
+    reference.write_parquet(directory / "reference.parquet")
+    config, log, address = directory / "daews.yaml", directory / "sidecar.log", free_address()
+    config.write_text(CONFIG)
+    command = [sys.executable, "-P", "-c", "from daews.cli.main import app; app()", "serve"]
+    command += ["--config", str(config), "--port", address.rpartition(":")[2]]
+    # The user's own DAEWS_STORE must never receive simulated rows.
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("DAEWS_")}
+    with log.open("wb") as output:
+        process = subprocess.Popen(
+            command, env=environment, stdin=subprocess.DEVNULL, stdout=output, stderr=output
+        )
+    try:
+        yield Sidecar(address, process, log)
+    finally:
+        process.kill()
+        process.wait()
