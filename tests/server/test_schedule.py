@@ -188,11 +188,14 @@ def test_downtime_is_not_silence_but_silence_after_it_is():
     assert sim.closed[5][0] == TODAY + 5 * SECOND + HOUR + MINUTE
 
 
-def test_rows_buffered_during_a_restart_are_not_late_though_fresh_ones_come_first():
+@pytest.mark.parametrize("restarts_again", [False, True])
+def test_rows_buffered_during_a_restart_are_not_late_though_fresh_ones_come_first(restarts_again):
     sim = Sim("1s")
     sim.live(5 * SECOND)
     stopped = sim.now
     sim.restart(down=20 * SECOND)
+    if restarts_again:
+        sim.restart(down=0)
     sim.live(15 * SECOND)
     sim.post(stopped + np.arange(200) * SECOND // 10)
     sim.live(30 * SECOND)

@@ -93,6 +93,21 @@ def test_each_model_has_one_closer_and_gets_another_when_that_one_goes(store):
         assert any(second.renew() == set(numbers) for _ in range(10_000))
 
 
+def test_a_lost_session_is_replaced_without_reporting_an_outage(postgres):
+    with closing(Store(postgres.new_database())) as store:
+        claims = open_claims(store, {"a": 1})
+        assert claims.renew() == {"a"}
+        with store.reading() as connection:
+            ended = connection.exec_driver_sql(
+                "SELECT pg_terminate_backend(pid, 30000) FROM pg_stat_activity"
+                " WHERE datname = current_database() AND application_name = 'daews'"
+                " AND pid <> pg_backend_pid()"
+            )
+            assert True in ended.scalars().all()
+        assert claims.renew() == {"a"}
+        claims.release()
+
+
 @settings(derandomize=True, deadline=None, database=None)
 @given(st.dictionaries(st.integers(0, 20), st.sets(st.integers(0, 4), min_size=1)), st.integers(1, 5))
 def test_the_assignment_is_even_and_once_applied_stays(servers, replicas):

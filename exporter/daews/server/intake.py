@@ -26,7 +26,7 @@ from daews.store.journal import Outcome
 from daews.store.status import Status
 
 MAX_WAITING = 1024  # requests of one model
-_PARSING_THREADS = 2
+_PARSING_THREADS = 1  # parsing holds the interpreter, so more would only slow scrapes and add memory
 _WRITING_THREADS = 4
 _CROWD = 8
 _GATHER_MILLISECONDS = 4

@@ -47,6 +47,7 @@ class Position(BaseModel):
     verdict: Verdict | None = None
     window_rows: int = 0
     history_until: int | None = None  # the last old row, until the stream goes live
+    hold: tuple[int, int] = (0, 0)  # until the second time, the watermark stays at the first
     unwatched: list[tuple[int, int]] = []  # spans in which an empty window is not the sources' fault
     late: dict[int, int] = {}  # rows that no window has reported yet, by the stream's time when they came
     future: dict[int, int] = {}
@@ -116,7 +117,6 @@ class TimeSchedule:
         self._at = position.model_copy(deep=True)
         self._watermark = Watermark(model.window.micros + model.grace_period, position.verdict)
         self._waiting: Counter[int] = Counter()  # rows by window number
-        self._hold = (0, 0)  # until the second time, the watermark stays at the first
 
     def position(self) -> Position:
         return self._at.model_copy(update={"verdict": self._watermark.verdict}, deep=True)
@@ -150,7 +150,10 @@ class TimeSchedule:
     def interrupted(self, since: int, now: int) -> None:
         """Rows could not be taken from `since` to `now`, so clients may be about to resend them."""
         until = now + min(max(2 * (now - since), MIN_RECOVERY), MAX_RECOVERY)
-        self._hold = (min(since, self._hold[0]) if now < self._hold[1] else since, until)
+        held_at, held_until = self._at.hold
+        if now < held_until <= now + MAX_RECOVERY:  # they have not caught up with the last one yet
+            since, until = min(since, held_at), max(until, held_until)
+        self._at.hold = (since, until)
         self._excuse(since, until)
 
     def clock_stepped(self, step: int, now: int) -> None:
@@ -158,7 +161,7 @@ class TimeSchedule:
         if step > 0:
             self.interrupted(now - step, now)
         else:
-            self._hold = (self._hold[0], self._hold[1] + step)
+            self._at.hold = (self._at.hold[0], self._at.hold[1] + step)
             self._at.unwatched = [(start, min(end, now)) for start, end in self._at.unwatched if start < now]
 
     def close(self, now: int, limit: int) -> Closing | None:
@@ -170,8 +173,8 @@ class TimeSchedule:
         if at.history_until is not None and (live_since := self._watermark.live_since()) is not None:
             self._excuse(at.history_until, live_since)
             at.history_until = None
-        if now < self._hold[1]:
-            reach = min(reach, self._hold[0])
+        if now < at.hold[1]:
+            reach = min(reach, at.hold[0])
         due_before, current = self._number(reach - self._model.grace_period), self._number(reach)
         if at.closed_until is not None and self._number(at.closed_until) >= due_before:
             return None

@@ -9,7 +9,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from polars.exceptions import PanicException
 
 from daews.config.schema import Model
-from daews.server import clock
+from daews.server import clock, memory
 from daews.server.access import Keyring
 from daews.server.board import Board
 from daews.server.closer import Closer
@@ -107,7 +107,7 @@ class Supervisor:
             for job in (
                 ("claims", self._renew_claims, 1, self._stopping),
                 ("tokens", keyring.refresh, 1, self._stopping),
-                ("retention", self._prune, 60, self._stopping),
+                ("retention", self._tidy, 60, self._stopping),
                 ("reading", self._tick, _TICK_SECONDS, self._woken),
             )
         ]
@@ -158,7 +158,8 @@ class Supervisor:
                 "%s: %s closes its windows", name, "another process" if name in before else "this process"
             )
 
-    def _prune(self) -> None:
+    def _tidy(self) -> None:
+        memory.release_freed()
         retention.prune(self._store, clock.now(), self._retention)
 
     def _tick(self) -> None:

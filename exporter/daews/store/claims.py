@@ -7,6 +7,7 @@ version check in `progress.commit`, so a process that has lost its claim without
 import fcntl
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import IO, Protocol
 
@@ -73,6 +74,12 @@ class AdvisoryClaims:
         self._session: sa.Connection | None = None
 
     def renew(self) -> set[str]:
+        if self._session is not None:
+            with suppress(StoreError):  # a lost session is no outage, if a new one can be had
+                return self._renew()
+        return self._renew()
+
+    def _renew(self) -> set[str]:
         try:
             with store_errors():
                 return {self._names[number] for number in self._rebalance(self._session or self._join())}
