@@ -143,7 +143,7 @@ sidecar:
 # docs/kubernetes.md has the measurements. There is no CPU limit, as throttling would delay scrapes.
 resources:
   requests: {cpu: 100m, memory: 512Mi}
-  limits: {memory: 2Gi}
+  limits: {memory: 4Gi} # the peak comes at the first start, while references are fitted
 # For Polars and NumPy, which would otherwise start a thread for each of the node's cores.
 threads: 2
 

@@ -7,10 +7,14 @@ import argparse
 import hashlib
 import os
 import shutil
+import signal
+import subprocess
 import sys
+import time
 import urllib.request
 from http.client import HTTPException, InvalidURL
 from pathlib import Path
+from typing import NoReturn
 
 
 def visible(folder: Path) -> list[Path]:
@@ -51,6 +55,21 @@ def downloaded(wanted: list[list[str]], cache: Path) -> list[Path]:
     return files
 
 
+def keep_running(command: list[str]) -> NoReturn:
+    """A sidecar that exits makes its whole pod unready, so it is started again from inside the container."""
+    pause = 1
+    while True:
+        began = time.monotonic()
+        with subprocess.Popen(command) as child:
+            try:
+                child.wait()
+            finally:
+                child.terminate()
+        pause = 1 if time.monotonic() - began > 600 else min(2 * pause, 60)
+        print(f"daews ended with the code {child.returncode}; next try in {pause} s", flush=True)
+        time.sleep(pause)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--copy", type=Path, action="append", default=[], help="a mounted ConfigMap")
@@ -59,8 +78,13 @@ def main() -> None:
         "--download", nargs=3, action="append", default=[], help="name, SHA-256, URL variable"
     )
     parser.add_argument("--cache", type=Path, required=True)
+    parser.add_argument("--retry", action="store_true", help="never exit, except on SIGTERM")
     parser.add_argument("command", nargs="+")
     options = parser.parse_args()
+
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # a container's first process would ignore it
+    if options.retry:
+        keep_running([sys.executable, *(part for part in sys.argv if part != "--retry")])
 
     linked = [path for folder in options.link for path in visible(folder)]
     for source in linked + downloaded(options.download, options.cache):

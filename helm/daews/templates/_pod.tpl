@@ -30,6 +30,9 @@ command:
   - python
   - /etc/daews/scripts/launch.py
   - --cache=/var/lib/daews/downloads
+  {{- if eq .Values.mode "sidecar" }}
+  - --retry
+  {{- end }}
   {{- if .Values.references.volume }}
   - --link=/etc/daews/volume
   {{- end }}
