@@ -197,6 +197,9 @@ groups:
           diagnosis: "{{ $labels.diagnosis }}"
           next_step: "{{ $labels.next_step }}"
           runbook_url: docs/runbook.md#daewsweaksignal
+          dashboard_url: >-
+            /d/daews-cohort?var-model={{ urlquery $labels.model }}&var-cohort={{ urlquery $labels.cohort }}
+            {{- range $name, $value := $labels }}{{ if eq $name "cluster" "namespace" "job" }}&var-{{ $name }}={{ urlquery $value }}{{ end }}{{ end }}
 
       - alert: DaewsEmergingDrift
         expr: |
@@ -213,6 +216,9 @@ groups:
           diagnosis: "{{ $labels.diagnosis }}"
           next_step: "{{ $labels.next_step }}"
           runbook_url: docs/runbook.md#daewsemergingdrift
+          dashboard_url: >-
+            /d/daews-cohort?var-model={{ urlquery $labels.model }}&var-cohort={{ urlquery $labels.cohort }}
+            {{- range $name, $value := $labels }}{{ if eq $name "cluster" "namespace" "job" }}&var-{{ $name }}={{ urlquery $value }}{{ end }}{{ end }}
 
       - alert: DaewsCriticalDrift
         expr: |
@@ -229,6 +235,9 @@ groups:
           diagnosis: "{{ $labels.diagnosis }}"
           next_step: "{{ $labels.next_step }}"
           runbook_url: docs/runbook.md#daewscriticaldrift
+          dashboard_url: >-
+            /d/daews-cohort?var-model={{ urlquery $labels.model }}&var-cohort={{ urlquery $labels.cohort }}
+            {{- range $name, $value := $labels }}{{ if eq $name "cluster" "namespace" "job" }}&var-{{ $name }}={{ urlquery $value }}{{ end }}{{ end }}
 
       - alert: DaewsDataQualityIncident
         expr: |
@@ -245,3 +254,6 @@ groups:
           diagnosis: "{{ $labels.diagnosis }}"
           next_step: "{{ $labels.next_step }}"
           runbook_url: docs/runbook.md#daewsdataqualityincident
+          dashboard_url: >-
+            /d/daews-quality?var-model={{ urlquery $labels.model }}
+            {{- range $name, $value := $labels }}{{ if eq $name "cluster" "namespace" "job" }}&var-{{ $name }}={{ urlquery $value }}{{ end }}{{ end }}

@@ -84,6 +84,9 @@ groups:
           since: "{{ $value | humanizeTimestamp }}"
           next_step: Check the sidecar and its scrape target. If the model was removed, silence it for a day.
           runbook_url: docs/runbook.md#daewssidecardown
+          dashboard_url: >-
+            /d/daews-health?var-model={{ urlquery $labels.model }}
+            {{- range $name, $value := $labels }}{{ if eq $name "cluster" "namespace" "job" }}&var-{{ $name }}={{ urlquery $value }}{{ end }}{{ end }}
 
       - alert: DaewsSidecarBehind
         expr: |
@@ -99,6 +102,9 @@ groups:
           since: "{{ $value | humanizeTimestamp }}"
           next_step: Check that the sidecar still has its store, and that rows reach it.
           runbook_url: docs/runbook.md#daewssidecarbehind
+          dashboard_url: >-
+            /d/daews-health?var-model={{ urlquery $labels.model }}
+            {{- range $name, $value := $labels }}{{ if eq $name "cluster" "namespace" "job" }}&var-{{ $name }}={{ urlquery $value }}{{ end }}{{ end }}
 
       - alert: DaewsAbsent
         expr: absent(model:daews_windows_closed:newest)
@@ -109,6 +115,8 @@ groups:
           description: No sidecar is being scraped, so nothing is watched.
           next_step: Add the sidecar as a scrape target, or remove the rules.
           runbook_url: docs/runbook.md#daewsabsent
+          dashboard_url: >-
+            /d/daews-health
 
       # ---- The sidecar cannot look ----
 
@@ -122,6 +130,9 @@ groups:
           since: "{{ $value | humanizeTimestamp }}"
           next_step: Check that rows reach the sidecar, with current timestamps.
           runbook_url: docs/runbook.md#daewswindowsstalled
+          dashboard_url: >-
+            /d/daews-health?var-model={{ urlquery $labels.model }}
+            {{- range $name, $value := $labels }}{{ if eq $name "cluster" "namespace" "job" }}&var-{{ $name }}={{ urlquery $value }}{{ end }}{{ end }}
 
       - alert: DaewsWindowsFailing
         expr: model:daews_trouble:max{trouble="failing"}
@@ -132,6 +143,9 @@ groups:
           description: Its scores and levels are those of the last good window.
           next_step: Read the error in the sidecar's log.
           runbook_url: docs/runbook.md#daewswindowsfailing
+          dashboard_url: >-
+            /d/daews-health?var-model={{ urlquery $labels.model }}
+            {{- range $name, $value := $labels }}{{ if eq $name "cluster" "namespace" "job" }}&var-{{ $name }}={{ urlquery $value }}{{ end }}{{ end }}
 
       - alert: DaewsNoRows
         expr: model:daews_trouble:max{trouble="no_rows"}
@@ -142,6 +156,9 @@ groups:
           description: The model is configured, but there is nothing to watch.
           next_step: Check the sender's URL and model name, and the reasons for rejected rows.
           runbook_url: docs/runbook.md#daewsnorows
+          dashboard_url: >-
+            /d/daews-health?var-model={{ urlquery $labels.model }}
+            {{- range $name, $value := $labels }}{{ if eq $name "cluster" "namespace" "job" }}&var-{{ $name }}={{ urlquery $value }}{{ end }}{{ end }}
 
       - alert: DaewsCohortUnscorable
         expr: model:daews_trouble:max{trouble="unscorable"}
@@ -152,6 +169,9 @@ groups:
           description: The last {{ $value }} windows gave it no drift score. It keeps the level that it had.
           next_step: Read the reason in the daews_unscored metric.
           runbook_url: docs/runbook.md#daewscohortunscorable
+          dashboard_url: >-
+            /d/daews-cohort?var-model={{ urlquery $labels.model }}&var-cohort={{ urlquery $labels.cohort }}
+            {{- range $name, $value := $labels }}{{ if eq $name "cluster" "namespace" "job" }}&var-{{ $name }}={{ urlquery $value }}{{ end }}{{ end }}
 
       - alert: DaewsSeriesDropped
         expr: model:daews_trouble:max{trouble="series_dropped"}
@@ -162,6 +182,9 @@ groups:
           description: The cap left out {{ $value }} series. Cohorts with an open episode are kept.
           next_step: Raise max_series, or watch fewer cohorts or features.
           runbook_url: docs/runbook.md#daewsseriesdropped
+          dashboard_url: >-
+            /d/daews-health?var-model={{ urlquery $labels.model }}
+            {{- range $name, $value := $labels }}{{ if eq $name "cluster" "namespace" "job" }}&var-{{ $name }}={{ urlquery $value }}{{ end }}{{ end }}
 
       - alert: DaewsLimitReached
         expr: model:daews_trouble:max{trouble="overflow"}
@@ -172,6 +195,9 @@ groups:
           description: Cohorts or devices beyond the limit are watched only as part of the whole model.
           next_step: Raise max_cohorts or max_devices, or split by a column with fewer values.
           runbook_url: docs/runbook.md#daewslimitreached
+          dashboard_url: >-
+            /d/daews-health?var-model={{ urlquery $labels.model }}
+            {{- range $name, $value := $labels }}{{ if eq $name "cluster" "namespace" "job" }}&var-{{ $name }}={{ urlquery $value }}{{ end }}{{ end }}
 
       - alert: DaewsUncalibrated
         expr: model:daews_trouble:max{trouble="uncalibrated"}
@@ -182,6 +208,9 @@ groups:
           description: Data quality is checked, but small drift goes unseen.
           next_step: Give the model a reference with timestamps.
           runbook_url: docs/runbook.md#daewsuncalibrated
+          dashboard_url: >-
+            /d/daews-health?var-model={{ urlquery $labels.model }}
+            {{- range $name, $value := $labels }}{{ if eq $name "cluster" "namespace" "job" }}&var-{{ $name }}={{ urlquery $value }}{{ end }}{{ end }}
 
       - alert: DaewsStoreDown
         expr: model:daews_trouble:max{trouble="store_down"}
@@ -192,6 +221,9 @@ groups:
           description: It takes no rows, and repeats the last values that it read.
           next_step: Check the database or the disk; the sidecar's log has the error.
           runbook_url: docs/runbook.md#daewsstoredown
+          dashboard_url: >-
+            /d/daews-health?var-model={{ urlquery $labels.model }}
+            {{- range $name, $value := $labels }}{{ if eq $name "cluster" "namespace" "job" }}&var-{{ $name }}={{ urlquery $value }}{{ end }}{{ end }}
 
       - alert: DaewsStoreSplit
         expr: model:daews_trouble:max{trouble="store_split"}
@@ -202,3 +234,6 @@ groups:
           description: Each sees only part of the rows, and only the one with the most windows is read.
           next_step: Run one replica, or give them all the same PostgreSQL store.
           runbook_url: docs/runbook.md#daewsstoresplit
+          dashboard_url: >-
+            /d/daews-health?var-model={{ urlquery $labels.model }}
+            {{- range $name, $value := $labels }}{{ if eq $name "cluster" "namespace" "job" }}&var-{{ $name }}={{ urlquery $value }}{{ end }}{{ end }}

@@ -58,6 +58,7 @@ tests:
               diagnosis: covariate
               next_step: Wait.
               runbook_url: docs/runbook.md#daewsweaksignal
+              dashboard_url: /d/daews-cohort?var-model=m&var-cohort=all
       - {alertname: DaewsWeakSignal, eval_time: 5m, exp_alerts: []}
       - {alertname: DaewsEmergingDrift, eval_time: 4m, exp_alerts: []}
       - alertname: DaewsEmergingDrift
@@ -71,6 +72,7 @@ tests:
               diagnosis: covariate
               next_step: Review it.
               runbook_url: docs/runbook.md#daewsemergingdrift
+              dashboard_url: /d/daews-cohort?var-model=m&var-cohort=all
       - {alertname: DaewsEmergingDrift, eval_time: 6m, exp_alerts: *emerging}
       - {alertname: DaewsEmergingDrift, eval_time: 7m, exp_alerts: []}
 
@@ -103,6 +105,7 @@ tests:
               diagnosis: boundary
               next_step: Act.
               runbook_url: docs/runbook.md#daewscriticaldrift
+              dashboard_url: /d/daews-cohort?var-model=m&var-cohort=site%3Da
       - alertname: DaewsCriticalDrift
         eval_time: 24h
         exp_alerts:
@@ -116,6 +119,7 @@ tests:
               diagnosis: boundary
               next_step: Act.
               runbook_url: docs/runbook.md#daewscriticaldrift
+              dashboard_url: /d/daews-cohort?var-model=m&var-cohort=site%3Da
       - {alertname: DaewsCriticalDrift, eval_time: 24h1m, exp_alerts: []}
 
   - name: a fault is one alert while cohorts join it, and is no drift; ended series may linger, as after a restart of Prometheus
@@ -153,6 +157,7 @@ tests:
               diagnosis: ingestion
               next_step: Check the gateway.
               runbook_url: docs/runbook.md#daewsdataqualityincident
+              dashboard_url: /d/daews-quality?var-model=m
       - {alertname: DaewsDataQualityIncident, eval_time: 2m, exp_alerts: *fault}
       - {alertname: DaewsEmergingDrift, eval_time: 2m, exp_alerts: []}
       - {alertname: DaewsDataQualityIncident, eval_time: 3m, exp_alerts: []}

@@ -20,6 +20,7 @@ tests:
               since: 1970-01-01 00:04:00 +0000 UTC
               next_step: Check the sidecar and its scrape target. If the model was removed, silence it for a day.
               runbook_url: docs/runbook.md#daewssidecardown
+              dashboard_url: /d/daews-health?var-model=m
       - {alertname: DaewsSidecarDown, eval_time: 10m, exp_alerts: []}
 
   - name: the only pod left is behind, until it catches up
@@ -39,6 +40,7 @@ tests:
               since: 1970-01-01 00:04:00 +0000 UTC
               next_step: Check that the sidecar still has its store, and that rows reach it.
               runbook_url: docs/runbook.md#daewssidecarbehind
+              dashboard_url: /d/daews-health?var-model=m
       - {alertname: DaewsSidecarBehind, eval_time: 20m, exp_alerts: []}
 
   - name: no sidecar is scraped, until one is
@@ -56,6 +58,7 @@ tests:
               description: No sidecar is being scraped, so nothing is watched.
               next_step: Add the sidecar as a scrape target, or remove the rules.
               runbook_url: docs/runbook.md#daewsabsent
+              dashboard_url: /d/daews-health
       - {alertname: DaewsAbsent, eval_time: 20m, exp_alerts: []}
 
   - name: windows stop closing, and start again
@@ -76,6 +79,7 @@ tests:
               since: 1970-01-01 00:01:00 +0000 UTC
               next_step: Check that rows reach the sidecar, with current timestamps.
               runbook_url: docs/runbook.md#daewswindowsstalled
+              dashboard_url: /d/daews-health?var-model=m
       - {alertname: DaewsWindowsStalled, eval_time: 20m, exp_alerts: []}
 
   - name: windows of rows get a day
@@ -95,6 +99,7 @@ tests:
               since: 1970-01-01 00:01:00 +0000 UTC
               next_step: Check that rows reach the sidecar, with current timestamps.
               runbook_url: docs/runbook.md#daewswindowsstalled
+              dashboard_url: /d/daews-health?var-model=m
       - {alertname: DaewsWindowsStalled, eval_time: 24h10m, exp_alerts: []}
 
   - name: windows fail to evaluate, and recover
@@ -113,6 +118,7 @@ tests:
               description: Its scores and levels are those of the last good window.
               next_step: Read the error in the sidecar's log.
               runbook_url: docs/runbook.md#daewswindowsfailing
+              dashboard_url: /d/daews-health?var-model=m
       - {alertname: DaewsWindowsFailing, eval_time: 6m, exp_alerts: []}
 
   - name: no row arrives for an hour
@@ -131,6 +137,7 @@ tests:
               description: The model is configured, but there is nothing to watch.
               next_step: Check the sender's URL and model name, and the reasons for rejected rows.
               runbook_url: docs/runbook.md#daewsnorows
+              dashboard_url: /d/daews-health?var-model=m
       - {alertname: DaewsNoRows, eval_time: 65m, exp_alerts: []}
 
   - name: a cohort cannot be scored; an outage of the sidecar does not resolve that
@@ -149,6 +156,7 @@ tests:
               description: The last 25 windows gave it no drift score. It keeps the level that it had.
               next_step: Read the reason in the daews_unscored metric.
               runbook_url: docs/runbook.md#daewscohortunscorable
+              dashboard_url: /d/daews-cohort?var-model=m&var-cohort=site%3Da
       - {alertname: DaewsCohortUnscorable, eval_time: 36m, exp_alerts: *unscorable}
       - {alertname: DaewsCohortUnscorable, eval_time: 37m, exp_alerts: []}
 
@@ -168,6 +176,7 @@ tests:
               description: The cap left out 120 series. Cohorts with an open episode are kept.
               next_step: Raise max_series, or watch fewer cohorts or features.
               runbook_url: docs/runbook.md#daewsseriesdropped
+              dashboard_url: /d/daews-health?var-model=m
       - {alertname: DaewsSeriesDropped, eval_time: 20m, exp_alerts: []}
 
   - name: rows overflowed within the last day
@@ -186,6 +195,7 @@ tests:
               description: Cohorts or devices beyond the limit are watched only as part of the whole model.
               next_step: Raise max_cohorts or max_devices, or split by a column with fewer values.
               runbook_url: docs/runbook.md#daewslimitreached
+              dashboard_url: /d/daews-health?var-model=m
       - {alertname: DaewsLimitReached, eval_time: 24h1m, exp_alerts: []}
 
   - name: calibration is provisional, until live windows complete it
@@ -205,6 +215,7 @@ tests:
               description: Data quality is checked, but small drift goes unseen.
               next_step: Give the model a reference with timestamps.
               runbook_url: docs/runbook.md#daewsuncalibrated
+              dashboard_url: /d/daews-health?var-model=m
       - {alertname: DaewsUncalibrated, eval_time: 65m, exp_alerts: []}
 
   - name: the store fails, and comes back
@@ -223,6 +234,7 @@ tests:
               description: It takes no rows, and repeats the last values that it read.
               next_step: Check the database or the disk; the sidecar's log has the error.
               runbook_url: docs/runbook.md#daewsstoredown
+              dashboard_url: /d/daews-health?var-model=m
       - {alertname: DaewsStoreDown, eval_time: 6m, exp_alerts: []}
 
   - name: two pods have a store each, until they share one
@@ -243,6 +255,7 @@ tests:
               description: Each sees only part of the rows, and only the one with the most windows is read.
               next_step: Run one replica, or give them all the same PostgreSQL store.
               runbook_url: docs/runbook.md#daewsstoresplit
+              dashboard_url: /d/daews-health?var-model=m
       - {alertname: DaewsStoreSplit, eval_time: 20m, exp_alerts: []}
 
   - name: a frozen replica beside a working one raises nothing

@@ -20,6 +20,7 @@ from support.stack import assert_passes, eventually, run_tool
 HOSTILE = 'site=<!channel> <b>*x*</b> & {{ .Status }} "é"\r\nBcc: other@example.com\u2028\u202e.'
 HOSTILE_LINE = 'site=<!channel> <b>*x*</b> & {{ .Status }} "é" Bcc: other@example.com .'
 FACTS = ["pumps", "site=7", "pressure rose by 0.8 sd", "2027-01-02 03:00", "covariate", "Review the change."]
+LINK = "https://grafana.example/d/daews-cohort?var-model=pumps&var-cohort=site%3D7"
 CHANNELS = ["slack", "pagerduty", "email", "webhook"]
 
 
@@ -33,6 +34,7 @@ def alert(name="DaewsEmergingDrift", cohort="site=7", **labels):
             "diagnosis": "covariate",
             "next_step": "Review the change.",
             "runbook_url": "docs/runbook.md#daewsemergingdrift",
+            "dashboard_url": LINK,
         },
     }
 
@@ -150,6 +152,7 @@ def test_templates(sent):
             title, text = title_and_text(channel, sent["plain", status, channel])
             assert "model pumps, cohort site=7" in title
             assert [fact for fact in FACTS if fact not in text] == [], (channel, status)
+            assert (html.escape(LINK) if channel == "slack" else LINK) in text
 
     for channel in ("slack", "pagerduty", "email"):
         title, text = title_and_text(channel, sent["plain", "resolved", channel])

@@ -16,12 +16,17 @@ def export(
     runbook_url: Annotated[
         str | None, typer.Option(help=f"Where you publish {RUNBOOK}, so that alerts can link to it.")
     ] = None,
+    grafana_url: Annotated[
+        str | None, typer.Option(help="Your Grafana's address, so that alerts can link to the dashboards.")
+    ] = None,
     force: Annotated[bool, typer.Option("--force", help="Replace files that differ.")] = False,
 ) -> None:
     """Write out the Prometheus rules, Alertmanager routes and templates, dashboards and runbook."""
     files = bundled_files()
     if runbook_url is not None:
         files = _linked_to(runbook_url, files)
+    if grafana_url is not None:
+        files = _linked_to_grafana(grafana_url, files)
     targets = {directory / path: content for path, content in files.items()}
     try:
         differing = [
@@ -49,3 +54,14 @@ def _linked_to(url: str, files: dict[Path, bytes]) -> dict[Path, bytes]:
         path: link.sub(lambda found: json.dumps(url + found[1].decode()).encode(), content)
         for path, content in files.items()
     }
+
+
+def _linked_to_grafana(url: str, files: dict[Path, bytes]) -> dict[Path, bytes]:
+    if not (url.isprintable() and re.fullmatch(r"https?://[^\s#?{}/][^\s#?{}]*", url)):
+        raise InputError(
+            f"--grafana-url {url!r} must be an http(s) URL with no spaces, braces, ?query or #fragment"
+        )
+    # The rules write each link as a block of text, and their tests as a plain value.
+    start = re.compile(rb"dashboard_url: (>-\s+)?(?=/d/)")
+    base = url.rstrip("/").encode()
+    return {path: start.sub(lambda found: found[0] + base, content) for path, content in files.items()}

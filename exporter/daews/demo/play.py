@@ -108,7 +108,7 @@ def stage(seed: int, say: Say) -> Iterator[Show]:
     introduction = (
         f"The model `{MODEL}` has {DEVICES} simulated sensors, on {len(FIRMWARES)} firmware versions and "
         f"behind {len(GATEWAYS)} gateways, which send {DEVICES * RATE} rows a second (seed {seed}). daews "
-        f"learns from {_REFERENCE_SECONDS // 60} minutes of their past, and then judges windows of one second. "
+        f"learns from {_REFERENCE_SECONDS // 60} minutes of their past, then judges windows of one second. "
         f"Prometheus and Alertmanager are real, and run the shipped rules and routes with timers {_SPEEDUP} "
         "times faster."
     )

@@ -1,0 +1,116 @@
+"""Fleet overview: is anything wrong, where, and what can daews not see?"""
+
+from grafana_foundation_sdk.models.dashboard import Dashboard
+
+from daews.snapshot import catalog
+
+from .board import board, model_variables
+from .incidents import open_incidents
+from .panels import GREY, WHERE, Column, Line, Panel, drill_down, graph, listing, number, threshold, timeline
+from .queries import MODELS, UNKNOWN, WATCHED, Cohorts, counted, current, episodes, per_second
+
+_EVERY = Cohorts()
+
+
+def models_unwatched() -> Panel:
+    return number(
+        "Models not watched",
+        "Models whose sidecar is down, behind, stalled, failing or without its store. "
+        "The monitor health dashboard says which.",
+        f"count({MODELS} unless {WATCHED}) or 0 * count({MODELS})",
+        alarm="red",
+    )
+
+
+def quality_incidents() -> Panel:
+    return number(
+        "Pipeline faults",
+        "Open data-quality incidents, in any cohort of the chosen models.",
+        counted(episodes('kind="quality"')),
+        alarm="purple",
+    )
+
+
+def _counts() -> list[Panel]:
+    drift = episodes('kind="drift"')
+    return [
+        number(
+            "Critical", "Open episodes with a boundary crossed.", counted(f"{episodes()} == 4"), alarm="red"
+        ),
+        number(
+            "Drifting", "Open drift episodes of level 2 or 3.", counted(f"{drift} >= 2 < 4"), alarm="orange"
+        ),
+        quality_incidents(),
+        number(
+            "Cohorts stable",
+            "Cohorts that were scored in the last window, and have neither a level nor a fault.",
+            counted(f"{_EVERY.state()} == 0"),
+        ),
+        number(
+            "Cohorts unknown",
+            "Cohorts without a current score: too few rows, no reference, or a model that is not watched.",
+            f"sum({_EVERY.state()} == bool {UNKNOWN})",
+            alarm=GREY,
+        ),
+        models_unwatched(),
+    ]
+
+
+def _levels() -> Panel:
+    return timeline(
+        "Level of each cohort",
+        "The worst state in each step. Grey means that daews could not look. "
+        "A level above 0 is held through such a time, as its alert is.",
+        _EVERY.state(over_time=True),
+        "{{model}} {{cohort}}" + WHERE,
+    ).data_links([drill_down("__field.labels")])
+
+
+def _worst() -> Panel:
+    worst = f"topk(10, topk without (feature) (1, {current(catalog.FEATURE_SCORE)}))"
+    return listing(
+        "Worst cohorts",
+        "The ten highest scores of the last window, each with the cohort's top feature. In a whole stable "
+        "model, 0.5 is reached once per false-alert budget. A cohort without a score is not listed.",
+        "model, cohort, feature, score",
+        Column("score", worst, "none", decimals=3),
+        empty="unknown: no cohort has a score",
+    )
+
+
+def _scores() -> Panel:
+    smoothed = _EVERY.current(catalog.SMOOTHED_SCORE, 'layer!="quality"', 'lag="0"')
+    on = current(catalog.ON_THRESHOLD, 'layer!="quality"', 'level="2"')
+    return graph(
+        "Highest score in each model",
+        "The smoothed drift score of the model's worst scored cohort. Level 2 also needs persistence, "
+        "and detectors that agree on an effect that matters.",
+        "none",
+        Line(
+            f"max without (cohort, layer, lag) ({smoothed}\n  and ignoring (layer, lag) {_EVERY.scored})",
+            "{{model}}" + WHERE,
+        ),
+        threshold(f"min({on})", "raises level 2", "orange"),
+    ).axis_soft_max(1)
+
+
+def rows_accepted() -> Panel:
+    return graph(
+        "Rows accepted",
+        "Rows a second that each model took, counted once whatever the number of replicas.",
+        "rowsps",
+        Line(per_second(catalog.ROWS_ACCEPTED), "{{model}}" + WHERE),
+    )
+
+
+def build() -> Dashboard:
+    return board(
+        "overview",
+        "Fleet overview",
+        "Open incidents, and the level of every cohort of every model.",
+        model_variables(),
+        (3, _counts()),
+        (8, [open_incidents("Open incidents")]),
+        (12, [_levels()]),
+        (10, [_worst(), _scores(), rows_accepted()]),
+    )

@@ -1,0 +1,135 @@
+"""The PromQL that panels share. It reads replicas as the rules do, and never takes silence for health."""
+
+from dataclasses import dataclass
+
+from daews.snapshot import catalog
+from daews.snapshot.catalog import Metric
+
+REPLICA = "instance, pod, container, endpoint, service, node, pod_template_hash"
+EPISODE_WORDS = "held, kind, cohort, diagnosis, summary, next_step"
+
+# A state is a level, or one of these. A fault ranks between levels 1 and 2.
+UNKNOWN, FAULT = -1, 1.5
+
+
+def chosen(label: str) -> str:
+    """Matches a variable. In a raw string, as Grafana's default escaping leaves double quotes alone."""
+    return f"{label}=~`${{{label}:regex}}`"
+
+
+DEPLOYMENT = ('cluster=~"$cluster"', 'namespace=~"$namespace"', 'job=~"$job"')
+MODEL = (*DEPLOYMENT, chosen("model"))
+
+
+def select(metric: Metric | str, *matchers: str, scope: tuple[str, ...] = MODEL) -> str:
+    name = metric if isinstance(metric, str) else metric.name
+    return f"{name}{{{', '.join((*scope, *matchers))}}}"
+
+
+def once(expression: str, *dropped: str) -> str:
+    """Replicas repeat each other's gauges and counters, so a sum would multiply them."""
+    return f"max without ({', '.join((*dropped, REPLICA))}) ({expression})"
+
+
+def per_second(metric: Metric) -> str:
+    return once(f"rate({select(metric)}[$__rate_interval])")
+
+
+_STUCK = select("replica:daews_trouble:value", 'trouble=~"stalled|failing|store_down"')
+# Replicas that have the newest window, and are still getting further ones.
+CURRENT = f"({select('replica:daews_windows_closed:newest')} unless ignoring (trouble) {_STUCK})"
+WATCHED = once(CURRENT)
+MODELS = f"({select('model:daews_windows_closed:newest')} or {once(select(catalog.WINDOWS_CLOSED))})"
+
+
+def current(metric: Metric, *matchers: str) -> str:
+    """A gauge of the newest window. It is absent, not flat, while no replica is current."""
+    own = ", ".join(label for label in metric.labels if label != "model")
+    return once(f"{select(metric, *matchers)}\n  and ignoring ({own}) {CURRENT}")
+
+
+def counted(expression: str) -> str:
+    """0 only while some model is watched."""
+    return f"count({expression})\nor 0 * count({WATCHED})"
+
+
+def episodes(*matchers: str) -> str:
+    return f"max without () ({select('episode:daews_level:max', *matchers)} > 0)"
+
+
+def highest(count: int, metric: Metric, *matchers: str) -> str:
+    """The series that peaked highest in the time range. A plain topk changes members at each step."""
+    peaks = once(f"max_over_time({select(metric, *matchers)}[$__range] @ end())")
+    return f"topk({count}, {peaks})"
+
+
+def _at_worst(selector: str, over_time: bool) -> str:
+    """Keeps a level that came and went between two steps of a timeline."""
+    return f"(max_over_time({selector}[$__interval]) or {selector})" if over_time else selector
+
+
+@dataclass(frozen=True)
+class Cohorts:
+    """The states of some cohorts. A level above 0 is held while daews cannot look; level 0 is not."""
+
+    matchers: tuple[str, ...] = ()
+
+    def current(self, metric: Metric, *matchers: str) -> str:
+        return current(metric, *self.matchers, *matchers)
+
+    @property
+    def scored(self) -> str:
+        listed, unscored = self.current(catalog.UNSCORED_WINDOWS), self.current(catalog.UNSCORED)
+        return f"({listed}\n  unless ignoring (reason) {unscored})"
+
+    def state(self, over_time: bool = False) -> str:
+        level = select("cohort:daews_level:max", *self.matchers)
+        worst = _at_worst(level, over_time)
+        return _first_of(
+            f"{worst} >= 2",
+            f"max without (layer) ({self._faults(over_time)})",
+            f"{worst} > 0",
+            f"{level} and {self.scored}",
+            self._unknown,
+        )
+
+    def quality_over_time(self) -> str:
+        return _first_of(
+            f"max without (layer) ({self._faults(True)})",
+            f"max without (layer) ({self._sound})",
+            self._unknown,
+        )
+
+    def layers_over_time(self) -> str:
+        drift = self._layers('layer!="quality"')
+        return _first_of(
+            self._faults(True),
+            self._sound,
+            f"{_at_worst(drift, True)} > 0",
+            f"{drift} and ignoring (layer) {self.scored}",
+            f"0 * {self._layers()} + {UNKNOWN}",
+        )
+
+    def _layers(self, *matchers: str) -> str:
+        return select("cohort_layer:daews_level:max", *self.matchers, *matchers)
+
+    @property
+    def _quality(self) -> str:
+        return self._layers('layer="quality"')
+
+    def _faults(self, over_time: bool) -> str:
+        return f"0 * ({_at_worst(self._quality, over_time)} > 0) + {FAULT}"
+
+    @property
+    def _sound(self) -> str:
+        return f"{self._quality} == 0 and ignoring (layer) {self.current(catalog.WINDOW_ROWS)} > 0"
+
+    @property
+    def _unknown(self) -> str:
+        listed = select(catalog.UNSCORED_WINDOWS, *self.matchers)
+        return f"0 * {once(f'{self._layers()} or {listed}', 'layer')} + {UNKNOWN}"
+
+
+def _first_of(*choices: str) -> str:
+    """The aggregation drops metric names, which would split one row of a timeline in two."""
+    return "max without () (\n  " + "\n  or ".join(f"({choice})" for choice in choices) + "\n)"
