@@ -18,6 +18,9 @@ def serve(
     ),
     host: Annotated[str, typer.Option(help="Beyond loopback, the API needs a token.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free port.")] = 9790,
+    grpc_port: Annotated[
+        int | None, typer.Option(min=0, max=65535, help="Also take OTLP/gRPC here; 4317 is usual.")
+    ] = None,
     require_token: Annotated[
         bool, typer.Option("--require-token", help="Ask for tokens on loopback too, as behind a proxy.")
     ] = False,
@@ -46,6 +49,7 @@ def serve(
     options = Options(
         host=host,
         port=port,
+        grpc_port=grpc_port,
         store_url=store_url(loaded.store),
         require_token=require_token,
         tokens=os.environ.get("DAEWS_TOKENS", ""),

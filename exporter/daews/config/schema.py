@@ -103,6 +103,23 @@ class DetectorSettings(Section):
     eta: Share = 0.8
 
 
+class KServe(Section):
+    columns: tuple[Column, ...] = Field((), max_length=5000)
+    headers: dict[Column, Column] = {}
+    output: str | None = None
+    classes: tuple[str, ...] = ()
+    component: Literal["predictor", "transformer"] = "predictor"
+    pair_within: Duration = 30 * SECOND
+
+    @model_validator(mode="after")
+    def _is_usable(self) -> Self:
+        if len(set(self.columns)) < len(self.columns):
+            raise ValueError("`columns` names a column twice; give each input its own name")
+        if not SECOND <= self.pair_within <= 5 * MINUTE:
+            raise ValueError("pair_within must be from 1s to 5m")
+        return self
+
+
 def _known_zone(name: str) -> str:
     try:
         ZoneInfo(name)
@@ -141,6 +158,7 @@ class Model(Section):
     max_cohorts: int = Field(200, ge=1, le=5000)
     max_devices: int = Field(100_000, ge=1)
     max_series: int = Field(20_000, ge=100)
+    kserve: KServe = KServe()
 
     @model_validator(mode="after")
     def _is_coherent(self) -> Self:
@@ -150,6 +168,9 @@ class Model(Section):
             raise ValueError(f"{self.prediction.column!r} is the prediction; remove it from `features`")
         if len(set(self.cohorts)) < len(self.cohorts):
             raise ValueError("`cohorts` names a column twice; remove one")
+        keys = (*self.cohorts, self.device, self.id, self.timestamp, *self.features)
+        if unused := [name for name in self.kserve.headers if name not in keys]:
+            raise ValueError(f"`kserve.headers` fills {unused[0]!r}, which the model does not use; check it")
         if self.window.rows and self.window.rows < self.min_rows:
             raise ValueError(f"a window of {self.window} is below min_rows ({self.min_rows}); enlarge it")
         if self.false_alert_every is not None and self.false_alert_every < max(10 * self.window.micros, 1):

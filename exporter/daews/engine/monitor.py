@@ -39,6 +39,7 @@ _LIVE_SETTINGS = {
     "min_effect",
     "local_limit",
     "max_series",
+    "kserve",
 }
 _VALUES_AT_ONCE = 2_000_000
 
@@ -113,7 +114,8 @@ class Monitor:
         `cut_short` says that the data ends inside the last of them, so its volume means nothing.
         """
         state = self._state
-        closed = summarise(self.model, self.baseline.basis, state.register, len(windows), chunks)
+        with pipeline.span("daews.summarise"):
+            closed = summarise(self.model, self.baseline.basis, state.register, len(windows), chunks)
         whole = np.arange(len(windows)) < len(windows) - cut_short
         timelines, first = [], 0
         while first < len(windows):

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from opentelemetry import trace
 
 from daews.arrays import Bools, Floats, Ints, ratio, widen
 from daews.config.schema import Model
@@ -23,6 +24,8 @@ from daews.summaries.summarise import Closed
 from daews.summaries.summary import Summary
 from daews.summaries.windows import Windows
 
+span = trace.get_tracer("daews").start_as_current_span  # does nothing until an SDK is set up
+
 
 @dataclass(frozen=True)
 class Result:
@@ -41,25 +44,32 @@ def run(
     bounded = {boundaries.quantity(boundary) for boundary in model.boundaries}
 
     every_window = catalog.DRIFTING_DEVICES.name in bounded
-    fleet = watch_fleet(
-        model, state.fleet, closed.sightings, windows, state.register, every_window=every_window
-    )
+    with span("daews.fleet"):
+        fleet = watch_fleet(
+            model, state.fleet, closed.sightings, windows, state.register, every_window=every_window
+        )
     before_quality = state.quality.track.widened(cohorts).level
-    quality = state.quality.run(model, baseline, roster, windows, summary, fleet, whole)
+    with span("daews.quality"):
+        quality = state.quality.run(model, baseline, roster, windows, summary, fleet, whole)
     step = None
     if state.drift and baseline.drift:
-        step = state.drift.stage.run(model, baseline, baseline.drift, roster, windows, summary, quality.reach)
+        with span("daews.drift"):
+            step = state.drift.stage.run(
+                model, baseline, baseline.drift, roster, windows, summary, quality.reach
+            )
         state.drift.recent = state.drift.recent.trimmed().extended(step, baseline.drift)
     evaluated = Evaluated(baseline, summary, _means(model, baseline, state, summary), fleet, quality, step)
 
-    readings = read(evaluated, lambda metric: metric.name in bounded)
-    crossings = boundaries.cross(model.boundaries, readings, roster, len(windows))
-    before_drift = _standing(state, cohorts)
-    drift_levels = _levels(model, state, evaluated, crossings)
+    with span("daews.levels"):
+        readings = read(evaluated, lambda metric: metric.name in bounded)
+        crossings = boundaries.cross(model.boundaries, readings, roster, len(windows))
+        before_drift = _standing(state, cohorts)
+        drift_levels = _levels(model, state, evaluated, crossings)
 
     state.starts = np.append(state.starts[-KEPT:], windows.starts)
-    hearing = Hearing(model, state, evaluated, crossings, readings, windows, closed.unseen)
-    episodes = hearing.hear(before_drift, drift_levels, before_quality)
+    with span("daews.episodes"):
+        hearing = Hearing(model, state, evaluated, crossings, readings, windows, closed.unseen)
+        episodes = hearing.hear(before_drift, drift_levels, before_quality)
 
     columns = len(baseline.basis.names)
     reasons = (

@@ -26,6 +26,8 @@ class Reason(StrEnum):
     MISSING_TIMESTAMP = "missing_timestamp"
     BAD_TIMESTAMP = "bad_timestamp"
     AMBIGUOUS_TIMESTAMP = "ambiguous_timestamp"
+    TRUNCATED = "truncated"
+    WRONG_SHAPE = "wrong_shape"
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """JSON and Python records become a table. A value of the wrong type costs only itself."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import date
 from itertools import chain, compress, repeat
 from typing import Any
@@ -43,6 +43,11 @@ def from_records(records: Sequence[Any], first: int = 1) -> Parsed:
             examples.append(f"row {index + first}: {cause}")
     table = _table(list(compress(records, is_row)))
     return Parsed(table, dict(rejected), tuple(examples), pl.Series(np.flatnonzero(is_row) + first))
+
+
+def from_columns(columns: Mapping[str, list[Any]]) -> Parsed:
+    """As `from_records`, for lists of one length."""
+    return Parsed(pl.DataFrame([_column(name, values) for name, values in columns.items()]))
 
 
 def parse_json(text: bytes) -> Parsed:

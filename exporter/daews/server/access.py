@@ -82,14 +82,14 @@ class Gate:
         """`trusting` is for a sidecar that only this machine can reach."""
         self._keyring, self._trusting = keyring, trusting
 
-    async def check(self, request: Request, *roles: Role) -> None:
+    async def check(self, request: Request, *roles: Role, token: str | None = None) -> None:
         """Asks for no token on loopback, and elsewhere for one of these roles."""
         if not self._trusting:
-            await self.identify(request, *roles)
+            await self.identify(request, *roles, token=token)
         elif doubt := _browser_doubt(request):
-            if "authorization" not in request.headers:
+            if not token and "authorization" not in request.headers:
                 raise HTTPException(403, f"{doubt}; call 127.0.0.1 directly, or send a bearer token")
-            await self.identify(request, *roles)
+            await self.identify(request, *roles, token=token)
 
     def allow(self, *roles: Role) -> Callable[[Request], Awaitable[None]]:
         """`check`, as a router's dependency."""

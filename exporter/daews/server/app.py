@@ -8,15 +8,16 @@ from starlette.types import ASGIApp
 
 from daews.server.access import READERS
 from daews.server.answers import EXPECTED, answer_to
-from daews.server.routes import models, probes, rows, warnings
+from daews.server.routes import models, probes, pushed, rows, warnings
 from daews.server.sidecar import Sidecar
+from daews.telemetry.spans import traced
 
 
 async def _refuse(_: Request, error: Exception) -> Response:
     return answer_to(error)
 
 
-def create_app(sidecar: Sidecar) -> ASGIApp:
+def create_app(sidecar: Sidecar, *, tracing: bool = False) -> ASGIApp:
     app = FastAPI(
         title="daews",
         version=version("daews"),
@@ -26,9 +27,13 @@ def create_app(sidecar: Sidecar) -> ASGIApp:
     )
     for group in (probes, rows, warnings, models):
         app.include_router(group.router(sidecar))
+    handlers = pushed.handlers(sidecar)
+    app.include_router(pushed.router(handlers))
 
     @app.get("/openapi.json", include_in_schema=False, dependencies=[Depends(sidecar.gate.allow(*READERS))])
     def openapi() -> dict[str, Any]:
         return app.openapi()
 
-    return rows.with_shortcut(app, sidecar)
+    whole = rows.with_shortcut(pushed.with_shortcut(app, handlers), sidecar)
+    ingest = rows.routes_by_path(sidecar) | {path: path for path in handlers}
+    return traced(whole, ingest) if tracing else whole

@@ -5,10 +5,12 @@ import re
 import threading
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
 from importlib.metadata import version
 
 from daews.config.durations import SECOND
 from daews.ingest.parsed import Reason
+from daews.server.ignored import Ignored
 from daews.snapshot import catalog
 from daews.snapshot.exposition import render
 from daews.snapshot.samples import Sample
@@ -35,6 +37,8 @@ class Board:
         self._gauges = b""
         self._troubles: frozenset[str] = frozenset()
         self._own: tuple[object, bytes, str] = (None, b"", "")
+        self._samples: dict[str, list[Sample]] = {}
+        self.ignored = Ignored()
         self.statuses: Mapping[str, Status] = read_statuses(store, names)
         self.closing: frozenset[str] = frozenset()  # the models whose windows this replica closes
 
@@ -81,16 +85,29 @@ class Board:
 
     def scrape(self) -> tuple[bytes, str]:
         """The body and content type of /metrics."""
-        state = (self.statuses, self.closing, self.store_up)
+        state = (self.statuses, self.closing, self.store_up, self.ignored.counts)
         if state != self._own[0]:
             self._own = (state, *render(self._own_samples(*state), _ACCEPT))
         return self._own[1] + self._gauges, self._own[2]
 
+    def samples(self) -> Iterator[Sample]:
+        """The same series for another exporter, which may wait for the store."""
+        with suppress(StoreError):
+            self._samples = {name: read_samples(self._store, name) for name in self.statuses}
+        yield from self._own_samples(self.statuses, self.closing, self.store_up, self.ignored.counts)
+        for samples in self._samples.values():
+            yield from samples
+
     def _own_samples(
-        self, statuses: Mapping[str, Status], closing: frozenset[str], store_up: bool
+        self,
+        statuses: Mapping[str, Status],
+        closing: frozenset[str],
+        store_up: bool,
+        ignored: Mapping[tuple[str, str], int],
     ) -> Iterator[Sample]:
         yield Sample(catalog.BUILD, (self._version,), 1)
         yield Sample(catalog.STORE_UP, (), store_up)
+        yield from (Sample(catalog.IGNORED, labels, events) for labels, events in ignored.items())
         for name, status in statuses.items():
             values = {
                 catalog.ROWS_ACCEPTED: status.accepted,
@@ -105,5 +122,7 @@ class Board:
             }
             yield from (Sample(metric, (name,), value) for metric, value in values.items())
             yield Sample(catalog.STORE_INFO, (name, self._store.id), 1)
+            yield Sample(catalog.KSERVE_ORPHANS, (name, "request"), status.orphan_requests)
+            yield Sample(catalog.KSERVE_ORPHANS, (name, "response"), status.orphan_responses)
             for reason, rows in ({reason.value: 0 for reason in Reason} | dict(status.rejected)).items():
                 yield Sample(catalog.ROWS_REJECTED, (name, reason), rows)

@@ -4,8 +4,9 @@ import asyncio
 import gzip
 import io
 import zlib
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from typing import TypeVar
 
 from fastapi import HTTPException, Request
 from starlette.requests import ClientDisconnect
@@ -17,6 +18,9 @@ MAX_BODY_BYTES = 64 << 20
 MAX_HELD_BYTES = 2 * MAX_BODY_BYTES
 _READ_SECONDS = 120
 _INFLATE_BYTES = 256 << 10
+_SMALL_BYTES = 64 << 10
+
+T = TypeVar("T")
 
 
 def _check_size(size: int) -> None:
@@ -26,6 +30,11 @@ def _check_size(size: int) -> None:
         )
 
 
+async def decoded(body: bytes, decode: Callable[[], T]) -> T:
+    """Keeps work on a large body off the event loop. For a small one, a thread would cost more."""
+    return decode() if len(body) <= _SMALL_BYTES else await asyncio.to_thread(decode)
+
+
 class Bodies:
     """Use it on the event loop only."""
 
@@ -33,12 +42,20 @@ class Bodies:
         self._held = 0
 
     @asynccontextmanager
-    async def read(self, request: Request) -> AsyncIterator[bytes]:
+    async def read(self, request: Request, *, unmarked_gzip: bool = False) -> AsyncIterator[bytes]:
         """The decompressed body, which counts against the memory limit until the block ends."""
         encoding = request.headers.get("content-encoding", "").strip().lower()
         if encoding not in ("", "identity", "gzip", "x-gzip"):
             raise HTTPException(415, f"cannot read the encoding {encoding[:40]!r}; send gzip, or none")
         _check_size(int(request.headers.get("content-length", 0)))
+        with self.holding(0) as reserve:
+            body = await _receive(request, reserve)
+            is_gzip = encoding.endswith("gzip") or (unmarked_gzip and body.startswith(b"\x1f\x8b"))
+            yield await _inflate(body, reserve) if is_gzip else body
+
+    @contextmanager
+    def holding(self, size: int) -> Iterator[Callable[[int], None]]:
+        """Counts bytes against the memory limit. What it gives sets a new size."""
         mine = 0
 
         def reserve(size: int) -> None:
@@ -50,8 +67,9 @@ class Bodies:
                 raise OverloadedError(f"requests of {MAX_HELD_BYTES >> 20} MiB are being read already")
 
         try:
-            body = await _receive(request, reserve)
-            yield await _inflate(body, reserve) if encoding.endswith("gzip") else body
+            if size:
+                reserve(size)
+            yield reserve
         finally:
             self._held -= mine
 

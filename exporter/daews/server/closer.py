@@ -10,12 +10,14 @@ from daews.config.schema import Model
 from daews.engine.monitor import Monitor
 from daews.server import clock
 from daews.server.backlog import Backlog
-from daews.server.schedule import Position, schedule_for
+from daews.server.schedule import Closing, Position, schedule_for
 from daews.store import journal, progress
 from daews.store.database import Store
 from daews.store.entries import decode_times
 from daews.store.snapshots import snapshot_parts
 from daews.store.status import read_statuses
+from daews.telemetry.events import announce
+from daews.telemetry.spans import MODEL_NAME, tracer
 
 _HEARTBEAT = 5 * SECOND
 
@@ -66,17 +68,25 @@ class Closer:
         step = progress.Step()
         self._admit(last_entry, step)
         if closing := self._schedule.close(now, self._monitor.max_windows):
+            self._close(closing, step)
+            return True
+        self._backlog.merge_small(step)
+        overdue = self._admitted and abs(clock.now() - (self._alive_at or 0)) >= _HEARTBEAT
+        if step.late or step.removed or overdue:
+            self._commit(step)
+        return False
+
+    def _close(self, closing: Closing, step: progress.Step) -> None:
+        about: dict[str, str | int] = {MODEL_NAME: self._name, "daews.windows": len(closing.windows)}
+        with tracer.start_as_current_span("daews.close", attributes=about):
             chunks = self._backlog.take(closing, step)
             self._monitor.advance(closing.windows, chunks, cut_short=closing.cut_short)
             deque(chunks, maxlen=0)  # the journal is only trimmed as far as it has been read
             step.closed, step.late = True, step.late + closing.strays
-            self._save_monitor(step)
-        else:
-            self._backlog.merge_small(step)
-        overdue = self._admitted and abs(clock.now() - (self._alive_at or 0)) >= _HEARTBEAT
-        if step.closed or step.late or step.removed or overdue:
-            self._commit(step)
-        return step.closed
+            with tracer.start_as_current_span("daews.snapshot"):
+                self._save_monitor(step)
+            with tracer.start_as_current_span("daews.commit"):
+                self._commit(step)
 
     def _admit(self, last_entry: int, step: progress.Step) -> None:
         for header in journal.headers(self._store, self._name, self._admitted, last_entry):
@@ -100,3 +110,4 @@ class Closer:
         step.parts[progress.SCHEDULE] = bookmark.model_dump_json().encode()
         step.closed_until = position.closed_until
         self._version = progress.commit(self._store, self._name, self._version, step, now).version
+        announce(step.episodes)

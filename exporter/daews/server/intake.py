@@ -24,6 +24,7 @@ from daews.store import journal
 from daews.store.database import Store, StoreError
 from daews.store.journal import Outcome
 from daews.store.status import Status
+from daews.telemetry.spans import note_rows
 
 MAX_WAITING = 1024  # requests of one model
 _PARSING_THREADS = 1  # parsing holds the interpreter, so more would only slow scrapes and add memory
@@ -59,6 +60,7 @@ class _Lane:
     queue: list[_Request] = field(default_factory=list)
     stamps: dict[int, int] = field(default_factory=dict)  # arrival times of the unanswered
     writer: asyncio.Task[None] | None = None
+    held_at: int | None = None  # the arrival of the oldest row that waits elsewhere
     senders: int = 0  # how many were waiting at the end of the last commit
 
     async def gather(self) -> None:
@@ -100,7 +102,12 @@ class Intake:
 
     def settled_until(self, model: str, now: int) -> int:
         """The time before which no row is still on its way in. Our own slowness must not make rows late."""
-        return min([now, *self._lanes[model].stamps.copy().values()])
+        lane = self._lanes[model]
+        return min([now, lane.held_at or now, *lane.stamps.copy().values()])
+
+    def hold(self, model: str, since: int | None) -> None:
+        """Keeps windows open for rows that arrived at `since`, and have yet to be taken."""
+        self._lanes[model].held_at = since
 
     def check_store(self) -> None:
         """After a failed write, tries an empty one: an unready replica gets no request that would."""
@@ -130,7 +137,9 @@ class Intake:
             lane.queue.append(request)
             if lane.writer is None or lane.writer.done():
                 lane.writer = loop.create_task(self._drain(model, lane))
-            return await request.answer
+            receipt = await request.answer
+        note_rows(model.name, vars(receipt))
+        return receipt
 
     @contextmanager
     def _stamped(self, lane: _Lane) -> Iterator[int]:

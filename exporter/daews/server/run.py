@@ -3,6 +3,7 @@
 import gc
 import ipaddress
 import logging
+import os
 import signal
 import socket
 import sys
@@ -18,10 +19,13 @@ from daews.server.access import Gate, Keyring
 from daews.server.app import create_app
 from daews.server.board import Board
 from daews.server.intake import Intake
+from daews.server.pairing import Pairing
+from daews.server.serving import Server
 from daews.server.sidecar import Sidecar
 from daews.server.supervisor import Supervisor
 from daews.store.database import Store, StoreError
 from daews.store.status import register
+from daews.telemetry.settings import wanted_signals
 
 _DRAIN_SECONDS = 15
 
@@ -32,6 +36,7 @@ log = logging.getLogger(__name__)
 class Options:
     host: str
     port: int
+    grpc_port: int | None
     store_url: str
     require_token: bool
     tokens: str
@@ -52,12 +57,20 @@ def run(config: Config, options: Options) -> None:
         listener = resources.enter_context(_bind(options.host, options.port))
         address, port = listener.getsockname()[:2]
         trusting = ipaddress.ip_address(address).is_loopback and not options.require_token
+        exporting = None
+        if signals := wanted_signals(os.environ):
+            from daews.telemetry.sdk import Exporting  # the SDK is not even loaded without an endpoint
+
+            exporting = Exporting(signals)
+            resources.callback(exporting.stop)
         try:
             sidecar = _start(config, options, trusting, resources)
         except StoreError as error:
             raise InputError(f"the store failed during start-up: {error}") from None
+        if exporting:
+            exporting.watch(sidecar.board.samples)
         settings = uvicorn.Config(
-            create_app(sidecar),
+            create_app(sidecar, tracing="traces" in signals),
             log_config=None,
             access_log=False,  # a URL may hold a token
             lifespan="off",
@@ -71,7 +84,7 @@ def run(config: Config, options: Options) -> None:
         listener.listen(settings.backlog)
         shown = f"[{address}]" if ":" in address else address
         log.info("serving http://%s:%d from the store %s", shown, port, sidecar.store.name)
-        uvicorn.Server(settings).run([listener])
+        Server(settings, sidecar, shown, options.grpc_port).run([listener])
 
 
 def _bind(host: str, port: int) -> socket.socket:
@@ -102,4 +115,5 @@ def _start(config: Config, options: Options, trusting: bool, resources: ExitStac
     supervisor = Supervisor(store, config.models, board, intake, keyring, options.retention)
     resources.callback(supervisor.stop)
     supervisor.start()
-    return Sidecar(models, store, board, intake, Gate(keyring, trusting))
+    pairing = Pairing(store, models, board, intake, options.max_journal_bytes)
+    return Sidecar(models, store, board, intake, Gate(keyring, trusting), pairing)

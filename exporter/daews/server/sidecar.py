@@ -11,6 +11,7 @@ from daews.server.access import Gate
 from daews.server.board import Board
 from daews.server.bodies import Bodies
 from daews.server.intake import Intake
+from daews.server.pairing import Pairing
 from daews.store.database import Store
 
 
@@ -21,6 +22,7 @@ class Sidecar:
     board: Board
     intake: Intake
     gate: Gate
+    pairing: Pairing
     bodies: Bodies = field(default_factory=Bodies)
 
     def model(self, name: str) -> Model:

@@ -19,6 +19,8 @@ class Status:
     accepted: int
     duplicates: int
     future: int
+    orphan_requests: int
+    orphan_responses: int
     rejected: Mapping[str, int]
     first_row_at: int | None
     version: int

@@ -29,6 +29,8 @@ models = sa.Table(
     _count("accepted"),
     _count("duplicates"),
     _count("future"),
+    _count("orphan_requests"),
+    _count("orphan_responses"),
     sa.Column("rejected", sa.JSON, nullable=False, default={}),
     sa.Column("first_row_at", sa.BigInteger),
     _count("version"),  # rises with each commit of the closer, which names the version it built on
@@ -60,6 +62,20 @@ batch_keys = sa.Table(
     sa.Column("digest", sa.LargeBinary),
     sa.Column("arrived_at", sa.BigInteger, nullable=False, index=True),
     sqlite_with_rowid=False,
+)
+
+pairs = sa.Table(
+    "daews_pairs",
+    metadata,
+    _model_key(),
+    sa.Column("key", sa.LargeBinary, primary_key=True),
+    _count("stage"),
+    _count("arrived_at"),  # of the first half
+    _count("cells"),
+    sa.Column("batch", sa.String(32)),
+    sa.Column("request", sa.LargeBinary),
+    sa.Column("response", sa.LargeBinary),
+    sa.Index("ix_daews_pairs_stage", "model", "stage", "arrived_at"),
 )
 
 parts = sa.Table(

@@ -43,6 +43,10 @@ def router(sidecar: Sidecar) -> APIRouter:
     return routes
 
 
+def routes_by_path(sidecar: Sidecar) -> dict[str, str]:
+    return {_PATH.format(model=name): _PATH for name in sidecar.models}
+
+
 def with_shortcut(app: ASGIApp, sidecar: Sidecar) -> ASGIApp:
     """Takes known models' rows past FastAPI's middleware and routing, which cost more than storing a row."""
     names = {_PATH.format(model=name): name for name in sidecar.models}

@@ -31,6 +31,7 @@ def upgrade() -> None:
         *_numbers(
             "appends last_entry journal_bytes accepted duplicates future version published late corrupt"
         ),
+        *_numbers("orphan_requests orphan_responses"),
         *_numbers("first_row_at closed_until last_close_at", nullable=True),
         sa.Column("rejected", sa.JSON, nullable=False),
         sa.Column("healthy", sa.Boolean, nullable=False),
@@ -49,6 +50,16 @@ def upgrade() -> None:
         sa.Column("digest", sa.LargeBinary),
         sa.Column("arrived_at", sa.BigInteger, nullable=False, index=True),
         sqlite_with_rowid=False,
+    )
+    op.create_table(
+        "daews_pairs",
+        _model(),
+        sa.Column("key", sa.LargeBinary, primary_key=True),
+        *_numbers("stage arrived_at cells"),
+        sa.Column("batch", sa.String(32)),
+        sa.Column("request", sa.LargeBinary),
+        sa.Column("response", sa.LargeBinary),
+        sa.Index("ix_daews_pairs_stage", "model", "stage", "arrived_at"),
     )
     op.create_table(
         "daews_parts", _model(), sa.Column("name", sa.String(200), primary_key=True), *_blobs("content")

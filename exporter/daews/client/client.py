@@ -1,0 +1,269 @@
+"""A bounded queue, and the thread that empties it."""
+
+import atexit
+import logging
+import os
+import random
+import threading
+import time
+import uuid
+import weakref
+from collections import Counter, deque
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+from daews.client.encoding import Row, encode
+from daews.client.endpoint import Answer, Endpoint
+
+EXIT_SECONDS = 2.0
+_MAX_BODY_BYTES = 8 << 20
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 5.0
+_IDLE_SECONDS = 30
+_QUIET_SECONDS = 60
+
+log = logging.getLogger("daews.client")
+
+
+@dataclass(frozen=True)
+class Stats:
+    """Each row given to the client in this process is sent, pending or dropped."""
+
+    sent: int
+    pending: int
+    dropped: dict[str, int]  # by reason
+    unscored: int  # among the sent: late, or dated ahead of the sidecar's clock
+
+
+class Client:
+    """Sends one model's rows in the background. Only the constructor raises, for unusable arguments.
+
+    It is safe to share between threads, and to create before a fork.
+    """
+
+    def __init__(
+        self,
+        model: str,
+        url: str | None = None,
+        *,
+        token: str | None = None,
+        timestamp: str | None = None,
+        batch_rows: int = 1000,
+        interval: float = 0.5,
+        max_pending: int = 100_000,
+        retry_for: float = 600,
+    ) -> None:
+        """`url` and `token` default to DAEWS_URL and DAEWS_TOKEN.
+
+        `timestamp` names a column that gets the time of the call, in rows that lack it.
+        """
+        if min(batch_rows, interval, max_pending) <= 0:
+            raise ValueError("batch_rows, interval and max_pending must be above 0")
+        url = url or os.environ.get("DAEWS_URL") or "http://127.0.0.1:9790"
+        self._endpoint = Endpoint(url, model, (token or os.environ.get("DAEWS_TOKEN", "")).strip())
+        self._model, self._timestamp = model, timestamp
+        self._batch_rows, self._interval = batch_rows, interval
+        self._max_pending, self._retry_for = max_pending, retry_for
+        self._closed = False
+        self._reset()
+        _clients.add(self)
+
+    def log(self, row: Mapping[str, Any]) -> None:
+        """Queues a copy of the row, or counts it as dropped."""
+        try:
+            copy = dict(row)
+        except Exception:
+            self._drop("invalid", 1, "a row must map column names to values")
+            return
+        if self._timestamp and self._timestamp not in copy:
+            copy[self._timestamp] = time.time()
+        with self._lock:
+            if self._closed:
+                self._drop("closed", 1, "the client is closed")
+            elif self._queued - self._settled >= self._max_pending:
+                self._drop("queue_full", 1, "max_pending rows are waiting already")
+            else:
+                self._queue.append(copy)
+                self._queued += 1
+                if not self._running:
+                    self._start()
+                elif len(self._queue) == self._batch_rows:
+                    self._changed.notify_all()
+
+    def log_many(self, rows: Iterable[Mapping[str, Any]]) -> None:
+        """As `log`, for several rows, or a pandas or Polars frame."""
+        frame: Any = rows
+        try:
+            if hasattr(frame, "to_dicts"):
+                rows = frame.to_dicts()
+            elif hasattr(frame, "to_dict"):
+                rows = frame.to_dict("records")
+            for row in rows:
+                self.log(row)
+        except Exception:
+            self._drop("invalid", 1, "log_many takes an iterable of rows, or a data frame")
+
+    @property
+    def stats(self) -> Stats:
+        with self._lock:
+            return Stats(self._sent, self._queued - self._settled, dict(self._dropped), self._unscored)
+
+    def flush(self, timeout: float = 10) -> bool:
+        """Waits until the rows queued so far are sent or dropped. False if some are still pending."""
+        with self._lock:
+            target = self._hurry()
+            return self._changed.wait_for(lambda: self._settled >= target, timeout)
+
+    def close(self, timeout: float = EXIT_SECONDS) -> None:
+        """Flushes, and drops what is still pending after `timeout` seconds."""
+        self.flush(timeout)
+        with self._lock:
+            if pending := self._queued - self._settled:
+                self._complained.pop("closed", None)
+                self._drop("closed", pending, "the sidecar had not taken them when the client closed")
+            self._closed, self._settled = True, self._queued
+            self._queue.clear()
+            self._changed.notify_all()
+        self._report()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _reset(self) -> None:
+        """Also runs in a forked child, which has no thread and must not send its parent's rows again."""
+        self._lock = threading.RLock()  # a signal handler may log a row while its thread holds this
+        self._changed = threading.Condition(self._lock)
+        self._queue: deque[Row] = deque()
+        self._settled: int = 0  # of the rows queued, those that are sent or dropped
+        self._queued = self._wanted = self._sent = self._unscored = 0
+        self._dropped: Counter[str] = Counter()
+        self._complained: dict[str, float] = {}
+        self._complaints: deque[str] = deque(maxlen=20)
+        self._running = False
+
+    def _hurry(self) -> int:
+        with self._lock:
+            self._wanted = self._queued
+            if self._queue and not self._running:
+                self._start()
+            self._changed.notify_all()
+            return self._wanted
+
+    def _start(self) -> None:
+        self._running = True
+        try:
+            threading.Thread(target=self._work, name="daews-client", daemon=True).start()
+        except RuntimeError:  # no thread is to be had now; the next row tries again
+            self._running = False
+
+    def _work(self) -> None:
+        busy_at = time.monotonic()
+        while True:
+            with self._lock:
+                self._changed.wait_for(self._is_due, self._interval)
+                rows = [self._queue.popleft() for _ in range(min(len(self._queue), self._batch_rows))]
+                if not rows and (self._closed or time.monotonic() - busy_at > _IDLE_SECONDS):
+                    self._running = False
+                    break
+            if rows:
+                self._deliver(rows)
+                busy_at = time.monotonic()
+            self._report()
+        self._report()
+
+    def _is_due(self) -> bool:
+        return self._closed or self._settled < self._wanted or len(self._queue) >= self._batch_rows
+
+    def _deliver(self, rows: list[Row]) -> None:
+        """Halves a batch that is too large or cannot be encoded, so that a bad row costs only itself."""
+        try:
+            body = encode(rows)
+            answer = self._post(body) if len(body) <= _MAX_BODY_BYTES else Answer(413, "a row is over 8 MiB")
+        except Exception as error:
+            reason, answer = "invalid", Answer(413, f"a row cannot be sent as JSON: {type(error).__name__}")
+        else:
+            reason = "unreachable" if answer.is_transient else "refused"
+        if answer.status == 413 and len(rows) > 1:
+            self._deliver(rows[: len(rows) // 2])
+            self._deliver(rows[len(rows) // 2 :])
+            return
+        with self._lock:
+            if self._closed:
+                return
+            sent, rejected, unscored = answer.counts
+            if answer.status != 200:
+                self._drop(reason, len(rows), answer.detail)
+            elif rejected:
+                self._drop("rejected", rejected, answer.detail)
+            self._sent += sent
+            self._unscored += unscored
+            self._settled += len(rows)
+            self._changed.notify_all()
+
+    def _post(self, body: bytes) -> Answer:
+        """Every attempt has the same key, so the batch counts once even if an answer is lost."""
+        key, pause, deadline = uuid.uuid4().hex, _FIRST_PAUSE, time.monotonic() + self._retry_for
+        while not self._closed:
+            wanted = self._wanted
+            answer = self._endpoint.post(body, key)
+            if not answer.is_transient or time.monotonic() >= deadline:
+                return answer
+            with self._lock:
+                self._complain("retry", f"{answer.detail}; retrying")
+            self._report()
+            wait = max(pause * random.uniform(0.5, 1), answer.retry_after)
+            pause = min(2 * pause, _LONGEST_PAUSE)
+            self._pause(min(wait, deadline - time.monotonic()), wanted)
+        return Answer(0, "the client is closed")
+
+    def _pause(self, seconds: float, wanted: int) -> None:
+        """A new flush cuts it short: at exit, there may be time for only one more attempt."""
+        with self._lock:
+            self._changed.wait_for(lambda: self._closed or self._wanted != wanted, seconds)
+
+    def _drop(self, reason: str, rows: int, detail: str) -> None:
+        with self._lock:
+            self._dropped[reason] += rows
+            text = f"{self._dropped[reason]} rows dropped so far as {reason}: {detail}"
+            if self._complain(reason, text) and not self._running:
+                self._start()
+
+    def _complain(self, topic: str, text: str) -> bool:
+        """Only notes it: a log handler can block, and so must not run in the caller's thread."""
+        now = time.monotonic()
+        if now < self._complained.get(topic, now):
+            return False
+        self._complained[topic] = now + _QUIET_SECONDS
+        self._complaints.append(text)
+        return True
+
+    def _report(self) -> None:
+        with self._lock:
+            complaints = list(self._complaints)
+            self._complaints.clear()
+        for text in complaints:
+            log.warning("daews client of %s: %s", self._model, text)
+
+
+_clients: weakref.WeakSet[Client] = weakref.WeakSet()
+
+
+def _after_fork() -> None:
+    for client in _clients:
+        client._reset()
+
+
+@atexit.register
+def _close_all() -> None:
+    deadline, clients = time.monotonic() + EXIT_SECONDS, list(_clients)
+    for client in clients:
+        client._hurry()
+    for client in clients:
+        client.close(deadline - time.monotonic())
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)

@@ -1,0 +1,62 @@
+"""One attempt to post a batch, and what its answer means."""
+
+import json
+import re
+from http.client import HTTPConnection, HTTPException, HTTPSConnection
+from typing import NamedTuple
+from urllib.parse import quote, urlsplit
+
+_TIMEOUT_SECONDS = 30
+_UNREACHABLE = 0
+
+
+class Answer(NamedTuple):
+    status: int
+    detail: str
+    counts: tuple[int, int, int] = (0, 0, 0)  # sent, rejected, unscored
+    retry_after: float = 0
+
+    @property
+    def is_transient(self) -> bool:
+        return self.status in (_UNREACHABLE, 408, 429, 502, 503, 504)
+
+
+class Endpoint:
+    def __init__(self, url: str, model: str, token: str) -> None:
+        parts = urlsplit(url)
+        if parts.scheme not in ("http", "https") or not parts.hostname or parts.username or parts.query:
+            raise ValueError("url must be the sidecar's address, such as http://127.0.0.1:9790")
+        if not re.fullmatch(r"[!-~]*", token):
+            raise ValueError("the token holds a space or a character that is not ASCII")
+        self._connect = HTTPSConnection if parts.scheme == "https" else HTTPConnection
+        self._address = parts.hostname, parts.port or self._connect.default_port
+        self._path = f"{parts.path.rstrip('/')}/api/v1/models/{quote(model, safe='')}/rows"
+        self._headers = {"Content-Type": "application/json"}
+        if token:
+            self._headers["Authorization"] = f"Bearer {token}"
+
+    def post(self, body: bytes, key: str) -> Answer:
+        # A connection for each batch: none goes stale, and none is shared with a forked child.
+        connection = self._connect(*self._address, timeout=_TIMEOUT_SECONDS)
+        try:
+            connection.request("POST", self._path, body, self._headers | {"Idempotency-Key": key})
+            response = connection.getresponse()
+            text = response.read(1 << 16).decode(errors="replace")
+        except (OSError, HTTPException) as error:
+            return Answer(_UNREACHABLE, f"the sidecar does not answer: {error!r}")
+        finally:
+            connection.close()
+        if response.status == 200:
+            return _receipt(text)
+        wait = response.getheader("Retry-After", "")
+        detail = f"the sidecar answered {response.status}: {text[:300]!r}"
+        return Answer(response.status, detail, retry_after=float(wait) if wait.isdecimal() else 0)
+
+
+def _receipt(text: str) -> Answer:
+    try:
+        got = json.loads(text)
+        counts = got["accepted"] + got["duplicates"], got["rejected"], got["late"] + got["future"]
+        return Answer(200, "; ".join(got["examples"]), counts)
+    except (ValueError, KeyError, TypeError):
+        return Answer(404, "something other than daews answers at this address")

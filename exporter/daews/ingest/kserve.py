@@ -1,0 +1,172 @@
+"""An event of KServe's logger becomes one half of an inference, and two halves become rows."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+from pydantic_core import from_json, to_json
+
+from daews.config.schema import Model
+from daews.ingest.columns import JOINER, named_columns
+from daews.ingest.parsed import NESTED, Parsed, Reason
+from daews.ingest.predictions import read_predictions, reduce_outputs
+from daews.ingest.records import from_columns
+from daews.ingest.tensors import Matrix, ShapeError, read_matrices, scalars
+
+REQUEST = "org.kubeflow.serving.inference.request"
+RESPONSE = "org.kubeflow.serving.inference.response"
+_LONGEST_HEADER = 256  # it is repeated in every row
+
+Columns = dict[str, list[Any]]
+
+
+@dataclass(frozen=True)
+class Half:
+    """Holds only columns that the config names, since it is stored until the other half comes."""
+
+    rows: int
+    columns: Columns = field(default_factory=dict)
+    shared: dict[str, str] = field(default_factory=dict)  # one value for all rows, from headers
+    fault: str = ""  # why there are no columns
+
+    def encode(self) -> bytes:
+        return to_json(vars(self))
+
+    @classmethod
+    def decode(cls, stored: bytes) -> Self:
+        return cls(**from_json(stored))
+
+
+class EventReader:
+    def __init__(self, model: Model) -> None:
+        self._model = model
+        self._order = model.kserve.columns or tuple(model.features)
+        self._known = {part for name in named_columns(model) for part in (name, *name.split(JOINER))}
+        keys = filter(None, (*model.cohorts, model.device, model.id, model.timestamp))
+        self._headers = {
+            name: _loose(header) for name, header in ({k: k for k in keys} | model.kserve.headers).items()
+        }
+
+    def read(self, kind: str, body: bytes, headers: Mapping[str, str]) -> Half | None:
+        """None if the event is no inference. Raises InputError if its body is unreadable."""
+        try:
+            columns = self._inputs(body) if kind == REQUEST else self._outputs(body)
+        except ShapeError as error:
+            return Half(error.rows, fault=str(error))
+        if columns is None:
+            return None
+        return Half(columns[0], columns[1], self._shared(headers))
+
+    def _inputs(self, body: bytes) -> tuple[int, Columns] | None:
+        matrices = read_matrices(body, ("instances", "inputs"), self._known)
+        if not matrices:
+            return None
+        columns = {name: _one_column(matrix) for name, matrix in matrices.items() if name in self._known}
+        if not self._order:
+            return max(map(len, columns.values()), default=next(iter(matrices.values())).rows), columns
+        if columns.keys().isdisjoint(self._order):
+            columns |= self._by_position({n: each for n, each in matrices.items() if n not in self._known})
+        heights = set(map(len, columns.values()))
+        if len(heights) != 1:
+            raise ShapeError("the inputs differ in their number of rows", max(heights, default=1))
+        return heights.pop(), columns
+
+    def _by_position(self, matrices: Mapping[str, Matrix]) -> Columns:
+        """Unnamed tensors stand side by side."""
+        parts, wanted = list(matrices.values()), len(self._order)
+        if len(parts) == 1 and parts[0].width == 1 and len(parts[0].values) == wanted:
+            parts = [Matrix(parts[0].values, wanted)]  # one row, without a batch dimension
+        if (width := sum(part.width for part in parts)) != wanted:
+            key = "kserve.columns" if self._model.kserve.columns else "features"
+            raise ShapeError(
+                f"a row has {width} unnamed values, but `{key}` has {wanted}; "
+                "list every input of the model, in order, under `kserve.columns`",
+                parts[0].rows if parts else 1,
+            )
+        places = ((part, index) for part in parts for index in range(part.width))
+        return {
+            name: scalars(part.column(index))
+            for name, (part, index) in zip(self._order, places, strict=True)
+            if name in self._known
+        }
+
+    def _outputs(self, body: bytes) -> tuple[int, Columns] | None:
+        prediction = self._model.prediction
+        outputs = read_matrices(body, ("predictions", "outputs"), ())
+        if not (outputs and prediction):
+            return None
+        values = read_predictions(outputs, self._model, prediction)
+        return len(values), {prediction.column: values}
+
+    def _shared(self, headers: Mapping[str, str]) -> dict[str, str]:
+        model = self._model
+        own = {model.id: headers.get("ce-id"), model.timestamp: headers.get("ce-time")}
+        found: dict[str, object] = {}
+        # The server hands headers over as Latin-1, whatever they were written in.
+        with suppress(ValueError, AttributeError):
+            metadata = from_json(headers.get("ce-metadata", "{}").encode("latin-1"))
+            found = {_loose(name): value for name, value in metadata.items()}
+        for name, header in self._headers.items():
+            value = found.get(header)
+            value = value[0] if isinstance(value, list) and value else value
+            if isinstance(value, str):
+                own[name] = value
+        return {name: value[:_LONGEST_HEADER] for name, value in own.items() if name and value}
+
+
+def _loose(header: str) -> str:
+    return re.sub(r"^x-|[-_. ]", "", header.lower())
+
+
+def _one_column(matrix: Matrix) -> list[Any]:
+    """A tensor named after a column may be shaped [n], [n, 1] or [1, n]."""
+    return scalars(matrix.values) if 1 in (matrix.width, matrix.rows) else [NESTED] * matrix.rows
+
+
+def join(pairs: Iterable[tuple[Half | None, Half | None]], model: Model) -> list[Parsed]:
+    """The rows of requests and their responses, either of which may be missing.
+
+    A column that a request lacks is a schema fault, so only those with the same columns share a table.
+    """
+    tables: defaultdict[frozenset[str], Columns] = defaultdict(lambda: defaultdict(list))
+    misshapen = 0
+    for request, response in pairs:
+        if request and request.fault:
+            misshapen += request.rows
+        elif columns := _rows(request, response, model):
+            table = tables[frozenset(columns)]
+            for name, values in columns.items():
+                table[name] += values
+    parts = [from_columns(table) for table in tables.values()]
+    if misshapen:
+        parts.append(replace(from_columns({}), rejected={Reason.WRONG_SHAPE.value: misshapen}))
+    return parts
+
+
+def _rows(request: Half | None, response: Half | None, model: Model) -> Columns:
+    # Without its inputs, a response would look like a row that has lost every feature.
+    lead = request or (None if model.features else response)
+    if lead is None:
+        return {}
+    rows = lead.rows if model.features or not response or response.fault else response.rows
+    columns = {name: [value] * rows for name, value in lead.shared.items()}
+    if model.id in columns and rows > 1:
+        columns[model.id] = list(map(f"{lead.shared[model.id]}/".__add__, map(str, range(rows))))
+    columns |= {name: values for name, values in lead.columns.items() if len(values) == rows}
+    if model.prediction:
+        columns[model.prediction.column] = _predictions(response, rows, model)
+    return columns
+
+
+def _predictions(response: Half | None, rows: int, model: Model) -> list[Any]:
+    """Missing without a response, and of the wrong type if the response does not fit."""
+    if response is None or model.prediction is None:
+        return [None] * rows
+    values = response.columns.get(model.prediction.column, [])
+    if rows == 1 and len(values) > 1:  # one row's class probabilities, without a batch dimension
+        with suppress(ShapeError):
+            values = reduce_outputs(Matrix(values, len(values)), model.prediction, model.kserve.classes)
+    return values if len(values) == rows else [NESTED] * rows

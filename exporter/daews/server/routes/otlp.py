@@ -1,0 +1,55 @@
+"""OTLP/HTTP logs and traces in."""
+
+from fastapi import Request, Response
+from google.protobuf.json_format import MessageToJson
+from google.protobuf.message import Message
+from google.rpc.status_pb2 import Status
+from pydantic_core import from_json
+
+from daews.ingest.formats import UnsupportedFormatError
+from daews.ingest.otlp_wire import Signal, read_json, read_protobuf
+from daews.server.answers import EXPECTED, answer_to
+from daews.server.otlp import export
+from daews.server.sidecar import Sidecar
+from daews.store.roles import Role
+
+_JSON, _PROTOBUF = "application/json", "application/x-protobuf"
+_READERS = {_JSON: read_json, _PROTOBUF: read_protobuf}
+# Google's codes. A client retries UNAVAILABLE, but RESOURCE_EXHAUSTED only if told when.
+_INVALID_ARGUMENT, _UNAVAILABLE = 3, 14
+_CODES = {401: 16, 403: 7, 413: 8, 408: _UNAVAILABLE, 429: _UNAVAILABLE, 503: _UNAVAILABLE}
+
+
+def status_of(refusal: Response) -> Status:
+    code = _CODES.get(refusal.status_code, _INVALID_ARGUMENT)
+    return Status(code=code, message=from_json(bytes(refusal.body))["detail"])
+
+
+class OtlpRoute:
+    def __init__(self, sidecar: Sidecar, signal: Signal) -> None:
+        self._sidecar, self._signal = sidecar, signal
+
+    async def post(self, request: Request) -> Response:
+        """Takes each record with the attribute `daews.model` as a row, and answers once they are on disk."""
+        sidecar = self._sidecar
+        media = request.headers.get("content-type", "").partition(";")[0].strip().lower()
+        try:
+            await sidecar.gate.check(request, Role.INGEST)
+            if media not in _READERS:
+                raise UnsupportedFormatError(f"cannot read {media[:80]!r}; send {_PROTOBUF} or {_JSON}")
+            async with sidecar.bodies.read(request) as body:
+                return _reply(await export(sidecar, self._signal, body, _READERS[media]), media)
+        except EXPECTED as error:
+            refusal = answer_to(error)
+        # An exporter does not retry a 408.
+        reply = _reply(status_of(refusal), media, 503 if refusal.status_code == 408 else refusal.status_code)
+        for name in ("retry-after", "www-authenticate"):
+            if name in refusal.headers:
+                reply.headers[name] = refusal.headers[name]
+        return reply
+
+
+def _reply(message: Message, media: str, status: int = 200) -> Response:
+    if media == _PROTOBUF:
+        return Response(message.SerializeToString(), status, media_type=_PROTOBUF)
+    return Response(MessageToJson(message, indent=None), status, media_type=_JSON)

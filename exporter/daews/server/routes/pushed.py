@@ -1,0 +1,37 @@
+"""The routes whose protocol others have fixed: OTLP and KServe's logger."""
+
+from collections.abc import Awaitable, Callable, Mapping
+
+from fastapi import APIRouter, Request, Response
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from daews.ingest.otlp_wire import SIGNALS
+from daews.server.routes.kserve import KServeRoute
+from daews.server.routes.otlp import OtlpRoute
+from daews.server.sidecar import Sidecar
+
+Handlers = Mapping[str, Callable[[Request], Awaitable[Response]]]
+
+
+def handlers(sidecar: Sidecar) -> Handlers:
+    """By path. Each answers its own refusals."""
+    otlp = {f"/v1/{signal.name}": OtlpRoute(sidecar, signal).post for signal in SIGNALS}
+    return {**otlp, "/kserve": KServeRoute(sidecar).post}
+
+
+def router(by_path: Handlers) -> APIRouter:
+    routes = APIRouter()
+    for path, handler in by_path.items():
+        routes.post(path)(handler)
+    return routes
+
+
+def with_shortcut(app: ASGIApp, by_path: Handlers) -> ASGIApp:
+    """Goes past FastAPI, as flat rows do. A redirect, too, would repeat a token in the URL."""
+
+    async def dispatch(scope: Scope, receive: Receive, send: Send) -> None:
+        handler = by_path.get(scope["path"].rstrip("/")) if scope.get("method") == "POST" else None
+        respond = await handler(Request(scope, receive)) if handler else app
+        await respond(scope, receive, send)
+
+    return dispatch

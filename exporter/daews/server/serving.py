@@ -1,0 +1,36 @@
+"""The HTTP server, and what shares its event loop."""
+
+import asyncio
+import logging
+import socket
+from typing import TYPE_CHECKING
+
+import uvicorn
+
+from daews.server.sidecar import Sidecar
+
+if TYPE_CHECKING:
+    import grpc
+
+log = logging.getLogger(__name__)
+
+
+class Server(uvicorn.Server):
+    def __init__(self, settings: uvicorn.Config, sidecar: Sidecar, host: str, grpc_port: int | None) -> None:
+        super().__init__(settings)
+        self._sidecar, self._host, self._grpc_port = sidecar, host, grpc_port
+        self._grpc: grpc.aio.Server | None = None
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        if self._grpc_port is not None:
+            from daews.server.otlp_grpc import listen  # only those who use gRPC pay for loading it
+
+            self._grpc, port = await listen(self._sidecar, self._host, self._grpc_port)
+            log.info("taking OTLP/gRPC at %s:%d", self._host, port)
+        self._pairing = asyncio.create_task(self._sidecar.pairing.run())
+        await super().startup(sockets)
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        draining = [self._grpc.stop(self.config.timeout_graceful_shutdown)] if self._grpc else []
+        await asyncio.gather(super().shutdown(sockets), *draining)
+        self._pairing.cancel()

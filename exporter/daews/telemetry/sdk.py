@@ -1,0 +1,109 @@
+"""Sets up the SDK, whose exporters read the standard variables themselves."""
+
+import logging
+import threading
+import time
+import uuid
+from collections.abc import Callable, Iterable, Mapping
+from importlib import import_module
+from importlib.metadata import version
+from typing import Any
+
+from opentelemetry import logs, trace
+from opentelemetry.sdk.logs import LoggerProvider
+from opentelemetry.sdk.logs.export import BatchLogRecordProcessor
+from opentelemetry.sdk.metrics import MeterProvider
+from opentelemetry.sdk.metrics.export import PeriodicExportingMetricReader
+from opentelemetry.sdk.resources import OTELResourceDetector, Resource
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import BatchSpanProcessor
+
+from daews.errors import InputError
+from daews.snapshot.samples import Sample
+from daews.telemetry.gauges import Gauges
+
+_EXPORTERS = {
+    "traces": ("trace_exporter", "OTLPSpanExporter"),
+    "metrics": ("metric_exporter", "OTLPMetricExporter"),
+    "logs": ("log_exporter", "OTLPLogExporter"),
+}
+_POINTS_PER_REQUEST = 2000  # a collector takes 4 MiB at a time over gRPC
+_FLUSH_SECONDS = 1.0
+_QUIET_SECONDS = 300
+
+log = logging.getLogger(__name__)
+
+
+class _Complaints(logging.Handler):
+    """Passes on each of the SDK's complaints once in a while: it makes one for every attempt."""
+
+    def __init__(self) -> None:
+        super().__init__(logging.WARNING)
+        self._quiet_until: dict[tuple[str, int], float] = {}
+
+    def emit(self, record: logging.LogRecord) -> None:
+        now, source = time.monotonic(), (record.name, record.lineno)
+        if now >= self._quiet_until.get(source, now):
+            self._quiet_until[source] = now + _QUIET_SECONDS
+            if record.name == "opentelemetry.util.re":  # it would quote the header, which is a secret
+                log.warning("an entry of OTEL_EXPORTER_OTLP_HEADERS is not name=value, and is left out")
+            else:
+                log.warning("OpenTelemetry: %s", record.getMessage())
+
+
+class Exporting:
+    def __init__(self, signals: Mapping[str, str]) -> None:
+        """Starts traces and events. `signals` comes from `wanted_signals`."""
+        theirs = logging.getLogger("opentelemetry")
+        theirs.addHandler(_Complaints())
+        theirs.propagate = False
+        ours = {
+            "service.name": "daews",
+            "service.version": version("daews"),
+            "service.instance.id": str(uuid.uuid4()),
+        }
+        self._resource = Resource.create(ours).merge(OTELResourceDetector().detect())
+        self._signals = signals
+        self._stops: list[Callable[[], object]] = []
+        try:
+            self._start()
+        except (ValueError, OSError) as error:
+            raise InputError(f"an OTEL_* variable is unusable: {error}") from None
+        log.info("exporting %s over OTLP", ", ".join(signals))
+
+    def watch(self, read: Callable[[], Iterable[Sample]]) -> None:
+        """Starts the gauges."""
+        if "metrics" not in self._signals:
+            return
+        try:
+            exporter = self._exporter("metrics", max_export_batch_size=_POINTS_PER_REQUEST)
+            reader = PeriodicExportingMetricReader(exporter, metric_producers=[Gauges(read)])
+        except (ValueError, OSError) as error:
+            raise InputError(f"an OTEL_* variable is unusable: {error}") from None
+        self._stops.append(MeterProvider([reader], self._resource, shutdown_on_exit=False).shutdown)
+
+    def stop(self) -> None:
+        """The SDK would wait out every retry to a dead collector, so its flush is left behind in time."""
+        deadline = time.monotonic() + _FLUSH_SECONDS
+        threads = [threading.Thread(target=stop, daemon=True) for stop in self._stops]
+        for thread in threads:
+            thread.start()
+        for thread in threads:
+            thread.join(deadline - time.monotonic())
+
+    def _start(self) -> None:
+        if "traces" in self._signals:
+            tracers = TracerProvider(resource=self._resource, shutdown_on_exit=False)
+            tracers.add_span_processor(BatchSpanProcessor(self._exporter("traces")))
+            trace.set_tracer_provider(tracers)
+            self._stops.append(tracers.shutdown)
+        if "logs" in self._signals:
+            loggers = LoggerProvider(self._resource, shutdown_on_exit=False)
+            loggers.add_log_record_processor(BatchLogRecordProcessor(self._exporter("logs")))
+            logs.set_logger_provider(loggers)
+            self._stops.append(loggers.shutdown)
+
+    def _exporter(self, signal: str, **options: int) -> Any:
+        module, name = _EXPORTERS[signal]
+        package = f"opentelemetry.exporter.otlp.proto.{self._signals[signal]}"
+        return getattr(import_module(f"{package}.{module}"), name)(**options)
