@@ -1,0 +1,75 @@
+import json
+
+import pytest
+
+from daews.config.schema import Model
+from daews.errors import InputError
+from daews.ingest.batch import Flaw
+from daews.ingest.otlp import parse_records, sort_records
+from daews.ingest.otlp_wire import LOGS, TRACES, read_json, read_protobuf
+from daews.ingest.rows import conform
+from support.senders import logs_protobuf, otlp_json, spans_protobuf
+
+MODEL = Model(
+    name="m", timestamp="at", id="id", device="device.id", features={"x": "numeric", "kind": "categorical"}
+)
+
+
+def conformed(body, signal=LOGS):
+    groups = (
+        read_protobuf(body, signal)
+        if isinstance(body, bytes)
+        else read_json(json.dumps(body).encode(), signal)
+    )
+    return conform(parse_records(sort_records(groups, {"m": MODEL}).records["m"], MODEL), MODEL, 7)
+
+
+@pytest.mark.parametrize("encode", [logs_protobuf, otlp_json])
+def test_zero_false_and_null_keep_their_meaning(encode):
+    rows = [
+        {"x": 0.0, "kind": False},
+        {"x": 0, "kind": 2**60},
+        {"x": None, "kind": ""},
+        {"x": "NaN", "kind": "a"},
+    ]
+    assert conformed(encode(rows, "m")).batch.select("value:x", "value:kind").rows() == [
+        (0, "false"),
+        (0, str(2**60)),
+        (None, None),
+        (None, "a"),
+    ]
+
+
+def test_a_list_is_a_flaw_of_its_own_cell():
+    flaws = conformed(logs_protobuf([{"x": [1.0]}, {"x": 1.0}], "m")).batch["flaw:x"]
+    assert flaws.to_list() == [Flaw.TYPE, Flaw.NONE]
+
+
+def test_a_record_inherits_from_its_resource_and_is_dated_by_its_own_time():
+    rows = [{"x": 1, "t": 1_700_000_000}, {"x": 1, "t": 1, "at": 1_600_000_000, "device.id": "own"}]
+    batch = conformed(logs_protobuf(rows, "m", {"device.id": "shared"}, time="t")).batch
+    assert batch.select("time", "device").rows() == [(17 * 10**14, "shared"), (16 * 10**14, "own")]
+    assert conformed(otlp_json([{"x": 1}], "m")).batch["time"][0] == 7
+
+
+def test_a_span_without_an_id_is_known_by_its_own():
+    ids = conformed(otlp_json([{"x": 1}, {"x": 1, "id": 5}], "m", "traces"), TRACES).batch["id"]
+    assert ids.to_list() == [f"{'ab' * 16}-{1:016x}", "5"]
+
+
+def test_a_record_without_any_column_is_refused_despite_its_time():
+    assert conformed(logs_protobuf([{"y": 1}], "m")).rejected == {"unknown_columns": 1}
+
+
+def test_values_that_the_sdk_dropped_do_not_pass_for_missing():
+    filler, row = {f"filler{n}": n for n in range(130)}, {"x": 1, "kind": "a"}
+    result = conformed(spans_protobuf([row | filler, filler | row], "m"), TRACES)
+    assert (len(result.batch), result.rejected) == (1, {"truncated": 1})
+
+
+@pytest.mark.parametrize(
+    "body", [b"{", b"[1]", b'{"resource_logs": []}', b'{"resourceLogs": [{"scopeLogs": 1}]}']
+)
+def test_json_of_another_form_is_refused(body):
+    with pytest.raises(InputError, match="JSON"):
+        read_json(body, LOGS)
