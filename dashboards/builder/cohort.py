@@ -15,6 +15,7 @@ _COHORT = Cohorts((chosen("cohort"),))
 _DRIFT = 'layer!="quality"'
 _FEATURES = 8
 _TOP = f" Shows the {_FEATURES} features whose score peaked highest, of those chosen above."
+_HIGHEST = highest(_FEATURES, catalog.FEATURE_SCORE, *_COHORT.matchers, chosen("feature"))
 _REFERENCES = {
     "anchor": "the approved reference, which never moves by itself",
     "local": "recent accepted windows. Near 0 here and far from the anchor is a slow creep",
@@ -37,11 +38,11 @@ def _headline() -> list[Panel]:
             2
         ),
         number(
-            "Compared with",
+            "Anchor reference",
             "A cohort that the reference lacks is compared with all of the reference's rows.",
             f"{_COHORT.current(catalog.POOLED)} and {_COHORT.scored}",
             "none",
-            names={0: ("its own past", "text"), 1: ("all cohorts", "yellow")},
+            names={0: ("its own", "text"), 1: ("pooled", "yellow")},
         ),
         number(
             "Calibration",
@@ -121,21 +122,22 @@ def _policy() -> list[Panel]:
 def _by_feature(
     title: str, about: str, metric: Metric, *matchers: str, empty: str = "unknown"
 ) -> timeseries.Panel:
-    top = highest(_FEATURES, catalog.FEATURE_SCORE, *_COHORT.matchers, chosen("feature"))
     values = _COHORT.current(metric, chosen("feature"), *matchers)
-    line = Line(f"{values}\nand ignoring (reference) {top}", "{{feature}}")
+    line = Line(f"{values}\nand ignoring (reference) {_HIGHEST}", "{{feature}}")
     return graph(title, about + _TOP, "none", line, empty=empty)
 
 
 def _features() -> list[Panel]:
+    means = _COHORT.current(catalog.FEATURE_MEAN, chosen("feature"))
     return [
         _by_feature("Score of each feature", catalog.FEATURE_SCORE.help, catalog.FEATURE_SCORE),
         _by_feature("Effect, in standard deviations", catalog.FEATURE_EFFECT.help, catalog.FEATURE_EFFECT),
         graph(
             "Mean, in the feature's own units",
-            "Each numeric feature's mean in each window. Choose a feature above to see it on its own scale.",
+            "Each numeric feature's mean in each window. Choose one to see it on its own scale." + _TOP,
             "short",
-            Line(_COHORT.current(catalog.FEATURE_MEAN, chosen("feature")), "{{feature}}"),
+            # Without a reference there are no scores to choose by.
+            Line(f"{means} and {_HIGHEST}\nor {means} unless on () {_HIGHEST}", "{{feature}}"),
             from_zero=False,
         ),
     ]
@@ -158,9 +160,15 @@ def _details() -> list[Panel]:
     detectors = _COHORT.current(catalog.DETECTOR_SCORE)
     reasons = f"{_COHORT.current(catalog.FEATURE_UNSCORED)}\nor {_COHORT.current(catalog.UNSCORED)}"
     return [
-        graph(
-            "Detectors", catalog.DETECTOR_SCORE.help, "none", Line(detectors, "{{detector}}")
-        ).axis_soft_max(1),
+        listing(
+            "Detectors, on the leading feature",
+            "In the last window. Each is the share of stable windows that score lower, so 0.9 is common: "
+            "this is not the scale of the drift score.",
+            "detector, score",
+            Column("score", detectors, "none", decimals=3),
+            empty="unknown",
+            hidden="model cohort",
+        ),
         listing(
             "Not scored",
             "Why a feature, or in a row without one the whole cohort, got no score in the last window.",
@@ -198,7 +206,7 @@ def build() -> Dashboard:
             variable("feature", select(catalog.FEATURE_SCORE, *_COHORT.matchers)),
         ],
         (3, _headline()),
-        (6, [_episodes()]),
+        (5, [_episodes()]),
         (5, [layers]),
         "From scores to a level",
         (8, _policy()),

@@ -75,9 +75,9 @@ def _alerts() -> Panel:
     return listing(
         "Alerts on daews itself",
         "Each has an entry in the runbook. A pending alert fires if its cause lasts.",
-        "state, alertname, model, cohort",
+        "status, alertname, model",
         Column(
-            "state",
+            "status",
             f"2 * {alerts('firing')}\nor {alerts('pending')}",
             "none",
             {1: ("pending", "yellow"), 2: ("firing", "red")},
@@ -197,6 +197,7 @@ def build() -> Dashboard:
         "Blind spots",
         (8, _blind_spots()),
         "Calibration and scrapes",
-        (8, [_calibration(), *_scrapes()]),
+        (5, [_calibration()]),
+        (7, _scrapes()),
         span="6h",
     )

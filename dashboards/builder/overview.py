@@ -110,7 +110,8 @@ def build() -> Dashboard:
         "Open incidents, and the level of every cohort of every model.",
         model_variables(),
         (3, _counts()),
-        (8, [open_incidents("Open incidents")]),
+        (7, [open_incidents("Open incidents")]),
         (12, [_levels()]),
-        (10, [_worst(), _scores(), rows_accepted()]),
+        (11, [_worst(), _scores()]),
+        (6, [rows_accepted()]),
     )

@@ -10,7 +10,7 @@ from grafana_foundation_sdk.models import common
 from grafana_foundation_sdk.models import dashboard as model
 from grafana_foundation_sdk.models.prometheus import PromQueryFormat
 
-from .queries import FAULT, UNKNOWN
+from .queries import BLIP, FAULT, UNKNOWN
 
 Panel = stat.Panel | statetimeline.Panel | table.Panel | timeseries.Panel
 P = TypeVar("P", stat.Panel, statetimeline.Panel, table.Panel, timeseries.Panel)
@@ -21,6 +21,7 @@ GREY = "#8e8e8e"
 STATES: Names = {
     UNKNOWN: ("unknown", GREY),
     0: ("stable", "green"),
+    BLIP: ("check failed", "super-light-purple"),
     1: ("1 weak signal", "yellow"),
     FAULT: ("pipeline fault", "purple"),
     2: ("2 emerging", "orange"),
@@ -184,7 +185,8 @@ def listing(
         sentence = {"custom.minWidth": width, "custom.cellOptions": {"type": "auto", "wrapText": True}}
         panel.override_by_name(label, _properties(sentence))
     if "cohort" in leading:
-        panel.override_by_name("cohort", _properties({"links": [drill_down("__data.fields").build()]}))
+        linked = {"custom.minWidth": 170, "links": [drill_down("__data.fields").build()]}
+        panel.override_by_name("cohort", _properties(linked))
     # `noValue` is the text of an empty table, and also of an empty cell.
     panel.override_by_regexp("/.*/", _properties({"noValue": "-"}))
     return (

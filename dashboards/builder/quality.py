@@ -17,10 +17,9 @@ from .panels import (
     graph,
     listing,
     number,
-    threshold,
     timeline,
 )
-from .queries import FAULT, UNKNOWN, Cohorts, chosen, current, highest, once, per_second, select
+from .queries import BLIP, FAULT, UNKNOWN, Cohorts, chosen, current, highest, lowest, once, per_second, select
 
 _COHORTS = Cohorts((chosen("cohort"),))
 _COHORT = "{{model}} {{cohort}}"
@@ -72,32 +71,34 @@ def _checks() -> list[Panel]:
 
 def _arrival() -> list[Panel]:
     rows, expected = _COHORTS.current(catalog.WINDOW_ROWS), _COHORTS.current(catalog.EXPECTED_ROWS)
+    worst = lowest(_MOST, catalog.USABLE, *_COHORTS.matchers)
+    which = f" Shows the {_MOST} cohorts whose usable share fell lowest, of those chosen above."
     return [
         graph(
             "Rows, against those expected",
             "Each window's rows as a share of its usual number. Absent until daews has learnt that number, "
-            "and for windows of a fixed count of rows.",
+            "and for windows of a fixed count of rows." + which,
             "percentunit",
-            Line(f"{rows}\n/ {expected}", _COHORT),
-            threshold("vector(1)", "expected", "text"),
-        ),
+            Line(f"{rows}\n/ {expected}\nand {worst}", _COHORT),
+        ).axis_soft_max(1),
         graph(
             "Usable values",
-            catalog.USABLE.help,
+            catalog.USABLE.help + which,
             "percentunit",
-            Line(_COHORTS.current(catalog.USABLE), _COHORT),
+            Line(f"{_COHORTS.current(catalog.USABLE)}\nand {worst}", _COHORT),
         ).axis_soft_max(1),
     ]
 
 
 def _devices() -> list[Panel]:
+    worst = highest(_MOST, catalog.SILENT_DEVICES, *_COHORTS.matchers)
     return [
         graph(
             "Silent devices",
-            catalog.SILENT_DEVICES.help,
+            f"{catalog.SILENT_DEVICES.help} Shows up to {_MOST} cohorts that had any.",
             "short",
-            Line(_COHORTS.current(catalog.SILENT_DEVICES), _COHORT),
-            empty="unknown, or no `device` column",
+            Line(f"{_COHORTS.current(catalog.SILENT_DEVICES)}\nand {worst} > 0", _COHORT),
+            empty="None reported",
         ).decimals(0),
         listing(
             "Most overdue devices, in the whole model",
@@ -117,7 +118,7 @@ def _intake() -> list[Panel]:
             "Rows refused at the door, by reason. The answer to each request has examples.",
             "rowsps",
             Line(f"{per_second(catalog.ROWS_REJECTED)} > 0", "{{model}} {{reason}}"),
-            Line(f"sum({per_second(catalog.ROWS_REJECTED)})", "total", "text"),
+            empty="None reported",
         ),
         graph(
             "Rows late, in the future or retried",
@@ -134,7 +135,7 @@ def build() -> Dashboard:
         "Grey means that there were no rows to check, or that the model is not watched.",
         _COHORTS.quality_over_time(),
         _COHORT + WHERE,
-        {UNKNOWN: STATES[UNKNOWN], 0: ("sound", "green"), FAULT: STATES[FAULT]},
+        {UNKNOWN: STATES[UNKNOWN], 0: ("sound", "green"), BLIP: STATES[BLIP], FAULT: STATES[FAULT]},
     )
     return board(
         "quality",
@@ -142,7 +143,7 @@ def build() -> Dashboard:
         "Pipeline faults: missing, late and malformed rows and values, and silent devices.",
         [*model_variables(), variable("cohort", select(catalog.UNSCORED_WINDOWS))],
         (3, _headline()),
-        (6, [open_incidents("Open pipeline faults, in any cohort", 'kind="quality"')]),
+        (5, [open_incidents("Open pipeline faults, in any cohort", 'kind="quality"')]),
         (12, [states.data_links([drill_down("__field.labels")])]),
         (9, _checks()),
         "Volume and devices",

@@ -8,8 +8,8 @@ from daews.snapshot.catalog import Metric
 REPLICA = "instance, pod, container, endpoint, service, node, pod_template_hash"
 EPISODE_WORDS = "held, kind, cohort, diagnosis, summary, next_step"
 
-# A state is a level, or one of these. A fault ranks between levels 1 and 2.
-UNKNOWN, FAULT = -1, 1.5
+# A state is a level, or one of these. A blip is a failed check that is not yet a fault.
+UNKNOWN, BLIP, FAULT = -1, 0.5, 1.5
 
 
 def chosen(label: str) -> str:
@@ -63,6 +63,11 @@ def highest(count: int, metric: Metric, *matchers: str) -> str:
     return f"topk({count}, {peaks})"
 
 
+def lowest(count: int, metric: Metric, *matchers: str) -> str:
+    troughs = once(f"min_over_time({select(metric, *matchers)}[$__range] @ end())")
+    return f"bottomk({count}, {troughs})"
+
+
 def _at_worst(selector: str, over_time: bool) -> str:
     """Keeps a level that came and went between two steps of a timeline."""
     return f"(max_over_time({selector}[$__interval]) or {selector})" if over_time else selector
@@ -96,7 +101,7 @@ class Cohorts:
     def quality_over_time(self) -> str:
         return _first_of(
             f"max without (layer) ({self._faults(True)})",
-            f"max without (layer) ({self._sound})",
+            f"max without (layer) ({self._checked})",
             self._unknown,
         )
 
@@ -104,7 +109,7 @@ class Cohorts:
         drift = self._layers('layer!="quality"')
         return _first_of(
             self._faults(True),
-            self._sound,
+            self._checked,
             f"{_at_worst(drift, True)} > 0",
             f"{drift} and ignoring (layer) {self.scored}",
             f"0 * {self._layers()} + {UNKNOWN}",
@@ -121,13 +126,20 @@ class Cohorts:
         return f"0 * ({_at_worst(self._quality, over_time)} > 0) + {FAULT}"
 
     @property
-    def _sound(self) -> str:
-        return f"{self._quality} == 0 and ignoring (layer) {self.current(catalog.WINDOW_ROWS)} > 0"
+    def _checked(self) -> str:
+        """0 or BLIP, where the last window had rows to check."""
+        score = self.current(catalog.WINDOW_SCORE, 'layer="quality"', 'lag="0"')
+        limit = current(catalog.BREACH_THRESHOLD, 'layer="quality"', 'level="2"')
+        breached = f"max without (lag) ({score} > bool ignoring (cohort, lag, level) group_left () {limit})"
+        return f"{BLIP} * {breached}\n  and ignoring (layer) {self.current(catalog.WINDOW_ROWS)} > 0"
 
     @property
     def _unknown(self) -> str:
         listed = select(catalog.UNSCORED_WINDOWS, *self.matchers)
-        return f"0 * {once(f'{self._layers()} or {listed}', 'layer')} + {UNKNOWN}"
+        known = f"{self._layers()} or {listed}"
+        if not self.matchers:  # a model has no cohorts before its first window, and must still have a row
+            known += f' or label_replace({MODELS}, "cohort", "all", "", "")'
+        return f"0 * {once(known, 'layer')} + {UNKNOWN}"
 
 
 def _first_of(*choices: str) -> str:
