@@ -21,12 +21,12 @@ def ratio(top: ArrayLike, bottom: ArrayLike, otherwise: float = 0.0) -> Floats:
 
 def shares(counts: Floats) -> Floats:
     """Counts along the last axis as parts of their sum; all zero where there are none."""
-    return counts / np.maximum(counts.sum(axis=-1, keepdims=True), 1e-9)
+    return cast(Floats, counts / np.maximum(counts.sum(axis=-1, keepdims=True), 1e-9))
 
 
 def mean_where(values: Floats, known: Bools) -> Floats:
     """The mean of the known values along the first axis; zero where there are none."""
-    return (values * known).sum(axis=0) / np.maximum(known.sum(axis=0, dtype=np.float32), 1)
+    return cast(Floats, (values * known).sum(axis=0) / np.maximum(known.sum(axis=0, dtype=np.float32), 1))
 
 
 def quantile_where(values: Floats, known: Bools, level: float, axis: int = 0) -> Floats:
@@ -34,7 +34,7 @@ def quantile_where(values: Floats, known: Bools, level: float, axis: int = 0) ->
     ordered = np.sort(np.where(known, values, np.inf), axis=axis)
     position = np.maximum(known.sum(axis=axis, keepdims=True) - 1, 0) * level
     low, high = (np.take_along_axis(ordered, at(position).astype(int), axis) for at in (np.floor, np.ceil))
-    return np.nan_to_num((low + high) / 2, posinf=0)
+    return cast(Floats, np.nan_to_num((low + high) / 2, posinf=0))
 
 
 def widen(array: Array, size: int, axis: int = 0, fill: float = 0) -> Array:
@@ -69,3 +69,7 @@ def concatenated(parts: list[Record]) -> Record:
     """Dataclasses of arrays, joined along the first axis."""
     columns = zip(*(vars(part).values() for part in parts), strict=True)
     return type(parts[0])(*map(np.concatenate, columns))
+
+
+def any_along(mask: Bools, axis: int) -> Bools:
+    return cast(Bools, mask.any(axis=axis))

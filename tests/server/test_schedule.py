@@ -7,9 +7,8 @@ from hypothesis import strategies as st
 
 from daews.config.durations import DAY, HOUR, MINUTE, SECOND
 from daews.config.schema import Model
-from daews.engine.replay import _LONGEST_GAP
 from daews.server.schedule import Position, is_future, schedule_for
-from daews.summaries.windows import Grid
+from daews.summaries.windows import LONGEST_GAP, Grid
 
 Y2020 = 1_577_836_800 * SECOND
 TODAY = Y2020 + 2500 * DAY
@@ -229,14 +228,14 @@ def test_rows_stamped_by_a_host_whose_clock_was_far_ahead_do_not_make_the_future
     assert sim.closed[-1] == (sim.now - 2 * SECOND, sim.now - SECOND, 40)
 
 
-@pytest.mark.parametrize("gap", [_LONGEST_GAP, _LONGEST_GAP + 1, 10**8])
+@pytest.mark.parametrize("gap", [LONGEST_GAP, LONGEST_GAP + 1, 10**8])
 @pytest.mark.parametrize("limit", [7, 1000])
 def test_a_gap_in_history_is_closed_as_far_as_a_replay_closes_it(gap, limit):
     sim = Sim("1s", limit)
     sim.history(range(20))
     sim.history(range(20 + gap, 25 + gap))
     sim.wait(2 * SECOND)
-    assert sim.rows == [60] * 20 + [0] * _LONGEST_GAP + [60] * 3
+    assert sim.rows == [60] * 20 + [0] * LONGEST_GAP + [60] * 3
 
 
 def test_the_volume_of_a_window_that_was_partly_unwatched_is_not_judged():

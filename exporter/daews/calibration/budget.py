@@ -8,9 +8,9 @@ from scipy.special import expit
 from daews.arrays import Floats
 
 # False alerts per budget period, in the whole model, that each threshold would give on stable data.
-EMERGING_RATE = 0.7
+EMERGING_RATE = 1.0
 WEAK_RATE = 3.0
-OFF_RATE = 8.0
+OFF_RATE = 4.0
 _FEWEST_ALERTS = 5
 
 
@@ -48,5 +48,7 @@ def fit_rarity(evidence: Floats, alerts: Floats, periods: float) -> Rarity:
     thresholds = np.interp(-np.log(counts), -np.log(alerts + 0.1), evidence)
     log_rates = np.log(counts / periods)
     fall = -np.polyfit(log_rates, thresholds, 1)[0]
-    slope = 1 / np.clip(fall, 0.5, 2.0)
+    # Far beyond the simulation, evidence is taken at its word: one more unit is e times as rare.
+    extrapolated = fewest > 3 * EMERGING_RATE * periods
+    slope = 1 / np.clip(fall, 0.5, 1.0 if extrapolated else 2.0)
     return Rarity(float(thresholds.mean() + log_rates.mean() / slope), float(slope))

@@ -1,22 +1,25 @@
 """Stable streams, made of reference windows drawn in blocks."""
 
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 
 from daews.arrays import Bools, Floats, Ints, ratio
 
 _FEWEST_BLOCKS = 5
+_DOUBT = 2.0
 
 
 @dataclass(frozen=True)
 class Paths:
     windows: Ints  # [step, path]
     errors: Floats  # [path, ...]: how far off the reference's own mean might be
+    stretches: Floats  # [path, ...]: and its spread
 
 
-def independent_blocks(scores: Floats, known: Bools, blocks: Ints) -> Ints:
-    """Joins neighbouring blocks for as long as the means of one foretell the next's. Arrays are [window, series]."""
+def _independent_blocks(scores: Floats, known: Bools, blocks: Ints) -> Ints:
+    """Joins neighbouring blocks while the means of one foretell the next's. Arrays are [window, series]."""
     while len(blocks) >= 2 * _FEWEST_BLOCKS:
         means = ratio(
             np.add.reduceat(scores * known, blocks), np.add.reduceat(known, blocks, dtype=np.float32)
@@ -34,14 +37,20 @@ def draw_paths(
     scores: Floats, known: Bools, blocks: Ints, steps: int, paths: int, rng: np.random.Generator
 ) -> Paths:
     """Blocks keep the cycles, and the correlation between windows, cohorts and signals."""
-    count = len(scores)
+    count, natural = len(scores), len(blocks)
+    if (series := known.any(axis=0)).any():
+        blocks = _independent_blocks(scores[:, series], known[:, series], blocks)
     length = max(round(count / len(blocks)), 1)
 
     def draw(size: int) -> Ints:
         firsts = rng.choice(blocks, (paths, -(-size // length), 1))
-        return ((firsts + np.arange(length)) % count).reshape(paths, -1)[:, :size]
+        return cast(Ints, ((firsts + np.arange(length)) % count).reshape(paths, -1)[:, :size])
 
     uses = np.array([np.bincount(path, minlength=count) for path in draw(count)], np.float32)
     flat, present = (scores * known).reshape(count, -1), known.reshape(count, -1).astype(np.float32)
     errors = ratio(uses @ flat, uses @ present) - ratio(flat.sum(axis=0), present.sum(axis=0))
-    return Paths(draw(steps).T, errors.astype(np.float32).reshape(paths, *scores.shape[1:]))
+    shape = (paths, *scores.shape[1:])
+    # Slow swings are seen too few times for the reference to hold their extremes.
+    doubt = _DOUBT * np.sqrt(1 / len(blocks) - 1 / natural)
+    stretches = np.exp(rng.normal(0, doubt, shape)).astype(np.float32)
+    return Paths(draw(steps).T, errors.astype(np.float32).reshape(shape), stretches)

@@ -6,7 +6,8 @@ from typing import Self
 import numpy as np
 
 from daews.arrays import Floats, Ints, mean_where
-from daews.detectors.contrasts import SPAN
+
+_SPAN = 4  # windows in the sums that show the long-run variance
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ def fit_distance_scale(values: Floats, rows: Floats) -> Scale:
 
 
 def fit_contrast_scale(values: Floats, rows: Floats) -> Scale:
-    """The unit is the long-run deviation, so that a sum of correlated windows is as large as one of independent ones."""
+    """The unit is the long-run deviation, so that correlated windows add up as independent ones do."""
     known = rows > 0
     even, typical = _evened(values, rows)
     middle = mean_where(even, known)
@@ -51,9 +52,9 @@ def fit_contrast_scale(values: Floats, rows: Floats) -> Scale:
     even = np.clip(even, middle - reach, middle + reach)
     centre = mean_where(even, known)
     gaps = (even - centre) * known
-    sums = np.cumsum(np.concatenate([np.zeros_like(gaps[:1]), gaps, gaps[: SPAN - 1]]), axis=0)
-    lasting = ((sums[SPAN:] - sums[:-SPAN]) ** 2).sum(axis=0) / np.maximum(
-        SPAN * known.sum(axis=0, dtype=np.float32), 1
+    sums = np.cumsum(np.concatenate([np.zeros_like(gaps[:1]), gaps, gaps[: _SPAN - 1]]), axis=0)
+    lasting = ((sums[_SPAN:] - sums[:-_SPAN]) ** 2).sum(axis=0) / np.maximum(
+        _SPAN * known.sum(axis=0, dtype=np.float32), 1
     )
     variance = np.maximum(lasting, mean_where(gaps**2, known))
     return Scale(centre, np.sqrt(np.maximum(variance, 0.01 / typical)), typical)

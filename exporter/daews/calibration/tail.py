@@ -1,6 +1,7 @@
 """Turns a statistic into evidence: minus the log of the share of stable windows that reach it."""
 
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 
@@ -22,7 +23,10 @@ class Tail:
 
     def __call__(self, statistic: Floats) -> Floats:
         beyond = np.maximum(statistic, self.points[-1]) ** self.power - self.points[-1] ** self.power
-        return (np.interp(statistic, self.points, self.evidence) + self.slope * beyond).astype(np.float32)
+        return cast(
+            Floats,
+            (np.interp(statistic, self.points, self.evidence) + self.slope * beyond).astype(np.float32),
+        )
 
     def statistic(self, evidence: float) -> float:
         beyond = max(evidence - self.evidence[-1], 0) / self.slope

@@ -1,10 +1,11 @@
 """The anchor: what the reference expects of every cohort and signal, at any time of day and week."""
 
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 
-from daews.arrays import Bools, Floats, Ints, widen
+from daews.arrays import Bools, Floats, Ints, any_along, widen
 from daews.detectors.interface import Comparison
 from daews.detectors.references import Backlog, expect, roll_up
 from daews.detectors.signals import Signals
@@ -23,12 +24,12 @@ class Anchor:
     windows: Floats  # [cohort, signal]: how many the reference could have scored
 
     def sources(self, cohorts: int) -> Ints:
-        """The reference cohort that stands for each cohort: itself, or the pooled one if it has too little past."""
-        own = widen((self.windows >= FEWEST_WINDOWS).any(axis=1), cohorts)
+        """The reference cohort that stands for each: itself, or the pooled one if it has too little past."""
+        own = widen(any_along(self.windows >= FEWEST_WINDOWS, 1), cohorts)
         return np.arange(cohorts) * own
 
     def pooled(self, cohorts: int) -> Bools:
-        return self.sources(cohorts) != np.arange(cohorts)
+        return cast(Bools, self.sources(cohorts) != np.arange(cohorts))
 
     def peers(self, roster: Roster) -> list[Ints]:
         pooled = self.pooled(len(roster))

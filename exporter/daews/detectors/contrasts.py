@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 
@@ -13,8 +14,6 @@ _MOST_CATEGORIES = 12
 _RAREST = 0.005
 _NUDGE = 0.1  # the change that a matched contrast looks for, in central ranges (20% to 80%)
 _RIDGE = 0.5
-_LASTING = 0.4  # weight of the covariance of sums over several windows, which is what accumulates
-SPAN = 8  # windows in such a sum
 
 
 @dataclass(frozen=True)
@@ -48,7 +47,7 @@ class Design:
 
 @dataclass(frozen=True)
 class Templates:
-    """Shaped [cohort, signal, bin, slot]: fixed weights, or for a matched slot the change that it looks for."""
+    """Shaped [cohort, signal, bin, slot]: fixed weights, or the change that a matched slot looks for."""
 
     values: Floats
     matched: Bools  # [signal, slot]
@@ -86,7 +85,9 @@ def _contrasts(signal: Signal, usual: Floats) -> dict[str, Floats]:
     def change(moved: Floats) -> Floats:
         def at(points: Floats) -> Floats:
             position = np.interp(points, edges, np.arange(len(edges)))
-            return cumulative @ np.maximum(1 - np.abs(np.arange(len(edges))[:, None] - position), 0)
+            return cast(
+                Floats, cumulative @ np.maximum(1 - np.abs(np.arange(len(edges))[:, None] - position), 0)
+            )
 
         gained = at(edges - moved) - at(edges + moved)
         gained[:, [0, -1]] = 0
@@ -107,15 +108,8 @@ def scatter(residual: Floats, rows: Floats, folds: list[slice]) -> list[Floats]:
     size = np.sqrt(np.einsum("...b,...b->...", even, even))
     even /= np.maximum(ratio(size, 1.3 * mean_where(size, known)), 1)[..., None]
 
-    def outer(part: Floats) -> Floats:
-        stacked = np.ascontiguousarray(part.transpose(1, 2, 0, 3))
-        return stacked.swapaxes(-1, -2) @ stacked
-
-    def of(part: Floats) -> Floats:
-        sums = np.add.reduceat(part, np.arange(0, len(part), SPAN))
-        return (1 - _LASTING) * outer(part) + _LASTING * outer(sums)
-
-    return [of(even[fold]) for fold in folds]
+    by_cell = np.ascontiguousarray(even.transpose(1, 2, 0, 3))
+    return [by_cell[:, :, fold].swapaxes(-1, -2) @ by_cell[:, :, fold] for fold in folds]
 
 
 def fit_weights(templates: Templates, covariance: Floats) -> Floats:

@@ -1,7 +1,7 @@
 """Multivariate drift: the maximum mean discrepancy of pairs of columns, by random features."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Self, cast
 
 import numpy as np
 
@@ -22,7 +22,7 @@ class Dependence:
         return type(self)(self.mean[cohorts], self.deviation[cohorts], self.rows[cohorts])
 
     def squares(self, correlations: Floats, rows: Floats) -> Floats:
-        """Each product's squared, studentised gap from the reference. Their mean is the squared discrepancy."""
+        """Each product's squared, studentised gap from the reference; their mean is the squared MMD."""
         precision = np.minimum(ratio(rows, self.rows), 1) * (rows >= _FEWEST_ROWS)
         return ((correlations - self.mean) / self.deviation) ** 2 * precision[..., None].astype(np.float32)
 
@@ -42,4 +42,4 @@ def excess(squares: Floats, rows: Floats) -> Floats:
     In this form it gets the seasons, references, detectors and calibration of any other signal.
     """
     share = 1 - 1 / np.maximum(np.sqrt(squares.mean(axis=-1)), 1)
-    return np.stack([share, 1 - share], axis=-1) * (rows * (rows >= _FEWEST_ROWS))[..., None]
+    return cast(Floats, np.stack([share, 1 - share], axis=-1) * (rows * (rows >= _FEWEST_ROWS))[..., None])

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from scipy.special import stdtr
 
-from daews.arrays import Bools, Floats, Ints, ratio, widen
+from daews.arrays import Bools, Floats, Ints, quantile_where, ratio, widen
 from daews.config.durations import DAY
 from daews.summaries.sightings import Sightings
 
@@ -32,22 +32,13 @@ class Fleet:
     mean: Floats
     squares: Floats
     trend: Floats
+    own_trend: Floats  # with the fleet's movement left in
 
     @classmethod
     def none(cls, splits: int, columns: int) -> Self:
-        times, sums = np.zeros((2, 0), np.int64), np.zeros((4, columns, 0), np.float32)
-        return cls(
-            times[0],
-            times[1],
-            np.zeros(0),
-            np.zeros(0),
-            np.zeros(0),
-            np.zeros((splits, 0), np.int64),
-            sums[0],
-            sums[1],
-            sums[2],
-            sums[3],
-        )
+        times, counts = np.zeros(0, np.int64), np.zeros(0)
+        cohorts, sums = np.zeros((splits, 0), np.int64), np.zeros((columns, 0), np.float32)
+        return cls(times, times, counts, counts, counts, cohorts, sums, sums, sums, sums, sums)
 
     def widen(self, devices: int) -> None:
         vars(self).update({name: widen(array, devices, axis=-1) for name, array in vars(self).items()})
@@ -64,20 +55,16 @@ class Fleet:
         self.newest[at], self.seen_until[at], self.cohorts[:, at] = seen.newest, end, seen.cohorts
 
         present = seen.sizes > 0
-        scores = seen.totals / np.maximum(seen.sizes, 1)
+        windows, mean = self.windows[:, at], self.mean[:, at]
+        gaps = own = (seen.totals / np.maximum(seen.sizes, 1) - mean) * present
         if len(at) >= 3:  # what moves the whole fleet belongs to its cohorts
-            usual = (scores - self.mean[:, at]) * present
-            scores = scores - usual.sum(axis=1, keepdims=True) / np.maximum(
-                present.sum(axis=1, keepdims=True), 1
-            )
-        gaps = (scores - self.mean[:, at]) * present
-        learning = present & (self.windows[:, at] < _BASELINE)
-        self.trend[:, at] += (
-            (1 - _MEMORY) * (gaps - self.trend[:, at]) * (present & (self.windows[:, at] >= 2))
-        )
-        self.windows[:, at] += learning
-        step = gaps * learning / np.maximum(self.windows[:, at], 1)
-        self.mean[:, at] += step
+            gaps = (own - quantile_where(own, present & (windows > 0), 0.5, axis=1)) * present
+        gain = (1 - _MEMORY) * (present & (windows >= 2))
+        self.trend[:, at] += gain * (gaps - self.trend[:, at])
+        self.own_trend[:, at] += gain * (own - self.own_trend[:, at])
+        learning = present & (windows < _BASELINE)
+        step = gaps * learning / (windows + 1)
+        self.windows[:, at], self.mean[:, at] = windows + learning, mean + step
         self.squares[:, at] += gaps * (gaps - step) * learning
 
     def tracked(self, end: int) -> Bools:
@@ -112,6 +99,7 @@ class Fleet:
         ]
         scores /= np.maximum(bulk, 1)[:, None]
         p_values = np.ones(scores.shape)
-        large = scores > 2
+        # Standing still while the rest of the fleet moves is not drift.
+        large = (scores > 2) & (self.own_trend * np.sign(self.trend) > np.abs(self.trend) / 2)
         p_values[large] = 2 * stdtr((freedom + _BORROWED)[large], -scores[large])
         return p_values, tested

@@ -1,5 +1,7 @@
 """Distances between two histograms. docs/method.md states how far binning takes them from exact."""
 
+from typing import cast
+
 import numpy as np
 
 from daews.arrays import Floats
@@ -14,7 +16,7 @@ def _dot(left: Floats, right: Floats) -> Floats:
 
 def kolmogorov_smirnov(comparison: Comparison) -> Floats:
     """For categories, the largest change of one share."""
-    return comparison.lead.max(axis=-1)
+    return cast(Floats, comparison.lead.max(axis=-1))
 
 
 def wasserstein(comparison: Comparison) -> Floats:

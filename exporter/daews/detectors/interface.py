@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Protocol
+from typing import Protocol, cast
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from daews.detectors.signals import Signals
 
 @dataclass(frozen=True)
 class Comparison:
-    """Windows against one reference. Histograms are [window, cohort, signal, bin], all zero where unscored."""
+    """Windows against one reference. Histograms are [window, cohort, signal, bin], and 0 where unscored."""
 
     observed: Floats
     expected: Floats  # with the same sums
@@ -20,7 +20,7 @@ class Comparison:
 
     @cached_property
     def rows(self) -> Floats:
-        return self.observed.sum(axis=-1)
+        return cast(Floats, self.observed.sum(axis=-1))
 
     @cached_property
     def residual(self) -> Floats:

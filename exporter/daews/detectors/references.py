@@ -1,7 +1,7 @@
 """What each window is compared with: the anchor, the local reference and the cohort's peers."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Self, cast
 
 import numpy as np
 
@@ -22,7 +22,7 @@ def expect(observed: Floats, usual: Floats, pooled: Bools, envelope: Floats, sig
         allowed = np.clip(gap, envelope[0][pooled], envelope[1][pooled])
         allowed = np.where(signals.ordered[:, None], np.diff(allowed, prepend=np.float32(0)), allowed)
         expected[:, pooled] = shares(np.maximum(expected[:, pooled] + allowed, 0))
-    return expected * observed.sum(axis=-1, keepdims=True)
+    return cast(Floats, expected * observed.sum(axis=-1, keepdims=True))
 
 
 def envelopes(usual: Floats, groups: list[Ints], signals: Signals) -> Floats:
@@ -37,14 +37,14 @@ def _profile(residual: Floats, signals: Signals) -> Floats:
 
 
 def roll_up(whole: Comparison, totals: Floats, members: Ints, kept: Bools) -> list[Floats]:
-    """Observed counts, expected counts and totals of the kept cells, with `all` as the sum of a split's cohorts.
+    """Observed and expected counts and totals of the kept cells, with `all` as the sum of a split.
 
     What `all` expects then follows the window's mix of cohorts, so a new mix is not drift of a column.
     """
     additive = slice(0, int(whole.signals.additive.sum()))
 
     def of_members(part: Floats) -> Floats:
-        return part[:, members, additive].sum(axis=1)
+        return cast(Floats, part[:, members, additive].sum(axis=1))
 
     parts = [part * kept[..., None] for part in (whole.observed, whole.expected, totals)]
     if len(members):

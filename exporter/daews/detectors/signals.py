@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 
@@ -49,7 +50,7 @@ class Signals:
 
     @cached_property
     def joint(self) -> Bools:
-        return (self.sorts == Sort.RECONSTRUCTION) | (self.sorts == Sort.DEPENDENCE)
+        return cast(Bools, (self.sorts == Sort.RECONSTRUCTION) | (self.sorts == Sort.DEPENDENCE))
 
     @cached_property
     def additive(self) -> Bools:

@@ -1,4 +1,4 @@
-"""Stores nested dataclasses of arrays as JSON and raw bytes. Reading builds only the types that were asked for."""
+"""Stores nested dataclasses of arrays as JSON and raw bytes. Reading builds only the declared types."""
 
 import json
 import zlib

@@ -6,17 +6,16 @@ from typing import Self
 
 import numpy as np
 
-from daews.arrays import Bools, Floats, Ints, pick, ratio, smooth, widen
+from daews.arrays import Bools, Floats, Ints, any_along, pick, ratio, smooth, widen
 from daews.calibration.budget import OFF_RATE, score_at
 from daews.calibration.lens import Lens
 from daews.config.schema import Model
 from daews.detectors.anchor import FEWEST_WINDOWS
-from daews.detectors.cusum import Cusum
+from daews.detectors.cusum import Cusum, new_memory
 from daews.detectors.dependence import excess
 from daews.detectors.distances import KS, PSI, kolmogorov_smirnov, measure
 from daews.detectors.interface import Comparison
 from daews.detectors.references import Backlog, Local, against_peers, moved_by, peer_residuals
-from daews.detectors.signals import Sort
 from daews.engine.baseline import ANCHOR, PEERS, Baseline, DriftBaseline
 from daews.engine.fit import sound_cells
 from daews.engine.provisional import LARGE_PSI, SMALL_PSI, lasting_psi
@@ -28,7 +27,7 @@ from daews.summaries.summary import Summary
 from daews.summaries.windows import Windows
 
 _TREND_MEMORY = 0.8
-_TREND_ERROR = np.sqrt((1 - _TREND_MEMORY) / (1 + _TREND_MEMORY))
+_TREND_VARIANCE = (1 - _TREND_MEMORY) / (1 + _TREND_MEMORY)
 
 
 class Unscored(IntEnum):
@@ -87,7 +86,7 @@ class DriftStage:
 
     backlog: Backlog
     local: Local
-    sums: Floats  # [reference, side, cohort, contrast]
+    sums: Floats  # [reference, ...]: the CUSUMs' memory
     trends: Floats  # [reference, cohort, contrast]
     lately: Floats
     smoothed: Floats
@@ -104,7 +103,7 @@ class DriftStage:
         return cls(
             Backlog([]),
             Local.none(signals),
-            none(references, 2, 0, contrasts),
+            np.array([new_memory(0, contrasts)] * references),
             none(references, 0, contrasts),
             none(0, len(signals), len(DETECTORS)),
             np.zeros((0, len(signals))),
@@ -132,73 +131,70 @@ class DriftStage:
         usual = anchor.profile.at(baseline.calendar.slots(windows), len(windows))
         whole = anchor.compare(anchor.signals.histograms(summary, discrepancy), usual, roster)
         sound = sound_cells(~_explained(whole, reach, lenses[ANCHOR]), anchor.signals)
-        sound[
-            :, anchor.pooled(cohorts)
-        ] &= ~anchor.signals.joint  # how a new cohort's columns relate is unknown
-        own, totals = anchor.scorable(
-            whole, summary, sound & lenses[ANCHOR].usable, roster, self.backlog, model.min_rows
-        )
+        # How the columns of a new cohort relate is unknown.
+        sound[:, anchor.pooled(cohorts)] &= ~anchor.signals.joint
+        usable = lenses[ANCHOR].usable
+        own, totals = anchor.scorable(whole, summary, sound & usable, roster, self.backlog, model.min_rows)
         scored = own.rows > 0
 
-        local = moved_by(own, self.local.change)
-        raw, near, eta = measure(own), measure(local), etas(model)
-        blended = replace(own, expected=local.expected + eta[-1] * (own.expected - local.expected))
-        views = [
-            replace(
-                self._view(ANCHOR, blended, near + eta[:-1] * (raw - near), drift, lenses[ANCHOR]),
-                comparison=own,
-                distances=raw,
-            )
-        ]
-        deviations = np.stack([raw[..., KS], near[..., KS], np.full(scored.shape, np.nan)], axis=-1)
-        if len(lenses) > PEERS:
-            groups = anchor.peers(roster)
-            others, compared = peer_residuals(own, groups)
-            peers = against_peers(own, others, compared & lenses[PEERS].usable, drift.following[sources])
-            views.append(view := self._view(PEERS, peers, measure(peers), drift, lenses[PEERS]))
-            alarming = drift.panel.fuse(view.evidence) > drift.rarity.evidence(OFF_RATE)
-            view.evidence[echoes(view.trend, view.leader, alarming, groups)] = 0
-            deviations[..., 2] = np.where(peers.rows > 0, view.distances[..., KS], np.nan)
-
+        views, deviations = self._views(model, drift, roster, own, lenses)
         evidence = np.max([view.evidence for view in views], axis=0)
         fused = drift.panel.fuse(evidence)
         scores = drift.rarity.score(fused)
-        trends = np.stack([np.take_along_axis(view.trend, view.leader, -1) for view in views], axis=-1)
-        claims = np.stack([drift.panel.fuse(view.evidence) for view in views], axis=-1)
-        reference = np.argmax(claims + 0.01 * np.abs(trends), axis=-1)
-        trend, effect = (
-            pick(trends, reference),
-            pick(np.stack([view.effect for view in views], axis=-1), reference),
-        )
+        reference, trend, effect = _strongest(views, drift)
         # The root of the PSI is about the shift in standard deviations that would give it.
-        shape = np.sqrt(np.maximum(raw[..., PSI] ** 2 - lenses[ANCHOR].distances.centre[..., PSI] ** 2, 0))
-        size = np.maximum(np.abs(effect), shape)
+        excess_psi = views[ANCHOR].distances[..., PSI] ** 2 - lenses[ANCHOR].distances.centre[..., PSI] ** 2
+        size = np.maximum(np.abs(effect), np.sqrt(np.maximum(excess_psi, 0)))
         if baseline.calibration == "provisional":
-            psi, self.lasting = lasting_psi(
-                own,
-                widen(self.lasting, cohorts),
-                lenses[ANCHOR].distances.rows[..., 0] * baseline.windows,
-                model,
-            )
-            size = np.where((psi > LARGE_PSI) & (anchor.signals.sorts != Sort.DEPENDENCE), size, 0)
-            scores = np.where(
-                (psi > SMALL_PSI) & (anchor.signals.sorts != Sort.DEPENDENCE),
-                scores,
-                np.minimum(scores, score_at(2 * OFF_RATE)),
-            )
+            reference_rows = lenses[ANCHOR].distances.rows[..., 0] * baseline.windows
+            psi, self.lasting = lasting_psi(own, widen(self.lasting, cohorts), reference_rows, model)
+            size = np.where(psi > LARGE_PSI, size, 0)
+            scores = np.where(psi > SMALL_PSI, scores, np.minimum(scores, score_at(2 * OFF_RATE)))
 
-        lately = smooth(
-            -np.expm1(-evidence), scored[..., None], widen(self.lately, cohorts, fill=0.5), _TREND_MEMORY
-        )
-        smoothed = smooth(scores, scored, widen(self.smoothed, cohorts), model.persistence.smoothing)
+        self.lately, self.smoothed = widen(self.lately, cohorts, fill=0.5), widen(self.smoothed, cohorts)
+        lately = smooth(-np.expm1(-evidence), scored[..., None], self.lately, _TREND_MEMORY)
+        smoothed = smooth(scores, scored, self.smoothed, model.persistence.smoothing)
         self.lately, self.smoothed = lately[-1], smoothed[-1]
         agreement, agreed = drift.panel.agreement(lately)
-        error = np.sqrt(1 + 1 / (_TREND_ERROR**2 * baseline.windows)) * _TREND_ERROR  # the reference errs too
-        reasons = _reasons(scored, whole, summary, sound, anchor.windows[sources], lenses[ANCHOR].usable)
+        error = np.sqrt(_TREND_VARIANCE + 1 / baseline.windows)  # the reference errs too
         return DriftStep(
-            views, totals, reasons, deviations, evidence, fused, scores, smoothed, reference, trend, effect, size,
-            agreement, agreed, error / (error + np.abs(trend)), blame,
-        )  # fmt: skip
+            views=views,
+            totals=totals,
+            reasons=_reasons(scored, whole, summary, sound, anchor.windows[sources], usable),
+            deviations=deviations,
+            evidence=evidence,
+            fused=fused,
+            scores=scores,
+            smoothed=smoothed,
+            reference=reference,
+            trend=trend,
+            effect=effect,
+            size=size,
+            agreement=agreement,
+            agreed=agreed,
+            uncertainty=error / (error + np.abs(trend)),
+            blame=blame,
+        )
+
+    def _views(
+        self, model: Model, drift: DriftBaseline, roster: Roster, own: Comparison, lenses: list[Lens]
+    ) -> tuple[list[View], Floats]:
+        """Against the blend of anchor and local reference, and against peers; and the deviation from each."""
+        local = moved_by(own, self.local.change)
+        raw, near, eta = measure(own), measure(local), etas(model)
+        blended = replace(own, expected=local.expected + eta[-1] * (own.expected - local.expected))
+        view = self._view(ANCHOR, blended, near + eta[:-1] * (raw - near), drift, lenses[ANCHOR])
+        views = [replace(view, comparison=own, distances=raw)]
+        deviations = np.stack([raw[..., KS], near[..., KS], np.full(own.rows.shape, np.nan)], axis=-1)
+        if len(lenses) > PEERS:
+            groups, following = drift.anchor.peers(roster), drift.following[drift.anchor.sources(len(roster))]
+            others, compared = peer_residuals(own, groups)
+            peers = against_peers(own, others, compared & lenses[PEERS].usable, following)
+            views.append(view := self._view(PEERS, peers, measure(peers), drift, lenses[PEERS]))
+            alarming = drift.panel.fuse(view.evidence) > drift.rarity.evidence(OFF_RATE)
+            view.evidence[echoes(view.trend, view.leader, alarming, groups)] = 0
+            deviations[..., -1] = np.where(peers.rows > 0, view.distances[..., KS], np.nan)
+        return views, deviations
 
     def _dependence(
         self, baseline: Baseline, drift: DriftBaseline, summary: Summary, sources: Ints
@@ -210,7 +206,7 @@ class DriftStage:
             baseline.basis.joint.correlations(summary.waves, rows), rows
         )
         blame = smooth(
-            squares, squares.any(axis=-1, keepdims=True), widen(self.blame, len(sources)), _TREND_MEMORY
+            squares, any_along(squares > 0, -1)[..., None], widen(self.blame, len(sources)), _TREND_MEMORY
         )
         self.blame = blame[-1]
         return excess(squares, rows), blame
@@ -231,6 +227,15 @@ class DriftStage:
         leader = design.leader(cusum.heights + 0.2 * np.abs(trend))
         effect = np.take_along_axis(trend * lens.contrasts.unit, leader, -1)
         return View(comparison, distances, evidence, cusum.scores, trend, leader, effect)
+
+
+def _strongest(views: list[View], drift: DriftBaseline) -> tuple[Ints, Floats, Floats]:
+    """The reference that shows the most, and its trend and effect."""
+    trends = np.stack([np.take_along_axis(view.trend, view.leader, -1) for view in views], axis=-1)
+    effects = np.stack([view.effect for view in views], axis=-1)
+    claims = np.stack([drift.panel.fuse(view.evidence) for view in views], axis=-1)
+    reference = np.argmax(claims + 0.01 * np.abs(trends), axis=-1)
+    return reference, pick(trends, reference), pick(effects, reference)
 
 
 def _explained(whole: Comparison, reach: Floats, lens: Lens) -> Bools:

@@ -117,21 +117,15 @@ class Change:
         observed, expected = (means.mean(axis=0) if len(means) else np.zeros(2)) + bins.centres[0]
         moved = (observed - expected) / (bins.deviation or 1)
         effect = found.effect or 0.0
-        ranks = bins.ranks()
-        spreads = [np.sqrt(max(part @ ranks**2 - (part @ ranks) ** 2, 0)) for part in (live, usual)]
         size = f"mean {number(observed)}, against {number(expected)} {against}"
-        if abs(moved) >= abs(effect) / 3:
-            effect = moved
-            deviations = f" ({moved:+.2f} sd)" if bins.deviation else ""
-            text = (
-                f"{'up' if moved > 0 else 'down'} by {number(abs(observed - expected))}{deviations}: {size}"
-            )
-        elif self.moment.drift.design.names[self._contrast] == "spread":
-            text = (
-                f"{'more' if spreads[0] > spreads[1] else 'less'} spread out ({abs(effect):.2f} sd): {size}"
-            )
+        reshaped = abs(moved) < abs(effect) / 3
+        if reshaped and self.moment.drift.design.names[self._contrast] == "spread":
+            text = f"{'more' if effect > 0 else 'less'} spread out ({abs(effect):.2f} sd): {size}"
         else:
-            text = f"shape changed, with values moving {'up' if effect > 0 else 'down'} ({effect:+.2f} sd): {size}"
+            deviations = f" ({moved:+.2f} sd)" if bins.deviation else ""
+            text = f"{'up' if moved > 0 else 'down'} by {number(abs(observed - expected))}{deviations}"
+            text += f", with a changed shape ({abs(effect):.2f} sd): {size}" if reshaped else f": {size}"
+            effect = np.copysign(effect, moved) if reshaped else moved
         outer = np.sort(
             [*bins.span, *bins.centres[[0, -1]], *(2 * bins.centres[[0, -1]] - bins.edges[[0, -1]])]
         )
@@ -158,7 +152,8 @@ class Change:
             np.argmax(np.maximum(gaps, -0.8 * gaps))
         )  # a category that gained says more than one that lost
         direction = "up" if gaps[most] > 0 else "down"
-        text = f"{labels[most]} is {direction} to {percent(live[most])} of rows, against {percent(usual[most])} {against}"
+        text = f"{labels[most]} is {direction} to {percent(live[most])} of rows"
+        text += f", against {percent(usual[most])} {against}"
         histogram = Histogram(kind="categorical", labels=labels, reference=_plain(usual), live=_plain(live))
         numbers = {"observed": round(float(live[most]), 5), "expected": round(float(usual[most]), 5)}
         return found.model_copy(update={"text": text, "histogram": histogram, **numbers})

@@ -111,7 +111,7 @@ class DriftWitness:
         return episode, named, named[0][0]
 
     def _ranked(self, cells: list[Cell]) -> list[Cell]:
-        """The cells, and others of the same signals that Benjamini-Hochberg selects; the most responsible first."""
+        """The cells, and those of their signals that Benjamini-Hochberg selects; most responsible first."""
         assert self.moment
         step, signals = self.moment.step, self.moment.drift.anchor.signals
         scores, trend = step.scores[self.window], step.trend[self.window]
@@ -188,12 +188,13 @@ class DriftWitness:
         boundary, value = self.model.boundaries[at], float(self.crossings.values[self.window, cell[0], at])
         above = boundary.above is not None and value > boundary.above
         limit = (boundary.above if above else boundary.below) or 0.0
+        side = "above" if above else "below"
         name = " of ".join(filter(None, [boundary.quantity.removeprefix("daews_"), boundary.check]))
         return Finding(
             cohort=self.roster.names[cell[0]],
             feature=self._feature(cell),
             signal=quantity(boundary),
-            text=f"{name} is {wording.number(value)}, {'above' if above else 'below'} the boundary of {wording.number(limit)}",
+            text=f"{name} is {wording.number(value)}, {side} the boundary of {wording.number(limit)}",
             score=1.0,
             expected=limit,
             observed=value,

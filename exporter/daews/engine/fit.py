@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from daews.arrays import Bools, Floats, Ints, mean_where, ratio, shares, widen
+from daews.arrays import Bools, Floats, Ints, any_along, mean_where, ratio, shares, widen
 from daews.calibration.lens import fit_lens
 from daews.config.durations import format_duration
 from daews.config.schema import Model
@@ -12,8 +12,9 @@ from daews.detectors.anchor import FEWEST_WINDOWS, Anchor
 from daews.detectors.contrasts import lay_out
 from daews.detectors.dependence import Dependence, excess, fit_dependence
 from daews.detectors.references import Backlog, against_peers, envelopes, fit_following, peer_residuals
-from daews.detectors.signals import Signals, signals_of
+from daews.detectors.signals import Signals, Sort, signals_of
 from daews.engine.baseline import Baseline, Calibration, DriftBaseline
+from daews.engine.quality import gross_rise
 from daews.engine.rehearsal import rehearse
 from daews.quality.checks import Checklist, tally
 from daews.quality.explain import NO_FAULT, reach
@@ -24,7 +25,7 @@ from daews.summaries.season import Calendar, Profile, cross_fit, fit_profile, fo
 from daews.summaries.summary import Summary
 from daews.summaries.windows import Windows
 
-_SHORT = 0.5  # of a budget period
+_SHORT = 0.4  # of a budget period
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,7 @@ def fit(
     alive = np.maximum.accumulate(rows > 0).astype(np.float32)  # a cohort is not silent before its first row
     expected = cross_fit(rows, alive, timing.slots, timing.folds)[..., 0] * (real and not model.window.rows)
     tallies = tally(summary, windows, expected, past.silent, past.regular)
-    limits = fit_limits(tallies, checklist, timing.slots, timing.folds)
+    limits = fit_limits(tallies, checklist, timing.slots, timing.folds, gross_rise(model))
     verdict = judge(tallies, checklist, limits.usual.at(timing.slots, len(windows))[..., 0], limits.margin)
     faulty = reach(verdict, verdict.breached, checklist, summary.rows, roster) > NO_FAULT
 
@@ -100,8 +101,10 @@ def fit(
 def sound_cells(columns: Bools, signals: Signals) -> Bools:
     """From columns to signals. A fault in any column spoils the joint ones, and lost rows spoil the mix."""
     sound = widen(columns, len(signals), axis=-1)
-    sound[..., signals.columns :] = columns.any(axis=-1).all(axis=1)[:, None, None]
+    sound[..., signals.columns :] = ~any_along(~any_along(columns, -1), 1)[:, None, None]
     sound[..., signals.joint] = columns.all(axis=-1, keepdims=True)
+    dependence = signals.sorts == Sort.DEPENDENCE
+    sound[:, 0, dependence] = sound[:, :, dependence].all(axis=1)  # it is not summed from sound cohorts
     return sound
 
 
@@ -177,8 +180,9 @@ def _shortness(model: Model, windows: int, budget: float, short: bool) -> list[s
     wanted = int(_SHORT * budget)
     span = f" ({format_duration(wanted * model.window.micros)})" if model.window.micros else ""
     return [
-        f"The reference gives {windows:,} windows, which is short for one false alert in {budget:,.0f}. Thresholds are "
-        f"extrapolated and set on the quiet side; at least {wanted:,} windows{span} would find smaller changes."
+        f"The reference gives {windows:,} windows, which is short for one false alert in {budget:,.0f}. "
+        "Thresholds are extrapolated and set on the quiet side; "
+        f"at least {wanted:,} windows{span} would find smaller changes."
     ]
 
 

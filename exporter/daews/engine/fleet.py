@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from daews.arrays import Bools, Floats, pick
+from daews.arrays import Bools, Floats, any_along, pick
 from daews.config.schema import Model
 from daews.detectors.devices import Fleet
 from daews.fusion.selection import benjamini_hochberg
@@ -42,7 +42,7 @@ def watch_fleet(
         silent, regular = fleet.overdue(end) > 1, fleet.regular(end)
         chosen = [fleet.tracked(end), silent, regular, silent & regular]
         if every_window or window == len(windows) - 1:
-            chosen.append(_drifting(fleet, end)[1].any(axis=0))
+            chosen.append(any_along(_drifting(fleet, end)[1], 0))
         counts[: len(chosen), window] = [fleet.by_cohort(each, cohorts) for each in chosen]
     return FleetWatch(*counts)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from opentelemetry import trace
 
-from daews.arrays import Bools, Floats, Ints, ratio, widen
+from daews.arrays import Bools, Floats, Ints, any_along, ratio, widen
 from daews.config.schema import Model
 from daews.engine.baseline import Baseline, drift_thresholds
 from daews.engine.drift import Unscored
@@ -86,7 +86,7 @@ def run(
         levels=drift_levels.max(axis=-1, initial=0),
         scored=(reasons == Unscored.SCORED).any(axis=-1),
         scores=(step.scores * step.scored).max(axis=-1) if step else np.zeros(summary.rows.shape),
-        faulty=quality.levels.any(axis=-1),
+        faulty=any_along(quality.levels > 0, -1),
     )
     return Result(evaluated, reasons, hearing.onsets(), timeline, episodes)
 
@@ -109,7 +109,7 @@ def _standing(state: State, cohorts: int) -> Ints:
 
 def _levels(model: Model, state: State, evaluated: Evaluated, crossings: Crossings) -> Ints:
     cohorts, crossed = crossings.known.shape[1], crossings.crossed.astype(float)
-    critical = np.zeros(crossed.shape, np.int8)
+    critical: Ints = np.zeros(crossed.shape, np.int8)
     state.boundaries = state.boundaries.widened(cohorts)
     if model.boundaries:
         thresholds = boundaries.thresholds(model.persistence.stabilisation)
@@ -118,7 +118,7 @@ def _levels(model: Model, state: State, evaluated: Evaluated, crossings: Crossin
         )
     if not (state.drift and (step := evaluated.drift)):
         return 2 * critical
-    required = required_effect(model, evaluated.summary.rows, crossings.near.any(axis=-1))
+    required = required_effect(model, evaluated.summary.rows, any_along(crossings.near, -1))
     material = step.agreed & (step.size > required[..., None])
     track = state.drift.track.widened(cohorts)
     state.drift.track, raised = levels.advance(

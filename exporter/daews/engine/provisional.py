@@ -10,6 +10,7 @@ from daews.config.schema import Model
 from daews.detectors.distances import population_stability
 from daews.detectors.interface import Comparison
 from daews.detectors.references import LOCAL_PERIOD
+from daews.detectors.signals import Sort
 from daews.engine.fit import Past
 
 SMALL_PSI, LARGE_PSI = 0.1, 0.25
@@ -32,12 +33,13 @@ def lasting_psi(
     )
     bins = np.count_nonzero(usual, axis=-1)
     noise = (bins + 3 * np.sqrt(2 * bins)) * (ratio(1, rows[..., 0]) + 1 / reference_rows)
-    return psi - noise, lasting[-1]
+    # The size of a discrepancy depends on how rows move together, which drawn windows cannot show.
+    return (psi - noise) * (own.signals.sorts != Sort.DEPENDENCE), lasting[-1]
 
 
 @dataclass
 class Lessons:
-    """Live windows that will calibrate the model, gathered in periods. A period with a warning teaches nothing."""
+    """Live windows that will calibrate the model, in periods. A period with a warning teaches nothing."""
 
     periods: list[Past] = field(default_factory=list)
     current: list[Past] = field(default_factory=list)

@@ -30,6 +30,11 @@ def quality_thresholds(model: Model) -> Thresholds:
     return Thresholds(q, 3, model.persistence.stabilisation, (0.5, 0.5), (0.5, 0.5), 0.4)
 
 
+def gross_rise(model: Model) -> float:
+    """More is asked of a window that raises an incident alone."""
+    return 0.45 if model.window.micros >= _LONG_WINDOW else 0.3
+
+
 @dataclass(frozen=True)
 class QualityStep:
     checklist: Checklist
@@ -80,8 +85,12 @@ class QualityStage:
         slot = level_slots(baseline.calendar, windows, model.window.micros)
         expected, silence = self.traffic.expect(summary.rows, shape, slot, margin[:, VOLUME])
 
-        tallies = tally(summary, windows, expected, fleet.silent_regular, fleet.regular)
-        verdict = judge(tallies, checklist, baseline.limits.usual.at(slots, count)[..., 0][:, sources], margin)
+        tallies = tally(
+            summary, windows, expected, fleet.silent_regular * whole[:, None], fleet.regular * whole[:, None]
+        )
+        verdict = judge(
+            tallies, checklist, baseline.limits.usual.at(slots, count)[..., 0][:, sources], margin
+        )
         verdict.share[..., FRESHNESS], verdict.usual[..., FRESHNESS], verdict.limit[..., FRESHNESS] = (
             silence >= 1,
             0,

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from daews.arrays import Bools, Floats, pick
+from daews.arrays import Bools, Floats, any_along, pick
 from daews.config.nearest import listing, nearest
 from daews.config.schema import Model
 from daews.detectors.distances import PSI
@@ -143,7 +143,7 @@ def _leading(step: DriftStep, values: Floats) -> Floats:
 
 
 def _of_leader(values: Callable[[DriftStep], Floats]) -> Callable[[Evaluated], Reading | None]:
-    return _of_drift(lambda _, step, names: _plain(_leading(step, values(step)), step.scored.any(axis=-1)))
+    return _of_drift(lambda _, step, names: _plain(_leading(step, values(step)), any_along(step.scored, -1)))
 
 
 def _detector_scores(_: Evaluated, step: DriftStep, names: tuple[str, ...]) -> Reading:
@@ -157,7 +157,7 @@ def _detector_scores(_: Evaluated, step: DriftStep, names: tuple[str, ...]) -> R
 
 def _confidence(evaluated: Evaluated, step: DriftStep, names: tuple[str, ...]) -> Reading:
     index = confidence(step.smoothed, step.agreement, step.uncertainty, evaluated.quality.usable[..., None])
-    return _plain(_leading(step, index), step.scored.any(axis=-1))
+    return _plain(_leading(step, index), any_along(step.scored, -1))
 
 
 def _usable(evaluated: Evaluated) -> Reading:

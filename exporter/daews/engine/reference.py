@@ -64,7 +64,7 @@ def learn(model: Model, reference: Reference | None) -> tuple[Baseline, Register
         )
         baseline = replace(baseline, notes=(note, *baseline.notes))
     # Live rows do not continue the reference's: only devices seen live can fall silent.
-    fleet.seen_until[:], fleet.trend[:] = 0, 0
+    fleet.seen_until[:] = fleet.trend[:] = fleet.own_trend[:] = 0
     return baseline, Register(register.roster, _no_streams(basis), register.devices), fleet
 
 

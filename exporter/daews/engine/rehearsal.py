@@ -1,17 +1,18 @@
-"""Finds the thresholds: the detectors, the fusion and the alert policy run over resampled reference windows."""
+"""Finds the thresholds by running the CUSUM, the fusion and the policy over resampled reference windows."""
 
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 
-from daews.arrays import Bools, Floats, Ints, smooth
+from daews.arrays import Bools, Floats, Ints, any_along, smooth
 from daews.calibration.budget import EMERGING_RATE, Rarity, fit_rarity
 from daews.calibration.lens import HeldOut
-from daews.calibration.resample import draw_paths, independent_blocks
+from daews.calibration.resample import draw_paths
 from daews.calibration.tail import Tail, fit_tail
 from daews.config.schema import Model
 from daews.detectors.contrasts import Design
-from daews.detectors.cusum import CEILING, accumulate
+from daews.detectors.cusum import CEILING, accumulate, new_memory
 from daews.engine.baseline import drift_thresholds
 from daews.fusion.fuse import Panel, fit_panel
 from daews.policy import levels
@@ -29,7 +30,6 @@ class Rehearsed:
     panel: Panel
     rarity: Rarity
     cap: float
-    blocks: int  # stretches of the reference that are about independent
 
 
 def rehearse(
@@ -48,9 +48,6 @@ def rehearse(
     )
     panel = fit_panel(model, evidence[known])
 
-    series = present.any(axis=0)
-    if series.any():
-        blocks = independent_blocks(contrasts[:, series], present[:, series], blocks)
     paths = draw_paths(contrasts, present, blocks, _STEPS, _PATHS, np.random.default_rng(0))
     fused = np.empty((_STEPS, _PATHS, known.shape[-1]), np.float32)
     together = max(_AT_ONCE // (_STEPS * contrasts[0].size), 1)
@@ -59,24 +56,24 @@ def rehearse(
         drawn = paths.windows[:, some]
         simulated = evidence[drawn]
         simulated[..., -1] = tails[-1](
-            _heights(contrasts[drawn] + paths.errors[some], present[drawn], design)
+            _heights(contrasts[drawn] * paths.stretches[some] + paths.errors[some], present[drawn], design)
         )
         fused[:, some] = (panel.fuse(simulated) * known[drawn]).max(axis=2)
     grid = np.linspace(np.quantile(fused.max(axis=-1), 0.5), fused.max() + 0.5, _THRESHOLDS)
-    alerts = _alerts(model, fused, known.any(axis=1)[paths.windows], grid)
+    alerts = _alerts(model, fused, any_along(known, 1)[paths.windows], grid)
     rarity = fit_rarity(grid, alerts, _STEPS * _PATHS / (budget * caution))
     alone = rarity.evidence(EMERGING_RATE) - np.log(max(panel.weights[-1], 1e-6))
-    return Rehearsed(tails, panel, rarity, min(_HEADROOM * tails[-1].statistic(alone), CEILING), len(blocks))
+    return Rehearsed(tails, panel, rarity, min(_HEADROOM * tails[-1].statistic(alone), CEILING))
 
 
 def _heights(contrasts: Floats, present: Bools, design: Design) -> Floats:
     """From [step, path, reference, cohort, contrast] to each cell's highest CUSUM."""
-    sums = np.zeros((2, *contrasts.shape[1:]), np.float32)
+    sums = new_memory(*contrasts.shape[1:])
     return design.strongest(accumulate(contrasts, present, sums, design, CEILING).max(axis=2))
 
 
 def _alerts(model: Model, fused: Floats, scored: Bools, grid: Floats) -> Floats:
-    """How many alerts of level 2 each threshold gives. Signals that rise while one is open count with it only if they rise together."""
+    """How many alerts of level 2 each threshold gives. Signals that rise in the same window count once."""
     unit = Rarity()
     scores = unit.score(fused[:, None] - grid[:, None, None] + unit.evidence(EMERGING_RATE)).astype(
         np.float32
@@ -94,4 +91,4 @@ def _alerts(model: Model, fused: Floats, scored: Bools, grid: Floats) -> Floats:
     )
     raised = levels.advance(track, thresholds, scores, smoothed, known, known)[1] >= 2
     begun = np.diff(raised, axis=0, prepend=False) & raised
-    return begun.any(axis=-1).sum(axis=(0, 2)).astype(float)
+    return cast(Floats, begun.any(axis=-1).sum(axis=(0, 2)).astype(float))

@@ -8,9 +8,7 @@ from daews.config.schema import Model
 from daews.engine.history import History, Timeline
 from daews.engine.monitor import Monitor
 from daews.ingest.reference import Reference
-from daews.summaries.windows import Grid, cut, rows_of, without_strays
-
-_LONGEST_GAP = 500  # empty windows in a row: enough to show the silence
+from daews.summaries.windows import LONGEST_GAP, Grid, cut, rows_of, without_strays
 
 
 def replay(
@@ -27,7 +25,7 @@ def replay(
         notes.append(
             f"{early + future:,} rows were left out, because they are dated far from all the others."
         )
-    rows, windows = cut(batch, model.window, Grid.of(model), _LONGEST_GAP)
+    rows, windows = cut(batch, model.window, Grid.of(model), LONGEST_GAP)
     windows.late[0], windows.future[-1] = early, future
     timelines, done = [], 0
     while done < len(windows):

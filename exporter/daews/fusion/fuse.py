@@ -22,11 +22,11 @@ class Panel:
     voices: Floats  # a detector that repeats the others has less of a voice
 
     def fuse(self, evidence: Floats) -> Floats:
-        """The weighted harmonic mean of the p-values, as evidence. A quiet detector cannot average a loud one away."""
+        """The weighted harmonic mean of the p-values, in which a quiet detector cannot hide a loud one."""
         return np.log(np.exp(np.minimum(evidence, _MOST_EVIDENCE)) @ self.weights)
 
     def agreement(self, lately: Floats) -> tuple[Floats, Bools]:
-        """From each detector's recent mean score: the share of voices that agree, and whether two or more do."""
+        """From the detectors' recent mean scores: the share of voices that agree, and whether two do."""
         votes = (lately > _VOTE) & (self.weights > 0)
         return votes @ self.voices, votes.sum(axis=-1) >= min(2, np.count_nonzero(self.weights))
 
@@ -36,7 +36,7 @@ def etas(model: Model) -> Floats:
 
 
 def fit_panel(model: Model, evidence: Floats) -> Panel:
-    """`evidence` is [stable cell, detector]. A weight that the config leaves open is estimated within bounds."""
+    """`evidence` is [stable cell, detector]. Weights not set in the config are estimated within bounds."""
     centred = evidence - evidence.mean(axis=0) if len(evidence) else evidence
     products = centred.T @ centred
     spread = np.sqrt(np.diag(products))

@@ -47,7 +47,8 @@ def cross(
     boundaries: tuple[Boundary, ...], readings: dict[str, Reading], roster: Roster, windows: int
 ) -> Crossings:
     shape = (windows, len(roster), len(boundaries))
-    found = Crossings(*(np.zeros(shape, bool) for _ in range(3)), np.zeros(shape), np.zeros(shape, int))
+    flags = np.zeros((3, *shape), bool)
+    found = Crossings(flags[0], flags[1], flags[2], np.zeros(shape), np.zeros(shape, int))
     for at, boundary in enumerate(boundaries):
         if (reading := readings.get(quantity(boundary))) is None:
             continue

@@ -1,7 +1,7 @@
 """Persistence and hysteresis. rules/ holds the same definition in PromQL."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Self, cast
 
 import numpy as np
 
@@ -81,5 +81,5 @@ def _step(
 
 
 def leaders(track: Track) -> Ints:
-    """Each cohort's signal with the highest level and, among those, the highest score. It speaks for the cohort."""
-    return np.argmax(4 * track.level + track.scores[0], axis=-1)
+    """The signal that speaks for each cohort: of those with the highest level, the highest in score."""
+    return cast(Ints, np.argmax(4 * track.level + track.scores[0], axis=-1))

@@ -1,4 +1,4 @@
-"""How large an effect must be to matter. The budget holds whatever this says, since it only withholds level 2."""
+"""How large an effect must be to matter. This only withholds level 2, so the budget holds regardless."""
 
 import numpy as np
 

@@ -9,7 +9,7 @@ _RAMP_MARGIN = 1.0
 
 
 def onset(scores: Floats) -> tuple[int, bool]:
-    """The first window of the step or ramp that best fits a series of standardised scores, and whether it is a step."""
+    """The first window of the step or ramp that best fits the scores, and whether it is a step."""
     since = np.arange(len(scores)) - np.arange(len(scores))[:, None] + 1
     step, ramp = (
         (shape @ scores) ** 2 / (shape**2).sum(axis=1) for shape in (1.0 * (since > 0), since.clip(0))

@@ -66,7 +66,7 @@ class Tracker:
         return [each.episode for each in changed.values()]
 
     def forget(self, first_signal: int, end: int) -> list[Episode]:
-        """Drops the signals from this one on, which a new config has replaced. Gives the episodes that this ends."""
+        """Drops the signals from this one on, for a new config. Gives the episodes that this ends."""
         for each in self.open:
             each.members, each.named = (
                 [cell for cell in cells if cell[1] < first_signal] for cells in (each.members, each.named)

@@ -9,12 +9,14 @@ _MOST_SAID = 3
 
 NEXT_STEPS: dict[Diagnosis, str] = {
     "ingestion": "Check the senders, gateways and queues of these cohorts. Do not retrain on this period.",
-    "schema": "Check recent changes to the producer's schema, units or encoding. Do not retrain on this period.",
+    "schema": "Check for changes to the producer's schema, units or encoding. Do not retrain on this period.",
     "data_quality": "Check the sensor or the job that fills these columns. Do not retrain on this period.",
-    "covariate": "No pipeline fault explains this. Find out what changed in these cohorts, and check the model's accuracy there.",
-    "prediction": "The model's outputs moved. Check for a release or a change in unwatched inputs, then check its accuracy.",
+    "covariate": "No pipeline fault explains this. Find out what changed in these cohorts, "
+    "and check the model's accuracy there.",
+    "prediction": "The model's outputs moved. Check for a release or a change in unwatched inputs, "
+    "then check its accuracy.",
     "cohort_mix": "The mix of cohorts changed. Confirm that a rollout or rerouting explains it.",
-    "boundary": "A configured boundary is crossed. Decide now whether to abstain, isolate the cohort or roll back.",
+    "boundary": "A configured boundary is crossed. Decide now whether to abstain, isolate or roll back.",
 }
 WEAK_STEP = "No action is needed yet. The signal is small or its detectors do not agree."
 

@@ -32,7 +32,7 @@ ROW_CHECKS = (
     Check("lateness", "ingestion", "of the rows came after their window had closed"),
     Check("clock", "ingestion", "of the rows are dated in the future"),
     Check("duplicates", "ingestion", "of the rows are duplicates", distorts=False),
-    Check("reordering", "ingestion", "of the rows are out of order", floor=0.1, distorts=False),
+    Check("reordering", "ingestion", "of the rows are out of order", floor=0.3, distorts=False),
 )
 VALUE_CHECKS = (
     Check("schema", "schema", "of the rows came without the column"),

@@ -1,5 +1,7 @@
 """How much of a column's distribution the known faults could have moved."""
 
+from typing import cast
+
 import numpy as np
 
 from daews.arrays import Bools, Floats, ratio
@@ -30,4 +32,4 @@ def reach(verdict: Verdict, faulty: Bools, checklist: Checklist, rows: Floats, r
         hit = (rows[:, members, None] * share / np.maximum(1 - share, 0.05)).sum(axis=1, keepdims=True)
         spread = np.minimum(ratio(hit, rows[:, others, None]), share.max(axis=1, keepdims=True))
         total[:, others] = np.maximum(total[:, others], np.where(spread >= _NEGLIGIBLE, spread, NO_FAULT))
-    return total
+    return cast(Floats, total)

@@ -5,12 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
-from daews.arrays import Bools, Floats, Ints, quantile_where, ratio
+from daews.arrays import Bools, Floats, Ints, any_along, quantile_where, ratio
 from daews.quality.checks import SURGE, VOLUME, Checklist, Tally
 from daews.summaries.season import Profile, cross_fit, fit_profile
 
 _SIGMAS = 4.5
-_GROSS = 0.45  # a rise this large is a fault even if the reference had it now and then
 
 
 @dataclass(frozen=True)
@@ -48,14 +47,24 @@ def no_limits(checklist: Checklist) -> Limits:
 
 
 def fit_limits(
-    tally: Tally, checklist: Checklist, slots: list[tuple[Ints, int]], folds: list[slice]
+    tally: Tally, checklist: Checklist, slots: list[tuple[Ints, int]], folds: list[slice], gross: float
 ) -> Limits:
+    """A rise of `gross` is a fault even if the reference had it now and then."""
     failed, total = tally.failed[..., None].copy(), tally.total[..., None]
     failed[:, :, [VOLUME, SURGE]] = 0  # the expected rows already follow the season
     excess = ratio(tally.failed, tally.total) - cross_fit(failed, total, slots, folds)[..., 0]
     judged = tally.total >= 2 * checklist.fewest
     common, rare = (quantile_where(excess, judged, level)[0] for level in (0.97, 0.995))
-    margin = np.maximum(1.25 * common, np.minimum(1.5 * rare, _GROSS))
+    # One cohort's worst windows are few, so what is rare is also judged by the others'.
+    rare[1:] = (
+        np.maximum(rare[1:], quantile_where(rare[1:], any_along(judged[:, 1:], 0), 0.75))
+        if len(rare) > 1
+        else 0
+    )
+    typical = quantile_where(ratio(tally.failed, tally.total), judged, 0.5)[0]
+    # Values rest on a detection limit now and then; only a nearly flat window is surely a fault.
+    ceiling = np.where(checklist.named("flat_line"), 0.8 * (1 - typical), gross)
+    margin = np.maximum(1.25 * common, np.minimum(1.5 * rare, ceiling))
     return Limits(fit_profile(failed, total, slots), np.maximum(margin, checklist.floors).astype(np.float32))
 
 

@@ -21,7 +21,7 @@ class Recurrence:
         return cls(np.zeros((24, 0, columns), np.int32), np.zeros((24, 0, columns), np.int32))
 
     def follow(self, breached: Bools, clock: Ints) -> Ints:
-        """Per window: on how many days in a row before it the same hour was breached, if most hours were not."""
+        """Per window: on how many days just before it the same hour was breached, if most were not."""
         self.last_day, self.days = (
             widen(self.last_day, breached.shape[1], 1),
             widen(self.days, breached.shape[1], 1),

@@ -24,7 +24,7 @@ def level_slots(calendar: Calendar, windows: Windows, length: int) -> Ints:
 
 @dataclass
 class Traffic:
-    """The reference gives the shape of the cycle. Live traffic gives the level: a reference is often a sample."""
+    """A reference is often a sample, so it gives only the cycle's shape. Live traffic gives the level."""
 
     rows: Floats  # [slot, cohort]: fading sums of rows, and of the shape that they stood for
     shape: Floats
@@ -36,7 +36,7 @@ class Traffic:
         return cls(np.zeros((0, 0)), np.zeros((0, 0)), np.zeros((0, 0)), np.zeros(0))
 
     def expect(self, rows: Floats, shape: Floats, slots: Ints, margin: Floats) -> tuple[Floats, Floats]:
-        """Per window and cohort: the expected rows (0 while unknown), and silence as a multiple of its limit."""
+        """Per window and cohort: the expected rows (0 while unknown), and silence over its limit."""
         self.owed = widen(self.owed, rows.shape[1])
         self.rows, self.shape, self.windows = (
             widen(widen(sums, int(slots.max()) + 1), rows.shape[1], 1)

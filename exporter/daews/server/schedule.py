@@ -10,9 +10,8 @@ from daews.arrays import Bools, Ints
 from daews.config.durations import MINUTE, SECOND
 from daews.config.schema import Model
 from daews.server.watermark import Verdict, Watermark
-from daews.summaries.windows import Grid, Windows
+from daews.summaries.windows import LONGEST_GAP, Grid, Windows
 
-MAX_GAP = 500  # empty windows that are caught up with in a row, as in a replay; the rest are skipped
 MIN_RECOVERY, MAX_RECOVERY = 10 * SECOND, MINUTE  # how long clients get to resend after an interruption
 _MAX_UNWATCHED = 32
 _NEGLIGIBLE = 0.02  # an unwatched share of a window that does not spoil its volume
@@ -239,15 +238,17 @@ class TimeSchedule:
             if start <= first < end:
                 first = min([end, *ahead[:1].tolist()])
         if not len(ahead):
-            return max(first, due_before - MAX_GAP)
+            return max(first, due_before - LONGEST_GAP)
         filled = first if self._at.last_filled is None else self._number(self._at.last_filled)
-        return int(ahead[0]) if first > filled + MAX_GAP else first
+        return int(ahead[0]) if first > filled + LONGEST_GAP else first
 
     def _run_length(self, first: int, count: int, occupied: Ints) -> int:
         """How many of these windows come before one that is to be passed over."""
         numbers = np.arange(first, first + count)
         filled = occupied if self._at.last_filled is None else [self._number(self._at.last_filled), *occupied]
-        skipped = np.isin(numbers, (np.array(filled[:-1]) + MAX_GAP + 1)[np.diff(filled) > MAX_GAP + 1])
+        skipped = np.isin(
+            numbers, (np.array(filled[:-1]) + LONGEST_GAP + 1)[np.diff(filled) > LONGEST_GAP + 1]
+        )
         for start, end in self._unwatched():
             skipped |= (numbers >= start) & (numbers < end)
         skipped &= ~np.isin(numbers, occupied)

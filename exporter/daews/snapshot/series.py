@@ -19,7 +19,7 @@ def capped(
     readings: dict[str, Reading],
     room: int,
 ) -> Iterator[Sample]:
-    """Cohorts come in `order`, of which the first `urgent` have an open episode and keep their `groups` whatever the room.
+    """The first `urgent` cohorts of `order` have an open episode, and keep their `groups` whatever the room.
 
     A cohort's group, which the rules need whole, goes before any reading of a calm cohort.
     """

@@ -1,10 +1,11 @@
 """What rows say about several columns at once: random features of pairs, and a reconstruction error."""
 
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 
-from daews.arrays import Bools, Floats, Ints, ratio
+from daews.arrays import Bools, Floats, Ints, any_along, ratio
 from daews.summaries.bins import NumericBins, numeric_bins
 
 _MOST_PRODUCTS = 512
@@ -34,7 +35,7 @@ class Joint:
         """Random Fourier features, shaped [wave, row]; a missing value is imputed by the mean."""
         angles = self.frequencies[:, :, None] * scores[self.columns]
         waves = np.concatenate([np.sin(angles[0]), np.cos(angles[1])]) - self.offsets[:, None]
-        return np.nan_to_num(waves, copy=False)
+        return cast(Floats, np.nan_to_num(waves, copy=False))
 
     def terms(self, scores: Floats) -> Floats:
         """Per row, the terms whose sums give `correlations`."""
@@ -49,7 +50,10 @@ class Joint:
         )
         spread = np.sqrt(np.maximum(squares - means**2, 1e-4))
         left, right = self.pairs
-        return (products - means[..., left] * means[..., right]) / (spread[..., left] * spread[..., right])
+        return cast(
+            Floats,
+            (products - means[..., left] * means[..., right]) / (spread[..., left] * spread[..., right]),
+        )
 
     def errors(self, scores: Floats, times: Ints) -> Floats:
         """Each row's log reconstruction error; NaN if it lacks a value."""
@@ -73,7 +77,7 @@ def fit_joint(scores: Floats, times: Ints, bins: int) -> Joint | None:
     offsets = np.concatenate([np.sin(angles[0]).mean(axis=1), np.cos(angles[1]).mean(axis=1)])
     return Joint(
         columns,
-        ~present[columns].all(axis=1),
+        any_along(~present[columns], 1),
         frequencies.astype(np.float32),
         offsets.astype(np.float32),
         _pairs(filled),

@@ -1,6 +1,7 @@
 """Daily and weekly cycles of any quantity, and the blocks of time that repeat them."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -10,7 +11,7 @@ from daews.config.durations import DAY, HOUR, MINUTE, WEEK
 from daews.summaries.windows import FIRST_MONDAY, Windows, wall_clock
 
 _CYCLES_NEEDED = 2.9
-_FOLDS = 8
+_FOLDS = 12
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,7 @@ class Calendar:
 def folds(blocks: Ints, count: int) -> list[slice]:
     """Stretches of whole blocks, to be held out in turn."""
     edges = [*(int(part[0]) for part in np.array_split(blocks, min(_FOLDS, len(blocks)))), count]
-    return [slice(first, end) for first, end in zip(edges, edges[1:], strict=False)]
+    return [slice(first, end) for first, end in pairwise(edges)]
 
 
 @dataclass(frozen=True)

@@ -91,7 +91,7 @@ def _add(
     summary = closed.summary = closed.summary.widened(len(register.roster))
     if repeated.any():
         duplicates = summary.row_tallies[..., RowTally.DUPLICATE]
-        np.add.at(duplicates, (windows[repeated], 0), 1)
+        np.add.at(duplicates[:, 0], windows[repeated], 1)
         for split in cohorts[:, repeated]:
             np.add.at(duplicates, (windows[repeated], split), split > 0)
         frame, windows, cohorts = frame.filter(~repeated), windows[~repeated], cohorts[:, ~repeated]

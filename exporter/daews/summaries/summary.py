@@ -63,7 +63,9 @@ class Summary:
             filled("row_tallies", len(RowTally), dtype=np.float64),
             filled("value_tallies", columns, len(ValueTally)),
             filled("counts", columns + 1, basis.width),
-            *(filled(name, columns, dtype=np.float64) for name in ("totals", "low", "high")),
+            filled("totals", columns, dtype=np.float64),
+            filled("low", columns, dtype=np.float64),
+            filled("high", columns, dtype=np.float64),
             filled("waves", basis.joint.width if basis.joint else 0),
             filled("newest", dtype=np.float64),
         )

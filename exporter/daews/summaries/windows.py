@@ -12,6 +12,7 @@ from daews.config.schema import Model
 from daews.ingest.batch import TIME
 
 WINDOW = "window"  # a column added to a batch: each row's position in a `Windows`
+LONGEST_GAP = 500  # empty windows that are closed in a row: enough to show a silence
 FIRST_MONDAY = 4 * DAY
 
 
@@ -103,7 +104,7 @@ def rows_of(rows: pl.DataFrame, first: int, end: int) -> pl.DataFrame:
 
 
 def without_strays(rows: pl.DataFrame, model: Model) -> tuple[pl.DataFrame, int, int]:
-    """Rows at rest, less the few that a wrong clock dated far before or after the rest; and how many of each."""
+    """Rows at rest, less the few that a wrong clock dated far before or after; and how many of each."""
     if model.window.rows or rows.is_empty():
         return rows, 0, 0
     times = np.sort(rows[TIME].to_numpy())
