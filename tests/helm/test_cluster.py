@@ -16,7 +16,6 @@ import yaml
 from daews.stack.bundle import ROOT
 from support.kubernetes import CHART, CONFIG, MINIMAL, helm, output
 from support.postgres import run_postgres
-from support.sidecar import run_daews
 from support.stack import eventually
 from support.traffic import hourly_model, hourly_rows
 
@@ -273,8 +272,6 @@ def test_a_sidecar_that_starts_without_its_store_stays_up_and_recovers(namespace
 
 def test_the_grpc_port_opens(namespace, node):
     namespace.deploy("install", MINIMAL | ANNOTATED | {"grpc": {"enabled": True}})
-    if "--grpc-port" not in run_daews("serve", "--help").stdout:
-        pytest.skip("this daews has no OTLP/gRPC")
     node.run(pod_of(namespace)).pass_probes()
     host, port = node.route("daews", "4317").split(":")
     socket.create_connection((host, int(port)), timeout=60).close()

@@ -2,9 +2,11 @@
 
 import json
 import re
+import shutil
 import subprocess
 import sys
 import tomllib
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import yaml
@@ -63,3 +65,19 @@ def test_the_images_health_check_follows_the_sidecar(tmp_path):
         subprocess.run(check, check=True)
         sidecar.stop()
         assert subprocess.run(check, capture_output=True, check=False).returncode == 1
+
+
+def test_the_kserve_examples_url_and_config_turn_logger_events_into_rows(tmp_path):
+    token = "t" * 20
+    service = yaml.safe_load(
+        (EXAMPLES / "kserve/inferenceservice.yaml").read_text().replace("${DAEWS_TOKEN}", token)
+    )
+    url = urlsplit(service["spec"]["predictor"]["logger"]["url"])
+    config = Path(shutil.copy(EXAMPLES / "kserve/daews.yaml", tmp_path))
+    headers = {"Ce-Specversion": "1.0", "Ce-Id": "1", "Ce-Inferenceservicename": service["metadata"]["name"]}
+    events = {"request": {"instances": [[6.8, 2.8, 4.8, 1.4]]}, "response": {"predictions": [1]}}
+    with run_sidecar(config, "--require-token", env={"DAEWS_TOKENS": f"kserve:ingest:{token}"}) as sidecar:
+        for kind, body in events.items():
+            headers["Ce-Type"] = f"org.kubeflow.serving.inference.{kind}"
+            sidecar.http.post(f"{url.path}?{url.query}", json=body, headers=headers).raise_for_status()
+        sidecar.wait_for("daews_rows_accepted_total", 1)
