@@ -184,6 +184,11 @@ class Model(Section):
         return self.features | predicted
 
     @property
+    def streams(self) -> int:
+        """How many streams of windows share the false-alert budget."""
+        return 1
+
+    @property
     def grace_period(self) -> int:
         """How long a window stays open after its end."""
         return (
@@ -197,6 +202,19 @@ class Model(Section):
         if self.false_alert_every is None:
             return max(30 * DAY / window_micros, 200.0)
         return max(self.false_alert_every / window_micros, 10.0)
+
+
+class Derived(Model):
+    """A stream that daews computes from a model's rows, such as their losses, and watches in its own windows.
+
+    It has no pipeline of its own to fail, so it gets no quality checks, and no joint or mix signals.
+    """
+
+    among: int
+
+    @property
+    def streams(self) -> int:
+        return self.among
 
 
 class Config(Section):

@@ -7,7 +7,7 @@ import numpy as np
 from daews.arrays import Bools, Floats, Ints, any_along, mean_where, ratio, shares, widen
 from daews.calibration.lens import fit_lens
 from daews.config.durations import format_duration
-from daews.config.schema import Model
+from daews.config.schema import Derived, Model
 from daews.detectors.anchor import FEWEST_WINDOWS, Anchor
 from daews.detectors.contrasts import lay_out
 from daews.detectors.dependence import Dependence, excess, fit_dependence
@@ -26,6 +26,7 @@ from daews.summaries.summary import Summary
 from daews.summaries.windows import Windows
 
 _SHORT = 0.4  # of a budget period
+_CAUTION = 2  # a short reference cannot show what is rare, so it aims at a longer budget
 
 
 @dataclass(frozen=True)
@@ -72,26 +73,18 @@ def fit(
     tallies = tally(summary, windows, expected, past.silent, past.regular)
     limits = fit_limits(tallies, checklist, timing.slots, timing.folds, gross_rise(model))
     verdict = judge(tallies, checklist, limits.usual.at(timing.slots, len(windows))[..., 0], limits.margin)
-    faulty = reach(verdict, verdict.breached, checklist, summary.rows, roster) > NO_FAULT
+    breached = verdict.breached & (not isinstance(model, Derived))
+    faulty = reach(verdict, breached, checklist, summary.rows, roster) > NO_FAULT
 
-    length = model.window.micros or float(np.mean(np.abs(windows.ends - windows.starts))) * (
-        real and bool(model.false_alert_every)
-    )
+    length = float(model.window.micros)
+    if model.window.rows and real and model.false_alert_every:
+        length = float(np.mean(np.abs(windows.ends - windows.starts)))
     budget = model.budget_windows(length)
     short = real and len(windows) < _SHORT * budget
-    signals = anchor.signals if anchor else signals_of(basis, roster, model.cohorts, summary.rows.sum(axis=0))
-    drift = _fit_drift(
-        model,
-        basis,
-        roster,
-        summary,
-        signals,
-        sound_cells(~faulty, signals),
-        timing,
-        budget,
-        anchor,
-        2 if short else 1,
-    )
+    splits = () if isinstance(model, Derived) else model.cohorts
+    signals = anchor.signals if anchor else signals_of(basis, roster, splits, summary.rows.sum(axis=0))
+    sound, aim = sound_cells(~faulty, signals), budget * model.streams * (_CAUTION if short else 1)
+    drift = _fit_drift(model, basis, roster, summary, signals, sound, timing, aim, anchor)
     state: Calibration = "provisional" if not real else "short" if short else "calibrated"
     volume = fit_profile(rows, alive, timing.slots) if real else None
     notes = (*_shortness(model, len(windows), budget, short), *_gaps(basis, drift.anchor))
@@ -118,7 +111,6 @@ def _fit_drift(
     timing: _Timing,
     budget: float,
     older: Anchor | None,
-    caution: float,
 ) -> DriftBaseline:
     dependence, discrepancy = _fit_dependence(basis, summary, timing.folds)
     observed = signals.histograms(summary, discrepancy)
@@ -151,7 +143,7 @@ def _fit_drift(
     )
     implied = (own.observed * signals.centres).sum(axis=-1)
     bias = mean_where(ratio(totals - implied, own.rows), own.rows > 0)
-    tuned = rehearse(model, list(held), design, timing.blocks, budget, caution)
+    tuned = rehearse(model, list(held), design, timing.blocks, budget)
     return DriftBaseline(
         anchor, dependence, design, following, bias, lenses, tuned.tails, tuned.panel, tuned.rarity, tuned.cap
     )

@@ -1,6 +1,6 @@
 """One model's engine. `serve` and `replay` differ only in who calls `advance`."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from hashlib import sha256
 from typing import Self
@@ -76,7 +76,9 @@ class Monitor:
         return cls(model, baseline, State.start(model, baseline, register, fleet), fingerprint)
 
     @classmethod
-    def open(cls, model: Model, parts: Mapping[str, bytes]) -> Self:
+    def open(
+        cls, model: Model, parts: Mapping[str, bytes], read: Callable[[Model], Reference] = read_reference
+    ) -> Self:
         """Carries on from stored parts, as far as they fit the config."""
         check_boundaries(model)
         fingerprint = _fingerprint(model)
@@ -85,7 +87,7 @@ class Monitor:
             monitor = cls(model, codec.decode(Baseline, parts["baseline"]), stored.state, fingerprint)
             monitor._resume(stored, parts)
             return monitor
-        monitor = cls.start(model, read_reference(model) if model.reference else None, fingerprint)
+        monitor = cls.start(model, read(model) if model.reference else None, fingerprint)
         if stored:
             monitor._state.windows, monitor._state.end = stored.state.windows, stored.state.end
             monitor._abandon(stored.state.drift_episodes)

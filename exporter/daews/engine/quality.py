@@ -7,7 +7,7 @@ import numpy as np
 
 from daews.arrays import Bools, Floats, Ints, ratio, widen
 from daews.config.durations import HOUR
-from daews.config.schema import Model
+from daews.config.schema import Derived, Model
 from daews.engine.baseline import Baseline
 from daews.engine.fleet import FleetWatch
 from daews.policy import levels
@@ -91,16 +91,14 @@ class QualityStage:
         verdict = judge(
             tallies, checklist, baseline.limits.usual.at(slots, count)[..., 0][:, sources], margin
         )
-        verdict.share[..., FRESHNESS], verdict.usual[..., FRESHNESS], verdict.limit[..., FRESHNESS] = (
-            silence >= 1,
-            0,
-            0.5,
-        )
+        verdict.share[..., FRESHNESS] = silence >= 1
+        verdict.usual[..., FRESHNESS], verdict.limit[..., FRESHNESS] = 0, 0.5
         verdict.judged[..., FRESHNESS] = (summary.rows > 0) | (silence >= 1)
-        if not baseline.drift:
-            varied = np.logical_or.accumulate(verdict.judged & (verdict.share <= verdict.limit)) | widen(
-                self.varied, cohorts
-            )
+        if isinstance(model, Derived):
+            verdict.judged[:] = False
+        elif not baseline.drift:
+            passed = verdict.judged & (verdict.share <= verdict.limit)
+            varied = np.logical_or.accumulate(passed) | widen(self.varied, cohorts)
             self.varied = varied[-1]
             verdict.judged[:] &= varied | ~checklist.named("flat_line")
 

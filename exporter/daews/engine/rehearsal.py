@@ -32,10 +32,8 @@ class Rehearsed:
     cap: float
 
 
-def rehearse(
-    model: Model, held: list[HeldOut], design: Design, blocks: Ints, budget: float, caution: float
-) -> Rehearsed:
-    """`caution` lengthens the budget, for a reference that is too short to show what is rare."""
+def rehearse(model: Model, held: list[HeldOut], design: Design, blocks: Ints, budget: float) -> Rehearsed:
+    """`budget` is the number of windows per false alert."""
     contrasts = np.stack([each.contrasts for each in held], axis=1)
     present = np.stack([each.known for each in held], axis=1)[..., design.signal_of]
     known = held[0].known
@@ -61,7 +59,7 @@ def rehearse(
         fused[:, some] = (panel.fuse(simulated) * known[drawn]).max(axis=2)
     grid = np.linspace(np.quantile(fused.max(axis=-1), 0.5), fused.max() + 0.5, _THRESHOLDS)
     alerts = _alerts(model, fused, any_along(known, 1)[paths.windows], grid)
-    rarity = fit_rarity(grid, alerts, _STEPS * _PATHS / (budget * caution))
+    rarity = fit_rarity(grid, alerts, _STEPS * _PATHS / budget)
     alone = rarity.evidence(EMERGING_RATE) - np.log(max(panel.weights[-1], 1e-6))
     return Rehearsed(tails, panel, rarity, min(_HEADROOM * tails[-1].statistic(alone), CEILING))
 

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from daews.arrays import Floats, Ints
-from daews.config.schema import Model
+from daews.config.schema import Derived, Model
 from daews.ingest.batch import TIME, value_column
 from daews.summaries.bins import Bins, NumericBins, category_bins, numeric_bins
 from daews.summaries.joint import Joint, fit_joint
@@ -65,7 +65,7 @@ def fit_basis(model: Model, rows: pl.DataFrame) -> Basis:
         for name, feature in model.columns.items()
     )
     basis = Basis(tuple(model.columns), bins, model.bins)
-    if rows.is_empty():
+    if rows.is_empty() or isinstance(model, Derived):
         return basis
     scores = basis.scores(basis.place(rows, basis.values(rows)))
     return replace(basis, joint=fit_joint(scores, rows[TIME].to_numpy(), model.bins))
