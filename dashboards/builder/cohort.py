@@ -131,7 +131,11 @@ def _features() -> list[Panel]:
     means = _COHORT.current(catalog.FEATURE_MEAN, chosen("feature"))
     return [
         _by_feature("Score of each feature", catalog.FEATURE_SCORE.help, catalog.FEATURE_SCORE),
-        _by_feature("Effect, in standard deviations", catalog.FEATURE_EFFECT.help, catalog.FEATURE_EFFECT),
+        _by_feature(
+            "Effect, in standard deviations",
+            "Signed, and averaged over recent windows: after a step it takes many windows to level off.",
+            catalog.FEATURE_EFFECT,
+        ),
         graph(
             "Mean, in the feature's own units",
             "Each numeric feature's mean in each window. Choose one to see it on its own scale." + _TOP,

@@ -67,7 +67,10 @@ def _levels() -> Panel:
 
 
 def _worst() -> Panel:
-    worst = f"topk(10, topk without (feature) (1, {current(catalog.FEATURE_SCORE)}))"
+    scores = current(catalog.FEATURE_SCORE)
+    # A large shift takes joint signals, such as `(dependence)`, to 1 as well. The column's name says more.
+    columns = current(catalog.FEATURE_SCORE, 'feature!~"[(].*[)]"')
+    worst = f"topk(10, {scores}\nand topk without (feature) (1, {columns} + 0.001 or {scores}))"
     return listing(
         "Worst cohorts",
         "The ten highest scores of the last window, each with the cohort's top feature. In a whole stable "

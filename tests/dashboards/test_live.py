@@ -111,7 +111,9 @@ def the_incidents_show(stack):
     for title in ("Critical", "Pipeline faults", "Cohorts unknown"):
         assert overview.shows(title) == {"": 1}, title
     assert overview.shows("Drifting")[""] >= 1
-    assert overview.shows("Worst cohorts", "cohort")[DRIFTING] > 0.9
+    worst = overview.run(overview.panel("Worst cohorts")["targets"][0])
+    leading = {each.labels["cohort"]: each.labels["feature"] for each in worst if each.last > 0.9}
+    assert leading.items() >= {DRIFTING: "x", "site=hot": "heat"}.items()
 
     drifting = cohort_view(stack, DRIFTING)
     assert drifting.shows("Level in each layer", "layer") == {
