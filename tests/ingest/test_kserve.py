@@ -56,7 +56,7 @@ def binary(*tensors: tuple[str, str, list[int], bytes]) -> bytes:
         {"instances": [{"a": [0.1], "b": [2]}, {"a": [3], "b": [4]}]},
         {"instances": [[{"a": 0.1, "b": 2}, {"a": 3, "b": 4}]]},
         {"instances": [{"dense": [0.1, 2]}, {"dense": [3, 4]}]},
-        {"inputs": {"b": [2, 4], "a": [[0.1], [3]]}},
+        {"inputs": {"b": [2, 4], "a": [[0.1], [3]], "tokens": [[1], [2, 3]]}},
         {"inputs": [tensor("x", [0.1, 2, 3, 4], [2, 2])], "outputs": [{"name": "p"}]},
         {"inputs": [tensor("x", [[0.1, 2], [3, 4]], [-1, 2])]},
         {"inputs": [tensor("b", [2, 4], [2, 1]), tensor("a", [0.1, 3], [1, 2])]},
@@ -157,7 +157,7 @@ def test_headers_give_cohort_device_id_and_time_unless_the_body_does():
 
 def test_a_model_without_features_is_scored_on_its_responses():
     model, response = make(features={}), {"predictions": [0.2, 0.9]}
-    for request in (None, {"instances": [{"b64": "..."}, {"b64": "..."}]}):
+    for request in (None, {"instances": [{"b64": "..."}, {"b64": "..."}]}, {"instances": [[1], [2, 3]]}):
         assert batch(model, request, response)["value:p"].to_list() == [0.2, 0.9]
     assert join([(None, half(make(), RESPONSE, response))], make()) == []
 

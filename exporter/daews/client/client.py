@@ -68,6 +68,18 @@ class Client:
         self._reset()
         _clients.add(self)
 
+    def _reset(self) -> None:
+        """Also runs in a forked child, which has no thread and must not send its parent's rows again."""
+        self._lock = threading.RLock()  # a signal handler may log a row while its thread holds this
+        self._changed = threading.Condition(self._lock)
+        self._queue: deque[Row] = deque()
+        self._settled = 0  # of the rows queued, those that are sent or dropped
+        self._queued = self._wanted = self._sent = self._unscored = 0
+        self._dropped: Counter[str] = Counter()
+        self._complained: dict[str, float] = {}
+        self._complaints: deque[str] = deque(maxlen=20)
+        self._running = False
+
     def log(self, row: Mapping[str, Any]) -> None:
         """Queues a copy of the row, or counts it as dropped."""
         try:
@@ -131,18 +143,6 @@ class Client:
 
     def __exit__(self, *_: object) -> None:
         self.close()
-
-    def _reset(self) -> None:
-        """Also runs in a forked child, which has no thread and must not send its parent's rows again."""
-        self._lock = threading.RLock()  # a signal handler may log a row while its thread holds this
-        self._changed = threading.Condition(self._lock)
-        self._queue: deque[Row] = deque()
-        self._settled: int = 0  # of the rows queued, those that are sent or dropped
-        self._queued = self._wanted = self._sent = self._unscored = 0
-        self._dropped: Counter[str] = Counter()
-        self._complained: dict[str, float] = {}
-        self._complaints: deque[str] = deque(maxlen=20)
-        self._running = False
 
     def _hurry(self) -> int:
         with self._lock:

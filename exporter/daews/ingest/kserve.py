@@ -55,6 +55,8 @@ class EventReader:
         try:
             columns = self._inputs(body) if kind == REQUEST else self._outputs(body)
         except ShapeError as error:
+            if kind == REQUEST and not self._model.features:  # its inputs are not watched
+                return Half(error.rows, shared=self._shared(headers))
             return Half(error.rows, fault=str(error))
         if columns is None:
             return None

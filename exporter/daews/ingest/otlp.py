@@ -4,14 +4,13 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-import polars as pl
+import numpy as np
 
 from daews.config.schema import Model
-from daews.ingest.columns import find_columns, named_columns
-from daews.ingest.otlp_wire import MODEL_ATTRIBUTE, Group, Record
+from daews.ingest.columns import JOINER, named_columns
+from daews.ingest.otlp_wire import MODEL_ATTRIBUTE, Attributes, Group, Record
 from daews.ingest.parsed import Parsed, Reason
 from daews.ingest.records import from_records
-from daews.ingest.spelling import as_text
 
 _TRUNCATED = "the SDK dropped attributes that the model watches; raise OTEL_ATTRIBUTE_COUNT_LIMIT"
 
@@ -46,29 +45,30 @@ def is_unique(records: Sequence[Record]) -> bool:
     return all(time or span for _, time, span, _ in records)
 
 
-def parse_records(records: Sequence[Record], model: Model) -> Parsed:
-    """A row without a timestamp gets its record's time, and one without an id its span's."""
-    watched = model.columns.keys()
+def whole_rows(records: Sequence[Record], model: Model) -> list[Attributes]:
+    """Leaves out truncated records. A row without a timestamp gets its record's, and likewise a span's id."""
+    watched, named = model.columns.keys(), named_columns(model).keys()
     whole = [record for record in records if not record[3] or watched <= record[0].keys()]
-    parsed = from_records([record[0] for record in whole])
-    if find_columns(parsed, named_columns(model)):  # or else the rows are to be refused
-        if model.timestamp and _has_gaps(parsed, model.timestamp):
-            nanos = pl.Series([record[1] or None for record in whole], dtype=pl.Int64, strict=False)
-            parsed = _filled(parsed, model.timestamp, nanos.cast(pl.Datetime("ns", "UTC")))
-        if model.id and _has_gaps(parsed, model.id):
-            spans = pl.Series([record[2] or None for record in whole], dtype=pl.String)
-            parsed = _filled(parsed, model.id, spans)
-    if truncated := len(records) - len(whole):
-        return replace(parsed, rejected={Reason.TRUNCATED.value: truncated}, examples=(_TRUNCATED,))
-    return parsed
+
+    def lacking(column: str) -> list[Record]:
+        """A row with none of the model's columns is to be refused, and so gets nothing."""
+        return [each for each in whole if each[0].get(column) is None and not named.isdisjoint(each[0])]
+
+    if model.timestamp and JOINER not in model.timestamp:
+        undated = [record for record in lacking(model.timestamp) if 0 < record[1] < 2**63]
+        times = np.array([record[1] // 1000 for record in undated], "datetime64[us]")
+        for record, text in zip(undated, np.datetime_as_string(times, timezone="UTC").tolist(), strict=True):
+            record[0][model.timestamp] = text
+    if model.id:
+        for row, _, span, _ in lacking(model.id):
+            row[model.id] = span or None
+    return [record[0] for record in whole]
 
 
-def _has_gaps(parsed: Parsed, name: str) -> bool:
-    column = find_columns(parsed, [name]).get(name)
-    return column is None or column.has_nulls()
-
-
-def _filled(parsed: Parsed, name: str, fallback: pl.Series) -> Parsed:
-    if (own := find_columns(parsed, [name]).get(name)) is not None:
-        fallback = as_text(own).zip_with(own.is_not_null(), as_text(fallback))
-    return replace(parsed, table=parsed.table.with_columns(fallback.alias(name)))
+def parse_records(records: Sequence[Record], model: Model) -> Parsed:
+    rows = whole_rows(records, model)
+    if truncated := len(records) - len(rows):
+        return replace(
+            from_records(rows), rejected={Reason.TRUNCATED.value: truncated}, examples=(_TRUNCATED,)
+        )
+    return from_records(rows)

@@ -3,12 +3,13 @@
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
+import msgspec
 from google.protobuf.message import DecodeError
 from opentelemetry.proto.collector.logs.v1 import logs_service_pb2
 from opentelemetry.proto.collector.trace.v1 import trace_service_pb2
-from pydantic_core import from_json
 
 from daews.errors import InputError
+from daews.ingest import otlp_json
 from daews.ingest.parsed import NESTED
 
 MODEL_ATTRIBUTE = "daews.model"
@@ -17,14 +18,12 @@ Attributes = dict[str, Any]
 
 
 class Signal(NamedTuple):
-    """What differs between logs and traces. Fields have their names in JSON."""
+    """What differs between logs and traces."""
 
     name: str
     request: Any
     response: Any
     service: str
-    nesting: tuple[str, str, str]
-    time: str
     rejected: str
 
 
@@ -33,8 +32,6 @@ LOGS = Signal(
     logs_service_pb2.ExportLogsServiceRequest,
     logs_service_pb2.ExportLogsServiceResponse,
     "opentelemetry.proto.collector.logs.v1.LogsService",
-    ("resourceLogs", "scopeLogs", "logRecords"),
-    "timeUnixNano",
     "rejected_log_records",
 )
 TRACES = Signal(
@@ -42,13 +39,10 @@ TRACES = Signal(
     trace_service_pb2.ExportTraceServiceRequest,
     trace_service_pb2.ExportTraceServiceResponse,
     "opentelemetry.proto.collector.trace.v1.TraceService",
-    ("resourceSpans", "scopeSpans", "spans"),
-    "startTimeUnixNano",
     "rejected_spans",
 )
 SIGNALS = (LOGS, TRACES)
-# Unknown keys must be ignored, but these show that rows would be lost without a word.
-_TOP_KEYS = {"resourceLogs", "resourceSpans", "resource_logs", "resource_spans"}
+_JSON = msgspec.json.Decoder(otlp_json.Request)
 
 # Attributes; time in nanoseconds, or 0; a span's ids, or ""; whether the SDK dropped attributes.
 Record = tuple[Attributes, int, str, bool]
@@ -104,49 +98,37 @@ def _rare(value: Any) -> object:
 
 
 def read_json(body: bytes, signal: Signal) -> list[Group]:
-    """Protobuf's own JSON parser would read the ids as base64, and is far slower."""
+    is_logs = signal is LOGS
     try:
-        document = from_json(body) if body else {}
-    except ValueError as error:
-        raise InputError(f"not valid JSON: {error}") from None
-    resources, scopes, records = signal.nesting
-    try:
-        if document.keys() & (_TOP_KEYS - {resources}):
-            raise InputError(f"an OTLP export of {signal.name} in JSON has the key {resources!r}")
+        request = _JSON.decode(body or b"{}")
+        others = request.resource_spans if is_logs else request.resource_logs
+        if others or len(request.misnamed_logs) or len(request.misnamed_spans):
+            raise ValueError(f"its key must be {'resourceLogs' if is_logs else 'resourceSpans'}")
         return [
             (
-                _json_attributes(resource.get("resource")) | _json_attributes(scope.get("scope")),
-                list(_json_records(scope.get(records) or (), signal)),
+                _json_attributes(resource.resource) | _json_attributes(scope.scope),
+                list(_json_records((scope.log_records if is_logs else scope.spans) or (), is_logs)),
             )
-            for resource in document.get(resources) or ()
-            for scope in resource.get(scopes) or ()
+            for resource in (request.resource_logs if is_logs else request.resource_spans) or ()
+            for scope in (resource.scope_logs if is_logs else resource.scope_spans) or ()
         ]
-    except (AttributeError, TypeError, ValueError, KeyError, OverflowError):
-        raise InputError(
-            f"the JSON is not an OTLP export of {signal.name}; an attribute, for one, is written "
-            '{"key": "x", "value": {"doubleValue": 1.5}}'
-        ) from None
+    except (msgspec.DecodeError, ValueError, RecursionError) as error:
+        raise InputError(f"the body is not an OTLP export of {signal.name} in JSON: {error}") from None
 
 
-def _json_records(records: Iterable[Any], signal: Signal) -> Iterator[Record]:
-    for record in records:
-        if MODEL_ATTRIBUTE in (attributes := _json_attributes(record)):
-            time = int(record.get(signal.time) or 0) or int(record.get("observedTimeUnixNano") or 0)
-            ids = (record.get("traceId") or "", record.get("spanId") or "") if signal is TRACES else ("", "")
-            yield attributes, time, _span_name(*ids), int(record.get("droppedAttributesCount") or 0) > 0
+def _json_records(entries: Iterable[otlp_json.Entry], is_logs: bool) -> Iterator[Record]:
+    for entry in entries:
+        if MODEL_ATTRIBUTE in (attributes := _json_attributes(entry)):
+            if is_logs:
+                time, span = int(entry.time_unix_nano or 0) or int(entry.observed_time_unix_nano or 0), ""
+            else:
+                time = int(entry.start_time_unix_nano or 0)
+                span = _span_name(entry.trace_id or "", entry.span_id or "")
+            yield attributes, time, span, int(entry.dropped_attributes_count or 0) > 0
 
 
-def _json_attributes(owner: Any) -> Attributes:
-    pairs = (owner or {}).get("attributes") or ()
-    return {pair.get("key", ""): _json_value(pair.get("value") or {}) for pair in pairs}
-
-
-def _json_value(value: dict[str, Any]) -> object:
-    for kind, content in value.items():
-        if kind in ("doubleValue", "stringValue", "boolValue"):
-            return content  # a number in quotes, such as "NaN", is read with its column
-        if kind == "intValue":
-            return int(content) if isinstance(content, str) and content.lstrip("-").isdecimal() else content
-        if kind in ("arrayValue", "kvlistValue", "bytesValue"):
-            return NESTED
-    return None
+def _json_attributes(owner: otlp_json.Owner | None) -> Attributes:
+    return {
+        pair.key: (value := pair.value) and (value.double_value or value.string_value or value.content())
+        for pair in (owner and owner.attributes) or ()
+    }

@@ -52,9 +52,7 @@ def read_matrices(body: bytes, keys: Sequence[str], known: Collection[str]) -> d
         return {}
     items = next((document[key] for key in keys if key in document), None)
     if isinstance(items, dict):  # V1 by columns
-        return {
-            name: _matrix(values) for name, values in items.items() if isinstance(values, list) and values
-        }
+        return {name: _cells(values) for name, values in items.items() if isinstance(values, list) and values}
     if not isinstance(items, list) or not items:
         return {}
     if isinstance(items[0], dict) and items[0].keys() >= {"datatype", "shape"}:

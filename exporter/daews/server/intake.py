@@ -17,7 +17,7 @@ from daews.ingest.batch import TIME
 from daews.ingest.formats import Parsed, from_records, parse_body
 from daews.server import clock
 from daews.server.board import Board
-from daews.server.parcels import Envelope, Packed, pack, pack_together, single_row
+from daews.server.parcels import Envelope, Packed, is_plainly_dated, pack, pack_together, single_row
 from daews.server.refusals import BacklogError, KeyReusedError, OverloadedError
 from daews.server.schedule import is_late
 from daews.store import journal
@@ -99,6 +99,13 @@ class Intake:
         return await self._take(
             model, (lambda: parse_body(body, content_type)) if row is None else row, key, body
         )
+
+    async def take_row(
+        self, model: Model, row: dict[str, Any], key: str | None, body: bytes | None
+    ) -> Receipt:
+        """As `take`, for one row, which is cheaper to read together with those of other requests."""
+        source = row if is_plainly_dated(model, row) else lambda: from_records([row])
+        return await self._take(model, source, key, body)
 
     def settled_until(self, model: str, now: int) -> int:
         """The time before which no row is still on its way in. Our own slowness must not make rows late."""

@@ -6,7 +6,7 @@ from typing import Any
 
 from daews.config.nearest import suggest
 from daews.errors import InputError
-from daews.ingest.otlp import is_unique, parse_records, sort_records
+from daews.ingest.otlp import is_unique, parse_records, sort_records, whole_rows
 from daews.ingest.otlp_wire import MODEL_ATTRIBUTE, Group, Record, Signal
 from daews.ingest.parsed import MAX_EXAMPLES, describe_rejected
 from daews.server.bodies import decoded
@@ -49,10 +49,11 @@ async def export(
 
 async def _take(sidecar: Sidecar, name: str, records: list[Record], key: str, body: bytes) -> Receipt:
     model = sidecar.models[name]
+    identity = (key, None) if is_unique(records) else (None, body)
+    if len(records) == 1 and (rows := whole_rows(records, model)):
+        return await sidecar.intake.take_row(model, rows[0], *identity)
     parsed = await decoded(body, lambda: parse_records(records, model))
-    if is_unique(records):
-        return await sidecar.intake.take(model, parsed, key)
-    return await sidecar.intake.take(model, parsed, body=body)
+    return await sidecar.intake.take(model, parsed, *identity)
 
 
 def _notes(receipt: Receipt) -> list[str]:

@@ -9,7 +9,6 @@ from dataclasses import dataclass, field
 from polars.exceptions import PanicException
 
 from daews.config.schema import Model
-from daews.errors import InputError
 from daews.ingest.kserve import Half, join
 from daews.ingest.parsed import Parsed
 from daews.server import clock
@@ -116,8 +115,12 @@ class Pairing:
             try:
                 for number, parsed in enumerate(await asyncio.to_thread(_parse, batch, model)):
                     await self._intake.take(model, parsed, f"kserve:{batch.name}:{number}")
-            except (InputError, PanicException) as error:  # it must not stand in the way of later batches
-                self._board.ignored.count("kserve", "unreadable", f"{model.name}: {error}", len(batch.halves))
+            except (StoreError, OverloadedError):
+                raise
+            except (Exception, PanicException) as error:  # it must not hold up later batches, or windows
+                self._board.ignored.count(
+                    "kserve", "unreadable", f"{model.name}: {error!r}", len(batch.halves)
+                )
             await asyncio.to_thread(pairs.finish, self._store, model.name, batch, clock.now())
         return len(batch.halves) == pairs.BATCH_PAIRS
 

@@ -58,16 +58,17 @@ def single_row(model: Model, body: bytes, content_type: str) -> dict[str, Any] |
     except ValueError:
         return None
     row = document[0] if isinstance(document, list) and len(document) == 1 else document
-    if not isinstance(row, dict):
-        return None
-    # Other spellings of dates are guessed from the whole column, which here would be other clients' rows.
+    return row if isinstance(row, dict) and is_plainly_dated(model, row) else None
+
+
+def is_plainly_dated(model: Model, row: dict[str, Any]) -> bool:
+    """Other spellings of dates are guessed from the whole column, which would be other clients' rows."""
     time = row.get(model.timestamp) if model.timestamp in row else None
-    is_plain = (
+    return bool(
         time is None
         or (isinstance(time, str) and _ISO_DATE.match(time))
         or (isinstance(time, int | float) and not 1e7 <= time < 1e8 and not 1e13 <= time < 1e14)
     )
-    return row if is_plain else None
 
 
 def pack_together(

@@ -128,7 +128,7 @@ def _start_batch(connection: sa.Connection, model: str, expired_before: int) -> 
     due = sorted(
         tuple(row) for query in (paired, expired) for row in connection.execute(query, {"name": model})
     )
-    keys: list[bytes] = []
+    keys: list[Any] = []
     total, orphans = 0, {"orphan_requests": 0, "orphan_responses": 0}
     for _, key, cells, stage, has_request in due[:BATCH_PAIRS]:
         if keys and total + cells > _BATCH_CELLS:

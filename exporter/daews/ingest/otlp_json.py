@@ -1,0 +1,73 @@
+"""The parts of OTLP's JSON that rows need.
+
+Protobuf's own JSON parser would read the ids as base64, and is far slower.
+"""
+
+from msgspec import Raw, Struct, field
+
+from daews.ingest.parsed import NESTED
+
+Integer = int | str | None  # 64-bit integers may be in quotes
+_ABSENT = Raw()
+
+
+class _Message(Struct, rename="camel", gc=False):
+    """A request is a tree of very many of these, which the collector would walk again and again."""
+
+
+class Value(_Message):
+    double_value: float | str | None = None  # one in quotes, such as "NaN", is read with its column
+    string_value: str | None = None
+    int_value: int | float | str | None = None
+    bool_value: bool | None = None
+    array_value: Raw = _ABSENT
+    kvlist_value: Raw = _ABSENT
+    bytes_value: Raw = _ABSENT
+
+    def content(self) -> object:
+        if isinstance(self.int_value, str) and self.int_value.removeprefix("-").isdecimal():
+            return int(self.int_value)
+        for scalar in (self.int_value, self.bool_value, self.double_value, self.string_value):
+            if scalar is not None:
+                return scalar
+        return NESTED if any(map(len, (self.array_value, self.kvlist_value, self.bytes_value))) else None
+
+
+class Pair(_Message):
+    key: str = ""
+    value: Value | None = None
+
+
+class Owner(_Message):
+    attributes: list[Pair] | None = None
+
+
+class Entry(Owner):
+    """A log record or a span."""
+
+    time_unix_nano: Integer = None
+    observed_time_unix_nano: Integer = None
+    start_time_unix_nano: Integer = None
+    trace_id: str | None = None
+    span_id: str | None = None
+    dropped_attributes_count: Integer = None
+
+
+class Scoped(_Message):
+    scope: Owner | None = None
+    log_records: list[Entry] | None = None
+    spans: list[Entry] | None = None
+
+
+class Resourced(_Message):
+    resource: Owner | None = None
+    scope_logs: list[Scoped] | None = None
+    scope_spans: list[Scoped] | None = None
+
+
+class Request(_Message):
+    resource_logs: list[Resourced] | None = None
+    resource_spans: list[Resourced] | None = None
+    # Unknown keys must be ignored, but these would lose every row without a word.
+    misnamed_logs: Raw = field(default=_ABSENT, name="resource_logs")
+    misnamed_spans: Raw = field(default=_ABSENT, name="resource_spans")
