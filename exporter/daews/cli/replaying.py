@@ -13,6 +13,7 @@ from daews.ingest.files import read_rows
 from daews.ingest.parsed import Parsed
 from daews.ingest.reference import read_reference
 from daews.ingest.stream import models_for, read_stream
+from daews.layers import replay_layers
 from daews.report.outcome import Outcome
 from daews.report.terminal import terminal_lines
 from daews.report.write import prepare_folder, write_outputs
@@ -47,5 +48,6 @@ def _replay_model(model: Model, parsed: Parsed, data: Path, config: Path) -> Out
             conformed.batch,
             lambda done, total: progress.update(task, completed=done, total=total),
         )
+        history = replay_layers(history, parsed, conformed.batch)
     notes = list(dict.fromkeys([*(reference.notes if reference else []), *notes, *history.notes]))
     return Outcome(history, conformed.batch.height, conformed.rejected, conformed.examples, notes)

@@ -211,6 +211,7 @@ class Derived(Model):
     """
 
     among: int
+    recipe: str = ""  # whatever else decides its columns; a change means a new baseline
 
     @property
     def streams(self) -> int:

@@ -1,6 +1,6 @@
 """What a replay found, window by window."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, Self
 
 import numpy as np
@@ -45,3 +45,12 @@ class History:
     calibration: str  # a state of `daews_calibration_info`
     budget_windows: float
     notes: list[str]  # what the user should know: a short reference, an unusable column, rows left out
+    layers: dict[str, Timeline] = field(default_factory=dict)  # of the further layers
+
+    def with_layer(self, name: str, layer: Self) -> Self:
+        return replace(
+            self,
+            episodes=sorted([*self.episodes, *layer.episodes], key=lambda episode: episode.raised_at),
+            notes=[*self.notes, *(f"Layer {name}: {note}" for note in layer.notes if note not in self.notes)],
+            layers=self.layers | {name: layer.timeline},
+        )

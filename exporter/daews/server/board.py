@@ -7,8 +7,10 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from importlib.metadata import version
+from itertools import chain
 
 from daews.config.durations import SECOND
+from daews.engine.streams import merged, parent_of
 from daews.ingest.parsed import Reason
 from daews.server.ignored import Ignored
 from daews.snapshot import catalog
@@ -73,9 +75,9 @@ class Board:
         stale = [each for each in self.statuses.values() if each.published != self._published[each.name]]
         if not stale:
             return
-        for status in stale:
-            text, _ = render(read_samples(self._store, status.name), _ACCEPT)
-            self._families[status.name] = _FAMILY.split(text)[1:]
+        for model in dict.fromkeys(parent_of(status.name) for status in stale):
+            text, _ = render(self._read(model), _ACCEPT)
+            self._families[model] = _FAMILY.split(text)[1:]
         series = defaultdict(list)
         for pieces in self._families.values():
             for header, lines in zip(pieces[::2], pieces[1::2], strict=True):
@@ -93,10 +95,15 @@ class Board:
     def samples(self) -> Iterator[Sample]:
         """The same series for another exporter, which may wait for the store."""
         with suppress(StoreError):
-            self._samples = {name: read_samples(self._store, name) for name in self.statuses}
+            self._samples = {name: self._read(name) for name in self.statuses if name == parent_of(name)}
         yield from self._own_samples(self.statuses, self.closing, self.store_up, self.ignored.counts)
         for samples in self._samples.values():
             yield from samples
+
+    def _read(self, model: str) -> list[Sample]:
+        """The snapshots of a model and its streams."""
+        parts = [read_samples(self._store, name) for name in self.statuses if parent_of(name) == model]
+        return parts[0] if len(parts) == 1 else merged(chain(*parts))
 
     def _own_samples(
         self,
@@ -109,15 +116,18 @@ class Board:
         yield Sample(catalog.STORE_UP, (), store_up)
         yield from (Sample(catalog.IGNORED, labels, events) for labels, events in ignored.items())
         for name, status in statuses.items():
+            if name != parent_of(name):
+                continue
+            family = [each for each in statuses.values() if parent_of(each.name) == name]
             values = {
                 catalog.ROWS_ACCEPTED: status.accepted,
                 catalog.ROWS_DUPLICATE: status.duplicates,
                 catalog.ROWS_LATE: status.late,
                 catalog.ROWS_FUTURE: status.future,
-                catalog.JOURNAL_BYTES: status.journal_bytes,
-                catalog.JOURNAL_CORRUPT: status.corrupt,
+                catalog.JOURNAL_BYTES: sum(each.journal_bytes for each in family),
+                catalog.JOURNAL_CORRUPT: sum(each.corrupt for each in family),
                 catalog.LAST_CLOSE: (status.last_close_at or status.first_row_at or 0) / SECOND,
-                catalog.MODEL_HEALTHY: status.healthy,
+                catalog.MODEL_HEALTHY: all(each.healthy for each in family),
                 catalog.CLOSER: name in closing,
             }
             yield from (Sample(metric, (name,), value) for metric, value in values.items())

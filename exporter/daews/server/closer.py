@@ -8,6 +8,8 @@ from pydantic import BaseModel
 from daews.config.durations import SECOND
 from daews.config.schema import Model
 from daews.engine.monitor import Monitor
+from daews.engine.streams import Stream
+from daews.ingest.reference import read_reference
 from daews.server import clock
 from daews.server.backlog import Backlog
 from daews.server.schedule import Closing, Position, schedule_for
@@ -31,9 +33,9 @@ class _Bookmark(BaseModel):
 class Closer:
     """Its memory runs ahead of the store between commits, so after any exception it must be thrown away."""
 
-    def __init__(self, store: Store, model: Model) -> None:
+    def __init__(self, store: Store, model: Model, stream: Stream | None = None) -> None:
         """Only reads. Raises InputError if the model's reference is unusable."""
-        self._store, self._name = store, model.name
+        self._store, self._name, self._stream = store, model.name, stream
         # The version is read first: if anything that follows is newer, the first commit fails.
         self._version = read_statuses(store, [model.name])[model.name].version
         stored = progress.read_part(store, model.name, progress.SCHEDULE)
@@ -41,7 +43,8 @@ class Closer:
         self._admitted, self._alive_at = bookmark.admitted, bookmark.alive_at
         self._schedule = schedule_for(model, bookmark.position)
         self._backlog = Backlog(store, model.name)
-        self._monitor = Monitor.open(model, progress.read_monitor(store, model.name))
+        read = (lambda _: stream.reference()) if stream else read_reference
+        self._monitor = Monitor.open(model, progress.read_monitor(store, model.name), read)
         self.started = False
 
     def start(self) -> None:
@@ -100,8 +103,10 @@ class Closer:
 
     def _save_monitor(self, step: progress.Step) -> None:
         step.parts |= {progress.MONITOR + name: part for name, part in self._monitor.save().items()}
-        step.parts |= snapshot_parts(self._monitor.snapshot())
-        step.episodes = self._monitor.take_episodes()
+        snapshot, step.episodes = self._monitor.snapshot(), self._monitor.take_episodes()
+        if self._stream:
+            snapshot, step.episodes = self._stream.snapshot(snapshot), self._stream.episodes(step.episodes)
+        step.parts |= snapshot_parts(snapshot)
 
     def _commit(self, step: progress.Step) -> None:
         now, position = clock.now(), self._schedule.position()

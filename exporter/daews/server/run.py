@@ -15,6 +15,7 @@ import uvicorn
 
 from daews.config.schema import Config
 from daews.errors import InputError
+from daews.layers import streams_of
 from daews.server.access import Gate, Keyring
 from daews.server.app import create_app
 from daews.server.board import Board
@@ -103,17 +104,20 @@ def _bind(host: str, port: int) -> socket.socket:
 
 def _start(config: Config, options: Options, trusting: bool, resources: ExitStack) -> Sidecar:
     models = {model.name: model for model in config.models}
+    streams = {stream.model.name: stream for model in config.models for stream in streams_of(model)}
     store = Store(options.store_url)
     resources.callback(store.close)
-    register(store, models)
+    register(store, [*models, *streams])
     keyring = Keyring(store, options.tokens, options.tokens_file)
     if not trusting and not keyring:
         log.warning("the API needs a token, and none exists yet; run `daews token create`")
-    board = Board(store, models)
+    board = Board(store, [*models, *streams])
     intake = Intake(store, board, options.max_journal_bytes)
     resources.callback(intake.close)
-    supervisor = Supervisor(store, config.models, board, intake, keyring, options.retention)
+    supervisor = Supervisor(
+        store, config.models, list(streams.values()), board, intake, keyring, options.retention
+    )
     resources.callback(supervisor.stop)
     supervisor.start()
     pairing = Pairing(store, models, board, intake, options.max_journal_bytes)
-    return Sidecar(models, store, board, intake, Gate(keyring, trusting), pairing)
+    return Sidecar(models, store, board, intake, Gate(keyring, trusting), pairing, streams)

@@ -7,6 +7,7 @@ from fastapi import HTTPException
 
 from daews.config.nearest import suggest
 from daews.config.schema import Model
+from daews.engine.streams import Stream
 from daews.server.access import Gate
 from daews.server.board import Board
 from daews.server.bodies import Bodies
@@ -23,6 +24,7 @@ class Sidecar:
     intake: Intake
     gate: Gate
     pairing: Pairing
+    streams: Mapping[str, Stream]  # by their own names
     bodies: Bodies = field(default_factory=Bodies)
 
     def model(self, name: str) -> Model:

@@ -9,6 +9,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from polars.exceptions import PanicException
 
 from daews.config.schema import Model
+from daews.engine.streams import Stream
 from daews.server import clock, memory
 from daews.server.access import Keyring
 from daews.server.board import Board
@@ -29,9 +30,9 @@ log = logging.getLogger(__name__)
 class _Worker:
     """One model's closer, and what happens when it fails. Runs on one pool thread at a time."""
 
-    def __init__(self, store: Store, model: Model, board: Board) -> None:
-        self._store, self.model, self._board = store, model, board
-        self.closer: Closer | None = Closer(store, model)
+    def __init__(self, store: Store, model: Model, board: Board, stream: Stream | None = None) -> None:
+        self._store, self.model, self._board, self._stream = store, model, board, stream
+        self.closer: Closer | None = Closer(store, model, stream)
         self.running: Future[bool] | None = None
         self.disturbances: list[clock.Step | clock.Stall] = []
         self.retry_at = 0.0
@@ -80,7 +81,7 @@ class _Worker:
         return False
 
     def _started(self) -> Closer:
-        self.closer = self.closer or Closer(self._store, self.model)
+        self.closer = self.closer or Closer(self._store, self.model, self._stream)
         if not self.closer.started:
             self.closer.start()
         if self._failed_to_open:  # after any other failure, only a closed window shows that it is mended
@@ -91,12 +92,20 @@ class _Worker:
 
 class Supervisor:
     def __init__(
-        self, store: Store, models: Sequence[Model], board: Board, intake: Intake, keyring: Keyring, keep: int
+        self,
+        store: Store,
+        models: Sequence[Model],
+        streams: Sequence[Stream],
+        board: Board,
+        intake: Intake,
+        keyring: Keyring,
+        keep: int,
     ) -> None:
         """Opens every model, so that a bad reference raises InputError on every replica."""
         self._store, self._board, self._intake, self._keyring = store, board, intake, keyring
         self._retention = keep
         self._workers = [_Worker(store, model, board) for model in models]
+        self._workers += [_Worker(store, stream.model, board, stream) for stream in streams]
         self._claims = open_claims(store, {name: status.number for name, status in board.statuses.items()})
         self._pool = ThreadPoolExecutor(_CLOSING_THREADS, "daews-closer")
         self._ticker = clock.Ticker()

@@ -80,6 +80,13 @@ BUDGET = _declare("false_alert_budget_windows", "model", "Windows per allowed fa
 REFERENCE_WINDOWS = _declare("reference_windows", "model", "Windows that the calibration rests on.")
 DETECTOR_WEIGHT = _declare("detector_weight", "model detector", "Weight of the detector in the fusion.")
 
+# Further layers of evidence, which close windows of their own
+LAYER_WINDOWS = _declare("layer_windows_closed_total", "model layer", "Windows that the layer has closed.")
+LAYER_WINDOW_END = _declare("layer_window_end_timestamp_seconds", "model layer", "End of the layer's newest closed window, in event time; 0 before the first.")
+LAYER_CALIBRATION = _declare("layer_calibration_info", "model layer state", "As `daews_calibration_info`, for the layer.")
+LAYER_ROWS = _declare("layer_window_rows", "model cohort layer", "Rows in the layer's last closed window.")
+LAYER_UNSCORED = _declare("layer_unscored", "model cohort layer reason", "1 if the layer's last closed window gave the cohort no drift score.")
+
 # The monitor itself
 _SHARED = " Counted in the store, so every replica repeats it: take the max, not the sum."
 BUILD = _declare("build_info", "version", "The running version.")

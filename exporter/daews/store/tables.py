@@ -8,7 +8,7 @@ metadata = sa.MetaData()
 
 
 def _model_key() -> sa.Column[str]:
-    return sa.Column("model", sa.String(63), primary_key=True)
+    return sa.Column("model", sa.String(100), primary_key=True)
 
 
 def _count(name: str) -> sa.Column[int]:
@@ -22,7 +22,7 @@ models = sa.Table(
     "daews_models",
     metadata,
     sa.Column("number", sa.Integer, primary_key=True),
-    sa.Column("name", sa.String(63), nullable=False, unique=True),
+    sa.Column("name", sa.String(100), nullable=False, unique=True),
     _count("appends"),
     _count("last_entry"),
     _count("journal_bytes"),

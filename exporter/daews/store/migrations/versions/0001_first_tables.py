@@ -18,7 +18,7 @@ def _blobs(names: str) -> list[sa.Column[bytes]]:
 
 
 def _model() -> sa.Column[str]:
-    return sa.Column("model", sa.String(63), primary_key=True)
+    return sa.Column("model", sa.String(100), primary_key=True)
 
 
 def upgrade() -> None:
@@ -27,7 +27,7 @@ def upgrade() -> None:
     op.create_table(
         "daews_models",
         sa.Column("number", sa.Integer, primary_key=True),
-        sa.Column("name", sa.String(63), nullable=False, unique=True),
+        sa.Column("name", sa.String(100), nullable=False, unique=True),
         *_numbers(
             "appends last_entry journal_bytes accepted duplicates future version published late corrupt"
         ),

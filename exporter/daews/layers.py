@@ -1,0 +1,21 @@
+"""The streams that a model's config asks for. `engine.streams` says how to add one."""
+
+import polars as pl
+
+from daews.config.schema import Model
+from daews.engine.history import History
+from daews.engine.streams import Stream
+from daews.ingest.parsed import Parsed
+
+
+def streams_of(model: Model) -> list[Stream]:
+    streams: list[Stream] = []
+    return streams
+
+
+def replay_layers(history: History, parsed: Parsed, batch: pl.DataFrame) -> History:
+    """Adds the other layers to the replay of a model's own columns."""
+    for stream in streams_of(history.model):
+        if layer := stream.replay(parsed, batch):
+            history = history.with_layer(stream.layer, layer)
+    return history
