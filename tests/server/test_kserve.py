@@ -85,7 +85,10 @@ def test_orphans_expire_and_their_window_waits_to_score_the_inputs(sidecar):
     send_event(sidecar, "orphans", "response", "stray", RESPONSE, time=now)
     for event in ("request", "response"):
         sidecar.wait_for("daews_kserve_orphans_total", 1, model="orphans", event=event)
-    sidecar.wait_for("daews_windows_closed_total", 1, model="orphans")
+    sidecar.wait_for("daews_rows_accepted_total", 4, model="orphans")
+    for _ in range(2):  # late rows are counted by the next closing that starts
+        closed = sidecar.value("daews_windows_closed_total", model="orphans")
+        sidecar.wait_for("daews_windows_closed_total", closed + 1, model="orphans")
     counts = [sidecar.value(f"daews_rows_{kind}_total", model="orphans") for kind in ("accepted", "late")]
     assert counts == [4, 0]
 

@@ -209,7 +209,7 @@ class Client:
         while not self._closed:
             wanted = self._wanted
             answer = self._endpoint.post(body, key)
-            if not answer.is_transient or time.monotonic() >= deadline:
+            if self._closed or not answer.is_transient or time.monotonic() >= deadline:
                 return answer
             with self._lock:
                 self._complain("retry", f"{answer.detail}; retrying")
