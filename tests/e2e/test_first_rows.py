@@ -30,6 +30,19 @@ def send(sidecar, name):
     sidecar.wait_for("daews_windows_closed_total", 2, model=name)
 
 
+def assert_filled(stack, name):
+    overview = View(stack.prometheus_url, "daews-overview", {"model": [name]}, seconds=10)
+    stable = dict.fromkeys(["all", "site=north", "site=south"], "stable")
+    eventually(lambda: overview.shows("Level of each cohort", "cohort") == stable, f"the levels of {name}")
+    filled = [panel for panel in panels(overview.dashboard) if panel["title"] != "Open incidents"]
+    eventually(lambda: all(overview.run(panel["targets"][0]) for panel in filled), f"every panel of {name}")
+    assert stack.query(f'daews_window_rows{{model="{name}", cohort="all"}} == 500')
+
+    waiting = View(stack.prometheus_url, "daews-overview", {"model": [f"{name}-plain"]})
+    assert waiting.shows("Level of each cohort", "cohort") == {"all": "unknown"}
+    assert stack.query(f'daews_rows_accepted_total{{model="{name}-plain"}} == 1000')
+
+
 def test_a_thousand_rows_fill_the_overview_in_any_start_order(tmp_path):
     late = Sidecar(install(tmp_path, "late"))
     late.port = int(free_address().rpartition(":")[2])
@@ -37,20 +50,5 @@ def test_a_thousand_rows_fill_the_overview_in_any_start_order(tmp_path):
         send(early, "early")
         with run_stack(tmp_path, [early.address, late.address], 40, "250ms") as stack, run_sidecars(late):
             send(late, "late")
-            for name in ("early", "late"):
-                overview = View(stack.prometheus_url, "daews-overview", {"model": [name]}, seconds=10)
-                filled = [each for each in panels(overview.dashboard) if each["title"] != "Open incidents"]
-                eventually(
-                    lambda shown=overview, filled=filled: all(
-                        shown.run(each["targets"][0]) for each in filled
-                    ),
-                    f"every panel of {name}",
-                )
-                assert overview.shows("Level of each cohort", "cohort") == dict.fromkeys(
-                    ["all", "site=north", "site=south"], "stable"
-                )
-                assert stack.query(f'daews_window_rows{{model="{name}", cohort="all"}} == 500')
-
-                waiting = View(stack.prometheus_url, "daews-overview", {"model": [f"{name}-plain"]})
-                assert waiting.shows("Level of each cohort", "cohort") == {"all": "unknown"}
-                assert stack.query(f'daews_rows_accepted_total{{model="{name}-plain"}} == 1000')
+            assert_filled(stack, "early")
+            assert_filled(stack, "late")
