@@ -34,8 +34,8 @@ class Rarity:
         return float(self.once - np.log(rate) / self.slope)
 
 
-def fit_rarity(evidence: Floats, alerts: Floats, periods: float) -> Rarity:
-    """From the `alerts` that rising thresholds of `evidence` gave in simulated budget `periods`.
+def fit_rarity(evidence: Floats, alerts: Floats, windows: int, budget: float) -> Rarity:
+    """From the `alerts` that rising thresholds of `evidence` gave in so many simulated `windows`.
 
     The line averages the thresholds for a range of rates around the target, since the threshold for any
     single rate hangs on the reference's one worst week. It extrapolates for a long budget.
@@ -43,6 +43,7 @@ def fit_rarity(evidence: Floats, alerts: Floats, periods: float) -> Rarity:
     alerts = np.maximum.accumulate(alerts[::-1])[
         ::-1
     ]  # too low a threshold makes few alerts, as none ever ends
+    periods = windows / budget
     fewest = max(EMERGING_RATE * periods / 3, _FEWEST_ALERTS)
     counts = np.geomspace(fewest, 9 * fewest, 9)
     thresholds = np.interp(-np.log(counts), -np.log(alerts + 0.1), evidence)
@@ -51,4 +52,6 @@ def fit_rarity(evidence: Floats, alerts: Floats, periods: float) -> Rarity:
     # Far beyond the simulation, evidence is taken at its word: one more unit is e times as rare.
     extrapolated = fewest > 3 * EMERGING_RATE * periods
     slope = 1 / np.clip(fall, 0.5, 1.0 if extrapolated else 2.0)
-    return Rarity(float(thresholds.mean() + log_rates.mean() / slope), float(slope))
+    # A reference that never varies gives no alerts at any threshold, which does not make every score rare.
+    once = max(thresholds.mean() + log_rates.mean() / slope, np.log(budget) - 2, 2 / slope)
+    return Rarity(float(once), float(slope))

@@ -46,7 +46,7 @@ def fit_lens(
             for fold, part in zip(folds, parts, strict=True)
         ]
     )
-    distances = measure(comparison)
+    distances = np.concatenate([measure(comparison[fold]) for fold in folds])  # in parts, to save memory
     by_contrast, by_distance = rows[..., design.signal_of], rows[..., None]
     usable = (rows > 0).sum(axis=0) >= FEWEST_WINDOWS - 1
     held = HeldOut(np.empty_like(effects), np.empty_like(distances), (rows > 0) & usable)

@@ -18,28 +18,30 @@ class Paths:
     stretches: Floats  # [path, ...]: and its spread
 
 
-def _independent_blocks(scores: Floats, known: Bools, blocks: Ints) -> Ints:
-    """Joins neighbouring blocks while the means of one foretell the next's. Arrays are [window, series]."""
-    while len(blocks) >= 2 * _FEWEST_BLOCKS:
-        means = ratio(
-            np.add.reduceat(scores * known, blocks), np.add.reduceat(known, blocks, dtype=np.float32)
-        )
+def _independent_blocks(scores: Floats, known: Bools, blocks: Ints) -> tuple[Ints, float]:
+    """Joins neighbouring blocks while the means of one foretell the next's. Arrays are [window, series].
+
+    Also gives the mean correlation that is left between neighbours.
+    """
+    while True:
+        sizes = np.add.reduceat(known, blocks, dtype=np.float32)
+        means = ratio(np.add.reduceat(scores * known, blocks), sizes)
         means -= means.mean(axis=0)
         correlations = ratio((means[1:] * means[:-1]).sum(axis=0), (means**2).sum(axis=0))
         # The most persistent series set the threshold, so they decide; the bound allows for choosing them.
-        if np.quantile(correlations, 0.9) < 0.1 + 1.5 / np.sqrt(len(blocks)):
-            break
+        alike = np.quantile(correlations, 0.9) > 0.1 + 1.5 / np.sqrt(len(blocks))
+        if not alike or len(blocks) < 2 * _FEWEST_BLOCKS:
+            return blocks, max(float(correlations.mean()) + 1 / len(blocks), 0)
         blocks = blocks[::2]
-    return blocks
 
 
 def draw_paths(
     scores: Floats, known: Bools, blocks: Ints, steps: int, paths: int, rng: np.random.Generator
 ) -> Paths:
     """Blocks keep the cycles, and the correlation between windows, cohorts and signals."""
-    count, natural = len(scores), len(blocks)
+    count, natural, lost = len(scores), len(blocks), 0.0
     if (series := known.any(axis=0)).any():
-        blocks = _independent_blocks(scores[:, series], known[:, series], blocks)
+        blocks, lost = _independent_blocks(scores[:, series], known[:, series], blocks)
     length = max(round(count / len(blocks)), 1)
 
     def draw(size: int) -> Ints:
@@ -52,5 +54,6 @@ def draw_paths(
     shape = (paths, *scores.shape[1:])
     # Slow swings are seen too few times for the reference to hold their extremes.
     doubt = _DOUBT * np.sqrt(1 / len(blocks) - 1 / natural)
-    stretches = np.exp(rng.normal(0, doubt, shape)).astype(np.float32)
+    # Drawing blocks apart loses the variance that their correlation adds to a sum.
+    stretches = (np.sqrt(1 + 2 * lost) * np.exp(rng.normal(0, doubt, shape))).astype(np.float32)
     return Paths(draw(steps).T, errors.astype(np.float32).reshape(shape), stretches)

@@ -15,7 +15,7 @@ _BASELINE = 24  # and after which its baseline is fixed
 _MEMORY = 0.7
 _OVERDUE = 3  # times its longest recent gap
 _RETIRED = 30 * DAY
-_BORROWED = 6  # degrees of freedom that a device's variance takes from the fleet's
+_BORROWED = 12  # degrees of freedom that a device's variance takes from the fleet's
 
 
 @dataclass

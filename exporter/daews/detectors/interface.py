@@ -18,6 +18,9 @@ class Comparison:
     expected: Floats  # with the same sums
     signals: Signals
 
+    def __getitem__(self, windows: slice) -> "Comparison":
+        return Comparison(self.observed[windows], self.expected[windows], self.signals)
+
     @cached_property
     def rows(self) -> Floats:
         return cast(Floats, self.observed.sum(axis=-1))

@@ -103,13 +103,11 @@ def signals_of(basis: Basis, roster: Roster, splits: tuple[str, ...], rows: Floa
     each = [Signal(name, Sort.COLUMN, bins, name) for name, bins in zip(basis.names, basis.bins, strict=True)]
     if basis.joint:
         each.append(Signal("(reconstruction error)", Sort.RECONSTRUCTION, basis.joint.error_bins))
-        each.append(
-            Signal("(dependence)", Sort.DEPENDENCE, CategoryBins(("excess",), (), np.array([0.2, 0.8])))
-        )
+        each.append(Signal("(dependence)", Sort.DEPENDENCE, CategoryBins(("excess",), np.array([0.2, 0.8]))))
     for split, column in enumerate(splits):
         if len(cohorts := roster.members(split)[: basis.width - 1]):
             parts = rows[cohorts] / max(rows[0], 1)
             names = tuple(roster.names[cohort] for cohort in cohorts)
-            bins = CategoryBins(names, (), np.append(parts, max(1 - parts.sum(), 0)))
+            bins = CategoryBins(names, np.append(parts, max(1 - parts.sum(), 0)))
             each.append(Signal(f"(mix of {column})", Sort.MIX, bins, column, tuple(cohorts.tolist())))
     return Signals(tuple(each), basis.width)

@@ -26,8 +26,10 @@ def encode(value: object) -> bytes:
             }
         if isinstance(value, BaseModel):
             return value.model_dump(mode="json")
+        if isinstance(value, dict):
+            return {"items": [[key, plain(each)] for key, each in value.items()]}
         if isinstance(value, list | tuple):
-            return [plain(each) for each in value]
+            return value if value and isinstance(value[0], str) else [plain(each) for each in value]
         return (
             value.to_list()
             if isinstance(value, pl.Series)
@@ -57,6 +59,8 @@ def decode(kind: type[T], stored: bytes) -> T:
             options = get_args(kind) if isinstance(kind, UnionType) else (kind,)
             chosen = next(option for option in options if option.__name__ == node["class"])
             return chosen(**{name: built(hint, node[name]) for name, hint in get_type_hints(chosen).items()})
+        if get_origin(kind) is dict:
+            return {key: built(get_args(kind)[1], each) for key, each in node["items"]}
         if (origin := get_origin(kind)) in (list, tuple):
             return origin(built(get_args(kind)[0], each) for each in node)
         if kind is pl.Series:

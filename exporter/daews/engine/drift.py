@@ -18,7 +18,7 @@ from daews.detectors.interface import Comparison
 from daews.detectors.references import Backlog, Local, against_peers, moved_by, peer_residuals
 from daews.engine.baseline import ANCHOR, PEERS, Baseline, DriftBaseline
 from daews.engine.fit import sound_cells
-from daews.engine.provisional import LARGE_PSI, SMALL_PSI, lasting_psi
+from daews.engine.provisional import LARGE_PSI, SMALL_PSI, Lasting
 from daews.fusion.fuse import DETECTORS, etas
 from daews.fusion.selection import echoes
 from daews.quality.explain import NO_FAULT
@@ -91,7 +91,7 @@ class DriftStage:
     lately: Floats
     smoothed: Floats
     blame: Floats
-    lasting: Floats  # while calibration is provisional: the residual's slow mean
+    lasting: Lasting  # used while calibration is provisional
 
     @classmethod
     def start(cls, drift: DriftBaseline) -> Self:
@@ -108,7 +108,7 @@ class DriftStage:
             none(0, len(signals), len(DETECTORS)),
             np.zeros((0, len(signals))),
             none(0, products),
-            none(0, len(signals), signals.width),
+            Lasting.none(signals),
         )
 
     def run(
@@ -147,7 +147,7 @@ class DriftStage:
         size = np.maximum(np.abs(effect), np.sqrt(np.maximum(excess_psi, 0)))
         if baseline.calibration == "provisional":
             reference_rows = lenses[ANCHOR].distances.rows[..., 0] * baseline.windows
-            psi, self.lasting = lasting_psi(own, widen(self.lasting, cohorts), reference_rows, model)
+            psi = self.lasting.psi(own, reference_rows, model)
             size = np.where(psi > LARGE_PSI, size, 0)
             scores = np.where(psi > SMALL_PSI, scores, np.minimum(scores, score_at(2 * OFF_RATE)))
 

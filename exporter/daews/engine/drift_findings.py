@@ -118,8 +118,11 @@ class Change:
         moved = (observed - expected) / (bins.deviation or 1)
         effect = found.effect or 0.0
         size = f"mean {number(observed)}, against {number(expected)} {against}"
-        reshaped = abs(moved) < abs(effect) / 3
-        if reshaped and self.moment.drift.design.names[self._contrast] == "spread":
+        reshaped = bins.deviation > 0 and abs(moved) < abs(effect) / 3
+        tails = np.abs(bins.ranks() - 0.5)
+        widened = float((live - usual) @ tails / max(np.sqrt(usual @ (tails - usual @ tails) ** 2), 0.05))
+        if reshaped and abs(widened) > abs(effect) / 2:
+            effect = widened
             text = f"{'more' if effect > 0 else 'less'} spread out ({abs(effect):.2f} sd): {size}"
         else:
             deviations = f" ({moved:+.2f} sd)" if bins.deviation else ""

@@ -9,7 +9,7 @@ from daews.arrays import Floats
 from daews.calibration.budget import OFF_RATE, score_at
 from daews.config.schema import Model
 from daews.detectors.signals import Sort
-from daews.engine.baseline import PEERS
+from daews.engine.baseline import ANCHOR, PEERS
 from daews.engine.drift_findings import Change, Moment
 from daews.fusion.fuse import confidence
 from daews.fusion.selection import benjamini_hochberg
@@ -158,7 +158,13 @@ class DriftWitness:
         members = self.roster.members(self.roster.splits[parts[0][0]])
         hit = np.isin(members, [cohort for cohort, _ in parts]).sum()
         most = hit >= max(_BROAD * step.scored[self.window, members, signal].sum(), 2)
-        return bool(most or self.strength((0, signal)) > self.strength(parts[0]) + 1)
+        anchor = step.views[ANCHOR]
+        moves = anchor.trend[self.window, :, anchor.leader[self.window, *parts[0]]]
+        # Others may not be selected yet, but even the least of them is moving the same way.
+        along = len(members) > 2 and np.quantile(
+            moves[members] * np.sign(moves[parts[0][0]]), 0.2, method="lower"
+        ) > 0.4 * abs(moves[parts[0][0]])
+        return bool(most or along or self.strength((0, signal)) > self.strength(parts[0]) + 1)
 
     def _findings(self, named: list[Cell]) -> list[Finding]:
         """Each signal's strongest cell comes before any signal's second."""

@@ -16,7 +16,7 @@ from daews.engine.baseline import Baseline
 from daews.engine.fit import Past, fit
 from daews.engine.history import Timeline
 from daews.engine.provisional import Lessons
-from daews.engine.publish import publish
+from daews.engine.publish import LastWindow, publish
 from daews.engine.readings import check_boundaries
 from daews.engine.reference import learn
 from daews.engine.state import State, no_crossings
@@ -24,8 +24,7 @@ from daews.ingest.reference import Reference, read_reference, reference_digest
 from daews.policy.episode import Episode
 from daews.policy.tracker import Tracker
 from daews.quality.volume import Traffic
-from daews.snapshot import catalog
-from daews.snapshot.samples import Sample, Snapshot
+from daews.snapshot.samples import Snapshot
 from daews.summaries.summarise import Closed, summarise
 from daews.summaries.windows import Windows
 
@@ -51,8 +50,7 @@ class _Stored:
     fingerprint: str
     boundaries: str
     state: State
-    samples: list[tuple[str, ...]]  # of the last snapshot: name and labels
-    values: list[float]
+    last: LastWindow | None
 
 
 @dataclass(frozen=True)
@@ -63,8 +61,8 @@ class _Periods:
 class Monitor:
     def __init__(self, model: Model, baseline: Baseline, state: State, fingerprint: str = "") -> None:
         self.model, self.baseline, self._state, self._fingerprint = model, baseline, state, fingerprint
-        self._last: pipeline.Result | None = None
-        self._snapshot: Snapshot | None = None
+        self._result: pipeline.Result | None = None
+        self._last: LastWindow | None = None
         self._changed: dict[str, Episode] = {}
         self._saved_baseline: Baseline | None = None
         self._saved_periods = 0
@@ -124,12 +122,10 @@ class Monitor:
             part = slice(first, min(first + LOCAL_PERIOD - state.windows % LOCAL_PERIOD, len(windows)))
             timelines.append(self._run(windows[part], closed[part], whole[part]))
             first = part.stop
-        self._snapshot = None
         return Timeline.chain(timelines)
 
     def snapshot(self) -> Snapshot:
-        self._snapshot = self._snapshot or publish(self.model, self.baseline, self._state, self._last)
-        return self._snapshot
+        return publish(self.model, self.baseline, self._state, self._last_window())
 
     def take_episodes(self) -> list[Episode]:
         """Those that began, rose or ended since the last call."""
@@ -146,14 +142,11 @@ class Monitor:
 
     def save(self) -> dict[str, bytes]:
         """The parts that changed since the last call."""
-        state, samples = self._state, self.snapshot().samples
+        state = self._state
         if state.drift:
             state.drift.recent = state.drift.recent.trimmed()
         lean = replace(state, lessons=replace(state.lessons, periods=[]))
-        keys = [(sample.metric.name, *sample.labels) for sample in samples]
-        stored = _Stored(
-            self._fingerprint, _boundaries(self.model), lean, keys, [sample.value for sample in samples]
-        )
+        stored = _Stored(self._fingerprint, _boundaries(self.model), lean, self._last_window())
         parts = {"state": codec.encode(stored)}
         if self._saved_baseline is not self.baseline:
             parts["baseline"] = codec.encode(self.baseline)
@@ -162,9 +155,15 @@ class Monitor:
         self._saved_baseline, self._saved_periods = self.baseline, len(state.lessons.periods)
         return parts
 
+    def _last_window(self) -> LastWindow | None:
+        """Worked out on demand, since a replay never asks."""
+        if self._result:
+            self._last, self._result = LastWindow.of(self._result), None
+        return self._last
+
     def _run(self, windows: Windows, closed: Closed, whole: Bools) -> Timeline:
         state = self._state
-        self._last = result = pipeline.run(self.model, self.baseline, state, windows, closed, whole)
+        self._result = result = pipeline.run(self.model, self.baseline, state, windows, closed, whole)
         self._changed |= {episode.id: episode for episode in result.episodes}
         if self.baseline.calibration == "provisional":
             fleet = result.evaluated.fleet
@@ -197,17 +196,12 @@ class Monitor:
         state = self._state
         state.lessons.periods = codec.decode(_Periods, parts["lessons"]).periods
         self._saved_baseline, self._saved_periods = self.baseline, len(state.lessons.periods)
+        self._last = stored.last
         if stored.boundaries != _boundaries(self.model):
             signals = state.drift.track.level.shape[1] if state.drift else 0
             state.boundaries = no_crossings(self.model)
             for episode in state.drift_episodes.forget(signals, state.end):
                 self._changed[episode.id] = episode
-        else:
-            samples = tuple(
-                Sample(catalog.METRICS[key[0]], key[1:], value)
-                for key, value in zip(stored.samples, stored.values, strict=True)
-            )
-            self._snapshot = replace(self.snapshot(), samples=samples)
 
     def _abandon(self, tracker: Tracker) -> None:
         self._changed |= {episode.id: episode for episode in tracker.forget(0, self._state.end)}

@@ -1,10 +1,13 @@
 """Builds a model's snapshot from its state and its last window."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 import polars as pl
 
+from daews.arrays import Ints
 from daews.config.durations import SECOND
 from daews.config.schema import Model
 from daews.engine.baseline import Baseline, drift_thresholds
@@ -15,6 +18,7 @@ from daews.engine.quality import quality_thresholds
 from daews.engine.readings import read
 from daews.engine.state import State
 from daews.fusion.fuse import DETECTORS
+from daews.policy.boundaries import Reading
 from daews.policy.levels import Track, leaders
 from daews.policy.tracker import Open
 from daews.snapshot import catalog
@@ -25,7 +29,28 @@ _WORST_DEVICES = 20
 _MOST_UNSCORED = 50  # reasons per cohort
 
 
-def publish(model: Model, baseline: Baseline, state: State, last: Result | None) -> Snapshot:
+@dataclass(frozen=True)
+class LastWindow:
+    """What a snapshot shows of it. It is stored, so that a restart changes no gauge."""
+
+    readings: dict[str, Reading]
+    reasons: Ints  # [cohort, column]
+    abrupt: dict[int, bool]
+
+    @classmethod
+    def of(cls, result: Result) -> Self:
+        # The window score is exported with its lags, among the levels.
+        readings = read(result.evaluated, lambda metric: metric != catalog.WINDOW_SCORE)
+        shown = {
+            name: Reading(
+                each.values[-1:], (each.known if each.shown is None else each.shown)[-1:], each.labels
+            )
+            for name, each in readings.items()
+        }
+        return cls(shown, result.reasons[-1], result.abrupt)
+
+
+def publish(model: Model, baseline: Baseline, state: State, last: LastWindow | None) -> Snapshot:
     roster = state.register.roster
     opened = [*state.drift_episodes.open, *state.quality_episodes.open]
     devices = device_table(state.fleet, state.register, baseline.basis, state.end)
@@ -37,8 +62,7 @@ def publish(model: Model, baseline: Baseline, state: State, last: Result | None)
         groups[cohort].append(sample)
     urgent = sorted({0, *(cohort for each in opened for cohort, _ in each.members)})
     order = np.array([*urgent, *np.setdiff1d(np.arange(len(roster)), urgent)], int)
-    # The window score is exported with its lags, among the levels.
-    readings = read(last.evaluated, lambda metric: metric != catalog.WINDOW_SCORE) if last else {}
+    readings = last.readings if last else {}
     room = model.max_series - len(fixed) - 1
     samples = (*fixed, *capped(model.name, roster.names, order, len(urgent), groups, readings, room))
     return Snapshot(samples, tuple(each.episode for each in opened), devices)
@@ -110,7 +134,7 @@ def _levels(model: str, state: State) -> Iterator[tuple[int, Sample]]:
 
 
 def _status(
-    model: str, baseline: Baseline, state: State, last: Result | None
+    model: str, baseline: Baseline, state: State, last: LastWindow | None
 ) -> Iterator[tuple[int, Sample]]:
     names = state.register.roster.names
     pooled = baseline.drift.anchor.pooled(len(names)) if baseline.drift else np.zeros(len(names), bool)
@@ -123,7 +147,7 @@ def _status(
         if not np.isnan(newest):
             samples.append(Sample(catalog.LAST_ROW, labels, newest / SECOND))
         if last:
-            reasons = last.reasons[-1, cohort]
+            reasons = last.reasons[cohort]
             if reasons.min():
                 samples.append(Sample(catalog.UNSCORED, (*labels, Unscored(reasons.min()).name.lower()), 1))
             for column in np.flatnonzero((reasons > Unscored.NO_ROWS) & (reasons < Unscored.NO_REFERENCE))[

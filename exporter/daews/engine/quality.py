@@ -83,14 +83,12 @@ class QualityStage:
         )
         shape = shape * (whole[:, None] & (not model.window.rows))
         slot = level_slots(baseline.calendar, windows, model.window.micros)
-        expected, silence = self.traffic.expect(summary.rows, shape, slot, margin[:, VOLUME])
+        due = self.traffic.expect(summary.rows, shape, slot, margin[:, VOLUME], model.window.micros)
+        expected, silence = due.rows, due.silence
 
-        tallies = tally(
-            summary, windows, expected, fleet.silent_regular * whole[:, None], fleet.regular * whole[:, None]
-        )
-        verdict = judge(
-            tallies, checklist, baseline.limits.usual.at(slots, count)[..., 0][:, sources], margin
-        )
+        devices = fleet.silent_regular * whole[:, None], fleet.regular * whole[:, None]
+        usual = baseline.limits.usual.at(slots, count)[..., 0][:, sources]
+        verdict = judge(tally(summary, windows, expected, *devices), checklist, usual, margin, due.dispersion)
         verdict.share[..., FRESHNESS] = silence >= 1
         verdict.usual[..., FRESHNESS], verdict.limit[..., FRESHNESS] = 0, 0.5
         verdict.judged[..., FRESHNESS] = (summary.rows > 0) | (silence >= 1)

@@ -26,13 +26,13 @@ from daews.summaries.windows import WINDOW, Grid, Windows, cut, without_strays
 
 _FEWEST_REAL_WINDOWS = 16
 _DRAWN_WINDOWS = 48
-_MOST_VALUES = 24_000_000  # bin counts of all reference windows together
+_MOST_VALUES = 16_000_000  # bin counts of all reference windows together
 _RUN = 24
 
 
 def learn(model: Model, reference: Reference | None) -> tuple[Baseline, Register, Fleet]:
     rows = reference.batch if reference else complete(pl.DataFrame(schema={TIME: pl.Int64}), model)
-    basis = fit_basis(model, rows.sort(TIME, maintain_order=True))
+    basis = fit_basis(model, rows if rows[TIME].is_sorted() else rows.sort(TIME, maintain_order=True))
     register = Register(Roster(), _no_streams(basis))
     fleet = Fleet.none(max(len(model.cohorts), 1), len(basis.numeric))
     if not reference:
@@ -48,7 +48,7 @@ def learn(model: Model, reference: Reference | None) -> tuple[Baseline, Register
     timed = _real_windows(model, rows) if reference.timed else None
     rows, windows = timed or _drawn_windows(model, rows, len(register.roster))
     rows, windows = _affordable(rows, windows, len(register.roster) * (len(basis.names) + 3) * basis.width)
-    closed = summarise(model, basis, register, len(windows), [rows])
+    closed = summarise(model, basis.leaving_one_out(), register, len(windows), [rows])
     counts: Floats = np.zeros((2, *closed.summary.rows.shape))
     if timed:
         watch = watch_fleet(model, fleet, closed.sightings, windows, register, every_window=False)

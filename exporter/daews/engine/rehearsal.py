@@ -19,7 +19,7 @@ from daews.policy import levels
 
 _STEPS = 240
 _PATHS = 48
-_AT_ONCE = 6_000_000  # simulated values in memory
+_AT_ONCE = 3_000_000  # simulated values in memory
 _THRESHOLDS = 28
 _HEADROOM = 1.25  # the CUSUM's cap, as a multiple of the height that raises level 2
 
@@ -59,7 +59,7 @@ def rehearse(model: Model, held: list[HeldOut], design: Design, blocks: Ints, bu
         fused[:, some] = (panel.fuse(simulated) * known[drawn]).max(axis=2)
     grid = np.linspace(np.quantile(fused.max(axis=-1), 0.5), fused.max() + 0.5, _THRESHOLDS)
     alerts = _alerts(model, fused, any_along(known, 1)[paths.windows], grid)
-    rarity = fit_rarity(grid, alerts, _STEPS * _PATHS / budget)
+    rarity = fit_rarity(grid, alerts, _STEPS * _PATHS, budget)
     alone = rarity.evidence(EMERGING_RATE) - np.log(max(panel.weights[-1], 1e-6))
     return Rehearsed(tails, panel, rarity, min(_HEADROOM * tails[-1].statistic(alone), CEILING))
 

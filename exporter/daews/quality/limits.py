@@ -68,12 +68,14 @@ def fit_limits(
     return Limits(fit_profile(failed, total, slots), np.maximum(margin, checklist.floors).astype(np.float32))
 
 
-def judge(tally: Tally, checklist: Checklist, usual: Floats, margin: Floats) -> Verdict:
+def judge(
+    tally: Tally, checklist: Checklist, usual: Floats, margin: Floats, dispersion: Floats | None = None
+) -> Verdict:
     """A breach is beyond the margin, beyond sampling noise, and more than a few stray rows."""
     total = np.maximum(tally.total, 1e-9)
     usual = np.minimum(usual, 1)
     variance = usual * (1 - usual)
-    variance[..., [VOLUME, SURGE]] = 1  # arrivals are at least as noisy as Poisson's
+    variance[..., [VOLUME, SURGE]] = 1 if dispersion is None else dispersion[..., None]
     noise = np.maximum(_SIGMAS * np.sqrt(variance / total), (checklist.fewest - 0.5) / total)
     judged = tally.total >= checklist.fewest
     return Verdict(tally.failed / total, usual, usual + np.maximum(margin, noise), judged)

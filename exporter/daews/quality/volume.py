@@ -11,6 +11,9 @@ from daews.summaries.season import Calendar
 from daews.summaries.windows import Windows
 
 _MEMORY = 50
+_ODD_WEIGHT = 0.02
+_STEADIEST = 0.1
+_SURGE_HASTE = 7
 _OWED = 12.0  # with this many rows expected, chance leaves none about once in 160,000 times
 
 
@@ -22,6 +25,15 @@ def level_slots(calendar: Calendar, windows: Windows, length: int) -> Ints:
     return clock % DAY // max(length, HOUR) * 2 + (clock % WEEK >= 5 * DAY)
 
 
+@dataclass(frozen=True)
+class Expectation:
+    """Shaped [window, cohort]."""
+
+    rows: Floats  # 0 while unknown
+    silence: Floats  # as a multiple of its limit
+    dispersion: Floats
+
+
 @dataclass
 class Traffic:
     """A reference is often a sample, so it gives only the cycle's shape. Live traffic gives the level."""
@@ -30,38 +42,60 @@ class Traffic:
     shape: Floats
     windows: Floats
     owed: Floats  # [cohort]: rows expected since the last one came
+    dispersion: Floats  # [cohort]: variance of the rows over their mean; 1 for Poisson arrivals
+    compared: Floats  # [cohort]: windows behind it
+    unrest: Floats  # [cohort]: odd windows in a row
 
     @classmethod
     def none(cls) -> Self:
-        return cls(np.zeros((0, 0)), np.zeros((0, 0)), np.zeros((0, 0)), np.zeros(0))
+        by_slot, by_cohort = np.zeros((0, 0)), np.zeros(0)
+        return cls(by_slot, by_slot, by_slot, by_cohort, by_cohort, by_cohort, by_cohort)
 
-    def expect(self, rows: Floats, shape: Floats, slots: Ints, margin: Floats) -> tuple[Floats, Floats]:
-        """Per window and cohort: the expected rows (0 while unknown), and silence over its limit."""
-        self.owed = widen(self.owed, rows.shape[1])
+    def expect(self, rows: Floats, shape: Floats, slots: Ints, margin: Floats, length: int) -> Expectation:
+        """`margin` is the shortfall, as a share, that the reference shows to be ordinary.
+
+        Odd windows teach nothing, but a lower volume is the norm after a week, and a higher after a day.
+        """
+        patience = max(WEEK / (length or WEEK), 21)
+        cohorts = rows.shape[1]
+        self.owed, self.compared = widen(self.owed, cohorts), widen(self.compared, cohorts)
+        self.dispersion, self.unrest = widen(self.dispersion, cohorts, fill=1), widen(self.unrest, cohorts)
         self.rows, self.shape, self.windows = (
-            widen(widen(sums, int(slots.max()) + 1), rows.shape[1], 1)
+            widen(widen(sums, int(slots.max()) + 1), cohorts, 1)
             for sums in (self.rows, self.shape, self.windows)
         )
-        expected, silence = np.zeros((2, *rows.shape))
+        found = Expectation(*np.zeros((3, *rows.shape)))
         for window, (seen, usual, slot) in enumerate(zip(rows, shape, slots, strict=True)):
             begun, age = self.rows.sum(axis=0), self.windows[slot]
-            known = (age >= 3) & ((self.rows[slot] >= 100) | (age >= 12))
+            known = (age >= 3) & (self.compared >= 3) & ((self.rows[slot] >= 100) | (age >= 12))
             # A slot that has never been seen may be a quiet one, so little is expected of it.
             unseen = ratio(begun, self.shape.sum(axis=0)) / 20
             due = usual * np.where(self.shape[slot] > 0, ratio(self.rows[slot], self.shape[slot]), unseen)
-            expected[window] = due * known
             self.owed = (self.owed + due) * (seen == 0)
-            silence[window] = self.owed / _OWED
-            odd = known & (np.abs(seen - due) > margin * due + 4 * np.sqrt(due) + 1)
+            dispersion = np.maximum(self.dispersion * (1 + 6 / np.maximum(self.compared, 1)), _STEADIEST)
+            found.rows[window], found.silence[window], found.dispersion[window] = (
+                due * known,
+                self.owed / _OWED,
+                dispersion,
+            )
+            odd = known & (np.abs(seen - due) > np.maximum(margin * due, 4 * np.sqrt(dispersion * due)))
+            comparable = (age >= 2) & (due >= 1) & (seen > 0)
+            self.compared = self.compared + comparable
+            gain = comparable * np.where(odd, _ODD_WEIGHT, 1) / np.clip(self.compared, 1, _MEMORY)
+            square = np.where(odd, 4 * dispersion, (seen - due) ** 2 / np.maximum(due, 1))
+            self.dispersion = self.dispersion + gain * (square - self.dispersion)
             counts = (begun + seen > 0) & ((self.owed < _OWED) | (age == 0))
-            self._learn(slot, np.where(odd, np.minimum(seen, 5 * due + 5), seen), usual, odd, counts)
-        return expected, silence
+            self._learn(slot, seen, usual, counts & ~odd)
+            self.unrest = np.where(
+                odd, self.unrest + np.where(seen > due, _SURGE_HASTE, 1) * (seen > 0), self.unrest * ~known
+            )
+            for sums in (self.rows, self.shape, self.windows, self.unrest):
+                sums[..., self.unrest >= patience] = 0
+        return found
 
-    def _learn(self, slot: int, seen: Floats, usual: Floats, odd: Bools, counts: Bools) -> None:
-        # A fault teaches little, so a lasting change of volume takes hundreds of windows to become the norm.
-        weight = np.where(odd, 0.05, 1.0) * counts
+    def _learn(self, slot: int, seen: Floats, usual: Floats, counts: Bools) -> None:
         # The first window is seldom whole, so the second replaces it.
-        kept = np.where(self.windows[slot] == 1, 1 - weight, 1 - weight / _MEMORY)
-        self.rows[slot] = self.rows[slot] * kept + weight * seen
-        self.shape[slot] = self.shape[slot] * kept + weight * usual
+        kept = 1 - counts / np.where(self.windows[slot] == 1, 1, _MEMORY)
+        self.rows[slot] = self.rows[slot] * kept + counts * seen
+        self.shape[slot] = self.shape[slot] * kept + counts * usual
         self.windows[slot] += counts

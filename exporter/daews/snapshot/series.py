@@ -33,8 +33,7 @@ def capped(
     for some in (order[:urgent], order[urgent:]):
         for name, reading in readings.items():
             metric = catalog.METRICS[name]
-            shown = reading.known if reading.shown is None else reading.shown
-            rows, series = np.nonzero(shown[-1, some])
+            rows, series = np.nonzero(reading.known[-1, some])
             kept = slice(0, max(room, 0))
             extra = list(zip(*(reading.labels[label] for label in metric.labels[2:]), strict=True)) or [()]
             values = reading.values[-1, some[rows[kept]], series[kept]].tolist()

@@ -9,8 +9,10 @@ import polars as pl
 from daews.arrays import Floats, Ints
 from daews.config.schema import Derived, Model
 from daews.ingest.batch import TIME, value_column
-from daews.summaries.bins import Bins, NumericBins, category_bins, numeric_bins
+from daews.summaries.bins import LARGEST, Bins, CategoryBins, NumericBins, category_bins, numeric_bins
 from daews.summaries.joint import Joint, fit_joint
+
+_MOST_JOINT_VALUES = 2_000_000
 
 
 @dataclass(frozen=True)
@@ -35,10 +37,20 @@ class Basis:
             row[: len(bins.shares)] = bins.normal_scores()
         return table
 
+    def leaving_one_out(self) -> "Basis":
+        """For the reference's own rows: a value that it has only once is unseen by the other rows."""
+        bins = tuple(
+            replace(each, known=each.known[: each.repeated] or ("",))
+            if isinstance(each, CategoryBins) and each.known
+            else each
+            for each in self.bins
+        )
+        return replace(self, bins=bins)
+
     def values(self, rows: pl.DataFrame) -> Floats:
         """The numeric columns as [column, row], with NaN for what is unusable."""
         columns = [rows[value_column(self.names[column])].to_numpy() for column in self.numeric]
-        return np.array(columns, np.float64).reshape(len(columns), rows.height)
+        return np.array(columns, np.float64).reshape(len(columns), rows.height).clip(-LARGEST, LARGEST)
 
     def place(self, rows: pl.DataFrame, values: Floats) -> Ints:
         """Each value's bin as [column, row]; an unusable one gets `width`."""
@@ -67,5 +79,6 @@ def fit_basis(model: Model, rows: pl.DataFrame) -> Basis:
     basis = Basis(tuple(model.columns), bins, model.bins)
     if rows.is_empty() or isinstance(model, Derived):
         return basis
+    rows = rows.gather_every(-(-rows.height * len(bins) // _MOST_JOINT_VALUES))
     scores = basis.scores(basis.place(rows, basis.values(rows)))
     return replace(basis, joint=fit_joint(scores, rows[TIME].to_numpy(), model.bins))

@@ -9,6 +9,7 @@ from scipy.special import ndtri
 from daews.arrays import Floats, Ints, ratio, shares
 
 _MOST_KNOWN = 50_000
+LARGEST = 1e30  # numbers are clipped to this, so that they fit single precision
 
 
 @dataclass(frozen=True)
@@ -36,8 +37,9 @@ class NumericBins:
 @dataclass(frozen=True)
 class CategoryBins:
     names: tuple[str, ...]  # the most frequent; one more bin holds the rest
-    known: tuple[str, ...]
     shares: Floats
+    known: tuple[str, ...] = ()  # by frequency
+    repeated: int = 0  # how many of them the reference has more than once
 
     def place(self, values: pl.Series) -> Ints:
         return (
@@ -50,7 +52,7 @@ Bins = NumericBins | CategoryBins
 
 def numeric_bins(values: Floats, count: int) -> NumericBins:
     """At most `count` bins of equal weight. No edge lies on a value, so ties stay together."""
-    ordered = np.sort(values[~np.isnan(values)])
+    ordered = np.sort(values[~np.isnan(values)].clip(-LARGEST, LARGEST))
     if not len(ordered):
         return NumericBins(np.empty(0), np.zeros(1), np.zeros(1), (0.0, 0.0), 0.0)
     distinct = np.unique(ordered)
@@ -73,10 +75,9 @@ def numeric_bins(values: Floats, count: int) -> NumericBins:
 
 def category_bins(values: pl.Series, count: int) -> CategoryBins:
     sizes = values.drop_nulls().rename("name").value_counts().sort("count", "name", descending=[True, False])
-    # Values seen once count as unseen, so the reference itself shows the usual share of new values.
-    known = sizes.filter(pl.col("count") > 1)["name"].head(_MOST_KNOWN).to_list()
-    names = known[: count - 1]
-    counts = sizes["count"].to_numpy().astype(float)
+    known, counts = tuple(sizes["name"].head(_MOST_KNOWN)), sizes["count"].to_numpy().astype(float)
+    repeated = min(int((counts > 1).sum()), len(known))
+    named = min(repeated, count - 1)
     return CategoryBins(
-        tuple(names), tuple(known), shares(np.append(counts[: len(names)], counts[len(names) :].sum()))
+        known[:named], shares(np.append(counts[:named], counts[named:].sum())), known, repeated
     )

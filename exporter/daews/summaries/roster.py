@@ -1,6 +1,7 @@
 """The cohorts of a model. Each keeps its position for good, and position 0 is `all`."""
 
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 import numpy as np
 import polars as pl
@@ -70,6 +71,7 @@ class Roster:
         return placed
 
 
+@lru_cache(maxsize=20_000)
 def _key(name: str) -> str:
     column, _, value = name.partition("=")
     return f"{column}={without_decimal_zero(value)}"

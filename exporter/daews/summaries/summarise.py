@@ -18,7 +18,7 @@ from daews.summaries.sightings import DeviceNames, Sightings
 from daews.summaries.summary import MERGING, RowTally, Summary, ValueTally
 from daews.summaries.windows import WINDOW
 
-_CHUNK_CELLS = 4_000_000  # rows x terms that are in memory at once
+_CHUNK_CELLS = 1_500_000  # rows x terms that are in memory at once
 _FLAWS = {
     ValueTally.MISSING: Flaw.MISSING,
     ValueTally.TYPE: Flaw.TYPE,
@@ -73,7 +73,7 @@ def summarise(
     sightings = Sightings.none(max(len(model.cohorts), 1), len(basis.numeric))
     closed = Closed(Summary.empty(count, len(register.roster), basis), sightings, {})
     repeats = Repeats(model)
-    size = max(_CHUNK_CELLS // (2 * len(basis.names) + (basis.joint.width if basis.joint else 0)), 1000)
+    size = max(_CHUNK_CELLS // (2 * len(basis.names) + (basis.joint.width if basis.joint else 0)), 500)
     for chunk in chunks:
         if chunk.is_empty():
             continue
