@@ -5,11 +5,14 @@ import polars as pl
 from daews.config.schema import Model
 from daews.engine.history import History
 from daews.engine.streams import Stream
+from daews.grounding.stream import GroundingStream
 from daews.ingest.parsed import Parsed
 
 
 def streams_of(model: Model) -> list[Stream]:
     streams: list[Stream] = []
+    if model.grounding:
+        streams.append(GroundingStream.of(model, model.grounding))
     return streams
 
 

@@ -9,6 +9,7 @@ from daews.cli.check import check
 from daews.cli.console import say
 from daews.cli.demo import demo
 from daews.cli.export import export
+from daews.cli.grounding import grounding
 from daews.cli.init import init
 from daews.cli.replay import replay
 from daews.cli.serve import serve
@@ -39,6 +40,7 @@ app.command()(check)
 app.command()(replay)
 app.command()(serve)
 app.add_typer(token, name="token")
+app.add_typer(grounding, name="grounding")
 app.command()(export)
 app.command()(demo)
 

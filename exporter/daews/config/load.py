@@ -36,9 +36,7 @@ def load_config(path: Path) -> Config:
         lines = [f"{path}:{line_of(root, where)}: {_key(where)}{text}" for where, text in problems]
         more = [f"and {len(lines) - _MOST_ERRORS} more"] if len(lines) > _MOST_ERRORS else []
         raise InputError("\n".join(lines[:_MOST_ERRORS] + more))
-    models = tuple(
-        model.model_copy(update={"reference": _reference(model, folder)}) for model in config.models
-    )
+    models = tuple(_located(model, folder) for model in config.models)
     return config.model_copy(update={"models": models, "store": _store(config.store, folder)})
 
 
@@ -68,6 +66,11 @@ def _read(path: Path) -> tuple[object, yaml.Node | None]:
     if not isinstance(document, dict):
         raise InputError(f"{path}: a config begins with `models:`; `daews init DATA` writes one")
     return document, root
+
+
+def _located(model: Model, folder: Path) -> Model:
+    grounding = model.grounding and model.grounding.located(folder)
+    return model.model_copy(update={"reference": _reference(model, folder), "grounding": grounding})
 
 
 def _reference(model: Model, folder: Path) -> Path | None:

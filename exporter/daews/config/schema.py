@@ -8,9 +8,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from pydantic import (
     AfterValidator,
-    BaseModel,
     BeforeValidator,
-    ConfigDict,
     Field,
     FiniteFloat,
     PlainSerializer,
@@ -23,21 +21,14 @@ from daews.config.durations import (
     MINUTE,
     SECOND,
     WindowSize,
-    format_duration,
-    parse_duration,
     parse_window,
 )
+from daews.config.grounding import Grounding
+from daews.config.section import Column, Duration, Section, Share
 from daews.config.time_format import usable_time_format
 
-Duration = Annotated[int, PlainValidator(parse_duration), PlainSerializer(format_duration)]
 Window = Annotated[WindowSize, PlainValidator(parse_window), PlainSerializer(str)]
-Share = Annotated[float, Field(ge=0, le=1)]
-Column = Annotated[str, Field(min_length=1, max_length=200)]
 DetectorName = Literal["ks", "wasserstein", "psi", "jensen_shannon", "chi_square", "cusum"]
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
 
 
 class Feature(Section):
@@ -159,11 +150,16 @@ class Model(Section):
     max_devices: int = Field(100_000, ge=1)
     max_series: int = Field(20_000, ge=100)
     kserve: KServe = KServe()
+    grounding: Grounding | None = None
 
     @model_validator(mode="after")
     def _is_coherent(self) -> Self:
-        if not self.columns:
+        if not (self.columns or self.grounding):
             raise ValueError("nothing to watch; add `features` or `prediction`")
+        if self.grounding and (taken := set(self.cohorts) & set(self.grounding.watched)):
+            raise ValueError(
+                f"the cohort {min(taken)!r} has the name of a grounding score; rename its column"
+            )
         if self.prediction and self.prediction.column in self.features:
             raise ValueError(f"{self.prediction.column!r} is the prediction; remove it from `features`")
         if len(set(self.cohorts)) < len(self.cohorts):
@@ -186,7 +182,7 @@ class Model(Section):
     @property
     def streams(self) -> int:
         """How many streams of windows share the false-alert budget."""
-        return 1
+        return bool(self.columns) + bool(self.grounding)
 
     @property
     def grace_period(self) -> int:

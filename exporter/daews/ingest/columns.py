@@ -17,6 +17,7 @@ JOINER = " + "  # `timestamp: Date + Time` reads two columns as one
 def named_columns(model: Model) -> dict[str, str]:
     """Each column that the model reads, and the config key that names it."""
     keys = {
+        "grounding": model.grounding.columns if model.grounding else [],
         "timestamp": [model.timestamp],
         "id": [model.id],
         "device": [model.device],

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from daews.policy.episode import Diagnosis, Finding
+from daews.summaries.roster import ALL
 
 MOST_FINDINGS = 6
 _MOST_SAID = 3
@@ -16,6 +17,8 @@ NEXT_STEPS: dict[Diagnosis, str] = {
     "prediction": "The model's outputs moved. Check for a release or a change in unwatched inputs, "
     "then check its accuracy.",
     "cohort_mix": "The mix of cohorts changed. Confirm that a rollout or rerouting explains it.",
+    "grounding": "The answers changed in how they rest on their sources. Read recent answers of these "
+    "cohorts, and check for a new model, prompt or retrieval index.",
     "boundary": "A configured boundary is crossed. Decide now whether to abstain, isolate or roll back.",
 }
 WEAK_STEP = "No action is needed yet. The signal is small or its detectors do not agree."
@@ -40,5 +43,7 @@ def summary(cohorts: Sequence[str], findings: Sequence[Finding]) -> str:
     where = ", ".join(cohorts[:_MOST_SAID]) + (
         f" and {len(cohorts) - _MOST_SAID} more" if len(cohorts) > _MOST_SAID else ""
     )
+    if cohorts[0] == ALL:
+        where = "all traffic"
     texts = (f"{finding.feature}: {finding.text}" if finding.feature else finding.text for finding in said)
     return f"In {where}, " + "; ".join(texts) + "."

@@ -18,6 +18,7 @@ _DIAGNOSES = {
     "covariate": "The world changed: the inputs have shifted.",
     "prediction": "The model's output has shifted.",
     "cohort_mix": "The mix of cohorts has shifted.",
+    "grounding": "The answers changed in how they rest on their sources.",
     "boundary": "A configured boundary was crossed.",
 }
 

@@ -87,6 +87,11 @@ LAYER_CALIBRATION = _declare("layer_calibration_info", "model layer state", "As 
 LAYER_ROWS = _declare("layer_window_rows", "model cohort layer", "Rows in the layer's last closed window.")
 LAYER_UNSCORED = _declare("layer_unscored", "model cohort layer reason", "1 if the layer's last closed window gave the cohort no drift score.")
 
+# Grounding
+GROUNDING_MISSING = _declare("grounding_missing", "model term", "1 if a term of the grounding score, or an interaction signal, had no value in the layer's last window.")
+GROUNDING_ANSWERS = _declare("grounding_answers_total", "model outcome", "Answers that this replica `scored`, or left out: `sampled_out`, `incomplete`, `too_long`, `later_turn` or `failed`; `bad_score` counts unusable values.")
+GROUNDING_TRACES = _declare("grounding_traces_total", "model outcome", "Traces that this replica `joined`, or found `truncated`, `redacted`, `no_source` or `no_answer`, or lost: `overflow` or `failed`; `late` counts spans and events after their trace had closed.")
+
 # The monitor itself
 _SHARED = " Counted in the store, so every replica repeats it: take the max, not the sum."
 BUILD = _declare("build_info", "version", "The running version.")

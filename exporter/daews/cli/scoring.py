@@ -1,0 +1,66 @@
+"""The steps of `daews grounding score`."""
+
+import time
+from collections.abc import Mapping
+from pathlib import Path
+
+import polars as pl
+from rich.console import Console
+from rich.progress import Progress
+
+from daews.cli.console import say, warn
+from daews.config.grounding import COMPOSITE, EMBEDDING_MODEL, ENTAILMENT_MODEL, SIGNALS, TERMS, WEIGHTS
+from daews.errors import InputError
+from daews.grounding.scorer import MOST_CLAIMS, load_scorer
+from daews.grounding.table import composite, readable, score_texts, text_column
+from daews.ingest.columns import find_columns, no_such_column
+from daews.ingest.files import read_rows
+from daews.ingest.parsed import Parsed, describe_rejected
+
+
+def run_score(
+    data: Path, out: Path, named: Mapping[str, str | None], embedding: str | None, entailment: str | None
+) -> None:
+    if out.suffix.lower() != ".parquet" or out.is_dir() or not out.absolute().parent.is_dir():
+        raise InputError(f"--out: {out} must be a file that ends in .parquet, in a folder that exists")
+    parsed = read_rows(data)
+    texts = _texts(parsed, data, named)
+    scorer = load_scorer(embedding or EMBEDDING_MODEL, entailment or ENTAILMENT_MODEL)
+    console, began = Console(stderr=True), time.monotonic()
+    with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
+        task = progress.add_task("Scoring", total=len(texts))
+        scores = score_texts(scorer, texts, lambda done: progress.update(task, completed=done))
+    seconds = time.monotonic() - began
+    scores = scores.select(composite(WEIGHTS), pl.all())
+    missing = [name for name in (*TERMS, *SIGNALS) if scores[name].is_null().all()]
+    # The file's own `latency`, for one, is kept.
+    own = [name for name in scores.columns if name in parsed.table.columns and COMPOSITE not in parsed.table]
+    added = scores.drop(set(missing) & set(parsed.table.columns))
+    try:
+        kept = parsed.table.rename({name: f"{name}_given" for name in own if name in added.columns})
+        kept.with_columns(added).write_parquet(out)
+    except OSError as error:
+        raise InputError(f"{out}: cannot be written: {error.strerror or error}") from None
+    say(f"Scored {scores[COMPOSITE].count():,} answers, {len(scores) / seconds:,.1f} a second. Wrote {out}")
+    notes = {
+        f"Missing, and left out: {', '.join(missing)}.": missing,
+        f"Rows of {data.name} were left out: {describe_rejected(parsed.rejected)}.": parsed.rejected,
+        f"{scores[COMPOSITE].null_count():,} rows lack a readable source or output, and got no score.": (
+            scores[COMPOSITE].has_nulls()
+        ),
+        f"Of some answers, only {MOST_CLAIMS} claims were checked.": (scores["claims"] > MOST_CLAIMS).any(),
+    }
+    for note in (note for note, applies in notes.items() if applies):
+        warn(note)
+
+
+def _texts(parsed: Parsed, data: Path, named: Mapping[str, str | None]) -> pl.DataFrame:
+    found = find_columns(parsed, [name or part for part, name in named.items()])
+    for part, name in named.items():
+        if name and name not in found:
+            raise InputError(f"--{part}: {data} {no_such_column(name, parsed)}")
+    texts = {part: readable(found[name or part]) for part, name in named.items() if (name or part) in found}
+    for part in ("source", "output"):
+        if texts[part].is_null().all():
+            raise InputError(f"--{part}: {named[part]!r} of {data} holds no text, and no lists of text")
+    return pl.DataFrame({text_column(part): column for part, column in texts.items()})

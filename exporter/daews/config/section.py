@@ -1,0 +1,15 @@
+"""What every part of daews.yaml is built from."""
+
+from typing import Annotated
+
+from pydantic import BaseModel, ConfigDict, Field, PlainSerializer, PlainValidator
+
+from daews.config.durations import format_duration, parse_duration
+
+Duration = Annotated[int, PlainValidator(parse_duration), PlainSerializer(format_duration)]
+Share = Annotated[float, Field(ge=0, le=1)]
+Column = Annotated[str, Field(min_length=1, max_length=200)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)

@@ -1,0 +1,1 @@
+"""Whether a language model's answers still rest on their sources."""
