@@ -22,7 +22,8 @@ def check(config: Annotated[Path, typer.Option(help="The config to validate.")] 
         except InputError as error:
             errors.append(str(error))
             continue
-        say(f"{model.name}: windows of {model.window}; watches {listing(model.columns)}")
+        watched = [*model.columns, *(model.grounding.watched if model.grounding else ())]
+        say(f"{model.name}: windows of {model.window}; watches {listing(watched)}")
         facts, notes = review_reference(model, reference)
         say(f"  {facts}")
         for note in notes:

@@ -6,10 +6,10 @@ import polars as pl
 
 from daews.config.grounding import COMPOSITE, SIGNALS, TERMS
 from daews.grounding.scorer import Exchange, Scorer
+from daews.ingest.genai import REDACTED
 from daews.ingest.parsed import NESTED
 from daews.ingest.spelling import as_text
 
-REDACTED = "__REDACTED__"  # OpenInference's stand-in for hidden content
 _ROWS_AT_ONCE = 128
 _SCHEMA = {**dict.fromkeys((*TERMS, *SIGNALS), pl.Float64), "claims": pl.Int64, "weakest_claim": pl.String}
 

@@ -41,6 +41,7 @@ class Board:
         self._own: tuple[object, bytes, str] = (None, b"", "")
         self._samples: dict[str, list[Sample]] = {}
         self.ignored = Ignored()
+        self.grounding: tuple[Sample, ...] = ()
         self.statuses: Mapping[str, Status] = read_statuses(store, names)
         self.closing: frozenset[str] = frozenset()  # the models whose windows this replica closes
 
@@ -88,8 +89,8 @@ class Board:
     def scrape(self) -> tuple[bytes, str]:
         """The body and content type of /metrics."""
         state = (self.statuses, self.closing, self.store_up, self.ignored.counts)
-        if state != self._own[0]:
-            self._own = (state, *render(self._own_samples(*state), _ACCEPT))
+        if (key := (state, self.grounding)) != self._own[0]:
+            self._own = (key, *render(self._own_samples(*state), _ACCEPT))
         return self._own[1] + self._gauges, self._own[2]
 
     def samples(self) -> Iterator[Sample]:
@@ -115,6 +116,7 @@ class Board:
         yield Sample(catalog.BUILD, (self._version,), 1)
         yield Sample(catalog.STORE_UP, (), store_up)
         yield from (Sample(catalog.IGNORED, labels, events) for labels, events in ignored.items())
+        yield from self.grounding
         for name, status in statuses.items():
             if name != parent_of(name):
                 continue

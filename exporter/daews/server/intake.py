@@ -3,10 +3,11 @@
 import asyncio
 import itertools
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -60,7 +61,7 @@ class _Lane:
     queue: list[_Request] = field(default_factory=list)
     stamps: dict[int, int] = field(default_factory=dict)  # arrival times of the unanswered
     writer: asyncio.Task[None] | None = None
-    held_at: int | None = None  # the arrival of the oldest row that waits elsewhere
+    held_at: dict[str, int | None] = field(default_factory=dict)  # the oldest arrival that waits, by where
     senders: int = 0  # how many were waiting at the end of the last commit
 
     async def gather(self) -> None:
@@ -71,6 +72,7 @@ class _Lane:
             await asyncio.sleep(0.001)
 
 
+Follower = Callable[[Parsed, Envelope, Receipt], Awaitable[None]]
 _Answers = dict[_Request, Receipt | BaseException]
 
 
@@ -78,6 +80,8 @@ class Intake:
     def __init__(self, store: Store, board: Board, max_journal_bytes: int) -> None:
         self._store, self._board, self._max_journal_bytes = store, board, max_journal_bytes
         self._lanes = {name: _Lane() for name in board.statuses}
+        # They see a model's rows once those are on disk, and the answer waits for them.
+        self.followers: dict[str, list[Follower]] = {name: [] for name in board.statuses}
         self._tickets = itertools.count()
         self._parsers = ThreadPoolExecutor(_PARSING_THREADS, "daews-parser")
         self._writers = ThreadPoolExecutor(_WRITING_THREADS, "daews-writer")
@@ -110,11 +114,11 @@ class Intake:
     def settled_until(self, model: str, now: int) -> int:
         """The time before which no row is still on its way in. Our own slowness must not make rows late."""
         lane = self._lanes[model]
-        return min([now, lane.held_at or now, *lane.stamps.copy().values()])
+        return min([now, *filter(None, lane.held_at.copy().values()), *lane.stamps.copy().values()])
 
-    def hold(self, model: str, since: int | None) -> None:
+    def hold(self, model: str, since: int | None, holder: str = "") -> None:
         """Keeps windows open for rows that arrived at `since`, and have yet to be taken."""
-        self._lanes[model].held_at = since
+        self._lanes[model].held_at[holder] = since
 
     def check_store(self) -> None:
         """After a failed write, tries an empty one: an unready replica gets no request that would."""
@@ -133,18 +137,23 @@ class Intake:
             raise OverloadedError(f"{MAX_WAITING} requests are waiting already; send larger batches")
         if not self._board.store_up:
             raise StoreError("its last use failed")
+        read = (lambda: from_records([source])) if isinstance(source, dict) else source
+        if self.followers[model.name]:
+            read = cache(read)
         with self._stamped(lane) as arrived_at:
             envelope = Envelope(arrived_at, key, body)
             content: Packed | dict[str, Any]
             if isinstance(source, dict):
                 content = source
             else:
-                content = await loop.run_in_executor(self._parsers, lambda: pack(model, source(), envelope))
+                content = await loop.run_in_executor(self._parsers, lambda: pack(model, read(), envelope))
             request = _Request(envelope, content, loop.create_future())
             lane.queue.append(request)
             if lane.writer is None or lane.writer.done():
                 lane.writer = loop.create_task(self._drain(model, lane))
             receipt = await request.answer
+        for follow in self.followers[model.name]:
+            await follow(read(), envelope, receipt)
         note_rows(model.name, vars(receipt))
         return receipt
 

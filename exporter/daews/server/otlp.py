@@ -6,8 +6,10 @@ from typing import Any
 
 from daews.config.nearest import suggest
 from daews.errors import InputError
-from daews.ingest.otlp import is_unique, parse_records, sort_records, whole_rows
-from daews.ingest.otlp_wire import MODEL_ATTRIBUTE, Group, Record, Signal
+from daews.ingest.genai import Piece
+from daews.ingest.genai_wire import SERVICE, read_pieces
+from daews.ingest.otlp import Export, is_unique, parse_records, sort_records, whole_rows
+from daews.ingest.otlp_wire import MODEL_ATTRIBUTE, Group, Record, Signal, read_json
 from daews.ingest.parsed import MAX_EXAMPLES, describe_rejected
 from daews.server.bodies import decoded
 from daews.server.intake import Receipt
@@ -22,9 +24,15 @@ async def export(
     sidecar: Sidecar, signal: Signal, body: bytes, read: Callable[[bytes, Signal], list[Group]]
 ) -> Any:
     """The response message. If this raises after some models' rows were stored, the retry skips those."""
-    found, digest = await decoded(
-        body, lambda: (sort_records(read(body, signal), sidecar.models), hashlib.sha256(body).hexdigest())
-    )
+
+    def decode() -> tuple[Export, str, list[tuple[str, Piece]]]:
+        groups, services = read(body, signal), sidecar.grounder.by_service
+        is_traced = any(shared.get(SERVICE) in services for shared, _ in groups)
+        pieces = read_pieces(body, signal, read is read_json, services) if is_traced else []
+        return sort_records(groups, sidecar.models), hashlib.sha256(body).hexdigest(), pieces
+
+    found, digest, pieces = await decoded(body, decode)
+    sidecar.grounder.hear(pieces)
     rejected, notes = found.unknown.total(), []
     for name, records in found.records.items():
         try:

@@ -19,6 +19,7 @@ from daews.layers import streams_of
 from daews.server.access import Gate, Keyring
 from daews.server.app import create_app
 from daews.server.board import Board
+from daews.server.grounding import Grounder
 from daews.server.intake import Intake
 from daews.server.pairing import Pairing
 from daews.server.serving import Server
@@ -114,10 +115,11 @@ def _start(config: Config, options: Options, trusting: bool, resources: ExitStac
     board = Board(store, [*models, *streams])
     intake = Intake(store, board, options.max_journal_bytes)
     resources.callback(intake.close)
+    grounder = Grounder(streams.values(), intake, board)
     supervisor = Supervisor(
         store, config.models, list(streams.values()), board, intake, keyring, options.retention
     )
     resources.callback(supervisor.stop)
     supervisor.start()
     pairing = Pairing(store, models, board, intake, options.max_journal_bytes)
-    return Sidecar(models, store, board, intake, Gate(keyring, trusting), pairing, streams)
+    return Sidecar(models, store, board, intake, Gate(keyring, trusting), pairing, streams, grounder)

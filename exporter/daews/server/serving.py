@@ -28,9 +28,12 @@ class Server(uvicorn.Server):
             self._grpc, port = await listen(self._sidecar, self._host, self._grpc_port)
             log.info("taking OTLP/gRPC at %s:%d", self._host, port)
         self._pairing = asyncio.create_task(self._sidecar.pairing.run())
+        self._grounding = asyncio.create_task(self._sidecar.grounder.run())
         await super().startup(sockets)
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         draining = [self._grpc.stop(self.config.timeout_graceful_shutdown)] if self._grpc else []
         await asyncio.gather(super().shutdown(sockets), *draining)
         self._pairing.cancel()
+        await self._sidecar.grounder.finish()
+        self._grounding.cancel()

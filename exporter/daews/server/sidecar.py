@@ -11,6 +11,7 @@ from daews.engine.streams import Stream
 from daews.server.access import Gate
 from daews.server.board import Board
 from daews.server.bodies import Bodies
+from daews.server.grounding import Grounder
 from daews.server.intake import Intake
 from daews.server.pairing import Pairing
 from daews.store.database import Store
@@ -25,6 +26,7 @@ class Sidecar:
     gate: Gate
     pairing: Pairing
     streams: Mapping[str, Stream]  # by their own names
+    grounder: Grounder
     bodies: Bodies = field(default_factory=Bodies)
 
     def model(self, name: str) -> Model:

@@ -1,0 +1,192 @@
+"""Live answers on their way to the grounding stream. Text waits in memory only."""
+
+import asyncio
+import hashlib
+import logging
+import time
+from collections import Counter
+from collections.abc import Awaitable, Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+
+import polars as pl
+from polars.exceptions import PanicException
+
+from daews.config.durations import SECOND
+from daews.engine.streams import Stream
+from daews.grounding.answers import CONVERSATION, ROW, first_turns, read_answers, stream_table
+from daews.grounding.models import use_threads
+from daews.grounding.reservoir import Reservoir
+from daews.grounding.scorer import load_scorer
+from daews.grounding.stream import GroundingStream
+from daews.grounding.table import score_texts
+from daews.grounding.traces import Joiner
+from daews.ingest.genai import Piece
+from daews.ingest.parsed import Parsed
+from daews.ingest.records import from_records
+from daews.server import clock
+from daews.server.board import Board
+from daews.server.intake import Intake, Receipt
+from daews.server.parcels import Envelope
+from daews.snapshot import catalog
+from daews.snapshot.samples import Sample
+
+MOST_CHARACTERS = 250_000  # of one live answer with its sources
+_ANSWERS_AT_ONCE = 8
+_MOST_CONVERSATIONS = 100_000
+_TICK_SECONDS = 0.2
+_ANSWER_OUTCOMES = ("scored", "sampled_out", "incomplete", "too_long", "later_turn", "failed", "bad_score")
+_TRACE_OUTCOMES = ("joined", "truncated", "redacted", "no_source", "no_answer", "overflow", "late", "failed")
+
+log = logging.getLogger(__name__)
+
+
+class _Desk:
+    """One model's answers and traces."""
+
+    def __init__(self, stream: GroundingStream, intake: Intake, thread: ThreadPoolExecutor) -> None:
+        self.stream, self._intake, self._thread = stream, intake, thread
+        self._model, self._text = stream.parent, stream.settings.text
+        self._scorer = self._text and load_scorer(self._text.embedding_model, self._text.entailment_model)
+        self._reservoir, self._joiner = Reservoir(), Joiner(stream.parent, stream.settings)
+        self._turns: Counter[str] = Counter()
+        self._counts: Counter[str] = Counter()
+        self._scoring_since: int | None = None
+        self._joining_since: int | None = None
+
+    def samples(self) -> Iterator[Sample]:
+        for metric, outcomes, counts in (
+            (catalog.GROUNDING_ANSWERS, _ANSWER_OUTCOMES, self._counts),
+            (catalog.GROUNDING_TRACES, _TRACE_OUTCOMES, self._joiner.counts),
+        ):
+            yield from (Sample(metric, (self._model.name, each), counts[each]) for each in outcomes)
+
+    async def follow(self, parsed: Parsed, envelope: Envelope, receipt: Receipt) -> None:
+        """Scores that came with the rows are on disk before the request is answered. Text is not."""
+        if not receipt.accepted and (self._text or not receipt.duplicates):
+            return
+        answers, problems = await asyncio.to_thread(
+            read_answers, parsed, self._model, self.stream.settings, envelope.arrived_at
+        )
+        kept = first_turns(answers, self._turns)
+        problems["later_turn"] = len(answers) - len(kept)
+        if self._text:
+            length = pl.sum_horizontal(pl.col("^text:.*$").str.len_chars())
+            self._reservoir.offer(short := kept.filter(length <= MOST_CHARACTERS), envelope.arrived_at)
+            problems["too_long"] = len(kept) - len(short)
+            self._hold()
+        elif len(kept):
+            # A retry may be of a request whose own rows were stored, and whose scores were not.
+            by_ids = self._model.id in parsed.table.columns and envelope.body
+            key = envelope.key or (hashlib.sha256(by_ids).hexdigest() if by_ids else None)
+            table = Parsed(stream_table(kept, None, self._model))
+            self._counts["scored"] += (await self._intake.take(self.stream.model, table, key)).accepted
+        if receipt.accepted:
+            self._counts.update(problems)
+        if len(self._turns) > _MOST_CONVERSATIONS:
+            self._turns.clear()
+        self._turns.update(kept[CONVERSATION].drop_nulls().to_list())
+
+    def hear(self, piece: Piece) -> None:
+        self._joiner.add(piece, clock.now())
+        self._hold()
+
+    async def join(self, everything: bool = False) -> None:
+        self._joining_since = self._joiner.waiting_since
+        rows = self._joiner.close(None if everything else clock.now())
+        try:
+            if rows:
+                await self._intake.take(self._model, await asyncio.to_thread(from_records, rows))
+        except (Exception, PanicException) as error:
+            self._lose(self._joiner.counts, len(rows), error)
+        self._joining_since = None
+        self._hold()
+
+    async def score(self) -> None:
+        """Scores as much of the waiting sample as one round allows. The rest of it is dropped."""
+        if self._reservoir.waiting_since is None:
+            return
+        self._scoring_since = self._reservoir.waiting_since
+        answers, offered = self._reservoir.draw()
+        try:
+            scored = await self._score_some(answers)
+            done = answers.head(len(scored))
+            table = stream_table(done, scored, self._model)[done[ROW].arg_sort()]
+            await self._intake.take(self.stream.model, Parsed(table))
+            self._counts.update(scored=len(done), sampled_out=offered - len(done))
+        except (Exception, PanicException) as error:
+            self._lose(self._counts, offered, error)
+        self._scoring_since = None
+        self._hold()
+
+    async def _score_some(self, answers: pl.DataFrame) -> pl.DataFrame:
+        assert self._text
+        window = self._model.window.micros / SECOND
+        deadline = time.monotonic() + (min(max(window / 4, 10), 300) if window else 60)
+        parts = []
+        for chunk in answers.iter_slices(_ANSWERS_AT_ONCE):
+            scored, spent = await asyncio.get_running_loop().run_in_executor(self._thread, self._timed, chunk)
+            parts.append(scored)
+            await asyncio.sleep(spent * (1 / self._text.cpu - 1))
+            if time.monotonic() >= deadline:
+                break
+        return pl.concat(parts)
+
+    def _timed(self, chunk: pl.DataFrame) -> tuple[pl.DataFrame, float]:
+        assert self._scorer
+        use_threads(1)
+        began = time.thread_time()
+        return score_texts(self._scorer, chunk), time.thread_time() - began
+
+    def _lose(self, counts: Counter[str], answers: int, error: BaseException) -> None:
+        counts["failed"] += answers
+        # The error's own words could quote the text.
+        log.error("%s: grounding lost %d answers to a %s", self._model.name, answers, type(error).__name__)
+
+    def _hold(self) -> None:
+        """Our own waiting must not make a row late."""
+        traces = [self._joiner.waiting_since, self._joining_since]
+        texts = [self._reservoir.waiting_since, self._scoring_since]
+        for model, since in (
+            (self._model, traces * bool(self._model.timestamp)),
+            (self.stream.model, traces + texts),
+        ):
+            self._intake.hold(model.name, min(filter(None, since), default=None), "grounding")
+
+
+class Grounder:
+    """Use it on the event loop only."""
+
+    def __init__(self, streams: Iterable[Stream], intake: Intake, board: Board) -> None:
+        """Loads the text models. Raises InputError if it cannot."""
+        self._board, thread = board, ThreadPoolExecutor(1, "daews-grounding")
+        own = [stream for stream in streams if isinstance(stream, GroundingStream)]
+        self._desks = {stream.parent.name: _Desk(stream, intake, thread) for stream in own}
+        self.by_service = {stream.settings.service or stream.parent.name: stream.parent for stream in own}
+        for name, desk in self._desks.items():
+            intake.followers[name].append(desk.follow)
+        self._publish()
+
+    def hear(self, pieces: Iterable[tuple[str, Piece]]) -> None:
+        for name, piece in pieces:
+            self._desks[name].hear(piece)
+
+    async def run(self) -> None:
+        """Until it is cancelled."""
+        async with asyncio.TaskGroup() as tasks:
+            for desk in self._desks.values():
+                tasks.create_task(self._repeat(desk.join))
+                tasks.create_task(self._repeat(desk.score))
+
+    async def finish(self) -> None:
+        """Open traces become rows, so that a restart loses no evaluation."""
+        for desk in self._desks.values():
+            await desk.join(everything=True)
+
+    async def _repeat(self, job: Callable[[], Awaitable[None]]) -> None:
+        while True:
+            await job()
+            self._publish()
+            await asyncio.sleep(_TICK_SECONDS)
+
+    def _publish(self) -> None:
+        self._board.grounding = tuple(sample for desk in self._desks.values() for sample in desk.samples())
