@@ -12,7 +12,8 @@ from daews.cli.console import say, warn
 from daews.config.grounding import COMPOSITE, EMBEDDING_MODEL, ENTAILMENT_MODEL, SIGNALS, TERMS, WEIGHTS
 from daews.errors import InputError
 from daews.grounding.scorer import MOST_CLAIMS, load_scorer
-from daews.grounding.table import composite, readable, score_texts, text_column
+from daews.grounding.table import composite, score_texts, text_column
+from daews.ingest.answers import readable
 from daews.ingest.columns import find_columns, no_such_column
 from daews.ingest.files import read_rows
 from daews.ingest.parsed import Parsed, describe_rejected

@@ -9,6 +9,7 @@ from daews.config.durations import MINUTE, SECOND
 from daews.config.section import Column, Duration, Section, Share
 
 COMPOSITE = "grounding_drift"
+ANSWERED = "grounding_input"  # a column that daews adds to the model's own
 Term = Literal[
     "source_interpretation",
     "interpretation_output",

@@ -8,7 +8,8 @@ import polars as pl
 from daews.config.grounding import COMPOSITE, SIGNALS, TERMS, Grounding, Score
 from daews.config.schema import Feature, Model
 from daews.engine.streams import derive_model
-from daews.grounding.table import composite, readable, text_column
+from daews.grounding.table import composite, text_column
+from daews.ingest.answers import readable
 from daews.ingest.batch import ID, TIME, Flaw, cohort_column, flaw_column, value_column
 from daews.ingest.columns import find_columns
 from daews.ingest.parsed import Parsed

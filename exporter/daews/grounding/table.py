@@ -6,9 +6,6 @@ import polars as pl
 
 from daews.config.grounding import COMPOSITE, SIGNALS, TERMS
 from daews.grounding.scorer import Exchange, Scorer
-from daews.ingest.genai import REDACTED
-from daews.ingest.parsed import NESTED
-from daews.ingest.spelling import as_text
 
 _ROWS_AT_ONCE = 128
 _SCHEMA = {**dict.fromkeys((*TERMS, *SIGNALS), pl.Float64), "claims": pl.Int64, "weakest_claim": pl.String}
@@ -16,15 +13,6 @@ _SCHEMA = {**dict.fromkeys((*TERMS, *SIGNALS), pl.Float64), "claims": pl.Int64, 
 
 def text_column(part: str) -> str:
     return f"text:{part}"
-
-
-def readable(column: pl.Series) -> pl.Series:
-    """Text, with a list of documents joined; null where it is blank, hidden in any part, or no text."""
-    if column.dtype == pl.List(pl.String):
-        column = column.list.join("\n\n")
-    text = as_text(column)
-    unusable = text.str.contains_any([REDACTED, NESTED]) | ~text.str.contains(r"\S")
-    return text.set(unusable.fill_null(True), None)
 
 
 def score_texts(
