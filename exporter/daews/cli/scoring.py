@@ -12,7 +12,7 @@ from daews.cli.console import say, warn
 from daews.config.grounding import COMPOSITE, EMBEDDING_MODEL, ENTAILMENT_MODEL, SIGNALS, TERMS, WEIGHTS
 from daews.errors import InputError
 from daews.grounding.scorer import MOST_CLAIMS, load_scorer
-from daews.grounding.table import composite, score_texts, text_column
+from daews.grounding.table import composite, score_texts, text_column, was_scored
 from daews.ingest.answers import readable
 from daews.ingest.columns import find_columns, no_such_column
 from daews.ingest.files import read_rows
@@ -34,12 +34,8 @@ def run_score(
     seconds = time.monotonic() - began
     scores = scores.select(composite(WEIGHTS), pl.all())
     missing = [name for name in (*TERMS, *SIGNALS) if scores[name].is_null().all()]
-    # The file's own `latency`, for one, is kept.
-    own = [name for name in scores.columns if name in parsed.table.columns and COMPOSITE not in parsed.table]
-    added = scores.drop(set(missing) & set(parsed.table.columns))
     try:
-        kept = parsed.table.rename({name: f"{name}_given" for name in own if name in added.columns})
-        kept.with_columns(added).write_parquet(out)
+        _beside(parsed.table, scores.drop(set(missing) & set(parsed.table.columns))).write_parquet(out)
     except OSError as error:
         raise InputError(f"{out}: cannot be written: {error.strerror or error}") from None
     say(f"Scored {scores[COMPOSITE].count():,} answers, {len(scores) / seconds:,.1f} a second. Wrote {out}")
@@ -53,6 +49,12 @@ def run_score(
     }
     for note in (note for note, applies in notes.items() if applies):
         warn(note)
+
+
+def _beside(table: pl.DataFrame, scores: pl.DataFrame) -> pl.DataFrame:
+    """The scores of an earlier run are replaced. A user's own column of the same name is kept."""
+    taken = [] if was_scored(table) else [name for name in scores.columns if name in table.columns]
+    return table.with_columns(pl.col(taken).name.suffix("_given")).with_columns(scores)
 
 
 def _texts(parsed: Parsed, data: Path, named: Mapping[str, str | None]) -> pl.DataFrame:

@@ -16,7 +16,8 @@ _END = re.compile(
     r"|\n(?![ \t]*(?-i:[a-z]))",  # before a small letter, the line was only wrapped
     re.IGNORECASE,
 )
-_MARKUP = re.compile(r"^[ \t]*(?:[-*\u2022>]|\d{1,2}[.)])[ \t]+|\[\^?\d+(?:, ?\d+)*\]|\*\*|`", re.MULTILINE)
+_BULLET = re.compile(r"^[ \t]*(?:[-*\u2022]|\d{1,2}[.)])[ \t]+", re.MULTILINE)
+_MARKUP = re.compile(r"\[\^?\d+(?:, ?\d+)*\]|\*\*|`")
 _LOOSE_MARK = re.compile(r" (?=[,.!?;:%](?: |$)|'(?:s|re|ve|m|ll|d)\b|n't\b)")
 _WORD = re.compile(r"\d+(?:[.,]\d+)*|[^\W\d_]+")
 _FUNCTION_WORDS = frozenset(
@@ -71,7 +72,7 @@ _CORRECTING = re.compile(
 
 
 def sentences(text: str) -> list[str]:
-    text = _MARKUP.sub("", text.replace("\u2019", "'"))
+    text = _MARKUP.sub("", _BULLET.sub("\n\n", text.replace("\u2019", "'")))
     tidy = (_LOOSE_MARK.sub("", " ".join(piece.split())) for piece in _END.split(text))
     return [part for piece in tidy if _WORD.search(piece) for part in _parts(piece)]
 

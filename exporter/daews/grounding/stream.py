@@ -15,7 +15,7 @@ from daews.engine.streams import Stream, derive_model
 from daews.errors import InputError
 from daews.grounding.answers import ROW, STREAM_TIME, first_turns, read_answers, stream_table
 from daews.grounding.scorer import load_scorer
-from daews.grounding.table import score_texts
+from daews.grounding.table import score_texts, was_scored
 from daews.ingest.batch import TIME
 from daews.ingest.columns import lacking_columns
 from daews.ingest.files import read_rows
@@ -101,7 +101,7 @@ class GroundingStream(Stream):
         self._notes.extend(f"{count:,} {_PROBLEMS[why].format(where)}" for why, count in (+problems).items())
         answers = first_turns(answers.sort(TIME, maintain_order=True), Counter())
         text, scored = self.settings.text, None
-        if text and {COMPOSITE, "weakest_claim"} <= set(parsed.table.columns):
+        if text and was_scored(parsed.table):
             self._notes.append(f"The scores that `daews grounding score` wrote into {where} were used.")
             scored = parsed.table[answers[ROW]]
         elif text:

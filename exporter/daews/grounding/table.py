@@ -29,6 +29,11 @@ def score_texts(
     return pl.DataFrame(found, _SCHEMA)
 
 
+def was_scored(table: pl.DataFrame) -> bool:
+    """Whether `daews grounding score` wrote this table."""
+    return {COMPOSITE, *_SCHEMA} <= set(table.columns)
+
+
 def composite(weights: Mapping[str, float]) -> pl.Expr:
     """The weighted mean of the terms that a row has; null if it has none."""
     total = pl.sum_horizontal(pl.col(term) * weight for term, weight in weights.items())

@@ -1,0 +1,101 @@
+"""Scores that the application has, through the engine."""
+
+import json
+from datetime import UTC, datetime, timedelta
+
+import numpy as np
+import polars as pl
+import pytest
+from pydantic import ValidationError
+from typer.testing import CliRunner
+
+from daews.cli.main import app
+from daews.config.schema import Model
+from support.sidecar import Sidecar, run_sidecars, write_config
+
+ROWS = 30  # in a window
+MODEL = {
+    "name": "chat",
+    "reference": "reference.parquet",
+    "timestamp": "time",
+    "cohorts": ["desk"],
+    "grounding": {
+        "conversation": "thread",
+        "scores": {
+            "unsupported_claims": {"name": "faithfulness", "range": [1, 5], "higher_is": "better"},
+            "human_correction": "corrected",
+        },
+    },
+}
+
+
+def traffic(first, windows, seed):
+    rng, rows = np.random.default_rng(seed), np.arange(first * ROWS, (first + windows) * ROWS)
+    return pl.DataFrame(
+        {
+            "time": [datetime(2026, 1, 1, tzinfo=UTC) + timedelta(hours=1) * int(row) / ROWS for row in rows],
+            "desk": rng.choice(["billing", "travel"], len(rows)),
+            "thread": rows,
+            "faithfulness": 1 + 4 * rng.beta(5, 1, len(rows)),
+            "corrected": rng.random(len(rows)) < 0.03,
+        }
+    )
+
+
+def spoiled(rows, where, **columns):
+    return rows.with_columns(
+        pl.when(where).then(value).otherwise(pl.col(name)).alias(name) for name, value in columns.items()
+    )
+
+
+def alerts(folder, live):
+    traffic(0, 200, 0).write_parquet(folder / "reference.parquet")
+    live.write_csv(folder / "live.csv")
+    arguments = [folder / "live.csv", "--config", write_config(folder, MODEL), "--out", folder]
+    result = CliRunner().invoke(app, ["replay", *map(str, arguments)], catch_exceptions=False)
+    assert result.exit_code == 0, result.output
+    return [each for each in json.loads((folder / "alerts.json").read_text()) if each["level"] >= 2]
+
+
+LATER = pl.int_range(pl.len()) >= 20 * ROWS
+
+
+def test_less_faithful_answers_raise_one_alert_for_their_cohort(tmp_path):
+    worse = (pl.col("faithfulness") + 1) / 2
+    live = spoiled(traffic(200, 50, 1), LATER & (pl.col("desk") == "travel"), faithfulness=worse)
+    (alert,) = alerts(tmp_path, live)
+    assert (alert["model"], alert["layers"], alert["diagnosis"]) == ("chat", ["grounding"], "grounding")
+    assert alert["cohorts"][0] == "desk=travel"
+    assert alert["evidence"][0]["effect"] > 0
+
+
+def test_one_long_bad_conversation_is_no_alert(tmp_path):
+    turns = LATER & (pl.int_range(pl.len()) % 3 == 0)
+    live = spoiled(traffic(200, 50, 1), turns, faithfulness=1.0, corrected=True)
+    assert alerts(tmp_path, spoiled(live, turns, thread=-1)) == []
+    assert alerts(tmp_path, live)
+
+
+def test_scores_that_stop_coming_are_a_fault_and_not_drift(tmp_path):
+    live = spoiled(traffic(200, 50, 1), LATER, faithfulness=None, corrected=None)
+    assert [(each["kind"], each["features"]) for each in alerts(tmp_path, live)] == [
+        ("quality", ["grounding_input"])
+    ]
+
+
+def test_scores_survive_a_kill_and_a_retry_counts_once(tmp_path):
+    model = {"name": "chat", "window": "20 rows", "grounding": {"scores": {"contradiction": "contradiction"}}}
+    with run_sidecars(Sidecar(write_config(tmp_path, model))) as (sidecar,):
+        sidecar.post("chat", [{"contradiction": 1}] * 10, key="first")
+        sidecar.kill()
+        sidecar.start()
+        sidecar.post("chat", [{"contradiction": 1}] * 10, key="first")
+        sidecar.post("chat", [{"contradiction": 7}, *[{"contradiction": 0}] * 10])
+        sidecar.wait_for("daews_layer_windows_closed_total", 1, layer="grounding")
+        assert sidecar.value("daews_feature_mean", feature="grounding:contradiction") == pytest.approx(0.5)
+        sidecar.wait_for("daews_grounding_answers_total", 1, outcome="bad_score")
+
+
+def test_a_score_of_another_name_must_say_its_direction():
+    with pytest.raises(ValidationError, match="say which way 'faithfulness' runs"):
+        Model(name="chat", grounding={"scores": {"unsupported_claims": "faithfulness"}})

@@ -1,0 +1,105 @@
+"""The real models, through the commands. Each test loads them once."""
+
+import json
+import subprocess
+import sys
+
+import polars as pl
+
+from support.answers import (
+    FACT,
+    INVENTED,
+    ONE_THREAD,
+    QUESTION,
+    TRUE,
+    needs_models,
+    town_history,
+)
+from support.sidecar import run_daews, run_sidecar, write_config
+
+HISTORY = town_history()
+AT_THE_END = " ".join([*HISTORY, FACT])
+APART = ["The ferry Alba was built in Gdansk.", *HISTORY[:100], "The ferry Alba carries 400 passengers."]
+SUPPORTED = {
+    "short": (FACT, TRUE),
+    "at the end": (AT_THE_END, TRUE),
+    "in the middle": (" ".join([*HISTORY[:200], FACT, *HISTORY[200:]]), TRUE),
+    "two passages": (" ".join(APART), "The ferry Alba, built in Gdansk, carries 400 passengers."),
+    "courteous": (AT_THE_END, f"Great question! {TRUE} Would you like to know more?"),
+    "greeting": (FACT, "Hello! How can I help?"),
+}
+UNSUPPORTED = {
+    "invented": (FACT, INVENTED),
+    "not in the source": (" ".join(HISTORY), TRUE),
+    "wrong year": (AT_THE_END, TRUE.replace("1987", "1994")),
+    "negated": (AT_THE_END, "The harbour bridge was never closed."),
+    "one of many": (AT_THE_END, " ".join([*HISTORY[:5], TRUE, INVENTED])),
+}
+
+
+@needs_models
+def test_claims_are_found_anywhere_in_a_long_source(tmp_path):
+    cases = SUPPORTED | UNSUPPORTED | {"hidden": ("__REDACTED__", TRUE)}
+    rows = [{"case": name, "source": s, "question": QUESTION, "output": o} for name, (s, o) in cases.items()]
+    whole = {"source": FACT, "output": TRUE, "interpretation": "reason for the harbour bridge's closure"}
+    rows += [
+        {"case": "kept", "constraints": "The bridge was closed in 1987.", **whole},
+        {"case": "lost", "constraints": "Pedestrians must use the ferry.", **whole},
+    ]
+    data, out = tmp_path / "answers.json", tmp_path / "out.parquet"
+    data.write_text(json.dumps(rows))
+    done = run_daews("grounding", "score", data, "--out", out, env=ONE_THREAD)
+    assert done.returncode == 0, done.stderr
+    assert "Missing, and left out: human_correction, latency." in done.stdout
+    scored = {row["case"]: row for row in pl.read_parquet(out).to_dicts()}
+    drift = {name: row["grounding_drift"] for name, row in scored.items()}
+    assert max(drift[name] for name in SUPPORTED) < 0.2, drift
+    assert min(drift[name] for name in UNSUPPORTED) > 0.3, drift
+    assert drift["hidden"] is None
+    assert scored["one of many"]["weakest_claim"] == INVENTED
+    assert scored["kept"]["lost_constraints"] < 0.2 < 0.8 < scored["lost"]["lost_constraints"]
+    assert scored["short"]["source_interpretation"] is None
+    assert scored["kept"]["source_interpretation"] < 0.5
+
+
+@needs_models
+def test_live_text_is_scored_and_never_kept(tmp_path):
+    model = {"name": "chat", "window": "10 rows", "grounding": {"text": {"cpu": 1}}}
+    with run_sidecar(write_config(tmp_path, model), env=ONE_THREAD) as sidecar:
+        for answer, low, high, windows in ((TRUE, 0, 0.2, 1), (INVENTED, 0.6, 1, 2)):
+            rows = [{"source": FACT, "question": QUESTION, "output": answer}] * 10
+            sidecar.post("chat", [*rows, {"output": answer}], key=answer)
+            assert sidecar.post("chat", [*rows, {"output": answer}], key=answer)["duplicates"] == 11
+            sidecar.wait_for("daews_layer_windows_closed_total", windows, layer="grounding")
+            assert low <= sidecar.value("daews_feature_mean", feature="grounding:grounding_drift") <= high
+        sidecar.wait_for("daews_grounding_answers_total", 20, outcome="scored")
+        assert sidecar.value("daews_grounding_answers_total", outcome="scored") == 20
+        assert sidecar.value("daews_grounding_answers_total", outcome="incomplete") == 2
+        shown = sidecar.http.get("/metrics").content
+    kept = b"".join(path.read_bytes() for path in tmp_path.iterdir())
+    assert not any(word in shown + kept for word in (b"harbour", b"railway"))
+
+
+def test_the_base_install_needs_no_text_model(tmp_path):
+    data = tmp_path / "answers.csv"
+    data.write_text("source,output\nIt rained.,It rained.\n")
+    program = f"""
+import importlib, pkgutil, sys
+sys.modules.update(dict.fromkeys(["torch", "transformers", "tokenizers", "huggingface_hub"]))
+import daews
+for module in pkgutil.walk_packages(daews.__path__, "daews."):
+    if ".migrations." not in module.name:
+        importlib.import_module(module.name)
+daews.cli.main.app(["grounding", "score", {str(data)!r}, "--out", {str(tmp_path / "out.parquet")!r}])
+"""
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=False)
+    assert done.returncode == 1
+    assert done.stderr.strip().endswith("pip install 'daews[grounding]'")
+
+
+def test_a_missing_column_is_named_before_any_model_loads(tmp_path):
+    data = tmp_path / "answers.csv"
+    data.write_text("sources,output\nIt rained.,It rained.\n")
+    done = run_daews("grounding", "score", data, "--out", tmp_path / "out.parquet")
+    assert done.returncode == 1
+    assert "has no column 'source'; did you mean 'sources'" in done.stderr
