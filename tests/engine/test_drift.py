@@ -135,6 +135,25 @@ def test_a_changed_correlation_is_found_and_named_though_no_marginal_moved(befor
     assert warning.evidence[0].signal in ("dependence", "reconstruction error")
 
 
+def test_cohorts_that_only_share_the_rows_of_the_drifting_one_are_not_named(sites):
+    reference, live = (rows.with_columns(lane=pl.col("id") // 4 % 2) for rows in sites)
+    history = run(
+        SITES.model(cohorts=["lane", "site"]), reference, changed(live, during(10, 60, "s0"), f0=F0 + 3)
+    )
+    assert [each.cohorts for each in warnings_of(history)] == [["site=s0"]]
+
+
+def test_a_new_mix_lends_its_name_to_no_boundary_and_no_drift_within_a_cohort(sites):
+    reference, live = sites
+    live = changed(live, during(20, 120, "s1") & (pl.col("id") // 4 % 8 == 0), site=pl.lit("s0"))
+    live = changed(changed(live, during(20, 120, "s2"), f1=F1 + 2), during(23, 120, "s3"), f0=F0 + 9)
+    model = SITES.model(boundaries=[{"quantity": "feature_mean", "feature": "f0", "above": 5}])
+    told = {
+        (each.diagnosis, each.cohorts[0], each.level) for each in warnings_of(run(model, reference, live))
+    }
+    assert told == {("cohort_mix", "all", 2), ("covariate", "site=s2", 2), ("boundary", "site=s3", 4)}
+
+
 def test_a_shift_of_the_prediction_alone_is_diagnosed_as_that(sites):
     reference, live = sites
     model = SITES.model(features={"f0": "numeric"}, prediction={"column": "f1", "task": "regression"})

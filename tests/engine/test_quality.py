@@ -135,7 +135,7 @@ def test_a_lasting_change_of_volume_becomes_the_norm(part, days):
 def test_gaps_in_one_cohort_or_at_one_time_of_day_are_called_structured():
     reference, live = fleet(24 * 5, 24 * 3)
     nightly = incidents_of(run(MODEL, reference, changed(live, (W % 24).is_between(2, 5), f1=None)))
-    assert ["this time of day" in each.summary for each in nightly] == [False, True, True]
+    assert ["this time of day" in each.summary for each in nightly] == [False, False, True]
     assert not any("other cohorts" in each.summary for each in nightly)
     (local,) = incidents_of(run(MODEL, reference, changed(live, HIT, f1=None)))
     assert "other cohorts do not have them" in local.summary

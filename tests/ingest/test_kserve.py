@@ -185,3 +185,15 @@ def test_whatever_is_stored_can_be_joined(inputs, outputs, task):
     assert sum(len(each.batch) + sum(each.rejected.values()) for each in results) == (
         pair[0].rows if pair[0] else 0
     )
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        {"instances": [[1, 2, 3], [4, 5, 6.5]]},
+        {"instances": [{"v": [1, 2, 3]}, {"v": [4, 5, 6.5]}]},
+        {"inputs": [{"name": "x", "shape": [2, 3], "datatype": "FP32", "data": [1, 2, 3, 4, 5, 6.5]}]},
+    ],
+)
+def test_an_input_can_be_an_embedding(body):
+    assert batch(make(features={"v": "embedding"}), body)["value:v"].to_list() == [[1, 2, 3], [4, 5, 6.5]]

@@ -1,6 +1,8 @@
 import json
 
 import pytest
+from google.protobuf.json_format import MessageToJson
+from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
 
 from daews.config.schema import Model
 from daews.errors import InputError
@@ -73,3 +75,15 @@ def test_values_that_the_sdk_dropped_do_not_pass_for_missing():
 def test_json_of_another_form_is_refused(body):
     with pytest.raises(InputError, match="JSON"):
         read_json(body, LOGS)
+
+
+@pytest.mark.parametrize("as_json", [False, True])
+def test_an_array_is_an_embedding(as_json):
+    model = Model(name="m", features={"v": "embedding"})
+    body = logs_protobuf([{"v": [0.0, 1.5]}, {"v": [0, 2]}, {"v": ["a", "b"]}], "m")
+    if as_json:
+        groups = read_json(MessageToJson(ExportLogsServiceRequest.FromString(body)).encode(), LOGS)
+    else:
+        groups = read_protobuf(body, LOGS)
+    found = conform(parse_records(sort_records(groups, {"m": model}).records["m"], model), model, 7).batch
+    assert found.select("value:v", "flaw:v").rows() == [([0, 1.5], 0), ([0, 2], 0), (None, Flaw.TYPE)]

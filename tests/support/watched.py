@@ -21,7 +21,10 @@ class Watched:
 
     def feed(self, columns, times=1):
         """The rows as one window, whatever their number."""
-        rows = batch(self.model, pl.DataFrame(columns)).with_columns(pl.lit(0, pl.Int64).alias(WINDOW))
+        self.feed_batch(batch(self.model, pl.DataFrame(columns)), times)
+
+    def feed_batch(self, rows, times=1):
+        rows = rows.with_columns(pl.lit(0, pl.Int64).alias(WINDOW))
         for _ in range(times):
             self._fed += 1
             self._advance(Windows.between(np.array([self._fed - 1]), np.array([self._fed])), rows)

@@ -10,7 +10,7 @@ from daews.arrays import Floats
 # False alerts per budget period, in the whole model, that each threshold would give on stable data.
 EMERGING_RATE = 1.0
 WEAK_RATE = 3.0
-OFF_RATE = 4.0
+OFF_RATE = 6.0
 _FEWEST_ALERTS = 5
 
 

@@ -31,7 +31,7 @@ def _independent_blocks(scores: Floats, known: Bools, blocks: Ints) -> tuple[Int
         # The most persistent series set the threshold, so they decide; the bound allows for choosing them.
         alike = np.quantile(correlations, 0.9) > 0.1 + 1.5 / np.sqrt(len(blocks))
         if not alike or len(blocks) < 2 * _FEWEST_BLOCKS:
-            return blocks, max(float(correlations.mean()) + 1 / len(blocks), 0)
+            return blocks, float(np.clip(correlations.mean() + 1 / len(blocks), 0, 0.6))
         blocks = blocks[::2]
 
 
@@ -55,5 +55,5 @@ def draw_paths(
     # Slow swings are seen too few times for the reference to hold their extremes.
     doubt = _DOUBT * np.sqrt(1 / len(blocks) - 1 / natural)
     # Drawing blocks apart loses the variance that their correlation adds to a sum.
-    stretches = (np.sqrt(1 + 2 * lost) * np.exp(rng.normal(0, doubt, shape))).astype(np.float32)
+    stretches = (np.sqrt((1 + lost) / (1 - lost)) * np.exp(rng.normal(0, doubt, shape))).astype(np.float32)
     return Paths(draw(steps).T, errors.astype(np.float32).reshape(shape), stretches)

@@ -63,7 +63,7 @@ def lay_out(signals: Signals, usual: Floats) -> tuple[Design, Templates]:
         values[:, at, :, slot] = widen(listed[at][name], signals.width, axis=-1)
         matched[at, slot] = signals.ordered[at] and name in ("shift", "gain")
     signal_of, slot_of, names = zip(*entries, strict=True)
-    sides = np.array([np.ones(len(names), bool), ~signals.joint[list(signal_of)]])
+    sides = np.array([np.ones(len(names), bool), ~(signals.joint | signals.probed)[list(signal_of)]])
     return Design(np.array(signal_of), np.array(slot_of), names, sides), Templates(values, matched, usual)
 
 
@@ -72,7 +72,7 @@ def _contrasts(signal: Signal, usual: Floats) -> dict[str, Floats]:
     if not isinstance(bins, NumericBins):
         size = len(bins.names)
         common = [at for at in range(min(size, _MOST_CATEGORIES)) if bins.shares[at] >= _RAREST]
-        other = {} if signal.sort == Sort.DEPENDENCE else {"(other)": np.eye(size + 1)[size]}
+        other = {} if Sort.DEPENDENCE <= signal.sort <= Sort.RANK else {"(other)": np.eye(size + 1)[size]}
         return {bins.names[at]: np.eye(size + 1)[at] for at in common} | other
     ranks = bins.ranks() + np.linspace(-0.01, 0.01, len(bins.shares))  # also orders bins that are empty
     if signal.sort == Sort.RECONSTRUCTION or len(ranks) < 4:

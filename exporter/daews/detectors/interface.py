@@ -40,7 +40,9 @@ class Comparison:
     @cached_property
     def padded(self) -> tuple[Floats, Floats]:
         """Observed and expected shares, with no bin empty."""
-        return shares(self.observed + self.signals.prior), shares(self.expected + self.signals.prior)
+        return shares(self.observed + self.signals.prior), shares(
+            np.maximum(self.expected, 0) + self.signals.prior
+        )
 
     @cached_property
     def log_ratio(self) -> Floats:

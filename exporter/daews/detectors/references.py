@@ -107,16 +107,19 @@ def fit_following(anchor: Comparison, others: Floats) -> Floats:
 
 
 def against_peers(anchor: Comparison, others: Floats, compared: Bools, following: Floats) -> Comparison:
-    observed = anchor.observed * compared[..., None]
+    observed, expected = anchor.observed * compared[..., None], anchor.expected * compared[..., None]
     return moved_by(
-        replace(anchor, observed=observed), np.diff(others, prepend=np.float32(0)) * following[..., None]
+        Comparison(observed, expected, anchor.signals),
+        np.diff(others, prepend=np.float32(0)) * following[..., None],
     )
 
 
 def moved_by(comparison: Comparison, change: Floats) -> Comparison:
-    """The comparison with a reference whose shares differ by `change`."""
-    rows = comparison.rows[..., None]
-    return replace(comparison, expected=shares(np.maximum(comparison.expected + rows * change, 0)) * rows)
+    """The comparison with a reference whose shares differ by `change`.
+
+    An expected count can fall below 0. Clipping it would bias the mean towards the peers' values.
+    """
+    return replace(comparison, expected=comparison.expected + comparison.rows[..., None] * change)
 
 
 @dataclass

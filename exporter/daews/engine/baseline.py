@@ -10,7 +10,7 @@ from daews.calibration.tail import Tail
 from daews.config.schema import Model
 from daews.detectors.anchor import Anchor
 from daews.detectors.contrasts import Design
-from daews.detectors.dependence import Dependence
+from daews.detectors.discrepancy import Usual
 from daews.fusion.fuse import Panel
 from daews.policy.levels import Thresholds
 from daews.quality.limits import Limits
@@ -24,7 +24,7 @@ ANCHOR, PEERS = range(2)
 @dataclass(frozen=True)
 class DriftBaseline:
     anchor: Anchor
-    dependence: Dependence | None
+    probes: tuple[Usual, ...]
     design: Design
     following: Floats  # [cohort, signal]
     mean_bias: Floats  # [cohort, signal]: the true mean less the one that the bins imply

@@ -12,12 +12,12 @@ from daews.calibration.lens import Lens
 from daews.config.schema import Model
 from daews.detectors.anchor import FEWEST_WINDOWS
 from daews.detectors.cusum import Cusum, new_memory
-from daews.detectors.dependence import excess
+from daews.detectors.discrepancy import Probe, excess, probes
 from daews.detectors.distances import KS, PSI, kolmogorov_smirnov, measure
 from daews.detectors.interface import Comparison
 from daews.detectors.references import Backlog, Local, against_peers, moved_by, peer_residuals
+from daews.detectors.signals import Sort
 from daews.engine.baseline import ANCHOR, PEERS, Baseline, DriftBaseline
-from daews.engine.fit import sound_cells
 from daews.engine.provisional import LARGE_PSI, SMALL_PSI, Lasting
 from daews.fusion.fuse import DETECTORS, etas
 from daews.fusion.selection import echoes
@@ -73,6 +73,7 @@ class DriftStep:
     agreement: Floats
     agreed: Bools
     uncertainty: Floats
+    probes: list[Probe]
     blame: Floats  # [window, cohort, product]: recent squared gaps in dependence
 
     @property
@@ -90,6 +91,7 @@ class DriftStage:
     trends: Floats  # [reference, cohort, contrast]
     lately: Floats
     smoothed: Floats
+    shift: Floats
     blame: Floats
     lasting: Lasting  # used while calibration is provisional
 
@@ -99,13 +101,14 @@ class DriftStage:
             return np.zeros(shape, np.float32)
 
         signals, references, contrasts = drift.anchor.signals, len(drift.lenses), len(drift.design.names)
-        products = drift.dependence.mean.shape[1] if drift.dependence else 0
+        products = drift.probes[0].mean.shape[1] if signals.joint.any() else 0
         return cls(
             Backlog([]),
             Local.none(signals),
             np.array([new_memory(0, contrasts)] * references),
             none(references, 0, contrasts),
             none(0, len(signals), len(DETECTORS)),
+            np.zeros((0, len(signals))),
             np.zeros((0, len(signals))),
             none(0, products),
             Lasting.none(signals),
@@ -127,12 +130,15 @@ class DriftStage:
         self.local.widen(cohorts)
         self.sums, self.trends = widen(self.sums, cohorts, 2), widen(self.trends, cohorts, 1)
 
-        discrepancy, blame = self._dependence(baseline, drift, summary, sources)
+        probed = probes(baseline.basis, summary)
+        squares = [usual[sources].squares(probe) for usual, probe in zip(drift.probes, probed, strict=True)]
         usual = anchor.profile.at(baseline.calendar.slots(windows), len(windows))
-        whole = anchor.compare(anchor.signals.histograms(summary, discrepancy), usual, roster)
-        sound = sound_cells(~_explained(whole, reach, lenses[ANCHOR]), anchor.signals)
+        whole = anchor.compare(
+            anchor.signals.histograms(summary, list(map(excess, squares, probed))), usual, roster
+        )
+        sound = anchor.signals.sound(~_explained(whole, reach, lenses[ANCHOR]))
         # How the columns of a new cohort relate is unknown.
-        sound[:, anchor.pooled(cohorts)] &= ~anchor.signals.joint
+        sound[:, anchor.pooled(cohorts)] &= ~(anchor.signals.joint | anchor.signals.probed)
         usable = lenses[ANCHOR].usable
         own, totals = anchor.scorable(whole, summary, sound & usable, roster, self.backlog, model.min_rows)
         scored = own.rows > 0
@@ -142,6 +148,7 @@ class DriftStage:
         fused = drift.panel.fuse(evidence)
         scores = drift.rarity.score(fused)
         reference, trend, effect = _strongest(views, drift)
+        effect = self._with_mean_shift(effect, own, totals, drift.mean_bias[sources])
         # The root of the PSI is about the shift in standard deviations that would give it.
         excess_psi = views[ANCHOR].distances[..., PSI] ** 2 - lenses[ANCHOR].distances.centre[..., PSI] ** 2
         size = np.maximum(np.abs(effect), np.sqrt(np.maximum(excess_psi, 0)))
@@ -173,7 +180,8 @@ class DriftStage:
             agreement=agreement,
             agreed=agreed,
             uncertainty=error / (error + np.abs(trend)),
-            blame=blame,
+            probes=probed,
+            blame=self._blame(baseline, squares, summary.rows.shape),
         )
 
     def _views(
@@ -196,20 +204,23 @@ class DriftStage:
             deviations[..., -1] = np.where(peers.rows > 0, view.distances[..., KS], np.nan)
         return views, deviations
 
-    def _dependence(
-        self, baseline: Baseline, drift: DriftBaseline, summary: Summary, sources: Ints
-    ) -> tuple[Floats, Floats]:
-        rows = summary.rows
-        if not (drift.dependence and baseline.basis.joint):
-            return np.zeros((*rows.shape, 2)), np.zeros((*rows.shape, 0))
-        squares = drift.dependence[sources].squares(
-            baseline.basis.joint.correlations(summary.waves, rows), rows
-        )
+    def _with_mean_shift(self, effect: Floats, own: Comparison, totals: Floats, bias: Floats) -> Floats:
+        """A contrast of bins levels off once values leave the reference's range; the mean goes on."""
+        signals, scored = own.signals, own.rows > 0
+        gap = ratio(totals - np.einsum("wcsb,sb->wcs", own.expected, signals.centres), own.rows) - bias
+        moved = ratio(gap, signals.deviations) * (signals.sorts == Sort.COLUMN)
+        shift = smooth(moved, scored, widen(self.shift, scored.shape[1]), _TREND_MEMORY)
+        self.shift = shift[-1]
+        return np.where((np.abs(effect) > 0.5) & (np.abs(shift) > np.abs(effect)), shift, effect)
+
+    def _blame(self, baseline: Baseline, squares: list[Floats], shape: tuple[int, ...]) -> Floats:
+        if not baseline.basis.joint:
+            return np.zeros((*shape, 0))
         blame = smooth(
-            squares, any_along(squares > 0, -1)[..., None], widen(self.blame, len(sources)), _TREND_MEMORY
+            squares[0], any_along(squares[0] > 0, -1)[..., None], widen(self.blame, shape[1]), _TREND_MEMORY
         )
         self.blame = blame[-1]
-        return excess(squares, rows), blame
+        return blame
 
     def _view(
         self, reference: int, comparison: Comparison, distances: Floats, drift: DriftBaseline, lens: Lens

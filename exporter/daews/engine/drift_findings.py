@@ -17,6 +17,7 @@ from daews.policy.onset import onset
 from daews.policy.tracker import Cell
 from daews.policy.wording import number, percent
 from daews.summaries.bins import CategoryBins, NumericBins
+from daews.summaries.embedding import mmd
 from daews.summaries.roster import Roster
 
 _JOINT_TEXT = {
@@ -68,7 +69,8 @@ class Change:
         if not len(windows):
             return self.moment.window, True
         first, abrupt = onset(scores[windows].astype(float))
-        return int(windows[first]), abrupt
+        # A change that fills the whole memory without having raised a level before crept up.
+        return int(windows[first]), abrupt and self.moment.window - int(windows[first]) < KEPT - 4
 
     @property
     def windows_ago(self) -> int:
@@ -98,15 +100,36 @@ class Change:
         )
         if signal.sort in _JOINT_TEXT:
             return found.model_copy(update={"signal": signal.name.strip("()")})
+        if moment.drift.anchor.signals.probed[self.cell[1]]:
+            return self._geometric(found)
         against = {
             "peers": "expected from its peers",
             "pooled": "in the pooled reference (a new cohort)",
         }.get(found.reference or "", "usually")
-        counts = moment.recent.histograms[self._at][:, : len(signal.bins.shares)].astype(float)
+        counts = moment.recent.histograms[self._at][:, : len(signal.bins.shares)].astype(float).clip(0)
         live, usual = shares(counts[0]), shares(counts[1 + self.reference])
         if isinstance(signal.bins, NumericBins):
             return self._numeric(found, signal.bins, live, usual, against)
         return self._categorical(found, signal.bins, live, usual, against)
+
+    def _geometric(self, found: Finding) -> Finding:
+        moment = self.moment
+        probe = int(moment.drift.anchor.signals.probed[: self.cell[1]].sum())
+        live, usual = (
+            moment.step.probes[probe].vectors[moment.window, self.cell[0]],
+            moment.drift.probes[probe].mean[self.cell[0]],
+        )
+        gap = float(np.linalg.norm(live - usual))
+        if self.signal.sort == Sort.RANK:
+            observed, expected = float(np.exp(-live[0])), float(np.exp(-usual[0]))
+            direction = "collapsing" if observed < expected else "expanding"
+            text = f"{direction}: effective rank {observed:.1f}, against {expected:.1f} usually"
+            found = found.model_copy(update={"observed": observed, "expected": expected})
+        elif self.signal.sort == Sort.CENTROID:
+            text = f"the centroid moved by {gap:.2f} of the reference's radius"
+        else:
+            text = f"the distribution changed (MMD {mmd(live - usual):.2f})"
+        return found.model_copy(update={"text": text, "signal": self.signal.sort.name.lower()})
 
     def _numeric(
         self, found: Finding, bins: NumericBins, live: Floats, usual: Floats, against: str
@@ -129,6 +152,8 @@ class Change:
             text = f"{'up' if moved > 0 else 'down'} by {number(abs(observed - expected))}{deviations}"
             text += f", with a changed shape ({abs(effect):.2f} sd): {size}" if reshaped else f": {size}"
             effect = np.copysign(effect, moved) if reshaped else moved
+        if self.signal.layer == "latent":
+            text = f"distance from the centroid {text}"
         outer = np.sort(
             [*bins.span, *bins.centres[[0, -1]], *(2 * bins.centres[[0, -1]] - bins.edges[[0, -1]])]
         )

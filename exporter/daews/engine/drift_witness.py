@@ -18,7 +18,7 @@ from daews.policy.boundaries import Crossings, Reading, quantity
 from daews.policy.episode import Diagnosis, Episode, Finding, instant
 from daews.policy.tracker import Cell, Open
 from daews.summaries.basis import Basis
-from daews.summaries.roster import ALL, Roster
+from daews.summaries.roster import Roster
 
 _FALSE_NAMES = 0.02
 _BROAD = 0.6  # of a split's cohorts
@@ -37,6 +37,7 @@ class DriftWitness:
     usable: Floats  # [cohort]
     window: int  # in the step, as a negative index
     number: int  # counted from the model's first
+    opened: list[Open]
     start: int
     end: int
 
@@ -69,23 +70,31 @@ class DriftWitness:
 
     def belongs(self, cell: Cell, to: Open) -> bool:
         overlap = self.roster.overlap(cell[0], to.lead) or any(cell[0] == cohort for cohort, _ in to.named)
-        same = self._feature(cell) in to.episode.features or any(
-            cell[1] == signal for _, signal in to.members
-        )
+        same = self._feature(cell) in to.episode.features or any(cell[1] == at for _, at in to.members)
+        change, first = self._change(cell), self._change(to.named[0]) if to.named else None
+        if not change:  # a boundary pages, so it never takes the name of another cohort or feature
+            return same and (to.lead in (0, cell[0]) or cell[0] == 0 or first is None)
         if same and (overlap or len(to.episode.cohorts) > 1):
             return True
-        change = self._change(cell)
-        if change and change.signal.column is None and overlap:
+        if change.signal.column is None and overlap:
             return True  # whatever moves a column moves the joint signals too
-        began = self.number - (change.windows_ago if change else 0)
-        return (same or overlap) and began <= to.raised + 1
+        if first and not (self._could_follow(change, first) and self._could_follow(first, change)):
+            return False
+        return (same or overlap) and self.number - change.windows_ago <= to.raised + 1
+
+    def _could_follow(self, change: Change, cause: Change) -> bool:
+        """A new mix cannot move its own split's cohorts, nor `all` if that is summed from them."""
+        if cause.signal.sort != Sort.MIX or change.signal.sort == Sort.MIX:
+            return True
+        return max(self.roster.splits[change.cell[0]], 0) != self.roster.splits[cause.signal.cohorts[0]]
 
     def describe(self, cells: list[Cell], episode_id: str, level: int) -> tuple[Episode, list[Cell], int]:
         named = (
-            self._ranked(cells) if level < 4 else sorted(cells, key=lambda cell: (-self.strength(cell), cell))
+            self._ranked(cells, episode_id)
+            if level < 4
+            else sorted(cells, key=lambda cell: (-self.strength(cell), cell))
         )
-        cohorts = wording.distinct(self.roster.names[cohort] for cohort, _ in named)
-        cohorts = [name for at, name in enumerate(cohorts) if name != ALL or at == 0]
+        cohorts = self.roster.blamed([cohort for cohort, _ in named])
         findings = self._findings(named)
         change = self._change(named[0])
         diagnosis = self._diagnosis(named)
@@ -95,7 +104,8 @@ class DriftWitness:
             kind="drift",
             level=level,
             diagnosis=diagnosis,
-            layers=["observable"],
+            layers=wording.distinct(each.signal.layer for each in map(self._change, named) if each)
+            or ["observable"],
             cohorts=cohorts,
             features=wording.distinct(
                 [*(finding.feature for finding in findings), *map(self._feature, named)]
@@ -110,7 +120,7 @@ class DriftWitness:
         )
         return episode, named, named[0][0]
 
-    def _ranked(self, cells: list[Cell]) -> list[Cell]:
+    def _ranked(self, cells: list[Cell], episode_id: str) -> list[Cell]:
         """The cells, and those of their signals that Benjamini-Hochberg selects; most responsible first."""
         assert self.moment
         step, signals = self.moment.step, self.moment.drift.anchor.signals
@@ -118,6 +128,10 @@ class DriftWitness:
         selected = benjamini_hochberg(
             np.exp(-step.fused[self.window]), step.scored[self.window], _FALSE_NAMES
         )
+        for other in self.opened:
+            if other.episode.id != episode_id and other.episode.level >= 2:
+                for member in (cell for cell in other.members if cell[1] < self._signals):
+                    selected[member] = False  # it has been told of
         cells = sorted(
             cells,
             key=lambda cell: (
@@ -195,7 +209,8 @@ class DriftWitness:
         above = boundary.above is not None and value > boundary.above
         limit = (boundary.above if above else boundary.below) or 0.0
         side = "above" if above else "below"
-        name = " of ".join(filter(None, [boundary.quantity.removeprefix("daews_"), boundary.check]))
+        quantity_name = boundary.quantity.removeprefix("daews_").removeprefix("feature_").replace("_", " ")
+        name = " of ".join(filter(None, [quantity_name, boundary.check]))
         return Finding(
             cohort=self.roster.names[cell[0]],
             feature=self._feature(cell),
@@ -211,6 +226,8 @@ class DriftWitness:
             return "boundary"
         if change.signal.sort == Sort.MIX:
             return "cohort_mix"
+        if change.signal.layer == "latent":
+            return "representation"
         predicted = self.model.prediction.column if self.model.prediction else ""
         return "prediction" if set(map(self._feature, named)) - {None} == {predicted} else "covariate"
 

@@ -4,15 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from daews.arrays import Bools, Floats, Ints, any_along, mean_where, ratio, shares, widen
+from daews.arrays import Bools, Floats, Ints, mean_where, ratio, shares, widen
 from daews.calibration.lens import fit_lens
 from daews.config.durations import format_duration
 from daews.config.schema import Derived, Model
 from daews.detectors.anchor import FEWEST_WINDOWS, Anchor
 from daews.detectors.contrasts import lay_out
-from daews.detectors.dependence import Dependence, excess, fit_dependence
+from daews.detectors.discrepancy import cross_fitted, fit_usual, probes
 from daews.detectors.references import Backlog, against_peers, envelopes, fit_following, peer_residuals
-from daews.detectors.signals import Signals, Sort, signals_of
+from daews.detectors.signals import Signals, signals_of
 from daews.engine.baseline import Baseline, Calibration, DriftBaseline
 from daews.engine.quality import gross_rise
 from daews.engine.rehearsal import rehearse
@@ -83,22 +83,12 @@ def fit(
     short = real and len(windows) < _SHORT * budget
     splits = () if isinstance(model, Derived) else model.cohorts
     signals = anchor.signals if anchor else signals_of(basis, roster, splits, summary.rows.sum(axis=0))
-    sound, aim = sound_cells(~faulty, signals), budget * model.streams * (_CAUTION if short else 1)
+    sound, aim = signals.sound(~faulty), budget * model.streams * (_CAUTION if short else 1)
     drift = _fit_drift(model, basis, roster, summary, signals, sound, timing, aim, anchor)
     state: Calibration = "provisional" if not real else "short" if short else "calibrated"
     volume = fit_profile(rows, alive, timing.slots) if real else None
     notes = (*_shortness(model, len(windows), budget, short), *_gaps(basis, drift.anchor))
     return Baseline(basis, calendar, volume, limits, drift, state, len(windows), budget, notes)
-
-
-def sound_cells(columns: Bools, signals: Signals) -> Bools:
-    """From columns to signals. A fault in any column spoils the joint ones, and lost rows spoil the mix."""
-    sound = widen(columns, len(signals), axis=-1)
-    sound[..., signals.columns :] = ~any_along(~any_along(columns, -1), 1)[:, None, None]
-    sound[..., signals.joint] = columns.all(axis=-1, keepdims=True)
-    dependence = signals.sorts == Sort.DEPENDENCE
-    sound[:, 0, dependence] = sound[:, :, dependence].all(axis=1)  # it is not summed from sound cohorts
-    return sound
 
 
 def _fit_drift(
@@ -112,15 +102,15 @@ def _fit_drift(
     budget: float,
     older: Anchor | None,
 ) -> DriftBaseline:
-    dependence, discrepancy = _fit_dependence(basis, summary, timing.folds)
-    observed = signals.histograms(summary, discrepancy)
+    probed = probes(basis, summary)
+    observed = signals.histograms(summary, [cross_fitted(probe, timing.folds) for probe in probed])
     clean = observed * sound[..., None]
     exposure = clean.sum(axis=-1, keepdims=True)
     profile = fit_profile(clean, exposure, timing.slots)
     usual = cross_fit(clean, exposure, timing.slots, timing.folds)
     if older:
         kept = widen(older.profile.mean, len(roster))
-        change = (kept - profile.mean) * (kept.any(axis=-1) & ~signals.joint)[..., None]
+        change = (kept - profile.mean) * (kept.any(axis=-1) & ~signals.probed)[..., None]
         profile, usual = Profile(profile.mean + change, profile.effects), np.maximum(usual + change, 0)
     rows = exposure[..., 0]
     scorable = np.minimum((rows > 0).sum(axis=0), rows.sum(axis=0) / model.min_rows)
@@ -145,25 +135,17 @@ def _fit_drift(
     bias = mean_where(ratio(totals - implied, own.rows), own.rows > 0)
     tuned = rehearse(model, list(held), design, timing.blocks, budget)
     return DriftBaseline(
-        anchor, dependence, design, following, bias, lenses, tuned.tails, tuned.panel, tuned.rarity, tuned.cap
+        anchor,
+        tuple(map(fit_usual, probed)),
+        design,
+        following,
+        bias,
+        lenses,
+        tuned.tails,
+        tuned.panel,
+        tuned.rarity,
+        tuned.cap,
     )
-
-
-def _fit_dependence(
-    basis: Basis, summary: Summary, held_out: list[slice]
-) -> tuple[Dependence | None, Floats]:
-    """Also each window's discrepancy from the other folds."""
-    discrepancy = np.zeros((*summary.rows.shape, 2))
-    if not (joint := basis.joint):
-        return None, discrepancy
-    correlations = joint.correlations(summary.waves, summary.rows)
-    for fold in held_out:
-        kept = np.delete(np.arange(len(discrepancy)), fold)
-        squares = fit_dependence(correlations[kept], summary.rows[kept]).squares(
-            correlations[fold], summary.rows[fold]
-        )
-        discrepancy[fold] = excess(squares, summary.rows[fold])
-    return fit_dependence(correlations, summary.rows), discrepancy
 
 
 def _shortness(model: Model, windows: int, budget: float, short: bool) -> list[str]:
@@ -187,6 +169,7 @@ def _gaps(basis: Basis, anchor: Anchor) -> list[str]:
     if basis.joint:
         numeric = [basis.names[column] for column in basis.numeric]
         used = [numeric[column] for column in basis.joint.columns]
+        used += [basis.names[space.column] for space in basis.spaces]
         if left_out := [name for name in numeric if name not in used]:
             notes.append(f"Multivariate checks leave out {', '.join(left_out)}: constant, or often missing.")
         if gappy := [numeric[column] for column in basis.joint.columns[basis.joint.gappy]]:

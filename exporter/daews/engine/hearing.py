@@ -89,6 +89,7 @@ class Hearing:
             self.evaluated.quality.usable[window],
             window,
             self._number(window),
+            self.state.drift_episodes.open,
             int(self.windows.starts[window]),
             int(self.windows.ends[window]),
         )

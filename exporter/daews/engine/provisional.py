@@ -11,7 +11,7 @@ from daews.config.schema import Model
 from daews.detectors.distances import population_stability
 from daews.detectors.interface import Comparison
 from daews.detectors.references import LOCAL_PERIOD
-from daews.detectors.signals import Signals, Sort
+from daews.detectors.signals import Signals
 from daews.engine.fit import Past
 
 SMALL_PSI, LARGE_PSI = 0.1, 0.25
@@ -54,9 +54,7 @@ class Lasting:
         # Rows that move together make noise of few dimensions, which has a long tail.
         together = np.maximum(self._jitter(own) - ratio(bins, own.rows), 0) * _TAIL / (2 * span - 1)
         # The size of a discrepancy depends on how rows move together, which drawn windows cannot show.
-        return np.where(
-            own.signals.sorts == Sort.DEPENDENCE, 0, population_stability(pooled) - sampling - together
-        )
+        return np.where(own.signals.probed, 0, population_stability(pooled) - sampling - together)
 
     def _jitter(self, own: Comparison) -> Floats:
         """How much neighbouring windows differ. The smaller of two steps counts, so a change does not."""

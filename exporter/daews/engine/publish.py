@@ -19,7 +19,7 @@ from daews.engine.readings import read
 from daews.engine.state import State
 from daews.fusion.fuse import DETECTORS
 from daews.policy.boundaries import Reading
-from daews.policy.levels import Track, leaders
+from daews.policy.levels import leaders
 from daews.policy.tracker import Open
 from daews.snapshot import catalog
 from daews.snapshot.samples import Sample, Snapshot, threshold_samples, track_samples
@@ -55,10 +55,13 @@ def publish(model: Model, baseline: Baseline, state: State, last: LastWindow | N
     opened = [*state.drift_episodes.open, *state.quality_episodes.open]
     devices = device_table(state.fleet, state.register, baseline.basis, state.end)
     fixed = [*_about(model, baseline, state), *_worst_devices(model.name, devices)]
-    fixed += [sample for each in opened for sample in _episode(model.name, state, each)]
+    fixed += [sample for each in opened for sample in _episode(model.name, baseline, state, each)]
 
     groups: list[list[Sample]] = [[] for _ in roster.names]
-    for cohort, sample in (*_levels(model.name, state), *_status(model.name, baseline, state, last)):
+    for cohort, sample in (
+        *_levels(model.name, baseline, state),
+        *_status(model.name, baseline, state, last),
+    ):
         groups[cohort].append(sample)
     urgent = sorted({0, *(cohort for each in opened for cohort, _ in each.members)})
     order = np.array([*urgent, *np.setdiff1d(np.arange(len(roster)), urgent)], int)
@@ -81,7 +84,8 @@ def _about(model: Model, baseline: Baseline, state: State) -> Iterator[Sample]:
         yield Sample(catalog.WINDOW_SECONDS, (name,), model.window.micros / SECOND)
     yield from threshold_samples(name, "quality", quality_thresholds(model))
     if baseline.drift:
-        yield from threshold_samples(name, "observable", drift_thresholds(model))
+        for layer in baseline.drift.anchor.signals.layers:
+            yield from threshold_samples(name, layer, drift_thresholds(model))
         for detector, weight in zip(DETECTORS, baseline.drift.panel.weights.tolist(), strict=True):
             yield Sample(catalog.DETECTOR_WEIGHT, (name, detector), weight)
 
@@ -97,7 +101,7 @@ def _worst_devices(model: str, devices: pl.DataFrame) -> Iterator[Sample]:
         yield Sample(catalog.DEVICE_LAST_ROW, (model, device), newest)
 
 
-def _episode(model: str, state: State, each: Open) -> Iterator[Sample]:
+def _episode(model: str, baseline: Baseline, state: State, each: Open) -> Iterator[Sample]:
     episode, names = each.episode, state.register.roster.names
     words = episode.kind, names[each.lead], episode.diagnosis, episode.summary, episode.next_step
     yield Sample(catalog.EPISODE_INFO, (model, episode.id, *words), 1)
@@ -108,8 +112,11 @@ def _episode(model: str, state: State, each: Open) -> Iterator[Sample]:
     for cohort, signal in each.members:
         if episode.kind == "quality":
             layer, level = "quality", 2
-        elif state.drift and signal < state.drift.track.level.shape[1]:
-            layer, level = "observable", int(state.drift.track.level[cohort, signal])
+        elif state.drift and baseline.drift and signal < state.drift.track.level.shape[1]:
+            layer, level = (
+                baseline.drift.anchor.signals.each[signal].layer,
+                int(state.drift.track.level[cohort, signal]),
+            )
         else:
             layer, level = "boundary", 4
         members[names[cohort], layer] = max(members.get((names[cohort], layer), 0), level)
@@ -117,16 +124,19 @@ def _episode(model: str, state: State, each: Open) -> Iterator[Sample]:
         yield Sample(catalog.EPISODE_MEMBER, (model, episode.id, *labels), level)
 
 
-def _levels(model: str, state: State) -> Iterator[tuple[int, Sample]]:
+def _levels(model: str, baseline: Baseline, state: State) -> Iterator[tuple[int, Sample]]:
     names = state.register.roster.names
-    tracks: dict[str, Track] = {"quality": state.quality.track} | (
-        {"observable": state.drift.track} if state.drift else {}
-    )
-    for layer, track in tracks.items():
-        for cohort, signal in enumerate(leaders(track).tolist()):
+    layers = [("quality", state.quality.track, leaders(state.quality.track))]
+    if state.drift and baseline.drift:
+        track = state.drift.track
+        layers += [
+            (layer, track, leaders(track, among))
+            for layer, among in baseline.drift.anchor.signals.layers.items()
+        ]
+    for layer, track, leading in layers:
+        for cell in enumerate(leading.tolist()):
             yield from (
-                (cohort, sample)
-                for sample in track_samples(model, names[cohort], layer, track, (cohort, signal))
+                (cell[0], sample) for sample in track_samples(model, names[cell[0]], layer, track, cell)
             )
     for cohort, crossed in enumerate(state.boundaries.level):
         if len(crossed):

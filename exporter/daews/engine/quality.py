@@ -105,7 +105,7 @@ class QualityStage:
         self.track, raised = levels.advance(
             self.track.widened(cohorts), thresholds, scores, scores, verdict.judged, verdict.judged
         )
-        values = summary.counts[:, :, :-1].sum(axis=(-1, -2))
+        values = summary.counts[:, :, : len(checklist.columns)].sum(axis=(-1, -2))
         usable = ratio(values, np.maximum(summary.rows, expected) * len(checklist.columns))
         explained = reach(verdict, verdict.breached | (raised > 0), checklist, summary.rows, roster)
         gaps = verdict.breached[..., checklist.named("missing")] & (0 < model.window.micros < _LONG_WINDOW)

@@ -11,7 +11,7 @@ from daews.policy import wording
 from daews.policy.episode import Episode, Finding, instant
 from daews.policy.tracker import Cell, Open
 from daews.quality.checks import FRESHNESS, ROW_CHECKS, VALUE_CHECKS
-from daews.summaries.roster import ALL, Roster
+from daews.summaries.roster import Roster
 
 _HIERARCHY = (*ROW_CHECKS, *VALUE_CHECKS)
 
@@ -53,8 +53,7 @@ class QualityWitness:
         everywhere = judged.sum() > 1 and self.step.verdict.breached[self.window, split, check][judged].all()
         if everywhere and (0, check) in named:
             named.insert(0, named.pop(named.index((0, check))))
-        cohorts = wording.distinct(self.roster.names[cohort] for cohort, _ in named)
-        cohorts = [name for at, name in enumerate(cohorts) if name != ALL or at == 0]
+        cohorts = self.roster.blamed([cohort for cohort, _ in named])
         firsts = {cell[1]: cell for cell in reversed(named)}
         findings = [
             self._finding(cell)
@@ -106,6 +105,7 @@ class QualityWitness:
         said = ""
         if cohort and not everywhere and len(self.roster.members(self.roster.splits[cohort])) > 1:
             said = " The gaps are structured: other cohorts do not have them."
-        if days := self.step.daily[self.window, cohort, self.step.checklist.column_of[check]]:
-            said += f" They recur at this time of day, as on the {days} day{'s' * int(days > 1)} before."
+        days = self.step.daily[self.window, cohort, self.step.checklist.column_of[check]]
+        if days >= 2:
+            said += f" They recur at this time of day, as on the {days} days before."
         return said

@@ -8,6 +8,7 @@ import numpy as np
 from daews.arrays import Bools, Floats, any_along, pick
 from daews.config.nearest import listing, nearest
 from daews.config.schema import Model
+from daews.detectors.discrepancy import FEWEST_ROWS
 from daews.detectors.distances import PSI
 from daews.engine.baseline import Baseline
 from daews.engine.drift import DriftStep
@@ -19,6 +20,7 @@ from daews.policy.boundaries import Reading, quantity
 from daews.quality.checks import ROW_CHECKS, VALUE_CHECKS
 from daews.snapshot import catalog
 from daews.snapshot.catalog import Metric
+from daews.summaries.embedding import Geometry, Space, mmd
 from daews.summaries.summary import Summary
 
 _REFERENCES = ("anchor", "local", "peers")
@@ -56,7 +58,7 @@ def check_boundaries(model: Model) -> None:
         choices = {
             "feature": (
                 boundary.feature,
-                [name for name, each in model.columns.items() if each.type == "numeric" or not numeric],
+                [name for name, each in model.columns.items() if each.type != "categorical" or not numeric],
             ),
             "check": (boundary.check, [check.name for check in (*ROW_CHECKS, *VALUE_CHECKS)]),
         }
@@ -101,6 +103,22 @@ def _of_checks(evaluated: Evaluated, values: Floats) -> Reading:
     }
     shown = (verdict.share > 0) | (checklist.column_of < 0)
     return Reading(values, verdict.judged, labels, shown=verdict.judged & shown)
+
+
+def _of_spaces(value: Callable[[Geometry], Floats]) -> Callable[[Evaluated], Reading | None]:
+    def maker(evaluated: Evaluated) -> Reading | None:
+        basis = evaluated.baseline.basis
+        if not (basis.spaces and evaluated.drift):
+            return None
+        shapes = list(map(Space.geometry, basis.spaces, basis.split_terms(evaluated.summary.waves)[1]))
+        values, rows = np.stack([[value(shape), shape.rows] for shape in shapes], axis=-1)
+        return Reading(
+            values,
+            rows >= FEWEST_ROWS,
+            {"feature": tuple(basis.names[space.column] for space in basis.spaces)},
+        )
+
+    return maker
 
 
 def _of_fleet(name: str) -> Callable[[Evaluated], Reading | None]:
@@ -184,6 +202,9 @@ _MAKERS: Mapping[Metric, Callable[[Evaluated], Reading | None]] = {
     catalog.QUALITY_LIMIT: lambda each: _of_checks(each, np.minimum(each.quality.verdict.limit, 1)),
     catalog.FEATURE_EFFECT: _of_signals(lambda step: step.effect),
     catalog.FEATURE_MEAN: lambda each: _of_values(each, each.means),
+    catalog.EMBEDDING_SHIFT: _of_spaces(lambda shape: np.linalg.norm(shape.centroid, axis=-1)),
+    catalog.EMBEDDING_MMD: _of_spaces(lambda shape: mmd(shape.waves)),
+    catalog.EMBEDDING_RANK: _of_spaces(lambda shape: 1 / shape.concentration),
     catalog.FEATURE_PSI: _of_signals(lambda step: step.views[0].distances[..., PSI] ** 2),
     catalog.FEATURE_DEVIATION: _of_drift(_deviations),
     catalog.FEATURE_MIN: lambda each: _of_values(each, each.summary.low),

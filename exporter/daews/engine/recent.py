@@ -43,9 +43,9 @@ class Recent:
         # Means are kept as gaps from the first bin's, which single precision can hold whatever their size.
         centres = (signals.centres - signals.centres[:, :1]).astype(np.float32)
         means = [ratio(step.totals, own.rows, np.nan) - signals.centres[:, 0]] + [
-            ratio(np.einsum("...sb,sb->...s", counts, centres), counts.sum(axis=-1), np.nan)
+            ratio(np.einsum("...sb,sb->...s", counts, centres), view.comparison.rows, np.nan)
             + drift.mean_bias[sources]
-            for counts in expected
+            for view, counts in zip(step.views, expected, strict=True)
         ]
         histograms = np.stack([own.observed, *expected], axis=3)
         before = widen(self.histograms[-1], cohorts)

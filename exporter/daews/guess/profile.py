@@ -28,7 +28,7 @@ class Profile:
         numbers = _as_numbers(column, mark)
         values = spell(column, mark) if numbers is None else pl.Series(numbers, nan_to_null=True)
         present = values.drop_nulls()
-        is_nested = numbers is None and 2 * (present == NESTED).sum() > len(present)
+        is_nested = numbers is None and 2 * present.str.starts_with(NESTED).sum() > len(present)
         return cls(column.name, values, len(present), present.n_unique(), is_nested)
 
     @property

@@ -6,12 +6,16 @@ A batch is a polars frame in arrival order, with these columns:
     id              String   only if the model names an id; may be null
     device          String   only if the model names a device; may be null
     cohort:<name>   String   one per split; never null
-    value:<name>    Float64 for numeric and String for categorical columns; null unless the flaw is NONE
+    value:<name>    by the feature's type, as in DTYPES; null unless the flaw is NONE
     flaw:<name>     UInt8    a `Flaw`
 """
 
 from enum import IntEnum
 
+import polars as pl
+
+VECTOR = pl.List(pl.Float32)
+DTYPES = {"numeric": pl.Float64(), "categorical": pl.String(), "embedding": VECTOR}
 TIME = "time"
 ID = "id"
 DEVICE = "device"

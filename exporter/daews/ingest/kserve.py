@@ -45,6 +45,7 @@ class EventReader:
         self._model = model
         self._order = model.kserve.columns or tuple(model.features)
         self._known = {part for name in named_columns(model) for part in (name, *name.split(JOINER))}
+        self._vectors = {name for name, feature in model.features.items() if feature.type == "embedding"}
         keys = filter(None, (*model.cohorts, model.device, model.id, model.timestamp))
         self._headers = {
             name: _loose(header) for name, header in ({k: k for k in keys} | model.kserve.headers).items()
@@ -63,10 +64,18 @@ class EventReader:
         return Half(columns[0], columns[1], self._shared(headers))
 
     def _inputs(self, body: bytes) -> tuple[int, Columns] | None:
-        matrices = read_matrices(body, ("instances", "inputs"), self._known)
+        matrices = read_matrices(body, ("instances", "inputs"), self._known, self._vectors)
         if not matrices:
             return None
-        columns = {name: _one_column(matrix) for name, matrix in matrices.items() if name in self._known}
+        if len(matrices) == 1 and len(self._order) == 1 and self._order[0] in self._vectors:
+            matrices = dict(
+                zip(self._order, matrices.values(), strict=True)
+            )  # the whole input is the embedding
+        columns = {
+            name: matrix.vectors() if name in self._vectors else _one_column(matrix)
+            for name, matrix in matrices.items()
+            if name in self._known
+        }
         if not self._order:
             return max(map(len, columns.values()), default=next(iter(matrices.values())).rows), columns
         if columns.keys().isdisjoint(self._order):

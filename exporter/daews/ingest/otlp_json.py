@@ -3,7 +3,8 @@
 Protobuf's own JSON parser would read the ids as base64, and is far slower.
 """
 
-from msgspec import Raw, Struct, field
+from msgspec import DecodeError, Raw, Struct, field
+from msgspec.json import Decoder
 
 from daews.ingest.parsed import NESTED
 
@@ -30,7 +31,29 @@ class Value(_Message):
         for scalar in (self.int_value, self.bool_value, self.double_value, self.string_value):
             if scalar is not None:
                 return scalar
-        return NESTED if any(map(len, (self.array_value, self.kvlist_value, self.bytes_value))) else None
+        if len(self.array_value):
+            try:
+                return [each.content() for each in _NUMBERS.decode(self.array_value).values]
+            except (DecodeError, ValueError, OverflowError):
+                return NESTED
+        return NESTED if len(self.kvlist_value) or len(self.bytes_value) else None
+
+
+class _Number(_Message):
+    double_value: float | None = None
+    int_value: int | str | None = None
+
+    def content(self) -> float | None:
+        return self.double_value if self.int_value is None else float(self.int_value)
+
+
+class _Numbers(_Message):
+    """An array is only read as an embedding."""
+
+    values: list[_Number] = field(default_factory=list)
+
+
+_NUMBERS = Decoder(_Numbers)
 
 
 class Pair(_Message):

@@ -94,6 +94,12 @@ def _rare(value: Any) -> object:
     kind = value.WhichOneof("value")
     if kind in ("int_value", "bool_value", "double_value", "string_value"):
         return getattr(value, kind)
+    if kind == "array_value":  # only read as an embedding
+        numbers = ("double_value", "int_value")
+        return [
+            each.double_value or (each.int_value if each.WhichOneof("value") in numbers else None)
+            for each in value.array_value.values
+        ]
     return kind and NESTED
 
 

@@ -11,7 +11,7 @@ from daews.errors import InputError
 MAX_COLUMNS = 5000
 MAX_EMPTY_CELLS = 20_000_000  # rows that leave columns out would otherwise make a huge table of a small body
 MAX_EXAMPLES = 5
-NESTED = "\x00nested"  # stands for a list or an object in a column of text
+NESTED = "\x00nested"  # stands for a list or an object in a column of text; a list's numbers follow it
 
 DecimalMark = Literal[".", ",", "unknown"]
 

@@ -10,11 +10,13 @@ import numpy as np
 import polars as pl
 from pydantic_core import from_json
 
+from daews.arrays import Floats
 from daews.errors import InputError
 from daews.ingest.parsed import MAX_EXAMPLES, NESTED, Parsed, Reason, check_sparsity
 
 _EXACT_INTEGERS = 2**53
 _CHUNK_LINES = 20_000  # bounds the Python objects alive at once
+_SEQUENCES = {list, tuple, np.ndarray}
 _BLANK, _INVALID = object(), object()
 _DTYPES: dict[frozenset[type], type[pl.DataType]] = {
     frozenset(): pl.String,
@@ -109,7 +111,24 @@ def _column(name: str, values: list[Any]) -> pl.Series:
         else:
             if len(kinds) < 2 or not (column.abs() >= _EXACT_INTEGERS).any():
                 return column
+    if kinds and kinds <= _SEQUENCES:
+        return _vectors(name, values)
     return pl.Series(name, list(map(_as_text, values)), pl.String)
+
+
+def _vectors(name: str, values: list[Any]) -> pl.Series:
+    """A list that is not of numbers becomes an empty one, which is a flaw in any column."""
+    vectors = pl.Series(name, [_numbers(value) for value in values], pl.List(pl.Float64))
+    given = pl.Series([value is not None for value in values])
+    return vectors if given.all() else pl.select(pl.when(given).then(vectors).alias(name)).to_series()
+
+
+def _numbers(value: object) -> Floats:
+    try:
+        numbers = np.array(value, np.float64)
+    except (ValueError, TypeError, OverflowError):
+        return np.empty(0)
+    return numbers if numbers.ndim == 1 else np.empty(0)
 
 
 def _as_text(value: object) -> str | None:
@@ -119,7 +138,9 @@ def _as_text(value: object) -> str | None:
         return value.encode(errors="replace").decode()
     if isinstance(value, date):
         return value.isoformat()
-    return NESTED if isinstance(value, list | dict | tuple | bytes | np.ndarray) else str(value)
+    if isinstance(value, list | tuple | np.ndarray):  # it may be an embedding, beside a bad value
+        return NESTED + " ".join(map(str, _numbers(value).tolist()))
+    return NESTED if isinstance(value, dict | bytes) else str(value)
 
 
 def _stack(tables: list[pl.DataFrame]) -> pl.DataFrame:

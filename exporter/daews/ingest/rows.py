@@ -9,14 +9,17 @@ import polars as pl
 
 from daews.arrays import Bools, Ints
 from daews.config.durations import SECOND
+from daews.config.grounding import ANSWERED
 from daews.config.nearest import listing
 from daews.config.schema import Feature, Model
-from daews.ingest.batch import DEVICE, ID, TIME, Flaw, cohort_column, flaw_column, value_column
+from daews.ingest.answers import answered
+from daews.ingest.batch import DEVICE, DTYPES, ID, TIME, Flaw, cohort_column, flaw_column, value_column
 from daews.ingest.columns import find_columns, named_columns
 from daews.ingest.numbers import judge_numbers, read_numbers
 from daews.ingest.parsed import MAX_EXAMPLES, NESTED, DecimalMark, Parsed, Reason
 from daews.ingest.spelling import as_text, has_nested, spell
 from daews.ingest.times import UNREAD, read_times
+from daews.ingest.vectors import read_vectors
 
 NO_VALUE = "(missing)"  # the cohort of rows that have no usable value for a split
 
@@ -47,7 +50,9 @@ def conform(parsed: Parsed, model: Model, arrival: int | None) -> Conformed:
     if not columns:
         cause = f"has none of the model's columns ({listing(named, 5)}); rows must be flat, with those keys"
         refusals = [_Refusal(Reason.UNKNOWN_COLUMNS, np.ones(height, bool), cause)]
-    watched = _numeric(columns, model, parsed) | _categorical(columns, model, parsed)
+    if model.grounding:
+        columns[ANSWERED] = answered(columns, model.grounding, height)
+    watched = _numeric(columns, model, parsed) | _others(columns, model, parsed)
     batch = pl.DataFrame(
         [
             pl.Series(TIME, times),
@@ -69,7 +74,9 @@ def conform(parsed: Parsed, model: Model, arrival: int | None) -> Conformed:
 def _examples(refusal: _Refusal, parsed: Parsed) -> Iterator[str]:
     for index in np.flatnonzero(refusal.rows)[: MAX_EXAMPLES // 2].tolist():
         value = "" if refusal.values is None else as_text(refusal.values.slice(index, 1))[0]
-        shown = "a list or object " if value == NESTED else f"{value[:40]!r} " if value else ""
+        shown = (
+            "a list or object " if value and value.startswith(NESTED) else f"{value[:40]!r} " if value else ""
+        )
         yield f"row {parsed.row_number(index)}: {shown}{refusal.cause}"
 
 
@@ -141,16 +148,22 @@ def _numeric(columns: Columns, model: Model, parsed: Parsed) -> dict[str, tuple[
     }
 
 
-def _categorical(columns: Columns, model: Model, parsed: Parsed) -> dict[str, tuple[pl.Series, pl.Series]]:
+def _others(columns: Columns, model: Model, parsed: Parsed) -> dict[str, tuple[pl.Series, pl.Series]]:
     watched = {}
     height = parsed.table.height
     for name, feature in model.columns.items():
-        if feature.type != "categorical":
+        if feature.type == "numeric":
             continue
-        if name in columns:
-            values, flaws = _categories(columns[name], feature, parsed.decimal_mark)
+        flaws: Ints
+        if name not in columns:
+            values, flaws = (
+                pl.Series(dtype=DTYPES[feature.type]).clear(height),
+                np.full(height, Flaw.ABSENT, np.uint8),
+            )
+        elif feature.type == "embedding":
+            values, flaws = read_vectors(columns[name])
         else:
-            values, flaws = _nulls(height), np.full(height, Flaw.ABSENT, np.uint8)
+            values, flaws = _categories(columns[name], feature, parsed.decimal_mark)
         watched[name] = values.alias(value_column(name)), pl.Series(flaw_column(name), flaws)
     return watched
 
@@ -176,7 +189,7 @@ def complete(batch: pl.DataFrame, model: Model) -> pl.DataFrame:
     schema = batch.schema
     added = {name: value for name, value in wanted.items() if name not in schema}
     for name, feature in model.columns.items():
-        dtype = pl.Float64 if feature.type == "numeric" else pl.String
+        dtype = DTYPES[feature.type]
         if schema.get(value_column(name)) != dtype:
             added[value_column(name)] = pl.lit(None, dtype)
             added[flaw_column(name)] = pl.lit(Flaw.ABSENT.value, pl.UInt8)

@@ -68,7 +68,12 @@ def _regular(text: pl.Series, mark: DecimalMark | None, keep_zero: bool) -> pl.S
     if mark == ",":
         value = value.str.replace(r"^(-?[0-9]+),([0-9]+)$", "${1}.${2}")
     value = (value if keep_zero else value.str.replace(_DECIMAL_ZERO, "${1}")).replace(_SYNONYMS_AND_NULLS)
-    return text.to_frame().select(pl.when(pl.first() == NESTED).then(pl.first()).otherwise(value)).to_series()
+    return (
+        text.to_frame()
+        .select(pl.when(pl.first().str.starts_with(NESTED)).then(pl.lit(NESTED)).otherwise(value))
+        .to_series()
+        .rename(text.name)
+    )
 
 
 def _shorten(value: str) -> str:

@@ -41,11 +41,26 @@ class Matrix(NamedTuple):
     def column(self, index: int) -> list[Any]:
         return self.values[index :: self.width]
 
+    def vectors(self) -> list[Any]:
+        """Each row as a list of numbers; anything else in it is dropped, as it may be text."""
+        if self.width > 1:
+            rows = [
+                self.values[first : first + self.width] for first in range(0, len(self.values), self.width)
+            ]
+        else:  # rows of unequal lengths, or one row without a batch dimension
+            rows = self.values if list in map(type, self.values) else [self.values]
+        return [
+            row if row is None or (isinstance(row, list) and set(map(type, row)) <= {int, float}) else []
+            for row in rows
+        ]
 
-def read_matrices(body: bytes, keys: Sequence[str], known: Collection[str]) -> dict[str, Matrix]:
+
+def read_matrices(
+    body: bytes, keys: Sequence[str], known: Collection[str], vectors: Collection[str] = ()
+) -> dict[str, Matrix]:
     """What the body has under the first of `keys`; nothing if it is not an inference.
 
-    `known` names the columns that hold one value for each row.
+    `known` names the columns that hold one value for each row, which for `vectors` is a list.
     """
     document, binary = _split(body)
     if not isinstance(document, dict):
@@ -64,7 +79,7 @@ def read_matrices(body: bytes, keys: Sequence[str], known: Collection[str]) -> d
             ) from None
     if set(map(type, items)) == {list} and set(map(type, items[0])) == {dict}:
         items = list(chain.from_iterable(items))
-    return _objects(items, known) if set(map(type, items)) == {dict} else {UNNAMED: _matrix(items)}
+    return _objects(items, known, vectors) if set(map(type, items)) == {dict} else {UNNAMED: _matrix(items)}
 
 
 def _split(body: bytes) -> tuple[object, bytes]:
@@ -97,7 +112,9 @@ def _matrix(rows: list[Any]) -> Matrix:
     return Matrix(values, len(values) // len(rows))
 
 
-def _objects(items: list[dict[str, Any]], known: Collection[str]) -> dict[str, Matrix]:
+def _objects(
+    items: list[dict[str, Any]], known: Collection[str], vectors: Collection[str]
+) -> dict[str, Matrix]:
     names = dict.fromkeys(chain.from_iterable(items))
     if not 0 < len(names) <= MAX_COLUMNS:
         raise ShapeError(f"the rows must have 1 to {MAX_COLUMNS:,} columns", len(items))
@@ -105,7 +122,8 @@ def _objects(items: list[dict[str, Any]], known: Collection[str]) -> dict[str, M
     columns: dict[str, list[Any]] = {
         name: list(map(dict.get, items, repeat(name))) for name in watched or names
     }
-    if watched and all(set(map(type, values)) == {list} for values in columns.values()):
+    scalar = watched and not any(name in vectors for name in watched)
+    if scalar and all(set(map(type, values)) == {list} for values in columns.values()):
         # KServe's own runtimes read such an instance as a data frame.
         if len({tuple(map(len, values)) for values in columns.values()}) > 1:
             raise ShapeError("the columns of an instance differ in length", len(items))

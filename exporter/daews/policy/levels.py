@@ -80,6 +80,6 @@ def _step(
     return Track(scores, recent, material, stored, level)
 
 
-def leaders(track: Track) -> Ints:
+def leaders(track: Track, among: Bools | bool = True) -> Ints:
     """The signal that speaks for each cohort: of those with the highest level, the highest in score."""
-    return cast(Ints, np.argmax(4 * track.level + track.scores[0], axis=-1))
+    return cast(Ints, np.argmax(np.where(among, 4 * track.level + track.scores[0], -np.inf), axis=-1))

@@ -16,6 +16,7 @@ NEXT_STEPS: dict[Diagnosis, str] = {
     "and check the model's accuracy there.",
     "prediction": "The model's outputs moved. Check for a release or a change in unwatched inputs, "
     "then check its accuracy.",
+    "representation": "Check for a new encoder or preprocessing, and for new kinds of input.",
     "cohort_mix": "The mix of cohorts changed. Confirm that a rollout or rerouting explains it.",
     "grounding": "The answers changed in how they rest on their sources. Read recent answers of these "
     "cohorts, and check for a new model, prompt or retrieval index.",
@@ -29,7 +30,7 @@ def percent(share: float) -> str:
 
 
 def number(value: float) -> str:
-    return f"{value:,.0f}" if 1e3 <= abs(value) < 1e12 else f"{value:.4g}"
+    return f"{value:,.0f}" if 100 <= abs(value) < 1e12 else f"{value:.3g}"
 
 
 def distinct(names: Iterable[str | None]) -> list[str]:

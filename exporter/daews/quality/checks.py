@@ -110,7 +110,7 @@ def tally(
     ]
     counted = dict(zip(ValueTally, np.moveaxis(summary.value_tallies, -1, 0), strict=True))
     each = np.broadcast_to(rows[..., None], summary.totals.shape)
-    usable = summary.counts[:, :, :-1].sum(axis=-1)
+    usable = summary.counts[:, :, : each.shape[-1]].sum(axis=-1)
     # A whole cohort stuck on one value shows at once, even if no device reports twice.
     constant = (summary.low == summary.high) & (usable >= 5)
     of_values = [

@@ -15,6 +15,7 @@ _DIAGNOSES = {
     "ingestion": "The pipeline broke: rows are missing, late or repeated.",
     "schema": "The pipeline broke: a column is gone or has changed type.",
     "data_quality": "Values are missing or implausible.",
+    "representation": "The embeddings have moved, spread or collapsed.",
     "covariate": "The world changed: the inputs have shifted.",
     "prediction": "The model's output has shifted.",
     "cohort_mix": "The mix of cohorts has shifted.",

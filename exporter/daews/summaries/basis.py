@@ -9,7 +9,9 @@ import polars as pl
 from daews.arrays import Floats, Ints
 from daews.config.schema import Derived, Model
 from daews.ingest.batch import TIME, value_column
+from daews.summaries import embedding
 from daews.summaries.bins import LARGEST, Bins, CategoryBins, NumericBins, category_bins, numeric_bins
+from daews.summaries.embedding import Embedded, Space
 from daews.summaries.joint import Joint, fit_joint
 
 _MOST_JOINT_VALUES = 2_000_000
@@ -20,6 +22,7 @@ class Basis:
     names: tuple[str, ...]
     bins: tuple[Bins, ...]
     width: int  # histograms are padded to this many bins
+    spaces: tuple[Space, ...] = ()  # an embedding counts as a numeric column: its distance from the centroid
     joint: Joint | None = None
 
     @cached_property
@@ -47,38 +50,70 @@ class Basis:
         )
         return replace(self, bins=bins)
 
-    def values(self, rows: pl.DataFrame) -> Floats:
+    @property
+    def terms(self) -> list[int]:
+        """How many sums the joint maps keep, and each embedding."""
+        return [self.joint.width if self.joint else 0, *[embedding.WIDTH] * len(self.spaces)]
+
+    def split_terms(self, sums: Floats) -> tuple[Floats, list[Floats]]:
+        joint, *spaces = np.split(sums, np.cumsum(self.terms)[:-1], axis=-1)
+        return joint, spaces
+
+    def embed(self, rows: pl.DataFrame) -> dict[int, Embedded]:
+        return {
+            space.column: space.read(rows[value_column(self.names[space.column])]) for space in self.spaces
+        }
+
+    def values(self, rows: pl.DataFrame, embedded: dict[int, Embedded]) -> Floats:
         """The numeric columns as [column, row], with NaN for what is unusable."""
-        columns = [rows[value_column(self.names[column])].to_numpy() for column in self.numeric]
-        return np.array(columns, np.float64).reshape(len(columns), rows.height).clip(-LARGEST, LARGEST)
+        columns = [
+            embedded[column].distances
+            if column in embedded
+            else rows[value_column(self.names[column])].to_numpy()
+            for column in self.numeric
+        ]
+        values = np.array(columns, np.float64).reshape(len(columns), rows.height)
+        return values.clip(-LARGEST, LARGEST, out=values)
 
     def place(self, rows: pl.DataFrame, values: Floats) -> Ints:
         """Each value's bin as [column, row]; an unusable one gets `width`."""
         placed = np.empty((len(self.names), rows.height), np.uint8)
         numbers = iter(values)
         for out, name, bins in zip(placed, self.names, self.bins, strict=True):
-            column = rows[value_column(name)]
-            out[:] = bins.place(next(numbers)) if isinstance(bins, NumericBins) else bins.place(column)
-            if column.has_nulls():
-                out[column.is_null().to_numpy()] = self.width
+            if isinstance(bins, NumericBins):
+                out[:] = bins.place(next(numbers))
+            else:
+                column = rows[value_column(name)]
+                out[:] = np.where(column.is_null(), self.width, bins.place(column))
+        placed[self.numeric] = np.where(np.isnan(values), np.uint8(self.width), placed[self.numeric])
         return placed
 
     def scores(self, placed: Ints) -> Floats:
         """Normal scores of the numeric columns as [column, row], with NaN for what is unusable."""
-        return np.take_along_axis(self._normal_scores, placed[self.numeric], axis=1)
+        scores = [
+            table.take(placed[column])
+            for table, column in zip(self._normal_scores, self.numeric, strict=True)
+        ]
+        return np.array(scores, np.float32).reshape(len(scores), placed.shape[1])
 
 
 def fit_basis(model: Model, rows: pl.DataFrame) -> Basis:
     """`rows` is a reference in time order. With no rows, every column has a single bin."""
-    bins = tuple(
-        numeric_bins(rows[value_column(name)].to_numpy(), model.bins)
-        if feature.type == "numeric"
-        else category_bins(rows[value_column(name)], model.bins)
-        for name, feature in model.columns.items()
-    )
-    basis = Basis(tuple(model.columns), bins, model.bins)
+    bins: list[Bins] = []
+    spaces = []
+    for position, (name, feature) in enumerate(model.columns.items()):
+        column = rows[value_column(name)]
+        if feature.type == "embedding":
+            spaces.append(space := embedding.fit_space(position, column, model.bins))
+            bins.append(numeric_bins(space.read(column).distances, model.bins))
+        elif feature.type == "numeric":
+            bins.append(numeric_bins(column.to_numpy(), model.bins))
+        else:
+            bins.append(category_bins(column, model.bins))
+    basis = Basis(tuple(model.columns), tuple(bins), model.bins, tuple(spaces))
     if rows.is_empty() or isinstance(model, Derived):
         return basis
     rows = rows.gather_every(-(-rows.height * len(bins) // _MOST_JOINT_VALUES))
-    scores = basis.scores(basis.place(rows, basis.values(rows)))
+    scores = basis.scores(basis.place(rows, basis.values(rows, basis.embed(rows))))
+    scores[np.isin(basis.numeric, [space.column for space in spaces])] = np.nan  # they have their own layer
     return replace(basis, joint=fit_joint(scores, rows[TIME].to_numpy(), model.bins))

@@ -73,7 +73,7 @@ class Streams:
         change = np.abs(values[:, new] - values[:, before[new]])
         taken = follows[new] & ~np.isnan(change)
         seconds = (times[new] - times[before[new]]) / SECOND
-        slews = [each.max_slew or np.inf for each in model.columns.values() if each.type == "numeric"]
+        slews = [each.max_slew or np.inf for each in model.columns.values() if each.type != "categorical"]
         steep = np.zeros_like(taken)
         if (limited := np.isfinite(slews)).any():
             allowed = np.array(slews)[limited, None] * seconds

@@ -33,6 +33,12 @@ class Roster:
         """Whether two cohorts can share rows."""
         return one == other or self.splits[one] != self.splits[other]
 
+    def blamed(self, ranked: list[int]) -> list[str]:
+        """The names for an alert: the first, and the others of one split. The rest only share rows."""
+        split = next((self.splits[cohort] for cohort in ranked if cohort), -1)
+        kept = [ranked[0], *(cohort for cohort in ranked if self.splits[cohort] == split)]
+        return [self.names[cohort] for cohort in dict.fromkeys(kept)]
+
     def find(self, name: str) -> int | None:
         """The position of a cohort such as `firmware=2.0`, which `firmware=2` names too."""
         return self._positions().get(_key(name))

@@ -12,6 +12,7 @@ from daews.ingest.batch import DEVICE, TIME, Flaw, flaw_column, value_column
 from daews.ingest.rows import complete
 from daews.summaries.basis import Basis
 from daews.summaries.bins import CategoryBins
+from daews.summaries.embedding import Embedded
 from daews.summaries.order import Repeats, Steps, Streams, reordered
 from daews.summaries.roster import Roster
 from daews.summaries.sightings import DeviceNames, Sightings
@@ -62,6 +63,7 @@ class _Rows:
     values: Floats
     placed: Ints
     scores: Floats
+    embedded: dict[int, Embedded]
     reordered: Bools
     marks: dict[ValueTally, tuple[Ints, Bools]]  # columns that have any, and their marks
 
@@ -73,7 +75,7 @@ def summarise(
     sightings = Sightings.none(max(len(model.cohorts), 1), len(basis.numeric))
     closed = Closed(Summary.empty(count, len(register.roster), basis), sightings, {})
     repeats = Repeats(model)
-    size = max(_CHUNK_CELLS // (2 * len(basis.names) + (basis.joint.width if basis.joint else 0)), 500)
+    size = max(_CHUNK_CELLS // (2 * len(basis.names) + sum(basis.terms)), 500)
     for chunk in chunks:
         if chunk.is_empty():
             continue
@@ -128,24 +130,39 @@ def _add(
 
 
 def _read(frame: pl.DataFrame, model: Model, basis: Basis, streams: Streams) -> _Rows:
-    times, values = frame[TIME].to_numpy(), basis.values(frame)
+    embedded = basis.embed(frame)
+    times, values = frame[TIME].to_numpy(), basis.values(frame, embedded)
     placed = basis.place(frame, values)
     scores = basis.scores(placed)
     error_bin = np.full(frame.height, basis.width, np.uint8)
     if basis.joint:
         errors = basis.joint.errors(scores, times)
         error_bin[:] = np.where(np.isnan(errors), basis.width, basis.joint.error_bins.place(errors))
-    marks = _marks(frame, basis, streams.follow(frame, values, model))
-    return _Rows(times, values, np.vstack([placed, error_bin]), scores, reordered(frame, model), marks)
+    marks = _marks(frame, basis, streams.follow(frame, values, model), embedded)
+    regions = [space.place(embedded[space.column], basis.width).astype(np.uint8) for space in basis.spaces]
+    return _Rows(
+        times,
+        values,
+        np.vstack([placed, *regions, error_bin]),
+        scores,
+        embedded,
+        reordered(frame, model),
+        marks,
+    )
 
 
-def _marks(frame: pl.DataFrame, basis: Basis, steps: Steps) -> dict[ValueTally, tuple[Ints, Bools]]:
+def _marks(
+    frame: pl.DataFrame, basis: Basis, steps: Steps, embedded: dict[int, Embedded]
+) -> dict[ValueTally, tuple[Ints, Bools]]:
     def some(columns: Ints, marks: Bools) -> tuple[Ints, Bools]:
         marked = marks.any(axis=1)
         return columns[marked], marks[marked]
 
     columns = np.arange(len(basis.names))
-    flawed, flaws = some(columns, np.array([frame[flaw_column(name)].to_numpy() for name in basis.names]))
+    flaws = np.array([frame[flaw_column(name)].to_numpy() for name in basis.names])
+    for column, vectors in embedded.items():
+        flaws[column, vectors.misshapen] = Flaw.TYPE
+    flawed, flaws = some(columns, flaws)
     unseen = np.zeros((len(columns), frame.height), bool)
     for column, (name, bins) in enumerate(zip(basis.names, basis.bins, strict=True)):
         if isinstance(bins, CategoryBins) and bins.known:
@@ -186,6 +203,8 @@ def _reduce(rows: _Rows, order: Ints, starts: Ints, basis: Basis) -> dict[str, F
         merge, nothing = MERGING[name]
         parts[name] = np.full((runs, columns), nothing, np.float64)
         parts[name][:, basis.numeric] = merge.reduceat(source, starts, axis=1).T
-    if basis.joint:
-        parts["waves"] = np.add.reduceat(basis.joint.terms(rows.scores.take(order, axis=1)), starts, axis=1).T
+    terms = [basis.joint.terms(rows.scores.take(order, axis=1))] if basis.joint else []
+    terms += [space.terms(rows.embedded[space.column], order) for space in basis.spaces]
+    if terms:
+        parts["waves"] = np.concatenate([np.add.reduceat(each, starts, axis=1) for each in terms]).T
     return parts

@@ -46,11 +46,11 @@ class Summary:
 
     row_tallies: Floats  # [..., RowTally]
     value_tallies: Floats  # [..., column, ValueTally]
-    counts: Floats  # [..., column, bin]; one more column holds the reconstruction error
+    counts: Floats  # [..., column, bin]; after the columns, embeddings' regions and the reconstruction error
     totals: Floats  # [..., column]: sum, minimum and maximum of the usable numbers
     low: Floats
     high: Floats
-    waves: Floats  # [..., term]: sums of `Joint.terms`
+    waves: Floats  # [..., term]: sums of `Joint.terms` and `Space.terms`
     newest: Floats  # event time of the last row
 
     @classmethod
@@ -62,11 +62,11 @@ class Summary:
         return cls(
             filled("row_tallies", len(RowTally), dtype=np.float64),
             filled("value_tallies", columns, len(ValueTally)),
-            filled("counts", columns + 1, basis.width),
+            filled("counts", columns + len(basis.spaces) + 1, basis.width),
             filled("totals", columns, dtype=np.float64),
             filled("low", columns, dtype=np.float64),
             filled("high", columns, dtype=np.float64),
-            filled("waves", basis.joint.width if basis.joint else 0),
+            filled("waves", sum(basis.terms)),
             filled("newest", dtype=np.float64),
         )
 

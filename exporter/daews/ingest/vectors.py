@@ -1,0 +1,29 @@
+"""An embedding column becomes lists of finite numbers."""
+
+import numpy as np
+import polars as pl
+
+from daews.arrays import Ints
+from daews.ingest.batch import VECTOR, Flaw
+from daews.ingest.parsed import NESTED
+
+MAX_DIMENSIONS = 4096
+_LARGEST = 1e15  # its square still fits single precision
+
+
+def read_vectors(column: pl.Series) -> tuple[pl.Series, Ints]:
+    """From lists or arrays of numbers, or from text such as `[0.1, 0.2]`; and each row's flaw."""
+    missing = column.is_null()
+    if column.dtype == pl.String:
+        inside = column.str.strip_prefix(NESTED).str.strip_chars("[]() \t\r\n")
+        missing |= column.str.strip_chars() == ""
+        column = inside.str.extract_all(r"[^\s,;]+")
+    if isinstance(column.dtype, pl.List | pl.Array) and not column.dtype.inner.is_nested():
+        vectors = column.cast(VECTOR, strict=False)
+    else:
+        vectors = pl.Series(dtype=VECTOR).clear(len(column))
+    lengths = vectors.list.len()
+    finite = vectors.list.eval((pl.element().abs() < _LARGEST).fill_null(False)).list.all()
+    good = (finite & lengths.is_between(1, MAX_DIMENSIONS)).fill_null(False)
+    flaws = np.where(missing, Flaw.MISSING, np.where(good, Flaw.NONE, Flaw.TYPE)).astype(np.uint8)
+    return vectors if good.all() else pl.select(pl.when(good).then(vectors)).to_series(), flaws
