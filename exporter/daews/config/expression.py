@@ -12,7 +12,12 @@ import polars as pl
 
 Kind = Literal["numeric", "categorical"]
 _LONGEST = 500
-_ARITHMETIC = {ast.Add: operator.add, ast.Sub: operator.sub, ast.Mult: operator.mul, ast.Div: operator.truediv}
+_ARITHMETIC = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.Div: operator.truediv,
+}
 _EQUALITY = {ast.Eq: operator.eq, ast.NotEq: operator.ne}
 _ORDER = {ast.Lt: operator.lt, ast.LtE: operator.le, ast.Gt: operator.gt, ast.GtE: operator.ge}
 _ALLOWED = "columns, numbers, 'text', + - * /, abs(), comparisons, in [...], and, or, not"
@@ -51,7 +56,9 @@ class _Translator:
     def truth(self, node: ast.expr) -> pl.Expr:
         match node:
             case ast.BoolOp(op, values):
-                return reduce(operator.and_ if isinstance(op, ast.And) else operator.or_, map(self.truth, values))
+                return reduce(
+                    operator.and_ if isinstance(op, ast.And) else operator.or_, map(self.truth, values)
+                )
             case ast.UnaryOp(ast.Not(), operand):
                 return ~self.truth(operand)
             case ast.Compare(first, ops, others):

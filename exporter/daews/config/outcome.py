@@ -1,0 +1,69 @@
+"""The keys of the outcome layer. docs/outcomes.md explains each."""
+
+from typing import Annotated, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from daews.config.durations import DAY
+from daews.config.expression import parse_condition
+from daews.config.section import Column, Duration, Section
+
+MEASURES = {
+    "binary": ("accuracy", "f1", "auroc", "log_loss", "brier", "calibration_error"),
+    "multiclass": ("accuracy", "f1", "auroc", "log_loss", "brier", "calibration_error"),
+    "regression": ("mae", "rmse"),
+}
+ESTIMATES = {
+    "binary": ("accuracy", "f1", "auroc", "log_loss", "brier"),
+    "multiclass": ("accuracy",),
+    "regression": ("mae", "rmse"),
+}
+NEED_PROBABILITIES = ("auroc", "log_loss", "brier")  # of every class, which a multiclass row does not carry
+ESTIMATED = "estimated_"
+UNCERTAINTY, DISAGREEMENT, INCONSISTENT = "prediction_uncertainty", "disagreement", "inconsistent_ratio"
+QUANTITIES = frozenset(
+    {name for names in MEASURES.values() for name in names}
+    | {ESTIMATED + name for names in ESTIMATES.values() for name in names}
+    | {UNCERTAINTY, DISAGREEMENT, INCONSISTENT}
+)
+
+
+class Label(Section):
+    column: Column
+    positive: (
+        Annotated[str, BeforeValidator(lambda v: str(v).lower() if isinstance(v, bool) else v)] | None
+    ) = None
+    # These only say how long to wait, so they are no part of what a baseline is known by.
+    maturity: Duration | None = Field(None, exclude=True)
+    retention: Duration = Field(60 * DAY, exclude=True)
+    max_rows: int = Field(5_000_000, ge=1000, exclude=True)
+
+    @model_validator(mode="after")
+    def _waits_no_longer_than_it_keeps(self) -> Self:
+        if (self.maturity or 0) > self.retention:
+            raise ValueError("maturity is longer than retention; raise `retention`")
+        return self
+
+
+def _is_condition(text: str) -> str:
+    if not parse_condition(text).columns:
+        raise ValueError(f"{text!r} names no column")
+    return text
+
+
+LabelKey = Annotated[Label, BeforeValidator(lambda v: {"column": v} if isinstance(v, str) else v)]
+Check = Annotated[str, AfterValidator(_is_condition)]
+
+
+def route_boundaries(document: object) -> object:
+    """Users write one list of boundaries; those on this layer's quantities are moved to a list of their own."""
+    if not (isinstance(document, dict) and isinstance(given := document.get("boundaries"), list | tuple)):
+        return document
+
+    def is_ours(boundary: object) -> bool:
+        name = boundary.get("quantity") if isinstance(boundary, dict) else getattr(boundary, "quantity", "")
+        return str(name).removeprefix("daews_") in QUANTITIES
+
+    ours = [each for each in given if is_ours(each)]
+    others = [each for each in given if not is_ours(each)]
+    return document | {"boundaries": others, "outcome_boundaries": ours} if ours else document
