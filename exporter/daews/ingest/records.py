@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from datetime import date
 from itertools import chain, compress, repeat
 from typing import Any
@@ -111,6 +112,9 @@ def _column(name: str, values: list[Any]) -> pl.Series:
         else:
             if len(kinds) < 2 or not (column.abs() >= _EXACT_INTEGERS).any():
                 return column
+    if kinds == {list} and isinstance(next(chain.from_iterable(filter(None, values)), None), str):
+        with suppress(TypeError, UnicodeError):  # texts, such as retrieved documents
+            return pl.Series(name, values, pl.List(pl.String))
     if kinds and kinds <= _SEQUENCES:
         return _vectors(name, values)
     return pl.Series(name, list(map(_as_text, values)), pl.String)
