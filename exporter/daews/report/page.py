@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
 from daews.config.nearest import listing
 from daews.ingest.parsed import describe_rejected
@@ -24,18 +24,24 @@ _DIAGNOSES = {
 }
 
 
-def render_report(outcomes: Sequence[Outcome], source: str, notes: Sequence[str] = ()) -> str:
+def templates(*packages: str) -> Environment:
+    """The report's templates, drawings and words, behind the templates of these packages."""
     environment = Environment(
-        loader=PackageLoader("daews.report"),
+        loader=ChoiceLoader([PackageLoader(package) for package in (*packages, "daews.report")]),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
+        auto_reload=False,
     )
     helpers = describe_rejected, listing, outline, pairs, plural, timeline_chart, title, _drawings_each
     environment.globals |= {helper.__name__.lstrip("_"): helper for helper in helpers}
     environment.globals |= {"diagnoses": _DIAGNOSES, "level_names": LEVEL_NAMES}
-    return environment.get_template("report.html").render(outcomes=outcomes, source=source, notes=notes)
+    return environment
+
+
+def render_report(outcomes: Sequence[Outcome], source: str, notes: Sequence[str] = ()) -> str:
+    return templates().get_template("report.html").render(outcomes=outcomes, source=source, notes=notes)
 
 
 def _drawings_each(outcome: Outcome) -> int:
