@@ -5,15 +5,16 @@ from typing import cast
 
 import numpy as np
 
-from daews.arrays import Bools, Floats, Ints, any_along, widen
+from daews.arrays import Bools, Floats, Ints, any_along, ratio, widen
 from daews.detectors.interface import Comparison
 from daews.detectors.references import Backlog, expect, roll_up
-from daews.detectors.signals import Signals
+from daews.detectors.signals import Signals, Sort
 from daews.summaries.roster import Roster
 from daews.summaries.season import Profile
 from daews.summaries.summary import Summary
 
 FEWEST_WINDOWS = 8
+_FARTHEST = 100
 
 
 @dataclass(frozen=True)
@@ -52,4 +53,7 @@ class Anchor:
         totals = widen(summary.totals, len(self.signals), axis=-1)[..., None]
         observed, expected, totals = parts = roll_up(whole, totals, roster.members(0), sound & known)
         backlog.merge(parts, fewest)
-        return Comparison(observed, expected, self.signals), totals[..., 0]
+        hidden = totals[..., 0] - np.einsum("wcsb,sb->wcs", observed, self.signals.centres)
+        units = observed.sum(axis=-1) * self.signals.deviations * (self.signals.sorts == Sort.COLUMN)
+        beyond = ratio(hidden, units).clip(-_FARTHEST, _FARTHEST).astype(np.float32)
+        return Comparison(observed, expected, self.signals, beyond), totals[..., 0]

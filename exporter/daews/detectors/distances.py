@@ -20,9 +20,13 @@ def kolmogorov_smirnov(comparison: Comparison) -> Floats:
 
 
 def wasserstein(comparison: Comparison) -> Floats:
-    """In standard deviations of the reference; for categories, the total variation distance."""
+    """In standard deviations of the reference; for categories, the total variation distance.
+
+    It alone keeps growing once values have left the reference's range, as it adds what the outer bins hide.
+    """
     signals = comparison.signals
-    return _dot(comparison.lead, np.where(signals.ordered[:, None], signals.gaps, np.float32(0.5)))
+    binned = _dot(comparison.lead, np.where(signals.ordered[:, None], signals.gaps, np.float32(0.5)))
+    return binned if comparison.beyond is None else binned + np.abs(comparison.beyond)
 
 
 def population_stability(comparison: Comparison) -> Floats:

@@ -17,9 +17,11 @@ class Comparison:
     observed: Floats
     expected: Floats  # with the same sums
     signals: Signals
+    beyond: Floats | None = None  # standard deviations by which the true mean differs from the bins'
 
     def __getitem__(self, windows: slice) -> "Comparison":
-        return Comparison(self.observed[windows], self.expected[windows], self.signals)
+        beyond = None if self.beyond is None else self.beyond[windows]
+        return Comparison(self.observed[windows], self.expected[windows], self.signals, beyond)
 
     @cached_property
     def rows(self) -> Floats:
