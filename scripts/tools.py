@@ -18,6 +18,7 @@ HOME = Path(__file__).resolve().parents[1] / ".tools"
 BIN = HOME / "bin"
 DEBIAN_ROOT = HOME / "debian"
 POSTGRES_ROOT = HOME / "postgres"
+CHROMIUM_ROOT = HOME / "chromium"
 
 
 class Unavailable(Exception):
@@ -49,6 +50,12 @@ def unpack_deb(package: str, root: Path = DEBIAN_ROOT) -> None:
         scratch = Path(name)
         apt_get("download", package, cwd=scratch)
         run("dpkg-deb", "--extract", next(scratch.glob("*.deb")), root)
+
+
+def lacking(package: str, pattern: str) -> list[str]:
+    """The packages that installing this one would add, as far as their names match."""
+    plan = apt_get("install", "--simulate", "--no-install-recommends", package)
+    return re.findall(rf"^Inst ({pattern}) ", plan, re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -103,14 +110,38 @@ def provide_postgres(link: Path) -> None:
     """Debian keeps the server off PATH. If it is not installed, unpacks it with the libraries it lacks."""
     pattern = "usr/lib/postgresql/*/bin/postgres"
     if not (servers := sorted(Path("/").glob(pattern))):
-        plan = apt_get("install", "--simulate", "--no-install-recommends", "postgresql")
         # LLVM and Z3 are large, and only serve the optional query compiler.
-        for package in re.findall(r"^Inst (postgresql-\d+|lib(?!llvm|z3|\S*perl)\S+) ", plan, re.MULTILINE):
+        for package in lacking("postgresql", r"postgresql-\d+|lib(?!llvm|z3|\S*perl)\S+"):
             unpack_deb(package, POSTGRES_ROOT)
         servers = sorted(POSTGRES_ROOT.glob(pattern))
     if not servers:
         raise Unavailable("the package postgresql brought no server")
     link.symlink_to(servers[-1])
+
+
+def provide_chromium(link: Path) -> None:
+    """Unpacks it with the libraries that it lacks and one font, and writes a launcher that finds them."""
+    # Without a screen it needs no graphics driver, and those are large.
+    libraries = lacking("chromium", r"lib(?!llvm|z3|gl1-mesa)\S+")
+    for package in ("chromium", "chromium-common", "fonts-dejavu-core", *libraries):
+        unpack_deb(package, CHROMIUM_ROOT)
+    (CHROMIUM_ROOT / "fonts.conf").write_text(
+        '<fontconfig><dir prefix="relative">usr/share/fonts</dir>'
+        '<cachedir prefix="xdg">fontconfig</cachedir></fontconfig>\n'
+    )
+    found = sorted({path.parent.relative_to(CHROMIUM_ROOT) for path in CHROMIUM_ROOT.rglob("lib*.so*")})
+    link.write_text(
+        f'#!/bin/sh\nroot="${{0%/*}}/../{CHROMIUM_ROOT.name}"\n'
+        f'export LD_LIBRARY_PATH="{":".join(f"$root/{folder}" for folder in found)}"\n'
+        'export FONTCONFIG_FILE="$root/fonts.conf" XDG_CACHE_HOME="$root/cache"\n'
+        'exec "$root/usr/lib/chromium/chromium" "$@"\n'
+    )
+    link.chmod(0o755)
+    try:
+        run(link, "--version")
+    except Unavailable:
+        link.unlink()
+        raise
 
 
 @dataclass(frozen=True)
@@ -140,6 +171,7 @@ TOOLS = {
     "kube-apiserver": Tool(CondaForge("kubernetes-server"), KUBERNETES),
     "kubectl": Tool(CondaForge("kubernetes-client"), KUBERNETES),
     "etcd": Tool(CondaForge("etcd"), f"{MICROMAMBA} etcd 3.4 or newer (https://etcd.io)"),
+    "chromium": Tool(provide_chromium, "Chromium or Chrome", aliases=("chromium-browser", "google-chrome")),
 }
 
 

@@ -1,10 +1,8 @@
 import json
 import re
-import shutil
 
 import numpy as np
 import pytest
-from playwright.sync_api import sync_playwright
 
 from daews.policy.episode import Finding, Histogram
 from daews.report.distributions import outline, pairs
@@ -12,6 +10,7 @@ from daews.report.page import render_report
 from daews.report.terminal import terminal_lines
 from daews.report.timeline import timeline_chart
 from daews.report.write import write_outputs
+from support.browser import open_browser
 from support.replayed import crowded_outcome, episode, outcome, shifted_histogram
 
 HOSTILE = '"><script>alert(1)</script><img src=x onerror=alert(1)>{{7*7}}' + "W" * 60
@@ -30,11 +29,8 @@ def painted(strip, style):
 
 @pytest.fixture(scope="module")
 def browser():
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    if not chromium:
-        pytest.skip("needs chromium on PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
+    with open_browser() as opened:
+        yield opened
 
 
 def test_levels_and_incidents_are_painted_where_they_happened():
