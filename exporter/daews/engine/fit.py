@@ -26,7 +26,7 @@ from daews.summaries.summary import Summary
 from daews.summaries.windows import Windows
 
 _SHORT = 0.4  # of a budget period
-_CAUTION = 2  # a short reference cannot show what is rare, so it aims at a longer budget
+_CAUTION = 2  # a reference that is shorter than its budget aims at up to this many times the budget
 
 
 @dataclass(frozen=True)
@@ -81,9 +81,10 @@ def fit(
         length = float(np.mean(np.abs(windows.ends - windows.starts)))
     budget = model.budget_windows(length)
     short = real and len(windows) < _SHORT * budget
+    caution = min(max(budget / len(windows), 1), _CAUTION) if real else 1
     splits = () if isinstance(model, Derived) else model.cohorts
     signals = anchor.signals if anchor else signals_of(basis, roster, splits, summary.rows.sum(axis=0))
-    sound, aim = signals.sound(~faulty), budget * model.streams * (_CAUTION if short else 1)
+    sound, aim = signals.sound(~faulty), budget * model.streams * caution
     drift = _fit_drift(model, basis, roster, summary, signals, sound, timing, aim, anchor)
     state: Calibration = "provisional" if not real else "short" if short else "calibrated"
     volume = fit_profile(rows, alive, timing.slots) if real else None
