@@ -11,11 +11,11 @@ from starlette.concurrency import run_in_threadpool
 
 from daews.errors import InputError
 from daews.store.database import Store
+from daews.store.roles import READERS as READERS
 from daews.store.roles import Role
 from daews.store.tokens import NAME, Holder, read_tokens, token_digest
 
 MIN_TOKEN_LENGTH = 20
-READERS = (Role.VIEWER, Role.REVIEWER, Role.APPROVER)
 _LOCAL_NAME = re.compile(r"(.+\.)?localhost\.?|host\.(docker|containers)\.internal")
 
 log = logging.getLogger(__name__)

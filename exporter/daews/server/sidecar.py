@@ -2,12 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from fastapi import HTTPException
 
 from daews.config.nearest import suggest
 from daews.config.schema import Model
 from daews.engine.streams import Stream
+from daews.review.desk import Desk
 from daews.server.access import Gate
 from daews.server.board import Board
 from daews.server.bodies import Bodies
@@ -28,6 +30,10 @@ class Sidecar:
     streams: Mapping[str, Stream]  # by their own names
     grounder: Grounder
     bodies: Bodies = field(default_factory=Bodies)
+
+    @cached_property
+    def desk(self) -> Desk:
+        return Desk(self.store, self.models)
 
     def model(self, name: str) -> Model:
         if name not in self.models:

@@ -3,12 +3,18 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from hashlib import sha256
 
 import sqlalchemy as sa
 
 from daews.policy.episode import Episode, instant
+from daews.store import audit
 from daews.store.database import Store, replace_rows
+from daews.store.review_tables import episode_versions
+from daews.store.roles import SYSTEM
 from daews.store.tables import episodes
+
+CONFIRMED = 3  # the level that only a review gives
 
 
 @dataclass(frozen=True)
@@ -28,20 +34,55 @@ def _micros(moment: datetime) -> int:
 
 
 def write_episodes(connection: sa.Connection, changed: Sequence[Episode], now: int) -> None:
-    rows = {
-        episode.id: {
-            "model": episode.model,
-            "id": episode.id,
-            "kind": episode.kind,
-            "level": episode.level,
-            "open": episode.resolved_at is None,
-            "raised_at": _micros(episode.raised_at),
-            "written_at": now,
-            "body": episode.model_dump_json(),
-        }
-        for episode in changed
+    """Each real change becomes a version of the warning's record, and an entry of the audit log."""
+    if changed:
+        audit.lock(connection)
+    for episode in {episode.id: episode for episode in changed}.values():
+        known = connection.execute(episodes.select().where(episodes.c.id == episode.id)).first()
+        if known and known.level == CONFIRMED and episode.level < CONFIRMED:  # the engine knows no reviews
+            episode = episode.model_copy(update={"level": CONFIRMED})
+        body = episode.model_dump_json()
+        if known and known.body == body:
+            continue
+        event = "resolved" if episode.resolved_at else "changed" if known else "raised"
+        detail = episode.model_dump(include={"kind", "level", "diagnosis", "summary"})
+        detail["sha256"] = sha256(body.encode()).hexdigest()
+        entry = audit.append(
+            connection, SYSTEM, f"warning.{event}", model=episode.model, subject=episode.id, detail=detail
+        )
+        write_version(connection, episode, entry.number, now)
+
+
+def write_version(connection: sa.Connection, episode: Episode, entry: int, now: int) -> None:
+    """`entry` is the number of the audit entry that accounts for the change."""
+    body = episode.model_dump_json()
+    row = {
+        "model": episode.model,
+        "id": episode.id,
+        "kind": episode.kind,
+        "level": episode.level,
+        "open": episode.resolved_at is None,
+        "raised_at": _micros(episode.raised_at),
+        "written_at": now,
+        "body": body,
     }
-    replace_rows(connection, episodes, list(rows.values()))
+    replace_rows(connection, episodes, [row])
+    connection.execute(episode_versions.insert().values(entry=entry, id=episode.id, body=body))
+
+
+def read_episode(connection: sa.Connection, id: str, as_of: int | None = None) -> Episode | None:
+    """As it is now, or as it was at an entry of the audit log."""
+    query = sa.select(episodes.c.body).where(episodes.c.id == id)
+    if as_of is not None:
+        kept = episode_versions.c
+        query = sa.select(kept.body).where(kept.id == id, kept.entry <= as_of).order_by(kept.entry.desc())
+    body = connection.scalar(query.limit(1))
+    return Episode.model_validate_json(body) if body else None
+
+
+def open_episodes(connection: sa.Connection, model: str) -> list[Episode]:
+    query = sa.select(episodes.c.body).where(episodes.c.model == model, episodes.c.open)
+    return [Episode.model_validate_json(body) for body in connection.scalars(query.order_by(episodes.c.id))]
 
 
 def find_episodes(store: Store, search: Search) -> list[str]:

@@ -4,6 +4,7 @@ import sqlalchemy as sa
 
 from daews.config.durations import DAY
 from daews.store.database import Store
+from daews.store.review_tables import episode_versions
 from daews.store.tables import batch_keys, episodes
 
 KEY_LIFETIME = DAY
@@ -19,3 +20,5 @@ def prune(store: Store, now: int, retention: int, max_keys: int = MAX_KEYS) -> N
         cutoff = max(now - KEY_LIFETIME, one_too_many or 0)
         connection.execute(batch_keys.delete().where(batch_keys.c.arrived_at <= cutoff))
         connection.execute(episodes.delete().where(~episodes.c.open, episodes.c.written_at < now - retention))
+        orphaned = episode_versions.c.id.not_in(sa.select(episodes.c.id))
+        connection.execute(episode_versions.delete().where(orphaned))

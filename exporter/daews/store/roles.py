@@ -1,5 +1,6 @@
-"""What a token may do."""
+"""Who acts, and what a token may do."""
 
+from dataclasses import dataclass
 from enum import StrEnum
 
 
@@ -8,3 +9,17 @@ class Role(StrEnum):
     VIEWER = "viewer"
     REVIEWER = "reviewer"
     APPROVER = "approver"
+
+
+READERS = (Role.VIEWER, Role.REVIEWER, Role.APPROVER)
+
+
+@dataclass(frozen=True)
+class Actor:
+    """Whom the audit log names. The role is a `Role`, or `system` or `operator`, which no token can have."""
+
+    name: str
+    role: str
+
+
+SYSTEM = Actor("daews", "system")

@@ -9,8 +9,9 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 
 from daews.errors import InputError
+from daews.store import audit
 from daews.store.database import Store
-from daews.store.roles import Role
+from daews.store.roles import SYSTEM, Actor, Role
 from daews.store.tables import tokens
 
 NAME = r"\w[\w.@+ -]{0,99}"
@@ -22,13 +23,17 @@ class Holder:
     role: Role
     created_at: int | None = None
 
+    @property
+    def actor(self) -> Actor:
+        return Actor(self.name, self.role)
+
 
 def token_digest(token: str) -> str:
     # Tokens are long and random, so a slow hash would add nothing.
     return hashlib.sha256(token.encode()).hexdigest()
 
 
-def create_token(store: Store, name: str, role: Role) -> str:
+def create_token(store: Store, name: str, role: Role, by: Actor = SYSTEM) -> str:
     if not re.fullmatch(NAME, name):
         raise InputError(f"{name!r} cannot name a token; use up to 100 letters, digits, spaces and . _ @ + -")
     token = f"daews_{secrets.token_urlsafe(32)}"
@@ -38,13 +43,15 @@ def create_token(store: Store, name: str, role: Role) -> str:
             connection.execute(tokens.insert().values(**row, created_at=time.time_ns() // 1000))
         except sa.exc.IntegrityError:
             raise InputError(f"a token named {name!r} exists; revoke it, or choose another name") from None
+        audit.append(connection, by, "token.created", subject=name, detail={"role": role.value})
     return token
 
 
-def revoke_token(store: Store, name: str) -> None:
+def revoke_token(store: Store, name: str, by: Actor = SYSTEM) -> None:
     with store.writing() as connection:
         if not connection.execute(tokens.delete().where(tokens.c.name == name)).rowcount:
             raise InputError(f"no token is named {name!r}; `daews token list` shows the names")
+        audit.append(connection, by, "token.revoked", subject=name)
 
 
 def read_tokens(store: Store) -> dict[str, Holder]:

@@ -1,0 +1,1 @@
+"""People interpret and authorize: reviews, gates, actions, hand-off and follow-up."""

@@ -1,0 +1,133 @@
+"""What the desk gives out. Every text in here is users' text: escape it wherever it is shown."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+from daews.config.review import ActionName, RollbackCondition
+from daews.policy.episode import Episode, Instant
+from daews.review.forms import Decision, ReviewForm, ValidationForm
+
+FLAGS: tuple[ActionName, ...] = ("abstain", "isolate")
+
+
+class Signed(BaseModel):
+    by: str
+    role: str
+    at: Instant
+    entry: int  # its number in the audit log
+
+
+class Review(ReviewForm, Signed):
+    level: int  # the warning's, before the review
+    effect: float | None  # its size then, from which growth is measured
+
+
+class Validation(ValidationForm, Signed):
+    pass
+
+
+class Check(BaseModel):
+    """The state of one gate."""
+
+    name: Literal["confirmation", "quality", "uncertainty", "confidence", "validation", "authorization"]
+    passed: bool
+    text: str
+
+
+class Recommendation(BaseModel):
+    action: ActionName
+    reason: str
+
+
+class Option(BaseModel):
+    """An action, as it stands for whoever asked."""
+
+    action: ActionName
+    kind: Literal["routine", "adaptive", "protective"]
+    consequential: bool
+    allowed: bool
+    failed: list[Check]
+
+
+class Retained(BaseModel):
+    """What a rollback needs. The authorization and the time of deployment are the action's own fields."""
+
+    previous_model_version: str | None
+    reference_version: int | None
+    detector_configuration: dict[str, Any]
+    validations: list[Validation]
+    rollback_when: list[RollbackCondition]
+
+
+class Change(BaseModel):
+    """A measure's mean over the windows before an action, and over those after."""
+
+    cohort: str
+    measure: str
+    before: float
+    after: float
+    change: float
+    standard_error: float | None
+    windows_before: int
+    windows_after: int
+
+
+class FollowUp(BaseModel):
+    since: Instant  # in event time
+    done: bool = False
+    changes: list[Change] = []  # the whole model first; empty until labels allow a comparison
+    rollback_due: str | None = None  # the condition that was met, in words
+
+
+class Action(Signed):
+    id: str  # also the webhook's idempotency key
+    model: str
+    warning: str
+    action: ActionName
+    reason: str
+    cohorts: list[str]
+    gates: list[Check]  # as they stood when it was authorized
+    retained: Retained
+    # recorded: the config has no target for it. blocked: a gate failed before it could be handed off.
+    state: Literal["recorded", "pending", "delivered", "blocked", "failed"]
+    target: str | None = None
+    attempts: int = 0
+    next_attempt_at: Instant | None = None
+    problem: str | None = None  # why the last attempt failed, or which gate blocked it
+    delivered_at: Instant | None = None
+    deployed_at: Instant | None = None
+    deployed_version: str | None = None
+    reverts: str | None = None  # for a rollback, the id of the adaptation that it undoes
+    follow_up: FollowUp | None = None
+    closed_at: Instant | None = None
+
+    @property
+    def live(self) -> bool:
+        """Whether it still needs work or attention, or holds a flag."""
+        followed = self.follow_up is not None and (
+            not self.follow_up.done or self.follow_up.rollback_due is not None
+        )
+        unsent = self.state in ("pending", "blocked", "failed")
+        return self.closed_at is None and (self.action in FLAGS or unsent or followed)
+
+
+class Record(BaseModel):
+    """A warning with all that was decided about it. Each of its entries in the audit log is a version."""
+
+    version: int
+    warning: Episode
+    level: int  # 0 once resolved; 3 only while a confirmation stands
+    standing: Decision | None  # the confirmation, dismissal or data issue that is in force
+    reviews: list[Review]  # oldest first, as are the next two
+    validations: list[Validation]
+    actions: list[Action]
+
+
+class Case(Record):
+    """The newest record, and what can be done now."""
+
+    decisions: dict[Decision, str | None]  # why each is not possible; none where it is
+    recommendation: Recommendation
+    gates: list[Check]  # of adaptation
+    options: list[Option]

@@ -1,0 +1,37 @@
+"""Actions as JSON, and the recent performance that their follow-up compares."""
+
+import json
+from collections.abc import Mapping
+
+import sqlalchemy as sa
+
+from daews.store.database import replace_rows
+from daews.store.review_tables import actions, performance
+
+Measures = Mapping[str, Mapping[str, float]]  # by cohort, then by measure
+_WINDOWS_KEPT = 200
+
+
+def write_action(connection: sa.Connection, **row: object) -> None:
+    replace_rows(connection, actions, [row])
+
+
+def find_actions(connection: sa.Connection, **wanted: object) -> list[str]:
+    """Oldest first, narrowed by any of the table's columns."""
+    query = sa.select(actions.c.body).where(*(actions.c[name] == value for name, value in wanted.items()))
+    return list(connection.scalars(query.order_by(actions.c.entry)))
+
+
+def write_performance(connection: sa.Connection, model: str, window_end: int, measures: Measures) -> None:
+    row = {"model": model, "window_end": window_end, "body": json.dumps(measures)}
+    replace_rows(connection, performance, [row])
+    own, end = performance.c.model == model, performance.c.window_end
+    oldest = connection.scalar(sa.select(end).where(own).order_by(end.desc()).offset(_WINDOWS_KEPT).limit(1))
+    if oldest is not None:
+        connection.execute(performance.delete().where(own, end <= oldest))
+
+
+def read_performance(connection: sa.Connection, model: str) -> dict[int, Measures]:
+    """By the window's end, oldest first."""
+    query = performance.select().where(performance.c.model == model).order_by(performance.c.window_end)
+    return {row.window_end: json.loads(row.body) for row in connection.execute(query)}

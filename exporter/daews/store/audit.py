@@ -1,0 +1,127 @@
+"""The audit log: append-only, and each entry's hash covers the one before.
+
+with store.writing() as connection:
+    ...  # the change
+    audit.append(connection, actor, "reference.approved", model="flights", subject="v3", detail={...})
+"""
+
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from hashlib import sha256
+from typing import Any, NamedTuple
+
+import sqlalchemy as sa
+
+from daews.store.database import Store
+from daews.store.review_tables import audit, audit_head
+from daews.store.roles import Actor
+
+HASHED = ("number", "at", "actor", "role", "event", "model", "subject", "detail", "previous")
+_PAGE = 2000
+
+
+class Head(NamedTuple):
+    number: int
+    hash: str
+
+    def __str__(self) -> str:
+        return f"{self.number}:{self.hash}"
+
+
+EMPTY = Head(0, "0" * 64)
+
+
+@dataclass(frozen=True)
+class Entry:
+    number: int
+    at: datetime
+    actor: str
+    role: str
+    event: str  # such as `review.confirm`
+    model: str  # empty if the event concerns no model
+    subject: str  # a warning's id, a token's name, a reference's version
+    detail: dict[str, Any]
+    previous: str
+    hash: str
+
+
+def entry_hash(row: Mapping[Any, Any]) -> str:
+    return sha256(json.dumps([row[name] for name in HASHED], separators=(",", ":")).encode()).hexdigest()
+
+
+def lock(connection: sa.Connection) -> Head:
+    """Makes every other writer of the log wait until this transaction ends.
+
+    Call it before reading what a decision rests on. A transaction that also updates a model's row must do
+    that first, as the closer does, or the two can deadlock.
+    """
+    return Head(*connection.execute(audit_head.select().with_for_update()).one())
+
+
+def append(
+    connection: sa.Connection,
+    actor: Actor,
+    event: str,
+    *,
+    model: str = "",
+    subject: str = "",
+    detail: Mapping[str, Any] | None = None,
+) -> Entry:
+    """Adds an entry inside the caller's `store.writing()`, so that both happen or neither."""
+    head = lock(connection)
+    row: dict[str, Any] = {
+        "number": head.number + 1,
+        "at": datetime.now(UTC).isoformat(timespec="microseconds"),
+        "actor": actor.name,
+        "role": str(actor.role),
+        "event": event,
+        "model": model,
+        "subject": subject,
+        "detail": json.dumps(detail or {}, separators=(",", ":")),
+        "previous": head.hash,
+    }
+    row["hash"] = entry_hash(row)
+    connection.execute(audit.insert().values(row))
+    connection.execute(audit_head.update().values(number=row["number"], hash=row["hash"]))
+    return _entry(row)
+
+
+def read_head(connection: sa.Connection) -> Head:
+    return Head(*connection.execute(audit_head.select()).one_or_none() or EMPTY)
+
+
+def read_entries(
+    connection: sa.Connection,
+    *,
+    model: str | None = None,
+    subject: str | None = None,
+    before: int | None = None,
+    limit: int | None = None,
+) -> list[Entry]:
+    """Newest first. `before` is an entry's number."""
+    query = audit.select().order_by(audit.c.number.desc()).limit(limit)
+    for column, wanted in ((audit.c.model, model), (audit.c.subject, subject)):
+        if wanted is not None:
+            query = query.where(column == wanted)
+    if before is not None:
+        query = query.where(audit.c.number < before)
+    return [_entry(row) for row in connection.execute(query).mappings()]
+
+
+def stored_rows(store: Store) -> Iterator[dict[str, Any]]:
+    """Every entry exactly as it was hashed, oldest first. No connection is held between pages."""
+    query = audit.select().order_by(audit.c.number).limit(_PAGE)
+    page = query
+    while True:
+        with store.reading() as connection:
+            rows = [dict(row) for row in connection.execute(page).mappings()]
+        yield from rows
+        if len(rows) < _PAGE:
+            return
+        page = query.where(audit.c.number > rows[-1]["number"])
+
+
+def _entry(row: Mapping[Any, Any]) -> Entry:
+    return Entry(**{**row, "at": datetime.fromisoformat(row["at"]), "detail": json.loads(row["detail"])})
