@@ -1,11 +1,13 @@
 """The keys of the outcome layer. docs/outcomes.md explains each."""
 
-from typing import Annotated, Self
+from collections.abc import Collection, Mapping
+from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from daews.config.durations import DAY
 from daews.config.expression import parse_condition
+from daews.config.nearest import suggest
 from daews.config.section import Column, Duration, Section
 
 MEASURES = {
@@ -18,7 +20,7 @@ ESTIMATES = {
     "multiclass": ("accuracy",),
     "regression": ("mae", "rmse"),
 }
-NEED_PROBABILITIES = ("auroc", "log_loss", "brier")  # of every class, which a multiclass row does not carry
+_NEED_PROBABILITIES = ("auroc", "log_loss", "brier")  # of every class, which a multiclass row does not carry
 ESTIMATED = "estimated_"
 UNCERTAINTY, DISAGREEMENT, INCONSISTENT = "prediction_uncertainty", "disagreement", "inconsistent_ratio"
 QUANTITIES = frozenset(
@@ -56,7 +58,7 @@ Check = Annotated[str, AfterValidator(_is_condition)]
 
 
 def route_boundaries(document: object) -> object:
-    """Users write one list of boundaries; those on this layer's quantities are moved to a list of their own."""
+    """Users write one list of boundaries. Those on this layer's quantities move to a list of their own."""
     if not (isinstance(document, dict) and isinstance(given := document.get("boundaries"), list | tuple)):
         return document
 
@@ -67,3 +69,39 @@ def route_boundaries(document: object) -> object:
     ours = [each for each in given if is_ours(each)]
     others = [each for each in given if not is_ours(each)]
     return document | {"boundaries": others, "outcome_boundaries": ours} if ours else document
+
+
+def offered(task: str | None, given: Collection[str]) -> list[str]:
+    """The quantities that a model has, given the keys that it and its prediction set."""
+    names = []
+    if task and "label" in given:
+        unknown = (*_NEED_PROBABILITIES, *([] if "confidence" in given else ["calibration_error"]))
+        names += [name for name in MEASURES[task] if task != "multiclass" or name not in unknown]
+        names += [ESTIMATED + name for name in ESTIMATES[task] if "reference" in given]
+    needs = {UNCERTAINTY: "confidence", DISAGREEMENT: "redundant", INCONSISTENT: "consistency"}
+    binary = task == "binary" and "label" in given
+    return names + [name for name, key in needs.items() if key in given or (binary and name == UNCERTAINTY)]
+
+
+def check_boundary(
+    boundary: Mapping[str, Any], quantities: list[str], checks: list[str], splits: Collection[str]
+) -> None:
+    """Refuses one that could never be crossed."""
+    name, cohort = boundary["quantity"].removeprefix("daews_"), boundary["cohort"] or "all"
+    if name not in quantities:
+        fix = (
+            f"it has {', '.join(quantities)}"
+            if quantities
+            else "add `label`, `consistency` or a redundant prediction"
+        )
+        raise ValueError(f"boundaries: this model has no {name!r}; {fix}")
+    if name == INCONSISTENT and boundary["check"] not in checks:
+        raise ValueError(f"boundaries: {name!r} needs a `check`; {suggest(boundary['check'] or '', checks)}")
+    if boundary["feature"] or (boundary["check"] and name != INCONSISTENT):
+        raise ValueError(
+            f"boundaries: {name!r} has no `{'feature' if boundary['feature'] else 'check'}`; remove it"
+        )
+    if cohort != "all" and not any(cohort.startswith(f"{split}=") for split in splits):
+        raise ValueError(
+            f"boundaries: there is no cohort {cohort!r}; write `all`, or `column=value` for one of `cohorts`"
+        )

@@ -16,6 +16,7 @@ from pydantic import (
     model_validator,
 )
 
+from daews.config import outcome
 from daews.config.durations import (
     DAY,
     MINUTE,
@@ -23,7 +24,8 @@ from daews.config.durations import (
     WindowSize,
     parse_window,
 )
-from daews.config.grounding import Grounding
+from daews.config.expression import parse_condition
+from daews.config.grounding import ANSWERED, Grounding
 from daews.config.section import Column, Duration, Section, Share
 from daews.config.time_format import usable_time_format
 
@@ -32,7 +34,7 @@ DetectorName = Literal["ks", "wasserstein", "psi", "jensen_shannon", "chi_square
 
 
 class Feature(Section):
-    type: Literal["numeric", "categorical"]
+    type: Literal["numeric", "categorical", "embedding"]
     min: FiniteFloat | None = None
     max: FiniteFloat | None = None
     max_slew: Annotated[FiniteFloat, Field(gt=0)] | None = None  # units per second
@@ -42,6 +44,8 @@ class Feature(Section):
     def _limits_fit(self) -> Self:
         if self.type != "numeric" and (self.min, self.max, self.max_slew) != (None, None, None):
             raise ValueError("min, max and max_slew apply to numeric features only; remove them")
+        if self.type == "embedding" and self.missing:
+            raise ValueError("`missing` does not apply to an embedding; send null or leave it out")
         if self.min is not None and self.max is not None and self.min > self.max:
             raise ValueError("min is above max; swap them")
         return self
@@ -50,6 +54,17 @@ class Feature(Section):
 class Prediction(Section):
     column: Column
     task: Literal["binary", "multiclass", "regression"]
+    threshold: Share = 0.5  # binary: from here on, the answer is 1
+    confidence: Column | None = None  # multiclass: the probability of the predicted class
+    redundant: Column | None = None  # another model's prediction
+
+    @model_validator(mode="after")
+    def _keys_fit_the_task(self) -> Self:
+        if self.confidence and self.task != "multiclass":
+            raise ValueError("`confidence` applies to a multiclass prediction only; remove it")
+        if self.threshold != 0.5 and self.task != "binary":
+            raise ValueError("`threshold` applies to a binary prediction only; remove it")
+        return self
 
     def as_feature(self) -> Feature:
         if self.task == "binary":
@@ -151,10 +166,35 @@ class Model(Section):
     max_series: int = Field(20_000, ge=100)
     kserve: KServe = KServe()
     grounding: Grounding | None = None
+    label: outcome.LabelKey | None = None
+    consistency: dict[Column, outcome.Check] = Field({}, max_length=50)
+    outcome_boundaries: tuple[Boundary, ...] = Field((), exclude=True)  # taken out of `boundaries`
+
+    _route_boundaries = model_validator(mode="before")(outcome.route_boundaries)
+
+    @model_validator(mode="after")
+    def _outcomes_are_coherent(self) -> Self:
+        if self.label and not self.prediction:
+            raise ValueError("`label` has nothing to be compared with; add `prediction`")
+        if self.label and self.label.column in (*self.columns, self.id):
+            raise ValueError(
+                f"{self.label.column!r} is the label, so it cannot be a feature, prediction or id"
+            )
+        if self.label and self.label.positive and self.task != "binary":
+            raise ValueError("`label.positive` applies to a binary prediction only; remove it")
+        for name, text in self.consistency.items():
+            for column, kind in parse_condition(text).columns.items():
+                if self.ingested[column].type != kind:
+                    raise ValueError(f"the check {name!r} uses {column!r} as {kind}, which is not its type")
+        given = {key for key, value in (*self, *(self.prediction or ())) if value}
+        offered = outcome.offered(self.task, given)
+        for each in self.outcome_boundaries:
+            outcome.check_boundary(each.model_dump(), offered, list(self.consistency), self.cohorts)
+        return self
 
     @model_validator(mode="after")
     def _is_coherent(self) -> Self:
-        if not (self.columns or self.grounding):
+        if not self.columns:
             raise ValueError("nothing to watch; add `features` or `prediction`")
         if self.grounding and (taken := set(self.cohorts) & set(self.grounding.watched)):
             raise ValueError(
@@ -177,12 +217,39 @@ class Model(Section):
     def columns(self) -> dict[str, Feature]:
         """Every watched column: the features, then the prediction."""
         predicted = {self.prediction.column: self.prediction.as_feature()} if self.prediction else {}
-        return self.features | predicted
+        if self.prediction and self.prediction.confidence:
+            predicted[self.prediction.confidence] = Feature(type="numeric", min=0, max=1)
+        answered = {ANSWERED: Feature(type="categorical")} if self.grounding else {}
+        return self.features | answered | predicted
+
+    @cached_property
+    def ingested(self) -> dict[str, Feature]:
+        """The watched columns, and those that only the outcome layer reads."""
+        kinds = (each for text in self.consistency.values() for each in parse_condition(text).columns.items())
+        read = {name: Feature(type=kind) for name, kind in kinds}
+        if self.prediction and self.prediction.redundant:
+            read[self.prediction.redundant] = self.prediction.as_feature()
+        if self.label:
+            read[self.label.column] = Feature(type="numeric" if self.task == "regression" else "categorical")
+        return self.columns | {name: each for name, each in read.items() if name not in self.columns}
+
+    @property
+    def task(self) -> str | None:
+        return self.prediction.task if self.prediction else None
+
+    @property
+    def has_proxies(self) -> bool:
+        return bool(self.consistency or (self.prediction and self.prediction.redundant))
 
     @property
     def streams(self) -> int:
         """How many streams of windows share the false-alert budget."""
-        return bool(self.columns) + bool(self.grounding)
+        return (
+            bool(self.features or self.prediction)
+            + bool(self.grounding)
+            + bool(self.label)
+            + self.has_proxies
+        )
 
     @property
     def grace_period(self) -> int:

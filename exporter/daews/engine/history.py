@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, fields, replace
 from typing import Any, Self
 
 import numpy as np
+import polars as pl
 
 from daews.arrays import Bools, Floats, Ints, widen
 from daews.config.schema import Model
@@ -46,6 +47,7 @@ class History:
     budget_windows: float
     notes: list[str]  # what the user should know: a short reference, an unusable column, rows left out
     layers: dict[str, Timeline] = field(default_factory=dict)  # of the further layers
+    performance: pl.DataFrame | None = None  # the whole model's by window: realised, and estimated
 
     def with_layer(self, name: str, layer: Self) -> Self:
         return replace(

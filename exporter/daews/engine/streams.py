@@ -80,9 +80,9 @@ class Stream(ABC):
     def reference(self) -> Reference:
         """The stream's rows for the reference. Only asked for if `model.reference` is set."""
 
-    @abstractmethod
     def rows(self, parsed: Parsed, batch: pl.DataFrame) -> pl.DataFrame:
         """The stream's batch for a replayed file, given as it was read and as the parent's batch."""
+        return batch.clear()
 
     @abstractmethod
     def explain(self, episode: Episode) -> Episode:
@@ -112,9 +112,9 @@ class Stream(ABC):
             if labels.get("layer") == "quality" or labels.get("episode", "") not in ("", *episodes):
                 continue
             if metric == catalog.EPISODE_INFO:
-                labels |= episodes[labels["episode"]].model_dump(
-                    include={"diagnosis", "summary", "next_step"}
-                )
+                told = episodes[labels["episode"]]
+                labels |= told.model_dump(include={"diagnosis", "summary", "next_step"})
+                labels["cohort"] = told.cohorts[0]
             elif metric not in _KEPT and metric not in _BY_LAYER and "layer" not in labels:
                 continue
             if labels.get("layer") != "boundary":

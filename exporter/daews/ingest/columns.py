@@ -16,13 +16,17 @@ JOINER = " + "  # `timestamp: Date + Time` reads two columns as one
 
 def named_columns(model: Model) -> dict[str, str]:
     """Each column that the model reads, and the config key that names it."""
-    keys = {
+    keys: dict[str, Iterable[str | None]] = {
+        "consistency": [name for name in model.ingested if name not in model.columns],
+        "label": [model.label.column] if model.label else [],
         "grounding": model.grounding.columns if model.grounding else [],
         "timestamp": [model.timestamp],
         "id": [model.id],
         "device": [model.device],
         "cohorts": model.cohorts,
-        "prediction": [model.prediction.column] if model.prediction else [],
+        "prediction": [model.prediction.column, model.prediction.confidence, model.prediction.redundant]
+        if model.prediction
+        else [],
         "features": model.features,
     }
     return {name: key for key, names in keys.items() for name in names if name}

@@ -57,7 +57,7 @@ def conform(parsed: Parsed, model: Model, arrival: int | None) -> Conformed:
         [
             pl.Series(TIME, times),
             *_keys(columns, model, parsed),
-            *(column for name in model.columns for column in watched[name]),
+            *(column for name in model.ingested for column in watched[name]),
         ]
     )
     refusals = [refusal for refusal in refusals if refusal.rows.any()]
@@ -129,7 +129,7 @@ def _keys(columns: Columns, model: Model, parsed: Parsed) -> Iterator[pl.Series]
 
 
 def _numeric(columns: Columns, model: Model, parsed: Parsed) -> dict[str, tuple[pl.Series, pl.Series]]:
-    features = {name: feature for name, feature in model.columns.items() if feature.type == "numeric"}
+    features = {name: feature for name, feature in model.ingested.items() if feature.type == "numeric"}
     values = np.full((len(features), parsed.table.height), np.nan)
     for index, (name, feature) in enumerate(features.items()):
         if name in columns:
@@ -151,7 +151,7 @@ def _numeric(columns: Columns, model: Model, parsed: Parsed) -> dict[str, tuple[
 def _others(columns: Columns, model: Model, parsed: Parsed) -> dict[str, tuple[pl.Series, pl.Series]]:
     watched = {}
     height = parsed.table.height
-    for name, feature in model.columns.items():
+    for name, feature in model.ingested.items():
         if feature.type == "numeric":
             continue
         flaws: Ints
@@ -188,7 +188,7 @@ def complete(batch: pl.DataFrame, model: Model) -> pl.DataFrame:
     wanted |= {cohort_column(name): pl.lit(NO_VALUE) for name in model.cohorts}
     schema = batch.schema
     added = {name: value for name, value in wanted.items() if name not in schema}
-    for name, feature in model.columns.items():
+    for name, feature in model.ingested.items():
         dtype = DTYPES[feature.type]
         if schema.get(value_column(name)) != dtype:
             added[value_column(name)] = pl.lit(None, dtype)

@@ -27,7 +27,9 @@ def models_for(
         return list(models), []
     needs = {
         model.name: [
-            column for column, key in lacking_columns(parsed, model).items() if key not in ("id", "device")
+            column
+            for column, key in lacking_columns(parsed, model).items()
+            if key not in ("id", "device", "label")
         ]
         for model in models
     }

@@ -8,7 +8,18 @@ from pydantic import BaseModel, PlainSerializer
 Instant = Annotated[datetime, PlainSerializer(datetime.isoformat, when_used="json")]
 Kind = Literal["drift", "quality"]
 Diagnosis = Literal[
-    "ingestion", "schema", "data_quality", "covariate", "prediction", "cohort_mix", "boundary", "grounding"
+    "ingestion",
+    "schema",
+    "data_quality",
+    "covariate",
+    "prediction",
+    "cohort_mix",
+    "representation",
+    "boundary",
+    "grounding",
+    "label",
+    "concept",
+    "proxy",
 ]
 
 

@@ -12,6 +12,8 @@ from itertools import chain
 from daews.config.durations import SECOND
 from daews.engine.streams import merged, parent_of
 from daews.ingest.parsed import Reason
+from daews.outcome.labels import REFUSALS
+from daews.outcome.stream import OUTCOME
 from daews.server.ignored import Ignored
 from daews.snapshot import catalog
 from daews.snapshot.exposition import render
@@ -133,6 +135,9 @@ class Board:
                 catalog.CLOSER: name in closing,
             }
             yield from (Sample(metric, (name,), value) for metric, value in values.items())
+            if inbox := statuses.get(f"{name}/{OUTCOME}"):
+                for reason, labels in (dict.fromkeys(REFUSALS, 0) | dict(inbox.rejected)).items():
+                    yield Sample(catalog.LABELS_REJECTED, (name, reason), labels)
             yield Sample(catalog.STORE_INFO, (name, self._store.id), 1)
             yield Sample(catalog.KSERVE_ORPHANS, (name, "request"), status.orphan_requests)
             yield Sample(catalog.KSERVE_ORPHANS, (name, "response"), status.orphan_responses)

@@ -1,8 +1,9 @@
 """Takes one model's rows from the journal through the engine, and stores the result."""
 
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
+import polars as pl
 from pydantic import BaseModel
 
 from daews.config.durations import SECOND
@@ -10,8 +11,10 @@ from daews.config.schema import Model
 from daews.engine.monitor import Monitor
 from daews.engine.streams import Stream
 from daews.ingest.reference import read_reference
+from daews.outcome.stream import OutcomeStream
 from daews.server import clock
 from daews.server.backlog import Backlog
+from daews.server.outcome_closer import forward
 from daews.server.schedule import Closing, Position, schedule_for
 from daews.store import journal, progress
 from daews.store.database import Store
@@ -33,7 +36,9 @@ class _Bookmark(BaseModel):
 class Closer:
     """Its memory runs ahead of the store between commits, so after any exception it must be thrown away."""
 
-    def __init__(self, store: Store, model: Model, stream: Stream | None = None) -> None:
+    def __init__(
+        self, store: Store, model: Model, stream: Stream | None = None, follower: OutcomeStream | None = None
+    ) -> None:
         """Only reads. Raises InputError if the model's reference is unusable."""
         self._store, self._name, self._stream = store, model.name, stream
         # The version is read first: if anything that follows is newer, the first commit fails.
@@ -42,6 +47,7 @@ class Closer:
         bookmark = _Bookmark.model_validate_json(stored) if stored else _Bookmark()
         self._admitted, self._alive_at = bookmark.admitted, bookmark.alive_at
         self._schedule = schedule_for(model, bookmark.position)
+        self._follower = follower
         self._backlog = Backlog(store, model.name)
         read = (lambda _: stream.reference()) if stream else read_reference
         self._monitor = Monitor.open(model, progress.read_monitor(store, model.name), read)
@@ -82,7 +88,7 @@ class Closer:
     def _close(self, closing: Closing, step: progress.Step) -> None:
         about: dict[str, str | int] = {MODEL_NAME: self._name, "daews.windows": len(closing.windows)}
         with tracer.start_as_current_span("daews.close", attributes=about):
-            chunks = self._backlog.take(closing, step)
+            chunks = self._take(closing, step)
             self._monitor.advance(closing.windows, chunks, cut_short=closing.cut_short)
             deque(chunks, maxlen=0)  # the journal is only trimmed as far as it has been read
             step.closed, step.late = True, step.late + closing.strays
@@ -90,6 +96,13 @@ class Closer:
                 self._save_monitor(step)
             with tracer.start_as_current_span("daews.commit"):
                 self._commit(step)
+
+    def _take(self, closing: Closing, step: progress.Step) -> Iterator[pl.DataFrame]:
+        for chunk in self._backlog.take(closing, step):
+            if follower := self._follower:
+                entry = forward(follower, closing.windows, chunk, self._version)
+                step.forwarded.setdefault(follower.model.name, []).append(entry)
+            yield chunk
 
     def _admit(self, last_entry: int, step: progress.Step) -> None:
         for header in journal.headers(self._store, self._name, self._admitted, last_entry):

@@ -3,18 +3,21 @@
 import logging
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 
 from polars.exceptions import PanicException
 
 from daews.config.schema import Model
 from daews.engine.streams import Stream
+from daews.outcome.stream import OutcomeStream
 from daews.server import clock, memory
 from daews.server.access import Keyring
 from daews.server.board import Board
 from daews.server.closer import Closer
 from daews.server.intake import Intake
+from daews.server.outcome_closer import OutcomeCloser
 from daews.store import progress, retention
 from daews.store.claims import open_claims
 from daews.store.database import Store, StoreError
@@ -26,13 +29,15 @@ _LONGEST_RETRY_SECONDS = 60
 
 log = logging.getLogger(__name__)
 
+AnyCloser = Closer | OutcomeCloser
+
 
 class _Worker:
     """One model's closer, and what happens when it fails. Runs on one pool thread at a time."""
 
-    def __init__(self, store: Store, model: Model, board: Board, stream: Stream | None = None) -> None:
-        self._store, self.model, self._board, self._stream = store, model, board, stream
-        self.closer: Closer | None = Closer(store, model, stream)
+    def __init__(self, store: Store, model: Model, board: Board, opener: Callable[[], AnyCloser]) -> None:
+        self._store, self.model, self._board, self._open = store, model, board, opener
+        self.closer: AnyCloser | None = opener()
         self.running: Future[bool] | None = None
         self.disturbances: list[clock.Step | clock.Stall] = []
         self.retry_at = 0.0
@@ -45,7 +50,7 @@ class _Worker:
         self.disturbances.clear()
         self._board.report(self._use, None)
 
-    def run(self, work: Callable[[Closer], bool]) -> bool:
+    def run(self, work: Callable[[AnyCloser], bool]) -> bool:
         """Says whether a window closed."""
         closed = False
         try:
@@ -59,7 +64,7 @@ class _Worker:
             log.info("%s: another replica has moved on; reading its state", self.model.name)
         return closed
 
-    def _attempt(self, work: Callable[[Closer], bool]) -> bool:
+    def _attempt(self, work: Callable[[AnyCloser], bool]) -> bool:
         name = self.model.name
         try:
             if work(self._started()):
@@ -80,14 +85,27 @@ class _Worker:
             progress.set_healthy(self._store, name, False)
         return False
 
-    def _started(self) -> Closer:
-        self.closer = self.closer or Closer(self._store, self.model, self._stream)
+    def _started(self) -> AnyCloser:
+        self.closer = self.closer or self._open()
         if not self.closer.started:
             self.closer.start()
         if self._failed_to_open:  # after any other failure, only a closed window shows that it is mended
             progress.set_healthy(self._store, self.model.name, True)
             self._failed_to_open = False
         return self.closer
+
+
+def _openers(
+    store: Store, models: Sequence[Model], streams: Sequence[Stream]
+) -> Iterator[tuple[Model, Callable[[], AnyCloser]]]:
+    followers = {each.parent.name: each for each in streams if isinstance(each, OutcomeStream)}
+    for model in models:
+        yield model, partial(Closer, store, model, follower=followers.get(model.name))
+    for stream in streams:
+        if isinstance(stream, OutcomeStream):
+            yield stream.model, partial(OutcomeCloser, store, stream)
+        else:
+            yield stream.model, partial(Closer, store, stream.model, stream)
 
 
 class Supervisor:
@@ -104,8 +122,9 @@ class Supervisor:
         """Opens every model, so that a bad reference raises InputError on every replica."""
         self._store, self._board, self._intake, self._keyring = store, board, intake, keyring
         self._retention = keep
-        self._workers = [_Worker(store, model, board) for model in models]
-        self._workers += [_Worker(store, stream.model, board, stream) for stream in streams]
+        self._workers = [
+            _Worker(store, model, board, opener) for model, opener in _openers(store, models, streams)
+        ]
         self._claims = open_claims(store, {name: status.number for name, status in board.statuses.items()})
         self._pool = ThreadPoolExecutor(_CLOSING_THREADS, "daews-closer")
         self._ticker = clock.Ticker()

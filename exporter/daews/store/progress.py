@@ -27,6 +27,8 @@ class Step:
     """Changes that are stored together or not at all."""
 
     parts: dict[str, bytes] = field(default_factory=dict)
+    dropped: list[str] = field(default_factory=list)  # parts
+    forwarded: dict[str, list[Entry]] = field(default_factory=dict)  # to the journals of streams
     episodes: Sequence[Episode] = ()
     removed: list[int] = field(default_factory=list)  # journal entries
     rewritten: dict[int, Entry] = field(default_factory=dict)  # what is left of some removed entries
@@ -59,10 +61,29 @@ def commit(store: Store, model: str, version: int, step: Step, now: int) -> Stat
         if step.rewritten:
             left = [entry.as_row(model, number) for number, entry in step.rewritten.items()]
             connection.execute(journal.insert(), left)
+        if step.dropped:
+            part = parts.delete().where(parts.c.model == model, parts.c.name == sa.bindparam("n"))
+            connection.execute(part, [{"n": name} for name in step.dropped])
+        for stream, entries in step.forwarded.items():
+            _forward(connection, stream, entries)
         changed = [{"model": model, "name": name, "content": part} for name, part in step.parts.items()]
         replace_rows(connection, parts, changed)
         write_episodes(connection, step.episodes, now)
     return Status(**row)
+
+
+def _forward(connection: sa.Connection, stream: str, entries: Sequence[Entry]) -> None:
+    update = (
+        models.update()
+        .where(models.c.name == stream)
+        .values(
+            appends=models.c.appends + 1,
+            last_entry=models.c.last_entry + len(entries),
+            journal_bytes=models.c.journal_bytes + sum(entry.size for entry in entries),
+        )
+    )
+    first = connection.execute(update.returning(models.c.last_entry)).scalar_one() - len(entries) + 1
+    connection.execute(journal.insert(), [entry.as_row(stream, n) for n, entry in enumerate(entries, first)])
 
 
 def skip_corrupt(store: Store, model: str, number: int) -> None:
@@ -90,6 +111,10 @@ def read_part(store: Store, model: str, name: str) -> bytes | None:
 
 
 def read_monitor(store: Store, model: str) -> dict[str, bytes]:
-    query = parts.select().where(parts.c.model == model, parts.c.name.startswith(MONITOR))
+    return read_parts(store, model, MONITOR)
+
+
+def read_parts(store: Store, model: str, prefix: str) -> dict[str, bytes]:
+    query = parts.select().where(parts.c.model == model, parts.c.name.startswith(prefix))
     with store.reading() as connection:
-        return {row.name.removeprefix(MONITOR): row.content for row in connection.execute(query)}
+        return {row.name.removeprefix(prefix): row.content for row in connection.execute(query)}

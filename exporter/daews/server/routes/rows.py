@@ -10,7 +10,7 @@ from daews.server.sidecar import Sidecar
 from daews.store.roles import Role
 
 _PATH = "/api/v1/models/{model}/rows"
-_BODY = {
+BODY = {
     "required": True,
     "content": {
         "application/json": {"schema": {"type": "array", "items": {"type": "object"}}},
@@ -35,7 +35,7 @@ async def _post_rows(sidecar: Sidecar, name: str, request: Request) -> Response:
 def router(sidecar: Sidecar) -> APIRouter:
     routes = APIRouter()
 
-    @routes.post(_PATH, response_model=Receipt, openapi_extra={"requestBody": _BODY, "parameters": [_KEY]})
+    @routes.post(_PATH, response_model=Receipt, openapi_extra={"requestBody": BODY, "parameters": [_KEY]})
     async def post_rows(model: str, request: Request) -> Response:
         """Answers 200 once the rows are on disk."""
         return await _post_rows(sidecar, model, request)

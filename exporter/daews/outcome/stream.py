@@ -1,0 +1,150 @@
+"""The layer's two streams: the residuals of labels, and the proxies that need none."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from hashlib import sha256
+from typing import Self
+
+import polars as pl
+
+from daews.config.schema import Feature, Model
+from daews.engine.streams import Stream, derive_model
+from daews.errors import InputError
+from daews.ingest.batch import cohort_column, value_column
+from daews.ingest.reference import Reference, read_reference
+from daews.ingest.rows import NO_VALUE, complete
+from daews.outcome.columns import CHECK, LABEL, PREDICTED, answers_of, as_batch, keys_of, label_of, proxies_of
+from daews.outcome.diagnosis import summary
+from daews.outcome.expectation import FEWEST_LABELS, Amounts, Classes, Expectation
+from daews.outcome.residuals import features_for, with_residuals
+from daews.policy import wording
+from daews.policy.episode import Episode, Finding
+from daews.summaries.windows import WINDOW
+
+OUTCOME, PROXY = "outcome", "outcome_proxy"
+
+
+@dataclass(frozen=True)
+class ProxyStream(Stream):
+    @classmethod
+    def of(cls, parent: Model) -> Self | None:
+        features = dict.fromkeys(proxies_of(parent), Feature(type="numeric"))
+        recipe = parent.model_dump_json(include={"prediction", "consistency", "features"})
+        return cls(parent, derive_model(parent, PROXY, features, recipe=recipe)) if features else None
+
+    def reference(self) -> Reference:
+        reference = read_reference(self.parent)
+        rows = reference.batch.select(*keys_of(self.parent), **proxies_of(self.parent))
+        return Reference(as_batch(rows, self.model.features), reference.timed, [])
+
+    def explain(self, episode: Episode) -> Episode:
+        findings = [
+            _about_check(each) if (each.feature or "").startswith(CHECK) else each
+            for each in episode.evidence
+        ]
+        step = wording.NEXT_STEPS["proxy"] if episode.level > 1 else episode.next_step
+        words = {
+            "evidence": findings,
+            "summary": summary(episode.cohorts, findings, "Label-free outcome"),
+            "next_step": step,
+        }
+        return episode.model_copy(update={"layers": [OUTCOME], "diagnosis": "proxy", **words})
+
+
+def _about_check(finding: Finding) -> Finding:
+    failing, usual = (wording.percent(max(each or 0, 0)) for each in (finding.observed, finding.expected))
+    return finding.model_copy(
+        update={"text": f"fails in {failing} of rows, against {usual}", "histogram": None}
+    )
+
+
+@dataclass(frozen=True)
+class _Fitted:
+    expectation: Expectation | None = None
+    reference: Reference | None = None
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class OutcomeStream(Stream):
+    """Its windows are the parent's, whose closer hands it their rows."""
+
+    @classmethod
+    def of(cls, parent: Model) -> Self:
+        recipe = parent.model_dump_json(include={"prediction", "label", "features"})
+        return cls(parent, derive_model(parent, OUTCOME, features_for(parent.task), recipe=recipe))
+
+    @cached_property
+    def signature(self) -> str:
+        """Rows and labels that wait are only of use while this stays the same."""
+        label, prediction = self.parent.label, self.parent.prediction
+        meaning = self.parent.task, prediction and prediction.column, label and (label.column, label.positive)
+        return sha256(repr(meaning).encode()).hexdigest()[:8]
+
+    @cached_property
+    def fitted(self) -> _Fitted:
+        parent = self.parent
+        if not (parent.label and parent.reference):
+            return _Fitted()
+        reference = read_reference(parent)
+        if unreadable := self.unreadable_labels(reference.batch):
+            raise InputError(f"model {parent.name}: label: in {parent.reference.name}, {unreadable}")
+        rows = reference.batch.with_columns(answers_of(parent)).drop_nulls([PREDICTED, LABEL])
+        if rows.height < FEWEST_LABELS:
+            note = (
+                f"The reference has {rows.height:,} labelled rows, of the {FEWEST_LABELS} needed to estimate "
+                "performance or to score label and concept drift. Performance is still measured."
+            )
+            return _Fitted(notes=(note,))
+        expectation = Amounts(parent, rows) if parent.task == "regression" else Classes(parent, rows)
+        rows = rows.select(*keys_of(parent), PREDICTED, LABEL, *expectation.expect(rows, own=True))
+        rows = with_residuals(rows.with_columns(pl.lit(0).alias(WINDOW)), expectation, 2**40).drop(WINDOW)
+        return _Fitted(expectation, Reference(as_batch(rows, self.model.features), reference.timed, []))
+
+    def unreadable_labels(self, batch: pl.DataFrame) -> str | None:
+        """A sentence, if many labels are neither of a binary task's classes."""
+        assert self.parent.label
+        given = batch.drop_nulls(value_column(self.parent.label.column))
+        odd = given.filter(label_of(self.parent).is_null())[value_column(self.parent.label.column)]
+        if len(odd) * 10 > given.height:
+            return f"{odd[0]!r} is not 0 or 1; write `label: {{column: NAME, positive: CLASS}}`"
+        positive = self.parent.label.positive
+        if (
+            positive
+            and given.height >= FEWEST_LABELS
+            and not given.select(label_of(self.parent).max()).item()
+        ):
+            return f"no label is {positive!r}; check `positive`"
+        return None
+
+    def reference(self) -> Reference:
+        assert self.fitted.reference
+        return self.fitted.reference
+
+    def derive(self, batch: pl.DataFrame) -> pl.DataFrame:
+        """All that the layer keeps of the parent's rows, which have their window."""
+        parent, answers, proxies = self.parent, answers_of(self.parent), proxies_of(self.parent)
+        wide = complete(batch, parent).with_columns(answers).with_columns(**proxies)
+        names = [WINDOW, *keys_of(parent), *(each.meta.output_name() for each in answers), *proxies]
+        rows = wide.select(names)
+        if not (expectation := self.fitted.expectation):
+            return rows
+        has_prediction = wide[PREDICTED].is_not_null()
+        expected = pl.DataFrame(expectation.expect(wide.filter(has_prediction)))
+        if not has_prediction.all():
+            expected = expected.select(
+                pl.all().gather((has_prediction.cum_sum().cast(pl.Int64) - 1).set(~has_prediction, None))
+            )
+        return rows.hstack(expected)
+
+    def completed(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """Derived rows from before a change of config, with the columns that the layer has now."""
+        splits = {cohort_column(name): pl.lit(NO_VALUE) for name in self.parent.cohorts}
+        wanted = splits | dict.fromkeys(proxies_of(self.parent), pl.lit(None, pl.Float64))
+        return rows.with_columns(
+            **{name: pl.col(name).fill_null(fill) if name in rows else fill for name, fill in wanted.items()}
+        )
+
+    def explain(self, episode: Episode) -> Episode:
+        """The diagnosis needs recent labels, so the watch has given it already."""
+        return episode

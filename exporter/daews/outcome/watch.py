@@ -1,0 +1,269 @@
+"""The outcome layer of one model. `serve` and `replay` differ only in when they call `score`."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import polars as pl
+
+from daews.config.outcome import ESTIMATED, MEASURES
+from daews.engine import codec
+from daews.engine.history import Timeline
+from daews.engine.monitor import Monitor
+from daews.engine.streams import merged
+from daews.ingest.batch import ID
+from daews.outcome import gauges, measures
+from daews.outcome.columns import LABEL, PREDICTED, as_batch
+from daews.outcome.diagnosis import Recollection, summary
+from daews.outcome.guard import SELECTION, Guard, Standing, merge_thin
+from daews.outcome.ledger import Tally
+from daews.outcome.measures import CELL
+from daews.outcome.pages import Shelf
+from daews.outcome.residuals import with_residuals
+from daews.outcome.stream import OutcomeStream, ProxyStream
+from daews.policy import wording
+from daews.policy.episode import Episode, instant
+from daews.snapshot import catalog
+from daews.snapshot.samples import Sample, Snapshot
+from daews.summaries.roster import ALL, Roster
+from daews.summaries.windows import WINDOW, Windows
+
+_EARLY, _SCORED = "early", "scored"
+_SHUFFLED_EFFECT = 1.5  # times `min_effect`
+_SHUFFLED_NOTE = (
+    "The reference gives too few windows, so labels are calibrated on its shuffled rows, "
+    f"and level 2 needs {_SHUFFLED_EFFECT} times `min_effect`."
+)
+
+
+@dataclass
+class _State:
+    signature: str
+    tally: Tally = field(default_factory=Tally)
+    roster: Roster = field(default_factory=Roster)
+    splits: tuple[str, ...] = ()
+    recollection: Recollection = field(default_factory=Recollection)
+    told: list[Episode] = field(default_factory=list)  # the open episodes, with their diagnosis
+    standings: list[Standing] = field(default_factory=list)
+    windows: int = 0  # scored
+    shuffled: bool = False
+
+
+class Watch:
+    def __init__(self, stream: OutcomeStream, parts: Mapping[str, bytes], shelf: Shelf) -> None:
+        self._stream, self.model, self._shelf = stream, stream.parent, shelf
+        self._expectation, self._proxy = stream.fitted.expectation, ProxyStream.of(stream.parent)
+        self.state = self._restore(parts)
+        late = tuple(
+            each
+            for each in self.model.outcome_boundaries
+            if each.quantity.removeprefix("daews_") in MEASURES.get(self.model.task or "", ())
+        )
+        early = tuple(each for each in self.model.outcome_boundaries if each not in late)
+        stored: list[Standing | None] = [*self.state.standings] or [None, None]
+        self._guards = {
+            name: Guard(self.model, f"{stream.model.name} {name}", limits, standing)
+            for name, limits, standing in zip((_EARLY, _SCORED), (early, late), stored, strict=True)
+        }
+        self._changed: dict[str, Episode] = {}
+        self.proxies: Monitor | None = None
+        if proxy := self._proxy:
+            self.proxies = Monitor.open(proxy.model, _under("proxies/", parts), lambda _: proxy.reference())
+        self.labels = self._open_labels(_under("labels/", parts)) if self.model.label else None
+
+    def _restore(self, parts: Mapping[str, bytes]) -> _State:
+        fresh = _State(self._stream.signature, splits=self.model.cohorts)
+        state = codec.decode(_State, parts["state"]) if "state" in parts else fresh
+        if state.signature != fresh.signature:
+            state.signature, state.tally, stale = fresh.signature, Tally(), list(self._shelf.frames)
+        elif state.splits != fresh.splits:
+            stale = [name for name in self._shelf.frames if not name.startswith("ledger/")]
+        else:
+            return state
+        for name in stale:
+            self._shelf.put(name, None)
+        for standing in state.standings:
+            standing.settings = ""
+        return replace(state, roster=Roster(), splits=fresh.splits, recollection=Recollection())
+
+    def _open_labels(self, parts: Mapping[str, bytes]) -> Monitor:
+        model = (
+            self._stream.model
+            if self._expectation
+            else self._stream.model.model_copy(update={"reference": None})
+        )
+        monitor = Monitor.open(model, parts, lambda _: self._stream.reference())
+        if not parts or Monitor.would_reset(model, parts):
+            # Most of a class is chance, so its residual never shows the PSI that the provisional rule asks
+            # for. For the same reason rows hardly move together, and shuffled ones can stand for windows.
+            self.state.shuffled = (
+                monitor.baseline.calibration == "provisional" and self.model.task != "regression"
+            )
+            if self.state.shuffled:
+                monitor.baseline = replace(monitor.baseline, calibration="short", notes=(_SHUFFLED_NOTE,))
+        if self.state.shuffled:
+            monitor.model = model.model_copy(update={"min_effect": _SHUFFLED_EFFECT * model.min_effect})
+        return monitor
+
+    @property
+    def max_windows(self) -> int:
+        return min(each.max_windows for each in (self.labels, self.proxies) if each)
+
+    def foresee(self, windows: Windows, rows: pl.DataFrame) -> Timeline | None:
+        """Takes windows as they close, before any label counts."""
+        long = self._by_cohort(rows)
+        last = long.filter(pl.col(WINDOW) == len(windows) - 1)
+        self._shelf.put(_EARLY, measures.label_free(last, self.model))
+        timeline = None
+        if self.proxies:
+            timeline = self.proxies.advance(windows, [as_batch(rows, self.proxies.model.features)])
+        if (guard := self._guards[_EARLY]).limits:
+            guard.advance(
+                windows,
+                measures.label_free(self._thick(_EARLY, long, windows), self.model),
+                self.state.roster,
+            )
+        return timeline
+
+    def score(self, windows: Windows, rows: pl.DataFrame) -> Timeline:
+        """Takes windows whose labels have matured, with all their rows."""
+        assert self.labels
+        rows = self._stream.completed(rows)
+        long, labelled = self._by_cohort(rows), pl.all_horizontal(pl.col(PREDICTED, LABEL).is_not_null())
+        self._shelf.put(
+            _SCORED, gauges.scored_table(long.filter(pl.col(WINDOW) == len(windows) - 1), self.model)
+        )
+        if (guard := self._guards[_SCORED]).limits:
+            table = gauges.scored_table(self._thick(_SCORED, long.filter(labelled), windows), self.model)
+            whole = measures.estimated(long, self.model)
+            gaps = [
+                (pl.col(name) - pl.col(name + "_right")).alias(SELECTION + name.removeprefix(ESTIMATED))
+                for name in whole.columns[len(CELL) :]
+            ]
+            guard.advance(windows, table.join(whole, CELL, how="left").with_columns(gaps), self.state.roster)
+        expectation, chunks = self._expectation, []
+        if expectation and expectation.column in rows:
+            labelled &= pl.col(expectation.column).is_not_null()
+            residuals = with_residuals(rows.filter(labelled), expectation, self.state.windows)
+            chunks.append(as_batch(residuals, self.labels.model.features))
+        timeline = self.labels.advance(windows, chunks)
+        self._diagnose(windows, long.filter(labelled) if chunks else None)
+        self.state.windows += len(windows)
+        return timeline
+
+    def snapshot(self) -> Snapshot:
+        samples: list[Sample] = []
+        if self.labels:
+            raw = self.labels.snapshot()
+            samples += self._stream.snapshot(
+                replace(raw, episodes=tuple(map(self._tell, raw.episodes)))
+            ).samples
+        if self._proxy and self.proxies:
+            samples += self._proxy.snapshot(self.proxies.snapshot()).samples
+        for guard in self._guards.values():
+            samples += guard.samples(self.state.roster)
+        readings = [
+            sample
+            for name, read in ((_SCORED, gauges.scored_samples), (_EARLY, gauges.label_free_samples))
+            if name in self._shelf.frames
+            for sample in read(self._shelf.frames[name], self.model, self.state.roster)
+        ]
+        room = max(self.model.max_series - len(samples), 0)
+        samples += [
+            *readings[:room],
+            Sample(catalog.SERIES_DROPPED, (self.model.name,), len(readings[room:])),
+        ]
+        return Snapshot(tuple(merged(samples)), (), pl.DataFrame())
+
+    def take_episodes(self) -> list[Episode]:
+        ended = self.labels.take_episodes() if self.labels else []  # by a change of config
+        episodes = self._stream.episodes([*self._changed.values(), *map(self._tell, ended)])
+        if self._proxy and self.proxies:
+            episodes += self._proxy.episodes(self.proxies.take_episodes())
+        for guard in self._guards.values():
+            episodes, guard.changed = episodes + guard.changed, []
+        self._changed = {}
+        return list({each.id: each for each in episodes}.values())
+
+    def save(self, *, monitors: bool) -> dict[str, bytes]:
+        self.state.standings = [guard.standing for guard in self._guards.values()]
+        parts = {"state": codec.encode(self.state)}
+        for prefix, monitor in (("labels/", self.labels), ("proxies/", self.proxies)):
+            if monitor and monitors:
+                parts |= {prefix + name: part for name, part in monitor.save().items()}
+        return parts
+
+    def _by_cohort(self, rows: pl.DataFrame) -> pl.DataFrame:
+        return measures.by_cohort(rows.drop(ID, strict=False), self.state.roster, self.model)
+
+    def _thick(self, name: str, rows: pl.DataFrame, windows: Windows) -> pl.DataFrame:
+        shape = len(windows), len(self.state.roster)
+        ready, thin = merge_thin(rows, self._shelf.frames.get(f"thin/{name}"), shape)
+        self._shelf.put(f"thin/{name}", thin)
+        return ready
+
+    def _diagnose(self, windows: Windows, rows: pl.DataFrame | None) -> None:
+        """Each episode is judged as of the window that raised it."""
+        assert self.labels
+        state, expectation, done = self.state, self._expectation, 0
+        changed = [each for each in self.labels.take_episodes() if each.kind == "drift"]
+        if expectation and rows is not None:
+            ends = [instant(end) for end in windows.ends.tolist()]
+            for episode in sorted(changed, key=lambda each: each.raised_at):
+                if not any((each.id, each.level) == (episode.id, episode.level) for each in state.told):
+                    end = max(done, 1, int(np.sum([each <= episode.raised_at for each in ends])))
+                    state.recollection.add(rows, done, done := end, expectation, len(state.roster))
+                    state.told = [
+                        *(each for each in state.told if each.id != episode.id),
+                        self._judge(episode),
+                    ]
+            state.recollection.add(rows, done, len(windows), expectation, len(state.roster))
+        self._changed |= {each.id: self._tell(each) for each in changed}
+        ended = {each.id for each in changed if each.resolved_at}
+        state.told = [each for each in state.told if each.id not in ended]
+
+    def _judge(self, episode: Episode) -> Episode:
+        assert self._expectation and self.model.label
+        roster, cohorts = self.state.roster, episode.cohorts
+        named = [at for at in map(roster.find, cohorts) if at is not None] or [0]
+        cohort, peers = named[0], [at for at in named if roster.splits[at] == roster.splits[named[0]]]
+        # Of a change everywhere, chance decides which cohort is first to raise a level.
+        if cohort and self.state.recollection.is_broad(peers):
+            cohort, cohorts = 0, [ALL, *cohorts]
+        verdict, column = self.state.recollection.verdict(cohort, self._expectation), self.model.label.column
+        facts = {
+            "cohort": cohorts[0],
+            "text": verdict.text,
+            "observed": verdict.observed,
+            "expected": verdict.expected,
+        }
+        finding = episode.evidence[0].model_copy(update={"feature": column, "histogram": None, **facts})
+        return episode.model_copy(
+            update={
+                "diagnosis": verdict.diagnosis,
+                "cohorts": cohorts,
+                "features": [column],
+                "evidence": [finding],
+                "summary": summary(cohorts, [finding]),
+                "next_step": wording.NEXT_STEPS[verdict.diagnosis]
+                if episode.level > 1
+                else episode.next_step,
+            }
+        )
+
+    def _tell(self, episode: Episode) -> Episode:
+        told = next((each for each in self.state.told if each.id == episode.id), episode)
+        return told.model_copy(update={"resolved_at": episode.resolved_at})
+
+
+def occupied(windows: Windows, rows: pl.DataFrame) -> tuple[Windows, pl.DataFrame]:
+    """The windows that have rows, and their rows in order, without repeated ids."""
+    if ID in rows:
+        rows = rows.filter(pl.col(ID).is_null() | pl.struct(WINDOW, ID).is_first_distinct())
+    kept, places = np.unique(rows[WINDOW].to_numpy(), return_inverse=True)
+    plain = Windows.between(windows.starts[kept], windows.ends[kept])
+    return plain, rows.with_columns(pl.Series(WINDOW, places)).sort(WINDOW, maintain_order=True)
+
+
+def _under(prefix: str, parts: Mapping[str, bytes]) -> dict[str, bytes]:
+    return {name.removeprefix(prefix): part for name, part in parts.items() if name.startswith(prefix)}

@@ -1,0 +1,35 @@
+"""Labels in."""
+
+from fastapi import APIRouter, Request
+from pydantic import BaseModel
+
+from daews.ingest.formats import parse_body
+from daews.outcome.labels import inbox_model, usable_labels
+from daews.server.bodies import decoded
+from daews.server.routes.rows import BODY
+from daews.server.sidecar import Sidecar
+from daews.store.roles import Role
+
+
+class LabelReceipt(BaseModel):
+    accepted: int
+    rejected: int
+    reasons: dict[str, int]
+    examples: list[str]
+
+
+def router(sidecar: Sidecar) -> APIRouter:
+    routes = APIRouter()
+
+    @routes.post("/api/v1/models/{model}/labels", openapi_extra={"requestBody": BODY})
+    async def post_labels(model: str, request: Request) -> LabelReceipt:
+        """Rows of id and label. Answers 200 once they are on disk. An id's first label stands."""
+        await sidecar.gate.check(request, Role.INGEST)
+        parent, content_type = sidecar.model(model), request.headers.get("content-type", "")
+        inbox = inbox_model(parent)
+        async with sidecar.bodies.read(request) as body:
+            labels = await decoded(body, lambda: usable_labels(parse_body(body, content_type), parent))
+            receipt = await sidecar.intake.take(inbox, labels)
+        return LabelReceipt.model_validate(receipt, from_attributes=True)
+
+    return routes
