@@ -11,7 +11,10 @@ from typer.testing import CliRunner
 
 from daews.cli.main import app
 from daews.config.schema import Model
-from support.sidecar import Sidecar, run_sidecars, write_config
+from daews.stack.local import run_stack
+from support.grafana import View
+from support.sidecar import Sidecar, run_sidecar, run_sidecars, write_config
+from support.stack import eventually
 
 ROWS = 30  # in a window
 MODEL = {
@@ -48,10 +51,11 @@ def spoiled(rows, where, **columns):
     )
 
 
-def alerts(folder, live):
+def alerts(folder, live, **grounding):
     traffic(0, 200, 0).write_parquet(folder / "reference.parquet")
     live.write_csv(folder / "live.csv")
-    arguments = [folder / "live.csv", "--config", write_config(folder, MODEL), "--out", folder]
+    config = write_config(folder, MODEL | {"grounding": MODEL["grounding"] | grounding})
+    arguments = [folder / "live.csv", "--config", config, "--out", folder]
     result = CliRunner().invoke(app, ["replay", *map(str, arguments)], catch_exceptions=False)
     assert result.exit_code == 0, result.output
     return [each for each in json.loads((folder / "alerts.json").read_text()) if each["level"] >= 2]
@@ -67,6 +71,11 @@ def test_less_faithful_answers_raise_one_alert_for_their_cohort(tmp_path):
     assert (alert["model"], alert["layers"], alert["diagnosis"]) == ("chat", ["grounding"], "grounding")
     assert alert["cohorts"][0] == "desk=travel"
     assert alert["evidence"][0]["effect"] > 0
+
+
+def test_a_limit_on_the_composite_is_critical(tmp_path):
+    live = spoiled(traffic(200, 22, 1), LATER, faithfulness=1.0)
+    assert [each["level"] for each in alerts(tmp_path, live, critical_above=0.5)] == [4]
 
 
 def test_one_long_bad_conversation_is_no_alert(tmp_path):
@@ -94,6 +103,26 @@ def test_scores_survive_a_kill_and_a_retry_counts_once(tmp_path):
         sidecar.wait_for("daews_layer_windows_closed_total", 1, layer="grounding")
         assert sidecar.value("daews_feature_mean", feature="grounding:contradiction") == pytest.approx(0.5)
         sidecar.wait_for("daews_grounding_answers_total", 1, outcome="bad_score")
+
+
+def test_prometheus_raises_the_level_and_the_panels_show_why(tmp_path):
+    traffic(0, 200, 0).write_parquet(tmp_path / "reference.parquet")
+    live = traffic(200, 14, 1).with_columns((pl.col("faithfulness") + 1) / 2)
+    with (
+        run_sidecar(write_config(tmp_path, MODEL)) as sidecar,
+        run_stack(tmp_path, [sidecar.address], speedup=30) as stack,
+    ):
+        sidecar.post("chat", json.loads(live.write_json()))
+        eventually(lambda: stack.query('ALERTS{alertname="DaewsEmergingDrift"}'), "the alert")
+        view = View(stack.prometheus_url, "daews-cohort", {"model": ["chat"], "cohort": ["all"]}, seconds=60)
+        eventually(lambda: view.shows("Level in each layer", "layer").get("grounding") == "2 emerging", "2")
+        terms = eventually(lambda: view.shows("Grounding score and its terms", "feature"), "the terms")
+        assert terms["grounding:unsupported_claims"] == pytest.approx(0.58, abs=0.05)
+        assert list(view.shows("Grounding's interaction signals", "feature")) == ["grounding:correction_rate"]
+        assert view.shows("Grounding terms missing", "term")["contradiction"] == "missing"
+        eventually(
+            lambda: "scored" in view.shows("Grounding's answers, in the whole model", "outcome"), "rates"
+        )
 
 
 def test_a_score_of_another_name_must_say_its_direction():

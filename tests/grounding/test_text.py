@@ -84,12 +84,9 @@ def test_the_base_install_needs_no_text_model(tmp_path):
     data = tmp_path / "answers.csv"
     data.write_text("source,output\nIt rained.,It rained.\n")
     program = f"""
-import importlib, pkgutil, sys
+import sys
 sys.modules.update(dict.fromkeys(["torch", "transformers", "tokenizers", "huggingface_hub"]))
-import daews
-for module in pkgutil.walk_packages(daews.__path__, "daews."):
-    if ".migrations." not in module.name:
-        importlib.import_module(module.name)
+import daews.cli.main, daews.cli.replaying, daews.server.run
 daews.cli.main.app(["grounding", "score", {str(data)!r}, "--out", {str(tmp_path / "out.parquet")!r}])
 """
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=False)

@@ -29,6 +29,10 @@ from daews.snapshot.samples import Sample, Snapshot
 
 LAYER = "grounding"
 _FEWEST_EVENTS = 10
+_IMPROVED = (
+    "These scores fell, which is usually good. Check that the model has not begun to decline or to copy, "
+    "then renew the reference."
+)
 _PROBLEMS = {
     "incomplete": "rows of {} lack their text or scores, and were left out.",
     "bad_score": "scores in {} are no numbers or lie outside their `range`, and were left out.",
@@ -85,7 +89,9 @@ class GroundingStream(Stream):
     def explain(self, episode: Episode) -> Episode:
         if episode.diagnosis == "boundary":
             return episode
-        step = wording.NEXT_STEPS["grounding"] if episode.level > 1 else episode.next_step
+        improved = all((finding.effect or 0) < 0 for finding in episode.evidence)
+        step = _IMPROVED if improved else wording.NEXT_STEPS["grounding"]
+        step = step if episode.level > 1 else episode.next_step
         return episode.model_copy(update={"diagnosis": "grounding", "next_step": step})
 
     def snapshot(self, snapshot: Snapshot) -> Snapshot:

@@ -109,7 +109,7 @@ class Joiner:
         for piece in (*pieces, last):
             row |= piece.columns
         row |= scores
-        defaults = {
+        defaults: dict[str | None, object] = {
             model.timestamp: instant(last.end) if 0 < last.end < _LATEST else None,
             model.id: last.trace or last.response or None,
             grounding.conversation: next((each.conversation for each in pieces if each.conversation), None),

@@ -13,6 +13,7 @@ from polars.exceptions import PanicException
 
 from daews.config.durations import SECOND
 from daews.engine.streams import Stream
+from daews.errors import InputError
 from daews.grounding.answers import CONVERSATION, ROW, first_turns, read_answers, stream_table
 from daews.grounding.models import use_threads
 from daews.grounding.reservoir import Reservoir
@@ -162,6 +163,8 @@ class Grounder:
         own = [stream for stream in streams if isinstance(stream, GroundingStream)]
         self._desks = {stream.parent.name: _Desk(stream, intake, thread) for stream in own}
         self.by_service = {stream.settings.service or stream.parent.name: stream.parent for stream in own}
+        if len(self.by_service) < len(own):
+            raise InputError("two models have the same `grounding.service`; give each its own")
         for name, desk in self._desks.items():
             intake.followers[name].append(desk.follow)
         self._publish()
