@@ -137,7 +137,7 @@ class Intake:
             raise OverloadedError(f"{MAX_WAITING} requests are waiting already; send larger batches")
         if not self._board.store_up:
             raise StoreError("its last use failed")
-        read = (lambda: from_records([source])) if isinstance(source, dict) else source
+        read: Callable[[], Parsed] = (lambda: from_records([source])) if isinstance(source, dict) else source
         if self.followers[model.name]:
             read = cache(read)
         with self._stamped(lane) as arrived_at:
