@@ -68,6 +68,10 @@ class Keyring:
         # A token must work as soon as `daews token create` has printed it.
         return known or (await run_in_threadpool(read_tokens, self._store)).get(digest)
 
+    def holder_now(self, digest: str) -> Holder | None:
+        """Asks the store and not the cache, so that a revocation counts at once."""
+        return self._listed.get(digest) or self._filed.get(digest) or read_tokens(self._store).get(digest)
+
     def _read_file(self) -> Mapping[str, Holder]:
         if self._file is None:
             return {}
@@ -81,6 +85,7 @@ class Gate:
     def __init__(self, keyring: Keyring, trusting: bool) -> None:
         """`trusting` is for a sidecar that only this machine can reach."""
         self._keyring, self._trusting = keyring, trusting
+        self.holder_now = keyring.holder_now
 
     async def check(self, request: Request, *roles: Role, token: str | None = None) -> None:
         """Asks for no token on loopback, and elsewhere for one of these roles."""

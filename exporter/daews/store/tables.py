@@ -107,3 +107,11 @@ tokens = sa.Table(
     sa.Column("digest", sa.String(64), nullable=False, unique=True),
     sa.Column("created_at", sa.BigInteger, nullable=False),
 )
+
+sessions = sa.Table(
+    "daews_sessions",
+    metadata,
+    sa.Column("digest", sa.String(64), primary_key=True),
+    sa.Column("token", sa.String(64), nullable=False),  # the digest of the token that signed in
+    sa.Column("ends_at", sa.BigInteger, nullable=False),
+)

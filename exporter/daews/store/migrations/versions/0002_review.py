@@ -50,3 +50,9 @@ def upgrade() -> None:
         sa.Column("window_end", sa.BigInteger, primary_key=True),
         _text("body"),
     )
+    op.create_table(
+        "daews_sessions",
+        sa.Column("digest", sa.String(64), primary_key=True),
+        *_strings(token=64),
+        sa.Column("ends_at", sa.BigInteger, nullable=False),
+    )
