@@ -39,6 +39,8 @@ class Feature(Section):
     max: FiniteFloat | None = None
     max_slew: Annotated[FiniteFloat, Field(gt=0)] | None = None  # units per second
     missing: tuple[FiniteFloat | str, ...] = ()
+    sensitive: bool = False
+    round_to: Annotated[FiniteFloat, Field(gt=0)] | None = None
 
     @model_validator(mode="after")
     def _limits_fit(self) -> Self:
@@ -150,6 +152,8 @@ class Model(Section):
     false_alert_every: Duration | None = None
     cohorts: tuple[Column, ...] = Field((), max_length=8)
     device: Column | None = None
+    version: Column | None = None
+    sensitive: tuple[Column, ...] = ()  # the id, the device or features
     features: dict[Column, Annotated[Feature, BeforeValidator(_bare_type)]] = Field({}, max_length=2000)
     prediction: Prediction | None = None
     boundaries: tuple[Boundary, ...] = ()
@@ -212,6 +216,31 @@ class Model(Section):
         if self.false_alert_every is not None and self.false_alert_every < max(10 * self.window.micros, 1):
             raise ValueError("false_alert_every must span at least 10 windows; lengthen it")
         return self
+
+    @model_validator(mode="after")
+    def _can_hide(self) -> Self:
+        shown = (*self.cohorts, self.timestamp, self.version)
+        for name in sorted(self.hidden):
+            feature = self.features.get(name)
+            if name in shown or not (feature or name in (self.id, self.device)):
+                raise ValueError(
+                    f"{name!r} cannot be sensitive; only the id, the device and features can, "
+                    "unless they are a cohort, the timestamp or the version too"
+                )
+            if feature and (feature.type == "embedding" or feature.max_slew):
+                raise ValueError(f"{name!r} is sensitive, so it cannot be an embedding or have `max_slew`")
+        for name, feature in self.features.items():
+            if feature.round_to and not (feature.type == "numeric" and name in self.hidden):
+                raise ValueError(f"`round_to` of {name!r} applies to a sensitive numeric feature only")
+        for check, text in self.consistency.items():
+            if used := self.hidden & parse_condition(text).columns.keys():
+                raise ValueError(f"the check {check!r} cannot read {min(used)!r}, which is sensitive")
+        return self
+
+    @cached_property
+    def hidden(self) -> frozenset[str]:
+        """The sensitive columns."""
+        return frozenset([*self.sensitive, *(name for name, each in self.features.items() if each.sensitive)])
 
     @cached_property
     def columns(self) -> dict[str, Feature]:

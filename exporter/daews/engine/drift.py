@@ -52,6 +52,7 @@ class View:
     trend: Floats  # their recent mean
     leader: Ints  # [..., signal]: the strongest contrast
     effect: Floats  # its recent size in standard deviations of rows
+    heights: Floats  # [..., signal]: of the CUSUM, raw
 
 
 @dataclass(frozen=True)
@@ -237,7 +238,7 @@ class DriftStage:
         self.trends[reference] = trend[-1]
         leader = design.leader(cusum.heights + 0.2 * np.abs(trend))
         effect = np.take_along_axis(trend * lens.contrasts.unit, leader, -1)
-        return View(comparison, distances, evidence, cusum.scores, trend, leader, effect)
+        return View(comparison, distances, evidence, cusum.scores, trend, leader, effect, statistics[-1])
 
 
 def _strongest(views: list[View], drift: DriftBaseline) -> tuple[Ints, Floats, Floats]:

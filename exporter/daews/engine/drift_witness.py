@@ -191,7 +191,7 @@ class DriftWitness:
                 findings.append(change.finding(change.signal.column))
             elif not findings:
                 findings += [change.finding(column) for column in self._entangled(cell[0])]
-        return findings
+        return [_veiled(each) if each.feature in self.model.hidden else each for each in findings]
 
     def _entangled(self, cohort: int) -> list[str]:
         """The columns whose dependence changed most."""
@@ -241,3 +241,10 @@ class DriftWitness:
             ),
             4,
         )
+
+
+def _veiled(finding: Finding) -> Finding:
+    """Of a sensitive column, only the size of the change is told."""
+    size = "crossed a boundary" if finding.effect is None else f"changed by {abs(finding.effect):.2f} sd"
+    hidden = dict.fromkeys(("expected", "observed", "histogram"))
+    return finding.model_copy(update={"text": f"{size} (its values are sensitive)", **hidden})

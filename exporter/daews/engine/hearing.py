@@ -11,6 +11,7 @@ from daews.engine.drift_witness import DriftWitness
 from daews.engine.quality import quality_thresholds
 from daews.engine.quality_witness import QualityWitness
 from daews.engine.readings import Evaluated
+from daews.engine.record import Recorder
 from daews.engine.state import State
 from daews.policy.boundaries import Crossings, Reading
 from daews.policy.episode import Episode
@@ -29,6 +30,7 @@ class Hearing:
     readings: dict[str, Reading]
     windows: Windows
     unseen: dict[tuple[int, int], str]
+    recorder: Recorder
 
     def hear(self, before_drift: Ints, drift_levels: Ints, before_quality: Ints) -> list[Episode]:
         changed = []
@@ -45,9 +47,16 @@ class Hearing:
             earlier = np.concatenate([before[None], levels[:-1]])
             for window in (np.flatnonzero((levels != earlier).any(axis=(1, 2))) - len(levels)).tolist():
                 end, name = int(self.windows.ends[window]), f"{self.model.name} {kind}"
-                changed += tracker.update(
+                updated = tracker.update(
                     earlier[window], levels[window], witness(window), self._number(window), end, name
                 )
+                for each in tracker.open:
+                    if not each.episode.record or each.episode.record.level < each.episode.level:
+                        raised = bool(drift_levels[window, each.lead].any())
+                        record = self.recorder.record(each, window, raised=raised)
+                        each.episode = each.episode.model_copy(update={"record": record})
+                recorded = {each.episode.id: each.episode for each in tracker.open}
+                changed += [recorded.get(episode.id, episode) for episode in updated]
         return changed
 
     def onsets(self) -> dict[int, bool]:
@@ -66,8 +75,11 @@ class Hearing:
         return self.state.windows + len(self.windows) + window
 
     def _unseen(self, window: int) -> dict[int, str]:
+        names = self.evaluated.baseline.basis.names
         return {
-            column: value for (at, column), value in self.unseen.items() if at == len(self.windows) + window
+            column: value
+            for (at, column), value in self.unseen.items()
+            if at == len(self.windows) + window and names[column] not in self.model.hidden
         }
 
     def _moment(self, window: int) -> Moment | None:

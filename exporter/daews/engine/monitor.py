@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from daews.arrays import Bools
+from daews.config.durations import MINUTE, WEEK
 from daews.config.schema import Model
 from daews.detectors.references import LOCAL_PERIOD
 from daews.engine import codec, pipeline
@@ -18,15 +19,20 @@ from daews.engine.history import Timeline
 from daews.engine.provisional import Lessons
 from daews.engine.publish import LastWindow, publish
 from daews.engine.readings import check_boundaries
+from daews.engine.record import Provenance
 from daews.engine.reference import learn
 from daews.engine.state import State, no_crossings
+from daews.engine.versions import Approved, doubting
 from daews.ingest.reference import Reference, read_reference, reference_digest
+from daews.ingest.sensitive import key_mark
 from daews.policy.episode import Episode
-from daews.policy.tracker import Tracker
+from daews.policy.tracker import Open, Tracker
 from daews.quality.volume import Traffic
 from daews.snapshot.samples import Snapshot
+from daews.summaries.roster import Roster
+from daews.summaries.sample import Sampler
 from daews.summaries.summarise import Closed, summarise
-from daews.summaries.windows import Windows
+from daews.summaries.windows import WINDOW, Windows
 
 # A change to any other setting, or to the reference file, means a new baseline.
 _LIVE_SETTINGS = {
@@ -41,6 +47,7 @@ _LIVE_SETTINGS = {
     "kserve",
 }
 _VALUES_AT_ONCE = 2_000_000
+_SAMPLE_BYTES = 32_000_000  # of all the windows that are kept
 
 
 @dataclass(frozen=True)
@@ -66,6 +73,9 @@ class Monitor:
         self._changed: dict[str, Episode] = {}
         self._saved_baseline: Baseline | None = None
         self._saved_periods = 0
+        self.version: int | None = None  # of the reference
+        self._config_hash = sha256(model.model_dump_json(exclude={"reference"}).encode()).hexdigest()[:16]
+        self._sampler, self._sampled_from = Sampler(model, 0, []), 0
 
     @classmethod
     def start(cls, model: Model, reference: Reference | None, fingerprint: str = "") -> Self:
@@ -75,26 +85,68 @@ class Monitor:
 
     @classmethod
     def open(
-        cls, model: Model, parts: Mapping[str, bytes], read: Callable[[Model], Reference] = read_reference
+        cls,
+        model: Model,
+        parts: Mapping[str, bytes],
+        read: Callable[[Model], Reference] = read_reference,
+        approved: Approved | None = None,
     ) -> Self:
-        """Carries on from stored parts, as far as they fit the config."""
+        """Carries on from stored parts, as far as they fit the config and the `approved` reference."""
         check_boundaries(model)
-        fingerprint = _fingerprint(model)
+        fingerprint = _fingerprint(model, approved)
         stored = codec.decode(_Stored, parts["state"]) if "state" in parts else None
         if stored and stored.fingerprint == fingerprint:
             monitor = cls(model, codec.decode(Baseline, parts["baseline"]), stored.state, fingerprint)
             monitor._resume(stored, parts)
+            monitor.version = approved.version if approved else None
             return monitor
-        monitor = cls.start(model, read(model) if model.reference else None, fingerprint)
+        reference = approved.read() if approved else read(model) if model.reference else None
+        monitor = cls.start(model, reference, fingerprint)
+        if approved:
+            monitor.version = approved.version
+            monitor.baseline = doubting(monitor.baseline, monitor.roster, approved.moves)
         if stored:
+            if approved and stored.fingerprint.startswith(_settings(model)):
+                monitor._keep_watching_quality(stored.state, codec.decode(Baseline, parts["baseline"]))
             monitor._state.windows, monitor._state.end = stored.state.windows, stored.state.end
             monitor._abandon(stored.state.drift_episodes)
             monitor._abandon(stored.state.quality_episodes)
         return monitor
 
     @staticmethod
-    def would_reset(model: Model, parts: Mapping[str, bytes]) -> bool:
-        return "state" in parts and codec.decode(_Stored, parts["state"]).fingerprint != _fingerprint(model)
+    def would_reset(model: Model, parts: Mapping[str, bytes], approved: Approved | None = None) -> bool:
+        if "state" not in parts:
+            return False
+        return codec.decode(_Stored, parts["state"]).fingerprint != _fingerprint(model, approved)
+
+    @staticmethod
+    def at_stake(parts: Mapping[str, bytes]) -> tuple[int, list[Episode]]:
+        """The windows that a stored monitor has seen, and its open episodes."""
+        state = codec.decode(_Stored, parts["state"]).state
+        return state.windows, [
+            each.episode for each in (*state.drift_episodes.open, *state.quality_episodes.open)
+        ]
+
+    @property
+    def roster(self) -> Roster:
+        return self._state.register.roster
+
+    @property
+    def windows(self) -> int:
+        return self._state.windows
+
+    def open_episodes(self) -> list[Episode]:
+        return [
+            each.episode for each in (*self._state.drift_episodes.open, *self._state.quality_episodes.open)
+        ]
+
+    def open_drift(self, episode_id: str | None) -> Open | None:
+        return next((each for each in self._state.drift_episodes.open if each.episode.id == episode_id), None)
+
+    def take_sample(self) -> pl.DataFrame:
+        """Of the windows of the last `advance`, which are numbered from the model's first."""
+        rows, self._sampler = self._sampler.sample(), Sampler(self.model, 0, [])
+        return rows if rows.is_empty() else rows.with_columns(pl.col(WINDOW) + self._sampled_from)
 
     @property
     def max_windows(self) -> int:
@@ -114,6 +166,10 @@ class Monitor:
         `cut_short` says that the data ends inside the last of them, so its volume means nothing.
         """
         state = self._state
+        levels = np.flatnonzero(state.drift.track.level.any(axis=1)).tolist() if state.drift else []
+        raised = [self.roster.names[cohort] for cohort in levels if cohort or len(levels) == 1]
+        self._sampler = Sampler(self.model, _SAMPLE_BYTES // kept_windows(self.model), raised)
+        self._sampled_from, chunks = state.windows, self._sampler.tap(chunks, len(windows))
         with pipeline.span("daews.summarise"):
             closed = summarise(self.model, self.baseline.basis, state.register, len(windows), chunks)
         whole = np.arange(len(windows)) < len(windows) - cut_short
@@ -163,7 +219,12 @@ class Monitor:
 
     def _run(self, windows: Windows, closed: Closed, whole: Bools) -> Timeline:
         state = self._state
-        self._result = result = pipeline.run(self.model, self.baseline, state, windows, closed, whole)
+        provenance = Provenance(
+            self._config_hash, self.version, self._sampler, state.windows - self._sampled_from
+        )
+        self._result = result = pipeline.run(
+            self.model, self.baseline, state, windows, closed, whole, provenance
+        )
         self._changed |= {episode.id: episode for episode in result.episodes}
         if self.baseline.calibration == "provisional":
             fleet = result.evaluated.fleet
@@ -203,14 +264,40 @@ class Monitor:
             for episode in state.drift_episodes.forget(signals, state.end):
                 self._changed[episode.id] = episode
 
+    def _keep_watching_quality(self, old: State, before: Baseline) -> None:
+        """A reference with the same cohorts and cycles must not make a silent source look well."""
+        state, names = self._state, self.roster.names
+        same_cycles = before.calendar == self.baseline.calendar and (before.volume is None) == (
+            self.baseline.volume is None
+        )
+        if not (same_cycles and old.register.roster.names[: len(names)] == names):
+            return
+        if (
+            before.volume
+            and self.baseline.volume
+            and not np.array_equal(before.volume.mean, self.baseline.volume.mean)
+        ):
+            return
+        state.register.roster, state.quality = old.register.roster, old.quality
+        state.newest, state.blind, state.starts = old.newest, old.blind, old.starts
+        state.quality_episodes, old.quality_episodes = old.quality_episodes, Tracker()
+
     def _abandon(self, tracker: Tracker) -> None:
         self._changed |= {episode.id: episode for episode in tracker.forget(0, self._state.end)}
 
 
-def _fingerprint(model: Model) -> str:
-    return sha256(
-        (model.model_dump_json(exclude=_LIVE_SETTINGS) + reference_digest(model)).encode()
-    ).hexdigest()
+def kept_windows(model: Model) -> int:
+    """How many recent windows keep a sample of their rows: three weeks, or at least a day."""
+    length = model.window.micros
+    return int(np.clip(3 * WEEK // length + 1, 96, 1500)) if length >= MINUTE else 192
+
+
+def _settings(model: Model) -> str:
+    return sha256((model.model_dump_json(exclude=_LIVE_SETTINGS) + key_mark(model)).encode()).hexdigest()
+
+
+def _fingerprint(model: Model, approved: Approved | None) -> str:
+    return f"{_settings(model)} {approved.version if approved else reference_digest(model)}"
 
 
 def _boundaries(model: Model) -> str:

@@ -14,6 +14,7 @@ from daews.engine.hearing import Hearing
 from daews.engine.history import Timeline
 from daews.engine.readings import Evaluated, read
 from daews.engine.recent import KEPT
+from daews.engine.record import Provenance, Recorder
 from daews.engine.state import State
 from daews.policy import boundaries, levels
 from daews.policy.boundaries import Crossings
@@ -37,7 +38,13 @@ class Result:
 
 
 def run(
-    model: Model, baseline: Baseline, state: State, windows: Windows, closed: Closed, whole: Bools
+    model: Model,
+    baseline: Baseline,
+    state: State,
+    windows: Windows,
+    closed: Closed,
+    whole: Bools,
+    provenance: Provenance,
 ) -> Result:
     roster, summary = state.register.roster, closed.summary
     cohorts = len(roster)
@@ -64,11 +71,13 @@ def run(
         readings = read(evaluated, lambda metric: metric.name in bounded)
         crossings = boundaries.cross(model.boundaries, readings, roster, len(windows))
         before_drift = _standing(state, cohorts)
+        track = state.drift.track.widened(cohorts) if state.drift else None
         drift_levels = _levels(model, state, evaluated, crossings)
 
     state.starts = np.append(state.starts[-KEPT:], windows.starts)
     with span("daews.episodes"):
-        hearing = Hearing(model, state, evaluated, crossings, readings, windows, closed.unseen)
+        recorder = Recorder(model, roster, evaluated, track, provenance)
+        hearing = Hearing(model, state, evaluated, crossings, readings, windows, closed.unseen, recorder)
         episodes = hearing.hear(before_drift, drift_levels, before_quality)
 
     columns = len(baseline.basis.names)

@@ -1,7 +1,7 @@
 """Builds a model's snapshot from its state and its last window."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -27,6 +27,7 @@ from daews.snapshot.series import capped
 
 _WORST_DEVICES = 20
 _MOST_UNSCORED = 50  # reasons per cohort
+_OF_VALUES = {catalog.FEATURE_MEAN.name, catalog.FEATURE_MIN.name, catalog.FEATURE_MAX.name}
 
 
 @dataclass(frozen=True)
@@ -65,10 +66,18 @@ def publish(model: Model, baseline: Baseline, state: State, last: LastWindow | N
         groups[cohort].append(sample)
     urgent = sorted({0, *(cohort for each in opened for cohort, _ in each.members)})
     order = np.array([*urgent, *np.setdiff1d(np.arange(len(roster)), urgent)], int)
-    readings = last.readings if last else {}
+    readings = {name: _discreet(name, each, model) for name, each in last.readings.items()} if last else {}
     room = model.max_series - len(fixed) - 1
     samples = (*fixed, *capped(model.name, roster.names, order, len(urgent), groups, readings, room))
     return Snapshot(samples, tuple(each.episode for each in opened), devices)
+
+
+def _discreet(name: str, reading: Reading, model: Model) -> Reading:
+    if not (model.hidden and name in _OF_VALUES):
+        return reading
+    return replace(
+        reading, known=reading.known & [each not in model.hidden for each in reading.labels["feature"]]
+    )
 
 
 def _about(model: Model, baseline: Baseline, state: State) -> Iterator[Sample]:

@@ -5,6 +5,7 @@ A batch is a polars frame in arrival order, with these columns:
     time            Int64    event time; the arrival time if the row has none
     id              String   only if the model names an id; may be null
     device          String   only if the model names a device; may be null
+    version         String   only if the model names a version; may be null
     cohort:<name>   String   one per split; never null
     value:<name>    by the feature's type, as in DTYPES; null unless the flaw is NONE
     flaw:<name>     UInt8    a `Flaw`
@@ -19,6 +20,7 @@ DTYPES = {"numeric": pl.Float64(), "categorical": pl.String(), "embedding": VECT
 TIME = "time"
 ID = "id"
 DEVICE = "device"
+VERSION = "version"
 
 
 class Flaw(IntEnum):

@@ -20,6 +20,7 @@ def named_columns(model: Model) -> dict[str, str]:
         "consistency": [name for name in model.ingested if name not in model.columns],
         "label": [model.label.column] if model.label else [],
         "grounding": model.grounding.columns if model.grounding else [],
+        "version": [model.version],
         "timestamp": [model.timestamp],
         "id": [model.id],
         "device": [model.device],

@@ -13,10 +13,21 @@ from daews.config.grounding import ANSWERED
 from daews.config.nearest import listing
 from daews.config.schema import Feature, Model
 from daews.ingest.answers import answered
-from daews.ingest.batch import DEVICE, DTYPES, ID, TIME, Flaw, cohort_column, flaw_column, value_column
+from daews.ingest.batch import (
+    DEVICE,
+    DTYPES,
+    ID,
+    TIME,
+    VERSION,
+    Flaw,
+    cohort_column,
+    flaw_column,
+    value_column,
+)
 from daews.ingest.columns import find_columns, named_columns
 from daews.ingest.numbers import judge_numbers, read_numbers
 from daews.ingest.parsed import MAX_EXAMPLES, NESTED, DecimalMark, Parsed, Reason
+from daews.ingest.sensitive import veiled
 from daews.ingest.spelling import as_text, has_nested, spell
 from daews.ingest.times import UNREAD, read_times
 from daews.ingest.vectors import read_vectors
@@ -68,7 +79,7 @@ def conform(parsed: Parsed, model: Model, arrival: int | None) -> Conformed:
         examples += _examples(refusal, parsed)
     if refusals:
         batch = batch.filter(~np.logical_or.reduce([refusal.rows for refusal in refusals]))
-    return Conformed(batch, dict(rejected), examples)
+    return Conformed(veiled(batch, model), dict(rejected), examples)
 
 
 def _examples(refusal: _Refusal, parsed: Parsed) -> Iterator[str]:
@@ -112,7 +123,7 @@ def _nulls(height: int) -> pl.Series:
 
 
 def _keys(columns: Columns, model: Model, parsed: Parsed) -> Iterator[pl.Series]:
-    """The id, the device and the cohorts."""
+    """The id, the device, the version and the cohorts."""
 
     def key(name: str, keep_zero: bool = False) -> pl.Series:
         if name not in columns:
@@ -123,6 +134,8 @@ def _keys(columns: Columns, model: Model, parsed: Parsed) -> Iterator[pl.Series]
     for alias, name in ((ID, model.id), (DEVICE, model.device)):
         if name:
             yield key(name).alias(alias)
+    if model.version:
+        yield key(model.version, keep_zero=True).alias(VERSION)
     for name in model.cohorts:
         values = key(name, keep_zero=True).alias(cohort_column(name))
         yield values.fill_null(NO_VALUE) if values.has_nulls() else values
@@ -185,6 +198,7 @@ def complete(batch: pl.DataFrame, model: Model) -> pl.DataFrame:
     """A batch from before a change of config, with the columns that the model has now."""
     wanted = {ID: pl.lit(None, pl.String)} if model.id else {}
     wanted |= {DEVICE: pl.lit(None, pl.String)} if model.device else {}
+    wanted |= {VERSION: pl.lit(None, pl.String)} if model.version else {}
     wanted |= {cohort_column(name): pl.lit(NO_VALUE) for name in model.cohorts}
     schema = batch.schema
     added = {name: value for name, value in wanted.items() if name not in schema}

@@ -29,7 +29,7 @@ def models_for(
         model.name: [
             column
             for column, key in lacking_columns(parsed, model).items()
-            if key not in ("id", "device", "label")
+            if key not in ("id", "device", "label", "version")
         ]
         for model in models
     }

@@ -5,6 +5,8 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, PlainSerializer
 
+from daews.policy.record import Record
+
 Instant = Annotated[datetime, PlainSerializer(datetime.isoformat, when_used="json")]
 Kind = Literal["drift", "quality"]
 Diagnosis = Literal[
@@ -71,3 +73,4 @@ class Episode(BaseModel):
     onset: Literal["abrupt", "gradual"] | None = None
     confidence: float | None = None
     evidence: list[Finding] = []
+    record: Record | None = None
