@@ -5,6 +5,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
+from daews.cli.audit import audit
 from daews.cli.check import check
 from daews.cli.console import say
 from daews.cli.demo import demo
@@ -14,6 +15,7 @@ from daews.cli.init import init
 from daews.cli.replay import replay
 from daews.cli.serve import serve
 from daews.cli.token import token
+from daews.cli.warning import action, warning
 from daews.errors import InputError
 
 
@@ -40,6 +42,9 @@ app.command()(check)
 app.command()(replay)
 app.command()(serve)
 app.add_typer(token, name="token")
+app.add_typer(warning, name="warning")
+app.add_typer(action, name="action")
+app.add_typer(audit, name="audit")
 app.add_typer(grounding, name="grounding")
 app.command()(export)
 app.command()(demo)

@@ -26,6 +26,7 @@ from daews.config.durations import (
 )
 from daews.config.expression import parse_condition
 from daews.config.grounding import ANSWERED, Grounding
+from daews.config.review import Governance, Proxy
 from daews.config.section import Column, Duration, Section, Share
 from daews.config.time_format import usable_time_format
 
@@ -169,6 +170,7 @@ class Model(Section):
     max_devices: int = Field(100_000, ge=1)
     max_series: int = Field(20_000, ge=100)
     kserve: KServe = KServe()
+    review: Governance = Governance()
     grounding: Grounding | None = None
     label: outcome.LabelKey | None = None
     consistency: dict[Column, outcome.Check] = Field({}, max_length=50)
@@ -312,6 +314,7 @@ class Derived(Model):
 
 class Config(Section):
     store: str = "sqlite:///daews.db"
+    sso: Proxy | None = None
     models: tuple[Model, ...] = Field(min_length=1)
 
     @model_validator(mode="after")

@@ -45,6 +45,7 @@ _LIVE_SETTINGS = {
     "local_limit",
     "max_series",
     "kserve",
+    "review",
 }
 _VALUES_AT_ONCE = 2_000_000
 _SAMPLE_BYTES = 32_000_000  # of all the windows that are kept

@@ -20,13 +20,14 @@ import sqlalchemy as sa
 
 from daews.config.review import ADAPTIVE, ActionName
 from daews.config.schema import Model
-from daews.policy.episode import Episode, instant
+from daews.policy.episode import Episode
 from daews.review import gates, history
 from daews.review.advice import recommend
+from daews.review.follow_up import start_follow_up
 from daews.review.forms import ActionForm, ClosingForm, Decision, DeploymentForm, ReviewForm, ValidationForm
 from daews.review.gates import Situation
 from daews.review.gauges import Gauges
-from daews.review.records import FLAGS, Action, Case, FollowUp, Record, Retained, Review, Validation
+from daews.review.records import FLAGS, Action, Case, Check, Record, Retained, Review, Validation
 from daews.review.refusals import ForbiddenError, GatesError, NotFoundError, RefusedError
 from daews.store import audit
 from daews.store.database import Store
@@ -148,7 +149,7 @@ class Desk:
         """
         require(actor, Role.REVIEWER, Role.APPROVER)
         model, gauges = self._surroundings(id)
-        require(actor, *gates.entitled(gates.policy_of(model), form.action))
+        require(actor, *gates.entitled(model.review, form.action))
         with self.store.writing() as connection:
             audit.lock(connection)
             situation = self.situation(connection, id, gauges)
@@ -171,8 +172,7 @@ class Desk:
                 return action
             if action.deployed_at or action.closed_at or action.state == "blocked":
                 raise RefusedError("the action is deployed, closed or blocked; authorize a new one")
-            situation = self.situation(connection, action.warning, gauges)
-            if not (failed := situation.failed(action.action, Actor(action.by, action.role))):
+            if not (failed := self.failed_now(connection, action, gauges)):
                 live = {"deployed_at": datetime.now(UTC), "deployed_version": form.version}
                 follow_up = start_follow_up(action.action, gauges)
                 return history.change_action(
@@ -191,9 +191,16 @@ class Desk:
             action = self._action(connection, id)
             return action if action.closed_at else _close(connection, action, actor, form.reason)
 
+    def failed_now(self, connection: sa.Connection, action: Action, gauges: Gauges) -> list[Check]:
+        """The gates that an authorized action no longer passes."""
+        if action.action not in ADAPTIVE:
+            return []
+        situation = self.situation(connection, action.warning, gauges)
+        return situation.failed(action.action, Actor(action.by, action.role))
+
     def situation(self, connection: sa.Connection, id: str, gauges: Gauges) -> Situation:
         episode = self._episode(connection, id)
-        return Situation.read(connection, gates.policy_of(self.models[episode.model]), episode, gauges)
+        return Situation.read(connection, self.models[episode.model].review, episode, gauges)
 
     def _surroundings(self, id: str) -> tuple[Model, Gauges]:
         with self.store.reading() as connection:
@@ -213,11 +220,6 @@ class Desk:
         return found[0]
 
 
-def start_follow_up(action: ActionName, gauges: Gauges) -> FollowUp | None:
-    changes_serving = action in (*ADAPTIVE, "rollback", *FLAGS)
-    return FollowUp(since=instant(gauges.event_time)) if changes_serving else None
-
-
 def _repeated(record: Record, form: ActionForm) -> Action | None:
     for action in record.actions:
         if action.action != form.action or action.closed_at or action.state in ("blocked", "failed"):
@@ -230,14 +232,14 @@ def _repeated(record: Record, form: ActionForm) -> Action | None:
 def _open(
     connection: sa.Connection, model: Model, situation: Situation, actor: Actor, form: ActionForm
 ) -> Action:
-    record, now, target = situation.record, datetime.now(UTC), gates.policy_of(model).target(form.action)
+    record, now, target = situation.record, datetime.now(UTC), model.review.target(form.action)
     undone = _last_adaptation(connection, model.name) if form.action == "rollback" else None
     retained = Retained(
         previous_model_version=gates.previous_version(record),
-        reference_version=getattr(getattr(record.warning, "record", None), "reference_version", None),
+        reference_version=(record.warning.record.reference_version if record.warning.record else None),
         detector_configuration=model.model_dump(mode="json", include=_DETECTION),
         validations=gates.newest(record.validations),
-        rollback_when=list(form.rollback_when or gates.policy_of(model).rollback_when),
+        rollback_when=list(form.rollback_when or model.review.rollback_when),
     )
     action = Action(
         id=f"act_{secrets.token_hex(12)}",

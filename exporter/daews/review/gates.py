@@ -7,7 +7,6 @@ from typing import Self
 import sqlalchemy as sa
 
 from daews.config.review import ADAPTIVE, PROTECTIVE, ActionName, Governance
-from daews.config.schema import Model
 from daews.policy.episode import Episode
 from daews.review.forms import Decision
 from daews.review.gauges import Gauges
@@ -15,10 +14,6 @@ from daews.review.history import SILENCING, read_record
 from daews.review.records import Check, Option, Record, Validation
 from daews.store.episodes import open_episodes
 from daews.store.roles import Actor, Role
-
-
-def policy_of(model: Model) -> Governance:
-    return getattr(model, "review", Governance())
 
 
 def obstacle(episode: Episode, decision: Decision) -> str | None:
@@ -44,7 +39,7 @@ def newest(validations: Sequence[Validation]) -> list[Validation]:
 
 def previous_version(record: Record) -> str | None:
     stated = [each.previous_version for each in record.validations if each.previous_version]
-    return stated[-1] if stated else getattr(getattr(record.warning, "record", None), "model_version", None)
+    return stated[-1] if stated else (record.warning.record.model_version if record.warning.record else None)
 
 
 @dataclass(frozen=True)

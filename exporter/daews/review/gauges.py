@@ -30,14 +30,36 @@ class Gauges:
     def read(cls, store: Store, model: Model) -> Self:
         return cls(sample for name in sources(model) for sample in read_samples(store, name))
 
-    def of(self, metric: Metric | str) -> dict[tuple[str, ...], float]:
+    def of(self, metric: Metric) -> dict[tuple[str, ...], float]:
         """Values by their labels after `model`."""
-        return self._series.get(metric if isinstance(metric, str) else metric.name, {})
+        return self._series.get(metric.name, {})
 
     @property
     def event_time(self) -> int:
         """The end of the newest closed window."""
         return round(self.of(catalog.WINDOW_END).get((), 0) * SECOND)
+
+    @property
+    def outcome_time(self) -> int | None:
+        """The end of the newest window whose labels have matured; none without an outcome layer."""
+        end = self.of(catalog.LAYER_WINDOW_END).get(("outcome",))
+        return None if end is None else round(end * SECOND)
+
+    @property
+    def windows(self) -> int:
+        return int(self.of(catalog.WINDOWS_CLOSED).get((), 0))
+
+    @property
+    def critical(self) -> list[str]:
+        """The episodes that are at level 4."""
+        return sorted({key[0] for key, level in self.of(catalog.EPISODE_MEMBER).items() if level == 4})
+
+    @property
+    def performance(self) -> dict[str, dict[str, float]]:
+        measures: dict[str, dict[str, float]] = {}
+        for (cohort, measure), value in self.of(catalog.PERFORMANCE).items():
+            measures.setdefault(cohort, {})[measure] = value
+        return measures
 
     def cohorts(self, episode: Episode) -> list[str]:
         """Those that the episode names, and then those that have joined it since."""
@@ -67,7 +89,7 @@ class Gauges:
         return (
             self._leading(catalog.UNCERTAINTY, episode)
             if _is_own(episode)
-            else getattr(getattr(episode, "record", None), "uncertainty", None)
+            else (episode.record.uncertainty if episode.record else None)
         )
 
     def _leading(self, metric: Metric, episode: Episode) -> float | None:

@@ -75,6 +75,8 @@ class Change(BaseModel):
 
 class FollowUp(BaseModel):
     since: Instant  # in event time
+    window: int  # how many had closed by then
+    critical_before: list[str]  # the warnings that were at level 4 by then
     done: bool = False
     changes: list[Change] = []  # the whole model first; empty until labels allow a comparison
     rollback_due: str | None = None  # the condition that was met, in words

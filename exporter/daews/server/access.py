@@ -10,6 +10,7 @@ from fastapi import HTTPException, Request
 from starlette.concurrency import run_in_threadpool
 
 from daews.errors import InputError
+from daews.server.sign_on import SignOn
 from daews.store.database import Store
 from daews.store.roles import READERS as READERS
 from daews.store.roles import Role
@@ -82,9 +83,9 @@ class Keyring:
 
 
 class Gate:
-    def __init__(self, keyring: Keyring, trusting: bool) -> None:
+    def __init__(self, keyring: Keyring, trusting: bool, sign_on: SignOn | None = None) -> None:
         """`trusting` is for a sidecar that only this machine can reach."""
-        self._keyring, self._trusting = keyring, trusting
+        self._keyring, self._trusting, self._sign_on = keyring, trusting, sign_on
         self.holder_now = keyring.holder_now
 
     async def check(self, request: Request, *roles: Role, token: str | None = None) -> None:
@@ -92,7 +93,7 @@ class Gate:
         if not self._trusting:
             await self.identify(request, *roles, token=token)
         elif doubt := _browser_doubt(request):
-            if not token and "authorization" not in request.headers:
+            if not token and "authorization" not in request.headers and not await self.caller(request):
                 raise HTTPException(403, f"{doubt}; call 127.0.0.1 directly, or send a bearer token")
             await self.identify(request, *roles, token=token)
 
@@ -108,19 +109,29 @@ class Gate:
         if self._trusting:
             await self.check(request, *READERS)
 
+    async def caller(self, request: Request, *roles: Role, token: str | None = None) -> Holder | None:
+        """Whoever the token names, or else the sign-on proxy, which may pass on a bearer token of its own."""
+        token = token or _bearer(request)
+        holder = await self._keyring.holder(token) if token else None
+        return holder or (self._sign_on.holder(request, *roles) if self._sign_on else None)
+
     async def identify(self, request: Request, *roles: Role, token: str | None = None) -> Holder:
         """The caller, who needs one of these roles wherever the sidecar is bound."""
-        scheme, _, bearer = request.headers.get("authorization", "").partition(" ")
-        token = token or (bearer.strip() if scheme.lower() == "bearer" else "")
-        holder = await self._keyring.holder(token) if token else None
+        holder = await self.caller(request, *roles, token=token)
         if holder is None:
-            cause = "the token is unknown or revoked" if token else "send `Authorization: Bearer TOKEN`"
+            sent = token or _bearer(request)
+            cause = "the token is unknown or revoked" if sent else "send `Authorization: Bearer TOKEN`"
             raise HTTPException(
                 401, f"{cause}; `daews token create` makes one", {"WWW-Authenticate": "Bearer"}
             )
         if holder.role not in roles:
             raise HTTPException(403, f"the token's role is {holder.role}; this needs {' or '.join(roles)}")
         return holder
+
+
+def _bearer(request: Request) -> str:
+    scheme, _, bearer = request.headers.get("authorization", "").partition(" ")
+    return bearer.strip() if scheme.lower() == "bearer" else ""
 
 
 def _browser_doubt(request: Request) -> str | None:

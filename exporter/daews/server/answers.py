@@ -6,6 +6,7 @@ from starlette.exceptions import HTTPException
 
 from daews.errors import InputError
 from daews.ingest.formats import UnsupportedFormatError
+from daews.review.refusals import GatesError, RefusedError
 from daews.server.refusals import KeyReusedError, OverloadedError, TooLargeError
 from daews.store.database import StoreError
 
@@ -20,6 +21,11 @@ def answer_to(error: Exception) -> JSONResponse:
         case RequestValidationError():
             causes = (f"{each['loc'][-1]}: {each['msg']}" for each in error.errors())
             return JSONResponse({"detail": "; ".join(causes)}, 422)
+        case GatesError():
+            failed = [check.model_dump() for check in error.failed]
+            return JSONResponse({"detail": str(error), "failed": failed}, error.status)
+        case RefusedError():
+            return JSONResponse({"detail": str(error)}, error.status)
         case OverloadedError():
             return JSONResponse({"detail": str(error)}, 429, {"Retry-After": str(error.retry_after)})
         case StoreError():

@@ -1,0 +1,60 @@
+"""What each new snapshot means for past decisions. Doing it twice, as replicas do, changes nothing."""
+
+import sqlalchemy as sa
+
+from daews.config.schema import Model
+from daews.review import history
+from daews.review.follow_up import follow
+from daews.review.gauges import Gauges
+from daews.review.records import Record
+from daews.store import audit
+from daews.store.actions import read_performance, write_performance
+from daews.store.database import Store
+from daews.store.episodes import open_episodes, read_episode
+from daews.store.roles import SYSTEM
+
+_NOISE = 3  # standard errors
+
+
+def catch_up(store: Store, model: Model, gauges: Gauges) -> None:
+    with store.writing() as connection:
+        audit.lock(connection)
+        if gauges.outcome_time and (measures := gauges.performance):
+            write_performance(connection, model.name, gauges.outcome_time, measures)
+        for episode in open_episodes(connection, model.name):
+            record = history.read_record(connection, episode)
+            if record.standing in history.SILENCING and (growth := _growth(model, record, gauges)):
+                audit.append(
+                    connection, SYSTEM, history.LAPSED, model=model.name, subject=episode.id, detail=growth
+                )
+        _follow(connection, model, gauges)
+
+
+def _growth(model: Model, record: Record, gauges: Gauges) -> dict[str, float] | None:
+    episode = record.warning
+    if (now := gauges.effect(episode)) is None:
+        return None
+    # The smoothed effect is still catching up when a warning is new, so the findings count too.
+    found = [abs(finding.effect or 0) for finding in episode.evidence if episode.kind == "drift"]
+    then = max([history.deciding(record.reviews).effect or 0, *found])
+    doubt = min(gauges.uncertainty(episode) or 0, 0.5) if episode.kind == "drift" else 0
+    margin = max(model.min_effect, _NOISE * now * doubt / (1 - doubt))
+    grown = now > max(then * model.review.regrowth, then + margin)
+    return {"effect_at_review": then, "effect": now} if grown else None
+
+
+def _follow(connection: sa.Connection, model: Model, gauges: Gauges) -> None:
+    past = None
+    for action in history.read_actions(connection, model=model.name, live=True):
+        if (before := action.follow_up) is None or before.done:
+            continue
+        past = read_performance(connection, model.name) if past is None else past
+        episode = read_episode(connection, action.warning)
+        onset = episode.since if episode else before.since
+        after = follow(action, before, gauges, past, onset, model.review.follow_windows)
+        if after.rollback_due != before.rollback_due:
+            history.change_action(connection, action, SYSTEM, "action.rollback_due", follow_up=after)
+        elif after.done:
+            history.change_action(connection, action, SYSTEM, "action.followed_up", follow_up=after)
+        elif after != before:
+            history.save_action(connection, action.model_copy(update={"follow_up": after}))
