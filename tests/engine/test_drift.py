@@ -106,6 +106,16 @@ def test_one_change_in_several_features_is_one_episode(sites):
     assert warning.features == ["f1", "f0"]
 
 
+def test_columns_of_rare_events_do_not_hide_a_shift_in_another():
+    stream, found = Stream(rows=20, seconds=24 * HOUR), 0
+    for seed in range(8):
+        reference, live = (
+            rows.with_columns((pl.col("f1", "f2") > 3.2) * 1.0) for rows in stream.split(60, 20, seed)
+        )
+        found += ("all", "f0") in names(run(stream.model(), reference, live.with_columns(F0 + 1.4)))
+    assert found >= 7
+
+
 def test_a_wider_spread_is_found(sites):
     reference, live = sites
     (warning,) = warnings_of(run(SITES.model(), reference, changed(live, during(10, 60, "s0"), f0=F0 * 1.5)))

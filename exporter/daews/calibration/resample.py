@@ -9,6 +9,7 @@ from daews.arrays import Bools, Floats, Ints, ratio
 
 _FEWEST_BLOCKS = 5
 _DOUBT = 2.0
+_ORDINARY = 4
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,8 @@ def draw_paths(
     scores: Floats, known: Bools, blocks: Ints, steps: int, paths: int, rng: np.random.Generator
 ) -> Paths:
     """Blocks keep the cycles, and the correlation between windows, cohorts and signals."""
+    # One event in a column of rare ones scores in the hundreds, but moves the CUSUM no more than any other.
+    scores = scores.clip(-_ORDINARY, _ORDINARY)
     count, natural, lost = len(scores), len(blocks), 0.0
     if (series := known.any(axis=0)).any():
         blocks, lost = _independent_blocks(scores[:, series], known[:, series], blocks)

@@ -5,9 +5,10 @@ from typing import cast
 
 import numpy as np
 
-from daews.arrays import Floats
+from daews.arrays import Bools, Floats
 
 _KNOTS = 24
+_SPIKE = 4
 _FEWEST_IN_TAIL = 12
 _MOST_VALUES = 200_000
 
@@ -33,6 +34,16 @@ class Tail:
         return float(
             (np.interp(evidence, self.evidence, self.points) ** self.power + beyond) ** (1 / self.power)
         )
+
+
+def without_spikes(statistics: Floats, known: Bools) -> Floats:
+    """Pulls in values far above both neighbours along the first axis.
+
+    Persistence ignores them, so they must not make the tail heavy for changes that last.
+    """
+    padded = np.pad(statistics * known, [(1, 1), *[(0, 0)] * (statistics.ndim - 1)])
+    highest: Floats = np.maximum(np.maximum(padded[:-2], padded[2:]), 0) + _SPIKE
+    return np.minimum(statistics, highest)
 
 
 def fit_tail(values: Floats, power: float, steepest: float) -> Tail:

@@ -12,7 +12,7 @@ from daews.engine.baseline import PEERS, DriftBaseline
 from daews.engine.drift import DriftStep
 from daews.engine.recent import KEPT, Recent
 from daews.fusion.fuse import DETECTORS
-from daews.policy.episode import Finding, Histogram
+from daews.policy.episode import Finding, Histogram, Onset
 from daews.policy.onset import onset
 from daews.policy.tracker import Cell
 from daews.policy.wording import number, percent
@@ -61,16 +61,17 @@ class Change:
         return int(self.moment.step.views[self.reference].leader[self._at])
 
     @cached_property
-    def _onset(self) -> tuple[int, bool]:
-        """The window in which the change began, as a negative index, and whether it was abrupt."""
+    def _onset(self) -> tuple[int, Onset | None]:
+        """The window in which the change began, as a negative index, and how."""
         scores = self.moment.recent.scores[:, self.cell[0], self.reference, self._contrast]
         windows = np.arange(-len(scores), self.moment.window + 1)[-KEPT:]
         windows = windows[~np.isnan(scores[windows])]
         if not len(windows):
-            return self.moment.window, True
-        first, abrupt = onset(scores[windows].astype(float))
-        # A change that fills the whole memory without having raised a level before crept up.
-        return int(windows[first]), abrupt and self.moment.window - int(windows[first]) < KEPT - 4
+            return self.moment.window, None
+        first, kind = onset(scores[windows].astype(float))
+        # A change that fills the whole memory began before it, in a way that is no longer known.
+        remembered = self.moment.window - int(windows[first]) < KEPT - 4
+        return int(windows[first]), kind if remembered or kind == "gradual" else None
 
     @property
     def windows_ago(self) -> int:
@@ -81,7 +82,7 @@ class Change:
         return int(self.moment.starts[self._onset[0]])
 
     @property
-    def abrupt(self) -> bool:
+    def onset(self) -> Onset | None:
         return self._onset[1]
 
     def finding(self, feature: str | None) -> Finding:

@@ -114,7 +114,7 @@ class DriftWitness:
             since=instant(change.since if change else self.start),
             summary=wording.summary(cohorts, findings),
             next_step=wording.NEXT_STEPS[diagnosis] if level > 1 else wording.WEAK_STEP,
-            onset=("abrupt" if change.abrupt else "gradual") if change else None,
+            onset=change.onset if change else None,
             confidence=self._confidence(max(cells, key=self.strength)),
             evidence=findings,
         )

@@ -15,7 +15,6 @@ from daews.engine.record import Recorder
 from daews.engine.state import State
 from daews.policy.boundaries import Crossings, Reading
 from daews.policy.episode import Episode
-from daews.policy.levels import leaders
 from daews.summaries.windows import Windows
 
 
@@ -59,17 +58,19 @@ class Hearing:
                 changed += [recorded.get(episode.id, episode) for episode in updated]
         return changed
 
-    def onsets(self) -> dict[int, bool]:
-        """Whether the leading change of each cohort with a level was abrupt, as of the last window."""
-        if not (self.state.drift and self.state.drift.track.level.any() and (moment := self._moment(-1))):
-            return {}
-        track = self.state.drift.track
-        cells = [
-            (cohort, int(signal))
-            for cohort, signal in enumerate(leaders(track))
-            if track.level[cohort, signal]
-        ]
-        return {cell[0]: Change(moment, cell).abrupt for cell in cells}
+    def settle_onsets(self) -> list[Episode]:
+        """A small change shows only later whether it is a step or a ramp. Gives the episodes that now do."""
+        settled = []
+        for each in self.state.drift_episodes.open:
+            moment = self._moment(-1)
+            if each.episode.onset or not (
+                moment and each.named and each.named[0][1] < moment.step.scores.shape[-1]
+            ):
+                continue
+            if kind := Change(moment, each.named[0]).onset:
+                each.episode = each.episode.model_copy(update={"onset": kind})
+                settled.append(each.episode)
+        return settled
 
     def _number(self, window: int) -> int:
         return self.state.windows + len(self.windows) + window

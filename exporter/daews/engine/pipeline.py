@@ -32,7 +32,6 @@ span = trace.get_tracer("daews").start_as_current_span  # does nothing until an 
 class Result:
     evaluated: Evaluated
     reasons: Ints  # [window, cohort, column]
-    abrupt: dict[int, bool]  # of the cohorts that have a level after the last window
     timeline: Timeline
     episodes: list[Episode]  # that began, rose or ended
 
@@ -97,7 +96,7 @@ def run(
         scores=(step.scores * step.scored).max(axis=-1) if step else np.zeros(summary.rows.shape),
         faulty=any_along(quality.levels > 0, -1),
     )
-    return Result(evaluated, reasons, hearing.onsets(), timeline, episodes)
+    return Result(evaluated, reasons, timeline, episodes + hearing.settle_onsets())
 
 
 def _means(model: Model, baseline: Baseline, state: State, summary: Summary) -> Floats:

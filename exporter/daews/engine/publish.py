@@ -36,7 +36,6 @@ class LastWindow:
 
     readings: dict[str, Reading]
     reasons: Ints  # [cohort, column]
-    abrupt: dict[int, bool]
 
     @classmethod
     def of(cls, result: Result) -> Self:
@@ -48,7 +47,7 @@ class LastWindow:
             )
             for name, each in readings.items()
         }
-        return cls(shown, result.reasons[-1], result.abrupt)
+        return cls(shown, result.reasons[-1])
 
 
 def publish(model: Model, baseline: Baseline, state: State, last: LastWindow | None) -> Snapshot:
@@ -157,6 +156,11 @@ def _status(
 ) -> Iterator[tuple[int, Sample]]:
     names = state.register.roster.names
     pooled = baseline.drift.anchor.pooled(len(names)) if baseline.drift else np.zeros(len(names), bool)
+    told = sorted(
+        (each for each in state.drift_episodes.open if each.episode.onset),
+        key=lambda each: each.episode.level,
+    )
+    abrupt = {cohort: each.episode.onset == "abrupt" for each in told for cohort, _ in each.members}
     for cohort, (blind, newest) in enumerate(zip(state.blind.tolist(), state.newest.tolist(), strict=True)):
         labels = (model, names[cohort])
         samples = [
@@ -165,6 +169,8 @@ def _status(
         ]
         if not np.isnan(newest):
             samples.append(Sample(catalog.LAST_ROW, labels, newest / SECOND))
+        if cohort in abrupt:
+            samples.append(Sample(catalog.ABRUPT, labels, float(abrupt[cohort])))
         if last:
             reasons = last.reasons[cohort]
             if reasons.min():
@@ -174,6 +180,4 @@ def _status(
             ]:
                 why = baseline.basis.names[column], Unscored(reasons[column]).name.lower()
                 samples.append(Sample(catalog.FEATURE_UNSCORED, (*labels, *why), 1))
-            if cohort in last.abrupt:
-                samples.append(Sample(catalog.ABRUPT, labels, float(last.abrupt[cohort])))
         yield from ((cohort, sample) for sample in samples)

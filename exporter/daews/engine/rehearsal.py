@@ -9,7 +9,7 @@ from daews.arrays import Bools, Floats, Ints, any_along, smooth
 from daews.calibration.budget import EMERGING_RATE, Rarity, fit_rarity
 from daews.calibration.lens import HeldOut
 from daews.calibration.resample import draw_paths
-from daews.calibration.tail import Tail, fit_tail
+from daews.calibration.tail import Tail, fit_tail, without_spikes
 from daews.config.schema import Model
 from daews.detectors.contrasts import Design
 from daews.detectors.cusum import CEILING, accumulate, new_memory
@@ -39,7 +39,8 @@ def rehearse(model: Model, held: list[HeldOut], design: Design, blocks: Ints, bu
     known = held[0].known
     distances = np.max([np.where(each.known[..., None], each.distances, -10) for each in held], axis=0)
     heights = _heights(contrasts[:, None], present[:, None], design)[:, 0]
-    tails = (*(fit_tail(values, 0.5, 9) for values in distances[known].T), fit_tail(heights[known], 1, 1.2))
+    lasting = without_spikes(distances, known[..., None])[known]
+    tails = (*(fit_tail(values, 0.5, 9) for values in lasting.T), fit_tail(heights[known], 1, 1.2))
     evidence = np.stack(
         [tail(values) for tail, values in zip(tails, [*np.moveaxis(distances, -1, 0), heights], strict=True)],
         axis=-1,

@@ -16,7 +16,7 @@ from daews.errors import InputError
 from daews.grounding.answers import ROW, STREAM_TIME, first_turns, read_answers, stream_table
 from daews.grounding.scorer import load_scorer
 from daews.grounding.table import score_texts, was_scored
-from daews.ingest.batch import TIME, value_column
+from daews.ingest.batch import TIME
 from daews.ingest.columns import lacking_columns
 from daews.ingest.files import read_rows
 from daews.ingest.parsed import Parsed
@@ -28,7 +28,6 @@ from daews.snapshot import catalog
 from daews.snapshot.samples import Sample, Snapshot
 
 LAYER = "grounding"
-_FEWEST_EVENTS = 10
 _IMPROVED = (
     "These scores fell, which is usually good. Check that the model has not begun to decline or to copy, "
     "then renew the reference."
@@ -72,7 +71,7 @@ class GroundingStream(Stream):
         batch = self._batch(parsed, parent, path.name)
         if batch.is_empty():
             raise InputError(f"model {parent.name}: grounding: no answer is usable; {' '.join(self._notes)}")
-        return Reference(self._without_rare(batch), timed, [])
+        return Reference(batch, timed, [])
 
     def rows(self, parsed: Parsed, batch: pl.DataFrame) -> pl.DataFrame:
         rows = self._batch(parsed, self.parent, "the data")
@@ -102,17 +101,6 @@ class GroundingStream(Stream):
             for name in (*TERMS, *SIGNALS)
         )
         return replace(shown, samples=(*shown.samples, *missing))
-
-    def _without_rare(self, batch: pl.DataFrame) -> pl.DataFrame:
-        """A handful of events cannot calibrate a score, and would raise the thresholds of all the others."""
-        for name in self.settings.watched[1:]:
-            values = batch[value_column(name)].drop_nulls()
-            if len(values) and 0 < (events := (values != values.median()).sum()) < _FEWEST_EVENTS:
-                note = f"{name} varies in only {events} answers of the reference, too few to alert on."
-                self._notes.append(note)
-                log.info("%s: %s", self.parent.name, note)
-                batch = batch.with_columns(pl.lit(None, pl.Float64).alias(value_column(name)))
-        return batch
 
     def _batch(self, parsed: Parsed, parent: Model, where: str) -> pl.DataFrame:
         answers, problems = read_answers(parsed, parent, self.settings, None)

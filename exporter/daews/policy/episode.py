@@ -8,6 +8,7 @@ from pydantic import BaseModel, PlainSerializer
 from daews.policy.record import Record
 
 Instant = Annotated[datetime, PlainSerializer(datetime.isoformat, when_used="json")]
+Onset = Literal["abrupt", "gradual"]
 Kind = Literal["drift", "quality"]
 Diagnosis = Literal[
     "ingestion",
@@ -70,7 +71,7 @@ class Episode(BaseModel):
     since: Instant  # the estimated start of the change
     summary: str
     next_step: str
-    onset: Literal["abrupt", "gradual"] | None = None
+    onset: Onset | None = None  # none until the windows tell a step from a ramp
     confidence: float | None = None
     evidence: list[Finding] = []
     record: Record | None = None

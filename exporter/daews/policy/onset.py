@@ -3,17 +3,19 @@
 import numpy as np
 
 from daews.arrays import Floats
+from daews.policy.episode import Onset
 
 _SHORTEST_RAMP = 5
-_RAMP_MARGIN = 1.0
+_CLEARLY = 4.0  # in squared scores: about a likelihood ratio of 7
 
 
-def onset(scores: Floats) -> tuple[int, bool]:
-    """The first window of the step or ramp that best fits the scores, and whether it is a step."""
+def onset(scores: Floats) -> tuple[int, Onset | None]:
+    """The first window of the step or ramp that best fits the scores, and which it is, if that is clear."""
     since = np.arange(len(scores)) - np.arange(len(scores))[:, None] + 1
     step, ramp = (
         (shape @ scores) ** 2 / (shape**2).sum(axis=1) for shape in (1.0 * (since > 0), since.clip(0))
     )
     ramp[-_SHORTEST_RAMP + 1 :] = 0
-    abrupt = bool(ramp.max() <= step.max() + _RAMP_MARGIN)
-    return int(np.argmax(step if abrupt else ramp)), abrupt
+    lead = step.max() - ramp.max()
+    kind: Onset | None = "abrupt" if lead > _CLEARLY else "gradual" if lead < -_CLEARLY else None
+    return int(np.argmax(ramp if kind == "gradual" else step)), kind

@@ -35,12 +35,17 @@ class Joint:
         """Random Fourier features, shaped [wave, row]; a missing value is imputed by the mean."""
         angles = self.frequencies[:, :, None] * scores[self.columns]
         waves = np.concatenate([np.sin(angles[0]), np.cos(angles[1])]) - self.offsets[:, None]
-        return cast(Floats, np.nan_to_num(waves, copy=False))
+        return np.where(np.isnan(waves), np.float32(0), waves)
 
     def terms(self, scores: Floats) -> Floats:
         """Per row, the terms whose sums give `correlations`."""
         waves = self.waves(scores)
-        return np.concatenate([waves, waves**2, waves[self.pairs[0]] * waves[self.pairs[1]]])
+        terms = np.empty((self.width, waves.shape[1]), np.float32)
+        firsts, squares, products = np.split(terms, [len(waves), 2 * len(waves)])
+        firsts[:] = waves
+        np.square(waves, out=squares)
+        np.multiply(waves[self.pairs[0]], waves[self.pairs[1]], out=products)
+        return terms
 
     def correlations(self, sums: Floats, rows: Floats) -> Floats:
         """Of each pair of waves within a window. Centring there makes it blind to moves of a mean."""

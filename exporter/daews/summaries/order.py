@@ -70,7 +70,7 @@ class Streams:
         follows[order[starts]] = False
 
         new = slice(len(self.keys), None)
-        change = np.abs(values[:, new] - values[:, before[new]])
+        change = np.abs(values[:, new] - values.take(before[new], axis=1))
         taken = follows[new] & ~np.isnan(change)
         seconds = (times[new] - times[before[new]]) / SECOND
         slews = [each.max_slew or np.inf for each in model.columns.values() if each.type != "categorical"]

@@ -19,7 +19,8 @@ from daews.summaries.sightings import DeviceNames, Sightings
 from daews.summaries.summary import MERGING, RowTally, Summary, ValueTally
 from daews.summaries.windows import WINDOW
 
-_CHUNK_CELLS = 1_500_000  # rows x terms that are in memory at once
+_CHUNK_CELLS = 700_000  # values that are in memory at once
+_TERM_ROWS = 512  # a row has hundreds of terms, and this many rows of them stay in the processor's cache
 _FLAWS = {
     ValueTally.MISSING: Flaw.MISSING,
     ValueTally.TYPE: Flaw.TYPE,
@@ -75,7 +76,7 @@ def summarise(
     sightings = Sightings.none(max(len(model.cohorts), 1), len(basis.numeric))
     closed = Closed(Summary.empty(count, len(register.roster), basis), sightings, {})
     repeats = Repeats(model)
-    size = max(_CHUNK_CELLS // (2 * len(basis.names) + sum(basis.terms)), 500)
+    size = max(_CHUNK_CELLS // (len(basis.names) + 100 * len(basis.spaces) + 4), 500)
     for chunk in chunks:
         if chunk.is_empty():
             continue
@@ -203,8 +204,23 @@ def _reduce(rows: _Rows, order: Ints, starts: Ints, basis: Basis) -> dict[str, F
         merge, nothing = MERGING[name]
         parts[name] = np.full((runs, columns), nothing, np.float64)
         parts[name][:, basis.numeric] = merge.reduceat(source, starts, axis=1).T
-    terms = [basis.joint.terms(rows.scores.take(order, axis=1))] if basis.joint else []
-    terms += [space.terms(rows.embedded[space.column], order) for space in basis.spaces]
-    if terms:
-        parts["waves"] = np.concatenate([np.add.reduceat(each, starts, axis=1) for each in terms]).T
+    if sum(basis.terms):
+        parts["waves"] = _sum_terms(rows, order, starts, basis)
     return parts
+
+
+def _sum_terms(rows: _Rows, order: Ints, starts: Ints, basis: Basis) -> Floats:
+    sums = np.zeros((len(starts), sum(basis.terms)), np.float32)
+    joint, spaces = basis.split_terms(sums)
+    runs = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(order)))
+    for first in range(0, len(order), _TERM_ROWS):
+        some, own = order[first : first + _TERM_ROWS], runs[first : first + _TERM_ROWS]
+        firsts = run_starts(own)
+        terms = [(joint, basis.joint.terms(rows.scores.take(some, axis=1)))] if basis.joint else []
+        terms += [
+            (out, space.terms(rows.embedded[space.column], some))
+            for out, space in zip(spaces, basis.spaces, strict=True)
+        ]
+        for out, each in terms:
+            out[own[firsts]] += np.add.reduceat(each, firsts, axis=1).T
+    return sums
