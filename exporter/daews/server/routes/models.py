@@ -1,25 +1,18 @@
-"""The models that this sidecar watches, as JSON and as the landing page."""
+"""The models that this sidecar watches."""
 
-from importlib.resources import files
 from typing import Annotated, Any
 
-import jinja2
 import polars as pl
 from fastapi import APIRouter, Depends, Query
-from fastapi.responses import HTMLResponse
 from pydantic import BaseModel
 
 from daews.config.schema import Model
-from daews.policy.episode import Episode, Instant, instant
+from daews.policy.episode import Instant, instant
 from daews.server.access import READERS
 from daews.server.routes.warnings import Page
 from daews.server.sidecar import Sidecar
-from daews.store.episodes import Search, find_episodes
 from daews.store.snapshots import read_devices
 from daews.store.status import Status
-
-_SHOWN_WARNINGS = 20
-_PAGE_POLICY = "default-src 'none'; style-src 'unsafe-inline'; frame-ancestors 'none'"
 
 
 class Rows(BaseModel):
@@ -46,7 +39,7 @@ class Devices(BaseModel):
     devices: list[dict[str, Any]]
 
 
-def _overview(model: Model, status: Status) -> Overview:
+def overview(model: Model, status: Status) -> Overview:
     return Overview(
         name=model.name,
         window=str(model.window),
@@ -61,11 +54,10 @@ def _overview(model: Model, status: Status) -> Overview:
 
 def router(sidecar: Sidecar) -> APIRouter:
     routes = APIRouter(dependencies=[Depends(sidecar.gate.allow(*READERS))])
-    landing = jinja2.Template(files(__package__).joinpath("landing.html").read_text("utf-8"), autoescape=True)
 
     @routes.get("/api/v1/models")
     def list_models() -> list[Overview]:
-        return [_overview(model, sidecar.board.statuses[name]) for name, model in sidecar.models.items()]
+        return [overview(model, sidecar.board.statuses[name]) for name, model in sidecar.models.items()]
 
     @routes.get("/api/v1/models/{model}/devices")
     def list_devices(model: str, page: Annotated[Page, Query()]) -> Devices:
@@ -73,17 +65,5 @@ def router(sidecar: Sidecar) -> APIRouter:
         table = read_devices(sidecar.store, sidecar.model(model).name)
         shown = table.slice(page.offset, page.limit).with_columns(pl.selectors.float().fill_nan(None))
         return Devices(total=table.height, devices=shown.to_dicts())
-
-    @routes.get("/", include_in_schema=False)
-    def landing_page() -> HTMLResponse:
-        found = find_episodes(
-            sidecar.store, Search(list(sidecar.models), open=True, limit=_SHOWN_WARNINGS + 1)
-        )
-        page = landing.render(
-            models=list_models(),
-            warnings=[Episode.model_validate_json(body) for body in found[:_SHOWN_WARNINGS]],
-            has_more=len(found) > _SHOWN_WARNINGS,
-        )
-        return HTMLResponse(page, headers={"Content-Security-Policy": _PAGE_POLICY})
 
     return routes
