@@ -8,6 +8,7 @@ from pydantic import BaseModel
 from daews.config.load import load_config
 from daews.config.schema import Config
 from daews.errors import InputError
+from daews.fusion.fuse import DETECTORS
 
 MODEL = "models:\n  - name: m\n    features: {x: numeric}\n"
 MANUAL = Path(__file__).parents[2] / "docs/configuration.md"
@@ -63,6 +64,10 @@ def test_models_can_share_settings_by_merge_keys(load):
         ),
         (MODEL + "    reference: trainng.csv", "did you mean 'training.csv'?"),
         (MODEL + "    name: n", ":4: not valid YAML: the key 'name' repeats that of line 2"),
+        (
+            MODEL + "    detectors: {" + ", ".join(f"{name}: {{weight: 0}}" for name in DETECTORS) + "}",
+            "every detector has weight 0",
+        ),
         (MODEL + "    cohorts: origin", "models[0].cohorts: must be a list"),
         (MODEL + "    window: 60", "models[0].window: 60 is not a window"),
         (MODEL + "    bins:", "models[0].bins: has no value"),
@@ -95,6 +100,8 @@ def test_a_missing_config_suggests_its_neighbour(load, tmp_path):
 def keys_of(annotation):
     if isinstance(annotation, type) and issubclass(annotation, BaseModel):
         for name, field in annotation.model_fields.items():
+            if not field.repr:  # filled from another key
+                continue
             yield field.alias or name
             yield from keys_of(field.annotation)
     for inner in get_args(annotation):

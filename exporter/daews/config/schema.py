@@ -3,7 +3,7 @@
 from collections import Counter
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Self, get_args
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from pydantic import (
@@ -174,7 +174,7 @@ class Model(Section):
     grounding: Grounding | None = None
     label: outcome.LabelKey | None = None
     consistency: dict[Column, outcome.Check] = Field({}, max_length=50)
-    outcome_boundaries: tuple[Boundary, ...] = Field((), exclude=True)  # taken out of `boundaries`
+    outcome_boundaries: tuple[Boundary, ...] = Field((), exclude=True, repr=False)  # taken out of `boundaries`
 
     _route_boundaries = model_validator(mode="before")(outcome.route_boundaries)
 
@@ -213,6 +213,8 @@ class Model(Section):
         keys = (*self.cohorts, self.device, self.id, self.timestamp, *self.features)
         if unused := [name for name in self.kserve.headers if name not in keys]:
             raise ValueError(f"`kserve.headers` fills {unused[0]!r}, which the model does not use; check it")
+        if sum(settings.weight == 0 for settings in self.detectors.values()) == len(get_args(DetectorName)):
+            raise ValueError("every detector has weight 0; give one a weight")
         if self.window.rows and self.window.rows < self.min_rows:
             raise ValueError(f"a window of {self.window} is below min_rows ({self.min_rows}); enlarge it")
         if self.false_alert_every is not None and self.false_alert_every < max(10 * self.window.micros, 1):
