@@ -39,6 +39,10 @@ groups:
         expr: daews_calibration_info{state=~"no_reference|provisional"}
 
       - record: replica:daews_trouble:value
+        labels: {trouble: labels_overdue}
+        expr: daews_labels_overdue > 0
+
+      - record: replica:daews_trouble:value
         labels: {trouble: store_down}
         expr: daews_windows_closed_total and ignoring (model) daews_store_up == 0
 
@@ -210,6 +214,19 @@ groups:
           runbook_url: docs/runbook.md#daewsuncalibrated
           dashboard_url: >-
             /d/daews-health?var-model={{ urlquery $labels.model }}
+            {{- range $name, $value := $labels }}{{ if eq $name "cluster" "namespace" "job" }}&var-{{ $name }}={{ urlquery $value }}{{ end }}{{ end }}
+
+      - alert: DaewsLabelsOverdue
+        expr: model:daews_trouble:max{trouble="labels_overdue"}
+        for: 1h
+        labels: {severity: info, trouble: ""}
+        annotations:
+          summary: Model {{ $labels.model }} is getting no labels
+          description: Its performance is not measured, and concept drift goes unseen. Its rows are kept.
+          next_step: Check the job that sends labels, and that their ids are those of the rows.
+          runbook_url: docs/runbook.md#daewslabelsoverdue
+          dashboard_url: >-
+            /d/daews-cohort?var-model={{ urlquery $labels.model }}
             {{- range $name, $value := $labels }}{{ if eq $name "cluster" "namespace" "job" }}&var-{{ $name }}={{ urlquery $value }}{{ end }}{{ end }}
 
       - alert: DaewsStoreDown

@@ -6,7 +6,7 @@ from grafana_foundation_sdk.models.dashboard import Dashboard, VariableOption
 from daews.snapshot import catalog
 from daews.snapshot.catalog import Metric
 
-from . import grounding
+from . import grounding, outcome
 from .board import board, model_variables, variable
 from .incidents import open_incidents
 from .panels import STATES, Column, Line, Panel, graph, listing, number, threshold, timeline
@@ -219,6 +219,9 @@ def build() -> Dashboard:
         (8, _features()),
         "Against the three references",
         (8, [panel.axis_soft_max(0.5) for panel in _references()]),
+        "Outcomes",
+        (8, outcome.performance(_COHORT)),
+        (8, outcome.labels(_COHORT)),
         "Grounding",
         (8, grounding.panels(_COHORT)),
         "Details",

@@ -218,6 +218,25 @@ tests:
               dashboard_url: /d/daews-health?var-model=m
       - {alertname: DaewsUncalibrated, eval_time: 65m, exp_alerts: []}
 
+  - name: labels stop, and come back
+    interval: 1m
+    input_series:
+      - {series: 'daews_windows_closed_total{model="m", pod="a"}', values: 5x70}
+      - {series: 'daews_labels_overdue{model="m", pod="a"}', values: 1x64 0x5}
+    alert_rule_test:
+      - {alertname: DaewsLabelsOverdue, eval_time: 59m, exp_alerts: []}
+      - alertname: DaewsLabelsOverdue
+        eval_time: 1h
+        exp_alerts:
+          - exp_labels: {model: m, severity: info}
+            exp_annotations:
+              summary: Model m is getting no labels
+              description: Its performance is not measured, and concept drift goes unseen. Its rows are kept.
+              next_step: Check the job that sends labels, and that their ids are those of the rows.
+              runbook_url: docs/runbook.md#daewslabelsoverdue
+              dashboard_url: /d/daews-cohort?var-model=m
+      - {alertname: DaewsLabelsOverdue, eval_time: 65m, exp_alerts: []}
+
   - name: the store fails, and comes back
     interval: 1m
     input_series:

@@ -19,6 +19,7 @@ STATES = {
     "site=a-b": "stable",
     "site=tiny": "unknown",
 }
+TESTED_APART = ("Grounding", "Outcomes", "Label")  # panels of layers that this model lacks
 # Labels that a legend may name although some series lack them.
 OPTIONAL = {"cluster", "namespace"}
 
@@ -80,7 +81,7 @@ def every_query_gives_data_for_one_value_several_and_all(stack):
         healthy = {"Not scored"} | (
             {"Alerts on daews itself"} if shown.chosen.get("model") == ["plant"] else set()
         )
-        healthy |= {title for title in silent if title.startswith("Grounding")}  # which have their own test
+        healthy |= {title for title in silent if title.startswith(TESTED_APART)}
         assert silent <= healthy, (shown.uid, shown.chosen)
     assert ("Not scored", "A") in answers(cohort_view(stack, "site=tiny"))
     answers(view(stack, "cohort", model=["bare"]))

@@ -36,6 +36,7 @@ def init(
     prediction: Annotated[
         str | None, _guess("The model's output; or none. Add :binary, :multiclass or :regression.")
     ] = None,
+    label: Annotated[str | None, _guess("The truth that the prediction is about; or none.")] = None,
     window: Annotated[str | None, _guess('Such as 1h, or "2000 rows".', "SIZE")] = None,
     false_alert_every: Annotated[str | None, _guess("The false-alert budget, such as 30d.", "TIME")] = None,
 ) -> None:
@@ -53,6 +54,7 @@ def init(
         id=row_id,
         device=device,
         prediction=prediction,
+        label=label,
         cohorts=tuple(cohort or ()),
         features=tuple(feature or ()),
         exclude=tuple(exclude or ()),
@@ -71,14 +73,15 @@ def init(
         "cohorts": listing(each.name for each in draft.cohorts) or "none",
         "device": draft.device and draft.device.name,
         "prediction": draft.prediction and draft.prediction[0].name,
+        "label": draft.label and draft.label.name,
         "features": listing(each.name for each, _ in draft.features),
         "left out": draft.left_out
         and f"{listing(each.name for each, _ in draft.left_out)} (the file says why)",
     }
     say(f"Wrote {out}")
-    for label, fact in facts.items():
+    for key, fact in facts.items():
         if fact:
-            say(f"  {label:<11}{fact}")
+            say(f"  {key:<11}{fact}")
     for warning in project.warnings:
         warn(warning)
     replay = [

@@ -83,6 +83,10 @@ def _watched(draft: Draft) -> Iterator[str]:
     if draft.prediction:
         profile, task = draft.prediction
         yield _line(f"prediction: {{column: {_scalar(profile.name)}, task: {task}}}")
+        if draft.label:
+            yield _line(f"label: {_scalar(draft.label.name)}", "the truth: in the row, or sent later by id")
+        else:
+            yield _line("# label: COLUMN", "the truth would give performance and concept drift")
     yield _line("features:" if draft.features else "# features:")
     for profile, kind in draft.features:
         yield _feature(profile, kind)

@@ -10,6 +10,7 @@ from daews.config.durations import WindowSize
 from daews.errors import InputError
 from daews.guess import names
 from daews.guess.clock import Clock, is_time_of_day, time_columns
+from daews.guess.label import guess_label
 from daews.guess.profile import Profile
 from daews.guess.unfit import why_unfit
 from daews.guess.windows import Fit, choose_cohorts, choose_window, measure
@@ -29,6 +30,7 @@ class Draft:
     fit: Fit
     features: list[tuple[Profile, str]]  # with the type
     prediction: tuple[Profile, str] | None  # with the task
+    label: Profile | None
     left_out: list[tuple[Profile, str]]  # with the reason
 
 
@@ -56,6 +58,8 @@ def draft_model(
 
     prediction = _prediction(parsed, profiles, free(), wishes)
     taken |= {prediction[0].name} if prediction else set()
+    label = role("--label", wishes.label, prediction and guess_label(free(), *prediction))
+    taken |= {label.name} if label else set()
     identity = role("--id", wishes.id, _row_id(free()))
     taken |= {identity.name} if identity else set()
     device = role("--device", wishes.device, next(filter(_is_device, free()), None))
@@ -74,7 +78,15 @@ def draft_model(
     left_out = [(each, reasons[name]) for name, each in profiles.items() if name in reasons.keys() - taken]
     fit = measure(size, times, len(rows), cohorts) if size else choose_window(times, len(rows), cohorts)
     return Draft(
-        clock, identity.name if identity else None, device, cohorts, fit, features, prediction, left_out
+        clock,
+        identity.name if identity else None,
+        device,
+        cohorts,
+        fit,
+        features,
+        prediction,
+        label,
+        left_out,
     )
 
 

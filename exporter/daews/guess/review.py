@@ -7,6 +7,7 @@ from daews.guess.profile import Profile
 from daews.guess.windows import ENOUGH_WINDOWS, Fit, measure
 from daews.ingest.batch import TIME, cohort_column
 from daews.ingest.reference import Reference
+from daews.outcome.stream import OutcomeStream
 
 
 def review_reference(model: Model, reference: Reference | None) -> tuple[str, list[str]]:
@@ -18,6 +19,7 @@ def review_reference(model: Model, reference: Reference | None) -> tuple[str, li
     values = sum(batch[cohort_column(name)].n_unique() for name in model.cohorts)
     facts = f"reference: {batch.height:,} rows, {values:,} cohorts"
     notes = list(reference.notes)
+    notes += OutcomeStream.of(model).fitted.notes
     if values > model.max_cohorts:
         notes.append(
             f"{values:,} cohorts are more than max_cohorts ({model.max_cohorts}); raise it or split less."

@@ -25,7 +25,7 @@ def why_unfit(profile: Profile, device: Profile | None) -> str | None:
     if profile.distinct == 1:
         return "it has one value only"
     if "_".join(words) in names.LABEL:
-        return "it looks like the true label, which live rows rarely carry"
+        return "it looks like the true label; with a prediction, name it as `label`"
     if profile.is_prose:
         return "it is free text"
     if profile.is_label and profile.distinct > 50 and names.is_one(name, names.IDENTIFIER | names.NUMBERED):

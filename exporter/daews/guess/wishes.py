@@ -18,6 +18,7 @@ class Wishes:
     id: str | None = None
     device: str | None = None
     prediction: str | None = None  # COLUMN or COLUMN:TASK
+    label: str | None = None
     cohorts: tuple[str, ...] = ()
     features: tuple[str, ...] = ()  # COLUMN or COLUMN:TYPE
     exclude: tuple[str, ...] = ()

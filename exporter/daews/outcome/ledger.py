@@ -109,7 +109,7 @@ class Ledger:
             cutoff = max(cutoff, self._orphans.scan().select(ARRIVED).collect()[ARRIVED][excess - 1])
         self._tally.expired += self._orphans.remove(pl.col(ARRIVED) <= cutoff)
 
-    def samples(self) -> Iterator[Sample]:
+    def samples(self, now: int) -> Iterator[Sample]:
         name, tally, waiting = self._model.name, self._tally, self._waiting_windows()
         for result in ("joined", "repeated", "late", "expired"):
             yield Sample(catalog.LABELS, (name, result), getattr(tally, result))
@@ -118,6 +118,8 @@ class Ledger:
         yield Sample(catalog.WAITING_ROWS, (name, "unlabelled"), rows - labelled)
         yield Sample(catalog.ORPHAN_LABELS, (name,), len(self._orphans))
         yield Sample(catalog.LABEL_WAIT, (name,), tally.maturity.wait(self._model) / SECOND)
+        overdue = (now - waiting["closed_at"].head(1) > 2 * tally.maturity.wait(self._model)).any()
+        yield Sample(catalog.LABELS_OVERDUE, (name,), overdue)
         yield Sample(catalog.EVICTED_WINDOWS, (name,), tally.evicted)
 
     def _join(self, labels: pl.DataFrame) -> pl.DataFrame:

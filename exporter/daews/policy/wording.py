@@ -22,8 +22,8 @@ NEXT_STEPS: dict[Diagnosis, str] = {
     "cohorts, and check for a new model, prompt or retrieval index.",
     "label": "The labels show a new prevalence, while the model ranks as before. Check that it is real and "
     "not a change in labelling, then recalibrate or move the threshold.",
-    "concept": "The labels show that the same inputs now have other outcomes. Check the source of the labels; "
-    "if it is sound, the model needs retraining.",
+    "concept": "The model no longer fits these cohorts. Check the source of the labels; "
+    "if it is sound, plan to retrain.",
     "proxy": "A label-free sign of error moved. Get labels for recent rows of these cohorts, "
     "and check for a release of either model.",
     "boundary": "A configured boundary is crossed. Decide now whether to abstain, isolate or roll back.",

@@ -1,6 +1,6 @@
 """One model's replay, and the words for it that the terminal and the page share."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from zoneinfo import ZoneInfo
 
 from daews.config.durations import DAY, MINUTE, SECOND
@@ -31,6 +31,14 @@ class Outcome:
     @property
     def weak_signals(self) -> list[Episode]:
         return [each for each in self._in_order() if _is_weak(each)]
+
+    @property
+    def layers(self) -> dict[str, "Outcome"]:
+        """Each further layer, with its own timeline."""
+        return {
+            name: replace(self, history=replace(self.history, timeline=timeline, episodes=[]))
+            for name, timeline in self.history.layers.items()
+        }
 
     def count(self, kind: str) -> int:
         return sum(each.kind == kind for each in self.alerts)

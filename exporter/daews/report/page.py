@@ -8,6 +8,7 @@ from daews.config.nearest import listing
 from daews.ingest.parsed import describe_rejected
 from daews.report.distributions import outline, pairs
 from daews.report.outcome import LEVEL_NAMES, Outcome, plural, title
+from daews.report.performance import performance_chart
 from daews.report.timeline import timeline_chart
 
 _DRAWINGS = 600  # shared among a model's episodes, though each gets at least one
@@ -20,6 +21,9 @@ _DIAGNOSES = {
     "prediction": "The model's output has shifted.",
     "cohort_mix": "The mix of cohorts has shifted.",
     "grounding": "The answers changed in how they rest on their sources.",
+    "label": "The labels show that an outcome has become more or less common.",
+    "concept": "The labels show that the same inputs now have other outcomes.",
+    "proxy": "Without labels: the model disagrees with its twin, or a consistency check fails.",
     "boundary": "A configured boundary was crossed.",
 }
 
@@ -34,7 +38,17 @@ def templates(*packages: str) -> Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    helpers = describe_rejected, listing, outline, pairs, plural, timeline_chart, title, _drawings_each
+    helpers = (
+        describe_rejected,
+        listing,
+        outline,
+        pairs,
+        performance_chart,
+        plural,
+        timeline_chart,
+        title,
+        _drawings_each,
+    )
     environment.globals |= {helper.__name__.lstrip("_"): helper for helper in helpers}
     environment.globals |= {"diagnoses": _DIAGNOSES, "level_names": LEVEL_NAMES}
     return environment

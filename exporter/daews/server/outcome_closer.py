@@ -123,7 +123,7 @@ class OutcomeCloser:
     def _commit(self, step: progress.Step, *, monitors: bool) -> None:
         snapshot, step.episodes = self._watch.snapshot(), self._watch.take_episodes()
         if self._ledger:
-            snapshot = replace(snapshot, samples=(*snapshot.samples, *self._ledger.samples()))
+            snapshot = replace(snapshot, samples=(*snapshot.samples, *self._ledger.samples(clock.now())))
         step.parts = snapshot_parts(snapshot)
         step.parts |= {
             progress.MONITOR + name: part for name, part in self._watch.save(monitors=monitors).items()

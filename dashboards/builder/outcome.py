@@ -1,0 +1,80 @@
+"""The drill-down's panels for labels and performance."""
+
+from daews.snapshot import catalog
+from daews.snapshot.catalog import Metric
+
+from .panels import Column, Line, Panel, graph, listing
+from .queries import Cohorts, current, per_second
+
+_EMPTY = "unknown, or no labels"
+_HEADLINE = 'measure=~"accuracy|mae"'
+
+
+def performance(cohort: Cohorts) -> list[Panel]:
+    def measured(metric: Metric, legend: str, colour: str) -> Line:
+        return Line(cohort.current(metric, _HEADLINE), "{{measure}}, " + legend, colour)
+
+    return [
+        graph(
+            "Outcomes: realised and estimated",
+            "Realised and expected are of the newest matured window. If they fall together, the task got "
+            "harder; if they part, the labels changed. The estimate is of the last closed window.",
+            "none",
+            measured(catalog.PERFORMANCE, "realised", "blue"),
+            measured(catalog.EXPECTED_PERFORMANCE, "expected of those rows", "orange"),
+            measured(catalog.ESTIMATED_PERFORMANCE, "estimated now", "purple"),
+            empty=_EMPTY,
+            from_zero=False,
+        ),
+        graph(
+            "Outcomes: other measures",
+            "Of the newest window whose labels have matured.",
+            "none",
+            Line(cohort.current(catalog.PERFORMANCE, 'measure!~"accuracy|mae"'), "{{measure}}"),
+            empty=_EMPTY,
+        ),
+        graph(
+            "Outcomes: signs that need no label",
+            "The model's uncertainty, its distance from a redundant model, and each check's failing share.",
+            "none",
+            Line(cohort.current(catalog.PREDICTION_UNCERTAINTY), "uncertainty"),
+            Line(cohort.current(catalog.DISAGREEMENT), "disagreement"),
+            Line(cohort.current(catalog.INCONSISTENT), "fails {{check}}"),
+            empty="unknown, or none configured",
+        ),
+    ]
+
+
+def labels(cohort: Cohorts) -> list[Panel]:
+    return [
+        graph(
+            "Label coverage",
+            catalog.LABEL_COVERAGE.help,
+            "percentunit",
+            Line(cohort.current(catalog.LABEL_COVERAGE), "coverage", "blue"),
+            empty=_EMPTY,
+        ),
+        graph(
+            "Label delay",
+            catalog.LABEL_DELAY.help,
+            "s",
+            Line(cohort.current(catalog.LABEL_DELAY), "percentile {{percentile}}"),
+            Line(current(catalog.LABEL_WAIT), "an incomplete window waits", "text", dashed=True),
+            empty=_EMPTY,
+        ),
+        graph(
+            "Labels a second, in the whole model",
+            catalog.LABELS.help,
+            "short",
+            Line(per_second(catalog.LABELS), "{{result}}"),
+            empty=_EMPTY,
+        ),
+        listing(
+            "Outcomes: undefined measures",
+            catalog.UNDEFINED.help,
+            "measure, reason",
+            Column("state", cohort.current(catalog.UNDEFINED), "none", {1: ("undefined", "text")}),
+            empty="None reported",
+            hidden="model cohort",
+        ),
+    ]

@@ -1,0 +1,41 @@
+"""Finds the column that holds the truth."""
+
+import numpy as np
+import polars as pl
+
+from daews.guess import names
+from daews.guess.profile import Profile
+from daews.ingest.spelling import as_text
+
+_FEWEST_ROWS = 500
+_TOLERANCE = 0.04  # of the mean gap between the probability and the column, over ten bands
+
+
+def guess_label(profiles: list[Profile], prediction: Profile, task: str) -> Profile | None:
+    """By its name; or, whatever its name, the 0 or 1 whose frequency the probability states."""
+    fitting = [each for each in profiles if each.present and _fits(each, task)]
+    named = [each for each in fitting if "_".join(names.words(each.name)) in names.LABEL]
+    if named or task != "binary":
+        return next(iter(named), None)
+    return next((each for each in fitting if _is_foretold(each, prediction)), None)
+
+
+def _zero_or_one(profile: Profile) -> pl.Series:
+    text = as_text(profile.values).str.to_lowercase().str.strip_suffix(".0")
+    return text.replace_strict(["0", "false", "no", "1", "true", "yes"], [0, 0, 0, 1, 1, 1], default=None)
+
+
+def _fits(profile: Profile, task: str) -> bool:
+    if task == "binary":
+        return profile.distinct == 2 and _zero_or_one(profile).count() == profile.present
+    return profile.is_numeric or (task == "multiclass" and not profile.is_nested)
+
+
+def _is_foretold(profile: Profile, prediction: Profile) -> bool:
+    rows = pl.DataFrame({"true": _zero_or_one(profile), "said": prediction.values}).drop_nulls()
+    true, said = rows["true"].to_numpy(), rows["said"].to_numpy()
+    if len(true) < _FEWEST_ROWS or not 0 < true.sum() < len(true):
+        return False
+    is_the_answer = said[true == 0].max() <= said[true == 1].min()  # the probability, cut at a threshold
+    gap = np.abs(np.bincount((said * 10).astype(int).clip(0, 9), true - said)).sum() / len(true)
+    return bool(not is_the_answer and gap < _TOLERANCE and np.mean((true - said) ** 2) < 0.9 * true.var())
