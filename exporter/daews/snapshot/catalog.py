@@ -113,6 +113,16 @@ GROUNDING_MISSING = _declare("grounding_missing", "model term", "1 if a term of 
 GROUNDING_ANSWERS = _declare("grounding_answers_total", "model outcome", "Answers that this replica `scored`, or left out: `sampled_out`, `incomplete`, `too_long`, `later_turn` or `failed`; `bad_score` counts unusable values.")
 GROUNDING_TRACES = _declare("grounding_traces_total", "model outcome", "Traces that this replica `joined`, or found `truncated`, `redacted`, `no_source` or `no_answer`, or lost: `overflow` or `failed`; `late` counts spans and events after their trace had closed.")
 
+# Reviews and actions, which show as soon as they are stored
+EPISODE_CONFIRMED = _declare("episode_confirmed", "model episode", "1 while a reviewer's confirmation of an open episode stands. The rules then make its level 2 a level 3.")
+EPISODE_DISMISSED = _declare("episode_dismissed", "model episode", "1 while an open episode is dismissed or called a data issue, and its effect has not grown.")
+HIGH_RISK = _declare("high_risk", "model", "1 under `risk: high`.")
+FLAG = _declare("flag", "model flag", "1 while an authorized `abstain` or `isolate` is not closed.")
+HANDOFF_FAILING = _declare("handoff_failing", "model episode action action_id", "1 if the action's last webhook failed, or a gate blocked it.")
+ROLLBACK_DUE = _declare("rollback_due", "model episode action action_id", "1 once an action that is being followed up has met a rollback condition.")
+AUDIT_ENTRIES = _declare("audit_entries", "", "Entries in the audit log. It never falls, unless the log was cut or the store replaced.")
+AUDIT_HEAD = _declare("audit_head_info", "head", "The number and hash of the audit log's newest entry, for `daews audit verify --head`.")
+
 # The monitor itself
 _SHARED = " Counted in the store, so every replica repeats it: take the max, not the sum."
 BUILD = _declare("build_info", "version", "The running version.")
