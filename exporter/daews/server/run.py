@@ -18,12 +18,13 @@ from daews.errors import InputError
 from daews.layers import streams_of
 from daews.server.access import Gate, Keyring
 from daews.server.app import create_app
-from daews.server.board import Board
 from daews.server.grounding import Grounder
 from daews.server.intake import Intake
 from daews.server.pairing import Pairing
+from daews.server.reviewing import Errands, ReviewedBoard
 from daews.server.serving import Server
 from daews.server.sidecar import Sidecar
+from daews.server.sign_on import SignOn
 from daews.server.supervisor import Supervisor
 from daews.store.database import Store, StoreError
 from daews.store.status import register
@@ -110,9 +111,9 @@ def _start(config: Config, options: Options, trusting: bool, resources: ExitStac
     resources.callback(store.close)
     register(store, [*models, *streams])
     keyring = Keyring(store, options.tokens, options.tokens_file)
-    if not trusting and not keyring:
+    if not trusting and not keyring and not config.sso:
         log.warning("the API needs a token, and none exists yet; run `daews token create`")
-    board = Board(store, [*models, *streams])
+    board = ReviewedBoard(store, [*models, *streams], models)
     intake = Intake(store, board, options.max_journal_bytes)
     resources.callback(intake.close)
     grounder = Grounder(streams.values(), intake, board)
@@ -122,4 +123,7 @@ def _start(config: Config, options: Options, trusting: bool, resources: ExitStac
     resources.callback(supervisor.stop)
     supervisor.start()
     pairing = Pairing(store, models, board, intake, options.max_journal_bytes)
-    return Sidecar(models, store, board, intake, Gate(keyring, trusting), pairing, streams, grounder)
+    gate = Gate(keyring, trusting, config.sso and SignOn(config.sso, os.environ))
+    sidecar = Sidecar(models, store, board, intake, gate, pairing, streams, grounder)
+    resources.callback(Errands(sidecar.desk, board, os.environ).stop)
+    return sidecar
