@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 from daews.errors import InputError
 from daews.stack.programs import free_address
-from daews.store import tables
+from daews.store import references, tables  # noqa: F401 (it declares a table)
 from daews.store.claims import assign, open_claims
 from daews.store.database import Store
 from support.postgres import PASSWORD

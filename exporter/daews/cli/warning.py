@@ -28,15 +28,15 @@ class _Result(StrEnum):
     FAILED = "failed"
 
 
-def _call(url: str, *path: str, query: str = "", **form: object) -> Any:
+def _call(url: str, *path: str, query: str = "", upload: bytes | None = None, **form: object) -> Any:
     import http.client
     from contextlib import closing
     from urllib.parse import urlsplit
 
-    headers = {"Content-Type": "application/json"}
+    headers = {"Content-Type": "application/json" if upload is None else "application/octet-stream"}
     if token := os.environ.get("DAEWS_TOKEN", "").strip():
         headers["Authorization"] = f"Bearer {token}"
-    elif form:
+    elif form or upload is not None:
         raise InputError("set DAEWS_TOKEN to your token; `daews token create` makes one")
     body = json.dumps({name: value for name, value in form.items() if value is not None}) if form else None
     route = "/".join(quote(part, safe="") for part in path)
@@ -47,7 +47,8 @@ def _call(url: str, *path: str, query: str = "", **form: object) -> Any:
         kind = http.client.HTTPSConnection if parts.scheme == "https" else http.client.HTTPConnection
         with closing(kind(parts.netloc, timeout=60)) as connection:
             target = f"{parts.path.rstrip('/')}/api/v1/{route}{query}"
-            connection.request("POST" if form else "GET", target, body, headers)
+            method = "POST" if form else "GET" if upload is None else "PUT"
+            connection.request(method, target, body or upload, headers)
             response = connection.getresponse()
             answer = json.load(response)
     except (OSError, ValueError, http.client.HTTPException) as error:

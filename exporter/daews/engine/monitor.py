@@ -74,7 +74,7 @@ class Monitor:
         self._changed: dict[str, Episode] = {}
         self._saved_baseline: Baseline | None = None
         self._saved_periods = 0
-        self.version: int | None = None  # of the reference
+        self.version: int | None = None  # of the reference, for the records; set by whoever numbers them
         self._config_hash = sha256(model.model_dump_json(exclude={"reference"}).encode()).hexdigest()[:16]
         self._sampler, self._sampled_from = Sampler(model, 0, []), 0
 
@@ -99,12 +99,10 @@ class Monitor:
         if stored and stored.fingerprint == fingerprint:
             monitor = cls(model, codec.decode(Baseline, parts["baseline"]), stored.state, fingerprint)
             monitor._resume(stored, parts)
-            monitor.version = approved.version if approved else None
             return monitor
         reference = approved.read() if approved else read(model) if model.reference else None
         monitor = cls.start(model, reference, fingerprint)
         if approved:
-            monitor.version = approved.version
             monitor.baseline = doubting(monitor.baseline, monitor.roster, approved.moves)
         if stored:
             if approved and stored.fingerprint.startswith(_settings(model)):
@@ -298,7 +296,7 @@ def _settings(model: Model) -> str:
 
 
 def _fingerprint(model: Model, approved: Approved | None) -> str:
-    return f"{_settings(model)} {approved.version if approved else reference_digest(model)}"
+    return f"{_settings(model)} {approved.key if approved else reference_digest(model)}"
 
 
 def _boundaries(model: Model) -> str:

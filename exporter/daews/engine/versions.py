@@ -60,19 +60,21 @@ class Version(BaseModel):
     timed: bool = False
     windows: int | None = None  # of live traffic behind it; while gathering, so far
     wanted_windows: int | None = None
+    latest: int | None = None  # only this many windows were asked for
     checks: list[Check] = []
     notes: list[str] = []
     moves: list[Move] = []
     differences: list[Difference] = []  # from `based_on`; the largest
     from_anchor: list[Difference] = []
-    file_digest: str = ""  # of the config's file, and of how it is read, when this one was made
+    reading: str = ""  # a hash of the settings that its rows were read with
+    file_digest: str = ""  # of the config's reference file, when this one came into force
 
 
 @dataclass(frozen=True)
 class Approved:
     """What a monitor needs of the version in force."""
 
-    version: int
+    key: str  # tells it from the one before
     read: Callable[[], Reference]
     moves: Sequence[Move] = ()
 

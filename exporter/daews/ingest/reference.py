@@ -64,26 +64,31 @@ def _read(model: Model) -> Reference:
         parsed = read_rows(path)
     except InputError as error:
         raise InputError(f"reference: {error}") from None
+    return reference_from(parsed, model, path.name)
+
+
+def reference_from(parsed: Parsed, model: Model, source: str) -> Reference:
+    """`source` names the rows in messages."""
     lacking = lacking_columns(parsed, model)
-    _refuse_lacking(lacking, parsed, model, path)
+    _refuse_lacking(lacking, parsed, model, source)
     timed = model.timestamp is not None and model.timestamp not in lacking
     conformed = conform(parsed, model if timed else model.model_copy(update={"timestamp": None}), None)
     refused = sum(conformed.rejected.values())
     why = f"({describe_rejected(conformed.rejected)}); {next(iter(conformed.examples), '')}"
     if refused > conformed.batch.height:
-        raise InputError(f"reference: most rows of {path.name} are unusable {why}")
-    notes = [f"{path.name} has no column {name!r}, {_WITHOUT[key]}." for name, key in lacking.items()]
+        raise InputError(f"reference: most rows of {source} are unusable {why}")
+    notes = [f"{source} has no column {name!r}, {_WITHOUT[key]}." for name, key in lacking.items()]
     if refused:
-        notes.append(f"Rows of {path.name} were left out {why}.")
-    return Reference(conformed.batch, timed, [*notes, *flaw_notes(conformed.batch, model, path.name)])
+        notes.append(f"Rows of {source} were left out {why}.")
+    return Reference(conformed.batch, timed, [*notes, *flaw_notes(conformed.batch, model, source)])
 
 
-def _refuse_lacking(lacking: dict[str, str], parsed: Parsed, model: Model, path: Path) -> None:
+def _refuse_lacking(lacking: dict[str, str], parsed: Parsed, model: Model, source: str) -> None:
     """A training set may lack a timestamp, id or device; but beside a like name, it is a typing error."""
     named = named_columns(model)
     unused = [name for name in parsed.table.columns if name not in named]
     errors = [
-        f"{key}: {path.name} {no_such_column(name, parsed)}"
+        f"{key}: {source} {no_such_column(name, parsed)}"
         for name, key in lacking.items()
         if key not in _WITHOUT or nearest(name, unused, likeness=0.82)
     ]

@@ -29,6 +29,7 @@ from daews.review.gates import Situation
 from daews.review.gauges import Gauges
 from daews.review.records import FLAGS, Action, Case, Check, Record, Retained, Review, Validation
 from daews.review.refusals import ForbiddenError, GatesError, NotFoundError, RefusedError
+from daews.review.succession import request_accept
 from daews.store import audit
 from daews.store.database import Store
 from daews.store.episodes import CONFIRMED, Search, find_episodes, read_episode, write_version
@@ -49,7 +50,7 @@ class Desk:
     def __init__(self, store: Store, models: Mapping[str, Model]) -> None:
         self.store, self.models = store, models
         # Called inside the transaction of each `accept` review. One that raises undoes the review.
-        self.on_accept: list[Callable[[sa.Connection, Actor, Episode, Review], object]] = []
+        self.on_accept: list[Callable[[sa.Connection, Actor, Episode, Review], object]] = [request_accept]
 
     def records(self, actor: Actor, search: Search) -> list[Record]:
         """Open warnings first, then the newest."""

@@ -8,10 +8,10 @@ from pydantic import BaseModel
 
 from daews.config.durations import SECOND
 from daews.config.schema import Model
-from daews.engine.monitor import Monitor
 from daews.engine.streams import Stream
 from daews.ingest.reference import read_reference
 from daews.outcome.stream import OutcomeStream
+from daews.review.keeper import Keeper
 from daews.server import clock
 from daews.server.backlog import Backlog
 from daews.server.outcome_closer import forward
@@ -50,7 +50,8 @@ class Closer:
         self._follower = follower
         self._backlog = Backlog(store, model.name)
         read = (lambda _: stream.reference()) if stream else read_reference
-        self._monitor = Monitor.open(model, progress.read_monitor(store, model.name), read)
+        self._keeper = Keeper(store, model, read)
+        self._monitor = self._keeper.open()
         self.started = False
 
     def start(self) -> None:
@@ -62,9 +63,8 @@ class Closer:
         if self._alive_at is not None:
             now = clock.now()
             self._schedule.interrupted(min(self._alive_at, now), now)
-        step = progress.Step()
-        self._save_monitor(step)
-        self._commit(step)
+        self._keeper.start(self._monitor)
+        self._publish()
         self.started = True
 
     def advance(self, last_entry: int, now: int, disturbances: Iterable[clock.Step | clock.Stall]) -> bool:
@@ -74,6 +74,9 @@ class Closer:
                 self._schedule.clock_stepped(*event)
             else:
                 self._schedule.interrupted(*event)
+        if monitor := self._keeper.follow(self._monitor):
+            self._monitor = monitor
+            self._publish()
         step = progress.Step()
         self._admit(last_entry, step)
         if closing := self._schedule.close(now, self._monitor.max_windows):
@@ -84,6 +87,11 @@ class Closer:
         if step.late or step.removed or overdue:
             self._commit(step)
         return False
+
+    def _publish(self) -> None:
+        step = progress.Step()
+        self._save_monitor(step)
+        self._commit(step)
 
     def _close(self, closing: Closing, step: progress.Step) -> None:
         about: dict[str, str | int] = {MODEL_NAME: self._name, "daews.windows": len(closing.windows)}
@@ -119,7 +127,7 @@ class Closer:
         snapshot, step.episodes = self._monitor.snapshot(), self._monitor.take_episodes()
         if self._stream:
             snapshot, step.episodes = self._stream.snapshot(snapshot), self._stream.episodes(step.episodes)
-        step.parts |= snapshot_parts(snapshot)
+        step.parts |= {**snapshot_parts(self._keeper.shown(snapshot)), **self._keeper.parts(self._monitor)}
 
     def _commit(self, step: progress.Step) -> None:
         now, position = clock.now(), self._schedule.position()

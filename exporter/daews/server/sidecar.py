@@ -10,6 +10,7 @@ from daews.config.nearest import suggest
 from daews.config.schema import Model
 from daews.engine.streams import Stream
 from daews.review.desk import Desk
+from daews.review.references import References
 from daews.server.access import Gate
 from daews.server.board import Board
 from daews.server.bodies import Bodies
@@ -34,6 +35,10 @@ class Sidecar:
     @cached_property
     def desk(self) -> Desk:
         return Desk(self.store, self.models)
+
+    @cached_property
+    def references(self) -> References:
+        return References(self.store, self.models)
 
     def model(self, name: str) -> Model:
         if name not in self.models:

@@ -80,6 +80,9 @@ DEVICE_LAST_ROW = _declare("device_last_row_timestamp_seconds", "model device", 
 CALIBRATION = _declare("calibration_info", "model state", "The state is `calibrated`, `short`, `provisional` or `no_reference`.")
 WINDOW_SECONDS = _declare("window_seconds", "model", "Length of a window; absent for windows of rows.")
 BUDGET = _declare("false_alert_budget_windows", "model", "Windows per allowed false drift alert.")
+REFERENCE_VERSION = _declare("reference_version", "model layer", "Version of the reference in force; 0 if there is none.")
+REFERENCE_AWAITING = _declare("references_awaiting_approval", "model layer", "Proposed references that wait for an approver.")
+ANCHOR_DISTANCE = _declare("reference_anchor_distance", "model cohort feature", "Distance of the reference in force from the original that it descends from, 0 to 1; the 50 largest.")
 REFERENCE_WINDOWS = _declare("reference_windows", "model", "Windows that the calibration rests on.")
 DETECTOR_WEIGHT = _declare("detector_weight", "model detector", "Weight of the detector in the fusion.")
 

@@ -1,0 +1,155 @@
+"""Proposed references, made from the sample of recent windows or from a file."""
+
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from daews.config.durations import DAY, MINUTE, WEEK
+from daews.config.schema import Model
+from daews.detectors.signals import Sort
+from daews.engine import vetting
+from daews.engine.monitor import Monitor
+from daews.engine.reference import learn
+from daews.engine.regime import Mover
+from daews.engine.versions import Check, Move
+from daews.ingest.batch import TIME
+from daews.ingest.reference import Reference
+from daews.policy.tracker import Open
+from daews.summaries.roster import ALL
+from daews.summaries.sample import EXTRA, THINNED
+from daews.summaries.season import Calendar
+from daews.summaries.windows import WINDOW
+
+FEWEST_TO_ACCEPT, MOST_TO_ACCEPT = 10, 48
+_FEWEST_TO_LEARN = 24
+_MOST_STORED_BYTES = 64_000_000
+FAILED = Check(name="quality", passed=False, detail="It could not be made; the sidecar's log has the cause.")
+
+
+@dataclass(frozen=True)
+class Candidate:
+    reference: Reference | None  # none while there are too few windows
+    checks: list[Check]
+    windows: int | None = None
+    wanted: int | None = None
+    moves: list[Move] = field(default_factory=list)
+
+
+def windows_to_learn(model: Model) -> int:
+    """A candidate should have seen every hour of the day."""
+    length = model.window.micros
+    return max(-(-DAY // length), _FEWEST_TO_LEARN) if length >= MINUTE else _FEWEST_TO_LEARN
+
+
+def bounded(reference: Reference) -> Reference:
+    """As much of a reference as is worth storing. Its windows keep their size."""
+    rows = reference.batch
+    most = int(rows.height * _MOST_STORED_BYTES / max(rows.estimated_size(), 1))
+    if rows.height <= most:
+        return reference
+    kept = rows.sort(TIME, maintain_order=True).tail(most) if reference.timed else rows.sample(most, seed=0)
+    note = f"Of {rows.height:,} rows, {'the newest ' * reference.timed}{most:,} are stored."
+    return Reference(kept, reference.timed, [*reference.notes, note])
+
+
+def from_file(model: Model, reference: Reference, current: pl.DataFrame | None) -> Candidate:
+    reference = bounded(reference)
+    baseline = learn(model, reference)[0]
+    scorable = bool(baseline.drift and baseline.drift.lenses[0].usable.any())
+    detail = f"It gives {baseline.windows:,} windows" + (
+        "." if scorable else ", too thin to score any column."
+    )
+    checks = [
+        Check(name="stability", passed=scorable, detail=detail),
+        vetting.quality(model, reference.batch, current, model.columns),
+        vetting.safety(model, reference.batch),
+    ]
+    return Candidate(Reference(reference.batch, reference.timed, [*reference.notes, *baseline.notes]), checks)
+
+
+def from_live(monitor: Monitor, kept: pl.DataFrame, current: pl.DataFrame | None, wanted: int) -> Candidate:
+    """`kept` is the sample of recent windows."""
+    model, count = monitor.model, _count(kept)
+    if count < wanted:
+        return _waiting(count, wanted)
+    rows = kept.filter(~pl.col(EXTRA))
+    length, times = model.window.micros, rows[TIME].to_numpy()
+    # Variation is only learned from whole windows, and only once a daily cycle can be told from it.
+    timed = not rows[THINNED].any() and (
+        length < MINUTE or length >= WEEK or times.max() - times.min() >= 2.9 * DAY
+    )
+    note = (
+        "It gives the distribution only, so calibration is provisional until live windows show the variation."
+    )
+    checks = [
+        vetting.stability(model, rows, [(ALL, name) for name in model.columns], None, Calendar()),
+        vetting.quality(model, rows, current, model.columns),
+        vetting.safety(model, rows),
+    ]
+    return Candidate(
+        Reference(rows.drop(WINDOW, EXTRA, THINNED), timed, [] if timed and count >= 16 else [note]),
+        vetting.overruled(checks, vetting.hindrances(monitor.open_episodes(), ())),
+        count,
+        wanted,
+    )
+
+
+def accepting(monitor: Monitor, opened: Open, kept: pl.DataFrame, current: Reference) -> Candidate:
+    """The new regime is the windows since the change began or, if it took time to settle, the latest."""
+    if not kept.is_empty():
+        kept = kept.filter(pl.col(TIME) >= int(opened.episode.since.timestamp() * 1e6))
+    numbers = [] if kept.is_empty() else kept[WINDOW].unique().sort().to_list()[1:]  # the first is mixed
+    if len(numbers) < FEWEST_TO_ACCEPT:
+        return _waiting(len(numbers), FEWEST_TO_ACCEPT)
+    model, cohorts = monitor.model, _movable(monitor, opened)
+    cells = [(name, feature) for feature, names in cohorts.items() for name in names[:20]]
+    count = len(numbers)
+    while True:
+        live = kept.filter(pl.col(WINDOW) >= numbers[-count])
+        watched = cells or [(ALL, name) for name in model.columns]
+        steady = vetting.stability(model, live, watched, current.batch, monitor.baseline.calendar)
+        if steady.passed or count == FEWEST_TO_ACCEPT:
+            break
+        count = max(count * 2 // 3, FEWEST_TO_ACCEPT)
+    if not cohorts:
+        return from_live(monitor, live, current.batch, FEWEST_TO_ACCEPT)
+    rows, moves = Mover(model, monitor.baseline, monitor.roster, current.batch, live).moved(cohorts)
+    checks = [steady, vetting.quality(model, live, current.batch, cohorts), vetting.safety(model, rows)]
+    return Candidate(
+        Reference(rows, current.timed, []),
+        vetting.overruled(checks, vetting.hindrances(monitor.open_episodes(), list(cohorts))),
+        count,
+        FEWEST_TO_ACCEPT,
+        moves,
+    )
+
+
+def _movable(monitor: Monitor, opened: Open) -> dict[str, list[str]]:
+    """The cohorts to move, by feature. None if the change is not of the values of known cohorts."""
+    drift, roster = monitor.baseline.drift, monitor.roster
+    if not drift:
+        return {}
+    signals, pooled = drift.anchor.signals, drift.anchor.pooled(len(roster))
+    cells = [cell for cell in dict.fromkeys([*opened.named, *opened.members]) if cell[1] < len(signals)]
+    if not cells or pooled[opened.lead] or signals.sorts[cells[0][1]] != Sort.COLUMN:
+        return {}
+    found: dict[str, list[str]] = {}
+    for signal in dict.fromkeys(at for _, at in cells if signals.sorts[at] == Sort.COLUMN):
+        if signals.each[signal].layer != "observable":
+            return {}
+        blamed = roster.blamed([cohort for cohort, at in cells if at == signal and not pooled[cohort]] or [0])
+        found[signals.each[signal].name] = [ALL] if blamed[0] == ALL else blamed
+    return found
+
+
+def latest(kept: pl.DataFrame, windows: int) -> pl.DataFrame:
+    return kept if kept.is_empty() else kept.filter(pl.col(WINDOW).rank("dense", descending=True) <= windows)
+
+
+def _count(kept: pl.DataFrame) -> int:
+    return 0 if kept.is_empty() else kept[WINDOW].n_unique()
+
+
+def _waiting(count: int, wanted: int) -> Candidate:
+    detail = f"{count} of the {wanted} windows that it needs have closed."
+    return Candidate(None, [Check(name="stability", passed=False, detail=detail)], count, wanted)

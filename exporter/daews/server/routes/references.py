@@ -1,0 +1,94 @@
+"""The versions of a model's reference. `review.references` decides; this only carries."""
+
+import io
+from collections.abc import Callable
+from typing import Annotated
+
+import polars as pl
+from fastapi import APIRouter, Depends, Query, Request
+from starlette.concurrency import run_in_threadpool
+
+from daews.engine.versions import Difference, Version
+from daews.ingest.formats import parse_body, read_binary
+from daews.ingest.parsed import Parsed
+from daews.review.desk import ANONYMOUS
+from daews.review.references import LiveForm, ReasonForm
+from daews.server.routes.decisions import _read
+from daews.server.routes.rows import BODY
+from daews.server.sidecar import Sidecar
+from daews.store.roles import READERS, Actor, Role
+
+_PROPOSERS = Role.REVIEWER, Role.APPROVER
+
+
+def _parsed(body: bytes, content_type: str) -> Parsed:
+    if body.startswith(b"PAR1"):
+        return read_binary("Parquet", lambda: pl.read_parquet(io.BytesIO(body)))
+    return parse_body(body, content_type)
+
+
+def _takes(form: type[ReasonForm]) -> dict[str, object]:
+    return {
+        "requestBody": {
+            "required": True,
+            "content": {"application/json": {"schema": form.model_json_schema()}},
+        }
+    }
+
+
+def router(sidecar: Sidecar) -> APIRouter:
+    routes = APIRouter(prefix="/api/v1/models/{model}/references")
+    library, gate = sidecar.references, sidecar.gate
+    reading = [Depends(gate.allow(*READERS))]
+
+    @routes.get("", dependencies=reading)
+    def list_references(model: str) -> list[Version]:
+        """Newest first."""
+        return library.versions(ANONYMOUS, model)
+
+    @routes.get("/{version}", dependencies=reading)
+    def get_reference(model: str, version: int) -> Version:
+        return library.version(ANONYMOUS, model, version)
+
+    @routes.get("/{version}/comparison", dependencies=reading)
+    def compare_reference(model: str, version: int, against: int | None = None) -> list[Difference]:
+        """With the version in force, unless `against` names another."""
+        return library.compare(ANONYMOUS, model, version, against)
+
+    @routes.post("", openapi_extra=_takes(LiveForm))
+    async def propose_live(model: str, request: Request) -> Version:
+        """Asks for a reference made from recent live windows."""
+        actor = (await gate.identify(request, *_PROPOSERS)).actor
+        return await run_in_threadpool(library.propose_live, actor, model, await _read(request, LiveForm))
+
+    async def uploader(request: Request) -> Actor:
+        return (await gate.identify(request, *_PROPOSERS)).actor
+
+    @routes.put("/file", openapi_extra={"requestBody": BODY})
+    async def propose_file(
+        model: str,
+        request: Request,
+        actor: Annotated[Actor, Depends(uploader)],
+        form: Annotated[ReasonForm, Query()],
+    ) -> Version:
+        """Proposes the body's rows, which may be Parquet too. No other site's form can send a PUT."""
+        async with sidecar.bodies.read(request) as body:
+            parsed = await run_in_threadpool(_parsed, body, request.headers.get("content-type", ""))
+            return await run_in_threadpool(library.propose_file, actor, model, parsed, "the file", form)
+
+    def change(path: str, act: Callable[[Actor, str, int, ReasonForm], Version], *roles: Role) -> None:
+        async def caller(request: Request) -> Actor:
+            return (await gate.identify(request, *roles)).actor
+
+        @routes.post(
+            f"/{{version}}/{path}", name=f"{act.__name__}_reference", openapi_extra=_takes(ReasonForm)
+        )
+        async def endpoint(
+            model: str, version: int, request: Request, actor: Annotated[Actor, Depends(caller)]
+        ) -> Version:
+            return await run_in_threadpool(act, actor, model, version, await _read(request, ReasonForm))
+
+    change("approval", library.approve, Role.APPROVER)
+    change("rollback", library.roll_back, Role.APPROVER)
+    change("withdrawal", library.withdraw, *_PROPOSERS)
+    return routes
