@@ -20,12 +20,13 @@ def send(sidecar: Sidecar, labels: list[dict]) -> dict:
     return answer.json()
 
 
-@pytest.mark.parametrize("store", ["sqlite", "postgresql"])
-def test_labels_ten_windows_late_give_the_alert_of_a_replay_through_a_kill(tmp_path, store, request):
+def test_labels_ten_windows_late_give_the_alert_of_a_replay_on_two_replicas_through_a_kill(
+    tmp_path, database
+):
     model, rows = labelled_model(tmp_path, "binary"), flipped(traffic("binary", 30, 1), 15)
     config, hours = write_config(tmp_path, model), [rows.filter(hour == HOUR) for hour in range(30)]
-    env = {"DAEWS_STORE": request.getfixturevalue("database")} if store == "postgresql" else {}
-    with run_sidecars(*(Sidecar(config, env=env) for _ in range(1 + bool(env)))) as replicas:
+    env = {"DAEWS_STORE": database}
+    with run_sidecars(Sidecar(config, env=env), Sidecar(config, env=env)) as replicas:
         for hour in range(40):
             if hour < 30:
                 replicas[0].post("shop", hours[hour].drop("y").to_dicts())

@@ -9,7 +9,8 @@ from daews.config.schema import Feature
 from daews.outcome.expectation import Amounts, Expectation
 from daews.summaries.windows import WINDOW
 
-RESIDUAL, ERROR = "residual", "error"
+RESIDUAL, ERROR, SURPRISE = "residual", "error", "surprise"
+_SURPRISING = 0.95  # the rows above it are mostly confident mistakes, whose share moves first
 # Finer in the tails, where rare classes and confident mistakes fall.
 _LOWER = np.array([0.002, 0.007, 0.02, 0.05, 0.12, 0.28])
 _EDGES = np.concatenate([[0], _LOWER, [0.5], 1 - _LOWER[::-1], [1]])
@@ -17,7 +18,9 @@ _SCORES = ndtri((_EDGES[1:] + _EDGES[:-1]) / 2)
 
 
 def features_for(task: str | None) -> dict[str, Feature]:
-    return dict.fromkeys([RESIDUAL] if task == "regression" else [RESIDUAL, ERROR], Feature(type="numeric"))
+    numeric = Feature(type="numeric")
+    of_classes = {ERROR: numeric, SURPRISE: Feature(type="categorical")}
+    return {RESIDUAL: numeric} | ({} if task == "regression" else of_classes)
 
 
 def with_residuals(rows: pl.DataFrame, expectation: Expectation, first_window: int) -> pl.DataFrame:
@@ -34,7 +37,7 @@ def with_residuals(rows: pl.DataFrame, expectation: Expectation, first_window: i
     residual = chances.cumsum(axis=1)[each, actual] - draws * chances[each, actual]
     right = chances[each, predicted]
     error = np.where(actual == predicted, draws * right, right + draws * (1 - right))
-    return rows.with_columns(
+    return rows.with_columns(pl.Series(SURPRISE, error > _SURPRISING).cast(pl.String)).with_columns(
         pl.Series(name, _SCORES[np.searchsorted(_EDGES[1:-1], points)])
         for name, points in ((RESIDUAL, residual), (ERROR, error))
     )

@@ -31,7 +31,7 @@ from daews.summaries.windows import WINDOW, Windows
 _EARLY, _SCORED = "early", "scored"
 _SHUFFLED_EFFECT = 1.5  # times `min_effect`
 _SHUFFLED_NOTE = (
-    "The reference gives too few windows, so labels are calibrated on its shuffled rows, "
+    "The reference has no clock, or too few windows, so labels are calibrated on its shuffled rows, "
     f"and level 2 needs {_SHUFFLED_EFFECT} times `min_effect`."
 )
 
