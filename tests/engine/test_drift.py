@@ -116,6 +116,13 @@ def test_columns_of_rare_events_do_not_hide_a_shift_in_another():
     assert found >= 7
 
 
+def test_an_odd_stretch_of_one_column_in_the_reference_does_not_blind_the_others(sites):
+    reference, live = sites
+    reference = changed(reference, during(-100, -76), f1=F1 + 5)
+    history = run(SITES.model(), reference, changed(live, during(10, 25, "s0"), f0=F0 + 0.7))
+    assert names(history) == [("site=s0", "f0")]
+
+
 def test_a_wider_spread_is_found(sites):
     reference, live = sites
     (warning,) = warnings_of(run(SITES.model(), reference, changed(live, during(10, 60, "s0"), f0=F0 * 1.5)))

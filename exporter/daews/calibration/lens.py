@@ -8,8 +8,13 @@ from daews.arrays import Bools, Floats, Ints
 from daews.calibration.scale import Scale, fit_contrast_scale, fit_distance_scale
 from daews.detectors.anchor import FEWEST_WINDOWS
 from daews.detectors.contrasts import Design, Templates, fit_weights, scatter
+from daews.detectors.cusum import CEILING, accumulate, new_memory
 from daews.detectors.distances import measure
 from daews.detectors.interface import Comparison
+
+_HIGHEST = 13.0  # of a CUSUM over the reference
+_FARTHEST = 10.0  # of a standardised distance, twice in five windows
+_WIDER, _WIDENINGS = 1.5, 16
 
 
 @dataclass(frozen=True)
@@ -57,5 +62,25 @@ def fit_lens(
         held.contrasts[fold] = scale.standardise(effects[fold], by_contrast[fold])
         scale = fit_distance_scale(distances[kept], by_distance[kept])
         held.distances[fold] = scale.standardise(distances[fold], by_distance[fold])
-    scales = fit_contrast_scale(effects, by_contrast), fit_distance_scale(distances, by_distance)
-    return Lens(fit_weights(templates, covariance), *scales, usable), held
+    contrasts, spreads = fit_contrast_scale(effects, by_contrast), fit_distance_scale(distances, by_distance)
+    _tame(held, design, contrasts.unit, spreads.unit)
+    return Lens(fit_weights(templates, covariance), contrasts, spreads, usable), held
+
+
+def _tame(held: HeldOut, design: Design, contrast_units: Floats, distance_units: Floats) -> None:
+    """Widens, in place, the scales of cells that look like drift within their own reference.
+
+    All cells share one threshold, so one odd week in one column would otherwise blind the rest.
+    """
+    known = held.known[..., design.signal_of]
+    for _ in range(_WIDENINGS):
+        heights = accumulate(held.contrasts, known, new_memory(*known.shape[1:]), design, CEILING).max(axis=0)
+        if not (wild := heights > _HIGHEST).any():
+            break
+        held.contrasts[:, wild] /= _WIDER
+        contrast_units[wild] *= _WIDER
+    scores = held.distances * held.known[..., None]
+    twice = [np.minimum(scores[lag:], scores[:-lag]).max(axis=0, initial=0) for lag in range(1, 5)]
+    wider = np.maximum(np.max(twice, axis=0) / _FARTHEST, 1)
+    held.distances[:] /= wider
+    distance_units *= wider
