@@ -20,7 +20,7 @@ route:
       receiver: daews-critical-drift
       group_wait: 0s
       repeat_interval: 4h
-    - matchers: ['alertname="DaewsConfirmedDrift"']
+    - matchers: ['alertname=~"DaewsConfirmedDrift|DaewsRollbackDue"']
       receiver: daews-confirmed-drift
     - matchers: ['alertname="DaewsEmergingDrift"']
       receiver: daews-emerging-drift
@@ -38,7 +38,7 @@ route:
 
 receivers:
   - name: daews-critical-drift # level 4: page whoever is on call
-  - name: daews-confirmed-drift # level 3: the model's owners
+  - name: daews-confirmed-drift # level 3, and a met rollback condition: the model's owners
   - name: daews-emerging-drift # level 2: whoever reviews warnings
   - name: daews-weak-signal # level 1: outside the false-alert budget, so best left empty
   - name: daews-data-quality # the pipeline's owners

@@ -60,7 +60,7 @@ groups:
           or
           model:daews_read_timestamp_seconds:newest and model:daews_windows_closed:newest
 
-      # ---- The policy: a level is the highest that any of four clauses gives ----
+      # ---- The policy: a level is the highest that any of five clauses gives ----
 
       # Persistence: q of the last k windows breach, and the smoothed score is above `on`.
       - record: replica_cohort_layer:daews_level:clause
@@ -104,6 +104,13 @@ groups:
         labels: {clause: boundary, layer: boundary}
         expr: 4 * daews_boundary_crossed
 
+      # Level 3 is level 2 in an episode that a reviewer has confirmed. Nothing else leads there.
+      - record: replica_cohort_layer:daews_level:clause
+        labels: {clause: confirmed}
+        expr: |
+          1 + (max without (clause) (replica_cohort_layer:daews_level:clause{clause!="confirmed"}) == 2)
+          and ignoring (episode) (daews_episode_member_level == 2 and ignoring (cohort, layer) daews_episode_confirmed)
+
       # ---- Levels: as the newest replicas give them, or else as they were ----
 
       - record: cohort_layer:daews_level:max
@@ -131,7 +138,7 @@ groups:
       # ---- Episodes ----
 
       # In each of its cohorts, an episode has the lower of the sidecar's level and the one worked out above.
-      - record: replica_episode:daews_level:max
+      - record: replica_episode:daews_level:detected
         expr: |
           max without (cohort, layer) (
             (
@@ -142,6 +149,21 @@ groups:
             or
             daews_episode_member_level
           )
+
+      # A dismissal or a data issue ends the alert, though not the cohort's level, and never hides level 4.
+      - record: replica_episode:daews_level:max
+        expr: |
+          0 * (replica_episode:daews_level:detected < 4 and daews_episode_dismissed)
+          or
+          1 + (replica_episode:daews_level:detected == 2 and daews_episode_confirmed)
+          or
+          replica_episode:daews_level:detected
+
+      - record: model:daews_high_risk:max
+        expr: |
+          max without (instance, pod, container, endpoint, service, node, pod_template_hash) (daews_high_risk)
+          or
+          model:daews_high_risk:max and model:daews_windows_closed:newest
 
       - record: episode:daews_since_timestamp_seconds:floor
         expr: |
@@ -180,7 +202,6 @@ groups:
 
       # ---- Alerts: one for each episode, whose value is the start of the change ----
       # An empty label is removed, which moves the words into annotations and keeps the alert's identity.
-      # Level 3, DaewsConfirmedDrift, takes a review, and has no rule.
 
       - alert: DaewsWeakSignal
         expr: |
@@ -196,6 +217,7 @@ groups:
           since: "{{ $value | humanizeTimestamp }}"
           diagnosis: "{{ $labels.diagnosis }}"
           next_step: "{{ $labels.next_step }}"
+          warning_url: http://127.0.0.1:9790/warnings/{{ $labels.episode }}
           runbook_url: docs/runbook.md#daewsweaksignal
           dashboard_url: >-
             /d/daews-cohort?var-model={{ urlquery $labels.model }}&var-cohort={{ urlquery $labels.cohort }}
@@ -215,7 +237,51 @@ groups:
           since: "{{ $value | humanizeTimestamp }}"
           diagnosis: "{{ $labels.diagnosis }}"
           next_step: "{{ $labels.next_step }}"
+          warning_url: http://127.0.0.1:9790/warnings/{{ $labels.episode }}
           runbook_url: docs/runbook.md#daewsemergingdrift
+          dashboard_url: >-
+            /d/daews-cohort?var-model={{ urlquery $labels.model }}&var-cohort={{ urlquery $labels.cohort }}
+            {{- range $name, $value := $labels }}{{ if eq $name "cluster" "namespace" "job" }}&var-{{ $name }}={{ urlquery $value }}{{ end }}{{ end }}
+
+      - alert: DaewsConfirmedDrift
+        expr: |
+          0 * (episode:daews_level:max{kind="drift"} == 3)
+          + ignoring (held, kind, cohort, diagnosis, summary, next_step) group_left ()
+          episode:daews_since_timestamp_seconds:floor
+          unless ignoring (episode, held, kind, cohort, diagnosis, summary, next_step) model:daews_high_risk:max == 1
+        labels: {severity: warning, daews_level: "3", kind: "", diagnosis: "", summary: "", next_step: "", held: ""}
+        annotations:
+          summary: Confirmed drift in model {{ $labels.model }}, cohort {{ $labels.cohort }}
+          description: >-
+            {{ $labels.summary }}{{ if $labels.held }} (As last seen, before Prometheus lost sight of the
+            model. The alert is held for at most 24 hours.){{ end }}
+          since: "{{ $value | humanizeTimestamp }}"
+          diagnosis: "{{ $labels.diagnosis }}"
+          next_step: Open the warning's page, and decide on the action that it recommends.
+          warning_url: http://127.0.0.1:9790/warnings/{{ $labels.episode }}
+          runbook_url: docs/runbook.md#daewsconfirmeddrift
+          dashboard_url: >-
+            /d/daews-cohort?var-model={{ urlquery $labels.model }}&var-cohort={{ urlquery $labels.cohort }}
+            {{- range $name, $value := $labels }}{{ if eq $name "cluster" "namespace" "job" }}&var-{{ $name }}={{ urlquery $value }}{{ end }}{{ end }}
+
+      # The same under `risk: high`.
+      - alert: DaewsConfirmedDrift
+        expr: |
+          0 * (episode:daews_level:max{kind="drift"} == 3)
+          + ignoring (held, kind, cohort, diagnosis, summary, next_step) group_left ()
+          episode:daews_since_timestamp_seconds:floor
+          and ignoring (episode, held, kind, cohort, diagnosis, summary, next_step) model:daews_high_risk:max == 1
+        labels: {severity: critical, daews_level: "3", kind: "", diagnosis: "", summary: "", next_step: "", held: ""}
+        annotations:
+          summary: Confirmed drift in model {{ $labels.model }}, cohort {{ $labels.cohort }}
+          description: >-
+            {{ $labels.summary }}{{ if $labels.held }} (As last seen, before Prometheus lost sight of the
+            model. The alert is held for at most 24 hours.){{ end }}
+          since: "{{ $value | humanizeTimestamp }}"
+          diagnosis: "{{ $labels.diagnosis }}"
+          next_step: Open the warning's page, and decide on the action that it recommends.
+          warning_url: http://127.0.0.1:9790/warnings/{{ $labels.episode }}
+          runbook_url: docs/runbook.md#daewsconfirmeddrift
           dashboard_url: >-
             /d/daews-cohort?var-model={{ urlquery $labels.model }}&var-cohort={{ urlquery $labels.cohort }}
             {{- range $name, $value := $labels }}{{ if eq $name "cluster" "namespace" "job" }}&var-{{ $name }}={{ urlquery $value }}{{ end }}{{ end }}
@@ -234,6 +300,7 @@ groups:
           since: "{{ $value | humanizeTimestamp }}"
           diagnosis: "{{ $labels.diagnosis }}"
           next_step: "{{ $labels.next_step }}"
+          warning_url: http://127.0.0.1:9790/warnings/{{ $labels.episode }}
           runbook_url: docs/runbook.md#daewscriticaldrift
           dashboard_url: >-
             /d/daews-cohort?var-model={{ urlquery $labels.model }}&var-cohort={{ urlquery $labels.cohort }}
@@ -253,6 +320,7 @@ groups:
           since: "{{ $value | humanizeTimestamp }}"
           diagnosis: "{{ $labels.diagnosis }}"
           next_step: "{{ $labels.next_step }}"
+          warning_url: http://127.0.0.1:9790/warnings/{{ $labels.episode }}
           runbook_url: docs/runbook.md#daewsdataqualityincident
           dashboard_url: >-
             /d/daews-quality?var-model={{ urlquery $labels.model }}

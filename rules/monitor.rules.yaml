@@ -254,3 +254,18 @@ groups:
           dashboard_url: >-
             /d/daews-health?var-model={{ urlquery $labels.model }}
             {{- range $name, $value := $labels }}{{ if eq $name "cluster" "namespace" "job" }}&var-{{ $name }}={{ urlquery $value }}{{ end }}{{ end }}
+
+      # The other reasons, such as an event that is no inference, lose no row.
+      - alert: DaewsEventsIgnored
+        expr: |
+          sum without (instance, pod, container, endpoint, service, node, pod_template_hash) (
+            increase(daews_events_ignored_total{reason=~"unknown_model|unreadable|refused"}[10m])
+          ) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: daews is ignoring {{ $labels.protocol }} events ({{ $labels.reason }})
+          description: Their sender is not told, so this traffic goes unwatched.
+          next_step: The sidecar's log names the cause. Mend the sender or the config.
+          runbook_url: docs/runbook.md#daewseventsignored
+          dashboard_url: /d/daews-health

@@ -57,6 +57,7 @@ tests:
               since: 1970-01-01 00:03:00 +0000 UTC
               diagnosis: covariate
               next_step: Wait.
+              warning_url: http://127.0.0.1:9790/warnings/e
               runbook_url: docs/runbook.md#daewsweaksignal
               dashboard_url: /d/daews-cohort?var-model=m&var-cohort=all
       - {alertname: DaewsWeakSignal, eval_time: 5m, exp_alerts: []}
@@ -71,6 +72,7 @@ tests:
               since: 1970-01-01 00:03:00 +0000 UTC
               diagnosis: covariate
               next_step: Review it.
+              warning_url: http://127.0.0.1:9790/warnings/e
               runbook_url: docs/runbook.md#daewsemergingdrift
               dashboard_url: /d/daews-cohort?var-model=m&var-cohort=all
       - {alertname: DaewsEmergingDrift, eval_time: 6m, exp_alerts: *emerging}
@@ -104,6 +106,7 @@ tests:
               since: 1970-01-01 00:01:00 +0000 UTC
               diagnosis: boundary
               next_step: Act.
+              warning_url: http://127.0.0.1:9790/warnings/e
               runbook_url: docs/runbook.md#daewscriticaldrift
               dashboard_url: /d/daews-cohort?var-model=m&var-cohort=site%3Da
       - alertname: DaewsCriticalDrift
@@ -118,6 +121,7 @@ tests:
               since: 1970-01-01 00:01:00 +0000 UTC
               diagnosis: boundary
               next_step: Act.
+              warning_url: http://127.0.0.1:9790/warnings/e
               runbook_url: docs/runbook.md#daewscriticaldrift
               dashboard_url: /d/daews-cohort?var-model=m&var-cohort=site%3Da
       - {alertname: DaewsCriticalDrift, eval_time: 24h1m, exp_alerts: []}
@@ -156,6 +160,7 @@ tests:
               since: 1970-01-01 00:00:00 +0000 UTC
               diagnosis: ingestion
               next_step: Check the gateway.
+              warning_url: http://127.0.0.1:9790/warnings/e
               runbook_url: docs/runbook.md#daewsdataqualityincident
               dashboard_url: /d/daews-quality?var-model=m
       - {alertname: DaewsDataQualityIncident, eval_time: 2m, exp_alerts: *fault}

@@ -288,3 +288,22 @@ tests:
       - {series: 'daews_window_seconds{model="m", pod="b"}', values: 60x30}
     promql_expr_test:
       - {expr: "count_over_time(ALERTS[1h])", eval_time: 30m, exp_samples: []}
+
+  - name: events are ignored for a while; repeated ones do not count
+    interval: 1m
+    input_series:
+      - {series: 'daews_events_ignored_total{pod="a", protocol="otlp", reason="unknown_model"}', values: 0+5x20 100x20}
+      - {series: 'daews_events_ignored_total{pod="a", protocol="kserve", reason="repeated"}', values: 0+5x40}
+    alert_rule_test:
+      - {alertname: DaewsEventsIgnored, eval_time: 15m, exp_alerts: []}
+      - alertname: DaewsEventsIgnored
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: {protocol: otlp, reason: unknown_model, severity: warning}
+            exp_annotations:
+              summary: daews is ignoring otlp events (unknown_model)
+              description: Their sender is not told, so this traffic goes unwatched.
+              next_step: The sidecar's log names the cause. Mend the sender or the config.
+              runbook_url: docs/runbook.md#daewseventsignored
+              dashboard_url: /d/daews-health
+      - {alertname: DaewsEventsIgnored, eval_time: 31m, exp_alerts: []}

@@ -15,6 +15,7 @@ FEATURES = 2
 ALERTS = {
     ("drift", 1): {"alertname": "DaewsWeakSignal", "severity": "info", "daews_level": "1"},
     ("drift", 2): {"alertname": "DaewsEmergingDrift", "severity": "warning", "daews_level": "2"},
+    ("drift", 3): {"alertname": "DaewsConfirmedDrift", "severity": "warning", "daews_level": "3"},
     ("drift", 4): {"alertname": "DaewsCriticalDrift", "severity": "critical", "daews_level": "4"},
     ("quality", 2): {"alertname": "DaewsDataQualityIncident", "severity": "warning"},
 }
@@ -104,8 +105,12 @@ class _Episodes:
     def __init__(self, model: str, kind: str, start: int, rng: np.random.Generator) -> None:
         self.model, self.kind, self.start, self.rng = model, kind, start, rng
         self.highest = 0
+        self.reviewer = rng.spawn(1)[0]
+        self.high_risk = kind == "drift" and model.endswith("1")
 
     def add_to(self, state: State, window: int) -> None:
+        if self.kind == "drift":
+            state.samples.append(Sample(catalog.HIGH_RISK, (self.model,), int(self.high_risk)))
         levels = {
             key: level
             for key, level in state.levels.items()
@@ -132,5 +137,15 @@ class _Episodes:
             Sample(catalog.EPISODE_SINCE, episode, 3600 * self.since),
             *(Sample(catalog.EPISODE_MEMBER, (*episode, *key), claim) for key, claim in members.items()),
         ]
+        review = self.reviewer.choice(["none", "confirmed", "dismissed"], p=[0.6, 0.2, 0.2])
+        if review == "dismissed":
+            state.samples.append(Sample(catalog.EPISODE_DISMISSED, episode, 1))
+            level *= level == 4
+        elif review == "confirmed" and self.kind == "drift":
+            state.samples.append(Sample(catalog.EPISODE_CONFIRMED, episode, 1))
+            state.levels |= {key: 3 for key, claim in members.items() if claim == levels[key] == 2}
+            level += level == 2
         if alert := ALERTS.get((self.kind, level)):
+            if level == 3 and self.high_risk:
+                alert = alert | {"severity": "critical"}
             state.alerts.append({**alert, "episode": episode[1], "cohort": self.cohort})

@@ -20,6 +20,7 @@ from support.stack import assert_passes, eventually, run_tool
 HOSTILE = 'site=<!channel> <b>*x*</b> & {{ .Status }} "é"\r\nBcc: other@example.com\u2028\u202e.'
 HOSTILE_LINE = 'site=<!channel> <b>*x*</b> & {{ .Status }} "é" Bcc: other@example.com .'
 FACTS = ["pumps", "site=7", "pressure rose by 0.8 sd", "2027-01-02 03:00", "covariate", "Review the change."]
+FACTS.append("https://daews.example/warnings/e")
 LINK = "https://grafana.example/d/daews-cohort?var-model=pumps&var-cohort=site%3D7"
 CHANNELS = ["slack", "pagerduty", "email", "webhook"]
 
@@ -35,6 +36,7 @@ def alert(name="DaewsEmergingDrift", cohort="site=7", **labels):
             "next_step": "Review the change.",
             "runbook_url": "docs/runbook.md#daewsemergingdrift",
             "dashboard_url": LINK,
+            "warning_url": FACTS[-1],
         },
     }
 
@@ -59,6 +61,7 @@ def test_each_alert_reaches_its_receiver_and_50_cohorts_make_one_notification(tm
         "DaewsWeakSignal": "daews-weak-signal",
         "DaewsEmergingDrift": "daews-emerging-drift",
         "DaewsConfirmedDrift": "daews-confirmed-drift",
+        "DaewsRollbackDue": "daews-confirmed-drift",
         "DaewsCriticalDrift": "daews-critical-drift",
         "DaewsDataQualityIncident": "daews-data-quality",
         "DaewsSidecarDown": "daews-monitor",

@@ -110,8 +110,8 @@ def test_rules_equal_the_policy(scenario, rules, tmp_path):
 
 def test_the_sequences_reach_every_level_and_alert():
     states = [state for scenario in SCENARIOS for each in deployments_of(scenario) for state in each.truth]
-    assert {level for state in states for level in state.levels.values()} == {0, 1, 2, 4}
-    assert len({alert["alertname"] for state in states for alert in state.alerts}) == 4
+    assert {level for state in states for level in state.levels.values()} == {0, 1, 2, 3, 4}
+    assert len({(alert["alertname"], alert["severity"]) for state in states for alert in state.alerts}) == 6
     assert any(state.levels and not state.alerts for state in states)
 
 
@@ -145,6 +145,8 @@ MUTATIONS = {
     "quality counts as drift": (scenarios.steady, r"quality\|boundary", "boundary"),
     "members are believed": (scenarios.steady, r"\) < daews_episode", ") < 0 * daews_episode"),
     "levels overlap": (scenarios.steady, r"== 1\)", ">= 1)"),
+    "level 3 needs no review": (scenarios.steady, r" and daews_episode_confirmed", ""),
+    "a dismissal is ignored": (scenarios.steady, r"detected < 4", "detected < 0"),
     "no stored level": (scenarios.fresh_prometheus, r"daews_stored_level", "0"),
     "a one-hour hold": (scenarios.two_hour_outage, r"24 \* 3600", "3600"),
     "alerts are not held": (scenarios.failing_scrapes, r'> 0, "held"', '> 9, "held"'),

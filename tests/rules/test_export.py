@@ -70,3 +70,13 @@ def test_a_file_in_place_of_the_folder_is_named(tmp_path):
     result = export(tmp_path / "taken")
     assert result.exit_code == 1
     assert f"cannot write {tmp_path / 'taken'}" in result.output
+
+
+def test_every_alert_of_an_episode_links_to_its_page(tmp_path):
+    assert export(tmp_path, "--daews-url", "https://ops.example/daews/").exit_code == 0
+    for name in ("levels", "review"):
+        rules = yaml.safe_load((tmp_path / f"rules/{name}.rules.yaml").read_bytes())["groups"][0]["rules"]
+        assert {rule["annotations"]["warning_url"] for rule in rules if "alert" in rule} == {
+            "https://ops.example/daews/warnings/{{ $labels.episode }}"
+        }
+    assert "--daews-url" in export(tmp_path, "--daews-url", "https://x/{{ y }}").output

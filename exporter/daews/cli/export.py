@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from daews.errors import InputError
-from daews.stack.bundle import RUNBOOK, bundled_files
+from daews.stack.bundle import DAEWS_URL, RUNBOOK, bundled_files, linked_to_daews
 
 
 def export(
@@ -19,10 +19,14 @@ def export(
     grafana_url: Annotated[
         str | None, typer.Option(help="Your Grafana's address, so that alerts can link to the dashboards.")
     ] = None,
+    daews_url: Annotated[
+        str, typer.Option(help="Where people reach daews, so that alerts can link to their warning's page.")
+    ] = DAEWS_URL,
     force: Annotated[bool, typer.Option("--force", help="Replace files that differ.")] = False,
 ) -> None:
     """Write out the Prometheus rules, Alertmanager routes and templates, dashboards and runbook."""
-    files = bundled_files()
+    _check_base("--daews-url", daews_url)
+    files = {path: linked_to_daews(daews_url, content) for path, content in bundled_files().items()}
     if runbook_url is not None:
         files = _linked_to(runbook_url, files)
     if grafana_url is not None:
@@ -56,11 +60,13 @@ def _linked_to(url: str, files: dict[Path, bytes]) -> dict[Path, bytes]:
     }
 
 
-def _linked_to_grafana(url: str, files: dict[Path, bytes]) -> dict[Path, bytes]:
+def _check_base(option: str, url: str) -> None:
     if not (url.isprintable() and re.fullmatch(r"https?://[^\s#?{}/][^\s#?{}]*", url)):
-        raise InputError(
-            f"--grafana-url {url!r} must be an http(s) URL with no spaces, braces, ?query or #fragment"
-        )
+        raise InputError(f"{option} {url!r} must be an http(s) URL with no spaces, braces, ?query or #fragment")
+
+
+def _linked_to_grafana(url: str, files: dict[Path, bytes]) -> dict[Path, bytes]:
+    _check_base("--grafana-url", url)
     # The rules write each link as a block of text, and their tests as a plain value.
     start = re.compile(rb"dashboard_url: (>-\s+)?(?=/d/)")
     base = url.rstrip("/").encode()

@@ -10,6 +10,7 @@ ROOT = _HERE / "bundled" if (_HERE / "bundled").is_dir() else _HERE.parents[2]
 RULE_FILES = tuple(sorted(ROOT.glob("rules/*.rules.yaml")))
 ROUTES = ROOT / "alertmanager/alertmanager.yml"
 RUNBOOK = "docs/runbook.md"  # as the alerts name it
+DAEWS_URL = "http://127.0.0.1:9790"  # where the alerts' links lead, unless told otherwise
 
 
 def bundled_files() -> dict[Path, bytes]:
@@ -22,3 +23,7 @@ def bundled_files() -> dict[Path, bytes]:
         for path in sorted([*found, ROOT / RUNBOOK, ROOT / "docs/alerting.md"])
         if path.is_file() and "__pycache__" not in path.parts
     }
+
+
+def linked_to_daews(url: str, rules: bytes) -> bytes:
+    return rules.replace(f"warning_url: {DAEWS_URL}".encode(), f"warning_url: {url.rstrip('/')}".encode())

@@ -10,7 +10,7 @@ from urllib.parse import urlencode
 import yaml
 
 from daews.config.durations import parse_duration
-from daews.stack.bundle import ROUTES, RULE_FILES
+from daews.stack.bundle import ROUTES, RULE_FILES, linked_to_daews
 from daews.stack.inbox import Inbox, Notification, open_inbox
 from daews.stack.programs import get_json, serving
 
@@ -71,7 +71,8 @@ def _run_prometheus(
     directory: Path, targets: Sequence[str], alertmanager: str, speedup: float, scrape_interval: str
 ) -> AbstractContextManager[str]:
     for path in RULE_FILES:
-        _write(directory / path.name, _faster(yaml.safe_load(path.read_bytes()), speedup))
+        rules = linked_to_daews(f"http://{targets[0]}", path.read_bytes()) if targets else path.read_bytes()
+        _write(directory / path.name, _faster(yaml.safe_load(rules), speedup))
     alertmanagers = [{"static_configs": [{"targets": [alertmanager.removeprefix("http://")]}]}]
     config = {
         "global": {"scrape_interval": scrape_interval},

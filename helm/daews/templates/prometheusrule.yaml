@@ -19,6 +19,9 @@
     {{- if and $settings.runbookUrl .runbook_url }}
       {{- $_ = set . "runbook_url" (print $settings.runbookUrl (trimPrefix "docs/runbook.md" .runbook_url)) }}
     {{- end }}
+    {{- if and $settings.daewsUrl .warning_url }}
+      {{- $_ = set . "warning_url" (print (trimSuffix "/" $settings.daewsUrl) (trimPrefix "http://127.0.0.1:9790" .warning_url)) }}
+    {{- end }}
     {{- if and $settings.grafanaUrl .dashboard_url }}
       {{- $_ = set . "dashboard_url" (print (trimSuffix "/" $settings.grafanaUrl) .dashboard_url) }}
     {{- end }}

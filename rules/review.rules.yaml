@@ -1,0 +1,49 @@
+# Alerts on authorized actions. While no sidecar reports, they are held as levels.rules.yaml holds levels.
+groups:
+  - name: daews.review
+    interval: 15s
+    rules:
+      - record: action:daews_rollback_due:max
+        expr: |
+          max without (instance, pod, container, endpoint, service, node, pod_template_hash) (daews_rollback_due)
+          or
+          action:daews_rollback_due:max and ignoring (episode, action, action_id) (
+            model:daews_windows_closed:newest
+            unless ignoring (instance, pod, container, endpoint, service, node, pod_template_hash) daews_windows_closed_total
+          )
+
+      - record: action:daews_handoff_failing:max
+        expr: |
+          max without (instance, pod, container, endpoint, service, node, pod_template_hash) (daews_handoff_failing)
+          or
+          action:daews_handoff_failing:max and ignoring (episode, action, action_id) (
+            model:daews_windows_closed:newest
+            unless ignoring (instance, pod, container, endpoint, service, node, pod_template_hash) daews_windows_closed_total
+          )
+
+      - alert: DaewsRollbackDue
+        expr: action:daews_rollback_due:max == 1
+        labels: {severity: critical}
+        annotations:
+          summary: Model {{ $labels.model }} has met a rollback condition
+          description: Since the {{ $labels.action }} ({{ $labels.action_id }}), performance has fallen or a boundary was crossed.
+          next_step: Open the warning's page. Authorize a rollback, or close the action to keep the change.
+          warning_url: http://127.0.0.1:9790/warnings/{{ $labels.episode }}
+          runbook_url: docs/runbook.md#daewsrollbackdue
+          dashboard_url: >-
+            /d/daews-overview?var-model={{ urlquery $labels.model }}
+            {{- range $name, $value := $labels }}{{ if eq $name "cluster" "namespace" "job" }}&var-{{ $name }}={{ urlquery $value }}{{ end }}{{ end }}
+
+      - alert: DaewsHandoffFailing
+        expr: action:daews_handoff_failing:max == 1
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: An authorized {{ $labels.action }} of model {{ $labels.model }} has not gone out
+          description: The webhook for {{ $labels.action_id }} is failing, or a gate has blocked it.
+          next_step: Open the warning's page for the cause. Mend the target, or act by hand and close the action.
+          warning_url: http://127.0.0.1:9790/warnings/{{ $labels.episode }}
+          runbook_url: docs/runbook.md#daewshandofffailing
+          dashboard_url: >-
+            /d/daews-health?var-model={{ urlquery $labels.model }}
+            {{- range $name, $value := $labels }}{{ if eq $name "cluster" "namespace" "job" }}&var-{{ $name }}={{ urlquery $value }}{{ end }}{{ end }}
