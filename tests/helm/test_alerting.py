@@ -68,7 +68,9 @@ def test_links_get_their_base_urls(tmp_path):
     links["daewsUrl"] = "https://daews.example/"
     groups = render(KPS | {"prometheusRule": links}, chart=chart)["PrometheusRule/daews"]["spec"]["groups"]
     notes = {rule["alert"]: rule["annotations"] for rule in rules_of(groups) if "alert" in rule}
-    assert notes["DaewsConfirmedDrift"]["warning_url"] == "https://daews.example/warnings/{{ $labels.episode }}"
+    assert (
+        notes["DaewsConfirmedDrift"]["warning_url"] == "https://daews.example/warnings/{{ $labels.episode }}"
+    )
     assert notes.pop("Own") == {
         "dashboard_url": "https://grafana.example/sub/d/x?var-model={{ $labels.model }}"
     }

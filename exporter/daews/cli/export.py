@@ -62,7 +62,9 @@ def _linked_to(url: str, files: dict[Path, bytes]) -> dict[Path, bytes]:
 
 def _check_base(option: str, url: str) -> None:
     if not (url.isprintable() and re.fullmatch(r"https?://[^\s#?{}/][^\s#?{}]*", url)):
-        raise InputError(f"{option} {url!r} must be an http(s) URL with no spaces, braces, ?query or #fragment")
+        raise InputError(
+            f"{option} {url!r} must be an http(s) URL with no spaces, braces, ?query or #fragment"
+        )
 
 
 def _linked_to_grafana(url: str, files: dict[Path, bytes]) -> dict[Path, bytes]:

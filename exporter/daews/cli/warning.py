@@ -134,7 +134,9 @@ def validate(
     """Record a test of the proposed change, as adaptation requires."""
     form = {"name": name, "previous_version": previous_version, "candidate_version": candidate_version}
     passed = result == _Result.PASSED
-    done = _call(url, "warnings", id, "validations", query="", passed=passed, summary=summary, **form)
+    done = _call(
+        url, "warnings", id, "validations", query="", upload=None, passed=passed, summary=summary, **form
+    )
     _line(f"Recorded {done['name']} as {result}, in audit entry {done['entry']}.")
 
 
@@ -170,4 +172,4 @@ def deploy(
 @action.command()
 def close(id: _Action, reason: _Reason, url: _Url = _LOCAL) -> None:
     """End an action: lower its flag, stop its retries and follow-up, and clear its alerts."""
-    _describe(_call(url, "actions", id, "closure", reason=reason))
+    _describe(_call(url, "actions", id, "close", reason=reason))

@@ -1,11 +1,11 @@
 """The action that a warning recommends. daews never carries one out unasked."""
 
-from daews.config.review import ActionName
+from daews.config.review import ADAPTIVE, ActionName
 from daews.config.schema import Model
 from daews.review.gates import Situation
 from daews.review.records import Recommendation
 
-_ONLY_THE_OUTPUT = ("prediction", "cohort_mix", "label_shift", "calibration")
+_ONLY_THE_OUTPUT = ("prediction", "cohort_mix", "label")
 
 
 def recommend(model: Model, situation: Situation) -> Recommendation:
@@ -37,6 +37,8 @@ def _choose(model: Model, situation: Situation) -> tuple[ActionName, str]:
         return "sample", "The signal is weak; more evidence is being kept."
     if record.standing != "confirm":
         return "investigate", "A reviewer must decide whether this is a lasting change."
+    if any(each.action in ADAPTIVE and each.live and each.problem is None for each in record.actions):
+        return "observe", "An adaptation is authorized, and is being followed up."
     failed = {check.name for check in situation.readiness() if not check.passed}
     if "quality" in failed:
         action_now: ActionName = "escalate" if model.risk == "high" else "investigate"

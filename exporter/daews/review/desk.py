@@ -169,6 +169,8 @@ class Desk:
         with self.store.writing() as connection:
             audit.lock(connection)
             action = self._action(connection, id)
+            if action.action not in (*ADAPTIVE, "rollback"):
+                raise RefusedError(f"{action.action} deploys nothing")
             if action.deployed_version == form.version and not action.closed_at:
                 return action
             if action.deployed_at or action.closed_at or action.state == "blocked":

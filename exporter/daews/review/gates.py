@@ -14,6 +14,7 @@ from daews.review.history import SILENCING, read_record
 from daews.review.records import Check, Option, Record, Validation
 from daews.store.episodes import open_episodes
 from daews.store.roles import Actor, Role
+from daews.store.tables import models
 
 
 def obstacle(episode: Episode, decision: Decision) -> str | None:
@@ -48,6 +49,7 @@ class Situation:
     record: Record
     gauges: Gauges
     faults: list[str]  # the model's open warnings that are, or were called, faults of the data
+    healthy: bool
 
     @classmethod
     def read(cls, connection: sa.Connection, policy: Governance, episode: Episode, gauges: Gauges) -> Self:
@@ -57,7 +59,8 @@ class Situation:
             if (standing := read_record(connection, each).standing) == "data_issue"
             or (each.kind == "quality" and standing != "dismiss")
         ]
-        return cls(policy, read_record(connection, episode), gauges, faults)
+        healthy = connection.scalar(sa.select(models.c.healthy).where(models.c.name == episode.model))
+        return cls(policy, read_record(connection, episode), gauges, faults, bool(healthy))
 
     def readiness(self) -> list[Check]:
         """The gates of adaptation that do not depend on who asks."""
@@ -65,6 +68,8 @@ class Situation:
         quality = _bounded("the share of usable values", self.gauges.usable(episode), policy.min_quality)
         if self.faults:
             quality = False, f"a fault of the data is open (warning {', '.join(self.faults)})"
+        elif not self.healthy:
+            quality = False, "the model's windows fail to evaluate, so its gauges are out of date"
         doubt, belief = self.gauges.uncertainty(episode), self.gauges.confidence(episode)
         states = {
             "confirmation": self._confirmation(),

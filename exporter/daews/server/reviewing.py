@@ -72,7 +72,8 @@ class Errands:
 
     def _repeat(self) -> None:
         while not self._stopping.wait(_TICK_SECONDS):
-            for errand in (self._hand_off, *(partial(self._catch_up, name) for name in self._board.closing)):
+            catching_up = [partial(self._catch_up, name) for name in self._board.closing]
+            for errand in (partial(self._hand_off), *catching_up):
                 try:
                     errand()
                 except StoreError:

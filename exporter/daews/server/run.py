@@ -123,7 +123,7 @@ def _start(config: Config, options: Options, trusting: bool, resources: ExitStac
     resources.callback(supervisor.stop)
     supervisor.start()
     pairing = Pairing(store, models, board, intake, options.max_journal_bytes)
-    gate = Gate(keyring, trusting, config.sso and SignOn(config.sso, os.environ))
+    gate = Gate(keyring, trusting, SignOn(config.sso, os.environ) if config.sso else None)
     sidecar = Sidecar(models, store, board, intake, gate, pairing, streams, grounder)
     resources.callback(Errands(sidecar.desk, board, os.environ).stop)
     return sidecar

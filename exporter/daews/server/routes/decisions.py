@@ -79,16 +79,16 @@ def router(sidecar: Sidecar) -> APIRouter:
             for choice in field.get("anyOf", ()):
                 choice.get("items", {}).pop("$ref", None)  # it would point outside this schema
         body = {"required": True, "content": {"application/json": {"schema": schema}}}
-        routes.post(path, response_model=answer, name=act.__name__, openapi_extra={"requestBody": body})(
-            endpoint
-        )
+        routes.post(
+            path, response_model=answer, name=path.rpartition("/")[2], openapi_extra={"requestBody": body}
+        )(endpoint)
 
     deciders = Role.APPROVER, Role.REVIEWER
     change("/warnings/{id}/reviews", forms.ReviewForm, desk.review, Review, Role.REVIEWER)
     change("/warnings/{id}/validations", forms.ValidationForm, desk.validate, Validation, *deciders)
     change("/warnings/{id}/actions", forms.ActionForm, desk.authorize, Action, *deciders)
     change("/actions/{id}/deployment", forms.DeploymentForm, desk.deploy, Action, Role.APPROVER, Role.INGEST)
-    change("/actions/{id}/closure", forms.ClosingForm, desk.close, Action, Role.APPROVER)
+    change("/actions/{id}/close", forms.ClosingForm, desk.close, Action, Role.APPROVER)
 
     @routes.get("/warnings/{id}/record", dependencies=reading)
     async def get_record(id: str, request: Request) -> Case:

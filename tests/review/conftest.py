@@ -1,0 +1,1 @@
+from store.conftest import postgres, store, url  # noqa: F401

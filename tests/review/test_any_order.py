@@ -1,0 +1,180 @@
+"""In any order of events, level 3 needs a review, and a consequential action an authorization."""
+
+import json
+import tempfile
+from collections import Counter
+from contextlib import suppress
+from typing import get_args
+
+import polars as pl
+from hypothesis import HealthCheck, settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
+
+from daews.config.review import ADAPTIVE, PROTECTIVE, ActionName
+from daews.config.schema import Model
+from daews.policy.episode import instant
+from daews.review import history
+from daews.review.courier import Courier
+from daews.review.desk import ANONYMOUS, Desk
+from daews.review.forms import ActionForm, Decision, ReviewForm, ValidationForm
+from daews.review.overlay import overlay
+from daews.review.refusals import RefusedError
+from daews.review.verify import verify_store
+from daews.snapshot import catalog
+from daews.snapshot.samples import Sample, Snapshot
+from daews.store import audit, progress
+from daews.store.database import Store
+from daews.store.roles import Actor, Role
+from daews.store.snapshots import snapshot_parts
+from daews.store.status import read_statuses, register
+from support.reviews import ENVIRONMENT, episode, open_target, store_episode
+
+REVIEWER, APPROVER = Actor("one", Role.REVIEWER), Actor("two", Role.APPROVER)
+ANYONE = st.builds(Actor, st.sampled_from(["one", "ONE", "two"]), st.sampled_from([*Role, "system"]))
+FIT = {catalog.USABLE: (1, 0.5), catalog.UNCERTAINTY: (0.1, 0.9), catalog.CONFIDENCE: (0.9, 0.1)}
+
+
+class Desks(RuleBasedStateMachine):
+    """Keeps its own account of what each step may lead to, and compares the desk with it."""
+
+    def __init__(self, target, seen):
+        super().__init__()
+        self.target, self.seen, self.folder = target, seen, tempfile.TemporaryDirectory()
+        target.requests.clear()
+        self.store = Store(f"sqlite:///{self.folder.name}/daews.db")
+        register(self.store, ["m"])
+        review = {"webhooks": {"ci": {"url": target.url, "secret_env": "HOOK_SECRET"}}}
+        self.desk = Desk(self.store, {"m": Model(name="m", features={"x": "numeric"}, review=review)})
+        self.courier, self.authorized, self.count = Courier(self.desk, ENVIRONMENT), {}, 0
+
+    def teardown(self):
+        verify_store(self.store)
+        self.store.close()
+        self.folder.cleanup()
+
+    def begin(self, level):
+        self.count += 1
+        self.warning = episode(f"w{self.count}", level=level)
+        self.confirmed, self.confirmers, self.validated = False, set(), False
+        store_episode(self.store, self.warning)
+
+    @property
+    def ready(self):
+        return self.confirmed and self.validated and self.fit
+
+    @initialize(prepared=st.booleans())
+    def start(self, prepared):
+        self.begin(2)
+        self.close_a_window(None, False)
+        if prepared:
+            self.review(REVIEWER, "confirm")
+            self.validate(APPROVER, True)
+
+    @rule(level=st.sampled_from([1, 2, 2, 4]))
+    def recur(self, level):
+        ended = self.warning.model_copy(update={"resolved_at": instant(9)})
+        store_episode(self.store, ended)
+        with suppress(RefusedError):
+            self.desk.review(REVIEWER, ended.id, ReviewForm(decision="confirm", reason="late"))
+            raise AssertionError("an ended warning was confirmed")
+        assert self.desk.case(ANONYMOUS, ended.id).level == 0
+        self.begin(level)
+
+    @rule(level=st.sampled_from([2, 4]))
+    def rise(self, level):
+        self.warning = self.warning.model_copy(update={"level": max(level, self.warning.level)})
+        store_episode(self.store, self.warning)
+
+    @rule(bad=st.sampled_from([None, None, *FIT]), unknown=st.booleans())
+    def close_a_window(self, bad, unknown):
+        self.fit = bad is None
+        shown = [metric for metric in FIT if not (unknown and metric == bad)]
+        samples = tuple(Sample(metric, ("m", "all"), FIT[metric][metric == bad]) for metric in shown)
+        step = progress.Step(snapshot_parts(Snapshot(samples, (), pl.DataFrame())))
+        progress.commit(self.store, "m", read_statuses(self.store, ["m"])["m"].version, step, 1)
+
+    @rule(actor=st.just(REVIEWER) | ANYONE, decision=st.just("confirm") | st.sampled_from(get_args(Decision)))
+    def review(self, actor, decision):
+        with suppress(RefusedError):
+            self.desk.review(actor, self.warning.id, ReviewForm(decision=decision, reason="r"))
+            assert actor.role == Role.REVIEWER
+            if decision == "confirm":
+                assert self.warning.level >= 2
+                self.confirmers.add(actor.name.lower())
+            self.confirmed = self.confirmed if decision == "accept" else decision == "confirm"
+
+    @rule(actor=st.just(APPROVER) | ANYONE, passed=st.booleans())
+    def validate(self, actor, passed):
+        with suppress(RefusedError):
+            form = ValidationForm(passed=passed, summary="s", previous_version="1")
+            self.desk.validate(actor, self.warning.id, form)
+            assert actor.role in (Role.REVIEWER, Role.APPROVER)
+            self.validated = passed
+
+    @rule(
+        actor=st.sampled_from([APPROVER, Actor("ONE", Role.APPROVER)]) | ANYONE,
+        action=st.sampled_from(ADAPTIVE) | st.sampled_from(get_args(ActionName)),
+    )
+    def authorize(self, actor, action):
+        allowed = actor.role == Role.APPROVER
+        if action in ADAPTIVE:
+            allowed &= self.ready and actor.name.lower() not in self.confirmers
+        elif action not in PROTECTIVE:
+            allowed |= actor.role == Role.REVIEWER
+        try:
+            done = self.desk.authorize(actor, self.warning.id, ActionForm(action=action, reason="r"))
+        except RefusedError:
+            assert not allowed
+        else:
+            assert allowed
+            self.authorized[done.id] = done
+
+    @rule()
+    def hand_off(self):
+        with self.store.reading() as connection:
+            actions = history.read_actions(connection)
+        assert {action.id for action in actions} == self.authorized.keys()
+        for action in actions:
+            self.courier.attempt(action)
+        while self.target.requests:
+            sent = self.authorized[json.loads(self.target.requests.pop()[1])["data"]["id"]]
+            assert sent.role == Role.APPROVER
+            if sent.action in ADAPTIVE:
+                assert self.ready and sent.warning == self.warning.id
+                self.seen["adapted"] += 1
+        self.seen["blocked"] += any(action.state == "blocked" for action in actions)
+
+    @invariant()
+    def level_3_rests_on_a_review(self):
+        case = self.desk.case(ANONYMOUS, self.warning.id)
+        assert case.level == (3 if self.confirmed and self.warning.level == 2 else self.warning.level)
+        assert case.warning.level != 3 or self.confirmers
+        with self.store.reading() as connection:
+            samples = list(overlay(connection, self.desk.models.values(), audit.EMPTY))
+        shown = [labels[1] for metric, labels, _ in samples if metric == catalog.EPISODE_CONFIRMED]
+        assert shown == [self.warning.id] * self.confirmed
+        self.seen["level 3"] += case.level == 3
+
+
+def test_no_order_of_events_gets_round_a_review_or_an_authorization():
+    seen = Counter()
+    rules = settings(
+        max_examples=20,
+        stateful_step_count=30,
+        deadline=None,
+        derandomize=True,
+        suppress_health_check=list(HealthCheck),
+    )
+    with open_target() as target:
+        run_state_machine_as_test(lambda: Desks(target, seen), settings=rules)
+        # One path by hand, so that the checks of the hand-off are reached whatever the search finds.
+        machine = Desks(target, seen)
+        machine.start(prepared=True)
+        for action, bad in (("retrain", None), ("fine-tune", catalog.USABLE)):
+            machine.authorize(APPROVER, action)
+            machine.close_a_window(bad, False)
+            machine.hand_off()
+        machine.hand_off()
+        machine.teardown()
+    assert min(seen["level 3"], seen["adapted"], seen["blocked"]) > 0
