@@ -21,19 +21,19 @@ class Tail:
     evidence: Floats
     slope: float  # evidence per unit of `statistic ** power`
     power: float
+    gross: float  # each unit beyond this adds one of evidence
 
     def __call__(self, statistic: Floats) -> Floats:
         beyond = np.maximum(statistic, self.points[-1]) ** self.power - self.points[-1] ** self.power
-        return cast(
-            Floats,
-            (np.interp(statistic, self.points, self.evidence) + self.slope * beyond).astype(np.float32),
-        )
+        gross = np.maximum(statistic - max(self.gross, self.points[-1]), 0)
+        evidence = np.interp(statistic, self.points, self.evidence) + self.slope * beyond + gross
+        return cast(Floats, evidence.astype(np.float32))
 
     def statistic(self, evidence: float) -> float:
+        """The inverse, short of what is gross."""
         beyond = max(evidence - self.evidence[-1], 0) / self.slope
-        return float(
-            (np.interp(evidence, self.evidence, self.points) ** self.power + beyond) ** (1 / self.power)
-        )
+        within = np.interp(evidence, self.evidence, self.points)
+        return float((within**self.power + beyond) ** (1 / self.power))
 
 
 def without_spikes(statistics: Floats, known: Bools) -> Floats:
@@ -46,10 +46,11 @@ def without_spikes(statistics: Floats, known: Bools) -> Floats:
     return np.minimum(statistics, highest)
 
 
-def fit_tail(values: Floats, power: float, steepest: float) -> Tail:
+def fit_tail(values: Floats, power: float, steepest: float, gross: float) -> Tail:
     """The tail is exponential in `statistic ** power`, so a power below 1 is heavy.
 
-    `steepest` bounds its slope, for a reference that happens to have no large value.
+    `steepest` bounds its slope, for a reference that happens to have no large value. Without `gross`,
+    a heavy tail from a short reference could put even a huge change within a very long budget.
     """
     values = values[:: max(len(values) // _MOST_VALUES, 1)] if len(values) else np.zeros(1)
     top = float(np.clip(_FEWEST_IN_TAIL / len(values), 0.01, 0.5))
@@ -59,4 +60,4 @@ def fit_tail(values: Floats, power: float, steepest: float) -> Tail:
     points, firsts = np.unique(points, return_index=True)  # a tied value gets the least of its evidence
     over = values[values > points[-1]] ** power - points[-1] ** power
     slope = min(1 / over.mean(), steepest) if len(over) else steepest
-    return Tail(points, evidence[firsts], float(slope), power)
+    return Tail(points, evidence[firsts], float(slope), power, gross)

@@ -174,7 +174,9 @@ class Model(Section):
     grounding: Grounding | None = None
     label: outcome.LabelKey | None = None
     consistency: dict[Column, outcome.Check] = Field({}, max_length=50)
-    outcome_boundaries: tuple[Boundary, ...] = Field((), exclude=True, repr=False)  # taken out of `boundaries`
+    outcome_boundaries: tuple[Boundary, ...] = Field(
+        (), exclude=True, repr=False
+    )  # taken out of `boundaries`
 
     _route_boundaries = model_validator(mode="before")(outcome.route_boundaries)
 
@@ -308,6 +310,7 @@ class Derived(Model):
 
     among: int
     recipe: str = ""  # whatever else decides its columns; a change means a new baseline
+    independent: bool = False  # its rows hardly move together, so shuffled ones can stand for windows
 
     @property
     def streams(self) -> int:

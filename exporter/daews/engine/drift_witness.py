@@ -147,6 +147,11 @@ class DriftWitness:
                 sorted(((cells[0][0], int(column)) for column in moved), key=self.strength, reverse=True)
                 + cells
             )
+        # Columns of the same cohort that are as unusual, but are held back for now, are part of the change.
+        cohort, columns = cells[0][0], slice(0, signals.columns)
+        fused = step.fused[self.window, cohort, columns]
+        unusual = np.flatnonzero(selected[cohort, columns] & (fused > self.moment.drift.rarity.once))
+        cells += sorted(((cohort, int(at)) for at in unusual), key=self.strength, reverse=True)
         ranked: list[Cell] = []
         for signal in dict.fromkeys(signal for _, signal in cells):
             own = [cell for cell in cells if cell[1] == signal]

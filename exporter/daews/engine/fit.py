@@ -26,6 +26,7 @@ from daews.summaries.summary import Summary
 from daews.summaries.windows import Windows
 
 _SHORT = 0.4  # of a budget period
+_PROVISIONAL_BUDGET = 1000
 _CAUTION = 2  # a reference that is shorter than its budget aims at up to this many times the budget
 
 
@@ -80,15 +81,17 @@ def fit(
     if model.window.rows and real and model.false_alert_every:
         length = float(np.mean(np.abs(windows.ends - windows.starts)))
     budget = model.budget_windows(length)
-    short = real and len(windows) < _SHORT * budget
+    provisional = not (real or (isinstance(model, Derived) and model.independent))
+    short = not provisional and len(windows) < _SHORT * budget
+    # While calibration is provisional, the rule of a large PSI keeps the budget.
     caution = min(max(budget / len(windows), 1), _CAUTION) if real else 1
+    aim = model.streams * (min(budget, _PROVISIONAL_BUDGET) if provisional else budget * caution)
     splits = () if isinstance(model, Derived) else model.cohorts
     signals = anchor.signals if anchor else signals_of(basis, roster, splits, summary.rows.sum(axis=0))
-    sound, aim = signals.sound(~faulty), budget * model.streams * caution
-    drift = _fit_drift(model, basis, roster, summary, signals, sound, timing, aim, anchor)
-    state: Calibration = "provisional" if not real else "short" if short else "calibrated"
+    drift = _fit_drift(model, basis, roster, summary, signals, signals.sound(~faulty), timing, aim, anchor)
+    state: Calibration = "provisional" if provisional else "short" if short else "calibrated"
     volume = fit_profile(rows, alive, timing.slots) if real else None
-    notes = (*_shortness(model, len(windows), budget, short), *_gaps(basis, drift.anchor))
+    notes = (*_shortness(model, len(windows), budget, short and real), *_gaps(basis, drift.anchor))
     return Baseline(basis, calendar, volume, limits, drift, state, len(windows), budget, notes)
 
 

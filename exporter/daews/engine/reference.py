@@ -57,10 +57,11 @@ def learn(model: Model, reference: Reference | None) -> tuple[Baseline, Register
         model, basis, register.roster, Past(windows, closed.summary, counts[0], counts[1]), real=bool(timed)
     )
     if not timed:
-        why = "covers too few windows" if reference.timed else "has no clock"
-        note = (
-            f"The reference {why}, so calibration is provisional: only a PSI above 0.25 passes level 1 "
-            "until live windows have shown their variation."
+        note = f"The reference {'covers too few windows' if reference.timed else 'has no clock'}, so " + (
+            "calibration is provisional: only a PSI above 0.25 passes level 1 until live windows have shown "
+            "their variation."
+            if baseline.calibration == "provisional"
+            else "its shuffled rows stand for windows."
         )
         baseline = replace(baseline, notes=(note, *baseline.notes))
     # Live rows do not continue the reference's: only devices seen live can fall silent.

@@ -21,6 +21,7 @@ _STEPS = 240
 _PATHS = 48
 _AT_ONCE = 3_000_000  # simulated values in memory
 _THRESHOLDS = 28
+_GROSS = 12.0  # a standardised distance
 _HEADROOM = 1.25  # the CUSUM's cap, as a multiple of the height that raises level 2
 
 
@@ -40,7 +41,10 @@ def rehearse(model: Model, held: list[HeldOut], design: Design, blocks: Ints, bu
     distances = np.max([np.where(each.known[..., None], each.distances, -10) for each in held], axis=0)
     heights = _heights(contrasts[:, None], present[:, None], design)[:, 0]
     lasting = without_spikes(distances, known[..., None])[known]
-    tails = (*(fit_tail(values, 0.5, 9) for values in lasting.T), fit_tail(heights[known], 1, 1.2))
+    tails = (
+        *(fit_tail(values, 0.5, 9, _GROSS) for values in lasting.T),
+        fit_tail(heights[known], 1, 1.2, CEILING),
+    )
     evidence = np.stack(
         [tail(values) for tail, values in zip(tails, [*np.moveaxis(distances, -1, 0), heights], strict=True)],
         axis=-1,

@@ -72,7 +72,9 @@ class OutcomeStream(Stream):
     @classmethod
     def of(cls, parent: Model) -> Self:
         recipe = parent.model_dump_json(include={"prediction", "label", "features"})
-        return cls(parent, derive_model(parent, OUTCOME, features_for(parent.task), recipe=recipe))
+        # Most of a class is chance, so its residual never shows the PSI that the provisional rule asks for.
+        settings = {"recipe": recipe, "independent": parent.task != "regression"}
+        return cls(parent, derive_model(parent, OUTCOME, features_for(parent.task), **settings))
 
     @cached_property
     def signature(self) -> str:

@@ -30,10 +30,6 @@ from daews.summaries.windows import WINDOW, Windows
 
 _EARLY, _SCORED = "early", "scored"
 _SHUFFLED_EFFECT = 1.5  # times `min_effect`
-_SHUFFLED_NOTE = (
-    "The reference has no clock, or too few windows, so labels are calibrated on its shuffled rows, "
-    f"and level 2 needs {_SHUFFLED_EFFECT} times `min_effect`."
-)
 
 
 @dataclass
@@ -46,7 +42,6 @@ class _State:
     told: list[Episode] = field(default_factory=list)  # the open episodes, with their diagnosis
     standings: list[Standing] = field(default_factory=list)
     windows: int = 0  # scored
-    shuffled: bool = False
 
 
 class Watch:
@@ -93,15 +88,7 @@ class Watch:
             else self._stream.model.model_copy(update={"reference": None})
         )
         monitor = Monitor.open(model, parts, lambda _: self._stream.reference())
-        if not parts or Monitor.would_reset(model, parts):
-            # Most of a class is chance, so its residual never shows the PSI that the provisional rule asks
-            # for. For the same reason rows hardly move together, and shuffled ones can stand for windows.
-            self.state.shuffled = (
-                monitor.baseline.calibration == "provisional" and self.model.task != "regression"
-            )
-            if self.state.shuffled:
-                monitor.baseline = replace(monitor.baseline, calibration="short", notes=(_SHUFFLED_NOTE,))
-        if self.state.shuffled:
+        if model.independent and monitor.baseline.volume is None:  # shuffled rows understate the variation
             monitor.model = model.model_copy(update={"min_effect": _SHUFFLED_EFFECT * model.min_effect})
         return monitor
 
