@@ -17,7 +17,7 @@ from daews.store.tokens import create_token, revoke_token
 from support.on_call import TOKENS, TOKENS_ENV, Visitor, bearer
 from support.sidecar import Sidecar, run_sidecars, write_config
 
-PAGES = ("/", "/warnings", "/audit")
+PAGES = ("/", "/warnings", "/references", "/audit")
 
 
 @pytest.fixture(scope="module")

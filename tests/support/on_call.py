@@ -1,6 +1,8 @@
 """Three people with tokens, and what they do on the pages."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import httpx
 from playwright.sync_api import Browser, Page
@@ -20,7 +22,7 @@ def bearer(name: str) -> dict[str, str]:
 def open_phone(browser: Browser, *, scripts: bool = False) -> Page:
     """A browser of its own, with no cookies."""
     context = browser.new_context(viewport=PHONE, java_script_enabled=scripts)
-    context.set_default_timeout(60_000)
+    context.set_default_timeout(45_000)
     return context.new_page()
 
 
@@ -44,6 +46,12 @@ class Visitor(httpx.Client):
     def submit(self, path: str, headers: dict[str, str] | None = None, **fields: str) -> httpx.Response:
         return self.post(path, data={"form_key": self.form_key(), **fields}, headers=headers)
 
-    def sign_in(self, token: str) -> "Visitor":
+    def sign_in(self, token: str) -> None:
         assert self.submit("/sign-in", token=token).status_code == 303
-        return self
+
+
+@contextmanager
+def signed_in(sidecar: Sidecar, name: str) -> Iterator[Visitor]:
+    with Visitor(sidecar) as visitor:
+        visitor.sign_in(TOKENS[name])
+        yield visitor

@@ -97,7 +97,7 @@ def pairs(finding: Finding) -> list[Pair]:
     if expected is None or observed is None or not math.isfinite(expected + observed):
         return []
     peak = max(abs(expected), abs(observed))
-    label = finding.signal.replace("_", " ")
+    label = finding.signal.removeprefix("daews_").replace("_", " ")
     return [Pair(label, number(expected), number(observed), _length(expected, peak), _length(observed, peak))]
 
 

@@ -43,7 +43,7 @@ def words(name: str) -> str:
 
 
 def sentence(text: str) -> str:
-    """Leaves a leading name as it is spelt, unless it is a plain word."""
+    """A leading name such as `on-call` keeps its spelling."""
     first = text.partition(" ")[0].rstrip(":")
     return (text[0].upper() + text[1:] if first.isalpha() else text).rstrip(".") + "."
 

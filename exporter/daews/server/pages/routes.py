@@ -2,13 +2,13 @@
 
 from fastapi import APIRouter
 
-from daews.server.pages import audit, sign_in, warnings
+from daews.server.pages import audit, references, sign_in, warnings
 from daews.server.pages.site import Site
 from daews.server.sidecar import Sidecar
 
 
 def router(sidecar: Sidecar) -> APIRouter:
     site = Site(sidecar)
-    for pages in (sign_in, warnings, audit):
+    for pages in (sign_in, warnings, references, audit):
         pages.add(site)
     return site.routes

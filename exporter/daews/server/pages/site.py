@@ -44,7 +44,7 @@ class Site:
             try:
                 if method == "POST":
                     visit.form = await _read_form(request)
-                await self._recognise(visit, has_cookie=bool(sent))
+                await self._recognise(visit)
                 if roles:
                     await self._admit(visit, roles)
                 if method == "POST":
@@ -58,23 +58,24 @@ class Site:
 
         self.routes.add_api_route(path, endpoint, methods=[method])
 
-    async def _recognise(self, visit: Visit, has_cookie: bool) -> None:
+    async def _recognise(self, visit: Visit) -> None:
         gate, store = self.sidecar.gate, self.sidecar.store
-        if has_cookie and (
-            digest := await run_in_threadpool(session_token, store, visit.secret, clock.now())
-        ):
-            visit.person = await run_in_threadpool(gate.holder_now, digest)
-            visit.signed_in = visit.person is not None
-        if visit.person is None:
+        digest = await run_in_threadpool(session_token, store, visit.secret, clock.now())
+        if digest and (holder := await run_in_threadpool(gate.holder_now, digest)):
+            visit.held, visit.signed_in = [holder], True
+            return
+        for role in reversed(READERS):
             with suppress(HTTPException):
-                visit.person = await gate.identify(visit.request, *READERS)
+                visit.held.append(await gate.identify(visit.request, role))
 
     async def _admit(self, visit: Visit, roles: tuple[Role, ...]) -> None:
         gate, request = self.sidecar.gate, visit.request
-        if visit.person is None:
+        if not visit.held:
             await (gate.check if request.method == "GET" else gate.identify)(request, *roles)
-        elif visit.person.role not in roles:
-            raise HTTPException(403, f"your role is {visit.person.role}; this needs {' or '.join(roles)}")
+        elif not visit.has_role(*roles):
+            raise HTTPException(403, f"your role is {visit.actor.role}; this needs {' or '.join(roles)}")
+        else:
+            visit.held.sort(key=lambda holder: holder.role not in roles)
 
     def _set_cookie(self, visit: Visit, response: Response) -> None:
         request = visit.request

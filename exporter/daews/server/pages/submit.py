@@ -9,7 +9,7 @@ from pydantic import BaseModel, ValidationError
 
 from daews.errors import InputError
 from daews.review.records import Check
-from daews.review.refusals import GatesError, RefusedError
+from daews.review.refusals import GatesError, NotFoundError, RefusedError
 from daews.server.pages.layout import sentence, words
 from daews.server.pages.visit import Visit
 
@@ -35,6 +35,8 @@ def submit(form: str, attempt: Callable[[], Response], again: Callable[[Refusal]
     except ValidationError as error:
         causes = (f"{words(str(each['loc'][0]))}: {each['msg'].lower()}" for each in error.errors())
         return again(Refusal(form, 422, sentence("; ".join(causes))))
+    except NotFoundError:
+        raise  # there is no form to show again
     except GatesError as error:
         return again(Refusal(form, error.status, "These gates did not pass:", error.failed))
     except InputError as error:

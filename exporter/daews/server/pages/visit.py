@@ -13,17 +13,26 @@ from daews.store.roles import Actor
 from daews.store.tokens import Holder
 
 
+def whole_number(name: str, text: str) -> int:
+    if not (text.isdecimal() and len(text) < 10):
+        raise HTTPException(400, f"`{name}` must be a whole number below a billion")
+    return int(text)
+
+
 @dataclass
 class Visit:
     request: Request
     secret: str  # the cookie's value, which is a session only if the store knows it
-    person: Holder | None = None
+    held: list[Holder] = field(default_factory=list)  # sign-on may give several roles; the first acts
     signed_in: bool = False  # by a session, and not by a header
     form: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def actor(self) -> Actor:
-        return self.person.actor if self.person else ANONYMOUS
+        return self.held[0].actor if self.held else ANONYMOUS
+
+    def has_role(self, *roles: str) -> bool:
+        return any(each.role in roles for each in self.held)
 
     @property
     def form_key(self) -> str:
@@ -45,14 +54,12 @@ class Visit:
 
     def number(self, name: str) -> int | None:
         text = self.request.query_params.get(name)
-        if text and not (text.isdecimal() and len(text) < 10):
-            raise HTTPException(400, f"`{name}` must be a whole number below a billion")
-        return int(text) if text else None
+        return whole_number(name, text) if text else None
 
     def typed(self, name: str) -> str:
         return self.form.get(name, "")
 
-    def page(self, template: str, status: int = 200, **context: object) -> Response:
+    def page(self, template: str, status: int = 200, /, **context: object) -> Response:
         return HTMLResponse(layout.render(template, visit=self, **context), status, layout.headers())
 
     def go_to(self, page: str) -> Response:

@@ -37,6 +37,12 @@ def add(site: Site) -> None:
             records=records[:_PER_PAGE],
             has_more=len(records) > _PER_PAGE,
             actions=[action for name in names for action in desk.live_actions(visit.actor, name)],
+            proposals=[
+                version
+                for name in names
+                for version in sidecar.references.versions(visit.actor, name)
+                if version.state == "proposed"
+            ],
             models=[
                 (overview(model, sidecar.board.statuses[name]), standings.of(name))
                 for name, model in sidecar.models.items()
@@ -51,13 +57,15 @@ def add(site: Site) -> None:
 
     def show(visit: Visit, refusal: Refusal | None = None) -> Response:
         case = desk.case(visit.actor, visit.request.path_params["id"])
-        warning = case.warning
+        warning, standing = case.warning, standings.of(case.warning.model)
         return visit.page(
             "warning.html",
             refusal.status if refusal else 200,
             case=case,
             policy=sidecar.models[warning.model].review,
-            trends=standings.of(warning.model).trends(warning, _MOST_TRENDS),
+            status=sidecar.board.statuses[warning.model],
+            unscored=standing.unscored,
+            trends=standing.trends(warning, _MOST_TRENDS),
             history=desk.audit(visit.actor, model=warning.model, subject=warning.id, limit=_MOST_HISTORY),
             evidence_kinds=get_args(EvidenceKind),
             refusal=refusal,
@@ -87,4 +95,5 @@ def add(site: Site) -> None:
 
 
 def _urgency(record: Record) -> int:
-    return 2 if record.warning.kind == "quality" else record.level
+    """A broken pipeline cannot wait as emerging drift can."""
+    return 3 if record.warning.kind == "quality" else record.level
