@@ -8,12 +8,12 @@ from urllib.parse import urlencode
 
 import typer
 
+from daews.cli.calling import LOCAL, TOKEN_HINT, Json, Reason, Url, call, line
 from daews.cli.console import say
-from daews.cli.warning import _LOCAL, _TOKEN, _call, _Json, _line, _Reason, _Url
 from daews.errors import InputError
 
 reference = typer.Typer(
-    no_args_is_help=True, help=f"Propose, compare, approve and roll back references. {_TOKEN}"
+    no_args_is_help=True, help=f"Propose, compare, approve and roll back references. {TOKEN_HINT}"
 )
 
 _Model = Annotated[str, typer.Argument(help="The model's name.")]
@@ -29,31 +29,31 @@ def _headline(found: dict[str, Any]) -> None:
     layer = f" ({found['layer']})" if found["layer"] else ""
     signed = f", approved by {found['approved_by']}" if found["approved_by"] else ""
     by = f"{found['source']} by {found['proposed_by']}{signed}"
-    _line(f"version {found['version']}{layer}  {found['state']}  {by}: {found['reason']}")
+    line(f"version {found['version']}{layer}  {found['state']}  {by}: {found['reason']}")
 
 
 def _differences(found: list[dict[str, Any]]) -> None:
     for each in found[:_MOST_SHOWN]:
         known = each["mean_before"] is not None
         means = f", mean {each['mean_before']:.4g} to {each['mean_after']:.4g}" if known else ""
-        _line(f"  {each['feature']} in {each['cohort']}: distance {each['distance']:.3f}{means}")
+        line(f"  {each['feature']} in {each['cohort']}: distance {each['distance']:.3f}{means}")
 
 
 def _describe(found: dict[str, Any]) -> None:
     _headline(found)
     for check in found["checks"]:
-        _line(f"  {'pass' if check['passed'] else 'FAIL'}  {check['name']}: {check['detail']}")
+        line(f"  {'pass' if check['passed'] else 'FAIL'}  {check['name']}: {check['detail']}")
     for note in found["notes"]:
-        _line(f"  {note}")
+        line(f"  {note}")
     if found["differences"]:
         say(f"Largest differences from version {found['based_on']}:")
         _differences(found["differences"])
 
 
 @reference.command("list")
-def list_versions(model: _Model, url: _Url = _LOCAL) -> None:
+def list_versions(model: _Model, url: Url = LOCAL) -> None:
     """Show a model's versions and proposals, newest first."""
-    found = _call(url, *_route(model))
+    found = call(url, *_route(model))
     for each in found:
         _headline(each)
     if not found:
@@ -61,9 +61,9 @@ def list_versions(model: _Model, url: _Url = _LOCAL) -> None:
 
 
 @reference.command()
-def show(model: _Model, version: _Version, url: _Url = _LOCAL, as_json: _Json = False) -> None:
+def show(model: _Model, version: _Version, url: Url = LOCAL, as_json: Json = False) -> None:
     """Show a version with its checks."""
-    found = _call(url, *_route(model, version))
+    found = call(url, *_route(model, version))
     if as_json:
         typer.echo(json.dumps(found, indent=2))
     else:
@@ -75,26 +75,26 @@ def compare(
     model: _Model,
     version: _Version,
     against: Annotated[int | None, typer.Option(help="Another version than the one in force.")] = None,
-    url: _Url = _LOCAL,
+    url: Url = LOCAL,
 ) -> None:
     """Show where a version differs most from the one in force."""
     query = "" if against is None else f"?against={against}"
-    _differences(_call(url, *_route(model, version, "comparison"), query=query))
+    _differences(call(url, *_route(model, version, "comparison"), query=query))
 
 
 @reference.command()
 def propose(
     model: _Model,
-    reason: _Reason,
+    reason: Reason,
     file: Annotated[Path | None, typer.Option(help="Rows to propose, instead of recent traffic.")] = None,
     windows: Annotated[int | None, typer.Option(help="Use only this many of the latest windows.")] = None,
-    url: _Url = _LOCAL,
+    url: Url = LOCAL,
 ) -> None:
     """Propose a reference from recent live traffic, or from a file."""
     if file is None:
-        found = _call(url, *_route(model), reason=reason, windows=windows)
+        found = call(url, *_route(model), reason=reason, windows=windows)
         _headline(found)
-        _line(f"See its checks with `daews reference show {model} {found['version']}`.")
+        line(f"See its checks with `daews reference show {model} {found['version']}`.")
         return
     if windows is not None:
         raise InputError("--windows applies to live traffic; leave out either it or --file")
@@ -102,22 +102,22 @@ def propose(
         body = gzip.decompress(file.read_bytes()) if file.suffix == ".gz" else file.read_bytes()
     except (OSError, EOFError) as error:
         raise InputError(f"{file}: cannot be read: {getattr(error, 'strerror', None) or error}") from None
-    _describe(_call(url, *_route(model, "file"), query=f"?{urlencode({'reason': reason})}", upload=body))
+    _describe(call(url, *_route(model, "file"), query=f"?{urlencode({'reason': reason})}", upload=body))
 
 
 @reference.command()
-def approve(model: _Model, version: _Version, reason: _Reason, url: _Url = _LOCAL) -> None:
+def approve(model: _Model, version: _Version, reason: Reason, url: Url = LOCAL) -> None:
     """Put a proposal in force, or name each check that fails."""
-    _headline(_call(url, *_route(model, version, "approval"), reason=reason))
+    _headline(call(url, *_route(model, version, "approval"), reason=reason))
 
 
 @reference.command()
-def withdraw(model: _Model, version: _Version, reason: _Reason, url: _Url = _LOCAL) -> None:
+def withdraw(model: _Model, version: _Version, reason: Reason, url: Url = LOCAL) -> None:
     """Turn a proposal down."""
-    _headline(_call(url, *_route(model, version, "withdrawal"), reason=reason))
+    _headline(call(url, *_route(model, version, "withdrawal"), reason=reason))
 
 
 @reference.command()
-def rollback(model: _Model, version: _Version, reason: _Reason, url: _Url = _LOCAL) -> None:
+def rollback(model: _Model, version: _Version, reason: Reason, url: Url = LOCAL) -> None:
     """Put an earlier version back in force."""
-    _headline(_call(url, *_route(model, version, "rollback"), reason=reason))
+    _headline(call(url, *_route(model, version, "rollback"), reason=reason))

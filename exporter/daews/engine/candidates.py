@@ -125,12 +125,18 @@ def accepting(monitor: Monitor, opened: Open, kept: pl.DataFrame, current: Refer
 
 
 def _movable(monitor: Monitor, opened: Open) -> dict[str, list[str]]:
-    """The cohorts to move, by feature. None if the change is not of the values of known cohorts."""
+    """The cohorts to move, by feature. Empty if the change is not of the values of known cohorts."""
     drift, roster = monitor.baseline.drift, monitor.roster
     if not drift:
         return {}
     signals, pooled = drift.anchor.signals, drift.anchor.pooled(len(roster))
     cells = [cell for cell in dict.fromkeys([*opened.named, *opened.members]) if cell[1] < len(signals)]
+    # Weak signals that joined the warning are not accepted with it: most of them pass by themselves.
+    cells = [
+        cell
+        for cell in cells
+        if monitor.level(cell) >= 2 or (cell in opened.named and cell[1] == cells[0][1])
+    ]
     if not cells or pooled[opened.lead] or signals.sorts[cells[0][1]] != Sort.COLUMN:
         return {}
     found: dict[str, list[str]] = {}

@@ -26,7 +26,7 @@ from daews.engine.versions import Approved, doubting
 from daews.ingest.reference import Reference, read_reference, reference_digest
 from daews.ingest.sensitive import key_mark
 from daews.policy.episode import Episode
-from daews.policy.tracker import Open, Tracker
+from daews.policy.tracker import Cell, Open, Tracker
 from daews.quality.volume import Traffic
 from daews.snapshot.samples import Snapshot
 from daews.summaries.roster import Roster
@@ -133,6 +133,9 @@ class Monitor:
     @property
     def windows(self) -> int:
         return self._state.windows
+
+    def level(self, cell: Cell) -> int:
+        return int(self._state.drift.track.level[cell]) if self._state.drift else 0
 
     def open_episodes(self) -> list[Episode]:
         return [

@@ -57,7 +57,7 @@ class Recorder:
         ]
         signals = [self._signal(cell, window) for cell in cells[:_MOST_SIGNALS]]
         rows = self._rows(self.roster.names[opened.lead], window)
-        versions = rows[VERSION].drop_nulls().mode().sort() if VERSION in rows else []
+        versions = rows[VERSION].drop_nulls().mode().sort() if VERSION in rows else pl.Series()
         return Record(
             level=episode.level,
             reference_version=self.provenance.reference_version,

@@ -5,13 +5,15 @@ times and windows, and only take new values. Fitting them gives new bins with th
 """
 
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 import polars as pl
 
 from daews.arrays import Bools, Floats, Ints, ratio, shares
 from daews.config.schema import Model
-from daews.engine.baseline import Baseline
+from daews.detectors.distances import KS
+from daews.engine.baseline import ANCHOR, Baseline
 from daews.engine.versions import Move
 from daews.ingest.batch import TIME, value_column
 from daews.summaries.roster import ALL, Roster
@@ -20,6 +22,7 @@ from daews.summaries.season import Calendar
 from daews.summaries.windows import WINDOW, Windows
 
 _FEWEST_VALUES = 50
+_FOLLOWS = 0.3  # a cohort that shares less of its peers' movement is placed by itself
 _TAIL = 0.01  # beyond these ranks, live rows say too little, and values move as the last rank does
 
 
@@ -37,7 +40,37 @@ class _Pair:
 
     old: Floats
     weights: Floats
-    live: Floats
+    live: Floats  # in order
+
+    @property
+    def noise(self) -> float:
+        """A gap that independent rows seldom exceed."""
+        return 1.5 * float(np.sqrt(1 / len(self.live) + self.weights @ self.weights))
+
+    def gap(self, moved: Floats) -> float:
+        """The Kolmogorov-Smirnov distance of the moved old values from the live ones."""
+        order = np.argsort(moved)
+        points = self.live[:: max(len(self.live) // 200, 1)]
+        below = np.append(0, np.cumsum(self.weights[order]))[np.searchsorted(moved[order], points, "right")]
+        return float(np.abs(below - np.searchsorted(self.live, points, "right") / len(self.live)).max())
+
+    def moments(self) -> list[tuple[float, float]]:
+        """The mean and deviation of the old values and of the live ones, with their tails pulled in."""
+        found = []
+        for values, weights in ((self.old, self.weights), (self.live, np.ones(len(self.live)))):
+            inner = values.clip(*np.quantile(values, [0.02, 0.98], weights=weights, method="inverted_cdf"))
+            mean = float(np.average(inner, weights=weights))
+            found.append((mean, float(np.sqrt(np.average((inner - mean) ** 2, weights=weights)))))
+        return found
+
+
+@dataclass(frozen=True)
+class _Weather:
+    """The part of a cohort's move that its peers made too. It will pass, so it is left out."""
+
+    offset: float = 0.0
+    gain: float = 1.0
+    known: bool = False
 
 
 @dataclass
@@ -73,9 +106,12 @@ class Mover:
                 continue
             if not numeric:
                 new[own] = self._relabelled(pair, len(kinds))
-            else:
-                shared = 0.0 if broad else self._shared(feature, name, names, old, live)
-                new[own] = self._transported(pair, shared)
+                continue
+            noise = self._noise(feature, name, pair)
+            # A cohort that moved with all the others is placed better by their rows than by its own alone.
+            if not (broad and name != ALL and pair.gap(new[own]) < noise):
+                weather = _Weather() if broad else self._weather(feature, name, names, old, live)
+                new[own] = self._simplest(pair, weather, noise)
         result = pl.Series(column, new, nan_to_null=True)
         limits = self.model.columns[feature]
         if not numeric:
@@ -95,18 +131,42 @@ class Mover:
             weights = np.ones(len(then))
         return own, _Pair(old[own], weights / weights.sum(), np.sort(live[seen]))
 
-    def _shared(self, feature: str, cohort: str, moved: list[str], old: Floats, live: Floats) -> float:
-        """The part of a cohort's move that its peers made too: weather, which will pass."""
+    def _weather(self, feature: str, cohort: str, moved: list[str], old: Floats, live: Floats) -> _Weather:
         at, drift = self.roster.find(cohort), self.baseline.drift
         assert at is not None and drift
         following = float(drift.following[at, self.baseline.basis.names.index(feature)])
         peers = [self.roster.names[each] for each in self.roster.members(self.roster.splits[at])[:20]]
         pairs = [self._pair(name, old, live, extra=False)[1] for name in peers if name not in moved]
-        gaps = []
-        for pair in filter(None, pairs):
-            low, high = np.quantile(pair.old, [0.02, 0.98])
-            gaps.append(pair.live.clip(low, high).mean() - pair.old.clip(low, high) @ pair.weights)
-        return following * float(np.mean(gaps)) if gaps else 0.0
+        changes = [
+            (after - before, np.log(wide / narrow) if wide and narrow else 0)
+            for (before, narrow), (after, wide) in map(_Pair.moments, filter(None, pairs))
+        ]
+        if not changes or following < _FOLLOWS:
+            return _Weather()
+        offset, spread = np.mean(changes, axis=0)
+        return _Weather(following * offset, float(np.exp(min(following, 1) * spread)), known=True)
+
+    def _noise(self, feature: str, cohort: str, pair: _Pair) -> float:
+        """A gap that chance seldom exceeds, by the number of rows and by the reference's own windows."""
+        drift = self.baseline.drift
+        assert drift
+        at = self.roster.find(cohort) or 0, self.baseline.basis.names.index(feature)
+        source = drift.anchor.sources(len(self.roster))[at[0]]
+        usual = drift.lenses[ANCHOR].distances.centre[source, at[1], KS]
+        return float(max(pair.noise, 2 * usual / np.sqrt(self.live[WINDOW].n_unique())))
+
+    def _simplest(self, pair: _Pair, weather: _Weather, noise: float) -> Floats:
+        """An offset, or a gain too, if that fits. More detail from so few windows would be lasting noise."""
+        (before, narrow), (after, wide) = pair.moments()
+        gain = wide / narrow / weather.gain if narrow and wide else 1.0
+        if narrow and wide and len(np.unique(pair.live)) > self.model.bins:
+            gain = gain if abs(np.log(gain)) > (pair.noise if weather.known else noise) else 1.0
+            whole = bool((pair.live == np.round(pair.live)).all())
+            centred = pair.old - before + whole * (self._random.random(len(pair.old)) - 0.5)
+            now, usually = after + gain * weather.gain * centred, after + gain * (centred - weather.offset)
+            if pair.gap(np.round(now) if whole else now) < noise:
+                return cast(Floats, np.round(usually) if whole else usually)
+        return self._transported(pair, gain * weather.offset)
 
     def _transported(self, pair: _Pair, shared: float) -> Floats:
         """Each old value becomes the live value of the same rank. Ties are split at random."""
@@ -116,7 +176,7 @@ class Mover:
         ranks = upto[which] - mass[which] * self._random.random(len(which))
         live = pair.live
         if len(np.unique(live)) <= self.model.bins:
-            return live[np.clip(ranks * len(live), 0, len(live) - 1).astype(int)]
+            return cast(Floats, live[np.clip(ranks * len(live), 0, len(live) - 1).astype(int)])
         inner = ranks.clip(_TAIL, 1 - _TAIL)
         beyond = (pair.old - distinct[np.searchsorted(upto, inner)]) * (inner != ranks)
         stretch = np.ptp(np.quantile(live, [0.1, 0.9])) / (
@@ -126,15 +186,15 @@ class Mover:
         # A value that many rows share, such as a zero, is not moved by the weather.
         unique, counts = np.unique(live, return_counts=True)
         values = values - shared * ~np.isin(values, unique[counts > len(live) / 10]) + beyond * stretch
-        return np.round(values) if (live == np.round(live)).all() else values
+        return cast(Floats, np.round(values) if (live == np.round(live)).all() else values)
 
     def _relabelled(self, pair: _Pair, kinds: int) -> Floats:
         """As few rows as possible change their category."""
         codes = pair.old.astype(int)
         before = np.bincount(codes, pair.weights, kinds)
-        after = np.bincount(pair.live.astype(int), minlength=kinds) / len(pair.live)
+        seen = np.bincount(pair.live.astype(int), minlength=kinds) / len(pair.live)
         # A category too rare for the live rows to show has not gone.
-        after = shares(np.where((after == 0) & (before * len(pair.live) < 3), before, after))
+        after = shares(np.where((seen == 0) & (before * len(pair.live) < 3), before, seen))
         leaving = self._random.random(len(codes)) >= ratio(after, before, 1.0)[codes]
         gained = np.maximum(after - before, 0)
         if gained.any():

@@ -89,7 +89,8 @@ def doubting(baseline: Baseline, roster: Roster, moves: Sequence[Move]) -> Basel
     for move in moves:
         moved = [at for name in move.cohorts if (at := roster.find(name)) is not None]
         cohorts = [at for at in range(len(roster)) if any(roster.overlap(at, each) for each in moved)]
-        cells = np.ix_(cohorts, signals.joint | [each.column == move.feature for each in signals.each])
+        named = signals.joint | [each.column == move.feature for each in signals.each]
+        cells = np.ix_(np.array(cohorts, int), np.flatnonzero(named))
         doubt[cells] = np.maximum(doubt[cells], 1 + _DOUBT / np.sqrt(move.windows))
     lenses = tuple(
         replace(

@@ -110,7 +110,11 @@ def _cycle(old: pl.DataFrame, aspect: pl.Expr, rows: pl.DataFrame, calendar: Cal
     then, now = slots_of(old, calendar), slots_of(rows, calendar)
     values = old.select(aspect).to_series().cast(pl.Float64).fill_null(0).to_numpy()
     size = max(then.max(), now.max()) + 1
-    return ratio(np.bincount(then, values - values.mean(), size), np.bincount(then, minlength=size))[now]
+    cycle = ratio(np.bincount(then, values - values.mean(), size), np.bincount(then, minlength=size))
+    # A gain stretches the cycle as much as it does the spread within an hour.
+    live = rows.select(aspect).to_series().cast(pl.Float64).fill_null(0).to_numpy()
+    within = live - ratio(np.bincount(now, live), np.bincount(now))[now]
+    return cycle[now] * ratio(within.std(), (values - cycle[then]).std(), 1.0)
 
 
 def _movement(values: Floats, windows: pl.Series) -> float:

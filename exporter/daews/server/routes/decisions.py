@@ -3,21 +3,20 @@
 from collections.abc import Callable
 from typing import Annotated, Any, TypeVar
 
-from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
-from fastapi.exceptions import RequestValidationError
+from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.responses import StreamingResponse
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field
 from starlette.concurrency import run_in_threadpool
 
 from daews.review import forms
 from daews.review.desk import ANONYMOUS
 from daews.review.records import FLAGS, Action, Case, Record, Review, Validation
 from daews.review.verify import export_lines
+from daews.server.form_bodies import read_form
 from daews.server.sidecar import Sidecar
 from daews.store.audit import Entry
 from daews.store.roles import READERS, Actor, Role
 
-_MAX_FORM_BYTES = 64 << 10
 F = TypeVar("F", bound=forms.Form)
 
 
@@ -42,21 +41,6 @@ class Flags(BaseModel):
     raised: list[Flag]
 
 
-async def _read(request: Request, form: type[F]) -> F:
-    # A page of another site cannot send this type unasked, even with the cookie of a sign-on proxy.
-    if request.headers.get("content-type", "").partition(";")[0].strip().lower() != "application/json":
-        raise HTTPException(415, "send `Content-Type: application/json`")
-    body = b""
-    async for chunk in request.stream():
-        if len(body := body + chunk) > _MAX_FORM_BYTES:
-            raise HTTPException(413, f"the body is larger than {_MAX_FORM_BYTES >> 10} KiB")
-    try:
-        return form.model_validate_json(body)
-    except ValidationError as error:
-        causes = [each | {"loc": ("body", *each["loc"])} for each in error.errors()]
-        raise RequestValidationError(causes) from None
-
-
 def router(sidecar: Sidecar) -> APIRouter:
     routes, desk, gate = APIRouter(prefix="/api/v1"), sidecar.desk, sidecar.gate
     reading = [Depends(gate.allow(*READERS))]
@@ -72,7 +56,7 @@ def router(sidecar: Sidecar) -> APIRouter:
 
         async def endpoint(id: str, request: Request) -> Any:
             actor = (await gate.identify(request, *roles)).actor
-            return await run_in_threadpool(act, actor, id, await _read(request, form))
+            return await run_in_threadpool(act, actor, id, await read_form(request, form))
 
         schema = form.model_json_schema()
         for field in schema["properties"].values() if schema.pop("$defs", None) else ():

@@ -13,7 +13,7 @@ from daews.ingest.formats import parse_body, read_binary
 from daews.ingest.parsed import Parsed
 from daews.review.desk import ANONYMOUS
 from daews.review.references import LiveForm, ReasonForm
-from daews.server.routes.decisions import _read
+from daews.server.form_bodies import read_form
 from daews.server.routes.rows import BODY
 from daews.server.sidecar import Sidecar
 from daews.store.roles import READERS, Actor, Role
@@ -59,7 +59,7 @@ def router(sidecar: Sidecar) -> APIRouter:
     async def propose_live(model: str, request: Request) -> Version:
         """Asks for a reference made from recent live windows."""
         actor = (await gate.identify(request, *_PROPOSERS)).actor
-        return await run_in_threadpool(library.propose_live, actor, model, await _read(request, LiveForm))
+        return await run_in_threadpool(library.propose_live, actor, model, await read_form(request, LiveForm))
 
     async def uploader(request: Request) -> Actor:
         return (await gate.identify(request, *_PROPOSERS)).actor
@@ -86,7 +86,7 @@ def router(sidecar: Sidecar) -> APIRouter:
         async def endpoint(
             model: str, version: int, request: Request, actor: Annotated[Actor, Depends(caller)]
         ) -> Version:
-            return await run_in_threadpool(act, actor, model, version, await _read(request, ReasonForm))
+            return await run_in_threadpool(act, actor, model, version, await read_form(request, ReasonForm))
 
     change("approval", library.approve, Role.APPROVER)
     change("rollback", library.roll_back, Role.APPROVER)

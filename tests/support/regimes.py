@@ -1,0 +1,39 @@
+"""A monitor with its sample of windows, so that a warning can be accepted without a store."""
+
+import polars as pl
+
+from daews.engine import candidates
+from daews.engine.monitor import Monitor
+from daews.engine.versions import Approved
+from daews.summaries.windows import Grid, cut, rows_of
+from support.streams import as_reference, batch
+
+
+class Accepting:
+    def __init__(self, model, reference):
+        self.model, self.reference = model, as_reference(model, reference)
+        self.monitor = Monitor.open(model, {}, approved=Approved("first", lambda: self.reference))
+        self.kept, self.episodes = [], {}
+
+    def play(self, rows):
+        """Gives the warnings that these windows raised."""
+        rows, windows = cut(batch(self.model, rows), self.model.window, Grid.of(self.model), 500)
+        known = {each.id for each in self.warnings}
+        self.monitor.advance(windows, [rows_of(rows, 0, len(windows))])
+        self.kept.append(self.monitor.take_sample())
+        self.episodes |= {each.id: each for each in self.monitor.take_episodes()}
+        return [each for each in self.warnings if each.id not in known]
+
+    @property
+    def warnings(self):
+        return [each for each in self.episodes.values() if each.kind == "drift" and each.level >= 2]
+
+    def candidate(self):
+        newest = [each for each in self.warnings if not each.resolved_at][-1]
+        opened = self.monitor.open_drift(newest.id)
+        return candidates.accepting(self.monitor, opened, pl.concat(self.kept), self.reference)
+
+    def approve(self, candidate):
+        self.reference = candidate.reference
+        approved = Approved(f"after {self.monitor.windows}", lambda: self.reference, candidate.moves)
+        self.monitor = Monitor.open(self.model, self.monitor.save(), approved=approved)
