@@ -171,6 +171,7 @@ def test_no_order_of_events_gets_round_a_review_or_an_authorization():
         # One path by hand, so that the checks of the hand-off are reached whatever the search finds.
         machine = Desks(target, seen)
         machine.start(prepared=True)
+        machine.authorize(Actor("ONE", Role.APPROVER), "retrain")
         for action, bad in (("retrain", None), ("fine-tune", catalog.USABLE)):
             machine.authorize(APPROVER, action)
             machine.close_a_window(bad, False)
