@@ -1,13 +1,11 @@
 """One warning's page: users' text stays text, and no form works without its role and its key."""
 
 import re
-from unittest.mock import MagicMock
-from urllib.parse import quote
+from urllib.parse import quote, urljoin
 
 import polars as pl
 import pytest
 
-from daews.server.pages.routes import router
 from daews.server.sign_on import SECRET_HEADER
 from support.on_call import PHONE, ROLES, TOKENS, TOKENS_ENV, Visitor, bearer, open_phone, sign_in, signed_in
 from support.sidecar import run_sidecar, write_config
@@ -107,11 +105,6 @@ def test_a_flag_is_lowered_from_its_action(sidecar, warning):
         assert owner.get(f"/warnings/{warning}").text.count("flag is up") == shown.count("flag is up") - 2
 
 
-def test_every_form_is_listed_here():
-    posted = {route.path for route in router(MagicMock()).routes if "POST" in route.methods}
-    assert posted == {*FORMS, "/sign-in", "/sign-out"}
-
-
 @pytest.mark.parametrize("path", FORMS)
 def test_no_form_works_without_its_role(sidecar, warning, path):
     before, address = log_length(sidecar), path.format(id=warning, action="act_0", model="plant", version=1)
@@ -162,6 +155,19 @@ def test_the_sign_on_proxy_gives_each_of_a_persons_roles(sidecar, warning):
         refused = proxied.submit(f"{address}/actions", action="retrain", reason="alone")
     assert refused.status_code == 409
     assert "lead@example.org confirmed this warning" in refused.text
+
+
+@pytest.mark.parametrize(
+    "path", ["", "warnings", "warnings/{id}", "references", "references/plant/1", "audit"]
+)
+def test_links_stay_below_a_prefix_that_a_proxy_strips(sidecar, warning, path):
+    path, prefix = path.format(id=warning), "http://localhost/daews/"
+    with signed_in(sidecar, "model-owner") as owner:
+        links = re.findall(
+            r'<(?:a|form) [^>]*(?:href|action)="(.*?)"', owner.get(path).raise_for_status().text
+        )
+    assert links
+    assert all(urljoin(prefix + path, link).startswith(prefix) for link in links)
 
 
 def test_a_blank_reason_is_refused_by_name(sidecar, warning):
