@@ -5,6 +5,7 @@ from typing import get_args
 import pytest
 from pydantic import BaseModel
 
+from daews.config.grounding import Grounding
 from daews.config.load import load_config
 from daews.config.schema import Config
 from daews.errors import InputError
@@ -103,7 +104,8 @@ def keys_of(annotation):
             if not field.repr:  # filled from another key
                 continue
             yield field.alias or name
-            yield from keys_of(field.annotation)
+            if name != "grounding":  # its keys are on its own page
+                yield from keys_of(field.annotation)
     for inner in get_args(annotation):
         yield from keys_of(inner)
 
@@ -111,6 +113,11 @@ def keys_of(annotation):
 def test_the_manual_lists_exactly_the_keys_of_the_schema():
     documented = re.findall(r"^\| `(\w+)` \|", MANUAL.read_text(), re.MULTILINE)
     assert sorted(documented) == sorted(keys_of(Config))
+
+
+def test_the_grounding_page_has_every_key_of_its_section():
+    settings = MANUAL.with_name("grounding.md").read_text().partition("## Settings")[2]
+    assert set(keys_of(Grounding)) <= set(re.findall(r"[`.](\w+)(?=[`.])", settings))
 
 
 def test_the_manuals_example_loads(load):

@@ -108,6 +108,16 @@ def test_a_mostly_empty_column_and_a_site_that_closes_at_night_are_normal():
     assert incident.evidence[0].signal == "freshness"
 
 
+def test_resting_at_a_detection_limit_is_no_flat_line():
+    stream = Stream(features=1, rows=24, seconds=24 * HOUR, row_memory=0.9)
+    reference, live = (rows.with_columns(F0.clip(-1.8)) for rows in stream.split(200, 20))
+    stuck = [
+        incidents_of(run(stream.model(), reference, changed(live, W == 9, f0=pl.lit(at))))
+        for at in (-1.8, 0.5)
+    ]
+    assert list(map(len, stuck)) == [0, 1]
+
+
 def test_a_reference_that_is_a_sample_says_nothing_of_volume(rows):
     reference, live = rows
     model = STREAM.model()

@@ -112,7 +112,7 @@ def tally(
     each = np.broadcast_to(rows[..., None], summary.totals.shape)
     usable = summary.counts[:, :, : each.shape[-1]].sum(axis=-1)
     # A whole cohort stuck on one value shows at once, even if no device reports twice.
-    constant = (summary.low == summary.high) & (usable >= 5)
+    constant = (summary.low == summary.high) & (usable >= 5) & (counted[ValueTally.RESTING] == 0)
     of_values = [
         (counted[ValueTally.ABSENT], each),
         (counted[ValueTally.TYPE], each),

@@ -10,6 +10,7 @@ from daews.quality.checks import SURGE, VOLUME, Checklist, Tally
 from daews.summaries.season import Profile, cross_fit, fit_profile
 
 _SIGMAS = 4.5
+_SELDOM = 0.005
 
 
 @dataclass(frozen=True)
@@ -62,9 +63,11 @@ def fit_limits(
         else 0
     )
     typical = quantile_where(ratio(tally.failed, tally.total), judged, 0.5)[0]
-    # Values rest on a detection limit now and then; only a nearly flat window is surely a fault.
-    ceiling = np.where(checklist.named("flat_line"), 0.8 * (1 - typical), gross)
-    margin = np.maximum(1.25 * common, np.minimum(1.5 * rare, ceiling))
+    flat = checklist.named("flat_line")
+    margin = np.maximum(1.25 * common, np.minimum(1.5 * rare, gross))
+    # Coarse or smooth values repeat in runs, so for them only a nearly flat window is surely a fault.
+    repeats = flat & (ratio(tally.failed.sum(axis=0), tally.total.sum(axis=0)) > _SELDOM)
+    margin = np.where(repeats, np.maximum(margin, 0.75 * (1 - typical)), margin)
     return Limits(fit_profile(failed, total, slots), np.maximum(margin, checklist.floors).astype(np.float32))
 
 

@@ -6,15 +6,17 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from daews.arrays import Floats, Ints
+from daews.arrays import Bools, Floats, Ints
 from daews.config.schema import Derived, Model
 from daews.ingest.batch import TIME, value_column
 from daews.summaries import embedding
 from daews.summaries.bins import LARGEST, Bins, CategoryBins, NumericBins, category_bins, numeric_bins
 from daews.summaries.embedding import Embedded, Space
 from daews.summaries.joint import Joint, fit_joint
+from daews.summaries.order import Streams
 
-_MOST_JOINT_VALUES = 2_000_000
+_MOST_VALUES = 2_000_000  # of the reference that joint maps and resting values are fitted on
+_RESTS = 0.4
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,9 @@ class Basis:
     width: int  # histograms are padded to this many bins
     spaces: tuple[Space, ...] = ()  # an embedding counts as a numeric column: its distance from the centroid
     joint: Joint | None = None
+    resting: Bools | None = (
+        None  # [numeric column, bin]: values usually repeat there, as at a detection limit
+    )
 
     @cached_property
     def numeric(self) -> Ints:
@@ -113,7 +118,23 @@ def fit_basis(model: Model, rows: pl.DataFrame) -> Basis:
     basis = Basis(tuple(model.columns), tuple(bins), model.bins, tuple(spaces))
     if rows.is_empty() or isinstance(model, Derived):
         return basis
-    rows = rows.gather_every(-(-rows.height * len(bins) // _MOST_JOINT_VALUES))
+    basis = replace(basis, resting=_resting(model, basis, rows.tail(_MOST_VALUES // len(bins))))
+    rows = rows.gather_every(-(-rows.height * len(bins) // _MOST_VALUES))
     scores = basis.scores(basis.place(rows, basis.values(rows, basis.embed(rows))))
     scores[np.isin(basis.numeric, [space.column for space in spaces])] = np.nan  # they have their own layer
     return replace(basis, joint=fit_joint(scores, rows[TIME].to_numpy(), model.bins))
+
+
+def _resting(model: Model, basis: Basis, rows: pl.DataFrame) -> Bools:
+    values = basis.values(rows, basis.embed(rows))
+    steps = Streams(values[:, :0]).follow(rows, values, model)
+    slots = basis.width + 1
+    cells = basis.place(rows, values)[basis.numeric] + slots * np.arange(len(values))[:, None]
+    flat, taken = (
+        np.bincount(cells[marks], minlength=slots * len(values)) for marks in (steps.flat, steps.taken)
+    )
+    # A coarse column repeats anywhere. It has no place to rest, and its usual share of repeats judges it.
+    resting: Bools = (flat > _RESTS * taken + 2).reshape(-1, slots)
+    share = (resting * taken.reshape(-1, slots)).sum(axis=1) / np.maximum(steps.taken.sum(axis=1), 1)
+    resting[share >= 0.5] = False
+    return resting

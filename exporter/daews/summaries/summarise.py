@@ -139,7 +139,7 @@ def _read(frame: pl.DataFrame, model: Model, basis: Basis, streams: Streams) -> 
     if basis.joint:
         errors = basis.joint.errors(scores, times)
         error_bin[:] = np.where(np.isnan(errors), basis.width, basis.joint.error_bins.place(errors))
-    marks = _marks(frame, basis, streams.follow(frame, values, model), embedded)
+    marks = _marks(frame, basis, streams.follow(frame, values, model), embedded, placed)
     regions = [space.place(embedded[space.column], basis.width).astype(np.uint8) for space in basis.spaces]
     return _Rows(
         times,
@@ -153,7 +153,7 @@ def _read(frame: pl.DataFrame, model: Model, basis: Basis, streams: Streams) -> 
 
 
 def _marks(
-    frame: pl.DataFrame, basis: Basis, steps: Steps, embedded: dict[int, Embedded]
+    frame: pl.DataFrame, basis: Basis, steps: Steps, embedded: dict[int, Embedded], placed: Ints
 ) -> dict[ValueTally, tuple[Ints, Bools]]:
     def some(columns: Ints, marks: Bools) -> tuple[Ints, Bools]:
         marked = marks.any(axis=1)
@@ -164,6 +164,9 @@ def _marks(
     for column, vectors in embedded.items():
         flaws[column, vectors.misshapen] = Flaw.TYPE
     flawed, flaws = some(columns, flaws)
+    resting = np.zeros_like(steps.flat)
+    if basis.resting is not None and basis.resting.any():
+        resting = steps.flat & np.take_along_axis(basis.resting, placed[basis.numeric], axis=1)
     unseen = np.zeros((len(columns), frame.height), bool)
     for column, (name, bins) in enumerate(zip(basis.names, basis.bins, strict=True)):
         if isinstance(bins, CategoryBins) and bins.known:
@@ -171,7 +174,8 @@ def _marks(
     return {tally: some(flawed, flaws == flaw) for tally, flaw in _FLAWS.items()} | {
         ValueTally.UNSEEN: some(columns, unseen),
         ValueTally.STEPS: some(basis.numeric, steps.taken),
-        ValueTally.FLAT: some(basis.numeric, steps.flat),
+        ValueTally.FLAT: some(basis.numeric, steps.flat & ~resting),
+        ValueTally.RESTING: some(basis.numeric, resting),
         ValueTally.STEEP: some(basis.numeric, steps.steep),
     }
 

@@ -25,6 +25,7 @@ class ValueTally(IntEnum):
     STEPS = 5
     FLAT = 6
     STEEP = 7
+    RESTING = 8  # repeats of a value that the reference often repeats; not counted as flat
 
 
 # How each field merges, and its value for no rows.
