@@ -123,6 +123,31 @@ def test_an_odd_stretch_of_one_column_in_the_reference_does_not_blind_the_others
     assert names(history) == [("site=s0", "f0")]
 
 
+def test_a_glitch_in_the_reference_does_not_change_what_an_alert_says(sites):
+    reference, live = sites
+    reference = changed(reference, pl.col("id") == 1000, f0=pl.lit(1e6))
+    (warning,) = warnings_of(run(SITES.model(), reference, changed(live, during(10, 40, "s0"), f0=F0 + 1)))
+    assert "f0: up by" in warning.summary
+    assert warning.evidence[0].effect == pytest.approx(1, abs=0.25)
+
+
+def test_a_weak_signal_is_not_learned_away_when_live_windows_calibrate_the_model():
+    stream = Stream(features=1, rows=500, seconds=10)
+    reference, live = stream.split(40, 160)
+    history = run(
+        stream.model(false_alert_every="1h"), reference.drop("t"), changed(live, W >= 10, f0=F0 + 0.45)
+    )
+    assert history.calibration != "provisional"
+    assert [(each.level, each.resolved_at) for each in warnings_of(history)] == [(2, None)]
+
+
+def test_two_weeks_of_reference_tell_weekends_apart():
+    stream = Stream(features=1)
+    reference, live = (changed(rows, (W % 168) >= 120, f0=F0 + 2) for rows in stream.split(336, 168 * 3))
+    history = run(stream.model(), reference, changed(live, W >= 360, f0=F0 + 1))
+    assert [window_of(history, each.raised_at) - 360 < 8 for each in warnings_of(history)] == [True]
+
+
 def test_a_wider_spread_is_found(sites):
     reference, live = sites
     (warning,) = warnings_of(run(SITES.model(), reference, changed(live, during(10, 60, "s0"), f0=F0 * 1.5)))

@@ -104,6 +104,11 @@ def test_a_boundary_that_names_nothing_is_refused(boundary, message):
         Monitor.start(STREAM.model(boundaries=[boundary | {"above": 1}]), None)
 
 
+def test_a_boundary_on_a_cohort_that_never_appears_is_told_of():
+    history = run(STREAM.model(boundaries=[LIMIT | {"cohort": "site=S1"}]), *STREAM.split(30, 2))
+    assert any("'site=S1', which has had no rows; did you mean 'site=s1'" in note for note in history.notes)
+
+
 def test_the_cap_on_series_counts_what_it_drops_and_keeps_the_cohort_with_an_episode():
     stream = Stream(cohorts=30, rows=30)
     reference, live = stream.split(60, 8)

@@ -108,6 +108,33 @@ def test_a_mostly_empty_column_and_a_site_that_closes_at_night_are_normal():
     assert incident.evidence[0].signal == "freshness"
 
 
+@pytest.mark.parametrize("steps", [[0.8], [0.8, 1], [0.5, 0.7, 0.9, 1]])
+def test_a_rollout_is_a_change_of_mix_and_hides_no_drift_in_another_split(steps):
+    rows = STREAM.draw(400, seed=3)
+    share = pl.lit(0.3)
+    for at, step in enumerate(steps):
+        share = pl.when(220 + 20 * at <= W).then(step).otherwise(share)
+    chance = pl.Series(np.random.default_rng(0).random(rows.height))
+    rows = changed(rows.with_columns(fw=(chance < share).cast(int) + 1), during(330, 400, "s1"), f0=F0 + 1)
+    history = run(STREAM.model(cohorts=["site", "fw"]), rows.filter(W < 200), rows.filter(W >= 200))
+    assert not incidents_of(history)
+    told = [(each.diagnosis, each.cohorts[0]) for each in warnings_of(history)]
+    assert told == [("cohort_mix", "all"), ("covariate", "site=s1")]
+
+
+def test_an_even_loss_of_rows_is_laid_on_the_whole_model(rows):
+    reference, live = rows
+    kept = pl.Series(np.random.default_rng(1).random(live.height) > 0.4)
+    (incident,) = incidents_of(run(STREAM.model(), reference, live.filter(~during(20, 40) | kept)))
+    assert incident.cohorts[0] == "all"
+
+
+def test_held_readings_are_usual_in_a_reference_without_a_clock():
+    rows = pl.DataFrame({"f0": np.random.default_rng(0).normal(size=2000).repeat(5)})
+    model = Stream(features=1).model(timestamp=None, id=None, window="100 rows")
+    assert not incidents_of(run(model, rows, rows))
+
+
 def test_resting_at_a_detection_limit_is_no_flat_line():
     stream = Stream(features=1, rows=24, seconds=24 * HOUR, row_memory=0.9)
     reference, live = (rows.with_columns(F0.clip(-1.8)) for rows in stream.split(200, 20))

@@ -14,6 +14,7 @@ from daews.engine.recent import KEPT, Recent
 from daews.fusion.fuse import DETECTORS
 from daews.policy.episode import Finding, Histogram, Onset
 from daews.policy.onset import onset
+from daews.policy.shift import describe_shift
 from daews.policy.tracker import Cell
 from daews.policy.wording import number, percent
 from daews.summaries.bins import CategoryBins, NumericBins
@@ -138,21 +139,10 @@ class Change:
         means = self.moment.recent.means[np.arange(self._onset[0], self.moment.window + 1), *self.cell]
         means = means[:, [0, 1 + self.reference]].astype(float)
         means = means[~np.isnan(means).any(axis=1)]
-        observed, expected = (means.mean(axis=0) if len(means) else np.zeros(2)) + bins.centres[0]
-        moved = (observed - expected) / (bins.deviation or 1)
-        effect = found.effect or 0.0
-        size = f"mean {number(observed)}, against {number(expected)} {against}"
-        reshaped = bins.deviation > 0 and abs(moved) < abs(effect) / 3
-        tails = np.abs(bins.ranks() - 0.5)
-        widened = float((live - usual) @ tails / max(np.sqrt(usual @ (tails - usual @ tails) ** 2), 0.05))
-        if reshaped and abs(widened) > abs(effect) / 2:
-            effect = widened
-            text = f"{'more' if effect > 0 else 'less'} spread out ({abs(effect):.2f} sd): {size}"
-        else:
-            deviations = f" ({moved:+.2f} sd)" if bins.deviation else ""
-            text = f"{'up' if moved > 0 else 'down'} by {number(abs(observed - expected))}{deviations}"
-            text += f", with a changed shape ({abs(effect):.2f} sd): {size}" if reshaped else f": {size}"
-            effect = np.copysign(effect, moved) if reshaped else moved
+        means = (np.median(means, axis=0) if len(means) else np.zeros(2)) + bins.centres[0]
+        text, effect, observed, expected = describe_shift(
+            bins, live, usual, means, found.effect or 0.0, against
+        )
         if self.signal.layer == "latent":
             text = f"distance from the centroid {text}"
         outer = np.sort(

@@ -1,10 +1,10 @@
 """Learns a baseline from the summaries of reference windows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from daews.arrays import Bools, Floats, Ints, mean_where, ratio, shares, widen
+from daews.arrays import Bools, Floats, Ints, quantile_where, ratio, shares, widen
 from daews.calibration.lens import fit_lens
 from daews.config.durations import format_duration
 from daews.config.schema import Derived, Model
@@ -27,6 +27,7 @@ from daews.summaries.windows import Windows
 
 _SHORT = 0.4  # of a budget period
 _PROVISIONAL_BUDGET = 1000
+_NOTICEABLE = 0.04  # a chi-square distance between histograms
 _CAUTION = 2  # a reference that is shorter than its budget aims at up to this many times the budget
 
 
@@ -49,6 +50,12 @@ class Past:
 
 
 @dataclass(frozen=True)
+class Older:
+    anchor: Anchor
+    drifting: Bools  # [signal]: it has a level, so its gap from the anchor must not be learned as usual
+
+
+@dataclass(frozen=True)
 class _Timing:
     slots: list[tuple[Ints, int]]
     blocks: Ints
@@ -56,11 +63,11 @@ class _Timing:
 
 
 def fit(
-    model: Model, basis: Basis, roster: Roster, past: Past, *, real: bool, anchor: Anchor | None = None
+    model: Model, basis: Basis, roster: Roster, past: Past, *, real: bool, older: Older | None = None
 ) -> Baseline:
     """Windows that are not `real` were drawn at random from a reference without a clock.
 
-    With an `anchor`, the windows give the cycles and the variation, and the distribution stays the anchor's.
+    With an `older` anchor, the windows give the cycles and the variation, and the distribution stays its.
     """
     windows, summary = past.windows, past.summary
     calendar = Calendar.of(windows, model.window.micros * real, model.timezone)
@@ -87,8 +94,8 @@ def fit(
     caution = min(max(budget / len(windows), 1), _CAUTION) if real else 1
     aim = model.streams * (min(budget, _PROVISIONAL_BUDGET) if provisional else budget * caution)
     splits = () if isinstance(model, Derived) else model.cohorts
-    signals = anchor.signals if anchor else signals_of(basis, roster, splits, summary.rows.sum(axis=0))
-    drift = _fit_drift(model, basis, roster, summary, signals, signals.sound(~faulty), timing, aim, anchor)
+    signals = older.anchor.signals if older else signals_of(basis, roster, splits, summary.rows.sum(axis=0))
+    drift = _fit_drift(model, basis, roster, summary, signals, signals.sound(~faulty), timing, aim, older)
     state: Calibration = "provisional" if provisional else "short" if short else "calibrated"
     volume = fit_profile(rows, alive, timing.slots) if real else None
     notes = (*_shortness(model, len(windows), budget, short and real), *_gaps(basis, drift.anchor))
@@ -104,7 +111,7 @@ def _fit_drift(
     sound: Bools,
     timing: _Timing,
     budget: float,
-    older: Anchor | None,
+    older: Older | None,
 ) -> DriftBaseline:
     probed = probes(basis, summary)
     observed = signals.histograms(summary, [cross_fitted(probe, timing.folds) for probe in probed])
@@ -112,9 +119,13 @@ def _fit_drift(
     exposure = clean.sum(axis=-1, keepdims=True)
     profile = fit_profile(clean, exposure, timing.slots)
     usual = cross_fit(clean, exposure, timing.slots, timing.folds)
+    gap = np.zeros_like(profile.mean)
     if older:
-        kept = widen(older.profile.mean, len(roster))
+        kept = widen(older.anchor.profile.mean, len(roster))
         change = (kept - profile.mean) * (kept.any(axis=-1) & ~signals.probed)[..., None]
+        real_gap = (change**2 / (kept + 0.01)).sum(axis=-1) > _NOTICEABLE
+        gap = change * (real_gap & older.drifting)[..., None]
+        change -= gap
         profile, usual = Profile(profile.mean + change, profile.effects), np.maximum(usual + change, 0)
     rows = exposure[..., 0]
     scorable = np.minimum((rows > 0).sum(axis=0), rows.sum(axis=0) / model.min_rows)
@@ -136,10 +147,10 @@ def _fit_drift(
         *(fit_lens(each, design, templates, timing.folds) for each in comparisons), strict=True
     )
     implied = (own.observed * signals.centres).sum(axis=-1)
-    bias = mean_where(ratio(totals - implied, own.rows), own.rows > 0)
+    bias = quantile_where(ratio(totals - implied, own.rows), own.rows > 0, 0.5)[0]
     tuned = rehearse(model, list(held), design, timing.blocks, budget)
     return DriftBaseline(
-        anchor,
+        replace(anchor, profile=Profile(profile.mean + gap, profile.effects)),
         tuple(map(fit_usual, probed)),
         design,
         following,

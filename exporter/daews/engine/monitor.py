@@ -8,13 +8,13 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from daews.arrays import Bools
+from daews.arrays import Bools, any_along
 from daews.config.durations import MINUTE, WEEK
 from daews.config.schema import Model
 from daews.detectors.references import LOCAL_PERIOD
 from daews.engine import codec, pipeline
 from daews.engine.baseline import Baseline
-from daews.engine.fit import Past, fit
+from daews.engine.fit import Older, Past, fit
 from daews.engine.history import Timeline
 from daews.engine.provisional import Lessons
 from daews.engine.publish import LastWindow, publish
@@ -25,6 +25,7 @@ from daews.engine.state import State, no_crossings
 from daews.engine.versions import Approved, doubting
 from daews.ingest.reference import Reference, read_reference, reference_digest
 from daews.ingest.sensitive import key_mark
+from daews.policy.boundaries import unknown_cohorts
 from daews.policy.episode import Episode
 from daews.policy.tracker import Cell, Open, Tracker
 from daews.quality.volume import Traffic
@@ -190,9 +191,10 @@ class Monitor:
         episodes, self._changed = list(self._changed.values()), {}
         return episodes
 
-    def overflow_notes(self) -> list[str]:
+    def notes(self) -> list[str]:
+        """What went unwatched so far."""
         register = self._state.register
-        return [
+        return unknown_cohorts(self.model, register.roster) + [
             f"{rows:,} rows belong to {what} beyond `max_{what}`, and were only watched as part of `all`."
             for what, rows in (("cohorts", register.cohort_overflow), ("devices", register.device_overflow))
             if rows
@@ -249,7 +251,7 @@ class Monitor:
                 roster,
                 past.widened(len(roster)),
                 real=True,
-                anchor=drift.anchor,
+                older=Older(drift.anchor, any_along(state.drift.track.level > 0, 0)),
             )
             assert self.baseline.drift
             state.lessons, state.drift = Lessons(), state.drift.recalibrated(self.model, self.baseline.drift)

@@ -12,7 +12,7 @@ from daews.engine.baseline import Baseline
 from daews.engine.fleet import FleetWatch
 from daews.policy import levels
 from daews.policy.levels import Thresholds, Track
-from daews.quality.checks import FRESHNESS, VOLUME, Checklist, tally
+from daews.quality.checks import FRESHNESS, SURGE, VOLUME, Checklist, tally
 from daews.quality.explain import reach
 from daews.quality.limits import Verdict, judge
 from daews.quality.recurrence import Recurrence
@@ -83,7 +83,9 @@ class QualityStage:
         )
         shape = shape * (whole[:, None] & (not model.window.rows))
         slot = level_slots(baseline.calendar, windows, model.window.micros)
-        due = self.traffic.expect(summary.rows, shape, slot, margin[:, VOLUME], model.window.micros)
+        due = self.traffic.expect(
+            summary.rows, shape, slot, margin[:, VOLUME], model.window.micros, roster.groups()
+        )
         expected, silence = due.rows, due.silence
 
         devices = fleet.silent_regular * whole[:, None], fleet.regular * whole[:, None]
@@ -92,6 +94,7 @@ class QualityStage:
         verdict.share[..., FRESHNESS] = silence >= 1
         verdict.usual[..., FRESHNESS], verdict.limit[..., FRESHNESS] = 0, 0.5
         verdict.judged[..., FRESHNESS] = (summary.rows > 0) | (silence >= 1)
+        verdict.judged[..., [FRESHNESS, VOLUME, SURGE]] |= due.rerouted[..., None]
         if isinstance(model, Derived):
             verdict.judged[:] = False
         elif not baseline.drift:

@@ -48,11 +48,12 @@ class QualityWitness:
     def describe(self, cells: list[Cell], episode_id: str, level: int) -> tuple[Episode, list[Cell], int]:
         named = sorted(cells, key=lambda cell: (-self.strength(cell), cell))
         cohort, check = named[0]
-        split = self.roster.members(self.roster.splits[cohort])
-        judged = self.step.verdict.judged[self.window, split, check]
-        everywhere = judged.sum() > 1 and self.step.verdict.breached[self.window, split, check][judged].all()
-        if everywhere and (0, check) in named:
-            named.insert(0, named.pop(named.index((0, check))))
+        verdict, split = self.step.verdict, self.roster.members(self.roster.splits[cohort])
+        excess = verdict.share[self.window, :, check] - verdict.usual[self.window, :, check]
+        others = excess[split[verdict.judged[self.window, split, check]]]
+        everywhere = len(others) > 1 and np.quantile(others, 0.2, method="lower") >= excess[cohort] / 2
+        if everywhere:
+            named = list(dict.fromkeys([(0, check), *named]))
         cohorts = self.roster.blamed([cohort for cohort, _ in named])
         firsts = {cell[1]: cell for cell in reversed(named)}
         findings = [

@@ -85,9 +85,9 @@ def _real_windows(model: Model, rows: pl.DataFrame) -> tuple[pl.DataFrame, Windo
 def _drawn_windows(model: Model, rows: pl.DataFrame, cohorts: int) -> tuple[pl.DataFrame, Windows]:
     """A training set may be sorted by anything, so its order is not taken for time."""
     size = max(rows.height // _DRAWN_WINDOWS, min(model.min_rows * cohorts, rows.height // 12), 1)
-    drawn = rows[np.random.default_rng(0).permutation(rows.height)]
-    ordered = drawn.with_columns(rows[TIME].sort())
-    return cut(ordered, WindowSize(rows=size), Grid.of(model), 0)
+    rows, windows = cut(rows, WindowSize(rows=size), Grid.of(model), 0)
+    # The rows stay in place, so that a value still follows the one that it followed in the file.
+    return rows.with_columns(rows[WINDOW].gather(np.random.default_rng(0).permutation(rows.height))), windows
 
 
 def _affordable(rows: pl.DataFrame, windows: Windows, values_per_window: int) -> tuple[pl.DataFrame, Windows]:

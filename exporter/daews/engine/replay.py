@@ -39,7 +39,7 @@ def replay(
             f"Calibration was then learned from {monitor.baseline.windows:,} live windows.",
             *monitor.baseline.notes,
         ]
-    notes += monitor.overflow_notes()
+    notes += monitor.notes()
     episodes = sorted(monitor.take_episodes(), key=lambda episode: episode.raised_at)
     return History(
         model,

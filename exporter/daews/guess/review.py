@@ -8,6 +8,8 @@ from daews.guess.windows import ENOUGH_WINDOWS, Fit, measure
 from daews.ingest.batch import TIME, cohort_column
 from daews.ingest.reference import Reference
 from daews.outcome.stream import OutcomeStream
+from daews.policy.boundaries import unknown_cohorts
+from daews.summaries.roster import Roster
 
 
 def review_reference(model: Model, reference: Reference | None) -> tuple[str, list[str]]:
@@ -20,6 +22,9 @@ def review_reference(model: Model, reference: Reference | None) -> tuple[str, li
     facts = f"reference: {batch.height:,} rows, {values:,} cohorts"
     notes = list(reference.notes)
     notes += OutcomeStream.of(model).fitted.notes
+    roster = Roster()
+    roster.admit_largest(batch, model)
+    notes += unknown_cohorts(model, roster)
     if values > model.max_cohorts:
         notes.append(
             f"{values:,} cohorts are more than max_cohorts ({model.max_cohorts}); raise it or split less."

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from daews.arrays import Bools, Floats, Ints, pick
-from daews.config.schema import Boundary
+from daews.config.nearest import suggest
+from daews.config.schema import Boundary, Model
 from daews.policy.levels import Thresholds
 from daews.summaries.roster import Roster
 
@@ -36,6 +37,16 @@ class Crossings:
 
 def quantity(boundary: Boundary) -> str:
     return "daews_" + boundary.quantity.removeprefix("daews_")
+
+
+def unknown_cohorts(model: Model, roster: Roster) -> list[str]:
+    """A cohort may yet appear, so a boundary on an unknown one is no error; but it is often a slip."""
+    return [
+        f"A boundary names the cohort {boundary.cohort!r}, which has had no rows; "
+        f"{suggest(boundary.cohort, roster.names)}"
+        for boundary in (*model.boundaries, *model.outcome_boundaries)
+        if boundary.cohort is not None and roster.find(boundary.cohort) is None
+    ]
 
 
 def thresholds(stabilisation: int) -> Thresholds:

@@ -7,6 +7,7 @@ import numpy as np
 
 from daews.arrays import Bools, Floats, Ints, ratio, widen
 from daews.config.durations import DAY, HOUR, MINUTE, WEEK
+from daews.quality.rerouting import Rerouting
 from daews.summaries.season import Calendar
 from daews.summaries.windows import Windows
 
@@ -32,6 +33,7 @@ class Expectation:
     rows: Floats  # 0 while unknown
     silence: Floats  # as a multiple of its limit
     dispersion: Floats
+    rerouted: Bools  # its rows went to other cohorts, or came from them
 
 
 @dataclass
@@ -45,13 +47,16 @@ class Traffic:
     dispersion: Floats  # [cohort]: variance of the rows over their mean; 1 for Poisson arrivals
     compared: Floats  # [cohort]: windows behind it
     unrest: Floats  # [cohort]: odd windows in a row
+    rerouting: Rerouting
 
     @classmethod
     def none(cls) -> Self:
         by_slot, by_cohort = np.zeros((0, 0)), np.zeros(0)
-        return cls(by_slot, by_slot, by_slot, by_cohort, by_cohort, by_cohort, by_cohort)
+        return cls(by_slot, by_slot, by_slot, by_cohort, by_cohort, by_cohort, by_cohort, Rerouting.none())
 
-    def expect(self, rows: Floats, shape: Floats, slots: Ints, margin: Floats, length: int) -> Expectation:
+    def expect(
+        self, rows: Floats, shape: Floats, slots: Ints, margin: Floats, length: int, groups: list[Ints]
+    ) -> Expectation:
         """`margin` is the shortfall, as a share, that the reference shows to be ordinary.
 
         Odd windows teach nothing, but a lower volume is the norm after a week, and a higher after a day.
@@ -64,7 +69,8 @@ class Traffic:
             widen(widen(sums, int(slots.max()) + 1), cohorts, 1)
             for sums in (self.rows, self.shape, self.windows)
         )
-        found = Expectation(*np.zeros((3, *rows.shape)))
+        sums = np.zeros((3, *rows.shape))
+        found = Expectation(sums[0], sums[1], sums[2], np.zeros(rows.shape, bool))
         for window, (seen, usual, slot) in enumerate(zip(rows, shape, slots, strict=True)):
             begun, age = self.rows.sum(axis=0), self.windows[slot]
             known = (age >= 3) & (self.compared >= 3) & ((self.rows[slot] >= 100) | (age >= 12))
@@ -73,12 +79,13 @@ class Traffic:
             due = usual * np.where(self.shape[slot] > 0, ratio(self.rows[slot], self.shape[slot]), unseen)
             self.owed = (self.owed + due) * (seen == 0)
             dispersion = np.maximum(self.dispersion * (1 + 6 / np.maximum(self.compared, 1)), _STEADIEST)
-            found.rows[window], found.silence[window], found.dispersion[window] = (
-                due * known,
-                self.owed / _OWED,
-                dispersion,
-            )
-            odd = known & (np.abs(seen - due) > np.maximum(margin * due, 4 * np.sqrt(dispersion * due)))
+            noise = np.sqrt(dispersion * due)
+            odd = known & (np.abs(seen - due) > np.maximum(margin * due, 4 * noise))
+            rerouted, forget = self.rerouting.follow(seen - due, odd, noise[0], groups if odd.any() else [])
+            self.owed[rerouted] = 0
+            found.rows[window], found.silence[window] = due * (known & ~rerouted), self.owed / _OWED
+            found.dispersion[window], found.rerouted[window] = dispersion, rerouted
+
             comparable = (age >= 2) & (due >= 1) & (seen > 0)
             self.compared = self.compared + comparable
             gain = comparable * np.where(odd, _ODD_WEIGHT, 1) / np.clip(self.compared, 1, _MEMORY)
@@ -89,8 +96,9 @@ class Traffic:
             self.unrest = np.where(
                 odd, self.unrest + np.where(seen > due, _SURGE_HASTE, 1) * (seen > 0), self.unrest * ~known
             )
-            for sums in (self.rows, self.shape, self.windows, self.unrest):
-                sums[..., self.unrest >= patience] = 0
+            if (forget := forget | (self.unrest >= patience)).any():
+                for learned in (self.rows, self.shape, self.windows, self.unrest):
+                    learned[..., forget] = 0
         return found
 
     def _learn(self, slot: int, seen: Floats, usual: Floats, counts: Bools) -> None:

@@ -69,6 +69,10 @@ def numeric_bins(values: Floats, count: int) -> NumericBins:
         edges = (distinct[cuts] + distinct[cuts + 1]) / 2
         points = np.zeros(len(edges) + 1)
     placed = np.searchsorted(edges, ordered)
+    # One glitch must not set the column's scale.
+    low, high = ordered[[len(ordered) // 500, -1 - len(ordered) // 500]]
+    if high > low:
+        ordered = ordered.clip(min(2 * low - high, edges[0]), max(2 * high - low, edges[-1]))
     sizes = np.bincount(placed, minlength=len(points))
     centres = np.where(sizes > 0, ratio(np.bincount(placed, ordered, len(points)), sizes), points)
     span = float(ordered[0]), float(ordered[-1])

@@ -20,6 +20,7 @@ class Calendar:
 
     zone: str = "UTC"
     cycles: tuple[tuple[int, int], ...] = ()  # length of a slot, and of the cycle
+    weekends: bool = False  # too short for each weekday, but long enough to tell weekends apart
 
     @classmethod
     def of(cls, windows: Windows, length: int, zone: str) -> Self:
@@ -29,7 +30,7 @@ class Calendar:
         cycles = [(max(length, HOUR), DAY)] * daily
         cycles += [(max(length, 15 * MINUTE), DAY)] * (daily and length < HOUR)
         cycles += [(DAY, WEEK)] * weekly + [(max(length, HOUR), WEEK)] * (daily and weekly)
-        return cls(zone, tuple(cycles))
+        return cls(zone, tuple(cycles), daily and not weekly and span >= 0.97 * WEEK)
 
     def clock(self, windows: Windows) -> Ints:
         # The middle of a window stays in its slot when summer time moves the clock.
@@ -38,7 +39,11 @@ class Calendar:
     def slots(self, windows: Windows) -> list[tuple[Ints, int]]:
         """For each cycle, every window's slot and the number of slots."""
         clock = self.clock(windows)
-        return [(clock % cycle // slot, -(-cycle // slot)) for slot, cycle in self.cycles]
+        slots = [(clock % cycle // slot, -(-cycle // slot)) for slot, cycle in self.cycles]
+        if self.weekends:
+            weekend, (hours, count) = (clock % WEEK >= 5 * DAY).astype(np.int64), slots[0]
+            slots += [(weekend, 2), (2 * hours + weekend, 2 * count)]
+        return slots
 
     def blocks(self, windows: Windows) -> Ints:
         """Where each block of windows begins: a whole cycle, or without one a twelfth of them."""
