@@ -9,6 +9,7 @@ from support.traffic import hourly_model, hourly_rows
 
 ROLES = ("viewer", "reviewer", "approver")
 TOKENS = {"DAEWS_TOKENS": ",".join(f"a-{role}:{role}:{role * 4}" for role in ROLES)}
+KEY = {"DAEWS_SENSITIVE_KEY": "a key for this test alone"}
 PATH = "/api/v1/models/plant/references"
 WHY = {"reason": "the new kiln"}
 
@@ -91,10 +92,10 @@ def test_a_model_without_a_file_learns_a_reference_and_a_file_can_follow(tmp_pat
     model = hourly_model(tmp_path) | {"sensitive": ["id", "unit", "mode"]}
     file = model.pop("reference")
     config = write_config(tmp_path, model)
-    assert "no store yet" in run_daews("check", "--config", config).stdout
+    assert "no store yet" in run_daews("check", "--config", config, env=KEY).stdout
     assert not list(tmp_path.glob("daews.db*"))
 
-    with run_sidecar(config, env=TOKENS) as sidecar:
+    with run_sidecar(config, env=TOKENS | KEY) as sidecar:
 
         def cli(role, *arguments):
             return run_daews(
@@ -125,7 +126,7 @@ def test_a_model_without_a_file_learns_a_reference_and_a_file_can_follow(tmp_pat
 
         pl.read_parquet(file).write_parquet(tmp_path / "new.parquet")
         write_config(tmp_path, model | {"reference": "new.parquet"})
-        told = run_daews("check", "--config", config).stdout
+        told = run_daews("check", "--config", config, env=KEY).stdout
         assert "version 1, which a-approver approved, is replaced" in told
         assert "these open warnings end" in told
         sidecar.start()

@@ -16,6 +16,7 @@ def check(config: Annotated[Path, typer.Option(help="The config to validate.")] 
     from daews.errors import InputError
     from daews.guess.review import review_reference
     from daews.ingest.reference import read_reference
+    from daews.ingest.sensitive import require_key
     from daews.layers import streams_of
     from daews.review.resets import resets
     from daews.store.database import StoreError
@@ -39,6 +40,7 @@ def check(config: Annotated[Path, typer.Option(help="The config to validate.")] 
     if errors:
         raise InputError("\n".join(errors))
     try:
+        require_key(loaded.models)  # under another key, everything would seem to be reset
         lost = resets(store_url(loaded.store), loaded.models)
     except (StoreError, InputError) as error:
         warn(f"The store cannot be read, so what would be reset is unknown: {error}")

@@ -7,18 +7,22 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
+import polars as pl
 from pydantic_core import from_json, to_json
 
 from daews.config.schema import Model
-from daews.ingest.columns import JOINER, named_columns
+from daews.ingest.batch import DEVICE, ID, flaw_column, value_column
+from daews.ingest.columns import JOINER, find_columns, named_columns
 from daews.ingest.parsed import NESTED, Parsed, Reason
 from daews.ingest.predictions import read_predictions, reduce_outputs
 from daews.ingest.records import from_columns
+from daews.ingest.rows import conform
 from daews.ingest.tensors import Matrix, ShapeError, read_matrices, scalars
 
 REQUEST = "org.kubeflow.serving.inference.request"
 RESPONSE = "org.kubeflow.serving.inference.response"
 _LONGEST_HEADER = 256  # it is repeated in every row
+_VEILED = "\x00veiled:"  # keeps the veiled columns apart from the others while rows are gathered
 
 Columns = dict[str, list[Any]]
 
@@ -31,6 +35,9 @@ class Half:
     columns: Columns = field(default_factory=dict)
     shared: dict[str, str] = field(default_factory=dict)  # one value for all rows, from headers
     fault: str = ""  # why there are no columns
+    veiled: Columns = field(
+        default_factory=dict
+    )  # sensitive columns, as a batch has them; above, they are blank
 
     def encode(self) -> bytes:
         return to_json(vars(self))
@@ -50,9 +57,43 @@ class EventReader:
         self._headers = {
             name: _loose(header) for name, header in ({k: k for k in keys} | model.kserve.headers).items()
         }
+        hidden, shown = model.hidden, named_columns(model).keys() - model.hidden
+        self._sources = {part for name in hidden for part in (name, *name.split(JOINER))}
+        self._blanked = (
+            self._sources - {part for name in shown for part in (name, *name.split(JOINER))} | hidden
+        )
+        self._hidden_part = Model.model_construct(
+            name=model.name,
+            id=model.id if model.id in hidden else None,
+            device=model.device if model.device in hidden else None,
+            features={name: each for name, each in model.features.items() if name in hidden},
+            sensitive=tuple(hidden),
+        )
 
     def read(self, kind: str, body: bytes, headers: Mapping[str, str]) -> Half | None:
         """None if the event is no inference. Raises InputError if its body is unreadable."""
+        half = self._read(kind, body, headers)
+        if not (half and self._sources):
+            return half
+        return replace(
+            half,
+            columns={
+                n: [None] * len(each) if n in self._blanked else each for n, each in half.columns.items()
+            },
+            shared={name: "" if name in self._blanked else each for name, each in half.shared.items()},
+            veiled=self._veil(half) if kind == REQUEST or not self._model.features else {},
+        )
+
+    def _veil(self, half: Half) -> Columns:
+        """Values are judged first: once veiled, a marker or a number out of range could not be told."""
+        part, spread = self._hidden_part, _spread(half, half.rows, self._model)
+        parsed = from_columns({name: each for name, each in spread.items() if name in self._sources})
+        found = find_columns(parsed, part.hidden)
+        names = [key for key, name in ((ID, part.id), (DEVICE, part.device)) if name in found]
+        names += [of(name) for name in part.features if name in found for of in (value_column, flaw_column)]
+        return conform(parsed, part, 0).batch.select(names).to_dict(as_series=False) if names else {}
+
+    def _read(self, kind: str, body: bytes, headers: Mapping[str, str]) -> Half | None:
         try:
             columns = self._inputs(body) if kind == REQUEST else self._outputs(body)
         except ShapeError as error:
@@ -151,10 +192,15 @@ def join(pairs: Iterable[tuple[Half | None, Half | None]], model: Model) -> list
             table = tables[frozenset(columns)]
             for name, values in columns.items():
                 table[name] += values
-    parts = [from_columns(table) for table in tables.values()]
+    parts = [_parsed(table) for table in tables.values()]
     if misshapen:
         parts.append(replace(from_columns({}), rejected={Reason.WRONG_SHAPE.value: misshapen}))
     return parts
+
+
+def _parsed(table: Columns) -> Parsed:
+    veiled = {name.removeprefix(_VEILED): table.pop(name) for name in list(table) if name.startswith(_VEILED)}
+    return replace(from_columns(table), veiled=pl.DataFrame(veiled) if veiled else None)
 
 
 def _rows(request: Half | None, response: Half | None, model: Model) -> Columns:
@@ -163,13 +209,19 @@ def _rows(request: Half | None, response: Half | None, model: Model) -> Columns:
     if lead is None:
         return {}
     rows = lead.rows if model.features or not response or response.fault else response.rows
-    columns = {name: [value] * rows for name, value in lead.shared.items()}
-    if model.id in columns and rows > 1:
-        columns[model.id] = list(map(f"{lead.shared[model.id]}/".__add__, map(str, range(rows))))
-    columns |= {name: values for name, values in lead.columns.items() if len(values) == rows}
+    columns = _spread(lead, rows, model)
+    veiled = response.veiled if response and lead.rows != rows else lead.veiled
+    columns |= {_VEILED + name: values for name, values in veiled.items()}
     if model.prediction:
         columns[model.prediction.column] = _predictions(response, rows, model)
     return columns
+
+
+def _spread(half: Half, rows: int, model: Model) -> Columns:
+    columns = {name: [value] * rows for name, value in half.shared.items()}
+    if model.id in columns and rows > 1:
+        columns[model.id] = list(map(f"{half.shared[model.id]}/".__add__, map(str, range(rows))))
+    return columns | {name: values for name, values in half.columns.items() if len(values) == rows}
 
 
 def _predictions(response: Half | None, rows: int, model: Model) -> list[Any]:

@@ -37,6 +37,7 @@ class Parsed:
     examples: tuple[str, ...] = ()
     row_numbers: pl.Series | None = None  # where each row stood in the input, if any were left out
     decimal_mark: DecimalMark | None = None  # CSV only, where every cell is text
+    veiled: pl.DataFrame | None = None  # sensitive columns that were read earlier, in the batch's form
 
     @property
     def is_csv(self) -> bool:

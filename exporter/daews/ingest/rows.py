@@ -71,6 +71,7 @@ def conform(parsed: Parsed, model: Model, arrival: int | None) -> Conformed:
             *(column for name in model.ingested for column in watched[name]),
         ]
     )
+    batch = veiled(batch, model, parsed.veiled)
     refusals = [refusal for refusal in refusals if refusal.rows.any()]
     rejected = Counter(parsed.rejected)
     examples = list(parsed.examples)
@@ -79,7 +80,7 @@ def conform(parsed: Parsed, model: Model, arrival: int | None) -> Conformed:
         examples += _examples(refusal, parsed)
     if refusals:
         batch = batch.filter(~np.logical_or.reduce([refusal.rows for refusal in refusals]))
-    return Conformed(veiled(batch, model), dict(rejected), examples)
+    return Conformed(batch, dict(rejected), examples)
 
 
 def _examples(refusal: _Refusal, parsed: Parsed) -> Iterator[str]:

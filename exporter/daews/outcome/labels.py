@@ -44,7 +44,8 @@ def usable_labels(parsed: Parsed, parent: Model) -> Parsed:
     if parsed.table.is_empty():
         return parsed
     table = pl.DataFrame({name: found[name if name in found else plain] for name, plain in wanted.items()})
-    veiling = inbox.model_copy(update={"sensitive": parent.sensitive})  # once, here, as the rows' ids are
+    # Ids are veiled as those of the rows are: here, and not again by the inbox.
+    veiling = inbox.model_copy(update={"sensitive": tuple(parent.hidden & {parent.id})})
     batch = conform(Parsed(table, decimal_mark=parsed.decimal_mark), veiling, 0).batch
     anonymous, unusable = batch[ID].is_null(), batch.select(label_of(parent).is_null()).to_series()
     kind = {"binary": "0 or 1", "multiclass": "a class", "regression": "a number"}[str(parent.task)]

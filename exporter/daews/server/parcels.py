@@ -1,6 +1,5 @@
 """Parsed rows become parcels for the journal."""
 
-import hashlib
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,6 +13,7 @@ from daews.config.schema import Model
 from daews.ingest.batch import ID, TIME
 from daews.ingest.formats import Parsed, from_records
 from daews.ingest.rows import Conformed, conform
+from daews.ingest.sensitive import fingerprint
 from daews.server.refusals import TooLargeError
 from daews.server.schedule import is_future
 from daews.store.journal import Delivery, Parcel
@@ -98,11 +98,7 @@ def _parcel(model: Model, conformed: Conformed, envelopes: Sequence[Envelope]) -
 
 def _identity(envelope: Envelope, has_ids: bool) -> tuple[bytes | None, bytes | None]:
     """A key and a digest. Without ids, two equal bodies may well be two sets of real rows."""
-    digest = _hash(envelope.body) if envelope.body is not None and (envelope.key or has_ids) else None
+    digest = fingerprint(envelope.body) if envelope.body is not None and (envelope.key or has_ids) else None
     if envelope.key:
-        return b"k" + _hash(envelope.key.encode(errors="replace")), digest
+        return b"k" + fingerprint(envelope.key.encode(errors="replace")), digest
     return (b"h" + digest if digest else None), None
-
-
-def _hash(content: bytes) -> bytes:
-    return hashlib.sha256(content).digest()[:16]

@@ -1,6 +1,5 @@
 """KServe's logger events in."""
 
-import hashlib
 from collections.abc import Mapping
 
 from fastapi import HTTPException, Request, Response
@@ -9,6 +8,7 @@ from pydantic_core import to_json
 from daews.config.schema import Model
 from daews.errors import InputError
 from daews.ingest.kserve import REQUEST, RESPONSE, EventReader
+from daews.ingest.sensitive import fingerprint
 from daews.server import clock
 from daews.server.answers import EXPECTED, answer_to
 from daews.server.bodies import decoded
@@ -65,7 +65,7 @@ class KServeRoute:
             if cells > MAX_CELLS:
                 raise _UnusedError("unreadable", f"{model.name}: an event has over {MAX_CELLS:,} cells")
             names = (headers.get(name, "") for name in ("ce-namespace", "ce-id"))
-            key = hashlib.sha256("\n".join(names).encode()).digest()[:16]
+            key = fingerprint("\n".join(names).encode())
             content = await decoded(body, half.encode)
             event = Event(key, _SIDES[kind], content, cells, clock.now(), complete=not model.prediction)
             await self._sidecar.pairing.add(model, event)
