@@ -3,9 +3,12 @@
 import json
 import subprocess
 import sys
+from contextlib import closing
 
 import polars as pl
 
+from daews.store.database import Store
+from daews.store.status import read_statuses
 from support.answers import (
     FACT,
     INVENTED,
@@ -78,6 +81,17 @@ def test_live_text_is_scored_and_never_kept(tmp_path):
         shown = sidecar.http.get("/metrics").content
     kept = b"".join(path.read_bytes() for path in tmp_path.iterdir())
     assert not any(word in shown + kept for word in (b"harbour", b"railway"))
+
+
+@needs_models
+def test_text_that_waits_at_a_stop_is_counted(tmp_path):
+    model = {"name": "chat", "grounding": {"text": {"cpu": 0.0001}}}  # the first round never ends
+    with run_sidecar(write_config(tmp_path, model), env=ONE_THREAD) as sidecar:
+        assert sidecar.value("daews_grounding_lost_total") == 0
+        sidecar.post("chat", [{"source": FACT, "question": QUESTION, "output": TRUE}] * 30)
+        assert sidecar.stop() == 0
+    with closing(Store(f"sqlite:///{tmp_path / 'daews.db'}")) as store:
+        assert read_statuses(store, ["chat"])["chat"].lost_answers == 30
 
 
 def test_the_base_install_needs_no_text_model(tmp_path):

@@ -18,6 +18,11 @@ class Reservoir:
         self._held = self._offered = 0
         self.waiting_since: int | None = None
 
+    @property
+    def offered(self) -> int:
+        """Since the last draw."""
+        return self._offered
+
     def offer(self, answers: pl.DataFrame, arrived_at: int) -> None:
         if answers.is_empty():
             return

@@ -41,6 +41,10 @@ class Joiner:
     def waiting_since(self) -> int | None:
         return next((trace.opened_at for trace in self._open.values()), None)
 
+    @property
+    def open_traces(self) -> int:
+        return len(self._open)
+
     def add(self, piece: Piece, now: int) -> None:
         key = self._key(piece)
         if key in self._closed:  # alone, the rest of a trace would look like an answer without its sources

@@ -138,6 +138,8 @@ class Board:
             if inbox := statuses.get(f"{name}/{OUTCOME}"):
                 for reason, labels in (dict.fromkeys(REFUSALS, 0) | dict(inbox.rejected)).items():
                     yield Sample(catalog.LABELS_REJECTED, (name, reason), labels)
+            if f"{name}/grounding" in statuses:
+                yield Sample(catalog.GROUNDING_LOST, (name,), status.lost_answers)
             yield Sample(catalog.STORE_INFO, (name, self._store.id), 1)
             yield Sample(catalog.KSERVE_ORPHANS, (name, "request"), status.orphan_requests)
             yield Sample(catalog.KSERVE_ORPHANS, (name, "response"), status.orphan_responses)

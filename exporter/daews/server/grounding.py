@@ -28,8 +28,10 @@ from daews.server import clock
 from daews.server.board import Board
 from daews.server.intake import Intake, Receipt
 from daews.server.parcels import Envelope
+from daews.server.text_losses import TextLosses
 from daews.snapshot import catalog
 from daews.snapshot.samples import Sample
+from daews.store.database import Store
 
 MOST_CHARACTERS = 250_000  # of one live answer with its sources
 _ANSWERS_AT_ONCE = 8
@@ -53,6 +55,11 @@ class _Desk:
         self._counts: Counter[str] = Counter()
         self._scoring_since: int | None = None
         self._joining_since: int | None = None
+        self._in_hand = 0  # answers that are being joined or scored
+
+    @property
+    def waiting(self) -> int:
+        return self._joiner.open_traces + self._reservoir.offered + self._in_hand
 
     def samples(self) -> Iterator[Sample]:
         for metric, outcomes, counts in (
@@ -94,11 +101,13 @@ class _Desk:
     async def join(self, everything: bool = False) -> None:
         self._joining_since = self._joiner.waiting_since
         rows = self._joiner.close(None if everything else clock.now())
+        self._in_hand += len(rows)
         try:
             if rows:
                 await self._intake.take(self._model, await asyncio.to_thread(from_records, rows))
         except (Exception, PanicException) as error:
             self._lose(self._joiner.counts, len(rows), error)
+        self._in_hand -= len(rows)
         self._joining_since = None
         self._hold()
 
@@ -108,6 +117,7 @@ class _Desk:
             return
         self._scoring_since = self._reservoir.waiting_since
         answers, offered = self._reservoir.draw()
+        self._in_hand += offered
         try:
             scored = await self._score_some(answers)
             done = answers.head(len(scored))
@@ -116,6 +126,7 @@ class _Desk:
             self._counts.update(scored=len(done), sampled_out=offered - len(done))
         except (Exception, PanicException) as error:
             self._lose(self._counts, offered, error)
+        self._in_hand -= offered
         self._scoring_since = None
         self._hold()
 
@@ -157,7 +168,7 @@ class _Desk:
 class Grounder:
     """Use it on the event loop only."""
 
-    def __init__(self, streams: Iterable[Stream], intake: Intake, board: Board) -> None:
+    def __init__(self, streams: Iterable[Stream], intake: Intake, board: Board, store: Store) -> None:
         """Loads the text models. Raises InputError if it cannot."""
         self._board, thread = board, ThreadPoolExecutor(1, "daews-grounding")
         own = [stream for stream in streams if isinstance(stream, GroundingStream)]
@@ -167,6 +178,7 @@ class Grounder:
             raise InputError("two models have the same `grounding.service`; give each its own")
         for name, desk in self._desks.items():
             intake.followers[name].append(desk.follow)
+        self.losses = TextLosses(store, lambda: {name: desk.waiting for name, desk in self._desks.items()})
         self._publish()
 
     def hear(self, pieces: Iterable[tuple[str, Piece]]) -> None:
@@ -176,6 +188,7 @@ class Grounder:
     async def run(self) -> None:
         """Until it is cancelled."""
         async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(self.losses.run())
             for desk in self._desks.values():
                 tasks.create_task(self._repeat(desk.join))
                 tasks.create_task(self._repeat(desk.score))

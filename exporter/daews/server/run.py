@@ -15,6 +15,7 @@ import uvicorn
 
 from daews.config.schema import Config
 from daews.errors import InputError
+from daews.ingest.sensitive import require_key
 from daews.layers import streams_of
 from daews.server.access import Gate, Keyring
 from daews.server.app import create_app
@@ -50,6 +51,7 @@ class Options:
 
 def run(config: Config, options: Options) -> None:
     """Serves until SIGTERM or SIGINT. Raises InputError if the sidecar cannot start."""
+    require_key(config.models)
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     logging.getLogger("daews").setLevel(logging.INFO)
     for number in (signal.SIGTERM, signal.SIGINT):  # uvicorn raises the signal again once it has drained
@@ -116,7 +118,7 @@ def _start(config: Config, options: Options, trusting: bool, resources: ExitStac
     board = ReviewedBoard(store, [*models, *streams], models)
     intake = Intake(store, board, options.max_journal_bytes)
     resources.callback(intake.close)
-    grounder = Grounder(streams.values(), intake, board)
+    grounder = Grounder(streams.values(), intake, board, store)
     supervisor = Supervisor(
         store, config.models, list(streams.values()), board, intake, keyring, options.retention
     )

@@ -37,3 +37,5 @@ class Server(uvicorn.Server):
         self._pairing.cancel()
         await self._sidecar.grounder.finish()
         self._grounding.cancel()
+        await asyncio.wait([self._grounding])
+        await self._sidecar.grounder.losses.settle()

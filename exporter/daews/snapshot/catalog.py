@@ -114,6 +114,7 @@ EVICTED_WINDOWS = _declare("label_evicted_windows_total", "model", "Windows scor
 # Grounding
 GROUNDING_MISSING = _declare("grounding_missing", "model term", "1 if a term of the grounding score, or an interaction signal, had no value in the layer's last window.")
 GROUNDING_ANSWERS = _declare("grounding_answers_total", "model outcome", "Answers that this replica `scored`, or left out: `sampled_out`, `incomplete`, `too_long`, `later_turn` or `failed`; `bad_score` counts unusable values.")
+GROUNDING_LOST = _declare("grounding_lost_total", "model", "Answers and open traces that waited in a replica's memory when it stopped or crashed.")
 GROUNDING_TRACES = _declare("grounding_traces_total", "model outcome", "Traces that this replica `joined`, or found `truncated`, `redacted`, `no_source` or `no_answer`, or lost: `overflow` or `failed`; `late` counts spans and events after their trace had closed.")
 
 # Reviews and actions, which show as soon as they are stored

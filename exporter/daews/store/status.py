@@ -21,6 +21,7 @@ class Status:
     future: int
     orphan_requests: int
     orphan_responses: int
+    lost_answers: int
     rejected: Mapping[str, int]
     first_row_at: int | None
     version: int

@@ -31,6 +31,7 @@ models = sa.Table(
     _count("future"),
     _count("orphan_requests"),
     _count("orphan_responses"),
+    _count("lost_answers"),
     sa.Column("rejected", sa.JSON, nullable=False, default={}),
     sa.Column("first_row_at", sa.BigInteger),
     _count("version"),  # rises with each commit of the closer, which names the version it built on
@@ -76,6 +77,15 @@ pairs = sa.Table(
     sa.Column("request", sa.LargeBinary),
     sa.Column("response", sa.LargeBinary),
     sa.Index("ix_daews_pairs_stage", "model", "stage", "arrived_at"),
+)
+
+waiting_text = sa.Table(
+    "daews_waiting_text",
+    metadata,
+    _model_key(),
+    sa.Column("process", sa.String(32), primary_key=True),
+    _count("answers"),
+    _count("noted_at"),
 )
 
 parts = sa.Table(

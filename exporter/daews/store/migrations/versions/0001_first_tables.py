@@ -31,7 +31,7 @@ def upgrade() -> None:
         *_numbers(
             "appends last_entry journal_bytes accepted duplicates future version published late corrupt"
         ),
-        *_numbers("orphan_requests orphan_responses"),
+        *_numbers("orphan_requests orphan_responses lost_answers"),
         *_numbers("first_row_at closed_until last_close_at", nullable=True),
         sa.Column("rejected", sa.JSON, nullable=False),
         sa.Column("healthy", sa.Boolean, nullable=False),
@@ -60,6 +60,12 @@ def upgrade() -> None:
         sa.Column("request", sa.LargeBinary),
         sa.Column("response", sa.LargeBinary),
         sa.Index("ix_daews_pairs_stage", "model", "stage", "arrived_at"),
+    )
+    op.create_table(
+        "daews_waiting_text",
+        sa.Column("model", sa.String(100), primary_key=True),
+        sa.Column("process", sa.String(32), primary_key=True),
+        *_numbers("answers noted_at"),
     )
     op.create_table(
         "daews_parts", _model(), sa.Column("name", sa.String(200), primary_key=True), *_blobs("content")
