@@ -1,7 +1,5 @@
 """What follow-up makes of the performance after an action."""
 
-from itertools import pairwise
-
 import numpy as np
 import polars as pl
 
@@ -34,26 +32,27 @@ def test_harm_after_an_adaptation_calls_for_a_rollback(tmp_path):
     rows = rows.with_columns(y=pl.when(worse).then(1 - pl.col("y")).otherwise("y"))
     with run_sidecar(config, env=ENVIRONMENT) as sidecar:
 
-        def send(start, *ends):
-            for first, end in pairwise((start, *ends)):
-                sidecar.post(model["name"], rows.filter(HOUR.is_between(first, end, "left")).to_dicts())
-                sidecar.wait_for("daews_layer_windows_closed_total", end - 1, layer="outcome")
+        def send(first, end):
+            """These windows mature together."""
+            sidecar.post(model["name"], rows.filter(HOUR.is_between(first, end, "left")).to_dicts())
+            sidecar.wait_for("daews_layer_windows_closed_total", end - 1, layer="outcome")
 
         def tell(who, path, **body):
             answer = sidecar.http.post(f"/api/v1/warnings/{id}/{path}", json=body, headers=bearer(who))
             assert answer.status_code == 200, answer.text
             return answer.json()
 
-        send(0, 9, 10, 11, 12)
+        send(0, 12)
         id = sidecar.get("/api/v1/warnings", min_level=2, state="open")[0]["id"]
         tell("reviewer", "reviews", decision="confirm", reason="r", evidence="outcomes")
         tell("reviewer", "validations", passed=True, summary="s", previous_version="1")
         action = tell("approver", "actions", action="retrain", reason="r")["id"]
-        send(12, 13, 14, 15, 16, 17)
+        send(12, 17)
         eventually(lambda: sidecar.value("daews_rollback_due", action_id=action), "the condition", 30)
         case = sidecar.get(f"/api/v1/warnings/{id}/record")
         assert case["recommendation"]["action"] == "rollback"
         changes = case["actions"][0]["follow_up"]["changes"]
+        assert {each["windows_after"] for each in changes} == {4}
         accuracy = {each["cohort"]: each["change"] for each in changes if each["measure"] == "accuracy"}
         assert accuracy["site=west"] < -0.25 < accuracy["all"] < -0.05 < accuracy["site=north"]
         assert tell("approver", "actions", action="rollback", reason="r")["reverts"] == action

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from math import isfinite
 
 import numpy as np
 import polars as pl
@@ -13,7 +14,7 @@ from daews.engine.monitor import Monitor
 from daews.engine.streams import merged
 from daews.ingest.batch import ID
 from daews.outcome import gauges, measures
-from daews.outcome.columns import LABEL, PREDICTED, as_batch
+from daews.outcome.columns import COHORT, LABEL, PREDICTED, as_batch
 from daews.outcome.diagnosis import Recollection, summary
 from daews.outcome.guard import SELECTION, Guard, Standing, merge_thin
 from daews.outcome.ledger import Tally
@@ -137,6 +138,16 @@ class Watch:
         self._diagnose(windows, long.filter(labelled) if chunks else None)
         self.state.windows += len(windows)
         return timeline
+
+    def performance(self, windows: Windows, rows: pl.DataFrame) -> dict[int, dict[str, dict[str, float]]]:
+        """The realised measures of every window, by its end and by cohort. The gauges show only the last."""
+        table = measures.realised(self._by_cohort(self._stream.completed(rows)), self.model)
+        found: dict[int, dict[str, dict[str, float]]] = {}
+        for cell in table.iter_rows(named=True):
+            end, cohort = int(windows.ends[cell.pop(WINDOW)]), self.state.roster.names[cell.pop(COHORT)]
+            known = {name: value for name, value in cell.items() if value is not None and isfinite(value)}
+            found.setdefault(end, {})[cohort] = known
+        return found
 
     def snapshot(self) -> Snapshot:
         samples: list[Sample] = []

@@ -8,7 +8,7 @@ from daews.review.follow_up import follow
 from daews.review.gauges import Gauges
 from daews.review.records import Record
 from daews.store import audit
-from daews.store.actions import read_performance, write_performance
+from daews.store.actions import read_performance, trim_performance
 from daews.store.database import Store
 from daews.store.episodes import open_episodes, read_episode
 from daews.store.roles import SYSTEM
@@ -19,8 +19,6 @@ _NOISE = 3  # standard errors
 def catch_up(store: Store, model: Model, gauges: Gauges) -> None:
     with store.writing() as connection:
         audit.lock(connection)
-        if gauges.outcome_time and (measures := gauges.performance):
-            write_performance(connection, model.name, gauges.outcome_time, measures)
         for episode in open_episodes(connection, model.name):
             record = history.read_record(connection, episode)
             if record.standing in history.SILENCING and (growth := _growth(model, record, gauges)):
@@ -28,6 +26,7 @@ def catch_up(store: Store, model: Model, gauges: Gauges) -> None:
                     connection, SYSTEM, history.LAPSED, model=model.name, subject=episode.id, detail=growth
                 )
         _follow(connection, model, gauges)
+        trim_performance(connection, model.name)  # only now: more may mature together than are kept
 
 
 def _growth(model: Model, record: Record, gauges: Gauges) -> dict[str, float] | None:

@@ -54,13 +54,6 @@ class Gauges:
         """The episodes that are at level 4."""
         return sorted({key[0] for key, level in self.of(catalog.EPISODE_MEMBER).items() if level == 4})
 
-    @property
-    def performance(self) -> dict[str, dict[str, float]]:
-        measures: dict[str, dict[str, float]] = {}
-        for (cohort, measure), value in self.of(catalog.PERFORMANCE).items():
-            measures.setdefault(cohort, {})[measure] = value
-        return measures
-
     def cohorts(self, episode: Episode) -> list[str]:
         """Those that the episode names, and then those that have joined it since."""
         members = (cohort for id, cohort, _ in self.of(catalog.EPISODE_MEMBER) if id == episode.id)

@@ -75,6 +75,7 @@ class OutcomeCloser:
         recovering = 0 <= now - self._started_at < MIN_RECOVERY
         if ledger and (mature := ledger.take_mature(0 if recovering else now, self._watch.max_windows)):
             self._watch.score(*mature)
+            step.performance = self._watch.performance(*mature)
             step.closed = True
         tidy = bool(ledger) and abs(now - self._tidied_at) >= MINUTE
         if ledger and (tidy or step.closed):

@@ -22,9 +22,12 @@ def find_actions(connection: sa.Connection, **wanted: object) -> list[str]:
     return list(connection.scalars(query.order_by(actions.c.entry)))
 
 
-def write_performance(connection: sa.Connection, model: str, window_end: int, measures: Measures) -> None:
-    row = {"model": model, "window_end": window_end, "body": json.dumps(measures)}
-    replace_rows(connection, performance, [row])
+def write_performance(connection: sa.Connection, model: str, windows: Mapping[int, Measures]) -> None:
+    rows = [{"model": model, "window_end": end, "body": json.dumps(each)} for end, each in windows.items()]
+    replace_rows(connection, performance, rows)
+
+
+def trim_performance(connection: sa.Connection, model: str) -> None:
     own, end = performance.c.model == model, performance.c.window_end
     oldest = connection.scalar(sa.select(end).where(own).order_by(end.desc()).offset(_WINDOWS_KEPT).limit(1))
     if oldest is not None:

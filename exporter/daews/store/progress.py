@@ -1,11 +1,13 @@
 """What a model's closer reads when it starts, and the one transaction in which it moves on."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import sqlalchemy as sa
 
+from daews.engine.streams import parent_of
 from daews.policy.episode import Episode
+from daews.store.actions import Measures, write_performance
 from daews.store.database import Store, replace_rows
 from daews.store.entries import Entry
 from daews.store.episodes import write_episodes
@@ -30,6 +32,7 @@ class Step:
     dropped: list[str] = field(default_factory=list)  # parts
     forwarded: dict[str, list[Entry]] = field(default_factory=dict)  # to the journals of streams
     episodes: Sequence[Episode] = ()
+    performance: Mapping[int, Measures] = field(default_factory=dict)  # by the window's end
     removed: list[int] = field(default_factory=list)  # journal entries
     rewritten: dict[int, Entry] = field(default_factory=dict)  # what is left of some removed entries
     freed_bytes: int = 0
@@ -69,6 +72,7 @@ def commit(store: Store, model: str, version: int, step: Step, now: int) -> Stat
         changed = [{"model": model, "name": name, "content": part} for name, part in step.parts.items()]
         replace_rows(connection, parts, changed)
         write_episodes(connection, step.episodes, now)
+        write_performance(connection, parent_of(model), step.performance)
     return Status(**row)
 
 
