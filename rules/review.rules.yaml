@@ -1,4 +1,4 @@
-# Alerts on authorized actions. While no sidecar reports, they are held as levels.rules.yaml holds levels.
+# Alerts on actions and proposals. While no sidecar reports, they are held as levels.rules.yaml holds levels.
 groups:
   - name: daews.review
     interval: 15s
@@ -17,6 +17,15 @@ groups:
           max without (instance, pod, container, endpoint, service, node, pod_template_hash) (daews_handoff_failing)
           or
           action:daews_handoff_failing:max and ignoring (episode, action, action_id) (
+            model:daews_windows_closed:newest
+            unless ignoring (instance, pod, container, endpoint, service, node, pod_template_hash) daews_windows_closed_total
+          )
+
+      - record: layer:daews_references_awaiting_approval:max
+        expr: |
+          max without (instance, pod, container, endpoint, service, node, pod_template_hash) (daews_references_awaiting_approval)
+          or
+          layer:daews_references_awaiting_approval:max and ignoring (layer) (
             model:daews_windows_closed:newest
             unless ignoring (instance, pod, container, endpoint, service, node, pod_template_hash) daews_windows_closed_total
           )
@@ -46,4 +55,17 @@ groups:
           runbook_url: docs/runbook.md#daewshandofffailing
           dashboard_url: >-
             /d/daews-health?var-model={{ urlquery $labels.model }}
+            {{- range $name, $value := $labels }}{{ if eq $name "cluster" "namespace" "job" }}&var-{{ $name }}={{ urlquery $value }}{{ end }}{{ end }}
+
+      - alert: DaewsReferenceAwaitingApproval
+        expr: layer:daews_references_awaiting_approval:max > 0
+        for: 15m
+        labels: {severity: info}
+        annotations:
+          summary: A reference of model {{ $labels.model }} awaits approval
+          description: Until then the {{ $labels.layer }} layer keeps its old reference, or without one scores no drift.
+          next_step: Run daews reference list {{ $labels.model }}, and have an approver approve or withdraw the proposal.
+          runbook_url: docs/runbook.md#daewsreferenceawaitingapproval
+          dashboard_url: >-
+            /d/daews-overview?var-model={{ urlquery $labels.model }}
             {{- range $name, $value := $labels }}{{ if eq $name "cluster" "namespace" "job" }}&var-{{ $name }}={{ urlquery $value }}{{ end }}{{ end }}

@@ -79,3 +79,23 @@ tests:
               runbook_url: docs/runbook.md#daewshandofffailing
               dashboard_url: /d/daews-health?var-model=m
       - {alertname: DaewsHandoffFailing, eval_time: 4m, exp_alerts: []}
+
+  - name: a proposal that waits is one alert for two replicas, outlasts their restart, and ends with its approval
+    interval: 1m
+    input_series:
+      - {series: 'daews_windows_closed_total{model="m", pod="a"}', values: 5x16 stale _ 5}
+      - {series: 'daews_references_awaiting_approval{model="m", pod="a", layer="observable"}', values: 0 1x15 stale _ 0}
+      - {series: 'daews_references_awaiting_approval{model="m", pod="b", layer="observable"}', values: 0 1x15 stale}
+    alert_rule_test:
+      - {alertname: DaewsReferenceAwaitingApproval, eval_time: 15m, exp_alerts: []}
+      - alertname: DaewsReferenceAwaitingApproval
+        eval_time: 18m
+        exp_alerts:
+          - exp_labels: {model: m, layer: observable, severity: info}
+            exp_annotations:
+              summary: A reference of model m awaits approval
+              description: Until then the observable layer keeps its old reference, or without one scores no drift.
+              next_step: Run daews reference list m, and have an approver approve or withdraw the proposal.
+              runbook_url: docs/runbook.md#daewsreferenceawaitingapproval
+              dashboard_url: /d/daews-overview?var-model=m
+      - {alertname: DaewsReferenceAwaitingApproval, eval_time: 19m, exp_alerts: []}

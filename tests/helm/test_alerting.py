@@ -71,6 +71,7 @@ def test_links_get_their_base_urls(tmp_path):
     assert (
         notes["DaewsConfirmedDrift"]["warning_url"] == "https://daews.example/warnings/{{ $labels.episode }}"
     )
+    assert "DaewsReferenceAwaitingApproval" in notes
     assert notes.pop("Own") == {
         "dashboard_url": "https://grafana.example/sub/d/x?var-model={{ $labels.model }}"
     }
