@@ -15,7 +15,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from daews.client import Client, Stats
+from daews.client import Client, LabelClient, Stats
 from daews.client.encoding import encode
 from support.sidecar import run_sidecar, write_config
 from support.stack import eventually
@@ -27,7 +27,8 @@ NAMES = ["threads", "retries", "split", "bad", "fork"]
 @pytest.fixture(scope="module")
 def sidecar(tmp_path_factory):
     models = ({"name": name, "timestamp": "at", "features": {"x": "numeric"}} for name in NAMES)
-    config = write_config(tmp_path_factory.mktemp("client"), *models)
+    labelled = {"name": "loans", "id": "key", "prediction": {"column": "p", "task": "binary"}, "label": "y"}
+    config = write_config(tmp_path_factory.mktemp("client"), *models, labelled)
     with run_sidecar(config, "--require-token", env={"DAEWS_TOKENS": f"app:ingest:{TOKEN}"}) as running:
         running.url = f"http://{running.address}"
         yield running
@@ -185,3 +186,13 @@ def test_the_values_of_model_code_become_plain_json():
 def test_unusable_arguments_are_refused_at_once(options):
     with pytest.raises(ValueError, match=next(iter(options))):
         Client("m", **options)
+
+
+def test_labels_arrive_and_a_bad_one_costs_only_itself(sidecar):
+    with LabelClient("loans", sidecar.url, token=TOKEN) as labels:
+        labels.label("a17", np.True_)
+        labels.label("a18", "perhaps")
+        labels.log_many(pl.DataFrame({"id": ["a19", "a20"], "label": [0, 1]}))
+        assert labels.flush(60)
+        assert labels.stats == Stats(3, 0, {"rejected": 1}, 0)
+    sidecar.wait_for("daews_orphan_labels", 3, model="loans")

@@ -1,5 +1,5 @@
-"""Sends rows from a model's process to the sidecar. It needs the standard library only."""
+"""Sends rows and labels from a model's process to the sidecar. It needs the standard library only."""
 
-from daews.client.client import Client, Stats
+from daews.client.client import Client, LabelClient, Stats
 
-__all__ = ["Client", "Stats"]
+__all__ = ["Client", "LabelClient", "Stats"]

@@ -41,6 +41,8 @@ class Client:
     It is safe to share between threads, and to create before a fork.
     """
 
+    _ROUTE = "rows"
+
     def __init__(
         self,
         model: str,
@@ -60,7 +62,9 @@ class Client:
         if min(batch_rows, interval, max_pending) <= 0:
             raise ValueError("batch_rows, interval and max_pending must be above 0")
         url = url or os.environ.get("DAEWS_URL") or "http://127.0.0.1:9790"
-        self._endpoint = Endpoint(url, model, (token or os.environ.get("DAEWS_TOKEN", "")).strip())
+        self._endpoint = Endpoint(
+            url, model, self._ROUTE, (token or os.environ.get("DAEWS_TOKEN", "")).strip()
+        )
         self._model, self._timestamp = model, timestamp
         self._batch_rows, self._interval = batch_rows, interval
         self._max_pending, self._retry_for = max_pending, retry_for
@@ -246,6 +250,15 @@ class Client:
             self._complaints.clear()
         for text in complaints:
             log.warning("daews client of %s: %s", self._model, text)
+
+
+class LabelClient(Client):
+    """Sends labels, as rows of an id and a label."""
+
+    _ROUTE = "labels"
+
+    def label(self, id: object, label: object) -> None:
+        self.log({"id": id, "label": label})
 
 
 _clients: weakref.WeakSet[Client] = weakref.WeakSet()

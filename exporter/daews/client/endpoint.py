@@ -22,7 +22,7 @@ class Answer(NamedTuple):
 
 
 class Endpoint:
-    def __init__(self, url: str, model: str, token: str) -> None:
+    def __init__(self, url: str, model: str, route: str, token: str) -> None:
         parts = urlsplit(url)
         if parts.scheme not in ("http", "https") or not parts.hostname or parts.username or parts.query:
             raise ValueError("url must be the sidecar's address, such as http://127.0.0.1:9790")
@@ -30,7 +30,7 @@ class Endpoint:
             raise ValueError("the token holds a space or a character that is not ASCII")
         self._connect = HTTPSConnection if parts.scheme == "https" else HTTPConnection
         self._address = parts.hostname, parts.port or self._connect.default_port
-        self._path = f"{parts.path.rstrip('/')}/api/v1/models/{quote(model, safe='')}/rows"
+        self._path = f"{parts.path.rstrip('/')}/api/v1/models/{quote(model, safe='')}/{route}"
         self._headers = {"Content-Type": "application/json"}
         if token:
             self._headers["Authorization"] = f"Bearer {token}"
@@ -56,6 +56,7 @@ class Endpoint:
 def _receipt(text: str) -> Answer:
     try:
         got = json.loads(text)
+        got = {"duplicates": 0, "late": 0, "future": 0} | got  # the receipt for labels has none of these
         counts = got["accepted"] + got["duplicates"], got["rejected"], got["late"] + got["future"]
         return Answer(200, "; ".join(got["examples"]), counts)
     except (ValueError, KeyError, TypeError):
