@@ -9,6 +9,8 @@ from typer.testing import CliRunner
 from daews.cli.main import app
 from daews.config.expression import parse_condition
 from daews.config.load import load_config
+from daews.config.schema import Model
+from daews.engine import readings
 from daews.errors import InputError
 from daews.stack.bundle import ROOT
 from support.outcomes import flipped, labelled_model, replayed, traffic
@@ -51,6 +53,7 @@ def test_a_condition_holds_fails_or_is_open(text, holds):
         ({"label": {"column": "y", "maturty": "1d"}}, "did you mean 'maturity'"),
         ({"label": {"column": "y", "maturity": "90d"}}, "raise `retention`"),
         ({"boundaries": [{"quantity": "accuracy", "below": 0.7}]}, "has no 'accuracy'; add `label`"),
+        ({"label": "y", "boundaries": [{"quantity": "acuracy", "below": 1}]}, "did you mean 'accuracy'"),
         ({"label": "y", "boundaries": [{"quantity": "mae", "above": 1}]}, "it has accuracy, f1"),
         ({"label": "y", "boundaries": [{"quantity": "f1", "below": 1, "cohort": "a=b"}]}, "no cohort 'a=b'"),
     ],
@@ -59,6 +62,12 @@ def test_a_mistake_is_named(tmp_path, settings, message):
     model = {"name": "m", "features": {"x": "numeric"}, "prediction": BINARY} | settings
     with pytest.raises(InputError, match=re.escape(message)):
         load_config(write_config(tmp_path, model))
+
+
+def test_no_gauge_of_a_window_is_taken_for_a_misspelt_measure():
+    boundaries = [{"quantity": metric.name, "above": 1} for metric in readings._MAKERS]
+    model = Model.model_validate({"name": "m", "features": {"x": "numeric"}, "boundaries": boundaries})
+    assert len(model.boundaries) == len(boundaries)
 
 
 def test_the_manuals_example_loads(tmp_path):

@@ -26,6 +26,7 @@ from daews.config.durations import (
 )
 from daews.config.expression import parse_condition
 from daews.config.grounding import ANSWERED, Grounding
+from daews.config.nearest import nearest
 from daews.config.review import Governance, Proxy
 from daews.config.section import Column, Duration, Section, Share
 from daews.config.time_format import usable_time_format
@@ -198,6 +199,9 @@ class Model(Section):
         offered = outcome.offered(self.task, given)
         for each in self.outcome_boundaries:
             outcome.check_boundary(each.model_dump(), offered, list(self.consistency), self.cohorts)
+        for each in self.boundaries:
+            if meant := nearest(each.quantity.removeprefix("daews_"), sorted(outcome.QUANTITIES), 0.7):
+                raise ValueError(f"boundaries: {each.quantity!r} is unknown; did you mean {meant!r}?")
         return self
 
     @model_validator(mode="after")
@@ -225,13 +229,14 @@ class Model(Section):
 
     @model_validator(mode="after")
     def _can_hide(self) -> Self:
-        shown = (*self.cohorts, self.timestamp, self.version)
+        scores = [each.name for each in self.grounding.scores.values()] if self.grounding else []
+        shown = (*self.cohorts, self.timestamp, self.version, *scores)
         for name in sorted(self.hidden):
             feature = self.features.get(name)
             if name in shown or not (feature or name in (self.id, self.device)):
                 raise ValueError(
                     f"{name!r} cannot be sensitive; only the id, the device and features can, "
-                    "unless they are a cohort, the timestamp or the version too"
+                    "unless they are a cohort, the timestamp, the version or a grounding score too"
                 )
             if feature and (feature.type == "embedding" or feature.max_slew):
                 raise ValueError(f"{name!r} is sensitive, so it cannot be an embedding or have `max_slew`")
