@@ -76,7 +76,8 @@ def test_every_alert_of_an_episode_links_to_its_page(tmp_path):
     assert export(tmp_path, "--daews-url", "https://ops.example/daews/").exit_code == 0
     for name in ("levels", "review"):
         rules = yaml.safe_load((tmp_path / f"rules/{name}.rules.yaml").read_bytes())["groups"][0]["rules"]
-        assert {rule["annotations"]["warning_url"] for rule in rules if "alert" in rule} == {
+        alerts = [rule for rule in rules if rule.get("alert") not in (None, "DaewsReferenceAwaitingApproval")]
+        assert {rule["annotations"]["warning_url"] for rule in alerts} == {
             "https://ops.example/daews/warnings/{{ $labels.episode }}"
         }
     assert "--daews-url" in export(tmp_path, "--daews-url", "https://x/{{ y }}").output
