@@ -225,19 +225,19 @@ def test_a_silent_cohort_keeps_its_level(sites):
     assert watched.value("unscored", "site=s1", reason="no_rows") == 1
 
 
-class TestWhatBearsOnTheLevel:
+@pytest.fixture(scope="module")
+def level():
     stream = Stream(features=1, rows=6000)
+    reference, live = stream.split(60, 40)
 
-    @pytest.fixture(scope="class")
-    def level(self):
-        reference, live = self.stream.split(60, 40)
+    def highest(shift, **settings):
+        model = stream.model(false_alert_every="5d", bins=8, **settings)
+        return run(model, reference, live.with_columns(F0 + shift)).timeline.levels.max()
 
-        def highest(shift, **settings):
-            model = self.stream.model(false_alert_every="5d", bins=8, **settings)
-            return run(model, reference, live.with_columns(F0 + shift)).timeline.levels.max()
+    return highest
 
-        return highest
 
+class TestWhatBearsOnTheLevel:
     def test_an_effect_too_small_to_matter_stays_a_weak_signal(self, level):
         assert (level(0.14, min_effect=0.2), level(0.3, min_effect=0.2)) == (1, 2)
 

@@ -93,6 +93,7 @@ def test_a_boundary_raises_level_four_at_once_within_the_open_episode():
 @pytest.mark.parametrize(
     ("boundary", "message"),
     [
+        ({"quantity": "acuracy"}, "did you mean 'accuracy'"),
         ({"quantity": "feature_men"}, "did you mean 'feature_mean'"),
         ({"quantity": "feature_mean", "feature": "f9"}, r"boundaries\[0\].feature"),
         ({"quantity": "window_rows", "check": "missing"}, "has no label `check`"),

@@ -53,7 +53,6 @@ def test_a_condition_holds_fails_or_is_open(text, holds):
         ({"label": {"column": "y", "maturty": "1d"}}, "did you mean 'maturity'"),
         ({"label": {"column": "y", "maturity": "90d"}}, "raise `retention`"),
         ({"boundaries": [{"quantity": "accuracy", "below": 0.7}]}, "has no 'accuracy'; add `label`"),
-        ({"label": "y", "boundaries": [{"quantity": "acuracy", "below": 1}]}, "did you mean 'accuracy'"),
         ({"label": "y", "boundaries": [{"quantity": "mae", "above": 1}]}, "it has accuracy, f1"),
         ({"label": "y", "boundaries": [{"quantity": "f1", "below": 1, "cohort": "a=b"}]}, "no cohort 'a=b'"),
     ],

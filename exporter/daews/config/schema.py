@@ -26,7 +26,6 @@ from daews.config.durations import (
 )
 from daews.config.expression import parse_condition
 from daews.config.grounding import ANSWERED, Grounding
-from daews.config.nearest import nearest
 from daews.config.review import Governance, Proxy
 from daews.config.section import Column, Duration, Section, Share
 from daews.config.time_format import usable_time_format
@@ -199,9 +198,6 @@ class Model(Section):
         offered = outcome.offered(self.task, given)
         for each in self.outcome_boundaries:
             outcome.check_boundary(each.model_dump(), offered, list(self.consistency), self.cohorts)
-        for each in self.boundaries:
-            if meant := nearest(each.quantity.removeprefix("daews_"), sorted(outcome.QUANTITIES), 0.7):
-                raise ValueError(f"boundaries: {each.quantity!r} is unknown; did you mean {meant!r}?")
         return self
 
     @model_validator(mode="after")

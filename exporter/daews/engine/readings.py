@@ -7,6 +7,7 @@ import numpy as np
 
 from daews.arrays import Bools, Floats, any_along, pick
 from daews.config.nearest import listing, nearest
+from daews.config.outcome import QUANTITIES
 from daews.config.schema import Model
 from daews.detectors.discrepancy import FEWEST_ROWS
 from daews.detectors.distances import PSI
@@ -51,7 +52,7 @@ def check_boundaries(model: Model) -> None:
         _require(
             f"{where}.quantity",
             quantity(boundary).removeprefix("daews_"),
-            [name.removeprefix("daews_") for name in metrics],
+            [*(name.removeprefix("daews_") for name in metrics), *sorted(QUANTITIES)],
         )
         metric = metrics[quantity(boundary)]
         numeric = metric in (catalog.FEATURE_MEAN, catalog.FEATURE_MIN, catalog.FEATURE_MAX)
@@ -80,7 +81,7 @@ def _require(key: str, given: str, valid: list[str]) -> None:
         guess = nearest(given, valid)
         raise InputError(
             f"{key}: {given!r} is unknown; "
-            + (f"did you mean {guess!r}?" if guess else f"use one of {listing(valid, 30)}")
+            + (f"did you mean {guess!r}?" if guess else f"use one of {listing(valid, 60)}")
         )
 
 

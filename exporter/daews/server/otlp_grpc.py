@@ -1,5 +1,6 @@
 """OTLP/gRPC logs and traces in, on the server's own event loop."""
 
+import asyncio
 from collections.abc import AsyncIterator
 from functools import partial
 from typing import Any
@@ -51,7 +52,8 @@ async def _export(sidecar: Sidecar, signal: Signal, messages: AsyncIterator[byte
         try:
             await sidecar.gate.check(Request({"type": "http", "headers": credentials}), Role.INGEST)
             if (body := await anext(messages, None)) is None:
-                raise InputError("the call brought no message")
+                # gRPC has ended the call itself, as for a message over the limit; an answer would fail.
+                raise asyncio.CancelledError
             with sidecar.bodies.holding(len(body)):
                 response: bytes = (await export(sidecar, signal, body, read_protobuf)).SerializeToString()
         except EXPECTED as error:
