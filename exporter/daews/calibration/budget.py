@@ -11,6 +11,8 @@ from daews.arrays import Floats
 EMERGING_RATE = 1.0
 WEAK_RATE = 3.0
 OFF_RATE = 6.0
+_ORDINARY = 4.0  # the evidence of one cell in fifty
+_LOWEST_OFF = 0.01
 _FEWEST_ALERTS = 5
 
 
@@ -29,6 +31,15 @@ class Rarity:
     def score(self, evidence: Floats) -> Floats:
         scores: Floats = expit(np.clip(self.slope * (evidence.astype(np.float64) - self.once), -12, 12))
         return scores
+
+    @property
+    def off(self) -> float:
+        """The score that releases a level.
+
+        Among many cells, a score is low long before the cell looks ordinary by itself, and a change near the
+        threshold would end and return again and again.
+        """
+        return float(np.clip(self.score(np.array(_ORDINARY)), _LOWEST_OFF, score_at(OFF_RATE)))
 
     def evidence(self, rate: float) -> float:
         return float(self.once - np.log(rate) / self.slope)

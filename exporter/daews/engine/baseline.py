@@ -48,9 +48,9 @@ class Baseline:
     notes: tuple[str, ...]
 
 
-def drift_thresholds(model: Model) -> Thresholds:
+def drift_thresholds(model: Model, drift: DriftBaseline | None = None) -> Thresholds:
     levels = score_at(WEAK_RATE), score_at(EMERGING_RATE)
-    persistence = model.persistence
+    off = drift.rarity.off if drift else score_at(OFF_RATE)
     return Thresholds(
-        persistence.q, persistence.k, persistence.stabilisation, levels, levels, score_at(OFF_RATE)
+        model.persistence.q, model.persistence.k, model.persistence.stabilisation, levels, levels, off
     )

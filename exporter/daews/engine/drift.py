@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from daews.arrays import Bools, Floats, Ints, any_along, pick, ratio, smooth, widen
-from daews.calibration.budget import OFF_RATE, score_at
+from daews.calibration.budget import OFF_RATE
 from daews.calibration.lens import Lens
 from daews.config.schema import Model
 from daews.detectors.anchor import FEWEST_WINDOWS
@@ -157,7 +157,7 @@ class DriftStage:
             reference_rows = lenses[ANCHOR].distances.rows[..., 0] * baseline.windows
             psi = self.lasting.psi(own, reference_rows, model)
             size = np.where(psi > LARGE_PSI, size, 0)
-            scores = np.where(psi > SMALL_PSI, scores, np.minimum(scores, score_at(2 * OFF_RATE)))
+            scores = np.where(psi > SMALL_PSI, scores, np.minimum(scores, drift.rarity.off / 2))
 
         self.lately, self.smoothed = widen(self.lately, cohorts, fill=0.5), widen(self.smoothed, cohorts)
         lately = smooth(-np.expm1(-evidence), scored[..., None], self.lately, _TREND_MEMORY)

@@ -130,7 +130,12 @@ def _levels(model: Model, state: State, evaluated: Evaluated, crossings: Crossin
     material = step.agreed & (step.size > required[..., None])
     track = state.drift.track.widened(cohorts)
     state.drift.track, raised = levels.advance(
-        track, drift_thresholds(model), step.scores, step.smoothed, material, step.scored
+        track,
+        drift_thresholds(model, evaluated.baseline.drift),
+        step.scores,
+        step.smoothed,
+        material,
+        step.scored,
     )
     state.drift.stage.local.propose(
         step.views[0].comparison, (raised > 0) | evaluated.quality.levels.any(axis=-1, keepdims=True)

@@ -93,7 +93,7 @@ def _about(model: Model, baseline: Baseline, state: State) -> Iterator[Sample]:
     yield from threshold_samples(name, "quality", quality_thresholds(model))
     if baseline.drift:
         for layer in baseline.drift.anchor.signals.layers:
-            yield from threshold_samples(name, layer, drift_thresholds(model))
+            yield from threshold_samples(name, layer, drift_thresholds(model, baseline.drift))
         for detector, weight in zip(DETECTORS, baseline.drift.panel.weights.tolist(), strict=True):
             yield Sample(catalog.DETECTOR_WEIGHT, (name, detector), weight)
 
