@@ -3,6 +3,7 @@
 import random
 from concurrent.futures import ThreadPoolExecutor
 
+from daews.stack.local import run_stack
 from support.postgres import PASSWORD, run_postgres
 from support.sidecar import Sidecar, run_sidecars, write_config
 from support.stack import eventually
@@ -88,3 +89,22 @@ def test_replicas_give_the_scores_of_one_process_through_a_kill_and_an_outage(un
             )
             assert not any(PASSWORD in replica.log or "Traceback" in replica.log for replica in replicas)
     assert not (tmp_path / "daews.db").exists()
+
+
+def test_an_outage_of_postgresql_is_notified_and_resolves_by_itself(tmp_path):
+    config = write_config(tmp_path, SPARE_MODELS[0])
+    with run_postgres() as postgres:
+        sidecar = Sidecar(config, env={"DAEWS_STORE": postgres.new_database()})
+        with run_sidecars(sidecar), run_stack(tmp_path, [sidecar.address], 40, "250ms") as stack:
+
+            def sent():
+                return [each for each in stack.notifications if each.labels["alertname"] == "DaewsStoreDown"]
+
+            postgres.crash()
+            eventually(sent, "the alert")
+            postgres.start()
+            eventually(lambda: len(sent()) == 2, "its end")
+            assert [(each.status, each.receiver) for each in sent()] == [
+                ("firing", "daews-monitor"),
+                ("resolved", "daews-monitor"),
+            ]
