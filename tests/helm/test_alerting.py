@@ -7,7 +7,6 @@ import shutil
 from types import SimpleNamespace
 
 import httpx
-import promql_parser
 import yaml
 from aiosmtpd.controller import Controller
 
@@ -16,6 +15,7 @@ from daews.stack.inbox import open_inbox
 from daews.stack.local import run_alertmanager
 from daews.stack.programs import free_address, get_json, serving
 from support.kubernetes import CHART, MINIMAL, render
+from support.promql import selectors_in
 from support.stack import assert_passes, eventually, run_tool
 from support.traffic import hourly_model, incident_hours
 
@@ -27,25 +27,12 @@ def rules_of(groups):
     return [rule for group in groups for rule in group["rules"]]
 
 
-def selectors(expression):
-    found = []
-
-    def keep(node):
-        if isinstance(node, promql_parser.MatrixSelector):
-            found.append(node.vector_selector)
-        elif isinstance(node, promql_parser.VectorSelector):
-            found.append(node)
-
-    promql_parser.walk(promql_parser.parse(expression), pre_visit=keep)
-    return found
-
-
 def test_the_rules_are_the_shipped_ones_with_every_selector_narrowed():
     groups = render(KPS)["PrometheusRule/daews"]["spec"]["groups"]
     for rule in rules_of(groups):
         narrowed = [
             {("job", "daews"), ("namespace", "ml")} <= {(m.name, m.value) for m in each.matchers.matchers}
-            for each in selectors(rule["expr"])
+            for each in selectors_in(rule["expr"])
         ]
         assert set(narrowed) == {True}, rule["expr"]
         rule["expr"] = rule["expr"].replace(f"{{{SCOPE}}}", "").replace(f"{SCOPE}, ", "")

@@ -2,7 +2,6 @@
 
 import re
 
-import promql_parser
 import pytest
 import yaml
 
@@ -10,6 +9,7 @@ from daews.snapshot.catalog import METRICS
 from daews.snapshot.exposition import render
 from daews.snapshot.samples import Sample
 from daews.stack.bundle import ROOT, RULE_FILES, RUNBOOK
+from support.promql import selectors_in
 from support.stack import assert_passes, run_tool
 
 RULES = [
@@ -24,16 +24,7 @@ UNIT_TESTS = sorted(ROOT.glob("rules/tests/*.test.yaml"))
 
 
 def selectors(rules):
-    found = []
-
-    def visit(node):
-        if isinstance(node, promql_parser.MatrixSelector):
-            found.append(node.vector_selector)
-        elif isinstance(node, promql_parser.VectorSelector):
-            found.append(node)
-
-    for rule in rules:
-        promql_parser.walk(promql_parser.parse(rule["expr"]), pre_visit=visit)
+    found = [selector for rule in rules for selector in selectors_in(rule["expr"])]
     assert found
     return found
 

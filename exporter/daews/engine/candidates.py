@@ -20,7 +20,7 @@ from daews.summaries.sample import EXTRA, THINNED
 from daews.summaries.season import Calendar
 from daews.summaries.windows import WINDOW
 
-FEWEST_TO_ACCEPT, MOST_TO_ACCEPT = 10, 48
+FEWEST_TO_ACCEPT = 10
 _FEWEST_TO_LEARN = 24
 _MOST_STORED_BYTES = 64_000_000
 FAILED = Check(name="quality", passed=False, detail="It could not be made; the sidecar's log has the cause.")
