@@ -33,6 +33,7 @@ class DriftBaseline:
     panel: Panel
     rarity: Rarity
     cap: float  # of the CUSUM
+    widened: tuple[float, ...] = ()  # [signal]: the factors that a recalibration has put on the scales
 
 
 @dataclass(frozen=True)

@@ -132,6 +132,11 @@ class Monitor:
         return self._state.register.roster
 
     @property
+    def end(self) -> int:
+        """Of the newest closed window; 0 before the first."""
+        return self._state.end
+
+    @property
     def windows(self) -> int:
         return self._state.windows
 

@@ -86,6 +86,12 @@ ANCHOR_DISTANCE = _declare("reference_anchor_distance", "model cohort feature", 
 REFERENCE_WINDOWS = _declare("reference_windows", "model", "Windows that the calibration rests on.")
 DETECTOR_WEIGHT = _declare("detector_weight", "model detector", "Weight of the detector in the fusion.")
 
+# Ageing
+REFERENCE_TIME = _declare("reference_timestamp_seconds", "model layer", "Time of the newest row of the reference in force or, if it has no clock, when it came into force. Its age is `time()` less this.")
+DISMISSED_ALERTS = _declare("dismissed_alerts", "model", "Drift alerts of level 2 that reviewers have dismissed, of those raised under the calibration in force.")
+BUDGETED_ALERTS = _declare("budgeted_alerts", "model", "False alerts that the budget allows in the windows closed under the calibration in force.")
+BUDGET_EXCEEDED = _declare("budget_exceeded", "model", "1 once the dismissed alerts are more than chance explains under the budget, until a recalibration is decided.")
+
 # Further layers of evidence, which close windows of their own
 LAYER_WINDOWS = _declare("layer_windows_closed_total", "model layer", "Windows that the layer has closed.")
 LAYER_WINDOW_END = _declare("layer_window_end_timestamp_seconds", "model layer", "End of the layer's newest closed window, in event time; 0 before the first.")

@@ -6,6 +6,7 @@ from enum import StrEnum
 
 class Role(StrEnum):
     INGEST = "ingest"
+    PROPOSER = "proposer"  # a CI job: it proposes a reference from a file, and decides nothing
     VIEWER = "viewer"
     REVIEWER = "reviewer"
     APPROVER = "approver"
