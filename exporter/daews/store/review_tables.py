@@ -54,3 +54,11 @@ performance = sa.Table(
     sa.Column("window_end", sa.BigInteger, primary_key=True),
     sa.Column("body", sa.Text, nullable=False),
 )
+
+pauses = sa.Table(
+    "daews_pauses",
+    metadata,
+    sa.Column("model", sa.String(100), primary_key=True),
+    sa.Column("entry", sa.BigInteger, primary_key=True, autoincrement=False),
+    sa.Column("body", sa.Text, nullable=False),
+)
