@@ -1,0 +1,1 @@
+"""Seeded streams with labelled events: generated whole, or made by injecting events into real rows."""
