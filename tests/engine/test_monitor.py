@@ -55,24 +55,6 @@ def test_windows_closed_one_by_one_with_restarts_between_equal_a_replay(tmp_path
     assert scores == pytest.approx(replayed.timeline.scores[:, 0].tolist(), abs=1e-3)
 
 
-def test_a_changed_config_keeps_what_still_holds_and_closes_what_does_not(tmp_path):
-    reference, live = STREAM.split(100, 10)
-    reference.write_parquet(tmp_path / "reference.parquet")
-    model = STREAM.model(reference=tmp_path / "reference.parquet")
-    watched = Watched(model, reference)
-    watched.monitor = Monitor.open(model, {})
-    parts = watched.play(live.with_columns(F0 + 2)).monitor.save()
-
-    bounded = STREAM.model(reference=model.reference, risk="high", boundaries=[LIMIT])
-    assert not Monitor.would_reset(bounded, parts)
-    assert Monitor.open(bounded, parts).snapshot().episodes == tuple(watched.warnings)
-
-    rebinned = STREAM.model(reference=model.reference, bins=8)
-    assert Monitor.would_reset(rebinned, parts)
-    (closed,) = Monitor.open(rebinned, parts).take_episodes()
-    assert (closed.id, closed.resolved_at is not None) == (watched.warnings[0].id, True)
-
-
 def test_a_boundary_raises_level_four_at_once_within_the_open_episode():
     reference, live = STREAM.split(100, 60)
     live = changed(live, during(5, 40, "s1"), f0=F0 + pl.when(W == 20).then(9).otherwise(2))

@@ -26,6 +26,7 @@ from daews.config.durations import (
 )
 from daews.config.expression import parse_condition
 from daews.config.grounding import ANSWERED, Grounding
+from daews.config.pauses import Pause
 from daews.config.review import Governance, Proxy
 from daews.config.section import Column, Duration, Section, Share
 from daews.config.time_format import usable_time_format
@@ -158,6 +159,8 @@ class Model(Section):
     features: dict[Column, Annotated[Feature, BeforeValidator(_bare_type)]] = Field({}, max_length=2000)
     prediction: Prediction | None = None
     boundaries: tuple[Boundary, ...] = ()
+    pauses: tuple[Pause, ...] = Field((), max_length=1000)
+    retire_after: Duration | None = None
     risk: Literal["low", "normal", "high"] = "normal"
     reversible: bool = True
     min_effect: FiniteFloat = Field(0.05, ge=0)
@@ -221,6 +224,15 @@ class Model(Section):
             raise ValueError(f"a window of {self.window} is below min_rows ({self.min_rows}); enlarge it")
         if self.false_alert_every is not None and self.false_alert_every < max(10 * self.window.micros, 1):
             raise ValueError("false_alert_every must span at least 10 windows; lengthen it")
+        return self
+
+    @model_validator(mode="after")
+    def _leave_fits(self) -> Self:
+        for pause in self.pauses:
+            if name := pause.unknown_cohort(self.cohorts):
+                raise ValueError(f"a pause names {name!r}, which is no cohort; write column=value or `all`")
+        if self.retire_after is not None and not 0 < 3 * self.window.micros <= self.retire_after:
+            raise ValueError("retire_after needs windows of time, and must span at least 3 of them")
         return self
 
     @model_validator(mode="after")

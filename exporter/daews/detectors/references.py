@@ -143,6 +143,11 @@ class Local:
             widen(each, cohorts) for each in vars(self).values()
         )
 
+    def drop(self, cohorts: Bools) -> None:
+        """Puts these cohorts back on the anchor."""
+        for each in vars(self).values():
+            each[cohorts[: len(each)]] = 0
+
     def propose(self, anchor: Comparison, unsound: Bools) -> None:
         """`unsound` marks windows with a level or a fault; one is enough to refuse the candidate."""
         self.candidate += anchor.residual.sum(axis=0, dtype=np.float64)

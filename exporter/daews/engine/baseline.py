@@ -47,6 +47,7 @@ class Baseline:
     windows: int
     budget: float  # windows per false alert
     notes: tuple[str, ...]
+    learned_live: bool = False  # its calibration came from live windows, and not from the reference
 
 
 def drift_thresholds(model: Model, drift: DriftBaseline | None = None) -> Thresholds:

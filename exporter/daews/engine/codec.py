@@ -58,7 +58,9 @@ def decode(kind: type[T], stored: bytes) -> T:
         if isinstance(node, dict) and "class" in node:
             options = get_args(kind) if isinstance(kind, UnionType) else (kind,)
             chosen = next(option for option in options if option.__name__ == node["class"])
-            return chosen(**{name: built(hint, node[name]) for name, hint in get_type_hints(chosen).items()})
+            # A field that an older release did not store takes its default.
+            hints = get_type_hints(chosen)
+            return chosen(**{name: built(hint, node[name]) for name, hint in hints.items() if name in node})
         if get_origin(kind) is dict:
             return {key: built(get_args(kind)[1], each) for key, each in node["items"]}
         if (origin := get_origin(kind)) in (list, tuple):

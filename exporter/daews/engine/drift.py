@@ -16,8 +16,9 @@ from daews.detectors.discrepancy import Probe, excess, probes
 from daews.detectors.distances import KS, PSI, kolmogorov_smirnov, measure
 from daews.detectors.interface import Comparison
 from daews.detectors.references import Backlog, Local, against_peers, moved_by, peer_residuals
-from daews.detectors.signals import Sort
+from daews.detectors.signals import Signals, Sort
 from daews.engine.baseline import ANCHOR, PEERS, Baseline, DriftBaseline
+from daews.engine.leave import Excused
 from daews.engine.provisional import LARGE_PSI, SMALL_PSI, Lasting
 from daews.fusion.fuse import DETECTORS, etas
 from daews.fusion.selection import echoes
@@ -115,6 +116,15 @@ class DriftStage:
             Lasting.none(signals),
         )
 
+    def drop(self, cells: Bools, drift: DriftBaseline) -> None:
+        """Forgets the evidence of cells, [cohort, signal]."""
+        cells = cells[: len(self.smoothed)]
+        contrasts = cells[:, drift.design.signal_of]
+        self.sums[:, :, contrasts] = self.trends[:, contrasts] = 0
+        self.lately[cells] = 0.5
+        for each in (self.smoothed, self.shift, self.lasting.mean, *self.backlog.parts):
+            each[cells[: len(each)]] = 0
+
     def run(
         self,
         model: Model,
@@ -124,6 +134,7 @@ class DriftStage:
         windows: Windows,
         summary: Summary,
         reach: Floats,
+        excused: Excused,
     ) -> DriftStep:
         anchor, cohorts = drift.anchor, len(roster)
         sources = anchor.sources(cohorts)
@@ -134,10 +145,11 @@ class DriftStage:
         probed = probes(baseline.basis, summary)
         squares = [usual[sources].squares(probe) for usual, probe in zip(drift.probes, probed, strict=True)]
         usual = anchor.profile.at(baseline.calendar.slots(windows), len(windows))
+        _leave_out_of_mix(usual, anchor.signals, excused.retired)
         whole = anchor.compare(
             anchor.signals.histograms(summary, list(map(excess, squares, probed))), usual, roster
         )
-        sound = anchor.signals.sound(~_explained(whole, reach, lenses[ANCHOR]))
+        sound = anchor.signals.sound(~(_explained(whole, reach, lenses[ANCHOR]) | excused.drift[..., None]))
         # How the columns of a new cohort relate is unknown.
         sound[:, anchor.pooled(cohorts)] &= ~(anchor.signals.joint | anchor.signals.probed)
         usable = lenses[ANCHOR].usable
@@ -248,6 +260,13 @@ def _strongest(views: list[View], drift: DriftBaseline) -> tuple[Ints, Floats, F
     claims = np.stack([drift.panel.fuse(view.evidence) for view in views], axis=-1)
     reference = np.argmax(claims + 0.01 * np.abs(trends), axis=-1)
     return reference, pick(trends, reference), pick(effects, reference)
+
+
+def _leave_out_of_mix(usual: Floats, signals: Signals, retired: Bools) -> None:
+    """In place. The others' shares of the rows grow when a cohort retires, and that is no drift."""
+    for position in np.flatnonzero(signals.sorts == Sort.MIX) if retired.any() else []:
+        cohorts = list(signals.each[position].cohorts)
+        usual[:, 0, position, : len(cohorts)] *= ~retired[:, cohorts]
 
 
 def _explained(whole: Comparison, reach: Floats, lens: Lens) -> Bools:

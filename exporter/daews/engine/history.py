@@ -23,6 +23,7 @@ class Timeline:
     scored: Bools
     scores: Floats  # the highest drift score among the features; meaningless where not scored
     faulty: Bools  # a data-quality incident is open
+    paused: Bools  # the score is shown, but counts for nothing
 
     @classmethod
     def chain(cls, parts: list[Self]) -> Self:

@@ -10,24 +10,27 @@ import polars as pl
 
 from daews.arrays import Bools, any_along
 from daews.config.durations import MINUTE, WEEK
+from daews.config.pauses import Pause
 from daews.config.schema import Model
 from daews.detectors.references import LOCAL_PERIOD
-from daews.engine import codec, pipeline
+from daews.engine import amnesty, carry, codec, pipeline
 from daews.engine.baseline import Baseline
 from daews.engine.fit import Older, Past, fit
 from daews.engine.history import Timeline
+from daews.engine.leave import Excused, spans_of
 from daews.engine.provisional import Lessons
 from daews.engine.publish import LastWindow, publish
 from daews.engine.readings import check_boundaries
+from daews.engine.rebudget import can_rebudget, rebudgeted
 from daews.engine.record import Provenance
 from daews.engine.reference import learn
+from daews.engine.settings import BUDGET, Changes, settings_of
 from daews.engine.state import State, no_crossings
 from daews.engine.versions import Approved, doubting
-from daews.ingest.reference import Reference, read_reference, reference_digest
-from daews.ingest.sensitive import key_mark
+from daews.ingest.reference import Reference, read_reference
 from daews.policy.boundaries import unknown_cohorts
 from daews.policy.episode import Episode
-from daews.policy.tracker import Cell, Open, Tracker
+from daews.policy.tracker import Cell, Open
 from daews.quality.volume import Traffic
 from daews.snapshot.samples import Snapshot
 from daews.summaries.roster import Roster
@@ -35,19 +38,6 @@ from daews.summaries.sample import Sampler
 from daews.summaries.summarise import Closed, summarise
 from daews.summaries.windows import WINDOW, Windows
 
-# A change to any other setting, or to the reference file, means a new baseline.
-_LIVE_SETTINGS = {
-    "reference",
-    "grace",
-    "boundaries",
-    "risk",
-    "reversible",
-    "min_effect",
-    "local_limit",
-    "max_series",
-    "kserve",
-    "review",
-}
 _VALUES_AT_ONCE = 2_000_000
 _SAMPLE_BYTES = 32_000_000  # of all the windows that are kept
 
@@ -56,7 +46,7 @@ _SAMPLE_BYTES = 32_000_000  # of all the windows that are kept
 class _Stored:
     """What changes with every window."""
 
-    fingerprint: str
+    settings: dict[str, str]
     boundaries: str
     state: State
     last: LastWindow | None
@@ -67,9 +57,22 @@ class _Periods:
     periods: list[Past]
 
 
+@dataclass(frozen=True)
+class Loss:
+    """What a new config would cost a stored monitor."""
+
+    everything: list[str]  # the settings behind it, if no state is kept
+    columns: list[str]  # otherwise, those whose state goes
+    learned_calibration: bool
+    episodes: list[Episode]  # open ones that concern what is lost
+    windows: int
+
+
 class Monitor:
-    def __init__(self, model: Model, baseline: Baseline, state: State, fingerprint: str = "") -> None:
-        self.model, self.baseline, self._state, self._fingerprint = model, baseline, state, fingerprint
+    def __init__(
+        self, model: Model, baseline: Baseline, state: State, settings: dict[str, str] | None = None
+    ) -> None:
+        self.model, self.baseline, self._state, self._settings = model, baseline, state, settings or {}
         self._result: pipeline.Result | None = None
         self._last: LastWindow | None = None
         self._changed: dict[str, Episode] = {}
@@ -78,12 +81,13 @@ class Monitor:
         self.version: int | None = None  # of the reference, for the records; set by whoever numbers them
         self._config_hash = sha256(model.model_dump_json(exclude={"reference"}).encode()).hexdigest()[:16]
         self._sampler, self._sampled_from = Sampler(model, 0, []), 0
+        self._spans = spans_of(model.pauses, model.timezone)
 
     @classmethod
-    def start(cls, model: Model, reference: Reference | None, fingerprint: str = "") -> Self:
+    def start(cls, model: Model, reference: Reference | None, settings: dict[str, str] | None = None) -> Self:
         check_boundaries(model)
         baseline, register, fleet = learn(model, reference)
-        return cls(model, baseline, State.start(model, baseline, register, fleet), fingerprint)
+        return cls(model, baseline, State.start(model, baseline, register, fleet), settings)
 
     @classmethod
     def open(
@@ -95,29 +99,45 @@ class Monitor:
     ) -> Self:
         """Carries on from stored parts, as far as they fit the config and the `approved` reference."""
         check_boundaries(model)
-        fingerprint = _fingerprint(model, approved)
+        settings = settings_of(model, approved)
         stored = codec.decode(_Stored, parts["state"]) if "state" in parts else None
-        if stored and stored.fingerprint == fingerprint:
-            monitor = cls(model, codec.decode(Baseline, parts["baseline"]), stored.state, fingerprint)
-            monitor._resume(stored, parts)
-            return monitor
+        if stored:
+            before, changes = (
+                codec.decode(Baseline, parts["baseline"]),
+                Changes.between(stored.settings, settings),
+            )
+            if _stands(before, changes, model):
+                monitor = cls(model, before, stored.state, settings)
+                monitor._resume(stored, parts)
+                monitor.baseline = rebudgeted(before, model) if changes.keys else before
+                return monitor
         reference = approved.read() if approved else read(model) if model.reference else None
-        monitor = cls.start(model, reference, fingerprint)
+        monitor = cls.start(model, reference, settings)
         if approved:
             monitor.baseline = doubting(monitor.baseline, monitor.roster, approved.moves)
         if stored:
-            if approved and stored.fingerprint.startswith(_settings(model)):
-                monitor._keep_watching_quality(stored.state, codec.decode(Baseline, parts["baseline"]))
-            monitor._state.windows, monitor._state.end = stored.state.windows, stored.state.end
-            monitor._abandon(stored.state.drift_episodes)
-            monitor._abandon(stored.state.quality_episodes)
+            monitor._inherit(stored, before, changes)
         return monitor
 
     @staticmethod
-    def would_reset(model: Model, parts: Mapping[str, bytes], approved: Approved | None = None) -> bool:
+    def loss(model: Model, parts: Mapping[str, bytes], approved: Approved | None = None) -> Loss | None:
+        """None if opening these parts with this config keeps everything."""
         if "state" not in parts:
-            return False
-        return codec.decode(_Stored, parts["state"]).fingerprint != _fingerprint(model, approved)
+            return None
+        stored, before = codec.decode(_Stored, parts["state"]), codec.decode(Baseline, parts["baseline"])
+        changes, state = Changes.between(stored.settings, settings_of(model, approved)), stored.state
+        columns = [name for name in changes.columns if name in before.basis.names]
+        learned = before.learned_live and not _stands(before, changes, model)
+        if not (changes.sweeping or columns or learned):
+            return None
+        opened = [each.episode for each in (*state.drift_episodes.open, *state.quality_episodes.open)]
+        hit = [each for each in opened if changes.sweeping or set(each.features) & set(columns)]
+        return Loss(changes.sweeping, columns, learned, hit, state.windows)
+
+    @staticmethod
+    def would_reset(model: Model, parts: Mapping[str, bytes], approved: Approved | None = None) -> bool:
+        stored = codec.decode(_Stored, parts["state"]).settings if "state" in parts else None
+        return bool(stored and Changes.between(stored, settings_of(model, approved)).sweeping)
 
     @staticmethod
     def at_stake(parts: Mapping[str, bytes]) -> tuple[int, list[Episode]]:
@@ -174,6 +194,7 @@ class Monitor:
         `cut_short` says that the data ends inside the last of them, so its volume means nothing.
         """
         state = self._state
+        self._pardon()
         levels = np.flatnonzero(state.drift.track.level.any(axis=1)).tolist() if state.drift else []
         raised = [self.roster.names[cohort] for cohort in levels if cohort or len(levels) == 1]
         self._sampler = Sampler(self.model, _SAMPLE_BYTES // kept_windows(self.model), raised)
@@ -183,10 +204,15 @@ class Monitor:
         whole = np.arange(len(windows)) < len(windows) - cut_short
         timelines, first = [], 0
         while first < len(windows):
-            part = slice(first, min(first + LOCAL_PERIOD - state.windows % LOCAL_PERIOD, len(windows)))
+            part = slice(first, first + self._together(windows[first : first + LOCAL_PERIOD]))
             timelines.append(self._run(windows[part], closed[part], whole[part]))
             first = part.stop
         return Timeline.chain(timelines)
+
+    def pause(self, pauses: Iterable[Pause]) -> bool:
+        """Sets all the pauses beside the config's. Says whether that changed what should be published."""
+        self._spans = spans_of([*self.model.pauses, *pauses], self.model.timezone)
+        return self._pardon()
 
     def snapshot(self) -> Snapshot:
         return publish(self.model, self.baseline, self._state, self._last_window())
@@ -211,7 +237,7 @@ class Monitor:
         if state.drift:
             state.drift.recent = state.drift.recent.trimmed()
         lean = replace(state, lessons=replace(state.lessons, periods=[]))
-        stored = _Stored(self._fingerprint, _boundaries(self.model), lean, self._last_window())
+        stored = _Stored(self._settings, _boundaries(self.model), lean, self._last_window())
         parts = {"state": codec.encode(stored)}
         if self._saved_baseline is not self.baseline:
             parts["baseline"] = codec.encode(self.baseline)
@@ -226,19 +252,44 @@ class Monitor:
             self._last, self._result = LastWindow.of(self._result), None
         return self._last
 
+    def _pardon(self) -> bool:
+        """Clears the state of the pauses that were entered after their windows had closed."""
+        state = self._state
+        if self._spans == state.pauses:
+            return False
+        for span in self._spans:
+            closed_part = replace(span, until=min(span.until, state.end))
+            if not any(known.holds(closed_part) for known in state.pauses):
+                self._note(amnesty.pardon(state, self.baseline, span))
+        state.pauses = self._spans
+        return True
+
+    def _together(self, windows: Windows) -> int:
+        """How many of these go through the stages at once. A paused window goes alone."""
+        state = self._state
+        count = min(len(windows), LOCAL_PERIOD - state.windows % LOCAL_PERIOD)
+        for span in self._spans:
+            count = int(np.flatnonzero(span.covers(windows.starts, windows.ends)).min(initial=count))
+        return max(min(count, state.absence.windows_left(self.model)), 1)
+
     def _run(self, windows: Windows, closed: Closed, whole: Bools) -> Timeline:
         state = self._state
         provenance = Provenance(
             self._config_hash, self.version, self._sampler, state.windows - self._sampled_from
         )
+        excused = Excused.of(self._spans, windows, self.roster, state.absence.away(closed.summary.rows))
         self._result = result = pipeline.run(
-            self.model, self.baseline, state, windows, closed, whole, provenance
+            self.model, self.baseline, state, windows, closed, whole, excused, provenance
         )
-        self._changed |= {episode.id: episode for episode in result.episodes}
+        self._note(result.episodes)
+        if (due := state.absence.follow(self.model, closed.summary.rows, excused)).any():
+            self._note(amnesty.retire(state, self.baseline, due))
         if self.baseline.calibration == "provisional":
             fleet = result.evaluated.fleet
             past = Past(windows, closed.summary, fleet.silent_regular, fleet.regular)
-            state.lessons.attend(past, warned=bool((result.timeline.levels == 2).any()))
+            state.lessons.attend(
+                past, unsound=bool((result.timeline.levels == 2).any() or excused.quality.any())
+            )
         if state.windows % LOCAL_PERIOD == 0:
             self._end_period()
         return result.timeline
@@ -258,6 +309,7 @@ class Monitor:
                 real=True,
                 older=Older(drift.anchor, any_along(state.drift.track.level > 0, 0)),
             )
+            self.baseline = replace(self.baseline, learned_live=True)
             assert self.baseline.drift
             state.lessons, state.drift = Lessons(), state.drift.recalibrated(self.model, self.baseline.drift)
             state.quality.traffic = Traffic.none()
@@ -270,29 +322,22 @@ class Monitor:
         if stored.boundaries != _boundaries(self.model):
             signals = state.drift.track.level.shape[1] if state.drift else 0
             state.boundaries = no_crossings(self.model)
-            for episode in state.drift_episodes.forget(signals, state.end):
-                self._changed[episode.id] = episode
+            self._note(state.drift_episodes.forget(signals, state.end))
 
-    def _keep_watching_quality(self, old: State, before: Baseline) -> None:
-        """A reference with the same cohorts and cycles must not make a silent source look well."""
-        state, names = self._state, self.roster.names
-        same_cycles = before.calendar == self.baseline.calendar and (before.volume is None) == (
-            self.baseline.volume is None
-        )
-        if not (same_cycles and old.register.roster.names[: len(names)] == names):
-            return
-        if (
-            before.volume
-            and self.baseline.volume
-            and not np.array_equal(before.volume.mean, self.baseline.volume.mean)
-        ):
-            return
-        state.register.roster, state.quality = old.register.roster, old.quality
-        state.newest, state.blind, state.starts = old.newest, old.blind, old.starts
-        state.quality_episodes, old.quality_episodes = old.quality_episodes, Tracker()
+    def _inherit(self, stored: _Stored, before: Baseline, changes: Changes) -> None:
+        """Takes over what a new baseline leaves true, and ends the episodes of the rest."""
+        old, new, after = stored.state, self._state, self.baseline
+        new.windows, new.end = old.windows, old.end
+        if carry.same_traffic(old, before, new, after):
+            if not changes.sweeping:
+                boundaries = len(self.model.boundaries) * (stored.boundaries == _boundaries(self.model))
+                self._note(carry.carry_drift(old, before, new, after, changes.columns, boundaries))
+            if not changes.sweeping or (changes.only_the_reference and _same_volume(before, after)):
+                self._note(carry.carry_quality(old, before, new, after, changes.columns))
+        self._note(old.drift_episodes.forget(0, old.end) + old.quality_episodes.forget(0, old.end))
 
-    def _abandon(self, tracker: Tracker) -> None:
-        self._changed |= {episode.id: episode for episode in tracker.forget(0, self._state.end)}
+    def _note(self, episodes: Iterable[Episode]) -> None:
+        self._changed |= {episode.id: episode for episode in episodes}
 
 
 def kept_windows(model: Model) -> int:
@@ -301,12 +346,13 @@ def kept_windows(model: Model) -> int:
     return int(np.clip(3 * WEEK // length + 1, 96, 1500)) if length >= MINUTE else 192
 
 
-def _settings(model: Model) -> str:
-    return sha256((model.model_dump_json(exclude=_LIVE_SETTINGS) + key_mark(model)).encode()).hexdigest()
+def _stands(baseline: Baseline, changes: Changes, model: Model) -> bool:
+    """Whether the baseline needs no new fit."""
+    return not changes.keys or (changes.keys == {BUDGET} and can_rebudget(baseline, model))
 
 
-def _fingerprint(model: Model, approved: Approved | None) -> str:
-    return f"{_settings(model)} {approved.key if approved else reference_digest(model)}"
+def _same_volume(before: Baseline, after: Baseline) -> bool:
+    return not (before.volume and after.volume) or np.array_equal(before.volume.mean, after.volume.mean)
 
 
 def _boundaries(model: Model) -> str:

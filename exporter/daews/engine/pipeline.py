@@ -1,6 +1,7 @@
 """One run of closed windows through every stage, in order."""
 
-from dataclasses import dataclass
+from copy import deepcopy
+from dataclasses import dataclass, replace
 
 import numpy as np
 from opentelemetry import trace
@@ -8,10 +9,12 @@ from opentelemetry import trace
 from daews.arrays import Bools, Floats, Ints, any_along, ratio, widen
 from daews.config.schema import Model
 from daews.engine.baseline import Baseline, drift_thresholds
-from daews.engine.drift import Unscored
+from daews.engine.drift import DriftStage, Unscored
 from daews.engine.fleet import watch_fleet
 from daews.engine.hearing import Hearing
 from daews.engine.history import Timeline
+from daews.engine.leave import Excused
+from daews.engine.quality import QualityStage
 from daews.engine.readings import Evaluated, read
 from daews.engine.recent import KEPT
 from daews.engine.record import Provenance, Recorder
@@ -20,6 +23,7 @@ from daews.policy import boundaries, levels
 from daews.policy.boundaries import Crossings
 from daews.policy.episode import Episode
 from daews.policy.materiality import required_effect
+from daews.quality.explain import NO_FAULT
 from daews.snapshot import catalog
 from daews.summaries.summarise import Closed
 from daews.summaries.summary import Summary
@@ -43,33 +47,48 @@ def run(
     windows: Windows,
     closed: Closed,
     whole: Bools,
+    excused: Excused,
     provenance: Provenance,
 ) -> Result:
     roster, summary = state.register.roster, closed.summary
-    cohorts = len(roster)
+    cohorts, paused = len(roster), excused.quality.any()
     bounded = {boundaries.quantity(boundary) for boundary in model.boundaries}
 
     every_window = catalog.DRIFTING_DEVICES.name in bounded
     with span("daews.fleet"):
-        fleet = watch_fleet(
-            model, state.fleet, closed.sightings, windows, state.register, every_window=every_window
-        )
-    before_quality = state.quality.track.widened(cohorts).level
-    with span("daews.quality"):
-        quality = state.quality.run(model, baseline, roster, windows, summary, fleet, whole)
-    step = None
-    if state.drift and baseline.drift:
-        with span("daews.drift"):
-            step = state.drift.stage.run(
-                model, baseline, baseline.drift, roster, windows, summary, quality.reach
-            )
-        state.drift.recent = state.drift.recent.trimmed().extended(step, baseline.drift)
-    evaluated = Evaluated(baseline, summary, _means(model, baseline, state, summary), fleet, quality, step)
+        seen = closed.sightings
+        if paused:
+            seen = replace(seen, sizes=seen.sizes * ~excused.quality[seen.windows, seen.cohorts[0]])
+        fleet = watch_fleet(model, state.fleet, seen, windows, state.register, every_window=every_window)
+    before_quality, means = (
+        state.quality.track.widened(cohorts).level,
+        _means(model, baseline, state, summary),
+    )
+
+    def evaluate(
+        checks: QualityStage, stage: DriftStage | None, excused: Excused, *, despite_faults: bool = False
+    ) -> Evaluated:
+        with span("daews.quality"):
+            quality = checks.run(model, baseline, roster, windows, summary, fleet, whole, excused)
+        step = None
+        if stage and baseline.drift:
+            with span("daews.drift"):
+                reach = np.where(despite_faults, NO_FAULT, quality.reach)
+                step = stage.run(model, baseline, baseline.drift, roster, windows, summary, reach, excused)
+        return Evaluated(baseline, summary, means, fleet, quality, step)
+
+    stages = state.quality, state.drift.stage if state.drift else None
+    # A paused window is scored on a copy, which feeds the gauges and the boundaries and is then thrown away.
+    on_copy = evaluate(*deepcopy(stages), excused.unpaused(), despite_faults=True) if paused else None
+    evaluated = evaluate(*stages, excused)
+    shown = on_copy or evaluated
+    if state.drift and baseline.drift and evaluated.drift:
+        state.drift.recent = state.drift.recent.trimmed().extended(evaluated.drift, baseline.drift)
 
     with span("daews.levels"):
-        readings = read(evaluated, lambda metric: metric.name in bounded)
+        readings = read(shown, lambda metric: metric.name in bounded)
         crossings = boundaries.cross(model.boundaries, readings, roster, len(windows))
-        before_drift = _standing(state, cohorts)
+        before_drift = state.standing()
         track = state.drift.track.widened(cohorts) if state.drift else None
         drift_levels = _levels(model, state, evaluated, crossings)
 
@@ -79,7 +98,7 @@ def run(
         hearing = Hearing(model, state, evaluated, crossings, readings, windows, closed.unseen, recorder)
         episodes = hearing.hear(before_drift, drift_levels, before_quality)
 
-    columns = len(baseline.basis.names)
+    columns, step = len(baseline.basis.names), shown.drift
     reasons = (
         step.reasons[..., :columns]
         if step
@@ -94,9 +113,10 @@ def run(
         levels=drift_levels.max(axis=-1, initial=0),
         scored=(reasons == Unscored.SCORED).any(axis=-1),
         scores=(step.scores * step.scored).max(axis=-1) if step else np.zeros(summary.rows.shape),
-        faulty=any_along(quality.levels > 0, -1),
+        faulty=any_along(evaluated.quality.levels > 0, -1),
+        paused=excused.drift,
     )
-    return Result(evaluated, reasons, timeline, episodes + hearing.settle_onsets())
+    return Result(shown, reasons, timeline, episodes + hearing.settle_onsets())
 
 
 def _means(model: Model, baseline: Baseline, state: State, summary: Summary) -> Floats:
@@ -107,12 +127,6 @@ def _means(model: Model, baseline: Baseline, state: State, summary: Summary) -> 
     totals = summary.totals[..., None].copy()
     state.means.merge([sizes, totals], model.min_rows)
     return ratio(totals, sizes, np.nan)[..., 0]
-
-
-def _standing(state: State, cohorts: int) -> Ints:
-    """The levels of the drift signals and then of the boundaries."""
-    drift = [state.drift.track.widened(cohorts).level] if state.drift else []
-    return np.concatenate([*drift, 2 * state.boundaries.widened(cohorts).level], axis=-1)
 
 
 def _levels(model: Model, state: State, evaluated: Evaluated, crossings: Crossings) -> Ints:

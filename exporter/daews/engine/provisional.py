@@ -1,5 +1,6 @@
 """A reference without a clock: the cautious rule for the first windows, and the lessons that end it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -13,6 +14,7 @@ from daews.detectors.interface import Comparison
 from daews.detectors.references import LOCAL_PERIOD
 from daews.detectors.signals import Signals
 from daews.engine.fit import Past
+from daews.summaries.windows import Windows
 
 SMALL_PSI, LARGE_PSI = 0.1, 0.25
 _TAIL = 12
@@ -72,16 +74,22 @@ class Lasting:
 
 @dataclass
 class Lessons:
-    """Live windows that will calibrate the model, in periods. A period with a warning teaches nothing."""
+    """Live windows that will calibrate the model, in periods. One with a warning or a pause is left out."""
 
     periods: list[Past] = field(default_factory=list)
     current: list[Past] = field(default_factory=list)
     spoilt: bool = False
     sound_periods: int = 0
 
-    def attend(self, past: Past, *, warned: bool) -> None:
+    def attend(self, past: Past, *, unsound: bool) -> None:
         self.current.append(past)
-        self.spoilt |= warned
+        self.spoilt |= unsound
+
+    def leave_out(self, spoilt: Callable[[Windows], bool]) -> None:
+        kept = [each for each in self.periods if not spoilt(each.windows)]
+        self.sound_periods = self.sound_periods * len(kept) // max(len(self.periods), 1)
+        self.periods = kept
+        self.spoilt |= any(spoilt(each.windows) for each in self.current)
 
     def end_period(self, model: Model) -> Past | None:
         """Everything gathered, once it is enough: three weeks, or for windows without a daily cycle, 96."""

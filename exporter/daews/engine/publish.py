@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from daews.arrays import Ints
+from daews.arrays import Bools, Ints
 from daews.config.durations import SECOND
 from daews.config.schema import Model
 from daews.engine.baseline import Baseline, drift_thresholds
@@ -36,6 +36,7 @@ class LastWindow:
 
     readings: dict[str, Reading]
     reasons: Ints  # [cohort, column]
+    paused: Bools
 
     @classmethod
     def of(cls, result: Result) -> Self:
@@ -47,7 +48,7 @@ class LastWindow:
             )
             for name, each in readings.items()
         }
-        return cls(shown, result.reasons[-1])
+        return cls(shown, result.reasons[-1], result.timeline.paused[-1])
 
 
 def publish(model: Model, baseline: Baseline, state: State, last: LastWindow | None) -> Snapshot:
@@ -64,7 +65,8 @@ def publish(model: Model, baseline: Baseline, state: State, last: LastWindow | N
     ):
         groups[cohort].append(sample)
     urgent = sorted({0, *(cohort for each in opened for cohort, _ in each.members)})
-    order = np.array([*urgent, *np.setdiff1d(np.arange(len(roster)), urgent)], int)
+    calm = np.setdiff1d(np.arange(len(roster)), [*urgent, *np.flatnonzero(state.absence.retired)])
+    order = np.array([*urgent, *calm], int)
     readings = {name: _discreet(name, each, model) for name, each in last.readings.items()} if last else {}
     room = model.max_series - len(fixed) - 1
     samples = (*fixed, *capped(model.name, roster.names, order, len(urgent), groups, readings, room))
@@ -88,6 +90,7 @@ def _about(model: Model, baseline: Baseline, state: State) -> Iterator[Sample]:
     yield Sample(catalog.REFERENCE_WINDOWS, (name,), baseline.windows)
     yield Sample(catalog.OVERFLOW_ROWS, (name, "max_cohorts"), state.register.cohort_overflow)
     yield Sample(catalog.OVERFLOW_ROWS, (name, "max_devices"), state.register.device_overflow)
+    yield Sample(catalog.RETIRED_COHORTS, (name,), int(state.absence.retired.sum()))
     if model.window.micros:
         yield Sample(catalog.WINDOW_SECONDS, (name,), model.window.micros / SECOND)
     yield from threshold_samples(name, "quality", quality_thresholds(model))
@@ -173,6 +176,8 @@ def _status(
             samples.append(Sample(catalog.ABRUPT, labels, float(abrupt[cohort])))
         if last:
             reasons = last.reasons[cohort]
+            if last.paused[cohort]:
+                samples.append(Sample(catalog.PAUSED, labels, 1))
             if reasons.min():
                 samples.append(Sample(catalog.UNSCORED, (*labels, Unscored(reasons.min()).name.lower()), 1))
             for column in np.flatnonzero((reasons > Unscored.NO_ROWS) & (reasons < Unscored.NO_REFERENCE))[

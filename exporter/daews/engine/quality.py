@@ -10,6 +10,7 @@ from daews.config.durations import HOUR
 from daews.config.schema import Derived, Model
 from daews.engine.baseline import Baseline
 from daews.engine.fleet import FleetWatch
+from daews.engine.leave import Excused
 from daews.policy import levels
 from daews.policy.levels import Thresholds, Track
 from daews.quality.checks import FRESHNESS, SURGE, VOLUME, Checklist, tally
@@ -63,6 +64,13 @@ class QualityStage:
             np.zeros(shape, bool),
         )
 
+    def excuse(self, cohorts: Bools, *, relearn: bool) -> None:
+        """Forgets the rows that these cohorts owe; with `relearn`, the volume of those that send, too."""
+        traffic, cohorts = self.traffic, cohorts[: len(self.traffic.owed)]
+        for learned in (traffic.rows, traffic.shape, traffic.windows):
+            learned[:, cohorts & (traffic.owed == 0) & relearn] = 0
+        traffic.owed[cohorts] = traffic.unrest[cohorts] = 0
+
     def run(
         self,
         model: Model,
@@ -72,6 +80,7 @@ class QualityStage:
         summary: Summary,
         fleet: FleetWatch,
         whole: Bools,
+        excused: Excused,
     ) -> QualityStep:
         """`whole` is false for a window that the end of a file cuts short."""
         checklist, cohorts = Checklist(baseline.basis.names), len(roster)
@@ -82,9 +91,15 @@ class QualityStage:
             baseline.volume.at(slots, count)[:, sources, 0] if baseline.volume else np.ones((count, cohorts))
         )
         shape = shape * (whole[:, None] & (not model.window.rows))
+        watched = ~(excused.quality | excused.retired)
         slot = level_slots(baseline.calendar, windows, model.window.micros)
         due = self.traffic.expect(
-            summary.rows, shape, slot, margin[:, VOLUME], model.window.micros, roster.groups()
+            summary.rows * watched,
+            shape * watched,
+            slot,
+            margin[:, VOLUME],
+            model.window.micros,
+            roster.groups(),
         )
         expected, silence = due.rows, due.silence
 
@@ -95,6 +110,7 @@ class QualityStage:
         verdict.usual[..., FRESHNESS], verdict.limit[..., FRESHNESS] = 0, 0.5
         verdict.judged[..., FRESHNESS] = (summary.rows > 0) | (silence >= 1)
         verdict.judged[..., [FRESHNESS, VOLUME, SURGE]] |= due.rerouted[..., None]
+        verdict.judged[~watched] = False
         if isinstance(model, Derived):
             verdict.judged[:] = False
         elif not baseline.drift:

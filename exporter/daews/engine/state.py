@@ -11,6 +11,7 @@ from daews.detectors.devices import Fleet
 from daews.detectors.references import Backlog
 from daews.engine.baseline import Baseline, DriftBaseline, drift_thresholds
 from daews.engine.drift import DriftStage
+from daews.engine.leave import Absence, Span
 from daews.engine.provisional import Lessons
 from daews.engine.quality import QualityStage
 from daews.engine.recent import Recent
@@ -48,6 +49,8 @@ class State:
     means: Backlog = field(default_factory=lambda: Backlog([]))
     drift_episodes: Tracker = field(default_factory=Tracker)
     quality_episodes: Tracker = field(default_factory=Tracker)
+    absence: Absence = field(default_factory=Absence)
+    pauses: list[Span] = field(default_factory=list)  # that the windows so far have been cleared of
     windows: int = 0
     end: int = 0
     starts: Ints = field(default_factory=lambda: np.empty(0, np.int64))  # of the recent windows
@@ -61,6 +64,12 @@ class State:
         quality = QualityStage.start(model, Checklist(baseline.basis.names))
         drift = DriftState.start(model, baseline.drift) if baseline.drift else None
         return cls(register, fleet, quality, drift, no_crossings(model))
+
+    def standing(self) -> Ints:
+        """[cohort, cell]: the levels of the drift signals and then of the boundaries."""
+        cohorts = len(self.register.roster)
+        drift = [self.drift.track.widened(cohorts).level] if self.drift else []
+        return np.concatenate([*drift, 2 * self.boundaries.widened(cohorts).level], axis=-1)
 
 
 def no_crossings(model: Model) -> Track:

@@ -10,6 +10,7 @@ from daews.policy.record import Record
 Instant = Annotated[datetime, PlainSerializer(datetime.isoformat, when_used="json")]
 Onset = Literal["abrupt", "gradual"]
 Kind = Literal["drift", "quality"]
+Resolution = Literal["recovered", "retired", "paused", "reset"]
 Diagnosis = Literal[
     "ingestion",
     "schema",
@@ -68,6 +69,7 @@ class Episode(BaseModel):
     features: list[str]
     raised_at: Instant
     resolved_at: Instant | None = None
+    resolution: Resolution | None = None  # only `recovered` says that the data came back to normal
     since: Instant  # the estimated start of the change
     summary: str
     next_step: str

@@ -49,6 +49,12 @@ class Track:
             scores, smoothed, widen(material, cohorts), widen(stored, cohorts), widen(level, cohorts)
         )
 
+    def without(self, cells: Bools) -> Self:
+        """As if these cells had never been scored."""
+        whole, kept = self.widened(len(cells)), ~cells
+        scores, smoothed = (np.where(kept, lags, UNSEEN) for lags in (whole.scores, whole.smoothed))
+        return type(self)(scores, smoothed, whole.material & kept, whole.stored * kept, whole.level * kept)
+
 
 def advance(
     track: Track, thresholds: Thresholds, scores: Floats, smoothed: Floats, material: Bools, scored: Bools

@@ -1,5 +1,6 @@
 """Gathers the cells that have a level into episodes."""
 
+from collections.abc import Container, Mapping
 from dataclasses import dataclass, field
 from hashlib import blake2b
 from typing import Protocol
@@ -7,7 +8,7 @@ from typing import Protocol
 import numpy as np
 
 from daews.arrays import Ints
-from daews.policy.episode import Episode, instant
+from daews.policy.episode import Episode, Resolution, instant
 
 Cell = tuple[int, int]  # a cohort, and a signal or check
 
@@ -59,23 +60,34 @@ class Tracker:
             level = max((levels[cell] for cell in each.members), default=0)
             # A weak signal that outlasts a warning does not keep it open.
             if level < min(each.episode.level, 2):
-                self._close(each, end)
+                self._close(each, end, "recovered")
                 changed[each.episode.id] = each
             elif each.episode.id in changed:
                 self._raise(each, each.members, levels, witness, window)
         return [each.episode for each in changed.values()]
 
-    def forget(self, first_signal: int, end: int) -> list[Episode]:
+    def forget(self, first_signal: int, end: int, resolution: Resolution = "reset") -> list[Episode]:
         """Drops the signals from this one on, for a new config. Gives the episodes that this ends."""
+        return self.renumber({signal: signal for signal in range(first_signal)}, end, resolution)
+
+    def renumber(self, kept: Mapping[int, int], end: int, resolution: Resolution = "reset") -> list[Episode]:
+        """Moves the kept signals to their new positions, and drops the rest."""
         for each in self.open:
             each.members, each.named = (
-                [cell for cell in cells if cell[1] < first_signal] for cells in (each.members, each.named)
+                [(cohort, kept[signal]) for cohort, signal in cells if signal in kept]
+                for cells in (each.members, each.named)
             )
-        return [self._close(each, end) for each in list(self.open) if not each.members]
+        return self.release((), end, resolution)
 
-    def _close(self, each: Open, end: int) -> Episode:
+    def release(self, cells: Container[Cell], end: int, resolution: Resolution) -> list[Episode]:
+        """Lets cells go whose level was taken away. Gives the episodes that this ends."""
+        for each in self.open:
+            each.members = [cell for cell in each.members if cell not in cells]
+        return [self._close(each, end, resolution) for each in list(self.open) if not each.members]
+
+    def _close(self, each: Open, end: int, resolution: Resolution) -> Episode:
         self.open.remove(each)
-        each.episode = each.episode.model_copy(update={"resolved_at": instant(end)})
+        each.episode = each.episode.model_copy(update={"resolved_at": instant(end), "resolution": resolution})
         return each.episode
 
     def _home(self, cell: Cell, level: int, witness: Witness) -> Open | None:

@@ -1,0 +1,60 @@
+"""A holiday or a maintenance: a span in which windows are shown, but not judged or learned from."""
+
+from datetime import date, datetime, time, timedelta
+from typing import Annotated, Self
+from zoneinfo import ZoneInfo
+
+from pydantic import ConfigDict, Field, PlainSerializer, PlainValidator, model_validator
+
+from daews.config.durations import SECOND
+from daews.config.section import Column, Section
+
+
+def parse_moment(given: object) -> date:
+    """A day, or a time with or without an offset."""
+    text = str(given).strip()
+    try:
+        moment = date.fromisoformat(text) if len(text) <= len("2027-12-24") else datetime.fromisoformat(text)
+    except ValueError:
+        raise ValueError(f"{text[:40]!r} is not a date; write 2027-12-24 or 2027-12-24T18:00") from None
+    if not 1900 <= moment.year <= 2200:
+        raise ValueError(f"{text!r} is not between 1900 and 2200; check the year")
+    return moment
+
+
+Moment = Annotated[
+    date,
+    PlainValidator(parse_moment, json_schema_input_type=str),
+    PlainSerializer(lambda moment: moment.isoformat(), return_type=str),
+]
+
+
+class Pause(Section):
+    model_config = ConfigDict(validate_by_name=True, serialize_by_alias=True)
+
+    start: Moment = Field(alias="from")
+    until: Moment
+    reason: str = Field(min_length=1, max_length=500)
+    cohorts: tuple[Column, ...] = Field((), max_length=1000)  # none: the whole model
+
+    @model_validator(mode="after")
+    def _ends_after_it_starts(self) -> Self:
+        start, until = self.span("UTC")
+        if until <= start:
+            raise ValueError("`until` is not after `from`; swap them")
+        return self
+
+    def span(self, zone: str) -> tuple[int, int]:
+        """In microseconds. A day alone stands for that whole day, at either end."""
+        whole_day = timedelta(days=not isinstance(self.until, datetime))
+        return _micros(self.start, zone), _micros(self.until + whole_day, zone)
+
+    def unknown_cohort(self, splits: tuple[str, ...]) -> str | None:
+        """The first name that no cohort of these columns could have."""
+        prefixes = tuple(f"{column}=" for column in splits)
+        return next((name for name in self.cohorts if name != "all" and not name.startswith(prefixes)), None)
+
+
+def _micros(moment: date, zone: str) -> int:
+    exact = moment if isinstance(moment, datetime) else datetime.combine(moment, time())
+    return round(exact.replace(tzinfo=exact.tzinfo or ZoneInfo(zone)).timestamp() * SECOND)

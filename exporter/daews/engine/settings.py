@@ -1,0 +1,71 @@
+"""Which settings a baseline depends on, and so what a change to the config costs."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from daews.config.schema import Model
+from daews.engine.versions import Approved
+from daews.ingest.reference import reference_digest
+from daews.ingest.sensitive import key_mark
+
+# These take effect without a new baseline.
+_LIVE_SETTINGS = {
+    "reference",
+    "grace",
+    "boundaries",
+    "risk",
+    "reversible",
+    "min_effect",
+    "local_limit",
+    "max_series",
+    "kserve",
+    "review",
+    "pauses",
+    "retire_after",
+}
+BUDGET = "false_alert_every"
+_REFERENCE = "the reference"
+_ORDER = "the order of `features`"
+_OF_COLUMN = "features."
+# After a change to these, the baseline is fitted again, and the untouched columns go on where they were.
+_SPARING = {BUDGET, _ORDER, "prediction", "label", "consistency", "among", "recipe", "detectors"}
+
+
+def settings_of(model: Model, approved: Approved | None) -> dict[str, str]:
+    """Defaults are left out, so that a release that adds a setting resets nothing."""
+    given = model.model_dump(mode="json", exclude=_LIVE_SETTINGS | {"features"}, exclude_defaults=True)
+    columns = {
+        _OF_COLUMN + name: each.model_dump(mode="json", exclude_defaults=True)
+        for name, each in model.columns.items()
+    }
+    others = {
+        _ORDER: list(model.columns),
+        _REFERENCE: approved.key if approved else reference_digest(model),
+        "the key of sensitive columns": key_mark(model),
+    }
+    return {key: json.dumps(value, sort_keys=True) for key, value in (given | columns | others).items()}
+
+
+@dataclass(frozen=True)
+class Changes:
+    keys: frozenset[str]
+
+    @classmethod
+    def between(cls, old: Mapping[str, str], new: Mapping[str, str]) -> "Changes":
+        return cls(frozenset(key for key in {*old, *new} if old.get(key) != new.get(key)))
+
+    @property
+    def columns(self) -> list[str]:
+        """Those that were added, removed or altered."""
+        return sorted(key.removeprefix(_OF_COLUMN) for key in self.keys if key.startswith(_OF_COLUMN))
+
+    @property
+    def sweeping(self) -> list[str]:
+        """The changes that no column's state survives."""
+        sparing = _SPARING | {_REFERENCE} if self.columns else _SPARING
+        return sorted(key for key in self.keys - sparing if not key.startswith(_OF_COLUMN))
+
+    @property
+    def only_the_reference(self) -> bool:
+        return self.keys == {_REFERENCE}

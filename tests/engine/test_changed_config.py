@@ -1,0 +1,79 @@
+"""A changed config costs only the state that it makes untrue."""
+
+import polars as pl
+import pytest
+
+from daews.engine.monitor import Monitor
+from support.streams import Stream, changed, during
+from support.watched import Watched
+
+STREAM = Stream(features=4, cohorts=4, rows=30)
+F0, W = pl.col("f0"), pl.col("w")
+LIMIT = {"quantity": "feature_mean", "feature": "f0", "above": 5}
+
+
+@pytest.fixture(scope="module")
+def before(tmp_path_factory):
+    """With drift in f0 and f1 and gaps in f2, each in another cohort."""
+    rows = (
+        each.with_columns(unit=pl.col("id") % 12, tier=pl.col("id") // 4 % 50)
+        for each in STREAM.split(100, 45)
+    )
+    reference, live = rows
+    reference.write_parquet(path := tmp_path_factory.mktemp("changed") / "reference.parquet")
+    live = changed(changed(live, during(2, 45, "s0"), f0=F0 + 2), during(12, 45, "s1"), f1=pl.col("f1") + 2)
+    live = changed(live, during(5, 45, "s2"), f2=None)
+    settings = {"reference": path, "device": "unit", "features": dict.fromkeys(["f0", "f1", "f2"], "numeric")}
+    watched = Watched(STREAM.model(**settings), None)
+    watched.monitor = Monitor.open(watched.model, {})
+    parts = watched.play(live.filter(W < 25)).monitor.save()
+    assert [each.features[0] for each in watched.monitor.open_episodes()] == ["f0", "f1", "f2"]
+    return settings, parts, watched, live.filter(W >= 25)
+
+
+def reopened(before, **changes):
+    settings, parts, _, _ = before
+    watched = Watched(STREAM.model(**settings | changes), None)
+    watched.monitor = Monitor.open(watched.model, parts)
+    return watched, Monitor.loss(watched.model, parts)
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"risk": "high", "boundaries": [LIMIT]},
+        {"false_alert_every": "31d"},
+        {"false_alert_every": "300d"},
+        {"features": dict.fromkeys(["f3", "f2", "f1", "f0"], "numeric") | {"tier": "categorical"}},
+    ],
+)
+def test_every_episode_goes_on(before, changes):
+    watched, loss = reopened(before, **changes)
+    assert loss is None
+    for name in ("f0", "f1"):
+        assert watched.monitor.level((int(name[1]) + 1, list(watched.model.columns).index(name))) == 2
+    watched.play(before[3])
+    assert [each.id for each in watched.monitor.open_episodes()] == [
+        each.id for each in before[2].monitor.open_episodes()
+    ]
+    assert not [each for each in watched.episodes if each.resolved_at and each.level >= 2]
+
+
+def test_a_longer_budget_raises_the_threshold(before):
+    was, now = before[2].monitor.baseline, reopened(before, false_alert_every="60d")[0].monitor.baseline
+    assert (now.budget, now.drift.rarity.once > was.drift.rarity.once) == (2 * was.budget, True)
+
+
+@pytest.mark.parametrize("f1", [{}, {"f1": {"type": "numeric", "max": 50}}])
+def test_only_a_removed_or_altered_feature_starts_again(before, f1):
+    watched, loss = reopened(before, features={"f0": "numeric", "f2": "numeric"} | f1)
+    assert (loss.everything, loss.columns) == ([], ["f1"])
+    (ended,) = watched.monitor.take_episodes()
+    assert (ended.id, ended.resolution) == (loss.episodes[0].id, "reset")
+    assert [each.features[0] for each in watched.monitor.snapshot().episodes] == ["f0", "f2"]
+
+
+def test_new_bins_reset_everything(before):
+    watched, loss = reopened(before, bins=8)
+    assert (loss.everything, len(loss.episodes)) == (["bins"], 3)
+    assert [each.resolution for each in watched.monitor.take_episodes()] == ["reset"] * 3
