@@ -28,6 +28,7 @@ from daews.config.expression import parse_condition
 from daews.config.grounding import ANSWERED, Grounding
 from daews.config.pauses import Pause
 from daews.config.review import Governance, Proxy
+from daews.config.routing import Budget, Labels, Mode
 from daews.config.section import Column, Duration, Section, Share
 from daews.config.time_format import usable_time_format
 
@@ -144,6 +145,8 @@ def _bare_type(value: object) -> object:
 
 class Model(Section):
     name: str = Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,62}$")
+    labels: Labels = {}
+    mode: Mode = "notify"
     reference: Path | None = None
     timestamp: Column | None = None
     timestamp_format: Annotated[str, AfterValidator(usable_time_format)] | None = None
@@ -333,6 +336,7 @@ class Derived(Model):
 class Config(Section):
     store: str = "sqlite:///daews.db"
     sso: Proxy | None = None
+    budget: Budget | None = None  # `load_config` shares it out, as it does `defaults`
     models: tuple[Model, ...] = Field(min_length=1)
 
     @model_validator(mode="after")

@@ -41,6 +41,7 @@ EPISODE_MEMBER = _declare("episode_member_level", "model episode cohort layer", 
 EPISODE_INFO = _declare("episode_info", "model episode kind cohort diagnosis summary next_step", "An open episode in words, with its leading cohort. The labels change only when its level rises.")
 EPISODE_SINCE = _declare("episode_since_timestamp_seconds", "model episode", "Estimated start of an open episode's change.")
 EPISODE_CONFIDENCE = _declare("episode_confidence", "model episode", "Warning confidence of an open drift episode when it was raised, 0 to 1.")
+EPISODE_ENDED = _declare("episode_ended", "model episode resolution", "1 for a day after an episode was `retired`, `paused` or `reset`, and so ended without recovering.")
 
 # The last closed window
 WINDOW_ROWS = _declare("window_rows", "model cohort", "Rows in the last closed window.")
@@ -138,6 +139,9 @@ AUDIT_HEAD = _declare("audit_head_info", "head", "The number and hash of the aud
 # The monitor itself
 _SHARED = " Counted in the store, so every replica repeats it: take the max, not the sum."
 BUILD = _declare("build_info", "version", "The running version.")
+CONFIG_INFO = _declare("config_info", "sha256", "The SHA-256 of the config file that this replica runs.")
+CONFIG_REFUSED = _declare("config_refused", "", "1 while this replica refuses the config on disk, and runs the one before.")
+MODEL_ENDED = _declare("model_ended", "model resolution", "1 for a day after a model was `retired`, or `relabelled` by a change of its `labels` or `mode`. It has the labels that the model had.")
 ROWS_ACCEPTED = _declare("rows_accepted_total", "model", "Rows taken, late and future ones included." + _SHARED)
 ROWS_REJECTED = _declare("rows_rejected_total", "model reason", "Rows refused." + _SHARED)
 ROWS_DUPLICATE = _declare("rows_duplicate_total", "model", "Rows of retried batches, which were taken once." + _SHARED)

@@ -19,8 +19,9 @@ class SampleCollector(Collector):
         for metric, labels, value in samples:
             if metric.name not in self._families:
                 family = CounterMetricFamily if metric.kind == "counter" else GaugeMetricFamily
-                self._families[metric.name] = family(metric.name, metric.help, labels=metric.labels)
-            self._families[metric.name].add_metric(labels, value)
+                self._families[metric.name] = family(metric.name, metric.help)
+            named = dict(zip(metric.labels, labels, strict=True))  # a model may add labels of its own
+            self._families[metric.name].add_sample(metric.name, named, value)
 
     def collect(self) -> Iterable[Family]:
         return self._families.values()
