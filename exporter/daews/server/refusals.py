@@ -1,10 +1,7 @@
 """Why rows were not taken. Each protocol turns these into its own codes."""
 
 from daews.errors import InputError
-
-
-class TooLargeError(InputError):
-    """The request is past a stated limit, and must be split."""
+from daews.ingest.limits import TooLargeError as TooLargeError
 
 
 class KeyReusedError(InputError):
