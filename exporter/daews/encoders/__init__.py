@@ -1,0 +1,1 @@
+"""The GRU and the Transformer as they are served: their inputs, their outputs and their weights."""

@@ -1,0 +1,76 @@
+"""A file of trained encoders, and running it with ONNX Runtime."""
+
+import os
+from functools import cache
+from hashlib import sha256
+from importlib.resources import files
+
+import numpy as np
+from pydantic import BaseModel, FiniteFloat
+
+from daews.arrays import Floats
+from daews.encoders.classes import CLASSES
+from daews.encoders.inputs import INPUTS, LONG
+from daews.errors import InputError
+
+LARGEST = 2_000_000  # bytes
+SHIPPED = "pretrained.onnx"
+CARD = "daews.card"  # a key of the file's metadata
+
+
+class Chance(BaseModel):
+    """The log of a quiet cohort's false warnings per window, as a line in the threshold's log odds."""
+
+    intercept: FiniteFloat
+    slope: FiniteFloat
+
+
+class Card(BaseModel):
+    """What a file says of itself."""
+
+    inputs: tuple[str, ...]
+    chance: Chance
+    origin: str  # how it was trained, in words
+    measured: dict[str, FiniteFloat] = {}  # on data that it was not trained on
+
+
+class Weights:
+    def __init__(self, content: bytes) -> None:
+        if len(content) > LARGEST:
+            raise InputError(f"a file of encoders may have {LARGEST:,} bytes, and this has {len(content):,}")
+        # The official builds report to Microsoft unless this is set before they load.
+        os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+        import onnxruntime
+
+        onnxruntime.disable_telemetry_events()
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = options.inter_op_num_threads = 1
+        options.enable_cpu_mem_arena = options.enable_mem_pattern = False
+        options.log_severity_level = 4
+        self.content, self.digest = content, sha256(content).hexdigest()[:16]
+        try:
+            self._session = onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
+            self.metadata: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
+            self.card = Card.model_validate_json(self.metadata[CARD])
+            fits = self.card.inputs == INPUTS and self._answers_soundly()
+        except Exception:  # the errors of ONNX Runtime have no base of their own
+            raise InputError("this is not a file that `daews train` wrote") from None
+        if not fits:
+            raise InputError("these encoders do not fit this version of daews; train them again")
+
+    def __call__(self, horizons: Floats) -> tuple[Floats, Floats]:
+        """From [sample, step, input] to the log odds of a warning, and the logits of the classes."""
+        # A lone sample takes another kernel, whose last digits differ.
+        batch = horizons.repeat(2, axis=0) if len(horizons) == 1 else horizons
+        odds, logits = self._session.run(None, {"horizons": batch})
+        return odds[: len(horizons)], logits[: len(horizons)]
+
+    def _answers_soundly(self) -> bool:
+        odds, logits = self(np.ones((3, LONG, len(INPUTS)), np.float32))
+        shaped = (odds.shape, logits.shape) == ((3,), (3, len(CLASSES)))
+        return bool(shaped and np.isfinite(odds).all() and np.isfinite(logits).all())
+
+
+@cache
+def shipped() -> Weights:
+    return Weights(files("daews.encoders").joinpath(SHIPPED).read_bytes())

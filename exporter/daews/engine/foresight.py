@@ -1,0 +1,131 @@
+"""Runs the encoders on closed windows, and lets them add to the detectors' scores if the config says so."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from scipy.special import expit, softmax
+
+from daews.arrays import Bools, Floats, Ints, ratio, smooth, widen
+from daews.config.schema import Model
+from daews.encoders.inputs import INPUTS, LONG, Filters, horizons, line_up
+from daews.encoders.weights import Weights, shipped
+from daews.engine.baseline import Baseline, DriftBaseline, drift_thresholds
+from daews.engine.drift import DriftStep
+from daews.engine.forecast import Forecast
+from daews.engine.observing import Take, layout_of, observe
+from daews.engine.quality import QualityStep
+from daews.summaries.roster import Roster
+from daews.summaries.windows import Windows
+
+SHARE = 0.5  # of the false-alert budget, under `encoders: warn`
+_AT_ONCE = 128  # samples, for flat memory
+
+_weights: ContextVar[Weights | None] = ContextVar("weights", default=None)
+_takes: ContextVar[list[Take] | None] = ContextVar("takes", default=None)
+
+
+@contextmanager
+def using(weights: Weights | None) -> Iterator[None]:
+    """Every layer that closes windows in the block uses these encoders; None means the shipped ones."""
+    token = _weights.set(weights)
+    try:
+        yield
+    finally:
+        _weights.reset(token)
+
+
+@contextmanager
+def recording() -> Iterator[list[Take]]:
+    """Collects what the encoders would be given in the block, by every layer, and does not run them."""
+    takes: list[Take] = []
+    token = _takes.set(takes)
+    try:
+        yield takes
+    finally:
+        _takes.reset(token)
+
+
+@dataclass
+class Foresight:
+    """Nothing here depends on the weights, so they can change between any two windows."""
+
+    filters: Filters
+    past: Floats  # [cohort, step, input]: the vectors of the last scored windows
+    smoothed: Floats  # [cohort, signal]: the encoders' scores
+
+    @classmethod
+    def start(cls, drift: DriftBaseline) -> Self:
+        return cls(
+            Filters.none(len(drift.lenses), len(drift.design.names)),
+            np.zeros((0, LONG - 1, len(INPUTS)), np.float32),
+            np.zeros((0, len(drift.anchor.signals))),
+        )
+
+    def run(
+        self,
+        model: Model,
+        baseline: Baseline,
+        roster: Roster,
+        windows: Windows,
+        step: DriftStep,
+        quality: QualityStep,
+    ) -> tuple[DriftStep, Forecast]:
+        """Gives the step with the scores that levels are to follow."""
+        forecast = Forecast.none(step.scores.shape[:2])
+        if (takes := _takes.get()) is not None:
+            takes.append(Take.of(model, baseline, roster, windows, step, quality))
+        elif model.encoders != "off":
+            seen, weights = observe(baseline, step, quality), _weights.get() or shipped()
+            vectors, leader = self.filters.read(layout_of(model, baseline), seen)
+            odds = self._infer(weights, vectors, seen.scored, forecast)
+            if model.encoders == "warn" and baseline.calibration != "provisional":
+                chance = weights.card.chance
+                cohorts = np.maximum(seen.scored.sum(axis=1, keepdims=True), 1)
+                rarity = -chance.intercept - chance.slope * odds - np.log(baseline.budget * cohorts)
+                step, early = self._lift(model, step, rarity, leader)
+                forecast = replace(forecast, early=early)
+        return step, forecast
+
+    def drop(self, cohorts: Bools) -> None:
+        for each in (self.filters.means, self.past, self.smoothed):
+            each[cohorts[: len(each)]] = 0
+
+    def _infer(self, weights: Weights, vectors: Floats, scored: Bools, forecast: Forecast) -> Floats:
+        """Fills the forecast in, and gives the log odds of a warning."""
+        lines, positions = line_up(widen(self.past, scored.shape[1]), vectors, scored)
+        self.past = horizons(lines, np.arange(len(lines)), positions[-1], LONG - 1)
+        odds, cells = np.zeros(scored.shape), np.argwhere(scored)
+        for first in range(0, len(cells), _AT_ONCE):
+            at = tuple(cells[first : first + _AT_ONCE].T)
+            odds[at], logits = weights(horizons(lines, at[1], positions[at]))
+            forecast.classes[at] = softmax(logits, axis=-1)
+        forecast.probability[scored] = expit(odds[scored])
+        return odds
+
+    def _lift(self, model: Model, step: DriftStep, rarity: Floats, leader: Ints) -> tuple[DriftStep, Bools]:
+        """The signal that has moved most in a cohort gets the higher of its own score and the encoders'.
+
+        So persistence, hysteresis, episodes and the rules treat a pre-emergent warning as any other.
+        """
+        leading = (np.arange(step.scores.shape[-1]) == leader[..., None]) & step.scored
+        foreseen = _within(expit(rarity.clip(-12, 12)), SHARE)[..., None] * leading
+        start = widen(self.smoothed, leader.shape[1])
+        smoothed = smooth(foreseen, step.scored, start, model.persistence.smoothing)
+        self.smoothed = smoothed[-1].copy()
+        own, threshold = _within(step.smoothed, 1 - SHARE), drift_thresholds(model).on[1]
+        lifted = replace(
+            step,
+            scores=np.maximum(_within(step.scores, 1 - SHARE), foreseen),
+            smoothed=np.maximum(own, smoothed),
+            agreed=step.agreed | (smoothed > threshold),
+        )
+        return lifted, (smoothed > own) & (own <= threshold)
+
+
+def _within(scores: Floats, share: float) -> Floats:
+    """The scores of one who has only a share of the budget: their odds shrink by it."""
+    return ratio(share * scores, 1 - (1 - share) * scores)

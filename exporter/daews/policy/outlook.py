@@ -1,0 +1,27 @@
+"""What the encoders made of an episode's leading cohort, and the words of a pre-emergent warning."""
+
+from pydantic import BaseModel
+
+_EARLY = "Pre-emergent, not confirmed:"
+_EARLY_STEP = "The detectors alone would not warn yet. Watch this cohort and gather labels before you act."
+
+
+class Outlook(BaseModel):
+    probability: float  # that drift is under way or about to begin
+    classes: dict[str, float]
+    uncertainty: float  # of the class, from 0 to 1
+    early: bool  # the encoders raised the level
+
+    @property
+    def likeliest(self) -> str:
+        """Of the kinds of drift."""
+        kinds = [name for name in self.classes if name not in ("stable", "transient")]
+        return max(kinds, key=self.classes.__getitem__)
+
+
+def worded(outlook: Outlook | None, summary: str) -> dict[str, str]:
+    """The fields of an episode that change."""
+    if not (outlook and outlook.early) or summary.startswith(_EARLY):
+        return {}
+    chance = f"{min(outlook.probability, 0.99):.0%} probability of drift, most likely {outlook.likeliest}."
+    return {"summary": f"{_EARLY} {chance} {summary}", "next_step": _EARLY_STEP}

@@ -1,0 +1,1 @@
+"""Trains the encoders and measures them. Needs the extra `train`."""
