@@ -154,6 +154,8 @@ class Model(Section):
     id: Column | None = None
     window: Window = WindowSize(micros=60 * MINUTE)
     grace: Duration | None = None
+    max_lateness: Duration | None = None
+    expect_every: Duration | None = None
     false_alert_every: Duration | None = None
     cohorts: tuple[Column, ...] = Field((), max_length=8)
     device: Column | None = None
@@ -223,6 +225,12 @@ class Model(Section):
             raise ValueError(f"`kserve.headers` fills {unused[0]!r}, which the model does not use; check it")
         if sum(settings.weight == 0 for settings in self.detectors.values()) == len(get_args(DetectorName)):
             raise ValueError("every detector has weight 0; give one a weight")
+        if self.max_lateness is not None and not self.window.micros:
+            raise ValueError(f"no row is late for `window: {self.window}`; remove `max_lateness`")
+        if self.expect_every is not None and self.window.rows:
+            raise ValueError("windows of rows have no clock; remove `expect_every`, or use `window: batch`")
+        if self.expect_every == 0:
+            raise ValueError("expect_every must be at least 1s")
         if self.window.rows and self.window.rows < self.min_rows:
             raise ValueError(f"a window of {self.window} is below min_rows ({self.min_rows}); enlarge it")
         if self.false_alert_every is not None and self.false_alert_every < max(10 * self.window.micros, 1):
@@ -308,6 +316,19 @@ class Model(Section):
         return (
             self.grace if self.grace is not None else min(max(self.window.micros // 10, SECOND), 15 * MINUTE)
         )
+
+    @property
+    def lateness_limit(self) -> int:
+        """How long after its window has closed a row is still scored. Two days cover a daily upload."""
+        return max(2 * DAY, 2 * self.window.micros) if self.max_lateness is None else self.max_lateness
+
+    @property
+    def longest_silence(self) -> int:
+        """`expect_every` and its slack; 0 if it is not set."""
+        if not self.expect_every:
+            return 0
+        stated = self.grace if self.window.batch else None
+        return self.expect_every + (self.expect_every // 10 if stated is None else stated)
 
     def budget_windows(self, window_micros: float) -> float:
         """Windows per allowed false alert. A window without a clock has length 0 and gets the default."""

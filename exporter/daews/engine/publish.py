@@ -93,6 +93,8 @@ def _about(model: Model, baseline: Baseline, state: State) -> Iterator[Sample]:
     yield Sample(catalog.RETIRED_COHORTS, (name,), int(state.absence.retired.sum()))
     if model.window.micros:
         yield Sample(catalog.WINDOW_SECONDS, (name,), model.window.micros / SECOND)
+    if model.expect_every or model.window.batch:
+        yield Sample(catalog.EXPECTED_GAP, (name,), model.longest_silence / SECOND or np.inf)
     yield from threshold_samples(name, "quality", quality_thresholds(model))
     if baseline.drift:
         for layer in baseline.drift.anchor.signals.layers:

@@ -8,11 +8,14 @@ from daews.config.schema import Model
 from daews.engine.versions import Approved
 from daews.ingest.reference import reference_digest
 from daews.ingest.sensitive import key_mark
+from daews.summaries.windows import Grid
 
 # These take effect without a new baseline.
 _LIVE_SETTINGS = {
     "reference",
     "grace",
+    "max_lateness",
+    "expect_every",
     "boundaries",
     "risk",
     "reversible",
@@ -39,6 +42,8 @@ def settings_of(model: Model, approved: Approved | None) -> dict[str, str]:
         _OF_COLUMN + name: each.model_dump(mode="json", exclude_defaults=True)
         for name, each in model.columns.items()
     }
+    if model.window.batch:  # it decides how the reference is cut
+        given["expect_every"] = Grid.of(model).length
     others = {
         _ORDER: list(model.columns),
         _REFERENCE: approved.key if approved else reference_digest(model),

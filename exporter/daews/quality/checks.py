@@ -29,7 +29,7 @@ ROW_CHECKS = (
     Check("volume", "ingestion", "of the expected rows did not arrive", floor=0.2),
     Check("surge", "ingestion", "of the rows are above the expected volume", floor=0.6, distorts=False),
     Check("silent_devices", "ingestion", "of the devices that report regularly are silent", fewest=1),
-    Check("lateness", "ingestion", "of the rows came after their window had closed"),
+    Check("lateness", "ingestion", "of the rows came too late to be scored"),
     Check("clock", "ingestion", "of the rows are dated in the future"),
     Check("duplicates", "ingestion", "of the rows are duplicates", distorts=False),
     Check("reordering", "ingestion", "of the rows are out of order", floor=0.3, distorts=False),

@@ -81,7 +81,8 @@ DEVICE_LAST_ROW = _declare("device_last_row_timestamp_seconds", "model device", 
 
 # Calibration
 CALIBRATION = _declare("calibration_info", "model state", "The state is `calibrated`, `short`, `provisional` or `no_reference`.")
-WINDOW_SECONDS = _declare("window_seconds", "model", "Length of a window; absent for windows of rows.")
+WINDOW_SECONDS = _declare("window_seconds", "model", "Length of a window; absent for windows of rows and for batches.")
+EXPECTED_GAP = _declare("expected_gap_seconds", "model", "The longest time without rows that is no fault: `expect_every` and its slack. +Inf for batches without it, and otherwise absent.")
 BUDGET = _declare("false_alert_budget_windows", "model", "Windows per allowed false drift alert.")
 REFERENCE_VERSION = _declare("reference_version", "model layer", "Version of the reference in force; 0 if there is none.")
 REFERENCE_AWAITING = _declare("references_awaiting_approval", "model layer", "Proposed references that wait for an approver.")
@@ -145,7 +146,7 @@ MODEL_ENDED = _declare("model_ended", "model resolution", "1 for a day after a m
 ROWS_ACCEPTED = _declare("rows_accepted_total", "model", "Rows taken, late and future ones included." + _SHARED)
 ROWS_REJECTED = _declare("rows_rejected_total", "model reason", "Rows refused." + _SHARED)
 ROWS_DUPLICATE = _declare("rows_duplicate_total", "model", "Rows of retried batches, which were taken once." + _SHARED)
-ROWS_LATE = _declare("rows_late_total", "model", "Rows that arrived after their window had closed." + _SHARED)
+ROWS_LATE = _declare("rows_late_total", "model", "Rows that were not scored, as they came over `max_lateness` after their window." + _SHARED)
 ROWS_FUTURE = _declare("rows_future_total", "model", "Rows dated ahead of the clock." + _SHARED)
 KSERVE_ORPHANS = _declare("kserve_orphans_total", "model event", "KServe events, `request` or `response`, whose other half did not come in time." + _SHARED)
 IGNORED = _declare("events_ignored_total", "protocol reason", "OTLP records and KServe events of which this replica made no use.")
