@@ -1,0 +1,1 @@
+"""Judges alerts and warning probabilities against labelled events."""
