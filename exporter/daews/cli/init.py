@@ -12,7 +12,7 @@ def _guess(text: str, metavar: str = "COLUMN", *flags: str) -> Any:
 
 
 def init(
-    data: Annotated[Path, typer.Argument(help="Normal traffic, as Parquet, CSV, JSON Lines, JSON or Arrow.")],
+    data: Annotated[Path, typer.Argument(help="Normal traffic, as Parquet, CSV, Excel, JSON or Arrow.")],
     out: Annotated[Path, typer.Option(help="The config to write.")] = Path("daews.yaml"),
     reference_until: Annotated[
         str | None,

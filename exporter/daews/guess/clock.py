@@ -84,8 +84,8 @@ def _holds_times(column: pl.Series, from_csv: bool) -> bool:
     if names.is_one(column.name, names.RELEASE):
         return False
     # `response_time` holds durations, however like a spreadsheet's day numbers they are.
-    is_only_time = set(names.words(column.name)) <= names.TIME
-    times = read_times(sample, "UTC", from_csv=from_csv and is_only_time)
+    is_moment = set(names.words(column.name)) <= names.TIME or names.mentions(column.name, names.MOMENT)
+    times = read_times(sample, "UTC", from_csv=from_csv and is_moment)
     recent = (times.micros >= _RECENT[0]) & (times.micros <= _RECENT[1])
     is_dated = (times.micros != UNREAD) & ~as_text(sample).str.contains(r"^\s*[-+]?[\d.,eE+]*$").to_numpy()
     return bool(times.ambiguity) or bool((recent | is_dated).mean() > 0.8)

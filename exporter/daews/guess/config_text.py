@@ -82,7 +82,8 @@ def _splits(draft: Draft) -> Iterator[str]:
 def _watched(draft: Draft) -> Iterator[str]:
     if draft.prediction:
         profile, task = draft.prediction
-        yield _line(f"prediction: {{column: {_scalar(profile.name)}, task: {task}}}")
+        cut = "" if draft.threshold in (None, 0.5) else f", threshold: {draft.threshold}"
+        yield _line(f"prediction: {{column: {_scalar(profile.name)}, task: {task}{cut}}}")
         if draft.label:
             yield _line(f"label: {_scalar(draft.label.name)}", "the truth: in the row, or sent later by id")
         else:

@@ -10,7 +10,7 @@ from daews.config.durations import WindowSize
 from daews.errors import InputError
 from daews.guess import names
 from daews.guess.clock import Clock, is_time_of_day, time_columns
-from daews.guess.label import guess_label
+from daews.guess.label import guess_decision, guess_label
 from daews.guess.profile import Profile
 from daews.guess.unfit import why_unfit
 from daews.guess.windows import Fit, choose_cohorts, choose_window, measure
@@ -30,6 +30,7 @@ class Draft:
     fit: Fit
     features: list[tuple[Profile, str]]  # with the type
     prediction: tuple[Profile, str] | None  # with the task
+    threshold: float | None  # of a binary prediction, if a column shows it
     label: Profile | None
     left_out: list[tuple[Profile, str]]  # with the reason
 
@@ -58,6 +59,10 @@ def draft_model(
 
     prediction = _prediction(parsed, profiles, free(), wishes)
     taken |= {prediction[0].name} if prediction else set()
+    is_probability = prediction and prediction[1] == "binary" and prediction[0].is_numeric
+    decision = guess_decision(free(), prediction[0]) if prediction and is_probability else None
+    if decision:
+        reasons[decision[0].name] = f"it is the prediction, cut at {decision[1]}"
     label = role("--label", wishes.label, prediction and guess_label(free(), *prediction))
     taken |= {label.name} if label else set()
     identity = role("--id", wishes.id, _row_id(free()))
@@ -85,6 +90,7 @@ def draft_model(
         fit,
         features,
         prediction,
+        decision[1] if decision else None,
         label,
         left_out,
     )

@@ -8,6 +8,7 @@ def _set(text: str) -> frozenset[str]:
 
 
 TIME = _set("timestamp time datetime date ts t at epoch unix created")
+MOMENT = _set("timestamp datetime date event")
 DATE_PART = _set(
     "year yr month day hour hr minute second week weekday dow doy quarter dayofweek dayofyear weekofyear"
 )
@@ -24,6 +25,7 @@ PLACE = _set(
     "platform channel segment tenant market store fleet cohort hardware"
 )
 PREDICTION = _set("prediction predicted pred yhat proba probability prob")
+DECISION = _set("decision output")
 LABEL = _set("label target y y_true ground_truth truth actual")
 
 

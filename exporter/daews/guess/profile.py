@@ -87,9 +87,8 @@ def _as_numbers(column: pl.Series, mark: DecimalMark | None) -> Floats | None:
     if not is_typed:
         text = as_text(column)
         # Outside CSV, a few whole numbers kept as strings are codes. So is anything with a leading zero.
-        are_codes = (
-            mark is None and not bad.any() and text.n_unique() <= 100 and (numbers[good] % 1 == 0).all()
-        )
+        are_few = text.n_unique() <= min(100, len(text) / 2)
+        are_codes = mark is None and not bad.any() and are_few and (numbers[good] % 1 == 0).all()
         if are_codes or text.str.contains(r"^0\d+$").any():
             return None
     return np.where(good, numbers, np.nan)

@@ -7,6 +7,7 @@ from daews.guess import names
 from daews.guess.profile import Profile
 
 _MOST_CATEGORIES = 1000
+_WITH_UNIT = r"^-?(\p{Sc} ?-?[0-9][0-9.,]*|[0-9][0-9.,]*( [\p{L}°/]{1,6}| ?(%|\p{Sc}|°[CF]?)))$"
 
 
 def why_unfit(profile: Profile, device: Profile | None) -> str | None:
@@ -26,6 +27,8 @@ def why_unfit(profile: Profile, device: Profile | None) -> str | None:
         return "it has one value only"
     if "_".join(words) in names.LABEL:
         return "it looks like the true label; with a prediction, name it as `label`"
+    if example := _with_unit(profile):
+        return f"its numbers carry a unit, as in {example!r}; remove that from the data"
     if profile.is_prose:
         return "it is free text"
     if profile.is_label and profile.distinct > 50 and names.is_one(name, names.IDENTIFIER | names.NUMBERED):
@@ -35,6 +38,15 @@ def why_unfit(profile: Profile, device: Profile | None) -> str | None:
     if profile.type == "categorical" and _comes_in_blocks(profile):
         return "each value fills one stretch of the data, so it drifts by construction"
     return None
+
+
+def _with_unit(profile: Profile) -> str | None:
+    """A few such values, as sizes of memory, are fine as categories."""
+    if profile.is_numeric or profile.distinct <= 20:
+        return None
+    text = profile.values.drop_nulls().head(1000)
+    fitting = text.filter(text.str.contains(_WITH_UNIT))
+    return fitting[0] if len(fitting) > 0.9 * len(text) else None
 
 
 def _is_clock_reading(profile: Profile) -> bool:

@@ -8,7 +8,7 @@ from daews.guess import names
 from daews.ingest.numbers import read_numbers
 from daews.ingest.parsed import Parsed
 from daews.ingest.times import UNREAD
-from daews.summaries.windows import wall_clock
+from daews.summaries.zones import wall_clock
 
 # One populous zone for each common set of rules; the first that fits wins.
 _ZONES = (

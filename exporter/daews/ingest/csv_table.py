@@ -1,20 +1,21 @@
 """CSV as people save it. Every cell stays text, since only the model knows that 1.10 is a firmware."""
 
 import csv
-import io
 import re
 from collections import Counter
 from dataclasses import dataclass
-from itertools import islice
+from itertools import accumulate, islice
 
 import polars as pl
 
 from daews.errors import InputError
+from daews.ingest.limits import check_sparsity, check_width, count_bytes
 from daews.ingest.numbers import decimal_mark
-from daews.ingest.parsed import MAX_EXAMPLES, Parsed, Reason, check_sparsity, check_width
+from daews.ingest.parsed import MAX_EXAMPLES, Parsed, Reason
 
 _SEPARATORS = ",;\t|"
 _HEAD_ROWS = 60
+_HEAD_LINES = 200  # a quoted cell may span several
 _HEAD_CHARS = 1 << 20
 _OVERFLOW = "\x00overflow"  # an extra column that catches cells beyond the header's
 
@@ -29,7 +30,7 @@ class _Layout:
 
 def parse_csv(data: bytes) -> Parsed:
     try:
-        text = data.decode("utf-8-sig")
+        text = data.decode()
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise InputError(f"line {line} is not UTF-8 text; save the data as CSV in UTF-8") from None
@@ -49,12 +50,14 @@ def parse_csv(data: bytes) -> Parsed:
 
 def _layout(head: str, separator: str) -> _Layout:
     """Finds the header under any title rows: the first row that is about as full as the table's."""
-    source = io.StringIO(head)
+    lines = [f"{line}\n" for line in head.split("\n", _HEAD_LINES)[:_HEAD_LINES]]
+    ends = [0, *accumulate(map(len, lines))]
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     rows: list[tuple[list[str], int]] = []
     try:
-        for cells in islice(csv.reader(source, delimiter=separator, skipinitialspace=True), _HEAD_ROWS):
-            if any(cell.strip() for cell in cells):
-                rows.append((cells, source.tell()))
+        for cells in islice(reader, _HEAD_ROWS):
+            if any(map(str.strip, cells)):
+                rows.append((cells, ends[reader.line_num]))
     except csv.Error:
         pass  # an unclosed quote; the rows before it decide
     if not rows:
@@ -62,7 +65,7 @@ def _layout(head: str, separator: str) -> _Layout:
     widths = Counter(len(cells) for cells, _ in rows)
     width = max(widths, key=lambda each: (each > 1 and 2 * widths[each] >= widths[1], widths[each], each))
     check_width(width)
-    filled = [sum(1 for cell in cells if cell.strip()) for cells, _ in rows]
+    filled = [len(cells) - list(map(str.strip, cells)).count("") for cells, _ in rows]
     usual = sorted(filled)[len(filled) // 2]
     at = next(index for index, count in enumerate(filled) if count >= usual - 1 and 2 * count > usual)
     names, start = rows[at]
@@ -76,8 +79,8 @@ def _layout(head: str, separator: str) -> _Layout:
 
 def _cells(body: str, layout: _Layout) -> pl.DataFrame:
     names = [name or f"\x00{index}" for index, name in enumerate(layout.names)]
-    lines = body.count("\n")
-    check_sparsity(lines, len(names), lines + body.count(layout.separator))
+    data = (layout.separator * len(names) + "\n" + body).encode()  # a first row of full width sets the shape
+    check_sparsity(count_bytes(data, b"\n"), len(names), count_bytes(data, f"\n{layout.separator}".encode()))
     name, uses = Counter(names).most_common(1)[0]
     if uses > 1:
         raise InputError(f"the header names the column {name[:60]!r} {uses} times; rename all but one")
@@ -86,7 +89,7 @@ def _cells(body: str, layout: _Layout) -> pl.DataFrame:
         rows = [_split_line(line, layout.separator, len(names)) for line in body.split("\n")]
         return pl.DataFrame(rows, schema, orient="row")
     return pl.read_csv(
-        (layout.separator * len(names) + "\n" + body).encode(),  # a first row of full width sets the shape
+        data,
         has_header=False,
         separator=layout.separator,
         schema=schema,
@@ -114,7 +117,7 @@ def _good_rows(
 ) -> tuple[pl.DataFrame, dict[str, int], tuple[str, ...], pl.Series | None]:
     """Leaves out empty rows, repeated headers and unnamed columns, and refuses rows that overflow."""
     names = [name for name in layout.names if name]
-    table, first = cells[names], cells[names[0]]
+    table, first = pl.DataFrame(list(map(cells.get_column, names))), cells[names[0]]
     is_suspect = first.has_nulls() or first.str.strip_chars().is_in(["", names[0]]).any()
     if cells[_OVERFLOW].null_count() == cells.height and not is_suspect:
         return table, {}, (), None

@@ -1,19 +1,22 @@
-"""Data files: Parquet, CSV, JSON Lines, JSON and Arrow."""
+"""Data files: Parquet, CSV, JSON Lines, JSON, Arrow and workbooks."""
 
 import gzip
-import io
 import zlib
 from pathlib import Path
 
-import polars as pl
-
 from daews.config.load import no_such_file
 from daews.errors import InputError
-from daews.ingest.formats import parse_body, read_binary
+from daews.ingest.formats import parse_file
 from daews.ingest.parsed import Parsed
 
-_MEDIA = {".jsonl": "jsonl", ".ndjson": "jsonl", ".json": "json", ".arrow": "arrow", ".feather": "arrow"}
-_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_KINDS = {
+    ".jsonl": "jsonl",
+    ".ndjson": "jsonl",
+    ".json": "json",
+    ".arrow": "arrow",
+    ".feather": "arrow",
+    ".parquet": "parquet",
+}
 
 
 def read_table(path: Path) -> Parsed:
@@ -40,8 +43,4 @@ def _parse(data: bytes, path: Path) -> Parsed:
     suffix = path.suffix.lower()
     if suffix == ".gz":
         return _parse(gzip.decompress(data), path.with_suffix(""))
-    if data.startswith(_WORKBOOKS):
-        raise InputError("this is a spreadsheet or a zip archive; save the table as CSV or Parquet")
-    if suffix == ".parquet" or (data.startswith(b"PAR1") and data.endswith(b"PAR1")):
-        return read_binary("Parquet", lambda: pl.read_parquet(io.BytesIO(data)))
-    return parse_body(data, _MEDIA.get(suffix, ""))
+    return parse_file(data, _KINDS.get(suffix, ""))

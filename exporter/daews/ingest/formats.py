@@ -1,20 +1,32 @@
-"""Request bodies: a JSON array, JSON Lines, CSV or Arrow."""
+"""The bytes of a request or a file become a table, by their format."""
 
-import codecs
 import re
-from collections.abc import Callable
 
 import polars as pl
+import webencodings
 
 from daews.errors import InputError
+from daews.ingest import parquet, workbooks
 from daews.ingest.csv_table import parse_csv
-from daews.ingest.parsed import Parsed, check_width
-from daews.ingest.records import from_records, parse_json, parse_json_lines
+from daews.ingest.json_rows import parse_json, parse_json_lines
+from daews.ingest.limits import MAX_ROWS, MAX_VALUES, check_count, check_json, check_marks
+from daews.ingest.parsed import Parsed, read_binary
+from daews.ingest.records import from_records
+from daews.ingest.unpacking import unpack
 
-__all__ = ["Parsed", "UnsupportedFormatError", "from_records", "parse_body", "read_binary"]
+__all__ = ["Parsed", "UnsupportedFormatError", "from_records", "parse_body", "parse_file", "read_binary"]
 
 _ARROW_FILE, _ARROW_STREAM = b"ARROW1", b"\xff\xff\xff\xff"
+_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _UNSPECIFIC = {"", "text/plain", "application/octet-stream", "application/x-www-form-urlencoded"}
+_FORMATS = {
+    "jsonl": r"ndjson|jsonl|json-lines",
+    "json": r"json$",
+    "csv": r"(csv|tab-separated-values)$",
+    "arrow": r"arrow",
+    "parquet": r"parquet",
+    "": r"spreadsheet|ms-excel",  # Windows gives CSV this type too
+}
 
 
 class UnsupportedFormatError(InputError):
@@ -22,57 +34,60 @@ class UnsupportedFormatError(InputError):
 
 
 def parse_body(body: bytes, content_type: str) -> Parsed:
-    """Raises InputError if the body as a whole is unreadable; bad rows are only counted."""
+    """Raises InputError if the body as a whole is unreadable or too large; bad rows are only counted."""
     media = content_type.partition(";")[0].strip().lower()
-    body = body.removeprefix(codecs.BOM_UTF8)
-    if media in _UNSPECIFIC:  # such as curl's default
-        media = _recognise(body)
-    parse: Callable[[bytes], Parsed]
-    if re.search(r"ndjson|jsonl|json-lines", media):
-        parse = parse_json if re.match(rb"\s*\[\s*\{", body) else parse_json_lines
-    elif media.endswith("json"):
-        parse = parse_json
-    elif media.endswith(("csv", "tab-separated-values")):
-        parse = parse_csv
-    elif "arrow" in media:
-        parse = _parse_arrow
-    else:
+    named = (kind for kind, pattern in _FORMATS.items() if re.search(pattern, media))
+    if (kind := "" if media in _UNSPECIFIC else next(named, None)) is None:
         raise UnsupportedFormatError(
             f"cannot read {media[:80]!r}; send application/json, application/x-ndjson, text/csv "
             "or application/vnd.apache.arrow.stream"
         )
-    return parse(body) if body and not body.isspace() else Parsed(pl.DataFrame())
+    parsed = _parse(body, kind, is_request=True)
+    check_count(parsed.table.height, MAX_ROWS, "rows")
+    return parsed
 
 
-def read_binary(kind: str, read: Callable[[], pl.DataFrame]) -> Parsed:
+def parse_file(data: bytes, kind: str) -> Parsed:
+    """As `parse_body`, without the limits on size. `kind` is empty if the file's name does not tell."""
+    return _parse(data, kind, is_request=False)
+
+
+def _parse(data: bytes, kind: str, is_request: bool) -> Parsed:
+    if not data:
+        return Parsed(pl.DataFrame())
+    if data.startswith(_WORKBOOKS):
+        text = unpack(workbooks.__name__, data) if is_request else workbooks.workbook_as_csv(data)
+        return _parse_text(text, "csv", is_request)
+    if kind == "parquet" or (data.startswith(b"PAR1") and data.endswith(b"PAR1")):
+        if is_request:
+            return Parsed(pl.read_ipc_stream(unpack(parquet.__name__, data)))
+        return parquet.parse_parquet(data)
+    if kind == "arrow" or data.startswith((_ARROW_FILE, _ARROW_STREAM)):
+        from daews.ingest.arrow import read_arrow  # only those who send Arrow pay for pyarrow
+
+        return read_binary("Arrow", lambda: read_arrow(data, data.startswith(_ARROW_FILE), is_request))
+    return _parse_text(_as_utf8(data), kind, is_request)
+
+
+def _as_utf8(data: bytes) -> bytes:
+    """Bytes that are no text stay as they are, so that the parser can name their line."""
     try:
-        table = read()
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-        cause = str(error).partition("\n")[0][:200]
-        raise InputError(f"not valid {kind}, or cut short: {cause}") from None
-    check_width(table.width)
-    return Parsed(table)
+        return webencodings.decode(data, "utf-8", "surrogateescape")[0].encode(errors="surrogateescape")
+    except UnicodeError as error:
+        raise InputError(f"not valid text: {error}; save the data in UTF-8") from None
 
 
-def _recognise(body: bytes) -> str:
-    if body.startswith((_ARROW_FILE, _ARROW_STREAM)):
-        return "arrow"
-    if body.startswith(b"PAR1") and body.endswith(b"PAR1"):
-        return "parquet"
-    return "json" if re.match(rb"\s*(\{|\[\s*[\]\[{\d])", body) else "csv"
-
-
-def _parse_arrow(body: bytes) -> Parsed:
-    # Polars' own reader trusts the sizes in a damaged body, and a failed allocation ends the process.
-    import pyarrow  # only those who send Arrow pay for loading it
-
-    def read() -> pl.DataFrame:
-        open_ipc = pyarrow.ipc.open_file if body.startswith(_ARROW_FILE) else pyarrow.ipc.open_stream
-        try:
-            table = open_ipc(body).read_all()
-            table.validate(full=True)
-            return pl.DataFrame(table)
-        except (pyarrow.ArrowException, ValueError) as error:
-            raise OSError(str(error)) from None
-
-    return read_binary("Arrow", read)
+def _parse_text(text: bytes, kind: str, is_request: bool) -> Parsed:
+    if not text or text.isspace():
+        return Parsed(pl.DataFrame())
+    kind = kind or ("json" if re.match(rb"\s*(\{|\[\s*[\]\[{\d])", text) else "csv")
+    is_array = kind != "csv" and re.match(rb"\s*\[\s*\{" if kind == "jsonl" else rb"\s*\[", text)
+    if is_request and not is_array:
+        check_marks(text, b"\r\n", MAX_ROWS, "lines")
+    if kind == "csv":
+        if is_request:
+            check_marks(text, b",;\t|", MAX_VALUES, "values")
+        return parse_csv(text)
+    if is_request:
+        check_json(text)
+    return parse_json(text) if kind == "json" or is_array else parse_json_lines(text)

@@ -51,7 +51,7 @@ def decimal_mark(table: pl.DataFrame, separator: str) -> DecimalMark:
 def read_numbers(column: pl.Series, mark: DecimalMark | None = None, markers: Sequence[str] = ()) -> Floats:
     """The column as floats: NaN where a value is missing, and infinity where it is not a number."""
     dtype = column.dtype
-    if dtype == pl.Float64:
+    if isinstance(dtype, pl.Float64):
         return column.to_numpy()
     if dtype.is_integer():
         return column.cast(pl.Float64).to_numpy()
@@ -75,6 +75,7 @@ def _plain(text: pl.Series, mark: DecimalMark) -> pl.Series:
     elif commas and not points:
         mark = ","
     text = text.str.replace("\u2212", "-", literal=True)
+    text = text.str.replace(r"^\(([0-9][^()]*)\)$|^([0-9][^-]*)-$", "-${1}${2}")  # as accountants write it
     if mark == "unknown":
         return text
     separators = " '\u00a0\u202f\u2019" + ("." if mark == "," else ",")
@@ -85,12 +86,15 @@ def _plain(text: pl.Series, mark: DecimalMark) -> pl.Series:
 
 def judge_numbers(values: Floats, features: Sequence[Feature]) -> Ints:
     """The flaws of `values`, shaped [feature, row]. All columns at once, which keeps a small batch cheap."""
-    lowest = np.array([-np.inf if each.min is None else each.min for each in features])[:, None]
-    highest = np.array([np.inf if each.max is None else each.max for each in features])[:, None]
     flaws = np.zeros(values.shape, np.uint8)
-    flaws[(values < lowest) | (values > highest)] = Flaw.RANGE
-    flaws[np.isinf(values)] = Flaw.TYPE
-    flaws[np.isnan(values)] = Flaw.MISSING
+    for index, feature in enumerate(features):
+        if feature.min is not None:
+            flaws[index, values[index] < feature.min] = Flaw.RANGE
+        if feature.max is not None:
+            flaws[index, values[index] > feature.max] = Flaw.RANGE
+    if not np.isfinite(values).all():
+        flaws[np.isinf(values)] = Flaw.TYPE
+        flaws[np.isnan(values)] = Flaw.MISSING
     for index, feature in enumerate(features):
         for marker in feature.missing:
             with suppress(ValueError):  # a marker such as "n/a" was met as text

@@ -10,6 +10,7 @@ from opentelemetry.proto.collector.trace.v1 import trace_service_pb2
 
 from daews.errors import InputError
 from daews.ingest import otlp_json
+from daews.ingest.limits import MAX_NODES, check_json, check_marks
 from daews.ingest.parsed import NESTED
 
 MODEL_ATTRIBUTE = "daews.model"
@@ -42,6 +43,7 @@ TRACES = Signal(
     "rejected_spans",
 )
 SIGNALS = (LOGS, TRACES)
+_SECOND_FIELD = b"\x12"  # in protobuf, it begins every scope, record and value of an attribute
 _JSON = msgspec.json.Decoder(otlp_json.Request)
 
 # Attributes; time in nanoseconds, or 0; a span's ids, or ""; whether the SDK dropped attributes.
@@ -51,10 +53,13 @@ Group = tuple[Attributes, list[Record]]
 
 
 def read_protobuf(body: bytes, signal: Signal) -> list[Group]:
+    check_marks(body, _SECOND_FIELD, MAX_NODES, "records and attributes")
     try:
         request = signal.request.FromString(body)
     except DecodeError:
-        raise InputError(f"the body is not an OTLP export of {signal.name} in protobuf") from None
+        raise InputError(
+            f"the body is not an OTLP export of {signal.name} in protobuf, nested at most 100 deep"
+        ) from None
     is_logs = signal is LOGS
     groups = []
     for resource in request.resource_logs if is_logs else request.resource_spans:
@@ -105,6 +110,7 @@ def _rare(value: Any) -> object:
 
 def read_json(body: bytes, signal: Signal) -> list[Group]:
     is_logs = signal is LOGS
+    check_json(body)
     try:
         request = _JSON.decode(body or b"{}")
         others = request.resource_spans if is_logs else request.resource_logs

@@ -1,5 +1,6 @@
 """A table as it came in, before any model has a say, and the reasons for refusing a row."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Literal
@@ -7,9 +8,8 @@ from typing import Literal
 import polars as pl
 
 from daews.errors import InputError
+from daews.ingest.limits import check_width
 
-MAX_COLUMNS = 5000
-MAX_EMPTY_CELLS = 20_000_000  # rows that leave columns out would otherwise make a huge table of a small body
 MAX_EXAMPLES = 5
 NESTED = "\x00nested"  # stands for a list or an object in a column of text; a list's numbers follow it
 
@@ -26,6 +26,7 @@ class Reason(StrEnum):
     MISSING_TIMESTAMP = "missing_timestamp"
     BAD_TIMESTAMP = "bad_timestamp"
     AMBIGUOUS_TIMESTAMP = "ambiguous_timestamp"
+    TOO_LONG = "too_long"
     TRUNCATED = "truncated"
     WRONG_SHAPE = "wrong_shape"
 
@@ -47,19 +48,14 @@ class Parsed:
         return index + 1 if self.row_numbers is None else int(self.row_numbers[index])
 
 
-def check_width(columns: int) -> None:
-    if columns > MAX_COLUMNS:
-        raise InputError(f"{columns:,} columns are more than the limit of {MAX_COLUMNS:,}; send fewer")
-
-
-def check_sparsity(rows: int, columns: int, cells: int) -> None:
-    """`cells` is how many the input spells out."""
-    check_width(columns)
-    if rows * columns - cells > MAX_EMPTY_CELLS:
-        raise InputError(
-            f"{rows:,} rows of {columns:,} columns leave out more than the limit of {MAX_EMPTY_CELLS:,} "
-            "cells; give every row the same columns, or send fewer at a time"
-        )
+def read_binary(kind: str, read: Callable[[], pl.DataFrame]) -> Parsed:
+    try:
+        table = read()
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+        cause = str(error).partition("\n")[0][:200]
+        raise InputError(f"not valid {kind}, or cut short: {cause}") from None
+    check_width(table.width)
+    return Parsed(table)
 
 
 def describe_rejected(rejected: dict[str, int]) -> str:

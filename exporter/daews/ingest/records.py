@@ -1,5 +1,6 @@
-"""JSON and Python records become a table. A value of the wrong type costs only itself."""
+"""Python records become a table. A value of the wrong type costs only itself."""
 
+import struct
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -9,22 +10,19 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from pydantic_core import from_json
 
 from daews.arrays import Floats
-from daews.errors import InputError
-from daews.ingest.parsed import MAX_EXAMPLES, NESTED, Parsed, Reason, check_sparsity
+from daews.ingest.limits import check_sparsity
+from daews.ingest.parsed import MAX_EXAMPLES, NESTED, Parsed, Reason
 
-_EXACT_INTEGERS = 2**53
-_CHUNK_LINES = 20_000  # bounds the Python objects alive at once
+EXACT_INTEGERS = 2**53
 _SEQUENCES = {list, tuple, np.ndarray}
-_BLANK, _INVALID = object(), object()
+BLANK, INVALID = object(), object()  # stand for lines that hold no record
 _DTYPES: dict[frozenset[type], type[pl.DataType]] = {
     frozenset(): pl.String,
     frozenset({str}): pl.String,
     frozenset({bool}): pl.Boolean,
     frozenset({int}): pl.Int64,
-    frozenset({float}): pl.Float64,
     frozenset({int, float}): pl.Float64,
 }
 
@@ -37,9 +35,9 @@ def from_records(records: Sequence[Any], first: int = 1) -> Parsed:
     rejected: Counter[str] = Counter()
     examples: list[str] = []
     for index in np.flatnonzero(np.logical_not(is_row)).tolist():
-        if records[index] is _BLANK:
+        if records[index] is BLANK:
             continue
-        invalid = records[index] is _INVALID
+        invalid = records[index] is INVALID
         rejected[(Reason.INVALID_JSON if invalid else Reason.NOT_AN_OBJECT).value] += 1
         if len(examples) < MAX_EXAMPLES:
             cause = "not valid JSON" if invalid else "not a JSON object of column names and values"
@@ -50,48 +48,7 @@ def from_records(records: Sequence[Any], first: int = 1) -> Parsed:
 
 def from_columns(columns: Mapping[str, list[Any]]) -> Parsed:
     """As `from_records`, for lists of one length."""
-    return Parsed(pl.DataFrame([_column(name, values) for name, values in columns.items()]))
-
-
-def parse_json(text: bytes) -> Parsed:
-    """An array of rows, one row, or JSON Lines."""
-    try:
-        document = from_json(text)
-    except ValueError as error:
-        # The lines of a broken array or indented object are fragments, not rows.
-        if text.lstrip().startswith(b"{") and text.lstrip().partition(b"\n")[0].strip() != b"{":
-            parsed = parse_json_lines(text)
-            if parsed.table.height:
-                return parsed
-        raise InputError(f"not valid JSON: {error}") from None
-    return from_records(document if isinstance(document, list) else [document])
-
-
-def parse_json_lines(text: bytes) -> Parsed:
-    lines = text.splitlines()
-    starts = range(0, len(lines), _CHUNK_LINES)
-    parts = [from_records(list(map(_decode, lines[at : at + _CHUNK_LINES])), at + 1) for at in starts]
-    if len(parts) <= 1:
-        return parts[0] if parts else Parsed(pl.DataFrame())
-    numbers = [
-        pl.int_range(at + 1, at + 1 + part.table.height, eager=True)
-        if part.row_numbers is None
-        else part.row_numbers
-        for at, part in zip(starts, parts, strict=True)
-    ]
-    return Parsed(
-        _stack([part.table for part in parts]),
-        dict(sum((Counter(part.rejected) for part in parts), Counter())),
-        tuple(chain.from_iterable(part.examples for part in parts))[:MAX_EXAMPLES],
-        pl.concat(numbers),
-    )
-
-
-def _decode(line: bytes) -> object:
-    try:
-        return from_json(line.rstrip(b", \t"))  # lines cut from an array keep their commas
-    except ValueError:
-        return _INVALID if line.strip() else _BLANK
+    return Parsed(pl.DataFrame([column_of(name, values) for name, values in columns.items()]))
 
 
 def _table(rows: Sequence[dict[Any, Any]]) -> pl.DataFrame:
@@ -99,18 +56,20 @@ def _table(rows: Sequence[dict[Any, Any]]) -> pl.DataFrame:
     check_sparsity(len(rows), len(names), sum(map(len, rows)))
     if rows and not names:
         names[""] = None  # a table needs a column to have a height
-    return pl.DataFrame([_column(str(name), list(map(dict.get, rows, repeat(name)))) for name in names])
+    return pl.DataFrame([column_of(str(name), list(map(dict.get, rows, repeat(name)))) for name in names])
 
 
-def _column(name: str, values: list[Any]) -> pl.Series:
+def column_of(name: str, values: list[Any]) -> pl.Series:
     kinds = frozenset(map(type, values)) - {type(None)}
+    if kinds == {float}:
+        return float_column(name, values)
     if dtype := _DTYPES.get(kinds):
         try:
             column = pl.Series(name, values, dtype)
         except (OverflowError, TypeError, UnicodeError):
             pass
         else:
-            if len(kinds) < 2 or not (column.abs() >= _EXACT_INTEGERS).any():
+            if len(kinds) < 2 or not (column.abs() >= EXACT_INTEGERS).any():
                 return column
     if kinds == {list} and isinstance(next(chain.from_iterable(filter(None, values)), None), str):
         with suppress(TypeError, UnicodeError):  # texts, such as retrieved documents
@@ -118,6 +77,14 @@ def _column(name: str, values: list[Any]) -> pl.Series:
     if kinds and kinds <= _SEQUENCES:
         return _vectors(name, values)
     return pl.Series(name, list(map(_as_text, values)), pl.String)
+
+
+def float_column(name: str, values: list[Any]) -> pl.Series:
+    """As `column_of`, for floats and None. Polars takes Python's floats several times slower than this."""
+    try:
+        return pl.Series(name, np.frombuffer(struct.pack(f"{len(values)}d", *values)))
+    except struct.error:
+        return pl.Series(name, values, pl.Float64)
 
 
 def _vectors(name: str, values: list[Any]) -> pl.Series:
@@ -147,9 +114,17 @@ def _as_text(value: object) -> str | None:
     return NESTED if isinstance(value, dict | bytes) else str(value)
 
 
-def _stack(tables: list[pl.DataFrame]) -> pl.DataFrame:
-    """Joins chunks. A column whose type differs between them becomes text, which loses nothing."""
+def stack(tables: list[pl.DataFrame]) -> pl.DataFrame:
+    """Joins chunks. A column whose type differs between them is typed again, as a whole."""
     types = Counter(name for name, _ in {pair for table in tables for pair in table.schema.items()})
     check_sparsity(sum(map(len, tables)), len(types), sum(table.height * table.width for table in tables))
-    as_text = [table.cast({name: pl.String for name in table.columns if types[name] > 1}) for table in tables]
-    return pl.concat(as_text, how="diagonal", rechunk=True)
+    mixed = [name for name in types if types[name] > 1]
+    blanked = [
+        table.with_columns(**{name: pl.lit(None) for name in mixed if name in table}) for table in tables
+    ]
+
+    def whole(name: str) -> pl.Series:
+        parts = (table[name].to_list() if name in table else [None] * len(table) for table in tables)
+        return column_of(name, list(chain.from_iterable(parts)))
+
+    return pl.concat(blanked, how="diagonal", rechunk=True).with_columns(map(whole, mixed))

@@ -25,6 +25,7 @@ from daews.ingest.batch import (
     value_column,
 )
 from daews.ingest.columns import find_columns, named_columns
+from daews.ingest.limits import MAX_TEXT_BYTES
 from daews.ingest.numbers import judge_numbers, read_numbers
 from daews.ingest.parsed import MAX_EXAMPLES, NESTED, DecimalMark, Parsed, Reason
 from daews.ingest.sensitive import veiled
@@ -61,26 +62,32 @@ def conform(parsed: Parsed, model: Model, arrival: int | None) -> Conformed:
     if not columns:
         cause = f"has none of the model's columns ({listing(named, 5)}); rows must be flat, with those keys"
         refusals = [_Refusal(Reason.UNKNOWN_COLUMNS, np.ones(height, bool), cause)]
+    elif parsed.table.estimated_size() > MAX_TEXT_BYTES:
+        refusals += _too_long(columns, named)
     if model.grounding:
         columns[ANSWERED] = answered(columns, model.grounding, height)
     watched = _numeric(columns, model, parsed) | _others(columns, model, parsed)
-    batch = pl.DataFrame(
-        [
-            pl.Series(TIME, times),
-            *_keys(columns, model, parsed),
-            *(column for name in model.ingested for column in watched[name]),
-        ]
-    )
+    pairs = (column for name in model.ingested for column in watched[name])
+    batch = pl.Series(TIME, times).to_frame().hstack([*_keys(columns, model, parsed), *pairs])
     batch = veiled(batch, model, parsed.veiled)
-    refusals = [refusal for refusal in refusals if refusal.rows.any()]
     rejected = Counter(parsed.rejected)
     examples = list(parsed.examples)
+    kept = np.ones(height, bool)
     for refusal in refusals:
-        rejected[refusal.reason.value] += int(refusal.rows.sum())
-        examples += _examples(refusal, parsed)
-    if refusals:
-        batch = batch.filter(~np.logical_or.reduce([refusal.rows for refusal in refusals]))
-    return Conformed(batch, dict(rejected), examples)
+        if count := int(np.count_nonzero(refusal.rows & kept)):  # a row is refused for its first reason
+            rejected[refusal.reason.value] += count
+            examples += _examples(refusal, parsed)
+            kept &= ~refusal.rows
+    return Conformed(batch if kept.all() else batch.filter(kept), dict(rejected), examples)
+
+
+def _too_long(columns: Columns, named: dict[str, str]) -> Iterator[_Refusal]:
+    for name, column in columns.items():
+        is_bound = named[name] != "grounding" and column.estimated_size() > MAX_TEXT_BYTES
+        if is_bound and column.dtype == pl.String:
+            rows = (column.str.len_bytes() > MAX_TEXT_BYTES).fill_null(False).to_numpy()
+            cause = f"its value of {name!r} is longer than the limit of {MAX_TEXT_BYTES >> 20} MiB"
+            yield _Refusal(Reason.TOO_LONG, rows, cause)
 
 
 def _examples(refusal: _Refusal, parsed: Parsed) -> Iterator[str]:
@@ -144,22 +151,27 @@ def _keys(columns: Columns, model: Model, parsed: Parsed) -> Iterator[pl.Series]
 
 def _numeric(columns: Columns, model: Model, parsed: Parsed) -> dict[str, tuple[pl.Series, pl.Series]]:
     features = {name: feature for name, feature in model.ingested.items() if feature.type == "numeric"}
-    values = np.full((len(features), parsed.table.height), np.nan)
+    values = np.empty((len(features), parsed.table.height))
     for index, (name, feature) in enumerate(features.items()):
-        if name in columns:
-            markers = [marker for marker in feature.missing if isinstance(marker, str)]
-            values[index] = read_numbers(columns[name], parsed.decimal_mark, markers)
-    flaws = judge_numbers(values, list(features.values()))
-    flaws[np.array([name not in columns for name in features], bool)] = Flaw.ABSENT
-    flawed = np.count_nonzero(flaws, axis=1)
-    values[flaws != Flaw.NONE] = np.nan
-    return {
-        name: (
-            pl.Series(value_column(name), values[index], nan_to_null=bool(flawed[index])),
-            pl.Series(flaw_column(name), flaws[index]),
+        markers = [marker for marker in feature.missing if isinstance(marker, str)]
+        values[index] = (
+            read_numbers(columns[name], parsed.decimal_mark, markers) if name in columns else np.nan
         )
-        for index, name in enumerate(features)
-    }
+    flaws = judge_numbers(values, list(features.values()))
+    # Making a Series costs more than judging a thousand values, so a flawless column makes none.
+    flawless = pl.Series(np.zeros(parsed.table.height, np.uint8))
+    watched = {}
+    for name, numbers, own, is_flawed in zip(
+        features, values, flaws, np.logical_or.reduce(flaws, axis=1), strict=True
+    ):
+        column, marks = columns.get(name), flawless
+        if is_flawed:
+            marks = pl.Series(own if name in columns else np.full_like(own, Flaw.ABSENT))
+            column = pl.Series(np.where(own, np.nan, numbers), nan_to_null=True)
+        elif column is None or not isinstance(column.dtype, pl.Float64):
+            column = pl.Series(numbers)
+        watched[name] = column.alias(value_column(name)), marks.alias(flaw_column(name))
+    return watched
 
 
 def _others(columns: Columns, model: Model, parsed: Parsed) -> dict[str, tuple[pl.Series, pl.Series]]:

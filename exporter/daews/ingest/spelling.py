@@ -65,6 +65,7 @@ def _any_match(text: pl.Series, pattern: str) -> bool:
 
 def _regular(text: pl.Series, mark: DecimalMark | None, keep_zero: bool) -> pl.Series:
     value = pl.first().str.strip_chars().str.normalize("NFC").str.replace_all(_UNPRINTABLE, "\ufffd")
+    value = value.str.replace_all(r"[\u00a0\u202f]", " ")
     if mark == ",":
         value = value.str.replace(r"^(-?[0-9]+),([0-9]+)$", "${1}.${2}")
     value = (value if keep_zero else value.str.replace(_DECIMAL_ZERO, "${1}")).replace(_SYNONYMS_AND_NULLS)

@@ -11,7 +11,9 @@ import polars as pl
 from pydantic_core import from_json
 
 from daews.errors import InputError
-from daews.ingest.parsed import MAX_COLUMNS, NESTED
+from daews.ingest.json_rows import load_json
+from daews.ingest.limits import MAX_COLUMNS, check_json, check_sparsity
+from daews.ingest.parsed import NESTED
 
 UNNAMED = ""
 _BINARY_TYPES = {"BOOL": "?"} | {
@@ -84,8 +86,9 @@ def read_matrices(
 
 def _split(body: bytes) -> tuple[object, bytes]:
     """Binary tensors follow the JSON, and the logger does not pass on the header that says where."""
+    check_json(body)
     try:
-        return from_json(body), b""
+        return load_json(body), b""
     except ValueError as error:
         cause = str(error)
     try:
@@ -94,7 +97,7 @@ def _split(body: bytes) -> tuple[object, bytes]:
             return from_json(body[:end]), body[end:]
     except (ValueError, RecursionError):
         pass
-    raise InputError(f"not valid JSON: {cause}")
+    raise InputError(cause)
 
 
 def _flat(values: list[Any]) -> list[Any] | None:
@@ -119,6 +122,7 @@ def _objects(
     if not 0 < len(names) <= MAX_COLUMNS:
         raise ShapeError(f"the rows must have 1 to {MAX_COLUMNS:,} columns", len(items))
     watched = [name for name in names if name in known]
+    check_sparsity(len(items), len(watched or names), sum(map(len, items)))
     columns: dict[str, list[Any]] = {
         name: list(map(dict.get, items, repeat(name))) for name in watched or names
     }

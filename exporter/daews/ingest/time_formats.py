@@ -38,12 +38,20 @@ def parse_as(text: pl.Series, pattern: str) -> pl.Series:
     return parsed.dt.replace_time_zone("UTC") if pattern.endswith(("GMT", "UTC", "Z")) else parsed
 
 
+def parse_spelling(text: pl.Series, pattern: str) -> pl.Series:
+    """As `parse_as`; but spreadsheets leave out the time at midnight, so the date alone fits too."""
+    parsed, date = parse_as(text, pattern), re.fullmatch(r"(.+?)(?:,? +|[T:])%[HI][^dmbBYy]*", pattern)
+    if not date or not parsed.has_nulls() or getattr(parsed.dtype, "time_zone", None):
+        return parsed
+    return parsed.fill_null(parse_as(text, date[1]))
+
+
 def choose_format(text: pl.Series) -> str | None:
     """The pattern that reads most of the column, if any does."""
     distinct = text.drop_nulls().unique(maintain_order=True)
     sample = distinct.gather_every(len(distinct) // _SAMPLED + 1)
     readings = {
-        pattern: parse_as(distinct, pattern)
+        pattern: parse_spelling(distinct, pattern)
         for pattern in dict.fromkeys(pattern for value in sample for pattern in _patterns(value))
     }
     ranked = sorted(readings, key=lambda pattern: readings[pattern].null_count())

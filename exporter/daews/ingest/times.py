@@ -9,7 +9,7 @@ from daews.arrays import Bools, Ints
 from daews.config.durations import DAY, HOUR, SECOND
 from daews.config.time_format import EPOCH_NANOS, EXCEL
 from daews.ingest.spelling import as_text
-from daews.ingest.time_formats import AmbiguousTimeError, choose_format, parse_as
+from daews.ingest.time_formats import AmbiguousTimeError, choose_format, parse_as, parse_spelling
 
 UNREAD = np.iinfo(np.int64).min
 _EARLIEST, _LATEST = -25_567 * DAY, 84_006 * DAY  # the years 1900 to 2199
@@ -47,7 +47,7 @@ def read_times(column: pl.Series, zone: str, pattern: str | None = None, from_cs
         return text if len(rows) == len(text) else text.gather(rows)
 
     if pattern and "%" in pattern:
-        micros = _micros(parse_as(text, pattern), zone)
+        micros = _micros(parse_spelling(text, pattern), zone)
     try:
         # Live rows may be in ISO 8601 or epochs though the reference needs a pattern.
         readers = [_iso, lambda part, zone: _numeric(part, zone, pattern, from_csv), _rare_iso]
@@ -57,7 +57,7 @@ def read_times(column: pl.Series, zone: str, pattern: str | None = None, from_cs
             if len(rows := unread()):
                 micros[rows] = reader(rest(rows), zone)
         if not pattern and len(rows := unread()) and (found := choose_format(rest(rows))):
-            micros[rows] = _micros(parse_as(rest(rows), found), zone)
+            micros[rows] = _micros(parse_spelling(rest(rows), found), zone)
     except AmbiguousTimeError as error:
         ambiguity = str(error)
     return Times(micros, absent, found, ambiguity)
@@ -68,7 +68,7 @@ def _common_case(column: pl.Series) -> Ints | None:
     if column.is_empty() or column.has_nulls():
         return None
     if column.dtype == pl.String:
-        moments = parse_as(column, _ISO[0])
+        moments = column.str.to_datetime("%+", time_unit="us", strict=False, cache=False)
         micros = None if moments.has_nulls() else moments.to_physical().to_numpy()
     elif column.dtype in (pl.Int64, pl.Float64):
         values = column.to_numpy()

@@ -6,12 +6,19 @@ from starlette.exceptions import HTTPException
 
 from daews.errors import InputError
 from daews.ingest.formats import UnsupportedFormatError
+from daews.ingest.limits import TooLargeError
 from daews.review.refusals import GatesError, RefusedError
-from daews.server.refusals import KeyReusedError, OverloadedError, TooLargeError
+from daews.server import refusals
+from daews.server.refusals import KeyReusedError, OverloadedError
 from daews.store.database import StoreError
 
 EXPECTED = (HTTPException, RequestValidationError, InputError, OverloadedError, StoreError)
-_INPUT_CODES: dict[type, int] = {TooLargeError: 413, UnsupportedFormatError: 415, KeyReusedError: 422}
+_INPUT_CODES: dict[type, int] = {
+    refusals.TooLargeError: 413,
+    TooLargeError: 413,
+    UnsupportedFormatError: 415,
+    KeyReusedError: 422,
+}
 
 
 def answer_to(error: Exception) -> JSONResponse:

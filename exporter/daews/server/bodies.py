@@ -12,22 +12,15 @@ from fastapi import HTTPException, Request
 from starlette.requests import ClientDisconnect
 
 from daews.errors import InputError
-from daews.server.refusals import OverloadedError, TooLargeError
+from daews.ingest.limits import MAX_BODY_BYTES, check_size
+from daews.server.refusals import OverloadedError
 
-MAX_BODY_BYTES = 64 << 20
 MAX_HELD_BYTES = 2 * MAX_BODY_BYTES
 _READ_SECONDS = 120
 _INFLATE_BYTES = 256 << 10
 _SMALL_BYTES = 64 << 10
 
 T = TypeVar("T")
-
-
-def _check_size(size: int) -> None:
-    if size > MAX_BODY_BYTES:
-        raise TooLargeError(
-            f"the body is larger than the limit of {MAX_BODY_BYTES >> 20} MiB, uncompressed; split it"
-        )
 
 
 async def decoded(body: bytes, decode: Callable[[], T]) -> T:
@@ -47,7 +40,7 @@ class Bodies:
         encoding = request.headers.get("content-encoding", "").strip().lower()
         if encoding not in ("", "identity", "gzip", "x-gzip"):
             raise HTTPException(415, f"cannot read the encoding {encoding[:40]!r}; send gzip, or none")
-        _check_size(int(request.headers.get("content-length", 0)))
+        check_size(int(request.headers.get("content-length", 0)))
         with self.holding(0) as reserve:
             body = await _receive(request, reserve)
             is_gzip = encoding.endswith("gzip") or (unmarked_gzip and body.startswith(b"\x1f\x8b"))
@@ -60,7 +53,7 @@ class Bodies:
 
         def reserve(size: int) -> None:
             nonlocal mine
-            _check_size(size)
+            check_size(size)
             self._held += size - mine
             mine = size
             if self._held > MAX_HELD_BYTES:

@@ -9,9 +9,9 @@ import grpc
 from fastapi import Request
 
 from daews.errors import InputError
+from daews.ingest.limits import MAX_BODY_BYTES
 from daews.ingest.otlp_wire import SIGNALS, Signal, read_protobuf
 from daews.server.answers import EXPECTED, answer_to
-from daews.server.bodies import MAX_BODY_BYTES
 from daews.server.otlp import export
 from daews.server.routes.otlp import status_of
 from daews.server.sidecar import Sidecar
