@@ -47,6 +47,7 @@ GROUPS = {
     "context": (*LAYERS, "whole", "contrasts", "cohorts", "reference", "storms", "usable", "fault", "known"),
 }
 INPUTS = tuple(name for group in GROUPS.values() for name in group)
+NO_LEADER = -1
 LONG, SHORT = 48, 8  # the horizons, in scored windows
 
 
@@ -125,6 +126,8 @@ class Filters:
             axis=-1,
             dtype=np.float32,
         )
+        # What `all` shows of a change in one cohort is that cohort's to tell.
+        leader[strength[:, 0].max(axis=(1, 2)) < strength.max(axis=(1, 2, 3)), 0] = NO_LEADER
         return 2 * np.arcsinh(vectors / 4), leader
 
 

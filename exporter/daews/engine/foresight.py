@@ -90,9 +90,13 @@ class Foresight:
                 forecast = replace(forecast, early=early)
         return step, forecast
 
-    def drop(self, cohorts: Bools) -> None:
-        for each in (self.filters.means, self.past, self.smoothed):
-            each[cohorts[: len(each)]] = 0
+    def drop(self, cells: Bools, drift: DriftBaseline) -> None:
+        """Forgets what these cells, as [cohort, signal], have shown. Their cohorts' vectors hold it too."""
+        cohorts = len(cells)
+        kept = ~cells[:, None, None, drift.design.signal_of]
+        self.filters.means = widen(self.filters.means, cohorts) * kept
+        self.past = widen(self.past, cohorts) * ~cells.any(axis=1)[:, None, None]
+        self.smoothed = widen(self.smoothed, cohorts) * ~cells
 
     def _infer(self, weights: Weights, vectors: Floats, scored: Bools, forecast: Forecast) -> Floats:
         """Fills the forecast in, and gives the log odds of a warning."""
