@@ -46,9 +46,9 @@ def widen(array: Array, size: int, axis: int = 0, fill: float = 0) -> Array:
     return cast(Array, np.pad(array, padding, constant_values=fill))
 
 
-def smooth(values: Floats, known: Bools, start: Floats, memory: float) -> Floats:
+def smooth(values: Floats, known: Bools, start: Floats, memory: float | Floats) -> Floats:
     """The exponentially weighted mean after each window along the first axis; unknown ones change nothing."""
-    gain = np.float32(1 - memory) * known
+    gain = np.asarray(1 - memory, np.float32) * known
     out = np.empty(values.shape, start.dtype)
     for window in range(len(values)):
         start = out[window] = start + gain[window] * (values[window] - start)

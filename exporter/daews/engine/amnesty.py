@@ -77,6 +77,7 @@ def _clear(state: State, baseline: Baseline, drift: Bools, quality: Bools, how: 
     if state.drift and baseline.drift:
         state.drift.track = state.drift.track.without(drift[:, :signals])
         state.drift.stage.drop(drift[:, :signals], baseline.drift)
+        state.drift.foresight.drop(drift[:, :signals], baseline.drift)
     state.boundaries = state.boundaries.without(drift[:, signals:])
     state.quality.track = state.quality.track.without(quality)
     return [

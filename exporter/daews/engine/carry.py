@@ -8,6 +8,7 @@ import numpy as np
 
 from daews.arrays import Array, Ints, widen
 from daews.detectors.references import Backlog, Local
+from daews.encoders.inputs import Filters
 from daews.engine import codec
 from daews.engine.baseline import Baseline, DriftBaseline
 from daews.engine.recent import Recent
@@ -135,7 +136,12 @@ def _moved(
         signals.take(old.recent.means, 2, np.nan),
         by_signal(old.recent.histograms, 2),
     )
-    return replace(old, stage=moved, recent=recent, track=signals.track(old.track))
+    foresight = replace(
+        old.foresight,
+        filters=Filters(contrasts.take(old.foresight.filters.means, -1)),
+        smoothed=by_signal(old.foresight.smoothed),
+    )
+    return replace(old, stage=moved, recent=recent, track=signals.track(old.track), foresight=foresight)
 
 
 def _carry_devices(

@@ -8,6 +8,7 @@ from daews.arrays import Ints
 from daews.config.schema import Model
 from daews.engine.drift_findings import Change, Moment
 from daews.engine.drift_witness import DriftWitness
+from daews.engine.forecast import Forecast
 from daews.engine.quality import quality_thresholds
 from daews.engine.quality_witness import QualityWitness
 from daews.engine.readings import Evaluated
@@ -30,6 +31,7 @@ class Hearing:
     windows: Windows
     unseen: dict[tuple[int, int], str]
     recorder: Recorder
+    forecast: Forecast
 
     def hear(self, before_drift: Ints, drift_levels: Ints, before_quality: Ints) -> list[Episode]:
         changed = []
@@ -53,7 +55,8 @@ class Hearing:
                     if not each.episode.record or each.episode.record.level < each.episode.level:
                         raised = bool(drift_levels[window, each.lead].any())
                         record = self.recorder.record(each, window, raised=raised)
-                        each.episode = each.episode.model_copy(update={"record": record})
+                        informed = self.forecast.inform(each, window)
+                        each.episode = informed.model_copy(update={"record": record})
                 recorded = {each.episode.id: each.episode for each in tracker.open}
                 changed += [recorded.get(episode.id, episode) for episode in updated]
         return changed

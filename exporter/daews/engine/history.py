@@ -24,6 +24,8 @@ class Timeline:
     scores: Floats  # the highest drift score among the features; meaningless where not scored
     faulty: Bools  # a data-quality incident is open
     paused: Bools  # the score is shown, but counts for nothing
+    probability: Floats = field(default_factory=lambda: np.empty(0))  # of a warning; NaN without encoders
+    classes: Floats = field(default_factory=lambda: np.empty(0))  # [..., class]; both only where scored
 
     @classmethod
     def chain(cls, parts: list[Self]) -> Self:

@@ -11,6 +11,7 @@ from daews.config.schema import Model
 from daews.engine.baseline import Baseline, drift_thresholds
 from daews.engine.drift import DriftStage, Unscored
 from daews.engine.fleet import watch_fleet
+from daews.engine.forecast import Forecast
 from daews.engine.hearing import Hearing
 from daews.engine.history import Timeline
 from daews.engine.leave import Excused
@@ -38,6 +39,7 @@ class Result:
     reasons: Ints  # [window, cohort, column]
     timeline: Timeline
     episodes: list[Episode]  # that began, rose or ended
+    forecast: Forecast
 
 
 def run(
@@ -81,6 +83,13 @@ def run(
     # A paused window is scored on a copy, which feeds the gauges and the boundaries and is then thrown away.
     on_copy = evaluate(*deepcopy(stages), excused.unpaused(), despite_faults=True) if paused else None
     evaluated = evaluate(*stages, excused)
+    forecast = Forecast.none(summary.rows.shape)
+    if state.drift and evaluated.drift:
+        with span("daews.encoders"):
+            lifted, forecast = state.drift.foresight.run(
+                model, baseline, roster, windows, evaluated.drift, evaluated.quality
+            )
+        evaluated = replace(evaluated, drift=lifted)
     shown = on_copy or evaluated
     if state.drift and baseline.drift and evaluated.drift:
         state.drift.recent = state.drift.recent.trimmed().extended(evaluated.drift, baseline.drift)
@@ -95,7 +104,9 @@ def run(
     state.starts = np.append(state.starts[-KEPT:], windows.starts)
     with span("daews.episodes"):
         recorder = Recorder(model, roster, evaluated, track, provenance)
-        hearing = Hearing(model, state, evaluated, crossings, readings, windows, closed.unseen, recorder)
+        hearing = Hearing(
+            model, state, evaluated, crossings, readings, windows, closed.unseen, recorder, forecast
+        )
         episodes = hearing.hear(before_drift, drift_levels, before_quality)
 
     columns, step = len(baseline.basis.names), shown.drift
@@ -115,8 +126,10 @@ def run(
         scores=(step.scores * step.scored).max(axis=-1) if step else np.zeros(summary.rows.shape),
         faulty=any_along(evaluated.quality.levels > 0, -1),
         paused=excused.drift,
+        probability=forecast.probability,
+        classes=forecast.classes,
     )
-    return Result(shown, reasons, timeline, episodes + hearing.settle_onsets())
+    return Result(shown, reasons, timeline, episodes + hearing.settle_onsets(), forecast)
 
 
 def _means(model: Model, baseline: Baseline, state: State, summary: Summary) -> Floats:

@@ -42,6 +42,7 @@ class LastWindow:
     def of(cls, result: Result) -> Self:
         # The window score is exported with its lags, among the levels.
         readings = read(result.evaluated, lambda metric: metric != catalog.WINDOW_SCORE)
+        readings = result.forecast.readings() | readings
         shown = {
             name: Reading(
                 each.values[-1:], (each.known if each.shown is None else each.shown)[-1:], each.labels

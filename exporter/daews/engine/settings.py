@@ -20,6 +20,7 @@ _LIVE_SETTINGS = {
     "risk",
     "reversible",
     "min_effect",
+    "encoders",
     "local_limit",
     "max_series",
     "kserve",

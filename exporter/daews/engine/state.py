@@ -11,6 +11,7 @@ from daews.detectors.devices import Fleet
 from daews.detectors.references import Backlog
 from daews.engine.baseline import Baseline, DriftBaseline, drift_thresholds
 from daews.engine.drift import DriftStage
+from daews.engine.foresight import Foresight
 from daews.engine.leave import Absence, Span
 from daews.engine.provisional import Lessons
 from daews.engine.quality import QualityStage
@@ -27,11 +28,12 @@ class DriftState:
     stage: DriftStage
     recent: Recent
     track: Track
+    foresight: Foresight
 
     @classmethod
     def start(cls, model: Model, drift: DriftBaseline) -> Self:
         track = Track.empty(drift_thresholds(model), (0, len(drift.anchor.signals)))
-        return cls(DriftStage.start(drift), Recent.none(drift), track)
+        return cls(DriftStage.start(drift), Recent.none(drift), track, Foresight.start(drift))
 
     def recalibrated(self, model: Model, drift: DriftBaseline) -> Self:
         """Evidence gathered on the old scale is dropped. Levels stay until new windows release them."""

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, PlainSerializer
 
+from daews.policy.outlook import Outlook
 from daews.policy.record import Record
 
 Instant = Annotated[datetime, PlainSerializer(datetime.isoformat, when_used="json")]
@@ -75,5 +76,6 @@ class Episode(BaseModel):
     next_step: str
     onset: Onset | None = None  # none until the windows tell a step from a ramp
     confidence: float | None = None
+    outlook: Outlook | None = None  # of the encoders, as the episode was raised
     evidence: list[Finding] = []
     record: Record | None = None

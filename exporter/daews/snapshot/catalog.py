@@ -45,6 +45,9 @@ EPISODE_ENDED = _declare("episode_ended", "model episode resolution", "1 for a d
 
 # The last closed window
 WINDOW_ROWS = _declare("window_rows", "model cohort", "Rows in the last closed window.")
+WARNING_PROBABILITY = _declare("warning_probability", "model cohort", "The encoders' probability that drift is under way or about to begin; the highest of the model's layers.")
+CLASS_PROBABILITY = _declare("class_probability", "model cohort class", "The encoders' probability of each of eight classes: stable, transient and six kinds of drift.")
+CLASS_UNCERTAINTY = _declare("class_uncertainty", "model cohort", "Entropy of those probabilities: 0 if one class is certain, 1 if all are equally likely.")
 UNSCORED = _declare("unscored", "model cohort reason", "1 if no feature of the cohort got a drift score in the last closed window.")
 UNSCORED_WINDOWS = _declare("unscored_windows", "model cohort", "Windows in a row that should have given the cohort a drift score and did not.")
 FEATURE_UNSCORED = _declare("feature_unscored", "model cohort feature reason", "1 if the feature got no drift score in the last closed window.")
