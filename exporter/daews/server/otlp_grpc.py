@@ -1,7 +1,7 @@
 """OTLP/gRPC logs and traces in, on the server's own event loop."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from functools import partial
 from typing import Any
 
@@ -25,13 +25,13 @@ _OPTIONS = (
 )
 
 
-async def listen(sidecar: Sidecar, host: str, port: int) -> tuple[grpc.aio.Server, int]:
+async def listen(current: Callable[[], Sidecar], host: str, port: int) -> tuple[grpc.aio.Server, int]:
     """The started server, and its port. An IPv6 host is in brackets."""
     services = [
         # Declared as a stream, which is the same on the wire, so that the token is checked before the read.
         grpc.method_handlers_generic_handler(
             signal.service,
-            {"Export": grpc.stream_unary_rpc_method_handler(partial(_export, sidecar, signal))},
+            {"Export": grpc.stream_unary_rpc_method_handler(partial(_export, current, signal))},
         )
         for signal in SIGNALS
     ]
@@ -44,7 +44,8 @@ async def listen(sidecar: Sidecar, host: str, port: int) -> tuple[grpc.aio.Serve
     return server, port
 
 
-async def _export(sidecar: Sidecar, signal: Signal, messages: AsyncIterator[bytes], context: Any) -> bytes:
+async def _export(current: Callable[[], Sidecar], signal: Signal, messages: AsyncIterator[bytes], context: Any) -> bytes:
+    sidecar = current()  # a reload of the config replaces it
     metadata = {name: value for name, value in context.invocation_metadata() if isinstance(value, str)}
     credentials = [(b"authorization", metadata.get("authorization", "").encode(errors="replace"))]
     method = f"{signal.service}/Export"

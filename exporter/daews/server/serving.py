@@ -25,7 +25,7 @@ class Server(uvicorn.Server):
         if self._grpc_port is not None:
             from daews.server.otlp_grpc import listen  # only those who use gRPC pay for loading it
 
-            self._grpc, port = await listen(self._sidecar, self._host, self._grpc_port)
+            self._grpc, port = await listen(lambda: self._sidecar, self._host, self._grpc_port)
             log.info("taking OTLP/gRPC at %s:%d", self._host, port)
         self._pairing = asyncio.create_task(self._sidecar.pairing.run())
         self._grounding = asyncio.create_task(self._sidecar.grounder.run())
