@@ -6,13 +6,14 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import date
 from itertools import chain, compress, repeat
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from daews.arrays import Floats
-from daews.ingest.limits import check_sparsity
+from daews.ingest.limits import check_sparsity, check_width
 from daews.ingest.parsed import MAX_EXAMPLES, NESTED, Parsed, Reason
 
 EXACT_INTEGERS = 2**53
@@ -52,6 +53,11 @@ def from_columns(columns: Mapping[str, list[Any]]) -> Parsed:
 
 
 def _table(rows: Sequence[dict[Any, Any]]) -> pl.DataFrame:
+    if len(widths := set(map(len, rows))) == 1 and (width := widths.pop()) > 1:
+        check_width(width)
+        with suppress(KeyError):  # rows with the same keys need one pass only
+            cells = list(chain.from_iterable(map(itemgetter(*rows[0]), rows)))
+            return pl.DataFrame([column_of(str(name), cells[at::width]) for at, name in enumerate(rows[0])])
     names = dict.fromkeys(chain.from_iterable(rows))
     check_sparsity(len(rows), len(names), sum(map(len, rows)))
     if rows and not names:

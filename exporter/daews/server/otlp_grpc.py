@@ -44,7 +44,9 @@ async def listen(current: Callable[[], Sidecar], host: str, port: int) -> tuple[
     return server, port
 
 
-async def _export(current: Callable[[], Sidecar], signal: Signal, messages: AsyncIterator[bytes], context: Any) -> bytes:
+async def _export(
+    current: Callable[[], Sidecar], signal: Signal, messages: AsyncIterator[bytes], context: Any
+) -> bytes:
     sidecar = current()  # a reload of the config replaces it
     metadata = {name: value for name, value in context.invocation_metadata() if isinstance(value, str)}
     credentials = [(b"authorization", metadata.get("authorization", "").encode(errors="replace"))]
