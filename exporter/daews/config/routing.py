@@ -11,7 +11,7 @@ SHADOW_LABEL = "shadow"
 _OF_TARGETS = "job instance namespace cluster pod container endpoint service node pod_template_hash"
 _OF_ALERTS = "alertname alertstate severity clause held trouble le quantile shadow resolution"
 _OF_METRICS = """
-    action action_id check class cohort detector device diagnosis episode event feature flag head
+    action action_id bound candidate evidence check class cohort detector device diagnosis episode event feature flag head
     incumbent kind lag layer level limit measure model next_step outcome percentile protocol reason
     reference release result sha256 state store summary term version
 """
