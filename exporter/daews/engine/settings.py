@@ -27,6 +27,8 @@ _LIVE_SETTINGS = {
     "review",
     "pauses",
     "retire_after",
+    "labels",
+    "mode",
 }
 BUDGET = "false_alert_every"
 _REFERENCE = "the reference"
