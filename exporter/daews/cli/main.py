@@ -12,6 +12,7 @@ from daews.cli.demo import demo
 from daews.cli.export import export
 from daews.cli.grounding import grounding
 from daews.cli.init import init
+from daews.cli.pause import pause
 from daews.cli.reference import reference
 from daews.cli.replay import replay
 from daews.cli.serve import serve
@@ -46,6 +47,7 @@ app.add_typer(token, name="token")
 app.add_typer(warning, name="warning")
 app.add_typer(action, name="action")
 app.add_typer(reference, name="reference")
+app.add_typer(pause, name="pause")
 app.add_typer(audit, name="audit")
 app.add_typer(grounding, name="grounding")
 app.command()(export)
