@@ -190,6 +190,16 @@ class Model(Section):
     _route_boundaries = model_validator(mode="before")(outcome.route_boundaries)
 
     @model_validator(mode="after")
+    def _releases_are_cohorts(self) -> Self:
+        """They are the last split, so that `all` is summed from one that the reference knows."""
+        if self.version in self.columns:
+            raise ValueError(f"{self.version!r} is the version, so it cannot be a feature or the prediction")
+        if self.version:
+            others = (name for name in self.cohorts if name != self.version)
+            object.__setattr__(self, "cohorts", (*others, self.version))
+        return self
+
+    @model_validator(mode="after")
     def _outcomes_are_coherent(self) -> Self:
         if self.label and not self.prediction:
             raise ValueError("`label` has nothing to be compared with; add `prediction`")
@@ -298,6 +308,12 @@ class Model(Section):
         return self.prediction.task if self.prediction else None
 
     @property
+    def per_release(self) -> tuple[str, ...]:
+        """The columns for which each release has a reference of its own."""
+        said = (self.prediction.column, self.prediction.confidence) if self.prediction else ()
+        return tuple(filter(None, said)) if self.version else ()
+
+    @property
     def has_proxies(self) -> bool:
         return bool(self.consistency or (self.prediction and self.prediction.redundant))
 
@@ -347,12 +363,17 @@ class Derived(Model):
     """
 
     among: int
+    of_predictions: tuple[str, ...] = ()  # the features that follow from what the model said
     recipe: str = ""  # whatever else decides its columns; a change means a new baseline
     independent: bool = False  # its rows hardly move together, so shuffled ones can stand for windows
 
     @property
     def streams(self) -> int:
         return self.among
+
+    @property
+    def per_release(self) -> tuple[str, ...]:
+        return self.of_predictions if self.version else ()
 
 
 class Config(Section):

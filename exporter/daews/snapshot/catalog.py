@@ -124,6 +124,13 @@ ORPHAN_LABELS = _declare("orphan_labels", "model", "Labels whose id no closed wi
 WAITING_ROWS = _declare("waiting_rows", "model state", "Rows, `labelled` or `unlabelled`, of the windows whose labels have not matured.")
 EVICTED_WINDOWS = _declare("label_evicted_windows_total", "model", "Windows scored before their labels matured, because more than `label.max_rows` rows were waiting.")
 
+# Releases
+RELEASE_VERDICT = _declare("release_verdict", "model candidate incumbent evidence", "For a rollout's gate. Of `predictions`: 1 alike, -1 differs. Of `outcomes`: 1 better, -1 worse. 0 until that is sure.")
+RELEASE_COMPARISON = _declare("release_comparison_info", "model candidate incumbent evidence state", "The same in words: `not_enough_data`, `alike` or `differs`; `undecided`, `better` or `worse`.")
+RELEASE_DIFFERENCE = _declare("release_difference", "model candidate incumbent evidence measure bound", "The `estimate`, with its `lower` and `upper` 95% bound, of the distance between the predictions or of the candidate's extra loss.")
+RELEASE_ROWS = _declare("release_compared_rows", "model candidate incumbent evidence", "Effective rows behind the comparison; about the candidate's rows that had concurrent ones of the incumbent.")
+RELEASE_REFERENCE = _declare("release_reference_info", "model cohort layer state", "What a release's predictions are scored against: `approved`, `assumed`, `learned`, or nothing while `learning` or `none`.")
+
 # Grounding
 GROUNDING_MISSING = _declare("grounding_missing", "model term", "1 if a term of the grounding score, or an interaction signal, had no value in the layer's last window.")
 GROUNDING_ANSWERS = _declare("grounding_answers_total", "model outcome", "Answers that this replica `scored`, or left out: `sampled_out`, `incomplete`, `too_long`, `later_turn` or `failed`; `bad_score` counts unusable values.")
