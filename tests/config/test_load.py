@@ -112,7 +112,7 @@ def keys_of(annotation):
 
 def test_the_manual_lists_exactly_the_keys_of_the_schema():
     documented = re.findall(r"^\| `(\w+)` \|", MANUAL.read_text(), re.MULTILINE)
-    assert sorted(documented) == sorted(keys_of(Config))
+    assert sorted(documented) == sorted(["defaults", *keys_of(Config)])
 
 
 def test_the_grounding_page_has_every_key_of_its_section():

@@ -1,6 +1,7 @@
 """`daews serve`."""
 
 import os
+import signal
 from pathlib import Path
 from typing import Annotated
 
@@ -33,7 +34,8 @@ def serve(
         int, typer.Option(min=1, help="Refuse a model's rows while its open windows hold this much.")
     ] = 8192,
 ) -> None:
-    """Run the sidecar: rows in over HTTP, gauges out on /metrics."""
+    """Run the sidecar: rows in over HTTP, gauges out on /metrics. It reloads a changed config by itself."""
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)  # until there is a config to reload
     from daews.config.durations import parse_duration
     from daews.config.load import load_config
     from daews.errors import InputError
@@ -42,19 +44,21 @@ def serve(
         kept = parse_duration(retention)
     except ValueError as error:
         raise InputError(f"--retention: {error}") from None
-    loaded = load_config(config)
+    load_config(config)  # a mistake is reported before the slow imports
 
-    from daews.server.run import Options, run
+    from daews.server.options import Options
+    from daews.server.run import run
 
     options = Options(
+        config=config,
         host=host,
         port=port,
         grpc_port=grpc_port,
-        store_url=store_url(loaded.store),
+        store_url=store_url,
         require_token=require_token,
         tokens=os.environ.get("DAEWS_TOKENS", ""),
         tokens_file=tokens_file,
         retention=kept,
         max_journal_bytes=max_journal_mib << 20,
     )
-    run(loaded, options)
+    run(options)

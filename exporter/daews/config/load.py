@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import get_args
+from typing import Any, get_args
 
 import yaml
 from pydantic import BaseModel, ValidationError
@@ -11,10 +11,10 @@ from pydantic_core import ErrorDetails
 
 from daews.config.nearest import nearest, suggest
 from daews.config.schema import Config, Model
+from daews.config.sharing import DEFAULTS, Location, with_defaults, within_budget, written_at
 from daews.config.yaml_text import line_of, parse_yaml
 from daews.errors import InputError
 
-Location = tuple[int | str, ...]
 _MOST_ERRORS = 10
 _SHAPES = {
     "tuple_type": "must be a list; write it as [a, b]",
@@ -23,21 +23,43 @@ _SHAPES = {
 }
 
 
-def load_config(path: Path) -> Config:
-    """The validated config, with its paths made absolute."""
+def load_config(path: Path, *, need_files: bool = True) -> Config:
+    """The validated config, with its paths made absolute, and `defaults` and `budget` shared out."""
     document, root = _read(path)
     folder = path.absolute().parent
-    try:
-        config = Config.model_validate(document)
+    config, problems = _validated(document)
+    if config and need_files:
         problems = list(_file_problems(config, folder))
-    except ValidationError as error:
-        problems = [(each["loc"], explain(each)) for each in _causes(error.errors())]
-    if problems:
-        lines = [f"{path}:{line_of(root, where)}: {_key(where)}{text}" for where, text in problems]
+    if problems or not config:
+        placed = dict.fromkeys((written_at(document, where), text) for where, text in problems)
+        lines = [f"{path}:{line_of(root, where)}: {_key(where)}{text}" for where, text in placed]
         more = [f"and {len(lines) - _MOST_ERRORS} more"] if len(lines) > _MOST_ERRORS else []
         raise InputError("\n".join(lines[:_MOST_ERRORS] + more))
-    models = tuple(_located(model, folder) for model in config.models)
+    models = tuple(_silenced(_located(model, folder)) for model in config.models)
     return config.model_copy(update={"models": models, "store": _store(config.store, folder)})
+
+
+def _validated(document: dict[str, Any]) -> tuple[Config | None, list[tuple[Location, str]]]:
+    try:
+        config = Config.model_validate(with_defaults(document))
+    except ValidationError as error:
+        return None, [(each["loc"], explain(each)) for each in _causes(error.errors())]
+    except ValueError as error:
+        return None, [((DEFAULTS,), str(error))]
+    if not config.budget:
+        return config, []
+    try:
+        models = within_budget(config.models, config.budget.false_alert_every)
+    except ValueError as error:
+        return None, [(("budget", "false_alert_every"), str(error))]
+    return config.model_copy(update={"models": tuple(models)}), []
+
+
+def _silenced(model: Model) -> Model:
+    """A shadow model calls no webhook, and so needs no secret for one."""
+    if model.mode != "shadow":
+        return model
+    return model.model_copy(update={"review": model.review.model_copy(update={"webhooks": {}})})
 
 
 def no_such_file(path: Path) -> str:
@@ -48,7 +70,7 @@ def no_such_file(path: Path) -> str:
     return f"there is no file {path}; " + (f"did you mean {match!r}?" if match else "check the path")
 
 
-def _read(path: Path) -> tuple[object, yaml.Node | None]:
+def _read(path: Path) -> tuple[dict[str, Any], yaml.Node | None]:
     try:
         document, root = parse_yaml(path.read_bytes())
     except (FileNotFoundError, IsADirectoryError):
@@ -74,7 +96,8 @@ def _located(model: Model, folder: Path) -> Model:
 
 
 def _reference(model: Model, folder: Path) -> Path | None:
-    return (folder / model.reference.expanduser()).resolve() if model.reference else None
+    """Links are not followed, since Kubernetes updates a ConfigMap by pointing them elsewhere."""
+    return folder / model.reference.expanduser() if model.reference else None
 
 
 def _store(url: str, folder: Path) -> str:
@@ -140,7 +163,7 @@ def explain(error: ErrorDetails) -> str:
 def _unknown_key(location: Location) -> str:
     name, keys = str(location[-1]), _keys_at(location[:-1])
     if len(location) == 1 and name in Model.model_fields:
-        return "this key belongs to a model; indent it under an entry of `models`"
+        return "this key belongs to a model; indent it under an entry of `models`, or under `defaults`"
     return f"unknown key; {suggest(name, keys)}"
 
 
@@ -155,7 +178,8 @@ def _keys_at(location: Location) -> list[str]:
             section = inner
             if getattr(field.annotation, "__origin__", None) is dict:
                 next(parts, None)  # the user's own name for the entry
-    return [field.alias or name for name, field in section.model_fields.items()]
+    keys = [field.alias or name for name, field in section.model_fields.items()]
+    return keys if location else [*keys, DEFAULTS]
 
 
 def _section_in(annotation: object) -> type[BaseModel] | None:

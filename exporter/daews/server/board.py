@@ -4,48 +4,75 @@ import logging
 import re
 import threading
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from importlib.metadata import version
 from itertools import chain
 
-from daews.config.durations import SECOND
+from daews.config.durations import MINUTE
+from daews.config.schema import Model
 from daews.engine.streams import merged, parent_of
-from daews.ingest.parsed import Reason
-from daews.outcome.labels import REFUSALS
-from daews.outcome.stream import OUTCOME
+from daews.server import clock
+from daews.server.counters import counters
 from daews.server.ignored import Ignored
 from daews.snapshot import catalog
+from daews.snapshot.catalog import Metric
 from daews.snapshot.exposition import render
 from daews.snapshot.samples import Sample
 from daews.store.database import Store, StoreError
+from daews.store.lineup import ENDS_SHOWN_FOR, Listing, parse_lineup, stored_lineup, unrecovered
 from daews.store.snapshots import read_samples
 from daews.store.status import Status, read_statuses
 
 # Every Prometheus reads this format whatever it asked for, so one rendering serves all scrapes.
 _ACCEPT = "text/plain;version=0.0.4"
+_CONTENT_TYPE = render((), _ACCEPT)[1]
+_EXPIRY_STEP = 10 * MINUTE  # how often old ends are looked for
 _FAMILY = re.compile(rb"^(# HELP .*\n# TYPE .*\n)", re.MULTILINE)
 
 log = logging.getLogger(__name__)
+
+Labels = Mapping[str, str]
+Families = list[bytes]  # a header, its series, the next header...
+
+
+@dataclass(frozen=True)
+class _View:
+    """Replaced whole, so that no scrape shows a model with some old labels and some new."""
+
+    sources: Mapping[str, list[str]] = field(default_factory=dict)  # of each model: itself and its streams
+    labels: Mapping[str, Labels] = field(default_factory=dict)
+    ends: tuple[Sample, ...] = ()
+    gauges: bytes = b""
 
 
 class Board:
     """Attributes are replaced, never changed in place, so any thread may read them."""
 
-    def __init__(self, store: Store, names: Collection[str]) -> None:
+    def __init__(self, store: Store, names: object = None) -> None:
         self._store = store
         self._lock = threading.Lock()
         self._version = version("daews")
-        self._published = dict.fromkeys(names, 0)
-        self._families: dict[str, list[bytes]] = {}  # by model: a header, its series, the next header...
-        self._gauges = b""
+        self._served: Mapping[str, Model] = {}  # shown until they retire, even if the config drops them
+        self._names: frozenset[str] = frozenset()
+        self._arranged: object = None
+        self._stored_lineup = b""
+        self._view = _View()
+        self._snapshots: dict[str, tuple[object, Families]] = {}  # by model, with what each was made from
+        self._counters: dict[str, tuple[object, Families]] = {}
+        self._scraped: tuple[object, bytes] = (None, b"")
         self._troubles: frozenset[str] = frozenset()
-        self._own: tuple[object, bytes, str] = (None, b"", "")
         self._samples: dict[str, list[Sample]] = {}
         self.ignored = Ignored()
         self.grounding: tuple[Sample, ...] = ()
-        self.statuses: Mapping[str, Status] = read_statuses(store, names)
+        self.config: tuple[Sample, ...] = ()
+        self.statuses: Mapping[str, Status] = {}
         self.closing: frozenset[str] = frozenset()  # the models whose windows this replica closes
+        self.lineup: Mapping[str, Listing] = {}
+        self.models: Mapping[str, Model] = {}  # those that are shown
+        self.generation = 0  # rises when they or their labels change
 
     @property
     def store_up(self) -> bool:
@@ -63,6 +90,17 @@ class Board:
         elif self.store_up:
             log.info("the store is available again")
 
+    def track(self, names: Collection[str]) -> None:
+        """Adds to `statuses`, from which nothing is ever removed."""
+        found = read_statuses(self._store, names)
+        with self._lock:
+            self.statuses = {**found, **self.statuses}
+
+    def serve(self, models: Mapping[str, Model], names: Iterable[str]) -> None:
+        """Shows these too from the next refresh on. `names` are theirs and their streams'."""
+        self._served = {**self._served, **models}
+        self._names = self._names.union(names)
+
     def note(self, status: Status, replaces: Status | None = None) -> None:
         """Keeps the newer reading. One taken after `replaces` always wins, as after a restored backup."""
         with self._lock:
@@ -71,77 +109,124 @@ class Board:
                 self.statuses = {**self.statuses, status.name: status}
 
     def refresh(self) -> None:
-        """Reads the counters, and renders the snapshots that have changed."""
+        """Reads the counters and the lineup, and renders the snapshots that have changed."""
         before = self.statuses
         for status in read_statuses(self._store, list(before)).values():
             self.note(status, before[status.name])
-        stale = [each for each in self.statuses.values() if each.published != self._published[each.name]]
-        if not stale:
-            return
-        for model in dict.fromkeys(parent_of(status.name) for status in stale):
-            text, _ = render(self._read(model), _ACCEPT)
-            self._families[model] = _FAMILY.split(text)[1:]
-        series = defaultdict(list)
-        for pieces in self._families.values():
-            for header, lines in zip(pieces[::2], pieces[1::2], strict=True):
-                series[header].append(lines)
-        self._gauges = b"".join(header + b"".join(lines) for header, lines in series.items())
-        self._published |= {status.name: status.published for status in stale}
+        view, models = self._arrange()
+        snapshots, statuses = {}, self.statuses
+        for model, sources in view.sources.items():
+            key = [(name, statuses[name].published) for name in sources], view.labels[model]
+            if (known := self._snapshots.get(model)) is None or known[0] != key:
+                known = key, _families(_labelled(self._read(model, sources), view.labels))
+            snapshots[model] = known
+        if snapshots != self._snapshots:
+            view = replace(view, gauges=_joined(families for _, families in snapshots.values()))
+        self._snapshots, self._view = snapshots, view
+        if models is not None:
+            self.models, self.generation = models[0], self.generation + 1
+            self._arranged = models[1]
 
     def scrape(self) -> tuple[bytes, str]:
         """The body and content type of /metrics."""
-        state = (self.statuses, self.closing, self.store_up, self.ignored.counts)
-        if (key := (state, self.grounding)) != self._own[0]:
-            self._own = (key, *render(self._own_samples(*state), _ACCEPT))
-        return self._own[1] + self._gauges, self._own[2]
+        view, statuses, closing = self._view, self.statuses, self.closing
+        own = list(self._own_samples(view))
+        if (state := (view, statuses, closing, own)) != self._scraped[0]:
+            shown = {}
+            for model, sources in view.sources.items():
+                family = {name: statuses[name] for name in sources}
+                key = family, model in closing, view.labels[model]
+                if (known := self._counters.get(model)) is None or known[0] != key:
+                    samples = counters(model, family, model in closing, self._store.id)
+                    known = key, _families(_labelled(samples, view.labels))
+                shown[model] = known
+            self._counters = shown
+            self._scraped = state, _joined([_families(own), *(families for _, families in shown.values())])
+        return self._scraped[1] + view.gauges, _CONTENT_TYPE
 
     def samples(self) -> Iterator[Sample]:
         """The same series for another exporter, which may wait for the store."""
+        view, statuses = self._view, self.statuses
         with suppress(StoreError):
-            self._samples = {name: self._read(name) for name in self.statuses if name == parent_of(name)}
-        yield from self._own_samples(self.statuses, self.closing, self.store_up, self.ignored.counts)
-        for samples in self._samples.values():
-            yield from samples
+            self._samples = {model: self._read(model, sources) for model, sources in view.sources.items()}
+        yield from self._own_samples(view)
+        for model, sources in view.sources.items():
+            family = {name: statuses[name] for name in sources}
+            own = counters(model, family, model in self.closing, self._store.id)
+            yield from _labelled(chain(own, self._samples.get(model, ())), view.labels)
 
-    def _read(self, model: str) -> list[Sample]:
+    def labelled(self, samples: Iterable[Sample]) -> Iterator[Sample]:
+        """With the labels that their models have in the config."""
+        return _labelled(samples, self._view.labels)
+
+    def rendered(self, samples: Iterable[Sample]) -> bytes:
+        return render(self.labelled(samples), _ACCEPT)[0]
+
+    def _arrange(self) -> tuple[_View, tuple[Mapping[str, Model], object] | None]:
+        """The view for the lineup in the store; if that has changed, also its models, and what says so."""
+        with self._store.reading() as connection:
+            stored = stored_lineup(connection)
+        if stored != self._stored_lineup:
+            self.lineup, self._stored_lineup = parse_lineup(stored), stored
+        names, served, lineup, now = self._names, self._served, self.lineup, clock.now()
+        if (key := (stored, names, served, now // _EXPIRY_STEP)) == self._arranged:
+            return self._view, None
+        sources = defaultdict(list)
+        for name in sorted(names):
+            if name not in lineup or not lineup[name].retired:
+                sources[parent_of(name)].append(name)
+        models = {name: model for name, model in served.items() if name in sources.get(name, ())}
+        ends = tuple(
+            _with(Sample(catalog.MODEL_ENDED, (name, end.resolution), 1), end.labels)
+            for name, listing in lineup.items()
+            for end in listing.ends
+            if name == parent_of(name) and end.at > now - ENDS_SHOWN_FOR
+        )
+        labels = {name: lineup[name].labels if name in lineup else {} for name in models}
+        return _View({name: sources[name] for name in models}, labels, ends, self._view.gauges), (models, key)
+
+    def _read(self, model: str, sources: list[str]) -> list[Sample]:
         """The snapshots of a model and its streams."""
-        parts = [read_samples(self._store, name) for name in self.statuses if parent_of(name) == model]
-        return parts[0] if len(parts) == 1 else merged(chain(*parts))
+        parts = [read_samples(self._store, name) for name in sources]
+        # Read second, so that no scrape shows an episode gone without saying how it ended.
+        with self._store.reading() as connection:
+            ended = [
+                Sample(catalog.EPISODE_ENDED, (model, each.id, each.resolution), 1)
+                for each in unrecovered(connection, model, clock.now())
+                if each.resolution
+            ]
+        return (parts[0] if len(parts) == 1 else merged(chain(*parts))) + ended
 
-    def _own_samples(
-        self,
-        statuses: Mapping[str, Status],
-        closing: frozenset[str],
-        store_up: bool,
-        ignored: Mapping[tuple[str, str], int],
-    ) -> Iterator[Sample]:
+    def _own_samples(self, view: _View) -> Iterator[Sample]:
         yield Sample(catalog.BUILD, (self._version,), 1)
-        yield Sample(catalog.STORE_UP, (), store_up)
-        yield from (Sample(catalog.IGNORED, labels, events) for labels, events in ignored.items())
-        yield from self.grounding
-        for name, status in statuses.items():
-            if name != parent_of(name):
-                continue
-            family = [each for each in statuses.values() if parent_of(each.name) == name]
-            values = {
-                catalog.ROWS_ACCEPTED: status.accepted,
-                catalog.ROWS_DUPLICATE: status.duplicates,
-                catalog.ROWS_LATE: status.late,
-                catalog.ROWS_FUTURE: status.future,
-                catalog.JOURNAL_BYTES: sum(each.journal_bytes for each in family),
-                catalog.JOURNAL_CORRUPT: sum(each.corrupt for each in family),
-                catalog.LAST_CLOSE: (status.last_close_at or status.first_row_at or 0) / SECOND,
-                catalog.MODEL_HEALTHY: all(each.healthy for each in family),
-                catalog.CLOSER: name in closing,
-            }
-            yield from (Sample(metric, (name,), value) for metric, value in values.items())
-            if inbox := statuses.get(f"{name}/{OUTCOME}"):
-                for reason, labels in (dict.fromkeys(REFUSALS, 0) | dict(inbox.rejected)).items():
-                    yield Sample(catalog.LABELS_REJECTED, (name, reason), labels)
-            if f"{name}/grounding" in statuses:
-                yield Sample(catalog.GROUNDING_LOST, (name,), status.lost_answers)
-            yield Sample(catalog.STORE_INFO, (name, self._store.id), 1)
-            yield Sample(catalog.KSERVE_ORPHANS, (name, "request"), status.orphan_requests)
-            yield Sample(catalog.KSERVE_ORPHANS, (name, "response"), status.orphan_responses)
-            for reason, rows in ({reason.value: 0 for reason in Reason} | dict(status.rejected)).items():
-                yield Sample(catalog.ROWS_REJECTED, (name, reason), rows)
+        yield Sample(catalog.STORE_UP, (), self.store_up)
+        yield from (Sample(catalog.IGNORED, labels, events) for labels, events in self.ignored.counts.items())
+        yield from (*self.config, *view.ends, *_labelled(self.grounding, view.labels))
+
+
+def _labelled(samples: Iterable[Sample], labels: Mapping[str, Labels]) -> Iterator[Sample]:
+    for sample in samples:
+        added = sample.metric.labels[:1] == ("model",) and labels.get(sample.labels[0])
+        yield _with(sample, added) if added else sample
+
+
+def _with(sample: Sample, added: Labels) -> Sample:
+    return Sample(_widened(sample.metric, *added), (*sample.labels, *added.values()), sample.value)
+
+
+@lru_cache(4096)
+def _widened(metric: Metric, *names: str) -> Metric:
+    return replace(metric, labels=(*metric.labels, *names))
+
+
+def _families(samples: Iterable[Sample]) -> Families:
+    return _FAMILY.split(render(samples, _ACCEPT)[0])[1:]
+
+
+def _joined(rendered: Iterable[Families]) -> bytes:
+    """A metric's series must come together, whichever models they belong to."""
+    series = defaultdict(list)
+    for pieces in rendered:
+        for header, lines in zip(pieces[::2], pieces[1::2], strict=True):
+            series[header].append(lines)
+    return b"".join(header + b"".join(lines) for header, lines in series.items())

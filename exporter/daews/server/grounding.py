@@ -5,7 +5,7 @@ import hashlib
 import logging
 import time
 from collections import Counter
-from collections.abc import Awaitable, Callable, Iterable, Iterator
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 
 import polars as pl
@@ -37,6 +37,7 @@ MOST_CHARACTERS = 250_000  # of one live answer with its sources
 _ANSWERS_AT_ONCE = 8
 _MOST_CONVERSATIONS = 100_000
 _TICK_SECONDS = 0.2
+_IDLE_TICKS = 50
 _ANSWER_OUTCOMES = ("scored", "sampled_out", "incomplete", "too_long", "later_turn", "failed", "bad_score")
 _TRACE_OUTCOMES = ("joined", "truncated", "redacted", "no_source", "no_answer", "overflow", "late", "failed")
 
@@ -162,47 +163,88 @@ class _Desk:
             (self._model, traces * bool(self._model.timestamp)),
             (self.stream.model, traces + texts),
         ):
-            self._intake.hold(model.name, min(filter(None, since), default=None), "grounding")
+            self._intake.hold(model.name, min(filter(None, since), default=None), f"grounding {id(self)}")
+
+
+Desks = Mapping[str, _Desk]  # by model
 
 
 class Grounder:
-    """Use it on the event loop only."""
+    """Use it on the event loop only, except for `prepare`."""
 
     def __init__(self, streams: Iterable[Stream], intake: Intake, board: Board, store: Store) -> None:
         """Loads the text models. Raises InputError if it cannot."""
-        self._board, thread = board, ThreadPoolExecutor(1, "daews-grounding")
+        self._intake, self._board, self._thread = intake, board, ThreadPoolExecutor(1, "daews-grounding")
+        self._desks: Desks = {}
+        self._working: list[_Desk] = []  # also those that a reload has replaced, until they are empty
+        self._tasks: asyncio.TaskGroup | None = None
+        self.losses = TextLosses(store, self._waiting)
+        self.adopt(self.prepare(streams))
+
+    def prepare(self, streams: Iterable[Stream], unchanged: Iterable[str] = ()) -> Desks:
+        """The desks for a config; those of `unchanged` models are kept. Raises InputError."""
         own = [stream for stream in streams if isinstance(stream, GroundingStream)]
-        self._desks = {stream.parent.name: _Desk(stream, intake, thread) for stream in own}
-        self.by_service = {stream.settings.service or stream.parent.name: stream.parent for stream in own}
-        if len(self.by_service) < len(own):
+        if len({stream.settings.service or stream.parent.name for stream in own}) < len(own):
             raise InputError("two models have the same `grounding.service`; give each its own")
-        for name, desk in self._desks.items():
-            intake.followers[name].append(desk.follow)
-        self.losses = TextLosses(store, lambda: {name: desk.waiting for name, desk in self._desks.items()})
+        kept = {name: self._desks.get(name) for name in unchanged}
+        return {
+            stream.parent.name: kept.get(stream.parent.name) or _Desk(stream, self._intake, self._thread)
+            for stream in own
+        }
+
+    def adopt(self, desks: Desks) -> None:
+        gone = [desk.follow for desk in self._desks.values()]
+        for name in self._desks.keys() | desks.keys():
+            others = [follow for follow in self._intake.followers[name] if follow not in gone]
+            self._intake.followers[name] = [*others, desks[name].follow] if name in desks else others
+        self._desks = desks
+        self.by_service = {
+            desk.stream.settings.service or name: desk.stream.parent for name, desk in desks.items()
+        }
+        for desk in desks.values():
+            if desk not in self._working:
+                self._working.append(desk)
+                if self._tasks:
+                    self._tasks.create_task(self._work(desk))
         self._publish()
 
     def hear(self, pieces: Iterable[tuple[str, Piece]]) -> None:
         for name, piece in pieces:
-            self._desks[name].hear(piece)
+            if desk := self._desks.get(name):
+                desk.hear(piece)
 
     async def run(self) -> None:
         """Until it is cancelled."""
-        async with asyncio.TaskGroup() as tasks:
-            tasks.create_task(self.losses.run())
-            for desk in self._desks.values():
-                tasks.create_task(self._repeat(desk.join))
-                tasks.create_task(self._repeat(desk.score))
+        async with asyncio.TaskGroup() as self._tasks:
+            for desk in self._working:
+                self._tasks.create_task(self._work(desk))
+            while True:
+                await self.losses.run()  # returns while no model has a desk
+                await asyncio.sleep(1)
 
     async def finish(self) -> None:
         """Open traces become rows, so that a restart loses no evaluation."""
-        for desk in self._desks.values():
+        for desk in list(self._working):
             await desk.join(everything=True)
 
-    async def _repeat(self, job: Callable[[], Awaitable[None]]) -> None:
-        while True:
+    def _waiting(self) -> dict[str, int]:
+        waiting: Counter[str] = Counter()
+        for desk in self._working:
+            waiting[desk.stream.parent.name] += desk.waiting
+        return dict(waiting)
+
+    async def _work(self, desk: _Desk) -> None:
+        await asyncio.gather(self._repeat(desk, desk.join), self._repeat(desk, desk.score))
+        self._working.remove(desk)
+
+    async def _repeat(self, desk: _Desk, job: Callable[[], Awaitable[None]]) -> None:
+        # A replaced desk stays for a while, as requests that began before the reload still come to it.
+        idle = 0
+        while idle < _IDLE_TICKS:
             await job()
             self._publish()
             await asyncio.sleep(_TICK_SECONDS)
+            idle = 0 if desk.waiting or self._desks.get(desk.stream.parent.name) is desk else idle + 1
 
     def _publish(self) -> None:
         self._board.grounding = tuple(sample for desk in self._desks.values() for sample in desk.samples())

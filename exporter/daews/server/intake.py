@@ -49,6 +49,7 @@ class Receipt:
 
 @dataclass(eq=False)
 class _Request:
+    model: Model  # as the config had it when the request came
     envelope: Envelope
     content: Packed | dict[str, Any]  # a single row is packed with its neighbours
     answer: asyncio.Future[Receipt]
@@ -79,9 +80,9 @@ _Answers = dict[_Request, Receipt | BaseException]
 class Intake:
     def __init__(self, store: Store, board: Board, max_journal_bytes: int) -> None:
         self._store, self._board, self._max_journal_bytes = store, board, max_journal_bytes
-        self._lanes = {name: _Lane() for name in board.statuses}
+        self._lanes = defaultdict[str, _Lane](_Lane)
         # They see a model's rows once those are on disk, and the answer waits for them.
-        self.followers: dict[str, list[Follower]] = {name: [] for name in board.statuses}
+        self.followers: dict[str, list[Follower]] = defaultdict(list)
         self._tickets = itertools.count()
         self._parsers = ThreadPoolExecutor(_PARSING_THREADS, "daews-parser")
         self._writers = ThreadPoolExecutor(_WRITING_THREADS, "daews-writer")
@@ -113,7 +114,7 @@ class Intake:
 
     def settled_until(self, model: str, now: int) -> int:
         """The time before which no row is still on its way in. Our own slowness must not make rows late."""
-        lane = self._lanes[model]
+        lane = self._lanes.get(model) or _Lane()  # only the event loop adds lanes
         return min([now, *filter(None, lane.held_at.copy().values()), *lane.stamps.copy().values()])
 
     def hold(self, model: str, since: int | None, holder: str = "") -> None:
@@ -147,7 +148,7 @@ class Intake:
                 content = source
             else:
                 content = await loop.run_in_executor(self._parsers, lambda: pack(model, read(), envelope))
-            request = _Request(envelope, content, loop.create_future())
+            request = _Request(model, envelope, content, loop.create_future())
             lane.queue.append(request)
             if lane.writer is None or lane.writer.done():
                 lane.writer = loop.create_task(self._drain(model, lane))
@@ -187,7 +188,7 @@ class Intake:
                     request.answer.set_exception(answer)
 
     def _write(self, model: Model, group: Sequence[_Request], answers: _Answers) -> None:
-        packs = list(_pack_all(model, group, answers))
+        packs = list(_pack_all(group, answers))
         outcomes, status = self._append(model.name, [packed.parcel for packed, _ in packs])
         for (packed, requests), results in zip(packs, outcomes, strict=True):
             answers.update(zip(requests, _receipts(model, packed, results, status), strict=True))
@@ -210,18 +211,16 @@ class Intake:
         return outcomes, status
 
 
-def _pack_all(
-    model: Model, group: Sequence[_Request], answers: _Answers
-) -> Iterator[tuple[Packed, list[_Request]]]:
+def _pack_all(group: Sequence[_Request], answers: _Answers) -> Iterator[tuple[Packed, list[_Request]]]:
     # A column that a request lacks is a schema fault, so only rows with the same keys may share a table.
-    alike: defaultdict[frozenset[str], dict[_Request, dict[str, Any]]] = defaultdict(dict)
+    alike: defaultdict[tuple[int, frozenset[str]], dict[_Request, dict[str, Any]]] = defaultdict(dict)
     for request in group:
         if isinstance(request.content, Packed):
             yield request.content, [request]
         else:
-            alike[frozenset(request.content)][request] = request.content
+            alike[id(request.model), frozenset(request.content)][request] = request.content
     for rows in alike.values():
-        yield from _pack_rows(model, list(rows.items()), answers)
+        yield from _pack_rows(next(iter(rows)).model, list(rows.items()), answers)
 
 
 def _pack_rows(

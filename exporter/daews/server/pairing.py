@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections import defaultdict
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -40,7 +41,10 @@ class Pairing:
     ) -> None:
         self._store, self._models, self._board, self._intake = store, models, board, intake
         self._max_journal_bytes = max_journal_bytes
-        self._lanes = {name: _Lane() for name in models}
+        self._lanes = defaultdict[str, _Lane](_Lane)
+
+    def serve(self, models: Mapping[str, Model]) -> None:
+        self._models = models
 
     async def add(self, model: Model, event: pairs.Event) -> None:
         """Returns once the event is on disk. Events that wait together share a commit."""

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 
 import uvicorn
 
-from daews.server.sidecar import Sidecar
+from daews.server.installation import Installation
+from daews.server.reloader import Reloader
 
 if TYPE_CHECKING:
     import grpc
@@ -16,24 +17,33 @@ log = logging.getLogger(__name__)
 
 
 class Server(uvicorn.Server):
-    def __init__(self, settings: uvicorn.Config, sidecar: Sidecar, host: str, grpc_port: int | None) -> None:
+    def __init__(
+        self,
+        settings: uvicorn.Config,
+        installation: Installation,
+        reloader: Reloader,
+        host: str,
+        grpc_port: int | None,
+    ) -> None:
         super().__init__(settings)
-        self._sidecar, self._host, self._grpc_port = sidecar, host, grpc_port
+        self._installation, self._reloader = installation, reloader
+        self._sidecar, self._host, self._grpc_port = installation.sidecar, host, grpc_port
         self._grpc: grpc.aio.Server | None = None
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         if self._grpc_port is not None:
             from daews.server.otlp_grpc import listen  # only those who use gRPC pay for loading it
 
-            self._grpc, port = await listen(lambda: self._sidecar, self._host, self._grpc_port)
+            self._grpc, port = await listen(lambda: self._installation.sidecar, self._host, self._grpc_port)
             log.info("taking OTLP/gRPC at %s:%d", self._host, port)
         self._pairing = asyncio.create_task(self._sidecar.pairing.run())
         self._grounding = asyncio.create_task(self._sidecar.grounder.run())
         await super().startup(sockets)
+        self._reloader.start(asyncio.get_running_loop())
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         draining = [self._grpc.stop(self.config.timeout_graceful_shutdown)] if self._grpc else []
-        await asyncio.gather(super().shutdown(sockets), *draining)
+        await asyncio.gather(super().shutdown(sockets), asyncio.to_thread(self._reloader.stop), *draining)
         self._pairing.cancel()
         await self._sidecar.grounder.finish()
         self._grounding.cancel()

@@ -1,6 +1,6 @@
-"""What the routes have to work with."""
+"""What the routes have to work with. A reload makes a new one, and new routes."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -31,10 +31,19 @@ class Sidecar:
     streams: Mapping[str, Stream]  # by their own names
     grounder: Grounder
     bodies: Bodies = field(default_factory=Bodies)
+    retired: Collection[str] = ()
+
+    @cached_property
+    def known(self) -> Mapping[str, Model]:
+        """With stand-ins for the retired models, whose history can still be read."""
+        return {
+            **self.models,
+            **{name: Model.model_construct(name=name, mode="shadow") for name in self.retired},
+        }
 
     @cached_property
     def desk(self) -> Desk:
-        return Desk(self.store, self.models)
+        return Desk(self.store, self.known)
 
     @cached_property
     def references(self) -> References:

@@ -24,8 +24,17 @@ _LOCKS = sa.text(
 
 
 class Claims(Protocol):
-    def renew(self) -> set[str]:
-        """The models that this process should close now. Call it every second or so."""
+    def serve(self, numbers: Mapping[str, int]) -> None:
+        """Changes which models this process serves, from the next `renew` on."""
+
+    def renew(self, outdated: Collection[str] = ()) -> set[str]:
+        """The models that this process should close now. Call it every second or so.
+
+        Another process has loaded newer settings for the `outdated` ones.
+        """
+
+    def unserved(self, numbers: Mapping[str, int]) -> set[str]:
+        """Those of these models that no process serves. Call it after `renew`."""
 
     def release(self) -> None: ...
 
@@ -39,21 +48,39 @@ class FileClaims:
     """On SQLite, the first process to lock a model's file keeps the model until it ends."""
 
     def __init__(self, database: Path, numbers: Mapping[str, int]) -> None:
-        self._paths = {name: Path(f"{database}-closing-{number}") for name, number in numbers.items()}
+        self._database, self._numbers = database, numbers
         self._held: dict[str, IO[str]] = {}
 
-    def renew(self) -> set[str]:
-        for name in self._paths.keys() - self._held.keys():
-            try:
-                lock = self._paths[name].open("a")
-            except OSError as error:
-                raise StoreError(str(error)) from error
-            try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    def serve(self, numbers: Mapping[str, int]) -> None:
+        self._numbers = numbers
+
+    def renew(self, outdated: Collection[str] = ()) -> set[str]:
+        for name in self._held.keys() - self._numbers.keys():
+            self._held.pop(name).close()
+        for name in self._numbers.keys() - self._held.keys():
+            if lock := self._lock(self._numbers[name]):
                 self._held[name] = lock
-            except BlockingIOError:
-                lock.close()
         return set(self._held)
+
+    def unserved(self, numbers: Mapping[str, int]) -> set[str]:
+        free = set()
+        for name, number in numbers.items():
+            if lock := self._lock(number):
+                lock.close()
+                free.add(name)
+        return free
+
+    def _lock(self, number: int) -> IO[str] | None:
+        try:
+            lock = Path(f"{self._database}-closing-{number}").open("a")  # noqa: SIM115
+        except OSError as error:
+            raise StoreError(str(error)) from error
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            lock.close()
+            return None
+        return lock
 
     def release(self) -> None:
         while self._held:
@@ -63,26 +90,39 @@ class FileClaims:
 class AdvisoryClaims:
     """On PostgreSQL, a replica holds a shared lock on each model it serves, and an exclusive one on each
     that it closes. All read the same locks, so all work out the same fair assignment.
+
+    A further shared lock says that a replica has the model's newest settings. Such replicas go first, or
+    in a rolling update the model would pass between two configs, and be reset each time.
     """
 
     def __init__(self, store: Store, numbers: Mapping[str, int]) -> None:
         self._store = store
-        self._names = {number: name for name, number in numbers.items()}
+        self.serve(numbers)
         # Locks are database-wide; the store's id keeps these apart from other stores' and programs'.
-        self._serving = int(store.id[:7], 16) * 2
-        self._closing = self._serving + 1
+        self._serving = int(store.id[:7], 16) * 4
+        self._closing, self._current = self._serving + 1, self._serving + 2
         self._session: sa.Connection | None = None
+        self._shared: set[tuple[int, int]] = set()
+        self._served: set[int] = set()  # by any replica
 
-    def renew(self) -> set[str]:
+    def serve(self, numbers: Mapping[str, int]) -> None:
+        self._names = {number: name for name, number in numbers.items()}
+
+    def renew(self, outdated: Collection[str] = ()) -> set[str]:
         if self._session is not None:
             with suppress(StoreError):  # a lost session is no outage, if a new one can be had
-                return self._renew()
-        return self._renew()
+                return self._renew(outdated)
+        return self._renew(outdated)
 
-    def _renew(self) -> set[str]:
+    def unserved(self, numbers: Mapping[str, int]) -> set[str]:
+        return {name for name, number in numbers.items() if number not in self._served}
+
+    def _renew(self, outdated: Collection[str]) -> set[str]:
         try:
             with store_errors():
-                return {self._names[number] for number in self._rebalance(self._session or self._join())}
+                session = self._session or self._join()
+                self._offer(session, outdated)
+                return {self._names[number] for number in self._rebalance(session)}
         except StoreError:
             self.release()
             raise
@@ -96,19 +136,26 @@ class AdvisoryClaims:
     def _join(self) -> sa.Connection:
         session = self._session = self._store.engine.connect().execution_options(isolation_level="AUTOCOMMIT")
         session.exec_driver_sql(f"SET idle_session_timeout = '{_SILENCE_LIMIT}'")
-        for number in self._names:
-            session.execute(sa.select(sa.func.pg_advisory_lock_shared(self._serving, number)))
+        self._shared = set()
         return session
+
+    def _offer(self, session: sa.Connection, outdated: Collection[str]) -> None:
+        wanted = {(self._serving, number) for number in self._names}
+        wanted |= {(self._current, number) for number, name in self._names.items() if name not in outdated}
+        for key in sorted(wanted - self._shared):
+            session.execute(sa.select(sa.func.pg_advisory_lock_shared(*key)))
+        for key in self._shared - wanted:
+            session.execute(sa.select(sa.func.pg_advisory_unlock_shared(*key)))
+        self._shared = wanted
 
     def _rebalance(self, session: sa.Connection) -> set[int]:
         me = session.scalar(sa.select(sa.func.pg_backend_pid()))
-        servers: defaultdict[int, list[int]] = defaultdict(list)
-        closers: dict[int, int] = {}
+        holders: defaultdict[int, dict[int, list[int]]] = defaultdict(dict)
         for space, number, replica in session.execute(_LOCKS):
-            if space == self._serving:
-                servers[number].append(replica)
-            elif space == self._closing:
-                closers[number] = replica
+            holders[space].setdefault(number, []).append(replica)
+        self._served = set(holders[self._serving])
+        servers = holders[self._serving] | holders[self._current]
+        closers = {number: replicas[0] for number, replicas in holders[self._closing].items()}
         held = {number for number, replica in closers.items() if replica == me}
         due = {number for number, replica in assign(servers, closers).items() if replica == me}
         for number in held - due:

@@ -1,0 +1,103 @@
+"""One closer, and what happens when it fails."""
+
+import logging
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future
+from functools import partial
+
+from polars.exceptions import PanicException
+
+from daews.config.schema import Model
+from daews.engine.streams import Stream
+from daews.outcome.stream import OutcomeStream
+from daews.server import clock
+from daews.server.board import Board
+from daews.server.closer import Closer
+from daews.server.outcome_closer import OutcomeCloser
+from daews.store import progress
+from daews.store.database import Store, StoreError
+from daews.store.entries import CorruptEntryError
+
+_LONGEST_RETRY_SECONDS = 60
+
+log = logging.getLogger(__name__)
+
+AnyCloser = Closer | OutcomeCloser
+
+
+class Worker:
+    """Runs on one pool thread at a time."""
+
+    def __init__(self, store: Store, model: Model, board: Board, opener: Callable[[], AnyCloser]) -> None:
+        self._store, self.model, self._board, self._open = store, model, board, opener
+        self.closer: AnyCloser | None = opener()
+        self.running: Future[bool] | None = None
+        self.disturbances: list[clock.Step | clock.Stall] = []
+        self.retry_at = 0.0
+        self.held = True  # gets no work: it has yet to start, or a reload is replacing it
+        self._failures = 0
+        self._failed_to_open = False
+        self._use = f"closing {model.name}"
+
+    def stand_down(self) -> None:
+        self.closer = None
+        self.disturbances.clear()
+        self._board.report(self._use, None)
+
+    def run(self, work: Callable[[AnyCloser], bool]) -> bool:
+        """Says whether a window closed."""
+        closed = False
+        try:
+            closed = self._attempt(work)
+            self._board.report(self._use, None)
+        except StoreError as error:
+            self.closer, self.retry_at = None, time.monotonic() + 1
+            self._board.report(self._use, error)
+        except progress.SupersededError:
+            self.closer = None
+            log.info("%s: another replica has moved on; reading its state", self.model.name)
+        return closed
+
+    def _attempt(self, work: Callable[[AnyCloser], bool]) -> bool:
+        name = self.model.name
+        try:
+            if work(self._started()):
+                self._failures = 0
+                return True
+        except (StoreError, progress.SupersededError):
+            raise
+        except CorruptEntryError as error:
+            self.closer = None
+            log.error("%s: %s, and is skipped", name, error)
+            progress.skip_corrupt(self._store, name, error.number)
+        except (Exception, PanicException):
+            self._failed_to_open = not (self.closer and self.closer.started)
+            self.closer, self._failures = None, self._failures + 1
+            wait = min(2**self._failures, _LONGEST_RETRY_SECONDS)
+            self.retry_at = time.monotonic() + wait
+            log.exception("%s: evaluation failed; its rows are kept, and it is retried in %d s", name, wait)
+            progress.set_healthy(self._store, name, False)
+        return False
+
+    def _started(self) -> AnyCloser:
+        self.closer = self.closer or self._open()
+        if not self.closer.started:
+            self.closer.start()
+        if self._failed_to_open:  # after any other failure, only a closed window shows that it is mended
+            progress.set_healthy(self._store, self.model.name, True)
+            self._failed_to_open = False
+        return self.closer
+
+
+def openers(
+    store: Store, models: Sequence[Model], streams: Sequence[Stream]
+) -> Iterator[tuple[Model, Callable[[], AnyCloser]]]:
+    followers = {each.parent.name: each for each in streams if isinstance(each, OutcomeStream)}
+    for model in models:
+        yield model, partial(Closer, store, model, follower=followers.get(model.name))
+    for stream in streams:
+        if isinstance(stream, OutcomeStream):
+            yield stream.model, partial(OutcomeCloser, store, stream)
+        else:
+            yield stream.model, partial(Closer, store, stream.model, stream)
