@@ -16,25 +16,46 @@ route:
   group_interval: 30s
   repeat_interval: 24h
   routes:
+    # Models with `labels: {team: ...}`: one change upstream that hits ten of them is one notification
+    # for each team. To give a team receivers of its own, copy this route above itself, with team="NAME".
+    - matchers: ['team!=""']
+      group_by: [alertname, cluster, namespace, job, team]
+      # Windows that close together can still fall on either side of a scrape.
+      group_wait: 30s
+      routes:
+        - matchers: ['alertname="DaewsCriticalDrift"']
+          receiver: daews-critical-drift
+          repeat_interval: 4h
+        - &confirmed
+          matchers: ['alertname=~"DaewsConfirmedDrift|DaewsRollbackDue"']
+          receiver: daews-confirmed-drift
+        - &emerging
+          matchers: ['alertname="DaewsEmergingDrift"']
+          receiver: daews-emerging-drift
+        - &weak
+          matchers: ['alertname="DaewsWeakSignal"']
+          receiver: daews-weak-signal
+          # A signal that fades or rises within this time is never sent.
+          group_wait: 30m
+        - &quality
+          matchers: ['alertname="DaewsDataQualityIncident"']
+          receiver: daews-data-quality
+        - &monitor
+          matchers: ['alertname=~"Daews.+"']
+          receiver: daews-monitor
+          # These come one for each model or cohort, so let them gather.
+          group_by: [alertname, cluster, namespace, job, team]
+          group_wait: 30s
+          group_interval: 5m
     - matchers: ['alertname="DaewsCriticalDrift"']
       receiver: daews-critical-drift
       group_wait: 0s
       repeat_interval: 4h
-    - matchers: ['alertname=~"DaewsConfirmedDrift|DaewsRollbackDue"']
-      receiver: daews-confirmed-drift
-    - matchers: ['alertname="DaewsEmergingDrift"']
-      receiver: daews-emerging-drift
-    - matchers: ['alertname="DaewsWeakSignal"']
-      receiver: daews-weak-signal
-      # A signal that fades or rises within this time is never sent.
-      group_wait: 30m
-    - matchers: ['alertname="DaewsDataQualityIncident"']
-      receiver: daews-data-quality
-    - matchers: ['alertname=~"Daews.+"']
-      receiver: daews-monitor
-      # These come one for each cohort, so let them gather.
-      group_wait: 30s
-      group_interval: 5m
+    - *confirmed
+    - *emerging
+    - *weak
+    - *quality
+    - *monitor
 
 receivers:
   - name: daews-critical-drift # level 4: page whoever is on call

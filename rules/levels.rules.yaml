@@ -2,7 +2,8 @@
 # docs/alerting.md explains the design. The rules build on each other: keep them in one group, in order.
 #
 # Replicas of a sidecar differ in the labels that the `without` lists name. Every other label (job,
-# namespace, cluster, ...) is kept, and tells apart models that share a name.
+# namespace, cluster, ...) is kept, and tells apart models that share a name. So are a model's own `labels`,
+# which the sidecar puts on all its series. A shadow model has shadow="true": it has levels, and no alerts.
 groups:
   - name: daews.levels
     interval: 5s
@@ -11,7 +12,8 @@ groups:
 
       # The most windows that any replica has shown. It is remembered, so that a replica that is behind
       # cannot undo a level. A lower count is believed only from a sidecar that started over with an empty
-      # store. The memory, and all that is held with it, ends 24 hours after the last reading.
+      # store. The memory, and all that is held with it, ends 24 hours after the last reading, or when a
+      # sidecar says that the model has retired, or now has other labels.
       - record: model:daews_windows_closed:newest
         expr: |
           max without (instance, pod, container, endpoint, service, node, pod_template_hash) (
@@ -35,6 +37,7 @@ groups:
           )
           or
           model:daews_windows_closed:newest and time() - model:daews_read_timestamp_seconds:newest < 24 * 3600
+          unless ignoring (resolution, instance, pod, container, endpoint, service, node, pod_template_hash) daews_model_ended
 
       # A scrape can land, or fail, between two rules. So the rules below compare this with the counter
       # again, and take a difference as being unable to look.
@@ -164,6 +167,8 @@ groups:
           max without (instance, pod, container, endpoint, service, node, pod_template_hash) (daews_high_risk)
           or
           model:daews_high_risk:max and model:daews_windows_closed:newest
+          or
+          model:daews_high_risk:max and ignoring (episode, held, resolution, kind, cohort, diagnosis, summary, next_step) (episode:daews_level:max > 0)
 
       - record: episode:daews_since_timestamp_seconds:floor
         expr: |
@@ -172,14 +177,14 @@ groups:
             and ignoring (episode) (replica:daews_windows_closed:newest == daews_windows_closed_total)
           )
           or
-          episode:daews_since_timestamp_seconds:floor and ignoring (episode) (
-            model:daews_windows_closed:newest
-            unless ignoring (instance, pod, container, endpoint, service, node, pod_template_hash)
-            (replica:daews_windows_closed:newest == daews_windows_closed_total)
-          )
+          episode:daews_since_timestamp_seconds:floor
+          and ignoring (held, resolution, kind, cohort, diagnosis, summary, next_step) (episode:daews_level:max > 0)
 
       # One series above 0 for each episode, with its words as labels. A restart of Prometheus leaves
       # ended series readable for five minutes: hence the newest wording only, and a last 0 for the rest.
+      #
+      # A resolved alert repeats the words that it last had. So an episode that ends without recovering
+      # stays for one more evaluation, with the label `resolution`.
       - record: episode:daews_level:max
         expr: |
           max without (instance, pod, container, endpoint, service, node, pod_template_hash) (
@@ -190,9 +195,17 @@ groups:
             )
             + ignoring (kind, cohort, diagnosis, summary, next_step) group_left () replica_episode:daews_level:max
           )
-          or
-          label_replace(episode:daews_level:max > 0, "held", "true", "", "")
-          and ignoring (episode, held, kind, cohort, diagnosis, summary, next_step) (
+          or ignoring (held, resolution, kind, cohort, diagnosis, summary, next_step)
+          label_replace(episode:daews_level:max{resolution=""} > 0, "held", "", "", "")
+          * ignoring (episode, held, resolution, kind, cohort, diagnosis, summary, next_step) group_left (resolution)
+          topk without (resolution) (1, max without (instance, pod, container, endpoint, service, node, pod_template_hash) (daews_model_ended))
+          or ignoring (held, resolution, kind, cohort, diagnosis, summary, next_step)
+          label_replace(episode:daews_level:max{resolution=""} > 0, "held", "", "", "")
+          * ignoring (held, resolution, kind, cohort, diagnosis, summary, next_step) group_left (resolution)
+          max without (instance, pod, container, endpoint, service, node, pod_template_hash) (daews_episode_ended)
+          or ignoring (held, resolution, kind, cohort, diagnosis, summary, next_step)
+          label_replace(episode:daews_level:max{resolution=""} > 0, "held", "true", "", "")
+          and ignoring (episode, held, resolution, kind, cohort, diagnosis, summary, next_step) (
             model:daews_windows_closed:newest
             unless ignoring (instance, pod, container, endpoint, service, node, pod_template_hash)
             (replica:daews_windows_closed:newest == daews_windows_closed_total)
@@ -205,13 +218,14 @@ groups:
 
       - alert: DaewsWeakSignal
         expr: |
-          0 * (episode:daews_level:max{kind="drift"} == 1)
-          + ignoring (held, kind, cohort, diagnosis, summary, next_step) group_left ()
+          0 * (episode:daews_level:max{shadow="", kind="drift"} == 1)
+          + ignoring (held, resolution, kind, cohort, diagnosis, summary, next_step) group_left ()
           episode:daews_since_timestamp_seconds:floor
-        labels: {severity: info, daews_level: "1", kind: "", diagnosis: "", summary: "", next_step: "", held: ""}
+        labels: {severity: info, daews_level: "1", kind: "", diagnosis: "", summary: "", next_step: "", held: "", resolution: ""}
         annotations:
           summary: Weak drift signal in model {{ $labels.model }}, cohort {{ $labels.cohort }}
           description: >-
+            {{ with $labels.resolution }}Ended as {{ . }}, not as recovered. {{ end -}}
             {{ $labels.summary }}{{ if $labels.held }} (As last seen, before Prometheus lost sight of the
             model. The alert is held for at most 24 hours.){{ end }}
           since: "{{ $value | humanizeTimestamp }}"
@@ -225,13 +239,14 @@ groups:
 
       - alert: DaewsEmergingDrift
         expr: |
-          0 * (episode:daews_level:max{kind="drift"} == 2)
-          + ignoring (held, kind, cohort, diagnosis, summary, next_step) group_left ()
+          0 * (episode:daews_level:max{shadow="", kind="drift"} == 2)
+          + ignoring (held, resolution, kind, cohort, diagnosis, summary, next_step) group_left ()
           episode:daews_since_timestamp_seconds:floor
-        labels: {severity: warning, daews_level: "2", kind: "", diagnosis: "", summary: "", next_step: "", held: ""}
+        labels: {severity: warning, daews_level: "2", kind: "", diagnosis: "", summary: "", next_step: "", held: "", resolution: ""}
         annotations:
           summary: Emerging drift in model {{ $labels.model }}, cohort {{ $labels.cohort }}
           description: >-
+            {{ with $labels.resolution }}Ended as {{ . }}, not as recovered. {{ end -}}
             {{ $labels.summary }}{{ if $labels.held }} (As last seen, before Prometheus lost sight of the
             model. The alert is held for at most 24 hours.){{ end }}
           since: "{{ $value | humanizeTimestamp }}"
@@ -245,14 +260,15 @@ groups:
 
       - alert: DaewsConfirmedDrift
         expr: |
-          0 * (episode:daews_level:max{kind="drift"} == 3)
-          + ignoring (held, kind, cohort, diagnosis, summary, next_step) group_left ()
+          0 * (episode:daews_level:max{shadow="", kind="drift"} == 3)
+          + ignoring (held, resolution, kind, cohort, diagnosis, summary, next_step) group_left ()
           episode:daews_since_timestamp_seconds:floor
-          unless ignoring (episode, held, kind, cohort, diagnosis, summary, next_step) model:daews_high_risk:max == 1
-        labels: {severity: warning, daews_level: "3", kind: "", diagnosis: "", summary: "", next_step: "", held: ""}
+          unless ignoring (episode, held, resolution, kind, cohort, diagnosis, summary, next_step) model:daews_high_risk:max == 1
+        labels: {severity: warning, daews_level: "3", kind: "", diagnosis: "", summary: "", next_step: "", held: "", resolution: ""}
         annotations:
           summary: Confirmed drift in model {{ $labels.model }}, cohort {{ $labels.cohort }}
           description: >-
+            {{ with $labels.resolution }}Ended as {{ . }}, not as recovered. {{ end -}}
             {{ $labels.summary }}{{ if $labels.held }} (As last seen, before Prometheus lost sight of the
             model. The alert is held for at most 24 hours.){{ end }}
           since: "{{ $value | humanizeTimestamp }}"
@@ -267,14 +283,15 @@ groups:
       # The same under `risk: high`.
       - alert: DaewsConfirmedDrift
         expr: |
-          0 * (episode:daews_level:max{kind="drift"} == 3)
-          + ignoring (held, kind, cohort, diagnosis, summary, next_step) group_left ()
+          0 * (episode:daews_level:max{shadow="", kind="drift"} == 3)
+          + ignoring (held, resolution, kind, cohort, diagnosis, summary, next_step) group_left ()
           episode:daews_since_timestamp_seconds:floor
-          and ignoring (episode, held, kind, cohort, diagnosis, summary, next_step) model:daews_high_risk:max == 1
-        labels: {severity: critical, daews_level: "3", kind: "", diagnosis: "", summary: "", next_step: "", held: ""}
+          and ignoring (episode, held, resolution, kind, cohort, diagnosis, summary, next_step) model:daews_high_risk:max == 1
+        labels: {severity: critical, daews_level: "3", kind: "", diagnosis: "", summary: "", next_step: "", held: "", resolution: ""}
         annotations:
           summary: Confirmed drift in model {{ $labels.model }}, cohort {{ $labels.cohort }}
           description: >-
+            {{ with $labels.resolution }}Ended as {{ . }}, not as recovered. {{ end -}}
             {{ $labels.summary }}{{ if $labels.held }} (As last seen, before Prometheus lost sight of the
             model. The alert is held for at most 24 hours.){{ end }}
           since: "{{ $value | humanizeTimestamp }}"
@@ -288,13 +305,14 @@ groups:
 
       - alert: DaewsCriticalDrift
         expr: |
-          0 * (episode:daews_level:max == 4)
-          + ignoring (held, kind, cohort, diagnosis, summary, next_step) group_left ()
+          0 * (episode:daews_level:max{shadow=""} == 4)
+          + ignoring (held, resolution, kind, cohort, diagnosis, summary, next_step) group_left ()
           episode:daews_since_timestamp_seconds:floor
-        labels: {severity: critical, daews_level: "4", kind: "", diagnosis: "", summary: "", next_step: "", held: ""}
+        labels: {severity: critical, daews_level: "4", kind: "", diagnosis: "", summary: "", next_step: "", held: "", resolution: ""}
         annotations:
           summary: Boundary crossed in model {{ $labels.model }}, cohort {{ $labels.cohort }}
           description: >-
+            {{ with $labels.resolution }}Ended as {{ . }}, not as recovered. {{ end -}}
             {{ $labels.summary }}{{ if $labels.held }} (As last seen, before Prometheus lost sight of the
             model. The alert is held for at most 24 hours.){{ end }}
           since: "{{ $value | humanizeTimestamp }}"
@@ -308,13 +326,14 @@ groups:
 
       - alert: DaewsDataQualityIncident
         expr: |
-          0 * (episode:daews_level:max{kind="quality"} == 2)
-          + ignoring (held, kind, cohort, diagnosis, summary, next_step) group_left ()
+          0 * (episode:daews_level:max{shadow="", kind="quality"} == 2)
+          + ignoring (held, resolution, kind, cohort, diagnosis, summary, next_step) group_left ()
           episode:daews_since_timestamp_seconds:floor
-        labels: {severity: warning, kind: "", diagnosis: "", summary: "", next_step: "", held: ""}
+        labels: {severity: warning, kind: "", diagnosis: "", summary: "", next_step: "", held: "", resolution: ""}
         annotations:
           summary: Data-quality incident in model {{ $labels.model }}, cohort {{ $labels.cohort }}
           description: >-
+            {{ with $labels.resolution }}Ended as {{ . }}, not as recovered. {{ end -}}
             {{ $labels.summary }}{{ if $labels.held }} (As last seen, before Prometheus lost sight of the
             model. The alert is held for at most 24 hours.){{ end }}
           since: "{{ $value | humanizeTimestamp }}"

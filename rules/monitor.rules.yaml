@@ -7,20 +7,26 @@ groups:
       # ---- What each replica says is wrong ----
 
       # Overdue after three windows and five minutes; windows of rows have no length, and get a day.
+      # A job that runs seldom gets two of its gaps, and a window of rows is not stalled while it fills.
       - record: replica:daews_trouble:value
         labels: {trouble: stalled}
         expr: |
           daews_last_close_timestamp_seconds > 0
           < time() - (3 * daews_window_seconds + 300 or 0 * daews_windows_closed_total + 24 * 3600)
           unless daews_model_healthy == 0
+          unless daews_last_close_timestamp_seconds > time() - (2 * daews_expected_gap_seconds + 300)
+          unless (increase(daews_rows_accepted_total[1d]) > 0 unless daews_window_seconds unless daews_expected_gap_seconds)
 
       - record: replica:daews_trouble:value
         labels: {trouble: failing}
         expr: daews_model_healthy == 0
 
+      # A batch job with a schedule gets a freshness incident instead, once it is due.
       - record: replica:daews_trouble:value
         labels: {trouble: no_rows}
-        expr: daews_windows_closed_total == 0 unless daews_last_close_timestamp_seconds > 0
+        expr: |
+          daews_windows_closed_total == 0 unless daews_last_close_timestamp_seconds > 0
+          unless (daews_expected_gap_seconds < +Inf unless daews_window_seconds)
 
       - record: replica:daews_trouble:value
         labels: {trouble: unscorable}
@@ -44,7 +50,7 @@ groups:
 
       - record: replica:daews_trouble:value
         labels: {trouble: store_down}
-        expr: daews_windows_closed_total and ignoring (model) daews_store_up == 0
+        expr: daews_windows_closed_total and on (cluster, namespace, job, instance, pod) daews_store_up == 0
 
       - record: replica:daews_trouble:value
         labels: {trouble: store_split}
@@ -55,7 +61,7 @@ groups:
             max without (instance, pod, container, endpoint, service, node, pod_template_hash) (daews_store_info)
           ) > 1
 
-      # As with levels: what the newest replicas say, or else what they said last.
+      # As with levels: what the newest replicas say, or else what they said last; and how it ended.
       - record: model:daews_trouble:max
         expr: |
           max without (instance, pod, container, endpoint, service, node, pod_template_hash) (
@@ -65,8 +71,12 @@ groups:
                 model:daews_windows_closed:newest
             )
           )
-          or
-          model:daews_trouble:max and ignoring (trouble, cohort, limit, state) (
+          or ignoring (resolution)
+          model:daews_trouble:max{resolution=""}
+          * ignoring (trouble, cohort, limit, state, resolution) group_left (resolution)
+          topk without (resolution) (1, max without (instance, pod, container, endpoint, service, node, pod_template_hash) (daews_model_ended))
+          or ignoring (resolution)
+          model:daews_trouble:max{resolution=""} and ignoring (trouble, cohort, limit, state) (
             model:daews_windows_closed:newest
             unless
             model:daews_windows_closed:newest
@@ -77,7 +87,7 @@ groups:
 
       - alert: DaewsSidecarDown
         expr: |
-          model:daews_read_timestamp_seconds:newest
+          model:daews_read_timestamp_seconds:newest{shadow=""}
           unless ignoring (instance, pod, container, endpoint, service, node, pod_template_hash)
           daews_windows_closed_total
         for: 2m
@@ -86,7 +96,7 @@ groups:
           summary: No sidecar reports on model {{ $labels.model }}
           description: Drift and faults go unseen. The model's levels and alerts are held for at most 24 hours.
           since: "{{ $value | humanizeTimestamp }}"
-          next_step: Check the sidecar and its scrape target. If the model was removed, silence it for a day.
+          next_step: Check the sidecar and its scrape target. If it is gone for good, silence this for a day.
           runbook_url: docs/runbook.md#daewssidecardown
           dashboard_url: >-
             /d/daews-health?var-model={{ urlquery $labels.model }}
@@ -94,7 +104,7 @@ groups:
 
       - alert: DaewsSidecarBehind
         expr: |
-          model:daews_read_timestamp_seconds:newest
+          model:daews_read_timestamp_seconds:newest{shadow=""}
           and
           model:daews_windows_closed:newest
             > max without (instance, pod, container, endpoint, service, node, pod_template_hash) (daews_windows_closed_total)
@@ -125,12 +135,14 @@ groups:
       # ---- The sidecar cannot look ----
 
       - alert: DaewsWindowsStalled
-        expr: model:daews_trouble:max{trouble="stalled"}
+        expr: model:daews_trouble:max{shadow="", trouble="stalled"}
         for: 2m
-        labels: {severity: warning, trouble: ""}
+        labels: {severity: warning, trouble: "", resolution: ""}
         annotations:
           summary: Model {{ $labels.model }} has stopped closing windows
-          description: Its scores and levels are those of the last closed window.
+          description: >-
+            {{ with $labels.resolution }}Ended as {{ . }}, not as recovered. {{ end -}}
+            Its scores and levels are those of the last closed window.
           since: "{{ $value | humanizeTimestamp }}"
           next_step: Check that rows reach the sidecar, with current timestamps.
           runbook_url: docs/runbook.md#daewswindowsstalled
@@ -139,12 +151,14 @@ groups:
             {{- range $name, $value := $labels }}{{ if eq $name "cluster" "namespace" "job" }}&var-{{ $name }}={{ urlquery $value }}{{ end }}{{ end }}
 
       - alert: DaewsWindowsFailing
-        expr: model:daews_trouble:max{trouble="failing"}
+        expr: model:daews_trouble:max{shadow="", trouble="failing"}
         for: 2m
-        labels: {severity: warning, trouble: ""}
+        labels: {severity: warning, trouble: "", resolution: ""}
         annotations:
           summary: Windows of model {{ $labels.model }} fail to evaluate
-          description: Its scores and levels are those of the last good window.
+          description: >-
+            {{ with $labels.resolution }}Ended as {{ . }}, not as recovered. {{ end -}}
+            Its scores and levels are those of the last good window.
           next_step: Read the error in the sidecar's log.
           runbook_url: docs/runbook.md#daewswindowsfailing
           dashboard_url: >-
@@ -152,12 +166,14 @@ groups:
             {{- range $name, $value := $labels }}{{ if eq $name "cluster" "namespace" "job" }}&var-{{ $name }}={{ urlquery $value }}{{ end }}{{ end }}
 
       - alert: DaewsNoRows
-        expr: model:daews_trouble:max{trouble="no_rows"}
+        expr: model:daews_trouble:max{shadow="", trouble="no_rows"}
         for: 1h
-        labels: {severity: warning, trouble: ""}
+        labels: {severity: warning, trouble: "", resolution: ""}
         annotations:
           summary: Model {{ $labels.model }} has never received a row
-          description: The model is configured, but there is nothing to watch.
+          description: >-
+            {{ with $labels.resolution }}Ended as {{ . }}, not as recovered. {{ end -}}
+            The model is configured, but there is nothing to watch.
           next_step: Check the sender's URL and model name, and the reasons for rejected rows.
           runbook_url: docs/runbook.md#daewsnorows
           dashboard_url: >-
@@ -165,12 +181,14 @@ groups:
             {{- range $name, $value := $labels }}{{ if eq $name "cluster" "namespace" "job" }}&var-{{ $name }}={{ urlquery $value }}{{ end }}{{ end }}
 
       - alert: DaewsCohortUnscorable
-        expr: model:daews_trouble:max{trouble="unscorable"}
+        expr: model:daews_trouble:max{shadow="", trouble="unscorable"}
         for: 15m
-        labels: {severity: warning, trouble: ""}
+        labels: {severity: warning, trouble: "", resolution: ""}
         annotations:
           summary: Model {{ $labels.model }} cannot score cohort {{ $labels.cohort }}
-          description: The last {{ $value }} windows gave it no drift score. It keeps the level that it had.
+          description: >-
+            {{ with $labels.resolution }}Ended as {{ . }}, not as recovered. {{ end -}}
+            The last {{ $value }} windows gave it no drift score. It keeps the level that it had.
           next_step: Read the reason in the daews_unscored metric.
           runbook_url: docs/runbook.md#daewscohortunscorable
           dashboard_url: >-
@@ -178,12 +196,14 @@ groups:
             {{- range $name, $value := $labels }}{{ if eq $name "cluster" "namespace" "job" }}&var-{{ $name }}={{ urlquery $value }}{{ end }}{{ end }}
 
       - alert: DaewsSeriesDropped
-        expr: model:daews_trouble:max{trouble="series_dropped"}
+        expr: model:daews_trouble:max{shadow="", trouble="series_dropped"}
         for: 15m
-        labels: {severity: warning, trouble: ""}
+        labels: {severity: warning, trouble: "", resolution: ""}
         annotations:
           summary: Model {{ $labels.model }} has more series than it may export
-          description: The cap left out {{ $value }} series. Cohorts with an open episode are kept.
+          description: >-
+            {{ with $labels.resolution }}Ended as {{ . }}, not as recovered. {{ end -}}
+            The cap left out {{ $value }} series. Cohorts with an open episode are kept.
           next_step: Raise max_series, or watch fewer cohorts or features.
           runbook_url: docs/runbook.md#daewsseriesdropped
           dashboard_url: >-
@@ -191,12 +211,14 @@ groups:
             {{- range $name, $value := $labels }}{{ if eq $name "cluster" "namespace" "job" }}&var-{{ $name }}={{ urlquery $value }}{{ end }}{{ end }}
 
       - alert: DaewsLimitReached
-        expr: model:daews_trouble:max{trouble="overflow"}
+        expr: model:daews_trouble:max{shadow="", trouble="overflow"}
         for: 15m
-        labels: {severity: warning, trouble: ""}
+        labels: {severity: warning, trouble: "", resolution: ""}
         annotations:
           summary: Model {{ $labels.model }} has reached its limit ({{ $labels.limit }})
-          description: Cohorts or devices beyond the limit are watched only as part of the whole model.
+          description: >-
+            {{ with $labels.resolution }}Ended as {{ . }}, not as recovered. {{ end -}}
+            Cohorts or devices beyond the limit are watched only as part of the whole model.
           next_step: Raise max_cohorts or max_devices, or split by a column with fewer values.
           runbook_url: docs/runbook.md#daewslimitreached
           dashboard_url: >-
@@ -204,12 +226,14 @@ groups:
             {{- range $name, $value := $labels }}{{ if eq $name "cluster" "namespace" "job" }}&var-{{ $name }}={{ urlquery $value }}{{ end }}{{ end }}
 
       - alert: DaewsUncalibrated
-        expr: model:daews_trouble:max{trouble="uncalibrated"}
+        expr: model:daews_trouble:max{shadow="", trouble="uncalibrated"}
         for: 1h
-        labels: {severity: info, trouble: ""}
+        labels: {severity: info, trouble: "", resolution: ""}
         annotations:
           summary: Model {{ $labels.model }} is not calibrated ({{ $labels.state }})
-          description: Data quality is checked, but small drift goes unseen.
+          description: >-
+            {{ with $labels.resolution }}Ended as {{ . }}, not as recovered. {{ end -}}
+            Data quality is checked, but small drift goes unseen.
           next_step: Give the model a reference with timestamps.
           runbook_url: docs/runbook.md#daewsuncalibrated
           dashboard_url: >-
@@ -217,12 +241,14 @@ groups:
             {{- range $name, $value := $labels }}{{ if eq $name "cluster" "namespace" "job" }}&var-{{ $name }}={{ urlquery $value }}{{ end }}{{ end }}
 
       - alert: DaewsLabelsOverdue
-        expr: model:daews_trouble:max{trouble="labels_overdue"}
+        expr: model:daews_trouble:max{shadow="", trouble="labels_overdue"}
         for: 1h
-        labels: {severity: info, trouble: ""}
+        labels: {severity: info, trouble: "", resolution: ""}
         annotations:
           summary: Model {{ $labels.model }} is getting no labels
-          description: Its performance is not measured, and concept drift goes unseen. Its rows are kept.
+          description: >-
+            {{ with $labels.resolution }}Ended as {{ . }}, not as recovered. {{ end -}}
+            Its performance is not measured, and concept drift goes unseen. Its rows are kept.
           next_step: Check the job that sends labels, and that their ids are those of the rows.
           runbook_url: docs/runbook.md#daewslabelsoverdue
           dashboard_url: >-
@@ -230,12 +256,14 @@ groups:
             {{- range $name, $value := $labels }}{{ if eq $name "cluster" "namespace" "job" }}&var-{{ $name }}={{ urlquery $value }}{{ end }}{{ end }}
 
       - alert: DaewsStoreDown
-        expr: model:daews_trouble:max{trouble="store_down"}
+        expr: model:daews_trouble:max{shadow="", trouble="store_down"}
         for: 2m
-        labels: {severity: warning, trouble: ""}
+        labels: {severity: warning, trouble: "", resolution: ""}
         annotations:
           summary: A sidecar of model {{ $labels.model }} cannot use its store
-          description: It takes no rows, and repeats the last values that it read.
+          description: >-
+            {{ with $labels.resolution }}Ended as {{ . }}, not as recovered. {{ end -}}
+            It takes no rows, and repeats the last values that it read.
           next_step: Check the database or the disk; the sidecar's log has the error.
           runbook_url: docs/runbook.md#daewsstoredown
           dashboard_url: >-
@@ -243,17 +271,30 @@ groups:
             {{- range $name, $value := $labels }}{{ if eq $name "cluster" "namespace" "job" }}&var-{{ $name }}={{ urlquery $value }}{{ end }}{{ end }}
 
       - alert: DaewsStoreSplit
-        expr: model:daews_trouble:max{trouble="store_split"}
+        expr: model:daews_trouble:max{shadow="", trouble="store_split"}
         for: 15m
-        labels: {severity: warning, trouble: ""}
+        labels: {severity: warning, trouble: "", resolution: ""}
         annotations:
           summary: Replicas of model {{ $labels.model }} use different stores
-          description: Each sees only part of the rows, and only the one with the most windows is read.
+          description: >-
+            {{ with $labels.resolution }}Ended as {{ . }}, not as recovered. {{ end -}}
+            Each sees only part of the rows, and only the one with the most windows is read.
           next_step: Run one replica, or give them all the same PostgreSQL store.
           runbook_url: docs/runbook.md#daewsstoresplit
           dashboard_url: >-
             /d/daews-health?var-model={{ urlquery $labels.model }}
             {{- range $name, $value := $labels }}{{ if eq $name "cluster" "namespace" "job" }}&var-{{ $name }}={{ urlquery $value }}{{ end }}{{ end }}
+
+      - alert: DaewsConfigRefused
+        expr: max without (instance, pod, container, endpoint, service, node, pod_template_hash) (daews_config_refused) == 1
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: daews has refused a changed config
+          description: The config before it keeps running. The change is not in force, and a restart could fail.
+          next_step: The sidecar's log and the audit log name the cause. Mend or revert the change.
+          runbook_url: docs/runbook.md#daewsconfigrefused
+          dashboard_url: /d/daews-health
 
       # The other reasons, such as an event that is no inference, lose no row.
       - alert: DaewsEventsIgnored

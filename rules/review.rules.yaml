@@ -31,7 +31,7 @@ groups:
           )
 
       - alert: DaewsRollbackDue
-        expr: action:daews_rollback_due:max == 1
+        expr: action:daews_rollback_due:max{shadow=""} == 1
         labels: {severity: critical}
         annotations:
           summary: Model {{ $labels.model }} has met a rollback condition
@@ -44,7 +44,7 @@ groups:
             {{- range $name, $value := $labels }}{{ if eq $name "cluster" "namespace" "job" }}&var-{{ $name }}={{ urlquery $value }}{{ end }}{{ end }}
 
       - alert: DaewsHandoffFailing
-        expr: action:daews_handoff_failing:max == 1
+        expr: action:daews_handoff_failing:max{shadow=""} == 1
         for: 1m
         labels: {severity: warning}
         annotations:
@@ -58,7 +58,7 @@ groups:
             {{- range $name, $value := $labels }}{{ if eq $name "cluster" "namespace" "job" }}&var-{{ $name }}={{ urlquery $value }}{{ end }}{{ end }}
 
       - alert: DaewsReferenceAwaitingApproval
-        expr: layer:daews_references_awaiting_approval:max > 0
+        expr: layer:daews_references_awaiting_approval:max{shadow=""} > 0
         for: 15m
         labels: {severity: info}
         annotations:

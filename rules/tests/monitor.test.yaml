@@ -18,7 +18,7 @@ tests:
               summary: No sidecar reports on model m
               description: Drift and faults go unseen. The model's levels and alerts are held for at most 24 hours.
               since: 1970-01-01 00:04:00 +0000 UTC
-              next_step: Check the sidecar and its scrape target. If the model was removed, silence it for a day.
+              next_step: Check the sidecar and its scrape target. If it is gone for good, silence this for a day.
               runbook_url: docs/runbook.md#daewssidecardown
               dashboard_url: /d/daews-health?var-model=m
       - {alertname: DaewsSidecarDown, eval_time: 10m, exp_alerts: []}

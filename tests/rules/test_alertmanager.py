@@ -74,7 +74,7 @@ def test_each_alert_reaches_its_receiver_and_50_cohorts_make_one_notification(tm
     wanted.append(("daews-monitor", "DaewsCohortUnscorable", "east", 50))
     with open_inbox() as inbox:
         config = routes_to(inbox, speedup=1000)
-        config["route"]["repeat_interval"] = config["route"]["routes"][0]["repeat_interval"] = "1h"
+        config["route"]["repeat_interval"] = config["route"]["routes"][1]["repeat_interval"] = "1h"
         config["route"]["routes"][-1]["group_wait"] = "2s"  # time for all 50 on a busy machine
         with run_alertmanager(tmp_path, config) as url:
             post(url, alerts)

@@ -5,6 +5,7 @@ import re
 import pytest
 import yaml
 
+from daews.config.routing import RESERVED_LABELS, SHADOW_LABEL
 from daews.snapshot.catalog import METRICS
 from daews.snapshot.exposition import render
 from daews.snapshot.samples import Sample
@@ -52,13 +53,32 @@ def test_unit_tests_show_every_alert_silent_then_firing_then_clear():
 def test_rules_read_only_metrics_and_labels_that_exist():
     for selector in selectors(RULES):
         if selector.name not in RECORDED:
-            assert {matcher.name for matcher in selector.matchers.matchers} <= set(
-                METRICS[selector.name].labels
-            )
+            labels = METRICS[selector.name].labels
+            known = {*labels, SHADOW_LABEL} if "model" in labels else set(labels)
+            assert {matcher.name for matcher in selector.matchers.matchers} <= known
+
+
+@pytest.mark.parametrize("rule", [rule for rule in RULES if "alert" in rule], ids=lambda rule: rule["alert"])
+def test_an_alert_on_a_model_leaves_out_shadow_models(rule):
+    if "$labels.model" in str(rule["annotations"]):
+        first = selectors([rule])[0]
+        assert (SHADOW_LABEL, "") in {(each.name, each.value) for each in first.matchers.matchers}
+
+
+def test_no_rule_drops_a_models_own_labels():
+    for rule in RULES:
+        assert not re.search(r"\bby \(|\bon \([^)]*\) group_", rule["expr"]), rule["expr"]
+
+
+def test_a_model_cannot_take_a_label_that_is_in_use():
+    used = {label for metric in METRICS.values() for label in metric.labels}
+    used |= {label for rule in RULES for label in rule.get("labels", ()) if not label.startswith("daews_")}
+    assert used - RESERVED_LABELS == set()
 
 
 def test_every_rule_drops_the_same_replica_labels():
-    lists = {found for rule in RULES for found in re.findall(r"\b(?:instance|pod)\b[^)]*", rule["expr"])}
+    dropping = [re.sub(r"\bon \(.*?\)", "", rule["expr"]) for rule in RULES]
+    lists = {found for text in dropping for found in re.findall(r"\b(?:instance|pod)\b[^)]*", text)}
     assert len(lists) == 1
 
 
