@@ -15,6 +15,7 @@ from daews.cli.init import init
 from daews.cli.pause import pause
 from daews.cli.reference import reference
 from daews.cli.replay import replay
+from daews.cli.send import send
 from daews.cli.serve import serve
 from daews.cli.token import token
 from daews.cli.warning import action, warning
@@ -43,6 +44,7 @@ app.command()(init)
 app.command()(check)
 app.command()(replay)
 app.command()(serve)
+app.command()(send)
 app.add_typer(token, name="token")
 app.add_typer(warning, name="warning")
 app.add_typer(action, name="action")

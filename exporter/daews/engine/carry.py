@@ -73,7 +73,7 @@ def carry_quality(
         varied=checks.take(old.quality.varied, -1),
     )
     new.register.roster, new.absence, new.pauses = old.register.roster, old.absence, old.pauses
-    new.newest, new.blind, new.starts = old.newest, old.blind, old.starts
+    new.newest, new.blind, new.starts, new.habits = old.newest, old.blind, old.starts, old.habits
     new.quality_episodes, old.quality_episodes = old.quality_episodes, Tracker()
     return new.quality_episodes.renumber(checks.renumbering, old.end)
 

@@ -18,6 +18,7 @@ from daews.detectors.interface import Comparison
 from daews.detectors.references import Backlog, Local, against_peers, moved_by, peer_residuals
 from daews.detectors.signals import Signals, Sort
 from daews.engine.baseline import ANCHOR, PEERS, Baseline, DriftBaseline
+from daews.engine.lateness import Lateness
 from daews.engine.leave import Excused
 from daews.engine.provisional import LARGE_PSI, SMALL_PSI, Lasting
 from daews.fusion.fuse import DETECTORS, etas
@@ -135,6 +136,7 @@ class DriftStage:
         summary: Summary,
         reach: Floats,
         excused: Excused,
+        late: Lateness,
     ) -> DriftStep:
         anchor, cohorts = drift.anchor, len(roster)
         sources = anchor.sources(cohorts)
@@ -149,14 +151,16 @@ class DriftStage:
         whole = anchor.compare(
             anchor.signals.histograms(summary, list(map(excess, squares, probed))), usual, roster
         )
+        whole = late.in_season(whole, baseline, windows, sources)
         sound = anchor.signals.sound(~(_explained(whole, reach, lenses[ANCHOR]) | excused.drift[..., None]))
         # How the columns of a new cohort relate is unknown.
         sound[:, anchor.pooled(cohorts)] &= ~(anchor.signals.joint | anchor.signals.probed)
+        sound[late.mixed] &= anchor.signals.sorts != Sort.MIX
         usable = lenses[ANCHOR].usable
         own, totals = anchor.scorable(whole, summary, sound & usable, roster, self.backlog, model.min_rows)
         scored = own.rows > 0
 
-        views, deviations = self._views(model, drift, roster, own, lenses)
+        views, deviations = self._views(model, drift, roster, own, lenses, late)
         evidence = np.max([view.evidence for view in views], axis=0)
         fused = drift.panel.fuse(evidence)
         scores = drift.rarity.score(fused)
@@ -198,7 +202,7 @@ class DriftStage:
         )
 
     def _views(
-        self, model: Model, drift: DriftBaseline, roster: Roster, own: Comparison, lenses: list[Lens]
+        self, model: Model, drift: DriftBaseline, roster: Roster, own: Comparison, lenses: list[Lens], late: Lateness
     ) -> tuple[list[View], Floats]:
         """Against the blend of anchor and local reference, and against peers; and the deviation from each."""
         local = moved_by(own, self.local.change)
@@ -209,7 +213,7 @@ class DriftStage:
         deviations = np.stack([raw[..., KS], near[..., KS], np.full(own.rows.shape, np.nan)], axis=-1)
         if len(lenses) > PEERS:
             groups, following = drift.anchor.peers(roster), drift.following[drift.anchor.sources(len(roster))]
-            others, compared = peer_residuals(own, groups)
+            others, compared = peer_residuals(late.concurrent(own), groups)
             peers = against_peers(own, others, compared & lenses[PEERS].usable, following)
             views.append(view := self._view(PEERS, peers, measure(peers), drift, lenses[PEERS]))
             alarming = drift.panel.fuse(view.evidence) > drift.rarity.evidence(OFF_RATE)

@@ -26,6 +26,7 @@ from daews.engine.record import Provenance
 from daews.engine.reference import learn
 from daews.engine.settings import BUDGET, Changes, settings_of
 from daews.engine.state import State, no_crossings
+from daews.engine.verdict import Verdict, judge_batch
 from daews.engine.versions import Approved, doubting
 from daews.ingest.reference import Reference, read_reference
 from daews.policy.boundaries import unknown_cohorts
@@ -35,6 +36,7 @@ from daews.quality.volume import Traffic
 from daews.snapshot.samples import Snapshot
 from daews.summaries.roster import Roster
 from daews.summaries.sample import Sampler
+from daews.summaries.stragglers import StragglerCount, Stragglers
 from daews.summaries.summarise import Closed, summarise
 from daews.summaries.windows import WINDOW, Windows
 
@@ -78,6 +80,7 @@ class Monitor:
         self._changed: dict[str, Episode] = {}
         self._saved_baseline: Baseline | None = None
         self._saved_periods = 0
+        self.verdicts: list[Verdict] = []  # on the batches of the last `advance`
         self.version: int | None = None  # of the reference, for the records; set by whoever numbers them
         self._config_hash = sha256(model.model_dump_json(exclude={"reference"}).encode()).hexdigest()[:16]
         self._sampler, self._sampled_from = Sampler(model, 0, []), 0
@@ -199,13 +202,15 @@ class Monitor:
         raised = [self.roster.names[cohort] for cohort in levels if cohort or len(levels) == 1]
         self._sampler = Sampler(self.model, _SAMPLE_BYTES // kept_windows(self.model), raised)
         self._sampled_from, chunks = state.windows, self._sampler.tap(chunks, len(windows))
+        count, self.verdicts = StragglerCount(self.model, windows), []
+        chunks = count.tap(chunks)
         with pipeline.span("daews.summarise"):
             closed = summarise(self.model, self.baseline.basis, state.register, len(windows), chunks)
         whole = np.arange(len(windows)) < len(windows) - cut_short
-        timelines, first = [], 0
+        timelines, first, late = [], 0, count.found(state.register)
         while first < len(windows):
             part = slice(first, first + self._together(windows[first : first + LOCAL_PERIOD]))
-            timelines.append(self._run(windows[part], closed[part], whole[part]))
+            timelines.append(self._run(windows[part], closed[part], whole[part], late.within(first, part.stop)))
             first = part.stop
         return Timeline.chain(timelines)
 
@@ -265,23 +270,27 @@ class Monitor:
         return True
 
     def _together(self, windows: Windows) -> int:
-        """How many of these go through the stages at once. A paused window goes alone."""
+        """How many of these go through the stages at once. A paused window goes alone, as does a batch."""
+        if self.model.window.batch:
+            return 1
         state = self._state
         count = min(len(windows), LOCAL_PERIOD - state.windows % LOCAL_PERIOD)
         for span in self._spans:
             count = int(np.flatnonzero(span.covers(windows.starts, windows.ends)).min(initial=count))
         return max(min(count, state.absence.windows_left(self.model)), 1)
 
-    def _run(self, windows: Windows, closed: Closed, whole: Bools) -> Timeline:
+    def _run(self, windows: Windows, closed: Closed, whole: Bools, late: Stragglers) -> Timeline:
         state = self._state
         provenance = Provenance(
             self._config_hash, self.version, self._sampler, state.windows - self._sampled_from
         )
         excused = Excused.of(self._spans, windows, self.roster, state.absence.away(closed.summary.rows))
         self._result = result = pipeline.run(
-            self.model, self.baseline, state, windows, closed, whole, excused, provenance
+            self.model, self.baseline, state, windows, closed, whole, excused, late, provenance
         )
         self._note(result.episodes)
+        if self.model.window.batch:
+            self.verdicts.append(judge_batch(result, state, excused.quality[0]))
         if (due := state.absence.follow(self.model, closed.summary.rows, excused)).any():
             self._note(amnesty.retire(state, self.baseline, due))
         if self.baseline.calibration == "provisional":

@@ -26,6 +26,7 @@ from daews.policy.episode import Episode
 from daews.policy.materiality import required_effect
 from daews.quality.explain import NO_FAULT
 from daews.snapshot import catalog
+from daews.summaries.stragglers import Stragglers
 from daews.summaries.summarise import Closed
 from daews.summaries.summary import Summary
 from daews.summaries.windows import Windows
@@ -50,6 +51,7 @@ def run(
     closed: Closed,
     whole: Bools,
     excused: Excused,
+    stragglers: Stragglers,
     provenance: Provenance,
 ) -> Result:
     roster, summary = state.register.roster, closed.summary
@@ -61,7 +63,8 @@ def run(
         seen = closed.sightings
         if paused:
             seen = replace(seen, sizes=seen.sizes * ~excused.quality[seen.windows, seen.cohorts[0]])
-        fleet = watch_fleet(model, state.fleet, seen, windows, state.register, every_window=every_window)
+        fleet = watch_fleet(model, state.fleet, seen, windows, state.register, every_window=every_window, late=stragglers)
+    late = state.habits.follow(model, windows, summary.rows, stragglers)
     before_quality, means = (
         state.quality.track.widened(cohorts).level,
         _means(model, baseline, state, summary),
@@ -71,12 +74,12 @@ def run(
         checks: QualityStage, stage: DriftStage | None, excused: Excused, *, despite_faults: bool = False
     ) -> Evaluated:
         with span("daews.quality"):
-            quality = checks.run(model, baseline, roster, windows, summary, fleet, whole, excused)
+            quality = checks.run(model, baseline, roster, windows, summary, fleet, whole, excused, late)
         step = None
         if stage and baseline.drift:
             with span("daews.drift"):
                 reach = np.where(despite_faults, NO_FAULT, quality.reach)
-                step = stage.run(model, baseline, baseline.drift, roster, windows, summary, reach, excused)
+                step = stage.run(model, baseline, baseline.drift, roster, windows, summary, reach, excused, late)
         return Evaluated(baseline, summary, means, fleet, quality, step)
 
     stages = state.quality, state.drift.stage if state.drift else None

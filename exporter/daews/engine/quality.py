@@ -10,14 +10,16 @@ from daews.config.durations import HOUR
 from daews.config.schema import Derived, Model
 from daews.engine.baseline import Baseline
 from daews.engine.fleet import FleetWatch
+from daews.engine.lateness import Lateness
 from daews.engine.leave import Excused
 from daews.policy import levels
 from daews.policy.levels import Thresholds, Track
 from daews.quality.checks import FRESHNESS, SURGE, VOLUME, Checklist, tally
 from daews.quality.explain import reach
+from daews.quality.gaps import UNKNOWN_GAPS
 from daews.quality.limits import Verdict, judge
 from daews.quality.recurrence import Recurrence
-from daews.quality.volume import Traffic, level_slots
+from daews.quality.volume import Delivery, Traffic, level_slots
 from daews.summaries.roster import Roster
 from daews.summaries.summary import Summary
 from daews.summaries.windows import Windows
@@ -27,6 +29,8 @@ _LONG_WINDOW = 12 * HOUR
 
 def quality_thresholds(model: Model) -> Thresholds:
     """One bad window is a blip, unless it is so long that nobody should wait for a second."""
+    if model.window.batch:  # each run is mended, or not, by itself
+        return Thresholds(1, 1, 1, (0.5, 0.5), (0.5, 0.5), 0.5)
     q = 1 if model.window.micros >= _LONG_WINDOW else 2
     return Thresholds(q, 3, model.persistence.stabilisation, (0.5, 0.5), (0.5, 0.5), 0.4)
 
@@ -81,6 +85,7 @@ class QualityStage:
         fleet: FleetWatch,
         whole: Bools,
         excused: Excused,
+        late: Lateness,
     ) -> QualityStep:
         """`whole` is false for a window that the end of a file cuts short."""
         checklist, cohorts = Checklist(baseline.basis.names), len(roster)
@@ -93,6 +98,9 @@ class QualityStage:
         shape = shape * (whole[:, None] & (not model.window.rows))
         watched = ~(excused.quality | excused.retired)
         slot = level_slots(baseline.calendar, windows, model.window.micros)
+        usual = baseline.limits.usual.at(slots, count)[..., 0][:, sources]
+        if late.stragglers:
+            usual = np.maximum(usual + late.season(baseline.limits.usual, baseline, windows, sources)[..., 0], 0)
         due = self.traffic.expect(
             summary.rows * watched,
             shape * watched,
@@ -100,11 +108,11 @@ class QualityStage:
             margin[:, VOLUME],
             model.window.micros,
             roster.groups(),
+            _delivery(model, late, usual[..., FRESHNESS] if baseline.volume else None, watched),
         )
         expected, silence = due.rows, due.silence
 
         devices = fleet.silent_regular * whole[:, None], fleet.regular * whole[:, None]
-        usual = baseline.limits.usual.at(slots, count)[..., 0][:, sources]
         verdict = judge(tally(summary, windows, expected, *devices), checklist, usual, margin, due.dispersion)
         verdict.share[..., FRESHNESS] = silence >= 1
         verdict.usual[..., FRESHNESS], verdict.limit[..., FRESHNESS] = 0, 0.5
@@ -130,3 +138,10 @@ class QualityStage:
         gaps = verdict.breached[..., checklist.named("missing")] & (0 < model.window.micros < _LONG_WINDOW)
         daily = self.recurrence.follow(gaps, baseline.calendar.clock(windows))
         return QualityStep(checklist, verdict, raised, expected, usable, explained, daily)
+
+
+def _delivery(model: Model, late: Lateness, gaps: Floats | None, watched: Bools) -> Delivery:
+    """The closer makes an empty batch only for a run that was missed."""
+    deadline = -(-model.longest_silence // model.window.micros) if model.window.micros else int(model.window.batch)
+    gaps = np.full(watched.shape, UNKNOWN_GAPS) if gaps is None else np.minimum(gaps, 0.99)
+    return Delivery(late.rows, late.habit, np.maximum(late.patience, deadline - 1), gaps, watched, deadline)

@@ -12,6 +12,7 @@ from daews.detectors.references import Backlog
 from daews.engine.baseline import Baseline, DriftBaseline, drift_thresholds
 from daews.engine.drift import DriftStage
 from daews.engine.foresight import Foresight
+from daews.engine.lateness import Habits
 from daews.engine.leave import Absence, Span
 from daews.engine.provisional import Lessons
 from daews.engine.quality import QualityStage
@@ -51,6 +52,7 @@ class State:
     means: Backlog = field(default_factory=lambda: Backlog([]))
     drift_episodes: Tracker = field(default_factory=Tracker)
     quality_episodes: Tracker = field(default_factory=Tracker)
+    habits: Habits = field(default_factory=Habits)
     absence: Absence = field(default_factory=Absence)
     pauses: list[Span] = field(default_factory=list)  # that the windows so far have been cleared of
     windows: int = 0

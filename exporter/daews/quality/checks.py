@@ -92,14 +92,14 @@ class Tally:
 def tally(
     summary: Summary, windows: Windows, expected_rows: Floats, silent: Floats, regular: Floats
 ) -> Tally:
-    """Freshness is left at 0 of 0: it needs the windows before."""
+    """Freshness only counts empty windows here: a verdict on it needs the windows before."""
     rows = summary.rows
     repeated = summary.row_tallies[..., RowTally.DUPLICATE]
-    late, future, nothing = np.zeros((3, *rows.shape))
+    late, future = np.zeros((2, *rows.shape))
     late[:, 0], future[:, 0] = windows.late, windows.future
     judged = (rows > 0) & (expected_rows > 0)
     of_rows = [
-        (nothing, nothing),
+        ((rows == 0) & (expected_rows > 0), expected_rows > 0),
         (np.maximum(expected_rows - rows, 0) * judged, expected_rows * judged),
         (np.maximum(rows - expected_rows, 0) * judged, rows * judged),
         (silent, regular),

@@ -10,6 +10,7 @@ from daews.server.access import READERS
 from daews.server.answers import EXPECTED, answer_to
 from daews.server.pages import routes as pages
 from daews.server.routes import decisions, labels, models, pauses, probes, pushed, references, rows, warnings
+from daews.server.routes import batches
 from daews.server.sidecar import Sidecar
 from daews.telemetry.spans import traced
 
@@ -28,6 +29,7 @@ def create_app(sidecar: Sidecar, *, tracing: bool = False) -> ASGIApp:
     )
     for group in (probes, rows, labels, warnings, decisions, models, references, pauses, pages):
         app.include_router(group.router(sidecar))
+    app.include_router(batches.router(sidecar))
     handlers = pushed.handlers(sidecar)
     app.include_router(pushed.router(handlers))
 
