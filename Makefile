@@ -4,7 +4,7 @@ PYTHON ?= $(firstword $(foreach name,python3 python3.14 python3.13 python3.12 py
 WORKERS ?= 3
 BIN := .venv/bin
 
-.PHONY: test lint demo tools clean
+.PHONY: test lint bench demo tools clean
 
 test: lint tools
 	$(BIN)/pytest -n $(WORKERS) $(PYTEST_ARGS)
@@ -14,6 +14,9 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+bench: .venv/installed-dev tools
+	$(BIN)/python -m benchmarks.speed $(ONLY)
 
 demo: .venv/installed
 	$(BIN)/python scripts/tools.py prometheus alertmanager

@@ -11,9 +11,9 @@ SHADOW_LABEL = "shadow"
 _OF_TARGETS = "job instance namespace cluster pod container endpoint service node pod_template_hash"
 _OF_ALERTS = "alertname alertstate severity clause held trouble le quantile shadow resolution"
 _OF_METRICS = """
-    action action_id bound candidate evidence check class cohort detector device diagnosis episode event feature flag head
-    incumbent kind lag layer level limit measure model next_step outcome percentile protocol reason
-    reference release result sha256 state store summary term version
+    action action_id bound candidate check class cohort detector device diagnosis episode event
+    evidence feature flag head incumbent kind lag layer level limit measure model next_step outcome
+    percentile protocol reason reference release result sha256 state store summary term version
 """
 RESERVED_LABELS = frozenset(f"{_OF_TARGETS} {_OF_ALERTS} {_OF_METRICS}".split())
 

@@ -41,7 +41,7 @@ class Installation:
         self._keyring = Keyring(store, options.tokens, options.tokens_file)
         if not trusting and not self._keyring and not edition.config.sso:
             log.warning("the API needs a token, and none exists yet; run `daews token create`")
-        gate, board = self._gate(edition, store), ReviewedBoard(store, [], edition.models)
+        gate, board = self._gate(edition, store), ReviewedBoard(store)
         intake = Intake(store, board, options.max_journal_bytes)
         resources.callback(intake.close)
         grounder = Grounder(edition.streams.values(), intake, board, store)

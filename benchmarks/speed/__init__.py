@@ -1,0 +1,1 @@
+"""Speed and memory, through the interfaces that users call. Linux only. `make bench` runs them all."""

@@ -1,0 +1,60 @@
+"""Clocks and scales that the benchmarks share."""
+
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+DAEWS = Path(sys.executable).with_name("daews")
+ONE_THREAD = dict.fromkeys(("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "POLARS_MAX_THREADS"), "1")
+
+
+def on_one_core() -> None:
+    """The last core, which leaves the first to whatever sends the load."""
+    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+
+
+def public_data(name: str) -> Path:
+    if "DAEWS_DATA_DIR" not in os.environ:
+        sys.exit(f"set DAEWS_DATA_DIR to a folder that holds {name}; docs/results.md names its source")
+    return Path(os.environ["DAEWS_DATA_DIR"]) / name
+
+
+def least_cpu(work: Callable[[], object], repeats: int = 5) -> float:
+    times = []
+    for _ in range(repeats):
+        start = time.process_time()
+        work()
+        times.append(time.process_time() - start)
+    return min(times)
+
+
+@dataclass(frozen=True)
+class Cost:
+    seconds: float  # of CPU
+    mebibytes: int  # at the peak
+
+
+def cost_of(command: Sequence[str | Path], repeats: int = 3) -> Cost:
+    """Of a whole process: the quickest of some runs."""
+    costs = []
+    for _ in range(repeats):
+        with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
+            _, status, usage = os.wait4(process.pid, 0)
+        if status:
+            sys.exit(f"{command[0]} failed")
+        costs.append(Cost(usage.ru_utime + usage.ru_stime, usage.ru_maxrss // 1024))
+    return min(costs, key=lambda cost: cost.seconds)
+
+
+def cpu_seconds(pid: int) -> float:
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+def mebibytes(pid: int, field: str = "VmRSS") -> int:
+    """`VmHWM` is the peak."""
+    return int(Path(f"/proc/{pid}/status").read_text().partition(f"{field}:")[2].split()[0]) // 1024

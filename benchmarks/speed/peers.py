@@ -1,0 +1,28 @@
+"""The peers, each in an environment of its own under .tools, with their usage reports switched off."""
+
+import os
+import subprocess
+import venv
+from pathlib import Path
+
+_PACKAGES = {
+    "nannyml": ["nannyml==0.13.1", "statsmodels", "xgboost-cpu"],
+    "whylogs": ["whylogs==1.6.4", "numpy<2", "pandas<3", "setuptools<81"],
+}
+_FOLDER = Path(__file__).parents[2] / ".tools/peers"
+
+
+def peer(name: str, script: str, *arguments: str | Path) -> list[str | Path]:
+    """The command that runs a script with the peer installed."""
+    os.environ.update(dict.fromkeys(("DO_NOT_TRACK", "NML_DISABLE_USAGE_LOGGING", "WHYLOGS_NO_ANALYTICS"), "1"))
+    home = _FOLDER / name
+    python = home / "bin/python"
+    if not (home / "installed").exists():
+        venv.create(home, with_pip=True)
+        subprocess.run([python, "-m", "pip", "install", "--quiet", *_PACKAGES[name]], check=True)
+        (home / "installed").touch()
+    return [python, "-W", "ignore", "-c", script, *arguments]
+
+
+def number_from(command: list[str | Path]) -> float:
+    return float(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout.split()[-1])

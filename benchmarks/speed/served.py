@@ -1,0 +1,47 @@
+"""A real sidecar on a fresh SQLite store, and traffic for it."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from support.sidecar import Sidecar, run_sidecars, write_config
+from support.streams import START
+
+_RNG = np.random.default_rng(0)
+
+
+def rows(first: float, seconds: float, count: int, features: int = 30, cohorts: int = 20) -> pl.DataFrame:
+    """Spread over so many seconds of event time, which begin `first` seconds into the stream."""
+    numbers = {f"x{at}": _RNG.normal(size=count).round(4) for at in range(features)}
+    times = ((START + first + np.arange(count) * seconds / count) * 1000).astype(np.int64)
+    return pl.DataFrame({"time": times, "site": (np.arange(count) % cohorts).astype(str), **numbers})
+
+
+@contextmanager
+def served(reference: pl.DataFrame, *flags: str, **settings: object) -> Iterator[Sidecar]:
+    """Of one model, `m`, that watches the reference's columns x0, x1, ... by `site`."""
+    with tempfile.TemporaryDirectory() as name:
+        reference.write_parquet(Path(name) / "reference.parquet")
+        model = {
+            "name": "m",
+            "reference": "reference.parquet",
+            "timestamp": "time",
+            "window": "1m",
+            "cohorts": ["site"],
+            "features": dict.fromkeys(reference.select("^x.*$").columns, "numeric"),
+        }
+        with run_sidecars(Sidecar(write_config(Path(name), model | settings), *flags)) as (sidecar,):
+            yield sidecar
+
+
+def send(sidecar: Sidecar, table: pl.DataFrame) -> None:
+    """In requests of 1,000 rows."""
+    for part in table.iter_slices(1000):
+        answer = sidecar.http.post(
+            "/api/v1/models/m/rows", content=part.write_json(), headers={"Content-Type": "application/json"}
+        )
+        answer.raise_for_status()
