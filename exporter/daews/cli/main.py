@@ -16,6 +16,7 @@ from daews.cli.pause import pause
 from daews.cli.reference import reference
 from daews.cli.replay import replay
 from daews.cli.send import send
+from daews.cli.schema import schema
 from daews.cli.serve import serve
 from daews.cli.token import token
 from daews.cli.warning import action, warning
@@ -42,6 +43,7 @@ def _print_version(asked: bool) -> None:
 app = typer.Typer(cls=_Commands, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command()(init)
 app.command()(check)
+app.command()(schema)
 app.command()(replay)
 app.command()(serve)
 app.command()(send)
