@@ -9,6 +9,7 @@ from daews.cli.audit import audit
 from daews.cli.check import check
 from daews.cli.console import say
 from daews.cli.demo import demo
+from daews.cli.evaluate import evaluate, scenario
 from daews.cli.export import export
 from daews.cli.grounding import grounding
 from daews.cli.init import init
@@ -46,6 +47,8 @@ app.command()(check)
 app.command()(schema)
 app.command()(replay)
 app.command()(serve)
+app.command()(evaluate)
+app.command()(scenario)
 app.command()(send)
 app.add_typer(token, name="token")
 app.add_typer(warning, name="warning")
