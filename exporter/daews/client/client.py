@@ -10,9 +10,10 @@ import uuid
 import weakref
 from collections import Counter, deque
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
+from daews.client.batches import NO_BATCHES, RefusedError, Verdict, end_batch
 from daews.client.encoding import Row, encode
 from daews.client.endpoint import Answer, Endpoint
 
@@ -54,10 +55,12 @@ class Client:
         interval: float = 0.5,
         max_pending: int = 100_000,
         retry_for: float = 600,
+        block: bool = False,
     ) -> None:
         """`url` and `token` default to DAEWS_URL and DAEWS_TOKEN.
 
         `timestamp` names a column that gets the time of the call, in rows that lack it.
+        With `block`, which suits a batch job, `log` waits for room in the queue instead of dropping rows.
         """
         if min(batch_rows, interval, max_pending) <= 0:
             raise ValueError("batch_rows, interval and max_pending must be above 0")
@@ -68,7 +71,8 @@ class Client:
         self._model, self._timestamp = model, timestamp
         self._batch_rows, self._interval = batch_rows, interval
         self._max_pending, self._retry_for = max_pending, retry_for
-        self._closed = False
+        self._closed, self._block = False, block
+        self._ends_batches = self._ROUTE == "rows"  # until the sidecar says that the model has none
         self._reset()
         _clients.add(self)
 
@@ -83,6 +87,9 @@ class Client:
         self._complained: dict[str, float] = {}
         self._complaints: deque[str] = deque(maxlen=20)
         self._running = False
+        self._flushed = 0, 0  # rows sent, and rows dropped, before the last batch ended
+        self._batch_key = uuid.uuid4().hex
+        self.verdict: Verdict | None = None
 
     def log(self, row: Mapping[str, Any]) -> None:
         """Queues a copy of the row, or counts it as dropped."""
@@ -94,6 +101,9 @@ class Client:
         if self._timestamp and self._timestamp not in copy:
             copy[self._timestamp] = time.time()
         with self._lock:
+            if self._block and self._queued - self._settled >= self._max_pending:
+                self._hurry()
+                self._changed.wait_for(lambda: self._queued - self._settled < self._max_pending)
             if self._closed:
                 self._drop("closed", 1, "the client is closed")
             elif self._queued - self._settled >= self._max_pending:
@@ -125,14 +135,37 @@ class Client:
             return Stats(self._sent, self._queued - self._settled, dict(self._dropped), self._unscored)
 
     def flush(self, timeout: float = 10) -> bool:
-        """Waits until the rows queued so far are sent or dropped. False if some are still pending."""
+        """Waits until the rows queued so far are sent or dropped. False if that, or what follows, is not done.
+
+        For a model with `window: batch`, it then ends the batch, and waits for `verdict`.
+        """
+        deadline, self.verdict = time.monotonic() + timeout, None
+        if not self._drain(timeout):
+            return False
+        sent, dropped = self._sent, self._dropped.total()
+        if not self._ends_batches or sent == self._flushed[0]:
+            return True
+        try:
+            # The key changes with the rows, so that a second call asks for the same verdict.
+            verdict = end_batch(self._endpoint, f"{self._batch_key}/{sent}", deadline - time.monotonic())
+        except RefusedError as error:
+            self._ends_batches = error.status != NO_BATCHES
+            return not self._ends_batches
+        if verdict is None:
+            return False
+        if (lost := dropped - self._flushed[1]) and verdict.state == "fine":
+            verdict = replace(verdict, state="unjudged", reasons=[f"the client dropped {lost:,} of its rows"])
+        self.verdict, self._flushed = verdict, (sent, dropped)
+        return True
+
+    def _drain(self, timeout: float) -> bool:
         with self._lock:
             target = self._hurry()
             return self._changed.wait_for(lambda: self._settled >= target, timeout)
 
     def close(self, timeout: float = EXIT_SECONDS) -> None:
-        """Flushes, and drops what is still pending after `timeout` seconds."""
-        self.flush(timeout)
+        """Drops what is still pending after `timeout` seconds. It ends no batch: the job may have failed."""
+        self._drain(timeout)
         with self._lock:
             if pending := self._queued - self._settled:
                 self._complained.pop("closed", None)

@@ -8,6 +8,7 @@ from urllib.parse import quote, urlsplit
 
 _TIMEOUT_SECONDS = 30
 _UNREACHABLE = 0
+_JSON = "application/json"
 
 
 class Answer(NamedTuple):
@@ -21,6 +22,9 @@ class Answer(NamedTuple):
         return self.status in (_UNREACHABLE, 408, 429, 502, 503, 504)
 
 
+STRANGER = Answer(404, "something other than daews answers at this address")
+
+
 class Endpoint:
     def __init__(self, url: str, model: str, route: str, token: str) -> None:
         parts = urlsplit(url)
@@ -30,27 +34,43 @@ class Endpoint:
             raise ValueError("the token holds a space or a character that is not ASCII")
         self._connect = HTTPSConnection if parts.scheme == "https" else HTTPConnection
         self._address = parts.hostname, parts.port or self._connect.default_port
-        self._path = f"{parts.path.rstrip('/')}/api/v1/models/{quote(model, safe='')}/{route}"
-        self._headers = {"Content-Type": "application/json"}
+        self._path = f"{parts.path.rstrip('/')}/api/v1/models/{quote(model, safe='')}"
+        self._route = route
+        self._headers = {}
         if token:
             self._headers["Authorization"] = f"Bearer {token}"
 
-    def post(self, body: bytes, key: str) -> Answer:
+    def post(self, body: bytes, key: str, kind: str = _JSON) -> Answer:
+        answer = self.request(self._route, body, key, kind)
+        return _receipt(answer.detail) if answer.status == 200 else answer
+
+    def request(
+        self, route: str, body: bytes, key: str, kind: str = _JSON, timeout: float = _TIMEOUT_SECONDS
+    ) -> Answer:
+        """The detail of a success is its text."""
         # A connection for each batch: none goes stale, and none is shared with a forked child.
-        connection = self._connect(*self._address, timeout=_TIMEOUT_SECONDS)
+        connection = self._connect(*self._address, timeout=timeout)
+        headers = self._headers | {"Content-Type": kind, "Idempotency-Key": key}
         try:
-            connection.request("POST", self._path, body, self._headers | {"Idempotency-Key": key})
+            connection.request("POST", f"{self._path}/{route}", body, headers)
             response = connection.getresponse()
             text = response.read(1 << 16).decode(errors="replace")
         except (OSError, HTTPException) as error:
             return Answer(_UNREACHABLE, f"the sidecar does not answer: {error!r}")
         finally:
             connection.close()
-        if response.status == 200:
-            return _receipt(text)
+        if response.status in (200, 202):
+            return Answer(response.status, text)
         wait = response.getheader("Retry-After", "")
-        detail = f"the sidecar answered {response.status}: {text[:300]!r}"
+        detail = f"the sidecar answered {response.status}: {_cause(text)[:300]!r}"
         return Answer(response.status, detail, retry_after=float(wait) if wait.isdecimal() else 0)
+
+
+def _cause(text: str) -> str:
+    try:
+        return str(json.loads(text)["detail"])
+    except (ValueError, KeyError, TypeError):
+        return text
 
 
 def _receipt(text: str) -> Answer:
@@ -60,4 +80,4 @@ def _receipt(text: str) -> Answer:
         counts = got["accepted"] + got["duplicates"], got["rejected"], got["late"] + got["future"]
         return Answer(200, "; ".join(got["examples"]), counts)
     except (ValueError, KeyError, TypeError):
-        return Answer(404, "something other than daews answers at this address")
+        return STRANGER

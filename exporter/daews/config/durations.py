@@ -33,22 +33,39 @@ def format_duration(micros: int) -> str:
 
 @dataclass(frozen=True)
 class WindowSize:
-    """A length of event time or a number of rows; the other is zero."""
+    """A length of event time, a number of rows, or whatever comes between two flushes. Only one is set."""
 
     micros: int = 0
     rows: int = 0
+    batch: bool = False
 
     def __str__(self) -> str:
+        if self.batch:
+            return "batch"
         return f"{self.rows} rows" if self.rows else format_duration(self.micros)
 
 
 def parse_window(text: object) -> WindowSize:
-    """A size such as `1h` or `2000 rows`."""
+    """A size such as `1h`, `2000 rows` or `batch`."""
+    if text == "batch":
+        return WindowSize(batch=True)
     counted = re.fullmatch(r"(\d+) *rows?", str(text).strip())
     try:
         size = WindowSize(rows=int(counted[1])) if counted else WindowSize(micros=parse_duration(text))
     except ValueError:
         size = WindowSize()
     if not (size.rows or size.micros):
-        raise ValueError(f"{text!r} is not a window; write a duration from 1s, such as 1h, or `2000 rows`")
+        raise ValueError(
+            f"{text!r} is not a window; write a duration from 1s, such as 1h, or `2000 rows`, or `batch`"
+        )
     return size
+
+
+def job_period(expect_every: int | None) -> int:
+    """The period of a job that is expected this often, less any slack: a day for 26h, and if unstated."""
+    every = expect_every or DAY
+    for unit in (WEEK, DAY):
+        if every >= unit:
+            return every // unit * unit
+    minutes = (720, 480, 360, 240, 180, 120, 60, 30, 20, 15, 10, 5, 1)
+    return next((each * MINUTE for each in minutes if each * MINUTE <= every), every)

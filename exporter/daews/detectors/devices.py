@@ -1,6 +1,6 @@
 """Each device against its own past: its cadence, and its distance from the rest of the fleet."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
@@ -9,13 +9,33 @@ from scipy.special import stdtr
 from daews.arrays import Bools, Floats, Ints, quantile_where, ratio, widen
 from daews.config.durations import DAY
 from daews.summaries.sightings import Sightings
+from daews.summaries.stragglers import Stragglers
 
 _SETTLED = 8  # windows in which a device must have reported before it is judged
 _BASELINE = 24  # and after which its baseline is fixed
 _MEMORY = 0.7
 _OVERDUE = 3  # times its longest recent gap
 _RETIRED = 30 * DAY
+_KEPT_MOVES = 3000  # windows
 _BORROWED = 12  # degrees of freedom that a device's variance takes from the fleet's
+
+
+@dataclass
+class Moves:
+    """How the whole fleet moved in recent windows, for the rows that come late for them."""
+
+    ends: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
+    sizes: Floats = field(default_factory=lambda: np.zeros((0, 0), np.float32))  # [window, numeric column]
+
+    def add(self, end: int, move: Floats, reach: int) -> None:
+        if self.sizes.shape[1] != len(move) or (len(self.ends) and end <= self.ends[-1]):
+            self.ends, self.sizes = self.ends[:0], np.zeros((0, len(move)), np.float32)
+        first = max(int(self.ends.searchsorted(end - reach)), len(self.ends) - _KEPT_MOVES)
+        self.ends, self.sizes = np.append(self.ends[first:], end), np.vstack([self.sizes[first:], move])
+
+    def at(self, ends: Ints) -> Floats:
+        """[numeric column, window]; where one is not known, the next that is."""
+        return self.sizes[self.ends.searchsorted(ends).clip(max=len(self.ends) - 1)].T
 
 
 @dataclass
@@ -33,19 +53,24 @@ class Fleet:
     squares: Floats
     trend: Floats
     own_trend: Floats  # with the fleet's movement left in
+    lateness: Floats  # [device]: how old its oldest rows have lately been
+    past: Moves = field(default_factory=Moves)
 
     @classmethod
     def none(cls, splits: int, columns: int) -> Self:
         times, counts = np.zeros(0, np.int64), np.zeros(0)
         cohorts, sums = np.zeros((splits, 0), np.int64), np.zeros((columns, 0), np.float32)
-        return cls(times, times, counts, counts, counts, cohorts, sums, sums, sums, sums, sums)
+        return cls(times, times, counts, counts, counts, cohorts, sums, sums, sums, sums, sums, counts)
 
     def widen(self, devices: int) -> None:
-        vars(self).update({name: widen(array, devices, axis=-1) for name, array in vars(self).items()})
+        arrays = {name: array for name, array in vars(self).items() if name != "past"}
+        vars(self).update({name: widen(array, devices, axis=-1) for name, array in arrays.items()})
 
-    def observe(self, seen: Sightings, end: int) -> None:
-        """Takes in one window."""
+    def observe(self, seen: Sightings, end: int, late: Stragglers, reach: int) -> None:
+        """Takes in one window. Late rows can be up to `reach` older than it."""
         at = seen.devices
+        self.lateness[at] *= _MEMORY
+        np.maximum.at(self.lateness, late.devices, end - late.starts)
         gap = (end - self.seen_until[at]) * (self.seen_until[at] > 0)
         # An outage that was reported must not become the device's cadence in one go.
         gap = np.where(self.reports[at] >= _SETTLED, np.minimum(gap, _OVERDUE * self.longest_gap[at]), gap)
@@ -58,7 +83,7 @@ class Fleet:
         windows, mean = self.windows[:, at], self.mean[:, at]
         gaps = own = (seen.totals / np.maximum(seen.sizes, 1) - mean) * present
         if len(at) >= 3:  # what moves the whole fleet belongs to its cohorts
-            gaps = (own - quantile_where(own, present & (windows > 0), 0.5, axis=1)) * present
+            gaps = (own - self._fleet_move(seen, own, present & (windows > 0), end, late, reach)) * present
         gain = (1 - _MEMORY) * (present & (windows >= 2))
         self.trend[:, at] += gain * (gaps - self.trend[:, at])
         self.own_trend[:, at] += gain * (own - self.own_trend[:, at])
@@ -67,17 +92,41 @@ class Fleet:
         self.windows[:, at], self.mean[:, at] = windows + learning, mean + step
         self.squares[:, at] += gaps * (gaps - step) * learning
 
+    def _fleet_move(
+        self, seen: Sightings, own: Floats, known: Bools, end: int, late: Stragglers, reach: int
+    ) -> Floats:
+        """What the fleet did at the time of each device's rows."""
+        owners = seen.devices.searchsorted(late.devices)
+        rows = np.bincount(owners, late.rows, len(seen.devices))
+        total = np.maximum(seen.sizes.max(axis=0, initial=1), rows)
+        punctual = known & (rows <= total / 2)
+        if not len(late) or punctual.sum(axis=1).max(initial=0) < 3:
+            punctual = known
+        move = quantile_where(own, punctual, 0.5, axis=1)
+        if reach:
+            self.past.add(end, move[:, 0], reach)
+        if punctual is known:
+            return move
+        moves = np.repeat(move, len(rows), axis=1)
+        np.add.at(moves.T, owners, ((self.past.at(late.ends) - move) * late.rows / total[owners]).T)
+        return moves
+
     def tracked(self, end: int) -> Bools:
         return (self.seen_until > 0) & (end - self.seen_until <= np.maximum(_RETIRED, 30 * self.longest_gap))
 
     def overdue(self, end: int) -> Floats:
         """Silence as a multiple of each device's limit; 0 if its cadence is unknown."""
         judged = self.tracked(end) & (self.reports >= _SETTLED)
-        return (end - self.seen_until) * judged / np.maximum(_OVERDUE * self.longest_gap, 1)
+        return (
+            (end - self.seen_until)
+            * judged
+            / np.maximum(_OVERDUE * self.longest_gap, 2 * self.lateness).clip(1)
+        )
 
     def regular(self, end: int) -> Bools:
         """Devices whose silence means something: no recent gap of theirs was far above the mean."""
-        return self.tracked(end) & (self.reports >= _SETTLED) & (self.longest_gap <= 3.5 * self.mean_gap)
+        steady = self.longest_gap <= 3.5 * np.maximum(self.mean_gap, self.lateness)
+        return self.tracked(end) & (self.reports >= _SETTLED) & steady
 
     def by_cohort(self, chosen: Bools, cohorts: int) -> Floats:
         counts = np.bincount(self.cohorts[:, chosen].ravel(), minlength=cohorts).astype(float)

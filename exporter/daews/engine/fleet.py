@@ -11,6 +11,7 @@ from daews.detectors.devices import Fleet
 from daews.fusion.selection import benjamini_hochberg
 from daews.summaries.basis import Basis
 from daews.summaries.sightings import Sightings
+from daews.summaries.stragglers import Stragglers
 from daews.summaries.summarise import Register
 from daews.summaries.windows import Windows
 
@@ -30,15 +31,24 @@ class FleetWatch:
 
 
 def watch_fleet(
-    model: Model, fleet: Fleet, seen: Sightings, windows: Windows, register: Register, *, every_window: bool
+    model: Model,
+    fleet: Fleet,
+    seen: Sightings,
+    windows: Windows,
+    register: Register,
+    *,
+    every_window: bool,
+    late: Stragglers | None = None,
 ) -> FleetWatch:
     """Unless `every_window`, the drifting are only counted in the last, which is all that a scrape shows."""
     cohorts = len(register.roster)
     counts = np.zeros((5, len(windows), cohorts))
     fleet.widen(len(register.devices.names))
     bounds = np.searchsorted(seen.windows, np.arange(len(windows) + 1))
+    late = late[late.devices >= 0] if late else Stragglers.none()
+    reach = model.window.micros and model.lateness_limit + 2 * model.window.micros
     for window, end in enumerate(windows.ends.tolist() if model.device else []):
-        fleet.observe(seen[bounds[window] : bounds[window + 1]], end)
+        fleet.observe(seen[bounds[window] : bounds[window + 1]], end, late.within(window, window + 1), reach)
         silent, regular = fleet.overdue(end) > 1, fleet.regular(end)
         chosen = [fleet.tracked(end), silent, regular, silent & regular]
         if every_window or window == len(windows) - 1:

@@ -1,12 +1,13 @@
 """How many rows a window should have, and when having none means that a source is silent."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
 
 from daews.arrays import Bools, Floats, Ints, ratio, widen
 from daews.config.durations import DAY, HOUR, MINUTE, WEEK
+from daews.quality.gaps import Gaps
 from daews.quality.rerouting import Rerouting
 from daews.summaries.season import Calendar
 from daews.summaries.windows import Windows
@@ -15,7 +16,7 @@ _MEMORY = 50
 _ODD_WEIGHT = 0.02
 _STEADIEST = 0.1
 _SURGE_HASTE = 7
-_OWED = 12.0  # with this many rows expected, chance leaves none about once in 160,000 times
+_OWED = 12.0  # chance leaves a silence with this much surprise about once in 160,000 times
 
 
 def level_slots(calendar: Calendar, windows: Windows, length: int) -> Ints:
@@ -36,6 +37,18 @@ class Expectation:
     rerouted: Bools  # its rows went to other cohorts, or came from them
 
 
+@dataclass(frozen=True)
+class Delivery:
+    """How the rows came, and how long none may. Shaped [window, cohort]."""
+
+    late: Floats  # rows, among the window's
+    habit: Floats  # their usual share
+    patience: Floats  # empty windows in a row that are no fault
+    gaps: Floats  # the share of empty windows in the reference
+    watched: Bools
+    deadline: int = 0  # with this many empty windows in a row, the whole model is silent
+
+
 @dataclass
 class Traffic:
     """A reference is often a sample, so it gives only the cycle's shape. Live traffic gives the level."""
@@ -43,11 +56,13 @@ class Traffic:
     rows: Floats  # [slot, cohort]: fading sums of rows, and of the shape that they stood for
     shape: Floats
     windows: Floats
-    owed: Floats  # [cohort]: rows expected since the last one came
+    owed: Floats  # [cohort]: the surprise of the silence so far; for independent rows, those expected
     dispersion: Floats  # [cohort]: variance of the rows over their mean; 1 for Poisson arrivals
     compared: Floats  # [cohort]: windows behind it
     unrest: Floats  # [cohort]: odd windows in a row
     rerouting: Rerouting
+    gaps: Gaps = field(default_factory=Gaps)
+    late: Floats = field(default_factory=lambda: np.zeros(0))  # [cohort]: usual late rows in a window
 
     @classmethod
     def none(cls) -> Self:
@@ -55,11 +70,19 @@ class Traffic:
         return cls(by_slot, by_slot, by_slot, by_cohort, by_cohort, by_cohort, by_cohort, Rerouting.none())
 
     def expect(
-        self, rows: Floats, shape: Floats, slots: Ints, margin: Floats, length: int, groups: list[Ints]
+        self,
+        rows: Floats,
+        shape: Floats,
+        slots: Ints,
+        margin: Floats,
+        length: int,
+        groups: list[Ints],
+        how: Delivery,
     ) -> Expectation:
         """`margin` is the shortfall, as a share, that the reference shows to be ordinary.
 
         Odd windows teach nothing, but a lower volume is the norm after a week, and a higher after a day.
+        The level is that of the punctual rows. Late ones make up for a shortfall, and are never a surge.
         """
         patience = max(WEEK / (length or WEEK), 21)
         cohorts = rows.shape[1]
@@ -69,21 +92,29 @@ class Traffic:
             widen(widen(sums, int(slots.max()) + 1), cohorts, 1)
             for sums in (self.rows, self.shape, self.windows)
         )
+        self.late = widen(self.late, cohorts)
+        self.gaps.widen(cohorts)
         sums = np.zeros((3, *rows.shape))
         found = Expectation(sums[0], sums[1], sums[2], np.zeros(rows.shape, bool))
-        for window, (seen, usual, slot) in enumerate(zip(rows, shape, slots, strict=True)):
+        for window, (came, usual, slot) in enumerate(zip(rows, shape, slots, strict=True)):
+            late = np.minimum(how.late[window], came)
+            seen = came - late
             begun, age = self.rows.sum(axis=0), self.windows[slot]
             known = (age >= 3) & (self.compared >= 3) & ((self.rows[slot] >= 100) | (age >= 12))
             # A slot that has never been seen may be a quiet one, so little is expected of it.
             unseen = ratio(begun, self.shape.sum(axis=0)) / 20
             due = usual * np.where(self.shape[slot] > 0, ratio(self.rows[slot], self.shape[slot]), unseen)
-            self.owed = (self.owed + due) * (seen == 0)
+            silence = self._silence(came, due, how, window)
+            excused = np.clip(due - seen, 0, np.maximum(late, how.habit[window] * due))
             dispersion = np.maximum(self.dispersion * (1 + 6 / np.maximum(self.compared, 1)), _STEADIEST)
             noise = np.sqrt(dispersion * due)
-            odd = known & (np.abs(seen - due) > np.maximum(margin * due, 4 * noise))
-            rerouted, forget = self.rerouting.follow(seen - due, odd, noise[0], groups if odd.any() else [])
+            odd = known & (np.abs(seen + excused - due) > np.maximum(margin * due, 4 * noise))
+            rerouted, forget = self.rerouting.follow(
+                seen + excused - due, odd, noise[0], groups if odd.any() else []
+            )
             self.owed[rerouted] = 0
-            found.rows[window], found.silence[window] = due * (known & ~rerouted), self.owed / _OWED
+            found.rows[window] = (due + late - excused) * (known & ~rerouted)
+            found.silence[window] = silence = silence * ~rerouted
             found.dispersion[window], found.rerouted[window] = dispersion, rerouted
 
             comparable = (age >= 2) & (due >= 1) & (seen > 0)
@@ -91,7 +122,7 @@ class Traffic:
             gain = comparable * np.where(odd, _ODD_WEIGHT, 1) / np.clip(self.compared, 1, _MEMORY)
             square = np.where(odd, 4 * dispersion, (seen - due) ** 2 / np.maximum(due, 1))
             self.dispersion = self.dispersion + gain * (square - self.dispersion)
-            counts = (begun + seen > 0) & ((self.owed < _OWED) | (age == 0))
+            counts = (begun + seen > 0) & ((silence < 1) | (age == 0))
             self._learn(slot, seen, usual, counts & ~odd)
             self.unrest = np.where(
                 odd, self.unrest + np.where(seen > due, _SURGE_HASTE, 1) * (seen > 0), self.unrest * ~known
@@ -100,6 +131,19 @@ class Traffic:
                 for learned in (self.rows, self.shape, self.windows, self.unrest):
                     learned[..., forget] = 0
         return found
+
+    def _silence(self, came: Floats, due: Floats, how: Delivery, window: int) -> Floats:
+        """As a multiple of its limit."""
+        gaps, watched = self.gaps, how.watched[window]
+        due = due + self.late * watched
+        gaps.follow(came > 0, due, watched, (self.owed >= _OWED) & (gaps.quiet > how.patience[window]))
+        self.owed = (self.owed + gaps.surprise(due, how.gaps[window]) * (due > 0)) * (came == 0)
+        silence = self.owed / _OWED * (gaps.quiet > how.patience[window])
+        if how.deadline:
+            silence[0] = gaps.quiet[0] / how.deadline
+        usual = how.late[window] * (how.habit[window] > 0.25)
+        self.late = self.late + (usual - self.late) * (watched & (silence < 1)) / _MEMORY
+        return silence
 
     def _learn(self, slot: int, seen: Floats, usual: Floats, counts: Bools) -> None:
         # The first window is seldom whole, so the second replaces it.

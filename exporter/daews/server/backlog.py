@@ -9,7 +9,7 @@ import polars as pl
 
 from daews.arrays import Ints
 from daews.ingest.batch import TIME
-from daews.server.schedule import Closing
+from daews.server.closing import Closing
 from daews.store import journal
 from daews.store.database import Store
 from daews.store.entries import Entry
@@ -28,6 +28,11 @@ class _Held(NamedTuple):
     earliest: int
     size: int
     arrived_at: int
+
+    @property
+    def may_merge(self) -> bool:
+        """An entry without rows is a flush, which no row may pass."""
+        return bool(self.rows) and self.size < _SMALL_BYTES
 
 
 class Backlog:
@@ -51,7 +56,7 @@ class Backlog:
         """The rows of the closing windows, in arrival order. Later rows stay in the journal."""
         rows_before, touched = 0, {}
         for number, held in self._held.items():
-            if closing.touches(held.earliest, rows_before):
+            if held.rows and closing.touches(held.earliest, rows_before):
                 touched[number] = rows_before
             rows_before += held.rows
         count = len(closing.windows)
@@ -67,7 +72,7 @@ class Backlog:
     def merge_small(self, step: Step) -> None:
         if self._small_since_merge < _MERGE_AT:
             return
-        runs = groupby(self._held, key=lambda number: self._held[number].size < _SMALL_BYTES)
+        runs = groupby(self._held, key=lambda number: self._held[number].may_merge)
         for run in [list(numbers) for is_small, numbers in runs if is_small]:
             if len(run) > 1:
                 for numbers, batch in self._read(run):

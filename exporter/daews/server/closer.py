@@ -9,14 +9,17 @@ from pydantic import BaseModel
 from daews.config.durations import SECOND
 from daews.config.schema import Model
 from daews.engine.streams import Stream
+from daews.engine.verdict import EMPTY, Verdict
 from daews.ingest.reference import read_reference
 from daews.outcome.stream import OutcomeStream
 from daews.review.keeper import Keeper
 from daews.server import clock
+from daews.server.arrival_schedules import BatchSchedule
 from daews.server.backlog import Backlog
+from daews.server.closing import Closing, Position
 from daews.server.outcome_closer import forward
-from daews.server.schedule import Closing, Position, schedule_for
-from daews.store import journal, progress
+from daews.server.schedule import schedule_for
+from daews.store import flushes, journal, progress
 from daews.store.database import Store
 from daews.store.entries import decode_times
 from daews.store.snapshots import snapshot_parts
@@ -48,6 +51,7 @@ class Closer:
         self._admitted, self._alive_at = bookmark.admitted, bookmark.alive_at
         self._schedule = schedule_for(model, bookmark.position)
         self._follower = follower
+        self._moot: list[int] = []  # flushes from before `window` was changed
         self._backlog = Backlog(store, model.name)
         read = (lambda _: stream.reference()) if stream else read_reference
         self._keeper = Keeper(store, model, read)
@@ -58,8 +62,13 @@ class Closer:
         """Picks up the open windows, and publishes the model as this config sees it."""
         for header in journal.headers(self._store, self._name, 0, self._admitted):
             times = decode_times(header.number, header.times)
-            self._schedule.restore(times)
             self._backlog.hold(header.number, times, header.size, header.arrived_at)
+            if flushes.is_flush(header):
+                self._note_flush(header)
+            else:
+                self._schedule.restore(times)
+        if isinstance(self._schedule, BatchSchedule):
+            self._schedule.expect_from(clock.now())
         if self._alive_at is not None:
             now = clock.now()
             self._schedule.interrupted(min(self._alive_at, now), now)
@@ -82,6 +91,7 @@ class Closer:
         if closing := self._schedule.close(now, self._monitor.max_windows):
             self._close(closing, step)
             return True
+        self._answer(EMPTY, step)
         self._backlog.merge_small(step)
         overdue = self._admitted and abs(clock.now() - (self._alive_at or 0)) >= _HEARTBEAT
         if step.late or step.removed or overdue:
@@ -99,6 +109,7 @@ class Closer:
             chunks = self._take(closing, step)
             self._monitor.advance(closing.windows, chunks, cut_short=closing.cut_short)
             deque(chunks, maxlen=0)  # the journal is only trimmed as far as it has been read
+            self._answer(self._monitor.verdicts[-1] if self._monitor.verdicts else EMPTY, step)
             step.closed, step.late = True, step.late + closing.strays
             with tracer.start_as_current_span("daews.snapshot"):
                 self._save_monitor(step)
@@ -107,7 +118,8 @@ class Closer:
 
     def _take(self, closing: Closing, step: progress.Step) -> Iterator[pl.DataFrame]:
         for chunk in self._backlog.take(closing, step):
-            if follower := self._follower:
+            if self._follower:
+                follower = self._keeper.outcomes(self._follower)
                 entry = forward(follower, closing.windows, chunk, self._version)
                 step.forwarded.setdefault(follower.model.name, []).append(entry)
             yield chunk
@@ -115,12 +127,29 @@ class Closer:
     def _admit(self, last_entry: int, step: progress.Step) -> None:
         for header in journal.headers(self._store, self._name, self._admitted, last_entry):
             times = decode_times(header.number, header.times)
-            late = self._schedule.admit(times, header.arrived_at, header.future)
             self._backlog.hold(header.number, times, header.size, header.arrived_at)
+            if flushes.is_flush(header):
+                self._note_flush(header)
+                continue
+            late = self._schedule.admit(times, header.arrived_at, header.future)
             step.late += late
             if late == len(times):
                 self._backlog.drop([header.number], step)
         self._admitted = max(self._admitted, last_entry)
+
+    def _note_flush(self, header: journal.Header) -> None:
+        if isinstance(self._schedule, BatchSchedule):
+            self._schedule.flush(header.number, header.arrived_at)
+        else:
+            self._moot.append(header.number)
+
+    def _answer(self, verdict: Verdict, step: progress.Step) -> None:
+        """Takes the flushes that have been dealt with out of the journal."""
+        answered = self._schedule.answered if isinstance(self._schedule, BatchSchedule) else []
+        self._backlog.drop([*answered, *self._moot], step)
+        self._moot = []
+        for number in [] if self._stream else answered:
+            flushes.answer(self._store, self._name, number, verdict, step)
 
     def _save_monitor(self, step: progress.Step) -> None:
         step.parts |= {progress.MONITOR + name: part for name, part in self._monitor.save().items()}

@@ -12,9 +12,9 @@ from daews.arrays import Bools
 from daews.config.schema import Model
 from daews.ingest.batch import ID, TIME
 from daews.ingest.formats import Parsed, from_records
+from daews.ingest.limits import TooLargeError
 from daews.ingest.rows import Conformed, conform
 from daews.ingest.sensitive import fingerprint
-from daews.server.refusals import TooLargeError
 from daews.server.schedule import is_future
 from daews.store.journal import Delivery, Parcel
 
@@ -51,7 +51,11 @@ def pack(model: Model, parsed: Parsed, envelope: Envelope) -> Packed:
 
 def single_row(model: Model, body: bytes, content_type: str) -> dict[str, Any] | None:
     """The row of a one-row JSON request, if reading it beside others cannot change its meaning."""
-    if len(body) > _ONE_ROW_BYTES or content_type.partition(";")[0] not in _JSON_TYPES:
+    if (
+        len(body) > _ONE_ROW_BYTES
+        or body.count(b"{") != 1
+        or content_type.partition(";")[0] not in _JSON_TYPES
+    ):
         return None
     try:
         document = from_json(body)

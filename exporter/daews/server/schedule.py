@@ -1,16 +1,17 @@
 """Which windows close, and when. Pure: it sees only the times of rows, and is told what time it is."""
 
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
-from pydantic import BaseModel
 
 from daews.arrays import Bools, Ints
 from daews.config.durations import MINUTE, SECOND
 from daews.config.schema import Model
-from daews.server.watermark import Verdict, Watermark
-from daews.summaries.windows import LONGEST_GAP, Grid, Windows
+from daews.server.arrival_schedules import BatchSchedule, RowSchedule
+from daews.server.closing import Closing, Position
+from daews.server.watermark import Watermark
+from daews.summaries.windows import LONGEST_GAP, Grid, leading_strays
 
 MIN_RECOVERY, MAX_RECOVERY = 10 * SECOND, MINUTE  # how long clients get to resend after an interruption
 _MAX_UNWATCHED = 32
@@ -27,85 +28,16 @@ def is_future(model: Model, times: Ints, arrived_at: int) -> Bools:
 
 
 def is_late(model: Model, times: Ints, arrived_at: int, closed_until: int | None) -> Bools:
+    """Too late to be scored."""
     if closed_until is None or not len(times) or _clock_was_ahead(model, times, arrived_at, closed_until):
         return np.zeros(len(times), bool)
-    return times < closed_until
+    return times < closed_until - model.lateness_limit
 
 
 def _clock_was_ahead(model: Model, times: Ints, arrived_at: int, closed_until: int) -> bool:
     """Whether the host and the rows now agree that the closed windows have yet to happen."""
     margin = future_margin(model)
     return closed_until > arrived_at + margin and abs(arrived_at - float(np.median(times))) <= margin
-
-
-class Position(BaseModel):
-    """What a schedule needs after a restart, besides the journal."""
-
-    closed_until: int | None = None
-    last_filled: int | None = None  # the start of the last closed window that had rows
-    verdict: Verdict | None = None
-    window_rows: int = 0
-    history_until: int | None = None  # the last old row, until the stream goes live
-    hold: tuple[int, int] = (0, 0)  # until the second time, the watermark stays at the first
-    unwatched: list[tuple[int, int]] = []  # spans in which an empty window is not the sources' fault
-    late: dict[int, int] = {}  # rows that no window has reported yet, by the stream's time when they came
-    future: dict[int, int] = {}
-
-
-@dataclass(frozen=True)
-class Closing:
-    """Windows that are due. `rows_before` counts the journal's rows ahead of a given entry."""
-
-    windows: Windows
-    rows_each: int = 0
-    strays: int = 0  # rows from long before the first window, which count as late
-    cut_short: bool = False  # part of the last window was not watched, so its volume means nothing
-
-    def touches(self, earliest: int, rows_before: int) -> bool:
-        if self.rows_each:
-            return rows_before < self.rows_each * len(self.windows)
-        return earliest < int(self.windows.ends[-1])
-
-    def place(self, times: Ints, rows_before: int) -> Ints:
-        """Each row's position in `windows`: -1 before them, and at least their number after them."""
-        if self.rows_each:
-            return (rows_before + np.arange(len(times))) // self.rows_each
-        return np.searchsorted(np.append(self.windows.starts, self.windows.ends[-1]), times, "right") - 1
-
-
-class RowSchedule:
-    """Windows of N rows in arrival order. They have no clock, so nothing is late and silence is unseen."""
-
-    def __init__(self, model: Model) -> None:
-        self._size = model.window.rows
-        self._times: list[Ints] = []
-        self._waiting = 0
-
-    def position(self) -> Position:
-        return Position()
-
-    def restore(self, times: Ints) -> None:
-        self._times.append(times)
-        self._waiting += len(times)
-
-    def admit(self, times: Ints, arrived_at: int, future: int) -> int:
-        self.restore(times)
-        return 0
-
-    def interrupted(self, since: int, now: int) -> None:
-        pass
-
-    def clock_stepped(self, step: int, now: int) -> None:
-        pass
-
-    def close(self, now: int, limit: int) -> Closing | None:
-        taken = min(self._waiting // self._size, limit) * self._size
-        if not taken:
-            return None
-        times = np.concatenate(self._times)
-        self._times, self._waiting = [times[taken:]], len(times) - taken
-        closed = times[:taken].reshape(-1, self._size)
-        return Closing(Windows.between(closed[:, 0].copy(), closed[:, -1].copy()), self._size)
 
 
 class TimeSchedule:
@@ -123,17 +55,21 @@ class TimeSchedule:
     def restore(self, times: Ints) -> None:
         """Takes back an entry that was admitted before the position was saved."""
         if self._at.closed_until is not None:
-            times = times[times >= self._at.closed_until]
+            times = times[times >= self._at.closed_until - self._model.lateness_limit]
         self._wait(times)
 
     def admit(self, times: Ints, arrived_at: int, future: int) -> int:
-        """Takes a new entry, and gives the number of its rows that are late."""
-        at = self._at
-        late = is_late(self._model, times, arrived_at, at.closed_until)
+        """Takes a new entry, and gives the number of its rows that are too late to be scored."""
+        closed_until = self._at.closed_until
+        late = is_late(self._model, times, arrived_at, closed_until)
         timely = times[~late]
-        if len(timely):
-            if at.closed_until is not None and timely.min() < at.closed_until:
+        if closed_until is not None and (behind := timely < closed_until).any():
+            if _clock_was_ahead(self._model, times, arrived_at, closed_until):
                 self._start_again()
+            else:  # they wait for the next window to close, and have no say in when it does
+                self._wait(timely[behind])
+                timely = timely[~behind]
+        if len(timely):
             is_first = self._at.closed_until is None and not self._waiting
             fullest = self._wait(timely)
             if self._at.closed_until is None:
@@ -181,6 +117,7 @@ class TimeSchedule:
         first = self._origin(occupied) if at.closed_until is None else self._number(at.closed_until)
         if first is None:
             return None
+        occupied = occupied[occupied >= first]
         first = self._first_watched(first, occupied, due_before)
         if first >= due_before:
             return None
@@ -220,11 +157,8 @@ class TimeSchedule:
         """The first window with rows, passing over a few that lie far ahead of all the rest."""
         if not len(occupied):
             return None
-        rows = np.cumsum([self._waiting[number] for number in occupied.tolist()])
-        gaps, span_after = np.diff(occupied), occupied[-1] - occupied[1:]
-        few, minority = rows[:-1] < self._model.min_rows, rows[:-1] * 5 < rows[-1]
-        stray = (gaps > span_after) & (((gaps > 10) & few & minority) | ((gaps > 100) & (few | minority)))
-        return int(occupied[np.flatnonzero(stray).max(initial=-1) + 1])
+        counts = np.array([self._waiting[number] for number in occupied.tolist()])
+        return int(occupied[leading_strays(occupied, counts, self._grid, self._model.min_rows)])
 
     def _unwatched(self) -> list[tuple[int, int]]:
         """Ranges of the windows whose middle was not watched."""
@@ -266,7 +200,8 @@ class TimeSchedule:
         if at.closed_until is not None:  # after `window` changed, the new grid can reach back further
             windows = replace(windows, starts=np.maximum(windows.starts, at.closed_until))
         rows = {n: self._waiting.pop(n) for n in list(self._waiting) if n < first + count}
-        strays = sum(size for number, size in rows.items() if number < first)
+        oldest = None if at.closed_until is None else at.closed_until - self._model.lateness_limit
+        strays = sum(size for number, size in rows.items() if number < first and oldest is None)
         if sizes := [size for number, size in rows.items() if number >= first]:
             at.window_rows = max(int(np.median(sizes)), at.window_rows // 2)
             at.last_filled = int(windows.starts[max(rows) - first])
@@ -276,11 +211,13 @@ class TimeSchedule:
         for tally, column in ((at.late, windows.late), (at.future, windows.future)):
             for time in [time for time in tally if time < end]:
                 column[np.searchsorted(windows.ends, time, "right")] += tally.pop(time)
-        return Closing(windows, strays=strays, cut_short=bool(len(partial)))
+        return Closing(windows, strays=strays, cut_short=bool(len(partial)), oldest=oldest)
 
 
-Schedule = RowSchedule | TimeSchedule
+Schedule = RowSchedule | BatchSchedule | TimeSchedule
 
 
 def schedule_for(model: Model, position: Position) -> Schedule:
+    if model.window.batch:
+        return BatchSchedule(model, position)
     return RowSchedule(model) if model.window.rows else TimeSchedule(model, position)

@@ -68,7 +68,7 @@ def commit(store: Store, model: str, version: int, step: Step, now: int) -> Stat
             part = parts.delete().where(parts.c.model == model, parts.c.name == sa.bindparam("n"))
             connection.execute(part, [{"n": name} for name in step.dropped])
         for stream, entries in step.forwarded.items():
-            _forward(connection, stream, entries)
+            add_entries(connection, stream, entries)
         changed = [{"model": model, "name": name, "content": part} for name, part in step.parts.items()]
         replace_rows(connection, parts, changed)
         write_episodes(connection, step.episodes, now)
@@ -76,7 +76,8 @@ def commit(store: Store, model: str, version: int, step: Step, now: int) -> Stat
     return Status(**row)
 
 
-def _forward(connection: sa.Connection, stream: str, entries: Sequence[Entry]) -> None:
+def add_entries(connection: sa.Connection, stream: str, entries: Sequence[Entry]) -> int:
+    """Gives the number of the first."""
     update = (
         models.update()
         .where(models.c.name == stream)
@@ -86,8 +87,9 @@ def _forward(connection: sa.Connection, stream: str, entries: Sequence[Entry]) -
             journal_bytes=models.c.journal_bytes + sum(entry.size for entry in entries),
         )
     )
-    first = connection.execute(update.returning(models.c.last_entry)).scalar_one() - len(entries) + 1
+    first: int = connection.execute(update.returning(models.c.last_entry)).scalar_one() - len(entries) + 1
     connection.execute(journal.insert(), [entry.as_row(stream, n) for n, entry in enumerate(entries, first)])
+    return first
 
 
 def skip_corrupt(store: Store, model: str, number: int) -> None:

@@ -9,7 +9,7 @@ from daews.arrays import Bools, Floats, Ints, run_starts
 from daews.config.durations import SECOND
 from daews.config.schema import Model
 from daews.ingest.batch import DEVICE, ID, TIME, cohort_column, value_column
-from daews.summaries.windows import WINDOW
+from daews.summaries.windows import WINDOW, Grid
 
 
 class Repeats:
@@ -36,7 +36,10 @@ def reordered(rows: pl.DataFrame, model: Model) -> Bools:
     """Rows that arrived after a later one of the same device and window."""
     if not model.device or rows[TIME].is_sorted():
         return np.zeros(rows.height, bool)
-    behind = pl.col(TIME) < pl.col(TIME).cum_max().over(WINDOW, DEVICE)
+    # A backlog that follows a device's current rows is late, and not out of order.
+    own = pl.Series(Grid.of(model).number(rows[TIME].to_numpy())) if model.window.micros else rows[WINDOW]
+    rows = rows.select(TIME, DEVICE, WINDOW, own=own)
+    behind = pl.col(TIME) < pl.col(TIME).cum_max().over(WINDOW, DEVICE, "own")
     return rows.select(behind & pl.col(DEVICE).is_not_null()).to_series().to_numpy()
 
 

@@ -8,7 +8,8 @@ import numpy as np
 
 from daews.arrays import Floats, Ints, ratio, run_starts
 from daews.config.durations import DAY, HOUR, MINUTE, WEEK
-from daews.summaries.windows import FIRST_MONDAY, Windows, wall_clock
+from daews.summaries.windows import FIRST_MONDAY, Windows
+from daews.summaries.zones import wall_clock
 
 _CYCLES_NEEDED = 2.9
 _FOLDS = 12

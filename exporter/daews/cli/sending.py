@@ -1,0 +1,156 @@
+"""The steps of `daews send`."""
+
+import hashlib
+import json
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, replace
+from pathlib import Path
+
+import polars as pl
+
+from daews.cli.calling import TOKEN_HINT, call, line
+from daews.cli.console import say
+from daews.client.batches import NO_BATCHES, RefusedError, Verdict, end_batch, persist
+from daews.client.endpoint import Endpoint
+from daews.config.nearest import listing
+from daews.errors import InputError
+from daews.ingest.files import read_table
+from daews.ingest.formats import read_binary
+from daews.ingest.parsed import Parsed
+from daews.store.entries import to_arrow
+
+STATUS = {"fine": 0, "drift": 3, "fault": 4, "unjudged": 5}
+_WORDS = {"fine": "fine", "drift": "drift", "fault": "data fault", "unjudged": "could not be judged"}
+_REQUEST_BYTES = 8 << 20
+_REQUEST_ROWS = 50_000
+_MOST_REJECTED = 0.02
+
+
+class Sender:
+    """Every request has a key that follows from the content, so a second attempt adds only what is missing."""
+
+    def __init__(self, url: str, model: str | None, timeout: float) -> None:
+        self.model, self._timeout = model or _only_model(url), timeout
+        try:
+            self._endpoint = Endpoint(url, self.model, "rows", os.environ.get("DAEWS_TOKEN", "").strip())
+        except ValueError as error:
+            raise InputError(str(error)) from None
+        self.sent = self.rejected = self.unscored = 0
+        self.example = ""
+
+    def send(self, files: Sequence[Path], run: str | None, *, flush: bool) -> Verdict | None:
+        key = _identity(files, run)
+        try:
+            if flush:  # rows that a failed run has left must not count as this one's
+                end_batch(self._endpoint, f"{key}/before", self._timeout, wait=False)
+            for number, parsed in enumerate(part for path in files for part in _read(path)):
+                self.rejected += sum(parsed.rejected.values())
+                self.example = self.example or next(iter(parsed.examples), "")
+                rows = _REQUEST_BYTES * parsed.table.height // (int(parsed.table.estimated_size()) + 1)
+                for at, table in enumerate(parsed.table.iter_slices(min(max(rows, 1), _REQUEST_ROWS))):
+                    self._post(replace(parsed, table=table), f"{key}/{number}/{at}")
+            return self._doubted(end_batch(self._endpoint, key, self._timeout)) if flush else None
+        except RefusedError as error:
+            hints = {NO_BATCHES: " Add --no-flush to send the rows all the same.", 401: f" {TOKEN_HINT}"}
+            raise InputError(f"{error}{hints.get(error.status, '')}") from None
+
+    def _post(self, parsed: Parsed, key: str) -> None:
+        body, kind = _encoded(parsed)
+        try:
+            answer = persist(lambda: self._endpoint.post(body, key, kind), self._timeout)
+        except RefusedError as error:
+            if error.status != 413 or (half := parsed.table.height // 2) == 0:
+                raise
+            self._post(replace(parsed, table=parsed.table[:half]), f"{key}a")
+            self._post(replace(parsed, table=parsed.table[half:]), f"{key}b")
+            return
+        sent, rejected, unscored = answer.counts
+        self.sent, self.rejected, self.unscored = (
+            self.sent + sent,
+            self.rejected + rejected,
+            self.unscored + unscored,
+        )
+        self.example = self.example or answer.detail
+
+    def _doubted(self, verdict: Verdict | None) -> Verdict:
+        """The sidecar judges what it has; only the sender knows whether that is the file."""
+        if verdict is None:
+            reason = f"the batch is stored, but had no verdict within {self._timeout:g} s; run this again"
+            verdict = Verdict("unjudged", 0, self.sent, [reason])
+        elif verdict.rows != self.sent:
+            reason = (
+                f"it was sent with {self.sent:,} rows; is another job sending to this model at the same time?"
+            )
+            verdict = replace(verdict, state="unjudged", reasons=[reason, *verdict.reasons])
+        if self.rejected > _MOST_REJECTED * (self.sent + self.rejected):
+            reason = f"{self.rejected / (self.sent + self.rejected):.0%} of the rows were rejected"
+            verdict = replace(verdict, state="fault", reasons=[reason, *verdict.reasons * bool(self.sent)])
+        return verdict
+
+
+def report(sender: Sender, verdict: Verdict | None, *, as_json: bool) -> int:
+    """Prints the result, and gives the exit status."""
+    if as_json:
+        counts = {"sent": sender.sent, "rejected": sender.rejected, "unscored": sender.unscored}
+        say(json.dumps({"model": sender.model, **counts, **(asdict(verdict) if verdict else {})}))
+    else:
+        line(f"Sent {sender.sent:,} rows to {sender.model}.")
+        if sender.rejected:
+            line(f"Rejected: {sender.rejected:,}, such as {sender.example}")
+        if sender.unscored:
+            line(f"Too late, or dated in the future: {sender.unscored:,}")
+        if verdict:
+            line(f"Verdict on {verdict.rows:,} rows: {_WORDS[verdict.state]}")
+            for reason in verdict.reasons:
+                line(f"  {reason}")
+    return STATUS[verdict.state] if verdict else 0 if sender.sent else 1
+
+
+def _only_model(url: str) -> str:
+    try:
+        names = [each["name"] for each in call(url, "models")]
+    except InputError as error:
+        raise InputError(f"without --model, the sidecar is asked for its models: {error}") from None
+    if len(names) != 1:
+        raise InputError(f"the sidecar has the models {listing(names, 10)}; name one with --model")
+    return str(names[0])
+
+
+def _identity(files: Sequence[Path], run: str | None) -> str:
+    digest = hashlib.sha256((run or "").encode(errors="replace"))
+    for path in files:
+        if not path.is_file():
+            raise InputError(f"{path} is not a file")
+        try:
+            with path.open("rb") as file:
+                digest.update(hashlib.file_digest(file, "sha256").digest())
+        except OSError as error:
+            raise InputError(f"{path}: cannot be read: {error.strerror}") from None
+    return digest.hexdigest()
+
+
+def _read(path: Path) -> Iterator[Parsed]:
+    """Parquet in pieces. The other formats are read whole, as their dialect is a matter of the whole file."""
+    if path.suffix.lower() != ".parquet":
+        yield read_table(path)
+        return
+    scan, first, size = pl.scan_parquet(path, glob=False), 0, 1000
+    while True:
+        try:
+            parsed = read_binary("Parquet", scan.slice(first, size).collect)
+        except InputError as error:
+            raise InputError(f"{path}: {error}") from None
+        if parsed.table.is_empty():
+            return
+        yield parsed
+        first += size
+        size = max(8 * _REQUEST_BYTES * parsed.table.height // (int(parsed.table.estimated_size()) + 1), 1)
+
+
+def _encoded(parsed: Parsed) -> tuple[bytes, str]:
+    """A CSV's cells stay text, as only the model knows how to read them."""
+    if not parsed.is_csv:
+        return to_arrow(parsed.table), "application/vnd.apache.arrow.stream"
+    separator = {".": ",", ",": ";"}.get(str(parsed.decimal_mark), "\t")
+    return parsed.table.write_csv(separator=separator).encode(), "text/csv"

@@ -1,0 +1,50 @@
+"""How often a cohort has a window without rows by chance, and so what one more such window shows."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from daews.arrays import Bools, Floats, widen
+
+UNKNOWN_GAPS = 0.9  # the share of empty windows that a source may have until it has shown otherwise
+_MEMORY, _RECURRING = 500, 12  # windows with rows
+
+
+def _none() -> Floats:
+    return np.zeros(0)
+
+
+@dataclass
+class Gaps:
+    """Rows that come in bursts leave far more gaps than their rate implies.
+
+    Arrays are [cohort]. A window counts as far as rows were sure to come in it, so a quiet night does not.
+    """
+
+    filled: Floats = field(default_factory=_none)  # fading counts of windows
+    empty: Floats = field(default_factory=_none)
+    chance: Floats = field(default_factory=_none)  # empty ones that independent rows would leave
+    reported: Floats = field(default_factory=_none)  # gaps, lately
+    quiet: Floats = field(default_factory=_none)  # windows since the last row
+    missed: Floats = field(default_factory=_none)  # what they count for
+
+    def widen(self, cohorts: int) -> None:
+        vars(self).update({name: widen(array, cohorts) for name, array in vars(self).items()})
+
+    def surprise(self, due: Floats, in_reference: Floats) -> Floats:
+        """Minus the log of the chance of no rows, when `due` are expected."""
+        extra = np.maximum(self.empty - self.chance - np.sqrt(self.chance), 0)
+        extra += 2 * np.sqrt(extra) + 2 * np.minimum(extra, 1)  # a few gaps are a poor count
+        bursts = np.maximum(extra / (extra + self.filled + 1), in_reference * 0.7 ** (self.filled**2 / 4))
+        surprise: Floats = -np.log(bursts + (1 - bursts) * np.exp(-np.minimum(due, 60)))
+        return surprise
+
+    def follow(self, seen: Bools, due: Floats, watched: Bools, reported: Bools) -> None:
+        """A gap counts once it is over. One that was `reported` is an outage, unless they keep coming."""
+        sure, kept = np.expm1(-due) ** 2, 1 - seen / _MEMORY
+        self.empty = self.empty * kept + self.missed * seen * (~reported | (self.reported > 1.5))
+        self.reported = self.reported * (1 - seen / _RECURRING) + (seen & reported)
+        self.chance = self.chance * kept + sure * np.exp(-due) * ~reported
+        self.filled = self.filled * kept + sure * seen
+        lasting = ~seen & watched
+        self.quiet, self.missed = (self.quiet + 1) * lasting, (self.missed + sure) * lasting
