@@ -33,6 +33,13 @@ def retire(state: State, baseline: Baseline, cohorts: Bools) -> list[Episode]:
     return _clear(state, baseline, chosen[0], chosen[1], "retired")
 
 
+def retire_model(state: State, baseline: Baseline) -> None:
+    """Ends every episode and level. What was learned stays."""
+    drift, quality = (np.ones(levels.shape, bool) for _, levels in _ledgers(state))
+    if state.drift_episodes.open or state.quality_episodes.open:
+        _clear(state, baseline, drift, quality, "retired")
+
+
 def pardon(state: State, baseline: Baseline, span: Span) -> list[Episode]:
     """Undoes what windows that are now known to be paused have left. Gives the episodes that this ends.
 

@@ -150,6 +150,13 @@ class Monitor:
             each.episode for each in (*state.drift_episodes.open, *state.quality_episodes.open)
         ]
 
+    @staticmethod
+    def retired(parts: Mapping[str, bytes]) -> bytes:
+        """The part "state" of a model that is no longer watched, so that a return resumes no episode."""
+        stored = codec.decode(_Stored, parts["state"])
+        amnesty.retire_model(stored.state, codec.decode(Baseline, parts["baseline"]))
+        return codec.encode(stored)
+
     @property
     def roster(self) -> Roster:
         return self._state.register.roster
