@@ -90,7 +90,7 @@ def propose(
     windows: Annotated[int | None, typer.Option(help="Use only this many of the latest windows.")] = None,
     url: Url = LOCAL,
 ) -> None:
-    """Propose a reference from recent live traffic, or from a file."""
+    """Propose a reference from recent live traffic, or from a file. A CI job needs the role proposer."""
     if file is None:
         found = call(url, *_route(model), reason=reason, windows=windows)
         _headline(found)
@@ -102,7 +102,10 @@ def propose(
         body = gzip.decompress(file.read_bytes()) if file.suffix == ".gz" else file.read_bytes()
     except (OSError, EOFError) as error:
         raise InputError(f"{file}: cannot be read: {getattr(error, 'strerror', None) or error}") from None
-    _describe(call(url, *_route(model, "file"), query=f"?{urlencode({'reason': reason})}", upload=body))
+    found = call(url, *_route(model, "file"), query=f"?{urlencode({'reason': reason})}", upload=body)
+    _describe(found)
+    if not all(check["passed"] for check in found["checks"]):
+        raise InputError(f"version {found['version']} fails a check, so nobody can approve it")
 
 
 @reference.command()

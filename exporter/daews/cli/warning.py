@@ -34,14 +34,22 @@ def _describe(found: dict[str, Any]) -> None:
         line(f"  {each['measure']} in {each['cohort']}: {each['before']:.3g} to {each['after']:.3g}")
 
 
+def _ending(found: dict[str, Any]) -> str:
+    return f", ended as {found['resolution']}" if found["resolution"] else ""
+
+
 @warning.command("list")
-def list_warnings(url: Url = LOCAL) -> None:
+def list_warnings(
+    ended: Annotated[bool, typer.Option("--all", help="Also those that have ended, and how.")] = False,
+    url: Url = LOCAL,
+) -> None:
     """Show the open warnings."""
-    found = call(url, "warnings", query="?state=open&limit=1000")
+    found = call(url, "warnings", query="?limit=1000" + "&state=open" * (not ended))
     for each in found:
-        line(f"{each['id']}  {each['model']}  {each['kind']}  reached {each['level']}  {each['summary']}")
+        reached = f"reached {each['level']}{_ending(each)}"
+        line(f"{each['id']}  {each['model']}  {each['kind']}  {reached}  {each['summary']}")
     if not found:
-        say("No warning is open.", to_stderr=True)
+        say("There is no warning." if ended else "No warning is open.", to_stderr=True)
 
 
 @warning.command()
@@ -51,7 +59,8 @@ def show(id: _Warning, url: Url = LOCAL, as_json: Json = False) -> None:
     if as_json:
         typer.echo(json.dumps(case, indent=2))
         return
-    line(f"{case['warning']['model']}, level {case['level']}: {case['warning']['summary']}")
+    found = case["warning"]
+    line(f"{found['model']}, level {case['level']}{_ending(found)}: {found['summary']}")
     line(f"Recommended: {case['recommendation']['action']}. {case['recommendation']['reason']}")
     say("Gates of adaptation:")
     for check in case["gates"]:

@@ -1,6 +1,7 @@
 """Proposed references, made from the sample of recent windows or from a file."""
 
 from dataclasses import dataclass, field
+from datetime import datetime
 
 import polars as pl
 
@@ -14,6 +15,7 @@ from daews.engine.regime import Mover
 from daews.engine.versions import Check, Move
 from daews.ingest.batch import TIME
 from daews.ingest.reference import Reference
+from daews.policy.episode import instant
 from daews.policy.tracker import Open
 from daews.summaries.roster import ALL
 from daews.summaries.sample import EXTRA, THINNED
@@ -33,6 +35,7 @@ class Candidate:
     windows: int | None = None
     wanted: int | None = None
     moves: list[Move] = field(default_factory=list)
+    newest: datetime | None = None  # of the live rows behind it
 
 
 def windows_to_learn(model: Model) -> int:
@@ -91,6 +94,7 @@ def from_live(monitor: Monitor, kept: pl.DataFrame, current: pl.DataFrame | None
         vetting.overruled(checks, vetting.hindrances(monitor.open_episodes(), ())),
         count,
         wanted,
+        newest=instant(times.max()),
     )
 
 
@@ -121,6 +125,7 @@ def accepting(monitor: Monitor, opened: Open, kept: pl.DataFrame, current: Refer
         count,
         FEWEST_TO_ACCEPT,
         moves,
+        instant(live[TIME].to_numpy().max()),
     )
 
 

@@ -2,9 +2,16 @@
 
 from daews.config.review import ADAPTIVE, ActionName
 from daews.config.schema import Model
+from daews.policy.episode import Resolution
 from daews.review.gates import Situation
 from daews.review.records import Recommendation
 
+ENDINGS: dict[Resolution, str] = {
+    "recovered": "The warning has ended: the data is back to normal.",
+    "retired": "The warning ended because its model or cohort is gone, and not because it recovered.",
+    "paused": "The warning ended because its windows were paused. A change that outlasts the pause returns.",
+    "reset": "The warning ended because the reference or the config changed. A change that remains returns.",
+}
 _ONLY_THE_OUTPUT = ("prediction", "cohort_mix", "label")
 
 
@@ -20,7 +27,7 @@ def _choose(model: Model, situation: Situation) -> tuple[ActionName, str]:
         if action.live and action.follow_up and action.follow_up.rollback_due:
             return "rollback", f"After the {action.action}, {action.follow_up.rollback_due}."
     if episode.resolved_at:
-        return "observe", "The warning has ended."
+        return "observe", ENDINGS[episode.resolution or "recovered"]
     if episode.level == 4:
         if local:
             return "isolate", "A boundary is crossed in some cohorts only; take them out of service."

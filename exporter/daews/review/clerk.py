@@ -3,14 +3,15 @@
 import sqlalchemy as sa
 
 from daews.config.schema import Model
-from daews.review import history
+from daews.review import history, unpaused
 from daews.review.follow_up import follow
 from daews.review.gauges import Gauges
 from daews.review.records import Record
 from daews.store import audit
-from daews.store.actions import read_performance, trim_performance
+from daews.store.actions import Measures, read_performance, trim_performance
 from daews.store.database import Store
 from daews.store.episodes import open_episodes, read_episode
+from daews.store.pauses import read_pauses
 from daews.store.roles import SYSTEM
 
 _NOISE = 3  # standard errors
@@ -47,13 +48,21 @@ def _follow(connection: sa.Connection, model: Model, gauges: Gauges) -> None:
     for action in history.read_actions(connection, model=model.name, live=True):
         if (before := action.follow_up) is None or before.done:
             continue
-        past = read_performance(connection, model.name) if past is None else past
+        if past is None:
+            paused = unpaused.spans(read_pauses(connection, model.name))
+            past = unpaused.performance(read_performance(connection, model.name), paused, model)
         episode = read_episode(connection, action.warning)
         onset = episode.since if episode else before.since
-        after = follow(action, before, gauges, past, onset, model.review.follow_windows)
+        compared = _by_cohort(past) if episode and episode.resolution == "retired" else past
+        after = follow(action, before, gauges, compared, onset, model.review.follow_windows)
         if after.rollback_due != before.rollback_due:
             history.change_action(connection, action, SYSTEM, "action.rollback_due", follow_up=after)
         elif after.done:
             history.change_action(connection, action, SYSTEM, "action.followed_up", follow_up=after)
         elif after != before:
             history.save_action(connection, action.model_copy(update={"follow_up": after}))
+
+
+def _by_cohort(past: dict[int, Measures]) -> dict[int, Measures]:
+    """Once the drifting cohort is gone, the whole model improves whatever the action did."""
+    return {end: {name: each for name, each in known.items() if name != "all"} for end, known in past.items()}

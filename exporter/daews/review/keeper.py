@@ -1,4 +1,4 @@
-"""Keeps a closer's monitor on the reference in force, and makes proposals from its windows."""
+"""Keeps a closer's monitor on the reference and the pauses in force, and makes proposals from its windows."""
 
 import logging
 import time
@@ -8,15 +8,19 @@ from functools import cache, partial
 from hashlib import sha256
 
 import polars as pl
-import sqlalchemy as sa
 
 from daews.config.schema import Model
 from daews.engine import candidates
 from daews.engine.candidates import Candidate
 from daews.engine.monitor import Monitor, kept_windows
 from daews.engine.versions import Approved, Version
+from daews.ingest.batch import TIME
 from daews.ingest.reference import Reference, reference_digest
-from daews.review import succession
+from daews.outcome.stream import OutcomeStream
+from daews.policy.episode import instant
+from daews.review import files, pauses, reading, succession, unpaused
+from daews.review.bookkeeper import Bookkeeper
+from daews.review.following import Decisions, Outcomes
 from daews.snapshot import catalog
 from daews.snapshot.samples import Sample, Snapshot
 from daews.store import audit, progress, references
@@ -24,22 +28,9 @@ from daews.store.database import Store
 from daews.store.roles import SYSTEM
 from daews.summaries.windows import WINDOW
 
-_POLL_SECONDS = 0.5
 _REST = 10  # making proposals takes at most one part in this many of the time
 
 log = logging.getLogger(__name__)
-
-
-def still_holds(version: Version | None, model: Model, file_digest: str) -> bool:
-    """Whether the config leaves the version in force."""
-    return bool(
-        version and (version.reading, version.file_digest) == (succession.reading_of(model), file_digest)
-    )
-
-
-def key_of(version: Version) -> str:
-    """The config's file is fitted before it has a number, so its digest stands for it."""
-    return version.file_digest if version.source == "config" else f"v{version.version}"
 
 
 class Keeper:
@@ -49,134 +40,157 @@ class Keeper:
         self._store, self._model, self._read = store, model, cache(partial(read, model))
         self._parent, _, layer = model.name.partition("/")
         self._layer, self._digest = layer or None, reference_digest(model)
-        self._mark = sha256(f"{succession.reading_of(model)} {model.window}".encode()).hexdigest()[:16]
-        self._active: Version | None = None
-        self._pending: list[Version] = []
-        self._polled_at = self._rest_until = 0.0
+        self._mark = sha256(f"{reading.reading_of(model)} {model.window}".encode()).hexdigest()[:16]
+        self._decisions = Decisions(store, model)
+        self._books = None if layer else Bookkeeper(store, model, self._decisions)
+        self._outcomes: Outcomes | None = None
+        self._monitor: Monitor | None = None
+        self._published: list[Sample] = []
+        self._rest_until = 0.0
         self._tried: dict[int, int] = {}  # by version, the windows closed at the last attempt
 
     def open(self) -> Monitor:
-        """Only reads."""
-        self._look()
+        """Only reads. Raises InputError if the config has a new file that is unusable."""
+        self._decisions.read()
+        with self._store.reading() as connection:
+            versions = succession.of_layer(connection, self._parent, self._layer)
+        step, active = files.next_step(versions, self._model, self._digest), succession.active_among(versions)
+        if step == "propose":
+            self._read()
+        if step in ("load", "retire"):
+            active = None
+        unnumbered = Approved(self._digest, self._read) if self._digest else None
         parts = progress.read_monitor(self._store, self._model.name)
-        active, approved = self._active, None
-        if active and still_holds(active, self._model, self._digest):
-            read = self._read if active.source == "config" else partial(self._rows, active)
-            approved = Approved(key_of(active), read, active.moves)
-        elif self._digest:
-            approved = Approved(self._digest, self._read)
-        monitor = Monitor.open(self._model, parts, approved=approved)
-        monitor.version = (
-            active.version if active and still_holds(active, self._model, self._digest) else None
-        )
+        monitor = Monitor.open(self._model, parts, approved=self._approved(active) if active else unnumbered)
+        monitor.version, self._monitor = active.version if active else None, monitor
         return monitor
 
     def start(self, monitor: Monitor) -> None:
-        """Makes a new or changed reference file a version of its own."""
-        stale = [
-            each for each in self._pending if each.reading not in ("", succession.reading_of(self._model))
-        ]
-        if monitor.version is None and (self._digest or self._active or stale):
-            reference = candidates.bounded(self._read()) if self._digest else None
-            rows = references.packed(reference.batch) if reference else None
-            with self._store.writing() as connection:
-                audit.lock(connection)
-                if succession.in_force(connection, self._parent, self._layer) != self._active:
-                    raise progress.SupersededError
-                monitor.version = self._follow_config(connection, reference, rows)
-            self._look()
+        """Brings the store up to the config: its reference file, and its pauses."""
+        files.follow_config(self._store, self._model, self._digest, self._read)
+        if not self._layer:
+            pauses.follow_config(self._store, self._model)
+        self._decisions.read()
         self._read.cache_clear()
+        active = self._active
+        if monitor.version is None and active and active.key == self._digest:
+            monitor.version = active.version
+        if monitor.version != (active.version if active else None):
+            raise progress.SupersededError
+        self._apply(monitor)
 
     def follow(self, monitor: Monitor) -> Monitor | None:
-        """Gives the monitor to publish if a version has changed. Everything before must be committed."""
-        if time.monotonic() - self._polled_at < _POLL_SECONDS:
-            return None
-        shown = list(self._samples())
-        self._look()
+        """Gives the monitor to publish if a decision has changed it. Everything before must be committed."""
+        polled = self._decisions.poll()
         if (self._active.version if self._active else None) != monitor.version:
-            if not still_holds(self._active, self._model, self._digest):
-                raise progress.SupersededError  # by a replica with another config
             monitor = self.open()
             self._read.cache_clear()
+            if monitor.version is None:
+                raise progress.SupersededError  # by a replica with another config
             log.info("%s: reference version %s is in force", self._model.name, monitor.version)
+            self._apply(monitor)
             return monitor
+        changed = self._apply(monitor)  # every time, as a provisional baseline is fitted again unasked
+        if not polled:
+            return monitor if changed else None
+        if not self._layer and pauses.have_expired(self._decisions.pauses):
+            pauses.log_expiry(self._store, self._parent)
         if (began := time.monotonic()) >= self._rest_until:
             self._propose(monitor)
             self._rest_until = began + _REST * (time.monotonic() - began)
-        return monitor if list(self._samples()) != shown else None
+        return monitor if changed or list(self._samples()) != self._published else None
+
+    def outcomes(self, stream: OutcomeStream) -> OutcomeStream:
+        """The model's outcome layer, as it learns from the file in force."""
+        self._outcomes = self._outcomes or Outcomes(self._store, stream)
+        self._outcomes.follow(self._decisions)
+        return self._outcomes.stream
 
     def parts(self, monitor: Monitor) -> Mapping[str, bytes]:
-        return references.sample_parts(monitor.take_sample(), kept_windows(self._model), self._mark)
+        sample = references.sample_parts(monitor.take_sample(), kept_windows(self._model), self._mark)
+        return sample | (self._books.parts() if self._books else {})
 
     def shown(self, snapshot: Snapshot) -> Snapshot:
-        return replace(snapshot, samples=(*snapshot.samples, *self._samples()))
+        self._published = list(self._samples())
+        return replace(snapshot, samples=(*snapshot.samples, *self._published))
 
-    def _look(self) -> None:
-        with self._store.reading() as connection:
-            found = succession.of_layer(connection, self._parent, self._layer, "active", *references.PENDING)
-        self._active = next((each for each in found if each.state == "active"), None)
-        self._pending, self._polled_at = [each for each in found if each.state != "active"], time.monotonic()
+    @property
+    def _active(self) -> Version | None:
+        return succession.active_among(each for each in self._decisions.versions if each.layer == self._layer)
 
-    def _rows(self, version: Version) -> Reference:
-        reference = references.read_rows(self._store, version)
-        assert reference, "a version in force keeps its rows"
-        return reference
+    @property
+    def _pending(self) -> list[Version]:
+        return [
+            each for each in self._decisions.versions if each.layer == self._layer and each.state != "active"
+        ]
 
-    def _follow_config(
-        self, connection: sa.Connection, reference: Reference | None, rows: bytes | None
-    ) -> int | None:
-        if reference is None:
-            reason = "the config's columns changed, or its reference file was removed"
-            for each in succession.of_layer(connection, self._parent, self._layer, *references.PENDING):
-                succession.withdraw(connection, SYSTEM, each, reason)
-            if self._active:
-                references.change_version(connection, self._active.model_copy(update={"state": "retired"}))
-                succession.log(connection, SYSTEM, "retired", self._active, reason)
-            return None
-        reason = "The config's reference file" + (", or how it is read, changed." if self._active else ".")
-        version = succession.draft(
-            self._parent,
-            "config",
-            SYSTEM,
-            reason,
-            layer=self._layer,
-            based_on=self._active and self._active.version,
-            rows=reference.batch.height,
-            timed=reference.timed,
-            notes=reference.notes,
-            file_digest=self._digest,
-            reading=succession.reading_of(self._model),
-        )
-        version = references.add_version(connection, version, rows)
-        return succession.activate(connection, SYSTEM, "loaded", version, reason).version
+    def _approved(self, version: Version) -> Approved:
+        return files.approved(self._store, version, self._model, self._digest, self._read)
+
+    def _apply(self, monitor: Monitor) -> bool:
+        if self._books:
+            self._books.follow(monitor)
+        return self._decisions.apply(monitor)
 
     def _propose(self, monitor: Monitor) -> None:
-        wanted = candidates.windows_to_learn(self._model)
-        if not (self._active or self._pending) and monitor.windows >= wanted and self._is_due(0, monitor):
-            kept = self._sample()
-            if not kept.is_empty() and kept[WINDOW].n_unique() >= wanted:
-                reason = "The model has no reference, so daews learned one from live traffic."
-                with self._store.writing() as connection:
-                    asked = succession.draft(self._parent, "live", SYSTEM, reason, layer=self._layer)
-                    self._pending = [succession.request(connection, SYSTEM, asked)]
+        if self._lacks_one() and not self._pending:
+            self._learn(monitor)
         for version in self._pending:
             if version.warning and not monitor.open_drift(version.warning):
-                self._update(version, None, None)
+                self._withdraw(version, "its warning has ended")
             elif version.state == "gathering" and self._is_due(version.version, monitor):
                 self._gather(monitor, version)
+            elif version.state == "proposed" and self._paused_since(version):
+                self._withdraw(version, "some of its windows have been paused since")
+        if self._books and (active := self._active):
+            self._books.propose(monitor, self._approved(active), self._sample)
+            self._read.cache_clear()
+
+    def _lacks_one(self) -> bool:
+        """Without a file, only live traffic can give a reference to a new column."""
+        active = self._active
+        return not active or bool(not self._digest and reading.unscored(active, self._model))
+
+    def _learn(self, monitor: Monitor) -> None:
+        wanted = candidates.windows_to_learn(self._model)
+        if monitor.windows < wanted or not self._is_due(0, monitor):
+            return
+        if (kept := self._sample()).is_empty() or kept[WINDOW].n_unique() < wanted:
+            return
+        lacking = "no reference for some columns" if self._active else "no reference"
+        reason = f"The model has {lacking}, so daews learned one from live traffic."
+        with self._store.writing() as connection:
+            audit.lock(connection)
+            withdrawn = succession.of_layer(connection, self._parent, self._layer, "withdrawn")
+            if not (
+                self._active and any(each.withdrawn_by and each.reason == reason for each in withdrawn[:1])
+            ):
+                asked = succession.draft(self._parent, "live", SYSTEM, reason, layer=self._layer)
+                succession.request(connection, SYSTEM, asked)
+        self._decisions.read()
 
     def _is_due(self, number: int, monitor: Monitor) -> bool:
         before, self._tried[number] = self._tried.get(number), monitor.windows
         return before != monitor.windows
 
-    def _sample(self) -> pl.DataFrame:
-        return references.read_sample(self._store, self._model.name, self._mark)
+    def _paused_since(self, version: Version) -> bool:
+        if version.live_span is None:
+            return False
+        first, last = version.live_span
+        newer = (each for each in self._decisions.pauses if each.id > version.entry and not each.cancelled)
+        return any(each.start <= last and each.until > first for each in newer)
+
+    def _sample(self, *, by_cohort: bool = False) -> pl.DataFrame:
+        kept = references.read_sample(self._store, self._model.name, self._mark)
+        return unpaused.sample(kept, unpaused.spans(self._decisions.pauses), self._model, by_cohort=by_cohort)
 
     def _gather(self, monitor: Monitor, version: Version) -> None:
-        current = (self._active, self._rows(self._active)) if self._active else None
-        kept = self._sample()
+        active = self._active
+        current = (active, files.rows_of(self._store, active, self._model)) if active else None
+        opened = monitor.open_drift(version.warning) if current else None
+        kept = self._sample(by_cohort=opened is not None and "all" not in opened.episode.cohorts[:1])
         try:
-            if current and (opened := monitor.open_drift(version.warning)):
+            if current and opened:
                 candidate = candidates.accepting(monitor, opened, kept, current[1])
             else:
                 wanted = version.latest or candidates.windows_to_learn(self._model)
@@ -185,20 +199,16 @@ class Keeper:
         except Exception:  # a proposal must never stop the scoring
             log.exception("%s: version %d could not be made", self._model.name, version.version)
             candidate = Candidate(None, [candidates.FAILED])
-        made = succession.filled(self._store, self._model, version, candidate, current)
-        ready = candidate.reference if all(each.passed for each in candidate.checks) else None
-        self._update(version, made, references.packed(ready.batch) if ready else None)
-
-    def _update(self, version: Version, made: Version | None, rows: bytes | None) -> None:
-        """Without `made`, withdraws it. Does nothing if someone has changed it meanwhile."""
+        made, rows = succession.filled(self._store, self._model, version, candidate, current), None
+        if candidate.reference and all(each.passed for each in candidate.checks):
+            times = candidates.latest(kept, candidate.windows or 1)[TIME].to_numpy()
+            span = instant(times.min()), instant(times.max())
+            made = made.model_copy(
+                update={"state": "proposed", "live_span": span, "entry": self._decisions.entry}
+            )
+            rows = references.packed(candidate.reference.batch)
         with self._store.writing() as connection:
-            audit.lock(connection)
-            if references.read_version(connection, self._parent, version.version) != version:
-                return
-            if made is None:
-                succession.withdraw(connection, SYSTEM, version, "its warning has ended")
-            else:
-                made = made.model_copy(update={"state": "proposed"}) if rows else made
+            if succession.is_unchanged(connection, version):
                 references.change_version(connection, made, rows)
                 if rows:
                     succession.log(connection, SYSTEM, "proposed", made, made.reason, rows)
@@ -207,7 +217,13 @@ class Keeper:
                         self._model.name,
                         made.version,
                     )
-        self._look()
+        self._decisions.read()
+
+    def _withdraw(self, version: Version, reason: str) -> None:
+        with self._store.writing() as connection:
+            if succession.is_unchanged(connection, version):
+                succession.withdraw(connection, SYSTEM, version, reason)
+        self._decisions.read()
 
     def _samples(self) -> Iterator[Sample]:
         labels, active = (self._parent, self._layer or "observable"), self._active
@@ -215,8 +231,12 @@ class Keeper:
         yield Sample(
             catalog.REFERENCE_AWAITING, labels, sum(each.state == "proposed" for each in self._pending)
         )
+        if active and active.dated:
+            yield Sample(catalog.REFERENCE_TIME, labels, active.dated.timestamp())
         prefix = f"{self._layer}:" if self._layer else ""
         for each in active.from_anchor if active else ():
             yield Sample(
                 catalog.ANCHOR_DISTANCE, (self._parent, each.cohort, prefix + each.feature), each.distance
             )
+        if self._books and self._monitor:
+            yield from self._books.account(self._monitor).samples(self._parent)

@@ -22,7 +22,7 @@ from daews.engine.monitor import kept_windows
 from daews.engine.versions import Difference, Version
 from daews.ingest.parsed import Parsed
 from daews.ingest.reference import Reference, reference_from
-from daews.review import history, succession
+from daews.review import files, history, succession
 from daews.review.desk import require
 from daews.review.forms import Form, Reason
 from daews.review.refusals import NotFoundError, RefusedError
@@ -31,6 +31,7 @@ from daews.store.database import Store
 from daews.store.episodes import open_episodes
 from daews.store.roles import READERS, Actor, Role
 
+UPLOADERS = Role.REVIEWER, Role.APPROVER, Role.PROPOSER
 _MOST_PENDING = 10
 
 
@@ -78,23 +79,28 @@ class References:
             raise RefusedError(f"only the last {most} windows keep a sample of their rows")
         wanted = form.windows or candidates.windows_to_learn(self._model(model))
         about = {"windows": 0, "wanted_windows": wanted, "latest": form.windows}
-        return self._request(actor, succession.draft(model, "live", actor, form.reason, **about))
+        with self.store.writing() as connection:
+            return _request(connection, actor, succession.draft(model, "live", actor, form.reason, **about))
 
     def propose_file(self, actor: Actor, model: str, parsed: Parsed, name: str, form: ReasonForm) -> Version:
-        """`name` stands for the rows in messages. Fits them, which can take some seconds."""
-        require(actor, Role.REVIEWER, Role.APPROVER)
+        """`name` stands for the rows in messages. The same rows again give the same version."""
+        require(actor, *UPLOADERS)
         settings = self._model(model)
         with self.store.reading() as connection:
             active = succession.in_force(connection, model, None)
-        current = (active, self._rows(active)) if active else None
-        reference = reference_from(parsed, settings, name)
-        candidate = candidates.from_file(settings, reference, current[1].batch if current else None)
-        version = succession.draft(model, "file", actor, form.reason, state="proposed")
-        assert candidate.reference
-        rows = references.packed(candidate.reference.batch)
-        return self._request(
-            actor, succession.filled(self.store, settings, version, candidate, current), rows
+        draft = succession.draft(model, "file", actor, form.reason)
+        version, rows = files.vetted(
+            self.store, settings, draft, reference_from(parsed, settings, name), active
         )
+        with self.store.writing() as connection:
+            audit.lock(connection)
+            known = succession.of_layer(connection, model, None, "active", "proposed")
+            if same := next((each for each in known if each.rows_digest == version.rows_digest), None):
+                return same
+            for each in known if actor.role == Role.PROPOSER else ():
+                if (each.state, each.source, each.proposed_by) == ("proposed", "file", actor.name):
+                    succession.withdraw(connection, actor, each, "the same job proposed a newer file")
+            return _request(connection, actor, version, rows)
 
     def obstacle(self, actor: Actor, version: Version) -> str | None:
         """Why this actor cannot approve the version now."""
@@ -108,6 +114,9 @@ class References:
             audit.lock(connection)
             version = self._version(connection, model, number)
             if not (obstacle := self._obstacle(connection, actor, version)):
+                for each in _of_same_file(connection, version):
+                    if not self._obstacle(connection, actor, each):
+                        succession.activate(connection, actor, "approved", each, form.reason)
                 return succession.activate(connection, actor, "approved", version, form.reason)
             succession.log(connection, actor, "refused", version, obstacle)
         raise RefusedError(f"version {number} cannot be approved: {obstacle}")
@@ -119,6 +128,8 @@ class References:
             version = self._version(connection, model, number)
             if version.state not in references.PENDING:
                 raise RefusedError(f"version {number} is {version.state}; only a proposal can be withdrawn")
+            for each in _of_same_file(connection, version):
+                succession.withdraw(connection, actor, each, form.reason)
             return succession.withdraw(connection, actor, version, form.reason)
 
     def roll_back(self, actor: Actor, model: str, number: int, form: ReasonForm) -> Version:
@@ -134,29 +145,19 @@ class References:
                 references.read_packed(connection, old),
             )
             if not (rows and current and current.reading == old.reading):
-                raise RefusedError(_gone(old))
-            kept = {
-                name: getattr(old, name)
-                for name in ("layer", "anchor", "rows", "timed", "moves", "from_anchor", "reading")
-            }
+                raise RefusedError(succession.gone(old))
+            kept = succession.same_rows(old)
             version = succession.draft(
                 model, "rollback", actor, form.reason, restores=number, based_on=current.version, **kept
             )
             version = references.add_version(connection, version, rows)
             return succession.activate(connection, actor, "rolled_back", version, form.reason)
 
-    def _request(self, actor: Actor, version: Version, rows: bytes | None = None) -> Version:
-        with self.store.writing() as connection:
-            audit.lock(connection)
-            if len(references.read_versions(connection, version.model, references.PENDING)) >= _MOST_PENDING:
-                raise RefusedError(f"{_MOST_PENDING} proposals are waiting; approve or withdraw one")
-            return succession.request(connection, actor, version, rows)
-
     def _obstacle(self, connection: sa.Connection, actor: Actor, version: Version) -> str | None:
         if version.state not in references.PENDING:
             return f"it is {version.state}"
         checks, opened = version.checks, open_episodes(connection, version.model)
-        if version.source != "file":  # an incident may have begun since its checks passed
+        if version.source in ("live", "accept"):  # an incident may have begun since its checks passed
             checks = vetting.overruled(
                 checks, vetting.hindrances(opened, [each.feature for each in version.moves])
             )
@@ -180,10 +181,7 @@ class References:
         return None
 
     def _rows(self, version: Version) -> Reference:
-        reference = references.read_rows(self.store, version)
-        if reference is None or version.reading != succession.reading_of(self.models[version.model]):
-            raise RefusedError(_gone(version))
-        return reference
+        return files.rows_of(self.store, version, self.models[version.model])
 
     def _model(self, name: str) -> Model:
         if name not in self.models:
@@ -197,5 +195,19 @@ class References:
         return version
 
 
-def _gone(version: Version) -> str:
-    return f"version {version.version} has no stored rows, or they were read under another config"
+def _request(connection: sa.Connection, actor: Actor, version: Version, rows: bytes | None = None) -> Version:
+    audit.lock(connection)
+    if len(references.read_versions(connection, version.model, references.PENDING)) >= _MOST_PENDING:
+        raise RefusedError(f"{_MOST_PENDING} proposals are waiting; approve or withdraw one")
+    return succession.request(connection, actor, version, rows)
+
+
+def _of_same_file(connection: sa.Connection, version: Version) -> list[Version]:
+    """The other layers' proposals of the config's file. One decision holds for all of them."""
+    return [
+        each
+        for each in references.read_versions(connection, version.model, ["proposed"])
+        if each.source == version.source == "config"
+        and each.file_digest == version.file_digest
+        and each.layer != version.layer
+    ]

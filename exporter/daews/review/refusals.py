@@ -12,6 +12,10 @@ class RefusedError(InputError):
     status = 409
 
 
+class InvalidError(RefusedError):
+    status = 422
+
+
 class ForbiddenError(RefusedError):
     status = 403
 

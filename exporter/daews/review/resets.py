@@ -5,21 +5,24 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
+from daews.config.nearest import listing
 from daews.config.schema import Model
-from daews.engine.monitor import Monitor
+from daews.engine.monitor import Loss, Monitor
 from daews.engine.streams import parent_of
 from daews.engine.versions import Approved, Version
 from daews.ingest.reference import read_reference, reference_digest
 from daews.layers import streams_of
-from daews.review import succession
-from daews.review.keeper import key_of, still_holds
+from daews.outcome.stream import OutcomeStream
+from daews.review import files, reading, succession
 from daews.store import engines, tables
 from daews.store.database import StoreError, store_errors
+from daews.store.episodes import open_episodes
+from daews.store.lineup import read_lineup
 from daews.store.progress import MONITOR
 
 
 def resets(url: str, models: Sequence[Model]) -> list[str] | None:
-    """A sentence for each loss; None if there is no store yet. Raises StoreError."""
+    """A sentence for each loss or proposal; None if there is no store yet. Raises StoreError."""
     parsed = engines.parse_url(url)
     if parsed.get_backend_name() == "sqlite" and not Path(str(parsed.database)).exists():
         return None
@@ -30,42 +33,69 @@ def resets(url: str, models: Sequence[Model]) -> list[str] | None:
                 return None
             if connection.scalar(sa.text("SELECT version_num FROM daews_revision")) != tables.REVISION:
                 raise StoreError("another version of daews wrote it")
-            stored = set(map(parent_of, connection.scalars(sa.select(tables.models.c.name))))
-            gone = sorted(stored - {model.name for model in models})
-            found = [
-                f"{name}: is not in the config; its state stays in the store, unwatched." for name in gone
-            ]
+            found = list(_retirements(connection, models))
             for model in models:
-                for each in (model, *(stream.model for stream in streams_of(model))):
-                    found += _losses(connection, each)
+                streams = (each.model for each in streams_of(model) if not isinstance(each, OutcomeStream))
+                found += [
+                    f"{each.name}: {text}" for each in (model, *streams) for text in _losses(connection, each)
+                ]
             return found
     finally:
         engine.dispose()
 
 
+def _retirements(connection: sa.Connection, models: Sequence[Model]) -> Iterator[str]:
+    watched = {parent_of(name) for name, each in read_lineup(connection).items() if not each.retired}
+    for name in sorted(watched - {model.name for model in models}):
+        ids = ", ".join(each.id for each in open_episodes(connection, name))
+        ended = f" These open warnings end as retired: {ids}." if ids else ""
+        yield f"{name}: is not in the config, so it retires. Its history stays.{ended}"
+
+
 def _losses(connection: sa.Connection, model: Model) -> Iterator[str]:
     parent, _, layer = model.name.partition("/")
-    active = succession.in_force(connection, parent, layer or None)
-    approved = None
-    if active and still_holds(active, model, reference_digest(model)):
-        approved = Approved(key_of(active), lambda: read_reference(model))
-    elif active:
-        yield f"{model.name}: {_replacement(active, model)}"
-    own = tables.parts.c.model == model.name, tables.parts.c.name == f"{MONITOR}state"
-    state = connection.scalar(sa.select(tables.parts.c.content).where(*own))
-    if state and Monitor.would_reset(model, {"state": state}, approved):
-        windows, opened = Monitor.at_stake({"state": state})
-        ended = f", and these open warnings end: {', '.join(each.id for each in opened)}" if opened else ""
+    versions, digest = succession.of_layer(connection, parent, layer or None), reference_digest(model)
+    step, approved = files.next_step(versions, model, digest), None
+    if active := succession.active_among(versions):
+        yield from _of_reference(step, active, model, digest)
+        if step not in ("load", "retire"):
+            approved = Approved(files.key_under(active, model, digest), lambda: read_reference(model))
+    names = f"{MONITOR}state", f"{MONITOR}baseline"
+    query = tables.parts.select().where(tables.parts.c.model == model.name, tables.parts.c.name.in_(names))
+    parts = {row.name.removeprefix(MONITOR): row.content for row in connection.execute(query)}
+    if loss := Monitor.loss(model, parts, approved):
+        yield from _of_state(loss)
+
+
+def _of_reference(step: files.Step, active: Version, model: Model, digest: str) -> Iterator[str]:
+    named, file = f"reference version {active.version}", model.reference.name if model.reference else ""
+    if active.key == digest:
+        return
+    if step in ("load", "retire"):
+        after = f"{file} takes its place" if file else "drift is not scored until another is approved"
+        yield f"no column of {named} is left, so it is retired, and {after}."
+        return
+    if step == "turned_down":
+        yield f"{file} was proposed and turned down, so {named} stays in force."
+    elif step != "keep":
+        becomes = "is a proposal already" if step == "waiting" else "becomes a proposal"
+        yield f"{file} {becomes}. Until a named person approves it, {named} stays in force."
+    elif active.source == "config" and not digest:
+        yield f"the config names no reference file, but {named} stays in force until another is approved."
+    if unscored := reading.unscored(active, model):
+        yield f"{named} lacks {listing(unscored)}, whose drift is not scored until another is approved."
+
+
+def _of_state(loss: Loss) -> Iterator[str]:
+    ended = f", and these open warnings end: {', '.join(each.id for each in loss.episodes)}" * bool(
+        loss.episodes
+    )
+    if loss.everything:
         yield (
-            f"{model.name}: the baseline is fitted again. What {windows:,} windows have accumulated "
-            f"(scores, levels, devices) is reset{ended}."
+            f"the baseline is fitted again, because of {listing(loss.everything)}. What {loss.windows:,} "
+            f"windows have accumulated (scores, levels, devices) is reset{ended}."
         )
-
-
-def _replacement(active: Version, model: Model) -> str:
-    named = f"reference version {active.version}"
-    if active.source != "config":
-        named += f", which {active.approved_by} approved,"
-    if model.reference:
-        return f"{named} is replaced by a new version from {model.reference.name}."
-    return f"{named} is retired, and drift is not scored until another is approved."
+    elif loss.columns:
+        yield f"the scores and levels of {listing(loss.columns)} are reset{ended}. Other columns keep theirs."
+    if loss.learned_calibration:
+        yield "the calibration that live windows gave is lost, and is provisional until they give another."

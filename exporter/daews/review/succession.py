@@ -1,5 +1,6 @@
 """How one version of a reference follows another. Each step is audited in the caller's transaction."""
 
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from hashlib import sha256
 from typing import Any
@@ -10,26 +11,19 @@ from daews.config.schema import Model
 from daews.engine import vetting
 from daews.engine.candidates import FEWEST_TO_ACCEPT, Candidate
 from daews.engine.versions import Source, Standing, Version
+from daews.ingest.batch import TIME
 from daews.ingest.reference import Reference
-from daews.ingest.sensitive import key_mark
-from daews.policy.episode import Episode
+from daews.policy.episode import Episode, instant
+from daews.review import reading
 from daews.review.records import Review
 from daews.review.refusals import RefusedError
 from daews.store import audit, references
 from daews.store.database import Store
-from daews.store.roles import Actor
+from daews.store.roles import SYSTEM, Actor
 
-_READING = {"timestamp", "timestamp_format", "timezone", "id", "device", "cohorts", "recipe"}
-_AUDITED = {"source", "layer", "warning", "based_on", "restores", "rows", "windows", "checks", "file_digest"}
-
-
-def reading_of(model: Model) -> str:
-    """A hash of the settings that turn rows into batches. Stored rows are of use while it stays the same."""
-    columns = sorted(
-        (name, each.model_dump_json(exclude_defaults=True)) for name, each in model.ingested.items()
-    )
-    text = f"{model.model_dump_json(include=_READING)} {columns} {sorted(model.hidden)} {key_mark(model)}"
-    return sha256(text.encode()).hexdigest()[:16]
+_AUDITED = {"source", "layer", "warning", "based_on", "restores", "rows", "windows", "checks"}
+_AUDITED |= {"file_digest", "widened"}
+_OF_ROWS = ("layer", "anchor", "rows", "timed", "moves", "widened", "from_anchor", "reading", "columns")
 
 
 def draft(model: str, source: Source, actor: Actor, reason: str, **rest: Any) -> Version:
@@ -43,6 +37,36 @@ def of_layer(connection: sa.Connection, model: str, layer: str | None, *states: 
 
 def in_force(connection: sa.Connection, model: str, layer: str | None) -> Version | None:
     return next(iter(of_layer(connection, model, layer, "active")), None)
+
+
+def active_among(versions: Iterable[Version]) -> Version | None:
+    return next((each for each in versions if each.state == "active"), None)
+
+
+def is_unchanged(connection: sa.Connection, version: Version) -> bool:
+    """Takes the audit log's lock, so that it stays so."""
+    audit.lock(connection)
+    return references.read_version(connection, version.model, version.version) == version
+
+
+def about_rows(model: Model, reference: Reference) -> dict[str, Any]:
+    newest = instant(reference.batch[TIME].to_numpy().max()) if reference.timed else None
+    return {
+        "rows": reference.batch.height,
+        "timed": reference.timed,
+        "newest": newest,
+        **reading.stamp(model),
+    }
+
+
+def same_rows(old: Version) -> dict[str, Any]:
+    """The fields of a version that has an earlier one's rows."""
+    kept = {"fitted_as": old.key, "newest": old.dated, "outcomes_from": old.outcomes_from}
+    return {name: getattr(old, name) for name in _OF_ROWS} | kept
+
+
+def gone(version: Version) -> str:
+    return f"version {version.version} has no stored rows, or they were read under another config"
 
 
 def log(
@@ -73,7 +97,8 @@ def request(connection: sa.Connection, actor: Actor, version: Version, rows: byt
     if current:
         if rows and version.based_on != current.version:
             raise RefusedError("the reference in force has just changed; propose again")
-        version = version.model_copy(update={"based_on": current.version, "anchor": current.anchor})
+        anchor = None if version.source == "config" else current.anchor  # that file is a new original
+        version = version.model_copy(update={"based_on": current.version, "anchor": anchor})
     version = references.add_version(connection, version, rows)
     log(connection, actor, "proposed" if rows else "requested", version, version.reason, rows)
     return version
@@ -83,8 +108,8 @@ def request_accept(connection: sa.Connection, actor: Actor, episode: Episode, re
     """An `accept` review proposes the new regime."""
     if "outcome" in episode.layers:
         raise RefusedError(
-            "a change of outcomes cannot be accepted, because that layer learns from the config's reference "
-            "file alone; replace the file with labelled rows of the new regime"
+            "a change of outcomes cannot be accepted, because that layer learns from files alone; "
+            "propose a file with labelled rows of the new regime"
         )
     if any(
         each.warning == episode.id
@@ -111,31 +136,40 @@ def filled(
     }
     if reference := candidate.reference:
         rows = reference.batch
-        update |= {
-            "rows": rows.height,
-            "timed": reference.timed,
-            "notes": reference.notes,
-            "reading": reading_of(model),
-        }
+        update |= {"notes": reference.notes, **about_rows(model, reference)}
+        if candidate.newest:
+            update["newest"] = candidate.newest
         if current:
             inherited = current[0].moves if candidate.moves else []
             update |= {"based_on": current[0].version, "moves": [*inherited, *candidate.moves]}
-            update["differences"] = update["from_anchor"] = vetting.compare(model, current[1].batch, rows)
+            update["widened"] = current[0].widened if candidate.moves else {}
+        if current and model.columns:
+            update["differences"] = vetting.compare(model, current[1].batch, rows)
+        if current and model.columns and version.source != "config":
+            update["from_anchor"] = update["differences"]
             with store.reading() as connection:
                 anchor = references.read_version(connection, version.model, current[0].anchor or 0)
             if (
                 anchor
                 and anchor.version != current[0].version
+                and reading.is_of_use(anchor, model)
                 and (first := references.read_rows(store, anchor))
             ):
-                update["from_anchor"] = vetting.compare(model, first.batch, rows)
+                update["from_anchor"] = vetting.compare(
+                    model, reading.fitting(first, anchor, model).batch, rows
+                )
     return version.model_copy(update=update)
 
 
 def withdraw(connection: sa.Connection, actor: Actor, version: Version, reason: str) -> Version:
-    version = version.model_copy(
-        update={"state": "withdrawn", "notes": [*version.notes, f"Withdrawn: {reason}"]}
-    )
+    return _withdraw(connection, actor, version, reason, None if actor == SYSTEM else actor.name)
+
+
+def _withdraw(
+    connection: sa.Connection, actor: Actor, version: Version, reason: str, by: str | None
+) -> Version:
+    notes = [*version.notes, f"Withdrawn: {reason}"]
+    version = version.model_copy(update={"state": "withdrawn", "withdrawn_by": by, "notes": notes})
     references.change_version(connection, version)
     log(connection, actor, "withdrawn", version, reason)
     return version
@@ -143,16 +177,27 @@ def withdraw(connection: sa.Connection, actor: Actor, version: Version, reason: 
 
 def activate(connection: sa.Connection, actor: Actor, event: str, version: Version, reason: str) -> Version:
     """Puts a stored version in force. The caller holds the audit log's lock."""
+    taught = version.version if version.teaches_outcomes else version.outcomes_from
     for other in of_layer(connection, version.model, version.layer, "active", *references.PENDING):
         if other.state == "active":
             references.change_version(connection, other.model_copy(update={"state": "retired"}))
-            if version.source != "config":  # so that a restart does not bring the same file back
+            if not version.file_digest:  # so that a restart does not bring the same file back
                 version = version.model_copy(update={"file_digest": other.file_digest})
-        elif other.version != version.version:
-            withdraw(connection, actor, other, f"version {version.version} came into force")
+            taught = taught or other.outcomes_from
+        elif other.version != version.version and not _outlasts(other, version):
+            _withdraw(connection, actor, other, f"version {version.version} came into force", None)
+            if other.source == "config" and version.source != "config":  # the same file, uploaded
+                version = version.model_copy(update={"file_digest": other.file_digest})
     signed = {"state": "active", "approved_by": actor.name, "approved_at": datetime.now(UTC)}
-    version = version.model_copy(update=signed)
+    version = version.model_copy(update={**signed, "outcomes_from": taught})
     references.change_version(connection, version)
     references.forget_old_rows(connection, version.model)
     log(connection, actor, event, version, reason)
     return version
+
+
+def _outlasts(proposal: Version, version: Version) -> bool:
+    """The config's file waits for a decision of its own, and a recalibration leaves the rows as they are."""
+    if proposal.source == "config":
+        return not (proposal.rows_digest and proposal.rows_digest == version.rows_digest)
+    return version.source == "recalibration" and proposal.source in ("file", "live")

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 
-from daews.config.schema import Model
 from daews.review import history
 from daews.review.clerk import catch_up
 from daews.review.courier import Courier, is_due
@@ -14,7 +13,6 @@ from daews.review.desk import Desk
 from daews.review.gauges import Gauges, sources
 from daews.review.overlay import overlay
 from daews.server.board import Board
-from daews.snapshot.exposition import render
 from daews.snapshot.samples import Sample
 from daews.store import audit
 from daews.store.database import Store, StoreError
@@ -29,20 +27,27 @@ log = logging.getLogger(__name__)
 class ReviewedBoard(Board):
     """Adds the gauges of reviews and actions, which change whenever the audit log does."""
 
-    def __init__(self, store: Store, names: list[str], models: Mapping[str, Model]) -> None:
-        super().__init__(store, names)
-        self._models = models
-        self._head: audit.Head | None = None
+    def __init__(self, store: Store) -> None:
+        super().__init__(store)
+        self._overlaid: tuple[audit.Head, int] | None = None
         self._overlay: tuple[list[Sample], bytes] = [], b""
 
     def refresh(self) -> None:
         # Read before the snapshots and shown after them, so that no dismissal ends before its episode.
-        with self._store.reading() as connection:
-            head = audit.read_head(connection)
-            samples = list(overlay(connection, self._models.values(), head)) if head != self._head else []
+        state, samples = self._read_overlay()
         super().refresh()
+        if state[1] != self.generation:  # the models or their labels have just changed
+            state, samples = self._read_overlay()
         if samples:
-            self._head, self._overlay = head, (samples, render(samples, "text/plain;version=0.0.4")[0])
+            self._overlaid, self._overlay = state, (samples, self.rendered(samples))
+
+    def _read_overlay(self) -> tuple[tuple[audit.Head, int], list[Sample]]:
+        """No samples, if those that are shown still hold."""
+        with self._store.reading() as connection:
+            state = audit.read_head(connection), self.generation
+            if state == self._overlaid:
+                return state, []
+            return state, list(overlay(connection, self.models.values(), state[0]))
 
     def scrape(self) -> tuple[bytes, str]:
         added = self._overlay[1]
@@ -50,7 +55,7 @@ class ReviewedBoard(Board):
         return body + added, content_type
 
     def samples(self) -> Iterator[Sample]:
-        yield from self._overlay[0]
+        yield from self.labelled(self._overlay[0])
         yield from super().samples()
 
 

@@ -10,6 +10,7 @@ import sqlalchemy as sa
 from daews.policy.episode import Episode, instant
 from daews.store import audit
 from daews.store.database import Store, replace_rows
+from daews.store.review_tables import audit as audit_table
 from daews.store.review_tables import episode_versions
 from daews.store.roles import SYSTEM
 from daews.store.tables import episodes
@@ -27,9 +28,10 @@ class Search:
     since: datetime | None = None
     limit: int = 100
     offset: int = 0
+    resolution: str | None = None
 
 
-def _micros(moment: datetime) -> int:
+def micros(moment: datetime) -> int:
     return (moment - instant(0)) // timedelta(microseconds=1)
 
 
@@ -46,6 +48,7 @@ def write_episodes(connection: sa.Connection, changed: Sequence[Episode], now: i
             continue
         event = "resolved" if episode.resolved_at else "changed" if known else "raised"
         detail = episode.model_dump(include={"kind", "level", "diagnosis", "summary"})
+        detail |= {"resolution": episode.resolution} if episode.resolution else {}
         detail["sha256"] = sha256(body.encode()).hexdigest()
         entry = audit.append(
             connection, SYSTEM, f"warning.{event}", model=episode.model, subject=episode.id, detail=detail
@@ -62,7 +65,7 @@ def write_version(connection: sa.Connection, episode: Episode, entry: int, now: 
         "kind": episode.kind,
         "level": episode.level,
         "open": episode.resolved_at is None,
-        "raised_at": _micros(episode.raised_at),
+        "raised_at": micros(episode.raised_at),
         "written_at": now,
         "body": body,
     }
@@ -85,6 +88,21 @@ def open_episodes(connection: sa.Connection, model: str) -> list[Episode]:
     return [Episode.model_validate_json(body) for body in connection.scalars(query.order_by(episodes.c.id))]
 
 
+def reviewed_drift(connection: sa.Connection, model: str, after: datetime) -> list[Episode]:
+    """The alerts that the budget counts, as far as someone has judged them. Oldest first."""
+    judged = sa.exists().where(
+        audit_table.c.subject == episodes.c.id, audit_table.c.event.in_(["review.dismiss", "review.confirm"])
+    )
+    query = sa.select(episodes.c.body).where(
+        episodes.c.model == model,
+        episodes.c.kind == "drift",
+        episodes.c.level.in_([2, CONFIRMED]),
+        episodes.c.raised_at > micros(after),
+        judged,
+    )
+    return list(map(Episode.model_validate_json, connection.scalars(query.order_by(episodes.c.raised_at))))
+
+
 def find_episodes(store: Store, search: Search) -> list[str]:
     """Open episodes come first, so that no limit hides one behind history; then the newest."""
     query = sa.select(episodes.c.body).where(
@@ -93,8 +111,10 @@ def find_episodes(store: Store, search: Search) -> list[str]:
     for name in ("id", "kind", "open"):
         if (wanted := getattr(search, name)) is not None:
             query = query.where(episodes.c[name] == wanted)
+    if search.resolution:  # inside users' text, the quotes would be escaped
+        query = query.where(episodes.c.body.contains(f'"resolution":"{search.resolution}"'))
     if search.since is not None:
-        query = query.where(episodes.c.raised_at >= _micros(search.since))
+        query = query.where(episodes.c.raised_at >= micros(search.since))
     query = query.order_by(episodes.c.open.desc(), episodes.c.raised_at.desc(), episodes.c.id)
     with store.reading() as connection:
         return list(connection.scalars(query.limit(search.limit).offset(search.offset)))

@@ -82,11 +82,15 @@ def change_version(connection: sa.Connection, version: Version, rows: bytes | No
 
 
 def forget_old_rows(connection: sa.Connection, model: str) -> None:
-    """Keeps the rows of the latest retired versions, and of the anchors of those in force."""
-    anchors = {each.anchor for each in read_versions(connection, model, ["active"])}
-    old = {
-        each.version for each in read_versions(connection, model, ["retired"])[_RETIRED_WITH_ROWS:]
-    } - anchors
+    """Keeps the rows of the latest retired versions, and of the files that they rest on."""
+    active, retired = (
+        read_versions(connection, model, ["active"]),
+        read_versions(connection, model, ["retired"]),
+    )
+    needed = {each.anchor for each in active} | {
+        each.outcomes_from for each in active + retired[:_RETIRED_WITH_ROWS]
+    }
+    old = {each.version for each in retired[_RETIRED_WITH_ROWS:]} - needed
     chosen = references.update().where(references.c.model == model, references.c.version.in_(old))
     connection.execute(chosen.values(rows=None))
 

@@ -20,7 +20,7 @@ def add(site: Site) -> None:
             entries=entries[:_PER_PAGE],
             filters=filters,
             older=len(entries) > _PER_PAGE and filters | {"before": str(entries[_PER_PAGE - 1].number)},
-            models=list(site.sidecar.models),
+            models=list(site.sidecar.known),
         )
 
     site.page("/audit", show)

@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass
 
+from daews.config.durations import SECOND
 from daews.policy.episode import Episode
+from daews.review.ageing import Account
 from daews.review.gauges import Gauges, sources
 from daews.server.sidecar import Sidecar
 from daews.snapshot import catalog
@@ -26,6 +28,17 @@ class Standing:
     @property
     def calibration(self) -> str | None:
         return next((state for (state,) in self._of(catalog.CALIBRATION)), None)
+
+    @property
+    def reference_time(self) -> int | None:
+        seconds = self._of(catalog.REFERENCE_TIME).get(("observable",))
+        return None if seconds is None else round(seconds * SECOND)
+
+    @property
+    def account(self) -> Account | None:
+        metrics = catalog.DISMISSED_ALERTS, catalog.BUDGETED_ALERTS, catalog.BUDGET_EXCEEDED
+        dismissed, allowed, exceeded = (self._of(metric).get((), 0) for metric in metrics)
+        return Account(int(dismissed), allowed, bool(exceeded)) if allowed else None
 
     @property
     def unscored(self) -> dict[str, str]:
@@ -56,7 +69,7 @@ class Standings:
         self._known: dict[str, tuple[list[int], Standing]] = {}
 
     def of(self, name: str) -> Standing:
-        model, statuses = self._sidecar.models[name], self._sidecar.board.statuses
+        model, statuses = self._sidecar.known[name], self._sidecar.board.statuses
         versions = [statuses[source].published for source in sources(model)]
         known = self._known.get(name)
         if known is None or known[0] != versions:

@@ -33,7 +33,15 @@ def submit(form: str, attempt: Callable[[], Response], again: Callable[[Refusal]
     try:
         return attempt()
     except ValidationError as error:
-        causes = (f"{words(str(each['loc'][0]))}: {each['msg'].lower()}" for each in error.errors())
+        causes = (
+            ": ".join(
+                [
+                    *(words(str(name)) for name in each["loc"][:1]),
+                    each["msg"].removeprefix("Value error, ").lower(),
+                ]
+            )
+            for each in error.errors()
+        )
         return again(Refusal(form, 422, sentence("; ".join(causes))))
     except NotFoundError:
         raise  # there is no form to show again

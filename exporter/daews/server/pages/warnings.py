@@ -8,6 +8,7 @@ from fastapi import Response
 from pydantic import BaseModel
 
 from daews.review.forms import ActionForm, ClosingForm, EvidenceKind, ReviewForm, ValidationForm
+from daews.review.pauses import Pauses
 from daews.review.records import Record, Signed
 from daews.server.pages.site import Site
 from daews.server.pages.standing import Standings
@@ -28,6 +29,7 @@ F = TypeVar("F", bound=BaseModel)
 def add(site: Site) -> None:
     sidecar, desk, standings = site.sidecar, site.sidecar.desk, Standings(site.sidecar)
     names, deciders = list(sidecar.models), (Role.REVIEWER, Role.APPROVER)
+    pauses = Pauses(sidecar.store, sidecar.models)
 
     def front(visit: Visit) -> Response:
         records = desk.records(visit.actor, Search(names, open=True, limit=_MOST_OPEN))
@@ -37,6 +39,7 @@ def add(site: Site) -> None:
             records=records[:_PER_PAGE],
             has_more=len(records) > _PER_PAGE,
             actions=[action for name in names for action in desk.live_actions(visit.actor, name)],
+            pauses=[each for each in pauses.of(visit.actor) if each.state == "active"],
             proposals=[
                 version
                 for name in names
@@ -51,7 +54,7 @@ def add(site: Site) -> None:
 
     def every(visit: Visit) -> Response:
         offset = visit.number("offset") or 0
-        records = desk.records(visit.actor, Search(names, limit=_PER_PAGE + 1, offset=offset))
+        records = desk.records(visit.actor, Search(list(sidecar.known), limit=_PER_PAGE + 1, offset=offset))
         following = offset + _PER_PAGE if len(records) > _PER_PAGE else None
         return visit.page("warnings.html", records=records[:_PER_PAGE], following=following)
 
@@ -62,7 +65,7 @@ def add(site: Site) -> None:
             "warning.html",
             refusal.status if refusal else 200,
             case=case,
-            policy=sidecar.models[warning.model].review,
+            policy=sidecar.known[warning.model].review,
             status=sidecar.board.statuses[warning.model],
             unscored=standing.unscored,
             trends=standing.trends(warning, _MOST_TRENDS),

@@ -1,18 +1,16 @@
 """The versions of a model's reference. `review.references` decides; this only carries."""
 
-import io
 from collections.abc import Callable
 from typing import Annotated
 
-import polars as pl
 from fastapi import APIRouter, Depends, Query, Request
 from starlette.concurrency import run_in_threadpool
 
 from daews.engine.versions import Difference, Version
-from daews.ingest.formats import parse_body, read_binary
-from daews.ingest.parsed import Parsed
+from daews.ingest.formats import parse_body
 from daews.review.desk import ANONYMOUS
-from daews.review.references import LiveForm, ReasonForm
+from daews.review.forms import Form
+from daews.review.references import UPLOADERS, LiveForm, ReasonForm
 from daews.server.form_bodies import read_form
 from daews.server.routes.rows import BODY
 from daews.server.sidecar import Sidecar
@@ -21,13 +19,7 @@ from daews.store.roles import READERS, Actor, Role
 _PROPOSERS = Role.REVIEWER, Role.APPROVER
 
 
-def _parsed(body: bytes, content_type: str) -> Parsed:
-    if body.startswith(b"PAR1"):
-        return read_binary("Parquet", lambda: pl.read_parquet(io.BytesIO(body)))
-    return parse_body(body, content_type)
-
-
-def _takes(form: type[ReasonForm]) -> dict[str, object]:
+def takes(form: type[Form]) -> dict[str, object]:
     return {
         "requestBody": {
             "required": True,
@@ -55,14 +47,14 @@ def router(sidecar: Sidecar) -> APIRouter:
         """With the version in force, unless `against` names another."""
         return library.compare(ANONYMOUS, model, version, against)
 
-    @routes.post("", openapi_extra=_takes(LiveForm))
+    @routes.post("", openapi_extra=takes(LiveForm))
     async def propose_live(model: str, request: Request) -> Version:
         """Asks for a reference made from recent live windows."""
         actor = (await gate.identify(request, *_PROPOSERS)).actor
         return await run_in_threadpool(library.propose_live, actor, model, await read_form(request, LiveForm))
 
     async def uploader(request: Request) -> Actor:
-        return (await gate.identify(request, *_PROPOSERS)).actor
+        return (await gate.identify(request, *UPLOADERS)).actor
 
     @routes.put("/file", openapi_extra={"requestBody": BODY})
     async def propose_file(
@@ -73,7 +65,7 @@ def router(sidecar: Sidecar) -> APIRouter:
     ) -> Version:
         """Proposes the body's rows, which may be Parquet too. No other site's form can send a PUT."""
         async with sidecar.bodies.read(request) as body:
-            parsed = await run_in_threadpool(_parsed, body, request.headers.get("content-type", ""))
+            parsed = await run_in_threadpool(parse_body, body, request.headers.get("content-type", ""))
             return await run_in_threadpool(library.propose_file, actor, model, parsed, "the file", form)
 
     def change(path: str, act: Callable[[Actor, str, int, ReasonForm], Version], *roles: Role) -> None:
@@ -81,7 +73,7 @@ def router(sidecar: Sidecar) -> APIRouter:
             return (await gate.identify(request, *roles)).actor
 
         @routes.post(
-            f"/{{version}}/{path}", name=f"{act.__name__}_reference", openapi_extra=_takes(ReasonForm)
+            f"/{{version}}/{path}", name=f"{act.__name__}_reference", openapi_extra=takes(ReasonForm)
         )
         async def endpoint(
             model: str, version: int, request: Request, actor: Annotated[Actor, Depends(caller)]

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Depends, HTTPException, Query, Response
 from pydantic import BaseModel, ConfigDict, Field
 
-from daews.policy.episode import Episode, Kind
+from daews.policy.episode import Episode, Kind, Resolution
 from daews.server.access import READERS
 from daews.server.sidecar import Sidecar
 from daews.store.episodes import Search, find_episodes
@@ -23,6 +23,7 @@ class Filters(Page):
     model: str | None = None
     kind: Kind | None = None
     state: Literal["open", "resolved"] | None = None
+    resolution: Resolution | None = None
     min_level: int = Field(0, ge=0, le=4)
     since: datetime | None = None
 
@@ -30,13 +31,18 @@ class Filters(Page):
 def router(sidecar: Sidecar) -> APIRouter:
     routes = APIRouter(prefix="/api/v1/warnings", dependencies=[Depends(sidecar.gate.allow(*READERS))])
 
+    def known(name: str) -> str:
+        """A retired model's history stays readable."""
+        return name if name in sidecar.known else sidecar.model(name).name
+
     @routes.get("", response_model=list[Episode])
     def list_warnings(wanted: Annotated[Filters, Query()]) -> Response:
         """Open episodes first, then the most recently raised."""
         search = Search(
-            models=list(sidecar.models) if wanted.model is None else [sidecar.model(wanted.model).name],
+            models=list(sidecar.known) if wanted.model is None else [known(wanted.model)],
             kind=wanted.kind,
             open=None if wanted.state is None else wanted.state == "open",
+            resolution=wanted.resolution,
             min_level=wanted.min_level,
             since=wanted.since and wanted.since.replace(tzinfo=wanted.since.tzinfo or UTC),
             limit=wanted.limit,
@@ -46,7 +52,7 @@ def router(sidecar: Sidecar) -> APIRouter:
 
     @routes.get("/{id}", response_model=Episode)
     def get_warning(id: str) -> Response:
-        found = id.isprintable() and find_episodes(sidecar.store, Search(list(sidecar.models), id=id))
+        found = id.isprintable() and find_episodes(sidecar.store, Search(list(sidecar.known), id=id))
         if not found:
             raise HTTPException(404, f"no warning has the id {id[:80]!r}")
         return Response(found[0], media_type="application/json")

@@ -1,0 +1,183 @@
+"""References from files. The config's is taken unasked only when no other can be in force."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from hashlib import sha256
+from typing import Literal
+
+import sqlalchemy as sa
+
+from daews.config.schema import Model
+from daews.engine import candidates, vetting
+from daews.engine.candidates import Candidate
+from daews.engine.versions import Approved, Check, Version
+from daews.errors import InputError
+from daews.ingest.batch import cohort_column
+from daews.ingest.reference import Reference, reference_digest
+from daews.outcome.stream import OutcomeStream
+from daews.review import reading, succession
+from daews.review.refusals import RefusedError
+from daews.store import audit, progress, references
+from daews.store.database import Store
+from daews.store.roles import SYSTEM
+
+# keep: nothing is new. load: the file comes into force. retire: nothing can stay, and there is no file.
+Step = Literal["keep", "load", "retire", "propose", "waiting", "turned_down"]
+
+log = logging.getLogger(__name__)
+
+
+def key_under(version: Version, model: Model, digest: str) -> str:
+    """What a monitor knows the version by, under a config whose file has this digest."""
+    lacking = reading.unfit(version, model)
+    whole = not (reading.unscored(version, model) or lacking & set(map(cohort_column, model.cohorts)))
+    return version.key if whole or version.key == digest else f"{version.key} in part"
+
+
+def rows_of(store: Store, version: Version, model: Model) -> Reference:
+    reference = references.read_rows(store, version)
+    if reference is None or not reading.is_of_use(version, model):
+        raise RefusedError(succession.gone(version))
+    return reading.fitting(reference, version, model)
+
+
+def approved(
+    store: Store, version: Version, model: Model, digest: str, read_file: Callable[[], Reference]
+) -> Approved:
+    """The store may hold only part of a large file, so the file is read while it is the approved one."""
+    stored = partial(rows_of, store, version, model)
+
+    def read() -> Reference:
+        return read_file() if version.key == digest == reference_digest(model) else stored()
+
+    return Approved(key_under(version, model, digest), read, version.moves)
+
+
+def next_step(versions: list[Version], model: Model, digest: str) -> Step:
+    """What the config means for a layer's versions, which come newest first."""
+    active = next((each for each in versions if each.state == "active"), None)
+    if active and active.key == digest:
+        return "keep" if active.reading == reading.reading_of(model) else "load"
+    if not (active and reading.is_of_use(active, model)):
+        return "load" if digest else "retire" if active else "keep"
+    if not digest or (active.file_digest == digest and not reading.unfit(active, model)):
+        return "keep"
+    offered = next((each for each in versions if each.source == "config"), None)
+    if offered and (offered.file_digest, offered.reading) == (digest, reading.reading_of(model)):
+        if offered.state == "proposed":
+            return "waiting"
+        if offered.withdrawn_by:
+            return "turned_down"
+    return "propose"
+
+
+def vetted(
+    store: Store, model: Model, draft: Version, reference: Reference, active: Version | None
+) -> tuple[Version, bytes]:
+    """A file as a proposal, and its rows. Fits them, which can take some seconds."""
+    current = (active, rows_of(store, active, model)) if active else None
+    candidate = (
+        candidates.from_file(model, reference, current[1].batch if current else None)
+        if model.columns
+        else Candidate(candidates.bounded(reference), [])
+    )
+    assert candidate.reference
+    rows, teaches = references.packed(candidate.reference.batch), True
+    if model.label:
+        try:
+            outcome = replace(OutcomeStream.of(model), approved=Approved("", lambda: reference))
+            teaches = outcome.fitted.expectation is not None
+        except InputError as error:
+            failure = Check(name="quality", passed=False, detail=f"{error}.")
+            candidate = replace(candidate, checks=vetting.overruled(candidate.checks, [failure]))
+    made = {
+        "state": "proposed",
+        "teaches_outcomes": teaches or draft.source == "config",
+        "rows_digest": sha256(rows).hexdigest(),
+    }
+    return succession.filled(store, model, draft.model_copy(update=made), candidate, current), rows
+
+
+def follow_config(store: Store, model: Model, digest: str, read: Callable[[], Reference]) -> None:
+    """`model` may be a stream's. Raises SupersededError if the versions change meanwhile."""
+    parent, _, name = model.name.partition("/")
+    layer = name or None
+    with store.reading() as connection:
+        versions = succession.of_layer(connection, parent, layer)
+    step, active = next_step(versions, model, digest), succession.active_among(versions)
+    new, rows = None, None
+    if step == "load":
+        new, rows = _loaded(model, digest, candidates.bounded(read()), active)
+    elif step == "propose" and active:
+        changed = "changed" if active.file_digest != digest else "has columns that the version in force lacks"
+        reason = f"The config's reference file {changed}."
+        draft = succession.draft(parent, "config", SYSTEM, reason, layer=layer, file_digest=digest)
+        new, rows = vetted(store, model, draft, read(), active)
+    stale = [
+        each
+        for each in versions
+        if each.state in references.PENDING
+        and (
+            each.reading not in ("", reading.reading_of(model))
+            or (each.source == "config" and step != "waiting")
+        )
+    ]
+    if not (new or stale or step == "retire"):
+        return
+    with store.writing() as connection:
+        audit.lock(connection)
+        if succession.of_layer(connection, parent, layer) != versions:
+            raise progress.SupersededError
+        for each in stale:
+            succession.withdraw(
+                connection, SYSTEM, each, "the config's columns or its reference file changed"
+            )
+        _store(connection, step, active, new, rows)
+
+
+def _loaded(model: Model, digest: str, reference: Reference, active: Version | None) -> tuple[Version, bytes]:
+    parent, _, layer = model.name.partition("/")
+    same = active if active and active.key == digest else None
+    reason = "The config's reference file" + (
+        ", read with its new settings."
+        if same
+        else ", as no column of the last version is left."
+        if active
+        else "."
+    )
+    version = succession.draft(
+        parent,
+        "config",
+        SYSTEM,
+        reason,
+        layer=layer or None,
+        based_on=active and active.version,
+        notes=reference.notes,
+        file_digest=digest,
+        teaches_outcomes=True,
+        widened=same.widened if same else {},
+        **succession.about_rows(model, reference),
+    )
+    return version, references.packed(reference.batch)
+
+
+def _store(
+    connection: sa.Connection, step: Step, active: Version | None, new: Version | None, rows: bytes | None
+) -> None:
+    if new and step == "load":
+        succession.activate(
+            connection, SYSTEM, "loaded", references.add_version(connection, new, rows), new.reason
+        )
+    elif new:
+        new = succession.request(connection, SYSTEM, new, rows)
+        log.warning(
+            "%s: the config's reference file awaits approval as version %d, and version %s stays in force",
+            new.model,
+            new.version,
+            new.based_on,
+        )
+    elif active and step == "retire":
+        references.change_version(connection, active.model_copy(update={"state": "retired"}))
+        succession.log(connection, SYSTEM, "retired", active, "none of its columns is left in the config")
