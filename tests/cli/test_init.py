@@ -136,6 +136,30 @@ def test_versions_and_durations_are_not_taken_for_dates():
     assert (model.timestamp, model.cohorts, types(model)) == (None, ("fw",), {"response_time": "numeric"})
 
 
+@pytest.mark.parametrize("threshold", [0.5, 0.3])
+def test_a_class_that_repeats_the_probability_gives_the_threshold_and_is_no_feature(fleet, threshold):
+    fleet.with_columns(prediction=pl.col("predicted_probability") >= threshold).write_parquet("a.parquet")
+    model = init("a.parquet")
+    assert (model.prediction.column, model.prediction.threshold) == ("predicted_probability", threshold)
+    assert "prediction" not in model.features
+
+
+def test_a_workbook_is_split_and_replayed(fleet):
+    fleet.select(pl.col("time").dt.replace_time_zone(None), "temp", "mode").write_excel("fleet.xlsx")
+    model = init("fleet.xlsx", "--reference-until", "2026-03-15")
+    assert (model.timestamp, types(model)) == ("time", {"temp": "numeric", "mode": "categorical"})
+    assert read_reference(model).batch.height == 3 * 144 * 12
+    assert daews("replay", "fleet-rest.csv", "--out", "report").exit_code == 0
+
+
+def test_a_spreadsheets_habits_are_named():
+    table = {"event_time": 46_000 + np.arange(99) / 24, "x": np.sin(range(99))}
+    pl.DataFrame(table | {"load": [f"{kilos} kg" for kilos in range(99)]}).write_csv("a.csv")
+    assert "--timestamp-format to excel" in daews("init", "a.csv").stderr
+    assert init("a.csv", "--timestamp-format", "excel").timestamp == "event_time"
+    assert "carry a unit, as in '0 kg'" in Path("daews.yaml").read_text()
+
+
 def test_odd_column_names_stay_names():
     names = ["a: b", "# c", "d\nstore: x", "null", "1.10", "é\u2028\x85", "{e}", "f\x1b[2J"]
     rng = np.random.default_rng(0)
@@ -203,3 +227,10 @@ def test_air_quality_as_published():
     assert (batch.height, len(model.features), str(model.window)) == (9357, 13, "1d")
     assert batch["time"].diff().drop_nulls().unique().to_list() == [3600 * 10**6]
     assert (batch["value:CO(GT)"][0], batch["value:CO(GT)"].min()) == (2.6, 0.1)
+
+
+def test_air_quality_is_replayed_as_published():
+    data = public("AirQualityUCI.csv", "UCI data set 360")
+    init(data, "--reference-until", "2004-06-01")
+    result = daews("replay", data, "--out", "report")
+    assert (result.exit_code, "9,357 rows" in result.output) == (0, True), result.output

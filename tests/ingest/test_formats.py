@@ -1,8 +1,13 @@
 import gzip
+import io
 import json
+from datetime import date, time
+from decimal import Decimal
 
 import polars as pl
+import pyarrow as pa
 import pytest
+import xlsxwriter
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
@@ -32,6 +37,12 @@ BODIES = {
     "text/csv": CSV.encode(),
     "application/vnd.apache.arrow.stream": TABLE.write_ipc_stream(None).getvalue(),
     "application/vnd.apache.arrow.file": TABLE.write_ipc(None).getvalue(),
+    "application/vnd.apache.arrow.file; lz4": TABLE.write_ipc(None, compression="lz4").getvalue(),
+    "application/vnd.apache.arrow.stream; zstd": TABLE.cast({"fw": pl.Categorical})
+    .write_ipc_stream(None, compression="zstd")
+    .getvalue(),
+    "text/tab-separated-values": TABLE.write_csv(separator="\t").encode("utf-16"),
+    "application/json; charset=utf-16": TABLE.write_json().encode("utf-16"),
 }
 CLEAN = conform(from_records(TABLE.to_dicts()), MODEL, None).batch
 
@@ -53,6 +64,7 @@ def test_files_give_the_same_batch(tmp_path):
     TABLE.write_ipc(tmp_path / "a.arrow")
     TABLE.write_ndjson(tmp_path / "a.jsonl")
     TABLE.write_json(tmp_path / "a.json")
+    TABLE.write_excel(tmp_path / "a.xlsx")
     (tmp_path / "a[1].csv.gz").write_bytes(gzip.compress(CSV.encode()))
     for path in tmp_path.iterdir():
         assert_frame_equal(conform(read_table(path), MODEL, None).batch, CLEAN)
@@ -71,6 +83,11 @@ SAVED_BY_PEOPLE = {
     "empty rows and columns": "".join(f",{line},,\n,,,,,,,\n" for line in CSV.splitlines()),
     "retyped header": CSV.replace("t,id,fw,x,ok", " T ,ID,Fw, X,OK"),
     "spaces after commas": CSV.replace(",", ", "),
+    "a negative number in brackets": CSV.replace("-2.0", "(2.0)"),
+    "a minus after the number": SEMICOLONS.replace(";-2", ";2-").replace("2-,0", "2,0-"),
+    "no time at midnight": CSV.replace("2026-01-01T", "2026/01/01 ")
+    .replace(" 00:00:00Z", "")
+    .replace("Z", ""),
     "all quoted": TABLE.write_csv(quote_style="always"),
     "two exports joined": CSV.replace("\n2026-01-01T02", "\nt,id,fw,x,ok\n2026-01-01T02"),
     "R's nulls and booleans": CSV.replace(",,", ",NA,").replace("true", "TRUE"),
@@ -108,6 +125,87 @@ def test_a_malformed_csv_row_costs_only_itself(bad, at):
     assert result.rejected == {"malformed_csv": 1}
     assert result.examples[0].startswith(f"row {at}: ")
     assert_frame_equal(result.batch, CLEAN)
+
+
+def workbook(**sheets):
+    data = io.BytesIO()
+    with xlsxwriter.Workbook(data) as book:
+        formats = {date: book.add_format({"num_format": 14}), time: book.add_format({"num_format": 21})}
+        for name, rows in sheets.items():
+            sheet = book.add_worksheet(name)
+            for row, cells in enumerate(rows):
+                for column, cell in enumerate(cells):
+                    sheet.write(row, column + 1, cell, formats.get(type(cell)))
+            if name == "hidden":
+                sheet.hide()
+    return data.getvalue()
+
+
+SHEET = [
+    ["Export"],
+    [],
+    ["Date", "Time", "FW", "X"],
+    *([date(2026, 1, 2), time(hour), 2, 1.23456789e-7] for hour in (0, 9)),
+]
+
+
+def test_a_workbook_is_read_past_its_notes_and_titles_with_every_digit():
+    model = MODEL.model_copy(update={"timestamp": "date + time"})
+    parsed = parse_body(workbook(notes=[["Read me"]], data=SHEET, hidden=SHEET), "application/vnd.ms-excel")
+    assert conform(parsed, model, None).batch.select(
+        pl.col("time") // 10**6, "cohort:fw", "value:x"
+    ).rows() == [(1_767_312_000 + 3600 * hour, "2", 1.23456789e-7) for hour in (0, 9)]
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [(workbook(May=SHEET, June=SHEET), "'May' and 'June' both hold"), (workbook(May=SHEET)[:999], "damaged")],
+    ids=["two tables", "cut short"],
+)
+def test_an_unreadable_workbook_names_the_cause(tmp_path, data, message):
+    (tmp_path / "a.xlsx").write_bytes(data)
+    with pytest.raises(InputError, match=message):
+        read_table(tmp_path / "a.xlsx")
+
+
+@pytest.mark.parametrize(
+    "array",
+    [
+        pa.nulls(2),
+        pa.array([b"\xff", None]),
+        pa.array([Decimal("1.5"), None]),
+        pa.array([2**31 - 1, None], pa.date32()),
+        pa.array([2**62, None], pa.timestamp("ms", "UTC")),
+        pa.array([2**62, None], pa.timestamp("us")),
+        pa.array([1, None], pa.timestamp("s", "Nowhere")),
+        pa.array([2**62, None], pa.duration("ms")),
+        pa.array([1, None], pa.time32("s")),
+        pa.array([2**64 - 1, None], pa.uint64()),
+        pa.array([1.5, None], pa.float16()),
+        pa.array([{"a": 1}, None]),
+        pa.array([[{"a": "b"}], None]),
+        pa.array([[b"\xff"], None]),
+        pa.array([[1.0], None], pa.list_(pa.float32(), 1)),
+        pa.array([[("a", 1)], None], pa.map_(pa.string(), pa.int8())),
+        pa.array([7, None]).dictionary_encode(),
+        pa.array([b"0" * 16, None], pa.uuid()),
+    ],
+    ids=lambda array: str(array.type),
+)
+def test_any_arrow_type_in_any_role_is_read_or_refused(array):
+    table, body = pa.table(dict.fromkeys([*TABLE.columns, "v"], array)), io.BytesIO()
+    with pa.ipc.new_stream(body, table.schema) as writer:
+        writer.write(table)
+    model = Model(
+        **MODEL.model_dump(include={"name", "timestamp", "id", "cohorts"}),
+        features={"x": "numeric", "ok": "categorical", "v": "embedding"},
+    )
+    try:
+        result = conform(parse_body(body.getvalue(), ""), model, 0)
+    except InputError as error:
+        assert "Arrow" in str(error)
+    else:
+        assert len(result.batch) + sum(result.rejected.values()) == 2
 
 
 def test_a_sparse_csv_keeps_its_header_and_rows():

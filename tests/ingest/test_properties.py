@@ -1,4 +1,4 @@
-"""Every parser gives a result or its own clear error, whatever it is fed; and what is written is read back."""
+"""Every parser gives a result or its own clear error, whatever it is fed, and reads back what is written."""
 
 import json
 from contextlib import suppress

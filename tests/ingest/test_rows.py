@@ -124,6 +124,13 @@ def test_native_types():
     assert times(pl.Series([date(2026, 4, 25)]), **paris) == ["2026-04-24 22:00:00"]
 
 
+def test_nanoseconds_stored_as_milliseconds_are_bad_timestamps():
+    result = column(
+        "t", pl.Series([EPOCH * 1000, EPOCH * 10**9, 2**62]).cast(pl.Datetime("ms")), timestamp="t"
+    )
+    assert (result.batch["time"].to_list(), result.rejected) == ([EPOCH * 10**6], {"bad_timestamp": 2})
+
+
 def test_epoch_units_and_iso_may_share_a_column():
     assert times([EPOCH, EPOCH * 1000, NOON.isoformat()]) == ["2026-04-25 12:00:00"] * 3
     assert times([EPOCH * 1000, EPOCH]) == ["2026-04-25 12:00:00"] * 2

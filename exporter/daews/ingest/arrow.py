@@ -40,7 +40,7 @@ def read_arrow(body: bytes, is_file: bool, is_request: bool) -> pl.DataFrame:
             _check_shared(table)
         table.validate(full=True)
         return pl.DataFrame(table)
-    except (pa.ArrowException, ValueError, IndexError, struct.error) as error:
+    except (pa.ArrowException, ValueError, IndexError, TypeError, EOFError, struct.error) as error:
         raise OSError(str(error)) from None
 
 

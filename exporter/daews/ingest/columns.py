@@ -20,11 +20,11 @@ def named_columns(model: Model) -> dict[str, str]:
         "consistency": [name for name in model.ingested if name not in model.columns],
         "label": [model.label.column] if model.label else [],
         "grounding": model.grounding.columns if model.grounding else [],
-        "version": [model.version],
         "timestamp": [model.timestamp],
         "id": [model.id],
         "device": [model.device],
         "cohorts": model.cohorts,
+        "version": [model.version],  # it is a cohort too, but one that a file may lack
         "prediction": [model.prediction.column, model.prediction.confidence, model.prediction.redundant]
         if model.prediction
         else [],

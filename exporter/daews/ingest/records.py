@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import date
-from itertools import chain, compress, repeat
+from itertools import chain, compress, repeat, starmap
 from operator import itemgetter
 from typing import Any
 
@@ -95,6 +95,10 @@ def float_column(name: str, values: list[Any]) -> pl.Series:
 
 def _vectors(name: str, values: list[Any]) -> pl.Series:
     """A list that is not of numbers becomes an empty one, which is a flaw in any column."""
+    with suppress(struct.error, TypeError):  # the usual case: all are numbers, and of one length
+        if len(widths := set(map(len, values))) == 1 and (width := widths.pop()):
+            packed = b"".join(starmap(struct.Struct(f"{width}d").pack, values))
+            return pl.Series(name, np.frombuffer(packed).reshape(-1, width)).arr.to_list()
     vectors = pl.Series(name, [_numbers(value) for value in values], pl.List(pl.Float64))
     given = pl.Series([value is not None for value in values])
     return vectors if given.all() else pl.select(pl.when(given).then(vectors).alias(name)).to_series()

@@ -20,7 +20,7 @@ _WITHOUT = {
     "timestamp": "so the variation between windows is unknown and calibration is provisional",
     "id": "so its usual share of duplicates is unknown",
     "label": "so performance is not estimated, and label and concept drift are not scored",
-    "version": "which a reference does not need",
+    "version": "so its predictions are taken to be those of the first release that is seen",
     "device": "so its rows are not told apart by device",
 }
 _FLAWS = {

@@ -8,6 +8,7 @@ import polars as pl
 from daews.ingest.parsed import NESTED, DecimalMark
 
 MAX_LENGTH = 120
+_CALENDAR_DAYS = 3_000_000  # from 1970 to beyond the year 9999
 _FEW_ROWS = 16  # up to here, the fixed cost of a Polars query exceeds that of Python
 _UNPRINTABLE = r"[\p{Cc}\u2028\u2029\u202a-\u202e\u2066-\u2069]"
 # Most columns need no work, and one search proves it.
@@ -27,12 +28,22 @@ def as_text(column: pl.Series) -> pl.Series:
         return column
     if dtype == pl.Duration:
         return column.dt.to_string()
+    if dtype in (pl.Datetime, pl.Date):
+        dated = within_calendar(column)
+        return dated.cast(pl.String).set(dated.is_null() & column.is_not_null(), "out of range")
     if not dtype.is_nested():
         try:
             return column.cast(pl.String)
         except pl.exceptions.PolarsError:
             pass  # such as bytes that are not text
     return column.is_null().replace_strict({False: NESTED, True: None}, return_dtype=pl.String)
+
+
+def within_calendar(moments: pl.Series) -> pl.Series:
+    """Nulls for what Polars could not print or convert, such as nanoseconds stored as milliseconds."""
+    per_day = {"ms": 86_400e3, "us": 86_400e6, "ns": 86_400e9}.get(getattr(moments.dtype, "time_unit", ""), 1)
+    beyond = moments.to_physical().cast(pl.Float64).abs() > _CALENDAR_DAYS * per_day
+    return pl.select(pl.when(~beyond).then(moments)).to_series() if beyond.any() else moments
 
 
 def without_decimal_zero(value: str) -> str:

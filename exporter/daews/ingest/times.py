@@ -8,7 +8,7 @@ import polars as pl
 from daews.arrays import Bools, Ints
 from daews.config.durations import DAY, HOUR, SECOND
 from daews.config.time_format import EPOCH_NANOS, EXCEL
-from daews.ingest.spelling import as_text
+from daews.ingest.spelling import as_text, within_calendar
 from daews.ingest.time_formats import AmbiguousTimeError, choose_format, parse_as, parse_spelling
 
 UNREAD = np.iinfo(np.int64).min
@@ -32,7 +32,7 @@ class Times:
 def read_times(column: pl.Series, zone: str, pattern: str | None = None, from_csv: bool = False) -> Times:
     """Naive times are in `zone`. `pattern` is the model's `timestamp_format`."""
     if column.dtype in (pl.Datetime, pl.Date):
-        return Times(_micros(column, zone), column.is_null().to_numpy())
+        return Times(_micros(within_calendar(column), zone), column.is_null().to_numpy())
     if not pattern and (common := _common_case(column)) is not None:
         return Times(common, np.zeros(len(column), bool))
     text = as_text(column).str.strip_chars()

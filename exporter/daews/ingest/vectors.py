@@ -18,7 +18,8 @@ def read_vectors(column: pl.Series) -> tuple[pl.Series, Ints]:
         inside = column.str.strip_prefix(NESTED).str.strip_chars("[]() \t\r\n")
         missing |= column.str.strip_chars() == ""
         column = inside.str.extract_all(r"[^\s,;]+")
-    if isinstance(column.dtype, pl.List | pl.Array) and not column.dtype.inner.is_nested():
+    inner = column.dtype.inner if isinstance(column.dtype, pl.List | pl.Array) else pl.Null
+    if inner.is_numeric() or inner in (pl.String, pl.Boolean):
         vectors = column.cast(VECTOR, strict=False)
     else:
         vectors = pl.Series(dtype=VECTOR).clear(len(column))
