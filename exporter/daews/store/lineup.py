@@ -136,8 +136,8 @@ def _lower_levels(connection: sa.Connection, name: str) -> None:
     """If it is put back, it keeps what it has learned, but does not resume the episodes that ended."""
     own = parts.c.model == name
     connection.execute(parts.delete().where(own, parts.c.name == SAMPLES))
-    baselines = sa.select(parts.c.name).where(own, parts.c.name.like(f"{MONITOR}%baseline"))
-    for baseline in connection.scalars(baselines).all():
-        state = own, parts.c.name == baseline.removesuffix("baseline") + "state"
-        stored = connection.execute(sa.select(parts.c.content).where(*state)).scalar_one()
-        connection.execute(parts.update().where(*state).values(content=Monitor.retired(stored)))
+    found = connection.execute(parts.select().where(own, parts.c.name.startswith(MONITOR)))
+    stored = {row.name: row.content for row in found}
+    for prefix in (part.removesuffix("baseline") for part in stored if part.endswith("baseline")):
+        state = Monitor.retired({each: stored[prefix + each] for each in ("state", "baseline")})
+        connection.execute(parts.update().where(own, parts.c.name == f"{prefix}state").values(content=state))
