@@ -5,6 +5,7 @@ from typing import get_args
 import pytest
 from pydantic import BaseModel
 
+from daews.config.durations import DAY
 from daews.config.grounding import Grounding
 from daews.config.load import load_config
 from daews.config.schema import Config
@@ -12,6 +13,7 @@ from daews.errors import InputError
 from daews.fusion.fuse import DETECTORS
 
 MODEL = "models:\n  - name: m\n    features: {x: numeric}\n"
+TWO = MODEL + "  - name: n\n    features: {x: numeric}\n"
 MANUAL = Path(__file__).parents[2] / "docs/configuration.md"
 
 
@@ -81,6 +83,28 @@ def test_models_can_share_settings_by_merge_keys(load):
         (MODEL.replace("numeric", "{typ: numeric}"), "features.x.typ: unknown key; did you mean 'type'?"),
         (MODEL.replace("name: m", "name: a b"), "models[0].name: 'a b' is not a name"),
         ("store: daews.db\n" + MODEL, ":1: store: must be a URL"),
+        (MODEL + "    labels: {severity: low}", ":4: models[0].labels.severity: daews or Prometheus sets"),
+        (MODEL + "    labels: {on-call: a}", "'on-call' is not a label's name"),
+        (MODEL + "    labels: {__name__: a}", "is not a label's name"),
+        (MODEL + "    labels: {team: ''}", "labels.team: a label's value must be one line"),
+        (MODEL + "    mode: shadw", "did you mean 'shadow'?"),
+        ("default: {}\n" + MODEL, "did you mean 'defaults'?"),
+        ("defaults: [a]\n" + MODEL, ":1: defaults: must be a mapping"),
+        ("defaults: {name: a}\n" + MODEL, "cannot share a `name`"),
+        (TWO + "defaults:\n  windw: 1h", ":7: defaults.windw: unknown key; did you mean 'window'?"),
+        (TWO + "defaults:\n  persistence:\n    k: 0", ":8: defaults.persistence.k: must be"),
+        (TWO + "defaults:\n  features:\n    y: numerc", ":8: defaults.features.y.type: 'numerc'"),
+        (TWO + "defaults:\n  boundaries:\n  - {quantity: q}", ":8: defaults.boundaries[0]: a boundary"),
+        (TWO + "    bins: 1\ndefaults: {bins: 8}", ":6: models[1].bins: must be"),
+        (TWO + "defaults:\n  reference: trainng.csv", ":7: defaults.reference: there is no file"),
+        (
+            MODEL + "    boundaries: [{above: 1}]\ndefaults: {boundaries: [{quantity: q, above: 1}]}",
+            ":4: models[0].boundaries[0].quantity: this key is required",
+        ),
+        (
+            TWO + "    false_alert_every: 5d\nbudget: {false_alert_every: 7d}",
+            ":7: budget.false_alert_every: the models' own `false_alert_every` allow a false alert every 5d",
+        ),
         ("", "a config begins with `models:`"),
     ],
 )
@@ -90,6 +114,33 @@ def test_one_mistake_gives_one_line_with_file_key_and_fix(load, tmp_path, text, 
     assert str(error.value).startswith(str(tmp_path / "daews.yaml"))
     assert message in str(error.value)
     assert "\n" not in str(error.value)
+
+
+def test_mappings_merge_with_the_defaults_lists_replace_them_and_null_removes_them(load):
+    a, b = load("""
+defaults:
+  window: 5m
+  cohorts: [site]
+  device: unit
+  labels: {team: core, tier: 1.10}
+  features: {x: numeric, y: numeric}
+models:
+  - name: a
+  - {name: b, cohorts: [line], device: null, labels: {team: NO}, features: {x: {min: 0}, y: null, z: numeric}}
+""").models
+    assert a.window == b.window
+    assert (a.cohorts, a.device, list(a.features)) == (("site",), "unit", ["x", "y"])
+    assert (b.cohorts, b.device, list(b.features), b.features["x"].min) == (("line",), None, ["x", "z"], 0)
+    assert b.labels == {"team": "NO", "tier": "1.10"}
+
+
+def test_notifying_models_share_what_is_left_of_the_budget(load):
+    models = load("""
+budget: {false_alert_every: 7d}
+defaults: {features: {x: numeric}}
+models: [{name: a, false_alert_every: 14d}, {name: b}, {name: c}, {name: d, mode: shadow}]
+""").models
+    assert [model.false_alert_every / DAY for model in models] == [14, 28, 28, 28]
 
 
 def test_a_missing_config_suggests_its_neighbour(load, tmp_path):
@@ -104,7 +155,7 @@ def keys_of(annotation):
             if not field.repr:  # filled from another key
                 continue
             yield field.alias or name
-            if name != "grounding":  # its keys are on its own page
+            if name not in ("grounding", "budget"):  # their keys are on their own pages
                 yield from keys_of(field.annotation)
     for inner in get_args(annotation):
         yield from keys_of(inner)

@@ -1,9 +1,11 @@
 """Real Prometheus and Alertmanager for tests. `daews.stack.local.run_stack` starts them."""
 
+import shutil
 import subprocess
+import tempfile
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar
@@ -44,6 +46,22 @@ def eventually(probe: Callable[[], T], what: str, seconds: float = 90) -> T:
             pytest.fail(f"gave up waiting for {what}")
         time.sleep(0.05)
     return result
+
+
+def swap_config_map(folder: Path, files: Mapping[str, str | bytes]) -> None:
+    """As a kubelet updates a mounted ConfigMap: a new folder, one link swapped, and the old folder deleted."""
+    folder.mkdir(parents=True, exist_ok=True)
+    data, version = folder / "..data", Path(tempfile.mkdtemp(prefix="..", dir=folder))
+    for name, content in files.items():
+        (version / name).write_bytes(content.encode() if isinstance(content, str) else content)
+    older = data.resolve() if data.exists() else None
+    (folder / "..data_tmp").symlink_to(version.name)
+    (folder / "..data_tmp").replace(data)
+    for name in files:
+        if not (folder / name).is_symlink():
+            (folder / name).symlink_to(f"..data/{name}")
+    if older:
+        shutil.rmtree(older)
 
 
 class _Quiet(WSGIRequestHandler):

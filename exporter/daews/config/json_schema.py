@@ -1,0 +1,81 @@
+"""daews.yaml as a JSON Schema, for editors. It checks keys and shapes; `daews check` checks the rest."""
+
+import json
+from typing import Any
+
+from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
+
+from daews.config.durations import parse_duration
+from daews.config.routing import RESERVED_LABELS
+from daews.config.schema import Config, Model
+from daews.config.sharing import DEFAULTS
+
+_NULL = {"type": "null"}
+_NEVER_SHARED = {"Config", "Budget", "Proxy", "Boundary", "Pause", "RollbackCondition"}
+
+
+class _AsWritten(GenerateJsonSchema):
+    """What people write, where that differs from what it is read into."""
+
+    def field_title_should_be_set(self, schema: Any) -> bool:
+        return False
+
+    def default_schema(self, schema: Any) -> JsonSchemaValue:
+        return self.generate_inner(schema["schema"])
+
+    def str_schema(self, schema: Any) -> JsonSchemaValue:
+        return super().str_schema(schema) | {"type": ["string", "number", "boolean"]}  # all read as text
+
+    def bool_schema(self, schema: Any) -> JsonSchemaValue:
+        return {"enum": [True, False, "true", "false", "yes", "no", "on", "off"]}
+
+    def function_plain_schema(self, schema: Any) -> JsonSchemaValue:
+        if schema["function"]["function"] is parse_duration:
+            return {"type": "string", "pattern": r"^(\d+[wdhms])+$", "examples": ["30s", "1h", "7d"]}
+        return {"type": "string"}
+
+    def function_before_schema(self, schema: Any) -> JsonSchemaValue:
+        """A section that takes a short form, such as `x: numeric`."""
+        inner = self.generate_inner(schema["schema"])
+        if "$ref" not in inner:
+            return inner
+        kinds = self.resolve_ref_schema(inner).get("properties", {}).get("type")
+        return {"anyOf": [kinds or {"type": "string"}, inner]}
+
+
+def config_schema() -> dict[str, Any]:
+    schema = Config.model_json_schema(schema_generator=_AsWritten)
+    sections = schema["$defs"]
+    keys = sections["Model"]["properties"]
+    for name, field in Model.model_fields.items():
+        if not field.repr:  # filled from another key
+            del keys[name]
+    keys["labels"]["propertyNames"] = {"pattern": r"^[A-Za-z]\w*$", "not": {"enum": sorted(RESERVED_LABELS)}}
+    for name, section in sections.items():
+        if name not in _NEVER_SHARED:
+            _allow_sharing(section)
+    schema["properties"][DEFAULTS] = {
+        "description": "Keys that every model has, unless it sets them itself.",
+        "$ref": "#/$defs/Model",
+        "not": {"required": ["name"]},
+    }
+    schema["properties"]["models"]["items"] |= {"required": ["name"]}
+    return {"$schema": _AsWritten.schema_dialect, **schema, "title": "daews.yaml"}
+
+
+def schema_text() -> str:
+    return json.dumps(config_schema(), indent=2) + "\n"
+
+
+def _allow_sharing(section: dict[str, Any]) -> None:
+    """Any key may come from `defaults`, and null takes it away again."""
+    section.pop("required", None)
+    for name, key in section.get("properties", {}).items():
+        if isinstance(entry := key.get("additionalProperties"), dict):
+            key["additionalProperties"] = _or_null(entry)
+        section["properties"][name] = key if name == "name" else _or_null(key)
+
+
+def _or_null(schema: dict[str, Any]) -> dict[str, Any]:
+    choices = schema.get("anyOf", [schema])
+    return schema if _NULL in choices else {"anyOf": [*choices, _NULL]}
