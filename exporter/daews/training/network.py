@@ -67,7 +67,7 @@ class Convolution(nn.Module):
 
 
 class StateSpace(nn.Module):
-    """A linear system with a diagonal transition: damped oscillators whose decay and frequency are learned."""
+    """A linear system with a diagonal transition: damped oscillators of learned decay and frequency."""
 
     def __init__(self) -> None:
         super().__init__()
