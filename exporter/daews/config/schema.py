@@ -173,7 +173,7 @@ class Model(Section):
     bins: int = Field(32, ge=4, le=128)
     local_limit: FiniteFloat = Field(0.05, ge=0, le=0.5)
     persistence: Persistence = Persistence()
-    encoders: Literal["off", "inform", "warn"] = "off"
+    encoders: Literal["off", "inform", "warn"] = "inform"
     detectors: dict[DetectorName, DetectorSettings] = {}
     max_cohorts: int = Field(200, ge=1, le=5000)
     max_devices: int = Field(100_000, ge=1)
