@@ -18,6 +18,22 @@ _FARTHEST = 100
 
 
 @dataclass(frozen=True)
+class Blend:
+    """Each release's share of the first split's cohorts; and at position 0, of `all`, for its other rows."""
+
+    releases: Ints
+    rows: Floats  # [window, release, cohort]
+    columns: Ints  # that are per release
+    values: Floats  # [window, release, cohort, column]: of those, as far as they are scored
+
+    def of(self, expected: Floats) -> Floats:
+        """What each release should show, given whom it served."""
+        blended: Floats = np.einsum("wrc,wcsb->wrsb", self.rows.astype(np.float32), expected, optimize=True)
+        blended[:, :, self.columns] = np.einsum("wrcs,wcsb->wrsb", self.values, expected[:, :, self.columns])
+        return blended
+
+
+@dataclass(frozen=True)
 class Anchor:
     signals: Signals
     profile: Profile  # [cohort, signal, bin]
@@ -34,15 +50,22 @@ class Anchor:
 
     def peers(self, roster: Roster) -> list[Ints]:
         pooled = self.pooled(len(roster))
-        return [members[~pooled[members]] for members in roster.groups()]
+        return [members[~pooled[members]] for members in roster.groups() if not pooled[members].all()]
 
-    def compare(self, observed: Floats, usual: Floats, roster: Roster) -> Comparison:
+    def compare(
+        self, observed: Floats, usual: Floats, roster: Roster, blend: Blend | None = None
+    ) -> Comparison:
         """`usual` is the profile's shares in each window, by reference cohort."""
         cohorts = len(roster)
         envelope = self.envelope[:, roster.splits]
         expected = expect(
             observed, usual[:, self.sources(cohorts)], self.pooled(cohorts), envelope, self.signals
         )
+        if blend and len(at := blend.releases):
+            everyone = np.ones(len(at), bool)
+            expected[:, at] = expect(
+                observed[:, at], blend.of(expected), everyone, envelope[:, at], self.signals
+            )
         return Comparison(observed, expected, self.signals)
 
     def scorable(
@@ -50,6 +73,11 @@ class Anchor:
     ) -> tuple[Comparison, Floats]:
         """The cells that have a reference, no fault and enough rows; and the sums of their values."""
         known = (self.windows >= FEWEST_WINDOWS)[self.sources(len(roster))] & whole.expected.any(axis=-1)
+        if roster.release_split == 0:  # `all` is summed from them, and they relate the columns as it does
+            cells = np.ix_(
+                np.arange(len(sound)), roster.members(0), self.signals.sorts == Sort.RECONSTRUCTION
+            )
+            sound[cells] = sound[:, roster.members(0), : self.signals.columns].all(axis=-1, keepdims=True)
         totals = widen(summary.totals, len(self.signals), axis=-1)[..., None]
         observed, expected, totals = parts = roll_up(whole, totals, roster.members(0), sound & known)
         backlog.merge(parts, fewest)

@@ -131,7 +131,7 @@ class Signals:
 
 
 def signals_of(basis: Basis, roster: Roster, splits: tuple[str, ...], rows: Floats) -> Signals:
-    """`rows` counts the reference's rows by cohort, of which the largest come first."""
+    """`rows` counts the reference's rows by cohort, of which the largest come first. Releases have no mix."""
     embedded = {basis.names[space.column]: space for space in basis.spaces}
     each = [
         Signal(name, Sort.COLUMN, bins, name, "latent" if name in embedded else "observable")
@@ -151,7 +151,7 @@ def signals_of(basis: Basis, roster: Roster, splits: tuple[str, ...], rows: Floa
         for sort in (Sort.CENTROID, Sort.MMD, Sort.RANK)
     ]
     for split, column in enumerate(splits):
-        if len(cohorts := roster.members(split)[: basis.width - 1]):
+        if split != roster.release_split and len(cohorts := roster.members(split)[: basis.width - 1]):
             parts = rows[cohorts] / max(rows[0], 1)
             names = tuple(roster.names[cohort] for cohort in cohorts)
             bins = CategoryBins(names, np.append(parts, max(1 - parts.sum(), 0)))

@@ -6,7 +6,7 @@ import numpy as np
 
 from daews.arrays import Bools, Floats, Ints, quantile_where, ratio, shares, widen
 from daews.calibration.lens import fit_lens
-from daews.config.durations import format_duration
+from daews.config.durations import format_duration, job_period
 from daews.config.schema import Derived, Model
 from daews.detectors.anchor import FEWEST_WINDOWS, Anchor
 from daews.detectors.contrasts import lay_out
@@ -23,7 +23,7 @@ from daews.summaries.basis import Basis
 from daews.summaries.roster import Roster
 from daews.summaries.season import Calendar, Profile, cross_fit, fit_profile, folds
 from daews.summaries.summary import Summary
-from daews.summaries.windows import Windows
+from daews.summaries.windows import Grid, Windows
 
 _SHORT = 0.4  # of a budget period
 _PROVISIONAL_BUDGET = 1000
@@ -70,7 +70,9 @@ def fit(
     With an `older` anchor, the windows give the cycles and the variation, and the distribution stays its.
     """
     windows, summary = past.windows, past.summary
-    calendar = Calendar.of(windows, model.window.micros * real, model.timezone)
+    if roster.releases.any():  # a release is judged by the cohorts that it serves, and never by its own past
+        summary = summary.without(roster.releases)
+    calendar = Calendar.of(windows, Grid.of(model).length * real, model.timezone)
     blocks = calendar.blocks(windows)
     timing = _Timing(calendar.slots(windows), blocks, folds(blocks, len(windows)))
     checklist = Checklist(basis.names)
@@ -85,6 +87,8 @@ def fit(
     faulty = reach(verdict, breached, checklist, summary.rows, roster) > NO_FAULT
 
     length = float(model.window.micros)
+    if model.window.batch and model.false_alert_every:
+        length = float(job_period(model.expect_every))
     if model.window.rows and real and model.false_alert_every:
         length = float(np.mean(np.abs(windows.ends - windows.starts)))
     budget = model.budget_windows(length)
@@ -133,6 +137,10 @@ def _fit_drift(
     envelope = envelopes(
         profile.mean, [roster.members(split) for split in range(max(len(model.cohorts), 1))], signals
     )
+    if model.version:
+        # What a release should show follows its mix of the first split. It may be routed by the others too.
+        envelope[:, -1] = envelope[:, 1:-1].sum(axis=1)
+        envelope[:, -1, basis.positions(model.per_release)] = 0
     anchor = Anchor(signals, profile, envelope, np.where(spread, scorable, np.minimum(scorable, 1)))
 
     whole = anchor.compare(observed, usual, roster)

@@ -14,6 +14,7 @@ from daews.config.schema import Model
 from daews.detectors.contrasts import Design
 from daews.detectors.cusum import CEILING, accumulate, new_memory
 from daews.engine.baseline import drift_thresholds
+from daews.engine.rebudget import cusum_cap
 from daews.fusion.fuse import Panel, fit_panel
 from daews.policy import levels
 
@@ -22,7 +23,6 @@ _PATHS = 48
 _AT_ONCE = 3_000_000  # simulated values in memory
 _THRESHOLDS = 28
 _GROSS = 12.0  # a standardised distance
-_HEADROOM = 1.25  # the CUSUM's cap, as a multiple of the height that raises level 2
 
 
 @dataclass(frozen=True)
@@ -65,8 +65,7 @@ def rehearse(model: Model, held: list[HeldOut], design: Design, blocks: Ints, bu
     grid = np.linspace(np.quantile(fused.max(axis=-1), 0.5), fused.max() + 0.5, _THRESHOLDS)
     alerts = _alerts(model, fused, any_along(known, 1)[paths.windows], grid)
     rarity = fit_rarity(grid, alerts, _STEPS * _PATHS, budget)
-    alone = rarity.evidence(EMERGING_RATE) - np.log(max(panel.weights[-1], 1e-6))
-    return Rehearsed(tails, panel, rarity, min(_HEADROOM * tails[-1].statistic(alone), CEILING))
+    return Rehearsed(tails, panel, rarity, cusum_cap(rarity, panel, tails[-1]))
 
 
 def _heights(contrasts: Floats, present: Bools, design: Design) -> Floats:

@@ -19,18 +19,30 @@ from typing import Any
 import polars as pl
 
 from daews.config.schema import Derived, Feature, Model
+from daews.engine.forecast import GAUGES, with_classes_joined
 from daews.engine.history import History
 from daews.engine.replay import replay
 from daews.ingest.parsed import Parsed
 from daews.ingest.reference import Reference
 from daews.policy.episode import Episode
+from daews.policy.outlook import worded
 from daews.snapshot import catalog
 from daews.snapshot.samples import Sample, Snapshot
 
 _INHERITED = (
     *("reference", "timestamp", "timestamp_format", "timezone", "window", "grace", "false_alert_every"),
     *("cohorts", "risk", "reversible", "min_effect", "min_rows", "bins", "local_limit", "persistence"),
-    *("detectors", "max_cohorts", "max_series"),
+    *(
+        "detectors",
+        "max_cohorts",
+        "max_series",
+        "version",
+        "max_lateness",
+        "expect_every",
+        "pauses",
+        "retire_after",
+        "encoders",
+    ),
 )
 _KEPT = {
     catalog.BOUNDARY_CROSSED,
@@ -42,6 +54,7 @@ _KEPT = {
     catalog.FEATURE_PSI,
     catalog.FEATURE_EFFECT,
     catalog.SERIES_DROPPED,
+    *GAUGES,
 }
 _BY_LAYER = {
     catalog.WINDOWS_CLOSED: catalog.LAYER_WINDOWS,
@@ -98,7 +111,8 @@ class Stream(ABC):
 
     def episodes(self, episodes: Iterable[Episode]) -> list[Episode]:
         own = {"model": self.parent.name, "layers": [self.layer]}
-        return [self.explain(each.model_copy(update=own)) for each in episodes if each.kind == "drift"]
+        told = (self.explain(each.model_copy(update=own)) for each in episodes if each.kind == "drift")
+        return [each.model_copy(update=worded(each.outlook, each.summary)) for each in told]
 
     def snapshot(self, snapshot: Snapshot) -> Snapshot:
         """The monitor's snapshot as it is shown beside the parent's."""
@@ -128,7 +142,7 @@ class Stream(ABC):
 def merged(samples: Iterable[Sample]) -> list[Sample]:
     """Of the series that a model and its streams share, such as a crossed boundary, the highest."""
     highest: dict[tuple[str, tuple[str, ...]], Sample] = {}
-    for sample in samples:
+    for sample in with_classes_joined(samples):
         key = sample.metric.name, sample.labels
         if key not in highest or sample.value > highest[key].value:
             highest[key] = sample

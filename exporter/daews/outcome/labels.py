@@ -28,7 +28,14 @@ def inbox_model(parent: Model) -> Derived:
     column = parent.label.column
     features = {column: parent.ingested[column]}
     return derive_model(
-        parent, OUTCOME, features, id=parent.id, timestamp=None, cohorts=(), window=WindowSize(rows=1)
+        parent,
+        OUTCOME,
+        features,
+        id=parent.id,
+        timestamp=None,
+        cohorts=(),
+        version=None,
+        window=WindowSize(rows=1),
     )
 
 

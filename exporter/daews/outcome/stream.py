@@ -9,6 +9,7 @@ import polars as pl
 
 from daews.config.schema import Feature, Model
 from daews.engine.streams import Stream, derive_model
+from daews.engine.versions import Approved
 from daews.errors import InputError
 from daews.ingest.batch import cohort_column, value_column
 from daews.ingest.reference import Reference, read_reference
@@ -26,14 +27,17 @@ OUTCOME, PROXY = "outcome", "outcome_proxy"
 
 @dataclass(frozen=True)
 class ProxyStream(Stream):
+    approved: Approved | None = None
+
     @classmethod
-    def of(cls, parent: Model) -> Self | None:
+    def of(cls, parent: Model, approved: Approved | None = None) -> Self | None:
         features = dict.fromkeys(proxies_of(parent), Feature(type="numeric"))
         recipe = parent.model_dump_json(include={"prediction", "consistency", "features"})
-        return cls(parent, derive_model(parent, PROXY, features, recipe=recipe)) if features else None
+        model = derive_model(parent, PROXY, features, recipe=recipe, of_predictions=_per_release(parent))
+        return cls(parent, model, approved) if features else None
 
     def reference(self) -> Reference:
-        reference = read_reference(self.parent)
+        reference = self.approved.read() if self.approved else read_reference(self.parent)
         rows = reference.batch.select(*keys_of(self.parent), **proxies_of(self.parent))
         return Reference(as_batch(rows, self.model.features), reference.timed, [])
 
@@ -49,6 +53,12 @@ class ProxyStream(Stream):
             "next_step": step,
         }
         return episode.model_copy(update={"layers": [OUTCOME], "diagnosis": "proxy", **words})
+
+
+def _per_release(parent: Model) -> tuple[str, ...]:
+    """The proxies that read the prediction."""
+    said = set(map(value_column, parent.per_release))
+    return tuple(name for name, proxy in proxies_of(parent).items() if said & set(proxy.meta.root_names()))
 
 
 def _about_check(finding: Finding) -> Finding:
@@ -69,12 +79,17 @@ class _Fitted:
 class OutcomeStream(Stream):
     """Its windows are the parent's, whose closer hands it their rows."""
 
+    approved: Approved | None = None  # the parent's labelled rows in force; without it, the config's file
+
     @classmethod
     def of(cls, parent: Model) -> Self:
         recipe = parent.model_dump_json(include={"prediction", "label", "features"})
         # Most of a class is chance, so its residual never shows the PSI that the provisional rule asks for.
         settings = {"recipe": recipe, "independent": parent.task != "regression"}
-        return cls(parent, derive_model(parent, OUTCOME, features_for(parent.task), **settings))
+        features = features_for(parent.task)
+        # What a prediction says of the label is known of the reference's release alone.
+        own = tuple(features) if parent.version else ()
+        return cls(parent, derive_model(parent, OUTCOME, features, of_predictions=own, **settings))
 
     @cached_property
     def signature(self) -> str:
@@ -86,11 +101,12 @@ class OutcomeStream(Stream):
     @cached_property
     def fitted(self) -> _Fitted:
         parent = self.parent
-        if not (parent.label and parent.reference):
+        if not (parent.label and (self.approved or parent.reference)):
             return _Fitted()
-        reference = read_reference(parent)
+        reference = self.approved.read() if self.approved else read_reference(parent)
         if unreadable := self.unreadable_labels(reference.batch):
-            raise InputError(f"model {parent.name}: label: in {parent.reference.name}, {unreadable}")
+            source = parent.reference.name if parent.reference and not self.approved else "the reference"
+            raise InputError(f"model {parent.name}: label: in {source}, {unreadable}")
         rows = reference.batch.with_columns(answers_of(parent)).drop_nulls([PREDICTED, LABEL])
         if rows.height < FEWEST_LABELS:
             note = (

@@ -1,5 +1,6 @@
 """Everything that turns rows into numbers: the bins of each column, and the joint maps."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -44,6 +45,9 @@ class Basis:
         for row, bins in zip(table, self.numeric_bins, strict=True):
             row[: len(bins.shares)] = bins.normal_scores()
         return table
+
+    def positions(self, names: Iterable[str]) -> Ints:
+        return np.array([self.names.index(name) for name in names], np.int64)
 
     def leaving_one_out(self) -> "Basis":
         """For the reference's own rows: a value that it has only once is unseen by the other rows."""
@@ -122,6 +126,7 @@ def fit_basis(model: Model, rows: pl.DataFrame) -> Basis:
     rows = rows.gather_every(-(-rows.height * len(bins) // _MOST_VALUES))
     scores = basis.scores(basis.place(rows, basis.values(rows, basis.embed(rows))))
     scores[np.isin(basis.numeric, [space.column for space in spaces])] = np.nan  # they have their own layer
+    scores[np.isin(basis.numeric, basis.positions(model.per_release))] = np.nan  # a release relates them anew
     return replace(basis, joint=fit_joint(scores, rows[TIME].to_numpy(), model.bins))
 
 

@@ -1,4 +1,4 @@
-"""The cohorts of a model. Each keeps its position for good, and position 0 is `all`."""
+"""The cohorts of a model. Each keeps its position until it is vacated, and position 0 is `all`."""
 
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -6,21 +6,33 @@ from functools import lru_cache
 import numpy as np
 import polars as pl
 
-from daews.arrays import Ints
+from daews.arrays import Bools, Floats, Ints, widen
 from daews.config.schema import Model
 from daews.ingest.batch import cohort_column
 from daews.ingest.spelling import without_decimal_zero
 
 ALL = "all"
+MOST_RELEASES = 48  # at a time, and besides `max_cohorts`
+_RETIRED_RELEASES = 4  # that keep their place
+_RESERVE = 0.1  # of the places: for values that bring `min_rows` rows at once
+_PASSING, _PASSED = 2, 8  # windows: a value that came in no more, and has been gone so long, was no cohort
 
 
 @dataclass
 class Roster:
     names: list[str] = field(default_factory=lambda: [ALL])
     splits: list[int] = field(default_factory=lambda: [-1])  # the column of `cohorts` behind each
+    release_split: int | None = None
+    most_releases: int = MOST_RELEASES
+    vacant: list[int] = field(default_factory=list)  # places that keep their old name until they are taken
+    attended: Ints = field(default_factory=lambda: np.zeros(0, np.int64))  # windows with rows
 
     def __len__(self) -> int:
         return len(self.names)
+
+    @property
+    def releases(self) -> Bools:
+        return np.array([split == self.release_split for split in self.splits])
 
     def members(self, split: int) -> Ints:
         return np.flatnonzero(np.array(self.splits) == split)
@@ -50,7 +62,7 @@ class Roster:
             for split, column in enumerate(model.cohorts)
             for value, size in rows[cohort_column(column)].value_counts(name="rows").iter_rows()
         ]
-        self._admit([(split, value) for _, split, value in sorted(sizes)], model)
+        self._admit([(split, value, model.min_rows) for _, split, value in sorted(sizes)], model)
 
     def place(self, rows: pl.DataFrame, model: Model) -> Ints:
         """Each row's cohort, shaped [split, row], taking in new ones; 0 for those past the limit."""
@@ -58,23 +70,70 @@ class Roster:
         for split, column in enumerate(model.cohorts):
             values = rows[cohort_column(column)]
             distinct = values.unique(maintain_order=True)
-            positions = self._admit([(split, value) for value in distinct], model)
+            positions = self._find_all(column, distinct)
+            if 0 in positions or not set(self.vacant).isdisjoint(positions):
+                sizes = pl.DataFrame({"value": distinct, "rows": values.unique_counts()})
+                if positions.count(0) > (1 - _RESERVE) * self._room(model)[column == model.version]:
+                    # In a flood, the values with the most rows go first, and few of the rest need asking.
+                    sizes = sizes.sort("rows", descending=True, maintain_order=True).head(
+                        2 * model.max_cohorts + MOST_RELEASES
+                    )
+                known = [(split, value, 0) for value, at in zip(distinct, positions, strict=True) if at]
+                self._admit([*known, *((split, *each) for each in sizes.iter_rows())], model)
+                positions = self._find_all(column, distinct)
             placed[split] = values.replace_strict(distinct, positions, return_dtype=pl.Int64).to_numpy()
         return placed
+
+    def attend(self, rows: Floats) -> None:
+        """Takes in closed windows."""
+        self.attended = widen(self.attended, len(self)) + (rows > 0).sum(axis=0)
+
+    def vacate(self, model: Model, quiet: Ints, retired: Bools, movable: Bools) -> Bools:
+        """Frees the places of old releases and, once few are left, of cohorts that are gone or never were.
+
+        `quiet` counts each one's windows without rows. The caller must forget all about those that it gets.
+        """
+        releases, room = self.releases, self._room(model)
+        crowded = np.where(
+            releases, room[1] <= self.most_releases // 2, room[0] <= _RESERVE * model.max_cohorts
+        )
+        gone = retired | ((self.attended <= _PASSING) & (quiet >= _PASSED))
+        gone[[0, *self.vacant]] = False
+        freed: Bools = gone & movable & crowded
+        old = np.flatnonzero(gone & releases & retired)
+        freed[old[np.argsort(quiet[old], kind="stable")[_RETIRED_RELEASES:]]] = True
+        self.vacant += np.flatnonzero(freed).tolist()
+        self.attended[freed] = 0
+        return freed
+
+    def _find_all(self, column: str, values: pl.Series) -> list[int]:
+        positions = self._positions()
+        return [positions.get(_key(f"{column}={value}"), 0) for value in values]
 
     def _positions(self) -> dict[str, int]:
         return {_key(name): position for position, name in enumerate(self.names)}
 
-    def _admit(self, cohorts: list[tuple[int, str]], model: Model) -> list[int]:
-        positions, placed = self._positions(), []
-        for split, value in cohorts:
-            name = f"{model.cohorts[split]}={value}"
-            if _key(name) not in positions and len(self) <= model.max_cohorts:
-                positions[_key(name)] = len(self)
-                self.names.append(name)
-                self.splits.append(split)
-            placed.append(positions.get(_key(name), 0))
-        return placed
+    def _room(self, model: Model) -> list[int]:
+        """For other cohorts, and for releases."""
+        taken = np.delete(self.releases, [0, *self.vacant])
+        return [model.max_cohorts - int((~taken).sum()), self.most_releases - int(taken.sum())]
+
+    def _admit(self, cohorts: list[tuple[int, str, int]], model: Model) -> None:
+        """Takes a split, a value and its rows each."""
+        self.release_split = len(model.cohorts) - 1 if model.version else None
+        positions, room, most = self._positions(), self._room(model), (model.max_cohorts, self.most_releases)
+        for split, value, size in cohorts:
+            name, of_release = f"{model.cohorts[split]}={value}", split == self.release_split
+            if (at := positions.get(_key(name))) in self.vacant:
+                self.vacant.remove(at)
+            elif at is None and room[of_release] > (size < model.min_rows) * int(_RESERVE * most[of_release]):
+                at = self.vacant.pop(0) if self.vacant else len(self)
+                positions.pop(_key(self.names[at]) if at < len(self) else "", None)
+                self.names[at : at + 1], self.splits[at : at + 1] = [name], [split]
+                positions[_key(name)] = at
+            else:
+                continue
+            room[of_release] -= 1
 
 
 @lru_cache(maxsize=20_000)

@@ -19,6 +19,7 @@ from daews.summaries.sightings import DeviceNames, Sightings
 from daews.summaries.summary import MERGING, RowTally, Summary, ValueTally
 from daews.summaries.windows import WINDOW
 
+PLACES = "places"  # a row's cohort in each split
 _CHUNK_CELLS = 700_000  # values that are in memory at once
 _TERM_ROWS = 512  # a row has hundreds of terms, and this many rows of them stay in the processor's cache
 _FLAWS = {
@@ -45,6 +46,15 @@ class Closed:
     summary: Summary
     sightings: Sightings
     unseen: dict[tuple[int, int], str]  # a frequent unseen value, by window and column
+    answers: list[pl.DataFrame] = field(default_factory=list)  # with `version`: who predicted what, for whom
+
+    def answered(self, model: Model) -> pl.DataFrame:
+        if len(self.answers) != 1:
+            none = complete(pl.DataFrame(schema={WINDOW: pl.Int64}), model)
+            self.answers = [
+                pl.concat(self.answers or [answers_of(none, np.zeros((len(model.cohorts), 0)), model)])
+            ]
+        return self.answers[0]
 
     def __getitem__(self, windows: slice) -> "Closed":
         seen = self.sightings[slice(*np.searchsorted(self.sightings.windows, [windows.start, windows.stop]))]
@@ -53,7 +63,10 @@ class Closed:
             for (at, column), value in self.unseen.items()
             if windows.start <= at < windows.stop
         }
-        return Closed(self.summary[windows], replace(seen, windows=seen.windows - windows.start), unseen)
+        inside = pl.col(WINDOW).is_between(windows.start, windows.stop, "left")
+        answers = [each.filter(inside).with_columns(pl.col(WINDOW) - windows.start) for each in self.answers]
+        seen = replace(seen, windows=seen.windows - windows.start)
+        return Closed(self.summary[windows], seen, unseen, answers)
 
 
 @dataclass(frozen=True)
@@ -102,6 +115,8 @@ def _add(
             return
     if model.cohorts:
         register.cohort_overflow += int((cohorts == 0).any(axis=0).sum())
+    if model.version:
+        closed.answers.append(answers_of(frame, cohorts, model))
     rows = _read(frame, model, basis, register.streams)
     for split, members in enumerate(cohorts):
         keys = windows * len(register.roster) + members
@@ -125,9 +140,17 @@ def _add(
     if model.device:
         devices = register.devices.place(frame[DEVICE], model.max_devices)
         register.device_overflow += int((devices < 0).sum()) - frame[DEVICE].null_count()
+        rows.scores[np.isin(basis.numeric, basis.positions(model.per_release))] = (
+            np.nan
+        )  # an update is no drift
         sizes = (~np.isnan(rows.scores)).astype(np.float32)
         seen = Sightings(windows, devices, rows.times, cohorts, np.nan_to_num(rows.scores), sizes)
         closed.sightings = closed.sightings.merged(seen[np.flatnonzero(devices >= 0)])
+
+
+def answers_of(frame: pl.DataFrame, cohorts: Ints | Floats, model: Model) -> pl.DataFrame:
+    places = pl.Series(PLACES, np.ascontiguousarray(cohorts.T, np.int16))
+    return frame.select(pl.col(WINDOW).cast(pl.Int64), places, *map(value_column, model.per_release))
 
 
 def _read(frame: pl.DataFrame, model: Model, basis: Basis, streams: Streams) -> _Rows:

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from daews.arrays import Floats, Ints, widen
+from daews.arrays import Bools, Floats, Ints, widen
 from daews.summaries.basis import Basis
 
 
@@ -82,6 +82,12 @@ class Summary:
         return type(self)(
             **{name: widen(getattr(self, name), cohorts, 1, fill) for name, (_, fill) in MERGING.items()}
         )
+
+    def without(self, cohorts: Bools) -> Self:
+        parts = {name: getattr(self, name).copy() for name in MERGING}
+        for name, part in parts.items():
+            part[:, cohorts] = MERGING[name][1]
+        return type(self)(**parts)
 
     def absorb(self, windows: Ints, cohorts: Ints | int, parts: dict[str, Floats]) -> None:
         """Merges in summaries of further rows, at most one for each window and cohort."""

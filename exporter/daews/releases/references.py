@@ -1,0 +1,217 @@
+"""Keeps a reference for each release's predictions, and puts them all on the anchor's scale."""
+
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+import numpy as np
+import polars as pl
+
+from daews.arrays import Bools, Floats, Ints, ratio, shares, widen
+from daews.detectors.anchor import Blend
+from daews.ingest.batch import value_column
+from daews.ingest.spelling import without_decimal_zero
+from daews.releases.own import Own, Yardstick
+from daews.releases.scale import Scale
+from daews.releases.traffic import Traffic, first_split
+from daews.summaries.basis import Basis
+from daews.summaries.roster import Roster
+from daews.summaries.summarise import PLACES
+from daews.summaries.summary import Summary, ValueTally
+from daews.summaries.windows import WINDOW
+
+Standing = Literal["approved", "assumed", "learned", "learning"]
+_REMEMBERED = 12  # releases; the longest unseen is forgotten, and learns again after a rollback
+_ECHO = 6  # windows that a warning may come after its change began
+_STUCK = 0.9
+
+
+@dataclass(frozen=True)
+class Column:
+    """A column that is per release, with what the baseline says of it in some windows."""
+
+    name: str
+    position: int
+    scale: Scale
+    usual: Floats  # [window, cohort, bin]
+    bias: Floats  # [cohort]: the true mean less the one that the bins imply
+    centres: Floats
+    yardstick: Yardstick
+
+
+@dataclass
+class Release:
+    own: list[Own] = field(default_factory=list)  # by column
+    in_file: bool = False
+    scored: bool = False  # most of its rows, when it was last seen
+    last_window: int = -1
+    taught: Ints = field(default_factory=lambda: np.zeros(0, np.int64))  # [cohort]: 1 + the last such window
+    spoilt: Bools = field(default_factory=lambda: np.zeros(0, bool))
+
+
+@dataclass(frozen=True)
+class Translation:
+    summary: Summary
+    blend: Blend
+    withheld: Bools  # [window, cohort, column]: it has values that no reference speaks for yet
+    lessons: list[tuple[str, int, Ints]]  # a release, its cohort, and `taught` as of each window
+
+
+@dataclass
+class References:
+    native: str | None = (
+        None  # the release whose predictions the anchor holds; None until one is seen, and empty for a blend
+    )
+    assumed: bool = False
+    others: dict[str, Release] = field(default_factory=dict)
+
+    def standing(self, cohort: str) -> Standing:
+        name = name_of(cohort)
+        if name == self.native:
+            return "assumed" if self.assumed else "approved"
+        release = self.others.get(name, Release())
+        return "learning" if not release.scored else "approved" if release.in_file else "learned"
+
+    def adopt(self, answers: pl.DataFrame, roster: Roster, basis: Basis, columns: Ints) -> None:
+        """A file without versions is taken to be of the likest release in the first window."""
+        if self.native is not None:
+            return
+        answers = answers.filter(pl.col(PLACES).arr.last() > 0)
+        first = answers.filter(pl.col(WINDOW) == pl.min(WINDOW))
+        gaps = {}
+        for (place,), rows in first.group_by(pl.col(PLACES).arr.last(), maintain_order=True):
+            gaps[place] = 1 / np.sqrt(rows.height)  # a few rows can look like anything
+            for position in columns:
+                scale = Scale(basis.bins[position], basis.width)
+                placed = scale.place(rows[value_column(basis.names[position])].drop_nulls())
+                seen = shares(scale.coarse(np.bincount(placed, minlength=scale.size).astype(float)))
+                gaps[place] += np.abs(np.cumsum(seen - widen(scale.bins.shares, basis.width))).max()
+        if gaps:
+            self.native, self.assumed = name_of(roster.names[min(gaps, key=gaps.__getitem__)]), True
+
+    def excuse_novelty(
+        self, summary: Summary, traffic: Traffic, places: Ints, roster: Roster, columns: Ints
+    ) -> None:
+        """In place. Another release may have other classes, or coarser scores; one that is stuck still shows."""
+        foreign = np.array([name_of(roster.names[place]) != self.native for place in places], bool)
+        mixed = traffic.rows[:, foreign].any(axis=1)
+        mixed[:, 0] = mixed.any(axis=-1)
+        mixed[:, places] = foreign
+        for position in columns:
+            tallies = summary.value_tallies[:, :, position]
+            tallies[..., ValueTally.UNSEEN] *= ~mixed
+            tallies[..., ValueTally.FLAT] *= ~mixed | (
+                tallies[..., ValueTally.FLAT] > _STUCK * tallies[..., ValueTally.STEPS]
+            )
+
+    def translate(
+        self,
+        summary: Summary,
+        traffic: Traffic,
+        places: Ints,
+        roster: Roster,
+        columns: list[Column],
+        healthy: Bools,
+        first_window: int,
+        period: int,
+    ) -> Translation:
+        """`places` are the releases' cohorts. `healthy` is [window, cohort, column of the model]."""
+        first, fair = first_split(roster), ~traffic.confounded(roster)
+        share = ratio(traffic.rows, traffic.rows.sum(axis=1, keepdims=True))
+        kept = np.zeros((*traffic.shape, len(columns)))
+        out = replace(summary, counts=summary.counts.copy(), totals=summary.totals.copy())
+        lessons = []
+        for column in columns:
+            out.counts[:, :, column.position] = out.totals[:, :, column.position] = 0
+        for code, place in enumerate(places.tolist()):
+            name, taught = name_of(roster.names[place]), np.zeros(summary.rows.shape, bool)
+            if not place:  # beyond the limit on releases
+                continue
+            release = None if name == self.native else self._release(name, columns, len(roster))
+            for at, column in enumerate(columns):
+                fine, totals = traffic.histograms(column.name, column.scale, code)
+                fine *= fair[:, code, :, None]
+                if release:
+                    sound = healthy[:, :, column.position] & healthy[:, [place], column.position]
+                    counts = _follow(release.own[at], column, fine, share[:, code], sound, period, taught)
+                    totals = counts @ column.centres + column.bias * counts.sum(axis=-1)
+                else:
+                    counts, totals = column.scale.coarse(fine), totals * fair[:, code]
+                kept[:, code, :, at] = counts.sum(axis=-1)
+                for whole, part in ((out.counts, counts), (out.totals, totals)):
+                    whole[:, 1:, column.position] += part[:, 1:]
+                    whole[:, [0, place], column.position] += part[:, first].sum(axis=1)[:, None]
+            if release and columns:
+                last = int(np.flatnonzero(summary.rows[:, place])[-1])
+                release.scored = bool(
+                    2 * kept[last, code, first].sum(axis=0).max() >= summary.rows[last, place]
+                )
+                release.last_window = first_window + last
+                numbers = (first_window + 1 + np.arange(len(taught)))[:, None] * taught
+                lessons.append(
+                    (name, place, so_far := np.maximum(np.maximum.accumulate(numbers), release.taught))
+                )
+                release.taught = so_far[-1]
+        positions, watched = np.array([column.position for column in columns], int), places > 0
+        sizes = out.counts[:, :, positions].sum(axis=-1)
+        blend = Blend(
+            places[watched],
+            ratio(traffic.rows, summary.rows[:, None])[:, watched] * first,
+            positions,
+            ratio(kept, sizes[:, None])[:, watched] * first[:, None],
+        )
+        withheld = np.zeros(summary.totals.shape, bool)
+        withheld[..., positions] = summary.counts[:, :, positions].sum(axis=-1) > sizes + 0.5
+        return Translation(out, blend, withheld, lessons)
+
+    def review(self, translation: Translation, warned: Bools, first_window: int) -> None:
+        """`warned` is [window, cohort]: the inputs have a warning, so what was just learned is suspect."""
+        numbers = (first_window + 1 + np.arange(len(warned)))[:, None]
+        for name, place, taught in translation.lessons:
+            lately = (taught > 0) & (numbers - taught <= _ECHO)
+            self.others[name].spoilt |= ((warned | warned[:, [place]]) & lately).any(axis=0)
+
+    def end_period(self) -> None:
+        for release in self.others.values():
+            for own in release.own if not release.in_file else ():
+                own.drop(release.spoilt)
+            release.spoilt[:] = False
+        recent = sorted(
+            self.others, key=lambda name: (self.others[name].last_window, self.others[name].in_file)
+        )
+        # What the file says of a release that has yet to come is kept for it.
+        for name in [each for each in recent if not self.others[each].in_file][:-_REMEMBERED]:
+            del self.others[name]
+
+    def drop(self, cohorts: Bools) -> None:
+        for release in self.others.values():
+            for own in release.own:
+                own.drop(cohorts)
+
+    def _release(self, name: str, columns: list[Column], cohorts: int) -> Release:
+        release = self.others.setdefault(name, Release())
+        release.own = release.own or [Own.none(column.scale) for column in columns]
+        for own, column in zip(release.own, columns, strict=True):
+            own.widen(cohorts)
+            contrasts = column.yardstick.weights.shape[-1]
+            own.trend, own.squares = widen(own.trend, contrasts, 1), widen(own.squares, contrasts, 1)
+        release.taught, release.spoilt = widen(release.taught, cohorts), widen(release.spoilt, cohorts)
+        return release
+
+
+def name_of(cohort: str) -> str:
+    return without_decimal_zero(cohort.partition("=")[2])
+
+
+def _follow(
+    own: Own, column: Column, fine: Floats, share: Floats, sound: Bools, period: int, taught: Bools
+) -> Floats:
+    """Each window is either learned from or scored, never both. Marks the former in `taught`."""
+    counts = np.zeros(column.usual.shape)
+    for window, (seen, usual) in enumerate(zip(fine, column.usual, strict=True)):
+        present, ready = seen.any(axis=-1) & usual.any(axis=-1), own.ready(share[window], period)
+        if len(cells := np.flatnonzero(present & ready)):
+            counts[window, cells] = own.translate(cells, seen[cells], usual[cells], column.scale)
+        if len(cells := np.flatnonzero(present & ~ready & sound[window])):
+            own.learn(cells, seen[cells], usual[cells], share[window, cells], column.scale, column.yardstick)
+            taught[window, cells] = True
+    return counts

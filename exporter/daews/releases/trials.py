@@ -1,0 +1,246 @@
+"""Pairs each candidate with the incumbent that it met, and says how they compare."""
+
+from collections import deque
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+import polars as pl
+from pydantic import BaseModel
+
+from daews.arrays import Floats, Ints, run_starts
+from daews.config.schema import Model
+from daews.ingest.rows import NO_VALUE
+from daews.ingest.spelling import without_decimal_zero
+from daews.policy.episode import Instant, instant
+from daews.policy.wording import number
+from daews.releases.sequence import FEWEST_ROWS, Difference, Sums
+from daews.snapshot import catalog
+from daews.snapshot.samples import Sample
+from daews.summaries.windows import WINDOW, Windows
+
+RELEASE, STRATUM, LOSS = "release", "stratum", "loss"
+ALIKE_BELOW, DIFFERS_ABOVE = 0.1, 0.05
+Evidence = Literal["predictions", "outcomes"]
+Verdict = Literal["not_enough_data", "alike", "differs", "undecided", "better", "worse"]
+_SIGNS = {"alike": 1, "better": 1, "differs": -1, "worse": -1}
+_LOSSES = {"binary": "brier", "multiclass": "error_rate", "regression": "mae"}
+_MOST_TRIALS = 16
+_CUTS = 15
+_RECENT, _FEWEST_RECENT = 400, 50  # values that a trial's cuts are taken from
+_MEMORY = 0.7
+
+
+class Comparison(BaseModel):
+    """One entry of releases.json."""
+
+    model: str
+    candidate: str
+    incumbent: str
+    evidence: Evidence
+    measure: str
+    state: Verdict
+    rows: int
+    estimate: float | None = None
+    lower: float | None = None
+    upper: float | None = None
+    since: Instant
+    until: Instant
+
+    @property
+    def sentence(self) -> str:
+        said = f"{self.candidate} against {self.incumbent}, {self.evidence}: {self.state.replace('_', ' ')}"
+        if self.estimate is None or self.lower is None or self.upper is None:
+            return f"{said} ({self.rows:,} comparable rows)"
+        what = self.measure if self.evidence == "predictions" else f"difference in {self.measure}"
+        bounds = f"{number(self.lower)} to {number(self.upper)}"
+        return (
+            f"{said} ({what} {number(self.estimate)}, 95% interval {bounds}, {self.rows:,} comparable rows)"
+        )
+
+    def samples(self) -> Iterator[Sample]:
+        labels = self.model, self.candidate, self.incumbent, self.evidence
+        yield Sample(catalog.RELEASE_VERDICT, labels, _SIGNS.get(self.state, 0))
+        yield Sample(catalog.RELEASE_COMPARISON, (*labels, self.state), 1)
+        yield Sample(catalog.RELEASE_ROWS, labels, self.rows)
+        for bound in ("estimate", "lower", "upper"):
+            if (value := getattr(self, bound)) is not None:
+                yield Sample(catalog.RELEASE_DIFFERENCE, (*labels, self.measure, bound), value)
+
+
+@dataclass
+class Values:
+    """Of one column: numbers, or else classes."""
+
+    numbers: Floats = field(default_factory=lambda: np.zeros(0))
+    classes: list[str] = field(default_factory=list)
+
+    def __len__(self) -> int:
+        return len(self.numbers) + len(self.classes)
+
+    def extend(self, values: pl.Series) -> None:
+        values = values.drop_nulls().gather_every(max(len(values) // _RECENT, 1))
+        if values.dtype == pl.String:
+            self.classes = [*self.classes, *values.to_list()][-_RECENT:]
+        else:
+            self.numbers = np.append(self.numbers, values.to_numpy())[-_RECENT:]
+
+    def cuts(self) -> "Values":
+        if self.classes:
+            names, sizes = np.unique(self.classes, return_counts=True)
+            return Values(classes=names[np.argsort(-sizes, kind="stable")[:_CUTS]].tolist())
+        return Values(np.quantile(self.numbers, np.arange(1, _CUTS + 1) / (_CUTS + 1)))
+
+    def marks(self, values: pl.Series) -> tuple[Ints, Floats]:
+        """Each value's bin, and [bin, quantity]: whether it is within a cut, is of a class, or is unusable."""
+        size, unusable = _CUTS + 2, values.is_null().to_numpy()
+        if self.classes:
+            bins = values.cast(pl.Enum(self.classes), strict=False).to_physical().fill_null(_CUTS).to_numpy()
+            return np.where(unusable, size - 1, bins), np.eye(size)
+        table = np.triu(np.ones((size, size)))
+        table[:-1, -1] = 0
+        return np.where(unusable, size - 1, np.searchsorted(self.numbers, values.to_numpy())), table
+
+
+@dataclass
+class Trial:
+    incumbent: str
+    since: int
+    until: int
+    difference: Difference = field(default_factory=Difference.none)
+    cuts: list[Values] = field(default_factory=list)  # by column; fixed, so that windows add up
+
+
+@dataclass
+class Trials:
+    evidence: Evidence
+    traffic: dict[str, float] = field(default_factory=dict)  # recent shares of the rows
+    open: dict[str, Trial] = field(default_factory=dict)  # by candidate, the longest unseen first
+    recent: list[Values] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self._past: deque[tuple[str, Trial]] = deque(maxlen=1000)  # not stored: only a replay tells of them
+
+    def advance(self, windows: Windows, rows: pl.DataFrame, known: Collection[str | None]) -> None:
+        """`rows` have a window, a release, a stratum, and then their loss or their predictions.
+
+        Of the releases in the very first window, one that the reference has is the incumbent.
+        """
+        rows = rows.filter(pl.col(RELEASE) != NO_VALUE).sort(WINDOW, maintain_order=True)
+        sizes = (
+            rows.group_by(WINDOW, RELEASE).len().sort(WINDOW, "len", RELEASE, descending=[False, True, False])
+        )
+        present: dict[int, dict[str, int]] = {}
+        for window, name, size in sizes.filter(
+            pl.int_range(pl.len()).over(WINDOW) <= _MOST_TRIALS
+        ).iter_rows():
+            present.setdefault(window, {})[name] = size
+        edges = np.append(run_starts(rows[WINDOW].to_numpy()), rows.height).tolist()
+        measured = [name for name in rows.columns if name not in (WINDOW, RELEASE, STRATUM)]
+        for at, (window, seen) in enumerate(present.items()):
+            part = rows.slice(edges[at], edges[at + 1] - edges[at])
+            if self.evidence == "predictions":
+                self.recent = self.recent or [Values() for _ in measured]
+                for recent, name in zip(self.recent, measured, strict=True):
+                    recent.extend(part[name])
+            self._pair(seen, int(windows.starts[window]), int(windows.ends[window]), known)
+            for name in seen:
+                if (trial := self.open.get(name)) and trial.incumbent in seen:
+                    self._compare(name, trial, part, measured)
+
+    def comparisons(self, model: Model, *, ever: bool = False) -> list[Comparison]:
+        trials = [*(self._past if ever else ()), *self.open.items()]
+        return [self._told(model, *each) for each in sorted(trials, key=lambda each: each[1].since)]
+
+    def _pair(self, seen: dict[str, int], start: int, end: int, known: Collection[str | None]) -> None:
+        approved = (name for name in seen if without_decimal_zero(name) in known)
+        leader = next(iter(self.traffic), None) or next(approved, next(iter(seen)))
+        overtaken = self.open[leader].incumbent if leader in self.open else None
+        for name in reversed(seen):
+            trial = self.open.pop(name, None)
+            if name not in (leader, overtaken) and not (trial and trial.incumbent == leader):
+                self._past.extend([(name, trial)] if trial else [])
+                trial = Trial(leader, start, end)
+            if trial:
+                self.open[name] = trial
+                trial.until = end if trial.incumbent in seen else trial.until
+        while len(self.open) > _MOST_TRIALS:
+            self._past.append((name := next(iter(self.open)), self.open.pop(name)))
+        total, before = sum(seen.values()), self.traffic or {leader: 1.0}
+        shares = {name: _MEMORY * before.get(name, 0) + seen.get(name, 0) / total for name in before | seen}
+        self.traffic = dict(sorted(shares.items(), key=lambda each: -each[1])[:_MOST_TRIALS])
+
+    def _compare(self, name: str, trial: Trial, rows: pl.DataFrame, measured: list[str]) -> None:
+        if self.evidence == "outcomes":
+            rows = rows.drop_nulls(LOSS)
+        elif not trial.cuts:
+            if len(self.recent[0]) < _FEWEST_RECENT:
+                return
+            trial.cuts = [each.cuts() for each in self.recent if len(each)]
+        distinct, strata = np.unique(rows[STRATUM].to_numpy(), return_inverse=True)
+        add = _losses(rows) if self.evidence == "outcomes" else _shares(rows, trial.cuts, measured)
+        sides = ((rows[RELEASE] == side).to_numpy() for side in (name, trial.incumbent))
+        trial.difference.add(
+            *(
+                Sums(np.bincount(strata, chosen, len(distinct))[:, None], *add(strata, chosen, len(distinct)))
+                for chosen in sides
+            )
+        )
+
+    def _told(self, model: Model, name: str, trial: Trial) -> Comparison:
+        of_outcomes, weight = self.evidence == "outcomes", trial.difference.weight
+        told = Comparison(
+            model=model.name.partition("/")[0],
+            candidate=name,
+            incumbent=trial.incumbent,
+            evidence=self.evidence,
+            measure=_LOSSES[str(model.task)] if of_outcomes else "distance",
+            state="undecided" if of_outcomes else "not_enough_data",
+            rows=int(weight),
+            since=instant(trial.since),
+            until=instant(trial.until),
+        )
+        if weight < FEWEST_ROWS:
+            return told
+        estimates, radius = trial.difference.interval()
+        if of_outcomes:
+            estimate, lower, upper = estimates[0], estimates[0] - radius[0], estimates[0] + radius[0]
+            told.state = "worse" if lower > 0 else "better" if upper < 0 else told.state
+        else:
+            gaps = np.abs(estimates)
+            estimate, lower, upper = gaps.max(), max((gaps - radius).max(), 0), min((gaps + radius).max(), 1)
+            told.state = (
+                "differs" if lower > DIFFERS_ABOVE else "alike" if upper < ALIKE_BELOW else told.state
+            )
+        if np.isfinite([lower, upper]).all():
+            told.estimate, told.lower, told.upper = (
+                float(f"{each:.4g}") for each in (estimate, lower, upper)
+            )
+        return told
+
+
+_Adder = Callable[[Ints, np.typing.NDArray[np.bool_], int], tuple[Floats, Floats]]
+
+
+def _losses(rows: pl.DataFrame) -> _Adder:
+    losses = rows[LOSS].to_numpy().clip(max=1e100)
+    return lambda strata, chosen, size: (
+        np.bincount(strata, losses * chosen, size)[:, None],
+        np.bincount(strata, losses**2 * chosen, size)[:, None],
+    )
+
+
+def _shares(rows: pl.DataFrame, cuts: list[Values], measured: list[str]) -> _Adder:
+    marks = [each.marks(rows[name]) for each, name in zip(cuts, measured, strict=False)]
+
+    def add(strata: Ints, chosen: np.typing.NDArray[np.bool_], size: int) -> tuple[Floats, Floats]:
+        totals = np.hstack(
+            [
+                np.bincount(strata * len(table) + bins, chosen, size * len(table)).reshape(size, -1) @ table
+                for bins, table in marks
+            ]
+        )
+        return totals, totals
+
+    return add
