@@ -108,7 +108,7 @@ def test_a_flood_of_new_cohorts_evicts_none_and_is_counted():
     watched = Watched(STREAM.model(max_cohorts=10), reference).play(pl.concat([flood, live]))
     assert watched.value("window_rows", "site=s3") == 30
     assert watched.value("window_rows") == 240
-    assert watched.value("overflow_rows_total", limit="max_cohorts") == 360 - 6
+    assert watched.value("overflow_rows_total", limit="max_cohorts") == 360 - 5  # one place is kept
 
 
 def test_a_cohort_is_one_whether_it_is_spelt_2_or_2_point_0():

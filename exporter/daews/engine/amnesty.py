@@ -20,7 +20,8 @@ _LOCAL_MEMORY = 12 * LOCAL_PERIOD  # windows, after which the local reference ho
 def retire(state: State, baseline: Baseline, cohorts: Bools) -> list[Episode]:
     """Gives the episodes that this ends. A rare cohort without a level keeps what it has gathered."""
     state.blind = state.blind * ~cohorts
-    state.fleet.seen_until[cohorts[state.fleet.cohorts].any(axis=0)] = 0
+    left = cohorts & ~state.register.roster.releases  # a device that an update silenced is still missed
+    state.fleet.seen_until[left[state.fleet.cohorts].any(axis=0)] = 0
     chosen = []
     for tracker, levels in _ledgers(state):
         cells = np.zeros(levels.shape, bool)

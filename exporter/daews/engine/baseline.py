@@ -14,6 +14,7 @@ from daews.detectors.discrepancy import Usual
 from daews.fusion.fuse import Panel
 from daews.policy.levels import Thresholds
 from daews.quality.limits import Limits
+from daews.releases.references import References
 from daews.summaries.basis import Basis
 from daews.summaries.season import Calendar, Profile
 
@@ -47,6 +48,7 @@ class Baseline:
     windows: int
     budget: float  # windows per false alert
     notes: tuple[str, ...]
+    releases: References | None = None  # what the reference says of each; the state starts from it
     learned_live: bool = False  # its calibration came from live windows, and not from the reference
 
 

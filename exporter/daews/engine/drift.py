@@ -10,7 +10,7 @@ from daews.arrays import Bools, Floats, Ints, any_along, pick, ratio, smooth, wi
 from daews.calibration.budget import OFF_RATE
 from daews.calibration.lens import Lens
 from daews.config.schema import Model
-from daews.detectors.anchor import FEWEST_WINDOWS
+from daews.detectors.anchor import FEWEST_WINDOWS, Blend
 from daews.detectors.cusum import Cusum, new_memory
 from daews.detectors.discrepancy import Probe, excess, probes
 from daews.detectors.distances import KS, PSI, kolmogorov_smirnov, measure
@@ -36,11 +36,12 @@ class Unscored(IntEnum):
     SCORED = 0
     NO_ROWS = 1
     THIN = 2
-    FAULT = 3
-    NO_VALUES = 4
-    THIN_REFERENCE = 5
-    EMPTY_REFERENCE = 6
-    NO_REFERENCE = 7
+    NEW_RELEASE = 3
+    FAULT = 4
+    NO_VALUES = 5
+    THIN_REFERENCE = 6
+    EMPTY_REFERENCE = 7
+    NO_REFERENCE = 8
 
 
 @dataclass(frozen=True)
@@ -137,6 +138,7 @@ class DriftStage:
         reach: Floats,
         excused: Excused,
         late: Lateness,
+        blend: Blend | None = None,
     ) -> DriftStep:
         anchor, cohorts = drift.anchor, len(roster)
         sources = anchor.sources(cohorts)
@@ -149,7 +151,7 @@ class DriftStage:
         usual = anchor.profile.at(baseline.calendar.slots(windows), len(windows))
         _leave_out_of_mix(usual, anchor.signals, excused.retired)
         whole = anchor.compare(
-            anchor.signals.histograms(summary, list(map(excess, squares, probed))), usual, roster
+            anchor.signals.histograms(summary, list(map(excess, squares, probed))), usual, roster, blend
         )
         whole = late.in_season(whole, baseline, windows, sources)
         sound = anchor.signals.sound(~(_explained(whole, reach, lenses[ANCHOR]) | excused.drift[..., None]))

@@ -89,6 +89,7 @@ class Change:
     def finding(self, feature: str | None) -> Finding:
         moment, signal = self.moment, self.signal
         pooled = moment.drift.anchor.pooled(len(moment.roster))[self.cell[0]]
+        pooled &= not moment.roster.releases[self.cell[0]]
         found = Finding(
             cohort=moment.roster.names[self.cell[0]],
             feature=feature,

@@ -172,6 +172,10 @@ class DriftWitness:
         step = self.moment.step
         if not parts:
             return True
+        if self.roster.releases[parts[0][0]]:
+            rows = step.views[ANCHOR].comparison.rows[self.window, :, signal]
+            if rows[parts[0][0]] > 0.95 * rows[0] > 0:  # the only release is no part of the traffic, but all of it
+                return True
         if step.reference[self.window, *parts[0]] == PEERS:
             return False
         members = self.roster.members(self.roster.splits[parts[0][0]])
@@ -196,6 +200,12 @@ class DriftWitness:
                 findings.append(change.finding(change.signal.column))
             elif not findings:
                 findings += [change.finding(column) for column in self._entangled(cell[0])]
+        findings = [
+            each.model_copy(update={"text": f"{each.text} (on the scale of the reference's release)"})
+            if each.reference and each.feature in self.model.per_release
+            else each
+            for each in findings
+        ]
         return [_veiled(each) if each.feature in self.model.hidden else each for each in findings]
 
     def _entangled(self, cohort: int) -> list[str]:

@@ -9,6 +9,7 @@ import polars as pl
 from daews.arrays import Bools, Floats, Ints, widen
 from daews.config.schema import Model
 from daews.policy.episode import Episode
+from daews.releases.trials import Comparison
 
 
 @dataclass(frozen=True)
@@ -29,14 +30,18 @@ class Timeline:
 
     @classmethod
     def chain(cls, parts: list[Self]) -> Self:
-        """Later parts may know more cohorts."""
-        cohorts = parts[-1].cohorts
+        """Later parts may know more cohorts, and may have given a place to another."""
+        cohorts = tuple(dict.fromkeys(name for part in parts for name in part.cohorts))
+
+        def spread(part: Self, array: Any) -> Any:
+            if part.cohorts == cohorts[: len(part.cohorts)]:
+                return widen(array, len(cohorts), 1)
+            own = {name: at for at, name in enumerate(part.cohorts)}
+            return widen(array, len(own) + 1, 1)[:, [own.get(name, len(own)) for name in cohorts]]
 
         def joined(name: str) -> Any:
-            arrays = [getattr(part, name) for part in parts]
-            return np.concatenate(
-                [widen(each, len(cohorts), 1) if each.ndim > 1 else each for each in arrays]
-            )
+            arrays = [(part, getattr(part, name)) for part in parts]
+            return np.concatenate([spread(part, each) if each.ndim > 1 else each for part, each in arrays])
 
         return cls(cohorts, *(joined(each.name) for each in fields(cls)[1:]))
 
@@ -51,6 +56,7 @@ class History:
     notes: list[str]  # what the user should know: a short reference, an unusable column, rows left out
     layers: dict[str, Timeline] = field(default_factory=dict)  # of the further layers
     performance: pl.DataFrame | None = None  # the whole model's by window: realised, and estimated
+    releases: list[Comparison] = field(default_factory=list)
 
     def with_layer(self, name: str, layer: Self) -> Self:
         return replace(

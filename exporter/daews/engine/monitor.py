@@ -8,12 +8,12 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from daews.arrays import Bools, any_along
+from daews.arrays import Bools, Floats, any_along
 from daews.config.durations import MINUTE, WEEK
 from daews.config.pauses import Pause
 from daews.config.schema import Model
 from daews.detectors.references import LOCAL_PERIOD
-from daews.engine import amnesty, carry, codec, pipeline
+from daews.engine import amnesty, carry, codec, pipeline, places
 from daews.engine.baseline import Baseline
 from daews.engine.fit import Older, Past, fit
 from daews.engine.history import Timeline
@@ -33,6 +33,7 @@ from daews.policy.boundaries import unknown_cohorts
 from daews.policy.episode import Episode
 from daews.policy.tracker import Cell, Open
 from daews.quality.volume import Traffic
+from daews.releases.trials import Comparison
 from daews.snapshot.samples import Snapshot
 from daews.summaries.roster import Roster
 from daews.summaries.sample import Sampler
@@ -194,7 +195,9 @@ class Monitor:
             * (len(self.baseline.basis.names) + 3)
             * self.baseline.basis.width
         )
-        return int(np.clip(_VALUES_AT_ONCE // values, 1, 512))
+        # The places of old releases are freed between periods.
+        most = LOCAL_PERIOD - self.windows % LOCAL_PERIOD if self.model.version else 512
+        return int(np.clip(_VALUES_AT_ONCE // values, 1, most))
 
     def advance(
         self, windows: Windows, chunks: Iterable[pl.DataFrame], *, cut_short: bool = False
@@ -216,10 +219,20 @@ class Monitor:
         whole = np.arange(len(windows)) < len(windows) - cut_short
         timelines, first, late = [], 0, count.found(state.register)
         while first < len(windows):
-            part = slice(first, first + self._together(windows[first : first + LOCAL_PERIOD]))
+            ahead = slice(first, first + LOCAL_PERIOD)
+            part = slice(first, first + self._together(windows[ahead], closed.summary.rows[ahead]))
             timelines.append(self._run(windows[part], closed[part], whole[part], late.within(first, part.stop)))
             first = part.stop
+        if state.windows % LOCAL_PERIOD < len(windows):
+            self._note(places.vacate(self.model, self.baseline, state))
         return Timeline.chain(timelines)
+
+    @property
+    def approved_releases(self) -> list[str | None]:
+        return self._state.releases.known if self._state.releases else []
+
+    def comparisons(self) -> list[Comparison]:
+        return self._state.releases.comparisons(self.model) if self._state.releases else []
 
     def pause(self, pauses: Iterable[Pause]) -> bool:
         """Sets all the pauses beside the config's. Says whether that changed what should be published."""
@@ -276,7 +289,7 @@ class Monitor:
         state.pauses = self._spans
         return True
 
-    def _together(self, windows: Windows) -> int:
+    def _together(self, windows: Windows, rows: Floats) -> int:
         """How many of these go through the stages at once. A paused window goes alone, as does a batch."""
         if self.model.window.batch:
             return 1
@@ -284,7 +297,7 @@ class Monitor:
         count = min(len(windows), LOCAL_PERIOD - state.windows % LOCAL_PERIOD)
         for span in self._spans:
             count = int(np.flatnonzero(span.covers(windows.starts, windows.ends)).min(initial=count))
-        return max(min(count, state.absence.windows_left(self.model)), 1)
+        return max(min(count, state.absence.windows_left(self.model, self.roster, rows)), 1)
 
     def _run(self, windows: Windows, closed: Closed, whole: Bools, late: Stragglers) -> Timeline:
         state = self._state
@@ -298,11 +311,12 @@ class Monitor:
         self._note(result.episodes)
         if self.model.window.batch:
             self.verdicts.append(judge_batch(result, state, excused.quality[0]))
-        if (due := state.absence.follow(self.model, closed.summary.rows, excused)).any():
+        self.roster.attend(closed.summary.rows)
+        if (due := state.absence.follow(self.model, self.roster, closed.summary.rows, excused)).any():
             self._note(amnesty.retire(state, self.baseline, due))
         if self.baseline.calibration == "provisional":
-            fleet = result.evaluated.fleet
-            past = Past(windows, closed.summary, fleet.silent_regular, fleet.regular)
+            fleet, told = result.evaluated.fleet, result.evaluated.translation
+            past = Past(windows, told.summary if told else closed.summary, fleet.silent_regular, fleet.regular)
             state.lessons.attend(
                 past, unsound=bool((result.timeline.levels == 2).any() or excused.quality.any())
             )
@@ -314,6 +328,8 @@ class Monitor:
         state, drift = self._state, self.baseline.drift
         if not (state.drift and drift):
             return
+        if state.releases:
+            state.releases.references.end_period()
         state.drift.stage.local.decide(self.model.local_limit, drift.anchor.signals)
         if self.baseline.calibration == "provisional" and (past := state.lessons.end_period(self.model)):
             roster = state.register.roster
@@ -350,6 +366,9 @@ class Monitor:
                 self._note(carry.carry_drift(old, before, new, after, changes.columns, boundaries))
             if not changes.sweeping or (changes.only_the_reference and _same_volume(before, after)):
                 self._note(carry.carry_quality(old, before, new, after, changes.columns))
+        if new.releases and old.releases and not changes.keys & {"version", "prediction"}:
+            same = new.register.roster is old.register.roster and not changes.sweeping
+            new.releases.inherit(old.releases, self.model, before, after, same_cohorts=same)
         self._note(old.drift_episodes.forget(0, old.end) + old.quality_episodes.forget(0, old.end))
 
     def _note(self, episodes: Iterable[Episode]) -> None:

@@ -19,6 +19,7 @@ from daews.engine.quality import QualityStage
 from daews.engine.readings import Evaluated, read
 from daews.engine.recent import KEPT
 from daews.engine.record import Provenance, Recorder
+from daews.engine.releasing import ReleaseStage
 from daews.engine.state import State
 from daews.policy import boundaries, levels
 from daews.policy.boundaries import Crossings
@@ -70,19 +71,29 @@ def run(
         _means(model, baseline, state, summary),
     )
 
+    served = state.releases and state.releases.take(model, baseline, roster, windows, closed, state.windows)
+
     def evaluate(
-        checks: QualityStage, stage: DriftStage | None, excused: Excused, *, despite_faults: bool = False
+        checks: QualityStage,
+        stage: DriftStage | None,
+        releases: ReleaseStage | None,
+        excused: Excused,
+        *,
+        despite_faults: bool = False,
     ) -> Evaluated:
         with span("daews.quality"):
             quality = checks.run(model, baseline, roster, windows, summary, fleet, whole, excused, late)
-        step = None
+        step = told = None
         if stage and baseline.drift:
             with span("daews.drift"):
                 reach = np.where(despite_faults, NO_FAULT, quality.reach)
-                step = stage.run(model, baseline, baseline.drift, roster, windows, summary, reach, excused, late)
-        return Evaluated(baseline, summary, means, fleet, quality, step)
+                if releases and served:
+                    told = releases.translate(model, baseline, roster, served, reach, excused)
+                seen, blend = (told.summary, told.blend) if told else (summary, None)
+                step = stage.run(model, baseline, baseline.drift, roster, windows, seen, reach, excused, late, blend)
+        return Evaluated(baseline, summary, means, fleet, quality, step, told)
 
-    stages = state.quality, state.drift.stage if state.drift else None
+    stages = state.quality, state.drift.stage if state.drift else None, state.releases
     # A paused window is scored on a copy, which feeds the gauges and the boundaries and is then thrown away.
     on_copy = evaluate(*deepcopy(stages), excused.unpaused(), despite_faults=True) if paused else None
     evaluated = evaluate(*stages, excused)
@@ -118,6 +129,10 @@ def run(
         if step
         else np.full((*summary.rows.shape, columns), Unscored.NO_REFERENCE)
     )
+    if state.releases and evaluated.translation and shown.translation:
+        state.releases.review(model, baseline, evaluated.translation, drift_levels, state.windows)
+        unscored = np.isin(reasons, (Unscored.THIN, Unscored.NO_VALUES))
+        reasons = np.where(shown.translation.withheld & unscored, Unscored.NEW_RELEASE, reasons)
     _note_progress(state, windows, summary, reasons)
     timeline = Timeline(
         cohorts=tuple(roster.names),

@@ -58,6 +58,8 @@ def publish(model: Model, baseline: Baseline, state: State, last: LastWindow | N
     devices = device_table(state.fleet, state.register, baseline.basis, state.end)
     fixed = [*_about(model, baseline, state), *_worst_devices(model.name, devices)]
     fixed += [sample for each in opened for sample in _episode(model.name, baseline, state, each)]
+    if state.releases:
+        fixed += state.releases.samples(model, baseline, roster, state.absence.retired)
 
     groups: list[list[Sample]] = [[] for _ in roster.names]
     for cohort, sample in (

@@ -95,10 +95,13 @@ class QualityStage:
         shape = (
             baseline.volume.at(slots, count)[:, sources, 0] if baseline.volume else np.ones((count, cohorts))
         )
-        shape = shape * (whole[:, None] & (not model.window.rows))
+        shape = shape * (whole[:, None] & (not model.window.rows)) * ~roster.releases  # their shares are free
         watched = ~(excused.quality | excused.retired)
         slot = level_slots(baseline.calendar, windows, model.window.micros)
         usual = baseline.limits.usual.at(slots, count)[..., 0][:, sources]
+        if model.version:  # a release may serve the worst of the cohorts alone
+            usual[:, roster.releases] = usual.max(axis=1, keepdims=True)
+            margin[roster.releases] = margin.max(axis=0)
         if late.stragglers:
             usual = np.maximum(usual + late.season(baseline.limits.usual, baseline, windows, sources)[..., 0], 0)
         due = self.traffic.expect(

@@ -52,6 +52,7 @@ class QualityWitness:
         excess = verdict.share[self.window, :, check] - verdict.usual[self.window, :, check]
         others = excess[split[verdict.judged[self.window, split, check]]]
         everywhere = len(others) > 1 and np.quantile(others, 0.2, method="lower") >= excess[cohort] / 2
+        everywhere |= len(others) == 1 and self.roster.releases[cohort]
         if everywhere:
             named = list(dict.fromkeys([(0, check), *named]))
         cohorts = self.roster.blamed([cohort for cohort, _ in named])

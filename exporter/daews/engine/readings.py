@@ -19,6 +19,7 @@ from daews.errors import InputError
 from daews.fusion.fuse import DETECTORS, confidence
 from daews.policy.boundaries import Reading, quantity
 from daews.quality.checks import ROW_CHECKS, VALUE_CHECKS
+from daews.releases.references import Translation
 from daews.snapshot import catalog
 from daews.snapshot.catalog import Metric
 from daews.summaries.embedding import Geometry, Space, mmd
@@ -37,6 +38,7 @@ class Evaluated:
     fleet: FleetWatch
     quality: QualityStep
     drift: DriftStep | None
+    translation: Translation | None = None  # with `version`: the windows as the detectors saw them
 
 
 def read(evaluated: Evaluated, wanted: Callable[[Metric], bool]) -> dict[str, Reading]:

@@ -17,6 +17,7 @@ from daews.engine.leave import Absence, Span
 from daews.engine.provisional import Lessons
 from daews.engine.quality import QualityStage
 from daews.engine.recent import Recent
+from daews.engine.releasing import ReleaseStage
 from daews.policy import boundaries
 from daews.policy.levels import Track
 from daews.policy.tracker import Tracker
@@ -48,6 +49,7 @@ class State:
     quality: QualityStage
     drift: DriftState | None
     boundaries: Track
+    releases: ReleaseStage | None = None
     lessons: Lessons = field(default_factory=Lessons)
     means: Backlog = field(default_factory=lambda: Backlog([]))
     drift_episodes: Tracker = field(default_factory=Tracker)
@@ -67,7 +69,7 @@ class State:
     def start(cls, model: Model, baseline: Baseline, register: Register, fleet: Fleet) -> Self:
         quality = QualityStage.start(model, Checklist(baseline.basis.names))
         drift = DriftState.start(model, baseline.drift) if baseline.drift else None
-        return cls(register, fleet, quality, drift, no_crossings(model))
+        return cls(register, fleet, quality, drift, no_crossings(model), ReleaseStage.start(model, baseline))
 
     def standing(self) -> Ints:
         """[cohort, cell]: the levels of the drift signals and then of the boundaries."""
