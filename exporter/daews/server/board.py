@@ -51,7 +51,7 @@ class _View:
 class Board:
     """Attributes are replaced, never changed in place, so any thread may read them."""
 
-    def __init__(self, store: Store, names: object = None) -> None:
+    def __init__(self, store: Store) -> None:
         self._store = store
         self._lock = threading.Lock()
         self._version = version("daews")
