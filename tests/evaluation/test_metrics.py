@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from daews.encoders.classes import CLASSES
 from daews.evaluation.detection import delay, detection_metrics
 from daews.evaluation.estimates import Blocks, difference
 from daews.evaluation.matching import Alert, alerts_from, match
@@ -13,7 +14,7 @@ from daews.evaluation.sample import Sample
 from daews.evaluation.trial import Trial
 from daews.policy.episode import instant
 from daews.scenarios.background import wander
-from daews.scenarios.events import CLASSES, Event
+from daews.scenarios.events import Event
 
 HOUR = 3_600_000_000
 

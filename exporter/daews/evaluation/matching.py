@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import Literal
 
 import numpy as np
@@ -44,7 +45,7 @@ def alerts_from(flags: Bools, ends: Ints, cohorts: Sequence[str]) -> list[Alert]
     """For a detector without episodes, which flags [window, cohort]: one alert for each run of flags."""
     flagged = np.flatnonzero(flags.any(axis=1))
     firsts = flagged[np.diff(flagged, prepend=-_QUIET - 1) > _QUIET]
-    return [Alert(int(ends[at]), tuple(cohorts[c] for c in np.flatnonzero(flags[at]))) for at in firsts]
+    return [Alert(int(ends[at]), tuple(compress(cohorts, flags[at]))) for at in firsts]
 
 
 def covers(event: Event, alert: Alert, before: int = 0, after: int = 0) -> bool:

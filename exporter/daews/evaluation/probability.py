@@ -7,14 +7,15 @@ from typing import Self
 import numpy as np
 
 from daews.arrays import Bools, Floats, Ints
+from daews.encoders.classes import CLASSES
 from daews.evaluation.estimates import Blocks, Estimate, Figures, divided
 from daews.evaluation.sample import Sample
 from daews.evaluation.trial import Trial
-from daews.scenarios.events import CLASSES, DRIFT_KINDS
+from daews.scenarios.events import DRIFT_KINDS
 
 BINS = 10
 _THRESHOLDS = 2000  # with more distinct scores, neighbours in rank are tied
-_NONE = "no such window has a warning probability, which comes from the encoders"
+_NONE = "the encoders gave no probability here"
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ class Forecasts:
         true: Callable[[Trial], Bools] = Trial.truth,
         where: Callable[[Trial], Bools | bool] = lambda _: True,
     ) -> Self:
-        parts = [(np.empty(0, np.int64), np.empty(0), np.empty(0, bool))]
+        parts: list[tuple[Ints, Floats, Bools]] = [(np.empty(0, np.int64), np.empty(0), np.empty(0, bool))]
         for trial, numbers in sample:
             if (values := said(trial)) is not None and (kept := ~np.isnan(values) & where(trial)).any():
                 parts.append((numbers[np.nonzero(kept)[0]], values[kept], true(trial)[kept]))

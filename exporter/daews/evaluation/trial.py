@@ -8,9 +8,10 @@ from typing import Any, Self
 import numpy as np
 
 from daews.arrays import Bools, Floats, Ints
+from daews.encoders.classes import CLASSES, across_layers
 from daews.engine.history import History, Timeline
 from daews.evaluation.matching import Alert, Verdict, alerts_of, match
-from daews.scenarios.events import CLASSES, Event, micros, share_rows
+from daews.scenarios.events import Event, micros, share_rows
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,8 +41,12 @@ class Trial:
             return np.stack([_aligned(each, main, name, more) for each in layers])
 
         probability = stacked("probability")
-        leader = np.nan_to_num(probability, nan=-1).argmax(axis=0)[None, ..., None]
-        known = not np.isnan(probability).all()
+        unknown = np.isnan(probability)[..., None]
+        known = not unknown.all()
+        # A layer that is not scored adds nothing, as one that is sure of stability would.
+        classes = across_layers(
+            list(np.where(unknown, np.eye(len(CLASSES))[0], stacked("classes", len(CLASSES))))
+        )
         return cls(
             events=events,
             alerts=alerts_of(history.episodes),
@@ -54,7 +59,7 @@ class Trial:
             faulty=main.faulty,
             scores=np.fmax.reduce(stacked("scores")),
             probability=np.fmax.reduce(probability) if known else None,
-            classes=np.take_along_axis(stacked("classes", len(CLASSES)), leader, 0)[0] if known else None,
+            classes=np.where(unknown.all(axis=0), np.nan, classes) if known else None,
         )
 
     @cached_property
@@ -131,5 +136,5 @@ def _aligned(layer: Timeline, main: Timeline, name: str, more: tuple[int, ...]) 
     fresh = (latest >= 0) & ((layer.ends[latest] > main.starts) | (name == "levels"))
     shared = [each for each in main.cohorts if each in layer.cohorts]
     own, theirs = ([line.cohorts.index(each) for each in shared] for line in (main, layer))
-    aligned[np.ix_(np.flatnonzero(fresh), own)] = values[np.ix_(latest[fresh], theirs)]
+    aligned[np.flatnonzero(fresh)[:, None], own] = values[latest[fresh, None], theirs]
     return aligned

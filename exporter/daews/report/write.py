@@ -13,7 +13,7 @@ from daews.report.page import render_report
 
 
 @contextmanager
-def _writing(folder: Path) -> Iterator[None]:
+def writing(folder: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
@@ -24,7 +24,7 @@ def _writing(folder: Path) -> Iterator[None]:
 
 def prepare_folder(folder: Path) -> None:
     """Called before the replay, so that a bad --out costs no time."""
-    with _writing(folder):
+    with writing(folder):
         folder.mkdir(parents=True, exist_ok=True)
 
 
@@ -34,7 +34,7 @@ def write_outputs(
     episodes = [episode for outcome in outcomes for episode in outcome.history.episodes]
     episodes.sort(key=lambda episode: episode.raised_at)
     alerts, report = folder / "alerts.json", folder / "report.html"
-    with _writing(folder):
+    with writing(folder):
         alerts.write_bytes(TypeAdapter(list[Episode]).dump_json(episodes, indent=1) + b"\n")
         report.write_text(render_report(outcomes, source, notes), encoding="utf-8")
     return alerts, report

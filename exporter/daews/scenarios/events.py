@@ -6,6 +6,7 @@ from typing import Annotated, Literal, Self, get_args
 
 from pydantic import AwareDatetime, BaseModel, ConfigDict, model_validator
 
+from daews.encoders.classes import CLASSES
 from daews.policy.episode import Instant, instant
 
 DriftKind = Literal["covariate", "label", "concept", "representation", "grounding", "mixed"]
@@ -13,7 +14,6 @@ Kind = Literal[DriftKind, "transient", "fault", "false_precursor"]
 Shape = Literal["abrupt", "gradual", "recurring", "subgroup"]
 DRIFT_KINDS: tuple[DriftKind, ...] = get_args(DriftKind)
 SHAPES: tuple[Shape, ...] = get_args(Shape)
-CLASSES = ("stable", "transient", *DRIFT_KINDS)
 ALL = "all"
 
 _Time = Annotated[Instant, AwareDatetime]

@@ -1,5 +1,6 @@
 """What a scenario is drawn from. A pair is a closed range, and lengths count windows."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -53,7 +54,7 @@ def count(rng: np.random.Generator, span: Counts) -> int:
     return int(rng.integers(*span, endpoint=True))
 
 
-def pick(rng: np.random.Generator, choices: tuple[str, ...] | list[str]) -> str:
+def pick(rng: np.random.Generator, choices: Sequence[str]) -> str:
     return choices[rng.integers(len(choices))]
 
 

@@ -1,0 +1,185 @@
+"""The steps of `daews evaluate` and `daews scenario`."""
+
+import json
+import shlex
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict, dataclass, replace
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from daews.cli.console import say, warn
+from daews.cli.token import opened
+from daews.config.durations import format_duration, parse_duration
+from daews.config.load import load_config
+from daews.config.nearest import suggest
+from daews.config.schema import Model
+from daews.errors import InputError
+from daews.evaluation.estimates import Estimate
+from daews.evaluation.folds import rolling_folds, window_length
+from daews.evaluation.labels import read_events
+from daews.evaluation.operations import operational_metrics, read_alerts
+from daews.evaluation.page import render_evaluation
+from daews.evaluation.protocol import file_hash, freeze
+from daews.evaluation.recorded import Recorded
+from daews.evaluation.run import Evaluation, evaluate
+from daews.evaluation.wording import HEADLINES, TERMS
+from daews.ingest.files import read_rows
+from daews.report.outcome import plural
+from daews.report.write import prepare_folder, writing
+from daews.scenarios.scenario import Scenario, generate, inject
+from daews.scenarios.settings import FAMILIES, Settings
+
+
+@dataclass(frozen=True)
+class Request:
+    data: Path | None
+    config: Path
+    events: Path | None
+    out: Path
+    model: str | None
+    horizon: str | None
+    folds: int
+    inject: bool
+    scenarios: int | None
+    family: str
+    seed: int
+    store: bool
+    freeze: bool
+    protocol: str | None
+
+    def __post_init__(self) -> None:
+        if self.scenarios and (self.data or self.events or self.inject or self.store or self.model):
+            raise InputError("--scenarios makes its own config, data and events; give it none of yours")
+        if not (self.data or self.scenarios or self.freeze) and (
+            self.events or self.inject or not self.store
+        ):
+            raise InputError("name DATA to replay, or use --scenarios N, or --store alone")
+        if self.data and not (self.events or self.inject or self.freeze):
+            raise InputError("say what happened in DATA with --events FILE, or add events with --inject")
+
+    @property
+    def settings(self) -> Settings:
+        return FAMILIES[self.family]
+
+    def horizon_of(self, window: int) -> int:
+        try:
+            return parse_duration(self.horizon) if self.horizon else self.settings.horizon * window
+        except ValueError as error:
+            raise InputError(f"--horizon: {error}") from None
+
+
+def run_evaluation(request: Request) -> None:
+    model = None if request.scenarios else _chosen(request)
+    protocol = _frozen(request, model)
+    if request.freeze:
+        say(protocol["hash"])
+        return
+    operations = {}
+    if model and request.store:
+        with opened(request.config, create=False) as store:
+            operations = operational_metrics(read_alerts(store, model.name), datetime.now(UTC))
+    prepare_folder(request.out)
+    if model is None:
+        source = plural(request.scenarios or 0, f"{request.family} scenario")
+        evaluation = _replayed(source, protocol, _generated(request))
+    elif request.data:
+        evaluation = _on_data(request, request.data, model, protocol)
+    else:
+        evaluation = Evaluation(f"the store of {model.name}")
+    _report(replace(evaluation, operations=operations), request.out)
+
+
+def _chosen(request: Request) -> Model:
+    models = {each.name: each for each in load_config(request.config).models}
+    if request.model is None and len(models) == 1:
+        return next(iter(models.values()))
+    if request.model not in models:
+        cause = f"no model is named {request.model!r}" if request.model else "the config has several models"
+        raise InputError(f"--model: {cause}; {suggest(request.model or '', models)}")
+    return models[request.model]
+
+
+def _frozen(request: Request, model: Model | None) -> dict[str, Any]:
+    horizon = format_duration(request.horizon_of(0)) if request.horizon else None
+    terms: dict[str, Any] = {"horizon": horizon or f"{request.settings.horizon} windows"}
+    terms |= {"folds": request.folds} if model else {"scenarios": request.scenarios}
+    if request.inject or not model:
+        terms |= {"family": request.family, "seed": request.seed}
+    return freeze(model or asdict(request.settings), request.protocol, **terms)
+
+
+def _generated(request: Request) -> Iterator[Scenario]:
+    for number in range(request.scenarios or 0):
+        scenario = generate(request.settings, request.seed + number)
+        yield replace(scenario, horizon=request.horizon_of(scenario.model.window.micros))
+
+
+def _on_data(request: Request, data: Path, model: Model, protocol: dict[str, Any]) -> Evaluation:
+    recorded = Recorded.read(model, read_rows(data), data)
+    horizon, events = request.horizon_of(window_length(recorded)), []
+    protocol = protocol | {"data_sha256": file_hash(data)}
+    if request.events:
+        events = read_events(request.events, model.timezone, recorded.cohorts, recorded.span[1])
+        protocol["events_sha256"] = file_hash(request.events)
+    tested = set()
+
+    def folds() -> Iterator[Scenario]:
+        for number, fold in enumerate(rolling_folds(recorded, events, horizon, request.folds)):
+            tested.update(fold.events)
+            if request.inject:  # into the tested rows alone, so that later folds learn from the real ones
+                added = inject(model, fold.reference, fold.live, request.settings, request.seed + number)
+                fold = replace(fold, live=added.live, events=[*fold.events, *added.events])
+            yield fold
+
+    evaluation = _replayed(f"{model.name} on {data.name}", protocol, folds())
+    notes = list(recorded.notes)
+    if left := len(events) - len(tested):
+        notes.append(f"Left out, as outside the tested time: {plural(left, 'event')} of {len(events)}.")
+    if len(evaluation.parts) < request.folds:
+        notes.append(f"The data and its events left room for {plural(len(evaluation.parts), 'fold')} only.")
+    if request.inject:
+        notes.append("An alert on a real change that is not labelled counts as false.")
+    for note in notes:
+        warn(note)
+    return replace(evaluation, notes=[*notes, *evaluation.notes])
+
+
+def _replayed(source: str, protocol: dict[str, Any], scenarios: Iterable[Scenario]) -> Evaluation:
+    def tell(number: int, part: dict[str, Any]) -> None:
+        scored = f"{plural(part['windows'], 'window')}, {part['scored_share']:.0%} scored"
+        say(f"  {number}: {part['from'][:10]} to {part['until'][:10]}, {scored}")
+
+    say(f"Protocol {protocol['hash']}, with a horizon of {protocol['horizon']}")
+    return evaluate(source, protocol, scenarios, tell)
+
+
+def _report(evaluation: Evaluation, out: Path) -> None:
+    shown = {name: evaluation.metrics[name] for name in HEADLINES if evaluation.metrics}
+    for name, found in (shown | evaluation.operations).items():
+        if isinstance(found, Estimate):
+            term = TERMS[name]
+            if found.value is None:
+                say(f"{term.title:<22}absent: {found.reason}")
+            else:
+                figure = f"{term.number(found.value)} ({term.interval(found) or 'no interval'})"
+                say(f"{term.title:<22}{figure:<24} {term.meaning}")
+    figures, page = out / "evaluation.json", out / "evaluation.html"
+    with writing(out):
+        figures.write_text(json.dumps(evaluation.as_json(), indent=1, allow_nan=False) + "\n", "utf-8")
+        page.write_text(render_evaluation(evaluation), "utf-8")
+    say(f"Wrote {figures} and {page}")
+
+
+def write_scenario(out: Path, family: str, seed: int) -> None:
+    prepare_folder(out)
+    with writing(out):
+        if any(out.iterdir()):
+            raise InputError(f"--out: {out} is not empty, and its config could be lost; name a new folder")
+        scenario = generate(FAMILIES[family], seed)
+        scenario.write(out)
+    live, config, events = (
+        shlex.quote(str(out / name)) for name in ("live.parquet", "daews.yaml", "events.json")
+    )
+    say(f"Wrote {len(scenario.live):,} live rows with {plural(len(scenario.events), 'event')}. Next:")
+    say(f"  daews evaluate {live} --config {config} --events {events}")
