@@ -132,7 +132,9 @@ def _fit_drift(
         change -= gap
         profile, usual = Profile(profile.mean + change, profile.effects), np.maximum(usual + change, 0)
     rows = exposure[..., 0]
-    scorable = np.minimum((rows > 0).sum(axis=0), rows.sum(axis=0) / model.min_rows)
+    merged = exposure.copy()
+    Backlog([]).merge([merged], model.min_rows)
+    scorable = np.maximum((merged[..., 0] > 0).sum(axis=0), rows.any(axis=0)).astype(float)
     spread = sum(rows[fold].any(axis=0) for fold in timing.folds) > np.int64(1)
     envelope = envelopes(
         profile.mean, [roster.members(split) for split in range(max(len(model.cohorts), 1))], signals

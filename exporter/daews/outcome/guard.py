@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
-from daews.arrays import Floats
+from daews.arrays import Bools, Floats
 from daews.config.outcome import ESTIMATED
 from daews.config.schema import Boundary, Model
 from daews.outcome.columns import COHORT
@@ -95,10 +95,17 @@ class Guard:
             before = now
         standing.windows += len(windows)
 
-    def samples(self, roster: Roster) -> Iterator[Sample]:
+    def retire(self, cohorts: Bools, end: int) -> None:
+        standing = self.standing
+        standing.track = standing.track.without(cohorts[:, None])
+        gone = {cell for each in standing.tracker.open for cell in each.members if cohorts[cell[0]]}
+        self.changed += standing.tracker.release(gone, end, "retired")
+
+    def samples(self, roster: Roster, retired: Bools) -> Iterator[Sample]:
         name = self._model.name
-        for cohort, level in zip(roster.names, self.standing.track.level, strict=False):
-            yield Sample(catalog.BOUNDARY_CROSSED, (name, cohort), float(level.any()))
+        for cohort, level, gone in zip(roster.names, self.standing.track.level, retired, strict=False):
+            if self.limits and not gone:
+                yield Sample(catalog.BOUNDARY_CROSSED, (name, cohort), float(level.any()))
         for each in self.standing.tracker.open:
             episode = each.episode
             words = (

@@ -9,6 +9,7 @@ from daews.errors import InputError
 from daews.outcome import measures
 from daews.outcome.columns import COHORT, LABEL
 from daews.outcome.pages import Shelf
+from daews.outcome.releases import with_known_estimates
 from daews.outcome.stream import OUTCOME, PROXY, OutcomeStream
 from daews.outcome.watch import Watch, occupied
 from daews.summaries.windows import LONGEST_GAP, WINDOW, Grid, cut, rows_of, without_strays
@@ -30,6 +31,7 @@ def with_outcome(history: History, stream: OutcomeStream, batch: pl.DataFrame) -
             timelines[PROXY].append(timeline)
         if model.label:
             timelines[OUTCOME].append(watch.score(windows[done:end], part))
+            part = with_known_estimates(part, model, watch.labels)
             tables.append(_performance(part, stream).with_columns(end=pl.Series(windows.ends[done:end])))
         done = end
     notes = list(stream.fitted.notes)
@@ -43,6 +45,7 @@ def with_outcome(history: History, stream: OutcomeStream, batch: pl.DataFrame) -
         episodes=sorted([*history.episodes, *watch.take_episodes()], key=lambda episode: episode.raised_at),
         notes=[*history.notes, *notes],
         layers=history.layers | {name: Timeline.chain(parts) for name, parts in timelines.items() if parts},
+        releases=[*history.releases, *watch.state.trials.comparisons(model, ever=True)],
         performance=pl.concat(tables) if tables else None,
     )
 

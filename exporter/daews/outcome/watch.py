@@ -1,6 +1,6 @@
 """The outcome layer of one model. `serve` and `replay` differ only in when they call `score`."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from math import isfinite
 
@@ -8,12 +8,17 @@ import numpy as np
 import polars as pl
 
 from daews.config.outcome import ESTIMATED, MEASURES
+from daews.config.schema import Model
+from daews.detectors.references import LOCAL_PERIOD
 from daews.engine import codec
 from daews.engine.history import Timeline
+from daews.engine.leave import Absence, Excused
 from daews.engine.monitor import Monitor
 from daews.engine.streams import merged
+from daews.engine.versions import Approved
 from daews.ingest.batch import ID
-from daews.outcome import gauges, measures
+from daews.ingest.reference import Reference
+from daews.outcome import gauges, measures, releases
 from daews.outcome.columns import COHORT, LABEL, PREDICTED, as_batch
 from daews.outcome.diagnosis import Recollection, summary
 from daews.outcome.guard import SELECTION, Guard, Standing, merge_thin
@@ -24,6 +29,7 @@ from daews.outcome.residuals import with_residuals
 from daews.outcome.stream import OutcomeStream, ProxyStream
 from daews.policy import wording
 from daews.policy.episode import Episode, instant
+from daews.releases.trials import Trials
 from daews.snapshot import catalog
 from daews.snapshot.samples import Sample, Snapshot
 from daews.summaries.roster import ALL, Roster
@@ -43,12 +49,18 @@ class _State:
     told: list[Episode] = field(default_factory=list)  # the open episodes, with their diagnosis
     standings: list[Standing] = field(default_factory=list)
     windows: int = 0  # scored
+    foreseen: int = 0
+    absence: Absence = field(default_factory=Absence)
+    trials: Trials = field(default_factory=lambda: Trials("outcomes"))
 
 
 class Watch:
     def __init__(self, stream: OutcomeStream, parts: Mapping[str, bytes], shelf: Shelf) -> None:
         self._stream, self.model, self._shelf = stream, stream.parent, shelf
-        self._expectation, self._proxy = stream.fitted.expectation, ProxyStream.of(stream.parent)
+        self._expectation, self._proxy = (
+            stream.fitted.expectation,
+            ProxyStream.of(stream.parent, stream.approved),
+        )
         self.state = self._restore(parts)
         late = tuple(
             each
@@ -64,7 +76,7 @@ class Watch:
         self._changed: dict[str, Episode] = {}
         self.proxies: Monitor | None = None
         if proxy := self._proxy:
-            self.proxies = Monitor.open(proxy.model, _under("proxies/", parts), lambda _: proxy.reference())
+            self.proxies = self._open(proxy.model, _under("proxies/", parts), proxy.reference)
         self.labels = self._open_labels(_under("labels/", parts)) if self.model.label else None
 
     def _restore(self, parts: Mapping[str, bytes]) -> _State:
@@ -72,6 +84,7 @@ class Watch:
         state = codec.decode(_State, parts["state"]) if "state" in parts else fresh
         if state.signature != fresh.signature:
             state.signature, state.tally, stale = fresh.signature, Tally(), list(self._shelf.frames)
+            state.trials = fresh.trials
         elif state.splits != fresh.splits:
             stale = [name for name in self._shelf.frames if not name.startswith("ledger/")]
         else:
@@ -80,7 +93,9 @@ class Watch:
             self._shelf.put(name, None)
         for standing in state.standings:
             standing.settings = ""
-        return replace(state, roster=Roster(), splits=fresh.splits, recollection=Recollection())
+        return replace(
+            state, roster=Roster(), splits=fresh.splits, recollection=Recollection(), absence=Absence()
+        )
 
     def _open_labels(self, parts: Mapping[str, bytes]) -> Monitor:
         model = (
@@ -88,18 +103,30 @@ class Watch:
             if self._expectation
             else self._stream.model.model_copy(update={"reference": None})
         )
-        monitor = Monitor.open(model, parts, lambda _: self._stream.reference())
+        monitor = self._open(model, parts, self._stream.reference if self._expectation else None)
         if model.independent and monitor.baseline.volume is None:  # shuffled rows understate the variation
             monitor.model = model.model_copy(update={"min_effect": _SHUFFLED_EFFECT * model.min_effect})
         return monitor
 
+    def _open(
+        self, model: Model, parts: Mapping[str, bytes], read: Callable[[], Reference] | None
+    ) -> Monitor:
+        if not read:
+            return Monitor.open(model, parts)
+        approved = self._stream.approved and Approved(self._stream.approved.key, read)
+        return Monitor.open(model, parts, lambda _: read(), approved)
+
+    @property
+    def monitors(self) -> list[Monitor]:
+        return [each for each in (self.labels, self.proxies) if each]
+
     @property
     def max_windows(self) -> int:
-        return min(each.max_windows for each in (self.labels, self.proxies) if each)
+        return min(each.max_windows for each in self.monitors)
 
     def foresee(self, windows: Windows, rows: pl.DataFrame) -> Timeline | None:
         """Takes windows as they close, before any label counts."""
-        long = self._by_cohort(rows)
+        long = self._by_cohort(releases.with_known_estimates(rows, self.model, self.labels))
         last = long.filter(pl.col(WINDOW) == len(windows) - 1)
         self._shelf.put(_EARLY, measures.label_free(last, self.model))
         timeline = None
@@ -111,6 +138,7 @@ class Watch:
                 measures.label_free(self._thick(_EARLY, long, windows), self.model),
                 self.state.roster,
             )
+        self._keep_roster(windows, long)
         return timeline
 
     def score(self, windows: Windows, rows: pl.DataFrame) -> Timeline:
@@ -118,8 +146,10 @@ class Watch:
         assert self.labels
         rows = self._stream.completed(rows)
         long, labelled = self._by_cohort(rows), pl.all_horizontal(pl.col(PREDICTED, LABEL).is_not_null())
+        last = long.filter(pl.col(WINDOW) == len(windows) - 1)
         self._shelf.put(
-            _SCORED, gauges.scored_table(long.filter(pl.col(WINDOW) == len(windows) - 1), self.model)
+            _SCORED,
+            gauges.scored_table(releases.with_known_estimates(last, self.model, self.labels), self.model),
         )
         if (guard := self._guards[_SCORED]).limits:
             table = gauges.scored_table(self._thick(_SCORED, long.filter(labelled), windows), self.model)
@@ -135,6 +165,10 @@ class Watch:
             residuals = with_residuals(rows.filter(labelled), expectation, self.state.windows)
             chunks.append(as_batch(residuals, self.labels.model.features))
         timeline = self.labels.advance(windows, chunks)
+        if self.model.version:
+            self.state.trials.advance(
+                windows, releases.losses(rows, self.model), self.labels.approved_releases
+            )
         self._diagnose(windows, long.filter(labelled) if chunks else None)
         self.state.windows += len(windows)
         return timeline
@@ -159,7 +193,8 @@ class Watch:
         if self._proxy and self.proxies:
             samples += self._proxy.snapshot(self.proxies.snapshot()).samples
         for guard in self._guards.values():
-            samples += guard.samples(self.state.roster)
+            samples += guard.samples(self.state.roster, self.state.absence.retired)
+        samples += [sample for each in self.state.trials.comparisons(self.model) for sample in each.samples()]
         readings = [
             sample
             for name, read in ((_SCORED, gauges.scored_samples), (_EARLY, gauges.label_free_samples))
@@ -193,6 +228,32 @@ class Watch:
 
     def _by_cohort(self, rows: pl.DataFrame) -> pl.DataFrame:
         return measures.by_cohort(rows.drop(ID, strict=False), self.state.roster, self.model)
+
+    def _keep_roster(self, windows: Windows, long: pl.DataFrame) -> None:
+        """Retires and vacates the cohorts of the gauges and the boundaries, as a monitor does its own."""
+        state, roster = self.state, self.state.roster
+        rows = np.zeros((len(windows), len(roster)))
+        rows[long[WINDOW].to_numpy(), long[COHORT].to_numpy()] = 1
+        roster.attend(rows)
+        state.absence.follow(
+            self.model, roster, rows, Excused.of((), windows, roster, state.absence.away(rows))
+        )
+        state.foreseen += len(windows)
+        if state.foreseen % LOCAL_PERIOD < len(windows):
+            freed = roster.vacate(
+                self.model, state.absence.quiet, state.absence.retired, np.ones(len(roster), bool)
+            )
+            state.absence.retired |= freed
+            state.recollection.sums[freed[: len(state.recollection.sums)]] = 0
+            for name in (
+                {_SCORED, f"thin/{_EARLY}", f"thin/{_SCORED}"} & self._shelf.frames.keys()
+                if freed.any()
+                else ()
+            ):
+                frame = self._shelf.frames[name]
+                self._shelf.put(name, frame.filter(~freed[frame[COHORT].to_numpy()]))
+        for guard in self._guards.values():
+            guard.retire(state.absence.retired, int(windows.ends[-1]))
 
     def _thick(self, name: str, rows: pl.DataFrame, windows: Windows) -> pl.DataFrame:
         shape = len(windows), len(self.state.roster)
@@ -251,7 +312,12 @@ class Watch:
 
     def _tell(self, episode: Episode) -> Episode:
         told = next((each for each in self.state.told if each.id == episode.id), episode)
-        return told.model_copy(update={"resolved_at": episode.resolved_at})
+        return told.model_copy(update=episode.model_dump(include={"resolved_at", "resolution"}))
+
+
+def retired(state: bytes) -> bytes:
+    """A stored "state" part without its open episodes, for a model that was removed."""
+    return codec.encode(replace(codec.decode(_State, state), told=[], standings=[]))
 
 
 def occupied(windows: Windows, rows: pl.DataFrame) -> tuple[Windows, pl.DataFrame]:

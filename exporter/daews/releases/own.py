@@ -55,7 +55,7 @@ class Own:
             array[cohorts[: len(array)]] = 0
 
     def ready(self, share: Floats, period: int) -> Bools:
-        """What a small canary taught is too rough for all the traffic, so a promotion resumes the learning."""
+        """What a small canary taught is too rough for all the traffic, so a promotion resumes learning."""
         lasted = (self.windows >= period) & (self.weight >= _ENOUGH * period * share)
         return lasted & (self.seen.sum(axis=-1) >= _FEWEST_ROWS)
 

@@ -91,7 +91,7 @@ class References:
     def excuse_novelty(
         self, summary: Summary, traffic: Traffic, places: Ints, roster: Roster, columns: Ints
     ) -> None:
-        """In place. Another release may have other classes, or coarser scores; one that is stuck still shows."""
+        """In place. Another release may have other classes or coarser scores; a stuck one still shows."""
         foreign = np.array([name_of(roster.names[place]) != self.native for place in places], bool)
         mixed = traffic.rows[:, foreign].any(axis=1)
         mixed[:, 0] = mixed.any(axis=-1)

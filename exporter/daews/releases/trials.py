@@ -93,7 +93,7 @@ class Values:
         return Values(np.quantile(self.numbers, np.arange(1, _CUTS + 1) / (_CUTS + 1)))
 
     def marks(self, values: pl.Series) -> tuple[Ints, Floats]:
-        """Each value's bin, and [bin, quantity]: whether it is within a cut, is of a class, or is unusable."""
+        """Each value's bin, and [bin, quantity]: whether it is below a cut, of a class, or unusable."""
         size, unusable = _CUTS + 2, values.is_null().to_numpy()
         if self.classes:
             bins = values.cast(pl.Enum(self.classes), strict=False).to_physical().fill_null(_CUTS).to_numpy()

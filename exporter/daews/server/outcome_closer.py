@@ -11,6 +11,7 @@ from daews.outcome.ledger import Ledger
 from daews.outcome.pages import Shelf
 from daews.outcome.stream import OutcomeStream
 from daews.outcome.watch import Watch, occupied
+from daews.review.following import Follower
 from daews.server import clock
 from daews.server.schedule import MIN_RECOVERY
 from daews.store import journal, progress
@@ -47,6 +48,8 @@ class OutcomeCloser:
     """Its memory runs ahead of the store between commits, so after any exception it must be thrown away."""
 
     def __init__(self, store: Store, stream: OutcomeStream) -> None:
+        self._follower = Follower(store, stream)
+        stream = self._follower.stream
         self._store, self._stream, self._name = store, stream, stream.model.name
         self._version = read_statuses(store, [self._name])[self._name].version
         frames = progress.read_parts(store, self._name, _FRAMES)
@@ -59,6 +62,7 @@ class OutcomeCloser:
         self.started = False
 
     def start(self) -> None:
+        self._follower.follow(self._watch.monitors)
         self._commit(progress.Step(), monitors=True)
         # After a stop, senders get time to resend the labels that could not be taken.
         self._started_at = clock.now() if self._watch.state.tally.maturity.closed else 0
@@ -66,6 +70,8 @@ class OutcomeCloser:
 
     def advance(self, last_entry: int, now: int, disturbances: Iterable[clock.Step | clock.Stall]) -> bool:
         """Says whether a window was taken in or scored."""
+        if self._follower.follow(self._watch.monitors):
+            self._commit(progress.Step(), monitors=True)
         if any(isinstance(each, clock.Stall) for each in disturbances):
             self._started_at = now
         if abs(now - self._looked_at) < _PAUSE:
