@@ -6,6 +6,7 @@ Their headers need not tell what they expand to, and their readers end the proce
 import os
 import subprocess
 import sys
+import threading
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -14,19 +15,21 @@ from daews.ingest.limits import TooLargeError
 
 MAX_UNPACKING_BYTES = 1 << 30
 MAX_UNPACKING_SECONDS = 60
+_ONE_AT_A_TIME = threading.Lock()
 _REFUSALS = {65: InputError, 66: TooLargeError}  # by exit status
 
 
 def unpack(module: str, body: bytes) -> bytes:
     """What the function that `module` gives to `serve` makes of the body."""
     try:
-        child = subprocess.run(
-            [sys.executable, "-P", "-m", module],
-            input=body,
-            capture_output=True,
-            timeout=MAX_UNPACKING_SECONDS,
-            env=os.environ | {"POLARS_MAX_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"},
-        )
+        with _ONE_AT_A_TIME:
+            child = subprocess.run(
+                [sys.executable, "-P", "-m", module],
+                input=body,
+                capture_output=True,
+                timeout=MAX_UNPACKING_SECONDS,
+                env=os.environ | {"POLARS_MAX_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"},
+            )
     except subprocess.TimeoutExpired:
         raise TooLargeError(f"the body takes over {MAX_UNPACKING_SECONDS} s to unpack; split it") from None
     if child.returncode in _REFUSALS:

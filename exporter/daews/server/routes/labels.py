@@ -1,11 +1,12 @@
 """Labels in."""
 
+import asyncio
+
 from fastapi import APIRouter, Request
 from pydantic import BaseModel
 
 from daews.ingest.formats import parse_body
 from daews.outcome.labels import inbox_model, usable_labels
-from daews.server.bodies import decoded
 from daews.server.routes.rows import BODY
 from daews.server.sidecar import Sidecar
 from daews.store.roles import Role
@@ -28,7 +29,8 @@ def router(sidecar: Sidecar) -> APIRouter:
         parent, content_type = sidecar.model(model), request.headers.get("content-type", "")
         inbox = inbox_model(parent)
         async with sidecar.bodies.read(request) as body:
-            labels = await decoded(body, lambda: usable_labels(parse_body(body, content_type), parent))
+            # Always off the event loop: a small body may be a packed one.
+            labels = await asyncio.to_thread(lambda: usable_labels(parse_body(body, content_type), parent))
             receipt = await sidecar.intake.take(inbox, labels)
         return LabelReceipt.model_validate(receipt, from_attributes=True)
 
