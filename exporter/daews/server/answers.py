@@ -8,13 +8,11 @@ from daews.errors import InputError
 from daews.ingest.formats import UnsupportedFormatError
 from daews.ingest.limits import TooLargeError
 from daews.review.refusals import GatesError, RefusedError
-from daews.server import refusals
 from daews.server.refusals import KeyReusedError, OverloadedError
 from daews.store.database import StoreError
 
 EXPECTED = (HTTPException, RequestValidationError, InputError, OverloadedError, StoreError)
 _INPUT_CODES: dict[type, int] = {
-    refusals.TooLargeError: 413,
     TooLargeError: 413,
     UnsupportedFormatError: 415,
     KeyReusedError: 422,
