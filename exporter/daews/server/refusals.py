@@ -1,7 +1,6 @@
 """Why rows were not taken. Each protocol turns these into its own codes."""
 
 from daews.errors import InputError
-from daews.ingest.limits import TooLargeError as TooLargeError
 
 
 class KeyReusedError(InputError):
