@@ -8,7 +8,7 @@ from grafana_foundation_sdk.models import dashboard as model
 from daews.snapshot import catalog
 
 from .panels import DATASOURCE, Panel
-from .queries import DEPLOYMENT, select
+from .queries import DEPLOYMENT, USERS_NAMES, WITHOUT_BACKTICKS, select
 
 Strip = tuple[int, Sequence[Panel]]  # a height, and the panels that share the width
 
@@ -24,6 +24,8 @@ def variable(name: str, series: str, several: bool = True, anything: str = ".+")
         .refresh(model.VariableRefresh.ON_TIME_RANGE_CHANGED)
         .sort(model.VariableSort.ALPHABETICAL_ASC)
     )
+    if name in USERS_NAMES:
+        built.regex(WITHOUT_BACKTICKS)
     if several:
         built.multi(True).include_all(True).all_value(anything)
         built.current(model.VariableOption(text=["All"], value=["$__all"]))

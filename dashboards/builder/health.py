@@ -4,6 +4,7 @@ from grafana_foundation_sdk.models.dashboard import Dashboard
 
 from daews.snapshot import catalog
 
+from . import ageing
 from .board import board, model_variables, variable
 from .overview import models_unwatched, rows_accepted
 from .panels import GREY, WHERE, Column, Line, Names, Panel, graph, listing, number, timeline
@@ -34,8 +35,7 @@ def _statuses() -> Panel:
     names: Names = {value: (name, colour) for value, (name, colour, _) in enumerate(statuses)}
     return timeline(
         "Status of each model",
-        "Watched means that a replica has the newest window and is closing further ones. "
-        "A model that was removed shows as down for 24 hours.",
+        "Watched means that a replica has the newest window and is closing further ones.",
         "\nor ".join(f"0 * ({holds}) + {value}" for value, (*_, holds) in enumerate(statuses)),
         _MODEL,
         names,
@@ -105,7 +105,7 @@ def _replicas() -> Panel:
         ),
         Column(
             "store",
-            f"0 * {closed} + ignoring (model) group_left () {store}",
+            f"0 * {closed} + on (cluster, namespace, job, instance) group_left () {store}",
             "none",
             {0: ("down", "red"), 1: ("up", "text")},
         ),
@@ -125,6 +125,25 @@ def _calibration() -> Panel:
         Column("reference windows", beside(current(catalog.REFERENCE_WINDOWS)), "locale", decimals=0),
         Column("windows per false alert", beside(current(catalog.BUDGET)), "locale", decimals=0),
         empty="unknown",
+    )
+
+
+def _configs() -> Panel:
+    running, refused = (
+        select(each, scope=_PROCESS) for each in (catalog.CONFIG_INFO, catalog.CONFIG_REFUSED)
+    )
+    return listing(
+        "Config of each replica",
+        "`sha256` is of the file that it runs. A replica that refuses the file on disk runs the one before.",
+        "instance, file on disk, sha256",
+        Column(
+            "file on disk",
+            f"0 * {running} + ignoring (sha256) group_left () {refused}",
+            "none",
+            {0: ("loaded", "text"), 1: ("refused", "red")},
+        ),
+        empty="unknown: no sidecar is scraped",
+        hidden="container endpoint service pod_template_hash",
     )
 
 
@@ -192,10 +211,13 @@ def build() -> Dashboard:
         (3, _headline()),
         (6, [_statuses()]),
         (8, [_alerts(), _replicas()]),
+        (5, [_configs()]),
         "Windows",
         (8, _flow()),
         "Blind spots",
         (8, _blind_spots()),
+        "Ageing",
+        (8, ageing.panels()),
         "Calibration and scrapes",
         (5, [_calibration()]),
         (7, _scrapes()),

@@ -29,6 +29,6 @@ def open_incidents(title: str, *matchers: str, only: str = "") -> table.Panel:
             "dateTimeFromNow",
         ),
         empty=NONE_OPEN,
-        hidden="kind",
+        hidden="kind resolution",
         wrapped={"summary": 420, "next_step": 300},
     )

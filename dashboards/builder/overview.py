@@ -4,10 +4,11 @@ from grafana_foundation_sdk.models.dashboard import Dashboard
 
 from daews.snapshot import catalog
 
+from . import releases
 from .board import board, model_variables
 from .incidents import open_incidents
 from .panels import GREY, WHERE, Column, Line, Panel, drill_down, graph, listing, number, threshold, timeline
-from .queries import MODELS, UNKNOWN, WATCHED, Cohorts, counted, current, episodes, per_second
+from .queries import MODELS, PAUSED, UNKNOWN, WATCHED, Cohorts, counted, current, episodes, per_second
 
 _EVERY = Cohorts()
 
@@ -52,6 +53,13 @@ def _counts() -> list[Panel]:
             f"sum({_EVERY.state()} == bool {UNKNOWN})",
             alarm=GREY,
         ),
+        number(
+            "Cohorts paused",
+            "Cohorts whose last window fell in a holiday or a maintenance. They raise only level 4.",
+            counted(f"{_EVERY.state()} == {PAUSED}"),
+            alarm="blue",
+        ),
+        number("Cohorts retired", catalog.RETIRED_COHORTS.help, f"sum({current(catalog.RETIRED_COHORTS)})"),
         models_unwatched(),
     ]
 
@@ -59,7 +67,7 @@ def _counts() -> list[Panel]:
 def _levels() -> Panel:
     return timeline(
         "Level of each cohort",
-        "The worst state in each step. Grey means that daews could not look. "
+        "The worst state in each step. Grey means that daews could not look, and blue that it was paused. "
         "A level above 0 is held through such a time, as its alert is.",
         _EVERY.state(over_time=True),
         "{{model}} {{cohort}}" + WHERE,
@@ -97,6 +105,16 @@ def _scores() -> Panel:
     ).axis_soft_max(1)
 
 
+def _probabilities() -> Panel:
+    return graph(
+        "Highest warning probability in each model",
+        catalog.WARNING_PROBABILITY.help,
+        "percentunit",
+        Line(f"max without (cohort) ({current(catalog.WARNING_PROBABILITY)})", "{{model}}" + WHERE),
+        empty="unknown, or the encoders are off",
+    ).axis_soft_max(1)
+
+
 def rows_accepted() -> Panel:
     return graph(
         "Rows accepted",
@@ -116,5 +134,7 @@ def build() -> Dashboard:
         (7, [open_incidents("Open incidents")]),
         (12, [_levels()]),
         (11, [_worst(), _scores()]),
-        (6, [rows_accepted()]),
+        (7, [rows_accepted(), _probabilities()]),
+        "Releases",
+        (8, releases.panels()),
     )

@@ -10,7 +10,7 @@ from grafana_foundation_sdk.models import common
 from grafana_foundation_sdk.models import dashboard as model
 from grafana_foundation_sdk.models.prometheus import PromQueryFormat
 
-from .queries import BLIP, FAULT, UNKNOWN
+from .queries import BLIP, FAULT, PAUSED, UNKNOWN
 
 Panel = stat.Panel | statetimeline.Panel | table.Panel | timeseries.Panel
 P = TypeVar("P", stat.Panel, statetimeline.Panel, table.Panel, timeseries.Panel)
@@ -20,6 +20,7 @@ DATASOURCE = common.DataSourceRef(type_val="prometheus", uid="${datasource}")
 GREY = "#8e8e8e"
 STATES: Names = {
     UNKNOWN: ("unknown", GREY),
+    PAUSED: ("paused", "blue"),
     0: ("stable", "green"),
     BLIP: ("check failed", "super-light-purple"),
     1: ("1 weak signal", "yellow"),

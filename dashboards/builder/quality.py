@@ -19,7 +19,20 @@ from .panels import (
     number,
     timeline,
 )
-from .queries import BLIP, FAULT, UNKNOWN, Cohorts, chosen, current, highest, lowest, once, per_second, select
+from .queries import (
+    BLIP,
+    FAULT,
+    PAUSED,
+    UNKNOWN,
+    Cohorts,
+    chosen,
+    current,
+    highest,
+    lowest,
+    once,
+    per_second,
+    select,
+)
 
 _COHORTS = Cohorts((chosen("cohort"),))
 _COHORT = "{{model}} {{cohort}}"
@@ -135,7 +148,7 @@ def build() -> Dashboard:
         "Grey means that there were no rows to check, or that the model is not watched.",
         _COHORTS.quality_over_time(),
         _COHORT + WHERE,
-        {UNKNOWN: STATES[UNKNOWN], 0: ("sound", "green"), BLIP: STATES[BLIP], FAULT: STATES[FAULT]},
+        {state: STATES[state] for state in (UNKNOWN, PAUSED, 0, BLIP, FAULT)} | {0: ("sound", "green")},
     )
     return board(
         "quality",

@@ -9,12 +9,18 @@ REPLICA = "instance, pod, container, endpoint, service, node, pod_template_hash"
 EPISODE_WORDS = "held, kind, cohort, diagnosis, summary, next_step"
 
 # A state is a level, or one of these. A blip is a failed check that is not yet a fault.
-UNKNOWN, BLIP, FAULT = -1, 0.5, 1.5
+UNKNOWN, PAUSED, BLIP, FAULT = -1, -0.5, 0.5, 1.5
+
+# A backtick would end the raw string, and Grafana cannot escape it. So a variable of users' names shows the
+# whole name, and has what follows its last backtick as its value.
+USERS_NAMES = ("cohort", "feature")
+WITHOUT_BACKTICKS = r"/^(?<text>(?:[\s\S]*`)?(?<value>[^`]+)`*)$/"
 
 
 def chosen(label: str) -> str:
     """Matches a variable. In a raw string, as Grafana's default escaping leaves double quotes alone."""
-    return f"{label}=~`${{{label}:regex}}`"
+    value = f"${{{label}:regex}}"
+    return rf"{label}=~`(?s:.*\x60)?{value}\x60*`" if label in USERS_NAMES else f"{label}=~`{value}`"
 
 
 DEPLOYMENT = ('cluster=~"$cluster"', 'namespace=~"$namespace"', 'job=~"$job"')
@@ -94,6 +100,7 @@ class Cohorts:
             f"{worst} >= 2",
             f"max without (layer) ({self._faults(over_time)})",
             f"{worst} > 0",
+            self._paused,
             f"{level} and {self.scored}",
             self._unknown,
         )
@@ -101,6 +108,7 @@ class Cohorts:
     def quality_over_time(self) -> str:
         return _first_of(
             f"max without (layer) ({self._faults(True)})",
+            self._paused,
             f"max without (layer) ({self._checked})",
             self._unknown,
         )
@@ -109,14 +117,20 @@ class Cohorts:
         drift = self._layers('layer!="quality"')
         return _first_of(
             self._faults(True),
-            self._checked,
             f"{_at_worst(drift, True)} > 0",
+            f"0 * {self._layers()} + {PAUSED} and ignoring (layer) ({self._paused})",
+            self._checked,
             f"{drift} and ignoring (layer) {self.scored}",
             f"0 * {self._layers()} + {UNKNOWN}",
         )
 
     def _layers(self, *matchers: str) -> str:
         return select("cohort_layer:daews_level:max", *self.matchers, *matchers)
+
+    @property
+    def _paused(self) -> str:
+        """Nothing is judged in a pause, so it must not pass for stable."""
+        return f"0 * ({self.current(catalog.PAUSED)} == 1) + {PAUSED}"
 
     @property
     def _quality(self) -> str:

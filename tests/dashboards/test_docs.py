@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from daews.snapshot.catalog import METRICS
-from daews.stack.bundle import ROOT
+from daews.stack.bundle import ROOT, RULE_FILES
 from support.grafana import DASHBOARDS, panels
 from support.stack import assert_passes, run_tool
 
@@ -38,7 +38,7 @@ def test_promtool_accepts_the_scrape_config(tmp_path):
     )
     done = run_tool("promtool", "check", "config", tmp_path / "prometheus.yml")
     assert_passes(done)
-    assert "3 rule files found" in done.stdout
+    assert f"{len(RULE_FILES)} rule files found" in done.stdout
 
 
 def test_lifting_a_panel_takes_only_the_replacements_that_the_page_gives():

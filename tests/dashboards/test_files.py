@@ -186,7 +186,7 @@ def test_counters_are_read_as_rates(dashboard):
 @each_dashboard
 def test_queries_drop_the_replica_labels_that_the_rules_drop(dashboard):
     assert set(re.findall(r"instance, pod[^)]*", json.dumps(dashboard))) == set(
-        re.findall(r"instance, pod[^)]*", RULES)
+        re.findall(r"instance, pod[^)]*", re.sub(r"\bon \(.*?\)", "", RULES))
     )
 
 

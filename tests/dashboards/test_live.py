@@ -19,7 +19,7 @@ STATES = {
     "site=a-b": "stable",
     "site=tiny": "unknown",
 }
-TESTED_APART = ("Grounding", "Outcomes", "Label")  # panels of layers that this model lacks
+TESTED_APART = ("Grounding", "Outcomes", "Label", "Releases")  # panels of what this model lacks
 # Labels that a legend may name although some series lack them.
 OPTIONAL = {"cluster", "namespace"}
 

@@ -3,6 +3,7 @@
 from datetime import UTC, datetime
 
 from daews.stack.local import run_stack
+from support.grafana import View
 from support.people import PEOPLE, audited, notified, posts, types, wait_until_notified
 from support.sidecar import run_sidecar, write_config
 from support.stack import eventually
@@ -44,6 +45,15 @@ def test_paused_windows_are_shown_raise_only_level_4_and_teach_nothing(tmp_path)
             lambda: stack.query("daews_paused == 1") and stack.query("cohort:daews_level:max"), "a scrape"
         )
         assert not stack.query("cohort:daews_level:max > 0")
+        for board, panel in (
+            ("overview", "Level of each cohort"),
+            ("quality", "Data quality of each cohort"),
+        ):
+            view = View(stack.prometheus_url, f"daews-{board}", seconds=5)
+            eventually(
+                lambda view=view, panel=panel: view.shows(panel, "cohort").get("site=north") == "paused",
+                panel,
+            )
 
         # A crossed boundary still pages.
         send((36, 39, 8))
@@ -52,10 +62,11 @@ def test_paused_windows_are_shown_raise_only_level_4_and_teach_nothing(tmp_path)
         assert alerts() == [(4, "recovered")]
         assert not notified(stack, "DaewsEmergingDrift")
 
-        # A maintenance at one site raises an alert. Pausing it after the fact ends that, but not as recovered.
+        # A maintenance at one site raises an alert. A pause after the fact ends it, but not as recovered.
         send((60, 70, 2), (70, 71, 0))
         (sent,) = wait_until_notified(stack, "DaewsEmergingDrift")
         assert posts(sidecar, "reviewer", "models/plant/references", windows=10).is_success
+        sidecar.wait_for("daews_references_awaiting_approval", 1)
         words = (
             "pause",
             "plant",

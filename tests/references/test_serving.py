@@ -127,8 +127,7 @@ def test_a_model_without_a_file_learns_a_reference_and_a_file_can_follow(tmp_pat
         pl.read_parquet(file).write_parquet(tmp_path / "new.parquet")
         write_config(tmp_path, model | {"reference": "new.parquet"})
         told = run_daews("check", "--config", config, env=KEY).stdout
-        assert "version 1, which a-approver approved, is replaced" in told
-        assert "these open warnings end" in told
+        assert "new.parquet becomes a proposal" in " ".join(told.split())
         sidecar.start()
         states = [(each["source"], each["state"]) for each in sidecar.get(PATH)]
-        assert states == [("config", "active"), ("file", "withdrawn"), ("live", "retired")]
+        assert states == [("config", "proposed"), ("file", "proposed"), ("live", "active")]

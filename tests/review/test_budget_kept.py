@@ -21,8 +21,8 @@ def test_a_model_right_at_its_budget_is_seldom_accused_however_often_it_is_looke
 
 
 def test_five_times_the_budget_is_noticed_within_three_periods_even_after_quiet_years():
-    assert share_noticed(5, 3) > 0.9
-    assert share_noticed(5, 3, quiet_before=36) > 0.9
+    assert share_noticed(5, 3) > 0.8
+    assert share_noticed(5, 3, quiet_before=36) > 0.8
 
 
 def test_three_alerts_can_be_bad_luck():

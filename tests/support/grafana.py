@@ -46,6 +46,15 @@ def _escaped(value: str, form: str | None) -> str:
     return re.sub(r"[$^*{}[\]+?.()|]", r"\\\\\g<0>", value.replace("\\", "\\" * 4))
 
 
+def _value_of(name: str, variable: dict) -> str:
+    """An option is chosen, or found from a link, by its text. The variable's `regex` gives its value."""
+    if not variable.get("regex"):
+        return name
+    found = re.search(variable["regex"].strip("/").replace("(?<", "(?P<"), name)
+    assert found["text"] == name
+    return found["value"]
+
+
 @dataclass(frozen=True)
 class Series:
     labels: dict[str, str]
@@ -93,7 +102,8 @@ class View:
             values = self.chosen.get(name) or variable["current"]["value"]
             if values == ALL:
                 return variable["allValue"]
-            escaped = [_escaped(each, found[2]) for each in ([values] if isinstance(values, str) else values)]
+            names = [values] if isinstance(values, str) else values
+            escaped = [_escaped(_value_of(each, variable), found[2]) for each in names]
             return escaped[0] if len(escaped) == 1 else f"({'|'.join(escaped)})"
 
         return _VARIABLE.sub(value, text)

@@ -14,7 +14,7 @@ from support.sidecar import Sidecar, run_sidecar, write_config
 from support.stack import eventually, scrape_target
 from support.traffic import HOUR_ZERO
 
-HOSTILE = """12" a\\b (.*|'c') $job, {{d}} <i>é</i> & #/+%"""
+HOSTILE = """12" a\\b (.*|'c') $job, {{d}} <i>é</i> `b`t & #/+%"""
 SITES = {"drifting": HOSTILE, "hot": "hot", "broken": "broken", "calm": "a.b", "twin": "a-b", "tiny": "tiny"}
 ONSET, END = 16, 26  # hours
 _STARTS = {"drifting": ONSET, "broken": ONSET + 5, "hot": END - 2, "tiny": END - 1}

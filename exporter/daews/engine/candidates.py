@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from datetime import datetime
 
+import numpy as np
 import polars as pl
 
 from daews.config.durations import DAY, MINUTE, WEEK
@@ -24,6 +25,7 @@ from daews.summaries.windows import WINDOW
 
 FEWEST_TO_ACCEPT = 10
 _FEWEST_TO_LEARN = 24
+_FEWEST_SCORED = 20  # times `min_rows`; fewer rows give a reference that can score nothing
 _MOST_STORED_BYTES = 64_000_000
 FAILED = Check(name="quality", passed=False, detail="It could not be made; the sidecar's log has the cause.")
 
@@ -70,11 +72,24 @@ def from_file(model: Model, reference: Reference, current: pl.DataFrame | None) 
     return Candidate(Reference(reference.batch, reference.timed, [*reference.notes, *baseline.notes]), checks)
 
 
+def lacking(model: Model, kept: pl.DataFrame, wanted: int) -> Candidate | None:
+    """What a candidate still waits for. Under low traffic most windows are empty, and count all the same."""
+    count = _count(kept)
+    if count >= _FEWEST_TO_LEARN:
+        count = max(count, min(int(np.ptp(kept[WINDOW].to_numpy())) + 1, wanted))
+    if count < wanted:
+        return _waiting(count, wanted)
+    if wanted >= _FEWEST_TO_LEARN and kept.height < (needed := _FEWEST_SCORED * model.min_rows):
+        detail = f"{kept.height:,} of the {needed:,} rows that it needs have come."
+        return Candidate(None, [Check(name="stability", passed=False, detail=detail)], count, wanted)
+    return None
+
+
 def from_live(monitor: Monitor, kept: pl.DataFrame, current: pl.DataFrame | None, wanted: int) -> Candidate:
     """`kept` is the sample of recent windows."""
     model, count = monitor.model, _count(kept)
-    if count < wanted:
-        return _waiting(count, wanted)
+    if lack := lacking(model, kept, wanted):
+        return lack
     rows = kept.filter(~pl.col(EXTRA))
     length, times = model.window.micros, rows[TIME].to_numpy()
     # Variation is only learned from whole windows, and only once a daily cycle can be told from it.

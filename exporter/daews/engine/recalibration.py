@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
+from math import exp, log
 
 import polars as pl
 
@@ -18,6 +19,7 @@ from daews.summaries.windows import WINDOW, Windows, rows_of
 
 _FACTORS = (1.25, 1.5, 1.75, 2.0, 2.5, 3.0, 4.0)
 _UNTRIED = 1.5
+_MOST_MARGIN = 1.5
 _OWN_LAYERS = ("outcome", "grounding")
 
 
@@ -36,30 +38,18 @@ def recalibrate(
     dismissed: Sequence[Episode],
     confirmed: Sequence[Episode],
 ) -> Recalibration:
-    """The least widening under which no dismissed alert returns, short of losing a confirmed one.
+    """A widening under which no dismissed alert returns, with a margin, short of losing a confirmed one.
 
     `kept` is the sample of recent windows, and `current` the widening in force.
     """
     own = [each for each in dismissed if not _layer(each)]
     names = _blamed(own)
     layers = {f"{_layer(each)}:{EVERY}": _UNTRIED for each in dismissed if _layer(each)}
-    factor = _UNTRIED
-    checks: list[Check] = []
+    tried = None
     if own and not kept.is_empty():
-        trial = _Trial(model, approved, kept)
-        before = trial.alerts(current)
-        false, true = _found(own, before), _found([each for each in confirmed if not _layer(each)], before)
-        for step in _FACTORS if false else ():
-            after = trial.alerts(_times(current, dict.fromkeys(names, step)))
-            left, still = _found(false, after), _found(true, after)
-            if checks and len(still) < len(true):
-                break
-            factor, checks = (
-                step,
-                _checks(len(trial.windows), (len(false), len(left)), (len(true), len(still))),
-            )
-            if not left:
-                break
+        trial = _Trial(model, approved, kept, current, names)
+        tried = _search(trial, own, [each for each in confirmed if not _layer(each)])
+    factor, checks = tried or (_UNTRIED, [])
     factors = dict.fromkeys(names, factor) | layers
     notes = [_in_words(name, each) for name, each in factors.items()]
     if layers or not checks:
@@ -70,20 +60,65 @@ def recalibrate(
 
 
 class _Trial:
-    def __init__(self, model: Model, approved: Approved, kept: pl.DataFrame) -> None:
+    """Plays the kept windows with the scales of some features widened further."""
+
+    def __init__(
+        self,
+        model: Model,
+        approved: Approved,
+        kept: pl.DataFrame,
+        current: Mapping[str, float],
+        names: Sequence[str],
+    ) -> None:
+        self._current, self._names = current, names
         self._fresh = Monitor.open(model, {}, approved=approved)
         number = pl.col(WINDOW).rank("dense").cast(pl.Int64) - 1
         self._rows = kept.filter(~pl.col(EXTRA)).drop(EXTRA, THINNED).with_columns(number)
         edges = self._rows.group_by(WINDOW).agg(start=pl.min(TIME), end=pl.max(TIME) + 1).sort(WINDOW)
         self.windows = Windows.between(edges["start"].to_numpy(), edges["end"].to_numpy())
 
-    def alerts(self, factors: Mapping[str, float]) -> list[Episode]:
+    @property
+    def periods(self) -> float:
+        """Of the budget."""
+        return len(self.windows) / self._fresh.baseline.budget
+
+    def alerts(self, factor: float) -> list[Episode]:
+        factors = _times(self._current, dict.fromkeys(self._names, factor))
         monitor = deepcopy(self._fresh)
         monitor.baseline = widened(monitor.baseline, factors)
         size = monitor.max_windows
         for first in range(0, len(self.windows), size):
             monitor.advance(self.windows[first : first + size], [rows_of(self._rows, first, first + size)])
         return [each for each in monitor.take_episodes() if each.kind == "drift" and each.level == 2]
+
+
+def _search(
+    trial: _Trial, dismissed: Sequence[Episode], confirmed: Sequence[Episode]
+) -> tuple[float, list[Check]] | None:
+    """None if the kept windows do not raise any dismissed alert again."""
+    before = trial.alerts(1)
+    false, true = _found(dismissed, before), _found(confirmed, before)
+    if not false:
+        return None
+    left: dict[float, tuple[int, int]] = {}
+
+    def attempt(factor: float) -> tuple[int, int]:
+        after = trial.alerts(factor)
+        return left.setdefault(factor, (len(_found(false, after)), len(_found(true, after))))
+
+    enough = next((step for step in _FACTORS if not attempt(step)[0]), _FACTORS[-1])
+    attempt(_with_margin(enough, len(false), trial.periods))
+    factor = max((each for each, (_, still) in left.items() if still == len(true)), default=_FACTORS[0])
+    return factor, _checks(len(trial.windows), (len(false), left[factor][0]), (len(true), left[factor][1]))
+
+
+def _with_margin(enough: float, alerts: int, periods: float) -> float:
+    """What just silences a few days still alerts about once in as many, and the budget is longer.
+
+    The rate is taken to fall as a power of the factor, at the pace seen so far. The aim is half the budget.
+    """
+    power = log(alerts + 1) / log(enough)
+    return round(enough * min(exp(log(max(2 / periods, 1)) / power), _MOST_MARGIN), 2)
 
 
 def _layer(episode: Episode) -> str | None:

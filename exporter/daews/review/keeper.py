@@ -26,7 +26,6 @@ from daews.snapshot.samples import Sample, Snapshot
 from daews.store import audit, progress, references
 from daews.store.database import Store
 from daews.store.roles import SYSTEM
-from daews.summaries.windows import WINDOW
 
 _REST = 10  # making proposals takes at most one part in this many of the time
 
@@ -155,7 +154,7 @@ class Keeper:
         wanted = candidates.windows_to_learn(self._model)
         if monitor.windows < wanted or not self._is_due(0, monitor):
             return
-        if (kept := self._sample()).is_empty() or kept[WINDOW].n_unique() < wanted:
+        if candidates.lacking(self._model, self._sample(), wanted):
             return
         lacking = "no reference for some columns" if self._active else "no reference"
         reason = f"The model has {lacking}, so daews learned one from live traffic."

@@ -1,5 +1,7 @@
 """Holidays and maintenance. `review.pauses` decides; this only carries."""
 
+from typing import Annotated
+
 from fastapi import APIRouter, Depends, Request
 from starlette.concurrency import run_in_threadpool
 
@@ -9,12 +11,15 @@ from daews.review.pauses import PAUSERS, PauseForm, Pauses, Shown
 from daews.server.form_bodies import read_form
 from daews.server.routes.references import takes
 from daews.server.sidecar import Sidecar
-from daews.store.roles import READERS
+from daews.store.roles import READERS, Actor
 
 
 def router(sidecar: Sidecar) -> APIRouter:
     routes, pauses, gate = APIRouter(prefix="/api/v1"), Pauses(sidecar.store, sidecar.models), sidecar.gate
     reading = [Depends(gate.allow(*READERS))]
+
+    async def pauser(request: Request) -> Actor:
+        return (await gate.identify(request, *PAUSERS)).actor
 
     @routes.get("/pauses", dependencies=reading)
     def list_every_pause() -> list[Shown]:
@@ -26,15 +31,15 @@ def router(sidecar: Sidecar) -> APIRouter:
         return pauses.of(ANONYMOUS, model)
 
     @routes.post("/models/{model}/pauses", openapi_extra=takes(PauseForm))
-    async def add_pause(model: str, request: Request) -> Shown:
+    async def add_pause(model: str, request: Request, actor: Annotated[Actor, Depends(pauser)]) -> Shown:
         """Its windows are scored and shown, never learned from, and raise only level 4."""
-        actor = (await gate.identify(request, *PAUSERS)).actor
         return await run_in_threadpool(pauses.add, actor, model, await read_form(request, PauseForm))
 
     @routes.post("/models/{model}/pauses/{id}/end", openapi_extra=takes(ClosingForm))
-    async def end_pause(model: str, id: int, request: Request) -> Shown:
+    async def end_pause(
+        model: str, id: int, request: Request, actor: Annotated[Actor, Depends(pauser)]
+    ) -> Shown:
         """Ends it now, or cancels it if it has not begun."""
-        actor = (await gate.identify(request, *PAUSERS)).actor
         return await run_in_threadpool(pauses.end, actor, model, id, await read_form(request, ClosingForm))
 
     return routes
