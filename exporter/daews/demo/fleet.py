@@ -4,8 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
+import yaml
 
 from daews.config.durations import SECOND
+from daews.config.schema import Config
+from daews.demo.sidecar import CONFIG
+from daews.scenarios.changes import Change, apply
+from daews.scenarios.effects import Material
 
 DEVICES = 96
 RATE = 5  # readings a second from each device
@@ -23,12 +28,20 @@ class Faults:
     drift: bool = False  # DRIFTING_FIRMWARE reads vibration too high by VIBRATION_GAIN
     loss: bool = False  # LOSSY_GATEWAY drops the share LOSS of its packets
 
+    def changes(self, start: int) -> list[Change]:
+        """For the scenario generator to apply, during the second from `start`."""
+        gain, loss = np.array([VIBRATION_GAIN - 1]), np.array([LOSS])
+        drift = Change("gain", ("vibration",), f"firmware={DRIFTING_FIRMWARE}", start, SECOND, gain)
+        lossy = Change("loss", (), f"gateway={LOSSY_GATEWAY}", start, SECOND, loss)
+        return [drift] * self.drift + [lossy] * self.loss
+
 
 class Fleet:
     """Each device has its own bias and all share the weather, so rows are far from independent."""
 
     def __init__(self, seed: int) -> None:
         self._random = np.random.default_rng(seed)
+        (self._model,) = Config(**yaml.safe_load(CONFIG)).models
         self._weather = 0.0
         self._bias = self._random.normal(size=(3, DEVICES, 1))
         self._phase = self._random.integers(SECOND // RATE, size=(DEVICES, 1))
@@ -47,16 +60,15 @@ class Fleet:
         random, senders = self._random, self._senders
         self._weather = _WEATHER_MEMORY * self._weather + random.normal(scale=0.6)
         heat, shake, push = (0.4 * self._bias + random.normal(size=(3, DEVICES, RATE))).reshape(3, -1)
-        drifting = faults.drift & (senders["firmware"] == DRIFTING_FIRMWARE).to_numpy()
-        lossy = faults.loss & (senders["gateway"] == LOSSY_GATEWAY).to_numpy()
         micros = start * SECOND + self._phase + np.arange(RATE) * (SECOND // RATE)
         rows = senders.with_columns(
             timestamp=pl.Series(micros.ravel()).cast(pl.Datetime("us", "UTC")),
             temperature=41 + 0.5 * self._weather + 2 * heat,
-            vibration=2.5 * np.exp(0.15 * shake) * np.where(drifting, VIBRATION_GAIN, 1),
+            vibration=2.5 * np.exp(0.15 * shake),
             pressure=6 + 0.3 * push + 0.1 * heat,
         )
-        return rows.filter(random.random(len(rows)) >= LOSS * lossy).sort("timestamp")
+        rows = rows.sort("timestamp")
+        return apply(rows, faults.changes(start * SECOND), Material(self._model, rows, random))
 
     def history(self, until: int, seconds: int) -> pl.DataFrame:
         """Healthy rows, for a reference."""

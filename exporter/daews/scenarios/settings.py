@@ -55,7 +55,7 @@ def count(rng: np.random.Generator, span: Counts) -> int:
 
 
 def pick(rng: np.random.Generator, choices: Sequence[str]) -> str:
-    return choices[rng.integers(len(choices))]
+    return choices[int(rng.integers(len(choices)))]
 
 
 # No range that both set overlaps, except `size`, so that held-out events are no easier or harder by design.
