@@ -1,14 +1,17 @@
 """When windows close, on a simulated clock."""
 
 import numpy as np
+import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from daews.config.durations import DAY, HOUR, MINUTE, SECOND
 from daews.config.schema import Model
-from daews.server.schedule import Position, is_future, schedule_for
-from daews.summaries.windows import LONGEST_GAP, Grid
+from daews.engine.streams import derive_model
+from daews.server.closing import Position
+from daews.server.schedule import is_future, schedule_for
+from daews.summaries.windows import LONGEST_GAP, Grid, without_strays
 
 Y2020 = 1_577_836_800 * SECOND
 TODAY = Y2020 + 2500 * DAY
@@ -314,3 +317,37 @@ def test_windows_of_rows_run_from_their_first_row_to_their_last(sizes, limit):
             sim.restart(down=HOUR)
         sim.wait(TICK)
     assert sim.closed == [(times[at], times[at + 24], 25) for at in range(0, len(times) - 24, 25)]
+
+
+def batch_schedule(**keys):
+    model = Model(name="m", window="batch", features={"x": "numeric"}, **keys)
+    return model, schedule_for(model, Position())
+
+
+def test_a_missed_run_is_one_empty_window_a_period_across_restarts():
+    model, schedule = batch_schedule(expect_every="1d")
+    schedule.expect_from(TODAY)
+    missed = []
+    for hour in range(80):
+        schedule = schedule_for(model, schedule.position())
+        schedule.expect_from(TODAY + hour * HOUR)
+        missed += [hour] * bool(schedule.close(TODAY + hour * HOUR, 1))
+    assert missed == [27, 51, 75]
+
+
+def test_a_derived_stream_ends_its_batch_once_the_rows_from_before_the_flush_are_scored():
+    schedule = schedule_for(derive_model(batch_schedule()[0], "grounding", {}), Position())
+    schedule.flush(1, TODAY)
+    assert schedule.close(TODAY - SECOND, 1) is None  # text that came a second earlier is still waiting
+    schedule.admit(np.full(30, TODAY), TODAY + MINUTE, 0)
+    assert (schedule.close(TODAY + MINUTE, 1).rows_each, schedule.answered) == (30, [1])
+
+
+@pytest.mark.parametrize(("rows", "windows_before"), [(1, 3), (3, 40), (3, 400), (50, 400), (50, 100_000)])
+def test_serve_and_replay_leave_out_the_same_strays(rows, windows_before):
+    sim = Sim("1h")
+    times = np.append([Y2020 - windows_before * HOUR] * rows, Y2020 + np.arange(480) * MINUTE)
+    sim.post(times)
+    sim.wait(MINUTE)
+    assert sim.late == without_strays(pl.DataFrame({"time": times}), sim.model)[1]
+    assert sim.late == rows * (windows_before > (10 if rows < 10 else 400))

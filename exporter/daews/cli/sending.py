@@ -28,7 +28,7 @@ _MOST_REJECTED = 0.02
 
 
 class Sender:
-    """Every request has a key that follows from the content, so a second attempt adds only what is missing."""
+    """Every request has a key that follows from the content, so a second attempt adds only the rest."""
 
     def __init__(self, url: str, model: str | None, timeout: float) -> None:
         self.model, self._timeout = model or _only_model(url), timeout

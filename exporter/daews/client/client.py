@@ -13,7 +13,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-from daews.client.batches import NO_BATCHES, RefusedError, Verdict, end_batch
+from daews.client.batches import RefusedError, Verdict, end_batch
 from daews.client.encoding import Row, encode
 from daews.client.endpoint import Answer, Endpoint
 
@@ -72,7 +72,6 @@ class Client:
         self._batch_rows, self._interval = batch_rows, interval
         self._max_pending, self._retry_for = max_pending, retry_for
         self._closed, self._block = False, block
-        self._ends_batches = self._ROUTE == "rows"  # until the sidecar says that the model has none
         self._reset()
         _clients.add(self)
 
@@ -87,6 +86,7 @@ class Client:
         self._complained: dict[str, float] = {}
         self._complaints: deque[str] = deque(maxlen=20)
         self._running = False
+        self._needs_flush = False  # the sidecar says so for a model with batches
         self._flushed = 0, 0  # rows sent, and rows dropped, before the last batch ended
         self._batch_key = uuid.uuid4().hex
         self.verdict: Verdict | None = None
@@ -135,7 +135,7 @@ class Client:
             return Stats(self._sent, self._queued - self._settled, dict(self._dropped), self._unscored)
 
     def flush(self, timeout: float = 10) -> bool:
-        """Waits until the rows queued so far are sent or dropped. False if that, or what follows, is not done.
+        """Waits until the rows queued so far are sent or dropped. False if the time ran out.
 
         For a model with `window: batch`, it then ends the batch, and waits for `verdict`.
         """
@@ -143,14 +143,14 @@ class Client:
         if not self._drain(timeout):
             return False
         sent, dropped = self._sent, self._dropped.total()
-        if not self._ends_batches or sent == self._flushed[0]:
+        if not self._needs_flush or sent == self._flushed[0]:
             return True
         try:
             # The key changes with the rows, so that a second call asks for the same verdict.
             verdict = end_batch(self._endpoint, f"{self._batch_key}/{sent}", deadline - time.monotonic())
         except RefusedError as error:
-            self._ends_batches = error.status != NO_BATCHES
-            return not self._ends_batches
+            log.warning("daews client of %s: the batch was not ended: %s", self._model, error)
+            return False
         if verdict is None:
             return False
         if (lost := dropped - self._flushed[1]) and verdict.state == "fine":
@@ -235,6 +235,7 @@ class Client:
                 self._drop(reason, len(rows), answer.detail)
             elif rejected:
                 self._drop("rejected", rejected, answer.detail)
+            self._needs_flush |= answer.needs_flush
             self._sent += sent
             self._unscored += unscored
             self._settled += len(rows)

@@ -16,6 +16,7 @@ class Answer(NamedTuple):
     detail: str
     counts: tuple[int, int, int] = (0, 0, 0)  # sent, rejected, unscored
     retry_after: float = 0
+    needs_flush: bool = False
 
     @property
     def is_transient(self) -> bool:
@@ -78,6 +79,6 @@ def _receipt(text: str) -> Answer:
         got = json.loads(text)
         got = {"duplicates": 0, "late": 0, "future": 0} | got  # the receipt for labels has none of these
         counts = got["accepted"] + got["duplicates"], got["rejected"], got["late"] + got["future"]
-        return Answer(200, "; ".join(got["examples"]), counts)
+        return Answer(200, "; ".join(got["examples"]), counts, needs_flush="needs_flush" in got)
     except (ValueError, KeyError, TypeError):
         return STRANGER

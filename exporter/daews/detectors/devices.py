@@ -13,7 +13,7 @@ from daews.summaries.stragglers import Stragglers
 
 _SETTLED = 8  # windows in which a device must have reported before it is judged
 _BASELINE = 24  # and after which its baseline is fixed
-_MEMORY = 0.7
+_MEMORY, _LATENESS_MEMORY = 0.7, 0.9
 _OVERDUE = 3  # times its longest recent gap
 _RETIRED = 30 * DAY
 _KEPT_MOVES = 3000  # windows
@@ -35,7 +35,7 @@ class Moves:
 
     def at(self, ends: Ints) -> Floats:
         """[numeric column, window]; where one is not known, the next that is."""
-        return self.sizes[self.ends.searchsorted(ends).clip(max=len(self.ends) - 1)].T
+        return self.sizes.take(self.ends.searchsorted(ends), axis=0, mode="clip").T
 
 
 @dataclass
@@ -69,7 +69,7 @@ class Fleet:
     def observe(self, seen: Sightings, end: int, late: Stragglers, reach: int) -> None:
         """Takes in one window. Late rows can be up to `reach` older than it."""
         at = seen.devices
-        self.lateness[at] *= _MEMORY
+        self.lateness[at] *= _LATENESS_MEMORY
         np.maximum.at(self.lateness, late.devices, end - late.starts)
         gap = (end - self.seen_until[at]) * (self.seen_until[at] > 0)
         # An outage that was reported must not become the device's cadence in one go.
@@ -117,10 +117,8 @@ class Fleet:
     def overdue(self, end: int) -> Floats:
         """Silence as a multiple of each device's limit; 0 if its cadence is unknown."""
         judged = self.tracked(end) & (self.reports >= _SETTLED)
-        return (
-            (end - self.seen_until)
-            * judged
-            / np.maximum(_OVERDUE * self.longest_gap, 2 * self.lateness).clip(1)
+        return ratio(
+            (end - self.seen_until) * judged, np.maximum(_OVERDUE * self.longest_gap, 2 * self.lateness)
         )
 
     def regular(self, end: int) -> Bools:

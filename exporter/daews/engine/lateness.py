@@ -7,6 +7,7 @@ import numpy as np
 from daews.arrays import Bools, Floats, Ints, quantile_where, ratio, shares, widen
 from daews.config.schema import Model
 from daews.detectors.interface import Comparison
+from daews.detectors.signals import Sort
 from daews.engine.baseline import Baseline
 from daews.summaries.season import Profile
 from daews.summaries.stragglers import Stragglers
@@ -15,7 +16,8 @@ from daews.summaries.windows import Windows
 _MEMORY = 8  # windows with rows
 _HABITUAL = 0.25  # a usual share of late rows from which a cohort's punctual ones may pause
 _NOTABLE = 0.1
-_UNEVEN = 0.03  # of a window's rows
+_BLURRING = 0.03  # of a window's rows
+_FIRST_UPLOAD = 26  # windows
 
 
 @dataclass(frozen=True)
@@ -28,7 +30,8 @@ class Lateness:
     habit: Floats  # the usual share
     patience: Floats  # windows without a row that the habit explains
     recurring: Bools  # it has had late rows lately, before this window
-    mixed: Bools  # [window]: some cohorts are later than others, so their shares of the rows mean nothing
+    mixed: Bools  # [window]: it is too soon to tell missing devices from late ones, so the mix is not scored
+    blurred: Bools  # [window]: rows come late, so the cohorts' shares of those that came are no evidence
 
     def season(self, profile: Profile, baseline: Baseline, windows: Windows, sources: Ints) -> Floats:
         """What to add to a profile's rates, [window, cohort, ...], for each row to count at its own time."""
@@ -50,6 +53,9 @@ class Lateness:
 
     def in_season(self, whole: Comparison, baseline: Baseline, windows: Windows, sources: Ints) -> Comparison:
         """The comparison with what the anchor expects at the rows' own times."""
+        if self.blurred.any():
+            neutral = self.blurred[:, None, None, None] & (whole.signals.sorts == Sort.MIX)[:, None]
+            whole = replace(whole, expected=np.where(neutral, whole.observed, whole.expected))
         if not (len(self.stragglers) and baseline.drift):
             return whole
         change = self.season(baseline.drift.anchor.profile, baseline, windows, sources)
@@ -78,7 +84,8 @@ class Habits:
     share: Floats = field(default_factory=_none)
     lag: Floats = field(default_factory=_none)  # in windows, of the oldest rows
     late_until: Floats = field(default_factory=_none)
-    mixed_until: int = 0
+    blurred_until: int = 0
+    closed: int = 0
 
     def follow(self, model: Model, windows: Windows, rows: Floats, stragglers: Stragglers) -> Lateness:
         shape = len(windows), rows.shape[1]
@@ -86,14 +93,22 @@ class Habits:
             widen(each, shape[1]) for each in (self.windows, self.share, self.lag, self.late_until)
         )
         late = stragglers.by_cohort(stragglers.windows, shape, stragglers.rows)
+        settling = (
+            min(model.lateness_limit // model.window.micros, _FIRST_UPLOAD)
+            if model.device and model.window.micros
+            else 0
+        )
+        mixed, self.closed = self.closed + np.arange(len(windows)) < settling, self.closed + len(windows)
+        habit, patience = np.zeros((2, *shape))
         found = Lateness(
             stragglers,
             late,
             ratio(late, rows),
-            np.zeros(shape),
-            np.zeros(shape),
+            habit,
+            patience,
             np.zeros(shape, bool),
-            np.zeros(shape[0], bool),
+            mixed,
+            np.zeros_like(mixed),
         )
         if not (len(stragglers) or self.lag.any()):
             self.windows += (rows > 0).sum(axis=0)
@@ -110,9 +125,10 @@ class Habits:
             # The next upload is about as far off as this one's oldest rows are.
             until = end + 2 * self.lag * model.window.micros
             self.late_until = np.where(share > _NOTABLE, until, self.late_until)
-            excess = np.abs(late[window] - share[0] * rows[window])[1:].max(initial=0)
-            if excess > _UNEVEN * rows[window, 0]:
-                self.mixed_until = max(self.mixed_until, int(end + 2 * lags[window, 0] * model.window.micros))
-            found.mixed[window] = self.mixed_until > 0 and end <= self.mixed_until
+            if share[0] > _BLURRING:
+                self.blurred_until = max(
+                    self.blurred_until, int(end + 2 * lags[window, 0] * model.window.micros)
+                )
+            found.blurred[window] = self.blurred_until > 0 and end <= self.blurred_until
             self.lag = np.maximum(self.lag, late[window] > 0)
         return found

@@ -60,6 +60,7 @@ def replay(
         monitor.baseline.calibration,
         monitor.baseline.budget,
         notes,
+        releases=monitor.comparisons(),
     )
 
 

@@ -19,7 +19,7 @@ from daews.quality.checks import FRESHNESS
 from daews.summaries.summary import RowTally
 
 _GROSS = 6.0  # a distance, in units of its variation between the reference's batches
-_STILL_THERE = 2.0  # likewise, along the direction of a drift that has been raised
+_STILL_THERE = 2.0  # likewise along a drift that has been raised: of this batch, and of the recent ones
 _MOST_REASONS = 8
 _UNJUDGED = {
     Unscored.NO_ROWS: "no rows have come since the last flush",
@@ -87,7 +87,12 @@ def _shifts(result: Result, state: State, paused: Bools) -> Iterator[str]:
     unusual = scale.standardise(view.distances[0], own.rows[0, ..., None])[..., PSI] > _GROSS
     large = psi > (LARGE_PSI if baseline.calibration == "provisional" else SMALL_PSI)
     gross = unusual & large & ~anchor.signals.probed
-    along = [np.take_along_axis(each.scores * np.sign(each.trend), each.leader, -1)[0] for each in step.views]
+    along = [
+        np.take_along_axis(
+            np.minimum(each.scores * np.sign(each.trend), np.abs(each.trend)), each.leader, -1
+        )[0]
+        for each in step.views
+    ]
     lasting = (state.drift.track.level >= 2) & (unusual | (np.max(along, axis=0) > _STILL_THERE))
     gap = ratio(step.totals[0] - (own.expected[0] * anchor.signals.centres).sum(axis=-1), own.rows[0])
     moved = ratio(gap - baseline.drift.mean_bias[anchor.sources(len(names))], anchor.signals.deviations)

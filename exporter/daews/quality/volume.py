@@ -137,8 +137,10 @@ class Traffic:
         gaps, watched = self.gaps, how.watched[window]
         due = due + self.late * watched
         gaps.follow(came > 0, due, watched, (self.owed >= _OWED) & (gaps.quiet > how.patience[window]))
-        self.owed = (self.owed + gaps.surprise(due, how.gaps[window]) * (due > 0)) * (came == 0)
-        silence = self.owed / _OWED * (gaps.quiet > how.patience[window])
+        self.owed = (self.owed + gaps.surprise(due, self.dispersion, how.gaps[window]) * (due > 0)) * (
+            came == 0
+        )
+        silence: Floats = self.owed / _OWED * (gaps.quiet > how.patience[window])
         if how.deadline:
             silence[0] = gaps.quiet[0] / how.deadline
         usual = how.late[window] * (how.habit[window] > 0.25)

@@ -22,6 +22,7 @@ class Position(BaseModel):
     unwatched: list[tuple[int, int]] = []  # spans in which an empty window is not the sources' fault
     late: dict[int, int] = {}  # rows that no window has reported yet, by the stream's time when they came
     future: dict[int, int] = {}
+    live_from: int | None = None  # a fleet's first row, if it was current
     due_from: int | None = None  # batches: when the last one was flushed, or missed
 
 
@@ -33,7 +34,7 @@ class Closing:
     rows_each: int | None = None  # for windows that are filled in order of arrival
     strays: int = 0  # rows from long before the first window, which count as late
     cut_short: bool = False  # part of the last window was not watched, so its volume means nothing
-    oldest: int | None = None  # rows from then on that missed their own window go into the first
+    oldest: int = 0  # rows from then on that missed their own window go into the first
 
     def touches(self, earliest: int, rows_before: int) -> bool:
         if self.rows_each is not None:
@@ -45,6 +46,5 @@ class Closing:
         if self.rows_each is not None:
             return (rows_before + np.arange(len(times))) // self.rows_each
         edges = np.append(self.windows.starts, self.windows.ends[-1])
-        if self.oldest is not None:
-            edges[0] = self.oldest
+        edges[0] = self.oldest
         return np.searchsorted(edges, times, "right") - 1

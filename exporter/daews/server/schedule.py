@@ -77,6 +77,7 @@ class TimeSchedule:
             if not self._watermark.is_live(self._watermark.hear(timely, arrived_at)):
                 self._at.history_until = int(timely[-1])
             elif is_first:
+                self._at.live_from = int(timely.min()) if self._model.device else None
                 self._excuse(int(timely.min()) - self._model.window.micros, int(timely.min()))
         self._spread(self._at.late, int(late.sum()), timely)
         self._spread(self._at.future, future, timely)
@@ -117,11 +118,18 @@ class TimeSchedule:
         first = self._origin(occupied) if at.closed_until is None else self._number(at.closed_until)
         if first is None:
             return None
+        oldest = self._oldest(first)
+        if (
+            at.closed_until is None
+            and at.live_from is not None
+            and oldest >= at.live_from - self._model.lateness_limit
+        ):
+            first = self._number(at.live_from)  # a backlog that followed it is late, and no history
         occupied = occupied[occupied >= first]
         first = self._first_watched(first, occupied, due_before)
         if first >= due_before:
             return None
-        return self._take(first, self._run_length(first, min(due_before - first, limit), occupied))
+        return self._take(first, self._run_length(first, min(due_before - first, limit), occupied), oldest)
 
     def _number(self, time: int) -> int:
         return int(self._grid.number(np.array([time]))[0])
@@ -160,6 +168,12 @@ class TimeSchedule:
         counts = np.array([self._waiting[number] for number in occupied.tolist()])
         return int(occupied[leading_strays(occupied, counts, self._grid, self._model.min_rows)])
 
+    def _oldest(self, first: int) -> int:
+        """The time from which waiting rows are scored, if this window is the next."""
+        if self._at.closed_until is None:
+            return int(self._grid.start(np.array([first]))[0])
+        return self._at.closed_until - self._model.lateness_limit
+
     def _unwatched(self) -> list[tuple[int, int]]:
         """Ranges of the windows whose middle was not watched."""
         half = self._model.window.micros // 2
@@ -188,7 +202,7 @@ class TimeSchedule:
         skipped &= ~np.isin(numbers, occupied)
         return int(np.flatnonzero(skipped[1:]).min(initial=count - 1)) + 1
 
-    def _take(self, first: int, count: int) -> Closing:
+    def _take(self, first: int, count: int, oldest: int) -> Closing:
         at, windows = self._at, self._grid.windows(first, count)
         unwatched = np.zeros(count)
         for start, end in at.unwatched:
@@ -200,8 +214,8 @@ class TimeSchedule:
         if at.closed_until is not None:  # after `window` changed, the new grid can reach back further
             windows = replace(windows, starts=np.maximum(windows.starts, at.closed_until))
         rows = {n: self._waiting.pop(n) for n in list(self._waiting) if n < first + count}
-        oldest = None if at.closed_until is None else at.closed_until - self._model.lateness_limit
-        strays = sum(size for number, size in rows.items() if number < first and oldest is None)
+        scored_from = self._number(oldest) if at.closed_until is None else -np.inf
+        strays = sum(size for number, size in rows.items() if number < scored_from)
         if sizes := [size for number, size in rows.items() if number >= first]:
             at.window_rows = max(int(np.median(sizes)), at.window_rows // 2)
             at.last_filled = int(windows.starts[max(rows) - first])

@@ -53,9 +53,9 @@ class Stragglers:
     ) -> Floats:
         """The entries' values, merged into [key, cohort]."""
         merged = np.zeros(shape)
-        merge.at(merged, (keys, 0), values)
+        merge.at(merged[:, 0], keys, values)
         for split in self.cohorts:
-            merge.at(merged, (keys, split), values * (split > 0))
+            merge.at(merged.ravel(), keys * shape[1] + split, values * (split > 0))
         return merged
 
 

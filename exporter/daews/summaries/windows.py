@@ -95,8 +95,9 @@ def _ordered(rows: pl.DataFrame, places: Ints) -> pl.DataFrame:
 
 
 def _batches(times: Ints, grid: Grid) -> tuple[Ints, Windows]:
-    """A run ends with a pause of a third of the period. Rows that leave no such pauses are cut on the grid."""
-    dates, firsts = np.unique(times), np.zeros(1, np.int64)
+    """A run ends with a pause of a third of the period. Rows without such pauses are cut on the grid."""
+    dates = np.unique(times)
+    firsts: Ints = np.zeros(1, np.int64)
     if grid.length:
         firsts = np.append(0, np.flatnonzero(np.diff(dates) > grid.length // 3) + 1)
         if (np.maximum.reduceat(dates, firsts) - dates[firsts]).max() >= grid.length:
@@ -119,7 +120,9 @@ def leading_strays(numbers: Ints, counts: Ints, grid: Grid, min_rows: int) -> in
     Strays lie further from the other rows than those span. The more they are, the further they must lie.
     """
     rows = np.cumsum(counts)
-    before, gaps, span_after = rows[:-1], np.diff(numbers), numbers[-1] - numbers[1:]
+    # The last few may be strays too.
+    last = numbers[rows.searchsorted(rows[-1] - max(rows[-1] // 100, min(min_rows - 1, rows[-1] // 5)))]
+    before, gaps, span_after = rows[:-1], np.diff(numbers), last - numbers[1:]
     few, minority = before < min_rows, before * 5 < rows[-1]
     far = few | (before * 100 <= rows[-1]) | (minority & (gaps > _ABSURD // grid.length))
     stray = (gaps > span_after) & (((gaps > 10) & few & minority) | ((gaps > 100) & far))

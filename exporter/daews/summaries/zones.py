@@ -1,6 +1,7 @@
 """Between UTC and a zone's clock. Its changes of offset are looked up once, and then only searched."""
 
 from functools import lru_cache
+from typing import cast
 
 import numpy as np
 import polars as pl
@@ -26,7 +27,7 @@ def first_showing(shown: Ints, zone: str) -> Ints:
         return shown
     since, offsets = _around(shown, zone)
     spell = (since[1:] + offsets[:-1]).searchsorted(shown, "right")
-    return np.maximum(shown - offsets[spell], since[spell])
+    return cast(Ints, np.maximum(shown - offsets[spell], since[spell]))
 
 
 def _around(times: Ints, zone: str) -> tuple[Ints, Ints]:

@@ -29,7 +29,8 @@ async def _post_rows(sidecar: Sidecar, name: str, request: Request) -> Response:
         receipt = await sidecar.intake.take_body(
             model, body, headers.get("content-type", ""), headers.get("idempotency-key")
         )
-    return Response(to_json(vars(receipt)), media_type="application/json")
+    told = vars(receipt) | ({"needs_flush": True} if model.window.batch else {})
+    return Response(to_json(told), media_type="application/json")
 
 
 def router(sidecar: Sidecar) -> APIRouter:
