@@ -5,7 +5,7 @@ from typing import cast
 
 import numpy as np
 
-from daews.arrays import Bools, Floats, Ints, any_along, ratio, widen
+from daews.arrays import Bools, Floats, Ints, any_along, ratio, shares, widen
 from daews.detectors.interface import Comparison
 from daews.detectors.references import Backlog, expect, roll_up
 from daews.detectors.signals import Signals, Sort
@@ -15,6 +15,22 @@ from daews.summaries.summary import Summary
 
 FEWEST_WINDOWS = 8
 _FARTHEST = 100
+_DEVICE_ERRORS = 2.5
+
+
+def owed_to_devices(observed: Floats, usual: Floats, unevenness: Floats, ordered: Bools) -> Floats:
+    """The part of the counts' gap that a choice of devices could explain, were each unlike all others."""
+
+    def profile(counts: Floats) -> Floats:
+        return np.where(ordered[..., None], np.cumsum(shares(counts), axis=-1), shares(counts))
+
+    middle = profile(usual).clip(0, 1)
+    reach = _DEVICE_ERRORS * unevenness[..., None] * np.sqrt(middle * (1 - middle))
+    owed = np.clip(profile(observed) - middle, -reach, reach)
+    owed = np.where(
+        ordered[..., None], np.diff(owed, prepend=0), owed - owed.sum(axis=-1, keepdims=True) * middle
+    )
+    return cast(Floats, owed * observed.sum(axis=-1, keepdims=True))
 
 
 @dataclass(frozen=True)
@@ -25,6 +41,7 @@ class Blend:
     rows: Floats  # [window, release, cohort]
     columns: Ints  # that are per release
     values: Floats  # [window, release, cohort, column]: of those, as far as they are scored
+    unevenness: Floats  # [window, release]
 
     def of(self, expected: Floats) -> Floats:
         """What each release should show, given whom it served."""
@@ -63,9 +80,14 @@ class Anchor:
         )
         if blend and len(at := blend.releases):
             everyone = np.ones(len(at), bool)
-            expected[:, at] = expect(
-                observed[:, at], blend.of(expected), everyone, envelope[:, at], self.signals
-            )
+            own = expect(observed[:, at], blend.of(expected), everyone, envelope[:, at], self.signals)
+            if blend.unevenness.any():
+                change = owed_to_devices(
+                    observed[:, at], own, blend.unevenness[..., None], self.signals.ordered
+                )
+                change[:, :, blend.columns] = 0  # allowed for already, cohort by cohort
+                own = np.maximum(own + change, 0)
+            expected[:, at] = own
         return Comparison(observed, expected, self.signals)
 
     def scorable(

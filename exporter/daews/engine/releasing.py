@@ -15,7 +15,6 @@ from daews.config.schema import Model
 from daews.engine import codec
 from daews.engine.baseline import ANCHOR, Baseline
 from daews.engine.leave import Excused
-from daews.ingest.batch import value_column
 from daews.quality.explain import NO_FAULT
 from daews.releases.own import Yardstick
 from daews.releases.references import Column, References, Translation
@@ -28,7 +27,7 @@ from daews.summaries.roster import Roster
 from daews.summaries.season import Profile
 from daews.summaries.summarise import PLACES, Closed
 from daews.summaries.summary import Summary
-from daews.summaries.windows import WINDOW, Windows
+from daews.summaries.windows import Windows
 
 _FEWEST_TO_LEARN, _MOST_TO_LEARN = 24, 288
 
@@ -82,13 +81,9 @@ class ReleaseStage:
             self.references.excuse_novelty(closed.summary, traffic, places, roster, columns)
         if model.prediction:
             names = pl.Series(RELEASE, [roster.names[place].partition("=")[2] for place in places], pl.String)
-            cells = [
-                pl.col(PLACES).arr.get(split).alias(str(split)) for split in range(len(model.cohorts) - 1)
-            ]
-            stratum = pl.struct(cells).hash() if cells else pl.lit(0)
-            rows = answers.select(
-                WINDOW, names.gather(codes), stratum.alias(STRATUM), *map(value_column, model.per_release)
-            )
+            splits = [pl.col(PLACES).arr.get(at).alias(str(at)) for at in range(len(model.cohorts) - 1)]
+            stratum = pl.struct(splits).hash() if splits else pl.lit(0)
+            rows = answers.with_columns(names.gather(codes), stratum.alias(STRATUM)).drop(PLACES)
             self.trials.advance(windows, rows.filter(places[codes] > 0), self.known)
         return Served(windows, closed.summary, traffic, places, first)
 

@@ -8,6 +8,7 @@ from daews.ingest.batch import cohort_column
 from daews.outcome.columns import ESTIMATE, LABEL, PREDICTED, SQUARED
 from daews.releases.trials import LOSS, RELEASE, STRATUM
 from daews.summaries.sample import in_cohorts
+from daews.summaries.summarise import buckets_of
 from daews.summaries.windows import WINDOW
 
 
@@ -20,6 +21,7 @@ def losses(rows: pl.DataFrame, model: Model) -> pl.DataFrame:
         WINDOW,
         pl.col(release).alias(RELEASE),
         (pl.struct(splits).hash() if splits else pl.lit(0)).alias(STRATUM),
+        *buckets_of(rows),
         (loss**2 if model.task == "binary" else loss.cast(pl.Float64)).alias(LOSS),
     )
 

@@ -20,6 +20,7 @@ from daews.outcome.expectation import FEWEST_LABELS, Amounts, Classes, Expectati
 from daews.outcome.residuals import features_for, with_residuals
 from daews.policy import wording
 from daews.policy.episode import Episode, Finding
+from daews.summaries.summarise import buckets_of
 from daews.summaries.windows import WINDOW
 
 OUTCOME, PROXY = "outcome", "outcome_proxy"
@@ -144,7 +145,7 @@ class OutcomeStream(Stream):
         parent, answers, proxies = self.parent, answers_of(self.parent), proxies_of(self.parent)
         wide = complete(batch, parent).with_columns(answers).with_columns(**proxies)
         names = [WINDOW, *keys_of(parent), *(each.meta.output_name() for each in answers), *proxies]
-        rows = wide.select(names)
+        rows = wide.select(*names, *(buckets_of(wide) if parent.version else ()))
         if not (expectation := self.fitted.expectation):
             return rows
         has_prediction = wide[PREDICTED].is_not_null()

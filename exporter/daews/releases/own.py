@@ -57,7 +57,7 @@ class Own:
     def ready(self, share: Floats, period: int) -> Bools:
         """What a small canary taught is too rough for all the traffic, so a promotion resumes learning."""
         lasted = (self.windows >= period) & (self.weight >= _ENOUGH * period * share)
-        return lasted & (self.seen.sum(axis=-1) >= _FEWEST_ROWS)
+        return np.asarray(lasted & (self.seen.sum(axis=-1) >= _FEWEST_ROWS))
 
     def learn(
         self, cells: Ints, counts: Floats, usual: Floats, share: Floats, scale: Scale, yardstick: Yardstick

@@ -6,14 +6,15 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
-from daews.arrays import Bools, Floats, Ints, ratio, shares, widen
-from daews.detectors.anchor import Blend
+from daews.arrays import Bools, Floats, Ints, any_along, ratio, shares, widen
+from daews.detectors.anchor import Blend, owed_to_devices
 from daews.ingest.batch import value_column
 from daews.ingest.spelling import without_decimal_zero
 from daews.releases.own import Own, Yardstick
 from daews.releases.scale import Scale
 from daews.releases.traffic import Traffic, first_split
 from daews.summaries.basis import Basis
+from daews.summaries.bins import NumericBins
 from daews.summaries.roster import Roster
 from daews.summaries.summarise import PLACES
 from daews.summaries.summary import Summary, ValueTally
@@ -37,6 +38,15 @@ class Column:
     centres: Floats
     yardstick: Yardstick
 
+    def evened(self, counts: Floats, totals: Floats, unevenness: Floats) -> tuple[Floats, Floats]:
+        """Less what may come of a release having only some of the devices."""
+        if not unevenness.any():
+            return counts, totals
+        ordered = np.array(isinstance(self.scale.bins, NumericBins))
+        even = np.maximum(counts - owed_to_devices(counts, self.usual, unevenness, ordered), 0)
+        even = shares(even) * counts.sum(axis=-1, keepdims=True)
+        return even, totals + (even - counts) @ self.centres
+
 
 @dataclass
 class Release:
@@ -46,6 +56,15 @@ class Release:
     last_window: int = -1
     taught: Ints = field(default_factory=lambda: np.zeros(0, np.int64))  # [cohort]: 1 + the last such window
     spoilt: Bools = field(default_factory=lambda: np.zeros(0, bool))
+
+    def note(self, rows: Floats, scored: Floats, taught: Bools, first_window: int) -> Ints:
+        """From its rows in each window, and those that were scored. Gives `taught` as of each."""
+        last = int(np.flatnonzero(rows)[-1])
+        self.scored, self.last_window = bool(2 * scored[last] >= rows[last]), first_window + last
+        numbers = (first_window + 1 + np.arange(len(rows)))[:, None] * taught
+        so_far: Ints = np.maximum(np.maximum.accumulate(numbers), self.taught)
+        self.taught = so_far[-1]
+        return so_far
 
 
 @dataclass(frozen=True)
@@ -93,7 +112,7 @@ class References:
     ) -> None:
         """In place. Another release may have other classes or coarser scores; a stuck one still shows."""
         foreign = np.array([name_of(roster.names[place]) != self.native for place in places], bool)
-        mixed = traffic.rows[:, foreign].any(axis=1)
+        mixed = any_along(traffic.rows[:, foreign] > 0, 1)
         mixed[:, 0] = mixed.any(axis=-1)
         mixed[:, places] = foreign
         for position in columns:
@@ -115,17 +134,17 @@ class References:
         period: int,
     ) -> Translation:
         """`places` are the releases' cohorts. `healthy` is [window, cohort, column of the model]."""
-        first, fair = first_split(roster), ~traffic.confounded(roster)
-        share = ratio(traffic.rows, traffic.rows.sum(axis=1, keepdims=True))
-        kept = np.zeros((*traffic.shape, len(columns)))
+        first, positions = first_split(roster), np.array([column.position for column in columns], int)
+        kept, lessons = np.zeros((*traffic.shape, len(columns))), []
         out = replace(summary, counts=summary.counts.copy(), totals=summary.totals.copy())
-        lessons = []
-        for column in columns:
-            out.counts[:, :, column.position] = out.totals[:, :, column.position] = 0
-        for code, place in enumerate(places.tolist()):
-            name, taught = name_of(roster.names[place]), np.zeros(summary.rows.shape, bool)
-            if not place:  # beyond the limit on releases
-                continue
+        out.counts[:, :, positions] = out.totals[:, :, positions] = 0
+        fair, share = (
+            ~traffic.confounded(roster),
+            ratio(traffic.rows, traffic.rows.sum(axis=1, keepdims=True)),
+        )
+        for code in np.flatnonzero(places).tolist() if columns else ():
+            place, taught = int(places[code]), np.zeros(summary.rows.shape, bool)
+            name = name_of(roster.names[place])
             release = None if name == self.native else self._release(name, columns, len(roster))
             for at, column in enumerate(columns):
                 fine, totals = traffic.histograms(column.name, column.scale, code)
@@ -136,28 +155,23 @@ class References:
                     totals = counts @ column.centres + column.bias * counts.sum(axis=-1)
                 else:
                     counts, totals = column.scale.coarse(fine), totals * fair[:, code]
+                counts, totals = column.evened(counts, totals, traffic.unevenness[:, code])
                 kept[:, code, :, at] = counts.sum(axis=-1)
                 for whole, part in ((out.counts, counts), (out.totals, totals)):
                     whole[:, 1:, column.position] += part[:, 1:]
                     whole[:, [0, place], column.position] += part[:, first].sum(axis=1)[:, None]
-            if release and columns:
-                last = int(np.flatnonzero(summary.rows[:, place])[-1])
-                release.scored = bool(
-                    2 * kept[last, code, first].sum(axis=0).max() >= summary.rows[last, place]
-                )
-                release.last_window = first_window + last
-                numbers = (first_window + 1 + np.arange(len(taught)))[:, None] * taught
+            if release:
+                scored = kept[:, code, first].sum(axis=1).max(axis=-1)
                 lessons.append(
-                    (name, place, so_far := np.maximum(np.maximum.accumulate(numbers), release.taught))
+                    (name, place, release.note(summary.rows[:, place], scored, taught, first_window))
                 )
-                release.taught = so_far[-1]
-        positions, watched = np.array([column.position for column in columns], int), places > 0
-        sizes = out.counts[:, :, positions].sum(axis=-1)
+        sizes, rows = out.counts[:, :, positions].sum(axis=-1), traffic.rows * first
         blend = Blend(
-            places[watched],
-            ratio(traffic.rows, summary.rows[:, None])[:, watched] * first,
+            places[places > 0],
+            ratio(rows, summary.rows[:, None])[:, places > 0],
             positions,
-            ratio(kept, sizes[:, None])[:, watched] * first[:, None],
+            ratio(kept * first[:, None], sizes[:, None])[:, places > 0],
+            np.linalg.norm(shares(rows) * traffic.unevenness, axis=-1)[:, places > 0],
         )
         withheld = np.zeros(summary.totals.shape, bool)
         withheld[..., positions] = summary.counts[:, :, positions].sum(axis=-1) > sizes + 0.5

@@ -38,7 +38,7 @@ class Scale:
             homes = np.append(0, np.searchsorted(self.bins.edges, self._edges, "right"))
         else:
             homes = np.arange(self.width + _NEW_CLASSES).clip(max=len(self.bins.names))
-        return np.eye(self.width)[homes]
+        return np.eye(self.width).take(homes, axis=0)
 
     @property
     def size(self) -> int:

@@ -6,11 +6,12 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from daews.arrays import Bools, Floats, Ints, ratio
+from daews.arrays import Bools, Floats, Ints, ratio, shares
 from daews.ingest.batch import value_column
 from daews.releases.scale import Scale
+from daews.summaries.bins import LARGEST
 from daews.summaries.roster import Roster
-from daews.summaries.summarise import PLACES
+from daews.summaries.summarise import BUCKET, BUCKETS, PLACES
 from daews.summaries.windows import WINDOW
 
 _SKEW = 0.01  # chi-square per row, beyond chance
@@ -25,37 +26,48 @@ class Traffic:
     shape: tuple[int, int, int]
 
     @cached_property
-    def _keys(self) -> tuple[Ints, Bools]:
-        """Each row's cell in each split, and whether it counts there."""
+    def _cells(self) -> tuple[Ints, Bools]:
+        """[split, row]: the window and cohort as one number, and whether the row counts there."""
         places = self.answers[PLACES].to_numpy().T[:-1].astype(np.int64)
         places = places if len(places) else np.zeros((1, self.answers.height), np.int64)
         counted = places > 0
         counted[0] = True
-        return (self.answers[WINDOW].to_numpy() * self.shape[1] + self.releases) * self.shape[
-            2
-        ] + places, counted
+        return self.answers[WINDOW].to_numpy() * self.shape[2] + places, counted
+
+    def _tally(self, chosen: Bools, bins: Ints, size: int, weights: Floats | None = None) -> Floats:
+        """[window, cohort, bin] of the chosen rows, which the other arguments are of."""
+        (cells, counted), (windows, _, cohorts) = (each[:, chosen] for each in self._cells), self.shape
+        weights = None if weights is None else np.broadcast_to(weights, cells.shape)[counted]
+        sums = np.bincount((cells * size + bins)[counted], weights, windows * cohorts * size)
+        return sums.reshape(windows, cohorts, size).astype(float)
 
     @cached_property
     def rows(self) -> Floats:
-        keys, counted = self._keys
-        return (
-            np.bincount(keys[counted], minlength=int(np.prod(self.shape))).reshape(self.shape).astype(float)
-        )
+        return self._tally(np.ones(len(self.releases), bool), self.releases, self.shape[1]).swapaxes(1, 2)
 
     def histograms(self, name: str, scale: Scale, release: int) -> tuple[Floats, Floats]:
         """Of one release, as [window, cohort, fine bin]; and the sums of its numbers."""
         values = self.answers[value_column(name)]
         chosen = values.is_not_null().to_numpy() & (self.releases == release)
-        (keys, counted), values = (each[:, chosen] for each in self._keys), values.filter(chosen)
-        windows, releases, cohorts = self.shape
-        cells = keys // (releases * cohorts) * cohorts + keys % cohorts
-        slots = (cells * scale.size + scale.place(values))[counted]
-        counts = np.bincount(slots, minlength=windows * cohorts * scale.size).astype(np.float32)
-        numbers = values.to_numpy() if values.dtype.is_numeric() else np.zeros(len(values))
-        totals = np.bincount(
-            cells[counted], np.broadcast_to(numbers, cells.shape)[counted], windows * cohorts
+        values = values.filter(chosen)
+        numbers = (
+            values.to_numpy().clip(-LARGEST, LARGEST) if values.dtype.is_numeric() else np.zeros(len(values))
         )
-        return counts.reshape(windows, cohorts, -1), totals.reshape(windows, cohorts)
+        totals = self._tally(chosen, np.zeros(len(values), np.int64), 1, numbers)[..., 0]
+        return self._tally(chosen, scale.place(values), scale.size).astype(np.float32), totals
+
+    @cached_property
+    def unevenness(self) -> Floats:
+        """The standard error, relative to one row's, that comes of having only some of the devices."""
+        found = np.zeros(self.shape)
+        if BUCKET not in self.answers or self.shape[1] < 2:
+            return found
+        buckets = self.answers[BUCKET].to_numpy()
+        whole = shares(self._tally(np.ones(len(buckets), bool), buckets, BUCKETS))
+        for release in range(self.shape[1]):
+            own = shares(self._tally(chosen := self.releases == release, buckets[chosen], BUCKETS))
+            found[:, release] = np.linalg.norm(own - whole, axis=-1)
+        return found * (self.rows > 0)
 
     def confounded(self, roster: Roster) -> Bools:
         """Cells in which a release has no fair sample of the rows, as it is routed by another split."""

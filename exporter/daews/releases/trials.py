@@ -1,7 +1,7 @@
 """Pairs each candidate with the incumbent that it met, and says how they compare."""
 
 from collections import deque
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -15,9 +15,10 @@ from daews.ingest.rows import NO_VALUE
 from daews.ingest.spelling import without_decimal_zero
 from daews.policy.episode import Instant, instant
 from daews.policy.wording import number
-from daews.releases.sequence import FEWEST_ROWS, Difference, Sums
+from daews.releases.sequence import Difference, Measured
 from daews.snapshot import catalog
 from daews.snapshot.samples import Sample
+from daews.summaries.summarise import BUCKET
 from daews.summaries.windows import WINDOW, Windows
 
 RELEASE, STRATUM, LOSS = "release", "stratum", "loss"
@@ -30,6 +31,7 @@ _MOST_TRIALS = 16
 _CUTS = 15
 _RECENT, _FEWEST_RECENT = 400, 50  # values that a trial's cuts are taken from
 _MEMORY = 0.7
+_WORST_LOSS = 1e30  # so that sums fit single precision
 
 
 class Comparison(BaseModel):
@@ -123,7 +125,7 @@ class Trials:
         self._past: deque[tuple[str, Trial]] = deque(maxlen=1000)  # not stored: only a replay tells of them
 
     def advance(self, windows: Windows, rows: pl.DataFrame, known: Collection[str | None]) -> None:
-        """`rows` have a window, a release, a stratum, and then their loss or their predictions.
+        """`rows` have a window, a release, a stratum, perhaps a bucket, and their loss or predictions.
 
         Of the releases in the very first window, one that the reference has is the incumbent.
         """
@@ -137,7 +139,7 @@ class Trials:
         ).iter_rows():
             present.setdefault(window, {})[name] = size
         edges = np.append(run_starts(rows[WINDOW].to_numpy()), rows.height).tolist()
-        measured = [name for name in rows.columns if name not in (WINDOW, RELEASE, STRATUM)]
+        measured = [name for name in rows.columns if name not in (WINDOW, RELEASE, STRATUM, BUCKET)]
         for at, (window, seen) in enumerate(present.items()):
             part = rows.slice(edges[at], edges[at + 1] - edges[at])
             if self.evidence == "predictions":
@@ -171,22 +173,21 @@ class Trials:
         shares = {name: _MEMORY * before.get(name, 0) + seen.get(name, 0) / total for name in before | seen}
         self.traffic = dict(sorted(shares.items(), key=lambda each: -each[1])[:_MOST_TRIALS])
 
-    def _compare(self, name: str, trial: Trial, rows: pl.DataFrame, measured: list[str]) -> None:
+    def _compare(self, name: str, trial: Trial, rows: pl.DataFrame, columns: list[str]) -> None:
+        rows = rows.filter(pl.col(RELEASE).is_in([name, trial.incumbent]))
         if self.evidence == "outcomes":
             rows = rows.drop_nulls(LOSS)
-        elif not trial.cuts:
-            if len(self.recent[0]) < _FEWEST_RECENT:
-                return
-            trial.cuts = [each.cuts() for each in self.recent if len(each)]
-        distinct, strata = np.unique(rows[STRATUM].to_numpy(), return_inverse=True)
-        add = _losses(rows) if self.evidence == "outcomes" else _shares(rows, trial.cuts, measured)
-        sides = ((rows[RELEASE] == side).to_numpy() for side in (name, trial.incumbent))
-        trial.difference.add(
-            *(
-                Sums(np.bincount(strata, chosen, len(distinct))[:, None], *add(strata, chosen, len(distinct)))
-                for chosen in sides
-            )
-        )
+            whole = np.zeros(rows.height, np.int64), np.ones((1, 1))
+            measured = Measured(rows[LOSS].to_numpy().clip(max=_WORST_LOSS), [whole])
+        elif trial.cuts or len(self.recent[0]) >= _FEWEST_RECENT:
+            trial.cuts = trial.cuts or [each.cuts() for each in self.recent if len(each)]
+            marks = [each.marks(rows[column]) for each, column in zip(trial.cuts, columns, strict=False)]
+            measured = Measured(np.ones(rows.height), marks)
+        else:
+            return
+        strata = np.unique(rows[STRATUM].to_numpy(), return_inverse=True)[1]
+        buckets = rows[BUCKET].to_numpy().astype(np.int64) if BUCKET in rows else None
+        trial.difference.add(measured, (rows[RELEASE] == name).to_numpy(), strata, buckets)
 
     def _told(self, model: Model, name: str, trial: Trial) -> Comparison:
         of_outcomes, weight = self.evidence == "outcomes", trial.difference.weight
@@ -201,7 +202,7 @@ class Trials:
             since=instant(trial.since),
             until=instant(trial.until),
         )
-        if weight < FEWEST_ROWS:
+        if not trial.difference.enough:
             return told
         estimates, radius = trial.difference.interval()
         if of_outcomes:
@@ -218,29 +219,3 @@ class Trials:
                 float(f"{each:.4g}") for each in (estimate, lower, upper)
             )
         return told
-
-
-_Adder = Callable[[Ints, np.typing.NDArray[np.bool_], int], tuple[Floats, Floats]]
-
-
-def _losses(rows: pl.DataFrame) -> _Adder:
-    losses = rows[LOSS].to_numpy().clip(max=1e100)
-    return lambda strata, chosen, size: (
-        np.bincount(strata, losses * chosen, size)[:, None],
-        np.bincount(strata, losses**2 * chosen, size)[:, None],
-    )
-
-
-def _shares(rows: pl.DataFrame, cuts: list[Values], measured: list[str]) -> _Adder:
-    marks = [each.marks(rows[name]) for each, name in zip(cuts, measured, strict=False)]
-
-    def add(strata: Ints, chosen: np.typing.NDArray[np.bool_], size: int) -> tuple[Floats, Floats]:
-        totals = np.hstack(
-            [
-                np.bincount(strata * len(table) + bins, chosen, size * len(table)).reshape(size, -1) @ table
-                for bins, table in marks
-            ]
-        )
-        return totals, totals
-
-    return add

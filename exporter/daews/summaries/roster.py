@@ -79,7 +79,7 @@ class Roster:
                         2 * model.max_cohorts + MOST_RELEASES
                     )
                 known = [(split, value, 0) for value, at in zip(distinct, positions, strict=True) if at]
-                self._admit([*known, *((split, *each) for each in sizes.iter_rows())], model)
+                self._admit([*known, *((split, value, size) for value, size in sizes.iter_rows())], model)
                 positions = self._find_all(column, distinct)
             placed[split] = values.replace_strict(distinct, positions, return_dtype=pl.Int64).to_numpy()
         return placed

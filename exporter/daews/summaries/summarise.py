@@ -20,6 +20,7 @@ from daews.summaries.summary import MERGING, RowTally, Summary, ValueTally
 from daews.summaries.windows import WINDOW
 
 PLACES = "places"  # a row's cohort in each split
+BUCKET, BUCKETS = "bucket", 128  # of its device, by hash
 _CHUNK_CELLS = 700_000  # values that are in memory at once
 _TERM_ROWS = 512  # a row has hundreds of terms, and this many rows of them stay in the processor's cache
 _FLAWS = {
@@ -50,7 +51,7 @@ class Closed:
 
     def answered(self, model: Model) -> pl.DataFrame:
         if len(self.answers) != 1:
-            none = complete(pl.DataFrame(schema={WINDOW: pl.Int64}), model)
+            none = complete(pl.DataFrame(schema=dict.fromkeys((WINDOW, TIME), pl.Int64)), model)
             self.answers = [
                 pl.concat(self.answers or [answers_of(none, np.zeros((len(model.cohorts), 0)), model)])
             ]
@@ -150,7 +151,16 @@ def _add(
 
 def answers_of(frame: pl.DataFrame, cohorts: Ints | Floats, model: Model) -> pl.DataFrame:
     places = pl.Series(PLACES, np.ascontiguousarray(cohorts.T, np.int16))
-    return frame.select(pl.col(WINDOW).cast(pl.Int64), places, *map(value_column, model.per_release))
+    values = map(value_column, model.per_release)
+    return frame.select(pl.col(WINDOW).cast(pl.Int64), places, *buckets_of(frame), *values)
+
+
+def buckets_of(rows: pl.DataFrame) -> list[pl.Series]:
+    """None without devices. A row that names none is on its own."""
+    if BUCKET in rows or DEVICE not in rows:
+        return [rows[BUCKET].fill_null(0)] if BUCKET in rows else []
+    hashes = pl.when(pl.col(DEVICE).is_null()).then(pl.col(TIME).hash()).otherwise(pl.col(DEVICE).hash())
+    return rows.select((hashes % BUCKETS).cast(pl.UInt8).alias(BUCKET)).get_columns()
 
 
 def _read(frame: pl.DataFrame, model: Model, basis: Basis, streams: Streams) -> _Rows:
