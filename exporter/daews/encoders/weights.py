@@ -6,9 +6,9 @@ from hashlib import sha256
 from importlib.resources import files
 
 import numpy as np
-from pydantic import BaseModel, FiniteFloat
+from pydantic import BaseModel, Field, FiniteFloat
 
-from daews.arrays import Floats
+from daews.arrays import Bools, Floats
 from daews.encoders.classes import CLASSES
 from daews.encoders.inputs import INPUTS, LONG
 from daews.errors import InputError
@@ -22,7 +22,15 @@ class Chance(BaseModel):
     """The log of a quiet cohort's false warnings per window, as a line in the threshold's log odds."""
 
     intercept: FiniteFloat
-    slope: FiniteFloat
+    slope: float = Field(lt=0)
+
+    def rarity(self, odds: Floats, scored: Bools) -> Floats:
+        """Minus the log of the whole model's false warnings per window, if these odds were the threshold."""
+        cohorts = np.maximum(scored.sum(axis=1, keepdims=True), 1)
+        return np.asarray(-self.intercept - self.slope * odds - np.log(cohorts))
+
+    def odds_at(self, rate: float) -> float:
+        return float((np.log(rate) - self.intercept) / self.slope)
 
 
 class Card(BaseModel):
@@ -37,7 +45,7 @@ class Card(BaseModel):
 class Weights:
     def __init__(self, content: bytes) -> None:
         if len(content) > LARGEST:
-            raise InputError(f"a file of encoders may have {LARGEST:,} bytes, and this has {len(content):,}")
+            raise InputError(f"a file of encoders may have at most {LARGEST:,} bytes")
         # The official builds report to Microsoft unless this is set before they load.
         os.environ["ORT_DISABLE_TELEMETRY"] = "1"
         import onnxruntime
@@ -47,7 +55,7 @@ class Weights:
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         options.enable_cpu_mem_arena = options.enable_mem_pattern = False
         options.log_severity_level = 4
-        self.content, self.digest = content, sha256(content).hexdigest()[:16]
+        self.content, self.digest = content, self.digest_of(content)
         try:
             self._session = onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
             self.metadata: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
@@ -57,6 +65,10 @@ class Weights:
             raise InputError("this is not a file that `daews train` wrote") from None
         if not fits:
             raise InputError("these encoders do not fit this version of daews; train them again")
+
+    @staticmethod
+    def digest_of(content: bytes) -> str:
+        return sha256(content).hexdigest()[:16]
 
     def __call__(self, horizons: Floats) -> tuple[Floats, Floats]:
         """From [sample, step, input] to the log odds of a warning, and the logits of the classes."""

@@ -25,6 +25,7 @@ class Forecast:
 
     probability: Floats
     classes: Floats
+    digest: str = ""  # of the weights
     early: Bools | None = None  # [..., signal]: the encoders breach, and the detectors alone would not
 
     @classmethod
@@ -41,6 +42,7 @@ class Forecast:
             probability=round(probability, 4),
             classes={name: round(each, 4) for name, each in zip(CLASSES, classes.tolist(), strict=True)},
             uncertainty=round(float(uncertainty(classes)), 4),
+            weights=self.digest,
             early=early is not None
             and all(cell[1] < early.shape[-1] and early[window, *cell] for cell in opened.members),
         )

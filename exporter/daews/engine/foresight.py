@@ -1,6 +1,6 @@
 """Runs the encoders on closed windows, and lets them add to the detectors' scores if the config says so."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
@@ -24,13 +24,13 @@ from daews.summaries.windows import Windows
 SHARE = 0.5  # of the false-alert budget, under `encoders: warn`
 _AT_ONCE = 128  # samples, for flat memory
 
-_weights: ContextVar[Weights | None] = ContextVar("weights", default=None)
+_weights: ContextVar[Callable[[], Weights]] = ContextVar("weights", default=shipped)
 _takes: ContextVar[list[Take] | None] = ContextVar("takes", default=None)
 
 
 @contextmanager
-def using(weights: Weights | None) -> Iterator[None]:
-    """Every layer that closes windows in the block uses these encoders; None means the shipped ones."""
+def using(weights: Callable[[], Weights]) -> Iterator[None]:
+    """Every layer that closes windows in the block asks for its encoders here, when it needs them."""
     token = _weights.set(weights)
     try:
         yield
@@ -79,13 +79,12 @@ class Foresight:
         if (takes := _takes.get()) is not None:
             takes.append(Take.of(model, baseline, roster, windows, step, quality))
         elif model.encoders != "off":
-            seen, weights = observe(baseline, step, quality), _weights.get() or shipped()
+            seen, weights = observe(baseline, step, quality), _weights.get()()
             vectors, leader = self.filters.read(layout_of(model, baseline), seen)
             odds = self._infer(weights, vectors, seen.scored, forecast)
+            forecast = replace(forecast, digest=weights.digest)
             if model.encoders == "warn" and baseline.calibration != "provisional":
-                chance = weights.card.chance
-                cohorts = np.maximum(seen.scored.sum(axis=1, keepdims=True), 1)
-                rarity = -chance.intercept - chance.slope * odds - np.log(baseline.budget * cohorts)
+                rarity = weights.card.chance.rarity(odds, seen.scored) - np.log(baseline.budget)
                 step, early = self._lift(model, step, rarity, leader)
                 forecast = replace(forecast, early=early)
         return step, forecast

@@ -10,6 +10,7 @@ class Outlook(BaseModel):
     probability: float  # that drift is under way or about to begin
     classes: dict[str, float]
     uncertainty: float  # of the class, from 0 to 1
+    weights: str  # their digest
     early: bool  # the encoders raised the level
 
     @property

@@ -1,4 +1,4 @@
-"""The generated streams that the shipped encoders learn from. Their ranges stay clear of the held-out ones."""
+"""The generated streams that the shipped encoders learn from, clear of the held-out ranges."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -76,7 +76,7 @@ def _recording(settings: Settings, seed: int) -> Recording:
 
 
 def _with_storms(scenario: Scenario, rng: np.random.Generator) -> Scenario:
-    """Real streams have odd days and weeks, in the reference too, that move several columns and are no drift."""
+    """Real streams have odd days and weeks, in the reference too, that are no drift."""
     model, rows = scenario.model, pl.concat([scenario.reference, scenario.live], how="vertical_relaxed")
     material, length = Material(model, scenario.reference, rng), model.window.micros
     first, last = times_of(rows, material)[[0, -1]] // length

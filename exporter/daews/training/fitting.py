@@ -1,5 +1,7 @@
 """Gradient descent, and the calibration after it. The same seed gives the same weights."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import torch
 from scipy.optimize import minimize
@@ -22,12 +24,14 @@ def new_network(design: Design, seed: int) -> Network:
     return Network(design)
 
 
-def descend(network: Network, samples: Samples, steps: int, rate: float, seed: int) -> None:
+def descend(network: Network, sources: Sequence[Samples], steps: int, rate: float, seed: int) -> None:
+    """The sources take turns."""
     rng = np.random.default_rng(seed)
     optimiser = torch.optim.AdamW(network.parameters(), rate, weight_decay=0.1, fused=True)
     network.train()
     for step in range(steps):
         optimiser.param_groups[0]["lr"] = rate * min(20 * (step + 1) / steps, 1 - step / steps)
+        samples = sources[step % len(sources)]
         chosen = rng.integers(len(samples), size=_BATCH)
         odds, logits = network(torch.from_numpy(samples.horizons(chosen)))
         classes = torch.from_numpy(samples.classes[chosen])

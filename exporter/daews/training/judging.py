@@ -44,7 +44,7 @@ def on_leader(lesson: Lesson, values: Floats) -> Floats:
 
 
 def persistent(lesson: Lesson, scores: Floats, material: Bools, policy: Persistence | None = None) -> Floats:
-    """[window, cohort]: the highest threshold that some signal breaches now, and in q of its last k scores."""
+    """[window, cohort]: the highest threshold that a signal breaches now, and in q of its last k."""
     policy, compared = policy or Persistence(), lesson.compared
     counts = np.cumsum(compared, axis=0)
     packed = np.full((len(scores) + policy.k, *scores.shape[1:]), _NEVER, np.float32)
@@ -99,7 +99,7 @@ def false_alerts(cases: Sequence[Case], threshold: float) -> int:
 
 
 def threshold_for(cases: Sequence[Case], allowed: float) -> float:
-    """The lowest that gives no more false alerts. It is sought from above, as a very low one never lets go."""
+    """The lowest that gives no more false alerts. Sought from above, as a very low one never lets go."""
     heights = np.concatenate([each.heights.max(axis=1) for each in cases])
     grid = np.quantile(heights[np.isfinite(heights)], np.linspace(1, 0, 41)).tolist()
     high = grid[0]

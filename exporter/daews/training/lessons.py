@@ -1,6 +1,6 @@
 """Recordings as the network's inputs, with what was true in each window."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Self
 
@@ -90,15 +90,15 @@ class Samples:
     classes: Ints
 
     @classmethod
-    def of(cls, lessons: Iterable[Lesson]) -> Self:
+    def of(cls, lessons: Iterable[Lesson], where: Callable[[Lesson], Bools | bool] = lambda _: True) -> Self:
         lines, positions, classes, length = [], [], [], 0
         for each in lessons:
-            scored = each.scored
+            scored, wanted = each.scored, each.scored & where(each)
             padding = np.zeros((scored.shape[1], LONG - 1, len(INPUTS)), np.float32)
             own, at = line_up(padding, each.vectors, scored)
             lines.append(own.reshape(-1, len(INPUTS)))
-            positions.append((length + at + own.shape[1] * np.arange(len(own)))[scored])
-            classes.append(each.trial.true_classes()[scored])
+            positions.append((length + at + own.shape[1] * np.arange(len(own)))[wanted])
+            classes.append(each.trial.true_classes()[wanted])
             length += len(lines[-1])
         return cls(*map(np.concatenate, (lines, positions, classes)))
 

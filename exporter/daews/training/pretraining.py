@@ -40,11 +40,12 @@ class Course:
 
     def train(self, design: Design) -> Network:
         network = new_network(design, self.recipe.seed)
-        descend(network, self.taught, self.recipe.steps, _RATE, self.recipe.seed)
+        descend(network, [self.taught], self.recipe.steps, _RATE, self.recipe.seed)
         calibrate(network, Samples.of(self.kept))
         return network
 
-    def finish(self, network: Network) -> Weights:
+    def complete(self) -> Weights:
+        network = self.train(Design())
         chance = fit_chance(self.kept, [ask(predictor(network), each) for each in self.kept])
         if chance is None:
             raise InputError("too little training to tell how often the encoders warn by chance; add streams")
