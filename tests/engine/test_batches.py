@@ -70,3 +70,15 @@ def test_days_begin_at_the_first_moment_that_shows_their_date(zone):
     assert (grid.number(starts) == days).all()
     assert (grid.number(starts - 1) == days - 1).all()
     assert len(set(np.diff(starts))) == 3
+
+
+@pytest.mark.parametrize(
+    "reference", [night(-1, rows=1000).drop("t"), nights(range(-40, 0)).gather_every(12)]
+)
+def test_a_gross_shift_fails_against_a_small_reference_too(reference):
+    live = pl.concat(
+        [night(0, rows=5000), night(1, rows=5000).with_columns(pl.col("x") + 1), night(2, rows=5000)]
+    )
+    notes = run(Model(**NIGHTLY), reference, live).notes
+    assert "Batches: 3, of which 1 would have failed and 0 gone unjudged." in notes
+    assert any(note.startswith("The batch of 2026-01-07") and "x: up by" in note for note in notes)

@@ -3,20 +3,17 @@
 import hashlib
 import json
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 
-import polars as pl
-
 from daews.cli.calling import TOKEN_HINT, call, line
 from daews.cli.console import say
+from daews.cli.pieces import read_pieces
 from daews.client.batches import NO_BATCHES, RefusedError, Verdict, end_batch, persist
 from daews.client.endpoint import Endpoint
 from daews.config.nearest import listing
 from daews.errors import InputError
-from daews.ingest.files import read_table
-from daews.ingest.formats import read_binary
 from daews.ingest.parsed import Parsed
 from daews.store.entries import to_arrow
 
@@ -40,11 +37,11 @@ class Sender:
         self.example = ""
 
     def send(self, files: Sequence[Path], run: str | None, *, flush: bool) -> Verdict | None:
-        key = _identity(files, run)
+        key = _identity(files, f"{flush} {run or ''}")
         try:
             if flush:  # rows that a failed run has left must not count as this one's
                 end_batch(self._endpoint, f"{key}/before", self._timeout, wait=False)
-            for number, parsed in enumerate(part for path in files for part in _read(path)):
+            for number, parsed in enumerate(part for path in files for part in read_pieces(path)):
                 self.rejected += sum(parsed.rejected.values())
                 self.example = self.example or next(iter(parsed.examples), "")
                 rows = _REQUEST_BYTES * parsed.table.height // (int(parsed.table.estimated_size()) + 1)
@@ -80,7 +77,7 @@ class Sender:
             verdict = Verdict("unjudged", 0, self.sent, [reason])
         elif verdict.rows != self.sent:
             reason = (
-                f"it was sent with {self.sent:,} rows; is another job sending to this model at the same time?"
+                f"{self.sent:,} rows were sent, so another run came between; repeat this with a new --run"
             )
             verdict = replace(verdict, state="unjudged", reasons=[reason, *verdict.reasons])
         if self.rejected > _MOST_REJECTED * (self.sent + self.rejected):
@@ -117,8 +114,8 @@ def _only_model(url: str) -> str:
     return str(names[0])
 
 
-def _identity(files: Sequence[Path], run: str | None) -> str:
-    digest = hashlib.sha256((run or "").encode(errors="replace"))
+def _identity(files: Sequence[Path], run: str) -> str:
+    digest = hashlib.sha256(run.encode(errors="replace"))
     for path in files:
         if not path.is_file():
             raise InputError(f"{path} is not a file")
@@ -128,24 +125,6 @@ def _identity(files: Sequence[Path], run: str | None) -> str:
         except OSError as error:
             raise InputError(f"{path}: cannot be read: {error.strerror}") from None
     return digest.hexdigest()
-
-
-def _read(path: Path) -> Iterator[Parsed]:
-    """Parquet in pieces. The other formats are read whole, as their dialect is a matter of the whole file."""
-    if path.suffix.lower() != ".parquet":
-        yield read_table(path)
-        return
-    scan, first, size = pl.scan_parquet(path, glob=False), 0, 1000
-    while True:
-        try:
-            parsed = read_binary("Parquet", scan.slice(first, size).collect)
-        except InputError as error:
-            raise InputError(f"{path}: {error}") from None
-        if parsed.table.is_empty():
-            return
-        yield parsed
-        first += size
-        size = max(8 * _REQUEST_BYTES * parsed.table.height // (int(parsed.table.estimated_size()) + 1), 1)
 
 
 def _encoded(parsed: Parsed) -> tuple[bytes, str]:

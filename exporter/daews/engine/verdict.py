@@ -82,11 +82,18 @@ def _shifts(result: Result, state: State, paused: Bools) -> Iterator[str]:
         return
     anchor, view = baseline.drift.anchor, step.views[ANCHOR]
     scale, own = baseline.drift.lenses[ANCHOR].distances[anchor.sources(len(names))], view.comparison
-    noise = scale.centre[..., PSI] ** 2 * np.maximum(ratio(scale.rows[..., 0], own.rows[0]), 1)
-    psi = np.maximum(view.distances[0, ..., PSI] ** 2 - noise, 0)
+    bins = np.count_nonzero(own.expected[0], axis=-1)
+    typical = scale.rows[..., 0]
+    sampling = (bins + 3 * np.sqrt(2 * bins)) * (ratio(1, own.rows[0]) + 1 / (typical * baseline.windows))
+    psi = np.maximum(view.distances[0, ..., PSI] ** 2 - sampling, 0)
     unusual = scale.standardise(view.distances[0], own.rows[0, ..., None])[..., PSI] > _GROSS
-    large = psi > (LARGE_PSI if baseline.calibration == "provisional" else SMALL_PSI)
-    gross = unusual & large & ~anchor.signals.probed
+    # Where the reference's windows are much smaller than the batch, most of their variation is sampling.
+    reach = (scale.centre + _GROSS * scale.unit)[..., PSI] ** 2
+    between = np.maximum(reach - (np.sqrt(bins) + _GROSS / np.sqrt(2)) ** 2 / typical, 0)
+    known = baseline.calibration != "provisional"
+    gross = (
+        (unusual & known & (psi > SMALL_PSI)) | (psi > LARGE_PSI + between * known)
+    ) & ~anchor.signals.probed
     along = [
         np.take_along_axis(
             np.minimum(each.scores * np.sign(each.trend), np.abs(each.trend)), each.leader, -1
