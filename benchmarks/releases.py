@@ -33,7 +33,7 @@ CANARIES = [
 def comparisons(seeds: int) -> None:
     for evidence, name, canary, wrong in CANARIES:
         errors, needed = 0, []
-        for seed in range(seeds):
+        for seed in range(100, 100 + seeds):
             looks = list(canary.looks(evidence, LOOKS, seed))
             errors += any(each.state in wrong for each in looks)
             right = (each for each in looks if each.state not in {*wrong, "undecided", "not_enough_data"})
@@ -48,7 +48,7 @@ def rollouts(seeds: int, directory: Path) -> None:
     """Two releases in 360 windows, which is half a budget period; and a drift of 0.3 sd in the last 48."""
     found: dict[str, list[float]] = {"releases": [], "none": []}
     false = dict.fromkeys(found, 0)
-    for seed in range(seeds):
+    for seed in range(100, 100 + seeds):
         reference = scored(inputs(-336, 0, seed + 1000), "regression")
         model = released_model(directory, "regression", reference=reference)
         for name, routes in (("releases", [("bad", ramp(10, 34)), ("v2", ramp(150, 174))]), ("none", [])):

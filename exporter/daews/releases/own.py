@@ -13,7 +13,7 @@ _ENOUGH = 0.75  # of the learning period, at the share of the traffic that the r
 _FEWEST_ROWS = 200
 _SETTLING = 4  # windows, before which the reference is too rough to show how much the next one differs
 _MEMORY = 0.6
-_ERROR = 1.5  # standard errors of the learned reference that are allowed for
+_ERROR = 1.0  # standard errors of the learned reference that are allowed for
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ class Own:
             array[cohorts[: len(array)]] = 0
 
     def ready(self, share: Floats, period: int) -> Bools:
-        """What a small canary taught is too rough for all the traffic, so a promotion resumes learning."""
+        """A few of a cohort's rows are too rough a reference for all of them."""
         lasted = (self.windows >= period) & (self.weight >= _ENOUGH * period * share)
         return np.asarray(lasted & (self.seen.sum(axis=-1) >= _FEWEST_ROWS))
 
@@ -85,6 +85,6 @@ class Own:
         noisier = (
             ratio(self.squares[cells].max(axis=-1), self.measured[cells]) * (1 + _MEMORY) / (1 - _MEMORY)
         )
-        doubt = np.maximum(np.sqrt(noisier), 1 + _ERROR / np.sqrt(self.windows[cells]))[:, None]
+        doubt = (np.sqrt(np.maximum(noisier, 1)) * (1 + _ERROR / np.sqrt(self.windows[cells])))[:, None]
         carried = scale.carry(counts, self.seen[cells], self.expected[cells])
         return np.asarray(usual * rows + (carried - usual * rows) / doubt)

@@ -24,6 +24,7 @@ Standing = Literal["approved", "assumed", "learned", "learning"]
 _REMEMBERED = 12  # releases; the longest unseen is forgotten, and learns again after a rollback
 _ECHO = 6  # windows that a warning may come after its change began
 _STUCK = 0.9
+_PROMOTION = 1.5  # times the share of the traffic at which a release began to learn
 
 
 @dataclass(frozen=True)
@@ -54,8 +55,18 @@ class Release:
     in_file: bool = False
     scored: bool = False  # most of its rows, when it was last seen
     last_window: int = -1
+    share: float = 0.0  # of the traffic, when it last began to learn
     taught: Ints = field(default_factory=lambda: np.zeros(0, np.int64))  # [cohort]: 1 + the last such window
     spoilt: Bools = field(default_factory=lambda: np.zeros(0, bool))
+
+    def promotions(self, rows: Floats, whole: Floats) -> Bools:
+        """The windows in which it begins again: a canary saw few rows, and perhaps not the usual ones."""
+        found = np.zeros(len(rows), bool)
+        for window in np.flatnonzero(rows).tolist() if not self.in_file else ():
+            usual = self.share * whole[window]
+            if rows[window] > _PROMOTION * usual + 3 * np.sqrt(usual * (1 - self.share)):
+                found[window], self.share = True, float(rows[window] / whole[window])
+        return found
 
     def note(self, rows: Floats, scored: Floats, taught: Bools, first_window: int) -> Ints:
         """From its rows in each window, and those that were scored. Gives `taught` as of each."""
@@ -146,12 +157,15 @@ class References:
             place, taught = int(places[code]), np.zeros(summary.rows.shape, bool)
             name = name_of(roster.names[place])
             release = None if name == self.native else self._release(name, columns, len(roster))
+            anew = release.promotions(summary.rows[:, place], summary.rows[:, 0]) if release else taught[:, 0]
             for at, column in enumerate(columns):
                 fine, totals = traffic.histograms(column.name, column.scale, code)
                 fine *= fair[:, code, :, None]
                 if release:
                     sound = healthy[:, :, column.position] & healthy[:, [place], column.position]
-                    counts = _follow(release.own[at], column, fine, share[:, code], sound, period, taught)
+                    counts = _follow(
+                        release.own[at], column, fine, share[:, code], sound, anew, period, taught
+                    )
                     totals = counts @ column.centres + column.bias * counts.sum(axis=-1)
                 else:
                     counts, totals = column.scale.coarse(fine), totals * fair[:, code]
@@ -217,11 +231,20 @@ def name_of(cohort: str) -> str:
 
 
 def _follow(
-    own: Own, column: Column, fine: Floats, share: Floats, sound: Bools, period: int, taught: Bools
+    own: Own,
+    column: Column,
+    fine: Floats,
+    share: Floats,
+    sound: Bools,
+    anew: Bools,
+    period: int,
+    taught: Bools,
 ) -> Floats:
     """Each window is either learned from or scored, never both. Marks the former in `taught`."""
     counts = np.zeros(column.usual.shape)
     for window, (seen, usual) in enumerate(zip(fine, column.usual, strict=True)):
+        if anew[window]:
+            own.drop(np.ones(len(seen), bool))
         present, ready = seen.any(axis=-1) & usual.any(axis=-1), own.ready(share[window], period)
         if len(cells := np.flatnonzero(present & ready)):
             counts[window, cells] = own.translate(cells, seen[cells], usual[cells], column.scale)
