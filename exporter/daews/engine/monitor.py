@@ -317,8 +317,9 @@ class Monitor:
         if self.baseline.calibration == "provisional":
             fleet, told = result.evaluated.fleet, result.evaluated.translation
             past = Past(windows, told.summary if told else closed.summary, fleet.silent_regular, fleet.regular)
+            failed = any(each.state == "drift" for each in self.verdicts[-1:])
             state.lessons.attend(
-                past, unsound=bool((result.timeline.levels == 2).any() or excused.quality.any())
+                past, unsound=bool(failed or (result.timeline.levels == 2).any() or excused.quality.any())
             )
         if state.windows % LOCAL_PERIOD == 0:
             self._end_period()
