@@ -77,9 +77,8 @@ def fine_tune(
     if tuned.weights is None:
         raise InputError("the fine-tuned encoders do no better than the shipped ones, so no file was written")
     _write(tuned.weights, out)
-    say(
-        f"Next: daews encoders propose {shlex.join([str(out), '--config', str(config), '--model', model.name])}"
-    )
+    arguments = shlex.join([str(out), "--config", str(config), "--model", model.name])
+    say(f"Next: daews encoders propose {arguments}")
 
 
 def propose_file(file: Path, config: Path, name: str | None) -> None:

@@ -47,7 +47,7 @@ GROUPS = {
     "context": (*LAYERS, "whole", "contrasts", "cohorts", "reference", "storms", "usable", "fault", "known"),
 }
 INPUTS = tuple(name for group in GROUPS.values() for name in group)
-NO_LEADER = -1
+_NEARLY = 0.75  # of the strongest signal; noise reorders those within it
 LONG, SHORT = 48, 8  # the horizons, in scored windows
 
 
@@ -92,8 +92,8 @@ class Filters:
     def none(cls, references: int, contrasts: int) -> Self:
         return cls(np.zeros((0, references, len(_MEMORIES), contrasts), np.float32))
 
-    def read(self, layout: Layout, seen: Observed) -> tuple[Floats, Ints]:
-        """The vectors, as [window, cohort, input], and the signal that has moved most in each."""
+    def read(self, layout: Layout, seen: Observed) -> tuple[Floats, Bools]:
+        """The vectors, as [window, cohort, input], and which signals have moved most in each."""
         known = seen.compared[..., layout.signal_of]
         moments = np.clip(seen.moments, -_FARTHEST, _FARTHEST, dtype=np.float32) * known
         fed = np.repeat(moments[..., None, :], len(_MEMORIES), axis=-2)
@@ -109,7 +109,8 @@ class Filters:
 
         by_signal = np.maximum.reduceat(sizes[..., _FAST : _MIDDLE + 1, :], run_starts(layout.signal_of), -1)
         strength = by_signal[..., 1, :]
-        leader = np.argmax(strength.max(axis=2) + seen.compared[:, :, 0], axis=-1)
+        moves = strength.max(axis=2)
+        leader = np.argmax(moves + seen.compared[:, :, 0], axis=-1)
         pooled = _pooled(sizes, known, pick(moments * np.sign(before), np.abs(before).argmax(-1)), strength)
         predicted = layout.spreads & (layout.roles[layout.signal_of] == Role.PREDICTION)
         roles = layout.roles == np.arange(len(Role))[:, None]
@@ -126,9 +127,9 @@ class Filters:
             axis=-1,
             dtype=np.float32,
         )
-        # What `all` shows of a change in one cohort is that cohort's to tell.
-        leader[strength[:, 0].max(axis=(1, 2)) < strength.max(axis=(1, 2, 3)), 0] = NO_LEADER
-        return 2 * np.arcsinh(vectors / 4), leader
+        most = moves.max(axis=-1, keepdims=True)
+        most[:, 0] = most.max(axis=1)  # what `all` shows of a change in one cohort is that cohort's to tell
+        return 2 * np.arcsinh(vectors / 4), (moves >= _NEARLY * most) & seen.compared[:, :, 0]
 
 
 def _pooled(sizes: Floats, known: Bools, onward: Floats, strength: Floats) -> Floats:

@@ -26,7 +26,7 @@ class Forecast:
     probability: Floats
     classes: Floats
     digest: str = ""  # of the weights
-    early: Bools | None = None  # [..., signal]: the encoders breach, and the detectors alone would not
+    early: Bools | None = None  # [..., signal]: the detectors alone would not give level 2
 
     @classmethod
     def none(cls, shape: tuple[int, ...]) -> Self:
@@ -44,6 +44,7 @@ class Forecast:
             uncertainty=round(float(uncertainty(classes)), 4),
             weights=self.digest,
             early=early is not None
+            and episode.level == 2
             and all(cell[1] < early.shape[-1] and early[window, *cell] for cell in opened.members),
         )
         confidence = round(episode.confidence * (1 + probability) / 2, 4)

@@ -56,6 +56,7 @@ class Foresight:
     filters: Filters
     past: Floats  # [cohort, step, input]: the vectors of the last scored windows
     smoothed: Floats  # [cohort, signal]: the encoders' scores
+    breaches: Ints  # likewise: a bit for each of the detectors' last k
 
     @classmethod
     def start(cls, drift: DriftBaseline) -> Self:
@@ -63,6 +64,7 @@ class Foresight:
             Filters.none(len(drift.lenses), len(drift.design.names)),
             np.zeros((0, LONG - 1, len(INPUTS)), np.float32),
             np.zeros((0, len(drift.anchor.signals))),
+            np.zeros((0, len(drift.anchor.signals)), np.int32),
         )
 
     def run(
@@ -80,12 +82,12 @@ class Foresight:
             takes.append(Take.of(model, baseline, roster, windows, step, quality))
         elif model.encoders != "off":
             seen, weights = observe(baseline, step, quality), _weights.get()()
-            vectors, leader = self.filters.read(layout_of(model, baseline), seen)
+            vectors, leading = self.filters.read(layout_of(model, baseline), seen)
             odds = self._infer(weights, vectors, seen.scored, forecast)
             forecast = replace(forecast, digest=weights.digest)
             if model.encoders == "warn" and baseline.calibration != "provisional":
                 rarity = weights.card.chance.rarity(odds, seen.scored) - np.log(baseline.budget)
-                step, early = self._lift(model, step, rarity, leader)
+                step, early = self._lift(model, step, rarity, leading)
                 forecast = replace(forecast, early=early)
         return step, forecast
 
@@ -96,6 +98,7 @@ class Foresight:
         self.filters.means = widen(self.filters.means, cohorts) * kept
         self.past = widen(self.past, cohorts) * ~cells.any(axis=1)[:, None, None]
         self.smoothed = widen(self.smoothed, cohorts) * ~cells
+        self.breaches = widen(self.breaches, cohorts) * ~cells
 
     def _infer(self, weights: Weights, vectors: Floats, scored: Bools, forecast: Forecast) -> Floats:
         """Fills the forecast in, and gives the log odds of a warning."""
@@ -109,24 +112,28 @@ class Foresight:
         forecast.probability[scored] = expit(odds[scored])
         return odds
 
-    def _lift(self, model: Model, step: DriftStep, rarity: Floats, leader: Ints) -> tuple[DriftStep, Bools]:
-        """The signal that has moved most in a cohort gets the higher of its own score and the encoders'.
+    def _lift(self, model: Model, step: DriftStep, rarity: Floats, leading: Bools) -> tuple[DriftStep, Bools]:
+        """The signals that have moved most in a cohort get the higher of their own score and the encoders'.
 
-        So persistence, hysteresis, episodes and the rules treat a pre-emergent warning as any other.
+        So persistence, hysteresis, episodes and the rules treat a pre-emergent warning as any other. Also
+        gives the cells whose own scores would not pass the rule of persistence.
         """
-        leading = (np.arange(step.scores.shape[-1]) == leader[..., None]) & step.scored
+        policy, cohorts = drift_thresholds(model), leading.shape[1]
+        own = _within(step.scores, 1 - SHARE)
         foreseen = _within(expit(rarity.clip(-12, 12)), SHARE)[..., None] * leading
-        start = widen(self.smoothed, leader.shape[1])
-        smoothed = smooth(foreseen, step.scored, start, model.persistence.smoothing)
-        self.smoothed = smoothed[-1].copy()
-        own, threshold = _within(step.smoothed, 1 - SHARE), drift_thresholds(model).on[1]
+        smoothed = smooth(foreseen, step.scored, widen(self.smoothed, cohorts), model.persistence.smoothing)
+        self.smoothed, self.breaches = smoothed[-1].copy(), widen(self.breaches, cohorts)
+        early = np.empty(own.shape, bool)
+        for window, (breach, scored) in enumerate(zip(own > policy.breach[1], step.scored, strict=True)):
+            self.breaches = np.where(scored, (self.breaches << 1 | breach) % 2**policy.k, self.breaches)
+            early[window] = np.bitwise_count(self.breaches) < policy.q
         lifted = replace(
             step,
-            scores=np.maximum(_within(step.scores, 1 - SHARE), foreseen),
-            smoothed=np.maximum(own, smoothed),
-            agreed=step.agreed | (smoothed > threshold),
+            scores=np.maximum(own, foreseen),
+            smoothed=np.maximum(_within(step.smoothed, 1 - SHARE), smoothed),
+            agreed=step.agreed | (smoothed > policy.on[1]),
         )
-        return lifted, (smoothed > own) & (own <= threshold)
+        return lifted, early
 
 
 def _within(scores: Floats, share: float) -> Floats:

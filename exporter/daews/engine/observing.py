@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from daews.arrays import Floats, Ints, any_along, ratio
+from daews.arrays import Ints, any_along, ratio
 from daews.config.schema import Model
 from daews.detectors.signals import Signal, Sort
 from daews.encoders.inputs import Layout, Observed, Role
@@ -79,7 +79,7 @@ class Take:
     ends: Ints
     layout: Layout
     seen: Observed
-    material: Floats  # [window, cohort, signal]: 0, 1 if the effect matters, and 2 if detectors agree too
+    material: Ints  # [window, cohort, signal]: 0, 1 if the effect matters, and 2 if detectors agree too
     provisional: bool
 
     @classmethod

@@ -14,7 +14,7 @@ from daews.evaluation.estimates import Estimate
 from daews.evaluation.sample import Sample
 from daews.scenarios.events import Event
 from daews.training.fitting import predictor
-from daews.training.judging import Case, Predict, Said, ask, heights_of, on_leader, persistent, threshold_for
+from daews.training.judging import Case, Predict, Said, ask, heights_of, on_leaders, persistent, threshold_for
 from daews.training.lessons import Lesson, Stream
 from daews.training.network import Design
 from daews.training.pretraining import Course
@@ -77,7 +77,7 @@ def _beside(chance: Chance) -> Callable[[Lesson, Said], Floats]:
     """As under `encoders: warn`."""
 
     def heights(lesson: Lesson, said: Said) -> Floats:
-        foreseen = on_leader(lesson, chance.rarity(said.odds, lesson.scored)) + np.log(SHARE)
+        foreseen = on_leaders(lesson, chance.rarity(said.odds, lesson.scored)) + np.log(SHARE)
         own = lesson.rarity + np.log(1 - SHARE)
         return persistent(lesson, np.maximum(foreseen, own), lesson.material > (foreseen < own))
 

@@ -37,10 +37,9 @@ def ask(predict: Predict, lesson: Lesson) -> Said:
     return Said(odds, classes)
 
 
-def on_leader(lesson: Lesson, values: Floats) -> Floats:
-    """A cohort's value goes to the signal that has moved most, as in the engine."""
-    leading = np.arange(lesson.compared.shape[-1]) == lesson.leader[..., None]
-    return np.where(leading & lesson.compared, values[..., None], _NEVER)
+def on_leaders(lesson: Lesson, values: Floats) -> Floats:
+    """A cohort's value goes to the signals that have moved most, as in the engine."""
+    return np.where(lesson.leading, values[..., None], _NEVER)
 
 
 def persistent(lesson: Lesson, scores: Floats, material: Bools, policy: Persistence | None = None) -> Floats:
@@ -55,7 +54,7 @@ def persistent(lesson: Lesson, scores: Floats, material: Bools, policy: Persiste
 
 
 def heights_of(lesson: Lesson, said: Said, policy: Persistence | None = None) -> Floats:
-    return persistent(lesson, on_leader(lesson, said.odds), lesson.material > 0, policy)
+    return persistent(lesson, on_leaders(lesson, said.odds), lesson.material > 0, policy)
 
 
 def aligned(stream: Stream, layers: Sequence[Floats], fill: float) -> list[Floats]:

@@ -21,16 +21,16 @@ class Lesson:
     layer: str
     trial: Trial  # with the events that this layer can show, and no alerts
     vectors: Floats
-    leader: Ints
-    compared: Bools  # [..., signal]
-    material: Ints  # likewise; see `Take`
+    leading: Bools  # [..., signal], as are the rest
+    compared: Bools
+    material: Ints  # see `Take`
     rarity: Floats
     cusum: Floats
 
     @classmethod
     def of(cls, take: Take, recording: Recording) -> Self:
         seen, layer = take.seen, take.layout.layer
-        vectors, leader = Filters.none(*seen.moments.shape[2:]).read(take.layout, seen)
+        vectors, leading = Filters.none(*seen.moments.shape[2:]).read(take.layout, seen)
         events = [told for each in recording.events if (told := _as_seen(each, layer, recording))]
         trial = Trial(
             events=events,
@@ -41,7 +41,7 @@ class Lesson:
             cohorts=take.cohorts,
         )
         compared, cusum = seen.compared[:, :, 0].copy(), seen.cusum.max(axis=2)
-        return cls(layer, trial, vectors, leader, compared, take.material, seen.rarity, cusum)
+        return cls(layer, trial, vectors, leading, compared, take.material, seen.rarity, cusum)
 
     @property
     def scored(self) -> Bools:
