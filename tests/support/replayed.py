@@ -74,8 +74,9 @@ def outcome(windows: int, cohorts: list[str], episodes: list[Episode], unscored:
         target, value = (levels, each.level) if each.kind == "drift" else (faulty, True)
         target[first : first + 10, names.index(each.cohorts[0])] = value
     scored = np.random.default_rng(1).random(shape) >= unscored
+    paused = np.zeros(shape, bool)
     timeline = Timeline(
-        names, starts, starts + HOUR, np.full(shape, 50), levels, scored, np.zeros(shape), faulty
+        names, starts, starts + HOUR, np.full(shape, 50), levels, scored, np.zeros(shape), faulty, paused
     )
     model = Model(name="fleet", timestamp="t", features={"temp": "numeric"})
     return Outcome(History(model, timeline, episodes, "calibrated", 720.0, []), windows * 50, {}, [], [])
