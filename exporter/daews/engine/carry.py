@@ -140,6 +140,7 @@ def _moved(
         old.foresight,
         filters=Filters(contrasts.take(old.foresight.filters.means, -1)),
         smoothed=by_signal(old.foresight.smoothed),
+        breaches=by_signal(old.foresight.breaches),
     )
     return replace(old, stage=moved, recent=recent, track=signals.track(old.track), foresight=foresight)
 
