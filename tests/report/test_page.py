@@ -1,10 +1,12 @@
 import json
 import re
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
-from daews.policy.episode import Finding, Histogram
+from daews.config.durations import SECOND
+from daews.policy.episode import Finding, Histogram, instant
 from daews.report.distributions import outline, pairs
 from daews.report.page import render_report
 from daews.report.terminal import terminal_lines
@@ -124,3 +126,20 @@ def test_a_crowded_report_is_small_needs_nothing_and_can_be_navigated(browser, t
     page.locator(".marks a").last.click()
     page.locator(".episode figure").last.wait_for(state="visible")
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
+
+
+def test_a_pause_is_painted():
+    result = outcome(100, [], [])
+    result.history.timeline.paused[40:45] = True
+    assert painted(timeline_chart(result).strips[0], "paused") == set(range(40, 45))
+
+
+def test_alerts_of_a_model_without_a_clock_give_their_rows(tmp_path):
+    raised = episode(20, "all").model_copy(update={"raised_at": instant(4000 * SECOND), "resolved_at": None})
+    result = outcome(100, [], [raised])
+    model = result.history.model.model_copy(update={"timestamp": None})
+    alerts, _ = write_outputs(
+        [replace(result, history=replace(result.history, model=model))], "", [], tmp_path
+    )
+    (entry,) = json.loads(alerts.read_text())
+    assert (entry["raised_at_row"], entry["resolved_at_row"]) == (4000, None)

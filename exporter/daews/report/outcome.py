@@ -46,8 +46,9 @@ class Outcome:
     @property
     def extent(self) -> str:
         timeline = self.history.timeline
-        windows = plural(len(timeline.starts), "window")
-        text = f"{plural(self.rows, 'row')} in {windows} of {self.history.model.window}"
+        count, size = len(timeline.starts), self.history.model.window
+        windows = f"{plural(count, 'window')} of {size}"
+        text = f"{plural(self.rows, 'row')} in {plural(count, 'batch', 'es') if size.batch else windows}"
         if self.history.model.timestamp is None or not len(timeline.starts):
             return text
         first, last = self.moment(int(timeline.starts[0])), self.moment(int(timeline.ends[-1]))
@@ -102,8 +103,8 @@ def title(episode: Episode) -> str:
     return f"Level {episode.level}, {LEVEL_NAMES[episode.level]}"
 
 
-def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}" + "s" * (count != 1)
+def plural(count: int, noun: str, ending: str = "s") -> str:
+    return f"{count:,} {noun}" + ending * (count != 1)
 
 
 def _is_weak(episode: Episode) -> bool:

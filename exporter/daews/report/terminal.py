@@ -13,6 +13,8 @@ def terminal_lines(outcome: Outcome) -> Iterator[tuple[str, str | None]]:
     yield f"  {outcome.promise}", None
     for note in outcome.notes:
         yield f"  note: {note}", "yellow"
+    for each in outcome.history.releases:
+        yield f"  release {each.sentence}", "yellow" if each.state in ("differs", "worse") else None
     if outcome.rejected:
         yield f"  rejected rows: {describe_rejected(outcome.rejected)}", "yellow"
         for example in outcome.examples:

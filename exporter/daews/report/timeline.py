@@ -55,6 +55,7 @@ def timeline_chart(outcome: Outcome) -> Chart | None:
     sizes = np.diff(firsts, append=windows)[:, None]
     levels = np.maximum.reduceat(timeline.levels, firsts)
     faulty = np.logical_or.reduceat(timeline.faulty, firsts)
+    paused = np.logical_or.reduceat(timeline.paused, firsts)
     # Rounded up, so that one unscored window is never painted green.
     quarters = np.ceil(4 * np.add.reduceat(~timeline.scored, firsts, dtype=np.int64) / sizes).astype(np.int64)
     # A level outlasts unscored windows, and must stay in sight.
@@ -67,7 +68,7 @@ def timeline_chart(outcome: Outcome) -> Chart | None:
         Strip(
             timeline.cohorts[at],
             _describe(timeline, at),
-            _strokes(levels[:, at], quarters[:, at], faulty[:, at]),
+            _strokes(levels[:, at], quarters[:, at], faulty[:, at], paused[:, at]),
         )
         for at in [0, *order[order != 0].tolist()]
     ]
@@ -83,10 +84,10 @@ def _describe(timeline: Timeline, cohort: int) -> str:
     )
 
 
-def _strokes(levels: Ints, quarters: Ints, faulty: Bools) -> list[Stroke]:
+def _strokes(levels: Ints, quarters: Ints, faulty: Bools, paused: Bools) -> list[Stroke]:
     layers = [(f"l{level}", (levels == level) & (quarters < 4), _HEIGHT / 2, _HEIGHT) for level in range(5)]
     layers += [("unknown", quarters == part, _HEIGHT * part / 8, _HEIGHT * part / 4) for part in range(1, 5)]
-    layers.append(("quality", faulty, _HEIGHT + 3, 4))
+    layers += [("paused", paused & (levels == 0), _HEIGHT / 2, _HEIGHT), ("quality", faulty, _HEIGHT + 3, 4)]
     return [Stroke(style, _runs(mask, y), round(width)) for style, mask, y, width in layers if mask.any()]
 
 

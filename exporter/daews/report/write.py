@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
-from pydantic import TypeAdapter
+from pydantic_core import to_json
 
 from daews.errors import InputError
 from daews.policy.episode import Episode
@@ -31,10 +32,23 @@ def prepare_folder(folder: Path) -> None:
 def write_outputs(
     outcomes: Sequence[Outcome], source: str, notes: Sequence[str], folder: Path
 ) -> tuple[Path, Path]:
-    episodes = [episode for outcome in outcomes for episode in outcome.history.episodes]
-    episodes.sort(key=lambda episode: episode.raised_at)
+    episodes = [(episode, outcome) for outcome in outcomes for episode in outcome.history.episodes]
+    entries = [_entry(*each) for each in sorted(episodes, key=lambda each: each[0].raised_at)]
     alerts, report = folder / "alerts.json", folder / "report.html"
     with writing(folder):
-        alerts.write_bytes(TypeAdapter(list[Episode]).dump_json(episodes, indent=1) + b"\n")
+        alerts.write_bytes(to_json(entries, indent=1, inf_nan_mode="null") + b"\n")
         report.write_text(render_report(outcomes, source, notes), encoding="utf-8")
+        if any(outcome.history.model.version for outcome in outcomes):
+            releases = [each for outcome in outcomes for each in outcome.history.releases]
+            (folder / "releases.json").write_bytes(to_json(releases, indent=1) + b"\n")
     return alerts, report
+
+
+def _entry(episode: Episode, outcome: Outcome) -> dict[str, Any]:
+    """Without a clock, the engine counts each row as one second, so its times are numbers of rows."""
+    entry = episode.model_dump(mode="json")
+    if outcome.history.model.timestamp is None:
+        for name in ("since", "raised_at", "resolved_at"):
+            time = getattr(episode, name)
+            entry[f"{name}_row"] = time and round(time.timestamp())
+    return entry
