@@ -146,6 +146,7 @@ def test_the_metrics_of_probabilities():
     assert values(found["ece_by_horizon"]) == pytest.approx(
         {"now": (0.3 + 1.2) / 6, "half": (0.7 + 1.2) / 6, "whole": (1.7 + 1.2) / 6}
     )
+    assert values(found["ece_by_cohort"]) == pytest.approx({"all": 1.9 / 6})
     assert values(found["ece_by_quality"]) == pytest.approx({"sound": 1.1 / 5, "incident": 0.8})
     assert detection_metrics(Sample([case]))["level_stability"].value == pytest.approx(3 / 5)
 

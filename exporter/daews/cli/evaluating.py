@@ -27,6 +27,7 @@ from daews.evaluation.wording import HEADLINES, TERMS
 from daews.ingest.files import read_rows
 from daews.report.outcome import plural
 from daews.report.write import prepare_folder, writing
+from daews.scenarios.events import DRIFT_KINDS
 from daews.scenarios.scenario import Scenario, generate, inject
 from daews.scenarios.settings import FAMILIES, Settings
 
@@ -49,7 +50,8 @@ class Request:
     protocol: str | None
 
     def __post_init__(self) -> None:
-        if self.scenarios and (self.data or self.events or self.inject or self.store or self.model):
+        own = self.data, self.events, self.inject, self.store, self.model, self.config != Path("daews.yaml")
+        if self.scenarios and any(own):
             raise InputError("--scenarios makes its own config, data and events; give it none of yours")
         if not (self.data or self.scenarios or self.freeze) and (
             self.events or self.inject or not self.store
@@ -70,7 +72,7 @@ class Request:
 
 
 def run_evaluation(request: Request) -> None:
-    model = None if request.scenarios else _chosen(request)
+    model = None if request.scenarios else chosen_model(request.config, request.model)
     protocol = _frozen(request, model)
     if request.freeze:
         say(protocol["hash"])
@@ -90,14 +92,14 @@ def run_evaluation(request: Request) -> None:
     _report(replace(evaluation, operations=operations), request.out)
 
 
-def _chosen(request: Request) -> Model:
-    models = {each.name: each for each in load_config(request.config).models}
-    if request.model is None and len(models) == 1:
+def chosen_model(config: Path, name: str | None) -> Model:
+    models = {each.name: each for each in load_config(config).models}
+    if name is None and len(models) == 1:
         return next(iter(models.values()))
-    if request.model not in models:
-        cause = f"no model is named {request.model!r}" if request.model else "the config has several models"
-        raise InputError(f"--model: {cause}; {suggest(request.model or '', models)}")
-    return models[request.model]
+    if name not in models:
+        cause = f"no model is named {name!r}" if name else "the config has several models"
+        raise InputError(f"--model: {cause}; {suggest(name or '', models)}")
+    return models[name]
 
 
 def _frozen(request: Request, model: Model | None) -> dict[str, Any]:
@@ -123,12 +125,14 @@ def _on_data(request: Request, data: Path, model: Model, protocol: dict[str, Any
         events = read_events(request.events, model.timezone, recorded.cohorts, recorded.span[1])
         protocol["events_sha256"] = file_hash(request.events)
     tested = set()
+    # Most models can have only a few kinds of drift, which the other events would outnumber.
+    settings = replace(request.settings, kinds=request.settings.kinds + 3 * DRIFT_KINDS)
 
     def folds() -> Iterator[Scenario]:
         for number, fold in enumerate(rolling_folds(recorded, events, horizon, request.folds)):
             tested.update(fold.events)
             if request.inject:  # into the tested rows alone, so that later folds learn from the real ones
-                added = inject(model, fold.reference, fold.live, request.settings, request.seed + number)
+                added = inject(model, fold.reference, fold.live, settings, request.seed + number)
                 fold = replace(fold, live=added.live, events=[*fold.events, *added.events])
             yield fold
 

@@ -149,8 +149,9 @@ def detection_metrics(sample: Sample) -> Figures:
         "recall_by_cohort": {
             name: recall(sample, lambda each, name=name: name in each.cohorts)  # type: ignore[misc]
             for name in sorted(named - {ALL})
-        },
-        "false_alarm_rate_by_cohort": by_cohort,
+        }
+        or Estimate(reason="no event is confined to a cohort"),
+        "false_alarm_rate_by_cohort": by_cohort or Estimate(reason="the model has no cohorts"),
         "misled_by": {kind: _misled(sample, kind) for kind in ("transient", "fault", "false_precursor")},
     }
 

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from daews.arrays import Bools, Ints
+from daews.config.pauses import Pause
 from daews.errors import InputError
 from daews.evaluation.recorded import Recorded
 from daews.scenarios.events import Event, micros
@@ -49,12 +50,26 @@ def rolling_folds(
         if reference is not None:
             folds += 1
             inside = [each for each in events if micros(each.onset) < end and micros(each.end) > origin]
-            yield Scenario(model, reference, rows[first:last], inside, horizon)
+            # As pauses, the gaps that events leave in the reference do not pass for usual silences.
+            pauses = [*model.pauses, *(_pause(each) for each in events if micros(each.end) <= origin)]
+            yield Scenario(
+                model.model_copy(update={"pauses": tuple(pauses)}),
+                reference,
+                rows[first:last],
+                inside,
+                horizon,
+            )
     if not folds:
         raise InputError(
             f"model {model.name} has no `reference`, and the data has no {FEWEST_WINDOWS} windows without "
             "events to learn from before a stretch to test on; add a reference, or earlier rows"
         )
+
+
+def _pause(event: Event) -> Pause:
+    return Pause.model_validate(
+        {"from": event.precursor or event.onset, "until": event.end, "reason": "event"}
+    )
 
 
 def _times(recorded: Recorded) -> Ints:

@@ -117,5 +117,6 @@ def operational_metrics(records: Sequence[Record], now: datetime) -> Figures:
         "adaptation_benefit": _benefits(records, period),
         "reviews_by_reviewer": {
             name: period.weekly([each for each in records if name in _opinions(each)]) for name in reviewers
-        },
+        }
+        or Estimate(reason=_NO_REVIEW),
     }

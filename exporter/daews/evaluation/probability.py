@@ -1,5 +1,6 @@
 """Metrics of what is said in each window and cohort: calibration, ranking and the class."""
 
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
@@ -108,8 +109,16 @@ def _ece_ahead(sample: Sample, share: float) -> Estimate:
     return Forecasts.of(sample, true=lambda trial: trial.truth(int(share * trial.horizon))).ece()
 
 
-def _ece_in(sample: Sample, cohort: str) -> Estimate:
-    return Forecasts.of(sample, where=lambda trial: np.array(trial.cohorts) == cohort).ece()
+def _ece_by_cohort(sample: Sample) -> dict[str, Estimate]:
+    parts = defaultdict(list)
+    for trial, numbers in sample:
+        if trial.probability is not None:
+            for cohort, said, true in zip(trial.cohorts, trial.probability.T, trial.truth().T, strict=True):
+                parts[cohort].append([each[~np.isnan(said)] for each in (numbers, said, true)])
+    return {
+        cohort: Forecasts(sample.blocks, *map(np.concatenate, zip(*found, strict=True))).ece()
+        for cohort, found in sorted(parts.items())
+    }
 
 
 def _ece_when(sample: Sample, faulty: bool) -> Estimate:
@@ -118,7 +127,6 @@ def _ece_when(sample: Sample, faulty: bool) -> Estimate:
 
 def probability_metrics(sample: Sample) -> Figures:
     forecasts, scores = Forecasts.of(sample), Forecasts.of(sample, lambda trial: trial.scores)
-    cohorts = dict.fromkeys(each for trial in sample.trials for each in trial.cohorts)
     known = forecasts if len(forecasts.at) else scores
     return {
         "brier": forecasts.brier(),
@@ -132,6 +140,6 @@ def probability_metrics(sample: Sample) -> Figures:
         "ece_by_horizon": {
             name: _ece_ahead(sample, share) for name, share in (("now", 0), ("half", 0.5), ("whole", 1))
         },
-        "ece_by_cohort": {name: _ece_in(sample, name) for name in cohorts},
+        "ece_by_cohort": _ece_by_cohort(sample) or Estimate(reason=_NONE),
         "ece_by_quality": {"sound": _ece_when(sample, False), "incident": _ece_when(sample, True)},
     }

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -127,11 +127,12 @@ class Trial:
 def _aligned(layer: Timeline, main: Timeline, name: str, more: tuple[int, ...]) -> Floats:
     """A layer's values on the model's own windows and cohorts, and never earlier than they were known."""
     aligned = np.full((*main.levels.shape, *more), np.nan)
-    values: Any = getattr(layer, name, None)
-    if values is None:
+    values = getattr(layer, name)
+    if not values.size:
         return aligned
     if name != "levels":
-        values = np.where(layer.scored.reshape(*layer.scored.shape, *(1 for _ in more)), values, np.nan)
+        judged = layer.scored & ~layer.paused
+        values = np.where(judged[..., None] if more else judged, values, np.nan)
     latest = np.searchsorted(layer.ends, main.ends, side="right") - 1
     fresh = (latest >= 0) & ((layer.ends[latest] > main.starts) | (name == "levels"))
     shared = [each for each in main.cohorts if each in layer.cohorts]

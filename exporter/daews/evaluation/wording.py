@@ -14,7 +14,13 @@ class Term:
     def number(self, value: float) -> str:
         if self.is_share:
             return f"{value:.1%}" if 0.99 < value < 1 else f"{value:.0%}"
-        return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}" if abs(value) >= 1 else f"{value:.2g}"
+        return (
+            f"{value:,.0f}"
+            if abs(value) >= 100
+            else f"{value:.3g}"
+            if abs(value) >= 1
+            else f"{round(value, 4):z.2g}"
+        )
 
     def interval(self, found: Estimate) -> str:
         if found.low is None:
