@@ -48,9 +48,10 @@ def test_a_canary_its_promotion_and_a_rollback_raise_nothing_in_any_layer(tmp_pa
         ("v2", "outcomes"): "better",
     }.items()
 
-    # The same rows are drift when nothing says which release made them.
-    del model["version"]
-    assert alerts(replayed(tmp_path, model, rows.with_columns(**with_second)))
+
+def test_the_same_rollout_is_drift_when_nothing_names_the_release(tmp_path):
+    rows = scored(routed(inputs(0, 20, 1), ("bad", ramp(4, 12))))
+    assert alerts(run(model_of(tmp_path, version=None), past(), rows))
 
 
 @pytest.mark.parametrize("cohorts", [["site"], ["half", "site"], ["release", "site"]])

@@ -102,7 +102,7 @@ def fit(
     drift = _fit_drift(model, basis, roster, summary, signals, signals.sound(~faulty), timing, aim, older)
     state: Calibration = "provisional" if provisional else "short" if short else "calibrated"
     volume = fit_profile(rows, alive, timing.slots) if real else None
-    notes = (*_shortness(model, len(windows), budget, short and real), *_gaps(basis, drift.anchor))
+    notes = (*_shortness(model, len(windows), budget, short and real), *_gaps(model, basis, drift.anchor))
     return Baseline(basis, calendar, volume, limits, drift, state, len(windows), budget, notes)
 
 
@@ -185,7 +185,7 @@ def _shortness(model: Model, windows: int, budget: float, short: bool) -> list[s
     ]
 
 
-def _gaps(basis: Basis, anchor: Anchor) -> list[str]:
+def _gaps(model: Model, basis: Basis, anchor: Anchor) -> list[str]:
     notes = [
         f"The reference has too few values of {name!r} to score its drift."
         for name, windows in zip(basis.names, anchor.windows[0], strict=False)
@@ -195,7 +195,7 @@ def _gaps(basis: Basis, anchor: Anchor) -> list[str]:
         numeric = [basis.names[column] for column in basis.numeric]
         used = [numeric[column] for column in basis.joint.columns]
         used += [basis.names[space.column] for space in basis.spaces]
-        if left_out := [name for name in numeric if name not in used]:
+        if left_out := [name for name in numeric if name not in (*used, *model.per_release)]:
             notes.append(f"Multivariate checks leave out {', '.join(left_out)}: constant, or often missing.")
         if gappy := [numeric[column] for column in basis.joint.columns[basis.joint.gappy]]:
             notes.append(

@@ -28,6 +28,7 @@ Verdict = Literal["not_enough_data", "alike", "differs", "undecided", "better", 
 _SIGNS = {"alike": 1, "better": 1, "differs": -1, "worse": -1}
 _LOSSES = {"binary": "brier", "multiclass": "error_rate", "regression": "mae"}
 _MOST_TRIALS = 16
+_STRAY = 10  # rows: a trial with fewer is the first to make room, and is not told of afterwards
 _CUTS = 15
 _RECENT, _FEWEST_RECENT = 400, 50  # values that a trial's cuts are taken from
 _MEMORY = 0.7
@@ -162,16 +163,23 @@ class Trials:
         for name in reversed(seen):
             trial = self.open.pop(name, None)
             if name not in (leader, overtaken) and not (trial and trial.incumbent == leader):
-                self._past.extend([(name, trial)] if trial else [])
+                self._end(name, trial)
                 trial = Trial(leader, start, end)
             if trial:
                 self.open[name] = trial
                 trial.until = end if trial.incumbent in seen else trial.until
         while len(self.open) > _MOST_TRIALS:
-            self._past.append((name := next(iter(self.open)), self.open.pop(name)))
+            name = min(
+                self.open, key=lambda each: (each in seen, self.open[each].difference.weight >= _STRAY)
+            )
+            self._end(name, self.open.pop(name))
         total, before = sum(seen.values()), self.traffic or {leader: 1.0}
         shares = {name: _MEMORY * before.get(name, 0) + seen.get(name, 0) / total for name in before | seen}
         self.traffic = dict(sorted(shares.items(), key=lambda each: -each[1])[:_MOST_TRIALS])
+
+    def _end(self, name: str, trial: Trial | None) -> None:
+        if trial and trial.difference.weight >= _STRAY:
+            self._past.append((name, trial))
 
     def _compare(self, name: str, trial: Trial, rows: pl.DataFrame, columns: list[str]) -> None:
         rows = rows.filter(pl.col(RELEASE).is_in([name, trial.incumbent]))

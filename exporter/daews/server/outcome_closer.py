@@ -47,8 +47,8 @@ def forward(stream: OutcomeStream, windows: Windows, chunk: pl.DataFrame, closin
 class OutcomeCloser:
     """Its memory runs ahead of the store between commits, so after any exception it must be thrown away."""
 
-    def __init__(self, store: Store, stream: OutcomeStream) -> None:
-        self._follower = Follower(store, stream)
+    def __init__(self, store: Store, stream: OutcomeStream, digest: str | None = None) -> None:
+        self._follower = Follower(store, stream, digest)
         stream = self._follower.stream
         self._store, self._stream, self._name = store, stream, stream.model.name
         self._version = read_statuses(store, [self._name])[self._name].version
