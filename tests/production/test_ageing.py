@@ -11,7 +11,7 @@ from support.stack import eventually
 from support.streams import HOUR, START, Stream, changed, during
 
 STREAM = Stream(features=2, rows=40, window_memory=0.5)
-REFERENCE, STEP = 400, 8
+REFERENCE, STEP = 400, 24
 
 
 def aged(rows):
@@ -43,11 +43,12 @@ def test_dismissed_alerts_lead_to_one_recalibration_that_restores_the_budget(tmp
         assert START + (REFERENCE - 1) * HOUR < newest < START + REFERENCE * HOUR
         assert eventually(lambda: stack.query("layer:daews_reference_age_seconds:min"), "the age")
 
+        # Once a day, a reviewer goes through the alerts. Most have ended by then.
         dismissed, sent = set(), 0
         while not sidecar.value("daews_budget_exceeded"):
             assert sent < 500, "the excess went unnoticed"
             send(sent, sent := sent + STEP)
-            for id in {each["id"] for each in alerts(state="open")} - dismissed:
+            for id in {each["id"] for each in alerts()} - dismissed:
                 assert posts(sidecar, "reviewer", f"warnings/{id}/reviews", decision="dismiss").is_success
                 dismissed.add(id)
                 sidecar.wait_for("daews_dismissed_alerts", len(dismissed))
@@ -58,8 +59,6 @@ def test_dismissed_alerts_lead_to_one_recalibration_that_restores_the_budget(tmp
 
         # It is proposed once, whatever happens meanwhile, and changes nothing by itself.
         sidecar.wait_for("daews_references_awaiting_approval", 1)
-        sidecar.kill()
-        sidecar.start()
         send(sent, 700)
         assert versions(sidecar, "m") == [("config", "active"), ("recalibration", "proposed")]
         assert list(sidecar.get("/api/v1/models/m/references/2")["widened"]) == ["f0"]

@@ -70,7 +70,7 @@ def test_the_record_holds_the_detectors_and_rows_but_nothing_sensitive():
         [sent[row["id"]] for row in plain.record.rows], abs=1e-5
     )
 
-    assert [set(row) for row in veiled.record.rows] == [{"t", "site"}] * 30
+    assert [set(row) for row in veiled.record.rows] == [{"t", "site", "release"}] * 30
     assert (veiled.evidence[0].histogram, veiled.evidence[0].observed) == (None, None)
     assert "mean" in plain.summary
     assert "mean" not in veiled.summary

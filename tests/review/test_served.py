@@ -21,13 +21,14 @@ from support.traffic import hourly_model, hourly_rows
 DECIDERS = {"reviewer", "approver"}
 # The roles that may use each route that changes anything, by the last part of its path.
 RIGHTS = {
-    **{last: {"ingest"} for last in ("rows", "labels", "logs", "traces", "kserve")},
+    **{last: {"ingest"} for last in ("rows", "labels", "logs", "traces", "kserve", "flush")},
     "reviews": {"reviewer"},
     "validations": DECIDERS,
     "actions": {"approver"},  # the body below is a consequential one
     "deployment": {"approver", "ingest"},
     **{last: {"approver"} for last in ("close", "approval", "approve", "rollback")},
-    **dict.fromkeys(("references", "{model}", "file", "withdrawal", "withdraw"), DECIDERS),
+    **dict.fromkeys(("references", "{model}", "withdrawal", "withdraw", "pauses", "end"), DECIDERS),
+    "file": {*DECIDERS, "proposer"},
 }
 SESSIONS = {"/sign-in", "/sign-out"}
 PROXY = {"X-Daews-Proxy-Secret": "a-secret-of-the-sign-on-proxy", "X-Forwarded-Email": "owner@example.com"}

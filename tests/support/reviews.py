@@ -13,6 +13,7 @@ from daews.store.episodes import write_episodes
 HOSTILE = '<script>alert(1)</script> =1+1 {{ 7*7 }} "é"\r\n\x1b[2J\x00\u202e'
 SECRET = "a-secret-for-signing-webhooks"
 ROLES = {"feed": "ingest", "watcher": "viewer", "reviewer": "reviewer", "approver": "approver"}
+ROLES |= {"ci": "proposer"}
 
 
 def token(name: str) -> str:

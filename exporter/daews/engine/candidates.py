@@ -161,7 +161,11 @@ def _movable(monitor: Monitor, opened: Open) -> dict[str, list[str]]:
         return {}
     found: dict[str, list[str]] = {}
     for signal in dict.fromkeys(at for _, at in cells if signals.sorts[at] == Sort.COLUMN):
-        if signals.each[signal].layer != "observable":
+        # The reference's predictions belong to the release that made them, which a rollback returns to.
+        if (
+            signals.each[signal].layer != "observable"
+            or signals.each[signal].name in monitor.model.per_release
+        ):
             return {}
         blamed = roster.blamed([cohort for cohort, at in cells if at == signal and not pooled[cohort]] or [0])
         found[signals.each[signal].name] = [ALL] if blamed[0] == ALL else blamed

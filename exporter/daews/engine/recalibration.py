@@ -106,9 +106,19 @@ def _search(
         after = trial.alerts(factor)
         return left.setdefault(factor, (len(_found(false, after)), len(_found(true, after))))
 
-    enough = next((step for step in _FACTORS if not attempt(step)[0]), _FACTORS[-1])
-    attempt(_with_margin(enough, len(false), trial.periods))
-    factor = max((each for each, (_, still) in left.items() if still == len(true)), default=_FACTORS[0])
+    for step in _FACTORS:
+        if not attempt(step)[0]:
+            break
+    # One gross excursion may outlast every step, and must not blind the feature.
+    enough = next(step for step, (still, _) in left.items() if still <= len(false) // 4 or step == max(left))
+    if left[max(left)][0] == 0 and max(left) <= _MOST_MARGIN * enough:
+        enough = max(left)
+    most = min(_with_margin(enough, len(false) - left[enough][0], trial.periods), _FACTORS[-1])
+    attempt(most)
+    factor = max(
+        (each for each, (_, still) in left.items() if each <= most and still == len(true)),
+        default=_FACTORS[0],
+    )
     return factor, _checks(len(trial.windows), (len(false), left[factor][0]), (len(true), left[factor][1]))
 
 
@@ -117,7 +127,7 @@ def _with_margin(enough: float, alerts: int, periods: float) -> float:
 
     The rate is taken to fall as a power of the factor, at the pace seen so far. The aim is half the budget.
     """
-    power = log(alerts + 1) / log(enough)
+    power = log(max(alerts, 1) + 1) / log(enough)
     return round(enough * min(exp(log(max(2 / periods, 1)) / power), _MOST_MARGIN), 2)
 
 

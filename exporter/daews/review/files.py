@@ -43,6 +43,14 @@ def rows_of(store: Store, version: Version, model: Model) -> Reference:
     return reading.fitting(reference, version, model)
 
 
+def is_on_disk(model: Model, digest: str) -> bool:
+    """Whether the config's file is still the one that was loaded. A refused one may have taken its place."""
+    try:
+        return reference_digest(model) == digest
+    except InputError:
+        return False
+
+
 def approved(
     store: Store, version: Version, model: Model, digest: str, read_file: Callable[[], Reference]
 ) -> Approved:
@@ -50,7 +58,7 @@ def approved(
     stored = partial(rows_of, store, version, model)
 
     def read() -> Reference:
-        return read_file() if version.key == digest == reference_digest(model) else stored()
+        return read_file() if version.key == digest and is_on_disk(model, digest) else stored()
 
     return Approved(key_under(version, model, digest), read, version.moves)
 
@@ -110,7 +118,7 @@ def follow_config(store: Store, model: Model, digest: str, read: Callable[[], Re
     new, rows = None, None
     if step == "load":
         new, rows = _loaded(model, digest, candidates.bounded(read()), active)
-    elif step == "propose" and active:
+    elif step == "propose" and active and is_on_disk(model, digest):
         changed = "changed" if active.file_digest != digest else "has columns that the version in force lacks"
         reason = f"The config's reference file {changed}."
         draft = succession.draft(parent, "config", SYSTEM, reason, layer=layer, file_digest=digest)

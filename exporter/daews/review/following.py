@@ -67,29 +67,34 @@ class Decisions:
 class Outcomes:
     """The outcome layer as it learns from the last approved file, whatever the config's holds by now."""
 
-    def __init__(self, store: Store, stream: OutcomeStream) -> None:
-        self._store, self._plain = store, stream
-        self._key = self._digest = reference_digest(stream.parent)
+    def __init__(self, store: Store, stream: OutcomeStream, digest: str) -> None:
+        self._store, self._plain, self._digest = store, stream, digest
+        self._on_disk = digest if files.is_on_disk(stream.parent, digest) else None
+        self._key: str | None = None  # of the stored rows in use
         self.stream = stream
 
     def follow(self, decisions: Decisions) -> bool:
         """Says whether `stream` is another."""
         parent, version = self._plain.parent, decisions.for_outcomes
         approved = None
-        if version and version.key != self._digest and reading.is_of_use(version, parent):
-            approved = files.approved(self._store, version, parent, "", lambda: read_reference(parent))
-        key = approved.key if approved else self._digest
+        if version and version.key != self._on_disk and reading.is_of_use(version, parent):
+            approved = files.approved(
+                self._store, version, parent, self._digest, lambda: read_reference(parent)
+            )
+        key = approved.key if approved else None
         if key == self._key:
             return False
-        self._key, self.stream = key, replace(self._plain, approved=approved)
+        self._key, self.stream = key, replace(self._plain, approved=approved) if approved else self._plain
         return True
 
 
 class Follower:
     """For the outcome layer's closer, which has no versions of its own."""
 
-    def __init__(self, store: Store, stream: OutcomeStream) -> None:
-        self._decisions, self._outcomes = Decisions(store, stream.model), Outcomes(store, stream)
+    def __init__(self, store: Store, stream: OutcomeStream, digest: str | None = None) -> None:
+        """`digest` is of the config's reference file as it was loaded; left out, as it is now."""
+        digest = reference_digest(stream.parent) if digest is None else digest
+        self._decisions, self._outcomes = Decisions(store, stream.model), Outcomes(store, stream, digest)
         self._decisions.read()
         self._outcomes.follow(self._decisions)
         self.stream = self._outcomes.stream

@@ -12,14 +12,16 @@ from daews.review.forms import Decision
 from daews.review.gauges import Gauges
 from daews.review.history import SILENCING, read_record
 from daews.review.records import Check, Option, Record, Validation
-from daews.store.episodes import open_episodes
+from daews.store.episodes import CONFIRMED, open_episodes
 from daews.store.roles import Actor, Role
 from daews.store.tables import models
 
 
 def obstacle(episode: Episode, decision: Decision) -> str | None:
     """Why a warning cannot be given this review."""
-    if episode.resolved_at:
+    # A false alert often ends before anyone looks, and must still count against the budget.
+    in_hindsight = decision in SILENCING and episode.kind == "drift" and episode.level in (2, CONFIRMED)
+    if episode.resolved_at and not in_hindsight:
         return "the warning has ended; a recurrence is a new warning"
     if decision in SILENCING:
         return "a crossed boundary cannot be silenced by a review" if episode.level == 4 else None

@@ -35,10 +35,13 @@ log = logging.getLogger(__name__)
 class Keeper:
     """`model` may be a stream's. `read` gives its rows of the config's reference file."""
 
-    def __init__(self, store: Store, model: Model, read: Callable[[Model], Reference]) -> None:
+    def __init__(
+        self, store: Store, model: Model, read: Callable[[Model], Reference], digest: str | None = None
+    ) -> None:
+        """`digest` is of that file as the config was loaded; left out, as it is now."""
         self._store, self._model, self._read = store, model, cache(partial(read, model))
         self._parent, _, layer = model.name.partition("/")
-        self._layer, self._digest = layer or None, reference_digest(model)
+        self._layer, self._digest = layer or None, reference_digest(model) if digest is None else digest
         self._mark = sha256(f"{reading.reading_of(model)} {model.window}".encode()).hexdigest()[:16]
         self._decisions = Decisions(store, model)
         self._books = None if layer else Bookkeeper(store, model, self._decisions)
@@ -54,7 +57,7 @@ class Keeper:
         with self._store.reading() as connection:
             versions = succession.of_layer(connection, self._parent, self._layer)
         step, active = files.next_step(versions, self._model, self._digest), succession.active_among(versions)
-        if step == "propose":
+        if step == "propose" and files.is_on_disk(self._model, self._digest):
             self._read()
         if step in ("load", "retire"):
             active = None
@@ -101,7 +104,7 @@ class Keeper:
 
     def outcomes(self, stream: OutcomeStream) -> OutcomeStream:
         """The model's outcome layer, as it learns from the file in force."""
-        self._outcomes = self._outcomes or Outcomes(self._store, stream)
+        self._outcomes = self._outcomes or Outcomes(self._store, stream, self._digest)
         self._outcomes.follow(self._decisions)
         return self._outcomes.stream
 
