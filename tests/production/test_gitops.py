@@ -201,6 +201,24 @@ def test_in_a_rolling_update_the_newer_config_counts_and_a_model_retires_with_it
             new.wait_for("daews_model_ended", 1, model="dropped", team="old", resolution="retired")
 
 
+def test_layers_come_and_go_with_a_reload(tmp_path):
+    shop = {"name": "shop", "window": "100 rows", "prediction": {"column": "p", "task": "regression"}}
+    config = write_config(tmp_path, shop | {"label": "y", "boundaries": [{"quantity": "mae", "above": 1}]})
+    rows = [{"p": n, "y": n + 5, "contradiction": 0.5} for n in range(300)]
+    with run_sidecars(Sidecar(config)) as (sidecar,):
+        sidecar.post("shop", rows)
+        sidecar.wait_for("daews_episode_member_level", 4)
+        runs(
+            sidecar,
+            write_config(tmp_path, shop | {"grounding": {"scores": {"contradiction": "contradiction"}}}),
+        )
+        sidecar.wait_for("daews_episode_ended", 1, resolution="retired")
+        sidecar.post("shop", rows)
+        sidecar.wait_for("daews_layer_windows_closed_total", 3, layer="grounding")
+        assert sidecar.value("daews_episode_info", diagnosis="boundary") is None
+        assert sidecar.stop() == 0
+
+
 def test_ci_lists_what_a_change_would_reset_without_a_store(tmp_path):
     plant = hourly_model(tmp_path)
     named = {name: plant | {"name": name} for name in ("same", "trimmed", "hourly", "gone")}

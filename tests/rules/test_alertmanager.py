@@ -3,6 +3,7 @@
 import email
 import email.policy
 import html
+import re
 from datetime import UTC, datetime
 from types import SimpleNamespace
 
@@ -38,6 +39,13 @@ def alert(name="DaewsEmergingDrift", cohort="site=7", **labels):
             "dashboard_url": LINK,
             "warning_url": FACTS[-1],
         },
+    }
+
+
+def retired(sent):
+    words = sent["annotations"]
+    return sent | {
+        "annotations": words | {"description": f"Ended as retired, not as recovered. {words['description']}"}
     }
 
 
@@ -92,6 +100,10 @@ def sent(tmp_path_factory):
         "plain": [alert(episode="case-plain", daews_level="2")],
         "hostile": [alert(cohort=HOSTILE, episode="case-hostile")],
         "many": [alert(cohort=f"site={n}", episode="case-many") for n in range(50)],
+        "retired": [retired(alert(episode="case-retired", daews_level="2"))],
+        "team": [
+            alert(cohort=f"site={n}", model=f"m.{n // 2}", episode="case-team", team="a<b") for n in range(20)
+        ],
     }
     mail = []
 
@@ -105,6 +117,17 @@ def sent(tmp_path_factory):
     )
     smtp.start()
     results = {}
+
+    def collect(inbox, status):
+        got = [(each.receiver, each.body, str(each.body)) for each in inbox.notifications[:]]
+        got += [("email", each, each.get_body("plain").get_content()) for each in mail[:]]
+        for channel, message, text in got:
+            case = next(case for case in cases if f"case-{case}" in text)
+            is_over = re.search(r"This is what it said|'event_action': 'resolve'|'status': 'resolved'", text)
+            if bool(is_over) == (status == "resolved"):
+                results[case, status, channel] = message
+        return len(results)
+
     try:
         with open_inbox() as inbox:
             on_loopback = {
@@ -120,19 +143,13 @@ def sent(tmp_path_factory):
             }
             config = routes_to(inbox, speedup=1)
             config["route"] |= {"receiver": "all", "routes": [], "group_wait": "2s", "group_interval": "1s"}
+            config["route"]["group_by"] = ["episode"]
             config["receivers"] = [{"name": "all", **everything}]
             with run_alertmanager(tmp_path_factory.mktemp("alertmanager"), config) as url:
                 for status, send in (("firing", post), ("resolved", resolve)):
                     send(url, [each for alerts in cases.values() for each in alerts])
-                    eventually(lambda: len(inbox.notifications) + len(mail) >= 4 * len(cases), status)
-                    got = [(each.receiver, each.body, str(each.body)) for each in inbox.notifications]
-                    got += [("email", each, each.get_body("plain").get_content()) for each in mail]
-                    for channel, message, text in got:
-                        results[next(case for case in cases if f"case-{case}" in text), status, channel] = (
-                            message
-                        )
-                    inbox.notifications.clear()
-                    mail.clear()
+                    wanted = len(results) + len(CHANNELS) * len(cases)
+                    eventually(lambda status=status, wanted=wanted: collect(inbox, status) == wanted, status)
     finally:
         smtp.stop()
     return results
@@ -162,6 +179,16 @@ def test_templates(sent):
         assert title.startswith("[LEVEL 2 ENDED]")
         assert "or has moved to another level" in text
         assert title_and_text(channel, sent["hostile", "resolved", channel])[0].startswith("[RESOLVED]")
+
+        title, text = title_and_text(channel, sent["retired", "resolved", channel])
+        assert title.startswith("[RETIRED] ")
+        assert text.startswith("The model or cohort is no longer watched.")
+
+        _, text = title_and_text(channel, sent["team", "firing", channel])
+        assert sorted(text.splitlines()[0].removeprefix("Firing in: ").split()) == [
+            f"m.{n}" for n in range(10)
+        ]
+        assert ("Team: a&lt;b" if channel == "slack" else "Team: a<b") in text.splitlines()
 
         title, text = title_and_text(channel, sent["many", "firing", channel])
         assert "50 firing" in title

@@ -26,6 +26,7 @@ class Edition:
     models: Mapping[str, Model]
     streams: Mapping[str, Stream]  # by their own names
     listings: Mapping[str, Listing]  # of both
+    references: Mapping[str, str]  # the hash of each model's file
 
     @classmethod
     def of(cls, config: Config, path: Path) -> Self:
@@ -37,12 +38,14 @@ class Edition:
             digest = sha256(path.read_bytes()).hexdigest()
         except OSError as error:
             raise InputError(f"{path}: cannot be read: {error.strerror}") from None
+        references = {name: reference_digest(model) for name, model in models.items()}
         listed = partial(Listing, file=str(path.absolute()), sha256=digest)
         listings = {
-            name: listed(settings=_settings(each), labels=_labels(each)) for name, each in models.items()
+            name: listed(settings=_settings(each, references[name]), labels=_labels(each))
+            for name, each in models.items()
         }
         listings |= {name: listed(settings=listings[parent_of(name)].settings) for name in streams}
-        return cls(config, digest, models, streams, listings)
+        return cls(config, digest, models, streams, listings, references)
 
     def unchanged_since(self, older: "Edition") -> set[str]:
         """The models that need not be opened again."""
@@ -54,10 +57,10 @@ class Edition:
         }
 
 
-def _settings(model: Model) -> str:
+def _settings(model: Model, reference: str) -> str:
     # Not the model's JSON, which leaves out the settings that are no part of a baseline.
     settings = [getattr(model, key) for key in Model.model_fields if key not in _NOT_THE_CLOSERS]
-    return sha256(f"{settings!r} {reference_digest(model)}".encode()).hexdigest()[:16]
+    return sha256(f"{settings!r} {reference}".encode()).hexdigest()[:16]
 
 
 def _labels(model: Model) -> dict[str, str]:

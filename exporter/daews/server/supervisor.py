@@ -2,7 +2,6 @@
 
 import logging
 import threading
-import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
@@ -62,7 +61,7 @@ class Supervisor:
         register(self._store, edition.listings)
         workers = {name: each for name, each in self._workers.items() if parent_of(name) in unchanged}
         replaced = [each for name, each in self._workers.items() if name not in workers]
-        wanted = list(openers(self._store, edition.config.models, list(edition.streams.values())))
+        wanted = list(openers(self._store, edition))
 
         def open_those(which: Callable[[str], bool]) -> None:
             for model, opener in wanted:
@@ -163,11 +162,13 @@ class Supervisor:
                     continue
                 if worker.model.name not in self._board.closing:
                     worker.stand_down()
-                elif time.monotonic() >= worker.retry_at:
+                else:
                     self._dispatch(worker, horizon)
 
     def _dispatch(self, worker: Worker, horizon: int) -> None:
         last_entry = self._board.statuses[worker.model.name].last_entry
+        if not worker.is_due(last_entry):
+            return
         disturbances, worker.disturbances = worker.disturbances, []
         pool = self._pool if worker.closer else self._opening
         worker.running = pool.submit(

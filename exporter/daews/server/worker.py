@@ -2,24 +2,29 @@
 
 import logging
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from functools import partial
 
 from polars.exceptions import PanicException
 
+from daews.config.durations import MINUTE
 from daews.config.schema import Model
-from daews.engine.streams import Stream
+from daews.engine import foresight
+from daews.engine.streams import parent_of
 from daews.outcome.stream import OutcomeStream
+from daews.review import adoption
 from daews.server import clock
 from daews.server.board import Board
 from daews.server.closer import Closer
+from daews.server.edition import Edition
 from daews.server.outcome_closer import OutcomeCloser
 from daews.store import progress
 from daews.store.database import Store, StoreError
 from daews.store.entries import CorruptEntryError
 
 _LONGEST_RETRY_SECONDS = 60
+_BUSY_SECONDS, _QUIET_SECONDS = 3, 1
 
 log = logging.getLogger(__name__)
 
@@ -36,9 +41,22 @@ class Worker:
         self.disturbances: list[clock.Step | clock.Stall] = []
         self.retry_at = 0.0
         self.held = True  # gets no work: it has yet to start, or a reload is replacing it
+        self._last_entry: int | None = None
+        self._looked_at = self._busy_at = 0.0
         self._failures = 0
         self._failed_to_open = False
         self._use = f"closing {model.name}"
+
+    def is_due(self, last_entry: int) -> bool:
+        """With no new rows and long windows, once a second is enough; forty such models then cost little."""
+        now = time.monotonic()
+        if last_entry != self._last_entry or 0 < self.model.window.micros < MINUTE:
+            self._last_entry, self._busy_at = last_entry, now
+        is_quiet = now > self._busy_at + _BUSY_SECONDS
+        if now < self.retry_at or (is_quiet and now < self._looked_at + _QUIET_SECONDS):
+            return False
+        self._looked_at = now
+        return True
 
     def stand_down(self) -> None:
         self.closer = None
@@ -62,8 +80,10 @@ class Worker:
     def _attempt(self, work: Callable[[AnyCloser], bool]) -> bool:
         name = self.model.name
         try:
-            if work(self._started()):
-                self._failures = 0
+            with foresight.using(partial(adoption.in_force, self._store, parent_of(name))):
+                closed = work(self._started())
+            if closed:
+                self._failures, self._last_entry = 0, None  # more may be due
                 return True
         except (StoreError, progress.SupersededError):
             raise
@@ -90,14 +110,15 @@ class Worker:
         return self.closer
 
 
-def openers(
-    store: Store, models: Sequence[Model], streams: Sequence[Stream]
-) -> Iterator[tuple[Model, Callable[[], AnyCloser]]]:
+def openers(store: Store, edition: Edition) -> Iterator[tuple[Model, Callable[[], AnyCloser]]]:
+    """Each knows its reference file as it was loaded, since the one on disk may have been refused."""
+    streams, digests = edition.streams.values(), edition.references
     followers = {each.parent.name: each for each in streams if isinstance(each, OutcomeStream)}
-    for model in models:
-        yield model, partial(Closer, store, model, follower=followers.get(model.name))
+    for name, model in edition.models.items():
+        yield model, partial(Closer, store, model, follower=followers.get(name))
     for stream in streams:
+        digest = digests[stream.parent.name]
         if isinstance(stream, OutcomeStream):
-            yield stream.model, partial(OutcomeCloser, store, stream)
+            yield stream.model, partial(OutcomeCloser, store, stream, digest)
         else:
             yield stream.model, partial(Closer, store, stream.model, stream)

@@ -13,6 +13,8 @@ from pydantic import BaseModel, TypeAdapter
 from daews.config.durations import DAY, HOUR
 from daews.engine.monitor import Monitor
 from daews.engine.streams import parent_of
+from daews.outcome import watch
+from daews.outcome.stream import OUTCOME
 from daews.policy.episode import Episode, instant
 from daews.store import audit
 from daews.store.database import replace_rows
@@ -137,7 +139,10 @@ def _lower_levels(connection: sa.Connection, name: str) -> None:
     own = parts.c.model == name
     connection.execute(parts.delete().where(own, parts.c.name == SAMPLES))
     found = connection.execute(parts.select().where(own, parts.c.name.startswith(MONITOR)))
-    stored = {row.name: row.content for row in found}
+    stored, states = {row.name: row.content for row in found}, {}
     for prefix in (part.removesuffix("baseline") for part in stored if part.endswith("baseline")):
-        state = Monitor.retired({each: stored[prefix + each] for each in ("state", "baseline")})
+        states[prefix] = Monitor.retired({each: stored[prefix + each] for each in ("state", "baseline")})
+    if name.endswith(f"/{OUTCOME}") and (watched := stored.get(f"{MONITOR}state")):
+        states[MONITOR] = watch.retired(watched)
+    for prefix, state in states.items():
         connection.execute(parts.update().where(own, parts.c.name == f"{prefix}state").values(content=state))
