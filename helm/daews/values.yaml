@@ -13,7 +13,7 @@ image:
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
-# The text of daews.yaml: `--set-file config=daews.yaml`, or a block after `config: |`. A change rolls the pods.
+# The text of daews.yaml: `--set-file config=daews.yaml`, or a block after `config: |`. Running pods reload it.
 config: ""
 
 # Files that the config names by relative path. They appear beside it, and the sources can be combined.

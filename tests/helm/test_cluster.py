@@ -8,6 +8,7 @@ import threading
 from contextlib import contextmanager
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 import httpx
 import pytest
@@ -16,7 +17,7 @@ import yaml
 from daews.stack.bundle import ROOT
 from support.kubernetes import CHART, CONFIG, MINIMAL, helm, output
 from support.postgres import run_postgres
-from support.stack import eventually
+from support.stack import eventually, swap_config_map
 from support.traffic import hourly_model, hourly_rows
 
 OPERATOR_KINDS = ("servicemonitors", "podmonitors", "prometheusrules", "alertmanagerconfigs")
@@ -65,6 +66,10 @@ def shows(pod, line):
     eventually(lambda: line in pod.request("GET", "/metrics").text, line)
 
 
+def update_files(pod, mount, files):
+    swap_config_map(Path(pod._local(f"/etc/daews/{mount}")), files)
+
+
 def uninstall(namespace, release="daews"):
     """Gives what is left."""
     output(namespace.helm("uninstall", release))
@@ -107,7 +112,13 @@ def test_standalone_keeps_its_tokens_and_its_windows_through_an_upgrade(operator
     namespace.deploy("upgrade", values)
     assert pod_of(namespace) == first
     namespace.deploy("upgrade", values | {"config": values["config"] + "  risk: high\n"})
-    assert pod_of(namespace)["metadata"]["annotations"] != first["metadata"]["annotations"]
+    assert pod_of(namespace) == first
+    update_files(pod, "config", namespace.get("configmaps/daews-config")["data"])
+    shows(pod, 'daews_high_risk{model="plant"} 1')
+    renamed = values["config"].replace("reference.parquet", "newer.parquet") + "  labels: {team: a}\n"
+    update_files(pod, "references", {"newer.parquet": base64.b64decode(content)})
+    update_files(pod, "config", {"daews.yaml": renamed})
+    shows(pod, 'daews_windows_closed_total{model="plant",team="a"} 3')
     assert namespace.get("deployments/daews")["spec"]["strategy"] == {"type": "Recreate"}
     assert pod.stop() == 0
     code, log = node.run_helm_test()
@@ -212,7 +223,7 @@ def test_a_patch_adds_the_sidecar_to_a_workload_and_removes_it(operator, namespa
     notes = namespace.deploy("upgrade", values | {"config": CONFIG + "    window: 5m\n"})
     namespace.shell(noted(notes, "--field-manager"))
     patched = pod_of(namespace, "pump")
-    assert patched["metadata"]["annotations"] != first["metadata"]["annotations"]
+    assert patched["metadata"]["annotations"] == first["metadata"]["annotations"]
     assert "FIRST" in str(first)
     assert "FIRST" not in str(patched)
     assert patched["spec"]["containers"] == untouched["spec"]["containers"]
@@ -248,7 +259,7 @@ def test_the_example_chart_embeds_the_sidecar(operator, namespace, node, store, 
 
     values["daews"]["config"] = CONFIG
     namespace.deploy("upgrade", values, "pump", chart)
-    assert pod_of(namespace, "pump")["metadata"]["annotations"] != template["metadata"]["annotations"]
+    assert pod_of(namespace, "pump") == template
     assert uninstall(namespace, "pump") == ["secrets/daews-store"]
 
 

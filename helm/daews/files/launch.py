@@ -1,5 +1,6 @@
-"""Puts the config and its references together in the working folder, and then becomes the command.
+"""Keeps the config and its references together in the working folder, and runs the command there.
 
+They are links, so that daews sees each update of a ConfigMap, and reloads.
 This is no init container, because a failed download must not keep a sidecar's workload from starting.
 """
 
@@ -12,6 +13,7 @@ import subprocess
 import sys
 import time
 import urllib.request
+from contextlib import suppress
 from http.client import HTTPException, InvalidURL
 from pathlib import Path
 from typing import NoReturn
@@ -55,46 +57,69 @@ def downloaded(wanted: list[list[str]], cache: Path) -> list[Path]:
     return files
 
 
-def keep_running(command: list[str]) -> NoReturn:
+def link(source: Path) -> None:
+    fresh = Path(f"..{os.getpid()}")
+    fresh.symlink_to(source)
+    fresh.replace(source.name)
+
+
+def link_new(folders: list[Path]) -> None:
+    """Of two files with one name, that in the later folder counts."""
+    for folder in reversed(folders):
+        with suppress(OSError):  # a volume's bad moment must not end daews
+            for source in visible(folder):
+                if not Path(source.name).exists():
+                    link(source)
+
+
+def run(command: list[str], folders: list[Path]) -> int:
+    """Gives the exit code. Meanwhile, files that are added to the folders appear here too."""
+    link_new(folders)
+    with subprocess.Popen(command) as child:
+        signal.signal(signal.SIGHUP, lambda *_: child.send_signal(signal.SIGHUP))
+        try:
+            while True:
+                with suppress(subprocess.TimeoutExpired):
+                    return child.wait(1)
+                link_new(folders)
+        finally:
+            child.terminate()
+
+
+def keep_running(command: list[str], folders: list[Path]) -> NoReturn:
     """A sidecar that exits makes its whole pod unready, so it is started again from inside the container."""
     pause = 1
     while True:
         began = time.monotonic()
-        with subprocess.Popen(command) as child:
-            try:
-                child.wait()
-            finally:
-                child.terminate()
+        code = run(command, folders)
         pause = 1 if time.monotonic() - began > 600 else min(2 * pause, 60)
-        print(f"daews ended with the code {child.returncode}; next try in {pause} s", flush=True)
+        print(f"daews ended with the code {code}; next try in {pause} s", flush=True)
         time.sleep(pause)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--copy", type=Path, action="append", default=[], help="a mounted ConfigMap")
-    parser.add_argument("--link", type=Path, action="append", default=[], help="a mounted volume")
+    parser.add_argument("--link", type=Path, action="append", default=[], help="a mounted folder")
     parser.add_argument(
         "--download", nargs=3, action="append", default=[], help="name, SHA-256, URL variable"
     )
     parser.add_argument("--cache", type=Path, required=True)
     parser.add_argument("--retry", action="store_true", help="never exit, except on SIGTERM")
+    parser.add_argument("--child", action="store_true", help="download, and then become the command")
     parser.add_argument("command", nargs="+")
     options = parser.parse_args()
 
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # a container's first process would ignore it
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    if options.child:
+        for source in downloaded(options.download, options.cache):
+            link(source)
+        os.execvp(options.command[0], options.command)
+    child = [sys.executable, sys.argv[0], "--child", *sys.argv[1:]]
     if options.retry:
-        keep_running([sys.executable, *(part for part in sys.argv if part != "--retry")])
-
-    linked = [path for folder in options.link for path in visible(folder)]
-    for source in linked + downloaded(options.download, options.cache):
-        Path(source.name).unlink(missing_ok=True)
-        Path(source.name).symlink_to(source)
-    # Copied, since an edit of a ConfigMap deletes the files that the running process knows.
-    for source in (path for folder in options.copy for path in visible(folder)):
-        Path(source.name).unlink(missing_ok=True)
-        shutil.copyfile(source, source.name)
-    os.execvp(options.command[0], options.command)
+        keep_running(child, options.link)
+    code = run(child, options.link)
+    sys.exit(code if code >= 0 else 128 - code)
 
 
 if __name__ == "__main__":

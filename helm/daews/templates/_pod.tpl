@@ -3,8 +3,9 @@ The parts of a pod. A chart that depends on this one calls daews.selectorLabels,
 daews.volumes and daews.clientEnv with .Subcharts.daews; examples/sidecar shows how.
 */}}
 
+{{/* Not of the config, which running pods reload. */}}
 {{- define "daews.checksum" -}}
-checksum/daews-config: {{ print .Values.config (.Files.Get "files/launch.py") | sha256sum | quote }}
+checksum/daews-scripts: {{ .Files.Get "files/launch.py" | sha256sum | quote }}
 {{- end }}
 
 {{- define "daews.url" -}}
@@ -37,9 +38,9 @@ command:
   - --link=/etc/daews/volume
   {{- end }}
   {{- if .Values.references.configMap }}
-  - --copy=/etc/daews/references
+  - --link=/etc/daews/references
   {{- end }}
-  - --copy=/etc/daews/config
+  - --link=/etc/daews/config
   {{- range $index, $name := keys .Values.references.urls | sortAlpha }}
   - --download
   - {{ quote $name }}

@@ -21,8 +21,9 @@
     {{- $problems = append $problems "`config` is not YAML with a list of `models`. Pass the file with --set-file, not --set; `daews check` finds faults in it." }}
   {{- else }}
     {{- $references := .Values.references }}
+    {{- $shared := kindIs "map" $config.defaults | ternary $config.defaults dict | dig "reference" "" }}
     {{- range $config.models }}
-      {{- $file := kindIs "map" . | ternary . dict | dig "reference" "" | default "" | toString }}
+      {{- $file := kindIs "map" . | ternary . dict | dig "reference" $shared | default "" | toString }}
       {{- if or (not $file) (hasKey $references.urls (clean $file)) }}
       {{- else if isAbs $file }}
         {{- if not $.Values.extraVolumeMounts }}
