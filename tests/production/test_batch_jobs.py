@@ -62,6 +62,7 @@ def jobs(tmp_path_factory):
         folder,
         nightly | {"expect_every": "1d"},
         nightly | {"name": "labelled"} | outcomes,
+        {"name": "chat", "window": "batch", "grounding": {"scores": {"unsupported_claims": "unsupported"}}},
         {"name": "hasty", "window": "batch", "expect_every": "2s", "features": {"x": "numeric"}},
         {"name": "daily", "features": {"x": "numeric"}} | daily,
     )
@@ -146,6 +147,13 @@ def test_the_client_ends_a_batch_and_the_outcome_layer_follows(jobs):
     assert (
         jobs.sidecar.value("daews_layer_window_rows", model="labelled", cohort="all", layer="outcome") == 600
     )
+
+
+def test_the_grounding_layer_follows_each_batch(jobs):
+    for number, size in enumerate((40, 25), 1):
+        jobs.send(pl.DataFrame({"unsupported": np.linspace(0, 1, size)}), model="chat")
+        jobs.sidecar.wait_for("daews_layer_windows_closed_total", number, model="chat", layer="grounding")
+        assert jobs.sidecar.value("daews_layer_window_rows", model="chat", layer="grounding") == size
 
 
 def test_a_job_that_does_not_run_is_a_freshness_incident_until_it_does(jobs):

@@ -351,3 +351,17 @@ def test_serve_and_replay_leave_out_the_same_strays(rows, windows_before):
     sim.wait(MINUTE)
     assert sim.late == without_strays(pl.DataFrame({"time": times}), sim.model)[1]
     assert sim.late == rows * (windows_before > (10 if rows < 10 else 400))
+
+
+def test_late_rows_join_the_next_window_and_hold_none_open():
+    punctual, mixed = Sim("2s"), Sim("2s", max_lateness="1m")
+    for sim in (punctual, mixed):
+        sim.live(10 * SECOND)
+    mixed.post([mixed.now - 30 * SECOND] * 500 + [mixed.now - 2 * MINUTE] * 7)
+    mixed.restart(0)
+    punctual.restart(0)
+    for sim in (punctual, mixed):
+        sim.live(20 * SECOND)
+    assert mixed.closed_at == punctual.closed_at
+    assert sorted(np.subtract(mixed.rows, punctual.rows))[-2:] == [0, 500]
+    assert mixed.late == mixed.reported_late == 7

@@ -86,6 +86,7 @@ def device_table(fleet: Fleet, register: Register, basis: Basis, end: int) -> pl
             "p_value": pick(p_values, worst, 0),
             "silent": overdue > 1,
             "overdue": overdue,
+            "lateness_seconds": fleet.lateness / 1e6,
             "cadence_seconds": fleet.mean_gap / 1e6,
             "last_row_timestamp_seconds": fleet.newest / 1e6,
         }

@@ -34,7 +34,9 @@ class Gaps:
     def surprise(self, due: Floats, dispersion: Floats, in_reference: Floats) -> Floats:
         """Minus the log of the chance of no rows, when `due` are expected."""
         extra = np.maximum(self.empty - self.chance - np.sqrt(self.chance), 0)
-        due = due / np.maximum(dispersion ** np.minimum(extra, 1), 1)  # bursts, and not rows
+        # Counts that vary this much are negative binomial; and once gaps show bursts, it is those that count.
+        spread = np.maximum(dispersion, 1.001)
+        due = due * np.where(extra > 0, 1 / spread, np.log(spread) / (spread - 1))
         extra += 2 * np.sqrt(extra) + 2 * np.minimum(extra, 1)  # a few gaps are a poor count
         bursts = np.maximum(extra / (extra + self.filled + 1), in_reference * 0.7 ** (self.filled**2 / 4))
         surprise: Floats = -np.log(bursts + (1 - bursts) * np.exp(-np.minimum(due, 60)))

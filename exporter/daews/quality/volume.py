@@ -14,7 +14,8 @@ from daews.summaries.windows import Windows
 
 _MEMORY = 50
 _ODD_WEIGHT = 0.02
-_STEADIEST = 0.1
+_STEADIEST, _FEW = 0.1, 5  # counts of a few rows cannot show that they are steadier than chance
+_DOUBT = 10  # added to a dispersion that has yet to be measured
 _SURGE_HASTE = 7
 _OWED = 12.0  # chance leaves a silence with this much surprise about once in 160,000 times
 
@@ -106,7 +107,9 @@ class Traffic:
             due = usual * np.where(self.shape[slot] > 0, ratio(self.rows[slot], self.shape[slot]), unseen)
             silence = self._silence(came, due, how, window)
             excused = np.clip(due - seen, 0, np.maximum(late, how.habit[window] * due))
-            dispersion = np.maximum(self.dispersion * (1 + 6 / np.maximum(self.compared, 1)), _STEADIEST)
+            dispersion = np.maximum(
+                self.dispersion * (1 + 6 / np.maximum(self.compared, 1)), np.where(due < _FEW, 1, _STEADIEST)
+            )
             noise = np.sqrt(dispersion * due)
             odd = known & (np.abs(seen + excused - due) > np.maximum(margin * due, 4 * noise))
             rerouted, forget = self.rerouting.follow(
@@ -137,9 +140,11 @@ class Traffic:
         gaps, watched = self.gaps, how.watched[window]
         due = due + self.late * watched
         gaps.follow(came > 0, due, watched, (self.owed >= _OWED) & (gaps.quiet > how.patience[window]))
-        self.owed = (self.owed + gaps.surprise(due, self.dispersion, how.gaps[window]) * (due > 0)) * (
-            came == 0
-        )
+        self.owed = (
+            self.owed
+            + gaps.surprise(due, self.dispersion + _DOUBT / (1 + self.compared**2), how.gaps[window])
+            * (due > 0)
+        ) * (came == 0)
         silence: Floats = self.owed / _OWED * (gaps.quiet > how.patience[window])
         if how.deadline:
             silence[0] = gaps.quiet[0] / how.deadline
