@@ -14,7 +14,7 @@ encoders = typer.Typer(
     help=f"Adopt fine-tuned encoders, and rebuild or test the shipped ones. {TOKEN_HINT}",
 )
 
-_STREAMS, _STEPS = 420, 8000  # of the shipped encoders
+_STREAMS, _STEPS = 308, 8000  # of the shipped encoders
 _Name = Annotated[str, typer.Argument(help="The model's name.")]
 _Which = Annotated[str | None, typer.Option(help="Which model, if the config has several.")]
 _File = Annotated[Path, typer.Option(help="The file to write.")]

@@ -20,7 +20,7 @@ from daews.training.network import Design
 from daews.training.pretraining import Course
 
 RATE = 5.0  # false alerts in 1,000 windows: the default budget
-STATISTICAL, COMPLETE = "statistical detectors only", "complete"
+STATISTICAL, COMPLETE, BESIDE = "statistical detectors only", "complete", "`encoders: warn`"
 _OF_DETECTORS = ("detectors", "detectors of references", "agreement")
 DESIGNS = {
     "GRU only": Design(("gru",), _OF_DETECTORS),
@@ -53,7 +53,7 @@ def _methods(course: Course, complete: Weights) -> Iterator[tuple[str, Method]]:
     yield STATISTICAL, _of_detectors(lambda each: persistent(each, each.rarity, each.material > 1))
     yield "CUSUM alone", _of_detectors(lambda each: persistent(each, each.cusum, each.material > 0))
     yield COMPLETE, _of_network(complete)
-    yield "complete, beside the detectors", _of_network(complete, _beside(complete.card.chance))
+    yield BESIDE, _of_network(complete, _beside(complete.card.chance))
     once = Persistence(q=1, k=1)
     yield "without persistence", _of_network(complete, lambda each, said: heights_of(each, said, once))
     yield "without grounding features", _without_grounding(_of_network(complete))

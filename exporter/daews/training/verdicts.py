@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from daews.evaluation.estimates import Estimate, difference
-from daews.training.ablations import COMPLETE, STATISTICAL, Figures, Row
+from daews.training.ablations import BESIDE, COMPLETE, STATISTICAL, Figures, Row
 
 _COLUMNS = {
     "false_alert_rate": ("false alerts", ".1f"),
@@ -73,6 +73,9 @@ def markdown(rows: Sequence[Row]) -> str:
             for method, own in found.items()
             if method != COMPLETE
         ]
+        contests.append(
+            [f"({BESIDE}, against the detectors)", *_hypotheses(found[BESIDE], found[STATISTICAL])]
+        )
         parts += [
             f"## {suite}: {found[COMPLETE]['recall'].count} drift events",
             _table(["method", *(title for title, _ in _COLUMNS.values())], figures),
