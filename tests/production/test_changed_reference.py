@@ -30,10 +30,6 @@ def test_a_changed_file_waits_for_an_approver_and_a_ci_job_can_only_propose(tmp_
             found = sidecar.get("/api/v1/warnings", state="open", min_level=2)
             return {each["id"]: each["layers"][0] for each in found}
 
-        def restart():
-            sidecar.kill()
-            sidecar.start()
-
         send(0, 9)
         raised = warnings()
         assert set(raised.values()) == {"observable", "outcome"}
@@ -47,7 +43,6 @@ def test_a_changed_file_waits_for_an_approver_and_a_ci_job_can_only_propose(tmp_
         )
         assert "reset" not in told
         sidecar.start()
-        restart()
         assert versions(sidecar, "shop") == [("config", "active"), ("config", "proposed")]
         assert sidecar.value("daews_references_awaiting_approval") == 1
         send(9, 13)
@@ -55,7 +50,7 @@ def test_a_changed_file_waits_for_an_approver_and_a_ci_job_can_only_propose(tmp_
 
         # Changing the columns as well is no way around it: those that are left keep the old reference.
         write_config(tmp_path, model | {"features": model["features"] | {"luck": "numeric"}})
-        restart()
+        eventually(lambda: len(versions(sidecar, "shop")) == 3, "the reload")
         assert versions(sidecar, "shop")[1:] == [("config", "withdrawn"), ("config", "proposed")]
         send(13, 20)
         assert set(warnings().values()) == {"observable", "outcome"}
@@ -87,11 +82,11 @@ def test_a_changed_file_waits_for_an_approver_and_a_ci_job_can_only_propose(tmp_
         ]
 
         # A file that was turned down is not proposed again at every start.
-        sidecar.kill()
         original.write_parquet(file)
-        sidecar.start()
+        eventually(lambda: len(versions(sidecar, "shop")) == 6, "the reload")
         assert posts(sidecar, "reviewer", f"{REFERENCES}/6/withdrawal").is_success
-        restart()
+        sidecar.kill()
+        sidecar.start()
         assert versions(sidecar, "shop")[5:] == [("config", "withdrawn")]
         assert sidecar.value("daews_reference_version") == 3
         in_force = [each for each in audited(sidecar, "reference.") if each[0] in ("loaded", "approved")]

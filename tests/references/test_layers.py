@@ -13,7 +13,11 @@ LAYERS = {"observable", "outcome", "grounding"}
 
 
 def test_a_pause_and_an_approval_reach_every_layer(tmp_path):
-    model = labelled_model(tmp_path, "binary", grounding={"scores": {"unsupported_claims": "luck"}})
+    model = labelled_model(
+        tmp_path,
+        "binary",
+        grounding={"scores": {"unsupported_claims": {"name": "luck", "higher_is": "worse"}}},
+    )
     file = tmp_path / "reference.parquet"
     odd = traffic("binary", 9, seed=1).with_columns(
         pl.col("hidden") + 2, pl.col("luck").sqrt(), y=1 - pl.col("y")
