@@ -4,7 +4,7 @@ Their whole weeks are shuffled first, which keeps cycles, weather and gaps and l
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -20,6 +20,8 @@ from daews.scenarios.settings import HELD_OUT
 from daews.training.recordings import Recording, cached, record
 
 _TIME = "timestamp"
+# These streams can only have covariate drift. As in generated ones, two events in three are drift.
+_EVENTS = replace(HELD_OUT, kinds=(*["covariate"] * 6, "transient", "fault", "false_precursor"))
 
 
 @dataclass(frozen=True)
@@ -68,7 +70,7 @@ def _recording(folder: Path, source: Source, seed: int) -> Recording:
     model = Model.model_validate(keys | {"features": dict.fromkeys(source.features, "numeric")})
     rows = _shuffled(pl.read_parquet(folder / f"{source.name}.parquet"), source, np.random.default_rng(seed))
     past = pl.col(_TIME).dt.epoch("us") < START + source.reference_weeks * WEEK
-    scenario = inject(model, rows.filter(past), rows.filter(~past), HELD_OUT, seed)
+    scenario = inject(model, rows.filter(past), rows.filter(~past), _EVENTS, seed)
     return record(scenario.replay, scenario.events, scenario.horizon)
 
 
