@@ -62,7 +62,11 @@ def jobs(tmp_path_factory):
         folder,
         nightly | {"expect_every": "1d"},
         nightly | {"name": "labelled"} | outcomes,
-        {"name": "chat", "window": "batch", "grounding": {"scores": {"unsupported_claims": "unsupported"}}},
+        {
+            "name": "chat",
+            "window": "batch",
+            "grounding": {"scores": {"unsupported_claims": {"name": "unsupported", "higher_is": "worse"}}},
+        },
         {"name": "hasty", "window": "batch", "expect_every": "2s", "features": {"x": "numeric"}},
         {"name": "daily", "features": {"x": "numeric"}} | daily,
     )

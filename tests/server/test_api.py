@@ -109,13 +109,14 @@ def test_late_and_future_rows_show_in_the_answer_and_the_metrics(sidecar):
     sidecar.post("timing", rows([0]))
     sidecar.post("timing", rows(range(HOUR_ZERO, HOUR_ZERO + 3 * 3600, 60)))
     sidecar.wait_for("daews_windows_closed_total", 2, model="timing")
+    too_old = [HOUR_ZERO - 2 * 86400] * 2
     answer = sidecar.post(
-        "timing", rows([HOUR_ZERO, HOUR_ZERO + 1, HOUR_ZERO + 3 * 3600 - 1, time.time() + 86400])
+        "timing", rows([*too_old, HOUR_ZERO, HOUR_ZERO + 3 * 3600 - 1, time.time() + 86400])
     )
-    assert (answer["accepted"], answer["late"], answer["future"]) == (4, 2, 1)
+    assert (answer["accepted"], answer["late"], answer["future"]) == (5, 2, 1)
     sidecar.wait_for("daews_rows_late_total", 3, model="timing")
     overview = next(model for model in sidecar.get("/api/v1/models") if model["name"] == "timing")
-    assert overview["rows"] == {"accepted": 185, "duplicates": 0, "rejected": {}, "late": 3, "future": 1}
+    assert overview["rows"] == {"accepted": 186, "duplicates": 0, "rejected": {}, "late": 3, "future": 1}
     assert overview["closed_until"] == "2020-01-01T02:00:00+00:00"
     assert sidecar.value("daews_windows_closed_total", model="timing") == 2
 

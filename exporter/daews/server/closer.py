@@ -40,7 +40,12 @@ class Closer:
     """Its memory runs ahead of the store between commits, so after any exception it must be thrown away."""
 
     def __init__(
-        self, store: Store, model: Model, stream: Stream | None = None, follower: OutcomeStream | None = None
+        self,
+        store: Store,
+        model: Model,
+        stream: Stream | None = None,
+        follower: OutcomeStream | None = None,
+        digest: str | None = None,
     ) -> None:
         """Only reads. Raises InputError if the model's reference is unusable."""
         self._store, self._name, self._stream = store, model.name, stream
@@ -54,7 +59,7 @@ class Closer:
         self._moot: list[int] = []  # flushes from before `window` was changed
         self._backlog = Backlog(store, model.name)
         read = (lambda _: stream.reference()) if stream else read_reference
-        self._keeper = Keeper(store, model, read)
+        self._keeper = Keeper(store, model, read, digest)
         self._monitor = self._keeper.open()
         self.started = False
 
