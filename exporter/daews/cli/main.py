@@ -20,6 +20,7 @@ from daews.cli.send import send
 from daews.cli.schema import schema
 from daews.cli.serve import serve
 from daews.cli.token import token
+from daews.cli.train import encoders, train
 from daews.cli.warning import action, warning
 from daews.errors import InputError
 
@@ -55,6 +56,8 @@ app.add_typer(warning, name="warning")
 app.add_typer(action, name="action")
 app.add_typer(reference, name="reference")
 app.add_typer(pause, name="pause")
+app.command()(train)
+app.add_typer(encoders, name="encoders")
 app.add_typer(audit, name="audit")
 app.add_typer(grounding, name="grounding")
 app.command()(export)

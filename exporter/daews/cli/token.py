@@ -39,7 +39,7 @@ def opened(config: Path, create: bool = True) -> Iterator["Store"]:
             raise InputError(f"the store {store.name} is unavailable: {error}") from None
 
 
-def _operator() -> Actor:
+def operator() -> Actor:
     """Whoever can open the store needs no token, so the audit log gets their login name."""
     try:
         return Actor(getpass.getuser()[:100], "operator")
@@ -57,7 +57,7 @@ def create(
     from daews.store.tokens import create_token
 
     with opened(config) as store:
-        typer.echo(create_token(store, name, role, _operator()))
+        typer.echo(create_token(store, name, role, operator()))
 
 
 @token.command("list")
@@ -77,5 +77,5 @@ def revoke(name: _Name, config: StoreConfig = Path("daews.yaml")) -> None:
     from daews.store.tokens import revoke_token
 
     with opened(config) as store:
-        revoke_token(store, name, _operator())
+        revoke_token(store, name, operator())
     typer.echo(f"Revoked {name}.")

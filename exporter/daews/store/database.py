@@ -10,7 +10,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from daews.errors import InputError
-from daews.store import engines, review_tables, tables  # noqa: F401 (completes `tables.metadata`)
+from daews.store import engines, review_tables, tables, weights  # noqa: F401 (completes `tables.metadata`)
 
 _MIGRATION_LOCK = int.from_bytes(b"daews")
 
