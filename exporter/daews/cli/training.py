@@ -20,6 +20,7 @@ from daews.ingest.files import read_rows
 from daews.report.outcome import plural
 from daews.report.write import prepare_folder, writing
 from daews.review import adoption
+from daews.scenarios.events import Event
 from daews.scenarios.scenario import Scenario
 from daews.scenarios.settings import HELD_OUT
 from daews.training import curriculum, public
@@ -60,8 +61,9 @@ def fine_tune(
         )
     for note in recorded.notes:
         warn(note)
+    unknown: list[Event] = []
     if told:
-        events, unknown = read_events(told, model.timezone, recorded.cohorts, recorded.span[1]), []
+        events = read_events(told, model.timezone, recorded.cohorts, recorded.span[1])
     else:
         with opened(config, create=False) as store:
             events, unknown = reviewed(read_alerts(store, model.name), recorded.span[1])

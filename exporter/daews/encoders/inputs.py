@@ -150,7 +150,7 @@ def _evidence(seen: Observed, leader: Ints) -> list[Floats]:
     signals = scored.sum(axis=-1)
     cusum, distances = (widen(each.max(axis=-1), 2, axis=2) for each in (seen.cusum, seen.distances))
     return [
-        2.0 * seen.compared[:, :, 1:].any(axis=(2, 3)),
+        np.where(seen.compared[:, :, 1:].any(axis=(2, 3)), 2.0, 0.0),
         4 * pick(seen.local, leader),
         cusum[..., 0] / 2,
         distances[..., 0] / 2,
@@ -170,7 +170,7 @@ def _context(layout: Layout, seen: Observed) -> list[Floats]:
     ones = np.ones(seen.usable.shape, np.float32)
     return [
         *(2.0 * (layout.layer == layer) * ones for layer in LAYERS),
-        2.0 * (np.arange(ones.shape[1]) == 0) * ones,
+        2.0 * (np.arange(len(ones.T)) == 0) * ones,
         np.log(np.clip(len(layout.signal_of), 4, 160) / 16) * ones,
         np.log(seen.scored.sum(axis=1, keepdims=True).clip(1, 16)) * ones,
         np.log(np.clip(layout.reference_windows, 48, 720) / 100) * ones,
@@ -194,4 +194,4 @@ def line_up(past: Floats, vectors: Floats, scored: Bools) -> tuple[Floats, Ints]
 
 def horizons(lines: Floats, cohorts: Ints, positions: Ints, steps: int = LONG) -> Floats:
     """[sample, step, input]: the horizon that ends at each position."""
-    return lines[cohorts[:, None], positions[:, None] + np.arange(1 - steps, 1)]
+    return np.asarray(lines[cohorts[:, None], positions[:, None] + np.arange(1 - steps, 1)])

@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 from scipy.special import expit, softmax
 
-from daews.arrays import Bools, Floats, Ints, ratio, smooth, widen
+from daews.arrays import Bools, Floats, Ints, any_along, ratio, smooth, widen
 from daews.config.schema import Model
 from daews.encoders.inputs import INPUTS, LONG, Filters, horizons, line_up
 from daews.encoders.weights import Weights, shipped
@@ -96,7 +96,7 @@ class Foresight:
         cohorts = len(cells)
         kept = ~cells[:, None, None, drift.design.signal_of]
         self.filters.means = widen(self.filters.means, cohorts) * kept
-        self.past = widen(self.past, cohorts) * ~cells.any(axis=1)[:, None, None]
+        self.past = widen(self.past, cohorts) * ~any_along(cells, 1)[:, None, None]
         self.smoothed = widen(self.smoothed, cohorts) * ~cells
         self.breaches = widen(self.breaches, cohorts) * ~cells
 

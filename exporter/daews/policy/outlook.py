@@ -19,10 +19,14 @@ class Outlook(BaseModel):
         kinds = [name for name in self.classes if name not in ("stable", "transient")]
         return max(kinds, key=self.classes.__getitem__)
 
+    @property
+    def in_words(self) -> str:
+        # No calibration reaches as far as certainty.
+        return f"{min(self.probability, 0.99):.0%} probability of drift, most likely {self.likeliest}"
+
 
 def worded(outlook: Outlook | None, summary: str) -> dict[str, str]:
     """The fields of an episode that change."""
     if not (outlook and outlook.early) or summary.startswith(_EARLY):
         return {}
-    chance = f"{min(outlook.probability, 0.99):.0%} probability of drift, most likely {outlook.likeliest}."
-    return {"summary": f"{_EARLY} {chance} {summary}", "next_step": _EARLY_STEP}
+    return {"summary": f"{_EARLY} {outlook.in_words}. {summary}", "next_step": _EARLY_STEP}

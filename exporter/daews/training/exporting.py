@@ -40,4 +40,5 @@ def restore(weights: Weights) -> Network:
     network.load_state_dict(
         {name: torch.tensor(state[name]).reshape(each.shape) for name, each in network.state_dict().items()}
     )
-    return network.eval()
+    network.eval()
+    return network

@@ -45,7 +45,7 @@ def on_leaders(lesson: Lesson, values: Floats) -> Floats:
 def persistent(lesson: Lesson, scores: Floats, material: Bools, policy: Persistence | None = None) -> Floats:
     """[window, cohort]: the highest threshold that a signal breaches now, and in q of its last k."""
     policy, compared = policy or Persistence(), lesson.compared
-    counts = np.cumsum(compared, axis=0)
+    counts = np.cumsum(compared, axis=0, dtype=np.int64)
     packed = np.full((len(scores) + policy.k, *scores.shape[1:]), _NEVER, np.float32)
     packed[counts[compared] + policy.k - 1, *np.nonzero(compared)[1:]] = scores[compared]
     lags = np.lib.stride_tricks.sliding_window_view(packed, policy.k, axis=0)

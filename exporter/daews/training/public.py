@@ -15,13 +15,15 @@ from daews.config.durations import WEEK
 from daews.config.schema import Model
 from daews.errors import InputError
 from daews.scenarios.background import START
+from daews.scenarios.events import Kind
 from daews.scenarios.scenario import inject
 from daews.scenarios.settings import HELD_OUT
 from daews.training.recordings import Recording, cached, record
 
 _TIME = "timestamp"
 # These streams can only have covariate drift. As in generated ones, two events in three are drift.
-_EVENTS = replace(HELD_OUT, kinds=(*["covariate"] * 6, "transient", "fault", "false_precursor"))
+_DRIFT: tuple[Kind] = ("covariate",)
+_EVENTS = replace(HELD_OUT, kinds=(*_DRIFT * 6, "transient", "fault", "false_precursor"))
 
 
 @dataclass(frozen=True)

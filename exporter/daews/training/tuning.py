@@ -37,7 +37,8 @@ def reviewed(records: Iterable[Record], until: int) -> tuple[list[Event], list[E
 
     The time of one that was dismissed, or called a data issue, is stable like any other.
     """
-    real, unknown = [], []
+    real: list[Event] = []
+    unknown: list[Event] = []
     for record in records:
         warning = record.warning
         end = warning.resolved_at or instant(until)
