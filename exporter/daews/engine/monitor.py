@@ -250,7 +250,9 @@ class Monitor:
     def notes(self) -> list[str]:
         """What went unwatched so far."""
         register = self._state.register
-        return unknown_cohorts(self.model, register.roster) + [
+        notes = unknown_cohorts(self.model, register.roster)
+        notes += self._state.releases.notes() if self._state.releases else []
+        return notes + [
             f"{rows:,} rows belong to {what} beyond `max_{what}`, and were only watched as part of `all`."
             for what, rows in (("cohorts", register.cohort_overflow), ("devices", register.device_overflow))
             if rows
