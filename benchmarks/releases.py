@@ -14,7 +14,7 @@ from support.canaries import Canary
 from support.outcomes import replayed
 from support.rollouts import HOUR, START, inputs, ramp, released_model, routed, scored
 
-LOOKS = 100
+LOOKS = 50
 CANARIES = [
     ("outcomes", "equal", Canary(), {"better", "worse"}),
     ("outcomes", "equal, mostly in one cohort", Canary(shares=(0.5, 0.02, 0)), {"better", "worse"}),

@@ -1,9 +1,10 @@
 """A team keeps daews.yaml in Git, and each merge reaches a sidecar that is never restarted for it."""
 
 import signal
+import sqlite3
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from hashlib import sha256
 
 import polars as pl
@@ -107,6 +108,9 @@ def so_are_another_store_and_a_broken_reference(repository, sidecar):
     sidecar.process.send_signal(signal.SIGHUP)
     eventually(lambda: "reference.parquet" in str(audited(sidecar, "config.refused")[0]), "the third refusal")
     repository.reference = reference
+    with closing(sqlite3.connect(store.removeprefix("sqlite:///"), timeout=60)) as database, database:
+        # As a handover between replicas would, this has the model opened again, with the broken file on disk.
+        database.execute("UPDATE daews_models SET version = version + 1 WHERE name = 'plant'")
     send(sidecar, "plant", range(10, 12), shift=1.5)
 
 

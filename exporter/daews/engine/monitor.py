@@ -139,19 +139,6 @@ class Monitor:
         return Loss(changes.sweeping, columns, learned, hit, state.windows)
 
     @staticmethod
-    def would_reset(model: Model, parts: Mapping[str, bytes], approved: Approved | None = None) -> bool:
-        stored = codec.decode(_Stored, parts["state"]).settings if "state" in parts else None
-        return bool(stored and Changes.between(stored, settings_of(model, approved)).sweeping)
-
-    @staticmethod
-    def at_stake(parts: Mapping[str, bytes]) -> tuple[int, list[Episode]]:
-        """The windows that a stored monitor has seen, and its open episodes."""
-        state = codec.decode(_Stored, parts["state"]).state
-        return state.windows, [
-            each.episode for each in (*state.drift_episodes.open, *state.quality_episodes.open)
-        ]
-
-    @staticmethod
     def retired(parts: Mapping[str, bytes]) -> bytes:
         """The part "state" of a model that is no longer watched, so that a return resumes no episode."""
         stored = codec.decode(_Stored, parts["state"])
@@ -221,7 +208,9 @@ class Monitor:
         while first < len(windows):
             ahead = slice(first, first + LOCAL_PERIOD)
             part = slice(first, first + self._together(windows[ahead], closed.summary.rows[ahead]))
-            timelines.append(self._run(windows[part], closed[part], whole[part], late.within(first, part.stop)))
+            timelines.append(
+                self._run(windows[part], closed[part], whole[part], late.within(first, part.stop))
+            )
             first = part.stop
         if state.windows % LOCAL_PERIOD < len(windows):
             self._note(places.vacate(self.model, self.baseline, state))
@@ -318,7 +307,9 @@ class Monitor:
             self._note(amnesty.retire(state, self.baseline, due))
         if self.baseline.calibration == "provisional":
             fleet, told = result.evaluated.fleet, result.evaluated.translation
-            past = Past(windows, told.summary if told else closed.summary, fleet.silent_regular, fleet.regular)
+            past = Past(
+                windows, told.summary if told else closed.summary, fleet.silent_regular, fleet.regular
+            )
             failed = any(each.state == "drift" for each in self.verdicts[-1:])
             state.lessons.attend(
                 past, unsound=bool(failed or (result.timeline.levels == 2).any() or excused.quality.any())

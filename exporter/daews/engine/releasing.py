@@ -11,6 +11,7 @@ import polars as pl
 from daews.arrays import Bools, Floats, Ints, any_along, shares
 from daews.calibration.scale import Scale as Variation
 from daews.config.durations import DAY, MINUTE
+from daews.config.nearest import listing
 from daews.config.schema import Model
 from daews.engine import codec
 from daews.engine.baseline import ANCHOR, Baseline
@@ -125,6 +126,19 @@ class ReleaseStage:
         self.trials = old.trials
         if same_cohorts and columns(before) == columns(after):
             self.references = old.references
+
+    def notes(self) -> list[str]:
+        """Of the releases that the reference lacks."""
+        words = {
+            True: "were scored for drift only once daews had learned a reference from their first windows",
+            False: "were not scored for drift, as daews was still learning their reference",
+        }
+        others = [(name, each.scored) for name, each in self.references.others.items() if not each.in_file]
+        return [
+            f"The predictions of release {listing(names, 5)} {said}."
+            for scored, said in words.items()
+            if (names := [name for name, own in others if own == scored])
+        ]
 
     def comparisons(self, model: Model) -> list[Comparison]:
         return self.trials.comparisons(model, ever=True)

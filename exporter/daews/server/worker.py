@@ -115,10 +115,10 @@ def openers(store: Store, edition: Edition) -> Iterator[tuple[Model, Callable[[]
     streams, digests = edition.streams.values(), edition.references
     followers = {each.parent.name: each for each in streams if isinstance(each, OutcomeStream)}
     for name, model in edition.models.items():
-        yield model, partial(Closer, store, model, follower=followers.get(name))
+        yield model, partial(Closer, store, model, follower=followers.get(name), digest=digests[name])
     for stream in streams:
         digest = digests[stream.parent.name]
         if isinstance(stream, OutcomeStream):
             yield stream.model, partial(OutcomeCloser, store, stream, digest)
         else:
-            yield stream.model, partial(Closer, store, stream.model, stream)
+            yield stream.model, partial(Closer, store, stream.model, stream, digest=digest)
