@@ -10,6 +10,7 @@ import numpy as np
 from scipy.special import expit, softmax
 
 from daews.arrays import Bools, Floats, Ints, any_along, ratio, smooth, widen
+from daews.calibration.budget import OFF_RATE, score_at
 from daews.config.schema import Model
 from daews.encoders.inputs import INPUTS, LONG, Filters, horizons, line_up
 from daews.encoders.weights import Weights, shipped
@@ -76,16 +77,19 @@ class Foresight:
         step: DriftStep,
         quality: QualityStep,
     ) -> tuple[DriftStep, Forecast]:
-        """Gives the step with the scores that levels are to follow."""
+        """Gives the step with the scores that levels are to follow.
+
+        A provisional calibration does not know how windows vary, so it gives no inputs, and no probability.
+        """
         forecast = Forecast.none(step.scores.shape[:2])
         if (takes := _takes.get()) is not None:
             takes.append(Take.of(model, baseline, roster, windows, step, quality))
-        elif model.encoders != "off":
+        elif model.encoders != "off" and baseline.calibration != "provisional":
             seen, weights = observe(baseline, step, quality), _weights.get()()
             vectors, leading = self.filters.read(layout_of(model, baseline), seen)
             odds = self._infer(weights, vectors, seen.scored, forecast)
             forecast = replace(forecast, digest=weights.digest)
-            if model.encoders == "warn" and baseline.calibration != "provisional":
+            if model.encoders == "warn":
                 rarity = weights.card.chance.rarity(odds, seen.scored) - np.log(baseline.budget)
                 step, early = self._lift(model, step, rarity, leading)
                 forecast = replace(forecast, early=early)
@@ -121,6 +125,7 @@ class Foresight:
         policy, cohorts = drift_thresholds(model), leading.shape[1]
         own = _within(step.scores, 1 - SHARE)
         foreseen = _within(expit(rarity.clip(-12, 12)), SHARE)[..., None] * leading
+        foreseen *= foreseen > score_at(OFF_RATE)  # a faint doubt must not keep a level from ending
         smoothed = smooth(foreseen, step.scored, widen(self.smoothed, cohorts), model.persistence.smoothing)
         self.smoothed, self.breaches = smoothed[-1].copy(), widen(self.breaches, cohorts)
         early = np.empty(own.shape, bool)

@@ -8,7 +8,7 @@ import numpy as np
 from daews.arrays import Ints, any_along, ratio
 from daews.config.schema import Model
 from daews.detectors.signals import Signal, Sort
-from daews.encoders.inputs import Layout, Observed, Role
+from daews.encoders.inputs import LAYERS, Layout, Observed, Role
 from daews.engine.baseline import Baseline
 from daews.engine.drift import DriftStep
 from daews.engine.quality import QualityStep
@@ -16,18 +16,18 @@ from daews.policy.materiality import required_effect
 from daews.summaries.roster import Roster
 from daews.summaries.windows import Windows
 
-_OF_OUTCOME = {"residual": Role.RESIDUAL, "error": Role.ERROR, "surprise": Role.ERROR}
 _MEAN = np.array([0.2] * 5 + [0], np.float32)  # of the distances among the detectors
 
 
 def layout_of(model: Model, baseline: Baseline) -> Layout:
     drift = baseline.drift
     assert drift
-    stream, signals = model.name.partition("/")[2], drift.anchor.signals
+    layer = next((each for each in LAYERS if model.name.partition("/")[2].startswith(each)), LAYERS[0])
+    signals = drift.anchor.signals
     cells = len(signals) * len(drift.following)
     return Layout(
-        layer=stream if stream in ("outcome", "grounding") else "observable",
-        roles=np.array([_role(model, stream, each) for each in signals.each]),
+        layer=layer,
+        roles=np.array([_role(model, layer, each) for each in signals.each]),
         signal_of=drift.design.signal_of,
         spreads=np.equal(drift.design.names, "spread"),
         reference_windows=baseline.windows,
@@ -35,10 +35,10 @@ def layout_of(model: Model, baseline: Baseline) -> Layout:
     )
 
 
-def _role(model: Model, stream: str, signal: Signal) -> Role:
-    if stream == "outcome":
-        return _OF_OUTCOME.get(signal.name, Role.ERROR)
-    if stream == "grounding":
+def _role(model: Model, layer: str, signal: Signal) -> Role:
+    if layer == "outcome":
+        return Role.RESIDUAL if signal.name == "residual" else Role.ERROR  # label-free signs of error too
+    if layer == "grounding":
         return Role.GROUNDING
     if signal.layer == "latent":
         return Role.LATENT

@@ -1,0 +1,117 @@
+"""The network, its export, and the comparison of methods."""
+
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from daews.config.schema import Persistence
+from daews.encoders.inputs import GROUPS, INPUTS, LONG, SHORT
+from daews.encoders.weights import LARGEST, shipped
+from daews.policy import levels
+from daews.scenarios.scenario import generate
+from daews.scenarios.settings import HELD_OUT, TRAINING
+from daews.training import curriculum
+from daews.training.judging import Case, ask, false_alerts, persistent, threshold_for
+from daews.training.lessons import Samples, Stream
+from daews.training.recordings import cached, record
+
+pytest.importorskip("torch", reason="training needs the extra `train`")
+
+from daews.training import ablations, verdicts
+from daews.training.exporting import restore
+from daews.training.fitting import new_network, predictor
+from daews.training.network import Design
+from daews.training.pretraining import Course, Recipe
+
+SMALL = replace(TRAINING, reference_windows=96, live_windows=300, label_chance=0, grounding_chance=1)
+HORIZONS = np.random.default_rng(0).normal(size=(50, LONG, len(INPUTS))).astype(np.float32)
+
+
+@pytest.fixture(scope="module")
+def scenario():
+    return generate(SMALL, 3)
+
+
+@pytest.fixture(scope="module")
+def stream(scenario, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("recordings")
+    cached(folder, "one", lambda: record(scenario.replay, scenario.events, scenario.horizon))
+    return Stream.of(cached(folder, "one", pytest.fail))
+
+
+def test_the_shipped_file_is_small_and_equals_its_network_in_pytorch():
+    assert len(shipped().content) < LARGEST
+    for served, trained in zip(shipped()(HORIZONS), predictor(restore(shipped()))(HORIZONS), strict=True):
+        assert served == pytest.approx(trained, abs=1e-4)
+
+
+def test_training_sees_what_the_engine_serves(scenario, stream):
+    history = scenario.replay()
+    for lesson, timeline in zip(stream.lessons, (history.timeline, history.layers["grounding"]), strict=True):
+        assert ask(shipped(), lesson).classes == pytest.approx(timeline.classes, abs=1e-4, nan_ok=True)
+
+
+def test_an_ablated_network_is_blind_to_what_it_lacks():
+    def answer(design, horizons):
+        return predictor(new_network(design, 0))(horizons)[0]
+
+    blanked, forgetful = HORIZONS.copy(), HORIZONS.copy()
+    blanked[..., np.isin(INPUTS, GROUPS["agreement"])] = 0
+    forgetful[:, :-SHORT] = 0
+    for design, horizons in ((Design(without=("agreement",)), blanked), (Design(("gru",)), forgetful)):
+        assert np.array_equal(answer(design, HORIZONS), answer(design, horizons))
+        assert not np.allclose(answer(Design(), HORIZONS), answer(Design(), horizons))
+
+
+def test_the_comparison_raises_where_the_policy_does(stream):
+    rng, lesson = np.random.default_rng(0), stream.lessons[0]
+    lesson = replace(lesson, compared=rng.random(lesson.compared.shape) < 0.7)
+    scores, material = rng.random(lesson.compared.shape), rng.random(lesson.compared.shape) < 0.8
+    thresholds = levels.Thresholds(3, 5, 1, (0.7, 0.7), (0.7, 0.7), off=2)  # so that no level is held
+    track = levels.Track.empty(thresholds, scores.shape[1:])
+    raised = levels.advance(track, thresholds, scores, scores, material, lesson.compared)[1]
+    expected = ((raised == 2) & lesson.compared).any(axis=-1)
+    assert 0.05 < expected.mean() < 0.95
+    assert np.array_equal(persistent(lesson, scores, material, Persistence()) > 0.7, expected)
+
+
+def test_a_threshold_is_found_for_a_number_of_false_alerts(stream):
+    heights = np.full(stream.lessons[0].scored.shape, -1.0)
+    heights[[10, 20, 30, 40], 0] = 1, 2, 3, 4
+    cases = [Case(replace(stream.lessons[0].trial, events=[]), heights)]
+    assert threshold_for(cases, 2) == pytest.approx(2, abs=0.01)
+    assert false_alerts(cases, threshold_for(cases, 2)) == 2
+
+
+def test_every_method_gets_a_row_and_a_seed_gives_the_same_network(stream):
+    course = Course(Recipe(0, 1, 3), Samples.of(stream.lessons[:1]), stream.lessons[1:])
+    first, again = (predictor(course.train(Design()))(HORIZONS)[0] for _ in range(2))
+    assert np.array_equal(first, again)
+    rows = list(ablations.compare(course, shipped(), {"small": [stream]}))
+    assert len({each.method for each in rows}) == 11 + 3 + 1  # the last is `encoders: warn`
+    assert all(each.figures["small"]["false_alert_rate"].value <= ablations.RATE for each in rows)
+    assert json.dumps(verdicts.as_json(rows), allow_nan=False)
+    assert verdicts.markdown(rows).count("| linear state-space model |") == 2
+
+
+@pytest.mark.parametrize(
+    "key",
+    [
+        "cohorts",
+        "features",
+        "rows",
+        "cycle",
+        "shared_noise",
+        "window_memory",
+        "tail",
+        "duration",
+        "ramp",
+        "lead",
+    ],
+)
+def test_training_never_draws_from_a_held_out_range(key):
+    low, high = getattr(HELD_OUT, key)
+    spans = [getattr(each, key) for each in curriculum.FAMILIES]
+    assert all(most < low or least > high for least, most in spans)
