@@ -127,9 +127,7 @@ def test_a_rollout_is_gated_and_only_real_drift_is_notified(tmp_path):
     rows.filter(HOUR < 66).write_parquet(log := tmp_path / "log.parquet")
     done = run_daews("replay", log, "--config", config, "--out", tmp_path / "out")
     assert "release bad against v1, outcomes: worse" in done.stdout
-    assert "v2 were scored for drift only once daews had learned" in " ".join(
-        done.stdout.replace("'", "").split()
-    )
+    assert "v2 were scored for drift only once daews had learned" in " ".join(done.stdout.split())
     assert "0 drift alerts, 0 data-quality incidents" in done.stdout
     written = json.loads((tmp_path / "out/releases.json").read_text())
     assert [

@@ -65,7 +65,7 @@ class Difference:
         self.variances = self.variances + variances
         self.scatter = self.scatter + np.stack([gap**2, gap * weight, np.full_like(gap, weight**2)])
         if buckets is not None:
-            pull = np.where(of_candidate, *pulls[:, strata, 0])
+            pull = np.where(of_candidate, pulls[0, strata, 0], pulls[1, strata, 0])
             centres = np.bincount(buckets * size + strata, pull, BUCKETS * size).reshape(BUCKETS, size) @ mean
             self.by_device = self.by_device + (measured.sums(buckets, pull, BUCKETS) - centres).astype(
                 np.float32
