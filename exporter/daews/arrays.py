@@ -24,6 +24,11 @@ def shares(counts: Floats) -> Floats:
     return cast(Floats, counts / np.maximum(counts.sum(axis=-1, keepdims=True), 1e-9))
 
 
+def logistic(odds: Floats) -> Floats:
+    """From log odds to a probability. SciPy's would cost every sidecar 18 MiB to import."""
+    return cast(Floats, np.exp(-np.logaddexp(0, -odds)))
+
+
 def mean_where(values: Floats, known: Bools) -> Floats:
     """The mean of the known values along the first axis; zero where there are none."""
     return cast(Floats, (values * known).sum(axis=0) / np.maximum(known.sum(axis=0, dtype=np.float32), 1))

@@ -3,9 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit
 
-from daews.arrays import Floats
+from daews.arrays import Floats, logistic
 
 # False alerts per budget period, in the whole model, that each threshold would give on stable data.
 EMERGING_RATE = 1.0
@@ -29,7 +28,7 @@ class Rarity:
     slope: float = 1.0
 
     def score(self, evidence: Floats) -> Floats:
-        scores: Floats = expit(np.clip(self.slope * (evidence.astype(np.float64) - self.once), -12, 12))
+        scores: Floats = logistic(np.clip(self.slope * (evidence.astype(np.float64) - self.once), -12, 12))
         return scores
 
     @property

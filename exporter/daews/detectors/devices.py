@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
-from scipy.special import stdtr
+import scipy
 
 from daews.arrays import Bools, Floats, Ints, quantile_where, ratio, widen
 from daews.config.durations import DAY
@@ -134,6 +134,8 @@ class Fleet:
     def p_values(self, end: int) -> tuple[Floats, Bools]:
         """Of each device's trend in each column, and where there is one."""
         tested = (self.windows >= _SETTLED) & self.tracked(end)
+        if not tested.any():
+            return np.ones(tested.shape), tested
         freedom = np.maximum(self.windows - 1, 0) * tested
         fleet = ratio((self.squares * tested).sum(axis=1), freedom.sum(axis=1))[:, None]
         variance = (self.squares + _BORROWED * fleet) / (freedom + _BORROWED)
@@ -148,5 +150,5 @@ class Fleet:
         p_values = np.ones(scores.shape)
         # Standing still while the rest of the fleet moves is not drift.
         large = (scores > 2) & (self.own_trend * np.sign(self.trend) > np.abs(self.trend) / 2)
-        p_values[large] = 2 * stdtr((freedom + _BORROWED)[large], -scores[large])
+        p_values[large] = 2 * scipy.special.stdtr((freedom + _BORROWED)[large], -scores[large])
         return p_values, tested

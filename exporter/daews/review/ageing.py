@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 import sqlalchemy as sa
 from pydantic import BaseModel
-from scipy.special import logsumexp
 
 from daews.config.schema import Model
 from daews.engine.leave import Span
@@ -33,7 +32,7 @@ def evidence(times: Sequence[float]) -> float:
     for gap in np.maximum(np.diff(sorted(times), prepend=0), 1e-9):
         decay = (_RATES - 1) * gap
         logs = np.logaddexp(logs - decay, steady + np.log(-np.expm1(-decay))) + np.log(_RATES)
-        highest = max(highest, logsumexp(logs) - np.log(len(_RATES)))
+        highest = max(highest, np.logaddexp.reduce(logs) - np.log(len(_RATES)))
     return float(np.exp(min(highest, 700)))
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 
 import numpy as np
-from scipy.special import stdtrit
+import scipy
 
 from daews.config.review import ADAPTIVE, ActionName, RollbackCondition
 from daews.policy.episode import instant
@@ -86,7 +86,9 @@ def met(conditions: Sequence[RollbackCondition], changes: Sequence[Change], look
             continue
         worse = -change.change if change.measure in _HIGHER_IS_BETTER else change.change
         freedom = change.windows_before + change.windows_after - 2
-        chance = change.standard_error * stdtrit(freedom, 1 - _FALSE_ALARMS / (len(tests) * looks))
+        chance = change.standard_error * scipy.special.stdtrit(
+            freedom, 1 - _FALSE_ALARMS / (len(tests) * looks)
+        )
         if worse > max(condition.worse_by * abs(change.before), chance):
             return f"{change.measure} in {change.cohort} went from {change.before:.3g} to {change.after:.3g}"
     return None

@@ -1,11 +1,11 @@
 """The bins of each watched column, fixed by the reference so that all windows are comparable."""
 
 from dataclasses import dataclass
+from statistics import NormalDist
 from typing import cast
 
 import numpy as np
 import polars as pl
-from scipy.special import ndtri
 
 from daews.arrays import Floats, Ints, ratio, shares
 
@@ -31,7 +31,7 @@ class NumericBins:
 
     def normal_scores(self) -> Floats:
         """What each bin would be worth if the column were normal, with mean 0 and variance 1."""
-        scores = ndtri(self.ranks())
+        scores = np.array([NormalDist().inv_cdf(rank) for rank in self.ranks()])
         scores -= scores @ self.shares
         return ratio(scores, np.sqrt(scores**2 @ self.shares))
 
