@@ -4,6 +4,7 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 
+from daews.engine.codec import DamagedError
 from daews.errors import InputError
 from daews.ingest.formats import UnsupportedFormatError
 from daews.ingest.limits import TooLargeError
@@ -16,6 +17,7 @@ _INPUT_CODES: dict[type, int] = {
     TooLargeError: 413,
     UnsupportedFormatError: 415,
     KeyReusedError: 422,
+    DamagedError: 500,
 }
 
 

@@ -9,11 +9,23 @@ from starlette.types import ASGIApp
 from daews.server.access import READERS
 from daews.server.answers import EXPECTED, answer_to
 from daews.server.pages import routes as pages
-from daews.server.routes import decisions, labels, models, pauses, probes, pushed, references, rows, warnings
-from daews.server.routes import batches
-from daews.server.routes import encoders
+from daews.server.routes import (
+    batches,
+    decisions,
+    encoders,
+    labels,
+    models,
+    pauses,
+    probes,
+    pushed,
+    references,
+    rows,
+    warnings,
+)
 from daews.server.sidecar import Sidecar
 from daews.telemetry.spans import traced
+
+_GROUPS = probes, rows, labels, batches, warnings, decisions, models, references, encoders, pauses, pages
 
 
 async def _refuse(_: Request, error: Exception) -> Response:
@@ -28,9 +40,8 @@ def create_app(sidecar: Sidecar, *, tracing: bool = False) -> ASGIApp:
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
         exception_handlers=dict.fromkeys(EXPECTED, _refuse),
     )
-    for group in (probes, encoders, rows, labels, warnings, decisions, models, references, pauses, pages):
+    for group in _GROUPS:
         app.include_router(group.router(sidecar))
-    app.include_router(batches.router(sidecar))
     handlers = pushed.handlers(sidecar)
     app.include_router(pushed.router(handlers))
 

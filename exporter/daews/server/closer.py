@@ -50,9 +50,11 @@ class Closer:
         """Only reads. Raises InputError if the model's reference is unusable."""
         self._store, self._name, self._stream = store, model.name, stream
         # The version is read first: if anything that follows is newer, the first commit fails.
-        self._version = read_statuses(store, [model.name])[model.name].version
+        status = read_statuses(store, [model.name])[model.name]
+        self._version = status.version
         stored = progress.read_part(store, model.name, progress.SCHEDULE)
-        bookmark = _Bookmark.model_validate_json(stored) if stored else _Bookmark()
+        afresh = _Bookmark(position=Position(closed_until=status.closed_until))  # even after a repair
+        bookmark = _Bookmark.model_validate_json(stored) if stored else afresh
         self._admitted, self._alive_at = bookmark.admitted, bookmark.alive_at
         self._schedule = schedule_for(model, bookmark.position)
         self._follower = follower

@@ -22,8 +22,8 @@ class StoreError(Exception):
 class Store:
     """Safe to share between threads, and between processes."""
 
-    def __init__(self, url: str) -> None:
-        """Opens the store, and creates or upgrades its tables. Raises InputError."""
+    def __init__(self, url: str, *, upgrade: bool = True) -> None:
+        """Opens the store, and creates or upgrades its tables unless told not to. Raises InputError."""
         parsed = engines.parse_url(url)
         self.name = engines.describe(parsed)
         self.file = Path(str(parsed.database)).resolve() if parsed.get_backend_name() == "sqlite" else None
@@ -31,7 +31,7 @@ class Store:
         # SQLite has one writer, and makes the others sleep and poll; a mutex hands over at once.
         self._writer: AbstractContextManager[object] = threading.Lock() if self.file else nullcontext()
         try:
-            self.id = self._migrate()
+            self.id = self._migrate(upgrade)
         except (StoreError, OSError) as error:
             self.close()
             raise InputError(f"cannot open the store {self.name}: {error}") from None
@@ -52,7 +52,18 @@ class Store:
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
             yield connection
 
-    def _migrate(self) -> str:
+    @contextmanager
+    def frozen(self) -> Iterator[sa.Connection]:
+        """Shows the store as it was at one moment, for as long as it takes. No writer has to wait."""
+        with self.reading() as connection:
+            if self.file:
+                connection.exec_driver_sql("BEGIN")
+            else:
+                connection.execution_options(isolation_level="REPEATABLE READ")
+                connection.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = 0")
+            yield connection
+
+    def _migrate(self, upgrade: bool) -> str:
         with self._alone_with_the_file(), self.writing() as connection:
             if not self.file:
                 connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
@@ -61,6 +72,9 @@ class Store:
                 found = connection.scalar(sa.text("SELECT version_num FROM daews_revision"))
             if found is not None and found > tables.REVISION:
                 raise StoreError(f"a newer daews wrote it (format {found}); upgrade this one")
+            if found != tables.REVISION and not upgrade:
+                older = f"an older daews wrote it (format {found}); use that version for this"
+                raise StoreError(older if found else "no sidecar has used it yet")
             if found != tables.REVISION:
                 _upgrade(connection)
             return str(connection.scalar(sa.select(tables.identity.c.id)))

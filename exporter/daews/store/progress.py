@@ -1,10 +1,13 @@
 """What a model's closer reads when it starts, and the one transaction in which it moves on."""
 
+import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import sqlalchemy as sa
 
+from daews.engine.codec import DamagedError
 from daews.engine.streams import parent_of
 from daews.policy.episode import Episode
 from daews.store.actions import Measures, write_performance
@@ -18,6 +21,9 @@ MONITOR = "monitor/"  # starts the names of the engine's own parts
 SCHEDULE = "schedule"
 SAMPLES = "samples"
 DEVICES = "devices"
+FRAMES = "frames/"  # the outcome layer's tables
+KEPT_ROWS = "sample/"
+_EXPENDABLE = SAMPLES, DEVICES, KEPT_ROWS  # later windows replace them, so a damaged one counts as absent
 
 
 class SupersededError(Exception):
@@ -110,10 +116,7 @@ def set_healthy(store: Store, model: str, healthy: bool) -> None:
 
 
 def read_part(store: Store, model: str, name: str) -> bytes | None:
-    query = sa.select(parts.c.content).where(parts.c.model == model, parts.c.name == name)
-    with store.reading() as connection:
-        content: bytes | None = connection.scalar(query)
-    return content
+    return _read(store, model, parts.c.name == name).get(name)
 
 
 def read_monitor(store: Store, model: str) -> dict[str, bytes]:
@@ -121,6 +124,21 @@ def read_monitor(store: Store, model: str) -> dict[str, bytes]:
 
 
 def read_parts(store: Store, model: str, prefix: str) -> dict[str, bytes]:
-    query = parts.select().where(parts.c.model == model, parts.c.name.startswith(prefix))
+    found = _read(store, model, parts.c.name.startswith(prefix))
+    return {name.removeprefix(prefix): content for name, content in found.items()}
+
+
+def is_whole(part: Any) -> bool:
+    """Takes a row of `parts`."""
+    return isinstance(part.content, bytes) and bool(zlib.crc32(part.content) == part.checksum)
+
+
+def _read(store: Store, model: str, which: sa.ColumnElement[bool]) -> dict[str, bytes]:
+    """Raises DamagedError."""
     with store.reading() as connection:
-        return {row.name.removeprefix(prefix): row.content for row in connection.execute(query)}
+        rows = connection.execute(parts.select().where(parts.c.model == model, which)).all()
+    whole = {row.name: row.content for row in rows if is_whole(row)}
+    for row in rows:
+        if row.name not in whole and not row.name.startswith(_EXPENDABLE):
+            raise DamagedError(f"the stored part {row.name!r} fails its checksum")
+    return whole

@@ -1,5 +1,8 @@
 """The store's tables. A change here needs a revision in migrations/versions. Times are in microseconds."""
 
+import zlib
+from typing import Any
+
 import sqlalchemy as sa
 
 REVISION = "0005"
@@ -13,6 +16,10 @@ def _model_key() -> sa.Column[str]:
 
 def _count(name: str) -> sa.Column[int]:
     return sa.Column(name, sa.BigInteger, nullable=False, default=0)
+
+
+def _checksum(statement: Any) -> int:
+    return zlib.crc32(statement.get_current_parameters()["content"])
 
 
 identity = sa.Table("daews_store", metadata, sa.Column("id", sa.String(32), primary_key=True))
@@ -94,6 +101,7 @@ parts = sa.Table(
     _model_key(),
     sa.Column("name", sa.String(200), primary_key=True),
     sa.Column("content", sa.LargeBinary, nullable=False),
+    sa.Column("checksum", sa.BigInteger, nullable=False, default=_checksum, onupdate=_checksum),
 )
 
 episodes = sa.Table(

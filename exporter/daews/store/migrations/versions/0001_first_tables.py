@@ -68,7 +68,11 @@ def upgrade() -> None:
         *_numbers("answers noted_at"),
     )
     op.create_table(
-        "daews_parts", _model(), sa.Column("name", sa.String(200), primary_key=True), *_blobs("content")
+        "daews_parts",
+        _model(),
+        sa.Column("name", sa.String(200), primary_key=True),
+        *_blobs("content"),
+        *_numbers("checksum"),
     )
     op.create_table(
         "daews_episodes",
