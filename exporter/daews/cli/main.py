@@ -6,6 +6,7 @@ import typer
 from typer.core import TyperGroup
 
 from daews.cli.audit import audit
+from daews.cli.backup import backup, repair, restore
 from daews.cli.check import check
 from daews.cli.console import say
 from daews.cli.demo import demo
@@ -60,6 +61,9 @@ app.command()(train)
 app.add_typer(encoders, name="encoders")
 app.add_typer(audit, name="audit")
 app.add_typer(grounding, name="grounding")
+app.command()(backup)
+app.command()(restore)
+app.command()(repair)
 app.command()(export)
 app.command()(demo)
 

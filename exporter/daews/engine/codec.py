@@ -16,13 +16,18 @@ import polars as pl
 from numpy.typing import NDArray
 from pydantic import BaseModel
 
+from daews.errors import InputError
+
 T = TypeVar("T")
 _CHECKSUM_BYTES = 4
 _hints = cache(get_type_hints)
 
 
-class DamagedError(Exception):
+class DamagedError(InputError):
     """Stored bytes are not those that were written."""
+
+    def __init__(self, cause: str) -> None:
+        super().__init__(f"{cause}; restore a backup, or run `daews repair`")
 
 
 def encode(value: object) -> bytes:

@@ -22,7 +22,6 @@ from daews.store.status import read_statuses
 from daews.summaries.windows import WINDOW, Windows, rows_of
 from daews.telemetry.events import announce
 
-_FRAMES = "frames/"
 _PAUSE = SECOND // 2  # a join reads every waiting id, so labels are gathered for this long
 _ENTRIES_AT_ONCE = 500
 _START, _END = "window_start", "window_end"
@@ -52,7 +51,7 @@ class OutcomeCloser:
         stream = self._follower.stream
         self._store, self._stream, self._name = store, stream, stream.model.name
         self._version = read_statuses(store, [self._name])[self._name].version
-        frames = progress.read_parts(store, self._name, _FRAMES)
+        frames = progress.read_parts(store, self._name, progress.FRAMES)
         self._shelf = Shelf({name: pl.read_ipc_stream(stored) for name, stored in frames.items()})
         self._watch = Watch(stream, progress.read_monitor(store, self._name), self._shelf)
         self._ledger = (
@@ -137,8 +136,8 @@ class OutcomeCloser:
         }
         for name, frame in self._shelf.take_changes().items():
             if frame is None:
-                step.dropped.append(_FRAMES + name)
+                step.dropped.append(progress.FRAMES + name)
             else:
-                step.parts[_FRAMES + name] = to_arrow(frame)
+                step.parts[progress.FRAMES + name] = to_arrow(frame)
         self._version = progress.commit(self._store, self._name, self._version, step, clock.now()).version
         announce(step.episodes)

@@ -4,6 +4,7 @@ import logging
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
+from contextlib import suppress
 from functools import partial
 
 from polars.exceptions import PanicException
@@ -11,6 +12,7 @@ from polars.exceptions import PanicException
 from daews.config.durations import MINUTE
 from daews.config.schema import Model
 from daews.engine import foresight
+from daews.engine.codec import DamagedError
 from daews.engine.streams import parent_of
 from daews.outcome.stream import OutcomeStream
 from daews.review import adoption
@@ -36,7 +38,9 @@ class Worker:
 
     def __init__(self, store: Store, model: Model, board: Board, opener: Callable[[], AnyCloser]) -> None:
         self._store, self.model, self._board, self._open = store, model, board, opener
-        self.closer: AnyCloser | None = opener()
+        self.closer: AnyCloser | None = None
+        with suppress(DamagedError):  # the first run reports it, and the other models start
+            self.closer = opener()
         self.running: Future[bool] | None = None
         self.disturbances: list[clock.Step | clock.Stall] = []
         self.retry_at = 0.0
@@ -91,12 +95,14 @@ class Worker:
             self.closer = None
             log.error("%s: %s, and is skipped", name, error)
             progress.skip_corrupt(self._store, name, error.number)
-        except (Exception, PanicException):
+        except (Exception, PanicException) as error:
             self._failed_to_open = not (self.closer and self.closer.started)
             self.closer, self._failures = None, self._failures + 1
             wait = min(2**self._failures, _LONGEST_RETRY_SECONDS)
             self.retry_at = time.monotonic() + wait
-            log.exception("%s: evaluation failed; its rows are kept, and it is retried in %d s", name, wait)
+            cause = error if isinstance(error, DamagedError) else "evaluation failed"
+            said = "%s: %s. Its rows are kept, and it is retried in %d s"
+            log.error(said, name, cause, wait, exc_info=cause is not error)
             progress.set_healthy(self._store, name, False)
         return False
 

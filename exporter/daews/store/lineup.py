@@ -5,12 +5,14 @@ was removed while no sidecar ran is still known to have gone.
 """
 
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from typing import Literal
 
 import sqlalchemy as sa
-from pydantic import BaseModel, TypeAdapter
+from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from daews.config.durations import DAY, HOUR
+from daews.engine.codec import DamagedError
 from daews.engine.monitor import Monitor
 from daews.engine.streams import parent_of
 from daews.outcome import watch
@@ -59,7 +61,10 @@ def stored_lineup(connection: sa.Connection) -> bytes:
 
 
 def parse_lineup(stored: bytes) -> dict[str, Listing]:
-    return _LINEUP.validate_json(stored)
+    try:
+        return _LINEUP.validate_json(stored)
+    except ValidationError:
+        raise DamagedError("the stored list of models cannot be read") from None
 
 
 def read_lineup(connection: sa.Connection) -> dict[str, Listing]:
@@ -98,7 +103,8 @@ def retire(connection: sa.Connection, names: Collection[str], now: int) -> list[
         listing.retired = True
         listing.ends.append(End(labels=listing.labels, resolution="retired", at=now))
         closed = _end_episodes(connection, name, now)
-        _lower_levels(connection, name)
+        with suppress(DamagedError):  # such a state resumes nothing either
+            _lower_levels(connection, name)
         if name == parent_of(name):
             detail = {"warnings": [episode.id for episode in closed]}
             audit.append(connection, SYSTEM, "model.retired", model=name, detail=detail)

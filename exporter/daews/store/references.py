@@ -9,12 +9,11 @@ import sqlalchemy as sa
 from daews.engine.versions import Standing, Version
 from daews.ingest.reference import Reference
 from daews.store.database import Store
-from daews.store.progress import read_parts
+from daews.store.progress import KEPT_ROWS, read_parts
 from daews.store.tables import metadata
 from daews.summaries.windows import WINDOW
 
 PENDING: tuple[Standing, ...] = ("gathering", "proposed")
-_SAMPLE = "sample/"
 _RETIRED_WITH_ROWS = 10
 
 references = sa.Table(
@@ -98,13 +97,13 @@ def forget_old_rows(connection: sa.Connection, model: str) -> None:
 def sample_parts(rows: pl.DataFrame, kept: int, mark: str) -> dict[str, bytes]:
     """Each window takes the place of the one `kept` before it. `mark` names the config that read the rows."""
     windows = [] if rows.is_empty() else rows.partition_by(WINDOW)
-    return {f"{_SAMPLE}{each[WINDOW][0] % kept}": mark.encode() + packed(each) for each in windows[-kept:]}
+    return {f"{KEPT_ROWS}{each[WINDOW][0] % kept}": mark.encode() + packed(each) for each in windows[-kept:]}
 
 
 def read_sample(store: Store, name: str, mark: str) -> pl.DataFrame:
     parts = [
         part[len(mark) :]
-        for part in read_parts(store, name, _SAMPLE).values()
+        for part in read_parts(store, name, KEPT_ROWS).values()
         if part.startswith(mark.encode())
     ]
     if not parts:

@@ -4,8 +4,9 @@ import sqlalchemy as sa
 
 from daews.config.durations import DAY
 from daews.store.database import Store
-from daews.store.review_tables import episode_versions
-from daews.store.tables import batch_keys, episodes
+from daews.store.lineup import read_lineup
+from daews.store.review_tables import episode_versions, performance
+from daews.store.tables import batch_keys, episodes, journal, models, pairs, parts, sessions, waiting_text
 
 KEY_LIFETIME = DAY
 MAX_KEYS = 1_000_000
@@ -22,3 +23,16 @@ def prune(store: Store, now: int, retention: int, max_keys: int = MAX_KEYS) -> N
         connection.execute(episodes.delete().where(~episodes.c.open, episodes.c.written_at < now - retention))
         orphaned = episode_versions.c.id.not_in(sa.select(episodes.c.id))
         connection.execute(episode_versions.delete().where(orphaned))
+        connection.execute(sessions.delete().where(sessions.c.ends_at <= now))
+    _forget_retired(store, now - retention)
+
+
+def _forget_retired(store: Store, before: int) -> None:
+    """No closer trims what these models left behind. Their references and counters stay."""
+    with store.writing() as connection:
+        listed = read_lineup(connection).items()
+        for name in sorted(name for name, each in listed if each.retired and each.ends[-1].at < before):
+            emptied = {"journal_bytes": 0, "closed_until": None, "version": models.c.version + 1}
+            connection.execute(models.update().where(models.c.name == name).values(emptied))
+            for table in (journal, parts, pairs, waiting_text, performance):
+                connection.execute(table.delete().where(table.c.model == name))
