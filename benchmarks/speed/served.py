@@ -1,5 +1,6 @@
 """A real sidecar on a fresh SQLite store, and traffic for it."""
 
+import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,6 +12,7 @@ import polars as pl
 from support.sidecar import Sidecar, run_sidecars, write_config
 from support.streams import START
 
+os.environ.pop("_RJEM_MALLOC_CONF", None)  # importing Polars set it, and the sidecar would inherit it
 _RNG = np.random.default_rng(0)
 
 

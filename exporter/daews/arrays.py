@@ -26,7 +26,7 @@ def shares(counts: Floats) -> Floats:
 
 def logistic(odds: Floats) -> Floats:
     """From log odds to a probability. SciPy's would cost every sidecar 18 MiB to import."""
-    return cast(Floats, np.exp(-np.logaddexp(0, -odds)))
+    return cast(Floats, 1 / (1 + np.exp(-np.maximum(odds, -80))))
 
 
 def mean_where(values: Floats, known: Bools) -> Floats:

@@ -1,6 +1,7 @@
 """How to read comparisons with one reference: contrast weights, and the scale of every statistic."""
 
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
@@ -44,7 +45,7 @@ def fit_lens(
 ) -> tuple[Lens, HeldOut]:
     rows, residual = comparison.rows, comparison.residual
     parts = scatter(residual, rows, folds)
-    covariance = np.sum(parts, axis=0)
+    covariance = reduce(np.add, parts)
     effects = np.concatenate(
         [
             design.project(residual[fold], fit_weights(templates, covariance - part))

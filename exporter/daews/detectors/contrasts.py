@@ -108,8 +108,8 @@ def scatter(residual: Floats, rows: Floats, folds: list[slice]) -> list[Floats]:
     size = np.sqrt(np.einsum("...b,...b->...", even, even))
     even /= np.maximum(ratio(size, 1.3 * mean_where(size, known)), 1)[..., None]
 
-    by_cell = np.ascontiguousarray(even.transpose(1, 2, 0, 3))
-    return [by_cell[:, :, fold].swapaxes(-1, -2) @ by_cell[:, :, fold] for fold in folds]
+    by_cell = (np.ascontiguousarray(even[fold].transpose(1, 2, 0, 3)) for fold in folds)
+    return [each.swapaxes(-1, -2) @ each for each in by_cell]
 
 
 def fit_weights(templates: Templates, covariance: Floats) -> Floats:

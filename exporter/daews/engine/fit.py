@@ -18,7 +18,7 @@ from daews.engine.quality import gross_rise
 from daews.engine.rehearsal import rehearse
 from daews.quality.checks import Checklist, tally
 from daews.quality.explain import NO_FAULT, reach
-from daews.quality.limits import fit_limits, judge
+from daews.quality.limits import Limits, fit_limits, judge
 from daews.summaries.basis import Basis
 from daews.summaries.roster import Roster
 from daews.summaries.season import Calendar, Profile, cross_fit, fit_profile, folds
@@ -80,11 +80,7 @@ def fit(
     rows = summary.rows[..., None].astype(np.float32)
     alive = np.maximum.accumulate(rows > 0).astype(np.float32)  # a cohort is not silent before its first row
     expected = cross_fit(rows, alive, timing.slots, timing.folds)[..., 0] * (real and not model.window.rows)
-    tallies = tally(summary, windows, expected, past.silent, past.regular)
-    limits = fit_limits(tallies, checklist, timing.slots, timing.folds, gross_rise(model))
-    verdict = judge(tallies, checklist, limits.usual.at(timing.slots, len(windows))[..., 0], limits.margin)
-    breached = verdict.breached & (not isinstance(model, Derived))
-    faulty = reach(verdict, breached, checklist, summary.rows, roster) > NO_FAULT
+    limits, faulty = _fit_quality(model, checklist, roster, replace(past, summary=summary), expected, timing)
 
     length = float(model.window.micros)
     if model.window.batch and model.false_alert_every:
@@ -106,6 +102,18 @@ def fit(
     return Baseline(basis, calendar, volume, limits, drift, state, len(windows), budget, notes)
 
 
+def _fit_quality(
+    model: Model, checklist: Checklist, roster: Roster, past: Past, expected: Floats, timing: _Timing
+) -> tuple[Limits, Bools]:
+    """Also gives the reference's own faults, as [window, cohort, column]."""
+    tallies = tally(past.summary, past.windows, expected, past.silent, past.regular)
+    limits = fit_limits(tallies, checklist, timing.slots, timing.folds, gross_rise(model))
+    usual = limits.usual.at(timing.slots, len(past.windows))[..., 0]
+    verdict = judge(tallies, checklist, usual, limits.margin)
+    breached = verdict.breached & (not isinstance(model, Derived))
+    return limits, reach(verdict, breached, checklist, past.summary.rows, roster) > NO_FAULT
+
+
 def _fit_drift(
     model: Model,
     basis: Basis,
@@ -123,6 +131,7 @@ def _fit_drift(
     exposure = clean.sum(axis=-1, keepdims=True)
     profile = fit_profile(clean, exposure, timing.slots)
     usual = cross_fit(clean, exposure, timing.slots, timing.folds)
+    del clean  # here and below: each is as large as all the reference's histograms together
     gap = np.zeros_like(profile.mean)
     if older:
         kept = widen(older.anchor.profile.mean, len(roster))
@@ -146,18 +155,22 @@ def _fit_drift(
     anchor = Anchor(signals, profile, envelope, np.where(spread, scorable, np.minimum(scorable, 1)))
 
     whole = anchor.compare(observed, usual, roster)
+    del observed, usual
     own, totals = anchor.scorable(whole, summary, sound, roster, Backlog([]), model.min_rows)
     own.observed[:, anchor.pooled(len(roster))] = own.expected[:, anchor.pooled(len(roster))] = 0
-    del observed, clean, usual, whole
+    del whole
+    implied = np.einsum("wcsb,sb->wcs", own.observed, signals.centres)
+    bias = quantile_where(ratio(totals - implied, own.rows), own.rows > 0, 0.5)[0]
+    design, templates = lay_out(signals, shares(profile.mean))
+    fitted = [fit_lens(own, design, templates, timing.folds)]
     others, compared = peer_residuals(own, anchor.peers(roster))
     following = fit_following(own, others)
-    comparisons = [own, *([against_peers(own, others, compared, following)] if compared.any() else [])]
-    design, templates = lay_out(signals, shares(profile.mean))
-    lenses, held = zip(
-        *(fit_lens(each, design, templates, timing.folds) for each in comparisons), strict=True
-    )
-    implied = (own.observed * signals.centres).sum(axis=-1)
-    bias = quantile_where(ratio(totals - implied, own.rows), own.rows > 0, 0.5)[0]
+    if compared.any():
+        own = against_peers(own, others, compared, following)
+        del others
+        fitted.append(fit_lens(own, design, templates, timing.folds))
+    del own
+    lenses, held = zip(*fitted, strict=True)
     tuned = rehearse(model, list(held), design, timing.blocks, budget)
     return DriftBaseline(
         replace(anchor, profile=Profile(profile.mean + gap, profile.effects)),

@@ -5,7 +5,7 @@ from typing import cast
 
 import numpy as np
 
-from daews.arrays import Bools, Floats, Ints, any_along, smooth
+from daews.arrays import Bools, Floats, Ints, any_along, logistic, smooth
 from daews.calibration.budget import EMERGING_RATE, Rarity, fit_rarity
 from daews.calibration.lens import HeldOut
 from daews.calibration.resample import draw_paths
@@ -63,7 +63,9 @@ def rehearse(model: Model, held: list[HeldOut], design: Design, blocks: Ints, bu
         )
         fused[:, some] = (panel.fuse(simulated) * known[drawn]).max(axis=2)
     grid = np.linspace(np.quantile(fused.max(axis=-1), 0.5), fused.max() + 0.5, _THRESHOLDS)
-    alerts = _alerts(model, fused, any_along(known, 1)[paths.windows], grid)
+    scored = any_along(known, 1)[paths.windows]
+    parts = np.array_split(grid, min(-(-fused.size * len(grid) // _AT_ONCE), len(grid)))
+    alerts = np.concatenate([_alerts(model, fused, scored, part) for part in parts])
     rarity = fit_rarity(grid, alerts, _STEPS * _PATHS, budget)
     return Rehearsed(tails, panel, rarity, cusum_cap(rarity, panel, tails[-1]))
 
@@ -76,10 +78,7 @@ def _heights(contrasts: Floats, present: Bools, design: Design) -> Floats:
 
 def _alerts(model: Model, fused: Floats, scored: Bools, grid: Floats) -> Floats:
     """How many alerts of level 2 each threshold gives. Signals that rise in the same window count once."""
-    unit = Rarity()
-    scores = unit.score(fused[:, None] - grid[:, None, None] + unit.evidence(EMERGING_RATE)).astype(
-        np.float32
-    )
+    scores = logistic(fused[:, None] - (grid[:, None, None] + np.log(EMERGING_RATE)).astype(np.float32))
     known = np.broadcast_to(scored[:, None], scores.shape)
     smoothed = smooth(scores, known, np.zeros_like(scores[0]), model.persistence.smoothing)
     thresholds = drift_thresholds(model)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import polars as pl
-from scipy.special import xlogy
+import scipy
 
 from daews.arrays import Floats, ratio, shares, widen
 from daews.outcome.columns import COHORT, ESTIMATE, LABEL, PREDICTED
@@ -135,4 +135,6 @@ def _of_classes(tables: Floats, classes: Classes) -> Verdict:
 
 def _deviance(observed: Floats, expected: Floats) -> float:
     """Scaled for the fading weights, whose squares sum to less than they do."""
-    return float(2 * (1 + _MEMORY) * xlogy(observed, observed / np.maximum(expected, 1e-9)).sum())
+    return float(
+        2 * (1 + _MEMORY) * scipy.special.xlogy(observed, observed / np.maximum(expected, 1e-9)).sum()
+    )

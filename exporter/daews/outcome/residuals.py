@@ -1,8 +1,9 @@
 """The columns that are watched for drift. Their distribution stays put while P(label | inputs) does."""
 
+from statistics import NormalDist
+
 import numpy as np
 import polars as pl
-from scipy.special import ndtri
 
 from daews.arrays import Floats, Ints, run_starts
 from daews.config.schema import Feature
@@ -14,7 +15,7 @@ _SURPRISING = 0.95  # the rows above it are mostly confident mistakes, whose sha
 # Finer in the tails, where rare classes and confident mistakes fall.
 _LOWER = np.array([0.002, 0.007, 0.02, 0.05, 0.12, 0.28])
 _EDGES = np.concatenate([[0], _LOWER, [0.5], 1 - _LOWER[::-1], [1]])
-_SCORES = ndtri((_EDGES[1:] + _EDGES[:-1]) / 2)
+_SCORES = np.array([NormalDist().inv_cdf(middle) for middle in (_EDGES[1:] + _EDGES[:-1]) / 2])
 
 
 def features_for(task: str | None) -> dict[str, Feature]:

@@ -41,6 +41,7 @@ class Supervisor:
             for job in (
                 ("claims", self._registrar.renew, 1, self._stopping),
                 ("tokens", keyring.refresh, 1, self._stopping),
+                ("memory", memory.release_freed, 1, self._stopping),
                 ("retention", self._tidy, 60, self._stopping),
                 ("reading", self._tick, _TICK_SECONDS, self._woken),
             )
@@ -108,7 +109,7 @@ class Supervisor:
             worker.held = False
         with suppress(StoreError), self._refreshing:
             self._board.refresh()
-        memory.release_freed()
+        memory.release_garbage()
 
     def stop(self) -> None:
         """Lets a window that is being closed finish, and then hands the models over."""
@@ -135,7 +136,6 @@ class Supervisor:
             wake.wait(seconds)
 
     def _tidy(self) -> None:
-        memory.release_freed()
         retention.prune(self._store, clock.now(), self._retention)
 
     def _tick(self) -> None:

@@ -69,7 +69,8 @@ def add_version(connection: sa.Connection, version: Version, rows: bytes | None 
     number = (last or 0) + 1
     version = version.model_copy(update={"version": number, "anchor": version.anchor or number})
     row = version.model_dump(include={"model", "version", "state"})
-    connection.execute(references.insert().values(**row, body=version.model_dump_json(), rows=rows))
+    # As parameters: the cache of statements would keep the rows alive if they were part of one.
+    connection.execute(references.insert(), row | {"body": version.model_dump_json(), "rows": rows})
     return version
 
 
@@ -77,7 +78,7 @@ def change_version(connection: sa.Connection, version: Version, rows: bytes | No
     values: dict[str, object] = {"state": version.state, "body": version.model_dump_json()}
     if rows or version.state == "withdrawn":
         values["rows"] = rows
-    connection.execute(references.update().where(_is(version.model, version.version)).values(values))
+    connection.execute(references.update().where(_is(version.model, version.version)), values)
 
 
 def forget_old_rows(connection: sa.Connection, model: str) -> None:
