@@ -19,7 +19,7 @@ from daews.errors import InputError
 from daews.ingest import limits, parquet, spelling, unpacking, vectors
 from daews.ingest.formats import from_records, parse_body
 from daews.ingest.limits import MAX_BODY_BYTES, MAX_NODES, MAX_ROWS, MAX_VALUES, TooLargeError
-from daews.ingest.otlp_wire import LOGS, read_protobuf
+from daews.ingest.otlp_wire import LOGS, MAX_FIELDS, read_protobuf
 from daews.ingest.rows import conform
 from daews.server import bodies, form_bodies, intake, parcels
 from daews.server.pages import site
@@ -71,7 +71,8 @@ def test_the_docs_state_the_limits_of_the_code():
         "time to unpack": unpacking.MAX_UNPACKING_SECONDS * SECOND,
         "rows or lines": MAX_ROWS,
         "values": MAX_VALUES,
-        "objects, lists, or OTLP attributes": MAX_NODES,
+        "objects or lists": MAX_NODES,
+        "fields of protobuf": MAX_FIELDS,
         "rows \u00d7 (watched columns + 1)": parcels.MAX_CELLS,
         "columns": limits.MAX_COLUMNS,
         "cells that rows leave out": limits.MAX_EMPTY_CELLS,
@@ -162,6 +163,21 @@ def test_other_formats_are_bounded_too(make, message):
         parse_body(make(), "")
 
 
+@pytest.mark.parametrize("field", [b"\x32\x00", b"\x6a\x00", b"\x0a\x00", b"\xb2\x00\x00", b"\x32\x80\x00"])
+def test_protobuf_of_empty_fields_is_refused_before_it_is_built(field):
+    with pytest.raises(TooLargeError, match="fields of protobuf"):
+        read_protobuf(field * (MAX_FIELDS + 1), LOGS)
+
+
+def test_protobuf_with_long_texts_or_many_empty_scopes_is_cheap():
+    request = LOGS.request()
+    scopes = request.resource_logs.add().scope_logs
+    scopes.add().log_records.add().body.string_value = "2jJZ" * MAX_FIELDS
+    for _ in range(1000):
+        scopes.add()
+    assert read_protobuf(request.SerializeToString(), LOGS) == [({}, [])]
+
+
 def test_too_long_a_value_costs_its_row_only_and_only_if_it_is_watched():
     text = "a" * limits.MAX_TEXT_BYTES
     rows = [{"id": text}, {"id": text + "a", "x": text + "a"}, {"id": "b", "note": text + "a"}]
@@ -184,7 +200,7 @@ def test_every_route_refuses_and_goes_on_serving(tmp_path):
 
         sidecar.post("m", [{"x": 0.5, "id": str(number)} for number in range(500)])
         if (maps := Path(f"/proc/{sidecar.process.pid}/maps")).exists():
-            assert not re.search("pyarrow|calamine", maps.read_text())
+            assert not re.search("pyarrow|calamine|_upb", maps.read_text())
 
         tables = [f"/api/v1/models/m/{end}" for end in ("rows", "labels", "references/file?reason=new")]
         inflating, crowded = gzip.compress(b" " * (MAX_BODY_BYTES + 1), 1), b"[" + b"{}," * (MAX_NODES + 1)
@@ -203,7 +219,7 @@ def test_every_route_refuses_and_goes_on_serving(tmp_path):
         assert send("/v1/logs", b'{"a":' + nested_json(5000) + b"}").status_code == 400
         assert send("/api/v1/models/m/references", json.dumps({"reason": LONG})).status_code == 413
 
-        records = b"\x12\x00" * (MAX_NODES + 1)
+        records = b"\x12\x00" * (MAX_FIELDS + 1)
         assert send("/v1/logs", records, PROTOBUF).status_code == 413
         with grpc.insecure_channel(grpc_address(sidecar), [("grpc.enable_http_proxy", 0)]) as channel:
             for body in (records, bytes(MAX_BODY_BYTES + 1)):

@@ -14,7 +14,15 @@ from daews.ingest.parsed import Parsed, read_binary
 from daews.ingest.records import from_records
 from daews.ingest.unpacking import unpack
 
-__all__ = ["Parsed", "UnsupportedFormatError", "from_records", "parse_body", "parse_file", "read_binary"]
+__all__ = [
+    "Parsed",
+    "UnsupportedFormatError",
+    "from_records",
+    "is_packed",
+    "parse_body",
+    "parse_file",
+    "read_binary",
+]
 
 _ARROW_FILE, _ARROW_STREAM = b"ARROW1", b"\xff\xff\xff\xff"
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
@@ -45,6 +53,11 @@ def parse_body(body: bytes, content_type: str) -> Parsed:
     parsed = _parse(body, kind, is_request=True)
     check_count(parsed.table.height, MAX_ROWS, "rows")
     return parsed
+
+
+def is_packed(body: bytes, content_type: str) -> bool:
+    """Whether `parse_body` may wait for another process, however small the body is."""
+    return body.startswith((*_WORKBOOKS, b"PAR1")) or "parquet" in content_type.lower()
 
 
 def parse_file(data: bytes, kind: str) -> Parsed:

@@ -4,21 +4,19 @@ from base64 import b64encode
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from google.protobuf import json_format
-
 from daews.config.schema import Model
 from daews.errors import InputError
 from daews.ingest.columns import named_columns
 from daews.ingest.genai import EVALUATION, Attributes, Piece, is_relevant, read_piece
-from daews.ingest.otlp_wire import LOGS, MODEL_ATTRIBUTE, Signal
-
-SERVICE = "service.name"
+from daews.ingest.otlp_wire import LOGS, MODEL_ATTRIBUTE, SERVICE, Signal
 
 
 def read_pieces(
     body: bytes, signal: Signal, is_json: bool, by_service: Mapping[str, Model]
 ) -> list[tuple[str, Piece]]:
     """Each piece with the name of its model."""
+    from google.protobuf import json_format
+
     try:
         request = (
             json_format.Parse(body, signal.request(), ignore_unknown_fields=True)

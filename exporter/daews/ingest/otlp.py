@@ -34,7 +34,7 @@ def sort_records(groups: Sequence[Group], models: Mapping[str, Model]) -> Export
             if name not in models:
                 unknown[name] += len(own)
                 continue
-            inherited = {key: shared[key] for key in shared.keys() & named_columns(models[name]).keys()}
+            inherited = {key: shared[key] for key in named_columns(models[name]) if key in shared}
             by_model[name] += [(inherited | each[0], *each[1:]) for each in own] if inherited else own
     misplaced = not by_model and any(MODEL_ATTRIBUTE in shared for shared, _ in groups)
     return Export(dict(by_model), unknown, misplaced)

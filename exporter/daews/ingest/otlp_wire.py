@@ -1,19 +1,20 @@
 """OTLP's two encodings, of logs and of traces, become the same plain records."""
 
-from collections.abc import Iterable, Iterator
+from collections import ChainMap
+from collections.abc import Iterable, Iterator, Mapping
+from importlib import import_module
 from typing import Any, NamedTuple
 
 import msgspec
-from google.protobuf.message import DecodeError
-from opentelemetry.proto.collector.logs.v1 import logs_service_pb2
-from opentelemetry.proto.collector.trace.v1 import trace_service_pb2
+import numpy as np
 
 from daews.errors import InputError
 from daews.ingest import otlp_json
-from daews.ingest.limits import MAX_NODES, check_json, check_marks
+from daews.ingest.limits import check_count, check_json
 from daews.ingest.parsed import NESTED
 
-MODEL_ATTRIBUTE = "daews.model"
+MODEL_ATTRIBUTE, SERVICE = "daews.model", "service.name"
+MAX_FIELDS = 4_000_000  # of protobuf; two bytes can spell one that takes 170 in memory
 
 Attributes = dict[str, Any]
 
@@ -22,38 +23,47 @@ class Signal(NamedTuple):
     """What differs between logs and traces."""
 
     name: str
-    request: Any
-    response: Any
-    service: str
+    stem: str  # of the names in its protocol
     rejected: str
 
+    @property
+    def request(self) -> Any:
+        return self._message("Request")
 
-LOGS = Signal(
-    "logs",
-    logs_service_pb2.ExportLogsServiceRequest,
-    logs_service_pb2.ExportLogsServiceResponse,
-    "opentelemetry.proto.collector.logs.v1.LogsService",
-    "rejected_log_records",
+    @property
+    def response(self) -> Any:
+        return self._message("Response")
+
+    @property
+    def service(self) -> str:
+        return f"opentelemetry.proto.collector.{self.stem.lower()}.v1.{self.stem}Service"
+
+    def _message(self, kind: str) -> Any:
+        """Only those who send OTLP pay for loading protobuf."""
+        module = import_module(f"{self.service.rpartition('.')[0]}.{self.stem.lower()}_service_pb2")
+        return getattr(module, f"Export{self.stem}Service{kind}")
+
+
+LOGS, TRACES = SIGNALS = (
+    Signal("logs", "Logs", "rejected_log_records"),
+    Signal("traces", "Trace", "rejected_spans"),
 )
-TRACES = Signal(
-    "traces",
-    trace_service_pb2.ExportTraceServiceRequest,
-    trace_service_pb2.ExportTraceServiceResponse,
-    "opentelemetry.proto.collector.trace.v1.TraceService",
-    "rejected_spans",
-)
-SIGNALS = (LOGS, TRACES)
-_SECOND_FIELD = b"\x12"  # in protobuf, it begins every scope, record and value of an attribute
+_SECOND_FIELD = 0x12  # in protobuf, it begins every scope, record and value of an attribute
+_LISTED_FIELDS = [0x0A, _SECOND_FIELD, 0x1A, 0x32, 0x4A, 0x5A, 0x6A]  # the tags of all lists of messages
+_SHORT_FIELD, _SCAN_BYTES = 32, 1 << 20
 _JSON = msgspec.json.Decoder(otlp_json.Request)
 
 # Attributes; time in nanoseconds, or 0; a span's ids, or ""; whether the SDK dropped attributes.
 Record = tuple[Attributes, int, str, bool]
 # The attributes of a resource and a scope, and the records under them that name a model.
-Group = tuple[Attributes, list[Record]]
+Group = tuple[Mapping[str, Any], list[Record]]
 
 
 def read_protobuf(body: bytes, signal: Signal) -> list[Group]:
-    check_marks(body, _SECOND_FIELD, MAX_NODES, "records and attributes")
+    from google.protobuf.message import DecodeError
+
+    if len(body) > MAX_FIELDS:
+        check_count(_count_fields(body), MAX_FIELDS, "fields of protobuf, at about three to an attribute,")
     try:
         request = signal.request.FromString(body)
     except DecodeError:
@@ -61,13 +71,44 @@ def read_protobuf(body: bytes, signal: Signal) -> list[Group]:
             f"the body is not an OTLP export of {signal.name} in protobuf, nested at most 100 deep"
         ) from None
     is_logs = signal is LOGS
-    groups = []
+    groups = _Groups()
     for resource in request.resource_logs if is_logs else request.resource_spans:
         shared = _attributes(resource.resource.attributes)
         for scope in resource.scope_logs if is_logs else resource.scope_spans:
             records = _log_records(scope.log_records) if is_logs else _spans(scope.spans)
-            groups.append((shared | _attributes(scope.scope.attributes), list(records)))
-    return groups
+            groups.add(shared, _attributes(scope.scope.attributes), list(records))
+    return groups.found
+
+
+def _count_fields(body: bytes) -> int:
+    """Those that take far more memory than bytes. Tags are letters too, but not before a short length."""
+    codes, count = np.frombuffer(body, np.uint8), 0
+    for start in range(0, len(codes), _SCAN_BYTES):
+        piece = codes[start : start + _SCAN_BYTES + 1]
+        low = piece & 0x7F  # a number may be padded with further bytes
+        short = np.isin(low[:-1], _LISTED_FIELDS, kind="sort") & (low[1:] < _SHORT_FIELD)
+        count += int(np.count_nonzero(short | (piece[:-1] == _SECOND_FIELD)))
+    return count
+
+
+class _Groups:
+    """Of scopes without rows, only one is kept for each service, so that very many cost no memory."""
+
+    def __init__(self) -> None:
+        self.found: list[Group] = []
+        self._rowless: set[tuple[object, bool]] = set()
+
+    def add(self, resource: Attributes, scope: Attributes, records: list[Record]) -> None:
+        if not records:
+            service = scope.get(SERVICE, resource.get(SERVICE))
+            kind = (
+                isinstance(service, str) and service,
+                MODEL_ATTRIBUTE in scope or MODEL_ATTRIBUTE in resource,
+            )
+            if kind in self._rowless:
+                return
+            self._rowless.add(kind)
+        self.found.append((ChainMap(scope, resource) if scope else resource, records))
 
 
 def _log_records(records: Iterable[Any]) -> Iterator[Record]:
@@ -116,14 +157,13 @@ def read_json(body: bytes, signal: Signal) -> list[Group]:
         others = request.resource_spans if is_logs else request.resource_logs
         if others or len(request.misnamed_logs) or len(request.misnamed_spans):
             raise ValueError(f"its key must be {'resourceLogs' if is_logs else 'resourceSpans'}")
-        return [
-            (
-                _json_attributes(resource.resource) | _json_attributes(scope.scope),
-                list(_json_records((scope.log_records if is_logs else scope.spans) or (), is_logs)),
-            )
-            for resource in (request.resource_logs if is_logs else request.resource_spans) or ()
-            for scope in (resource.scope_logs if is_logs else resource.scope_spans) or ()
-        ]
+        groups = _Groups()
+        for resource in (request.resource_logs if is_logs else request.resource_spans) or ():
+            shared = _json_attributes(resource.resource)
+            for scope in (resource.scope_logs if is_logs else resource.scope_spans) or ():
+                records = _json_records((scope.log_records if is_logs else scope.spans) or (), is_logs)
+                groups.add(shared, _json_attributes(scope.scope), list(records))
+        return groups.found
     except (msgspec.DecodeError, ValueError, RecursionError) as error:
         raise InputError(f"the body is not an OTLP export of {signal.name} in JSON: {error}") from None
 

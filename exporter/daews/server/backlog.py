@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
-import numpy as np
 import polars as pl
 
 from daews.arrays import Ints
@@ -19,7 +18,7 @@ from daews.summaries.windows import WINDOW
 # An entry of one row is mostly Arrow's schema, so small entries are merged while they wait.
 _SMALL_BYTES = 128 * 1024
 _MERGE_AT = 200
-_PAGE_BYTES = 16 * 1024 * 1024
+_PAGE_BYTES = 4 * 1024 * 1024
 _PAGE_ENTRIES = 500
 
 
@@ -92,22 +91,22 @@ class Backlog:
         self.hold(first, batch[TIME].to_numpy(), entry.size, entry.arrived_at)
 
     def _read(self, numbers: Sequence[int]) -> Iterator[tuple[list[int], pl.DataFrame]]:
-        """Joins neighbouring entries, unless a change of config gave them different columns."""
         for page in self._pages(numbers):
-            found = journal.batches(self._store, self._model, page)
-            for _, alike in groupby(found.items(), key=lambda item: (item[1].columns, item[1].dtypes)):
-                batches = dict(alike)
-                yield list(batches), pl.concat(batches.values(), rechunk=True)
+            yield from _joined(journal.batches(self._store, self._model, page))
 
     def _pages(self, numbers: Sequence[int]) -> list[list[int]]:
         pages: list[list[int]] = []
-        used = np.zeros(3, np.int64)
-        limits = (journal.CHUNK_ROWS, _PAGE_BYTES, _PAGE_ENTRIES)
+        used = 0
         for number in numbers:
-            needs = np.array((self._held[number].rows, self._held[number].size, 1))
-            used += needs
-            if not pages or (used > limits).any():
+            used += (size := self._held[number].size)
+            if not pages or used > _PAGE_BYTES or len(pages[-1]) == _PAGE_ENTRIES:
                 pages.append([])
-                used = needs
+                used = size
             pages[-1].append(number)
         return pages
+
+
+def _joined(found: dict[int, pl.DataFrame]) -> list[tuple[list[int], pl.DataFrame]]:
+    """Joins neighbouring entries, unless a change of config gave them different columns."""
+    runs = (dict(run) for _, run in groupby(found.items(), lambda item: (item[1].columns, item[1].dtypes)))
+    return [(list(run), pl.concat(run.values(), rechunk=True)) for run in runs]

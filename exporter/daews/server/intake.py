@@ -8,14 +8,14 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cache
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from polars.exceptions import PanicException
 
 from daews.config.schema import Model
 from daews.ingest.batch import TIME
-from daews.ingest.formats import Parsed, from_records, parse_body
+from daews.ingest.formats import Parsed, from_records, is_packed, parse_body
 from daews.server import clock
 from daews.server.board import Board
 from daews.server.parcels import Envelope, Packed, is_plainly_dated, pack, pack_together, single_row
@@ -28,10 +28,12 @@ from daews.store.status import Status
 from daews.telemetry.spans import note_rows
 
 MAX_WAITING = 1024  # requests of one model
-_PARSING_THREADS = 1  # parsing holds the interpreter, so more would only slow scrapes and add memory
+_LARGE_BYTES = 4 << 20
 _WRITING_THREADS = 4
 _CROWD = 8
 _GATHER_MILLISECONDS = 4
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -84,7 +86,11 @@ class Intake:
         # They see a model's rows once those are on disk, and the answer waits for them.
         self.followers: dict[str, list[Follower]] = defaultdict(list)
         self._tickets = itertools.count()
-        self._parsers = ThreadPoolExecutor(_PARSING_THREADS, "daews-parser")
+        # Parsing holds the interpreter, so more threads would only slow scrapes and add memory. But each
+        # kind of body has its own, so that none waits for a slower kind.
+        self._parsers = {
+            kind: ThreadPoolExecutor(1, f"daews-parser-{kind}") for kind in ("usual", "large", "packed")
+        }
         self._writers = ThreadPoolExecutor(_WRITING_THREADS, "daews-writer")
         self._failed_model: str | None = None
 
@@ -100,10 +106,14 @@ class Intake:
 
     async def take_body(self, model: Model, body: bytes, content_type: str, key: str | None) -> Receipt:
         """As `take`, for a body in one of the formats of flat rows."""
-        row = single_row(model, body, content_type)
-        return await self._take(
-            model, (lambda: parse_body(body, content_type)) if row is None else row, key, body
-        )
+        if (row := single_row(body, content_type)) is not None:
+            return await self.take_row(model, row, key, body)
+        return await self._take(model, lambda: parse_body(body, content_type), key, body, content_type)
+
+    async def parse(self, body: bytes, content_type: str, work: Callable[[], T]) -> T:
+        """Does work on a body off the event loop, in turn with bodies of its kind."""
+        kind = "packed" if is_packed(body, content_type) else "large" if len(body) > _LARGE_BYTES else "usual"
+        return await asyncio.get_running_loop().run_in_executor(self._parsers[kind], work)
 
     async def take_row(
         self, model: Model, row: dict[str, Any], key: str | None, body: bytes | None
@@ -127,11 +137,17 @@ class Intake:
             self._append(self._failed_model, [])
 
     def close(self) -> None:
-        self._parsers.shutdown(cancel_futures=True)
+        for parser in self._parsers.values():
+            parser.shutdown(cancel_futures=True)
         self._writers.shutdown()
 
     async def _take(
-        self, model: Model, source: Callable[[], Parsed] | dict[str, Any], key: str | None, body: bytes | None
+        self,
+        model: Model,
+        source: Callable[[], Parsed] | dict[str, Any],
+        key: str | None,
+        body: bytes | None,
+        content_type: str = "",
     ) -> Receipt:
         lane, loop = self._lanes[model.name], asyncio.get_running_loop()
         if len(lane.stamps) >= MAX_WAITING:
@@ -147,7 +163,7 @@ class Intake:
             if isinstance(source, dict):
                 content = source
             else:
-                content = await loop.run_in_executor(self._parsers, lambda: pack(model, read(), envelope))
+                content = await self.parse(body or b"", content_type, lambda: pack(model, read(), envelope))
             request = _Request(model, envelope, content, loop.create_future())
             lane.queue.append(request)
             if lane.writer is None or lane.writer.done():

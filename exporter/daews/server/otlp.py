@@ -7,9 +7,9 @@ from typing import Any
 from daews.config.nearest import suggest
 from daews.errors import InputError
 from daews.ingest.genai import Piece
-from daews.ingest.genai_wire import SERVICE, read_pieces
+from daews.ingest.genai_wire import read_pieces
 from daews.ingest.otlp import Export, is_unique, parse_records, sort_records, whole_rows
-from daews.ingest.otlp_wire import MODEL_ATTRIBUTE, Group, Record, Signal, read_json
+from daews.ingest.otlp_wire import MODEL_ATTRIBUTE, SERVICE, Group, Record, Signal, read_json
 from daews.ingest.parsed import MAX_EXAMPLES, describe_rejected
 from daews.server.bodies import decoded
 from daews.server.intake import Receipt
@@ -27,7 +27,7 @@ async def export(
 
     def decode() -> tuple[Export, str, list[tuple[str, Piece]]]:
         groups, services = read(body, signal), sidecar.grounder.by_service
-        is_traced = any(shared.get(SERVICE) in services for shared, _ in groups)
+        is_traced = any(str(shared.get(SERVICE)) in services for shared, _ in groups)
         pieces = read_pieces(body, signal, read is read_json, services) if is_traced else []
         return sort_records(groups, sidecar.models), hashlib.sha256(body).hexdigest(), pieces
 

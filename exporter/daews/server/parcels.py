@@ -49,8 +49,8 @@ def pack(model: Model, parsed: Parsed, envelope: Envelope) -> Packed:
     return Packed(_parcel(model, conformed, [envelope]), conformed.examples)
 
 
-def single_row(model: Model, body: bytes, content_type: str) -> dict[str, Any] | None:
-    """The row of a one-row JSON request, if reading it beside others cannot change its meaning."""
+def single_row(body: bytes, content_type: str) -> dict[str, Any] | None:
+    """The row of a one-row JSON request."""
     if (
         len(body) > _ONE_ROW_BYTES
         or body.count(b"{") != 1
@@ -62,12 +62,12 @@ def single_row(model: Model, body: bytes, content_type: str) -> dict[str, Any] |
     except ValueError:
         return None
     row = document[0] if isinstance(document, list) and len(document) == 1 else document
-    return row if isinstance(row, dict) and is_plainly_dated(model, row) else None
+    return row if isinstance(row, dict) else None
 
 
 def is_plainly_dated(model: Model, row: dict[str, Any]) -> bool:
     """Other spellings of dates are guessed from the whole column, which would be other clients' rows."""
-    time = row.get(model.timestamp) if model.timestamp in row else None
+    time = row.get(model.timestamp) if model.timestamp else None
     return bool(
         time is None
         or (isinstance(time, str) and _ISO_DATE.match(time))
@@ -89,20 +89,26 @@ def pack_together(
 def _parcel(model: Model, conformed: Conformed, envelopes: Sequence[Envelope]) -> Parcel:
     """The batch holds either one request's rows, or one row for each request."""
     batch, arrived_at = conformed.batch, envelopes[-1].arrived_at
-    future = is_future(model, batch[TIME].to_numpy(), arrived_at)
+    times = batch[TIME].to_numpy()
+    future = is_future(model, times, arrived_at)
     has_id: Bools = batch[ID].is_not_null().to_numpy() if model.id else np.zeros(len(batch), bool)
     shape = (len(envelopes), len(batch) // len(envelopes))
     ahead, anonymous = (mask.reshape(shape).sum(axis=1).tolist() for mask in (future, ~has_id))
+    dated = np.where(times == arrived_at, 0, times).reshape(shape).max(axis=1, initial=0).tolist()
     deliveries = [
-        Delivery(shape[1], future_rows, conformed.rejected, *_identity(envelope, not without_id))
-        for envelope, future_rows, without_id in zip(envelopes, ahead, anonymous, strict=True)
+        Delivery(shape[1], future_rows, conformed.rejected, *_identity(envelope, not without_id, time))
+        for envelope, future_rows, without_id, time in zip(envelopes, ahead, anonymous, dated, strict=True)
     ]
     return Parcel(batch.filter(~future) if future.any() else batch, arrived_at, deliveries)
 
 
-def _identity(envelope: Envelope, has_ids: bool) -> tuple[bytes | None, bytes | None]:
-    """A key and a digest. Without ids, two equal bodies may well be two sets of real rows."""
+def _identity(envelope: Envelope, has_ids: bool, time: int) -> tuple[bytes | None, bytes | None]:
+    """A key and a digest. Without ids, two equal bodies may well be two sets of real rows.
+
+    `time` is the latest that the body itself states, or 0. It keeps new keys together in the store's index,
+    where each would otherwise make a commit write a page of its own.
+    """
     digest = fingerprint(envelope.body) if envelope.body is not None and (envelope.key or has_ids) else None
     if envelope.key:
         return b"k" + fingerprint(envelope.key.encode(errors="replace")), digest
-    return (b"h" + digest if digest else None), None
+    return (b"h" + time.to_bytes(8) + digest if digest else None), None

@@ -51,15 +51,18 @@ def decode_times(number: int, stored: bytes) -> Ints:
 
 
 def decode_batch(number: int, stored: bytes) -> pl.DataFrame:
-    return pl.read_ipc_stream(_unsealed(number, stored))
+    _unsealed(number, stored)
+    return pl.read_ipc_stream(
+        stored
+    )  # it stops at the stream's end mark, so no copy need cut the checksum off
 
 
 def _sealed(content: bytes) -> bytes:
     return content + zlib.crc32(content).to_bytes(_CHECKSUM_BYTES)
 
 
-def _unsealed(number: int, stored: bytes) -> bytes:
-    content, checksum = stored[:-_CHECKSUM_BYTES], stored[-_CHECKSUM_BYTES:]
+def _unsealed(number: int, stored: bytes) -> memoryview:
+    content, checksum = memoryview(stored)[:-_CHECKSUM_BYTES], stored[-_CHECKSUM_BYTES:]
     if zlib.crc32(content).to_bytes(_CHECKSUM_BYTES) != checksum:
         raise CorruptEntryError(number)
     return content

@@ -16,7 +16,7 @@ from daews.store.entries import Entry, decode_batch
 from daews.store.status import Status
 from daews.store.tables import batch_keys, journal, models
 
-CHUNK_ROWS = 50_000  # the most in one entry, and about what the engine takes at a time
+CHUNK_ROWS = 20_000  # the most in one entry, and about what the engine takes at a time
 _PAGE = 64
 
 # Built once, because building a statement takes longer than running it.

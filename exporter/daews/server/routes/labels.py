@@ -1,7 +1,5 @@
 """Labels in."""
 
-import asyncio
-
 from fastapi import APIRouter, Request
 from pydantic import BaseModel
 
@@ -29,8 +27,9 @@ def router(sidecar: Sidecar) -> APIRouter:
         parent, content_type = sidecar.model(model), request.headers.get("content-type", "")
         inbox = inbox_model(parent)
         async with sidecar.bodies.read(request) as body:
-            # Always off the event loop: a small body may be a packed one.
-            labels = await asyncio.to_thread(lambda: usable_labels(parse_body(body, content_type), parent))
+            labels = await sidecar.intake.parse(
+                body, content_type, lambda: usable_labels(parse_body(body, content_type), parent)
+            )
             receipt = await sidecar.intake.take(inbox, labels)
         return LabelReceipt.model_validate(receipt, from_attributes=True)
 

@@ -1,9 +1,8 @@
 """OTLP/HTTP logs and traces in."""
 
+from typing import Any
+
 from fastapi import Request, Response
-from google.protobuf.json_format import MessageToJson
-from google.protobuf.message import Message
-from google.rpc.status_pb2 import Status
 from pydantic_core import from_json
 
 from daews.ingest.formats import UnsupportedFormatError
@@ -20,7 +19,9 @@ _INVALID_ARGUMENT, _UNAVAILABLE = 3, 14
 _CODES = {401: 16, 403: 7, 413: 8, 408: _UNAVAILABLE, 429: _UNAVAILABLE, 503: _UNAVAILABLE}
 
 
-def status_of(refusal: Response) -> Status:
+def status_of(refusal: Response) -> Any:
+    from google.rpc.status_pb2 import Status  # only those who send OTLP pay for loading protobuf
+
     code = _CODES.get(refusal.status_code, _INVALID_ARGUMENT)
     return Status(code=code, message=from_json(bytes(refusal.body))["detail"])
 
@@ -49,7 +50,9 @@ class OtlpRoute:
         return reply
 
 
-def _reply(message: Message, media: str, status: int = 200) -> Response:
+def _reply(message: Any, media: str, status: int = 200) -> Response:
+    from google.protobuf.json_format import MessageToJson
+
     if media == _PROTOBUF:
         return Response(message.SerializeToString(), status, media_type=_PROTOBUF)
     return Response(MessageToJson(message, indent=None), status, media_type=_JSON)
