@@ -14,17 +14,24 @@ from hypothesis import strategies as st
 
 from daews.errors import InputError
 from daews.stack.programs import free_address
-from daews.store import references, tables  # noqa: F401 (it declares a table)
+from daews.store import audit, engines, tables
 from daews.store.claims import assign, open_claims
-from daews.store.database import Store
+from daews.store.database import Store, run_migrations
 from support.postgres import PASSWORD
 
 
-def test_the_migrations_build_the_tables_that_the_code_uses(store):
-    with store.reading() as connection:
+@pytest.mark.parametrize("migrated", [False, True])
+def test_a_new_store_and_the_migrations_give_the_tables_that_the_code_uses(url, migrated):
+    if migrated:
+        engine = engines.create_engine(engines.parse_url(url))
+        with engine.begin() as connection:
+            run_migrations(connection)
+        engine.dispose()
+    with closing(Store(url, upgrade=not migrated)) as store, store.reading() as connection:
         context = MigrationContext.configure(connection, opts={"version_table": "daews_revision"})
         assert context.get_current_revision() == tables.REVISION
         assert compare_metadata(context, tables.metadata) == []
+        assert (len(store.id), audit.lock(connection)) == (16, audit.EMPTY)
 
 
 def test_processes_that_open_a_new_store_together_agree_on_its_id(url):

@@ -20,17 +20,17 @@ if TYPE_CHECKING:
     from daews.store.database import Store
 
 _PIPE = Path("-")
+_AsItIs = Annotated[bool, typer.Option("--as-it-is", help="Accept damaged state or a broken audit log.")]
 
 
 def backup(
     file: Annotated[Path, typer.Argument(help="Such as daews-backup.gz; - is standard output.")],
     config: StoreConfig = Path("daews.yaml"),
     force: Annotated[bool, typer.Option("--force", help="Replace the file if it exists.")] = False,
+    as_it_is: _AsItIs = False,
 ) -> None:
     """Copy the whole store into one private file. Sidecars may keep running."""
-    from daews.review.verify import verify_store
     from daews.store.backup import copied, pack
-    from daews.store.repair import find_damage
 
     with _failures("back up"), _existing(config) as store:
         if store.file and str(file.resolve()) in (f"{store.file}{end}" for end in ("", "-wal", "-shm")):
@@ -38,12 +38,7 @@ def backup(
         if file != _PIPE and file.exists() and not (force and file.is_file()):
             raise InputError(f"{file} exists; choose another name, or add --force to replace a file")
         with _written(file) as (out, scratch), copied(store, scratch) as copy:
-            head, damage = verify_store(copy), find_damage(copy)
-            if damage:
-                found = "; ".join(map(str, damage))
-                raise InputError(
-                    f"no backup was made, as stored parts are damaged ({found}); see `daews repair`"
-                )
+            head = _checked(copy, as_it_is)
             pack(copy, out)
     say(f"Backed up {store.name}. The audit log's head is {head}", to_stderr=True)
 
@@ -52,9 +47,9 @@ def restore(
     file: Annotated[Path, typer.Argument(help="What `daews backup` wrote; - is standard input.")],
     config: StoreConfig = Path("daews.yaml"),
     force: Annotated[bool, typer.Option("--force", help="Replace everything in the store.")] = False,
+    as_it_is: _AsItIs = False,
 ) -> None:
     """Verify a backup and put it into the store, whose sidecars must be stopped."""
-    from daews.review.verify import verify_store
     from daews.store import backup as backups
     from daews.store.database import Store
 
@@ -65,7 +60,7 @@ def restore(
         nullcontext(sys.stdin.buffer) if file == _PIPE else file.open("rb") as packed,
         backups.unpacked(packed, scratch) as copy,
     ):
-        head = verify_store(copy)
+        head = _checked(copy, as_it_is)
         try:
             store = Store(url)
         except InputError as error:
@@ -96,6 +91,25 @@ def repair(
         say("Every stored part is whole.")
     elif not reset:
         raise InputError("restore a backup, or add --reset")
+
+
+def _checked(copy: "Store", as_it_is: bool) -> str:
+    """Gives the audit log's head. Damage must not pass unseen into every backup that is kept."""
+    from daews.review.verify import BrokenLogError, verify_store
+    from daews.store.audit import read_head
+    from daews.store.repair import find_damage
+
+    if as_it_is:
+        with copy.reading() as connection:
+            return str(read_head(connection))
+    anyway = "Nothing was written; --as-it-is copies it anyway"
+    if damage := find_damage(copy):
+        found = "; ".join(map(str, damage))
+        raise InputError(f"stored parts are damaged ({found}); see `daews repair`. {anyway}")
+    try:
+        return str(verify_store(copy))
+    except BrokenLogError as error:
+        raise InputError(f"{error}. {anyway}") from None
 
 
 def _url(config: Path) -> str:

@@ -1,6 +1,7 @@
 """An open store: its transactions, its failures and its schema."""
 
 import fcntl
+import secrets
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -75,8 +76,10 @@ class Store:
             if found != tables.REVISION and not upgrade:
                 older = f"an older daews wrote it (format {found}); use that version for this"
                 raise StoreError(older if found else "no sidecar has used it yet")
-            if found != tables.REVISION:
-                _upgrade(connection)
+            if found is None:
+                _create(connection)
+            elif found != tables.REVISION:
+                run_migrations(connection)
             return str(connection.scalar(sa.select(tables.identity.c.id)))
 
     @contextmanager
@@ -90,7 +93,20 @@ class Store:
             yield
 
 
-def _upgrade(connection: sa.Connection) -> None:
+def _create(connection: sa.Connection) -> None:
+    """What the migrations would build, without the time and memory that Alembic takes."""
+    from daews.store import references  # noqa: F401 (completes `tables.metadata`)
+
+    version = sa.Column("version_num", sa.String(32), primary_key=True)
+    revision = sa.Table("daews_revision", sa.MetaData(), version)
+    revision.create(connection)
+    tables.metadata.create_all(connection, checkfirst=False)
+    connection.execute(revision.insert(), {"version_num": tables.REVISION})
+    connection.execute(tables.identity.insert(), {"id": secrets.token_hex(8)})
+    connection.execute(review_tables.audit_head.insert(), {"number": 0, "hash": "0" * 64})
+
+
+def run_migrations(connection: sa.Connection) -> None:
     from alembic import command, config  # slow to import, and seldom needed
 
     settings = config.Config(attributes={"connection": connection})

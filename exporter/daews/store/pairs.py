@@ -105,6 +105,14 @@ def oldest(store: Store, names: Collection[str]) -> dict[str, dict[Stage, int]]:
     return found
 
 
+def crowded_before(store: Store, model: str, most: int) -> int:
+    """The time before which waiting halves must expire for about `most` to be left, or 0."""
+    waiting = sa.select(pairs.c.arrived_at).where(_OF_MODEL, pairs.c.stage == Stage.WAITING)
+    query = waiting.order_by(pairs.c.arrived_at.desc()).offset(most).limit(1)
+    with store.reading() as connection:
+        return (connection.scalar(query, {"name": model}) or -1) + 1
+
+
 def claim(store: Store, model: str, expired_before: int) -> Batch | None:
     """A batch that was left unfinished, or else a new one of pairs and of halves that have expired."""
     claimed = (

@@ -43,6 +43,7 @@ class Step:
     rewritten: dict[int, Entry] = field(default_factory=dict)  # what is left of some removed entries
     freed_bytes: int = 0
     late: int = 0
+    duplicates: int = 0
     closed: bool = False
     closed_until: int | None = None
 
@@ -52,6 +53,7 @@ def commit(store: Store, model: str, version: int, step: Step, now: int) -> Stat
     values = {
         "version": version + 1,
         "late": models.c.late + step.late,
+        "duplicates": models.c.duplicates + step.duplicates,
         "journal_bytes": models.c.journal_bytes - step.freed_bytes,
         "closed_until": step.closed_until,
     }

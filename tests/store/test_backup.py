@@ -1,0 +1,144 @@
+"""`daews backup` and `daews restore`, within and between SQLite and PostgreSQL."""
+
+import gzip
+import stat
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+import polars as pl
+import pytest
+import sqlalchemy as sa
+from typer.testing import CliRunner
+
+from daews.cli.main import app
+from daews.store import backup, journal, tables
+from daews.store.claims import open_claims
+from daews.store.database import Store
+from daews.store.status import register
+from support.faults import execute
+from support.formats import Stored, assert_holds, shown
+from support.sidecar import run_sidecars
+
+
+@pytest.fixture
+def stored(tmp_path):
+    return Stored(tables.REVISION, tmp_path / "stored")
+
+
+def daews(stored, *arguments, url=None, **options):
+    words = [*map(str, arguments), "--config", str(stored.config)]
+    return CliRunner().invoke(app, words, env={"DAEWS_STORE": url}, **options)
+
+
+def refusal(*arguments, **options):
+    done = daews(*arguments, **options)
+    assert (done.exit_code, type(done.exception)) == (1, SystemExit), done.output
+    return done.stderr
+
+
+def contents(url):
+    """Without what a restore changes."""
+    changed = {"daews_store", "daews_audit", "daews_audit_head"}
+    with closing(Store(url)) as store, store.reading() as connection:
+        return {
+            name: sorted(map(repr, connection.execute(table.select())))
+            for name, table in tables.metadata.tables.items()
+            if name not in changed
+        }
+
+
+def test_a_store_moves_to_postgresql_and_back_and_its_sidecar_shows_the_same(stored, postgres, tmp_path):
+    url, first, last = (
+        postgres.new_database(),
+        f"sqlite:///{tmp_path}/first.db",
+        f"sqlite:///{tmp_path}/last.db",
+    )
+    for each in (url, first):
+        assert daews(stored, "restore", stored.backup, url=each).exit_code == 0
+    piped = daews(stored, "backup", "-", url=url).stdout_bytes
+    assert daews(stored, "restore", "-", url=last, input=piped).exit_code == 0
+    assert contents(first) == contents(url) == contents(last)
+    assert all(daews(stored, "audit", "verify", url=each).exit_code == 0 for each in (url, last))
+    with closing(Store(url)) as store:
+        register(store, ["another"])
+        with store.reading() as connection:
+            assert "another" in connection.scalars(sa.select(tables.models.c.name)).all()
+
+    with run_sidecars(stored.sidecar(DAEWS_STORE=url)) as (sidecar,):
+        found, expected = shown(sidecar), stored.notes["shown"]
+        assert found["audit"].pop()["event"] == "store.restored"
+        expected["gauges"] = {
+            key: each for key, each in expected["gauges"].items() if "daews_audit" not in key
+        }
+        assert_holds(found, expected)
+        assert "stop every replica" in refusal(stored, "restore", stored.backup, "--force", url=url)
+        assert daews(stored, "backup", file := tmp_path / "live.gz", url=url).exit_code == 0
+    assert stat.S_IMODE(file.stat().st_mode) == 0o600
+    assert not list(tmp_path.glob(".daews-*"))
+
+
+def test_a_copy_shows_one_moment_while_rows_arrive(store, tmp_path):
+    stop, rows = threading.Event(), pl.DataFrame({"time": [1]})
+
+    def write():
+        for number in range(100_000):
+            delivery = journal.Delivery(1, 0, {}, b"%d" % number)
+            journal.append(store, "m", [journal.Parcel(rows, 0, [delivery])], 1 << 30)
+            if stop.is_set():
+                return
+
+    counts = [sa.select(sa.func.sum(tables.models.c.accepted))]
+    counts += [sa.select(sa.func.count()).select_from(each) for each in (tables.journal, tables.batch_keys)]
+    seen = set()
+    with ThreadPoolExecutor(1) as pool:
+        writer = pool.submit(write)
+        try:
+            while len(seen) < 3 and not writer.done():
+                with backup.copied(store, tmp_path) as copy, copy.reading() as connection:
+                    (count,) = {connection.scalar(each) for each in counts}
+                seen.add(count)
+        finally:
+            stop.set()
+        writer.result()
+
+
+def test_nothing_is_overwritten_unasked(stored):
+    assert "there is no store" in refusal(stored, "backup", stored.directory / "new.gz")
+    assert daews(stored, "restore", stored.backup).exit_code == 0
+    assert daews(stored, "token", "create", "newer", "--role", "viewer").exit_code == 0
+    assert "--force" in refusal(stored, "backup", stored.backup)
+    assert "the store itself" in refusal(stored, "backup", stored.directory / "daews.db", "--force")
+    assert "is not empty" in refusal(stored, "restore", stored.backup)
+    with closing(Store(f"sqlite:///{stored.directory}/daews.db")) as store:
+        claims = open_claims(store, {"any": 1})
+        claims.renew()
+        assert "a sidecar is using" in refusal(stored, "restore", stored.backup, "--force")
+        claims.release()
+    assert "newer" in daews(stored, "token", "list").stdout
+    assert daews(stored, "restore", stored.backup, "--force").exit_code == 0
+    assert "newer" not in daews(stored, "token", "list").stdout
+
+
+def test_a_file_that_is_not_a_whole_backup_is_refused_before_the_store_is_touched(stored, tmp_path):
+    whole, file = stored.backup.read_bytes(), tmp_path / "file"
+
+    def edited(statement):
+        (tmp_path / "daews.db").write_bytes(gzip.decompress(whole))
+        execute(tmp_path, statement)
+        return gzip.compress((tmp_path / "daews.db").read_bytes(), 1)
+
+    for content, cause in [
+        (b"", "not a file that"),
+        (b"models: []", "did not write it"),
+        (gzip.compress(b"time,x"), "not a file that"),
+        (whole[:-1000], "damaged"),
+        (whole[:50_000] + bytes([whole[50_000] ^ 1]) + whole[50_001:], "damaged"),
+        (edited("UPDATE daews_revision SET version_num = '9999'"), "a newer daews"),
+        (edited("UPDATE daews_parts SET content = x'00' WHERE name = 'schedule'"), "shop: schedule"),
+        (edited("UPDATE daews_audit SET actor = 'another' WHERE number = 2"), "entry 2 was edited"),
+    ]:
+        file.write_bytes(content)
+        assert cause in refusal(stored, "restore", file)
+        assert not (stored.directory / "daews.db").exists()
+    assert daews(stored, "restore", file, "--as-it-is").exit_code == 0

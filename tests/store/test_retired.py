@@ -1,0 +1,27 @@
+import polars as pl
+import sqlalchemy as sa
+
+from daews.config.durations import DAY
+from daews.store import journal, lineup, progress, retention, sessions, tables
+from daews.store.status import read_statuses
+
+
+def test_retention_ends_sessions_and_what_a_retired_model_left_behind(store):
+    for name in ("m", "other"):
+        parcel = journal.Parcel(pl.DataFrame({"time": [1]}), 0, [journal.Delivery(1, 0, {})])
+        journal.append(store, name, [parcel], 1 << 20)
+        progress.commit(store, name, 0, progress.Step(parts={"frames/ledger": b"ids"}), 0)
+    with store.writing() as connection:
+        lineup.enrol(connection, {name: lineup.Listing(settings="") for name in ("m", "other")}, 0)
+        lineup.retire(connection, ["m"], DAY)
+    sessions.open_session(store, "a token", 0, 10 * DAY + 1)
+
+    def left(now):
+        retention.prune(store, now, 10 * DAY)
+        columns = tables.journal.c.model, tables.parts.c.model, tables.sessions.c.ends_at
+        with store.reading() as connection:
+            return [set(connection.scalars(sa.select(each))) - {""} for each in columns]
+
+    assert left(10 * DAY) == [{"m", "other"}, {"m", "other"}, {10 * DAY + 1}]
+    assert left(12 * DAY) == [{"other"}, {"other"}, set()]
+    assert read_statuses(store, ["m"])["m"].journal_bytes == 0

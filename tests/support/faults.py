@@ -1,0 +1,40 @@
+"""A sidecar whose clock a test can set, and a look into its store."""
+
+import sqlite3
+import sys
+from collections.abc import Mapping
+from contextlib import closing
+from pathlib import Path
+
+import polars as pl
+
+from support.sidecar import Sidecar
+
+_MARK = 16  # characters before the rows of a kept sample
+
+
+class ShiftedSidecar(Sidecar):
+    def __init__(self, config: Path, *flags: str, env: Mapping[str, str] | None = None, shift: float = 0):
+        super().__init__(config, *flags, env=env)
+        self._clock = config.with_name(f"clock-{id(self)}")
+        launcher = Path(__file__).with_name("clock_launcher.py")
+        self._command[:1] = [sys.executable, "-P", str(launcher), str(self._clock)]
+        self.set_clock(shift)
+
+    def set_clock(self, shift: float) -> None:
+        """In seconds from the true time."""
+        (draft := self._clock.with_suffix(".new")).write_text(repr(shift))
+        draft.replace(self._clock)
+
+
+def execute(directory: Path, statement: str, *values: object) -> list[tuple]:
+    with closing(sqlite3.connect(directory / "daews.db", timeout=60)) as database, database:
+        return database.execute(statement, values).fetchall()
+
+
+def scored_rows(directory: Path, model: str) -> pl.DataFrame:
+    """What the engine was given for its latest windows. It keeps all the rows of windows this small."""
+    found = execute(
+        directory, "SELECT content FROM daews_parts WHERE model = ? AND name LIKE 'sample/%'", model
+    )
+    return pl.concat([pl.read_ipc_stream(part[_MARK:]) for (part,) in found]) if found else pl.DataFrame()
