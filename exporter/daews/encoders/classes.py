@@ -1,18 +1,22 @@
 """What the encoders tell apart."""
 
 import numpy as np
-from scipy.special import entr
 
-from daews.arrays import Floats
+from daews.arrays import Floats, shares
 
 CLASSES = ("stable", "transient", "covariate", "label", "concept", "representation", "grounding", "mixed")
 STABLE, TRANSIENT, MIXED = 0, 1, 7
 DRIFTS = slice(2, None)
 
 
+def from_logits(logits: Floats) -> Floats:
+    return shares(np.exp(logits - logits.max(axis=-1, keepdims=True)))
+
+
 def uncertainty(classes: Floats) -> Floats:
     """The entropy along the last axis: 0 if one class is certain, and 1 if all are equally likely."""
-    return np.asarray(entr(classes).sum(axis=-1) / np.log(len(CLASSES)), np.float32)
+    entropy = -(classes * np.log(np.maximum(classes, 1e-30))).sum(axis=-1)
+    return np.asarray(np.abs(entropy) / np.log(len(CLASSES)), np.float32)
 
 
 def across_layers(layers: list[Floats]) -> Floats:

@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from scipy.special import expit, softmax
 
-from daews.arrays import Bools, Floats, Ints, any_along, ratio, smooth, widen
+from daews.arrays import Bools, Floats, Ints, any_along, logistic, ratio, smooth, widen
 from daews.calibration.budget import OFF_RATE, score_at
 from daews.config.schema import Model
+from daews.encoders.classes import from_logits
 from daews.encoders.inputs import INPUTS, LONG, Filters, horizons, line_up
 from daews.encoders.weights import Weights, shipped
 from daews.engine.baseline import Baseline, DriftBaseline, drift_thresholds
@@ -112,8 +112,8 @@ class Foresight:
         for first in range(0, len(cells), _AT_ONCE):
             at = tuple(cells[first : first + _AT_ONCE].T)
             odds[at], logits = weights(horizons(lines, at[1], positions[at]))
-            forecast.classes[at] = softmax(logits, axis=-1)
-        forecast.probability[scored] = expit(odds[scored])
+            forecast.classes[at] = from_logits(logits)
+        forecast.probability[scored] = logistic(odds[scored])
         return odds
 
     def _lift(self, model: Model, step: DriftStep, rarity: Floats, leading: Bools) -> tuple[DriftStep, Bools]:
@@ -124,7 +124,7 @@ class Foresight:
         """
         policy, cohorts = drift_thresholds(model), leading.shape[1]
         own = _within(step.scores, 1 - SHARE)
-        foreseen = _within(expit(rarity.clip(-12, 12)), SHARE)[..., None] * leading
+        foreseen = _within(logistic(rarity.clip(-12, 12)), SHARE)[..., None] * leading
         foreseen *= foreseen > score_at(OFF_RATE)  # a faint doubt must not keep a level from ending
         smoothed = smooth(foreseen, step.scored, widen(self.smoothed, cohorts), model.persistence.smoothing)
         self.smoothed, self.breaches = smoothed[-1].copy(), widen(self.breaches, cohorts)

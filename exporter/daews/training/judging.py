@@ -4,11 +4,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import expit, softmax
 
-from daews.arrays import Bools, Floats
+from daews.arrays import Bools, Floats, logistic
 from daews.config.schema import Persistence
-from daews.encoders.classes import CLASSES, DRIFTS, across_layers
+from daews.encoders.classes import CLASSES, DRIFTS, across_layers, from_logits
 from daews.encoders.weights import Chance
 from daews.evaluation.matching import alerts_from
 from daews.evaluation.trial import Trial
@@ -33,7 +32,7 @@ def ask(predict: Predict, lesson: Lesson) -> Said:
     if scored.any():
         answers = zip(*map(predict, Samples.of([lesson]).batches()), strict=True)
         odds[scored], logits = map(np.concatenate, answers)
-        classes[scored] = softmax(logits, axis=-1)
+        classes[scored] = from_logits(logits)
     return Said(odds, classes)
 
 
@@ -85,7 +84,7 @@ class Case:
             calm = np.eye(len(CLASSES), dtype=np.float32)[0]
             classes = across_layers([np.where(np.isnan(each), calm, each) for each in layers])
             classes[np.isnan(odds)] = np.nan
-            trial = replace(trial, probability=expit(odds), classes=classes)
+            trial = replace(trial, probability=logistic(odds), classes=classes)
         return Case(trial, np.max(aligned(stream, heights, _NEVER), axis=0))
 
     def at(self, threshold: float) -> Trial:

@@ -4,9 +4,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit
 
-from daews.arrays import Bools
+from daews.arrays import Bools, logistic
 from daews.encoders.weights import Weights, shipped
 from daews.errors import InputError
 from daews.policy.episode import Diagnosis, instant
@@ -106,4 +105,4 @@ def _split(stream: Stream) -> int:
 
 def _brier(predict: Predict, samples: Samples) -> float:
     odds = np.concatenate([predict(each)[0] for each in samples.batches()])
-    return float(np.mean((expit(odds) - is_drift(samples)) ** 2))
+    return float(np.mean((logistic(odds) - is_drift(samples)) ** 2))
