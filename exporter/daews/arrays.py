@@ -70,6 +70,12 @@ def run_starts(keys: Ints) -> Ints:
     return np.flatnonzero(np.concatenate([[True], keys[1:] != keys[:-1]]))
 
 
+def find_sorted(ordered: Ints, keys: Ints) -> tuple[Ints, Bools]:
+    """Where each key is in a sorted array, and whether it is there."""
+    at = np.searchsorted(ordered, keys)
+    return at, ordered.take(at, mode="clip") == keys if len(ordered) else np.zeros(len(keys), bool)
+
+
 def concatenated(parts: list[Record]) -> Record:
     """Dataclasses of arrays, joined along the first axis."""
     columns = zip(*(vars(part).values() for part in parts), strict=True)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
-from daews.arrays import Bools, Floats, Ints, run_starts
+from daews.arrays import Bools, Floats, Ints, find_sorted, run_starts
 from daews.config.durations import SECOND
 from daews.config.schema import Model
 from daews.ingest.batch import DEVICE, ID, TIME, cohort_column, value_column
@@ -21,15 +21,22 @@ class Repeats:
             [DEVICE, TIME, *map(value_column, model.columns)] if model.device and model.timestamp else []
         )
         self._key = [ID] if model.id else by_content
-        self._seen = pl.Series(dtype=pl.UInt64)
+        self._seen: list[Ints] = []  # sorted runs, each at least twice as long as the next
 
     def find(self, rows: pl.DataFrame) -> Bools:
         if not self._key:
             return np.zeros(rows.height, bool)
         hashes = rows.select(WINDOW, *self._key).hash_rows()
-        repeated = ~hashes.is_first_distinct() | hashes.is_in(self._seen.implode())
-        self._seen.append(hashes)
-        return (repeated & rows[self._key[0]].is_not_null()).to_numpy()
+        fresh, firsts = np.unique(hashes.to_numpy(), return_index=True)
+        for run in self._seen:
+            new = ~find_sorted(run, fresh)[1]
+            fresh, firsts = fresh[new], firsts[new]
+        while self._seen and len(self._seen[-1]) < 2 * len(fresh):
+            fresh = np.sort(np.append(self._seen.pop(), fresh), kind="stable")
+        self._seen += [fresh] * bool(len(fresh))
+        repeated: Bools = rows[self._key[0]].is_not_null().to_numpy(writable=True)
+        repeated[firsts] = False
+        return repeated
 
 
 def reordered(rows: pl.DataFrame, model: Model) -> Bools:
@@ -57,14 +64,16 @@ class Streams:
     """The last row of each device, or else of each cohort, so that steps span chunks and windows."""
 
     values: Floats  # [column, stream]
-    keys: Ints = field(default_factory=lambda: np.empty(0, np.uint64))
+    keys: Ints = field(default_factory=lambda: np.empty(0, np.uint64))  # sorted
     times: Ints = field(default_factory=lambda: np.empty(0, np.int64))
 
     def follow(self, rows: pl.DataFrame, values: Floats, model: Model) -> Steps:
         naming = [*([DEVICE] if model.device else map(cohort_column, model.cohorts))]
         own = rows.select(naming).hash_rows().to_numpy() if naming else np.zeros(rows.height, np.uint64)
-        keys, times = np.append(self.keys, own), np.append(self.times, rows[TIME].to_numpy())
-        values = np.concatenate([self.values, values], axis=1)
+        at, known = find_sorted(self.keys, present := np.unique(own))
+        held = at[known]  # only these streams are touched, so that a large fleet costs a chunk nothing
+        keys, times = np.append(self.keys[held], own), np.append(self.times[held], rows[TIME].to_numpy())
+        values = np.concatenate([self.values[:, held], values], axis=1)
         order = np.lexsort((times, keys))
         starts = run_starts(keys[order])
         before = np.empty_like(order)
@@ -72,7 +81,7 @@ class Streams:
         follows = np.ones(len(order), bool)
         follows[order[starts]] = False
 
-        new = slice(len(self.keys), None)
+        new = slice(len(held), None)
         change = np.abs(values[:, new] - values.take(before[new], axis=1))
         taken = follows[new] & ~np.isnan(change)
         seconds = (times[new] - times[before[new]]) / SECOND
@@ -83,6 +92,15 @@ class Streams:
             steep[limited] = taken[limited] & (seconds > 0) & (change[limited] > allowed)
 
         last = order[np.append(starts[1:], len(order)) - 1]
-        last = last[np.argsort(times[last], kind="stable")[-model.max_devices :]]
-        self.keys, self.times, self.values = keys[last], times[last], values[:, last]
+        self.times[held], self.values[:, held] = times[last[known]], values[:, last[known]]
+        if not known.all():
+            last = last[~known]
+            self._admit(present[~known], times[last], values[:, last], model.max_devices)
         return Steps(taken, taken & (change == 0), steep)
+
+    def _admit(self, keys: Ints, times: Ints, values: Floats, most: int) -> None:
+        keys, times = np.append(self.keys, keys), np.append(self.times, times)
+        kept = np.argsort(times, kind="stable")[-most:]
+        kept = kept[np.argsort(keys[kept])]
+        self.keys, self.times = keys[kept], times[kept]
+        self.values = np.concatenate([self.values, values], axis=1).take(kept, axis=1)

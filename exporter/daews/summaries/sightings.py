@@ -1,12 +1,13 @@
 """Which devices reported in which windows, and their mean normal scores."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 import polars as pl
 
-from daews.arrays import Floats, Ints, run_starts
+from daews.arrays import Floats, Ints, find_sorted, run_starts
 
 
 @dataclass
@@ -15,13 +16,25 @@ class DeviceNames:
 
     names: pl.Series = field(default_factory=lambda: pl.Series(dtype=pl.String))
 
+    @cached_property
+    def _index(self) -> tuple[Ints, Ints]:
+        """The names' hashes in order, and their positions. Not stored, as hashes change with Polars."""
+        hashes = self.names.hash().to_numpy()
+        positions = np.argsort(hashes)
+        return hashes[positions], positions
+
     def place(self, devices: pl.Series, limit: int) -> Ints:
         """Each row's device, taking in new ones; -1 if it has none or is past the limit."""
-        distinct = devices.drop_nulls().unique(maintain_order=True)
-        new = distinct.filter(~distinct.is_in(self.names.implode())).head(limit - len(self.names))
-        self.names = pl.concat([self.names, new.rename("")], rechunk=True)
-        positions = np.arange(len(self.names))
-        return devices.replace_strict(self.names, positions, default=-1, return_dtype=pl.Int64).to_numpy()
+        hashes, positions = self._index
+        at, known = find_sorted(hashes, devices.hash().to_numpy())
+        room = limit - len(self.names)
+        if room > 0 and len(new := devices.filter(~known).drop_nulls().unique(maintain_order=True)):
+            self.names = pl.concat([self.names, new.head(room).rename("")], rechunk=True)
+            del self._index
+            return self.place(devices, limit)
+        placed = np.full(len(devices), -1)
+        placed[known] = positions[at[known]]
+        return placed
 
 
 @dataclass(frozen=True)
@@ -40,26 +53,30 @@ class Sightings:
         index, sums = np.empty(0, np.int64), np.empty((columns, 0), np.float32)
         return cls(index, index, index, np.empty((splits, 0), np.int64), sums, sums)
 
-    def merged(self, other: Self) -> Self:
-        """`other` may have many entries for a window and device, in any order."""
+    @classmethod
+    def merged(cls, parts: list[Self]) -> Self:
+        """They may have many entries for a window and device, in any order."""
         windows, devices, newest, cohorts, totals, sizes = (
-            np.concatenate([mine, theirs], axis=-1)
-            for mine, theirs in zip(vars(self).values(), vars(other).values(), strict=True)
+            np.concatenate(arrays, axis=-1)
+            for arrays in zip(*(vars(each).values() for each in parts), strict=True)
         )
         if not len(windows):
-            return self
+            return parts[0]
         keys = windows << 32 | devices
         order = np.argsort(keys, kind="stable")
         starts = run_starts(keys[order])
         last = order[np.append(starts[1:], len(order)) - 1]
-        return type(self)(
+        return cls(
             windows[last],
             devices[last],
             np.maximum.reduceat(newest[order], starts),
             cohorts[:, last],
-            np.add.reduceat(totals[:, order], starts, axis=1),
-            np.add.reduceat(sizes[:, order], starts, axis=1),
+            np.add.reduceat(totals.take(order, axis=1), starts, axis=1),
+            np.add.reduceat(sizes.take(order, axis=1), starts, axis=1),
         )
+
+    def __len__(self) -> int:
+        return len(self.windows)
 
     def __getitem__(self, entries: slice | Ints) -> Self:
         return type(self)(*(array[..., entries] for array in vars(self).values()))

@@ -21,7 +21,7 @@ from daews.summaries.windows import WINDOW
 
 PLACES = "places"  # a row's cohort in each split
 BUCKET, BUCKETS = "bucket", 128  # of its device, by hash
-_CHUNK_CELLS = 700_000  # values that are in memory at once
+_CHUNK_CELLS = 300_000  # values that are in memory at once
 _TERM_ROWS = 512  # a row has hundreds of terms, and this many rows of them stay in the processor's cache
 _FLAWS = {
     ValueTally.MISSING: Flaw.MISSING,
@@ -89,7 +89,7 @@ def summarise(
     """`chunks` are batches in arrival order, with each row's position among `count` windows."""
     sightings = Sightings.none(max(len(model.cohorts), 1), len(basis.numeric))
     closed = Closed(Summary.empty(count, len(register.roster), basis), sightings, {})
-    repeats = Repeats(model)
+    repeats, seen = Repeats(model), [sightings]
     size = max(_CHUNK_CELLS // (len(basis.names) + 100 * len(basis.spaces) + 4), 500)
     for chunk in chunks:
         if chunk.is_empty():
@@ -97,12 +97,20 @@ def summarise(
         rows = complete(chunk, model)
         repeated = repeats.find(rows)
         for first in range(0, rows.height, size):
-            _add(closed, rows.slice(first, size), repeated[first : first + size], model, basis, register)
+            part = slice(first, first + size)
+            _add(closed, seen, rows[part], repeated[part], model, basis, register)
+    closed.sightings = Sightings.merged(seen)
     return closed
 
 
 def _add(
-    closed: Closed, frame: pl.DataFrame, repeated: Bools, model: Model, basis: Basis, register: Register
+    closed: Closed,
+    seen: list[Sightings],
+    frame: pl.DataFrame,
+    repeated: Bools,
+    model: Model,
+    basis: Basis,
+    register: Register,
 ) -> None:
     windows, cohorts = frame[WINDOW].to_numpy(), register.roster.place(frame, model)
     summary = closed.summary = closed.summary.widened(len(register.roster))
@@ -141,12 +149,13 @@ def _add(
     if model.device:
         devices = register.devices.place(frame[DEVICE], model.max_devices)
         register.device_overflow += int((devices < 0).sum()) - frame[DEVICE].null_count()
-        rows.scores[np.isin(basis.numeric, basis.positions(model.per_release))] = (
-            np.nan
-        )  # an update is no drift
-        sizes = (~np.isnan(rows.scores)).astype(np.float32)
-        seen = Sightings(windows, devices, rows.times, cohorts, np.nan_to_num(rows.scores), sizes)
-        closed.sightings = closed.sightings.merged(seen[np.flatnonzero(devices >= 0)])
+        known = ~np.isnan(rows.scores)
+        known[np.isin(basis.numeric, basis.positions(model.per_release))] = False  # an update is no drift
+        scores = np.where(known, rows.scores, np.float32(0))
+        each = Sightings(windows, devices, rows.times, cohorts, scores, known.astype(np.float32))
+        seen.append(each if devices.min() >= 0 else each[np.flatnonzero(devices >= 0)])
+        if sum(map(len, seen)) > 3 * len(seen[0]):  # seldom enough for the time to grow as the rows do
+            seen[:] = [Sightings.merged(seen)]
 
 
 def answers_of(frame: pl.DataFrame, cohorts: Ints | Floats, model: Model) -> pl.DataFrame:
