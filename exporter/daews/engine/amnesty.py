@@ -56,7 +56,7 @@ def pardon(state: State, baseline: Baseline, span: Span) -> list[Episode]:
     )
     drift[:, drift.shape[1] - state.boundaries.level.shape[1] :] = False  # no pause excuses a boundary
     state.lessons.leave_out(lambda windows: bool(span.covers(windows.starts, windows.ends).any()))
-    state.quality.excuse(quality.all(axis=-1), relearn=min(span.until, state.end) - span.start >= DAY)
+    state.quality.excuse(~any_along(~quality, -1), relearn=min(span.until, state.end) - span.start >= DAY)
     if state.drift:
         state.drift.stage.local.drop(cohorts & (windows_ago < _LOCAL_MEMORY))
     return _clear(state, baseline, drift, quality, "paused")

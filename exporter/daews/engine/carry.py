@@ -39,8 +39,9 @@ class _Sources:
         return cast(Array, widen(old, old.shape[axis] + 1, axis, fill).take(self.positions, axis))
 
     def track(self, old: Track) -> Track:
-        lags = (self.take(each, -1, UNSEEN) for each in (old.scores, old.smoothed))
-        return Track(*lags, self.take(old.material, -1), self.take(old.stored, -1), self.take(old.level, -1))
+        scores, smoothed = (self.take(each, -1, UNSEEN) for each in (old.scores, old.smoothed))
+        stored, level = (self.take(each, -1) for each in (old.stored, old.level))
+        return Track(scores, smoothed, self.take(old.material, -1), stored, level)
 
 
 def same_traffic(old: State, before: Baseline, new: State, after: Baseline) -> bool:

@@ -18,7 +18,7 @@ def _logit(probability: Floats | float) -> Floats:
 
 
 def log_odds(probability: Floats) -> Floats:
-    return cast(Floats, _logit(np.clip(probability, SUREST, 1 - SUREST)))
+    return _logit(np.clip(probability, SUREST, 1 - SUREST))
 
 
 @dataclass(frozen=True)
@@ -52,4 +52,4 @@ class Curve:
         return cls(knots, heights)
 
     def __call__(self, confidence: Floats) -> Floats:
-        return cast(Floats, logistic(np.interp(log_odds(confidence), self.knots, self.heights)))
+        return logistic(np.interp(log_odds(confidence), self.knots, self.heights))
