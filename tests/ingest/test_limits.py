@@ -21,8 +21,9 @@ from daews.ingest.formats import from_records, parse_body
 from daews.ingest.limits import MAX_BODY_BYTES, MAX_NODES, MAX_ROWS, MAX_VALUES, TooLargeError
 from daews.ingest.otlp_wire import LOGS, MAX_FIELDS, read_protobuf
 from daews.ingest.rows import conform
-from daews.server import bodies, form_bodies, intake, parcels
+from daews.server import bodies, form_bodies, intake, pairing, parcels
 from daews.server.pages import site
+from daews.store import scored_ids
 from support.senders import PROTOBUF, event_headers, grpc_address
 from support.sidecar import run_sidecar, write_config
 
@@ -84,10 +85,13 @@ def test_the_docs_state_the_limits_of_the_code():
         "JSON form": form_bodies._MAX_FORM_BYTES,
         "a page's form": site._MOST_FORM_BYTES,
         "bodies being read": bodies.MAX_HELD_BYTES,
+        "rows that are read, and wait for the store": intake.MAX_UNWRITTEN_BYTES,
         "requests in progress": intake.MAX_WAITING,
         "cohorts": MODEL.max_cohorts,
         "devices": MODEL.max_devices,
         "rows that wait for labels, or labels for rows": MODEL.label.max_rows,
+        "KServe events that wait for their other half": pairing.MAX_UNPAIRED,
+        "rows of closed windows whose ids are known": scored_ids.MAX_REMEMBERED,
         "a KServe request's wait for its response": MODEL.kserve.pair_within,
     }
 

@@ -27,7 +27,10 @@ PLAIN = {"timestamp": "time", "id": "id", "window": "1h", "features": {"x": "num
 def sidecar(tmp_path_factory):
     directory = tmp_path_factory.mktemp("api")
     models = [
-        *({"name": name, **PLAIN} for name in ("formats", "mixed", "retries", "fuzzed", "timing", "full")),
+        *(
+            {"name": name, **PLAIN}
+            for name in ("formats", "mixed", "retries", "fuzzed", "timing", "full", "resent")
+        ),
         {"name": "live", **PLAIN, "window": "1s"},
         {"name": "crowd", **PLAIN, "window": "600 rows"},
         {"name": "wide", "features": {f"x{number}": "numeric" for number in range(999)}},
@@ -212,6 +215,20 @@ def test_uploads_beyond_the_memory_limit_get_429_while_probes_answer(sidecar):
         assert sidecar.http.get("/healthz").is_success
     padded = b'[{"x": 1}]'.ljust(MAX_BODY_BYTES)
     eventually(lambda: send(sidecar, "fuzzed", padded).is_success, "the abandoned uploads to be let go")
+
+
+def test_a_row_that_is_sent_again_after_its_window_closed_is_scored_once(sidecar):
+    def hour(number: int) -> list[dict]:
+        return [
+            {"id": f"{number}-{at}", "time": 1_700_002_800 + 3600 * number + at, "x": at} for at in range(50)
+        ]
+
+    sidecar.post("resent", hour(0)[:40] + hour(2))
+    sidecar.wait_for("daews_windows_closed_total", 1, model="resent")
+    assert sidecar.post("resent", hour(0)[10:])["accepted"] == 40
+    sidecar.post("resent", hour(4) + hour(5))
+    sidecar.wait_for("daews_rows_duplicate_total", 30, model="resent")
+    assert sidecar.value("daews_rows_duplicate_total", model="resent") == 30
 
 
 def test_a_full_journal_refuses_only_its_own_models_rows(sidecar):

@@ -13,6 +13,7 @@ from daews.store import journal
 from daews.store.database import Store
 from daews.store.entries import Entry
 from daews.store.progress import Step
+from daews.store.scored_ids import ScoredIds
 from daews.summaries.windows import WINDOW
 
 # An entry of one row is mostly Arrow's schema, so small entries are merged while they wait.
@@ -41,6 +42,7 @@ class Backlog:
         self._store, self._model = store, model
         self._held: dict[int, _Held] = {}  # in journal order
         self._small_since_merge = 0
+        self._scored = ScoredIds(store, model)
 
     def hold(self, number: int, times: Ints, size: int, arrived_at: int) -> None:
         self._held[number] = _Held(len(times), int(times.min()) if len(times) else 0, size, arrived_at)
@@ -58,14 +60,20 @@ class Backlog:
             if held.rows and closing.touches(held.earliest, rows_before):
                 touched[number] = rows_before
             rows_before += held.rows
-        count = len(closing.windows)
+        count, is_timed = len(closing.windows), closing.rows_each is None
         for numbers, batch in self._read(list(touched)):
             places = closing.place(batch[TIME].to_numpy(), touched[numbers[0]])
             later, inside = places >= count, (places >= 0) & (places < count)
             self._replace(numbers, batch.filter(later), step)
-            if inside.any():
-                placed = batch.with_columns(pl.Series(WINDOW, places, pl.Int64))
-                yield placed if inside.all() else placed.filter(inside)
+            placed = batch.with_columns(pl.Series(WINDOW, places, pl.Int64))
+            placed = placed if inside.all() else placed.filter(inside)
+            if is_timed and (repeated := self._scored.repeats(placed, int(closing.windows.starts[0]))).any():
+                placed = placed.filter(~repeated)
+                step.duplicates += int(repeated.sum())
+            if len(placed):
+                yield placed
+        if is_timed:
+            self._scored.save(int(closing.windows.ends[-1]), closing.oldest, step)
         self.drop((n for n in touched if n in self._held and n not in step.rewritten), step)
 
     def merge_small(self, step: Step) -> None:

@@ -5,9 +5,8 @@ import itertools
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -28,6 +27,7 @@ from daews.store.status import Status
 from daews.telemetry.spans import note_rows
 
 MAX_WAITING = 1024  # requests of one model
+MAX_UNWRITTEN_BYTES = 128 << 20  # of all models; a small body of sparse rows makes a large parcel
 _LARGE_BYTES = 4 << 20
 _WRITING_THREADS = 4
 _CROWD = 8
@@ -86,6 +86,7 @@ class Intake:
         # They see a model's rows once those are on disk, and the answer waits for them.
         self.followers: dict[str, list[Follower]] = defaultdict(list)
         self._tickets = itertools.count()
+        self._unwritten: dict[int, int] = {}  # bytes of parcels, by ticket
         # Parsing holds the interpreter, so more threads would only slow scrapes and add memory. But each
         # kind of body has its own, so that none waits for a slower kind.
         self._parsers = {
@@ -157,31 +158,40 @@ class Intake:
         read: Callable[[], Parsed] = (lambda: from_records([source])) if isinstance(source, dict) else source
         if self.followers[model.name]:
             read = cache(read)
-        with self._stamped(lane) as arrived_at:
+        ticket = next(self._tickets)
+        lane.stamps[ticket] = arrived_at = clock.now()
+        try:
             envelope = Envelope(arrived_at, key, body)
             content: Packed | dict[str, Any]
             if isinstance(source, dict):
                 content = source
             else:
-                content = await self.parse(body or b"", content_type, lambda: pack(model, read(), envelope))
+                content = await self.parse(
+                    body or b"", content_type, partial(self._pack, model, read, envelope, ticket)
+                )
             request = _Request(model, envelope, content, loop.create_future())
             lane.queue.append(request)
             if lane.writer is None or lane.writer.done():
                 lane.writer = loop.create_task(self._drain(model, lane))
             receipt = await request.answer
+        finally:
+            del lane.stamps[ticket]
+            self._unwritten.pop(ticket, None)
         for follow in self.followers[model.name]:
             await follow(read(), envelope, receipt)
         note_rows(model.name, vars(receipt))
         return receipt
 
-    @contextmanager
-    def _stamped(self, lane: _Lane) -> Iterator[int]:
-        ticket = next(self._tickets)
-        lane.stamps[ticket] = arrived_at = clock.now()
-        try:
-            yield arrived_at
-        finally:
-            del lane.stamps[ticket]
+    def _pack(self, model: Model, read: Callable[[], Parsed], envelope: Envelope, ticket: int) -> Packed:
+        if sum(self._unwritten.copy().values()) >= MAX_UNWRITTEN_BYTES:
+            raise OverloadedError(
+                f"rows of {MAX_UNWRITTEN_BYTES >> 20} MiB are waiting for the store already"
+            )
+        packed = pack(model, read(), envelope)
+        self._unwritten[ticket] = sum(entry.size for entry in packed.parcel.entries)
+        if ticket not in self._lanes[model.name].stamps:  # the request was cancelled meanwhile
+            self._unwritten.pop(ticket, None)
+        return packed
 
     async def _drain(self, model: Model, lane: _Lane) -> None:
         while lane.queue:

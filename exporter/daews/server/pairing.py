@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 
 from polars.exceptions import PanicException
 
+from daews.config.durations import SECOND
 from daews.config.schema import Model
 from daews.ingest.kserve import Half, join
 from daews.ingest.parsed import Parsed
@@ -21,6 +22,7 @@ from daews.store.database import Store, StoreError
 from daews.store.pairs import Stage
 from daews.telemetry.spans import tracer
 
+MAX_UNPAIRED = 100_000  # events of one model; past this, the oldest stop waiting
 _TICK_SECONDS = 0.2
 
 log = logging.getLogger(__name__)
@@ -102,6 +104,9 @@ class Pairing:
             # After a restart or an outage, the other half gets its full time to arrive.
             lane.expires_from = lane.expires_from or now + model.kserve.pair_within
             expired_before = now - model.kserve.pair_within if now >= lane.expires_from else 0
+            if oldest.get(Stage.WAITING, now) < now - SECOND:  # pairs that come promptly cost no count
+                crowded = await asyncio.to_thread(pairs.crowded_before, self._store, name, MAX_UNPAIRED)
+                expired_before = max(expired_before, crowded)
             # A row is dated by its request, so its window must wait for the response too.
             self._intake.hold(name, min(oldest.values()) if oldest and model.timestamp else None)
             if self._board.statuses[name].journal_bytes >= self._max_journal_bytes:

@@ -10,6 +10,17 @@ from daews.server.routes.kserve import KServeRoute
 from daews.server.routes.otlp import OtlpRoute
 from daews.server.sidecar import Sidecar
 
+_JSON = {"application/json": {"schema": {"type": "object"}}}
+_PROTOBUF = {"application/x-protobuf": {"schema": {"type": "string", "format": "binary"}}}
+_OTLP_SPEC = {"requestBody": {"required": True, "content": _JSON | _PROTOBUF}}
+_KSERVE_SPEC = {
+    "requestBody": {"required": True, "content": _JSON},
+    "parameters": [
+        {"name": name, "in": "header", "required": True, "schema": {"type": "string"}}
+        for name in ("Ce-Type", "Ce-Id", "Ce-Inferenceservicename")
+    ],
+}
+
 Handlers = Mapping[str, Callable[[Request], Awaitable[Response]]]
 
 
@@ -22,7 +33,7 @@ def handlers(sidecar: Sidecar) -> Handlers:
 def router(by_path: Handlers) -> APIRouter:
     routes = APIRouter()
     for path, handler in by_path.items():
-        routes.post(path)(handler)
+        routes.post(path, openapi_extra=_KSERVE_SPEC if path == "/kserve" else _OTLP_SPEC)(handler)
     return routes
 
 
