@@ -8,7 +8,7 @@ import numpy as np
 from daews.arrays import Floats
 from daews.config.schema import Persistence
 from daews.encoders.weights import Chance, Weights
-from daews.engine.foresight import SHARE
+from daews.engine.lifting import SHARE
 from daews.evaluation import detection, probability
 from daews.evaluation.estimates import Estimate
 from daews.evaluation.sample import Sample
@@ -20,7 +20,7 @@ from daews.training.network import Design
 from daews.training.pretraining import Course
 
 RATE = 5.0  # false alerts in 1,000 windows: the default budget
-STATISTICAL, COMPLETE, BESIDE = "statistical detectors only", "complete", "`encoders: warn`"
+STATISTICAL, COMPLETE, BESIDE = "statistical detectors only", "complete", "complete, beside the detectors"
 _OF_DETECTORS = ("detectors", "detectors of references", "agreement")
 DESIGNS = {
     "GRU only": Design(("gru",), _OF_DETECTORS),
@@ -74,7 +74,7 @@ def _of_network(predict: Predict, heights: Callable[[Lesson, Said], Floats] = he
 
 
 def _beside(chance: Chance) -> Callable[[Lesson, Said], Floats]:
-    """As under `encoders: warn`."""
+    """The scores of `encoders: warn`, without its count of warnings, which would cap the rate."""
 
     def heights(lesson: Lesson, said: Said) -> Floats:
         foreseen = on_leaders(lesson, chance.rarity(said.odds, lesson.scored)) + np.log(SHARE)

@@ -23,7 +23,10 @@ def _told(found: Estimate, form: str) -> str:
         return ""
     if found.low is None or found.high is None:
         return f"{found.value:{form}}"
-    low, high = (f"{round(each, 3):{form}}".removesuffix("%") for each in (found.low, found.high))
+    low, high = (
+        f"{round(each, 1 if form == 'zg' else 3):{form}}".removesuffix("%")
+        for each in (found.low, found.high)
+    )
     return f"{found.value:{form}} ({low} to {high})"
 
 
@@ -74,7 +77,7 @@ def markdown(rows: Sequence[Row]) -> str:
             if method != COMPLETE
         ]
         contests.append(
-            [f"({BESIDE}, against the detectors)", *_hypotheses(found[BESIDE], found[STATISTICAL])]
+            ["(beside the detectors, against them alone)", *_hypotheses(found[BESIDE], found[STATISTICAL])]
         )
         parts += [
             f"## {suite}: {found[COMPLETE]['recall'].count} drift events",
