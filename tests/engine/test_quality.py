@@ -204,3 +204,12 @@ def test_a_daily_window_raises_an_incident_at_once():
     reference, live = stream.split(100, 20)
     history = run(stream.model(), reference, changed(live, W == 7, f0=None))
     assert [window_of(history, each.raised_at) for each in history.episodes] == [7]
+
+
+def test_a_shortfall_of_the_whole_names_the_cohort_that_has_no_rows_at_all():
+    stream = Stream(cohorts=3, rows=60)
+    reference, live = stream.split(100, 40)
+    model = stream.model(expect_every="6h")  # so the cohort's own check waits
+    (incident,) = incidents_of(run(model, reference, live.filter(~during(20, 24, "s1"))))
+    assert incident.cohorts[0] == "site=s1"
+    assert [each.signal for each in incident.evidence] == ["freshness", "volume"]

@@ -10,7 +10,7 @@ from daews.engine.quality import QualityStep
 from daews.policy import wording
 from daews.policy.episode import Episode, Finding, instant
 from daews.policy.tracker import Cell, Open
-from daews.quality.checks import FRESHNESS, ROW_CHECKS, VALUE_CHECKS
+from daews.quality.checks import FRESHNESS, ROW_CHECKS, VALUE_CHECKS, VOLUME
 from daews.summaries.roster import Roster
 
 _HIERARCHY = (*ROW_CHECKS, *VALUE_CHECKS)
@@ -55,6 +55,8 @@ class QualityWitness:
         everywhere |= len(others) == 1 and self.roster.releases[cohort]
         if everywhere:
             named = list(dict.fromkeys([(0, check), *named]))
+        if (cohort, check) == (0, VOLUME):
+            named = [*((silent, FRESHNESS) for silent in self._fallen_silent()), *named]
         cohorts = self.roster.blamed([cohort for cohort, _ in named])
         firsts = {cell[1]: cell for cell in reversed(named)}
         findings = [
@@ -78,6 +80,18 @@ class QualityWitness:
             evidence=findings,
         )
         return episode, named, named[0][0]
+
+    def _fallen_silent(self) -> list[int]:
+        """The cohorts without rows that explain most of the whole's shortfall, before their own check can."""
+        expected = self.step.expected_rows[self.window]
+        empty = (self.step.usable[self.window] == 0) & ~self.step.verdict.judged[self.window, :, VOLUME]
+        absent = expected * empty
+        shortfall = self.step.verdict.share[self.window, 0, VOLUME] * expected[0]
+        for members in self.roster.groups():
+            if absent[members].sum() >= shortfall / 2 > 0:
+                largest = members[np.argsort(-absent[members], kind="stable")]
+                return [int(cohort) for cohort in largest if absent[cohort] >= absent[members].max() / 4]
+        return []
 
     def _finding(self, cell: Cell) -> Finding:
         checklist, verdict, at = self.step.checklist, self.step.verdict, (self.window, *cell)
