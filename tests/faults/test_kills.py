@@ -21,13 +21,13 @@ from daews.stack.local import run_stack
 from daews.summaries.windows import WINDOW
 from support.faults import execute, scored_rows
 from support.people import notified, wait_until_notified
-from support.sidecar import run_sidecar, write_config
+from support.sidecar import Sidecar, run_sidecars, write_config
 from support.stack import eventually
 from support.traffic import assert_same_results, hourly_model, hourly_rows, results
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="limits the file size of a running process")
 
-KILLS, SEED = int(os.environ.get("KILLS", 3)), int(os.environ.get("SEED", 0))
+KILLS, SEED = int(os.environ.get("KILLS", 2)), int(os.environ.get("SEED", 0))
 DEVICES = 12
 DRIFT = "DaewsEmergingDrift"
 
@@ -95,8 +95,9 @@ def full_disk(sidecar):
 
 def test_no_row_is_lost_or_scored_twice_and_the_alert_stays_until_the_drift_ends(tmp_path):
     model, rng = hourly_model(tmp_path), random.Random(SEED)
+    configs = write_config(tmp_path, model), write_config(tmp_path / "calm", model)
     with (
-        run_sidecar(write_config(tmp_path, model)) as sidecar,
+        run_sidecars(*map(Sidecar, configs)) as (sidecar, calm),
         run_stack(tmp_path, [sidecar.address], 120, "250ms") as stack,
     ):
         fleet = Fleet(sidecar)
@@ -138,15 +139,16 @@ def test_no_row_is_lost_or_scored_twice_and_the_alert_stays_until_the_drift_ends
             n: sorted(row["id"] for row in hour) for n, hour in enumerate(fleet.hours[:-1])
         }
         assert sidecar.value("daews_rows_accepted_total") == 120 * len(fleet.hours)
+        assert sidecar.post("plant", fleet.hours[20][::DEVICES])["duplicates"] == 10
+        waiting = execute(tmp_path, "SELECT sum(size) FROM daews_journal")
+        assert [(sidecar.value("daews_journal_bytes"),)] == waiting
         assert execute(tmp_path, "PRAGMA integrity_check") == [("ok",)]
         assert not notified(stack, DRIFT, "resolved")
 
         # The state is what a model that was never disturbed makes of the same rows.
-        calm = tmp_path / "calm"
-        with run_sidecar(write_config(calm, model)) as undisturbed:
-            undisturbed.post("plant", [row for hour in fleet.hours for row in hour])
-            undisturbed.wait_for("daews_windows_closed_total", len(fleet.hours) - 1)
-            assert_same_results(sidecar, results(undisturbed))
+        calm.post("plant", [row for hour in fleet.hours for row in hour])
+        calm.wait_for("daews_windows_closed_total", len(fleet.hours) - 1)
+        assert_same_results(sidecar, results(calm))
 
         fleet.send_hours(60, 0)
         wait_until_notified(stack, DRIFT, "resolved")

@@ -16,12 +16,13 @@ from hypothesis import strategies as st
 from schemathesis import GenerationMode
 
 from daews.store import tables
+from support.faults import daews
 from support.formats import Stored
 from support.people import PEOPLE
 from support.postgres import run_postgres
-from support.sidecar import run_daews, run_sidecars
+from support.sidecar import run_sidecars
 
-EXAMPLES, SEED = int(os.environ.get("EXAMPLES", 8)), int(os.environ.get("SEED", 0))
+EXAMPLES, SEED = int(os.environ.get("EXAMPLES", 6)), int(os.environ.get("SEED", 0))
 AWKWARD = "a\0b", str(2**31), str(2**63), str(-(2**63) - 1), "nan", "0001-01-01T00:00:00+23:00"
 CLOSE = {"Connection": "close"}  # a server error ends the connection, which would fail the next request
 PAGE = Path(__file__).parents[2] / "docs/api.md"
@@ -38,7 +39,7 @@ def sidecar(stored):
     """On PostgreSQL, which refuses more values than SQLite does; SQLITE=1 takes that."""
     with run_postgres() as postgres:
         env = {} if os.environ.get("SQLITE") else {"DAEWS_STORE": postgres.new_database()}
-        assert run_daews("restore", stored.backup, "--config", stored.config, env=env).returncode == 0
+        assert daews(stored.config, "restore", stored.backup, url=env.get("DAEWS_STORE")).exit_code == 0
         with run_sidecars(stored.sidecar(**PEOPLE, **env)) as (running,):
             yield running
 

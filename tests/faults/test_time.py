@@ -59,7 +59,7 @@ def test_every_row_is_scored_once_and_time_that_nobody_watched_is_no_silence(tmp
         with traffic(sidecar, sent):
             carries_on()
             before = set(sent)
-            eventually(lambda: before <= set(scored()), "the rows that were acknowledged", 20)
+            eventually(lambda: before <= set(scored()), "the rows that were acknowledged")
         assert len(scored()) == len(set(scored()))
         assert sidecar.value("daews_rows_late_total") == sidecar.value("daews_rows_future_total") == 0
         assert sidecar.value("daews_windows_closed_total") < 400  # and not those of an hour, or a month

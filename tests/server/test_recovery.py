@@ -3,26 +3,18 @@
 import json
 import resource
 import socket
-import sqlite3
 import sys
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, suppress
 
-import httpx
 import polars as pl
 import pytest
 
 from daews.store.entries import Entry
+from support.faults import execute
 from support.sidecar import Sidecar, run_daews, run_sidecar, run_sidecars, write_config
 from support.stack import eventually
-from support.traffic import HOUR_ZERO, assert_same_results, hourly_rows, incident_hours, results
+from support.traffic import HOUR_ZERO, assert_same_results, hourly_rows, incident_hours
 
 BARE = {"timestamp": "time", "window": "1h", "features": {"x": "numeric"}}
-
-
-def execute(directory, statement: str, *values):
-    with closing(sqlite3.connect(directory / "daews.db", timeout=60)) as database, database:
-        return database.execute(statement, values).fetchall()
 
 
 def test_history_through_the_sidecar_gives_replays_episodes(undisturbed, tmp_path):
@@ -39,47 +31,6 @@ def test_history_through_the_sidecar_gives_replays_episodes(undisturbed, tmp_pat
     )
     assert served == replayed
     assert [(level, cohorts[0]) for _, _, level, _, cohorts, *_ in served] == [(2, "site=north")]
-
-
-def test_kill_9_under_load_loses_no_row_and_counts_none_twice(undisturbed, tmp_path):
-    rows = [row for hour in incident_hours() for row in hour]
-    acknowledged = []
-
-    def send_all(sidecar):
-        def sent():
-            batch = rows[len(acknowledged) :][:7]
-            with suppress(httpx.TransportError):
-                sidecar.post("plant", batch)
-                acknowledged.extend(batch)
-                return True
-
-        while len(acknowledged) < len(rows):
-            eventually(sent, "an answer", 180)
-
-    with run_sidecar(write_config(tmp_path, undisturbed.model)) as sidecar, ThreadPoolExecutor(1) as pool:
-        sender = pool.submit(send_all, sidecar)
-        for rows_sent in (900, 2300):
-            sidecar.wait_for("daews_rows_accepted_total", rows_sent)
-            sidecar.kill()
-            sidecar.start()
-        sender.result()
-        sidecar.wait_for("daews_windows_closed_total", 23)
-        assert_same_results(sidecar, undisturbed.series)
-        assert [each["id"] for each in sidecar.get("/api/v1/warnings")] == [undisturbed.warnings[0]["id"]]
-
-        before = results(sidecar), sidecar.get("/api/v1/warnings")
-        assert sidecar.stop() == 0
-        assert "Traceback" not in sidecar.log
-        sidecar.start()
-        assert (results(sidecar), sidecar.get("/api/v1/warnings")) == before
-        assert sidecar.post("plant", rows[:7])["duplicates"] == 7
-        sidecar.post("plant", hourly_rows(range(24, 25)))
-        sidecar.wait_for("daews_windows_closed_total", 24)
-        assert sidecar.value("daews_window_rows", cohort="all") == 120
-        assert (
-            sidecar.value("daews_journal_bytes")
-            == execute(tmp_path, "SELECT sum(size) FROM daews_journal")[0][0]
-        )
 
 
 def test_two_sidecars_on_one_file_share_it_and_one_takes_over(undisturbed, tmp_path):

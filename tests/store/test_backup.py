@@ -9,14 +9,12 @@ from contextlib import closing
 import polars as pl
 import pytest
 import sqlalchemy as sa
-from typer.testing import CliRunner
 
-from daews.cli.main import app
 from daews.store import backup, journal, tables
 from daews.store.claims import open_claims
 from daews.store.database import Store
 from daews.store.status import register
-from support.faults import execute
+from support.faults import daews, execute
 from support.formats import Stored, assert_holds, shown
 from support.sidecar import run_sidecars
 
@@ -24,11 +22,6 @@ from support.sidecar import run_sidecars
 @pytest.fixture
 def stored(tmp_path):
     return Stored(tables.REVISION, tmp_path / "stored")
-
-
-def daews(stored, *arguments, url=None, **options):
-    words = [*map(str, arguments), "--config", str(stored.config)]
-    return CliRunner().invoke(app, words, env={"DAEWS_STORE": url}, **options)
 
 
 def refusal(*arguments, **options):
@@ -55,11 +48,11 @@ def test_a_store_moves_to_postgresql_and_back_and_its_sidecar_shows_the_same(sto
         f"sqlite:///{tmp_path}/last.db",
     )
     for each in (url, first):
-        assert daews(stored, "restore", stored.backup, url=each).exit_code == 0
-    piped = daews(stored, "backup", "-", url=url).stdout_bytes
-    assert daews(stored, "restore", "-", url=last, input=piped).exit_code == 0
+        assert daews(stored.config, "restore", stored.backup, url=each).exit_code == 0
+    piped = daews(stored.config, "backup", "-", url=url).stdout_bytes
+    assert daews(stored.config, "restore", "-", url=last, input=piped).exit_code == 0
     assert contents(first) == contents(url) == contents(last)
-    assert all(daews(stored, "audit", "verify", url=each).exit_code == 0 for each in (url, last))
+    assert all(daews(stored.config, "audit", "verify", url=each).exit_code == 0 for each in (url, last))
     with closing(Store(url)) as store:
         register(store, ["another"])
         with store.reading() as connection:
@@ -72,8 +65,8 @@ def test_a_store_moves_to_postgresql_and_back_and_its_sidecar_shows_the_same(sto
             key: each for key, each in expected["gauges"].items() if "daews_audit" not in key
         }
         assert_holds(found, expected)
-        assert "stop every replica" in refusal(stored, "restore", stored.backup, "--force", url=url)
-        assert daews(stored, "backup", file := tmp_path / "live.gz", url=url).exit_code == 0
+        assert "stop every replica" in refusal(stored.config, "restore", stored.backup, "--force", url=url)
+        assert daews(stored.config, "backup", file := tmp_path / "live.gz", url=url).exit_code == 0
     assert stat.S_IMODE(file.stat().st_mode) == 0o600
     assert not list(tmp_path.glob(".daews-*"))
 
@@ -104,20 +97,20 @@ def test_a_copy_shows_one_moment_while_rows_arrive(store, tmp_path):
 
 
 def test_nothing_is_overwritten_unasked(stored):
-    assert "there is no store" in refusal(stored, "backup", stored.directory / "new.gz")
-    assert daews(stored, "restore", stored.backup).exit_code == 0
-    assert daews(stored, "token", "create", "newer", "--role", "viewer").exit_code == 0
-    assert "--force" in refusal(stored, "backup", stored.backup)
-    assert "the store itself" in refusal(stored, "backup", stored.directory / "daews.db", "--force")
-    assert "is not empty" in refusal(stored, "restore", stored.backup)
+    assert "there is no store" in refusal(stored.config, "backup", stored.directory / "new.gz")
+    assert daews(stored.config, "restore", stored.backup).exit_code == 0
+    assert daews(stored.config, "token", "create", "newer", "--role", "viewer").exit_code == 0
+    assert "--force" in refusal(stored.config, "backup", stored.backup)
+    assert "the store itself" in refusal(stored.config, "backup", stored.directory / "daews.db", "--force")
+    assert "is not empty" in refusal(stored.config, "restore", stored.backup)
     with closing(Store(f"sqlite:///{stored.directory}/daews.db")) as store:
         claims = open_claims(store, {"any": 1})
         claims.renew()
-        assert "a sidecar is using" in refusal(stored, "restore", stored.backup, "--force")
+        assert "a sidecar is using" in refusal(stored.config, "restore", stored.backup, "--force")
         claims.release()
-    assert "newer" in daews(stored, "token", "list").stdout
-    assert daews(stored, "restore", stored.backup, "--force").exit_code == 0
-    assert "newer" not in daews(stored, "token", "list").stdout
+    assert "newer" in daews(stored.config, "token", "list").stdout
+    assert daews(stored.config, "restore", stored.backup, "--force").exit_code == 0
+    assert "newer" not in daews(stored.config, "token", "list").stdout
 
 
 def test_a_file_that_is_not_a_whole_backup_is_refused_before_the_store_is_touched(stored, tmp_path):
@@ -139,6 +132,11 @@ def test_a_file_that_is_not_a_whole_backup_is_refused_before_the_store_is_touche
         (edited("UPDATE daews_audit SET actor = 'another' WHERE number = 2"), "entry 2 was edited"),
     ]:
         file.write_bytes(content)
-        assert cause in refusal(stored, "restore", file)
+        assert cause in refusal(stored.config, "restore", file)
         assert not (stored.directory / "daews.db").exists()
-    assert daews(stored, "restore", file, "--as-it-is").exit_code == 0
+    assert daews(stored.config, "restore", file, "--as-it-is").exit_code == 0
+
+    with (stored.directory / "daews.db").open("r+b") as store:
+        store.seek(100_000)
+        store.write(bytes(500_000))
+    assert "move the file away" in refusal(stored.config, "restore", stored.backup, "--force")

@@ -6,7 +6,7 @@ import re
 import polars as pl
 import pytest
 
-from daews.store import backup, tables  # noqa: F401 (completes `tables.metadata`)
+from daews.store import tables
 from support.faults import execute
 from support.formats import FORMATS, Stored, assert_holds, shown
 from support.senders import send_event
@@ -27,6 +27,7 @@ def test_todays_format_has_a_fixture_with_every_table_and_kind_of_part(tmp_path)
         "ageing",
         "devices",
         "frames",
+        "ids",
         "lineup",
         "monitor",
         "sample",

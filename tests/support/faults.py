@@ -7,7 +7,9 @@ from contextlib import closing
 from pathlib import Path
 
 import polars as pl
+from typer.testing import CliRunner, Result
 
+from daews.cli.main import app
 from support.sidecar import Sidecar
 
 _MARK = 16  # characters before the rows of a kept sample
@@ -25,6 +27,12 @@ class ShiftedSidecar(Sidecar):
         """In seconds from the true time."""
         (draft := self._clock.with_suffix(".new")).write_text(repr(shift))
         draft.replace(self._clock)
+
+
+def daews(config: Path, *arguments: object, url: str | None = None, **options) -> Result:
+    """A command on the store, in this process, which saves a start."""
+    words = [*map(str, arguments), "--config", str(config)]
+    return CliRunner().invoke(app, words, env={"DAEWS_STORE": url}, **options)
 
 
 def execute(directory: Path, statement: str, *values: object) -> list[tuple]:

@@ -61,12 +61,7 @@ def restore(
         backups.unpacked(packed, scratch) as copy,
     ):
         head = _checked(copy, as_it_is)
-        try:
-            store = Store(url)
-        except InputError as error:
-            advice = ". If it is damaged, move it away, with its -wal and -shm files" if place else ""
-            raise InputError(f"{error}{advice}") from None
-        with closing(store):
+        with closing(Store(url)) as store:
             backups.restore(copy, store, operator(), replace=force)
     say(f"Restored {store.name}. The audit log carries on from {head}")
 

@@ -15,7 +15,7 @@ from typing import IO
 import sqlalchemy as sa
 
 from daews.errors import InputError
-from daews.store import audit, references, review_tables, tables  # noqa: F401 (completes `tables.metadata`)
+from daews.store import audit, review_tables, tables
 from daews.store.claims import open_claims
 from daews.store.database import Store
 from daews.store.roles import Actor
@@ -81,10 +81,9 @@ def _copy(source: sa.Connection, target: sa.Connection, wanted: list[sa.Table]) 
     for table in wanted:
         target.execute(table.delete())
         at_once = 4 if table.name in _LARGE_ROWS else 1000
-        for rows in (
-            source.execute(table.select().execution_options(yield_per=at_once)).mappings().partitions()
-        ):
-            target.execute(table.insert(), rows)
+        found = source.execute(table.select().execution_options(yield_per=at_once))
+        for rows in found.mappings().partitions():
+            target.execute(table.insert(), list(map(dict, rows)))
 
 
 def _has_content(connection: sa.Connection) -> bool:

@@ -121,7 +121,11 @@ def store_errors() -> Iterator[None]:
     except (sa.exc.DataError, sa.exc.IntegrityError):
         raise  # a fault of what was written, which must not pass for an outage of all models
     except (sa.exc.DBAPIError, sa.exc.TimeoutError) as error:
-        raise StoreError(str(getattr(error, "orig", error)).strip().partition("\n")[0]) from error
+        cause = getattr(error, "orig", error)
+        said = str(cause).strip().partition("\n")[0]
+        if getattr(cause, "sqlite_errorname", "").startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
+            said += "; move the file away, with its -wal and -shm files, and restore a backup or start anew"
+        raise StoreError(said) from error
 
 
 def replace_rows(connection: sa.Connection, table: sa.Table, rows: Sequence[Mapping[str, Any]]) -> None:

@@ -23,7 +23,9 @@ SAMPLES = "samples"
 DEVICES = "devices"
 FRAMES = "frames/"  # the outcome layer's tables
 KEPT_ROWS = "sample/"
-_EXPENDABLE = SAMPLES, DEVICES, KEPT_ROWS  # later windows replace them, so a damaged one counts as absent
+SCORED_IDS = "ids/"
+# Later windows replace these, so a damaged one counts as absent.
+_EXPENDABLE = SAMPLES, DEVICES, KEPT_ROWS, SCORED_IDS
 
 
 class SupersededError(Exception):
