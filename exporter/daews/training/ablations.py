@@ -109,6 +109,8 @@ def measure(cases: Sequence[Case]) -> Figures:
         "early_by_luck": detection.warned_early(sample, lambda each: each.precursor is None),
         "brier": forecasts.brier(),
         "ece": forecasts.ece(),
+        "mean_probability": sample.blocks.mean(forecasts.at, forecasts.said, "no probability is given"),
+        "drift_share": sample.blocks.mean(forecasts.at, forecasts.true, "no probability is given"),
         "class_accuracy": probability.class_accuracy(sample),
         "class_accuracy_at_alert": probability.class_accuracy(sample, at_alert=True),
     }

@@ -53,6 +53,7 @@ FAMILIES = (
         _STORMY, name="stormy fleet", reference_windows=364, cohorts=(7, 12), features=(8, 10), rows=(16, 24)
     ),
 )
+_SPELLS = 0.75  # of stormy streams: each day or week has a level of its own
 _STORMS = 1 / 30  # that begin in a window
 
 
@@ -85,6 +86,10 @@ def _with_storms(scenario: Scenario, rng: np.random.Generator) -> Scenario:
     for start in np.flatnonzero(rng.random(windows) < _STORMS):
         loadings = rng.normal(size=(len(storms), 1)) * (rng.random((len(storms), 1)) < 0.6)
         storms[:, start : start + rng.integers(1, 8)] += height * rng.exponential() * loadings
+    if rng.random() < _SPELLS:
+        spell = int(rng.integers(4, 20))
+        levels = rng.standard_t(5, (len(storms) + 1, windows // spell + 1)).repeat(spell, axis=1)[:, :windows]
+        storms += rng.uniform(0.1, 0.5) * (levels[1:] + rng.normal(size=(len(storms), 1)) * levels[0]) / 2
     changes = [
         Change("shift", (name,), ALL, int(first) * length, length, strengths)
         for name, strengths in zip(model.features, storms, strict=True)
