@@ -140,8 +140,7 @@ def _moved(
     foresight = replace(
         old.foresight,
         filters=Filters(contrasts.take(old.foresight.filters.means, -1)),
-        smoothed=by_signal(old.foresight.smoothed),
-        breaches=by_signal(old.foresight.breaches),
+        lift=old.foresight.lift.mapped(by_signal),
     )
     return replace(old, stage=moved, recent=recent, track=signals.track(old.track), foresight=foresight)
 
