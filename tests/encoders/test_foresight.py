@@ -11,6 +11,7 @@ import pytest
 
 from daews.encoders.classes import CLASSES, across_layers, uncertainty
 from daews.encoders.weights import LARGEST, Weights, shipped
+from daews.engine import foresight
 from daews.engine.monitor import Monitor
 from daews.engine.streams import merged
 from daews.errors import InputError
@@ -155,6 +156,19 @@ def test_under_warn_the_detectors_have_half_of_the_budget():
     odds = [each / (1 - each) for each in scores]
     # The encoders may lift the few signals that have moved most.
     assert np.isclose(odds[1], odds[0] / 2, rtol=1e-3).sum() >= len(odds[0]) / 2 > 0
+
+
+def test_encoders_that_cry_wolf_still_keep_to_their_half_of_the_budget():
+    class Nervous(Weights):
+        def __call__(self, horizons):
+            odds, logits = super().__call__(horizons)
+            return odds + 4, logits
+
+    nervous, rows = Nervous(shipped().content), STREAM.split(200, 400)
+    with foresight.using(lambda: nervous):
+        history = run(STREAM.model(encoders="warn", false_alert_every="50h"), *rows)
+    raised = [window_of(history, each.raised_at) for each in warnings_of(history) if each.outlook.early]
+    assert 2 <= len(raised) <= 1 + 400 / 100
 
 
 def test_classes_of_layers_join_as_worked_out():

@@ -90,7 +90,7 @@ def test_every_method_gets_a_row_and_a_seed_gives_the_same_network(stream):
     first, again = (predictor(course.train(Design()))(HORIZONS)[0] for _ in range(2))
     assert np.array_equal(first, again)
     rows = list(ablations.compare(course, shipped(), {"small": [stream]}))
-    assert len({each.method for each in rows}) == 11 + 3 + 1  # the last is `encoders: warn`
+    assert len({each.method for each in rows}) == 11 + 3 + 1  # and both paths together
     assert all(each.figures["small"]["false_alert_rate"].value <= ablations.RATE for each in rows)
     assert json.dumps(verdicts.as_json(rows), allow_nan=False)
     assert verdicts.markdown(rows).count("| linear state-space model |") == 2
