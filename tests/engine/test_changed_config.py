@@ -4,6 +4,7 @@ import polars as pl
 import pytest
 
 from daews.engine.monitor import Monitor
+from daews.engine.stored import loss_of
 from support.streams import Stream, changed, during
 from support.watched import Watched
 
@@ -35,7 +36,7 @@ def reopened(before, **changes):
     settings, parts, _, _ = before
     watched = Watched(STREAM.model(**settings | changes), None)
     watched.monitor = Monitor.open(watched.model, parts)
-    return watched, Monitor.loss(watched.model, parts)
+    return watched, loss_of(watched.model, parts)
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 """One model's engine. `serve` and `replay` differ only in who calls `advance`."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from hashlib import sha256
 from typing import Self
 
@@ -13,7 +13,8 @@ from daews.config.durations import MINUTE, WEEK
 from daews.config.pauses import Pause
 from daews.config.schema import Model
 from daews.detectors.references import LOCAL_PERIOD
-from daews.engine import amnesty, carry, codec, pipeline, places
+from daews.engine import amnesty, codec, pipeline, places
+from daews.engine.arrived import span
 from daews.engine.baseline import Baseline
 from daews.engine.fit import Older, Past, fit
 from daews.engine.history import Timeline
@@ -21,11 +22,12 @@ from daews.engine.leave import Excused, spans_of
 from daews.engine.provisional import Lessons
 from daews.engine.publish import LastWindow, publish
 from daews.engine.readings import check_boundaries
-from daews.engine.rebudget import can_rebudget, rebudgeted
+from daews.engine.rebudget import rebudgeted
 from daews.engine.record import Provenance
 from daews.engine.reference import learn
-from daews.engine.settings import BUDGET, Changes, settings_of
-from daews.engine.state import State, no_crossings
+from daews.engine.settings import settings_of
+from daews.engine.state import State
+from daews.engine.stored import BASELINE, LESSONS, STATE, Periods, Saved, Stored, boundaries_of
 from daews.engine.verdict import Verdict, judge_batch
 from daews.engine.versions import Approved, doubting
 from daews.ingest.reference import Reference, read_reference
@@ -43,32 +45,6 @@ from daews.summaries.windows import WINDOW, Windows
 
 _VALUES_AT_ONCE = 2_000_000
 _SAMPLE_BYTES = 32_000_000  # of all the windows that are kept
-
-
-@dataclass(frozen=True)
-class _Stored:
-    """What changes with every window."""
-
-    settings: dict[str, str]
-    boundaries: str
-    state: State
-    last: LastWindow | None
-
-
-@dataclass(frozen=True)
-class _Periods:
-    periods: list[Past]
-
-
-@dataclass(frozen=True)
-class Loss:
-    """What a new config would cost a stored monitor."""
-
-    everything: list[str]  # the settings behind it, if no state is kept
-    columns: list[str]  # otherwise, those whose state goes
-    learned_calibration: bool
-    episodes: list[Episode]  # open ones that concern what is lost
-    windows: int
 
 
 class Monitor:
@@ -104,46 +80,21 @@ class Monitor:
         """Carries on from stored parts, as far as they fit the config and the `approved` reference."""
         check_boundaries(model)
         settings = settings_of(model, approved)
-        stored = codec.decode(_Stored, parts["state"]) if "state" in parts else None
-        if stored:
-            before, changes = (
-                codec.decode(Baseline, parts["baseline"]),
-                Changes.between(stored.settings, settings),
-            )
-            if _stands(before, changes, model):
-                monitor = cls(model, before, stored.state, settings)
-                monitor._resume(stored, parts)
-                monitor.baseline = rebudgeted(before, model) if changes.keys else before
-                return monitor
+        stored = Stored.read(model, parts, settings)
+        if stored and stored.stands:
+            baseline = rebudgeted(stored.baseline, model) if stored.changes.keys else stored.baseline
+            monitor = cls(model, baseline, stored.saved.state, settings)
+            monitor._note(stored.resume(parts))
+            monitor._last, monitor._saved_baseline = stored.saved.last, stored.baseline
+            monitor._saved_periods = len(stored.saved.state.lessons.periods)
+            return monitor
         reference = approved.read() if approved else read(model) if model.reference else None
         monitor = cls.start(model, reference, settings)
         if approved:
             monitor.baseline = doubting(monitor.baseline, monitor.roster, approved.moves)
         if stored:
-            monitor._inherit(stored, before, changes)
+            monitor._note(stored.bequeath(monitor._state, monitor.baseline))
         return monitor
-
-    @staticmethod
-    def loss(model: Model, parts: Mapping[str, bytes], approved: Approved | None = None) -> Loss | None:
-        """None if opening these parts with this config keeps everything."""
-        if "state" not in parts:
-            return None
-        stored, before = codec.decode(_Stored, parts["state"]), codec.decode(Baseline, parts["baseline"])
-        changes, state = Changes.between(stored.settings, settings_of(model, approved)), stored.state
-        columns = [name for name in changes.columns if name in before.basis.names]
-        learned = before.learned_live and not _stands(before, changes, model)
-        if not (changes.sweeping or columns or learned):
-            return None
-        opened = [each.episode for each in (*state.drift_episodes.open, *state.quality_episodes.open)]
-        hit = [each for each in opened if changes.sweeping or set(each.features) & set(columns)]
-        return Loss(changes.sweeping, columns, learned, hit, state.windows)
-
-    @staticmethod
-    def retired(parts: Mapping[str, bytes]) -> bytes:
-        """The part "state" of a model that is no longer watched, so that a return resumes no episode."""
-        stored = codec.decode(_Stored, parts["state"])
-        amnesty.retire_model(stored.state, codec.decode(Baseline, parts["baseline"]))
-        return codec.encode(stored)
 
     @property
     def roster(self) -> Roster:
@@ -162,9 +113,7 @@ class Monitor:
         return int(self._state.drift.track.level[cell]) if self._state.drift else 0
 
     def open_episodes(self) -> list[Episode]:
-        return [
-            each.episode for each in (*self._state.drift_episodes.open, *self._state.quality_episodes.open)
-        ]
+        return self._state.open_episodes()
 
     def open_drift(self, episode_id: str | None) -> Open | None:
         return next((each for each in self._state.drift_episodes.open if each.episode.id == episode_id), None)
@@ -201,7 +150,7 @@ class Monitor:
         self._sampled_from, chunks = state.windows, self._sampler.tap(chunks, len(windows))
         count, self.verdicts = StragglerCount(self.model, windows), []
         chunks = count.tap(chunks)
-        with pipeline.span("daews.summarise"):
+        with span("daews.summarise"):
             closed = summarise(self.model, self.baseline.basis, state.register, len(windows), chunks)
         whole = np.arange(len(windows)) < len(windows) - cut_short
         timelines, first, late = [], 0, count.found(state.register)
@@ -253,12 +202,13 @@ class Monitor:
         if state.drift:
             state.drift.recent = state.drift.recent.trimmed()
         lean = replace(state, lessons=replace(state.lessons, periods=[]))
-        stored = _Stored(self._settings, _boundaries(self.model), lean, self._last_window())
-        parts = {"state": codec.encode(stored)}
+        parts = {
+            STATE: codec.encode(Saved(self._settings, boundaries_of(self.model), lean, self._last_window()))
+        }
         if self._saved_baseline is not self.baseline:
-            parts["baseline"] = codec.encode(self.baseline)
-        if "baseline" in parts or self._saved_periods != len(state.lessons.periods):
-            parts["lessons"] = codec.encode(_Periods(state.lessons.periods))
+            parts[BASELINE] = codec.encode(self.baseline)
+        if BASELINE in parts or self._saved_periods != len(state.lessons.periods):
+            parts[LESSONS] = codec.encode(Periods(state.lessons.periods))
         self._saved_baseline, self._saved_periods = self.baseline, len(state.lessons.periods)
         return parts
 
@@ -273,10 +223,10 @@ class Monitor:
         state = self._state
         if self._spans == state.pauses:
             return False
-        for span in self._spans:
-            closed_part = replace(span, until=min(span.until, state.end))
+        for each in self._spans:
+            closed_part = replace(each, until=min(each.until, state.end))
             if not any(known.holds(closed_part) for known in state.pauses):
-                self._note(amnesty.pardon(state, self.baseline, span))
+                self._note(amnesty.pardon(state, self.baseline, each))
         state.pauses = self._spans
         return True
 
@@ -286,8 +236,8 @@ class Monitor:
             return 1
         state = self._state
         count = min(len(windows), LOCAL_PERIOD - state.windows % LOCAL_PERIOD)
-        for span in self._spans:
-            count = int(np.flatnonzero(span.covers(windows.starts, windows.ends)).min(initial=count))
+        for each in self._spans:
+            count = int(np.flatnonzero(each.covers(windows.starts, windows.ends)).min(initial=count))
         return max(min(count, state.absence.windows_left(self.model, self.roster, rows)), 1)
 
     def _run(self, windows: Windows, closed: Closed, whole: Bools, late: Stragglers) -> Timeline:
@@ -340,31 +290,6 @@ class Monitor:
             state.lessons, state.drift = Lessons(), state.drift.recalibrated(self.model, self.baseline.drift)
             state.quality.traffic = Traffic.none()
 
-    def _resume(self, stored: _Stored, parts: Mapping[str, bytes]) -> None:
-        state = self._state
-        state.lessons.periods = codec.decode(_Periods, parts["lessons"]).periods
-        self._saved_baseline, self._saved_periods = self.baseline, len(state.lessons.periods)
-        self._last = stored.last
-        if stored.boundaries != _boundaries(self.model):
-            signals = state.drift.track.level.shape[1] if state.drift else 0
-            state.boundaries = no_crossings(self.model)
-            self._note(state.drift_episodes.forget(signals, state.end))
-
-    def _inherit(self, stored: _Stored, before: Baseline, changes: Changes) -> None:
-        """Takes over what a new baseline leaves true, and ends the episodes of the rest."""
-        old, new, after = stored.state, self._state, self.baseline
-        new.windows, new.end = old.windows, old.end
-        if carry.same_traffic(old, before, new, after):
-            if not changes.sweeping:
-                boundaries = len(self.model.boundaries) * (stored.boundaries == _boundaries(self.model))
-                self._note(carry.carry_drift(old, before, new, after, changes.columns, boundaries))
-            if not changes.sweeping or (changes.only_the_reference and _same_volume(before, after)):
-                self._note(carry.carry_quality(old, before, new, after, changes.columns))
-        if new.releases and old.releases and not changes.keys & {"version", "prediction"}:
-            same = new.register.roster is old.register.roster and not changes.sweeping
-            new.releases.inherit(old.releases, self.model, before, after, same_cohorts=same)
-        self._note(old.drift_episodes.forget(0, old.end) + old.quality_episodes.forget(0, old.end))
-
     def _note(self, episodes: Iterable[Episode]) -> None:
         self._changed |= {episode.id: episode for episode in episodes}
 
@@ -373,16 +298,3 @@ def kept_windows(model: Model) -> int:
     """How many recent windows keep a sample of their rows: three weeks, or at least a day."""
     length = model.window.micros
     return int(np.clip(3 * WEEK // length + 1, 96, 1500)) if length >= MINUTE else 192
-
-
-def _stands(baseline: Baseline, changes: Changes, model: Model) -> bool:
-    """Whether the baseline needs no new fit."""
-    return not changes.keys or (changes.keys == {BUDGET} and can_rebudget(baseline, model))
-
-
-def _same_volume(before: Baseline, after: Baseline) -> bool:
-    return not (before.volume and after.volume) or np.array_equal(before.volume.mean, after.volume.mean)
-
-
-def _boundaries(model: Model) -> str:
-    return model.model_dump_json(include={"boundaries"})

@@ -4,35 +4,28 @@ from copy import deepcopy
 from dataclasses import dataclass, replace
 
 import numpy as np
-from opentelemetry import trace
 
-from daews.arrays import Bools, Floats, Ints, any_along, ratio, widen
+from daews.arrays import Bools, Ints, any_along, widen
 from daews.config.schema import Model
+from daews.engine.arrived import Arrived, span
 from daews.engine.baseline import Baseline, drift_thresholds
-from daews.engine.drift import DriftStage, Unscored
-from daews.engine.fleet import watch_fleet
+from daews.engine.drift import Unscored
 from daews.engine.forecast import Forecast
 from daews.engine.hearing import Hearing
 from daews.engine.history import Timeline
 from daews.engine.leave import Excused
-from daews.engine.quality import QualityStage
 from daews.engine.readings import Evaluated, read
 from daews.engine.recent import KEPT
 from daews.engine.record import Provenance, Recorder
-from daews.engine.releasing import ReleaseStage
 from daews.engine.state import State
 from daews.policy import boundaries, levels
 from daews.policy.boundaries import Crossings
 from daews.policy.episode import Episode
 from daews.policy.materiality import required_effect
-from daews.quality.explain import NO_FAULT
-from daews.snapshot import catalog
 from daews.summaries.stragglers import Stragglers
 from daews.summaries.summarise import Closed
 from daews.summaries.summary import Summary
 from daews.summaries.windows import Windows
-
-span = trace.get_tracer("daews").start_as_current_span  # does nothing until an SDK is set up
 
 
 @dataclass(frozen=True)
@@ -59,54 +52,21 @@ def run(
     cohorts, paused = len(roster), excused.quality.any()
     bounded = {boundaries.quantity(boundary) for boundary in model.boundaries}
 
-    every_window = catalog.DRIFTING_DEVICES.name in bounded
-    with span("daews.fleet"):
-        seen = closed.sightings
-        if paused:
-            seen = replace(seen, sizes=seen.sizes * ~excused.quality[seen.windows, seen.cohorts[0]])
-        fleet = watch_fleet(model, state.fleet, seen, windows, state.register, every_window=every_window, late=stragglers)
-    late = state.habits.follow(model, windows, summary.rows, stragglers)
-    before_quality, means = (
-        state.quality.track.widened(cohorts).level,
-        _means(model, baseline, state, summary),
-    )
-
-    served = state.releases and state.releases.take(model, baseline, roster, windows, closed, state.windows)
-
-    def evaluate(
-        checks: QualityStage,
-        stage: DriftStage | None,
-        releases: ReleaseStage | None,
-        excused: Excused,
-        *,
-        despite_faults: bool = False,
-    ) -> Evaluated:
-        with span("daews.quality"):
-            quality = checks.run(model, baseline, roster, windows, summary, fleet, whole, excused, late)
-        step = told = None
-        if stage and baseline.drift:
-            with span("daews.drift"):
-                reach = np.where(despite_faults, NO_FAULT, quality.reach)
-                if releases and served:
-                    told = releases.translate(model, baseline, roster, served, reach, excused)
-                seen, blend = (told.summary, told.blend) if told else (summary, None)
-                step = stage.run(model, baseline, baseline.drift, roster, windows, seen, reach, excused, late, blend)
-        return Evaluated(baseline, summary, means, fleet, quality, step, told)
-
+    before_quality = state.quality.track.widened(cohorts).level
+    arrived = Arrived.take(model, baseline, state, windows, closed, whole, excused, stragglers)
     stages = state.quality, state.drift.stage if state.drift else None, state.releases
     # A paused window is scored on a copy, which feeds the gauges and the boundaries and is then thrown away.
-    on_copy = evaluate(*deepcopy(stages), excused.unpaused(), despite_faults=True) if paused else None
-    evaluated = evaluate(*stages, excused)
+    on_copy = arrived.evaluate(*deepcopy(stages), excused.unpaused(), despite_faults=True) if paused else None
+    evaluated = arrived.evaluate(*stages, excused)
     forecast = Forecast.none(summary.rows.shape)
-    if state.drift and evaluated.drift:
+    if state.drift and baseline.drift and evaluated.drift:
         with span("daews.encoders"):
             lifted, forecast = state.drift.foresight.run(
                 model, baseline, roster, windows, evaluated.drift, evaluated.quality
             )
         evaluated = replace(evaluated, drift=lifted)
+        state.drift.recent = state.drift.recent.trimmed().extended(lifted, baseline.drift)
     shown = on_copy or evaluated
-    if state.drift and baseline.drift and evaluated.drift:
-        state.drift.recent = state.drift.recent.trimmed().extended(evaluated.drift, baseline.drift)
 
     with span("daews.levels"):
         readings = read(shown, lambda metric: metric.name in bounded)
@@ -148,16 +108,6 @@ def run(
         classes=forecast.classes,
     )
     return Result(shown, reasons, timeline, episodes + hearing.settle_onsets(), forecast)
-
-
-def _means(model: Model, baseline: Baseline, state: State, summary: Summary) -> Floats:
-    """Faults do not hold these back, so that no fault hides a crossed boundary."""
-    sizes = np.zeros((*summary.totals.shape, 1))
-    numeric = baseline.basis.numeric
-    sizes[:, :, numeric, 0] = summary.counts[:, :, numeric].sum(axis=-1)
-    totals = summary.totals[..., None].copy()
-    state.means.merge([sizes, totals], model.min_rows)
-    return ratio(totals, sizes, np.nan)[..., 0]
 
 
 def _levels(model: Model, state: State, evaluated: Evaluated, crossings: Crossings) -> Ints:

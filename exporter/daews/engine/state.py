@@ -19,6 +19,7 @@ from daews.engine.quality import QualityStage
 from daews.engine.recent import Recent
 from daews.engine.releasing import ReleaseStage
 from daews.policy import boundaries
+from daews.policy.episode import Episode
 from daews.policy.levels import Track
 from daews.policy.tracker import Tracker
 from daews.quality.checks import Checklist
@@ -70,6 +71,9 @@ class State:
         quality = QualityStage.start(model, Checklist(baseline.basis.names))
         drift = DriftState.start(model, baseline.drift) if baseline.drift else None
         return cls(register, fleet, quality, drift, no_crossings(model), ReleaseStage.start(model, baseline))
+
+    def open_episodes(self) -> list[Episode]:
+        return [each.episode for each in (*self.drift_episodes.open, *self.quality_episodes.open)]
 
     def standing(self) -> Ints:
         """[cohort, cell]: the levels of the drift signals and then of the boundaries."""

@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from daews.config.nearest import listing
 from daews.config.schema import Model
-from daews.engine.monitor import Loss, Monitor
+from daews.engine.stored import Loss, loss_of
 from daews.engine.streams import parent_of
 from daews.engine.versions import Approved, Version
 from daews.ingest.reference import read_reference, reference_digest
@@ -63,7 +63,7 @@ def _losses(connection: sa.Connection, model: Model) -> Iterator[str]:
     names = f"{MONITOR}state", f"{MONITOR}baseline"
     query = tables.parts.select().where(tables.parts.c.model == model.name, tables.parts.c.name.in_(names))
     parts = {row.name.removeprefix(MONITOR): row.content for row in connection.execute(query)}
-    if loss := Monitor.loss(model, parts, approved):
+    if loss := loss_of(model, parts, approved):
         yield from _of_state(loss)
 
 

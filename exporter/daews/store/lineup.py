@@ -13,7 +13,7 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from daews.config.durations import DAY, HOUR
 from daews.engine.codec import DamagedError
-from daews.engine.monitor import Monitor
+from daews.engine.stored import retired_state
 from daews.engine.streams import parent_of
 from daews.outcome import watch
 from daews.outcome.stream import OUTCOME
@@ -147,7 +147,7 @@ def _lower_levels(connection: sa.Connection, name: str) -> None:
     found = connection.execute(parts.select().where(own, parts.c.name.startswith(MONITOR)))
     stored, states = {row.name: row.content for row in found}, {}
     for prefix in (part.removesuffix("baseline") for part in stored if part.endswith("baseline")):
-        states[prefix] = Monitor.retired({each: stored[prefix + each] for each in ("state", "baseline")})
+        states[prefix] = retired_state({each: stored[prefix + each] for each in ("state", "baseline")})
     if name.endswith(f"/{OUTCOME}") and (watched := stored.get(f"{MONITOR}state")):
         states[MONITOR] = watch.retired(watched)
     for prefix, state in states.items():

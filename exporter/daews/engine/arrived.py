@@ -1,0 +1,106 @@
+"""Closed windows on their way through the quality and drift stages, which a paused one passes twice."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from opentelemetry import trace
+
+from daews.arrays import Bools, Floats, ratio
+from daews.config.schema import Model
+from daews.engine.baseline import Baseline
+from daews.engine.drift import DriftStage
+from daews.engine.fleet import FleetWatch, watch_fleet
+from daews.engine.lateness import Lateness
+from daews.engine.leave import Excused
+from daews.engine.quality import QualityStage
+from daews.engine.readings import Evaluated
+from daews.engine.releasing import ReleaseStage, Served
+from daews.engine.state import State
+from daews.policy.boundaries import quantity
+from daews.quality.explain import NO_FAULT
+from daews.snapshot import catalog
+from daews.summaries.roster import Roster
+from daews.summaries.stragglers import Stragglers
+from daews.summaries.summarise import Closed
+from daews.summaries.summary import Summary
+from daews.summaries.windows import Windows
+
+span = trace.get_tracer("daews").start_as_current_span  # does nothing until an SDK is set up
+
+
+@dataclass(frozen=True)
+class Arrived:
+    model: Model
+    baseline: Baseline
+    roster: Roster
+    windows: Windows
+    summary: Summary
+    whole: Bools
+    fleet: FleetWatch
+    late: Lateness
+    means: Floats
+    served: Served | None
+
+    @classmethod
+    def take(
+        cls,
+        model: Model,
+        baseline: Baseline,
+        state: State,
+        windows: Windows,
+        closed: Closed,
+        whole: Bools,
+        excused: Excused,
+        stragglers: Stragglers,
+    ) -> Self:
+        """Does what is done once for each window, paused or not."""
+        roster, summary, seen = state.register.roster, closed.summary, closed.sightings
+        if excused.quality.any():
+            seen = replace(seen, sizes=seen.sizes * ~excused.quality[seen.windows, seen.cohorts[0]])
+        every_window = catalog.DRIFTING_DEVICES.name in map(quantity, model.boundaries)
+        with span("daews.fleet"):
+            fleet = watch_fleet(
+                model, state.fleet, seen, windows, state.register, every_window=every_window, late=stragglers
+            )
+        late = state.habits.follow(model, windows, summary.rows, stragglers)
+        means = _means(model, baseline, state, summary)
+        releases = state.releases
+        served = releases.take(model, baseline, roster, windows, closed, state.windows) if releases else None
+        return cls(model, baseline, roster, windows, summary, whole, fleet, late, means, served)
+
+    def evaluate(
+        self,
+        checks: QualityStage,
+        stage: DriftStage | None,
+        releases: ReleaseStage | None,
+        excused: Excused,
+        *,
+        despite_faults: bool = False,
+    ) -> Evaluated:
+        model, baseline, roster, windows = self.model, self.baseline, self.roster, self.windows
+        with span("daews.quality"):
+            quality = checks.run(
+                model, baseline, roster, windows, self.summary, self.fleet, self.whole, excused, self.late
+            )
+        step = told = None
+        if stage and baseline.drift:
+            with span("daews.drift"):
+                reach = np.where(despite_faults, NO_FAULT, quality.reach)
+                if releases and self.served:
+                    told = releases.translate(model, baseline, roster, self.served, reach, excused)
+                seen, blend = (told.summary, told.blend) if told else (self.summary, None)
+                step = stage.run(
+                    model, baseline, baseline.drift, roster, windows, seen, reach, excused, self.late, blend
+                )
+        return Evaluated(baseline, self.summary, self.means, self.fleet, quality, step, told)
+
+
+def _means(model: Model, baseline: Baseline, state: State, summary: Summary) -> Floats:
+    """Faults do not hold these back, so that no fault hides a crossed boundary."""
+    sizes = np.zeros((*summary.totals.shape, 1))
+    numeric = baseline.basis.numeric
+    sizes[:, :, numeric, 0] = summary.counts[:, :, numeric].sum(axis=-1)
+    totals = summary.totals[..., None].copy()
+    state.means.merge([sizes, totals], model.min_rows)
+    return ratio(totals, sizes, np.nan)[..., 0]
