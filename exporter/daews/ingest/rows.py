@@ -137,7 +137,7 @@ def _keys(columns: Columns, model: Model, parsed: Parsed) -> Iterator[pl.Series]
         if name not in columns:
             return _nulls(parsed.table.height)
         text = spell(columns[name], parsed.decimal_mark, keep_zero=keep_zero)
-        return text.replace(NESTED, None) if has_nested(text) else text
+        return text.replace(NESTED, None) if has_nested(text, columns[name]) else text
 
     for alias, name in ((ID, model.id), (DEVICE, model.device)):
         if name:
@@ -202,7 +202,7 @@ def _categories(column: pl.Series, feature: Feature, mark: DecimalMark | None) -
     if feature.missing:
         markers = spell(pl.Series([str(marker) for marker in feature.missing]))
         flaws[values.is_in(markers.to_list()).fill_null(False).to_numpy()] = Flaw.MISSING
-    if has_nested(values):
+    if has_nested(values, column):
         flaws[values.eq_missing(NESTED).to_numpy()] = Flaw.TYPE
     return values.set(pl.Series(flaws != Flaw.NONE), None) if flaws.any() else values, flaws
 

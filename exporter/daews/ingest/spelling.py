@@ -9,7 +9,7 @@ from daews.ingest.parsed import NESTED, DecimalMark
 
 MAX_LENGTH = 120
 _CALENDAR_DAYS = 3_000_000  # from 1970 to beyond the year 9999
-_FEW_ROWS = 16  # up to here, the fixed cost of a Polars query exceeds that of Python
+_FEW_ROWS = 64  # up to here, the fixed cost of a Polars query exceeds that of Python
 _UNPRINTABLE = r"[\p{Cc}\u2028\u2029\u202a-\u202e\u2066-\u2069]"
 # Most columns need no work, and one search proves it.
 _IRREGULAR = (
@@ -63,15 +63,15 @@ def spell(column: pl.Series, mark: DecimalMark | None = None, *, keep_zero: bool
     return text.replace({value: _shorten(value) for value in overlong}) if len(overlong) else text
 
 
-def has_nested(text: pl.Series) -> bool:
-    """For text from `spell`."""
-    return _any_match(text, NESTED)
+def has_nested(text: pl.Series, column: pl.Series) -> bool:
+    """For the text that `spell` made of the column. If that needed no work, it has been searched already."""
+    return text is not column and not column.dtype.is_integer() and _any_match(text, NESTED)
 
 
 def _any_match(text: pl.Series, pattern: str) -> bool:
     if len(text) > _FEW_ROWS:
         return bool(text.str.contains(pattern).any())
-    return any(value is not None and re.search(pattern, value) for value in text.to_list())
+    return any(map(re.compile(pattern).search, set(text.to_list()) - {None}))
 
 
 def _regular(text: pl.Series, mark: DecimalMark | None, keep_zero: bool) -> pl.Series:

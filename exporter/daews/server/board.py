@@ -1,7 +1,6 @@
 """What this replica last read from the store. Scrapes and probes read it, and never wait for the store."""
 
 import logging
-import re
 import threading
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
@@ -19,23 +18,20 @@ from daews.server.counters import counters
 from daews.server.ignored import Ignored
 from daews.snapshot import catalog
 from daews.snapshot.catalog import Metric
-from daews.snapshot.exposition import render
+from daews.snapshot.exposition import PLAIN_TEXT, plain_families, render
 from daews.snapshot.samples import Sample
 from daews.store.database import Store, StoreError
 from daews.store.lineup import ENDS_SHOWN_FOR, Listing, parse_lineup, stored_lineup, unrecovered
 from daews.store.snapshots import read_samples
 from daews.store.status import Status, read_statuses
 
-# Every Prometheus reads this format whatever it asked for, so one rendering serves all scrapes.
-_ACCEPT = "text/plain;version=0.0.4"
-_CONTENT_TYPE = render((), _ACCEPT)[1]
+_CONTENT_TYPE = render((), PLAIN_TEXT)[1]
 _EXPIRY_STEP = 10 * MINUTE  # how often old ends are looked for
-_FAMILY = re.compile(rb"^(# HELP .*\n# TYPE .*\n)", re.MULTILINE)
 
 log = logging.getLogger(__name__)
 
 Labels = Mapping[str, str]
-Families = list[bytes]  # a header, its series, the next header...
+Families = dict[bytes, bytes]  # series, by their header
 
 
 @dataclass(frozen=True)
@@ -118,7 +114,7 @@ class Board:
         for model, sources in view.sources.items():
             key = [(name, statuses[name].published) for name in sources], view.labels[model]
             if (known := self._snapshots.get(model)) is None or known[0] != key:
-                known = key, _families(_labelled(self._read(model, sources), view.labels))
+                known = key, plain_families(_labelled(self._read(model, sources), view.labels))
             snapshots[model] = known
         if snapshots != self._snapshots:
             view = replace(view, gauges=_joined(families for _, families in snapshots.values()))
@@ -138,10 +134,13 @@ class Board:
                 key = family, model in closing, view.labels[model]
                 if (known := self._counters.get(model)) is None or known[0] != key:
                     samples = counters(model, family, model in closing, self._store.id)
-                    known = key, _families(_labelled(samples, view.labels))
+                    known = key, plain_families(_labelled(samples, view.labels))
                 shown[model] = known
             self._counters = shown
-            self._scraped = state, _joined([_families(own), *(families for _, families in shown.values())])
+            self._scraped = (
+                state,
+                _joined([plain_families(own), *(families for _, families in shown.values())]),
+            )
         return self._scraped[1] + view.gauges, _CONTENT_TYPE
 
     def samples(self) -> Iterator[Sample]:
@@ -160,7 +159,7 @@ class Board:
         return _labelled(samples, self._view.labels)
 
     def rendered(self, samples: Iterable[Sample]) -> bytes:
-        return render(self.labelled(samples), _ACCEPT)[0]
+        return _joined([plain_families(self.labelled(samples))])
 
     def _arrange(self) -> tuple[_View, tuple[Mapping[str, Model], object] | None]:
         """The view for the lineup in the store; if that has changed, also its models, and what says so."""
@@ -219,14 +218,10 @@ def _widened(metric: Metric, *names: str) -> Metric:
     return replace(metric, labels=(*metric.labels, *names))
 
 
-def _families(samples: Iterable[Sample]) -> Families:
-    return _FAMILY.split(render(samples, _ACCEPT)[0])[1:]
-
-
 def _joined(rendered: Iterable[Families]) -> bytes:
     """A metric's series must come together, whichever models they belong to."""
     series = defaultdict(list)
-    for pieces in rendered:
-        for header, lines in zip(pieces[::2], pieces[1::2], strict=True):
+    for families in rendered:
+        for header, lines in families.items():
             series[header].append(lines)
     return b"".join(header + b"".join(lines) for header, lines in series.items())

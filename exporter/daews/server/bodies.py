@@ -4,12 +4,12 @@ import asyncio
 import gzip
 import io
 import zlib
-from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import TypeVar
 
 from fastapi import HTTPException, Request
-from starlette.requests import ClientDisconnect
+from starlette.types import Message, Receive
 
 from daews.errors import InputError
 from daews.ingest.limits import MAX_BODY_BYTES, check_size
@@ -32,53 +32,87 @@ class Bodies:
     """Use it on the event loop only."""
 
     def __init__(self) -> None:
-        self._held = 0
+        self.held = 0
 
-    @asynccontextmanager
-    async def read(self, request: Request, *, unmarked_gzip: bool = False) -> AsyncIterator[bytes]:
-        """The decompressed body, which counts against the memory limit until the block ends."""
-        encoding = request.headers.get("content-encoding", "").strip().lower()
-        if encoding not in ("", "identity", "gzip", "x-gzip"):
-            raise HTTPException(415, f"cannot read the encoding {encoding[:40]!r}; send gzip, or none")
-        check_size(int(request.headers.get("content-length", 0)))
-        with self.holding(0) as reserve:
-            body = await _receive(request, reserve)
-            is_gzip = encoding.endswith("gzip") or (unmarked_gzip and body.startswith(b"\x1f\x8b"))
-            yield await _inflate(body, reserve) if is_gzip else body
+    def read(self, request: Request, *, unmarked_gzip: bool = False) -> "_Reading":
+        """Gives the decompressed body, which counts against the memory limit until the block ends."""
+        return _Reading(self, request, unmarked_gzip)
 
     @contextmanager
-    def holding(self, size: int) -> Iterator[Callable[[int], None]]:
-        """Counts bytes against the memory limit. What it gives sets a new size."""
-        mine = 0
-
-        def reserve(size: int) -> None:
-            nonlocal mine
-            check_size(size)
-            self._held += size - mine
-            mine = size
-            if self._held > MAX_HELD_BYTES:
-                raise OverloadedError(f"requests of {MAX_HELD_BYTES >> 20} MiB are being read already")
-
+    def holding(self, size: int) -> Iterator[None]:
+        """Counts a body that came another way."""
+        share = _Share(self)
         try:
-            if size:
-                reserve(size)
-            yield reserve
+            share.reserve(size)
+            yield
         finally:
-            self._held -= mine
+            share.release()
 
 
-async def _receive(request: Request, reserve: Callable[[int], None]) -> bytes:
+class _Share:
+    """One body's part of the memory limit."""
+
+    def __init__(self, bodies: Bodies) -> None:
+        self._bodies, self._size = bodies, 0
+
+    def reserve(self, size: int) -> None:
+        check_size(size)
+        self._bodies.held += size - self._size
+        self._size = size
+        if self._bodies.held > MAX_HELD_BYTES:
+            raise OverloadedError(f"requests of {MAX_HELD_BYTES >> 20} MiB are being read already")
+
+    def release(self) -> None:
+        self._bodies.held -= self._size
+
+
+class _Reading:
+    """A class, since generators as context managers cost a tenth of what a request of one row does."""
+
+    def __init__(self, bodies: Bodies, request: Request, unmarked_gzip: bool) -> None:
+        self._share, self._request, self._unmarked_gzip = _Share(bodies), request, unmarked_gzip
+
+    async def __aenter__(self) -> bytes:
+        headers, reserve = dict(self._request.scope["headers"]), self._share.reserve
+        encoding = headers.get(b"content-encoding", b"").strip().lower().decode("latin-1")
+        if encoding not in ("", "identity", "gzip", "x-gzip"):
+            raise HTTPException(415, f"cannot read the encoding {encoding[:40]!r}; send gzip, or none")
+        check_size(int(headers.get(b"content-length", 0)))
+        try:
+            body = await _receive(self._request.receive, reserve)
+            is_gzip = encoding.endswith("gzip") or (self._unmarked_gzip and body.startswith(b"\x1f\x8b"))
+            return await _inflate(body, reserve) if is_gzip else body
+        except BaseException:
+            self._share.release()
+            raise
+
+    async def __aexit__(self, *_: object) -> None:
+        self._share.release()
+
+
+async def _receive(receive: Receive, reserve: Callable[[int], None]) -> bytes:
+    """The clock starts with the first bytes: until then nothing is held, and most bodies come whole."""
+    chunk, more = _piece(await receive())
+    reserve(len(chunk))
+    if not more:
+        return chunk
     body = io.BytesIO()
+    body.write(chunk)
     try:
         async with asyncio.timeout(_READ_SECONDS):
-            async for chunk in request.stream():
+            while more:
+                chunk, more = _piece(await receive())
                 body.write(chunk)
                 reserve(body.tell())
     except TimeoutError:
         raise HTTPException(408, f"the body did not arrive within {_READ_SECONDS} s") from None
-    except ClientDisconnect:
-        raise InputError("the client went away before the body was complete") from None
     return body.getvalue()
+
+
+def _piece(message: Message) -> tuple[bytes, bool]:
+    if message["type"] == "http.disconnect":
+        raise InputError("the client went away before the body was complete")
+    return message.get("body", b""), message.get("more_body", False)
 
 
 async def _inflate(packed: bytes, reserve: Callable[[int], None]) -> bytes:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from pydantic_core import from_json
@@ -24,8 +24,7 @@ _JSON_TYPES = {"application/json", "application/x-ndjson"}
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\dT")
 
 
-@dataclass(frozen=True)
-class Envelope:
+class Envelope(NamedTuple):
     """What is known of a request besides its rows."""
 
     arrived_at: int

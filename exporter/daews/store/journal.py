@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -22,6 +22,7 @@ _PAGE = 64
 # Built once, because building a statement takes longer than running it.
 _LOCK_MODEL = models.select().where(models.c.name == sa.bindparam("model")).with_for_update()
 _UPDATE_MODEL = models.update().where(models.c.name == sa.bindparam("model"))
+_ADD_ENTRY, _ADD_KEY = journal.insert(), batch_keys.insert()
 _KNOWN_KEYS = sa.select(batch_keys.c.key, batch_keys.c.digest).where(
     batch_keys.c.model == sa.bindparam("model"), batch_keys.c.key.in_(sa.bindparam("keys", expanding=True))
 )
@@ -37,8 +38,7 @@ class Outcome(Enum):
     KEY_REUSED = auto()  # the key is known, but with another body
 
 
-@dataclass(frozen=True)
-class Delivery:
+class Delivery(NamedTuple):
     """What one request brought."""
 
     rows: int  # not rejected
@@ -90,9 +90,10 @@ def append(
             if status.journal_bytes >= max_bytes:
                 raise JournalFullError
             numbered = enumerate(entries, status.last_entry + 1)
-            connection.execute(journal.insert(), [entry.as_row(model, number) for number, entry in numbered])
+            connection.execute(_ADD_ENTRY, [entry.as_row(model, number) for number, entry in numbered])
         after = _tally(status, parcels, outcomes, entries)
-        connection.execute(_UPDATE_MODEL, {"model": model, **vars(after)})
+        changed = {name: value for name, value in vars(after).items() if value != getattr(status, name)}
+        connection.execute(_UPDATE_MODEL, {"model": model, **changed})
     return outcomes, after
 
 
@@ -113,27 +114,30 @@ def _claim_keys(connection: sa.Connection, model: str, parcels: Sequence[Parcel]
 
     outcomes = [[claim(delivery, parcel.arrived_at) for delivery in parcel.deliveries] for parcel in parcels]
     if claimed:
-        connection.execute(batch_keys.insert(), claimed)
+        connection.execute(_ADD_KEY, claimed)
     return outcomes
 
 
 def _tally(
     status: Status, parcels: Sequence[Parcel], outcomes: list[list[Outcome]], entries: list[Entry]
 ) -> Status:
-    rows: Counter[Outcome] = Counter()
+    accepted = duplicates = 0
     rejected = Counter(status.rejected)
     for parcel, results in zip(parcels, outcomes, strict=True):
         for delivery, result in zip(parcel.deliveries, results, strict=True):
-            rows[result] += delivery.rows
-            if delivery.rejected and result is Outcome.WRITTEN:
-                rejected.update(delivery.rejected)
+            if result is Outcome.WRITTEN:
+                accepted += delivery.rows
+                if delivery.rejected:
+                    rejected.update(delivery.rejected)
+            elif result is Outcome.REPEATED:
+                duplicates += delivery.rows
     return replace(
         status,
         appends=status.appends + 1,
         last_entry=status.last_entry + len(entries),
         journal_bytes=status.journal_bytes + sum(entry.size for entry in entries),
-        accepted=status.accepted + rows[Outcome.WRITTEN],
-        duplicates=status.duplicates + rows[Outcome.REPEATED],
+        accepted=status.accepted + accepted,
+        duplicates=status.duplicates + duplicates,
         future=status.future + sum(entry.future for entry in entries),
         rejected=dict(rejected),
         first_row_at=status.first_row_at or (entries[0].arrived_at if entries else None),

@@ -7,15 +7,14 @@ import numpy as np
 import polars as pl
 import sqlalchemy as sa
 
-from daews.arrays import Bools, Ints
+from daews.arrays import Bools, Ints, find_sorted
 from daews.ingest.batch import ID, TIME
 from daews.store.database import Store
-from daews.store.progress import Step, read_parts
+from daews.store.progress import SCORED_IDS, Step, read_parts
 from daews.store.tables import parts
 
 MAX_REMEMBERED = 1_000_000  # rows of one model
 MAX_CLOSES = 3000
-_PREFIX = "ids/"
 
 
 class ScoredIds:
@@ -35,7 +34,7 @@ class ScoredIds:
         hashes, named = batch.select(ID, TIME).hash_rows().to_numpy(), batch[ID].is_not_null().to_numpy()
         late = named & (batch[TIME].to_numpy() < closed_until)
         if late.any() and len(known := self._read()):
-            repeated[late] = known.take(known.searchsorted(hashes[late]), mode="clip") == hashes[late]
+            repeated[late] = find_sorted(known, hashes[late])[1]
         self._new.append(hashes[named & ~repeated])
         while sum(map(len, self._new[1:])) >= MAX_REMEMBERED:
             del self._new[0]
@@ -56,7 +55,7 @@ class ScoredIds:
     def _stored(self) -> list[tuple[int, int]]:
         if self._closes is None:
             query = sa.select(parts.c.name).where(
-                parts.c.model == self._model, parts.c.name.startswith(_PREFIX)
+                parts.c.model == self._model, parts.c.name.startswith(SCORED_IDS)
             )
             with self._store.reading() as connection:
                 names = [name.split("/") for name in connection.scalars(query)]
@@ -65,11 +64,11 @@ class ScoredIds:
 
     def _read(self) -> Ints:
         if self._known is None:
-            stored = bytearray().join(read_parts(self._store, self._model, _PREFIX).values())
+            stored = bytearray().join(read_parts(self._store, self._model, SCORED_IDS).values())
             self._known = np.frombuffer(stored, "<u8")
             self._known.sort()
         return self._known
 
 
 def _name(end: int, rows: int) -> str:
-    return f"{_PREFIX}{end}/{rows}"
+    return f"{SCORED_IDS}{end}/{rows}"

@@ -1,9 +1,9 @@
 """Snapshots travel through the store, so that every replica serves the same gauges."""
 
-import json
 import zlib
 
 import polars as pl
+from pydantic_core import from_json, to_json
 
 from daews.snapshot.catalog import METRICS
 from daews.snapshot.samples import Sample, Snapshot
@@ -14,7 +14,7 @@ from daews.store.progress import DEVICES, SAMPLES, read_part
 
 def snapshot_parts(snapshot: Snapshot) -> dict[str, bytes]:
     samples = [(metric.name, labels, float(value)) for metric, labels, value in snapshot.samples]
-    return {SAMPLES: zlib.compress(json.dumps(samples).encode(), 1), DEVICES: to_arrow(snapshot.devices)}
+    return {SAMPLES: zlib.compress(to_json(samples), 1), DEVICES: to_arrow(snapshot.devices)}
 
 
 def read_samples(store: Store, model: str) -> list[Sample]:
@@ -22,7 +22,7 @@ def read_samples(store: Store, model: str) -> list[Sample]:
     stored = read_part(store, model, SAMPLES)
     return [
         Sample(METRICS[name], tuple(labels), value)
-        for name, labels, value in (json.loads(zlib.decompress(stored)) if stored else ())
+        for name, labels, value in (from_json(zlib.decompress(stored)) if stored else ())
         if name in METRICS and len(labels) == len(METRICS[name].labels)
     ]
 

@@ -1,7 +1,7 @@
 """Flat rows in."""
 
+import msgspec
 from fastapi import APIRouter, Request, Response
-from pydantic_core import to_json
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from daews.server.answers import EXPECTED, answer_to
@@ -19,18 +19,19 @@ BODY = {
         "application/vnd.apache.arrow.stream": {"schema": {"type": "string", "format": "binary"}},
     },
 }
+_ENCODE = msgspec.json.Encoder().encode
 _KEY = {"name": "Idempotency-Key", "in": "header", "schema": {"type": "string"}}
 
 
-async def _post_rows(sidecar: Sidecar, name: str, request: Request) -> Response:
+async def _post_rows(sidecar: Sidecar, name: str, request: Request) -> bytes:
     await sidecar.gate.check(request, Role.INGEST)
-    model, headers = sidecar.model(name), request.headers
+    model, headers = sidecar.model(name), dict(request.scope["headers"])
+    content_type, key = headers.get(b"content-type", b""), headers.get(b"idempotency-key")
     async with sidecar.bodies.read(request) as body:
         receipt = await sidecar.intake.take_body(
-            model, body, headers.get("content-type", ""), headers.get("idempotency-key")
+            model, body, content_type.decode("latin-1"), key.decode("latin-1") if key else None
         )
-    told = vars(receipt) | ({"needs_flush": True} if model.window.batch else {})
-    return Response(to_json(told), media_type="application/json")
+    return _ENCODE(vars(receipt) | {"needs_flush": True} if model.window.batch else receipt)
 
 
 def router(sidecar: Sidecar) -> APIRouter:
@@ -39,7 +40,7 @@ def router(sidecar: Sidecar) -> APIRouter:
     @routes.post(_PATH, response_model=Receipt, openapi_extra={"requestBody": BODY, "parameters": [_KEY]})
     async def post_rows(model: str, request: Request) -> Response:
         """Answers 200 once the rows are on disk."""
-        return await _post_rows(sidecar, model, request)
+        return Response(await _post_rows(sidecar, model, request), media_type="application/json")
 
     return routes
 
@@ -53,12 +54,14 @@ def with_shortcut(app: ASGIApp, sidecar: Sidecar) -> ASGIApp:
     names = {_PATH.format(model=name): name for name in sidecar.models}
 
     async def dispatch(scope: Scope, receive: Receive, send: Send) -> None:
-        respond = app
-        if scope.get("method") == "POST" and (name := names.get(scope["path"])):
-            try:
-                respond = await _post_rows(sidecar, name, Request(scope, receive))
-            except EXPECTED as error:
-                respond = answer_to(error)
-        await respond(scope, receive, send)
+        if scope.get("method") != "POST" or not (name := names.get(scope["path"])):
+            return await app(scope, receive, send)
+        try:
+            body = await _post_rows(sidecar, name, Request(scope, receive))
+        except EXPECTED as error:
+            return await answer_to(error)(scope, receive, send)
+        headers = [(b"content-length", b"%d" % len(body)), (b"content-type", b"application/json")]
+        await send({"type": "http.response.start", "status": 200, "headers": headers})
+        return await send({"type": "http.response.body", "body": body})
 
     return dispatch
