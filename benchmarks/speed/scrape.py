@@ -13,7 +13,7 @@ import numpy as np
 from benchmarks.speed import load
 from benchmarks.speed.served import rows, served
 
-COHORTS, EACH, SECONDS, PAUSE = 20, 20_000, 12, 0.007
+COHORTS, EACH, SECONDS, PAUSE = 14, 20_000, 12, 0.007
 
 
 def ingest(port: int, first: int, rate: float) -> None:

@@ -3,6 +3,7 @@
 import hmac
 import os
 from collections.abc import Iterable
+from functools import lru_cache
 from hashlib import blake2b, sha256
 
 import numpy as np
@@ -34,7 +35,15 @@ def _secret() -> bytes:
 
 def fingerprint(content: bytes) -> bytes:
     """What a request is known by in the store. It is keyed, as the content may be or hold a sensitive id."""
-    return hmac.digest(_secret(), content, "sha256")[:16]
+    keyed = _keyed(os.environ.get(_KEY, "")).copy()
+    keyed.update(content)
+    return keyed.digest()[:16]
+
+
+@lru_cache(1)
+def _keyed(_key: str) -> hmac.HMAC:
+    """Setting one up costs more than hashing a row."""
+    return hmac.new(_secret(), digestmod="sha256")
 
 
 def pseudonyms(values: pl.Series) -> pl.Series:
