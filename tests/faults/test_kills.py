@@ -8,7 +8,6 @@ import random
 import resource
 import signal
 import sys
-import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
@@ -19,11 +18,11 @@ import pytest
 from daews.ingest.batch import ID
 from daews.stack.local import run_stack
 from daews.summaries.windows import WINDOW
-from support.faults import execute, scored_rows
+from support.faults import execute, meanwhile, scored_rows
 from support.people import notified, wait_until_notified
 from support.sidecar import Sidecar, run_sidecars, write_config
 from support.stack import eventually
-from support.traffic import assert_same_results, hourly_model, hourly_rows, results
+from support.traffic import hourly_model, hourly_rows, results
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="limits the file size of a running process")
 
@@ -59,22 +58,10 @@ class Fleet:
 
         eventually(acknowledged, "an answer", 180)
 
-    @contextmanager
-    def sending(self):
-        stop = threading.Event()
-
-        def send():
-            while not stop.is_set():
-                rows = self.next_hour(1.5)
-                list(pool.map(self.deliver, [rows[device::DEVICES] for device in range(DEVICES)]))
-
-        with ThreadPoolExecutor(5) as pool:
-            sender = pool.submit(send)
-            try:
-                yield
-            finally:
-                stop.set()
-                sender.result()
+    def send_an_hour(self):
+        rows = self.next_hour(1.5)
+        with ThreadPoolExecutor(4) as pool:
+            list(pool.map(self.deliver, [rows[device::DEVICES] for device in range(DEVICES)]))
 
     def note_scored(self, directory):
         """Only the latest windows keep their rows, so a long run must look in between."""
@@ -109,7 +96,7 @@ def test_no_row_is_lost_or_scored_twice_and_the_alert_stays_until_the_drift_ends
         def closed():
             return sidecar.value("daews_windows_closed_total", model="plant")
 
-        with fleet.sending():
+        with meanwhile(fleet.send_an_hour):
             for blow in [signal.SIGKILL] * KILLS + [signal.SIGTERM]:
                 time.sleep(rng.uniform(0.8, 1.8))  # windows begin to close a second after a start
                 before = closed()
@@ -145,10 +132,10 @@ def test_no_row_is_lost_or_scored_twice_and_the_alert_stays_until_the_drift_ends
         assert execute(tmp_path, "PRAGMA integrity_check") == [("ok",)]
         assert not notified(stack, DRIFT, "resolved")
 
-        # The state is what a model that was never disturbed makes of the same rows.
+        # The state is what a model that was never disturbed makes of the same rows, in another order.
         calm.post("plant", [row for hour in fleet.hours for row in hour])
         calm.wait_for("daews_windows_closed_total", len(fleet.hours) - 1)
-        assert_same_results(sidecar, results(calm))
+        assert results(sidecar) == pytest.approx(results(calm), rel=1e-4, abs=1e-6)
 
         fleet.send_hours(60, 0)
         wait_until_notified(stack, DRIFT, "resolved")

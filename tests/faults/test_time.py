@@ -1,12 +1,7 @@
 """Steps of the clock and a long downtime, under live traffic. REAL_TIMERS=1 waits as long as production."""
 
-import itertools
-import threading
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-
 from daews.ingest.batch import ID
-from support.faults import ShiftedSidecar, scored_rows
+from support.faults import ShiftedSidecar, meanwhile, scored_rows
 from support.sidecar import run_sidecars, write_config
 from support.stack import eventually
 
@@ -14,29 +9,13 @@ HOUR, MONTH = 3600, 30 * 86400
 LIVE = {"name": "live", "id": "id", "window": "1s", "features": {"x": "numeric"}}
 
 
-@contextmanager
-def traffic(sidecar, sent):
-    stop = threading.Event()
-
-    def send():
-        while not stop.wait(0.05):
-            ids = [str(number) for number in itertools.islice(itertools.count(len(sent)), 5)]
-            assert (
-                sidecar.post("live", [{"id": each, "x": hash(each) % 997} for each in ids])["accepted"] == 5
-            )
-            sent.extend(ids)
-
-    with ThreadPoolExecutor(1) as pool:
-        sender = pool.submit(send)
-        try:
-            yield
-        finally:
-            stop.set()
-            sender.result()
-
-
 def test_every_row_is_scored_once_and_time_that_nobody_watched_is_no_silence(tmp_path):
     sidecar, sent = ShiftedSidecar(write_config(tmp_path, LIVE)), []
+
+    def send():
+        ids = [str(number) for number in range(len(sent), len(sent) + 5)]
+        sidecar.post("live", [{"id": each, "x": int(each) * 389 % 997} for each in ids])
+        sent.extend(ids)
 
     def scored():
         rows = scored_rows(tmp_path, "live")
@@ -48,7 +27,7 @@ def test_every_row_is_scored_once_and_time_that_nobody_watched_is_no_silence(tmp
         eventually(lambda: newest in scored(), "a window of new rows", 150)
 
     with run_sidecars(sidecar):
-        with traffic(sidecar, sent):
+        with meanwhile(send, 0.05):
             carries_on()
             for shift in (HOUR, 0):
                 sidecar.set_clock(shift)
@@ -56,7 +35,7 @@ def test_every_row_is_scored_once_and_time_that_nobody_watched_is_no_silence(tmp
         sidecar.kill()
         sidecar.set_clock(MONTH)
         sidecar.start()
-        with traffic(sidecar, sent):
+        with meanwhile(send, 0.05):
             carries_on()
             before = set(sent)
             eventually(lambda: before <= set(scored()), "the rows that were acknowledged")

@@ -1,9 +1,8 @@
 """`daews backup` and `daews restore`, within and between SQLite and PostgreSQL."""
 
 import gzip
+import itertools
 import stat
-import threading
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import polars as pl
@@ -14,9 +13,10 @@ from daews.store import backup, journal, tables
 from daews.store.claims import open_claims
 from daews.store.database import Store
 from daews.store.status import register
-from support.faults import daews, execute
+from support.faults import daews, execute, meanwhile
 from support.formats import Stored, assert_holds, shown
 from support.sidecar import run_sidecars
+from support.stack import eventually
 
 
 @pytest.fixture
@@ -72,28 +72,24 @@ def test_a_store_moves_to_postgresql_and_back_and_its_sidecar_shows_the_same(sto
 
 
 def test_a_copy_shows_one_moment_while_rows_arrive(store, tmp_path):
-    stop, rows = threading.Event(), pl.DataFrame({"time": [1]})
+    numbers, rows = itertools.count(), pl.DataFrame({"time": [1]})
 
     def write():
-        for number in range(100_000):
-            delivery = journal.Delivery(1, 0, {}, b"%d" % number)
-            journal.append(store, "m", [journal.Parcel(rows, 0, [delivery])], 1 << 30)
-            if stop.is_set():
-                return
+        delivery = journal.Delivery(1, 0, {}, b"%d" % next(numbers))
+        journal.append(store, "m", [journal.Parcel(rows, 0, [delivery])], 1 << 30)
 
     counts = [sa.select(sa.func.sum(tables.models.c.accepted))]
     counts += [sa.select(sa.func.count()).select_from(each) for each in (tables.journal, tables.batch_keys)]
     seen = set()
-    with ThreadPoolExecutor(1) as pool:
-        writer = pool.submit(write)
-        try:
-            while len(seen) < 3 and not writer.done():
-                with backup.copied(store, tmp_path) as copy, copy.reading() as connection:
-                    (count,) = {connection.scalar(each) for each in counts}
-                seen.add(count)
-        finally:
-            stop.set()
-        writer.result()
+
+    def copy_once_more():
+        with backup.copied(store, tmp_path) as copy, copy.reading() as connection:
+            (count,) = {connection.scalar(each) for each in counts}
+        seen.add(count)
+        return len(seen) > 3
+
+    with meanwhile(write):
+        eventually(copy_once_more, "copies of four different moments")
 
 
 def test_nothing_is_overwritten_unasked(stored):

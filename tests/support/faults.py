@@ -2,8 +2,10 @@
 
 import sqlite3
 import sys
-from collections.abc import Mapping
-from contextlib import closing
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import polars as pl
@@ -27,6 +29,24 @@ class ShiftedSidecar(Sidecar):
         """In seconds from the true time."""
         (draft := self._clock.with_suffix(".new")).write_text(repr(shift))
         draft.replace(self._clock)
+
+
+@contextmanager
+def meanwhile(act: Callable[[], object], pause: float = 0) -> Iterator[None]:
+    """Repeats `act` on another thread until the block ends, and then raises what it raised."""
+    stop = threading.Event()
+
+    def repeat() -> None:
+        while not stop.wait(pause):
+            act()
+
+    with ThreadPoolExecutor(1) as pool:
+        running = pool.submit(repeat)
+        try:
+            yield
+        finally:
+            stop.set()
+            running.result()
 
 
 def daews(config: Path, *arguments: object, url: str | None = None, **options) -> Result:
