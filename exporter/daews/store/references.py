@@ -10,21 +10,11 @@ from daews.engine.versions import Standing, Version
 from daews.ingest.reference import Reference
 from daews.store.database import Store
 from daews.store.progress import KEPT_ROWS, read_parts
-from daews.store.tables import metadata
+from daews.store.review_tables import references
 from daews.summaries.windows import WINDOW
 
 PENDING: tuple[Standing, ...] = ("gathering", "proposed")
 _RETIRED_WITH_ROWS = 10
-
-references = sa.Table(
-    "daews_references",
-    metadata,
-    sa.Column("model", sa.String(100), primary_key=True),
-    sa.Column("version", sa.Integer, primary_key=True, autoincrement=False),
-    sa.Column("state", sa.String(20), nullable=False),
-    sa.Column("body", sa.Text, nullable=False),
-    sa.Column("rows", sa.LargeBinary),
-)
 
 
 def packed(rows: pl.DataFrame) -> bytes:
