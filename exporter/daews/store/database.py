@@ -95,8 +95,6 @@ class Store:
 
 def _create(connection: sa.Connection) -> None:
     """What the migrations would build, without the time and memory that Alembic takes."""
-    from daews.store import references  # noqa: F401 (completes `tables.metadata`)
-
     version = sa.Column("version_num", sa.String(32), primary_key=True)
     revision = sa.Table("daews_revision", sa.MetaData(), version)
     revision.create(connection)
