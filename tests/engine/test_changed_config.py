@@ -5,7 +5,8 @@ import pytest
 
 from daews.engine.monitor import Monitor
 from daews.engine.stored import loss_of
-from support.streams import Stream, changed, during
+from daews.engine.streams import derive_model
+from support.streams import Stream, as_reference, changed, during
 from support.watched import Watched
 
 STREAM = Stream(features=4, cohorts=4, rows=30)
@@ -78,3 +79,21 @@ def test_new_bins_reset_everything(before):
     watched, loss = reopened(before, bins=8)
     assert (loss.everything, len(loss.episodes)) == (["bins"], 3)
     assert [each.resolution for each in watched.monitor.take_episodes()] == ["reset"] * 3
+
+
+@pytest.mark.parametrize(("key", "kept"), [("informed_by", True), ("recipe", False)])
+def test_a_layer_keeps_its_warning_when_only_the_features_behind_it_change(before, key, kept):
+    parent = before[2].model
+
+    def layer(parts, seed, **settings):
+        model = derive_model(parent, "outcome", {"f0": parent.features["f0"]}, **settings)
+        watched = Watched(model, None)
+        watched.monitor = Monitor.open(
+            model, parts, lambda _: as_reference(model, STREAM.split(100, 0, seed)[0])
+        )
+        return watched
+
+    parts = layer({}, 0).play(before[3]).monitor.save()
+    changed_layer = layer(parts, 1, **{key: "with z"})
+    assert len(changed_layer.monitor.open_episodes()) == kept
+    assert (loss_of(changed_layer.model, parts) is None) == kept

@@ -7,7 +7,19 @@ import pytest
 from pydantic import ValidationError
 
 from daews.config.pauses import Pause
-from support.streams import HOUR, START, Stream, changed, during, incidents_of, run, warnings_of, window_of
+from daews.summaries.windows import Grid, cut, rows_of
+from support.streams import (
+    HOUR,
+    START,
+    Stream,
+    batch,
+    changed,
+    during,
+    incidents_of,
+    run,
+    warnings_of,
+    window_of,
+)
 from support.watched import Watched
 
 STREAM = Stream(cohorts=4, rows=30)
@@ -121,3 +133,20 @@ def test_a_vanished_cohort_retires_and_is_watched_again_when_it_is_back():
 def test_an_outage_of_the_whole_model_retires_nobody():
     history = run(STREAM.model(retire_after="10h"), REFERENCE, LIVE.filter(~during(15, 60)))
     assert [each.resolution for each in history.episodes] == ["recovered"]
+
+
+@pytest.mark.parametrize("afterwards", [False, True])
+def test_a_fleet_that_is_off_during_a_pause_is_not_silent_after_it(afterwards):
+    def in_turns(rows):
+        """Each device reports in every third window."""
+        return rows.with_columns(unit=pl.col("id") % 8 + 8 * (W % 3))
+
+    live = in_turns(STREAM.split(120, 90)[1]).filter(~during(40, 70))
+    model = STREAM.model(device="unit", pauses=[] if afterwards else [pause(40, 70)])
+    watched = Watched(model, in_turns(REFERENCE))
+    rows, windows = cut(batch(model, live), model.window, Grid.of(model), 500)
+    for first, end in ((0, 70), (70, 90)):
+        watched.monitor.advance(windows[first:end], [rows_of(rows, first, end)])
+        watched.monitor.pause([pause(40, 70)])
+    incidents = [each.resolution for each in watched.monitor.take_episodes() if each.kind == "quality"]
+    assert set(incidents) == ({"paused"} if afterwards else set())

@@ -71,12 +71,12 @@ class Fleet:
         at = seen.devices
         self.lateness[at] *= _LATENESS_MEMORY
         np.maximum.at(self.lateness, late.devices, end - late.starts)
-        gap = (end - self.seen_until[at]) * (self.seen_until[at] > 0)
+        gap = (end - self.seen_until[at]) * (self.seen_until[at] > 0)  # 0 in a pause, which teaches nothing
         # An outage that was reported must not become the device's cadence in one go.
         gap = np.where(self.reports[at] >= _SETTLED, np.minimum(gap, _OVERDUE * self.longest_gap[at]), gap)
         self.reports[at] += gap > 0
         self.mean_gap[at] += (gap > 0) * (gap - self.mean_gap[at]) / self.reports[at].clip(1, 50)
-        self.longest_gap[at] = np.maximum(gap, 0.98 * self.longest_gap[at])
+        self.longest_gap[at] = np.maximum(gap, np.where(gap > 0, 0.98, 1) * self.longest_gap[at])
         self.newest[at], self.seen_until[at], self.cohorts[:, at] = seen.newest, end, seen.cohorts
 
         present = seen.sizes > 0
@@ -110,6 +110,11 @@ class Fleet:
         moves = np.repeat(move, len(rows), axis=1)
         np.add.at(moves.T, owners, ((self.past.at(late.ends) - move) * late.rows / total[owners]).T)
         return moves
+
+    def excuse(self, cohorts: Bools, start: int, end: int) -> None:
+        """The time from `start` to `end` is not counted as silence of these cohorts' devices."""
+        chosen = cohorts[self.cohorts].all(axis=0) & (self.seen_until > 0)
+        self.seen_until = self.seen_until + chosen * np.maximum(end - np.maximum(start, self.seen_until), 0)
 
     def tracked(self, end: int) -> Bools:
         return (self.seen_until > 0) & (end - self.seen_until <= np.maximum(_RETIRED, 30 * self.longest_gap))

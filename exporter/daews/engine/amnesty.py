@@ -30,7 +30,9 @@ def retire(state: State, baseline: Baseline, cohorts: Bools) -> list[Episode]:
             for cell in each.members:  # cohorts that shared its rows only echoed it
                 cells[cell] |= state.register.roster.overlap(cell[0], each.lead)
         chosen.append(cells)
-    state.quality.excuse(cohorts | any_along(chosen[1], -1), relearn=True)
+    # Its rows are missing from the other splits too, whose lower volume is now the norm.
+    thinned = sharing_rows(cohorts & any_along(chosen[1], -1), state.register.roster)
+    state.quality.excuse(cohorts | thinned | any_along(chosen[1], -1), relearn=True)
     return _clear(state, baseline, chosen[0], chosen[1], "retired")
 
 
@@ -55,6 +57,7 @@ def pardon(state: State, baseline: Baseline, span: Span) -> list[Episode]:
         for tracker, levels in _ledgers(state)
     )
     drift[:, drift.shape[1] - state.boundaries.level.shape[1] :] = False  # no pause excuses a boundary
+    state.fleet.excuse(cohorts, span.start, min(span.until, state.end))
     state.lessons.leave_out(lambda windows: bool(span.covers(windows.starts, windows.ends).any()))
     state.quality.excuse(~any_along(~quality, -1), relearn=min(span.until, state.end) - span.start >= DAY)
     if state.drift:

@@ -58,6 +58,7 @@ class Arrived:
         roster, summary, seen = state.register.roster, closed.summary, closed.sightings
         if excused.quality.any():
             seen = replace(seen, sizes=seen.sizes * ~excused.quality[seen.windows, seen.cohorts[0]])
+            state.fleet.excuse(excused.quality[0], int(windows.starts[0]), int(windows.ends[0]))
         every_window = catalog.DRIFTING_DEVICES.name in map(quantity, model.boundaries)
         with span("daews.fleet"):
             fleet = watch_fleet(

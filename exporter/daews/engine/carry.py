@@ -12,6 +12,7 @@ from daews.encoders.inputs import Filters
 from daews.engine import codec
 from daews.engine.baseline import Baseline, DriftBaseline
 from daews.engine.recent import Recent
+from daews.engine.settings import Changes
 from daews.engine.state import DriftState, State
 from daews.policy.episode import Episode
 from daews.policy.levels import UNSEEN, Track
@@ -80,12 +81,15 @@ def carry_quality(
 
 
 def carry_drift(
-    old: State, before: Baseline, new: State, after: Baseline, altered: Collection[str], boundaries: int
+    old: State, before: Baseline, new: State, after: Baseline, changes: Changes, boundaries: int
 ) -> list[Episode]:
     """Of the signals whose settings and reference are as they were, and of so many `boundaries`."""
     kept: dict[int, int] = {}
+    altered, by_name = changes.columns, changes.keep_meanings
     if old.drift and before.drift and after.drift and len(before.drift.lenses) == len(after.drift.lenses):
-        signals = _Sources.matching(_identities(before.drift, altered), _identities(after.drift, ()))
+        signals = _Sources.matching(
+            _identities(before.drift, altered, by_name), _identities(after.drift, (), by_name)
+        )
         new.drift, kept = _moved(old.drift, before.drift, after.drift, signals, altered), signals.renumbering
     firsts = [len(each.drift.anchor.signals) if each.drift else 0 for each in (before, after)]
     if boundaries:
@@ -96,11 +100,13 @@ def carry_drift(
     return new.drift_episodes.renumber(kept, old.end)
 
 
-def _identities(drift: DriftBaseline, altered: Collection[str]) -> list[Hashable]:
+def _identities(drift: DriftBaseline, altered: Collection[str], by_name: bool) -> list[Hashable]:
     """The same bins show that a column's reference is the same."""
     signals = drift.anchor.signals
     return [
-        None if each.column in altered or (altered and joint) else (each.name, codec.encode(each.bins))
+        None
+        if each.column in altered or (altered and joint)
+        else (each.name, by_name or codec.encode(each.bins))
         for each, joint in zip(signals.each, signals.joint, strict=True)
     ]
 

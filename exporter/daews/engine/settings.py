@@ -31,11 +31,12 @@ _LIVE_SETTINGS = {
     "mode",
 }
 BUDGET = "false_alert_every"
-_REFERENCE = "the reference"
+REFERENCE = "the reference"
 _ORDER = "the order of `features`"
+_INPUTS = "informed_by"
 _OF_COLUMN = "features."
 # After a change to these, the baseline is fitted again, and the untouched columns go on where they were.
-_SPARING = {BUDGET, _ORDER, "prediction", "label", "consistency", "among", "recipe", "detectors"}
+_SPARING = {BUDGET, _ORDER, "prediction", "label", "consistency", "among", "recipe", _INPUTS, "detectors"}
 
 
 def settings_of(model: Model, approved: Approved | None) -> dict[str, str]:
@@ -49,7 +50,7 @@ def settings_of(model: Model, approved: Approved | None) -> dict[str, str]:
         given["expect_every"] = Grid.of(model).length
     others = {
         _ORDER: list(model.columns),
-        _REFERENCE: approved.key if approved else reference_digest(model),
+        REFERENCE: approved.key if approved else reference_digest(model),
         "the key of sensitive columns": key_mark(model),
     }
     return {key: json.dumps(value, sort_keys=True) for key, value in (given | columns | others).items()}
@@ -71,9 +72,14 @@ class Changes:
     @property
     def sweeping(self) -> list[str]:
         """The changes that no column's state survives."""
-        sparing = _SPARING | {_REFERENCE} if self.columns else _SPARING
+        sparing = _SPARING | {REFERENCE} if self.columns or _INPUTS in self.keys else _SPARING
         return sorted(key for key in self.keys - sparing if not key.startswith(_OF_COLUMN))
 
     @property
+    def keep_meanings(self) -> bool:
+        """Whether a derived stream's columns say what they did, although their values are new."""
+        return _INPUTS in self.keys and "recipe" not in self.keys
+
+    @property
     def only_the_reference(self) -> bool:
-        return self.keys == {_REFERENCE}
+        return self.keys == {REFERENCE}

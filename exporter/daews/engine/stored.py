@@ -1,18 +1,18 @@
 """A monitor at rest: the parts that it is stored in, and what a changed config makes of them."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
-from daews.config.schema import Model
+from daews.config.schema import Derived, Model
 from daews.engine import amnesty, carry, codec
 from daews.engine.baseline import Baseline
 from daews.engine.fit import Past
 from daews.engine.publish import LastWindow
 from daews.engine.rebudget import can_rebudget
-from daews.engine.settings import BUDGET, Changes, settings_of
+from daews.engine.settings import BUDGET, REFERENCE, Changes, settings_of
 from daews.engine.state import State, no_crossings
 from daews.engine.versions import Approved
 from daews.policy.episode import Episode
@@ -85,7 +85,7 @@ class Stored:
         if carry.same_traffic(old, before, new, after):
             if not changes.sweeping:
                 boundaries = len(self.model.boundaries) * (self.saved.boundaries == boundaries_of(self.model))
-                ended += carry.carry_drift(old, before, new, after, changes.columns, boundaries)
+                ended += carry.carry_drift(old, before, new, after, changes, boundaries)
             if not changes.sweeping or (changes.only_the_reference and _same_volume(before, after)):
                 ended += carry.carry_quality(old, before, new, after, changes.columns)
         if new.releases and old.releases and not changes.keys & {"version", "prediction"}:
@@ -98,7 +98,11 @@ def loss_of(model: Model, parts: Mapping[str, bytes], approved: Approved | None 
     """None if opening these parts with this config keeps everything."""
     if not (stored := Stored.read(model, parts, settings_of(model, approved))):
         return None
+    if isinstance(model, Derived) and not approved:  # its reference is its parent's, and is told of there
+        stored = replace(stored, changes=Changes(stored.changes.keys - {REFERENCE}))
     sweeping, state = stored.changes.sweeping, stored.saved.state
+    if "recipe" in stored.changes.keys:
+        sweeping = [*sweeping, "what its columns are computed from"]
     columns = [name for name in stored.changes.columns if name in stored.baseline.basis.names]
     learned = stored.baseline.learned_live and not stored.stands
     if not (sweeping or columns or learned):

@@ -33,7 +33,9 @@ class ProxyStream(Stream):
     @classmethod
     def of(cls, parent: Model, approved: Approved | None = None) -> Self | None:
         features = dict.fromkeys(proxies_of(parent), Feature(type="numeric"))
-        recipe = parent.model_dump_json(include={"prediction", "consistency", "features"})
+        recipe = parent.model_dump_json(
+            include={"prediction", "consistency", "features"}, exclude_defaults=True
+        )
         model = derive_model(parent, PROXY, features, recipe=recipe, of_predictions=_per_release(parent))
         return cls(parent, model, approved) if features else None
 
@@ -84,9 +86,12 @@ class OutcomeStream(Stream):
 
     @classmethod
     def of(cls, parent: Model) -> Self:
-        recipe = parent.model_dump_json(include={"prediction", "label", "features"})
+        recipe, inputs = (
+            parent.model_dump_json(include=keys, exclude_defaults=True)
+            for keys in ({"prediction", "label"}, {"features"})
+        )
         # Most of a class is chance, so its residual never shows the PSI that the provisional rule asks for.
-        settings = {"recipe": recipe, "independent": parent.task != "regression"}
+        settings = {"recipe": recipe, "informed_by": inputs, "independent": parent.task != "regression"}
         features = features_for(parent.task)
         # What a prediction says of the label is known of the reference's release alone.
         own = tuple(features) if parent.version else ()

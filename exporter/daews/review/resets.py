@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from daews.config.nearest import listing
 from daews.config.schema import Model
-from daews.engine.stored import Loss, loss_of
+from daews.engine.stored import BASELINE, STATE, Loss, loss_of
 from daews.engine.streams import parent_of
 from daews.engine.versions import Approved, Version
 from daews.ingest.reference import read_reference, reference_digest
@@ -35,10 +35,10 @@ def resets(url: str, models: Sequence[Model]) -> list[str] | None:
                 raise StoreError("another version of daews wrote it")
             found = list(_retirements(connection, models))
             for model in models:
-                streams = (each.model for each in streams_of(model) if not isinstance(each, OutcomeStream))
-                found += [
-                    f"{each.name}: {text}" for each in (model, *streams) for text in _losses(connection, each)
-                ]
+                found += [f"{model.name}: {text}" for text in _losses(connection, model)]
+                for each in streams_of(model):
+                    told = _of_labels if isinstance(each, OutcomeStream) else _losses
+                    found += [f"{each.model.name}: {text}" for text in told(connection, each.model)]
             return found
     finally:
         engine.dispose()
@@ -60,9 +60,19 @@ def _losses(connection: sa.Connection, model: Model) -> Iterator[str]:
         yield from _of_reference(step, active, model, digest)
         if step not in ("load", "retire"):
             approved = Approved(files.key_under(active, model, digest), lambda: read_reference(model))
-    names = f"{MONITOR}state", f"{MONITOR}baseline"
+    yield from _of_parts(connection, model, MONITOR, approved)
+
+
+def _of_labels(connection: sa.Connection, model: Model) -> Iterator[str]:
+    return _of_parts(connection, model, f"{MONITOR}labels/", None)
+
+
+def _of_parts(
+    connection: sa.Connection, model: Model, prefix: str, approved: Approved | None
+) -> Iterator[str]:
+    names = prefix + STATE, prefix + BASELINE
     query = tables.parts.select().where(tables.parts.c.model == model.name, tables.parts.c.name.in_(names))
-    parts = {row.name.removeprefix(MONITOR): row.content for row in connection.execute(query)}
+    parts = {row.name.removeprefix(prefix): row.content for row in connection.execute(query)}
     if loss := loss_of(model, parts, approved):
         yield from _of_state(loss)
 
