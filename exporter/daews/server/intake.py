@@ -18,7 +18,6 @@ from daews.ingest.formats import Parsed, from_records, is_packed, parse_body
 from daews.server import clock
 from daews.server.board import Board
 from daews.server.parcels import Envelope, Packed, is_plainly_dated, pack, pack_together, single_row
-from daews.server.priority import give_way
 from daews.server.refusals import BacklogError, KeyReusedError, OverloadedError
 from daews.server.schedule import is_late
 from daews.store import journal
@@ -91,10 +90,9 @@ class Intake:
         # Parsing holds the interpreter, so more threads would only slow scrapes and add memory. But each
         # kind of body has its own, so that none waits for a slower kind.
         self._parsers = {
-            kind: ThreadPoolExecutor(1, f"daews-parser-{kind}", give_way)
-            for kind in ("usual", "large", "packed")
+            kind: ThreadPoolExecutor(1, f"daews-parser-{kind}") for kind in ("usual", "large", "packed")
         }
-        self._writers = ThreadPoolExecutor(_WRITING_THREADS, "daews-writer", give_way)
+        self._writers = ThreadPoolExecutor(_WRITING_THREADS, "daews-writer")
         self._failed_model: str | None = None
 
     async def take(
