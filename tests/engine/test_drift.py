@@ -1,5 +1,7 @@
 """What is found, and how it is named."""
 
+from copy import deepcopy
+
 import numpy as np
 import polars as pl
 import pytest
@@ -292,3 +294,15 @@ def test_agreement_and_confidence_rise_with_a_change_and_uncertainty_falls(sites
     assert watched.value("confidence") > 0.9 > 0.2 > calm[0]
     assert watched.value("uncertainty_ratio") < 0.1 < calm[1]
     assert watched.value("abrupt") == 1
+
+
+def test_a_change_in_every_cohort_is_not_told_as_a_gap_from_peers():
+    stream = Stream(features=2, cohorts=3, rows=20)
+    model = stream.model()
+    reference, live = stream.split(200, 8 * 12)
+    fitted = Watched(model, reference)
+    for first in range(0, 8 * 12, 12):
+        watched = deepcopy(fitted)
+        watched.play(live.filter(during(first, first + 12)).with_columns(pl.col("f0") + 1))
+        (warning,) = watched.warnings
+        assert (warning.cohorts[0], {each.reference for each in warning.evidence}) == ("all", {"anchor"})

@@ -150,3 +150,14 @@ def test_a_fleet_that_is_off_during_a_pause_is_not_silent_after_it(afterwards):
         watched.monitor.pause([pause(40, 70)])
     incidents = [each.resolution for each in watched.monitor.take_episodes() if each.kind == "quality"]
     assert set(incidents) == ({"paused"} if afterwards else set())
+
+
+def test_a_pause_of_a_cohort_that_never_had_rows_is_told_of():
+    history = run(STREAM.model(pauses=[pause(0, 1, "site=S1")]), REFERENCE, LIVE.filter(W < 2))
+    assert any("pause names the cohort 'site=S1'" in note and "'site=s1'" in note for note in history.notes)
+
+
+def test_a_paused_cohort_does_not_let_a_batch_pass_that_is_too_small_to_judge():
+    watched = Watched(STREAM.model(window="batch", pauses=[pause(-(10**6) // 2, 10, "site=s1")]), REFERENCE)
+    watched.feed(LIVE.head(3))
+    assert [each.state for each in watched.monitor.verdicts] == ["unjudged"]

@@ -114,3 +114,10 @@ def test_disagreement_and_failed_checks_are_found_without_labels(tmp_path, broke
     history = replayed(tmp_path, model, traffic("binary", 30, 8).with_columns(**sound).with_columns(**change))
     (alert,) = [each for each in history.episodes if each.level >= 2]
     assert (alert.layers, alert.diagnosis, alert.features) == (["outcome"], "proxy", [feature])
+
+
+def test_a_lasting_step_in_the_labels_is_one_warning_though_several_residuals_show_it(tmp_path):
+    rows = traffic("binary", 120, 3)
+    rows = rows.with_columns(y=pl.when(LATER & (LUCK < 0.55)).then(1).otherwise(Y))
+    (alert,) = alerts(tmp_path, "binary", rows)
+    assert (alert.cohorts[0], alert.resolved_at) == ("all", None)

@@ -27,7 +27,7 @@ from daews.evaluation.wording import HEADLINES, TERMS
 from daews.ingest.files import read_rows
 from daews.report.outcome import plural
 from daews.report.write import prepare_folder, writing
-from daews.scenarios.events import DRIFT_KINDS
+from daews.scenarios.events import DRIFT_KINDS, Event
 from daews.scenarios.scenario import Scenario, generate, inject
 from daews.scenarios.settings import FAMILIES, Settings
 
@@ -128,11 +128,14 @@ def _on_data(request: Request, data: Path, model: Model, protocol: dict[str, Any
     # Most models can have only a few kinds of drift, which the other events would outnumber.
     settings = replace(request.settings, kinds=request.settings.kinds + 3 * DRIFT_KINDS)
 
+    injected: list[Event] = []
+
     def folds() -> Iterator[Scenario]:
         for number, fold in enumerate(rolling_folds(recorded, events, horizon, request.folds)):
             tested.update(fold.events)
             if request.inject:  # into the tested rows alone, so that later folds learn from the real ones
                 added = inject(model, fold.reference, fold.live, settings, request.seed + number)
+                injected.extend(each for each in added.events if each.is_drift)
                 fold = replace(fold, live=added.live, events=[*fold.events, *added.events])
             yield fold
 
@@ -142,6 +145,10 @@ def _on_data(request: Request, data: Path, model: Model, protocol: dict[str, Any
         notes.append(f"Left out, as outside the tested time: {plural(left, 'event')} of {len(events)}.")
     if len(evaluation.parts) < request.folds:
         notes.append(f"The data and its events left room for {plural(len(evaluation.parts), 'fold')} only.")
+    if request.inject and len(injected) < len(evaluation.parts):
+        notes.append(
+            f"The folds had room for {plural(len(injected), 'drift event')}; use fewer --folds or more data."
+        )
     if request.inject:
         notes.append("An alert on a real change that is not labelled counts as false.")
     for note in notes:

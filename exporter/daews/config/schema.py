@@ -366,6 +366,7 @@ class Derived(Model):
     of_predictions: tuple[str, ...] = ()  # the features that follow from what the model said
     recipe: str = ""  # whatever else decides its columns; a change means a new baseline
     informed_by: str = ""  # likewise, but its columns keep their meaning, and so their levels
+    one_subject: bool = False  # its columns are views of one thing, and so share a warning
     independent: bool = False  # its rows hardly move together, so shuffled ones can stand for windows
 
     @property

@@ -28,6 +28,7 @@ from daews.summaries.roster import Roster
 from daews.summaries.summary import Summary
 from daews.summaries.windows import Windows
 
+_FOLLOWS = 0.25  # of the peers' movement
 _TREND_MEMORY = 0.8
 _TREND_VARIANCE = (1 - _TREND_MEMORY) / (1 + _TREND_MEMORY)
 
@@ -166,7 +167,7 @@ class DriftStage:
         evidence = np.max([view.evidence for view in views], axis=0)
         fused = drift.panel.fuse(evidence)
         scores = drift.rarity.score(fused)
-        reference, trend, effect = _strongest(views, drift)
+        reference, trend, effect = _strongest(views, drift, sources)
         effect = self._with_mean_shift(effect, own, totals, drift.mean_bias[sources])
         # The root of the PSI is about the shift in standard deviations that would give it.
         excess_psi = views[ANCHOR].distances[..., PSI] ** 2 - lenses[ANCHOR].distances.centre[..., PSI] ** 2
@@ -204,7 +205,13 @@ class DriftStage:
         )
 
     def _views(
-        self, model: Model, drift: DriftBaseline, roster: Roster, own: Comparison, lenses: list[Lens], late: Lateness
+        self,
+        model: Model,
+        drift: DriftBaseline,
+        roster: Roster,
+        own: Comparison,
+        lenses: list[Lens],
+        late: Lateness,
     ) -> tuple[list[View], Floats]:
         """Against the blend of anchor and local reference, and against peers; and the deviation from each."""
         local = moved_by(own, self.local.change)
@@ -259,11 +266,13 @@ class DriftStage:
         return View(comparison, distances, evidence, cusum.scores, trend, leader, effect, statistics[-1])
 
 
-def _strongest(views: list[View], drift: DriftBaseline) -> tuple[Ints, Floats, Floats]:
+def _strongest(views: list[View], drift: DriftBaseline, sources: Ints) -> tuple[Ints, Floats, Floats]:
     """The reference that shows the most, and its trend and effect."""
     trends = np.stack([np.take_along_axis(view.trend, view.leader, -1) for view in views], axis=-1)
     effects = np.stack([view.effect for view in views], axis=-1)
     claims = np.stack([drift.panel.fuse(view.evidence) for view in views], axis=-1)
+    # A cohort that hardly follows its peers expects nothing from them, so its gap is one from the anchor.
+    claims[..., PEERS:] *= (drift.following[sources] >= _FOLLOWS)[..., None]
     reference = np.argmax(claims + 0.01 * np.abs(trends), axis=-1)
     return reference, pick(trends, reference), pick(effects, reference)
 

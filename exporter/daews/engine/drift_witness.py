@@ -7,7 +7,7 @@ import numpy as np
 
 from daews.arrays import Floats
 from daews.calibration.budget import OFF_RATE, score_at
-from daews.config.schema import Model
+from daews.config.schema import Derived, Model
 from daews.detectors.signals import Sort
 from daews.engine.baseline import ANCHOR, PEERS
 from daews.engine.drift_findings import Change, Moment
@@ -74,6 +74,7 @@ class DriftWitness:
         change, first = self._change(cell), self._change(to.named[0]) if to.named else None
         if not change:  # a boundary pages, so it never takes the name of another cohort or feature
             return same and (to.lead in (0, cell[0]) or cell[0] == 0 or first is None)
+        same |= isinstance(self.model, Derived) and self.model.one_subject
         if same and (overlap or len(to.episode.cohorts) > 1):
             return True
         if change.signal.column is None and overlap:
@@ -174,7 +175,9 @@ class DriftWitness:
             return True
         if self.roster.releases[parts[0][0]]:
             rows = step.views[ANCHOR].comparison.rows[self.window, :, signal]
-            if rows[parts[0][0]] > 0.95 * rows[0] > 0:  # the only release is no part of the traffic, but all of it
+            if (
+                rows[parts[0][0]] > 0.95 * rows[0] > 0
+            ):  # the only release is no part of the traffic, but all of it
                 return True
         if step.reference[self.window, *parts[0]] == PEERS:
             return False

@@ -58,10 +58,12 @@ def judge_batch(result: Result, state: State, paused: Bools) -> Verdict:
             "fault" if faults and not critical else "drift",
             reasons[:_MOST_REASONS],
         )
-    elif paused[0]:
+    elif paused.all():
         verdict.reasons = ["the model is paused, so only its boundaries were checked"]
     elif why != Unscored.SCORED:
         verdict.state, verdict.reasons = "unjudged", [_UNJUDGED.get(why, why.name.lower())]
+    elif paused.any():
+        verdict.reasons = ["some cohorts are paused, so only their boundaries were checked"]
     return verdict
 
 

@@ -90,8 +90,9 @@ class OutcomeStream(Stream):
             parent.model_dump_json(include=keys, exclude_defaults=True)
             for keys in ({"prediction", "label"}, {"features"})
         )
+        settings = {"recipe": recipe, "informed_by": inputs, "one_subject": True}
         # Most of a class is chance, so its residual never shows the PSI that the provisional rule asks for.
-        settings = {"recipe": recipe, "informed_by": inputs, "independent": parent.task != "regression"}
+        settings["independent"] = parent.task != "regression"
         features = features_for(parent.task)
         # What a prediction says of the label is known of the reference's release alone.
         own = tuple(features) if parent.version else ()

@@ -40,12 +40,13 @@ def quantity(boundary: Boundary) -> str:
 
 
 def unknown_cohorts(model: Model, roster: Roster) -> list[str]:
-    """A cohort may yet appear, so a boundary on an unknown one is no error; but it is often a slip."""
+    """A cohort may yet appear, so a boundary or a pause on an unknown one is no error; but often a slip."""
+    named = [("boundary", each.cohort) for each in (*model.boundaries, *model.outcome_boundaries)]
+    named += [("pause", cohort) for pause in model.pauses for cohort in pause.cohorts]
     return [
-        f"A boundary names the cohort {boundary.cohort!r}, which has had no rows; "
-        f"{suggest(boundary.cohort, roster.names)}"
-        for boundary in (*model.boundaries, *model.outcome_boundaries)
-        if boundary.cohort is not None and roster.find(boundary.cohort) is None
+        f"A {what} names the cohort {cohort!r}, which has had no rows; {suggest(cohort, roster.names)}"
+        for what, cohort in dict.fromkeys(named)
+        if cohort is not None and roster.find(cohort) is None
     ]
 
 
