@@ -1,6 +1,6 @@
 """Closing one window of a fleet with 30 features, in the sidecar's steps, beside the bare-NumPy floor.
 
-Each device sends 10 rows a window. The floor bins them by device and scores the histograms with four distances.
+Each device sends 10 rows a window. The floor bins them by device, and scores the bins with four distances.
 """
 
 import multiprocessing
@@ -10,8 +10,8 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-
 from benchmarks.speed.measuring import least_cpu, mebibytes
+
 from daews.engine.monitor import Monitor
 from daews.store.snapshots import snapshot_parts
 from daews.summaries.windows import Grid, cut
@@ -45,7 +45,10 @@ def close(devices: int) -> tuple[float, int]:
 
 def floor(devices: int) -> float:
     rng = np.random.default_rng(0)
-    values, owners = rng.normal(size=(FEATURES, devices * ROWS_EACH)), np.arange(devices * ROWS_EACH) % devices
+    values, owners = (
+        rng.normal(size=(FEATURES, devices * ROWS_EACH)),
+        np.arange(devices * ROWS_EACH) % devices,
+    )
     edges, usual = np.quantile(values[0], np.linspace(0, 1, BINS + 1)[1:-1]), np.float32(1 / BINS)
 
     def work() -> None:
@@ -64,4 +67,6 @@ if __name__ == "__main__":
         with multiprocessing.get_context("spawn").Pool(1) as pool:
             seconds, memory = pool.apply(close, (devices,))
         bare = floor(devices)
-        print(f"{devices:,} devices: {seconds:.2f} s and {memory} MiB; floor {bare:.2f} s; ratio {seconds / bare:.1f}")
+        print(
+            f"{devices:,} devices: {seconds:.2f} s and {memory} MiB; floor {bare:.2f} s; ratio {seconds / bare:.1f}"
+        )

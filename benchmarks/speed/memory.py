@@ -9,6 +9,7 @@ from pathlib import Path
 
 from benchmarks.speed.measuring import cpu_seconds, mebibytes
 from benchmarks.speed.served import rows, send, served
+
 from support.sidecar import Sidecar
 
 MINUTE = 60
@@ -43,4 +44,6 @@ if __name__ == "__main__":
         print(f"store: {early:.0f} MiB after 500 windows, and {store_mebibytes(sidecar):.0f} MiB at the end")
         sidecar.stop()
         sidecar.start()
-        print(f"restart: {cpu_seconds(sidecar.process.pid):.1f} s of CPU, {mebibytes(sidecar.process.pid)} MiB")
+        print(
+            f"restart: {cpu_seconds(sidecar.process.pid):.1f} s of CPU, {mebibytes(sidecar.process.pid)} MiB"
+        )

@@ -14,7 +14,9 @@ _FOLDER = Path(__file__).parents[2] / ".tools/peers"
 
 def peer(name: str, script: str, *arguments: str | Path) -> list[str | Path]:
     """The command that runs a script with the peer installed."""
-    os.environ.update(dict.fromkeys(("DO_NOT_TRACK", "NML_DISABLE_USAGE_LOGGING", "WHYLOGS_NO_ANALYTICS"), "1"))
+    os.environ.update(
+        dict.fromkeys(("DO_NOT_TRACK", "NML_DISABLE_USAGE_LOGGING", "WHYLOGS_NO_ANALYTICS"), "1")
+    )
     home = _FOLDER / name
     python = home / "bin/python"
     if not (home / "installed").exists():

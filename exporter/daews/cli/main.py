@@ -17,8 +17,8 @@ from daews.cli.init import init
 from daews.cli.pause import pause
 from daews.cli.reference import reference
 from daews.cli.replay import replay
-from daews.cli.send import send
 from daews.cli.schema import schema
+from daews.cli.send import send
 from daews.cli.serve import serve
 from daews.cli.token import token
 from daews.cli.train import encoders, train

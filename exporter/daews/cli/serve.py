@@ -29,7 +29,9 @@ def serve(
         Path | None,
         typer.Option(envvar="DAEWS_TOKENS_FILE", help="Lines of name:role:token, as in DAEWS_TOKENS."),
     ] = None,
-    retention: Annotated[str, typer.Option(help="How long resolved warnings and retired models are kept.")] = "400d",
+    retention: Annotated[
+        str, typer.Option(help="How long resolved warnings and retired models are kept.")
+    ] = "400d",
     max_journal_mib: Annotated[
         int, typer.Option(min=1, help="Refuse a model's rows while its open windows hold this much.")
     ] = 8192,

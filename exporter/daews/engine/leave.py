@@ -101,7 +101,9 @@ class Absence:
         left = _patience(model, roster) - widen(self.quiet, len(roster))
         leaving = (rows == 0).any(axis=0) & ~self.away(rows)[-1]
         returning = widen(self.retired, len(roster))
-        return max(int(np.where(returning, _patience(model, roster), left)[leaving].min(initial=len(rows))), 1)
+        return max(
+            int(np.where(returning, _patience(model, roster), left)[leaving].min(initial=len(rows))), 1
+        )
 
     def away(self, rows: Floats) -> Bools:
         """[window, cohort]: retired, and not yet back."""

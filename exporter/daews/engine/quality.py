@@ -103,7 +103,9 @@ class QualityStage:
             usual[:, roster.releases] = usual.max(axis=1, keepdims=True)
             margin[roster.releases] = margin.max(axis=0)
         if late.stragglers:
-            usual = np.maximum(usual + late.season(baseline.limits.usual, baseline, windows, sources)[..., 0], 0)
+            usual = np.maximum(
+                usual + late.season(baseline.limits.usual, baseline, windows, sources)[..., 0], 0
+            )
         due = self.traffic.expect(
             summary.rows * watched,
             shape * watched,
@@ -145,6 +147,8 @@ class QualityStage:
 
 def _delivery(model: Model, late: Lateness, gaps: Floats | None, watched: Bools) -> Delivery:
     """The closer makes an empty batch only for a run that was missed."""
-    deadline = -(-model.longest_silence // model.window.micros) if model.window.micros else int(model.window.batch)
+    deadline = (
+        -(-model.longest_silence // model.window.micros) if model.window.micros else int(model.window.batch)
+    )
     gaps = np.full(watched.shape, UNKNOWN_GAPS) if gaps is None else np.minimum(gaps, 0.99)
     return Delivery(late.rows, late.habit, np.maximum(late.patience, deadline - 1), gaps, watched, deadline)
