@@ -67,6 +67,5 @@ if __name__ == "__main__":
         with multiprocessing.get_context("spawn").Pool(1) as pool:
             seconds, memory = pool.apply(close, (devices,))
         bare = floor(devices)
-        print(
-            f"{devices:,} devices: {seconds:.2f} s and {memory} MiB; floor {bare:.2f} s; ratio {seconds / bare:.1f}"
-        )
+        print(f"{devices:,} devices: {seconds:.2f} s and {memory} MiB;", end=" ")
+        print(f"floor {bare:.2f} s; ratio {seconds / bare:.1f}")

@@ -49,7 +49,7 @@ def eventually(probe: Callable[[], T], what: str, seconds: float = 90) -> T:
 
 
 def swap_config_map(folder: Path, files: Mapping[str, str | bytes]) -> None:
-    """As a kubelet updates a mounted ConfigMap: a new folder, one link swapped, and the old folder deleted."""
+    """As a kubelet updates a mounted ConfigMap: a new folder, one link swapped, the old folder deleted."""
     folder.mkdir(parents=True, exist_ok=True)
     data, version = folder / "..data", Path(tempfile.mkdtemp(prefix="..", dir=folder))
     for name, content in files.items():
