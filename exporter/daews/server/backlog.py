@@ -19,7 +19,7 @@ from daews.summaries.windows import WINDOW
 # An entry of one row is mostly Arrow's schema, so small entries are merged while they wait.
 _SMALL_BYTES = 128 * 1024
 _MERGE_AT = 200
-_PAGE_BYTES = 4 * 1024 * 1024
+_PAGE_BYTES = 7 * 1024 * 1024  # about what the engine takes at a time; smaller pages cost more CPU
 _PAGE_ENTRIES = 500
 
 
