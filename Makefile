@@ -1,13 +1,15 @@
 # Every target sets up what it needs in .venv and .tools; nothing outside the checkout changes.
 PYTHON ?= $(firstword $(foreach name,python3 python3.14 python3.13 python3.12 python3.11,$(shell \
 	$(name) -c 'import sys; sys.version_info >= (3, 11) and print("$(name)")' 2>/dev/null)))
-WORKERS ?= 3
+WORKERS ?= 4
+# Idle threads of the maths libraries spin, and take the cores from the other workers.
+ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 BIN := .venv/bin
 
 .PHONY: test lint bench demo tools clean
 
 test: lint tools
-	$(BIN)/pytest -n $(WORKERS) $(PYTEST_ARGS)
+	$(ONE_THREAD) $(BIN)/pytest -n $(WORKERS) $(PYTEST_ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check

@@ -6,7 +6,7 @@ import pytest
 from daews.engine.monitor import Monitor
 from daews.engine.stored import loss_of
 from daews.engine.streams import derive_model
-from support.streams import Stream, as_reference, changed, during
+from support.streams import Stream, as_reference, batch, changed, during
 from support.watched import Watched
 
 STREAM = Stream(features=4, cohorts=4, rows=30)
@@ -97,3 +97,15 @@ def test_a_layer_keeps_its_warning_when_only_the_features_behind_it_change(befor
     changed_layer = layer(parts, 1, **{key: "with z"})
     assert len(changed_layer.monitor.open_episodes()) == kept
     assert (loss_of(changed_layer.model, parts) is None) == kept
+
+
+def test_rows_that_came_before_a_column_was_added_are_no_fault_and_no_cohort():
+    stream = Stream(cohorts=3, rows=30, seconds=24 * 3600)
+    reference, live = (rows.with_columns(tier=pl.col("id") // 3 % 2) for rows in stream.split(60, 12))
+    old = stream.model(features={"f0": "numeric"})
+    watched = Watched(stream.model(cohorts=["site", "tier"]), reference)
+    watched.feed_batch(batch(old, live.filter(W == 0)))
+    assert watched.value("overflow_rows_total", limit="max_cohorts") == 0
+    watched.play(live.filter(W > 0))
+    assert watched.episodes == []
+    assert [name for name in watched.monitor.roster.names if "tier" in name] == ["tier=0", "tier=1"]

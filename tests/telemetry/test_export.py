@@ -18,7 +18,7 @@ from support.traffic import hourly_model, hourly_rows, incident_hours
 
 TOKEN, TRACE = "ingest-token-0123456789", "12" * 16
 PLAIN = {"name": "m", "features": {"x": "numeric"}}
-STAGES = {"summarise", "fleet", "quality", "drift", "levels", "episodes", "snapshot", "commit"}
+STAGES = {"summarise", "fleet", "quality", "drift", "encoders", "levels", "episodes", "snapshot", "commit"}
 
 
 def test_replicas_export_traces_the_gauges_and_each_warning_once(tmp_path):

@@ -21,6 +21,7 @@ TIME = "time"
 ID = "id"
 DEVICE = "device"
 VERSION = "version"
+NO_COHORT = "(unread)"  # of rows that came before the config had the split
 
 
 class Flaw(IntEnum):
@@ -31,6 +32,7 @@ class Flaw(IntEnum):
     TYPE = 2  # not a finite number in a numeric column, or a nested value
     RANGE = 3  # outside `min` and `max`
     ABSENT = 4  # no row of the batch has the column
+    UNREAD = 5  # the row came before the config had the column
 
 
 def cohort_column(name: str) -> str:

@@ -17,6 +17,7 @@ from daews.ingest.batch import (
     DEVICE,
     DTYPES,
     ID,
+    NO_COHORT,
     TIME,
     VERSION,
     Flaw,
@@ -212,12 +213,13 @@ def complete(batch: pl.DataFrame, model: Model) -> pl.DataFrame:
     wanted = {ID: pl.lit(None, pl.String)} if model.id else {}
     wanted |= {DEVICE: pl.lit(None, pl.String)} if model.device else {}
     wanted |= {VERSION: pl.lit(None, pl.String)} if model.version else {}
-    wanted |= {cohort_column(name): pl.lit(NO_VALUE) for name in model.cohorts}
+    for name in model.cohorts:
+        wanted[cohort_column(name)] = pl.lit(NO_VALUE if name == model.version else NO_COHORT)
     schema = batch.schema
     added = {name: value for name, value in wanted.items() if name not in schema}
     for name, feature in model.ingested.items():
         dtype = DTYPES[feature.type]
         if schema.get(value_column(name)) != dtype:
             added[value_column(name)] = pl.lit(None, dtype)
-            added[flaw_column(name)] = pl.lit(Flaw.ABSENT.value, pl.UInt8)
+            added[flaw_column(name)] = pl.lit(Flaw.UNREAD.value, pl.UInt8)
     return batch.with_columns(**added) if added else batch

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 from typing import Self, cast
 
 import numpy as np
+import scipy
 
-from daews.arrays import Floats, logistic
+from daews.arrays import Floats
 
 SUREST = 1e-6
 _CELLS = 1024  # of equal width in log odds, which makes the fit's cost independent of the rows
@@ -13,12 +14,8 @@ _KNOTS = 16
 _STIFFNESS = 10.0  # keeps the curve of a small reference near a straight line in log odds
 
 
-def _logit(probability: Floats | float) -> Floats:
-    return cast(Floats, np.log(probability) - np.log1p(-probability))
-
-
 def log_odds(probability: Floats) -> Floats:
-    return _logit(np.clip(probability, SUREST, 1 - SUREST))
+    return cast(Floats, scipy.special.logit(np.clip(probability, SUREST, 1 - SUREST)))
 
 
 @dataclass(frozen=True)
@@ -36,14 +33,15 @@ class Curve:
         rows, hits, centres = rows[rows > 0], hits[rows > 0], totals[rows > 0] / rows[rows > 0]
         inner = centres[np.searchsorted(np.cumsum(rows), np.linspace(0, len(odds), _KNOTS))]
         # Beyond the reference's range, the curve carries on straight.
-        knots = np.unique(np.append(inner.round(1), [_logit(SUREST) - 1, 1 - _logit(SUREST)]))
+        end = 1 - scipy.special.logit(SUREST)
+        knots = np.unique(np.append(inner.round(1), [-end, end]))
         basis = np.array([np.interp(centres, knots, unit) for unit in np.eye(len(knots))]).T
         slopes = np.diff(np.eye(len(knots)), axis=0) / np.diff(knots)[:, None]
         bends = np.diff(slopes, axis=0)
         penalty = _STIFFNESS * bends.T @ bends + 0.1 * slopes.T @ slopes + 1e-4 * np.eye(len(knots))
         heights = np.zeros(len(knots))
         for _ in range(30):
-            fitted = logistic(basis @ heights)
+            fitted = scipy.special.expit(basis @ heights)
             curvature = (basis.T * rows * fitted * (1 - fitted)) @ basis + penalty
             step = np.linalg.solve(curvature, basis.T @ (hits - rows * fitted) - penalty @ (heights - knots))
             heights += step
@@ -52,4 +50,4 @@ class Curve:
         return cls(knots, heights)
 
     def __call__(self, confidence: Floats) -> Floats:
-        return logistic(np.interp(log_odds(confidence), self.knots, self.heights))
+        return cast(Floats, scipy.special.expit(np.interp(log_odds(confidence), self.knots, self.heights)))

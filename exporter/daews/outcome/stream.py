@@ -11,9 +11,9 @@ from daews.config.schema import Feature, Model
 from daews.engine.streams import Stream, derive_model
 from daews.engine.versions import Approved
 from daews.errors import InputError
-from daews.ingest.batch import cohort_column, value_column
+from daews.ingest.batch import NO_COHORT, cohort_column, value_column
 from daews.ingest.reference import Reference, read_reference
-from daews.ingest.rows import NO_VALUE, complete
+from daews.ingest.rows import complete
 from daews.outcome.columns import CHECK, LABEL, PREDICTED, answers_of, as_batch, keys_of, label_of, proxies_of
 from daews.outcome.diagnosis import summary
 from daews.outcome.expectation import FEWEST_LABELS, Amounts, Classes, Expectation
@@ -164,7 +164,7 @@ class OutcomeStream(Stream):
 
     def completed(self, rows: pl.DataFrame) -> pl.DataFrame:
         """Derived rows from before a change of config, with the columns that the layer has now."""
-        splits = {cohort_column(name): pl.lit(NO_VALUE) for name in self.parent.cohorts}
+        splits = {cohort_column(name): pl.lit(NO_COHORT) for name in self.parent.cohorts}
         wanted = splits | dict.fromkeys(proxies_of(self.parent), pl.lit(None, pl.Float64))
         return rows.with_columns(
             **{name: pl.col(name).fill_null(fill) if name in rows else fill for name, fill in wanted.items()}

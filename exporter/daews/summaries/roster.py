@@ -8,7 +8,7 @@ import polars as pl
 
 from daews.arrays import Bools, Floats, Ints, widen
 from daews.config.schema import Model
-from daews.ingest.batch import cohort_column
+from daews.ingest.batch import NO_COHORT, cohort_column
 from daews.ingest.spelling import without_decimal_zero
 
 ALL = "all"
@@ -124,6 +124,8 @@ class Roster:
         positions, room, most = self._positions(), self._room(model), (model.max_cohorts, self.most_releases)
         for split, value, size in cohorts:
             name, of_release = f"{model.cohorts[split]}={value}", split == self.release_split
+            if value == NO_COHORT:
+                continue
             if (at := positions.get(_key(name))) in self.vacant:
                 self.vacant.remove(at)
             elif at is None and room[of_release] > (size < model.min_rows) * int(_RESERVE * most[of_release]):

@@ -8,7 +8,7 @@ import polars as pl
 
 from daews.arrays import Bools, Floats, Ints, run_starts
 from daews.config.schema import Model
-from daews.ingest.batch import DEVICE, TIME, Flaw, flaw_column, value_column
+from daews.ingest.batch import DEVICE, NO_COHORT, TIME, Flaw, cohort_column, flaw_column, value_column
 from daews.ingest.rows import complete
 from daews.summaries.basis import Basis
 from daews.summaries.bins import CategoryBins
@@ -122,8 +122,9 @@ def _add(
         frame, windows, cohorts = frame.filter(~repeated), windows[~repeated], cohorts[:, ~repeated]
         if frame.is_empty():
             return
-    if model.cohorts:
-        register.cohort_overflow += int((cohorts == 0).any(axis=0).sum())
+    if model.cohorts and not cohorts.all():
+        read = frame.select(pl.col(list(map(cohort_column, model.cohorts))) != NO_COHORT).to_numpy().T
+        register.cohort_overflow += int(((cohorts == 0) & read).any(axis=0).sum())
     if model.version:
         closed.answers.append(answers_of(frame, cohorts, model))
     rows = _read(frame, model, basis, register.streams)
