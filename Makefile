@@ -39,5 +39,5 @@ $(BIN)/pip:
 	touch $@
 
 .venv/installed-dev: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[dev,grounding]'
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[dev,grounding,train]'
 	touch $@ .venv/installed
