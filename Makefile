@@ -9,7 +9,7 @@ BIN := .venv/bin
 .PHONY: test lint bench demo tools clean
 
 test: lint tools
-	$(ONE_THREAD) $(BIN)/pytest -n $(WORKERS) $(PYTEST_ARGS)
+	$(ONE_THREAD) $(BIN)/pytest -n $(WORKERS) --dist loadfile --no-loadscope-reorder $(PYTEST_ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check
@@ -39,5 +39,5 @@ $(BIN)/pip:
 	touch $@
 
 .venv/installed-dev: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[dev,grounding,train]'
+	$(BIN)/pip install --quiet --disable-pip-version-check --no-compile --editable '.[dev,grounding,train]'
 	touch $@ .venv/installed

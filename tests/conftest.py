@@ -1,0 +1,18 @@
+"""Starts the long stories first, so that no worker is left alone with one at the end."""
+
+_LONGEST_FIRST = (
+    "e2e",
+    "helm",
+    "production",
+    "faults",
+    "server",
+    "releases",
+    "grounding",
+    "rules",
+    "encoders",
+)
+
+
+def pytest_collection_modifyitems(items):
+    rank = {folder: position for position, folder in enumerate(_LONGEST_FIRST)}
+    items.sort(key=lambda item: rank.get(item.path.parent.name, len(rank)))
