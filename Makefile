@@ -5,6 +5,8 @@ WORKERS ?= 4
 # Idle threads of the maths libraries spin, and take the cores from the other workers.
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 BIN := .venv/bin
+# The tests start hundreds of processes, each of which would compile everything again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: test lint bench demo tools clean
 
