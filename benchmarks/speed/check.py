@@ -6,11 +6,11 @@ The peers check one cohort against 5,000 rows, and their time is multiplied by 1
 import time
 
 import numpy as np
-from benchmarks.speed.measuring import least_cpu
-from benchmarks.speed.peers import number_from, peer
 from scipy import stats
 from scipy.spatial.distance import jensenshannon
 
+from benchmarks.speed.measuring import least_cpu
+from benchmarks.speed.peers import number_from, peer
 from daews.engine.monitor import Monitor
 from daews.summaries.windows import Grid, cut, rows_of
 from support.streams import Stream, as_reference, batch

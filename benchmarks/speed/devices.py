@@ -10,8 +10,8 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from benchmarks.speed.measuring import least_cpu, mebibytes
 
+from benchmarks.speed.measuring import least_cpu, mebibytes
 from daews.engine.monitor import Monitor
 from daews.store.snapshots import snapshot_parts
 from daews.summaries.windows import Grid, cut

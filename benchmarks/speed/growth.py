@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+
 from benchmarks.speed import load
 from benchmarks.speed.measuring import DAEWS, cost_of, cpu_seconds, mebibytes
 from benchmarks.speed.served import rows, served
-
 from support.sidecar import Sidecar
 from support.stack import eventually
 

@@ -11,8 +11,8 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from benchmarks.speed.served import rows
 
+from benchmarks.speed.served import rows
 from daews.server.watermark import MAX_VOTES
 from support.sidecar import Sidecar
 

@@ -9,7 +9,6 @@ from pathlib import Path
 
 from benchmarks.speed.measuring import cpu_seconds, mebibytes
 from benchmarks.speed.served import rows, send, served
-
 from support.sidecar import Sidecar
 
 MINUTE = 60

@@ -13,11 +13,11 @@ from pathlib import Path
 import grpc
 import numpy as np
 import polars as pl
+from google.protobuf.json_format import ParseDict
+
 from benchmarks.speed import load
 from benchmarks.speed.measuring import cpu_seconds, mebibytes
 from benchmarks.speed.served import rows, served
-from google.protobuf.json_format import ParseDict
-
 from daews.client import Client
 from daews.ingest.otlp_wire import LOGS
 from support.senders import PROTOBUF, event_headers, grpc_address, otlp_json

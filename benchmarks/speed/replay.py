@@ -8,6 +8,7 @@ from pathlib import Path
 
 import polars as pl
 import yaml
+
 from benchmarks.speed.measuring import DAEWS, cost_of, public_data
 from benchmarks.speed.peers import peer
 

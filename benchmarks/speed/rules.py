@@ -10,9 +10,9 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+
 from benchmarks.speed import load
 from benchmarks.speed.served import rows, served
-
 from daews.stack.local import run_stack
 from daews.stack.programs import get_json
 from support.stack import eventually

@@ -10,6 +10,7 @@ import time
 from collections.abc import Iterator
 
 import numpy as np
+
 from benchmarks.speed import load
 from benchmarks.speed.served import rows, served
 

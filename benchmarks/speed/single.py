@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import numpy as np
+
 from benchmarks.speed import load
 from benchmarks.speed.measuring import cpu_seconds
 from benchmarks.speed.served import rows, served

@@ -28,6 +28,7 @@ from daews.summaries.roster import Roster
 from daews.summaries.summary import Summary
 from daews.summaries.windows import Windows
 
+_NEARLY_ALL = 0.8
 _FOLLOWS = 0.25  # of the peers' movement
 _TREND_MEMORY = 0.8
 _TREND_VARIANCE = (1 - _TREND_MEMORY) / (1 + _TREND_MEMORY)
@@ -271,8 +272,11 @@ def _strongest(views: list[View], drift: DriftBaseline, sources: Ints) -> tuple[
     trends = np.stack([np.take_along_axis(view.trend, view.leader, -1) for view in views], axis=-1)
     effects = np.stack([view.effect for view in views], axis=-1)
     claims = np.stack([drift.panel.fuse(view.evidence) for view in views], axis=-1)
-    # A cohort that hardly follows its peers expects nothing from them, so its gap is one from the anchor.
-    claims[..., PEERS:] *= (drift.following[sources] >= _FOLLOWS)[..., None]
+    # If nearly all have left the anchor, one that hardly follows its peers only seems to stand out from them.
+    scored, moves = views[ANCHOR].comparison.rows > 0, np.abs(trends[..., ANCHOR])
+    away = moves > np.maximum(moves[:, 1:].max(axis=1, keepdims=True, initial=0) / 2, 1)
+    everywhere = away.sum(axis=1, keepdims=True) > _NEARLY_ALL * scored.sum(axis=1, keepdims=True)
+    claims[..., PEERS:] *= ~(everywhere & (drift.following[sources] < _FOLLOWS))[..., None]
     reference = np.argmax(claims + 0.01 * np.abs(trends), axis=-1)
     return reference, pick(trends, reference), pick(effects, reference)
 

@@ -4,7 +4,6 @@ One model on SQLite with the chart's two threads: windows of 10 s, a reference o
 ten JSON requests a second for a minute, and a scrape every 15 s.
 """
 
-import os
 import subprocess
 import sys
 import tempfile
@@ -18,6 +17,7 @@ import polars as pl
 import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
+from benchmarks.speed.measuring import cpu_seconds, mebibytes
 from daews.stack.programs import free_address
 
 WORKLOADS = [(10, 5, 100), (20, 20, 1000), (50, 100, 5000)]  # features, cohorts, rows a second
@@ -37,15 +37,6 @@ def write_project(folder: Path, features: int, cohorts: int) -> None:
     model = {"name": "m", "reference": "reference.parquet", "timestamp": "time", "window": "10s"}
     watched = {"cohorts": ["site"], "features": dict.fromkeys(reference.columns[1:], "numeric")}
     (folder / "daews.yaml").write_text(yaml.safe_dump({"models": [model | watched]}))
-
-
-def cpu_seconds(pid: int) -> float:
-    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
-
-
-def mebibytes(pid: int, field: str) -> int:
-    return int(Path(f"/proc/{pid}/status").read_text().partition(f"{field}:")[2].split()[0]) // 1024
 
 
 def measure(process: subprocess.Popen[bytes], http: httpx.Client, body: str) -> str:

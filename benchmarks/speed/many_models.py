@@ -16,8 +16,9 @@ from pathlib import Path
 import httpx
 import numpy as np
 import yaml
-from resources import cpu_seconds, mebibytes, rows
 
+from benchmarks.speed.measuring import cpu_seconds, mebibytes
+from benchmarks.speed.resources import rows
 from daews.stack.programs import free_address
 
 MODELS = int(sys.argv[1]) if len(sys.argv) > 1 else 40
