@@ -6,9 +6,11 @@ import pytest
 
 from daews.config.schema import Model
 from daews.errors import InputError
+from daews.policy.outlook import Outlook
 from daews.review.courier import Courier
 from daews.review.desk import Desk
 from daews.review.forms import ActionForm, ReviewForm, ValidationForm
+from daews.review.gauges import Gauges
 from daews.review.refusals import ForbiddenError, GatesError, RefusedError
 from daews.store.database import Store
 from daews.store.roles import Actor
@@ -102,3 +104,9 @@ def test_a_hand_off_needs_its_secret_and_gives_up_in_the_end(desk_with):
         Courier(desk, ENVIRONMENT).attempt(action)
     (live,) = desk.live_actions(APPROVER, "m")
     assert (live.state, live.problem) == ("failed", "the target answered 500")
+
+
+def test_encoders_that_doubt_a_label_warning_do_not_lower_its_gate():
+    doubt = Outlook(probability=0.2, classes={"label": 1}, uncertainty=0, weights="", early=False)
+    warning = episode(layers=["outcome"], confidence=0.7 * 0.6, outlook=doubt)
+    assert Gauges([]).confidence(warning) == pytest.approx(0.7)

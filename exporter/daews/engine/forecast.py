@@ -47,7 +47,7 @@ class Forecast:
             and episode.level == 2
             and all(cell[1] < early.shape[-1] and early[window, *cell] for cell in opened.members),
         )
-        confidence = round(episode.confidence * (1 + probability) / 2, 4)
+        confidence = round(episode.confidence * outlook.discount, 4)
         told = episode.model_copy(update={"outlook": outlook, "confidence": confidence})
         return told.model_copy(update=worded(outlook, told.summary))
 

@@ -20,6 +20,11 @@ class Outlook(BaseModel):
         return max(kinds, key=self.classes.__getitem__)
 
     @property
+    def discount(self) -> float:
+        """What a warning's confidence is multiplied by."""
+        return (1 + self.probability) / 2
+
+    @property
     def in_words(self) -> str:
         # No calibration reaches as far as certainty.
         return f"{min(self.probability, 0.99):.0%} probability of drift, most likely {self.likeliest}"

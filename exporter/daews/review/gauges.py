@@ -76,7 +76,12 @@ class Gauges:
         return min(known, default=None)
 
     def confidence(self, episode: Episode) -> float | None:
-        return self._leading(catalog.CONFIDENCE, episode) if _is_own(episode) else episode.confidence
+        """The detectors' own: encoders that only inform must not be able to refuse an action."""
+        if _is_own(episode):
+            return self._leading(catalog.CONFIDENCE, episode)
+        return episode.confidence and episode.confidence / (
+            episode.outlook.discount if episode.outlook else 1
+        )
 
     def uncertainty(self, episode: Episode) -> float | None:
         return (
