@@ -135,10 +135,11 @@ def test_no_row_is_lost_or_scored_twice_and_the_alert_stays_until_the_drift_ends
         # The state is what a model that was never disturbed makes of the same rows, in another order.
         calm.post("plant", [row for hour in fleet.hours for row in hour])
         calm.wait_for("daews_windows_closed_total", len(fleet.hours) - 1)
-        # Of two categories, rounding decides which one's move gives the effect its sign.
-        ours, undisturbed = (
-            {key: abs(value) for key, value in results(each).items()} for each in (sidecar, calm)
-        )
+        ours, undisturbed = results(sidecar), results(calm)
+        for key in ours.keys() & undisturbed.keys():
+            # Of two categories, rounding decides which one's move gives the effect its sign.
+            if key[0] == "daews_feature_effect" and ("feature", "mode") in key[1]:
+                ours[key], undisturbed[key] = abs(ours[key]), abs(undisturbed[key])
         assert ours == pytest.approx(undisturbed, rel=1e-4, abs=1e-6)
 
         fleet.send_hours(60, 0)
