@@ -2,8 +2,16 @@
 
 A program on PATH is used as it is. Any other is unpacked into .tools/ and linked from .tools/bin,
 which needs no root. To add one, add a line to TOOLS.
+
+Each program that cannot be provided is reported with its reason. That is an error under CI=true, or if
+the program itself was named; otherwise the tests that need it are skipped.
+
+The name `newer-stack` provides Prometheus 3, a newer Alertmanager and vmalert in .tools/newer/bin,
+whatever is on PATH.
 """
 
+import os
+import platform
 import re
 import shlex
 import shutil
@@ -12,13 +20,15 @@ import sys
 import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 HOME = Path(__file__).resolve().parents[1] / ".tools"
 BIN = HOME / "bin"
-DEBIAN_ROOT = HOME / "debian"
+NEWER_BIN = HOME / "newer/bin"
 POSTGRES_ROOT = HOME / "postgres"
 CHROMIUM_ROOT = HOME / "chromium"
+DEBIAN_KEYRING = Path("/usr/share/keyrings/debian-archive-keyring.gpg")
 
 
 class Unavailable(Exception):
@@ -45,10 +55,39 @@ def apt_get(*arguments: str, cwd: Path | None = None) -> str:
         return run(*apt, *arguments, cwd=cwd)
 
 
-def unpack_deb(package: str, root: Path = DEBIAN_ROOT) -> None:
+@cache
+def options_for_suite(suite: str) -> tuple[str, ...]:
+    """Fetches the package list of another Debian release, and gives the options that make apt use it."""
+    if not DEBIAN_KEYRING.exists():
+        raise Unavailable("this system is not Debian")
+    own = platform.freedesktop_os_release().get("VERSION_CODENAME")
+    mirrors = run(
+        "apt-get", "indextargets", "--no-release-info", "--format", "$(REPO_URI)", f"Release: {own}"
+    )
+    if not mirrors:
+        raise Unavailable(f"apt has no source for {own}")
+    folder = HOME / f"apt-{suite}"
+    (folder / "lists/partial").mkdir(parents=True, exist_ok=True)
+    (folder / "sources.list").write_text(
+        f"deb [signed-by={DEBIAN_KEYRING}] {mirrors.split()[0]} {suite} main\n"
+    )
+    options = (
+        f"--option=Dir::Etc::SourceList={folder}/sources.list",
+        "--option=Dir::Etc::SourceParts=/dev/null",
+        f"--option=Dir::State::Lists={folder}/lists",
+        f"--option=Dir::Cache={folder}",
+    )
+    run("apt-get", *options, "update", "--error-on=any")
+    return options
+
+
+def unpack_deb(package: str, root: Path, suite: str | None = None) -> None:
     with tempfile.TemporaryDirectory(dir=HOME) as name:
         scratch = Path(name)
-        apt_get("download", package, cwd=scratch)
+        if suite:
+            run("apt-get", *options_for_suite(suite), "download", package, cwd=scratch)
+        else:
+            apt_get("download", package, cwd=scratch)
         run("dpkg-deb", "--extract", next(scratch.glob("*.deb")), root)
 
 
@@ -65,18 +104,20 @@ class Debian:
     path: str
     packages: tuple[str, ...]
     data: str | None = None  # a folder whose absolute path is compiled into the program
+    suite: str | None = None  # a Debian release other than this system's
 
     def __call__(self, link: Path) -> None:
-        program = DEBIAN_ROOT / self.path
+        home = link.parents[1]
+        program = home / "debian" / self.path
         for package in self.packages:
             if not program.exists():
-                unpack_deb(package)
+                unpack_deb(package, home / "debian", self.suite)
         if not program.exists():
             raise Unavailable(f"{self.path} is not in {' or '.join(self.packages)}")
         if self.data:
             relocate(program, self.data, link)
         else:
-            link.symlink_to(Path("..") / program.relative_to(HOME))
+            link.symlink_to(Path("..") / program.relative_to(home))
 
 
 def relocate(program: Path, data: str, launcher: Path) -> None:
@@ -88,7 +129,8 @@ def relocate(program: Path, data: str, launcher: Path) -> None:
     copy = program.with_suffix(".relocated")
     copy.write_bytes(program.read_bytes().replace(compiled, b"/proc/self/fd/9".ljust(len(compiled), b"/")))
     copy.chmod(0o755)
-    binary, folder = (shlex.quote(str(path.relative_to(HOME))) for path in (copy, DEBIAN_ROOT / data))
+    home = launcher.parents[1]
+    binary, folder = (shlex.quote(str(path.relative_to(home))) for path in (copy, home / "debian" / data))
     launcher.write_text(f'#!/bin/sh\nhome="${{0%/*}}/.."\nexec "$home"/{binary} "$@" 9<"$home"/{folder}\n')
     launcher.chmod(0o755)
 
@@ -174,21 +216,52 @@ TOOLS = {
     "chromium": Tool(provide_chromium, "Chromium or Chrome", aliases=("chromium-browser", "google-chrome")),
 }
 
+NEWER_SUITE = "forky"
+NEWER_STACK = {
+    "prometheus": Tool(Debian("usr/bin/prometheus", ("prometheus",), suite=NEWER_SUITE), "Prometheus 3"),
+    "promtool": Tool(Debian("usr/bin/promtool", ("promtool",), suite=NEWER_SUITE), "Prometheus 3"),
+    "alertmanager": Tool(
+        Debian("usr/bin/prometheus-alertmanager", *ALERTMANAGER_DEB, suite=NEWER_SUITE),
+        "Alertmanager 0.33 or newer",
+    ),
+    "amtool": Tool(
+        Debian("usr/bin/amtool", *ALERTMANAGER_DEB, suite=NEWER_SUITE), "Alertmanager 0.33 or newer"
+    ),
+    "vmalert": Tool(Debian("usr/bin/vmalert", ("victoria-metrics",), suite=NEWER_SUITE), "VictoriaMetrics"),
+}
+
+
+def provide(tool: Tool, link: Path) -> bool:
+    """Whether the program is at `link` afterwards. If it is not, says why."""
+    if link.exists():
+        return True
+    print(f"Unpacking {link.name} into {link.parent}", flush=True)
+    link.parent.mkdir(parents=True, exist_ok=True)
+    link.unlink(missing_ok=True)
+    try:
+        tool.provide(link)
+    except Unavailable as cause:
+        where = "on PATH" if link.parent == BIN else f"in {link.parent}"
+        print(f"Cannot provide {link.name}: {cause}", file=sys.stderr)
+        print(f"Install {tool.advice}, and put {link.name} {where}.", file=sys.stderr)
+        return False
+    return True
+
 
 def main(names: list[str]) -> None:
-    if unknown := sorted(set(names) - set(TOOLS)):
-        sys.exit(f"Unknown tool {', '.join(unknown)}; choose from {', '.join(TOOLS)}.")
-    BIN.mkdir(parents=True, exist_ok=True)
-    for name in names or TOOLS:
-        tool, link = TOOLS[name], BIN / name
-        if link.exists() or any(map(shutil.which, (name, *tool.aliases))):
-            continue
-        print(f"Unpacking {name} into {HOME}", flush=True)
-        link.unlink(missing_ok=True)
-        try:
-            tool.provide(link)
-        except Unavailable as cause:
-            sys.exit(f"Cannot provide {name}: {cause}\nInstall {tool.advice}, and put {name} on PATH.")
+    choices = [*TOOLS, "newer-stack"]
+    if unknown := sorted(set(names) - set(choices)):
+        sys.exit(f"Unknown tool {', '.join(unknown)}; choose from {', '.join(choices)}.")
+    wanted = {
+        BIN / name: tool
+        for name, tool in TOOLS.items()
+        if name in (names or TOOLS) and not any(map(shutil.which, (name, *tool.aliases)))
+    }
+    if "newer-stack" in names:
+        wanted |= {NEWER_BIN / name: tool for name, tool in NEWER_STACK.items()}
+    missing = [link.name for link, tool in wanted.items() if not provide(tool, link)]
+    if missing and (set(names) & set(TOOLS) or os.environ.get("CI") == "true"):
+        sys.exit(f"Cannot go on without {', '.join(missing)}.")
 
 
 if __name__ == "__main__":
