@@ -1,5 +1,7 @@
 """Starts the long stories first, so that no worker is left alone with one at the end."""
 
+pytest_plugins = ["support.programs"]
+
 _LONGEST_FIRST = (
     "e2e",
     "helm",

@@ -15,6 +15,7 @@ from daews.cli.main import app
 from daews.demo.fleet import DEVICES, RATE, Faults, Fleet
 from daews.demo.story import ACTS, departures
 from daews.stack.inbox import Notification
+from daews.stack.programs import find_program
 from support.sidecar import DAEWS
 from support.stack import eventually
 
@@ -62,6 +63,8 @@ def test_without_prometheus_it_says_what_to_install(monkeypatch, tmp_path):
 @contextmanager
 def running_demo(directory, *flags):
     """Gives the process and a reader of its output. Afterwards no server and no file may be left."""
+    for name in ("prometheus", "alertmanager"):
+        find_program(name)  # here, where a missing one skips the test
     scratch, log = directory / "scratch", directory / "demo.log"
     scratch.mkdir()
     environment = os.environ | {"TMPDIR": str(scratch), "DAEWS_STORE": f"sqlite:///{scratch}/mine.db"}

@@ -1,14 +1,11 @@
 """Answers for the tests of grounding: a long source, and the spans that applications send."""
 
 import json
-from importlib.util import find_spec
 from itertools import product
 
 import pytest
 
-needs_models = pytest.mark.skipif(
-    not (find_spec("torch") and find_spec("transformers")), reason="needs: pip install '.[grounding]'"
-)
+needs_models = pytest.mark.usefixtures("text_models")
 ONE_THREAD = {"OMP_NUM_THREADS": "1"}
 
 FACT = "The harbour bridge was closed in 1987 after a storm damaged its northern pier."

@@ -12,7 +12,6 @@ from pathlib import Path
 import httpx
 import yaml
 
-from daews.errors import InputError
 from daews.stack.bundle import ROOT
 from daews.stack.programs import find_program, free_address
 from support.stack import eventually
@@ -29,20 +28,13 @@ _GROUPS = {
 }
 
 
-def program(name: str) -> str:
-    try:
-        return find_program(name)
-    except InputError:
-        raise AssertionError(f"{name} is not on PATH; run `make tools`") from None
-
-
 def helm(
     *arguments: str | Path, values: Mapping | None = None, kubeconfig: Path | str = os.devnull
 ) -> subprocess.CompletedProcess[str]:
     """Sees no cluster but the given one, whatever the developer's environment names."""
     home = Path(kubeconfig).parent if kubeconfig != os.devnull else ROOT / ".tools/helm-home"
     return subprocess.run(
-        [program("helm"), *arguments, *(["--values", "-"] if values else [])],
+        [find_program("helm"), *arguments, *(["--values", "-"] if values else [])],
         input=json.dumps(values),
         env={"KUBECONFIG": str(kubeconfig), "HOME": str(home)},
         capture_output=True,
@@ -106,7 +98,7 @@ class Namespace:
 
     def shell(self, line: str) -> str:
         """Runs a kubectl command line from the notes or the docs."""
-        path = os.pathsep.join([str(Path(program("kubectl")).parent), os.defpath])
+        path = os.pathsep.join([str(Path(find_program("kubectl")).parent), os.defpath])
         env = {"KUBECONFIG": str(self.kubeconfig), "HOME": str(self.kubeconfig.parent), "PATH": path}
         return output(
             subprocess.run(
@@ -117,7 +109,7 @@ class Namespace:
 
 @contextmanager
 def _running(name: str, flags: Mapping[str, object], home: Path) -> Iterator[subprocess.Popen]:
-    command = [program(name), *(f"--{flag}={value}" for flag, value in flags.items())]
+    command = [find_program(name), *(f"--{flag}={value}" for flag, value in flags.items())]
     with (home / f"{name}.log").open("wb") as log:
         process = subprocess.Popen(command, cwd=home, env={}, stdout=log, stderr=log)
     try:
@@ -134,7 +126,9 @@ def run_api_server(home: Path) -> Iterator[tuple[httpx.Client, Path]]:
     token, certificate = secrets.token_hex(16), home / "certs/apiserver.crt"
     (home / "tokens.csv").write_text(f"{token},admin,admin,system:masters\n")
     subprocess.run(
-        ["openssl", "genrsa", "-out", home / "signing.key", "2048"], capture_output=True, check=True
+        [find_program("openssl"), "genrsa", "-out", home / "signing.key", "2048"],
+        capture_output=True,
+        check=True,
     )
     etcd_flags = {
         "listen-client-urls": etcd,
