@@ -7,11 +7,27 @@ ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 BIN := .venv/bin
 # The tests start hundreds of processes, each of which would compile everything again.
 unexport PYTHONDONTWRITEBYTECODE
+PYTEST := $(ONE_THREAD) $(BIN)/pytest --dist loadfile --no-loadscope-reorder
+NEWER := $(CURDIR)/.tools/newer/bin
 
-.PHONY: test lint bench demo tools clean
+.PHONY: check test test-all test-outside lint bench demo tools clean
+
+# docs/testing.md says what each of these runs.
+check: lint
+	$(PYTEST) -n $(WORKERS) --quick -rfE --durations=5 $(PYTEST_ARGS)
 
 test: lint tools
-	$(ONE_THREAD) $(BIN)/pytest -n $(WORKERS) --dist loadfile --no-loadscope-reorder $(PYTEST_ARGS)
+	$(PYTEST) -n $(WORKERS) --ignore=tests/outside $(PYTEST_ARGS)
+
+test-all: test
+	$(MAKE) test-outside
+
+test-outside: .venv/installed-dev tools
+	$(BIN)/python scripts/tools.py newer-stack
+	if [ -x "$(NEWER)/prometheus" ] && [ -x "$(NEWER)/alertmanager" ]; \
+	then PATH="$(NEWER):$$PATH" $(PYTEST) -n $(WORKERS) --ignore=tests/outside -m stack $(PYTEST_ARGS); \
+	else echo "Skipped the tests on the newer Prometheus and Alertmanager, which are not in $(NEWER)."; fi
+	$(PYTEST) -n $(WORKERS) tests/outside $(PYTEST_ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check

@@ -1,6 +1,6 @@
 """Starts the long stories first, so that no worker is left alone with one at the end."""
 
-pytest_plugins = ["support.programs"]
+pytest_plugins = ["support.programs", "support.quick"]
 
 _LONGEST_FIRST = (
     "e2e",
