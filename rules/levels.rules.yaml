@@ -1,5 +1,6 @@
 # Turns the sidecar's window scores into levels, and each open episode into one alert.
 # docs/alerting.md explains the design. The rules build on each other: keep them in one group, in order.
+# Mimir takes at most 20 rules in a group by default.
 #
 # Replicas of a sidecar differ in the labels that the `without` lists name. Every other label (job,
 # namespace, cluster, ...) is kept, and tells apart models that share a name. So are a model's own `labels`,
@@ -65,42 +66,44 @@ groups:
 
       # ---- The policy: a level is the highest that any of five clauses gives ----
 
-      # Persistence: q of the last k windows breach, and the smoothed score is above `on`.
-      - record: replica_cohort_layer:daews_level:clause
-        labels: {clause: weak}
-        expr: |
-          (
-            sum without (lag) (
-              daews_window_score > bool ignoring (cohort, lag, level) group_left () daews_breach_threshold{level="1"}
-            )
-            >= bool ignoring (cohort) group_left () daews_breaches_required
-          )
-          * ignoring (lag) (
-            daews_smoothed_score{lag="0"} > bool ignoring (cohort, lag, level) group_left () daews_on_threshold{level="1"}
-          )
-
-      # The same at level 2's thresholds, where detectors must also agree on an effect that matters.
-      - record: replica_cohort_layer:daews_level:clause
-        labels: {clause: emerging}
-        expr: |
-          2 * daews_material
-          * (
-            sum without (lag) (
-              daews_window_score > bool ignoring (cohort, lag, level) group_left () daews_breach_threshold{level="2"}
-            )
-            >= bool ignoring (cohort) group_left () daews_breaches_required
-          )
-          * ignoring (lag) (
-            daews_smoothed_score{lag="0"} > bool ignoring (cohort, lag, level) group_left () daews_on_threshold{level="2"}
-          )
-
-      # Hysteresis: the level stays until the smoothed score has been below `off` for the whole
+      # weak: q of the last k windows breach, and the smoothed score is above `on`.
+      # emerging: the same at level 2's thresholds, where detectors must also agree on an effect that matters.
+      # hysteresis: the level stays until the smoothed score has been below `off` for the whole
       # stabilisation interval. The sidecar remembers the level, as windows can pass between scrapes.
       - record: replica_cohort_layer:daews_level:clause
-        labels: {clause: hysteresis}
         expr: |
-          daews_stored_level * (
-            max without (lag) (daews_smoothed_score) >= bool ignoring (cohort) group_left () daews_off_threshold
+          label_replace(
+            (
+              sum without (lag) (
+                daews_window_score > bool ignoring (cohort, lag, level) group_left () daews_breach_threshold{level="1"}
+              )
+              >= bool ignoring (cohort) group_left () daews_breaches_required
+            )
+            * ignoring (lag) (
+              daews_smoothed_score{lag="0"} > bool ignoring (cohort, lag, level) group_left () daews_on_threshold{level="1"}
+            ),
+            "clause", "weak", "", ""
+          )
+          or
+          label_replace(
+            2 * daews_material
+            * (
+              sum without (lag) (
+                daews_window_score > bool ignoring (cohort, lag, level) group_left () daews_breach_threshold{level="2"}
+              )
+              >= bool ignoring (cohort) group_left () daews_breaches_required
+            )
+            * ignoring (lag) (
+              daews_smoothed_score{lag="0"} > bool ignoring (cohort, lag, level) group_left () daews_on_threshold{level="2"}
+            ),
+            "clause", "emerging", "", ""
+          )
+          or
+          label_replace(
+            daews_stored_level * (
+              max without (lag) (daews_smoothed_score) >= bool ignoring (cohort) group_left () daews_off_threshold
+            ),
+            "clause", "hysteresis", "", ""
           )
 
       - record: replica_cohort_layer:daews_level:clause

@@ -1,8 +1,9 @@
 # Alerts on daews itself: each says that silence from the other rules cannot be trusted.
 # They read series that levels.rules.yaml records, and need no particular job name.
 groups:
+  # These rules build on each other: keep them in one group, in order.
   - name: daews.monitor
-    interval: 30s
+    interval: 5s
     rules:
       # ---- What each replica says is wrong ----
 
@@ -17,10 +18,6 @@ groups:
           unless daews_last_close_timestamp_seconds > time() - (2 * daews_expected_gap_seconds + 300)
           unless (increase(daews_rows_accepted_total[1d]) > 0 unless daews_window_seconds unless daews_expected_gap_seconds)
 
-      - record: replica:daews_trouble:value
-        labels: {trouble: failing}
-        expr: daews_model_healthy == 0
-
       # A batch job with a schedule gets a freshness incident instead, once it is due.
       - record: replica:daews_trouble:value
         labels: {trouble: no_rows}
@@ -28,25 +25,15 @@ groups:
           daews_windows_closed_total == 0 unless daews_last_close_timestamp_seconds > 0
           unless (daews_expected_gap_seconds < +Inf unless daews_window_seconds)
 
+      # What a single metric says.
       - record: replica:daews_trouble:value
-        labels: {trouble: unscorable}
-        expr: daews_unscored_windows >= 10
-
-      - record: replica:daews_trouble:value
-        labels: {trouble: series_dropped}
-        expr: daews_series_dropped > 0
-
-      - record: replica:daews_trouble:value
-        labels: {trouble: overflow}
-        expr: increase(daews_overflow_rows_total[1d]) > 0
-
-      - record: replica:daews_trouble:value
-        labels: {trouble: uncalibrated}
-        expr: daews_calibration_info{state=~"no_reference|provisional"}
-
-      - record: replica:daews_trouble:value
-        labels: {trouble: labels_overdue}
-        expr: daews_labels_overdue > 0
+        expr: |
+          label_replace(daews_model_healthy == 0, "trouble", "failing", "", "")
+          or label_replace(daews_unscored_windows >= 10, "trouble", "unscorable", "", "")
+          or label_replace(daews_series_dropped > 0, "trouble", "series_dropped", "", "")
+          or label_replace(increase(daews_overflow_rows_total[1d]) > 0, "trouble", "overflow", "", "")
+          or label_replace(daews_calibration_info{state=~"no_reference|provisional"}, "trouble", "uncalibrated", "", "")
+          or label_replace(daews_labels_overdue > 0, "trouble", "labels_overdue", "", "")
 
       - record: replica:daews_trouble:value
         labels: {trouble: store_down}
@@ -82,55 +69,6 @@ groups:
             model:daews_windows_closed:newest
               <= max without (instance, pod, container, endpoint, service, node, pod_template_hash) (daews_windows_closed_total)
           )
-
-      # ---- Prometheus cannot look ----
-
-      - alert: DaewsSidecarDown
-        expr: |
-          model:daews_read_timestamp_seconds:newest{shadow=""}
-          unless ignoring (instance, pod, container, endpoint, service, node, pod_template_hash)
-          daews_windows_closed_total
-        for: 2m
-        labels: {severity: warning}
-        annotations:
-          summary: No sidecar reports on model {{ $labels.model }}
-          description: Drift and faults go unseen. The model's levels and alerts are held for at most 24 hours.
-          since: "{{ $value | humanizeTimestamp }}"
-          next_step: Check the sidecar and its scrape target. If it is gone for good, silence this for a day.
-          runbook_url: docs/runbook.md#daewssidecardown
-          dashboard_url: >-
-            /d/daews-health?var-model={{ urlquery $labels.model }}
-            {{- range $name, $value := $labels }}{{ if eq $name "cluster" "namespace" "job" }}&var-{{ $name }}={{ urlquery $value }}{{ end }}{{ end }}
-
-      - alert: DaewsSidecarBehind
-        expr: |
-          model:daews_read_timestamp_seconds:newest{shadow=""}
-          and
-          model:daews_windows_closed:newest
-            > max without (instance, pod, container, endpoint, service, node, pod_template_hash) (daews_windows_closed_total)
-        for: 10m
-        labels: {severity: warning}
-        annotations:
-          summary: Every sidecar of model {{ $labels.model }} is behind
-          description: None has reached the newest window that Prometheus saw. Levels and alerts are held for at most 24 hours.
-          since: "{{ $value | humanizeTimestamp }}"
-          next_step: Check that the sidecar still has its store, and that rows reach it.
-          runbook_url: docs/runbook.md#daewssidecarbehind
-          dashboard_url: >-
-            /d/daews-health?var-model={{ urlquery $labels.model }}
-            {{- range $name, $value := $labels }}{{ if eq $name "cluster" "namespace" "job" }}&var-{{ $name }}={{ urlquery $value }}{{ end }}{{ end }}
-
-      - alert: DaewsAbsent
-        expr: absent(model:daews_windows_closed:newest)
-        for: 15m
-        labels: {severity: warning}
-        annotations:
-          summary: Prometheus has daews' rules but no model to apply them to
-          description: No sidecar is being scraped, so nothing is watched.
-          next_step: Add the sidecar as a scrape target, or remove the rules.
-          runbook_url: docs/runbook.md#daewsabsent
-          dashboard_url: >-
-            /d/daews-health
 
       # ---- The sidecar cannot look ----
 
@@ -255,9 +193,9 @@ groups:
             /d/daews-cohort?var-model={{ urlquery $labels.model }}
             {{- range $name, $value := $labels }}{{ if eq $name "cluster" "namespace" "job" }}&var-{{ $name }}={{ urlquery $value }}{{ end }}{{ end }}
 
+      # Rows are being refused, so this does not wait. The route's group_wait hides a short failover.
       - alert: DaewsStoreDown
         expr: model:daews_trouble:max{shadow="", trouble="store_down"}
-        for: 2m
         labels: {severity: warning, trouble: "", resolution: ""}
         annotations:
           summary: A sidecar of model {{ $labels.model }} cannot use its store
@@ -284,6 +222,61 @@ groups:
           dashboard_url: >-
             /d/daews-health?var-model={{ urlquery $labels.model }}
             {{- range $name, $value := $labels }}{{ if eq $name "cluster" "namespace" "job" }}&var-{{ $name }}={{ urlquery $value }}{{ end }}{{ end }}
+
+  # These alerts need no particular order.
+  - name: daews.sidecar
+    interval: 30s
+    rules:
+      # ---- Prometheus cannot look ----
+
+      - alert: DaewsSidecarDown
+        expr: |
+          model:daews_read_timestamp_seconds:newest{shadow=""}
+          unless ignoring (instance, pod, container, endpoint, service, node, pod_template_hash)
+          daews_windows_closed_total
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: No sidecar reports on model {{ $labels.model }}
+          description: Drift and faults go unseen. The model's levels and alerts are held for at most 24 hours.
+          since: "{{ $value | humanizeTimestamp }}"
+          next_step: Check the sidecar and its scrape target. If it is gone for good, silence this for a day.
+          runbook_url: docs/runbook.md#daewssidecardown
+          dashboard_url: >-
+            /d/daews-health?var-model={{ urlquery $labels.model }}
+            {{- range $name, $value := $labels }}{{ if eq $name "cluster" "namespace" "job" }}&var-{{ $name }}={{ urlquery $value }}{{ end }}{{ end }}
+
+      - alert: DaewsSidecarBehind
+        expr: |
+          model:daews_read_timestamp_seconds:newest{shadow=""}
+          and
+          model:daews_windows_closed:newest
+            > max without (instance, pod, container, endpoint, service, node, pod_template_hash) (daews_windows_closed_total)
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Every sidecar of model {{ $labels.model }} is behind
+          description: None has reached the newest window that Prometheus saw. Levels and alerts are held for at most 24 hours.
+          since: "{{ $value | humanizeTimestamp }}"
+          next_step: Check that the sidecar still has its store, and that rows reach it.
+          runbook_url: docs/runbook.md#daewssidecarbehind
+          dashboard_url: >-
+            /d/daews-health?var-model={{ urlquery $labels.model }}
+            {{- range $name, $value := $labels }}{{ if eq $name "cluster" "namespace" "job" }}&var-{{ $name }}={{ urlquery $value }}{{ end }}{{ end }}
+
+      - alert: DaewsAbsent
+        expr: absent(model:daews_windows_closed:newest)
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Prometheus has daews' rules but no model to apply them to
+          description: No sidecar is being scraped, so nothing is watched.
+          next_step: Add the sidecar as a scrape target, or remove the rules.
+          runbook_url: docs/runbook.md#daewsabsent
+          dashboard_url: >-
+            /d/daews-health
+
+      # ---- The sidecar refuses something ----
 
       - alert: DaewsConfigRefused
         expr: max without (instance, pod, container, endpoint, service, node, pod_template_hash) (daews_config_refused) == 1

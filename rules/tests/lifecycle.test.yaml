@@ -1,6 +1,6 @@
 # A model's own labels, shadow mode, the ways in which an alert ends, and a refused config.
 rule_files: [../levels.rules.yaml, ../monitor.rules.yaml]
-group_eval_order: [daews.levels, daews.monitor]
+group_eval_order: [daews.levels, daews.monitor, daews.sidecar]
 
 tests:
   - name: labels reach the alert; a shadow model has a level and no alert, even when it is down

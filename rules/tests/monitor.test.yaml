@@ -1,6 +1,6 @@
 # Each alert is silent one evaluation before it is due, then fires, then clears.
 rule_files: [../levels.rules.yaml, ../monitor.rules.yaml]
-group_eval_order: [daews.levels, daews.monitor]
+group_eval_order: [daews.levels, daews.monitor, daews.sidecar]
 
 tests:
   - name: the sidecar is down, and another pod takes over
@@ -243,9 +243,9 @@ tests:
       - {series: 'daews_windows_closed_total{model="m", pod="a"}', values: 5x25}
       - {series: 'daews_store_up{pod="a"}', values: 1 0x4 1x4}
     alert_rule_test:
-      - {alertname: DaewsStoreDown, eval_time: 2m, exp_alerts: []}
+      - {alertname: DaewsStoreDown, eval_time: 0m, exp_alerts: []}
       - alertname: DaewsStoreDown
-        eval_time: 3m
+        eval_time: 1m
         exp_alerts:
           - exp_labels: {model: m, severity: warning}
             exp_annotations:

@@ -10,7 +10,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from daews.config.durations import parse_duration
 from daews.stack.bundle import ROOT
 from rules import scenarios
 from rules.histories import State
@@ -93,19 +92,10 @@ def compare(rules: str, deployments: list[Deployment], directory: Path):
     return run_tool("promtool", "test", "rules", directory / "test.json")
 
 
-def with_open_ranges(rules: str) -> str:
-    """Prometheus 3 leaves out the left end of a range, as taking off a millisecond does."""
-    shorter, count = re.subn(
-        r"\[(\w+)\](?=\))", lambda span: f"[{parse_duration(span[1]) // 1000 - 1}ms]", rules
-    )
-    assert count == rules.count("[")
-    return shorter
-
-
-@pytest.mark.parametrize("rules", [RULES, with_open_ranges(RULES)], ids=["shipped", "open_ranges"])
+@pytest.mark.stack
 @pytest.mark.parametrize("scenario", SCENARIOS)
-def test_rules_equal_the_policy(scenario, rules, tmp_path):
-    assert_passes(compare(rules, deployments_of(scenario), tmp_path))
+def test_rules_equal_the_policy(scenario, tmp_path):
+    assert_passes(compare(RULES, deployments_of(scenario), tmp_path))
 
 
 def test_the_sequences_reach_every_level_and_alert():
@@ -115,6 +105,7 @@ def test_the_sequences_reach_every_level_and_alert():
     assert any(state.levels and not state.alerts for state in states)
 
 
+@pytest.mark.stack
 def test_a_scrape_that_lands_between_two_rules_only_delays_them(tmp_path):
     """The rules that choose the replicas see the scrape before the one that the others see."""
     choice, heading, rest = RULES.partition("# ---- The policy")

@@ -19,6 +19,10 @@ def export(*arguments):
     return CliRunner().invoke(app, ["export", *map(str, arguments)])
 
 
+def rules_in(path):
+    return [rule for group in yaml.safe_load(path.read_bytes())["groups"] for rule in group["rules"]]
+
+
 def test_a_wheel_writes_out_the_files_of_the_checkout(tmp_path):
     (wheel,) = WheelBuilder(str(ROOT)).build(directory=str(tmp_path), versions=["standard"])
     with zipfile.ZipFile(wheel) as archive:
@@ -52,7 +56,7 @@ def test_alerts_link_to_the_published_runbook(tmp_path):
     url = r"https://wiki.example/a\1?b='c'&d"
     assert export(tmp_path, "--runbook-url", url).exit_code == 0
     for path in tmp_path.glob("rules/*.rules.yaml"):
-        alerts = [rule for rule in yaml.safe_load(path.read_bytes())["groups"][0]["rules"] if "alert" in rule]
+        alerts = [rule for rule in rules_in(path) if "alert" in rule]
         assert {rule["annotations"]["runbook_url"] for rule in alerts} == {
             f"{url}#{rule['alert'].lower()}" for rule in alerts
         }
@@ -75,7 +79,7 @@ def test_a_file_in_place_of_the_folder_is_named(tmp_path):
 def test_every_alert_of_an_episode_links_to_its_page(tmp_path):
     assert export(tmp_path, "--daews-url", "https://ops.example/daews/").exit_code == 0
     for name in ("levels", "review"):
-        rules = yaml.safe_load((tmp_path / f"rules/{name}.rules.yaml").read_bytes())["groups"][0]["rules"]
+        rules = rules_in(tmp_path / f"rules/{name}.rules.yaml")
         alerts = [rule for rule in rules if rule.get("alert") not in (None, "DaewsReferenceAwaitingApproval")]
         assert {rule["annotations"]["warning_url"] for rule in alerts} == {
             "https://ops.example/daews/warnings/{{ $labels.episode }}"

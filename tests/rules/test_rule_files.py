@@ -13,12 +13,10 @@ from daews.stack.bundle import ROOT, RULE_FILES, RUNBOOK
 from support.promql import selectors_in
 from support.stack import assert_passes, run_tool
 
-RULES = [
-    rule
-    for path in RULE_FILES
-    for group in yaml.safe_load(path.read_bytes())["groups"]
-    for rule in group["rules"]
-]
+pytestmark = pytest.mark.stack
+
+GROUPS = [group for path in RULE_FILES for group in yaml.safe_load(path.read_bytes())["groups"]]
+RULES = [rule for group in GROUPS for rule in group["rules"]]
 ALERTS = {rule["alert"]: rule for rule in RULES if "alert" in rule}
 RECORDED = {rule["record"] for rule in RULES if "record" in rule}
 UNIT_TESTS = sorted(ROOT.glob("rules/tests/*.test.yaml"))
@@ -32,6 +30,20 @@ def selectors(rules):
 
 def test_promtool_accepts_the_rules():
     assert_passes(run_tool("promtool", "check", "rules", "--lint-fatal", *RULE_FILES))
+
+
+def test_no_group_has_more_rules_than_mimir_takes_by_default():
+    assert {group["name"]: len(group["rules"]) for group in GROUPS if len(group["rules"]) > 20} == {}
+
+
+def test_rules_that_build_on_each_other_share_a_group():
+    """Groups run at unrelated moments, so only the slow-changing memory of a model may cross between them."""
+    may_cross = {"model:daews_windows_closed:newest", "model:daews_read_timestamp_seconds:newest"}
+    for group in GROUPS:
+        elsewhere = {rule.get("record") for other in GROUPS if other is not group for rule in other["rules"]}
+        assert {selector.name for selector in selectors(group["rules"])} & elsewhere <= may_cross, group[
+            "name"
+        ]
 
 
 @pytest.mark.parametrize("path", UNIT_TESTS, ids=lambda path: path.name)
@@ -73,6 +85,7 @@ def test_no_rule_drops_a_models_own_labels():
 def test_a_model_cannot_take_a_label_that_is_in_use():
     used = {label for metric in METRICS.values() for label in metric.labels}
     used |= {label for rule in RULES for label in rule.get("labels", ()) if not label.startswith("daews_")}
+    used |= {label for rule in RULES for label in re.findall(r'"(\w+)", "\w*", "", ""', rule["expr"])}
     assert used - RESERVED_LABELS == set()
 
 
