@@ -2,13 +2,13 @@
 #
 #   helm install daews helm/daews -n ml --set image.repository=REGISTRY/daews \
 #     --set-file config=examples/kserve/daews.yaml --set prometheusRelease=kube-prometheus-stack
-#   export DAEWS_TOKEN=$(kubectl -n ml get secret daews-tokens -o jsonpath='{.data.ingest}' | base64 -d)
+#   export LOGGER_TOKEN=$(kubectl -n ml get secret daews-tokens -o jsonpath='{.data.kserve-iris}' | base64 -d)
 #   export MODEL_URI=s3://BUCKET/iris
 #   envsubst < examples/kserve/inferenceservice.yaml | kubectl -n ml apply -f -
 #
-# The logger sets no header, so the token is in the URL, where anyone who may read this object or its pods
-# sees it. It can add rows, and read nothing. The logger does not retry: events are lost while daews restarts,
-# unless it has replicas.
+# The logger sets no header, so the token is in the URL, where anyone who may read this object, its pods or
+# their logs sees it. It can post this model's events, and do nothing else. The logger does not retry: events
+# are lost while daews restarts, unless it has replicas. docs/kserve.md is the manual.
 apiVersion: serving.kserve.io/v1beta1
 kind: InferenceService
 metadata:
@@ -17,7 +17,7 @@ spec:
   predictor:
     logger:
       mode: all
-      url: http://daews.ml.svc:9790/kserve?token=${DAEWS_TOKEN}
+      url: http://daews.ml.svc:9790/kserve?token=${LOGGER_TOKEN}
     model:
       modelFormat: {name: sklearn}
       storageUri: ${MODEL_URI}

@@ -1,5 +1,6 @@
 """The examples and the image, as far as they can be checked without a container engine or KServe."""
 
+import base64
 import json
 import re
 import shutil
@@ -67,17 +68,20 @@ def test_the_images_health_check_follows_the_sidecar(tmp_path):
         assert subprocess.run(check, capture_output=True, check=False).returncode == 1
 
 
-def test_the_kserve_examples_url_and_config_turn_logger_events_into_rows(tmp_path):
-    token = "t" * 20
-    service = yaml.safe_load(
-        (EXAMPLES / "kserve/inferenceservice.yaml").read_text().replace("${DAEWS_TOKEN}", token)
-    )
+def test_the_kserve_examples_url_and_the_charts_token_post_events_and_nothing_else(tmp_path):
+    text = (EXAMPLES / "kserve/inferenceservice.yaml").read_text()
+    secret = render({}, "--set-file", f"config={EXAMPLES / 'kserve/daews.yaml'}")["Secret/daews-tokens"]
+    values = {key: base64.b64decode(value).decode() for key, value in secret["data"].items()}
+    variable, key = re.search(r"export (\w+)=.*\{\.data\.([\w-]+)\}", text).groups()
+    service = yaml.safe_load(text.replace(f"${{{variable}}}", values[key]))
     url = urlsplit(service["spec"]["predictor"]["logger"]["url"])
     config = Path(shutil.copy(EXAMPLES / "kserve/daews.yaml", tmp_path))
     headers = {"Ce-Specversion": "1.0", "Ce-Id": "1", "Ce-Inferenceservicename": service["metadata"]["name"]}
     events = {"request": {"instances": [[6.8, 2.8, 4.8, 1.4]]}, "response": {"predictions": [1]}}
-    with run_sidecar(config, "--require-token", env={"DAEWS_TOKENS": f"kserve:ingest:{token}"}) as sidecar:
+    with run_sidecar(config, "--require-token", env={"DAEWS_TOKENS": values["tokens"]}) as sidecar:
         for kind, body in events.items():
             headers["Ce-Type"] = f"org.kubeflow.serving.inference.{kind}"
             sidecar.http.post(f"{url.path}?{url.query}", json=body, headers=headers).raise_for_status()
         sidecar.wait_for("daews_rows_accepted_total", 1)
+        bearer = {"Authorization": f"Bearer {values[key]}"}
+        assert sidecar.http.post("/api/v1/models/iris/rows", json=[], headers=bearer).status_code == 403

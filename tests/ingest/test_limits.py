@@ -209,14 +209,15 @@ def test_every_route_refuses_and_goes_on_serving(tmp_path):
         tables = [f"/api/v1/models/m/{end}" for end in ("rows", "labels", "references/file?reason=new")]
         inflating, crowded = gzip.compress(b" " * (MAX_BODY_BYTES + 1), 1), b"[" + b"{}," * (MAX_NODES + 1)
         event = event_headers("m", "request", "a")
-        for path in (*tables, "/v1/logs", "/v1/traces", "/kserve"):
+        for path in (*tables, "/v1/logs", "/v1/traces"):
             answer = send(path, inflating, event | {"Content-Encoding": "gzip"})
             assert (answer.status_code, "64 MiB" in answer.text) == (413, True), path
             answer = send(path, crowded, event)
-            assert (answer.status_code, "5,000,000" in answer.text) == (
-                200 if path == "/kserve" else 413,
-                True,
-            )
+            assert (answer.status_code, "5,000,000" in answer.text) == (413, True), path
+        for body in (inflating, crowded):  # KServe's events are read after their answer
+            assert send("/kserve", body, event).status_code == 200
+        sidecar.wait_for("daews_events_ignored_total", 2, reason="unreadable")
+        assert "64 MiB" in sidecar.log
         for path in tables:
             assert send(path, EXPANDING["zstd"][0](), {}).status_code == 413
             assert send(path, nested_json(5000)).status_code == 400

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 token = typer.Typer(no_args_is_help=True, help="Create, list and revoke the API's bearer tokens.")
 
-_Name = Annotated[str, typer.Argument(help="Who or what holds the token.")]
+_Name = Annotated[str, typer.Argument(help="Who or what holds the token; for the role kserve, the model.")]
 StoreConfig = Annotated[Path, typer.Option(help="The config that names the store. DAEWS_STORE overrides it.")]
 
 
@@ -54,8 +54,16 @@ def create(
     config: StoreConfig = Path("daews.yaml"),
 ) -> None:
     """Print a new token. Only its hash is stored, so it cannot be shown again."""
-    from daews.store.tokens import create_token
+    from daews.config.load import load_config
+    from daews.config.nearest import suggest
+    from daews.store.tokens import Holder, create_token
 
+    model, models = Holder(name, role).model, [each.name for each in load_config(config).models]
+    if model is not None and model not in models:
+        raise InputError(
+            f"a kserve token is named after its model, as MODEL or MODEL@2, and no model is named {model!r}; "
+            f"{suggest(model, models)}"
+        )
     with opened(config) as store:
         typer.echo(create_token(store, name, role, operator()))
 

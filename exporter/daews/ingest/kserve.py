@@ -1,6 +1,9 @@
 """An event of KServe's logger becomes one half of an inference, and two halves become rows."""
 
+import gzip
+import io
 import re
+import zlib
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
@@ -11,8 +14,10 @@ import polars as pl
 from pydantic_core import from_json, to_json
 
 from daews.config.schema import Model
+from daews.errors import InputError
 from daews.ingest.batch import DEVICE, ID, flaw_column, value_column
 from daews.ingest.columns import JOINER, find_columns, named_columns
+from daews.ingest.limits import MAX_BODY_BYTES, check_size
 from daews.ingest.parsed import NESTED, Parsed, Reason
 from daews.ingest.predictions import read_predictions, reduce_outputs
 from daews.ingest.records import from_columns
@@ -21,6 +26,8 @@ from daews.ingest.tensors import Matrix, ShapeError, read_matrices, scalars
 
 REQUEST = "org.kubeflow.serving.inference.request"
 RESPONSE = "org.kubeflow.serving.inference.response"
+SIDES = {REQUEST: "request", RESPONSE: "response"}
+HEADERS = ("ce-id", "ce-namespace", "ce-time", "ce-metadata")  # those that reading an event needs
 _LONGEST_HEADER = 256  # it is repeated in every row
 _VEILED = "\x00veiled:"  # keeps the veiled columns apart from the others while rows are gathered
 
@@ -167,6 +174,19 @@ class EventReader:
             if isinstance(value, str):
                 own[name] = value
         return {name: value[:_LONGEST_HEADER] for name, value in own.items() if name and value}
+
+
+def inflated(body: bytes) -> bytes:
+    """The logger passes on a gzip body without its Content-Encoding."""
+    if not body.startswith(b"\x1f\x8b"):
+        return body
+    try:
+        with gzip.open(io.BytesIO(body)) as stream:
+            plain = stream.read(MAX_BODY_BYTES + 1)
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(f"the body is not valid gzip: {error}") from None
+    check_size(len(plain))
+    return plain
 
 
 def _loose(header: str) -> str:

@@ -63,9 +63,12 @@ class Keyring:
             self._complaint = str(error)
         self._stored = read_tokens(self._store)
 
+    def cached_holder(self, digest: str) -> Holder | None:
+        return self._listed.get(digest) or self._filed.get(digest) or self._stored.get(digest)
+
     async def holder(self, token: str) -> Holder | None:
         digest = token_digest(token)
-        known = self._listed.get(digest) or self._filed.get(digest) or self._stored.get(digest)
+        known = self.cached_holder(digest)
         # A token must work as soon as `daews token create` has printed it.
         return known or (await run_in_threadpool(read_tokens, self._store)).get(digest)
 
@@ -88,14 +91,40 @@ class Gate:
         self._keyring, self._trusting, self._sign_on = keyring, trusting, sign_on
         self.holder_now = keyring.holder_now
 
-    async def check(self, request: Request, *roles: Role, token: str | None = None) -> None:
+    async def check(self, request: Request, *roles: Role) -> None:
         """Asks for no token on loopback, and elsewhere for one of these roles."""
         if not self._trusting:
-            await self.identify(request, *roles, token=token)
+            await self.identify(request, *roles)
         elif doubt := _browser_doubt(request):
-            if not token and "authorization" not in request.headers and not await self.caller(request):
-                raise HTTPException(403, f"{doubt}; call 127.0.0.1 directly, or send a bearer token")
-            await self.identify(request, *roles, token=token)
+            if "authorization" not in request.headers and not await self.caller(request):
+                raise _doubted(doubt)
+            await self.identify(request, *roles)
+
+    def check_logger(self, request: Request, model: str) -> None:
+        """`check`, for an event of KServe's logger. It never waits for the store.
+
+        KServe logs the logger's URL, so only the model's own `kserve` token is taken from there.
+        """
+        in_url = request.query_params.get("token", "").replace(" ", "+")  # a space was a plus sign
+        if self._trusting and not in_url:
+            if not (doubt := _browser_doubt(request)):
+                return
+            if "authorization" not in request.headers:
+                raise _doubted(doubt)
+        token = in_url or _bearer(request)
+        holder = self._keyring.cached_holder(token_digest(token))
+        remedy = "put the token of `daews token create MODEL --role kserve` in the URL, as ?token="
+        if holder is None:
+            cause = "the token is unknown or revoked" if token else "there is no token"
+            raise HTTPException(401, f"{cause}; {remedy}", {"WWW-Authenticate": "Bearer"})
+        if holder.role is Role.KSERVE:
+            if holder.model != model:
+                raise HTTPException(403, f"the token is for the model {holder.model!r}, not {model[:80]!r}")
+        elif in_url:
+            cause = f"the URL has the {holder.role} token {holder.name!r}, and KServe logs its URL"
+            raise HTTPException(403, f"{cause}; replace that token everywhere, and {remedy}")
+        elif holder.role is not Role.INGEST:
+            raise HTTPException(403, f"the token's role is {holder.role}; this needs kserve or ingest")
 
     def allow(self, *roles: Role) -> Callable[[Request], Awaitable[None]]:
         """`check`, as a router's dependency."""
@@ -109,17 +138,19 @@ class Gate:
         if self._trusting:
             await self.check(request, *READERS)
 
-    async def caller(self, request: Request, *roles: Role, token: str | None = None) -> Holder | None:
+    async def caller(self, request: Request, *roles: Role) -> Holder | None:
         """Whoever the token names, or else the sign-on proxy, which may pass on a bearer token of its own."""
-        token = token or _bearer(request)
+        token = _bearer(request)
         holder = await self._keyring.holder(token) if token else None
+        if holder and holder.role is Role.KSERVE:  # even where any other role would do
+            raise HTTPException(403, "the token's role is kserve; it can only post events to /kserve")
         return holder or (self._sign_on.holder(request, *roles) if self._sign_on else None)
 
-    async def identify(self, request: Request, *roles: Role, token: str | None = None) -> Holder:
+    async def identify(self, request: Request, *roles: Role) -> Holder:
         """The caller, who needs one of these roles wherever the sidecar is bound."""
-        holder = await self.caller(request, *roles, token=token)
+        holder = await self.caller(request, *roles)
         if holder is None:
-            sent = token or _bearer(request)
+            sent = _bearer(request)
             cause = "the token is unknown or revoked" if sent else "send `Authorization: Bearer TOKEN`"
             raise HTTPException(
                 401, f"{cause}; `daews token create` makes one", {"WWW-Authenticate": "Bearer"}
@@ -127,6 +158,10 @@ class Gate:
         if holder.role not in roles:
             raise HTTPException(403, f"the token's role is {holder.role}; this needs {' or '.join(roles)}")
         return holder
+
+
+def _doubted(doubt: str) -> HTTPException:
+    return HTTPException(403, f"{doubt}; call 127.0.0.1 directly, or send a bearer token")
 
 
 def _bearer(request: Request) -> str:

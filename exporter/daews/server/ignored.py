@@ -6,7 +6,15 @@ from collections.abc import Mapping
 
 _REASONS = {
     "otlp": ("unknown_model",),
-    "kserve": ("unknown_model", "unreadable", "refused", "not_inference", "other_component", "repeated"),
+    "kserve": (
+        "unknown_model",
+        "unreadable",
+        "refused",
+        "not_inference",
+        "other_component",
+        "no_prediction",
+        "repeated",
+    ),
 }
 _QUIET_SECONDS = 600
 

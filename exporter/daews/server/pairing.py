@@ -5,7 +5,7 @@ import logging
 from collections import defaultdict
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from polars.exceptions import PanicException
 
@@ -15,7 +15,8 @@ from daews.ingest.kserve import Half, join
 from daews.ingest.parsed import Parsed
 from daews.server import clock
 from daews.server.board import Board
-from daews.server.intake import MAX_WAITING, Intake
+from daews.server.intake import Intake
+from daews.server.kserve_buffer import EventBuffer, RawEvent
 from daews.server.refusals import BacklogError, OverloadedError
 from daews.store import pairs
 from daews.store.database import Store, StoreError
@@ -24,14 +25,15 @@ from daews.telemetry.spans import tracer
 
 MAX_UNPAIRED = 100_000  # events of one model; past this, the oldest stop waiting
 _TICK_SECONDS = 0.2
+_FINISH_SECONDS = 5
 
 log = logging.getLogger(__name__)
 
 
 @dataclass
 class _Lane:
-    queue: list[tuple[pairs.Event, asyncio.Future[None]]] = field(default_factory=list)
-    writer: asyncio.Task[None] | None = None
+    last_arrival: int = 0
+    held_at: int | None = None  # the arrival from which windows are kept open
     expires_from: int | None = None
 
 
@@ -44,24 +46,25 @@ class Pairing:
         self._store, self._models, self._board, self._intake = store, models, board, intake
         self._max_journal_bytes = max_journal_bytes
         self._lanes = defaultdict[str, _Lane](_Lane)
+        self.buffer = EventBuffer(store, board.ignored)
 
     def serve(self, models: Mapping[str, Model]) -> None:
         self._models = models
 
-    async def add(self, model: Model, event: pairs.Event) -> None:
-        """Returns once the event is on disk. Events that wait together share a commit."""
-        lane, loop = self._lanes[model.name], asyncio.get_running_loop()
-        if not self._board.store_up:
-            raise StoreError("its last use failed")
-        if len(lane.queue) >= MAX_WAITING:
-            raise OverloadedError(f"{MAX_WAITING} events are waiting already")
+    def check_journal(self, model: Model) -> None:
         if self._board.statuses[model.name].journal_bytes >= self._max_journal_bytes:
             raise BacklogError(f"the journal of {model.name!r} is full; raise --max-journal-mib")
-        stored: asyncio.Future[None] = loop.create_future()
-        lane.queue.append((event, stored))
-        if lane.writer is None or lane.writer.done():
-            lane.writer = loop.create_task(self._write(model.name, lane))
-        await stored
+
+    def add(self, event: RawEvent) -> None:
+        lane = self._lanes[event.model.name]
+        lane.last_arrival = event.arrived_at
+        if lane.held_at is None:  # the next tick may have to wait for the store
+            self._hold(event.model, event.arrived_at)
+        self.buffer.add(event)
+
+    async def finish(self) -> None:
+        """Stores the buffered events. Call it once no more can arrive."""
+        await self.buffer.close(_FINISH_SECONDS)
 
     async def run(self) -> None:
         """Until it is cancelled. A batch that this interrupts is taken up again, and counts once."""
@@ -76,41 +79,32 @@ class Pairing:
                 log.exception("pairing KServe's events failed")
             await asyncio.sleep(0 if behind else _TICK_SECONDS)
 
-    async def _write(self, model: str, lane: _Lane) -> None:
-        while lane.queue:
-            group, lane.queue = lane.queue, []
-            failure = None
-            try:
-                if repeats := await asyncio.to_thread(pairs.add, self._store, model, [e for e, _ in group]):
-                    cause = f"{model}: an event repeats a Ce-Id, or came after `kserve.pair_within`"
-                    self._board.ignored.count("kserve", "repeated", cause, repeats)
-            except Exception as error:
-                failure = error
-            for _, stored in group:
-                if stored.cancelled():
-                    continue
-                if failure:
-                    stored.set_exception(failure)
-                else:
-                    stored.set_result(None)
+    def _hold(self, model: Model, since: int | None) -> None:
+        """A row is dated by its request, so its window must wait for the buffer and for the response."""
+        lane = self._lanes[model.name]
+        lane.held_at = since if model.timestamp else None
+        self._intake.hold(model.name, lane.held_at)
 
     async def _tick(self) -> bool:
         """Says whether more is due at once."""
         closing, now = self._board.closing, clock.now()
+        models = self._models
+        # Every event that arrived before this time is among those that the store shows next.
+        stored_until = {name: self.buffer.oldest(name) or now for name in models}
         unfinished = await asyncio.to_thread(pairs.oldest, self._store, closing) if closing else {}
         behind = False
-        for name, model in self._models.items():
+        for name, model in models.items():
             lane, oldest = self._lanes[name], unfinished.get(name, {})
             # After a restart or an outage, the other half gets its full time to arrive.
             lane.expires_from = lane.expires_from or now + model.kserve.pair_within
-            expired_before = now - model.kserve.pair_within if now >= lane.expires_from else 0
+            expired_before = stored_until[name] - model.kserve.pair_within if now >= lane.expires_from else 0
             if oldest.get(Stage.WAITING, now) < now - SECOND:  # pairs that come promptly cost no count
                 crowded = await asyncio.to_thread(pairs.crowded_before, self._store, name, MAX_UNPAIRED)
                 expired_before = max(expired_before, crowded)
-            # A row is dated by its request, so its window must wait for the response too.
-            self._intake.hold(name, min(oldest.values()) if oldest and model.timestamp else None)
+            unseen = [stored_until[name]] if lane.last_arrival >= stored_until[name] else []
+            self._hold(model, min([*oldest.values(), *unseen], default=None))
             if self._board.statuses[name].journal_bytes >= self._max_journal_bytes:
-                self._intake.hold(name, None)  # only closing a window makes room
+                self._hold(model, None)  # only closing a window makes room
             elif oldest.keys() - {Stage.WAITING} or oldest.get(Stage.WAITING, now) < expired_before:
                 with suppress(OverloadedError):
                     behind |= await self._forward(model, expired_before)

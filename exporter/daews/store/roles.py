@@ -6,6 +6,7 @@ from enum import StrEnum
 
 class Role(StrEnum):
     INGEST = "ingest"
+    KSERVE = "kserve"  # KServe's logger: it posts the events of one model, and does nothing else
     PROPOSER = "proposer"  # a CI job: it proposes a reference from a file, and decides nothing
     VIEWER = "viewer"
     REVIEWER = "reviewer"

@@ -27,6 +27,11 @@ class Holder:
     def actor(self) -> Actor:
         return Actor(self.name, self.role)
 
+    @property
+    def model(self) -> str | None:
+        """A `kserve` token is named after its model. A suffix, as in `iris@2`, tells several apart."""
+        return self.name.partition("@")[0] if self.role is Role.KSERVE else None
+
 
 def token_digest(token: str) -> str:
     # Tokens are long and random, so a slow hash would add nothing.

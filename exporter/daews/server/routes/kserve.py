@@ -1,23 +1,21 @@
-"""KServe's logger events in."""
+"""KServe's logger events in. No answer waits for the store or a parser."""
 
-from collections.abc import Mapping
+import asyncio
 
 from fastapi import HTTPException, Request, Response
 from pydantic_core import to_json
+from starlette.requests import ClientDisconnect
 
 from daews.config.schema import Model
 from daews.errors import InputError
-from daews.ingest.kserve import REQUEST, RESPONSE, EventReader
-from daews.ingest.sensitive import fingerprint
+from daews.ingest.kserve import HEADERS, RESPONSE, SIDES, EventReader
+from daews.ingest.limits import check_size
 from daews.server import clock
 from daews.server.answers import EXPECTED, answer_to
-from daews.server.bodies import decoded
-from daews.server.parcels import MAX_CELLS
+from daews.server.kserve_buffer import EVENT_OVERHEAD_BYTES, RawEvent
 from daews.server.sidecar import Sidecar
-from daews.store.pairs import Event
-from daews.store.roles import Role
 
-_SIDES = {REQUEST: "request", RESPONSE: "response"}
+_READ_SECONDS = 5
 
 
 class _UnusedError(Exception):
@@ -34,12 +32,11 @@ class KServeRoute:
         self._readers = {name: EventReader(model) for name, model in sidecar.models.items()}
 
     async def post(self, request: Request) -> Response:
-        """Takes an event of KServe's logger, and answers 200 once it is on disk."""
+        """Takes an event of KServe's logger, and answers 200 once it is in memory, before it is stored."""
+        answer = {}
         try:
-            # A token has no spaces, so one here was a plus sign.
-            token = request.query_params.get("token", "").replace(" ", "+")
-            await self._sidecar.gate.check(request, Role.INGEST, token=token)
-            answer = await self._take(request, dict(request.headers.items()))
+            self._sidecar.gate.check_logger(request, request.headers.get("ce-inferenceservicename", ""))
+            await self._take(request)
         except _UnusedError as unused:
             self._ignored.count("kserve", unused.reason, str(unused))
             answer = {"ignored": unused.reason, "detail": str(unused)}
@@ -49,42 +46,48 @@ class KServeRoute:
             return refusal
         return Response(to_json(answer), media_type="application/json")
 
-    async def _take(self, request: Request, headers: Mapping[str, str]) -> dict[str, str]:
-        kind, model = self._addressee(headers)
-        if kind == RESPONSE and not model.prediction:
-            return {}
-        reader = self._readers[model.name]
-        async with self._sidecar.bodies.read(request, unmarked_gzip=True) as body:
-            try:
-                half = await decoded(body, lambda: reader.read(kind, body, headers)) if body else None
-            except InputError as error:
-                raise _UnusedError("unreadable", f"{model.name}: a {_SIDES[kind]} is {error}") from None
-            if half is None:
-                raise _UnusedError("not_inference")
-            cells = half.rows * (len(model.columns) + 1)
-            if cells > MAX_CELLS:
-                raise _UnusedError("unreadable", f"{model.name}: an event has over {MAX_CELLS:,} cells")
-            names = (headers.get(name, "") for name in ("ce-namespace", "ce-id"))
-            key = fingerprint("\n".join(names).encode())
-            content = await decoded(body, half.encode)
-            event = Event(key, _SIDES[kind], content, cells, clock.now(), complete=not model.prediction)
-            await self._sidecar.pairing.add(model, event)
-        if not half.fault:
-            return {}
-        self._ignored.warn("kserve", f"{model.name} {kind}", f"{model.name}, {_SIDES[kind]}: {half.fault}")
-        return {"detail": half.fault}
+    async def _take(self, request: Request) -> None:
+        kind, model = self._addressee(request)
+        self._sidecar.pairing.check_journal(model)
+        headers = {name: request.headers[name] for name in HEADERS if name in request.headers}
+        body = await self._read(request, model, EVENT_OVERHEAD_BYTES + sum(map(len, headers.values())))
+        self._sidecar.pairing.add(
+            RawEvent(model, self._readers[model.name], kind, headers, body, clock.now())
+        )
 
-    def _addressee(self, headers: Mapping[str, str]) -> tuple[str, Model]:
+    async def _read(self, request: Request, model: Model, overhead: int) -> bytes:
+        """The body as it was sent, if it comes in time and the buffer has room for it."""
+        check_size(int(request.headers.get("content-length", 0)))
+        body = bytearray()
+        with self._sidecar.pairing.buffer.reservation(model.name) as reserve:
+            reserve(overhead)
+            try:
+                async with asyncio.timeout(_READ_SECONDS):
+                    async for chunk in request.stream():
+                        check_size(len(body) + len(chunk))
+                        reserve(len(chunk))
+                        body += chunk
+            except TimeoutError:
+                raise HTTPException(408, f"the body did not arrive within {_READ_SECONDS} s") from None
+            except ClientDisconnect:
+                raise InputError("the client went away before the body was complete") from None
+        return bytes(body)
+
+    def _addressee(self, request: Request) -> tuple[str, Model]:
+        headers = request.headers
         kind, service = headers.get("ce-type"), headers.get("ce-inferenceservicename")
         if not (kind and service and headers.get("ce-id")):
             raise InputError("an event of KServe's logger has Ce-Type, Ce-Id and Ce-Inferenceservicename")
-        try:
-            model = self._sidecar.model(service)
-        except HTTPException as error:
-            raise _UnusedError("unknown_model", error.detail) from None
+        # No other model's name is suggested: a logger's token may not learn it.
+        if (model := self._sidecar.models.get(service)) is None:
+            raise _UnusedError(
+                "unknown_model", f"no model is named {service[:80]!r}, as the InferenceService is"
+            )
         if (component := headers.get("ce-component")) and component != model.kserve.component:
             cause = f"{model.name}: events of the {component[:40]!r} are ignored; see `kserve.component`"
             raise _UnusedError("other_component", cause)
-        if kind not in _SIDES:
+        if kind not in SIDES:
             raise _UnusedError("not_inference")
+        if kind == RESPONSE and not model.prediction:
+            raise _UnusedError("no_prediction")
         return kind, model
