@@ -94,7 +94,9 @@ def _watched(draft: Draft) -> Iterator[str]:
     if draft.left_out:
         yield _line("# Left out; remove the # to watch one:", indent=6)
     for profile, reason in draft.left_out:
-        yield _line(f"# {_scalar(profile.name)}: {profile.type}", reason, indent=6)
+        is_personal = profile.name in draft.personal
+        setting = f"{{type: {profile.type}, sensitive: true}}" if is_personal else profile.type
+        yield _line(f"# {_scalar(profile.name)}: {setting}", reason, indent=6)
 
 
 def _feature(profile: Profile, kind: str) -> str:

@@ -12,11 +12,12 @@ from daews.guess import names
 from daews.guess.clock import Clock, is_time_of_day, time_columns
 from daews.guess.label import guess_decision, guess_label
 from daews.guess.profile import Profile
-from daews.guess.unfit import why_unfit
+from daews.guess.unfit import personal_kind, why_unfit
 from daews.guess.windows import Fit, choose_cohorts, choose_window, measure
 from daews.guess.wishes import Wishes, wished_column, wished_pair
 from daews.ingest.columns import JOINER
 from daews.ingest.parsed import Parsed
+from daews.ingest.personal import Personal
 
 _TYPES, _TASKS = ("numeric", "categorical"), ("binary", "multiclass", "regression")
 
@@ -33,6 +34,7 @@ class Draft:
     threshold: float | None  # of a binary prediction, if a column shows it
     label: Profile | None
     left_out: list[tuple[Profile, str]]  # with the reason
+    personal: dict[str, Personal]  # columns that look it; left out unless a flag asked for them
 
 
 def draft_model(
@@ -67,6 +69,12 @@ def draft_model(
     taken |= {label.name} if label else set()
     identity = role("--id", wishes.id, _row_id(free()))
     taken |= {identity.name} if identity else set()
+    personal = {
+        each.name: kind
+        for each in (*free(), *(profiles[name] for name in (*wanted, *splits) if name))
+        if (kind := personal_kind(each))
+    }
+    reasons |= {name: f"it looks personal: {kind}" for name, kind in personal.items()}
     device = role("--device", wishes.device, next(filter(_is_device, free()), None))
     unfit = {each.name: why_unfit(each, device) for each in free()}
     cohorts = [profiles[name] for name in dict.fromkeys(splits) if name]
@@ -93,6 +101,7 @@ def draft_model(
         decision[1] if decision else None,
         label,
         left_out,
+        personal,
     )
 
 

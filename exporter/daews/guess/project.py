@@ -111,4 +111,16 @@ def _seen_from(config: Path, path: Path) -> str:
 def _warnings(draft: Draft, parsed: Parsed) -> Iterator[str]:
     if parsed.rejected:
         yield f"Some lines are not rows ({describe_rejected(parsed.rejected)}); {parsed.examples[0]}."
+    left_out = {each.name for each, _ in draft.left_out}
+    described = {name: f"{name!r} ({kind})" for name, kind in draft.personal.items()}
+    if omitted := [text for name, text in described.items() if name in left_out]:
+        yield (
+            f"Left out, as they look personal: {', '.join(omitted)}. To watch one as `sensitive`, remove "
+            "its # in the config; `daews serve` then needs DAEWS_SENSITIVE_KEY."
+        )
+    if asked_for := [text for name, text in described.items() if name not in left_out]:
+        yield (
+            f"Used as the flags ask, though they look personal: {', '.join(asked_for)}. The store and the "
+            "pages will hold their values; docs/privacy.md says how to prevent that."
+        )
     yield from fit_warnings(draft.fit, LEAST_ROWS)

@@ -1,12 +1,17 @@
 """Why a column would drift by construction, or cannot be watched."""
 
+from collections import Counter
+
 import numpy as np
 import polars as pl
 
 from daews.guess import names
 from daews.guess.profile import Profile
+from daews.ingest.personal import Personal, personal_by_name, personal_by_value
 
 _MOST_CATEGORIES = 1000
+_SAMPLED = 500  # rows, spread over the column
+_PERSONAL_SHARE = 0.25  # one random number in ten passes as a card's
 _WITH_UNIT = r"^-?(\p{Sc} ?-?[0-9][0-9.,]*|[0-9][0-9.,]*( [\p{L}°/]{1,6}| ?(%|\p{Sc}|°[CF]?)))$"
 
 
@@ -38,6 +43,23 @@ def why_unfit(profile: Profile, device: Profile | None) -> str | None:
     if profile.type == "categorical" and _comes_in_blocks(profile):
         return "each value fills one stretch of the data, so it drifts by construction"
     return None
+
+
+def personal_kind(profile: Profile) -> Personal | None:
+    """What the column seems to hold about people, by its name or else by its values."""
+    if kind := personal_by_name(profile.name):
+        is_flag = profile.distinct <= 2 and not _personal_values(profile)
+        return None if is_flag else kind  # such as `has_phone`
+    return None if names.is_one(profile.name, names.RELEASE) else _personal_values(profile)
+
+
+def _personal_values(profile: Profile) -> Personal | None:
+    if not profile.is_label:
+        return None
+    values = profile.values.drop_nulls().gather_every(max(profile.present // _SAMPLED, 1))
+    kinds = Counter(personal_by_value(f"{each:.0f}" if profile.is_numeric else each) for each in values)
+    found = (kind for kind, count in kinds.most_common() if kind and count >= _PERSONAL_SHARE * len(values))
+    return next(found, None)
 
 
 def _with_unit(profile: Profile) -> str | None:
