@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from daews.engine.monitor import Monitor
 from daews.errors import InputError
+from daews.snapshot.public import public_samples
 from daews.summaries.windows import Grid, cut, rows_of
 from support.streams import Stream, batch, changed, during, run, warnings_of, window_of
 from support.watched import Watched
@@ -97,8 +98,9 @@ def test_the_cap_on_series_counts_what_it_drops_and_keeps_the_cohort_with_an_epi
     reference, live = stream.split(60, 8)
     live = changed(live, during(0, 8, "s29"), f0=F0 + 3)
     whole, capped = (Watched(stream.model(max_series=most), reference).play(live) for most in (20_000, 200))
-    assert len(capped.samples) <= 200
-    assert capped.value("series_dropped") == len(whole.samples) - len(capped.samples)
+    wanted, exported = (len(public_samples(each.model, each.samples)) for each in (whole, capped))
+    assert exported <= 200
+    assert capped.value("series_dropped") == wanted - exported
     assert capped.value("level", "site=s29", layer="observable") == 2
 
 

@@ -7,16 +7,18 @@ from itertools import pairwise
 import numpy as np
 
 from daews.arrays import Floats, Ints, shares
+from daews.config.schema import Model
 from daews.detectors.signals import Signal, Sort
 from daews.engine.baseline import PEERS, DriftBaseline
 from daews.engine.drift import DriftStep
 from daews.engine.recent import KEPT, Recent
 from daews.fusion.fuse import DETECTORS
+from daews.policy import disclosure
 from daews.policy.episode import Finding, Histogram, Onset
 from daews.policy.onset import onset
 from daews.policy.shift import describe_shift
 from daews.policy.tracker import Cell
-from daews.policy.wording import number, percent
+from daews.policy.wording import number, percent, with_text
 from daews.summaries.bins import CategoryBins, NumericBins
 from daews.summaries.embedding import mmd
 from daews.summaries.roster import Roster
@@ -31,6 +33,7 @@ _JOINT_TEXT = {
 class Moment:
     """One window of a step. `window` counts back from the last, as a negative index."""
 
+    model: Model
     drift: DriftBaseline
     step: DriftStep
     recent: Recent
@@ -96,13 +99,13 @@ class Change:
             signal=DETECTORS[
                 np.argmax(moment.step.evidence[self._at] + np.log(moment.drift.panel.weights + 1e-30))
             ],
-            text=_JOINT_TEXT.get(signal.sort, ""),
+            text="",
             score=round(float(moment.step.scores[self._at]), 6),
             reference="peers" if self.reference == PEERS else "pooled" if pooled else "anchor",
             effect=round(float(moment.step.effect[self._at]), 4),
         )
         if signal.sort in _JOINT_TEXT:
-            return found.model_copy(update={"signal": signal.name.strip("()")})
+            return with_text(found, _JOINT_TEXT[signal.sort], signal=signal.name.strip("()"))
         if moment.drift.anchor.signals.probed[self.cell[1]]:
             return self._geometric(found)
         against = {
@@ -132,7 +135,7 @@ class Change:
             text = f"the centroid moved by {gap:.2f} of the reference's radius"
         else:
             text = f"the distribution changed (MMD {mmd(live - usual):.2f})"
-        return found.model_copy(update={"text": text, "signal": self.signal.sort.name.lower()})
+        return with_text(found, text, signal=self.signal.sort.name.lower())
 
     def _numeric(
         self, found: Finding, bins: NumericBins, live: Floats, usual: Floats, against: str
@@ -160,7 +163,7 @@ class Change:
             "observed": float(observed),
             "expected": float(expected),
         }
-        return found.model_copy(update={"text": text, "histogram": histogram, **numbers})
+        return with_text(found, text, None, histogram=histogram, **numbers)
 
     def _categorical(
         self, found: Finding, bins: CategoryBins, live: Floats, usual: Floats, against: str
@@ -172,11 +175,20 @@ class Change:
             np.argmax(np.maximum(gaps, -0.8 * gaps))
         )  # a category that gained says more than one that lost
         direction = "up" if gaps[most] > 0 else "down"
-        text = f"{labels[most]} is {direction} to {percent(live[most])} of rows"
-        text += f", against {percent(usual[most])} {against}"
+        change = f"is {direction} to {percent(live[most])} of rows, against {percent(usual[most])} {against}"
+        text, public_text = f"{labels[most]} {change}", f"{self._public_label(bins, most)} {change}"
         histogram = Histogram(kind="categorical", labels=labels, reference=_plain(usual), live=_plain(live))
         numbers = {"observed": round(float(live[most]), 5), "expected": round(float(usual[most]), 5)}
-        return found.model_copy(update={"text": text, "histogram": histogram, **numbers})
+        return with_text(found, text, public_text, histogram=histogram, **numbers)
+
+    def _public_label(self, bins: CategoryBins, at: int) -> str:
+        if at == len(bins.names):
+            return "other"
+        model, name = self.moment.model, bins.names[at]
+        if self.signal.sort == Sort.MIX:
+            return disclosure.public_cohorts(model, self.moment.roster, [name])[0]
+        may_name = disclosure.may_name_category(model, self.signal.name, name, bins.shares[at], bins.rows)
+        return name if may_name else "one value"
 
 
 def _plain(values: Floats) -> list[float]:

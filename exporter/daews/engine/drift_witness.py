@@ -13,15 +13,17 @@ from daews.engine.baseline import ANCHOR, PEERS
 from daews.engine.drift_findings import Change, Moment
 from daews.fusion.fuse import confidence
 from daews.fusion.selection import benjamini_hochberg
-from daews.policy import wording
+from daews.policy import disclosure, wording
 from daews.policy.boundaries import Crossings, Reading, quantity
 from daews.policy.episode import Diagnosis, Episode, Finding, instant
 from daews.policy.tracker import Cell, Open
+from daews.snapshot import catalog
 from daews.summaries.basis import Basis
 from daews.summaries.roster import Roster
 
 _FALSE_NAMES = 0.02
 _BROAD = 0.6  # of a split's cohorts
+_RESCALED = "(on the scale of the reference's release)"
 
 
 @dataclass(frozen=True)
@@ -108,18 +110,19 @@ class DriftWitness:
             layers=wording.distinct(each.signal.layer for each in map(self._change, named) if each)
             or ["observable"],
             cohorts=cohorts,
+            public_cohorts=disclosure.public_cohorts(self.model, self.roster, cohorts),
             features=wording.distinct(
                 [*(finding.feature for finding in findings), *map(self._feature, named)]
             ),
             raised_at=instant(self.end),
             since=instant(change.since if change else self.start),
-            summary=wording.summary(cohorts, findings),
+            summary="",
             next_step=wording.NEXT_STEPS[diagnosis] if level > 1 else wording.WEAK_STEP,
             onset=change.onset if change else None,
             confidence=self._confidence(max(cells, key=self.strength)),
             evidence=findings,
         )
-        return episode, named, named[0][0]
+        return wording.summarised(episode), named, named[0][0]
 
     def _ranked(self, cells: list[Cell], episode_id: str) -> list[Cell]:
         """The cells, and those of their signals that Benjamini-Hochberg selects; most responsible first."""
@@ -204,7 +207,7 @@ class DriftWitness:
             elif not findings:
                 findings += [change.finding(column) for column in self._entangled(cell[0])]
         findings = [
-            each.model_copy(update={"text": f"{each.text} (on the scale of the reference's release)"})
+            wording.with_text(each, f"{each.text} {_RESCALED}", f"{each.public_text} {_RESCALED}")
             if each.reference and each.feature in self.model.per_release
             else each
             for each in findings
@@ -229,11 +232,14 @@ class DriftWitness:
         side = "above" if above else "below"
         quantity_name = boundary.quantity.removeprefix("daews_").removeprefix("feature_").replace("_", " ")
         name = " of ".join(filter(None, [quantity_name, boundary.check]))
+        beyond = f"{side} the boundary of {wording.number(limit)}"
+        text = f"{name} is {wording.number(value)}, {beyond}"
         return Finding(
             cohort=self.roster.names[cell[0]],
             feature=self._feature(cell),
             signal=quantity(boundary),
-            text=f"{name} is {wording.number(value)}, {side} the boundary of {wording.number(limit)}",
+            text=text,
+            public_text=text if quantity(boundary) in catalog.METRICS else f"{name} is {beyond}",
             score=1.0,
             expected=limit,
             observed=value,
@@ -265,4 +271,4 @@ def _veiled(finding: Finding) -> Finding:
     """Of a sensitive column, only the size of the change is told."""
     size = "crossed a boundary" if finding.effect is None else f"changed by {abs(finding.effect):.2f} sd"
     hidden = dict.fromkeys(("expected", "observed", "histogram"))
-    return finding.model_copy(update={"text": f"{size} (its values are sensitive)", **hidden})
+    return wording.with_text(finding, f"{size} (its values are sensitive)", None, **hidden)

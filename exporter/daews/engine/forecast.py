@@ -49,7 +49,7 @@ class Forecast:
         )
         confidence = round(episode.confidence * outlook.discount, 4)
         told = episode.model_copy(update={"outlook": outlook, "confidence": confidence})
-        return told.model_copy(update=worded(outlook, told.summary))
+        return told.model_copy(update=worded(outlook, told.summary, told.public_summary))
 
     def readings(self) -> dict[str, Reading]:
         """Of the last window. A cohort that it did not score has none."""

@@ -91,7 +91,14 @@ class Hearing:
         if not (drift and step and state.drift):
             return None
         return Moment(
-            drift, step, state.drift.recent, state.register.roster, state.starts, self._unseen(window), window
+            self.model,
+            drift,
+            step,
+            state.drift.recent,
+            state.register.roster,
+            state.starts,
+            self._unseen(window),
+            window,
         )
 
     def _drift_witness(self, window: int) -> DriftWitness:

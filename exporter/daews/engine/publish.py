@@ -22,12 +22,11 @@ from daews.policy.boundaries import Reading
 from daews.policy.levels import leaders
 from daews.policy.tracker import Open
 from daews.snapshot import catalog
-from daews.snapshot.samples import Sample, Snapshot, threshold_samples, track_samples
+from daews.snapshot.samples import Sample, Snapshot, episode_samples, threshold_samples, track_samples
 from daews.snapshot.series import capped
 
 _WORST_DEVICES = 20
 _MOST_UNSCORED = 50  # reasons per cohort
-_OF_VALUES = {catalog.FEATURE_MEAN.name, catalog.FEATURE_MIN.name, catalog.FEATURE_MAX.name}
 
 
 @dataclass(frozen=True)
@@ -41,7 +40,8 @@ class LastWindow:
     @classmethod
     def of(cls, result: Result) -> Self:
         # The window score is exported with its lags, among the levels.
-        readings = read(result.evaluated, lambda metric: metric != catalog.WINDOW_SCORE)
+        exported = catalog.METRICS.keys() - {catalog.WINDOW_SCORE.name}
+        readings = read(result.evaluated, lambda metric: metric.name in exported)
         readings = result.forecast.readings() | readings
         shown = {
             name: Reading(
@@ -70,14 +70,18 @@ def publish(model: Model, baseline: Baseline, state: State, last: LastWindow | N
     urgent = sorted({0, *(cohort for each in opened for cohort, _ in each.members)})
     calm = np.setdiff1d(np.arange(len(roster)), [*urgent, *np.flatnonzero(state.absence.retired)])
     order = np.array([*urgent, *calm], int)
-    readings = {name: _discreet(name, each, model) for name, each in last.readings.items()} if last else {}
-    room = model.max_series - len(fixed) - 1
+    stored = last.readings if last else {}
+    readings = {
+        name: _discreet(name, each, model) for name, each in stored.items() if name in catalog.METRICS
+    }
+    room = model.max_series - sum(each.metric.name in catalog.METRICS for each in fixed) - 1
     samples = (*fixed, *capped(model.name, roster.names, order, len(urgent), groups, readings, room))
-    return Snapshot(samples, tuple(each.episode for each in opened), devices)
+    sizes = (Sample(catalog.COHORT_ROWS, (model.name, name), rows) for name, rows in roster.sizes().items())
+    return Snapshot((*samples, *sizes), tuple(each.episode for each in opened), devices)
 
 
 def _discreet(name: str, reading: Reading, model: Model) -> Reading:
-    if not (model.hidden and name in _OF_VALUES):
+    if not (model.hidden and name == catalog.FEATURE_MEAN.name):
         return reading
     return replace(
         reading, known=reading.known & [each not in model.hidden for each in reading.labels["feature"]]
@@ -119,9 +123,7 @@ def _worst_devices(model: str, devices: pl.DataFrame) -> Iterator[Sample]:
 
 def _episode(model: str, baseline: Baseline, state: State, each: Open) -> Iterator[Sample]:
     episode, names = each.episode, state.register.roster.names
-    words = episode.kind, names[each.lead], episode.diagnosis, episode.summary, episode.next_step
-    yield Sample(catalog.EPISODE_INFO, (model, episode.id, *words), 1)
-    yield Sample(catalog.EPISODE_SINCE, (model, episode.id), episode.since.timestamp())
+    yield from episode_samples(model, episode, names[each.lead])
     if episode.confidence is not None:
         yield Sample(catalog.EPISODE_CONFIDENCE, (model, episode.id), episode.confidence)
     members: dict[tuple[str, str], int] = {}

@@ -7,7 +7,7 @@ import numpy as np
 from daews.config.durations import HOUR
 from daews.config.schema import Model
 from daews.engine.quality import QualityStep
-from daews.policy import wording
+from daews.policy import disclosure, wording
 from daews.policy.episode import Episode, Finding, instant
 from daews.policy.tracker import Cell, Open
 from daews.quality.checks import FRESHNESS, ROW_CHECKS, VALUE_CHECKS, VOLUME
@@ -72,14 +72,15 @@ class QualityWitness:
             diagnosis=cause,
             layers=["observable"],
             cohorts=cohorts,
+            public_cohorts=disclosure.public_cohorts(self.model, self.roster, cohorts),
             features=wording.distinct(self.step.checklist.feature(check) for _, check in named),
             raised_at=instant(self.end),
             since=instant(self.since),
-            summary=wording.summary(cohorts, findings) + self._structure(named, bool(everywhere)),
+            summary="",
             next_step=wording.NEXT_STEPS[cause],
             evidence=findings,
         )
-        return episode, named, named[0][0]
+        return wording.summarised(episode, after=self._structure(named, bool(everywhere))), named, named[0][0]
 
     def _fallen_silent(self) -> list[int]:
         """The cohorts without rows that explain most of the whole's shortfall, before their own check can."""
@@ -101,13 +102,13 @@ class QualityWitness:
         )
         if cell[1] == FRESHNESS:
             text = check.wording
-        if check.name == "unseen" and (value := self.unseen.get(int(checklist.column_of[cell[1]]))):
-            text += f", such as {value}"
+        example = self.unseen.get(int(checklist.column_of[cell[1]])) if check.name == "unseen" else None
         return Finding(
             cohort=self.roster.names[cell[0]],
             feature=checklist.feature(cell[1]),
             signal=check.name,
-            text=text,
+            text=f"{text}, such as {example}" if example else text,
+            public_text=text,
             score=round(float(verdict.scores[at]), 6),
             expected=round(usual, 5),
             observed=round(share, 5),

@@ -26,6 +26,7 @@ from daews.ingest.parsed import Parsed
 from daews.ingest.reference import Reference
 from daews.policy.episode import Episode
 from daews.policy.outlook import worded
+from daews.policy.wording import public_summary
 from daews.snapshot import catalog
 from daews.snapshot.samples import Sample, Snapshot
 
@@ -112,7 +113,9 @@ class Stream(ABC):
     def episodes(self, episodes: Iterable[Episode]) -> list[Episode]:
         own = {"model": self.parent.name, "layers": [self.layer]}
         told = (self.explain(each.model_copy(update=own)) for each in episodes if each.kind == "drift")
-        return [each.model_copy(update=worded(each.outlook, each.summary)) for each in told]
+        return [
+            each.model_copy(update=worded(each.outlook, each.summary, each.public_summary)) for each in told
+        ]
 
     def snapshot(self, snapshot: Snapshot) -> Snapshot:
         """The monitor's snapshot as it is shown beside the parent's."""
@@ -129,6 +132,8 @@ class Stream(ABC):
                 told = episodes[labels["episode"]]
                 labels |= told.model_dump(include={"diagnosis", "summary", "next_step"})
                 labels["cohort"] = told.cohorts[0]
+            elif metric == catalog.PUBLIC_SUMMARY:
+                labels["summary"] = public_summary(episodes[labels["episode"]])
             elif metric not in _KEPT and metric not in _BY_LAYER and "layer" not in labels:
                 continue
             if labels.get("layer") != "boundary":

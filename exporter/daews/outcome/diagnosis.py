@@ -11,11 +11,12 @@ import polars as pl
 import scipy
 
 from daews.arrays import Floats, ratio, shares, widen
+from daews.config.schema import Model
 from daews.outcome.columns import COHORT, ESTIMATE, LABEL, PREDICTED
 from daews.outcome.curve import log_odds
 from daews.outcome.expectation import Amounts, Classes, Expectation
-from daews.policy import wording
-from daews.policy.episode import Diagnosis, Finding
+from daews.policy import disclosure, wording
+from daews.policy.episode import Diagnosis, Episode
 from daews.policy.wording import number, percent
 from daews.summaries.windows import WINDOW
 
@@ -24,9 +25,9 @@ _BANDS = 16  # of expected log odds, each 1 wide
 _UNEXPLAINED = 0.1  # a fading memory blends windows from before the change, which no single factor fits
 
 
-def summary(cohorts: list[str], findings: list[Finding], evidence: str = "Outcome") -> str:
+def summarised(episode: Episode, evidence: str = "Outcome") -> Episode:
     """Begins with the kind of evidence, so that every notification says it."""
-    return f"{evidence} evidence. {wording.summary(cohorts, findings)}"
+    return wording.summarised(episode, before=f"{evidence} evidence. ")
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,7 @@ class Verdict:
     text: str
     observed: float
     expected: float
+    public_text: str | None = None  # if it differs
 
 
 @dataclass
@@ -62,10 +64,10 @@ class Recollection:
         (_, own), (rows, others) = _gaps(inside), _gaps(self.sums[0] - inside)
         return bool(others @ own > own @ own / 2) if rows >= 1 else len(named) > 1
 
-    def verdict(self, cohort: int, expectation: Expectation) -> Verdict:
+    def verdict(self, cohort: int, expectation: Expectation, model: Model) -> Verdict:
         if isinstance(expectation, Amounts):
             return _of_amounts(self.sums[cohort])
-        return _of_classes(self.sums[cohort], expectation)
+        return _of_classes(self.sums[cohort], expectation, model)
 
 
 def _gaps(sums: Floats) -> tuple[float, Floats]:
@@ -112,7 +114,7 @@ def _tables(rows: pl.DataFrame, classes: Classes, weights: Floats, cohorts: int)
     return np.stack([observed.reshape(shape), expected.reshape(shape)], axis=1).astype(np.float32)
 
 
-def _of_classes(tables: Floats, classes: Classes) -> Verdict:
+def _of_classes(tables: Floats, classes: Classes, model: Model) -> Verdict:
     size = max(float(tables[0].sum()), 1e-9)
     observed, expected = tables.astype(float).reshape(2, -1, len(classes.names))
     tilted = expected
@@ -124,10 +126,16 @@ def _of_classes(tables: Floats, classes: Classes) -> Verdict:
     if left < min(max(_UNEXPLAINED * whole, 3 * np.sqrt(2 * freedom)), whole / 2):
         seen, usual = observed.sum(axis=0) / size, expected.sum(axis=0) / size
         most = 1 if classes.binary else int(np.argmax(seen - usual))
-        text = f"{classes.names[most]} is {percent(seen[most])} of labels, against {percent(usual[most])}"
-        return Verdict(
-            "label", f"{text} expected from the predictions", float(seen[most]), float(usual[most])
+        name, share, usual_share = classes.names[most], float(seen[most]), float(usual[most])
+        change = (
+            f"is {percent(share)} of labels, against {percent(usual_share)} expected from the predictions"
         )
+        assert model.label
+        may_name = classes.binary or disclosure.may_name_category(
+            model, model.label.column, name, usual_share, size
+        )
+        public_text = None if may_name else f"one class {change}"
+        return Verdict("label", f"{name} {change}", share, usual_share, public_text)
     accuracy, estimate = (float(np.trace(table.sum(axis=1))) / size for table in tables)
     text = f"accuracy is {accuracy:.1%}, against {estimate:.1%} expected from the inputs"
     return Verdict("concept", text, accuracy, estimate)

@@ -37,6 +37,7 @@ def scored_table(rows: pl.DataFrame, model: Model) -> pl.DataFrame:
 def scored_samples(table: pl.DataFrame, model: Model, roster: Roster) -> Iterator[Sample]:
     for cell in table.sort(COHORT).iter_rows(named=True):
         labels = model.name, roster.names[cell[COHORT]]
+        yield Sample(catalog.LABELLED_ROWS, labels, cell["usable"])
         yield Sample(catalog.LABEL_COVERAGE, labels, cell["coverage"])
         if cell["median"] is not None:
             yield Sample(catalog.LABEL_DELAY, (*labels, "50"), cell["median"])
@@ -53,6 +54,7 @@ def scored_samples(table: pl.DataFrame, model: Model, roster: Roster) -> Iterato
 
 def label_free_samples(table: pl.DataFrame, model: Model, roster: Roster) -> Iterator[Sample]:
     metrics = {
+        "rows": (catalog.PREDICTED_ROWS, ()),
         outcome.UNCERTAINTY: (catalog.PREDICTION_UNCERTAINTY, ()),
         outcome.DISAGREEMENT: (catalog.DISAGREEMENT, ()),
         **{f"{outcome.INCONSISTENT}:{name}": (catalog.INCONSISTENT, (name,)) for name in model.consistency},

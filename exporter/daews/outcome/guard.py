@@ -10,15 +10,15 @@ from daews.arrays import Bools, Floats
 from daews.config.outcome import ESTIMATED
 from daews.config.schema import Boundary, Model
 from daews.outcome.columns import COHORT
-from daews.outcome.diagnosis import summary
+from daews.outcome.diagnosis import summarised
 from daews.outcome.measures import CELL
-from daews.policy import boundaries, levels, wording
+from daews.policy import boundaries, disclosure, levels, wording
 from daews.policy.boundaries import Reading
 from daews.policy.episode import Episode, Finding, instant
 from daews.policy.levels import Track
 from daews.policy.tracker import Cell, Open, Tracker
 from daews.snapshot import catalog
-from daews.snapshot.samples import Sample
+from daews.snapshot.samples import Sample, episode_samples
 from daews.summaries.roster import Roster
 from daews.summaries.windows import WINDOW, Windows
 
@@ -108,15 +108,7 @@ class Guard:
                 yield Sample(catalog.BOUNDARY_CROSSED, (name, cohort), float(level.any()))
         for each in self.standing.tracker.open:
             episode = each.episode
-            words = (
-                episode.kind,
-                roster.names[each.lead],
-                episode.diagnosis,
-                episode.summary,
-                episode.next_step,
-            )
-            yield Sample(catalog.EPISODE_INFO, (name, episode.id, *words), 1)
-            yield Sample(catalog.EPISODE_SINCE, (name, episode.id), episode.since.timestamp())
+            yield from episode_samples(name, episode, roster.names[each.lead])
             for member in dict.fromkeys(cohort for cohort, _ in each.members):
                 yield Sample(catalog.EPISODE_MEMBER, (name, episode.id, roster.names[member], "boundary"), 4)
 
@@ -174,14 +166,15 @@ class _Witness:
             diagnosis="boundary",
             layers=["outcome"],
             cohorts=cohorts,
+            public_cohorts=disclosure.public_cohorts(self.model, self.roster, cohorts),
             features=[],
             raised_at=instant(self.end),
             since=instant(self.start),
-            summary=summary(cohorts, findings),
+            summary="",
             next_step=wording.NEXT_STEPS["boundary"],
             evidence=findings,
         )
-        return episode, named, named[0][0]
+        return summarised(episode), named, named[0][0]
 
     def _finding(self, cell: Cell) -> Finding:
         (side, limit), value = self._limit(cell), float(self.values[cell])
@@ -190,5 +183,12 @@ class _Witness:
         text = f"{name} is {wording.number(value)}, {side} the boundary of {wording.number(limit)}"
         cohort = self.roster.names[cell[0]]
         return Finding(
-            cohort=cohort, feature=None, signal=signal, text=text, score=1.0, expected=limit, observed=value
+            cohort=cohort,
+            feature=None,
+            signal=signal,
+            text=text,
+            public_text=text,
+            score=1.0,
+            expected=limit,
+            observed=value,
         )

@@ -53,9 +53,13 @@ def estimated(rows: pl.DataFrame, model: Model) -> pl.DataFrame:
 
 
 def label_free(rows: pl.DataFrame, model: Model) -> pl.DataFrame:
-    means = [pl.col(name).mean() for name in (UNCERTAINTY, DISAGREEMENT) if name in rows]
-    means += [pl.col(CHECK + name).mean().alias(f"{INCONSISTENT}:{name}") for name in model.consistency]
-    return rows.group_by(CELL).agg(*means, rows=pl.len()).join(estimated(rows, model), CELL, how="left")
+    def mean(column: str) -> pl.Expr:
+        return pl.when(pl.col(column).count() >= model.min_rows).then(pl.col(column).mean())
+
+    means = [mean(name) for name in (UNCERTAINTY, DISAGREEMENT) if name in rows]
+    means += [mean(CHECK + name).alias(f"{INCONSISTENT}:{name}") for name in model.consistency]
+    predicted = pl.col(PREDICTED).count() if PREDICTED in rows else pl.len()
+    return rows.group_by(CELL).agg(*means, rows=predicted).join(estimated(rows, model), CELL, how="left")
 
 
 def _joined(first: pl.LazyFrame, *others: pl.LazyFrame) -> pl.DataFrame:

@@ -15,7 +15,7 @@ from daews.ingest.batch import NO_COHORT, cohort_column, value_column
 from daews.ingest.reference import Reference, read_reference
 from daews.ingest.rows import complete
 from daews.outcome.columns import CHECK, LABEL, PREDICTED, answers_of, as_batch, keys_of, label_of, proxies_of
-from daews.outcome.diagnosis import summary
+from daews.outcome.diagnosis import summarised
 from daews.outcome.expectation import FEWEST_LABELS, Amounts, Classes, Expectation
 from daews.outcome.residuals import features_for, with_residuals
 from daews.policy import wording
@@ -50,12 +50,8 @@ class ProxyStream(Stream):
             for each in episode.evidence
         ]
         step = wording.NEXT_STEPS["proxy"] if episode.level > 1 else episode.next_step
-        words = {
-            "evidence": findings,
-            "summary": summary(episode.cohorts, findings, "Label-free outcome"),
-            "next_step": step,
-        }
-        return episode.model_copy(update={"layers": [OUTCOME], "diagnosis": "proxy", **words})
+        own = {"layers": [OUTCOME], "diagnosis": "proxy", "evidence": findings, "next_step": step}
+        return summarised(episode.model_copy(update=own), "Label-free outcome")
 
 
 def _per_release(parent: Model) -> tuple[str, ...]:
@@ -66,9 +62,7 @@ def _per_release(parent: Model) -> tuple[str, ...]:
 
 def _about_check(finding: Finding) -> Finding:
     failing, usual = (wording.percent(max(each or 0, 0)) for each in (finding.observed, finding.expected))
-    return finding.model_copy(
-        update={"text": f"fails in {failing} of rows, against {usual}", "histogram": None}
-    )
+    return wording.with_text(finding, f"fails in {failing} of rows, against {usual}", histogram=None)
 
 
 @dataclass(frozen=True)

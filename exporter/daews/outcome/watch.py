@@ -20,14 +20,14 @@ from daews.ingest.batch import ID
 from daews.ingest.reference import Reference
 from daews.outcome import gauges, measures, releases
 from daews.outcome.columns import COHORT, LABEL, PREDICTED, as_batch
-from daews.outcome.diagnosis import Recollection, summary
+from daews.outcome.diagnosis import Recollection, summarised
 from daews.outcome.guard import SELECTION, Guard, Standing, merge_thin
 from daews.outcome.ledger import Tally
 from daews.outcome.measures import CELL
 from daews.outcome.pages import Shelf
 from daews.outcome.residuals import with_residuals
 from daews.outcome.stream import OutcomeStream, ProxyStream
-from daews.policy import wording
+from daews.policy import disclosure, wording
 from daews.policy.episode import Episode, instant
 from daews.releases.trials import Trials
 from daews.snapshot import catalog
@@ -233,8 +233,9 @@ class Watch:
         """Retires and vacates the cohorts of the gauges and the boundaries, as a monitor does its own."""
         state, roster = self.state, self.state.roster
         rows = np.zeros((len(windows), len(roster)))
-        rows[long[WINDOW].to_numpy(), long[COHORT].to_numpy()] = 1
+        np.add.at(rows, (long[WINDOW].to_numpy(), long[COHORT].to_numpy()), 1)
         roster.attend(rows)
+        rows = rows.clip(max=1)
         state.absence.follow(
             self.model, roster, rows, Excused.of((), windows, roster, state.absence.away(rows))
         )
@@ -282,33 +283,36 @@ class Watch:
         state.told = [each for each in state.told if each.id not in ended]
 
     def _judge(self, episode: Episode) -> Episode:
-        assert self._expectation and self.model.label
+        assert self._expectation and self.model.label and self.labels
         roster, cohorts = self.state.roster, episode.cohorts
         named = [at for at in map(roster.find, cohorts) if at is not None] or [0]
         cohort, peers = named[0], [at for at in named if roster.splits[at] == roster.splits[named[0]]]
         # Of a change everywhere, chance decides which cohort is first to raise a level.
         if cohort and self.state.recollection.is_broad(peers):
             cohort, cohorts = 0, [ALL, *cohorts]
-        verdict, column = self.state.recollection.verdict(cohort, self._expectation), self.model.label.column
+        verdict = self.state.recollection.verdict(cohort, self._expectation, self.model)
+        column = self.model.label.column
         facts = {
             "cohort": cohorts[0],
             "text": verdict.text,
+            "public_text": verdict.public_text or verdict.text,
             "observed": verdict.observed,
             "expected": verdict.expected,
         }
         finding = episode.evidence[0].model_copy(update={"feature": column, "histogram": None, **facts})
-        return episode.model_copy(
+        judged = episode.model_copy(
             update={
                 "diagnosis": verdict.diagnosis,
                 "cohorts": cohorts,
                 "features": [column],
                 "evidence": [finding],
-                "summary": summary(cohorts, [finding]),
+                "public_cohorts": disclosure.public_cohorts(self.model, self.labels.roster, cohorts),
                 "next_step": wording.NEXT_STEPS[verdict.diagnosis]
                 if episode.level > 1
                 else episode.next_step,
             }
         )
+        return summarised(judged)
 
     def _tell(self, episode: Episode) -> Episode:
         told = next((each for each in self.state.told if each.id == episode.id), episode)

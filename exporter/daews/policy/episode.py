@@ -49,6 +49,7 @@ class Finding(BaseModel):
     feature: str | None  # none for a fault of whole rows
     signal: str  # the leading detector, quality check or boundary quantity
     text: str  # direction and size, in words
+    public_text: str | None = None  # the same without rare or personal values; if none, nothing is said
     score: float
     reference: Literal["anchor", "peers", "pooled"] | None = None
     effect: float | None = None  # signed, in standard deviations
@@ -73,6 +74,9 @@ class Episode(BaseModel):
     resolution: Resolution | None = None  # only `recovered` says that the data came back to normal
     since: Instant  # the estimated start of the change
     summary: str
+    # For readers without a token. An episode of an older release has neither.
+    public_summary: str | None = None
+    public_cohorts: list[str] = []
     next_step: str
     onset: Onset | None = None  # none until the windows tell a step from a ramp
     confidence: float | None = None

@@ -30,8 +30,13 @@ class Outlook(BaseModel):
         return f"{min(self.probability, 0.99):.0%} probability of drift, most likely {self.likeliest}"
 
 
-def worded(outlook: Outlook | None, summary: str) -> dict[str, str]:
+def worded(outlook: Outlook | None, summary: str, public_summary: str | None) -> dict[str, str | None]:
     """The fields of an episode that change."""
     if not (outlook and outlook.early) or summary.startswith(_EARLY):
         return {}
-    return {"summary": f"{_EARLY} {outlook.in_words}. {summary}", "next_step": _EARLY_STEP}
+    before = f"{_EARLY} {outlook.in_words}. "
+    return {
+        "summary": before + summary,
+        "public_summary": public_summary and before + public_summary,
+        "next_step": _EARLY_STEP,
+    }

@@ -108,7 +108,7 @@ class Tracker:
             [cell for cell in cells if levels[cell] == level], each.episode.id, level
         )
         if each.episode.level >= 2 and each.raised != window:  # it has been announced, so it keeps its names
-            update = episode.model_dump(include={"level", "summary", "next_step"})
+            update = episode.model_dump(include={"level", "summary", "public_summary", "next_step"})
             older = [finding for finding in each.episode.evidence if finding not in episode.evidence]
             each.episode = each.episode.model_copy(
                 update=update | {"evidence": [*episode.evidence[:1], *older]}

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from daews.policy.episode import Diagnosis, Finding
+from daews.policy.episode import Diagnosis, Episode, Finding
 from daews.summaries.roster import ALL
 
 MOST_FINDINGS = 6
@@ -29,6 +29,7 @@ NEXT_STEPS: dict[Diagnosis, str] = {
     "boundary": "A configured boundary is crossed. Decide now whether to abstain, isolate or roll back.",
 }
 WEAK_STEP = "No action is needed yet. The signal is small or its detectors do not agree."
+NO_PUBLIC_SUMMARY = "The warning's page says what changed."
 
 
 def percent(share: float) -> str:
@@ -43,7 +44,28 @@ def distinct(names: Iterable[str | None]) -> list[str]:
     return [name for name in dict.fromkeys(names) if name is not None]
 
 
-def summary(cohorts: Sequence[str], findings: Sequence[Finding]) -> str:
+def public_summary(episode: Episode) -> str:
+    return episode.public_summary or NO_PUBLIC_SUMMARY
+
+
+def summarised(episode: Episode, before: str = "", after: str = "") -> Episode:
+    """The episode with both its summaries, made from its evidence. `before` and `after` are public."""
+    public = [each.model_copy(update={"text": each.public_text or "changed"}) for each in episode.evidence]
+    summaries = {
+        "summary": before + _summary(episode.cohorts, episode.evidence) + after,
+        "public_summary": before + _summary(episode.public_cohorts, public) + after
+        if episode.public_cohorts
+        else None,
+    }
+    return episode.model_copy(update=summaries)
+
+
+def with_text(finding: Finding, text: str, public_text: str | None = None, **fields: object) -> Finding:
+    """Give `public_text` if `text` may hold a rare or personal value."""
+    return finding.model_copy(update={"text": text, "public_text": public_text or text, **fields})
+
+
+def _summary(cohorts: Sequence[str], findings: Sequence[Finding]) -> str:
     """The cohorts, then the strongest finding of each of the top features."""
     firsts = {finding.feature or finding.signal: finding for finding in reversed(findings)}
     said = [finding for finding in findings if finding in firsts.values()][:_MOST_SAID]

@@ -13,11 +13,17 @@ class Metric:
 
 
 METRICS: dict[str, Metric] = {}
+INTERNAL: dict[str, Metric] = {}  # these never leave the process and its store
 
 
 def _declare(name: str, labels: str, text: str) -> Metric:
     kind: Literal["gauge", "counter"] = "counter" if name.endswith("_total") else "gauge"
     metric = METRICS[f"daews_{name}"] = Metric(f"daews_{name}", tuple(labels.split()), text, kind)
+    return metric
+
+
+def _internal(name: str, labels: str, text: str) -> Metric:
+    metric = INTERNAL[f"daews_{name}"] = Metric(f"daews_{name}", tuple(labels.split()), text, "gauge")
     return metric
 
 
@@ -56,8 +62,6 @@ RETIRED_COHORTS = _declare("retired_cohorts", "model", "Cohorts that vanished, a
 POOLED = _declare("pooled_reference", "model cohort", "1 if the cohort is new, and is compared with the pooled reference.")
 FEATURE_SCORE = _declare("feature_score", "model cohort feature", "Fused, calibrated drift score, 0 to 1.")
 FEATURE_MEAN = _declare("feature_mean", "model cohort feature", "Mean of a numeric column's usable values; of an embedding, the mean distance from the reference's centroid.")
-FEATURE_MIN = _declare("feature_min", "model cohort feature", "Smallest usable value of a numeric column.")
-FEATURE_MAX = _declare("feature_max", "model cohort feature", "Largest usable value of a numeric column.")
 EMBEDDING_SHIFT = _declare("embedding_centroid_shift", "model cohort feature", "Distance of an embedding's centroid from the whole reference's, in units of its radius.")
 EMBEDDING_MMD = _declare("embedding_mmd", "model cohort feature", "Maximum mean discrepancy of an embedding from the whole reference.")
 EMBEDDING_RANK = _declare("embedding_effective_rank", "model cohort feature", "Effective rank of an embedding in a 32-dimensional projection; it falls towards 1 in a collapse.")
@@ -108,7 +112,7 @@ LAYER_UNSCORED = _declare("layer_unscored", "model cohort layer reason", "1 if t
 
 # Outcomes
 PERFORMANCE = _declare("performance", "model cohort measure", "Realised accuracy, f1, auroc, log_loss, brier, calibration_error, mae or rmse in the newest window whose labels have matured.")
-UNDEFINED = _declare("performance_undefined", "model cohort measure reason", "1 if the measure has no value in that window: `no_labels`, `one_class`, `no_positives`, `no_probabilities` or `overflow`.")
+UNDEFINED = _declare("performance_undefined", "model cohort measure reason", "1 if the measure has no value in that window: `no_labels`, `few_labels`, `one_class`, `no_positives`, `no_probabilities` or `overflow`.")
 EXPECTED_PERFORMANCE = _declare("expected_performance", "model cohort measure", "The label-free estimate for the labelled rows of that window. If performance falls with it, the task got harder.")
 ESTIMATED_PERFORMANCE = _declare("estimated_performance", "model cohort measure", "The label-free estimate for the last closed window that had rows.")
 PREDICTION_UNCERTAINTY = _declare("prediction_uncertainty", "model cohort", "Mean probability that the model gives to being wrong.")
@@ -169,4 +173,14 @@ LAST_CLOSE = _declare("last_close_timestamp_seconds", "model", "When a window la
 MODEL_HEALTHY = _declare("model_healthy", "model", "0 while the model's windows fail to evaluate.")
 SERIES_DROPPED = _declare("series_dropped", "model", "Series that `max_series` left out of this snapshot.")
 OVERFLOW_ROWS = _declare("overflow_rows_total", "model limit", "Rows of cohorts or devices beyond `max_cohorts` or `max_devices`; they still count in `all`.")
+
+# For boundaries only, since each is one row's value
+FEATURE_MIN = _internal("feature_min", "model cohort feature", "Smallest usable value of a numeric column.")
+FEATURE_MAX = _internal("feature_max", "model cohort feature", "Largest usable value of a numeric column.")
+
+# What decides how much of a snapshot is public
+COHORT_ROWS = _internal("cohort_rows", "model cohort", "Rows that the cohort has had, with the reference's.")
+LABELLED_ROWS = _internal("labelled_rows", "model cohort", "Rows behind the realised performance.")
+PREDICTED_ROWS = _internal("predicted_rows", "model cohort", "Rows behind the label-free measures.")
+PUBLIC_SUMMARY = _internal("public_summary", "model episode summary", "An open episode in words that name nothing rare or personal.")
 # fmt: on

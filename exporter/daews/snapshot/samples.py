@@ -8,6 +8,7 @@ import polars as pl
 
 from daews.policy.episode import Episode
 from daews.policy.levels import UNSEEN, Thresholds, Track
+from daews.policy.wording import public_summary
 from daews.snapshot import catalog
 from daews.snapshot.catalog import Metric
 
@@ -23,6 +24,14 @@ class Snapshot:
     samples: tuple[Sample, ...]
     episodes: tuple[Episode, ...]  # the open ones
     devices: pl.DataFrame  # a row per device, worst first
+
+
+def episode_samples(model: str, episode: Episode, cohort: str) -> Iterator[Sample]:
+    """`cohort` is the leading one."""
+    words = episode.kind, cohort, episode.diagnosis, episode.summary, episode.next_step
+    yield Sample(catalog.EPISODE_INFO, (model, episode.id, *words), 1)
+    yield Sample(catalog.PUBLIC_SUMMARY, (model, episode.id, public_summary(episode)), 1)
+    yield Sample(catalog.EPISODE_SINCE, (model, episode.id), episode.since.timestamp())
 
 
 def threshold_samples(model: str, layer: str, thresholds: Thresholds) -> Iterator[Sample]:

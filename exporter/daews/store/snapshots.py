@@ -5,7 +5,7 @@ import zlib
 import polars as pl
 from pydantic_core import from_json, to_json
 
-from daews.snapshot.catalog import METRICS
+from daews.snapshot.catalog import INTERNAL, METRICS
 from daews.snapshot.samples import Sample, Snapshot
 from daews.store.database import Store
 from daews.store.entries import to_arrow
@@ -19,11 +19,11 @@ def snapshot_parts(snapshot: Snapshot) -> dict[str, bytes]:
 
 def read_samples(store: Store, model: str) -> list[Sample]:
     """During a rolling upgrade, metrics that this version does not know are left out."""
-    stored = read_part(store, model, SAMPLES)
+    stored, known = read_part(store, model, SAMPLES), METRICS | INTERNAL
     return [
-        Sample(METRICS[name], tuple(labels), value)
+        Sample(known[name], tuple(labels), value)
         for name, labels, value in (from_json(zlib.decompress(stored)) if stored else ())
-        if name in METRICS and len(labels) == len(METRICS[name].labels)
+        if name in known and len(labels) == len(known[name].labels)
     ]
 
 

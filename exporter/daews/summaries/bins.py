@@ -42,6 +42,7 @@ class CategoryBins:
     shares: Floats
     known: tuple[str, ...] = ()  # by frequency
     repeated: int = 0  # how many of them the reference has more than once
+    rows: int = 0  # of the reference, with a value
 
     def place(self, values: pl.Series) -> Ints:
         return (
@@ -84,6 +85,5 @@ def category_bins(values: pl.Series, count: int) -> CategoryBins:
     known, counts = tuple(sizes["name"].head(_MOST_KNOWN)), sizes["count"].to_numpy().astype(float)
     repeated = min(int((counts > 1).sum()), len(known))
     named = min(repeated, count - 1)
-    return CategoryBins(
-        known[:named], shares(np.append(counts[:named], counts[named:].sum())), known, repeated
-    )
+    binned = shares(np.append(counts[:named], counts[named:].sum()))
+    return CategoryBins(known[:named], binned, known, repeated, int(counts.sum()))

@@ -26,6 +26,7 @@ class Roster:
     most_releases: int = MOST_RELEASES
     vacant: list[int] = field(default_factory=list)  # places that keep their old name until they are taken
     attended: Ints = field(default_factory=lambda: np.zeros(0, np.int64))  # windows with rows
+    rows: Floats = field(default_factory=lambda: np.zeros(0))  # of the reference and of closed windows
 
     def __len__(self) -> int:
         return len(self.names)
@@ -55,6 +56,11 @@ class Roster:
         """The position of a cohort such as `firmware=2.0`, which `firmware=2` names too."""
         return self._positions().get(_key(name))
 
+    def sizes(self) -> dict[str, float]:
+        """At least so many rows has each cohort had."""
+        rows = np.maximum(widen(self.rows, len(self)), widen(self.attended, len(self)))
+        return dict(zip(self.names, rows.tolist(), strict=True))
+
     def admit_largest(self, rows: pl.DataFrame, model: Model) -> None:
         """Takes in a reference's cohorts by size, so that the limit leaves out the smallest."""
         sizes = [
@@ -63,6 +69,8 @@ class Roster:
             for value, size in rows[cohort_column(column)].value_counts(name="rows").iter_rows()
         ]
         self._admit([(split, value, model.min_rows) for _, split, value in sorted(sizes)], model)
+        counted = {f"{model.cohorts[split]}={value}": -size for size, split, value in sizes}
+        self.rows = np.array([counted.get(name, 0) for name in self.names], float)
 
     def place(self, rows: pl.DataFrame, model: Model) -> Ints:
         """Each row's cohort, shaped [split, row], taking in new ones; 0 for those past the limit."""
@@ -87,6 +95,7 @@ class Roster:
     def attend(self, rows: Floats) -> None:
         """Takes in closed windows."""
         self.attended = widen(self.attended, len(self)) + (rows > 0).sum(axis=0)
+        self.rows = widen(self.rows, len(self)) + rows.sum(axis=0)
 
     def vacate(self, model: Model, quiet: Ints, retired: Bools, movable: Bools) -> Bools:
         """Frees the places of old releases and, once few are left, of cohorts that are gone or never were.
@@ -104,6 +113,7 @@ class Roster:
         freed[old[np.argsort(quiet[old], kind="stable")[_RETIRED_RELEASES:]]] = True
         self.vacant += np.flatnonzero(freed).tolist()
         self.attended[freed] = 0
+        self.rows = widen(self.rows, len(self)) * ~freed
         return freed
 
     def _find_all(self, column: str, values: pl.Series) -> list[int]:

@@ -15,7 +15,7 @@ from opentelemetry.sdk.logs.export import BatchLogRecordProcessor
 from opentelemetry.sdk.metrics import MeterProvider
 from opentelemetry.sdk.metrics.export import PeriodicExportingMetricReader
 from opentelemetry.sdk.resources import OTELResourceDetector, Resource
-from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace import ReadableSpan, TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
 
 from daews.errors import InputError
@@ -49,6 +49,31 @@ class _Complaints(logging.Handler):
                 log.warning("an entry of OTEL_EXPORTER_OTLP_HEADERS is not name=value, and is left out")
             else:
                 log.warning("OpenTelemetry: %s", record.getMessage())
+
+
+class _WithoutErrorText(BatchSpanProcessor):
+    """An exception's message may quote a row, so a failed span keeps only the exception's type."""
+
+    def on_end(self, span: ReadableSpan) -> None:
+        if span.status.status_code is trace.StatusCode.ERROR:
+            attributes = dict(span.attributes or {})
+            for event in span.events:
+                if event.name == "exception" and event.attributes:
+                    attributes["error.type"] = event.attributes["exception.type"]
+            span = ReadableSpan(
+                name=span.name,
+                context=span.context,
+                parent=span.parent,
+                resource=span.resource,
+                attributes=attributes,
+                events=[each for each in span.events if each.name != "exception"],
+                kind=span.kind,
+                status=trace.Status(trace.StatusCode.ERROR),
+                start_time=span.start_time,
+                end_time=span.end_time,
+                instrumentation_scope=span.instrumentation_scope,
+            )
+        super().on_end(span)
 
 
 class Exporting:
@@ -94,7 +119,7 @@ class Exporting:
     def _start(self) -> None:
         if "traces" in self._signals:
             tracers = TracerProvider(resource=self._resource, shutdown_on_exit=False)
-            tracers.add_span_processor(BatchSpanProcessor(self._exporter("traces")))
+            tracers.add_span_processor(_WithoutErrorText(self._exporter("traces")))
             trace.set_tracer_provider(tracers)
             self._stops.append(tracers.shutdown)
         if "logs" in self._signals:

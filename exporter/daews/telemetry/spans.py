@@ -15,21 +15,10 @@ tracer = trace.get_tracer("daews")
 
 @contextmanager
 def server_span(name: str, headers: Mapping[str, str], attributes: dict[str, str]) -> Iterator[trace.Span]:
-    """Continues the caller's trace. An exception's message may quote a row, so only its type is kept."""
-    with tracer.start_as_current_span(
-        name,
-        propagate.extract(headers),
-        trace.SpanKind.SERVER,
-        attributes,
-        record_exception=False,
-        set_status_on_exception=False,
-    ) as span:
-        try:
-            yield span
-        except Exception as error:
-            span.set_attribute("error.type", type(error).__name__)
-            span.set_status(trace.StatusCode.ERROR)
-            raise
+    """Continues the caller's trace."""
+    context = propagate.extract(headers)
+    with tracer.start_as_current_span(name, context, trace.SpanKind.SERVER, attributes) as span:
+        yield span
 
 
 def note_rows(model: str, counts: Mapping[str, object]) -> None:
