@@ -10,22 +10,20 @@ templates:
 route:
   receiver: daews-monitor
   # Not by cohort: an incident is one notification, however many cohorts show it.
-  group_by: [alertname, cluster, namespace, job, model, episode]
+  group_by: [alertname, severity, cluster, namespace, job, model, episode]
   # An episode is a single alert, so there is little to wait for.
   group_wait: 5s
   group_interval: 30s
   repeat_interval: 24h
   routes:
     # Models with `labels: {team: ...}`: one change upstream that hits ten of them is one notification
-    # for each team. To give a team receivers of its own, copy this route above itself, with team="NAME".
-    - matchers: ['team!=""']
+    # for each team. Critical alerts are left to the routes below, one for each episode: PagerDuty keeps
+    # one incident for a group, and an alert that joins an acknowledged incident pages nobody.
+    - matchers: ['team!=""', 'severity!="critical"']
       group_by: [alertname, cluster, namespace, job, team]
       # Windows that close together can still fall on either side of a scrape.
       group_wait: 30s
       routes:
-        - matchers: ['alertname="DaewsCriticalDrift"']
-          receiver: daews-critical-drift
-          repeat_interval: 4h
         - &confirmed
           matchers: ['alertname=~"DaewsConfirmedDrift|DaewsRollbackDue"']
           receiver: daews-confirmed-drift

@@ -16,11 +16,14 @@ receivers:
     pagerduty_configs:
       - routing_key: your-integration-key
         description: '{{ template "daews.title" . }}'
-        severity: '{{ .CommonLabels.severity }}'
+        severity: '{{ template "daews.severity" . }}'
         component: '{{ .CommonLabels.model }}'
         class: '{{ .CommonLabels.alertname }}'
         details:
           firing: '{{ template "daews.text" . }}'
+          # The text above has the resolved alerts too. Keep this line: from Alertmanager 0.30 on, the
+          # default runs the alerts' labels as templates, and braces in your data stop the event.
+          resolved: '{{ len .Alerts.Resolved }}'
 
   - name: email
     email_configs:

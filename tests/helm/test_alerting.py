@@ -7,6 +7,7 @@ import shutil
 from types import SimpleNamespace
 
 import httpx
+import pytest
 import yaml
 from aiosmtpd.controller import Controller
 
@@ -69,6 +70,7 @@ def test_links_get_their_base_urls(tmp_path):
         )
 
 
+@pytest.mark.stack
 def test_promtool_passes_the_rules_and_two_releases_alert_once_each(tmp_path):
     order = []
     for release in ("daews-a", "daews-b"):
@@ -129,6 +131,7 @@ def test_the_default_receiver_stands_in_but_not_for_weak_signals_and_own_fields_
     assert {key: value for key, value in letter.items() if key not in ("text", "html")} == own
 
 
+@pytest.mark.stack
 def test_notifications_say_what_the_template_file_says(tmp_path):
     """One Alertmanager has the file and the example receivers; the other has only what the chart renders."""
     mail = []
@@ -158,7 +161,7 @@ def test_notifications_say_what_the_template_file_says(tmp_path):
                 eventually(lambda: mail and len(inbox.notifications) == 2, "the notifications")
                 bodies = {each.receiver: each.body for each in inbox.notifications}
                 page = bodies["pagerduty"]["payload"]
-                del page["source"], page["custom_details"]["resolved"]  # Alertmanager's own, with its address
+                del page["source"]  # Alertmanager's own
                 messages.append([mail.pop(), page, {**bodies["slack"]["attachments"][0], "title_link": ""}])
                 inbox.notifications.clear()
         return messages

@@ -18,6 +18,8 @@ from daews.stack.local import routes_to, run_alertmanager
 from daews.stack.programs import free_address
 from support.stack import assert_passes, eventually, run_tool
 
+pytestmark = pytest.mark.stack
+
 HOSTILE = 'site=<!channel> <b>*x*</b> & {{ .Status }} "é"\r\nBcc: other@example.com\u2028\u202e.'
 HOSTILE_LINE = 'site=<!channel> <b>*x*</b> & {{ .Status }} "é" Bcc: other@example.com .'
 FACTS = ["pumps", "site=7", "pressure rose by 0.8 sd", "2027-01-02 03:00", "covariate", "Review the change."]
@@ -182,18 +184,17 @@ def test_templates(sent):
 
         title, text = title_and_text(channel, sent["retired", "resolved", channel])
         assert title.startswith("[RETIRED] ")
-        assert text.startswith("The model or cohort is no longer watched.")
+        assert "The model or cohort is no longer watched. This is what it said:" in text.splitlines()
 
         _, text = title_and_text(channel, sent["team", "firing", channel])
-        assert sorted(text.splitlines()[0].removeprefix("Firing in: ").split()) == [
-            f"m.{n}" for n in range(10)
-        ]
+        names = re.search(r"^Firing in: (.*)", text, re.MULTILINE)[1]
+        assert sorted(names.split()) == [f"m.{n}" for n in range(10)]
         assert ("Team: a&lt;b" if channel == "slack" else "Team: a<b") in text.splitlines()
 
         title, text = title_and_text(channel, sent["many", "firing", channel])
         assert "50 firing" in title
         assert text.count("Cohort:") == 5
-        assert "5 of 50" in text
+        assert text.count("Also firing: Emerging drift in model pumps") == 45
 
         title, text = title_and_text(channel, sent["hostile", "firing", channel])
         shown = html.escape(HOSTILE_LINE, quote=False) if channel == "slack" else HOSTILE_LINE

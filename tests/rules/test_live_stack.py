@@ -8,6 +8,8 @@ from daews.snapshot.samples import Sample
 from daews.stack.local import run_alertmanager, run_stack
 from support.stack import eventually, scrape_target
 
+pytestmark = pytest.mark.stack
+
 LEADER = 'site="a\\b"\n{{ $value }} <é>'
 WORDS = f"In {LEADER}, x is 91, above 85."
 
