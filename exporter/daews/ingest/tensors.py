@@ -1,5 +1,6 @@
 """KServe's V1 and V2 payloads become named matrices, before any model has a say."""
 
+import base64
 import json
 from collections.abc import Collection, Sequence
 from itertools import chain, repeat
@@ -144,7 +145,8 @@ def _cells(values: list[Any]) -> Matrix:
 def _tensors(tensors: list[dict[str, Any]], binary: bytes) -> dict[str, Matrix]:
     matrices, offset = {}, 0
     for tensor in tensors:
-        if size := (tensor.get("parameters") or {}).get("binary_data_size"):
+        parameters = tensor.get("parameters") or {}
+        if size := parameters.get("binary_data_size"):
             values: list[Any] | None = _unpack(binary[offset : offset + size], tensor["datatype"])
             offset += size
         elif "data" in tensor:
@@ -157,8 +159,31 @@ def _tensors(tensors: list[dict[str, Any]], binary: bytes) -> dict[str, Matrix]:
             continue
         if values is None or width < 1 or len(values) % width or prod(shape) not in (len(values), -width):
             raise ShapeError(f"the data of the tensor {tensor['name'][:60]!r} do not fit its shape")
-        matrices[str(tensor["name"])] = Matrix(values, width)
+        matrices[str(tensor["name"])] = _decoded(Matrix(values, width), parameters.get("content_type"))
     return matrices
+
+
+def _decoded(matrix: Matrix, content_type: object) -> Matrix:
+    """Undoes the codecs of MLServer that change a value. A value that it cannot undo costs only itself."""
+    if content_type == "base64":
+        return Matrix(list(map(_from_base64, matrix.values)), matrix.width)
+    if content_type == "pd_json" and matrix.width == 1:  # a data frame's column of lists, or of mixed types
+        return _cells(list(map(_from_json_text, matrix.values)))
+    return matrix
+
+
+def _from_base64(value: Any) -> Any:
+    try:
+        return base64.b64decode(value, validate=True).decode(errors="replace")
+    except (TypeError, ValueError):
+        return value  # as MLServer does
+
+
+def _from_json_text(value: Any) -> Any:
+    try:
+        return None if value is None else from_json(value)
+    except (TypeError, ValueError):
+        return NESTED
 
 
 def _unpack(data: bytes, datatype: str) -> list[Any]:

@@ -44,6 +44,9 @@ class KServeRoute:
             refusal = answer_to(error)
             self._ignored.count("kserve", "refused", f"an event was refused: {bytes(refusal.body).decode()}")
             return refusal
+        except asyncio.CancelledError:
+            self._ignored.count("kserve", "refused", "the server cut off an event that was still arriving")
+            raise
         return Response(to_json(answer), media_type="application/json")
 
     async def _take(self, request: Request) -> None:
