@@ -41,6 +41,12 @@ def _skip_at_a_new_process(event: str, _arguments: tuple) -> None:
         pytest.skip("starts a process, so it is left to `make test`")
 
 
+def pytest_runtest_setup(item):
+    # Playwright starts its process in an event loop, which turns a skip into an error.
+    if item.config.getoption("quick") and "browser" in item.fixturenames:
+        pytest.skip("starts a browser, so it is left to `make test`")
+
+
 def pytest_collection_finish(session):
     if session.config.getoption("quick"):
         sys.addaudithook(_skip_at_a_new_process)
