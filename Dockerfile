@@ -16,6 +16,8 @@ COPY --from=build /opt/daews /opt/daews
 RUN python -m compileall -q -x 'site-packages|/tests?/' "$(python -c 'import os; print(os.path.dirname(os.__file__))')" \
     && install -d -o 65532 -g 65532 /var/lib/daews
 ENV PATH=/opt/daews/bin:$PATH PYTHONUNBUFFERED=1
+# The user has no entry in /etc/passwd, where libraries would look up its name and a home for their caches.
+ENV USER=daews HOME=/var/lib/daews
 
 # A number, as Kubernetes cannot tell that a name is not root. Only the working folder and /tmp are written to.
 USER 65532:65532
