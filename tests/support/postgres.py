@@ -24,7 +24,7 @@ _UNPACKED = ROOT / ".tools/postgres"
 
 class Postgres:
     def __init__(self, home: Path) -> None:
-        self._home, self._address = home, free_address()
+        self._home, self.address = home, free_address()
         self._process: subprocess.Popen | None = None
         self._programs = Path(find_program("postgres")).resolve().parent
         self._options = {"cwd": home, "stdin": subprocess.DEVNULL}
@@ -68,7 +68,7 @@ class Postgres:
         os.chown(self._home, nobody.pw_uid, nobody.pw_gid)
 
     def start(self) -> None:
-        host, port = self._address.split(":")
+        host, port = self.address.split(":")
         flags = [
             "-D",
             "data",
@@ -101,14 +101,44 @@ class Postgres:
             self._process.send_signal(signal.SIGQUIT)
             self._process.wait()
 
+    @contextmanager
+    def frozen(self) -> Iterator[None]:
+        """Suspends every process of this server. Its kernel still accepts connections."""
+        self._process.send_signal(signal.SIGSTOP)  # first, so that it starts no more
+        stopped = [self._process.pid]
+        try:
+            for status in Path("/proc").glob("[0-9]*/status"):
+                with suppress(OSError):  # the process has ended
+                    if f"\nPPid:\t{self._process.pid}\n" in status.read_text():
+                        os.kill(child := int(status.parent.name), signal.SIGSTOP)
+                        stopped.append(child)
+            yield
+        finally:
+            for process in stopped:
+                with suppress(ProcessLookupError):
+                    os.kill(process, signal.SIGCONT)
+
+    def follow(self, primary: "Postgres") -> None:
+        """Starts again as a synchronous standby of `primary`."""
+        self.crash()
+        shutil.rmtree(self._home / "data")
+        flags = ["-d", primary._url("postgres"), "-D", "data", "-R", "--checkpoint=fast", "--no-sync"]
+        subprocess.run([self._programs / "pg_basebackup", *flags], check=True, **self._options)
+        self.start()
+        primary.execute("ALTER SYSTEM SET synchronous_standby_names = '*'", "SELECT pg_reload_conf()")
+
+    def execute(self, *statements: str) -> None:
+        with psycopg.connect(self._url("postgres"), autocommit=True) as connection:
+            for statement in statements:
+                connection.execute(statement)
+
     def new_database(self) -> str:
         name = f"test_{secrets.token_hex(4)}"
-        with psycopg.connect(self._url("postgres"), autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name}")
+        self.execute(f"CREATE DATABASE {name}")
         return self._url(name)
 
     def _url(self, database: str) -> str:
-        return f"postgresql://daews:{PASSWORD}@{self._address}/{database}"
+        return f"postgresql://daews:{PASSWORD}@{self.address}/{database}"
 
 
 @contextmanager

@@ -14,6 +14,7 @@ import uvicorn
 
 from daews.errors import InputError
 from daews.server.edition import Edition
+from daews.server.hung_disk import HungDiskMiddleware
 from daews.server.installation import Installation
 from daews.server.options import Options
 from daews.server.reloader import Reloader, Stamps, read_config
@@ -57,8 +58,9 @@ def run(options: Options) -> None:
         reloader = Reloader(installation, options, seen, hung_up)
         if exporting:
             exporting.watch(installation.sidecar.board.samples)
+        app = HungDiskMiddleware(installation, installation.sidecar.store)
         settings = uvicorn.Config(
-            installation,
+            app,
             interface="asgi3",
             log_config=None,
             access_log=False,  # a URL may hold a token
@@ -73,7 +75,7 @@ def run(options: Options) -> None:
         listener.listen(settings.backlog)
         shown = f"[{address}]" if ":" in address else address
         log.info("serving http://%s:%d from the store %s", shown, port, installation.sidecar.store.name)
-        Server(settings, installation, reloader, shown, options.grpc_port).run([listener])
+        Server(settings, app, installation, reloader, shown, options.grpc_port).run([listener])
 
 
 def _bind(host: str, port: int) -> socket.socket:

@@ -40,6 +40,7 @@ class Supervisor:
             threading.Thread(target=self._repeat, args=job, name=f"daews-{job[0]}", daemon=True)
             for job in (
                 ("claims", self._registrar.renew, 1, self._stopping),
+                ("watchdog", store.check, _TICK_SECONDS, self._stopping),
                 ("tokens", keyring.refresh, 1, self._stopping),
                 ("memory", memory.release_freed, 1, self._stopping),
                 ("retention", self._tidy, 60, self._stopping),

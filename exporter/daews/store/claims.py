@@ -134,7 +134,7 @@ class AdvisoryClaims:
             self._session = None
 
     def _join(self) -> sa.Connection:
-        session = self._session = self._store.engine.connect().execution_options(isolation_level="AUTOCOMMIT")
+        session = self._session = self._store.connect().execution_options(isolation_level="AUTOCOMMIT")
         session.exec_driver_sql(f"SET idle_session_timeout = '{_SILENCE_LIMIT}'")
         self._shared = set()
         return session

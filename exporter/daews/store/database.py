@@ -4,7 +4,7 @@ import fcntl
 import secrets
 import threading
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -12,12 +12,12 @@ import sqlalchemy as sa
 
 from daews.errors import InputError
 from daews.store import engines, review_tables, tables, weights  # noqa: F401 (completes `tables.metadata`)
+from daews.store.breaker import HUNG_AFTER_SECONDS, Breaker
+from daews.store.breaker import StoreError as StoreError
+from daews.store.disk import DiskWatchdog
 
 _MIGRATION_LOCK = int.from_bytes(b"daews")
-
-
-class StoreError(Exception):
-    """The store cannot be reached or written now. Trying again later may work."""
+_DISK_HANGS = f"its disk has not answered for {HUNG_AFTER_SECONDS} s"
 
 
 class Store:
@@ -28,9 +28,12 @@ class Store:
         parsed = engines.parse_url(url)
         self.name = engines.describe(parsed)
         self.file = Path(str(parsed.database)).resolve() if parsed.get_backend_name() == "sqlite" else None
-        self.engine = engines.create_engine(parsed)
+        self._connecting, self._locking = Breaker(), Breaker()
+        self._engine = engines.create_engine(parsed, self._connecting)
+        self._disk = DiskWatchdog(Path(f"{self.file}-opening")) if self.file else None
+        self._watched = self._disk.use if self._disk else nullcontext
         # SQLite has one writer, and makes the others sleep and poll; a mutex hands over at once.
-        self._writer: AbstractContextManager[object] = threading.Lock() if self.file else nullcontext()
+        self._writer = threading.Lock()
         try:
             self.id = self._migrate(upgrade)
         except (StoreError, OSError) as error:
@@ -38,20 +41,55 @@ class Store:
             raise InputError(f"cannot open the store {self.name}: {error}") from None
 
     def close(self) -> None:
-        self.engine.dispose()
+        with self._watched():
+            self._engine.dispose()
+
+    @property
+    def disk_hangs(self) -> bool:
+        """As of the latest `check`. Nothing can interrupt the threads that wait for it."""
+        return self._disk is not None and self._disk.hung
+
+    def check(self) -> None:
+        """Raises StoreError while the store is known not to answer. It never waits; call it often."""
+        if self._disk:
+            self._disk.check()
+        if cause := _DISK_HANGS if self.disk_hangs else self._connecting.cause:
+            raise StoreError(cause)
+
+    def connect(self) -> sa.Connection:
+        """For a session that outlasts a block. The caller closes it."""
+        if self.disk_hangs:
+            raise StoreError(_DISK_HANGS)
+        with self._connecting.attempt(), store_errors():
+            return self._engine.connect()
 
     @contextmanager
     def reading(self) -> Iterator[sa.Connection]:
-        with store_errors(), self.engine.connect() as connection:
+        with self._watched(), store_errors(), self.connect() as connection:
             yield connection
 
     @contextmanager
     def writing(self) -> Iterator[sa.Connection]:
         """One transaction, which is on disk when the block ends."""
-        with store_errors(), self._writer, self.engine.begin() as connection:
+        with self._turn_to_write(), self.reading() as connection, connection.begin():
             if self.file:
-                connection.exec_driver_sql("BEGIN IMMEDIATE")
+                with self._locking.attempt(), store_errors():
+                    connection.exec_driver_sql("BEGIN IMMEDIATE")
             yield connection
+
+    @contextmanager
+    def _turn_to_write(self) -> Iterator[None]:
+        """Waits for a writer that is working, but not for one that waits in vain itself."""
+        if self.file is None:
+            yield
+            return
+        while not self._writer.acquire(timeout=0.2):
+            if cause := _DISK_HANGS if self.disk_hangs else self._locking.cause:
+                raise StoreError(cause)
+        try:
+            yield
+        finally:
+            self._writer.release()
 
     @contextmanager
     def frozen(self) -> Iterator[sa.Connection]:
@@ -67,7 +105,10 @@ class Store:
     def _migrate(self, upgrade: bool) -> str:
         with self._alone_with_the_file(), self.writing() as connection:
             if not self.file:
+                # Another replica's migration may take long.
+                connection.exec_driver_sql("SET LOCAL lock_timeout = 0")
                 connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
+                connection.exec_driver_sql(engines.LOCK_TIMEOUT)
             found = None
             if sa.inspect(connection).has_table("daews_revision"):
                 found = connection.scalar(sa.text("SELECT version_num FROM daews_revision"))
@@ -120,7 +161,8 @@ def store_errors() -> Iterator[None]:
         raise  # a fault of what was written, which must not pass for an outage of all models
     except (sa.exc.DBAPIError, sa.exc.TimeoutError) as error:
         cause = getattr(error, "orig", error)
-        said = str(cause).strip().partition("\n")[0]
+        first, *rest = str(cause).strip().split("\n")
+        said = "; ".join(line[2:] for line in rest if line.startswith("- host: ")) or first
         if getattr(cause, "sqlite_errorname", "").startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
             said += "; move the file away, with its -wal and -shm files, and restore a backup or start anew"
         raise StoreError(said) from error
