@@ -19,6 +19,7 @@ from daews.server.ignored import Ignored
 from daews.snapshot import catalog
 from daews.snapshot.catalog import Metric
 from daews.snapshot.exposition import PLAIN_TEXT, plain_families, render
+from daews.snapshot.public import public_samples
 from daews.snapshot.samples import Sample
 from daews.store.database import Store, StoreError
 from daews.store.lineup import ENDS_SHOWN_FOR, Listing, parse_lineup, stored_lineup, unrecovered
@@ -185,7 +186,7 @@ class Board:
         return _View({name: sources[name] for name in models}, labels, ends, self._view.gauges), (models, key)
 
     def _read(self, model: str, sources: list[str]) -> list[Sample]:
-        """The snapshots of a model and its streams."""
+        """The snapshots of a model and its streams, as far as they are public."""
         parts = [read_samples(self._store, name) for name in sources]
         # Read second, so that no scrape shows an episode gone without saying how it ended.
         with self._store.reading() as connection:
@@ -194,7 +195,8 @@ class Board:
                 for each in unrecovered(connection, model, clock.now())
                 if each.resolution
             ]
-        return (parts[0] if len(parts) == 1 else merged(chain(*parts))) + ended
+        samples = parts[0] if len(parts) == 1 else merged(chain(*parts))
+        return public_samples(self._served[model], samples) + ended
 
     def _own_samples(self, view: _View) -> Iterator[Sample]:
         yield Sample(catalog.BUILD, (self._version,), 1)

@@ -16,6 +16,7 @@ from daews.errors import InputError
 from daews.server.edition import Edition
 from daews.server.hung_disk import HungDiskMiddleware
 from daews.server.installation import Installation
+from daews.server.log_format import log_to_stderr
 from daews.server.options import Options
 from daews.server.reloader import Reloader, Stamps, read_config
 from daews.server.serving import Server
@@ -33,8 +34,7 @@ def run(options: Options) -> None:
     signal.signal(signal.SIGHUP, lambda *_: hung_up.set())
     seen: Stamps = {}
     edition = Edition.of(read_config(options.config, seen), options.config)
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
-    logging.getLogger("daews").setLevel(logging.INFO)
+    log_to_stderr()
     for number in (signal.SIGTERM, signal.SIGINT):  # uvicorn raises the signal again once it has drained
         signal.signal(number, lambda *_: sys.exit(0))
     # A scrape gives up the interpreter several times, and by default waits 5 ms each time to get it back.
