@@ -60,6 +60,7 @@ class Server(uvicorn.Server):
         draining = [self._grpc.stop(self.config.timeout_graceful_shutdown)] if self._grpc else []
         await asyncio.gather(super().shutdown(sockets), *draining)
         self._watching.cancel()
+        await self._sidecar.pairing.finish()
         threading.Thread(target=_exit_if_down, args=(self._sidecar.store,), daemon=True).start()
 
 
