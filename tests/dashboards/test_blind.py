@@ -1,5 +1,6 @@
 """The ways of being unable to look that take too long for a live test, under promtool with the real rules."""
 
+import pytest
 import yaml
 
 from daews.stack.bundle import RULE_FILES
@@ -52,6 +53,7 @@ def expectation(uid, title, labels, names):
     }
 
 
+@pytest.mark.stack
 def test_a_model_that_is_not_watched_is_unknown_and_says_why(tmp_path):
     states, statuses = ({cluster: each[at] for cluster, each in CLUSTERS.items()} for at in (1, 2))
 

@@ -31,6 +31,7 @@ def test_the_panels_that_a_page_names_exist(name):
     assert named and named <= titles
 
 
+@pytest.mark.stack
 def test_promtool_accepts_the_scrape_config(tmp_path):
     (tmp_path / "stack").symlink_to(ROOT)
     (tmp_path / "prometheus.yml").write_text(

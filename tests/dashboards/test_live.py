@@ -210,6 +210,7 @@ def nothing_is_green_once_the_sidecar_is_gone(stack):
 
 
 # One test, so that parallel workers do not each start a stack.
+@pytest.mark.stack
 def test_dashboards_during_incidents(tmp_path, subtests: pytest.Subtests):
     with run_incidents(tmp_path) as (stack, sidecar):
         eventually(

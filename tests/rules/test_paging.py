@@ -12,7 +12,7 @@ import httpx
 import pytest
 import yaml
 
-from daews.stack.bundle import ROUTES
+from daews.stack.bundle import ROOT, ROUTES
 from daews.stack.local import routes_to, run_alertmanager
 from support.paging import ROUTING_KEY, Services, run_services
 from support.stack import eventually
@@ -87,8 +87,8 @@ class Paging:
 
 
 @contextmanager
-def run_paging(directory, group_by=None):
-    """The example's PagerDuty and Slack in every receiver, behind the shipped routes or a user's own."""
+def run_paging(directory, own_route=None):
+    """The example's PagerDuty and Slack in every receiver, behind a user's own route and the shipped ones."""
     examples = yaml.safe_load((ROUTES.parent / "receivers.example.yml").read_bytes())["receivers"]
     example = {each["name"]: each[f"{each['name']}_configs"][0] for each in examples}
     with run_services() as services:
@@ -100,8 +100,8 @@ def run_paging(directory, group_by=None):
         }
         config = routes_to(SimpleNamespace(url=services.url), speedup=30)
         config["receivers"] = [{"name": each["name"], **integrations} for each in config["receivers"]]
-        if group_by:
-            config["route"] |= {"group_by": group_by, "group_wait": "1s", "routes": []}
+        if own_route:
+            config["route"]["routes"].insert(0, own_route | {"receiver": "daews-monitor", "group_wait": "1s"})
         with run_alertmanager(directory, config) as url:
             yield Paging(url, services, directory / "alertmanager.log")
 
@@ -119,13 +119,21 @@ def test_a_high_risk_model_pages_although_its_team_has_a_warning_of_the_same_nam
     assert warning["dedup_key"] != page["dedup_key"]
 
 
-def test_each_critical_alert_opens_an_incident_of_its_own(paging):
+def route_of_the_recipe():
+    recipe = (ROOT / "docs/recipes/many-models.md").read_text()
+    (route,) = yaml.safe_load(re.search(r"```yaml\n(- matchers.*?)```", recipe, re.DOTALL)[1])
+    return route
+
+
+@pytest.mark.parametrize("own_route", [None, route_of_the_recipe()], ids=["shipped", "recipe"])
+def test_each_critical_alert_opens_an_incident_of_its_own(own_route, tmp_path):
     """PagerDuty tells nobody of a trigger whose dedup_key belongs to an acknowledged incident."""
     names = ["DaewsCriticalDrift", "DaewsConfirmedDrift", "DaewsRollbackDue"]
-    pages = [alert(f"{name}-{n}", name, "critical") for name in names for n in range(2)]
-    paging.post(pages)
-    keys = {paging.wait_for("pagerduty", each["annotations"]["warning_url"])["dedup_key"] for each in pages}
-    assert len(keys) == len(pages)
+    pages = [alert(f"{name}-{n}", name, "critical", team="search") for name in names for n in range(2)]
+    with run_paging(tmp_path, own_route) as paging:
+        paging.post(pages)
+        events = [paging.wait_for("pagerduty", each["annotations"]["warning_url"]) for each in pages]
+    assert len({event["dedup_key"] for event in events}) == len(pages)
 
 
 def test_an_episode_whose_model_becomes_high_risk_pages(paging):
@@ -138,7 +146,7 @@ def test_an_episode_whose_model_becomes_high_risk_pages(paging):
 
 def test_a_users_route_that_mixes_severities_sends_the_highest_that_fires(tmp_path):
     page = alert("c", severity="critical")
-    with run_paging(tmp_path, group_by=["team"]) as paging:
+    with run_paging(tmp_path, {"group_by": ["team"]}) as paging:
         paging.post([alert("a", severity="info"), alert("b"), page, alert("d", severity="")])
         assert paging.wait_for("pagerduty", "4 firing")["payload"]["severity"] == "critical"
         assert paging.wait_for("slack", "4 firing")["attachments"][0]["color"] == "danger"
