@@ -17,6 +17,7 @@ from daews.ingest.limits import MAX_COLUMNS, check_json, check_sparsity
 from daews.ingest.parsed import NESTED
 
 UNNAMED = ""
+_CELLS_PER_VALUE = 8  # rows with keys of their own would otherwise cost the square of their number
 _BINARY_TYPES = {"BOOL": "?"} | {
     f"{name}{bits}": f"<{code}{bits // 8}"
     for name, code in (("UINT", "u"), ("INT", "i"), ("FP", "f"))
@@ -120,10 +121,12 @@ def _objects(
     items: list[dict[str, Any]], known: Collection[str], vectors: Collection[str]
 ) -> dict[str, Matrix]:
     names = dict.fromkeys(chain.from_iterable(items))
-    if not 0 < len(names) <= MAX_COLUMNS:
+    watched, given = [name for name in names if name in known], sum(map(len, items))
+    if not 0 < len(watched or names) <= MAX_COLUMNS:
         raise ShapeError(f"the rows must have 1 to {MAX_COLUMNS:,} columns", len(items))
-    watched = [name for name in names if name in known]
-    check_sparsity(len(items), len(watched or names), sum(map(len, items)))
+    if not watched and len(items) * len(names) > _CELLS_PER_VALUE * given:
+        raise ShapeError("the rows have few keys in common, and none that the model names", len(items))
+    check_sparsity(len(items), len(watched or names), given)
     columns: dict[str, list[Any]] = {
         name: list(map(dict.get, items, repeat(name))) for name in watched or names
     }

@@ -122,7 +122,7 @@ class Pairing:
                 raise
             except (Exception, PanicException) as error:  # it must not hold up later batches, or windows
                 self._board.ignored.count(
-                    "kserve", "unreadable", f"{model.name}: {error!r}", len(batch.halves)
+                    "kserve", "unreadable", f"{model.name}: {type(error).__name__}", len(batch.halves)
                 )
             await asyncio.to_thread(pairs.finish, self._store, model.name, batch, clock.now())
         return len(batch.halves) == pairs.BATCH_PAIRS

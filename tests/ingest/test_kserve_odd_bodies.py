@@ -1,4 +1,4 @@
-"""MLServer's codecs. tests/outside has the real ones; these are the cases that they never write."""
+"""Bodies that no model server writes. tests/outside has those that they do."""
 
 import json
 
@@ -23,3 +23,12 @@ def test_a_value_that_cannot_be_decoded_costs_only_itself(content_type, sent, re
     body = json.dumps({"inputs": [tensor | {"parameters": {"content_type": content_type}}]}).encode()
     reader = EventReader(Model(name="m", features={"site": "categorical"}))
     assert reader.read(REQUEST, body, {}).columns == {"site": read}
+
+
+def test_keys_that_the_model_does_not_name_build_no_columns():
+    def read(rows: list[dict]):
+        reader = EventReader(Model(name="m", features={"x": "numeric"}))
+        return reader.read(REQUEST, json.dumps({"instances": rows}).encode(), {})
+
+    assert "few keys in common" in read([{f"k{number}": ["a"]} for number in range(3000)]).fault
+    assert read([{"x": 1, f"k{number}": ["a"]} for number in range(6000)]).columns == {"x": [1] * 6000}
