@@ -4,12 +4,14 @@ import gzip
 import json
 import socket
 import sqlite3
+import time
 from contextlib import closing, contextmanager
 from http.client import HTTPResponse
 
 import pytest
 
-from support.senders import event_headers
+from support.postgres import run_postgres
+from support.senders import event_headers, send_event
 from support.sidecar import Sidecar, run_daews, run_sidecar, write_config
 from support.stack import eventually
 
@@ -128,3 +130,33 @@ def test_loopback_refuses_a_broader_token_too_and_a_full_journal_is_counted(tmp_
 
         eventually(is_full, "the journal to be full")
         assert refused(sidecar) == 2
+
+
+def test_a_shutdown_stores_the_buffered_events(tmp_path):
+    with run_sidecar(config_of(tmp_path, "m")) as sidecar:
+        with locked_store(tmp_path):
+            for number in range(20):
+                send_event(sidecar, "m", "request", str(number), REQUEST)
+            sidecar.process.terminate()
+            eventually(lambda: not listens(sidecar), "the shutdown to begin")
+            time.sleep(0.5)  # the server's own shutdown takes less
+        assert sidecar.process.wait(60) == 0
+        sidecar.start()
+        sidecar.wait_for("daews_rows_accepted_total", 20)
+
+
+def listens(sidecar: Sidecar) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", sidecar.port)) == 0
+
+
+def test_events_that_come_while_postgresql_is_frozen_are_answered_and_stored_afterwards(tmp_path):
+    with run_postgres() as postgres:
+        env = {"DAEWS_STORE": postgres.new_database()}
+        with run_sidecar(config_of(tmp_path, "m"), env=env) as sidecar:
+            with postgres.frozen():
+                send_event(sidecar, "m", "request", "early", REQUEST)
+                eventually(lambda: sidecar.value("daews_store_up") == 0, "the outage to be noticed")
+                send_event(sidecar, "m", "request", "late", REQUEST)
+            sidecar.wait_for("daews_rows_accepted_total", 2)
+            assert refused(sidecar) == 0
