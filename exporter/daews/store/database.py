@@ -159,9 +159,12 @@ def store_errors() -> Iterator[None]:
         yield
     except (sa.exc.DataError, sa.exc.IntegrityError):
         raise  # a fault of what was written, which must not pass for an outage of all models
-    except (sa.exc.DBAPIError, sa.exc.TimeoutError) as error:
-        cause = getattr(error, "orig", error)
+    except sa.exc.TimeoutError as error:
+        raise StoreError("all connections to it have been waiting for an answer") from error
+    except sa.exc.DBAPIError as error:
+        cause = error.orig
         first, *rest = str(cause).strip().split("\n")
+        # psycopg lists the failure of each host that it tried.
         said = "; ".join(line[2:] for line in rest if line.startswith("- host: ")) or first
         if getattr(cause, "sqlite_errorname", "").startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
             said += "; move the file away, with its -wal and -shm files, and restore a backup or start anew"
