@@ -29,8 +29,8 @@ references:
 
 tokens:
   # A Secret with name:role:token lines under `key`; edits apply without a restart. If empty, the chart makes
-  # an ingest and a viewer token, and keeps them across upgrades. It cannot keep them under `helm template`
-  # or Argo CD, which do not read the cluster: name a Secret there.
+  # an ingest token, a viewer token and a kserve token for each model, and keeps them across upgrades. It cannot
+  # keep them under `helm template` or Argo CD, which do not read the cluster: name a Secret there.
   existingSecret: ""
   key: tokens
 
