@@ -19,7 +19,8 @@ from daews.errors import InputError
 from daews.ingest import limits, parquet, spelling, unpacking, vectors
 from daews.ingest.formats import from_records, parse_body
 from daews.ingest.limits import MAX_BODY_BYTES, MAX_NODES, MAX_ROWS, MAX_VALUES, TooLargeError
-from daews.ingest.otlp_wire import LOGS, MAX_FIELDS, read_protobuf
+from daews.ingest.otlp_protobuf import MAX_FIELDS, MAX_RECORD_FIELDS
+from daews.ingest.otlp_wire import LOGS, read_protobuf
 from daews.ingest.rows import conform
 from daews.server import bodies, form_bodies, intake, pairing, parcels
 from daews.server.pages import site
@@ -48,7 +49,7 @@ def nested_json(levels):
 def nested_protobuf(levels):
     request = LOGS.request()
     message = request.resource_logs.add().scope_logs.add().log_records.add().body
-    for level in range(levels - 4):
+    for level in range(levels - 1):
         message = message.values.add() if level % 2 else message.array_value
     message.SetInParent()
     return request.SerializeToString()
@@ -74,6 +75,9 @@ def test_the_docs_state_the_limits_of_the_code():
         "values": MAX_VALUES,
         "objects or lists": MAX_NODES,
         "fields of protobuf": MAX_FIELDS,
+        "fields of one record": MAX_RECORD_FIELDS,
+        "what OTLP records inherit": MAX_BODY_BYTES,
+        "cells of a CSV for each of its bytes": limits.MAX_CSV_CELLS_PER_BYTE,
         "rows \u00d7 (watched columns + 1)": parcels.MAX_CELLS,
         "columns": limits.MAX_COLUMNS,
         "cells that rows leave out": limits.MAX_EMPTY_CELLS,

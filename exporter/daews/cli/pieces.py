@@ -35,7 +35,11 @@ def read_pieces(path: Path, size: int = _PIECE_BYTES) -> Iterator[Parsed]:
 
 def _parquet(path: Path, size: int) -> Iterator[Parsed]:
     scan, first, rows = pl.scan_parquet(path, glob=False), 0, 1000
-    while not (parsed := read_binary("Parquet", scan.slice(first, rows).collect)).table.is_empty():
+
+    def read_next() -> Parsed:
+        return Parsed(scan.slice(first, rows).collect())
+
+    while not (parsed := read_binary("Parquet", read_next)).table.is_empty():
         yield parsed
         first += rows
         rows = max(size * parsed.table.height // (int(parsed.table.estimated_size()) + 1), 1)

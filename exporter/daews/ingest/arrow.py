@@ -16,6 +16,7 @@ import pyarrow as pa
 from daews.arrays import Ints
 from daews.errors import InputError
 from daews.ingest.limits import MAX_ROWS, MAX_VALUES, check_count, check_size, check_width
+from daews.ingest.parsed import Parsed, Wanted, select_names, without_columns
 
 _TYPES = pa.types
 _SPELT_OUT = (pa.string(), pa.binary(), pa.large_string(), pa.large_binary())
@@ -25,7 +26,7 @@ _LISTS = (pa.ListArray, pa.LargeListArray, pa.FixedSizeListArray)
 _HEADER, _DICTIONARY_DATA, _NODES, _BUFFERS, _COMPRESSION, _BLOCKS = 2, 1, 1, 2, 3, (2, 3)
 
 
-def read_arrow(body: bytes, is_file: bool, is_request: bool) -> pl.DataFrame:
+def read_arrow(body: bytes, is_file: bool, is_request: bool, wanted: Wanted) -> Parsed:
     """Raises OSError if the body is damaged."""
     try:
         if is_request:
@@ -33,13 +34,15 @@ def read_arrow(body: bytes, is_file: bool, is_request: bool) -> pl.DataFrame:
         open_ipc = pa.ipc.open_file if is_file else pa.ipc.open_stream
         reader = open_ipc(body, options=pa.ipc.IpcReadOptions(use_threads=False))
         check_width(len(reader.schema))
-        table = reader.read_all()
+        _, skipped = select_names(names := reader.schema.names, wanted)
+        kept = [index for index, name in enumerate(names) if wanted is None or name in wanted]
+        table = reader.read_all().select(kept)
         if is_request:
             table.validate()
             check_count(table.num_rows, MAX_ROWS, "rows")
             _check_shared(table)
         table.validate(full=True)
-        return pl.DataFrame(table)
+        return Parsed(pl.DataFrame(table) if kept else without_columns(table.num_rows), skipped=skipped)
     except (pa.ArrowException, ValueError, IndexError, TypeError, EOFError, struct.error) as error:
         raise OSError(str(error)) from None
 

@@ -33,6 +33,15 @@ def named_columns(model: Model) -> dict[str, str]:
     return {name: key for key, names in keys.items() for name in names if name}
 
 
+def source_columns(model: Model) -> frozenset[str]:
+    """The names under which rows may carry what the model reads."""
+    names = list(named_columns(model))
+    if grounding := model.grounding:  # a reference may lack its question and its conversation
+        names += grounding.text.columns.values() if grounding.text else ()
+        names += filter(None, [grounding.conversation])
+    return frozenset(part for name in names for part in (name, *name.split(JOINER)))
+
+
 def find_columns(parsed: Parsed, names: Iterable[str]) -> dict[str, pl.Series]:
     """Those of `names` that the table has. In a CSV's header, case and spaces do not matter."""
     columns = {column.name: column for column in parsed.table.get_columns()}
@@ -61,7 +70,7 @@ def lacking_columns(parsed: Parsed, model: Model) -> dict[str, str]:
 
 
 def no_such_column(name: str, parsed: Parsed) -> str:
-    return f"has no column {name!r}; {suggest(name, parsed.table.columns)}"
+    return f"has no column {name!r}; {suggest(name, [*filter(None, parsed.table.columns), *parsed.skipped])}"
 
 
 def _loose(name: str) -> str:

@@ -9,7 +9,7 @@ from itertools import accumulate, islice
 import polars as pl
 
 from daews.errors import InputError
-from daews.ingest.limits import check_sparsity, check_width, count_bytes
+from daews.ingest.limits import check_padding, check_sparsity, check_width, count_bytes
 from daews.ingest.numbers import decimal_mark
 from daews.ingest.parsed import MAX_EXAMPLES, Parsed, Reason
 
@@ -28,7 +28,7 @@ class _Layout:
     fit: tuple[bool, int, int]  # how well the separator explains the first rows; higher is better
 
 
-def parse_csv(data: bytes) -> Parsed:
+def parse_csv(data: bytes, is_request: bool = False) -> Parsed:
     try:
         text = data.decode()
     except UnicodeDecodeError as error:
@@ -42,7 +42,7 @@ def parse_csv(data: bytes) -> Parsed:
     if not layout.names:
         return Parsed(pl.DataFrame(), decimal_mark=".")
     body = text[layout.start :]
-    table, rejected, examples, numbers = _good_rows(_cells(body, layout), layout)
+    table, rejected, examples, numbers = _good_rows(_cells(body, layout, is_request), layout)
     may_hold_commas = layout.separator != "," or '"' in body
     mark = decimal_mark(table, layout.separator) if may_hold_commas else "."
     return Parsed(table, rejected, examples, numbers, mark)
@@ -77,10 +77,13 @@ def _layout(head: str, separator: str) -> _Layout:
     return _Layout(separator, names, start, (is_header, widths[len(names)] * is_header, len(names)))
 
 
-def _cells(body: str, layout: _Layout) -> pl.DataFrame:
+def _cells(body: str, layout: _Layout, is_request: bool) -> pl.DataFrame:
     names = [name or f"\x00{index}" for index, name in enumerate(layout.names)]
     data = (layout.separator * len(names) + "\n" + body).encode()  # a first row of full width sets the shape
-    check_sparsity(count_bytes(data, b"\n"), len(names), count_bytes(data, f"\n{layout.separator}".encode()))
+    lines = count_bytes(data, b"\n")
+    check_sparsity(lines, len(names), count_bytes(data, f"\n{layout.separator}".encode()))
+    if is_request:
+        check_padding(lines, len(names), len(data))
     name, uses = Counter(names).most_common(1)[0]
     if uses > 1:
         raise InputError(f"the header names the column {name[:60]!r} {uses} times; rename all but one")

@@ -10,7 +10,7 @@ from daews.ingest import parquet, workbooks
 from daews.ingest.csv_table import parse_csv
 from daews.ingest.json_rows import parse_json, parse_json_lines
 from daews.ingest.limits import MAX_ROWS, MAX_VALUES, check_count, check_json, check_marks
-from daews.ingest.parsed import Parsed, read_binary
+from daews.ingest.parsed import Parsed, Wanted, read_binary
 from daews.ingest.records import from_records
 from daews.ingest.unpacking import unpack
 
@@ -41,8 +41,11 @@ class UnsupportedFormatError(InputError):
     """The content type is none that daews reads."""
 
 
-def parse_body(body: bytes, content_type: str) -> Parsed:
-    """Raises InputError if the body as a whole is unreadable or too large; bad rows are only counted."""
+def parse_body(body: bytes, content_type: str, wanted: Wanted = None) -> Parsed:
+    """Raises InputError if the body as a whole is unreadable or too large; bad rows are only counted.
+
+    CSV keeps the columns that are not wanted, since they too show its decimal mark and its empty rows.
+    """
     media = content_type.partition(";")[0].strip().lower()
     named = (kind for kind, pattern in _FORMATS.items() if re.search(pattern, media))
     if (kind := "" if media in _UNSPECIFIC else next(named, None)) is None:
@@ -50,7 +53,7 @@ def parse_body(body: bytes, content_type: str) -> Parsed:
             f"cannot read {media[:80]!r}; send application/json, application/x-ndjson, text/csv "
             "or application/vnd.apache.arrow.stream"
         )
-    parsed = _parse(body, kind, is_request=True)
+    parsed = _parse(body, kind, is_request=True, wanted=wanted)
     check_count(parsed.table.height, MAX_ROWS, "rows")
     return parsed
 
@@ -62,24 +65,26 @@ def is_packed(body: bytes, content_type: str) -> bool:
 
 def parse_file(data: bytes, kind: str) -> Parsed:
     """As `parse_body`, without the limits on size. `kind` is empty if the file's name does not tell."""
-    return _parse(data, kind, is_request=False)
+    return _parse(data, kind, is_request=False, wanted=None)
 
 
-def _parse(data: bytes, kind: str, is_request: bool) -> Parsed:
+def _parse(data: bytes, kind: str, is_request: bool, wanted: Wanted) -> Parsed:
     if not data:
         return Parsed(pl.DataFrame())
     if data.startswith(_WORKBOOKS):
         text = unpack(workbooks.__name__, data) if is_request else workbooks.workbook_as_csv(data)
-        return _parse_text(text, "csv", is_request)
+        return _parse_text(text, "csv", is_request, wanted)
     if kind == "parquet" or (data.startswith(b"PAR1") and data.endswith(b"PAR1")):
         if is_request:
-            return Parsed(pl.read_ipc_stream(unpack(parquet.__name__, data)))
+            return Parsed(pl.read_ipc_stream(unpack(parquet.__name__, data, wanted or ())))
         return parquet.parse_parquet(data)
     if kind == "arrow" or data.startswith((_ARROW_FILE, _ARROW_STREAM)):
         from daews.ingest.arrow import read_arrow  # only those who send Arrow pay for pyarrow
 
-        return read_binary("Arrow", lambda: read_arrow(data, data.startswith(_ARROW_FILE), is_request))
-    return _parse_text(_as_utf8(data), kind, is_request)
+        return read_binary(
+            "Arrow", lambda: read_arrow(data, data.startswith(_ARROW_FILE), is_request, wanted)
+        )
+    return _parse_text(_as_utf8(data), kind, is_request, wanted)
 
 
 def _as_utf8(data: bytes) -> bytes:
@@ -90,7 +95,7 @@ def _as_utf8(data: bytes) -> bytes:
         raise InputError(f"not valid text: {error}; save the data in UTF-8") from None
 
 
-def _parse_text(text: bytes, kind: str, is_request: bool) -> Parsed:
+def _parse_text(text: bytes, kind: str, is_request: bool, wanted: Wanted) -> Parsed:
     if not text or text.isspace():
         return Parsed(pl.DataFrame())
     kind = kind or ("json" if re.match(rb"\s*(\{|\[\s*[\]\[{\d])", text) else "csv")
@@ -100,7 +105,7 @@ def _parse_text(text: bytes, kind: str, is_request: bool) -> Parsed:
     if kind == "csv":
         if is_request:
             check_marks(text, b",;\t|", MAX_VALUES, "values")
-        return parse_csv(text)
+        return parse_csv(text, is_request)
     if is_request:
         check_json(text)
-    return parse_json(text) if kind == "json" or is_array else parse_json_lines(text)
+    return parse_json(text, wanted) if kind == "json" or is_array else parse_json_lines(text, wanted)

@@ -10,35 +10,50 @@ from daews.ingest.columns import named_columns
 from daews.ingest.genai import EVALUATION, Attributes, Piece, is_relevant, read_piece
 from daews.ingest.otlp_wire import LOGS, MODEL_ATTRIBUTE, SERVICE, Signal
 
+# Each resource with its scopes, and each of those with its records.
+_Resources = Iterator[tuple[Any, Iterable[tuple[Any, Iterable[Any]]]]]
+
 
 def read_pieces(
     body: bytes, signal: Signal, is_json: bool, by_service: Mapping[str, Model]
 ) -> list[tuple[str, Piece]]:
     """Each piece with the name of its model."""
-    from google.protobuf import json_format
-
-    try:
-        request = (
-            json_format.Parse(body, signal.request(), ignore_unknown_fields=True)
-            if is_json
-            else signal.request.FromString(body)
-        )
-    except json_format.ParseError:  # its message may quote a user's text
-        raise InputError(f"the body is not an OTLP export of {signal.name} in JSON") from None
     pieces = []
-    for resource in request.resource_logs if signal is LOGS else request.resource_spans:
-        shared = _attributes(resource.resource.attributes)
+    for resource, scopes in _json_resources(body, signal) if is_json else _protobuf_resources(body, signal):
+        shared = _attributes(resource.attributes)
         if model := by_service.get(str(shared.get(SERVICE))):
             reader = _Reader(model, shared, is_json)
-            for scope in resource.scope_logs if signal is LOGS else resource.scope_spans:
-                found = reader.logs(scope.log_records) if signal is LOGS else reader.spans(scope.spans)
+            for _, records in scopes:
+                found = reader.logs(records) if signal is LOGS else reader.spans(records)
                 pieces += [(model.name, piece) for piece in found]
     return pieces
 
 
+def _protobuf_resources(body: bytes, signal: Signal) -> _Resources:
+    from daews.ingest.otlp_protobuf import ProtobufExport  # only those who send OTLP pay for loading protobuf
+
+    return ProtobufExport(body, signal.name).resources()
+
+
+def _json_resources(body: bytes, signal: Signal) -> _Resources:
+    from google.protobuf import json_format
+
+    try:
+        request = json_format.Parse(body, signal.request(), ignore_unknown_fields=True)
+    except json_format.ParseError:  # its message may quote a user's text
+        raise InputError(f"the body is not an OTLP export of {signal.name} in JSON") from None
+    if signal is LOGS:
+        for each in request.resource_logs:
+            yield each.resource, ((scope.scope, scope.log_records) for scope in each.scope_logs)
+    else:
+        for each in request.resource_spans:
+            yield each.resource, ((scope.scope, scope.spans) for scope in each.scope_spans)
+
+
 class _Reader:
     def __init__(self, model: Model, shared: Attributes, is_json: bool) -> None:
-        self._names, self._shared, self._is_json = named_columns(model).keys(), shared, is_json
+        self._names, self._is_json = named_columns(model).keys(), is_json
+        self._shared = {name: value for name, value in shared.items() if name in self._names}
 
     def logs(self, records: Iterable[Any]) -> Iterator[Piece]:
         for record in records:
@@ -56,8 +71,7 @@ class _Reader:
         attributes = _attributes(record.attributes)
         if MODEL_ATTRIBUTE in attributes or not is_relevant(attributes):  # the first is a row by itself
             return
-        known = {**self._shared, **attributes}
-        columns = {name: known[name] for name in self._names & known.keys()}
+        columns = self._shared | {name: value for name, value in attributes.items() if name in self._names}
         trace, span = self._id(owner.trace_id), self._id(owner.span_id)
         piece = Piece(trace, span, start // 1000, end // 1000, columns, record.dropped_attributes_count > 0)
         yield read_piece(piece, attributes)

@@ -1,5 +1,6 @@
 """JSON and JSON Lines. Rows that are like the first few take a quick way, to the same table."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from functools import lru_cache
@@ -11,16 +12,22 @@ import polars as pl
 from pydantic_core import from_json
 
 from daews.errors import InputError
-from daews.ingest.limits import MAX_COLUMNS, check_sparsity, count_bytes
-from daews.ingest.parsed import MAX_EXAMPLES, Parsed
+from daews.ingest.limits import check_sparsity, count_bytes
+from daews.ingest.parsed import MAX_EXAMPLES, Parsed, Wanted, select_names, without_columns
 from daews.ingest.records import BLANK, EXACT_INTEGERS, INVALID, column_of, float_column, from_records, stack
 
 _HEAD_BYTES = 2048
-_CHUNK_BYTES = 2 << 20  # bounds the Python objects alive at once
+_MOST_ALIKE_COLUMNS = 512  # msgspec searches a row's fields for each key that is out of order
+_CHUNK_BYTES = 2 << 20  # bounds the Python objects alive at once, and how long no other thread can run
+_BETWEEN_ROWS = re.compile(rb"\}\s*(,)\s*\{")
 _Float = Annotated[float, msgspec.Meta(gt=-EXACT_INTEGERS, lt=EXACT_INTEGERS)]
 _Scalar = str | int | float | bool | None
 _Flat = _Scalar | list[_Scalar] | dict[str, _Scalar]
 _Shape = tuple[tuple[str, bool], ...]  # each column's name, and whether it holds floats
+
+
+class _InvalidJsonError(ValueError):
+    pass
 
 
 def load_json(text: bytes) -> Any:
@@ -29,27 +36,27 @@ def load_json(text: bytes) -> Any:
         return from_json(text)
     except ValueError as error:
         cause = str(error).replace("recursion limit exceeded", "nested deeper than the limit of 200 levels")
-        raise ValueError(f"not valid JSON: {cause}") from None
+        raise _InvalidJsonError(f"not valid JSON: {cause}") from None
 
 
-def parse_json(text: bytes) -> Parsed:
+def parse_json(text: bytes, wanted: Wanted = None) -> Parsed:
     """An array of rows, one row, or JSON Lines."""
-    if (table := _alike(text, lines=None)) is not None:
-        return Parsed(table)
     try:
-        document = load_json(text)
-    except ValueError as error:
+        return _joined(list(_array_parts(text, wanted)))
+    except _InvalidJsonError as error:
         # The lines of a broken array or indented object are fragments, not rows.
         if text.lstrip().startswith(b"{") and text.lstrip().partition(b"\n")[0].strip() != b"{":
-            parsed = parse_json_lines(text)
+            parsed = parse_json_lines(text, wanted)
             if parsed.table.height:
                 return parsed
         raise InputError(str(error)) from None
-    return from_records(document if isinstance(document, list) else [document])
 
 
-def parse_json_lines(text: bytes) -> Parsed:
-    parts = list(_parts(text))
+def parse_json_lines(text: bytes, wanted: Wanted = None) -> Parsed:
+    return _joined(list(_line_parts(text, wanted)))
+
+
+def _joined(parts: list[tuple[int, Parsed]]) -> Parsed:
     if len(parts) <= 1:
         return parts[0][1] if parts else Parsed(pl.DataFrame())
     numbers = [
@@ -63,21 +70,48 @@ def parse_json_lines(text: bytes) -> Parsed:
         dict(sum((Counter(part.rejected) for _, part in parts), Counter())),
         tuple(chain.from_iterable(part.examples for _, part in parts))[:MAX_EXAMPLES],
         pl.concat(numbers),
+        skipped=parts[0][1].skipped,
     )
 
 
-def _parts(text: bytes) -> Iterator[tuple[int, Parsed]]:
+def _array_parts(text: bytes, wanted: Wanted) -> Iterator[tuple[int, Parsed]]:
+    """Each with the number of its first row. A cut is between two rows if what precedes it is valid JSON."""
+    start, first, size, rows, width = 0, 1, _CHUNK_BYTES, 0, 0
+    is_array = re.match(rb"\s*\[", text)
+    while start < len(text) or not start:
+        cut = _BETWEEN_ROWS.search(text, start + size) if is_array else None
+        end = cut.start(1) if cut else len(text)
+        chunk = (b"[" if start else b"") + text[start:end] + (b"]" if cut else b"")
+        try:
+            part = _alike(chunk, None, wanted) or from_records(_elements(chunk), wanted, first)
+        except _InvalidJsonError:
+            if cut:
+                size = 2 * (end - start)
+                continue
+            if start:
+                load_json(text)  # for the error's position in the whole text
+            raise
+        yield first, part
+        rows, width = rows + part.table.height, max(width, part.table.width)
+        check_sparsity(rows, width, end)  # before more parts pile up; a value takes a byte at least
+        start, first, size = end + 1, first + part.table.height + sum(part.rejected.values()), _CHUNK_BYTES
+
+
+def _elements(text: bytes) -> list[Any]:
+    document = load_json(text)
+    return document if isinstance(document, list) else [document]
+
+
+def _line_parts(text: bytes, wanted: Wanted) -> Iterator[tuple[int, Parsed]]:
     """Each with the number of its first line."""
     start, first, rows, width = 0, 1, 0, 0
     while start < len(text):
         end = text.find(b"\n", start + _CHUNK_BYTES) + 1 or len(text)
         chunk = text[start:end]
         lines = count_bytes(chunk, b"\n") + (not chunk.endswith(b"\n"))
-        if (table := _alike(chunk, lines)) is not None:
-            part = Parsed(table)
-        else:
+        if (part := _alike(chunk, lines, wanted)) is None:
             records = list(map(_decode, chunk.splitlines()))
-            part, lines = from_records(records, first), len(records)
+            part, lines = from_records(records, wanted, first), len(records)
         yield first, part
         rows, width = rows + part.table.height, max(width, part.table.width)
         check_sparsity(rows, width, end)  # before more parts pile up; a value takes a byte at least
@@ -91,13 +125,13 @@ def _decode(line: bytes) -> object:
         return INVALID if line.strip() else BLANK
 
 
-def _alike(text: bytes, lines: int | None) -> pl.DataFrame | None:
+def _alike(text: bytes, lines: int | None, wanted: Wanted) -> Parsed | None:
     """The table of an array, or of so many lines, if the first rows show every column and its type."""
     if len(text) < 2 * _HEAD_BYTES:
         return None
     try:
         shape = _shape(text, lines is not None)
-        if not 0 < len(shape) <= MAX_COLUMNS or count_bytes(text, b"{") * len(shape) > len(text):
+        if not 0 < len(shape) <= _MOST_ALIKE_COLUMNS or count_bytes(text, b"{") * len(shape) > len(text):
             return None
         one, many = _decoders(shape)
         rows = many.decode(text) if lines is None else one.decode_lines(text)
@@ -106,12 +140,13 @@ def _alike(text: bytes, lines: int | None) -> pl.DataFrame | None:
     if lines not in (None, len(rows)):
         return None
     cells = list(chain.from_iterable(map(msgspec.structs.astuple, rows)))
-    return pl.DataFrame(
-        [
-            (float_column if is_float else column_of)(name, cells[index :: len(shape)])
-            for index, (name, is_float) in enumerate(shape)
-        ]
-    )
+    columns = [
+        (float_column if is_float else column_of)(name, cells[index :: len(shape)])
+        for index, (name, is_float) in enumerate(shape)
+        if wanted is None or name in wanted
+    ]
+    _, skipped = select_names(dict(shape), wanted)
+    return Parsed(pl.DataFrame(columns) if columns else without_columns(len(rows)), skipped=skipped)
 
 
 def _shape(text: bytes, is_lines: bool) -> _Shape:

@@ -12,6 +12,8 @@ MAX_TEXT_BYTES = 1 << 20  # of one watched value
 MAX_BODY_BYTES = 64 << 20
 MAX_ROWS = 2_000_000
 MAX_VALUES = 20_000_000
+MAX_CSV_CELLS_PER_BYTE = 8  # short lines are padded to the header's width
+_FEW_CELLS = 1_000_000
 MAX_NODES = 5_000_000  # each costs tens of times the two bytes that can spell it
 
 
@@ -19,9 +21,9 @@ class TooLargeError(InputError):
     """The input is past a stated limit, and must be split."""
 
 
-def check_size(size: int, most: int = MAX_BODY_BYTES) -> None:
+def check_size(size: int, most: int = MAX_BODY_BYTES, what: str = "the body") -> None:
     if size > most:
-        raise TooLargeError(f"the body is larger than the limit of {most >> 20} MiB, uncompressed; split it")
+        raise TooLargeError(f"{what} is larger than the limit of {most >> 20} MiB, uncompressed; split it")
 
 
 def check_count(count: int, most: int, what: str) -> None:
@@ -40,6 +42,14 @@ def check_sparsity(rows: int, columns: int, cells: int) -> None:
         raise TooLargeError(
             f"{rows:,} rows of {columns:,} columns leave out more than the limit of {MAX_EMPTY_CELLS:,} "
             "cells; give every row the same columns, or send fewer at a time"
+        )
+
+
+def check_padding(lines: int, columns: int, size: int) -> None:
+    if lines * columns > max(_FEW_CELLS, MAX_CSV_CELLS_PER_BYTE * size):
+        raise TooLargeError(
+            f"{lines:,} lines of {columns:,} columns are more than the limit of {MAX_CSV_CELLS_PER_BYTE} "
+            "cells for each byte; give every line all of its cells, or send fewer at a time"
         )
 
 

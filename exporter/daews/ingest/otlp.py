@@ -3,11 +3,13 @@
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 
 from daews.config.schema import Model
-from daews.ingest.columns import JOINER, named_columns
+from daews.ingest.columns import JOINER, named_columns, source_columns
+from daews.ingest.limits import check_size
 from daews.ingest.otlp_wire import MODEL_ATTRIBUTE, Attributes, Group, Record
 from daews.ingest.parsed import Parsed, Reason
 from daews.ingest.records import from_records
@@ -26,6 +28,8 @@ def sort_records(groups: Sequence[Group], models: Mapping[str, Model]) -> Export
     """Records inherit the columns that they lack from their scope and resource."""
     by_model: defaultdict[str, list[Record]] = defaultdict(list)
     unknown: Counter[str] = Counter()
+    columns_of = cache(lambda name: list(named_columns(models[name])))
+    inherited_bytes = 0
     for shared, records in groups:
         named: defaultdict[str, list[Record]] = defaultdict(list)
         for record in records:
@@ -34,15 +38,32 @@ def sort_records(groups: Sequence[Group], models: Mapping[str, Model]) -> Export
             if name not in models:
                 unknown[name] += len(own)
                 continue
-            inherited = {key: shared[key] for key in named_columns(models[name]) if key in shared}
+            inherited = {key: shared[key] for key in columns_of(name) if key in shared} if shared else {}
+            inherited_bytes += len(own) * sum(map(_spelt_out_bytes, inherited.items()))
+            check_size(inherited_bytes, what="what the records inherit from their resource and scope")
             by_model[name] += [(inherited | each[0], *each[1:]) for each in own] if inherited else own
     misplaced = not by_model and any(MODEL_ATTRIBUTE in shared for shared, _ in groups)
     return Export(dict(by_model), unknown, misplaced)
 
 
+def _spelt_out_bytes(attribute: tuple[str, object]) -> int:
+    """About what the attribute would take in each record, if the sender had put it there."""
+    key, value = attribute
+    return (
+        16
+        + len(key)
+        + (len(value) if isinstance(value, str) else 8 * len(value) if isinstance(value, list) else 0)
+    )
+
+
 def is_unique(records: Sequence[Record]) -> bool:
     """Whether equal requests must be retries. Without times or ids, they may be two sets of real rows."""
     return all(time or span for _, time, span, _ in records)
+
+
+def is_repeatable(records: Sequence[Record], model: Model) -> bool:
+    """Whether the journal would know these records if their request came again."""
+    return is_unique(records) or all(model.id and record[0].get(model.id) for record in records)
 
 
 def whole_rows(records: Sequence[Record], model: Model) -> list[Attributes]:
@@ -67,8 +88,7 @@ def whole_rows(records: Sequence[Record], model: Model) -> list[Attributes]:
 
 def parse_records(records: Sequence[Record], model: Model) -> Parsed:
     rows = whole_rows(records, model)
+    parsed = from_records(rows, source_columns(model))
     if truncated := len(records) - len(rows):
-        return replace(
-            from_records(rows), rejected={Reason.TRUNCATED.value: truncated}, examples=(_TRUNCATED,)
-        )
-    return from_records(rows)
+        return replace(parsed, rejected={Reason.TRUNCATED.value: truncated}, examples=(_TRUNCATED,))
+    return parsed

@@ -6,15 +6,13 @@ from importlib import import_module
 from typing import Any, NamedTuple
 
 import msgspec
-import numpy as np
 
 from daews.errors import InputError
 from daews.ingest import otlp_json
-from daews.ingest.limits import check_count, check_json
+from daews.ingest.limits import check_json
 from daews.ingest.parsed import NESTED
 
 MODEL_ATTRIBUTE, SERVICE = "daews.model", "service.name"
-MAX_FIELDS = 4_000_000  # of protobuf; two bytes can spell one that takes 170 in memory
 
 Attributes = dict[str, Any]
 
@@ -48,9 +46,6 @@ LOGS, TRACES = SIGNALS = (
     Signal("logs", "Logs", "rejected_log_records"),
     Signal("traces", "Trace", "rejected_spans"),
 )
-_SECOND_FIELD = 0x12  # in protobuf, it begins every scope, record and value of an attribute
-_LISTED_FIELDS = [0x0A, _SECOND_FIELD, 0x1A, 0x32, 0x4A, 0x5A, 0x6A]  # the tags of all lists of messages
-_SHORT_FIELD, _SCAN_BYTES = 32, 1 << 20
 _JSON = msgspec.json.Decoder(otlp_json.Request)
 
 # Attributes; time in nanoseconds, or 0; a span's ids, or ""; whether the SDK dropped attributes.
@@ -60,35 +55,14 @@ Group = tuple[Mapping[str, Any], list[Record]]
 
 
 def read_protobuf(body: bytes, signal: Signal) -> list[Group]:
-    from google.protobuf.message import DecodeError
+    from daews.ingest.otlp_protobuf import ProtobufExport  # only those who send it pay for loading protobuf
 
-    if len(body) > MAX_FIELDS:
-        check_count(_count_fields(body), MAX_FIELDS, "fields of protobuf, at about three to an attribute,")
-    try:
-        request = signal.request.FromString(body)
-    except DecodeError:
-        raise InputError(
-            f"the body is not an OTLP export of {signal.name} in protobuf, nested at most 100 deep"
-        ) from None
-    is_logs = signal is LOGS
-    groups = _Groups()
-    for resource in request.resource_logs if is_logs else request.resource_spans:
-        shared = _attributes(resource.resource.attributes)
-        for scope in resource.scope_logs if is_logs else resource.scope_spans:
-            records = _log_records(scope.log_records) if is_logs else _spans(scope.spans)
-            groups.add(shared, _attributes(scope.scope.attributes), list(records))
+    groups, read = _Groups(), _log_records if signal is LOGS else _spans
+    for resource, scopes in ProtobufExport(body, signal.name).resources():
+        shared = _attributes(resource.attributes)
+        for scope, records in scopes:
+            groups.add(shared, _attributes(scope.attributes), list(read(records)))
     return groups.found
-
-
-def _count_fields(body: bytes) -> int:
-    """Those that take far more memory than bytes. Tags are letters too, but not before a short length."""
-    codes, count = np.frombuffer(body, np.uint8), 0
-    for start in range(0, len(codes), _SCAN_BYTES):
-        piece = codes[start : start + _SCAN_BYTES + 1]
-        low = piece & 0x7F  # a number may be padded with further bytes
-        short = np.isin(low[:-1], _LISTED_FIELDS, kind="sort") & (low[1:] < _SHORT_FIELD)
-        count += int(np.count_nonzero(short | (piece[:-1] == _SECOND_FIELD)))
-    return count
 
 
 class _Groups:

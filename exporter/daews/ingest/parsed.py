@@ -1,8 +1,9 @@
 """A table as it came in, before any model has a say, and the reasons for refusing a row."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Set
 from dataclasses import dataclass, field
 from enum import StrEnum
+from itertools import islice
 from typing import Literal
 
 import polars as pl
@@ -13,7 +14,10 @@ from daews.ingest.limits import check_width
 MAX_EXAMPLES = 5
 NESTED = "\x00nested"  # stands for a list or an object in a column of text; a list's numbers follow it
 
+MAX_SKIPPED = 100
+
 DecimalMark = Literal[".", ",", "unknown"]
+Wanted = Set[str] | None  # the names of the columns to read, or None for all
 
 
 class Reason(StrEnum):
@@ -39,6 +43,7 @@ class Parsed:
     row_numbers: pl.Series | None = None  # where each row stood in the input, if any were left out
     decimal_mark: DecimalMark | None = None  # CSV only, where every cell is text
     veiled: pl.DataFrame | None = None  # sensitive columns that were read earlier, in the batch's form
+    skipped: tuple[str, ...] = ()  # the first names of columns that were not wanted, for suggestions
 
     @property
     def is_csv(self) -> bool:
@@ -48,14 +53,28 @@ class Parsed:
         return index + 1 if self.row_numbers is None else int(self.row_numbers[index])
 
 
-def read_binary(kind: str, read: Callable[[], pl.DataFrame]) -> Parsed:
+def select_names(names: Iterable[str], wanted: Wanted) -> tuple[list[str], tuple[str, ...]]:
+    """The names to read, and the first of the others."""
+    names = list(names)
+    if wanted is None:
+        return names, ()
+    skipped = islice((str(name) for name in names if name not in wanted), MAX_SKIPPED)
+    return [name for name in names if name in wanted], tuple(skipped)
+
+
+def without_columns(height: int) -> pl.DataFrame:
+    """Rows that have no column to read. A table needs one to have a height."""
+    return pl.Series("", dtype=pl.String).clear(height).to_frame() if height else pl.DataFrame()
+
+
+def read_binary(kind: str, read: Callable[[], Parsed]) -> Parsed:
     try:
-        table = read()
+        parsed = read()
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
         cause = str(error).partition("\n")[0][:200]
         raise InputError(f"not valid {kind}, or cut short: {cause}") from None
-    check_width(table.width)
-    return Parsed(table)
+    check_width(parsed.table.width)
+    return parsed
 
 
 def describe_rejected(rejected: dict[str, int]) -> str:

@@ -4,9 +4,10 @@ import struct
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from datetime import date
 from itertools import chain, compress, repeat, starmap
-from operator import itemgetter
+from operator import is_not, itemgetter
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ import polars as pl
 
 from daews.arrays import Floats
 from daews.ingest.limits import check_sparsity, check_width
-from daews.ingest.parsed import MAX_EXAMPLES, NESTED, Parsed, Reason
+from daews.ingest.parsed import MAX_EXAMPLES, NESTED, Parsed, Reason, Wanted, select_names, without_columns
 
 EXACT_INTEGERS = 2**53
 _SEQUENCES = {list, tuple, np.ndarray}
@@ -28,11 +29,11 @@ _DTYPES: dict[frozenset[type], type[pl.DataType]] = {
 }
 
 
-def from_records(records: Sequence[Any], first: int = 1) -> Parsed:
+def from_records(records: Sequence[Any], wanted: Wanted = None, first: int = 1) -> Parsed:
     """One row for each dict; `first` is the number of the first, for messages."""
     is_row = list(map(isinstance, records, repeat(dict)))
     if all(is_row):
-        return Parsed(_table(records))
+        return _from_rows(records, wanted)
     rejected: Counter[str] = Counter()
     examples: list[str] = []
     for index in np.flatnonzero(np.logical_not(is_row)).tolist():
@@ -43,8 +44,12 @@ def from_records(records: Sequence[Any], first: int = 1) -> Parsed:
         if len(examples) < MAX_EXAMPLES:
             cause = "not valid JSON" if invalid else "not a JSON object of column names and values"
             examples.append(f"row {index + first}: {cause}")
-    table = _table(list(compress(records, is_row)))
-    return Parsed(table, dict(rejected), tuple(examples), pl.Series(np.flatnonzero(is_row) + first))
+    return replace(
+        _from_rows(list(compress(records, is_row)), wanted),
+        rejected=dict(rejected),
+        examples=tuple(examples),
+        row_numbers=pl.Series(np.flatnonzero(is_row) + first),
+    )
 
 
 def from_columns(columns: Mapping[str, list[Any]]) -> Parsed:
@@ -52,17 +57,20 @@ def from_columns(columns: Mapping[str, list[Any]]) -> Parsed:
     return Parsed(pl.DataFrame([column_of(name, values) for name, values in columns.items()]))
 
 
-def _table(rows: Sequence[dict[Any, Any]]) -> pl.DataFrame:
-    if len(widths := set(map(len, rows))) == 1 and (width := widths.pop()) > 1:
-        check_width(width)
-        with suppress(KeyError):  # rows with the same keys need one pass only
-            cells = list(chain.from_iterable(map(itemgetter(*rows[0]), rows)))
-            return pl.DataFrame([column_of(str(name), cells[at::width]) for at, name in enumerate(rows[0])])
-    names = dict.fromkeys(chain.from_iterable(rows))
+def _from_rows(rows: Sequence[dict[Any, Any]], wanted: Wanted) -> Parsed:
+    if len(widths := set(map(len, rows))) == 1:
+        names, skipped = select_names(rows[0], wanted)
+        # If rows have the same keys, or the first has all that are wanted, one pass is enough.
+        if (width := len(names)) > 1 and width in (widths.pop(), len(wanted or ())):
+            check_width(width)
+            with suppress(KeyError):
+                cells = list(chain.from_iterable(map(itemgetter(*names), rows)))
+                columns = [column_of(str(name), cells[at::width]) for at, name in enumerate(names)]
+                return Parsed(pl.DataFrame(columns), skipped=skipped)
+    names, skipped = select_names(dict.fromkeys(chain.from_iterable(rows)), wanted)
     check_sparsity(len(rows), len(names), sum(map(len, rows)))
-    if rows and not names:
-        names[""] = None  # a table needs a column to have a height
-    return pl.DataFrame([column_of(str(name), list(map(dict.get, rows, repeat(name)))) for name in names])
+    columns = [column_of(str(name), list(map(dict.get, rows, repeat(name)))) for name in names]
+    return Parsed(pl.DataFrame(columns) if columns else without_columns(len(rows)), skipped=skipped)
 
 
 def column_of(name: str, values: list[Any]) -> pl.Series:
@@ -79,7 +87,9 @@ def column_of(name: str, values: list[Any]) -> pl.Series:
                 return column
     if kinds == {list} and isinstance(next(chain.from_iterable(filter(None, values)), None), str):
         with suppress(TypeError, UnicodeError):  # texts, such as retrieved documents
-            return pl.Series(name, values, pl.List(pl.String))
+            given = [value for value in values if value is not None]
+            texts = pl.Series(name, list(chain.from_iterable(given)), pl.String)
+            return _as_lists(texts, list(map(len, given)), values)
     if kinds and kinds <= _SEQUENCES:
         return _vectors(name, values)
     return pl.Series(name, list(map(_as_text, values)), pl.String)
@@ -99,9 +109,20 @@ def _vectors(name: str, values: list[Any]) -> pl.Series:
         if len(widths := set(map(len, values))) == 1 and (width := widths.pop()):
             packed = b"".join(starmap(struct.Struct(f"{width}d").pack, values))
             return pl.Series(name, np.frombuffer(packed).reshape(-1, width)).arr.to_list()
-    vectors = pl.Series(name, [_numbers(value) for value in values], pl.List(pl.Float64))
-    given = pl.Series([value is not None for value in values])
-    return vectors if given.all() else pl.select(pl.when(given).then(vectors).alias(name)).to_series()
+    given = [_numbers(value) for value in values if value is not None]
+    return _as_lists(pl.Series(name, np.concatenate(given)), list(map(len, given)), values)
+
+
+def _as_lists(items: pl.Series, lengths: list[int], values: list[Any]) -> pl.Series:
+    """Cuts `items` into a list for each value but None. Polars would make a Series of each, even of None."""
+    is_given = np.fromiter(map(is_not, values, repeat(None)), bool, len(values))
+    owners = np.repeat(np.arange(len(lengths)), lengths)
+    grouped = pl.DataFrame({"owner": owners, "items": items}).group_by("owner", maintain_order=True).all()
+    lists = pl.concat([pl.Series([None, []], dtype=pl.List(items.dtype)), grouped["items"]], rechunk=True)
+    is_filled = np.array(lengths, bool)
+    positions = np.zeros(len(values), np.int64)  # of the null; the empty list is next, and then the others
+    positions[is_given] = 1 + is_filled * np.cumsum(is_filled)
+    return lists.gather(positions).alias(items.name)
 
 
 def _numbers(value: object) -> Floats:

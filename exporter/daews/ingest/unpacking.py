@@ -7,7 +7,7 @@ import os
 import subprocess
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 
 from daews.errors import InputError
@@ -15,16 +15,17 @@ from daews.ingest.limits import TooLargeError
 
 MAX_UNPACKING_BYTES = 1 << 30
 MAX_UNPACKING_SECONDS = 60
-_ONE_AT_A_TIME = threading.Lock()
+MAX_CHILDREN = 2
+_CHILDREN = threading.Semaphore(MAX_CHILDREN)
 _REFUSALS = {65: InputError, 66: TooLargeError}  # by exit status
 
 
-def unpack(module: str, body: bytes) -> bytes:
+def unpack(module: str, body: bytes, arguments: Iterable[str] = ()) -> bytes:
     """What the function that `module` gives to `serve` makes of the body."""
     try:
-        with _ONE_AT_A_TIME:
+        with _CHILDREN:
             child = subprocess.run(
-                [sys.executable, "-P", "-m", module],
+                [sys.executable, "-P", "-m", module, *arguments],
                 input=body,
                 capture_output=True,
                 timeout=MAX_UNPACKING_SECONDS,

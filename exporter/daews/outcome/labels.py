@@ -9,7 +9,7 @@ from daews.config.schema import Derived, Model
 from daews.engine.streams import derive_model
 from daews.errors import InputError
 from daews.ingest.batch import ID, TIME
-from daews.ingest.columns import find_columns, no_such_column
+from daews.ingest.columns import find_columns, no_such_column, source_columns
 from daews.ingest.parsed import Parsed
 from daews.ingest.rows import complete, conform
 from daews.outcome.columns import LABEL, label_of, value
@@ -37,6 +37,11 @@ def inbox_model(parent: Model) -> Derived:
         version=None,
         window=WindowSize(rows=1),
     )
+
+
+def label_columns(parent: Model) -> frozenset[str]:
+    """The names under which a body may carry the id and the label."""
+    return source_columns(inbox_model(parent)) | {"id", "label"}
 
 
 def usable_labels(parsed: Parsed, parent: Model) -> Parsed:

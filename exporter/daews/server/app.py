@@ -8,6 +8,7 @@ from starlette.types import ASGIApp
 
 from daews.server.access import READERS
 from daews.server.answers import EXPECTED, answer_to
+from daews.server.lingering import with_lingering_close
 from daews.server.pages import routes as pages
 from daews.server.routes import (
     batches,
@@ -51,4 +52,4 @@ def create_app(sidecar: Sidecar, *, tracing: bool = False) -> ASGIApp:
 
     whole = rows.with_shortcut(pushed.with_shortcut(app, handlers), sidecar)
     ingest = rows.routes_by_path(sidecar) | {path: path for path in handlers}
-    return traced(whole, ingest) if tracing else whole
+    return with_lingering_close(traced(whole, ingest) if tracing else whole)

@@ -6,7 +6,6 @@ import io
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TypeVar
 
 from fastapi import HTTPException, Request
 from starlette.types import Message, Receive
@@ -18,14 +17,6 @@ from daews.server.refusals import OverloadedError
 MAX_HELD_BYTES = 2 * MAX_BODY_BYTES
 _READ_SECONDS = 120
 _INFLATE_BYTES = 256 << 10
-_SMALL_BYTES = 64 << 10
-
-T = TypeVar("T")
-
-
-async def decoded(body: bytes, decode: Callable[[], T]) -> T:
-    """Keeps work on a large body off the event loop. For a small one, a thread would cost more."""
-    return decode() if len(body) <= _SMALL_BYTES else await asyncio.to_thread(decode)
 
 
 class Bodies:
@@ -34,9 +25,9 @@ class Bodies:
     def __init__(self) -> None:
         self.held = 0
 
-    def read(self, request: Request, *, unmarked_gzip: bool = False) -> "_Reading":
+    def read(self, request: Request) -> "_Reading":
         """Gives the decompressed body, which counts against the memory limit until the block ends."""
-        return _Reading(self, request, unmarked_gzip)
+        return _Reading(self, request)
 
     @contextmanager
     def holding(self, size: int) -> Iterator[None]:
@@ -69,8 +60,8 @@ class _Share:
 class _Reading:
     """A class, since generators as context managers cost a tenth of what a request of one row does."""
 
-    def __init__(self, bodies: Bodies, request: Request, unmarked_gzip: bool) -> None:
-        self._share, self._request, self._unmarked_gzip = _Share(bodies), request, unmarked_gzip
+    def __init__(self, bodies: Bodies, request: Request) -> None:
+        self._share, self._request = _Share(bodies), request
 
     async def __aenter__(self) -> bytes:
         headers, reserve = dict(self._request.scope["headers"]), self._share.reserve
@@ -80,8 +71,7 @@ class _Reading:
         check_size(int(headers.get(b"content-length", 0)))
         try:
             body = await _receive(self._request.receive, reserve)
-            is_gzip = encoding.endswith("gzip") or (self._unmarked_gzip and body.startswith(b"\x1f\x8b"))
-            return await _inflate(body, reserve) if is_gzip else body
+            return await _inflate(body, reserve) if encoding.endswith("gzip") else body
         except BaseException:
             self._share.release()
             raise

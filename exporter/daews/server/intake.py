@@ -14,10 +14,12 @@ from polars.exceptions import PanicException
 
 from daews.config.schema import Model
 from daews.ingest.batch import TIME
-from daews.ingest.formats import Parsed, from_records, is_packed, parse_body
+from daews.ingest.columns import source_columns
+from daews.ingest.formats import Parsed, from_records, parse_body
 from daews.server import clock
 from daews.server.board import Board
 from daews.server.parcels import Envelope, Packed, is_plainly_dated, pack, pack_together, single_row
+from daews.server.parsers import Parsers
 from daews.server.refusals import BacklogError, KeyReusedError, OverloadedError
 from daews.server.schedule import is_late
 from daews.store import journal
@@ -28,7 +30,6 @@ from daews.telemetry.spans import note_rows
 
 MAX_WAITING = 1024  # requests of one model
 MAX_UNWRITTEN_BYTES = 128 << 20  # of all models; a small body of sparse rows makes a large parcel
-_LARGE_BYTES = 4 << 20
 _WRITING_THREADS = 4
 _CROWD = 8
 _GATHER_MILLISECONDS = 4
@@ -65,7 +66,14 @@ class _Lane:
     stamps: dict[int, int] = field(default_factory=dict)  # arrival times of the unanswered
     writer: asyncio.Task[None] | None = None
     held_at: dict[str, int | None] = field(default_factory=dict)  # the oldest arrival that waits, by where
+    columns: tuple[Model, frozenset[str]] | None = None  # those that the model's present config reads
     senders: int = 0  # how many were waiting at the end of the last commit
+
+    def wanted(self, model: Model) -> frozenset[str]:
+        """Listing a wide model's columns costs more than taking a row."""
+        if self.columns is None or self.columns[0] is not model:
+            self.columns = model, source_columns(model)
+        return self.columns[1]
 
     async def gather(self) -> None:
         """Gives a crowd that has just been answered a moment to come back, and share the next commit."""
@@ -87,11 +95,7 @@ class Intake:
         self.followers: dict[str, list[Follower]] = defaultdict(list)
         self._tickets = itertools.count()
         self._unwritten: dict[int, int] = {}  # bytes of parcels, by ticket
-        # Parsing holds the interpreter, so more threads would only slow scrapes and add memory. But each
-        # kind of body has its own, so that none waits for a slower kind.
-        self._parsers = {
-            kind: ThreadPoolExecutor(1, f"daews-parser-{kind}") for kind in ("usual", "large", "packed")
-        }
+        self._parsers = Parsers()
         self._writers = ThreadPoolExecutor(_WRITING_THREADS, "daews-writer")
         self._failed_model: str | None = None
 
@@ -109,17 +113,27 @@ class Intake:
         """As `take`, for a body in one of the formats of flat rows."""
         if (row := single_row(body, content_type)) is not None:
             return await self.take_row(model, row, key, body)
-        return await self._take(model, lambda: parse_body(body, content_type), key, body, content_type)
+        read = partial(parse_body, body, content_type, self._lanes[model.name].wanted(model))
+        return await self._take(model, read, key, body, content_type)
 
-    async def parse(self, body: bytes, content_type: str, work: Callable[[], T]) -> T:
-        """Does work on a body off the event loop, in turn with bodies of its kind."""
-        kind = "packed" if is_packed(body, content_type) else "large" if len(body) > _LARGE_BYTES else "usual"
-        return await asyncio.get_running_loop().run_in_executor(self._parsers[kind], work)
+    async def take_unread(
+        self, model: Model, read: Callable[[], Parsed], key: str | None, body: bytes | None
+    ) -> Receipt:
+        """As `take`, for rows that `read` makes off the event loop, in the model's turn."""
+        return await self._take(model, read, key, body)
+
+    async def parse(
+        self, body: bytes, content_type: str, work: Callable[[], T], model: str | None = None
+    ) -> T:
+        """Does work on a body off the event loop, in turn with the model's other bodies of its kind."""
+        return await self._parsers.run(body, content_type, work, model)
 
     async def take_row(
         self, model: Model, row: dict[str, Any], key: str | None, body: bytes | None
     ) -> Receipt:
         """As `take`, for one row, which is cheaper to read together with those of other requests."""
+        wanted = self._lanes[model.name].wanted(model)
+        row = {name: value for name, value in row.items() if name in wanted}
         source = row if is_plainly_dated(model, row) else lambda: from_records([row])
         return await self._take(model, source, key, body)
 
@@ -138,8 +152,7 @@ class Intake:
             self._append(self._failed_model, [])
 
     def close(self) -> None:
-        for parser in self._parsers.values():
-            parser.shutdown(cancel_futures=True)
+        self._parsers.close()
         self._writers.shutdown()
 
     async def _take(
@@ -167,7 +180,7 @@ class Intake:
                 content = source
             else:
                 content = await self.parse(
-                    body or b"", content_type, partial(self._pack, model, read, envelope, ticket)
+                    body or b"", content_type, partial(self._pack, model, read, envelope, ticket), model.name
                 )
             request = _Request(model, envelope, content, loop.create_future())
             lane.queue.append(request)
@@ -183,7 +196,9 @@ class Intake:
         return receipt
 
     def _pack(self, model: Model, read: Callable[[], Parsed], envelope: Envelope, ticket: int) -> Packed:
-        if sum(self._unwritten.copy().values()) >= MAX_UNWRITTEN_BYTES:
+        sizes = self._unwritten.copy().values()
+        # The largest does not count, or one request could have every other model refused.
+        if sum(sizes) - max(sizes, default=0) >= MAX_UNWRITTEN_BYTES:
             raise OverloadedError(
                 f"rows of {MAX_UNWRITTEN_BYTES >> 20} MiB are waiting for the store already"
             )
@@ -214,6 +229,7 @@ class Intake:
                     request.answer.set_exception(answer)
 
     def _write(self, model: Model, group: Sequence[_Request], answers: _Answers) -> None:
+        group = [request for request in group if not request.answer.cancelled()]  # they have had a 503
         packs = list(_pack_all(group, answers))
         outcomes, status = self._append(model.name, [packed.parcel for packed, _ in packs])
         for (packed, requests), results in zip(packs, outcomes, strict=True):

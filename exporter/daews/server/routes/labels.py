@@ -4,7 +4,7 @@ from fastapi import APIRouter, Request
 from pydantic import BaseModel
 
 from daews.ingest.formats import parse_body
-from daews.outcome.labels import inbox_model, usable_labels
+from daews.outcome.labels import inbox_model, label_columns, usable_labels
 from daews.server.routes.rows import BODY
 from daews.server.sidecar import Sidecar
 from daews.store.roles import Role
@@ -25,10 +25,13 @@ def router(sidecar: Sidecar) -> APIRouter:
         """Rows of id and label. Answers 200 once they are on disk. An id's first label stands."""
         await sidecar.gate.check(request, Role.INGEST)
         parent, content_type = sidecar.model(model), request.headers.get("content-type", "")
-        inbox = inbox_model(parent)
+        inbox, wanted = inbox_model(parent), label_columns(parent)
         async with sidecar.bodies.read(request) as body:
             labels = await sidecar.intake.parse(
-                body, content_type, lambda: usable_labels(parse_body(body, content_type), parent)
+                body,
+                content_type,
+                lambda: usable_labels(parse_body(body, content_type, wanted), parent),
+                model=parent.name,
             )
             receipt = await sidecar.intake.take(inbox, labels)
         return LabelReceipt.model_validate(receipt, from_attributes=True)

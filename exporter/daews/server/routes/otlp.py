@@ -14,6 +14,7 @@ from daews.store.roles import Role
 
 _JSON, _PROTOBUF = "application/json", "application/x-protobuf"
 _READERS = {_JSON: read_json, _PROTOBUF: read_protobuf}
+_RETRY_SECONDS = 2  # an SDK drops a batch at once if told to wait past its timeout, which is 10 s
 # Google's codes. A client retries UNAVAILABLE, but RESOURCE_EXHAUSTED only if told when.
 _INVALID_ARGUMENT, _UNAVAILABLE = 3, 14
 _CODES = {401: 16, 403: 7, 413: 8, 408: _UNAVAILABLE, 429: _UNAVAILABLE, 503: _UNAVAILABLE}
@@ -42,11 +43,13 @@ class OtlpRoute:
                 return _reply(await export(sidecar, self._signal, body, _READERS[media]), media)
         except EXPECTED as error:
             refusal = answer_to(error)
-        # An exporter does not retry a 408.
-        reply = _reply(status_of(refusal), media, 503 if refusal.status_code == 408 else refusal.status_code)
-        for name in ("retry-after", "www-authenticate"):
-            if name in refusal.headers:
-                reply.headers[name] = refusal.headers[name]
+        # The specification has exporters retry 429 but not 408, and Python's SDK 1.40 does the opposite.
+        is_transient = _CODES.get(refusal.status_code) == _UNAVAILABLE
+        reply = _reply(status_of(refusal), media, 503 if is_transient else refusal.status_code)
+        if is_transient:
+            reply.headers["retry-after"] = str(_RETRY_SECONDS)
+        if challenge := refusal.headers.get("www-authenticate"):
+            reply.headers["www-authenticate"] = challenge
         return reply
 
 
