@@ -3,7 +3,6 @@
 from support.faults import daews, execute
 from support.people import audited
 from support.sidecar import run_sidecar, write_config
-from support.stack import eventually
 from support.traffic import hourly_model, hourly_rows, incident_hours
 
 
@@ -53,7 +52,7 @@ def test_damage_stops_one_model_says_so_and_can_be_repaired(tmp_path):
 
         assert before["state"][0] in daews(config, "repair", "--reset").stdout
         sidecar.wait_for("daews_windows_closed_total", 21, model="schedule")
-        eventually(lambda: sidecar.value("daews_windows_closed_total", model="state") == 2, "a new start")
+        sidecar.wait_for("daews_windows_closed_total", 21, model="state")
         assert [sidecar.value("daews_model_healthy", model=name) for name in names] == [1, 1, 1]
         assert sidecar.get(f"/api/v1/warnings/{before['state'][0]}")["resolution"] == "reset"
         assert open_warnings("schedule") == before["schedule"]

@@ -243,7 +243,7 @@ def test_ci_lists_what_a_change_would_reset_without_a_store(tmp_path):
     ]
     assert losses == [
         "trimmed: the scores and levels of mode are reset. Other columns keep theirs.",
-        "hourly: all scores, levels and open warnings are reset, because of window.",
+        "hourly: all scores, levels and warnings about values are reset, because of window.",
     ]
     assert "same: false_alert_every goes from 40d to 30d, which resets nothing." in done.output
     assert "gone: is removed. Its open warnings end as retired" in done.output

@@ -80,7 +80,7 @@ def repair(
                 ended = repairs.repair(store, damage, operator(), time.time_ns() // 1000)
                 say(f"Removed from {damage}. Warnings ended: {', '.join(e.id for e in ended) or 'none'}.")
             else:
-                cost = "scores, levels and open warnings" if damage.resets else "no score or warning"
+                cost = "scores, levels and warnings about values" if damage.resets else "no score or warning"
                 say(f"Damaged in {damage}. A reset costs {cost}.")
     if not found:
         say("Every stored part is whole.")

@@ -30,7 +30,8 @@ def differences(old: Config, new: Config, old_folder: Path, new_folder: Path) ->
 def _of_model(old: Model, new: Model) -> Iterator[tuple[str, bool]]:
     changes = _changes(old, new)
     if changes.sweeping:
-        yield f"all scores, levels and open warnings are reset, because of {listing(changes.sweeping)}.", True
+        causes = listing(changes.sweeping)
+        yield f"all scores, levels and warnings about values are reset, because of {causes}.", True
     else:
         if lost := [name for name in changes.columns if name in old.columns]:
             yield f"the scores and levels of {listing(lost)} are reset. Other columns keep theirs.", True

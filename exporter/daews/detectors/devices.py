@@ -1,6 +1,6 @@
 """Each device against its own past: its cadence, and its distance from the rest of the fleet."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
@@ -66,6 +66,29 @@ class Fleet:
         arrays = {name: array for name, array in vars(self).items() if name != "past"}
         vars(self).update({name: widen(array, devices, axis=-1) for name, array in arrays.items()})
 
+    def keep(self, devices: Ints) -> None:
+        """Drops all the others."""
+        arrays = {name: array for name, array in vars(self).items() if name != "past"}
+        vars(self).update({name: array[..., devices] for name, array in arrays.items()})
+
+    def with_columns(self, columns: Ints) -> Self:
+        """Takes each column's present position, or -1 for a new one."""
+
+        def taken(array: Floats) -> Floats:
+            chosen = np.zeros((len(columns), array.shape[1]), array.dtype)
+            chosen[columns >= 0] = array[columns[columns >= 0]]
+            return chosen
+
+        return replace(
+            self,
+            windows=taken(self.windows),
+            mean=taken(self.mean),
+            squares=taken(self.squares),
+            trend=taken(self.trend),
+            own_trend=taken(self.own_trend),
+            past=self.past if len(columns) else Moves(),
+        )
+
     def observe(self, seen: Sightings, end: int, late: Stragglers, reach: int) -> None:
         """Takes in one window. Late rows can be up to `reach` older than it."""
         at = seen.devices
@@ -118,6 +141,10 @@ class Fleet:
 
     def tracked(self, end: int) -> Bools:
         return (self.seen_until > 0) & (end - self.seen_until <= np.maximum(_RETIRED, 30 * self.longest_gap))
+
+    def gone(self, end: int) -> Bools:
+        """Devices that count towards no check, and have sent no row for a long time."""
+        return ~self.tracked(end) & (end - self.newest > _RETIRED)
 
     def overdue(self, end: int) -> Floats:
         """Silence as a multiple of each device's limit; 0 if its cadence is unknown."""

@@ -1,83 +1,30 @@
-"""Moves what still holds from the state under one baseline to the state under the next."""
+"""Moves the evidence of drift that still holds from the state under one baseline to that under the next."""
 
-from collections.abc import Collection, Hashable, Sequence
-from dataclasses import dataclass, replace
-from typing import Self, cast
+from collections.abc import Collection, Hashable
+from dataclasses import replace
+from typing import cast
 
 import numpy as np
 
-from daews.arrays import Array, Ints, widen
+from daews.arrays import Array, widen
 from daews.detectors.references import Backlog, Local
 from daews.encoders.inputs import Filters
 from daews.engine import codec
 from daews.engine.baseline import Baseline, DriftBaseline
+from daews.engine.positions import Sources
 from daews.engine.recent import Recent
 from daews.engine.settings import Changes
 from daews.engine.state import DriftState, State
 from daews.policy.episode import Episode
-from daews.policy.levels import UNSEEN, Track
 from daews.policy.tracker import Tracker
-from daews.quality.checks import Checklist
-from daews.quality.recurrence import Recurrence
-
-
-@dataclass(frozen=True)
-class _Sources:
-    """For each new position along an axis, the old one; -1 where there is none."""
-
-    positions: Ints
-
-    @classmethod
-    def matching(cls, old: Sequence[Hashable | None], new: Sequence[Hashable]) -> Self:
-        found = {key: at for at, key in enumerate(old)}
-        return cls(np.array([found.get(key, -1) for key in new], np.int64))
-
-    @property
-    def renumbering(self) -> dict[int, int]:
-        return {old: new for new, old in enumerate(self.positions.tolist()) if old >= 0}
-
-    def take(self, old: Array, axis: int, fill: float = 0) -> Array:
-        return cast(Array, widen(old, old.shape[axis] + 1, axis, fill).take(self.positions, axis))
-
-    def track(self, old: Track) -> Track:
-        scores, smoothed = (self.take(each, -1, UNSEEN) for each in (old.scores, old.smoothed))
-        stored, level = (self.take(each, -1) for each in (old.stored, old.level))
-        return Track(scores, smoothed, self.take(old.material, -1), stored, level)
 
 
 def same_traffic(old: State, before: Baseline, new: State, after: Baseline) -> bool:
-    """Whether both references have the same cohorts and cycles."""
-    names = new.register.roster.names
-    if before.calendar != after.calendar or old.register.roster.names[: len(names)] != names:
+    """Whether both references have the same cycles, and every cohort stays in its place."""
+    names = zip(old.register.roster.names, new.register.roster.names, strict=False)
+    if before.calendar != after.calendar or any(was != now for was, now in names):
         return False
     return (before.volume is None) == (after.volume is None)
-
-
-def carry_quality(
-    old: State, before: Baseline, new: State, after: Baseline, altered: Collection[str]
-) -> list[Episode]:
-    """A new baseline must not make a silent source look well. Gives the episodes that end."""
-    was, now = Checklist(before.basis.names), Checklist(after.basis.names)
-    kept = [None if name in altered else name for name in was.columns]
-    columns = _Sources.matching(kept, now.columns)
-    checks = _Sources.matching(
-        [
-            None if was.feature(at) in altered else (was.feature(at), each)
-            for at, each in enumerate(was.checks)
-        ],
-        [(now.feature(at), each) for at, each in enumerate(now.checks)],
-    )
-    recurrence = Recurrence(*(columns.take(each, -1) for each in vars(old.quality.recurrence).values()))
-    new.quality = replace(
-        old.quality,
-        recurrence=recurrence,
-        track=checks.track(old.quality.track),
-        varied=checks.take(old.quality.varied, -1),
-    )
-    new.register.roster, new.absence, new.pauses = old.register.roster, old.absence, old.pauses
-    new.newest, new.blind, new.starts, new.habits = old.newest, old.blind, old.starts, old.habits
-    new.quality_episodes, old.quality_episodes = old.quality_episodes, Tracker()
-    return new.quality_episodes.renumber(checks.renumbering, old.end)
 
 
 def carry_drift(
@@ -87,7 +34,7 @@ def carry_drift(
     kept: dict[int, int] = {}
     altered, by_name = changes.columns, changes.keep_meanings
     if old.drift and before.drift and after.drift and len(before.drift.lenses) == len(after.drift.lenses):
-        signals = _Sources.matching(
+        signals = Sources.matching(
             _identities(before.drift, altered, by_name), _identities(after.drift, (), by_name)
         )
         new.drift, kept = _moved(old.drift, before.drift, after.drift, signals, altered), signals.renumbering
@@ -112,10 +59,10 @@ def _identities(drift: DriftBaseline, altered: Collection[str], by_name: bool) -
 
 
 def _moved(
-    old: DriftState, before: DriftBaseline, after: DriftBaseline, signals: _Sources, altered: Collection[str]
+    old: DriftState, before: DriftBaseline, after: DriftBaseline, signals: Sources, altered: Collection[str]
 ) -> DriftState:
     width, stage = after.anchor.signals.width, old.stage
-    contrasts = _Sources.matching(
+    contrasts = Sources.matching(
         list(zip(before.design.signal_of.tolist(), before.design.names, strict=True)),
         list(zip(signals.positions[after.design.signal_of].tolist(), after.design.names, strict=True)),
     )
@@ -155,7 +102,6 @@ def _carry_devices(
     old: State, before: Baseline, new: State, after: Baseline, altered: Collection[str]
 ) -> None:
     was, now = ([each.basis.names[at] for at in each.basis.numeric] for each in (before, after))
-    columns = _Sources.matching([None if name in altered else name for name in was], now)
-    by_column = ("windows", "mean", "squares", "trend", "own_trend")
-    new.fleet = replace(old.fleet, **{name: columns.take(getattr(old.fleet, name), 0) for name in by_column})
-    new.register = replace(old.register, streams=new.register.streams)
+    columns = Sources.matching([None if name in altered else name for name in was], now)
+    new.fleet = old.fleet.with_columns(columns.positions)
+    new.register = replace(old.register, roster=new.register.roster, streams=new.register.streams)

@@ -11,9 +11,10 @@ import polars as pl
 from daews.arrays import Bools, Floats, any_along
 from daews.config.durations import MINUTE, WEEK
 from daews.config.pauses import Pause
-from daews.config.schema import Model
+from daews.config.schema import Derived, Model
 from daews.detectors.references import LOCAL_PERIOD
 from daews.engine import amnesty, codec, pipeline, places
+from daews.engine.arrivals import Arrivals
 from daews.engine.arrived import span
 from daews.engine.baseline import Baseline
 from daews.engine.fit import Older, Past, fit
@@ -21,20 +22,20 @@ from daews.engine.history import Timeline
 from daews.engine.leave import Excused, spans_of
 from daews.engine.provisional import Lessons
 from daews.engine.publish import LastWindow, publish
+from daews.engine.quality import volume_shape
 from daews.engine.readings import check_boundaries
 from daews.engine.rebudget import rebudgeted
 from daews.engine.record import Provenance
 from daews.engine.reference import learn
-from daews.engine.settings import settings_of
+from daews.engine.settings import BUDGET, Grouping, settings_of
 from daews.engine.state import State
-from daews.engine.stored import BASELINE, LESSONS, STATE, Periods, Saved, Stored, boundaries_of
+from daews.engine.stored import ARRIVALS, BASELINE, LESSONS, STATE, Periods, Saved, Stored, boundaries_of
 from daews.engine.verdict import Verdict, judge_batch
 from daews.engine.versions import Approved, doubting
 from daews.ingest.reference import Reference, read_reference
 from daews.policy.boundaries import unknown_cohorts
 from daews.policy.episode import Episode
 from daews.policy.tracker import Cell, Open
-from daews.quality.volume import Traffic
 from daews.releases.trials import Comparison
 from daews.snapshot.samples import Snapshot
 from daews.summaries.roster import Roster
@@ -82,7 +83,9 @@ class Monitor:
         settings = settings_of(model, approved)
         stored = Stored.read(model, parts, settings)
         if stored and stored.stands:
-            baseline = rebudgeted(stored.baseline, model) if stored.changes.keys else stored.baseline
+            baseline = (
+                rebudgeted(stored.baseline, model) if BUDGET in stored.changes.keys else stored.baseline
+            )
             monitor = cls(model, baseline, stored.saved.state, settings)
             monitor._note(stored.resume(parts))
             monitor._last, monitor._saved_baseline = stored.saved.last, stored.baseline
@@ -92,8 +95,12 @@ class Monitor:
         monitor = cls.start(model, reference, settings)
         if approved:
             monitor.baseline = doubting(monitor.baseline, monitor.roster, approved.moves)
+        grouping = Grouping.of(settings)
         if stored:
-            monitor._note(stored.bequeath(monitor._state, monitor.baseline))
+            monitor._note(stored.bequeath(monitor._state, monitor.baseline, grouping))
+        elif ARRIVALS in parts:  # a repair has removed the rest
+            arrivals = codec.decode(Arrivals, parts[ARRIVALS])
+            monitor._note(arrivals.restore(monitor._state, model, monitor.baseline, grouping))
         return monitor
 
     @property
@@ -163,6 +170,7 @@ class Monitor:
             first = part.stop
         if state.windows % LOCAL_PERIOD < len(windows):
             self._note(places.vacate(self.model, self.baseline, state))
+            places.vacate_devices(self.model, state)
         return Timeline.chain(timelines)
 
     @property
@@ -176,6 +184,10 @@ class Monitor:
         """Sets all the pauses beside the config's. Says whether that changed what should be published."""
         self._spans = spans_of([*self.model.pauses, *pauses], self.model.timezone)
         return self._pardon()
+
+    def expect_reference_volume(self) -> None:
+        """Until live rows say otherwise. For a model that has had rows, but has lost all record of them."""
+        self._state.quality.traffic.prior = np.ones(len(self.roster))
 
     def snapshot(self) -> Snapshot:
         return publish(self.model, self.baseline, self._state, self._last_window())
@@ -205,6 +217,9 @@ class Monitor:
         parts = {
             STATE: codec.encode(Saved(self._settings, boundaries_of(self.model), lean, self._last_window()))
         }
+        if not isinstance(self.model, Derived):
+            arrivals, _ = Arrivals.of(state, self.baseline, Grouping.of(self._settings)).with_columns(())
+            parts[ARRIVALS] = codec.encode(arrivals)
         if self._saved_baseline is not self.baseline:
             parts[BASELINE] = codec.encode(self.baseline)
         if BASELINE in parts or self._saved_periods != len(state.lessons.periods):
@@ -276,7 +291,8 @@ class Monitor:
             state.releases.references.end_period()
         state.drift.stage.local.decide(self.model.local_limit, drift.anchor.signals)
         if self.baseline.calibration == "provisional" and (past := state.lessons.end_period(self.model)):
-            roster = state.register.roster
+            roster, length = state.register.roster, self.model.window.micros
+            before = volume_shape(self.baseline, len(roster), length)
             self.baseline = fit(
                 self.model,
                 self.baseline.basis,
@@ -288,7 +304,7 @@ class Monitor:
             self.baseline = replace(self.baseline, learned_live=True)
             assert self.baseline.drift
             state.lessons, state.drift = Lessons(), state.drift.recalibrated(self.model, self.baseline.drift)
-            state.quality.traffic = Traffic.none()
+            state.quality.traffic.convert(before, volume_shape(self.baseline, len(roster), length), state.end)
 
     def _note(self, episodes: Iterable[Episode]) -> None:
         self._changed |= {episode.id: episode for episode in episodes}

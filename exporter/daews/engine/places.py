@@ -1,4 +1,4 @@
-"""Frees places in the roster, so that neither a flood of values nor years of releases fill it."""
+"""Frees places for cohorts and devices, so that no flood of values or years of turnover use them up."""
 
 import numpy as np
 
@@ -8,6 +8,9 @@ from daews.engine import amnesty
 from daews.engine.baseline import Baseline
 from daews.engine.state import State
 from daews.policy.episode import Episode
+from daews.summaries.sightings import DeviceNames
+
+_CROWDED = 0.9  # of `max_devices`
 
 
 def vacate(model: Model, baseline: Baseline, state: State) -> list[Episode]:
@@ -20,6 +23,15 @@ def vacate(model: Model, baseline: Baseline, state: State) -> list[Episode]:
     absence.retired |= freed
     _forget(state, baseline, freed)
     return ended
+
+
+def vacate_devices(model: Model, state: State) -> None:
+    """While there is room, a device that is gone keeps its place, and so its baseline, in case it returns."""
+    register = state.register
+    if len(register.devices.names) >= _CROWDED * model.max_devices:
+        kept = np.flatnonzero(~state.fleet.gone(state.end))
+        state.fleet.keep(kept)
+        register.devices = DeviceNames(register.devices.names.gather(kept))
 
 
 def _movable(baseline: Baseline, cohorts: int) -> Bools:
@@ -45,6 +57,7 @@ def _forget(state: State, baseline: Baseline, cohorts: Bools) -> None:
         quality.varied,
         traffic.compared,
         traffic.late,
+        traffic.prior,
         *vars(traffic.gaps).values(),
         *vars(traffic.rerouting).values(),
         *state.means.parts,

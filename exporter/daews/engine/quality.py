@@ -19,7 +19,7 @@ from daews.quality.explain import reach
 from daews.quality.gaps import UNKNOWN_GAPS
 from daews.quality.limits import Verdict, judge
 from daews.quality.recurrence import Recurrence
-from daews.quality.volume import Delivery, Traffic, level_slots
+from daews.quality.volume import Delivery, Traffic, VolumeShape
 from daews.summaries.roster import Roster
 from daews.summaries.summary import Summary
 from daews.summaries.windows import Windows
@@ -38,6 +38,11 @@ def quality_thresholds(model: Model) -> Thresholds:
 def gross_rise(model: Model) -> float:
     """More is asked of a window that raises an incident alone."""
     return 0.45 if model.window.micros >= _LONG_WINDOW else 0.3
+
+
+def volume_shape(baseline: Baseline, cohorts: int, window_micros: int) -> VolumeShape:
+    sources = baseline.drift.anchor.sources(cohorts) if baseline.drift else np.zeros(cohorts, int)
+    return VolumeShape(baseline.calendar, baseline.volume, sources, window_micros)
 
 
 @dataclass(frozen=True)
@@ -90,14 +95,13 @@ class QualityStage:
         """`whole` is false for a window that the end of a file cuts short."""
         checklist, cohorts = Checklist(baseline.basis.names), len(roster)
         slots, count = baseline.calendar.slots(windows), len(windows)
-        sources = baseline.drift.anchor.sources(cohorts) if baseline.drift else np.zeros(cohorts, int)
+        volume = volume_shape(baseline, cohorts, model.window.micros)
+        sources = volume.sources
         margin = baseline.limits.margin[sources]
-        shape = (
-            baseline.volume.at(slots, count)[:, sources, 0] if baseline.volume else np.ones((count, cohorts))
-        )
-        shape = shape * (whole[:, None] & (not model.window.rows)) * ~roster.releases  # their shares are free
+        shape = volume.at(windows) * (whole[:, None] & (not model.window.rows))
+        shape = shape * ~roster.releases  # their shares are free
         watched = ~(excused.quality | excused.retired)
-        slot = level_slots(baseline.calendar, windows, model.window.micros)
+        slot = volume.slots(windows)
         usual = baseline.limits.usual.at(slots, count)[..., 0][:, sources]
         if model.version:  # a release may serve the worst of the cohorts alone
             usual[:, roster.releases] = usual.max(axis=1, keepdims=True)

@@ -3,7 +3,9 @@
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
+from daews.config.durations import parse_window
 from daews.config.schema import Model
 from daews.engine.versions import Approved
 from daews.ingest.reference import reference_digest
@@ -30,9 +32,12 @@ _LIVE_SETTINGS = {
     "labels",
     "mode",
 }
+COHORT_LIMIT = "max_cohorts"
+LIMITS = {COHORT_LIMIT, "max_devices"}  # on how many more are taken in; those that have a place keep it
 BUDGET = "false_alert_every"
 REFERENCE = "the reference"
 _ORDER = "the order of `features`"
+_KEY = "the key of sensitive columns"
 _INPUTS = "informed_by"
 _OF_COLUMN = "features."
 # After a change to these, the baseline is fitted again, and the untouched columns go on where they were.
@@ -51,9 +56,41 @@ def settings_of(model: Model, approved: Approved | None) -> dict[str, str]:
     others = {
         _ORDER: list(model.columns),
         REFERENCE: approved.key if approved else reference_digest(model),
-        "the key of sensitive columns": key_mark(model),
+        _KEY: key_mark(model),
     }
     return {key: json.dumps(value, sort_keys=True) for key, value in (given | columns | others).items()}
+
+
+@dataclass(frozen=True)
+class Grouping:
+    """The settings by which rows are counted into windows, cohorts and devices."""
+
+    window: str
+    cohorts: tuple[str, ...]
+    devices: str  # equal as long as a device goes by the same name
+
+    @classmethod
+    def of(cls, settings: Mapping[str, str]) -> "Grouping":
+        def given(key: str, default: Any) -> Any:
+            return json.loads(settings[key]) if key in settings else default
+
+        device = given("device", "")
+        hashed = device in given("sensitive", ()) or given(_OF_COLUMN + device, {}).get("sensitive")
+        return cls(
+            given("window", str(Model.model_fields["window"].default)),
+            tuple(given("cohorts", ())),
+            f"{device} {settings[_KEY]}" if hashed else device,
+        )
+
+    @property
+    def window_micros(self) -> int:
+        return parse_window(self.window).micros
+
+    def stretch_from(self, old: "Grouping") -> float | None:
+        """How many times as long a window has become; None if the two cannot be compared."""
+        if self.window_micros and old.window_micros:
+            return self.window_micros / old.window_micros
+        return 1 if self.window == old.window else None
 
 
 @dataclass(frozen=True)
@@ -73,7 +110,7 @@ class Changes:
     def sweeping(self) -> list[str]:
         """The changes that no column's state survives."""
         sparing = _SPARING | {REFERENCE} if self.columns or _INPUTS in self.keys else _SPARING
-        return sorted(key for key in self.keys - sparing if not key.startswith(_OF_COLUMN))
+        return sorted(key for key in self.keys - sparing - LIMITS if not key.startswith(_OF_COLUMN))
 
     @property
     def keep_meanings(self) -> bool:
@@ -82,4 +119,4 @@ class Changes:
 
     @property
     def only_the_reference(self) -> bool:
-        return self.keys == {REFERENCE}
+        return self.keys - LIMITS == {REFERENCE}

@@ -1,23 +1,26 @@
 """A monitor at rest: the parts that it is stored in, and what a changed config makes of them."""
 
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
+from daews.arrays import widen
 from daews.config.schema import Derived, Model
 from daews.engine import amnesty, carry, codec
+from daews.engine.arrivals import Arrivals
 from daews.engine.baseline import Baseline
 from daews.engine.fit import Past
 from daews.engine.publish import LastWindow
 from daews.engine.rebudget import can_rebudget
-from daews.engine.settings import BUDGET, REFERENCE, Changes, settings_of
+from daews.engine.settings import BUDGET, COHORT_LIMIT, LIMITS, REFERENCE, Changes, Grouping, settings_of
 from daews.engine.state import State, no_crossings
 from daews.engine.versions import Approved
 from daews.policy.episode import Episode
 
-STATE, BASELINE, LESSONS = "state", "baseline", "lessons"
+STATE, BASELINE, LESSONS, ARRIVALS = "state", "baseline", "lessons", "arrivals"
 
 
 @dataclass(frozen=True)
@@ -39,7 +42,7 @@ class Periods:
 class Loss:
     """What a new config would cost a stored monitor."""
 
-    everything: list[str]  # the settings behind it, if no state is kept
+    everything: list[str]  # the settings behind it, if no evidence of drift is kept
     columns: list[str]  # otherwise, those whose state goes
     learned_calibration: bool
     episodes: list[Episode]  # open ones that concern what is lost
@@ -66,8 +69,20 @@ class Stored:
     @property
     def stands(self) -> bool:
         """Whether the baseline needs no new fit."""
-        keys = self.changes.keys
+        keys = self.changes.keys - LIMITS
+        if self._admits_more_of_the_reference:
+            return False
         return not keys or (keys == {BUDGET} and can_rebudget(self.baseline, self.model))
+
+    @property
+    def _admits_more_of_the_reference(self) -> bool:
+        """Whether a raised limit lets a fit take in cohorts that it had to leave out, and displace none."""
+        if COHORT_LIMIT not in self.changes.keys or not self.baseline.drift or self.baseline.learned_live:
+            return False
+        given = self.saved.settings.get(COHORT_LIMIT)
+        limit: int = json.loads(given) if given else Model.model_fields[COHORT_LIMIT].default
+        fitted = len(self.baseline.drift.anchor.windows)  # with `all`
+        return limit < min(fitted, self.model.max_cohorts) and fitted == len(self.saved.state.register.roster)
 
     def resume(self, parts: Mapping[str, bytes]) -> list[Episode]:
         """Completes the saved state. Gives the episodes that changed boundaries end."""
@@ -78,20 +93,25 @@ class Stored:
         state.boundaries = no_crossings(self.model)
         return state.drift_episodes.forget(state.drift.track.level.shape[1] if state.drift else 0, state.end)
 
-    def bequeath(self, new: State, after: Baseline) -> list[Episode]:
+    def bequeath(self, new: State, after: Baseline, grouping: Grouping) -> list[Episode]:
         """Hands on what a new baseline leaves true. Gives the episodes of the rest, which end."""
-        old, before, changes, ended = self.saved.state, self.baseline, self.changes, []
-        new.windows, new.end = old.windows, old.end
-        if carry.same_traffic(old, before, new, after):
-            if not changes.sweeping:
-                boundaries = len(self.model.boundaries) * (self.saved.boundaries == boundaries_of(self.model))
-                ended += carry.carry_drift(old, before, new, after, changes, boundaries)
-            if not changes.sweeping or (changes.only_the_reference and _same_volume(before, after)):
-                ended += carry.carry_quality(old, before, new, after, changes.columns)
+        old, before, changes = self.saved.state, self.baseline, self.changes
+        same_traffic = carry.same_traffic(old, before, new, after)
+        spared = same_traffic and not changes.sweeping
+        same_rows = same_traffic and changes.only_the_reference and _same_volume(before, after)
+        altered = changes.columns if spared or same_rows else before.basis.names
+        ended = self.arrivals.restore(new, self.model, after, grouping, altered)
+        if spared:
+            boundaries = len(self.model.boundaries) * (self.saved.boundaries == boundaries_of(self.model))
+            ended += carry.carry_drift(old, before, new, after, changes, boundaries)
+            new.blind = widen(old.blind, len(new.blind))
         if new.releases and old.releases and not changes.keys & {"version", "prediction"}:
-            same = new.register.roster is old.register.roster and not changes.sweeping
-            new.releases.inherit(old.releases, self.model, before, after, same_cohorts=same)
-        return ended + old.drift_episodes.forget(0, old.end) + old.quality_episodes.forget(0, old.end)
+            new.releases.inherit(old.releases, self.model, before, after, same_cohorts=spared)
+        return ended + old.drift_episodes.forget(0, old.end)
+
+    @property
+    def arrivals(self) -> Arrivals:
+        return Arrivals.of(self.saved.state, self.baseline, Grouping.of(self.saved.settings))
 
 
 def loss_of(model: Model, parts: Mapping[str, bytes], approved: Approved | None = None) -> Loss | None:
@@ -107,7 +127,9 @@ def loss_of(model: Model, parts: Mapping[str, bytes], approved: Approved | None 
     learned = stored.baseline.learned_live and not stored.stands
     if not (sweeping or columns or learned):
         return None
-    hit = [each for each in state.open_episodes() if sweeping or set(each.features) & set(columns)]
+    lasting = stored.arrivals.with_columns(())[0].incidents.open
+    ending = (each for each in state.open_episodes() if all(each.id != kept.episode.id for kept in lasting))
+    hit = [each for each in ending if sweeping or set(each.features) & set(columns)]
     return Loss(sweeping, columns, learned, hit, state.windows)
 
 

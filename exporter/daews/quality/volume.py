@@ -9,7 +9,7 @@ from daews.arrays import Bools, Floats, Ints, ratio, widen
 from daews.config.durations import DAY, HOUR, MINUTE, WEEK
 from daews.quality.gaps import Gaps
 from daews.quality.rerouting import Rerouting
-from daews.summaries.season import Calendar
+from daews.summaries.season import Calendar, Profile
 from daews.summaries.windows import Windows
 
 _MEMORY = 50
@@ -17,15 +17,31 @@ _ODD_WEIGHT = 0.02
 _STEADIEST, _FEW = 0.1, 5  # counts of a few rows cannot show that they are steadier than chance
 _DOUBT = 10  # added to a dispersion that has yet to be measured
 _SURGE_HASTE = 7
+_FINEST_CYCLE = 15 * MINUTE
 _OWED = 12.0  # chance leaves a silence with this much surprise about once in 160,000 times
 
 
-def level_slots(calendar: Calendar, windows: Windows, length: int) -> Ints:
-    """Where the reference shows no cycle, each hour of weekdays and weekends learns its own volume."""
-    if calendar.cycles or not MINUTE <= length < WEEK:
-        return np.zeros(len(windows), np.int64)
-    clock = calendar.clock(windows)
-    return clock % DAY // max(length, HOUR) * 2 + (clock % WEEK >= 5 * DAY)
+@dataclass(frozen=True)
+class VolumeShape:
+    """How a reference's volume varies with the time."""
+
+    calendar: Calendar
+    profile: Profile | None
+    sources: Ints  # [cohort]: the reference's cohort that stands for it
+    window_micros: int
+
+    def at(self, windows: Windows) -> Floats:
+        """[window, cohort]"""
+        if not self.profile:
+            return np.ones((len(windows), len(self.sources)))
+        return self.profile.at(self.calendar.slots(windows), len(windows))[:, self.sources, 0]
+
+    def slots(self, windows: Windows) -> Ints:
+        """Where the reference shows no cycle, each hour of weekdays and weekends learns its own volume."""
+        if self.calendar.cycles or not MINUTE <= self.window_micros < WEEK:
+            return np.zeros(len(windows), np.int64)
+        clock = self.calendar.clock(windows)
+        return clock % DAY // max(self.window_micros, HOUR) * 2 + (clock % WEEK >= 5 * DAY)
 
 
 @dataclass(frozen=True)
@@ -64,11 +80,47 @@ class Traffic:
     rerouting: Rerouting
     gaps: Gaps = field(default_factory=Gaps)
     late: Floats = field(default_factory=lambda: np.zeros(0))  # [cohort]: usual late rows in a window
+    # [cohort]: rows for each unit of shape, by which silence is judged while the sums are empty
+    prior: Floats = field(default_factory=lambda: np.zeros(0))
 
     @classmethod
     def none(cls) -> Self:
         by_slot, by_cohort = np.zeros((0, 0)), np.zeros(0)
         return cls(by_slot, by_slot, by_slot, by_cohort, by_cohort, by_cohort, by_cohort, Rerouting.none())
+
+    def convert(self, before: VolumeShape, after: VolumeShape, now: int, stretch: float = 1) -> None:
+        """Restates the sums for another shape, so that the same rows are expected at each time of the week.
+
+        The new windows are `stretch` times as long as the old.
+        """
+        starts = np.arange(now, now + WEEK, _FINEST_CYCLE)
+        week, cohorts = Windows.between(starts, starts + _FINEST_CYCLE), len(after.sources)
+        old_slots, new_slots = before.slots(week), after.slots(week)
+        old_shape, new_shape = before.at(week), after.at(week)
+        self._widen(int(old_slots.max()) + 1, cohorts)
+        due = stretch * old_shape * ratio(self.rows, self.shape)[old_slots]
+        ages = (self.windows * (self.shape > 0))[old_slots]
+        evidence = ages / np.bincount(old_slots)[old_slots, None]
+        in_slot = (new_slots == np.arange(new_slots.max() + 1)[:, None]).astype(float)
+        windows, rows, shape = (in_slot @ (evidence * each) for each in (1, due, new_shape))
+
+        former_prior = stretch * self.prior * ratio(old_shape.sum(axis=0), new_shape.sum(axis=0))
+        self.prior = np.where(rows.any(axis=0), ratio(rows.sum(axis=0), shape.sum(axis=0)), former_prior)
+        # Slots that merge pool their windows. The parts of one that splits are each as well known as it was.
+        self.windows = np.maximum(windows, ratio(in_slot @ ages, in_slot @ (ages > 0))).round()
+        faded = ratio(_MEMORY * (1 - (1 - 1 / _MEMORY) ** self.windows), windows)
+        self.rows, self.shape = rows * faded, shape * faded
+        self.late, self.gaps.quiet = self.late * stretch, self.gaps.quiet / stretch
+        self.dispersion = self.dispersion * max(stretch, 1)
+
+    def relearn(self, cohorts: Bools) -> None:
+        """Their volume and its variation are learned anew. A silence goes on counting, by the prior."""
+        gaps = self.gaps
+        for learned in (self.rows, self.shape, self.windows, self.compared, self.unrest):
+            learned[..., cohorts] = 0
+        for learned in (gaps.filled, gaps.empty, gaps.chance, gaps.missed):
+            learned[cohorts] = 0
+        self.dispersion[cohorts] = 1
 
     def expect(
         self,
@@ -86,15 +138,7 @@ class Traffic:
         The level is that of the punctual rows. Late ones make up for a shortfall, and are never a surge.
         """
         patience = max(WEEK / (length or WEEK), 21)
-        cohorts = rows.shape[1]
-        self.owed, self.compared = widen(self.owed, cohorts), widen(self.compared, cohorts)
-        self.dispersion, self.unrest = widen(self.dispersion, cohorts, fill=1), widen(self.unrest, cohorts)
-        self.rows, self.shape, self.windows = (
-            widen(widen(sums, int(slots.max()) + 1), cohorts, 1)
-            for sums in (self.rows, self.shape, self.windows)
-        )
-        self.late = widen(self.late, cohorts)
-        self.gaps.widen(cohorts)
+        self._widen(int(slots.max()) + 1, rows.shape[1])
         sums = np.zeros((3, *rows.shape))
         found = Expectation(sums[0], sums[1], sums[2], np.zeros(rows.shape, bool))
         for window, (came, usual, slot) in enumerate(zip(rows, shape, slots, strict=True)):
@@ -105,7 +149,8 @@ class Traffic:
             # A slot that has never been seen may be a quiet one, so little is expected of it.
             unseen = ratio(begun, self.shape.sum(axis=0)) / 20
             due = usual * np.where(self.shape[slot] > 0, ratio(self.rows[slot], self.shape[slot]), unseen)
-            silence = self._silence(came, due, how, window)
+            silence = self._silence(came, np.where(begun > 0, due, usual * self.prior), how, window)
+            self.prior = self.prior * ~known
             excused = np.clip(due - seen, 0, np.maximum(late, how.habit[window] * due))
             dispersion = np.maximum(
                 self.dispersion * (1 + 6 / np.maximum(self.compared, 1)), np.where(due < _FEW, 1, _STEADIEST)
@@ -134,6 +179,15 @@ class Traffic:
                 for learned in (self.rows, self.shape, self.windows, self.unrest):
                     learned[..., forget] = 0
         return found
+
+    def _widen(self, slots: int, cohorts: int) -> None:
+        self.owed, self.compared = widen(self.owed, cohorts), widen(self.compared, cohorts)
+        self.dispersion, self.unrest = widen(self.dispersion, cohorts, fill=1), widen(self.unrest, cohorts)
+        self.rows, self.shape, self.windows = (
+            widen(widen(sums, slots), cohorts, 1) for sums in (self.rows, self.shape, self.windows)
+        )
+        self.late, self.prior = widen(self.late, cohorts), widen(self.prior, cohorts)
+        self.gaps.widen(cohorts)
 
     def _silence(self, came: Floats, due: Floats, how: Delivery, window: int) -> Floats:
         """As a multiple of its limit."""

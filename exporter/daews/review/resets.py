@@ -103,7 +103,8 @@ def _of_state(loss: Loss) -> Iterator[str]:
     if loss.everything:
         yield (
             f"the baseline is fitted again, because of {listing(loss.everything)}. What {loss.windows:,} "
-            f"windows have accumulated (scores, levels, devices) is reset{ended}."
+            f"windows have accumulated (scores and levels) is reset{ended}. "
+            "Missing rows stay an incident."
         )
     elif loss.columns:
         yield f"the scores and levels of {listing(loss.columns)} are reset{ended}. Other columns keep theirs."

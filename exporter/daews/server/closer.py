@@ -13,7 +13,7 @@ from daews.engine.verdict import EMPTY, Verdict
 from daews.ingest.reference import read_reference
 from daews.outcome.stream import OutcomeStream
 from daews.review.keeper import Keeper
-from daews.server import clock
+from daews.server import clock, watermark
 from daews.server.arrival_schedules import BatchSchedule
 from daews.server.backlog import Backlog
 from daews.server.closing import Closing, Position
@@ -23,7 +23,7 @@ from daews.store import flushes, journal, progress
 from daews.store.database import Store
 from daews.store.entries import decode_times
 from daews.store.snapshots import snapshot_parts
-from daews.store.status import read_statuses
+from daews.store.status import Status, read_statuses
 from daews.telemetry.events import announce
 from daews.telemetry.spans import MODEL_NAME, tracer
 
@@ -34,6 +34,14 @@ class _Bookmark(BaseModel):
     position: Position = Position()
     admitted: int = 0  # the last journal entry that the position takes account of
     alive_at: int | None = None  # tells the next closer how long nobody was watching
+
+
+def _position_of(status: Status) -> Position:
+    """Stands in for one that a repair has removed, so that windows go on closing while no row comes."""
+    if status.closed_until is None or status.last_close_at is None:
+        return Position(closed_until=status.closed_until)
+    delay = max(status.last_close_at - status.closed_until, 0)
+    return Position(closed_until=status.closed_until, verdict=watermark.Verdict(status.closed_until, delay))
 
 
 class Closer:
@@ -53,8 +61,9 @@ class Closer:
         status = read_statuses(store, [model.name])[model.name]
         self._version = status.version
         stored = progress.read_part(store, model.name, progress.SCHEDULE)
-        afresh = _Bookmark(position=Position(closed_until=status.closed_until))  # even after a repair
-        bookmark = _Bookmark.model_validate_json(stored) if stored else afresh
+        bookmark = (
+            _Bookmark.model_validate_json(stored) if stored else _Bookmark(position=_position_of(status))
+        )
         self._admitted, self._alive_at = bookmark.admitted, bookmark.alive_at
         self._schedule = schedule_for(model, bookmark.position)
         self._follower = follower
@@ -63,6 +72,8 @@ class Closer:
         read = (lambda _: stream.reference()) if stream else read_reference
         self._keeper = Keeper(store, model, read, digest)
         self._monitor = self._keeper.open()
+        if status.last_close_at is not None and not self._monitor.windows:  # a repair could save nothing
+            self._monitor.expect_reference_volume()
         self.started = False
 
     def start(self) -> None:

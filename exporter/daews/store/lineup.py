@@ -21,7 +21,7 @@ from daews.policy.episode import Episode, instant
 from daews.store import audit
 from daews.store.database import replace_rows
 from daews.store.episodes import open_episodes, write_episodes
-from daews.store.progress import MONITOR, SAMPLES
+from daews.store.progress import ARRIVALS, MONITOR, SAMPLES
 from daews.store.roles import SYSTEM
 from daews.store.tables import episodes, models, parts
 
@@ -143,7 +143,7 @@ def _end_episodes(connection: sa.Connection, name: str, now: int) -> list[Episod
 def _lower_levels(connection: sa.Connection, name: str) -> None:
     """If it is put back, it keeps what it has learned, but does not resume the episodes that ended."""
     own = parts.c.model == name
-    connection.execute(parts.delete().where(own, parts.c.name == SAMPLES))
+    connection.execute(parts.delete().where(own, parts.c.name.in_([SAMPLES, ARRIVALS])))
     found = connection.execute(parts.select().where(own, parts.c.name.startswith(MONITOR)))
     stored, states = {row.name: row.content for row in found}, {}
     for prefix in (part.removesuffix("baseline") for part in stored if part.endswith("baseline")):

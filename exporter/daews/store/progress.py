@@ -18,6 +18,7 @@ from daews.store.status import Status
 from daews.store.tables import journal, models, parts
 
 MONITOR = "monitor/"  # starts the names of the engine's own parts
+ARRIVALS = f"{MONITOR}arrivals"  # repeats what the state knows of who sends rows
 SCHEDULE = "schedule"
 SAMPLES = "samples"
 DEVICES = "devices"
@@ -25,7 +26,7 @@ FRAMES = "frames/"  # the outcome layer's tables
 KEPT_ROWS = "sample/"
 SCORED_IDS = "ids/"
 # Later windows replace these, so a damaged one counts as absent.
-_EXPENDABLE = SAMPLES, DEVICES, KEPT_ROWS, SCORED_IDS
+_EXPENDABLE = SAMPLES, DEVICES, KEPT_ROWS, SCORED_IDS, ARRIVALS
 
 
 class SupersededError(Exception):

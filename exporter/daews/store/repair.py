@@ -5,12 +5,14 @@ from dataclasses import dataclass
 
 import sqlalchemy as sa
 
+from daews.engine import codec
+from daews.engine.arrivals import Arrivals
 from daews.engine.streams import parent_of
 from daews.policy.episode import Episode, instant
 from daews.store import audit
 from daews.store.database import Store
 from daews.store.episodes import open_episodes, write_episodes
-from daews.store.progress import DEVICES, FRAMES, KEPT_ROWS, MONITOR, SAMPLES, is_whole
+from daews.store.progress import ARRIVALS, DEVICES, FRAMES, KEPT_ROWS, MONITOR, SAMPLES, is_whole
 from daews.store.roles import Actor
 from daews.store.tables import models, parts
 
@@ -25,7 +27,7 @@ class Damage:
 
     @property
     def resets(self) -> bool:
-        return any(name.startswith(_STATE) for name in self.parts)
+        return any(name.startswith(_STATE) for name in self.parts if name != ARRIVALS)
 
     def __str__(self) -> str:
         return f"{self.model or 'the store'}: {', '.join(self.parts)}"
@@ -45,7 +47,7 @@ def repair(store: Store, damage: Damage, actor: Actor, now: int) -> list[Episode
     moved_on = {"version": models.c.version + 1, "published": models.c.version + 1}
     lost: list[sa.ColumnElement[bool]] = [parts.c.name.in_(damage.parts)]
     if damage.resets:
-        lost += [parts.c.name.startswith(name) for name in _STATE + _FROM_STATE]
+        lost += [parts.c.name.startswith(name) & (parts.c.name != ARRIVALS) for name in _STATE + _FROM_STATE]
     with store.writing() as connection:
         connection.execute(models.update().where(models.c.name == damage.model).values(moved_on))
         connection.execute(parts.delete().where(parts.c.model == damage.model, sa.or_(*lost)))
@@ -57,13 +59,23 @@ def repair(store: Store, damage: Damage, actor: Actor, now: int) -> list[Episode
     return ended
 
 
+def _lasting_incidents(connection: sa.Connection, name: str) -> set[str]:
+    """The ids of those that the next state takes over."""
+    stored = connection.scalar(
+        sa.select(parts.c.content).where(parts.c.model == name, parts.c.name == ARRIVALS)
+    )
+    return {each.episode.id for each in codec.decode(Arrivals, stored).incidents.open} if stored else set()
+
+
 def _end_episodes(connection: sa.Connection, name: str, now: int) -> list[Episode]:
     """A model's streams have states of their own, and keep their episodes."""
+    lasting = _lasting_incidents(connection, name)
     model, known = parent_of(name), set(connection.scalars(sa.select(models.c.name)))
     ended = [
         each.model_copy(update={"resolved_at": max(instant(now), each.raised_at), "resolution": "reset"})
         for each in open_episodes(connection, model)
         if name in ({f"{model}/{layer}" for layer in each.layers} & known or {model})
+        and each.id not in lasting
     ]
     write_episodes(connection, ended, now)
     return ended
