@@ -130,7 +130,7 @@ class _HungError(Exception):
 
 
 def _probe(parameters: dict[str, Any]) -> _Activity:
-    own = {"connect_timeout": _PROBE_SECONDS, "autocommit": True}
+    own: dict[str, Any] = {"connect_timeout": _PROBE_SECONDS, "autocommit": True}
     try:
         with closing(_ProbeConnection.connect(**parameters | own)) as connection:
             rows = connection.execute(_ACTIVITY).fetchall()
