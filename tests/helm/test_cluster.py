@@ -102,7 +102,7 @@ def test_standalone_keeps_its_tokens_and_its_windows_through_an_upgrade(operator
     assert post(pod, token, hourly_rows(range(4)), "plant").json()["accepted"] == 480
     shows(pod, 'daews_windows_closed_total{model="plant"} 3')
     code, log = node.run_helm_test()
-    assert (code, log.count("ok: ")) == (0, 6), log
+    assert (code, log.count("ok: ")) == (0, 7), log
 
     monitor = namespace.get("servicemonitors/daews")["spec"]
     service = namespace.get("services/daews")
