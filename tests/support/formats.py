@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import re
 import shutil
 import time
 from pathlib import Path
@@ -13,8 +14,11 @@ from support.faults import ShiftedSidecar
 from support.sidecar import Sidecar
 
 FORMATS = Path(__file__).parents[1] / "store/formats"
-_OF_THE_PROCESS = {catalog.BUILD.name, catalog.STORE_INFO.name}
+_OF_THE_PROCESS = {catalog.BUILD.name, catalog.STORE_INFO.name, catalog.GROUNDING_ANSWERS.name}
 _OF_THE_LOAD = "daews_config_"
+_NOT_OF_THE_ROWS = ("daews_last_close_", "daews_label_delay_", "daews_journal_bytes", "daews_audit_")
+_WITHDRAWN = ("daews_feature_min{", "daews_feature_max{")
+_SUMMARY_LABEL = re.compile(r', "summary": ".*"(?=}$)')
 _LISTS = ("references", "pauses", "devices", "encoders", "flags")
 
 
@@ -28,7 +32,48 @@ def shown(sidecar: Sidecar) -> dict:
     paths = ["models", "warnings", *(f"models/shop/{each}" for each in _LISTS)]
     paths += [f"warnings/{each['id']}/record" for each in sidecar.get("/api/v1/warnings", state="open")]
     answers = {path: sidecar.get(f"/api/v1/{path}") for path in paths}
-    return {"gauges": gauges, "answers": answers, "audit": sidecar.get("/api/v1/audit", limit=1000)[::-1]}
+    audit = sidecar.get("/api/v1/audit", limit=1000)[::-1]
+    return still_public({"gauges": gauges, "answers": answers, "audit": audit})
+
+
+def still_public(recorded: dict) -> dict:
+    """Without what /metrics has since withdrawn: single rows' values, and warnings' sentences."""
+    gauges = {
+        _SUMMARY_LABEL.sub("", series): value
+        for series, value in recorded["gauges"].items()
+        if not series.startswith(_WITHDRAWN)
+    }
+    return recorded | {"gauges": gauges}
+
+
+def _of_the_rows(recorded: dict) -> dict:
+    """Without the gauges that depend on the clock, or on the bytes in which rows and warnings are stored."""
+    gauges = recorded["gauges"].items()
+    return recorded | {
+        "gauges": {key: value for key, value in gauges if not key.startswith(_NOT_OF_THE_ROWS)}
+    }
+
+
+def results(sidecar: Sidecar) -> dict:
+    """What follows from the rows alone, whenever they are sent."""
+    now = shown(sidecar)
+    warnings = {each["id"]: each for each in now["answers"]["warnings"]}
+    devices = now["answers"]["models/shop/devices"]
+    return _of_the_rows({"gauges": now["gauges"], "warnings": warnings, "devices": devices})
+
+
+def take_step(sidecar: Sidecar, requests: list[dict]) -> None:
+    """Posts each group of bodies, and waits for the windows that it closes, by model and layer."""
+    for group in requests:
+        for path, body in group["posts"].items():
+            answer = sidecar.http.post(f"/api/v1/models/{path}", json=body)
+            assert answer.is_success and not answer.json()["rejected"], answer.text
+        for model, layers in group["windows"].items():
+            for layer, count in layers.items():
+                if layer == "observable":
+                    sidecar.wait_for("daews_windows_closed_total", count, model=model)
+                else:
+                    sidecar.wait_for("daews_layer_windows_closed_total", count, model=model, layer=layer)
 
 
 def assert_holds(found: object, expected: object, place: str = "") -> None:
@@ -52,6 +97,9 @@ class Stored:
         self.directory = Path(shutil.copytree(FORMATS / name, directory))
         self.config, self.backup = directory / "daews.yaml", directory / "backup.gz"
         self.notes = json.loads(gzip.decompress((directory / "notes.json.gz").read_bytes()))
+        self.notes["shown"] = still_public(self.notes["shown"])
+        for step in self.notes.get("steps", []):
+            step["results"] = _of_the_rows(still_public(step["results"]))
 
     def sidecar(self, **env: str) -> ShiftedSidecar:
         """Its clock carries on from the backup's moment, or retention would depend on today's date."""

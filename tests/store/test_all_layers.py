@@ -1,0 +1,80 @@
+"""A released store with every kind of state must carry on as the sidecar that wrote it did.
+
+tests/make_layers_fixture.py writes such a store for a new format.
+"""
+
+import gzip
+import hashlib
+import re
+import time
+from dataclasses import is_dataclass
+from typing import get_args, get_type_hints
+
+import pytest
+
+from daews.engine.baseline import Baseline
+from daews.engine.stored import Periods, Saved
+from daews.outcome.watch import _State
+from support.differences import differences, listed
+from support.faults import execute
+from support.formats import FORMATS, Stored, assert_holds, results, shown, take_step
+from support.sidecar import run_sidecars
+
+NAMES = sorted(folder.name for folder in FORMATS.glob("*-all-layers"))
+
+
+def opened(name, tmp_path):
+    stored = Stored(name, tmp_path / name)
+    (stored.directory / "daews.db").write_bytes(gzip.decompress(stored.backup.read_bytes()))
+    return stored
+
+
+def storable_classes(*roots) -> set[type]:
+    found, pending = set(), list(roots)
+    while pending:
+        hint = pending.pop()
+        if not is_dataclass(hint):
+            pending += get_args(hint)
+        elif hint not in found:
+            found.add(hint)
+            pending += get_type_hints(hint).values()
+    return found
+
+
+def test_no_file_of_a_released_format_has_changed():
+    pinned = dict(line.split()[::-1] for line in FORMATS.with_suffix(".sha256").read_text().splitlines())
+    released = {name.partition("/")[0] for name in pinned}
+    assert {"0005", "0005-all-layers"} <= released
+    found = {
+        f"{folder}/{file.name}": hashlib.sha256(file.read_bytes()).hexdigest()
+        for folder in released
+        for file in (FORMATS / folder).iterdir()
+    }
+    assert found == pinned
+
+
+def test_the_newest_store_holds_every_class_that_can_be_stored(tmp_path):
+    parts = execute(opened(NAMES[-1], tmp_path).directory, "SELECT content FROM daews_parts")
+    headers = b"".join(content.partition(b"\n")[0] for (content,) in parts)
+    stored = {name.decode() for name in re.findall(rb'\{"class": "(\w+)"', headers)}
+    assert stored == {each.__name__ for each in storable_classes(Saved, Baseline, Periods, _State)}
+
+
+def differences_at_rest(sidecar, expected) -> list[str]:
+    """Gauges that are not a window's own can follow it by a moment."""
+    deadline = time.monotonic() + 20
+    while (lines := list(differences(results(sidecar), expected, more=True))) and time.monotonic() < deadline:
+        time.sleep(0.5)
+    return lines
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_store_shows_what_it_showed_and_carries_on_as_if_never_stopped(name, tmp_path):
+    stored = opened(name, tmp_path)
+    with run_sidecars(stored.sidecar()) as (sidecar,):
+        assert_holds(shown(sidecar), stored.notes["shown"])
+        for number, step in enumerate(stored.notes["steps"], 1):
+            take_step(sidecar, step["requests"])
+            lines = differences_at_rest(sidecar, step["results"])
+            assert not lines, f"after step {number}:\n{listed(lines)}"
+        assert "Traceback" not in sidecar.log
