@@ -7,6 +7,7 @@ their bytes, or that are slow for their bytes. It exits with 1 if there are any.
 """
 
 import argparse
+import gc
 import resource
 import sys
 import traceback
@@ -42,6 +43,7 @@ def explore(name: str, count: int, seeds: int) -> int:
     parser, findings, rates = (PARSERS | PACKED_PARSERS)[name], 0, {}
     floor = CHILD_SECONDS if name in PACKED_PARSERS else NOISE_SECONDS
     measure(parser, "plain", 0, 100)  # loads what the parser imports
+    gc.freeze()  # as the sidecar does, or a full collection would walk every module
     for shape in SHAPES:
         for seed in range(seeds if shape == "mixture" else 1):
             try:
@@ -57,7 +59,7 @@ def explore(name: str, count: int, seeds: int) -> int:
                 )
                 findings += 1
     slowest = max(rates, key=lambda shape: rates[shape])
-    print(f"{name}: at most {rates[slowest]:.2f} microseconds a byte ({slowest})", flush=True)
+    print(f"{name}: {floor} s and at most {rates[slowest]:.2f} microseconds a byte ({slowest})", flush=True)
     return findings
 
 
