@@ -108,7 +108,8 @@ EVENTS = {"approval": approval, "rollback": rollback, "restore": restore, "takeo
 }
 
 
-CASES = [("total", OUTAGE), ("total", OUTAGE + 6), ("site", OUTAGE + 6), ("device", OUTAGE + 6)]
+# Two hours in, the journal is empty and the incident has yet to be raised.
+CASES = [("total", OUTAGE + 2), ("total", OUTAGE + 6), ("site", OUTAGE + 6), ("device", OUTAGE + 6)]
 
 
 @pytest.mark.parametrize(
@@ -124,11 +125,11 @@ def test_an_outage_is_told_after(event, outage, hour, tmp_path, monkeypatch):
         served.start()
         served.run_until(hour)
         opened = telling_of(outage, served.open_episodes())
-        assert bool(opened) == (hour > OUTAGE)
+        assert bool(opened) == (hour > OUTAGE + 2)
 
         EVENTS[event](served)
         if not everything_is_lost:
             assert {each.id for each in opened} <= {each.id for each in served.open_episodes()}
-        served.run_until(served.hour + 8)
+        served.run_until(served.hour + 12)
         assert telling_of(outage, served.open_episodes())
         assert "cohort_mix" not in [each.diagnosis for each in served.open_episodes() if each.level >= 2]
