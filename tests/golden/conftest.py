@@ -1,7 +1,6 @@
 import difflib
 import json
 import os
-import pkgutil
 import tomllib
 from pathlib import Path
 
@@ -14,10 +13,10 @@ ADVICE = "If that is intended, run `DAEWS_REWRITE_GOLDEN=1 pytest tests/golden` 
 
 
 @pytest.fixture(scope="session")
-def app():
+def entry_point():
     """The command, found as an installer finds it."""
     project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]
-    return pkgutil.resolve_name(project["scripts"]["daews"])
+    return project["scripts"]["daews"]
 
 
 def _changes(file: Path, text: str) -> list[str]:

@@ -1,6 +1,7 @@
 """The commands, routes and metrics that users' programs rely on. tests/config holds the config's schema."""
 
 import json
+import pkgutil
 import re
 
 import typer.main
@@ -19,8 +20,8 @@ def command_paths(command, path=()):
         yield from command_paths(each, (*path, name))
 
 
-def test_the_help_of_every_command(app, assert_golden):
-    lines = []
+def test_the_help_of_every_command(entry_point, assert_golden):
+    app, lines = pkgutil.resolve_name(entry_point), []
     for path in command_paths(typer.main.get_command(app)):
         # So wide that nothing wraps.
         result = CliRunner().invoke(app, [*path, "--help"], prog_name="daews", env={"COLUMNS": "500"})

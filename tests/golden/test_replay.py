@@ -1,11 +1,13 @@
 """What `daews replay` prints and writes. Only the command and its files are used."""
 
+from concurrent.futures import ProcessPoolExecutor
 from html.parser import HTMLParser
+from multiprocessing import get_context
 from pathlib import Path
 
 import pytest
-from typer.testing import CliRunner
 
+from support.arithmetic import PLAIN_ARITHMETIC, run_command
 from support.golden_streams import STREAMS
 from support.sidecar import write_config
 
@@ -33,8 +35,18 @@ class PageText(HTMLParser):
         return "".join(" ".join(words) + "\n" for words in self.blocks if words)
 
 
+@pytest.fixture(scope="module")
+def worker():
+    """One process for all replays, since NumPy has already chosen its routines in this one."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name, value in PLAIN_ARITHMETIC.items():
+            patch.setenv(name, value)
+        with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+            yield pool
+
+
 @pytest.mark.parametrize("stream", STREAMS, ids=lambda stream: stream.__name__)
-def test_a_replay_gives_its_golden_output(stream, app, assert_golden, tmp_path, monkeypatch):
+def test_a_replay_gives_its_golden_output(stream, worker, entry_point, assert_golden, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     keys, reference, traffic = stream()
     traffic.write_parquet("traffic.parquet")
@@ -43,9 +55,11 @@ def test_a_replay_gives_its_golden_output(stream, app, assert_golden, tmp_path, 
         keys = keys | {"reference": "reference.parquet"}
     write_config(tmp_path, {"name": stream.__name__} | keys)
 
-    result = CliRunner().invoke(app, ["replay", "traffic.parquet"], catch_exceptions=False)
+    status, printed = worker.submit(
+        run_command, entry_point, tmp_path, ["replay", "traffic.parquet"]
+    ).result()
 
-    assert result.exit_code == 0, result.output
+    assert status == 0, printed
     outputs = {file.name: file.read_text("utf-8") for file in Path("report").iterdir()}
     outputs["report.txt"] = str(PageText(outputs.pop("report.html")))
-    assert_golden(stream.__name__, outputs | {"terminal.txt": result.output})
+    assert_golden(stream.__name__, outputs | {"terminal.txt": printed})

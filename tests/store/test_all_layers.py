@@ -15,6 +15,7 @@ import pytest
 from daews.engine.baseline import Baseline
 from daews.engine.stored import Periods, Saved
 from daews.outcome.watch import _State
+from support.arithmetic import PLAIN_ARITHMETIC
 from support.differences import differences, listed
 from support.faults import execute
 from support.formats import FORMATS, Stored, assert_holds, results, shown, take_step
@@ -71,7 +72,7 @@ def differences_at_rest(sidecar, expected) -> list[str]:
 @pytest.mark.parametrize("name", NAMES)
 def test_a_store_shows_what_it_showed_and_carries_on_as_if_never_stopped(name, tmp_path):
     stored = opened(name, tmp_path)
-    with run_sidecars(stored.sidecar()) as (sidecar,):
+    with run_sidecars(stored.sidecar(**PLAIN_ARITHMETIC)) as (sidecar,):
         assert_holds(shown(sidecar), stored.notes["shown"])
         for number, step in enumerate(stored.notes["steps"], 1):
             take_step(sidecar, step["requests"])

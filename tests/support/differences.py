@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Iterator
 
-RELATIVE, ABSOLUTE = 1e-3, 1e-4  # much of the engine works in single precision
+RELATIVE, ABSOLUTE = 1e-3, 1.5e-4  # the engine uses single precision, and rounds to four decimals
 _DECIMAL = re.compile(r"(?<![\w.=-])(-?\d+\.\d+)(?![\w.]\d)")
 
 
