@@ -151,6 +151,12 @@ def test_the_incident_recovers_with_the_rows_and_no_other_is_raised_after(event)
     assert [(each.id, each.resolution) for each in after.alerts("quality")] == [(opened, "recovered")]
 
 
+def test_a_silent_site_that_the_new_reference_lacks_is_still_known_to_be_large():
+    """A cohort of a few rows would not be named in a notification."""
+    after = Plant(stored("site", OUTAGE + 12)[0], reference=REFERENCES["a reference without the site"])
+    assert after.monitor.roster.sizes()[f"site={SILENT_SITE}"] == (96 + OUTAGE) * STREAM.rows
+
+
 @pytest.mark.parametrize("changes", [{"bins": 8}, {"window": "2h"}, {"window": "30m"}])
 def test_a_shortfall_is_not_learned_as_usual(changes):
     rows = LIVE.filter((live_hour < OUTAGE) | (pl.col("id") // 8 % 5 == 0))

@@ -114,6 +114,7 @@ class Arrivals:
         roster = state.register.roster = self._joined_roster(state.register.roster, model)
         cohorts = Sources.matching(_keys(self.roster), _keys(roster))
         roster.attended = cohorts.take(self.roster.attended, 0)
+        roster.rows = np.maximum(widen(roster.rows, len(roster)), cohorts.take(self.roster.rows, 0))
         stretch = grouping.stretch_from(self.grouping)
 
         state.windows, state.end, state.starts, state.pauses = (
