@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 from scipy.signal import lfilter
 
-from daews.engine.recalibration import recalibrate
-from daews.engine.versions import Approved, widened
-from daews.review.ageing import PERIODS_PER_MISTAKE, Account, Mark, evidence
+from daews.monitor.fitting.approved_reference import Approved, widened
+from daews.references.budget_monitor import PERIODS_PER_MISTAKE, Account, Mark, evidence
+from daews.references.recalibration import recalibrate
 from support.regimes import Accepting
 from support.streams import Stream, changed, during
 

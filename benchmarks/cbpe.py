@@ -19,15 +19,15 @@ import numpy as np
 import polars as pl
 
 from daews.config.schema import Model
-from daews.engine.replay import replay
 from daews.ingest.parsed import Parsed
-from daews.ingest.reference import read_reference
-from daews.ingest.rows import conform
-from daews.layers import replay_layers
-from daews.outcome import measures
-from daews.outcome.columns import COHORT, ESTIMATE, LABEL, PREDICTED
-from daews.outcome.expectation import binary_estimator
-from daews.summaries.windows import WINDOW
+from daews.ingest.reference_file import read_reference
+from daews.ingest.validation import conform
+from daews.layers.outcome import performance
+from daews.layers.outcome.columns import COHORT, ESTIMATE, LABEL, PREDICTED
+from daews.layers.outcome.estimation.expectation import binary_estimator
+from daews.layers.registry import replay_layers
+from daews.monitor.replay import replay
+from daews.windows.grid import WINDOW
 
 SIZES, REPEATS, SHUFFLES = (1000, 2000, 5000, 10_000), 3, 10
 PEER = """
@@ -75,7 +75,7 @@ def estimate(reference: pl.DataFrame, rest: pl.DataFrame, model: Model) -> tuple
     """The fit, and all five estimates: daews has no way to ask for fewer."""
     start = time.process_time()
     curve, rows = binary_estimator(windowed(reference, 1)), windowed(rest, model.window.rows).drop(LABEL)
-    table = measures.estimated(
+    table = performance.estimated(
         rows.with_columns(pl.Series(ESTIMATE, curve(rows[PREDICTED].to_numpy()))), model
     )
     return time.process_time() - start, table.sort(WINDOW)["estimated_accuracy"].to_list()
@@ -97,7 +97,7 @@ def compare(path: Path, peer_python: str) -> None:
         print("rows | error: daews, CBPE | CPU ms: daews, CBPE accuracy only, CBPE with F1 and AUROC")
         for size in SIZES:
             model = census_model(data, size)
-            truth = measures.realised(windowed(rest, size), model).sort(WINDOW)["accuracy"].to_numpy()
+            truth = performance.realised(windowed(rest, size), model).sort(WINDOW)["accuracy"].to_numpy()
             runs = [
                 (
                     estimate(reference, rest, model),

@@ -14,7 +14,7 @@ import numpy as np
 import polars as pl
 
 from daews.config.schema import Model
-from daews.grounding.models import Embedder
+from daews.layers.grounding.models import Embedder
 from support.streams import START, run, warnings_of, window_of
 
 MODEL = Model(name="chat", timestamp="t", window="1d", features={"v": "embedding", "words": "numeric"})

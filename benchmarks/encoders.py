@@ -9,9 +9,9 @@ from pathlib import Path
 from statistics import median
 
 from daews.encoders.weights import shipped
-from daews.engine.monitor import Monitor
-from daews.engine.state import State
-from daews.summaries.windows import Grid, cut, rows_of
+from daews.monitor.monitor import Monitor
+from daews.monitor.state import State
+from daews.windows.grid import Grid, cut, rows_of
 from support.streams import Stream, as_reference, batch, run
 
 MODES = ("off", "inform", "warn")

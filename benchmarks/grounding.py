@@ -19,11 +19,11 @@ from scipy.stats import mannwhitneyu
 
 from daews.config.grounding import COMPOSITE, EMBEDDING_MODEL, ENTAILMENT_MODEL
 from daews.config.schema import Model
-from daews.grounding.models import use_threads
-from daews.grounding.scorer import Exchange, load_scorer
-from daews.grounding.stream import GroundingStream
+from daews.episodes.episode import Episode, instant
 from daews.ingest.parsed import Parsed
-from daews.policy.episode import Episode, instant
+from daews.layers.grounding.layer import GroundingStream
+from daews.layers.grounding.models import use_threads
+from daews.layers.grounding.scorer import Exchange, load_scorer
 
 TIMED_ROWS = 300
 RUNS = 20

@@ -10,8 +10,8 @@ import numpy as np
 import polars as pl
 
 from daews.config.schema import Model
-from daews.engine.monitor import Monitor
-from daews.summaries.windows import Grid, cut
+from daews.monitor.monitor import Monitor
+from daews.windows.grid import Grid, cut
 from support.delivery import DAY, NIGHTLY, night, nights, sparse_model, sparse_rows
 from support.streams import HOUR, START, as_reference, batch, incidents_of, run, warnings_of
 

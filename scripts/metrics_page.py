@@ -3,7 +3,7 @@
 import sys
 from pathlib import Path
 
-from daews.snapshot.catalog import METRICS, Metric
+from daews.metrics.catalog import METRICS, Metric
 
 PAGE = Path(__file__).resolve().parents[1] / "docs/metrics.md"
 HEADER = "| metric | type | labels | meaning |\n|---|---|---|---|\n"

@@ -7,7 +7,7 @@ _LONGEST_FIRST = (
     "helm",
     "production",
     "faults",
-    "server",
+    "sidecar",
     "releases",
     "grounding",
     "rules",

@@ -13,7 +13,7 @@ from tempfile import TemporaryDirectory
 
 import polars as pl
 
-from daews.store import tables
+from daews.store.schema import tables
 from support.arithmetic import PLAIN_ARITHMETIC
 from support.formats import FORMATS, results, shown, take_step
 from support.layered import (

@@ -19,8 +19,9 @@ from onnx import helper
 from daews.encoders.classes import CLASSES
 from daews.encoders.inputs import INPUTS
 from daews.encoders.weights import CARD, shipped
-from daews.store import tables, waiting_text
 from daews.store.database import Store
+from daews.store.journal import unscored_answers
+from daews.store.schema import tables
 from support.formats import FORMATS, shown
 from support.on_call import Visitor
 from support.rollouts import HOUR, inputs, routed, scored
@@ -123,7 +124,7 @@ def make(work: Path, out: Path) -> None:
             visitor.sign_in(tokens["reviewer"])
             cookies = dict(visitor.cookies)
         with closing(Store(f"sqlite:///{work}/daews.db")) as store:  # only a text model would write this
-            waiting_text.note(store, "a-process", {"nightly": 1}, time.time_ns() // 1000, 0)
+            unscored_answers.note(store, "a-process", {"nightly": 1}, time.time_ns() // 1000, 0)
 
         def settled() -> dict | None:
             before = shown(sidecar)

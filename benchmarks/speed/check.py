@@ -11,8 +11,8 @@ from scipy.spatial.distance import jensenshannon
 
 from benchmarks.speed.measuring import least_cpu
 from benchmarks.speed.peers import number_from, peer
-from daews.engine.monitor import Monitor
-from daews.summaries.windows import Grid, cut, rows_of
+from daews.monitor.monitor import Monitor
+from daews.windows.grid import Grid, cut, rows_of
 from support.streams import Stream, as_reference, batch
 
 FEATURES, COHORTS, ROWS, REPEATS = 30, 100, 800, 5

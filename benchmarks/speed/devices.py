@@ -12,9 +12,9 @@ import numpy as np
 import polars as pl
 
 from benchmarks.speed.measuring import least_cpu, mebibytes
-from daews.engine.monitor import Monitor
+from daews.monitor.monitor import Monitor
 from daews.store.snapshots import snapshot_parts
-from daews.summaries.windows import Grid, cut
+from daews.windows.grid import Grid, cut
 from support.streams import HOUR, Stream, as_reference, batch
 
 FEATURES, SITES, ROWS_EACH, BINS, WINDOWS = 30, 10, 10, 64, 12

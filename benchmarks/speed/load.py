@@ -13,7 +13,7 @@ import numpy as np
 import polars as pl
 
 from benchmarks.speed.served import rows
-from daews.server.watermark import MAX_VOTES
+from daews.windows.schedules.watermark import MAX_VOTES
 from support.sidecar import Sidecar
 
 ROWS_PATH = "/api/v1/models/m/rows"

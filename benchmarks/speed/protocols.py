@@ -19,7 +19,7 @@ from benchmarks.speed import load
 from benchmarks.speed.measuring import cpu_seconds, mebibytes
 from benchmarks.speed.served import rows, served
 from daews.client import Client
-from daews.ingest.otlp_wire import LOGS
+from daews.ingest.protocols.otlp_wire import LOGS
 from support.senders import PROTOBUF, event_headers, grpc_address, otlp_json
 from support.sidecar import Sidecar
 

@@ -1,6 +1,6 @@
 """The health dashboard's panels for the age of references, and for the budget as reviews show it."""
 
-from daews.snapshot import catalog
+from daews.metrics import catalog
 
 from .panels import WHERE, Column, Line, Panel, graph, listing
 from .queries import current

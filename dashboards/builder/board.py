@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from grafana_foundation_sdk.builders import dashboard
 from grafana_foundation_sdk.models import dashboard as model
 
-from daews.snapshot import catalog
+from daews.metrics import catalog
 
 from .panels import DATASOURCE, Panel
 from .queries import DEPLOYMENT, USERS_NAMES, WITHOUT_BACKTICKS, select

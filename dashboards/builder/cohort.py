@@ -3,8 +3,8 @@
 from grafana_foundation_sdk.builders import timeseries
 from grafana_foundation_sdk.models.dashboard import Dashboard, VariableOption
 
-from daews.snapshot import catalog
-from daews.snapshot.catalog import Metric
+from daews.metrics import catalog
+from daews.metrics.catalog import Metric
 
 from . import grounding, outcome
 from .board import board, model_variables, variable

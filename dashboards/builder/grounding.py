@@ -1,7 +1,7 @@
 """The drill-down's panels for a language model's answers."""
 
 from daews.config.grounding import COMPOSITE, SIGNALS, TERMS
-from daews.snapshot import catalog
+from daews.metrics import catalog
 
 from .panels import Column, Line, Panel, graph, listing
 from .queries import REPLICA, Cohorts, current, select

@@ -1,7 +1,7 @@
 """The drill-down's panels for labels and performance."""
 
-from daews.snapshot import catalog
-from daews.snapshot.catalog import Metric
+from daews.metrics import catalog
+from daews.metrics.catalog import Metric
 
 from .panels import Column, Line, Panel, graph, listing
 from .queries import Cohorts, current, per_second

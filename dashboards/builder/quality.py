@@ -2,7 +2,7 @@
 
 from grafana_foundation_sdk.models.dashboard import Dashboard
 
-from daews.snapshot import catalog
+from daews.metrics import catalog
 
 from .board import board, model_variables, variable
 from .incidents import open_incidents

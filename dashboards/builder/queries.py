@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from daews.snapshot import catalog
-from daews.snapshot.catalog import Metric
+from daews.metrics import catalog
+from daews.metrics.catalog import Metric
 
 REPLICA = "instance, pod, container, endpoint, service, node, pod_template_hash"
 EPISODE_WORDS = "held, kind, cohort, diagnosis, summary, next_step"

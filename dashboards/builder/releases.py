@@ -1,6 +1,6 @@
 """The overview's panels for a rollout: each candidate against its incumbent, on concurrent traffic."""
 
-from daews.snapshot import catalog
+from daews.metrics import catalog
 
 from .panels import Column, Line, Panel, graph, listing
 from .queries import current

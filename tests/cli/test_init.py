@@ -12,7 +12,7 @@ from typer.testing import CliRunner
 
 from daews.cli.main import app
 from daews.config.load import load_config
-from daews.ingest.reference import read_reference
+from daews.ingest.reference_file import read_reference
 
 
 def daews(*arguments):

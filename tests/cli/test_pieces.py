@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 from daews.cli.pieces import read_pieces
-from daews.ingest.files import read_table
+from daews.ingest.formats.files import read_table
 
 ROWS = pl.DataFrame({"n": range(3000)}).with_columns(
     x=pl.col("n") / 8, note=pl.lit('two\nlines; and a "quote"')

@@ -9,8 +9,8 @@ from daews.config.durations import DAY
 from daews.config.grounding import Grounding
 from daews.config.load import load_config
 from daews.config.schema import Config
+from daews.drift.fusion import DETECTORS
 from daews.errors import InputError
-from daews.fusion.fuse import DETECTORS
 
 MODEL = "models:\n  - name: m\n    features: {x: numeric}\n"
 TWO = MODEL + "  - name: n\n    features: {x: numeric}\n"

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from daews.snapshot.catalog import METRICS
+from daews.metrics.catalog import METRICS
 from daews.stack.bundle import ROOT, RULE_FILES
 from support.grafana import DASHBOARDS, panels
 from support.stack import assert_passes, run_tool

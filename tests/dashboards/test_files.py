@@ -13,7 +13,7 @@ import promql_parser
 import pytest
 from jsonschema import Draft7Validator
 
-from daews.snapshot.catalog import METRICS
+from daews.metrics.catalog import METRICS
 from daews.stack.bundle import ROOT, RULE_FILES
 from support.grafana import DASHBOARDS, View, mapped, panels, variables
 

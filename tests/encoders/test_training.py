@@ -9,21 +9,21 @@ import pytest
 from daews.config.schema import Persistence
 from daews.encoders.inputs import GROUPS, INPUTS, LONG, SHORT
 from daews.encoders.weights import LARGEST, shipped
-from daews.policy import levels
-from daews.scenarios.scenario import generate
-from daews.scenarios.settings import HELD_OUT, TRAINING
-from daews.training import curriculum
-from daews.training.judging import Case, ask, false_alerts, persistent, threshold_for
-from daews.training.lessons import Samples, Stream
-from daews.training.recordings import cached, record
+from daews.levels import persistence
+from daews.offline.scenarios.scenario import generate
+from daews.offline.scenarios.settings import HELD_OUT, TRAINING
+from daews.offline.training import curriculum
+from daews.offline.training.judging import Case, ask, false_alerts, persistent, threshold_for
+from daews.offline.training.lessons import Samples, Stream
+from daews.offline.training.recordings import cached, record
 
 pytest.importorskip("torch", reason="training needs the extra `train`")
 
-from daews.training import ablations, verdicts
-from daews.training.exporting import restore
-from daews.training.fitting import new_network, predictor
-from daews.training.network import Design
-from daews.training.pretraining import Course, Recipe
+from daews.offline.training import ablations, verdicts
+from daews.offline.training.exporting import restore
+from daews.offline.training.fitting import new_network, predictor
+from daews.offline.training.network import Design
+from daews.offline.training.pretraining import Course, Recipe
 
 SMALL = replace(TRAINING, reference_windows=96, live_windows=300, label_chance=0, grounding_chance=1)
 HORIZONS = np.random.default_rng(0).normal(size=(50, LONG, len(INPUTS))).astype(np.float32)
@@ -69,9 +69,9 @@ def test_the_comparison_raises_where_the_policy_does(stream):
     rng, lesson = np.random.default_rng(0), stream.lessons[0]
     lesson = replace(lesson, compared=rng.random(lesson.compared.shape) < 0.7)
     scores, material = rng.random(lesson.compared.shape), rng.random(lesson.compared.shape) < 0.8
-    thresholds = levels.Thresholds(3, 5, 1, (0.7, 0.7), (0.7, 0.7), off=2)  # so that no level is held
-    track = levels.Track.empty(thresholds, scores.shape[1:])
-    raised = levels.advance(track, thresholds, scores, scores, material, lesson.compared)[1]
+    thresholds = persistence.Thresholds(3, 5, 1, (0.7, 0.7), (0.7, 0.7), off=2)  # so that no level is held
+    track = persistence.Track.empty(thresholds, scores.shape[1:])
+    raised = persistence.advance(track, thresholds, scores, scores, material, lesson.compared)[1]
     expected = ((raised == 2) & lesson.compared).any(axis=-1)
     assert 0.05 < expected.mean() < 0.95
     assert np.array_equal(persistent(lesson, scores, material, Persistence()) > 0.7, expected)

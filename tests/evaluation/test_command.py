@@ -11,12 +11,12 @@ from typer.testing import CliRunner
 
 from daews.cli.main import app
 from daews.config.load import load_config
-from daews.evaluation.folds import rolling_folds
-from daews.evaluation.recorded import Recorded
-from daews.evaluation.wording import TERMS
-from daews.ingest.files import read_rows
-from daews.scenarios.scenario import generate
-from daews.scenarios.settings import TRAINING
+from daews.ingest.formats.files import read_rows
+from daews.offline.evaluation.folds import rolling_folds
+from daews.offline.evaluation.recorded import Recorded
+from daews.offline.evaluation.wording import TERMS
+from daews.offline.scenarios.scenario import generate
+from daews.offline.scenarios.settings import TRAINING
 
 SETTINGS = replace(
     TRAINING,

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from daews.evaluation.grounding_test import judge
+from daews.offline.evaluation.grounding_test import judge
 
 
 @pytest.mark.parametrize("informed", [True, False])

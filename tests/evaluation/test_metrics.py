@@ -6,15 +6,15 @@ import numpy as np
 import pytest
 
 from daews.encoders.classes import CLASSES
-from daews.evaluation.detection import delay, detection_metrics
-from daews.evaluation.estimates import Blocks, difference
-from daews.evaluation.matching import Alert, alerts_from, match
-from daews.evaluation.probability import Forecasts, probability_metrics
-from daews.evaluation.sample import Sample
-from daews.evaluation.trial import Trial
-from daews.policy.episode import instant
-from daews.scenarios.background import wander
-from daews.scenarios.events import Event
+from daews.episodes.episode import instant
+from daews.offline.evaluation.detection import delay, detection_metrics
+from daews.offline.evaluation.estimates import Blocks, difference
+from daews.offline.evaluation.matching import Alert, alerts_from, match
+from daews.offline.evaluation.probability import Forecasts, probability_metrics
+from daews.offline.evaluation.sample import Sample
+from daews.offline.evaluation.trial import Trial
+from daews.offline.scenarios.background import wander
+from daews.offline.scenarios.events import Event
 
 HOUR = 3_600_000_000
 

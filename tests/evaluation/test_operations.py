@@ -9,15 +9,15 @@ from typer.testing import CliRunner
 
 from daews.cli.main import app
 from daews.config.load import load_config
-from daews.evaluation.estimates import Blocks
-from daews.evaluation.operations import operational_metrics
-from daews.policy import record as evidence
-from daews.policy.episode import Finding
-from daews.review.desk import Desk
+from daews.episodes import evidence
+from daews.episodes.episode import Finding
+from daews.offline.evaluation.estimates import Blocks
+from daews.offline.evaluation.operations import operational_metrics
 from daews.review.forms import ReviewForm
 from daews.review.records import Action, Change, FollowUp, Record, Review
+from daews.review.service import Desk
+from daews.store.access.roles import Actor, Role
 from daews.store.database import Store
-from daews.store.roles import Actor, Role
 from support.reviews import episode, store_episode
 
 START = datetime(2026, 1, 5, tzinfo=UTC)

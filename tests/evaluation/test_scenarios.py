@@ -8,10 +8,10 @@ import pytest
 
 from daews.config.schema import Model
 from daews.errors import InputError
-from daews.scenarios.events import DRIFT_KINDS, SHAPES
-from daews.scenarios.plan import Planner
-from daews.scenarios.scenario import generate, inject
-from daews.scenarios.settings import HELD_OUT, TRAINING
+from daews.offline.scenarios.events import DRIFT_KINDS, SHAPES
+from daews.offline.scenarios.plan import Planner
+from daews.offline.scenarios.scenario import generate, inject
+from daews.offline.scenarios.settings import HELD_OUT, TRAINING
 
 SMALL = replace(TRAINING, reference_windows=48, live_windows=160, gap=(10, 20), cohorts=(2, 2))
 WHOLE = replace(SMALL, label_chance=1, embedding_chance=1, grounding_chance=1)

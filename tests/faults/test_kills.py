@@ -17,7 +17,7 @@ import pytest
 
 from daews.ingest.batch import ID
 from daews.stack.local import run_stack
-from daews.summaries.windows import WINDOW
+from daews.windows.grid import WINDOW
 from support.faults import execute, meanwhile, scored_rows
 from support.people import notified, wait_until_notified
 from support.sidecar import Sidecar, run_sidecars, write_config

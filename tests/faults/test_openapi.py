@@ -15,7 +15,7 @@ from hypothesis import HealthCheck, Phase, given, seed, settings
 from hypothesis import strategies as st
 from schemathesis import GenerationMode
 
-from daews.store import tables
+from daews.store.schema import tables
 from support.faults import daews
 from support.formats import Stored
 from support.people import PEOPLE

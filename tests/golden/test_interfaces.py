@@ -7,7 +7,7 @@ import re
 import typer.main
 from typer.testing import CliRunner
 
-from daews.snapshot.catalog import METRICS
+from daews.metrics.catalog import METRICS
 from support.sidecar import run_sidecar, write_config
 
 _DECORATION = re.compile(r"\x1b\[[0-9;]*m|[─│╭╮╰╯]")

@@ -2,8 +2,8 @@ import polars as pl
 import pytest
 
 from daews.config.grounding import TERMS, WEIGHTS
-from daews.grounding.sentences import claims, hedged_share, is_correction, sentences, words
-from daews.grounding.table import composite
+from daews.layers.grounding.sentences import claims, hedged_share, is_correction, sentences, words
+from daews.layers.grounding.table import composite
 
 
 @pytest.mark.parametrize(

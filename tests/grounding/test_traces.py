@@ -12,11 +12,11 @@ from opentelemetry.sdk.trace import SpanLimits, TracerProvider
 
 from daews.config.durations import MINUTE
 from daews.config.schema import Model
-from daews.grounding.answers import ROW
-from daews.grounding.reservoir import Reservoir
-from daews.grounding.traces import Joiner
-from daews.ingest.genai_wire import read_pieces
-from daews.ingest.otlp_wire import TRACES
+from daews.ingest.protocols.genai_wire import read_pieces
+from daews.ingest.protocols.otlp_wire import TRACES
+from daews.layers.grounding.answers import ROW
+from daews.layers.grounding.reservoir import Reservoir
+from daews.layers.grounding.traces import Joiner
 from support.answers import FACT, QUESTION, TRUE, chat, evaluation, llm, retriever
 from support.sidecar import run_sidecar, write_config
 

@@ -9,15 +9,15 @@ from polars.testing import assert_frame_equal
 
 from daews.config.schema import Model
 from daews.errors import InputError
-from daews.ingest import json_rows
 from daews.ingest.columns import source_columns
-from daews.ingest.formats import from_records, parse_body
+from daews.ingest.formats import json_rows
+from daews.ingest.formats.dispatch import from_records, parse_body
 from daews.ingest.limits import TooLargeError
-from daews.ingest.otlp import sort_records
-from daews.ingest.otlp_protobuf import MAX_RECORD_FIELDS, ProtobufExport
-from daews.ingest.otlp_wire import LOGS, read_protobuf
-from daews.ingest.rows import conform
-from daews.outcome.labels import label_columns, usable_labels
+from daews.ingest.protocols.otlp import sort_records
+from daews.ingest.protocols.otlp_protobuf import MAX_RECORD_FIELDS, ProtobufExport
+from daews.ingest.protocols.otlp_wire import LOGS, read_protobuf
+from daews.ingest.validation import conform
+from daews.layers.outcome.labels.parsing import label_columns, usable_labels
 from support.awkward import MODEL, PACKED_PARSERS, PARSERS, SHAPES, as_json
 from support.senders import logs_protobuf
 

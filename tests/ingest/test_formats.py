@@ -14,9 +14,9 @@ from polars.testing import assert_frame_equal
 
 from daews.config.schema import Model
 from daews.errors import InputError
-from daews.ingest.files import read_table
-from daews.ingest.formats import from_records, parse_body
-from daews.ingest.rows import conform
+from daews.ingest.formats.dispatch import from_records, parse_body
+from daews.ingest.formats.files import read_table
+from daews.ingest.validation import conform
 
 MODEL = Model(
     name="m", timestamp="t", id="id", cohorts=["fw"], features={"x": "numeric", "ok": "categorical"}

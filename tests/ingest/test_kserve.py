@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from daews.config.schema import Model
 from daews.errors import InputError
 from daews.ingest.batch import Flaw
-from daews.ingest.kserve import REQUEST, RESPONSE, EventReader, Half, join
-from daews.ingest.rows import conform
+from daews.ingest.protocols.kserve import REQUEST, RESPONSE, EventReader, Half, join
+from daews.ingest.validation import conform
 from support.senders import tensor
 
 TWO_ROWS = {"instances": [[0.1, 2], [3, 4]]}

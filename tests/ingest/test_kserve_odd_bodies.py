@@ -5,8 +5,8 @@ import json
 import pytest
 
 from daews.config.schema import Model
-from daews.ingest.kserve import REQUEST, EventReader
 from daews.ingest.parsed import NESTED
+from daews.ingest.protocols.kserve import REQUEST, EventReader
 
 
 @pytest.mark.parametrize(

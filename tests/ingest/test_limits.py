@@ -16,15 +16,19 @@ import xlsxwriter
 from daews.config.durations import SECOND
 from daews.config.schema import Model
 from daews.errors import InputError
-from daews.ingest import limits, parquet, spelling, unpacking, vectors
-from daews.ingest.formats import from_records, parse_body
+from daews.ingest import limits
+from daews.ingest.formats import child_process, parquet
+from daews.ingest.formats.dispatch import from_records, parse_body
 from daews.ingest.limits import MAX_BODY_BYTES, MAX_NODES, MAX_ROWS, MAX_VALUES, TooLargeError
-from daews.ingest.otlp_protobuf import MAX_FIELDS, MAX_RECORD_FIELDS
-from daews.ingest.otlp_wire import LOGS, read_protobuf
-from daews.ingest.rows import conform
-from daews.server import bodies, form_bodies, intake, pairing, parcels
-from daews.server.pages import site
-from daews.store import scored_ids
+from daews.ingest.protocols.otlp_protobuf import MAX_FIELDS, MAX_RECORD_FIELDS
+from daews.ingest.protocols.otlp_wire import LOGS, read_protobuf
+from daews.ingest.validation import conform
+from daews.ingest.values import categories, embeddings
+from daews.runtime.writing import journal_writer, kserve_pairing, write_batches
+from daews.store.journal import scored_ids
+from daews.web import request_bodies
+from daews.web import request_bodies as form_bodies
+from daews.web.pages import session
 from support.senders import PROTOBUF, event_headers, grpc_address
 from support.sidecar import run_sidecar, write_config
 
@@ -69,8 +73,8 @@ def test_the_docs_state_the_limits_of_the_code():
     assert stated() == {
         "body": MAX_BODY_BYTES,
         "Parquet, unpacked": parquet.MAX_UNPACKED_BYTES,
-        "memory to unpack": unpacking.MAX_UNPACKING_BYTES,
-        "time to unpack": unpacking.MAX_UNPACKING_SECONDS * SECOND,
+        "memory to unpack": child_process.MAX_UNPACKING_BYTES,
+        "time to unpack": child_process.MAX_UNPACKING_SECONDS * SECOND,
         "rows or lines": MAX_ROWS,
         "values": MAX_VALUES,
         "objects or lists": MAX_NODES,
@@ -78,23 +82,23 @@ def test_the_docs_state_the_limits_of_the_code():
         "fields of one record": MAX_RECORD_FIELDS,
         "what OTLP records inherit": MAX_BODY_BYTES,
         "cells of a CSV for each of its bytes": limits.MAX_CSV_CELLS_PER_BYTE,
-        "rows \u00d7 (watched columns + 1)": parcels.MAX_CELLS,
+        "rows \u00d7 (watched columns + 1)": write_batches.MAX_CELLS,
         "columns": limits.MAX_COLUMNS,
         "cells that rows leave out": limits.MAX_EMPTY_CELLS,
         "nesting of JSON": deepest(lambda body: parse_body(body, "json"), nested_json),
         "nesting of protobuf": deepest(lambda body: read_protobuf(body, LOGS), nested_protobuf),
         "a watched value": limits.MAX_TEXT_BYTES,
-        "characters of a category, cohort, device or id": spelling.MAX_LENGTH,
-        "numbers in an embedding": vectors.MAX_DIMENSIONS,
+        "characters of a category, cohort, device or id": categories.MAX_LENGTH,
+        "numbers in an embedding": embeddings.MAX_DIMENSIONS,
         "JSON form": form_bodies._MAX_FORM_BYTES,
-        "a page's form": site._MOST_FORM_BYTES,
-        "bodies being read": bodies.MAX_HELD_BYTES,
-        "rows that are read, and wait for the store": intake.MAX_UNWRITTEN_BYTES,
-        "requests in progress": intake.MAX_WAITING,
+        "a page's form": session._MOST_FORM_BYTES,
+        "bodies being read": request_bodies.MAX_HELD_BYTES,
+        "rows that are read, and wait for the store": journal_writer.MAX_UNWRITTEN_BYTES,
+        "requests in progress": journal_writer.MAX_WAITING,
         "cohorts": MODEL.max_cohorts,
         "devices": MODEL.max_devices,
         "rows that wait for labels, or labels for rows": MODEL.label.max_rows,
-        "KServe events that wait for their other half": pairing.MAX_UNPAIRED,
+        "KServe events that wait for their other half": kserve_pairing.MAX_UNPAIRED,
         "rows of closed windows whose ids are known": scored_ids.MAX_REMEMBERED,
         "a KServe request's wait for its response": MODEL.kserve.pair_within,
     }

@@ -7,9 +7,9 @@ from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsSer
 from daews.config.schema import Model
 from daews.errors import InputError
 from daews.ingest.batch import Flaw
-from daews.ingest.otlp import parse_records, sort_records
-from daews.ingest.otlp_wire import LOGS, TRACES, read_json, read_protobuf
-from daews.ingest.rows import conform
+from daews.ingest.protocols.otlp import parse_records, sort_records
+from daews.ingest.protocols.otlp_wire import LOGS, TRACES, read_json, read_protobuf
+from daews.ingest.validation import conform
 from support.senders import logs_protobuf, otlp_json, spans_protobuf
 
 MODEL = Model(

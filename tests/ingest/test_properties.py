@@ -18,18 +18,18 @@ from daews.config.expression import parse_condition
 from daews.config.load import load_config
 from daews.config.schema import Model
 from daews.errors import InputError
-from daews.ingest import json_rows
 from daews.ingest.batch import Flaw
-from daews.ingest.formats import from_records, parse_body
-from daews.ingest.genai import Piece, read_piece
-from daews.ingest.genai_wire import read_pieces
-from daews.ingest.kserve import REQUEST, RESPONSE, EventReader, Half, join
-from daews.ingest.numbers import read_numbers
-from daews.ingest.otlp import parse_records, sort_records
-from daews.ingest.otlp_wire import LOGS, TRACES, read_json, read_protobuf
-from daews.ingest.rows import conform
-from daews.ingest.times import UNREAD, read_times
-from daews.ingest.vectors import read_vectors
+from daews.ingest.formats import json_rows
+from daews.ingest.formats.dispatch import from_records, parse_body
+from daews.ingest.protocols.genai import Piece, read_piece
+from daews.ingest.protocols.genai_wire import read_pieces
+from daews.ingest.protocols.kserve import REQUEST, RESPONSE, EventReader, Half, join
+from daews.ingest.protocols.otlp import parse_records, sort_records
+from daews.ingest.protocols.otlp_wire import LOGS, TRACES, read_json, read_protobuf
+from daews.ingest.validation import conform
+from daews.ingest.values.embeddings import read_vectors
+from daews.ingest.values.numbers import read_numbers
+from daews.ingest.values.timestamps import UNREAD, read_times
 from support.senders import logs_protobuf, otlp_json, spans_protobuf, tensor
 
 seeded = settings(

@@ -4,7 +4,7 @@ import pytest
 
 from daews.config.schema import Model
 from daews.errors import InputError
-from daews.ingest.reference import read_reference, reference_digest
+from daews.ingest.reference_file import read_reference, reference_digest
 
 
 @pytest.fixture

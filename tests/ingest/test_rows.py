@@ -6,8 +6,8 @@ import pytest
 
 from daews.config.schema import Model
 from daews.ingest.batch import Flaw
-from daews.ingest.formats import Parsed, from_records, parse_body
-from daews.ingest.rows import conform
+from daews.ingest.formats.dispatch import Parsed, from_records, parse_body
+from daews.ingest.validation import conform
 
 ARRIVAL = 1_800_000_000_000_000
 

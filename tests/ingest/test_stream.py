@@ -4,8 +4,8 @@ import pytest
 
 from daews.config.schema import Model
 from daews.errors import InputError
-from daews.ingest.formats import parse_body
-from daews.ingest.stream import models_for, read_stream
+from daews.ingest.formats.dispatch import parse_body
+from daews.ingest.traffic_file import models_for, read_stream
 
 PATH = Path("past.csv")
 PARSED = parse_body(b"t,site,x\n2026-01-01,a,1\n2026-01-02,a,2\n", "text/csv")

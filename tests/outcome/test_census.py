@@ -6,7 +6,7 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from daews.policy.episode import instant
+from daews.episodes.episode import instant
 from support.outcomes import replayed
 
 SOURCE = "the Massachusetts employment data of folktables, with the model outputs that NannyML publishes"

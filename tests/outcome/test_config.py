@@ -10,8 +10,8 @@ from daews.cli.main import app
 from daews.config.expression import parse_condition
 from daews.config.load import load_config
 from daews.config.schema import Model
-from daews.engine import readings
 from daews.errors import InputError
+from daews.monitor.outputs import gauges
 from daews.stack.bundle import ROOT
 from support.outcomes import flipped, labelled_model, replayed, traffic
 from support.sidecar import write_config
@@ -64,7 +64,7 @@ def test_a_mistake_is_named(tmp_path, settings, message):
 
 
 def test_no_gauge_of_a_window_is_taken_for_a_misspelt_measure():
-    boundaries = [{"quantity": metric.name, "above": 1} for metric in readings._MAKERS]
+    boundaries = [{"quantity": metric.name, "above": 1} for metric in gauges._MAKERS]
     model = Model.model_validate({"name": "m", "features": {"x": "numeric"}, "boundaries": boundaries})
     assert len(model.boundaries) == len(boundaries)
 

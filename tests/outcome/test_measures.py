@@ -6,14 +6,16 @@ import pytest
 from scipy.stats import mannwhitneyu
 
 from daews.config.schema import Model
-from daews.outcome import measures
-from daews.outcome.curve import Curve
-from daews.outcome.guard import merge_thin
+from daews.layers.outcome import performance
+from daews.layers.outcome.boundaries import merge_thin
+from daews.layers.outcome.estimation.calibration_curve import Curve
 
 
 def realised(task, **columns):
     model = Model(name="m", prediction={"column": "p", "task": task}, label="y")
-    return measures.realised(pl.DataFrame(columns).with_columns(window=0, cohort=0), model).row(0, named=True)
+    return performance.realised(pl.DataFrame(columns).with_columns(window=0, cohort=0), model).row(
+        0, named=True
+    )
 
 
 def test_binary_measures_are_exact_with_ties():

@@ -17,8 +17,8 @@ import pytest
 
 from daews.stack.bundle import ROOT
 from daews.stack.programs import free_address
-from daews.store import journal
 from daews.store.database import Store
+from daews.store.journal import log as journal
 from support.programs import unavailable
 from support.senders import event_headers
 from support.sidecar import run_sidecar, write_config

@@ -7,13 +7,13 @@ from urllib.parse import urljoin
 import pytest
 
 from daews.config.durations import HOUR
-from daews.server import clock
-from daews.server.pages.site import SESSION_LIFETIME
+from daews.runtime import clock
+from daews.store.access.roles import Role
+from daews.store.access.sessions import open_session
+from daews.store.access.tokens import create_token, revoke_token
 from daews.store.database import Store
-from daews.store.roles import Role
-from daews.store.sessions import open_session
-from daews.store.tables import sessions
-from daews.store.tokens import create_token, revoke_token
+from daews.store.schema.tables import sessions
+from daews.web.pages.session import SESSION_LIFETIME
 from support.on_call import TOKENS, TOKENS_ENV, Visitor, bearer
 from support.sidecar import Sidecar, run_sidecars, write_config
 

@@ -6,7 +6,7 @@ from urllib.parse import quote, urljoin
 import polars as pl
 import pytest
 
-from daews.server.sign_on import SECRET_HEADER
+from daews.web.auth.single_sign_on import SECRET_HEADER
 from support.on_call import PHONE, ROLES, TOKENS, TOKENS_ENV, Visitor, bearer, open_phone, sign_in, signed_in
 from support.sidecar import run_sidecar, write_config
 from support.stack import eventually

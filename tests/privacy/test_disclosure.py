@@ -10,11 +10,11 @@ from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
 from daews.config.schema import Model
-from daews.policy.wording import NO_PUBLIC_SUMMARY
-from daews.server.log_format import LogFormatter
-from daews.snapshot import catalog
-from daews.snapshot.public import public_samples
-from daews.snapshot.samples import Sample
+from daews.episodes.wording import NO_PUBLIC_SUMMARY
+from daews.metrics import catalog
+from daews.metrics.public import public_samples
+from daews.metrics.samples import Sample
+from daews.runtime.log_format import LogFormatter
 from daews.telemetry.sdk import _WithoutErrorText
 from support.watched import Watched
 

@@ -6,7 +6,7 @@ import pytest
 from pydantic import ValidationError
 
 from daews.config.schema import Model
-from daews.engine.monitor import Monitor
+from daews.monitor.monitor import Monitor
 from support.outcomes import replayed
 from support.rollouts import HOUR, START, inputs, ramp, released_model, routed, scored
 from support.streams import as_reference, changed, run

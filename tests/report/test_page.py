@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from daews.config.durations import SECOND
-from daews.policy.episode import Finding, Histogram, instant
+from daews.episodes.episode import Finding, Histogram, instant
 from daews.report.distributions import outline, pairs
 from daews.report.page import render_report
 from daews.report.terminal import terminal_lines

@@ -13,19 +13,19 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, ru
 
 from daews.config.review import ADAPTIVE, PROTECTIVE, ActionName
 from daews.config.schema import Model
-from daews.policy.episode import instant
+from daews.episodes.episode import instant
+from daews.metrics import catalog
+from daews.metrics.samples import Sample, Snapshot
 from daews.review import history
-from daews.review.courier import Courier
-from daews.review.desk import ANONYMOUS, Desk
+from daews.review.actions.dispatcher import Courier
+from daews.review.audit_verification import verify_store
+from daews.review.errors import RefusedError
 from daews.review.forms import ActionForm, Decision, ReviewForm, ValidationForm
-from daews.review.overlay import overlay
-from daews.review.refusals import RefusedError
-from daews.review.verify import verify_store
-from daews.snapshot import catalog
-from daews.snapshot.samples import Sample, Snapshot
-from daews.store import audit, progress
+from daews.review.metrics import overlay
+from daews.review.service import ANONYMOUS, Desk
+from daews.store import audit, checkpoints
+from daews.store.access.roles import Actor, Role
 from daews.store.database import Store
-from daews.store.roles import Actor, Role
 from daews.store.snapshots import snapshot_parts
 from daews.store.status import read_statuses, register
 from support.reviews import ENVIRONMENT, episode, open_target, store_episode
@@ -91,8 +91,8 @@ class Desks(RuleBasedStateMachine):
         self.fit = bad is None
         shown = [metric for metric in FIT if not (unknown and metric == bad)]
         samples = tuple(Sample(metric, ("m", "all"), FIT[metric][metric == bad]) for metric in shown)
-        step = progress.Step(snapshot_parts(Snapshot(samples, (), pl.DataFrame())))
-        progress.commit(self.store, "m", read_statuses(self.store, ["m"])["m"].version, step, 1)
+        step = checkpoints.Step(snapshot_parts(Snapshot(samples, (), pl.DataFrame())))
+        checkpoints.commit(self.store, "m", read_statuses(self.store, ["m"])["m"].version, step, 1)
 
     @rule(actor=st.just(REVIEWER) | ANYONE, decision=st.just("confirm") | st.sampled_from(get_args(Decision)))
     def review(self, actor, decision):

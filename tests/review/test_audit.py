@@ -6,11 +6,11 @@ import pytest
 from typer.testing import CliRunner
 
 from daews.cli.main import app
-from daews.review.verify import verify_store
+from daews.review.audit_verification import verify_store
 from daews.store import audit
-from daews.store.review_tables import audit as log
-from daews.store.review_tables import audit_head
-from daews.store.roles import SYSTEM
+from daews.store.access.roles import SYSTEM
+from daews.store.schema.review_tables import audit as log
+from daews.store.schema.review_tables import audit_head
 from support.reviews import HOSTILE
 from support.sidecar import write_config
 

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from daews.config.review import Governance
-from daews.review.follow_up import compare, met
+from daews.review.actions.follow_up import compare, met
 from support.outcomes import HOUR, flipped, labelled_model, traffic
 from support.reviews import ENVIRONMENT, bearer
 from support.sidecar import run_sidecar, write_config

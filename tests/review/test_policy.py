@@ -5,15 +5,15 @@ from contextlib import closing
 import pytest
 
 from daews.config.schema import Model
+from daews.episodes.outlook import Outlook
 from daews.errors import InputError
-from daews.policy.outlook import Outlook
-from daews.review.courier import Courier
-from daews.review.desk import Desk
+from daews.review.actions.dispatcher import Courier
+from daews.review.errors import ForbiddenError, GatesError, RefusedError
 from daews.review.forms import ActionForm, ReviewForm, ValidationForm
-from daews.review.gauges import Gauges
-from daews.review.refusals import ForbiddenError, GatesError, RefusedError
+from daews.review.model_status import Gauges
+from daews.review.service import Desk
+from daews.store.access.roles import Actor
 from daews.store.database import Store
-from daews.store.roles import Actor
 from support.reviews import ENVIRONMENT, episode, open_target, store_episode
 
 REVIEWER, APPROVER = Actor("one", "reviewer"), Actor("two", "approver")

@@ -12,7 +12,7 @@ from fastapi import APIRouter
 from typer.testing import CliRunner
 
 from daews.cli.main import app
-from daews.server.app import create_app
+from daews.web.app import create_app
 from support.reviews import ENVIRONMENT, HOSTILE, ROLES, SECRET, bearer, open_target, token
 from support.sidecar import run_sidecar, write_config
 from support.stack import eventually

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from daews.policy.levels import UNSEEN, Thresholds, Track, advance
-from daews.snapshot import catalog
-from daews.snapshot.samples import Sample, threshold_samples, track_samples
+from daews.levels.persistence import UNSEEN, Thresholds, Track, advance
+from daews.metrics import catalog
+from daews.metrics.samples import Sample, threshold_samples, track_samples
 
 COHORTS = ("all", "site=a", "site=b")
 KIND_OF_LAYER = {"observable": "drift", "outcome": "drift", "quality": "quality"}

@@ -2,9 +2,9 @@ import pytest
 from prometheus_client.openmetrics.parser import text_string_to_metric_families as parse_openmetrics
 from prometheus_client.parser import text_string_to_metric_families as parse_text
 
-from daews.snapshot import catalog
-from daews.snapshot.exposition import render
-from daews.snapshot.samples import Sample
+from daews.metrics import catalog
+from daews.metrics.exposition import render
+from daews.metrics.samples import Sample
 
 HOSTILE = 'a"} 1\ndaews_fake{x="\\é'
 

@@ -3,8 +3,8 @@
 import pytest
 
 from daews.errors import InputError
-from daews.snapshot import catalog
-from daews.snapshot.samples import Sample
+from daews.metrics import catalog
+from daews.metrics.samples import Sample
 from daews.stack.local import run_alertmanager, run_stack
 from support.stack import eventually, scrape_target
 

@@ -6,9 +6,9 @@ import pytest
 import yaml
 
 from daews.config.routing import RESERVED_LABELS, SHADOW_LABEL
-from daews.snapshot.catalog import METRICS
-from daews.snapshot.exposition import render
-from daews.snapshot.samples import Sample
+from daews.metrics.catalog import METRICS
+from daews.metrics.exposition import render
+from daews.metrics.samples import Sample
 from daews.stack.bundle import ROOT, RULE_FILES, RUNBOOK
 from support.promql import selectors_in
 from support.stack import assert_passes, run_tool

@@ -12,9 +12,9 @@ from typing import get_args, get_type_hints
 
 import pytest
 
-from daews.engine.baseline import Baseline
-from daews.engine.stored import Periods, Saved
-from daews.outcome.watch import _State
+from daews.layers.outcome.monitor import _State
+from daews.monitor.checkpoint import Periods, Saved
+from daews.monitor.fitting.baseline import Baseline
 from support.arithmetic import PLAIN_ARITHMETIC
 from support.differences import differences, listed
 from support.faults import execute

@@ -9,9 +9,11 @@ import polars as pl
 import pytest
 import sqlalchemy as sa
 
-from daews.store import backup, journal, tables
-from daews.store.claims import open_claims
 from daews.store.database import Store
+from daews.store.journal import log
+from daews.store.leases import open_claims
+from daews.store.maintenance import backup
+from daews.store.schema import tables
 from daews.store.status import register
 from support.faults import daews, execute, meanwhile
 from support.formats import Stored, assert_holds, shown
@@ -75,8 +77,8 @@ def test_a_copy_shows_one_moment_while_rows_arrive(store, tmp_path):
     numbers, rows = itertools.count(), pl.DataFrame({"time": [1]})
 
     def write():
-        delivery = journal.Delivery(1, 0, {}, b"%d" % next(numbers))
-        journal.append(store, "m", [journal.Parcel(rows, 0, [delivery])], 1 << 30)
+        delivery = log.Delivery(1, 0, {}, b"%d" % next(numbers))
+        log.append(store, "m", [log.Parcel(rows, 0, [delivery])], 1 << 30)
 
     counts = [sa.select(sa.func.sum(tables.models.c.accepted))]
     counts += [sa.select(sa.func.count()).select_from(each) for each in (tables.journal, tables.batch_keys)]

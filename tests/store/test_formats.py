@@ -6,7 +6,7 @@ import re
 import polars as pl
 import pytest
 
-from daews.store import tables
+from daews.store.schema import tables
 from support.faults import execute
 from support.formats import FORMATS, Stored, assert_holds, shown
 from support.senders import send_event

@@ -10,7 +10,7 @@ import pytest
 import sqlalchemy as sa
 
 from daews.store.database import Store, StoreError
-from daews.store.tables import identity
+from daews.store.schema.tables import identity
 from support.silent_proxy import silent_proxy
 from support.stack import eventually
 

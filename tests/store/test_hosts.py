@@ -8,8 +8,8 @@ import sqlalchemy as sa
 
 from daews.errors import InputError
 from daews.stack.programs import free_address
-from daews.store import engines
 from daews.store.database import Store
+from daews.store.drivers import engines
 from support.postgres import PASSWORD, run_postgres
 
 

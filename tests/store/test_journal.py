@@ -7,13 +7,15 @@ import polars as pl
 import pytest
 
 from daews.config.durations import DAY
-from daews.policy.episode import Episode, instant
-from daews.store import journal, progress, tables
+from daews.episodes.episode import Episode, instant
+from daews.store import checkpoints
 from daews.store.database import Store, StoreError
-from daews.store.entries import CorruptEntryError, decode_times
 from daews.store.episodes import Search, find_episodes
-from daews.store.journal import Delivery, Outcome, Parcel
-from daews.store.retention import prune
+from daews.store.journal import log
+from daews.store.journal.entries import CorruptEntryError, decode_times
+from daews.store.journal.log import Delivery, Outcome, Parcel
+from daews.store.maintenance.retention import prune
+from daews.store.schema import tables
 from daews.store.status import read_statuses
 
 ROOMY = 1 << 30
@@ -28,7 +30,7 @@ def status(store):
 
 
 def stored_times(store) -> list[int]:
-    found = journal.batches(store, "m", range(status(store).last_entry + 1))
+    found = log.batches(store, "m", range(status(store).last_entry + 1))
     return [time for batch in found.values() for time in batch["time"]]
 
 
@@ -43,9 +45,9 @@ def ids(store, **filters) -> list[str]:
 
 
 def test_a_retry_is_dropped_from_among_its_neighbours(store):
-    journal.append(store, "m", [parcel(1, key=b"a")], ROOMY)
+    log.append(store, "m", [parcel(1, key=b"a")], ROOMY)
     deliveries = [Delivery(1, 0, {}, key) for key in (b"b", b"a", b"b", None)]
-    outcomes, after = journal.append(
+    outcomes, after = log.append(
         store, "m", [Parcel(pl.DataFrame({"time": [2, 3, 4, 5]}), 1, deliveries)], ROOMY
     )
     assert outcomes == [[Outcome.WRITTEN, Outcome.REPEATED, Outcome.REPEATED, Outcome.WRITTEN]]
@@ -54,10 +56,10 @@ def test_a_retry_is_dropped_from_among_its_neighbours(store):
 
 
 def test_a_key_belongs_to_one_body_and_one_model(store):
-    journal.append(store, "m", [parcel(1, key=b"a", digest=b"1")], ROOMY)
+    log.append(store, "m", [parcel(1, key=b"a", digest=b"1")], ROOMY)
     again = [parcel(2, key=b"a", digest=b"2")]
-    assert journal.append(store, "m", again, ROOMY)[0] == [[Outcome.KEY_REUSED]]
-    assert journal.append(store, "other", again, ROOMY)[0] == [[Outcome.WRITTEN]]
+    assert log.append(store, "m", again, ROOMY)[0] == [[Outcome.KEY_REUSED]]
+    assert log.append(store, "other", again, ROOMY)[0] == [[Outcome.WRITTEN]]
     assert stored_times(store) == [1]
 
 
@@ -65,7 +67,7 @@ def test_a_reader_that_follows_concurrent_writers_misses_nothing_and_sees_each_r
     def write():
         with closing(Store(url)) as own:
             for time in range(80):
-                journal.append(own, "m", [parcel(time, key=b"%d" % time)], ROOMY)
+                log.append(own, "m", [parcel(time, key=b"%d" % time)], ROOMY)
 
     seen, cursor = [], 0
     with ThreadPoolExecutor(3) as pool:
@@ -74,7 +76,7 @@ def test_a_reader_that_follows_concurrent_writers_misses_nothing_and_sees_each_r
         while not finished:
             finished = not wait(writers, timeout=0.002).not_done
             last = status(store).last_entry
-            for header in journal.headers(store, "m", cursor, last):
+            for header in log.headers(store, "m", cursor, last):
                 seen += decode_times(header.number, header.times).tolist()
             cursor = last
     assert [writer.exception() for writer in writers] == [None] * 3
@@ -83,41 +85,43 @@ def test_a_reader_that_follows_concurrent_writers_misses_nothing_and_sees_each_r
 
 
 def test_a_large_batch_is_split_into_entries(store):
-    rows = 2 * journal.CHUNK_ROWS + 1
-    _, after = journal.append(store, "m", [parcel(*range(rows))], ROOMY)
+    rows = 2 * log.CHUNK_ROWS + 1
+    _, after = log.append(store, "m", [parcel(*range(rows))], ROOMY)
     assert (after.last_entry, stored_times(store)) == (3, list(range(rows)))
 
 
 def test_a_full_journal_refuses_rows_without_remembering_their_key(store):
-    journal.append(store, "m", [parcel(1, key=b"a")], 1)
-    with pytest.raises(journal.JournalFullError):
-        journal.append(store, "m", [parcel(2, key=b"b")], 1)
-    assert journal.append(store, "m", [parcel(1, key=b"a")], 1)[0] == [[Outcome.REPEATED]]
-    assert journal.append(store, "m", [parcel(2, key=b"b")], ROOMY)[0] == [[Outcome.WRITTEN]]
+    log.append(store, "m", [parcel(1, key=b"a")], 1)
+    with pytest.raises(log.JournalFullError):
+        log.append(store, "m", [parcel(2, key=b"b")], 1)
+    assert log.append(store, "m", [parcel(1, key=b"a")], 1)[0] == [[Outcome.REPEATED]]
+    assert log.append(store, "m", [parcel(2, key=b"b")], ROOMY)[0] == [[Outcome.WRITTEN]]
 
 
 def test_of_two_closers_only_the_first_commits(store):
-    journal.append(store, "m", [parcel(1), parcel(2)], ROOMY)
-    progress.commit(store, "m", 0, progress.Step({"monitor/state": b"first"}, removed=[1]), 1)
-    with pytest.raises(progress.SupersededError):
-        progress.commit(store, "m", 0, progress.Step({"monitor/state": b"second"}, removed=[2], late=1), 1)
-    assert progress.read_monitor(store, "m") == {"state": b"first"}
+    log.append(store, "m", [parcel(1), parcel(2)], ROOMY)
+    checkpoints.commit(store, "m", 0, checkpoints.Step({"monitor/state": b"first"}, removed=[1]), 1)
+    with pytest.raises(checkpoints.SupersededError):
+        checkpoints.commit(
+            store, "m", 0, checkpoints.Step({"monitor/state": b"second"}, removed=[2], late=1), 1
+        )
+    assert checkpoints.read_monitor(store, "m") == {"state": b"first"}
     assert (stored_times(store), status(store).late) == ([2], 0)
 
 
 def test_a_step_that_fails_at_its_last_write_leaves_nothing_behind(store):
-    _, before = journal.append(store, "m", [parcel(1)], ROOMY)
+    _, before = log.append(store, "m", [parcel(1)], ROOMY)
     with store.writing() as connection:
         tables.episodes.drop(connection)
-    step = progress.Step({"monitor/state": b"new"}, [episode("e", 1)], removed=[1], closed=True)
+    step = checkpoints.Step({"monitor/state": b"new"}, [episode("e", 1)], removed=[1], closed=True)
     with pytest.raises(StoreError):
-        progress.commit(store, "m", 0, step, 1)
-    assert (status(store), stored_times(store), progress.read_monitor(store, "m")) == (before, [1], {})
+        checkpoints.commit(store, "m", 0, step, 1)
+    assert (status(store), stored_times(store), checkpoints.read_monitor(store, "m")) == (before, [1], {})
 
 
 def test_a_flipped_bit_is_noticed_and_the_entry_can_be_skipped(store):
     entry = parcel(*range(100)).entries[0]
-    journal.append(store, "m", [parcel(*range(100)), parcel(7)], ROOMY)
+    log.append(store, "m", [parcel(*range(100)), parcel(7)], ROOMY)
     damaged = bytearray(entry.batch)
     damaged[len(damaged) // 2] ^= 1
     with store.writing() as connection:
@@ -125,15 +129,15 @@ def test_a_flipped_bit_is_noticed_and_the_entry_can_be_skipped(store):
     with pytest.raises(CorruptEntryError) as caught:
         stored_times(store)
     for _ in range(2):
-        progress.skip_corrupt(store, "m", caught.value.number)
+        checkpoints.skip_corrupt(store, "m", caught.value.number)
     assert (stored_times(store), status(store).corrupt) == ([7], 1)
     assert status(store).journal_bytes == parcel(7).entries[0].size
 
 
 def test_open_episodes_are_listed_first_and_filters_narrow_the_list(store):
     listed = [episode("old", 1), episode("mid", 2, 5, level=1), episode("new", 3)]
-    progress.commit(store, "m", 0, progress.Step(episodes=listed), 1)
-    progress.commit(store, "m", 1, progress.Step(episodes=[episode("new", 3, 9)]), 1)
+    checkpoints.commit(store, "m", 0, checkpoints.Step(episodes=listed), 1)
+    checkpoints.commit(store, "m", 1, checkpoints.Step(episodes=[episode("new", 3, 9)]), 1)
     assert ids(store) == ["old", "new", "mid"]
     assert ids(store, open=False, min_level=2) == ["new"]
     assert ids(store, since=instant(2), offset=1, limit=1) == ["mid"]
@@ -141,13 +145,15 @@ def test_open_episodes_are_listed_first_and_filters_narrow_the_list(store):
 
 
 def test_retention_forgets_old_keys_and_resolved_episodes_but_no_open_one(store):
-    progress.commit(store, "m", 0, progress.Step(episodes=[episode("open", 1), episode("gone", 1, 2)]), DAY)
-    progress.commit(store, "m", 1, progress.Step(episodes=[episode("backfilled", 1, 2)]), 9 * DAY)
+    checkpoints.commit(
+        store, "m", 0, checkpoints.Step(episodes=[episode("open", 1), episode("gone", 1, 2)]), DAY
+    )
+    checkpoints.commit(store, "m", 1, checkpoints.Step(episodes=[episode("backfilled", 1, 2)]), 9 * DAY)
     arrivals = {b"expired": DAY, b"crowded out": 10 * DAY - 2, b"kept": 10 * DAY - 1}
     parcels = [parcel(1, key=key, at=at) for key, at in arrivals.items()]
-    journal.append(store, "m", parcels, ROOMY)
+    log.append(store, "m", parcels, ROOMY)
     prune(store, 10 * DAY, retention=5 * DAY)
-    assert journal.append(store, "m", parcels[:2], ROOMY)[0] == [[Outcome.WRITTEN], [Outcome.REPEATED]]
+    assert log.append(store, "m", parcels[:2], ROOMY)[0] == [[Outcome.WRITTEN], [Outcome.REPEATED]]
     prune(store, 10 * DAY, retention=5 * DAY, max_keys=1)
-    assert journal.append(store, "m", parcels[1:], ROOMY)[0] == [[Outcome.WRITTEN], [Outcome.REPEATED]]
+    assert log.append(store, "m", parcels[1:], ROOMY)[0] == [[Outcome.WRITTEN], [Outcome.REPEATED]]
     assert ids(store) == ["open", "backfilled"]

@@ -14,9 +14,11 @@ from hypothesis import strategies as st
 
 from daews.errors import InputError
 from daews.stack.programs import free_address
-from daews.store import audit, engines, tables
-from daews.store.claims import assign, open_claims
+from daews.store import audit
 from daews.store.database import Store, run_migrations
+from daews.store.drivers import engines
+from daews.store.leases import assign, open_claims
+from daews.store.schema import tables
 from support.postgres import PASSWORD
 
 

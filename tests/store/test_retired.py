@@ -2,18 +2,24 @@ import polars as pl
 import sqlalchemy as sa
 
 from daews.config.durations import DAY
-from daews.store import journal, lineup, progress, retention, sessions, tables
+from daews.store import checkpoints, model_registry
+from daews.store.access import sessions
+from daews.store.journal import log
+from daews.store.maintenance import retention
+from daews.store.schema import tables
 from daews.store.status import read_statuses
 
 
 def test_retention_ends_sessions_and_what_a_retired_model_left_behind(store):
     for name in ("m", "other"):
-        parcel = journal.Parcel(pl.DataFrame({"time": [1]}), 0, [journal.Delivery(1, 0, {})])
-        journal.append(store, name, [parcel], 1 << 20)
-        progress.commit(store, name, 0, progress.Step(parts={"frames/ledger": b"ids"}), 0)
+        parcel = log.Parcel(pl.DataFrame({"time": [1]}), 0, [log.Delivery(1, 0, {})])
+        log.append(store, name, [parcel], 1 << 20)
+        checkpoints.commit(store, name, 0, checkpoints.Step(parts={"frames/ledger": b"ids"}), 0)
     with store.writing() as connection:
-        lineup.enrol(connection, {name: lineup.Listing(settings="") for name in ("m", "other")}, 0)
-        lineup.retire(connection, ["m"], DAY)
+        model_registry.enrol(
+            connection, {name: model_registry.Listing(settings="") for name in ("m", "other")}, 0
+        )
+        model_registry.retire(connection, ["m"], DAY)
     sessions.open_session(store, "a token", 0, 10 * DAY + 1)
 
     def left(now):

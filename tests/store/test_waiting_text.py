@@ -1,6 +1,6 @@
 """Answers that a process held are counted once, and only when it is gone."""
 
-from daews.store import waiting_text
+from daews.store.journal import unscored_answers
 from daews.store.status import read_statuses, register
 
 
@@ -10,10 +10,10 @@ def test_a_stop_counts_at_once_and_a_crash_when_its_notes_end(store):
 
     register(store, ["chat"])
     for process, answers in (("crashes", 3), ("crashes", 7), ("stops", 50), ("lives", 100)):
-        waiting_text.note(store, process, {"chat": answers}, 10, 5)
+        unscored_answers.note(store, process, {"chat": answers}, 10, 5)
     assert lost() == 0
-    waiting_text.give_up(store, "stops", {"chat": 20})
+    unscored_answers.give_up(store, "stops", {"chat": 20})
     assert lost() == 20
     for at in (30, 40):
-        waiting_text.note(store, "lives", {"chat": 100}, at, at - 5)
+        unscored_answers.note(store, "lives", {"chat": 100}, at, at - 5)
         assert lost() == 27

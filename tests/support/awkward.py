@@ -21,13 +21,13 @@ from daews.config.expression import parse_condition
 from daews.config.schema import Model
 from daews.errors import InputError
 from daews.ingest.columns import source_columns
-from daews.ingest.formats import parse_body
-from daews.ingest.genai_wire import read_pieces
-from daews.ingest.kserve import REQUEST, EventReader, join
-from daews.ingest.otlp import parse_records, sort_records
-from daews.ingest.otlp_wire import LOGS, read_json, read_protobuf
-from daews.ingest.rows import conform
-from daews.outcome.labels import label_columns, usable_labels
+from daews.ingest.formats.dispatch import parse_body
+from daews.ingest.protocols.genai_wire import read_pieces
+from daews.ingest.protocols.kserve import REQUEST, EventReader, join
+from daews.ingest.protocols.otlp import parse_records, sort_records
+from daews.ingest.protocols.otlp_wire import LOGS, read_json, read_protobuf
+from daews.ingest.validation import conform
+from daews.layers.outcome.labels.parsing import label_columns, usable_labels
 
 MODEL = Model(
     name="m",

@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 
 from daews.config.schema import Model
-from daews.releases.trials import LOSS, RELEASE, STRATUM, Trials
-from daews.summaries.windows import WINDOW, Windows
+from daews.releases.comparison import LOSS, RELEASE, STRATUM, Trials
+from daews.windows.grid import WINDOW, Windows
 
 MODEL = Model(name="m", version="v", prediction={"column": "p", "task": "regression"})
 

@@ -12,7 +12,7 @@ from pathlib import Path
 import time_machine
 
 from daews.cli.main import app
-from daews.server import schedule
+from daews.windows.schedules import event_time
 
 
 def follow(file: Path, shift: float, clock) -> None:
@@ -29,5 +29,5 @@ if __name__ == "__main__":
     clock = time_machine.travel(time.time() + shift).start()
     threading.Thread(target=follow, args=(file, shift, clock), daemon=True).start()
     if not os.environ.get("REAL_TIMERS"):  # clients otherwise get up to a minute to resend
-        schedule.MIN_RECOVERY = schedule.MAX_RECOVERY = 2_000_000
+        event_time.MIN_RECOVERY = event_time.MAX_RECOVERY = 2_000_000
     app()

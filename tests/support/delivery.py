@@ -5,10 +5,10 @@ import polars as pl
 
 from daews.config.durations import SECOND
 from daews.config.schema import Model
-from daews.engine.monitor import Monitor
 from daews.ingest.batch import TIME
-from daews.server.schedule import Position, schedule_for
-from daews.summaries.windows import WINDOW
+from daews.monitor.monitor import Monitor
+from daews.windows.grid import WINDOW
+from daews.windows.schedules.event_time import Position, schedule_for
 from support.streams import HOUR, START, as_reference, batch
 
 DAY = 24 * HOUR

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from daews.snapshot import catalog
+from daews.metrics import catalog
 from support.faults import ShiftedSidecar
 from support.sidecar import Sidecar
 

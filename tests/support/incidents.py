@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from daews.snapshot.catalog import METRICS
-from daews.snapshot.samples import Sample
+from daews.metrics.catalog import METRICS
+from daews.metrics.samples import Sample
 from daews.stack.local import Stack, run_stack
 from support.sidecar import Sidecar, run_sidecar, write_config
 from support.stack import eventually, scrape_target

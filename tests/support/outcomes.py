@@ -7,12 +7,12 @@ import polars as pl
 from scipy.special import expit
 
 from daews.config.load import load_config
-from daews.engine.history import History
-from daews.engine.replay import replay
 from daews.ingest.parsed import Parsed
-from daews.ingest.reference import read_reference
-from daews.ingest.rows import conform
-from daews.layers import replay_layers
+from daews.ingest.reference_file import read_reference
+from daews.ingest.validation import conform
+from daews.layers.registry import replay_layers
+from daews.monitor.outputs.timeline import History
+from daews.monitor.replay import replay
 from support.sidecar import write_config
 
 ROWS = 900  # in a window

@@ -11,12 +11,13 @@ from pathlib import Path
 import pytest
 
 QUICK_FOLDERS = (
+    "checkpoint",
     "cli",
     "config",
-    "detectors",
     "docs",
-    "engine",
+    "drift",
     "ingest",
+    "monitor",
     "outcome",
     "references",
     "report",

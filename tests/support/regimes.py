@@ -2,10 +2,10 @@
 
 import polars as pl
 
-from daews.engine import candidates
-from daews.engine.monitor import Monitor
-from daews.engine.versions import Approved
-from daews.summaries.windows import Grid, cut, rows_of
+from daews.monitor.fitting.approved_reference import Approved
+from daews.monitor.monitor import Monitor
+from daews.references import proposals
+from daews.windows.grid import Grid, cut, rows_of
 from support.streams import as_reference, batch
 
 
@@ -31,7 +31,7 @@ class Accepting:
     def candidate(self):
         newest = [each for each in self.warnings if not each.resolved_at][-1]
         opened = self.monitor.open_drift(newest.id)
-        return candidates.accepting(self.monitor, opened, pl.concat(self.kept), self.reference)
+        return proposals.accepting(self.monitor, opened, pl.concat(self.kept), self.reference)
 
     def approve(self, candidate):
         self.reference = candidate.reference

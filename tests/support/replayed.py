@@ -6,9 +6,9 @@ import numpy as np
 
 from daews.config.durations import HOUR
 from daews.config.schema import Model
-from daews.engine.history import History, Timeline
-from daews.policy.episode import Episode, Finding, Histogram, instant
-from daews.report.outcome import Outcome
+from daews.episodes.episode import Episode, Finding, Histogram, instant
+from daews.monitor.outputs.timeline import History, Timeline
+from daews.report.replay_result import Outcome
 
 START = 1_767_225_600_000_000  # 2026-01-01
 

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from daews.policy.episode import Episode, instant
+from daews.episodes.episode import Episode, instant
 from daews.store.database import Store
 from daews.store.episodes import write_episodes
 

@@ -13,8 +13,8 @@ from wsgiref.simple_server import WSGIRequestHandler, make_server
 
 import pytest
 
-from daews.snapshot.exposition import render
-from daews.snapshot.samples import Sample
+from daews.metrics.exposition import render
+from daews.metrics.samples import Sample
 from daews.stack.programs import find_program
 
 T = TypeVar("T")

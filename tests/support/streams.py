@@ -7,10 +7,10 @@ import polars as pl
 from scipy.signal import lfilter
 
 from daews.config.schema import Model
-from daews.engine.replay import replay
 from daews.ingest.parsed import Parsed
-from daews.ingest.reference import Reference
-from daews.ingest.rows import conform
+from daews.ingest.reference_file import Reference
+from daews.ingest.validation import conform
+from daews.monitor.replay import replay
 
 START = 1_767_571_200  # Monday 2026-01-05, in seconds
 HOUR = 3600

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from daews.snapshot import catalog
+from daews.metrics import catalog
 from support.sidecar import Series, Sidecar
 
 HOUR_ZERO = 1_577_836_800

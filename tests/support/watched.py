@@ -5,8 +5,8 @@ import math
 import numpy as np
 import polars as pl
 
-from daews.engine.monitor import Monitor
-from daews.summaries.windows import WINDOW, Grid, Windows, cut, rows_of
+from daews.monitor.monitor import Monitor
+from daews.windows.grid import WINDOW, Grid, Windows, cut, rows_of
 from support.streams import as_reference, batch
 
 

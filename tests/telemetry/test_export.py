@@ -6,8 +6,8 @@ import pytest
 from opentelemetry.exporter.otlp.proto.grpc.log_exporter import OTLPLogExporter
 
 from daews.errors import InputError
-from daews.snapshot import catalog
-from daews.snapshot.samples import Sample
+from daews.metrics import catalog
+from daews.metrics.samples import Sample
 from daews.telemetry.gauges import Gauges
 from daews.telemetry.settings import wanted_signals
 from support.collector import attributes, run_collector

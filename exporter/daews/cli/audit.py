@@ -21,7 +21,7 @@ def verify(
     file: Annotated[Path | None, typer.Option(help="Verify an export instead of the store.")] = None,
 ) -> None:
     """Exit with 0 only if no entry was edited, deleted or reordered."""
-    from daews.review import verify as checks
+    from daews.review import audit_verification as checks
 
     known = [checks.parse_head(text) for text in head or ()]
     if file:
@@ -35,7 +35,7 @@ def verify(
 @audit.command()
 def export(config: StoreConfig = Path("daews.yaml")) -> None:
     """Print the whole log as JSON Lines."""
-    from daews.review.verify import export_lines
+    from daews.review.audit_verification import export_lines
 
     with opened(config, create=False) as store:
         sys.stdout.writelines(export_lines(store))

@@ -30,7 +30,7 @@ def backup(
     as_it_is: _AsItIs = False,
 ) -> None:
     """Copy the whole store into one private file. Sidecars may keep running."""
-    from daews.store.backup import copied, pack
+    from daews.store.maintenance.backup import copied, pack
 
     with _failures("back up"), _existing(config) as store:
         if store.file and str(file.resolve()) in (f"{store.file}{end}" for end in ("", "-wal", "-shm")):
@@ -50,8 +50,8 @@ def restore(
     as_it_is: _AsItIs = False,
 ) -> None:
     """Verify a backup and put it into the store, whose sidecars must be stopped."""
-    from daews.store import backup as backups
     from daews.store.database import Store
+    from daews.store.maintenance import backup as backups
 
     place = _file_of(url := _url(config))
     scratch = place.parent if place and place.parent.is_dir() else None  # where there must be room anyway
@@ -71,7 +71,7 @@ def repair(
     reset: Annotated[bool, typer.Option("--reset", help="Remove what is damaged.")] = False,
 ) -> None:
     """Check every model's stored state. With --reset, a damaged one starts again from its reference."""
-    from daews.store import repair as repairs
+    from daews.store.maintenance import repair as repairs
 
     with _failures("repair"), _existing(config) as store:
         found = repairs.find_damage(store)
@@ -90,9 +90,9 @@ def repair(
 
 def _checked(copy: "Store", as_it_is: bool) -> str:
     """Gives the audit log's head. Damage must not pass unseen into every backup that is kept."""
-    from daews.review.verify import BrokenLogError, verify_store
+    from daews.review.audit_verification import BrokenLogError, verify_store
     from daews.store.audit import read_head
-    from daews.store.repair import find_damage
+    from daews.store.maintenance.repair import find_damage
 
     if as_it_is:
         with copy.reading() as connection:
@@ -114,7 +114,7 @@ def _url(config: Path) -> str:
 
 
 def _file_of(url: str) -> Path | None:
-    from daews.store.engines import parse_url
+    from daews.store.drivers.engines import parse_url
 
     place = parse_url(url)
     return Path(str(place.database)) if place.get_backend_name() == "sqlite" else None

@@ -23,10 +23,10 @@ def check(
     from daews.config.durations import format_duration
     from daews.config.load import load_config
     from daews.config.nearest import listing
-    from daews.engine.readings import check_boundaries
-    from daews.guess.review import review_reference
-    from daews.ingest.reference import read_reference
-    from daews.layers import streams_of
+    from daews.config_inference.reference_check import review_reference
+    from daews.ingest.reference_file import read_reference
+    from daews.layers.registry import streams_of
+    from daews.monitor.outputs.gauges import check_boundaries
 
     errors = []
     loaded = load_config(config)
@@ -80,8 +80,8 @@ def _compare_with_config(loaded: "Config", path: Path, earlier: Path) -> None:
 
 
 def _compare_with_store(loaded: "Config") -> None:
-    from daews.ingest.sensitive import require_key
-    from daews.review.resets import resets
+    from daews.ingest.values.sensitive import require_key
+    from daews.references.reset_preview import resets
     from daews.store.database import StoreError
 
     try:

@@ -6,10 +6,10 @@ from pathlib import Path
 from daews.config.durations import format_duration
 from daews.config.nearest import listing
 from daews.config.schema import Config, Model
-from daews.engine.settings import Changes, settings_of
-from daews.engine.versions import Approved
-from daews.ingest.reference import read_reference, reference_digest
-from daews.layers import streams_of
+from daews.ingest.reference_file import read_reference, reference_digest
+from daews.layers.registry import streams_of
+from daews.monitor.fitting.approved_reference import Approved
+from daews.monitor.settings import Changes, settings_of
 
 
 def differences(old: Config, new: Config, old_folder: Path, new_folder: Path) -> Iterator[tuple[str, bool]]:

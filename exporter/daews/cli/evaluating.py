@@ -15,21 +15,21 @@ from daews.config.load import load_config
 from daews.config.nearest import suggest
 from daews.config.schema import Model
 from daews.errors import InputError
-from daews.evaluation.estimates import Estimate
-from daews.evaluation.folds import rolling_folds, window_length
-from daews.evaluation.labels import read_events
-from daews.evaluation.operations import operational_metrics, read_alerts
-from daews.evaluation.page import render_evaluation
-from daews.evaluation.protocol import file_hash, freeze
-from daews.evaluation.recorded import Recorded
-from daews.evaluation.run import Evaluation, evaluate
-from daews.evaluation.wording import HEADLINES, TERMS
-from daews.ingest.files import read_rows
-from daews.report.outcome import plural
+from daews.ingest.formats.files import read_rows
+from daews.offline.evaluation.estimates import Estimate
+from daews.offline.evaluation.folds import rolling_folds, window_length
+from daews.offline.evaluation.labels import read_events
+from daews.offline.evaluation.operations import operational_metrics, read_alerts
+from daews.offline.evaluation.page import render_evaluation
+from daews.offline.evaluation.protocol import file_hash, freeze
+from daews.offline.evaluation.recorded import Recorded
+from daews.offline.evaluation.run import Evaluation, evaluate
+from daews.offline.evaluation.wording import HEADLINES, TERMS
+from daews.offline.scenarios.events import DRIFT_KINDS, Event
+from daews.offline.scenarios.scenario import Scenario, generate, inject
+from daews.offline.scenarios.settings import FAMILIES, Settings
+from daews.report.replay_result import plural
 from daews.report.write import prepare_folder, writing
-from daews.scenarios.events import DRIFT_KINDS, Event
-from daews.scenarios.scenario import Scenario, generate, inject
-from daews.scenarios.settings import FAMILIES, Settings
 
 
 @dataclass(frozen=True)

@@ -43,8 +43,8 @@ def init(
     """Write a commented, working config from a data file."""
     from daews.cli.console import say, warn
     from daews.config.nearest import listing
-    from daews.guess.project import create_project
-    from daews.guess.wishes import Wishes
+    from daews.config_inference.overrides import Wishes
+    from daews.config_inference.project import create_project
 
     wishes = Wishes(
         name=name,

@@ -10,8 +10,8 @@ from pathlib import Path
 import polars as pl
 
 from daews.errors import InputError
-from daews.ingest.files import read_table
-from daews.ingest.formats import parse_file
+from daews.ingest.formats.dispatch import parse_file
+from daews.ingest.formats.files import read_table
 from daews.ingest.parsed import Parsed, read_binary
 
 _PIECE_BYTES = 16 << 20

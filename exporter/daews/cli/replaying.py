@@ -8,13 +8,13 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from daews.cli.console import say, warn
 from daews.config.load import load_config
 from daews.config.schema import Model
-from daews.engine.replay import replay
-from daews.ingest.files import read_rows
+from daews.ingest.formats.files import read_rows
 from daews.ingest.parsed import Parsed
-from daews.ingest.reference import read_reference
-from daews.ingest.stream import models_for, read_stream
-from daews.layers import replay_layers
-from daews.report.outcome import Outcome
+from daews.ingest.reference_file import read_reference
+from daews.ingest.traffic_file import models_for, read_stream
+from daews.layers.registry import replay_layers
+from daews.monitor.replay import replay
+from daews.report.replay_result import Outcome
 from daews.report.terminal import terminal_lines
 from daews.report.write import prepare_folder, write_outputs
 

@@ -11,12 +11,12 @@ from rich.progress import Progress
 from daews.cli.console import say, warn
 from daews.config.grounding import COMPOSITE, EMBEDDING_MODEL, ENTAILMENT_MODEL, SIGNALS, TERMS, WEIGHTS
 from daews.errors import InputError
-from daews.grounding.scorer import MOST_CLAIMS, load_scorer
-from daews.grounding.table import composite, score_texts, text_column, was_scored
-from daews.ingest.answers import readable
 from daews.ingest.columns import find_columns, no_such_column
-from daews.ingest.files import read_rows
+from daews.ingest.formats.files import read_rows
 from daews.ingest.parsed import Parsed, describe_rejected
+from daews.ingest.values.answers import readable
+from daews.layers.grounding.scorer import MOST_CLAIMS, load_scorer
+from daews.layers.grounding.table import composite, score_texts, text_column, was_scored
 
 
 def run_score(

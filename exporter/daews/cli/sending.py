@@ -15,7 +15,7 @@ from daews.client.endpoint import Endpoint
 from daews.config.nearest import listing
 from daews.errors import InputError
 from daews.ingest.parsed import Parsed
-from daews.store.entries import to_arrow
+from daews.store.journal.entries import to_arrow
 
 STATUS = {"fine": 0, "drift": 3, "fault": 4, "unjudged": 5}
 _WORDS = {"fine": "fine", "drift": "drift", "fault": "data fault", "unjudged": "could not be judged"}

@@ -38,7 +38,7 @@ def serve(
 ) -> None:
     """Run the sidecar: rows in over HTTP, gauges out on /metrics. It reloads a changed config by itself."""
     signal.signal(signal.SIGHUP, signal.SIG_IGN)  # until there is a config to reload
-    from daews.server.memory import keep_small
+    from daews.runtime.memory import keep_small
 
     keep_small()
     from daews.config.durations import parse_duration
@@ -51,8 +51,8 @@ def serve(
         raise InputError(f"--retention: {error}") from None
     load_config(config)  # a mistake is reported before the slow imports
 
-    from daews.server.options import Options
-    from daews.server.run import run
+    from daews.web.lifecycle.options import Options
+    from daews.web.lifecycle.serve import run
 
     options = Options(
         config=config,

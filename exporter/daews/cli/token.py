@@ -11,7 +11,7 @@ import typer
 
 from daews.cli.serve import store_url
 from daews.errors import InputError
-from daews.store.roles import Actor, Role
+from daews.store.access.roles import Actor, Role
 
 if TYPE_CHECKING:
     from daews.store.database import Store
@@ -26,7 +26,7 @@ StoreConfig = Annotated[Path, typer.Option(help="The config that names the store
 def opened(config: Path, create: bool = True) -> Iterator["Store"]:
     from daews.config.load import load_config
     from daews.store.database import Store, StoreError
-    from daews.store.engines import parse_url
+    from daews.store.drivers.engines import parse_url
 
     url = store_url(load_config(config).store)
     place = parse_url(url)
@@ -56,7 +56,7 @@ def create(
     """Print a new token. Only its hash is stored, so it cannot be shown again."""
     from daews.config.load import load_config
     from daews.config.nearest import suggest
-    from daews.store.tokens import Holder, create_token
+    from daews.store.access.tokens import Holder, create_token
 
     model, models = Holder(name, role).model, [each.name for each in load_config(config).models]
     if model is not None and model not in models:
@@ -71,8 +71,8 @@ def create(
 @token.command("list")
 def list_tokens(config: StoreConfig = Path("daews.yaml")) -> None:
     """Show the name, role and creation time of each token in the store."""
-    from daews.policy.episode import instant
-    from daews.store.tokens import read_tokens
+    from daews.episodes.episode import instant
+    from daews.store.access.tokens import read_tokens
 
     with opened(config) as store:
         for holder in read_tokens(store).values():
@@ -82,7 +82,7 @@ def list_tokens(config: StoreConfig = Path("daews.yaml")) -> None:
 @token.command()
 def revoke(name: _Name, config: StoreConfig = Path("daews.yaml")) -> None:
     """Delete a token. Running sidecars refuse it within about a second."""
-    from daews.store.tokens import revoke_token
+    from daews.store.access.tokens import revoke_token
 
     with opened(config) as store:
         revoke_token(store, name, operator())

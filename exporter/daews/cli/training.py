@@ -11,21 +11,21 @@ from daews.cli.token import opened, operator
 from daews.config.load import no_such_file
 from daews.encoders.weights import LARGEST, Weights
 from daews.errors import InputError
-from daews.evaluation.folds import window_length
-from daews.evaluation.grounding_test import run_h3
-from daews.evaluation.labels import read_events
-from daews.evaluation.operations import read_alerts
-from daews.evaluation.recorded import Recorded
-from daews.ingest.files import read_rows
-from daews.report.outcome import plural
+from daews.ingest.formats.files import read_rows
+from daews.offline.evaluation.folds import window_length
+from daews.offline.evaluation.grounding_test import run_h3
+from daews.offline.evaluation.labels import read_events
+from daews.offline.evaluation.operations import read_alerts
+from daews.offline.evaluation.recorded import Recorded
+from daews.offline.scenarios.events import Event
+from daews.offline.scenarios.scenario import Scenario
+from daews.offline.scenarios.settings import HELD_OUT
+from daews.offline.training import curriculum, public
+from daews.offline.training.lessons import Stream
+from daews.offline.training.recordings import record
+from daews.report.replay_result import plural
 from daews.report.write import prepare_folder, writing
-from daews.review import adoption
-from daews.scenarios.events import Event
-from daews.scenarios.scenario import Scenario
-from daews.scenarios.settings import HELD_OUT
-from daews.training import curriculum, public
-from daews.training.lessons import Stream
-from daews.training.recordings import record
+from daews.review import encoders
 
 
 def _prepare(folder: Path) -> None:
@@ -51,7 +51,7 @@ def fine_tune(
     seed: int,
 ) -> None:
     _prepare(out.parent)
-    from daews.training.tuning import reviewed, tune
+    from daews.offline.training.tuning import reviewed, tune
 
     model = chosen_model(config, name)
     recorded = Recorded.read(model, read_rows(data), data)
@@ -93,13 +93,13 @@ def propose_file(file: Path, config: Path, name: str | None) -> None:
     except InputError as error:
         raise InputError(f"{file}: {error}") from None
     with opened(config, create=False) as store:
-        adoption.propose(store, operator(), model.name, weights)
+        encoders.propose(store, operator(), model.name, weights)
     say(f"Proposed. An approver runs: daews encoders approve {model.name} {weights.digest} --reason TEXT")
 
 
 def pretrain_file(out: Path, seed: int, streams: int, steps: int, cache: Path | None) -> None:
     _prepare(out.parent)
-    from daews.training.pretraining import Course, Recipe
+    from daews.offline.training.pretraining import Course, Recipe
 
     say(f"Replaying {streams} generated streams, and training on them.")
     _write(Course.of(Recipe(seed, streams, steps), cache).complete(), out)
@@ -116,9 +116,9 @@ def run_ablations(
     cache: Path | None,
 ) -> None:
     _prepare(out)
-    from daews.training import verdicts
-    from daews.training.ablations import compare
-    from daews.training.pretraining import Course, Recipe
+    from daews.offline.training import verdicts
+    from daews.offline.training.ablations import compare
+    from daews.offline.training.pretraining import Course, Recipe
 
     held = {"Held-out generator settings": curriculum.recordings((HELD_OUT,), range(tests), cache)}
     if data:

@@ -17,13 +17,7 @@ from pydantic import (
 )
 
 from daews.config import outcome
-from daews.config.durations import (
-    DAY,
-    MINUTE,
-    SECOND,
-    WindowSize,
-    parse_window,
-)
+from daews.config.durations import DAY, MINUTE, SECOND, WindowSize, parse_window
 from daews.config.expression import parse_condition
 from daews.config.grounding import ANSWERED, Grounding
 from daews.config.pauses import Pause

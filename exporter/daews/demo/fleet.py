@@ -9,8 +9,8 @@ import yaml
 from daews.config.durations import SECOND
 from daews.config.schema import Config
 from daews.demo.sidecar import CONFIG
-from daews.scenarios.changes import Change, apply
-from daews.scenarios.effects import Material
+from daews.offline.scenarios.changes import Change, apply
+from daews.offline.scenarios.effects import Material
 
 DEVICES = 96
 RATE = 5  # readings a second from each device

@@ -9,7 +9,7 @@ import polars as pl
 from daews.config.nearest import suggest
 from daews.config.schema import Model
 from daews.ingest.parsed import Parsed
-from daews.ingest.spelling import as_text
+from daews.ingest.values.categories import as_text
 
 JOINER = " + "  # `timestamp: Date + Time` reads two columns as one
 

@@ -1,1 +1,1 @@
-"""Stage 3: checks of the pipeline, and the drift that a fault can explain."""
+"""Data-quality checks of rows, values and devices, and the drift that a fault can explain."""

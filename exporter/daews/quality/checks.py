@@ -7,8 +7,8 @@ from typing import Literal
 import numpy as np
 
 from daews.arrays import Bools, Floats, Ints
-from daews.summaries.summary import RowTally, Summary, ValueTally
-from daews.summaries.windows import Windows
+from daews.windows.grid import Windows
+from daews.windows.summaries.summary import RowTally, Summary, ValueTally
 
 Cause = Literal["ingestion", "schema", "data_quality"]
 

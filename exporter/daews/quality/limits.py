@@ -7,7 +7,7 @@ import numpy as np
 
 from daews.arrays import Bools, Floats, Ints, any_along, quantile_where, ratio
 from daews.quality.checks import SURGE, VOLUME, Checklist, Tally
-from daews.summaries.season import Profile, cross_fit, fit_profile
+from daews.windows.seasonality import Profile, cross_fit, fit_profile
 
 _SIGMAS = 4.5
 _SELDOM = 0.005

@@ -9,8 +9,8 @@ from daews.arrays import Bools, Floats, Ints, ratio, widen
 from daews.config.durations import DAY, HOUR, MINUTE, WEEK
 from daews.quality.gaps import Gaps
 from daews.quality.rerouting import Rerouting
-from daews.summaries.season import Calendar, Profile
-from daews.summaries.windows import Windows
+from daews.windows.grid import Windows
+from daews.windows.seasonality import Calendar, Profile
 
 _MEMORY = 50
 _ODD_WEIGHT = 0.02

@@ -7,18 +7,18 @@ import numpy as np
 import polars as pl
 
 from daews.arrays import Bools, Floats, Ints, any_along, ratio, shares, widen
-from daews.detectors.anchor import Blend, owed_to_devices
+from daews.drift.anchor import Blend, owed_to_devices
 from daews.ingest.batch import value_column
-from daews.ingest.spelling import without_decimal_zero
-from daews.releases.own import Own, Yardstick
+from daews.ingest.values.categories import without_decimal_zero
+from daews.releases.release_reference import Own, Yardstick
 from daews.releases.scale import Scale
 from daews.releases.traffic import Traffic, first_split
-from daews.summaries.basis import Basis
-from daews.summaries.bins import NumericBins
-from daews.summaries.roster import Roster
-from daews.summaries.summarise import PLACES
-from daews.summaries.summary import Summary, ValueTally
-from daews.summaries.windows import WINDOW
+from daews.windows.cohorts import Roster
+from daews.windows.grid import WINDOW
+from daews.windows.summaries.basis import Basis
+from daews.windows.summaries.bins import NumericBins
+from daews.windows.summaries.summarise import PLACES
+from daews.windows.summaries.summary import Summary, ValueTally
 
 Standing = Literal["approved", "assumed", "learned", "learning"]
 _REMEMBERED = 12  # releases; the longest unseen is forgotten, and learns again after a rollback

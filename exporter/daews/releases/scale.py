@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from daews.arrays import Floats, Ints, ratio, shares
-from daews.summaries.bins import Bins, NumericBins
+from daews.windows.summaries.bins import Bins, NumericBins
 
 _PARTS = 3  # that each of the reference's bins is cut into
 _OUTWARD = np.sinh(np.linspace(-8, 8, 97))  # standard deviations, for a release that leaves the old range

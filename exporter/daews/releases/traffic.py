@@ -9,10 +9,10 @@ import polars as pl
 from daews.arrays import Bools, Floats, Ints, ratio, shares
 from daews.ingest.batch import value_column
 from daews.releases.scale import Scale
-from daews.summaries.bins import LARGEST
-from daews.summaries.roster import Roster
-from daews.summaries.summarise import BUCKET, BUCKETS, PLACES
-from daews.summaries.windows import WINDOW
+from daews.windows.cohorts import Roster
+from daews.windows.grid import WINDOW
+from daews.windows.summaries.bins import LARGEST
+from daews.windows.summaries.summarise import BUCKET, BUCKETS, PLACES
 
 _SKEW = 0.01  # chi-square per row, beyond chance
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from daews.arrays import Floats
-from daews.policy.episode import Finding, Histogram
+from daews.episodes.episode import Finding, Histogram
 
 _SLOTS = 24
 _MOST_BARS = 8

@@ -7,8 +7,8 @@ from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from daews.config.nearest import listing
 from daews.ingest.parsed import describe_rejected
 from daews.report.distributions import outline, pairs
-from daews.report.outcome import LEVEL_NAMES, Outcome, plural, title
 from daews.report.performance import performance_chart
+from daews.report.replay_result import LEVEL_NAMES, Outcome, plural, title
 from daews.report.timeline import timeline_chart
 
 _DRAWINGS = 600  # shared among a model's episodes, though each gets at least one

@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 
 from daews.config.outcome import ESTIMATED
-from daews.policy.wording import number
-from daews.report.outcome import Outcome
+from daews.episodes.wording import number
+from daews.report.replay_result import Outcome
 
 _POINTS = 180
 _HEIGHT = 100

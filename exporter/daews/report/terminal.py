@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from daews.config.nearest import listing
 from daews.ingest.parsed import describe_rejected
-from daews.report.outcome import Outcome, plural, title
+from daews.report.replay_result import Outcome, plural, title
 
 
 def terminal_lines(outcome: Outcome) -> Iterator[tuple[str, str | None]]:

@@ -7,8 +7,8 @@ import polars as pl
 
 from daews.arrays import Bools, Ints
 from daews.config.durations import DAY, SECOND
-from daews.engine.history import Timeline
-from daews.report.outcome import LEVEL_NAMES, Outcome, bounds, plural
+from daews.monitor.outputs.timeline import Timeline
+from daews.report.replay_result import LEVEL_NAMES, Outcome, bounds, plural
 
 COLUMNS = 360
 _HEIGHT = 12.0  # of the level band; the quality band lies under it

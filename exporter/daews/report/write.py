@@ -7,10 +7,10 @@ from typing import Any
 
 from pydantic_core import to_json
 
+from daews.episodes.episode import Episode
 from daews.errors import InputError
-from daews.policy.episode import Episode
-from daews.report.outcome import Outcome
 from daews.report.page import render_report
+from daews.report.replay_result import Outcome
 
 
 @contextmanager

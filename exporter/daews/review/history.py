@@ -5,13 +5,13 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from daews.policy.episode import Episode
+from daews.episodes.episode import Episode
 from daews.review.forms import Decision
 from daews.review.records import Action, Record, Review, Validation
 from daews.store import audit
+from daews.store.access.roles import Actor
 from daews.store.actions import find_actions, write_action
 from daews.store.episodes import CONFIRMED
-from daews.store.roles import Actor
 
 SILENCING: tuple[Decision, ...] = ("dismiss", "data_issue")
 LAPSED = "warning.reopened"

@@ -15,17 +15,17 @@ from daews.config.nearest import suggest
 from daews.config.pauses import Moment, Pause
 from daews.config.schema import Model
 from daews.config.section import Column, Duration
-from daews.engine.leave import spans_of
-from daews.policy.episode import instant
-from daews.review.desk import require
+from daews.episodes.episode import instant
+from daews.metrics import catalog
+from daews.review.errors import InvalidError, NotFoundError, RefusedError
 from daews.review.forms import ClosingForm, Form
-from daews.review.gauges import Gauges
-from daews.review.refusals import InvalidError, NotFoundError, RefusedError
-from daews.snapshot import catalog
+from daews.review.model_status import Gauges
+from daews.review.service import require
 from daews.store import audit
+from daews.store.access.roles import READERS, SYSTEM, Actor, Role
 from daews.store.database import Store
 from daews.store.pauses import Entered, State, read_pauses, write_pause
-from daews.store.roles import READERS, SYSTEM, Actor, Role
+from daews.windows.pauses import spans_of
 
 PAUSERS = Role.APPROVER, Role.REVIEWER
 LONGEST = timedelta(days=92)  # so that a mistyped year silences nobody

@@ -5,7 +5,7 @@ from typing import Any, Literal
 from pydantic import BaseModel
 
 from daews.config.review import ActionName, RollbackCondition
-from daews.policy.episode import Episode, Instant
+from daews.episodes.episode import Episode, Instant
 from daews.review.forms import Decision, ReviewForm, ValidationForm
 
 FLAGS: tuple[ActionName, ...] = ("abstain", "isolate")

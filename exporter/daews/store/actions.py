@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import sqlalchemy as sa
 
 from daews.store.database import replace_rows
-from daews.store.review_tables import actions, performance
+from daews.store.schema.review_tables import actions, performance
 
 Measures = Mapping[str, Mapping[str, float]]  # by cohort, then by measure
 _WINDOWS_KEPT = 200

@@ -14,9 +14,9 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
+from daews.store.access.roles import Actor
 from daews.store.database import Store
-from daews.store.review_tables import audit, audit_head
-from daews.store.roles import Actor
+from daews.store.schema.review_tables import audit, audit_head
 
 HASHED = ("number", "at", "actor", "role", "event", "model", "subject", "detail", "previous")
 _PAGE = 2000

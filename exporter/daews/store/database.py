@@ -11,10 +11,12 @@ from typing import Any
 import sqlalchemy as sa
 
 from daews.errors import InputError
-from daews.store import engines, review_tables, tables, weights  # noqa: F401 (completes `tables.metadata`)
-from daews.store.breaker import HUNG_AFTER_SECONDS, Breaker
-from daews.store.breaker import StoreError as StoreError
-from daews.store.disk import DiskWatchdog
+from daews.store import encoder_weights  # noqa: F401 (completes `tables.metadata`)
+from daews.store.drivers import engines
+from daews.store.drivers.circuit_breaker import HUNG_AFTER_SECONDS, Breaker
+from daews.store.drivers.circuit_breaker import StoreError as StoreError
+from daews.store.drivers.sqlite_disk import DiskWatchdog
+from daews.store.schema import review_tables, tables
 
 _MIGRATION_LOCK = int.from_bytes(b"daews")
 _DISK_HANGS = f"its disk has not answered for {HUNG_AFTER_SECONDS} s"
@@ -149,7 +151,7 @@ def run_migrations(connection: sa.Connection) -> None:
     from alembic import command, config  # slow to import, and seldom needed
 
     settings = config.Config(attributes={"connection": connection})
-    settings.set_main_option("script_location", "daews.store:migrations")
+    settings.set_main_option("script_location", "daews.store.schema:migrations")
     command.upgrade(settings, "head")
 
 

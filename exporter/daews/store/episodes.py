@@ -7,13 +7,13 @@ from hashlib import sha256
 
 import sqlalchemy as sa
 
-from daews.policy.episode import Episode, instant
+from daews.episodes.episode import Episode, instant
 from daews.store import audit
+from daews.store.access.roles import SYSTEM
 from daews.store.database import Store, replace_rows
-from daews.store.review_tables import audit as audit_table
-from daews.store.review_tables import episode_versions
-from daews.store.roles import SYSTEM
-from daews.store.tables import episodes
+from daews.store.schema.review_tables import audit as audit_table
+from daews.store.schema.review_tables import episode_versions
+from daews.store.schema.tables import episodes
 
 CONFIRMED = 3  # the level that only a review gives
 

@@ -7,9 +7,9 @@ import sqlalchemy as sa
 from pydantic import BaseModel
 
 from daews.config.pauses import Pause
-from daews.policy.episode import Instant
+from daews.episodes.episode import Instant
 from daews.store.database import replace_rows
-from daews.store.review_tables import pauses
+from daews.store.schema.review_tables import pauses
 
 State = Literal["scheduled", "active", "over", "cancelled"]
 

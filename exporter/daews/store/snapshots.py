@@ -5,11 +5,11 @@ import zlib
 import polars as pl
 from pydantic_core import from_json, to_json
 
-from daews.snapshot.catalog import INTERNAL, METRICS
-from daews.snapshot.samples import Sample, Snapshot
+from daews.metrics.catalog import INTERNAL, METRICS
+from daews.metrics.samples import Sample, Snapshot
+from daews.store.checkpoints import DEVICES, SAMPLES, read_part
 from daews.store.database import Store
-from daews.store.entries import to_arrow
-from daews.store.progress import DEVICES, SAMPLES, read_part
+from daews.store.journal.entries import to_arrow
 
 
 def snapshot_parts(snapshot: Snapshot) -> dict[str, bytes]:

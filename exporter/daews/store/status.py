@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from sqlalchemy.dialects import postgresql, sqlite
 
 from daews.store.database import Store
-from daews.store.tables import models
+from daews.store.schema.tables import models
 
 
 @dataclass(frozen=True)

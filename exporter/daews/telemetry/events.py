@@ -5,8 +5,8 @@ from collections.abc import Iterable
 
 from opentelemetry.logs import SeverityNumber, get_logger
 
-from daews.policy.episode import Episode
-from daews.policy.wording import public_summary
+from daews.episodes.episode import Episode
+from daews.episodes.wording import public_summary
 from daews.telemetry.spans import MODEL_NAME
 
 _PUBLIC_FIELDS = {

@@ -9,8 +9,8 @@ from opentelemetry.metrics import CallbackOptions, Observation
 from opentelemetry.sdk.metrics import MeterProvider, ObservableGauge
 from opentelemetry.sdk.metrics.export import InMemoryMetricReader, MetricProducer, ScopeMetrics
 
-from daews.snapshot.catalog import METRICS
-from daews.snapshot.samples import Sample
+from daews.metrics.catalog import METRICS
+from daews.metrics.samples import Sample
 
 _READINGS_PER_METER = 60
 

@@ -19,7 +19,7 @@ from opentelemetry.sdk.trace import ReadableSpan, TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
 
 from daews.errors import InputError
-from daews.snapshot.samples import Sample
+from daews.metrics.samples import Sample
 from daews.telemetry.gauges import Gauges
 
 _EXPORTERS = {

@@ -1,0 +1,126 @@
+"""`daews init` from end to end: reads the data, and writes the config and the parts of a split."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from daews.config.durations import parse_duration, parse_window
+from daews.config.load import explain
+from daews.config.schema import Config, Model
+from daews.config.yaml_text import parse_yaml
+from daews.config_inference.config_text import config_text
+from daews.config_inference.draft import Draft, draft_model
+from daews.config_inference.overrides import Wishes
+from daews.config_inference.reference_check import fit_warnings
+from daews.config_inference.split import part_suffix, reference_rows, write_part
+from daews.config_inference.timestamp import find_clock
+from daews.config_inference.windows import LEAST_ROWS
+from daews.errors import InputError
+from daews.ingest.formats.files import read_rows
+from daews.ingest.parsed import Parsed, describe_rejected
+
+
+@dataclass(frozen=True)
+class Project:
+    draft: Draft
+    reference: Path
+    reference_rows: int
+    rest: Path | None
+    rest_rows: int
+    warnings: list[str]
+
+
+def create_project(data: Path, out: Path, wishes: Wishes, overwrite: bool) -> Project:
+    """Writes nothing unless all of it is valid."""
+    name = wishes.name or re.sub(r"[^A-Za-z0-9_-]+", "-", data.name.split(".")[0]).strip("-_")[:63] or "model"
+    wishes = replace(wishes, timestamp_format=_check_flags(name, wishes).timestamp_format)
+    _check_targets([out], data, overwrite)
+    parsed = read_rows(data)
+    clock = find_clock(parsed, wishes)
+    is_reference = reference_rows(parsed.table.height, clock, wishes.reference_until)
+    size = parse_window(wishes.window) if wishes.window else None
+    draft = draft_model(parsed, is_reference, clock, size, wishes)
+    if not draft.features and not draft.prediction:
+        reasons = "".join(f"\n  {each.name!r}: {reason}" for each, reason in draft.left_out[:10])
+        raise InputError(f"{data}: no column is fit to watch; name some with --feature{reasons}")
+    reference, rest = data, None
+    if wishes.reference_until:
+        reference, rest = (
+            out.parent / f"{name}-{part}{part_suffix(parsed)}" for part in ("reference", "rest")
+        )
+        _check_targets([reference, rest], data, overwrite)
+    text = config_text(draft, name, _seen_from(out, reference), wishes.false_alert_every)
+    _check_config(text)
+    try:
+        out.parent.mkdir(parents=True, exist_ok=True)
+        if rest:
+            write_part(parsed, is_reference, reference)
+            write_part(parsed, ~is_reference, rest)
+        out.write_text(text, encoding="utf-8")
+    except OSError as error:
+        raise InputError(f"cannot write {error.filename or out}: {error.strerror or error}") from None
+    used = int(is_reference.sum())
+    return Project(draft, reference, used, rest, len(is_reference) - used, list(_warnings(draft, parsed)))
+
+
+def _check_flags(name: str, wishes: Wishes) -> Model:
+    """The schema judges them, before the data is read."""
+    given = {key: getattr(wishes, key) for key in ("timezone", "window", "timestamp_format")}
+    try:
+        model = Model.model_validate(
+            {"name": name, "features": {"x": "numeric"}} | {key: text for key, text in given.items() if text}
+        )
+        if wishes.false_alert_every:
+            parse_duration(wishes.false_alert_every)
+    except ValidationError as error:
+        first = error.errors()[0]
+        flag = str(first["loc"][0] if first["loc"] else "window").replace("_", "-")
+        raise InputError(f"--{flag}: {explain(first)}") from None
+    except ValueError as error:
+        raise InputError(f"--false-alert-every: {error}") from None
+    return model
+
+
+def _check_targets(paths: list[Path], data: Path, overwrite: bool) -> None:
+    for path in filter(Path.exists, paths):
+        if path.is_dir():
+            raise InputError(f"{path} is a folder; name a file, such as {path / 'daews.yaml'}")
+        if data.exists() and path.samefile(data):
+            raise InputError(f"{path} is the data itself; choose another --out or --name")
+        if not overwrite:
+            raise InputError(f"{path} exists; choose another --out, or pass --force to replace it")
+
+
+def _check_config(text: str) -> None:
+    try:
+        Config.model_validate(parse_yaml(text.encode())[0])
+    except ValidationError as error:
+        first = error.errors()[0]
+        key = "".join(f"{part}: " for part in first["loc"][2:])
+        raise InputError(f"these choices give no valid config: {key}{explain(first)}") from None
+
+
+def _seen_from(config: Path, path: Path) -> str:
+    folder, target = config.absolute().parent.resolve(), path.resolve()
+    return (target.relative_to(folder) if target.is_relative_to(folder) else target).as_posix()
+
+
+def _warnings(draft: Draft, parsed: Parsed) -> Iterator[str]:
+    if parsed.rejected:
+        yield f"Some lines are not rows ({describe_rejected(parsed.rejected)}); {parsed.examples[0]}."
+    left_out = {each.name for each, _ in draft.left_out}
+    described = {name: f"{name!r} ({kind})" for name, kind in draft.personal.items()}
+    if omitted := [text for name, text in described.items() if name in left_out]:
+        yield (
+            f"Left out, as they look personal: {', '.join(omitted)}. To watch one as `sensitive`, remove "
+            "its # in the config; `daews serve` then needs DAEWS_SENSITIVE_KEY."
+        )
+    if asked_for := [text for name, text in described.items() if name not in left_out]:
+        yield (
+            f"Used as the flags ask, though they look personal: {', '.join(asked_for)}. The store and the "
+            "pages will hold their values; docs/privacy.md says how to prevent that."
+        )
+    yield from fit_warnings(draft.fit, LEAST_ROWS)

@@ -1,0 +1,49 @@
+"""How well a reference suits its model, for `daews check`."""
+
+from collections.abc import Iterator
+
+from daews.config.schema import Model
+from daews.config_inference.column_profile import Profile
+from daews.config_inference.windows import ENOUGH_WINDOWS, Fit, measure
+from daews.ingest.batch import TIME, cohort_column
+from daews.ingest.reference_file import Reference
+from daews.layers.outcome.layer import OutcomeStream
+from daews.levels.boundaries import unknown_cohorts
+from daews.windows.cohorts import Roster
+
+
+def review_reference(model: Model, reference: Reference | None) -> tuple[str, list[str]]:
+    """A line of facts, and what the user should know."""
+    if reference is None:
+        return "no reference: data quality is checked, drift is not", []
+    batch = reference.batch
+    cohorts = [Profile.of(batch[cohort_column(name)], None) for name in model.cohorts]
+    values = sum(batch[cohort_column(name)].n_unique() for name in model.cohorts)
+    facts = f"reference: {batch.height:,} rows, {values:,} cohorts"
+    notes = list(reference.notes)
+    notes += OutcomeStream.of(model).fitted.notes
+    roster = Roster()
+    roster.admit_largest(batch, model)
+    notes += unknown_cohorts(model, roster)
+    if values > model.max_cohorts:
+        notes.append(
+            f"{values:,} cohorts are more than max_cohorts ({model.max_cohorts}); raise it or split less."
+        )
+    if reference.timed or model.window.rows:
+        fit = measure(model.window, batch[TIME].to_numpy(), batch.height, cohorts)
+        facts += f", {fit.windows:,} windows"
+        notes += fit_warnings(fit, model.min_rows)
+    return facts, notes
+
+
+def fit_warnings(fit: Fit, min_rows: int) -> Iterator[str]:
+    if fit.windows < ENOUGH_WINDOWS:
+        yield (
+            f"Windows of {fit.size} in the reference: only {fit.windows}. Calibration needs about "
+            f"{ENOUGH_WINDOWS}, and is better with hundreds: use a longer reference."
+        )
+    if fit.thin < min_rows:
+        yield (
+            f"Many windows hold under {min_rows} rows of a cohort, and are scored only once merged: "
+            "use a longer window or fewer cohorts."
+        )

@@ -1,0 +1,53 @@
+"""Cuts one file into a reference and the rest."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from daews.arrays import Bools
+from daews.config_inference.timestamp import Clock
+from daews.errors import InputError
+from daews.ingest.parsed import Parsed
+from daews.ingest.values.timestamps import UNREAD, read_times
+
+_SEPARATORS = {".": ",", ",": ";", "unknown": "\t"}  # each implies its decimal mark when read again
+
+
+def reference_rows(height: int, clock: Clock | None, until: str | None) -> Bools:
+    """The rows before `until`: a date, a moment, or a count such as `5000 rows`."""
+    usable = np.ones(height, bool) if clock is None else clock.micros != UNREAD
+    if until is None:
+        return usable
+    if counted := re.fullmatch(r"(\d{1,15}) *rows?", until.strip()):
+        before, span = np.arange(height) < int(counted[1]), f"the data has {height:,} rows"
+    elif clock is None:
+        raise InputError(
+            "--reference-until: the data has no timestamp; name one with --timestamp, "
+            'or give a count such as "5000 rows"'
+        )
+    else:
+        limit = read_times(pl.Series([until]), clock.zone).micros[0]
+        if limit == UNREAD or not re.match(r"\d{4}-", until):
+            raise InputError(f"--reference-until: {until!r} is not a date; write one such as 2026-02-01")
+        times = clock.micros[usable].astype("datetime64[us]").astype("datetime64[m]")
+        before, span = clock.micros < limit, f"the data runs from {times.min()} to {times.max()} UTC"
+    if not (before & usable).any() or before[usable].all():
+        side = "after" if (before & usable).any() else "before"
+        raise InputError(f"--reference-until: no row lies {side} {until}; {span}")
+    return np.asarray(before & usable)
+
+
+def part_suffix(parsed: Parsed) -> str:
+    """A CSV's cells are text whose meaning the config decides, so its parts stay CSV."""
+    return ".csv" if parsed.is_csv else ".parquet"
+
+
+def write_part(parsed: Parsed, rows: Bools, path: Path) -> None:
+    part = parsed.table.filter(rows)
+    with path.open("wb") as file:
+        if parsed.decimal_mark:
+            part.write_csv(file, separator=_SEPARATORS[parsed.decimal_mark])
+        else:
+            part.write_parquet(file)

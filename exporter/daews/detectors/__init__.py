@@ -1,1 +1,0 @@
-"""Stage 4: raw distances and signed scores against the anchor, local and peer references."""

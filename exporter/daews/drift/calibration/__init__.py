@@ -1,0 +1,1 @@
+"""Raw statistics become evidence on one scale, learned from reference windows."""

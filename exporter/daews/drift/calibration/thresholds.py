@@ -1,0 +1,100 @@
+"""Finds the thresholds by running the CUSUM, the fusion and the policy over resampled reference windows."""
+
+from dataclasses import dataclass
+from typing import cast
+
+import numpy as np
+
+from daews.arrays import Bools, Floats, Ints, any_along, logistic, smooth
+from daews.config.schema import Model
+from daews.drift.baseline import drift_thresholds
+from daews.drift.calibration.block_bootstrap import draw_paths
+from daews.drift.calibration.budget import EMERGING_RATE, Rarity, fit_rarity
+from daews.drift.calibration.standardiser import HeldOut
+from daews.drift.calibration.tail import Tail, fit_tail, without_spikes
+from daews.drift.contrasts import Design
+from daews.drift.detectors.cusum import CEILING, accumulate, new_memory
+from daews.drift.fusion import Panel, fit_panel
+from daews.levels import persistence
+
+_STEPS = 240
+_PATHS = 48
+_AT_ONCE = 3_000_000  # simulated values in memory
+_THRESHOLDS = 28
+_GROSS = 12.0  # a standardised distance
+_HEADROOM = 1.25  # the CUSUM's cap, as a multiple of the height that raises level 2
+
+
+@dataclass(frozen=True)
+class Rehearsed:
+    tails: tuple[Tail, ...]
+    panel: Panel
+    rarity: Rarity
+    cap: float
+
+
+def rehearse(model: Model, held: list[HeldOut], design: Design, blocks: Ints, budget: float) -> Rehearsed:
+    """`budget` is the number of windows per false alert."""
+    contrasts = np.stack([each.contrasts for each in held], axis=1)
+    present = np.stack([each.known for each in held], axis=1)[..., design.signal_of]
+    known = held[0].known
+    distances = np.max([np.where(each.known[..., None], each.distances, -10) for each in held], axis=0)
+    heights = _heights(contrasts[:, None], present[:, None], design)[:, 0]
+    lasting = without_spikes(distances, known[..., None])[known]
+    tails = (
+        *(fit_tail(values, 0.5, 9, _GROSS) for values in lasting.T),
+        fit_tail(heights[known], 1, 1.2, CEILING),
+    )
+    evidence = np.stack(
+        [tail(values) for tail, values in zip(tails, [*np.moveaxis(distances, -1, 0), heights], strict=True)],
+        axis=-1,
+    )
+    panel = fit_panel(model, evidence[known])
+
+    paths = draw_paths(contrasts, present, blocks, _STEPS, _PATHS, np.random.default_rng(0))
+    fused = np.empty((_STEPS, _PATHS, known.shape[-1]), np.float32)
+    together = max(_AT_ONCE // (_STEPS * contrasts[0].size), 1)
+    for first in range(0, _PATHS, together):
+        some = slice(first, first + together)
+        drawn = paths.windows[:, some]
+        simulated = evidence[drawn]
+        simulated[..., -1] = tails[-1](
+            _heights(contrasts[drawn] * paths.stretches[some] + paths.errors[some], present[drawn], design)
+        )
+        fused[:, some] = (panel.fuse(simulated) * known[drawn]).max(axis=2)
+    grid = np.linspace(np.quantile(fused.max(axis=-1), 0.5), fused.max() + 0.5, _THRESHOLDS)
+    scored = any_along(known, 1)[paths.windows]
+    parts = np.array_split(grid, min(-(-fused.size * len(grid) // _AT_ONCE), len(grid)))
+    alerts = np.concatenate([_alerts(model, fused, scored, part) for part in parts])
+    rarity = fit_rarity(grid, alerts, _STEPS * _PATHS, budget)
+    return Rehearsed(tails, panel, rarity, cusum_cap(rarity, panel, tails[-1]))
+
+
+def _heights(contrasts: Floats, present: Bools, design: Design) -> Floats:
+    """From [step, path, reference, cohort, contrast] to each cell's highest CUSUM."""
+    sums = new_memory(*contrasts.shape[1:])
+    return design.strongest(accumulate(contrasts, present, sums, design, CEILING).max(axis=2))
+
+
+def _alerts(model: Model, fused: Floats, scored: Bools, grid: Floats) -> Floats:
+    """How many alerts of level 2 each threshold gives. Signals that rise in the same window count once."""
+    scores = logistic(fused[:, None] - (grid[:, None, None] + np.log(EMERGING_RATE)).astype(np.float32))
+    known = np.broadcast_to(scored[:, None], scores.shape)
+    smoothed = smooth(scores, known, np.zeros_like(scores[0]), model.persistence.smoothing)
+    thresholds = drift_thresholds(model)
+    track = persistence.Track.empty(thresholds, scores.shape[1:])
+    track = persistence.Track(
+        track.scores.astype(np.float32),
+        track.smoothed.astype(np.float32),
+        track.material,
+        track.stored,
+        track.level,
+    )
+    raised = persistence.advance(track, thresholds, scores, smoothed, known, known)[1] >= 2
+    begun = np.diff(raised, axis=0, prepend=False) & raised
+    return cast(Floats, begun.any(axis=-1).sum(axis=(0, 2)).astype(float))
+
+
+def cusum_cap(rarity: Rarity, panel: Panel, tail: Tail) -> float:
+    alone = rarity.evidence(EMERGING_RATE) - np.log(max(panel.weights[-1], 1e-6))
+    return min(_HEADROOM * tail.statistic(alone), CEILING)

@@ -1,0 +1,1 @@
+"""The drift detectors, which are registered by name."""

@@ -1,0 +1,106 @@
+"""Puts what the statistical stages found in the terms that the encoders read."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from daews.arrays import Ints, any_along, ratio
+from daews.config.schema import Model
+from daews.drift.signals import Signal, Sort
+from daews.drift.stage import DriftStep
+from daews.encoders.inputs import LAYERS, Layout, Observed, Role
+from daews.levels.materiality import required_effect
+from daews.monitor.fitting.baseline import Baseline
+from daews.quality.stage import QualityStep
+from daews.windows.cohorts import Roster
+from daews.windows.grid import Windows
+
+_MEAN = np.array([0.2] * 5 + [0], np.float32)  # of the distances among the detectors
+
+
+def layout_of(model: Model, baseline: Baseline) -> Layout:
+    drift = baseline.drift
+    assert drift
+    layer = next((each for each in LAYERS if model.name.partition("/")[2].startswith(each)), LAYERS[0])
+    signals = drift.anchor.signals
+    cells = len(signals) * len(drift.following)
+    return Layout(
+        layer=layer,
+        roles=np.array([_role(model, layer, each) for each in signals.each]),
+        signal_of=drift.design.signal_of,
+        spreads=np.equal(drift.design.names, "spread"),
+        reference_windows=baseline.windows,
+        storms=float(drift.rarity.once - np.log(baseline.budget) / drift.rarity.slope - np.log(cells) + 2),
+    )
+
+
+def _role(model: Model, layer: str, signal: Signal) -> Role:
+    if layer == "outcome":
+        return Role.RESIDUAL if signal.name == "residual" else Role.ERROR  # label-free signs of error too
+    if layer == "grounding":
+        return Role.GROUNDING
+    if signal.layer == "latent":
+        return Role.LATENT
+    if signal.sort != Sort.COLUMN:
+        return Role.MIX if signal.sort == Sort.MIX else Role.JOINT
+    predicted = (model.prediction.column, model.prediction.confidence) if model.prediction else ()
+    return Role.PREDICTION if signal.column in predicted else Role.FEATURE
+
+
+def observe(baseline: Baseline, step: DriftStep, quality: QualityStep) -> Observed:
+    assert baseline.drift
+    views, rarity = step.views, baseline.drift.rarity
+    compared = np.stack([(view.comparison.rows > 0) & step.scored for view in views], axis=2)
+    evidence = np.minimum(np.stack([view.evidence for view in views], axis=2), 20) * compared[..., None]
+    anchor, local = step.deviations[..., 0], step.deviations[..., 1]
+    return Observed(
+        moments=np.stack([view.scores for view in views], axis=2),
+        compared=compared,
+        cusum=evidence[..., -1],
+        distances=(evidence * _MEAN).sum(axis=-1),
+        rarity=rarity.slope * (step.fused - rarity.once) + np.log(baseline.budget),
+        local=ratio(anchor - local, anchor + local),
+        size=step.size,
+        agreement=step.agreement,
+        uncertainty=step.uncertainty,
+        usable=quality.usable,
+        fault=any_along(quality.levels > 0, -1),
+    )
+
+
+@dataclass(frozen=True)
+class Take:
+    """Some windows of one layer, as training needs them."""
+
+    name: str  # of the model or its stream
+    cohorts: tuple[str, ...]
+    starts: Ints
+    ends: Ints
+    layout: Layout
+    seen: Observed
+    material: Ints  # [window, cohort, signal]: 0, 1 if the effect matters, and 2 if detectors agree too
+    provisional: bool
+
+    @classmethod
+    def of(
+        cls,
+        model: Model,
+        baseline: Baseline,
+        roster: Roster,
+        windows: Windows,
+        step: DriftStep,
+        quality: QualityStep,
+    ) -> Self:
+        rows = step.views[0].comparison.rows.max(axis=-1)
+        matters = step.size > required_effect(model, rows, np.zeros(rows.shape, bool))[..., None]
+        return cls(
+            model.name,
+            tuple(roster.names),
+            windows.starts,
+            windows.ends,
+            layout_of(model, baseline),
+            observe(baseline, step, quality),
+            matters * (1 + step.agreed.astype(np.int8)),
+            baseline.calibration == "provisional",
+        )

@@ -1,1 +1,0 @@
-"""Runs the stages in order, for `serve` and `replay` alike."""

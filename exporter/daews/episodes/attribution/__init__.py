@@ -1,0 +1,1 @@
+"""Decides which cells are one change or one fault, and names the cohorts and features responsible."""

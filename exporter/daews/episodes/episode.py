@@ -1,0 +1,85 @@
+"""An episode: one change or one fault, however many cohorts and windows show it."""
+
+from datetime import UTC, datetime, timedelta
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, PlainSerializer
+
+from daews.episodes.evidence import Record
+from daews.episodes.outlook import Outlook
+
+Instant = Annotated[datetime, PlainSerializer(datetime.isoformat, when_used="json")]
+Onset = Literal["abrupt", "gradual"]
+Kind = Literal["drift", "quality"]
+Resolution = Literal["recovered", "retired", "paused", "reset"]
+Diagnosis = Literal[
+    "ingestion",
+    "schema",
+    "data_quality",
+    "covariate",
+    "prediction",
+    "cohort_mix",
+    "representation",
+    "boundary",
+    "grounding",
+    "label",
+    "concept",
+    "proxy",
+]
+
+
+def instant(micros: int) -> datetime:
+    return datetime(1970, 1, 1, tzinfo=UTC) + timedelta(microseconds=int(micros))
+
+
+class Histogram(BaseModel):
+    """Shares of rows per bin, as expected from the reference and as seen."""
+
+    kind: Literal["numeric", "categorical"]
+    labels: list[str]  # a category, or a range of values
+    edges: list[float] = []  # numeric only: one more than the labels; the bins are of unequal width
+    reference: list[float]
+    live: list[float]
+
+
+class Finding(BaseModel):
+    """What one cohort and column showed when the episode was raised."""
+
+    cohort: str
+    feature: str | None  # none for a fault of whole rows
+    signal: str  # the leading detector, quality check or boundary quantity
+    text: str  # direction and size, in words
+    public_text: str | None = None  # the same without rare or personal values; if none, nothing is said
+    score: float
+    reference: Literal["anchor", "peers", "pooled"] | None = None
+    effect: float | None = None  # signed, in standard deviations
+    expected: float | None = None  # the usual mean, rate or count, or the boundary
+    observed: float | None = None
+    histogram: Histogram | None = None
+
+
+class Episode(BaseModel):
+    """One entry of alerts.json and of GET /api/v1/warnings."""
+
+    id: str
+    model: str
+    kind: Kind
+    level: int  # the highest reached
+    diagnosis: Diagnosis
+    layers: list[str]
+    cohorts: list[str]  # most responsible first
+    features: list[str]
+    raised_at: Instant
+    resolved_at: Instant | None = None
+    resolution: Resolution | None = None  # only `recovered` says that the data came back to normal
+    since: Instant  # the estimated start of the change
+    summary: str
+    # For readers without a token. An episode of an older release has neither.
+    public_summary: str | None = None
+    public_cohorts: list[str] = []
+    next_step: str
+    onset: Onset | None = None  # none until the windows tell a step from a ramp
+    confidence: float | None = None
+    outlook: Outlook | None = None  # of the encoders, as the episode was raised
+    evidence: list[Finding] = []
+    record: Record | None = None

@@ -1,1 +1,0 @@
-"""Stage 6: the detectors' evidence becomes one score per cohort and feature."""

@@ -1,0 +1,42 @@
+"""Parquet. As a program, it turns that of a request into plain Arrow of a bounded size."""
+
+import io
+import sys
+
+import polars as pl
+
+from daews.ingest.formats.child_process import serve
+from daews.ingest.limits import MAX_ROWS, MAX_VALUES, check_count, check_size
+from daews.ingest.parsed import Parsed, Wanted, read_binary, select_names, without_columns
+
+MAX_UNPACKED_BYTES = 256 << 20
+
+
+def parse_parquet(data: bytes) -> Parsed:
+    return read_binary("Parquet", lambda: Parsed(pl.read_parquet(io.BytesIO(data))))
+
+
+def _read_wanted(data: bytes, wanted: Wanted) -> Parsed:
+    scan = pl.scan_parquet(io.BytesIO(data))
+    check_count(height := scan.select(pl.len()).collect().item(), MAX_ROWS, "rows")
+    names, skipped = select_names(scan.collect_schema(), wanted)
+    table = scan.select(pl.selectors.by_name(names)).collect() if names else without_columns(height)
+    return Parsed(table, skipped=skipped)
+
+
+def _as_arrow(data: bytes) -> bytes:
+    """The program's arguments name the columns to read. Without any, it reads all."""
+    parsed = read_binary("Parquet", lambda: _read_wanted(data, frozenset(sys.argv[1:]) or None))
+    table = parsed.table
+    check_count(table.height * table.width, MAX_VALUES, "values")
+    # The oldest layout spells out each string, however many rows share it.
+    table = table.cast({pl.Categorical: pl.String, pl.Enum: pl.String})
+    # Columns of nulls take no bytes, and carry the skipped names to the parent.
+    table = table.with_columns(pl.lit(None).alias(name) for name in parsed.skipped)
+    plain = table.write_ipc_stream(None, compat_level=pl.CompatLevel.oldest()).getvalue()
+    check_size(len(plain), MAX_UNPACKED_BYTES)
+    return plain
+
+
+if __name__ == "__main__":
+    serve(_as_arrow)

@@ -1,0 +1,1 @@
+"""The payloads of OTLP, GenAI traces and KServe's logger become tables."""

@@ -1,0 +1,1 @@
+"""One module for each type of column: its raw values become the batch's."""

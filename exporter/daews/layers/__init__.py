@@ -1,0 +1,1 @@
+"""Evidence layers beyond a model's own columns: outcomes from labels, and grounding of LLM answers."""

@@ -1,0 +1,121 @@
+"""The grounding layer: a stream whose columns are the scores of a model's answers."""
+
+import logging
+from collections import Counter
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from daews.config.grounding import COMPOSITE, SIGNALS, TERMS, Grounding
+from daews.config.schema import Boundary, Feature, Model
+from daews.episodes import wording
+from daews.episodes.episode import Episode
+from daews.errors import InputError
+from daews.ingest.batch import TIME
+from daews.ingest.columns import lacking_columns
+from daews.ingest.formats.files import read_rows
+from daews.ingest.parsed import Parsed
+from daews.ingest.reference_file import Reference
+from daews.ingest.validation import conform
+from daews.layers.grounding.answers import ROW, STREAM_TIME, first_turns, read_answers, stream_table
+from daews.layers.grounding.scorer import load_scorer
+from daews.layers.grounding.table import score_texts, was_scored
+from daews.layers.interface import Stream, derive_model
+from daews.metrics import catalog
+from daews.metrics.samples import Sample, Snapshot
+from daews.monitor.outputs.timeline import History
+
+LAYER = "grounding"
+_IMPROVED = (
+    "These scores fell, which is usually good. Check that the model has not begun to decline or to copy, "
+    "then renew the reference."
+)
+_PROBLEMS = {
+    "incomplete": "rows of {} lack their text or scores, and were left out.",
+    "bad_score": "scores in {} are no numbers or lie outside their `range`, and were left out.",
+}
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class GroundingStream(Stream):
+    settings: Grounding
+    _notes: list[str] = field(default_factory=list)  # on the files that were read
+
+    @classmethod
+    def of(cls, parent: Model, settings: Grounding) -> Self:
+        limit = settings.critical_above
+        critical = (
+            [] if limit is None else [Boundary(quantity="feature_mean", feature=COMPOSITE, above=limit)]
+        )
+        model = derive_model(
+            parent,
+            LAYER,
+            dict.fromkeys(settings.watched, Feature(type="numeric")),
+            timestamp=STREAM_TIME,
+            timestamp_format=None,
+            boundaries=tuple(critical),
+            recipe=settings.model_dump_json() + str(parent.timestamp),
+        )
+        return cls(parent, model, settings)
+
+    def reference(self) -> Reference:
+        path = self.parent.reference
+        assert path
+        parsed = read_rows(path)
+        timed = self.parent.timestamp not in (None, *lacking_columns(parsed, self.parent))
+        parent = self.parent if timed else self.parent.model_copy(update={"timestamp": None})
+        batch = self._batch(parsed, parent, path.name)
+        if batch.is_empty():
+            raise InputError(f"model {parent.name}: grounding: no answer is usable; {' '.join(self._notes)}")
+        return Reference(batch, timed, [])
+
+    def rows(self, parsed: Parsed, batch: pl.DataFrame) -> pl.DataFrame:
+        rows = self._batch(parsed, self.parent, "the data")
+        if rows.is_empty():
+            raise InputError(f"model {self.parent.name}: grounding: {' '.join(self._notes)}")
+        return rows
+
+    def replay(self, parsed: Parsed, batch: pl.DataFrame) -> History | None:
+        history = super().replay(parsed, batch)
+        if missing := [name for name in (*TERMS, *SIGNALS) if name not in self.settings.watched]:
+            self._notes.append(f"Missing, and left out: {', '.join(missing)}.")
+        return history and replace(history, notes=[*history.notes, *self._notes])
+
+    def explain(self, episode: Episode) -> Episode:
+        if episode.diagnosis == "boundary":
+            return episode
+        improved = all((finding.effect or 0) < 0 for finding in episode.evidence)
+        step = _IMPROVED if improved else wording.NEXT_STEPS["grounding"]
+        step = step if episode.level > 1 else episode.next_step
+        return episode.model_copy(update={"diagnosis": "grounding", "next_step": step})
+
+    def snapshot(self, snapshot: Snapshot) -> Snapshot:
+        shown = super().snapshot(snapshot)
+        means = {labels[1:] for metric, labels, _ in snapshot.samples if metric == catalog.FEATURE_MEAN}
+        missing = (
+            Sample(catalog.GROUNDING_MISSING, (self.parent.name, name), float(("all", name) not in means))
+            for name in (*TERMS, *SIGNALS)
+        )
+        return replace(shown, samples=(*shown.samples, *missing))
+
+    def _batch(self, parsed: Parsed, parent: Model, where: str) -> pl.DataFrame:
+        answers, problems = read_answers(parsed, parent, self.settings, None)
+        self._notes.extend(f"{count:,} {_PROBLEMS[why].format(where)}" for why, count in (+problems).items())
+        answers = first_turns(answers.sort(TIME, maintain_order=True), Counter())
+        text, scored = self.settings.text, None
+        if text and was_scored(parsed.table):
+            self._notes.append(f"The scores that `daews grounding score` wrote into {where} were used.")
+            scored = parsed.table[answers[ROW]]
+        elif text:
+            if len(answers) > text.file_rows:
+                self._notes.append(f"A sample of {text.file_rows:,} (`file_rows`) of {where} was scored.")
+                answers = answers[
+                    np.sort(np.random.default_rng(0).permutation(len(answers))[: text.file_rows])
+                ]
+            log.info("%s: scoring the text of %s answers of %s", parent.name, f"{len(answers):,}", where)
+            scored = score_texts(load_scorer(text.embedding_model, text.entailment_model), answers)
+        return conform(Parsed(stream_table(answers, scored, parent)), self.model, None).batch

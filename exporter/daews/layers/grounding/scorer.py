@@ -1,0 +1,160 @@
+"""Scores answers against their sources, claim by claim."""
+
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from statistics import fmean
+from typing import NamedTuple
+
+import numpy as np
+
+from daews.arrays import Floats
+from daews.layers.grounding.models import Embedder, Entailer
+from daews.layers.grounding.passages import Evidence, Source
+from daews.layers.grounding.sentences import claims, hedged_share, is_correction, sentences, words
+
+MOST_CLAIMS = 64  # of a longer answer, this many are checked, evenly spread
+_FRAGMENT = 3  # words; an answer such as "In 1872." is only found with its question
+
+
+class Exchange(NamedTuple):
+    """One answer and what it was given. A part that is not known is empty."""
+
+    source: str = ""
+    question: str = ""
+    output: str = ""
+    interpretation: str = ""
+    constraints: str = ""
+
+
+@dataclass(frozen=True)
+class Scored:
+    scores: dict[str, float]  # terms and signals; one that cannot be known is absent
+    claims: int
+    weakest_claim: str | None
+
+
+@dataclass(eq=False)
+class _Check:
+    """A statement, and the text that should support it."""
+
+    statement: str
+    query: str
+    against: Source
+    evidence: Evidence | None = None
+    support: float = 0.0
+    contradiction: float = 0.0
+
+    def pairs(self, vectors: Mapping[str, Floats]) -> list[tuple[str, str]]:
+        self.evidence = self.against.evidence(self.statement, self.query, vectors)
+        return [(premise, self.statement) for premise in self.evidence.premises]
+
+    def judge(self, verdicts: Mapping[tuple[str, str], Floats]) -> None:
+        """Entailment misses an invented detail, and shared words miss a negation, so each has half a say."""
+        assert self.evidence
+        chances = np.array([verdicts[premise, self.statement] for premise in self.evidence.premises])
+        entailed, coverage = float(chances[:, 0].max()), self.evidence.coverage
+        self.support = entailed if coverage is None else (entailed + coverage) / 2
+        # Other passages are about other things, which these models are quick to call a contradiction.
+        self.contradiction = min(float(chances[0, 1]), 1 - entailed)
+
+
+class _Case:
+    def __init__(self, exchange: Exchange) -> None:
+        self.text = text = Exchange(*(part.strip() for part in exchange))
+        self.source, answer = Source(text.source), Source(text.output)
+        self.asserted = claims(text.output)
+        self.claims = [
+            _Check(
+                claim, claim if len(words(claim)) >= _FRAGMENT else f"{text.question} {claim}", self.source
+            )
+            for claim in _spread(self.asserted)
+            if self.source.sentences
+        ]
+        self.constraints = [
+            _Check(each, each, answer) for each in _spread(sentences(text.constraints)) if answer.sentences
+        ]
+        self.checks = self.claims + self.constraints
+
+    def to_embed(self) -> Iterator[str]:
+        text = self.text
+        for query in filter(None, (text.question, text.interpretation)):
+            yield from (query, *self.source.candidates(query), *filter(None, [text.output]))
+        for check in self.checks:
+            if not check.against.is_short:
+                yield from (check.query, *check.against.candidates(check.query))
+
+    def scored(self, vectors: Mapping[str, Floats]) -> Scored:
+        found = {**dict(self._distances(vectors)), **dict(self._verdicts()), **dict(self._wording())}
+        scores = {name: min(max(value, 0.0), 1.0) for name, value in found.items()}
+        weakest = min(self.claims, key=lambda check: check.support - check.contradiction, default=None)
+        return Scored(scores, len(self.asserted), weakest.statement if weakest else None)
+
+    def _distances(self, vectors: Mapping[str, Floats]) -> Iterator[tuple[str, float]]:
+        text = self.text
+        for name, query in (
+            ("source_interpretation", text.interpretation),
+            ("topic_displacement", text.question),
+        ):
+            if query and self.source.sentences:
+                yield name, 1 - self.source.nearness(query, vectors)
+        for name, one, other in (
+            ("interpretation_output", text.interpretation, text.output),
+            ("intent_divergence", text.question, text.interpretation or text.output),
+        ):
+            if one and other:
+                yield name, 1 - float(vectors[one] @ vectors[other])
+
+    def _verdicts(self) -> Iterator[tuple[str, float]]:
+        if self.source.sentences and self.text.output:
+            sizes = [max(len(words(check.statement)), 1) for check in self.claims]
+            yield "unsupported_claims", _rate([1 - check.support for check in self.claims], sizes)
+            yield "contradiction", _rate([check.contradiction for check in self.claims], sizes)
+        if self.constraints:
+            yield "lost_constraints", fmean(1 - check.support for check in self.constraints)
+            yield "constraint_violations", fmean(check.contradiction for check in self.constraints)
+
+    def _wording(self) -> Iterator[tuple[str, float]]:
+        text = self.text
+        if (hedged := hedged_share(text.output)) is not None:
+            yield "uncertainty", hedged
+        if text.question:
+            yield "correction_rate", float(is_correction(text.question))
+        if self.source.sentences and (used := words(" ".join(self.asserted))):
+            yield "terminology_instability", len(self.source.lacks(used - words(text.question))) / len(used)
+
+
+def _spread(statements: list[str]) -> list[str]:
+    count = min(len(statements), MOST_CLAIMS)
+    return [statements[at] for at in np.linspace(0, len(statements) - 1, count).round().astype(int)]
+
+
+def _rate(faults: list[float], sizes: list[int]) -> float:
+    """Halfway between the mean and the worst, so that many true claims do not bury a false one.
+
+    Beside longer claims, an aside of a word or two counts for less.
+    """
+    if not faults:
+        return 0.0
+    weights = np.minimum(sizes, _FRAGMENT) / min(max(sizes), _FRAGMENT)
+    return float(np.average(faults, weights=weights) + np.max(weights * faults)) / 2
+
+
+class Scorer:
+    def __init__(self, embedding_model: str, entailment_model: str) -> None:
+        self.embed, self._entail = Embedder(embedding_model), Entailer(entailment_model)
+        self._lock = threading.Lock()  # a tokenizer serves one thread at a time
+
+    def __call__(self, exchanges: Sequence[Exchange]) -> list[Scored]:
+        cases = [_Case(exchange) for exchange in exchanges]
+        checks = [check for case in cases for check in case.checks]
+        with self._lock:
+            vectors = self.embed([text for case in cases for text in case.to_embed()])
+            verdicts = self._entail([pair for check in checks for pair in check.pairs(vectors)])
+        for check in checks:
+            check.judge(verdicts)
+        return [case.scored(vectors) for case in cases]
+
+
+load_scorer = cache(Scorer)

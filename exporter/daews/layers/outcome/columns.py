@@ -1,0 +1,76 @@
+"""The columns of the layer's rows, and how a model's batch gives them."""
+
+import polars as pl
+
+from daews.config.expression import parse_condition
+from daews.config.outcome import DISAGREEMENT, UNCERTAINTY
+from daews.config.schema import Feature, Model
+from daews.ingest.batch import ID, TIME, Flaw, cohort_column, flaw_column, value_column
+from daews.ingest.values.categories import spell
+
+PREDICTED = "predicted"  # a probability, a class or a number
+CONFIDENCE = "confidence"  # in the predicted class
+LABEL = "label"  # 0 or 1, a class or a number
+ESTIMATE = "estimate"  # by task: the chance of label 1, the chance of being right, or the absolute error
+SQUARED = "squared"  # the estimated squared error
+COHORT = "cohort"  # a position in a roster
+CHECK = "check:"  # and its name: 1 where the row fails
+
+_BINARY = dict.fromkeys(("1", "true", "yes"), 1.0) | dict.fromkeys(("0", "false", "no"), 0.0)
+
+
+def value(name: str) -> pl.Expr:
+    return pl.col(value_column(name))
+
+
+def label_of(model: Model) -> pl.Expr:
+    """From a batch; null where the label is missing or means nothing for the task."""
+    assert model.label
+    given = value(model.label.column)
+    if model.task != "binary":
+        return given.alias(LABEL)
+    if model.label.positive is not None:
+        return given.eq(spell(pl.Series([model.label.positive]))[0]).cast(pl.Float64).alias(LABEL)
+    return (
+        given.str.to_lowercase().replace_strict(_BINARY, default=None, return_dtype=pl.Float64).alias(LABEL)
+    )
+
+
+def keys_of(model: Model) -> list[str]:
+    return [TIME, *([ID] if model.id else []), *map(cohort_column, model.cohorts)]
+
+
+def answers_of(model: Model) -> list[pl.Expr]:
+    """What the model said of each row, and the truth if the row has it."""
+    if not (prediction := model.prediction):
+        return []
+    said = value(prediction.column)
+    columns = [said.alias(PREDICTED), *([label_of(model)] if model.label else [])]
+    if prediction.task == "binary":
+        columns.append(pl.min_horizontal(said, 1 - said).alias(UNCERTAINTY))
+    if prediction.confidence:
+        sure = value(prediction.confidence)
+        columns += [sure.alias(CONFIDENCE), (1 - sure).alias(UNCERTAINTY)]
+    return columns
+
+
+def proxies_of(model: Model) -> dict[str, pl.Expr]:
+    """Signs of trouble that need no label. Uncertainty is watched with the prediction, to give one alert."""
+    proxies = {
+        CHECK + name: ~parse_condition(text, value_column).holds for name, text in model.consistency.items()
+    }
+    if (prediction := model.prediction) and prediction.redundant:
+        own, other = value(prediction.column), value(prediction.redundant)
+        proxies[DISAGREEMENT] = own != other if prediction.task == "multiclass" else (own - other).abs()
+    return {name: proxy.cast(pl.Float64) for name, proxy in proxies.items()}
+
+
+def as_batch(rows: pl.DataFrame, features: dict[str, Feature]) -> pl.DataFrame:
+    """Columns that have the features' names, in the form that the engine reads."""
+    return rows.with_columns(
+        *(pl.col(name).alias(value_column(name)) for name in features),
+        *(
+            (pl.col(name).is_null().cast(pl.UInt8) * int(Flaw.MISSING)).alias(flaw_column(name))
+            for name in features
+        ),
+    )

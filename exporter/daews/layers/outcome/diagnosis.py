@@ -1,0 +1,148 @@
+"""Tells label drift from concept drift, from the recent labels of the cohort that leads an episode.
+
+A shift of the prior multiplies the odds of each class by the same factor in every row. If such factors
+explain what the labels did, it is label drift; what they cannot explain is concept drift.
+"""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+import scipy
+
+from daews.arrays import Floats, ratio, shares, widen
+from daews.config.schema import Model
+from daews.episodes import disclosure, wording
+from daews.episodes.episode import Diagnosis, Episode
+from daews.episodes.wording import number, percent
+from daews.layers.outcome.columns import COHORT, ESTIMATE, LABEL, PREDICTED
+from daews.layers.outcome.estimation.calibration_curve import log_odds
+from daews.layers.outcome.estimation.expectation import Amounts, Classes, Expectation
+from daews.windows.grid import WINDOW
+
+_MEMORY = 0.75  # per window
+_BANDS = 16  # of expected log odds, each 1 wide
+_UNEXPLAINED = 0.1  # a fading memory blends windows from before the change, which no single factor fits
+
+
+def summarised(episode: Episode, evidence: str = "Outcome") -> Episode:
+    """Begins with the kind of evidence, so that every notification says it."""
+    return wording.summarised(episode, before=f"{evidence} evidence. ")
+
+
+@dataclass(frozen=True)
+class Verdict:
+    diagnosis: Diagnosis
+    text: str
+    observed: float
+    expected: float
+    public_text: str | None = None  # if it differs
+
+
+@dataclass
+class Recollection:
+    """Sums over each cohort's recent labelled rows, in which older windows fade."""
+
+    sums: Floats = field(default_factory=lambda: np.empty((0, 0)))  # [cohort, ...]
+
+    def add(self, rows: pl.DataFrame, first: int, end: int, expectation: Expectation, cohorts: int) -> None:
+        """Takes in the windows from `first` up to `end`."""
+        rows = rows.filter(pl.col(WINDOW).is_between(first, end, "left"))
+        weights, cohort = _MEMORY ** (end - 1.0 - rows[WINDOW].to_numpy()), rows[COHORT].to_numpy()
+        if isinstance(expectation, Amounts):
+            new = np.array(
+                [np.bincount(cohort, weights * each, cohorts) for each in _terms(rows, expectation)]
+            ).T
+        else:
+            new = _tables(rows, expectation, weights, cohorts)
+        fits = self.sums.shape[1:] == new.shape[1:]
+        self.sums = new + (widen(self.sums, cohorts) * _MEMORY ** (end - first) if fits else 0)
+
+    def is_broad(self, named: list[int]) -> bool:
+        """Whether the rows outside these cohorts of one split moved as they did, at least half as far."""
+        inside = self.sums[named].sum(axis=0)
+        (_, own), (rows, others) = _gaps(inside), _gaps(self.sums[0] - inside)
+        return bool(others @ own > own @ own / 2) if rows >= 1 else len(named) > 1
+
+    def verdict(self, cohort: int, expectation: Expectation, model: Model) -> Verdict:
+        if isinstance(expectation, Amounts):
+            return _of_amounts(self.sums[cohort])
+        return _of_classes(self.sums[cohort], expectation, model)
+
+
+def _gaps(sums: Floats) -> tuple[float, Floats]:
+    """The rows, and how far the mean label and the loss are from what was expected."""
+    if sums.ndim == 1:
+        return sums[0], np.array([ratio(sums[1], sums[0]), ratio(sums[-2], sums[-1], 1) - 1])
+    gaps, rows = (sums[0] - sums[1]).sum(axis=1), float(sums[0].sum())
+    return rows, ratio(np.append(gaps.sum(axis=0), np.trace(gaps)), rows)
+
+
+def _terms(rows: pl.DataFrame, amounts: Amounts) -> list[Floats]:
+    forward, true = amounts.residuals(rows).clip(-5, 5), rows[LABEL].to_numpy()
+    losses = np.abs(true - rows[PREDICTED].to_numpy()), rows[ESTIMATE].to_numpy()
+    centre, scale = rows[amounts.column].to_numpy().T
+    return [
+        np.ones(rows.height),
+        forward,
+        amounts.reversed_residuals(rows),
+        true,
+        centre + scale * amounts.mean,
+        *losses,
+    ]
+
+
+def _of_amounts(sums: Floats) -> Verdict:
+    forward, backward, mean, usual, error, estimate = ratio(sums[1:], sums[0]).tolist()
+    level = f"the mean label is {number(mean)}, against {number(usual)} expected"
+    if abs(backward) < abs(forward) / 2 and abs(forward) > abs(error / (estimate or 1) - 1) / 2:
+        return Verdict("label", f"{level} from the predictions", mean, usual)
+    text = f"MAE is {number(error)}, against {number(estimate)} expected from the inputs, and {level}"
+    return Verdict("concept", text, error, estimate)
+
+
+def _tables(rows: pl.DataFrame, classes: Classes, weights: Floats, cohorts: int) -> Floats:
+    """[cohort, observed or expected, predicted class, band, class]"""
+    count, bands = len(classes.names), _BANDS if classes.binary else 1
+    chances = rows[classes.column].to_numpy()
+    band = (log_odds(chances[:, -1].astype(float)) + _BANDS / 2).clip(0, bands - 1).astype(np.intp)
+    cell = (rows[COHORT].to_numpy() * count + classes.predicted(rows)) * bands + band
+    cells = cohorts * count * bands
+    observed = np.bincount(cell * count + classes.actual(rows), weights, cells * count)
+    expected = np.array([np.bincount(cell, weights * each, cells) for each in chances.T]).T
+    shape = (cohorts, count, bands, count)
+    return np.stack([observed.reshape(shape), expected.reshape(shape)], axis=1).astype(np.float32)
+
+
+def _of_classes(tables: Floats, classes: Classes, model: Model) -> Verdict:
+    size = max(float(tables[0].sum()), 1e-9)
+    observed, expected = tables.astype(float).reshape(2, -1, len(classes.names))
+    tilted = expected
+    for _ in range(100):
+        tilted = tilted * ratio(observed.sum(axis=0), tilted.sum(axis=0))
+        tilted = shares(tilted) * observed.sum(axis=1, keepdims=True)
+    freedom = max(np.minimum(tilted, 1).sum() - observed.any(axis=1).sum(), 1)
+    whole, left = (_deviance(observed, each) - freedom for each in (expected, tilted))
+    if left < min(max(_UNEXPLAINED * whole, 3 * np.sqrt(2 * freedom)), whole / 2):
+        seen, usual = observed.sum(axis=0) / size, expected.sum(axis=0) / size
+        most = 1 if classes.binary else int(np.argmax(seen - usual))
+        name, share, usual_share = classes.names[most], float(seen[most]), float(usual[most])
+        change = (
+            f"is {percent(share)} of labels, against {percent(usual_share)} expected from the predictions"
+        )
+        assert model.label
+        may_name = classes.binary or disclosure.may_name_category(
+            model, model.label.column, name, usual_share, size
+        )
+        public_text = None if may_name else f"one class {change}"
+        return Verdict("label", f"{name} {change}", share, usual_share, public_text)
+    accuracy, estimate = (float(np.trace(table.sum(axis=1))) / size for table in tables)
+    text = f"accuracy is {accuracy:.1%}, against {estimate:.1%} expected from the inputs"
+    return Verdict("concept", text, accuracy, estimate)
+
+
+def _deviance(observed: Floats, expected: Floats) -> float:
+    """Scaled for the fading weights, whose squares sum to less than they do."""
+    return float(
+        2 * (1 + _MEMORY) * scipy.special.xlogy(observed, observed / np.maximum(expected, 1e-9)).sum()
+    )

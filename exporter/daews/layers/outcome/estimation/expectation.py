@@ -1,0 +1,211 @@
+"""What the reference says a row's label should be, given its prediction and its features.
+
+Drift is judged against this and not against the reference's labels. So neither a shift of the inputs nor
+a choice of which rows get a label looks like a change in the outcome.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from hashlib import sha256
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from daews.arrays import Floats, Ints, shares
+from daews.config.schema import Model
+from daews.ingest.batch import cohort_column, value_column
+from daews.layers.outcome.columns import CONFIDENCE, ESTIMATE, LABEL, PREDICTED, SQUARED
+from daews.layers.outcome.estimation.boosted_trees import (
+    BINS,
+    Loss,
+    Trees,
+    cross_entropy,
+    huber,
+    log_scale,
+    probabilities,
+)
+from daews.layers.outcome.estimation.calibration_curve import SUREST, Curve
+from daews.windows.summaries.bins import Bins, NumericBins, category_bins, numeric_bins
+
+FEWEST_LABELS = 200
+_MOST_ROWS = 80_000
+_MOST_CLASSES = 32
+_MOST_COLUMNS = 200
+_QUANTILES = 32
+
+
+@dataclass(frozen=True)
+class _Inputs:
+    bins: dict[str, Bins]
+
+    @classmethod
+    def fit(cls, model: Model, rows: pl.DataFrame) -> Self:
+        names = [
+            PREDICTED,
+            CONFIDENCE,
+            *map(cohort_column, model.cohorts),
+            *map(value_column, model.features),
+        ]
+        columns = [rows[name] for name in names if rows.schema.get(name) in (pl.Float64, pl.String)]
+        return cls(
+            {
+                each.name: category_bins(each, BINS - 1)
+                if each.dtype == pl.String
+                else numeric_bins(each.to_numpy(), BINS - 1)
+                for each in columns[:_MOST_COLUMNS]
+            }
+        )
+
+    def place(self, rows: pl.DataFrame) -> Ints:
+        placed = np.empty((len(self.bins), rows.height), np.uint8)
+        for out, (name, bins) in zip(placed, self.bins.items(), strict=True):
+            column = rows[name]
+            out[:] = bins.place(column.to_numpy()) if isinstance(bins, NumericBins) else bins.place(column)
+            if column.has_nulls():
+                out[column.is_null().to_numpy()] = BINS - 1
+        return placed
+
+
+@dataclass(frozen=True)
+class _Halves:
+    """Trees from each half of the reference. A reference row is only ever judged by the other half's."""
+
+    inputs: _Inputs
+    trees: list[Trees]
+
+    @classmethod
+    def fit(cls, inputs: _Inputs, rows: pl.DataFrame, start: Floats, targets: Floats, loss: Loss) -> Self:
+        ordered = np.array([isinstance(bins, NumericBins) for bins in inputs.bins.values()])
+        some = np.sort(np.random.default_rng(1).permutation(rows.height)[:_MOST_ROWS])
+        data = inputs.place(rows[some]), ordered, start[:, some], targets[:, some], loss
+        first = _halves(rows.height)[some]
+        return cls(inputs, [Trees.fit(*data, held) for held in (first, ~first)])
+
+    def __call__(self, rows: pl.DataFrame, start: Floats, own: bool) -> Floats:
+        bins = self.inputs.place(rows)
+        one, other = (trees(bins, start) for trees in self.trees)
+        return np.where(_halves(rows.height), one, other) if own else (one + other) / 2
+
+
+def _halves(rows: int) -> np.typing.NDArray[np.bool_]:
+    return np.random.default_rng(0).random(rows) < 0.5
+
+
+def binary_estimator(rows: pl.DataFrame) -> Curve:
+    return Curve.fit(rows[PREDICTED].to_numpy(), rows[LABEL].to_numpy())
+
+
+class Classes:
+    """The chance of each class."""
+
+    def __init__(self, model: Model, rows: pl.DataFrame) -> None:
+        self.binary = model.task == "binary"
+        self._threshold = model.prediction.threshold if model.prediction else 0.5
+        self._curve: Curve | None = None
+        self.names: list[str]
+        if self.binary:
+            self.names = (
+                [f"not {name}", name] if (name := model.label and model.label.positive) else ["0", "1"]
+            )
+            self._curve = binary_estimator(rows)
+        else:
+            self._bins = category_bins(pl.concat([rows[LABEL], rows[PREDICTED].alias(LABEL)]), _MOST_CLASSES)
+            self.names = [*self._bins.names, "other"]
+            counts = np.full((len(self.names), len(self.names)), 0.5 / len(self.names))
+            np.add.at(counts, (self.predicted(rows), self.actual(rows)), 1)
+            self._confusion = shares(counts)
+            if CONFIDENCE in rows and (sure := rows.drop_nulls(CONFIDENCE)).height >= FEWEST_LABELS:
+                right = (sure[LABEL] == sure[PREDICTED]).to_numpy().astype(float)
+                self._curve = Curve.fit(sure[CONFIDENCE].to_numpy(), right)
+        targets = np.eye(len(self.names))[:, self.actual(rows)]
+        self._trees = _Halves.fit(_Inputs.fit(model, rows), rows, self._start(rows), targets, cross_entropy)
+
+    @cached_property
+    def column(self) -> str:
+        """Named after the classes, as rows may wait for labels across a change of reference."""
+        return "expected:" + sha256(repr(self.names).encode()).hexdigest()[:8]
+
+    def predicted(self, rows: pl.DataFrame) -> Ints:
+        said = rows[PREDICTED]
+        return ((said >= self._threshold).to_numpy() if self.binary else self._bins.place(said)).astype(
+            np.intp
+        )
+
+    def actual(self, rows: pl.DataFrame) -> Ints:
+        return (rows[LABEL].to_numpy() if self.binary else self._bins.place(rows[LABEL])).astype(np.intp)
+
+    def _start(self, rows: pl.DataFrame) -> Floats:
+        if self.binary and self._curve:
+            chance = self._curve(rows[PREDICTED].to_numpy())
+            return np.log(np.maximum([1 - chance, chance], SUREST))
+        at = np.arange(rows.height), self.predicted(rows)
+        chances = self._confusion[at[1]]
+        if self._curve:
+            right = self._curve(rows[CONFIDENCE].to_numpy())
+            right = np.where(np.isnan(right), chances[at], right)
+            chances *= ((1 - right) / np.maximum(1 - chances[at], SUREST))[:, None]
+            chances[at] = right
+        return np.log(np.maximum(chances.T, SUREST))
+
+    def expect(self, rows: pl.DataFrame, *, own: bool = False) -> list[pl.Series]:
+        """For rows that have a prediction. `own` says that they are the rows that it was fitted to."""
+        chances = probabilities(self._trees(rows, self._start(rows), own)).T
+        if self.binary and self._curve:
+            estimate = self._curve(rows[PREDICTED].to_numpy())
+        else:
+            estimate = chances[np.arange(rows.height), self.predicted(rows)]
+        return [
+            pl.Series(self.column, np.ascontiguousarray(chances, np.float32)),
+            pl.Series(ESTIMATE, estimate),
+        ]
+
+
+class Amounts:
+    """The centre and the scale of a numeric label. Together they are the model of the loss."""
+
+    column = "expected"
+
+    def __init__(self, model: Model, rows: pl.DataFrame) -> None:
+        said, true = rows[PREDICTED].to_numpy(), rows[LABEL].to_numpy()
+        self._line, self._back = _line(said, true), _line(true, said)
+        gaps = true - np.polyval(self._line, said)
+        self._unit = float(np.abs(gaps).mean()) + 1e-9 * (float(true.std()) or 1.0)
+        self._back_unit = float((said - np.polyval(self._back, true)).std()) or 1.0
+        inputs, zero = _Inputs.fit(model, rows), np.zeros((1, rows.height))
+        self._centre = _Halves.fit(inputs, rows, zero, gaps[None] / self._unit, huber)
+        gaps = gaps / self._unit - self._centre(rows, zero, True)[0]
+        self._scale = _Halves.fit(inputs, rows, zero, np.abs(gaps)[None], log_scale)
+        standard = np.sort(gaps / np.exp(self._scale(rows, zero, True)[0]))
+        self._typical = np.array([part.mean() for part in np.array_split(standard, _QUANTILES)])
+        self.mean, self.deviation = float(standard.mean()), float(standard.std()) or 1.0
+
+    def expect(self, rows: pl.DataFrame, *, own: bool = False) -> list[pl.Series]:
+        said, zero = rows[PREDICTED].to_numpy(), np.zeros((1, rows.height))
+        centre = np.polyval(self._line, said) + self._unit * self._centre(rows, zero, own)[0]
+        scale, bias = self._unit * np.exp(self._scale(rows, zero, own)[0]), centre - said
+        absolute = np.abs(bias[:, None] + scale[:, None] * self._typical).mean(axis=1)
+        squared = (bias + scale * self.mean) ** 2 + (scale * self.deviation) ** 2
+        return [
+            pl.Series(self.column, np.stack([centre, scale], axis=1)),
+            pl.Series(ESTIMATE, absolute),
+            pl.Series(SQUARED, squared),
+        ]
+
+    def residuals(self, rows: pl.DataFrame) -> Floats:
+        """In the reference's standard deviations."""
+        centre, scale = rows[self.column].to_numpy().T
+        return np.asarray(((rows[LABEL].to_numpy() - centre) / scale - self.mean) / self.deviation)
+
+    def reversed_residuals(self, rows: pl.DataFrame) -> Floats:
+        """Of the prediction given the label, which a shift of the prior alone leaves as they were."""
+        usual = np.polyval(self._back, rows[LABEL].to_numpy())
+        return np.asarray((rows[PREDICTED].to_numpy() - usual) / self._back_unit)
+
+
+def _line(x: Floats, y: Floats) -> Floats:
+    slope = ((x - x.mean()) * (y - y.mean())).mean() / (x.var() or np.inf)
+    return np.array([slope, y.mean() - slope * x.mean()])
+
+
+Expectation = Classes | Amounts

@@ -1,0 +1,178 @@
+"""The layer's two streams: the residuals of labels, and the proxies that need none."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from hashlib import sha256
+from typing import Self
+
+import polars as pl
+
+from daews.config.schema import Feature, Model
+from daews.episodes import wording
+from daews.episodes.episode import Episode, Finding
+from daews.errors import InputError
+from daews.ingest.batch import NO_COHORT, cohort_column, value_column
+from daews.ingest.reference_file import Reference, read_reference
+from daews.ingest.validation import complete
+from daews.layers.interface import Stream, derive_model
+from daews.layers.outcome.columns import (
+    CHECK,
+    LABEL,
+    PREDICTED,
+    answers_of,
+    as_batch,
+    keys_of,
+    label_of,
+    proxies_of,
+)
+from daews.layers.outcome.diagnosis import summarised
+from daews.layers.outcome.estimation.expectation import FEWEST_LABELS, Amounts, Classes, Expectation
+from daews.layers.outcome.estimation.residuals import features_for, with_residuals
+from daews.monitor.fitting.approved_reference import Approved
+from daews.windows.grid import WINDOW
+from daews.windows.summaries.summarise import buckets_of
+
+OUTCOME, PROXY = "outcome", "outcome_proxy"
+
+
+@dataclass(frozen=True)
+class ProxyStream(Stream):
+    approved: Approved | None = None
+
+    @classmethod
+    def of(cls, parent: Model, approved: Approved | None = None) -> Self | None:
+        features = dict.fromkeys(proxies_of(parent), Feature(type="numeric"))
+        recipe = parent.model_dump_json(
+            include={"prediction", "consistency", "features"}, exclude_defaults=True
+        )
+        model = derive_model(parent, PROXY, features, recipe=recipe, of_predictions=_per_release(parent))
+        return cls(parent, model, approved) if features else None
+
+    def reference(self) -> Reference:
+        reference = self.approved.read() if self.approved else read_reference(self.parent)
+        rows = reference.batch.select(*keys_of(self.parent), **proxies_of(self.parent))
+        return Reference(as_batch(rows, self.model.features), reference.timed, [])
+
+    def explain(self, episode: Episode) -> Episode:
+        findings = [
+            _about_check(each) if (each.feature or "").startswith(CHECK) else each
+            for each in episode.evidence
+        ]
+        step = wording.NEXT_STEPS["proxy"] if episode.level > 1 else episode.next_step
+        own = {"layers": [OUTCOME], "diagnosis": "proxy", "evidence": findings, "next_step": step}
+        return summarised(episode.model_copy(update=own), "Label-free outcome")
+
+
+def _per_release(parent: Model) -> tuple[str, ...]:
+    """The proxies that read the prediction."""
+    said = set(map(value_column, parent.per_release))
+    return tuple(name for name, proxy in proxies_of(parent).items() if said & set(proxy.meta.root_names()))
+
+
+def _about_check(finding: Finding) -> Finding:
+    failing, usual = (wording.percent(max(each or 0, 0)) for each in (finding.observed, finding.expected))
+    return wording.with_text(finding, f"fails in {failing} of rows, against {usual}", histogram=None)
+
+
+@dataclass(frozen=True)
+class _Fitted:
+    expectation: Expectation | None = None
+    reference: Reference | None = None
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class OutcomeStream(Stream):
+    """Its windows are the parent's, whose closer hands it their rows."""
+
+    approved: Approved | None = None  # the parent's labelled rows in force; without it, the config's file
+
+    @classmethod
+    def of(cls, parent: Model) -> Self:
+        recipe, inputs = (
+            parent.model_dump_json(include=keys, exclude_defaults=True)
+            for keys in ({"prediction", "label"}, {"features"})
+        )
+        settings = {"recipe": recipe, "informed_by": inputs, "one_subject": True}
+        # Most of a class is chance, so its residual never shows the PSI that the provisional rule asks for.
+        settings["independent"] = parent.task != "regression"
+        features = features_for(parent.task)
+        # What a prediction says of the label is known of the reference's release alone.
+        own = tuple(features) if parent.version else ()
+        return cls(parent, derive_model(parent, OUTCOME, features, of_predictions=own, **settings))
+
+    @cached_property
+    def signature(self) -> str:
+        """Rows and labels that wait are only of use while this stays the same."""
+        label, prediction = self.parent.label, self.parent.prediction
+        meaning = self.parent.task, prediction and prediction.column, label and (label.column, label.positive)
+        return sha256(repr(meaning).encode()).hexdigest()[:8]
+
+    @cached_property
+    def fitted(self) -> _Fitted:
+        parent = self.parent
+        if not (parent.label and (self.approved or parent.reference)):
+            return _Fitted()
+        reference = self.approved.read() if self.approved else read_reference(parent)
+        if unreadable := self.unreadable_labels(reference.batch):
+            source = parent.reference.name if parent.reference and not self.approved else "the reference"
+            raise InputError(f"model {parent.name}: label: in {source}, {unreadable}")
+        rows = reference.batch.with_columns(answers_of(parent)).drop_nulls([PREDICTED, LABEL])
+        if rows.height < FEWEST_LABELS:
+            note = (
+                f"The reference has {rows.height:,} labelled rows, of the {FEWEST_LABELS} needed to estimate "
+                "performance or to score label and concept drift. Performance is still measured."
+            )
+            return _Fitted(notes=(note,))
+        expectation = Amounts(parent, rows) if parent.task == "regression" else Classes(parent, rows)
+        rows = rows.select(*keys_of(parent), PREDICTED, LABEL, *expectation.expect(rows, own=True))
+        rows = with_residuals(rows.with_columns(pl.lit(0).alias(WINDOW)), expectation, 2**40).drop(WINDOW)
+        return _Fitted(expectation, Reference(as_batch(rows, self.model.features), reference.timed, []))
+
+    def unreadable_labels(self, batch: pl.DataFrame) -> str | None:
+        """A sentence, if many labels are neither of a binary task's classes."""
+        assert self.parent.label
+        given = batch.drop_nulls(value_column(self.parent.label.column))
+        odd = given.filter(label_of(self.parent).is_null())[value_column(self.parent.label.column)]
+        if len(odd) * 10 > given.height:
+            return f"{odd[0]!r} is not 0 or 1; write `label: {{column: NAME, positive: CLASS}}`"
+        positive = self.parent.label.positive
+        if (
+            positive
+            and given.height >= FEWEST_LABELS
+            and not given.select(label_of(self.parent).max()).item()
+        ):
+            return f"no label is {positive!r}; check `positive`"
+        return None
+
+    def reference(self) -> Reference:
+        assert self.fitted.reference
+        return self.fitted.reference
+
+    def derive(self, batch: pl.DataFrame) -> pl.DataFrame:
+        """All that the layer keeps of the parent's rows, which have their window."""
+        parent, answers, proxies = self.parent, answers_of(self.parent), proxies_of(self.parent)
+        wide = complete(batch, parent).with_columns(answers).with_columns(**proxies)
+        names = [WINDOW, *keys_of(parent), *(each.meta.output_name() for each in answers), *proxies]
+        rows = wide.select(*names, *(buckets_of(wide) if parent.version else ()))
+        if not (expectation := self.fitted.expectation):
+            return rows
+        has_prediction = wide[PREDICTED].is_not_null()
+        expected = pl.DataFrame(expectation.expect(wide.filter(has_prediction)))
+        if not has_prediction.all():
+            expected = expected.select(
+                pl.all().gather((has_prediction.cum_sum().cast(pl.Int64) - 1).set(~has_prediction, None))
+            )
+        return rows.hstack(expected)
+
+    def completed(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """Derived rows from before a change of config, with the columns that the layer has now."""
+        splits = {cohort_column(name): pl.lit(NO_COHORT) for name in self.parent.cohorts}
+        wanted = splits | dict.fromkeys(proxies_of(self.parent), pl.lit(None, pl.Float64))
+        return rows.with_columns(
+            **{name: pl.col(name).fill_null(fill) if name in rows else fill for name, fill in wanted.items()}
+        )
+
+    def explain(self, episode: Episode) -> Episode:
+        """The diagnosis needs recent labels, so the watch has given it already."""
+        return episode

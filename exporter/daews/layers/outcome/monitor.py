@@ -1,0 +1,338 @@
+"""The outcome layer of one model. `serve` and `replay` differ only in when they call `score`."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from math import isfinite
+
+import numpy as np
+import polars as pl
+
+from daews.checkpoint import codec
+from daews.config.outcome import ESTIMATED, MEASURES
+from daews.config.schema import Model
+from daews.drift.references import LOCAL_PERIOD
+from daews.episodes import disclosure, wording
+from daews.episodes.episode import Episode, instant
+from daews.ingest.batch import ID
+from daews.ingest.reference_file import Reference
+from daews.layers.interface import merged
+from daews.layers.outcome import gauges, performance, releases
+from daews.layers.outcome.boundaries import SELECTION, Guard, Standing, merge_thin
+from daews.layers.outcome.columns import COHORT, LABEL, PREDICTED, as_batch
+from daews.layers.outcome.diagnosis import Recollection, summarised
+from daews.layers.outcome.estimation.residuals import with_residuals
+from daews.layers.outcome.labels.chunked_table import Shelf
+from daews.layers.outcome.labels.join import Tally
+from daews.layers.outcome.layer import OutcomeStream, ProxyStream
+from daews.layers.outcome.performance import CELL
+from daews.metrics import catalog
+from daews.metrics.samples import Sample, Snapshot
+from daews.monitor.fitting.approved_reference import Approved
+from daews.monitor.monitor import Monitor
+from daews.monitor.outputs.timeline import Timeline
+from daews.releases.comparison import Trials
+from daews.windows.cohorts import ALL, Roster
+from daews.windows.grid import WINDOW, Windows
+from daews.windows.pauses import Excused
+from daews.windows.retirement import Absence
+
+_EARLY, _SCORED = "early", "scored"
+_SHUFFLED_EFFECT = 1.5  # times `min_effect`
+
+
+@dataclass
+class _State:
+    signature: str
+    tally: Tally = field(default_factory=Tally)
+    roster: Roster = field(default_factory=Roster)
+    splits: tuple[str, ...] = ()
+    recollection: Recollection = field(default_factory=Recollection)
+    told: list[Episode] = field(default_factory=list)  # the open episodes, with their diagnosis
+    standings: list[Standing] = field(default_factory=list)
+    windows: int = 0  # scored
+    foreseen: int = 0
+    absence: Absence = field(default_factory=Absence)
+    trials: Trials = field(default_factory=lambda: Trials("outcomes"))
+
+
+class Watch:
+    def __init__(self, stream: OutcomeStream, parts: Mapping[str, bytes], shelf: Shelf) -> None:
+        self._stream, self.model, self._shelf = stream, stream.parent, shelf
+        self._expectation, self._proxy = (
+            stream.fitted.expectation,
+            ProxyStream.of(stream.parent, stream.approved),
+        )
+        self.state = self._restore(parts)
+        late = tuple(
+            each
+            for each in self.model.outcome_boundaries
+            if each.quantity.removeprefix("daews_") in MEASURES.get(self.model.task or "", ())
+        )
+        early = tuple(each for each in self.model.outcome_boundaries if each not in late)
+        stored: list[Standing | None] = [*self.state.standings] or [None, None]
+        self._guards = {
+            name: Guard(self.model, f"{stream.model.name} {name}", limits, standing)
+            for name, limits, standing in zip((_EARLY, _SCORED), (early, late), stored, strict=True)
+        }
+        self._changed: dict[str, Episode] = {}
+        self.proxies: Monitor | None = None
+        if proxy := self._proxy:
+            self.proxies = self._open(proxy.model, _under("proxies/", parts), proxy.reference)
+        self.labels = self._open_labels(_under("labels/", parts)) if self.model.label else None
+
+    def _restore(self, parts: Mapping[str, bytes]) -> _State:
+        fresh = _State(self._stream.signature, splits=self.model.cohorts)
+        state = codec.decode(_State, parts["state"]) if "state" in parts else fresh
+        if state.signature != fresh.signature:
+            state.signature, state.tally, stale = fresh.signature, Tally(), list(self._shelf.frames)
+            state.trials = fresh.trials
+        elif state.splits != fresh.splits:
+            stale = [name for name in self._shelf.frames if not name.startswith("ledger/")]
+        else:
+            return state
+        for name in stale:
+            self._shelf.put(name, None)
+        for standing in state.standings:
+            standing.settings = ""
+        return replace(
+            state, roster=Roster(), splits=fresh.splits, recollection=Recollection(), absence=Absence()
+        )
+
+    def _open_labels(self, parts: Mapping[str, bytes]) -> Monitor:
+        model = (
+            self._stream.model
+            if self._expectation
+            else self._stream.model.model_copy(update={"reference": None})
+        )
+        monitor = self._open(model, parts, self._stream.reference if self._expectation else None)
+        if model.independent and monitor.baseline.volume is None:  # shuffled rows understate the variation
+            monitor.model = model.model_copy(update={"min_effect": _SHUFFLED_EFFECT * model.min_effect})
+        return monitor
+
+    def _open(
+        self, model: Model, parts: Mapping[str, bytes], read: Callable[[], Reference] | None
+    ) -> Monitor:
+        if not read:
+            return Monitor.open(model, parts)
+        approved = self._stream.approved and Approved(self._stream.approved.key, read)
+        return Monitor.open(model, parts, lambda _: read(), approved)
+
+    @property
+    def monitors(self) -> list[Monitor]:
+        return [each for each in (self.labels, self.proxies) if each]
+
+    @property
+    def max_windows(self) -> int:
+        return min(each.max_windows for each in self.monitors)
+
+    def foresee(self, windows: Windows, rows: pl.DataFrame) -> Timeline | None:
+        """Takes windows as they close, before any label counts."""
+        long = self._by_cohort(releases.with_known_estimates(rows, self.model, self.labels))
+        last = long.filter(pl.col(WINDOW) == len(windows) - 1)
+        self._shelf.put(_EARLY, performance.label_free(last, self.model))
+        timeline = None
+        if self.proxies:
+            timeline = self.proxies.advance(windows, [as_batch(rows, self.proxies.model.features)])
+        if (guard := self._guards[_EARLY]).limits:
+            guard.advance(
+                windows,
+                performance.label_free(self._thick(_EARLY, long, windows), self.model),
+                self.state.roster,
+            )
+        self._keep_roster(windows, long)
+        return timeline
+
+    def score(self, windows: Windows, rows: pl.DataFrame) -> Timeline:
+        """Takes windows whose labels have matured, with all their rows."""
+        assert self.labels
+        rows = self._stream.completed(rows)
+        long, labelled = self._by_cohort(rows), pl.all_horizontal(pl.col(PREDICTED, LABEL).is_not_null())
+        last = long.filter(pl.col(WINDOW) == len(windows) - 1)
+        self._shelf.put(
+            _SCORED,
+            gauges.scored_table(releases.with_known_estimates(last, self.model, self.labels), self.model),
+        )
+        if (guard := self._guards[_SCORED]).limits:
+            table = gauges.scored_table(self._thick(_SCORED, long.filter(labelled), windows), self.model)
+            whole = performance.estimated(long, self.model)
+            gaps = [
+                (pl.col(name) - pl.col(name + "_right")).alias(SELECTION + name.removeprefix(ESTIMATED))
+                for name in whole.columns[len(CELL) :]
+            ]
+            guard.advance(windows, table.join(whole, CELL, how="left").with_columns(gaps), self.state.roster)
+        expectation, chunks = self._expectation, []
+        if expectation and expectation.column in rows:
+            labelled &= pl.col(expectation.column).is_not_null()
+            residuals = with_residuals(rows.filter(labelled), expectation, self.state.windows)
+            chunks.append(as_batch(residuals, self.labels.model.features))
+        timeline = self.labels.advance(windows, chunks)
+        if self.model.version:
+            self.state.trials.advance(
+                windows, releases.losses(rows, self.model), self.labels.approved_releases
+            )
+        self._diagnose(windows, long.filter(labelled) if chunks else None)
+        self.state.windows += len(windows)
+        return timeline
+
+    def performance(self, windows: Windows, rows: pl.DataFrame) -> dict[int, dict[str, dict[str, float]]]:
+        """The realised measures of every window, by its end and by cohort. The gauges show only the last."""
+        table = performance.realised(self._by_cohort(self._stream.completed(rows)), self.model)
+        found: dict[int, dict[str, dict[str, float]]] = {}
+        for cell in table.iter_rows(named=True):
+            end, cohort = int(windows.ends[cell.pop(WINDOW)]), self.state.roster.names[cell.pop(COHORT)]
+            known = {name: value for name, value in cell.items() if value is not None and isfinite(value)}
+            found.setdefault(end, {})[cohort] = known
+        return found
+
+    def snapshot(self) -> Snapshot:
+        samples: list[Sample] = []
+        if self.labels:
+            raw = self.labels.snapshot()
+            samples += self._stream.snapshot(
+                replace(raw, episodes=tuple(map(self._tell, raw.episodes)))
+            ).samples
+        if self._proxy and self.proxies:
+            samples += self._proxy.snapshot(self.proxies.snapshot()).samples
+        for guard in self._guards.values():
+            samples += guard.samples(self.state.roster, self.state.absence.retired)
+        samples += [sample for each in self.state.trials.comparisons(self.model) for sample in each.samples()]
+        readings = [
+            sample
+            for name, read in ((_SCORED, gauges.scored_samples), (_EARLY, gauges.label_free_samples))
+            if name in self._shelf.frames
+            for sample in read(self._shelf.frames[name], self.model, self.state.roster)
+        ]
+        room = max(self.model.max_series - len(samples), 0)
+        samples += [
+            *readings[:room],
+            Sample(catalog.SERIES_DROPPED, (self.model.name,), len(readings[room:])),
+        ]
+        return Snapshot(tuple(merged(samples)), (), pl.DataFrame())
+
+    def take_episodes(self) -> list[Episode]:
+        ended = self.labels.take_episodes() if self.labels else []  # by a change of config
+        episodes = self._stream.episodes([*self._changed.values(), *map(self._tell, ended)])
+        if self._proxy and self.proxies:
+            episodes += self._proxy.episodes(self.proxies.take_episodes())
+        for guard in self._guards.values():
+            episodes, guard.changed = episodes + guard.changed, []
+        self._changed = {}
+        return list({each.id: each for each in episodes}.values())
+
+    def save(self, *, monitors: bool) -> dict[str, bytes]:
+        self.state.standings = [guard.standing for guard in self._guards.values()]
+        parts = {"state": codec.encode(self.state)}
+        for prefix, monitor in (("labels/", self.labels), ("proxies/", self.proxies)):
+            if monitor and monitors:
+                parts |= {prefix + name: part for name, part in monitor.save().items()}
+        return parts
+
+    def _by_cohort(self, rows: pl.DataFrame) -> pl.DataFrame:
+        return performance.by_cohort(rows.drop(ID, strict=False), self.state.roster, self.model)
+
+    def _keep_roster(self, windows: Windows, long: pl.DataFrame) -> None:
+        """Retires and vacates the cohorts of the gauges and the boundaries, as a monitor does its own."""
+        state, roster = self.state, self.state.roster
+        rows = np.zeros((len(windows), len(roster)))
+        np.add.at(rows, (long[WINDOW].to_numpy(), long[COHORT].to_numpy()), 1)
+        roster.attend(rows)
+        rows = rows.clip(max=1)
+        state.absence.follow(
+            self.model, roster, rows, Excused.of((), windows, roster, state.absence.away(rows))
+        )
+        state.foreseen += len(windows)
+        if state.foreseen % LOCAL_PERIOD < len(windows):
+            freed = roster.vacate(
+                self.model, state.absence.quiet, state.absence.retired, np.ones(len(roster), bool)
+            )
+            state.absence.retired |= freed
+            state.recollection.sums[freed[: len(state.recollection.sums)]] = 0
+            for name in (
+                {_SCORED, f"thin/{_EARLY}", f"thin/{_SCORED}"} & self._shelf.frames.keys()
+                if freed.any()
+                else ()
+            ):
+                frame = self._shelf.frames[name]
+                self._shelf.put(name, frame.filter(~freed[frame[COHORT].to_numpy()]))
+        for guard in self._guards.values():
+            guard.retire(state.absence.retired, int(windows.ends[-1]))
+
+    def _thick(self, name: str, rows: pl.DataFrame, windows: Windows) -> pl.DataFrame:
+        shape = len(windows), len(self.state.roster)
+        ready, thin = merge_thin(rows, self._shelf.frames.get(f"thin/{name}"), shape)
+        self._shelf.put(f"thin/{name}", thin)
+        return ready
+
+    def _diagnose(self, windows: Windows, rows: pl.DataFrame | None) -> None:
+        """Each episode is judged as of the window that raised it."""
+        assert self.labels
+        state, expectation, done = self.state, self._expectation, 0
+        changed = [each for each in self.labels.take_episodes() if each.kind == "drift"]
+        if expectation and rows is not None:
+            ends = [instant(end) for end in windows.ends.tolist()]
+            for episode in sorted(changed, key=lambda each: each.raised_at):
+                if not any((each.id, each.level) == (episode.id, episode.level) for each in state.told):
+                    end = max(done, 1, int(np.sum([each <= episode.raised_at for each in ends])))
+                    state.recollection.add(rows, done, done := end, expectation, len(state.roster))
+                    state.told = [
+                        *(each for each in state.told if each.id != episode.id),
+                        self._judge(episode),
+                    ]
+            state.recollection.add(rows, done, len(windows), expectation, len(state.roster))
+        self._changed |= {each.id: self._tell(each) for each in changed}
+        ended = {each.id for each in changed if each.resolved_at}
+        state.told = [each for each in state.told if each.id not in ended]
+
+    def _judge(self, episode: Episode) -> Episode:
+        assert self._expectation and self.model.label and self.labels
+        roster, cohorts = self.state.roster, episode.cohorts
+        named = [at for at in map(roster.find, cohorts) if at is not None] or [0]
+        cohort, peers = named[0], [at for at in named if roster.splits[at] == roster.splits[named[0]]]
+        # Of a change everywhere, chance decides which cohort is first to raise a level.
+        if cohort and self.state.recollection.is_broad(peers):
+            cohort, cohorts = 0, [ALL, *cohorts]
+        verdict = self.state.recollection.verdict(cohort, self._expectation, self.model)
+        column = self.model.label.column
+        facts = {
+            "cohort": cohorts[0],
+            "text": verdict.text,
+            "public_text": verdict.public_text or verdict.text,
+            "observed": verdict.observed,
+            "expected": verdict.expected,
+        }
+        finding = episode.evidence[0].model_copy(update={"feature": column, "histogram": None, **facts})
+        judged = episode.model_copy(
+            update={
+                "diagnosis": verdict.diagnosis,
+                "cohorts": cohorts,
+                "features": [column],
+                "evidence": [finding],
+                "public_cohorts": disclosure.public_cohorts(self.model, self.labels.roster, cohorts),
+                "next_step": wording.NEXT_STEPS[verdict.diagnosis]
+                if episode.level > 1
+                else episode.next_step,
+            }
+        )
+        return summarised(judged)
+
+    def _tell(self, episode: Episode) -> Episode:
+        told = next((each for each in self.state.told if each.id == episode.id), episode)
+        return told.model_copy(update=episode.model_dump(include={"resolved_at", "resolution"}))
+
+
+def retired(state: bytes) -> bytes:
+    """A stored "state" part without its open episodes, for a model that was removed."""
+    return codec.encode(replace(codec.decode(_State, state), told=[], standings=[]))
+
+
+def occupied(windows: Windows, rows: pl.DataFrame) -> tuple[Windows, pl.DataFrame]:
+    """The windows that have rows, and their rows in order, without repeated ids."""
+    if ID in rows:
+        rows = rows.filter(pl.col(ID).is_null() | pl.struct(WINDOW, ID).is_first_distinct())
+    kept, places = np.unique(rows[WINDOW].to_numpy(), return_inverse=True)
+    plain = Windows.between(windows.starts[kept], windows.ends[kept])
+    return plain, rows.with_columns(pl.Series(WINDOW, places)).sort(WINDOW, maintain_order=True)
+
+
+def _under(prefix: str, parts: Mapping[str, bytes]) -> dict[str, bytes]:
+    return {name.removeprefix(prefix): part for name, part in parts.items() if name.startswith(prefix)}

@@ -1,0 +1,104 @@
+"""Performance by window and cohort. Every measure is exact, and null where it is undefined.
+
+The same sums give a label-free estimate when each row's chance of being positive stands in for its label.
+"""
+
+import polars as pl
+
+from daews.config.outcome import DISAGREEMENT, ESTIMATED, ESTIMATES, INCONSISTENT, UNCERTAINTY
+from daews.config.schema import Model
+from daews.layers.outcome.columns import CHECK, COHORT, CONFIDENCE, ESTIMATE, LABEL, PREDICTED, SQUARED
+from daews.windows.cohorts import Roster
+from daews.windows.grid import WINDOW
+
+CELL = [WINDOW, COHORT]
+_CALIBRATION_BINS = 10
+_SUREST = 1e-15  # bounds the log loss of a certain, wrong answer
+
+
+def by_cohort(rows: pl.DataFrame, roster: Roster, model: Model) -> pl.DataFrame:
+    """Each row once for `all`, and once for each cohort that it is in."""
+    splits = [
+        rows.with_columns(pl.Series(COHORT, each)).filter(each > 0) for each in roster.place(rows, model)
+    ]
+    return pl.concat([rows.with_columns(pl.lit(0, pl.Int64).alias(COHORT)), *splits])
+
+
+def realised(rows: pl.DataFrame, model: Model) -> pl.DataFrame:
+    known, said, true = rows.lazy().drop_nulls([PREDICTED, LABEL]), pl.col(PREDICTED), pl.col(LABEL)
+    if model.task == "regression":
+        gap = said - true
+        return known.group_by(CELL).agg(mae=gap.abs().mean(), rmse=(gap**2).mean().sqrt()).collect()
+    if model.task == "binary":
+        return _joined(_binary(known, true, model), _auroc(known, true), _miscalibration(known, said, true))
+    parts = [known.group_by(CELL).agg(accuracy=(said == true).mean()), _macro_f1(known)]
+    if CONFIDENCE in rows:
+        right = (said == true).cast(pl.Float64)
+        parts.append(_miscalibration(known.drop_nulls(CONFIDENCE), pl.col(CONFIDENCE), right))
+    return _joined(*parts)
+
+
+def estimated(rows: pl.DataFrame, model: Model) -> pl.DataFrame:
+    """The columns are named `estimated_<measure>`; there are none without a labelled reference."""
+    if ESTIMATE not in rows or not model.task:
+        return rows.select(CELL).clear()
+    known, estimate = rows.lazy().drop_nulls(ESTIMATE), pl.col(ESTIMATE)
+    if model.task == "regression":
+        table = known.group_by(CELL).agg(mae=estimate.mean(), rmse=pl.col(SQUARED).mean().sqrt()).collect()
+    elif model.task == "binary":
+        table = _joined(_binary(known, estimate, model), _auroc(known, estimate))
+    else:
+        table = known.group_by(CELL).agg(accuracy=estimate.mean()).collect()
+    return table.rename({name: ESTIMATED + name for name in ESTIMATES[model.task]})
+
+
+def label_free(rows: pl.DataFrame, model: Model) -> pl.DataFrame:
+    def mean(column: str) -> pl.Expr:
+        return pl.when(pl.col(column).count() >= model.min_rows).then(pl.col(column).mean())
+
+    means = [mean(name) for name in (UNCERTAINTY, DISAGREEMENT) if name in rows]
+    means += [mean(CHECK + name).alias(f"{INCONSISTENT}:{name}") for name in model.consistency]
+    predicted = pl.col(PREDICTED).count() if PREDICTED in rows else pl.len()
+    return rows.group_by(CELL).agg(*means, rows=predicted).join(estimated(rows, model), CELL, how="left")
+
+
+def _joined(first: pl.LazyFrame, *others: pl.LazyFrame) -> pl.DataFrame:
+    for other in others:
+        first = first.join(other, CELL, how="left")
+    return first.collect().fill_nan(None)
+
+
+def _binary(rows: pl.LazyFrame, true: pl.Expr, model: Model) -> pl.LazyFrame:
+    assert model.prediction
+    said = pl.col(PREDICTED)
+    positive, bounded = said >= model.prediction.threshold, said.clip(_SUREST, 1 - _SUREST)
+    sums = rows.group_by(CELL).agg(
+        accuracy=pl.when(positive).then(true).otherwise(1 - true).mean(),
+        log_loss=-(true * bounded.log() + (1 - true) * (1 - bounded).log()).mean(),
+        brier=(true * (1 - said) ** 2 + (1 - true) * said**2).mean(),
+        hits=(true * positive).sum(),
+        either=(true + positive).sum(),
+    )
+    return sums.with_columns(f1=2 * pl.col("hits") / pl.col("either")).drop("hits", "either")
+
+
+def _auroc(rows: pl.LazyFrame, true: pl.Expr) -> pl.LazyFrame:
+    """A tie counts half. With one class there is no pair, and 0/0 marks it as undefined."""
+    ties = rows.group_by(*CELL, PREDICTED).agg(ones=true.sum(), zeros=(1 - true).sum()).sort(PREDICTED)
+    ones, zeros = pl.col("ones"), pl.col("zeros")
+    return ties.group_by(CELL).agg(
+        auroc=(ones * (zeros.cum_sum() - zeros / 2)).sum() / (ones.sum() * zeros.sum())
+    )
+
+
+def _miscalibration(rows: pl.LazyFrame, stated: pl.Expr, happened: pl.Expr) -> pl.LazyFrame:
+    band = (stated * _CALIBRATION_BINS).floor().clip(0, _CALIBRATION_BINS - 1).alias("band")
+    bands = rows.group_by(*CELL, band).agg(gap=(happened - stated).sum(), size=pl.len())
+    return bands.group_by(CELL).agg(calibration_error=pl.col("gap").abs().sum() / pl.col("size").sum())
+
+
+def _macro_f1(rows: pl.LazyFrame) -> pl.LazyFrame:
+    """Over the classes that occur as a label or a prediction. A right row is a hit on both sides."""
+    hit = pl.col(PREDICTED) == pl.col(LABEL)
+    sides = pl.concat([rows.select(*CELL, name=side, hit=hit) for side in (PREDICTED, LABEL)])
+    return sides.group_by(*CELL, "name").agg(pl.col("hit").mean()).group_by(CELL).agg(f1=pl.col("hit").mean())

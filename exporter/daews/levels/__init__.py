@@ -1,0 +1,1 @@
+"""Scores become levels: q-of-k persistence, hysteresis, materiality and boundaries."""

@@ -1,0 +1,1 @@
+"""The catalog of metrics, their samples, and the text that Prometheus scrapes."""

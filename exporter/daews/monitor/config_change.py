@@ -1,0 +1,108 @@
+"""Moves the evidence of drift that still holds from the state under one baseline to that under the next."""
+
+from collections.abc import Collection, Hashable
+from dataclasses import replace
+from typing import cast
+
+import numpy as np
+
+from daews.arrays import Array, widen
+from daews.checkpoint import codec
+from daews.drift.baseline import DriftBaseline
+from daews.drift.recent_windows import Recent
+from daews.drift.references import Backlog, Local
+from daews.encoders.inputs import Filters
+from daews.episodes.episode import Episode
+from daews.episodes.tracker import Tracker
+from daews.monitor.fitting.baseline import Baseline
+from daews.monitor.positions import Sources
+from daews.monitor.settings import Changes
+from daews.monitor.state import DriftState, State
+
+
+def same_traffic(old: State, before: Baseline, new: State, after: Baseline) -> bool:
+    """Whether both references have the same cycles, and every cohort stays in its place."""
+    names = zip(old.register.roster.names, new.register.roster.names, strict=False)
+    if before.calendar != after.calendar or any(was != now for was, now in names):
+        return False
+    return (before.volume is None) == (after.volume is None)
+
+
+def carry_drift(
+    old: State, before: Baseline, new: State, after: Baseline, changes: Changes, boundaries: int
+) -> list[Episode]:
+    """Of the signals whose settings and reference are as they were, and of so many `boundaries`."""
+    kept: dict[int, int] = {}
+    altered, by_name = changes.columns, changes.keep_meanings
+    if old.drift and before.drift and after.drift and len(before.drift.lenses) == len(after.drift.lenses):
+        signals = Sources.matching(
+            _identities(before.drift, altered, by_name), _identities(after.drift, (), by_name)
+        )
+        new.drift, kept = _moved(old.drift, before.drift, after.drift, signals, altered), signals.renumbering
+    firsts = [len(each.drift.anchor.signals) if each.drift else 0 for each in (before, after)]
+    if boundaries:
+        new.boundaries = old.boundaries
+        kept |= {firsts[0] + at: firsts[1] + at for at in range(boundaries)}
+    _carry_devices(old, before, new, after, altered)
+    new.drift_episodes, old.drift_episodes = old.drift_episodes, Tracker()
+    return new.drift_episodes.renumber(kept, old.end)
+
+
+def _identities(drift: DriftBaseline, altered: Collection[str], by_name: bool) -> list[Hashable]:
+    """The same bins show that a column's reference is the same."""
+    signals = drift.anchor.signals
+    return [
+        None
+        if each.column in altered or (altered and joint)
+        else (each.name, by_name or codec.encode(each.bins))
+        for each, joint in zip(signals.each, signals.joint, strict=True)
+    ]
+
+
+def _moved(
+    old: DriftState, before: DriftBaseline, after: DriftBaseline, signals: Sources, altered: Collection[str]
+) -> DriftState:
+    width, stage = after.anchor.signals.width, old.stage
+    contrasts = Sources.matching(
+        list(zip(before.design.signal_of.tolist(), before.design.names, strict=True)),
+        list(zip(signals.positions[after.design.signal_of].tolist(), after.design.names, strict=True)),
+    )
+
+    def by_signal(array: Array, axis: int = 1) -> Array:
+        moved = signals.take(array, axis)
+        is_histogram = moved.ndim > axis + 1 and moved.shape[-1] == before.anchor.signals.width
+        return cast(Array, widen(moved, width, -1)[..., :width]) if is_histogram else moved
+
+    fresh = type(stage).start(after)
+    moved = replace(
+        fresh,
+        backlog=Backlog([by_signal(each) for each in stage.backlog.parts]),
+        local=Local(*map(by_signal, vars(stage.local).values())),
+        sums=contrasts.take(stage.sums, -1),
+        trends=contrasts.take(stage.trends, -1),
+        lately=signals.take(stage.lately, 1, 0.5),
+        smoothed=by_signal(stage.smoothed),
+        shift=by_signal(stage.shift),
+        blame=fresh.blame if altered else stage.blame,
+        lasting=type(stage.lasting)(*map(by_signal, vars(stage.lasting).values())),
+    )
+    recent = Recent(
+        contrasts.take(old.recent.scores, -1, np.nan),
+        signals.take(old.recent.means, 2, np.nan),
+        by_signal(old.recent.histograms, 2),
+    )
+    foresight = replace(
+        old.foresight,
+        filters=Filters(contrasts.take(old.foresight.filters.means, -1)),
+        lift=old.foresight.lift.mapped(by_signal),
+    )
+    return replace(old, stage=moved, recent=recent, track=signals.track(old.track), foresight=foresight)
+
+
+def _carry_devices(
+    old: State, before: Baseline, new: State, after: Baseline, altered: Collection[str]
+) -> None:
+    was, now = ([each.basis.names[at] for at in each.basis.numeric] for each in (before, after))
+    columns = Sources.matching([None if name in altered else name for name in was], now)
+    new.fleet = old.fleet.with_columns(columns.positions)
+    new.register = replace(old.register, roster=new.register.roster, streams=new.register.streams)

@@ -1,0 +1,1 @@
+"""Learns a baseline from a reference."""

@@ -1,0 +1,196 @@
+"""Builds a model's snapshot from its state and its last window."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from daews.arrays import Bools, Ints
+from daews.config.durations import SECOND
+from daews.config.schema import Model
+from daews.drift.baseline import drift_thresholds
+from daews.drift.fusion import DETECTORS
+from daews.drift.stage import Unscored
+from daews.episodes.tracker import Open
+from daews.levels.boundaries import Reading
+from daews.levels.persistence import leaders
+from daews.metrics import catalog
+from daews.metrics.samples import Sample, Snapshot, episode_samples, threshold_samples, track_samples
+from daews.metrics.series_limit import capped
+from daews.monitor.fitting.baseline import Baseline
+from daews.monitor.outputs.gauges import read
+from daews.monitor.pipeline import Result
+from daews.monitor.state import State
+from daews.quality.device_status import device_table
+from daews.quality.stage import quality_thresholds
+
+_WORST_DEVICES = 20
+_MOST_UNSCORED = 50  # reasons per cohort
+
+
+@dataclass(frozen=True)
+class LastWindow:
+    """What a snapshot shows of it. It is stored, so that a restart changes no gauge."""
+
+    readings: dict[str, Reading]
+    reasons: Ints  # [cohort, column]
+    paused: Bools
+
+    @classmethod
+    def of(cls, result: Result) -> Self:
+        # The window score is exported with its lags, among the levels.
+        exported = catalog.METRICS.keys() - {catalog.WINDOW_SCORE.name}
+        readings = read(result.evaluated, lambda metric: metric.name in exported)
+        readings = result.forecast.readings() | readings
+        shown = {
+            name: Reading(
+                each.values[-1:], (each.known if each.shown is None else each.shown)[-1:], each.labels
+            )
+            for name, each in readings.items()
+        }
+        return cls(shown, result.reasons[-1], result.timeline.paused[-1])
+
+
+def publish(model: Model, baseline: Baseline, state: State, last: LastWindow | None) -> Snapshot:
+    roster = state.register.roster
+    opened = [*state.drift_episodes.open, *state.quality_episodes.open]
+    devices = device_table(state.fleet, state.register, baseline.basis, state.end)
+    fixed = [*_about(model, baseline, state), *_worst_devices(model.name, devices)]
+    fixed += [sample for each in opened for sample in _episode(model.name, baseline, state, each)]
+    if state.releases:
+        fixed += state.releases.samples(model, baseline, roster, state.absence.retired)
+
+    groups: list[list[Sample]] = [[] for _ in roster.names]
+    for cohort, sample in (
+        *_levels(model.name, baseline, state),
+        *_status(model.name, baseline, state, last),
+    ):
+        groups[cohort].append(sample)
+    urgent = sorted({0, *(cohort for each in opened for cohort, _ in each.members)})
+    calm = np.setdiff1d(np.arange(len(roster)), [*urgent, *np.flatnonzero(state.absence.retired)])
+    order = np.array([*urgent, *calm], int)
+    stored = last.readings if last else {}
+    readings = {
+        name: _discreet(name, each, model) for name, each in stored.items() if name in catalog.METRICS
+    }
+    room = model.max_series - sum(each.metric.name in catalog.METRICS for each in fixed) - 1
+    samples = (*fixed, *capped(model.name, roster.names, order, len(urgent), groups, readings, room))
+    sizes = (Sample(catalog.COHORT_ROWS, (model.name, name), rows) for name, rows in roster.sizes().items())
+    return Snapshot((*samples, *sizes), tuple(each.episode for each in opened), devices)
+
+
+def _discreet(name: str, reading: Reading, model: Model) -> Reading:
+    if not (model.hidden and name == catalog.FEATURE_MEAN.name):
+        return reading
+    return replace(
+        reading, known=reading.known & [each not in model.hidden for each in reading.labels["feature"]]
+    )
+
+
+def _about(model: Model, baseline: Baseline, state: State) -> Iterator[Sample]:
+    name = model.name
+    yield Sample(catalog.WINDOWS_CLOSED, (name,), state.windows)
+    yield Sample(catalog.WINDOW_END, (name,), state.end / SECOND)
+    yield Sample(catalog.CALIBRATION, (name, baseline.calibration), 1)
+    yield Sample(catalog.BUDGET, (name,), baseline.budget)
+    yield Sample(catalog.REFERENCE_WINDOWS, (name,), baseline.windows)
+    yield Sample(catalog.OVERFLOW_ROWS, (name, "max_cohorts"), state.register.cohort_overflow)
+    yield Sample(catalog.OVERFLOW_ROWS, (name, "max_devices"), state.register.device_overflow)
+    yield Sample(catalog.RETIRED_COHORTS, (name,), int(state.absence.retired.sum()))
+    if model.window.micros:
+        yield Sample(catalog.WINDOW_SECONDS, (name,), model.window.micros / SECOND)
+    if model.expect_every or model.window.batch:
+        yield Sample(catalog.EXPECTED_GAP, (name,), model.longest_silence / SECOND or np.inf)
+    yield from threshold_samples(name, "quality", quality_thresholds(model))
+    if baseline.drift:
+        for layer in baseline.drift.anchor.signals.layers:
+            yield from threshold_samples(name, layer, drift_thresholds(model, baseline.drift))
+        for detector, weight in zip(DETECTORS, baseline.drift.panel.weights.tolist(), strict=True):
+            yield Sample(catalog.DETECTOR_WEIGHT, (name, detector), weight)
+
+
+def _worst_devices(model: str, devices: pl.DataFrame) -> Iterator[Sample]:
+    for device, feature, effect in (
+        devices.filter("drifting").head(_WORST_DEVICES).select("device", "feature", "effect").rows()
+    ):
+        yield Sample(catalog.DEVICE_EFFECT, (model, device, feature), effect)
+    for device, newest in (
+        devices.filter("silent").head(_WORST_DEVICES).select("device", "last_row_timestamp_seconds").rows()
+    ):
+        yield Sample(catalog.DEVICE_LAST_ROW, (model, device), newest)
+
+
+def _episode(model: str, baseline: Baseline, state: State, each: Open) -> Iterator[Sample]:
+    episode, names = each.episode, state.register.roster.names
+    yield from episode_samples(model, episode, names[each.lead])
+    if episode.confidence is not None:
+        yield Sample(catalog.EPISODE_CONFIDENCE, (model, episode.id), episode.confidence)
+    members: dict[tuple[str, str], int] = {}
+    for cohort, signal in each.members:
+        if episode.kind == "quality":
+            layer, level = "quality", 2
+        elif state.drift and baseline.drift and signal < state.drift.track.level.shape[1]:
+            layer, level = (
+                baseline.drift.anchor.signals.each[signal].layer,
+                int(state.drift.track.level[cohort, signal]),
+            )
+        else:
+            layer, level = "boundary", 4
+        members[names[cohort], layer] = max(members.get((names[cohort], layer), 0), level)
+    for labels, level in members.items():
+        yield Sample(catalog.EPISODE_MEMBER, (model, episode.id, *labels), level)
+
+
+def _levels(model: str, baseline: Baseline, state: State) -> Iterator[tuple[int, Sample]]:
+    names = state.register.roster.names
+    layers = [("quality", state.quality.track, leaders(state.quality.track))]
+    if state.drift and baseline.drift:
+        track = state.drift.track
+        layers += [
+            (layer, track, leaders(track, among))
+            for layer, among in baseline.drift.anchor.signals.layers.items()
+        ]
+    for layer, track, leading in layers:
+        for cell in enumerate(leading.tolist()):
+            yield from (
+                (cell[0], sample) for sample in track_samples(model, names[cell[0]], layer, track, cell)
+            )
+    for cohort, crossed in enumerate(state.boundaries.level):
+        if len(crossed):
+            yield cohort, Sample(catalog.BOUNDARY_CROSSED, (model, names[cohort]), float(crossed.any()))
+
+
+def _status(
+    model: str, baseline: Baseline, state: State, last: LastWindow | None
+) -> Iterator[tuple[int, Sample]]:
+    names = state.register.roster.names
+    pooled = baseline.drift.anchor.pooled(len(names)) if baseline.drift else np.zeros(len(names), bool)
+    told = sorted(
+        (each for each in state.drift_episodes.open if each.episode.onset),
+        key=lambda each: each.episode.level,
+    )
+    abrupt = {cohort: each.episode.onset == "abrupt" for each in told for cohort, _ in each.members}
+    for cohort, (blind, newest) in enumerate(zip(state.blind.tolist(), state.newest.tolist(), strict=True)):
+        labels = (model, names[cohort])
+        samples = [
+            Sample(catalog.UNSCORED_WINDOWS, labels, blind),
+            Sample(catalog.POOLED, labels, float(pooled[cohort])),
+        ]
+        if not np.isnan(newest):
+            samples.append(Sample(catalog.LAST_ROW, labels, newest / SECOND))
+        if cohort in abrupt:
+            samples.append(Sample(catalog.ABRUPT, labels, float(abrupt[cohort])))
+        if last:
+            reasons = last.reasons[cohort]
+            if last.paused[cohort]:
+                samples.append(Sample(catalog.PAUSED, labels, 1))
+            if reasons.min():
+                samples.append(Sample(catalog.UNSCORED, (*labels, Unscored(reasons.min()).name.lower()), 1))
+            for column in np.flatnonzero((reasons > Unscored.NO_ROWS) & (reasons < Unscored.NO_REFERENCE))[
+                :_MOST_UNSCORED
+            ]:
+                why = baseline.basis.names[column], Unscored(reasons[column]).name.lower()
+                samples.append(Sample(catalog.FEATURE_UNSCORED, (*labels, *why), 1))
+        yield from ((cohort, sample) for sample in samples)

@@ -1,0 +1,151 @@
+"""One run of closed windows through every stage, in order."""
+
+from copy import deepcopy
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from daews.arrays import Bools, Ints, any_along, widen
+from daews.config.schema import Model
+from daews.drift.baseline import drift_thresholds
+from daews.drift.recent_windows import KEPT
+from daews.drift.stage import Unscored
+from daews.encoders.forecast import Forecast
+from daews.episodes.episode import Episode
+from daews.levels import boundaries, persistence
+from daews.levels.boundaries import Crossings
+from daews.levels.materiality import required_effect
+from daews.monitor.episode_updates import Hearing
+from daews.monitor.fitting.baseline import Baseline
+from daews.monitor.outputs.evidence import Provenance, Recorder
+from daews.monitor.outputs.gauges import Evaluated, read
+from daews.monitor.outputs.timeline import Timeline
+from daews.monitor.scoring import Arrived, span
+from daews.monitor.state import State
+from daews.windows.grid import Windows
+from daews.windows.late_rows import Stragglers
+from daews.windows.pauses import Excused
+from daews.windows.summaries.summarise import Closed
+from daews.windows.summaries.summary import Summary
+
+
+@dataclass(frozen=True)
+class Result:
+    evaluated: Evaluated
+    reasons: Ints  # [window, cohort, column]
+    timeline: Timeline
+    episodes: list[Episode]  # that began, rose or ended
+    forecast: Forecast
+
+
+def run(
+    model: Model,
+    baseline: Baseline,
+    state: State,
+    windows: Windows,
+    closed: Closed,
+    whole: Bools,
+    excused: Excused,
+    stragglers: Stragglers,
+    provenance: Provenance,
+) -> Result:
+    roster, summary = state.register.roster, closed.summary
+    cohorts, paused = len(roster), excused.quality.any()
+    bounded = {boundaries.quantity(boundary) for boundary in model.boundaries}
+
+    before_quality = state.quality.track.widened(cohorts).level
+    arrived = Arrived.take(model, baseline, state, windows, closed, whole, excused, stragglers)
+    stages = state.quality, state.drift.stage if state.drift else None, state.releases
+    # A paused window is scored on a copy, which feeds the gauges and the boundaries and is then thrown away.
+    on_copy = arrived.evaluate(*deepcopy(stages), excused.unpaused(), despite_faults=True) if paused else None
+    evaluated = arrived.evaluate(*stages, excused)
+    forecast = Forecast.none(summary.rows.shape)
+    if state.drift and baseline.drift and evaluated.drift:
+        with span("daews.encoders"):
+            lifted, forecast = state.drift.foresight.run(
+                model, baseline, roster, windows, evaluated.drift, evaluated.quality
+            )
+        evaluated = replace(evaluated, drift=lifted)
+        state.drift.recent = state.drift.recent.trimmed().extended(lifted, baseline.drift)
+    shown = on_copy or evaluated
+
+    with span("daews.levels"):
+        readings = read(shown, lambda metric: metric.name in bounded)
+        crossings = boundaries.cross(model.boundaries, readings, roster, len(windows))
+        before_drift = state.standing()
+        track = state.drift.track.widened(cohorts) if state.drift else None
+        drift_levels = _levels(model, state, evaluated, crossings)
+
+    state.starts = np.append(state.starts[-KEPT:], windows.starts)
+    with span("daews.episodes"):
+        recorder = Recorder(model, roster, evaluated, track, provenance)
+        hearing = Hearing(
+            model, state, evaluated, crossings, readings, windows, closed.unseen, recorder, forecast
+        )
+        episodes = hearing.hear(before_drift, drift_levels, before_quality)
+
+    columns, step = len(baseline.basis.names), shown.drift
+    reasons = (
+        step.reasons[..., :columns]
+        if step
+        else np.full((*summary.rows.shape, columns), Unscored.NO_REFERENCE)
+    )
+    if state.releases and evaluated.translation and shown.translation:
+        state.releases.review(model, baseline, evaluated.translation, drift_levels, state.windows)
+        unscored = np.isin(reasons, (Unscored.THIN, Unscored.NO_VALUES))
+        reasons = np.where(shown.translation.withheld & unscored, Unscored.NEW_RELEASE, reasons)
+    _note_progress(state, windows, summary, reasons)
+    timeline = Timeline(
+        cohorts=tuple(roster.names),
+        starts=windows.starts,
+        ends=windows.ends,
+        rows=summary.rows.astype(np.int64),
+        levels=drift_levels.max(axis=-1, initial=0),
+        scored=(reasons == Unscored.SCORED).any(axis=-1),
+        scores=(step.scores * step.scored).max(axis=-1) if step else np.zeros(summary.rows.shape),
+        faulty=any_along(evaluated.quality.levels > 0, -1),
+        paused=excused.drift,
+        probability=forecast.probability,
+        classes=forecast.classes,
+    )
+    return Result(shown, reasons, timeline, episodes + hearing.settle_onsets(), forecast)
+
+
+def _levels(model: Model, state: State, evaluated: Evaluated, crossings: Crossings) -> Ints:
+    cohorts, crossed = crossings.known.shape[1], crossings.crossed.astype(float)
+    critical: Ints = np.zeros(crossed.shape, np.int8)
+    state.boundaries = state.boundaries.widened(cohorts)
+    if model.boundaries:
+        thresholds = boundaries.thresholds(model.persistence.stabilisation)
+        state.boundaries, critical = persistence.advance(
+            state.boundaries, thresholds, crossed, crossed, crossings.known, crossings.known
+        )
+    if not (state.drift and (step := evaluated.drift)):
+        return 2 * critical
+    required = required_effect(model, evaluated.summary.rows, any_along(crossings.near, -1))
+    material = step.agreed & (step.size > required[..., None])
+    track = state.drift.track.widened(cohorts)
+    state.drift.track, raised = persistence.advance(
+        track,
+        drift_thresholds(model, evaluated.baseline.drift),
+        step.scores,
+        step.smoothed,
+        material,
+        step.scored,
+    )
+    state.drift.stage.local.propose(
+        step.views[0].comparison, (raised > 0) | evaluated.quality.levels.any(axis=-1, keepdims=True)
+    )
+    return np.concatenate([raised, 2 * critical], axis=-1)
+
+
+def _note_progress(state: State, windows: Windows, summary: Summary, reasons: Ints) -> None:
+    cohorts = reasons.shape[1]
+    state.windows, state.end = state.windows + len(windows), int(windows.ends[-1])
+    state.newest = np.fmax(widen(state.newest, cohorts, fill=np.nan), np.fmax.reduce(summary.newest))
+    state.blind = widen(state.blind, cohorts)
+    best = reasons.min(axis=-1)
+    for blind, unscored in zip(
+        (best > Unscored.FAULT) & (best < Unscored.NO_REFERENCE) & (summary.rows > 0), best > 0, strict=True
+    ):
+        state.blind = (state.blind + blind) * unscored

@@ -1,0 +1,64 @@
+"""Collects the live windows that calibrate a model whose reference has no clock."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from daews.arrays import concatenated
+from daews.config.durations import MINUTE, WEEK
+from daews.config.schema import Model
+from daews.drift.references import LOCAL_PERIOD
+from daews.monitor.fitting.fit import Past
+from daews.windows.grid import Windows
+
+_FEWEST_PERIODS, _MOST_PERIODS = 6, 32
+
+
+@dataclass
+class Lessons:
+    """Live windows that will calibrate the model, in periods. One with a warning or a pause is left out."""
+
+    periods: list[Past] = field(default_factory=list)
+    current: list[Past] = field(default_factory=list)
+    spoilt: bool = False
+    sound_periods: int = 0
+
+    def attend(self, past: Past, *, unsound: bool) -> None:
+        self.current.append(past)
+        self.spoilt |= unsound
+
+    def leave_out(self, spoilt: Callable[[Windows], bool]) -> None:
+        kept = [each for each in self.periods if not spoilt(each.windows)]
+        self.sound_periods = self.sound_periods * len(kept) // max(len(self.periods), 1)
+        self.periods = kept
+        self.spoilt |= any(spoilt(each.windows) for each in self.current)
+
+    def end_period(self, model: Model) -> Past | None:
+        """Everything gathered, once it is enough: three weeks, or for windows without a daily cycle, 96."""
+        length = model.window.micros
+        needed = (
+            max(-(-3 * WEEK // (length * LOCAL_PERIOD)), _FEWEST_PERIODS)
+            if length >= MINUTE
+            else _FEWEST_PERIODS
+        )
+        if not self.spoilt and any(each.summary.rows.any() for each in self.current):
+            if self.sound_periods * _MOST_PERIODS % needed < _MOST_PERIODS:
+                self.periods.append(_chain(self.current))
+            self.sound_periods += 1
+        self.current, self.spoilt = [], False
+        return _chain(self.periods) if self.sound_periods >= needed else None
+
+
+def _chain(parts: list[Past]) -> Past:
+    parts = [part.widened(parts[-1].summary.rows.shape[1]) for part in parts]
+    windows, summary = (
+        concatenated([part.windows for part in parts]),
+        concatenated([part.summary for part in parts]),
+    )
+    return Past(
+        windows,
+        summary,
+        np.concatenate([part.silent for part in parts]),
+        np.concatenate([part.regular for part in parts]),
+    )

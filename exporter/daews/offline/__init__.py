@@ -1,0 +1,1 @@
+"""Tools that run without a sidecar: evaluation, generated scenarios and training."""

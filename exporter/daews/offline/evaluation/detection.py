@@ -1,0 +1,163 @@
+"""Metrics of events and alerts. Delays and run lengths count windows."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from daews.config.durations import DAY
+from daews.offline.evaluation.estimates import Estimate, Figures, difference
+from daews.offline.evaluation.matching import covers
+from daews.offline.evaluation.sample import Sample
+from daews.offline.scenarios.events import ALL, DRIFT_KINDS, SHAPES, Event
+
+Wanted = Callable[[Event], bool]
+_NO_EVENT, _NO_ALERT = "no such drift event is labelled", "no alert was raised"
+
+
+def _delays(sample: Sample, wanted: Wanted) -> tuple[np.ndarray, np.ndarray]:
+    found = sample.events(lambda each: each.is_drift and wanted(each))
+    return np.array([at for at, *_ in found], int), np.array([trial.delays[each] for _, trial, each in found])
+
+
+def recall(sample: Sample, wanted: Wanted = lambda _: True) -> Estimate:
+    blocks, delays = _delays(sample, wanted)
+    return sample.blocks.share(blocks, ~np.isnan(delays), _NO_EVENT)
+
+
+def delay(sample: Sample, wanted: Wanted = lambda _: True) -> Estimate:
+    """The median among the detected events."""
+    blocks, delays = _delays(sample, wanted)
+    found = ~np.isnan(delays)
+    return sample.blocks.median(blocks[found], delays[found], "no such event was detected")
+
+
+def delay_with_misses(sample: Sample, wanted: Wanted = lambda _: True) -> Estimate:
+    """The median, a missed event counting with its whole length; so missing hard events cannot lower it."""
+    found = sample.events(lambda each: each.is_drift and wanted(each))
+    delays = [
+        np.fmin(trial.delays[each], (each.end - each.onset).total_seconds() * 1e6 / trial.window)
+        for _, trial, each in found
+    ]
+    return sample.blocks.median([at for at, *_ in found], delays, _NO_EVENT)
+
+
+def warned_early(sample: Sample, wanted: Wanted = lambda _: True) -> Estimate:
+    blocks, delays = _delays(sample, wanted)
+    return sample.blocks.share(blocks, delays < 0, _NO_EVENT)
+
+
+def false_alarm_rate(sample: Sample, per: Callable[[float], float] = lambda _: 1000) -> Estimate:
+    """Over all the monitored time. `per` gives the unit, in windows, from a window's length."""
+    exposure = [np.full(len(each.ends), 1 / per(each.window)) for each in sample.trials]
+    false = [at for at, *_ in sample.verdicts("false")]
+    return sample.blocks.rate(false, np.concatenate(sample.numbers), np.concatenate(exposure), "no windows")
+
+
+def run_length(sample: Sample) -> Estimate:
+    """ARL0: stable windows for each false alert in them, which counts the unfinished runs too."""
+    stable = np.concatenate([numbers[trial.stable] for trial, numbers in sample])
+    false = [
+        at for at, trial, each in sample.verdicts("false") if trial.stable[trial.window_at(each.alert.at)]
+    ]
+    rate = sample.blocks.rate(false, stable, 1.0, "no window is clear of every event and its horizon")
+    if rate.value is None:
+        return rate
+    if not rate.value:
+        bound = f", so it is above {1 / rate.high:,.0f}" if rate.high else ""
+        return Estimate(reason=f"no false alert was raised in {len(stable):,} stable windows{bound}")
+    low, high = (1 / each if each else None for each in (rate.high, rate.low))
+    note = rate.reason or (None if high else "too few false alerts for an upper limit")
+    return Estimate(1 / rate.value, low, high, len(false), note)
+
+
+def _false_alarms_by_cohort(sample: Sample) -> dict[str, Estimate]:
+    """In 1,000 windows that are clear of drift in the cohort, by the first cohort that an alert names."""
+    clear: dict[str, list[np.ndarray]] = {}
+    for trial, numbers in sample:
+        for cohort, busy in zip(trial.cohorts[1:], trial.truth(trial.horizon).T[1:], strict=True):
+            clear.setdefault(cohort, []).append(numbers[~busy])
+    false = [(at, each.alert.cohorts[0]) for at, _, each in sample.verdicts("false")]
+    return {
+        cohort: sample.blocks.rate(
+            [at for at, named in false if named == cohort],
+            np.concatenate(parts),
+            1e-3,
+            "never clear of drift",
+        )
+        for cohort, parts in sorted(clear.items())
+    }
+
+
+def _disparity(rates: dict[str, Estimate]) -> Estimate:
+    """The highest rate less the lowest. Chance alone makes it positive, so the interval is conservative."""
+    known = sorted((each for each in rates.values() if each.value is not None), key=lambda e: e.value or 0)
+    if len(known) < 2:
+        return Estimate(reason="it needs two cohorts")
+    gap = replace(difference(known[-1], known[0]), count=sum(each.count for each in known))
+    lows, highs = [e.low for e in known if e.low is not None], [e.high for e in known if e.high is not None]
+    if gap.low is None or not lows:
+        return gap
+    return replace(gap, low=max(max(lows) - min(highs), 0.0), high=max(highs) - min(lows))
+
+
+def _level_stability(sample: Sample) -> Estimate:
+    """The share of windows in which a cohort keeps the level that it had in the window before."""
+    known = [(trial.levels, numbers) for trial, numbers in sample if trial.levels is not None]
+    blocks = [numbers[1:].repeat(levels.shape[1]) for levels, numbers in known]
+    kept = [(np.diff(levels, axis=0) == 0).ravel() for levels, _ in known]
+    return sample.blocks.mean(np.concatenate([[], *blocks]), np.concatenate([[], *kept]), "no two levels")
+
+
+def detection_metrics(sample: Sample) -> Figures:
+    blocks = sample.blocks
+    counted, raised = (
+        sample.verdicts("detection", "false"),
+        sample.verdicts("detection", "duplicate", "false"),
+    )
+    faults, by_cohort = sample.events(lambda each: each.kind == "fault"), _false_alarms_by_cohort(sample)
+    groups: dict[str, Wanted] = {
+        name: lambda each, name=name: name in (each.kind, each.shape)  # type: ignore[misc]
+        for name in (*DRIFT_KINDS, *SHAPES)
+    }
+    named = {cohort for *_, each in sample.events(lambda each: each.is_drift) for cohort in each.cohorts}
+    return {
+        "precision": blocks.share(
+            [at for at, *_ in counted], [each.outcome == "detection" for *_, each in counted], _NO_ALERT
+        ),
+        "recall": recall(sample),
+        "delay": delay(sample),
+        "delay_with_misses": delay_with_misses(sample),
+        "early_with_precursor": warned_early(sample, lambda each: each.precursor is not None),
+        "early_without_precursor": warned_early(sample, lambda each: each.precursor is None),
+        "false_alarm_rate": false_alarm_rate(sample),
+        "false_alarms_in_30_days": false_alarm_rate(sample, lambda window: 30 * DAY / window),
+        "arl0": run_length(sample),
+        "duplicates": blocks.share(
+            [at for at, *_ in raised], [each.outcome == "duplicate" for *_, each in raised], _NO_ALERT
+        ),
+        "level_stability": _level_stability(sample),
+        "fault_recall": blocks.share(
+            [at for at, *_ in faults],
+            [any(covers(each, told) for told in trial.incidents) for _, trial, each in faults],
+            "no pipeline fault is labelled",
+        ),
+        "subgroup_sensitivity": recall(sample, lambda each: ALL not in each.cohorts),
+        "false_alarm_disparity": _disparity(by_cohort),
+        "recall_by_group": {name: recall(sample, wanted) for name, wanted in groups.items()},
+        "delay_by_group": {name: delay(sample, wanted) for name, wanted in groups.items()},
+        "recall_by_cohort": {
+            name: recall(sample, lambda each, name=name: name in each.cohorts)  # type: ignore[misc]
+            for name in sorted(named - {ALL})
+        }
+        or Estimate(reason="no event is confined to a cohort"),
+        "false_alarm_rate_by_cohort": by_cohort or Estimate(reason="the model has no cohorts"),
+        "misled_by": {kind: _misled(sample, kind) for kind in ("transient", "fault", "false_precursor")},
+    }
+
+
+def _misled(sample: Sample, kind: str) -> Estimate:
+    """The share of such events that a false drift alert followed."""
+    found = sample.events(lambda each: each.kind == kind)
+    hits = [any(verdict.event == each for verdict in trial.verdicts) for _, trial, each in found]
+    return sample.blocks.share([at for at, *_ in found], hits, "no such event is labelled")

@@ -1,0 +1,122 @@
+"""Whether the alerts are sustainable: measures of a live store's warnings, reviews and actions."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+from itertools import combinations
+
+from daews.config.review import ADAPTIVE
+from daews.episodes.episode import Episode
+from daews.offline.evaluation.estimates import Blocks, Estimate, Figures
+from daews.review.history import SILENCING, deciding, read_record
+from daews.review.records import Record
+from daews.store.database import Store
+from daews.store.episodes import Search, find_episodes
+
+_HOUR, _DAY, _WEEK = timedelta(hours=1), timedelta(days=1), timedelta(weeks=1)
+_BLOCKS = 30
+_REAL = ("confirm", "accept")  # both say that the change is real
+_NONE, _NO_REVIEW = "the store has no alert", "no alert has a review"
+
+
+def read_alerts(store: Store, model: str) -> list[Record]:
+    """The warnings that notified someone."""
+    found = map(Episode.model_validate_json, find_episodes(store, Search([model], limit=2**31 - 1)))
+    with store.reading() as connection:
+        return [read_record(connection, each) for each in found if each.level >= 2 or each.kind == "quality"]
+
+
+class _Period:
+    """From the first alert until now, in blocks of a day or more."""
+
+    def __init__(self, records: Sequence[Record], now: datetime) -> None:
+        self.start = min((each.warning.raised_at for each in records), default=now)
+        self.length = max(now - self.start, timedelta(seconds=1))
+        self.blocks = Blocks(min(max(self.length // _DAY, 1), _BLOCKS))
+
+    def of(self, records: Sequence[Record]) -> list[int]:
+        size = self.blocks.size
+        return [
+            min((each.warning.raised_at - self.start) * size // self.length, size - 1) for each in records
+        ]
+
+    def weekly(self, records: Sequence[Record], among: int = 1) -> Estimate:
+        if self.length < _DAY:
+            return Estimate(reason="the store's first alert is less than a day old, if it has one")
+        weeks = among * self.length / _WEEK / self.blocks.size
+        return self.blocks.rate(self.of(records), range(self.blocks.size), weeks, _NONE)
+
+    def share(self, items: Sequence[tuple[Record, bool]], otherwise: str) -> Estimate:
+        return self.blocks.share(self.of([each for each, _ in items]), [hit for _, hit in items], otherwise)
+
+    def hours(self, spans: Sequence[tuple[Record, datetime, datetime | None]], otherwise: str) -> Estimate:
+        """The median. A span without an end has lasted at least until now."""
+        now = self.start + self.length
+        lengths = [max(((end or now) - start) / _HOUR, 0) for _, start, end in spans]
+        ended = [end is not None for *_, end in spans]
+        return self.blocks.median(self.of([each for each, *_ in spans]), lengths, otherwise, ended)
+
+
+def _opinions(record: Record) -> dict[str, str]:
+    """Each reviewer's last."""
+    return {each.by: "real" if each.decision in _REAL else each.decision for each in record.reviews}
+
+
+def _settled_at(record: Record) -> datetime | None:
+    silenced = deciding(record.reviews).at if record.standing in SILENCING else None
+    return min(filter(None, (silenced, record.warning.resolved_at)), default=None)
+
+
+def _has_evidence(episode: Episode) -> bool:
+    record = episode.record
+    return bool(episode.evidence and record and record.rows and record.calibration != "provisional")
+
+
+def _benefits(records: Sequence[Record], period: _Period) -> dict[str, Estimate] | Estimate:
+    changes = defaultdict(list)
+    for record in records:
+        for action in record.actions:
+            for each in action.follow_up.changes if action.action in ADAPTIVE and action.follow_up else ():
+                changes[f"{each.measure} in {each.cohort}"].append((record, each.change))
+    return {
+        name: period.blocks.mean(period.of([each for each, _ in found]), [by for _, by in found], "")
+        for name, found in changes.items()
+    } or Estimate(reason="no adaptation has labelled windows before and after it")
+
+
+def operational_metrics(records: Sequence[Record], now: datetime) -> Figures:
+    period = _Period(records, now)
+    drifts = [each for each in records if each.warning.kind == "drift"]
+    reviewers = sorted({review.by for each in records for review in each.reviews})
+    actions = [(each, action) for each in records for action in each.actions]
+    undone = {action.reverts for _, action in actions}
+    recovering = [each for each in drifts if each.warning.resolution in (None, "recovered")]
+    return {
+        "alert_burden": period.weekly(records, len(reviewers)) if reviewers else Estimate(reason=_NO_REVIEW),
+        "reviewer_agreement": period.share(
+            [(each, a == b) for each in records for a, b in combinations(_opinions(each).values(), 2)],
+            "no alert was reviewed by two people",
+        ),
+        "escalation_precision": period.share(
+            [(each, each.reviews[-1].decision in _REAL) for each in drifts if each.reviews], _NO_REVIEW
+        ),
+        "unresolved_duration": period.hours(
+            [(each, each.warning.raised_at, _settled_at(each)) for each in records],
+            "most alerts are still open" if records else _NONE,
+        ),
+        "evidence_coverage": period.share([(each, _has_evidence(each.warning)) for each in drifts], _NONE),
+        "time_to_recovery": period.hours(
+            [(each, each.warning.since, each.warning.resolved_at) for each in recovering],
+            "most drifts have not recovered yet" if recovering else _NONE,
+        ),
+        "rollbacks": period.weekly([each for each, action in actions if action.action == "rollback"]),
+        "adaptations_reversed": period.share(
+            [(each, one.id in undone) for each, one in actions if one.action in ADAPTIVE and one.follow_up],
+            "no adaptation was carried out",
+        ),
+        "adaptation_benefit": _benefits(records, period),
+        "reviews_by_reviewer": {
+            name: period.weekly([each for each in records if name in _opinions(each)]) for name in reviewers
+        }
+        or Estimate(reason=_NO_REVIEW),
+    }

@@ -1,0 +1,95 @@
+"""A user's files as tables that can be cut by time, joined and changed, whatever format they came in."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import polars as pl
+
+from daews.config.schema import Model
+from daews.errors import InputError
+from daews.ingest.batch import cohort_column
+from daews.ingest.columns import find_columns, named_columns
+from daews.ingest.formats.files import read_rows
+from daews.ingest.parsed import Parsed, describe_rejected
+from daews.ingest.reference_file import reference_from
+from daews.ingest.traffic_file import read_stream
+from daews.ingest.values.categories import spell
+from daews.ingest.values.embeddings import read_vectors
+from daews.ingest.values.numbers import read_numbers
+from daews.ingest.values.timestamps import UNREAD, read_times
+from daews.offline.scenarios.events import micros
+
+
+@dataclass(frozen=True)
+class Recorded:
+    model: Model
+    reference: pl.DataFrame | None
+    rows: pl.DataFrame  # in order of time, and all later than the reference
+    cohorts: list[str]
+    notes: list[str]
+
+    @classmethod
+    def read(cls, model: Model, parsed: Parsed, path: Path) -> Self:
+        if not model.timestamp:
+            raise InputError(
+                f"model {model.name} has no `timestamp`, so its rows cannot be set against events"
+            )
+        conformed, notes = read_stream(parsed, path, model)
+        if conformed.rejected:
+            notes.append(f"Rows of {path.name} were left out ({describe_rejected(conformed.rejected)}).")
+        cohorts = [
+            f"{name}={value}"
+            for name in model.cohorts
+            for value in conformed.batch[cohort_column(name)].unique().sort()
+        ]
+        rows, reference = _typed(parsed, model), None
+        if model.reference:
+            given = read_rows(model.reference)
+            reference_from(given, model, model.reference.name)  # so that its errors name the user's file
+            reference = _typed(given, model)
+        if reference is not None and model.timestamp in reference.columns:
+            last = reference[-1, model.timestamp]
+            later = rows.filter(pl.col(model.timestamp) > last)
+            if later.is_empty():
+                raise InputError(
+                    f"the reference runs until {last:%F %R} UTC, past the end of {path.name}, so it knows "
+                    "the future; use an earlier one, or remove `reference` to learn from the data's start"
+                )
+            if left := len(rows) - len(later):
+                notes.append(f"{left:,} rows are no later than the reference's last, and were left out.")
+            rows = later
+        return cls(model, reference, rows, cohorts, notes)
+
+    @property
+    def span(self) -> tuple[int, int]:
+        """The first row's time, and just past the last one's."""
+        times = self.rows[str(self.model.timestamp)]
+        return micros(times[0]), micros(times[-1]) + 1
+
+
+def _typed(parsed: Parsed, model: Model) -> pl.DataFrame:
+    """Ingest reads the result as it reads the file. Rows without a readable time are dropped."""
+    columns, mark = find_columns(parsed, named_columns(model)), parsed.decimal_mark
+    scores = {each.name for each in model.grounding.scores.values()} if model.grounding else set()
+    texts = model.grounding.text.columns.values() if model.grounding and model.grounding.text else ()
+    for name, column in columns.items():
+        feature = model.ingested.get(name)
+        if name == model.timestamp:
+            times = pl.Series(
+                read_times(column, model.timezone, model.timestamp_format, parsed.is_csv).micros
+            )
+            columns[name] = times.replace(UNREAD, None).cast(pl.Datetime("us", "UTC"))
+        elif name in model.cohorts or name in model.hidden or name in texts:
+            columns[name] = column if name in texts or not mark else spell(column, mark, keep_zero=True)
+        elif feature and feature.type == "numeric":
+            markers = [each for each in feature.missing if isinstance(each, str)]
+            columns[name] = pl.Series(read_numbers(column, mark, markers), nan_to_null=True)
+        elif feature and feature.type == "embedding":
+            columns[name] = read_vectors(column)[0]
+        elif mark:
+            columns[name] = spell(column, mark, keep_zero=name in scores or name == model.version)
+    table = parsed.table.with_columns(column.alias(name) for name, column in columns.items())
+    if model.timestamp not in columns:
+        return table
+    return table.drop_nulls(model.timestamp).sort(model.timestamp, maintain_order=True)

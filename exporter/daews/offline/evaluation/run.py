@@ -1,0 +1,101 @@
+"""Replays folds or scenarios, and gathers all that is measured on them."""
+
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from daews.episodes.episode import instant
+from daews.offline.evaluation.detection import detection_metrics
+from daews.offline.evaluation.estimates import Estimate, Figures
+from daews.offline.evaluation.probability import probability_metrics
+from daews.offline.evaluation.sample import Sample
+from daews.offline.evaluation.trial import Trial
+from daews.offline.scenarios.scenario import Scenario
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    source: str
+    protocol: dict[str, Any] = field(default_factory=dict)
+    sample: Sample | None = None  # none if only a store was measured
+    metrics: Figures = field(default_factory=dict)
+    parts: list[dict[str, Any]] = field(default_factory=list)  # a line on each trial
+    operations: Figures = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+    def as_json(self) -> dict[str, Any]:
+        trials = self.sample.trials if self.sample else ()
+        return {
+            "source": self.source,
+            "protocol": self.protocol,
+            "metrics": _told(self.metrics) or {"absent": "no data was replayed"},
+            "operations": _told(self.operations) or {"absent": "no store was read; add --store"},
+            "notes": self.notes,
+            "parts": [part | _details(trial) for part, trial in zip(self.parts, trials, strict=True)],
+        }
+
+
+def _told(figures: Figures) -> dict[str, Any]:
+    return {
+        name: each.as_json()
+        if isinstance(each, Estimate)
+        else {key: one.as_json() for key, one in each.items()}
+        for name, each in figures.items()
+    }
+
+
+def _details(trial: Trial) -> dict[str, Any]:
+    delays = {event: None if np.isnan(delay) else delay for event, delay in trial.delays.items()}
+    return {
+        "events": [
+            each.model_dump(mode="json") | ({"delay": delays[each]} if each.is_drift else {})
+            for each in trial.events
+        ],
+        "alerts": [
+            {
+                "at": instant(each.alert.at).isoformat(),
+                "cohorts": each.alert.cohorts,
+                "outcome": each.outcome,
+                "event": trial.events.index(each.event) if each.event else None,
+            }
+            for each in trial.verdicts
+        ],
+    }
+
+
+def evaluate(
+    source: str,
+    protocol: dict[str, Any],
+    scenarios: Iterable[Scenario],
+    on_part: Callable[[int, dict[str, Any]], None] = lambda *_: None,
+) -> Evaluation:
+    trials, parts, seconds, notes = [], [], [], []
+    for number, scenario in enumerate(scenarios, 1):
+        began = time.process_time()
+        history = scenario.replay()
+        seconds.append(time.process_time() - began)
+        trials.append(trial := Trial.of(history, scenario.events, scenario.horizon))
+        notes += history.notes
+        parts.append(
+            {
+                "from": instant(trial.starts[0]).isoformat(),
+                "until": instant(trial.ends[-1]).isoformat(),
+                "windows": len(trial.ends),
+                "scored_share": float(history.timeline.scored[:, 0].mean()),
+                "window_seconds": trial.window / 1e6,
+                "reference_rows": len(scenario.reference),
+                "calibration": history.calibration,
+                "budget_windows": history.budget_windows,
+            }
+        )
+        on_part(number, parts[-1])
+    sample = Sample(trials)
+    sizes = [len(each.ends) for each in trials]
+    # A replay is timed as a whole, so each is one block.
+    firsts = np.repeat([numbers[0] for numbers in sample.numbers], sizes)
+    latency = sample.blocks.mean(firsts, np.repeat(1000 * np.divide(seconds, sizes), sizes), "no windows")
+    metrics = detection_metrics(sample) | probability_metrics(sample) | {"latency": latency}
+    return Evaluation(source, protocol, sample, metrics, parts, notes=list(dict.fromkeys(notes)))

@@ -1,0 +1,61 @@
+"""A labelled event: what the generator gives, and what users write in an events file."""
+
+from collections.abc import Sequence
+from datetime import timedelta
+from typing import Annotated, Literal, Self, get_args
+
+from pydantic import AwareDatetime, BaseModel, ConfigDict, model_validator
+
+from daews.encoders.classes import CLASSES
+from daews.episodes.episode import Instant, instant
+
+DriftKind = Literal["covariate", "label", "concept", "representation", "grounding", "mixed"]
+Kind = Literal[DriftKind, "transient", "fault", "false_precursor"]
+Shape = Literal["abrupt", "gradual", "recurring", "subgroup"]
+DRIFT_KINDS: tuple[DriftKind, ...] = get_args(DriftKind)
+SHAPES: tuple[Shape, ...] = get_args(Shape)
+ALL = "all"
+
+_Time = Annotated[Instant, AwareDatetime]
+
+
+def micros(time: Instant) -> int:
+    return (time - instant(0)) // timedelta(microseconds=1)
+
+
+class Event(BaseModel):
+    """It lasts from `onset` to `end`. A false precursor is only its faint pattern, over that time."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    kind: Kind = "mixed"  # or unknown
+    shape: Shape | None = None
+    cohorts: tuple[str, ...] = (ALL,)
+    features: tuple[str, ...] = ()
+    precursor: _Time | None = None  # when its precursor began
+    precursor_cohorts: tuple[str, ...] = ()  # if they are not the event's own
+    onset: _Time
+    end: _Time
+    note: str = ""
+
+    @model_validator(mode="after")
+    def _is_in_order(self) -> Self:
+        if self.end <= self.onset:
+            raise ValueError("`end` must be after `onset`")
+        if self.precursor and self.precursor >= self.onset:
+            raise ValueError("`precursor` must be before `onset`")
+        return self
+
+    @property
+    def is_drift(self) -> bool:
+        return self.kind in DRIFT_KINDS
+
+    @property
+    def drift_class(self) -> str:
+        """One of CLASSES. A broken pipeline and a false precursor leave the world stable."""
+        return self.kind if self.kind in CLASSES else "stable"
+
+
+def share_rows(these: Sequence[str], those: Sequence[str]) -> bool:
+    """Cohorts of different splits do, and `all` does with each."""
+    return any(a == b or a.partition("=")[0] != b.partition("=")[0] for a in these for b in those)

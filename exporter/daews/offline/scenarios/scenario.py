@@ -1,0 +1,111 @@
+"""A model, its reference, live rows and the events in them."""
+
+import json
+import zlib
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import polars as pl
+import yaml
+
+from daews.config.schema import Model
+from daews.errors import InputError
+from daews.ingest.parsed import Parsed
+from daews.ingest.reference_file import read_reference
+from daews.ingest.traffic_file import read_stream
+from daews.layers.registry import replay_layers
+from daews.monitor.outputs.timeline import History
+from daews.monitor.replay import replay
+from daews.offline.scenarios.background import START, draw_model, draw_rows, with_outcomes
+from daews.offline.scenarios.changes import apply, times_of
+from daews.offline.scenarios.effects import Material
+from daews.offline.scenarios.events import Event
+from daews.offline.scenarios.plan import Planner
+from daews.offline.scenarios.settings import Settings
+from daews.windows.grid import Grid
+
+_REFERENCE = "reference.parquet"
+
+
+@dataclass(frozen=True)
+class Scenario:
+    model: Model
+    reference: pl.DataFrame
+    live: pl.DataFrame
+    events: list[Event]
+    horizon: int  # microseconds
+
+    def replay(self) -> History:
+        """Through every layer, as `daews replay` would."""
+        with TemporaryDirectory(prefix="daews-scenario-") as folder:
+            self.reference.write_parquet(path := Path(folder, _REFERENCE), compression="uncompressed")
+            model, parsed = self.model.model_copy(update={"reference": path}), Parsed(self.live)
+            batch = read_stream(parsed, Path("the scenario"), model)[0].batch
+            return replay_layers(replay(model, read_reference(model), batch), parsed, batch)
+
+    def write(self, folder: Path) -> None:
+        """daews.yaml, reference.parquet, live.parquet and events.json."""
+        keys = self.model.model_dump(mode="json", exclude_defaults=True) | {"reference": _REFERENCE}
+        (folder / "daews.yaml").write_text(yaml.safe_dump({"models": [keys]}, sort_keys=False), "utf-8")
+        self.reference.write_parquet(folder / _REFERENCE)
+        self.live.write_parquet(folder / "live.parquet")
+        events = [each.model_dump(mode="json", exclude_none=True) for each in self.events]
+        (folder / "events.json").write_text(json.dumps(events, indent=2) + "\n", "utf-8")
+
+
+def generate(settings: Settings, seed: int) -> Scenario:
+    rng = _generator(settings, seed)
+    model = draw_model(settings, rng)
+    rows = draw_rows(model, settings, rng)
+    start = START + settings.reference_windows * model.window.micros
+    past = int(np.searchsorted(rows["timestamp"].dt.epoch("us").to_numpy(), start))
+    events, changes = Planner(model, _cohorts(model, rows), settings, rng).plan(start, settings.live_windows)
+    # Features move before the labels are drawn from them, so that covariate drift leaves P(Y | X) alone.
+    early = [each for each in changes if each.effect in ("shift", "spread")]
+    late = [each for each in changes if each.effect not in ("shift", "spread")]
+    rows = with_outcomes(apply(rows, early, Material(model, rows[:past], rng)), model, past, rng)
+    live = apply(rows[past:], late, Material(model, rows[:past], rng))
+    return Scenario(model, rows[:past], live, events, settings.horizon * model.window.micros)
+
+
+def inject(
+    model: Model, reference: pl.DataFrame, live: pl.DataFrame, settings: Settings, seed: int
+) -> Scenario:
+    """Adds events to real rows, whose timestamp is a Datetime with a zone. The background keys are unused."""
+    if not (model.timestamp and model.window.micros):
+        raise InputError(f"model {model.name}: injecting events needs `timestamp` and a `window` of time")
+    rng = _generator(settings, seed)
+    live = live.drop_nulls(model.timestamp).sort(model.timestamp, maintain_order=True)
+    material = Material(model, reference, rng)
+    times, length = times_of(live, material), model.window.micros
+    grid = Grid.of(model)
+    start = int(grid.start(grid.number(times[:1]))[0])
+    events, changes = Planner(model, _cohorts(model, live), settings, rng).plan(
+        start, int(times[-1] - start) // length
+    )
+    return Scenario(model, reference, apply(live, changes, material), events, settings.horizon * length)
+
+
+def _generator(settings: Settings, seed: int) -> np.random.Generator:
+    """The same seed gives unrelated streams in different families."""
+    return np.random.default_rng([seed, zlib.crc32(settings.name.encode())])
+
+
+def _cohorts(model: Model, rows: pl.DataFrame) -> list[str]:
+    """Those with enough rows for an event in them to be scored."""
+    assert model.timestamp
+    times = rows[model.timestamp].dt.epoch("us") // model.window.micros
+    enough = times.n_unique() * model.min_rows
+    return [
+        f"{column}={value}"
+        for column in model.cohorts
+        for value, size in rows[column]
+        .drop_nulls()
+        .cast(pl.String)
+        .value_counts(name="_rows")
+        .sort(column)
+        .rows()
+        if size >= enough
+    ]

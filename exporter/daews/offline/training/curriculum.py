@@ -1,0 +1,98 @@
+"""The generated streams that the shipped encoders learn from, clear of the held-out ranges."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import partial
+from hashlib import sha256
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from daews.offline.scenarios.changes import Change, apply, times_of
+from daews.offline.scenarios.effects import Material
+from daews.offline.scenarios.events import ALL
+from daews.offline.scenarios.scenario import Scenario, generate
+from daews.offline.scenarios.settings import TRAINING, Settings
+from daews.offline.training.recordings import Recording, cached, record
+
+# Gaps vary widely, or the network would learn that nothing happens soon after a start or an event.
+_LAYERED = replace(TRAINING, embedding_chance=0.5, grounding_chance=0.5, gap=(8, 112))
+_BARE = replace(_LAYERED, label_chance=0, embedding_chance=0, grounding_chance=0)
+_STORMY = replace(
+    _BARE,
+    name="stormy",
+    window_minutes=1440,
+    reference_windows=168,
+    cohorts=(1, 4),
+    features=(2, 5),
+    shared_noise=(0.26, 0.6),
+    cohort_noise=(0.03, 0.2),
+    tail=(2.6, 3.9),
+    size=(0.3, 1.5),
+)
+_SLOW = replace(
+    _LAYERED,
+    name="slow",
+    window_memory=(0.81, 0.88),
+    duration=(41, 60),
+    ramp=(61, 80),
+    ramp_power=(0.8, 1.2),
+    period=(23, 28),
+)
+FAMILIES = (
+    _LAYERED,
+    _STORMY,
+    replace(_LAYERED, name="noisy", shared_noise=(0.26, 0.4), window_memory=(0.3, 0.65), tail=(3, 3.9)),
+    _SLOW,
+    _LAYERED,
+    replace(
+        _STORMY, name="stormy hours", window_minutes=60, reference_windows=672, shared_noise=(0.02, 0.18)
+    ),
+    replace(
+        _STORMY, name="stormy fleet", reference_windows=364, cohorts=(7, 12), features=(8, 10), rows=(16, 24)
+    ),
+)
+_SPELLS = 0.75  # of stormy streams: each day or week has a level of its own
+_STORMS = 1 / 30  # that begin in a window
+
+
+def recordings(
+    families: tuple[Settings, ...], seeds: Iterable[int], cache: Path | None
+) -> Iterator[Recording]:
+    """The families take turns."""
+    for seed in seeds:
+        settings = families[seed % len(families)]
+        key = f"{settings.name} {seed} {sha256(repr(settings).encode()).hexdigest()[:8]}"
+        yield cached(cache, key, partial(_recording, settings, seed))
+
+
+def _recording(settings: Settings, seed: int) -> Recording:
+    scenario = generate(settings, seed)
+    if settings.name.startswith("stormy"):
+        scenario = _with_storms(scenario, np.random.default_rng(seed))
+    if scenario.reference["site"].n_unique() == 1:
+        scenario = replace(scenario, model=scenario.model.model_copy(update={"cohorts": ()}))
+    return record(scenario.replay, scenario.events, scenario.horizon)
+
+
+def _with_storms(scenario: Scenario, rng: np.random.Generator) -> Scenario:
+    """Real streams have odd days and weeks, in the reference too, that are no drift."""
+    model, rows = scenario.model, pl.concat([scenario.reference, scenario.live], how="vertical_relaxed")
+    material, length = Material(model, scenario.reference, rng), model.window.micros
+    first, last = times_of(rows, material)[[0, -1]] // length
+    windows, height = int(last - first) + 1, rng.uniform(0.05, 0.5)
+    storms = np.zeros((len(model.features), windows))
+    for start in np.flatnonzero(rng.random(windows) < _STORMS):
+        loadings = rng.normal(size=(len(storms), 1)) * (rng.random((len(storms), 1)) < 0.6)
+        storms[:, start : start + rng.integers(1, 8)] += height * rng.exponential() * loadings
+    if rng.random() < _SPELLS:
+        spell = int(rng.integers(4, 20))
+        levels = rng.standard_t(5, (len(storms) + 1, windows // spell + 1)).repeat(spell, axis=1)[:, :windows]
+        storms += rng.uniform(0.1, 0.5) * (levels[1:] + rng.normal(size=(len(storms), 1)) * levels[0]) / 2
+    changes = [
+        Change("shift", (name,), ALL, int(first) * length, length, strengths)
+        for name, strengths in zip(model.features, storms, strict=True)
+    ]
+    rows, past = apply(rows, changes, material), scenario.reference.height
+    return replace(scenario, reference=rows[:past], live=rows[past:])

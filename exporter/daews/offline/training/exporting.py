@@ -1,0 +1,44 @@
+"""From a network to its file, and back."""
+
+import json
+import logging
+import warnings
+
+import torch
+
+from daews.encoders.inputs import INPUTS, LONG
+from daews.encoders.weights import CARD, Card, Weights
+from daews.offline.training.fitting import new_network
+from daews.offline.training.network import Design, Network
+
+_STATE = "daews.state"  # the export rearranges the parameters, so the file also has them as PyTorch does
+
+
+def export(network: Network, card: Card) -> Weights:
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    with warnings.catch_warnings(action="ignore"):  # the exporter warns of PyTorch's own internals
+        program = torch.onnx.export(
+            network.eval(),
+            (torch.zeros(3, LONG, len(INPUTS)),),
+            input_names=["horizons"],
+            output_names=["odds", "logits"],
+            dynamic_shapes=({0: torch.export.Dim("samples")},),
+            verbose=False,
+        )
+    model = program.model_proto
+    graph = model.graph
+    for each in (graph, *graph.node, *graph.input, *graph.output, *graph.value_info, *graph.initializer):
+        del each.metadata_props[:]  # stack traces, with the paths of the machine that trained it
+    state = {name: each.flatten().tolist() for name, each in network.state_dict().items()}
+    model.metadata_props.add(key=CARD, value=card.model_dump_json())
+    model.metadata_props.add(key=_STATE, value=json.dumps(state, separators=(",", ":")))
+    return Weights(model.SerializeToString())
+
+
+def restore(weights: Weights) -> Network:
+    network, state = new_network(Design(), 0), json.loads(weights.metadata[_STATE])
+    network.load_state_dict(
+        {name: torch.tensor(state[name]).reshape(each.shape) for name, each in network.state_dict().items()}
+    )
+    network.eval()
+    return network

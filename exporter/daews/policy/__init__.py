@@ -1,1 +1,0 @@
-"""Stage 7: scores become levels, episodes and a diagnosis."""

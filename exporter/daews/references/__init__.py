@@ -1,0 +1,1 @@
+"""Versions of a model's reference: proposals, validation, approval, rollback and recalibration."""

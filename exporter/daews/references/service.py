@@ -1,0 +1,213 @@
+"""The one way to read and change references, for the API, the CLI and the page alike.
+
+    library = sidecar.references
+    library.versions(actor, "flights")        # newest first, each with its checks and differences
+    library.propose_live(actor, "flights", LiveForm(reason="..."))
+    library.approve(actor, "flights", 2, ReasonForm(reason="..."))
+    library.roll_back(actor, "flights", 1, ReasonForm(reason="..."))
+
+A version is `gathering` until the model's closer has made it from live windows and its checks pass, then
+`proposed`, then `active`, then `retired`. The caller establishes who the actor is; roles are checked here.
+Every method blocks on the store, and raises an `InputError` (most often a `RefusedError`) or a `StoreError`.
+"""
+
+from collections.abc import Mapping
+
+import sqlalchemy as sa
+from pydantic import Field
+
+from daews.config.schema import Model
+from daews.ingest.parsed import Parsed
+from daews.ingest.reference_file import Reference, reference_from
+from daews.monitor.monitor import kept_windows
+from daews.references import files, lifecycle, proposals, storage, validation
+from daews.references.versions import Difference, Version
+from daews.review import history
+from daews.review.errors import NotFoundError, RefusedError
+from daews.review.forms import Form, Reason
+from daews.review.service import require
+from daews.store import audit
+from daews.store.access.roles import READERS, Actor, Role
+from daews.store.database import Store
+from daews.store.episodes import open_episodes
+
+UPLOADERS = Role.REVIEWER, Role.APPROVER, Role.PROPOSER
+_MOST_PENDING = 10
+
+
+class ReasonForm(Form):
+    reason: Reason
+
+
+class LiveForm(ReasonForm):
+    windows: int | None = Field(
+        None, ge=proposals.FEWEST_TO_ACCEPT
+    )  # the latest; left out, all that are kept
+
+
+class References:
+    def __init__(self, store: Store, models: Mapping[str, Model]) -> None:
+        self.store, self.models = store, models
+
+    def versions(self, actor: Actor, model: str) -> list[Version]:
+        require(actor, *READERS)
+        with self.store.reading() as connection:
+            return storage.read_versions(connection, self._model(model).name)
+
+    def version(self, actor: Actor, model: str, number: int) -> Version:
+        require(actor, *READERS)
+        with self.store.reading() as connection:
+            return self._version(connection, model, number)
+
+    def compare(self, actor: Actor, model: str, number: int, against: int | None = None) -> list[Difference]:
+        """How a version differs from another, by default the one in force. The largest differences first."""
+        after = self.version(actor, model, number)
+        with self.store.reading() as connection:
+            current = lifecycle.in_force(connection, model, after.layer)
+            before = current if against is None else self._version(connection, model, against)
+        if before is None:
+            raise RefusedError("no reference is in force, so there is nothing to compare with")
+        if after.based_on == before.version and after.differences:
+            return after.differences
+        if before.layer or after.layer:
+            raise RefusedError("a layer's version is only compared with the one that it was based on")
+        return validation.compare(self._model(model), self._rows(before).batch, self._rows(after).batch)
+
+    def propose_live(self, actor: Actor, model: str, form: LiveForm) -> Version:
+        require(actor, Role.REVIEWER, Role.APPROVER)
+        if form.windows and form.windows > (most := kept_windows(self._model(model))):
+            raise RefusedError(f"only the last {most} windows keep a sample of their rows")
+        wanted = form.windows or proposals.windows_to_learn(self._model(model))
+        about = {"windows": 0, "wanted_windows": wanted, "latest": form.windows}
+        with self.store.writing() as connection:
+            return _request(connection, actor, lifecycle.draft(model, "live", actor, form.reason, **about))
+
+    def propose_file(self, actor: Actor, model: str, parsed: Parsed, name: str, form: ReasonForm) -> Version:
+        """`name` stands for the rows in messages. The same rows again give the same version."""
+        require(actor, *UPLOADERS)
+        settings = self._model(model)
+        with self.store.reading() as connection:
+            active = lifecycle.in_force(connection, model, None)
+        draft = lifecycle.draft(model, "file", actor, form.reason)
+        version, rows = files.vetted(
+            self.store, settings, draft, reference_from(parsed, settings, name), active
+        )
+        with self.store.writing() as connection:
+            audit.lock(connection)
+            known = lifecycle.of_layer(connection, model, None, "active", "proposed")
+            if same := next((each for each in known if each.rows_digest == version.rows_digest), None):
+                return same
+            for each in known if actor.role == Role.PROPOSER else ():
+                if (each.state, each.source, each.proposed_by) == ("proposed", "file", actor.name):
+                    lifecycle.withdraw(connection, actor, each, "the same job proposed a newer file")
+            return _request(connection, actor, version, rows)
+
+    def obstacle(self, actor: Actor, version: Version) -> str | None:
+        """Why this actor cannot approve the version now."""
+        with self.store.reading() as connection:
+            return self._obstacle(connection, actor, version)
+
+    def approve(self, actor: Actor, model: str, number: int, form: ReasonForm) -> Version:
+        """Scoring uses it within a few seconds, on whichever replica closes the model's windows."""
+        require(actor, Role.APPROVER)
+        with self.store.writing() as connection:
+            audit.lock(connection)
+            version = self._version(connection, model, number)
+            if not (obstacle := self._obstacle(connection, actor, version)):
+                for each in _of_same_file(connection, version):
+                    if not self._obstacle(connection, actor, each):
+                        lifecycle.activate(connection, actor, "approved", each, form.reason)
+                return lifecycle.activate(connection, actor, "approved", version, form.reason)
+            lifecycle.log(connection, actor, "refused", version, obstacle)
+        raise RefusedError(f"version {number} cannot be approved: {obstacle}")
+
+    def withdraw(self, actor: Actor, model: str, number: int, form: ReasonForm) -> Version:
+        require(actor, Role.REVIEWER, Role.APPROVER)
+        with self.store.writing() as connection:
+            audit.lock(connection)
+            version = self._version(connection, model, number)
+            if version.state not in storage.PENDING:
+                raise RefusedError(f"version {number} is {version.state}; only a proposal can be withdrawn")
+            for each in _of_same_file(connection, version):
+                lifecycle.withdraw(connection, actor, each, form.reason)
+            return lifecycle.withdraw(connection, actor, version, form.reason)
+
+    def roll_back(self, actor: Actor, model: str, number: int, form: ReasonForm) -> Version:
+        """Puts a retired version back in force, as a new one. It needs one approver, and no checks."""
+        require(actor, Role.APPROVER)
+        with self.store.writing() as connection:
+            audit.lock(connection)
+            old = self._version(connection, model, number)
+            if old.state != "retired":
+                raise RefusedError(f"version {number} is {old.state}; name one that was in force before")
+            current, rows = (
+                lifecycle.in_force(connection, model, old.layer),
+                storage.read_packed(connection, old),
+            )
+            if not (rows and current and current.reading == old.reading):
+                raise RefusedError(lifecycle.gone(old))
+            kept = lifecycle.same_rows(old)
+            version = lifecycle.draft(
+                model, "rollback", actor, form.reason, restores=number, based_on=current.version, **kept
+            )
+            version = storage.add_version(connection, version, rows)
+            return lifecycle.activate(connection, actor, "rolled_back", version, form.reason)
+
+    def _obstacle(self, connection: sa.Connection, actor: Actor, version: Version) -> str | None:
+        if version.state not in storage.PENDING:
+            return f"it is {version.state}"
+        checks, opened = version.checks, open_episodes(connection, version.model)
+        if version.source in ("live", "accept"):  # an incident may have begun since its checks passed
+            checks = validation.overruled(
+                checks, validation.hindrances(opened, [each.feature for each in version.moves])
+            )
+        if failed := [f"{each.name}: {each.detail}" for each in checks if not each.passed]:
+            return " ".join(failed)
+        if version.state == "gathering":
+            return "a running sidecar has yet to make it from live windows"
+        if version.warning:
+            warning = next((each for each in opened if each.id == version.warning), None)
+            if warning is None:
+                return "its warning has ended, so the regime has passed"
+            if history.read_record(connection, warning).standing == "data_issue":
+                return "quality: a reviewer called its warning a data issue."
+        if actor.role != Role.APPROVER:
+            return "this needs the role approver"
+        if (
+            self.models[version.model].review.two_people
+            and actor.name.casefold() == version.proposed_by.casefold()
+        ):
+            return f"{actor.name} proposed it, so another person must approve"
+        return None
+
+    def _rows(self, version: Version) -> Reference:
+        return files.rows_of(self.store, version, self.models[version.model])
+
+    def _model(self, name: str) -> Model:
+        if name not in self.models:
+            raise NotFoundError(f"no model is named {name[:80]!r}")
+        return self.models[name]
+
+    def _version(self, connection: sa.Connection, model: str, number: int) -> Version:
+        name = self._model(model).name
+        if not (0 < number < 2**31 and (version := storage.read_version(connection, name, number))):
+            raise NotFoundError(f"{name} has no reference version {number}")
+        return version
+
+
+def _request(connection: sa.Connection, actor: Actor, version: Version, rows: bytes | None = None) -> Version:
+    audit.lock(connection)
+    if len(storage.read_versions(connection, version.model, storage.PENDING)) >= _MOST_PENDING:
+        raise RefusedError(f"{_MOST_PENDING} proposals are waiting; approve or withdraw one")
+    return lifecycle.request(connection, actor, version, rows)
+
+
+def _of_same_file(connection: sa.Connection, version: Version) -> list[Version]:
+    """The other layers' proposals of the config's file. One decision holds for all of them."""
+    return [
+        each
+        for each in storage.read_versions(connection, version.model, ["proposed"])
+        if each.source == version.source == "config"
+        and each.file_digest == version.file_digest
+        and each.layer != version.layer
+    ]

@@ -1,0 +1,175 @@
+"""The stage of a model with `version`: between the quality checks and the detectors."""
+
+from collections.abc import Iterator
+from copy import deepcopy
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from daews.arrays import Bools, Floats, Ints, any_along, shares
+from daews.checkpoint import codec
+from daews.config.durations import DAY, MINUTE
+from daews.config.nearest import listing
+from daews.config.schema import Model
+from daews.drift.baseline import ANCHOR
+from daews.drift.calibration.scale import Scale as Variation
+from daews.metrics import catalog
+from daews.metrics.samples import Sample
+from daews.monitor.fitting.baseline import Baseline
+from daews.quality.fault_reach import NO_FAULT
+from daews.releases.comparison import RELEASE, STRATUM, Comparison, Trials
+from daews.releases.references import Column, References, Translation
+from daews.releases.release_reference import Yardstick
+from daews.releases.scale import Scale
+from daews.releases.traffic import Traffic
+from daews.windows.cohorts import Roster
+from daews.windows.grid import Windows
+from daews.windows.pauses import Excused
+from daews.windows.seasonality import Profile
+from daews.windows.summaries.summarise import PLACES, Closed
+from daews.windows.summaries.summary import Summary
+
+_FEWEST_TO_LEARN, _MOST_TO_LEARN = 24, 288
+
+
+def learning_windows(model: Model) -> int:
+    """A day, so that a release's reference has seen every hour; within bounds."""
+    length = model.window.micros
+    return int(np.clip(DAY // length if length >= MINUTE else 0, _FEWEST_TO_LEARN, _MOST_TO_LEARN))
+
+
+@dataclass(frozen=True)
+class Served:
+    """Closed windows, by release."""
+
+    windows: Windows
+    summary: Summary
+    traffic: Traffic
+    places: Ints  # the cohort of each release; 0 for those beyond the limit
+    first: int  # counted from the model's first window
+
+
+@dataclass
+class ReleaseStage:
+    references: References
+    trials: Trials
+
+    @classmethod
+    def start(cls, model: Model, baseline: Baseline) -> Self | None:
+        if not model.version:
+            return None
+        return cls(deepcopy(baseline.releases) or References(), Trials("predictions"))
+
+    @property
+    def known(self) -> list[str | None]:
+        """The releases that the reference file speaks for."""
+        return [
+            self.references.native,
+            *(name for name, each in self.references.others.items() if each.in_file),
+        ]
+
+    def take(
+        self, model: Model, baseline: Baseline, roster: Roster, windows: Windows, closed: Closed, first: int
+    ) -> Served:
+        """Before the quality checks."""
+        answers = closed.answered(model)
+        places, codes = np.unique(answers[PLACES].to_numpy()[:, -1], return_inverse=True)
+        traffic = Traffic(answers, codes, (len(windows), len(places), len(roster)))
+        columns = baseline.basis.positions(model.per_release)
+        if baseline.drift:
+            self.references.adopt(answers, roster, baseline.basis, columns)
+            self.references.excuse_novelty(closed.summary, traffic, places, roster, columns)
+        if model.prediction:
+            names = pl.Series(RELEASE, [roster.names[place].partition("=")[2] for place in places], pl.String)
+            splits = [pl.col(PLACES).arr.get(at).alias(str(at)) for at in range(len(model.cohorts) - 1)]
+            stratum = pl.struct(splits).hash() if splits else pl.lit(0)
+            rows = answers.with_columns(names.gather(codes), stratum.alias(STRATUM)).drop(PLACES)
+            self.trials.advance(windows, rows.filter(places[codes] > 0), self.known)
+        return Served(windows, closed.summary, traffic, places, first)
+
+    def translate(
+        self,
+        model: Model,
+        baseline: Baseline,
+        roster: Roster,
+        served: Served,
+        reach: Floats,
+        excused: Excused,
+    ) -> Translation:
+        """What the detectors are to see."""
+        healthy = (reach <= NO_FAULT) & ~excused.drift[..., None]
+        columns = [_column(baseline, name, served.windows, len(roster)) for name in model.per_release]
+        period = learning_windows(model)
+        return self.references.translate(
+            served.summary, served.traffic, served.places, roster, columns, healthy, served.first, period
+        )
+
+    def review(
+        self, model: Model, baseline: Baseline, translation: Translation, levels: Ints, first: int
+    ) -> None:
+        """`levels` are those of the drift signals, and then of the boundaries."""
+        inputs = baseline.basis.positions(
+            name for name in baseline.basis.names if name not in model.per_release
+        )
+        self.references.review(translation, any_along(levels[..., inputs] >= 2, -1), first)
+
+    def inherit(
+        self, old: Self, model: Model, before: Baseline, after: Baseline, *, same_cohorts: bool
+    ) -> None:
+        """A new reference does not interrupt a comparison."""
+
+        def columns(baseline: Baseline) -> list[bytes]:
+            basis = baseline.basis
+            return [codec.encode(basis.bins[at]) for at in basis.positions(model.per_release)]
+
+        self.trials = old.trials
+        if same_cohorts and columns(before) == columns(after):
+            self.references = old.references
+
+    def notes(self) -> list[str]:
+        """Of the releases that the reference lacks."""
+        words = {
+            True: "were scored for drift only once daews had learned a reference from their first windows",
+            False: "were not scored for drift, as daews was still learning their reference",
+        }
+        others = [(name, each.scored) for name, each in self.references.others.items() if not each.in_file]
+        return [
+            f"The predictions of release {listing(names, 5)} {said}."
+            for scored, said in words.items()
+            if (names := [name for name, own in others if own == scored])
+        ]
+
+    def comparisons(self, model: Model) -> list[Comparison]:
+        return self.trials.comparisons(model, ever=True)
+
+    def samples(self, model: Model, baseline: Baseline, roster: Roster, retired: Bools) -> Iterator[Sample]:
+        for comparison in self.trials.comparisons(model):
+            yield from comparison.samples()
+        for cohort, is_release, gone in zip(roster.names, roster.releases, retired, strict=False):
+            if is_release and model.per_release and not gone:
+                standing = self.references.standing(cohort) if baseline.drift else "none"
+                yield Sample(catalog.RELEASE_REFERENCE, (model.name, cohort, "observable", standing), 1)
+
+
+def _column(baseline: Baseline, name: str, windows: Windows, cohorts: int) -> Column:
+    drift, position = baseline.drift, baseline.basis.names.index(name)
+    assert drift
+    anchor, lens, sources = drift.anchor, drift.lenses[ANCHOR], drift.anchor.sources(cohorts)
+    profile = Profile(
+        anchor.profile.mean[:, position], tuple(each[:, :, position] for each in anchor.profile.effects)
+    )
+    contrasts = np.flatnonzero(drift.design.signal_of == position)
+    return Column(
+        name,
+        position,
+        Scale(baseline.basis.bins[position], baseline.basis.width),
+        shares(profile.at(baseline.calendar.slots(windows), len(windows)))[:, sources],
+        drift.mean_bias[sources, position],
+        anchor.signals.centres[position],
+        Yardstick(
+            lens.weights[sources, position][..., drift.design.slot_of[contrasts]],
+            Variation(*(each[np.ix_(sources, contrasts)] for each in vars(lens.contrasts).values())),
+        ),
+    )

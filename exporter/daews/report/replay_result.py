@@ -1,0 +1,111 @@
+"""One model's replay, and the words for it that the terminal and the page share."""
+
+from dataclasses import dataclass, replace
+from zoneinfo import ZoneInfo
+
+from daews.config.durations import DAY, MINUTE, SECOND
+from daews.episodes.episode import Episode, instant
+from daews.monitor.outputs.timeline import History
+
+LEVEL_NAMES = ("stable", "weak signal", "emerging drift", "confirmed drift", "critical drift")
+_CALIBRATION = {
+    "calibrated": "Calibrated on the reference",
+    "short": "Calibrated on a short reference",
+    "provisional": "Calibration is provisional",
+}
+
+
+@dataclass(frozen=True)
+class Outcome:
+    history: History
+    rows: int
+    rejected: dict[str, int]
+    examples: list[str]
+    notes: list[str]
+
+    @property
+    def alerts(self) -> list[Episode]:
+        """What would have notified someone."""
+        return [each for each in self._in_order() if not _is_weak(each)]
+
+    @property
+    def weak_signals(self) -> list[Episode]:
+        return [each for each in self._in_order() if _is_weak(each)]
+
+    @property
+    def layers(self) -> dict[str, "Outcome"]:
+        """Each further layer, with its own timeline."""
+        return {
+            name: replace(self, history=replace(self.history, timeline=timeline, episodes=[]))
+            for name, timeline in self.history.layers.items()
+        }
+
+    def count(self, kind: str) -> int:
+        return sum(each.kind == kind for each in self.alerts)
+
+    @property
+    def extent(self) -> str:
+        timeline = self.history.timeline
+        count, size = len(timeline.starts), self.history.model.window
+        windows = f"{plural(count, 'window')} of {size}"
+        text = f"{plural(self.rows, 'row')} in {plural(count, 'batch', 'es') if size.batch else windows}"
+        if self.history.model.timestamp is None or not len(timeline.starts):
+            return text
+        first, last = self.moment(int(timeline.starts[0])), self.moment(int(timeline.ends[-1]))
+        return f"{text}, {first} to {last} ({self.history.model.timezone})"
+
+    @property
+    def promise(self) -> str:
+        history = self.history
+        if history.calibration == "no_reference":
+            return "There is no reference, so only data quality was checked."
+        days = history.budget_windows * history.model.window.micros / DAY
+        budget = plural(round(days), "day") if days >= 2 else plural(round(history.budget_windows), "window")
+        state = _CALIBRATION.get(history.calibration, f"Calibration: {history.calibration}")
+        return f"{state}; the budget is one false drift alert in {budget}."
+
+    @property
+    def scored_share(self) -> float:
+        """Of the whole model's windows."""
+        scored = self.history.timeline.scored
+        return float(scored[:, 0].mean()) if scored.size else 0.0
+
+    def moment(self, micros: int) -> str:
+        """In the model's zone; data without a clock has row numbers."""
+        model = self.history.model
+        if model.timestamp is None:
+            return f"row {micros // SECOND:,}"
+        local = instant(micros).astimezone(ZoneInfo(model.timezone))
+        return f"{local:%Y-%m-%d %H:%M:%S}" if model.window.micros % MINUTE else f"{local:%Y-%m-%d %H:%M}"
+
+    def span(self, episode: Episode) -> str:
+        raised, resolved = bounds(episode)
+        return self.moment(raised) + (", still open" if resolved is None else f" to {self.moment(resolved)}")
+
+    def since(self, episode: Episode) -> str:
+        return self.moment(round(episode.since.timestamp() * SECOND))
+
+    def _in_order(self) -> list[Episode]:
+        return sorted(self.history.episodes, key=lambda episode: episode.raised_at)
+
+
+def bounds(episode: Episode) -> tuple[int, int | None]:
+    """When it was raised and resolved, in microseconds."""
+    resolved = episode.resolved_at
+    return round(episode.raised_at.timestamp() * SECOND), round(
+        resolved.timestamp() * SECOND
+    ) if resolved else None
+
+
+def title(episode: Episode) -> str:
+    if episode.kind == "quality":
+        return "Data quality"
+    return f"Level {episode.level}, {LEVEL_NAMES[episode.level]}"
+
+
+def plural(count: int, noun: str, ending: str = "s") -> str:
+    return f"{count:,} {noun}" + ending * (count != 1)
+
+
+def _is_weak(episode: Episode) -> bool:
+    return episode.kind == "drift" and episode.level < 2

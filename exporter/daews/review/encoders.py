@@ -1,0 +1,105 @@
+"""Which encoders a model uses: the shipped ones, until an approver puts fine-tuned ones in force.
+
+The audit log is the only record of proposals and approvals. The store adds the files.
+"""
+
+import logging
+from datetime import datetime
+from functools import lru_cache
+
+import sqlalchemy as sa
+from pydantic import BaseModel
+
+from daews.encoders.weights import Weights, shipped
+from daews.errors import InputError
+from daews.review.errors import NotFoundError
+from daews.review.service import require
+from daews.store import audit, encoder_weights
+from daews.store.access.roles import Actor, Role
+from daews.store.database import Store
+
+SHIPPED = "shipped"
+_SUBJECT, _PROPOSED, _APPROVED = "encoders", "encoders.proposed", "encoders.approved"
+
+log = logging.getLogger(__name__)
+
+
+class Proposal(BaseModel):
+    digest: str
+    origin: str
+    measured: dict[str, float]
+    proposed_by: str
+    proposed_at: datetime
+    in_force: bool
+
+
+def propose(store: Store, actor: Actor, model: str, proposed: Weights) -> None:
+    """Changes nothing yet. The same file twice is one proposal."""
+    detail = proposed.card.model_dump(include={"origin", "measured"}) | {"digest": proposed.digest}
+    with store.writing() as connection:
+        audit.lock(connection)
+        if encoder_weights.read(connection, model, proposed.digest) is None:
+            encoder_weights.add(connection, model, proposed.digest, proposed.content)
+            audit.append(connection, actor, _PROPOSED, model=model, subject=_SUBJECT, detail=detail)
+
+
+def proposals(store: Store, model: str) -> list[Proposal]:
+    """Newest first."""
+    with store.reading() as connection:
+        entries, approved = _entries(connection, model, _PROPOSED), _approved(connection, model)
+    return [
+        Proposal(
+            **each.detail,
+            proposed_by=each.actor,
+            proposed_at=each.at,
+            in_force=each.detail["digest"] == approved,
+        )
+        for each in entries
+    ]
+
+
+def approve(store: Store, actor: Actor, model: str, digest: str, reason: str) -> None:
+    """From the next window on. `shipped`, or an earlier digest, rolls back."""
+    require(actor, Role.APPROVER)
+    if digest != SHIPPED:
+        if digest not in [each.digest for each in proposals(store, model)]:
+            raise NotFoundError(f"no encoders with the digest {digest[:80]!r} were proposed for {model}")
+        _load(store, model, digest)
+    with store.writing() as connection:
+        audit.lock(connection)
+        detail = {"digest": digest, "previous": _approved(connection, model), "reason": reason}
+        audit.append(connection, actor, _APPROVED, model=model, subject=_SUBJECT, detail=detail)
+
+
+def in_force(store: Store, model: str) -> Weights:
+    with store.reading() as connection:
+        digest = _approved(connection, model)
+    return shipped() if digest == SHIPPED else _usable(store, model, digest)
+
+
+@lru_cache(maxsize=64)
+def _usable(store: Store, model: str, digest: str) -> Weights:
+    """An upgrade that outdates a file must not stop the scoring."""
+    try:
+        return _load(store, model, digest)
+    except InputError as error:
+        log.warning("%s: the shipped encoders stand in for %s: %s", model, digest, error)
+        return shipped()
+
+
+def _load(store: Store, model: str, digest: str) -> Weights:
+    with store.reading() as connection:
+        content = encoder_weights.read(connection, model, digest)
+    if content is None or Weights.digest_of(content) != digest:
+        raise InputError("the stored file is not the one that was proposed")
+    return Weights(content)
+
+
+def _entries(connection: sa.Connection, model: str, event: str) -> list[audit.Entry]:
+    return [
+        each for each in audit.read_entries(connection, model=model, subject=_SUBJECT) if each.event == event
+    ]
+
+
+def _approved(connection: sa.Connection, model: str) -> str:
+    return next((each.detail["digest"] for each in _entries(connection, model, _APPROVED)), SHIPPED)

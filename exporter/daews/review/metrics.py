@@ -1,0 +1,36 @@
+"""The gauges that people's decisions add to the snapshots."""
+
+from collections.abc import Iterable, Iterator
+
+import sqlalchemy as sa
+
+from daews.config.schema import Model
+from daews.metrics import catalog
+from daews.metrics.samples import Sample
+from daews.review import history
+from daews.review.records import FLAGS, Action
+from daews.store.audit import Head
+from daews.store.episodes import open_episodes
+
+
+def overlay(connection: sa.Connection, models: Iterable[Model], head: Head) -> Iterator[Sample]:
+    yield Sample(catalog.AUDIT_ENTRIES, (), head.number)
+    yield Sample(catalog.AUDIT_HEAD, (str(head),), 1)
+    for model in models:
+        yield Sample(catalog.HIGH_RISK, (model.name,), model.risk == "high")
+        for episode in open_episodes(connection, model.name):
+            if standing := history.read_record(connection, episode).standing:
+                metric = catalog.EPISODE_CONFIRMED if standing == "confirm" else catalog.EPISODE_DISMISSED
+                yield Sample(metric, (model.name, episode.id), 1)
+        yield from _of_actions(model.name, history.read_actions(connection, model=model.name, live=True))
+
+
+def _of_actions(model: str, actions: list[Action]) -> Iterator[Sample]:
+    for flag in FLAGS:
+        yield Sample(catalog.FLAG, (model, flag), any(action.action == flag for action in actions))
+    for action in actions:
+        labels = model, action.warning, action.action, action.id
+        if action.state != "recorded":
+            yield Sample(catalog.HANDOFF_FAILING, labels, action.problem is not None)
+        if action.follow_up:
+            yield Sample(catalog.ROLLBACK_DUE, labels, action.follow_up.rollback_due is not None)

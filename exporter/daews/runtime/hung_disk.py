@@ -1,0 +1,44 @@
+"""Answers the requests that wait for a hung disk, since their threads cannot be interrupted."""
+
+import asyncio
+
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from daews.store.database import Store, StoreError
+from daews.web.error_responses import answer_to
+
+_CHECK_SECONDS = 0.5
+
+
+class HungDiskMiddleware:
+    def __init__(self, app: ASGIApp, store: Store) -> None:
+        self._app, self._store = app, store
+        self._unanswered: set[asyncio.Timeout] = set()
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        deadline = asyncio.timeout(None)
+
+        async def answer(message: Message) -> None:
+            self._unanswered.discard(deadline)
+            await send(message)
+
+        try:
+            async with deadline:
+                self._unanswered.add(deadline)
+                await self._app(scope, receive, answer)
+        except TimeoutError:
+            if not deadline.expired():
+                raise
+            await answer_to(StoreError())(scope, receive, send)
+        finally:
+            self._unanswered.discard(deadline)
+
+    async def watch(self) -> None:
+        """Spares a request that has only just come: it needs no store, or will be refused as usual."""
+        while True:
+            waiting = self._unanswered.copy()
+            await asyncio.sleep(_CHECK_SECONDS)
+            if self._store.disk_hangs:
+                for deadline in waiting & self._unanswered:
+                    self._unanswered.discard(deadline)
+                    deadline.reschedule(0)

@@ -1,0 +1,1 @@
+"""The way out of the journal: closes windows, runs them through the monitors, and commits."""

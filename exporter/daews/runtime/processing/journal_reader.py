@@ -1,0 +1,120 @@
+"""A model's journal as its closer sees it: which entries wait, and what becomes of their rows."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
+from typing import NamedTuple
+
+import polars as pl
+
+from daews.arrays import Ints
+from daews.ingest.batch import TIME
+from daews.store.checkpoints import Step
+from daews.store.database import Store
+from daews.store.journal import log
+from daews.store.journal.entries import Entry
+from daews.store.journal.scored_ids import ScoredIds
+from daews.windows.grid import WINDOW
+from daews.windows.schedules.position import Closing
+
+# An entry of one row is mostly Arrow's schema, so small entries are merged while they wait.
+_SMALL_BYTES = 128 * 1024
+_MERGE_AT = 200
+_PAGE_BYTES = 7 * 1024 * 1024  # about what the engine takes at a time; smaller pages cost more CPU
+_PAGE_ENTRIES = 500
+
+
+class _Held(NamedTuple):
+    rows: int
+    earliest: int
+    size: int
+    arrived_at: int
+
+    @property
+    def may_merge(self) -> bool:
+        """An entry without rows is a flush, which no row may pass."""
+        return bool(self.rows) and self.size < _SMALL_BYTES
+
+
+class Backlog:
+    """Changes go into a `Step`. If that is not committed, the backlog must be thrown away."""
+
+    def __init__(self, store: Store, model: str) -> None:
+        self._store, self._model = store, model
+        self._held: dict[int, _Held] = {}  # in journal order
+        self._small_since_merge = 0
+        self._scored = ScoredIds(store, model)
+
+    def hold(self, number: int, times: Ints, size: int, arrived_at: int) -> None:
+        self._held[number] = _Held(len(times), int(times.min()) if len(times) else 0, size, arrived_at)
+        self._small_since_merge += size < _SMALL_BYTES
+
+    def drop(self, numbers: Iterable[int], step: Step) -> None:
+        for number in numbers:
+            step.removed.append(number)
+            step.freed_bytes += self._held.pop(number).size
+
+    def take(self, closing: Closing, step: Step) -> Iterator[pl.DataFrame]:
+        """The rows of the closing windows, in arrival order. Later rows stay in the journal."""
+        rows_before, touched = 0, {}
+        for number, held in self._held.items():
+            if held.rows and closing.touches(held.earliest, rows_before):
+                touched[number] = rows_before
+            rows_before += held.rows
+        count, is_timed = len(closing.windows), closing.rows_each is None
+        for numbers, batch in self._read(list(touched)):
+            places = closing.place(batch[TIME].to_numpy(), touched[numbers[0]])
+            later, inside = places >= count, (places >= 0) & (places < count)
+            self._replace(numbers, batch.filter(later), step)
+            placed = batch.with_columns(pl.Series(WINDOW, places, pl.Int64))
+            placed = placed if inside.all() else placed.filter(inside)
+            if is_timed and (repeated := self._scored.repeats(placed, int(closing.windows.starts[0]))).any():
+                placed = placed.filter(~repeated)
+                step.duplicates += int(repeated.sum())
+            if len(placed):
+                yield placed
+        if is_timed:
+            self._scored.save(int(closing.windows.ends[-1]), closing.oldest, step)
+        self.drop((n for n in touched if n in self._held and n not in step.rewritten), step)
+
+    def merge_small(self, step: Step) -> None:
+        if self._small_since_merge < _MERGE_AT:
+            return
+        runs = groupby(self._held, key=lambda number: self._held[number].may_merge)
+        for run in [list(numbers) for is_small, numbers in runs if is_small]:
+            if len(run) > 1:
+                for numbers, batch in self._read(run):
+                    self._replace(numbers, batch, step)
+        self._small_since_merge = 0
+
+    def _replace(self, numbers: Sequence[int], batch: pl.DataFrame, step: Step) -> None:
+        """Puts `batch` in the place of these entries, under the first one's number."""
+        if batch.is_empty():
+            self.drop(numbers, step)
+            return
+        first, old = numbers[0], self._held[numbers[0]]
+        entry = step.rewritten[first] = Entry.of(batch, old.arrived_at)
+        self.drop(numbers[1:], step)
+        step.removed.append(first)
+        step.freed_bytes += old.size - entry.size
+        self.hold(first, batch[TIME].to_numpy(), entry.size, entry.arrived_at)
+
+    def _read(self, numbers: Sequence[int]) -> Iterator[tuple[list[int], pl.DataFrame]]:
+        for page in self._pages(numbers):
+            yield from _joined(log.batches(self._store, self._model, page))
+
+    def _pages(self, numbers: Sequence[int]) -> list[list[int]]:
+        pages: list[list[int]] = []
+        used = 0
+        for number in numbers:
+            used += (size := self._held[number].size)
+            if not pages or used > _PAGE_BYTES or len(pages[-1]) == _PAGE_ENTRIES:
+                pages.append([])
+                used = size
+            pages[-1].append(number)
+        return pages
+
+
+def _joined(found: dict[int, pl.DataFrame]) -> list[tuple[list[int], pl.DataFrame]]:
+    """Joins neighbouring entries, unless a change of config gave them different columns."""
+    runs = (dict(run) for _, run in groupby(found.items(), lambda item: (item[1].columns, item[1].dtypes)))
+    return [(list(run), pl.concat(run.values(), rechunk=True)) for run in runs]

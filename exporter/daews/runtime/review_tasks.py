@@ -1,0 +1,110 @@
+"""The background work of review: its gauges, hand-offs and follow-up."""
+
+import logging
+import threading
+from collections.abc import Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
+
+from daews.metrics.samples import Sample
+from daews.review import history
+from daews.review.actions.dispatcher import Courier, is_due
+from daews.review.actions.reconciler import catch_up
+from daews.review.metrics import overlay
+from daews.review.model_status import Gauges, sources
+from daews.review.service import Desk
+from daews.runtime.metrics_cache import Board
+from daews.store import audit
+from daews.store.database import Store, StoreError
+from daews.store.episodes import open_episodes
+
+_TICK_SECONDS = 0.25
+_HANDOFFS_AT_ONCE = 8
+
+log = logging.getLogger(__name__)
+
+
+class ReviewedBoard(Board):
+    """Adds the gauges of reviews and actions, which change whenever the audit log does."""
+
+    def __init__(self, store: Store) -> None:
+        super().__init__(store)
+        self._overlaid: tuple[audit.Head, int] | None = None
+        self._overlay: tuple[list[Sample], bytes] = [], b""
+
+    def refresh(self) -> None:
+        # Read before the snapshots and shown after them, so that no dismissal ends before its episode.
+        state, samples = self._read_overlay()
+        super().refresh()
+        if state[1] != self.generation:  # the models or their labels have just changed
+            state, samples = self._read_overlay()
+        if samples:
+            self._overlaid, self._overlay = state, (samples, self.rendered(samples))
+
+    def _read_overlay(self) -> tuple[tuple[audit.Head, int], list[Sample]]:
+        """No samples, if those that are shown still hold."""
+        with self._store.reading() as connection:
+            state = audit.read_head(connection), self.generation
+            if state == self._overlaid:
+                return state, []
+            return state, list(overlay(connection, self.models.values(), state[0]))
+
+    def scrape(self) -> tuple[bytes, str]:
+        added = self._overlay[1]
+        body, content_type = super().scrape()
+        return body + added, content_type
+
+    def samples(self) -> Iterator[Sample]:
+        yield from self.labelled(self._overlay[0])
+        yield from super().samples()
+
+
+class Errands:
+    def __init__(self, desk: Desk, board: Board, environment: Mapping[str, str]) -> None:
+        self._desk, self._board, self._courier = desk, board, Courier(desk, environment)
+        self._sources = {name: sources(model) for name, model in desk.models.items()}
+        self._seen: dict[str, list[int]] = {}
+        self._sending: dict[str, Future[None]] = {}
+        self._pool = ThreadPoolExecutor(_HANDOFFS_AT_ONCE, "daews-courier")
+        self._stopping = threading.Event()
+        self._thread = threading.Thread(target=self._repeat, name="daews-errands", daemon=True)
+        self._thread.start()
+
+    def stop(self) -> None:
+        self._stopping.set()
+        self._thread.join()
+        self._pool.shutdown(cancel_futures=True)
+
+    def _repeat(self) -> None:
+        while not self._stopping.wait(_TICK_SECONDS):
+            catching_up = [partial(self._catch_up, name) for name in self._board.closing]
+            for errand in (partial(self._hand_off), *catching_up):
+                try:
+                    errand()
+                except StoreError:
+                    break  # the board reports it
+                except Exception:
+                    log.exception("background work (review) failed")
+                    self._stopping.wait(1)
+
+    def _hand_off(self) -> None:
+        for id in [id for id, sending in self._sending.items() if sending.done()]:
+            self._sending.pop(id).result()
+        with self._desk.store.reading() as connection:
+            actions = history.read_actions(connection, live=True)
+        for action in actions:
+            if action.model in self._desk.models and action.id not in self._sending and is_due(action):
+                self._sending[action.id] = self._pool.submit(self._courier.attempt, action)
+
+    def _catch_up(self, name: str) -> None:
+        if name not in self._sources:
+            return
+        published = [self._board.statuses[source].published for source in self._sources[name]]
+        if published == self._seen.get(name):
+            return
+        store, model = self._desk.store, self._desk.models[name]
+        with store.reading() as connection:
+            busy = open_episodes(connection, name) or history.read_actions(connection, model=name, live=True)
+        if busy or f"{name}/outcome" in self._sources[name]:
+            catch_up(store, model, Gauges.read(store, model))
+        self._seen[name] = published

@@ -1,0 +1,38 @@
+"""The threads that read bodies. No model can occupy them all."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
+from typing import TypeVar
+
+from daews.ingest.formats.child_process import MAX_CHILDREN
+from daews.ingest.formats.dispatch import is_packed
+
+_LARGE_BYTES = 4 << 20
+# Parsing holds the interpreter, so more threads would only slow scrapes and add memory. Each kind of body
+# has its own, so that none waits for a slower kind.
+_THREADS = {"usual": 4, "large": 2, "packed": MAX_CHILDREN}
+
+T = TypeVar("T")
+
+
+class Parsers:
+    """Use it on the event loop only."""
+
+    def __init__(self) -> None:
+        self._pools = {
+            kind: ThreadPoolExecutor(threads, f"daews-parser-{kind}") for kind, threads in _THREADS.items()
+        }
+        self._locks = defaultdict[tuple[str, str], asyncio.Lock](asyncio.Lock)  # by model and kind
+
+    async def run(self, body: bytes, content_type: str, work: Callable[[], T], model: str | None) -> T:
+        """A model's bodies of one kind are read in turn. `model` is None if the body has yet to name it."""
+        kind = "packed" if is_packed(body, content_type) else "large" if len(body) > _LARGE_BYTES else "usual"
+        async with nullcontext() if model is None else self._locks[model, kind]:
+            return await asyncio.get_running_loop().run_in_executor(self._pools[kind], work)
+
+    def close(self) -> None:
+        for pool in self._pools.values():
+            pool.shutdown(cancel_futures=True)

@@ -1,1 +1,0 @@
-"""Stage 8: the immutable view that a scrape reads."""

@@ -1,0 +1,1 @@
+"""The journal, in which acknowledged rows wait until their window closes."""

@@ -1,0 +1,175 @@
+"""Appends batches to the journal, each at most once, and reads them back."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from enum import Enum, auto
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+import sqlalchemy as sa
+
+from daews.arrays import Ints
+from daews.store.database import Store
+from daews.store.journal.entries import Entry, decode_batch
+from daews.store.schema.tables import batch_keys, journal, models
+from daews.store.status import Status
+
+CHUNK_ROWS = 20_000  # the most in one entry, and about what the engine takes at a time
+_PAGE = 64
+
+# Built once, because building a statement takes longer than running it.
+_LOCK_MODEL = models.select().where(models.c.name == sa.bindparam("model")).with_for_update()
+_UPDATE_MODEL = models.update().where(models.c.name == sa.bindparam("model"))
+_ADD_ENTRY, _ADD_KEY = journal.insert(), batch_keys.insert()
+_KNOWN_KEYS = sa.select(batch_keys.c.key, batch_keys.c.digest).where(
+    batch_keys.c.model == sa.bindparam("model"), batch_keys.c.key.in_(sa.bindparam("keys", expanding=True))
+)
+
+
+class JournalFullError(Exception):
+    """The model's open windows hold as much as the store allows."""
+
+
+class Outcome(Enum):
+    WRITTEN = auto()
+    REPEATED = auto()
+    KEY_REUSED = auto()  # the key is known, but with another body
+
+
+class Delivery(NamedTuple):
+    """What one request brought."""
+
+    rows: int  # not rejected
+    future: int  # among those
+    rejected: Mapping[str, int]
+    key: bytes | None = None
+    digest: bytes | None = None
+
+
+class Parcel:
+    """The rows of one or more deliveries, encoded before any lock is taken."""
+
+    def __init__(self, batch: pl.DataFrame, arrived_at: int, deliveries: Sequence[Delivery]) -> None:
+        """`batch` holds the rows of each delivery in turn, without the future ones."""
+        self.batch, self.arrived_at, self.deliveries = batch, arrived_at, deliveries
+        future = sum(delivery.future for delivery in deliveries)
+        slices = list(batch.iter_slices(CHUNK_ROWS)) or ([batch] if future else [])
+        self.entries = [
+            Entry.of(rows, arrived_at, future // len(slices) + (index < future % len(slices)))
+            for index, rows in enumerate(slices)
+        ]
+
+    def senders(self) -> Ints:
+        """Each row's position in `deliveries`."""
+        sizes = [delivery.rows - delivery.future for delivery in self.deliveries]
+        return np.repeat(np.arange(len(sizes)), sizes)
+
+    def entries_of(self, wanted: Sequence[bool]) -> list[Entry]:
+        if all(wanted):
+            return self.entries
+        deliveries = [delivery for delivery, keep in zip(self.deliveries, wanted, strict=True) if keep]
+        rows = self.batch.filter(np.array(wanted)[self.senders()])
+        return Parcel(rows, self.arrived_at, deliveries).entries
+
+
+def append(
+    store: Store, model: str, parcels: Sequence[Parcel], max_bytes: int
+) -> tuple[list[list[Outcome]], Status]:
+    """Writes parcels in one transaction. Gives each delivery's outcome, and the model's new status."""
+    with store.writing() as connection:
+        status = Status(**connection.execute(_LOCK_MODEL, {"model": model}).mappings().one())
+        outcomes = _claim_keys(connection, model, parcels)
+        entries = [
+            entry
+            for parcel, results in zip(parcels, outcomes, strict=True)
+            for entry in parcel.entries_of([result is Outcome.WRITTEN for result in results])
+        ]
+        if entries:
+            if status.journal_bytes >= max_bytes:
+                raise JournalFullError
+            numbered = enumerate(entries, status.last_entry + 1)
+            connection.execute(_ADD_ENTRY, [entry.as_row(model, number) for number, entry in numbered])
+        after = _tally(status, parcels, outcomes, entries)
+        changed = {name: value for name, value in vars(after).items() if value != getattr(status, name)}
+        connection.execute(_UPDATE_MODEL, {"model": model, **changed})
+    return outcomes, after
+
+
+def _claim_keys(connection: sa.Connection, model: str, parcels: Sequence[Parcel]) -> list[list[Outcome]]:
+    keys = [delivery.key for parcel in parcels for delivery in parcel.deliveries if delivery.key]
+    found = connection.execute(_KNOWN_KEYS, {"model": model, "keys": keys}).all() if keys else []
+    digests: dict[bytes, bytes | None] = {row.key: row.digest for row in found}
+    claimed = []
+
+    def claim(delivery: Delivery, arrived_at: int) -> Outcome:
+        key, digest = delivery.key, delivery.digest
+        if key in digests:
+            return Outcome.REPEATED if digests[key] == digest else Outcome.KEY_REUSED
+        if key and delivery.rows:
+            digests[key] = digest
+            claimed.append({"model": model, "key": key, "digest": digest, "arrived_at": arrived_at})
+        return Outcome.WRITTEN
+
+    outcomes = [[claim(delivery, parcel.arrived_at) for delivery in parcel.deliveries] for parcel in parcels]
+    if claimed:
+        connection.execute(_ADD_KEY, claimed)
+    return outcomes
+
+
+def _tally(
+    status: Status, parcels: Sequence[Parcel], outcomes: list[list[Outcome]], entries: list[Entry]
+) -> Status:
+    accepted = duplicates = 0
+    rejected = Counter(status.rejected)
+    for parcel, results in zip(parcels, outcomes, strict=True):
+        for delivery, result in zip(parcel.deliveries, results, strict=True):
+            if result is Outcome.WRITTEN:
+                accepted += delivery.rows
+                if delivery.rejected:
+                    rejected.update(delivery.rejected)
+            elif result is Outcome.REPEATED:
+                duplicates += delivery.rows
+    return replace(
+        status,
+        appends=status.appends + 1,
+        last_entry=status.last_entry + len(entries),
+        journal_bytes=status.journal_bytes + sum(entry.size for entry in entries),
+        accepted=status.accepted + accepted,
+        duplicates=status.duplicates + duplicates,
+        future=status.future + sum(entry.future for entry in entries),
+        rejected=dict(rejected),
+        first_row_at=status.first_row_at or (entries[0].arrived_at if entries else None),
+    )
+
+
+class Header(NamedTuple):
+    """An entry without its batch."""
+
+    number: int
+    arrived_at: int
+    future: int
+    size: int
+    times: bytes
+
+
+def headers(store: Store, model: str, after: int, through: int) -> Iterator[Header]:
+    """The entries numbered above `after`, in order."""
+    columns = sa.select(*(journal.c[name] for name in Header._fields)).where(journal.c.model == model)
+    while after < through:
+        page = columns.where(journal.c.number.between(after + 1, through)).order_by(journal.c.number)
+        with store.reading() as connection:
+            rows = connection.execute(page.limit(_PAGE)).all()
+        yield from (Header(*row) for row in rows)
+        after = rows[-1].number if len(rows) == _PAGE else through
+
+
+def batches(store: Store, model: str, numbers: Sequence[int]) -> dict[int, pl.DataFrame]:
+    """The entries among `numbers` that still exist, in order. Raises CorruptEntryError."""
+    query = sa.select(journal.c.number, journal.c.batch).where(
+        journal.c.model == model, journal.c.number.in_(numbers)
+    )
+    with store.reading() as connection:
+        rows = connection.execute(query.order_by(journal.c.number))
+        return {number: decode_batch(number, stored) for number, stored in rows}

@@ -1,0 +1,154 @@
+"""Which models the installation watches, by the config that was loaded last, and which have retired.
+
+Replicas read it, so that all show the same labels while two configs are live, and so that a model which
+was removed while no sidecar ran is still known to have gone.
+"""
+
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from typing import Literal
+
+import sqlalchemy as sa
+from pydantic import BaseModel, TypeAdapter, ValidationError
+
+from daews.checkpoint.errors import DamagedError
+from daews.config.durations import DAY, HOUR
+from daews.episodes.episode import Episode, instant
+from daews.layers.interface import parent_of
+from daews.layers.outcome import monitor
+from daews.layers.outcome.layer import OUTCOME
+from daews.monitor.checkpoint import retired_state
+from daews.store import audit
+from daews.store.access.roles import SYSTEM
+from daews.store.checkpoints import ARRIVALS, MONITOR, SAMPLES
+from daews.store.database import replace_rows
+from daews.store.episodes import open_episodes, write_episodes
+from daews.store.schema.tables import episodes, models, parts
+
+ENDS_SHOWN_FOR = DAY + HOUR  # longer than the rules hold an alert
+_MOST_ENDS = 50
+_KEY = {"model": "", "name": "lineup"}
+
+
+class End(BaseModel):
+    """From `at` on, the model has no series with these labels."""
+
+    labels: dict[str, str]
+    resolution: Literal["retired", "relabelled"]
+    at: int
+
+
+class Listing(BaseModel):
+    """Of a model, or of one of its streams."""
+
+    settings: str  # a digest
+    labels: dict[str, str] = {}
+    file: str = ""  # the config that listed it
+    sha256: str = ""
+    retired: bool = False
+    ends: list[End] = []
+
+    def matches(self, wanted: "Listing") -> bool:
+        return (self.settings, self.labels, self.retired) == (wanted.settings, wanted.labels, False)
+
+
+_LINEUP = TypeAdapter(dict[str, Listing])
+_STORED = sa.select(parts.c.content).filter_by(**_KEY)
+
+
+def stored_lineup(connection: sa.Connection) -> bytes:
+    return connection.scalar(_STORED) or b"{}"
+
+
+def parse_lineup(stored: bytes) -> dict[str, Listing]:
+    try:
+        return _LINEUP.validate_json(stored)
+    except ValidationError:
+        raise DamagedError("the stored list of models cannot be read") from None
+
+
+def read_lineup(connection: sa.Connection) -> dict[str, Listing]:
+    return parse_lineup(stored_lineup(connection))
+
+
+def enrol(connection: sa.Connection, wanted: Mapping[str, Listing], now: int) -> dict[str, Listing]:
+    """Lists these, and leaves the others as they are. Gives the lineup as it was."""
+    audit.lock(connection)
+    before = read_lineup(connection)
+    after = dict(before)
+    for name, listing in wanted.items():
+        ends = []
+        if old := before.get(name):
+            moved = [] if old.retired else [End(labels=old.labels, resolution="relabelled", at=now)]
+            ends = [
+                end
+                for end in (*old.ends, *moved)
+                if end.labels != listing.labels and end.at > now - ENDS_SHOWN_FOR
+            ]
+        after[name] = listing.model_copy(update={"ends": ends})
+    _write(connection, after)
+    return before
+
+
+def retire(connection: sa.Connection, names: Collection[str], now: int) -> list[Episode]:
+    """Ends the open episodes of these models or streams, and gives them. Everything else is kept."""
+    for name in sorted(names):  # whatever a closer has worked out meanwhile can no longer be committed
+        moved_on = {"version": models.c.version + 1, "published": models.c.version + 1}
+        connection.execute(models.update().where(models.c.name == name).values(moved_on))
+    audit.lock(connection)
+    lineup, ended = read_lineup(connection), []
+    for name in sorted(names):
+        if (listing := lineup[name]).retired:
+            continue
+        listing.retired = True
+        listing.ends.append(End(labels=listing.labels, resolution="retired", at=now))
+        closed = _end_episodes(connection, name, now)
+        with suppress(DamagedError):  # such a state resumes nothing either
+            _lower_levels(connection, name)
+        if name == parent_of(name):
+            detail = {"warnings": [episode.id for episode in closed]}
+            audit.append(connection, SYSTEM, "model.retired", model=name, detail=detail)
+        ended += closed
+    _write(connection, lineup)
+    return ended
+
+
+def unrecovered(connection: sa.Connection, model: str, now: int) -> list[Episode]:
+    """The model's episodes that have lately ended for another reason than recovery."""
+    query = sa.select(episodes.c.body).where(
+        episodes.c.model == model,
+        ~episodes.c.open,
+        episodes.c.written_at > now - ENDS_SHOWN_FOR,
+        ~episodes.c.body.contains('"resolution":"recovered"'),
+    )
+    newest = query.order_by(episodes.c.written_at.desc()).limit(_MOST_ENDS)
+    return [Episode.model_validate_json(body) for body in connection.scalars(newest)]
+
+
+def _write(connection: sa.Connection, lineup: dict[str, Listing]) -> None:
+    replace_rows(connection, parts, [{**_KEY, "content": _LINEUP.dump_json(lineup)}])
+
+
+def _end_episodes(connection: sa.Connection, name: str, now: int) -> list[Episode]:
+    model, _, layer = name.partition("/")
+    closed = [
+        each.model_copy(update={"resolved_at": max(instant(now), each.raised_at), "resolution": "retired"})
+        for each in open_episodes(connection, model)
+        if not layer or each.layers == [layer]
+    ]
+    write_episodes(connection, closed, now)
+    return closed
+
+
+def _lower_levels(connection: sa.Connection, name: str) -> None:
+    """If it is put back, it keeps what it has learned, but does not resume the episodes that ended."""
+    own = parts.c.model == name
+    connection.execute(parts.delete().where(own, parts.c.name.in_([SAMPLES, ARRIVALS])))
+    found = connection.execute(parts.select().where(own, parts.c.name.startswith(MONITOR)))
+    stored, states = {row.name: row.content for row in found}, {}
+    for prefix in (part.removesuffix("baseline") for part in stored if part.endswith("baseline")):
+        states[prefix] = retired_state({each: stored[prefix + each] for each in ("state", "baseline")})
+    if name.endswith(f"/{OUTCOME}") and (watched := stored.get(f"{MONITOR}state")):
+        states[MONITOR] = monitor.retired(watched)
+    for prefix, state in states.items():
+        connection.execute(parts.update().where(own, parts.c.name == f"{prefix}state").values(content=state))

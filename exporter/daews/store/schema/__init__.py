@@ -1,0 +1,1 @@
+"""The SQL tables, and the Alembic revisions that upgrade them."""

@@ -1,1 +1,0 @@
-"""Stage 2: batches are cut into windows, and each window becomes a mergeable summary."""

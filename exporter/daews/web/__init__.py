@@ -1,0 +1,1 @@
+"""The sidecar's HTTP and gRPC interfaces: the API, the pages and authentication."""

@@ -1,0 +1,1 @@
+"""Who may call what: tokens, and single sign-on through a proxy."""

@@ -1,0 +1,1 @@
+"""Starts the sidecar, reloads its config and stops it."""

@@ -1,0 +1,92 @@
+"""Starts the sidecar, and stops it cleanly."""
+
+import gc
+import ipaddress
+import logging
+import os
+import signal
+import socket
+import sys
+import threading
+from contextlib import ExitStack
+
+import uvicorn
+
+from daews.errors import InputError
+from daews.runtime.hung_disk import HungDiskMiddleware
+from daews.runtime.loaded_config import Edition
+from daews.runtime.log_format import log_to_stderr
+from daews.store.database import StoreError
+from daews.telemetry.settings import wanted_signals
+from daews.web.lifecycle.application import Installation
+from daews.web.lifecycle.http_server import Server
+from daews.web.lifecycle.options import Options
+from daews.web.lifecycle.reloader import Reloader, Stamps, read_config
+
+_DRAIN_SECONDS = 15
+
+log = logging.getLogger(__name__)
+
+
+def run(options: Options) -> None:
+    """Serves until SIGTERM or SIGINT. Raises InputError if the sidecar cannot start."""
+    hung_up = threading.Event()
+    signal.signal(signal.SIGHUP, lambda *_: hung_up.set())
+    seen: Stamps = {}
+    edition = Edition.of(read_config(options.config, seen), options.config)
+    log_to_stderr()
+    for number in (signal.SIGTERM, signal.SIGINT):  # uvicorn raises the signal again once it has drained
+        signal.signal(number, lambda *_: sys.exit(0))
+    # A scrape gives up the interpreter several times, and by default waits 5 ms each time to get it back.
+    sys.setswitchinterval(0.0005)
+    with ExitStack() as resources:
+        listener = resources.enter_context(_bind(options.host, options.port))
+        address, port = listener.getsockname()[:2]
+        trusting = ipaddress.ip_address(address).is_loopback and not options.require_token
+        exporting = None
+        if signals := wanted_signals(os.environ):
+            from daews.telemetry.sdk import Exporting  # the SDK is not even loaded without an endpoint
+
+            exporting = Exporting(signals)
+            resources.callback(exporting.stop)
+        try:
+            installation = Installation(
+                edition, options, resources, trusting=trusting, tracing="traces" in signals
+            )
+        except StoreError as error:
+            raise InputError(f"the store failed during start-up: {error}") from None
+        reloader = Reloader(installation, options, seen, hung_up)
+        if exporting:
+            exporting.watch(installation.sidecar.board.samples)
+        app = HungDiskMiddleware(installation, installation.sidecar.store)
+        settings = uvicorn.Config(
+            app,
+            interface="asgi3",
+            log_config=None,
+            access_log=False,  # a URL may hold a token
+            lifespan="off",
+            ws="none",
+            proxy_headers=False,
+            server_header=False,
+            timeout_keep_alive=75,  # longer than a load balancer's usual minute
+            timeout_graceful_shutdown=_DRAIN_SECONDS,
+        )
+        gc.freeze()  # a full collection would otherwise walk every imported module, and stall the loop
+        listener.listen(settings.backlog)
+        shown = f"[{address}]" if ":" in address else address
+        log.info("serving http://%s:%d from the store %s", shown, port, installation.sidecar.store.name)
+        Server(settings, app, installation, reloader, shown, options.grpc_port).run([listener])
+
+
+def _bind(host: str, port: int) -> socket.socket:
+    """Comes first, so that a taken port is reported before any reference is fitted."""
+    listener = socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET, proto=socket.IPPROTO_TCP)
+    listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    try:
+        listener.bind((host, port))
+    except OSError as error:
+        listener.close()
+        raise InputError(
+            f"cannot listen on {host}:{port}: {error.strerror}; change --host or --port"
+        ) from None
+    return listener

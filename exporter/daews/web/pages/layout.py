@@ -1,0 +1,83 @@
+"""Turns a template into a response, under a policy that allows one style sheet and no script."""
+
+from base64 import b64encode
+from datetime import UTC, datetime
+from functools import cache
+from hashlib import sha256
+
+from jinja2 import Environment
+from markupsafe import Markup
+
+from daews.episodes.episode import instant
+from daews.report.distributions import number
+from daews.report.page import templates
+from daews.report.replay_result import plural
+
+_UNITS = (("day", 86_400), ("hour", 3600), ("minute", 60))
+
+
+def moment(when: datetime | int) -> Markup:
+    utc = _as_time(when).astimezone(UTC)
+    return Markup('<time datetime="{}">{:%Y-%m-%d %H:%M:%S}</time>').format(utc.isoformat(), utc)
+
+
+def ago(when: datetime | int) -> str:
+    seconds = (datetime.now(UTC) - _as_time(when)).total_seconds()
+    for unit, length in _UNITS:
+        if abs(seconds) >= 2 * length:
+            return plural(int(abs(seconds) // length), unit) + (" ago" if seconds > 0 else " from now")
+    return "just now"
+
+
+def figure(value: object) -> str:
+    """A value of any record, for a table's cell."""
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, int):
+        return f"{value:,}"
+    return number(value) if isinstance(value, float) else "unknown" if value is None else str(value)
+
+
+def words(name: str) -> str:
+    return name.replace("_", " ")
+
+
+def sentence(text: str) -> str:
+    """A leading name such as `on-call` keeps its spelling."""
+    first = text.partition(" ")[0].rstrip(":")
+    return (text[0].upper() + text[1:] if first.isalpha() else text).rstrip(".") + "."
+
+
+def _as_time(when: datetime | int) -> datetime:
+    return instant(when) if isinstance(when, int) else when
+
+
+@cache
+def _environment() -> Environment:
+    environment = templates("daews.web.pages")
+    environment.filters |= {each.__name__: each for each in (moment, ago, figure, words, sentence)}
+    return environment
+
+
+@cache
+def _style() -> Markup:
+    """It travels inside each page, which is then a single request."""
+    return Markup(
+        "\n".join(_environment().get_template(name).render() for name in ("report.css", "pages.css"))
+    )
+
+
+@cache
+def headers() -> dict[str, str]:
+    style = b64encode(sha256(_style().encode()).digest()).decode()
+    return {
+        "Content-Security-Policy": f"default-src 'none'; style-src 'sha256-{style}'; img-src data:; "
+        "form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
+        "Cache-Control": "no-store",
+        "Referrer-Policy": "same-origin",  # under `no-referrer`, forms would not name their origin
+        "X-Content-Type-Options": "nosniff",
+    }
+
+
+def render(template: str, **context: object) -> str:
+    return _environment().get_template(template).render(context, style=_style())

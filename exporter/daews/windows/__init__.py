@@ -1,0 +1,1 @@
+"""Rows are cut into windows and cohorts, and each window becomes a mergeable summary."""

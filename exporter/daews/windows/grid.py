@@ -1,0 +1,151 @@
+"""Where windows begin and end. `serve` and `replay` cut time with the same grid."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from daews.arrays import Ints, run_starts
+from daews.config.durations import DAY, WindowSize, job_period
+from daews.config.schema import Model
+from daews.ingest.batch import TIME
+from daews.windows.time_zones import first_showing, wall_clock
+
+WINDOW = "window"  # a column added to a batch: each row's position in a `Windows`
+LONGEST_GAP = 500  # empty windows that are closed in a row: enough to show a silence
+FIRST_MONDAY = 4 * DAY
+_ABSURD = 5 * 365 * DAY
+
+
+@dataclass(frozen=True)
+class Windows:
+    """Consecutive windows that close together, and the rows that missed them."""
+
+    starts: Ints
+    ends: Ints
+    late: Ints  # rows that arrived during each window and were too late to be scored
+    future: Ints  # rows that arrived during each window, dated beyond the clock
+
+    @classmethod
+    def between(cls, starts: Ints, ends: Ints) -> Self:
+        return cls(starts, ends, np.zeros_like(starts), np.zeros_like(starts))
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    def __getitem__(self, part: slice | Ints) -> Self:
+        return type(self)(self.starts[part], self.ends[part], self.late[part], self.future[part])
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Numbers windows of event time. Whole days start at local midnight, and weeks on Monday.
+
+    The grid of batches has the job's period, or no length if their rows have no clock.
+    """
+
+    length: int
+    zone: str
+
+    @classmethod
+    def of(cls, model: Model) -> Self:
+        length = (
+            job_period(model.expect_every) if model.window.batch and model.timestamp else model.window.micros
+        )
+        return cls(length, model.timezone if length % DAY == 0 else "UTC")
+
+    def number(self, times: Ints) -> Ints:
+        return (wall_clock(times, self.zone) - FIRST_MONDAY) // self.length
+
+    def start(self, numbers: Ints) -> Ints:
+        return first_showing(numbers * self.length + FIRST_MONDAY, self.zone)
+
+    def windows(self, first: int, count: int) -> Windows:
+        edges = self.start(np.arange(first, first + count + 1))
+        return Windows.between(edges[:-1], edges[1:])
+
+
+def cut(rows: pl.DataFrame, size: WindowSize, grid: Grid, longest_gap: int) -> tuple[pl.DataFrame, Windows]:
+    """Windows for rows at rest, and the rows ordered by window but otherwise as they were.
+
+    At most `longest_gap` empty windows follow each other; the rest of a gap is skipped.
+    """
+    times = rows[TIME].to_numpy()
+    if size.rows:
+        firsts = np.arange(0, rows.height, size.rows)
+        lasts = np.minimum(firsts + size.rows, rows.height) - 1
+        numbered = rows.with_columns((pl.int_range(pl.len()) // size.rows).alias(WINDOW))
+        return numbered, Windows.between(times[firsts], times[lasts])
+    if size.batch:
+        places, windows = _batches(times, grid)
+        return _ordered(rows, places), windows
+    numbers = grid.number(times)
+    occupied = np.unique(numbers)
+    spans = np.minimum(np.diff(occupied, append=occupied[-1] + 1), longest_gap + 1)
+    kept = np.repeat(occupied - (np.cumsum(spans) - spans), spans) + np.arange(spans.sum())
+    return _ordered(rows, np.searchsorted(kept, numbers)), Windows.between(
+        grid.start(kept), grid.start(kept + 1)
+    )
+
+
+def _ordered(rows: pl.DataFrame, places: Ints) -> pl.DataFrame:
+    numbered = rows.with_columns(pl.Series(WINDOW, places))
+    return numbered if numbered[WINDOW].is_sorted() else numbered.sort(WINDOW, maintain_order=True)
+
+
+def _batches(times: Ints, grid: Grid) -> tuple[Ints, Windows]:
+    """A run ends with a pause of a third of the period. Rows without such pauses are cut on the grid."""
+    dates = np.unique(times)
+    firsts: Ints = np.zeros(1, np.int64)
+    if grid.length:
+        firsts = np.append(0, np.flatnonzero(np.diff(dates) > grid.length // 3) + 1)
+        if (np.maximum.reduceat(dates, firsts) - dates[firsts]).max() >= grid.length:
+            firsts = run_starts(grid.number(dates))
+    starts = dates[firsts]
+    return starts.searchsorted(times, "right") - 1, Windows.between(
+        starts, np.maximum.reduceat(dates, firsts)
+    )
+
+
+def rows_of(rows: pl.DataFrame, first: int, end: int) -> pl.DataFrame:
+    """The rows from `cut` in a range of windows, numbered from its start."""
+    start, stop = np.searchsorted(rows[WINDOW].to_numpy(), [first, end]).tolist()
+    return rows.slice(start, stop - start).with_columns(pl.col(WINDOW) - first)
+
+
+def leading_strays(numbers: Ints, counts: Ints, grid: Grid, min_rows: int) -> int:
+    """How many of the first occupied windows a wrong clock has dated. `counts` are their rows.
+
+    Strays lie further from the other rows than those span. The more they are, the further they must lie.
+    """
+    rows = np.cumsum(counts)
+    # The last few may be strays too.
+    last = numbers[rows.searchsorted(rows[-1] - max(rows[-1] // 100, min(min_rows - 1, rows[-1] // 5)))]
+    before, gaps, span_after = rows[:-1], np.diff(numbers), last - numbers[1:]
+    few, minority = before < min_rows, before * 5 < rows[-1]
+    far = few | (before * 100 <= rows[-1]) | (minority & (gaps > _ABSURD // grid.length))
+    stray = (gaps > span_after) & (((gaps > 10) & few & minority) | ((gaps > 100) & far))
+    return int(np.flatnonzero(stray).max(initial=-1)) + 1
+
+
+def sound_span(times: Ints, model: Model) -> tuple[int, int]:
+    """The first and the last time that is no stray."""
+    grid = Grid.of(model)
+    if grid.length:
+        numbers = grid.number(times)
+        occupied, counts = np.unique(numbers, return_counts=True)
+        first = leading_strays(occupied, counts, grid, model.min_rows)
+        last = -1 - leading_strays(-occupied[first:][::-1], counts[first:][::-1], grid, model.min_rows)
+        times = times[(numbers >= occupied[first]) & (numbers <= occupied[last])]
+    return int(times.min()), int(times.max())
+
+
+def without_strays(rows: pl.DataFrame, model: Model) -> tuple[pl.DataFrame, int, int]:
+    """Rows at rest, less those that a wrong clock dated far before or after; and how many of each."""
+    if model.window.rows or rows.is_empty():
+        return rows, 0, 0
+    times = rows[TIME].to_numpy()
+    first, last = sound_span(times, model)
+    early, future = int((times < first).sum()), int((times > last).sum())
+    return rows.filter(pl.col(TIME).is_between(first, last)) if early or future else rows, early, future

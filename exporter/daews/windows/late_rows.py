@@ -1,0 +1,101 @@
+"""Rows that missed their own window, and are scored in a later one."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from daews.arrays import Bools, Floats, Ints
+from daews.config.schema import Model
+from daews.ingest.batch import DEVICE, TIME, VERSION, cohort_column
+from daews.ingest.validation import complete
+from daews.windows.grid import WINDOW, Grid, Windows
+from daews.windows.summaries.row_order import Repeats
+from daews.windows.summaries.summarise import Register
+
+_ROWS = "rows"
+
+
+@dataclass(frozen=True)
+class Stragglers:
+    """Counts of late rows, ordered by the window that takes them. Entries run along the last axis."""
+
+    windows: Ints
+    starts: Ints  # of their own window
+    ends: Ints
+    devices: Ints  # -1 for none
+    cohorts: Ints  # [split, entry]; 0 for none
+    rows: Floats
+
+    @classmethod
+    def none(cls) -> Self:
+        index = np.empty(0, np.int64)
+        return cls(index, index, index, index, index[None], np.empty(0))
+
+    def __len__(self) -> int:
+        return len(self.windows)
+
+    def __getitem__(self, entries: slice | Bools) -> Self:
+        return type(self)(*(array[..., entries] for array in vars(self).values()))
+
+    def within(self, first: int, end: int) -> Self:
+        """Those of a range of windows, numbered from its start."""
+        if not len(self):
+            return self
+        entries = slice(*self.windows.searchsorted([first, end]))
+        part = self[entries]
+        return replace(part, windows=part.windows - first)
+
+    def by_cohort(
+        self, keys: Ints, shape: tuple[int, int], values: Floats, merge: np.ufunc = np.add
+    ) -> Floats:
+        """The entries' values, merged into [key, cohort]."""
+        merged = np.zeros(shape)
+        merge.at(merged[:, 0], keys, values)
+        for split in self.cohorts:
+            merge.at(merged.ravel(), keys * shape[1] + split, values * (split > 0))
+        return merged
+
+
+class StragglerCount:
+    """Counts them as the chunks go by."""
+
+    def __init__(self, model: Model, windows: Windows) -> None:
+        self._model, self._starts, self._grid = model, windows.starts, Grid.of(model)
+        self._repeats = Repeats(model)
+        self._counts: list[pl.DataFrame] = []
+
+    def tap(self, chunks: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+        for chunk in chunks:
+            if self._model.window.micros and not chunk.is_empty():
+                late = chunk[TIME].to_numpy() < self._starts[chunk[WINDOW].to_numpy()]
+                if late.any():
+                    self._count(complete(chunk.filter(late), self._model))
+            yield chunk
+
+    def found(self, register: Register) -> Stragglers:
+        """Once the chunks are summarised, so that the register knows their cohorts and devices."""
+        if not self._counts:
+            return Stragglers.none()
+        model, counts = self._model, pl.concat(self._counts, how="diagonal_relaxed").sort(WINDOW)
+        numbers = counts[TIME].to_numpy()
+        return Stragglers(
+            counts[WINDOW].to_numpy(),
+            self._grid.start(numbers),
+            self._grid.start(numbers + 1),
+            register.devices.place(counts[DEVICE], model.max_devices)
+            if model.device
+            else np.full(len(numbers), -1),
+            register.roster.place(counts, model),
+            counts[_ROWS].to_numpy().astype(float),
+        )
+
+    def _count(self, rows: pl.DataFrame) -> None:
+        rows = rows.filter(~self._repeats.find(rows))
+        keys = [name for name in (DEVICE, VERSION, *map(cohort_column, self._model.cohorts)) if name in rows]
+        numbered = rows.select(WINDOW, *keys).with_columns(
+            pl.Series(TIME, self._grid.number(rows[TIME].to_numpy()))
+        )
+        self._counts.append(numbered.group_by(WINDOW, TIME, *keys, maintain_order=True).len(_ROWS))

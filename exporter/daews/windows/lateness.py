@@ -1,0 +1,134 @@
+"""What late rows mean for the windows that take them, and which cohorts are late by habit."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from daews.arrays import Bools, Floats, Ints, quantile_where, ratio, shares, widen
+from daews.config.schema import Model
+from daews.drift.comparison import Comparison
+from daews.drift.signals import Sort
+from daews.monitor.fitting.baseline import Baseline
+from daews.windows.grid import Windows
+from daews.windows.late_rows import Stragglers
+from daews.windows.seasonality import Profile
+
+_MEMORY = 8  # windows with rows
+_HABITUAL = 0.25  # a usual share of late rows from which a cohort's punctual ones may pause
+_NOTABLE = 0.1
+_BLURRING = 0.03  # of a window's rows
+_FIRST_UPLOAD = 26  # windows
+
+
+@dataclass(frozen=True)
+class Lateness:
+    """Arrays are [window, cohort]."""
+
+    stragglers: Stragglers
+    rows: Floats  # late ones
+    share: Floats
+    habit: Floats  # the usual share
+    patience: Floats  # windows without a row that the habit explains
+    recurring: Bools  # it has had late rows lately, before this window
+    mixed: Bools  # [window]: it is too soon to tell missing devices from late ones, so the mix is not scored
+    blurred: Bools  # [window]: rows come late, so the cohorts' shares of those that came are no evidence
+
+    def season(self, profile: Profile, baseline: Baseline, windows: Windows, sources: Ints) -> Floats:
+        """What to add to a profile's rates, [window, cohort, ...], for each row to count at its own time."""
+        change = np.zeros((*self.rows.shape, *profile.mean.shape[1:]), np.float32)
+        # Cycles that were learned from live windows have the usual lateness in them already.
+        weight = ratio(self.share, self.rows) * ~(self.recurring & baseline.learned_live)
+        taking = baseline.calendar.slots(windows)
+        for window in np.flatnonzero(self.rows[:, 0]).tolist():
+            late = self.stragglers.within(window, window + 1)
+            own = baseline.calendar.slots(Windows.between(late.starts, late.ends))
+            for effect, (slots, _), (now, _) in zip(profile.effects, own, taking, strict=False):
+                used, keys = np.unique(np.append(slots, now[window]), return_inverse=True)
+                rows = late.by_cohort(keys[:-1], (len(used), len(sources)), late.rows)
+                rows[keys[-1]] -= self.rows[window]
+                change[window] += np.einsum(
+                    "uc,uc...->c...", rows * weight[window], effect[used[:, None], sources]
+                )
+        return change
+
+    def in_season(self, whole: Comparison, baseline: Baseline, windows: Windows, sources: Ints) -> Comparison:
+        """The comparison with what the anchor expects at the rows' own times."""
+        if self.blurred.any():
+            neutral = self.blurred[:, None, None, None] & (whole.signals.sorts == Sort.MIX)[:, None]
+            whole = replace(whole, expected=np.where(neutral, whole.observed, whole.expected))
+        if not (len(self.stragglers) and baseline.drift):
+            return whole
+        change = self.season(baseline.drift.anchor.profile, baseline, windows, sources)
+        moved = shares(np.maximum(shares(whole.expected) + change, 0)) * whole.rows[..., None]
+        known = whole.expected.any(axis=-1) & whole.signals.additive & (self.rows > 0)[..., None]
+        return replace(whole, expected=np.where(known[..., None], moved, whole.expected))
+
+    def concurrent(self, own: Comparison) -> Comparison:
+        """Without the cohorts whose rows are from another time than their peers'."""
+        if not len(self.stragglers):
+            return own
+        usual = quantile_where(self.share, np.asarray(own.rows.any(axis=-1)), 0.25, axis=1)
+        kept = ((self.share <= usual + _NOTABLE) & (self.share <= 0.5))[..., None, None]
+        return replace(own, observed=own.observed * kept, expected=own.expected * kept)
+
+
+def _none() -> Floats:
+    return np.zeros(0)
+
+
+@dataclass
+class Habits:
+    """Arrays are [cohort]."""
+
+    windows: Floats = field(default_factory=_none)  # with rows
+    share: Floats = field(default_factory=_none)
+    lag: Floats = field(default_factory=_none)  # in windows, of the oldest rows
+    late_until: Floats = field(default_factory=_none)
+    blurred_until: int = 0
+    closed: int = 0
+
+    def follow(self, model: Model, windows: Windows, rows: Floats, stragglers: Stragglers) -> Lateness:
+        shape = len(windows), rows.shape[1]
+        self.windows, self.share, self.lag, self.late_until = (
+            widen(each, shape[1]) for each in (self.windows, self.share, self.lag, self.late_until)
+        )
+        late = stragglers.by_cohort(stragglers.windows, shape, stragglers.rows)
+        settling = (
+            min(model.lateness_limit // model.window.micros, _FIRST_UPLOAD)
+            if model.device and model.window.micros
+            else 0
+        )
+        mixed, self.closed = self.closed + np.arange(len(windows)) < settling, self.closed + len(windows)
+        habit, patience = np.zeros((2, *shape))
+        found = Lateness(
+            stragglers,
+            late,
+            ratio(late, rows),
+            habit,
+            patience,
+            np.zeros(shape, bool),
+            mixed,
+            np.zeros_like(mixed),
+        )
+        if not (len(stragglers) or self.lag.any()):
+            self.windows += (rows > 0).sum(axis=0)
+            return found
+        ages = (windows.ends[stragglers.windows] - stragglers.starts) / model.window.micros
+        lags = stragglers.by_cohort(stragglers.windows, shape, ages, np.maximum)
+        for window, end in enumerate(windows.ends.tolist()):
+            seen, share = rows[window] > 0, found.share[window]
+            self.windows += seen
+            self.share += seen * (share - self.share) / np.clip(self.windows, 1, _MEMORY)
+            self.lag = np.where(share > _NOTABLE, np.maximum(lags[window], 0.9 * self.lag), self.lag)
+            found.habit[window], found.patience[window] = self.share, 2 * self.lag * (self.share > _HABITUAL)
+            found.recurring[window] = (self.late_until > 0) & (end <= self.late_until)
+            # The next upload is about as far off as this one's oldest rows are.
+            until = end + 2 * self.lag * model.window.micros
+            self.late_until = np.where(share > _NOTABLE, until, self.late_until)
+            if share[0] > _BLURRING:
+                self.blurred_until = max(
+                    self.blurred_until, int(end + 2 * lags[window, 0] * model.window.micros)
+                )
+            found.blurred[window] = self.blurred_until > 0 and end <= self.blurred_until
+            self.lag = np.maximum(self.lag, late[window] > 0)
+        return found

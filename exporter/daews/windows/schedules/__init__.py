@@ -1,0 +1,1 @@
+"""Decides when the sidecar's open windows close."""

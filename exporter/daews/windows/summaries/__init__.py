@@ -1,0 +1,1 @@
+"""What is kept of a window's rows: histograms, sums and counts."""

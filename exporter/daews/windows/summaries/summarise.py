@@ -1,0 +1,273 @@
+"""Turns rows into summaries, a chunk at a time."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import polars as pl
+
+from daews.arrays import Bools, Floats, Ints, run_starts
+from daews.config.schema import Model
+from daews.ingest.batch import DEVICE, NO_COHORT, TIME, Flaw, cohort_column, flaw_column, value_column
+from daews.ingest.validation import complete
+from daews.windows.cohorts import Roster
+from daews.windows.grid import WINDOW
+from daews.windows.summaries.basis import Basis
+from daews.windows.summaries.bins import CategoryBins
+from daews.windows.summaries.device_observations import DeviceNames, Sightings
+from daews.windows.summaries.embedding import Embedded
+from daews.windows.summaries.row_order import Repeats, Steps, Streams, reordered
+from daews.windows.summaries.summary import MERGING, RowTally, Summary, ValueTally
+
+PLACES = "places"  # a row's cohort in each split
+BUCKET, BUCKETS = "bucket", 128  # of its device, by hash
+_CHUNK_CELLS = 300_000  # values that are in memory at once
+_TERM_ROWS = 512  # a row has hundreds of terms, and this many rows of them stay in the processor's cache
+_FLAWS = {
+    ValueTally.MISSING: Flaw.MISSING,
+    ValueTally.TYPE: Flaw.TYPE,
+    ValueTally.RANGE: Flaw.RANGE,
+    ValueTally.ABSENT: Flaw.ABSENT,
+}
+
+
+@dataclass
+class Register:
+    """What summarising remembers from one window to the next."""
+
+    roster: Roster
+    streams: Streams
+    devices: DeviceNames = field(default_factory=DeviceNames)
+    cohort_overflow: int = 0
+    device_overflow: int = 0
+
+
+@dataclass
+class Closed:
+    summary: Summary
+    sightings: Sightings
+    unseen: dict[tuple[int, int], str]  # a frequent unseen value, by window and column
+    answers: list[pl.DataFrame] = field(default_factory=list)  # with `version`: who predicted what, for whom
+
+    def answered(self, model: Model) -> pl.DataFrame:
+        if len(self.answers) != 1:
+            none = complete(pl.DataFrame(schema=dict.fromkeys((WINDOW, TIME), pl.Int64)), model)
+            self.answers = [
+                pl.concat(self.answers or [answers_of(none, np.zeros((len(model.cohorts), 0)), model)])
+            ]
+        return self.answers[0]
+
+    def __getitem__(self, windows: slice) -> "Closed":
+        seen = self.sightings[slice(*np.searchsorted(self.sightings.windows, [windows.start, windows.stop]))]
+        unseen = {
+            (at - windows.start, column): value
+            for (at, column), value in self.unseen.items()
+            if windows.start <= at < windows.stop
+        }
+        inside = pl.col(WINDOW).is_between(windows.start, windows.stop, "left")
+        answers = [each.filter(inside).with_columns(pl.col(WINDOW) - windows.start) for each in self.answers]
+        seen = replace(seen, windows=seen.windows - windows.start)
+        return Closed(self.summary[windows], seen, unseen, answers)
+
+
+@dataclass(frozen=True)
+class _Rows:
+    """A chunk without its duplicates. Rows run along the last axis."""
+
+    times: Ints
+    values: Floats
+    placed: Ints
+    scores: Floats
+    embedded: dict[int, Embedded]
+    reordered: Bools
+    marks: dict[ValueTally, tuple[Ints, Bools]]  # columns that have any, and their marks
+
+
+def summarise(
+    model: Model, basis: Basis, register: Register, count: int, chunks: Iterable[pl.DataFrame]
+) -> Closed:
+    """`chunks` are batches in arrival order, with each row's position among `count` windows."""
+    sightings = Sightings.none(max(len(model.cohorts), 1), len(basis.numeric))
+    closed = Closed(Summary.empty(count, len(register.roster), basis), sightings, {})
+    repeats, seen = Repeats(model), [sightings]
+    size = max(_CHUNK_CELLS // (len(basis.names) + 100 * len(basis.spaces) + 4), 500)
+    for chunk in chunks:
+        if chunk.is_empty():
+            continue
+        rows = complete(chunk, model)
+        repeated = repeats.find(rows)
+        for first in range(0, rows.height, size):
+            part = slice(first, first + size)
+            _add(closed, seen, rows[part], repeated[part], model, basis, register)
+    closed.sightings = Sightings.merged(seen)
+    return closed
+
+
+def _add(
+    closed: Closed,
+    seen: list[Sightings],
+    frame: pl.DataFrame,
+    repeated: Bools,
+    model: Model,
+    basis: Basis,
+    register: Register,
+) -> None:
+    windows, cohorts = frame[WINDOW].to_numpy(), register.roster.place(frame, model)
+    summary = closed.summary = closed.summary.widened(len(register.roster))
+    if repeated.any():
+        duplicates = summary.row_tallies[..., RowTally.DUPLICATE]
+        np.add.at(duplicates[:, 0], windows[repeated], 1)
+        for split in cohorts[:, repeated]:
+            np.add.at(duplicates, (windows[repeated], split), split > 0)
+        frame, windows, cohorts = frame.filter(~repeated), windows[~repeated], cohorts[:, ~repeated]
+        if frame.is_empty():
+            return
+    if model.cohorts and not cohorts.all():
+        read = frame.select(pl.col(list(map(cohort_column, model.cohorts))) != NO_COHORT).to_numpy().T
+        register.cohort_overflow += int(((cohorts == 0) & read).any(axis=0).sum())
+    if model.version:
+        closed.answers.append(answers_of(frame, cohorts, model))
+    rows = _read(frame, model, basis, register.streams)
+    for split, members in enumerate(cohorts):
+        keys = windows * len(register.roster) + members
+        order = np.argsort(keys, kind="stable")
+        starts = run_starts(keys[order])
+        parts = _reduce(rows, order, starts, basis)
+        window, cohort = windows[order[starts]], members[order[starts]]
+        named = cohort > 0
+        summary.absorb(window[named], cohort[named], {name: part[named] for name, part in parts.items()})
+        if split == 0:
+            firsts = run_starts(window)
+            summary.absorb(
+                window[firsts],
+                0,
+                {name: MERGING[name][0].reduceat(part, firsts) for name, part in parts.items()},
+            )
+    for column, marks in zip(*rows.marks[ValueTally.UNSEEN], strict=True):
+        strangers = frame.select(WINDOW, value=value_column(basis.names[column])).filter(marks)
+        for at, value in strangers.group_by(WINDOW).agg(pl.col("value").mode().min()).iter_rows():
+            closed.unseen.setdefault((at, int(column)), value)
+    if model.device:
+        devices = register.devices.place(frame[DEVICE], model.max_devices)
+        register.device_overflow += int((devices < 0).sum()) - frame[DEVICE].null_count()
+        known = ~np.isnan(rows.scores)
+        known[np.isin(basis.numeric, basis.positions(model.per_release))] = False  # an update is no drift
+        scores = np.where(known, rows.scores, np.float32(0))
+        each = Sightings(windows, devices, rows.times, cohorts, scores, known.astype(np.float32))
+        seen.append(each if devices.min() >= 0 else each[np.flatnonzero(devices >= 0)])
+        if sum(map(len, seen)) > 3 * len(seen[0]):  # seldom enough for the time to grow as the rows do
+            seen[:] = [Sightings.merged(seen)]
+
+
+def answers_of(frame: pl.DataFrame, cohorts: Ints | Floats, model: Model) -> pl.DataFrame:
+    places = pl.Series(PLACES, np.ascontiguousarray(cohorts.T, np.int16))
+    values = map(value_column, model.per_release)
+    return frame.select(pl.col(WINDOW).cast(pl.Int64), places, *buckets_of(frame), *values)
+
+
+def buckets_of(rows: pl.DataFrame) -> list[pl.Series]:
+    """None without devices. A row that names none is on its own."""
+    if BUCKET in rows or DEVICE not in rows:
+        return [rows[BUCKET].fill_null(0)] if BUCKET in rows else []
+    hashes = pl.when(pl.col(DEVICE).is_null()).then(pl.col(TIME).hash()).otherwise(pl.col(DEVICE).hash())
+    return rows.select((hashes % BUCKETS).cast(pl.UInt8).alias(BUCKET)).get_columns()
+
+
+def _read(frame: pl.DataFrame, model: Model, basis: Basis, streams: Streams) -> _Rows:
+    embedded = basis.embed(frame)
+    times, values = frame[TIME].to_numpy(), basis.values(frame, embedded)
+    placed = basis.place(frame, values)
+    scores = basis.scores(placed)
+    error_bin = np.full(frame.height, basis.width, np.uint8)
+    if basis.joint:
+        errors = basis.joint.errors(scores, times)
+        error_bin[:] = np.where(np.isnan(errors), basis.width, basis.joint.error_bins.place(errors))
+    marks = _marks(frame, basis, streams.follow(frame, values, model), embedded, placed)
+    regions = [space.place(embedded[space.column], basis.width).astype(np.uint8) for space in basis.spaces]
+    return _Rows(
+        times,
+        values,
+        np.vstack([placed, *regions, error_bin]),
+        scores,
+        embedded,
+        reordered(frame, model),
+        marks,
+    )
+
+
+def _marks(
+    frame: pl.DataFrame, basis: Basis, steps: Steps, embedded: dict[int, Embedded], placed: Ints
+) -> dict[ValueTally, tuple[Ints, Bools]]:
+    def some(columns: Ints, marks: Bools) -> tuple[Ints, Bools]:
+        marked = marks.any(axis=1)
+        return columns[marked], marks[marked]
+
+    columns = np.arange(len(basis.names))
+    flaws = np.array([frame[flaw_column(name)].to_numpy() for name in basis.names])
+    for column, vectors in embedded.items():
+        flaws[column, vectors.misshapen] = Flaw.TYPE
+    flawed, flaws = some(columns, flaws)
+    resting = np.zeros_like(steps.flat)
+    if basis.resting is not None and basis.resting.any():
+        resting = steps.flat & np.take_along_axis(basis.resting, placed[basis.numeric], axis=1)
+    unseen = np.zeros((len(columns), frame.height), bool)
+    for column, (name, bins) in enumerate(zip(basis.names, basis.bins, strict=True)):
+        if isinstance(bins, CategoryBins) and bins.known:
+            unseen[column] = (~frame[value_column(name)].is_in(bins.known)).fill_null(False).to_numpy()
+    return {tally: some(flawed, flaws == flaw) for tally, flaw in _FLAWS.items()} | {
+        ValueTally.UNSEEN: some(columns, unseen),
+        ValueTally.STEPS: some(basis.numeric, steps.taken),
+        ValueTally.FLAT: some(basis.numeric, steps.flat & ~resting),
+        ValueTally.RESTING: some(basis.numeric, resting),
+        ValueTally.STEEP: some(basis.numeric, steps.steep),
+    }
+
+
+def _reduce(rows: _Rows, order: Ints, starts: Ints, basis: Basis) -> dict[str, Floats]:
+    """The fields of a `Summary` for each run of rows, along the first axis."""
+    runs, columns, slots = len(starts), len(basis.names), basis.width + 1
+    sizes = np.diff(starts, append=len(order))
+
+    def count(marks: Bools) -> Floats:
+        return np.add.reduceat(marks.take(order, axis=-1), starts, axis=-1, dtype=np.float32).T
+
+    first_slot = np.empty(len(order), np.int64)
+    first_slot[order] = np.repeat(np.arange(runs) * slots, sizes)
+    counts = np.array([np.bincount(first_slot + placed, minlength=runs * slots) for placed in rows.placed])
+    parts: dict[str, Floats] = {
+        "row_tallies": np.stack([sizes, np.zeros(runs), count(rows.reordered)], axis=1),
+        "value_tallies": np.zeros((runs, columns, len(ValueTally)), np.float32),
+        "counts": counts.reshape(-1, runs, slots)[..., :-1].swapaxes(0, 1),
+        "newest": np.maximum.reduceat(rows.times[order], starts).astype(np.float64),
+    }
+    for tally, (marked, marks) in rows.marks.items():
+        parts["value_tallies"][:, marked, tally] = count(marks)
+    values = rows.values.take(order, axis=1)
+    for name, source in (
+        ("totals", np.where(np.isnan(values), 0, values)),
+        ("low", values),
+        ("high", values),
+    ):
+        merge, nothing = MERGING[name]
+        parts[name] = np.full((runs, columns), nothing, np.float64)
+        parts[name][:, basis.numeric] = merge.reduceat(source, starts, axis=1).T
+    if sum(basis.terms):
+        parts["waves"] = _sum_terms(rows, order, starts, basis)
+    return parts
+
+
+def _sum_terms(rows: _Rows, order: Ints, starts: Ints, basis: Basis) -> Floats:
+    sums = np.zeros((len(starts), sum(basis.terms)), np.float32)
+    joint, spaces = basis.split_terms(sums)
+    runs = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(order)))
+    for first in range(0, len(order), _TERM_ROWS):
+        some, own = order[first : first + _TERM_ROWS], runs[first : first + _TERM_ROWS]
+        firsts = run_starts(own)
+        terms = [(joint, basis.joint.terms(rows.scores.take(some, axis=1)))] if basis.joint else []
+        terms += [
+            (out, space.terms(rows.embedded[space.column], some))
+            for out, space in zip(spaces, basis.spaces, strict=True)
+        ]
+        for out, each in terms:
+            out[own[firsts]] += np.add.reduceat(each, firsts, axis=1).T
+    return sums

@@ -1,0 +1,96 @@
+"""The summary of closed windows. Its size depends on cohorts and columns, never on rows."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Any, Self
+
+import numpy as np
+
+from daews.arrays import Bools, Floats, Ints, widen
+from daews.windows.summaries.basis import Basis
+
+
+class RowTally(IntEnum):
+    ROWS = 0  # without duplicates
+    DUPLICATE = 1
+    REORDERED = 2
+
+
+class ValueTally(IntEnum):
+    MISSING = 0
+    TYPE = 1
+    RANGE = 2
+    ABSENT = 3
+    UNSEEN = 4
+    STEPS = 5
+    FLAT = 6
+    STEEP = 7
+    RESTING = 8  # repeats of a value that the reference often repeats; not counted as flat
+
+
+# How each field merges, and its value for no rows.
+MERGING: dict[str, tuple[np.ufunc, float]] = {
+    "row_tallies": (np.add, 0),
+    "value_tallies": (np.add, 0),
+    "counts": (np.add, 0),
+    "totals": (np.add, 0),
+    "low": (np.fmin, np.nan),
+    "high": (np.fmax, np.nan),
+    "waves": (np.add, 0),
+    "newest": (np.fmax, np.nan),
+}
+
+
+@dataclass(frozen=True)
+class Summary:
+    """Every array is shaped [window, cohort, ...]."""
+
+    row_tallies: Floats  # [..., RowTally]
+    value_tallies: Floats  # [..., column, ValueTally]
+    counts: Floats  # [..., column, bin]; after the columns, embeddings' regions and the reconstruction error
+    totals: Floats  # [..., column]: sum, minimum and maximum of the usable numbers
+    low: Floats
+    high: Floats
+    waves: Floats  # [..., term]: sums of `Joint.terms` and `Space.terms`
+    newest: Floats  # event time of the last row
+
+    @classmethod
+    def empty(cls, windows: int, cohorts: int, basis: Basis) -> Self:
+        def filled(name: str, *shape: int, dtype: type[np.floating[Any]] = np.float32) -> Floats:
+            return np.full((windows, cohorts, *shape), MERGING[name][1], dtype)
+
+        columns = len(basis.names)
+        return cls(
+            filled("row_tallies", len(RowTally), dtype=np.float64),
+            filled("value_tallies", columns, len(ValueTally)),
+            filled("counts", columns + len(basis.spaces) + 1, basis.width),
+            filled("totals", columns, dtype=np.float64),
+            filled("low", columns, dtype=np.float64),
+            filled("high", columns, dtype=np.float64),
+            filled("waves", sum(basis.terms)),
+            filled("newest", dtype=np.float64),
+        )
+
+    @property
+    def rows(self) -> Floats:
+        return self.row_tallies[..., RowTally.ROWS]
+
+    def __getitem__(self, windows: slice | Ints) -> Self:
+        return type(self)(**{name: getattr(self, name)[windows] for name in MERGING})
+
+    def widened(self, cohorts: int) -> Self:
+        return type(self)(
+            **{name: widen(getattr(self, name), cohorts, 1, fill) for name, (_, fill) in MERGING.items()}
+        )
+
+    def without(self, cohorts: Bools) -> Self:
+        parts = {name: getattr(self, name).copy() for name in MERGING}
+        for name, part in parts.items():
+            part[:, cohorts] = MERGING[name][1]
+        return type(self)(**parts)
+
+    def absorb(self, windows: Ints, cohorts: Ints | int, parts: dict[str, Floats]) -> None:
+        """Merges in summaries of further rows, at most one for each window and cohort."""
+        for name, part in parts.items():
+            array = getattr(self, name)
+            array[windows, cohorts] = MERGING[name][0](array[windows, cohorts], part)
