@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 from scipy.signal import lfilter
 
-from daews.monitor.fitting.approved_reference import Approved, widened
-from daews.references.budget_monitor import PERIODS_PER_MISTAKE, Account, Mark, evidence
+from daews.monitor.fitting.approved_reference import ApprovedReference, widened
+from daews.references.budget_monitor import PERIODS_PER_MISTAKE, BudgetPeriodStart, BudgetUse, evidence
 from daews.references.recalibration import recalibrate
 from support.regimes import Accepting
 from support.streams import Stream, changed, during
@@ -31,11 +31,14 @@ def recalibrated(wander: float, seed: int) -> tuple[float, ...]:
     live = changed(live, during(_LIVE, _LIVE + 24), f0=pl.col("f0") + 3)
     plain, tuned = (Accepting(_STREAM.model(), reference) for _ in range(2))
     done = 0
-    while done < _LIVE - _BUDGET and not Account.of(plain.monitor, Mark(), plain.warnings).exceeded:
+    while (
+        done < _LIVE - _BUDGET
+        and not BudgetUse.of(plain.monitor, BudgetPeriodStart(), plain.warnings).exceeded
+    ):
         plain.play(live.filter(during(done, done := done + 24)))
-    if not Account.of(plain.monitor, Mark(), plain.warnings).exceeded:
+    if not BudgetUse.of(plain.monitor, BudgetPeriodStart(), plain.warnings).exceeded:
         return (np.nan,) * 5
-    approved = Approved("first", lambda: plain.reference)
+    approved = ApprovedReference("first", lambda: plain.reference)
     found = recalibrate(plain.model, approved, {}, pl.concat(plain.kept[-21:]), plain.warnings, [])
     tuned.play(live.filter(during(0, done)))
     tuned.monitor.baseline = widened(tuned.monitor.baseline, found.widened)

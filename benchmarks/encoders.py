@@ -10,7 +10,7 @@ from statistics import median
 
 from daews.encoders.weights import shipped
 from daews.monitor.monitor import Monitor
-from daews.monitor.state import State
+from daews.monitor.state import MonitorState
 from daews.windows.grid import Grid, cut, rows_of
 from support.streams import Stream, as_reference, batch, run
 
@@ -29,8 +29,10 @@ def one_window() -> None:
     monitors = {}
     for mode in MODES:
         own = model.model_copy(update={"encoders": mode})
-        register, fleet = deepcopy((fitted._state.register, fitted._state.fleet))
-        monitors[mode] = Monitor(own, fitted.baseline, State.start(own, fitted.baseline, register, fleet))
+        register, fleet = deepcopy((fitted._state.summariser, fitted._state.fleet))
+        monitors[mode] = Monitor(
+            own, fitted.baseline, MonitorState.start(own, fitted.baseline, register, fleet)
+        )
     rows, windows = cut(batch(model, live), model.window, Grid.of(model), 0)
     seconds: dict[str, list[tuple[float, float]]] = {mode: [] for mode in MODES}
     for at in range(len(windows)):

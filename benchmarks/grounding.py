@@ -21,7 +21,7 @@ from daews.config.grounding import COMPOSITE, EMBEDDING_MODEL, ENTAILMENT_MODEL
 from daews.config.schema import Model
 from daews.episodes.episode import Episode, instant
 from daews.ingest.parsed import Parsed
-from daews.layers.grounding.layer import GroundingStream
+from daews.layers.grounding.layer import GroundingLayer
 from daews.layers.grounding.models import use_threads
 from daews.layers.grounding.scorer import Exchange, load_scorer
 
@@ -81,7 +81,7 @@ def alerts(reference: pl.DataFrame, live: pl.DataFrame) -> list[Episode]:
     with tempfile.TemporaryDirectory() as folder:
         rows.head(len(reference)).write_parquet(path := Path(folder, "reference.parquet"))
         model = Model(name="chat", reference=path, timestamp="time", false_alert_every="200h", grounding={})
-        history = GroundingStream.of(model, model.grounding).replay(
+        history = GroundingLayer.of(model, model.grounding).replay(
             Parsed(rows.tail(len(live))), pl.DataFrame()
         )
     return [episode for episode in history.episodes if episode.level >= 2]

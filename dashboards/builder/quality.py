@@ -123,7 +123,7 @@ def _devices() -> list[Panel]:
     ]
 
 
-def _intake() -> list[Panel]:
+def _journal_writer() -> list[Panel]:
     unscored = {"late": catalog.ROWS_LATE, "future": catalog.ROWS_FUTURE, "retried": catalog.ROWS_DUPLICATE}
     return [
         graph(
@@ -163,5 +163,5 @@ def build() -> Dashboard:
         (8, _arrival()),
         (8, _devices()),
         "At the door, in the whole model",
-        (8, _intake()),
+        (8, _journal_writer()),
     )

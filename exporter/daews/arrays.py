@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
 Bools = NDArray[np.bool_]
-Record = TypeVar("Record")
+Arrays = TypeVar("Arrays")
 Array = TypeVar("Array", bound=NDArray[Any])
 
 
@@ -76,7 +76,7 @@ def find_sorted(ordered: Ints, keys: Ints) -> tuple[Ints, Bools]:
     return at, ordered.take(at, mode="clip") == keys if len(ordered) else np.zeros(len(keys), bool)
 
 
-def concatenated(parts: list[Record]) -> Record:
+def concatenated(parts: list[Arrays]) -> Arrays:
     """Dataclasses of arrays, joined along the first axis."""
     columns = zip(*(vars(part).values() for part in parts), strict=True)
     return type(parts[0])(*map(np.concatenate, columns))

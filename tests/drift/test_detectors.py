@@ -11,7 +11,7 @@ from daews.drift.contrasts import fit_weights, lay_out
 from daews.drift.detectors.cusum import Cusum, new_memory
 from daews.drift.detectors.distances import DISTANCES
 from daews.drift.fusion import DETECTORS
-from daews.drift.signals import Signal, Signals, Sort
+from daews.drift.signals import DriftSignal, SignalKind, Signals
 from daews.levels.false_discoveries import benjamini_hochberg
 from daews.windows.summaries.bins import CategoryBins, numeric_bins
 
@@ -19,8 +19,8 @@ BINS = 32
 REFERENCE = np.random.default_rng(0).normal(size=20_000)
 SIGNALS = Signals(
     (
-        Signal("number", Sort.COLUMN, numeric_bins(REFERENCE, BINS)),
-        Signal("category", Sort.COLUMN, CategoryBins(("a", "b"), np.array([0.5, 0.3, 0.2]))),
+        DriftSignal("number", SignalKind.COLUMN, numeric_bins(REFERENCE, BINS)),
+        DriftSignal("category", SignalKind.COLUMN, CategoryBins(("a", "b"), np.array([0.5, 0.3, 0.2]))),
     ),
     BINS,
 )

@@ -14,7 +14,7 @@ from daews.offline.scenarios.scenario import generate
 from daews.offline.scenarios.settings import HELD_OUT, TRAINING
 from daews.offline.training import curriculum
 from daews.offline.training.judging import Case, ask, false_alerts, persistent, threshold_for
-from daews.offline.training.lessons import Samples, Stream
+from daews.offline.training.lessons import Samples, StreamExamples
 from daews.offline.training.recordings import cached, record
 
 pytest.importorskip("torch", reason="training needs the extra `train`")
@@ -22,8 +22,8 @@ pytest.importorskip("torch", reason="training needs the extra `train`")
 from daews.offline.training import ablations, verdicts
 from daews.offline.training.exporting import restore
 from daews.offline.training.fitting import new_network, predictor
-from daews.offline.training.network import Design
-from daews.offline.training.pretraining import Course, Recipe
+from daews.offline.training.network import NetworkDesign
+from daews.offline.training.pretraining import Recipe, TrainingSet
 
 SMALL = replace(TRAINING, reference_windows=96, live_windows=300, label_chance=0, grounding_chance=1)
 HORIZONS = np.random.default_rng(0).normal(size=(50, LONG, len(INPUTS))).astype(np.float32)
@@ -38,7 +38,7 @@ def scenario():
 def stream(scenario, tmp_path_factory):
     folder = tmp_path_factory.mktemp("recordings")
     cached(folder, "one", lambda: record(scenario.replay, scenario.events, scenario.horizon))
-    return Stream.of(cached(folder, "one", pytest.fail))
+    return StreamExamples.of(cached(folder, "one", pytest.fail))
 
 
 def test_the_shipped_file_is_small_and_equals_its_network_in_pytorch():
@@ -60,9 +60,12 @@ def test_an_ablated_network_is_blind_to_what_it_lacks():
     blanked, forgetful = HORIZONS.copy(), HORIZONS.copy()
     blanked[..., np.isin(INPUTS, GROUPS["agreement"])] = 0
     forgetful[:, :-SHORT] = 0
-    for design, horizons in ((Design(without=("agreement",)), blanked), (Design(("gru",)), forgetful)):
+    for design, horizons in (
+        (NetworkDesign(without=("agreement",)), blanked),
+        (NetworkDesign(("gru",)), forgetful),
+    ):
         assert np.array_equal(answer(design, HORIZONS), answer(design, horizons))
-        assert not np.allclose(answer(Design(), HORIZONS), answer(Design(), horizons))
+        assert not np.allclose(answer(NetworkDesign(), HORIZONS), answer(NetworkDesign(), horizons))
 
 
 def test_the_comparison_raises_where_the_policy_does(stream):
@@ -70,7 +73,7 @@ def test_the_comparison_raises_where_the_policy_does(stream):
     lesson = replace(lesson, compared=rng.random(lesson.compared.shape) < 0.7)
     scores, material = rng.random(lesson.compared.shape), rng.random(lesson.compared.shape) < 0.8
     thresholds = persistence.Thresholds(3, 5, 1, (0.7, 0.7), (0.7, 0.7), off=2)  # so that no level is held
-    track = persistence.Track.empty(thresholds, scores.shape[1:])
+    track = persistence.LevelState.empty(thresholds, scores.shape[1:])
     raised = persistence.advance(track, thresholds, scores, scores, material, lesson.compared)[1]
     expected = ((raised == 2) & lesson.compared).any(axis=-1)
     assert 0.05 < expected.mean() < 0.95
@@ -86,8 +89,8 @@ def test_a_threshold_is_found_for_a_number_of_false_alerts(stream):
 
 
 def test_every_method_gets_a_row_and_a_seed_gives_the_same_network(stream):
-    course = Course(Recipe(0, 1, 3), Samples.of(stream.lessons[:1]), stream.lessons[1:])
-    first, again = (predictor(course.train(Design()))(HORIZONS)[0] for _ in range(2))
+    course = TrainingSet(Recipe(0, 1, 3), Samples.of(stream.lessons[:1]), stream.lessons[1:])
+    first, again = (predictor(course.train(NetworkDesign()))(HORIZONS)[0] for _ in range(2))
     assert np.array_equal(first, again)
     rows = list(ablations.compare(course, shipped(), {"small": [stream]}))
     assert len({each.method for each in rows}) == 11 + 3 + 1  # and both paths together

@@ -11,7 +11,7 @@ from daews.offline.evaluation.detection import delay, detection_metrics
 from daews.offline.evaluation.estimates import Blocks, difference
 from daews.offline.evaluation.matching import Alert, alerts_from, match
 from daews.offline.evaluation.probability import Forecasts, probability_metrics
-from daews.offline.evaluation.sample import Sample
+from daews.offline.evaluation.sample import BlockSample
 from daews.offline.evaluation.trial import Trial
 from daews.offline.scenarios.background import wander
 from daews.offline.scenarios.events import Event
@@ -66,7 +66,7 @@ STORY = trial(
 
 
 def test_the_metrics_of_events():
-    found = detection_metrics(Sample([STORY]))
+    found = detection_metrics(BlockSample([STORY]))
     # Not stable are the windows that end at 15-35, 55-75, 95-115, 140-147 and 160-170.
     stable = 200 - 3 * 21 - 8 - 11
     # Each site is within 5 of its own drift or the whole model's for 2 x 15 windows.
@@ -131,7 +131,7 @@ def test_the_metrics_of_probabilities():
         faulty=column(0, 0, 0, 0, 0, 1).astype(bool),
         levels=column(0, 0, 1, 2, 2, 2),
     )
-    found = probability_metrics(Sample([case]))
+    found = probability_metrics(BlockSample([case]))
     assert found["brier"].value == pytest.approx((0.01 + 0.01 + 0.81 + 0.01 + 0.09 + 0.64) / 6)
     # The bins of 0.1, 0.9, 0.7 and 0.8 are off by |0.3 - 1|, 0.1, 0.3 and 0.8 in all.
     assert found["ece"].value == pytest.approx(1.9 / 6)
@@ -140,7 +140,7 @@ def test_the_metrics_of_probabilities():
     assert found["auprc_of_scores"].value == pytest.approx(1)
     assert found["class_accuracy"].value == 1
     for at, right in ((3, 0), (4, 1)):  # the third window has no class yet
-        alerted = Sample([replace(case, alerts=[alert(at)])])
+        alerted = BlockSample([replace(case, alerts=[alert(at)])])
         assert probability_metrics(alerted)["class_accuracy_at_alert"].value == right
     assert found["ece_by_type"]["label"].value == pytest.approx((1 + 1) / 6)
     assert values(found["ece_by_horizon"]) == pytest.approx(
@@ -148,11 +148,11 @@ def test_the_metrics_of_probabilities():
     )
     assert values(found["ece_by_cohort"]) == pytest.approx({"all": 1.9 / 6})
     assert values(found["ece_by_quality"]) == pytest.approx({"sound": 1.1 / 5, "incident": 0.8})
-    assert detection_metrics(Sample([case]))["level_stability"].value == pytest.approx(3 / 5)
+    assert detection_metrics(BlockSample([case]))["level_stability"].value == pytest.approx(3 / 5)
 
 
 def test_what_cannot_be_computed_is_absent_with_a_reason():
-    sample = Sample([trial(400, [])])
+    sample = BlockSample([trial(400, [])])
     found = detection_metrics(sample) | probability_metrics(sample)
     for name in ("precision", "recall", "delay", "brier", "ece", "auprc", "false_alarm_disparity"):
         assert list(found[name].as_json()) == ["absent"]
@@ -170,7 +170,7 @@ def test_a_perfect_record_on_few_events_leaves_doubt():
 def test_a_difference_is_paired():
     slow = [trial(60, [event(20, 50)], [alert(25 + 2 * at)]) for at in range(12)]
     quick = [replace(each, alerts=[Alert(each.alerts[0].at - HOUR)]) for each in slow]
-    found = difference(delay(Sample(quick)), delay(Sample(slow)))
+    found = difference(delay(BlockSample(quick)), delay(BlockSample(slow)))
     assert (found.low, found.value, found.high) == (-1, -1, -1)
 
 
@@ -178,7 +178,7 @@ def test_intervals_hold_when_windows_and_cohorts_move_together():
     rng, runs, held, naive = np.random.default_rng(0), 150, 0, 0
     for _ in range(runs):
         said = (wander(rng, (1500,), 0.9) > 0).astype(float)[:, None].repeat(3, axis=1)
-        sample = Sample([trial(1500, [], cohorts=("all", "site=a", "site=b"), probability=said)])
+        sample = BlockSample([trial(1500, [], cohorts=("all", "site=a", "site=b"), probability=said)])
         found = Forecasts.of(sample).brier()
         held += found.low <= 0.5 <= found.high
         naive += abs(found.value - 0.5) <= 1.96 * 0.5 / np.sqrt(said.size)

@@ -14,8 +14,8 @@ from daews.episodes.episode import Finding
 from daews.offline.evaluation.estimates import Blocks
 from daews.offline.evaluation.operations import operational_metrics
 from daews.review.forms import ReviewForm
-from daews.review.records import Action, Change, FollowUp, Record, Review
-from daews.review.service import Desk
+from daews.review.records import Action, FollowUp, MeasuredChange, Review, WarningRecord
+from daews.review.service import ReviewService
 from daews.store.access.roles import Actor, Role
 from daews.store.database import Store
 from support.reviews import episode, store_episode
@@ -23,7 +23,7 @@ from support.reviews import episode, store_episode
 START = datetime(2026, 1, 5, tzinfo=UTC)
 EVIDENCE = {
     "evidence": [Finding(cohort="all", feature="x", signal="ks", text="x rose", score=1)],
-    "record": evidence.Record.model_construct(rows=[{"x": 1}], calibration="calibrated"),
+    "record": evidence.Evidence.model_construct(rows=[{"x": 1}], calibration="calibrated"),
 }
 
 
@@ -36,11 +36,11 @@ def alert(raised, resolved, reviews=(), actions=(), **more):
     reviews = [Review.model_construct(by=by, decision=said, at=hour(at)) for by, said, at in reviews]
     standing = reviews[-1].decision if reviews else None
     warning = episode(**times, **more)
-    return Record.model_construct(warning=warning, reviews=reviews, standing=standing, actions=actions)
+    return WarningRecord.model_construct(warning=warning, reviews=reviews, standing=standing, actions=actions)
 
 
 def retrained(id, by):
-    changes = [Change.model_construct(cohort="all", measure="accuracy", change=by)]
+    changes = [MeasuredChange.model_construct(cohort="all", measure="accuracy", change=by)]
     return Action.model_construct(
         id=id, action="retrain", follow_up=FollowUp.model_construct(changes=changes)
     )
@@ -87,9 +87,11 @@ def test_the_command_reads_the_store(tmp_path, monkeypatch):
     with closing(Store(settings.store)) as store:
         for id, level in (("real", 2), ("false", 2), ("weak", 1)):
             store_episode(store, episode(id, level=level, raised_at=raised))
-        desk = Desk(store, {"m": settings.models[0]})
+        review_service = ReviewService(store, {"m": settings.models[0]})
         for id, decision in (("real", "confirm"), ("false", "dismiss")):
-            desk.review(Actor("<one>", Role.REVIEWER), id, ReviewForm(decision=decision, reason="seen"))
+            review_service.review(
+                Actor("<one>", Role.REVIEWER), id, ReviewForm(decision=decision, reason="seen")
+            )
     assert CliRunner().invoke(app, ["evaluate", "--store"], catch_exceptions=False).exit_code == 0
     found = json.loads((tmp_path / "evaluation/evaluation.json").read_text())["operations"]
     assert found["alert_burden"]["value"] == pytest.approx(2, rel=0.01)

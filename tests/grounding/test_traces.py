@@ -16,7 +16,7 @@ from daews.ingest.protocols.genai_wire import read_pieces
 from daews.ingest.protocols.otlp_wire import TRACES
 from daews.layers.grounding.answers import ROW
 from daews.layers.grounding.reservoir import Reservoir
-from daews.layers.grounding.traces import Joiner
+from daews.layers.grounding.traces import TraceJoiner
 from support.answers import FACT, QUESTION, TRUE, chat, evaluation, llm, retriever
 from support.sidecar import run_sidecar, write_config
 
@@ -37,7 +37,7 @@ def exports(*spans, service="chat", **limits):
 class Joining:
     def __init__(self, room=10**6, **grounding):
         self.model = Model(name="chat", cohorts=["llm.model_name"], grounding=grounding)
-        self.joiner = Joiner(self.model, self.model.grounding, room)
+        self.joiner = TraceJoiner(self.model, self.model.grounding, room)
 
     def hear(self, bodies, now=1):
         for body in bodies:

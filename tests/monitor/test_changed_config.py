@@ -63,7 +63,10 @@ def test_every_episode_goes_on(before, changes):
 
 def test_a_longer_budget_raises_the_threshold(before):
     was, now = before[2].monitor.baseline, reopened(before, false_alert_every="60d")[0].monitor.baseline
-    assert (now.budget, now.drift.rarity.once > was.drift.rarity.once) == (2 * was.budget, True)
+    assert (now.budget, now.drift.false_alert_curve.once > was.drift.false_alert_curve.once) == (
+        2 * was.budget,
+        True,
+    )
 
 
 @pytest.mark.parametrize("f1", [{}, {"f1": {"type": "numeric", "max": 50}}])
@@ -108,4 +111,4 @@ def test_rows_that_came_before_a_column_was_added_are_no_fault_and_no_cohort():
     assert watched.value("overflow_rows_total", limit="max_cohorts") == 0
     watched.play(live.filter(W > 0))
     assert watched.episodes == []
-    assert [name for name in watched.monitor.roster.names if "tier" in name] == ["tier=0", "tier=1"]
+    assert [name for name in watched.monitor.cohort_index.names if "tier" in name] == ["tier=0", "tier=1"]

@@ -10,7 +10,7 @@ import pytest
 from daews.config.schema import Model
 from daews.ingest.batch import TIME
 from daews.monitor.checkpoint import loss_of
-from daews.monitor.fitting.approved_reference import Approved
+from daews.monitor.fitting.approved_reference import ApprovedReference
 from daews.monitor.monitor import Monitor
 from daews.windows.grid import WINDOW, Grid, Windows
 from support.outages import OUTAGES, SILENT_SITE, STREAM, live_hour, plant, telling_of, without
@@ -89,7 +89,7 @@ class Plant:
         approved = None
         if reference is not None:
             key = f"{reference.shape} {reference['id'].sum()}"
-            approved = Approved(key, lambda: as_reference(self.model, reference))
+            approved = ApprovedReference(key, lambda: as_reference(self.model, reference))
         self.loss = loss_of(self.model, parts, approved)
         self.monitor = Monitor.open(self.model, parts, approved=approved)
         self.episodes = {each.id: each for each in self.monitor.take_episodes()}
@@ -154,7 +154,7 @@ def test_the_incident_recovers_with_the_rows_and_no_other_is_raised_after(event)
 def test_a_silent_site_that_the_new_reference_lacks_is_still_known_to_be_large():
     """A cohort of a few rows would not be named in a notification."""
     after = Plant(stored("site", OUTAGE + 12)[0], reference=REFERENCES["a reference without the site"])
-    assert after.monitor.roster.sizes()[f"site={SILENT_SITE}"] == (96 + OUTAGE) * STREAM.rows
+    assert after.monitor.cohort_index.sizes()[f"site={SILENT_SITE}"] == (96 + OUTAGE) * STREAM.rows
 
 
 @pytest.mark.parametrize("changes", [{"bins": 8}, {"window": "2h"}, {"window": "30m"}])
@@ -199,7 +199,7 @@ def test_raising_a_limit_resets_nothing(limits):
     assert not [each for each in after.episodes.values() if each.level >= 2]
     after.play(rows, 24, 60)
     assert [each.id for each in after.monitor.open_episodes() if each.level >= 2] == [warning.id]
-    assert len(after.monitor.roster) == 5
+    assert len(after.monitor.cohort_index) == 5
     assert after.monitor.snapshot().devices.height == 9
 
 

@@ -6,8 +6,8 @@ import pytest
 
 from daews.config.durations import DAY, HOUR, SECOND
 from daews.config.schema import Model
-from daews.layers.outcome.labels.chunked_table import Shelf
-from daews.layers.outcome.labels.join import Ledger, Tally
+from daews.layers.outcome.labels.chunked_table import TableChunks
+from daews.layers.outcome.labels.join import LabelCounts, LabelJoin
 from daews.windows.grid import Windows
 
 ROWS = 10
@@ -21,28 +21,30 @@ class Books:
         self.model = Model(
             name="m", id="id", window=window, prediction=prediction, label={"column": "y", **label}
         )
-        self.stored, self.tally, self.coverage = {}, Tally(), []
+        self.stored, self.tally, self.coverage = {}, LabelCounts(), []
 
     def step(self, number, labelled=(), *, rows=True, in_row=0):
         """Closes a window, takes labels as (window, row), and scores what is due."""
-        length, shelf = self.model.window.micros, Shelf(self.stored)
-        ledger, now = Ledger(self.model, shelf, self.tally), (number + 1) * length
+        length, table_chunks = self.model.window.micros, TableChunks(self.stored)
+        label_join, now = LabelJoin(self.model, table_chunks, self.tally), (number + 1) * length
         if rows:
             labels = pl.Series([1.0] * in_row + [None] * (ROWS - in_row), dtype=pl.Float64)
             table = pl.DataFrame({"id": [f"{number}-{row}" for row in range(ROWS)], "label": labels})
             table = table.with_columns(window=pl.lit(0, pl.Int64), time=pl.lit(now - 1, pl.Int64))
-            ledger.add_rows(Windows.between(np.array([now - length]), np.array([now])), table, now)
+            label_join.add_rows(Windows.between(np.array([now - length]), np.array([now])), table, now)
         if ids := [f"{window}-{row}" for window, row in labelled if window >= 0]:
-            ledger.add_labels(
+            label_join.add_labels(
                 pl.DataFrame({"id": ids, "label": 1.0}).with_columns(arrived=pl.lit(now, pl.Int64))
             )
-        if mature := ledger.take_mature(now, 1000):
+        if mature := label_join.take_mature(now, 1000):
             counts = mature[1].group_by("window").agg(pl.count("label")).sort("window")
             self.coverage += [count / ROWS for count in counts["label"]]
-        ledger.forget(now)
-        self.gauges = {(each.metric.name, *each.labels[1:]): each.value for each in ledger.samples(now)}
+        label_join.forget(now)
+        self.gauges = {(each.metric.name, *each.labels[1:]): each.value for each in label_join.samples(now)}
         self.stored = {
-            name: page for name, page in (self.stored | shelf.take_changes()).items() if page is not None
+            name: page
+            for name, page in (self.stored | table_chunks.take_changes()).items()
+            if page is not None
         }
 
 

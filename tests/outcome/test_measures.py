@@ -8,7 +8,7 @@ from scipy.stats import mannwhitneyu
 from daews.config.schema import Model
 from daews.layers.outcome import performance
 from daews.layers.outcome.boundaries import merge_thin
-from daews.layers.outcome.estimation.calibration_curve import Curve
+from daews.layers.outcome.estimation.calibration_curve import CalibrationCurve
 
 
 def realised(task, **columns):
@@ -64,7 +64,7 @@ def test_multiclass_and_regression_measures():
 def test_the_curve_calibrates_skewed_hard_constant_and_perfect_predictions(stated, chance):
     rng = np.random.default_rng(1)
     p = stated(rng.random(20_000))
-    curve = Curve.fit(p, (rng.random(len(p)) < chance(p)).astype(float))
+    curve = CalibrationCurve.fit(p, (rng.random(len(p)) < chance(p)).astype(float))
     assert np.abs(curve(p) - chance(p)).mean() < 0.02
 
 

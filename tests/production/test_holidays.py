@@ -45,14 +45,16 @@ def test_paused_windows_are_shown_raise_only_level_4_and_teach_nothing(tmp_path)
             lambda: stack.query("daews_paused == 1") and stack.query("cohort:daews_level:max"), "a scrape"
         )
         assert not stack.query("cohort:daews_level:max > 0")
-        for board, panel in (
+        for metrics_cache, fusion_weights in (
             ("overview", "Level of each cohort"),
             ("quality", "Data quality of each cohort"),
         ):
-            view = View(stack.prometheus_url, f"daews-{board}", seconds=5)
+            view = View(stack.prometheus_url, f"daews-{metrics_cache}", seconds=5)
             eventually(
-                lambda view=view, panel=panel: view.shows(panel, "cohort").get("site=north") == "paused",
-                panel,
+                lambda view=view, fusion_weights=fusion_weights: (
+                    view.shows(fusion_weights, "cohort").get("site=north") == "paused"
+                ),
+                fusion_weights,
             )
 
         # A crossed boundary still pages.

@@ -42,7 +42,7 @@ def test_an_accepted_regime_is_scored_on_every_replica_and_can_be_rolled_back(tm
         env = TOKENS | {"DAEWS_STORE": postgres.new_database()}
         with run_sidecars(Sidecar(config, env=env), Sidecar(config, env=env)) as replicas:
             eventually(lambda: sum(each.value("daews_closer") for each in replicas) == 1, "one closer")
-            other, closer = sorted(replicas, key=lambda each: each.value("daews_closer"))
+            other, processor = sorted(replicas, key=lambda each: each.value("daews_closer"))
             send(other, 0, 5)
             send(other, 5, 11, shift=8)
             (warning,) = warnings(other)
@@ -66,7 +66,7 @@ def test_an_accepted_regime_is_scored_on_every_replica_and_can_be_rolled_back(tm
             assert other.http.post(f"{PATH}/2/approval", json=WHY).status_code == 401
             assert warnings(other)
 
-            closer.kill()
+            processor.kill()
             assert post(other, "approver", f"{PATH}/2/approval").json()["approved_by"] == "a-approver"
             other.wait_for("daews_reference_version", 2)
             send(other, 20, 36, shift=8)

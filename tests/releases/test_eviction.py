@@ -22,7 +22,7 @@ def flooded(junk):
 def test_a_real_cohort_that_comes_after_a_flood_is_watched(junk):
     (reference, live), model = flooded(junk), STREAM.model(max_cohorts=20)
     watched = Watched(model, reference).play(live)
-    assert len(watched.monitor.roster) <= 21
+    assert len(watched.monitor.cohort_index) <= 21
     assert [watched.value("window_rows", f"site={name}") for name in ("s0", "s1", "s2", "new")] == [50] * 4
     assert not [each for each in watched.series("window_rows") if "junk" in each[0]["cohort"]]
     for warnings in (watched.warnings, warnings_of(run(model, reference, live))):
@@ -31,6 +31,6 @@ def test_a_real_cohort_that_comes_after_a_flood_is_watched(junk):
 
 def test_without_a_reference_a_quiet_cohort_keeps_its_place_through_a_flood():
     live = flooded(pl.col("id") // 20)[1].filter(~during(3, 66, "s0"))
-    roster = Watched(STREAM.model(max_cohorts=20), None).play(live).monitor.roster
-    assert roster.find("site=s0") not in (None, *roster.vacant)
-    assert roster.find("site=new")
+    cohort_index = Watched(STREAM.model(max_cohorts=20), None).play(live).monitor.cohort_index
+    assert cohort_index.find("site=s0") not in (None, *cohort_index.vacant)
+    assert cohort_index.find("site=new")

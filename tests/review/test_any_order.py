@@ -17,12 +17,12 @@ from daews.episodes.episode import instant
 from daews.metrics import catalog
 from daews.metrics.samples import Sample, Snapshot
 from daews.review import history
-from daews.review.actions.dispatcher import Courier
+from daews.review.actions.dispatcher import WebhookDispatcher
 from daews.review.audit_verification import verify_store
-from daews.review.errors import RefusedError
+from daews.review.errors import ConflictError
 from daews.review.forms import ActionForm, Decision, ReviewForm, ValidationForm
 from daews.review.metrics import overlay
-from daews.review.service import ANONYMOUS, Desk
+from daews.review.service import ANONYMOUS, ReviewService
 from daews.store import audit, checkpoints
 from daews.store.access.roles import Actor, Role
 from daews.store.database import Store
@@ -45,8 +45,14 @@ class Desks(RuleBasedStateMachine):
         self.store = Store(f"sqlite:///{self.folder.name}/daews.db")
         register(self.store, ["m"])
         review = {"webhooks": {"ci": {"url": target.url, "secret_env": "HOOK_SECRET"}}}
-        self.desk = Desk(self.store, {"m": Model(name="m", features={"x": "numeric"}, review=review)})
-        self.courier, self.authorized, self.count = Courier(self.desk, ENVIRONMENT), {}, 0
+        self.review_service = ReviewService(
+            self.store, {"m": Model(name="m", features={"x": "numeric"}, review=review)}
+        )
+        self.dispatcher, self.authorized, self.count = (
+            WebhookDispatcher(self.review_service, ENVIRONMENT),
+            {},
+            0,
+        )
 
     def teardown(self):
         verify_store(self.store)
@@ -75,10 +81,10 @@ class Desks(RuleBasedStateMachine):
     def recur(self, level):
         ended = self.warning.model_copy(update={"resolved_at": instant(9)})
         store_episode(self.store, ended)
-        with suppress(RefusedError):
-            self.desk.review(REVIEWER, ended.id, ReviewForm(decision="confirm", reason="late"))
+        with suppress(ConflictError):
+            self.review_service.review(REVIEWER, ended.id, ReviewForm(decision="confirm", reason="late"))
             raise AssertionError("an ended warning was confirmed")
-        assert self.desk.case(ANONYMOUS, ended.id).level == 0
+        assert self.review_service.case(ANONYMOUS, ended.id).level == 0
         self.begin(level)
 
     @rule(level=st.sampled_from([2, 4]))
@@ -91,13 +97,13 @@ class Desks(RuleBasedStateMachine):
         self.fit = bad is None
         shown = [metric for metric in FIT if not (unknown and metric == bad)]
         samples = tuple(Sample(metric, ("m", "all"), FIT[metric][metric == bad]) for metric in shown)
-        step = checkpoints.Step(snapshot_parts(Snapshot(samples, (), pl.DataFrame())))
+        step = checkpoints.Commit(snapshot_parts(Snapshot(samples, (), pl.DataFrame())))
         checkpoints.commit(self.store, "m", read_statuses(self.store, ["m"])["m"].version, step, 1)
 
     @rule(actor=st.just(REVIEWER) | ANYONE, decision=st.just("confirm") | st.sampled_from(get_args(Decision)))
     def review(self, actor, decision):
-        with suppress(RefusedError):
-            self.desk.review(actor, self.warning.id, ReviewForm(decision=decision, reason="r"))
+        with suppress(ConflictError):
+            self.review_service.review(actor, self.warning.id, ReviewForm(decision=decision, reason="r"))
             assert actor.role == Role.REVIEWER
             if decision == "confirm":
                 assert self.warning.level >= 2
@@ -106,9 +112,9 @@ class Desks(RuleBasedStateMachine):
 
     @rule(actor=st.just(APPROVER) | ANYONE, passed=st.booleans())
     def validate(self, actor, passed):
-        with suppress(RefusedError):
+        with suppress(ConflictError):
             form = ValidationForm(passed=passed, summary="s", previous_version="1")
-            self.desk.validate(actor, self.warning.id, form)
+            self.review_service.validate(actor, self.warning.id, form)
             assert actor.role in (Role.REVIEWER, Role.APPROVER)
             self.validated = passed
 
@@ -123,8 +129,10 @@ class Desks(RuleBasedStateMachine):
         elif action not in PROTECTIVE:
             allowed |= actor.role == Role.REVIEWER
         try:
-            done = self.desk.authorize(actor, self.warning.id, ActionForm(action=action, reason="r"))
-        except RefusedError:
+            done = self.review_service.authorize(
+                actor, self.warning.id, ActionForm(action=action, reason="r")
+            )
+        except ConflictError:
             assert not allowed
         else:
             assert allowed
@@ -136,7 +144,7 @@ class Desks(RuleBasedStateMachine):
             actions = history.read_actions(connection)
         assert {action.id for action in actions} == self.authorized.keys()
         for action in actions:
-            self.courier.attempt(action)
+            self.dispatcher.attempt(action)
         while self.target.requests:
             sent = self.authorized[json.loads(self.target.requests.pop()[1])["data"]["id"]]
             assert sent.role == Role.APPROVER
@@ -147,11 +155,11 @@ class Desks(RuleBasedStateMachine):
 
     @invariant()
     def level_3_rests_on_a_review(self):
-        case = self.desk.case(ANONYMOUS, self.warning.id)
+        case = self.review_service.case(ANONYMOUS, self.warning.id)
         assert case.level == (3 if self.confirmed and self.warning.level == 2 else self.warning.level)
         assert case.warning.level != 3 or self.confirmers
         with self.store.reading() as connection:
-            samples = list(overlay(connection, self.desk.models.values(), audit.EMPTY))
+            samples = list(overlay(connection, self.review_service.models.values(), audit.EMPTY))
         shown = [labels[1] for metric, labels, _ in samples if metric == catalog.EPISODE_CONFIRMED]
         assert shown == [self.warning.id] * self.confirmed
         self.seen["level 3"] += case.level == 3

@@ -4,7 +4,7 @@ import numpy as np
 
 from daews.references.budget_monitor import PERIODS_PER_MISTAKE, evidence
 from daews.review import paused_windows
-from daews.windows.pauses import Span
+from daews.windows.pauses import PauseSpan
 from support.streams import Stream
 
 HOUR = 3_600_000_000
@@ -33,6 +33,6 @@ def test_three_alerts_can_be_bad_luck():
 def test_follow_up_compares_no_cohort_that_shares_rows_with_a_paused_one():
     window = {name: {"accuracy": 0.9} for name in ("all", "site=a", "site=b", "shift=night")}
     past = {hour * HOUR: window for hour in (1, 2, 3, 4)}
-    spans = [Span(HOUR, 2 * HOUR, ()), Span(2 * HOUR, 3 * HOUR, ("site=a",))]
+    spans = [PauseSpan(HOUR, 2 * HOUR, ()), PauseSpan(2 * HOUR, 3 * HOUR, ("site=a",))]
     left = paused_windows.performance(past, spans, Stream().model())
     assert left == {HOUR: window, 3 * HOUR: {"site=b": {"accuracy": 0.9}}, 4 * HOUR: window}

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from daews.levels.persistence import UNSEEN, Thresholds, Track, advance
+from daews.levels.persistence import UNSEEN, LevelState, Thresholds, advance
 from daews.metrics import catalog
 from daews.metrics.samples import Sample, threshold_samples, track_samples
 
@@ -86,15 +86,17 @@ def _layer(
     material = rng.random(shape) < 0.6
     scored = ~_spells(rng, (*shape[:2], 1), begin=unscored, end=0.2) & (rng.random(shape) >= unscored)
     scored[:5, -1] = False  # one cohort turns up late
-    track = Track.empty(thresholds, shape[1:])
+    level_state = LevelState.empty(thresholds, shape[1:])
     for window in range(windows):
         now = slice(window, window + 1)
-        track, (levels,) = advance(track, thresholds, scores[now], smoothed[now], material[now], scored[now])
+        level_state, (levels,) = advance(
+            level_state, thresholds, scores[now], smoothed[now], material[now], scored[now]
+        )
         state = State(list(threshold_samples(model, layer, thresholds)))
-        leading = (2 * levels + track.smoothed[0]).argmax(axis=1)
+        leading = (2 * levels + level_state.smoothed[0]).argmax(axis=1)
         for index, cohort in enumerate(COHORTS):
-            state.samples += track_samples(model, cohort, layer, track, (index, leading[index]))
-            if (track.scores[0, index] != UNSEEN).any():
+            state.samples += track_samples(model, cohort, layer, level_state, (index, leading[index]))
+            if (level_state.scores[0, index] != UNSEEN).any():
                 state.levels[cohort, layer] = int(levels[index].max())
         yield state
 

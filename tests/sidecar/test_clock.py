@@ -14,8 +14,8 @@ START = 100 * HOUR
     ("elapsed", "step", "expected"),
     [
         (SECOND, 1000, []),
-        (SECOND, HOUR, [clock.Step(HOUR, START + HOUR + SECOND)]),
-        (SECOND, -HOUR, [clock.Step(-HOUR, START - HOUR + SECOND)]),
+        (SECOND, HOUR, [clock.ClockStep(HOUR, START + HOUR + SECOND)]),
+        (SECOND, -HOUR, [clock.ClockStep(-HOUR, START - HOUR + SECOND)]),
         (HOUR, 0, [clock.Stall(START, START + HOUR)]),
     ],
 )

@@ -14,9 +14,9 @@ from opentelemetry.exporter.otlp.proto.http.log_exporter import OTLPLogExporter 
 
 from daews.config.schema import Model
 from daews.ingest.formats.dispatch import parse_body
-from daews.runtime.metrics_cache import Board
-from daews.runtime.writing import journal_writer as intake_module
-from daews.runtime.writing.journal_writer import Intake
+from daews.runtime.metrics_cache import MetricsCache
+from daews.runtime.writing import journal_writer as journal_writer_module
+from daews.runtime.writing.journal_writer import JournalWriter
 from daews.store.database import Store
 from daews.store.status import register
 from support.senders import PROTOBUF, grpc_address, logs_protobuf, otlp_json, sdk_logs
@@ -28,12 +28,12 @@ A, B = (Model(name=name, window="1d", features={"f0": "numeric"}) for name in "a
 
 
 @pytest.fixture
-def intake(tmp_path):
+def journal_writer(tmp_path):
     with closing(Store(f"sqlite:///{tmp_path}/daews.db")) as store:
         register(store, ["a", "b"])
-        board = Board(store)
-        board.track(["a", "b"])
-        with closing(Intake(store, board, 1 << 30)) as running:
+        metrics_cache = MetricsCache(store)
+        metrics_cache.track(["a", "b"])
+        with closing(JournalWriter(store, metrics_cache, 1 << 30)) as running:
             yield running
 
 
@@ -41,7 +41,7 @@ def sparse_lists(rows):
     return json.dumps([{"f0": 1, f"k{index}": [1]} for index in range(rows)]).encode()
 
 
-def test_unwatched_lists_add_no_work(intake, monkeypatch):
+def test_unwatched_lists_add_no_work(journal_writer, monkeypatch):
     calls = []
 
     def counted(*arguments):
@@ -51,18 +51,18 @@ def test_unwatched_lists_add_no_work(intake, monkeypatch):
         finally:
             sys.setprofile(None)
 
-    monkeypatch.setattr(intake_module, "parse_body", counted)
+    monkeypatch.setattr(journal_writer_module, "parse_body", counted)
 
     async def story():
-        assert (await intake.take_body(A, sparse_lists(150), JSON, None)).accepted == 150
+        assert (await journal_writer.take_body(A, sparse_lists(150), JSON, None)).accepted == 150
         assert 0 < len(calls) < 150 * 50
-        assert (await intake.take_body(A, sparse_lists(30_000), JSON, None)).accepted == 30_000
+        assert (await journal_writer.take_body(A, sparse_lists(30_000), JSON, None)).accepted == 30_000
 
     asyncio.run(story())
 
 
 @pytest.mark.parametrize("padding", [0, 5 << 20], ids=["usual", "large"])
-def test_one_models_slow_bodies_do_not_hold_up_anothers(intake, monkeypatch, padding):
+def test_one_models_slow_bodies_do_not_hold_up_anothers(journal_writer, monkeypatch, padding):
     slow, quick = (b"f0\n%d\n" % value + b" " * padding for value in (1, 2))
     released = threading.Event()
 
@@ -71,13 +71,15 @@ def test_one_models_slow_bodies_do_not_hold_up_anothers(intake, monkeypatch, pad
             released.wait(120)
         return parse_body(body, *arguments)
 
-    monkeypatch.setattr(intake_module, "parse_body", stalling)
+    monkeypatch.setattr(journal_writer_module, "parse_body", stalling)
 
     async def story():
-        stalled = asyncio.gather(*(intake.take_body(A, slow, "text/csv", None) for _ in range(6)))
+        stalled = asyncio.gather(*(journal_writer.take_body(A, slow, "text/csv", None) for _ in range(6)))
         await asyncio.sleep(0)
         try:
-            assert (await asyncio.wait_for(intake.take_body(B, quick, "text/csv", None), 30)).accepted == 1
+            assert (
+                await asyncio.wait_for(journal_writer.take_body(B, quick, "text/csv", None), 30)
+            ).accepted == 1
         finally:
             released.set()
             assert [receipt.accepted for receipt in await stalled] == [1] * 6
@@ -85,9 +87,9 @@ def test_one_models_slow_bodies_do_not_hold_up_anothers(intake, monkeypatch, pad
     asyncio.run(story())
 
 
-def test_one_large_parcel_does_not_get_other_models_refused(intake, monkeypatch):
-    monkeypatch.setattr(intake_module, "MAX_UNWRITTEN_BYTES", 10_000)
-    append, writing, released = intake_module.journal.append, threading.Event(), threading.Event()
+def test_one_large_write_batch_does_not_get_other_models_refused(journal_writer, monkeypatch):
+    monkeypatch.setattr(journal_writer_module, "MAX_UNWRITTEN_BYTES", 10_000)
+    append, writing, released = journal_writer_module.journal.append, threading.Event(), threading.Event()
 
     def stalling(store, model, *arguments):
         if model == "a":
@@ -95,14 +97,14 @@ def test_one_large_parcel_does_not_get_other_models_refused(intake, monkeypatch)
             released.wait(120)
         return append(store, model, *arguments)
 
-    monkeypatch.setattr(intake_module.journal, "append", stalling)
+    monkeypatch.setattr(journal_writer_module.journal, "append", stalling)
 
     async def story():
         large = b"f0\n" + b"".join(b"%d\n" % value for value in range(20_000))
-        stalled = asyncio.create_task(intake.take_body(A, large, "text/csv", None))
+        stalled = asyncio.create_task(journal_writer.take_body(A, large, "text/csv", None))
         await asyncio.to_thread(writing.wait, 60)
         try:
-            assert (await intake.take_body(B, b"f0\n1\n", "text/csv", None)).accepted == 1
+            assert (await journal_writer.take_body(B, b"f0\n1\n", "text/csv", None)).accepted == 1
         finally:
             released.set()
             await stalled

@@ -160,7 +160,7 @@ def test_a_stored_half_survives_a_kill(tmp_path):
         assert sidecar.value("daews_kserve_orphans_total") == 0
 
 
-def test_halves_at_different_replicas_pair_once_though_the_closer_dies(tmp_path):
+def test_halves_at_different_replicas_pair_once_though_the_processor_dies(tmp_path):
     config, rng = (
         write_config(tmp_path, model("m", window="400 rows", kserve={"pair_within": "5m"})),
         random.Random(0),
@@ -178,11 +178,11 @@ def test_halves_at_different_replicas_pair_once_though_the_closer_dies(tmp_path)
             for replica in replicas:  # each stores in order, so these are its last
                 send_event(replica, "m", "response", replica.address, RESPONSE)
             wait_until_stored(env["DAEWS_STORE"], len({name for _, name, _ in events[:300]}) + 2)
-            closer = eventually(
+            processor = eventually(
                 lambda: [each for each in replicas if each.value("daews_closer")], "a closer"
             )[0]
-            closer.kill()
-            (survivor,) = set(replicas) - {closer}
+            processor.kill()
+            (survivor,) = set(replicas) - {processor}
             list(pool.map(lambda event: send_event(survivor, "m", *event), events[280:]))
             assert means(survivor, "m") == pytest.approx([2, 3, 0.5])
             assert survivor.value("daews_rows_accepted_total") == 400

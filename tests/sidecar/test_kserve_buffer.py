@@ -8,8 +8,8 @@ from daews.config.durations import MINUTE
 from daews.config.schema import Model
 from daews.ingest.protocols.kserve import REQUEST, RESPONSE, EventReader
 from daews.runtime import clock
-from daews.runtime.metrics_cache import Board
-from daews.runtime.writing.journal_writer import Intake
+from daews.runtime.metrics_cache import MetricsCache
+from daews.runtime.writing.journal_writer import JournalWriter
 from daews.runtime.writing.kserve_buffer import RawEvent
 from daews.runtime.writing.kserve_pairing import Pairing
 from daews.store.database import Store
@@ -43,27 +43,29 @@ def test_a_response_that_waits_for_the_parser_keeps_its_request_waiting_and_its_
     async def until(probe, what):
         await asyncio.to_thread(eventually, probe, what)
 
-    async def story(store, board, intake):
-        pairing = Pairing(store, {"m": MODEL}, board, intake, 1 << 30)
+    async def story(store, metrics_cache, journal_writer):
+        pairing = Pairing(store, {"m": MODEL}, metrics_cache, journal_writer, 1 << 30)
         pairing.add(RawEvent(MODEL, reader, REQUEST, headers, b'{"instances": [[1]]}', arrived_at))
-        assert intake.settled_until("m", clock.now()) == arrived_at
+        assert journal_writer.settled_until("m", clock.now()) == arrived_at
         await until(lambda: kserve_pairs.oldest(store, ["m"]), "the request to be stored")
         pairing.add(RawEvent(MODEL, reader, RESPONSE, headers, b'{"predictions": [0.5]}', arrived_at + 1))
         running = asyncio.create_task(pairing.run())
         await asyncio.sleep(2)  # twice `pair_within`
-        assert intake.settled_until("m", clock.now()) == arrived_at
+        assert journal_writer.settled_until("m", clock.now()) == arrived_at
         reader.resume.set()
-        await until(lambda: intake.settled_until("m", clock.now()) > arrived_at + 1, "the window's release")
+        await until(
+            lambda: journal_writer.settled_until("m", clock.now()) > arrived_at + 1, "the window's release"
+        )
         running.cancel()
 
     with closing(Store(f"sqlite:///{tmp_path}/daews.db")) as store:
         register(store, ["m"])
-        board = Board(store)
-        board.track(["m"])
-        board.closing = frozenset({"m"})
-        with closing(Intake(store, board, 1 << 30)) as intake:
+        metrics_cache = MetricsCache(store)
+        metrics_cache.track(["m"])
+        metrics_cache.closing = frozenset({"m"})
+        with closing(JournalWriter(store, metrics_cache, 1 << 30)) as journal_writer:
             try:
-                asyncio.run(story(store, board, intake))
+                asyncio.run(story(store, metrics_cache, journal_writer))
             finally:
                 reader.resume.set()
         status = read_statuses(store, ["m"])["m"]

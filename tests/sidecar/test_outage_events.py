@@ -10,9 +10,9 @@ import pytest
 
 from daews.config.durations import HOUR, MINUTE, SECOND
 from daews.ingest.parsed import Parsed
-from daews.references.service import ReasonForm, References
+from daews.references.service import ReasonForm, ReferenceService
 from daews.runtime import clock
-from daews.runtime.processing.window_processor import Closer
+from daews.runtime.processing.window_processor import WindowProcessor
 from daews.store.access.roles import Actor, Role
 from daews.store.database import Store
 from daews.store.episodes import open_episodes
@@ -36,12 +36,12 @@ class Served:
         self.model = STREAM.model(reference=directory / "reference.parquet", device="unit", encoders="off")
         self.store = Store(f"sqlite:///{directory}/daews.db")
         register(self.store, ["m"])
-        self.references = References(self.store, {"m": self.model})
+        self.references = ReferenceService(self.store, {"m": self.model})
         self.now = (START + 96 * 3600) * SECOND
 
     def start(self):
-        self.closer = Closer(self.store, self.model)
-        self.closer.start()
+        self.processor = WindowProcessor(self.store, self.model)
+        self.processor.start()
 
     def run_until(self, hour):
         while self.hour < hour:
@@ -50,11 +50,11 @@ class Served:
             self.now = end
             rows = batch(self.model, self.rows.filter(live_hour == self.hour - 1))
             if rows.height:
-                delivery = log.Delivery(rows.height, 0, {})
-                log.append(self.store, "m", [log.Parcel(rows, end - MINUTE, [delivery])], 1 << 30)
+                delivery = log.RequestRows(rows.height, 0, {})
+                log.append(self.store, "m", [log.WriteBatch(rows, end - MINUTE, [delivery])], 1 << 30)
             for self.now in (end, end + HOUR // 2):
                 last_entry = read_statuses(self.store, ["m"])["m"].last_entry
-                while self.closer.advance(last_entry, self.now, []):
+                while self.processor.advance(last_entry, self.now, []):
                     pass
 
     def open_episodes(self):

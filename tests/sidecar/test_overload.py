@@ -16,9 +16,9 @@ import pytest
 
 from daews.config.schema import Model
 from daews.runtime import clock
-from daews.runtime.metrics_cache import Board
+from daews.runtime.metrics_cache import MetricsCache
 from daews.runtime.writing import kserve_pairing as pairing
-from daews.runtime.writing.journal_writer import MAX_UNWRITTEN_BYTES, Intake
+from daews.runtime.writing.journal_writer import MAX_UNWRITTEN_BYTES, JournalWriter
 from daews.store.database import Store
 from daews.store.journal import kserve_pairs
 from daews.store.status import read_statuses, register
@@ -75,21 +75,21 @@ def test_a_flood_on_a_stalled_store_is_refused_in_bounded_memory_and_loses_nothi
 def parts(tmp_path):
     with closing(Store(f"sqlite:///{tmp_path}/daews.db")) as store:
         register(store, ["m"])
-        board = Board(store)
-        board.track(["m"])
-        board.closing = frozenset({"m"})
-        with closing(Intake(store, board, 1 << 30)) as intake:
-            yield store, board, intake
+        metrics_cache = MetricsCache(store)
+        metrics_cache.track(["m"])
+        metrics_cache.closing = frozenset({"m"})
+        with closing(JournalWriter(store, metrics_cache, 1 << 30)) as journal_writer:
+            yield store, metrics_cache, journal_writer
 
 
 @pytest.mark.parametrize("slow", [b"PK\x03\x04", b" " * (5 << 20)], ids=["workbook", "large"])
 def test_a_slow_body_does_not_hold_up_usual_ones(parts, slow):
-    intake, done = parts[2], threading.Event()
+    journal_writer, done = parts[2], threading.Event()
 
     async def story():
-        waiting = asyncio.create_task(intake.parse(slow, "", lambda: done.wait(60)))
+        waiting = asyncio.create_task(journal_writer.parse(slow, "", lambda: done.wait(60)))
         await asyncio.sleep(0)
-        receipt = await intake.take_body(Model(**WIDE), BODY, "text/csv", None)
+        receipt = await journal_writer.take_body(Model(**WIDE), BODY, "text/csv", None)
         done.set()
         return receipt.accepted, await waiting
 
@@ -97,16 +97,18 @@ def test_a_slow_body_does_not_hold_up_usual_ones(parts, slow):
 
 
 def test_past_the_limit_the_oldest_unpaired_events_stop_waiting(parts, monkeypatch):
-    store, board, intake = parts
+    store, metrics_cache, journal_writer = parts
     monkeypatch.setattr(pairing, "MAX_UNPAIRED", 3)
     first = clock.now() - 5_000_000
     kserve_pairs.add(
-        store, "m", [kserve_pairs.Event(bytes([at]), "response", b"", 1, first + at) for at in range(10)]
+        store, "m", [kserve_pairs.PairEvent(bytes([at]), "response", b"", 1, first + at) for at in range(10)]
     )
     model = Model(**WIDE, prediction={"column": "p", "task": "binary"}, kserve={"pair_within": "5m"})
 
     async def story():
-        running = asyncio.create_task(pairing.Pairing(store, {"m": model}, board, intake, 1 << 30).run())
+        running = asyncio.create_task(
+            pairing.Pairing(store, {"m": model}, metrics_cache, journal_writer, 1 << 30).run()
+        )
         await asyncio.to_thread(
             eventually, lambda: read_statuses(store, ["m"])["m"].orphan_responses, "orphans"
         )
@@ -116,4 +118,4 @@ def test_past_the_limit_the_oldest_unpaired_events_stop_waiting(parts, monkeypat
 
     asyncio.run(story())
     assert read_statuses(store, ["m"])["m"].orphan_responses == 7
-    assert kserve_pairs.oldest(store, ["m"])["m"][kserve_pairs.Stage.WAITING] == first + 7
+    assert kserve_pairs.oldest(store, ["m"])["m"][kserve_pairs.PairStage.WAITING] == first + 7

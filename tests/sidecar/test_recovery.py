@@ -8,7 +8,7 @@ import sys
 import polars as pl
 import pytest
 
-from daews.store.journal.entries import Entry
+from daews.store.journal.entries import JournalEntry
 from support.faults import execute
 from support.sidecar import Sidecar, run_daews, run_sidecar, run_sidecars, write_config
 from support.stack import eventually
@@ -38,10 +38,10 @@ def test_two_sidecars_on_one_file_share_it_and_one_takes_over(undisturbed, tmp_p
     with run_sidecars(Sidecar(config), Sidecar(config)) as pair:
         for number, hour in enumerate(hours[:12]):
             pair[number % 2].post("plant", hour)
-        standby, closer = sorted(pair, key=lambda sidecar: sidecar.value("daews_closer"))
-        assert (standby.value("daews_closer"), closer.value("daews_closer")) == (0, 1)
+        standby, processor = sorted(pair, key=lambda sidecar: sidecar.value("daews_closer"))
+        assert (standby.value("daews_closer"), processor.value("daews_closer")) == (0, 1)
         standby.wait_for("daews_windows_closed_total", 11)
-        closer.kill()
+        processor.kill()
         for hour in hours[12:]:
             standby.post("plant", hour)
         standby.wait_for("daews_windows_closed_total", 23)
@@ -76,7 +76,7 @@ def test_a_failing_model_keeps_its_rows_and_stops_no_other(sidecar, directory):
     update = "UPDATE daews_journal SET batch = ? WHERE model = 'failing'"
     sidecar.post("failing", hourly_rows(range(1)))
     [(sound,)] = execute(directory, "SELECT batch FROM daews_journal WHERE model = 'failing'")
-    execute(directory, update, Entry.of(pl.DataFrame({"time": [1]}), 0).times)  # intact, but not Arrow
+    execute(directory, update, JournalEntry.of(pl.DataFrame({"time": [1]}), 0).times)  # intact, but not Arrow
     for model in ("failing", "sound"):
         sidecar.post(model, hourly_rows(range(1, 3)))
     eventually(lambda: sidecar.value("daews_model_healthy", model="failing") == 0, "the failure to show")

@@ -47,9 +47,9 @@ def test_replicas_give_the_scores_of_one_process_through_a_kill_and_an_outage(un
             split(hours[12][:48], replicas, rng)
             replicas[0].wait_for("daews_windows_closed_total", 11, model="plant")
 
-            (closer,) = [replica for replica in replicas if closes(replica) == ["plant"]]
-            closer.kill()
-            survivors = [replica for replica in replicas if replica is not closer]
+            (processor,) = [replica for replica in replicas if closes(replica) == ["plant"]]
+            processor.kill()
+            survivors = [replica for replica in replicas if replica is not processor]
             for rows in (hours[12][48:], *hours[13:18]):
                 split(rows, survivors, rng)
             for replica in survivors:

@@ -11,7 +11,7 @@ from daews.config.schema import Model
 from daews.layers.interface import derive_model
 from daews.windows.grid import LONGEST_GAP, Grid, without_strays
 from daews.windows.schedules.event_time import is_future, schedule_for
-from daews.windows.schedules.position import Position
+from daews.windows.schedules.position import SchedulePosition
 
 Y2020 = 1_577_836_800 * SECOND
 TODAY = Y2020 + 2500 * DAY
@@ -24,7 +24,7 @@ class Sim:
 
     def __init__(self, window: str, limit: int = 500, **keys: str) -> None:
         self.model = Model(name="m", window=window, features={"x": "numeric"}, **keys)
-        self.schedule = schedule_for(self.model, Position())
+        self.schedule = schedule_for(self.model, SchedulePosition())
         self.now, self.limit = TODAY, limit
         self.waiting = np.array([], np.int64)
         self.closed: list[tuple[int, int, int]] = []  # start, end, rows
@@ -69,7 +69,7 @@ class Sim:
             self.wait(TICK)
 
     def restart(self, down: int) -> None:
-        saved = Position.model_validate_json(self.schedule.position().model_dump_json())
+        saved = SchedulePosition.model_validate_json(self.schedule.position().model_dump_json())
         self.schedule = schedule_for(self.model, saved)
         self.schedule.restore(self.waiting)
         self.now += down
@@ -321,7 +321,7 @@ def test_windows_of_rows_run_from_their_first_row_to_their_last(sizes, limit):
 
 def batch_schedule(**keys):
     model = Model(name="m", window="batch", features={"x": "numeric"}, **keys)
-    return model, schedule_for(model, Position())
+    return model, schedule_for(model, SchedulePosition())
 
 
 def test_a_missed_run_is_one_empty_window_a_period_across_restarts():
@@ -336,7 +336,7 @@ def test_a_missed_run_is_one_empty_window_a_period_across_restarts():
 
 
 def test_a_derived_stream_ends_its_batch_once_the_rows_from_before_the_flush_are_scored():
-    schedule = schedule_for(derive_model(batch_schedule()[0], "grounding", {}), Position())
+    schedule = schedule_for(derive_model(batch_schedule()[0], "grounding", {}), SchedulePosition())
     schedule.flush(1, TODAY)
     assert schedule.close(TODAY - SECOND, 1) is None  # text that came a second earlier is still waiting
     schedule.admit(np.full(30, TODAY), TODAY + MINUTE, 0)

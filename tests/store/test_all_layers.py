@@ -5,6 +5,7 @@ tests/make_layers_fixture.py writes such a store for a new format.
 
 import gzip
 import hashlib
+import json
 import re
 import time
 from dataclasses import is_dataclass
@@ -12,8 +13,9 @@ from typing import get_args, get_type_hints
 
 import pytest
 
-from daews.layers.outcome.monitor import _State
-from daews.monitor.checkpoint import Periods, Saved
+from daews.checkpoint import migrations
+from daews.layers.outcome.monitor import OutcomeState
+from daews.monitor.checkpoint import Checkpoint, WarmUpPeriods
 from daews.monitor.fitting.baseline import Baseline
 from support.arithmetic import PLAIN_ARITHMETIC
 from support.differences import differences, listed
@@ -54,11 +56,24 @@ def test_no_file_of_a_released_format_has_changed():
     assert found == pinned
 
 
-def test_the_newest_store_holds_every_class_that_can_be_stored(tmp_path):
-    parts = execute(opened(NAMES[-1], tmp_path).directory, "SELECT content FROM daews_parts")
-    headers = b"".join(content.partition(b"\n")[0] for (content,) in parts)
-    stored = {name.decode() for name in re.findall(rb'\{"class": "(\w+)"', headers)}
-    assert stored == {each.__name__ for each in storable_classes(Saved, Baseline, Periods, _State)}
+def record_names(part: bytes) -> set[str]:
+    header = json.loads(part.partition(b"\n")[0])
+    tree = migrations.migrate(without_arrays(header["tree"]), header.get("version", 1))
+    return set(re.findall(r'"record": "(\w+)"', json.dumps(tree, default=str)))
+
+
+def without_arrays(node):
+    if isinstance(node, dict):
+        return None if "dtype" in node else {key: without_arrays(each) for key, each in node.items()}
+    return list(map(without_arrays, node)) if isinstance(node, list) else node
+
+
+def test_the_released_store_holds_every_record_that_its_release_could_write(tmp_path):
+    query = "SELECT content FROM daews_parts WHERE name LIKE 'monitor/%'"
+    parts = execute(opened("0005-all-layers", tmp_path).directory, query)
+    stored = set().union(*(record_names(content) for (content,) in parts))
+    storable = storable_classes(Checkpoint, Baseline, WarmUpPeriods, OutcomeState)
+    assert stored == {each.__name__ for each in storable}
 
 
 def differences_at_rest(sidecar, expected) -> list[str]:

@@ -77,8 +77,8 @@ def test_a_copy_shows_one_moment_while_rows_arrive(store, tmp_path):
     numbers, rows = itertools.count(), pl.DataFrame({"time": [1]})
 
     def write():
-        delivery = log.Delivery(1, 0, {}, b"%d" % next(numbers))
-        log.append(store, "m", [log.Parcel(rows, 0, [delivery])], 1 << 30)
+        delivery = log.RequestRows(1, 0, {}, b"%d" % next(numbers))
+        log.append(store, "m", [log.WriteBatch(rows, 0, [delivery])], 1 << 30)
 
     counts = [sa.select(sa.func.sum(tables.models.c.accepted))]
     counts += [sa.select(sa.func.count()).select_from(each) for each in (tables.journal, tables.batch_keys)]
@@ -102,10 +102,10 @@ def test_nothing_is_overwritten_unasked(stored):
     assert "the store itself" in refusal(stored.config, "backup", stored.directory / "daews.db", "--force")
     assert "is not empty" in refusal(stored.config, "restore", stored.backup)
     with closing(Store(f"sqlite:///{stored.directory}/daews.db")) as store:
-        claims = open_claims(store, {"any": 1})
-        claims.renew()
+        leases = open_claims(store, {"any": 1})
+        leases.renew()
         assert "a sidecar is using" in refusal(stored.config, "restore", stored.backup, "--force")
-        claims.release()
+        leases.release()
     assert "newer" in daews(stored.config, "token", "list").stdout
     assert daews(stored.config, "restore", stored.backup, "--force").exit_code == 0
     assert "newer" not in daews(stored.config, "token", "list").stdout

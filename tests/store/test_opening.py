@@ -87,7 +87,7 @@ def test_a_wrong_password_is_named_as_the_cause(postgres):
     assert "hunter2" not in str(caught.value)
 
 
-def test_each_model_has_one_closer_and_gets_another_when_that_one_goes(store):
+def test_each_model_has_one_processor_and_gets_another_when_that_one_goes(store):
     numbers = {"a": 1, "b": 2, "c": 3, "d": 4}
     with ExitStack() as stack:
         first, second = (open_claims(store, numbers) for _ in range(2))
@@ -104,8 +104,8 @@ def test_each_model_has_one_closer_and_gets_another_when_that_one_goes(store):
 
 def test_a_lost_session_is_replaced_without_reporting_an_outage(postgres):
     with closing(Store(postgres.new_database())) as store:
-        claims = open_claims(store, {"a": 1})
-        assert claims.renew() == {"a"}
+        leases = open_claims(store, {"a": 1})
+        assert leases.renew() == {"a"}
         with store.reading() as connection:
             ended = connection.exec_driver_sql(
                 "SELECT pg_terminate_backend(pid, 30000) FROM pg_stat_activity"
@@ -113,8 +113,8 @@ def test_a_lost_session_is_replaced_without_reporting_an_outage(postgres):
                 " AND pid <> pg_backend_pid()"
             )
             assert True in ended.scalars().all()
-        assert claims.renew() == {"a"}
-        claims.release()
+        assert leases.renew() == {"a"}
+        leases.release()
 
 
 @settings(derandomize=True, deadline=None, database=None)

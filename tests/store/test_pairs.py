@@ -1,10 +1,10 @@
 from daews.store.journal import kserve_pairs
-from daews.store.journal.kserve_pairs import Event, Stage
+from daews.store.journal.kserve_pairs import PairEvent, PairStage
 from daews.store.status import read_statuses
 
 
-def event(key: str, side: str, at: int = 1, cells: int = 1) -> Event:
-    return Event(key.encode(), side, f"{key} {side}".encode(), cells, at)
+def event(key: str, side: str, at: int = 1, cells: int = 1) -> PairEvent:
+    return PairEvent(key.encode(), side, f"{key} {side}".encode(), cells, at)
 
 
 def orphans(store):
@@ -36,7 +36,7 @@ def test_a_request_is_still_scored_after_its_response_has_expired(store):
     kserve_pairs.add(store, "m", [event("a", "response")])
     kserve_pairs.finish(store, "m", kserve_pairs.claim(store, "m", 5), now=10)
     assert kserve_pairs.add(store, "m", [event("a", "request", 11)]) == 0
-    assert (kserve_pairs.oldest(store, ["m"]), orphans(store)) == ({"m": {Stage.WAITING: 11}}, (0, 1))
+    assert (kserve_pairs.oldest(store, ["m"]), orphans(store)) == ({"m": {PairStage.WAITING: 11}}, (0, 1))
 
 
 def test_large_events_go_one_at_a_time_and_are_forgotten_in_the_end(store):

@@ -12,12 +12,12 @@ from daews.store.status import read_statuses
 
 def test_retention_ends_sessions_and_what_a_retired_model_left_behind(store):
     for name in ("m", "other"):
-        parcel = log.Parcel(pl.DataFrame({"time": [1]}), 0, [log.Delivery(1, 0, {})])
-        log.append(store, name, [parcel], 1 << 20)
-        checkpoints.commit(store, name, 0, checkpoints.Step(parts={"frames/ledger": b"ids"}), 0)
+        write_batch = log.WriteBatch(pl.DataFrame({"time": [1]}), 0, [log.RequestRows(1, 0, {})])
+        log.append(store, name, [write_batch], 1 << 20)
+        checkpoints.commit(store, name, 0, checkpoints.Commit(parts={"frames/ledger": b"ids"}), 0)
     with store.writing() as connection:
         model_registry.enrol(
-            connection, {name: model_registry.Listing(settings="") for name in ("m", "other")}, 0
+            connection, {name: model_registry.RegisteredModel(settings="") for name in ("m", "other")}, 0
         )
         model_registry.retire(connection, ["m"], DAY)
     sessions.open_session(store, "a token", 0, 10 * DAY + 1)

@@ -10,7 +10,7 @@ from daews.store.status import read_statuses
 
 def close(store, end: int, rows: list[tuple[str | None, int]], oldest: int = 0) -> list[bool]:
     """A window of length 10, by a new process each time."""
-    scored, step = ScoredIds(store, "m"), checkpoints.Step()
+    scored, step = ScoredIds(store, "m"), checkpoints.Commit()
     repeated = scored.repeats(pl.DataFrame(rows, {"id": pl.String, "time": pl.Int64}, orient="row"), end - 10)
     scored.save(end, oldest, step)
     checkpoints.commit(store, "m", read_statuses(store, ["m"])["m"].version, step, 0)

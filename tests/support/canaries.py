@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from daews.config.schema import Model
-from daews.releases.comparison import LOSS, RELEASE, STRATUM, Trials
+from daews.releases.comparison import LOSS, RELEASE, STRATUM, ReleaseTrials
 from daews.windows.grid import WINDOW, Windows
 
 MODEL = Model(name="m", version="v", prediction={"column": "p", "task": "regression"})
@@ -24,7 +24,7 @@ class Canary:
     levels: float = 1.0
 
     def looks(self, evidence, windows, seed):
-        rng, trials = np.random.default_rng(seed), Trials(evidence)
+        rng, trials = np.random.default_rng(seed), ReleaseTrials(evidence)
         users = self.rows // self.burst
         for window in range(windows):
             cohort = rng.integers(0, 3, users)

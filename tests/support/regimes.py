@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from daews.monitor.fitting.approved_reference import Approved
+from daews.monitor.fitting.approved_reference import ApprovedReference
 from daews.monitor.monitor import Monitor
 from daews.references import proposals
 from daews.windows.grid import Grid, cut, rows_of
@@ -12,7 +12,7 @@ from support.streams import as_reference, batch
 class Accepting:
     def __init__(self, model, reference):
         self.model, self.reference = model, as_reference(model, reference)
-        self.monitor = Monitor.open(model, {}, approved=Approved("first", lambda: self.reference))
+        self.monitor = Monitor.open(model, {}, approved=ApprovedReference("first", lambda: self.reference))
         self.kept, self.episodes = [], {}
 
     def play(self, rows):
@@ -35,5 +35,5 @@ class Accepting:
 
     def approve(self, candidate):
         self.reference = candidate.reference
-        approved = Approved(f"after {self.monitor.windows}", lambda: self.reference, candidate.moves)
+        approved = ApprovedReference(f"after {self.monitor.windows}", lambda: self.reference, candidate.moves)
         self.monitor = Monitor.open(self.model, self.monitor.save(), approved=approved)

@@ -8,7 +8,7 @@ from daews.config.durations import HOUR
 from daews.config.schema import Model
 from daews.episodes.episode import Episode, Finding, Histogram, instant
 from daews.monitor.outputs.timeline import History, Timeline
-from daews.report.replay_result import Outcome
+from daews.report.replay_result import ReplayResult
 
 START = 1_767_225_600_000_000  # 2026-01-01
 
@@ -64,7 +64,7 @@ def episode(window: int, cohort: str, kind: str = "drift", level: int = 2, featu
     )
 
 
-def outcome(windows: int, cohorts: list[str], episodes: list[Episode], unscored: float = 0.0) -> Outcome:
+def outcome(windows: int, cohorts: list[str], episodes: list[Episode], unscored: float = 0.0) -> ReplayResult:
     names = ("all", *cohorts)
     shape = (windows, len(names))
     levels, faulty = np.zeros(shape, np.int8), np.zeros(shape, bool)
@@ -79,10 +79,10 @@ def outcome(windows: int, cohorts: list[str], episodes: list[Episode], unscored:
         names, starts, starts + HOUR, np.full(shape, 50), levels, scored, np.zeros(shape), faulty, paused
     )
     model = Model(name="fleet", timestamp="t", features={"temp": "numeric"})
-    return Outcome(History(model, timeline, episodes, "calibrated", 720.0, []), windows * 50, {}, [], [])
+    return ReplayResult(History(model, timeline, episodes, "calibrated", 720.0, []), windows * 50, {}, [], [])
 
 
-def crowded_outcome() -> Outcome:
+def crowded_outcome() -> ReplayResult:
     """9,000 windows, 200 cohorts and 500 alerts, with unscored windows scattered so as to compress badly."""
     cohorts = [f"site=s{number:03}" for number in range(200)]
     episodes = [

@@ -8,7 +8,7 @@ from opentelemetry.exporter.otlp.proto.grpc.log_exporter import OTLPLogExporter
 from daews.errors import InputError
 from daews.metrics import catalog
 from daews.metrics.samples import Sample
-from daews.telemetry.gauges import Gauges
+from daews.telemetry.gauges import ObservableGauges
 from daews.telemetry.settings import wanted_signals
 from support.collector import attributes, run_collector
 from support.senders import event_headers, grpc_address, sdk_logs
@@ -56,9 +56,9 @@ def test_replicas_export_traces_the_gauges_and_each_warning_once(tmp_path):
             eventually(warnings, "a warning")
             eventually(lambda: any(span.name == "daews.close" for span in collector.spans()), "the spans")
 
-            (closer,) = [each for each in replicas if each.value("daews_closer")]
-            (other,) = set(replicas) - {closer}
-            assert closer.stop() == 0
+            (processor,) = [each for each in replicas if each.value("daews_closer")]
+            (other,) = set(replicas) - {processor}
+            assert processor.stop() == 0
             other.wait_for("daews_closer", 1)
             other.post("plant", hourly_rows(range(24, 70)))
             eventually(lambda: warnings()[-1]["daews.warning.state"] == "resolved", "the end of the warning")
@@ -112,7 +112,7 @@ def test_without_an_endpoint_neither_the_sdk_nor_grpc_is_loaded(tmp_path):
 
 def test_gauges_follow_the_series_past_the_sdks_limit():
     samples: list[Sample] = []
-    gauges = Gauges(lambda: samples)
+    gauges = ObservableGauges(lambda: samples)
     for cohorts in (range(2500), range(2499, 2502), *[range(1)] * 61):
         samples[:] = [Sample(catalog.WINDOW_ROWS, ("m", str(cohort)), cohort) for cohort in cohorts]
         (scope,) = gauges.produce()

@@ -13,7 +13,7 @@ from daews.errors import InputError
 TOKEN_HINT = "Set DAEWS_TOKEN to your token."
 LOCAL = "http://127.0.0.1:9790"
 Url = Annotated[str, typer.Option(envvar="DAEWS_URL", help="The sidecar's address.")]
-Reason = Annotated[str, typer.Option(help="Why; it goes into the audit log.")]
+ReasonOption = Annotated[str, typer.Option(help="Why; it goes into the audit log.")]
 Json = Annotated[bool, typer.Option("--json", help="Print the API's answer.")]
 
 

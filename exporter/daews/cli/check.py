@@ -25,14 +25,14 @@ def check(
     from daews.config.nearest import listing
     from daews.config_inference.reference_check import review_reference
     from daews.ingest.reference_file import read_reference
-    from daews.layers.registry import streams_of
+    from daews.layers.registry import layers_of
     from daews.monitor.outputs.gauges import check_boundaries
 
     errors = []
     loaded = load_config(config)
     for model in loaded.models:
         try:
-            for each in (model, *(stream.model for stream in streams_of(model))):
+            for each in (model, *(stream.model for stream in layers_of(model))):
                 check_boundaries(each)
             reference = read_reference(model, config) if model.reference else None
         except InputError as error:

@@ -7,9 +7,9 @@ from daews.config.durations import format_duration
 from daews.config.nearest import listing
 from daews.config.schema import Config, Model
 from daews.ingest.reference_file import read_reference, reference_digest
-from daews.layers.registry import streams_of
-from daews.monitor.fitting.approved_reference import Approved
-from daews.monitor.settings import Changes, settings_of
+from daews.layers.registry import layers_of
+from daews.monitor.fitting.approved_reference import ApprovedReference
+from daews.monitor.settings import SettingChanges, settings_of
 
 
 def differences(old: Config, new: Config, old_folder: Path, new_folder: Path) -> Iterator[tuple[str, bool]]:
@@ -55,8 +55,8 @@ def _of_model(old: Model, new: Model) -> Iterator[tuple[str, bool]]:
 
 
 def _of_layers(old: Model, new: Model) -> Iterator[tuple[str, bool]]:
-    after = {stream.layer: stream.model for stream in streams_of(new)}
-    for stream in streams_of(old):
+    after = {stream.layer: stream.model for stream in layers_of(new)}
+    for stream in layers_of(old):
         if stream.layer not in after:
             yield f"its {stream.layer} layer retires.", True
         elif (changes := _changes(stream.model, after[stream.layer])).sweeping or changes.columns:
@@ -64,6 +64,6 @@ def _of_layers(old: Model, new: Model) -> Iterator[tuple[str, bool]]:
             yield f"its {stream.layer} layer is reset, because of {causes}.", True
 
 
-def _changes(old: Model, new: Model) -> Changes:
-    in_force = Approved("", lambda: read_reference(old))  # a changed file is only a proposal
-    return Changes.between(settings_of(old, in_force), settings_of(new, in_force))
+def _changes(old: Model, new: Model) -> SettingChanges:
+    in_force = ApprovedReference("", lambda: read_reference(old))  # a changed file is only a proposal
+    return SettingChanges.between(settings_of(old, in_force), settings_of(new, in_force))

@@ -43,10 +43,10 @@ def init(
     """Write a commented, working config from a data file."""
     from daews.cli.console import say, warn
     from daews.config.nearest import listing
-    from daews.config_inference.overrides import Wishes
+    from daews.config_inference.overrides import Overrides
     from daews.config_inference.project import create_project
 
-    wishes = Wishes(
+    overrides = Overrides(
         name=name,
         timestamp=timestamp,
         timestamp_format=timestamp_format,
@@ -62,7 +62,7 @@ def init(
         false_alert_every=false_alert_every,
         reference_until=reference_until,
     )
-    project = create_project(data, out, wishes, force)
+    project = create_project(data, out, overrides, force)
     draft = project.draft
     facts = {
         "reference": f"{project.reference} ({project.reference_rows:,} rows)",

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from daews.cli.calling import LOCAL, TOKEN_HINT, Json, Reason, Url, call, line
+from daews.cli.calling import LOCAL, TOKEN_HINT, Json, ReasonOption, Url, call, line
 from daews.cli.console import say, warn
 from daews.errors import InputError
 
@@ -40,7 +40,7 @@ def _describe(found: dict[str, Any]) -> None:
 @pause.command()
 def add(
     model: _Model,
-    reason: Reason,
+    reason: ReasonOption,
     until: Annotated[str | None, typer.Option(help=f"The end, {_WHEN}")] = None,
     length: Annotated[str | None, typer.Option("--for", help="The length instead, such as 2h.")] = None,
     start: Annotated[
@@ -84,7 +84,7 @@ def list_pauses(
 def end(
     model: _Model,
     id: Annotated[int, typer.Argument(help="The pause's number.")],
-    reason: Reason,
+    reason: ReasonOption,
     url: Url = LOCAL,
 ) -> None:
     """End a pause now, or cancel one that has not begun."""

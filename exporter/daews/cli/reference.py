@@ -8,7 +8,7 @@ from urllib.parse import urlencode
 
 import typer
 
-from daews.cli.calling import LOCAL, TOKEN_HINT, Json, Reason, Url, call, line
+from daews.cli.calling import LOCAL, TOKEN_HINT, Json, ReasonOption, Url, call, line
 from daews.cli.console import say
 from daews.errors import InputError
 
@@ -85,7 +85,7 @@ def compare(
 @reference.command()
 def propose(
     model: _Model,
-    reason: Reason,
+    reason: ReasonOption,
     file: Annotated[Path | None, typer.Option(help="Rows to propose, instead of recent traffic.")] = None,
     windows: Annotated[int | None, typer.Option(help="Use only this many of the latest windows.")] = None,
     url: Url = LOCAL,
@@ -109,18 +109,18 @@ def propose(
 
 
 @reference.command()
-def approve(model: _Model, version: _Version, reason: Reason, url: Url = LOCAL) -> None:
+def approve(model: _Model, version: _Version, reason: ReasonOption, url: Url = LOCAL) -> None:
     """Put a proposal in force, or name each check that fails."""
     _headline(call(url, *_route(model, version, "approval"), reason=reason))
 
 
 @reference.command()
-def withdraw(model: _Model, version: _Version, reason: Reason, url: Url = LOCAL) -> None:
+def withdraw(model: _Model, version: _Version, reason: ReasonOption, url: Url = LOCAL) -> None:
     """Turn a proposal down."""
     _headline(call(url, *_route(model, version, "withdrawal"), reason=reason))
 
 
 @reference.command()
-def rollback(model: _Model, version: _Version, reason: Reason, url: Url = LOCAL) -> None:
+def rollback(model: _Model, version: _Version, reason: ReasonOption, url: Url = LOCAL) -> None:
     """Put an earlier version back in force."""
     _headline(call(url, *_route(model, version, "rollback"), reason=reason))

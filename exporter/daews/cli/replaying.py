@@ -14,7 +14,7 @@ from daews.ingest.reference_file import read_reference
 from daews.ingest.traffic_file import models_for, read_stream
 from daews.layers.registry import replay_layers
 from daews.monitor.replay import replay
-from daews.report.replay_result import Outcome
+from daews.report.replay_result import ReplayResult
 from daews.report.terminal import terminal_lines
 from daews.report.write import prepare_folder, write_outputs
 
@@ -35,7 +35,7 @@ def run_replay(data: Path, config: Path, out: Path, name: str | None) -> None:
     say(f"Wrote {alerts} and {report}")
 
 
-def _replay_model(model: Model, parsed: Parsed, data: Path, config: Path) -> Outcome:
+def _replay_model(model: Model, parsed: Parsed, data: Path, config: Path) -> ReplayResult:
     console = Console(stderr=True)
     columns = TextColumn(model.name), BarColumn(), MofNCompleteColumn(), "windows", TimeRemainingColumn()
     with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress:
@@ -50,4 +50,4 @@ def _replay_model(model: Model, parsed: Parsed, data: Path, config: Path) -> Out
         )
         history = replay_layers(history, parsed, conformed.batch)
     notes = list(dict.fromkeys([*(reference.notes if reference else []), *notes, *history.notes]))
-    return Outcome(history, conformed.batch.height, conformed.rejected, conformed.examples, notes)
+    return ReplayResult(history, conformed.batch.height, conformed.rejected, conformed.examples, notes)

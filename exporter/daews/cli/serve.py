@@ -51,10 +51,10 @@ def serve(
         raise InputError(f"--retention: {error}") from None
     load_config(config)  # a mistake is reported before the slow imports
 
-    from daews.web.lifecycle.options import Options
+    from daews.web.lifecycle.options import ServeOptions
     from daews.web.lifecycle.serve import run
 
-    options = Options(
+    options = ServeOptions(
         config=config,
         host=host,
         port=port,

@@ -56,9 +56,9 @@ def create(
     """Print a new token. Only its hash is stored, so it cannot be shown again."""
     from daews.config.load import load_config
     from daews.config.nearest import suggest
-    from daews.store.access.tokens import Holder, create_token
+    from daews.store.access.tokens import TokenHolder, create_token
 
-    model, models = Holder(name, role).model, [each.name for each in load_config(config).models]
+    model, models = TokenHolder(name, role).model, [each.name for each in load_config(config).models]
     if model is not None and model not in models:
         raise InputError(
             f"a kserve token is named after its model, as MODEL or MODEL@2, and no model is named {model!r}; "

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from daews.cli.calling import LOCAL, TOKEN_HINT, Reason, Url, call, line
+from daews.cli.calling import LOCAL, TOKEN_HINT, ReasonOption, Url, call, line
 from daews.cli.console import say
 from daews.cli.token import StoreConfig
 
@@ -75,7 +75,7 @@ def list_encoders(model: _Name, url: Url = LOCAL) -> None:
 def approve(
     model: _Name,
     digest: Annotated[str, typer.Argument(help="Of a proposal, or `shipped` to return to those.")],
-    reason: Reason,
+    reason: ReasonOption,
     url: Url = LOCAL,
 ) -> None:
     """Put encoders in force from the next window on."""

@@ -21,7 +21,7 @@ from daews.offline.scenarios.events import Event
 from daews.offline.scenarios.scenario import Scenario
 from daews.offline.scenarios.settings import HELD_OUT
 from daews.offline.training import curriculum, public
-from daews.offline.training.lessons import Stream
+from daews.offline.training.lessons import StreamExamples
 from daews.offline.training.recordings import record
 from daews.report.replay_result import plural
 from daews.report.write import prepare_folder, writing
@@ -73,7 +73,12 @@ def fine_tune(
     horizon = HELD_OUT.horizon * window_length(recorded)
     scenario = Scenario(model, recorded.reference, recorded.rows, events, horizon)
     tuned = tune(
-        model.name, Stream.of(record(scenario.replay, events, horizon)), unknown, steps, generated, seed
+        model.name,
+        StreamExamples.of(record(scenario.replay, events, horizon)),
+        unknown,
+        steps,
+        generated,
+        seed,
     )
     say(f"Brier score on the later windows: {tuned.before:.4f} as shipped, {tuned.after:.4f} fine-tuned.")
     if tuned.weights is None:
@@ -99,10 +104,10 @@ def propose_file(file: Path, config: Path, name: str | None) -> None:
 
 def pretrain_file(out: Path, seed: int, streams: int, steps: int, cache: Path | None) -> None:
     _prepare(out.parent)
-    from daews.offline.training.pretraining import Course, Recipe
+    from daews.offline.training.pretraining import Recipe, TrainingSet
 
     say(f"Replaying {streams} generated streams, and training on them.")
-    _write(Course.of(Recipe(seed, streams, steps), cache).complete(), out)
+    _write(TrainingSet.of(Recipe(seed, streams, steps), cache).complete(), out)
 
 
 def run_ablations(
@@ -118,7 +123,7 @@ def run_ablations(
     _prepare(out)
     from daews.offline.training import verdicts
     from daews.offline.training.ablations import compare
-    from daews.offline.training.pretraining import Course, Recipe
+    from daews.offline.training.pretraining import Recipe, TrainingSet
 
     held = {"Held-out generator settings": curriculum.recordings((HELD_OUT,), range(tests), cache)}
     if data:
@@ -128,8 +133,8 @@ def run_ablations(
         warn("Without --data, real streams are left out.")
     h3 = run_h3(grounding) if grounding else None
     say(f"Replaying {streams + tests * len(held)} streams.")
-    suites = {name: list(map(Stream.of, each)) for name, each in held.items()}
-    course, rows = Course.of(Recipe(seed, streams, steps), cache), []
+    suites = {name: list(map(StreamExamples.of, each)) for name, each in held.items()}
+    course, rows = TrainingSet.of(Recipe(seed, streams, steps), cache), []
     complete = course.complete()
     for row in compare(course, complete, suites):
         say(f"  {row.method}")

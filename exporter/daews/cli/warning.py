@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from daews.cli.calling import LOCAL, TOKEN_HINT, Json, Reason, Url, call, line
+from daews.cli.calling import LOCAL, TOKEN_HINT, Json, ReasonOption, Url, call, line
 from daews.cli.console import say
 
 warning = typer.Typer(no_args_is_help=True, help=f"Read and review a sidecar's warnings. {TOKEN_HINT}")
@@ -75,7 +75,7 @@ def show(id: _Warning, url: Url = LOCAL, as_json: Json = False) -> None:
 def review(
     id: _Warning,
     decision: Annotated[str, typer.Argument(help="confirm, dismiss, data_issue or accept.")],
-    reason: Reason,
+    reason: ReasonOption,
     evidence: Annotated[
         str, typer.Option(help="outcomes, performance, proxy, controlled_test or expert_judgment.")
     ] = "expert_judgment",
@@ -109,7 +109,7 @@ def validate(
 def authorize(
     warning_id: _Warning,
     name: Annotated[str, typer.Argument(help="Such as retrain, rollback, abstain or isolate.")],
-    reason: Reason,
+    reason: ReasonOption,
     url: Url = LOCAL,
 ) -> None:
     """Authorize an action, or name each gate that fails."""
@@ -135,6 +135,6 @@ def deploy(
 
 
 @action.command()
-def close(id: _Action, reason: Reason, url: Url = LOCAL) -> None:
+def close(id: _Action, reason: ReasonOption, url: Url = LOCAL) -> None:
     """End an action: lower its flag, stop its retries and follow-up, and clear its alerts."""
     _describe(call(url, "actions", id, "close", reason=reason))

@@ -16,7 +16,7 @@ _MARKERS = (-99, -200, -999, -9999, -99999, -32768, -999.9, 999, 9999, 99999, 99
 
 
 @dataclass(frozen=True)
-class Profile:
+class ColumnProfile:
     name: str
     values: pl.Series  # in time order; floats if the column is numeric, else text; null where missing
     present: int

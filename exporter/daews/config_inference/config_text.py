@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 
-from daews.config_inference.column_profile import Profile
+from daews.config_inference.column_profile import ColumnProfile
 from daews.config_inference.draft import Draft
 from daews.config_inference.windows import could_split
 
@@ -99,7 +99,7 @@ def _watched(draft: Draft) -> Iterator[str]:
         yield _line(f"# {_scalar(profile.name)}: {setting}", reason, indent=6)
 
 
-def _feature(profile: Profile, kind: str) -> str:
+def _feature(profile: ColumnProfile, kind: str) -> str:
     markers = profile.missing_markers() if kind == "numeric" else []
     listed = ", ".join(f"{marker:g}" for marker in markers)
     setting = f"{{type: numeric, missing: [{listed}]}}" if markers else kind

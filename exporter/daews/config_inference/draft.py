@@ -8,12 +8,12 @@ import polars as pl
 from daews.arrays import Bools
 from daews.config.durations import WindowSize
 from daews.config_inference import column_names
-from daews.config_inference.column_profile import Profile
+from daews.config_inference.column_profile import ColumnProfile
 from daews.config_inference.excluded_columns import personal_kind, why_unfit
 from daews.config_inference.label import guess_decision, guess_label
-from daews.config_inference.overrides import Wishes, wished_column, wished_pair
-from daews.config_inference.timestamp import Clock, is_time_of_day, time_columns
-from daews.config_inference.windows import Fit, choose_cohorts, choose_window, measure
+from daews.config_inference.overrides import Overrides, wished_column, wished_pair
+from daews.config_inference.timestamp import TimestampColumn, is_time_of_day, time_columns
+from daews.config_inference.windows import WindowFit, choose_cohorts, choose_window, measure
 from daews.errors import InputError
 from daews.ingest.columns import JOINER
 from daews.ingest.parsed import Parsed
@@ -24,21 +24,25 @@ _TYPES, _TASKS = ("numeric", "categorical"), ("binary", "multiclass", "regressio
 
 @dataclass(frozen=True)
 class Draft:
-    clock: Clock | None
+    clock: TimestampColumn | None
     id: str | None
-    device: Profile | None
-    cohorts: list[Profile]
-    fit: Fit
-    features: list[tuple[Profile, str]]  # with the type
-    prediction: tuple[Profile, str] | None  # with the task
+    device: ColumnProfile | None
+    cohorts: list[ColumnProfile]
+    fit: WindowFit
+    features: list[tuple[ColumnProfile, str]]  # with the type
+    prediction: tuple[ColumnProfile, str] | None  # with the task
     threshold: float | None  # of a binary prediction, if a column shows it
-    label: Profile | None
-    left_out: list[tuple[Profile, str]]  # with the reason
+    label: ColumnProfile | None
+    left_out: list[tuple[ColumnProfile, str]]  # with the reason
     personal: dict[str, Personal]  # columns that look it; left out unless a flag asked for them
 
 
 def draft_model(
-    parsed: Parsed, is_reference: Bools, clock: Clock | None, size: WindowSize | None, wishes: Wishes
+    parsed: Parsed,
+    is_reference: Bools,
+    clock: TimestampColumn | None,
+    size: WindowSize | None,
+    overrides: Overrides,
 ) -> Draft:
     """Only the reference's rows count, so that nothing is learnt from the data to be replayed."""
     rows = np.flatnonzero(is_reference)
@@ -47,27 +51,27 @@ def draft_model(
     if size and size.micros and times is None:
         raise InputError(f"--window {size} needs a timestamp; name one with --timestamp, or use `2000 rows`")
     table = parsed.table[rows]
-    profiles = {column.name: Profile.of(column, parsed.decimal_mark) for column in table.get_columns()}
-    reasons = _ruled_out(parsed, table, wishes)
-    wanted = dict(wished_pair("--feature", text, _TYPES, parsed) for text in wishes.features)
-    splits = [wished_column("--cohort", name, parsed) for name in wishes.cohorts]
+    profiles = {column.name: ColumnProfile.of(column, parsed.decimal_mark) for column in table.get_columns()}
+    reasons = _ruled_out(parsed, table, overrides)
+    wanted = dict(wished_pair("--feature", text, _TYPES, parsed) for text in overrides.features)
+    splits = [wished_column("--cohort", name, parsed) for name in overrides.cohorts]
     taken = {*wanted, *splits, *([clock.column, *clock.column.split(JOINER)] if clock else [])}
 
-    def free() -> list[Profile]:
+    def free() -> list[ColumnProfile]:
         return [each for name, each in profiles.items() if name not in taken and name not in reasons]
 
-    def role(flag: str, wish: str | None, guess: Profile | None) -> Profile | None:
+    def role(flag: str, wish: str | None, guess: ColumnProfile | None) -> ColumnProfile | None:
         return profiles.get(wished_column(flag, wish, parsed) or "") if wish else guess
 
-    prediction = _prediction(parsed, profiles, free(), wishes)
+    prediction = _prediction(parsed, profiles, free(), overrides)
     taken |= {prediction[0].name} if prediction else set()
     is_probability = prediction and prediction[1] == "binary" and prediction[0].is_numeric
     decision = guess_decision(free(), prediction[0]) if prediction and is_probability else None
     if decision:
         reasons[decision[0].name] = f"it is the prediction, cut at {decision[1]}"
-    label = role("--label", wishes.label, prediction and guess_label(free(), *prediction))
+    label = role("--label", overrides.label, prediction and guess_label(free(), *prediction))
     taken |= {label.name} if label else set()
-    identity = role("--id", wishes.id, _row_id(free()))
+    identity = role("--id", overrides.id, _row_id(free()))
     taken |= {identity.name} if identity else set()
     personal = {
         each.name: kind
@@ -75,10 +79,10 @@ def draft_model(
         if (kind := personal_kind(each))
     }
     reasons |= {name: f"it looks personal: {kind}" for name, kind in personal.items()}
-    device = role("--device", wishes.device, next(filter(_is_device, free()), None))
+    device = role("--device", overrides.device, next(filter(_is_device, free()), None))
     unfit = {each.name: why_unfit(each, device) for each in free()}
     cohorts = [profiles[name] for name in dict.fromkeys(splits) if name]
-    if not wishes.cohorts:
+    if not overrides.cohorts:
         fit_to_split = [each for each in free() if not unfit[each.name] or _is_release(each, clock)]
         cohorts = choose_cohorts(fit_to_split, times, len(rows), size)
     taken |= {each.name for each in [*cohorts, device] if each}
@@ -105,29 +109,29 @@ def draft_model(
     )
 
 
-def _ruled_out(parsed: Parsed, table: pl.DataFrame, wishes: Wishes) -> dict[str, str]:
+def _ruled_out(parsed: Parsed, table: pl.DataFrame, overrides: Overrides) -> dict[str, str]:
     reasons = dict.fromkeys(time_columns(parsed), "a date or time drifts by construction")
     for column in table.get_columns():
         if not column.dtype.is_numeric() and is_time_of_day(column):
             reasons[column.name] = "a time of day follows the clock"
         if not 0 < len(column.name) <= 200:
             reasons[column.name] = "its name is empty or longer than 200 characters"
-    excluded = (wished_column("--exclude", name, parsed) for name in wishes.exclude)
+    excluded = (wished_column("--exclude", name, parsed) for name in overrides.exclude)
     return reasons | {name: "named by --exclude" for name in excluded if name}
 
 
-def _type_of(profile: Profile) -> str:
+def _type_of(profile: ColumnProfile) -> str:
     is_code = profile.is_label and column_names.is_one(
         profile.name, column_names.IDENTIFIER | {"code", "type", "class"}
     )
     return "categorical" if is_code else profile.type
 
 
-def _is_release(profile: Profile, clock: Clock | None) -> bool:
+def _is_release(profile: ColumnProfile, clock: TimestampColumn | None) -> bool:
     return clock is not None and column_names.is_one(profile.name, column_names.RELEASE)
 
 
-def _is_device(profile: Profile) -> bool:
+def _is_device(profile: ColumnProfile) -> bool:
     repeats = 2 <= profile.distinct <= profile.present / 2
     is_named = not profile.is_numeric or column_names.words(profile.name)[-1:] != ["sensor"]  # else a reading
     return (
@@ -135,10 +139,10 @@ def _is_device(profile: Profile) -> bool:
     )
 
 
-def _row_id(profiles: list[Profile]) -> Profile | None:
+def _row_id(profiles: list[ColumnProfile]) -> ColumnProfile | None:
     """A wrong id would count good rows as duplicates, so the name must say that it is the row's own."""
 
-    def is_own(profile: Profile) -> bool:
+    def is_own(profile: ColumnProfile) -> bool:
         words = set(column_names.words(profile.name))
         is_named = (
             bool(words & {"id", "uuid", "guid"}) and words <= column_names.IDENTIFIER | column_names.ROW
@@ -148,17 +152,17 @@ def _row_id(profiles: list[Profile]) -> Profile | None:
     return max(filter(is_own, profiles), key=lambda profile: profile.distinct, default=None)
 
 
-def _task(profile: Profile) -> str:
+def _task(profile: ColumnProfile) -> str:
     if not profile.is_numeric or (profile.is_whole and profile.distinct <= 20):
         return "multiclass"
     return "binary" if profile.numbers.min() >= 0 and profile.numbers.max() <= 1 else "regression"
 
 
 def _prediction(
-    parsed: Parsed, profiles: dict[str, Profile], free: list[Profile], wishes: Wishes
-) -> tuple[Profile, str] | None:
-    if wishes.prediction:
-        name, task = wished_pair("--prediction", wishes.prediction, _TASKS, parsed)
+    parsed: Parsed, profiles: dict[str, ColumnProfile], free: list[ColumnProfile], overrides: Overrides
+) -> tuple[ColumnProfile, str] | None:
+    if overrides.prediction:
+        name, task = wished_pair("--prediction", overrides.prediction, _TASKS, parsed)
         return (profiles[name], task or _task(profiles[name])) if name else None
     named = [
         each

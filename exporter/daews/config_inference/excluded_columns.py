@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from daews.config_inference import column_names
-from daews.config_inference.column_profile import Profile
+from daews.config_inference.column_profile import ColumnProfile
 from daews.ingest.values.personal import Personal, personal_by_name, personal_by_value
 
 _MOST_CATEGORIES = 1000
@@ -15,7 +15,7 @@ _PERSONAL_SHARE = 0.25  # one random number in ten passes as a card's
 _WITH_UNIT = r"^-?(\p{Sc} ?-?[0-9][0-9.,]*|[0-9][0-9.,]*( [\p{L}°/]{1,6}| ?(%|\p{Sc}|°[CF]?)))$"
 
 
-def why_unfit(profile: Profile, device: Profile | None) -> str | None:
+def why_unfit(profile: ColumnProfile, device: ColumnProfile | None) -> str | None:
     """The reason to leave a column out of the features, if there is one."""
     name, words = profile.name, column_names.words(profile.name)
     if not profile.present:
@@ -53,7 +53,7 @@ def why_unfit(profile: Profile, device: Profile | None) -> str | None:
     return None
 
 
-def personal_kind(profile: Profile) -> Personal | None:
+def personal_kind(profile: ColumnProfile) -> Personal | None:
     """What the column seems to hold about people, by its name or else by its values."""
     if kind := personal_by_name(profile.name):
         is_flag = profile.distinct <= 2 and not _personal_values(profile)
@@ -61,7 +61,7 @@ def personal_kind(profile: Profile) -> Personal | None:
     return None if column_names.is_one(profile.name, column_names.RELEASE) else _personal_values(profile)
 
 
-def _personal_values(profile: Profile) -> Personal | None:
+def _personal_values(profile: ColumnProfile) -> Personal | None:
     if not profile.is_label:
         return None
     values = profile.values.drop_nulls().gather_every(max(profile.present // _SAMPLED, 1))
@@ -70,7 +70,7 @@ def _personal_values(profile: Profile) -> Personal | None:
     return next(found, None)
 
 
-def _with_unit(profile: Profile) -> str | None:
+def _with_unit(profile: ColumnProfile) -> str | None:
     """A few such values, as sizes of memory, are fine as categories."""
     if profile.is_numeric or profile.distinct <= 20:
         return None
@@ -79,14 +79,14 @@ def _with_unit(profile: Profile) -> str | None:
     return fitting[0] if len(fitting) > 0.9 * len(text) else None
 
 
-def _is_clock_reading(profile: Profile) -> bool:
+def _is_clock_reading(profile: ColumnProfile) -> bool:
     if not (profile.is_whole and profile.distinct > 20 and "time" in column_names.words(profile.name)):
         return False
     numbers = profile.numbers
     return bool(numbers.min() >= 0 and 600 <= numbers.max() <= 2400 and (numbers % 100 < 60).all())
 
 
-def _only_rises(profile: Profile, device: Profile | None) -> bool:
+def _only_rises(profile: ColumnProfile, device: ColumnProfile | None) -> bool:
     """Overall or within each device, and but for an occasional reset."""
     if not profile.is_numeric or profile.distinct < 20:
         return False
@@ -97,5 +97,5 @@ def _only_rises(profile: Profile, device: Profile | None) -> bool:
     return any((step > 0).sum() >= 19 and (step < 0).sum() <= 0.02 * (step > 0).sum() for step in steps)
 
 
-def _comes_in_blocks(profile: Profile) -> bool:
+def _comes_in_blocks(profile: ColumnProfile) -> bool:
     return profile.present >= 50 and len(profile.values.drop_nulls().rle()) == profile.distinct

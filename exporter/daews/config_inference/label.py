@@ -5,14 +5,14 @@ import polars as pl
 
 from daews.arrays import Floats, Ints
 from daews.config_inference import column_names
-from daews.config_inference.column_profile import Profile
+from daews.config_inference.column_profile import ColumnProfile
 from daews.ingest.values.categories import as_text
 
 _FEWEST_ROWS = 500
 _TOLERANCE = 0.04  # of the mean gap between the probability and the column, over ten bands
 
 
-def guess_label(profiles: list[Profile], prediction: Profile, task: str) -> Profile | None:
+def guess_label(profiles: list[ColumnProfile], prediction: ColumnProfile, task: str) -> ColumnProfile | None:
     """By its name; or, whatever its name, the 0 or 1 whose frequency the probability states."""
     fitting = [each for each in profiles if each.present and _fits(each, task)]
     named = [each for each in fitting if "_".join(column_names.words(each.name)) in column_names.LABEL]
@@ -21,7 +21,9 @@ def guess_label(profiles: list[Profile], prediction: Profile, task: str) -> Prof
     return next((each for each in fitting if _is_foretold(each, prediction)), None)
 
 
-def guess_decision(profiles: list[Profile], prediction: Profile) -> tuple[Profile, float] | None:
+def guess_decision(
+    profiles: list[ColumnProfile], prediction: ColumnProfile
+) -> tuple[ColumnProfile, float] | None:
     """The column that is the probability cut at a threshold, and the roundest such threshold."""
     for each in profiles:
         if column_names.mentions(each.name, column_names.PREDICTION | column_names.DECISION) and _fits(
@@ -35,23 +37,23 @@ def guess_decision(profiles: list[Profile], prediction: Profile) -> tuple[Profil
     return None
 
 
-def _beside(profile: Profile, prediction: Profile) -> tuple[Ints, Floats]:
+def _beside(profile: ColumnProfile, prediction: ColumnProfile) -> tuple[Ints, Floats]:
     rows = pl.DataFrame({"own": _zero_or_one(profile), "said": prediction.values}).drop_nulls()
     return rows["own"].to_numpy(), rows["said"].to_numpy()
 
 
-def _zero_or_one(profile: Profile) -> pl.Series:
+def _zero_or_one(profile: ColumnProfile) -> pl.Series:
     text = as_text(profile.values).str.to_lowercase().str.strip_suffix(".0")
     return text.replace_strict(["0", "false", "no", "1", "true", "yes"], [0, 0, 0, 1, 1, 1], default=None)
 
 
-def _fits(profile: Profile, task: str) -> bool:
+def _fits(profile: ColumnProfile, task: str) -> bool:
     if task == "binary":
         return profile.distinct == 2 and _zero_or_one(profile).count() == profile.present
     return profile.is_numeric or (task == "multiclass" and not profile.is_nested)
 
 
-def _is_foretold(profile: Profile, prediction: Profile) -> bool:
+def _is_foretold(profile: ColumnProfile, prediction: ColumnProfile) -> bool:
     true, said = _beside(profile, prediction)
     if len(true) < _FEWEST_ROWS or not 0 < true.sum() < len(true):
         return False

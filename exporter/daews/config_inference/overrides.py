@@ -10,7 +10,7 @@ NONE = "none"  # as a flag's value: leave this role empty
 
 
 @dataclass(frozen=True)
-class Wishes:
+class Overrides:
     name: str | None = None
     timestamp: str | None = None
     timestamp_format: str | None = None

@@ -13,7 +13,7 @@ from daews.config.schema import Config, Model
 from daews.config.yaml_text import parse_yaml
 from daews.config_inference.config_text import config_text
 from daews.config_inference.draft import Draft, draft_model
-from daews.config_inference.overrides import Wishes
+from daews.config_inference.overrides import Overrides
 from daews.config_inference.reference_check import fit_warnings
 from daews.config_inference.split import part_suffix, reference_rows, write_part
 from daews.config_inference.timestamp import find_clock
@@ -33,26 +33,28 @@ class Project:
     warnings: list[str]
 
 
-def create_project(data: Path, out: Path, wishes: Wishes, overwrite: bool) -> Project:
+def create_project(data: Path, out: Path, overrides: Overrides, overwrite: bool) -> Project:
     """Writes nothing unless all of it is valid."""
-    name = wishes.name or re.sub(r"[^A-Za-z0-9_-]+", "-", data.name.split(".")[0]).strip("-_")[:63] or "model"
-    wishes = replace(wishes, timestamp_format=_check_flags(name, wishes).timestamp_format)
+    name = (
+        overrides.name or re.sub(r"[^A-Za-z0-9_-]+", "-", data.name.split(".")[0]).strip("-_")[:63] or "model"
+    )
+    overrides = replace(overrides, timestamp_format=_check_flags(name, overrides).timestamp_format)
     _check_targets([out], data, overwrite)
     parsed = read_rows(data)
-    clock = find_clock(parsed, wishes)
-    is_reference = reference_rows(parsed.table.height, clock, wishes.reference_until)
-    size = parse_window(wishes.window) if wishes.window else None
-    draft = draft_model(parsed, is_reference, clock, size, wishes)
+    clock = find_clock(parsed, overrides)
+    is_reference = reference_rows(parsed.table.height, clock, overrides.reference_until)
+    size = parse_window(overrides.window) if overrides.window else None
+    draft = draft_model(parsed, is_reference, clock, size, overrides)
     if not draft.features and not draft.prediction:
         reasons = "".join(f"\n  {each.name!r}: {reason}" for each, reason in draft.left_out[:10])
         raise InputError(f"{data}: no column is fit to watch; name some with --feature{reasons}")
     reference, rest = data, None
-    if wishes.reference_until:
+    if overrides.reference_until:
         reference, rest = (
             out.parent / f"{name}-{part}{part_suffix(parsed)}" for part in ("reference", "rest")
         )
         _check_targets([reference, rest], data, overwrite)
-    text = config_text(draft, name, _seen_from(out, reference), wishes.false_alert_every)
+    text = config_text(draft, name, _seen_from(out, reference), overrides.false_alert_every)
     _check_config(text)
     try:
         out.parent.mkdir(parents=True, exist_ok=True)
@@ -66,15 +68,15 @@ def create_project(data: Path, out: Path, wishes: Wishes, overwrite: bool) -> Pr
     return Project(draft, reference, used, rest, len(is_reference) - used, list(_warnings(draft, parsed)))
 
 
-def _check_flags(name: str, wishes: Wishes) -> Model:
+def _check_flags(name: str, overrides: Overrides) -> Model:
     """The schema judges them, before the data is read."""
-    given = {key: getattr(wishes, key) for key in ("timezone", "window", "timestamp_format")}
+    given = {key: getattr(overrides, key) for key in ("timezone", "window", "timestamp_format")}
     try:
         model = Model.model_validate(
             {"name": name, "features": {"x": "numeric"}} | {key: text for key, text in given.items() if text}
         )
-        if wishes.false_alert_every:
-            parse_duration(wishes.false_alert_every)
+        if overrides.false_alert_every:
+            parse_duration(overrides.false_alert_every)
     except ValidationError as error:
         first = error.errors()[0]
         flag = str(first["loc"][0] if first["loc"] else "window").replace("_", "-")

@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 
 from daews.config.schema import Model
-from daews.config_inference.column_profile import Profile
-from daews.config_inference.windows import ENOUGH_WINDOWS, Fit, measure
+from daews.config_inference.column_profile import ColumnProfile
+from daews.config_inference.windows import ENOUGH_WINDOWS, WindowFit, measure
 from daews.ingest.batch import TIME, cohort_column
 from daews.ingest.reference_file import Reference
-from daews.layers.outcome.layer import OutcomeStream
+from daews.layers.outcome.layer import OutcomeLayer
 from daews.levels.boundaries import unknown_cohorts
-from daews.windows.cohorts import Roster
+from daews.windows.cohorts import CohortIndex
 
 
 def review_reference(model: Model, reference: Reference | None) -> tuple[str, list[str]]:
@@ -17,14 +17,14 @@ def review_reference(model: Model, reference: Reference | None) -> tuple[str, li
     if reference is None:
         return "no reference: data quality is checked, drift is not", []
     batch = reference.batch
-    cohorts = [Profile.of(batch[cohort_column(name)], None) for name in model.cohorts]
+    cohorts = [ColumnProfile.of(batch[cohort_column(name)], None) for name in model.cohorts]
     values = sum(batch[cohort_column(name)].n_unique() for name in model.cohorts)
     facts = f"reference: {batch.height:,} rows, {values:,} cohorts"
     notes = list(reference.notes)
-    notes += OutcomeStream.of(model).fitted.notes
-    roster = Roster()
-    roster.admit_largest(batch, model)
-    notes += unknown_cohorts(model, roster)
+    notes += OutcomeLayer.of(model).fitted.notes
+    cohort_index = CohortIndex()
+    cohort_index.admit_largest(batch, model)
+    notes += unknown_cohorts(model, cohort_index)
     if values > model.max_cohorts:
         notes.append(
             f"{values:,} cohorts are more than max_cohorts ({model.max_cohorts}); raise it or split less."
@@ -36,7 +36,7 @@ def review_reference(model: Model, reference: Reference | None) -> tuple[str, li
     return facts, notes
 
 
-def fit_warnings(fit: Fit, min_rows: int) -> Iterator[str]:
+def fit_warnings(fit: WindowFit, min_rows: int) -> Iterator[str]:
     if fit.windows < ENOUGH_WINDOWS:
         yield (
             f"Windows of {fit.size} in the reference: only {fit.windows}. Calibration needs about "

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from daews.arrays import Bools
-from daews.config_inference.timestamp import Clock
+from daews.config_inference.timestamp import TimestampColumn
 from daews.errors import InputError
 from daews.ingest.parsed import Parsed
 from daews.ingest.values.timestamps import UNREAD, read_times
@@ -15,7 +15,7 @@ from daews.ingest.values.timestamps import UNREAD, read_times
 _SEPARATORS = {".": ",", ",": ";", "unknown": "\t"}  # each implies its decimal mark when read again
 
 
-def reference_rows(height: int, clock: Clock | None, until: str | None) -> Bools:
+def reference_rows(height: int, clock: TimestampColumn | None, until: str | None) -> Bools:
     """The rows before `until`: a date, a moment, or a count such as `5000 rows`."""
     usable = np.ones(height, bool) if clock is None else clock.micros != UNREAD
     if until is None:

@@ -8,7 +8,7 @@ import polars as pl
 from daews.arrays import Ints
 from daews.config.durations import DAY
 from daews.config_inference import column_names
-from daews.config_inference.overrides import Wishes, wished_column
+from daews.config_inference.overrides import Overrides, wished_column
 from daews.config_inference.time_zone import zone_by_hour
 from daews.errors import InputError
 from daews.ingest.columns import JOINER, find_columns
@@ -22,7 +22,7 @@ _TIME_OF_DAY = r"^\s*\d\d?(:\d\d(:\d\d(\.\d+)?)?|\.\d\d\.\d\d)( ?[AaPp][Mm])?\s*
 
 
 @dataclass(frozen=True)
-class Clock:
+class TimestampColumn:
     column: str
     pattern: str | None
     zone: str
@@ -40,15 +40,17 @@ def is_time_of_day(column: pl.Series) -> bool:
     return len(sample) > 0 and as_text(sample).str.contains(_TIME_OF_DAY).sum() > 0.9 * len(sample)
 
 
-def find_clock(parsed: Parsed, wishes: Wishes) -> Clock | None:
+def find_clock(parsed: Parsed, overrides: Overrides) -> TimestampColumn | None:
     name = (
-        wished_column("--timestamp", wishes.timestamp, parsed) if wishes.timestamp else _best(parsed, wishes)
+        wished_column("--timestamp", overrides.timestamp, parsed)
+        if overrides.timestamp
+        else _best(parsed, overrides)
     )
     if name is None:
         return None
     column = find_columns(parsed, [name])[name]
-    zone = wishes.timezone or getattr(column.dtype, "time_zone", None) or "UTC"
-    times = read_times(column, zone, wishes.timestamp_format, parsed.is_csv)
+    zone = overrides.timezone or getattr(column.dtype, "time_zone", None) or "UTC"
+    times = read_times(column, zone, overrides.timestamp_format, parsed.is_csv)
     unread = np.flatnonzero((times.micros == UNREAD) & ~times.absent)
     if 2 * len(unread) > (~times.absent).sum() or times.absent.all():
         value = as_text(column)[int(unread[0])][:40] if len(unread) else ""
@@ -57,11 +59,11 @@ def find_clock(parsed: Parsed, wishes: Wishes) -> Clock | None:
             or "is not a time; name another column with --timestamp, or set `timestamp_format`"
         )
         raise InputError(f"{value!r} in {name!r} {cause.replace('`timestamp_format`', '--timestamp-format')}")
-    clock = Clock(name, wishes.timestamp_format or times.pattern, zone, times.micros)
-    local = zone_by_hour(parsed, times.micros) if zone == "UTC" and not wishes.timezone else None
+    clock = TimestampColumn(name, overrides.timestamp_format or times.pattern, zone, times.micros)
+    local = zone_by_hour(parsed, times.micros) if zone == "UTC" and not overrides.timezone else None
     # In naive timestamps a zone would also move the moments, and so undo its own evidence.
     if local and local[0] != zone:
-        reread = read_times(column, local[0], wishes.timestamp_format, parsed.is_csv)
+        reread = read_times(column, local[0], overrides.timestamp_format, parsed.is_csv)
         if np.array_equal(reread.micros, times.micros):
             return replace(clock, zone=local[0], zone_witness=local[1])
     return clock
@@ -93,9 +95,9 @@ def _holds_times(column: pl.Series, from_csv: bool) -> bool:
     return bool(times.ambiguity) or bool((recent | is_dated).mean() > 0.8)
 
 
-def _best(parsed: Parsed, wishes: Wishes) -> str | None:
+def _best(parsed: Parsed, overrides: Overrides) -> str | None:
     table = parsed.table
-    candidates = [name for name in time_columns(parsed) if name not in wishes.exclude]
+    candidates = [name for name in time_columns(parsed) if name not in overrides.exclude]
     candidates = [name for name in candidates if not column_names.mentions(name, frozenset({"birth", "dob"}))]
     if not candidates:
         return None

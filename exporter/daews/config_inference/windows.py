@@ -8,7 +8,7 @@ import polars as pl
 from daews.arrays import Ints
 from daews.config.durations import HOUR, WindowSize, parse_window
 from daews.config_inference import column_names
-from daews.config_inference.column_profile import Profile
+from daews.config_inference.column_profile import ColumnProfile
 
 ENOUGH_WINDOWS = 30
 GOOD_ROWS, LEAST_ROWS = 20, 10
@@ -19,7 +19,7 @@ _COUNTS = [WindowSize(rows=rows) for rows in (20, 50, 100, 200, 500, 1000, 2000,
 
 
 @dataclass(frozen=True)
-class Fit:
+class WindowFit:
     """How the reference falls into windows of one size."""
 
     size: WindowSize
@@ -28,7 +28,7 @@ class Fit:
     thin: int  # three quarters of all rows lie in cohort windows of at least this many
 
 
-def measure(size: WindowSize, times: Ints | None, height: int, cohorts: list[Profile]) -> Fit:
+def measure(size: WindowSize, times: Ints | None, height: int, cohorts: list[ColumnProfile]) -> WindowFit:
     number = np.arange(height) // size.rows if size.rows or times is None else times // size.micros
     windows = pl.Series("window", number)
     splits = [pl.DataFrame([windows, cohort.values.alias("cohort")]) for cohort in cohorts]
@@ -36,11 +36,11 @@ def measure(size: WindowSize, times: Ints | None, height: int, cohorts: list[Pro
     for split in splits or [windows.to_frame()]:
         counts = np.sort(split.group_by(pl.all()).len()["len"].to_numpy())
         thin, typical = counts[np.searchsorted(np.cumsum(counts), [height / 4, height / 2])]
-        fits.append(Fit(size, windows.n_unique(), int(typical), int(thin)))
+        fits.append(WindowFit(size, windows.n_unique(), int(typical), int(thin)))
     return min(fits, key=lambda fit: fit.thin)
 
 
-def choose_window(times: Ints | None, height: int, cohorts: list[Profile]) -> Fit:
+def choose_window(times: Ints | None, height: int, cohorts: list[ColumnProfile]) -> WindowFit:
     """The shortest window with enough rows, since it alerts soonest."""
     fits = []
     for size in _COUNTS if times is None else _DURATIONS:
@@ -54,11 +54,11 @@ def choose_window(times: Ints | None, height: int, cohorts: list[Profile]) -> Fi
     return next((fit for fit in fits if fit.thin >= LEAST_ROWS), fits[-1])
 
 
-def is_workable(fit: Fit) -> bool:
+def is_workable(fit: WindowFit) -> bool:
     return fit.thin >= LEAST_ROWS and fit.windows >= ENOUGH_WINDOWS
 
 
-def could_split(profile: Profile) -> bool:
+def could_split(profile: ColumnProfile) -> bool:
     least = (
         1 if column_names.is_one(profile.name, column_names.RELEASE) else 2
     )  # the next release will be a cohort
@@ -67,18 +67,18 @@ def could_split(profile: Profile) -> bool:
 
 
 def choose_cohorts(
-    candidates: list[Profile], times: Ints | None, height: int, size: WindowSize | None
-) -> list[Profile]:
+    candidates: list[ColumnProfile], times: Ints | None, height: int, size: WindowSize | None
+) -> list[ColumnProfile]:
     """Columns named like a place or a release; failing those, one whose values are all always there."""
 
-    def fit_of(cohorts: list[Profile]) -> Fit:
+    def fit_of(cohorts: list[ColumnProfile]) -> WindowFit:
         return measure(size, times, height, cohorts) if size else choose_window(times, height, cohorts)
 
-    def fits(profile: Profile) -> bool:
+    def fits(profile: ColumnProfile) -> bool:
         fit = fit_of([profile])
         return fit.thin >= LEAST_ROWS and fit.windows >= min(ENOUGH_WINDOWS, whole.windows)
 
-    def is_always_there(profile: Profile) -> bool:
+    def is_always_there(profile: ColumnProfile) -> bool:
         fit = measure(whole.size, times, height, [profile])
         rarest = profile.values.drop_nulls().unique_counts().to_numpy().min()
         return fit.thin >= GOOD_ROWS and bool(rarest >= GOOD_ROWS * fit.windows)

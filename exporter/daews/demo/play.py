@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 from urllib.parse import urlencode
 
 from daews.demo.fleet import DEVICES, FIRMWARES, GATEWAYS, RATE, Faults, Fleet
-from daews.demo.sidecar import MODEL, Sidecar, launch_sidecar
+from daews.demo.sidecar import MODEL, DemoSidecar, launch_sidecar
 from daews.demo.story import Act, Delivery, departures
 from daews.errors import InputError
 from daews.stack.inbox import Notification
@@ -27,7 +27,7 @@ _MARGIN = " " * 7
 
 
 class Show:
-    def __init__(self, fleet: Fleet, sidecar: Sidecar, stack: Stack, say: Say, began: float) -> None:
+    def __init__(self, fleet: Fleet, sidecar: DemoSidecar, stack: Stack, say: Say, began: float) -> None:
         self._fleet, self._sidecar, self._stack, self._say, self._began = fleet, sidecar, stack, say, began
         self._second = math.ceil(time.time())
         self._told: list[Notification] = []

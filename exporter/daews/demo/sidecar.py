@@ -37,7 +37,7 @@ _DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
 @dataclass(frozen=True)
-class Sidecar:
+class DemoSidecar:
     address: str
     process: subprocess.Popen[bytes]
     log: Path
@@ -70,7 +70,7 @@ class Sidecar:
 
 
 @contextmanager
-def launch_sidecar(directory: Path, reference: pl.DataFrame) -> Iterator[Sidecar]:
+def launch_sidecar(directory: Path, reference: pl.DataFrame) -> Iterator[DemoSidecar]:
     """Gives it while it is still fitting the reference, so that the rest can start meanwhile."""
     reference.write_parquet(directory / "reference.parquet")
     config, log, address = directory / "daews.yaml", directory / "sidecar.log", free_address()
@@ -84,7 +84,7 @@ def launch_sidecar(directory: Path, reference: pl.DataFrame) -> Iterator[Sidecar
             command, env=environment, stdin=subprocess.DEVNULL, stdout=output, stderr=output
         )
     try:
-        yield Sidecar(address, process, log)
+        yield DemoSidecar(address, process, log)
     finally:
         process.kill()
         process.wait()

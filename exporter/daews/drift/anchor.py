@@ -6,11 +6,13 @@ from typing import cast
 import numpy as np
 
 from daews.arrays import Bools, Floats, Ints, any_along, ratio, shares, widen
+from daews.checkpoint.record import Storable
 from daews.drift.comparison import Comparison
-from daews.drift.references import Backlog, expect, roll_up
-from daews.drift.signals import Signals, Sort
-from daews.windows.cohorts import Roster
-from daews.windows.seasonality import Profile
+from daews.drift.records import AnchorRecord
+from daews.drift.references import ThinWindows, expect, roll_up
+from daews.drift.signals import SignalKind, Signals
+from daews.windows.cohorts import CohortIndex
+from daews.windows.seasonality import SeasonalProfile
 from daews.windows.summaries.summary import Summary
 
 FEWEST_WINDOWS = 8
@@ -34,7 +36,7 @@ def owed_to_devices(observed: Floats, usual: Floats, unevenness: Floats, ordered
 
 
 @dataclass(frozen=True)
-class Blend:
+class ReleaseMix:
     """Each release's share of the first split's cohorts; and at position 0, of `all`, for its other rows."""
 
     releases: Ints
@@ -51,9 +53,9 @@ class Blend:
 
 
 @dataclass(frozen=True)
-class Anchor:
+class Anchor(Storable, record=AnchorRecord):
     signals: Signals
-    profile: Profile  # [cohort, signal, bin]
+    profile: SeasonalProfile  # [cohort, signal, bin]
     envelope: Floats
     windows: Floats  # [cohort, signal]: how many the reference could have scored
 
@@ -65,16 +67,16 @@ class Anchor:
     def pooled(self, cohorts: int) -> Bools:
         return cast(Bools, self.sources(cohorts) != np.arange(cohorts))
 
-    def peers(self, roster: Roster) -> list[Ints]:
-        pooled = self.pooled(len(roster))
-        return [members[~pooled[members]] for members in roster.groups() if not pooled[members].all()]
+    def peers(self, cohort_index: CohortIndex) -> list[Ints]:
+        pooled = self.pooled(len(cohort_index))
+        return [members[~pooled[members]] for members in cohort_index.groups() if not pooled[members].all()]
 
     def compare(
-        self, observed: Floats, usual: Floats, roster: Roster, blend: Blend | None = None
+        self, observed: Floats, usual: Floats, cohort_index: CohortIndex, blend: ReleaseMix | None = None
     ) -> Comparison:
         """`usual` is the profile's shares in each window, by reference cohort."""
-        cohorts = len(roster)
-        envelope = self.envelope[:, roster.splits]
+        cohorts = len(cohort_index)
+        envelope = self.envelope[:, cohort_index.splits]
         expected = expect(
             observed, usual[:, self.sources(cohorts)], self.pooled(cohorts), envelope, self.signals
         )
@@ -91,19 +93,33 @@ class Anchor:
         return Comparison(observed, expected, self.signals)
 
     def scorable(
-        self, whole: Comparison, summary: Summary, sound: Bools, roster: Roster, backlog: Backlog, fewest: int
+        self,
+        whole: Comparison,
+        summary: Summary,
+        sound: Bools,
+        cohort_index: CohortIndex,
+        thin_windows: ThinWindows,
+        fewest: int,
     ) -> tuple[Comparison, Floats]:
         """The cells that have a reference, no fault and enough rows; and the sums of their values."""
-        known = (self.windows >= FEWEST_WINDOWS)[self.sources(len(roster))] & whole.expected.any(axis=-1)
-        if roster.release_split == 0:  # `all` is summed from them, and they relate the columns as it does
+        known = (self.windows >= FEWEST_WINDOWS)[self.sources(len(cohort_index))] & whole.expected.any(
+            axis=-1
+        )
+        if (
+            cohort_index.release_split == 0
+        ):  # `all` is summed from them, and they relate the columns as it does
             cells = np.ix_(
-                np.arange(len(sound)), roster.members(0), self.signals.sorts == Sort.RECONSTRUCTION
+                np.arange(len(sound)),
+                cohort_index.members(0),
+                self.signals.sorts == SignalKind.RECONSTRUCTION,
             )
-            sound[cells] = sound[:, roster.members(0), : self.signals.columns].all(axis=-1, keepdims=True)
+            sound[cells] = sound[:, cohort_index.members(0), : self.signals.columns].all(
+                axis=-1, keepdims=True
+            )
         totals = widen(summary.totals, len(self.signals), axis=-1)[..., None]
-        observed, expected, totals = parts = roll_up(whole, totals, roster.members(0), sound & known)
-        backlog.merge(parts, fewest)
+        observed, expected, totals = parts = roll_up(whole, totals, cohort_index.members(0), sound & known)
+        thin_windows.merge(parts, fewest)
         hidden = totals[..., 0] - np.einsum("wcsb,sb->wcs", observed, self.signals.centres)
-        units = observed.sum(axis=-1) * self.signals.deviations * (self.signals.sorts == Sort.COLUMN)
+        units = observed.sum(axis=-1) * self.signals.deviations * (self.signals.sorts == SignalKind.COLUMN)
         beyond = ratio(hidden, units).clip(-_FARTHEST, _FARTHEST).astype(np.float32)
         return Comparison(observed, expected, self.signals, beyond), totals[..., 0]

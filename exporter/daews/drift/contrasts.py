@@ -7,7 +7,9 @@ from typing import cast
 import numpy as np
 
 from daews.arrays import Bools, Floats, Ints, mean_where, ratio, run_starts, widen
-from daews.drift.signals import Signal, Signals, Sort
+from daews.checkpoint.record import Storable
+from daews.drift.records import ContrastDesignRecord
+from daews.drift.signals import DriftSignal, SignalKind, Signals
 from daews.windows.summaries.bins import NumericBins
 
 _MOST_CATEGORIES = 12
@@ -17,7 +19,7 @@ _RIDGE = 0.5
 
 
 @dataclass(frozen=True)
-class Design:
+class ContrastDesign(Storable, record=ContrastDesignRecord):
     """The contrasts of all signals, in one list. Matched ones have weights that are learned."""
 
     signal_of: Ints
@@ -46,7 +48,7 @@ class Design:
 
 
 @dataclass(frozen=True)
-class Templates:
+class ContrastTemplates:
     """Shaped [cohort, signal, bin, slot]: fixed weights, or the change that a matched slot looks for."""
 
     values: Floats
@@ -54,7 +56,7 @@ class Templates:
     usual: Floats  # [cohort, signal, bin]
 
 
-def lay_out(signals: Signals, usual: Floats) -> tuple[Design, Templates]:
+def lay_out(signals: Signals, usual: Floats) -> tuple[ContrastDesign, ContrastTemplates]:
     listed = [_contrasts(signal, usual[:, position]) for position, signal in enumerate(signals.each)]
     values = np.zeros((*usual.shape, max(map(len, listed))), np.float32)
     matched = np.zeros((len(signals), values.shape[-1]), bool)
@@ -64,18 +66,24 @@ def lay_out(signals: Signals, usual: Floats) -> tuple[Design, Templates]:
         matched[at, slot] = signals.ordered[at] and name in ("shift", "gain")
     signal_of, slot_of, names = zip(*entries, strict=True)
     sides = np.array([np.ones(len(names), bool), ~(signals.joint | signals.probed)[list(signal_of)]])
-    return Design(np.array(signal_of), np.array(slot_of), names, sides), Templates(values, matched, usual)
+    return ContrastDesign(np.array(signal_of), np.array(slot_of), names, sides), ContrastTemplates(
+        values, matched, usual
+    )
 
 
-def _contrasts(signal: Signal, usual: Floats) -> dict[str, Floats]:
+def _contrasts(signal: DriftSignal, usual: Floats) -> dict[str, Floats]:
     bins = signal.bins
     if not isinstance(bins, NumericBins):
         size = len(bins.names)
         common = [at for at in range(min(size, _MOST_CATEGORIES)) if bins.shares[at] >= _RAREST]
-        other = {} if Sort.DEPENDENCE <= signal.sort <= Sort.RANK else {"(other)": np.eye(size + 1)[size]}
+        other = (
+            {}
+            if SignalKind.DEPENDENCE <= signal.sort <= SignalKind.RANK
+            else {"(other)": np.eye(size + 1)[size]}
+        )
         return {bins.names[at]: np.eye(size + 1)[at] for at in common} | other
     ranks = bins.ranks() + np.linspace(-0.01, 0.01, len(bins.shares))  # also orders bins that are empty
-    if signal.sort == Sort.RECONSTRUCTION or len(ranks) < 4:
+    if signal.sort == SignalKind.RECONSTRUCTION or len(ranks) < 4:
         return {"rank": ranks}
     centres = bins.centres
     edges = np.concatenate([[2 * centres[0] - bins.edges[0]], bins.edges, [2 * centres[-1] - bins.edges[-1]]])
@@ -112,7 +120,7 @@ def scatter(residual: Floats, rows: Floats, folds: list[slice]) -> list[Floats]:
     return [each.swapaxes(-1, -2) @ each for each in by_cell]
 
 
-def fit_weights(templates: Templates, covariance: Floats) -> Floats:
+def fit_weights(templates: ContrastTemplates, covariance: Floats) -> Floats:
     """A matched contrast is the generalised least-squares test of its change.
 
     It leans on the parts of the histogram that are steady from window to window: delays vary with the

@@ -5,8 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from daews.arrays import Bools, Floats, ratio
+from daews.checkpoint.record import Storable
 from daews.config.schema import DetectorName, DetectorSettings, Model
 from daews.drift.detectors.distances import DISTANCES
+from daews.drift.records import FusionWeightsRecord
 
 DETECTORS: tuple[DetectorName, ...] = (*DISTANCES, "cusum")
 _DISTANCES_SHARE = 0.1  # of the weight; they are for large changes, which need little
@@ -15,7 +17,7 @@ _VOTE = 0.55  # a detector votes while its calibrated score has lately averaged 
 
 
 @dataclass(frozen=True)
-class Panel:
+class FusionWeights(Storable, record=FusionWeightsRecord):
     """One value per detector, in the order of `DETECTORS`."""
 
     weights: Floats
@@ -25,9 +27,9 @@ class Panel:
         """The weighted harmonic mean of the p-values, in which a quiet detector cannot hide a loud one."""
         return np.log(np.exp(np.minimum(evidence, _MOST_EVIDENCE)) @ self.weights)
 
-    def agreement(self, lately: Floats) -> tuple[Floats, Bools]:
+    def agreement(self, mean_scores: Floats) -> tuple[Floats, Bools]:
         """From the detectors' recent mean scores: the share of voices that agree, and whether two do."""
-        votes = (lately > _VOTE) & (self.weights > 0)
+        votes = (mean_scores > _VOTE) & (self.weights > 0)
         return votes @ self.voices, votes.sum(axis=-1) >= min(2, np.count_nonzero(self.weights))
 
 
@@ -35,7 +37,7 @@ def etas(model: Model) -> Floats:
     return np.array([model.detectors.get(name, DetectorSettings()).eta for name in DETECTORS], np.float32)
 
 
-def fit_panel(model: Model, evidence: Floats) -> Panel:
+def fit_fusion_weights(model: Model, evidence: Floats) -> FusionWeights:
     """`evidence` is [stable cell, detector]. Weights not set in the config are estimated within bounds."""
     centred = evidence - evidence.mean(axis=0) if len(evidence) else evidence
     products = centred.T @ centred
@@ -53,7 +55,9 @@ def fit_panel(model: Model, evidence: Floats) -> Panel:
         [guess if given is None else given for guess, given in zip(estimated, fixed, strict=True)]
     )
     voices = (weights > 0) / overlap[:, weights > 0].sum(axis=1).clip(1)
-    return Panel((weights / weights.sum()).astype(np.float32), (voices / voices.sum()).astype(np.float32))
+    return FusionWeights(
+        (weights / weights.sum()).astype(np.float32), (voices / voices.sum()).astype(np.float32)
+    )
 
 
 def confidence(score: Floats, agreement: Floats, uncertainty: Floats, usable: Floats) -> Floats:

@@ -6,7 +6,9 @@ from typing import Self
 import numpy as np
 
 from daews.arrays import Floats, ratio, widen
+from daews.checkpoint.record import Storable
 from daews.drift.baseline import DriftBaseline
+from daews.drift.records import RecentWindowsRecord
 from daews.drift.stage import DriftStep
 
 KEPT = 48
@@ -14,14 +16,14 @@ _FADE = 0.6
 
 
 @dataclass(frozen=True)
-class Recent:
+class RecentWindows(Storable, record=RecentWindowsRecord):
     scores: Floats  # [window, cohort, reference, contrast]; NaN where unscored
     means: Floats  # [window, cohort, signal, observed then each reference's]; NaN likewise
     histograms: Floats  # [window, cohort, signal, observed then each reference's, bin], as fading sums
 
     @classmethod
-    def none(cls, drift: DriftBaseline) -> Self:
-        signals, references = drift.anchor.signals, len(drift.lenses)
+    def empty(cls, drift: DriftBaseline) -> Self:
+        signals, references = drift.anchor.signals, len(drift.standardisers)
         return cls(
             np.empty((0, 0, references, len(drift.design.names)), np.float16),
             np.empty((0, 0, len(signals), references + 1), np.float32),

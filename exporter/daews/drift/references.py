@@ -6,7 +6,9 @@ from typing import Self, cast
 import numpy as np
 
 from daews.arrays import Bools, Floats, Ints, quantile_where, ratio, shares, widen
+from daews.checkpoint.record import Storable
 from daews.drift.comparison import Comparison, cumulate
+from daews.drift.records import LocalReferenceRecord, ThinWindowsRecord
 from daews.drift.signals import Signals
 
 LOCAL_PERIOD = 16  # windows in a candidate for the local reference
@@ -57,7 +59,7 @@ def roll_up(whole: Comparison, totals: Floats, members: Ints, kept: Bools) -> li
 
 
 @dataclass
-class Backlog:
+class ThinWindows(Storable, record=ThinWindowsRecord):
     """Thin windows, merged forward until they have enough rows. Each part is [cohort, signal, ...]."""
 
     parts: list[Floats]
@@ -123,7 +125,7 @@ def moved_by(comparison: Comparison, change: Floats) -> Comparison:
 
 
 @dataclass
-class Local:
+class LocalReference(Storable, record=LocalReferenceRecord):
     """The local reference, as a change of shares from the anchor. Arrays are [cohort, signal, ...]."""
 
     change: Floats
@@ -132,7 +134,7 @@ class Local:
     spoilt: Bools
 
     @classmethod
-    def none(cls, signals: Signals) -> Self:
+    def empty(cls, signals: Signals) -> Self:
         shape = (0, len(signals), signals.width)
         return cls(
             np.zeros(shape, np.float32), np.zeros(shape), np.zeros(shape[:2]), np.zeros(shape[:2], bool)

@@ -7,13 +7,15 @@ from functools import cached_property
 import numpy as np
 
 from daews.arrays import Bools, Floats, Ints, any_along, ratio, widen
-from daews.windows.cohorts import Roster
+from daews.checkpoint.record import Storable
+from daews.drift.records import DriftSignalRecord, SignalsRecord
+from daews.windows.cohorts import CohortIndex
 from daews.windows.summaries.basis import Basis
 from daews.windows.summaries.bins import Bins, CategoryBins, NumericBins
 from daews.windows.summaries.summary import Summary
 
 
-class Sort(IntEnum):
+class SignalKind(IntEnum):
     """In the order of the signals."""
 
     COLUMN = 0  # of an embedding: the distance from the reference's centroid
@@ -27,9 +29,9 @@ class Sort(IntEnum):
 
 
 @dataclass(frozen=True)
-class Signal:
+class DriftSignal(Storable, record=DriftSignalRecord):
     name: str
-    sort: Sort
+    sort: SignalKind
     bins: Bins
     column: str | None = None  # the column that an alert names
     layer: str = "observable"
@@ -37,10 +39,10 @@ class Signal:
 
 
 @dataclass(frozen=True)
-class Signals:
+class Signals(Storable, record=SignalsRecord):
     """The third axis of drift arrays. The model's columns come first."""
 
-    each: tuple[Signal, ...]
+    each: tuple[DriftSignal, ...]
     width: int
 
     def __len__(self) -> int:
@@ -57,22 +59,24 @@ class Signals:
 
     @cached_property
     def columns(self) -> int:
-        return int((self.sorts == Sort.COLUMN).sum())
+        return int((self.sorts == SignalKind.COLUMN).sum())
 
     @cached_property
     def joint(self) -> Bools:
         """Whether it belongs to no single column."""
-        return np.isin(self.sorts, (Sort.RECONSTRUCTION, Sort.DEPENDENCE))
+        return np.isin(self.sorts, (SignalKind.RECONSTRUCTION, SignalKind.DEPENDENCE))
 
     @cached_property
     def probed(self) -> Bools:
         """Whether it is the discrepancy of a probe."""
-        return np.isin(self.sorts, (Sort.DEPENDENCE, Sort.CENTROID, Sort.MMD, Sort.RANK))
+        return np.isin(
+            self.sorts, (SignalKind.DEPENDENCE, SignalKind.CENTROID, SignalKind.MMD, SignalKind.RANK)
+        )
 
     @cached_property
     def additive(self) -> Bools:
         """Whether the histogram of `all` is the sum of its cohorts'."""
-        return self.sorts <= Sort.RECONSTRUCTION
+        return self.sorts <= SignalKind.RECONSTRUCTION
 
     def sound(self, columns: Bools) -> Bools:
         """From the columns that no fault has spoilt to the signals, as [window, cohort, signal]."""
@@ -81,7 +85,7 @@ class Signals:
         sound[..., self.joint] = columns.all(axis=-1, keepdims=True)
         sound[:, 0, self.probed] = sound[:, :, self.probed].all(axis=1)  # not summed from the sound cohorts
         lost_rows = any_along(~any_along(columns, -1), 1)
-        sound[..., self.sorts == Sort.MIX] = ~lost_rows[:, None, None]
+        sound[..., self.sorts == SignalKind.MIX] = ~lost_rows[:, None, None]
         return sound
 
     @cached_property
@@ -122,7 +126,7 @@ class Signals:
         counts[:, :, self.additive] = summary.counts[:, :, : self.additive.sum()]
         for position, discrepancy in zip(np.flatnonzero(self.probed), discrepancies, strict=True):
             counts[:, :, position, :2] = discrepancy
-        for position in np.flatnonzero(self.sorts == Sort.MIX):
+        for position in np.flatnonzero(self.sorts == SignalKind.MIX):
             cohorts = list(self.each[position].cohorts)
             mix = counts[:, 0, position]
             mix[:, : len(cohorts)] = summary.rows[:, cohorts]
@@ -130,30 +134,36 @@ class Signals:
         return counts
 
 
-def signals_of(basis: Basis, roster: Roster, splits: tuple[str, ...], rows: Floats) -> Signals:
+def signals_of(basis: Basis, cohort_index: CohortIndex, splits: tuple[str, ...], rows: Floats) -> Signals:
     """`rows` counts the reference's rows by cohort, of which the largest come first. Releases have no mix."""
     embedded = {basis.names[space.column]: space for space in basis.spaces}
     each = [
-        Signal(name, Sort.COLUMN, bins, name, "latent" if name in embedded else "observable")
+        DriftSignal(name, SignalKind.COLUMN, bins, name, "latent" if name in embedded else "observable")
         for name, bins in zip(basis.names, basis.bins, strict=True)
     ]
     each += [
-        Signal(f"{name} (regions)", Sort.REGIONS, space.region_bins, name, "latent")
+        DriftSignal(f"{name} (regions)", SignalKind.REGIONS, space.region_bins, name, "latent")
         for name, space in embedded.items()
     ]
     excess = CategoryBins(("excess",), np.array([0.2, 0.8]))
     if basis.joint:
-        each.append(Signal("(reconstruction error)", Sort.RECONSTRUCTION, basis.joint.error_bins))
-        each.append(Signal("(dependence)", Sort.DEPENDENCE, excess))
+        each.append(DriftSignal("(reconstruction error)", SignalKind.RECONSTRUCTION, basis.joint.error_bins))
+        each.append(DriftSignal("(dependence)", SignalKind.DEPENDENCE, excess))
     each += [
-        Signal(f"{name} ({sort.name.lower()})", sort, excess, name, "latent")
+        DriftSignal(f"{name} ({sort.name.lower()})", sort, excess, name, "latent")
         for name in embedded
-        for sort in (Sort.CENTROID, Sort.MMD, Sort.RANK)
+        for sort in (SignalKind.CENTROID, SignalKind.MMD, SignalKind.RANK)
     ]
     for split, column in enumerate(splits):
-        if split != roster.release_split and len(cohorts := roster.members(split)[: basis.width - 1]):
+        if split != cohort_index.release_split and len(
+            cohorts := cohort_index.members(split)[: basis.width - 1]
+        ):
             parts = rows[cohorts] / max(rows[0], 1)
-            names = tuple(roster.names[cohort] for cohort in cohorts)
+            names = tuple(cohort_index.names[cohort] for cohort in cohorts)
             bins = CategoryBins(names, np.append(parts, max(1 - parts.sum(), 0)))
-            each.append(Signal(f"(mix of {column})", Sort.MIX, bins, column, cohorts=tuple(cohorts.tolist())))
+            each.append(
+                DriftSignal(
+                    f"(mix of {column})", SignalKind.MIX, bins, column, cohorts=tuple(cohorts.tolist())
+                )
+            )
     return Signals(tuple(each), basis.width)

@@ -11,7 +11,7 @@ from daews.arrays import Bools, Floats
 from daews.encoders.classes import CLASSES, across_layers, uncertainty
 from daews.episodes.episode import Episode
 from daews.episodes.outlook import Outlook, worded
-from daews.episodes.tracker import Open
+from daews.episodes.tracker import OpenEpisode
 from daews.levels.boundaries import Reading
 from daews.metrics import catalog
 from daews.metrics.samples import Sample
@@ -29,10 +29,10 @@ class Forecast:
     early: Bools | None = None  # [..., signal]: the detectors alone would not give level 2
 
     @classmethod
-    def none(cls, shape: tuple[int, ...]) -> Self:
+    def empty(cls, shape: tuple[int, ...]) -> Self:
         return cls(np.full(shape, np.nan, np.float32), np.full((*shape, len(CLASSES)), np.nan, np.float32))
 
-    def inform(self, opened: Open, window: int) -> Episode:
+    def inform(self, opened: OpenEpisode, window: int) -> Episode:
         """The episode with the encoders' view of its leading cohort, as of the window that raised it."""
         episode, probability = opened.episode, float(self.probability[window, opened.lead])
         if episode.kind != "drift" or episode.outlook or episode.confidence is None or np.isnan(probability):

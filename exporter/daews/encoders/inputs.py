@@ -11,9 +11,11 @@ from typing import Self
 import numpy as np
 
 from daews.arrays import Bools, Floats, Ints, pick, ratio, run_starts, smooth, widen
+from daews.checkpoint.record import Storable
+from daews.encoders.records import InputFiltersRecord
 
 
-class Role(IntEnum):
+class SignalRole(IntEnum):
     FEATURE = 0
     PREDICTION = 1
     LATENT = 2
@@ -38,7 +40,7 @@ GROUPS = {
         *_POOLED,
         "spread",
         "prediction spread",
-        *(f"{role.name.lower()} {name}" for name in ("fast", "middle") for role in Role),
+        *(f"{role.name.lower()} {name}" for name in ("fast", "middle") for role in SignalRole),
     ),
     "references": (*(f"peers {name}" for name in _POOLED), "has peers", "local"),
     "detectors": ("cusum", "distances", "mean distance", "size", "uncertainty"),
@@ -52,7 +54,7 @@ LONG, SHORT = 48, 8  # the horizons, in scored windows
 
 
 @dataclass(frozen=True)
-class Layout:
+class InputLayout:
     """What stays the same from window to window."""
 
     layer: str
@@ -64,7 +66,7 @@ class Layout:
 
 
 @dataclass(frozen=True)
-class Observed:
+class StageOutputs:
     """What the statistical stages made of some windows. Arrays are [window, cohort, ...]."""
 
     moments: Floats  # [..., reference, contrast], standardised
@@ -85,14 +87,14 @@ class Observed:
 
 
 @dataclass
-class Filters:
+class InputFilters(Storable, record=InputFiltersRecord):
     means: Floats  # [cohort, reference, filter, contrast]
 
     @classmethod
-    def none(cls, references: int, contrasts: int) -> Self:
+    def empty(cls, references: int, contrasts: int) -> Self:
         return cls(np.zeros((0, references, len(_MEMORIES), contrasts), np.float32))
 
-    def read(self, layout: Layout, seen: Observed) -> tuple[Floats, Bools]:
+    def read(self, layout: InputLayout, seen: StageOutputs) -> tuple[Floats, Bools]:
         """The vectors, as [window, cohort, input], and which signals have moved most in each."""
         known = seen.compared[..., layout.signal_of]
         moments = np.clip(seen.moments, -_FARTHEST, _FARTHEST, dtype=np.float32) * known
@@ -112,8 +114,8 @@ class Filters:
         moves = strength.max(axis=2)
         leader = np.argmax(moves + seen.compared[:, :, 0], axis=-1)
         pooled = _pooled(sizes, known, pick(moments * np.sign(before), np.abs(before).argmax(-1)), strength)
-        predicted = layout.spreads & (layout.roles[layout.signal_of] == Role.PREDICTION)
-        roles = layout.roles == np.arange(len(Role))[:, None]
+        predicted = layout.spreads & (layout.roles[layout.signal_of] == SignalRole.PREDICTION)
+        roles = layout.roles == np.arange(len(SignalRole))[:, None]
         moved = [
             pooled[:, :, 0],
             sizes[:, :, 0, _MIDDLE, layout.spreads].max(axis=-1, initial=0),
@@ -145,7 +147,7 @@ def _pooled(sizes: Floats, known: Bools, onward: Floats, strength: Floats) -> Fl
     return np.concatenate([sizes.max(axis=-1), 2 * sizes.sum(axis=-1) / counts, singles], axis=-1)
 
 
-def _evidence(seen: Observed, leader: Ints) -> list[Floats]:
+def _evidence(seen: StageOutputs, leader: Ints) -> list[Floats]:
     scored = seen.compared[:, :, 0]
     signals = scored.sum(axis=-1)
     cusum, distances = (widen(each.max(axis=-1), 2, axis=2) for each in (seen.cusum, seen.distances))
@@ -165,7 +167,7 @@ def _evidence(seen: Observed, leader: Ints) -> list[Floats]:
     ]
 
 
-def _context(layout: Layout, seen: Observed) -> list[Floats]:
+def _context(layout: InputLayout, seen: StageOutputs) -> list[Floats]:
     """Sizes are clipped to about those that training had."""
     ones = np.ones(seen.usable.shape, np.float32)
     return [

@@ -7,54 +7,61 @@ import numpy as np
 
 from daews.arrays import Ints, any_along, ratio
 from daews.config.schema import Model
-from daews.drift.signals import Signal, Sort
+from daews.drift.signals import DriftSignal, SignalKind
 from daews.drift.stage import DriftStep
-from daews.encoders.inputs import LAYERS, Layout, Observed, Role
+from daews.encoders.inputs import LAYERS, InputLayout, SignalRole, StageOutputs
 from daews.levels.materiality import required_effect
 from daews.monitor.fitting.baseline import Baseline
 from daews.quality.stage import QualityStep
-from daews.windows.cohorts import Roster
+from daews.windows.cohorts import CohortIndex
 from daews.windows.grid import Windows
 
 _MEAN = np.array([0.2] * 5 + [0], np.float32)  # of the distances among the detectors
 
 
-def layout_of(model: Model, baseline: Baseline) -> Layout:
+def layout_of(model: Model, baseline: Baseline) -> InputLayout:
     drift = baseline.drift
     assert drift
     layer = next((each for each in LAYERS if model.name.partition("/")[2].startswith(each)), LAYERS[0])
     signals = drift.anchor.signals
     cells = len(signals) * len(drift.following)
-    return Layout(
+    return InputLayout(
         layer=layer,
         roles=np.array([_role(model, layer, each) for each in signals.each]),
         signal_of=drift.design.signal_of,
         spreads=np.equal(drift.design.names, "spread"),
         reference_windows=baseline.windows,
-        storms=float(drift.rarity.once - np.log(baseline.budget) / drift.rarity.slope - np.log(cells) + 2),
+        storms=float(
+            drift.false_alert_curve.once
+            - np.log(baseline.budget) / drift.false_alert_curve.slope
+            - np.log(cells)
+            + 2
+        ),
     )
 
 
-def _role(model: Model, layer: str, signal: Signal) -> Role:
+def _role(model: Model, layer: str, signal: DriftSignal) -> SignalRole:
     if layer == "outcome":
-        return Role.RESIDUAL if signal.name == "residual" else Role.ERROR  # label-free signs of error too
+        return (
+            SignalRole.RESIDUAL if signal.name == "residual" else SignalRole.ERROR
+        )  # label-free signs of error too
     if layer == "grounding":
-        return Role.GROUNDING
+        return SignalRole.GROUNDING
     if signal.layer == "latent":
-        return Role.LATENT
-    if signal.sort != Sort.COLUMN:
-        return Role.MIX if signal.sort == Sort.MIX else Role.JOINT
+        return SignalRole.LATENT
+    if signal.sort != SignalKind.COLUMN:
+        return SignalRole.MIX if signal.sort == SignalKind.MIX else SignalRole.JOINT
     predicted = (model.prediction.column, model.prediction.confidence) if model.prediction else ()
-    return Role.PREDICTION if signal.column in predicted else Role.FEATURE
+    return SignalRole.PREDICTION if signal.column in predicted else SignalRole.FEATURE
 
 
-def observe(baseline: Baseline, step: DriftStep, quality: QualityStep) -> Observed:
+def observe(baseline: Baseline, step: DriftStep, quality: QualityStep) -> StageOutputs:
     assert baseline.drift
-    views, rarity = step.views, baseline.drift.rarity
+    views, rarity = step.views, baseline.drift.false_alert_curve
     compared = np.stack([(view.comparison.rows > 0) & step.scored for view in views], axis=2)
     evidence = np.minimum(np.stack([view.evidence for view in views], axis=2), 20) * compared[..., None]
     anchor, local = step.deviations[..., 0], step.deviations[..., 1]
-    return Observed(
+    return StageOutputs(
         moments=np.stack([view.scores for view in views], axis=2),
         compared=compared,
         cusum=evidence[..., -1],
@@ -70,15 +77,15 @@ def observe(baseline: Baseline, step: DriftStep, quality: QualityStep) -> Observ
 
 
 @dataclass(frozen=True)
-class Take:
+class RecordedWindows:
     """Some windows of one layer, as training needs them."""
 
     name: str  # of the model or its stream
     cohorts: tuple[str, ...]
     starts: Ints
     ends: Ints
-    layout: Layout
-    seen: Observed
+    layout: InputLayout
+    seen: StageOutputs
     material: Ints  # [window, cohort, signal]: 0, 1 if the effect matters, and 2 if detectors agree too
     provisional: bool
 
@@ -87,7 +94,7 @@ class Take:
         cls,
         model: Model,
         baseline: Baseline,
-        roster: Roster,
+        cohort_index: CohortIndex,
         windows: Windows,
         step: DriftStep,
         quality: QualityStep,
@@ -96,7 +103,7 @@ class Take:
         matters = step.size > required_effect(model, rows, np.zeros(rows.shape, bool))[..., None]
         return cls(
             model.name,
-            tuple(roster.names),
+            tuple(cohort_index.names),
             windows.starts,
             windows.ends,
             layout_of(model, baseline),

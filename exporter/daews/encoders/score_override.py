@@ -13,10 +13,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from daews.arrays import Bools, Floats, Ints, logistic, ratio, smooth
+from daews.checkpoint.record import Storable
 from daews.config.schema import Model
 from daews.drift.baseline import drift_thresholds
 from daews.drift.calibration.budget import OFF_RATE, score_at
 from daews.drift.stage import DriftStep
+from daews.encoders.records import ScoreOverrideRecord
 from daews.levels.persistence import Thresholds
 
 SHARE = 0.5  # of the false-alert budget
@@ -24,7 +26,7 @@ _DOWN, _FORESEEN, _CONFIRMED = range(3)
 
 
 @dataclass
-class Lift:
+class ScoreOverride(Storable, record=ScoreOverrideRecord):
     """Arrays are [cohort, signal]."""
 
     smoothed: Floats  # the encoders' scores
@@ -34,7 +36,7 @@ class Lift:
     owed: int = 0  # windows until the encoders may warn again
 
     @classmethod
-    def none(cls, signals: int) -> Self:
+    def empty(cls, signals: int) -> Self:
         return cls(np.zeros((0, signals)), *np.zeros((3, 0, signals), np.int32))
 
     def mapped(self, change: Callable[[NDArray[Any]], NDArray[Any]]) -> Self:

@@ -9,24 +9,26 @@ from typing import Self
 import numpy as np
 
 from daews.arrays import Bools, Floats, any_along, logistic, widen
+from daews.checkpoint.record import Storable
 from daews.config.schema import Model
 from daews.drift.baseline import DriftBaseline
 from daews.drift.stage import DriftStep
 from daews.encoders.classes import from_logits
 from daews.encoders.forecast import Forecast
-from daews.encoders.inputs import INPUTS, LONG, Filters, horizons, line_up
-from daews.encoders.observations import Take, layout_of, observe
-from daews.encoders.score_override import Lift
+from daews.encoders.inputs import INPUTS, LONG, InputFilters, horizons, line_up
+from daews.encoders.observations import RecordedWindows, layout_of, observe
+from daews.encoders.records import EncoderStageRecord
+from daews.encoders.score_override import ScoreOverride
 from daews.encoders.weights import Weights, shipped
 from daews.monitor.fitting.baseline import Baseline
 from daews.quality.stage import QualityStep
-from daews.windows.cohorts import Roster
+from daews.windows.cohorts import CohortIndex
 from daews.windows.grid import Windows
 
 _AT_ONCE = 128  # samples, for flat memory
 
 _weights: ContextVar[Callable[[], Weights]] = ContextVar("weights", default=shipped)
-_takes: ContextVar[list[Take] | None] = ContextVar("takes", default=None)
+_takes: ContextVar[list[RecordedWindows] | None] = ContextVar("takes", default=None)
 
 
 @contextmanager
@@ -40,9 +42,9 @@ def using(weights: Callable[[], Weights]) -> Iterator[None]:
 
 
 @contextmanager
-def recording() -> Iterator[list[Take]]:
+def recording() -> Iterator[list[RecordedWindows]]:
     """Collects what the encoders would be given in the block, by every layer, and does not run them."""
-    takes: list[Take] = []
+    takes: list[RecordedWindows] = []
     token = _takes.set(takes)
     try:
         yield takes
@@ -51,26 +53,26 @@ def recording() -> Iterator[list[Take]]:
 
 
 @dataclass
-class Foresight:
+class EncoderStage(Storable, record=EncoderStageRecord):
     """Nothing here depends on the weights, so they can change between any two windows."""
 
-    filters: Filters
+    filters: InputFilters
     past: Floats  # [cohort, step, input]: the vectors of the last scored windows
-    lift: Lift
+    override: ScoreOverride
 
     @classmethod
     def start(cls, drift: DriftBaseline) -> Self:
         return cls(
-            Filters.none(len(drift.lenses), len(drift.design.names)),
+            InputFilters.empty(len(drift.standardisers), len(drift.design.names)),
             np.zeros((0, LONG - 1, len(INPUTS)), np.float32),
-            Lift.none(len(drift.anchor.signals)),
+            ScoreOverride.empty(len(drift.anchor.signals)),
         )
 
     def run(
         self,
         model: Model,
         baseline: Baseline,
-        roster: Roster,
+        cohort_index: CohortIndex,
         windows: Windows,
         step: DriftStep,
         quality: QualityStep,
@@ -79,9 +81,9 @@ class Foresight:
 
         A provisional calibration does not know how windows vary, so it gives no inputs, and no probability.
         """
-        forecast = Forecast.none(step.scores.shape[:2])
+        forecast = Forecast.empty(step.scores.shape[:2])
         if (takes := _takes.get()) is not None:
-            takes.append(Take.of(model, baseline, roster, windows, step, quality))
+            takes.append(RecordedWindows.of(model, baseline, cohort_index, windows, step, quality))
         elif model.encoders != "off" and baseline.calibration != "provisional":
             seen, weights = observe(baseline, step, quality), _weights.get()()
             vectors, leading = self.filters.read(layout_of(model, baseline), seen)
@@ -89,8 +91,8 @@ class Foresight:
             forecast = replace(forecast, digest=weights.digest)
             if model.encoders == "warn":
                 rarity = weights.card.chance.rarity(odds, seen.scored)
-                self.lift = self.lift.mapped(lambda each: widen(each, len(roster)))
-                step, early = self.lift.apply(model, baseline.budget, step, rarity, leading)
+                self.override = self.override.mapped(lambda each: widen(each, len(cohort_index)))
+                step, early = self.override.apply(model, baseline.budget, step, rarity, leading)
                 forecast = replace(forecast, early=early)
         return step, forecast
 
@@ -100,7 +102,7 @@ class Foresight:
         kept = ~cells[:, None, None, drift.design.signal_of]
         self.filters.means = widen(self.filters.means, cohorts) * kept
         self.past = widen(self.past, cohorts) * ~any_along(cells, 1)[:, None, None]
-        self.lift = self.lift.mapped(lambda each: widen(each, cohorts) * ~cells)
+        self.override = self.override.mapped(lambda each: widen(each, cohorts) * ~cells)
 
     def _infer(self, weights: Weights, vectors: Floats, scored: Bools, forecast: Forecast) -> Floats:
         """Fills the forecast in, and gives the log odds of a warning."""

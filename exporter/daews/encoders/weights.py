@@ -18,7 +18,7 @@ SHIPPED = "pretrained.onnx"
 CARD = "daews.card"  # a key of the file's metadata
 
 
-class Chance(BaseModel):
+class FalseWarningCurve(BaseModel):
     """The log of a quiet cohort's false warnings per window, as a line in the threshold's log odds."""
 
     intercept: FiniteFloat
@@ -33,11 +33,11 @@ class Chance(BaseModel):
         return float((np.log(rate) - self.intercept) / self.slope)
 
 
-class Card(BaseModel):
+class ModelCard(BaseModel):
     """What a file says of itself."""
 
     inputs: tuple[str, ...]
-    chance: Chance
+    chance: FalseWarningCurve
     origin: str  # how it was trained, in words
     measured: dict[str, FiniteFloat] = {}  # on data that it was not trained on
 
@@ -59,7 +59,7 @@ class Weights:
         try:
             self._session = onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
             self.metadata: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
-            self.card = Card.model_validate_json(self.metadata[CARD])
+            self.card = ModelCard.model_validate_json(self.metadata[CARD])
             fits = self.card.inputs == INPUTS and self._answers_soundly()
         except Exception:  # the errors of ONNX Runtime have no base of their own
             raise InputError("this is not a file that `daews train` wrote") from None

@@ -4,7 +4,7 @@ from functools import lru_cache
 
 from daews.config.schema import Model
 from daews.ingest.values.personal import Personal, personal_by_name, personal_by_value
-from daews.windows.cohorts import ALL, Roster
+from daews.windows.cohorts import ALL, CohortIndex
 
 _COMMON = 0.01  # of the reference's rows
 
@@ -34,9 +34,9 @@ def split_cohort(model: Model, cohort: str) -> tuple[str, str]:
     return column, cohort[len(column) + 1 :]
 
 
-def public_cohorts(model: Model, roster: Roster, cohorts: list[str]) -> list[str]:
+def public_cohorts(model: Model, cohort_index: CohortIndex, cohorts: list[str]) -> list[str]:
     """The names, with `column=(withheld)` for those that may not be given."""
-    sizes = roster.sizes()
+    sizes = cohort_index.sizes()
     names = (
         name
         if may_name_cohort(model, name, sizes.get(name, 0))

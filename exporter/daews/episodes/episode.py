@@ -5,12 +5,12 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, PlainSerializer
 
-from daews.episodes.evidence import Record
+from daews.episodes.evidence import Evidence
 from daews.episodes.outlook import Outlook
 
 Instant = Annotated[datetime, PlainSerializer(datetime.isoformat, when_used="json")]
 Onset = Literal["abrupt", "gradual"]
-Kind = Literal["drift", "quality"]
+EpisodeKind = Literal["drift", "quality"]
 Resolution = Literal["recovered", "retired", "paused", "reset"]
 Diagnosis = Literal[
     "ingestion",
@@ -63,7 +63,7 @@ class Episode(BaseModel):
 
     id: str
     model: str
-    kind: Kind
+    kind: EpisodeKind
     level: int  # the highest reached
     diagnosis: Diagnosis
     layers: list[str]
@@ -82,4 +82,4 @@ class Episode(BaseModel):
     confidence: float | None = None
     outlook: Outlook | None = None  # of the encoders, as the episode was raised
     evidence: list[Finding] = []
-    record: Record | None = None
+    record: Evidence | None = None

@@ -16,7 +16,7 @@ class Deviations(BaseModel):
     peers: float | None
 
 
-class Persisted(BaseModel):
+class PersistenceEvidence(BaseModel):
     scores: list[float]  # of the last k scored windows, newest first
     threshold: float
     breaches: int
@@ -24,18 +24,18 @@ class Persisted(BaseModel):
     smoothed: float
 
 
-class SignalRecord(BaseModel):
+class SignalEvidence(BaseModel):
     cohort: str
     signal: str
     against: str  # the reference behind `detectors`
     detectors: dict[str, DetectorOutput]
     deviations: Deviations
-    persistence: Persisted
+    persistence: PersistenceEvidence
     agreement: float
     uncertainty: float
 
 
-class Record(BaseModel):
+class Evidence(BaseModel):
     format: int = 1
     level: int
     reference_version: int | None  # none in a replay, and without a reference
@@ -45,5 +45,5 @@ class Record(BaseModel):
     usable: float  # the share of the leading cohort's values that could be used
     uncertainty: float | None  # of the leading signal, as is the agreement
     agreement: float | None
-    signals: list[SignalRecord]  # empty for a fault or a boundary
+    signals: list[SignalEvidence]  # empty for a fault or a boundary
     rows: list[dict[str, str | float | None]]  # the evidence slice

@@ -8,13 +8,15 @@ from typing import Protocol
 import numpy as np
 
 from daews.arrays import Ints
+from daews.checkpoint.record import Storable
 from daews.episodes.episode import Episode, Resolution, instant
+from daews.episodes.records import EpisodeTrackerRecord, OpenEpisodeRecord
 
 Cell = tuple[int, int]  # a cohort, and a signal or check
 
 
 @dataclass
-class Open:
+class OpenEpisode(Storable, record=OpenEpisodeRecord):
     episode: Episode
     members: list[Cell]  # have a level now
     named: list[Cell]  # in the order of the episode's words
@@ -22,12 +24,12 @@ class Open:
     raised: int  # the window, counted from the model's first
 
 
-class Witness(Protocol):
+class Attribution(Protocol):
     """Knows one kind of evidence, as of one window."""
 
     def strength(self, cell: Cell) -> float: ...
 
-    def belongs(self, cell: Cell, to: Open) -> bool:
+    def belongs(self, cell: Cell, to: OpenEpisode) -> bool:
         """Whether the cell shows the same change."""
 
     def describe(self, cells: list[Cell], episode_id: str, level: int) -> tuple[Episode, list[Cell], int]:
@@ -35,25 +37,25 @@ class Witness(Protocol):
 
 
 @dataclass
-class Tracker:
-    open: list[Open] = field(default_factory=list)
+class EpisodeTracker(Storable, record=EpisodeTrackerRecord):
+    open: list[OpenEpisode] = field(default_factory=list)
 
     def update(
-        self, before: Ints, levels: Ints, witness: Witness, window: int, end: int, name: str
+        self, before: Ints, levels: Ints, attribution: Attribution, window: int, end: int, name: str
     ) -> list[Episode]:
         """Takes in one window's levels, [cohort, signal]. Gives the episodes that began, rose or ended."""
         risen = [(int(cohort), int(signal)) for cohort, signal in np.argwhere(levels > before)]
-        changed: dict[str, Open] = {}
-        for cell in sorted(risen, key=lambda cell: (-levels[cell], -witness.strength(cell))):
-            home = self._home(cell, int(levels[cell]), witness)
+        changed: dict[str, OpenEpisode] = {}
+        for cell in sorted(risen, key=lambda cell: (-levels[cell], -attribution.strength(cell))):
+            home = self._home(cell, int(levels[cell]), attribution)
             if home is None:
                 identity = blake2b(f"{name} {window} {end} {cell}".encode(), digest_size=6).hexdigest()
-                episode, named, lead = witness.describe([cell], identity, int(levels[cell]))
-                self.open.append(home := Open(episode, [], named, lead, window))
+                episode, named, lead = attribution.describe([cell], identity, int(levels[cell]))
+                self.open.append(home := OpenEpisode(episode, [], named, lead, window))
                 changed[identity] = home
             home.members.append(cell)
             if levels[cell] > home.episode.level:
-                self._raise(home, [cell], levels, witness, window)
+                self._raise(home, [cell], levels, attribution, window)
                 changed[home.episode.id] = home
         for each in list(self.open):
             each.members = [cell for cell in each.members if levels[cell]]
@@ -63,7 +65,7 @@ class Tracker:
                 self._close(each, end, "recovered")
                 changed[each.episode.id] = each
             elif each.episode.id in changed:
-                self._raise(each, each.members, levels, witness, window)
+                self._raise(each, each.members, levels, attribution, window)
         return [each.episode for each in changed.values()]
 
     def forget(self, first_signal: int, end: int, resolution: Resolution = "reset") -> list[Episode]:
@@ -85,26 +87,28 @@ class Tracker:
             each.members = [cell for cell in each.members if cell not in cells]
         return [self._close(each, end, resolution) for each in list(self.open) if not each.members]
 
-    def _close(self, each: Open, end: int, resolution: Resolution) -> Episode:
+    def _close(self, each: OpenEpisode, end: int, resolution: Resolution) -> Episode:
         self.open.remove(each)
         each.episode = each.episode.model_copy(update={"resolved_at": instant(end), "resolution": resolution})
         return each.episode
 
-    def _home(self, cell: Cell, level: int, witness: Witness) -> Open | None:
+    def _home(self, cell: Cell, level: int, attribution: Attribution) -> OpenEpisode | None:
         present = next((each for each in self.open if cell in each.members), None)
         if present:
             present.members.remove(cell)
         # The most serious episode is asked first: a second warning for one change is the worse mistake.
         for each in sorted(self.open, key=lambda each: -each.episode.level):
             stays = each is present and (each.episode.level < level or cell in each.named)
-            if stays or witness.belongs(cell, each):
+            if stays or attribution.belongs(cell, each):
                 return each
         return None
 
     @staticmethod
-    def _raise(each: Open, cells: list[Cell], levels: Ints, witness: Witness, window: int) -> None:
+    def _raise(
+        each: OpenEpisode, cells: list[Cell], levels: Ints, attribution: Attribution, window: int
+    ) -> None:
         level = int(max(levels[cell] for cell in cells))
-        episode, named, lead = witness.describe(
+        episode, named, lead = attribution.describe(
             [cell for cell in cells if levels[cell] == level], each.episode.id, level
         )
         if each.episode.level >= 2 and each.raised != window:  # it has been announced, so it keeps its names

@@ -17,10 +17,10 @@ NESTED = "\x00nested"  # stands for a list or an object in a column of text; a l
 MAX_SKIPPED = 100
 
 DecimalMark = Literal[".", ",", "unknown"]
-Wanted = Set[str] | None  # the names of the columns to read, or None for all
+WantedColumns = Set[str] | None  # the names of the columns to read, or None for all
 
 
-class Reason(StrEnum):
+class RejectionReason(StrEnum):
     """Why a row was refused. These become label values."""
 
     INVALID_JSON = "invalid_json"
@@ -53,7 +53,7 @@ class Parsed:
         return index + 1 if self.row_numbers is None else int(self.row_numbers[index])
 
 
-def select_names(names: Iterable[str], wanted: Wanted) -> tuple[list[str], tuple[str, ...]]:
+def select_names(names: Iterable[str], wanted: WantedColumns) -> tuple[list[str], tuple[str, ...]]:
     """The names to read, and the first of the others."""
     names = list(names)
     if wanted is None:

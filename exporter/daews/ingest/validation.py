@@ -26,7 +26,7 @@ from daews.ingest.batch import (
 )
 from daews.ingest.columns import find_columns, named_columns
 from daews.ingest.limits import MAX_TEXT_BYTES
-from daews.ingest.parsed import MAX_EXAMPLES, NESTED, DecimalMark, Parsed, Reason
+from daews.ingest.parsed import MAX_EXAMPLES, NESTED, DecimalMark, Parsed, RejectionReason
 from daews.ingest.values.answers import answered
 from daews.ingest.values.categories import as_text, has_nested, spell
 from daews.ingest.values.embeddings import read_vectors
@@ -48,7 +48,7 @@ class Conformed:
 
 @dataclass(frozen=True)
 class _Refusal:
-    reason: Reason
+    reason: RejectionReason
     rows: Bools
     cause: str
     values: pl.Series | None = None  # shown before the cause
@@ -62,7 +62,7 @@ def conform(parsed: Parsed, model: Model, arrival: int | None) -> Conformed:
     times, refusals = _event_times(parsed, columns, model, arrival)
     if not columns:
         cause = f"has none of the model's columns ({listing(named, 5)}); rows must be flat, with those keys"
-        refusals = [_Refusal(Reason.UNKNOWN_COLUMNS, np.ones(height, bool), cause)]
+        refusals = [_Refusal(RejectionReason.UNKNOWN_COLUMNS, np.ones(height, bool), cause)]
     elif parsed.table.estimated_size() > MAX_TEXT_BYTES:
         refusals += _too_long(columns, named)
     if model.grounding:
@@ -88,7 +88,7 @@ def _too_long(columns: Columns, named: dict[str, str]) -> Iterator[_Refusal]:
         if is_bound and column.dtype == pl.String:
             rows = (column.str.len_bytes() > MAX_TEXT_BYTES).fill_null(False).to_numpy()
             cause = f"its value of {name!r} is longer than the limit of {MAX_TEXT_BYTES >> 20} MiB"
-            yield _Refusal(Reason.TOO_LONG, rows, cause)
+            yield _Refusal(RejectionReason.TOO_LONG, rows, cause)
 
 
 def _examples(refusal: _Refusal, parsed: Parsed) -> Iterator[str]:
@@ -108,7 +108,7 @@ def _event_times(
         return np.arange(height) * SECOND if arrival is None else np.full(height, arrival), []
     missing = f"has no value for the timestamp {name!r}"
     if name not in columns:
-        untimed = _Refusal(Reason.MISSING_TIMESTAMP, np.full(height, arrival is None), missing)
+        untimed = _Refusal(RejectionReason.MISSING_TIMESTAMP, np.full(height, arrival is None), missing)
         return np.full(height, arrival or 0), [untimed]
     times = read_times(columns[name], model.timezone, model.timestamp_format, parsed.is_csv)
     unread = times.micros == UNREAD
@@ -119,11 +119,11 @@ def _event_times(
         if model.timestamp_format
         else "use ISO 8601 or an epoch, from 1900 to 2199, or set `timestamp_format`"
     )
-    reason = Reason.AMBIGUOUS_TIMESTAMP if times.ambiguity else Reason.BAD_TIMESTAMP
+    reason = RejectionReason.AMBIGUOUS_TIMESTAMP if times.ambiguity else RejectionReason.BAD_TIMESTAMP
     cause = f"in {name!r} " + (times.ambiguity or f"is not a time; {fix}")
     return np.where(times.absent, arrival or 0, times.micros), [
         _Refusal(reason, unread & ~times.absent, cause, columns[name]),
-        _Refusal(Reason.MISSING_TIMESTAMP, times.absent & (arrival is None), missing),
+        _Refusal(RejectionReason.MISSING_TIMESTAMP, times.absent & (arrival is None), missing),
     ]
 
 

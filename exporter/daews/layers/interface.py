@@ -82,7 +82,7 @@ def parent_of(name: str) -> str:
 
 
 @dataclass(frozen=True)
-class Stream(ABC):
+class Layer(ABC):
     parent: Model
     model: Derived
 

@@ -5,16 +5,18 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from daews.arrays import Bools, Floats, Ints, pick
+from daews.checkpoint.record import Storable
 from daews.config.nearest import suggest
 from daews.config.schema import Boundary, Model
 from daews.levels.persistence import Thresholds
-from daews.windows.cohorts import Roster
+from daews.levels.records import ReadingRecord
+from daews.windows.cohorts import CohortIndex
 
 _NEAR = 0.1  # of the limit; for a column's own values, one standard deviation
 
 
 @dataclass(frozen=True)
-class Reading:
+class Reading(Storable, record=ReadingRecord):
     """A gauge in each window, as [window, cohort, series]."""
 
     values: Floats
@@ -39,14 +41,14 @@ def quantity(boundary: Boundary) -> str:
     return "daews_" + boundary.quantity.removeprefix("daews_")
 
 
-def unknown_cohorts(model: Model, roster: Roster) -> list[str]:
+def unknown_cohorts(model: Model, cohort_index: CohortIndex) -> list[str]:
     """A cohort may yet appear, so a boundary or a pause on an unknown one is no error; but often a slip."""
     named = [("boundary", each.cohort) for each in (*model.boundaries, *model.outcome_boundaries)]
     named += [("pause", cohort) for pause in model.pauses for cohort in pause.cohorts]
     return [
-        f"A {what} names the cohort {cohort!r}, which has had no rows; {suggest(cohort, roster.names)}"
+        f"A {what} names the cohort {cohort!r}, which has had no rows; {suggest(cohort, cohort_index.names)}"
         for what, cohort in dict.fromkeys(named)
-        if cohort is not None and roster.find(cohort) is None
+        if cohort is not None and cohort_index.find(cohort) is None
     ]
 
 
@@ -56,9 +58,9 @@ def thresholds(stabilisation: int) -> Thresholds:
 
 
 def cross(
-    boundaries: tuple[Boundary, ...], readings: dict[str, Reading], roster: Roster, windows: int
+    boundaries: tuple[Boundary, ...], readings: dict[str, Reading], cohort_index: CohortIndex, windows: int
 ) -> Crossings:
-    shape = (windows, len(roster), len(boundaries))
+    shape = (windows, len(cohort_index), len(boundaries))
     flags = np.zeros((3, *shape), bool)
     found = Crossings(flags[0], flags[1], flags[2], np.zeros(shape), np.zeros(shape, int))
     for at, boundary in enumerate(boundaries):
@@ -69,7 +71,7 @@ def cross(
             if wanted is not None:
                 known &= np.array(reading.labels[label]) == wanted
         if boundary.cohort is not None:
-            known &= (np.arange(len(roster)) == roster.find(boundary.cohort))[:, None]
+            known &= (np.arange(len(cohort_index)) == cohort_index.find(boundary.cohort))[:, None]
         beyond, near = np.full(known.shape, -np.inf), np.zeros(known.shape, bool)
         for sign, limit in ((1, boundary.above), (-1, boundary.below)):
             if limit is not None:

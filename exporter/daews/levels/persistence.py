@@ -6,6 +6,8 @@ from typing import Self, cast
 import numpy as np
 
 from daews.arrays import Bools, Floats, Ints, widen
+from daews.checkpoint.record import Storable
+from daews.levels.records import LevelStateRecord
 
 UNSEEN = -1.0  # stands in a lag that no scored window has reached yet; never exported
 
@@ -23,7 +25,7 @@ class Thresholds:
 
 
 @dataclass(frozen=True)
-class Track:
+class LevelState(Storable, record=LevelStateRecord):
     """The recent past of any array of signals. Lag is the first axis, and lag 0 the newest."""
 
     scores: Floats  # the last k scored windows
@@ -57,35 +59,51 @@ class Track:
 
 
 def advance(
-    track: Track, thresholds: Thresholds, scores: Floats, smoothed: Floats, material: Bools, scored: Bools
-) -> tuple[Track, Ints]:
+    level_state: LevelState,
+    thresholds: Thresholds,
+    scores: Floats,
+    smoothed: Floats,
+    material: Bools,
+    scored: Bools,
+) -> tuple[LevelState, Ints]:
     """Takes in windows along the first axis, and gives the level after each.
 
     An unscored window shifts nothing, so being unable to look never releases a level.
     """
     levels = np.empty(scores.shape, np.int8)
     for window in range(len(scores)):
-        track = _step(track, thresholds, scores[window], smoothed[window], material[window], scored[window])
-        levels[window] = track.level
-    return track, levels
+        level_state = _step(
+            level_state, thresholds, scores[window], smoothed[window], material[window], scored[window]
+        )
+        levels[window] = level_state.level
+    return level_state, levels
 
 
 def _step(
-    track: Track, thresholds: Thresholds, score: Floats, smoothed: Floats, material: Bools, scored: Bools
-) -> Track:
-    scores = np.where(scored, np.concatenate([score[None], track.scores[:-1]]), track.scores)
-    recent = np.where(scored, np.concatenate([smoothed[None], track.smoothed[:-1]]), track.smoothed)
-    material = np.where(scored, material, track.material)
-    stored = np.where(scored, track.level, track.stored)
+    level_state: LevelState,
+    thresholds: Thresholds,
+    score: Floats,
+    smoothed: Floats,
+    material: Bools,
+    scored: Bools,
+) -> LevelState:
+    scores = np.where(scored, np.concatenate([score[None], level_state.scores[:-1]]), level_state.scores)
+    recent = np.where(
+        scored, np.concatenate([smoothed[None], level_state.smoothed[:-1]]), level_state.smoothed
+    )
+    material = np.where(scored, material, level_state.material)
+    stored = np.where(scored, level_state.level, level_state.stored)
     weak, emerging = (
         (recent[0] > on) & ((scores > breach).sum(axis=0) >= thresholds.q)
         for breach, on in zip(thresholds.breach, thresholds.on, strict=True)
     )
     held = stored * (recent.max(axis=0) >= thresholds.off)
     level = np.maximum(np.where(emerging & material, np.int8(2), weak), held)
-    return Track(scores, recent, material, stored, level)
+    return LevelState(scores, recent, material, stored, level)
 
 
-def leaders(track: Track, among: Bools | bool = True) -> Ints:
+def leaders(level_state: LevelState, among: Bools | bool = True) -> Ints:
     """The signal that speaks for each cohort: of those with the highest level, the highest in score."""
-    return cast(Ints, np.argmax(np.where(among, 4 * track.level + track.scores[0], -np.inf), axis=-1))
+    return cast(
+        Ints, np.argmax(np.where(among, 4 * level_state.level + level_state.scores[0], -np.inf), axis=-1)
+    )

@@ -8,7 +8,7 @@ import polars as pl
 
 from daews.episodes.episode import Episode
 from daews.episodes.wording import public_summary
-from daews.levels.persistence import UNSEEN, Thresholds, Track
+from daews.levels.persistence import UNSEEN, LevelState, Thresholds
 from daews.metrics import catalog
 from daews.metrics.catalog import Metric
 
@@ -42,7 +42,9 @@ def threshold_samples(model: str, layer: str, thresholds: Thresholds) -> Iterato
         yield Sample(catalog.ON_THRESHOLD, (model, layer, level), on)
 
 
-def track_samples(model: str, cohort: str, layer: str, track: Track, at: tuple[int, ...]) -> Iterator[Sample]:
+def track_samples(
+    model: str, cohort: str, layer: str, track: LevelState, at: tuple[int, ...]
+) -> Iterator[Sample]:
     """The series from which the rules work out the level of the signal at index `at`."""
     labels = (model, cohort, layer)
     if track.scores[0][at] == UNSEEN:

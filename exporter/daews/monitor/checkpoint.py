@@ -9,38 +9,48 @@ import numpy as np
 
 from daews.arrays import widen
 from daews.checkpoint import codec
+from daews.checkpoint.record import Storable
 from daews.config.schema import Derived, Model
 from daews.episodes.episode import Episode
 from daews.monitor import config_change, resets
 from daews.monitor.arrivals import Arrivals
-from daews.monitor.fitting.approved_reference import Approved
+from daews.monitor.fitting.approved_reference import ApprovedReference
 from daews.monitor.fitting.baseline import Baseline
 from daews.monitor.fitting.budget_change import can_rebudget
-from daews.monitor.fitting.fit import Past
+from daews.monitor.fitting.fit import ReferenceWindows
 from daews.monitor.outputs.snapshot import LastWindow
-from daews.monitor.settings import BUDGET, COHORT_LIMIT, LIMITS, REFERENCE, Changes, Grouping, settings_of
-from daews.monitor.state import State, no_crossings
+from daews.monitor.records import CheckpointRecord, WarmUpPeriodsRecord
+from daews.monitor.settings import (
+    BUDGET,
+    COHORT_LIMIT,
+    LIMITS,
+    REFERENCE,
+    Grouping,
+    SettingChanges,
+    settings_of,
+)
+from daews.monitor.state import MonitorState, no_crossings
 
 STATE, BASELINE, LESSONS, ARRIVALS = "state", "baseline", "lessons", "arrivals"
 
 
 @dataclass(frozen=True)
-class Saved:
+class Checkpoint(Storable, record=CheckpointRecord):
     """The part that changes with every window."""
 
     settings: dict[str, str]
     boundaries: str
-    state: State
+    state: MonitorState
     last: LastWindow | None
 
 
 @dataclass(frozen=True)
-class Periods:
-    periods: list[Past]
+class WarmUpPeriods(Storable, record=WarmUpPeriodsRecord):
+    periods: list[ReferenceWindows]
 
 
 @dataclass(frozen=True)
-class Loss:
+class StateLoss:
     """What a new config would cost a stored monitor."""
 
     everything: list[str]  # the settings behind it, if no evidence of drift is kept
@@ -51,21 +61,21 @@ class Loss:
 
 
 @dataclass(frozen=True)
-class Stored:
+class StoredMonitor:
     """A stored monitor, as the model of today's config finds it."""
 
     model: Model
-    saved: Saved
+    saved: Checkpoint
     baseline: Baseline
-    changes: Changes
+    changes: SettingChanges
 
     @classmethod
     def read(cls, model: Model, parts: Mapping[str, bytes], settings: Mapping[str, str]) -> Self | None:
         if STATE not in parts:
             return None
-        saved = codec.decode(Saved, parts[STATE])
+        saved = codec.decode(Checkpoint, parts[STATE])
         baseline = codec.decode(Baseline, parts[BASELINE])
-        return cls(model, saved, baseline, Changes.between(saved.settings, settings))
+        return cls(model, saved, baseline, SettingChanges.between(saved.settings, settings))
 
     @property
     def stands(self) -> bool:
@@ -83,18 +93,22 @@ class Stored:
         given = self.saved.settings.get(COHORT_LIMIT)
         limit: int = json.loads(given) if given else Model.model_fields[COHORT_LIMIT].default
         fitted = len(self.baseline.drift.anchor.windows)  # with `all`
-        return limit < min(fitted, self.model.max_cohorts) and fitted == len(self.saved.state.register.roster)
+        return limit < min(fitted, self.model.max_cohorts) and fitted == len(
+            self.saved.state.summariser.cohort_index
+        )
 
     def resume(self, parts: Mapping[str, bytes]) -> list[Episode]:
         """Completes the saved state. Gives the episodes that changed boundaries end."""
         state = self.saved.state
-        state.lessons.periods = codec.decode(Periods, parts[LESSONS]).periods
+        state.warm_up.periods = codec.decode(WarmUpPeriods, parts[LESSONS]).periods
         if self.saved.boundaries == boundaries_of(self.model):
             return []
         state.boundaries = no_crossings(self.model)
-        return state.drift_episodes.forget(state.drift.track.level.shape[1] if state.drift else 0, state.end)
+        return state.drift_episodes.forget(
+            state.drift.level_state.level.shape[1] if state.drift else 0, state.end
+        )
 
-    def bequeath(self, new: State, after: Baseline, grouping: Grouping) -> list[Episode]:
+    def bequeath(self, new: MonitorState, after: Baseline, grouping: Grouping) -> list[Episode]:
         """Hands on what a new baseline leaves true. Gives the episodes of the rest, which end."""
         old, before, changes = self.saved.state, self.baseline, self.changes
         same_traffic = config_change.same_traffic(old, before, new, after)
@@ -105,7 +119,7 @@ class Stored:
         if spared:
             boundaries = len(self.model.boundaries) * (self.saved.boundaries == boundaries_of(self.model))
             ended += config_change.carry_drift(old, before, new, after, changes, boundaries)
-            new.blind = widen(old.blind, len(new.blind))
+            new.unscored_windows = widen(old.unscored_windows, len(new.unscored_windows))
         if new.releases and old.releases and not changes.keys & {"version", "prediction"}:
             new.releases.inherit(old.releases, self.model, before, after, same_cohorts=spared)
         return ended + old.drift_episodes.forget(0, old.end)
@@ -115,12 +129,14 @@ class Stored:
         return Arrivals.of(self.saved.state, self.baseline, Grouping.of(self.saved.settings))
 
 
-def loss_of(model: Model, parts: Mapping[str, bytes], approved: Approved | None = None) -> Loss | None:
+def loss_of(
+    model: Model, parts: Mapping[str, bytes], approved: ApprovedReference | None = None
+) -> StateLoss | None:
     """None if opening these parts with this config keeps everything."""
-    if not (stored := Stored.read(model, parts, settings_of(model, approved))):
+    if not (stored := StoredMonitor.read(model, parts, settings_of(model, approved))):
         return None
     if isinstance(model, Derived) and not approved:  # its reference is its parent's, and is told of there
-        stored = replace(stored, changes=Changes(stored.changes.keys - {REFERENCE}))
+        stored = replace(stored, changes=SettingChanges(stored.changes.keys - {REFERENCE}))
     sweeping, state = stored.changes.sweeping, stored.saved.state
     if "recipe" in stored.changes.keys:
         sweeping = [*sweeping, "what its columns are computed from"]
@@ -131,12 +147,12 @@ def loss_of(model: Model, parts: Mapping[str, bytes], approved: Approved | None 
     lasting = stored.arrivals.with_columns(())[0].incidents.open
     ending = (each for each in state.open_episodes() if all(each.id != kept.episode.id for kept in lasting))
     hit = [each for each in ending if sweeping or set(each.features) & set(columns)]
-    return Loss(sweeping, columns, learned, hit, state.windows)
+    return StateLoss(sweeping, columns, learned, hit, state.windows)
 
 
 def retired_state(parts: Mapping[str, bytes]) -> bytes:
     """The part "state" of a model that is no longer watched, so that a return resumes no episode."""
-    saved = codec.decode(Saved, parts[STATE])
+    saved = codec.decode(Checkpoint, parts[STATE])
     resets.retire_model(saved.state, codec.decode(Baseline, parts[BASELINE]))
     return codec.encode(saved)
 

@@ -9,32 +9,42 @@ import numpy as np
 from daews.arrays import Array, widen
 from daews.checkpoint import codec
 from daews.drift.baseline import DriftBaseline
-from daews.drift.recent_windows import Recent
-from daews.drift.references import Backlog, Local
-from daews.encoders.inputs import Filters
+from daews.drift.recent_windows import RecentWindows
+from daews.drift.references import LocalReference, ThinWindows
+from daews.encoders.inputs import InputFilters
 from daews.episodes.episode import Episode
-from daews.episodes.tracker import Tracker
+from daews.episodes.tracker import EpisodeTracker
 from daews.monitor.fitting.baseline import Baseline
 from daews.monitor.positions import Sources
-from daews.monitor.settings import Changes
-from daews.monitor.state import DriftState, State
+from daews.monitor.settings import SettingChanges
+from daews.monitor.state import DriftState, MonitorState
 
 
-def same_traffic(old: State, before: Baseline, new: State, after: Baseline) -> bool:
+def same_traffic(old: MonitorState, before: Baseline, new: MonitorState, after: Baseline) -> bool:
     """Whether both references have the same cycles, and every cohort stays in its place."""
-    names = zip(old.register.roster.names, new.register.roster.names, strict=False)
+    names = zip(old.summariser.cohort_index.names, new.summariser.cohort_index.names, strict=False)
     if before.calendar != after.calendar or any(was != now for was, now in names):
         return False
     return (before.volume is None) == (after.volume is None)
 
 
 def carry_drift(
-    old: State, before: Baseline, new: State, after: Baseline, changes: Changes, boundaries: int
+    old: MonitorState,
+    before: Baseline,
+    new: MonitorState,
+    after: Baseline,
+    changes: SettingChanges,
+    boundaries: int,
 ) -> list[Episode]:
     """Of the signals whose settings and reference are as they were, and of so many `boundaries`."""
     kept: dict[int, int] = {}
     altered, by_name = changes.columns, changes.keep_meanings
-    if old.drift and before.drift and after.drift and len(before.drift.lenses) == len(after.drift.lenses):
+    if (
+        old.drift
+        and before.drift
+        and after.drift
+        and len(before.drift.standardisers) == len(after.drift.standardisers)
+    ):
         signals = Sources.matching(
             _identities(before.drift, altered, by_name), _identities(after.drift, (), by_name)
         )
@@ -44,7 +54,7 @@ def carry_drift(
         new.boundaries = old.boundaries
         kept |= {firsts[0] + at: firsts[1] + at for at in range(boundaries)}
     _carry_devices(old, before, new, after, altered)
-    new.drift_episodes, old.drift_episodes = old.drift_episodes, Tracker()
+    new.drift_episodes, old.drift_episodes = old.drift_episodes, EpisodeTracker()
     return new.drift_episodes.renumber(kept, old.end)
 
 
@@ -76,33 +86,37 @@ def _moved(
     fresh = type(stage).start(after)
     moved = replace(
         fresh,
-        backlog=Backlog([by_signal(each) for each in stage.backlog.parts]),
-        local=Local(*map(by_signal, vars(stage.local).values())),
+        thin_windows=ThinWindows([by_signal(each) for each in stage.thin_windows.parts]),
+        local=LocalReference(*map(by_signal, vars(stage.local).values())),
         sums=contrasts.take(stage.sums, -1),
         trends=contrasts.take(stage.trends, -1),
-        lately=signals.take(stage.lately, 1, 0.5),
+        mean_scores=signals.take(stage.mean_scores, 1, 0.5),
         smoothed=by_signal(stage.smoothed),
         shift=by_signal(stage.shift),
         blame=fresh.blame if altered else stage.blame,
-        lasting=type(stage.lasting)(*map(by_signal, vars(stage.lasting).values())),
+        provisional=type(stage.provisional)(*map(by_signal, vars(stage.provisional).values())),
     )
-    recent = Recent(
+    recent = RecentWindows(
         contrasts.take(old.recent.scores, -1, np.nan),
         signals.take(old.recent.means, 2, np.nan),
         by_signal(old.recent.histograms, 2),
     )
-    foresight = replace(
-        old.foresight,
-        filters=Filters(contrasts.take(old.foresight.filters.means, -1)),
-        lift=old.foresight.lift.mapped(by_signal),
+    encoders = replace(
+        old.encoders,
+        filters=InputFilters(contrasts.take(old.encoders.filters.means, -1)),
+        override=old.encoders.override.mapped(by_signal),
     )
-    return replace(old, stage=moved, recent=recent, track=signals.track(old.track), foresight=foresight)
+    return replace(
+        old, stage=moved, recent=recent, level_state=signals.level_state(old.level_state), encoders=encoders
+    )
 
 
 def _carry_devices(
-    old: State, before: Baseline, new: State, after: Baseline, altered: Collection[str]
+    old: MonitorState, before: Baseline, new: MonitorState, after: Baseline, altered: Collection[str]
 ) -> None:
     was, now = ([each.basis.names[at] for at in each.basis.numeric] for each in (before, after))
     columns = Sources.matching([None if name in altered else name for name in was], now)
     new.fleet = old.fleet.with_columns(columns.positions)
-    new.register = replace(old.register, roster=new.register.roster, streams=new.register.streams)
+    new.summariser = replace(
+        old.summariser, cohort_index=new.summariser.cohort_index, streams=new.summariser.streams
+    )

@@ -7,40 +7,40 @@ import numpy as np
 from daews.arrays import Ints
 from daews.config.schema import Model
 from daews.encoders.forecast import Forecast
-from daews.episodes.attribution.drift import DriftWitness
-from daews.episodes.attribution.drift_findings import Change, Moment
-from daews.episodes.attribution.quality import QualityWitness
+from daews.episodes.attribution.drift import DriftAttribution
+from daews.episodes.attribution.drift_findings import DriftingCell, DriftWindow
+from daews.episodes.attribution.quality import QualityAttribution
 from daews.episodes.episode import Episode
 from daews.levels.boundaries import Crossings, Reading
-from daews.monitor.outputs.evidence import Recorder
-from daews.monitor.outputs.gauges import Evaluated
-from daews.monitor.state import State
+from daews.monitor.outputs.evidence import EvidenceRecorder
+from daews.monitor.outputs.gauges import ScoredWindows
+from daews.monitor.state import MonitorState
 from daews.quality.stage import quality_thresholds
 from daews.windows.grid import Windows
 
 
 @dataclass(frozen=True)
-class Hearing:
+class EpisodeUpdater:
     """Windows are negative indices here, which fit both the step's arrays and the longer recent ones."""
 
     model: Model
-    state: State
-    evaluated: Evaluated
+    state: MonitorState
+    evaluated: ScoredWindows
     crossings: Crossings
     readings: dict[str, Reading]
     windows: Windows
     unseen: dict[tuple[int, int], str]
-    recorder: Recorder
+    recorder: EvidenceRecorder
     forecast: Forecast
 
     def hear(self, before_drift: Ints, drift_levels: Ints, before_quality: Ints) -> list[Episode]:
         changed = []
-        for kind, tracker, witness, before, levels in (
-            ("drift", self.state.drift_episodes, self._drift_witness, before_drift, drift_levels),
+        for kind, tracker, attribution, before, levels in (
+            ("drift", self.state.drift_episodes, self._drift_attribution, before_drift, drift_levels),
             (
                 "quality",
                 self.state.quality_episodes,
-                self._quality_witness,
+                self._quality_attribution,
                 before_quality,
                 self.evaluated.quality.levels,
             ),
@@ -49,7 +49,7 @@ class Hearing:
             for window in (np.flatnonzero((levels != earlier).any(axis=(1, 2))) - len(levels)).tolist():
                 end, name = int(self.windows.ends[window]), f"{self.model.name} {kind}"
                 updated = tracker.update(
-                    earlier[window], levels[window], witness(window), self._number(window), end, name
+                    earlier[window], levels[window], attribution(window), self._number(window), end, name
                 )
                 for each in tracker.open:
                     if not each.episode.record or each.episode.record.level < each.episode.level:
@@ -70,7 +70,7 @@ class Hearing:
                 moment and each.named and each.named[0][1] < moment.step.scores.shape[-1]
             ):
                 continue
-            if kind := Change(moment, each.named[0]).onset:
+            if kind := DriftingCell(moment, each.named[0]).onset:
                 each.episode = each.episode.model_copy(update={"onset": kind})
                 settled.append(each.episode)
         return settled
@@ -86,26 +86,26 @@ class Hearing:
             if at == len(self.windows) + window and names[column] not in self.model.hidden
         }
 
-    def _moment(self, window: int) -> Moment | None:
+    def _moment(self, window: int) -> DriftWindow | None:
         drift, step, state = self.evaluated.baseline.drift, self.evaluated.drift, self.state
         if not (drift and step and state.drift):
             return None
-        return Moment(
+        return DriftWindow(
             self.model,
             drift,
             step,
             state.drift.recent,
-            state.register.roster,
+            state.summariser.cohort_index,
             state.starts,
             self._unseen(window),
             window,
         )
 
-    def _drift_witness(self, window: int) -> DriftWitness:
-        return DriftWitness(
+    def _drift_attribution(self, window: int) -> DriftAttribution:
+        return DriftAttribution(
             self.model,
             self.evaluated.baseline.basis,
-            self.state.register.roster,
+            self.state.summariser.cohort_index,
             self._moment(window),
             self.crossings,
             self.readings,
@@ -117,11 +117,11 @@ class Hearing:
             int(self.windows.ends[window]),
         )
 
-    def _quality_witness(self, window: int) -> QualityWitness:
+    def _quality_attribution(self, window: int) -> QualityAttribution:
         first = max(window + 1 - quality_thresholds(self.model).q, -len(self.state.starts))
-        return QualityWitness(
+        return QualityAttribution(
             self.model,
-            self.state.register.roster,
+            self.state.summariser.cohort_index,
             self.evaluated.quality,
             self._unseen(window),
             window,

@@ -13,39 +13,48 @@ from daews.checkpoint import codec
 from daews.config.durations import MINUTE, WEEK
 from daews.config.pauses import Pause
 from daews.config.schema import Derived, Model
-from daews.drift.fit import Older
+from daews.drift.fit import PreviousAnchor
 from daews.drift.references import LOCAL_PERIOD
 from daews.episodes.episode import Episode
-from daews.episodes.tracker import Cell, Open
+from daews.episodes.tracker import Cell, OpenEpisode
 from daews.ingest.reference_file import Reference, read_reference
 from daews.levels.boundaries import unknown_cohorts
 from daews.metrics.samples import Snapshot
 from daews.monitor import pipeline, resets
 from daews.monitor import resets as places
 from daews.monitor.arrivals import Arrivals
-from daews.monitor.checkpoint import ARRIVALS, BASELINE, LESSONS, STATE, Periods, Saved, Stored, boundaries_of
-from daews.monitor.fitting.approved_reference import Approved, doubting
+from daews.monitor.checkpoint import (
+    ARRIVALS,
+    BASELINE,
+    LESSONS,
+    STATE,
+    Checkpoint,
+    StoredMonitor,
+    WarmUpPeriods,
+    boundaries_of,
+)
+from daews.monitor.fitting.approved_reference import ApprovedReference, widen_moved_features
 from daews.monitor.fitting.baseline import Baseline
 from daews.monitor.fitting.budget_change import rebudgeted
-from daews.monitor.fitting.fit import Past, fit
+from daews.monitor.fitting.fit import ReferenceWindows, fit
 from daews.monitor.fitting.reference_windows import learn
-from daews.monitor.outputs.batch_verdict import Verdict, judge_batch
+from daews.monitor.outputs.batch_verdict import BatchVerdict, judge_batch
 from daews.monitor.outputs.evidence import Provenance
 from daews.monitor.outputs.gauges import check_boundaries
 from daews.monitor.outputs.snapshot import LastWindow, publish
 from daews.monitor.outputs.timeline import Timeline
 from daews.monitor.scoring import span
 from daews.monitor.settings import BUDGET, Grouping, settings_of
-from daews.monitor.state import State
-from daews.monitor.warm_up import Lessons
+from daews.monitor.state import MonitorState
+from daews.monitor.warm_up import WarmUp
 from daews.quality.stage import volume_shape
-from daews.releases.comparison import Comparison
-from daews.windows.cohorts import Roster
+from daews.releases.comparison import ReleaseComparison
+from daews.windows.cohorts import CohortIndex
 from daews.windows.grid import WINDOW, Windows
-from daews.windows.late_rows import StragglerCount, Stragglers
-from daews.windows.pauses import Excused, spans_of
+from daews.windows.late_rows import LateRowCounter, LateRows
+from daews.windows.pauses import Exemptions, spans_of
 from daews.windows.sampling import Sampler
-from daews.windows.summaries.summarise import Closed, summarise
+from daews.windows.summaries.summarise import ClosedWindows, summarise
 
 _VALUES_AT_ONCE = 2_000_000
 _SAMPLE_BYTES = 32_000_000  # of all the windows that are kept
@@ -53,15 +62,15 @@ _SAMPLE_BYTES = 32_000_000  # of all the windows that are kept
 
 class Monitor:
     def __init__(
-        self, model: Model, baseline: Baseline, state: State, settings: dict[str, str] | None = None
+        self, model: Model, baseline: Baseline, state: MonitorState, settings: dict[str, str] | None = None
     ) -> None:
         self.model, self.baseline, self._state, self._settings = model, baseline, state, settings or {}
-        self._result: pipeline.Result | None = None
+        self._result: pipeline.PipelineResult | None = None
         self._last: LastWindow | None = None
         self._changed: dict[str, Episode] = {}
         self._saved_baseline: Baseline | None = None
         self._saved_periods = 0
-        self.verdicts: list[Verdict] = []  # on the batches of the last `advance`
+        self.verdicts: list[BatchVerdict] = []  # on the batches of the last `advance`
         self.version: int | None = None  # of the reference, for the records; set by whoever numbers them
         self._config_hash = sha256(model.model_dump_json(exclude={"reference"}).encode()).hexdigest()[:16]
         self._sampler, self._sampled_from = Sampler(model, 0, []), 0
@@ -70,8 +79,8 @@ class Monitor:
     @classmethod
     def start(cls, model: Model, reference: Reference | None, settings: dict[str, str] | None = None) -> Self:
         check_boundaries(model)
-        baseline, register, fleet = learn(model, reference)
-        return cls(model, baseline, State.start(model, baseline, register, fleet), settings)
+        baseline, summariser, fleet = learn(model, reference)
+        return cls(model, baseline, MonitorState.start(model, baseline, summariser, fleet), settings)
 
     @classmethod
     def open(
@@ -79,12 +88,12 @@ class Monitor:
         model: Model,
         parts: Mapping[str, bytes],
         read: Callable[[Model], Reference] = read_reference,
-        approved: Approved | None = None,
+        approved: ApprovedReference | None = None,
     ) -> Self:
         """Carries on from stored parts, as far as they fit the config and the `approved` reference."""
         check_boundaries(model)
         settings = settings_of(model, approved)
-        stored = Stored.read(model, parts, settings)
+        stored = StoredMonitor.read(model, parts, settings)
         if stored and stored.stands:
             baseline = (
                 rebudgeted(stored.baseline, model) if BUDGET in stored.changes.keys else stored.baseline
@@ -92,12 +101,12 @@ class Monitor:
             monitor = cls(model, baseline, stored.saved.state, settings)
             monitor._note(stored.resume(parts))
             monitor._last, monitor._saved_baseline = stored.saved.last, stored.baseline
-            monitor._saved_periods = len(stored.saved.state.lessons.periods)
+            monitor._saved_periods = len(stored.saved.state.warm_up.periods)
             return monitor
         reference = approved.read() if approved else read(model) if model.reference else None
         monitor = cls.start(model, reference, settings)
         if approved:
-            monitor.baseline = doubting(monitor.baseline, monitor.roster, approved.moves)
+            monitor.baseline = widen_moved_features(monitor.baseline, monitor.cohort_index, approved.moves)
         grouping = Grouping.of(settings)
         if stored:
             monitor._note(stored.bequeath(monitor._state, monitor.baseline, grouping))
@@ -107,8 +116,8 @@ class Monitor:
         return monitor
 
     @property
-    def roster(self) -> Roster:
-        return self._state.register.roster
+    def cohort_index(self) -> CohortIndex:
+        return self._state.summariser.cohort_index
 
     @property
     def end(self) -> int:
@@ -120,12 +129,12 @@ class Monitor:
         return self._state.windows
 
     def level(self, cell: Cell) -> int:
-        return int(self._state.drift.track.level[cell]) if self._state.drift else 0
+        return int(self._state.drift.level_state.level[cell]) if self._state.drift else 0
 
     def open_episodes(self) -> list[Episode]:
         return self._state.open_episodes()
 
-    def open_drift(self, episode_id: str | None) -> Open | None:
+    def open_drift(self, episode_id: str | None) -> OpenEpisode | None:
         return next((each for each in self._state.drift_episodes.open if each.episode.id == episode_id), None)
 
     def take_sample(self) -> pl.DataFrame:
@@ -137,7 +146,7 @@ class Monitor:
     def max_windows(self) -> int:
         """How many windows to close at once, for flat memory."""
         values = (
-            (len(self._state.register.roster) + 8)
+            (len(self._state.summariser.cohort_index) + 8)
             * (len(self.baseline.basis.names) + 3)
             * self.baseline.basis.width
         )
@@ -154,16 +163,16 @@ class Monitor:
         """
         state = self._state
         self._pardon()
-        levels = np.flatnonzero(state.drift.track.level.any(axis=1)).tolist() if state.drift else []
-        raised = [self.roster.names[cohort] for cohort in levels if cohort or len(levels) == 1]
+        levels = np.flatnonzero(state.drift.level_state.level.any(axis=1)).tolist() if state.drift else []
+        raised = [self.cohort_index.names[cohort] for cohort in levels if cohort or len(levels) == 1]
         self._sampler = Sampler(self.model, _SAMPLE_BYTES // kept_windows(self.model), raised)
         self._sampled_from, chunks = state.windows, self._sampler.tap(chunks, len(windows))
-        count, self.verdicts = StragglerCount(self.model, windows), []
+        count, self.verdicts = LateRowCounter(self.model, windows), []
         chunks = count.tap(chunks)
         with span("daews.summarise"):
-            closed = summarise(self.model, self.baseline.basis, state.register, len(windows), chunks)
+            closed = summarise(self.model, self.baseline.basis, state.summariser, len(windows), chunks)
         whole = np.arange(len(windows)) < len(windows) - cut_short
-        timelines, first, late = [], 0, count.found(state.register)
+        timelines, first, late = [], 0, count.found(state.summariser)
         while first < len(windows):
             ahead = slice(first, first + LOCAL_PERIOD)
             part = slice(first, first + self._together(windows[ahead], closed.summary.rows[ahead]))
@@ -180,7 +189,7 @@ class Monitor:
     def approved_releases(self) -> list[str | None]:
         return self._state.releases.known if self._state.releases else []
 
-    def comparisons(self) -> list[Comparison]:
+    def comparisons(self) -> list[ReleaseComparison]:
         return self._state.releases.comparisons(self.model) if self._state.releases else []
 
     def pause(self, pauses: Iterable[Pause]) -> bool:
@@ -190,7 +199,7 @@ class Monitor:
 
     def expect_reference_volume(self) -> None:
         """Until live rows say otherwise. For a model that has had rows, but has lost all record of them."""
-        self._state.quality.traffic.prior = np.ones(len(self.roster))
+        self._state.quality.volume.prior = np.ones(len(self.cohort_index))
 
     def snapshot(self) -> Snapshot:
         return publish(self.model, self.baseline, self._state, self._last_window())
@@ -202,12 +211,15 @@ class Monitor:
 
     def notes(self) -> list[str]:
         """What went unwatched so far."""
-        register = self._state.register
-        notes = unknown_cohorts(self.model, register.roster)
+        summariser = self._state.summariser
+        notes = unknown_cohorts(self.model, summariser.cohort_index)
         notes += self._state.releases.notes() if self._state.releases else []
         return notes + [
             f"{rows:,} rows belong to {what} beyond `max_{what}`, and were only watched as part of `all`."
-            for what, rows in (("cohorts", register.cohort_overflow), ("devices", register.device_overflow))
+            for what, rows in (
+                ("cohorts", summariser.cohort_overflow),
+                ("devices", summariser.device_overflow),
+            )
             if rows
         ]
 
@@ -216,18 +228,20 @@ class Monitor:
         state = self._state
         if state.drift:
             state.drift.recent = state.drift.recent.trimmed()
-        lean = replace(state, lessons=replace(state.lessons, periods=[]))
+        lean = replace(state, warm_up=replace(state.warm_up, periods=[]))
         parts = {
-            STATE: codec.encode(Saved(self._settings, boundaries_of(self.model), lean, self._last_window()))
+            STATE: codec.encode(
+                Checkpoint(self._settings, boundaries_of(self.model), lean, self._last_window())
+            )
         }
         if not isinstance(self.model, Derived):
             arrivals, _ = Arrivals.of(state, self.baseline, Grouping.of(self._settings)).with_columns(())
             parts[ARRIVALS] = codec.encode(arrivals)
         if self._saved_baseline is not self.baseline:
             parts[BASELINE] = codec.encode(self.baseline)
-        if BASELINE in parts or self._saved_periods != len(state.lessons.periods):
-            parts[LESSONS] = codec.encode(Periods(state.lessons.periods))
-        self._saved_baseline, self._saved_periods = self.baseline, len(state.lessons.periods)
+        if BASELINE in parts or self._saved_periods != len(state.warm_up.periods):
+            parts[LESSONS] = codec.encode(WarmUpPeriods(state.warm_up.periods))
+        self._saved_baseline, self._saved_periods = self.baseline, len(state.warm_up.periods)
         return parts
 
     def _last_window(self) -> LastWindow | None:
@@ -256,31 +270,35 @@ class Monitor:
         count = min(len(windows), LOCAL_PERIOD - state.windows % LOCAL_PERIOD)
         for each in self._spans:
             count = int(np.flatnonzero(each.covers(windows.starts, windows.ends)).min(initial=count))
-        return max(min(count, state.absence.windows_left(self.model, self.roster, rows)), 1)
+        return max(min(count, state.activity.windows_left(self.model, self.cohort_index, rows)), 1)
 
-    def _run(self, windows: Windows, closed: Closed, whole: Bools, late: Stragglers) -> Timeline:
+    def _run(self, windows: Windows, closed: ClosedWindows, whole: Bools, late: LateRows) -> Timeline:
         state = self._state
         provenance = Provenance(
             self._config_hash, self.version, self._sampler, state.windows - self._sampled_from
         )
-        excused = Excused.of(self._spans, windows, self.roster, state.absence.away(closed.summary.rows))
+        exemptions = Exemptions.of(
+            self._spans, windows, self.cohort_index, state.activity.away(closed.summary.rows)
+        )
         self._result = result = pipeline.run(
-            self.model, self.baseline, state, windows, closed, whole, excused, late, provenance
+            self.model, self.baseline, state, windows, closed, whole, exemptions, late, provenance
         )
         self._note(result.episodes)
         if self.model.window.batch:
-            self.verdicts.append(judge_batch(result, state, excused.quality[0]))
-        self.roster.attend(closed.summary.rows)
-        if (due := state.absence.follow(self.model, self.roster, closed.summary.rows, excused)).any():
+            self.verdicts.append(judge_batch(result, state, exemptions.quality[0]))
+        self.cohort_index.attend(closed.summary.rows)
+        if (
+            due := state.activity.follow(self.model, self.cohort_index, closed.summary.rows, exemptions)
+        ).any():
             self._note(resets.retire(state, self.baseline, due))
         if self.baseline.calibration == "provisional":
             fleet, told = result.evaluated.fleet, result.evaluated.translation
-            past = Past(
+            past = ReferenceWindows(
                 windows, told.summary if told else closed.summary, fleet.silent_regular, fleet.regular
             )
             failed = any(each.state == "drift" for each in self.verdicts[-1:])
-            state.lessons.attend(
-                past, unsound=bool(failed or (result.timeline.levels == 2).any() or excused.quality.any())
+            state.warm_up.attend(
+                past, unsound=bool(failed or (result.timeline.levels == 2).any() or exemptions.quality.any())
             )
         if state.windows % LOCAL_PERIOD == 0:
             self._end_period()
@@ -293,21 +311,23 @@ class Monitor:
         if state.releases:
             state.releases.references.end_period()
         state.drift.stage.local.decide(self.model.local_limit, drift.anchor.signals)
-        if self.baseline.calibration == "provisional" and (past := state.lessons.end_period(self.model)):
-            roster, length = state.register.roster, self.model.window.micros
-            before = volume_shape(self.baseline, len(roster), length)
+        if self.baseline.calibration == "provisional" and (past := state.warm_up.end_period(self.model)):
+            cohort_index, length = state.summariser.cohort_index, self.model.window.micros
+            before = volume_shape(self.baseline, len(cohort_index), length)
             self.baseline = fit(
                 self.model,
                 self.baseline.basis,
-                roster,
-                past.widened(len(roster)),
+                cohort_index,
+                past.widened(len(cohort_index)),
                 real=True,
-                older=Older(drift.anchor, any_along(state.drift.track.level > 0, 0)),
+                older=PreviousAnchor(drift.anchor, any_along(state.drift.level_state.level > 0, 0)),
             )
             self.baseline = replace(self.baseline, learned_live=True)
             assert self.baseline.drift
-            state.lessons, state.drift = Lessons(), state.drift.recalibrated(self.model, self.baseline.drift)
-            state.quality.traffic.convert(before, volume_shape(self.baseline, len(roster), length), state.end)
+            state.warm_up, state.drift = WarmUp(), state.drift.recalibrated(self.model, self.baseline.drift)
+            state.quality.volume.convert(
+                before, volume_shape(self.baseline, len(cohort_index), length), state.end
+            )
 
     def _note(self, episodes: Iterable[Episode]) -> None:
         self._changed |= {episode.id: episode for episode in episodes}

@@ -15,23 +15,23 @@ from daews.episodes.episode import Episode
 from daews.levels import boundaries, persistence
 from daews.levels.boundaries import Crossings
 from daews.levels.materiality import required_effect
-from daews.monitor.episode_updates import Hearing
+from daews.monitor.episode_updates import EpisodeUpdater
 from daews.monitor.fitting.baseline import Baseline
-from daews.monitor.outputs.evidence import Provenance, Recorder
-from daews.monitor.outputs.gauges import Evaluated, read
+from daews.monitor.outputs.evidence import EvidenceRecorder, Provenance
+from daews.monitor.outputs.gauges import ScoredWindows, read
 from daews.monitor.outputs.timeline import Timeline
-from daews.monitor.scoring import Arrived, span
-from daews.monitor.state import State
+from daews.monitor.scoring import WindowScorer, span
+from daews.monitor.state import MonitorState
 from daews.windows.grid import Windows
-from daews.windows.late_rows import Stragglers
-from daews.windows.pauses import Excused
-from daews.windows.summaries.summarise import Closed
+from daews.windows.late_rows import LateRows
+from daews.windows.pauses import Exemptions
+from daews.windows.summaries.summarise import ClosedWindows
 from daews.windows.summaries.summary import Summary
 
 
 @dataclass(frozen=True)
-class Result:
-    evaluated: Evaluated
+class PipelineResult:
+    evaluated: ScoredWindows
     reasons: Ints  # [window, cohort, column]
     timeline: Timeline
     episodes: list[Episode]  # that began, rose or ended
@@ -41,29 +41,31 @@ class Result:
 def run(
     model: Model,
     baseline: Baseline,
-    state: State,
+    state: MonitorState,
     windows: Windows,
-    closed: Closed,
+    closed: ClosedWindows,
     whole: Bools,
-    excused: Excused,
-    stragglers: Stragglers,
+    exemptions: Exemptions,
+    late_rows: LateRows,
     provenance: Provenance,
-) -> Result:
-    roster, summary = state.register.roster, closed.summary
-    cohorts, paused = len(roster), excused.quality.any()
+) -> PipelineResult:
+    cohort_index, summary = state.summariser.cohort_index, closed.summary
+    cohorts, paused = len(cohort_index), exemptions.quality.any()
     bounded = {boundaries.quantity(boundary) for boundary in model.boundaries}
 
-    before_quality = state.quality.track.widened(cohorts).level
-    arrived = Arrived.take(model, baseline, state, windows, closed, whole, excused, stragglers)
+    before_quality = state.quality.level_state.widened(cohorts).level
+    arrived = WindowScorer.take(model, baseline, state, windows, closed, whole, exemptions, late_rows)
     stages = state.quality, state.drift.stage if state.drift else None, state.releases
     # A paused window is scored on a copy, which feeds the gauges and the boundaries and is then thrown away.
-    on_copy = arrived.evaluate(*deepcopy(stages), excused.unpaused(), despite_faults=True) if paused else None
-    evaluated = arrived.evaluate(*stages, excused)
-    forecast = Forecast.none(summary.rows.shape)
+    on_copy = (
+        arrived.evaluate(*deepcopy(stages), exemptions.unpaused(), despite_faults=True) if paused else None
+    )
+    evaluated = arrived.evaluate(*stages, exemptions)
+    forecast = Forecast.empty(summary.rows.shape)
     if state.drift and baseline.drift and evaluated.drift:
         with span("daews.encoders"):
-            lifted, forecast = state.drift.foresight.run(
-                model, baseline, roster, windows, evaluated.drift, evaluated.quality
+            lifted, forecast = state.drift.encoders.run(
+                model, baseline, cohort_index, windows, evaluated.drift, evaluated.quality
             )
         evaluated = replace(evaluated, drift=lifted)
         state.drift.recent = state.drift.recent.trimmed().extended(lifted, baseline.drift)
@@ -71,18 +73,18 @@ def run(
 
     with span("daews.levels"):
         readings = read(shown, lambda metric: metric.name in bounded)
-        crossings = boundaries.cross(model.boundaries, readings, roster, len(windows))
+        crossings = boundaries.cross(model.boundaries, readings, cohort_index, len(windows))
         before_drift = state.standing()
-        track = state.drift.track.widened(cohorts) if state.drift else None
+        level_state = state.drift.level_state.widened(cohorts) if state.drift else None
         drift_levels = _levels(model, state, evaluated, crossings)
 
     state.starts = np.append(state.starts[-KEPT:], windows.starts)
     with span("daews.episodes"):
-        recorder = Recorder(model, roster, evaluated, track, provenance)
-        hearing = Hearing(
+        recorder = EvidenceRecorder(model, cohort_index, evaluated, level_state, provenance)
+        updater = EpisodeUpdater(
             model, state, evaluated, crossings, readings, windows, closed.unseen, recorder, forecast
         )
-        episodes = hearing.hear(before_drift, drift_levels, before_quality)
+        episodes = updater.hear(before_drift, drift_levels, before_quality)
 
     columns, step = len(baseline.basis.names), shown.drift
     reasons = (
@@ -96,7 +98,7 @@ def run(
         reasons = np.where(shown.translation.withheld & unscored, Unscored.NEW_RELEASE, reasons)
     _note_progress(state, windows, summary, reasons)
     timeline = Timeline(
-        cohorts=tuple(roster.names),
+        cohorts=tuple(cohort_index.names),
         starts=windows.starts,
         ends=windows.ends,
         rows=summary.rows.astype(np.int64),
@@ -104,14 +106,14 @@ def run(
         scored=(reasons == Unscored.SCORED).any(axis=-1),
         scores=(step.scores * step.scored).max(axis=-1) if step else np.zeros(summary.rows.shape),
         faulty=any_along(evaluated.quality.levels > 0, -1),
-        paused=excused.drift,
+        paused=exemptions.drift,
         probability=forecast.probability,
         classes=forecast.classes,
     )
-    return Result(shown, reasons, timeline, episodes + hearing.settle_onsets(), forecast)
+    return PipelineResult(shown, reasons, timeline, episodes + updater.settle_onsets(), forecast)
 
 
-def _levels(model: Model, state: State, evaluated: Evaluated, crossings: Crossings) -> Ints:
+def _levels(model: Model, state: MonitorState, evaluated: ScoredWindows, crossings: Crossings) -> Ints:
     cohorts, crossed = crossings.known.shape[1], crossings.crossed.astype(float)
     critical: Ints = np.zeros(crossed.shape, np.int8)
     state.boundaries = state.boundaries.widened(cohorts)
@@ -124,9 +126,9 @@ def _levels(model: Model, state: State, evaluated: Evaluated, crossings: Crossin
         return 2 * critical
     required = required_effect(model, evaluated.summary.rows, any_along(crossings.near, -1))
     material = step.agreed & (step.size > required[..., None])
-    track = state.drift.track.widened(cohorts)
-    state.drift.track, raised = persistence.advance(
-        track,
+    level_state = state.drift.level_state.widened(cohorts)
+    state.drift.level_state, raised = persistence.advance(
+        level_state,
         drift_thresholds(model, evaluated.baseline.drift),
         step.scores,
         step.smoothed,
@@ -139,13 +141,13 @@ def _levels(model: Model, state: State, evaluated: Evaluated, crossings: Crossin
     return np.concatenate([raised, 2 * critical], axis=-1)
 
 
-def _note_progress(state: State, windows: Windows, summary: Summary, reasons: Ints) -> None:
+def _note_progress(state: MonitorState, windows: Windows, summary: Summary, reasons: Ints) -> None:
     cohorts = reasons.shape[1]
     state.windows, state.end = state.windows + len(windows), int(windows.ends[-1])
     state.newest = np.fmax(widen(state.newest, cohorts, fill=np.nan), np.fmax.reduce(summary.newest))
-    state.blind = widen(state.blind, cohorts)
+    state.unscored_windows = widen(state.unscored_windows, cohorts)
     best = reasons.min(axis=-1)
     for blind, unscored in zip(
         (best > Unscored.FAULT) & (best < Unscored.NO_REFERENCE) & (summary.rows > 0), best > 0, strict=True
     ):
-        state.blind = (state.blind + blind) * unscored
+        state.unscored_windows = (state.unscored_windows + blind) * unscored

@@ -7,7 +7,7 @@ from typing import Self, cast
 import numpy as np
 
 from daews.arrays import Array, Ints, widen
-from daews.levels.persistence import UNSEEN, Track
+from daews.levels.persistence import UNSEEN, LevelState
 
 
 @dataclass(frozen=True)
@@ -29,8 +29,8 @@ class Sources:
         size = max(old.shape[axis], int(self.positions.max(initial=-1)) + 1)
         return cast(Array, widen(old, size + 1, axis, fill).take(self.positions, axis))
 
-    def track(self, old: Track, axis: int = -1) -> Track:
+    def level_state(self, old: LevelState, axis: int = -1) -> LevelState:
         """The axis is counted from the last, because only some of a track's arrays have lags."""
         scores, smoothed = (self.take(each, axis, UNSEEN) for each in (old.scores, old.smoothed))
         stored, level = (self.take(each, axis) for each in (old.stored, old.level))
-        return Track(scores, smoothed, self.take(old.material, axis), stored, level)
+        return LevelState(scores, smoothed, self.take(old.material, axis), stored, level)

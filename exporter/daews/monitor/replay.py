@@ -9,7 +9,7 @@ import polars as pl
 from daews.config.schema import Derived, Model
 from daews.ingest.reference_file import Reference
 from daews.monitor.monitor import Monitor
-from daews.monitor.outputs.batch_verdict import Verdict
+from daews.monitor.outputs.batch_verdict import BatchVerdict
 from daews.monitor.outputs.timeline import History, Timeline
 from daews.windows.grid import LONGEST_GAP, WINDOW, Grid, Windows, cut, rows_of, without_strays
 
@@ -34,7 +34,7 @@ def replay(
     unfinished = _may_be_unfinished(windows, model)
     if model.window.batch and model.expect_every:
         rows, windows = _with_missed_runs(rows, windows, model.expect_every, model.longest_silence)
-    verdicts: list[Verdict] = []
+    verdicts: list[BatchVerdict] = []
     windows.late[0], windows.future[-1] = early, future
     timelines, done = [], 0
     while done < len(windows):
@@ -85,7 +85,7 @@ def _with_missed_runs(
     return rows.with_columns(pl.Series(WINDOW, places[rows[WINDOW].to_numpy()])), windows
 
 
-def _batch_notes(verdicts: list[Verdict], model: Model) -> list[str]:
+def _batch_notes(verdicts: list[BatchVerdict], model: Model) -> list[str]:
     ran = [each for each in verdicts if each.rows]
     if not ran or isinstance(model, Derived):
         return []

@@ -12,92 +12,115 @@ from daews.drift.stage import DriftStage
 from daews.levels.boundaries import quantity
 from daews.metrics import catalog
 from daews.monitor.fitting.baseline import Baseline
-from daews.monitor.outputs.gauges import Evaluated
-from daews.monitor.state import State
-from daews.quality.device_status import FleetWatch, watch_fleet
+from daews.monitor.outputs.gauges import ScoredWindows
+from daews.monitor.state import MonitorState
+from daews.quality.device_status import DeviceCounts, count_devices
 from daews.quality.fault_reach import NO_FAULT
 from daews.quality.stage import QualityStage
-from daews.releases.stage import ReleaseStage, Served
-from daews.windows.cohorts import Roster
+from daews.releases.stage import ReleaseStage, ReleaseWindows
+from daews.windows.cohorts import CohortIndex
 from daews.windows.grid import Windows
-from daews.windows.late_rows import Stragglers
+from daews.windows.late_rows import LateRows
 from daews.windows.lateness import Lateness
-from daews.windows.pauses import Excused
-from daews.windows.summaries.summarise import Closed
+from daews.windows.pauses import Exemptions
+from daews.windows.summaries.summarise import ClosedWindows
 from daews.windows.summaries.summary import Summary
 
 span = trace.get_tracer("daews").start_as_current_span  # does nothing until an SDK is set up
 
 
 @dataclass(frozen=True)
-class Arrived:
+class WindowScorer:
     model: Model
     baseline: Baseline
-    roster: Roster
+    cohort_index: CohortIndex
     windows: Windows
     summary: Summary
     whole: Bools
-    fleet: FleetWatch
+    fleet: DeviceCounts
     late: Lateness
     means: Floats
-    served: Served | None
+    served: ReleaseWindows | None
 
     @classmethod
     def take(
         cls,
         model: Model,
         baseline: Baseline,
-        state: State,
+        state: MonitorState,
         windows: Windows,
-        closed: Closed,
+        closed: ClosedWindows,
         whole: Bools,
-        excused: Excused,
-        stragglers: Stragglers,
+        exemptions: Exemptions,
+        late_rows: LateRows,
     ) -> Self:
         """Does what is done once for each window, paused or not."""
-        roster, summary, seen = state.register.roster, closed.summary, closed.sightings
-        if excused.quality.any():
-            seen = replace(seen, sizes=seen.sizes * ~excused.quality[seen.windows, seen.cohorts[0]])
-            state.fleet.excuse(excused.quality[0], int(windows.starts[0]), int(windows.ends[0]))
+        cohort_index, summary, seen = (
+            state.summariser.cohort_index,
+            closed.summary,
+            closed.device_observations,
+        )
+        if exemptions.quality.any():
+            seen = replace(seen, sizes=seen.sizes * ~exemptions.quality[seen.windows, seen.cohorts[0]])
+            state.fleet.excuse(exemptions.quality[0], int(windows.starts[0]), int(windows.ends[0]))
         every_window = catalog.DRIFTING_DEVICES.name in map(quantity, model.boundaries)
         with span("daews.fleet"):
-            fleet = watch_fleet(
-                model, state.fleet, seen, windows, state.register, every_window=every_window, late=stragglers
+            fleet = count_devices(
+                model, state.fleet, seen, windows, state.summariser, every_window=every_window, late=late_rows
             )
-        late = state.habits.follow(model, windows, summary.rows, stragglers)
+        late = state.lateness.follow(model, windows, summary.rows, late_rows)
         means = _means(model, baseline, state, summary)
         releases = state.releases
-        served = releases.take(model, baseline, roster, windows, closed, state.windows) if releases else None
-        return cls(model, baseline, roster, windows, summary, whole, fleet, late, means, served)
+        served = (
+            releases.take(model, baseline, cohort_index, windows, closed, state.windows) if releases else None
+        )
+        return cls(model, baseline, cohort_index, windows, summary, whole, fleet, late, means, served)
 
     def evaluate(
         self,
         checks: QualityStage,
         stage: DriftStage | None,
         releases: ReleaseStage | None,
-        excused: Excused,
+        exemptions: Exemptions,
         *,
         despite_faults: bool = False,
-    ) -> Evaluated:
-        model, baseline, roster, windows = self.model, self.baseline, self.roster, self.windows
+    ) -> ScoredWindows:
+        model, baseline, cohort_index, windows = self.model, self.baseline, self.cohort_index, self.windows
         with span("daews.quality"):
             quality = checks.run(
-                model, baseline, roster, windows, self.summary, self.fleet, self.whole, excused, self.late
+                model,
+                baseline,
+                cohort_index,
+                windows,
+                self.summary,
+                self.fleet,
+                self.whole,
+                exemptions,
+                self.late,
             )
         step = told = None
         if stage and baseline.drift:
             with span("daews.drift"):
                 reach = np.where(despite_faults, NO_FAULT, quality.reach)
                 if releases and self.served:
-                    told = releases.translate(model, baseline, roster, self.served, reach, excused)
+                    told = releases.translate(model, baseline, cohort_index, self.served, reach, exemptions)
                 seen, blend = (told.summary, told.blend) if told else (self.summary, None)
                 step = stage.run(
-                    model, baseline, baseline.drift, roster, windows, seen, reach, excused, self.late, blend
+                    model,
+                    baseline,
+                    baseline.drift,
+                    cohort_index,
+                    windows,
+                    seen,
+                    reach,
+                    exemptions,
+                    self.late,
+                    blend,
                 )
-        return Evaluated(baseline, self.summary, self.means, self.fleet, quality, step, told)
+        return ScoredWindows(baseline, self.summary, self.means, self.fleet, quality, step, told)
 
 
-def _means(model: Model, baseline: Baseline, state: State, summary: Summary) -> Floats:
+def _means(model: Model, baseline: Baseline, state: MonitorState, summary: Summary) -> Floats:
     """Faults do not hold these back, so that no fault hides a crossed boundary."""
     sizes = np.zeros((*summary.totals.shape, 1))
     numeric = baseline.basis.numeric

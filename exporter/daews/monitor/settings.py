@@ -5,11 +5,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from daews.checkpoint.record import Storable
 from daews.config.durations import parse_window
 from daews.config.schema import Model
 from daews.ingest.reference_file import reference_digest
 from daews.ingest.values.sensitive import key_mark
-from daews.monitor.fitting.approved_reference import Approved
+from daews.monitor.fitting.approved_reference import ApprovedReference
+from daews.monitor.records import GroupingRecord
 from daews.windows.grid import Grid
 
 # These take effect without a new baseline.
@@ -44,7 +46,7 @@ _OF_COLUMN = "features."
 _SPARING = {BUDGET, _ORDER, "prediction", "label", "consistency", "among", "recipe", _INPUTS, "detectors"}
 
 
-def settings_of(model: Model, approved: Approved | None) -> dict[str, str]:
+def settings_of(model: Model, approved: ApprovedReference | None) -> dict[str, str]:
     """Defaults are left out, so that a release that adds a setting resets nothing."""
     given = model.model_dump(mode="json", exclude=_LIVE_SETTINGS | {"features"}, exclude_defaults=True)
     columns = {
@@ -62,7 +64,7 @@ def settings_of(model: Model, approved: Approved | None) -> dict[str, str]:
 
 
 @dataclass(frozen=True)
-class Grouping:
+class Grouping(Storable, record=GroupingRecord):
     """The settings by which rows are counted into windows, cohorts and devices."""
 
     window: str
@@ -94,11 +96,11 @@ class Grouping:
 
 
 @dataclass(frozen=True)
-class Changes:
+class SettingChanges:
     keys: frozenset[str]
 
     @classmethod
-    def between(cls, old: Mapping[str, str], new: Mapping[str, str]) -> "Changes":
+    def between(cls, old: Mapping[str, str], new: Mapping[str, str]) -> "SettingChanges":
         return cls(frozenset(key for key in {*old, *new} if old.get(key) != new.get(key)))
 
     @property

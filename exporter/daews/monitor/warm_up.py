@@ -6,25 +6,27 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from daews.arrays import concatenated
+from daews.checkpoint.record import Storable
 from daews.config.durations import MINUTE, WEEK
 from daews.config.schema import Model
 from daews.drift.references import LOCAL_PERIOD
-from daews.monitor.fitting.fit import Past
+from daews.monitor.fitting.fit import ReferenceWindows
+from daews.monitor.records import WarmUpRecord
 from daews.windows.grid import Windows
 
 _FEWEST_PERIODS, _MOST_PERIODS = 6, 32
 
 
 @dataclass
-class Lessons:
+class WarmUp(Storable, record=WarmUpRecord):
     """Live windows that will calibrate the model, in periods. One with a warning or a pause is left out."""
 
-    periods: list[Past] = field(default_factory=list)
-    current: list[Past] = field(default_factory=list)
+    periods: list[ReferenceWindows] = field(default_factory=list)
+    current: list[ReferenceWindows] = field(default_factory=list)
     spoilt: bool = False
     sound_periods: int = 0
 
-    def attend(self, past: Past, *, unsound: bool) -> None:
+    def attend(self, past: ReferenceWindows, *, unsound: bool) -> None:
         self.current.append(past)
         self.spoilt |= unsound
 
@@ -34,7 +36,7 @@ class Lessons:
         self.periods = kept
         self.spoilt |= any(spoilt(each.windows) for each in self.current)
 
-    def end_period(self, model: Model) -> Past | None:
+    def end_period(self, model: Model) -> ReferenceWindows | None:
         """Everything gathered, once it is enough: three weeks, or for windows without a daily cycle, 96."""
         length = model.window.micros
         needed = (
@@ -50,13 +52,13 @@ class Lessons:
         return _chain(self.periods) if self.sound_periods >= needed else None
 
 
-def _chain(parts: list[Past]) -> Past:
+def _chain(parts: list[ReferenceWindows]) -> ReferenceWindows:
     parts = [part.widened(parts[-1].summary.rows.shape[1]) for part in parts]
     windows, summary = (
         concatenated([part.windows for part in parts]),
         concatenated([part.summary for part in parts]),
     )
-    return Past(
+    return ReferenceWindows(
         windows,
         summary,
         np.concatenate([part.silent for part in parts]),

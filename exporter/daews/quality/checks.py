@@ -8,13 +8,13 @@ import numpy as np
 
 from daews.arrays import Bools, Floats, Ints
 from daews.windows.grid import Windows
-from daews.windows.summaries.summary import RowTally, Summary, ValueTally
+from daews.windows.summaries.summary import RowCount, Summary, ValueCount
 
 Cause = Literal["ingestion", "schema", "data_quality"]
 
 
 @dataclass(frozen=True)
-class Check:
+class QualityCheck:
     name: str
     cause: Cause
     wording: str  # follows a percentage
@@ -25,23 +25,25 @@ class Check:
 
 # In the order of the diagnostic hierarchy: of several faults, the first explains the rest.
 ROW_CHECKS = (
-    Check("freshness", "ingestion", "no rows arrive"),
-    Check("volume", "ingestion", "of the expected rows did not arrive", floor=0.2),
-    Check("surge", "ingestion", "of the rows are above the expected volume", floor=0.6, distorts=False),
-    Check("silent_devices", "ingestion", "of the devices that report regularly are silent", fewest=1),
-    Check("lateness", "ingestion", "of the rows came too late to be scored"),
-    Check("clock", "ingestion", "of the rows are dated in the future"),
-    Check("duplicates", "ingestion", "of the rows are duplicates", distorts=False),
-    Check("reordering", "ingestion", "of the rows are out of order", floor=0.3, distorts=False),
+    QualityCheck("freshness", "ingestion", "no rows arrive"),
+    QualityCheck("volume", "ingestion", "of the expected rows did not arrive", floor=0.2),
+    QualityCheck(
+        "surge", "ingestion", "of the rows are above the expected volume", floor=0.6, distorts=False
+    ),
+    QualityCheck("silent_devices", "ingestion", "of the devices that report regularly are silent", fewest=1),
+    QualityCheck("lateness", "ingestion", "of the rows came too late to be scored"),
+    QualityCheck("clock", "ingestion", "of the rows are dated in the future"),
+    QualityCheck("duplicates", "ingestion", "of the rows are duplicates", distorts=False),
+    QualityCheck("reordering", "ingestion", "of the rows are out of order", floor=0.3, distorts=False),
 )
 VALUE_CHECKS = (
-    Check("schema", "schema", "of the rows came without the column"),
-    Check("type", "schema", "of the values have the wrong type", floor=0.02),
-    Check("range", "schema", "of the values are out of range", floor=0.02),
-    Check("unseen", "schema", "of the values are categories that the reference lacks", distorts=False),
-    Check("missing", "data_quality", "of the values are missing"),
-    Check("flat_line", "data_quality", "of the values repeat the one before", floor=0.2),
-    Check("slew", "data_quality", "of the values change faster than max_slew", floor=0.02),
+    QualityCheck("schema", "schema", "of the rows came without the column"),
+    QualityCheck("type", "schema", "of the values have the wrong type", floor=0.02),
+    QualityCheck("range", "schema", "of the values are out of range", floor=0.02),
+    QualityCheck("unseen", "schema", "of the values are categories that the reference lacks", distorts=False),
+    QualityCheck("missing", "data_quality", "of the values are missing"),
+    QualityCheck("flat_line", "data_quality", "of the values repeat the one before", floor=0.2),
+    QualityCheck("slew", "data_quality", "of the values change faster than max_slew", floor=0.02),
 )
 FRESHNESS, VOLUME, SURGE = range(3)
 
@@ -53,7 +55,7 @@ class Checklist:
     columns: tuple[str, ...]
 
     @cached_property
-    def checks(self) -> tuple[Check, ...]:
+    def checks(self) -> tuple[QualityCheck, ...]:
         return ROW_CHECKS + VALUE_CHECKS * len(self.columns)
 
     @cached_property
@@ -82,7 +84,7 @@ class Checklist:
 
 
 @dataclass(frozen=True)
-class Tally:
+class FailureCounts:
     """Shaped [window, cohort, check]. A check with a total of 0 could not look."""
 
     failed: Floats
@@ -91,10 +93,10 @@ class Tally:
 
 def tally(
     summary: Summary, windows: Windows, expected_rows: Floats, silent: Floats, regular: Floats
-) -> Tally:
+) -> FailureCounts:
     """Freshness only counts empty windows here: a verdict on it needs the windows before."""
     rows = summary.rows
-    repeated = summary.row_tallies[..., RowTally.DUPLICATE]
+    repeated = summary.row_tallies[..., RowCount.DUPLICATE]
     late, future = np.zeros((2, *rows.shape))
     late[:, 0], future[:, 0] = windows.late, windows.future
     judged = (rows > 0) & (expected_rows > 0)
@@ -106,24 +108,24 @@ def tally(
         (late, rows + late),
         (future, rows + future),
         (repeated, rows + repeated),
-        (summary.row_tallies[..., RowTally.REORDERED], rows),
+        (summary.row_tallies[..., RowCount.REORDERED], rows),
     ]
-    counted = dict(zip(ValueTally, np.moveaxis(summary.value_tallies, -1, 0), strict=True))
+    counted = dict(zip(ValueCount, np.moveaxis(summary.value_tallies, -1, 0), strict=True))
     each = np.broadcast_to(rows[..., None], summary.totals.shape)
     usable = summary.counts[:, :, : each.shape[-1]].sum(axis=-1)
     # A whole cohort stuck on one value shows at once, even if no device reports twice.
-    constant = (summary.low == summary.high) & (usable >= 5) & (counted[ValueTally.RESTING] == 0)
+    constant = (summary.low == summary.high) & (usable >= 5) & (counted[ValueCount.RESTING] == 0)
     of_values = [
-        (counted[ValueTally.ABSENT], each),
-        (counted[ValueTally.TYPE], each),
-        (counted[ValueTally.RANGE], each),
-        (counted[ValueTally.UNSEEN], usable),
-        (counted[ValueTally.MISSING], each),
+        (counted[ValueCount.ABSENT], each),
+        (counted[ValueCount.TYPE], each),
+        (counted[ValueCount.RANGE], each),
+        (counted[ValueCount.UNSEEN], usable),
+        (counted[ValueCount.MISSING], each),
         (
-            np.where(constant, usable, counted[ValueTally.FLAT]),
-            np.where(constant, usable, counted[ValueTally.STEPS]),
+            np.where(constant, usable, counted[ValueCount.FLAT]),
+            np.where(constant, usable, counted[ValueCount.STEPS]),
         ),
-        (counted[ValueTally.STEEP], counted[ValueTally.STEPS]),
+        (counted[ValueCount.STEEP], counted[ValueCount.STEPS]),
     ]
     failed, total = (
         np.concatenate(
@@ -133,4 +135,4 @@ def tally(
         )
         for by_row, by_value in zip(zip(*of_rows, strict=True), zip(*of_values, strict=True), strict=True)
     )
-    return Tally(failed, total)
+    return FailureCounts(failed, total)

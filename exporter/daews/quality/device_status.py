@@ -8,19 +8,19 @@ import polars as pl
 from daews.arrays import Bools, Floats, any_along, pick
 from daews.config.schema import Model
 from daews.levels.false_discoveries import benjamini_hochberg
-from daews.quality.devices import Fleet
+from daews.quality.devices import DeviceState
 from daews.windows.grid import Windows
-from daews.windows.late_rows import Stragglers
+from daews.windows.late_rows import LateRows
 from daews.windows.summaries.basis import Basis
-from daews.windows.summaries.device_observations import Sightings
-from daews.windows.summaries.summarise import Register
+from daews.windows.summaries.device_observations import DeviceObservations
+from daews.windows.summaries.summarise import SummariserState
 
 _FALSE_DISCOVERIES = 0.01
 _SMALLEST_EFFECT = 0.1
 
 
 @dataclass(frozen=True)
-class FleetWatch:
+class DeviceCounts:
     """Counts of devices, as [window, cohort]."""
 
     tracked: Floats
@@ -30,22 +30,22 @@ class FleetWatch:
     drifting: Floats
 
 
-def watch_fleet(
+def count_devices(
     model: Model,
-    fleet: Fleet,
-    seen: Sightings,
+    fleet: DeviceState,
+    seen: DeviceObservations,
     windows: Windows,
-    register: Register,
+    summariser: SummariserState,
     *,
     every_window: bool,
-    late: Stragglers | None = None,
-) -> FleetWatch:
+    late: LateRows | None = None,
+) -> DeviceCounts:
     """Unless `every_window`, the drifting are only counted in the last, which is all that a scrape shows."""
-    cohorts = len(register.roster)
+    cohorts = len(summariser.cohort_index)
     counts = np.zeros((5, len(windows), cohorts))
-    fleet.widen(len(register.devices.names))
+    fleet.widen(len(summariser.devices.names))
     bounds = np.searchsorted(seen.windows, np.arange(len(windows) + 1))
-    late = late[late.devices >= 0] if late else Stragglers.none()
+    late = late[late.devices >= 0] if late else LateRows.empty()
     reach = model.window.micros and model.lateness_limit + 2 * model.window.micros
     for window, end in enumerate(windows.ends.tolist() if model.device else []):
         fleet.observe(seen[bounds[window] : bounds[window + 1]], end, late.within(window, window + 1), reach)
@@ -54,17 +54,17 @@ def watch_fleet(
         if every_window or window == len(windows) - 1:
             chosen.append(any_along(_drifting(fleet, end)[1], 0))
         counts[: len(chosen), window] = [fleet.by_cohort(each, cohorts) for each in chosen]
-    return FleetWatch(*counts)
+    return DeviceCounts(*counts)
 
 
-def _drifting(fleet: Fleet, end: int) -> tuple[Floats, Bools]:
+def _drifting(fleet: DeviceState, end: int) -> tuple[Floats, Bools]:
     p_values, tested = fleet.p_values(end)
     return p_values, benjamini_hochberg(p_values, tested, _FALSE_DISCOVERIES) & (
         np.abs(fleet.trend) >= _SMALLEST_EFFECT
     )
 
 
-def device_table(fleet: Fleet, register: Register, basis: Basis, end: int) -> pl.DataFrame:
+def device_table(fleet: DeviceState, summariser: SummariserState, basis: Basis, end: int) -> pl.DataFrame:
     """A row per tracked device: the drifting first, then the silent."""
     p_values, drifting = _drifting(fleet, end)
     # A row of no evidence stands in where the model has no numeric column.
@@ -75,10 +75,10 @@ def device_table(fleet: Fleet, register: Register, basis: Basis, end: int) -> pl
     worst = np.argmin(p_values - 1e-9 * np.abs(trend) * (p_values == 1), axis=0)
     overdue = fleet.overdue(end)
     features = pl.Series([*(basis.names[column] for column in basis.numeric), None], dtype=pl.String)
-    cohorts = pl.Series(register.roster.names)
+    cohorts = pl.Series(summariser.cohort_index.names)
     table = pl.DataFrame(
         {
-            "device": register.devices.names.head(len(worst)),
+            "device": summariser.devices.names.head(len(worst)),
             "cohort": cohorts.gather(fleet.cohorts[0]),
             "drifting": drifting.any(axis=0),
             "feature": features.gather(worst),

@@ -7,9 +7,11 @@ import numpy as np
 import scipy
 
 from daews.arrays import Bools, Floats, Ints, quantile_where, ratio, widen
+from daews.checkpoint.record import Storable
 from daews.config.durations import DAY
-from daews.windows.late_rows import Stragglers
-from daews.windows.summaries.device_observations import Sightings
+from daews.quality.records import DeviceStateRecord, FleetMovesRecord
+from daews.windows.late_rows import LateRows
+from daews.windows.summaries.device_observations import DeviceObservations
 
 _SETTLED = 8  # windows in which a device must have reported before it is judged
 _BASELINE = 24  # and after which its baseline is fixed
@@ -21,7 +23,7 @@ _BORROWED = 12  # degrees of freedom that a device's variance takes from the fle
 
 
 @dataclass
-class Moves:
+class FleetMoves(Storable, record=FleetMovesRecord):
     """How the whole fleet moved in recent windows, for the rows that come late for them."""
 
     ends: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
@@ -39,7 +41,7 @@ class Moves:
 
 
 @dataclass
-class Fleet:
+class DeviceState(Storable, record=DeviceStateRecord):
     """Devices run along the last axis."""
 
     newest: Ints
@@ -54,10 +56,10 @@ class Fleet:
     trend: Floats
     own_trend: Floats  # with the fleet's movement left in
     lateness: Floats  # [device]: how old its oldest rows have lately been
-    past: Moves = field(default_factory=Moves)
+    past: FleetMoves = field(default_factory=FleetMoves)
 
     @classmethod
-    def none(cls, splits: int, columns: int) -> Self:
+    def empty(cls, splits: int, columns: int) -> Self:
         times, counts = np.zeros(0, np.int64), np.zeros(0)
         cohorts, sums = np.zeros((splits, 0), np.int64), np.zeros((columns, 0), np.float32)
         return cls(times, times, counts, counts, counts, cohorts, sums, sums, sums, sums, sums, counts)
@@ -86,10 +88,10 @@ class Fleet:
             squares=taken(self.squares),
             trend=taken(self.trend),
             own_trend=taken(self.own_trend),
-            past=self.past if len(columns) else Moves(),
+            past=self.past if len(columns) else FleetMoves(),
         )
 
-    def observe(self, seen: Sightings, end: int, late: Stragglers, reach: int) -> None:
+    def observe(self, seen: DeviceObservations, end: int, late: LateRows, reach: int) -> None:
         """Takes in one window. Late rows can be up to `reach` older than it."""
         at = seen.devices
         self.lateness[at] *= _LATENESS_MEMORY
@@ -116,7 +118,7 @@ class Fleet:
         self.squares[:, at] += gaps * (gaps - step) * learning
 
     def _fleet_move(
-        self, seen: Sightings, own: Floats, known: Bools, end: int, late: Stragglers, reach: int
+        self, seen: DeviceObservations, own: Floats, known: Bools, end: int, late: LateRows, reach: int
     ) -> Floats:
         """What the fleet did at the time of each device's rows."""
         owners = seen.devices.searchsorted(late.devices)

@@ -6,14 +6,16 @@ import numpy as np
 
 from daews.arrays import Bools, Floats, ratio
 from daews.quality.checks import ROW_CHECKS, VALUE_CHECKS, Checklist
-from daews.quality.limits import Verdict
-from daews.windows.cohorts import Roster
+from daews.quality.limits import CheckResults
+from daews.windows.cohorts import CohortIndex
 
 NO_FAULT = -1.0
 _NEGLIGIBLE = 0.01
 
 
-def reach(verdict: Verdict, faulty: Bools, checklist: Checklist, rows: Floats, roster: Roster) -> Floats:
+def reach(
+    verdict: CheckResults, faulty: Bools, checklist: Checklist, rows: Floats, cohort_index: CohortIndex
+) -> Floats:
     """The largest Kolmogorov-Smirnov distance that faults explain, as [window, cohort, column].
 
     Losing or spoiling a share m of the values moves no cumulative share by more than m.
@@ -25,8 +27,8 @@ def reach(verdict: Verdict, faulty: Bools, checklist: Checklist, rows: Floats, r
     own = np.maximum(of_values, of_rows[..., None])
     total = own.copy()
     # The same rows also belong to cohorts of the other splits. `all` is summed from the first.
-    splits = np.maximum(roster.splits, 0)
-    for members in roster.groups():
+    splits = np.maximum(cohort_index.splits, 0)
+    for members in cohort_index.groups():
         others = splits != splits[members[0]]
         share = np.maximum(own[:, members], 0)
         hit = (rows[:, members, None] * share / np.maximum(1 - share, 0.05)).sum(axis=1, keepdims=True)

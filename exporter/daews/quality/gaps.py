@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from daews.arrays import Bools, Floats, widen
+from daews.checkpoint.record import Storable
+from daews.quality.records import GapModelRecord
 
 UNKNOWN_GAPS = 0.9  # the share of empty windows that a source may have until it has shown otherwise
 _MEMORY, _RECURRING = 500, 12  # windows with rows
@@ -15,7 +17,7 @@ def _none() -> Floats:
 
 
 @dataclass
-class Gaps:
+class GapModel(Storable, record=GapModelRecord):
     """Rows that come in bursts leave far more gaps than their rate implies.
 
     Arrays are [cohort]. A window counts as far as rows were sure to come in it, so a quiet night does not.

@@ -6,23 +6,25 @@ from functools import cached_property
 import numpy as np
 
 from daews.arrays import Bools, Floats, Ints, any_along, quantile_where, ratio
-from daews.quality.checks import SURGE, VOLUME, Checklist, Tally
-from daews.windows.seasonality import Profile, cross_fit, fit_profile
+from daews.checkpoint.record import Storable
+from daews.quality.checks import SURGE, VOLUME, Checklist, FailureCounts
+from daews.quality.records import QualityLimitsRecord
+from daews.windows.seasonality import SeasonalProfile, cross_fit, fit_profile
 
 _SIGMAS = 4.5
 _SELDOM = 0.005
 
 
 @dataclass(frozen=True)
-class Limits:
+class QualityLimits(Storable, record=QualityLimitsRecord):
     """Shaped [cohort, check]."""
 
-    usual: Profile
+    usual: SeasonalProfile
     margin: Floats  # the rise over the usual share that the reference shows to be ordinary
 
 
 @dataclass(frozen=True)
-class Verdict:
+class CheckResults:
     """Shaped [window, cohort, check]."""
 
     share: Floats
@@ -41,15 +43,19 @@ class Verdict:
         return self.judged & (self.share > self.limit)
 
 
-def no_limits(checklist: Checklist) -> Limits:
+def no_limits(checklist: Checklist) -> QualityLimits:
     """Without a reference nothing is usual, except that coarse values often repeat."""
     margin = np.where(checklist.named("flat_line"), np.float32(0.9), checklist.floors)
-    return Limits(Profile(np.zeros((1, len(margin), 1), np.float32), ()), margin[None])
+    return QualityLimits(SeasonalProfile(np.zeros((1, len(margin), 1), np.float32), ()), margin[None])
 
 
 def fit_limits(
-    tally: Tally, checklist: Checklist, slots: list[tuple[Ints, int]], folds: list[slice], gross: float
-) -> Limits:
+    tally: FailureCounts,
+    checklist: Checklist,
+    slots: list[tuple[Ints, int]],
+    folds: list[slice],
+    gross: float,
+) -> QualityLimits:
     """A rise of `gross` is a fault even if the reference had it now and then."""
     failed, total = tally.failed[..., None].copy(), tally.total[..., None]
     failed[:, :, [VOLUME, SURGE]] = 0  # the expected rows already follow the season
@@ -68,12 +74,18 @@ def fit_limits(
     # Coarse or smooth values repeat in runs, so for them only a nearly flat window is surely a fault.
     repeats = flat & (ratio(tally.failed.sum(axis=0), tally.total.sum(axis=0)) > _SELDOM)
     margin = np.where(repeats, np.maximum(margin, 0.75 * (1 - typical)), margin)
-    return Limits(fit_profile(failed, total, slots), np.maximum(margin, checklist.floors).astype(np.float32))
+    return QualityLimits(
+        fit_profile(failed, total, slots), np.maximum(margin, checklist.floors).astype(np.float32)
+    )
 
 
 def judge(
-    tally: Tally, checklist: Checklist, usual: Floats, margin: Floats, dispersion: Floats | None = None
-) -> Verdict:
+    tally: FailureCounts,
+    checklist: Checklist,
+    usual: Floats,
+    margin: Floats,
+    dispersion: Floats | None = None,
+) -> CheckResults:
     """A breach is beyond the margin, beyond sampling noise, and more than a few stray rows."""
     total = np.maximum(tally.total, 1e-9)
     usual = np.minimum(usual, 1)
@@ -81,4 +93,4 @@ def judge(
     variance[..., [VOLUME, SURGE]] = 1 if dispersion is None else dispersion[..., None]
     noise = np.maximum(_SIGMAS * np.sqrt(variance / total), (checklist.fewest - 0.5) / total)
     judged = tally.total >= checklist.fewest
-    return Verdict(tally.failed / total, usual, usual + np.maximum(margin, noise), judged)
+    return CheckResults(tally.failed / total, usual, usual + np.maximum(margin, noise), judged)

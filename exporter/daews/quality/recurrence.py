@@ -6,18 +6,20 @@ from typing import Self
 import numpy as np
 
 from daews.arrays import Bools, Ints, widen
+from daews.checkpoint.record import Storable
 from daews.config.durations import DAY, HOUR
+from daews.quality.records import RecurrenceRecord
 
 
 @dataclass
-class Recurrence:
+class Recurrence(Storable, record=RecurrenceRecord):
     """Shaped [hour of day, cohort, column]."""
 
     last_day: Ints  # with a breach in that hour
     days: Ints  # in a row before that one
 
     @classmethod
-    def none(cls, columns: int) -> Self:
+    def empty(cls, columns: int) -> Self:
         return cls(np.zeros((24, 0, columns), np.int32), np.zeros((24, 0, columns), np.int32))
 
     def follow(self, breached: Bools, clock: Ints) -> Ints:

@@ -6,19 +6,21 @@ from typing import Self
 import numpy as np
 
 from daews.arrays import Bools, Floats, Ints, widen
+from daews.checkpoint.record import Storable
+from daews.quality.records import ReroutingRecord
 
 _UNMATCHED = 0.3  # the share of a move that may be missing from the total
 
 
 @dataclass
-class Rerouting:
+class Rerouting(Storable, record=ReroutingRecord):
     """Per cohort."""
 
     streak: Ints
     waning: Bools  # has lost rows to others; the rest of a rollout is too small to see in the total
 
     @classmethod
-    def none(cls) -> Self:
+    def empty(cls) -> Self:
         return cls(np.zeros(0, np.int64), np.zeros(0, bool))
 
     def follow(self, gaps: Floats, odd: Bools, noise: float, groups: list[Ints]) -> tuple[Bools, Bools]:

@@ -6,22 +6,24 @@ from typing import Self
 import numpy as np
 
 from daews.arrays import Bools, Floats, Ints, ratio, widen
+from daews.checkpoint.record import Storable
 from daews.config.durations import HOUR
 from daews.config.schema import Derived, Model
 from daews.levels import persistence as levels
-from daews.levels.persistence import Thresholds, Track
+from daews.levels.persistence import LevelState, Thresholds
 from daews.monitor.fitting.baseline import Baseline
 from daews.quality.checks import FRESHNESS, SURGE, VOLUME, Checklist, tally
-from daews.quality.device_status import FleetWatch
+from daews.quality.device_status import DeviceCounts
 from daews.quality.fault_reach import reach
 from daews.quality.gaps import UNKNOWN_GAPS
-from daews.quality.limits import Verdict, judge
+from daews.quality.limits import CheckResults, judge
+from daews.quality.records import QualityStageRecord
 from daews.quality.recurrence import Recurrence
-from daews.quality.volume import Delivery, Traffic, VolumeShape
-from daews.windows.cohorts import Roster
+from daews.quality.volume import RowDelivery, VolumeModel, VolumeShape
+from daews.windows.cohorts import CohortIndex
 from daews.windows.grid import Windows
 from daews.windows.lateness import Lateness
-from daews.windows.pauses import Excused
+from daews.windows.pauses import Exemptions
 from daews.windows.summaries.summary import Summary
 
 _LONG_WINDOW = 12 * HOUR
@@ -48,7 +50,7 @@ def volume_shape(baseline: Baseline, cohorts: int, window_micros: int) -> Volume
 @dataclass(frozen=True)
 class QualityStep:
     checklist: Checklist
-    verdict: Verdict
+    verdict: CheckResults
     levels: Ints  # [window, cohort, check]: 2 during an incident
     expected_rows: Floats  # [window, cohort]; 0 if unknown
     usable: Floats
@@ -57,66 +59,66 @@ class QualityStep:
 
 
 @dataclass
-class QualityStage:
-    traffic: Traffic
+class QualityStage(Storable, record=QualityStageRecord):
+    volume: VolumeModel
     recurrence: Recurrence
-    track: Track
+    level_state: LevelState
     varied: Bools  # [cohort, check]: a flat line only counts in a column that is known to vary
 
     @classmethod
     def start(cls, model: Model, checklist: Checklist) -> Self:
         shape = (0, len(checklist.checks))
         return cls(
-            Traffic.none(),
-            Recurrence.none(len(checklist.columns)),
-            Track.empty(quality_thresholds(model), shape),
+            VolumeModel.empty(),
+            Recurrence.empty(len(checklist.columns)),
+            LevelState.empty(quality_thresholds(model), shape),
             np.zeros(shape, bool),
         )
 
     def excuse(self, cohorts: Bools, *, relearn: bool) -> None:
         """Forgets the rows that these cohorts owe; with `relearn`, the volume of those that send, too."""
-        traffic, cohorts = self.traffic, cohorts[: len(self.traffic.owed)]
-        for learned in (traffic.rows, traffic.shape, traffic.windows):
-            learned[:, cohorts & (traffic.owed == 0) & relearn] = 0
-        traffic.owed[cohorts] = traffic.unrest[cohorts] = 0
+        volume, cohorts = self.volume, cohorts[: len(self.volume.owed)]
+        for learned in (volume.rows, volume.shape, volume.windows):
+            learned[:, cohorts & (volume.owed == 0) & relearn] = 0
+        volume.owed[cohorts] = volume.unrest[cohorts] = 0
 
     def run(
         self,
         model: Model,
         baseline: Baseline,
-        roster: Roster,
+        cohort_index: CohortIndex,
         windows: Windows,
         summary: Summary,
-        fleet: FleetWatch,
+        fleet: DeviceCounts,
         whole: Bools,
-        excused: Excused,
+        exemptions: Exemptions,
         late: Lateness,
     ) -> QualityStep:
         """`whole` is false for a window that the end of a file cuts short."""
-        checklist, cohorts = Checklist(baseline.basis.names), len(roster)
+        checklist, cohorts = Checklist(baseline.basis.names), len(cohort_index)
         slots, count = baseline.calendar.slots(windows), len(windows)
         volume = volume_shape(baseline, cohorts, model.window.micros)
         sources = volume.sources
         margin = baseline.limits.margin[sources]
         shape = volume.at(windows) * (whole[:, None] & (not model.window.rows))
-        shape = shape * ~roster.releases  # their shares are free
-        watched = ~(excused.quality | excused.retired)
+        shape = shape * ~cohort_index.releases  # their shares are free
+        watched = ~(exemptions.quality | exemptions.retired)
         slot = volume.slots(windows)
         usual = baseline.limits.usual.at(slots, count)[..., 0][:, sources]
         if model.version:  # a release may serve the worst of the cohorts alone
-            usual[:, roster.releases] = usual.max(axis=1, keepdims=True)
-            margin[roster.releases] = margin.max(axis=0)
-        if late.stragglers:
+            usual[:, cohort_index.releases] = usual.max(axis=1, keepdims=True)
+            margin[cohort_index.releases] = margin.max(axis=0)
+        if late.late_rows:
             usual = np.maximum(
                 usual + late.season(baseline.limits.usual, baseline, windows, sources)[..., 0], 0
             )
-        due = self.traffic.expect(
+        due = self.volume.expect(
             summary.rows * watched,
             shape * watched,
             slot,
             margin[:, VOLUME],
             model.window.micros,
-            roster.groups(),
+            cohort_index.groups(),
             _delivery(model, late, usual[..., FRESHNESS] if baseline.volume else None, watched),
         )
         expected, silence = due.rows, due.silence
@@ -138,21 +140,23 @@ class QualityStage:
 
         scores = verdict.scores.astype(np.float64)
         thresholds = quality_thresholds(model)
-        self.track, raised = levels.advance(
-            self.track.widened(cohorts), thresholds, scores, scores, verdict.judged, verdict.judged
+        self.level_state, raised = levels.advance(
+            self.level_state.widened(cohorts), thresholds, scores, scores, verdict.judged, verdict.judged
         )
         values = summary.counts[:, :, : len(checklist.columns)].sum(axis=(-1, -2))
         usable = ratio(values, np.maximum(summary.rows, expected) * len(checklist.columns))
-        explained = reach(verdict, verdict.breached | (raised > 0), checklist, summary.rows, roster)
+        explained = reach(verdict, verdict.breached | (raised > 0), checklist, summary.rows, cohort_index)
         gaps = verdict.breached[..., checklist.named("missing")] & (0 < model.window.micros < _LONG_WINDOW)
         daily = self.recurrence.follow(gaps, baseline.calendar.clock(windows))
         return QualityStep(checklist, verdict, raised, expected, usable, explained, daily)
 
 
-def _delivery(model: Model, late: Lateness, gaps: Floats | None, watched: Bools) -> Delivery:
+def _delivery(model: Model, late: Lateness, gaps: Floats | None, watched: Bools) -> RowDelivery:
     """The closer makes an empty batch only for a run that was missed."""
     deadline = (
         -(-model.longest_silence // model.window.micros) if model.window.micros else int(model.window.batch)
     )
     gaps = np.full(watched.shape, UNKNOWN_GAPS) if gaps is None else np.minimum(gaps, 0.99)
-    return Delivery(late.rows, late.habit, np.maximum(late.patience, deadline - 1), gaps, watched, deadline)
+    return RowDelivery(
+        late.rows, late.habit, np.maximum(late.patience, deadline - 1), gaps, watched, deadline
+    )

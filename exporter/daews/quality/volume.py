@@ -6,11 +6,13 @@ from typing import Self
 import numpy as np
 
 from daews.arrays import Bools, Floats, Ints, ratio, widen
+from daews.checkpoint.record import Storable
 from daews.config.durations import DAY, HOUR, MINUTE, WEEK
-from daews.quality.gaps import Gaps
+from daews.quality.gaps import GapModel
+from daews.quality.records import VolumeModelRecord, VolumeShapeRecord
 from daews.quality.rerouting import Rerouting
 from daews.windows.grid import Windows
-from daews.windows.seasonality import Calendar, Profile
+from daews.windows.seasonality import Calendar, SeasonalProfile
 
 _MEMORY = 50
 _ODD_WEIGHT = 0.02
@@ -22,11 +24,11 @@ _OWED = 12.0  # chance leaves a silence with this much surprise about once in 16
 
 
 @dataclass(frozen=True)
-class VolumeShape:
+class VolumeShape(Storable, record=VolumeShapeRecord):
     """How a reference's volume varies with the time."""
 
     calendar: Calendar
-    profile: Profile | None
+    profile: SeasonalProfile | None
     sources: Ints  # [cohort]: the reference's cohort that stands for it
     window_micros: int
 
@@ -45,7 +47,7 @@ class VolumeShape:
 
 
 @dataclass(frozen=True)
-class Expectation:
+class ExpectedVolume:
     """Shaped [window, cohort]."""
 
     rows: Floats  # 0 while unknown
@@ -55,7 +57,7 @@ class Expectation:
 
 
 @dataclass(frozen=True)
-class Delivery:
+class RowDelivery:
     """How the rows came, and how long none may. Shaped [window, cohort]."""
 
     late: Floats  # rows, among the window's
@@ -67,7 +69,7 @@ class Delivery:
 
 
 @dataclass
-class Traffic:
+class VolumeModel(Storable, record=VolumeModelRecord):
     """A reference is often a sample, so it gives only the cycle's shape. Live traffic gives the level."""
 
     rows: Floats  # [slot, cohort]: fading sums of rows, and of the shape that they stood for
@@ -78,15 +80,15 @@ class Traffic:
     compared: Floats  # [cohort]: windows behind it
     unrest: Floats  # [cohort]: odd windows in a row
     rerouting: Rerouting
-    gaps: Gaps = field(default_factory=Gaps)
+    gaps: GapModel = field(default_factory=GapModel)
     late: Floats = field(default_factory=lambda: np.zeros(0))  # [cohort]: usual late rows in a window
     # [cohort]: rows for each unit of shape, by which silence is judged while the sums are empty
     prior: Floats = field(default_factory=lambda: np.zeros(0))
 
     @classmethod
-    def none(cls) -> Self:
+    def empty(cls) -> Self:
         by_slot, by_cohort = np.zeros((0, 0)), np.zeros(0)
-        return cls(by_slot, by_slot, by_slot, by_cohort, by_cohort, by_cohort, by_cohort, Rerouting.none())
+        return cls(by_slot, by_slot, by_slot, by_cohort, by_cohort, by_cohort, by_cohort, Rerouting.empty())
 
     def convert(self, before: VolumeShape, after: VolumeShape, now: int, stretch: float = 1) -> None:
         """Restates the sums for another shape, so that the same rows are expected at each time of the week.
@@ -130,8 +132,8 @@ class Traffic:
         margin: Floats,
         length: int,
         groups: list[Ints],
-        how: Delivery,
-    ) -> Expectation:
+        how: RowDelivery,
+    ) -> ExpectedVolume:
         """`margin` is the shortfall, as a share, that the reference shows to be ordinary.
 
         Odd windows teach nothing, but a lower volume is the norm after a week, and a higher after a day.
@@ -140,7 +142,7 @@ class Traffic:
         patience = max(WEEK / (length or WEEK), 21)
         self._widen(int(slots.max()) + 1, rows.shape[1])
         sums = np.zeros((3, *rows.shape))
-        found = Expectation(sums[0], sums[1], sums[2], np.zeros(rows.shape, bool))
+        found = ExpectedVolume(sums[0], sums[1], sums[2], np.zeros(rows.shape, bool))
         for window, (came, usual, slot) in enumerate(zip(rows, shape, slots, strict=True)):
             late = np.minimum(how.late[window], came)
             seen = came - late
@@ -189,7 +191,7 @@ class Traffic:
         self.late, self.prior = widen(self.late, cohorts), widen(self.prior, cohorts)
         self.gaps.widen(cohorts)
 
-    def _silence(self, came: Floats, due: Floats, how: Delivery, window: int) -> Floats:
+    def _silence(self, came: Floats, due: Floats, how: RowDelivery, window: int) -> Floats:
         """As a multiple of its limit."""
         gaps, watched = self.gaps, how.watched[window]
         due = due + self.late * watched

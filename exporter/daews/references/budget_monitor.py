@@ -13,18 +13,18 @@ from daews.config.schema import Model
 from daews.episodes.episode import Episode, instant
 from daews.metrics import catalog
 from daews.metrics.samples import Sample
-from daews.monitor.fitting.approved_reference import Approved
+from daews.monitor.fitting.approved_reference import ApprovedReference
 from daews.monitor.monitor import Monitor
 from daews.references import lifecycle, storage
-from daews.references.in_force import Decisions
+from daews.references.in_force import ReferenceInForce
 from daews.references.recalibration import Recalibration, recalibrate
-from daews.references.versions import Version
+from daews.references.versions import ReferenceVersion
 from daews.review import history, paused_windows
 from daews.store import checkpoints
 from daews.store.access.roles import SYSTEM
 from daews.store.database import Store
 from daews.store.episodes import micros, reviewed_drift
-from daews.windows.pauses import Span
+from daews.windows.pauses import PauseSpan
 
 PERIODS_PER_MISTAKE = 200
 _PART = "ageing"
@@ -48,7 +48,7 @@ def evidence(times: Sequence[float]) -> float:
     return float(np.exp(min(highest, 700)))
 
 
-class Mark(BaseModel):
+class BudgetPeriodStart(BaseModel):
     """Where the count begins."""
 
     calibration: str = ""  # changes with the version in force, the budget, and a recalibration turned down
@@ -57,14 +57,16 @@ class Mark(BaseModel):
 
 
 @dataclass(frozen=True)
-class Reviewed:
+class ReviewedAlerts:
     """Drift alerts of level 2 and 3, oldest first."""
 
     dismissed: list[Episode]
     confirmed: list[Episode]
 
     @classmethod
-    def read(cls, connection: sa.Connection, model: str, mark: Mark, paused: Sequence[Span]) -> "Reviewed":
+    def read(
+        cls, connection: sa.Connection, model: str, mark: BudgetPeriodStart, paused: Sequence[PauseSpan]
+    ) -> "ReviewedAlerts":
         """The budget promises nothing about a pause, and a dismissal that lapsed was of a real change."""
         records = [
             history.read_record(connection, episode)
@@ -77,13 +79,13 @@ class Reviewed:
 
 
 @dataclass(frozen=True)
-class Account:
+class BudgetUse:
     dismissed: int
     allowed: float
     exceeded: bool
 
     @classmethod
-    def of(cls, monitor: Monitor, mark: Mark, dismissed: Sequence[Episode]) -> "Account":
+    def of(cls, monitor: Monitor, mark: BudgetPeriodStart, dismissed: Sequence[Episode]) -> "BudgetUse":
         windows, budget = monitor.windows - mark.windows, monitor.baseline.budget
         places = _apart(
             _places(monitor.model, mark, windows, monitor.end, dismissed), monitor.model.persistence.k
@@ -97,12 +99,14 @@ class Account:
         yield Sample(catalog.BUDGET_EXCEEDED, (model,), self.exceeded)
 
 
-def _inside(episode: Episode, span: Span) -> bool:
+def _inside(episode: Episode, span: PauseSpan) -> bool:
     named = any(paused_windows.touches(span, cohort) for cohort in episode.cohorts[:1])
     return named and span.start < micros(episode.raised_at) <= span.until
 
 
-def _places(model: Model, mark: Mark, windows: int, end: int, alerts: Sequence[Episode]) -> list[float]:
+def _places(
+    model: Model, mark: BudgetPeriodStart, windows: int, end: int, alerts: Sequence[Episode]
+) -> list[float]:
     """In windows after the mark. Windows that are not of one length are taken to be spread evenly."""
     if not (alerts and windows):
         return []
@@ -126,14 +130,14 @@ def _apart(places: Sequence[float], gap: int) -> list[float]:
 log = logging.getLogger(__name__)
 
 
-class Bookkeeper:
-    def __init__(self, store: Store, model: Model, decisions: Decisions) -> None:
+class BudgetMonitor:
+    def __init__(self, store: Store, model: Model, decisions: ReferenceInForce) -> None:
         self._store, self._model, self._decisions = store, model, decisions
         stored = checkpoints.read_part(store, model.name, _PART)
-        self._mark = Mark.model_validate_json(stored) if stored else Mark()
-        self._reviewed = Reviewed([], [])
+        self._mark = BudgetPeriodStart.model_validate_json(stored) if stored else BudgetPeriodStart()
+        self._reviewed = ReviewedAlerts([], [])
         self._entry = -1  # of the audit log, when the reviews were read
-        self._tried: Account | None = None
+        self._tried: BudgetUse | None = None
 
     def follow(self, monitor: Monitor) -> None:
         if self._entry == self._decisions.entry:
@@ -148,19 +152,23 @@ class Bookkeeper:
                 f"{monitor.version} {self._model.false_alert_every} {self._model.window} {refused[:1]}"
             )
             if calibration != self._mark.calibration:
-                self._mark = Mark(calibration=calibration, windows=monitor.windows, end=monitor.end)
-            self._reviewed = Reviewed.read(
+                self._mark = BudgetPeriodStart(
+                    calibration=calibration, windows=monitor.windows, end=monitor.end
+                )
+            self._reviewed = ReviewedAlerts.read(
                 connection, name, self._mark, paused_windows.spans(self._decisions.pauses)
             )
         self._entry = self._decisions.entry
 
-    def account(self, monitor: Monitor) -> Account:
-        return Account.of(monitor, self._mark, self._reviewed.dismissed)
+    def account(self, monitor: Monitor) -> BudgetUse:
+        return BudgetUse.of(monitor, self._mark, self._reviewed.dismissed)
 
     def parts(self) -> dict[str, bytes]:
         return {_PART: self._mark.model_dump_json().encode()}
 
-    def propose(self, monitor: Monitor, approved: Approved, sample: Callable[[], pl.DataFrame]) -> None:
+    def propose(
+        self, monitor: Monitor, approved: ApprovedReference, sample: Callable[[], pl.DataFrame]
+    ) -> None:
         """Once. It is taken back if the dismissals behind it are."""
         self.follow(monitor)
         account, active = self.account(monitor), self._decisions.main
@@ -190,7 +198,7 @@ class Bookkeeper:
             return
         self._decisions.read()
 
-    def _request(self, active: Version, account: Account, found: Recalibration) -> None:
+    def _request(self, active: ReferenceVersion, account: BudgetUse, found: Recalibration) -> None:
         reason = (
             f"Reviewers dismissed {account.dismissed} alerts where the budget allows {account.allowed:.2g}, "
             "which is more than chance explains."

@@ -7,7 +7,7 @@ from daews.ingest.batch import DEVICE, ID, TIME, VERSION, cohort_column, flaw_co
 from daews.ingest.reference_file import Reference
 from daews.ingest.validation import complete
 from daews.ingest.values.sensitive import key_mark
-from daews.references.versions import Version
+from daews.references.versions import ReferenceVersion
 
 _CLOCK = {"timestamp", "timestamp_format", "timezone"}
 
@@ -41,22 +41,22 @@ def stamp(model: Model) -> dict[str, object]:
     return {"reading": reading_of(model), "columns": columns_of(model)}
 
 
-def unfit(version: Version, model: Model) -> set[str]:
+def unfit(version: ReferenceVersion, model: Model) -> set[str]:
     """The columns of the model's batches that the version lacks, or read otherwise."""
     return {name for name, made in columns_of(model).items() if version.columns.get(name) != made}
 
 
-def unscored(version: Version, model: Model) -> list[str]:
+def unscored(version: ReferenceVersion, model: Model) -> list[str]:
     """The watched columns of which the version says nothing."""
     lacking = unfit(version, model)
     return [name for name in model.columns if value_column(name) in lacking]
 
 
-def is_of_use(version: Version, model: Model) -> bool:
+def is_of_use(version: ReferenceVersion, model: Model) -> bool:
     return not model.columns or len(unscored(version, model)) < len(model.columns)
 
 
-def fitting(reference: Reference, version: Version, model: Model) -> Reference:
+def fitting(reference: Reference, version: ReferenceVersion, model: Model) -> Reference:
     """The version's rows with the model's columns, of which the unfit ones are empty. Times stay."""
     if version.reading == reading_of(model):
         return reference

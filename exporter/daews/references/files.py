@@ -13,33 +13,33 @@ from daews.config.schema import Model
 from daews.errors import InputError
 from daews.ingest.batch import cohort_column
 from daews.ingest.reference_file import Reference, reference_digest
-from daews.layers.outcome.layer import OutcomeStream
-from daews.monitor.fitting.approved_reference import Approved
+from daews.layers.outcome.layer import OutcomeLayer
+from daews.monitor.fitting.approved_reference import ApprovedReference
 from daews.references import compatibility, lifecycle, proposals, storage, validation
 from daews.references.proposals import Candidate
-from daews.references.versions import Check, Version
-from daews.review.errors import RefusedError
+from daews.references.versions import ReferenceCheck, ReferenceVersion
+from daews.review.errors import ConflictError
 from daews.store import audit, checkpoints
 from daews.store.access.roles import SYSTEM
 from daews.store.database import Store
 
 # keep: nothing is new. load: the file comes into force. retire: nothing can stay, and there is no file.
-Step = Literal["keep", "load", "retire", "propose", "waiting", "turned_down"]
+FileStep = Literal["keep", "load", "retire", "propose", "waiting", "turned_down"]
 
 log = logging.getLogger(__name__)
 
 
-def key_under(version: Version, model: Model, digest: str) -> str:
+def key_under(version: ReferenceVersion, model: Model, digest: str) -> str:
     """What a monitor knows the version by, under a config whose file has this digest."""
     lacking = compatibility.unfit(version, model)
     whole = not (compatibility.unscored(version, model) or lacking & set(map(cohort_column, model.cohorts)))
     return version.key if whole or version.key == digest else f"{version.key} in part"
 
 
-def rows_of(store: Store, version: Version, model: Model) -> Reference:
+def rows_of(store: Store, version: ReferenceVersion, model: Model) -> Reference:
     reference = storage.read_rows(store, version)
     if reference is None or not compatibility.is_of_use(version, model):
-        raise RefusedError(lifecycle.gone(version))
+        raise ConflictError(lifecycle.gone(version))
     return compatibility.fitting(reference, version, model)
 
 
@@ -52,18 +52,18 @@ def is_on_disk(model: Model, digest: str) -> bool:
 
 
 def approved(
-    store: Store, version: Version, model: Model, digest: str, read_file: Callable[[], Reference]
-) -> Approved:
+    store: Store, version: ReferenceVersion, model: Model, digest: str, read_file: Callable[[], Reference]
+) -> ApprovedReference:
     """The store may hold only part of a large file, so the file is read while it is the approved one."""
     stored = partial(rows_of, store, version, model)
 
     def read() -> Reference:
         return read_file() if version.key == digest and is_on_disk(model, digest) else stored()
 
-    return Approved(key_under(version, model, digest), read, version.moves)
+    return ApprovedReference(key_under(version, model, digest), read, version.moves)
 
 
-def next_step(versions: list[Version], model: Model, digest: str) -> Step:
+def next_step(versions: list[ReferenceVersion], model: Model, digest: str) -> FileStep:
     """What the config means for a layer's versions, which come newest first."""
     active = next((each for each in versions if each.state == "active"), None)
     if active and active.key == digest:
@@ -82,8 +82,8 @@ def next_step(versions: list[Version], model: Model, digest: str) -> Step:
 
 
 def vetted(
-    store: Store, model: Model, draft: Version, reference: Reference, active: Version | None
-) -> tuple[Version, bytes]:
+    store: Store, model: Model, draft: ReferenceVersion, reference: Reference, active: ReferenceVersion | None
+) -> tuple[ReferenceVersion, bytes]:
     """A file as a proposal, and its rows. Fits them, which can take some seconds."""
     current = (active, rows_of(store, active, model)) if active else None
     candidate = (
@@ -95,10 +95,10 @@ def vetted(
     rows, teaches = storage.packed(candidate.reference.batch), True
     if model.label:
         try:
-            outcome = replace(OutcomeStream.of(model), approved=Approved("", lambda: reference))
+            outcome = replace(OutcomeLayer.of(model), approved=ApprovedReference("", lambda: reference))
             teaches = outcome.fitted.expectation is not None
         except InputError as error:
-            failure = Check(name="quality", passed=False, detail=f"{error}.")
+            failure = ReferenceCheck(name="quality", passed=False, detail=f"{error}.")
             candidate = replace(candidate, checks=validation.overruled(candidate.checks, [failure]))
     made = {
         "state": "proposed",
@@ -143,7 +143,9 @@ def follow_config(store: Store, model: Model, digest: str, read: Callable[[], Re
         _store(connection, step, active, new, rows)
 
 
-def _loaded(model: Model, digest: str, reference: Reference, active: Version | None) -> tuple[Version, bytes]:
+def _loaded(
+    model: Model, digest: str, reference: Reference, active: ReferenceVersion | None
+) -> tuple[ReferenceVersion, bytes]:
     parent, _, layer = model.name.partition("/")
     same = active if active and active.key == digest else None
     reason = "The config's reference file" + (
@@ -170,7 +172,11 @@ def _loaded(model: Model, digest: str, reference: Reference, active: Version | N
 
 
 def _store(
-    connection: sa.Connection, step: Step, active: Version | None, new: Version | None, rows: bytes | None
+    connection: sa.Connection,
+    step: FileStep,
+    active: ReferenceVersion | None,
+    new: ReferenceVersion | None,
+    rows: bytes | None,
 ) -> None:
     if new and step == "load":
         lifecycle.activate(

@@ -7,19 +7,19 @@ from dataclasses import replace
 from daews.config.schema import Model
 from daews.ingest.reference_file import read_reference, reference_digest
 from daews.layers.interface import parent_of
-from daews.layers.outcome.layer import OutcomeStream
+from daews.layers.outcome.layer import OutcomeLayer
 from daews.monitor.fitting.approved_reference import widened
 from daews.monitor.monitor import Monitor
 from daews.references import compatibility, files, storage
-from daews.references.versions import Version
+from daews.references.versions import ReferenceVersion
 from daews.store import audit, checkpoints
 from daews.store.database import Store
-from daews.store.pauses import Entered, read_pauses
+from daews.store.pauses import StoredPause, read_pauses
 
 _POLL_SECONDS = 0.5
 
 
-class Decisions:
+class ReferenceInForce:
     """Every decision is audited, so nothing is read again until the log has grown."""
 
     def __init__(self, store: Store, model: Model) -> None:
@@ -27,12 +27,12 @@ class Decisions:
         self._store, self._name = store, parent_of(model.name)
         self._polled_at = 0.0
         self.entry = -1  # of the audit log
-        self.versions: list[Version] = []  # in force or pending, of all layers
-        self.pauses: list[Entered] = []
-        self.for_outcomes: Version | None = None
+        self.versions: list[ReferenceVersion] = []  # in force or pending, of all layers
+        self.pauses: list[StoredPause] = []
+        self.for_outcomes: ReferenceVersion | None = None
 
     @property
-    def main(self) -> Version | None:
+    def main(self) -> ReferenceVersion | None:
         """The version in force for the model's own columns."""
         return next((each for each in self.versions if each.state == "active" and not each.layer), None)
 
@@ -65,16 +65,16 @@ class Decisions:
         return paused or monitor.baseline is not before
 
 
-class Outcomes:
+class OutcomeReference:
     """The outcome layer as it learns from the last approved file, whatever the config's holds by now."""
 
-    def __init__(self, store: Store, stream: OutcomeStream, digest: str) -> None:
+    def __init__(self, store: Store, stream: OutcomeLayer, digest: str) -> None:
         self._store, self._plain, self._digest = store, stream, digest
         self._on_disk = digest if files.is_on_disk(stream.parent, digest) else None
         self._key: str | None = None  # of the stored rows in use
         self.stream = stream
 
-    def follow(self, decisions: Decisions) -> bool:
+    def follow(self, decisions: ReferenceInForce) -> bool:
         """Says whether `stream` is another."""
         parent, version = self._plain.parent, decisions.for_outcomes
         approved = None
@@ -89,13 +89,16 @@ class Outcomes:
         return True
 
 
-class Follower:
+class OutcomeReferenceFollower:
     """For the outcome layer's closer, which has no versions of its own."""
 
-    def __init__(self, store: Store, stream: OutcomeStream, digest: str | None = None) -> None:
+    def __init__(self, store: Store, stream: OutcomeLayer, digest: str | None = None) -> None:
         """`digest` is of the config's reference file as it was loaded; left out, as it is now."""
         digest = reference_digest(stream.parent) if digest is None else digest
-        self._decisions, self._outcomes = Decisions(store, stream.model), Outcomes(store, stream, digest)
+        self._decisions, self._outcomes = (
+            ReferenceInForce(store, stream.model),
+            OutcomeReference(store, stream, digest),
+        )
         self._decisions.read()
         self._outcomes.follow(self._decisions)
         self.stream = self._outcomes.stream

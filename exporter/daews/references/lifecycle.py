@@ -13,8 +13,8 @@ from daews.ingest.batch import TIME
 from daews.ingest.reference_file import Reference
 from daews.references import compatibility, storage, validation
 from daews.references.proposals import FEWEST_TO_ACCEPT, Candidate
-from daews.references.versions import Source, Standing, Version
-from daews.review.errors import RefusedError
+from daews.references.versions import ReferenceVersion, VersionSource, VersionState
+from daews.review.errors import ConflictError
 from daews.review.records import Review
 from daews.store import audit
 from daews.store.access.roles import SYSTEM, Actor
@@ -25,24 +25,26 @@ _AUDITED |= {"file_digest", "widened"}
 _OF_ROWS = ("layer", "anchor", "rows", "timed", "moves", "widened", "from_anchor", "reading", "columns")
 
 
-def draft(model: str, source: Source, actor: Actor, reason: str, **rest: Any) -> Version:
+def draft(model: str, source: VersionSource, actor: Actor, reason: str, **rest: Any) -> ReferenceVersion:
     made = {"proposed_by": actor.name, "proposed_at": datetime.now(UTC), "state": "gathering", **rest}
-    return Version(model=model, version=0, source=source, reason=reason, **made)
+    return ReferenceVersion(model=model, version=0, source=source, reason=reason, **made)
 
 
-def of_layer(connection: sa.Connection, model: str, layer: str | None, *states: Standing) -> list[Version]:
+def of_layer(
+    connection: sa.Connection, model: str, layer: str | None, *states: VersionState
+) -> list[ReferenceVersion]:
     return [each for each in storage.read_versions(connection, model, states) if each.layer == layer]
 
 
-def in_force(connection: sa.Connection, model: str, layer: str | None) -> Version | None:
+def in_force(connection: sa.Connection, model: str, layer: str | None) -> ReferenceVersion | None:
     return next(iter(of_layer(connection, model, layer, "active")), None)
 
 
-def active_among(versions: Iterable[Version]) -> Version | None:
+def active_among(versions: Iterable[ReferenceVersion]) -> ReferenceVersion | None:
     return next((each for each in versions if each.state == "active"), None)
 
 
-def is_unchanged(connection: sa.Connection, version: Version) -> bool:
+def is_unchanged(connection: sa.Connection, version: ReferenceVersion) -> bool:
     """Takes the audit log's lock, so that it stays so."""
     audit.lock(connection)
     return storage.read_version(connection, version.model, version.version) == version
@@ -58,13 +60,13 @@ def about_rows(model: Model, reference: Reference) -> dict[str, Any]:
     }
 
 
-def same_rows(old: Version) -> dict[str, Any]:
+def same_rows(old: ReferenceVersion) -> dict[str, Any]:
     """The fields of a version that has an earlier one's rows."""
     kept = {"fitted_as": old.key, "newest": old.dated, "outcomes_from": old.outcomes_from}
     return {name: getattr(old, name) for name in _OF_ROWS} | kept
 
 
-def gone(version: Version) -> str:
+def gone(version: ReferenceVersion) -> str:
     return f"version {version.version} has no stored rows, or they were read under another config"
 
 
@@ -72,7 +74,7 @@ def log(
     connection: sa.Connection,
     actor: Actor,
     event: str,
-    version: Version,
+    version: ReferenceVersion,
     reason: str,
     rows: bytes | None = None,
 ) -> None:
@@ -89,13 +91,15 @@ def log(
     )
 
 
-def request(connection: sa.Connection, actor: Actor, version: Version, rows: bytes | None = None) -> Version:
+def request(
+    connection: sa.Connection, actor: Actor, version: ReferenceVersion, rows: bytes | None = None
+) -> ReferenceVersion:
     """Adds a proposal. Without rows, the model's closer fills it in from live traffic."""
     audit.lock(connection)
     current = in_force(connection, version.model, version.layer)
     if current:
         if rows and version.based_on != current.version:
-            raise RefusedError("the reference in force has just changed; propose again")
+            raise ConflictError("the reference in force has just changed; propose again")
         anchor = None if version.source == "config" else current.anchor  # that file is a new original
         version = version.model_copy(update={"based_on": current.version, "anchor": anchor})
     version = storage.add_version(connection, version, rows)
@@ -106,7 +110,7 @@ def request(connection: sa.Connection, actor: Actor, version: Version, rows: byt
 def request_accept(connection: sa.Connection, actor: Actor, episode: Episode, review: Review) -> None:
     """An `accept` review proposes the new regime."""
     if "outcome" in episode.layers:
-        raise RefusedError(
+        raise ConflictError(
             "a change of outcomes cannot be accepted, because that layer learns from files alone; "
             "propose a file with labelled rows of the new regime"
         )
@@ -123,10 +127,10 @@ def request_accept(connection: sa.Connection, actor: Actor, episode: Episode, re
 def filled(
     store: Store,
     model: Model,
-    version: Version,
+    version: ReferenceVersion,
     candidate: Candidate,
-    current: tuple[Version, Reference] | None,
-) -> Version:
+    current: tuple[ReferenceVersion, Reference] | None,
+) -> ReferenceVersion:
     """The proposal with its checks, and how its rows differ from the current ones and the anchor's."""
     update: dict[str, Any] = {
         "checks": candidate.checks,
@@ -160,13 +164,15 @@ def filled(
     return version.model_copy(update=update)
 
 
-def withdraw(connection: sa.Connection, actor: Actor, version: Version, reason: str) -> Version:
+def withdraw(
+    connection: sa.Connection, actor: Actor, version: ReferenceVersion, reason: str
+) -> ReferenceVersion:
     return _withdraw(connection, actor, version, reason, None if actor == SYSTEM else actor.name)
 
 
 def _withdraw(
-    connection: sa.Connection, actor: Actor, version: Version, reason: str, by: str | None
-) -> Version:
+    connection: sa.Connection, actor: Actor, version: ReferenceVersion, reason: str, by: str | None
+) -> ReferenceVersion:
     notes = [*version.notes, f"Withdrawn: {reason}"]
     version = version.model_copy(update={"state": "withdrawn", "withdrawn_by": by, "notes": notes})
     storage.change_version(connection, version)
@@ -174,7 +180,9 @@ def _withdraw(
     return version
 
 
-def activate(connection: sa.Connection, actor: Actor, event: str, version: Version, reason: str) -> Version:
+def activate(
+    connection: sa.Connection, actor: Actor, event: str, version: ReferenceVersion, reason: str
+) -> ReferenceVersion:
     """Puts a stored version in force. The caller holds the audit log's lock."""
     taught = version.version if version.teaches_outcomes else version.outcomes_from
     for other in of_layer(connection, version.model, version.layer, "active", *storage.PENDING):
@@ -195,7 +203,7 @@ def activate(connection: sa.Connection, actor: Actor, event: str, version: Versi
     return version
 
 
-def _outlasts(proposal: Version, version: Version) -> bool:
+def _outlasts(proposal: ReferenceVersion, version: ReferenceVersion) -> bool:
     """The config's file waits for a decision of its own, and a recalibration leaves the rows as they are."""
     if proposal.source == "config":
         return not (proposal.rows_digest and proposal.rows_digest == version.rows_digest)

@@ -13,16 +13,16 @@ from daews.config.schema import Model
 from daews.episodes.episode import instant
 from daews.ingest.batch import TIME
 from daews.ingest.reference_file import Reference, reference_digest
-from daews.layers.outcome.layer import OutcomeStream
+from daews.layers.outcome.layer import OutcomeLayer
 from daews.metrics import catalog
 from daews.metrics.samples import Sample, Snapshot
-from daews.monitor.fitting.approved_reference import Approved
+from daews.monitor.fitting.approved_reference import ApprovedReference
 from daews.monitor.monitor import Monitor, kept_windows
 from daews.references import compatibility, files, lifecycle, proposals, storage
-from daews.references.budget_monitor import Bookkeeper
-from daews.references.in_force import Decisions, Outcomes
+from daews.references.budget_monitor import BudgetMonitor
+from daews.references.in_force import OutcomeReference, ReferenceInForce
 from daews.references.proposals import Candidate
-from daews.references.versions import Version
+from daews.references.versions import ReferenceVersion
 from daews.review import paused_windows, pauses
 from daews.store import audit, checkpoints
 from daews.store.access.roles import SYSTEM
@@ -33,7 +33,7 @@ _REST = 10  # making proposals takes at most one part in this many of the time
 log = logging.getLogger(__name__)
 
 
-class Keeper:
+class ReferenceManager:
     """`model` may be a stream's. `read` gives its rows of the config's reference file."""
 
     def __init__(
@@ -44,9 +44,9 @@ class Keeper:
         self._parent, _, layer = model.name.partition("/")
         self._layer, self._digest = layer or None, reference_digest(model) if digest is None else digest
         self._mark = sha256(f"{compatibility.reading_of(model)} {model.window}".encode()).hexdigest()[:16]
-        self._decisions = Decisions(store, model)
-        self._books = None if layer else Bookkeeper(store, model, self._decisions)
-        self._outcomes: Outcomes | None = None
+        self._decisions = ReferenceInForce(store, model)
+        self._books = None if layer else BudgetMonitor(store, model, self._decisions)
+        self._outcomes: OutcomeReference | None = None
         self._monitor: Monitor | None = None
         self._published: list[Sample] = []
         self._rest_until = 0.0
@@ -62,7 +62,7 @@ class Keeper:
             self._read()
         if step in ("load", "retire"):
             active = None
-        unnumbered = Approved(self._digest, self._read) if self._digest else None
+        unnumbered = ApprovedReference(self._digest, self._read) if self._digest else None
         parts = checkpoints.read_monitor(self._store, self._model.name)
         monitor = Monitor.open(self._model, parts, approved=self._approved(active) if active else unnumbered)
         monitor.version, self._monitor = active.version if active else None, monitor
@@ -103,9 +103,9 @@ class Keeper:
             self._rest_until = began + _REST * (time.monotonic() - began)
         return monitor if changed or list(self._samples()) != self._published else None
 
-    def outcomes(self, stream: OutcomeStream) -> OutcomeStream:
+    def outcomes(self, stream: OutcomeLayer) -> OutcomeLayer:
         """The model's outcome layer, as it learns from the file in force."""
-        self._outcomes = self._outcomes or Outcomes(self._store, stream, self._digest)
+        self._outcomes = self._outcomes or OutcomeReference(self._store, stream, self._digest)
         self._outcomes.follow(self._decisions)
         return self._outcomes.stream
 
@@ -118,16 +118,16 @@ class Keeper:
         return replace(snapshot, samples=(*snapshot.samples, *self._published))
 
     @property
-    def _active(self) -> Version | None:
+    def _active(self) -> ReferenceVersion | None:
         return lifecycle.active_among(each for each in self._decisions.versions if each.layer == self._layer)
 
     @property
-    def _pending(self) -> list[Version]:
+    def _pending(self) -> list[ReferenceVersion]:
         return [
             each for each in self._decisions.versions if each.layer == self._layer and each.state != "active"
         ]
 
-    def _approved(self, version: Version) -> Approved:
+    def _approved(self, version: ReferenceVersion) -> ApprovedReference:
         return files.approved(self._store, version, self._model, self._digest, self._read)
 
     def _apply(self, monitor: Monitor) -> bool:
@@ -176,7 +176,7 @@ class Keeper:
         before, self._tried[number] = self._tried.get(number), monitor.windows
         return before != monitor.windows
 
-    def _paused_since(self, version: Version) -> bool:
+    def _paused_since(self, version: ReferenceVersion) -> bool:
         if version.live_span is None:
             return False
         first, last = version.live_span
@@ -189,7 +189,7 @@ class Keeper:
             kept, paused_windows.spans(self._decisions.pauses), self._model, by_cohort=by_cohort
         )
 
-    def _gather(self, monitor: Monitor, version: Version) -> None:
+    def _gather(self, monitor: Monitor, version: ReferenceVersion) -> None:
         active = self._active
         current = (active, files.rows_of(self._store, active, self._model)) if active else None
         opened = monitor.open_drift(version.warning) if current else None
@@ -224,7 +224,7 @@ class Keeper:
                     )
         self._decisions.read()
 
-    def _withdraw(self, version: Version, reason: str) -> None:
+    def _withdraw(self, version: ReferenceVersion, reason: str) -> None:
         with self._store.writing() as connection:
             if lifecycle.is_unchanged(connection, version):
                 lifecycle.withdraw(connection, SYSTEM, version, reason)

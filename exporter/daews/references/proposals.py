@@ -8,17 +8,17 @@ import polars as pl
 
 from daews.config.durations import DAY, MINUTE, WEEK
 from daews.config.schema import Model
-from daews.drift.signals import Sort
+from daews.drift.signals import SignalKind
 from daews.episodes.episode import instant
-from daews.episodes.tracker import Open
+from daews.episodes.tracker import OpenEpisode
 from daews.ingest.batch import TIME
 from daews.ingest.reference_file import Reference
 from daews.monitor.fitting.approved_reference import Move
 from daews.monitor.fitting.reference_windows import learn
 from daews.monitor.monitor import Monitor
 from daews.references import validation
-from daews.references.regime_shift import Mover
-from daews.references.versions import Check
+from daews.references.regime_shift import RegimeShifter
+from daews.references.versions import ReferenceCheck
 from daews.windows.cohorts import ALL
 from daews.windows.grid import WINDOW
 from daews.windows.sampling import EXTRA, THINNED
@@ -28,13 +28,15 @@ FEWEST_TO_ACCEPT = 10
 _FEWEST_TO_LEARN = 24
 _FEWEST_SCORED = 20  # times `min_rows`; fewer rows give a reference that can score nothing
 _MOST_STORED_BYTES = 64_000_000
-FAILED = Check(name="quality", passed=False, detail="It could not be made; the sidecar's log has the cause.")
+FAILED = ReferenceCheck(
+    name="quality", passed=False, detail="It could not be made; the sidecar's log has the cause."
+)
 
 
 @dataclass(frozen=True)
 class Candidate:
     reference: Reference | None  # none while there are too few windows
-    checks: list[Check]
+    checks: list[ReferenceCheck]
     windows: int | None = None
     wanted: int | None = None
     moves: list[Move] = field(default_factory=list)
@@ -61,12 +63,12 @@ def bounded(reference: Reference) -> Reference:
 def from_file(model: Model, reference: Reference, current: pl.DataFrame | None) -> Candidate:
     reference = bounded(reference)
     baseline = learn(model, reference)[0]
-    scorable = bool(baseline.drift and baseline.drift.lenses[0].usable.any())
+    scorable = bool(baseline.drift and baseline.drift.standardisers[0].usable.any())
     detail = f"It gives {baseline.windows:,} windows" + (
         "." if scorable else ", too thin to score any column."
     )
     checks = [
-        Check(name="stability", passed=scorable, detail=detail),
+        ReferenceCheck(name="stability", passed=scorable, detail=detail),
         validation.quality(model, reference.batch, current, model.columns),
         validation.safety(model, reference.batch),
     ]
@@ -82,7 +84,7 @@ def lacking(model: Model, kept: pl.DataFrame, wanted: int) -> Candidate | None:
         return _waiting(count, wanted)
     if wanted >= _FEWEST_TO_LEARN and kept.height < (needed := _FEWEST_SCORED * model.min_rows):
         detail = f"{kept.height:,} of the {needed:,} rows that it needs have come."
-        return Candidate(None, [Check(name="stability", passed=False, detail=detail)], count, wanted)
+        return Candidate(None, [ReferenceCheck(name="stability", passed=False, detail=detail)], count, wanted)
     return None
 
 
@@ -114,7 +116,7 @@ def from_live(monitor: Monitor, kept: pl.DataFrame, current: pl.DataFrame | None
     )
 
 
-def accepting(monitor: Monitor, opened: Open, kept: pl.DataFrame, current: Reference) -> Candidate:
+def accepting(monitor: Monitor, opened: OpenEpisode, kept: pl.DataFrame, current: Reference) -> Candidate:
     """The new regime is the windows since the change began or, if it took time to settle, the latest."""
     if not kept.is_empty():
         kept = kept.filter(pl.col(TIME) >= int(opened.episode.since.timestamp() * 1e6))
@@ -133,7 +135,9 @@ def accepting(monitor: Monitor, opened: Open, kept: pl.DataFrame, current: Refer
         count = max(count * 2 // 3, FEWEST_TO_ACCEPT)
     if not cohorts:
         return from_live(monitor, live, current.batch, FEWEST_TO_ACCEPT)
-    rows, moves = Mover(model, monitor.baseline, monitor.roster, current.batch, live).moved(cohorts)
+    rows, moves = RegimeShifter(model, monitor.baseline, monitor.cohort_index, current.batch, live).moved(
+        cohorts
+    )
     checks = [steady, validation.quality(model, live, current.batch, cohorts), validation.safety(model, rows)]
     return Candidate(
         Reference(rows, current.timed, []),
@@ -145,12 +149,12 @@ def accepting(monitor: Monitor, opened: Open, kept: pl.DataFrame, current: Refer
     )
 
 
-def _movable(monitor: Monitor, opened: Open) -> dict[str, list[str]]:
+def _movable(monitor: Monitor, opened: OpenEpisode) -> dict[str, list[str]]:
     """The cohorts to move, by feature. Empty if the change is not of the values of known cohorts."""
-    drift, roster = monitor.baseline.drift, monitor.roster
+    drift, cohort_index = monitor.baseline.drift, monitor.cohort_index
     if not drift:
         return {}
-    signals, pooled = drift.anchor.signals, drift.anchor.pooled(len(roster))
+    signals, pooled = drift.anchor.signals, drift.anchor.pooled(len(cohort_index))
     cells = [cell for cell in dict.fromkeys([*opened.named, *opened.members]) if cell[1] < len(signals)]
     # Weak signals that joined the warning are not accepted with it: most of them pass by themselves.
     cells = [
@@ -158,17 +162,19 @@ def _movable(monitor: Monitor, opened: Open) -> dict[str, list[str]]:
         for cell in cells
         if monitor.level(cell) >= 2 or (cell in opened.named and cell[1] == cells[0][1])
     ]
-    if not cells or pooled[opened.lead] or signals.sorts[cells[0][1]] != Sort.COLUMN:
+    if not cells or pooled[opened.lead] or signals.sorts[cells[0][1]] != SignalKind.COLUMN:
         return {}
     found: dict[str, list[str]] = {}
-    for signal in dict.fromkeys(at for _, at in cells if signals.sorts[at] == Sort.COLUMN):
+    for signal in dict.fromkeys(at for _, at in cells if signals.sorts[at] == SignalKind.COLUMN):
         # The reference's predictions belong to the release that made them, which a rollback returns to.
         if (
             signals.each[signal].layer != "observable"
             or signals.each[signal].name in monitor.model.per_release
         ):
             return {}
-        blamed = roster.blamed([cohort for cohort, at in cells if at == signal and not pooled[cohort]] or [0])
+        blamed = cohort_index.blamed(
+            [cohort for cohort, at in cells if at == signal and not pooled[cohort]] or [0]
+        )
         found[signals.each[signal].name] = [ALL] if blamed[0] == ALL else blamed
     return found
 
@@ -183,4 +189,4 @@ def _count(kept: pl.DataFrame) -> int:
 
 def _waiting(count: int, wanted: int) -> Candidate:
     detail = f"{count} of the {wanted} windows that it needs have closed."
-    return Candidate(None, [Check(name="stability", passed=False, detail=detail)], count, wanted)
+    return Candidate(None, [ReferenceCheck(name="stability", passed=False, detail=detail)], count, wanted)

@@ -12,9 +12,9 @@ from daews.config.schema import Model
 from daews.episodes.episode import Episode, instant
 from daews.episodes.wording import distinct
 from daews.ingest.batch import TIME
-from daews.monitor.fitting.approved_reference import EVERY, Approved, widened
+from daews.monitor.fitting.approved_reference import EVERY, ApprovedReference, widened
 from daews.monitor.monitor import Monitor
-from daews.references.versions import Check
+from daews.references.versions import ReferenceCheck
 from daews.windows.grid import WINDOW, Windows, rows_of
 from daews.windows.sampling import EXTRA, THINNED
 
@@ -27,13 +27,13 @@ _OWN_LAYERS = ("outcome", "grounding")
 @dataclass(frozen=True)
 class Recalibration:
     widened: dict[str, float]  # in all, with earlier recalibrations
-    checks: list[Check]
+    checks: list[ReferenceCheck]
     notes: list[str]
 
 
 def recalibrate(
     model: Model,
-    approved: Approved,
+    approved: ApprovedReference,
     current: Mapping[str, float],
     kept: pl.DataFrame,
     dismissed: Sequence[Episode],
@@ -66,7 +66,7 @@ class _Trial:
     def __init__(
         self,
         model: Model,
-        approved: Approved,
+        approved: ApprovedReference,
         kept: pl.DataFrame,
         current: Mapping[str, float],
         names: Sequence[str],
@@ -95,7 +95,7 @@ class _Trial:
 
 def _search(
     trial: _Trial, dismissed: Sequence[Episode], confirmed: Sequence[Episode]
-) -> tuple[float, list[Check]] | None:
+) -> tuple[float, list[ReferenceCheck]] | None:
     """None if the kept windows do not raise any dismissed alert again."""
     before = trial.alerts(1)
     false, true = _found(dismissed, before), _found(confirmed, before)
@@ -160,13 +160,13 @@ def _times(current: Mapping[str, float], factors: Mapping[str, float]) -> dict[s
     return {name: current.get(name, 1) * factors.get(name, 1) for name in {**current, **factors}}
 
 
-def _checks(windows: int, false: tuple[int, int], true: tuple[int, int]) -> list[Check]:
+def _checks(windows: int, false: tuple[int, int], true: tuple[int, int]) -> list[ReferenceCheck]:
     """They inform the approver, who may well prefer quiet to one marginal find."""
     quiet = f"Played again, {windows:,} windows raise {false[0]} dismissed alerts now, and {false[1]} after."
     safe = f"They raise {true[0]} confirmed alerts now, and {true[1]} after."
     return [
-        Check(name="stability", passed=True, detail=quiet),
-        Check(
+        ReferenceCheck(name="stability", passed=True, detail=quiet),
+        ReferenceCheck(
             name="safety",
             passed=True,
             detail=safe if true[0] else "They hold no confirmed alert to test it on.",

@@ -17,7 +17,7 @@ from daews.drift.detectors.distances import KS
 from daews.ingest.batch import TIME, value_column
 from daews.monitor.fitting.approved_reference import Move
 from daews.monitor.fitting.baseline import Baseline
-from daews.windows.cohorts import ALL, Roster
+from daews.windows.cohorts import ALL, CohortIndex
 from daews.windows.grid import WINDOW, Windows
 from daews.windows.sampling import EXTRA, in_cohorts
 from daews.windows.seasonality import Calendar
@@ -75,10 +75,10 @@ class _Weather:
 
 
 @dataclass
-class Mover:
+class RegimeShifter:
     model: Model
     baseline: Baseline
-    roster: Roster
+    cohort_index: CohortIndex
     old: pl.DataFrame
     live: pl.DataFrame
 
@@ -101,7 +101,9 @@ class Mover:
         old, live = np.split(coded.cast(pl.Float64).to_numpy(), [self.old.height])
         new = old.copy()
         broad = names == [ALL]
-        for name in [ALL, *(self.roster.names[at] for at in self.roster.members(0))] if broad else names:
+        for name in (
+            [ALL, *(self.cohort_index.names[at] for at in self.cohort_index.members(0))] if broad else names
+        ):
             own, pair = self._pair(name, old, live, extra=not broad)
             if pair is None:
                 continue
@@ -133,10 +135,13 @@ class Mover:
         return own, _Pair(old[own], weights / weights.sum(), np.sort(live[seen]))
 
     def _weather(self, feature: str, cohort: str, moved: list[str], old: Floats, live: Floats) -> _Weather:
-        at, drift = self.roster.find(cohort), self.baseline.drift
+        at, drift = self.cohort_index.find(cohort), self.baseline.drift
         assert at is not None and drift
         following = float(drift.following[at, self.baseline.basis.names.index(feature)])
-        peers = [self.roster.names[each] for each in self.roster.members(self.roster.splits[at])[:20]]
+        peers = [
+            self.cohort_index.names[each]
+            for each in self.cohort_index.members(self.cohort_index.splits[at])[:20]
+        ]
         pairs = [self._pair(name, old, live, extra=False)[1] for name in peers if name not in moved]
         changes = [
             (after - before, np.log(wide / narrow) if wide and narrow else 0)
@@ -151,9 +156,9 @@ class Mover:
         """A gap that chance seldom exceeds, by the number of rows and by the reference's own windows."""
         drift = self.baseline.drift
         assert drift
-        at = self.roster.find(cohort) or 0, self.baseline.basis.names.index(feature)
-        source = drift.anchor.sources(len(self.roster))[at[0]]
-        usual = drift.lenses[ANCHOR].distances.centre[source, at[1], KS]
+        at = self.cohort_index.find(cohort) or 0, self.baseline.basis.names.index(feature)
+        source = drift.anchor.sources(len(self.cohort_index))[at[0]]
+        usual = drift.standardisers[ANCHOR].distances.centre[source, at[1], KS]
         return float(max(pair.noise, 2 * usual / np.sqrt(self.live[WINDOW].n_unique())))
 
     def _simplest(self, pair: _Pair, weather: _Weather, noise: float) -> Floats:

@@ -9,17 +9,17 @@ from daews.config.nearest import listing
 from daews.config.schema import Model
 from daews.ingest.reference_file import read_reference, reference_digest
 from daews.layers.interface import parent_of
-from daews.layers.outcome.layer import OutcomeStream
-from daews.layers.registry import streams_of
-from daews.monitor.checkpoint import BASELINE, STATE, Loss, loss_of
-from daews.monitor.fitting.approved_reference import Approved
+from daews.layers.outcome.layer import OutcomeLayer
+from daews.layers.registry import layers_of
+from daews.monitor.checkpoint import BASELINE, STATE, StateLoss, loss_of
+from daews.monitor.fitting.approved_reference import ApprovedReference
 from daews.references import compatibility, files, lifecycle
-from daews.references.versions import Version
+from daews.references.versions import ReferenceVersion
 from daews.store.checkpoints import MONITOR
 from daews.store.database import StoreError, store_errors
 from daews.store.drivers import engines
 from daews.store.episodes import open_episodes
-from daews.store.model_registry import read_lineup
+from daews.store.model_registry import read_registry
 from daews.store.schema import tables
 
 
@@ -38,8 +38,8 @@ def resets(url: str, models: Sequence[Model]) -> list[str] | None:
             found = list(_retirements(connection, models))
             for model in models:
                 found += [f"{model.name}: {text}" for text in _losses(connection, model)]
-                for each in streams_of(model):
-                    told = _of_labels if isinstance(each, OutcomeStream) else _losses
+                for each in layers_of(model):
+                    told = _of_labels if isinstance(each, OutcomeLayer) else _losses
                     found += [f"{each.model.name}: {text}" for text in told(connection, each.model)]
             return found
     finally:
@@ -47,7 +47,7 @@ def resets(url: str, models: Sequence[Model]) -> list[str] | None:
 
 
 def _retirements(connection: sa.Connection, models: Sequence[Model]) -> Iterator[str]:
-    watched = {parent_of(name) for name, each in read_lineup(connection).items() if not each.retired}
+    watched = {parent_of(name) for name, each in read_registry(connection).items() if not each.retired}
     for name in sorted(watched - {model.name for model in models}):
         ids = ", ".join(each.id for each in open_episodes(connection, name))
         ended = f" These open warnings end as retired: {ids}." if ids else ""
@@ -61,7 +61,9 @@ def _losses(connection: sa.Connection, model: Model) -> Iterator[str]:
     if active := lifecycle.active_among(versions):
         yield from _of_reference(step, active, model, digest)
         if step not in ("load", "retire"):
-            approved = Approved(files.key_under(active, model, digest), lambda: read_reference(model))
+            approved = ApprovedReference(
+                files.key_under(active, model, digest), lambda: read_reference(model)
+            )
     yield from _of_parts(connection, model, MONITOR, approved)
 
 
@@ -70,7 +72,7 @@ def _of_labels(connection: sa.Connection, model: Model) -> Iterator[str]:
 
 
 def _of_parts(
-    connection: sa.Connection, model: Model, prefix: str, approved: Approved | None
+    connection: sa.Connection, model: Model, prefix: str, approved: ApprovedReference | None
 ) -> Iterator[str]:
     names = prefix + STATE, prefix + BASELINE
     query = tables.parts.select().where(tables.parts.c.model == model.name, tables.parts.c.name.in_(names))
@@ -79,7 +81,7 @@ def _of_parts(
         yield from _of_state(loss)
 
 
-def _of_reference(step: files.Step, active: Version, model: Model, digest: str) -> Iterator[str]:
+def _of_reference(step: files.FileStep, active: ReferenceVersion, model: Model, digest: str) -> Iterator[str]:
     named, file = f"reference version {active.version}", model.reference.name if model.reference else ""
     if active.key == digest:
         return
@@ -98,7 +100,7 @@ def _of_reference(step: files.Step, active: Version, model: Model, digest: str) 
         yield f"{named} lacks {listing(unscored)}, whose drift is not scored until another is approved."
 
 
-def _of_state(loss: Loss) -> Iterator[str]:
+def _of_state(loss: StateLoss) -> Iterator[str]:
     ended = f", and these open warnings end: {', '.join(each.id for each in loss.episodes)}" * bool(
         loss.episodes
     )

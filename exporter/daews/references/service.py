@@ -21,9 +21,9 @@ from daews.ingest.parsed import Parsed
 from daews.ingest.reference_file import Reference, reference_from
 from daews.monitor.monitor import kept_windows
 from daews.references import files, lifecycle, proposals, storage, validation
-from daews.references.versions import Difference, Version
+from daews.references.versions import Difference, ReferenceVersion
 from daews.review import history
-from daews.review.errors import NotFoundError, RefusedError
+from daews.review.errors import ConflictError, NotFoundError
 from daews.review.forms import Form, Reason
 from daews.review.service import require
 from daews.store import audit
@@ -45,16 +45,16 @@ class LiveForm(ReasonForm):
     )  # the latest; left out, all that are kept
 
 
-class References:
+class ReferenceService:
     def __init__(self, store: Store, models: Mapping[str, Model]) -> None:
         self.store, self.models = store, models
 
-    def versions(self, actor: Actor, model: str) -> list[Version]:
+    def versions(self, actor: Actor, model: str) -> list[ReferenceVersion]:
         require(actor, *READERS)
         with self.store.reading() as connection:
             return storage.read_versions(connection, self._model(model).name)
 
-    def version(self, actor: Actor, model: str, number: int) -> Version:
+    def version(self, actor: Actor, model: str, number: int) -> ReferenceVersion:
         require(actor, *READERS)
         with self.store.reading() as connection:
             return self._version(connection, model, number)
@@ -66,23 +66,25 @@ class References:
             current = lifecycle.in_force(connection, model, after.layer)
             before = current if against is None else self._version(connection, model, against)
         if before is None:
-            raise RefusedError("no reference is in force, so there is nothing to compare with")
+            raise ConflictError("no reference is in force, so there is nothing to compare with")
         if after.based_on == before.version and after.differences:
             return after.differences
         if before.layer or after.layer:
-            raise RefusedError("a layer's version is only compared with the one that it was based on")
+            raise ConflictError("a layer's version is only compared with the one that it was based on")
         return validation.compare(self._model(model), self._rows(before).batch, self._rows(after).batch)
 
-    def propose_live(self, actor: Actor, model: str, form: LiveForm) -> Version:
+    def propose_live(self, actor: Actor, model: str, form: LiveForm) -> ReferenceVersion:
         require(actor, Role.REVIEWER, Role.APPROVER)
         if form.windows and form.windows > (most := kept_windows(self._model(model))):
-            raise RefusedError(f"only the last {most} windows keep a sample of their rows")
+            raise ConflictError(f"only the last {most} windows keep a sample of their rows")
         wanted = form.windows or proposals.windows_to_learn(self._model(model))
         about = {"windows": 0, "wanted_windows": wanted, "latest": form.windows}
         with self.store.writing() as connection:
             return _request(connection, actor, lifecycle.draft(model, "live", actor, form.reason, **about))
 
-    def propose_file(self, actor: Actor, model: str, parsed: Parsed, name: str, form: ReasonForm) -> Version:
+    def propose_file(
+        self, actor: Actor, model: str, parsed: Parsed, name: str, form: ReasonForm
+    ) -> ReferenceVersion:
         """`name` stands for the rows in messages. The same rows again give the same version."""
         require(actor, *UPLOADERS)
         settings = self._model(model)
@@ -102,12 +104,12 @@ class References:
                     lifecycle.withdraw(connection, actor, each, "the same job proposed a newer file")
             return _request(connection, actor, version, rows)
 
-    def obstacle(self, actor: Actor, version: Version) -> str | None:
+    def obstacle(self, actor: Actor, version: ReferenceVersion) -> str | None:
         """Why this actor cannot approve the version now."""
         with self.store.reading() as connection:
             return self._obstacle(connection, actor, version)
 
-    def approve(self, actor: Actor, model: str, number: int, form: ReasonForm) -> Version:
+    def approve(self, actor: Actor, model: str, number: int, form: ReasonForm) -> ReferenceVersion:
         """Scoring uses it within a few seconds, on whichever replica closes the model's windows."""
         require(actor, Role.APPROVER)
         with self.store.writing() as connection:
@@ -119,33 +121,33 @@ class References:
                         lifecycle.activate(connection, actor, "approved", each, form.reason)
                 return lifecycle.activate(connection, actor, "approved", version, form.reason)
             lifecycle.log(connection, actor, "refused", version, obstacle)
-        raise RefusedError(f"version {number} cannot be approved: {obstacle}")
+        raise ConflictError(f"version {number} cannot be approved: {obstacle}")
 
-    def withdraw(self, actor: Actor, model: str, number: int, form: ReasonForm) -> Version:
+    def withdraw(self, actor: Actor, model: str, number: int, form: ReasonForm) -> ReferenceVersion:
         require(actor, Role.REVIEWER, Role.APPROVER)
         with self.store.writing() as connection:
             audit.lock(connection)
             version = self._version(connection, model, number)
             if version.state not in storage.PENDING:
-                raise RefusedError(f"version {number} is {version.state}; only a proposal can be withdrawn")
+                raise ConflictError(f"version {number} is {version.state}; only a proposal can be withdrawn")
             for each in _of_same_file(connection, version):
                 lifecycle.withdraw(connection, actor, each, form.reason)
             return lifecycle.withdraw(connection, actor, version, form.reason)
 
-    def roll_back(self, actor: Actor, model: str, number: int, form: ReasonForm) -> Version:
+    def roll_back(self, actor: Actor, model: str, number: int, form: ReasonForm) -> ReferenceVersion:
         """Puts a retired version back in force, as a new one. It needs one approver, and no checks."""
         require(actor, Role.APPROVER)
         with self.store.writing() as connection:
             audit.lock(connection)
             old = self._version(connection, model, number)
             if old.state != "retired":
-                raise RefusedError(f"version {number} is {old.state}; name one that was in force before")
+                raise ConflictError(f"version {number} is {old.state}; name one that was in force before")
             current, rows = (
                 lifecycle.in_force(connection, model, old.layer),
                 storage.read_packed(connection, old),
             )
             if not (rows and current and current.reading == old.reading):
-                raise RefusedError(lifecycle.gone(old))
+                raise ConflictError(lifecycle.gone(old))
             kept = lifecycle.same_rows(old)
             version = lifecycle.draft(
                 model, "rollback", actor, form.reason, restores=number, based_on=current.version, **kept
@@ -153,7 +155,7 @@ class References:
             version = storage.add_version(connection, version, rows)
             return lifecycle.activate(connection, actor, "rolled_back", version, form.reason)
 
-    def _obstacle(self, connection: sa.Connection, actor: Actor, version: Version) -> str | None:
+    def _obstacle(self, connection: sa.Connection, actor: Actor, version: ReferenceVersion) -> str | None:
         if version.state not in storage.PENDING:
             return f"it is {version.state}"
         checks, opened = version.checks, open_episodes(connection, version.model)
@@ -180,7 +182,7 @@ class References:
             return f"{actor.name} proposed it, so another person must approve"
         return None
 
-    def _rows(self, version: Version) -> Reference:
+    def _rows(self, version: ReferenceVersion) -> Reference:
         return files.rows_of(self.store, version, self.models[version.model])
 
     def _model(self, name: str) -> Model:
@@ -188,21 +190,23 @@ class References:
             raise NotFoundError(f"no model is named {name[:80]!r}")
         return self.models[name]
 
-    def _version(self, connection: sa.Connection, model: str, number: int) -> Version:
+    def _version(self, connection: sa.Connection, model: str, number: int) -> ReferenceVersion:
         name = self._model(model).name
         if not (0 < number < 2**31 and (version := storage.read_version(connection, name, number))):
             raise NotFoundError(f"{name} has no reference version {number}")
         return version
 
 
-def _request(connection: sa.Connection, actor: Actor, version: Version, rows: bytes | None = None) -> Version:
+def _request(
+    connection: sa.Connection, actor: Actor, version: ReferenceVersion, rows: bytes | None = None
+) -> ReferenceVersion:
     audit.lock(connection)
     if len(storage.read_versions(connection, version.model, storage.PENDING)) >= _MOST_PENDING:
-        raise RefusedError(f"{_MOST_PENDING} proposals are waiting; approve or withdraw one")
+        raise ConflictError(f"{_MOST_PENDING} proposals are waiting; approve or withdraw one")
     return lifecycle.request(connection, actor, version, rows)
 
 
-def _of_same_file(connection: sa.Connection, version: Version) -> list[Version]:
+def _of_same_file(connection: sa.Connection, version: ReferenceVersion) -> list[ReferenceVersion]:
     """The other layers' proposals of the config's file. One decision holds for all of them."""
     return [
         each

@@ -7,13 +7,13 @@ import polars as pl
 import sqlalchemy as sa
 
 from daews.ingest.reference_file import Reference
-from daews.references.versions import Standing, Version
+from daews.references.versions import ReferenceVersion, VersionState
 from daews.store.checkpoints import KEPT_ROWS, read_parts
 from daews.store.database import Store
 from daews.store.schema.review_tables import references
 from daews.windows.grid import WINDOW
 
-PENDING: tuple[Standing, ...] = ("gathering", "proposed")
+PENDING: tuple[VersionState, ...] = ("gathering", "proposed")
 _RETIRED_WITH_ROWS = 10
 
 
@@ -23,35 +23,39 @@ def packed(rows: pl.DataFrame) -> bytes:
     return buffer.getvalue()
 
 
-def read_versions(connection: sa.Connection, model: str, states: Collection[Standing] = ()) -> list[Version]:
+def read_versions(
+    connection: sa.Connection, model: str, states: Collection[VersionState] = ()
+) -> list[ReferenceVersion]:
     """Newest first."""
     query = (
         sa.select(references.c.body).where(references.c.model == model).order_by(references.c.version.desc())
     )
     bodies = connection.scalars(query.where(references.c.state.in_(states)) if states else query)
-    return list(map(Version.model_validate_json, bodies))
+    return list(map(ReferenceVersion.model_validate_json, bodies))
 
 
-def read_version(connection: sa.Connection, model: str, number: int) -> Version | None:
+def read_version(connection: sa.Connection, model: str, number: int) -> ReferenceVersion | None:
     body = connection.scalar(sa.select(references.c.body).where(_is(model, number)))
-    return Version.model_validate_json(body) if body else None
+    return ReferenceVersion.model_validate_json(body) if body else None
 
 
-def read_packed(connection: sa.Connection, version: Version) -> bytes | None:
+def read_packed(connection: sa.Connection, version: ReferenceVersion) -> bytes | None:
     rows: bytes | None = connection.scalar(
         sa.select(references.c.rows).where(_is(version.model, version.version))
     )
     return rows
 
 
-def read_rows(store: Store, version: Version) -> Reference | None:
+def read_rows(store: Store, version: ReferenceVersion) -> Reference | None:
     """None for a version that has none yet, or no longer."""
     with store.reading() as connection:
         stored = read_packed(connection, version)
     return Reference(pl.read_ipc_stream(stored), version.timed, []) if stored else None
 
 
-def add_version(connection: sa.Connection, version: Version, rows: bytes | None = None) -> Version:
+def add_version(
+    connection: sa.Connection, version: ReferenceVersion, rows: bytes | None = None
+) -> ReferenceVersion:
     """Gives it the next number. The caller holds the audit log's lock."""
     last = connection.scalar(
         sa.select(sa.func.max(references.c.version)).where(references.c.model == version.model)
@@ -64,7 +68,7 @@ def add_version(connection: sa.Connection, version: Version, rows: bytes | None 
     return version
 
 
-def change_version(connection: sa.Connection, version: Version, rows: bytes | None = None) -> None:
+def change_version(connection: sa.Connection, version: ReferenceVersion, rows: bytes | None = None) -> None:
     values: dict[str, object] = {"state": version.state, "body": version.model_dump_json()}
     if rows or version.state == "withdrawn":
         values["rows"] = rows

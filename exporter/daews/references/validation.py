@@ -13,8 +13,8 @@ from daews.ingest.batch import value_column
 from daews.levels.boundaries import quantity
 from daews.metrics import catalog
 from daews.references.regime_shift import slots_of
-from daews.references.versions import Check, Difference
-from daews.windows.cohorts import ALL, Roster
+from daews.references.versions import Difference, ReferenceCheck
+from daews.windows.cohorts import ALL, CohortIndex
 from daews.windows.grid import WINDOW
 from daews.windows.sampling import in_cohorts
 from daews.windows.seasonality import Calendar
@@ -30,9 +30,11 @@ def compare(model: Model, before: pl.DataFrame, after: pl.DataFrame) -> list[Dif
     """The largest differences, in the bins of `before`."""
     step = -(-max(before.height, after.height) * len(model.columns) // _MOST_VALUES)
     before, after = (rows.sample(max(rows.height // step, 1), seed=0) for rows in (before, after))
-    basis, roster = fit_basis(model, before), Roster()
-    roster.admit_largest(pl.concat([before, after], how="diagonal_relaxed"), model)
-    (old, old_means), (new, new_means) = (_histograms(model, basis, roster, rows) for rows in (before, after))
+    basis, cohort_index = fit_basis(model, before), CohortIndex()
+    cohort_index.admit_largest(pl.concat([before, after], how="diagonal_relaxed"), model)
+    (old, old_means), (new, new_means) = (
+        _histograms(model, basis, cohort_index, rows) for rows in (before, after)
+    )
     gaps = shares(new) - shares(old)
     distances = np.abs(gaps).sum(axis=-1) / 2
     distances[:, basis.numeric] = np.abs(np.cumsum(gaps[:, basis.numeric], axis=-1)).max(axis=-1)
@@ -45,7 +47,7 @@ def compare(model: Model, before: pl.DataFrame, after: pl.DataFrame) -> list[Dif
         if distances[at] >= 0:
             found.append(
                 Difference(
-                    cohort=roster.names[cohort],
+                    cohort=cohort_index.names[cohort],
                     feature=name,
                     distance=round(float(distances[at]), 4),
                     mean_before=float(old_means[at]) if shown else None,
@@ -55,11 +57,13 @@ def compare(model: Model, before: pl.DataFrame, after: pl.DataFrame) -> list[Dif
     return found
 
 
-def _histograms(model: Model, basis: Basis, roster: Roster, rows: pl.DataFrame) -> tuple[Floats, Floats]:
+def _histograms(
+    model: Model, basis: Basis, cohort_index: CohortIndex, rows: pl.DataFrame
+) -> tuple[Floats, Floats]:
     """[cohort, column, bin], and the means."""
     values = basis.values(rows, basis.embed(rows))
-    placed, cohorts = basis.place(rows, values), roster.place(rows, model)
-    counts = np.zeros((len(roster), len(basis.names), basis.width + 1))
+    placed, cohorts = basis.place(rows, values), cohort_index.place(rows, model)
+    counts = np.zeros((len(cohort_index), len(basis.names), basis.width + 1))
     totals = np.zeros(counts.shape[:2])
     for members in [*cohorts, np.zeros_like(cohorts[0])]:
         counts[0], totals[0] = 0, 0  # `all` comes last
@@ -74,7 +78,7 @@ def stability(
     cells: Iterable[tuple[str, str]],
     old: pl.DataFrame | None,
     calendar: Calendar,
-) -> Check:
+) -> ReferenceCheck:
     """Whether the later half of the windows is like the earlier, apart from the cycles that `old` shows."""
     for cohort, feature in cells:
         rows = live.filter(in_cohorts([cohort], model)).drop_nulls(value_column(feature))
@@ -87,9 +91,9 @@ def stability(
                 values = values - _cycle(usual.drop_nulls(value_column(feature)), aspect, rows, calendar)
             if moved := _movement(values, rows[WINDOW]):
                 detail = f"{feature} in {cohort} is still moving: the later windows differ by {moved:.2f} sd."
-                return Check(name="stability", passed=False, detail=detail)
+                return ReferenceCheck(name="stability", passed=False, detail=detail)
     count = live[WINDOW].n_unique()
-    return Check(
+    return ReferenceCheck(
         name="stability", passed=True, detail=f"The later half of {count} windows is like the earlier."
     )
 
@@ -130,7 +134,9 @@ def _movement(values: Floats, windows: pl.Series) -> float:
     return float(gap / values.std()) if gap > max(_STEADY * values.std(), _ERRORS * noise) else 0.0
 
 
-def quality(model: Model, rows: pl.DataFrame, current: pl.DataFrame | None, features: Iterable[str]) -> Check:
+def quality(
+    model: Model, rows: pl.DataFrame, current: pl.DataFrame | None, features: Iterable[str]
+) -> ReferenceCheck:
     def usable(frame: pl.DataFrame, name: str) -> float:
         return 1 - frame[value_column(name)].null_count() / max(frame.height, 1)
 
@@ -138,17 +144,17 @@ def quality(model: Model, rows: pl.DataFrame, current: pl.DataFrame | None, feat
         share, before = usable(rows, name), 0.0 if current is None else usable(current, name)
         if share < before - _MOST_LOST:
             detail = f"{percent(share)} of the values of {name} are usable, against {percent(before)} now."
-            return Check(name="quality", passed=False, detail=detail)
+            return ReferenceCheck(name="quality", passed=False, detail=detail)
     if max(usable(rows, name) for name in model.columns) * rows.height < 8 * model.min_rows:
         detail = f"No column has the {8 * model.min_rows} usable values that scoring needs."
-        return Check(name="quality", passed=False, detail=detail)
-    return Check(name="quality", passed=True, detail="No column has lost usable values.")
+        return ReferenceCheck(name="quality", passed=False, detail=detail)
+    return ReferenceCheck(name="quality", passed=True, detail="No column has lost usable values.")
 
 
-def safety(model: Model, rows: pl.DataFrame) -> Check:
+def safety(model: Model, rows: pl.DataFrame) -> ReferenceCheck:
     for detail in _crossings(model, rows):
-        return Check(name="safety", passed=False, detail=detail)
-    return Check(name="safety", passed=True, detail="No mean lies beyond a boundary.")
+        return ReferenceCheck(name="safety", passed=False, detail=detail)
+    return ReferenceCheck(name="safety", passed=True, detail="No mean lies beyond a boundary.")
 
 
 def _crossings(model: Model, rows: pl.DataFrame) -> Iterator[str]:
@@ -163,7 +169,7 @@ def _crossings(model: Model, rows: pl.DataFrame) -> Iterator[str]:
                     yield f"The mean of {name} in {cohort} lies beyond the boundary of {number(limit)}."
 
 
-def hindrances(opened: Iterable[Episode], features: Sequence[str]) -> list[Check]:
+def hindrances(opened: Iterable[Episode], features: Sequence[str]) -> list[ReferenceCheck]:
     """Open episodes that forbid learning these features, or any, from live traffic."""
     found = []
     for each in opened:
@@ -171,15 +177,19 @@ def hindrances(opened: Iterable[Episode], features: Sequence[str]) -> list[Check
         broken = each.kind == "quality" and any(finding.signal != "unseen" for finding in each.evidence)
         if broken and (not features or not each.features or set(each.features) & set(features)):
             found.append(
-                Check(name="quality", passed=False, detail=f"The data quality incident {each.id} is open.")
+                ReferenceCheck(
+                    name="quality", passed=False, detail=f"The data quality incident {each.id} is open."
+                )
             )
         elif each.level == 4:
             found.append(
-                Check(name="safety", passed=False, detail=f"A boundary is crossed (warning {each.id}).")
+                ReferenceCheck(
+                    name="safety", passed=False, detail=f"A boundary is crossed (warning {each.id})."
+                )
             )
     return found
 
 
-def overruled(checks: Iterable[Check], failures: Iterable[Check]) -> list[Check]:
+def overruled(checks: Iterable[ReferenceCheck], failures: Iterable[ReferenceCheck]) -> list[ReferenceCheck]:
     failed = {each.name: each for each in failures}
     return [failed.get(each.name, each) if each.passed else each for each in checks]

@@ -7,11 +7,11 @@ from pydantic import BaseModel
 from daews.episodes.episode import Instant
 from daews.monitor.fitting.approved_reference import Move
 
-Source = Literal["config", "file", "live", "accept", "rollback", "recalibration"]
-Standing = Literal["gathering", "proposed", "active", "retired", "withdrawn"]
+VersionSource = Literal["config", "file", "live", "accept", "rollback", "recalibration"]
+VersionState = Literal["gathering", "proposed", "active", "retired", "withdrawn"]
 
 
-class Check(BaseModel):
+class ReferenceCheck(BaseModel):
     name: Literal["stability", "quality", "safety"]
     passed: bool
     detail: str
@@ -27,12 +27,12 @@ class Difference(BaseModel):
     mean_after: float | None = None
 
 
-class Version(BaseModel):
+class ReferenceVersion(BaseModel):
     model: str
     version: int
     layer: str | None = None  # of a derived stream
-    source: Source
-    state: Standing
+    source: VersionSource
+    state: VersionState
     reason: str
     proposed_by: str
     proposed_at: Instant
@@ -51,7 +51,7 @@ class Version(BaseModel):
     latest: int | None = None  # only this many windows were asked for
     live_span: tuple[Instant, Instant] | None = None  # of those windows
     entry: int = 0  # the last of the audit log that was known when it was made from them
-    checks: list[Check] = []
+    checks: list[ReferenceCheck] = []
     notes: list[str] = []
     moves: list[Move] = []
     widened: dict[str, float] = {}  # by feature, what recalibrations have multiplied its scales by

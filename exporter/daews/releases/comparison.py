@@ -10,6 +10,7 @@ import polars as pl
 from pydantic import BaseModel
 
 from daews.arrays import Floats, Ints, run_starts
+from daews.checkpoint.record import Storable
 from daews.config.schema import Model
 from daews.episodes.episode import Instant, instant
 from daews.episodes.wording import number
@@ -17,14 +18,15 @@ from daews.ingest.validation import NO_VALUE
 from daews.ingest.values.categories import without_decimal_zero
 from daews.metrics import catalog
 from daews.metrics.samples import Sample
-from daews.releases.confidence_sequence import Difference, Measured
+from daews.releases.confidence_sequence import Measured, PairedDifference
+from daews.releases.records import ColumnValuesRecord, ReleaseTrialRecord, ReleaseTrialsRecord
 from daews.windows.grid import WINDOW, Windows
 from daews.windows.summaries.summarise import BUCKET
 
 RELEASE, STRATUM, LOSS = "release", "stratum", "loss"
 ALIKE_BELOW, DIFFERS_ABOVE = 0.1, 0.05
-Evidence = Literal["predictions", "outcomes"]
-Verdict = Literal["not_enough_data", "alike", "differs", "undecided", "better", "worse"]
+ComparisonEvidence = Literal["predictions", "outcomes"]
+ComparisonState = Literal["not_enough_data", "alike", "differs", "undecided", "better", "worse"]
 _SIGNS = {"alike": 1, "better": 1, "differs": -1, "worse": -1}
 _LOSSES = {"binary": "brier", "multiclass": "error_rate", "regression": "mae"}
 _MOST_TRIALS = 16
@@ -35,15 +37,15 @@ _MEMORY = 0.7
 _WORST_LOSS = 1e30  # so that sums fit single precision
 
 
-class Comparison(BaseModel):
+class ReleaseComparison(BaseModel):
     """One entry of releases.json."""
 
     model: str
     candidate: str
     incumbent: str
-    evidence: Evidence
+    evidence: ComparisonEvidence
     measure: str
-    state: Verdict
+    state: ComparisonState
     rows: int
     estimate: float | None = None
     lower: float | None = None
@@ -73,7 +75,7 @@ class Comparison(BaseModel):
 
 
 @dataclass
-class Values:
+class ColumnValues(Storable, record=ColumnValuesRecord):
     """Of one column: numbers, or else classes."""
 
     numbers: Floats = field(default_factory=lambda: np.zeros(0))
@@ -89,11 +91,11 @@ class Values:
         else:
             self.numbers = np.append(self.numbers, values.to_numpy())[-_RECENT:]
 
-    def cuts(self) -> "Values":
+    def cuts(self) -> "ColumnValues":
         if self.classes:
             names, sizes = np.unique(self.classes, return_counts=True)
-            return Values(classes=names[np.argsort(-sizes, kind="stable")[:_CUTS]].tolist())
-        return Values(np.quantile(self.numbers, np.arange(1, _CUTS + 1) / (_CUTS + 1)))
+            return ColumnValues(classes=names[np.argsort(-sizes, kind="stable")[:_CUTS]].tolist())
+        return ColumnValues(np.quantile(self.numbers, np.arange(1, _CUTS + 1) / (_CUTS + 1)))
 
     def marks(self, values: pl.Series) -> tuple[Ints, Floats]:
         """Each value's bin, and [bin, quantity]: whether it is below a cut, of a class, or unusable."""
@@ -107,23 +109,25 @@ class Values:
 
 
 @dataclass
-class Trial:
+class ReleaseTrial(Storable, record=ReleaseTrialRecord):
     incumbent: str
     since: int
     until: int
-    difference: Difference = field(default_factory=Difference.none)
-    cuts: list[Values] = field(default_factory=list)  # by column; fixed, so that windows add up
+    difference: PairedDifference = field(default_factory=PairedDifference.empty)
+    cuts: list[ColumnValues] = field(default_factory=list)  # by column; fixed, so that windows add up
 
 
 @dataclass
-class Trials:
-    evidence: Evidence
+class ReleaseTrials(Storable, record=ReleaseTrialsRecord):
+    evidence: ComparisonEvidence
     traffic: dict[str, float] = field(default_factory=dict)  # recent shares of the rows
-    open: dict[str, Trial] = field(default_factory=dict)  # by candidate, the longest unseen first
-    recent: list[Values] = field(default_factory=list)
+    open: dict[str, ReleaseTrial] = field(default_factory=dict)  # by candidate, the longest unseen first
+    recent: list[ColumnValues] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        self._past: deque[tuple[str, Trial]] = deque(maxlen=1000)  # not stored: only a replay tells of them
+        self._past: deque[tuple[str, ReleaseTrial]] = deque(
+            maxlen=1000
+        )  # not stored: only a replay tells of them
 
     def advance(self, windows: Windows, rows: pl.DataFrame, known: Collection[str | None]) -> None:
         """`rows` have a window, a release, a stratum, perhaps a bucket, and their loss or predictions.
@@ -144,7 +148,7 @@ class Trials:
         for at, (window, seen) in enumerate(present.items()):
             part = rows.slice(edges[at], edges[at + 1] - edges[at])
             if self.evidence == "predictions":
-                self.recent = self.recent or [Values() for _ in measured]
+                self.recent = self.recent or [ColumnValues() for _ in measured]
                 for recent, name in zip(self.recent, measured, strict=True):
                     recent.extend(part[name])
             self._pair(seen, int(windows.starts[window]), int(windows.ends[window]), known)
@@ -152,7 +156,7 @@ class Trials:
                 if (trial := self.open.get(name)) and trial.incumbent in seen:
                     self._compare(name, trial, part, measured)
 
-    def comparisons(self, model: Model, *, ever: bool = False) -> list[Comparison]:
+    def comparisons(self, model: Model, *, ever: bool = False) -> list[ReleaseComparison]:
         trials = [*(self._past if ever else ()), *self.open.items()]
         return [self._told(model, *each) for each in sorted(trials, key=lambda each: each[1].since)]
 
@@ -164,7 +168,7 @@ class Trials:
             trial = self.open.pop(name, None)
             if name not in (leader, overtaken) and not (trial and trial.incumbent == leader):
                 self._end(name, trial)
-                trial = Trial(leader, start, end)
+                trial = ReleaseTrial(leader, start, end)
             if trial:
                 self.open[name] = trial
                 trial.until = end if trial.incumbent in seen else trial.until
@@ -177,11 +181,11 @@ class Trials:
         shares = {name: _MEMORY * before.get(name, 0) + seen.get(name, 0) / total for name in before | seen}
         self.traffic = dict(sorted(shares.items(), key=lambda each: -each[1])[:_MOST_TRIALS])
 
-    def _end(self, name: str, trial: Trial | None) -> None:
+    def _end(self, name: str, trial: ReleaseTrial | None) -> None:
         if trial and trial.difference.weight >= _STRAY:
             self._past.append((name, trial))
 
-    def _compare(self, name: str, trial: Trial, rows: pl.DataFrame, columns: list[str]) -> None:
+    def _compare(self, name: str, trial: ReleaseTrial, rows: pl.DataFrame, columns: list[str]) -> None:
         rows = rows.filter(pl.col(RELEASE).is_in([name, trial.incumbent]))
         if self.evidence == "outcomes":
             rows = rows.drop_nulls(LOSS)
@@ -197,9 +201,9 @@ class Trials:
         buckets = rows[BUCKET].to_numpy().astype(np.int64) if BUCKET in rows else None
         trial.difference.add(measured, (rows[RELEASE] == name).to_numpy(), strata, buckets)
 
-    def _told(self, model: Model, name: str, trial: Trial) -> Comparison:
+    def _told(self, model: Model, name: str, trial: ReleaseTrial) -> ReleaseComparison:
         of_outcomes, weight = self.evidence == "outcomes", trial.difference.weight
-        told = Comparison(
+        told = ReleaseComparison(
             model=model.name.partition("/")[0],
             candidate=name,
             incumbent=trial.incumbent,

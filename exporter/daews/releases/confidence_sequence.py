@@ -6,6 +6,8 @@ from typing import Self
 import numpy as np
 
 from daews.arrays import Bools, Floats, Ints, ratio
+from daews.checkpoint.record import Storable
+from daews.releases.records import PairedDifferenceRecord
 from daews.windows.summaries.summarise import BUCKETS
 
 ALPHA = 0.05
@@ -33,7 +35,7 @@ class Measured:
 
 
 @dataclass
-class Difference:
+class PairedDifference(Storable, record=PairedDifferenceRecord):
     """Mantel-Haenszel: releases are compared only within a window and a combination of cohorts."""
 
     weight: float  # about the rows of the smaller release
@@ -43,7 +45,7 @@ class Difference:
     by_device: Floats  # [bucket, quantity]: the parts of the gap
 
     @classmethod
-    def none(cls) -> Self:
+    def empty(cls) -> Self:
         return cls(0.0, np.zeros(1), np.zeros((2, 1)), np.zeros((3, 1)), np.zeros((1, 1), np.float32))
 
     def add(self, measured: Measured, of_candidate: Bools, strata: Ints, buckets: Ints | None) -> None:

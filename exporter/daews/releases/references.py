@@ -7,20 +7,22 @@ import numpy as np
 import polars as pl
 
 from daews.arrays import Bools, Floats, Ints, any_along, ratio, shares, widen
-from daews.drift.anchor import Blend, owed_to_devices
+from daews.checkpoint.record import Storable
+from daews.drift.anchor import ReleaseMix, owed_to_devices
 from daews.ingest.batch import value_column
 from daews.ingest.values.categories import without_decimal_zero
-from daews.releases.release_reference import Own, Yardstick
-from daews.releases.scale import Scale
-from daews.releases.traffic import Traffic, first_split
-from daews.windows.cohorts import Roster
+from daews.releases.records import ReleaseRecord, ReleaseReferencesRecord
+from daews.releases.release_reference import ReferenceVariation, ReleaseReference
+from daews.releases.scale import ReleaseBins
+from daews.releases.traffic import ReleaseTraffic, first_split
+from daews.windows.cohorts import CohortIndex
 from daews.windows.grid import WINDOW
 from daews.windows.summaries.basis import Basis
 from daews.windows.summaries.bins import NumericBins
 from daews.windows.summaries.summarise import PLACES
-from daews.windows.summaries.summary import Summary, ValueTally
+from daews.windows.summaries.summary import Summary, ValueCount
 
-Standing = Literal["approved", "assumed", "learned", "learning"]
+ReleaseReferenceState = Literal["approved", "assumed", "learned", "learning"]
 _REMEMBERED = 12  # releases; the longest unseen is forgotten, and learns again after a rollback
 _ECHO = 6  # windows that a warning may come after its change began
 _STUCK = 0.9
@@ -28,16 +30,16 @@ _PROMOTION = 1.5  # times the share of the traffic at which a release began to l
 
 
 @dataclass(frozen=True)
-class Column:
+class ReleaseColumn:
     """A column that is per release, with what the baseline says of it in some windows."""
 
     name: str
     position: int
-    scale: Scale
+    scale: ReleaseBins
     usual: Floats  # [window, cohort, bin]
     bias: Floats  # [cohort]: the true mean less the one that the bins imply
     centres: Floats
-    yardstick: Yardstick
+    yardstick: ReferenceVariation
 
     def evened(self, counts: Floats, totals: Floats, unevenness: Floats) -> tuple[Floats, Floats]:
         """Less what may come of a release having only some of the devices."""
@@ -50,8 +52,8 @@ class Column:
 
 
 @dataclass
-class Release:
-    own: list[Own] = field(default_factory=list)  # by column
+class Release(Storable, record=ReleaseRecord):
+    own: list[ReleaseReference] = field(default_factory=list)  # by column
     in_file: bool = False
     scored: bool = False  # most of its rows, when it was last seen
     last_window: int = -1
@@ -81,27 +83,27 @@ class Release:
 @dataclass(frozen=True)
 class Translation:
     summary: Summary
-    blend: Blend
+    blend: ReleaseMix
     withheld: Bools  # [window, cohort, column]: it has values that no reference speaks for yet
     lessons: list[tuple[str, int, Ints]]  # a release, its cohort, and `taught` as of each window
 
 
 @dataclass
-class References:
+class ReleaseReferences(Storable, record=ReleaseReferencesRecord):
     native: str | None = (
         None  # the release whose predictions the anchor holds; None until one is seen, and empty for a blend
     )
     assumed: bool = False
     others: dict[str, Release] = field(default_factory=dict)
 
-    def standing(self, cohort: str) -> Standing:
+    def standing(self, cohort: str) -> ReleaseReferenceState:
         name = name_of(cohort)
         if name == self.native:
             return "assumed" if self.assumed else "approved"
         release = self.others.get(name, Release())
         return "learning" if not release.scored else "approved" if release.in_file else "learned"
 
-    def adopt(self, answers: pl.DataFrame, roster: Roster, basis: Basis, columns: Ints) -> None:
+    def adopt(self, answers: pl.DataFrame, cohort_index: CohortIndex, basis: Basis, columns: Ints) -> None:
         """A file without versions is taken to be of the likest release in the first window."""
         if self.native is not None:
             return
@@ -111,52 +113,57 @@ class References:
         for (place,), rows in first.group_by(pl.col(PLACES).arr.last(), maintain_order=True):
             gaps[place] = 1 / np.sqrt(rows.height)  # a few rows can look like anything
             for position in columns:
-                scale = Scale(basis.bins[position], basis.width)
+                scale = ReleaseBins(basis.bins[position], basis.width)
                 placed = scale.place(rows[value_column(basis.names[position])].drop_nulls())
                 seen = shares(scale.coarse(np.bincount(placed, minlength=scale.size).astype(float)))
                 gaps[place] += np.abs(np.cumsum(seen - widen(scale.bins.shares, basis.width))).max()
         if gaps:
-            self.native, self.assumed = name_of(roster.names[min(gaps, key=gaps.__getitem__)]), True
+            self.native, self.assumed = name_of(cohort_index.names[min(gaps, key=gaps.__getitem__)]), True
 
     def excuse_novelty(
-        self, summary: Summary, traffic: Traffic, places: Ints, roster: Roster, columns: Ints
+        self,
+        summary: Summary,
+        traffic: ReleaseTraffic,
+        places: Ints,
+        cohort_index: CohortIndex,
+        columns: Ints,
     ) -> None:
         """In place. Another release may have other classes or coarser scores; a stuck one still shows."""
-        foreign = np.array([name_of(roster.names[place]) != self.native for place in places], bool)
+        foreign = np.array([name_of(cohort_index.names[place]) != self.native for place in places], bool)
         mixed = any_along(traffic.rows[:, foreign] > 0, 1)
         mixed[:, 0] = mixed.any(axis=-1)
         mixed[:, places] = foreign
         for position in columns:
             tallies = summary.value_tallies[:, :, position]
-            tallies[..., ValueTally.UNSEEN] *= ~mixed
-            tallies[..., ValueTally.FLAT] *= ~mixed | (
-                tallies[..., ValueTally.FLAT] > _STUCK * tallies[..., ValueTally.STEPS]
+            tallies[..., ValueCount.UNSEEN] *= ~mixed
+            tallies[..., ValueCount.FLAT] *= ~mixed | (
+                tallies[..., ValueCount.FLAT] > _STUCK * tallies[..., ValueCount.STEPS]
             )
 
     def translate(
         self,
         summary: Summary,
-        traffic: Traffic,
+        traffic: ReleaseTraffic,
         places: Ints,
-        roster: Roster,
-        columns: list[Column],
+        cohort_index: CohortIndex,
+        columns: list[ReleaseColumn],
         healthy: Bools,
         first_window: int,
         period: int,
     ) -> Translation:
         """`places` are the releases' cohorts. `healthy` is [window, cohort, column of the model]."""
-        first, positions = first_split(roster), np.array([column.position for column in columns], int)
+        first, positions = first_split(cohort_index), np.array([column.position for column in columns], int)
         kept, lessons = np.zeros((*traffic.shape, len(columns))), []
         out = replace(summary, counts=summary.counts.copy(), totals=summary.totals.copy())
         out.counts[:, :, positions] = out.totals[:, :, positions] = 0
         fair, share = (
-            ~traffic.confounded(roster),
+            ~traffic.confounded(cohort_index),
             ratio(traffic.rows, traffic.rows.sum(axis=1, keepdims=True)),
         )
         for code in np.flatnonzero(places).tolist() if columns else ():
             place, taught = int(places[code]), np.zeros(summary.rows.shape, bool)
-            name = name_of(roster.names[place])
-            release = None if name == self.native else self._release(name, columns, len(roster))
+            name = name_of(cohort_index.names[place])
+            release = None if name == self.native else self._release(name, columns, len(cohort_index))
             anew = release.promotions(summary.rows[:, place], summary.rows[:, 0]) if release else taught[:, 0]
             for at, column in enumerate(columns):
                 fine, totals = traffic.histograms(column.name, column.scale, code)
@@ -180,7 +187,7 @@ class References:
                     (name, place, release.note(summary.rows[:, place], scored, taught, first_window))
                 )
         sizes, rows = out.counts[:, :, positions].sum(axis=-1), traffic.rows * first
-        blend = Blend(
+        blend = ReleaseMix(
             places[places > 0],
             ratio(rows, summary.rows[:, None])[:, places > 0],
             positions,
@@ -215,9 +222,9 @@ class References:
             for own in release.own:
                 own.drop(cohorts)
 
-    def _release(self, name: str, columns: list[Column], cohorts: int) -> Release:
+    def _release(self, name: str, columns: list[ReleaseColumn], cohorts: int) -> Release:
         release = self.others.setdefault(name, Release())
-        release.own = release.own or [Own.none(column.scale) for column in columns]
+        release.own = release.own or [ReleaseReference.empty(column.scale) for column in columns]
         for own, column in zip(release.own, columns, strict=True):
             own.widen(cohorts)
             contrasts = column.yardstick.weights.shape[-1]
@@ -231,8 +238,8 @@ def name_of(cohort: str) -> str:
 
 
 def _follow(
-    own: Own,
-    column: Column,
+    own: ReleaseReference,
+    column: ReleaseColumn,
     fine: Floats,
     share: Floats,
     sound: Bools,

@@ -6,8 +6,10 @@ from typing import Self
 import numpy as np
 
 from daews.arrays import Bools, Floats, Ints, ratio, shares, widen
+from daews.checkpoint.record import Storable
 from daews.drift.calibration.scale import Scale as Variation
-from daews.releases.scale import Scale
+from daews.releases.records import ReleaseReferenceRecord
+from daews.releases.scale import ReleaseBins
 
 _ENOUGH = 0.75  # of the learning period, at the share of the traffic that the release has now
 _FEWEST_ROWS = 200
@@ -17,7 +19,7 @@ _ERROR = 1.0  # standard errors of the learned reference that are allowed for
 
 
 @dataclass(frozen=True)
-class Yardstick:
+class ReferenceVariation:
     """How the reference's windows varied in one column."""
 
     weights: Floats  # [cohort, bin, contrast]
@@ -29,7 +31,7 @@ class Yardstick:
 
 
 @dataclass
-class Own:
+class ReleaseReference(Storable, record=ReleaseReferenceRecord):
     """The first axis is the cohort. Position 0 holds the rows that are in no cohort of the first split."""
 
     seen: Floats  # [cohort, fine bin]
@@ -41,7 +43,7 @@ class Own:
     measured: Floats
 
     @classmethod
-    def none(cls, scale: Scale) -> Self:
+    def empty(cls, scale: ReleaseBins) -> Self:
         def empty(*shape: int) -> Floats:
             return np.zeros((0, *shape), np.float32)
 
@@ -60,7 +62,13 @@ class Own:
         return np.asarray(lasted & (self.seen.sum(axis=-1) >= _FEWEST_ROWS))
 
     def learn(
-        self, cells: Ints, counts: Floats, usual: Floats, share: Floats, scale: Scale, yardstick: Yardstick
+        self,
+        cells: Ints,
+        counts: Floats,
+        usual: Floats,
+        share: Floats,
+        scale: ReleaseBins,
+        yardstick: ReferenceVariation,
     ) -> None:
         """From one window's histograms of these cohorts, and the anchor's shares for it."""
         rows = counts.sum(axis=-1)
@@ -75,7 +83,7 @@ class Own:
         self.windows[cells] += 1
         self.weight[cells] += share
 
-    def translate(self, cells: Ints, counts: Floats, usual: Floats, scale: Scale) -> Floats:
+    def translate(self, cells: Ints, counts: Floats, usual: Floats, scale: ReleaseBins) -> Floats:
         """The histograms as the reference's release would have given them.
 
         A difference is shrunk for the error of this reference, and as far as the release varied more than

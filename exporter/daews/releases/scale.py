@@ -16,7 +16,7 @@ _TRACE = 1e-9  # in every bin, so that a cumulative share names one place
 
 
 @dataclass(frozen=True)
-class Scale:
+class ReleaseBins:
     """Finer and wider bins than the reference's, which suit only the release that it was made of."""
 
     bins: Bins

@@ -10,6 +10,7 @@ import polars as pl
 
 from daews.arrays import Bools, Floats, Ints, any_along, shares
 from daews.checkpoint import codec
+from daews.checkpoint.record import Storable
 from daews.config.durations import DAY, MINUTE
 from daews.config.nearest import listing
 from daews.config.schema import Model
@@ -19,16 +20,17 @@ from daews.metrics import catalog
 from daews.metrics.samples import Sample
 from daews.monitor.fitting.baseline import Baseline
 from daews.quality.fault_reach import NO_FAULT
-from daews.releases.comparison import RELEASE, STRATUM, Comparison, Trials
-from daews.releases.references import Column, References, Translation
-from daews.releases.release_reference import Yardstick
-from daews.releases.scale import Scale
-from daews.releases.traffic import Traffic
-from daews.windows.cohorts import Roster
+from daews.releases.comparison import RELEASE, STRATUM, ReleaseComparison, ReleaseTrials
+from daews.releases.records import ReleaseStageRecord
+from daews.releases.references import ReleaseColumn, ReleaseReferences, Translation
+from daews.releases.release_reference import ReferenceVariation
+from daews.releases.scale import ReleaseBins
+from daews.releases.traffic import ReleaseTraffic
+from daews.windows.cohorts import CohortIndex
 from daews.windows.grid import Windows
-from daews.windows.pauses import Excused
-from daews.windows.seasonality import Profile
-from daews.windows.summaries.summarise import PLACES, Closed
+from daews.windows.pauses import Exemptions
+from daews.windows.seasonality import SeasonalProfile
+from daews.windows.summaries.summarise import PLACES, ClosedWindows
 from daews.windows.summaries.summary import Summary
 
 _FEWEST_TO_LEARN, _MOST_TO_LEARN = 24, 288
@@ -41,26 +43,26 @@ def learning_windows(model: Model) -> int:
 
 
 @dataclass(frozen=True)
-class Served:
+class ReleaseWindows:
     """Closed windows, by release."""
 
     windows: Windows
     summary: Summary
-    traffic: Traffic
+    traffic: ReleaseTraffic
     places: Ints  # the cohort of each release; 0 for those beyond the limit
     first: int  # counted from the model's first window
 
 
 @dataclass
-class ReleaseStage:
-    references: References
-    trials: Trials
+class ReleaseStage(Storable, record=ReleaseStageRecord):
+    references: ReleaseReferences
+    trials: ReleaseTrials
 
     @classmethod
     def start(cls, model: Model, baseline: Baseline) -> Self | None:
         if not model.version:
             return None
-        return cls(deepcopy(baseline.releases) or References(), Trials("predictions"))
+        return cls(deepcopy(baseline.releases) or ReleaseReferences(), ReleaseTrials("predictions"))
 
     @property
     def known(self) -> list[str | None]:
@@ -71,39 +73,54 @@ class ReleaseStage:
         ]
 
     def take(
-        self, model: Model, baseline: Baseline, roster: Roster, windows: Windows, closed: Closed, first: int
-    ) -> Served:
+        self,
+        model: Model,
+        baseline: Baseline,
+        cohort_index: CohortIndex,
+        windows: Windows,
+        closed: ClosedWindows,
+        first: int,
+    ) -> ReleaseWindows:
         """Before the quality checks."""
         answers = closed.answered(model)
         places, codes = np.unique(answers[PLACES].to_numpy()[:, -1], return_inverse=True)
-        traffic = Traffic(answers, codes, (len(windows), len(places), len(roster)))
+        traffic = ReleaseTraffic(answers, codes, (len(windows), len(places), len(cohort_index)))
         columns = baseline.basis.positions(model.per_release)
         if baseline.drift:
-            self.references.adopt(answers, roster, baseline.basis, columns)
-            self.references.excuse_novelty(closed.summary, traffic, places, roster, columns)
+            self.references.adopt(answers, cohort_index, baseline.basis, columns)
+            self.references.excuse_novelty(closed.summary, traffic, places, cohort_index, columns)
         if model.prediction:
-            names = pl.Series(RELEASE, [roster.names[place].partition("=")[2] for place in places], pl.String)
+            names = pl.Series(
+                RELEASE, [cohort_index.names[place].partition("=")[2] for place in places], pl.String
+            )
             splits = [pl.col(PLACES).arr.get(at).alias(str(at)) for at in range(len(model.cohorts) - 1)]
             stratum = pl.struct(splits).hash() if splits else pl.lit(0)
             rows = answers.with_columns(names.gather(codes), stratum.alias(STRATUM)).drop(PLACES)
             self.trials.advance(windows, rows.filter(places[codes] > 0), self.known)
-        return Served(windows, closed.summary, traffic, places, first)
+        return ReleaseWindows(windows, closed.summary, traffic, places, first)
 
     def translate(
         self,
         model: Model,
         baseline: Baseline,
-        roster: Roster,
-        served: Served,
+        cohort_index: CohortIndex,
+        served: ReleaseWindows,
         reach: Floats,
-        excused: Excused,
+        exemptions: Exemptions,
     ) -> Translation:
         """What the detectors are to see."""
-        healthy = (reach <= NO_FAULT) & ~excused.drift[..., None]
-        columns = [_column(baseline, name, served.windows, len(roster)) for name in model.per_release]
+        healthy = (reach <= NO_FAULT) & ~exemptions.drift[..., None]
+        columns = [_column(baseline, name, served.windows, len(cohort_index)) for name in model.per_release]
         period = learning_windows(model)
         return self.references.translate(
-            served.summary, served.traffic, served.places, roster, columns, healthy, served.first, period
+            served.summary,
+            served.traffic,
+            served.places,
+            cohort_index,
+            columns,
+            healthy,
+            served.first,
+            period,
         )
 
     def review(
@@ -141,35 +158,37 @@ class ReleaseStage:
             if (names := [name for name, own in others if own == scored])
         ]
 
-    def comparisons(self, model: Model) -> list[Comparison]:
+    def comparisons(self, model: Model) -> list[ReleaseComparison]:
         return self.trials.comparisons(model, ever=True)
 
-    def samples(self, model: Model, baseline: Baseline, roster: Roster, retired: Bools) -> Iterator[Sample]:
+    def samples(
+        self, model: Model, baseline: Baseline, cohort_index: CohortIndex, retired: Bools
+    ) -> Iterator[Sample]:
         for comparison in self.trials.comparisons(model):
             yield from comparison.samples()
-        for cohort, is_release, gone in zip(roster.names, roster.releases, retired, strict=False):
+        for cohort, is_release, gone in zip(cohort_index.names, cohort_index.releases, retired, strict=False):
             if is_release and model.per_release and not gone:
                 standing = self.references.standing(cohort) if baseline.drift else "none"
                 yield Sample(catalog.RELEASE_REFERENCE, (model.name, cohort, "observable", standing), 1)
 
 
-def _column(baseline: Baseline, name: str, windows: Windows, cohorts: int) -> Column:
+def _column(baseline: Baseline, name: str, windows: Windows, cohorts: int) -> ReleaseColumn:
     drift, position = baseline.drift, baseline.basis.names.index(name)
     assert drift
-    anchor, lens, sources = drift.anchor, drift.lenses[ANCHOR], drift.anchor.sources(cohorts)
-    profile = Profile(
+    anchor, standardiser, sources = drift.anchor, drift.standardisers[ANCHOR], drift.anchor.sources(cohorts)
+    profile = SeasonalProfile(
         anchor.profile.mean[:, position], tuple(each[:, :, position] for each in anchor.profile.effects)
     )
     contrasts = np.flatnonzero(drift.design.signal_of == position)
-    return Column(
+    return ReleaseColumn(
         name,
         position,
-        Scale(baseline.basis.bins[position], baseline.basis.width),
+        ReleaseBins(baseline.basis.bins[position], baseline.basis.width),
         shares(profile.at(baseline.calendar.slots(windows), len(windows)))[:, sources],
         drift.mean_bias[sources, position],
         anchor.signals.centres[position],
-        Yardstick(
-            lens.weights[sources, position][..., drift.design.slot_of[contrasts]],
-            Variation(*(each[np.ix_(sources, contrasts)] for each in vars(lens.contrasts).values())),
+        ReferenceVariation(
+            standardiser.weights[sources, position][..., drift.design.slot_of[contrasts]],
+            Variation(*(each[np.ix_(sources, contrasts)] for each in vars(standardiser.contrasts).values())),
         ),
     )

@@ -8,8 +8,8 @@ import polars as pl
 
 from daews.arrays import Bools, Floats, Ints, ratio, shares
 from daews.ingest.batch import value_column
-from daews.releases.scale import Scale
-from daews.windows.cohorts import Roster
+from daews.releases.scale import ReleaseBins
+from daews.windows.cohorts import CohortIndex
 from daews.windows.grid import WINDOW
 from daews.windows.summaries.bins import LARGEST
 from daews.windows.summaries.summarise import BUCKET, BUCKETS, PLACES
@@ -18,7 +18,7 @@ _SKEW = 0.01  # chi-square per row, beyond chance
 
 
 @dataclass(frozen=True)
-class Traffic:
+class ReleaseTraffic:
     """Arrays are [window, release, cohort, ...], where cohort 0 has the rows outside the first split."""
 
     answers: pl.DataFrame  # as `Closed` has them
@@ -45,7 +45,7 @@ class Traffic:
     def rows(self) -> Floats:
         return self._tally(np.ones(len(self.releases), bool), self.releases, self.shape[1]).swapaxes(1, 2)
 
-    def histograms(self, name: str, scale: Scale, release: int) -> tuple[Floats, Floats]:
+    def histograms(self, name: str, scale: ReleaseBins, release: int) -> tuple[Floats, Floats]:
         """Of one release, as [window, cohort, fine bin]; and the sums of its numbers."""
         values = self.answers[value_column(name)]
         chosen = values.is_not_null().to_numpy() & (self.releases == release)
@@ -69,11 +69,11 @@ class Traffic:
             found[:, release] = np.linalg.norm(own - whole, axis=-1)
         return found * (self.rows > 0)
 
-    def confounded(self, roster: Roster) -> Bools:
+    def confounded(self, cohort_index: CohortIndex) -> Bools:
         """Cells in which a release has no fair sample of the rows, as it is routed by another split."""
-        found, splits = np.zeros(self.shape, bool), np.maximum(roster.splits, 0)
-        for members in roster.groups():
-            if roster.releases[members[0]]:
+        found, splits = np.zeros(self.shape, bool), np.maximum(cohort_index.splits, 0)
+        for members in cohort_index.groups():
+            if cohort_index.releases[members[0]]:
                 continue
             rows = self.rows[..., members]
             own, whole = rows.sum(axis=-1, keepdims=True), rows.sum(axis=1, keepdims=True)
@@ -84,6 +84,6 @@ class Traffic:
         return found
 
 
-def first_split(roster: Roster) -> Bools:
+def first_split(cohort_index: CohortIndex) -> Bools:
     """The cells of a `Traffic` that hold each row once."""
-    return (np.array(roster.splits) <= 0) & ~roster.releases
+    return (np.array(cohort_index.splits) <= 0) & ~cohort_index.releases

@@ -15,7 +15,7 @@ _TAIL = 18
 
 
 @dataclass(frozen=True)
-class Pair:
+class BarPair:
     """Two horizontal bars, with lengths in percent."""
 
     label: str
@@ -79,7 +79,7 @@ def _ticks(low: float, high: float) -> list[tuple[float, str]]:
     ]
 
 
-def pairs(finding: Finding) -> list[Pair]:
+def pairs(finding: Finding) -> list[BarPair]:
     """The bins that matter most, or else the expected and the observed value."""
     if histogram := finding.histogram:
         reference, live = np.nan_to_num(histogram.reference), np.nan_to_num(histogram.live)
@@ -91,14 +91,16 @@ def pairs(finding: Finding) -> list[Pair]:
             rows.append((f"{len(rest)} more", reference[rest].sum(), live[rest].sum()))
         peak = max((max(row[1:]) for row in rows), default=1)
         return [
-            Pair(label, f"{a:.1%}", f"{b:.1%}", _length(a, peak), _length(b, peak)) for label, a, b in rows
+            BarPair(label, f"{a:.1%}", f"{b:.1%}", _length(a, peak), _length(b, peak)) for label, a, b in rows
         ]
     expected, observed = finding.expected, finding.observed
     if expected is None or observed is None or not math.isfinite(expected + observed):
         return []
     peak = max(abs(expected), abs(observed))
     label = finding.signal.removeprefix("daews_").replace("_", " ")
-    return [Pair(label, number(expected), number(observed), _length(expected, peak), _length(observed, peak))]
+    return [
+        BarPair(label, number(expected), number(observed), _length(expected, peak), _length(observed, peak))
+    ]
 
 
 def _length(value: float, peak: float) -> float:

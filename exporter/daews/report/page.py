@@ -8,7 +8,7 @@ from daews.config.nearest import listing
 from daews.ingest.parsed import describe_rejected
 from daews.report.distributions import outline, pairs
 from daews.report.performance import performance_chart
-from daews.report.replay_result import LEVEL_NAMES, Outcome, plural, title
+from daews.report.replay_result import LEVEL_NAMES, ReplayResult, plural, title
 from daews.report.timeline import timeline_chart
 
 _DRAWINGS = 600  # shared among a model's episodes, though each gets at least one
@@ -54,9 +54,9 @@ def templates(*packages: str) -> Environment:
     return environment
 
 
-def render_report(outcomes: Sequence[Outcome], source: str, notes: Sequence[str] = ()) -> str:
+def render_report(outcomes: Sequence[ReplayResult], source: str, notes: Sequence[str] = ()) -> str:
     return templates().get_template("report.html").render(outcomes=outcomes, source=source, notes=notes)
 
 
-def _drawings_each(outcome: Outcome) -> int:
+def _drawings_each(outcome: ReplayResult) -> int:
     return min(max(_DRAWINGS // max(len(outcome.history.episodes), 1), 1), 3)

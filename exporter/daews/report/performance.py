@@ -7,14 +7,14 @@ import polars as pl
 
 from daews.config.outcome import ESTIMATED
 from daews.episodes.wording import number
-from daews.report.replay_result import Outcome
+from daews.report.replay_result import ReplayResult
 
 _POINTS = 180
 _HEIGHT = 100
 
 
 @dataclass(frozen=True)
-class Trend:
+class PerformanceChart:
     measure: str
     low: str
     high: str
@@ -24,7 +24,7 @@ class Trend:
     coverage: float
 
 
-def performance_chart(outcome: Outcome) -> Trend | None:
+def performance_chart(outcome: ReplayResult) -> PerformanceChart | None:
     """It shares the timeline's axis. Windows that share a point are weighted by their rows."""
     table, ends = outcome.history.performance, outcome.history.timeline.ends
     if table is None:
@@ -44,7 +44,7 @@ def performance_chart(outcome: Outcome) -> Trend | None:
     realised, estimated = (_steps(_HEIGHT * (high - line) / ((high - low) or 1)) for line in lines)
     coverage = float(table["labels"].to_numpy().sum() / table["rows"].to_numpy().sum())
     name = measure.replace("mae", "MAE")
-    return Trend(name, number(low), number(high), realised, estimated, points, coverage)
+    return PerformanceChart(name, number(low), number(high), realised, estimated, points, coverage)
 
 
 def _steps(heights: np.typing.NDArray[np.float64]) -> str:

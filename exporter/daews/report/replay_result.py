@@ -16,7 +16,7 @@ _CALIBRATION = {
 
 
 @dataclass(frozen=True)
-class Outcome:
+class ReplayResult:
     history: History
     rows: int
     rejected: dict[str, int]
@@ -33,7 +33,7 @@ class Outcome:
         return [each for each in self._in_order() if _is_weak(each)]
 
     @property
-    def layers(self) -> dict[str, "Outcome"]:
+    def layers(self) -> dict[str, "ReplayResult"]:
         """Each further layer, with its own timeline."""
         return {
             name: replace(self, history=replace(self.history, timeline=timeline, episodes=[]))

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from daews.config.nearest import listing
 from daews.ingest.parsed import describe_rejected
-from daews.report.replay_result import Outcome, plural, title
+from daews.report.replay_result import ReplayResult, plural, title
 
 
-def terminal_lines(outcome: Outcome) -> Iterator[tuple[str, str | None]]:
+def terminal_lines(outcome: ReplayResult) -> Iterator[tuple[str, str | None]]:
     """Each line with its colour."""
     yield f"{outcome.history.model.name}: {outcome.extent}", None
     yield f"  {outcome.promise}", None

@@ -8,7 +8,7 @@ import polars as pl
 from daews.arrays import Bools, Ints
 from daews.config.durations import DAY, SECOND
 from daews.monitor.outputs.timeline import Timeline
-from daews.report.replay_result import LEVEL_NAMES, Outcome, bounds, plural
+from daews.report.replay_result import LEVEL_NAMES, ReplayResult, bounds, plural
 
 COLUMNS = 360
 _HEIGHT = 12.0  # of the level band; the quality band lies under it
@@ -45,7 +45,7 @@ class Chart:
     marks: list[tuple[float, float]]  # left and width in percent, for each alert
 
 
-def timeline_chart(outcome: Outcome) -> Chart | None:
+def timeline_chart(outcome: ReplayResult) -> Chart | None:
     timeline = outcome.history.timeline
     windows = len(timeline.starts)
     if not windows or not timeline.cohorts:
@@ -98,7 +98,7 @@ def _runs(mask: Bools, y: float) -> str:
     return f"M0 {y:g}" + "".join(f"m{gap} 0h{length}" for gap, length in steps)
 
 
-def _marks(outcome: Outcome) -> list[tuple[float, float]]:
+def _marks(outcome: ReplayResult) -> list[tuple[float, float]]:
     ends = outcome.history.timeline.ends
     marks = []
     for raised, resolved in map(bounds, outcome.alerts):
@@ -108,7 +108,7 @@ def _marks(outcome: Outcome) -> list[tuple[float, float]]:
     return marks
 
 
-def _ticks(outcome: Outcome) -> list[tuple[float, str]]:
+def _ticks(outcome: ReplayResult) -> list[tuple[float, str]]:
     model, starts = outcome.history.model, outcome.history.timeline.starts
 
     def placed(at: list[int], labels: list[str]) -> list[tuple[float, str]]:

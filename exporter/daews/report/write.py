@@ -10,7 +10,7 @@ from pydantic_core import to_json
 from daews.episodes.episode import Episode
 from daews.errors import InputError
 from daews.report.page import render_report
-from daews.report.replay_result import Outcome
+from daews.report.replay_result import ReplayResult
 
 
 @contextmanager
@@ -30,7 +30,7 @@ def prepare_folder(folder: Path) -> None:
 
 
 def write_outputs(
-    outcomes: Sequence[Outcome], source: str, notes: Sequence[str], folder: Path
+    outcomes: Sequence[ReplayResult], source: str, notes: Sequence[str], folder: Path
 ) -> tuple[Path, Path]:
     episodes = [(episode, outcome) for outcome in outcomes for episode in outcome.history.episodes]
     entries = [_entry(*each) for each in sorted(episodes, key=lambda each: each[0].raised_at)]
@@ -44,7 +44,7 @@ def write_outputs(
     return alerts, report
 
 
-def _entry(episode: Episode, outcome: Outcome) -> dict[str, Any]:
+def _entry(episode: Episode, outcome: ReplayResult) -> dict[str, Any]:
     """Without a clock, the engine counts each row as one second, so its times are numbers of rows."""
     entry = episode.model_dump(mode="json")
     if outcome.history.model.timestamp is None:

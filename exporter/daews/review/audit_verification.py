@@ -8,7 +8,7 @@ from typing import Any
 
 from daews.errors import InputError
 from daews.store import audit
-from daews.store.audit import EMPTY, Head
+from daews.store.audit import EMPTY, AuditHead
 from daews.store.database import Store
 
 
@@ -17,13 +17,13 @@ class BrokenLogError(InputError):
         super().__init__(f"the audit log is not whole: {cause}")
 
 
-def parse_head(text: str) -> Head:
+def parse_head(text: str) -> AuditHead:
     if not (parts := re.fullmatch(r"(\d{1,18}):([0-9a-f]{64})", text.strip())):
         raise InputError("a head is NUMBER:HASH, as in the label of daews_audit_head_info")
-    return Head(int(parts[1]), parts[2])
+    return AuditHead(int(parts[1]), parts[2])
 
 
-def verify(rows: Iterable[Mapping[str, Any]], known: Iterable[Head] = ()) -> Head:
+def verify(rows: Iterable[Mapping[str, Any]], known: Iterable[AuditHead] = ()) -> AuditHead:
     """Gives the head. Each head that is `known` from elsewhere must be in the chain."""
     head, awaited = EMPTY, set(known) - {EMPTY}
     for row in rows:
@@ -33,7 +33,7 @@ def verify(rows: Iterable[Mapping[str, Any]], known: Iterable[Head] = ()) -> Hea
             raise BrokenLogError(f"entry {row['number']} was edited or moved")
         if row["previous"] != head.hash:
             raise BrokenLogError(f"entry {row['number']} does not follow from the entry before it")
-        head = Head(row["number"], row["hash"])
+        head = AuditHead(row["number"], row["hash"])
         awaited.discard(head)
     if awaited:
         number = min(awaited).number
@@ -43,7 +43,7 @@ def verify(rows: Iterable[Mapping[str, Any]], known: Iterable[Head] = ()) -> Hea
     return head
 
 
-def verify_store(store: Store, known: Iterable[Head] = ()) -> Head:
+def verify_store(store: Store, known: Iterable[AuditHead] = ()) -> AuditHead:
     """Entries may be added meanwhile."""
     with store.reading() as connection:
         first = audit.read_head(connection)

@@ -24,7 +24,7 @@ _SUBJECT, _PROPOSED, _APPROVED = "encoders", "encoders.proposed", "encoders.appr
 log = logging.getLogger(__name__)
 
 
-class Proposal(BaseModel):
+class EncoderProposal(BaseModel):
     digest: str
     origin: str
     measured: dict[str, float]
@@ -43,12 +43,12 @@ def propose(store: Store, actor: Actor, model: str, proposed: Weights) -> None:
             audit.append(connection, actor, _PROPOSED, model=model, subject=_SUBJECT, detail=detail)
 
 
-def proposals(store: Store, model: str) -> list[Proposal]:
+def proposals(store: Store, model: str) -> list[EncoderProposal]:
     """Newest first."""
     with store.reading() as connection:
         entries, approved = _entries(connection, model, _PROPOSED), _approved(connection, model)
     return [
-        Proposal(
+        EncoderProposal(
             **each.detail,
             proposed_by=each.actor,
             proposed_at=each.at,
@@ -95,7 +95,7 @@ def _load(store: Store, model: str, digest: str) -> Weights:
     return Weights(content)
 
 
-def _entries(connection: sa.Connection, model: str, event: str) -> list[audit.Entry]:
+def _entries(connection: sa.Connection, model: str, event: str) -> list[audit.AuditEntry]:
     return [
         each for each in audit.read_entries(connection, model=model, subject=_SUBJECT) if each.event == event
     ]

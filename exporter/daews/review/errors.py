@@ -3,32 +3,32 @@
 from collections.abc import Sequence
 
 from daews.errors import InputError
-from daews.review.records import Check
+from daews.review.records import GateResult
 
 
-class RefusedError(InputError):
+class ConflictError(InputError):
     """The warning or action is in no state for this."""
 
     status = 409
 
 
-class InvalidError(RefusedError):
+class InvalidError(ConflictError):
     status = 422
 
 
-class ForbiddenError(RefusedError):
+class ForbiddenError(ConflictError):
     status = 403
 
 
-class NotFoundError(RefusedError):
+class NotFoundError(ConflictError):
     status = 404
 
 
-class GatesError(RefusedError):
-    def __init__(self, action: str, failed: Sequence[Check]) -> None:
+class GatesError(ConflictError):
+    def __init__(self, action: str, failed: Sequence[GateResult]) -> None:
         super().__init__(f"{action} is refused. {in_words(failed)}")
         self.failed = list(failed)
 
 
-def in_words(checks: Sequence[Check]) -> str:
+def in_words(checks: Sequence[GateResult]) -> str:
     return " ".join(f"{check.name}: {check.text}." for check in checks)

@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from daews.episodes.episode import Episode
 from daews.review.forms import Decision
-from daews.review.records import Action, Record, Review, Validation
+from daews.review.records import Action, Review, Validation, WarningRecord
 from daews.store import audit
 from daews.store.access.roles import Actor
 from daews.store.actions import find_actions, write_action
@@ -17,21 +17,23 @@ SILENCING: tuple[Decision, ...] = ("dismiss", "data_issue")
 LAPSED = "warning.reopened"
 
 
-def signature(entry: audit.Entry) -> dict[str, Any]:
+def signature(entry: audit.AuditEntry) -> dict[str, Any]:
     return {"by": entry.actor, "role": entry.role, "at": entry.at, "entry": entry.number}
 
 
-def entries_of(connection: sa.Connection, episode: Episode) -> list[audit.Entry]:
+def entries_of(connection: sa.Connection, episode: Episode) -> list[audit.AuditEntry]:
     """Oldest first."""
     return audit.read_entries(connection, model=episode.model, subject=episode.id)[::-1]
 
 
-def read_record(connection: sa.Connection, episode: Episode) -> Record:
+def read_record(connection: sa.Connection, episode: Episode) -> WarningRecord:
     actions = read_actions(connection, warning=episode.id)
     return build_record(episode, entries_of(connection, episode), actions)
 
 
-def build_record(episode: Episode, entries: Sequence[audit.Entry], actions: list[Action]) -> Record:
+def build_record(
+    episode: Episode, entries: Sequence[audit.AuditEntry], actions: list[Action]
+) -> WarningRecord:
     reviews, validations = [], []
     standing: Decision | None = None
     for entry in entries:
@@ -43,7 +45,7 @@ def build_record(episode: Episode, entries: Sequence[audit.Entry], actions: list
         elif standing in SILENCING and (entry.event == LAPSED or _has_risen(entry, reviews)):
             standing = None
     level = 2 if episode.level == CONFIRMED and standing != "confirm" else episode.level
-    return Record(
+    return WarningRecord(
         version=len(entries),
         warning=episode,
         level=0 if episode.resolved_at else level,
@@ -54,7 +56,7 @@ def build_record(episode: Episode, entries: Sequence[audit.Entry], actions: list
     )
 
 
-def _has_risen(entry: audit.Entry, reviews: Sequence[Review]) -> bool:
+def _has_risen(entry: audit.AuditEntry, reviews: Sequence[Review]) -> bool:
     return entry.event == "warning.changed" and entry.detail["level"] > deciding(reviews).level
 
 
@@ -63,7 +65,7 @@ def deciding(reviews: Sequence[Review]) -> Review:
     return next(review for review in reversed(reviews) if review.decision != "accept")
 
 
-def actions_in(entries: Sequence[audit.Entry]) -> list[Action]:
+def actions_in(entries: Sequence[audit.AuditEntry]) -> list[Action]:
     """Each action as the last of these entries about it left it."""
     found: dict[str, dict[str, Any]] = {}
     for entry in entries:

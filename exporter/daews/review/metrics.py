@@ -9,11 +9,11 @@ from daews.metrics import catalog
 from daews.metrics.samples import Sample
 from daews.review import history
 from daews.review.records import FLAGS, Action
-from daews.store.audit import Head
+from daews.store.audit import AuditHead
 from daews.store.episodes import open_episodes
 
 
-def overlay(connection: sa.Connection, models: Iterable[Model], head: Head) -> Iterator[Sample]:
+def overlay(connection: sa.Connection, models: Iterable[Model], head: AuditHead) -> Iterator[Sample]:
     yield Sample(catalog.AUDIT_ENTRIES, (), head.number)
     yield Sample(catalog.AUDIT_HEAD, (str(head),), 1)
     for model in models:

@@ -7,7 +7,7 @@ from typing import Self
 from daews.config.durations import SECOND
 from daews.config.schema import Model
 from daews.episodes.episode import Episode
-from daews.layers.registry import streams_of
+from daews.layers.registry import layers_of
 from daews.metrics import catalog
 from daews.metrics.catalog import Metric
 from daews.metrics.samples import Sample
@@ -17,10 +17,10 @@ from daews.store.snapshots import read_samples
 
 def sources(model: Model) -> list[str]:
     """The names under which the model and its streams publish."""
-    return [model.name, *(stream.model.name for stream in streams_of(model))]
+    return [model.name, *(stream.model.name for stream in layers_of(model))]
 
 
-class Gauges:
+class ModelStatus:
     def __init__(self, samples: Iterable[Sample]) -> None:
         self._series: defaultdict[str, dict[tuple[str, ...], float]] = defaultdict(dict)
         for metric, labels, value in samples:

@@ -8,18 +8,18 @@ import polars as pl
 from daews.config.schema import Model
 from daews.ingest.batch import TIME
 from daews.store.actions import Measures
-from daews.store.pauses import Entered
+from daews.store.pauses import StoredPause
 from daews.windows.grid import WINDOW
-from daews.windows.pauses import Span, spans_of
+from daews.windows.pauses import PauseSpan, spans_of
 from daews.windows.sampling import in_cohorts
 
 
-def spans(pauses: Iterable[Entered]) -> list[Span]:
+def spans(pauses: Iterable[StoredPause]) -> list[PauseSpan]:
     return spans_of([each.as_pause() for each in pauses if not each.cancelled], "UTC")
 
 
 def sample(
-    kept: pl.DataFrame, paused: Sequence[Span], model: Model, *, by_cohort: bool = False
+    kept: pl.DataFrame, paused: Sequence[PauseSpan], model: Model, *, by_cohort: bool = False
 ) -> pl.DataFrame:
     """A window without one cohort misstates the mix and the volume, so it goes whole, unless `by_cohort`."""
     if kept.is_empty():
@@ -33,7 +33,9 @@ def sample(
     return kept
 
 
-def performance(past: Mapping[int, Measures], paused: Sequence[Span], model: Model) -> dict[int, Measures]:
+def performance(
+    past: Mapping[int, Measures], paused: Sequence[PauseSpan], model: Model
+) -> dict[int, Measures]:
     """`past` is by the window's end. A paused cohort takes with it those that share its rows."""
     left, ends = dict(past), np.array(list(past), np.int64)
     for span in paused:
@@ -42,7 +44,7 @@ def performance(past: Mapping[int, Measures], paused: Sequence[Span], model: Mod
     return {end: measures for end, measures in left.items() if measures or not past[end]}
 
 
-def touches(span: Span, cohort: str) -> bool:
+def touches(span: PauseSpan, cohort: str) -> bool:
     """Only another value of the same column shares no row with a cohort."""
     column = cohort.partition("=")[0]
     return not span.cohorts or any(

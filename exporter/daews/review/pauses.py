@@ -17,14 +17,14 @@ from daews.config.schema import Model
 from daews.config.section import Column, Duration
 from daews.episodes.episode import instant
 from daews.metrics import catalog
-from daews.review.errors import InvalidError, NotFoundError, RefusedError
+from daews.review.errors import ConflictError, InvalidError, NotFoundError
 from daews.review.forms import ClosingForm, Form
-from daews.review.model_status import Gauges
+from daews.review.model_status import ModelStatus
 from daews.review.service import require
 from daews.store import audit
 from daews.store.access.roles import READERS, SYSTEM, Actor, Role
 from daews.store.database import Store
-from daews.store.pauses import Entered, State, read_pauses, write_pause
+from daews.store.pauses import PauseState, StoredPause, read_pauses, write_pause
 from daews.windows.pauses import spans_of
 
 PAUSERS = Role.APPROVER, Role.REVIEWER
@@ -51,16 +51,16 @@ class PauseForm(Form):
         return self
 
 
-class Shown(Entered):
-    state: State
+class PauseView(StoredPause):
+    state: PauseState
     notes: list[str] = Field([])
 
 
-class Pauses:
+class PauseService:
     def __init__(self, store: Store, models: Mapping[str, Model]) -> None:
         self.store, self.models = store, models
 
-    def of(self, actor: Actor, model: str | None = None) -> list[Shown]:
+    def of(self, actor: Actor, model: str | None = None) -> list[PauseView]:
         """The latest to end come first."""
         require(actor, *READERS)
         names = self.models if model is None else [self._model(model).name]
@@ -68,7 +68,7 @@ class Pauses:
             found = [each for name in names for each in read_pauses(connection, name)]
         return [_shown(each) for each in sorted(found, key=lambda each: each.until, reverse=True)]
 
-    def add(self, actor: Actor, model: str, form: PauseForm) -> Shown:
+    def add(self, actor: Actor, model: str, form: PauseForm) -> PauseView:
         """Asking for the same span and cohorts again gives the same pause."""
         require(actor, *PAUSERS)
         settings = self._model(model)
@@ -79,14 +79,14 @@ class Pauses:
             added = next((each for each in known if _is(each, pause, settings) and not each.cancelled), None)
             if not added:
                 if sum(not each.closed and each.source == "person" for each in known) >= _MOST_AHEAD:
-                    raise RefusedError(f"{_MOST_AHEAD} pauses have yet to end; end or cancel one")
+                    raise ConflictError(f"{_MOST_AHEAD} pauses have yet to end; end or cancel one")
                 added = _enter(connection, actor, settings, pause, "person")
-        seen = {labels[0] for labels in Gauges.read(self.store, settings).of(catalog.WINDOW_ROWS)}
+        seen = {labels[0] for labels in ModelStatus.read(self.store, settings).of(catalog.WINDOW_ROWS)}
         unseen = [name for name in pause.cohorts if seen and name not in seen]
         notes = [f"The model shows no cohort {name!r}; {suggest(name, seen)}" for name in unseen[:5]]
         return _shown(added).model_copy(update={"notes": notes})
 
-    def end(self, actor: Actor, model: str, id: int, form: ClosingForm) -> Shown:
+    def end(self, actor: Actor, model: str, id: int, form: ClosingForm) -> PauseView:
         """Ends it now, or cancels it if it has not begun."""
         require(actor, *PAUSERS)
         with self.store.writing() as connection:
@@ -96,9 +96,9 @@ class Pauses:
             if pause is None:
                 raise NotFoundError(f"{model} has no pause {id}; see `daews pause list`")
             if (state := _shown(pause).state) in ("over", "cancelled"):
-                raise RefusedError(f"pause {id} is {state} already")
+                raise ConflictError(f"pause {id} is {state} already")
             if pause.source == "config":
-                raise RefusedError(f"pause {id} comes from the config; change its `until` there")
+                raise ConflictError(f"pause {id} comes from the config; change its `until` there")
             return _shown(_cut_short(connection, actor, pause, form.reason))
 
     def _model(self, name: str) -> Model:
@@ -122,7 +122,7 @@ def follow_config(store: Store, model: Model) -> None:
                 kept.append(_enter(connection, SYSTEM, model, pause, "config"))
 
 
-def have_expired(pauses: Iterable[Entered]) -> list[Entered]:
+def have_expired(pauses: Iterable[StoredPause]) -> list[StoredPause]:
     """Those whose end the audit log has yet to hear of."""
     return [each for each in pauses if not each.closed and each.until <= datetime.now(UTC)]
 
@@ -156,19 +156,19 @@ def _now() -> datetime:
     return datetime.now(UTC).replace(microsecond=0)
 
 
-def _is(entered: Entered, pause: Pause, model: Model) -> bool:
+def _is(entered: StoredPause, pause: Pause, model: Model) -> bool:
     return spans_of([entered.as_pause()], "UTC") == spans_of([pause], model.timezone)
 
 
-def _shown(pause: Entered) -> Shown:
-    return Shown(**dict(pause), state=pause.state_at(datetime.now(UTC)))
+def _shown(pause: StoredPause) -> PauseView:
+    return PauseView(**dict(pause), state=pause.state_at(datetime.now(UTC)))
 
 
 def _enter(
     connection: sa.Connection, actor: Actor, model: Model, pause: Pause, source: Literal["person", "config"]
-) -> Entered:
+) -> StoredPause:
     start, until = map(instant, pause.span(model.timezone))
-    entered = Entered(
+    entered = StoredPause(
         id=audit.lock(connection).number + 1,
         model=model.name,
         start=start,
@@ -183,14 +183,16 @@ def _enter(
     return _change(connection, actor, "added", entered, pause.reason)
 
 
-def _cut_short(connection: sa.Connection, actor: Actor, pause: Entered, reason: str) -> Entered:
+def _cut_short(connection: sa.Connection, actor: Actor, pause: StoredPause, reason: str) -> StoredPause:
     now = datetime.now(UTC)
     event, change = ("ended", {"until": now}) if pause.start < now else ("cancelled", {"cancelled": True})
     ended = pause.model_copy(update={"ended_by": actor.name, "closed": True, **change})
     return _change(connection, actor, event, ended, reason)
 
 
-def _change(connection: sa.Connection, actor: Actor, event: str, pause: Entered, reason: str) -> Entered:
+def _change(
+    connection: sa.Connection, actor: Actor, event: str, pause: StoredPause, reason: str
+) -> StoredPause:
     detail = {"reason": reason, **pause.model_dump(mode="json", include=_AUDITED)}
     audit.append(
         connection, actor, f"pause.{event}", model=pause.model, subject=f"pause-{pause.id}", detail=detail

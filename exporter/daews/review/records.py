@@ -27,7 +27,7 @@ class Validation(ValidationForm, Signed):
     pass
 
 
-class Check(BaseModel):
+class GateResult(BaseModel):
     """The state of one gate."""
 
     name: Literal["confirmation", "quality", "uncertainty", "confidence", "validation", "authorization"]
@@ -40,17 +40,17 @@ class Recommendation(BaseModel):
     reason: str
 
 
-class Option(BaseModel):
+class ActionOption(BaseModel):
     """An action, as it stands for whoever asked."""
 
     action: ActionName
     kind: Literal["routine", "adaptive", "protective"]
     consequential: bool
     allowed: bool
-    failed: list[Check]
+    failed: list[GateResult]
 
 
-class Retained(BaseModel):
+class RollbackRecord(BaseModel):
     """What a rollback needs. The authorization and the time of deployment are the action's own fields."""
 
     previous_model_version: str | None
@@ -60,7 +60,7 @@ class Retained(BaseModel):
     rollback_when: list[RollbackCondition]
 
 
-class Change(BaseModel):
+class MeasuredChange(BaseModel):
     """A measure's mean over the windows before an action, and over those after."""
 
     cohort: str
@@ -78,7 +78,7 @@ class FollowUp(BaseModel):
     window: int  # how many had closed by then
     critical_before: list[str]  # the warnings that were at level 4 by then
     done: bool = False
-    changes: list[Change] = []  # the whole model first; empty until labels allow a comparison
+    changes: list[MeasuredChange] = []  # the whole model first; empty until labels allow a comparison
     rollback_due: str | None = None  # the condition that was met, in words
 
 
@@ -89,8 +89,8 @@ class Action(Signed):
     action: ActionName
     reason: str
     cohorts: list[str]
-    gates: list[Check]  # as they stood when it was authorized
-    retained: Retained
+    gates: list[GateResult]  # as they stood when it was authorized
+    retained: RollbackRecord
     # recorded: the config has no target for it. blocked: a gate failed before it could be handed off.
     state: Literal["recorded", "pending", "delivered", "blocked", "failed"]
     target: str | None = None
@@ -114,7 +114,7 @@ class Action(Signed):
         return self.closed_at is None and (self.action in FLAGS or unsent or followed)
 
 
-class Record(BaseModel):
+class WarningRecord(BaseModel):
     """A warning with all that was decided about it. Each of its entries in the audit log is a version."""
 
     version: int
@@ -126,10 +126,10 @@ class Record(BaseModel):
     actions: list[Action]
 
 
-class Case(Record):
+class WarningView(WarningRecord):
     """The newest record, and what can be done now."""
 
     decisions: dict[Decision, str | None]  # why each is not possible; none where it is
     recommendation: Recommendation
-    gates: list[Check]  # of adaptation
-    options: list[Option]
+    gates: list[GateResult]  # of adaptation
+    options: list[ActionOption]

@@ -25,16 +25,25 @@ from daews.references.lifecycle import request_accept
 from daews.review import history
 from daews.review.actions import gates
 from daews.review.actions.follow_up import start_follow_up
-from daews.review.actions.gates import Situation
+from daews.review.actions.gates import GateInputs
 from daews.review.actions.recommendation import recommend
-from daews.review.errors import ForbiddenError, GatesError, NotFoundError, RefusedError
+from daews.review.errors import ConflictError, ForbiddenError, GatesError, NotFoundError
 from daews.review.forms import ActionForm, ClosingForm, Decision, DeploymentForm, ReviewForm, ValidationForm
-from daews.review.model_status import Gauges
-from daews.review.records import FLAGS, Action, Case, Check, Record, Retained, Review, Validation
+from daews.review.model_status import ModelStatus
+from daews.review.records import (
+    FLAGS,
+    Action,
+    GateResult,
+    Review,
+    RollbackRecord,
+    Validation,
+    WarningRecord,
+    WarningView,
+)
 from daews.store import audit
 from daews.store.access.roles import READERS, Actor, Role
 from daews.store.database import Store
-from daews.store.episodes import CONFIRMED, Search, find_episodes, read_episode, write_version
+from daews.store.episodes import CONFIRMED, EpisodeQuery, find_episodes, read_episode, write_version
 
 ANONYMOUS = Actor("anonymous", Role.VIEWER)  # a reader on loopback, who needs no token
 _SAME_REQUEST = timedelta(minutes=1)
@@ -47,27 +56,27 @@ def require(actor: Actor, *roles: Role) -> None:
         raise ForbiddenError(f"{actor.name} has the role {actor.role}; this needs {' or '.join(roles)}")
 
 
-class Desk:
+class ReviewService:
     def __init__(self, store: Store, models: Mapping[str, Model]) -> None:
         self.store, self.models = store, models
         # Called inside the transaction of each `accept` review. One that raises undoes the review.
         self.on_accept: list[Callable[[sa.Connection, Actor, Episode, Review], object]] = [request_accept]
 
-    def records(self, actor: Actor, search: Search) -> list[Record]:
+    def records(self, actor: Actor, search: EpisodeQuery) -> list[WarningRecord]:
         """Open warnings first, then the newest."""
         require(actor, *READERS)
         found = map(Episode.model_validate_json, find_episodes(self.store, search))
         with self.store.reading() as connection:
             return [history.read_record(connection, episode) for episode in found]
 
-    def case(self, actor: Actor, id: str) -> Case:
+    def case(self, actor: Actor, id: str) -> WarningView:
         """The newest record, the recommendation, the gates, and what this actor may do."""
         require(actor, *READERS)
         model, gauges = self._surroundings(id)
         with self.store.reading() as connection:
             situation = self.situation(connection, id, gauges)
         episode = situation.record.warning
-        return Case(
+        return WarningView(
             **dict(situation.record),
             decisions={decision: gates.obstacle(episode, decision) for decision in get_args(Decision)},
             recommendation=recommend(model, situation),
@@ -75,7 +84,7 @@ class Desk:
             options=[situation.option(action, actor) for action in get_args(ActionName)],
         )
 
-    def version(self, actor: Actor, id: str, version: int) -> Record:
+    def version(self, actor: Actor, id: str, version: int) -> WarningRecord:
         """The record as it once was. Versions count from 1."""
         require(actor, *READERS)
         with self.store.reading() as connection:
@@ -94,7 +103,7 @@ class Desk:
         subject: str | None = None,
         before: int | None = None,
         limit: int = 100,
-    ) -> list[audit.Entry]:
+    ) -> list[audit.AuditEntry]:
         """Newest first. A warning's id as `subject` gives its history; `before`, a number, turns the page."""
         require(actor, *READERS)
         if not f"{model}{subject}".isprintable():
@@ -121,7 +130,7 @@ class Desk:
             audit.lock(connection)
             episode = self._episode(connection, id)
             if obstacle := gates.obstacle(episode, form.decision):
-                raise RefusedError(obstacle)
+                raise ConflictError(obstacle)
             detail = form.model_dump() | {"level": episode.level, "effect": gauges.effect(episode)}
             entry = audit.append(
                 connection, actor, f"review.{form.decision}", model=episode.model, subject=id, detail=detail
@@ -171,11 +180,11 @@ class Desk:
             audit.lock(connection)
             action = self._action(connection, id)
             if action.action not in (*ADAPTIVE, "rollback"):
-                raise RefusedError(f"{action.action} deploys nothing")
+                raise ConflictError(f"{action.action} deploys nothing")
             if action.deployed_version == form.version and not action.closed_at:
                 return action
             if action.deployed_at or action.closed_at or action.state == "blocked":
-                raise RefusedError("the action is deployed, closed or blocked; authorize a new one")
+                raise ConflictError("the action is deployed, closed or blocked; authorize a new one")
             if not (failed := self.failed_now(connection, action, gauges)):
                 live = {"deployed_at": datetime.now(UTC), "deployed_version": form.version}
                 follow_up = start_follow_up(action.action, gauges)
@@ -195,21 +204,21 @@ class Desk:
             action = self._action(connection, id)
             return action if action.closed_at else _close(connection, action, actor, form.reason)
 
-    def failed_now(self, connection: sa.Connection, action: Action, gauges: Gauges) -> list[Check]:
+    def failed_now(self, connection: sa.Connection, action: Action, gauges: ModelStatus) -> list[GateResult]:
         """The gates that an authorized action no longer passes."""
         if action.action not in ADAPTIVE:
             return []
         situation = self.situation(connection, action.warning, gauges)
         return situation.failed(action.action, Actor(action.by, action.role))
 
-    def situation(self, connection: sa.Connection, id: str, gauges: Gauges) -> Situation:
+    def situation(self, connection: sa.Connection, id: str, gauges: ModelStatus) -> GateInputs:
         episode = self._episode(connection, id)
-        return Situation.read(connection, self.models[episode.model].review, episode, gauges)
+        return GateInputs.read(connection, self.models[episode.model].review, episode, gauges)
 
-    def _surroundings(self, id: str) -> tuple[Model, Gauges]:
+    def _surroundings(self, id: str) -> tuple[Model, ModelStatus]:
         with self.store.reading() as connection:
             model = self.models[self._episode(connection, id).model]
-        return model, Gauges.read(self.store, model)
+        return model, ModelStatus.read(self.store, model)
 
     def _episode(self, connection: sa.Connection, id: str) -> Episode:
         episode = read_episode(connection, id) if id.isprintable() else None
@@ -224,7 +233,7 @@ class Desk:
         return found[0]
 
 
-def _repeated(record: Record, form: ActionForm) -> Action | None:
+def _repeated(record: WarningRecord, form: ActionForm) -> Action | None:
     for action in record.actions:
         if action.action != form.action or action.closed_at or action.state in ("blocked", "failed"):
             continue
@@ -234,11 +243,11 @@ def _repeated(record: Record, form: ActionForm) -> Action | None:
 
 
 def _open(
-    connection: sa.Connection, model: Model, situation: Situation, actor: Actor, form: ActionForm
+    connection: sa.Connection, model: Model, situation: GateInputs, actor: Actor, form: ActionForm
 ) -> Action:
     record, now, target = situation.record, datetime.now(UTC), model.review.target(form.action)
     undone = _last_adaptation(connection, model.name) if form.action == "rollback" else None
-    retained = Retained(
+    retained = RollbackRecord(
         previous_model_version=gates.previous_version(record),
         reference_version=(record.warning.record.reference_version if record.warning.record else None),
         detector_configuration=model.model_dump(mode="json", include=_DETECTION),

@@ -13,7 +13,7 @@ def now() -> int:
     return time.time_ns() // 1000
 
 
-class Step(NamedTuple):
+class ClockStep(NamedTuple):
     """The clock was set, or the host woke from sleep."""
 
     size: int
@@ -40,13 +40,13 @@ class Ticker:
             if (after - before) // 1000 < _STEP // 10:  # or else a pause in between would pass for a step
                 return wall, after // 1000
 
-    def tick(self) -> tuple[int, list[Step | Stall]]:
+    def tick(self) -> tuple[int, list[ClockStep | Stall]]:
         """The time, and what has disturbed it since the last call."""
         (wall_before, steady_before), (wall, steady) = self._last, self._read()
         self._last = wall, steady
         elapsed = steady - steady_before
         step = wall - wall_before - elapsed
-        events: list[Step | Stall] = [Step(step, wall)] if abs(step) > _STEP else []
+        events: list[ClockStep | Stall] = [ClockStep(step, wall)] if abs(step) > _STEP else []
         if elapsed > _STALL:
             events.append(Stall(wall - elapsed, wall))
         return wall, events

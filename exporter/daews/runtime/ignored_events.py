@@ -21,7 +21,7 @@ _QUIET_SECONDS = 600
 log = logging.getLogger(__name__)
 
 
-class Ignored:
+class IgnoredEvents:
     """Change it on the event loop only. `counts` is replaced, so any thread may read it."""
 
     def __init__(self) -> None:

@@ -12,20 +12,20 @@ from daews.config.schema import Config, Model
 from daews.errors import InputError
 from daews.ingest.reference_file import reference_digest
 from daews.ingest.values.sensitive import require_key
-from daews.layers.interface import Stream, parent_of
-from daews.layers.registry import streams_of
-from daews.store.model_registry import Listing
+from daews.layers.interface import Layer, parent_of
+from daews.layers.registry import layers_of
+from daews.store.model_registry import RegisteredModel
 
 _NOT_THE_CLOSERS = {"labels", "mode", "reference"}
 
 
 @dataclass(frozen=True)
-class Edition:
+class LoadedConfig:
     config: Config
     sha256: str  # of the file
     models: Mapping[str, Model]
-    streams: Mapping[str, Stream]  # by their own names
-    listings: Mapping[str, Listing]  # of both
+    streams: Mapping[str, Layer]  # by their own names
+    listings: Mapping[str, RegisteredModel]  # of both
     references: Mapping[str, str]  # the hash of each model's file
 
     @classmethod
@@ -33,13 +33,13 @@ class Edition:
         """Reads every reference file. Raises InputError."""
         require_key(config.models)
         models = {model.name: model for model in config.models}
-        streams = {stream.model.name: stream for model in config.models for stream in streams_of(model)}
+        streams = {stream.model.name: stream for model in config.models for stream in layers_of(model)}
         try:
             digest = sha256(path.read_bytes()).hexdigest()
         except OSError as error:
             raise InputError(f"{path}: cannot be read: {error.strerror}") from None
         references = {name: reference_digest(model) for name, model in models.items()}
-        listed = partial(Listing, file=str(path.absolute()), sha256=digest)
+        listed = partial(RegisteredModel, file=str(path.absolute()), sha256=digest)
         listings = {
             name: listed(settings=_settings(each, references[name]), labels=_labels(each))
             for name, each in models.items()
@@ -47,7 +47,7 @@ class Edition:
         listings |= {name: listed(settings=listings[parent_of(name)].settings) for name in streams}
         return cls(config, digest, models, streams, listings, references)
 
-    def unchanged_since(self, older: "Edition") -> set[str]:
+    def unchanged_since(self, older: "LoadedConfig") -> set[str]:
         """The models that need not be opened again."""
         return {
             name

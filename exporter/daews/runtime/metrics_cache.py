@@ -12,7 +12,7 @@ from itertools import chain
 
 from daews.config.durations import MINUTE, SECOND
 from daews.config.schema import Model
-from daews.ingest.parsed import Reason
+from daews.ingest.parsed import RejectionReason
 from daews.layers.interface import merged, parent_of
 from daews.layers.outcome.labels.parsing import REFUSALS
 from daews.layers.outcome.layer import OUTCOME
@@ -22,9 +22,15 @@ from daews.metrics.exposition import PLAIN_TEXT, plain_families, render
 from daews.metrics.public import public_samples
 from daews.metrics.samples import Sample
 from daews.runtime import clock
-from daews.runtime.ignored_events import Ignored
+from daews.runtime.ignored_events import IgnoredEvents
 from daews.store.database import Store, StoreError
-from daews.store.model_registry import ENDS_SHOWN_FOR, Listing, parse_lineup, stored_lineup, unrecovered
+from daews.store.model_registry import (
+    ENDS_SHOWN_FOR,
+    RegisteredModel,
+    parse_registry,
+    stored_registry,
+    unrecovered,
+)
 from daews.store.snapshots import read_samples
 from daews.store.status import Status, read_statuses
 
@@ -34,7 +40,7 @@ _CONTENT_TYPE = render((), PLAIN_TEXT)[1]
 
 log = logging.getLogger(__name__)
 
-Labels = Mapping[str, str]
+ModelLabels = Mapping[str, str]
 Families = dict[bytes, bytes]  # series, by their header
 
 
@@ -43,12 +49,12 @@ class _View:
     """Replaced whole, so that no scrape shows a model with some old labels and some new."""
 
     sources: Mapping[str, list[str]] = field(default_factory=dict)  # of each model: itself and its streams
-    labels: Mapping[str, Labels] = field(default_factory=dict)
+    labels: Mapping[str, ModelLabels] = field(default_factory=dict)
     ends: tuple[Sample, ...] = ()
     gauges: bytes = b""
 
 
-class Board:
+class MetricsCache:
     """Attributes are replaced, never changed in place, so any thread may read them."""
 
     def __init__(self, store: Store) -> None:
@@ -58,19 +64,19 @@ class Board:
         self._served: Mapping[str, Model] = {}  # shown until they retire, even if the config drops them
         self._names: frozenset[str] = frozenset()
         self._arranged: object = None
-        self._stored_lineup = b""
+        self._stored_registry = b""
         self._view = _View()
         self._snapshots: dict[str, tuple[object, Families]] = {}  # by model, with what each was made from
         self._counters: dict[str, tuple[object, Families]] = {}
         self._scraped: tuple[object, bytes] = (None, b"")
         self._troubles: frozenset[str] = frozenset()
         self._samples: dict[str, list[Sample]] = {}
-        self.ignored = Ignored()
+        self.ignored = IgnoredEvents()
         self.grounding: tuple[Sample, ...] = ()
         self.config: tuple[Sample, ...] = ()
         self.statuses: Mapping[str, Status] = {}
         self.closing: frozenset[str] = frozenset()  # the models whose windows this replica closes
-        self.lineup: Mapping[str, Listing] = {}
+        self.registry: Mapping[str, RegisteredModel] = {}
         self.models: Mapping[str, Model] = {}  # those that are shown
         self.generation = 0  # rises when they or their labels change
 
@@ -168,24 +174,24 @@ class Board:
     def _arrange(self) -> tuple[_View, tuple[Mapping[str, Model], object] | None]:
         """The view for the lineup in the store; if that has changed, also its models, and what says so."""
         with self._store.reading() as connection:
-            stored = stored_lineup(connection)
-        if stored != self._stored_lineup:
-            self.lineup, self._stored_lineup = parse_lineup(stored), stored
-        names, served, lineup, now = self._names, self._served, self.lineup, clock.now()
+            stored = stored_registry(connection)
+        if stored != self._stored_registry:
+            self.registry, self._stored_registry = parse_registry(stored), stored
+        names, served, registry, now = self._names, self._served, self.registry, clock.now()
         if (key := (stored, names, served, now // _EXPIRY_STEP)) == self._arranged:
             return self._view, None
         sources = defaultdict(list)
         for name in sorted(names):
-            if name not in lineup or not lineup[name].retired:
+            if name not in registry or not registry[name].retired:
                 sources[parent_of(name)].append(name)
         models = {name: model for name, model in served.items() if name in sources.get(name, ())}
         ends = tuple(
             _with(Sample(catalog.MODEL_ENDED, (name, end.resolution), 1), end.labels)
-            for name, listing in lineup.items()
+            for name, listing in registry.items()
             for end in listing.ends
             if name == parent_of(name) and end.at > now - ENDS_SHOWN_FOR
         )
-        labels = {name: lineup[name].labels if name in lineup else {} for name in models}
+        labels = {name: registry[name].labels if name in registry else {} for name in models}
         return _View({name: sources[name] for name in models}, labels, ends, self._view.gauges), (models, key)
 
     def _read(self, model: str, sources: list[str]) -> list[Sample]:
@@ -208,13 +214,13 @@ class Board:
         yield from (*self.config, *view.ends, *_labelled(self.grounding, view.labels))
 
 
-def _labelled(samples: Iterable[Sample], labels: Mapping[str, Labels]) -> Iterator[Sample]:
+def _labelled(samples: Iterable[Sample], labels: Mapping[str, ModelLabels]) -> Iterator[Sample]:
     for sample in samples:
         added = sample.metric.labels[:1] == ("model",) and labels.get(sample.labels[0])
         yield _with(sample, added) if added else sample
 
 
-def _with(sample: Sample, added: Labels) -> Sample:
+def _with(sample: Sample, added: ModelLabels) -> Sample:
     return Sample(_widened(sample.metric, *added), (*sample.labels, *added.values()), sample.value)
 
 
@@ -255,5 +261,5 @@ def counters(name: str, statuses: Mapping[str, Status], closing: bool, store_id:
     yield Sample(catalog.STORE_INFO, (name, store_id), 1)
     yield Sample(catalog.KSERVE_ORPHANS, (name, "request"), status.orphan_requests)
     yield Sample(catalog.KSERVE_ORPHANS, (name, "response"), status.orphan_responses)
-    for reason, rows in ({reason.value: 0 for reason in Reason} | dict(status.rejected)).items():
+    for reason, rows in ({reason.value: 0 for reason in RejectionReason} | dict(status.rejected)).items():
         yield Sample(catalog.ROWS_REJECTED, (name, reason), rows)

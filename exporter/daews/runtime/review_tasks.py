@@ -8,12 +8,12 @@ from functools import partial
 
 from daews.metrics.samples import Sample
 from daews.review import history
-from daews.review.actions.dispatcher import Courier, is_due
+from daews.review.actions.dispatcher import WebhookDispatcher, is_due
 from daews.review.actions.reconciler import catch_up
 from daews.review.metrics import overlay
-from daews.review.model_status import Gauges, sources
-from daews.review.service import Desk
-from daews.runtime.metrics_cache import Board
+from daews.review.model_status import ModelStatus, sources
+from daews.review.service import ReviewService
+from daews.runtime.metrics_cache import MetricsCache
 from daews.store import audit
 from daews.store.database import Store, StoreError
 from daews.store.episodes import open_episodes
@@ -24,12 +24,12 @@ _HANDOFFS_AT_ONCE = 8
 log = logging.getLogger(__name__)
 
 
-class ReviewedBoard(Board):
+class ReviewMetricsCache(MetricsCache):
     """Adds the gauges of reviews and actions, which change whenever the audit log does."""
 
     def __init__(self, store: Store) -> None:
         super().__init__(store)
-        self._overlaid: tuple[audit.Head, int] | None = None
+        self._overlaid: tuple[audit.AuditHead, int] | None = None
         self._overlay: tuple[list[Sample], bytes] = [], b""
 
     def refresh(self) -> None:
@@ -41,7 +41,7 @@ class ReviewedBoard(Board):
         if samples:
             self._overlaid, self._overlay = state, (samples, self.rendered(samples))
 
-    def _read_overlay(self) -> tuple[tuple[audit.Head, int], list[Sample]]:
+    def _read_overlay(self) -> tuple[tuple[audit.AuditHead, int], list[Sample]]:
         """No samples, if those that are shown still hold."""
         with self._store.reading() as connection:
             state = audit.read_head(connection), self.generation
@@ -59,10 +59,16 @@ class ReviewedBoard(Board):
         yield from super().samples()
 
 
-class Errands:
-    def __init__(self, desk: Desk, board: Board, environment: Mapping[str, str]) -> None:
-        self._desk, self._board, self._courier = desk, board, Courier(desk, environment)
-        self._sources = {name: sources(model) for name, model in desk.models.items()}
+class ReviewTasks:
+    def __init__(
+        self, review_service: ReviewService, metrics_cache: MetricsCache, environment: Mapping[str, str]
+    ) -> None:
+        self._review_service, self._metrics_cache, self._dispatcher = (
+            review_service,
+            metrics_cache,
+            WebhookDispatcher(review_service, environment),
+        )
+        self._sources = {name: sources(model) for name, model in review_service.models.items()}
         self._seen: dict[str, list[int]] = {}
         self._sending: dict[str, Future[None]] = {}
         self._pool = ThreadPoolExecutor(_HANDOFFS_AT_ONCE, "daews-courier")
@@ -77,7 +83,7 @@ class Errands:
 
     def _repeat(self) -> None:
         while not self._stopping.wait(_TICK_SECONDS):
-            catching_up = [partial(self._catch_up, name) for name in self._board.closing]
+            catching_up = [partial(self._catch_up, name) for name in self._metrics_cache.closing]
             for errand in (partial(self._hand_off), *catching_up):
                 try:
                     errand()
@@ -90,21 +96,25 @@ class Errands:
     def _hand_off(self) -> None:
         for id in [id for id, sending in self._sending.items() if sending.done()]:
             self._sending.pop(id).result()
-        with self._desk.store.reading() as connection:
+        with self._review_service.store.reading() as connection:
             actions = history.read_actions(connection, live=True)
         for action in actions:
-            if action.model in self._desk.models and action.id not in self._sending and is_due(action):
-                self._sending[action.id] = self._pool.submit(self._courier.attempt, action)
+            if (
+                action.model in self._review_service.models
+                and action.id not in self._sending
+                and is_due(action)
+            ):
+                self._sending[action.id] = self._pool.submit(self._dispatcher.attempt, action)
 
     def _catch_up(self, name: str) -> None:
         if name not in self._sources:
             return
-        published = [self._board.statuses[source].published for source in self._sources[name]]
+        published = [self._metrics_cache.statuses[source].published for source in self._sources[name]]
         if published == self._seen.get(name):
             return
-        store, model = self._desk.store, self._desk.models[name]
+        store, model = self._review_service.store, self._review_service.models[name]
         with store.reading() as connection:
             busy = open_episodes(connection, name) or history.read_actions(connection, model=name, live=True)
         if busy or f"{name}/outcome" in self._sources[name]:
-            catch_up(store, model, Gauges.read(store, model))
+            catch_up(store, model, ModelStatus.read(store, model))
         self._seen[name] = published

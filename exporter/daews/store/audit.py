@@ -22,7 +22,7 @@ HASHED = ("number", "at", "actor", "role", "event", "model", "subject", "detail"
 _PAGE = 2000
 
 
-class Head(NamedTuple):
+class AuditHead(NamedTuple):
     number: int
     hash: str
 
@@ -30,11 +30,11 @@ class Head(NamedTuple):
         return f"{self.number}:{self.hash}"
 
 
-EMPTY = Head(0, "0" * 64)
+EMPTY = AuditHead(0, "0" * 64)
 
 
 @dataclass(frozen=True)
-class Entry:
+class AuditEntry:
     number: int
     at: datetime
     actor: str
@@ -51,13 +51,13 @@ def entry_hash(row: Mapping[Any, Any]) -> str:
     return sha256(json.dumps([row[name] for name in HASHED], separators=(",", ":")).encode()).hexdigest()
 
 
-def lock(connection: sa.Connection) -> Head:
+def lock(connection: sa.Connection) -> AuditHead:
     """Makes every other writer of the log wait until this transaction ends.
 
     Call it before reading what a decision rests on. A transaction that also updates a model's row must do
     that first, as the closer does, or the two can deadlock.
     """
-    return Head(*connection.execute(audit_head.select().with_for_update()).one())
+    return AuditHead(*connection.execute(audit_head.select().with_for_update()).one())
 
 
 def append(
@@ -68,7 +68,7 @@ def append(
     model: str = "",
     subject: str = "",
     detail: Mapping[str, Any] | None = None,
-) -> Entry:
+) -> AuditEntry:
     """Adds an entry inside the caller's `store.writing()`, so that both happen or neither."""
     head = lock(connection)
     row: dict[str, Any] = {
@@ -88,8 +88,8 @@ def append(
     return _entry(row)
 
 
-def read_head(connection: sa.Connection) -> Head:
-    return Head(*connection.execute(audit_head.select()).one_or_none() or EMPTY)
+def read_head(connection: sa.Connection) -> AuditHead:
+    return AuditHead(*connection.execute(audit_head.select()).one_or_none() or EMPTY)
 
 
 def read_entries(
@@ -99,7 +99,7 @@ def read_entries(
     subject: str | None = None,
     before: int | None = None,
     limit: int | None = None,
-) -> list[Entry]:
+) -> list[AuditEntry]:
     """Newest first. `before` is an entry's number."""
     query = audit.select().order_by(audit.c.number.desc()).limit(limit)
     for column, wanted in ((audit.c.model, model), (audit.c.subject, subject)):
@@ -123,5 +123,5 @@ def stored_rows(store: Store) -> Iterator[dict[str, Any]]:
         page = query.where(audit.c.number > rows[-1]["number"])
 
 
-def _entry(row: Mapping[Any, Any]) -> Entry:
-    return Entry(**{**row, "at": datetime.fromisoformat(row["at"]), "detail": json.loads(row["detail"])})
+def _entry(row: Mapping[Any, Any]) -> AuditEntry:
+    return AuditEntry(**{**row, "at": datetime.fromisoformat(row["at"]), "detail": json.loads(row["detail"])})

@@ -13,7 +13,7 @@ from daews.layers.interface import parent_of
 from daews.store.actions import Measures, write_performance
 from daews.store.database import Store, replace_rows
 from daews.store.episodes import write_episodes
-from daews.store.journal.entries import Entry
+from daews.store.journal.entries import JournalEntry
 from daews.store.schema.tables import journal, models, parts
 from daews.store.status import Status
 
@@ -34,16 +34,16 @@ class SupersededError(Exception):
 
 
 @dataclass
-class Step:
+class Commit:
     """Changes that are stored together or not at all."""
 
     parts: dict[str, bytes] = field(default_factory=dict)
     dropped: list[str] = field(default_factory=list)  # parts
-    forwarded: dict[str, list[Entry]] = field(default_factory=dict)  # to the journals of streams
+    forwarded: dict[str, list[JournalEntry]] = field(default_factory=dict)  # to the journals of streams
     episodes: Sequence[Episode] = ()
     performance: Mapping[int, Measures] = field(default_factory=dict)  # by the window's end
     removed: list[int] = field(default_factory=list)  # journal entries
-    rewritten: dict[int, Entry] = field(default_factory=dict)  # what is left of some removed entries
+    rewritten: dict[int, JournalEntry] = field(default_factory=dict)  # what is left of some removed entries
     freed_bytes: int = 0
     late: int = 0
     duplicates: int = 0
@@ -51,7 +51,7 @@ class Step:
     closed_until: int | None = None
 
 
-def commit(store: Store, model: str, version: int, step: Step, now: int) -> Status:
+def commit(store: Store, model: str, version: int, step: Commit, now: int) -> Status:
     """Stores a step that was worked out from `version`. Raises SupersededError."""
     values = {
         "version": version + 1,
@@ -87,7 +87,7 @@ def commit(store: Store, model: str, version: int, step: Step, now: int) -> Stat
     return Status(**row)
 
 
-def add_entries(connection: sa.Connection, stream: str, entries: Sequence[Entry]) -> int:
+def add_entries(connection: sa.Connection, stream: str, entries: Sequence[JournalEntry]) -> int:
     """Gives the number of the first."""
     update = (
         models.update()

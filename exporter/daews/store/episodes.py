@@ -19,7 +19,7 @@ CONFIRMED = 3  # the level that only a review gives
 
 
 @dataclass(frozen=True)
-class Search:
+class EpisodeQuery:
     models: Collection[str]
     id: str | None = None
     kind: str | None = None
@@ -103,7 +103,7 @@ def reviewed_drift(connection: sa.Connection, model: str, after: datetime) -> li
     return list(map(Episode.model_validate_json, connection.scalars(query.order_by(episodes.c.raised_at))))
 
 
-def find_episodes(store: Store, search: Search) -> list[str]:
+def find_episodes(store: Store, search: EpisodeQuery) -> list[str]:
     """Open episodes come first, so that no limit hides one behind history; then the newest."""
     query = sa.select(episodes.c.body).where(
         episodes.c.model.in_(search.models), episodes.c.level >= search.min_level

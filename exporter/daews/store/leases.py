@@ -23,7 +23,7 @@ _LOCKS = sa.text(
 )
 
 
-class Claims(Protocol):
+class Leases(Protocol):
     def serve(self, numbers: Mapping[str, int]) -> None:
         """Changes which models this process serves, from the next `renew` on."""
 
@@ -39,12 +39,12 @@ class Claims(Protocol):
     def release(self) -> None: ...
 
 
-def open_claims(store: Store, numbers: Mapping[str, int]) -> Claims:
+def open_claims(store: Store, numbers: Mapping[str, int]) -> Leases:
     """`numbers` holds the store's number for each model that this process serves."""
-    return FileClaims(store.file, numbers) if store.file else AdvisoryClaims(store, numbers)
+    return FileLeases(store.file, numbers) if store.file else AdvisoryLeases(store, numbers)
 
 
-class FileClaims:
+class FileLeases:
     """On SQLite, the first process to lock a model's file keeps the model until it ends."""
 
     def __init__(self, database: Path, numbers: Mapping[str, int]) -> None:
@@ -87,7 +87,7 @@ class FileClaims:
             self._held.popitem()[1].close()
 
 
-class AdvisoryClaims:
+class AdvisoryLeases:
     """On PostgreSQL, a replica holds a shared lock on each model it serves, and an exclusive one on each
     that it closes. All read the same locks, so all work out the same fair assignment.
 
@@ -155,9 +155,9 @@ class AdvisoryClaims:
             holders[space].setdefault(number, []).append(replica)
         self._served = set(holders[self._serving])
         servers = holders[self._serving] | holders[self._current]
-        closers = {number: replicas[0] for number, replicas in holders[self._closing].items()}
-        held = {number for number, replica in closers.items() if replica == me}
-        due = {number for number, replica in assign(servers, closers).items() if replica == me}
+        processors = {number: replicas[0] for number, replicas in holders[self._closing].items()}
+        held = {number for number, replica in processors.items() if replica == me}
+        due = {number for number, replica in assign(servers, processors).items() if replica == me}
         for number in held - due:
             session.execute(sa.select(sa.func.pg_advisory_unlock(self._closing, number)))
         return {
@@ -168,12 +168,12 @@ class AdvisoryClaims:
         }
 
 
-def assign(servers: Mapping[int, Collection[int]], closers: Mapping[int, int]) -> dict[int, int]:
+def assign(servers: Mapping[int, Collection[int]], processors: Mapping[int, int]) -> dict[int, int]:
     """Gives each model to the least loaded replica that serves it; in a tie, to the one that has it."""
     load: Counter[int] = Counter()
     assigned = {}
     for model in sorted(servers, key=lambda model: (len(servers[model]), model)):
-        ranked = ((load[replica], replica != closers.get(model), replica) for replica in servers[model])
+        ranked = ((load[replica], replica != processors.get(model), replica) for replica in servers[model])
         assigned[model] = min(ranked)[-1]
         load[assigned[model]] += 1
     return assigned

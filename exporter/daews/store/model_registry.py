@@ -30,7 +30,7 @@ _MOST_ENDS = 50
 _KEY = {"model": "", "name": "lineup"}
 
 
-class End(BaseModel):
+class SeriesEnd(BaseModel):
     """From `at` on, the model has no series with these labels."""
 
     labels: dict[str, str]
@@ -38,7 +38,7 @@ class End(BaseModel):
     at: int
 
 
-class Listing(BaseModel):
+class RegisteredModel(BaseModel):
     """Of a model, or of one of its streams."""
 
     settings: str  # a digest
@@ -46,40 +46,42 @@ class Listing(BaseModel):
     file: str = ""  # the config that listed it
     sha256: str = ""
     retired: bool = False
-    ends: list[End] = []
+    ends: list[SeriesEnd] = []
 
-    def matches(self, wanted: "Listing") -> bool:
+    def matches(self, wanted: "RegisteredModel") -> bool:
         return (self.settings, self.labels, self.retired) == (wanted.settings, wanted.labels, False)
 
 
-_LINEUP = TypeAdapter(dict[str, Listing])
+_LINEUP = TypeAdapter(dict[str, RegisteredModel])
 _STORED = sa.select(parts.c.content).filter_by(**_KEY)
 
 
-def stored_lineup(connection: sa.Connection) -> bytes:
+def stored_registry(connection: sa.Connection) -> bytes:
     return connection.scalar(_STORED) or b"{}"
 
 
-def parse_lineup(stored: bytes) -> dict[str, Listing]:
+def parse_registry(stored: bytes) -> dict[str, RegisteredModel]:
     try:
         return _LINEUP.validate_json(stored)
     except ValidationError:
         raise DamagedError("the stored list of models cannot be read") from None
 
 
-def read_lineup(connection: sa.Connection) -> dict[str, Listing]:
-    return parse_lineup(stored_lineup(connection))
+def read_registry(connection: sa.Connection) -> dict[str, RegisteredModel]:
+    return parse_registry(stored_registry(connection))
 
 
-def enrol(connection: sa.Connection, wanted: Mapping[str, Listing], now: int) -> dict[str, Listing]:
+def enrol(
+    connection: sa.Connection, wanted: Mapping[str, RegisteredModel], now: int
+) -> dict[str, RegisteredModel]:
     """Lists these, and leaves the others as they are. Gives the lineup as it was."""
     audit.lock(connection)
-    before = read_lineup(connection)
+    before = read_registry(connection)
     after = dict(before)
     for name, listing in wanted.items():
         ends = []
         if old := before.get(name):
-            moved = [] if old.retired else [End(labels=old.labels, resolution="relabelled", at=now)]
+            moved = [] if old.retired else [SeriesEnd(labels=old.labels, resolution="relabelled", at=now)]
             ends = [
                 end
                 for end in (*old.ends, *moved)
@@ -96,12 +98,12 @@ def retire(connection: sa.Connection, names: Collection[str], now: int) -> list[
         moved_on = {"version": models.c.version + 1, "published": models.c.version + 1}
         connection.execute(models.update().where(models.c.name == name).values(moved_on))
     audit.lock(connection)
-    lineup, ended = read_lineup(connection), []
+    registry, ended = read_registry(connection), []
     for name in sorted(names):
-        if (listing := lineup[name]).retired:
+        if (listing := registry[name]).retired:
             continue
         listing.retired = True
-        listing.ends.append(End(labels=listing.labels, resolution="retired", at=now))
+        listing.ends.append(SeriesEnd(labels=listing.labels, resolution="retired", at=now))
         closed = _end_episodes(connection, name, now)
         with suppress(DamagedError):  # such a state resumes nothing either
             _lower_levels(connection, name)
@@ -109,7 +111,7 @@ def retire(connection: sa.Connection, names: Collection[str], now: int) -> list[
             detail = {"warnings": [episode.id for episode in closed]}
             audit.append(connection, SYSTEM, "model.retired", model=name, detail=detail)
         ended += closed
-    _write(connection, lineup)
+    _write(connection, registry)
     return ended
 
 
@@ -125,8 +127,8 @@ def unrecovered(connection: sa.Connection, model: str, now: int) -> list[Episode
     return [Episode.model_validate_json(body) for body in connection.scalars(newest)]
 
 
-def _write(connection: sa.Connection, lineup: dict[str, Listing]) -> None:
-    replace_rows(connection, parts, [{**_KEY, "content": _LINEUP.dump_json(lineup)}])
+def _write(connection: sa.Connection, registry: dict[str, RegisteredModel]) -> None:
+    replace_rows(connection, parts, [{**_KEY, "content": _LINEUP.dump_json(registry)}])
 
 
 def _end_episodes(connection: sa.Connection, name: str, now: int) -> list[Episode]:

@@ -11,10 +11,10 @@ from daews.episodes.episode import Instant
 from daews.store.database import replace_rows
 from daews.store.schema.review_tables import pauses
 
-State = Literal["scheduled", "active", "over", "cancelled"]
+PauseState = Literal["scheduled", "active", "over", "cancelled"]
 
 
-class Entered(BaseModel):
+class StoredPause(BaseModel):
     id: int  # the number of the audit entry that added it
     model: str
     start: Instant
@@ -28,7 +28,7 @@ class Entered(BaseModel):
     cancelled: bool = False  # it covers nothing
     closed: bool = False  # the audit log has its end
 
-    def state_at(self, now: datetime) -> State:
+    def state_at(self, now: datetime) -> PauseState:
         if self.cancelled:
             return "cancelled"
         return "scheduled" if now < self.start else "active" if now < self.until else "over"
@@ -39,13 +39,13 @@ class Entered(BaseModel):
         )
 
 
-def read_pauses(connection: sa.Connection, model: str) -> list[Entered]:
+def read_pauses(connection: sa.Connection, model: str) -> list[StoredPause]:
     """In the order in which they were entered."""
     query = sa.select(pauses.c.body).where(pauses.c.model == model).order_by(pauses.c.entry)
-    return list(map(Entered.model_validate_json, connection.scalars(query)))
+    return list(map(StoredPause.model_validate_json, connection.scalars(query)))
 
 
-def write_pause(connection: sa.Connection, pause: Entered) -> None:
+def write_pause(connection: sa.Connection, pause: StoredPause) -> None:
     replace_rows(
         connection, pauses, [{"model": pause.model, "entry": pause.id, "body": pause.model_dump_json()}]
     )

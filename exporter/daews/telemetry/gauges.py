@@ -15,7 +15,7 @@ from daews.metrics.samples import Sample
 _READINGS_PER_METER = 60
 
 
-class Gauges(MetricProducer):
+class ObservableGauges(MetricProducer):
     """Totals are gauges too: they outlive the process, so as sums each restart would look like a burst.
 
     The SDK remembers every set of labels that it has seen, and episodes and devices come and go. The gauges

@@ -20,7 +20,7 @@ from opentelemetry.sdk.trace.export import BatchSpanProcessor
 
 from daews.errors import InputError
 from daews.metrics.samples import Sample
-from daews.telemetry.gauges import Gauges
+from daews.telemetry.gauges import ObservableGauges
 
 _EXPORTERS = {
     "traces": ("trace_exporter", "OTLPSpanExporter"),
@@ -102,7 +102,7 @@ class Exporting:
             return
         try:
             exporter = self._exporter("metrics", max_export_batch_size=_POINTS_PER_REQUEST)
-            reader = PeriodicExportingMetricReader(exporter, metric_producers=[Gauges(read)])
+            reader = PeriodicExportingMetricReader(exporter, metric_producers=[ObservableGauges(read)])
         except (ValueError, OSError) as error:
             raise InputError(f"an OTEL_* variable is unusable: {error}") from None
         self._stops.append(MeterProvider([reader], self._resource, shutdown_on_exit=False).shutdown)

@@ -24,7 +24,7 @@ from daews.web.auth.access import READERS
 from daews.web.error_responses import EXPECTED, answer_to
 from daews.web.lifecycle.lingering_close import with_lingering_close
 from daews.web.pages import routes as pages
-from daews.web.services import Sidecar
+from daews.web.services import Services
 
 _GROUPS = probes, rows, labels, batches, warnings, decisions, models, references, encoders, pauses, pages
 
@@ -33,7 +33,7 @@ async def _refuse(_: Request, error: Exception) -> Response:
     return answer_to(error)
 
 
-def create_app(sidecar: Sidecar, *, tracing: bool = False) -> ASGIApp:
+def create_app(sidecar: Services, *, tracing: bool = False) -> ASGIApp:
     app = FastAPI(
         title="daews",
         version=version("daews"),

@@ -8,7 +8,7 @@ from daews.checkpoint.errors import DamagedError
 from daews.errors import InputError
 from daews.ingest.formats.dispatch import UnsupportedFormatError
 from daews.ingest.limits import TooLargeError
-from daews.review.errors import GatesError, RefusedError
+from daews.review.errors import ConflictError, GatesError
 from daews.runtime.writing.errors import KeyReusedError, OverloadedError
 from daews.store.database import StoreError
 
@@ -31,7 +31,7 @@ def answer_to(error: Exception) -> JSONResponse:
         case GatesError():
             failed = [check.model_dump() for check in error.failed]
             return JSONResponse({"detail": str(error), "failed": failed}, error.status)
-        case RefusedError():
+        case ConflictError():
             return JSONResponse({"detail": str(error)}, error.status)
         case OverloadedError():
             return JSONResponse({"detail": str(error)}, 429, {"Retry-After": str(error.retry_after)})

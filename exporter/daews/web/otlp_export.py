@@ -19,11 +19,18 @@ from daews.ingest.protocols.otlp import (
     sort_records,
     whole_rows,
 )
-from daews.ingest.protocols.otlp_wire import MODEL_ATTRIBUTE, SERVICE, Group, Record, Signal, read_json
+from daews.ingest.protocols.otlp_wire import (
+    MODEL_ATTRIBUTE,
+    SERVICE,
+    Group,
+    OtlpRecord,
+    OtlpSignal,
+    read_json,
+)
 from daews.runtime.writing.errors import OverloadedError
 from daews.runtime.writing.journal_writer import Receipt
 from daews.store.database import StoreError
-from daews.web.services import Sidecar
+from daews.web.services import Services
 
 _SMALL_BYTES = 8 << 10  # a thread would cost more than decoding so few
 _MISPLACED = (
@@ -34,7 +41,7 @@ _Outcome = Receipt | InputError | OverloadedError | StoreError
 
 
 async def export(
-    sidecar: Sidecar, signal: Signal, body: bytes, read: Callable[[bytes, Signal], list[Group]]
+    sidecar: Services, signal: OtlpSignal, body: bytes, read: Callable[[bytes, OtlpSignal], list[Group]]
 ) -> Any:
     """The response message. Every model takes its rows, whatever becomes of the others'.
 
@@ -42,14 +49,14 @@ async def export(
     """
 
     def decode() -> tuple[Export, str, list[tuple[str, Piece]]]:
-        groups, services = read(body, signal), sidecar.grounder.by_service
+        groups, services = read(body, signal), sidecar.grounding_queue.by_service
         is_traced = any(str(shared.get(SERVICE)) in services for shared, _ in groups)
         pieces = read_pieces(body, signal, read is read_json, services) if is_traced else []
         return sort_records(groups, sidecar.models), hashlib.sha256(body).hexdigest(), pieces
 
     is_small = len(body) <= _SMALL_BYTES
-    found, digest, pieces = decode() if is_small else await sidecar.intake.parse(body, "", decode)
-    sidecar.grounder.hear(pieces)
+    found, digest, pieces = decode() if is_small else await sidecar.journal_writer.parse(body, "", decode)
+    sidecar.grounding_queue.hear(pieces)
     takes = (_take(sidecar, name, records, f"otlp:{digest}", body) for name, records in found.records.items())
     outcomes = dict(zip(found.records, await asyncio.gather(*takes), strict=True))
     transient = [each for each in outcomes.values() if isinstance(each, OverloadedError | StoreError)]
@@ -68,29 +75,29 @@ async def export(
     for name in list(found.unknown)[:MAX_EXAMPLES]:
         notes.append(f"no model is named {name[:80]!r}; {suggest(name[:80], sidecar.models)}")
     if found.unknown:
-        sidecar.board.ignored.count("otlp", "unknown_model", notes[-1], found.unknown.total())
+        sidecar.metrics_cache.ignored.count("otlp", "unknown_model", notes[-1], found.unknown.total())
     if found.misplaced:
         notes.append(_MISPLACED)
-        sidecar.board.ignored.warn("otlp", "misplaced", _MISPLACED)
+        sidecar.metrics_cache.ignored.warn("otlp", "misplaced", _MISPLACED)
     if not notes:
         return signal.response()
     return signal.response(partial_success={signal.rejected: rejected, "error_message": "\n".join(notes)})
 
 
-async def _take(sidecar: Sidecar, name: str, records: list[Record], key: str, body: bytes) -> _Outcome:
+async def _take(sidecar: Services, name: str, records: list[OtlpRecord], key: str, body: bytes) -> _Outcome:
     model = sidecar.models[name]
     identity = (key, None) if is_unique(records) else (None, body)
     try:
         if len(records) == 1 and len(body) <= _SMALL_BYTES and (rows := whole_rows(records, model)):
-            return await sidecar.intake.take_row(model, rows[0], *identity)
+            return await sidecar.journal_writer.take_row(model, rows[0], *identity)
         read = partial(parse_records, records, model)
-        return await sidecar.intake.take_unread(model, read, *identity)
+        return await sidecar.journal_writer.take_unread(model, read, *identity)
     except (InputError, OverloadedError, StoreError) as refusal:
         return refusal
 
 
 def _may_come_again(
-    sidecar: Sidecar, found: Export, outcomes: dict[str, _Outcome], pieces: list[tuple[str, Piece]]
+    sidecar: Services, found: Export, outcomes: dict[str, _Outcome], pieces: list[tuple[str, Piece]]
 ) -> bool:
     """Whether a retry would count nothing twice."""
     taken = (name for name, outcome in outcomes.items() if isinstance(outcome, Receipt) and outcome.accepted)

@@ -10,13 +10,13 @@ from fastapi import Request
 
 from daews.errors import InputError
 from daews.ingest.limits import MAX_BODY_BYTES
-from daews.ingest.protocols.otlp_wire import SIGNALS, Signal, read_protobuf
+from daews.ingest.protocols.otlp_wire import SIGNALS, OtlpSignal, read_protobuf
 from daews.store.access.roles import Role
 from daews.telemetry.spans import server_span
 from daews.web.api.otlp import status_of
 from daews.web.error_responses import EXPECTED, answer_to
 from daews.web.otlp_export import export
-from daews.web.services import Sidecar
+from daews.web.services import Services
 
 _CODES = {code.value[0]: code for code in grpc.StatusCode}
 _OPTIONS = (
@@ -25,7 +25,7 @@ _OPTIONS = (
 )
 
 
-async def listen(current: Callable[[], Sidecar], host: str, port: int) -> tuple[grpc.aio.Server, int]:
+async def listen(current: Callable[[], Services], host: str, port: int) -> tuple[grpc.aio.Server, int]:
     """The started server, and its port. An IPv6 host is in brackets."""
     services = [
         # Declared as a stream, which is the same on the wire, so that the token is checked before the read.
@@ -45,7 +45,7 @@ async def listen(current: Callable[[], Sidecar], host: str, port: int) -> tuple[
 
 
 async def _export(
-    current: Callable[[], Sidecar], signal: Signal, messages: AsyncIterator[bytes], context: Any
+    current: Callable[[], Services], signal: OtlpSignal, messages: AsyncIterator[bytes], context: Any
 ) -> bytes:
     sidecar = current()  # a reload of the config replaces it
     metadata = {name: value for name, value in context.invocation_metadata() if isinstance(value, str)}

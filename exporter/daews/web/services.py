@@ -8,28 +8,28 @@ from fastapi import HTTPException
 
 from daews.config.nearest import suggest
 from daews.config.schema import Model
-from daews.layers.interface import Stream
-from daews.references.service import References
-from daews.review.service import Desk
-from daews.runtime.metrics_cache import Board
-from daews.runtime.writing.grounding_queue import Grounder
-from daews.runtime.writing.journal_writer import Intake
+from daews.layers.interface import Layer
+from daews.references.service import ReferenceService
+from daews.review.service import ReviewService
+from daews.runtime.metrics_cache import MetricsCache
+from daews.runtime.writing.grounding_queue import GroundingQueue
+from daews.runtime.writing.journal_writer import JournalWriter
 from daews.runtime.writing.kserve_pairing import Pairing
 from daews.store.database import Store
-from daews.web.auth.access import Gate
+from daews.web.auth.access import Authorizer
 from daews.web.request_bodies import Bodies
 
 
 @dataclass(frozen=True)
-class Sidecar:
+class Services:
     models: Mapping[str, Model]
     store: Store
-    board: Board
-    intake: Intake
-    gate: Gate
+    metrics_cache: MetricsCache
+    journal_writer: JournalWriter
+    gate: Authorizer
     pairing: Pairing
-    streams: Mapping[str, Stream]  # by their own names
-    grounder: Grounder
+    streams: Mapping[str, Layer]  # by their own names
+    grounding_queue: GroundingQueue
     bodies: Bodies = field(default_factory=Bodies)
     retired: Collection[str] = ()
 
@@ -42,12 +42,12 @@ class Sidecar:
         }
 
     @cached_property
-    def desk(self) -> Desk:
-        return Desk(self.store, self.known)
+    def review_service(self) -> ReviewService:
+        return ReviewService(self.store, self.known)
 
     @cached_property
-    def references(self) -> References:
-        return References(self.store, self.models)
+    def references(self) -> ReferenceService:
+        return ReferenceService(self.store, self.models)
 
     def model(self, name: str) -> Model:
         if name not in self.models:

@@ -7,9 +7,11 @@ import numpy as np
 import polars as pl
 
 from daews.arrays import Bools, Floats, Ints, widen
+from daews.checkpoint.record import Storable
 from daews.config.schema import Model
 from daews.ingest.batch import NO_COHORT, cohort_column
 from daews.ingest.values.categories import without_decimal_zero
+from daews.windows.records import CohortIndexRecord
 
 ALL = "all"
 MOST_RELEASES = 48  # at a time, and besides `max_cohorts`
@@ -19,7 +21,7 @@ _PASSING, _PASSED = 2, 8  # windows: a value that came in no more, and has been 
 
 
 @dataclass
-class Roster:
+class CohortIndex(Storable, record=CohortIndexRecord):
     names: list[str] = field(default_factory=lambda: [ALL])
     splits: list[int] = field(default_factory=lambda: [-1])  # the column of `cohorts` behind each
     release_split: int | None = None

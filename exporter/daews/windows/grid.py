@@ -7,9 +7,11 @@ import numpy as np
 import polars as pl
 
 from daews.arrays import Ints, run_starts
+from daews.checkpoint.record import Storable
 from daews.config.durations import DAY, WindowSize, job_period
 from daews.config.schema import Model
 from daews.ingest.batch import TIME
+from daews.windows.records import WindowsRecord
 from daews.windows.time_zones import first_showing, wall_clock
 
 WINDOW = "window"  # a column added to a batch: each row's position in a `Windows`
@@ -19,7 +21,7 @@ _ABSURD = 5 * 365 * DAY
 
 
 @dataclass(frozen=True)
-class Windows:
+class Windows(Storable, record=WindowsRecord):
     """Consecutive windows that close together, and the rows that missed them."""
 
     starts: Ints

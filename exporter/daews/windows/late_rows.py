@@ -12,14 +12,14 @@ from daews.config.schema import Model
 from daews.ingest.batch import DEVICE, TIME, VERSION, cohort_column
 from daews.ingest.validation import complete
 from daews.windows.grid import WINDOW, Grid, Windows
-from daews.windows.summaries.row_order import Repeats
-from daews.windows.summaries.summarise import Register
+from daews.windows.summaries.row_order import DuplicateFilter
+from daews.windows.summaries.summarise import SummariserState
 
 _ROWS = "rows"
 
 
 @dataclass(frozen=True)
-class Stragglers:
+class LateRows:
     """Counts of late rows, ordered by the window that takes them. Entries run along the last axis."""
 
     windows: Ints
@@ -30,7 +30,7 @@ class Stragglers:
     rows: Floats
 
     @classmethod
-    def none(cls) -> Self:
+    def empty(cls) -> Self:
         index = np.empty(0, np.int64)
         return cls(index, index, index, index, index[None], np.empty(0))
 
@@ -59,12 +59,12 @@ class Stragglers:
         return merged
 
 
-class StragglerCount:
+class LateRowCounter:
     """Counts them as the chunks go by."""
 
     def __init__(self, model: Model, windows: Windows) -> None:
         self._model, self._starts, self._grid = model, windows.starts, Grid.of(model)
-        self._repeats = Repeats(model)
+        self._repeats = DuplicateFilter(model)
         self._counts: list[pl.DataFrame] = []
 
     def tap(self, chunks: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
@@ -75,20 +75,20 @@ class StragglerCount:
                     self._count(complete(chunk.filter(late), self._model))
             yield chunk
 
-    def found(self, register: Register) -> Stragglers:
+    def found(self, summariser: SummariserState) -> LateRows:
         """Once the chunks are summarised, so that the register knows their cohorts and devices."""
         if not self._counts:
-            return Stragglers.none()
+            return LateRows.empty()
         model, counts = self._model, pl.concat(self._counts, how="diagonal_relaxed").sort(WINDOW)
         numbers = counts[TIME].to_numpy()
-        return Stragglers(
+        return LateRows(
             counts[WINDOW].to_numpy(),
             self._grid.start(numbers),
             self._grid.start(numbers + 1),
-            register.devices.place(counts[DEVICE], model.max_devices)
+            summariser.devices.place(counts[DEVICE], model.max_devices)
             if model.device
             else np.full(len(numbers), -1),
-            register.roster.place(counts, model),
+            summariser.cohort_index.place(counts, model),
             counts[_ROWS].to_numpy().astype(float),
         )
 

@@ -5,13 +5,15 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from daews.arrays import Bools, Floats, Ints, quantile_where, ratio, shares, widen
+from daews.checkpoint.record import Storable
 from daews.config.schema import Model
 from daews.drift.comparison import Comparison
-from daews.drift.signals import Sort
+from daews.drift.signals import SignalKind
 from daews.monitor.fitting.baseline import Baseline
 from daews.windows.grid import Windows
-from daews.windows.late_rows import Stragglers
-from daews.windows.seasonality import Profile
+from daews.windows.late_rows import LateRows
+from daews.windows.records import LatenessModelRecord
+from daews.windows.seasonality import SeasonalProfile
 
 _MEMORY = 8  # windows with rows
 _HABITUAL = 0.25  # a usual share of late rows from which a cohort's punctual ones may pause
@@ -24,7 +26,7 @@ _FIRST_UPLOAD = 26  # windows
 class Lateness:
     """Arrays are [window, cohort]."""
 
-    stragglers: Stragglers
+    late_rows: LateRows
     rows: Floats  # late ones
     share: Floats
     habit: Floats  # the usual share
@@ -33,14 +35,14 @@ class Lateness:
     mixed: Bools  # [window]: it is too soon to tell missing devices from late ones, so the mix is not scored
     blurred: Bools  # [window]: rows come late, so the cohorts' shares of those that came are no evidence
 
-    def season(self, profile: Profile, baseline: Baseline, windows: Windows, sources: Ints) -> Floats:
+    def season(self, profile: SeasonalProfile, baseline: Baseline, windows: Windows, sources: Ints) -> Floats:
         """What to add to a profile's rates, [window, cohort, ...], for each row to count at its own time."""
         change = np.zeros((*self.rows.shape, *profile.mean.shape[1:]), np.float32)
         # Cycles that were learned from live windows have the usual lateness in them already.
         weight = ratio(self.share, self.rows) * ~(self.recurring & baseline.learned_live)
         taking = baseline.calendar.slots(windows)
         for window in np.flatnonzero(self.rows[:, 0]).tolist():
-            late = self.stragglers.within(window, window + 1)
+            late = self.late_rows.within(window, window + 1)
             own = baseline.calendar.slots(Windows.between(late.starts, late.ends))
             for effect, (slots, _), (now, _) in zip(profile.effects, own, taking, strict=False):
                 used, keys = np.unique(np.append(slots, now[window]), return_inverse=True)
@@ -54,9 +56,9 @@ class Lateness:
     def in_season(self, whole: Comparison, baseline: Baseline, windows: Windows, sources: Ints) -> Comparison:
         """The comparison with what the anchor expects at the rows' own times."""
         if self.blurred.any():
-            neutral = self.blurred[:, None, None, None] & (whole.signals.sorts == Sort.MIX)[:, None]
+            neutral = self.blurred[:, None, None, None] & (whole.signals.sorts == SignalKind.MIX)[:, None]
             whole = replace(whole, expected=np.where(neutral, whole.observed, whole.expected))
-        if not (len(self.stragglers) and baseline.drift):
+        if not (len(self.late_rows) and baseline.drift):
             return whole
         change = self.season(baseline.drift.anchor.profile, baseline, windows, sources)
         moved = shares(np.maximum(shares(whole.expected) + change, 0)) * whole.rows[..., None]
@@ -65,7 +67,7 @@ class Lateness:
 
     def concurrent(self, own: Comparison) -> Comparison:
         """Without the cohorts whose rows are from another time than their peers'."""
-        if not len(self.stragglers):
+        if not len(self.late_rows):
             return own
         usual = quantile_where(self.share, np.asarray(own.rows.any(axis=-1)), 0.25, axis=1)
         kept = ((self.share <= usual + _NOTABLE) & (self.share <= 0.5))[..., None, None]
@@ -77,7 +79,7 @@ def _none() -> Floats:
 
 
 @dataclass
-class Habits:
+class LatenessModel(Storable, record=LatenessModelRecord):
     """Arrays are [cohort]."""
 
     windows: Floats = field(default_factory=_none)  # with rows
@@ -87,12 +89,12 @@ class Habits:
     blurred_until: int = 0
     closed: int = 0
 
-    def follow(self, model: Model, windows: Windows, rows: Floats, stragglers: Stragglers) -> Lateness:
+    def follow(self, model: Model, windows: Windows, rows: Floats, late_rows: LateRows) -> Lateness:
         shape = len(windows), rows.shape[1]
         self.windows, self.share, self.lag, self.late_until = (
             widen(each, shape[1]) for each in (self.windows, self.share, self.lag, self.late_until)
         )
-        late = stragglers.by_cohort(stragglers.windows, shape, stragglers.rows)
+        late = late_rows.by_cohort(late_rows.windows, shape, late_rows.rows)
         settling = (
             min(model.lateness_limit // model.window.micros, _FIRST_UPLOAD)
             if model.device and model.window.micros
@@ -101,7 +103,7 @@ class Habits:
         mixed, self.closed = self.closed + np.arange(len(windows)) < settling, self.closed + len(windows)
         habit, patience = np.zeros((2, *shape))
         found = Lateness(
-            stragglers,
+            late_rows,
             late,
             ratio(late, rows),
             habit,
@@ -110,11 +112,11 @@ class Habits:
             mixed,
             np.zeros_like(mixed),
         )
-        if not (len(stragglers) or self.lag.any()):
+        if not (len(late_rows) or self.lag.any()):
             self.windows += (rows > 0).sum(axis=0)
             return found
-        ages = (windows.ends[stragglers.windows] - stragglers.starts) / model.window.micros
-        lags = stragglers.by_cohort(stragglers.windows, shape, ages, np.maximum)
+        ages = (windows.ends[late_rows.windows] - late_rows.starts) / model.window.micros
+        lags = late_rows.by_cohort(late_rows.windows, shape, ages, np.maximum)
         for window, end in enumerate(windows.ends.tolist()):
             seen, share = rows[window] > 0, found.share[window]
             self.windows += seen

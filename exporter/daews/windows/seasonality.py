@@ -7,8 +7,10 @@ from typing import Self
 import numpy as np
 
 from daews.arrays import Floats, Ints, ratio, run_starts
+from daews.checkpoint.record import Storable
 from daews.config.durations import DAY, HOUR, MINUTE, WEEK
 from daews.windows.grid import FIRST_MONDAY, Windows
+from daews.windows.records import CalendarRecord, SeasonalProfileRecord
 from daews.windows.time_zones import wall_clock
 
 _CYCLES_NEEDED = 2.9
@@ -16,7 +18,7 @@ _FOLDS = 12
 
 
 @dataclass(frozen=True)
-class Calendar:
+class Calendar(Storable, record=CalendarRecord):
     """The cycles that a reference is long enough to show."""
 
     zone: str = "UTC"
@@ -60,7 +62,7 @@ def folds(blocks: Ints, count: int) -> list[slice]:
 
 
 @dataclass(frozen=True)
-class Profile:
+class SeasonalProfile(Storable, record=SeasonalProfileRecord):
     """A rate as its mean plus an effect for each cycle's slot."""
 
     mean: Floats
@@ -73,7 +75,7 @@ class Profile:
         return np.maximum(rates, 0, out=rates)
 
 
-def fit_profile(amounts: Floats, exposure: Floats, slots: list[tuple[Ints, int]]) -> Profile:
+def fit_profile(amounts: Floats, exposure: Floats, slots: list[tuple[Ints, int]]) -> SeasonalProfile:
     """Of `amounts / exposure`, both [window, ..., k]; the last axis of `exposure` has length 1.
 
     Each effect is shrunk by the share of its variation that noise accounts for (empirical Bayes),
@@ -96,7 +98,7 @@ def fit_profile(amounts: Floats, exposure: Floats, slots: list[tuple[Ints, int]]
         effect *= ratio(real * weight, real * weight + noise).astype(np.float32)
         effects.append(effect)
         left = left - exposure * effect[slot]
-    return Profile(mean, tuple(effects))
+    return SeasonalProfile(mean, tuple(effects))
 
 
 def cross_fit(

@@ -13,7 +13,7 @@ _ORDINARY = 4
 
 
 @dataclass(frozen=True)
-class Paths:
+class BootstrapPaths:
     windows: Ints  # [step, path]
     errors: Floats  # [path, ...]: how far off the reference's own mean might be
     stretches: Floats  # [path, ...]: and its spread
@@ -38,7 +38,7 @@ def _independent_blocks(scores: Floats, known: Bools, blocks: Ints) -> tuple[Int
 
 def draw_paths(
     scores: Floats, known: Bools, blocks: Ints, steps: int, paths: int, rng: np.random.Generator
-) -> Paths:
+) -> BootstrapPaths:
     """Blocks keep the cycles, and the correlation between windows, cohorts and signals."""
     # One event in a column of rare ones scores in the hundreds, but moves the CUSUM no more than any other.
     scores = scores.clip(-_ORDINARY, _ORDINARY)
@@ -59,4 +59,4 @@ def draw_paths(
     doubt = _DOUBT * np.sqrt(1 / len(blocks) - 1 / natural)
     # Drawing blocks apart loses the variance that their correlation adds to a sum.
     stretches = (np.sqrt((1 + lost) / (1 - lost)) * np.exp(rng.normal(0, doubt, shape))).astype(np.float32)
-    return Paths(draw(steps).T, errors.astype(np.float32).reshape(shape), stretches)
+    return BootstrapPaths(draw(steps).T, errors.astype(np.float32).reshape(shape), stretches)

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from daews.arrays import Floats, logistic
+from daews.checkpoint.record import Storable
+from daews.drift.records import FalseAlertCurveRecord
 
 # False alerts per budget period, in the whole model, that each threshold would give on stable data.
 EMERGING_RATE = 1.0
@@ -21,7 +23,7 @@ def score_at(rate: float) -> float:
 
 
 @dataclass(frozen=True)
-class Rarity:
+class FalseAlertCurve(Storable, record=FalseAlertCurveRecord):
     """The log rate of false alerts, as a straight line in fused evidence."""
 
     once: float = 0.0  # the evidence that is reached once per budget period
@@ -44,7 +46,7 @@ class Rarity:
         return float(self.once - np.log(rate) / self.slope)
 
 
-def fit_rarity(evidence: Floats, alerts: Floats, windows: int, budget: float) -> Rarity:
+def fit_false_alert_curve(evidence: Floats, alerts: Floats, windows: int, budget: float) -> FalseAlertCurve:
     """From the `alerts` that rising thresholds of `evidence` gave in so many simulated `windows`.
 
     The line averages the thresholds for a range of rates around the target, since the threshold for any
@@ -64,4 +66,4 @@ def fit_rarity(evidence: Floats, alerts: Floats, windows: int, budget: float) ->
     slope = 1 / np.clip(fall, 0.5, 1.0 if extrapolated else 2.0)
     # A reference that never varies gives no alerts at any threshold, which does not make every score rare.
     once = max(thresholds.mean() + log_rates.mean() / slope, np.log(budget) - 2, 2 / slope)
-    return Rarity(float(once), float(slope))
+    return FalseAlertCurve(float(once), float(slope))

@@ -6,10 +6,12 @@ from typing import Self
 import numpy as np
 
 from daews.arrays import Floats, ratio, shares, smooth, widen
+from daews.checkpoint.record import Storable
 from daews.config.durations import DAY, MINUTE
 from daews.config.schema import Model
 from daews.drift.comparison import Comparison
 from daews.drift.detectors.distances import population_stability
+from daews.drift.records import ProvisionalRuleRecord
 from daews.drift.signals import Signals
 
 SMALL_PSI, LARGE_PSI = 0.1, 0.25
@@ -17,7 +19,7 @@ _TAIL = 12
 
 
 @dataclass
-class Lasting:
+class ProvisionalRule(Storable, record=ProvisionalRuleRecord):
     """Arrays are [cohort, signal, ...]."""
 
     mean: Floats  # of the recent residuals
@@ -27,7 +29,7 @@ class Lasting:
     windows: Floats
 
     @classmethod
-    def none(cls, signals: Signals) -> Self:
+    def empty(cls, signals: Signals) -> Self:
         histograms, cells = (
             np.zeros((0, len(signals), signals.width), np.float32),
             np.zeros((0, len(signals))),

@@ -6,12 +6,14 @@ from typing import Self
 import numpy as np
 
 from daews.arrays import Floats, Ints, mean_where
+from daews.checkpoint.record import Storable
+from daews.drift.records import ScaleRecord
 
 _SPAN = 4  # windows in the sums that show the long-run variance
 
 
 @dataclass(frozen=True)
-class Scale:
+class Scale(Storable, record=ScaleRecord):
     """Arrays are [cohort, ...], as the statistic is after its window axis."""
 
     centre: Floats

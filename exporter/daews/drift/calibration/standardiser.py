@@ -6,12 +6,14 @@ from functools import reduce
 import numpy as np
 
 from daews.arrays import Bools, Floats, Ints
+from daews.checkpoint.record import Storable
 from daews.drift.anchor import FEWEST_WINDOWS
 from daews.drift.calibration.scale import Scale, fit_contrast_scale, fit_distance_scale
 from daews.drift.comparison import Comparison
-from daews.drift.contrasts import Design, Templates, fit_weights, scatter
+from daews.drift.contrasts import ContrastDesign, ContrastTemplates, fit_weights, scatter
 from daews.drift.detectors.cusum import CEILING, accumulate, new_memory
 from daews.drift.detectors.distances import measure
+from daews.drift.records import StandardiserRecord
 
 _HIGHEST = 13.0  # of a CUSUM over the reference
 _FARTHEST = 10.0  # of a standardised distance, twice in five windows
@@ -19,14 +21,14 @@ _WIDER, _WIDENINGS = 1.5, 16
 
 
 @dataclass(frozen=True)
-class Lens:
+class Standardiser(Storable, record=StandardiserRecord):
     weights: Floats  # [cohort, signal, bin, slot]
     contrasts: Scale
     distances: Scale
     usable: Bools  # [cohort, signal]
 
-    def of(self, cohorts: Ints) -> "Lens":
-        return Lens(
+    def of(self, cohorts: Ints) -> "Standardiser":
+        return Standardiser(
             self.weights[cohorts], self.contrasts[cohorts], self.distances[cohorts], self.usable[cohorts]
         )
 
@@ -40,9 +42,9 @@ class HeldOut:
     known: Bools  # [window, cohort, signal]
 
 
-def fit_lens(
-    comparison: Comparison, design: Design, templates: Templates, folds: list[slice]
-) -> tuple[Lens, HeldOut]:
+def fit_standardiser(
+    comparison: Comparison, design: ContrastDesign, templates: ContrastTemplates, folds: list[slice]
+) -> tuple[Standardiser, HeldOut]:
     rows, residual = comparison.rows, comparison.residual
     parts = scatter(residual, rows, folds)
     covariance = reduce(np.add, parts)
@@ -65,10 +67,10 @@ def fit_lens(
         held.distances[fold] = scale.standardise(distances[fold], by_distance[fold])
     contrasts, spreads = fit_contrast_scale(effects, by_contrast), fit_distance_scale(distances, by_distance)
     _tame(held, design, contrasts.unit, spreads.unit)
-    return Lens(fit_weights(templates, covariance), contrasts, spreads, usable), held
+    return Standardiser(fit_weights(templates, covariance), contrasts, spreads, usable), held
 
 
-def _tame(held: HeldOut, design: Design, contrast_units: Floats, distance_units: Floats) -> None:
+def _tame(held: HeldOut, design: ContrastDesign, contrast_units: Floats, distance_units: Floats) -> None:
     """Widens, in place, the scales of cells that look like drift within their own reference.
 
     All cells share one threshold, so one odd week in one column would otherwise blind the rest.

@@ -6,6 +6,8 @@ from typing import cast
 import numpy as np
 
 from daews.arrays import Bools, Floats
+from daews.checkpoint.record import Storable
+from daews.drift.records import TailRecord
 
 _KNOTS = 24
 _SPIKE = 4
@@ -14,7 +16,7 @@ _MOST_VALUES = 200_000
 
 
 @dataclass(frozen=True)
-class Tail:
+class Tail(Storable, record=TailRecord):
     """The reference's own distribution up to its top hundredth, and a fitted tail beyond."""
 
     points: Floats

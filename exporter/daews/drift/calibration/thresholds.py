@@ -9,12 +9,12 @@ from daews.arrays import Bools, Floats, Ints, any_along, logistic, smooth
 from daews.config.schema import Model
 from daews.drift.baseline import drift_thresholds
 from daews.drift.calibration.block_bootstrap import draw_paths
-from daews.drift.calibration.budget import EMERGING_RATE, Rarity, fit_rarity
+from daews.drift.calibration.budget import EMERGING_RATE, FalseAlertCurve, fit_false_alert_curve
 from daews.drift.calibration.standardiser import HeldOut
 from daews.drift.calibration.tail import Tail, fit_tail, without_spikes
-from daews.drift.contrasts import Design
+from daews.drift.contrasts import ContrastDesign
 from daews.drift.detectors.cusum import CEILING, accumulate, new_memory
-from daews.drift.fusion import Panel, fit_panel
+from daews.drift.fusion import FusionWeights, fit_fusion_weights
 from daews.levels import persistence
 
 _STEPS = 240
@@ -26,14 +26,16 @@ _HEADROOM = 1.25  # the CUSUM's cap, as a multiple of the height that raises lev
 
 
 @dataclass(frozen=True)
-class Rehearsed:
+class CalibratedThresholds:
     tails: tuple[Tail, ...]
-    panel: Panel
-    rarity: Rarity
+    fusion_weights: FusionWeights
+    false_alert_curve: FalseAlertCurve
     cap: float
 
 
-def rehearse(model: Model, held: list[HeldOut], design: Design, blocks: Ints, budget: float) -> Rehearsed:
+def calibrate_thresholds(
+    model: Model, held: list[HeldOut], design: ContrastDesign, blocks: Ints, budget: float
+) -> CalibratedThresholds:
     """`budget` is the number of windows per false alert."""
     contrasts = np.stack([each.contrasts for each in held], axis=1)
     present = np.stack([each.known for each in held], axis=1)[..., design.signal_of]
@@ -49,7 +51,7 @@ def rehearse(model: Model, held: list[HeldOut], design: Design, blocks: Ints, bu
         [tail(values) for tail, values in zip(tails, [*np.moveaxis(distances, -1, 0), heights], strict=True)],
         axis=-1,
     )
-    panel = fit_panel(model, evidence[known])
+    fusion_weights = fit_fusion_weights(model, evidence[known])
 
     paths = draw_paths(contrasts, present, blocks, _STEPS, _PATHS, np.random.default_rng(0))
     fused = np.empty((_STEPS, _PATHS, known.shape[-1]), np.float32)
@@ -61,16 +63,18 @@ def rehearse(model: Model, held: list[HeldOut], design: Design, blocks: Ints, bu
         simulated[..., -1] = tails[-1](
             _heights(contrasts[drawn] * paths.stretches[some] + paths.errors[some], present[drawn], design)
         )
-        fused[:, some] = (panel.fuse(simulated) * known[drawn]).max(axis=2)
+        fused[:, some] = (fusion_weights.fuse(simulated) * known[drawn]).max(axis=2)
     grid = np.linspace(np.quantile(fused.max(axis=-1), 0.5), fused.max() + 0.5, _THRESHOLDS)
     scored = any_along(known, 1)[paths.windows]
     parts = np.array_split(grid, min(-(-fused.size * len(grid) // _AT_ONCE), len(grid)))
     alerts = np.concatenate([_alerts(model, fused, scored, part) for part in parts])
-    rarity = fit_rarity(grid, alerts, _STEPS * _PATHS, budget)
-    return Rehearsed(tails, panel, rarity, cusum_cap(rarity, panel, tails[-1]))
+    false_alert_curve = fit_false_alert_curve(grid, alerts, _STEPS * _PATHS, budget)
+    return CalibratedThresholds(
+        tails, fusion_weights, false_alert_curve, cusum_cap(false_alert_curve, fusion_weights, tails[-1])
+    )
 
 
-def _heights(contrasts: Floats, present: Bools, design: Design) -> Floats:
+def _heights(contrasts: Floats, present: Bools, design: ContrastDesign) -> Floats:
     """From [step, path, reference, cohort, contrast] to each cell's highest CUSUM."""
     sums = new_memory(*contrasts.shape[1:])
     return design.strongest(accumulate(contrasts, present, sums, design, CEILING).max(axis=2))
@@ -82,19 +86,19 @@ def _alerts(model: Model, fused: Floats, scored: Bools, grid: Floats) -> Floats:
     known = np.broadcast_to(scored[:, None], scores.shape)
     smoothed = smooth(scores, known, np.zeros_like(scores[0]), model.persistence.smoothing)
     thresholds = drift_thresholds(model)
-    track = persistence.Track.empty(thresholds, scores.shape[1:])
-    track = persistence.Track(
-        track.scores.astype(np.float32),
-        track.smoothed.astype(np.float32),
-        track.material,
-        track.stored,
-        track.level,
+    level_state = persistence.LevelState.empty(thresholds, scores.shape[1:])
+    level_state = persistence.LevelState(
+        level_state.scores.astype(np.float32),
+        level_state.smoothed.astype(np.float32),
+        level_state.material,
+        level_state.stored,
+        level_state.level,
     )
-    raised = persistence.advance(track, thresholds, scores, smoothed, known, known)[1] >= 2
+    raised = persistence.advance(level_state, thresholds, scores, smoothed, known, known)[1] >= 2
     begun = np.diff(raised, axis=0, prepend=False) & raised
     return cast(Floats, begun.any(axis=-1).sum(axis=(0, 2)).astype(float))
 
 
-def cusum_cap(rarity: Rarity, panel: Panel, tail: Tail) -> float:
-    alone = rarity.evidence(EMERGING_RATE) - np.log(max(panel.weights[-1], 1e-6))
+def cusum_cap(false_alert_curve: FalseAlertCurve, fusion_weights: FusionWeights, tail: Tail) -> float:
+    alone = false_alert_curve.evidence(EMERGING_RATE) - np.log(max(fusion_weights.weights[-1], 1e-6))
     return min(_HEADROOM * tail.statistic(alone), CEILING)

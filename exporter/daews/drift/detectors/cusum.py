@@ -7,7 +7,7 @@ import numpy as np
 
 from daews.arrays import Bools, Floats
 from daews.drift.comparison import Comparison
-from daews.drift.contrasts import Design
+from daews.drift.contrasts import ContrastDesign
 
 # On real data an odd week is as far out as a small change; only lasting longer tells them apart.
 # So a window adds at most CLIP, and old evidence leaks away.
@@ -25,7 +25,7 @@ def new_memory(*shape: int) -> Floats:
     return np.zeros((3, *shape), np.float32)
 
 
-def accumulate(scores: Floats, known: Bools, memory: Floats, design: Design, cap: float) -> Floats:
+def accumulate(scores: Floats, known: Bools, memory: Floats, design: ContrastDesign, cap: float) -> Floats:
     """Adds windows of [window, ..., contrast] to the memory, in place, and gives the higher side after each.
 
     The slack rises with the recent mean and the sums are capped, so an alert clears soon after its cause.
@@ -51,7 +51,7 @@ def accumulate(scores: Floats, known: Bools, memory: Floats, design: Design, cap
 class Cusum:
     """Unlike a distance it has a memory. It keeps the steps of its last call for attribution."""
 
-    design: Design
+    design: ContrastDesign
     weights: Floats
     standardise: Callable[[Floats, Floats], Floats]  # of contrasts, given their rows
     memory: Floats

@@ -10,15 +10,15 @@ from daews.config.schema import Derived, Model
 from daews.drift.baseline import ANCHOR, PEERS
 from daews.drift.calibration.budget import OFF_RATE, score_at
 from daews.drift.fusion import confidence
-from daews.drift.signals import Sort
+from daews.drift.signals import SignalKind
 from daews.episodes import disclosure, wording
-from daews.episodes.attribution.drift_findings import Change, Moment
+from daews.episodes.attribution.drift_findings import DriftingCell, DriftWindow
 from daews.episodes.episode import Diagnosis, Episode, Finding, instant
-from daews.episodes.tracker import Cell, Open
+from daews.episodes.tracker import Cell, OpenEpisode
 from daews.levels.boundaries import Crossings, Reading, quantity
 from daews.levels.false_discoveries import benjamini_hochberg
 from daews.metrics import catalog
-from daews.windows.cohorts import Roster
+from daews.windows.cohorts import CohortIndex
 from daews.windows.summaries.basis import Basis
 
 _FALSE_NAMES = 0.02
@@ -27,19 +27,19 @@ _RESCALED = "(on the scale of the reference's release)"
 
 
 @dataclass(frozen=True)
-class DriftWitness:
+class DriftAttribution:
     """Cells are the drift signals and, after them, the boundaries."""
 
     model: Model
     basis: Basis
-    roster: Roster
-    moment: Moment | None  # none without a reference
+    cohort_index: CohortIndex
+    moment: DriftWindow | None  # none without a reference
     crossings: Crossings
     readings: dict[str, Reading]
     usable: Floats  # [cohort]
     window: int  # in the step, as a negative index
     number: int  # counted from the model's first
-    opened: list[Open]
+    opened: list[OpenEpisode]
     start: int
     end: int
 
@@ -47,8 +47,8 @@ class DriftWitness:
     def _signals(self) -> int:
         return len(self.moment.drift.anchor.signals) if self.moment else 0
 
-    def _change(self, cell: Cell) -> Change | None:
-        return Change(self.moment, cell) if self.moment and cell[1] < self._signals else None
+    def _change(self, cell: Cell) -> DriftingCell | None:
+        return DriftingCell(self.moment, cell) if self.moment and cell[1] < self._signals else None
 
     def _feature(self, cell: Cell) -> str | None:
         if change := self._change(cell):
@@ -67,11 +67,14 @@ class DriftWitness:
         step, at = change.moment.step, (self.window, *cell)
         # Evidence is capped, so among strong cells the size of the score decides.
         return float(
-            min(step.fused[at], change.moment.drift.rarity.once + 2) + 3 * np.log1p(abs(step.trend[at]))
+            min(step.fused[at], change.moment.drift.false_alert_curve.once + 2)
+            + 3 * np.log1p(abs(step.trend[at]))
         )
 
-    def belongs(self, cell: Cell, to: Open) -> bool:
-        overlap = self.roster.overlap(cell[0], to.lead) or any(cell[0] == cohort for cohort, _ in to.named)
+    def belongs(self, cell: Cell, to: OpenEpisode) -> bool:
+        overlap = self.cohort_index.overlap(cell[0], to.lead) or any(
+            cell[0] == cohort for cohort, _ in to.named
+        )
         same = self._feature(cell) in to.episode.features or any(cell[1] == at for _, at in to.members)
         change, first = self._change(cell), self._change(to.named[0]) if to.named else None
         if not change:  # a boundary pages, so it never takes the name of another cohort or feature
@@ -85,11 +88,14 @@ class DriftWitness:
             return False
         return (same or overlap) and self.number - change.windows_ago <= to.raised + 1
 
-    def _could_follow(self, change: Change, cause: Change) -> bool:
+    def _could_follow(self, change: DriftingCell, cause: DriftingCell) -> bool:
         """A new mix cannot move its own split's cohorts, nor `all` if that is summed from them."""
-        if cause.signal.sort != Sort.MIX or change.signal.sort == Sort.MIX:
+        if cause.signal.sort != SignalKind.MIX or change.signal.sort == SignalKind.MIX:
             return True
-        return max(self.roster.splits[change.cell[0]], 0) != self.roster.splits[cause.signal.cohorts[0]]
+        return (
+            max(self.cohort_index.splits[change.cell[0]], 0)
+            != self.cohort_index.splits[cause.signal.cohorts[0]]
+        )
 
     def describe(self, cells: list[Cell], episode_id: str, level: int) -> tuple[Episode, list[Cell], int]:
         named = (
@@ -97,7 +103,7 @@ class DriftWitness:
             if level < 4
             else sorted(cells, key=lambda cell: (-self.strength(cell), cell))
         )
-        cohorts = self.roster.blamed([cohort for cohort, _ in named])
+        cohorts = self.cohort_index.blamed([cohort for cohort, _ in named])
         findings = self._findings(named)
         change = self._change(named[0])
         diagnosis = self._diagnosis(named)
@@ -110,7 +116,7 @@ class DriftWitness:
             layers=wording.distinct(each.signal.layer for each in map(self._change, named) if each)
             or ["observable"],
             cohorts=cohorts,
-            public_cohorts=disclosure.public_cohorts(self.model, self.roster, cohorts),
+            public_cohorts=disclosure.public_cohorts(self.model, self.cohort_index, cohorts),
             features=wording.distinct(
                 [*(finding.feature for finding in findings), *map(self._feature, named)]
             ),
@@ -139,7 +145,7 @@ class DriftWitness:
         cells = sorted(
             cells,
             key=lambda cell: (
-                signals.sorts[cell[1]] != Sort.MIX,
+                signals.sorts[cell[1]] != SignalKind.MIX,
                 signals.joint[cell[1]],
                 -self.strength(cell),
             ),
@@ -154,7 +160,9 @@ class DriftWitness:
         # Columns of the same cohort that are as unusual, but are held back for now, are part of the change.
         cohort, columns = cells[0][0], slice(0, signals.columns)
         fused = step.fused[self.window, cohort, columns]
-        unusual = np.flatnonzero(selected[cohort, columns] & (fused > self.moment.drift.rarity.once))
+        unusual = np.flatnonzero(
+            selected[cohort, columns] & (fused > self.moment.drift.false_alert_curve.once)
+        )
         cells += sorted(((cohort, int(at)) for at in unusual), key=self.strength, reverse=True)
         ranked: list[Cell] = []
         for signal in dict.fromkeys(signal for _, signal in cells):
@@ -176,7 +184,7 @@ class DriftWitness:
         step = self.moment.step
         if not parts:
             return True
-        if self.roster.releases[parts[0][0]]:
+        if self.cohort_index.releases[parts[0][0]]:
             rows = step.views[ANCHOR].comparison.rows[self.window, :, signal]
             if (
                 rows[parts[0][0]] > 0.95 * rows[0] > 0
@@ -184,7 +192,7 @@ class DriftWitness:
                 return True
         if step.reference[self.window, *parts[0]] == PEERS:
             return False
-        members = self.roster.members(self.roster.splits[parts[0][0]])
+        members = self.cohort_index.members(self.cohort_index.splits[parts[0][0]])
         hit = np.isin(members, [cohort for cohort, _ in parts]).sum()
         most = hit >= max(_BROAD * step.scored[self.window, members, signal].sum(), 2)
         anchor = step.views[ANCHOR]
@@ -235,7 +243,7 @@ class DriftWitness:
         beyond = f"{side} the boundary of {wording.number(limit)}"
         text = f"{name} is {wording.number(value)}, {beyond}"
         return Finding(
-            cohort=self.roster.names[cell[0]],
+            cohort=self.cohort_index.names[cell[0]],
             feature=self._feature(cell),
             signal=quantity(boundary),
             text=text,
@@ -248,7 +256,7 @@ class DriftWitness:
     def _diagnosis(self, named: list[Cell]) -> Diagnosis:
         if not (change := self._change(named[0])):
             return "boundary"
-        if change.signal.sort == Sort.MIX:
+        if change.signal.sort == SignalKind.MIX:
             return "cohort_mix"
         if change.signal.layer == "latent":
             return "representation"

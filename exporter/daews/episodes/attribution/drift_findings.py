@@ -10,8 +10,8 @@ from daews.arrays import Floats, Ints, shares
 from daews.config.schema import Model
 from daews.drift.baseline import PEERS, DriftBaseline
 from daews.drift.fusion import DETECTORS
-from daews.drift.recent_windows import KEPT, Recent
-from daews.drift.signals import Signal, Sort
+from daews.drift.recent_windows import KEPT, RecentWindows
+from daews.drift.signals import DriftSignal, SignalKind
 from daews.drift.stage import DriftStep
 from daews.episodes import disclosure
 from daews.episodes.attribution.numeric_shift import describe_shift
@@ -19,37 +19,37 @@ from daews.episodes.attribution.onset import onset
 from daews.episodes.episode import Finding, Histogram, Onset
 from daews.episodes.tracker import Cell
 from daews.episodes.wording import number, percent, with_text
-from daews.windows.cohorts import Roster
+from daews.windows.cohorts import CohortIndex
 from daews.windows.summaries.bins import CategoryBins, NumericBins
 from daews.windows.summaries.embedding import mmd
 
 _JOINT_TEXT = {
-    Sort.RECONSTRUCTION: "fits the other features less well than it did",
-    Sort.DEPENDENCE: "its relation to the other features changed",
+    SignalKind.RECONSTRUCTION: "fits the other features less well than it did",
+    SignalKind.DEPENDENCE: "its relation to the other features changed",
 }
 
 
 @dataclass(frozen=True)
-class Moment:
+class DriftWindow:
     """One window of a step. `window` counts back from the last, as a negative index."""
 
     model: Model
     drift: DriftBaseline
     step: DriftStep
-    recent: Recent
-    roster: Roster
+    recent: RecentWindows
+    cohort_index: CohortIndex
     starts: Ints  # of the recent windows
     unseen: dict[int, str]  # by column
     window: int
 
 
 @dataclass(frozen=True)
-class Change:
-    moment: Moment
+class DriftingCell:
+    moment: DriftWindow
     cell: Cell
 
     @property
-    def signal(self) -> Signal:
+    def signal(self) -> DriftSignal:
         return self.moment.drift.anchor.signals.each[self.cell[1]]
 
     @property
@@ -91,13 +91,15 @@ class Change:
 
     def finding(self, feature: str | None) -> Finding:
         moment, signal = self.moment, self.signal
-        pooled = moment.drift.anchor.pooled(len(moment.roster))[self.cell[0]]
-        pooled &= not moment.roster.releases[self.cell[0]]
+        pooled = moment.drift.anchor.pooled(len(moment.cohort_index))[self.cell[0]]
+        pooled &= not moment.cohort_index.releases[self.cell[0]]
         found = Finding(
-            cohort=moment.roster.names[self.cell[0]],
+            cohort=moment.cohort_index.names[self.cell[0]],
             feature=feature,
             signal=DETECTORS[
-                np.argmax(moment.step.evidence[self._at] + np.log(moment.drift.panel.weights + 1e-30))
+                np.argmax(
+                    moment.step.evidence[self._at] + np.log(moment.drift.fusion_weights.weights + 1e-30)
+                )
             ],
             text="",
             score=round(float(moment.step.scores[self._at]), 6),
@@ -126,12 +128,12 @@ class Change:
             moment.drift.probes[probe].mean[self.cell[0]],
         )
         gap = float(np.linalg.norm(live - usual))
-        if self.signal.sort == Sort.RANK:
+        if self.signal.sort == SignalKind.RANK:
             observed, expected = float(np.exp(-live[0])), float(np.exp(-usual[0]))
             direction = "collapsing" if observed < expected else "expanding"
             text = f"{direction}: effective rank {observed:.1f}, against {expected:.1f} usually"
             found = found.model_copy(update={"observed": observed, "expected": expected})
-        elif self.signal.sort == Sort.CENTROID:
+        elif self.signal.sort == SignalKind.CENTROID:
             text = f"the centroid moved by {gap:.2f} of the reference's radius"
         else:
             text = f"the distribution changed (MMD {mmd(live - usual):.2f})"
@@ -185,8 +187,8 @@ class Change:
         if at == len(bins.names):
             return "other"
         model, name = self.moment.model, bins.names[at]
-        if self.signal.sort == Sort.MIX:
-            return disclosure.public_cohorts(model, self.moment.roster, [name])[0]
+        if self.signal.sort == SignalKind.MIX:
+            return disclosure.public_cohorts(model, self.moment.cohort_index, [name])[0]
         may_name = disclosure.may_name_category(model, self.signal.name, name, bins.shares[at], bins.rows)
         return name if may_name else "one value"
 

@@ -8,18 +8,18 @@ from daews.config.durations import HOUR
 from daews.config.schema import Model
 from daews.episodes import disclosure, wording
 from daews.episodes.episode import Episode, Finding, instant
-from daews.episodes.tracker import Cell, Open
+from daews.episodes.tracker import Cell, OpenEpisode
 from daews.quality.checks import FRESHNESS, ROW_CHECKS, VALUE_CHECKS, VOLUME
 from daews.quality.stage import QualityStep
-from daews.windows.cohorts import Roster
+from daews.windows.cohorts import CohortIndex
 
 _HIERARCHY = (*ROW_CHECKS, *VALUE_CHECKS)
 
 
 @dataclass(frozen=True)
-class QualityWitness:
+class QualityAttribution:
     model: Model
-    roster: Roster
+    cohort_index: CohortIndex
     step: QualityStep
     unseen: dict[int, str]
     window: int
@@ -33,9 +33,11 @@ class QualityWitness:
         excess = float(verdict.share[at] - verdict.usual[at])
         return (cell[0] > 0) * 100 - 2 * _HIERARCHY.index(self.step.checklist.checks[cell[1]]) + excess
 
-    def belongs(self, cell: Cell, to: Open) -> bool:
+    def belongs(self, cell: Cell, to: OpenEpisode) -> bool:
         checks = self.step.checklist.checks
-        overlap = self.roster.overlap(cell[0], to.lead) or any(cell[0] == cohort for cohort, _ in to.members)
+        overlap = self.cohort_index.overlap(cell[0], to.lead) or any(
+            cell[0] == cohort for cohort, _ in to.members
+        )
         same = any(cell[1] == check for _, check in (*to.named, *to.members))
         lost_rows = (
             cell[1] < len(ROW_CHECKS) and to.episode.diagnosis == "ingestion" and checks[cell[1]].distorts
@@ -48,16 +50,16 @@ class QualityWitness:
     def describe(self, cells: list[Cell], episode_id: str, level: int) -> tuple[Episode, list[Cell], int]:
         named = sorted(cells, key=lambda cell: (-self.strength(cell), cell))
         cohort, check = named[0]
-        verdict, split = self.step.verdict, self.roster.members(self.roster.splits[cohort])
+        verdict, split = self.step.verdict, self.cohort_index.members(self.cohort_index.splits[cohort])
         excess = verdict.share[self.window, :, check] - verdict.usual[self.window, :, check]
         others = excess[split[verdict.judged[self.window, split, check]]]
         everywhere = len(others) > 1 and np.quantile(others, 0.2, method="lower") >= excess[cohort] / 2
-        everywhere |= len(others) == 1 and self.roster.releases[cohort]
+        everywhere |= len(others) == 1 and self.cohort_index.releases[cohort]
         if everywhere:
             named = list(dict.fromkeys([(0, check), *named]))
         if (cohort, check) == (0, VOLUME):
             named = [*((silent, FRESHNESS) for silent in self._fallen_silent()), *named]
-        cohorts = self.roster.blamed([cohort for cohort, _ in named])
+        cohorts = self.cohort_index.blamed([cohort for cohort, _ in named])
         firsts = {cell[1]: cell for cell in reversed(named)}
         findings = [
             self._finding(cell)
@@ -72,7 +74,7 @@ class QualityWitness:
             diagnosis=cause,
             layers=["observable"],
             cohorts=cohorts,
-            public_cohorts=disclosure.public_cohorts(self.model, self.roster, cohorts),
+            public_cohorts=disclosure.public_cohorts(self.model, self.cohort_index, cohorts),
             features=wording.distinct(self.step.checklist.feature(check) for _, check in named),
             raised_at=instant(self.end),
             since=instant(self.since),
@@ -88,7 +90,7 @@ class QualityWitness:
         empty = (self.step.usable[self.window] == 0) & ~self.step.verdict.judged[self.window, :, VOLUME]
         absent = expected * empty
         shortfall = self.step.verdict.share[self.window, 0, VOLUME] * expected[0]
-        for members in self.roster.groups():
+        for members in self.cohort_index.groups():
             if absent[members].sum() >= shortfall / 2 > 0:
                 largest = members[np.argsort(-absent[members], kind="stable")]
                 return [int(cohort) for cohort in largest if absent[cohort] >= absent[members].max() / 4]
@@ -104,7 +106,7 @@ class QualityWitness:
             text = check.wording
         example = self.unseen.get(int(checklist.column_of[cell[1]])) if check.name == "unseen" else None
         return Finding(
-            cohort=self.roster.names[cell[0]],
+            cohort=self.cohort_index.names[cell[0]],
             feature=checklist.feature(cell[1]),
             signal=check.name,
             text=f"{text}, such as {example}" if example else text,
@@ -120,7 +122,7 @@ class QualityWitness:
         if self.step.checklist.checks[check].name != "missing":
             return ""
         said = ""
-        if cohort and not everywhere and len(self.roster.members(self.roster.splits[cohort])) > 1:
+        if cohort and not everywhere and len(self.cohort_index.members(self.cohort_index.splits[cohort])) > 1:
             said = " The gaps are structured: other cohorts do not have them."
         days = self.step.daily[self.window, cohort, self.step.checklist.column_of[check]]
         if days >= 2:

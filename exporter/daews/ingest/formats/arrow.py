@@ -16,7 +16,7 @@ import pyarrow as pa
 from daews.arrays import Ints
 from daews.errors import InputError
 from daews.ingest.limits import MAX_ROWS, MAX_VALUES, check_count, check_size, check_width
-from daews.ingest.parsed import Parsed, Wanted, select_names, without_columns
+from daews.ingest.parsed import Parsed, WantedColumns, select_names, without_columns
 
 _TYPES = pa.types
 _SPELT_OUT = (pa.string(), pa.binary(), pa.large_string(), pa.large_binary())
@@ -26,7 +26,7 @@ _LISTS = (pa.ListArray, pa.LargeListArray, pa.FixedSizeListArray)
 _HEADER, _DICTIONARY_DATA, _NODES, _BUFFERS, _COMPRESSION, _BLOCKS = 2, 1, 1, 2, 3, (2, 3)
 
 
-def read_arrow(body: bytes, is_file: bool, is_request: bool, wanted: Wanted) -> Parsed:
+def read_arrow(body: bytes, is_file: bool, is_request: bool, wanted: WantedColumns) -> Parsed:
     """Raises OSError if the body is damaged."""
     try:
         if is_request:

@@ -10,7 +10,7 @@ import polars as pl
 
 from daews.errors import InputError
 from daews.ingest.limits import check_padding, check_sparsity, check_width, count_bytes
-from daews.ingest.parsed import MAX_EXAMPLES, Parsed, Reason
+from daews.ingest.parsed import MAX_EXAMPLES, Parsed, RejectionReason
 from daews.ingest.values.numbers import decimal_mark
 
 _SEPARATORS = ",;\t|"
@@ -130,5 +130,5 @@ def _good_rows(
     keep = ~(table.select(blank | header).to_series() | malformed)
     cause = f"has more cells than the header's {len(layout.names)}, or an unclosed quote"
     examples = tuple(f"row {index + 1}: {cause}" for index in malformed.arg_true()[:MAX_EXAMPLES])
-    rejected = {Reason.MALFORMED_CSV.value: int(malformed.sum())} if examples else {}
+    rejected = {RejectionReason.MALFORMED_CSV.value: int(malformed.sum())} if examples else {}
     return table.filter(keep), rejected, examples, keep.arg_true() + 1

@@ -12,7 +12,7 @@ from daews.ingest.formats.csv_table import parse_csv
 from daews.ingest.formats.json_rows import parse_json, parse_json_lines
 from daews.ingest.formats.python_records import from_records
 from daews.ingest.limits import MAX_ROWS, MAX_VALUES, check_count, check_json, check_marks
-from daews.ingest.parsed import Parsed, Wanted, read_binary
+from daews.ingest.parsed import Parsed, WantedColumns, read_binary
 
 __all__ = [
     "Parsed",
@@ -41,7 +41,7 @@ class UnsupportedFormatError(InputError):
     """The content type is none that daews reads."""
 
 
-def parse_body(body: bytes, content_type: str, wanted: Wanted = None) -> Parsed:
+def parse_body(body: bytes, content_type: str, wanted: WantedColumns = None) -> Parsed:
     """Raises InputError if the body as a whole is unreadable or too large; bad rows are only counted.
 
     CSV keeps the columns that are not wanted, since they too show its decimal mark and its empty rows.
@@ -68,7 +68,7 @@ def parse_file(data: bytes, kind: str) -> Parsed:
     return _parse(data, kind, is_request=False, wanted=None)
 
 
-def _parse(data: bytes, kind: str, is_request: bool, wanted: Wanted) -> Parsed:
+def _parse(data: bytes, kind: str, is_request: bool, wanted: WantedColumns) -> Parsed:
     if not data:
         return Parsed(pl.DataFrame())
     if data.startswith(_WORKBOOKS):
@@ -95,7 +95,7 @@ def _as_utf8(data: bytes) -> bytes:
         raise InputError(f"not valid text: {error}; save the data in UTF-8") from None
 
 
-def _parse_text(text: bytes, kind: str, is_request: bool, wanted: Wanted) -> Parsed:
+def _parse_text(text: bytes, kind: str, is_request: bool, wanted: WantedColumns) -> Parsed:
     if not text or text.isspace():
         return Parsed(pl.DataFrame())
     kind = kind or ("json" if re.match(rb"\s*(\{|\[\s*[\]\[{\d])", text) else "csv")

@@ -22,7 +22,7 @@ from daews.ingest.formats.python_records import (
     stack,
 )
 from daews.ingest.limits import check_sparsity, count_bytes
-from daews.ingest.parsed import MAX_EXAMPLES, Parsed, Wanted, select_names, without_columns
+from daews.ingest.parsed import MAX_EXAMPLES, Parsed, WantedColumns, select_names, without_columns
 
 _HEAD_BYTES = 2048
 _MOST_ALIKE_COLUMNS = 512  # msgspec searches a row's fields for each key that is out of order
@@ -47,7 +47,7 @@ def load_json(text: bytes) -> Any:
         raise _InvalidJsonError(f"not valid JSON: {cause}") from None
 
 
-def parse_json(text: bytes, wanted: Wanted = None) -> Parsed:
+def parse_json(text: bytes, wanted: WantedColumns = None) -> Parsed:
     """An array of rows, one row, or JSON Lines."""
     try:
         return _joined(list(_array_parts(text, wanted)))
@@ -60,7 +60,7 @@ def parse_json(text: bytes, wanted: Wanted = None) -> Parsed:
         raise InputError(str(error)) from None
 
 
-def parse_json_lines(text: bytes, wanted: Wanted = None) -> Parsed:
+def parse_json_lines(text: bytes, wanted: WantedColumns = None) -> Parsed:
     return _joined(list(_line_parts(text, wanted)))
 
 
@@ -82,7 +82,7 @@ def _joined(parts: list[tuple[int, Parsed]]) -> Parsed:
     )
 
 
-def _array_parts(text: bytes, wanted: Wanted) -> Iterator[tuple[int, Parsed]]:
+def _array_parts(text: bytes, wanted: WantedColumns) -> Iterator[tuple[int, Parsed]]:
     """Each with the number of its first row. A cut is between two rows if what precedes it is valid JSON."""
     start, first, size, rows, width = 0, 1, _CHUNK_BYTES, 0, 0
     is_array = re.match(rb"\s*\[", text)
@@ -110,7 +110,7 @@ def _elements(text: bytes) -> list[Any]:
     return document if isinstance(document, list) else [document]
 
 
-def _line_parts(text: bytes, wanted: Wanted) -> Iterator[tuple[int, Parsed]]:
+def _line_parts(text: bytes, wanted: WantedColumns) -> Iterator[tuple[int, Parsed]]:
     """Each with the number of its first line."""
     start, first, rows, width = 0, 1, 0, 0
     while start < len(text):
@@ -133,7 +133,7 @@ def _decode(line: bytes) -> object:
         return INVALID if line.strip() else BLANK
 
 
-def _alike(text: bytes, lines: int | None, wanted: Wanted) -> Parsed | None:
+def _alike(text: bytes, lines: int | None, wanted: WantedColumns) -> Parsed | None:
     """The table of an array, or of so many lines, if the first rows show every column and its type."""
     if len(text) < 2 * _HEAD_BYTES:
         return None

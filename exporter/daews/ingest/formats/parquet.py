@@ -7,7 +7,7 @@ import polars as pl
 
 from daews.ingest.formats.child_process import serve
 from daews.ingest.limits import MAX_ROWS, MAX_VALUES, check_count, check_size
-from daews.ingest.parsed import Parsed, Wanted, read_binary, select_names, without_columns
+from daews.ingest.parsed import Parsed, WantedColumns, read_binary, select_names, without_columns
 
 MAX_UNPACKED_BYTES = 256 << 20
 
@@ -16,7 +16,7 @@ def parse_parquet(data: bytes) -> Parsed:
     return read_binary("Parquet", lambda: Parsed(pl.read_parquet(io.BytesIO(data))))
 
 
-def _read_wanted(data: bytes, wanted: Wanted) -> Parsed:
+def _read_wanted(data: bytes, wanted: WantedColumns) -> Parsed:
     scan = pl.scan_parquet(io.BytesIO(data))
     check_count(height := scan.select(pl.len()).collect().item(), MAX_ROWS, "rows")
     names, skipped = select_names(scan.collect_schema(), wanted)

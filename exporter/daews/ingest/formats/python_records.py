@@ -15,7 +15,15 @@ import polars as pl
 
 from daews.arrays import Floats
 from daews.ingest.limits import check_sparsity, check_width
-from daews.ingest.parsed import MAX_EXAMPLES, NESTED, Parsed, Reason, Wanted, select_names, without_columns
+from daews.ingest.parsed import (
+    MAX_EXAMPLES,
+    NESTED,
+    Parsed,
+    RejectionReason,
+    WantedColumns,
+    select_names,
+    without_columns,
+)
 
 EXACT_INTEGERS = 2**53
 _SEQUENCES = {list, tuple, np.ndarray}
@@ -29,7 +37,7 @@ _DTYPES: dict[frozenset[type], type[pl.DataType]] = {
 }
 
 
-def from_records(records: Sequence[Any], wanted: Wanted = None, first: int = 1) -> Parsed:
+def from_records(records: Sequence[Any], wanted: WantedColumns = None, first: int = 1) -> Parsed:
     """One row for each dict; `first` is the number of the first, for messages."""
     is_row = list(map(isinstance, records, repeat(dict)))
     if all(is_row):
@@ -40,7 +48,7 @@ def from_records(records: Sequence[Any], wanted: Wanted = None, first: int = 1) 
         if records[index] is BLANK:
             continue
         invalid = records[index] is INVALID
-        rejected[(Reason.INVALID_JSON if invalid else Reason.NOT_AN_OBJECT).value] += 1
+        rejected[(RejectionReason.INVALID_JSON if invalid else RejectionReason.NOT_AN_OBJECT).value] += 1
         if len(examples) < MAX_EXAMPLES:
             cause = "not valid JSON" if invalid else "not a JSON object of column names and values"
             examples.append(f"row {index + first}: {cause}")
@@ -57,7 +65,7 @@ def from_columns(columns: Mapping[str, list[Any]]) -> Parsed:
     return Parsed(pl.DataFrame([column_of(name, values) for name, values in columns.items()]))
 
 
-def _from_rows(rows: Sequence[dict[Any, Any]], wanted: Wanted) -> Parsed:
+def _from_rows(rows: Sequence[dict[Any, Any]], wanted: WantedColumns) -> Parsed:
     if len(widths := set(map(len, rows))) == 1:
         names, skipped = select_names(rows[0], wanted)
         # If rows have the same keys, or the first has all that are wanted, one pass is enough.

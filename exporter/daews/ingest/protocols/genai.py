@@ -13,7 +13,7 @@ REDACTED = "__REDACTED__"  # OpenInference's stand-in for hidden content
 _ANSWERING = ("chat", "text_completion", "generate_content", "invoke_agent")
 _DOCUMENT_KEYS = ("content", "text", "page_content")  # the convention names none
 
-Attributes = Mapping[str, Any]
+GenAiAttributes = Mapping[str, Any]
 
 
 @dataclass
@@ -51,14 +51,14 @@ class Piece:
         return sum(map(len, (*texts, self.question, self.query, self.output, *map(str, values)))) + 1000
 
 
-def is_relevant(attributes: Attributes) -> bool:
+def is_relevant(attributes: GenAiAttributes) -> bool:
     """An SDK drops the oldest attributes first, so the one that names a span's kind may be gone."""
     return any(
         key.startswith(("gen_ai.", "openinference.", "retrieval.", "reranker.", "llm.")) for key in attributes
     )
 
 
-def read_piece(piece: Piece, attributes: Attributes) -> Piece:
+def read_piece(piece: Piece, attributes: GenAiAttributes) -> Piece:
     piece.response = _text(attributes.get("gen_ai.response.id"))
     piece.conversation = _text(attributes.get("gen_ai.conversation.id") or attributes.get("session.id"))
     if isinstance(name := attributes.get("gen_ai.evaluation.name"), str):
@@ -87,7 +87,7 @@ def _parts(parts: object, kind: str = "text", key: str = "content") -> list[str]
     return [_text(part.get(key)) for part in _objects(parts) if part.get("type") == kind]
 
 
-def _read_genai(piece: Piece, attributes: Attributes) -> None:
+def _read_genai(piece: Piece, attributes: GenAiAttributes) -> None:
     piece.query = piece.query or _text(attributes.get("gen_ai.retrieval.query.text"))
     for document in _objects(attributes.get("gen_ai.retrieval.documents")):
         piece.documents += [_text(document[key]) for key in _DOCUMENT_KEYS if key in document][:1]
@@ -108,7 +108,7 @@ def _hear(piece: Piece, role: object, text: str) -> None:
         piece.question = text if role == "user" else piece.question
 
 
-def _listed(attributes: Attributes, prefix: str) -> Iterator[dict[str, Any]]:
+def _listed(attributes: GenAiAttributes, prefix: str) -> Iterator[dict[str, Any]]:
     """The entries of a list that was flattened into `prefix.N.key`."""
     entries: defaultdict[int, dict[str, Any]] = defaultdict(dict)
     for key, value in attributes.items():
@@ -117,17 +117,17 @@ def _listed(attributes: Attributes, prefix: str) -> Iterator[dict[str, Any]]:
     return (entries[number] for number in sorted(entries))
 
 
-def _content(message: Attributes) -> str:
+def _content(message: GenAiAttributes) -> str:
     parts = (_text(part.get("message_content.text")) for part in _listed(message, "message.contents"))
     return _text(message.get("message.content")) or "\n".join(filter(None, parts))
 
 
-def _plain(attributes: Attributes, side: str) -> str:
+def _plain(attributes: GenAiAttributes, side: str) -> str:
     is_json = attributes.get(f"{side}.mime_type") == "application/json"
     return "" if is_json else _text(attributes.get(f"{side}.value"))
 
 
-def _read_openinference(piece: Piece, attributes: Attributes) -> None:
+def _read_openinference(piece: Piece, attributes: GenAiAttributes) -> None:
     kind = attributes.get("openinference.span.kind")
     for prefix, texts in (
         ("retrieval.documents", piece.documents),

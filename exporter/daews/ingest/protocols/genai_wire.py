@@ -7,15 +7,15 @@ from typing import Any
 from daews.config.schema import Model
 from daews.errors import InputError
 from daews.ingest.columns import named_columns
-from daews.ingest.protocols.genai import EVALUATION, Attributes, Piece, is_relevant, read_piece
-from daews.ingest.protocols.otlp_wire import LOGS, MODEL_ATTRIBUTE, SERVICE, Signal
+from daews.ingest.protocols.genai import EVALUATION, GenAiAttributes, Piece, is_relevant, read_piece
+from daews.ingest.protocols.otlp_wire import LOGS, MODEL_ATTRIBUTE, SERVICE, OtlpSignal
 
 # Each resource with its scopes, and each of those with its records.
 _Resources = Iterator[tuple[Any, Iterable[tuple[Any, Iterable[Any]]]]]
 
 
 def read_pieces(
-    body: bytes, signal: Signal, is_json: bool, by_service: Mapping[str, Model]
+    body: bytes, signal: OtlpSignal, is_json: bool, by_service: Mapping[str, Model]
 ) -> list[tuple[str, Piece]]:
     """Each piece with the name of its model."""
     pieces = []
@@ -29,15 +29,13 @@ def read_pieces(
     return pieces
 
 
-def _protobuf_resources(body: bytes, signal: Signal) -> _Resources:
-    from daews.ingest.protocols.otlp_protobuf import (
-        ProtobufExport,  # only those who send OTLP pay for loading protobuf
-    )
+def _protobuf_resources(body: bytes, signal: OtlpSignal) -> _Resources:
+    from daews.ingest.protocols.otlp_protobuf import ProtobufExport
 
     return ProtobufExport(body, signal.name).resources()
 
 
-def _json_resources(body: bytes, signal: Signal) -> _Resources:
+def _json_resources(body: bytes, signal: OtlpSignal) -> _Resources:
     from google.protobuf import json_format
 
     try:
@@ -53,7 +51,7 @@ def _json_resources(body: bytes, signal: Signal) -> _Resources:
 
 
 class _Reader:
-    def __init__(self, model: Model, shared: Attributes, is_json: bool) -> None:
+    def __init__(self, model: Model, shared: GenAiAttributes, is_json: bool) -> None:
         self._names, self._is_json = named_columns(model).keys(), is_json
         self._shared = {name: value for name, value in shared.items() if name in self._names}
 

@@ -19,7 +19,7 @@ from daews.ingest.batch import DEVICE, ID, flaw_column, value_column
 from daews.ingest.columns import JOINER, find_columns, named_columns
 from daews.ingest.formats.python_records import from_columns
 from daews.ingest.limits import MAX_BODY_BYTES, check_size
-from daews.ingest.parsed import NESTED, Parsed, Reason
+from daews.ingest.parsed import NESTED, Parsed, RejectionReason
 from daews.ingest.protocols.kserve_tensors import Matrix, ShapeError, read_matrices, scalars
 from daews.ingest.validation import conform
 from daews.ingest.values.predictions import read_predictions, reduce_outputs
@@ -31,7 +31,7 @@ HEADERS = ("ce-id", "ce-namespace", "ce-time", "ce-metadata")  # those that read
 _LONGEST_HEADER = 256  # it is repeated in every row
 _VEILED = "\x00veiled:"  # keeps the veiled columns apart from the others while rows are gathered
 
-Columns = dict[str, list[Any]]
+EventColumns = dict[str, list[Any]]
 
 
 @dataclass(frozen=True)
@@ -39,10 +39,10 @@ class Half:
     """Holds only columns that the config names, since it is stored until the other half comes."""
 
     rows: int
-    columns: Columns = field(default_factory=dict)
+    columns: EventColumns = field(default_factory=dict)
     shared: dict[str, str] = field(default_factory=dict)  # one value for all rows, from headers
     fault: str = ""  # why there are no columns
-    veiled: Columns = field(
+    veiled: EventColumns = field(
         default_factory=dict
     )  # sensitive columns, as a batch has them; above, they are blank
 
@@ -91,7 +91,7 @@ class EventReader:
             veiled=self._veil(half) if kind == REQUEST or not self._model.features else {},
         )
 
-    def _veil(self, half: Half) -> Columns:
+    def _veil(self, half: Half) -> EventColumns:
         """Values are judged first: once veiled, a marker or a number out of range could not be told."""
         part, spread = self._hidden_part, _spread(half, half.rows, self._model)
         parsed = from_columns({name: each for name, each in spread.items() if name in self._sources})
@@ -111,7 +111,7 @@ class EventReader:
             return None
         return Half(columns[0], columns[1], self._shared(headers))
 
-    def _inputs(self, body: bytes) -> tuple[int, Columns] | None:
+    def _inputs(self, body: bytes) -> tuple[int, EventColumns] | None:
         matrices = read_matrices(body, ("instances", "inputs"), self._known, self._vectors)
         if not matrices:
             return None
@@ -133,7 +133,7 @@ class EventReader:
             raise ShapeError("the inputs differ in their number of rows", max(heights, default=1))
         return heights.pop(), columns
 
-    def _by_position(self, matrices: Mapping[str, Matrix]) -> Columns:
+    def _by_position(self, matrices: Mapping[str, Matrix]) -> EventColumns:
         """Unnamed tensors stand side by side."""
         parts, wanted = list(matrices.values()), len(self._order)
         if len(parts) == 1 and parts[0].width == 1 and len(parts[0].values) == wanted:
@@ -152,7 +152,7 @@ class EventReader:
             if name in self._known
         }
 
-    def _outputs(self, body: bytes) -> tuple[int, Columns] | None:
+    def _outputs(self, body: bytes) -> tuple[int, EventColumns] | None:
         prediction = self._model.prediction
         outputs = read_matrices(body, ("predictions", "outputs"), ())
         if not (outputs and prediction):
@@ -203,7 +203,7 @@ def join(pairs: Iterable[tuple[Half | None, Half | None]], model: Model) -> list
 
     A column that a request lacks is a schema fault, so only those with the same columns share a table.
     """
-    tables: defaultdict[frozenset[str], Columns] = defaultdict(lambda: defaultdict(list))
+    tables: defaultdict[frozenset[str], EventColumns] = defaultdict(lambda: defaultdict(list))
     misshapen = 0
     for request, response in pairs:
         if request and request.fault:
@@ -214,16 +214,16 @@ def join(pairs: Iterable[tuple[Half | None, Half | None]], model: Model) -> list
                 table[name] += values
     parts = [_parsed(table) for table in tables.values()]
     if misshapen:
-        parts.append(replace(from_columns({}), rejected={Reason.WRONG_SHAPE.value: misshapen}))
+        parts.append(replace(from_columns({}), rejected={RejectionReason.WRONG_SHAPE.value: misshapen}))
     return parts
 
 
-def _parsed(table: Columns) -> Parsed:
+def _parsed(table: EventColumns) -> Parsed:
     veiled = {name.removeprefix(_VEILED): table.pop(name) for name in list(table) if name.startswith(_VEILED)}
     return replace(from_columns(table), veiled=pl.DataFrame(veiled) if veiled else None)
 
 
-def _rows(request: Half | None, response: Half | None, model: Model) -> Columns:
+def _rows(request: Half | None, response: Half | None, model: Model) -> EventColumns:
     # Without its inputs, a response would look like a row that has lost every feature.
     lead = request or (None if model.features else response)
     if lead is None:
@@ -237,7 +237,7 @@ def _rows(request: Half | None, response: Half | None, model: Model) -> Columns:
     return columns
 
 
-def _spread(half: Half, rows: int, model: Model) -> Columns:
+def _spread(half: Half, rows: int, model: Model) -> EventColumns:
     columns = {name: [value] * rows for name, value in half.shared.items()}
     if model.id in columns and rows > 1:
         columns[model.id] = list(map(f"{half.shared[model.id]}/".__add__, map(str, range(rows))))

@@ -16,7 +16,7 @@ class _Message(Struct, rename="camel", gc=False):
     """A request is a tree of very many of these, which the collector would walk again and again."""
 
 
-class Value(_Message):
+class JsonValue(_Message):
     double_value: float | str | None = None  # one in quotes, such as "NaN", is read with its column
     string_value: str | None = None
     int_value: int | float | str | None = None
@@ -56,16 +56,16 @@ class _Numbers(_Message):
 _NUMBERS = Decoder(_Numbers)
 
 
-class Pair(_Message):
+class JsonKeyValue(_Message):
     key: str = ""
-    value: Value | None = None
+    value: JsonValue | None = None
 
 
 class Owner(_Message):
-    attributes: list[Pair] | None = None
+    attributes: list[JsonKeyValue] | None = None
 
 
-class Entry(Owner):
+class JsonEntry(Owner):
     """A log record or a span."""
 
     time_unix_nano: Integer = None
@@ -78,8 +78,8 @@ class Entry(Owner):
 
 class Scoped(_Message):
     scope: Owner | None = None
-    log_records: list[Entry] | None = None
-    spans: list[Entry] | None = None
+    log_records: list[JsonEntry] | None = None
+    spans: list[JsonEntry] | None = None
 
 
 class Resourced(_Message):
@@ -88,7 +88,7 @@ class Resourced(_Message):
     scope_spans: list[Scoped] | None = None
 
 
-class Request(_Message):
+class JsonRequest(_Message):
     resource_logs: list[Resourced] | None = None
     resource_spans: list[Resourced] | None = None
     # Unknown keys must be ignored, but these would lose every row without a word.

@@ -17,7 +17,7 @@ MODEL_ATTRIBUTE, SERVICE = "daews.model", "service.name"
 Attributes = dict[str, Any]
 
 
-class Signal(NamedTuple):
+class OtlpSignal(NamedTuple):
     """What differs between logs and traces."""
 
     name: str
@@ -43,21 +43,19 @@ class Signal(NamedTuple):
 
 
 LOGS, TRACES = SIGNALS = (
-    Signal("logs", "Logs", "rejected_log_records"),
-    Signal("traces", "Trace", "rejected_spans"),
+    OtlpSignal("logs", "Logs", "rejected_log_records"),
+    OtlpSignal("traces", "Trace", "rejected_spans"),
 )
-_JSON = msgspec.json.Decoder(otlp_json.Request)
+_JSON = msgspec.json.Decoder(otlp_json.JsonRequest)
 
 # Attributes; time in nanoseconds, or 0; a span's ids, or ""; whether the SDK dropped attributes.
-Record = tuple[Attributes, int, str, bool]
+OtlpRecord = tuple[Attributes, int, str, bool]
 # The attributes of a resource and a scope, and the records under them that name a model.
-Group = tuple[Mapping[str, Any], list[Record]]
+Group = tuple[Mapping[str, Any], list[OtlpRecord]]
 
 
-def read_protobuf(body: bytes, signal: Signal) -> list[Group]:
-    from daews.ingest.protocols.otlp_protobuf import (
-        ProtobufExport,  # only those who send it pay for loading protobuf
-    )
+def read_protobuf(body: bytes, signal: OtlpSignal) -> list[Group]:
+    from daews.ingest.protocols.otlp_protobuf import ProtobufExport
 
     groups, read = _Groups(), _log_records if signal is LOGS else _spans
     for resource, scopes in ProtobufExport(body, signal.name).resources():
@@ -74,7 +72,7 @@ class _Groups:
         self.found: list[Group] = []
         self._rowless: set[tuple[object, bool]] = set()
 
-    def add(self, resource: Attributes, scope: Attributes, records: list[Record]) -> None:
+    def add(self, resource: Attributes, scope: Attributes, records: list[OtlpRecord]) -> None:
         if not records:
             service = scope.get(SERVICE, resource.get(SERVICE))
             kind = (
@@ -87,14 +85,14 @@ class _Groups:
         self.found.append((ChainMap(scope, resource) if scope else resource, records))
 
 
-def _log_records(records: Iterable[Any]) -> Iterator[Record]:
+def _log_records(records: Iterable[Any]) -> Iterator[OtlpRecord]:
     for record in records:
         if MODEL_ATTRIBUTE in (attributes := _attributes(record.attributes)):
             time = record.time_unix_nano or record.observed_time_unix_nano
             yield attributes, time, "", record.dropped_attributes_count > 0
 
 
-def _spans(spans: Iterable[Any]) -> Iterator[Record]:
+def _spans(spans: Iterable[Any]) -> Iterator[OtlpRecord]:
     for span in spans:
         if MODEL_ATTRIBUTE in (attributes := _attributes(span.attributes)):
             name = _span_name(span.trace_id.hex(), span.span_id.hex())
@@ -125,7 +123,7 @@ def _rare(value: Any) -> object:
     return kind and NESTED
 
 
-def read_json(body: bytes, signal: Signal) -> list[Group]:
+def read_json(body: bytes, signal: OtlpSignal) -> list[Group]:
     is_logs = signal is LOGS
     check_json(body)
     try:
@@ -144,7 +142,7 @@ def read_json(body: bytes, signal: Signal) -> list[Group]:
         raise InputError(f"the body is not an OTLP export of {signal.name} in JSON: {error}") from None
 
 
-def _json_records(entries: Iterable[otlp_json.Entry], is_logs: bool) -> Iterator[Record]:
+def _json_records(entries: Iterable[otlp_json.JsonEntry], is_logs: bool) -> Iterator[OtlpRecord]:
     for entry in entries:
         if MODEL_ATTRIBUTE in (attributes := _json_attributes(entry)):
             if is_logs:

@@ -22,7 +22,7 @@ from daews.ingest.validation import conform
 from daews.layers.grounding.answers import ROW, STREAM_TIME, first_turns, read_answers, stream_table
 from daews.layers.grounding.scorer import load_scorer
 from daews.layers.grounding.table import score_texts, was_scored
-from daews.layers.interface import Stream, derive_model
+from daews.layers.interface import Layer, derive_model
 from daews.metrics import catalog
 from daews.metrics.samples import Sample, Snapshot
 from daews.monitor.outputs.timeline import History
@@ -41,7 +41,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class GroundingStream(Stream):
+class GroundingLayer(Layer):
     settings: Grounding
     _notes: list[str] = field(default_factory=list)  # on the files that were read
 

@@ -17,12 +17,12 @@ _MOST_JOINED = 3
 
 
 @dataclass(frozen=True)
-class Evidence:
+class Passages:
     premises: list[str]  # each may support the claim by itself
     coverage: float | None  # the share of the claim's words that the passages have
 
 
-class Source:
+class SourceText:
     def __init__(self, text: str) -> None:
         self.sentences = list(dict.fromkeys(sentences(text)))
         self._words = [words(sentence) for sentence in self.sentences]
@@ -42,7 +42,7 @@ class Source:
     def is_short(self) -> bool:
         return sum(map(len, self.sentences)) <= _READ_WHOLE
 
-    def evidence(self, claim: str, query: str, vectors: Mapping[str, Floats]) -> Evidence:
+    def evidence(self, claim: str, query: str, vectors: Mapping[str, Floats]) -> Passages:
         """A short source needs no vectors."""
         wanted = words(claim)
         if self.is_short:
@@ -55,7 +55,7 @@ class Source:
             groups = [[best], sorted(joined), ranked[1:2]]
         found = frozenset().union(*(self._words[at] for group in groups for at in group))
         premises = [" ".join(self.sentences[at] for at in group) for group in groups if group]
-        return Evidence(list(dict.fromkeys(premises)), len(wanted & found) / len(wanted) if wanted else None)
+        return Passages(list(dict.fromkeys(premises)), len(wanted & found) / len(wanted) if wanted else None)
 
     def _weight(self, some: frozenset[str]) -> float:
         """Rare words count for more. The sum is ordered, so that ties fall alike in every run."""

@@ -11,7 +11,7 @@ import numpy as np
 
 from daews.arrays import Floats
 from daews.layers.grounding.models import Embedder, Entailer
-from daews.layers.grounding.passages import Evidence, Source
+from daews.layers.grounding.passages import Passages, SourceText
 from daews.layers.grounding.sentences import claims, hedged_share, is_correction, sentences, words
 
 MOST_CLAIMS = 64  # of a longer answer, this many are checked, evenly spread
@@ -41,8 +41,8 @@ class _Check:
 
     statement: str
     query: str
-    against: Source
-    evidence: Evidence | None = None
+    against: SourceText
+    evidence: Passages | None = None
     support: float = 0.0
     contradiction: float = 0.0
 
@@ -63,7 +63,7 @@ class _Check:
 class _Case:
     def __init__(self, exchange: Exchange) -> None:
         self.text = text = Exchange(*(part.strip() for part in exchange))
-        self.source, answer = Source(text.source), Source(text.output)
+        self.source, answer = SourceText(text.source), SourceText(text.output)
         self.asserted = claims(text.output)
         self.claims = [
             _Check(

@@ -17,7 +17,7 @@ _REMEMBERED = 100_000
 _LONGEST_WAIT = 5  # times `join_within`, for a trace that never falls quiet
 _LATEST = 7_000_000_000_000_000  # microseconds; the year 2191
 
-Row = dict[str, Any]
+TraceRow = dict[str, Any]
 
 
 @dataclass
@@ -28,7 +28,7 @@ class _Trace:
     truncated: bool = False
 
 
-class Joiner:
+class TraceJoiner:
     def __init__(self, model: Model, grounding: Grounding, most_characters: int = MOST_CHARACTERS) -> None:
         self._model, self._grounding, self._room = model, grounding, most_characters
         self._open: dict[str, _Trace] = {}  # oldest first
@@ -68,7 +68,7 @@ class Joiner:
             if early := self._open.pop(piece.response, None):
                 trace.pieces += early.pieces
 
-    def close(self, now: int | None) -> list[Row]:
+    def close(self, now: int | None) -> list[TraceRow]:
         """The rows of the traces that have fallen quiet; of all, if `now` is None."""
         wait = self._grounding.join_within
         due = [
@@ -99,7 +99,7 @@ class Joiner:
         if len(self._closed) > _REMEMBERED:
             self._closed.popitem(last=False)
 
-    def _join(self, trace: _Trace) -> tuple[str, Row | None]:
+    def _join(self, trace: _Trace) -> tuple[str, TraceRow | None]:
         model, grounding = self._model, self._grounding
         pieces = sorted(trace.pieces, key=lambda piece: piece.end)
         wanted = {score.name for score in grounding.scores.values()}
@@ -109,7 +109,7 @@ class Joiner:
         if not (answers or scores):
             return "truncated" if truncated else "no_answer", None
         last = (answers or pieces)[-1]
-        row: Row = dict.fromkeys(grounding.columns)
+        row: TraceRow = dict.fromkeys(grounding.columns)
         for piece in (*pieces, last):
             row |= piece.columns
         row |= scores

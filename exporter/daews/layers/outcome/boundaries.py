@@ -7,20 +7,22 @@ import numpy as np
 import polars as pl
 
 from daews.arrays import Bools, Floats
+from daews.checkpoint.record import Storable
 from daews.config.outcome import ESTIMATED
 from daews.config.schema import Boundary, Model
 from daews.episodes import disclosure, wording
 from daews.episodes.episode import Episode, Finding, instant
-from daews.episodes.tracker import Cell, Open, Tracker
+from daews.episodes.tracker import Cell, EpisodeTracker, OpenEpisode
 from daews.layers.outcome.columns import COHORT
 from daews.layers.outcome.diagnosis import summarised
 from daews.layers.outcome.performance import CELL
+from daews.layers.outcome.records import OutcomeBoundaryStateRecord
 from daews.levels import boundaries, persistence
 from daews.levels.boundaries import Reading
-from daews.levels.persistence import Track
+from daews.levels.persistence import LevelState
 from daews.metrics import catalog
 from daews.metrics.samples import Sample, episode_samples
-from daews.windows.cohorts import Roster
+from daews.windows.cohorts import CohortIndex
 from daews.windows.grid import WINDOW, Windows
 
 FEWEST_ROWS = 100  # on fewer, chance alone would cross most boundaries on a rate
@@ -28,13 +30,13 @@ SELECTION = "selection:"  # and a measure: how much the choice of labelled rows 
 
 
 @dataclass
-class Standing:
+class OutcomeBoundaryState(Storable, record=OutcomeBoundaryStateRecord):
     """What a guard stores."""
 
     settings: str
-    track: Track
+    level_state: LevelState
     windows: int = 0
-    tracker: Tracker = field(default_factory=Tracker)
+    tracker: EpisodeTracker = field(default_factory=EpisodeTracker)
 
 
 def merge_thin(
@@ -54,14 +56,14 @@ def merge_thin(
     return moved.filter(pl.col(WINDOW) < shape[0]), moved.filter(pl.col(WINDOW) == shape[0])
 
 
-class Guard:
+class OutcomeBoundaries:
     def __init__(
-        self, model: Model, name: str, limits: tuple[Boundary, ...], stored: Standing | None
+        self, model: Model, name: str, limits: tuple[Boundary, ...], stored: OutcomeBoundaryState | None
     ) -> None:
         self._model, self._name, self.limits = model, name, limits
         self._thresholds = boundaries.thresholds(model.persistence.stabilisation)
         settings = repr((limits, self._thresholds))
-        self.standing = Standing(settings, Track.empty(self._thresholds, (0, len(limits))))
+        self.standing = OutcomeBoundaryState(settings, LevelState.empty(self._thresholds, (0, len(limits))))
         self.changed: list[Episode] = []
         if stored and stored.settings == settings:
             self.standing = stored
@@ -69,9 +71,9 @@ class Guard:
             ends = (each.episode.raised_at.timestamp() for each in stored.tracker.open)
             self.changed = stored.tracker.forget(0, int(max(ends, default=0) * 1e6))
 
-    def advance(self, windows: Windows, table: pl.DataFrame, roster: Roster) -> None:
+    def advance(self, windows: Windows, table: pl.DataFrame, cohort_index: CohortIndex) -> None:
         """`table` has a column for each quantity, by window and cohort."""
-        standing, shape = self.standing, (len(windows), len(roster))
+        standing, shape = self.standing, (len(windows), len(cohort_index))
 
         def spread(name: str) -> Floats:
             values = np.full(shape, np.nan)
@@ -80,49 +82,61 @@ class Guard:
             return values
 
         values, known, crossed = zip(
-            *(self._cross(each, spread, roster) for each in self.limits), strict=True
+            *(self._cross(each, spread, cohort_index) for each in self.limits), strict=True
         )
         seen, over = np.stack(known, axis=-1) > 0, np.stack(crossed, axis=-1)
-        before = 2 * (track := standing.track.widened(len(roster))).level
-        standing.track, raised = persistence.advance(track, self._thresholds, over, over, seen, seen)
+        before = 2 * (level_state := standing.level_state.widened(len(cohort_index))).level
+        standing.level_state, raised = persistence.advance(
+            level_state, self._thresholds, over, over, seen, seen
+        )
         for window, now in enumerate(2 * raised):
             if (now != before).any():
                 readings = np.stack([each[window] for each in values], axis=-1)
                 start, end = int(windows.starts[window]), int(windows.ends[window])
-                witness = _Witness(self._model, self.limits, roster, readings, start, end)
+                attribution = _BoundaryAttribution(
+                    self._model, self.limits, cohort_index, readings, start, end
+                )
                 self.changed += standing.tracker.update(
-                    before, now, witness, standing.windows + window, end, self._name
+                    before, now, attribution, standing.windows + window, end, self._name
                 )
             before = now
         standing.windows += len(windows)
 
     def retire(self, cohorts: Bools, end: int) -> None:
         standing = self.standing
-        standing.track = standing.track.without(cohorts[:, None])
+        standing.level_state = standing.level_state.without(cohorts[:, None])
         gone = {cell for each in standing.tracker.open for cell in each.members if cohorts[cell[0]]}
         self.changed += standing.tracker.release(gone, end, "retired")
 
-    def samples(self, roster: Roster, retired: Bools) -> Iterator[Sample]:
+    def samples(self, cohort_index: CohortIndex, retired: Bools) -> Iterator[Sample]:
         name = self._model.name
-        for cohort, level, gone in zip(roster.names, self.standing.track.level, retired, strict=False):
+        for cohort, level, gone in zip(
+            cohort_index.names, self.standing.level_state.level, retired, strict=False
+        ):
             if self.limits and not gone:
                 yield Sample(catalog.BOUNDARY_CROSSED, (name, cohort), float(level.any()))
         for each in self.standing.tracker.open:
             episode = each.episode
-            yield from episode_samples(name, episode, roster.names[each.lead])
+            yield from episode_samples(name, episode, cohort_index.names[each.lead])
             for member in dict.fromkeys(cohort for cohort, _ in each.members):
-                yield Sample(catalog.EPISODE_MEMBER, (name, episode.id, roster.names[member], "boundary"), 4)
+                yield Sample(
+                    catalog.EPISODE_MEMBER, (name, episode.id, cohort_index.names[member], "boundary"), 4
+                )
 
     @staticmethod
     def _cross(
-        limit: Boundary, spread: Callable[[str], Floats], roster: Roster
+        limit: Boundary, spread: Callable[[str], Floats], cohort_index: CohortIndex
     ) -> tuple[Floats, Floats, Floats]:
         """A crossing must remain once the choice of labelled rows is allowed for."""
         values = spread(_column(limit))
         both = np.stack([values, values - np.nan_to_num(spread(SELECTION + _column(limit)))])
-        reading = Reading(both.reshape(-1, len(roster), 1), ~np.isnan(both).reshape(-1, len(roster), 1))
+        reading = Reading(
+            both.reshape(-1, len(cohort_index), 1), ~np.isnan(both).reshape(-1, len(cohort_index), 1)
+        )
         plain = limit.model_copy(update={"check": None})
-        found = boundaries.cross((plain,), {boundaries.quantity(limit): reading}, roster, 2 * len(values))
+        found = boundaries.cross(
+            (plain,), {boundaries.quantity(limit): reading}, cohort_index, 2 * len(values)
+        )
         known, crossed = (
             each.reshape(both.shape).all(axis=0).astype(float) for each in (found.known, found.crossed)
         )
@@ -134,10 +148,10 @@ def _column(limit: Boundary) -> str:
 
 
 @dataclass(frozen=True)
-class _Witness:
+class _BoundaryAttribution:
     model: Model
     limits: tuple[Boundary, ...]
-    roster: Roster
+    cohort_index: CohortIndex
     values: Floats  # [cohort, boundary]
     start: int
     end: int
@@ -152,13 +166,15 @@ class _Witness:
         limit = self._limit(cell)[1]
         return float(abs(self.values[cell] - limit) / (abs(limit) or 1))
 
-    def belongs(self, cell: Cell, to: Open) -> bool:
-        return any(cell[1] == limit or self.roster.overlap(cell[0], cohort) for cohort, limit in to.members)
+    def belongs(self, cell: Cell, to: OpenEpisode) -> bool:
+        return any(
+            cell[1] == limit or self.cohort_index.overlap(cell[0], cohort) for cohort, limit in to.members
+        )
 
     def describe(self, cells: list[Cell], episode_id: str, level: int) -> tuple[Episode, list[Cell], int]:
         named = sorted(cells, key=lambda cell: (-self.strength(cell), cell))
         findings = [self._finding(cell) for cell in named[: wording.MOST_FINDINGS]]
-        cohorts = wording.distinct(self.roster.names[cohort] for cohort, _ in named)
+        cohorts = wording.distinct(self.cohort_index.names[cohort] for cohort, _ in named)
         episode = Episode(
             id=episode_id,
             model=self.model.name,
@@ -167,7 +183,7 @@ class _Witness:
             diagnosis="boundary",
             layers=["outcome"],
             cohorts=cohorts,
-            public_cohorts=disclosure.public_cohorts(self.model, self.roster, cohorts),
+            public_cohorts=disclosure.public_cohorts(self.model, self.cohort_index, cohorts),
             features=[],
             raised_at=instant(self.end),
             since=instant(self.start),
@@ -182,7 +198,7 @@ class _Witness:
         signal = _column(self.limits[cell[1]])
         name = signal.replace(ESTIMATED, "estimated ", 1).replace(":", " of ", 1)
         text = f"{name} is {wording.number(value)}, {side} the boundary of {wording.number(limit)}"
-        cohort = self.roster.names[cell[0]]
+        cohort = self.cohort_index.names[cell[0]]
         return Finding(
             cohort=cohort,
             feature=None,

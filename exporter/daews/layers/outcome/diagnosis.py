@@ -11,13 +11,15 @@ import polars as pl
 import scipy
 
 from daews.arrays import Floats, ratio, shares, widen
+from daews.checkpoint.record import Storable
 from daews.config.schema import Model
 from daews.episodes import disclosure, wording
 from daews.episodes.episode import Diagnosis, Episode
 from daews.episodes.wording import number, percent
 from daews.layers.outcome.columns import COHORT, ESTIMATE, LABEL, PREDICTED
 from daews.layers.outcome.estimation.calibration_curve import log_odds
-from daews.layers.outcome.estimation.expectation import Amounts, Classes, Expectation
+from daews.layers.outcome.estimation.expectation import ClassExpectation, Expectation, NumericExpectation
+from daews.layers.outcome.records import RecentLabelsRecord
 from daews.windows.grid import WINDOW
 
 _MEMORY = 0.75  # per window
@@ -31,7 +33,7 @@ def summarised(episode: Episode, evidence: str = "Outcome") -> Episode:
 
 
 @dataclass(frozen=True)
-class Verdict:
+class OutcomeDiagnosis:
     diagnosis: Diagnosis
     text: str
     observed: float
@@ -40,7 +42,7 @@ class Verdict:
 
 
 @dataclass
-class Recollection:
+class RecentLabels(Storable, record=RecentLabelsRecord):
     """Sums over each cohort's recent labelled rows, in which older windows fade."""
 
     sums: Floats = field(default_factory=lambda: np.empty((0, 0)))  # [cohort, ...]
@@ -49,7 +51,7 @@ class Recollection:
         """Takes in the windows from `first` up to `end`."""
         rows = rows.filter(pl.col(WINDOW).is_between(first, end, "left"))
         weights, cohort = _MEMORY ** (end - 1.0 - rows[WINDOW].to_numpy()), rows[COHORT].to_numpy()
-        if isinstance(expectation, Amounts):
+        if isinstance(expectation, NumericExpectation):
             new = np.array(
                 [np.bincount(cohort, weights * each, cohorts) for each in _terms(rows, expectation)]
             ).T
@@ -64,8 +66,8 @@ class Recollection:
         (_, own), (rows, others) = _gaps(inside), _gaps(self.sums[0] - inside)
         return bool(others @ own > own @ own / 2) if rows >= 1 else len(named) > 1
 
-    def verdict(self, cohort: int, expectation: Expectation, model: Model) -> Verdict:
-        if isinstance(expectation, Amounts):
+    def verdict(self, cohort: int, expectation: Expectation, model: Model) -> OutcomeDiagnosis:
+        if isinstance(expectation, NumericExpectation):
             return _of_amounts(self.sums[cohort])
         return _of_classes(self.sums[cohort], expectation, model)
 
@@ -78,7 +80,7 @@ def _gaps(sums: Floats) -> tuple[float, Floats]:
     return rows, ratio(np.append(gaps.sum(axis=0), np.trace(gaps)), rows)
 
 
-def _terms(rows: pl.DataFrame, amounts: Amounts) -> list[Floats]:
+def _terms(rows: pl.DataFrame, amounts: NumericExpectation) -> list[Floats]:
     forward, true = amounts.residuals(rows).clip(-5, 5), rows[LABEL].to_numpy()
     losses = np.abs(true - rows[PREDICTED].to_numpy()), rows[ESTIMATE].to_numpy()
     centre, scale = rows[amounts.column].to_numpy().T
@@ -92,16 +94,16 @@ def _terms(rows: pl.DataFrame, amounts: Amounts) -> list[Floats]:
     ]
 
 
-def _of_amounts(sums: Floats) -> Verdict:
+def _of_amounts(sums: Floats) -> OutcomeDiagnosis:
     forward, backward, mean, usual, error, estimate = ratio(sums[1:], sums[0]).tolist()
     level = f"the mean label is {number(mean)}, against {number(usual)} expected"
     if abs(backward) < abs(forward) / 2 and abs(forward) > abs(error / (estimate or 1) - 1) / 2:
-        return Verdict("label", f"{level} from the predictions", mean, usual)
+        return OutcomeDiagnosis("label", f"{level} from the predictions", mean, usual)
     text = f"MAE is {number(error)}, against {number(estimate)} expected from the inputs, and {level}"
-    return Verdict("concept", text, error, estimate)
+    return OutcomeDiagnosis("concept", text, error, estimate)
 
 
-def _tables(rows: pl.DataFrame, classes: Classes, weights: Floats, cohorts: int) -> Floats:
+def _tables(rows: pl.DataFrame, classes: ClassExpectation, weights: Floats, cohorts: int) -> Floats:
     """[cohort, observed or expected, predicted class, band, class]"""
     count, bands = len(classes.names), _BANDS if classes.binary else 1
     chances = rows[classes.column].to_numpy()
@@ -114,7 +116,7 @@ def _tables(rows: pl.DataFrame, classes: Classes, weights: Floats, cohorts: int)
     return np.stack([observed.reshape(shape), expected.reshape(shape)], axis=1).astype(np.float32)
 
 
-def _of_classes(tables: Floats, classes: Classes, model: Model) -> Verdict:
+def _of_classes(tables: Floats, classes: ClassExpectation, model: Model) -> OutcomeDiagnosis:
     size = max(float(tables[0].sum()), 1e-9)
     observed, expected = tables.astype(float).reshape(2, -1, len(classes.names))
     tilted = expected
@@ -135,10 +137,10 @@ def _of_classes(tables: Floats, classes: Classes, model: Model) -> Verdict:
             model, model.label.column, name, usual_share, size
         )
         public_text = None if may_name else f"one class {change}"
-        return Verdict("label", f"{name} {change}", share, usual_share, public_text)
+        return OutcomeDiagnosis("label", f"{name} {change}", share, usual_share, public_text)
     accuracy, estimate = (float(np.trace(table.sum(axis=1))) / size for table in tables)
     text = f"accuracy is {accuracy:.1%}, against {estimate:.1%} expected from the inputs"
-    return Verdict("concept", text, accuracy, estimate)
+    return OutcomeDiagnosis("concept", text, accuracy, estimate)
 
 
 def _deviance(observed: Floats, expected: Floats) -> float:

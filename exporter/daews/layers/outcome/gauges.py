@@ -13,7 +13,7 @@ from daews.layers.outcome.labels.join import ARRIVED
 from daews.layers.outcome.performance import CELL, estimated, realised
 from daews.metrics import catalog
 from daews.metrics.samples import Sample
-from daews.windows.cohorts import Roster
+from daews.windows.cohorts import CohortIndex
 
 _WHY_UNDEFINED = {"auroc": "one_class", "f1": "no_positives", "calibration_error": "no_probabilities"}
 
@@ -34,9 +34,9 @@ def scored_table(rows: pl.DataFrame, model: Model) -> pl.DataFrame:
     return table
 
 
-def scored_samples(table: pl.DataFrame, model: Model, roster: Roster) -> Iterator[Sample]:
+def scored_samples(table: pl.DataFrame, model: Model, cohort_index: CohortIndex) -> Iterator[Sample]:
     for cell in table.sort(COHORT).iter_rows(named=True):
-        labels = model.name, roster.names[cell[COHORT]]
+        labels = model.name, cohort_index.names[cell[COHORT]]
         yield Sample(catalog.LABELLED_ROWS, labels, cell["usable"])
         yield Sample(catalog.LABEL_COVERAGE, labels, cell["coverage"])
         if cell["median"] is not None:
@@ -52,7 +52,7 @@ def scored_samples(table: pl.DataFrame, model: Model, roster: Roster) -> Iterato
                 yield Sample(catalog.EXPECTED_PERFORMANCE, (*labels, name), expected)
 
 
-def label_free_samples(table: pl.DataFrame, model: Model, roster: Roster) -> Iterator[Sample]:
+def label_free_samples(table: pl.DataFrame, model: Model, cohort_index: CohortIndex) -> Iterator[Sample]:
     metrics = {
         "rows": (catalog.PREDICTED_ROWS, ()),
         outcome.UNCERTAINTY: (catalog.PREDICTION_UNCERTAINTY, ()),
@@ -66,4 +66,4 @@ def label_free_samples(table: pl.DataFrame, model: Model, roster: Roster) -> Ite
     for cell in table.sort(COHORT).iter_rows(named=True):
         for column, (metric, more) in metrics.items():
             if cell.get(column) is not None:
-                yield Sample(metric, (model.name, roster.names[cell[COHORT]], *more), cell[column])
+                yield Sample(metric, (model.name, cohort_index.names[cell[COHORT]], *more), cell[column])

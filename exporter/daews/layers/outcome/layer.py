@@ -14,7 +14,7 @@ from daews.errors import InputError
 from daews.ingest.batch import NO_COHORT, cohort_column, value_column
 from daews.ingest.reference_file import Reference, read_reference
 from daews.ingest.validation import complete
-from daews.layers.interface import Stream, derive_model
+from daews.layers.interface import Layer, derive_model
 from daews.layers.outcome.columns import (
     CHECK,
     LABEL,
@@ -26,9 +26,14 @@ from daews.layers.outcome.columns import (
     proxies_of,
 )
 from daews.layers.outcome.diagnosis import summarised
-from daews.layers.outcome.estimation.expectation import FEWEST_LABELS, Amounts, Classes, Expectation
+from daews.layers.outcome.estimation.expectation import (
+    FEWEST_LABELS,
+    ClassExpectation,
+    Expectation,
+    NumericExpectation,
+)
 from daews.layers.outcome.estimation.residuals import features_for, with_residuals
-from daews.monitor.fitting.approved_reference import Approved
+from daews.monitor.fitting.approved_reference import ApprovedReference
 from daews.windows.grid import WINDOW
 from daews.windows.summaries.summarise import buckets_of
 
@@ -36,11 +41,11 @@ OUTCOME, PROXY = "outcome", "outcome_proxy"
 
 
 @dataclass(frozen=True)
-class ProxyStream(Stream):
-    approved: Approved | None = None
+class ProxyLayer(Layer):
+    approved: ApprovedReference | None = None
 
     @classmethod
-    def of(cls, parent: Model, approved: Approved | None = None) -> Self | None:
+    def of(cls, parent: Model, approved: ApprovedReference | None = None) -> Self | None:
         features = dict.fromkeys(proxies_of(parent), Feature(type="numeric"))
         recipe = parent.model_dump_json(
             include={"prediction", "consistency", "features"}, exclude_defaults=True
@@ -82,10 +87,12 @@ class _Fitted:
 
 
 @dataclass(frozen=True)
-class OutcomeStream(Stream):
+class OutcomeLayer(Layer):
     """Its windows are the parent's, whose closer hands it their rows."""
 
-    approved: Approved | None = None  # the parent's labelled rows in force; without it, the config's file
+    approved: ApprovedReference | None = (
+        None  # the parent's labelled rows in force; without it, the config's file
+    )
 
     @classmethod
     def of(cls, parent: Model) -> Self:
@@ -124,7 +131,11 @@ class OutcomeStream(Stream):
                 "performance or to score label and concept drift. Performance is still measured."
             )
             return _Fitted(notes=(note,))
-        expectation = Amounts(parent, rows) if parent.task == "regression" else Classes(parent, rows)
+        expectation = (
+            NumericExpectation(parent, rows)
+            if parent.task == "regression"
+            else ClassExpectation(parent, rows)
+        )
         rows = rows.select(*keys_of(parent), PREDICTED, LABEL, *expectation.expect(rows, own=True))
         rows = with_residuals(rows.with_columns(pl.lit(0).alias(WINDOW)), expectation, 2**40).drop(WINDOW)
         return _Fitted(expectation, Reference(as_batch(rows, self.model.features), reference.timed, []))

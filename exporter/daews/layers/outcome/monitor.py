@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from daews.checkpoint import codec
+from daews.checkpoint.record import Storable
 from daews.config.outcome import ESTIMATED, MEASURES
 from daews.config.schema import Model
 from daews.drift.references import LOCAL_PERIOD
@@ -17,50 +18,51 @@ from daews.ingest.batch import ID
 from daews.ingest.reference_file import Reference
 from daews.layers.interface import merged
 from daews.layers.outcome import gauges, performance, releases
-from daews.layers.outcome.boundaries import SELECTION, Guard, Standing, merge_thin
+from daews.layers.outcome.boundaries import SELECTION, OutcomeBoundaries, OutcomeBoundaryState, merge_thin
 from daews.layers.outcome.columns import COHORT, LABEL, PREDICTED, as_batch
-from daews.layers.outcome.diagnosis import Recollection, summarised
+from daews.layers.outcome.diagnosis import RecentLabels, summarised
 from daews.layers.outcome.estimation.residuals import with_residuals
-from daews.layers.outcome.labels.chunked_table import Shelf
-from daews.layers.outcome.labels.join import Tally
-from daews.layers.outcome.layer import OutcomeStream, ProxyStream
+from daews.layers.outcome.labels.chunked_table import TableChunks
+from daews.layers.outcome.labels.join import LabelCounts
+from daews.layers.outcome.layer import OutcomeLayer, ProxyLayer
 from daews.layers.outcome.performance import CELL
+from daews.layers.outcome.records import OutcomeStateRecord
 from daews.metrics import catalog
 from daews.metrics.samples import Sample, Snapshot
-from daews.monitor.fitting.approved_reference import Approved
+from daews.monitor.fitting.approved_reference import ApprovedReference
 from daews.monitor.monitor import Monitor
 from daews.monitor.outputs.timeline import Timeline
-from daews.releases.comparison import Trials
-from daews.windows.cohorts import ALL, Roster
+from daews.releases.comparison import ReleaseTrials
+from daews.windows.cohorts import ALL, CohortIndex
 from daews.windows.grid import WINDOW, Windows
-from daews.windows.pauses import Excused
-from daews.windows.retirement import Absence
+from daews.windows.pauses import Exemptions
+from daews.windows.retirement import CohortActivity
 
 _EARLY, _SCORED = "early", "scored"
 _SHUFFLED_EFFECT = 1.5  # times `min_effect`
 
 
 @dataclass
-class _State:
+class OutcomeState(Storable, record=OutcomeStateRecord):
     signature: str
-    tally: Tally = field(default_factory=Tally)
-    roster: Roster = field(default_factory=Roster)
+    tally: LabelCounts = field(default_factory=LabelCounts)
+    cohort_index: CohortIndex = field(default_factory=CohortIndex)
     splits: tuple[str, ...] = ()
-    recollection: Recollection = field(default_factory=Recollection)
+    recent_labels: RecentLabels = field(default_factory=RecentLabels)
     told: list[Episode] = field(default_factory=list)  # the open episodes, with their diagnosis
-    standings: list[Standing] = field(default_factory=list)
+    standings: list[OutcomeBoundaryState] = field(default_factory=list)
     windows: int = 0  # scored
     foreseen: int = 0
-    absence: Absence = field(default_factory=Absence)
-    trials: Trials = field(default_factory=lambda: Trials("outcomes"))
+    activity: CohortActivity = field(default_factory=CohortActivity)
+    trials: ReleaseTrials = field(default_factory=lambda: ReleaseTrials("outcomes"))
 
 
-class Watch:
-    def __init__(self, stream: OutcomeStream, parts: Mapping[str, bytes], shelf: Shelf) -> None:
-        self._stream, self.model, self._shelf = stream, stream.parent, shelf
+class OutcomeMonitor:
+    def __init__(self, stream: OutcomeLayer, parts: Mapping[str, bytes], table_chunks: TableChunks) -> None:
+        self._stream, self.model, self._table_chunks = stream, stream.parent, table_chunks
         self._expectation, self._proxy = (
             stream.fitted.expectation,
-            ProxyStream.of(stream.parent, stream.approved),
+            ProxyLayer.of(stream.parent, stream.approved),
         )
         self.state = self._restore(parts)
         late = tuple(
@@ -69,9 +71,9 @@ class Watch:
             if each.quantity.removeprefix("daews_") in MEASURES.get(self.model.task or "", ())
         )
         early = tuple(each for each in self.model.outcome_boundaries if each not in late)
-        stored: list[Standing | None] = [*self.state.standings] or [None, None]
+        stored: list[OutcomeBoundaryState | None] = [*self.state.standings] or [None, None]
         self._guards = {
-            name: Guard(self.model, f"{stream.model.name} {name}", limits, standing)
+            name: OutcomeBoundaries(self.model, f"{stream.model.name} {name}", limits, standing)
             for name, limits, standing in zip((_EARLY, _SCORED), (early, late), stored, strict=True)
         }
         self._changed: dict[str, Episode] = {}
@@ -80,22 +82,30 @@ class Watch:
             self.proxies = self._open(proxy.model, _under("proxies/", parts), proxy.reference)
         self.labels = self._open_labels(_under("labels/", parts)) if self.model.label else None
 
-    def _restore(self, parts: Mapping[str, bytes]) -> _State:
-        fresh = _State(self._stream.signature, splits=self.model.cohorts)
-        state = codec.decode(_State, parts["state"]) if "state" in parts else fresh
+    def _restore(self, parts: Mapping[str, bytes]) -> OutcomeState:
+        fresh = OutcomeState(self._stream.signature, splits=self.model.cohorts)
+        state = codec.decode(OutcomeState, parts["state"]) if "state" in parts else fresh
         if state.signature != fresh.signature:
-            state.signature, state.tally, stale = fresh.signature, Tally(), list(self._shelf.frames)
+            state.signature, state.tally, stale = (
+                fresh.signature,
+                LabelCounts(),
+                list(self._table_chunks.frames),
+            )
             state.trials = fresh.trials
         elif state.splits != fresh.splits:
-            stale = [name for name in self._shelf.frames if not name.startswith("ledger/")]
+            stale = [name for name in self._table_chunks.frames if not name.startswith("ledger/")]
         else:
             return state
         for name in stale:
-            self._shelf.put(name, None)
+            self._table_chunks.put(name, None)
         for standing in state.standings:
             standing.settings = ""
         return replace(
-            state, roster=Roster(), splits=fresh.splits, recollection=Recollection(), absence=Absence()
+            state,
+            cohort_index=CohortIndex(),
+            splits=fresh.splits,
+            recent_labels=RecentLabels(),
+            activity=CohortActivity(),
         )
 
     def _open_labels(self, parts: Mapping[str, bytes]) -> Monitor:
@@ -114,7 +124,7 @@ class Watch:
     ) -> Monitor:
         if not read:
             return Monitor.open(model, parts)
-        approved = self._stream.approved and Approved(self._stream.approved.key, read)
+        approved = self._stream.approved and ApprovedReference(self._stream.approved.key, read)
         return Monitor.open(model, parts, lambda _: read(), approved)
 
     @property
@@ -129,7 +139,7 @@ class Watch:
         """Takes windows as they close, before any label counts."""
         long = self._by_cohort(releases.with_known_estimates(rows, self.model, self.labels))
         last = long.filter(pl.col(WINDOW) == len(windows) - 1)
-        self._shelf.put(_EARLY, performance.label_free(last, self.model))
+        self._table_chunks.put(_EARLY, performance.label_free(last, self.model))
         timeline = None
         if self.proxies:
             timeline = self.proxies.advance(windows, [as_batch(rows, self.proxies.model.features)])
@@ -137,9 +147,9 @@ class Watch:
             guard.advance(
                 windows,
                 performance.label_free(self._thick(_EARLY, long, windows), self.model),
-                self.state.roster,
+                self.state.cohort_index,
             )
-        self._keep_roster(windows, long)
+        self._keep_cohort_index(windows, long)
         return timeline
 
     def score(self, windows: Windows, rows: pl.DataFrame) -> Timeline:
@@ -148,7 +158,7 @@ class Watch:
         rows = self._stream.completed(rows)
         long, labelled = self._by_cohort(rows), pl.all_horizontal(pl.col(PREDICTED, LABEL).is_not_null())
         last = long.filter(pl.col(WINDOW) == len(windows) - 1)
-        self._shelf.put(
+        self._table_chunks.put(
             _SCORED,
             gauges.scored_table(releases.with_known_estimates(last, self.model, self.labels), self.model),
         )
@@ -159,7 +169,9 @@ class Watch:
                 (pl.col(name) - pl.col(name + "_right")).alias(SELECTION + name.removeprefix(ESTIMATED))
                 for name in whole.columns[len(CELL) :]
             ]
-            guard.advance(windows, table.join(whole, CELL, how="left").with_columns(gaps), self.state.roster)
+            guard.advance(
+                windows, table.join(whole, CELL, how="left").with_columns(gaps), self.state.cohort_index
+            )
         expectation, chunks = self._expectation, []
         if expectation and expectation.column in rows:
             labelled &= pl.col(expectation.column).is_not_null()
@@ -179,7 +191,7 @@ class Watch:
         table = performance.realised(self._by_cohort(self._stream.completed(rows)), self.model)
         found: dict[int, dict[str, dict[str, float]]] = {}
         for cell in table.iter_rows(named=True):
-            end, cohort = int(windows.ends[cell.pop(WINDOW)]), self.state.roster.names[cell.pop(COHORT)]
+            end, cohort = int(windows.ends[cell.pop(WINDOW)]), self.state.cohort_index.names[cell.pop(COHORT)]
             known = {name: value for name, value in cell.items() if value is not None and isfinite(value)}
             found.setdefault(end, {})[cohort] = known
         return found
@@ -194,13 +206,13 @@ class Watch:
         if self._proxy and self.proxies:
             samples += self._proxy.snapshot(self.proxies.snapshot()).samples
         for guard in self._guards.values():
-            samples += guard.samples(self.state.roster, self.state.absence.retired)
+            samples += guard.samples(self.state.cohort_index, self.state.activity.retired)
         samples += [sample for each in self.state.trials.comparisons(self.model) for sample in each.samples()]
         readings = [
             sample
             for name, read in ((_SCORED, gauges.scored_samples), (_EARLY, gauges.label_free_samples))
-            if name in self._shelf.frames
-            for sample in read(self._shelf.frames[name], self.model, self.state.roster)
+            if name in self._table_chunks.frames
+            for sample in read(self._table_chunks.frames[name], self.model, self.state.cohort_index)
         ]
         room = max(self.model.max_series - len(samples), 0)
         samples += [
@@ -228,39 +240,42 @@ class Watch:
         return parts
 
     def _by_cohort(self, rows: pl.DataFrame) -> pl.DataFrame:
-        return performance.by_cohort(rows.drop(ID, strict=False), self.state.roster, self.model)
+        return performance.by_cohort(rows.drop(ID, strict=False), self.state.cohort_index, self.model)
 
-    def _keep_roster(self, windows: Windows, long: pl.DataFrame) -> None:
+    def _keep_cohort_index(self, windows: Windows, long: pl.DataFrame) -> None:
         """Retires and vacates the cohorts of the gauges and the boundaries, as a monitor does its own."""
-        state, roster = self.state, self.state.roster
-        rows = np.zeros((len(windows), len(roster)))
+        state, cohort_index = self.state, self.state.cohort_index
+        rows = np.zeros((len(windows), len(cohort_index)))
         np.add.at(rows, (long[WINDOW].to_numpy(), long[COHORT].to_numpy()), 1)
-        roster.attend(rows)
+        cohort_index.attend(rows)
         rows = rows.clip(max=1)
-        state.absence.follow(
-            self.model, roster, rows, Excused.of((), windows, roster, state.absence.away(rows))
+        state.activity.follow(
+            self.model,
+            cohort_index,
+            rows,
+            Exemptions.of((), windows, cohort_index, state.activity.away(rows)),
         )
         state.foreseen += len(windows)
         if state.foreseen % LOCAL_PERIOD < len(windows):
-            freed = roster.vacate(
-                self.model, state.absence.quiet, state.absence.retired, np.ones(len(roster), bool)
+            freed = cohort_index.vacate(
+                self.model, state.activity.quiet, state.activity.retired, np.ones(len(cohort_index), bool)
             )
-            state.absence.retired |= freed
-            state.recollection.sums[freed[: len(state.recollection.sums)]] = 0
+            state.activity.retired |= freed
+            state.recent_labels.sums[freed[: len(state.recent_labels.sums)]] = 0
             for name in (
-                {_SCORED, f"thin/{_EARLY}", f"thin/{_SCORED}"} & self._shelf.frames.keys()
+                {_SCORED, f"thin/{_EARLY}", f"thin/{_SCORED}"} & self._table_chunks.frames.keys()
                 if freed.any()
                 else ()
             ):
-                frame = self._shelf.frames[name]
-                self._shelf.put(name, frame.filter(~freed[frame[COHORT].to_numpy()]))
+                frame = self._table_chunks.frames[name]
+                self._table_chunks.put(name, frame.filter(~freed[frame[COHORT].to_numpy()]))
         for guard in self._guards.values():
-            guard.retire(state.absence.retired, int(windows.ends[-1]))
+            guard.retire(state.activity.retired, int(windows.ends[-1]))
 
     def _thick(self, name: str, rows: pl.DataFrame, windows: Windows) -> pl.DataFrame:
-        shape = len(windows), len(self.state.roster)
-        ready, thin = merge_thin(rows, self._shelf.frames.get(f"thin/{name}"), shape)
-        self._shelf.put(f"thin/{name}", thin)
+        shape = len(windows), len(self.state.cohort_index)
+        ready, thin = merge_thin(rows, self._table_chunks.frames.get(f"thin/{name}"), shape)
+        self._table_chunks.put(f"thin/{name}", thin)
         return ready
 
     def _diagnose(self, windows: Windows, rows: pl.DataFrame | None) -> None:
@@ -273,25 +288,28 @@ class Watch:
             for episode in sorted(changed, key=lambda each: each.raised_at):
                 if not any((each.id, each.level) == (episode.id, episode.level) for each in state.told):
                     end = max(done, 1, int(np.sum([each <= episode.raised_at for each in ends])))
-                    state.recollection.add(rows, done, done := end, expectation, len(state.roster))
+                    state.recent_labels.add(rows, done, done := end, expectation, len(state.cohort_index))
                     state.told = [
                         *(each for each in state.told if each.id != episode.id),
                         self._judge(episode),
                     ]
-            state.recollection.add(rows, done, len(windows), expectation, len(state.roster))
+            state.recent_labels.add(rows, done, len(windows), expectation, len(state.cohort_index))
         self._changed |= {each.id: self._tell(each) for each in changed}
         ended = {each.id for each in changed if each.resolved_at}
         state.told = [each for each in state.told if each.id not in ended]
 
     def _judge(self, episode: Episode) -> Episode:
         assert self._expectation and self.model.label and self.labels
-        roster, cohorts = self.state.roster, episode.cohorts
-        named = [at for at in map(roster.find, cohorts) if at is not None] or [0]
-        cohort, peers = named[0], [at for at in named if roster.splits[at] == roster.splits[named[0]]]
+        cohort_index, cohorts = self.state.cohort_index, episode.cohorts
+        named = [at for at in map(cohort_index.find, cohorts) if at is not None] or [0]
+        cohort, peers = (
+            named[0],
+            [at for at in named if cohort_index.splits[at] == cohort_index.splits[named[0]]],
+        )
         # Of a change everywhere, chance decides which cohort is first to raise a level.
-        if cohort and self.state.recollection.is_broad(peers):
+        if cohort and self.state.recent_labels.is_broad(peers):
             cohort, cohorts = 0, [ALL, *cohorts]
-        verdict = self.state.recollection.verdict(cohort, self._expectation, self.model)
+        verdict = self.state.recent_labels.verdict(cohort, self._expectation, self.model)
         column = self.model.label.column
         facts = {
             "cohort": cohorts[0],
@@ -307,7 +325,7 @@ class Watch:
                 "cohorts": cohorts,
                 "features": [column],
                 "evidence": [finding],
-                "public_cohorts": disclosure.public_cohorts(self.model, self.labels.roster, cohorts),
+                "public_cohorts": disclosure.public_cohorts(self.model, self.labels.cohort_index, cohorts),
                 "next_step": wording.NEXT_STEPS[verdict.diagnosis]
                 if episode.level > 1
                 else episode.next_step,
@@ -322,7 +340,7 @@ class Watch:
 
 def retired(state: bytes) -> bytes:
     """A stored "state" part without its open episodes, for a model that was removed."""
-    return codec.encode(replace(codec.decode(_State, state), told=[], standings=[]))
+    return codec.encode(replace(codec.decode(OutcomeState, state), told=[], standings=[]))
 
 
 def occupied(windows: Windows, rows: pl.DataFrame) -> tuple[Windows, pl.DataFrame]:

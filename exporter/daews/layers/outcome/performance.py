@@ -8,7 +8,7 @@ import polars as pl
 from daews.config.outcome import DISAGREEMENT, ESTIMATED, ESTIMATES, INCONSISTENT, UNCERTAINTY
 from daews.config.schema import Model
 from daews.layers.outcome.columns import CHECK, COHORT, CONFIDENCE, ESTIMATE, LABEL, PREDICTED, SQUARED
-from daews.windows.cohorts import Roster
+from daews.windows.cohorts import CohortIndex
 from daews.windows.grid import WINDOW
 
 CELL = [WINDOW, COHORT]
@@ -16,10 +16,11 @@ _CALIBRATION_BINS = 10
 _SUREST = 1e-15  # bounds the log loss of a certain, wrong answer
 
 
-def by_cohort(rows: pl.DataFrame, roster: Roster, model: Model) -> pl.DataFrame:
+def by_cohort(rows: pl.DataFrame, cohort_index: CohortIndex, model: Model) -> pl.DataFrame:
     """Each row once for `all`, and once for each cohort that it is in."""
     splits = [
-        rows.with_columns(pl.Series(COHORT, each)).filter(each > 0) for each in roster.place(rows, model)
+        rows.with_columns(pl.Series(COHORT, each)).filter(each > 0)
+        for each in cohort_index.place(rows, model)
     ]
     return pl.concat([rows.with_columns(pl.lit(0, pl.Int64).alias(COHORT)), *splits])
 

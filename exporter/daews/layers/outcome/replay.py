@@ -7,21 +7,21 @@ import polars as pl
 from daews.errors import InputError
 from daews.layers.outcome import performance
 from daews.layers.outcome.columns import COHORT, LABEL
-from daews.layers.outcome.labels.chunked_table import Shelf
-from daews.layers.outcome.layer import OUTCOME, PROXY, OutcomeStream
-from daews.layers.outcome.monitor import Watch, occupied
+from daews.layers.outcome.labels.chunked_table import TableChunks
+from daews.layers.outcome.layer import OUTCOME, PROXY, OutcomeLayer
+from daews.layers.outcome.monitor import OutcomeMonitor, occupied
 from daews.layers.outcome.releases import with_known_estimates
 from daews.monitor.outputs.timeline import History, Timeline
 from daews.windows.grid import LONGEST_GAP, WINDOW, Grid, cut, rows_of, without_strays
 
 
-def with_outcome(history: History, stream: OutcomeStream, batch: pl.DataFrame) -> History:
+def with_outcome(history: History, stream: OutcomeLayer, batch: pl.DataFrame) -> History:
     model = stream.parent
     if model.label and not model.label.positive and (unreadable := stream.unreadable_labels(batch)):
         raise InputError(f"model {model.name}: label: {unreadable}")
     rows, windows = cut(without_strays(batch, model)[0], model.window, Grid.of(model), LONGEST_GAP)
     windows, rows = occupied(windows, rows)
-    watch, done = Watch(stream, {}, Shelf()), 0
+    watch, done = OutcomeMonitor(stream, {}, TableChunks()), 0
     timelines: dict[str, list[Timeline]] = {OUTCOME: [], PROXY: []}
     tables = []
     while done < len(windows):
@@ -50,7 +50,7 @@ def with_outcome(history: History, stream: OutcomeStream, batch: pl.DataFrame) -
     )
 
 
-def _performance(rows: pl.DataFrame, stream: OutcomeStream) -> pl.DataFrame:
+def _performance(rows: pl.DataFrame, stream: OutcomeLayer) -> pl.DataFrame:
     """Of the whole model, by window."""
     rows = rows.with_columns(pl.lit(0).alias(COHORT))
     table = rows.group_by(performance.CELL).agg(rows=pl.len(), labels=pl.col(LABEL).count())

@@ -10,7 +10,7 @@ from daews.arrays import Floats
 from daews.drift.baseline import DriftBaseline
 from daews.ingest.reference_file import Reference
 from daews.monitor.fitting.baseline import Baseline
-from daews.windows.cohorts import Roster
+from daews.windows.cohorts import CohortIndex
 
 EVERY = "*"  # among widened features; `outcome:*` is every signal of that layer
 _DOUBT = 1.5
@@ -25,7 +25,7 @@ class Move(BaseModel):
 
 
 @dataclass(frozen=True)
-class Approved:
+class ApprovedReference:
     """What a monitor needs of the version in force."""
 
     key: str  # tells it from the one before
@@ -33,16 +33,18 @@ class Approved:
     moves: Sequence[Move] = ()
 
 
-def doubting(baseline: Baseline, roster: Roster, moves: Sequence[Move]) -> Baseline:
+def widen_moved_features(baseline: Baseline, cohort_index: CohortIndex, moves: Sequence[Move]) -> Baseline:
     """Widens the scales of what was moved: a few windows place a regime only roughly, and the error lasts."""
     drift = baseline.drift
     if not (drift and moves):
         return baseline
     signals = drift.anchor.signals
-    doubt = np.ones((len(roster), len(signals)), np.float32)
+    doubt = np.ones((len(cohort_index), len(signals)), np.float32)
     for move in moves:
-        moved = [at for name in move.cohorts if (at := roster.find(name)) is not None]
-        cohorts = [at for at in range(len(roster)) if any(roster.overlap(at, each) for each in moved)]
+        moved = [at for name in move.cohorts if (at := cohort_index.find(name)) is not None]
+        cohorts = [
+            at for at in range(len(cohort_index)) if any(cohort_index.overlap(at, each) for each in moved)
+        ]
         named = signals.joint | [each.column == move.feature for each in signals.each]
         cells = np.ix_(np.array(cohorts, int), np.flatnonzero(named))
         doubt[cells] = np.maximum(doubt[cells], 1 + _DOUBT / np.sqrt(move.windows))
@@ -66,12 +68,14 @@ def widened(baseline: Baseline, factors: Mapping[str, float], layer: str = "") -
 
 def _scaled(drift: DriftBaseline, factors: Floats) -> DriftBaseline:
     """`factors` is [cohort, signal]."""
-    lenses = tuple(
+    standardisers = tuple(
         replace(
-            lens,
-            contrasts=replace(lens.contrasts, unit=lens.contrasts.unit * factors[:, drift.design.signal_of]),
-            distances=replace(lens.distances, unit=lens.distances.unit * factors[..., None]),
+            standardiser,
+            contrasts=replace(
+                standardiser.contrasts, unit=standardiser.contrasts.unit * factors[:, drift.design.signal_of]
+            ),
+            distances=replace(standardiser.distances, unit=standardiser.distances.unit * factors[..., None]),
         )
-        for lens in drift.lenses
+        for standardiser in drift.standardisers
     )
-    return replace(drift, lenses=lenses)
+    return replace(drift, standardisers=standardisers)

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from daews.config.schema import Model
-from daews.drift.calibration.budget import Rarity
+from daews.drift.calibration.budget import FalseAlertCurve
 from daews.drift.calibration.thresholds import cusum_cap
 from daews.monitor.fitting.baseline import Baseline
 
@@ -22,8 +22,15 @@ def can_rebudget(baseline: Baseline, model: Model) -> bool:
 def rebudgeted(baseline: Baseline, model: Model) -> Baseline:
     stretch, drift = _stretch(baseline, model), baseline.drift
     if drift and baseline.calibration != "provisional":
-        rarity = Rarity(float(drift.rarity.once + np.log(stretch) / drift.rarity.slope), drift.rarity.slope)
-        drift = replace(drift, rarity=rarity, cap=cusum_cap(rarity, drift.panel, drift.tails[-1]))
+        false_alert_curve = FalseAlertCurve(
+            float(drift.false_alert_curve.once + np.log(stretch) / drift.false_alert_curve.slope),
+            drift.false_alert_curve.slope,
+        )
+        drift = replace(
+            drift,
+            false_alert_curve=false_alert_curve,
+            cap=cusum_cap(false_alert_curve, drift.fusion_weights, drift.tails[-1]),
+        )
     return replace(baseline, drift=drift, budget=baseline.budget * stretch)
 
 

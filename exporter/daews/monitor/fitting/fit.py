@@ -5,17 +5,19 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from daews.arrays import Bools, Floats, widen
+from daews.checkpoint.record import Storable
 from daews.config.durations import format_duration, job_period
 from daews.config.schema import Derived, Model
 from daews.drift.anchor import FEWEST_WINDOWS, Anchor
-from daews.drift.fit import Older, _fit_drift, _Timing
+from daews.drift.fit import PreviousAnchor, ReferenceTiming, fit_drift
 from daews.drift.signals import signals_of
 from daews.monitor.fitting.baseline import Baseline, Calibration
+from daews.monitor.records import ReferenceWindowsRecord
 from daews.quality.checks import Checklist, tally
 from daews.quality.fault_reach import NO_FAULT, reach
-from daews.quality.limits import Limits, fit_limits, judge
+from daews.quality.limits import QualityLimits, fit_limits, judge
 from daews.quality.stage import gross_rise
-from daews.windows.cohorts import Roster
+from daews.windows.cohorts import CohortIndex
 from daews.windows.grid import Grid, Windows
 from daews.windows.seasonality import Calendar, cross_fit, fit_profile, folds
 from daews.windows.summaries.basis import Basis
@@ -27,7 +29,7 @@ _CAUTION = 2  # a reference that is shorter than its budget aims at up to this m
 
 
 @dataclass(frozen=True)
-class Past:
+class ReferenceWindows(Storable, record=ReferenceWindowsRecord):
     """Windows to learn from."""
 
     windows: Windows
@@ -35,8 +37,8 @@ class Past:
     silent: Floats  # [window, cohort]: devices
     regular: Floats
 
-    def widened(self, cohorts: int) -> "Past":
-        return Past(
+    def widened(self, cohorts: int) -> "ReferenceWindows":
+        return ReferenceWindows(
             self.windows,
             self.summary.widened(cohorts),
             widen(self.silent, cohorts, 1),
@@ -45,24 +47,34 @@ class Past:
 
 
 def fit(
-    model: Model, basis: Basis, roster: Roster, past: Past, *, real: bool, older: Older | None = None
+    model: Model,
+    basis: Basis,
+    cohort_index: CohortIndex,
+    past: ReferenceWindows,
+    *,
+    real: bool,
+    older: PreviousAnchor | None = None,
 ) -> Baseline:
     """Windows that are not `real` were drawn at random from a reference without a clock.
 
     With an `older` anchor, the windows give the cycles and the variation, and the distribution stays its.
     """
     windows, summary = past.windows, past.summary
-    if roster.releases.any():  # a release is judged by the cohorts that it serves, and never by its own past
-        summary = summary.without(roster.releases)
+    if (
+        cohort_index.releases.any()
+    ):  # a release is judged by the cohorts that it serves, and never by its own past
+        summary = summary.without(cohort_index.releases)
     calendar = Calendar.of(windows, Grid.of(model).length * real, model.timezone)
     blocks = calendar.blocks(windows)
-    timing = _Timing(calendar.slots(windows), blocks, folds(blocks, len(windows)))
+    timing = ReferenceTiming(calendar.slots(windows), blocks, folds(blocks, len(windows)))
     checklist = Checklist(basis.names)
 
     rows = summary.rows[..., None].astype(np.float32)
     alive = np.maximum.accumulate(rows > 0).astype(np.float32)  # a cohort is not silent before its first row
     expected = cross_fit(rows, alive, timing.slots, timing.folds)[..., 0] * (real and not model.window.rows)
-    limits, faulty = _fit_quality(model, checklist, roster, replace(past, summary=summary), expected, timing)
+    limits, faulty = _fit_quality(
+        model, checklist, cohort_index, replace(past, summary=summary), expected, timing
+    )
 
     length = float(model.window.micros)
     if model.window.batch and model.false_alert_every:
@@ -76,8 +88,12 @@ def fit(
     caution = min(max(budget / len(windows), 1), _CAUTION) if real else 1
     aim = model.streams * (min(budget, _PROVISIONAL_BUDGET) if provisional else budget * caution)
     splits = () if isinstance(model, Derived) else model.cohorts
-    signals = older.anchor.signals if older else signals_of(basis, roster, splits, summary.rows.sum(axis=0))
-    drift = _fit_drift(model, basis, roster, summary, signals, signals.sound(~faulty), timing, aim, older)
+    signals = (
+        older.anchor.signals if older else signals_of(basis, cohort_index, splits, summary.rows.sum(axis=0))
+    )
+    drift = fit_drift(
+        model, basis, cohort_index, summary, signals, signals.sound(~faulty), timing, aim, older
+    )
     state: Calibration = "provisional" if provisional else "short" if short else "calibrated"
     volume = fit_profile(rows, alive, timing.slots) if real else None
     notes = (*_shortness(model, len(windows), budget, short and real), *_gaps(model, basis, drift.anchor))
@@ -85,15 +101,20 @@ def fit(
 
 
 def _fit_quality(
-    model: Model, checklist: Checklist, roster: Roster, past: Past, expected: Floats, timing: _Timing
-) -> tuple[Limits, Bools]:
+    model: Model,
+    checklist: Checklist,
+    cohort_index: CohortIndex,
+    past: ReferenceWindows,
+    expected: Floats,
+    timing: ReferenceTiming,
+) -> tuple[QualityLimits, Bools]:
     """Also gives the reference's own faults, as [window, cohort, column]."""
     tallies = tally(past.summary, past.windows, expected, past.silent, past.regular)
     limits = fit_limits(tallies, checklist, timing.slots, timing.folds, gross_rise(model))
     usual = limits.usual.at(timing.slots, len(past.windows))[..., 0]
     verdict = judge(tallies, checklist, usual, limits.margin)
     breached = verdict.breached & (not isinstance(model, Derived))
-    return limits, reach(verdict, breached, checklist, past.summary.rows, roster) > NO_FAULT
+    return limits, reach(verdict, breached, checklist, past.summary.rows, cohort_index) > NO_FAULT
 
 
 def _shortness(model: Model, windows: int, budget: float, short: bool) -> list[str]:

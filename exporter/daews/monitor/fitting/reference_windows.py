@@ -12,20 +12,20 @@ from daews.ingest.batch import TIME, cohort_column
 from daews.ingest.reference_file import Reference
 from daews.ingest.validation import complete
 from daews.monitor.fitting.baseline import Baseline
-from daews.monitor.fitting.fit import Past, fit
+from daews.monitor.fitting.fit import ReferenceWindows, fit
 from daews.quality.checks import Checklist
-from daews.quality.device_status import watch_fleet
-from daews.quality.devices import Fleet
+from daews.quality.device_status import count_devices
+from daews.quality.devices import DeviceState
 from daews.quality.limits import no_limits
 from daews.releases.reference_file import from_file
-from daews.releases.references import References
-from daews.windows.cohorts import ALL, MOST_RELEASES, Roster
+from daews.releases.references import ReleaseReferences
+from daews.windows.cohorts import ALL, MOST_RELEASES, CohortIndex
 from daews.windows.grid import WINDOW, Grid, Windows, cut, without_strays
-from daews.windows.pauses import Span, spans_of
+from daews.windows.pauses import PauseSpan, spans_of
 from daews.windows.seasonality import Calendar
 from daews.windows.summaries.basis import Basis, fit_basis
-from daews.windows.summaries.row_order import Streams
-from daews.windows.summaries.summarise import Register, answers_of, summarise
+from daews.windows.summaries.row_order import PreviousRows
+from daews.windows.summaries.summarise import SummariserState, answers_of, summarise
 from daews.windows.summaries.summary import Summary
 
 _FEWEST_REAL_WINDOWS = 16
@@ -34,36 +34,46 @@ _MOST_VALUES = 16_000_000  # bin counts of all reference windows together
 _RUN = 24
 
 
-def learn(model: Model, reference: Reference | None) -> tuple[Baseline, Register, Fleet]:
+def learn(model: Model, reference: Reference | None) -> tuple[Baseline, SummariserState, DeviceState]:
     rows = reference.batch if reference else complete(pl.DataFrame(schema={TIME: pl.Int64}), model)
     rows = _unpaused(model, rows) if reference and reference.timed else rows
     basis = fit_basis(model, rows if rows[TIME].is_sorted() else rows.sort(TIME, maintain_order=True))
-    register = Register(Roster(), _no_streams(basis))
-    fleet = Fleet.none(max(len(model.cohorts), 1), len(basis.numeric))
+    summariser = SummariserState(CohortIndex(), _no_streams(basis))
+    fleet = DeviceState.empty(max(len(model.cohorts), 1), len(basis.numeric))
     if not reference:
         note = "The model has no reference, so only its data quality is checked."
         limits, budget = no_limits(Checklist(basis.names)), model.budget_windows(model.window.micros)
         return (
             Baseline(basis, Calendar(model.timezone), None, limits, None, "no_reference", 0, budget, (note,)),
-            register,
+            summariser,
             fleet,
         )
 
-    register.roster.most_releases = 0  # the reference's inputs stand for every release
-    register.roster.admit_largest(rows, model)
+    summariser.cohort_index.most_releases = 0  # the reference's inputs stand for every release
+    summariser.cohort_index.admit_largest(rows, model)
     timed = _real_windows(model, rows) if reference.timed else None
-    rows, windows = timed or _drawn_windows(model, rows, len(register.roster))
-    rows, windows = _affordable(rows, windows, len(register.roster) * (len(basis.names) + 3) * basis.width)
-    closed = summarise(model, basis.leaving_one_out(), register, len(windows), [rows])
-    releases = _releases(model, basis, register.roster, rows, closed.summary) if model.per_release else None
+    rows, windows = timed or _drawn_windows(model, rows, len(summariser.cohort_index))
+    rows, windows = _affordable(
+        rows, windows, len(summariser.cohort_index) * (len(basis.names) + 3) * basis.width
+    )
+    closed = summarise(model, basis.leaving_one_out(), summariser, len(windows), [rows])
+    releases = (
+        _releases(model, basis, summariser.cohort_index, rows, closed.summary) if model.per_release else None
+    )
     counts: Floats = np.zeros((2, *closed.summary.rows.shape))
     if timed:
-        watch = watch_fleet(model, fleet, closed.sightings, windows, register, every_window=False)
+        watch = count_devices(
+            model, fleet, closed.device_observations, windows, summariser, every_window=False
+        )
         counts = np.array([watch.silent_regular, watch.regular])
     baseline = fit(
-        model, basis, register.roster, Past(windows, closed.summary, counts[0], counts[1]), real=bool(timed)
+        model,
+        basis,
+        summariser.cohort_index,
+        ReferenceWindows(windows, closed.summary, counts[0], counts[1]),
+        real=bool(timed),
     )
-    register.roster.most_releases = MOST_RELEASES
+    summariser.cohort_index.most_releases = MOST_RELEASES
     baseline = replace(baseline, releases=releases) if releases else baseline
     if not timed:
         note = f"The reference {'covers too few windows' if reference.timed else 'has no clock'}, so " + (
@@ -75,18 +85,20 @@ def learn(model: Model, reference: Reference | None) -> tuple[Baseline, Register
         baseline = replace(baseline, notes=(note, *baseline.notes))
     # Live rows do not continue the reference's: only devices seen live can fall silent.
     fleet.seen_until[:] = fleet.trend[:] = fleet.own_trend[:] = 0
-    return baseline, Register(register.roster, _no_streams(basis), register.devices), fleet
+    return baseline, SummariserState(summariser.cohort_index, _no_streams(basis), summariser.devices), fleet
 
 
-def _releases(model: Model, basis: Basis, roster: Roster, rows: pl.DataFrame, summary: Summary) -> References:
+def _releases(
+    model: Model, basis: Basis, cohort_index: CohortIndex, rows: pl.DataFrame, summary: Summary
+) -> ReleaseReferences:
     names, answers = (
         rows[cohort_column(str(model.version))],
-        answers_of(rows, roster.place(rows, model), model),
+        answers_of(rows, cohort_index.place(rows, model), model),
     )
-    return from_file(names, answers, basis, basis.positions(model.per_release), summary, roster)
+    return from_file(names, answers, basis, basis.positions(model.per_release), summary, cohort_index)
 
 
-def _pauses(model: Model) -> list[Span]:
+def _pauses(model: Model) -> list[PauseSpan]:
     return [
         each for each in spans_of(model.pauses, model.timezone) if not each.cohorts or ALL in each.cohorts
     ]
@@ -103,8 +115,8 @@ def _unpaused(model: Model, rows: pl.DataFrame) -> pl.DataFrame:
     return rows if kept.is_empty() else kept
 
 
-def _no_streams(basis: Basis) -> Streams:
-    return Streams(np.empty((len(basis.numeric), 0)))
+def _no_streams(basis: Basis) -> PreviousRows:
+    return PreviousRows(np.empty((len(basis.numeric), 0)))
 
 
 def _real_windows(model: Model, rows: pl.DataFrame) -> tuple[pl.DataFrame, Windows] | None:

@@ -10,13 +10,13 @@ from daews.arrays import Bools, ratio
 from daews.drift.baseline import ANCHOR
 from daews.drift.calibration.provisional import LARGE_PSI, SMALL_PSI
 from daews.drift.detectors.distances import PSI
-from daews.drift.signals import Sort
+from daews.drift.signals import SignalKind
 from daews.drift.stage import Unscored
 from daews.episodes.episode import Instant, instant
-from daews.monitor.pipeline import Result
-from daews.monitor.state import State
+from daews.monitor.pipeline import PipelineResult
+from daews.monitor.state import MonitorState
 from daews.quality.checks import FRESHNESS
-from daews.windows.summaries.summary import RowTally
+from daews.windows.summaries.summary import RowCount
 
 _GROSS = 6.0  # a distance, in units of its variation between the reference's batches
 _STILL_THERE = 2.0  # likewise along a drift that has been raised: of this batch, and of the recent ones
@@ -32,21 +32,21 @@ _UNJUDGED = {
 }
 
 
-class Verdict(BaseModel):
+class BatchVerdict(BaseModel):
     state: Literal["fine", "drift", "fault", "unjudged"]
     rows: int = 0
     end: Instant | None = None  # the time of the newest row
     reasons: list[str] = []
 
 
-EMPTY = Verdict(state="unjudged", reasons=[_UNJUDGED[Unscored.NO_ROWS]])
+EMPTY = BatchVerdict(state="unjudged", reasons=[_UNJUDGED[Unscored.NO_ROWS]])
 
 
-def judge_batch(result: Result, state: State, paused: Bools) -> Verdict:
+def judge_batch(result: PipelineResult, state: MonitorState, paused: Bools) -> BatchVerdict:
     """`result` is of one window, and `paused` marks the cohorts in which only a boundary counts."""
     tallies = result.evaluated.summary.row_tallies[0, 0]
-    rows = int(tallies[RowTally.ROWS] + tallies[RowTally.DUPLICATE])
-    verdict = Verdict(state="fine", rows=rows, end=instant(state.end))
+    rows = int(tallies[RowCount.ROWS] + tallies[RowCount.DUPLICATE])
+    verdict = BatchVerdict(state="fine", rows=rows, end=instant(state.end))
     why = Unscored(result.reasons[0, 0].min())
     crossed = (state.boundaries.scores[0] > 0).any()
     critical = [
@@ -67,9 +67,9 @@ def judge_batch(result: Result, state: State, paused: Bools) -> Verdict:
     return verdict
 
 
-def _faults(result: Result, state: State, paused: Bools) -> Iterator[str]:
+def _faults(result: PipelineResult, state: MonitorState, paused: Bools) -> Iterator[str]:
     step = result.evaluated.quality
-    found, names = step.verdict, state.register.roster.names
+    found, names = step.verdict, state.summariser.cohort_index.names
     for cohort, at in _widest(found.breached[0] & ~paused[:, None]):
         text = step.checklist.checks[at].wording
         if at != FRESHNESS:
@@ -77,13 +77,17 @@ def _faults(result: Result, state: State, paused: Bools) -> Iterator[str]:
         yield ": ".join(filter(None, [names[cohort], step.checklist.feature(at), text]))
 
 
-def _shifts(result: Result, state: State, paused: Bools) -> Iterator[str]:
+def _shifts(result: PipelineResult, state: MonitorState, paused: Bools) -> Iterator[str]:
     """What is gross in this batch alone, and what has been raised over several and is in this one too."""
-    baseline, step, names = result.evaluated.baseline, result.evaluated.drift, state.register.roster.names
+    baseline, step, names = (
+        result.evaluated.baseline,
+        result.evaluated.drift,
+        state.summariser.cohort_index.names,
+    )
     if not (step and baseline.drift and state.drift):
         return
     anchor, view = baseline.drift.anchor, step.views[ANCHOR]
-    scale, own = baseline.drift.lenses[ANCHOR].distances[anchor.sources(len(names))], view.comparison
+    scale, own = baseline.drift.standardisers[ANCHOR].distances[anchor.sources(len(names))], view.comparison
     bins = np.count_nonzero(own.expected[0], axis=-1)
     typical = scale.rows[..., 0]
     sampling = (bins + 3 * np.sqrt(2 * bins)) * (ratio(1, own.rows[0]) + 1 / (typical * baseline.windows))
@@ -102,13 +106,13 @@ def _shifts(result: Result, state: State, paused: Bools) -> Iterator[str]:
         )[0]
         for each in step.views
     ]
-    lasting = (state.drift.track.level >= 2) & (unusual | (np.max(along, axis=0) > _STILL_THERE))
+    lasting = (state.drift.level_state.level >= 2) & (unusual | (np.max(along, axis=0) > _STILL_THERE))
     gap = ratio(step.totals[0] - (own.expected[0] * anchor.signals.centres).sum(axis=-1), own.rows[0])
     moved = ratio(gap - baseline.drift.mean_bias[anchor.sources(len(names))], anchor.signals.deviations)
     for cohort, at in _widest((gross | lasting) & step.scored[0] & ~paused[:, None]):
         signal, move = anchor.signals.each[at], moved[cohort, at]
         text = "differs from the reference"
-        if signal.sort == Sort.COLUMN and abs(move) >= 0.1:
+        if signal.sort == SignalKind.COLUMN and abs(move) >= 0.1:
             text = f"{'up' if move > 0 else 'down'} by {abs(move):.1f} standard deviations"
         detail = f"PSI {psi[cohort, at]:.2f}" if gross[cohort, at] else "as in the batches before"
         yield f"{names[cohort]}: {signal.name}: {text} ({detail})"

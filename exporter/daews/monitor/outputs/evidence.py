@@ -10,12 +10,12 @@ from daews.drift.baseline import ANCHOR, drift_thresholds
 from daews.drift.detectors.distances import DISTANCES
 from daews.drift.fusion import DETECTORS
 from daews.episodes.episode import Episode, instant
-from daews.episodes.evidence import DetectorOutput, Deviations, Persisted, Record, SignalRecord
-from daews.episodes.tracker import Cell, Open
+from daews.episodes.evidence import DetectorOutput, Deviations, Evidence, PersistenceEvidence, SignalEvidence
+from daews.episodes.tracker import Cell, OpenEpisode
 from daews.ingest.batch import DEVICE, ID, TIME, VERSION, cohort_column, value_column
-from daews.levels.persistence import UNSEEN, Track
-from daews.monitor.outputs.gauges import Evaluated
-from daews.windows.cohorts import Roster
+from daews.levels.persistence import UNSEEN, LevelState
+from daews.monitor.outputs.gauges import ScoredWindows
+from daews.windows.cohorts import CohortIndex
 from daews.windows.grid import WINDOW
 from daews.windows.sampling import Sampler, in_cohorts, row_hashes
 
@@ -35,16 +35,16 @@ class Provenance:
 
 
 @dataclass(frozen=True)
-class Recorder:
+class EvidenceRecorder:
     """Windows are negative indices into the step."""
 
     model: Model
-    roster: Roster
-    evaluated: Evaluated
-    before: Track | None  # of the drift signals, as the step began
+    cohort_index: CohortIndex
+    evaluated: ScoredWindows
+    before: LevelState | None  # of the drift signals, as the step began
     provenance: Provenance
 
-    def record(self, opened: Open, window: int, *, raised: bool) -> Record:
+    def record(self, opened: OpenEpisode, window: int, *, raised: bool) -> Evidence:
         """`raised` says that the leading cohort has a level of drift."""
         episode, step = opened.episode, self.evaluated.drift
         cells = [
@@ -56,9 +56,9 @@ class Recorder:
             and step.scored[window, *cell]
         ]
         signals = [self._signal(cell, window) for cell in cells[:_MOST_SIGNALS]]
-        rows = self._rows(self.roster.names[opened.lead], window)
+        rows = self._rows(self.cohort_index.names[opened.lead], window)
         versions = rows[VERSION].drop_nulls().mode().sort() if VERSION in rows else pl.Series()
-        return Record(
+        return Evidence(
             level=episode.level,
             reference_version=self.provenance.reference_version,
             config_hash=self.provenance.config_hash,
@@ -71,7 +71,7 @@ class Recorder:
             rows=self._slice(rows, episode, _MORE_ROWS if raised else _FEW_ROWS),
         )
 
-    def _signal(self, cell: Cell, window: int) -> SignalRecord:
+    def _signal(self, cell: Cell, window: int) -> SignalEvidence:
         step, drift, at = self.evaluated.drift, self.evaluated.baseline.drift, (window, *cell)
         assert step and drift and self.before
         view, thresholds = step.views[step.reference[at]], drift_thresholds(self.model)
@@ -81,8 +81,8 @@ class Recorder:
         scores = np.append(step.scores[so_far][step.scored[so_far]][::-1], self.before.scores[:, *cell])
         scores = scores[scores != UNSEEN][: thresholds.k]
         threshold = thresholds.breach[self._is_emerging(scores)]
-        return SignalRecord(
-            cohort=self.roster.names[cell[0]],
+        return SignalEvidence(
+            cohort=self.cohort_index.names[cell[0]],
             signal=drift.anchor.signals.each[cell[1]].name,
             against="anchor" if step.reference[at] == ANCHOR else "peers",
             detectors={
@@ -92,7 +92,7 @@ class Recorder:
             deviations=Deviations(
                 anchor=_short(anchor), local=_short(local), peers=None if np.isnan(peers) else _short(peers)
             ),
-            persistence=Persisted(
+            persistence=PersistenceEvidence(
                 scores=list(map(_short, scores)),
                 threshold=_short(threshold),
                 breaches=int((scores > threshold).sum()),

@@ -19,29 +19,29 @@ from daews.metrics import catalog
 from daews.metrics.catalog import Metric
 from daews.monitor.fitting.baseline import Baseline
 from daews.quality.checks import ROW_CHECKS, VALUE_CHECKS
-from daews.quality.device_status import FleetWatch
+from daews.quality.device_status import DeviceCounts
 from daews.quality.stage import QualityStep
 from daews.releases.references import Translation
-from daews.windows.summaries.embedding import Geometry, Space, mmd
+from daews.windows.summaries.embedding import EmbeddingGeometry, EmbeddingSpace, mmd
 from daews.windows.summaries.summary import Summary
 
 _REFERENCES = ("anchor", "local", "peers")
 
 
 @dataclass(frozen=True)
-class Evaluated:
+class ScoredWindows:
     """Windows that have been through the statistical stages."""
 
     baseline: Baseline
     summary: Summary
     means: Floats  # [window, cohort, column], with thin windows merged forward; NaN if there is none
-    fleet: FleetWatch
+    fleet: DeviceCounts
     quality: QualityStep
     drift: DriftStep | None
     translation: Translation | None = None  # with `version`: the windows as the detectors saw them
 
 
-def read(evaluated: Evaluated, wanted: Callable[[Metric], bool]) -> dict[str, Reading]:
+def read(evaluated: ScoredWindows, wanted: Callable[[Metric], bool]) -> dict[str, Reading]:
     made = {metric.name: make(evaluated) for metric, make in _MAKERS.items() if wanted(metric)}
     return {name: reading for name, reading in made.items() if reading}
 
@@ -91,14 +91,14 @@ def _plain(values: Floats, known: Bools | bool = True) -> Reading:
     return Reading(values[..., None], np.broadcast_to(known, values.shape)[..., None])
 
 
-def _of_values(evaluated: Evaluated, values: Floats) -> Reading:
+def _of_values(evaluated: ScoredWindows, values: Floats) -> Reading:
     basis = evaluated.baseline.basis
     units = np.zeros(len(basis.names))
     units[basis.numeric] = [bins.deviation for bins in basis.numeric_bins]
     return Reading(values, ~np.isnan(values), {"feature": basis.names}, units)
 
 
-def _of_checks(evaluated: Evaluated, values: Floats) -> Reading:
+def _of_checks(evaluated: ScoredWindows, values: Floats) -> Reading:
     checklist, verdict = evaluated.quality.checklist, evaluated.quality.verdict
     labels = {
         "feature": tuple(checklist.feature(check) or "" for check in range(len(checklist.checks))),
@@ -108,12 +108,14 @@ def _of_checks(evaluated: Evaluated, values: Floats) -> Reading:
     return Reading(values, verdict.judged, labels, shown=verdict.judged & shown)
 
 
-def _of_spaces(value: Callable[[Geometry], Floats]) -> Callable[[Evaluated], Reading | None]:
-    def maker(evaluated: Evaluated) -> Reading | None:
+def _of_spaces(value: Callable[[EmbeddingGeometry], Floats]) -> Callable[[ScoredWindows], Reading | None]:
+    def maker(evaluated: ScoredWindows) -> Reading | None:
         basis = evaluated.baseline.basis
         if not (basis.spaces and evaluated.drift):
             return None
-        shapes = list(map(Space.geometry, basis.spaces, basis.split_terms(evaluated.summary.waves)[1]))
+        shapes = list(
+            map(EmbeddingSpace.geometry, basis.spaces, basis.split_terms(evaluated.summary.waves)[1])
+        )
         values, rows = np.stack([[value(shape), shape.rows] for shape in shapes], axis=-1)
         return Reading(
             values,
@@ -124,14 +126,14 @@ def _of_spaces(value: Callable[[Geometry], Floats]) -> Callable[[Evaluated], Rea
     return maker
 
 
-def _of_fleet(name: str) -> Callable[[Evaluated], Reading | None]:
+def _of_fleet(name: str) -> Callable[[ScoredWindows], Reading | None]:
     return lambda evaluated: _plain(getattr(evaluated.fleet, name), evaluated.fleet.tracked > 0)
 
 
 def _of_drift(
-    make: Callable[[Evaluated, DriftStep, tuple[str, ...]], Reading],
-) -> Callable[[Evaluated], Reading | None]:
-    def maker(evaluated: Evaluated) -> Reading | None:
+    make: Callable[[ScoredWindows, DriftStep, tuple[str, ...]], Reading],
+) -> Callable[[ScoredWindows], Reading | None]:
+    def maker(evaluated: ScoredWindows) -> Reading | None:
         if not (evaluated.drift and evaluated.baseline.drift):
             return None
         return make(
@@ -143,11 +145,11 @@ def _of_drift(
     return maker
 
 
-def _of_signals(values: Callable[[DriftStep], Floats]) -> Callable[[Evaluated], Reading | None]:
+def _of_signals(values: Callable[[DriftStep], Floats]) -> Callable[[ScoredWindows], Reading | None]:
     return _of_drift(lambda _, step, names: Reading(values(step), step.scored, {"feature": names}))
 
 
-def _deviations(_: Evaluated, step: DriftStep, names: tuple[str, ...]) -> Reading:
+def _deviations(_: ScoredWindows, step: DriftStep, names: tuple[str, ...]) -> Reading:
     flat = (*step.scores.shape[:2], -1)
     known = step.scored[..., None] & ~np.isnan(step.deviations)
     labels = {
@@ -163,11 +165,11 @@ def _leading(step: DriftStep, values: Floats) -> Floats:
     return pick(values, leader if values.ndim == 3 else leader[..., None], axis=2)
 
 
-def _of_leader(values: Callable[[DriftStep], Floats]) -> Callable[[Evaluated], Reading | None]:
+def _of_leader(values: Callable[[DriftStep], Floats]) -> Callable[[ScoredWindows], Reading | None]:
     return _of_drift(lambda _, step, names: _plain(_leading(step, values(step)), any_along(step.scored, -1)))
 
 
-def _detector_scores(_: Evaluated, step: DriftStep, names: tuple[str, ...]) -> Reading:
+def _detector_scores(_: ScoredWindows, step: DriftStep, names: tuple[str, ...]) -> Reading:
     scores = -np.expm1(-_leading(step, step.evidence))
     return Reading(
         scores,
@@ -176,19 +178,19 @@ def _detector_scores(_: Evaluated, step: DriftStep, names: tuple[str, ...]) -> R
     )
 
 
-def _confidence(evaluated: Evaluated, step: DriftStep, names: tuple[str, ...]) -> Reading:
+def _confidence(evaluated: ScoredWindows, step: DriftStep, names: tuple[str, ...]) -> Reading:
     index = confidence(step.smoothed, step.agreement, step.uncertainty, evaluated.quality.usable[..., None])
     return _plain(_leading(step, index), any_along(step.scored, -1))
 
 
-def _usable(evaluated: Evaluated) -> Reading:
+def _usable(evaluated: ScoredWindows) -> Reading:
     return _plain(
         evaluated.quality.usable, (evaluated.summary.rows > 0) | (evaluated.quality.expected_rows >= 10)
     )
 
 
 # In the order in which `max_series` keeps them.
-_MAKERS: Mapping[Metric, Callable[[Evaluated], Reading | None]] = {
+_MAKERS: Mapping[Metric, Callable[[ScoredWindows], Reading | None]] = {
     catalog.WINDOW_ROWS: lambda each: _plain(each.summary.rows),
     catalog.EXPECTED_ROWS: lambda each: _plain(each.quality.expected_rows, each.quality.expected_rows > 0),
     catalog.USABLE: _usable,

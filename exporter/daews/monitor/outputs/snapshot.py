@@ -8,12 +8,13 @@ import numpy as np
 import polars as pl
 
 from daews.arrays import Bools, Ints
+from daews.checkpoint.record import Storable
 from daews.config.durations import SECOND
 from daews.config.schema import Model
 from daews.drift.baseline import drift_thresholds
 from daews.drift.fusion import DETECTORS
 from daews.drift.stage import Unscored
-from daews.episodes.tracker import Open
+from daews.episodes.tracker import OpenEpisode
 from daews.levels.boundaries import Reading
 from daews.levels.persistence import leaders
 from daews.metrics import catalog
@@ -21,8 +22,9 @@ from daews.metrics.samples import Sample, Snapshot, episode_samples, threshold_s
 from daews.metrics.series_limit import capped
 from daews.monitor.fitting.baseline import Baseline
 from daews.monitor.outputs.gauges import read
-from daews.monitor.pipeline import Result
-from daews.monitor.state import State
+from daews.monitor.pipeline import PipelineResult
+from daews.monitor.records import LastWindowRecord
+from daews.monitor.state import MonitorState
 from daews.quality.device_status import device_table
 from daews.quality.stage import quality_thresholds
 
@@ -31,7 +33,7 @@ _MOST_UNSCORED = 50  # reasons per cohort
 
 
 @dataclass(frozen=True)
-class LastWindow:
+class LastWindow(Storable, record=LastWindowRecord):
     """What a snapshot shows of it. It is stored, so that a restart changes no gauge."""
 
     readings: dict[str, Reading]
@@ -39,7 +41,7 @@ class LastWindow:
     paused: Bools
 
     @classmethod
-    def of(cls, result: Result) -> Self:
+    def of(cls, result: PipelineResult) -> Self:
         # The window score is exported with its lags, among the levels.
         exported = catalog.METRICS.keys() - {catalog.WINDOW_SCORE.name}
         readings = read(result.evaluated, lambda metric: metric.name in exported)
@@ -53,31 +55,33 @@ class LastWindow:
         return cls(shown, result.reasons[-1], result.timeline.paused[-1])
 
 
-def publish(model: Model, baseline: Baseline, state: State, last: LastWindow | None) -> Snapshot:
-    roster = state.register.roster
+def publish(model: Model, baseline: Baseline, state: MonitorState, last: LastWindow | None) -> Snapshot:
+    cohort_index = state.summariser.cohort_index
     opened = [*state.drift_episodes.open, *state.quality_episodes.open]
-    devices = device_table(state.fleet, state.register, baseline.basis, state.end)
+    devices = device_table(state.fleet, state.summariser, baseline.basis, state.end)
     fixed = [*_about(model, baseline, state), *_worst_devices(model.name, devices)]
     fixed += [sample for each in opened for sample in _episode(model.name, baseline, state, each)]
     if state.releases:
-        fixed += state.releases.samples(model, baseline, roster, state.absence.retired)
+        fixed += state.releases.samples(model, baseline, cohort_index, state.activity.retired)
 
-    groups: list[list[Sample]] = [[] for _ in roster.names]
+    groups: list[list[Sample]] = [[] for _ in cohort_index.names]
     for cohort, sample in (
         *_levels(model.name, baseline, state),
         *_status(model.name, baseline, state, last),
     ):
         groups[cohort].append(sample)
     urgent = sorted({0, *(cohort for each in opened for cohort, _ in each.members)})
-    calm = np.setdiff1d(np.arange(len(roster)), [*urgent, *np.flatnonzero(state.absence.retired)])
+    calm = np.setdiff1d(np.arange(len(cohort_index)), [*urgent, *np.flatnonzero(state.activity.retired)])
     order = np.array([*urgent, *calm], int)
     stored = last.readings if last else {}
     readings = {
         name: _discreet(name, each, model) for name, each in stored.items() if name in catalog.METRICS
     }
     room = model.max_series - sum(each.metric.name in catalog.METRICS for each in fixed) - 1
-    samples = (*fixed, *capped(model.name, roster.names, order, len(urgent), groups, readings, room))
-    sizes = (Sample(catalog.COHORT_ROWS, (model.name, name), rows) for name, rows in roster.sizes().items())
+    samples = (*fixed, *capped(model.name, cohort_index.names, order, len(urgent), groups, readings, room))
+    sizes = (
+        Sample(catalog.COHORT_ROWS, (model.name, name), rows) for name, rows in cohort_index.sizes().items()
+    )
     return Snapshot((*samples, *sizes), tuple(each.episode for each in opened), devices)
 
 
@@ -89,16 +93,16 @@ def _discreet(name: str, reading: Reading, model: Model) -> Reading:
     )
 
 
-def _about(model: Model, baseline: Baseline, state: State) -> Iterator[Sample]:
+def _about(model: Model, baseline: Baseline, state: MonitorState) -> Iterator[Sample]:
     name = model.name
     yield Sample(catalog.WINDOWS_CLOSED, (name,), state.windows)
     yield Sample(catalog.WINDOW_END, (name,), state.end / SECOND)
     yield Sample(catalog.CALIBRATION, (name, baseline.calibration), 1)
     yield Sample(catalog.BUDGET, (name,), baseline.budget)
     yield Sample(catalog.REFERENCE_WINDOWS, (name,), baseline.windows)
-    yield Sample(catalog.OVERFLOW_ROWS, (name, "max_cohorts"), state.register.cohort_overflow)
-    yield Sample(catalog.OVERFLOW_ROWS, (name, "max_devices"), state.register.device_overflow)
-    yield Sample(catalog.RETIRED_COHORTS, (name,), int(state.absence.retired.sum()))
+    yield Sample(catalog.OVERFLOW_ROWS, (name, "max_cohorts"), state.summariser.cohort_overflow)
+    yield Sample(catalog.OVERFLOW_ROWS, (name, "max_devices"), state.summariser.device_overflow)
+    yield Sample(catalog.RETIRED_COHORTS, (name,), int(state.activity.retired.sum()))
     if model.window.micros:
         yield Sample(catalog.WINDOW_SECONDS, (name,), model.window.micros / SECOND)
     if model.expect_every or model.window.batch:
@@ -107,7 +111,7 @@ def _about(model: Model, baseline: Baseline, state: State) -> Iterator[Sample]:
     if baseline.drift:
         for layer in baseline.drift.anchor.signals.layers:
             yield from threshold_samples(name, layer, drift_thresholds(model, baseline.drift))
-        for detector, weight in zip(DETECTORS, baseline.drift.panel.weights.tolist(), strict=True):
+        for detector, weight in zip(DETECTORS, baseline.drift.fusion_weights.weights.tolist(), strict=True):
             yield Sample(catalog.DETECTOR_WEIGHT, (name, detector), weight)
 
 
@@ -122,8 +126,8 @@ def _worst_devices(model: str, devices: pl.DataFrame) -> Iterator[Sample]:
         yield Sample(catalog.DEVICE_LAST_ROW, (model, device), newest)
 
 
-def _episode(model: str, baseline: Baseline, state: State, each: Open) -> Iterator[Sample]:
-    episode, names = each.episode, state.register.roster.names
+def _episode(model: str, baseline: Baseline, state: MonitorState, each: OpenEpisode) -> Iterator[Sample]:
+    episode, names = each.episode, state.summariser.cohort_index.names
     yield from episode_samples(model, episode, names[each.lead])
     if episode.confidence is not None:
         yield Sample(catalog.EPISODE_CONFIDENCE, (model, episode.id), episode.confidence)
@@ -131,10 +135,10 @@ def _episode(model: str, baseline: Baseline, state: State, each: Open) -> Iterat
     for cohort, signal in each.members:
         if episode.kind == "quality":
             layer, level = "quality", 2
-        elif state.drift and baseline.drift and signal < state.drift.track.level.shape[1]:
+        elif state.drift and baseline.drift and signal < state.drift.level_state.level.shape[1]:
             layer, level = (
                 baseline.drift.anchor.signals.each[signal].layer,
-                int(state.drift.track.level[cohort, signal]),
+                int(state.drift.level_state.level[cohort, signal]),
             )
         else:
             layer, level = "boundary", 4
@@ -143,19 +147,19 @@ def _episode(model: str, baseline: Baseline, state: State, each: Open) -> Iterat
         yield Sample(catalog.EPISODE_MEMBER, (model, episode.id, *labels), level)
 
 
-def _levels(model: str, baseline: Baseline, state: State) -> Iterator[tuple[int, Sample]]:
-    names = state.register.roster.names
-    layers = [("quality", state.quality.track, leaders(state.quality.track))]
+def _levels(model: str, baseline: Baseline, state: MonitorState) -> Iterator[tuple[int, Sample]]:
+    names = state.summariser.cohort_index.names
+    layers = [("quality", state.quality.level_state, leaders(state.quality.level_state))]
     if state.drift and baseline.drift:
-        track = state.drift.track
+        level_state = state.drift.level_state
         layers += [
-            (layer, track, leaders(track, among))
+            (layer, level_state, leaders(level_state, among))
             for layer, among in baseline.drift.anchor.signals.layers.items()
         ]
-    for layer, track, leading in layers:
+    for layer, level_state, leading in layers:
         for cell in enumerate(leading.tolist()):
             yield from (
-                (cell[0], sample) for sample in track_samples(model, names[cell[0]], layer, track, cell)
+                (cell[0], sample) for sample in track_samples(model, names[cell[0]], layer, level_state, cell)
             )
     for cohort, crossed in enumerate(state.boundaries.level):
         if len(crossed):
@@ -163,16 +167,18 @@ def _levels(model: str, baseline: Baseline, state: State) -> Iterator[tuple[int,
 
 
 def _status(
-    model: str, baseline: Baseline, state: State, last: LastWindow | None
+    model: str, baseline: Baseline, state: MonitorState, last: LastWindow | None
 ) -> Iterator[tuple[int, Sample]]:
-    names = state.register.roster.names
+    names = state.summariser.cohort_index.names
     pooled = baseline.drift.anchor.pooled(len(names)) if baseline.drift else np.zeros(len(names), bool)
     told = sorted(
         (each for each in state.drift_episodes.open if each.episode.onset),
         key=lambda each: each.episode.level,
     )
     abrupt = {cohort: each.episode.onset == "abrupt" for each in told for cohort, _ in each.members}
-    for cohort, (blind, newest) in enumerate(zip(state.blind.tolist(), state.newest.tolist(), strict=True)):
+    for cohort, (blind, newest) in enumerate(
+        zip(state.unscored_windows.tolist(), state.newest.tolist(), strict=True)
+    ):
         labels = (model, names[cohort])
         samples = [
             Sample(catalog.UNSCORED_WINDOWS, labels, blind),

@@ -9,7 +9,7 @@ import polars as pl
 from daews.arrays import Bools, Floats, Ints, widen
 from daews.config.schema import Model
 from daews.episodes.episode import Episode
-from daews.releases.comparison import Comparison
+from daews.releases.comparison import ReleaseComparison
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ class History:
     notes: list[str]  # what the user should know: a short reference, an unusable column, rows left out
     layers: dict[str, Timeline] = field(default_factory=dict)  # of the further layers
     performance: pl.DataFrame | None = None  # the whole model's by window: realised, and estimated
-    releases: list[Comparison] = field(default_factory=list)
+    releases: list[ReleaseComparison] = field(default_factory=list)
 
     def with_layer(self, name: str, layer: Self) -> Self:
         return replace(

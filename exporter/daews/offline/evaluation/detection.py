@@ -8,31 +8,31 @@ import numpy as np
 from daews.config.durations import DAY
 from daews.offline.evaluation.estimates import Estimate, Figures, difference
 from daews.offline.evaluation.matching import covers
-from daews.offline.evaluation.sample import Sample
+from daews.offline.evaluation.sample import BlockSample
 from daews.offline.scenarios.events import ALL, DRIFT_KINDS, SHAPES, Event
 
 Wanted = Callable[[Event], bool]
 _NO_EVENT, _NO_ALERT = "no such drift event is labelled", "no alert was raised"
 
 
-def _delays(sample: Sample, wanted: Wanted) -> tuple[np.ndarray, np.ndarray]:
+def _delays(sample: BlockSample, wanted: Wanted) -> tuple[np.ndarray, np.ndarray]:
     found = sample.events(lambda each: each.is_drift and wanted(each))
     return np.array([at for at, *_ in found], int), np.array([trial.delays[each] for _, trial, each in found])
 
 
-def recall(sample: Sample, wanted: Wanted = lambda _: True) -> Estimate:
+def recall(sample: BlockSample, wanted: Wanted = lambda _: True) -> Estimate:
     blocks, delays = _delays(sample, wanted)
     return sample.blocks.share(blocks, ~np.isnan(delays), _NO_EVENT)
 
 
-def delay(sample: Sample, wanted: Wanted = lambda _: True) -> Estimate:
+def delay(sample: BlockSample, wanted: Wanted = lambda _: True) -> Estimate:
     """The median among the detected events."""
     blocks, delays = _delays(sample, wanted)
     found = ~np.isnan(delays)
     return sample.blocks.median(blocks[found], delays[found], "no such event was detected")
 
 
-def delay_with_misses(sample: Sample, wanted: Wanted = lambda _: True) -> Estimate:
+def delay_with_misses(sample: BlockSample, wanted: Wanted = lambda _: True) -> Estimate:
     """The median, a missed event counting with its whole length; so missing hard events cannot lower it."""
     found = sample.events(lambda each: each.is_drift and wanted(each))
     delays = [
@@ -42,19 +42,19 @@ def delay_with_misses(sample: Sample, wanted: Wanted = lambda _: True) -> Estima
     return sample.blocks.median([at for at, *_ in found], delays, _NO_EVENT)
 
 
-def warned_early(sample: Sample, wanted: Wanted = lambda _: True) -> Estimate:
+def warned_early(sample: BlockSample, wanted: Wanted = lambda _: True) -> Estimate:
     blocks, delays = _delays(sample, wanted)
     return sample.blocks.share(blocks, delays < 0, _NO_EVENT)
 
 
-def false_alarm_rate(sample: Sample, per: Callable[[float], float] = lambda _: 1000) -> Estimate:
+def false_alarm_rate(sample: BlockSample, per: Callable[[float], float] = lambda _: 1000) -> Estimate:
     """Over all the monitored time. `per` gives the unit, in windows, from a window's length."""
     exposure = [np.full(len(each.ends), 1 / per(each.window)) for each in sample.trials]
     false = [at for at, *_ in sample.verdicts("false")]
     return sample.blocks.rate(false, np.concatenate(sample.numbers), np.concatenate(exposure), "no windows")
 
 
-def run_length(sample: Sample) -> Estimate:
+def run_length(sample: BlockSample) -> Estimate:
     """ARL0: stable windows for each false alert in them, which counts the unfinished runs too."""
     stable = np.concatenate([numbers[trial.stable] for trial, numbers in sample])
     false = [
@@ -71,7 +71,7 @@ def run_length(sample: Sample) -> Estimate:
     return Estimate(1 / rate.value, low, high, len(false), note)
 
 
-def _false_alarms_by_cohort(sample: Sample) -> dict[str, Estimate]:
+def _false_alarms_by_cohort(sample: BlockSample) -> dict[str, Estimate]:
     """In 1,000 windows that are clear of drift in the cohort, by the first cohort that an alert names."""
     clear: dict[str, list[np.ndarray]] = {}
     for trial, numbers in sample:
@@ -101,7 +101,7 @@ def _disparity(rates: dict[str, Estimate]) -> Estimate:
     return replace(gap, low=max(max(lows) - min(highs), 0.0), high=max(highs) - min(lows))
 
 
-def _level_stability(sample: Sample) -> Estimate:
+def _level_stability(sample: BlockSample) -> Estimate:
     """The share of windows in which a cohort keeps the level that it had in the window before."""
     known = [(trial.levels, numbers) for trial, numbers in sample if trial.levels is not None]
     blocks = [numbers[1:].repeat(levels.shape[1]) for levels, numbers in known]
@@ -109,7 +109,7 @@ def _level_stability(sample: Sample) -> Estimate:
     return sample.blocks.mean(np.concatenate([[], *blocks]), np.concatenate([[], *kept]), "no two levels")
 
 
-def detection_metrics(sample: Sample) -> Figures:
+def detection_metrics(sample: BlockSample) -> Figures:
     blocks = sample.blocks
     counted, raised = (
         sample.verdicts("detection", "false"),
@@ -156,7 +156,7 @@ def detection_metrics(sample: Sample) -> Figures:
     }
 
 
-def _misled(sample: Sample, kind: str) -> Estimate:
+def _misled(sample: BlockSample, kind: str) -> Estimate:
     """The share of such events that a false drift alert followed."""
     found = sample.events(lambda each: each.kind == kind)
     hits = [any(verdict.event == each for verdict in trial.verdicts) for _, trial, each in found]

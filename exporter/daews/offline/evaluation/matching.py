@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 
 from daews.arrays import Bools, Ints
-from daews.episodes.episode import Episode, Kind
+from daews.episodes.episode import Episode, EpisodeKind
 from daews.offline.scenarios.events import ALL, Event, micros, share_rows
 
 RULE = (
@@ -27,13 +27,13 @@ class Alert:
 
 
 @dataclass(frozen=True)
-class Verdict:
+class AlertMatch:
     alert: Alert
     outcome: Literal["detection", "duplicate", "false"]
     event: Event | None  # of a false alert: the transient, fault or false precursor that it followed
 
 
-def alerts_of(episodes: Iterable[Episode], kind: Kind = "drift") -> list[Alert]:
+def alerts_of(episodes: Iterable[Episode], kind: EpisodeKind = "drift") -> list[Alert]:
     return [
         Alert(micros(each.raised_at), tuple(each.cohorts))
         for each in episodes
@@ -53,17 +53,17 @@ def covers(event: Event, alert: Alert, before: int = 0, after: int = 0) -> bool:
     return in_time and share_rows(event.cohorts, alert.cohorts)
 
 
-def match(alerts: Iterable[Alert], events: Sequence[Event], horizon: int) -> list[Verdict]:
+def match(alerts: Iterable[Alert], events: Sequence[Event], horizon: int) -> list[AlertMatch]:
     """A verdict by RULE for each alert, in order of time."""
-    verdicts: list[Verdict] = []
+    verdicts: list[AlertMatch] = []
     detected: set[Event] = set()
     for alert in sorted(alerts):
         fitting = [each for each in events if each.is_drift and covers(each, alert, before=horizon)]
         if fitting:
             event = min(fitting, key=lambda e: (micros(e.onset) > alert.at, e in detected, e.onset))
-            verdicts.append(Verdict(alert, "duplicate" if event in detected else "detection", event))
+            verdicts.append(AlertMatch(alert, "duplicate" if event in detected else "detection", event))
             detected.add(event)
         else:
             lures = (each for each in events if not each.is_drift and covers(each, alert, after=horizon))
-            verdicts.append(Verdict(alert, "false", next(lures, None)))
+            verdicts.append(AlertMatch(alert, "false", next(lures, None)))
     return verdicts

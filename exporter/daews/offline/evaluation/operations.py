@@ -9,9 +9,9 @@ from daews.config.review import ADAPTIVE
 from daews.episodes.episode import Episode
 from daews.offline.evaluation.estimates import Blocks, Estimate, Figures
 from daews.review.history import SILENCING, deciding, read_record
-from daews.review.records import Record
+from daews.review.records import WarningRecord
 from daews.store.database import Store
-from daews.store.episodes import Search, find_episodes
+from daews.store.episodes import EpisodeQuery, find_episodes
 
 _HOUR, _DAY, _WEEK = timedelta(hours=1), timedelta(days=1), timedelta(weeks=1)
 _BLOCKS = 30
@@ -19,9 +19,9 @@ _REAL = ("confirm", "accept")  # both say that the change is real
 _NONE, _NO_REVIEW = "the store has no alert", "no alert has a review"
 
 
-def read_alerts(store: Store, model: str) -> list[Record]:
+def read_alerts(store: Store, model: str) -> list[WarningRecord]:
     """The warnings that notified someone."""
-    found = map(Episode.model_validate_json, find_episodes(store, Search([model], limit=2**31 - 1)))
+    found = map(Episode.model_validate_json, find_episodes(store, EpisodeQuery([model], limit=2**31 - 1)))
     with store.reading() as connection:
         return [read_record(connection, each) for each in found if each.level >= 2 or each.kind == "quality"]
 
@@ -29,27 +29,29 @@ def read_alerts(store: Store, model: str) -> list[Record]:
 class _Period:
     """From the first alert until now, in blocks of a day or more."""
 
-    def __init__(self, records: Sequence[Record], now: datetime) -> None:
+    def __init__(self, records: Sequence[WarningRecord], now: datetime) -> None:
         self.start = min((each.warning.raised_at for each in records), default=now)
         self.length = max(now - self.start, timedelta(seconds=1))
         self.blocks = Blocks(min(max(self.length // _DAY, 1), _BLOCKS))
 
-    def of(self, records: Sequence[Record]) -> list[int]:
+    def of(self, records: Sequence[WarningRecord]) -> list[int]:
         size = self.blocks.size
         return [
             min((each.warning.raised_at - self.start) * size // self.length, size - 1) for each in records
         ]
 
-    def weekly(self, records: Sequence[Record], among: int = 1) -> Estimate:
+    def weekly(self, records: Sequence[WarningRecord], among: int = 1) -> Estimate:
         if self.length < _DAY:
             return Estimate(reason="the store's first alert is less than a day old, if it has one")
         weeks = among * self.length / _WEEK / self.blocks.size
         return self.blocks.rate(self.of(records), range(self.blocks.size), weeks, _NONE)
 
-    def share(self, items: Sequence[tuple[Record, bool]], otherwise: str) -> Estimate:
+    def share(self, items: Sequence[tuple[WarningRecord, bool]], otherwise: str) -> Estimate:
         return self.blocks.share(self.of([each for each, _ in items]), [hit for _, hit in items], otherwise)
 
-    def hours(self, spans: Sequence[tuple[Record, datetime, datetime | None]], otherwise: str) -> Estimate:
+    def hours(
+        self, spans: Sequence[tuple[WarningRecord, datetime, datetime | None]], otherwise: str
+    ) -> Estimate:
         """The median. A span without an end has lasted at least until now."""
         now = self.start + self.length
         lengths = [max(((end or now) - start) / _HOUR, 0) for _, start, end in spans]
@@ -57,12 +59,12 @@ class _Period:
         return self.blocks.median(self.of([each for each, *_ in spans]), lengths, otherwise, ended)
 
 
-def _opinions(record: Record) -> dict[str, str]:
+def _opinions(record: WarningRecord) -> dict[str, str]:
     """Each reviewer's last."""
     return {each.by: "real" if each.decision in _REAL else each.decision for each in record.reviews}
 
 
-def _settled_at(record: Record) -> datetime | None:
+def _settled_at(record: WarningRecord) -> datetime | None:
     silenced = deciding(record.reviews).at if record.standing in SILENCING else None
     return min(filter(None, (silenced, record.warning.resolved_at)), default=None)
 
@@ -72,7 +74,7 @@ def _has_evidence(episode: Episode) -> bool:
     return bool(episode.evidence and record and record.rows and record.calibration != "provisional")
 
 
-def _benefits(records: Sequence[Record], period: _Period) -> dict[str, Estimate] | Estimate:
+def _benefits(records: Sequence[WarningRecord], period: _Period) -> dict[str, Estimate] | Estimate:
     changes = defaultdict(list)
     for record in records:
         for action in record.actions:
@@ -84,7 +86,7 @@ def _benefits(records: Sequence[Record], period: _Period) -> dict[str, Estimate]
     } or Estimate(reason="no adaptation has labelled windows before and after it")
 
 
-def operational_metrics(records: Sequence[Record], now: datetime) -> Figures:
+def operational_metrics(records: Sequence[WarningRecord], now: datetime) -> Figures:
     period = _Period(records, now)
     drifts = [each for each in records if each.warning.kind == "drift"]
     reviewers = sorted({review.by for each in records for review in each.reviews})

@@ -8,7 +8,7 @@ from daews.arrays import Floats
 from daews.episodes.episode import instant
 from daews.offline.evaluation.estimates import divided
 from daews.offline.evaluation.probability import Forecasts
-from daews.offline.evaluation.sample import Sample
+from daews.offline.evaluation.sample import BlockSample
 from daews.offline.evaluation.trial import Trial
 from daews.offline.scenarios.events import SHAPES, micros
 
@@ -58,7 +58,7 @@ def course(trial: Trial) -> tuple[list[Mark], list[Mark], str]:
     return bands, alerts, _path((trial.ends[firsts] - start) / length, highest)
 
 
-def delays(sample: Sample) -> tuple[list[tuple[str, list[Mark], int]], list[Mark]]:
+def delays(sample: BlockSample) -> tuple[list[tuple[str, list[Mark], int]], list[Mark]]:
     """For each shape, its detected events and the number missed; and the axis."""
     found = [(event, delay) for trial in sample.trials for event, delay in trial.delays.items()]
     known = [delay for _, delay in found if not np.isnan(delay)]
@@ -84,7 +84,7 @@ def delays(sample: Sample) -> tuple[list[tuple[str, list[Mark], int]], list[Mark
     return rows, [Mark("rule" if at else "zero", f"{at:g}", 100 * (at - low) / (high - low)) for at in ticks]
 
 
-def reliability(sample: Sample) -> list[tuple[float, float, float, float, int]]:
+def reliability(sample: BlockSample) -> list[tuple[float, float, float, float, int]]:
     """For each bin: the mean probability, the share that was true, its interval, and its count."""
     cells, said, true = Forecasts.of(sample).reliability()
     used = cells[0] > 0
@@ -95,7 +95,7 @@ def reliability(sample: Sample) -> list[tuple[float, float, float, float, int]]:
     )
 
 
-def curves(sample: Sample) -> dict[str, str]:
+def curves(sample: BlockSample) -> dict[str, str]:
     """Precision against recall, by the style of the line."""
     found = {}
     both = {"reference": Forecasts.of(sample, lambda trial: trial.scores), "live": Forecasts.of(sample)}

@@ -10,7 +10,7 @@ import numpy as np
 from daews.arrays import Bools, Floats, Ints
 from daews.encoders.classes import CLASSES
 from daews.offline.evaluation.estimates import Blocks, Estimate, Figures, divided
-from daews.offline.evaluation.sample import Sample
+from daews.offline.evaluation.sample import BlockSample
 from daews.offline.evaluation.trial import Trial
 from daews.offline.scenarios.events import DRIFT_KINDS
 
@@ -31,7 +31,7 @@ class Forecasts:
     @classmethod
     def of(
         cls,
-        sample: Sample,
+        sample: BlockSample,
         said: Callable[[Trial], Floats | None] = lambda trial: trial.probability,
         true: Callable[[Trial], Bools] = Trial.truth,
         where: Callable[[Trial], Bools | bool] = lambda _: True,
@@ -79,7 +79,7 @@ class Forecasts:
         return self.blocks.estimate(draws, self.at[self.true], otherwise)
 
 
-def class_accuracy(sample: Sample, *, at_alert: bool = False) -> Estimate:
+def class_accuracy(sample: BlockSample, *, at_alert: bool = False) -> Estimate:
     """Whether the likeliest class of drift is an event's own: over its length, or when it is detected."""
     first, blocks, right = CLASSES.index(DRIFT_KINDS[0]), [], []
     for at, trial, event in sample.events(lambda each: each.is_drift):
@@ -96,7 +96,7 @@ def class_accuracy(sample: Sample, *, at_alert: bool = False) -> Estimate:
     return sample.blocks.share(blocks, right, "no drift event has class probabilities")
 
 
-def _ece_of_class(sample: Sample, at: int) -> Estimate:
+def _ece_of_class(sample: BlockSample, at: int) -> Estimate:
     forecasts = Forecasts.of(
         sample,
         lambda trial: None if trial.classes is None else trial.classes[..., at],
@@ -105,11 +105,11 @@ def _ece_of_class(sample: Sample, at: int) -> Estimate:
     return forecasts.ece()
 
 
-def _ece_ahead(sample: Sample, share: float) -> Estimate:
+def _ece_ahead(sample: BlockSample, share: float) -> Estimate:
     return Forecasts.of(sample, true=lambda trial: trial.truth(int(share * trial.horizon))).ece()
 
 
-def _ece_by_cohort(sample: Sample) -> dict[str, Estimate]:
+def _ece_by_cohort(sample: BlockSample) -> dict[str, Estimate]:
     parts = defaultdict(list)
     for trial, numbers in sample:
         if trial.probability is not None:
@@ -121,11 +121,11 @@ def _ece_by_cohort(sample: Sample) -> dict[str, Estimate]:
     }
 
 
-def _ece_when(sample: Sample, faulty: bool) -> Estimate:
+def _ece_when(sample: BlockSample, faulty: bool) -> Estimate:
     return Forecasts.of(sample, where=lambda t: (False if t.faulty is None else t.faulty) == faulty).ece()
 
 
-def probability_metrics(sample: Sample) -> Figures:
+def probability_metrics(sample: BlockSample) -> Figures:
     forecasts, scores = Forecasts.of(sample), Forecasts.of(sample, lambda trial: trial.scores)
     known = forecasts if len(forecasts.at) else scores
     return {

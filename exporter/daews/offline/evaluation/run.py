@@ -11,7 +11,7 @@ from daews.episodes.episode import instant
 from daews.offline.evaluation.detection import detection_metrics
 from daews.offline.evaluation.estimates import Estimate, Figures
 from daews.offline.evaluation.probability import probability_metrics
-from daews.offline.evaluation.sample import Sample
+from daews.offline.evaluation.sample import BlockSample
 from daews.offline.evaluation.trial import Trial
 from daews.offline.scenarios.scenario import Scenario
 
@@ -20,7 +20,7 @@ from daews.offline.scenarios.scenario import Scenario
 class Evaluation:
     source: str
     protocol: dict[str, Any] = field(default_factory=dict)
-    sample: Sample | None = None  # none if only a store was measured
+    sample: BlockSample | None = None  # none if only a store was measured
     metrics: Figures = field(default_factory=dict)
     parts: list[dict[str, Any]] = field(default_factory=list)  # a line on each trial
     operations: Figures = field(default_factory=dict)
@@ -92,7 +92,7 @@ def evaluate(
             }
         )
         on_part(number, parts[-1])
-    sample = Sample(trials)
+    sample = BlockSample(trials)
     sizes = [len(each.ends) for each in trials]
     # A replay is timed as a whole, so each is one block.
     firsts = np.repeat([numbers[0] for numbers in sample.numbers], sizes)

@@ -6,7 +6,7 @@ import numpy as np
 
 from daews.arrays import Ints
 from daews.offline.evaluation.estimates import Blocks
-from daews.offline.evaluation.matching import Verdict
+from daews.offline.evaluation.matching import AlertMatch
 from daews.offline.evaluation.trial import Trial
 from daews.offline.scenarios.events import Event, micros
 
@@ -15,7 +15,7 @@ _BLOCKS = 30
 _SHORTEST = 24  # windows in a block
 
 
-class Sample:
+class BlockSample:
     """Blocks depend on the windows, events and horizon alone, and never on the alerts."""
 
     def __init__(self, trials: Sequence[Trial]) -> None:
@@ -38,7 +38,7 @@ class Sample:
             if wanted(each)
         ]
 
-    def verdicts(self, *outcomes: str) -> list[tuple[int, Trial, Verdict]]:
+    def verdicts(self, *outcomes: str) -> list[tuple[int, Trial, AlertMatch]]:
         return [
             (numbers[trial.window_at(each.alert.at)], trial, each)
             for trial, numbers in self

@@ -10,7 +10,7 @@ import numpy as np
 from daews.arrays import Bools, Floats, Ints
 from daews.encoders.classes import CLASSES, across_layers
 from daews.monitor.outputs.timeline import History, Timeline
-from daews.offline.evaluation.matching import Alert, Verdict, alerts_of, match
+from daews.offline.evaluation.matching import Alert, AlertMatch, alerts_of, match
 from daews.offline.scenarios.events import Event, micros, share_rows
 
 
@@ -67,7 +67,7 @@ class Trial:
         return float(np.median(self.ends - self.starts))
 
     @cached_property
-    def verdicts(self) -> list[Verdict]:
+    def verdicts(self) -> list[AlertMatch]:
         return match(self.alerts, self.events, self.horizon)
 
     @cached_property

@@ -10,7 +10,7 @@ from daews.encoders.classes import CLASSES
 from daews.episodes.episode import Instant, instant
 
 DriftKind = Literal["covariate", "label", "concept", "representation", "grounding", "mixed"]
-Kind = Literal[DriftKind, "transient", "fault", "false_precursor"]
+EventKind = Literal[DriftKind, "transient", "fault", "false_precursor"]
 Shape = Literal["abrupt", "gradual", "recurring", "subgroup"]
 DRIFT_KINDS: tuple[DriftKind, ...] = get_args(DriftKind)
 SHAPES: tuple[Shape, ...] = get_args(Shape)
@@ -28,7 +28,7 @@ class Event(BaseModel):
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 
-    kind: Kind = "mixed"  # or unknown
+    kind: EventKind = "mixed"  # or unknown
     shape: Shape | None = None
     cohorts: tuple[str, ...] = (ALL,)
     features: tuple[str, ...] = ()

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from daews.offline.scenarios.events import DRIFT_KINDS, SHAPES, Kind, Shape
+from daews.offline.scenarios.events import DRIFT_KINDS, SHAPES, EventKind, Shape
 
 Counts = tuple[int, int]
-Span = tuple[float, float]
+ValueRange = tuple[float, float]
 PRECURSORS = ("flicker", "unrest", "foothold", "herald")
 FAULTS = ("missing", "stuck", "loss", "duplicates")
 
@@ -27,26 +27,26 @@ class Settings:
     label_chance: float = 0.6  # that the stream has predictions and labels
     embedding_chance: float = 0.4
     grounding_chance: float = 0.4
-    cycle: Span  # over the day
-    shared_noise: Span  # of a level that all cohorts share
-    cohort_noise: Span = (0.03, 0.1)
-    window_memory: Span  # autocorrelation of those levels
-    row_memory: Span
-    tail: Span  # degrees of freedom of Student's t
+    cycle: ValueRange  # over the day
+    shared_noise: ValueRange  # of a level that all cohorts share
+    cohort_noise: ValueRange = (0.03, 0.1)
+    window_memory: ValueRange  # autocorrelation of those levels
+    row_memory: ValueRange
+    tail: ValueRange  # degrees of freedom of Student's t
     # The events. One kind is drawn for each, so a repeat makes it likelier; none gives a stable stream.
-    kinds: tuple[Kind, ...] = (*DRIFT_KINDS, "transient", "fault", "false_precursor")
+    kinds: tuple[EventKind, ...] = (*DRIFT_KINDS, "transient", "fault", "false_precursor")
     shapes: tuple[Shape, ...] = SHAPES
     confined_chance: float = 0.3  # that a change of another shape than `subgroup` has one cohort too
-    size: Span  # in standard deviations of the column
+    size: ValueRange  # in standard deviations of the column
     gap: Counts = (40, 80)  # quiet, before each event or its precursor
     duration: Counts  # at full size
     ramp: Counts  # of a gradual change
-    ramp_power: Span  # 1 is a straight line, and above it the start is slower
+    ramp_power: ValueRange  # 1 is a straight line, and above it the start is slower
     period: Counts  # of a recurring change, which is on for half of each, three times
     precursor_chance: float = 0.5
     precursors: tuple[str, ...] = PRECURSORS
     lead: Counts  # of a precursor
-    faintness: Span = (0.25, 0.5)  # its height, as a share of the event's size
+    faintness: ValueRange = (0.25, 0.5)  # its height, as a share of the event's size
     horizon: int = 24  # how early a warning may be; no lead is longer
 
 

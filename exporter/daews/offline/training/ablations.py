@@ -8,10 +8,10 @@ import numpy as np
 from daews.arrays import Floats
 from daews.config.schema import Persistence
 from daews.encoders.score_override import SHARE
-from daews.encoders.weights import Chance, Weights
+from daews.encoders.weights import FalseWarningCurve, Weights
 from daews.offline.evaluation import detection, probability
 from daews.offline.evaluation.estimates import Estimate
-from daews.offline.evaluation.sample import Sample
+from daews.offline.evaluation.sample import BlockSample
 from daews.offline.scenarios.events import Event
 from daews.offline.training.fitting import predictor
 from daews.offline.training.judging import (
@@ -24,41 +24,45 @@ from daews.offline.training.judging import (
     persistent,
     threshold_for,
 )
-from daews.offline.training.lessons import Lesson, Stream
-from daews.offline.training.network import Design
-from daews.offline.training.pretraining import Course
+from daews.offline.training.lessons import LayerExamples, StreamExamples
+from daews.offline.training.network import NetworkDesign
+from daews.offline.training.pretraining import TrainingSet
 
 RATE = 5.0  # false alerts in 1,000 windows: the default budget
 STATISTICAL, COMPLETE, BESIDE = "statistical detectors only", "complete", "complete, beside the detectors"
 _OF_DETECTORS = ("detectors", "detectors of references", "agreement")
 DESIGNS = {
-    "GRU only": Design(("gru",), _OF_DETECTORS),
-    "Transformer only": Design(("transformer",), _OF_DETECTORS),
-    "GRU and Transformer, no statistical signals": Design(without=_OF_DETECTORS),
-    "statistical signals with GRU": Design(("gru",)),
-    "statistical signals with Transformer": Design(("transformer",)),
-    "without dual references": Design(without=("references", "detectors of references")),
-    "without detector agreement": Design(without=("agreement",)),
-    "temporal convolution": Design(("convolution",)),
-    "linear state-space model": Design(("state space",)),
+    "GRU only": NetworkDesign(("gru",), _OF_DETECTORS),
+    "Transformer only": NetworkDesign(("transformer",), _OF_DETECTORS),
+    "GRU and Transformer, no statistical signals": NetworkDesign(without=_OF_DETECTORS),
+    "statistical signals with GRU": NetworkDesign(("gru",)),
+    "statistical signals with Transformer": NetworkDesign(("transformer",)),
+    "without dual references": NetworkDesign(without=("references", "detectors of references")),
+    "without detector agreement": NetworkDesign(without=("agreement",)),
+    "temporal convolution": NetworkDesign(("convolution",)),
+    "linear state-space model": NetworkDesign(("state space",)),
 }
 
-Method = Callable[[Stream], Case]
-Figures = dict[str, Estimate]
+Method = Callable[[StreamExamples], Case]
+AblationFigures = dict[str, Estimate]
 
 
 @dataclass(frozen=True)
-class Row:
+class AblationRow:
     method: str
-    figures: Mapping[str, Figures]  # by set of streams
+    figures: Mapping[str, AblationFigures]  # by set of streams
 
 
-def compare(course: Course, complete: Weights, suites: Mapping[str, Sequence[Stream]]) -> Iterator[Row]:
+def compare(
+    course: TrainingSet, complete: Weights, suites: Mapping[str, Sequence[StreamExamples]]
+) -> Iterator[AblationRow]:
     for name, method in _methods(course, complete):
-        yield Row(name, {suite: measure(list(map(method, streams))) for suite, streams in suites.items()})
+        yield AblationRow(
+            name, {suite: measure(list(map(method, streams))) for suite, streams in suites.items()}
+        )
 
 
-def _methods(course: Course, complete: Weights) -> Iterator[tuple[str, Method]]:
+def _methods(course: TrainingSet, complete: Weights) -> Iterator[tuple[str, Method]]:
     yield STATISTICAL, _of_detectors(lambda each: persistent(each, each.rarity, each.material > 1))
     yield "CUSUM alone", _of_detectors(lambda each: persistent(each, each.cusum, each.material > 0))
     yield COMPLETE, _of_network(complete)
@@ -70,22 +74,22 @@ def _methods(course: Course, complete: Weights) -> Iterator[tuple[str, Method]]:
         yield name, _of_network(predictor(course.train(design)))
 
 
-def _of_detectors(heights: Callable[[Lesson], Floats]) -> Method:
+def _of_detectors(heights: Callable[[LayerExamples], Floats]) -> Method:
     return lambda stream: Case.of(stream, list(map(heights, stream.lessons)))
 
 
-def _of_network(predict: Predict, heights: Callable[[Lesson, Said], Floats] = heights_of) -> Method:
-    def method(stream: Stream) -> Case:
+def _of_network(predict: Predict, heights: Callable[[LayerExamples, Said], Floats] = heights_of) -> Method:
+    def method(stream: StreamExamples) -> Case:
         said = [ask(predict, each) for each in stream.lessons]
         return Case.of(stream, list(map(heights, stream.lessons, said)), said)
 
     return method
 
 
-def _beside(chance: Chance) -> Callable[[Lesson, Said], Floats]:
+def _beside(chance: FalseWarningCurve) -> Callable[[LayerExamples, Said], Floats]:
     """The scores of `encoders: warn`, without its count of warnings, which would cap the rate."""
 
-    def heights(lesson: Lesson, said: Said) -> Floats:
+    def heights(lesson: LayerExamples, said: Said) -> Floats:
         foreseen = on_leaders(lesson, chance.rarity(said.odds, lesson.scored)) + np.log(SHARE)
         own = lesson.rarity + np.log(1 - SHARE)
         return persistent(lesson, np.maximum(foreseen, own), lesson.material > (foreseen < own))
@@ -95,13 +99,13 @@ def _beside(chance: Chance) -> Callable[[Lesson, Said], Floats]:
 
 def _without_grounding(method: Method) -> Method:
     return lambda stream: method(
-        Stream([each for each in stream.lessons if each.layer != "grounding"], stream.events)
+        StreamExamples([each for each in stream.lessons if each.layer != "grounding"], stream.events)
     )
 
 
-def measure(cases: Sequence[Case]) -> Figures:
+def measure(cases: Sequence[Case]) -> AblationFigures:
     threshold = threshold_for(cases, RATE * sum(len(each.heights) for each in cases) / 1000)
-    sample = Sample([each.at(threshold) for each in cases])
+    sample = BlockSample([each.at(threshold) for each in cases])
 
     def gradual(event: Event) -> bool:
         return event.shape == "gradual"
@@ -125,7 +129,7 @@ def measure(cases: Sequence[Case]) -> Figures:
     }
 
 
-def _alerts(sample: Sample) -> Estimate:
+def _alerts(sample: BlockSample) -> Estimate:
     """All that a reviewer would get in 1,000 windows."""
     raised = [at for at, *_ in sample.verdicts("detection", "duplicate", "false")]
     return sample.blocks.rate(raised, np.concatenate(sample.numbers), 1e-3, "no windows")

@@ -7,14 +7,14 @@ import warnings
 import torch
 
 from daews.encoders.inputs import INPUTS, LONG
-from daews.encoders.weights import CARD, Card, Weights
+from daews.encoders.weights import CARD, ModelCard, Weights
 from daews.offline.training.fitting import new_network
-from daews.offline.training.network import Design, Network
+from daews.offline.training.network import Network, NetworkDesign
 
 _STATE = "daews.state"  # the export rearranges the parameters, so the file also has them as PyTorch does
 
 
-def export(network: Network, card: Card) -> Weights:
+def export(network: Network, card: ModelCard) -> Weights:
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):  # the exporter warns of PyTorch's own internals
         program = torch.onnx.export(
@@ -36,7 +36,7 @@ def export(network: Network, card: Card) -> Weights:
 
 
 def restore(weights: Weights) -> Network:
-    network, state = new_network(Design(), 0), json.loads(weights.metadata[_STATE])
+    network, state = new_network(NetworkDesign(), 0), json.loads(weights.metadata[_STATE])
     network.load_state_dict(
         {name: torch.tensor(state[name]).reshape(each.shape) for name, each in network.state_dict().items()}
     )

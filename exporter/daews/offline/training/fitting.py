@@ -12,13 +12,13 @@ from daews.arrays import Floats
 from daews.encoders.classes import DRIFTS
 from daews.offline.training.judging import Predict, is_drift
 from daews.offline.training.lessons import Samples
-from daews.offline.training.network import Design, Network
+from daews.offline.training.network import Network, NetworkDesign
 
 _BATCH = 256
 _CALIBRATED_ON = 200_000  # samples, at most
 
 
-def new_network(design: Design, seed: int) -> Network:
+def new_network(design: NetworkDesign, seed: int) -> Network:
     torch.set_num_threads(1)  # sums over several threads depend on their number
     torch.manual_seed(seed)
     return Network(design)

@@ -8,10 +8,10 @@ import numpy as np
 from daews.arrays import Bools, Floats, logistic
 from daews.config.schema import Persistence
 from daews.encoders.classes import CLASSES, DRIFTS, across_layers, from_logits
-from daews.encoders.weights import Chance
+from daews.encoders.weights import FalseWarningCurve
 from daews.offline.evaluation.matching import alerts_from
 from daews.offline.evaluation.trial import Trial
-from daews.offline.training.lessons import Lesson, Samples, Stream
+from daews.offline.training.lessons import LayerExamples, Samples, StreamExamples
 
 Predict = Callable[[Floats], tuple[Floats, Floats]]  # as `Weights` is called
 _NEVER = -np.inf
@@ -26,7 +26,7 @@ class Said:
     classes: Floats
 
 
-def ask(predict: Predict, lesson: Lesson) -> Said:
+def ask(predict: Predict, lesson: LayerExamples) -> Said:
     scored = lesson.scored
     odds, classes = np.full(scored.shape, np.nan), np.full((*scored.shape, len(CLASSES)), np.nan, np.float32)
     if scored.any():
@@ -36,12 +36,14 @@ def ask(predict: Predict, lesson: Lesson) -> Said:
     return Said(odds, classes)
 
 
-def on_leaders(lesson: Lesson, values: Floats) -> Floats:
+def on_leaders(lesson: LayerExamples, values: Floats) -> Floats:
     """A cohort's value goes to the signals that have moved most, as in the engine."""
     return np.where(lesson.leading, values[..., None], _NEVER)
 
 
-def persistent(lesson: Lesson, scores: Floats, material: Bools, policy: Persistence | None = None) -> Floats:
+def persistent(
+    lesson: LayerExamples, scores: Floats, material: Bools, policy: Persistence | None = None
+) -> Floats:
     """[window, cohort]: the highest threshold that a signal breaches now, and in q of its last k."""
     policy, compared = policy or Persistence(), lesson.compared
     counts = np.cumsum(compared, axis=0, dtype=np.int64)
@@ -52,11 +54,11 @@ def persistent(lesson: Lesson, scores: Floats, material: Bools, policy: Persiste
     return np.asarray(np.where(compared & material, np.minimum(lasting, scores), _NEVER).max(axis=-1))
 
 
-def heights_of(lesson: Lesson, said: Said, policy: Persistence | None = None) -> Floats:
+def heights_of(lesson: LayerExamples, said: Said, policy: Persistence | None = None) -> Floats:
     return persistent(lesson, on_leaders(lesson, said.odds), lesson.material > 0, policy)
 
 
-def aligned(stream: Stream, layers: Sequence[Floats], fill: float) -> list[Floats]:
+def aligned(stream: StreamExamples, layers: Sequence[Floats], fill: float) -> list[Floats]:
     """Each layer's values on the windows and cohorts of the first."""
     main, arrays = stream.lessons[0].trial, []
     for lesson, values in zip(stream.lessons, layers, strict=True):
@@ -76,7 +78,7 @@ class Case:
     heights: Floats  # [window, cohort]
 
     @staticmethod
-    def of(stream: Stream, heights: Sequence[Floats], said: Sequence[Said] = ()) -> "Case":
+    def of(stream: StreamExamples, heights: Sequence[Floats], said: Sequence[Said] = ()) -> "Case":
         trial = replace(stream.lessons[0].trial, events=stream.events)
         if said:
             odds = np.fmax.reduce(aligned(stream, [each.odds for each in said], np.nan))
@@ -111,7 +113,7 @@ def threshold_for(cases: Sequence[Case], allowed: float) -> float:
     return float(high)
 
 
-def fit_chance(lessons: Sequence[Lesson], said: Sequence[Said]) -> Chance | None:
+def fit_chance(lessons: Sequence[LayerExamples], said: Sequence[Said]) -> FalseWarningCurve | None:
     """How often a threshold is passed by chance. None if the lessons are too short to tell."""
     cases = [Case(each.trial, heights_of(each, own)) for each, own in zip(lessons, said, strict=True)]
     quiet = sum(int((each.scored & ~each.trial.truth(each.trial.horizon)).sum()) for each in lessons)
@@ -119,7 +121,7 @@ def fit_chance(lessons: Sequence[Lesson], said: Sequence[Said]) -> Chance | None
     if quiet < 200 * counts[-1]:
         return None
     slope, intercept = np.polyfit([threshold_for(cases, each) for each in counts], np.log(counts / quiet), 1)
-    return Chance(intercept=intercept, slope=slope) if slope < 0 else None
+    return FalseWarningCurve(intercept=intercept, slope=slope) if slope < 0 else None
 
 
 def is_drift(samples: Samples) -> Bools:

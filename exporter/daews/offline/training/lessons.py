@@ -7,15 +7,15 @@ from typing import Self
 import numpy as np
 
 from daews.arrays import Bools, Floats, Ints
-from daews.encoders.inputs import INPUTS, LONG, Filters, line_up
-from daews.encoders.observations import Take
+from daews.encoders.inputs import INPUTS, LONG, InputFilters, line_up
+from daews.encoders.observations import RecordedWindows
 from daews.offline.evaluation.trial import Trial
 from daews.offline.scenarios.events import Event
 from daews.offline.training.recordings import Recording
 
 
 @dataclass(frozen=True)
-class Lesson:
+class LayerExamples:
     """One layer of a recording. Arrays are [window, cohort, ...]."""
 
     layer: str
@@ -28,9 +28,9 @@ class Lesson:
     cusum: Floats
 
     @classmethod
-    def of(cls, take: Take, recording: Recording) -> Self:
+    def of(cls, take: RecordedWindows, recording: Recording) -> Self:
         seen, layer = take.seen, take.layout.layer
-        vectors, leading = Filters.none(*seen.moments.shape[2:]).read(take.layout, seen)
+        vectors, leading = InputFilters.empty(*seen.moments.shape[2:]).read(take.layout, seen)
         events = [told for each in recording.events if (told := _as_seen(each, layer, recording))]
         trial = Trial(
             events=events,
@@ -49,15 +49,15 @@ class Lesson:
 
 
 @dataclass(frozen=True)
-class Stream:
+class StreamExamples:
     """The layers of a recording, and all its events."""
 
-    lessons: list[Lesson]
+    lessons: list[LayerExamples]
     events: list[Event]
 
     @classmethod
     def of(cls, recording: Recording) -> Self:
-        return cls([Lesson.of(each, recording) for each in recording.layers], recording.events)
+        return cls([LayerExamples.of(each, recording) for each in recording.layers], recording.events)
 
 
 def _as_seen(event: Event, layer: str, recording: Recording) -> Event | None:
@@ -90,7 +90,9 @@ class Samples:
     classes: Ints
 
     @classmethod
-    def of(cls, lessons: Iterable[Lesson], where: Callable[[Lesson], Bools | bool] = lambda _: True) -> Self:
+    def of(
+        cls, lessons: Iterable[LayerExamples], where: Callable[[LayerExamples], Bools | bool] = lambda _: True
+    ) -> Self:
         lines, positions, classes, length = [], [], [], 0
         for each in lessons:
             scored, wanted = each.scored, each.scored & where(each)
@@ -113,5 +115,5 @@ class Samples:
         return (self.horizons(slice(first, first + size)) for first in range(0, len(self), size))
 
 
-def lessons_of(streams: Iterable[Stream]) -> list[Lesson]:
+def lessons_of(streams: Iterable[StreamExamples]) -> list[LayerExamples]:
     return [lesson for each in streams for lesson in each.lessons]

@@ -14,7 +14,7 @@ _WIDTH, _FUSED, _HEADS, _PATCH = 16, 48, 2, 4
 
 
 @dataclass(frozen=True)
-class Design:
+class NetworkDesign:
     encoders: tuple[Encoder, ...] = ("gru", "transformer")
     without: tuple[str, ...] = ()  # groups of inputs
 
@@ -93,7 +93,7 @@ _ENCODERS = {
 class Network(nn.Module):
     """From [sample, step, input] to the log odds of a warning, and those of the classes."""
 
-    def __init__(self, design: Design) -> None:
+    def __init__(self, design: NetworkDesign) -> None:
         super().__init__()
         hidden = {name for group in design.without for name in GROUPS[group]}
         self.register_buffer("shown", torch.tensor([float(name not in hidden) for name in INPUTS]))

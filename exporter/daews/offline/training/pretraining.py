@@ -5,14 +5,14 @@ from pathlib import Path
 from typing import Self
 
 from daews.encoders.inputs import INPUTS
-from daews.encoders.weights import Card, Weights
+from daews.encoders.weights import ModelCard, Weights
 from daews.errors import InputError
 from daews.offline.training import curriculum
 from daews.offline.training.exporting import export
 from daews.offline.training.fitting import calibrate, descend, new_network, predictor
 from daews.offline.training.judging import ask, fit_chance
-from daews.offline.training.lessons import Lesson, Samples, Stream, lessons_of
-from daews.offline.training.network import Design, Network
+from daews.offline.training.lessons import LayerExamples, Samples, StreamExamples, lessons_of
+from daews.offline.training.network import Network, NetworkDesign
 
 _RATE = 0.006
 _CHECKED = 5  # one stream in so many is kept for calibration
@@ -26,28 +26,30 @@ class Recipe:
 
 
 @dataclass(frozen=True)
-class Course:
+class TrainingSet:
     recipe: Recipe
     taught: Samples
-    kept: list[Lesson]
+    kept: list[LayerExamples]
 
     @classmethod
     def of(cls, recipe: Recipe, cache: Path | None) -> Self:
         seeds = range(recipe.seed * recipe.streams, (recipe.seed + 1) * recipe.streams)
-        streams = list(map(Stream.of, curriculum.recordings(curriculum.FAMILIES, seeds, cache)))
+        streams = list(map(StreamExamples.of, curriculum.recordings(curriculum.FAMILIES, seeds, cache)))
         taught = (each for at, each in enumerate(streams) if at % _CHECKED)
         return cls(recipe, Samples.of(lessons_of(taught)), lessons_of(streams[::_CHECKED]))
 
-    def train(self, design: Design) -> Network:
+    def train(self, design: NetworkDesign) -> Network:
         network = new_network(design, self.recipe.seed)
         descend(network, [self.taught], self.recipe.steps, _RATE, self.recipe.seed)
         calibrate(network, Samples.of(self.kept))
         return network
 
     def complete(self) -> Weights:
-        network = self.train(Design())
+        network = self.train(NetworkDesign())
         chance = fit_chance(self.kept, [ask(predictor(network), each) for each in self.kept])
         if chance is None:
             raise InputError("too little training to tell how often the encoders warn by chance; add streams")
         origin = "pretrained with seed {seed} on {streams} generated streams, in {steps} steps"
-        return export(network, Card(inputs=INPUTS, chance=chance, origin=origin.format(**vars(self.recipe))))
+        return export(
+            network, ModelCard(inputs=INPUTS, chance=chance, origin=origin.format(**vars(self.recipe)))
+        )

@@ -15,14 +15,14 @@ from daews.config.durations import WEEK
 from daews.config.schema import Model
 from daews.errors import InputError
 from daews.offline.scenarios.background import START
-from daews.offline.scenarios.events import Kind
+from daews.offline.scenarios.events import EventKind
 from daews.offline.scenarios.scenario import inject
 from daews.offline.scenarios.settings import HELD_OUT
 from daews.offline.training.recordings import Recording, cached, record
 
 _TIME = "timestamp"
 # These streams can only have covariate drift. As in generated ones, two events in three are drift.
-_DRIFT: tuple[Kind] = ("covariate",)
+_DRIFT: tuple[EventKind] = ("covariate",)
 _EVENTS = replace(HELD_OUT, kinds=(*_DRIFT * 6, "transient", "fault", "false_precursor"))
 
 

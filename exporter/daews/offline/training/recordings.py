@@ -1,17 +1,18 @@
 """A stream as the encoders meet it, recorded once so that training need not run the engine again."""
 
+import pickle
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 
 from daews.arrays import concatenated, widen
-from daews.checkpoint import codec
 from daews.encoders import stage
-from daews.encoders.inputs import Observed
-from daews.encoders.observations import Take
+from daews.encoders.inputs import StageOutputs
+from daews.encoders.observations import RecordedWindows
 from daews.errors import InputError
 from daews.monitor.outputs.timeline import History
 from daews.offline.scenarios.events import Event
@@ -19,7 +20,7 @@ from daews.offline.scenarios.events import Event
 
 @dataclass(frozen=True)
 class Recording:
-    layers: list[Take]  # the model's own columns come first
+    layers: list[RecordedWindows]  # the model's own columns come first
     events: list[Event]
     horizon: int  # microseconds
     grounding_columns: list[str]
@@ -49,19 +50,19 @@ def cached(folder: Path | None, key: str, make: Callable[[], Recording]) -> Reco
     if folder is None:
         return make()
     if (path := folder / f"{key}.recording").exists():
-        return codec.decode(Recording, path.read_bytes())
+        return cast(Recording, pickle.loads(path.read_bytes()))
     recording, partial = make(), path.with_suffix(".part")
     folder.mkdir(parents=True, exist_ok=True)
-    partial.write_bytes(codec.encode(recording))
+    partial.write_bytes(pickle.dumps(recording))
     partial.replace(path)
     return recording
 
 
-def _joined(takes: list[Take]) -> Take:
+def _joined(takes: list[RecordedWindows]) -> RecordedWindows:
     """Later takes may know more cohorts."""
     cohorts = len(takes[-1].cohorts)
     seen = [
-        Observed(**{name: widen(array, cohorts, 1) for name, array in vars(each.seen).items()})
+        StageOutputs(**{name: widen(array, cohorts, 1) for name, array in vars(each.seen).items()})
         for each in takes
     ]
     return replace(

@@ -9,18 +9,18 @@ from daews.arrays import Bools, logistic
 from daews.encoders.weights import Weights, shipped
 from daews.episodes.episode import Diagnosis, instant
 from daews.errors import InputError
-from daews.offline.scenarios.events import Event, Kind, micros
+from daews.offline.scenarios.events import Event, EventKind, micros
 from daews.offline.training import curriculum
 from daews.offline.training.exporting import export, restore
 from daews.offline.training.fitting import descend, predictor
 from daews.offline.training.judging import Predict, ask, fit_chance, is_drift
-from daews.offline.training.lessons import Lesson, Samples, Stream, lessons_of
-from daews.review.records import Record
+from daews.offline.training.lessons import LayerExamples, Samples, StreamExamples, lessons_of
+from daews.review.records import WarningRecord
 
 _RATE = 0.001
 _USUAL_RATE = 1 / 2000  # of false warnings, for each window and cohort
 _TAUGHT = 0.7  # of the windows; the later ones judge the result
-_KINDS: dict[Diagnosis, Kind] = {
+_KINDS: dict[Diagnosis, EventKind] = {
     "covariate": "covariate",
     "prediction": "covariate",
     "cohort_mix": "covariate",
@@ -31,7 +31,7 @@ _KINDS: dict[Diagnosis, Kind] = {
 }
 
 
-def reviewed(records: Iterable[Record], until: int) -> tuple[list[Event], list[Event]]:
+def reviewed(records: Iterable[WarningRecord], until: int) -> tuple[list[Event], list[Event]]:
     """The drift that reviewers confirmed or accepted, and the warnings whose truth nobody has told.
 
     The time of one that was dismissed, or called a data issue, is stable like any other.
@@ -56,11 +56,13 @@ class Tuned:
     after: float
 
 
-def tune(name: str, stream: Stream, unknown: Sequence[Event], steps: int, generated: int, seed: int) -> Tuned:
+def tune(
+    name: str, stream: StreamExamples, unknown: Sequence[Event], steps: int, generated: int, seed: int
+) -> Tuned:
     """Every other batch is of `generated` streams, so that kinds which the history lacks are not lost."""
     split = _split(stream)
 
-    def known(lesson: Lesson, *, later: bool) -> Bools:
+    def known(lesson: LayerExamples, *, later: bool) -> Bools:
         doubtful = [lesson.trial.during(each) for each in unknown]
         return np.asarray(((lesson.trial.ends > split) == later)[:, None] & ~np.any(doubtful, axis=0))
 
@@ -71,7 +73,7 @@ def tune(name: str, stream: Stream, unknown: Sequence[Event], steps: int, genera
             f"training needs scored windows of real drift both before and after {instant(split):%F %R} UTC, "
             "to learn from and to check against; confirm more warnings, or name events with --events"
         )
-    streams = list(map(Stream.of, curriculum.recordings(curriculum.FAMILIES, range(generated), None)))
+    streams = list(map(StreamExamples.of, curriculum.recordings(curriculum.FAMILIES, range(generated), None)))
     base = shipped()
     network = restore(base)
     descend(network, [taught, *([Samples.of(lessons_of(streams))] if streams else [])], steps, _RATE, seed)
@@ -92,7 +94,7 @@ def tune(name: str, stream: Stream, unknown: Sequence[Event], steps: int, genera
     return Tuned(export(network, card), before, after)
 
 
-def _split(stream: Stream) -> int:
+def _split(stream: StreamExamples) -> int:
     """The time from which windows are kept back. It is never within an event, and one at least follows it."""
     ends = stream.lessons[0].trial.ends
     drifts = [each for each in stream.events if each.is_drift and micros(each.onset) < ends[-1]]

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from daews.offline.evaluation.estimates import Estimate, difference
-from daews.offline.training.ablations import BESIDE, COMPLETE, STATISTICAL, Figures, Row
+from daews.offline.training.ablations import BESIDE, COMPLETE, STATISTICAL, AblationFigures, AblationRow
 
 _COLUMNS = {
     "false_alert_rate": ("false alerts", ".1f"),
@@ -40,7 +40,7 @@ def _verdict(gain: Estimate, *, provided: bool = True) -> str:
     return "supported" if gain.low > 0 and provided else "contradicted" if gain.high < 0 else "not shown"
 
 
-def _hypotheses(complete: Figures, other: Figures) -> list[str]:
+def _hypotheses(complete: AblationFigures, other: AblationFigures) -> list[str]:
     sooner, more = (
         difference(other["delay"], complete["delay"]),
         difference(complete["recall"], other["recall"]),
@@ -49,7 +49,7 @@ def _hypotheses(complete: Figures, other: Figures) -> list[str]:
     return [_told(sooner, "zg"), _verdict(sooner), _told(more, "z.1%"), _verdict(more, provided=bearable)]
 
 
-def _targets(complete: Figures, statistical: Figures) -> Iterator[list[str]]:
+def _targets(complete: AblationFigures, statistical: AblationFigures) -> Iterator[list[str]]:
     half = (statistical["gradual_delay"].value or 0) / 2
     for title, name, limit, sign in (
         ("median delay on gradual events", "gradual_delay", half, -1),
@@ -63,7 +63,7 @@ def _targets(complete: Figures, statistical: Figures) -> Iterator[list[str]]:
         yield [title, wanted, _told(found, form), "met" if met else "missed"]
 
 
-def markdown(rows: Sequence[Row]) -> str:
+def markdown(rows: Sequence[AblationRow]) -> str:
     parts = []
     for suite in rows[0].figures:
         found = {each.method: each.figures[suite] for each in rows}
@@ -88,7 +88,7 @@ def markdown(rows: Sequence[Row]) -> str:
     return "\n\n".join(parts) + "\n"
 
 
-def as_json(rows: Sequence[Row]) -> dict[str, Any]:
+def as_json(rows: Sequence[AblationRow]) -> dict[str, Any]:
     return {
         suite: {
             row.method: {name: each.as_json() for name, each in row.figures[suite].items()} for row in rows

@@ -9,9 +9,9 @@ from daews.review import history
 from daews.review.actions import webhook
 from daews.review.actions.follow_up import start_follow_up
 from daews.review.errors import in_words
-from daews.review.model_status import Gauges
+from daews.review.model_status import ModelStatus
 from daews.review.records import Action
-from daews.review.service import Desk
+from daews.review.service import ReviewService
 from daews.store import audit
 from daews.store.access.roles import SYSTEM
 
@@ -33,21 +33,21 @@ def is_due(action: Action) -> bool:
     return action.next_attempt_at is not None and action.next_attempt_at <= datetime.now(UTC)
 
 
-class Courier:
-    def __init__(self, desk: Desk, environment: Mapping[str, str]) -> None:
+class WebhookDispatcher:
+    def __init__(self, review_service: ReviewService, environment: Mapping[str, str]) -> None:
         """Raises InputError for a missing secret, so that it shows at start-up and not in an incident."""
-        self._desk, self._store = desk, desk.store
+        self._review_service, self._store = review_service, review_service.store
         self._keys = {
             (model.name, name): webhook.signing_key(
                 target.secret_env, environment, f"model {model.name}: review.webhooks.{name}"
             )
-            for model in desk.models.values()
+            for model in review_service.models.values()
             for name, target in model.review.webhooks.items()
         }
 
     def attempt(self, action: Action) -> None:
-        model = self._desk.models[action.model]
-        gauges = Gauges.read(self._store, model)
+        model = self._review_service.models[action.model]
+        gauges = ModelStatus.read(self._store, model)
         if not self._lease(action.id, gauges):
             return
         name = action.target or ""
@@ -59,13 +59,13 @@ class Courier:
         if problem:
             log.warning("%s: handing %s to %s failed: %s", model.name, action.id, name, problem)
 
-    def _lease(self, id: str, gauges: Gauges) -> bool:
+    def _lease(self, id: str, gauges: ModelStatus) -> bool:
         with self._store.writing() as connection:
             audit.lock(connection)
             (action,) = history.read_actions(connection, id=id)
             if not is_due(action):
                 return False
-            if failed := self._desk.failed_now(connection, action, gauges):
+            if failed := self._review_service.failed_now(connection, action, gauges):
                 ending = {"state": "blocked", "problem": in_words(failed), "next_attempt_at": None}
                 history.change_action(connection, action, SYSTEM, "action.blocked", "", **ending)
                 return False
@@ -73,7 +73,7 @@ class Courier:
             history.save_action(connection, action.model_copy(update=lease))
             return True
 
-    def _settle(self, id: str, problem: str | None, retry_for: int, gauges: Gauges) -> None:
+    def _settle(self, id: str, problem: str | None, retry_for: int, gauges: ModelStatus) -> None:
         with self._store.writing() as connection:
             audit.lock(connection)
             (action,) = history.read_actions(connection, id=id)

@@ -9,8 +9,8 @@ import scipy
 
 from daews.config.review import ADAPTIVE, ActionName, RollbackCondition
 from daews.episodes.episode import instant
-from daews.review.model_status import Gauges
-from daews.review.records import FLAGS, Action, Change, FollowUp
+from daews.review.model_status import ModelStatus
+from daews.review.records import FLAGS, Action, FollowUp, MeasuredChange
 from daews.store.actions import Measures
 
 _HIGHER_IS_BETTER = ("accuracy", "f1", "auroc")
@@ -18,7 +18,7 @@ _FEWEST_WINDOWS = 3
 _FALSE_ALARMS = 0.05  # for one action, shared among its conditions, cohorts and windows
 
 
-def start_follow_up(action: ActionName, gauges: Gauges) -> FollowUp | None:
+def start_follow_up(action: ActionName, gauges: ModelStatus) -> FollowUp | None:
     if action not in (*ADAPTIVE, "rollback", *FLAGS):
         return None
     return FollowUp(since=instant(gauges.event_time), window=gauges.windows, critical_before=gauges.critical)
@@ -27,7 +27,7 @@ def start_follow_up(action: ActionName, gauges: Gauges) -> FollowUp | None:
 def follow(
     action: Action,
     follow_up: FollowUp,
-    gauges: Gauges,
+    gauges: ModelStatus,
     past: Mapping[int, Measures],
     onset: datetime,
     windows: int,
@@ -49,7 +49,7 @@ def follow(
     return follow_up.model_copy(update={"changes": changes, "rollback_due": due, "done": done})
 
 
-def compare(before: Iterable[Measures], after: Iterable[Measures]) -> list[Change]:
+def compare(before: Iterable[Measures], after: Iterable[Measures]) -> list[MeasuredChange]:
     """The error comes from the spread between windows, since the rows of one window move together."""
     old, new = _series(before), _series(after)
     changes = []
@@ -59,7 +59,7 @@ def compare(before: Iterable[Measures], after: Iterable[Measures]) -> list[Chang
         if min(len(a), len(b)) >= _FEWEST_WINDOWS:
             variance = (a.var() * len(a) + b.var() * len(b)) / (len(a) + len(b) - 2)
             error = float(np.sqrt(variance * (1 / len(a) + 1 / len(b))))
-        change = Change(
+        change = MeasuredChange(
             cohort=cohort,
             measure=measure,
             before=a.mean(),
@@ -73,7 +73,7 @@ def compare(before: Iterable[Measures], after: Iterable[Measures]) -> list[Chang
     return changes
 
 
-def met(conditions: Sequence[RollbackCondition], changes: Sequence[Change], looks: int) -> str | None:
+def met(conditions: Sequence[RollbackCondition], changes: Sequence[MeasuredChange], looks: int) -> str | None:
     """The first measure that is worse by more than a condition allows, and by more than chance explains."""
     tests = [
         (condition, change)

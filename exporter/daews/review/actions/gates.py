@@ -10,8 +10,8 @@ from daews.config.review import ADAPTIVE, PROTECTIVE, ActionName, Governance
 from daews.episodes.episode import Episode
 from daews.review.forms import Decision
 from daews.review.history import SILENCING, read_record
-from daews.review.model_status import Gauges
-from daews.review.records import Check, Option, Record, Validation
+from daews.review.model_status import ModelStatus
+from daews.review.records import ActionOption, GateResult, Validation, WarningRecord
 from daews.store.access.roles import Actor, Role
 from daews.store.episodes import CONFIRMED, open_episodes
 from daews.store.schema.tables import models
@@ -40,21 +40,23 @@ def newest(validations: Sequence[Validation]) -> list[Validation]:
     return list({each.name: each for each in validations}.values())
 
 
-def previous_version(record: Record) -> str | None:
+def previous_version(record: WarningRecord) -> str | None:
     stated = [each.previous_version for each in record.validations if each.previous_version]
     return stated[-1] if stated else (record.warning.record.model_version if record.warning.record else None)
 
 
 @dataclass(frozen=True)
-class Situation:
+class GateInputs:
     policy: Governance
-    record: Record
-    gauges: Gauges
+    record: WarningRecord
+    gauges: ModelStatus
     faults: list[str]  # the model's open warnings that are, or were called, faults of the data
     healthy: bool
 
     @classmethod
-    def read(cls, connection: sa.Connection, policy: Governance, episode: Episode, gauges: Gauges) -> Self:
+    def read(
+        cls, connection: sa.Connection, policy: Governance, episode: Episode, gauges: ModelStatus
+    ) -> Self:
         faults = [
             each.id
             for each in open_episodes(connection, episode.model)
@@ -64,7 +66,7 @@ class Situation:
         healthy = connection.scalar(sa.select(models.c.healthy).where(models.c.name == episode.model))
         return cls(policy, read_record(connection, episode), gauges, faults, bool(healthy))
 
-    def readiness(self) -> list[Check]:
+    def readiness(self) -> list[GateResult]:
         """The gates of adaptation that do not depend on who asks."""
         episode, policy = self.record.warning, self.policy
         quality = _bounded("the share of usable values", self.gauges.usable(episode), policy.min_quality)
@@ -80,19 +82,19 @@ class Situation:
             "confidence": _bounded("the confidence", belief, policy.min_confidence),
             "validation": self._validation(),
         }
-        return [Check(name=name, passed=passed, text=text) for name, (passed, text) in states.items()]
+        return [GateResult(name=name, passed=passed, text=text) for name, (passed, text) in states.items()]
 
-    def checks(self, action: ActionName, actor: Actor) -> list[Check]:
+    def checks(self, action: ActionName, actor: Actor) -> list[GateResult]:
         passed, text = self._authorization(action, actor)
-        authorization = Check(name="authorization", passed=passed, text=text)
+        authorization = GateResult(name="authorization", passed=passed, text=text)
         return [*self.readiness(), authorization] if action in ADAPTIVE else [authorization]
 
-    def failed(self, action: ActionName, actor: Actor) -> list[Check]:
+    def failed(self, action: ActionName, actor: Actor) -> list[GateResult]:
         return [check for check in self.checks(action, actor) if not check.passed]
 
-    def option(self, action: ActionName, actor: Actor) -> Option:
+    def option(self, action: ActionName, actor: Actor) -> ActionOption:
         failed = self.failed(action, actor)
-        return Option(
+        return ActionOption(
             action=action,
             kind="adaptive" if action in ADAPTIVE else "protective" if action in PROTECTIVE else "routine",
             consequential=action in self.policy.consequential,

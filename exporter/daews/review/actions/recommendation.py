@@ -3,7 +3,7 @@
 from daews.config.review import ADAPTIVE, ActionName
 from daews.config.schema import Model
 from daews.episodes.episode import Resolution
-from daews.review.actions.gates import Situation
+from daews.review.actions.gates import GateInputs
 from daews.review.records import Recommendation
 
 ENDINGS: dict[Resolution, str] = {
@@ -15,12 +15,12 @@ ENDINGS: dict[Resolution, str] = {
 _ONLY_THE_OUTPUT = ("prediction", "cohort_mix", "label")
 
 
-def recommend(model: Model, situation: Situation) -> Recommendation:
+def recommend(model: Model, situation: GateInputs) -> Recommendation:
     action, reason = _choose(model, situation)
     return Recommendation(action=action, reason=reason)
 
 
-def _choose(model: Model, situation: Situation) -> tuple[ActionName, str]:
+def _choose(model: Model, situation: GateInputs) -> tuple[ActionName, str]:
     record, episode = situation.record, situation.record.warning
     local = "all" not in episode.cohorts
     for action in record.actions:

@@ -5,8 +5,8 @@ import sqlalchemy as sa
 from daews.config.schema import Model
 from daews.review import history, paused_windows
 from daews.review.actions.follow_up import follow
-from daews.review.model_status import Gauges
-from daews.review.records import Record
+from daews.review.model_status import ModelStatus
+from daews.review.records import WarningRecord
 from daews.store import audit
 from daews.store.access.roles import SYSTEM
 from daews.store.actions import Measures, read_performance, trim_performance
@@ -17,7 +17,7 @@ from daews.store.pauses import read_pauses
 _NOISE = 3  # standard errors
 
 
-def catch_up(store: Store, model: Model, gauges: Gauges) -> None:
+def catch_up(store: Store, model: Model, gauges: ModelStatus) -> None:
     with store.writing() as connection:
         audit.lock(connection)
         for episode in open_episodes(connection, model.name):
@@ -30,7 +30,7 @@ def catch_up(store: Store, model: Model, gauges: Gauges) -> None:
         trim_performance(connection, model.name)  # only now: more may mature together than are kept
 
 
-def _growth(model: Model, record: Record, gauges: Gauges) -> dict[str, float] | None:
+def _growth(model: Model, record: WarningRecord, gauges: ModelStatus) -> dict[str, float] | None:
     episode = record.warning
     if (now := gauges.effect(episode)) is None:
         return None
@@ -43,7 +43,7 @@ def _growth(model: Model, record: Record, gauges: Gauges) -> dict[str, float] | 
     return {"effect_at_review": then, "effect": now} if grown else None
 
 
-def _follow(connection: sa.Connection, model: Model, gauges: Gauges) -> None:
+def _follow(connection: sa.Connection, model: Model, gauges: ModelStatus) -> None:
     past = None
     for action in history.read_actions(connection, model=model.name, live=True):
         if (before := action.follow_up) is None or before.done:

@@ -8,13 +8,13 @@ import polars as pl
 
 from daews.arrays import Ints
 from daews.ingest.batch import TIME
-from daews.store.checkpoints import Step
+from daews.store.checkpoints import Commit
 from daews.store.database import Store
 from daews.store.journal import log
-from daews.store.journal.entries import Entry
+from daews.store.journal.entries import JournalEntry
 from daews.store.journal.scored_ids import ScoredIds
 from daews.windows.grid import WINDOW
-from daews.windows.schedules.position import Closing
+from daews.windows.schedules.position import DueWindows
 
 # An entry of one row is mostly Arrow's schema, so small entries are merged while they wait.
 _SMALL_BYTES = 128 * 1024
@@ -35,7 +35,7 @@ class _Held(NamedTuple):
         return bool(self.rows) and self.size < _SMALL_BYTES
 
 
-class Backlog:
+class JournalReader:
     """Changes go into a `Step`. If that is not committed, the backlog must be thrown away."""
 
     def __init__(self, store: Store, model: str) -> None:
@@ -48,12 +48,12 @@ class Backlog:
         self._held[number] = _Held(len(times), int(times.min()) if len(times) else 0, size, arrived_at)
         self._small_since_merge += size < _SMALL_BYTES
 
-    def drop(self, numbers: Iterable[int], step: Step) -> None:
+    def drop(self, numbers: Iterable[int], step: Commit) -> None:
         for number in numbers:
             step.removed.append(number)
             step.freed_bytes += self._held.pop(number).size
 
-    def take(self, closing: Closing, step: Step) -> Iterator[pl.DataFrame]:
+    def take(self, closing: DueWindows, step: Commit) -> Iterator[pl.DataFrame]:
         """The rows of the closing windows, in arrival order. Later rows stay in the journal."""
         rows_before, touched = 0, {}
         for number, held in self._held.items():
@@ -76,7 +76,7 @@ class Backlog:
             self._scored.save(int(closing.windows.ends[-1]), closing.oldest, step)
         self.drop((n for n in touched if n in self._held and n not in step.rewritten), step)
 
-    def merge_small(self, step: Step) -> None:
+    def merge_small(self, step: Commit) -> None:
         if self._small_since_merge < _MERGE_AT:
             return
         runs = groupby(self._held, key=lambda number: self._held[number].may_merge)
@@ -86,13 +86,13 @@ class Backlog:
                     self._replace(numbers, batch, step)
         self._small_since_merge = 0
 
-    def _replace(self, numbers: Sequence[int], batch: pl.DataFrame, step: Step) -> None:
+    def _replace(self, numbers: Sequence[int], batch: pl.DataFrame, step: Commit) -> None:
         """Puts `batch` in the place of these entries, under the first one's number."""
         if batch.is_empty():
             self.drop(numbers, step)
             return
         first, old = numbers[0], self._held[numbers[0]]
-        entry = step.rewritten[first] = Entry.of(batch, old.arrived_at)
+        entry = step.rewritten[first] = JournalEntry.of(batch, old.arrived_at)
         self.drop(numbers[1:], step)
         step.removed.append(first)
         step.freed_bytes += old.size - entry.size

@@ -8,13 +8,13 @@ from collections.abc import Mapping
 
 from daews.layers.interface import parent_of
 from daews.runtime import clock
-from daews.runtime.loaded_config import Edition
-from daews.runtime.metrics_cache import Board
+from daews.runtime.loaded_config import LoadedConfig
+from daews.runtime.metrics_cache import MetricsCache
 from daews.store import audit, model_registry
 from daews.store.access.roles import SYSTEM
 from daews.store.database import Store, StoreError
 from daews.store.leases import open_claims
-from daews.store.model_registry import Listing
+from daews.store.model_registry import RegisteredModel
 from daews.telemetry.events import announce
 
 _PATIENCE_SECONDS = 15  # for a replica with newer settings to claim its models, or to come back
@@ -22,55 +22,62 @@ _PATIENCE_SECONDS = 15  # for a replica with newer settings to claim its models,
 log = logging.getLogger(__name__)
 
 
-class Registrar:
+class ModelRegistration:
     """The config that was loaded last counts, for as long as a replica runs it."""
 
-    def __init__(self, store: Store, board: Board) -> None:
-        self._store, self._board = store, board
+    def __init__(self, store: Store, metrics_cache: MetricsCache) -> None:
+        self._store, self._metrics_cache = store, metrics_cache
         self._lock = threading.Lock()
-        self._claims = open_claims(store, {})
-        self._wanted: Mapping[str, Listing] = {}
+        self._leases = open_claims(store, {})
+        self._wanted: Mapping[str, RegisteredModel] = {}
         self._sha256 = ""
         self._leaving: set[str] = set()  # not in this config; they retire once no replica serves them
         self._disputed: dict[str, float] = {}  # since when this replica has closed them by other settings
 
-    def enrol(self, edition: Edition, trigger: str) -> list[str]:
+    def enrol(self, loaded_config: LoadedConfig, trigger: str) -> list[str]:
         """Lists and audits a config. Gives the models that it, or a config before it, has removed."""
         with self._lock:
             with self._store.reading() as connection:
-                self._board.track([*edition.listings, *model_registry.read_lineup(connection)])
+                self._metrics_cache.track(
+                    [*loaded_config.listings, *model_registry.read_registry(connection)]
+                )
             with self._store.writing() as connection:
-                before = model_registry.enrol(connection, edition.listings, clock.now())
+                before = model_registry.enrol(connection, loaded_config.listings, clock.now())
                 others = {
                     name: before[name]
-                    for name in before.keys() & self._board.statuses.keys() - edition.listings.keys()
+                    for name in before.keys()
+                    & self._metrics_cache.statuses.keys() - loaded_config.listings.keys()
                 }
-                leaving = _dropped(others, before, edition)
-                changes = _changes(before, edition, leaving)
+                leaving = _dropped(others, before, loaded_config)
+                changes = _changes(before, loaded_config, leaving)
                 if trigger != "start" or (before and any(changes.values())):
                     detail = {"trigger": trigger, "host": socket.gethostname(), **changes}
-                    audit.append(connection, SYSTEM, "config.loaded", subject=edition.sha256, detail=detail)
-            self._leaving = {*self._leaving, *self._wanted, *leaving} - edition.listings.keys()
-            self._wanted, self._sha256, self._disputed = edition.listings, edition.sha256, {}
-            self._claims.serve({name: self._board.statuses[name].number for name in edition.listings})
+                    audit.append(
+                        connection, SYSTEM, "config.loaded", subject=loaded_config.sha256, detail=detail
+                    )
+            self._leaving = {*self._leaving, *self._wanted, *leaving} - loaded_config.listings.keys()
+            self._wanted, self._sha256, self._disputed = loaded_config.listings, loaded_config.sha256, {}
+            self._leases.serve(
+                {name: self._metrics_cache.statuses[name].number for name in loaded_config.listings}
+            )
             gone = (name for name, each in others.items() if each.retired or name in self._leaving)
             return sorted(name for name in gone if name == parent_of(name))
 
     def renew(self) -> None:
         """Call it every second or so."""
         with self._lock:
-            before = self._board.closing
+            before = self._metrics_cache.closing
             try:
                 with self._store.reading() as connection:
-                    listed = model_registry.read_lineup(connection)
+                    listed = model_registry.read_registry(connection)
                 outdated = {
                     name
                     for name, wanted in self._wanted.items()
                     if name not in listed or not listed[name].matches(wanted)
                 }
-                closing = self._board.closing = frozenset(self._claims.renew(outdated))
+                closing = self._metrics_cache.closing = frozenset(self._leases.renew(outdated))
             except StoreError:
-                self._board.closing = frozenset()
+                self._metrics_cache.closing = frozenset()
                 raise
             for name in sorted((closing ^ before) & self._wanted.keys()):
                 log.info(
@@ -81,7 +88,7 @@ class Registrar:
 
     def release(self) -> None:
         with self._lock:
-            self._claims.release()
+            self._leases.release()
 
     def _settle(self, disputed: set[str]) -> None:
         """No replica with the listed settings has come for these, as after a rollout that was undone."""
@@ -94,7 +101,9 @@ class Registrar:
                 audit.append(connection, SYSTEM, "config.loaded", subject=self._sha256, detail=detail)
 
     def _retire(self) -> None:
-        if gone := self._claims.unserved({name: self._board.statuses[name].number for name in self._leaving}):
+        if gone := self._leases.unserved(
+            {name: self._metrics_cache.statuses[name].number for name in self._leaving}
+        ):
             with self._store.writing() as connection:
                 ended = model_registry.retire(connection, gone, clock.now())
             self._leaving -= gone
@@ -102,10 +111,12 @@ class Registrar:
             log.info("retired, as no longer in the config: %s", ", ".join(sorted(gone)))
 
 
-def _dropped(others: Mapping[str, Listing], before: Mapping[str, Listing], edition: Edition) -> set[str]:
+def _dropped(
+    others: Mapping[str, RegisteredModel], before: Mapping[str, RegisteredModel], loaded_config: LoadedConfig
+) -> set[str]:
     """A config follows on from one at its path, or with a model in common. Others only share the store."""
-    files = {each.file for each in edition.listings.values()}
-    digests = {before[name].sha256 for name in before.keys() & edition.listings.keys()}
+    files = {each.file for each in loaded_config.listings.values()}
+    digests = {before[name].sha256 for name in before.keys() & loaded_config.listings.keys()}
     return {
         name
         for name, each in others.items()
@@ -113,10 +124,14 @@ def _dropped(others: Mapping[str, Listing], before: Mapping[str, Listing], editi
     }
 
 
-def _changes(before: Mapping[str, Listing], edition: Edition, leaving: set[str]) -> dict[str, list[str]]:
-    added = {name for name in edition.models if name not in before or before[name].retired}
+def _changes(
+    before: Mapping[str, RegisteredModel], loaded_config: LoadedConfig, leaving: set[str]
+) -> dict[str, list[str]]:
+    added = {name for name in loaded_config.models if name not in before or before[name].retired}
     changed = [
-        name for name in edition.models.keys() - added if not before[name].matches(edition.listings[name])
+        name
+        for name in loaded_config.models.keys() - added
+        if not before[name].matches(loaded_config.listings[name])
     ]
     removed = [name for name in leaving if name == parent_of(name)]
     return {"added": sorted(added), "changed": sorted(changed), "removed": sorted(removed)}

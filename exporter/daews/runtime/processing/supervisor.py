@@ -8,15 +8,15 @@ from contextlib import contextmanager, suppress
 
 from daews.layers.interface import parent_of
 from daews.runtime import clock, memory
-from daews.runtime.loaded_config import Edition
-from daews.runtime.metrics_cache import Board
-from daews.runtime.processing.model_registration import Registrar
+from daews.runtime.loaded_config import LoadedConfig
+from daews.runtime.metrics_cache import MetricsCache
+from daews.runtime.processing.model_registration import ModelRegistration
 from daews.runtime.processing.worker import Worker, openers
-from daews.runtime.writing.journal_writer import Intake
+from daews.runtime.writing.journal_writer import JournalWriter
 from daews.store.database import Store, StoreError
 from daews.store.maintenance import retention
 from daews.store.status import register
-from daews.web.auth.access import Keyring
+from daews.web.auth.access import TokenCache
 
 _TICK_SECONDS = 0.2
 _CLOSING_THREADS = 3
@@ -26,9 +26,21 @@ log = logging.getLogger(__name__)
 
 
 class Supervisor:
-    def __init__(self, store: Store, board: Board, intake: Intake, keyring: Keyring, keep: int) -> None:
-        self._store, self._board, self._intake, self._retention = store, board, intake, keep
-        self._registrar = Registrar(store, board)
+    def __init__(
+        self,
+        store: Store,
+        metrics_cache: MetricsCache,
+        journal_writer: JournalWriter,
+        token_cache: TokenCache,
+        keep: int,
+    ) -> None:
+        self._store, self._metrics_cache, self._journal_writer, self._retention = (
+            store,
+            metrics_cache,
+            journal_writer,
+            keep,
+        )
+        self._registration = ModelRegistration(store, metrics_cache)
         self._workers: Mapping[str, Worker] = {}
         self._dispatching, self._refreshing = threading.Lock(), threading.Lock()
         self._pool = ThreadPoolExecutor(_CLOSING_THREADS, "daews-closer")
@@ -39,9 +51,9 @@ class Supervisor:
         self._threads = [
             threading.Thread(target=self._repeat, args=job, name=f"daews-{job[0]}", daemon=True)
             for job in (
-                ("claims", self._registrar.renew, 1, self._stopping),
+                ("claims", self._registration.renew, 1, self._stopping),
                 ("watchdog", store.check, _TICK_SECONDS, self._stopping),
-                ("tokens", keyring.refresh, 1, self._stopping),
+                ("tokens", token_cache.refresh, 1, self._stopping),
                 ("memory", memory.release_freed, 1, self._stopping),
                 ("retention", self._tidy, 60, self._stopping),
                 ("reading", self._tick, _TICK_SECONDS, self._woken),
@@ -50,7 +62,7 @@ class Supervisor:
 
     def take_on(
         self,
-        edition: Edition,
+        loaded_config: LoadedConfig,
         trigger: str,
         unchanged: Collection[str] = (),
         proceed: Callable[[], None] = lambda: None,
@@ -60,22 +72,22 @@ class Supervisor:
         If it raises, as for a bad reference or when `proceed` does, the models go on as they were.
         It returns once the gauges are there, so that no scrape sees an incident missing.
         """
-        register(self._store, edition.listings)
+        register(self._store, loaded_config.listings)
         workers = {name: each for name, each in self._workers.items() if parent_of(name) in unchanged}
         replaced = [each for name, each in self._workers.items() if name not in workers]
-        wanted = list(openers(self._store, edition))
+        wanted = list(openers(self._store, loaded_config))
 
         def open_those(which: Callable[[str], bool]) -> None:
             for model, opener in wanted:
                 if model.name not in workers and which(parent_of(model.name)):
                     proceed()
-                    workers[model.name] = Worker(self._store, model, self._board, opener)
+                    workers[model.name] = Worker(self._store, model, self._metrics_cache, opener)
 
         open_those(lambda name: name not in self._workers)  # new models, for whose fit nobody waits
         with self._holding(replaced):  # or their state would move on while it is being read
             open_those(lambda _: True)
-            removed = self._registrar.enrol(edition, trigger)
-            self._board.serve(edition.models, edition.listings)
+            removed = self._registration.enrol(loaded_config, trigger)
+            self._metrics_cache.serve(loaded_config.models, loaded_config.listings)
             self._workers = workers
         for worker in replaced:
             worker.stand_down()
@@ -102,14 +114,14 @@ class Supervisor:
 
     def _start(self, workers: Iterable[Worker]) -> None:
         with suppress(StoreError):  # the background work reports it, and tries again
-            self._registrar.renew()
+            self._registration.renew()
         for worker in workers:
             with suppress(StoreError):
-                if worker.model.name in self._board.closing:
+                if worker.model.name in self._metrics_cache.closing:
                     worker.run(lambda _: False)
             worker.held = False
         with suppress(StoreError), self._refreshing:
-            self._board.refresh()
+            self._metrics_cache.refresh()
         memory.release_garbage()
 
     def stop(self) -> None:
@@ -121,15 +133,15 @@ class Supervisor:
                 thread.join()
         self._pool.shutdown(cancel_futures=True)
         self._opening.shutdown(cancel_futures=True)
-        self._registrar.release()
+        self._registration.release()
 
     def _repeat(self, use: str, job: Callable[[], None], seconds: float, wake: threading.Event) -> None:
         while not self._stopping.is_set():
             try:
                 job()
-                self._board.report(use, None)
+                self._metrics_cache.report(use, None)
             except StoreError as error:
-                self._board.report(use, error)
+                self._metrics_cache.report(use, error)
                 wake.wait(min(seconds, 1))
                 continue
             except Exception:
@@ -144,36 +156,36 @@ class Supervisor:
         # In this order, every row stamped before a model's horizon is in the journal that is then read.
         now, disturbances = self._ticker.tick()
         workers = list(self._workers.values())
-        horizons = [self._intake.settled_until(worker.model.name, now) for worker in workers]
+        horizons = [self._journal_writer.settled_until(worker.model.name, now) for worker in workers]
         for worker in workers:
             worker.disturbances += disturbances
-        if not self._board.store_up and self._down_since is None:
+        if not self._metrics_cache.store_up and self._down_since is None:
             self._down_since = now
         with self._refreshing:
-            self._board.refresh()
-        self._intake.check_store()
+            self._metrics_cache.refresh()
+        self._journal_writer.check_store()
         if self._down_since is not None:
             for worker in workers:
                 worker.disturbances.append(clock.Stall(self._down_since, now))
-            if self._board.store_up:
+            if self._metrics_cache.store_up:
                 self._down_since = None
         with self._dispatching:
             for worker, horizon in zip(workers, horizons, strict=True):
                 if worker.held or (worker.running and not worker.running.done()):
                     continue
-                if worker.model.name not in self._board.closing:
+                if worker.model.name not in self._metrics_cache.closing:
                     worker.stand_down()
                 else:
                     self._dispatch(worker, horizon)
 
     def _dispatch(self, worker: Worker, horizon: int) -> None:
-        last_entry = self._board.statuses[worker.model.name].last_entry
+        last_entry = self._metrics_cache.statuses[worker.model.name].last_entry
         if not worker.is_due(last_entry):
             return
         disturbances, worker.disturbances = worker.disturbances, []
-        pool = self._pool if worker.closer else self._opening
+        pool = self._pool if worker.processor else self._opening
         worker.running = pool.submit(
-            worker.run, lambda closer: closer.advance(last_entry, horizon, disturbances)
+            worker.run, lambda processor: processor.advance(last_entry, horizon, disturbances)
         )
         worker.running.add_done_callback(self._wake_if_closed)
 

@@ -14,13 +14,13 @@ from daews.config.durations import MINUTE
 from daews.config.schema import Model
 from daews.encoders import stage
 from daews.layers.interface import parent_of
-from daews.layers.outcome.layer import OutcomeStream
+from daews.layers.outcome.layer import OutcomeLayer
 from daews.review import encoders
 from daews.runtime import clock
-from daews.runtime.loaded_config import Edition
-from daews.runtime.metrics_cache import Board
-from daews.runtime.processing.outcome_processor import OutcomeCloser
-from daews.runtime.processing.window_processor import Closer
+from daews.runtime.loaded_config import LoadedConfig
+from daews.runtime.metrics_cache import MetricsCache
+from daews.runtime.processing.outcome_processor import OutcomeProcessor
+from daews.runtime.processing.window_processor import WindowProcessor
 from daews.store import checkpoints
 from daews.store.database import Store, StoreError
 from daews.store.journal.entries import CorruptEntryError
@@ -30,19 +30,21 @@ _BUSY_SECONDS, _QUIET_SECONDS = 3, 1
 
 log = logging.getLogger(__name__)
 
-AnyCloser = Closer | OutcomeCloser
+AnyProcessor = WindowProcessor | OutcomeProcessor
 
 
 class Worker:
     """Runs on one pool thread at a time."""
 
-    def __init__(self, store: Store, model: Model, board: Board, opener: Callable[[], AnyCloser]) -> None:
-        self._store, self.model, self._board, self._open = store, model, board, opener
-        self.closer: AnyCloser | None = None
+    def __init__(
+        self, store: Store, model: Model, metrics_cache: MetricsCache, opener: Callable[[], AnyProcessor]
+    ) -> None:
+        self._store, self.model, self._metrics_cache, self._open = store, model, metrics_cache, opener
+        self.processor: AnyProcessor | None = None
         with suppress(DamagedError):  # the first run reports it, and the other models start
-            self.closer = opener()
+            self.processor = opener()
         self.running: Future[bool] | None = None
-        self.disturbances: list[clock.Step | clock.Stall] = []
+        self.disturbances: list[clock.ClockStep | clock.Stall] = []
         self.retry_at = 0.0
         self.held = True  # gets no work: it has yet to start, or a reload is replacing it
         self._last_entry: int | None = None
@@ -63,25 +65,25 @@ class Worker:
         return True
 
     def stand_down(self) -> None:
-        self.closer = None
+        self.processor = None
         self.disturbances.clear()
-        self._board.report(self._use, None)
+        self._metrics_cache.report(self._use, None)
 
-    def run(self, work: Callable[[AnyCloser], bool]) -> bool:
+    def run(self, work: Callable[[AnyProcessor], bool]) -> bool:
         """Says whether a window closed."""
         closed = False
         try:
             closed = self._attempt(work)
-            self._board.report(self._use, None)
+            self._metrics_cache.report(self._use, None)
         except StoreError as error:
-            self.closer, self.retry_at = None, time.monotonic() + 1
-            self._board.report(self._use, error)
+            self.processor, self.retry_at = None, time.monotonic() + 1
+            self._metrics_cache.report(self._use, error)
         except checkpoints.SupersededError:
-            self.closer = None
+            self.processor = None
             log.info("%s: another replica has moved on; reading its state", self.model.name)
         return closed
 
-    def _attempt(self, work: Callable[[AnyCloser], bool]) -> bool:
+    def _attempt(self, work: Callable[[AnyProcessor], bool]) -> bool:
         name = self.model.name
         try:
             with stage.using(partial(encoders.in_force, self._store, parent_of(name))):
@@ -92,12 +94,12 @@ class Worker:
         except (StoreError, checkpoints.SupersededError):
             raise
         except CorruptEntryError as error:
-            self.closer = None
+            self.processor = None
             log.error("%s: %s, and is skipped", name, error)
             checkpoints.skip_corrupt(self._store, name, error.number)
         except (Exception, PanicException) as error:
-            self._failed_to_open = not (self.closer and self.closer.started)
-            self.closer, self._failures = None, self._failures + 1
+            self._failed_to_open = not (self.processor and self.processor.started)
+            self.processor, self._failures = None, self._failures + 1
             wait = min(2**self._failures, _LONGEST_RETRY_SECONDS)
             self.retry_at = time.monotonic() + wait
             cause = error if isinstance(error, DamagedError) else "evaluation failed"
@@ -106,25 +108,28 @@ class Worker:
             checkpoints.set_healthy(self._store, name, False)
         return False
 
-    def _started(self) -> AnyCloser:
-        self.closer = self.closer or self._open()
-        if not self.closer.started:
-            self.closer.start()
+    def _started(self) -> AnyProcessor:
+        self.processor = self.processor or self._open()
+        if not self.processor.started:
+            self.processor.start()
         if self._failed_to_open:  # after any other failure, only a closed window shows that it is mended
             checkpoints.set_healthy(self._store, self.model.name, True)
             self._failed_to_open = False
-        return self.closer
+        return self.processor
 
 
-def openers(store: Store, edition: Edition) -> Iterator[tuple[Model, Callable[[], AnyCloser]]]:
+def openers(store: Store, loaded_config: LoadedConfig) -> Iterator[tuple[Model, Callable[[], AnyProcessor]]]:
     """Each knows its reference file as it was loaded, since the one on disk may have been refused."""
-    streams, digests = edition.streams.values(), edition.references
-    followers = {each.parent.name: each for each in streams if isinstance(each, OutcomeStream)}
-    for name, model in edition.models.items():
-        yield model, partial(Closer, store, model, follower=followers.get(name), digest=digests[name])
+    streams, digests = loaded_config.streams.values(), loaded_config.references
+    followers = {each.parent.name: each for each in streams if isinstance(each, OutcomeLayer)}
+    for name, model in loaded_config.models.items():
+        yield (
+            model,
+            partial(WindowProcessor, store, model, follower=followers.get(name), digest=digests[name]),
+        )
     for stream in streams:
         digest = digests[stream.parent.name]
-        if isinstance(stream, OutcomeStream):
-            yield stream.model, partial(OutcomeCloser, store, stream, digest)
+        if isinstance(stream, OutcomeLayer):
+            yield stream.model, partial(OutcomeProcessor, store, stream, digest)
         else:
-            yield stream.model, partial(Closer, store, stream.model, stream, digest=digest)
+            yield stream.model, partial(WindowProcessor, store, stream.model, stream, digest=digest)

@@ -17,20 +17,20 @@ from daews.ingest.formats.python_records import from_records
 from daews.ingest.parsed import Parsed
 from daews.ingest.protocols.genai import Piece
 from daews.layers.grounding.answers import CONVERSATION, ROW, first_turns, read_answers, stream_table
-from daews.layers.grounding.layer import GroundingStream
+from daews.layers.grounding.layer import GroundingLayer
 from daews.layers.grounding.models import use_threads
 from daews.layers.grounding.reservoir import Reservoir
 from daews.layers.grounding.scorer import load_scorer
 from daews.layers.grounding.table import score_texts
-from daews.layers.grounding.traces import Joiner
-from daews.layers.interface import Stream
+from daews.layers.grounding.traces import TraceJoiner
+from daews.layers.interface import Layer
 from daews.metrics import catalog
 from daews.metrics.samples import Sample
 from daews.runtime import clock
-from daews.runtime.metrics_cache import Board
-from daews.runtime.writing.journal_writer import Intake, Receipt
-from daews.runtime.writing.unscored_answers import TextLosses
-from daews.runtime.writing.write_batches import Envelope
+from daews.runtime.metrics_cache import MetricsCache
+from daews.runtime.writing.journal_writer import JournalWriter, Receipt
+from daews.runtime.writing.unscored_answers import UnscoredAnswers
+from daews.runtime.writing.write_batches import RequestInfo
 from daews.store.database import Store
 
 MOST_CHARACTERS = 250_000  # of one live answer with its sources
@@ -47,11 +47,13 @@ log = logging.getLogger(__name__)
 class _Desk:
     """One model's answers and traces."""
 
-    def __init__(self, stream: GroundingStream, intake: Intake, thread: ThreadPoolExecutor) -> None:
-        self.stream, self._intake, self._thread = stream, intake, thread
+    def __init__(
+        self, stream: GroundingLayer, journal_writer: JournalWriter, thread: ThreadPoolExecutor
+    ) -> None:
+        self.stream, self._journal_writer, self._thread = stream, journal_writer, thread
         self._model, self._text = stream.parent, stream.settings.text
         self._scorer = self._text and load_scorer(self._text.embedding_model, self._text.entailment_model)
-        self._reservoir, self._joiner = Reservoir(), Joiner(stream.parent, stream.settings)
+        self._reservoir, self._joiner = Reservoir(), TraceJoiner(stream.parent, stream.settings)
         self._turns: Counter[str] = Counter()
         self._counts: Counter[str] = Counter()
         self._scoring_since: int | None = None
@@ -69,7 +71,7 @@ class _Desk:
         ):
             yield from (Sample(metric, (self._model.name, each), counts[each]) for each in outcomes)
 
-    async def follow(self, parsed: Parsed, envelope: Envelope, receipt: Receipt) -> None:
+    async def follow(self, parsed: Parsed, envelope: RequestInfo, receipt: Receipt) -> None:
         """Scores that came with the rows are on disk before the request is answered. Text is not."""
         if not receipt.accepted and (self._text or not receipt.duplicates):
             return
@@ -88,7 +90,9 @@ class _Desk:
             by_ids = self._model.id in parsed.table.columns and envelope.body
             key = envelope.key or (hashlib.sha256(by_ids).hexdigest() if by_ids else None)
             table = Parsed(stream_table(kept, None, self._model))
-            self._counts["scored"] += (await self._intake.take(self.stream.model, table, key)).accepted
+            self._counts["scored"] += (
+                await self._journal_writer.take(self.stream.model, table, key)
+            ).accepted
         if receipt.accepted:
             self._counts.update(problems)
         if len(self._turns) > _MOST_CONVERSATIONS:
@@ -105,7 +109,7 @@ class _Desk:
         self._in_hand += len(rows)
         try:
             if rows:
-                await self._intake.take(self._model, await asyncio.to_thread(from_records, rows))
+                await self._journal_writer.take(self._model, await asyncio.to_thread(from_records, rows))
         except (Exception, PanicException) as error:
             self._lose(self._joiner.counts, len(rows), error)
         self._in_hand -= len(rows)
@@ -123,7 +127,7 @@ class _Desk:
             scored = await self._score_some(answers)
             done = answers.head(len(scored))
             table = stream_table(done, scored, self._model)[done[ROW].arg_sort()]
-            await self._intake.take(self.stream.model, Parsed(table))
+            await self._journal_writer.take(self.stream.model, Parsed(table))
             self._counts.update(scored=len(done), sampled_out=offered - len(done))
         except (Exception, PanicException) as error:
             self._lose(self._counts, offered, error)
@@ -163,40 +167,53 @@ class _Desk:
             (self._model, traces * bool(self._model.timestamp)),
             (self.stream.model, traces + texts),
         ):
-            self._intake.hold(model.name, min(filter(None, since), default=None), f"grounding {id(self)}")
+            self._journal_writer.hold(
+                model.name, min(filter(None, since), default=None), f"grounding {id(self)}"
+            )
 
 
 Desks = Mapping[str, _Desk]  # by model
 
 
-class Grounder:
+class GroundingQueue:
     """Use it on the event loop only, except for `prepare`."""
 
-    def __init__(self, streams: Iterable[Stream], intake: Intake, board: Board, store: Store) -> None:
+    def __init__(
+        self,
+        streams: Iterable[Layer],
+        journal_writer: JournalWriter,
+        metrics_cache: MetricsCache,
+        store: Store,
+    ) -> None:
         """Loads the text models. Raises InputError if it cannot."""
-        self._intake, self._board, self._thread = intake, board, ThreadPoolExecutor(1, "daews-grounding")
+        self._journal_writer, self._metrics_cache, self._thread = (
+            journal_writer,
+            metrics_cache,
+            ThreadPoolExecutor(1, "daews-grounding"),
+        )
         self._desks: Desks = {}
         self._working: list[_Desk] = []  # also those that a reload has replaced, until they are empty
         self._tasks: asyncio.TaskGroup | None = None
-        self.losses = TextLosses(store, self._waiting)
+        self.losses = UnscoredAnswers(store, self._waiting)
         self.adopt(self.prepare(streams))
 
-    def prepare(self, streams: Iterable[Stream], unchanged: Iterable[str] = ()) -> Desks:
+    def prepare(self, streams: Iterable[Layer], unchanged: Iterable[str] = ()) -> Desks:
         """The desks for a config; those of `unchanged` models are kept. Raises InputError."""
-        own = [stream for stream in streams if isinstance(stream, GroundingStream)]
+        own = [stream for stream in streams if isinstance(stream, GroundingLayer)]
         if len({stream.settings.service or stream.parent.name for stream in own}) < len(own):
             raise InputError("two models have the same `grounding.service`; give each its own")
         kept = {name: self._desks.get(name) for name in unchanged}
         return {
-            stream.parent.name: kept.get(stream.parent.name) or _Desk(stream, self._intake, self._thread)
+            stream.parent.name: kept.get(stream.parent.name)
+            or _Desk(stream, self._journal_writer, self._thread)
             for stream in own
         }
 
     def adopt(self, desks: Desks) -> None:
         gone = [desk.follow for desk in self._desks.values()]
         for name in self._desks.keys() | desks.keys():
-            others = [follow for follow in self._intake.followers[name] if follow not in gone]
-            self._intake.followers[name] = [*others, desks[name].follow] if name in desks else others
+            others = [follow for follow in self._journal_writer.followers[name] if follow not in gone]
+            self._journal_writer.followers[name] = [*others, desks[name].follow] if name in desks else others
         self._desks = desks
         self.by_service = {
             desk.stream.settings.service or name: desk.stream.parent for name, desk in desks.items()
@@ -247,4 +264,6 @@ class Grounder:
             idle = 0 if desk.waiting or self._desks.get(desk.stream.parent.name) is desk else idle + 1
 
     def _publish(self) -> None:
-        self._board.grounding = tuple(sample for desk in self._desks.values() for sample in desk.samples())
+        self._metrics_cache.grounding = tuple(
+            sample for desk in self._desks.values() for sample in desk.samples()
+        )

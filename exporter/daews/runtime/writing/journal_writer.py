@@ -17,12 +17,12 @@ from daews.ingest.batch import TIME
 from daews.ingest.columns import source_columns
 from daews.ingest.formats.dispatch import Parsed, from_records, parse_body
 from daews.runtime import clock
-from daews.runtime.metrics_cache import Board
+from daews.runtime.metrics_cache import MetricsCache
 from daews.runtime.writing.errors import BacklogError, KeyReusedError, OverloadedError
 from daews.runtime.writing.parser_pool import Parsers
 from daews.runtime.writing.write_batches import (
-    Envelope,
-    Packed,
+    EncodedRows,
+    RequestInfo,
     is_plainly_dated,
     pack,
     pack_together,
@@ -30,7 +30,7 @@ from daews.runtime.writing.write_batches import (
 )
 from daews.store.database import Store, StoreError
 from daews.store.journal import log
-from daews.store.journal.log import Outcome
+from daews.store.journal.log import AppendResult
 from daews.store.status import Status
 from daews.telemetry.spans import note_rows
 from daews.windows.schedules.event_time import is_late
@@ -60,8 +60,8 @@ class Receipt:
 @dataclass(eq=False)
 class _Request:
     model: Model  # as the config had it when the request came
-    envelope: Envelope
-    content: Packed | dict[str, Any]  # a single row is packed with its neighbours
+    envelope: RequestInfo
+    content: EncodedRows | dict[str, Any]  # a single row is packed with its neighbours
     answer: asyncio.Future[Receipt]
 
 
@@ -90,13 +90,13 @@ class _Lane:
             await asyncio.sleep(0.001)
 
 
-Follower = Callable[[Parsed, Envelope, Receipt], Awaitable[None]]
+Follower = Callable[[Parsed, RequestInfo, Receipt], Awaitable[None]]
 _Answers = dict[_Request, Receipt | BaseException]
 
 
-class Intake:
-    def __init__(self, store: Store, board: Board, max_journal_bytes: int) -> None:
-        self._store, self._board, self._max_journal_bytes = store, board, max_journal_bytes
+class JournalWriter:
+    def __init__(self, store: Store, metrics_cache: MetricsCache, max_journal_bytes: int) -> None:
+        self._store, self._metrics_cache, self._max_journal_bytes = store, metrics_cache, max_journal_bytes
         self._lanes = defaultdict[str, _Lane](_Lane)
         # They see a model's rows once those are on disk, and the answer waits for them.
         self.followers: dict[str, list[Follower]] = defaultdict(list)
@@ -173,7 +173,7 @@ class Intake:
         lane, loop = self._lanes[model.name], asyncio.get_running_loop()
         if len(lane.stamps) >= MAX_WAITING:
             raise OverloadedError(f"{MAX_WAITING} requests are waiting already; send larger batches")
-        if not self._board.store_up:
+        if not self._metrics_cache.store_up:
             raise StoreError("its last use failed")
         read: Callable[[], Parsed] = (lambda: from_records([source])) if isinstance(source, dict) else source
         if self.followers[model.name]:
@@ -181,8 +181,8 @@ class Intake:
         ticket = next(self._tickets)
         lane.stamps[ticket] = arrived_at = clock.now()
         try:
-            envelope = Envelope(arrived_at, key, body)
-            content: Packed | dict[str, Any]
+            envelope = RequestInfo(arrived_at, key, body)
+            content: EncodedRows | dict[str, Any]
             if isinstance(source, dict):
                 content = source
             else:
@@ -202,7 +202,9 @@ class Intake:
         note_rows(model.name, vars(receipt))
         return receipt
 
-    def _pack(self, model: Model, read: Callable[[], Parsed], envelope: Envelope, ticket: int) -> Packed:
+    def _pack(
+        self, model: Model, read: Callable[[], Parsed], envelope: RequestInfo, ticket: int
+    ) -> EncodedRows:
         sizes = self._unwritten.copy().values()
         # The largest does not count, or one request could have every other model refused.
         if sum(sizes) - max(sizes, default=0) >= MAX_UNWRITTEN_BYTES:
@@ -210,7 +212,7 @@ class Intake:
                 f"rows of {MAX_UNWRITTEN_BYTES >> 20} MiB are waiting for the store already"
             )
         packed = pack(model, read(), envelope)
-        self._unwritten[ticket] = sum(entry.size for entry in packed.parcel.entries)
+        self._unwritten[ticket] = sum(entry.size for entry in packed.write_batch.entries)
         if ticket not in self._lanes[model.name].stamps:  # the request was cancelled meanwhile
             self._unwritten.pop(ticket, None)
         return packed
@@ -238,33 +240,35 @@ class Intake:
     def _write(self, model: Model, group: Sequence[_Request], answers: _Answers) -> None:
         group = [request for request in group if not request.answer.cancelled()]  # they have had a 503
         packs = list(_pack_all(group, answers))
-        outcomes, status = self._append(model.name, [packed.parcel for packed, _ in packs])
+        outcomes, status = self._append(model.name, [packed.write_batch for packed, _ in packs])
         for (packed, requests), results in zip(packs, outcomes, strict=True):
             answers.update(zip(requests, _receipts(model, packed, results, status), strict=True))
 
-    def _append(self, model: str, parcels: Sequence[log.Parcel]) -> tuple[list[list[Outcome]], Status]:
+    def _append(
+        self, model: str, write_batches: Sequence[log.WriteBatch]
+    ) -> tuple[list[list[AppendResult]], Status]:
         try:
-            outcomes, status = log.append(self._store, model, parcels, self._max_journal_bytes)
+            outcomes, status = log.append(self._store, model, write_batches, self._max_journal_bytes)
         except log.JournalFullError:
             raise BacklogError(
                 f"the open windows of {model!r} hold the limit of {self._max_journal_bytes >> 20:,} MiB; "
                 "wait for them to close, shorten `window`, or raise --max-journal-mib"
             ) from None
         except StoreError as error:
-            self._board.report("ingest", error)
+            self._metrics_cache.report("ingest", error)
             self._failed_model = model
             raise
         self._failed_model = None
-        self._board.report("ingest", None)
-        self._board.note(status)
+        self._metrics_cache.report("ingest", None)
+        self._metrics_cache.note(status)
         return outcomes, status
 
 
-def _pack_all(group: Sequence[_Request], answers: _Answers) -> Iterator[tuple[Packed, list[_Request]]]:
+def _pack_all(group: Sequence[_Request], answers: _Answers) -> Iterator[tuple[EncodedRows, list[_Request]]]:
     # A column that a request lacks is a schema fault, so only rows with the same keys may share a table.
     alike: defaultdict[tuple[int, frozenset[str]], dict[_Request, dict[str, Any]]] = defaultdict(dict)
     for request in group:
-        if isinstance(request.content, Packed):
+        if isinstance(request.content, EncodedRows):
             yield request.content, [request]
         else:
             alike[id(request.model), frozenset(request.content)][request] = request.content
@@ -274,7 +278,7 @@ def _pack_all(group: Sequence[_Request], answers: _Answers) -> Iterator[tuple[Pa
 
 def _pack_rows(
     model: Model, rows: Sequence[tuple[_Request, dict[str, Any]]], answers: _Answers
-) -> Iterator[tuple[Packed, list[_Request]]]:
+) -> Iterator[tuple[EncodedRows, list[_Request]]]:
     """Halves the group until each bad row is alone, so that it costs the others nothing."""
     requests, records = [request for request, _ in rows], [record for _, record in rows]
     packed = None
@@ -295,16 +299,16 @@ def _pack_rows(
 
 
 def _receipts(
-    model: Model, packed: Packed, outcomes: Sequence[Outcome], status: Status
+    model: Model, packed: EncodedRows, outcomes: Sequence[AppendResult], status: Status
 ) -> Iterator[Receipt | BaseException]:
-    parcel = packed.parcel
-    late = is_late(model, parcel.batch[TIME].to_numpy(), parcel.arrived_at, status.closed_until)
-    late_rows = np.bincount(parcel.senders()[late], minlength=len(outcomes)).tolist()
-    for delivery, outcome, missed in zip(parcel.deliveries, outcomes, late_rows, strict=True):
+    write_batch = packed.write_batch
+    late = is_late(model, write_batch.batch[TIME].to_numpy(), write_batch.arrived_at, status.closed_until)
+    late_rows = np.bincount(write_batch.senders()[late], minlength=len(outcomes)).tolist()
+    for delivery, outcome, missed in zip(write_batch.deliveries, outcomes, late_rows, strict=True):
         refused, reasons = sum(delivery.rejected.values()), dict(delivery.rejected)
-        if outcome is Outcome.WRITTEN:
+        if outcome is AppendResult.WRITTEN:
             yield Receipt(delivery.rows, 0, refused, missed, delivery.future, reasons, packed.examples)
-        elif outcome is Outcome.REPEATED:
+        elif outcome is AppendResult.REPEATED:
             yield Receipt(0, delivery.rows, refused, 0, 0, reasons, packed.examples)
         else:
             yield KeyReusedError(

@@ -20,7 +20,7 @@ from daews.errors import InputError
 from daews.ingest.limits import MAX_BODY_BYTES
 from daews.ingest.protocols.kserve import SIDES, EventReader, inflated
 from daews.ingest.values.sensitive import fingerprint
-from daews.runtime.ignored_events import Ignored
+from daews.runtime.ignored_events import IgnoredEvents
 from daews.runtime.writing.errors import OverloadedError
 from daews.runtime.writing.write_batches import MAX_CELLS
 from daews.store.database import Store, StoreError
@@ -54,7 +54,7 @@ class RawEvent:
 class _Group:
     """What became of the oldest events of a queue."""
 
-    events: list[kserve_pairs.Event] = field(default_factory=list)
+    events: list[kserve_pairs.PairEvent] = field(default_factory=list)
     size: int = 0
     ignored: list[tuple[str, str]] = field(default_factory=list)  # the reason and cause of each other event
     faults: dict[str, str] = field(default_factory=dict)  # by side: why an event has no columns
@@ -63,7 +63,7 @@ class _Group:
 class EventBuffer:
     """Use it on the event loop only. An event that it has taken is either stored or counted as ignored."""
 
-    def __init__(self, store: Store, ignored: Ignored) -> None:
+    def __init__(self, store: Store, ignored: IgnoredEvents) -> None:
         self._store, self._ignored = store, ignored
         self._queues = defaultdict[str, deque[RawEvent]](deque)
         self._writers: dict[str, asyncio.Task[None]] = {}
@@ -131,7 +131,7 @@ class EventBuffer:
             for _ in range(len(group.events) + len(group.ignored)):
                 self._bytes[model] -= queue.popleft().size
 
-    async def _write(self, model: str, events: Sequence[kserve_pairs.Event]) -> None:
+    async def _write(self, model: str, events: Sequence[kserve_pairs.PairEvent]) -> None:
         while True:
             try:
                 repeats = await asyncio.to_thread(kserve_pairs.add, self._store, model, events)
@@ -174,7 +174,7 @@ def _parse_into(group: _Group, event: RawEvent) -> None:
     key = fingerprint("\n".join(event.headers.get(name, "") for name in ("ce-namespace", "ce-id")).encode())
     content = half.encode()
     group.events.append(
-        kserve_pairs.Event(key, side, content, cells, event.arrived_at, complete=not model.prediction)
+        kserve_pairs.PairEvent(key, side, content, cells, event.arrived_at, complete=not model.prediction)
     )
     group.size += len(content)
     if half.fault:

@@ -14,13 +14,13 @@ from daews.config.schema import Model
 from daews.ingest.parsed import Parsed
 from daews.ingest.protocols.kserve import Half, join
 from daews.runtime import clock
-from daews.runtime.metrics_cache import Board
+from daews.runtime.metrics_cache import MetricsCache
 from daews.runtime.writing.errors import BacklogError, OverloadedError
-from daews.runtime.writing.journal_writer import Intake
+from daews.runtime.writing.journal_writer import JournalWriter
 from daews.runtime.writing.kserve_buffer import EventBuffer, RawEvent
 from daews.store.database import Store, StoreError
 from daews.store.journal import kserve_pairs
-from daews.store.journal.kserve_pairs import Stage
+from daews.store.journal.kserve_pairs import PairStage
 from daews.telemetry.spans import tracer
 
 MAX_UNPAIRED = 100_000  # events of one model; past this, the oldest stop waiting
@@ -41,18 +41,28 @@ class Pairing:
     """Use it on the event loop only."""
 
     def __init__(
-        self, store: Store, models: Mapping[str, Model], board: Board, intake: Intake, max_journal_bytes: int
+        self,
+        store: Store,
+        models: Mapping[str, Model],
+        metrics_cache: MetricsCache,
+        journal_writer: JournalWriter,
+        max_journal_bytes: int,
     ) -> None:
-        self._store, self._models, self._board, self._intake = store, models, board, intake
+        self._store, self._models, self._metrics_cache, self._journal_writer = (
+            store,
+            models,
+            metrics_cache,
+            journal_writer,
+        )
         self._max_journal_bytes = max_journal_bytes
         self._lanes = defaultdict[str, _Lane](_Lane)
-        self.buffer = EventBuffer(store, board.ignored)
+        self.buffer = EventBuffer(store, metrics_cache.ignored)
 
     def serve(self, models: Mapping[str, Model]) -> None:
         self._models = models
 
     def check_journal(self, model: Model) -> None:
-        if self._board.statuses[model.name].journal_bytes >= self._max_journal_bytes:
+        if self._metrics_cache.statuses[model.name].journal_bytes >= self._max_journal_bytes:
             raise BacklogError(f"the journal of {model.name!r} is full; raise --max-journal-mib")
 
     def add(self, event: RawEvent) -> None:
@@ -83,11 +93,11 @@ class Pairing:
         """A row is dated by its request, so its window must wait for the buffer and for the response."""
         lane = self._lanes[model.name]
         lane.held_at = since if model.timestamp else None
-        self._intake.hold(model.name, lane.held_at)
+        self._journal_writer.hold(model.name, lane.held_at)
 
     async def _tick(self) -> bool:
         """Says whether more is due at once."""
-        closing, now = self._board.closing, clock.now()
+        closing, now = self._metrics_cache.closing, clock.now()
         models = self._models
         # Every event that arrived before this time is among those that the store shows next.
         stored_until = {name: self.buffer.oldest(name) or now for name in models}
@@ -98,16 +108,16 @@ class Pairing:
             # After a restart or an outage, the other half gets its full time to arrive.
             lane.expires_from = lane.expires_from or now + model.kserve.pair_within
             expired_before = stored_until[name] - model.kserve.pair_within if now >= lane.expires_from else 0
-            if oldest.get(Stage.WAITING, now) < now - SECOND:  # pairs that come promptly cost no count
+            if oldest.get(PairStage.WAITING, now) < now - SECOND:  # pairs that come promptly cost no count
                 crowded = await asyncio.to_thread(
                     kserve_pairs.crowded_before, self._store, name, MAX_UNPAIRED
                 )
                 expired_before = max(expired_before, crowded)
             unseen = [stored_until[name]] if lane.last_arrival >= stored_until[name] else []
             self._hold(model, min([*oldest.values(), *unseen], default=None))
-            if self._board.statuses[name].journal_bytes >= self._max_journal_bytes:
+            if self._metrics_cache.statuses[name].journal_bytes >= self._max_journal_bytes:
                 self._hold(model, None)  # only closing a window makes room
-            elif oldest.keys() - {Stage.WAITING} or oldest.get(Stage.WAITING, now) < expired_before:
+            elif oldest.keys() - {PairStage.WAITING} or oldest.get(PairStage.WAITING, now) < expired_before:
                 with suppress(OverloadedError):
                     behind |= await self._forward(model, expired_before)
         return behind
@@ -119,18 +129,18 @@ class Pairing:
                 return False
             try:
                 for number, parsed in enumerate(await asyncio.to_thread(_parse, batch, model)):
-                    await self._intake.take(model, parsed, f"kserve:{batch.name}:{number}")
+                    await self._journal_writer.take(model, parsed, f"kserve:{batch.name}:{number}")
             except (StoreError, OverloadedError):
                 raise
             except (Exception, PanicException) as error:  # it must not hold up later batches, or windows
-                self._board.ignored.count(
+                self._metrics_cache.ignored.count(
                     "kserve", "unreadable", f"{model.name}: {type(error).__name__}", len(batch.halves)
                 )
             await asyncio.to_thread(kserve_pairs.finish, self._store, model.name, batch, clock.now())
         return len(batch.halves) == kserve_pairs.BATCH_PAIRS
 
 
-def _parse(batch: kserve_pairs.Batch, model: Model) -> list[Parsed]:
+def _parse(batch: kserve_pairs.PairBatch, model: Model) -> list[Parsed]:
     def half(stored: bytes | None) -> Half | None:
         return Half.decode(stored) if stored else None
 

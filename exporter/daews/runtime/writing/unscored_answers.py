@@ -18,7 +18,7 @@ _GONE_AFTER = 2 * MINUTE
 log = logging.getLogger(__name__)
 
 
-class TextLosses:
+class UnscoredAnswers:
     def __init__(self, store: Store, waiting: Callable[[], dict[str, int]]) -> None:
         self._store, self._waiting, self._process = store, waiting, secrets.token_hex(16)
         self._thread = ThreadPoolExecutor(1, "daews-losses")  # one, so that no note overtakes `settle`

@@ -15,7 +15,7 @@ from daews.ingest.formats.dispatch import Parsed, from_records
 from daews.ingest.limits import TooLargeError
 from daews.ingest.validation import Conformed, conform
 from daews.ingest.values.sensitive import fingerprint
-from daews.store.journal.log import Delivery, Parcel
+from daews.store.journal.log import RequestRows, WriteBatch
 from daews.windows.schedules.event_time import is_future
 
 MAX_CELLS = 50_000_000  # rows times watched columns: a small body of empty rows would fill memory
@@ -24,7 +24,7 @@ _JSON_TYPES = {"application/json", "application/x-ndjson"}
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\dT")
 
 
-class Envelope(NamedTuple):
+class RequestInfo(NamedTuple):
     """What is known of a request besides its rows."""
 
     arrived_at: int
@@ -33,19 +33,19 @@ class Envelope(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Packed:
-    parcel: Parcel
+class EncodedRows:
+    write_batch: WriteBatch
     examples: Sequence[str] = ()
 
 
-def pack(model: Model, parsed: Parsed, envelope: Envelope) -> Packed:
+def pack(model: Model, parsed: Parsed, envelope: RequestInfo) -> EncodedRows:
     most = MAX_CELLS // (len(model.columns) + 1)
     if parsed.table.height > most:
         raise TooLargeError(
             f"{parsed.table.height:,} rows are over this model's limit of {most:,} a request; split it"
         )
     conformed = conform(parsed, model, envelope.arrived_at)
-    return Packed(_parcel(model, conformed, [envelope]), conformed.examples)
+    return EncodedRows(_write_batch(model, conformed, [envelope]), conformed.examples)
 
 
 def single_row(body: bytes, content_type: str) -> dict[str, Any] | None:
@@ -75,17 +75,17 @@ def is_plainly_dated(model: Model, row: dict[str, Any]) -> bool:
 
 
 def pack_together(
-    model: Model, rows: Sequence[dict[str, Any]], envelopes: Sequence[Envelope]
-) -> Packed | None:
+    model: Model, rows: Sequence[dict[str, Any]], envelopes: Sequence[RequestInfo]
+) -> EncodedRows | None:
     """One parcel of rows with the same keys, which costs hardly more than one of a single row.
 
     Gives None if any row is refused, as the reason must then reach its own sender.
     """
     conformed = conform(from_records(rows), model, envelopes[-1].arrived_at)
-    return None if conformed.rejected else Packed(_parcel(model, conformed, envelopes))
+    return None if conformed.rejected else EncodedRows(_write_batch(model, conformed, envelopes))
 
 
-def _parcel(model: Model, conformed: Conformed, envelopes: Sequence[Envelope]) -> Parcel:
+def _write_batch(model: Model, conformed: Conformed, envelopes: Sequence[RequestInfo]) -> WriteBatch:
     """The batch holds either one request's rows, or one row for each request."""
     batch, arrived_at = conformed.batch, envelopes[-1].arrived_at
     times = batch[TIME].to_numpy()
@@ -95,13 +95,13 @@ def _parcel(model: Model, conformed: Conformed, envelopes: Sequence[Envelope]) -
     ahead, anonymous = (mask.reshape(shape).sum(axis=1).tolist() for mask in (future, ~has_id))
     dated = np.where(times == arrived_at, 0, times).reshape(shape).max(axis=1, initial=0).tolist()
     deliveries = [
-        Delivery(shape[1], future_rows, conformed.rejected, *_identity(envelope, not without_id, time))
+        RequestRows(shape[1], future_rows, conformed.rejected, *_identity(envelope, not without_id, time))
         for envelope, future_rows, without_id, time in zip(envelopes, ahead, anonymous, dated, strict=True)
     ]
-    return Parcel(batch.filter(~future) if future.any() else batch, arrived_at, deliveries)
+    return WriteBatch(batch.filter(~future) if future.any() else batch, arrived_at, deliveries)
 
 
-def _identity(envelope: Envelope, has_ids: bool, time: int) -> tuple[bytes | None, bytes | None]:
+def _identity(envelope: RequestInfo, has_ids: bool, time: int) -> tuple[bytes | None, bytes | None]:
     """A key and a digest. Without ids, two equal bodies may well be two sets of real rows.
 
     `time` is the latest that the body itself states, or 0. It keeps new keys together in the store's index,

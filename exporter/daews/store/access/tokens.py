@@ -18,7 +18,7 @@ NAME = r"\w[\w.@+ -]{0,99}"
 
 
 @dataclass(frozen=True)
-class Holder:
+class TokenHolder:
     name: str
     role: Role
     created_at: int | None = None
@@ -59,8 +59,8 @@ def revoke_token(store: Store, name: str, by: Actor = SYSTEM) -> None:
         audit.append(connection, by, "token.revoked", subject=name)
 
 
-def read_tokens(store: Store) -> dict[str, Holder]:
+def read_tokens(store: Store) -> dict[str, TokenHolder]:
     """Holders by the digest of their token, in order of name."""
     with store.reading() as connection:
         rows = connection.execute(tokens.select().order_by(tokens.c.name))
-        return {row.digest: Holder(row.name, Role(row.role), row.created_at) for row in rows}
+        return {row.digest: TokenHolder(row.name, Role(row.role), row.created_at) for row in rows}

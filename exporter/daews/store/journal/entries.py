@@ -21,7 +21,7 @@ class CorruptEntryError(Exception):
 
 
 @dataclass(frozen=True)
-class Entry:
+class JournalEntry:
     arrived_at: int
     future: int  # rows that came with these, and were left out for being dated ahead of the clock
     times: bytes

@@ -7,19 +7,19 @@ import polars as pl
 import sqlalchemy as sa
 
 from daews.ingest.batch import TIME
-from daews.monitor.outputs.batch_verdict import Verdict
+from daews.monitor.outputs.batch_verdict import BatchVerdict
 from daews.store import checkpoints
 from daews.store.database import Store
-from daews.store.journal.entries import Entry
-from daews.store.journal.log import Header
+from daews.store.journal.entries import JournalEntry
+from daews.store.journal.log import EntryHeader
 from daews.store.schema.tables import batch_keys, journal, models, parts
 
 _KEPT = 1000  # verdicts of one model
 _PREFIX = "verdict/"
-_NO_ROWS = Entry.of(pl.DataFrame(schema={TIME: pl.Int64}), 0)
+_NO_ROWS = JournalEntry.of(pl.DataFrame(schema={TIME: pl.Int64}), 0)
 
 
-def is_flush(header: Header) -> bool:
+def is_flush(header: EntryHeader) -> bool:
     """The only other entries without rows are those that count rows from the future."""
     return not header.future and header.times == _NO_ROWS.times
 
@@ -40,14 +40,14 @@ def append(store: Store, model: str, streams: Sequence[str], key: bytes | None, 
     return number
 
 
-def answer(store: Store, model: str, number: int, verdict: Verdict, step: checkpoints.Step) -> None:
+def answer(store: Store, model: str, number: int, verdict: BatchVerdict, step: checkpoints.Commit) -> None:
     step.parts[_name(number)] = verdict.model_dump_json().encode()
     kept = sa.select(parts.c.name).where(parts.c.model == model, parts.c.name.startswith(_PREFIX))
     with store.reading() as connection:
         step.dropped += connection.scalars(kept.order_by(parts.c.name.desc()).offset(_KEPT))
 
 
-def read_verdict(store: Store, model: str, number: int) -> Verdict | None:
+def read_verdict(store: Store, model: str, number: int) -> BatchVerdict | None:
     """None while the flush waits. Raises LookupError if it is unknown or forgotten."""
     entry = sa.select(journal.c.number).where(journal.c.model == model, journal.c.number == number)
     # In this order, as one commit both removes the entry and writes the verdict.
@@ -55,7 +55,7 @@ def read_verdict(store: Store, model: str, number: int) -> Verdict | None:
         if connection.scalar(entry) is not None:
             return None
     if stored := checkpoints.read_part(store, model, _name(number)):
-        return Verdict.model_validate_json(stored)
+        return BatchVerdict.model_validate_json(stored)
     raise LookupError
 
 

@@ -20,14 +20,14 @@ BATCH_PAIRS = 2000
 _BATCH_CELLS = 2_000_000
 
 
-class Stage(IntEnum):
+class PairStage(IntEnum):
     WAITING = 0
     PAIRED = 1
     CLAIMED = 2  # part of a batch on its way to the journal
     DONE = 3
 
 
-class Event(NamedTuple):
+class PairEvent(NamedTuple):
     key: bytes
     side: str  # "request" or "response"
     content: bytes
@@ -37,7 +37,7 @@ class Event(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Batch:
+class PairBatch:
     """The same until it is finished, so its name can serve as an idempotency key."""
 
     name: str
@@ -54,13 +54,17 @@ _COMPLETE = {
     side: pairs.update()
     .where(_OF_MODEL, pairs.c.key == sa.bindparam("pair"))
     .values(
-        {side: sa.bindparam("content"), "stage": Stage.PAIRED, "cells": pairs.c.cells + sa.bindparam("more")}
+        {
+            side: sa.bindparam("content"),
+            "stage": PairStage.PAIRED,
+            "cells": pairs.c.cells + sa.bindparam("more"),
+        }
     )
     for side in ("request", "response")
 }
 
 
-def add(store: Store, model: str, events: Sequence[Event]) -> int:
+def add(store: Store, model: str, events: Sequence[PairEvent]) -> int:
     """Stores events in one transaction, and gives the number that were repeats."""
     fresh: dict[bytes, dict[str, Any]] = {}
     completing: dict[str, list[dict[str, Any]]] = {side: [] for side in _COMPLETE}
@@ -69,7 +73,7 @@ def add(store: Store, model: str, events: Sequence[Event]) -> int:
         connection.execute(_LOCK, {"name": model})
         known = connection.execute(_KNOWN, {"name": model, "keys": [event.key for event in events]})
         awaited = {
-            key: None if stage != Stage.WAITING else "response" if has_request else "request"
+            key: None if stage != PairStage.WAITING else "response" if has_request else "request"
             for key, stage, has_request in known
         }
         for key, side, content, cells, arrived_at, complete in events:
@@ -77,7 +81,10 @@ def add(store: Store, model: str, events: Sequence[Event]) -> int:
                 other = "response" if side == "request" else "request"
                 awaited[key] = None if complete else other
                 fresh[key] = {"model": model, "key": key, side: content, other: None, "cells": cells}
-                fresh[key] |= {"arrived_at": arrived_at, "stage": Stage.PAIRED if complete else Stage.WAITING}
+                fresh[key] |= {
+                    "arrived_at": arrived_at,
+                    "stage": PairStage.PAIRED if complete else PairStage.WAITING,
+                }
             elif awaited[key] == side:
                 awaited[key] = None
                 completing[side].append({"name": model, "pair": key, "content": content, "more": cells})
@@ -91,33 +98,33 @@ def add(store: Store, model: str, events: Sequence[Event]) -> int:
     return repeats
 
 
-def oldest(store: Store, names: Collection[str]) -> dict[str, dict[Stage, int]]:
+def oldest(store: Store, names: Collection[str]) -> dict[str, dict[PairStage, int]]:
     """For the models that have unfinished pairs: the earliest arrival in each stage."""
     query = (
         sa.select(pairs.c.model, pairs.c.stage, sa.func.min(pairs.c.arrived_at))
-        .where(pairs.c.model.in_(names), pairs.c.stage < Stage.DONE)
+        .where(pairs.c.model.in_(names), pairs.c.stage < PairStage.DONE)
         .group_by(pairs.c.model, pairs.c.stage)
     )
-    found: dict[str, dict[Stage, int]] = {}
+    found: dict[str, dict[PairStage, int]] = {}
     with store.reading() as connection:
         for model, stage, arrived_at in connection.execute(query):
-            found.setdefault(model, {})[Stage(stage)] = arrived_at
+            found.setdefault(model, {})[PairStage(stage)] = arrived_at
     return found
 
 
 def crowded_before(store: Store, model: str, most: int) -> int:
     """The time before which waiting halves must expire for about `most` to be left, or 0."""
-    waiting = sa.select(pairs.c.arrived_at).where(_OF_MODEL, pairs.c.stage == Stage.WAITING)
+    waiting = sa.select(pairs.c.arrived_at).where(_OF_MODEL, pairs.c.stage == PairStage.WAITING)
     query = waiting.order_by(pairs.c.arrived_at.desc()).offset(most).limit(1)
     with store.reading() as connection:
         return (connection.scalar(query, {"name": model}) or -1) + 1
 
 
-def claim(store: Store, model: str, expired_before: int) -> Batch | None:
+def claim(store: Store, model: str, expired_before: int) -> PairBatch | None:
     """A batch that was left unfinished, or else a new one of pairs and of halves that have expired."""
     claimed = (
         sa.select(pairs.c.batch, pairs.c.request, pairs.c.response)
-        .where(_OF_MODEL, pairs.c.stage == Stage.CLAIMED)
+        .where(_OF_MODEL, pairs.c.stage == PairStage.CLAIMED)
         .order_by(pairs.c.arrived_at, pairs.c.key)
     )
     with store.writing() as connection:
@@ -125,14 +132,14 @@ def claim(store: Store, model: str, expired_before: int) -> Batch | None:
         if not (rows := connection.execute(claimed, {"name": model}).all()):
             _start_batch(connection, model, expired_before)
             rows = connection.execute(claimed, {"name": model}).all()
-    return Batch(rows[0].batch, [(row.request, row.response) for row in rows]) if rows else None
+    return PairBatch(rows[0].batch, [(row.request, row.response) for row in rows]) if rows else None
 
 
 def _start_batch(connection: sa.Connection, model: str, expired_before: int) -> None:
     columns = pairs.c.arrived_at, pairs.c.key, pairs.c.cells, pairs.c.stage, pairs.c.request.is_not(None)
     earliest = sa.select(*columns).where(_OF_MODEL).order_by(pairs.c.arrived_at).limit(BATCH_PAIRS)
-    paired = earliest.where(pairs.c.stage == Stage.PAIRED)
-    expired = earliest.where(pairs.c.stage == Stage.WAITING, pairs.c.arrived_at < expired_before)
+    paired = earliest.where(pairs.c.stage == PairStage.PAIRED)
+    expired = earliest.where(pairs.c.stage == PairStage.WAITING, pairs.c.arrived_at < expired_before)
     due = sorted(
         tuple(row) for query in (paired, expired) for row in connection.execute(query, {"name": model})
     )
@@ -143,9 +150,11 @@ def _start_batch(connection: sa.Connection, model: str, expired_before: int) -> 
             break
         keys.append(key)
         total += cells
-        orphans["orphan_requests" if has_request else "orphan_responses"] += stage == Stage.WAITING
+        orphans["orphan_requests" if has_request else "orphan_responses"] += stage == PairStage.WAITING
     update = (
-        pairs.update().where(_OF_MODEL, _AMONG_KEYS).values(stage=Stage.CLAIMED, batch=secrets.token_hex(16))
+        pairs.update()
+        .where(_OF_MODEL, _AMONG_KEYS)
+        .values(stage=PairStage.CLAIMED, batch=secrets.token_hex(16))
     )
     connection.execute(update, {"name": model, "keys": keys})
     if any(orphans.values()):
@@ -153,14 +162,14 @@ def _start_batch(connection: sa.Connection, model: str, expired_before: int) -> 
         connection.execute(models.update().where(models.c.name == model).values(counts))
 
 
-def finish(store: Store, model: str, batch: Batch, now: int) -> None:
+def finish(store: Store, model: str, batch: PairBatch, now: int) -> None:
     """Forgets a batch's contents once the journal has them."""
-    ours = (_OF_MODEL, pairs.c.stage == Stage.CLAIMED, pairs.c.batch == batch.name)
+    ours = (_OF_MODEL, pairs.c.stage == PairStage.CLAIMED, pairs.c.batch == batch.name)
     statements = (
         _LOCK,
         pairs.delete().where(*ours, pairs.c.request.is_(None)),  # its request may yet come, and be scored
-        pairs.update().where(*ours).values(stage=Stage.DONE, request=None, response=None, batch=None),
-        pairs.delete().where(_OF_MODEL, pairs.c.stage == Stage.DONE, pairs.c.arrived_at < now - MEMORY),
+        pairs.update().where(*ours).values(stage=PairStage.DONE, request=None, response=None, batch=None),
+        pairs.delete().where(_OF_MODEL, pairs.c.stage == PairStage.DONE, pairs.c.arrived_at < now - MEMORY),
     )
     with store.writing() as connection:
         for statement in statements:

@@ -12,7 +12,7 @@ import sqlalchemy as sa
 
 from daews.arrays import Ints
 from daews.store.database import Store
-from daews.store.journal.entries import Entry, decode_batch
+from daews.store.journal.entries import JournalEntry, decode_batch
 from daews.store.schema.tables import batch_keys, journal, models
 from daews.store.status import Status
 
@@ -32,13 +32,13 @@ class JournalFullError(Exception):
     """The model's open windows hold as much as the store allows."""
 
 
-class Outcome(Enum):
+class AppendResult(Enum):
     WRITTEN = auto()
     REPEATED = auto()
     KEY_REUSED = auto()  # the key is known, but with another body
 
 
-class Delivery(NamedTuple):
+class RequestRows(NamedTuple):
     """What one request brought."""
 
     rows: int  # not rejected
@@ -48,16 +48,16 @@ class Delivery(NamedTuple):
     digest: bytes | None = None
 
 
-class Parcel:
+class WriteBatch:
     """The rows of one or more deliveries, encoded before any lock is taken."""
 
-    def __init__(self, batch: pl.DataFrame, arrived_at: int, deliveries: Sequence[Delivery]) -> None:
+    def __init__(self, batch: pl.DataFrame, arrived_at: int, deliveries: Sequence[RequestRows]) -> None:
         """`batch` holds the rows of each delivery in turn, without the future ones."""
         self.batch, self.arrived_at, self.deliveries = batch, arrived_at, deliveries
         future = sum(delivery.future for delivery in deliveries)
         slices = list(batch.iter_slices(CHUNK_ROWS)) or ([batch] if future else [])
         self.entries = [
-            Entry.of(rows, arrived_at, future // len(slices) + (index < future % len(slices)))
+            JournalEntry.of(rows, arrived_at, future // len(slices) + (index < future % len(slices)))
             for index, rows in enumerate(slices)
         ]
 
@@ -66,70 +66,80 @@ class Parcel:
         sizes = [delivery.rows - delivery.future for delivery in self.deliveries]
         return np.repeat(np.arange(len(sizes)), sizes)
 
-    def entries_of(self, wanted: Sequence[bool]) -> list[Entry]:
+    def entries_of(self, wanted: Sequence[bool]) -> list[JournalEntry]:
         if all(wanted):
             return self.entries
         deliveries = [delivery for delivery, keep in zip(self.deliveries, wanted, strict=True) if keep]
         rows = self.batch.filter(np.array(wanted)[self.senders()])
-        return Parcel(rows, self.arrived_at, deliveries).entries
+        return WriteBatch(rows, self.arrived_at, deliveries).entries
 
 
 def append(
-    store: Store, model: str, parcels: Sequence[Parcel], max_bytes: int
-) -> tuple[list[list[Outcome]], Status]:
+    store: Store, model: str, write_batches: Sequence[WriteBatch], max_bytes: int
+) -> tuple[list[list[AppendResult]], Status]:
     """Writes parcels in one transaction. Gives each delivery's outcome, and the model's new status."""
     with store.writing() as connection:
         status = Status(**connection.execute(_LOCK_MODEL, {"model": model}).mappings().one())
-        outcomes = _claim_keys(connection, model, parcels)
+        outcomes = _claim_keys(connection, model, write_batches)
         entries = [
             entry
-            for parcel, results in zip(parcels, outcomes, strict=True)
-            for entry in parcel.entries_of([result is Outcome.WRITTEN for result in results])
+            for write_batch, results in zip(write_batches, outcomes, strict=True)
+            for entry in write_batch.entries_of([result is AppendResult.WRITTEN for result in results])
         ]
         if entries:
             if status.journal_bytes >= max_bytes:
                 raise JournalFullError
             numbered = enumerate(entries, status.last_entry + 1)
             connection.execute(_ADD_ENTRY, [entry.as_row(model, number) for number, entry in numbered])
-        after = _tally(status, parcels, outcomes, entries)
+        after = _tally(status, write_batches, outcomes, entries)
         changed = {name: value for name, value in vars(after).items() if value != getattr(status, name)}
         connection.execute(_UPDATE_MODEL, {"model": model, **changed})
     return outcomes, after
 
 
-def _claim_keys(connection: sa.Connection, model: str, parcels: Sequence[Parcel]) -> list[list[Outcome]]:
-    keys = [delivery.key for parcel in parcels for delivery in parcel.deliveries if delivery.key]
+def _claim_keys(
+    connection: sa.Connection, model: str, write_batches: Sequence[WriteBatch]
+) -> list[list[AppendResult]]:
+    keys = [
+        delivery.key for write_batch in write_batches for delivery in write_batch.deliveries if delivery.key
+    ]
     found = connection.execute(_KNOWN_KEYS, {"model": model, "keys": keys}).all() if keys else []
     digests: dict[bytes, bytes | None] = {row.key: row.digest for row in found}
     claimed = []
 
-    def claim(delivery: Delivery, arrived_at: int) -> Outcome:
+    def claim(delivery: RequestRows, arrived_at: int) -> AppendResult:
         key, digest = delivery.key, delivery.digest
         if key in digests:
-            return Outcome.REPEATED if digests[key] == digest else Outcome.KEY_REUSED
+            return AppendResult.REPEATED if digests[key] == digest else AppendResult.KEY_REUSED
         if key and delivery.rows:
             digests[key] = digest
             claimed.append({"model": model, "key": key, "digest": digest, "arrived_at": arrived_at})
-        return Outcome.WRITTEN
+        return AppendResult.WRITTEN
 
-    outcomes = [[claim(delivery, parcel.arrived_at) for delivery in parcel.deliveries] for parcel in parcels]
+    outcomes = [
+        [claim(delivery, write_batch.arrived_at) for delivery in write_batch.deliveries]
+        for write_batch in write_batches
+    ]
     if claimed:
         connection.execute(_ADD_KEY, claimed)
     return outcomes
 
 
 def _tally(
-    status: Status, parcels: Sequence[Parcel], outcomes: list[list[Outcome]], entries: list[Entry]
+    status: Status,
+    write_batches: Sequence[WriteBatch],
+    outcomes: list[list[AppendResult]],
+    entries: list[JournalEntry],
 ) -> Status:
     accepted = duplicates = 0
     rejected = Counter(status.rejected)
-    for parcel, results in zip(parcels, outcomes, strict=True):
-        for delivery, result in zip(parcel.deliveries, results, strict=True):
-            if result is Outcome.WRITTEN:
+    for write_batch, results in zip(write_batches, outcomes, strict=True):
+        for delivery, result in zip(write_batch.deliveries, results, strict=True):
+            if result is AppendResult.WRITTEN:
                 accepted += delivery.rows
                 if delivery.rejected:
                     rejected.update(delivery.rejected)
-            elif result is Outcome.REPEATED:
+            elif result is AppendResult.REPEATED:
                 duplicates += delivery.rows
     return replace(
         status,
@@ -144,7 +154,7 @@ def _tally(
     )
 
 
-class Header(NamedTuple):
+class EntryHeader(NamedTuple):
     """An entry without its batch."""
 
     number: int
@@ -154,14 +164,14 @@ class Header(NamedTuple):
     times: bytes
 
 
-def headers(store: Store, model: str, after: int, through: int) -> Iterator[Header]:
+def headers(store: Store, model: str, after: int, through: int) -> Iterator[EntryHeader]:
     """The entries numbered above `after`, in order."""
-    columns = sa.select(*(journal.c[name] for name in Header._fields)).where(journal.c.model == model)
+    columns = sa.select(*(journal.c[name] for name in EntryHeader._fields)).where(journal.c.model == model)
     while after < through:
         page = columns.where(journal.c.number.between(after + 1, through)).order_by(journal.c.number)
         with store.reading() as connection:
             rows = connection.execute(page.limit(_PAGE)).all()
-        yield from (Header(*row) for row in rows)
+        yield from (EntryHeader(*row) for row in rows)
         after = rows[-1].number if len(rows) == _PAGE else through
 
 

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from daews.arrays import Bools, Ints, find_sorted
 from daews.ingest.batch import ID, TIME
-from daews.store.checkpoints import SCORED_IDS, Step, read_parts
+from daews.store.checkpoints import SCORED_IDS, Commit, read_parts
 from daews.store.database import Store
 from daews.store.schema.tables import parts
 
@@ -40,7 +40,7 @@ class ScoredIds:
             del self._new[0]
         return repeated
 
-    def save(self, end: int, oldest: int, step: Step) -> None:
+    def save(self, end: int, oldest: int, step: Commit) -> None:
         """Ends a close. Rows from before `oldest` are too late to be scored, and so need no memory."""
         new, self._new, self._known = self._new, [], None
         closes = self._stored()

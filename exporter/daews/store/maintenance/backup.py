@@ -95,12 +95,12 @@ def _has_content(connection: sa.Connection) -> bool:
 def _in_use(store: Store) -> list[str]:
     with store.reading() as connection:
         numbers = {row.name: row.number for row in connection.execute(tables.models.select())}
-    claims = open_claims(store, {})
+    leases = open_claims(store, {})
     try:
-        claims.renew()
-        return sorted(numbers.keys() - claims.unserved(numbers))
+        leases.renew()
+        return sorted(numbers.keys() - leases.unserved(numbers))
     finally:
-        claims.release()
+        leases.release()
 
 
 @contextmanager

@@ -4,7 +4,7 @@ import sqlalchemy as sa
 
 from daews.config.durations import DAY
 from daews.store.database import Store
-from daews.store.model_registry import read_lineup
+from daews.store.model_registry import read_registry
 from daews.store.schema.review_tables import episode_versions, performance
 from daews.store.schema.tables import (
     batch_keys,
@@ -39,7 +39,7 @@ def prune(store: Store, now: int, retention: int, max_keys: int = MAX_KEYS) -> N
 def _forget_retired(store: Store, before: int) -> None:
     """No closer trims what these models left behind. Their references and counters stay."""
     with store.writing() as connection:
-        listed = read_lineup(connection).items()
+        listed = read_registry(connection).items()
         for name in sorted(name for name, each in listed if each.retired and each.ends[-1].at < before):
             emptied = {"journal_bytes": 0, "closed_until": None, "version": models.c.version + 1}
             connection.execute(models.update().where(models.c.name == name).values(emptied))

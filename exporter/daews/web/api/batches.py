@@ -8,12 +8,12 @@ from fastapi import APIRouter, Depends, Header, HTTPException, Path, Query, Resp
 from pydantic import BaseModel
 
 from daews.ingest.values.sensitive import fingerprint
-from daews.layers.outcome.layer import OutcomeStream
-from daews.monitor.outputs.batch_verdict import Verdict
+from daews.layers.outcome.layer import OutcomeLayer
+from daews.monitor.outputs.batch_verdict import BatchVerdict
 from daews.runtime import clock
 from daews.store.access.roles import Role
 from daews.store.journal import flushes
-from daews.web.services import Sidecar
+from daews.web.services import Services
 
 _POLL_SECONDS = 0.1
 Wait = Annotated[float, Query(ge=0, le=300, description="Seconds to wait for the verdict.")]
@@ -21,10 +21,10 @@ Wait = Annotated[float, Query(ge=0, le=300, description="Seconds to wait for the
 
 class Flushed(BaseModel):
     batch: int
-    verdict: Verdict | None  # none while the batch waits to be judged
+    verdict: BatchVerdict | None  # none while the batch waits to be judged
 
 
-def router(sidecar: Sidecar) -> APIRouter:
+def router(sidecar: Services) -> APIRouter:
     routes = APIRouter(dependencies=[Depends(sidecar.gate.allow(Role.INGEST))])
 
     async def judged(model: str, batch: int, wait: float, response: Response) -> Flushed:
@@ -54,7 +54,7 @@ def router(sidecar: Sidecar) -> APIRouter:
         streams = [
             name
             for name, each in sidecar.streams.items()
-            if each.parent.name == model and not isinstance(each, OutcomeStream)
+            if each.parent.name == model and not isinstance(each, OutcomeLayer)
         ]
         key = b"f" + fingerprint(idempotency_key.encode(errors="replace")) if idempotency_key else None
         batch = await asyncio.to_thread(flushes.append, sidecar.store, model, streams, key, clock.now())

@@ -10,12 +10,12 @@ from starlette.concurrency import run_in_threadpool
 
 from daews.review import forms
 from daews.review.audit_verification import export_lines
-from daews.review.records import FLAGS, Action, Case, Record, Review, Validation
+from daews.review.records import FLAGS, Action, Review, Validation, WarningRecord, WarningView
 from daews.review.service import ANONYMOUS
 from daews.store.access.roles import READERS, Actor, Role
-from daews.store.audit import Entry
+from daews.store.audit import AuditEntry
 from daews.web.request_bodies import read_form
-from daews.web.services import Sidecar
+from daews.web.services import Services
 
 F = TypeVar("F", bound=forms.Form)
 
@@ -41,8 +41,8 @@ class Flags(BaseModel):
     raised: list[Flag]
 
 
-def router(sidecar: Sidecar) -> APIRouter:
-    routes, desk, gate = APIRouter(prefix="/api/v1"), sidecar.desk, sidecar.gate
+def router(sidecar: Services) -> APIRouter:
+    routes, review_service, gate = APIRouter(prefix="/api/v1"), sidecar.review_service, sidecar.gate
     reading = [Depends(gate.allow(*READERS))]
 
     def change(
@@ -68,25 +68,32 @@ def router(sidecar: Sidecar) -> APIRouter:
         )(endpoint)
 
     deciders = Role.APPROVER, Role.REVIEWER
-    change("/warnings/{id}/reviews", forms.ReviewForm, desk.review, Review, Role.REVIEWER)
-    change("/warnings/{id}/validations", forms.ValidationForm, desk.validate, Validation, *deciders)
-    change("/warnings/{id}/actions", forms.ActionForm, desk.authorize, Action, *deciders)
-    change("/actions/{id}/deployment", forms.DeploymentForm, desk.deploy, Action, Role.APPROVER, Role.INGEST)
-    change("/actions/{id}/close", forms.ClosingForm, desk.close, Action, Role.APPROVER)
+    change("/warnings/{id}/reviews", forms.ReviewForm, review_service.review, Review, Role.REVIEWER)
+    change("/warnings/{id}/validations", forms.ValidationForm, review_service.validate, Validation, *deciders)
+    change("/warnings/{id}/actions", forms.ActionForm, review_service.authorize, Action, *deciders)
+    change(
+        "/actions/{id}/deployment",
+        forms.DeploymentForm,
+        review_service.deploy,
+        Action,
+        Role.APPROVER,
+        Role.INGEST,
+    )
+    change("/actions/{id}/close", forms.ClosingForm, review_service.close, Action, Role.APPROVER)
 
     @routes.get("/warnings/{id}/record", dependencies=reading)
-    async def get_record(id: str, request: Request) -> Case:
+    async def get_record(id: str, request: Request) -> WarningView:
         """The newest record, with its recommendation and gates as they stand for the caller."""
         caller = await gate.caller(request)
-        return await run_in_threadpool(desk.case, caller.actor if caller else ANONYMOUS, id)
+        return await run_in_threadpool(review_service.case, caller.actor if caller else ANONYMOUS, id)
 
     @routes.get("/warnings/{id}/record/{version}", dependencies=reading)
-    def get_version(id: str, version: int) -> Record:
-        return desk.version(ANONYMOUS, id, version)
+    def get_version(id: str, version: int) -> WarningRecord:
+        return review_service.version(ANONYMOUS, id, version)
 
     @routes.get("/actions/{id}", dependencies=reading)
     def get_action(id: str) -> Action:
-        return desk.action(ANONYMOUS, id)
+        return review_service.action(ANONYMOUS, id)
 
     @routes.get("/models/{model}/flags", dependencies=[Depends(gate.allow(*Role))])
     def get_flags(model: str, response: Response) -> Flags:
@@ -94,16 +101,16 @@ def router(sidecar: Sidecar) -> APIRouter:
         response.headers["Cache-Control"] = "no-store"
         raised = [
             Flag(action=each.action, id=each.id, cohorts=each.cohorts)
-            for each in desk.live_actions(ANONYMOUS, sidecar.model(model).name)
+            for each in review_service.live_actions(ANONYMOUS, sidecar.model(model).name)
             if each.action in FLAGS
         ]
         names = {flag.action for flag in raised}
         return Flags(abstain="abstain" in names, isolate="isolate" in names, raised=raised)
 
     @routes.get("/audit", dependencies=reading)
-    def list_audit(wanted: Annotated[AuditFilters, Query()]) -> list[Entry]:
+    def list_audit(wanted: Annotated[AuditFilters, Query()]) -> list[AuditEntry]:
         """Newest first."""
-        return desk.audit(ANONYMOUS, **dict(wanted))
+        return review_service.audit(ANONYMOUS, **dict(wanted))
 
     @routes.get("/audit/export", dependencies=reading)
     def export_audit() -> Response:

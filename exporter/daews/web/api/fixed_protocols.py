@@ -8,7 +8,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from daews.ingest.protocols.otlp_wire import SIGNALS
 from daews.web.api.kserve import KServeRoute
 from daews.web.api.otlp import OtlpRoute
-from daews.web.services import Sidecar
+from daews.web.services import Services
 
 _JSON = {"application/json": {"schema": {"type": "object"}}}
 _PROTOBUF = {"application/x-protobuf": {"schema": {"type": "string", "format": "binary"}}}
@@ -24,7 +24,7 @@ _KSERVE_SPEC = {
 Handlers = Mapping[str, Callable[[Request], Awaitable[Response]]]
 
 
-def handlers(sidecar: Sidecar) -> Handlers:
+def handlers(sidecar: Services) -> Handlers:
     """By path. Each answers its own refusals."""
     otlp = {f"/v1/{signal.name}": OtlpRoute(sidecar, signal).post for signal in SIGNALS}
     return {**otlp, "/kserve": KServeRoute(sidecar).post}

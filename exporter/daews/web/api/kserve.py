@@ -13,7 +13,7 @@ from daews.ingest.protocols.kserve import HEADERS, RESPONSE, SIDES, EventReader
 from daews.runtime import clock
 from daews.runtime.writing.kserve_buffer import EVENT_OVERHEAD_BYTES, RawEvent
 from daews.web.error_responses import EXPECTED, answer_to
-from daews.web.services import Sidecar
+from daews.web.services import Services
 
 _READ_SECONDS = 5
 
@@ -27,8 +27,8 @@ class _UnusedError(Exception):
 
 
 class KServeRoute:
-    def __init__(self, sidecar: Sidecar) -> None:
-        self._sidecar, self._ignored = sidecar, sidecar.board.ignored
+    def __init__(self, sidecar: Services) -> None:
+        self._sidecar, self._ignored = sidecar, sidecar.metrics_cache.ignored
         self._readers = {name: EventReader(model) for name, model in sidecar.models.items()}
 
     async def post(self, request: Request) -> Response:

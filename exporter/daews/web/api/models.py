@@ -12,7 +12,7 @@ from daews.store.snapshots import read_devices
 from daews.store.status import Status
 from daews.web.api.warnings import Page
 from daews.web.auth.access import READERS
-from daews.web.services import Sidecar
+from daews.web.services import Services
 
 
 class Rows(BaseModel):
@@ -52,12 +52,14 @@ def overview(model: Model, status: Status) -> Overview:
     )
 
 
-def router(sidecar: Sidecar) -> APIRouter:
+def router(sidecar: Services) -> APIRouter:
     routes = APIRouter(dependencies=[Depends(sidecar.gate.allow(*READERS))])
 
     @routes.get("/api/v1/models")
     def list_models() -> list[Overview]:
-        return [overview(model, sidecar.board.statuses[name]) for name, model in sidecar.models.items()]
+        return [
+            overview(model, sidecar.metrics_cache.statuses[name]) for name, model in sidecar.models.items()
+        ]
 
     @routes.get("/api/v1/models/{model}/devices")
     def list_devices(model: str, page: Annotated[Page, Query()]) -> Devices:

@@ -6,11 +6,11 @@ from fastapi import Request, Response
 from pydantic_core import from_json
 
 from daews.ingest.formats.dispatch import UnsupportedFormatError
-from daews.ingest.protocols.otlp_wire import Signal, read_json, read_protobuf
+from daews.ingest.protocols.otlp_wire import OtlpSignal, read_json, read_protobuf
 from daews.store.access.roles import Role
 from daews.web.error_responses import EXPECTED, answer_to
 from daews.web.otlp_export import export
-from daews.web.services import Sidecar
+from daews.web.services import Services
 
 _JSON, _PROTOBUF = "application/json", "application/x-protobuf"
 _READERS = {_JSON: read_json, _PROTOBUF: read_protobuf}
@@ -28,7 +28,7 @@ def status_of(refusal: Response) -> Any:
 
 
 class OtlpRoute:
-    def __init__(self, sidecar: Sidecar, signal: Signal) -> None:
+    def __init__(self, sidecar: Services, signal: OtlpSignal) -> None:
         self._sidecar, self._signal = sidecar, signal
 
     async def post(self, request: Request) -> Response:

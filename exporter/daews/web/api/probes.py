@@ -3,15 +3,15 @@
 from fastapi import APIRouter, Depends, Response
 from fastapi.responses import PlainTextResponse
 
-from daews.web.services import Sidecar
+from daews.web.services import Services
 
 
-def router(sidecar: Sidecar) -> APIRouter:
+def router(sidecar: Services) -> APIRouter:
     routes = APIRouter(default_response_class=PlainTextResponse)
 
     @routes.get("/metrics", dependencies=[Depends(sidecar.gate.allow_scrape)])
     async def metrics() -> Response:
-        body, content_type = sidecar.board.scrape()
+        body, content_type = sidecar.metrics_cache.scrape()
         return Response(body, media_type=content_type)
 
     @routes.get("/healthz")
@@ -22,7 +22,7 @@ def router(sidecar: Sidecar) -> APIRouter:
     @routes.get("/readyz")
     async def readyz() -> Response:
         """200 while rows can be taken."""
-        if sidecar.board.store_up:
+        if sidecar.metrics_cache.store_up:
             return PlainTextResponse("ok\n")
         return PlainTextResponse("the store is unavailable\n", 503)
 

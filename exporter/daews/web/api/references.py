@@ -8,13 +8,13 @@ from starlette.concurrency import run_in_threadpool
 
 from daews.ingest.formats.dispatch import parse_body
 from daews.references.service import UPLOADERS, LiveForm, ReasonForm
-from daews.references.versions import Difference, Version
+from daews.references.versions import Difference, ReferenceVersion
 from daews.review.forms import Form
 from daews.review.service import ANONYMOUS
 from daews.store.access.roles import READERS, Actor, Role
 from daews.web.api.rows import BODY
 from daews.web.request_bodies import read_form
-from daews.web.services import Sidecar
+from daews.web.services import Services
 
 _PROPOSERS = Role.REVIEWER, Role.APPROVER
 
@@ -28,18 +28,18 @@ def takes(form: type[Form]) -> dict[str, object]:
     }
 
 
-def router(sidecar: Sidecar) -> APIRouter:
+def router(sidecar: Services) -> APIRouter:
     routes = APIRouter(prefix="/api/v1/models/{model}/references")
     library, gate = sidecar.references, sidecar.gate
     reading = [Depends(gate.allow(*READERS))]
 
     @routes.get("", dependencies=reading)
-    def list_references(model: str) -> list[Version]:
+    def list_references(model: str) -> list[ReferenceVersion]:
         """Newest first."""
         return library.versions(ANONYMOUS, model)
 
     @routes.get("/{version}", dependencies=reading)
-    def get_reference(model: str, version: int) -> Version:
+    def get_reference(model: str, version: int) -> ReferenceVersion:
         return library.version(ANONYMOUS, model, version)
 
     @routes.get("/{version}/comparison", dependencies=reading)
@@ -48,7 +48,7 @@ def router(sidecar: Sidecar) -> APIRouter:
         return library.compare(ANONYMOUS, model, version, against)
 
     @routes.post("", openapi_extra=takes(LiveForm))
-    async def propose_live(model: str, request: Request) -> Version:
+    async def propose_live(model: str, request: Request) -> ReferenceVersion:
         """Asks for a reference made from recent live windows."""
         actor = (await gate.identify(request, *_PROPOSERS)).actor
         return await run_in_threadpool(library.propose_live, actor, model, await read_form(request, LiveForm))
@@ -62,13 +62,15 @@ def router(sidecar: Sidecar) -> APIRouter:
         request: Request,
         actor: Annotated[Actor, Depends(uploader)],
         form: Annotated[ReasonForm, Query()],
-    ) -> Version:
+    ) -> ReferenceVersion:
         """Proposes the body's rows, which may be Parquet too. No other site's form can send a PUT."""
         async with sidecar.bodies.read(request) as body:
             parsed = await run_in_threadpool(parse_body, body, request.headers.get("content-type", ""))
             return await run_in_threadpool(library.propose_file, actor, model, parsed, "the file", form)
 
-    def change(path: str, act: Callable[[Actor, str, int, ReasonForm], Version], *roles: Role) -> None:
+    def change(
+        path: str, act: Callable[[Actor, str, int, ReasonForm], ReferenceVersion], *roles: Role
+    ) -> None:
         async def caller(request: Request) -> Actor:
             return (await gate.identify(request, *roles)).actor
 
@@ -77,7 +79,7 @@ def router(sidecar: Sidecar) -> APIRouter:
         )
         async def endpoint(
             model: str, version: int, request: Request, actor: Annotated[Actor, Depends(caller)]
-        ) -> Version:
+        ) -> ReferenceVersion:
             return await run_in_threadpool(act, actor, model, version, await read_form(request, ReasonForm))
 
     change("approval", library.approve, Role.APPROVER)

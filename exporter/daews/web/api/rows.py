@@ -7,7 +7,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from daews.runtime.writing.journal_writer import Receipt
 from daews.store.access.roles import Role
 from daews.web.error_responses import EXPECTED, answer_to
-from daews.web.services import Sidecar
+from daews.web.services import Services
 
 _PATH = "/api/v1/models/{model}/rows"
 BODY = {
@@ -23,18 +23,18 @@ _ENCODE = msgspec.json.Encoder().encode
 _KEY = {"name": "Idempotency-Key", "in": "header", "schema": {"type": "string"}}
 
 
-async def _post_rows(sidecar: Sidecar, name: str, request: Request) -> bytes:
+async def _post_rows(sidecar: Services, name: str, request: Request) -> bytes:
     await sidecar.gate.check(request, Role.INGEST)
     model, headers = sidecar.model(name), dict(request.scope["headers"])
     content_type, key = headers.get(b"content-type", b""), headers.get(b"idempotency-key")
     async with sidecar.bodies.read(request) as body:
-        receipt = await sidecar.intake.take_body(
+        receipt = await sidecar.journal_writer.take_body(
             model, body, content_type.decode("latin-1"), key.decode("latin-1") if key else None
         )
     return _ENCODE(vars(receipt) | {"needs_flush": True} if model.window.batch else receipt)
 
 
-def router(sidecar: Sidecar) -> APIRouter:
+def router(sidecar: Services) -> APIRouter:
     routes = APIRouter()
 
     @routes.post(_PATH, response_model=Receipt, openapi_extra={"requestBody": BODY, "parameters": [_KEY]})
@@ -45,11 +45,11 @@ def router(sidecar: Sidecar) -> APIRouter:
     return routes
 
 
-def routes_by_path(sidecar: Sidecar) -> dict[str, str]:
+def routes_by_path(sidecar: Services) -> dict[str, str]:
     return {_PATH.format(model=name): _PATH for name in sidecar.models}
 
 
-def with_shortcut(app: ASGIApp, sidecar: Sidecar) -> ASGIApp:
+def with_shortcut(app: ASGIApp, sidecar: Services) -> ASGIApp:
     """Takes known models' rows past FastAPI's middleware and routing, which cost more than storing a row."""
     names = {_PATH.format(model=name): name for name in sidecar.models}
 

@@ -6,10 +6,10 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Depends, HTTPException, Query, Response
 from pydantic import BaseModel, ConfigDict, Field
 
-from daews.episodes.episode import Episode, Kind, Resolution
-from daews.store.episodes import Search, find_episodes
+from daews.episodes.episode import Episode, EpisodeKind, Resolution
+from daews.store.episodes import EpisodeQuery, find_episodes
 from daews.web.auth.access import READERS
-from daews.web.services import Sidecar
+from daews.web.services import Services
 
 
 class Page(BaseModel):
@@ -21,14 +21,14 @@ class Page(BaseModel):
 
 class Filters(Page):
     model: str | None = None
-    kind: Kind | None = None
+    kind: EpisodeKind | None = None
     state: Literal["open", "resolved"] | None = None
     resolution: Resolution | None = None
     min_level: int = Field(0, ge=0, le=4)
     since: datetime | None = None
 
 
-def router(sidecar: Sidecar) -> APIRouter:
+def router(sidecar: Services) -> APIRouter:
     routes = APIRouter(prefix="/api/v1/warnings", dependencies=[Depends(sidecar.gate.allow(*READERS))])
 
     def known(name: str) -> str:
@@ -38,7 +38,7 @@ def router(sidecar: Sidecar) -> APIRouter:
     @routes.get("", response_model=list[Episode])
     def list_warnings(wanted: Annotated[Filters, Query()]) -> Response:
         """Open episodes first, then the most recently raised."""
-        search = Search(
+        search = EpisodeQuery(
             models=list(sidecar.known) if wanted.model is None else [known(wanted.model)],
             kind=wanted.kind,
             open=None if wanted.state is None else wanted.state == "open",
@@ -52,7 +52,7 @@ def router(sidecar: Sidecar) -> APIRouter:
 
     @routes.get("/{id}", response_model=Episode)
     def get_warning(id: str) -> Response:
-        found = id.isprintable() and find_episodes(sidecar.store, Search(list(sidecar.known), id=id))
+        found = id.isprintable() and find_episodes(sidecar.store, EpisodeQuery(list(sidecar.known), id=id))
         if not found:
             raise HTTPException(404, f"no warning has the id {id[:80]!r}")
         return Response(found[0], media_type="application/json")

@@ -12,7 +12,7 @@ from starlette.concurrency import run_in_threadpool
 from daews.errors import InputError
 from daews.store.access.roles import READERS as READERS
 from daews.store.access.roles import Role
-from daews.store.access.tokens import NAME, Holder, read_tokens, token_digest
+from daews.store.access.tokens import NAME, TokenHolder, read_tokens, token_digest
 from daews.store.database import Store
 from daews.web.auth.single_sign_on import SignOn
 
@@ -22,7 +22,7 @@ _LOCAL_NAME = re.compile(r"(.+\.)?localhost\.?|host\.(docker|containers)\.intern
 log = logging.getLogger(__name__)
 
 
-def parse_tokens(text: str, source: str) -> dict[str, Holder]:
+def parse_tokens(text: str, source: str) -> dict[str, TokenHolder]:
     """Entries of `name:role:token`, on lines or between commas. No message repeats any part of one."""
     holders = {}
     lines = (line for line in text.splitlines() if not line.lstrip().startswith("#"))
@@ -37,11 +37,11 @@ def parse_tokens(text: str, source: str) -> dict[str, Holder]:
         digest = token_digest(parts[3])
         if digest in holders:
             raise InputError(f"{source}: entry {number} repeats a token; give each name its own")
-        holders[digest] = Holder(parts[1], Role(parts[2]))
+        holders[digest] = TokenHolder(parts[1], Role(parts[2]))
     return holders
 
 
-class Keyring:
+class TokenCache:
     """Tokens from the store, a file and a variable. They are cached, so they work while the store is down."""
 
     def __init__(self, store: Store, listed: str, file: Path | None) -> None:
@@ -63,20 +63,20 @@ class Keyring:
             self._complaint = str(error)
         self._stored = read_tokens(self._store)
 
-    def cached_holder(self, digest: str) -> Holder | None:
+    def cached_holder(self, digest: str) -> TokenHolder | None:
         return self._listed.get(digest) or self._filed.get(digest) or self._stored.get(digest)
 
-    async def holder(self, token: str) -> Holder | None:
+    async def holder(self, token: str) -> TokenHolder | None:
         digest = token_digest(token)
         known = self.cached_holder(digest)
         # A token must work as soon as `daews token create` has printed it.
         return known or (await run_in_threadpool(read_tokens, self._store)).get(digest)
 
-    def holder_now(self, digest: str) -> Holder | None:
+    def holder_now(self, digest: str) -> TokenHolder | None:
         """Asks the store and not the cache, so that a revocation counts at once."""
         return self._listed.get(digest) or self._filed.get(digest) or read_tokens(self._store).get(digest)
 
-    def _read_file(self) -> Mapping[str, Holder]:
+    def _read_file(self) -> Mapping[str, TokenHolder]:
         if self._file is None:
             return {}
         try:
@@ -85,11 +85,11 @@ class Keyring:
             raise InputError(f"cannot read the tokens file {self._file}: {error.strerror}") from None
 
 
-class Gate:
-    def __init__(self, keyring: Keyring, trusting: bool, sign_on: SignOn | None = None) -> None:
+class Authorizer:
+    def __init__(self, token_cache: TokenCache, trusting: bool, sign_on: SignOn | None = None) -> None:
         """`trusting` is for a sidecar that only this machine can reach."""
-        self._keyring, self._trusting, self._sign_on = keyring, trusting, sign_on
-        self.holder_now = keyring.holder_now
+        self._token_cache, self._trusting, self._sign_on = token_cache, trusting, sign_on
+        self.holder_now = token_cache.holder_now
 
     async def check(self, request: Request, *roles: Role) -> None:
         """Asks for no token on loopback, and elsewhere for one of these roles."""
@@ -112,7 +112,7 @@ class Gate:
             if "authorization" not in request.headers:
                 raise _doubted(doubt)
         token = in_url or _bearer(request)
-        holder = self._keyring.cached_holder(token_digest(token))
+        holder = self._token_cache.cached_holder(token_digest(token))
         remedy = "put the token of `daews token create MODEL --role kserve` in the URL, as ?token="
         if holder is None:
             cause = "the token is unknown or revoked" if token else "there is no token"
@@ -138,15 +138,15 @@ class Gate:
         if self._trusting:
             await self.check(request, *READERS)
 
-    async def caller(self, request: Request, *roles: Role) -> Holder | None:
+    async def caller(self, request: Request, *roles: Role) -> TokenHolder | None:
         """Whoever the token names, or else the sign-on proxy, which may pass on a bearer token of its own."""
         token = _bearer(request)
-        holder = await self._keyring.holder(token) if token else None
+        holder = await self._token_cache.holder(token) if token else None
         if holder and holder.role is Role.KSERVE:  # even where any other role would do
             raise HTTPException(403, "the token's role is kserve; it can only post events to /kserve")
         return holder or (self._sign_on.holder(request, *roles) if self._sign_on else None)
 
-    async def identify(self, request: Request, *roles: Role) -> Holder:
+    async def identify(self, request: Request, *roles: Role) -> TokenHolder:
         """The caller, who needs one of these roles wherever the sidecar is bound."""
         holder = await self.caller(request, *roles)
         if holder is None:

@@ -9,7 +9,7 @@ from fastapi import HTTPException, Request
 from daews.config.review import Proxy
 from daews.review.actions.webhook import read_secret
 from daews.store.access.roles import Role
-from daews.store.access.tokens import NAME, Holder
+from daews.store.access.tokens import NAME, TokenHolder
 
 SECRET_HEADER = "X-Daews-Proxy-Secret"
 
@@ -19,7 +19,7 @@ class SignOn:
         self._proxy = proxy
         self._secret = read_secret(proxy.secret_env, environment, "sso").encode()
 
-    def holder(self, request: Request, *wanted: Role) -> Holder | None:
+    def holder(self, request: Request, *wanted: Role) -> TokenHolder | None:
         """The person, in the first of the wanted roles that their groups give, or else in their highest."""
         headers = request.headers
         if not hmac.compare_digest(headers.get(SECRET_HEADER, "").encode("latin-1"), self._secret):
@@ -33,5 +33,5 @@ class SignOn:
         held = {Role(role) for role, names in self._proxy.roles.items() if member_of & set(names)}
         for role in (*wanted, Role.APPROVER, Role.REVIEWER, Role.VIEWER):
             if role in held:
-                return Holder(name, role)
+                return TokenHolder(name, role)
         raise HTTPException(403, f"{name} is in no group that `sso.roles` lists")

@@ -12,7 +12,7 @@ import uvicorn
 
 from daews.runtime.hung_disk import HungDiskMiddleware
 from daews.store.database import Store, StoreError
-from daews.web.lifecycle.application import Installation
+from daews.web.lifecycle.application import Application
 from daews.web.lifecycle.reloader import Reloader
 
 if TYPE_CHECKING:
@@ -26,35 +26,35 @@ class Server(uvicorn.Server):
         self,
         settings: uvicorn.Config,
         app: HungDiskMiddleware,
-        installation: Installation,
+        application: Application,
         reloader: Reloader,
         host: str,
         grpc_port: int | None,
     ) -> None:
         super().__init__(settings)
-        self._app, self._installation, self._reloader = app, installation, reloader
-        self._sidecar, self._host, self._grpc_port = installation.sidecar, host, grpc_port
+        self._app, self._application, self._reloader = app, application, reloader
+        self._sidecar, self._host, self._grpc_port = application.sidecar, host, grpc_port
         self._grpc: grpc.aio.Server | None = None
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         if self._grpc_port is not None:
             from daews.web.otlp_grpc import listen  # only those who use gRPC pay for loading it
 
-            self._grpc, port = await listen(lambda: self._installation.sidecar, self._host, self._grpc_port)
+            self._grpc, port = await listen(lambda: self._application.sidecar, self._host, self._grpc_port)
             log.info("taking OTLP/gRPC at %s:%d", self._host, port)
         self._watching = asyncio.create_task(self._app.watch())
         self._pairing = asyncio.create_task(self._sidecar.pairing.run())
-        self._grounding = asyncio.create_task(self._sidecar.grounder.run())
+        self._grounding = asyncio.create_task(self._sidecar.grounding_queue.run())
         await super().startup(sockets)
         self._reloader.start(asyncio.get_running_loop())
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         await asyncio.gather(self._drain(sockets), asyncio.to_thread(self._reloader.stop))
         self._pairing.cancel()
-        await self._sidecar.grounder.finish()
+        await self._sidecar.grounding_queue.finish()
         self._grounding.cancel()
         await asyncio.wait([self._grounding])
-        await self._sidecar.grounder.losses.settle()
+        await self._sidecar.grounding_queue.losses.settle()
 
     async def _drain(self, sockets: list[socket.socket] | None) -> None:
         draining = [self._grpc.stop(self.config.timeout_graceful_shutdown)] if self._grpc else []

@@ -6,7 +6,7 @@ from pathlib import Path
 
 
 @dataclass(frozen=True)
-class Options:
+class ServeOptions:
     config: Path
     host: str
     port: int

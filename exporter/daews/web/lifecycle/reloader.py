@@ -16,12 +16,12 @@ from daews.config.schema import Config
 from daews.errors import InputError
 from daews.metrics import catalog
 from daews.metrics.samples import Sample
-from daews.runtime.loaded_config import Edition
+from daews.runtime.loaded_config import LoadedConfig
 from daews.store import audit
 from daews.store.access.roles import SYSTEM
 from daews.store.database import StoreError
-from daews.web.lifecycle.application import Installation
-from daews.web.lifecycle.options import Options
+from daews.web.lifecycle.application import Application
+from daews.web.lifecycle.options import ServeOptions
 
 _POLL_SECONDS = 1  # files must also have stood still for this long, as they may be half written
 _RETRY_SECONDS = 5
@@ -57,9 +57,9 @@ def read_config(path: Path, seen: Stamps) -> Config:
 
 class Reloader:
     def __init__(
-        self, installation: Installation, options: Options, seen: Stamps, asked: threading.Event
+        self, application: Application, options: ServeOptions, seen: Stamps, asked: threading.Event
     ) -> None:
-        self._installation, self._options, self._seen, self._asked = installation, options, seen, asked
+        self._application, self._options, self._seen, self._asked = application, options, seen, asked
         self._stopping = threading.Event()
         self._retry_at: float | None = None
         self._refusal = ""
@@ -94,7 +94,7 @@ class Reloader:
             raise _StoppingError
 
     def _attempt(self, trigger: str, loop: asyncio.AbstractEventLoop) -> None:
-        path, running = self._options.config, self._installation.edition
+        path, running = self._options.config, self._application.loaded_config
         # Until the config has been read, a missing file that it names cannot be watched for.
         self._retry_at = time.monotonic() + _RETRY_SECONDS
         try:
@@ -102,9 +102,9 @@ class Reloader:
             self._retry_at = None
             if self._options.store_url(config.store) != self._options.store_url(running.config.store):
                 raise InputError(f"{path}: store: cannot change while daews runs; change it back, or restart")
-            edition = Edition.of(config, path)
-            if edition.listings != running.listings:
-                self._installation.change_to(edition, trigger, loop, self._proceed)
+            loaded_config = LoadedConfig.of(config, path)
+            if loaded_config.listings != running.listings:
+                self._application.change_to(loaded_config, trigger, loop, self._proceed)
             elif trigger == "SIGHUP" or self._refusal:
                 log.info("the config on disk is the one that is running")
             self._refusal = ""
@@ -126,11 +126,11 @@ class Reloader:
         self._refusal = cause
         log.error("refused the changed config, and kept the one before:\n%s", cause)
         detail = {"trigger": trigger, "host": socket.gethostname(), "reason": cause[:2000]}
-        with suppress(StoreError), self._installation.sidecar.store.writing() as connection:
+        with suppress(StoreError), self._application.sidecar.store.writing() as connection:
             audit.append(connection, SYSTEM, "config.refused", detail=detail)
 
     def _publish(self) -> None:
-        self._installation.sidecar.board.config = (
-            Sample(catalog.CONFIG_INFO, (self._installation.edition.sha256,), 1),
+        self._application.sidecar.metrics_cache.config = (
+            Sample(catalog.CONFIG_INFO, (self._application.loaded_config.sha256,), 1),
             Sample(catalog.CONFIG_REFUSED, (), bool(self._refusal)),
         )

@@ -14,13 +14,13 @@ import uvicorn
 
 from daews.errors import InputError
 from daews.runtime.hung_disk import HungDiskMiddleware
-from daews.runtime.loaded_config import Edition
+from daews.runtime.loaded_config import LoadedConfig
 from daews.runtime.log_format import log_to_stderr
 from daews.store.database import StoreError
 from daews.telemetry.settings import wanted_signals
-from daews.web.lifecycle.application import Installation
+from daews.web.lifecycle.application import Application
 from daews.web.lifecycle.http_server import Server
-from daews.web.lifecycle.options import Options
+from daews.web.lifecycle.options import ServeOptions
 from daews.web.lifecycle.reloader import Reloader, Stamps, read_config
 
 _DRAIN_SECONDS = 15
@@ -28,12 +28,12 @@ _DRAIN_SECONDS = 15
 log = logging.getLogger(__name__)
 
 
-def run(options: Options) -> None:
+def run(options: ServeOptions) -> None:
     """Serves until SIGTERM or SIGINT. Raises InputError if the sidecar cannot start."""
     hung_up = threading.Event()
     signal.signal(signal.SIGHUP, lambda *_: hung_up.set())
     seen: Stamps = {}
-    edition = Edition.of(read_config(options.config, seen), options.config)
+    loaded_config = LoadedConfig.of(read_config(options.config, seen), options.config)
     log_to_stderr()
     for number in (signal.SIGTERM, signal.SIGINT):  # uvicorn raises the signal again once it has drained
         signal.signal(number, lambda *_: sys.exit(0))
@@ -50,15 +50,15 @@ def run(options: Options) -> None:
             exporting = Exporting(signals)
             resources.callback(exporting.stop)
         try:
-            installation = Installation(
-                edition, options, resources, trusting=trusting, tracing="traces" in signals
+            application = Application(
+                loaded_config, options, resources, trusting=trusting, tracing="traces" in signals
             )
         except StoreError as error:
             raise InputError(f"the store failed during start-up: {error}") from None
-        reloader = Reloader(installation, options, seen, hung_up)
+        reloader = Reloader(application, options, seen, hung_up)
         if exporting:
-            exporting.watch(installation.sidecar.board.samples)
-        app = HungDiskMiddleware(installation, installation.sidecar.store)
+            exporting.watch(application.sidecar.metrics_cache.samples)
+        app = HungDiskMiddleware(application, application.sidecar.store)
         settings = uvicorn.Config(
             app,
             interface="asgi3",
@@ -74,8 +74,8 @@ def run(options: Options) -> None:
         gc.freeze()  # a full collection would otherwise walk every imported module, and stall the loop
         listener.listen(settings.backlog)
         shown = f"[{address}]" if ":" in address else address
-        log.info("serving http://%s:%d from the store %s", shown, port, installation.sidecar.store.name)
-        Server(settings, app, installation, reloader, shown, options.grpc_port).run([listener])
+        log.info("serving http://%s:%d from the store %s", shown, port, application.sidecar.store.name)
+        Server(settings, app, application, reloader, shown, options.grpc_port).run([listener])
 
 
 def _bind(host: str, port: int) -> socket.socket:

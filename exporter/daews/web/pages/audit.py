@@ -2,17 +2,17 @@
 
 from fastapi import Response
 
-from daews.web.pages.page_request import Visit
+from daews.web.pages.page_request import PageRequest
 from daews.web.pages.session import Site
 
 _PER_PAGE = 50
 
 
 def add(site: Site) -> None:
-    def show(visit: Visit) -> Response:
+    def show(visit: PageRequest) -> Response:
         query = visit.request.query_params
         filters = {name: query[name] for name in ("model", "subject") if query.get(name)}
-        entries = site.sidecar.desk.audit(
+        entries = site.sidecar.review_service.audit(
             visit.actor, before=visit.number("before"), limit=_PER_PAGE + 1, **filters
         )
         return visit.page(

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from daews.config.durations import SECOND
 from daews.episodes.episode import Episode
 from daews.metrics import catalog
-from daews.references.budget_monitor import Account
-from daews.review.model_status import Gauges, sources
-from daews.web.services import Sidecar
+from daews.references.budget_monitor import BudgetUse
+from daews.review.model_status import ModelStatus, sources
+from daews.web.services import Services
 
 
 @dataclass(frozen=True)
-class Trend:
+class ScoreTrend:
     """A cohort's last scored windows, oldest first."""
 
     cohort: str
@@ -21,8 +21,8 @@ class Trend:
     required: int
 
 
-class Standing:
-    def __init__(self, gauges: Gauges) -> None:
+class ModelStatusView:
+    def __init__(self, gauges: ModelStatus) -> None:
         self._of = gauges.of
 
     @property
@@ -35,21 +35,21 @@ class Standing:
         return None if seconds is None else round(seconds * SECOND)
 
     @property
-    def account(self) -> Account | None:
+    def account(self) -> BudgetUse | None:
         metrics = catalog.DISMISSED_ALERTS, catalog.BUDGETED_ALERTS, catalog.BUDGET_EXCEEDED
         dismissed, allowed, exceeded = (self._of(metric).get((), 0) for metric in metrics)
-        return Account(int(dismissed), allowed, bool(exceeded)) if allowed else None
+        return BudgetUse(int(dismissed), allowed, bool(exceeded)) if allowed else None
 
     @property
     def unscored(self) -> dict[str, str]:
         """Why each of these cohorts got no drift score in the last window."""
         return {labels[0]: labels[1] for labels in self._of(catalog.UNSCORED)}
 
-    def trends(self, episode: Episode, most: int) -> list[Trend]:
+    def trends(self, episode: Episode, most: int) -> list[ScoreTrend]:
         rank = {cohort: at for at, cohort in enumerate(episode.cohorts)}
         members = [labels[1:] for labels in self._of(catalog.EPISODE_MEMBER) if labels[0] == episode.id]
         scores, level = self._of(catalog.WINDOW_SCORE), "1" if episode.level == 1 else "2"
-        trends: list[Trend] = []
+        trends: list[ScoreTrend] = []
         for cohort, layer in sorted(members, key=lambda member: rank.get(member[0], len(rank))):
             lags: list[float] = []
             while (score := scores.get((cohort, layer, str(len(lags))))) is not None:
@@ -57,21 +57,24 @@ class Standing:
             threshold = self._of(catalog.BREACH_THRESHOLD).get((layer, level))
             required = self._of(catalog.BREACHES_REQUIRED).get((layer,))
             if lags and threshold is not None and required is not None and len(trends) < most:
-                trends.append(Trend(cohort, layer, lags[::-1], threshold, int(required)))
+                trends.append(ScoreTrend(cohort, layer, lags[::-1], threshold, int(required)))
         return trends
 
 
-class Standings:
+class ModelStatusReader:
     """Reads each snapshot once."""
 
-    def __init__(self, sidecar: Sidecar) -> None:
+    def __init__(self, sidecar: Services) -> None:
         self._sidecar = sidecar
-        self._known: dict[str, tuple[list[int], Standing]] = {}
+        self._known: dict[str, tuple[list[int], ModelStatusView]] = {}
 
-    def of(self, name: str) -> Standing:
-        model, statuses = self._sidecar.known[name], self._sidecar.board.statuses
+    def of(self, name: str) -> ModelStatusView:
+        model, statuses = self._sidecar.known[name], self._sidecar.metrics_cache.statuses
         versions = [statuses[source].published for source in sources(model)]
         known = self._known.get(name)
         if known is None or known[0] != versions:
-            known = self._known[name] = versions, Standing(Gauges.read(self._sidecar.store, model))
+            known = self._known[name] = (
+                versions,
+                ModelStatusView(ModelStatus.read(self._sidecar.store, model)),
+            )
         return known[1]

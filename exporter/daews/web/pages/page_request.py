@@ -9,7 +9,7 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 
 from daews.review.service import ANONYMOUS
 from daews.store.access.roles import Actor
-from daews.store.access.tokens import Holder
+from daews.store.access.tokens import TokenHolder
 from daews.web.pages import layout
 
 
@@ -20,10 +20,10 @@ def whole_number(name: str, text: str) -> int:
 
 
 @dataclass
-class Visit:
+class PageRequest:
     request: Request
     secret: str  # the cookie's value, which is a session only if the store knows it
-    held: list[Holder] = field(default_factory=list)  # sign-on may give several roles; the first acts
+    held: list[TokenHolder] = field(default_factory=list)  # sign-on may give several roles; the first acts
     signed_in: bool = False  # by a session, and not by a header
     form: Mapping[str, str] = field(default_factory=dict)
 

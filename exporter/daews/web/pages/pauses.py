@@ -3,8 +3,8 @@
 from fastapi import Response
 
 from daews.review.forms import ClosingForm
-from daews.review.pauses import PAUSERS, PauseForm, Pauses
-from daews.web.pages.page_request import Visit, whole_number
+from daews.review.pauses import PAUSERS, PauseForm, PauseService
+from daews.web.pages.page_request import PageRequest, whole_number
 from daews.web.pages.session import Site
 from daews.web.pages.submit import Refusal, filled, submit
 
@@ -12,9 +12,9 @@ _MOST_PAST = 50
 
 
 def add(site: Site) -> None:
-    pauses = Pauses(site.sidecar.store, site.sidecar.models)
+    pauses = PauseService(site.sidecar.store, site.sidecar.models)
 
-    def show(visit: Visit, refusal: Refusal | None = None, notes: list[str] | None = None) -> Response:
+    def show(visit: PageRequest, refusal: Refusal | None = None, notes: list[str] | None = None) -> Response:
         found = pauses.of(visit.actor)
         return visit.page(
             "pauses.html",
@@ -28,7 +28,7 @@ def add(site: Site) -> None:
             notes=notes or [],
         )
 
-    def pause(visit: Visit) -> Response:
+    def pause(visit: PageRequest) -> Response:
         def attempt() -> Response:
             typed = {name: visit.form[name] for name in ("from", "until", "reason") if name in visit.form}
             cohorts = [line.strip() for line in visit.typed("cohorts").splitlines() if line.strip()]
@@ -39,7 +39,7 @@ def add(site: Site) -> None:
 
         return submit("add", attempt, lambda refusal: show(visit, refusal))
 
-    def end(visit: Visit) -> Response:
+    def end(visit: PageRequest) -> Response:
         named = visit.request.path_params
 
         def attempt() -> Response:

@@ -6,9 +6,9 @@ from fastapi import Response
 
 from daews.errors import InputError
 from daews.references.service import LiveForm, ReasonForm
-from daews.references.versions import Version
+from daews.references.versions import ReferenceVersion
 from daews.store.access.roles import Actor, Role
-from daews.web.pages.page_request import Visit, whole_number
+from daews.web.pages.page_request import PageRequest, whole_number
 from daews.web.pages.session import Site
 from daews.web.pages.submit import Refusal, filled, submit
 
@@ -18,13 +18,13 @@ _PROPOSERS = (Role.REVIEWER, Role.APPROVER)
 def add(site: Site) -> None:
     library, names = site.sidecar.references, list(site.sidecar.models)
 
-    def every(visit: Visit, refusal: Refusal | None = None) -> Response:
+    def every(visit: PageRequest, refusal: Refusal | None = None) -> Response:
         models = {name: library.versions(visit.actor, name) for name in names}
         return visit.page(
             "references.html", refusal.status if refusal else 200, models=models, refusal=refusal
         )
 
-    def show(visit: Visit, refusal: Refusal | None = None) -> Response:
+    def show(visit: PageRequest, refusal: Refusal | None = None) -> Response:
         version = library.version(visit.actor, *_named(visit))
         others = [
             each
@@ -52,7 +52,7 @@ def add(site: Site) -> None:
             refusal=refusal,
         )
 
-    def propose(visit: Visit) -> Response:
+    def propose(visit: PageRequest) -> Response:
         model = site.sidecar.model(visit.request.path_params["model"]).name
         return submit(
             model,
@@ -60,8 +60,8 @@ def add(site: Site) -> None:
             lambda refusal: every(visit, refusal),
         )
 
-    def form(name: str, act: Callable[[Actor, str, int, ReasonForm], Version], *roles: Role) -> None:
-        def handle(visit: Visit) -> Response:
+    def form(name: str, act: Callable[[Actor, str, int, ReasonForm], ReferenceVersion], *roles: Role) -> None:
+        def handle(visit: PageRequest) -> Response:
             return submit(
                 name,
                 lambda: _go_to(visit, act(visit.actor, *_named(visit), filled(ReasonForm, visit))),
@@ -78,10 +78,10 @@ def add(site: Site) -> None:
     form("rollback", library.roll_back, Role.APPROVER)
 
 
-def _named(visit: Visit) -> tuple[str, int]:
+def _named(visit: PageRequest) -> tuple[str, int]:
     named = visit.request.path_params
     return named["model"], whole_number("version", named["version"])
 
 
-def _go_to(visit: Visit, version: Version) -> Response:
+def _go_to(visit: PageRequest, version: ReferenceVersion) -> Response:
     return visit.go_to(f"references/{version.model}/{version.version}#top")

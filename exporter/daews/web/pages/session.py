@@ -15,17 +15,17 @@ from daews.store.access.roles import Role
 from daews.store.access.sessions import new_secret, session_token
 from daews.web.auth.access import READERS
 from daews.web.error_responses import EXPECTED, answer_to
-from daews.web.pages.page_request import Visit
-from daews.web.services import Sidecar
+from daews.web.pages.page_request import PageRequest
+from daews.web.services import Services
 
 SESSION_LIFETIME = 12 * HOUR
 _MOST_FORM_BYTES = 128 << 10
 
-Handler = Callable[[Visit], Response]
+Handler = Callable[[PageRequest], Response]
 
 
 class Site:
-    def __init__(self, sidecar: Sidecar) -> None:
+    def __init__(self, sidecar: Services) -> None:
         self.sidecar, self.routes = sidecar, APIRouter(include_in_schema=False)
         # Cookies ignore the port, and several sidecars may be forwarded to one localhost.
         self._cookie = f"daews_{sidecar.store.id}"
@@ -40,7 +40,7 @@ class Site:
     def _add(self, method: str, path: str, handler: Handler, roles: tuple[Role, ...]) -> None:
         async def endpoint(request: Request) -> Response:
             sent = request.cookies.get(self._cookie)
-            visit = Visit(request, sent or new_secret())
+            visit = PageRequest(request, sent or new_secret())
             try:
                 if method == "POST":
                     visit.form = await _read_form(request)
@@ -58,7 +58,7 @@ class Site:
 
         self.routes.add_api_route(path, endpoint, methods=[method])
 
-    async def _recognise(self, visit: Visit) -> None:
+    async def _recognise(self, visit: PageRequest) -> None:
         gate, store = self.sidecar.gate, self.sidecar.store
         digest = await run_in_threadpool(session_token, store, visit.secret, clock.now())
         if digest and (holder := await run_in_threadpool(gate.holder_now, digest)):
@@ -68,7 +68,7 @@ class Site:
             with suppress(HTTPException):
                 visit.held.append(await gate.identify(visit.request, role))
 
-    async def _admit(self, visit: Visit, roles: tuple[Role, ...]) -> None:
+    async def _admit(self, visit: PageRequest, roles: tuple[Role, ...]) -> None:
         gate, request = self.sidecar.gate, visit.request
         if not visit.held:
             await (gate.check if request.method == "GET" else gate.identify)(request, *roles)
@@ -77,7 +77,7 @@ class Site:
         else:
             visit.held.sort(key=lambda holder: holder.role not in roles)
 
-    def _set_cookie(self, visit: Visit, response: Response) -> None:
+    def _set_cookie(self, visit: PageRequest, response: Response) -> None:
         request = visit.request
         response.set_cookie(
             self._cookie,
@@ -98,7 +98,7 @@ async def _read_form(request: Request) -> dict[str, str]:
     return {name: value.replace("\r\n", "\n") for name, value in parse_qsl(body.decode(errors="replace"))}
 
 
-def _check_form(visit: Visit) -> None:
+def _check_form(visit: PageRequest) -> None:
     """The key alone would not do: a neighbouring host or port can plant a cookie, and so know the key."""
     headers = visit.request.headers
     if "sec-fetch-site" in headers:
@@ -112,7 +112,7 @@ def _check_form(visit: Visit) -> None:
         raise HTTPException(403, "the form has expired, or cookies are blocked; load the page again")
 
 
-def _failure(visit: Visit, error: Exception) -> Response:
+def _failure(visit: PageRequest, error: Exception) -> Response:
     """With the status and the words that the API gives."""
     answer = answer_to(error)
     if answer.status_code != 401:

@@ -8,7 +8,7 @@ from daews.runtime import clock
 from daews.store.access.sessions import close_session, new_secret, open_session
 from daews.store.access.tokens import token_digest
 from daews.web.auth.access import READERS
-from daews.web.pages.page_request import Visit
+from daews.web.pages.page_request import PageRequest
 from daews.web.pages.session import SESSION_LIFETIME, Site
 
 _OWN_PAGE = re.compile(r"([\w%-][\w%.@-]*/?)*+(\?[\w%.=&+-]*)?", re.ASCII)
@@ -22,10 +22,10 @@ def own_page(asked: str) -> str:
 def add(site: Site) -> None:
     store, gate = site.sidecar.store, site.sidecar.gate
 
-    def ask(visit: Visit) -> Response:
+    def ask(visit: PageRequest) -> Response:
         return visit.page("sign_in.html", page=visit.request.query_params.get("page", ""), refusal=None)
 
-    def sign_in(visit: Visit) -> Response:
+    def sign_in(visit: PageRequest) -> Response:
         token = visit.typed("token").strip()
         holder = gate.holder_now(token_digest(token))
         if holder is None:
@@ -40,7 +40,7 @@ def add(site: Site) -> None:
         visit.secret = open_session(store, token, clock.now(), SESSION_LIFETIME)
         return visit.go_to(own_page(visit.here))
 
-    def sign_out(visit: Visit) -> Response:
+    def sign_out(visit: PageRequest) -> Response:
         if visit.signed_in:
             close_session(store, visit.secret)
         visit.secret = new_secret()

@@ -8,10 +8,10 @@ from fastapi import Response
 from pydantic import BaseModel, ValidationError
 
 from daews.errors import InputError
-from daews.review.errors import GatesError, NotFoundError, RefusedError
-from daews.review.records import Check
+from daews.review.errors import ConflictError, GatesError, NotFoundError
+from daews.review.records import GateResult
 from daews.web.pages.layout import sentence, words
-from daews.web.pages.page_request import Visit
+from daews.web.pages.page_request import PageRequest
 
 F = TypeVar("F", bound=BaseModel)
 
@@ -21,10 +21,10 @@ class Refusal:
     form: str  # which of the page's forms gets back what was typed
     status: int
     text: str
-    failed: list[Check] = field(default_factory=list)
+    failed: list[GateResult] = field(default_factory=list)
 
 
-def filled(kind: type[F], visit: Visit) -> F:
+def filled(kind: type[F], visit: PageRequest) -> F:
     """An empty field counts as left out."""
     return kind.model_validate({name: visit.form[name] for name in kind.model_fields if name in visit.form})
 
@@ -49,5 +49,5 @@ def submit(form: str, attempt: Callable[[], Response], again: Callable[[Refusal]
         return again(Refusal(form, error.status, "These gates did not pass:", error.failed))
     except InputError as error:
         return again(
-            Refusal(form, error.status if isinstance(error, RefusedError) else 400, sentence(str(error)))
+            Refusal(form, error.status if isinstance(error, ConflictError) else 400, sentence(str(error)))
         )

@@ -8,7 +8,7 @@ import numpy as np
 from daews.arrays import Ints
 from daews.config.schema import Derived, Model
 from daews.windows.grid import LONGEST_GAP, Windows, sound_span
-from daews.windows.schedules.position import Closing, Position
+from daews.windows.schedules.position import DueWindows, SchedulePosition
 
 
 class RowSchedule:
@@ -19,8 +19,8 @@ class RowSchedule:
         self._times: list[Ints] = []
         self._waiting = 0
 
-    def position(self) -> Position:
-        return Position()
+    def position(self) -> SchedulePosition:
+        return SchedulePosition()
 
     def restore(self, times: Ints) -> None:
         self._times.append(times)
@@ -36,14 +36,14 @@ class RowSchedule:
     def clock_stepped(self, step: int, now: int) -> None:
         pass
 
-    def close(self, now: int, limit: int) -> Closing | None:
+    def close(self, now: int, limit: int) -> DueWindows | None:
         taken = min(self._waiting // self._size, limit) * self._size
         if not taken:
             return None
         times = np.concatenate(self._times)
         self._times, self._waiting = [times[taken:]], len(times) - taken
         closed = times[:taken].reshape(-1, self._size)
-        return Closing(Windows.between(closed[:, 0].copy(), closed[:, -1].copy()), self._size)
+        return DueWindows(Windows.between(closed[:, 0].copy(), closed[:, -1].copy()), self._size)
 
 
 class _Flush(NamedTuple):
@@ -54,14 +54,14 @@ class _Flush(NamedTuple):
 class BatchSchedule:
     """A flush is an entry of the journal, and closes the rows before it. A missed run is an empty window."""
 
-    def __init__(self, model: Model, position: Position) -> None:
+    def __init__(self, model: Model, position: SchedulePosition) -> None:
         self._model, self._due_from = model, position.due_from
         self._batches: deque[list[Ints]] = deque([[]])  # the last is open
         self._flushes: deque[_Flush] = deque()
         self.answered: list[int] = []  # the flushes that the last `close` dealt with
 
-    def position(self) -> Position:
-        return Position(due_from=self._due_from)
+    def position(self) -> SchedulePosition:
+        return SchedulePosition(due_from=self._due_from)
 
     def restore(self, times: Ints) -> None:
         self._batches[-1].append(times)
@@ -86,7 +86,7 @@ class BatchSchedule:
         if self._due_from is not None:
             self._due_from += step
 
-    def close(self, now: int, limit: int) -> Closing | None:
+    def close(self, now: int, limit: int) -> DueWindows | None:
         self.answered = []
         if not self._flushes:
             return self._missed(now)
@@ -104,11 +104,11 @@ class BatchSchedule:
             return None
         self._due_from = flush.arrived_at
         first, last = sound_span(times, self._model)
-        return Closing(Windows.between(np.array([first]), np.array([last])), len(times))
+        return DueWindows(Windows.between(np.array([first]), np.array([last])), len(times))
 
-    def _missed(self, now: int) -> Closing | None:
+    def _missed(self, now: int) -> DueWindows | None:
         model, since = self._model, self._due_from
         if not model.expect_every or since is None or now <= since + model.longest_silence:
             return None
         self._due_from = max(since + model.expect_every, now - LONGEST_GAP * model.expect_every)
-        return Closing(Windows.between(np.array([since]), np.array([since + model.longest_silence])), 0)
+        return DueWindows(Windows.between(np.array([since]), np.array([since + model.longest_silence])), 0)

@@ -10,7 +10,7 @@ from daews.config.durations import MINUTE, SECOND
 from daews.config.schema import Model
 from daews.windows.grid import LONGEST_GAP, Grid, leading_strays
 from daews.windows.schedules.arrival_order import BatchSchedule, RowSchedule
-from daews.windows.schedules.position import Closing, Position
+from daews.windows.schedules.position import DueWindows, SchedulePosition
 from daews.windows.schedules.watermark import Watermark
 
 MIN_RECOVERY, MAX_RECOVERY = 10 * SECOND, MINUTE  # how long clients get to resend after an interruption
@@ -43,13 +43,13 @@ def _clock_was_ahead(model: Model, times: Ints, arrived_at: int, closed_until: i
 class TimeSchedule:
     """Windows of event time, which close once the watermark is a grace period past their end."""
 
-    def __init__(self, model: Model, position: Position) -> None:
+    def __init__(self, model: Model, position: SchedulePosition) -> None:
         self._model, self._grid = model, Grid.of(model)
         self._at = position.model_copy(deep=True)
         self._watermark = Watermark(model.window.micros + model.grace_period, position.verdict)
         self._waiting: Counter[int] = Counter()  # rows by window number
 
-    def position(self) -> Position:
+    def position(self) -> SchedulePosition:
         return self._at.model_copy(update={"verdict": self._watermark.verdict}, deep=True)
 
     def restore(self, times: Ints) -> None:
@@ -100,7 +100,7 @@ class TimeSchedule:
             self._at.hold = (self._at.hold[0], self._at.hold[1] + step)
             self._at.unwatched = [(start, min(end, now)) for start, end in self._at.unwatched if start < now]
 
-    def close(self, now: int, limit: int) -> Closing | None:
+    def close(self, now: int, limit: int) -> DueWindows | None:
         """Gives up to `limit` consecutive windows that are due, and counts them as closed."""
         at = self._at
         reach = self._watermark.reach(now, at.window_rows)
@@ -141,7 +141,7 @@ class TimeSchedule:
 
     def _start_again(self) -> None:
         """Otherwise every row would be late until the true time caught up with the host's old mistake."""
-        self._at = Position(window_rows=self._at.window_rows)
+        self._at = SchedulePosition(window_rows=self._at.window_rows)
         self._watermark = Watermark(self._model.window.micros + self._model.grace_period)
 
     def _spread(self, tally: dict[int, int], rows: int, timely: Ints) -> None:
@@ -202,7 +202,7 @@ class TimeSchedule:
         skipped &= ~np.isin(numbers, occupied)
         return int(np.flatnonzero(skipped[1:]).min(initial=count - 1)) + 1
 
-    def _take(self, first: int, count: int, oldest: int) -> Closing:
+    def _take(self, first: int, count: int, oldest: int) -> DueWindows:
         at, windows = self._at, self._grid.windows(first, count)
         unwatched = np.zeros(count)
         for start, end in at.unwatched:
@@ -225,13 +225,13 @@ class TimeSchedule:
         for tally, column in ((at.late, windows.late), (at.future, windows.future)):
             for time in [time for time in tally if time < end]:
                 column[np.searchsorted(windows.ends, time, "right")] += tally.pop(time)
-        return Closing(windows, strays=strays, cut_short=bool(len(partial)), oldest=oldest)
+        return DueWindows(windows, strays=strays, cut_short=bool(len(partial)), oldest=oldest)
 
 
 Schedule = RowSchedule | BatchSchedule | TimeSchedule
 
 
-def schedule_for(model: Model, position: Position) -> Schedule:
+def schedule_for(model: Model, position: SchedulePosition) -> Schedule:
     if model.window.batch:
         return BatchSchedule(model, position)
     return RowSchedule(model) if model.window.rows else TimeSchedule(model, position)

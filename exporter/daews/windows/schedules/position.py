@@ -7,15 +7,15 @@ from pydantic import BaseModel
 
 from daews.arrays import Ints
 from daews.windows.grid import Windows
-from daews.windows.schedules.watermark import Verdict
+from daews.windows.schedules.watermark import WatermarkState
 
 
-class Position(BaseModel):
+class SchedulePosition(BaseModel):
     """What a schedule needs after a restart, besides the journal."""
 
     closed_until: int | None = None
     last_filled: int | None = None  # the start of the last closed window that had rows
-    verdict: Verdict | None = None
+    verdict: WatermarkState | None = None
     window_rows: int = 0
     history_until: int | None = None  # the last old row, until the stream goes live
     hold: tuple[int, int] = (0, 0)  # until the second time, the watermark stays at the first
@@ -27,7 +27,7 @@ class Position(BaseModel):
 
 
 @dataclass(frozen=True)
-class Closing:
+class DueWindows:
     """Windows that are due. `rows_before` counts the journal's rows ahead of a given entry."""
 
     windows: Windows

@@ -22,7 +22,7 @@ _PATIENCE = 3  # a daily upload's median row is half a day old, and the next upl
 _TIME, _DELAY, _ARRIVAL = range(3)
 
 
-class Verdict(NamedTuple):
+class WatermarkState(NamedTuple):
     bulk: int  # median event time
     delay: int  # median age on arrival
 
@@ -37,15 +37,15 @@ def _median(values: Ints) -> int:
 
 
 class Watermark:
-    def __init__(self, window: int, verdict: Verdict | None = None) -> None:
+    def __init__(self, window: int, verdict: WatermarkState | None = None) -> None:
         self._live_delay = max(window, MINUTE)
         self._votes: Ints = np.array([(*verdict, 0)] * MIN_VOTES if verdict else [], np.int64).reshape(-1, 3)
         self._uncounted: list[Ints] = []
-        self._verdicts: deque[tuple[int, Verdict]] = deque([(0, verdict)] if verdict else [])
+        self._verdicts: deque[tuple[int, WatermarkState]] = deque([(0, verdict)] if verdict else [])
         self._recount_at: int | None = None
 
     @property
-    def verdict(self) -> Verdict | None:
+    def verdict(self) -> WatermarkState | None:
         return self._verdicts[0][1] if self._verdicts else None
 
     def is_live(self, delay: int) -> bool:
@@ -70,7 +70,7 @@ class Watermark:
         self._votes[:, _DELAY] = np.maximum(self._votes[:, _DELAY] + shift, 0)
         self._votes[:, _ARRIVAL] += step
         self._verdicts = deque(
-            (at + step, Verdict(bulk, max(delay + shift, 0))) for at, (bulk, delay) in self._verdicts
+            (at + step, WatermarkState(bulk, max(delay + shift, 0))) for at, (bulk, delay) in self._verdicts
         )
         if self._recount_at is not None:
             self._recount_at += step
@@ -87,7 +87,7 @@ class Watermark:
             self._gather(min(max(window_rows, MIN_VOTES), MAX_VOTES))
             self._retire_history(now)
             self._verdicts.append(
-                (now, Verdict(_median(self._votes[:, _TIME]), _median(self._votes[:, _DELAY])))
+                (now, WatermarkState(_median(self._votes[:, _TIME]), _median(self._votes[:, _DELAY])))
             )
         while len(self._verdicts) > 1 and self._verdicts[1][0] <= now - SETTLE:
             self._verdicts.popleft()

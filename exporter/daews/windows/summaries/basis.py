@@ -8,25 +8,29 @@ import numpy as np
 import polars as pl
 
 from daews.arrays import Bools, Floats, Ints
+from daews.checkpoint.record import Storable
 from daews.config.schema import Derived, Model
 from daews.ingest.batch import TIME, value_column
+from daews.windows.records import BasisRecord
 from daews.windows.summaries import embedding
 from daews.windows.summaries.bins import LARGEST, Bins, CategoryBins, NumericBins, category_bins, numeric_bins
-from daews.windows.summaries.embedding import Embedded, Space
-from daews.windows.summaries.joint import Joint, fit_joint
-from daews.windows.summaries.row_order import Streams
+from daews.windows.summaries.embedding import EmbeddedRows, EmbeddingSpace
+from daews.windows.summaries.joint import JointFeatures, fit_joint
+from daews.windows.summaries.row_order import PreviousRows
 
 _MOST_VALUES = 2_000_000  # of the reference that joint maps and resting values are fitted on
 _RESTS = 0.4
 
 
 @dataclass(frozen=True)
-class Basis:
+class Basis(Storable, record=BasisRecord):
     names: tuple[str, ...]
     bins: tuple[Bins, ...]
     width: int  # histograms are padded to this many bins
-    spaces: tuple[Space, ...] = ()  # an embedding counts as a numeric column: its distance from the centroid
-    joint: Joint | None = None
+    spaces: tuple[
+        EmbeddingSpace, ...
+    ] = ()  # an embedding counts as a numeric column: its distance from the centroid
+    joint: JointFeatures | None = None
     resting: Bools | None = (
         None  # [numeric column, bin]: values usually repeat there, as at a detection limit
     )
@@ -68,12 +72,12 @@ class Basis:
         joint, *spaces = np.split(sums, np.cumsum(self.terms)[:-1], axis=-1)
         return joint, spaces
 
-    def embed(self, rows: pl.DataFrame) -> dict[int, Embedded]:
+    def embed(self, rows: pl.DataFrame) -> dict[int, EmbeddedRows]:
         return {
             space.column: space.read(rows[value_column(self.names[space.column])]) for space in self.spaces
         }
 
-    def values(self, rows: pl.DataFrame, embedded: dict[int, Embedded]) -> Floats:
+    def values(self, rows: pl.DataFrame, embedded: dict[int, EmbeddedRows]) -> Floats:
         """The numeric columns as [column, row], with NaN for what is unusable."""
         columns = [
             embedded[column].distances
@@ -132,7 +136,7 @@ def fit_basis(model: Model, rows: pl.DataFrame) -> Basis:
 
 def _resting(model: Model, basis: Basis, rows: pl.DataFrame) -> Bools:
     values = basis.values(rows, basis.embed(rows))
-    steps = Streams(values[:, :0]).follow(rows, values, model)
+    steps = PreviousRows(values[:, :0]).follow(rows, values, model)
     slots = basis.width + 1
     cells = basis.place(rows, values)[basis.numeric] + slots * np.arange(len(values))[:, None]
     flat, taken = (

@@ -8,13 +8,15 @@ import numpy as np
 import polars as pl
 
 from daews.arrays import Floats, Ints, ratio, shares
+from daews.checkpoint.record import Storable
+from daews.windows.records import CategoryBinsRecord, NumericBinsRecord
 
 _MOST_KNOWN = 50_000
 LARGEST = 1e30  # numbers are clipped to this, so that they fit single precision
 
 
 @dataclass(frozen=True)
-class NumericBins:
+class NumericBins(Storable, record=NumericBinsRecord):
     edges: Floats  # between the bins; the outer two are open
     centres: Floats  # mean of the reference's values in each bin
     shares: Floats
@@ -37,7 +39,7 @@ class NumericBins:
 
 
 @dataclass(frozen=True)
-class CategoryBins:
+class CategoryBins(Storable, record=CategoryBinsRecord):
     names: tuple[str, ...]  # the most frequent; one more bin holds the rest
     shares: Floats
     known: tuple[str, ...] = ()  # by frequency

@@ -8,10 +8,12 @@ import numpy as np
 import polars as pl
 
 from daews.arrays import Floats, Ints, find_sorted, run_starts
+from daews.checkpoint.record import Storable
+from daews.windows.records import DeviceIndexRecord
 
 
 @dataclass
-class DeviceNames:
+class DeviceIndex(Storable, record=DeviceIndexRecord):
     """Each device keeps its position for good."""
 
     names: pl.Series = field(default_factory=lambda: pl.Series(dtype=pl.String))
@@ -38,7 +40,7 @@ class DeviceNames:
 
 
 @dataclass(frozen=True)
-class Sightings:
+class DeviceObservations:
     """One entry for each window and device, ordered by both. Entries run along the last axis."""
 
     windows: Ints
@@ -49,7 +51,7 @@ class Sightings:
     sizes: Floats
 
     @classmethod
-    def none(cls, splits: int, columns: int) -> Self:
+    def empty(cls, splits: int, columns: int) -> Self:
         index, sums = np.empty(0, np.int64), np.empty((columns, 0), np.float32)
         return cls(index, index, index, np.empty((splits, 0), np.int64), sums, sums)
 

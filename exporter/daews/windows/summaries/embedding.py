@@ -6,6 +6,8 @@ import numpy as np
 import polars as pl
 
 from daews.arrays import Bools, Floats, Ints, ratio
+from daews.checkpoint.record import Storable
+from daews.windows.records import EmbeddingSpaceRecord
 from daews.windows.summaries.bins import CategoryBins
 
 # The projections are random, so that no direction is fitted to the reference's noise.
@@ -19,7 +21,7 @@ WIDTH = 1 + _PROJECTED + _WAVES + len(_UPPER[0])
 
 
 @dataclass(frozen=True)
-class Embedded:
+class EmbeddedRows:
     """Rows run along the last axis. Those that are not `usable` are zero."""
 
     usable: Bools
@@ -29,7 +31,7 @@ class Embedded:
 
 
 @dataclass(frozen=True)
-class Geometry:
+class EmbeddingGeometry:
     """Of each window and cohort."""
 
     rows: Floats
@@ -39,7 +41,7 @@ class Geometry:
 
 
 @dataclass(frozen=True)
-class Space:
+class EmbeddingSpace(Storable, record=EmbeddingSpaceRecord):
     column: int
     centroid: Floats  # empty without a reference
     radius: float
@@ -50,11 +52,11 @@ class Space:
     regions: Floats  # [region, projected dimension]: centres of clusters
     region_bins: CategoryBins
 
-    def read(self, column: pl.Series) -> Embedded:
+    def read(self, column: pl.Series) -> EmbeddedRows:
         present = column.is_not_null().to_numpy()
         projected = np.zeros((_PROJECTED, len(column)), np.float32)
         if not len(self.centroid):  # only flat lines are looked for
-            return Embedded(present, np.zeros_like(present), column.list.sum().to_numpy(), projected)
+            return EmbeddedRows(present, np.zeros_like(present), column.list.sum().to_numpy(), projected)
         usable = (column.list.len() == len(self.centroid)).fill_null(False).to_numpy()
         distances = np.full(len(column), np.nan)
         for first in range(0, len(column), _ROWS_AT_ONCE):
@@ -62,19 +64,19 @@ class Space:
             gaps = (_matrix(column.gather(rows), len(self.centroid)) - self.centroid) / self.radius
             distances[rows] = np.sqrt(np.einsum("rd,rd->r", gaps, gaps, dtype=np.float64))
             projected[:, rows] = self.projection @ gaps.T.clip(-1e6, 1e6)
-        return Embedded(usable, present & ~usable, distances, projected)
+        return EmbeddedRows(usable, present & ~usable, distances, projected)
 
-    def place(self, embedded: Embedded, unusable: int) -> Ints:
+    def place(self, embedded: EmbeddedRows, unusable: int) -> Ints:
         """Each row's region."""
         return np.where(embedded.usable, _nearest(self.regions, embedded.projected), unusable)
 
-    def terms(self, embedded: Embedded, order: Ints) -> Floats:
+    def terms(self, embedded: EmbeddedRows, order: Ints) -> Floats:
         """Per row, in this order, the terms whose sums give `geometry`."""
         usable, points = embedded.usable[order], embedded.projected.take(order, axis=1)
         waves = np.cos(self.frequencies @ points + self.phases[:, None]) * usable
         return np.concatenate([usable[None], points, waves, points[_UPPER[0]] * points[_UPPER[1]]])
 
-    def geometry(self, sums: Floats) -> Geometry:
+    def geometry(self, sums: Floats) -> EmbeddingGeometry:
         rows = sums[..., 0]
         means = sums[..., 1:] / np.maximum(rows, 1)[..., None]
         centroid, waves, products = np.split(means, [_PROJECTED, _PROJECTED + _WAVES], axis=-1)
@@ -84,7 +86,7 @@ class Space:
         squares = covariance**2 @ np.where(diagonal, 1, 2).astype(np.float32)
         # Few rows look concentrated by chance, so that part is taken off. Identical rows have rank 1.
         concentration = ratio(squares, trace**2 * (trace > 1e-5), 1.0) - 1 / np.maximum(rows - 1, 1)
-        return Geometry(rows, centroid, waves - self.usual_waves, concentration.clip(1 / _RANKED, 1))
+        return EmbeddingGeometry(rows, centroid, waves - self.usual_waves, concentration.clip(1 / _RANKED, 1))
 
 
 def mmd(gaps: Floats) -> Floats:
@@ -93,7 +95,7 @@ def mmd(gaps: Floats) -> Floats:
     return distance
 
 
-def fit_space(position: int, column: pl.Series, bins: int) -> Space:
+def fit_space(position: int, column: pl.Series, bins: int) -> EmbeddingSpace:
     lengths = column.list.len().drop_nulls()
     dimensions = int(lengths.mode().sort()[0]) if len(lengths) else 0
     vectors = column.filter(column.list.len() == dimensions)
@@ -116,7 +118,9 @@ def fit_space(position: int, column: pl.Series, bins: int) -> Space:
     names = tuple(f"region {at + 1}" for at in range(len(regions)))
     region_bins = CategoryBins(names, sizes / max(len(sample), 1))
     centre = centroid.astype(np.float32)
-    return Space(position, centre, radius, projection, frequencies, phases, usual, regions, region_bins)
+    return EmbeddingSpace(
+        position, centre, radius, projection, frequencies, phases, usual, regions, region_bins
+    )
 
 
 def _matrix(vectors: pl.Series, dimensions: int) -> Floats:

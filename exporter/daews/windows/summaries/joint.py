@@ -6,6 +6,8 @@ from typing import cast
 import numpy as np
 
 from daews.arrays import Bools, Floats, Ints, any_along, ratio
+from daews.checkpoint.record import Storable
+from daews.windows.records import JointFeaturesRecord
 from daews.windows.summaries.bins import NumericBins, numeric_bins
 
 _MOST_PRODUCTS = 512
@@ -14,7 +16,7 @@ _ROWS_PER_COLUMN = 20
 
 
 @dataclass(frozen=True)
-class Joint:
+class JointFeatures(Storable, record=JointFeaturesRecord):
     """Works on normal scores, so that neither units nor outliers matter."""
 
     columns: Ints  # positions among the model's numeric columns
@@ -65,7 +67,7 @@ class Joint:
         return _errors(scores[self.columns], self.residuals, times < self.midpoint)
 
 
-def fit_joint(scores: Floats, times: Ints, bins: int) -> Joint | None:
+def fit_joint(scores: Floats, times: Ints, bins: int) -> JointFeatures | None:
     """`scores` is [numeric column, row] in time order. None if fewer than two columns are usable."""
     present = ~np.isnan(scores)
     varied = np.nan_to_num(scores).any(axis=1)
@@ -80,7 +82,7 @@ def fit_joint(scores: Floats, times: Ints, bins: int) -> Joint | None:
     frequencies = np.abs(np.random.default_rng(0).normal(size=(2, len(columns)))).clip(0.5, 1.5)
     angles = frequencies[:, :, None] * filled[:, :: max(len(times) // 20_000, 1)]
     offsets = np.concatenate([np.sin(angles[0]).mean(axis=1), np.cos(angles[1]).mean(axis=1)])
-    return Joint(
+    return JointFeatures(
         columns,
         any_along(~present[columns], 1),
         frequencies.astype(np.float32),

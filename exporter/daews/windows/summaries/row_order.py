@@ -6,13 +6,15 @@ import numpy as np
 import polars as pl
 
 from daews.arrays import Bools, Floats, Ints, find_sorted, run_starts
+from daews.checkpoint.record import Storable
 from daews.config.durations import SECOND
 from daews.config.schema import Model
 from daews.ingest.batch import DEVICE, ID, TIME, cohort_column, value_column
 from daews.windows.grid import WINDOW, Grid
+from daews.windows.records import PreviousRowsRecord
 
 
-class Repeats:
+class DuplicateFilter:
     """Finds rows that their window has had before. It keeps 8 bytes a row until the windows close."""
 
     def __init__(self, model: Model) -> None:
@@ -51,7 +53,7 @@ def reordered(rows: pl.DataFrame, model: Model) -> Bools:
 
 
 @dataclass(frozen=True)
-class Steps:
+class ValueSteps:
     """Each numeric value against the one before it in its stream, as [column, row]."""
 
     taken: Bools
@@ -60,14 +62,14 @@ class Steps:
 
 
 @dataclass
-class Streams:
+class PreviousRows(Storable, record=PreviousRowsRecord):
     """The last row of each device, or else of each cohort, so that steps span chunks and windows."""
 
     values: Floats  # [column, stream]
     keys: Ints = field(default_factory=lambda: np.empty(0, np.uint64))  # sorted
     times: Ints = field(default_factory=lambda: np.empty(0, np.int64))
 
-    def follow(self, rows: pl.DataFrame, values: Floats, model: Model) -> Steps:
+    def follow(self, rows: pl.DataFrame, values: Floats, model: Model) -> ValueSteps:
         naming = [*([DEVICE] if model.device else map(cohort_column, model.cohorts))]
         own = rows.select(naming).hash_rows().to_numpy() if naming else np.zeros(rows.height, np.uint64)
         at, known = find_sorted(self.keys, present := np.unique(own))
@@ -96,7 +98,7 @@ class Streams:
         if not known.all():
             last = last[~known]
             self._admit(present[~known], times[last], values[:, last], model.max_devices)
-        return Steps(taken, taken & (change == 0), steep)
+        return ValueSteps(taken, taken & (change == 0), steep)
 
     def _admit(self, keys: Ints, times: Ints, values: Floats, most: int) -> None:
         keys, times = np.append(self.keys, keys), np.append(self.times, times)

@@ -7,45 +7,47 @@ import numpy as np
 import polars as pl
 
 from daews.arrays import Bools, Floats, Ints, run_starts
+from daews.checkpoint.record import Storable
 from daews.config.schema import Model
 from daews.ingest.batch import DEVICE, NO_COHORT, TIME, Flaw, cohort_column, flaw_column, value_column
 from daews.ingest.validation import complete
-from daews.windows.cohorts import Roster
+from daews.windows.cohorts import CohortIndex
 from daews.windows.grid import WINDOW
+from daews.windows.records import SummariserStateRecord
 from daews.windows.summaries.basis import Basis
 from daews.windows.summaries.bins import CategoryBins
-from daews.windows.summaries.device_observations import DeviceNames, Sightings
-from daews.windows.summaries.embedding import Embedded
-from daews.windows.summaries.row_order import Repeats, Steps, Streams, reordered
-from daews.windows.summaries.summary import MERGING, RowTally, Summary, ValueTally
+from daews.windows.summaries.device_observations import DeviceIndex, DeviceObservations
+from daews.windows.summaries.embedding import EmbeddedRows
+from daews.windows.summaries.row_order import DuplicateFilter, PreviousRows, ValueSteps, reordered
+from daews.windows.summaries.summary import MERGING, RowCount, Summary, ValueCount
 
 PLACES = "places"  # a row's cohort in each split
 BUCKET, BUCKETS = "bucket", 128  # of its device, by hash
 _CHUNK_CELLS = 300_000  # values that are in memory at once
 _TERM_ROWS = 512  # a row has hundreds of terms, and this many rows of them stay in the processor's cache
 _FLAWS = {
-    ValueTally.MISSING: Flaw.MISSING,
-    ValueTally.TYPE: Flaw.TYPE,
-    ValueTally.RANGE: Flaw.RANGE,
-    ValueTally.ABSENT: Flaw.ABSENT,
+    ValueCount.MISSING: Flaw.MISSING,
+    ValueCount.TYPE: Flaw.TYPE,
+    ValueCount.RANGE: Flaw.RANGE,
+    ValueCount.ABSENT: Flaw.ABSENT,
 }
 
 
 @dataclass
-class Register:
+class SummariserState(Storable, record=SummariserStateRecord):
     """What summarising remembers from one window to the next."""
 
-    roster: Roster
-    streams: Streams
-    devices: DeviceNames = field(default_factory=DeviceNames)
+    cohort_index: CohortIndex
+    streams: PreviousRows
+    devices: DeviceIndex = field(default_factory=DeviceIndex)
     cohort_overflow: int = 0
     device_overflow: int = 0
 
 
 @dataclass
-class Closed:
+class ClosedWindows:
     summary: Summary
-    sightings: Sightings
+    device_observations: DeviceObservations
     unseen: dict[tuple[int, int], str]  # a frequent unseen value, by window and column
     answers: list[pl.DataFrame] = field(default_factory=list)  # with `version`: who predicted what, for whom
 
@@ -57,8 +59,10 @@ class Closed:
             ]
         return self.answers[0]
 
-    def __getitem__(self, windows: slice) -> "Closed":
-        seen = self.sightings[slice(*np.searchsorted(self.sightings.windows, [windows.start, windows.stop]))]
+    def __getitem__(self, windows: slice) -> "ClosedWindows":
+        seen = self.device_observations[
+            slice(*np.searchsorted(self.device_observations.windows, [windows.start, windows.stop]))
+        ]
         unseen = {
             (at - windows.start, column): value
             for (at, column), value in self.unseen.items()
@@ -67,7 +71,7 @@ class Closed:
         inside = pl.col(WINDOW).is_between(windows.start, windows.stop, "left")
         answers = [each.filter(inside).with_columns(pl.col(WINDOW) - windows.start) for each in self.answers]
         seen = replace(seen, windows=seen.windows - windows.start)
-        return Closed(self.summary[windows], seen, unseen, answers)
+        return ClosedWindows(self.summary[windows], seen, unseen, answers)
 
 
 @dataclass(frozen=True)
@@ -78,18 +82,18 @@ class _Rows:
     values: Floats
     placed: Ints
     scores: Floats
-    embedded: dict[int, Embedded]
+    embedded: dict[int, EmbeddedRows]
     reordered: Bools
-    marks: dict[ValueTally, tuple[Ints, Bools]]  # columns that have any, and their marks
+    marks: dict[ValueCount, tuple[Ints, Bools]]  # columns that have any, and their marks
 
 
 def summarise(
-    model: Model, basis: Basis, register: Register, count: int, chunks: Iterable[pl.DataFrame]
-) -> Closed:
+    model: Model, basis: Basis, summariser: SummariserState, count: int, chunks: Iterable[pl.DataFrame]
+) -> ClosedWindows:
     """`chunks` are batches in arrival order, with each row's position among `count` windows."""
-    sightings = Sightings.none(max(len(model.cohorts), 1), len(basis.numeric))
-    closed = Closed(Summary.empty(count, len(register.roster), basis), sightings, {})
-    repeats, seen = Repeats(model), [sightings]
+    device_observations = DeviceObservations.empty(max(len(model.cohorts), 1), len(basis.numeric))
+    closed = ClosedWindows(Summary.empty(count, len(summariser.cohort_index), basis), device_observations, {})
+    repeats, seen = DuplicateFilter(model), [device_observations]
     size = max(_CHUNK_CELLS // (len(basis.names) + 100 * len(basis.spaces) + 4), 500)
     for chunk in chunks:
         if chunk.is_empty():
@@ -98,24 +102,24 @@ def summarise(
         repeated = repeats.find(rows)
         for first in range(0, rows.height, size):
             part = slice(first, first + size)
-            _add(closed, seen, rows[part], repeated[part], model, basis, register)
-    closed.sightings = Sightings.merged(seen)
+            _add(closed, seen, rows[part], repeated[part], model, basis, summariser)
+    closed.device_observations = DeviceObservations.merged(seen)
     return closed
 
 
 def _add(
-    closed: Closed,
-    seen: list[Sightings],
+    closed: ClosedWindows,
+    seen: list[DeviceObservations],
     frame: pl.DataFrame,
     repeated: Bools,
     model: Model,
     basis: Basis,
-    register: Register,
+    summariser: SummariserState,
 ) -> None:
-    windows, cohorts = frame[WINDOW].to_numpy(), register.roster.place(frame, model)
-    summary = closed.summary = closed.summary.widened(len(register.roster))
+    windows, cohorts = frame[WINDOW].to_numpy(), summariser.cohort_index.place(frame, model)
+    summary = closed.summary = closed.summary.widened(len(summariser.cohort_index))
     if repeated.any():
-        duplicates = summary.row_tallies[..., RowTally.DUPLICATE]
+        duplicates = summary.row_tallies[..., RowCount.DUPLICATE]
         np.add.at(duplicates[:, 0], windows[repeated], 1)
         for split in cohorts[:, repeated]:
             np.add.at(duplicates, (windows[repeated], split), split > 0)
@@ -124,12 +128,12 @@ def _add(
             return
     if model.cohorts and not cohorts.all():
         read = frame.select(pl.col(list(map(cohort_column, model.cohorts))) != NO_COHORT).to_numpy().T
-        register.cohort_overflow += int(((cohorts == 0) & read).any(axis=0).sum())
+        summariser.cohort_overflow += int(((cohorts == 0) & read).any(axis=0).sum())
     if model.version:
         closed.answers.append(answers_of(frame, cohorts, model))
-    rows = _read(frame, model, basis, register.streams)
+    rows = _read(frame, model, basis, summariser.streams)
     for split, members in enumerate(cohorts):
-        keys = windows * len(register.roster) + members
+        keys = windows * len(summariser.cohort_index) + members
         order = np.argsort(keys, kind="stable")
         starts = run_starts(keys[order])
         parts = _reduce(rows, order, starts, basis)
@@ -143,20 +147,20 @@ def _add(
                 0,
                 {name: MERGING[name][0].reduceat(part, firsts) for name, part in parts.items()},
             )
-    for column, marks in zip(*rows.marks[ValueTally.UNSEEN], strict=True):
+    for column, marks in zip(*rows.marks[ValueCount.UNSEEN], strict=True):
         strangers = frame.select(WINDOW, value=value_column(basis.names[column])).filter(marks)
         for at, value in strangers.group_by(WINDOW).agg(pl.col("value").mode().min()).iter_rows():
             closed.unseen.setdefault((at, int(column)), value)
     if model.device:
-        devices = register.devices.place(frame[DEVICE], model.max_devices)
-        register.device_overflow += int((devices < 0).sum()) - frame[DEVICE].null_count()
+        devices = summariser.devices.place(frame[DEVICE], model.max_devices)
+        summariser.device_overflow += int((devices < 0).sum()) - frame[DEVICE].null_count()
         known = ~np.isnan(rows.scores)
         known[np.isin(basis.numeric, basis.positions(model.per_release))] = False  # an update is no drift
         scores = np.where(known, rows.scores, np.float32(0))
-        each = Sightings(windows, devices, rows.times, cohorts, scores, known.astype(np.float32))
+        each = DeviceObservations(windows, devices, rows.times, cohorts, scores, known.astype(np.float32))
         seen.append(each if devices.min() >= 0 else each[np.flatnonzero(devices >= 0)])
         if sum(map(len, seen)) > 3 * len(seen[0]):  # seldom enough for the time to grow as the rows do
-            seen[:] = [Sightings.merged(seen)]
+            seen[:] = [DeviceObservations.merged(seen)]
 
 
 def answers_of(frame: pl.DataFrame, cohorts: Ints | Floats, model: Model) -> pl.DataFrame:
@@ -173,7 +177,7 @@ def buckets_of(rows: pl.DataFrame) -> list[pl.Series]:
     return rows.select((hashes % BUCKETS).cast(pl.UInt8).alias(BUCKET)).get_columns()
 
 
-def _read(frame: pl.DataFrame, model: Model, basis: Basis, streams: Streams) -> _Rows:
+def _read(frame: pl.DataFrame, model: Model, basis: Basis, streams: PreviousRows) -> _Rows:
     embedded = basis.embed(frame)
     times, values = frame[TIME].to_numpy(), basis.values(frame, embedded)
     placed = basis.place(frame, values)
@@ -196,8 +200,8 @@ def _read(frame: pl.DataFrame, model: Model, basis: Basis, streams: Streams) -> 
 
 
 def _marks(
-    frame: pl.DataFrame, basis: Basis, steps: Steps, embedded: dict[int, Embedded], placed: Ints
-) -> dict[ValueTally, tuple[Ints, Bools]]:
+    frame: pl.DataFrame, basis: Basis, steps: ValueSteps, embedded: dict[int, EmbeddedRows], placed: Ints
+) -> dict[ValueCount, tuple[Ints, Bools]]:
     def some(columns: Ints, marks: Bools) -> tuple[Ints, Bools]:
         marked = marks.any(axis=1)
         return columns[marked], marks[marked]
@@ -215,11 +219,11 @@ def _marks(
         if isinstance(bins, CategoryBins) and bins.known:
             unseen[column] = (~frame[value_column(name)].is_in(bins.known)).fill_null(False).to_numpy()
     return {tally: some(flawed, flaws == flaw) for tally, flaw in _FLAWS.items()} | {
-        ValueTally.UNSEEN: some(columns, unseen),
-        ValueTally.STEPS: some(basis.numeric, steps.taken),
-        ValueTally.FLAT: some(basis.numeric, steps.flat & ~resting),
-        ValueTally.RESTING: some(basis.numeric, resting),
-        ValueTally.STEEP: some(basis.numeric, steps.steep),
+        ValueCount.UNSEEN: some(columns, unseen),
+        ValueCount.STEPS: some(basis.numeric, steps.taken),
+        ValueCount.FLAT: some(basis.numeric, steps.flat & ~resting),
+        ValueCount.RESTING: some(basis.numeric, resting),
+        ValueCount.STEEP: some(basis.numeric, steps.steep),
     }
 
 
@@ -236,7 +240,7 @@ def _reduce(rows: _Rows, order: Ints, starts: Ints, basis: Basis) -> dict[str, F
     counts = np.array([np.bincount(first_slot + placed, minlength=runs * slots) for placed in rows.placed])
     parts: dict[str, Floats] = {
         "row_tallies": np.stack([sizes, np.zeros(runs), count(rows.reordered)], axis=1),
-        "value_tallies": np.zeros((runs, columns, len(ValueTally)), np.float32),
+        "value_tallies": np.zeros((runs, columns, len(ValueCount)), np.float32),
         "counts": counts.reshape(-1, runs, slots)[..., :-1].swapaxes(0, 1),
         "newest": np.maximum.reduceat(rows.times[order], starts).astype(np.float64),
     }

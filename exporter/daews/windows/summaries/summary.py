@@ -7,16 +7,18 @@ from typing import Any, Self
 import numpy as np
 
 from daews.arrays import Bools, Floats, Ints, widen
+from daews.checkpoint.record import Storable
+from daews.windows.records import SummaryRecord
 from daews.windows.summaries.basis import Basis
 
 
-class RowTally(IntEnum):
+class RowCount(IntEnum):
     ROWS = 0  # without duplicates
     DUPLICATE = 1
     REORDERED = 2
 
 
-class ValueTally(IntEnum):
+class ValueCount(IntEnum):
     MISSING = 0
     TYPE = 1
     RANGE = 2
@@ -42,7 +44,7 @@ MERGING: dict[str, tuple[np.ufunc, float]] = {
 
 
 @dataclass(frozen=True)
-class Summary:
+class Summary(Storable, record=SummaryRecord):
     """Every array is shaped [window, cohort, ...]."""
 
     row_tallies: Floats  # [..., RowTally]
@@ -61,8 +63,8 @@ class Summary:
 
         columns = len(basis.names)
         return cls(
-            filled("row_tallies", len(RowTally), dtype=np.float64),
-            filled("value_tallies", columns, len(ValueTally)),
+            filled("row_tallies", len(RowCount), dtype=np.float64),
+            filled("value_tallies", columns, len(ValueCount)),
             filled("counts", columns + len(basis.spaces) + 1, basis.width),
             filled("totals", columns, dtype=np.float64),
             filled("low", columns, dtype=np.float64),
@@ -73,7 +75,7 @@ class Summary:
 
     @property
     def rows(self) -> Floats:
-        return self.row_tallies[..., RowTally.ROWS]
+        return self.row_tallies[..., RowCount.ROWS]
 
     def __getitem__(self, windows: slice | Ints) -> Self:
         return type(self)(**{name: getattr(self, name)[windows] for name in MERGING})

@@ -17,7 +17,7 @@ _PRIOR_WEIGHT = 10.0  # shrinks a leaf with few rows
 _MOST_COLUMNS = 20
 
 # From scores and targets, both [output, row], to the mean loss, its negative gradient and its curvature.
-Loss = Callable[[Floats, Floats], tuple[float, Floats, Floats]]
+TreeLoss = Callable[[Floats, Floats], tuple[float, Floats, Floats]]
 
 
 def probabilities(scores: Floats) -> Floats:
@@ -59,11 +59,13 @@ class _Tree:
 
 
 @dataclass(frozen=True)
-class Trees:
+class BoostedTrees:
     each: list[_Tree]
 
     @classmethod
-    def fit(cls, bins: Ints, ordered: Bools, start: Floats, targets: Floats, loss: Loss, held: Bools) -> Self:
+    def fit(
+        cls, bins: Ints, ordered: Bools, start: Floats, targets: Floats, loss: TreeLoss, held: Bools
+    ) -> Self:
         """`bins` is [column, row]. Trees are added while they lower the loss of the `held` rows."""
         (own, scores, wanted), (other, tested, true) = (
             [each.compress(rows, axis=1) for each in (bins, start, targets)] for rows in (~held, held)

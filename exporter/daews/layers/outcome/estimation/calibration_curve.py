@@ -19,7 +19,7 @@ def log_odds(probability: Floats) -> Floats:
 
 
 @dataclass(frozen=True)
-class Curve:
+class CalibrationCurve:
     """A penalised linear spline, from log odds to log odds."""
 
     knots: Floats

@@ -18,14 +18,14 @@ from daews.ingest.batch import cohort_column, value_column
 from daews.layers.outcome.columns import CONFIDENCE, ESTIMATE, LABEL, PREDICTED, SQUARED
 from daews.layers.outcome.estimation.boosted_trees import (
     BINS,
-    Loss,
-    Trees,
+    BoostedTrees,
+    TreeLoss,
     cross_entropy,
     huber,
     log_scale,
     probabilities,
 )
-from daews.layers.outcome.estimation.calibration_curve import SUREST, Curve
+from daews.layers.outcome.estimation.calibration_curve import SUREST, CalibrationCurve
 from daews.windows.summaries.bins import Bins, NumericBins, category_bins, numeric_bins
 
 FEWEST_LABELS = 200
@@ -72,15 +72,15 @@ class _Halves:
     """Trees from each half of the reference. A reference row is only ever judged by the other half's."""
 
     inputs: _Inputs
-    trees: list[Trees]
+    trees: list[BoostedTrees]
 
     @classmethod
-    def fit(cls, inputs: _Inputs, rows: pl.DataFrame, start: Floats, targets: Floats, loss: Loss) -> Self:
+    def fit(cls, inputs: _Inputs, rows: pl.DataFrame, start: Floats, targets: Floats, loss: TreeLoss) -> Self:
         ordered = np.array([isinstance(bins, NumericBins) for bins in inputs.bins.values()])
         some = np.sort(np.random.default_rng(1).permutation(rows.height)[:_MOST_ROWS])
         data = inputs.place(rows[some]), ordered, start[:, some], targets[:, some], loss
         first = _halves(rows.height)[some]
-        return cls(inputs, [Trees.fit(*data, held) for held in (first, ~first)])
+        return cls(inputs, [BoostedTrees.fit(*data, held) for held in (first, ~first)])
 
     def __call__(self, rows: pl.DataFrame, start: Floats, own: bool) -> Floats:
         bins = self.inputs.place(rows)
@@ -92,17 +92,17 @@ def _halves(rows: int) -> np.typing.NDArray[np.bool_]:
     return np.random.default_rng(0).random(rows) < 0.5
 
 
-def binary_estimator(rows: pl.DataFrame) -> Curve:
-    return Curve.fit(rows[PREDICTED].to_numpy(), rows[LABEL].to_numpy())
+def binary_estimator(rows: pl.DataFrame) -> CalibrationCurve:
+    return CalibrationCurve.fit(rows[PREDICTED].to_numpy(), rows[LABEL].to_numpy())
 
 
-class Classes:
+class ClassExpectation:
     """The chance of each class."""
 
     def __init__(self, model: Model, rows: pl.DataFrame) -> None:
         self.binary = model.task == "binary"
         self._threshold = model.prediction.threshold if model.prediction else 0.5
-        self._curve: Curve | None = None
+        self._curve: CalibrationCurve | None = None
         self.names: list[str]
         if self.binary:
             self.names = (
@@ -117,7 +117,7 @@ class Classes:
             self._confusion = shares(counts)
             if CONFIDENCE in rows and (sure := rows.drop_nulls(CONFIDENCE)).height >= FEWEST_LABELS:
                 right = (sure[LABEL] == sure[PREDICTED]).to_numpy().astype(float)
-                self._curve = Curve.fit(sure[CONFIDENCE].to_numpy(), right)
+                self._curve = CalibrationCurve.fit(sure[CONFIDENCE].to_numpy(), right)
         targets = np.eye(len(self.names))[:, self.actual(rows)]
         self._trees = _Halves.fit(_Inputs.fit(model, rows), rows, self._start(rows), targets, cross_entropy)
 
@@ -161,7 +161,7 @@ class Classes:
         ]
 
 
-class Amounts:
+class NumericExpectation:
     """The centre and the scale of a numeric label. Together they are the model of the loss."""
 
     column = "expected"
@@ -208,4 +208,4 @@ def _line(x: Floats, y: Floats) -> Floats:
     return np.array([slope, y.mean() - slope * x.mean()])
 
 
-Expectation = Classes | Amounts
+Expectation = ClassExpectation | NumericExpectation

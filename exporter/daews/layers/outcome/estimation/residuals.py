@@ -7,7 +7,7 @@ import polars as pl
 
 from daews.arrays import Floats, Ints, run_starts
 from daews.config.schema import Feature
-from daews.layers.outcome.estimation.expectation import Amounts, Expectation
+from daews.layers.outcome.estimation.expectation import Expectation, NumericExpectation
 from daews.windows.grid import WINDOW
 
 RESIDUAL, ERROR, SURPRISE = "residual", "error", "surprise"
@@ -30,7 +30,7 @@ def with_residuals(rows: pl.DataFrame, expectation: Expectation, first_window: i
     A class becomes a point drawn from its share of the unit interval (a randomised probability integral
     transform). That is uniform whatever the predictions are, as long as the expectation holds.
     """
-    if isinstance(expectation, Amounts):
+    if isinstance(expectation, NumericExpectation):
         return rows.with_columns(pl.Series(RESIDUAL, expectation.residuals(rows)))
     chances, each = rows[expectation.column].to_numpy(), np.arange(rows.height)
     actual, predicted = expectation.actual(rows), expectation.predicted(rows)

@@ -7,7 +7,7 @@ import polars as pl
 _PAGE_ROWS = 50_000
 
 
-class Shelf:
+class TableChunks:
     """Frames by name, and which of them the store has yet to hear of."""
 
     def __init__(self, frames: Mapping[str, pl.DataFrame] | None = None) -> None:
@@ -26,12 +26,12 @@ class Shelf:
         return {name: self.frames.get(name) for name in sorted(changed)}
 
 
-class Pages:
+class ChunkedTable:
     """A table on a shelf, in the order in which its rows were added."""
 
-    def __init__(self, shelf: Shelf, name: str, schema: Mapping[str, pl.DataType]) -> None:
-        self._shelf, self._prefix, self._empty = shelf, name + "/", pl.DataFrame(schema=schema)
-        stored = (each for each in shelf.frames if each.startswith(self._prefix))
+    def __init__(self, table_chunks: TableChunks, name: str, schema: Mapping[str, pl.DataType]) -> None:
+        self._table_chunks, self._prefix, self._empty = table_chunks, name + "/", pl.DataFrame(schema=schema)
+        stored = (each for each in table_chunks.frames if each.startswith(self._prefix))
         self._numbers = sorted(int(each.removeprefix(self._prefix)) for each in stored)
 
     def __len__(self) -> int:
@@ -72,7 +72,7 @@ class Pages:
         return removed
 
     def _page(self, number: int) -> pl.DataFrame:
-        return self._shelf.frames[f"{self._prefix}{number}"]
+        return self._table_chunks.frames[f"{self._prefix}{number}"]
 
     def _put(self, number: int, page: pl.DataFrame | None) -> None:
-        self._shelf.put(f"{self._prefix}{number}", None if page is None else page.rechunk())
+        self._table_chunks.put(f"{self._prefix}{number}", None if page is None else page.rechunk())

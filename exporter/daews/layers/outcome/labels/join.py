@@ -6,12 +6,14 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
+from daews.checkpoint.record import Storable
 from daews.config.durations import SECOND
 from daews.config.schema import Model
 from daews.ingest.batch import ID, TIME
 from daews.layers.outcome.columns import LABEL
-from daews.layers.outcome.labels.chunked_table import Pages, Shelf
+from daews.layers.outcome.labels.chunked_table import ChunkedTable, TableChunks
 from daews.layers.outcome.labels.maturity import Maturity
+from daews.layers.outcome.records import LabelCountsRecord
 from daews.metrics import catalog
 from daews.metrics.samples import Sample
 from daews.windows.grid import WINDOW, Windows
@@ -23,7 +25,7 @@ _INT = pl.Int64()
 
 
 @dataclass
-class Tally:
+class LabelCounts(Storable, record=LabelCountsRecord):
     maturity: Maturity = field(default_factory=Maturity)
     scored: int = 0  # windows; they are numbered from the first, and only those with rows count
     joined: int = 0
@@ -33,16 +35,16 @@ class Tally:
     evicted: int = 0  # windows
 
 
-class Ledger:
-    def __init__(self, model: Model, shelf: Shelf, tally: Tally) -> None:
+class LabelJoin:
+    def __init__(self, model: Model, table_chunks: TableChunks, tally: LabelCounts) -> None:
         assert model.label
         self._model, self._settings, self._tally = model, model.label, tally
         label = {ID: pl.String(), LABEL: pl.String() if model.task == "multiclass" else pl.Float64()}
         times = dict.fromkeys((WINDOW, "start", "end", "closed_at", "rows", "in_row"), _INT)
-        self._windows = Pages(shelf, "ledger/windows", times)
-        self._rows = Pages(shelf, "ledger/rows", label | {WINDOW: _INT, TIME: _INT})
-        self._labels = Pages(shelf, "ledger/labels", label | {ARRIVED: _INT, WINDOW: _INT})
-        self._orphans = Pages(shelf, "ledger/orphans", label | {ARRIVED: _INT})
+        self._windows = ChunkedTable(table_chunks, "ledger/windows", times)
+        self._rows = ChunkedTable(table_chunks, "ledger/rows", label | {WINDOW: _INT, TIME: _INT})
+        self._labels = ChunkedTable(table_chunks, "ledger/labels", label | {ARRIVED: _INT, WINDOW: _INT})
+        self._orphans = ChunkedTable(table_chunks, "ledger/orphans", label | {ARRIVED: _INT})
         self._waiting: pl.DataFrame | None = None
 
     def add_rows(self, windows: Windows, rows: pl.DataFrame, now: int) -> None:

@@ -6,8 +6,10 @@ import numpy as np
 import polars as pl
 
 from daews.arrays import Floats, Ints
+from daews.checkpoint.record import Storable
 from daews.config.durations import HOUR, SECOND
 from daews.config.schema import Model
+from daews.layers.outcome.records import MaturityRecord
 from daews.windows.grid import WINDOW
 
 _FEWEST_WINDOWS = 20
@@ -18,7 +20,7 @@ _MEMORY = 0.995  # per scored window
 
 
 @dataclass
-class Maturity:
+class Maturity(Storable, record=MaturityRecord):
     delays: Floats = field(default_factory=lambda: np.zeros(len(_STEPS)))  # labels, by time since the close
     newest_labelled: int = -1  # a window
     newest_end: int = 0

@@ -1,0 +1,100 @@
+"""Version 1 was written from the live classes, under their names of the time. Version 2 has records."""
+
+import json
+from typing import Any
+
+import numpy as np
+
+_RECORD_OF_CLASS = {
+    "Roster": "CohortIndex",
+    "Streams": "PreviousRows",
+    "DeviceNames": "DeviceIndex",
+    "Register": "SummariserState",
+    "Moves": "FleetMoves",
+    "Fleet": "DeviceState",
+    "Gaps": "GapModel",
+    "Traffic": "VolumeModel",
+    "Track": "LevelState",
+    "Backlog": "ThinWindows",
+    "Local": "LocalReference",
+    "Lasting": "ProvisionalRule",
+    "Recent": "RecentWindows",
+    "Filters": "InputFilters",
+    "Lift": "ScoreOverride",
+    "Foresight": "EncoderStage",
+    "Own": "ReleaseReference",
+    "References": "ReleaseReferences",
+    "Difference": "PairedDifference",
+    "Values": "ColumnValues",
+    "Trial": "ReleaseTrial",
+    "Trials": "ReleaseTrials",
+    "Past": "ReferenceWindows",
+    "Lessons": "WarmUp",
+    "Open": "OpenEpisode",
+    "Tracker": "EpisodeTracker",
+    "Habits": "LatenessModel",
+    "Absence": "CohortActivity",
+    "Span": "PauseSpan",
+    "State": "MonitorState",
+    "Saved": "Checkpoint",
+    "Periods": "WarmUpPeriods",
+    "Space": "EmbeddingSpace",
+    "Joint": "JointFeatures",
+    "Profile": "SeasonalProfile",
+    "Limits": "QualityLimits",
+    "Signal": "DriftSignal",
+    "Usual": "ReferenceMeans",
+    "Design": "ContrastDesign",
+    "Lens": "Standardiser",
+    "Panel": "FusionWeights",
+    "Rarity": "FalseAlertCurve",
+    "Tally": "LabelCounts",
+    "Recollection": "RecentLabels",
+    "Standing": "OutcomeBoundaryState",
+    "_State": "OutcomeState",
+}
+_RENAMED_FIELDS = {
+    "SummariserState": {"roster": "cohort_index"},
+    "QualityStage": {"traffic": "volume", "track": "level_state"},
+    "DriftStage": {"backlog": "thin_windows", "lately": "mean_scores", "lasting": "provisional"},
+    "EncoderStage": {"lift": "override"},
+    "DriftState": {"track": "level_state", "foresight": "encoders"},
+    "MonitorState": {
+        "register": "summariser",
+        "lessons": "warm_up",
+        "habits": "lateness",
+        "absence": "activity",
+        "blind": "unscored_windows",
+    },
+    "DriftBaseline": {"lenses": "standardisers", "panel": "fusion_weights", "rarity": "false_alert_curve"},
+    "OutcomeBoundaryState": {"track": "level_state"},
+    "OutcomeState": {"roster": "cohort_index", "recollection": "recent_labels", "absence": "activity"},
+}
+
+
+# What version 1 did not count yet.
+_ADDED_FIELDS: dict[str, dict[str, Any]] = {
+    "CategoryBins": {"rows": 0},
+    "CohortIndex": {"rows": np.zeros(0)},
+    "VolumeModel": {"prior": np.zeros(0)},
+}
+
+
+def migrate(node: Any) -> Any:
+    if isinstance(node, list):
+        return [migrate(each) for each in node]
+    if not isinstance(node, dict):
+        return node
+    if "class" in node:
+        return _record(node)
+    if "items" in node:
+        return migrate(node["items"])
+    return json.dumps(node)  # an episode
+
+
+def _record(node: dict[str, Any]) -> dict[str, Any]:
+    old_name = node.pop("class")
+    name = _RECORD_OF_CLASS.get(old_name, old_name)
+    renamed = _RENAMED_FIELDS.get(name, {})
+    fields = {renamed.get(field, field): migrate(value) for field, value in node.items()}
+    return {"record": name} | _ADDED_FIELDS.get(name, {}) | fields

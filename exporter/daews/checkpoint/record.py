@@ -1,0 +1,103 @@
+"""Records define the stored format, and live classes convert to and from them.
+
+A package lists its records in its own records.py, which imports no live class. So no change to a live class
+can change the format. A change to a record needs a migration; see migrations/__init__.py.
+"""
+
+from dataclasses import fields
+from enum import Enum
+from functools import cache
+from typing import TYPE_CHECKING, Any, ClassVar, Self, cast, get_args, get_origin, get_type_hints
+
+import msgspec
+import numpy as np
+import polars as pl
+from pydantic import BaseModel
+
+from daews.checkpoint.documents import dump_document, load_document
+
+if TYPE_CHECKING:
+    StoredArray = np.ndarray[Any, Any]
+else:
+    StoredArray = np.ndarray  # msgspec takes the plain class only
+
+
+def _record_name(class_name: str) -> str:
+    return class_name.removesuffix("Record")
+
+
+class Record(msgspec.Struct, forbid_unknown_fields=True, tag_field="record", tag=_record_name):
+    """No field has a default, so a missing field is an error, as an unknown one is.
+
+    A mapping is stored as a list of pairs, so that users' text is never a key. A pydantic model is stored as
+    the text of its JSON document.
+    """
+
+
+_LIVE_CLASSES: dict[type[Record], type["Storable"]] = {}
+
+
+class Storable:
+    """A dataclass that is stored as the record that it names: `class Tail(Storable, record=TailRecord)`.
+
+    The two have the same fields. A class whose fields differ from its record's overrides `dump` and `load`.
+    """
+
+    record_type: ClassVar[type[Record]]
+
+    def __init_subclass__(cls, record: type[Record] | None = None) -> None:
+        if record:
+            cls.record_type = record
+            _LIVE_CLASSES[record] = cls
+
+    def dump(self) -> Record:
+        return self.record_type(**{name: _dumped(getattr(self, name)) for name in self._field_types()})
+
+    @classmethod
+    def load(cls, record: Record) -> Self:
+        return cls(
+            **{name: _loaded(kind, getattr(record, name)) for name, kind in cls._field_types().items()}
+        )
+
+    @classmethod
+    @cache
+    def _field_types(cls) -> dict[str, Any]:
+        names = [each.name for each in fields(cast(Any, cls))]
+        if different := set(names) ^ set(cls.record_type.__struct_fields__):
+            raise TypeError(
+                f"{cls.__name__} and {cls.record_type.__name__} differ in {', '.join(sorted(different))}; "
+                "change the record, and add a migration"
+            )
+        hints = get_type_hints(cls)
+        return {name: hints[name] for name in names}
+
+
+def _dumped(value: object) -> object:
+    if isinstance(value, Storable):
+        return value.dump()
+    if isinstance(value, list | tuple):
+        return [_dumped(each) for each in value]
+    if isinstance(value, dict):
+        return [(key, _dumped(each)) for key, each in value.items()]
+    if isinstance(value, BaseModel):
+        return dump_document(value)
+    if isinstance(value, pl.Series):
+        return value.to_list()
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def _loaded(kind: Any, value: Any) -> Any:
+    if isinstance(value, Record):
+        return _LIVE_CLASSES[type(value)].load(value)
+    if value is None or isinstance(value, np.ndarray):
+        return value
+    container, arguments = get_origin(kind), get_args(kind)
+    if container is dict:
+        return {key: _loaded(arguments[1], each) for key, each in value}
+    if container in (list, tuple):
+        return container(_loaded(arguments[0], each) for each in value)
+    if kind is pl.Series:
+        return pl.Series(value, dtype=pl.String)
+    if isinstance(kind, type) and issubclass(kind, BaseModel):
+        return load_document(kind, value)
+    return kind(value) if isinstance(kind, type) and issubclass(kind, Enum) else value

@@ -1,0 +1,120 @@
+"""The stored form of this package's state. The live class of the same name explains each field."""
+
+from daews.checkpoint.record import Record, StoredArray
+from daews.windows.records import CategoryBinsRecord, NumericBinsRecord, SeasonalProfileRecord
+
+
+class ThinWindowsRecord(Record):
+    parts: list[StoredArray]
+
+
+class LocalReferenceRecord(Record):
+    change: StoredArray
+    candidate: StoredArray
+    windows: StoredArray
+    spoilt: StoredArray
+
+
+class ProvisionalRuleRecord(Record):
+    mean: StoredArray
+    previous: StoredArray
+    step: StoredArray
+    jitter: StoredArray
+    windows: StoredArray
+
+
+class DriftStageRecord(Record):
+    thin_windows: ThinWindowsRecord
+    local: LocalReferenceRecord
+    sums: StoredArray
+    trends: StoredArray
+    mean_scores: StoredArray
+    smoothed: StoredArray
+    shift: StoredArray
+    blame: StoredArray
+    provisional: ProvisionalRuleRecord
+
+
+class RecentWindowsRecord(Record):
+    scores: StoredArray
+    means: StoredArray
+    histograms: StoredArray
+
+
+class DriftSignalRecord(Record):
+    name: str
+    sort: int
+    bins: NumericBinsRecord | CategoryBinsRecord
+    column: str | None
+    layer: str
+    cohorts: list[int]
+
+
+class SignalsRecord(Record):
+    each: list[DriftSignalRecord]
+    width: int
+
+
+class AnchorRecord(Record):
+    signals: SignalsRecord
+    profile: SeasonalProfileRecord
+    envelope: StoredArray
+    windows: StoredArray
+
+
+class ReferenceMeansRecord(Record):
+    mean: StoredArray
+    deviation: StoredArray
+    rows: StoredArray
+
+
+class ContrastDesignRecord(Record):
+    signal_of: StoredArray
+    slot_of: StoredArray
+    names: list[str]
+    sides: StoredArray
+
+
+class ScaleRecord(Record):
+    centre: StoredArray
+    unit: StoredArray
+    rows: StoredArray
+
+
+class StandardiserRecord(Record):
+    weights: StoredArray
+    contrasts: ScaleRecord
+    distances: ScaleRecord
+    usable: StoredArray
+
+
+class TailRecord(Record):
+    points: StoredArray
+    evidence: StoredArray
+    slope: float
+    power: float
+    gross: float
+
+
+class FusionWeightsRecord(Record):
+    weights: StoredArray
+    voices: StoredArray
+
+
+class FalseAlertCurveRecord(Record):
+    once: float
+    slope: float
+
+
+class DriftBaselineRecord(Record):
+    anchor: AnchorRecord
+    probes: list[ReferenceMeansRecord]
+    design: ContrastDesignRecord
+    following: StoredArray
+    mean_bias: StoredArray
+    standardisers: list[StandardiserRecord]
+    tails: list[TailRecord]
+    fusion_weights: FusionWeightsRecord
+    false_alert_curve: FalseAlertCurveRecord
+    cap: float
+    widened: list[float]

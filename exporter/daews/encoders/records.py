@@ -1,0 +1,21 @@
+"""The stored form of this package's state. The live class of the same name explains each field."""
+
+from daews.checkpoint.record import Record, StoredArray
+
+
+class InputFiltersRecord(Record):
+    means: StoredArray
+
+
+class ScoreOverrideRecord(Record):
+    smoothed: StoredArray
+    own: StoredArray
+    either: StoredArray
+    standing: StoredArray
+    owed: int
+
+
+class EncoderStageRecord(Record):
+    filters: InputFiltersRecord
+    past: StoredArray
+    override: ScoreOverrideRecord

@@ -1,0 +1,15 @@
+"""The stored form of this package's state. The live class of the same name explains each field."""
+
+from daews.checkpoint.record import Record
+
+
+class OpenEpisodeRecord(Record):
+    episode: str  # an Episode document
+    members: list[tuple[int, int]]
+    named: list[tuple[int, int]]
+    lead: int
+    raised: int
+
+
+class EpisodeTrackerRecord(Record):
+    open: list[OpenEpisodeRecord]

@@ -1,0 +1,49 @@
+"""The stored form of this package's state. The live class of the same name explains each field."""
+
+from daews.checkpoint.record import Record, StoredArray
+from daews.episodes.records import EpisodeTrackerRecord
+from daews.levels.records import LevelStateRecord
+from daews.releases.records import ReleaseTrialsRecord
+from daews.windows.records import CohortActivityRecord, CohortIndexRecord
+
+
+class MaturityRecord(Record):
+    delays: StoredArray
+    newest_labelled: int
+    newest_end: int
+    closed: int
+
+
+class LabelCountsRecord(Record):
+    maturity: MaturityRecord
+    scored: int
+    joined: int
+    repeated: int
+    late: int
+    expired: int
+    evicted: int
+
+
+class RecentLabelsRecord(Record):
+    sums: StoredArray
+
+
+class OutcomeBoundaryStateRecord(Record):
+    settings: str
+    level_state: LevelStateRecord
+    windows: int
+    tracker: EpisodeTrackerRecord
+
+
+class OutcomeStateRecord(Record):
+    signature: str
+    tally: LabelCountsRecord
+    cohort_index: CohortIndexRecord
+    splits: list[str]
+    recent_labels: RecentLabelsRecord
+    told: list[str]  # an Episode document
+    standings: list[OutcomeBoundaryStateRecord]
+    windows: int
+    foreseen: int
+    activity: CohortActivityRecord
+    trials: ReleaseTrialsRecord

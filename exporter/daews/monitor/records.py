@@ -1,0 +1,126 @@
+"""The stored form of this package's state. The live class of the same name explains each field."""
+
+from typing import Literal
+
+from daews.checkpoint.record import Record, StoredArray
+from daews.drift.records import DriftBaselineRecord, DriftStageRecord, RecentWindowsRecord, ThinWindowsRecord
+from daews.encoders.records import EncoderStageRecord
+from daews.episodes.records import EpisodeTrackerRecord
+from daews.levels.records import LevelStateRecord, ReadingRecord
+from daews.quality.records import (
+    DeviceStateRecord,
+    QualityLimitsRecord,
+    QualityStageRecord,
+    VolumeShapeRecord,
+)
+from daews.releases.records import ReleaseReferencesRecord, ReleaseStageRecord
+from daews.windows.records import (
+    BasisRecord,
+    CalendarRecord,
+    CohortActivityRecord,
+    CohortIndexRecord,
+    DeviceIndexRecord,
+    LatenessModelRecord,
+    PauseSpanRecord,
+    SeasonalProfileRecord,
+    SummariserStateRecord,
+    SummaryRecord,
+    WindowsRecord,
+)
+
+
+class DriftStateRecord(Record):
+    stage: DriftStageRecord
+    recent: RecentWindowsRecord
+    level_state: LevelStateRecord
+    encoders: EncoderStageRecord
+
+
+class ReferenceWindowsRecord(Record):
+    windows: WindowsRecord
+    summary: SummaryRecord
+    silent: StoredArray
+    regular: StoredArray
+
+
+class WarmUpRecord(Record):
+    periods: list[ReferenceWindowsRecord]
+    current: list[ReferenceWindowsRecord]
+    spoilt: bool
+    sound_periods: int
+
+
+class MonitorStateRecord(Record):
+    summariser: SummariserStateRecord
+    fleet: DeviceStateRecord
+    quality: QualityStageRecord
+    drift: DriftStateRecord | None
+    boundaries: LevelStateRecord
+    releases: ReleaseStageRecord | None
+    warm_up: WarmUpRecord
+    means: ThinWindowsRecord
+    drift_episodes: EpisodeTrackerRecord
+    quality_episodes: EpisodeTrackerRecord
+    lateness: LatenessModelRecord
+    activity: CohortActivityRecord
+    pauses: list[PauseSpanRecord]
+    windows: int
+    end: int
+    starts: StoredArray
+    newest: StoredArray
+    unscored_windows: StoredArray
+
+
+class LastWindowRecord(Record):
+    readings: list[tuple[str, ReadingRecord]]
+    reasons: StoredArray
+    paused: StoredArray
+
+
+class CheckpointRecord(Record):
+    settings: list[tuple[str, str]]
+    boundaries: str
+    state: MonitorStateRecord
+    last: LastWindowRecord | None
+
+
+class WarmUpPeriodsRecord(Record):
+    periods: list[ReferenceWindowsRecord]
+
+
+class BaselineRecord(Record):
+    basis: BasisRecord
+    calendar: CalendarRecord
+    volume: SeasonalProfileRecord | None
+    limits: QualityLimitsRecord
+    drift: DriftBaselineRecord | None
+    calibration: Literal["calibrated", "short", "provisional", "no_reference"]
+    windows: int
+    budget: float
+    notes: list[str]
+    releases: ReleaseReferencesRecord | None
+    learned_live: bool
+
+
+class GroupingRecord(Record):
+    window: str
+    cohorts: list[str]
+    devices: str
+
+
+class ArrivalsRecord(Record):
+    grouping: GroupingRecord
+    shape: VolumeShapeRecord
+    cohort_index: CohortIndexRecord
+    devices: DeviceIndexRecord
+    fleet: DeviceStateRecord
+    columns: list[str]
+    quality: QualityStageRecord
+    incidents: EpisodeTrackerRecord
+    lateness: LatenessModelRecord
+    activity: CohortActivityRecord
+    pauses: list[PauseSpanRecord]
+    newest: StoredArray
+    starts: StoredArray
+    windows: int
+    end: int
