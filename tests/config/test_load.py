@@ -9,7 +9,7 @@ from daews.config.durations import DAY
 from daews.config.grounding import Grounding
 from daews.config.load import load_config
 from daews.config.schema import Config
-from daews.drift.fusion import DETECTORS
+from daews.drift.detectors.registry import detector_set
 from daews.errors import InputError
 
 MODEL = "models:\n  - name: m\n    features: {x: numeric}\n"
@@ -68,7 +68,10 @@ def test_models_can_share_settings_by_merge_keys(load):
         (MODEL + "    reference: trainng.csv", "did you mean 'training.csv'?"),
         (MODEL + "    name: n", ":4: not valid YAML: the key 'name' repeats that of line 2"),
         (
-            MODEL + "    detectors: {" + ", ".join(f"{name}: {{weight: 0}}" for name in DETECTORS) + "}",
+            MODEL
+            + "    detectors: {"
+            + ", ".join(f"{name}: {{weight: 0}}" for name in detector_set().names)
+            + "}",
             "every detector has weight 0",
         ),
         (MODEL + "    cohorts: origin", "models[0].cohorts: must be a list"),

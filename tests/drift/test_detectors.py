@@ -8,13 +8,12 @@ from scipy.spatial.distance import jensenshannon
 from daews.drift.calibration.scale import Scale
 from daews.drift.comparison import Comparison
 from daews.drift.contrasts import fit_weights, lay_out
-from daews.drift.detectors.cusum import Cusum, new_memory
-from daews.drift.detectors.distances import DISTANCES
-from daews.drift.fusion import DETECTORS
+from daews.drift.detectors.registry import detector_set
 from daews.drift.signals import DriftSignal, SignalKind, Signals
 from daews.levels.false_discoveries import benjamini_hochberg
 from daews.windows.summaries.bins import CategoryBins, numeric_bins
 
+DISTANCES = {each.name: each.measure for each in detector_set().distances}
 BINS = 32
 REFERENCE = np.random.default_rng(0).normal(size=20_000)
 SIGNALS = Signals(
@@ -32,10 +31,18 @@ USUAL = np.array(
 def fresh(name, cohorts):
     if name in DISTANCES:
         return DISTANCES[name]
+    (detector,) = detector_set((name,)).sequential
     design, templates = lay_out(SIGNALS, np.array([USUAL] * cohorts))
     weights = fit_weights(templates, np.zeros((cohorts, 2, BINS, BINS), np.float32))
     scale = Scale(np.float32(0), np.float32(0.2), np.float32(1))
-    return Cusum(design, weights, scale.standardise, new_memory(cohorts, len(design.names)))
+    memory = np.zeros((detector.memory_size, cohorts, len(design.names)), np.float32)
+
+    def statistic(comparison):
+        rows = comparison.rows[..., design.signal_of]
+        scores = scale.standardise(design.project(comparison.residual, weights), rows)
+        return design.strongest(detector.update(scores, rows > 0, memory, design, detector.ceiling))
+
+    return statistic
 
 
 def compare(observed):
@@ -48,7 +55,7 @@ def tilted(amount, windows=6, rows=1000):
     return np.tile(rows * shares / shares.sum(axis=-1, keepdims=True), (windows, 1, 1, 1))
 
 
-@pytest.mark.parametrize("name", DETECTORS)
+@pytest.mark.parametrize("name", detector_set().names)
 class TestContract:
     def test_no_difference_gives_zero(self, name):
         assert fresh(name, 1)(compare(tilted(0))) == pytest.approx(np.zeros((6, 1, 2)), abs=1e-5)

@@ -10,6 +10,7 @@ from daews.drift.calibration.budget import EMERGING_RATE, OFF_RATE, WEAK_RATE, F
 from daews.drift.calibration.standardiser import Standardiser
 from daews.drift.calibration.tail import Tail
 from daews.drift.contrasts import ContrastDesign
+from daews.drift.detectors.registry import DetectorSet, detector_set
 from daews.drift.fusion import FusionWeights
 from daews.drift.multivariate import ReferenceMeans
 from daews.drift.records import DriftBaselineRecord
@@ -26,11 +27,16 @@ class DriftBaseline(Storable, record=DriftBaselineRecord):
     following: Floats  # [cohort, signal]
     mean_bias: Floats  # [cohort, signal]: the true mean less the one that the bins imply
     standardisers: tuple[Standardiser, ...]  # for the anchor and, if there are any, the peers
+    detector_names: tuple[str, ...]
     tails: tuple[Tail, ...]  # of each detector
     fusion_weights: FusionWeights
     false_alert_curve: FalseAlertCurve
-    cap: float  # of the CUSUM
+    caps: tuple[float, ...]  # of each sequential detector's statistic
     widened: tuple[float, ...] = ()  # [signal]: the factors that a recalibration has put on the scales
+
+    @property
+    def detectors(self) -> DetectorSet:
+        return detector_set(self.detector_names)
 
 
 def drift_thresholds(model: Model, drift: DriftBaseline | None = None) -> Thresholds:

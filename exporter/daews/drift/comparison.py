@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Protocol, cast
+from typing import cast
 
 import numpy as np
 
@@ -49,14 +49,6 @@ class Comparison:
     @cached_property
     def log_ratio(self) -> Floats:
         return np.log(self.padded[0] / self.padded[1])
-
-
-class Detector(Protocol):
-    def __call__(self, comparison: Comparison, /) -> Floats:
-        """A finite statistic per window, cohort and signal: 0 for no difference, and larger for more.
-
-        Cells do not affect each other, and a window never affects an earlier one.
-        """
 
 
 def cumulate(histograms: Floats) -> Floats:

@@ -11,6 +11,7 @@ from daews.drift.baseline import DriftBaseline
 from daews.drift.calibration.standardiser import fit_standardiser
 from daews.drift.calibration.thresholds import calibrate_thresholds
 from daews.drift.contrasts import lay_out
+from daews.drift.detectors.registry import detector_set
 from daews.drift.multivariate import cross_fitted, fit_usual, probes
 from daews.drift.references import ThinWindows, against_peers, envelopes, fit_following, peer_residuals
 from daews.drift.signals import Signals
@@ -85,17 +86,18 @@ def fit_drift(
     del whole
     implied = np.einsum("wcsb,sb->wcs", own.observed, signals.centres)
     bias = quantile_where(ratio(totals - implied, own.rows), own.rows > 0, 0.5)[0]
+    detectors = detector_set()
     design, templates = lay_out(signals, shares(profile.mean))
-    fitted = [fit_standardiser(own, design, templates, timing.folds)]
+    fitted = [fit_standardiser(own, detectors, design, templates, timing.folds)]
     others, compared = peer_residuals(own, anchor.peers(cohort_index))
     following = fit_following(own, others)
     if compared.any():
         own = against_peers(own, others, compared, following)
         del others
-        fitted.append(fit_standardiser(own, design, templates, timing.folds))
+        fitted.append(fit_standardiser(own, detectors, design, templates, timing.folds))
     del own
     standardisers, held = zip(*fitted, strict=True)
-    tuned = calibrate_thresholds(model, list(held), design, timing.blocks, budget)
+    tuned = calibrate_thresholds(model, detectors, list(held), design, timing.blocks, budget)
     return DriftBaseline(
         replace(anchor, profile=SeasonalProfile(profile.mean + gap, profile.effects)),
         tuple(map(fit_usual, probed)),
@@ -103,8 +105,9 @@ def fit_drift(
         following,
         bias,
         standardisers,
+        detectors.names,
         tuned.tails,
         tuned.fusion_weights,
         tuned.false_alert_curve,
-        tuned.cap,
+        tuned.caps,
     )

@@ -6,11 +6,10 @@ import numpy as np
 
 from daews.arrays import Bools, Floats, ratio
 from daews.checkpoint.record import Storable
-from daews.config.schema import DetectorName, DetectorSettings, Model
-from daews.drift.detectors.distances import DISTANCES
+from daews.config.schema import DetectorSettings, Model
+from daews.drift.detectors.registry import DetectorSet
 from daews.drift.records import FusionWeightsRecord
 
-DETECTORS: tuple[DetectorName, ...] = (*DISTANCES, "cusum")
 _DISTANCES_SHARE = 0.1  # of the weight; they are for large changes, which need little
 _MOST_EVIDENCE = 60.0
 _VOTE = 0.55  # a detector votes while its calibrated score has lately averaged more; 0.5 is chance
@@ -18,7 +17,7 @@ _VOTE = 0.55  # a detector votes while its calibrated score has lately averaged 
 
 @dataclass(frozen=True)
 class FusionWeights(Storable, record=FusionWeightsRecord):
-    """One value per detector, in the order of `DETECTORS`."""
+    """One value per detector, in the order of their DetectorSet."""
 
     weights: Floats
     voices: Floats  # a detector that repeats the others has less of a voice
@@ -33,11 +32,13 @@ class FusionWeights(Storable, record=FusionWeightsRecord):
         return votes @ self.voices, votes.sum(axis=-1) >= min(2, np.count_nonzero(self.weights))
 
 
-def etas(model: Model) -> Floats:
-    return np.array([model.detectors.get(name, DetectorSettings()).eta for name in DETECTORS], np.float32)
+def etas(model: Model, detectors: DetectorSet) -> Floats:
+    return np.array(
+        [model.detectors.get(name, DetectorSettings()).eta for name in detectors.names], np.float32
+    )
 
 
-def fit_fusion_weights(model: Model, evidence: Floats) -> FusionWeights:
+def fit_fusion_weights(model: Model, detectors: DetectorSet, evidence: Floats) -> FusionWeights:
     """`evidence` is [stable cell, detector]. Weights not set in the config are estimated within bounds."""
     centred = evidence - evidence.mean(axis=0) if len(evidence) else evidence
     products = centred.T @ centred
@@ -45,12 +46,13 @@ def fit_fusion_weights(model: Model, evidence: Floats) -> FusionWeights:
     overlap = ratio(products, np.outer(spread, spread)) ** 2
     np.fill_diagonal(overlap, 1)
     novelty = 1 / overlap.sum(axis=1)
-    even = _DISTANCES_SHARE / len(DISTANCES)
+    novelty = novelty[: len(detectors.distances)]
+    even = _DISTANCES_SHARE / len(novelty)
     estimated = [
-        *np.clip(_DISTANCES_SHARE * novelty[:-1] / novelty[:-1].sum(), even / 2, even * 2),
-        1 - _DISTANCES_SHARE,
+        *np.clip(_DISTANCES_SHARE * novelty / novelty.sum(), even / 2, even * 2),
+        *((1 - _DISTANCES_SHARE) / len(detectors.sequential) for _ in detectors.sequential),
     ]
-    fixed = [model.detectors.get(name, DetectorSettings()).weight for name in DETECTORS]
+    fixed = [model.detectors.get(name, DetectorSettings()).weight for name in detectors.names]
     weights = np.array(
         [guess if given is None else given for guess, given in zip(estimated, fixed, strict=True)]
     )

@@ -1,12 +1,20 @@
 """The last windows, kept so that an alert can say since when, and show what changed."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
 
-from daews.arrays import Floats, ratio, widen
-from daews.checkpoint.record import Storable
+from daews.arrays import Floats, ratio
+from daews.checkpoint.component import (
+    BIN,
+    COHORT,
+    CONTRAST,
+    OTHER,
+    SIGNAL,
+    Axes,
+    Component,
+)
 from daews.drift.baseline import DriftBaseline
 from daews.drift.records import RecentWindowsRecord
 from daews.drift.stage import DriftStep
@@ -15,11 +23,13 @@ KEPT = 48
 _FADE = 0.6
 
 
-@dataclass(frozen=True)
-class RecentWindows(Storable, record=RecentWindowsRecord):
-    scores: Floats  # [window, cohort, reference, contrast]; NaN where unscored
-    means: Floats  # [window, cohort, signal, observed then each reference's]; NaN likewise
-    histograms: Floats  # [window, cohort, signal, observed then each reference's, bin], as fading sums
+@dataclass
+class RecentWindows(Component, record=RecentWindowsRecord):
+    """The first axis is the window. Values are NaN where a cell was not scored."""
+
+    scores: Annotated[Floats, Axes(OTHER, COHORT, OTHER, CONTRAST, empty=np.nan)]  # against each reference
+    means: Annotated[Floats, Axes(OTHER, COHORT, SIGNAL, empty=np.nan)]  # observed, then each reference's
+    histograms: Annotated[Floats, Axes(OTHER, COHORT, SIGNAL, OTHER, BIN)]  # likewise, as fading sums
 
     @classmethod
     def empty(cls, drift: DriftBaseline) -> Self:
@@ -34,6 +44,7 @@ class RecentWindows(Storable, record=RecentWindowsRecord):
         """Afterwards, the last entries of each array are those of the step's windows."""
         own, signals = step.views[0].comparison, drift.anchor.signals
         cohorts = own.rows.shape[1]
+        self.resize(cohorts)
         sources = drift.anchor.sources(cohorts)
         scores = [
             np.where(
@@ -50,16 +61,14 @@ class RecentWindows(Storable, record=RecentWindowsRecord):
             for view, counts in zip(step.views, expected, strict=True)
         ]
         histograms = np.stack([own.observed, *expected], axis=3)
-        before = widen(self.histograms[-1], cohorts)
+        before = self.histograms[-1]
         for now, scored in zip(histograms, step.scored, strict=True):
             now += before * np.where(scored, np.float32(_FADE), np.float32(1))[..., None, None]
             before = now
         return type(self)(
+            np.concatenate([self.scores, np.stack(scores, axis=2)], dtype=np.float16),
             np.concatenate(
-                [widen(self.scores, cohorts, 1, np.nan), np.stack(scores, axis=2)], dtype=np.float16
-            ),
-            np.concatenate(
-                [widen(self.means, cohorts, 1, np.nan), np.stack(means, axis=-1).clip(-1e30, 1e30)],
+                [self.means, np.stack(means, axis=-1).clip(-1e30, 1e30)],
                 dtype=np.float32,
             ),
             histograms,

@@ -23,10 +23,14 @@ class ProvisionalRuleRecord(Record):
     windows: StoredArray
 
 
+class DetectorMemoryRecord(Record):
+    values: StoredArray
+
+
 class DriftStageRecord(Record):
     thin_windows: ThinWindowsRecord
     local: LocalReferenceRecord
-    sums: StoredArray
+    memories: list[DetectorMemoryRecord]
     trends: StoredArray
     mean_scores: StoredArray
     smoothed: StoredArray
@@ -113,8 +117,9 @@ class DriftBaselineRecord(Record):
     following: StoredArray
     mean_bias: StoredArray
     standardisers: list[StandardiserRecord]
+    detector_names: list[str]
     tails: list[TailRecord]
     fusion_weights: FusionWeightsRecord
     false_alert_curve: FalseAlertCurveRecord
-    cap: float
+    caps: list[float]
     widened: list[float]

@@ -1,12 +1,19 @@
 """What each window is compared with: the anchor, the local reference and the cohort's peers."""
 
 from dataclasses import dataclass, replace
-from typing import Self, cast
+from typing import Annotated, Self, cast
 
 import numpy as np
 
 from daews.arrays import Bools, Floats, Ints, quantile_where, ratio, shares, widen
-from daews.checkpoint.record import Storable
+from daews.checkpoint.component import (
+    BIN,
+    COHORT,
+    SIGNAL,
+    Axes,
+    Component,
+    Remapping,
+)
 from daews.drift.comparison import Comparison, cumulate
 from daews.drift.records import LocalReferenceRecord, ThinWindowsRecord
 from daews.drift.signals import Signals
@@ -59,10 +66,28 @@ def roll_up(whole: Comparison, totals: Floats, members: Ints, kept: Bools) -> li
 
 
 @dataclass
-class ThinWindows(Storable, record=ThinWindowsRecord):
+class ThinWindows(Component, record=ThinWindowsRecord):
     """Thin windows, merged forward until they have enough rows. Each part is [cohort, signal, ...]."""
 
     parts: list[Floats]
+
+    def reset(self, cohorts: Bools) -> None:
+        self.parts = [Axes(COHORT).reset(part, cohorts) for part in self.parts]
+
+    def resize(self, cohorts: int) -> None:
+        self.parts = [widen(part, cohorts) for part in self.parts]
+
+    def remap(self, remapping: Remapping) -> None:
+        histogram, total = Axes(COHORT, SIGNAL, BIN), Axes(COHORT, SIGNAL)
+        self.parts = [
+            (histogram if part.shape[-1] > 1 else total).remapped(part, remapping) for part in self.parts
+        ]
+
+    def discard(self, cells: Bools) -> None:
+        """Drops the rows that wait in these cells, [cohort, signal]."""
+        self.resize(len(cells))
+        for part in self.parts:
+            part[cells] = 0
 
     def merge(self, parts: list[Floats], fewest: int) -> None:
         """In place, over [window, cohort, signal, ...]. The first part is the observed counts."""
@@ -125,13 +150,13 @@ def moved_by(comparison: Comparison, change: Floats) -> Comparison:
 
 
 @dataclass
-class LocalReference(Storable, record=LocalReferenceRecord):
-    """The local reference, as a change of shares from the anchor. Arrays are [cohort, signal, ...]."""
+class LocalReference(Component, record=LocalReferenceRecord):
+    """The local reference, as a change of shares from the anchor."""
 
-    change: Floats
-    candidate: Floats  # sums of the residuals of this period's windows
-    windows: Floats
-    spoilt: Bools
+    change: Annotated[Floats, Axes(COHORT, SIGNAL, BIN)]
+    candidate: Annotated[Floats, Axes(COHORT, SIGNAL, BIN)]  # sums of the residuals of this period's windows
+    windows: Annotated[Floats, Axes(COHORT, SIGNAL)]
+    spoilt: Annotated[Bools, Axes(COHORT, SIGNAL)]
 
     @classmethod
     def empty(cls, signals: Signals) -> Self:
@@ -139,16 +164,6 @@ class LocalReference(Storable, record=LocalReferenceRecord):
         return cls(
             np.zeros(shape, np.float32), np.zeros(shape), np.zeros(shape[:2]), np.zeros(shape[:2], bool)
         )
-
-    def widen(self, cohorts: int) -> None:
-        self.change, self.candidate, self.windows, self.spoilt = (
-            widen(each, cohorts) for each in vars(self).values()
-        )
-
-    def drop(self, cohorts: Bools) -> None:
-        """Puts these cohorts back on the anchor."""
-        for each in vars(self).values():
-            each[cohorts[: len(each)]] = 0
 
     def propose(self, anchor: Comparison, unsound: Bools) -> None:
         """`unsound` marks windows with a level or a fault; one is enough to refuse the candidate."""

@@ -2,29 +2,29 @@
 
 from dataclasses import dataclass, replace
 from enum import IntEnum
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
 
-from daews.arrays import Bools, Floats, Ints, any_along, pick, ratio, smooth, widen
-from daews.checkpoint.record import Storable
+from daews.arrays import Bools, Floats, Ints, any_along, pick, ratio, shares, smooth
+from daews.checkpoint.component import COHORT, CONTRAST, OTHER, SIGNAL, Axes, Component
 from daews.config.schema import Model
-from daews.drift.anchor import FEWEST_WINDOWS, ReleaseMix
+from daews.drift.anchor import FEWEST_WINDOWS, Anchor, ReleaseMix
 from daews.drift.baseline import ANCHOR, PEERS, DriftBaseline
 from daews.drift.calibration.budget import OFF_RATE
 from daews.drift.calibration.provisional import LARGE_PSI, SMALL_PSI, ProvisionalRule
 from daews.drift.calibration.standardiser import Standardiser
 from daews.drift.comparison import Comparison
-from daews.drift.detectors.cusum import Cusum, new_memory
-from daews.drift.detectors.distances import KS, PSI, kolmogorov_smirnov, measure
-from daews.drift.fusion import DETECTORS, etas
+from daews.drift.detectors.distances import kolmogorov_smirnov
+from daews.drift.detectors.registry import DetectorSet
+from daews.drift.fusion import etas
 from daews.drift.multivariate import FeatureMeans, excess, probes
 from daews.drift.peer_echoes import echoes
-from daews.drift.records import DriftStageRecord
+from daews.drift.records import DetectorMemoryRecord, DriftStageRecord
 from daews.drift.references import LocalReference, ThinWindows, against_peers, moved_by, peer_residuals
 from daews.drift.signals import SignalKind, Signals
-from daews.monitor.fitting.baseline import Baseline
 from daews.quality.fault_reach import NO_FAULT
+from daews.windows.baseline import WindowBaseline
 from daews.windows.cohorts import CohortIndex
 from daews.windows.grid import Windows
 from daews.windows.lateness import Lateness
@@ -60,13 +60,14 @@ class ReferenceScores:
     trend: Floats  # their recent mean
     leader: Ints  # [..., signal]: the strongest contrast
     effect: Floats  # its recent size in standard deviations of rows
-    heights: Floats  # [..., signal]: of the CUSUM, raw
+    accumulated: Floats  # [..., signal, sequential detector]: raw
 
 
 @dataclass(frozen=True)
 class DriftStep:
     """Arrays are [window, cohort, signal] unless they say otherwise."""
 
+    detectors: DetectorSet
     views: list[ReferenceScores]
     totals: Floats
     reasons: Ints
@@ -91,17 +92,24 @@ class DriftStep:
 
 
 @dataclass
-class DriftStage(Storable, record=DriftStageRecord):
-    """Arrays have the cohort as their first axis, after a reference's and a side's."""
+class DetectorMemory(Component, record=DetectorMemoryRecord):
+    values: Annotated[
+        Floats, Axes(OTHER, OTHER, COHORT, CONTRAST)
+    ]  # by reference, then by the detector's own use
+
+
+@dataclass
+class DriftStage(Component, record=DriftStageRecord):
+    """What the drift stage keeps between windows. An axis before the cohort is the reference."""
 
     thin_windows: ThinWindows
     local: LocalReference
-    sums: Floats  # [reference, ...]: the CUSUMs' memory
-    trends: Floats  # [reference, cohort, contrast]
-    mean_scores: Floats
-    smoothed: Floats
-    shift: Floats
-    blame: Floats
+    memories: list[DetectorMemory]  # of each sequential detector
+    trends: Annotated[Floats, Axes(OTHER, COHORT, CONTRAST)]
+    mean_scores: Annotated[Floats, Axes(COHORT, SIGNAL, empty=0.5)]
+    smoothed: Annotated[Floats, Axes(COHORT, SIGNAL)]
+    shift: Annotated[Floats, Axes(COHORT, SIGNAL)]
+    blame: Annotated[Floats, Axes(COHORT)]
     provisional: ProvisionalRule  # used while calibration is provisional
 
     @classmethod
@@ -118,28 +126,34 @@ class DriftStage(Storable, record=DriftStageRecord):
         return cls(
             ThinWindows([]),
             LocalReference.empty(signals),
-            np.array([new_memory(0, contrasts)] * references),
+            [
+                DetectorMemory(none(references, each.memory_size, 0, contrasts))
+                for each in drift.detectors.sequential
+            ],
             none(references, 0, contrasts),
-            none(0, len(signals), len(DETECTORS)),
+            none(0, len(signals), len(drift.detector_names)),
             np.zeros((0, len(signals))),
             np.zeros((0, len(signals))),
             none(0, products),
             ProvisionalRule.empty(signals),
         )
 
-    def drop(self, cells: Bools, drift: DriftBaseline) -> None:
-        """Forgets the evidence of cells, [cohort, signal]."""
-        cells = cells[: len(self.smoothed)]
+    def clear_evidence(self, cells: Bools, drift: DriftBaseline) -> None:
+        """Forgets what speaks for drift in these cells, [cohort, signal]. The local reference stays."""
+        self.resize(len(cells))
         contrasts = cells[:, drift.design.signal_of]
-        self.sums[:, :, contrasts] = self.trends[:, contrasts] = 0
+        self.trends[:, contrasts] = 0
+        for memory in self.memories:
+            memory.values[:, :, contrasts] = 0
         self.mean_scores[cells] = 0.5
-        for each in (self.smoothed, self.shift, self.provisional.mean, *self.thin_windows.parts):
-            each[cells[: len(each)]] = 0
+        self.smoothed[cells] = self.shift[cells] = 0
+        self.provisional.clear_evidence(cells)
+        self.thin_windows.discard(cells)
 
     def run(
         self,
         model: Model,
-        baseline: Baseline,
+        baseline: WindowBaseline,
         drift: DriftBaseline,
         cohort_index: CohortIndex,
         windows: Windows,
@@ -152,8 +166,7 @@ class DriftStage(Storable, record=DriftStageRecord):
         anchor, cohorts = drift.anchor, len(cohort_index)
         sources = anchor.sources(cohorts)
         standardisers = [standardiser.of(sources) for standardiser in drift.standardisers]
-        self.local.widen(cohorts)
-        self.sums, self.trends = widen(self.sums, cohorts, 2), widen(self.trends, cohorts, 1)
+        self.resize(cohorts)
 
         probed = probes(baseline.basis, summary)
         squares = [usual[sources].squares(probe) for usual, probe in zip(drift.probes, probed, strict=True)]
@@ -162,9 +175,9 @@ class DriftStage(Storable, record=DriftStageRecord):
         whole = anchor.compare(
             anchor.signals.histograms(summary, list(map(excess, squares, probed))), usual, cohort_index, blend
         )
-        whole = late.in_season(whole, baseline, windows, sources)
+        whole = _at_the_rows_own_times(whole, late, baseline, anchor, windows)
         sound = anchor.signals.sound(
-            ~(_explained(whole, reach, standardisers[ANCHOR]) | exemptions.drift[..., None])
+            ~(_explained(whole, reach, drift, standardisers[ANCHOR]) | exemptions.drift[..., None])
         )
         # How the columns of a new cohort relate is unknown.
         sound[:, anchor.pooled(cohorts)] &= ~(anchor.signals.joint | anchor.signals.probed)
@@ -181,9 +194,11 @@ class DriftStage(Storable, record=DriftStageRecord):
         scores = drift.false_alert_curve.score(fused)
         reference, trend, effect = _strongest(views, drift, sources)
         effect = self._with_mean_shift(effect, own, totals, drift.mean_bias[sources])
+        psi_at = drift.detectors.position("psi")
         # The root of the PSI is about the shift in standard deviations that would give it.
         excess_psi = (
-            views[ANCHOR].distances[..., PSI] ** 2 - standardisers[ANCHOR].distances.centre[..., PSI] ** 2
+            views[ANCHOR].distances[..., psi_at] ** 2
+            - standardisers[ANCHOR].distances.centre[..., psi_at] ** 2
         )
         size = np.maximum(np.abs(effect), np.sqrt(np.maximum(excess_psi, 0)))
         if baseline.calibration == "provisional":
@@ -192,16 +207,13 @@ class DriftStage(Storable, record=DriftStageRecord):
             size = np.where(psi > LARGE_PSI, size, 0)
             scores = np.where(psi > SMALL_PSI, scores, np.minimum(scores, drift.false_alert_curve.off / 2))
 
-        self.mean_scores, self.smoothed = (
-            widen(self.mean_scores, cohorts, fill=0.5),
-            widen(self.smoothed, cohorts),
-        )
         mean_scores = smooth(-np.expm1(-evidence), scored[..., None], self.mean_scores, _TREND_MEMORY)
         smoothed = smooth(scores, scored, self.smoothed, model.persistence.smoothing)
         self.mean_scores, self.smoothed = mean_scores[-1], smoothed[-1]
         agreement, agreed = drift.fusion_weights.agreement(mean_scores)
         error = np.sqrt(_TREND_VARIANCE + 1 / baseline.windows)  # the reference errs too
         return DriftStep(
+            detectors=drift.detectors,
             views=views,
             totals=totals,
             reasons=_reasons(scored, whole, summary, sound, anchor.windows[sources], usable),
@@ -231,23 +243,30 @@ class DriftStage(Storable, record=DriftStageRecord):
         late: Lateness,
     ) -> tuple[list[ReferenceScores], Floats]:
         """Against the blend of anchor and local reference, and against peers; and the deviation from each."""
-        local = moved_by(own, self.local.change)
-        raw, near, eta = measure(own), measure(local), etas(model)
-        blended = replace(own, expected=local.expected + eta[-1] * (own.expected - local.expected))
-        view = self._view(ANCHOR, blended, near + eta[:-1] * (raw - near), drift, standardisers[ANCHOR])
+        detectors, local = drift.detectors, moved_by(own, self.local.change)
+        ks = detectors.position("ks")
+        distance_etas, sequential_etas = np.split(etas(model, detectors), [len(detectors.distances)])
+        raw, near = detectors.measure(own), detectors.measure(local)
+        blends = [
+            replace(own, expected=local.expected + eta * (own.expected - local.expected))
+            for eta in sequential_etas
+        ]
+        view = self._view(ANCHOR, blends, near + distance_etas * (raw - near), drift, standardisers[ANCHOR])
         views = [replace(view, comparison=own, distances=raw)]
-        deviations = np.stack([raw[..., KS], near[..., KS], np.full(own.rows.shape, np.nan)], axis=-1)
+        deviations = np.stack([raw[..., ks], near[..., ks], np.full(own.rows.shape, np.nan)], axis=-1)
         if len(standardisers) > PEERS:
             groups, following = (
                 drift.anchor.peers(cohort_index),
                 drift.following[drift.anchor.sources(len(cohort_index))],
             )
-            others, compared = peer_residuals(late.concurrent(own), groups)
+            others, compared = peer_residuals(_concurrent(own, late), groups)
             peers = against_peers(own, others, compared & standardisers[PEERS].usable, following)
-            views.append(view := self._view(PEERS, peers, measure(peers), drift, standardisers[PEERS]))
+            for_each_detector = [peers] * len(detectors.sequential)
+            view = self._view(PEERS, for_each_detector, detectors.measure(peers), drift, standardisers[PEERS])
+            views.append(view)
             alarming = drift.fusion_weights.fuse(view.evidence) > drift.false_alert_curve.evidence(OFF_RATE)
             view.evidence[echoes(view.trend, view.leader, alarming, groups)] = 0
-            deviations[..., -1] = np.where(peers.rows > 0, view.distances[..., KS], np.nan)
+            deviations[..., -1] = np.where(peers.rows > 0, view.distances[..., ks], np.nan)
         return views, deviations
 
     def _with_mean_shift(self, effect: Floats, own: Comparison, totals: Floats, bias: Floats) -> Floats:
@@ -255,44 +274,83 @@ class DriftStage(Storable, record=DriftStageRecord):
         signals, scored = own.signals, own.rows > 0
         gap = ratio(totals - np.einsum("wcsb,sb->wcs", own.expected, signals.centres), own.rows) - bias
         moved = ratio(gap, signals.deviations) * (signals.sorts == SignalKind.COLUMN)
-        shift = smooth(moved, scored, widen(self.shift, scored.shape[1]), _TREND_MEMORY)
+        shift = smooth(moved, scored, self.shift, _TREND_MEMORY)
         self.shift = shift[-1]
         return np.where((np.abs(effect) > 0.5) & (np.abs(shift) > np.abs(effect)), shift, effect)
 
-    def _blame(self, baseline: Baseline, squares: list[Floats], shape: tuple[int, ...]) -> Floats:
+    def _blame(self, baseline: WindowBaseline, squares: list[Floats], shape: tuple[int, ...]) -> Floats:
         if not baseline.basis.joint:
             return np.zeros((*shape, 0))
-        blame = smooth(
-            squares[0], any_along(squares[0] > 0, -1)[..., None], widen(self.blame, shape[1]), _TREND_MEMORY
-        )
+        blame = smooth(squares[0], any_along(squares[0] > 0, -1)[..., None], self.blame, _TREND_MEMORY)
         self.blame = blame[-1]
         return blame
 
     def _view(
         self,
         reference: int,
-        comparison: Comparison,
+        comparisons: list[Comparison],
         distances: Floats,
         drift: DriftBaseline,
         standardiser: Standardiser,
     ) -> ReferenceScores:
-        design, rows = drift.design, comparison.rows
-        cusum = Cusum(
-            design, standardiser.weights, standardiser.contrasts.standardise, self.sums[reference], drift.cap
-        )
-        statistics = [
-            *np.moveaxis(standardiser.distances.standardise(distances, rows[..., None]), -1, 0),
-            cusum(comparison),
+        """`comparisons` has one for each sequential detector. The first gives the trend and the effect."""
+        design, rows = drift.design, comparisons[0].rows
+        contrast_rows = rows[..., design.signal_of]
+        known = contrast_rows > 0
+        scores = [
+            standardiser.contrasts.standardise(
+                design.project(each.residual, standardiser.weights), contrast_rows
+            )
+            for each in comparisons
         ]
+        by_contrast = [
+            detector.update(own_scores, known, memory.values[reference], design, cap)
+            for detector, own_scores, memory, cap in zip(
+                drift.detectors.sequential, scores, self.memories, drift.caps, strict=True
+            )
+        ]
+        accumulated = [design.strongest(each) for each in by_contrast]
+        standardised = standardiser.distances.standardise(distances, rows[..., None])
+        statistics = [*np.moveaxis(standardised, -1, 0), *accumulated]
         evidence = np.stack([tail(each) for tail, each in zip(drift.tails, statistics, strict=True)], axis=-1)
         evidence *= (rows > 0)[..., None]
-        trend = smooth(cusum.scores, (rows > 0)[..., design.signal_of], self.trends[reference], _TREND_MEMORY)
+        trend = smooth(scores[0], known, self.trends[reference], _TREND_MEMORY)
         self.trends[reference] = trend[-1]
-        leader = design.leader(cusum.heights + 0.2 * np.abs(trend))
+        leader = design.leader(by_contrast[0] + 0.2 * np.abs(trend))
         effect = np.take_along_axis(trend * standardiser.contrasts.unit, leader, -1)
         return ReferenceScores(
-            comparison, distances, evidence, cusum.scores, trend, leader, effect, statistics[-1]
+            comparisons[0],
+            distances,
+            evidence,
+            scores[0],
+            trend,
+            leader,
+            effect,
+            np.stack(accumulated, axis=-1),
         )
+
+
+def _at_the_rows_own_times(
+    whole: Comparison, late: Lateness, baseline: WindowBaseline, anchor: Anchor, windows: Windows
+) -> Comparison:
+    """Late rows are compared with what the anchor expects at their own time of day and week."""
+    if late.blurred.any():
+        neutral = late.blurred[:, None, None, None] & (whole.signals.sorts == SignalKind.MIX)[:, None]
+        whole = replace(whole, expected=np.where(neutral, whole.observed, whole.expected))
+    if not len(late.late_rows):
+        return whole
+    change = late.season(anchor.profile, baseline, windows, anchor.sources(whole.rows.shape[1]))
+    moved = shares(np.maximum(shares(whole.expected) + change, 0)) * whole.rows[..., None]
+    known = whole.expected.any(axis=-1) & whole.signals.additive & (late.rows > 0)[..., None]
+    return replace(whole, expected=np.where(known[..., None], moved, whole.expected))
+
+
+def _concurrent(own: Comparison, late: Lateness) -> Comparison:
+    """Without the cohorts whose rows are from another time than their peers'."""
+    if not len(late.late_rows):
+        return own
+    kept = late.concurrent(np.asarray(own.rows.any(axis=-1)))[..., None, None]
+    return replace(own, observed=own.observed * kept, expected=own.expected * kept)
 
 
 def _strongest(
@@ -318,12 +376,12 @@ def _leave_out_of_mix(usual: Floats, signals: Signals, retired: Bools) -> None:
         usual[:, 0, position, : len(cohorts)] *= ~retired[:, cohorts]
 
 
-def _explained(whole: Comparison, reach: Floats, standardiser: Standardiser) -> Bools:
+def _explained(whole: Comparison, reach: Floats, drift: DriftBaseline, standardiser: Standardiser) -> Bools:
     """Columns whose distance from the anchor is no more than a fault and ordinary variation can give."""
     columns = slice(0, reach.shape[-1])
     beyond = np.maximum(kolmogorov_smirnov(whole)[..., columns] - reach, 0)
     scale = standardiser.distances
-    ordinary = (scale.centre + 3 * scale.unit)[:, columns, KS]
+    ordinary = (scale.centre + 3 * scale.unit)[:, columns, drift.detectors.position("ks")]
     noisier = np.sqrt(np.maximum(ratio(scale.rows[:, columns, 0], whole.rows[..., columns]), 1))
     return (reach > NO_FAULT) & (beyond <= ordinary * noisier)
 

@@ -16,7 +16,7 @@ from daews.quality.stage import QualityStep
 from daews.windows.cohorts import CohortIndex
 from daews.windows.grid import Windows
 
-_MEAN = np.array([0.2] * 5 + [0], np.float32)  # of the distances among the detectors
+_DISTANCES = ("ks", "wasserstein", "psi", "jensen_shannon", "chi_square")  # that the encoders were trained on
 
 
 def layout_of(model: Model, baseline: Baseline) -> InputLayout:
@@ -60,12 +60,13 @@ def observe(baseline: Baseline, step: DriftStep, quality: QualityStep) -> StageO
     views, rarity = step.views, baseline.drift.false_alert_curve
     compared = np.stack([(view.comparison.rows > 0) & step.scored for view in views], axis=2)
     evidence = np.minimum(np.stack([view.evidence for view in views], axis=2), 20) * compared[..., None]
+    is_distance = np.isin(step.detectors.names, _DISTANCES).astype(np.float32)
     anchor, local = step.deviations[..., 0], step.deviations[..., 1]
     return StageOutputs(
         moments=np.stack([view.scores for view in views], axis=2),
         compared=compared,
-        cusum=evidence[..., -1],
-        distances=(evidence * _MEAN).sum(axis=-1),
+        cusum=evidence[..., step.detectors.position("cusum")],
+        distances=(evidence * (is_distance / len(_DISTANCES))).sum(axis=-1),
         rarity=rarity.slope * (step.fused - rarity.once) + np.log(baseline.budget),
         local=ratio(anchor - local, anchor + local),
         size=step.size,

@@ -8,9 +8,8 @@ import numpy as np
 
 from daews.arrays import Array, widen
 from daews.checkpoint import codec
+from daews.checkpoint.component import BIN, CONTRAST, SIGNAL
 from daews.drift.baseline import DriftBaseline
-from daews.drift.recent_windows import RecentWindows
-from daews.drift.references import LocalReference, ThinWindows
 from daews.encoders.inputs import InputFilters
 from daews.episodes.episode import Episode
 from daews.episodes.tracker import EpisodeTracker
@@ -39,12 +38,7 @@ def carry_drift(
     """Of the signals whose settings and reference are as they were, and of so many `boundaries`."""
     kept: dict[int, int] = {}
     altered, by_name = changes.columns, changes.keep_meanings
-    if (
-        old.drift
-        and before.drift
-        and after.drift
-        and len(before.drift.standardisers) == len(after.drift.standardisers)
-    ):
+    if old.drift and before.drift and after.drift and _same_detectors(before.drift, after.drift):
         signals = Sources.matching(
             _identities(before.drift, altered, by_name), _identities(after.drift, (), by_name)
         )
@@ -56,6 +50,12 @@ def carry_drift(
     _carry_devices(old, before, new, after, altered)
     new.drift_episodes, old.drift_episodes = old.drift_episodes, EpisodeTracker()
     return new.drift_episodes.renumber(kept, old.end)
+
+
+def _same_detectors(before: DriftBaseline, after: DriftBaseline) -> bool:
+    """Whether the same detectors compare with the same references, so that their memories fit."""
+    same_references = len(before.standardisers) == len(after.standardisers)
+    return same_references and before.detector_names == after.detector_names
 
 
 def _identities(drift: DriftBaseline, altered: Collection[str], by_name: bool) -> list[Hashable]:
@@ -83,32 +83,17 @@ def _moved(
         is_histogram = moved.ndim > axis + 1 and moved.shape[-1] == before.anchor.signals.width
         return cast(Array, widen(moved, width, -1)[..., :width]) if is_histogram else moved
 
-    fresh = type(stage).start(after)
-    moved = replace(
-        fresh,
-        thin_windows=ThinWindows([by_signal(each) for each in stage.thin_windows.parts]),
-        local=LocalReference(*map(by_signal, vars(stage.local).values())),
-        sums=contrasts.take(stage.sums, -1),
-        trends=contrasts.take(stage.trends, -1),
-        mean_scores=signals.take(stage.mean_scores, 1, 0.5),
-        smoothed=by_signal(stage.smoothed),
-        shift=by_signal(stage.shift),
-        blame=fresh.blame if altered else stage.blame,
-        provisional=type(stage.provisional)(*map(by_signal, vars(stage.provisional).values())),
-    )
-    recent = RecentWindows(
-        contrasts.take(old.recent.scores, -1, np.nan),
-        signals.take(old.recent.means, 2, np.nan),
-        by_signal(old.recent.histograms, 2),
-    )
+    remapping = {SIGNAL: signals.positions, CONTRAST: contrasts.positions, BIN: np.arange(width)}
+    stage.remap(remapping)
+    old.recent.remap(remapping)
+    if altered:
+        stage.blame = type(stage).start(after).blame
     encoders = replace(
         old.encoders,
         filters=InputFilters(contrasts.take(old.encoders.filters.means, -1)),
         override=old.encoders.override.mapped(by_signal),
     )
-    return replace(
-        old, stage=moved, recent=recent, level_state=signals.level_state(old.level_state), encoders=encoders
-    )
+    return replace(old, level_state=signals.level_state(old.level_state), encoders=encoders)
 
 
 def _carry_devices(

@@ -66,7 +66,7 @@ def pardon(state: MonitorState, baseline: Baseline, span: PauseSpan) -> list[Epi
     state.warm_up.leave_out(lambda windows: bool(span.covers(windows.starts, windows.ends).any()))
     state.quality.excuse(~any_along(~quality, -1), relearn=min(span.until, state.end) - span.start >= DAY)
     if state.drift:
-        state.drift.stage.local.drop(cohorts & (windows_ago < _LOCAL_MEMORY))
+        state.drift.stage.local.reset(cohorts & (windows_ago < _LOCAL_MEMORY))
     return _clear(state, baseline, drift, quality, "paused")
 
 
@@ -94,7 +94,7 @@ def _clear(
     signals = drift.shape[1] - state.boundaries.level.shape[1]
     if state.drift and baseline.drift:
         state.drift.level_state = state.drift.level_state.without(drift[:, :signals])
-        state.drift.stage.drop(drift[:, :signals], baseline.drift)
+        state.drift.stage.clear_evidence(drift[:, :signals], baseline.drift)
         state.drift.encoders.drop(drift[:, :signals], baseline.drift)
     state.boundaries = state.boundaries.without(drift[:, signals:])
     state.quality.level_state = state.quality.level_state.without(quality)
@@ -168,11 +168,8 @@ def _forget(state: MonitorState, baseline: Baseline, cohorts: Bools) -> None:
     if (drift := state.drift) and baseline.drift:
         cells = np.repeat(cohorts[:, None], len(baseline.drift.anchor.signals), axis=1)
         drift.level_state = drift.level_state.without(cells)
-        drift.stage.drop(cells, baseline.drift)
+        drift.stage.reset(cohorts)
+        drift.recent.reset(cohorts)
         drift.encoders.drop(cells, baseline.drift)
-        drift.stage.local.drop(cohorts)
-        kept = cohorts[: drift.recent.scores.shape[1]]
-        drift.recent.scores[:, kept] = drift.recent.means[:, kept] = np.nan
-        drift.recent.histograms[:, kept] = 0
     if state.releases:
         state.releases.references.drop(cohorts)

@@ -13,7 +13,6 @@ import polars as pl
 from daews.arrays import Bools, Floats, Ints, ratio, shares
 from daews.config.schema import Model
 from daews.drift.baseline import ANCHOR
-from daews.drift.detectors.distances import KS
 from daews.ingest.batch import TIME, value_column
 from daews.monitor.fitting.approved_reference import Move
 from daews.monitor.fitting.baseline import Baseline
@@ -158,7 +157,7 @@ class RegimeShifter:
         assert drift
         at = self.cohort_index.find(cohort) or 0, self.baseline.basis.names.index(feature)
         source = drift.anchor.sources(len(self.cohort_index))[at[0]]
-        usual = drift.standardisers[ANCHOR].distances.centre[source, at[1], KS]
+        usual = drift.standardisers[ANCHOR].distances.centre[source, at[1], drift.detectors.position("ks")]
         return float(max(pair.noise, 2 * usual / np.sqrt(self.live[WINDOW].n_unique())))
 
     def _simplest(self, pair: _Pair, weather: _Weather, noise: float) -> Floats:

@@ -1,15 +1,13 @@
 """What late rows mean for the windows that take them, and which cohorts are late by habit."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from daews.arrays import Bools, Floats, Ints, quantile_where, ratio, shares, widen
+from daews.arrays import Bools, Floats, Ints, quantile_where, ratio, widen
 from daews.checkpoint.record import Storable
 from daews.config.schema import Model
-from daews.drift.comparison import Comparison
-from daews.drift.signals import SignalKind
-from daews.monitor.fitting.baseline import Baseline
+from daews.windows.baseline import WindowBaseline
 from daews.windows.grid import Windows
 from daews.windows.late_rows import LateRows
 from daews.windows.records import LatenessModelRecord
@@ -35,7 +33,9 @@ class Lateness:
     mixed: Bools  # [window]: it is too soon to tell missing devices from late ones, so the mix is not scored
     blurred: Bools  # [window]: rows come late, so the cohorts' shares of those that came are no evidence
 
-    def season(self, profile: SeasonalProfile, baseline: Baseline, windows: Windows, sources: Ints) -> Floats:
+    def season(
+        self, profile: SeasonalProfile, baseline: WindowBaseline, windows: Windows, sources: Ints
+    ) -> Floats:
         """What to add to a profile's rates, [window, cohort, ...], for each row to count at its own time."""
         change = np.zeros((*self.rows.shape, *profile.mean.shape[1:]), np.float32)
         # Cycles that were learned from live windows have the usual lateness in them already.
@@ -53,25 +53,10 @@ class Lateness:
                 )
         return change
 
-    def in_season(self, whole: Comparison, baseline: Baseline, windows: Windows, sources: Ints) -> Comparison:
-        """The comparison with what the anchor expects at the rows' own times."""
-        if self.blurred.any():
-            neutral = self.blurred[:, None, None, None] & (whole.signals.sorts == SignalKind.MIX)[:, None]
-            whole = replace(whole, expected=np.where(neutral, whole.observed, whole.expected))
-        if not (len(self.late_rows) and baseline.drift):
-            return whole
-        change = self.season(baseline.drift.anchor.profile, baseline, windows, sources)
-        moved = shares(np.maximum(shares(whole.expected) + change, 0)) * whole.rows[..., None]
-        known = whole.expected.any(axis=-1) & whole.signals.additive & (self.rows > 0)[..., None]
-        return replace(whole, expected=np.where(known[..., None], moved, whole.expected))
-
-    def concurrent(self, own: Comparison) -> Comparison:
-        """Without the cohorts whose rows are from another time than their peers'."""
-        if not len(self.late_rows):
-            return own
-        usual = quantile_where(self.share, np.asarray(own.rows.any(axis=-1)), 0.25, axis=1)
-        kept = ((self.share <= usual + _NOTABLE) & (self.share <= 0.5))[..., None, None]
-        return replace(own, observed=own.observed * kept, expected=own.expected * kept)
+    def concurrent(self, scored: Bools) -> Bools:
+        """Whether each cohort's rows are from the same time as those of the `scored` ones."""
+        usual = quantile_where(self.share, scored, 0.25, axis=1)
+        return (self.share <= usual + _NOTABLE) & (self.share <= 0.5)
 
 
 def _none() -> Floats:

@@ -97,4 +97,18 @@ def _record(node: dict[str, Any]) -> dict[str, Any]:
     name = _RECORD_OF_CLASS.get(old_name, old_name)
     renamed = _RENAMED_FIELDS.get(name, {})
     fields = {renamed.get(field, field): migrate(value) for field, value in node.items()}
+    if restructure := _RESTRUCTURED.get(name):
+        restructure(fields)
     return {"record": name} | _ADDED_FIELDS.get(name, {}) | fields
+
+
+def _name_the_detectors(baseline: dict[str, Any]) -> None:
+    baseline["detector_names"] = ["ks", "wasserstein", "psi", "jensen_shannon", "chi_square", "cusum"]
+    baseline["caps"] = [baseline.pop("cap")]
+
+
+def _list_the_detector_memories(stage: dict[str, Any]) -> None:
+    stage["memories"] = [{"record": "DetectorMemory", "values": stage.pop("sums")}]
+
+
+_RESTRUCTURED = {"DriftBaseline": _name_the_detectors, "DriftStage": _list_the_detector_memories}

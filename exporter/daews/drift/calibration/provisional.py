@@ -1,12 +1,18 @@
 """The cautious rule for a reference without a clock, until live windows have calibrated it."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
 
-from daews.arrays import Floats, ratio, shares, smooth, widen
-from daews.checkpoint.record import Storable
+from daews.arrays import Bools, Floats, ratio, shares, smooth
+from daews.checkpoint.component import (
+    BIN,
+    COHORT,
+    SIGNAL,
+    Axes,
+    Component,
+)
 from daews.config.durations import DAY, MINUTE
 from daews.config.schema import Model
 from daews.drift.comparison import Comparison
@@ -19,14 +25,14 @@ _TAIL = 12
 
 
 @dataclass
-class ProvisionalRule(Storable, record=ProvisionalRuleRecord):
-    """Arrays are [cohort, signal, ...]."""
+class ProvisionalRule(Component, record=ProvisionalRuleRecord):
+    """Measures how large a lasting change is, where the usual variation is not yet known."""
 
-    mean: Floats  # of the recent residuals
-    previous: Floats
-    step: Floats  # chi-square distance between the last two windows
-    jitter: Floats  # its usual size
-    windows: Floats
+    mean: Annotated[Floats, Axes(COHORT, SIGNAL, BIN)]  # of the recent residuals
+    previous: Annotated[Floats, Axes(COHORT, SIGNAL, BIN)]
+    step: Annotated[Floats, Axes(COHORT, SIGNAL)]  # chi-square distance between the last two windows
+    jitter: Annotated[Floats, Axes(COHORT, SIGNAL)]  # its usual size
+    windows: Annotated[Floats, Axes(COHORT, SIGNAL)]
 
     @classmethod
     def empty(cls, signals: Signals) -> Self:
@@ -36,12 +42,14 @@ class ProvisionalRule(Storable, record=ProvisionalRuleRecord):
         )
         return cls(histograms, histograms, cells, cells, cells)
 
+    def clear_evidence(self, cells: Bools) -> None:
+        self.mean = self.mean * ~cells[..., None]
+
     def psi(self, own: Comparison, reference_rows: Floats, model: Model) -> Floats:
         """The PSI of the recent windows together, less what noise explains.
 
         Windows of a minute or more are averaged over a day, because a daily cycle is not yet known.
         """
-        vars(self).update({name: widen(array, own.rows.shape[1]) for name, array in vars(self).items()})
         span = max(DAY / model.window.micros, 4) if model.window.micros >= MINUTE else 4
         lasting = smooth(own.residual, (own.rows > 0)[..., None], self.mean, 1 - 1 / span)
         self.mean = lasting[-1]

@@ -11,8 +11,8 @@ from daews.drift.anchor import FEWEST_WINDOWS
 from daews.drift.calibration.scale import Scale, fit_contrast_scale, fit_distance_scale
 from daews.drift.comparison import Comparison
 from daews.drift.contrasts import ContrastDesign, ContrastTemplates, fit_weights, scatter
-from daews.drift.detectors.cusum import CEILING, accumulate, new_memory
-from daews.drift.detectors.distances import measure
+from daews.drift.detectors.cusum import CUSUM
+from daews.drift.detectors.registry import DetectorSet
 from daews.drift.records import StandardiserRecord
 
 _HIGHEST = 13.0  # of a CUSUM over the reference
@@ -43,7 +43,11 @@ class HeldOut:
 
 
 def fit_standardiser(
-    comparison: Comparison, design: ContrastDesign, templates: ContrastTemplates, folds: list[slice]
+    comparison: Comparison,
+    detectors: DetectorSet,
+    design: ContrastDesign,
+    templates: ContrastTemplates,
+    folds: list[slice],
 ) -> tuple[Standardiser, HeldOut]:
     rows, residual = comparison.rows, comparison.residual
     parts = scatter(residual, rows, folds)
@@ -54,7 +58,9 @@ def fit_standardiser(
             for fold, part in zip(folds, parts, strict=True)
         ]
     )
-    distances = np.concatenate([measure(comparison[fold]) for fold in folds])  # in parts, to save memory
+    distances = np.concatenate(
+        [detectors.measure(comparison[fold]) for fold in folds]
+    )  # in parts, to save memory
     by_contrast, by_distance = rows[..., design.signal_of], rows[..., None]
     usable = (rows > 0).sum(axis=0) >= FEWEST_WINDOWS - 1
     held = HeldOut(np.empty_like(effects), np.empty_like(distances), (rows > 0) & usable)
@@ -77,7 +83,7 @@ def _tame(held: HeldOut, design: ContrastDesign, contrast_units: Floats, distanc
     """
     known = held.known[..., design.signal_of]
     for _ in range(_WIDENINGS):
-        heights = accumulate(held.contrasts, known, new_memory(*known.shape[1:]), design, CEILING).max(axis=0)
+        heights = CUSUM.run(held.contrasts, known, design).max(axis=0)
         if not (wild := heights > _HIGHEST).any():
             break
         held.contrasts[:, wild] /= _WIDER

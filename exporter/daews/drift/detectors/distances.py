@@ -5,8 +5,8 @@ from typing import cast
 import numpy as np
 
 from daews.arrays import Floats
-from daews.config.schema import DetectorName
-from daews.drift.comparison import Comparison, Detector
+from daews.drift.comparison import Comparison
+from daews.drift.detectors.interface import Distance
 
 
 def _dot(left: Floats, right: Floats) -> Floats:
@@ -49,19 +49,10 @@ def chi_square(comparison: Comparison) -> Floats:
     return _dot(gap, gap / expected)
 
 
-DISTANCES: dict[DetectorName, Detector] = {
-    "ks": kolmogorov_smirnov,
-    "wasserstein": wasserstein,
-    "psi": population_stability,
-    "jensen_shannon": jensen_shannon,
-    "chi_square": chi_square,
-}
-KS, PSI = (list(DISTANCES).index(name) for name in ("ks", "psi"))
-# The divergences are squares of a difference; their roots shrink with sample size as the others do.
-_SQUARED = np.array([name not in ("ks", "wasserstein") for name in DISTANCES])
-
-
-def measure(comparison: Comparison) -> Floats:
-    """Every distance along a last axis, the divergences as their roots."""
-    distances = np.stack([detector(comparison) for detector in DISTANCES.values()], axis=-1)
-    return np.where(_SQUARED, np.sqrt(np.maximum(distances, 0)), distances)
+DETECTORS = (
+    Distance("ks", kolmogorov_smirnov),
+    Distance("wasserstein", wasserstein),
+    Distance("psi", population_stability, squared=True),
+    Distance("jensen_shannon", jensen_shannon, squared=True),
+    Distance("chi_square", chi_square, squared=True),
+)

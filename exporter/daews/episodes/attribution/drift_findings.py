@@ -9,7 +9,6 @@ import numpy as np
 from daews.arrays import Floats, Ints, shares
 from daews.config.schema import Model
 from daews.drift.baseline import PEERS, DriftBaseline
-from daews.drift.fusion import DETECTORS
 from daews.drift.recent_windows import KEPT, RecentWindows
 from daews.drift.signals import DriftSignal, SignalKind
 from daews.drift.stage import DriftStep
@@ -96,7 +95,7 @@ class DriftingCell:
         found = Finding(
             cohort=moment.cohort_index.names[self.cell[0]],
             feature=feature,
-            signal=DETECTORS[
+            signal=moment.drift.detector_names[
                 np.argmax(
                     moment.step.evidence[self._at] + np.log(moment.drift.fusion_weights.weights + 1e-30)
                 )

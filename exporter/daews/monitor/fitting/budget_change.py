@@ -6,7 +6,7 @@ import numpy as np
 
 from daews.config.schema import Model
 from daews.drift.calibration.budget import FalseAlertCurve
-from daews.drift.calibration.thresholds import cusum_cap
+from daews.drift.calibration.thresholds import statistic_caps
 from daews.monitor.fitting.baseline import Baseline
 
 _REACH = 3.0  # the rate of false alerts was fitted from a third of the budget to three times it
@@ -29,7 +29,7 @@ def rebudgeted(baseline: Baseline, model: Model) -> Baseline:
         drift = replace(
             drift,
             false_alert_curve=false_alert_curve,
-            cap=cusum_cap(false_alert_curve, drift.fusion_weights, drift.tails[-1]),
+            caps=statistic_caps(drift.detectors, false_alert_curve, drift.fusion_weights, drift.tails),
         )
     return replace(baseline, drift=drift, budget=baseline.budget * stretch)
 

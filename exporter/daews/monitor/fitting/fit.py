@@ -11,12 +11,13 @@ from daews.config.schema import Derived, Model
 from daews.drift.anchor import FEWEST_WINDOWS, Anchor
 from daews.drift.fit import PreviousAnchor, ReferenceTiming, fit_drift
 from daews.drift.signals import signals_of
-from daews.monitor.fitting.baseline import Baseline, Calibration
+from daews.monitor.fitting.baseline import Baseline
 from daews.monitor.records import ReferenceWindowsRecord
 from daews.quality.checks import Checklist, tally
 from daews.quality.fault_reach import NO_FAULT, reach
 from daews.quality.limits import QualityLimits, fit_limits, judge
 from daews.quality.stage import gross_rise
+from daews.windows.baseline import Calibration
 from daews.windows.cohorts import CohortIndex
 from daews.windows.grid import Grid, Windows
 from daews.windows.seasonality import Calendar, cross_fit, fit_profile, folds
@@ -97,7 +98,17 @@ def fit(
     state: Calibration = "provisional" if provisional else "short" if short else "calibrated"
     volume = fit_profile(rows, alive, timing.slots) if real else None
     notes = (*_shortness(model, len(windows), budget, short and real), *_gaps(model, basis, drift.anchor))
-    return Baseline(basis, calendar, volume, limits, drift, state, len(windows), budget, notes)
+    return Baseline(
+        basis=basis,
+        calendar=calendar,
+        volume=volume,
+        limits=limits,
+        drift=drift,
+        calibration=state,
+        windows=len(windows),
+        budget=budget,
+        notes=notes,
+    )
 
 
 def _fit_quality(

@@ -44,7 +44,17 @@ def learn(model: Model, reference: Reference | None) -> tuple[Baseline, Summaris
         note = "The model has no reference, so only its data quality is checked."
         limits, budget = no_limits(Checklist(basis.names)), model.budget_windows(model.window.micros)
         return (
-            Baseline(basis, Calendar(model.timezone), None, limits, None, "no_reference", 0, budget, (note,)),
+            Baseline(
+                basis=basis,
+                calendar=Calendar(model.timezone),
+                volume=None,
+                limits=limits,
+                drift=None,
+                calibration="no_reference",
+                windows=0,
+                budget=budget,
+                notes=(note,),
+            ),
             summariser,
             fleet,
         )

@@ -9,7 +9,6 @@ from pydantic import BaseModel
 from daews.arrays import Bools, ratio
 from daews.drift.baseline import ANCHOR
 from daews.drift.calibration.provisional import LARGE_PSI, SMALL_PSI
-from daews.drift.detectors.distances import PSI
 from daews.drift.signals import SignalKind
 from daews.drift.stage import Unscored
 from daews.episodes.episode import Instant, instant
@@ -89,12 +88,12 @@ def _shifts(result: PipelineResult, state: MonitorState, paused: Bools) -> Itera
     anchor, view = baseline.drift.anchor, step.views[ANCHOR]
     scale, own = baseline.drift.standardisers[ANCHOR].distances[anchor.sources(len(names))], view.comparison
     bins = np.count_nonzero(own.expected[0], axis=-1)
-    typical = scale.rows[..., 0]
+    typical, psi_at = scale.rows[..., 0], baseline.drift.detectors.position("psi")
     sampling = (bins + 3 * np.sqrt(2 * bins)) * (ratio(1, own.rows[0]) + 1 / (typical * baseline.windows))
-    psi = np.maximum(view.distances[0, ..., PSI] ** 2 - sampling, 0)
-    unusual = scale.standardise(view.distances[0], own.rows[0, ..., None])[..., PSI] > _GROSS
+    psi = np.maximum(view.distances[0, ..., psi_at] ** 2 - sampling, 0)
+    unusual = scale.standardise(view.distances[0], own.rows[0, ..., None])[..., psi_at] > _GROSS
     # Where the reference's windows are much smaller than the batch, most of their variation is sampling.
-    reach = (scale.centre + _GROSS * scale.unit)[..., PSI] ** 2
+    reach = (scale.centre + _GROSS * scale.unit)[..., psi_at] ** 2
     between = np.maximum(reach - (np.sqrt(bins) + _GROSS / np.sqrt(2)) ** 2 / typical, 0)
     known = baseline.calibration != "provisional"
     gross = (

@@ -7,8 +7,6 @@ import polars as pl
 
 from daews.config.schema import Model
 from daews.drift.baseline import ANCHOR, drift_thresholds
-from daews.drift.detectors.distances import DISTANCES
-from daews.drift.fusion import DETECTORS
 from daews.episodes.episode import Episode, instant
 from daews.episodes.evidence import DetectorOutput, Deviations, Evidence, PersistenceEvidence, SignalEvidence
 from daews.episodes.tracker import Cell, OpenEpisode
@@ -23,7 +21,6 @@ _MOST_SIGNALS = 8
 _MOST_FEATURES = 12
 _FEW_ROWS, _MORE_ROWS = 10, 30
 _LONGEST_TEXT = 200
-_POWERS = np.array([1 if name in ("ks", "wasserstein") else 2 for name in DISTANCES])  # kept as roots
 
 
 @dataclass(frozen=True)
@@ -75,7 +72,8 @@ class EvidenceRecorder:
         step, drift, at = self.evaluated.drift, self.evaluated.baseline.drift, (window, *cell)
         assert step and drift and self.before
         view, thresholds = step.views[step.reference[at]], drift_thresholds(self.model)
-        raw = [*view.distances[at] ** _POWERS, view.heights[at]]
+        powers = np.array([2 if each.squared else 1 for each in drift.detectors.distances])
+        raw = [*view.distances[at] ** powers, *view.accumulated[at]]
         anchor, local, peers = step.deviations[at]
         so_far = (slice(len(step.scores) + window + 1), *cell)
         scores = np.append(step.scores[so_far][step.scored[so_far]][::-1], self.before.scores[:, *cell])
@@ -87,7 +85,7 @@ class EvidenceRecorder:
             against="anchor" if step.reference[at] == ANCHOR else "peers",
             detectors={
                 name: DetectorOutput(raw=_short(value), calibrated=_short(-np.expm1(-evidence)))
-                for name, value, evidence in zip(DETECTORS, raw, view.evidence[at], strict=True)
+                for name, value, evidence in zip(drift.detector_names, raw, view.evidence[at], strict=True)
             },
             deviations=Deviations(
                 anchor=_short(anchor), local=_short(local), peers=None if np.isnan(peers) else _short(peers)

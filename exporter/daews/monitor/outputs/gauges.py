@@ -9,8 +9,7 @@ from daews.arrays import Bools, Floats, any_along, pick
 from daews.config.nearest import listing, nearest
 from daews.config.outcome import QUANTITIES
 from daews.config.schema import Model
-from daews.drift.detectors.distances import PSI
-from daews.drift.fusion import DETECTORS, confidence
+from daews.drift.fusion import confidence
 from daews.drift.multivariate import FEWEST_ROWS
 from daews.drift.stage import DriftStep
 from daews.errors import InputError
@@ -174,7 +173,7 @@ def _detector_scores(_: ScoredWindows, step: DriftStep, names: tuple[str, ...]) 
     return Reading(
         scores,
         np.broadcast_to(step.scored.any(axis=-1, keepdims=True), scores.shape),
-        {"detector": DETECTORS},
+        {"detector": step.detectors.names},
     )
 
 
@@ -210,7 +209,9 @@ _MAKERS: Mapping[Metric, Callable[[ScoredWindows], Reading | None]] = {
     catalog.EMBEDDING_SHIFT: _of_spaces(lambda shape: np.linalg.norm(shape.centroid, axis=-1)),
     catalog.EMBEDDING_MMD: _of_spaces(lambda shape: mmd(shape.waves)),
     catalog.EMBEDDING_RANK: _of_spaces(lambda shape: 1 / shape.concentration),
-    catalog.FEATURE_PSI: _of_signals(lambda step: step.views[0].distances[..., PSI] ** 2),
+    catalog.FEATURE_PSI: _of_signals(
+        lambda step: step.views[0].distances[..., step.detectors.position("psi")] ** 2
+    ),
     catalog.FEATURE_DEVIATION: _of_drift(_deviations),
     catalog.FEATURE_MIN: lambda each: _of_values(each, each.summary.low),
     catalog.FEATURE_MAX: lambda each: _of_values(each, each.summary.high),

@@ -12,7 +12,6 @@ from daews.checkpoint.record import Storable
 from daews.config.durations import SECOND
 from daews.config.schema import Model
 from daews.drift.baseline import drift_thresholds
-from daews.drift.fusion import DETECTORS
 from daews.drift.stage import Unscored
 from daews.episodes.tracker import OpenEpisode
 from daews.levels.boundaries import Reading
@@ -111,7 +110,9 @@ def _about(model: Model, baseline: Baseline, state: MonitorState) -> Iterator[Sa
     if baseline.drift:
         for layer in baseline.drift.anchor.signals.layers:
             yield from threshold_samples(name, layer, drift_thresholds(model, baseline.drift))
-        for detector, weight in zip(DETECTORS, baseline.drift.fusion_weights.weights.tolist(), strict=True):
+        for detector, weight in zip(
+            baseline.drift.detector_names, baseline.drift.fusion_weights.weights.tolist(), strict=True
+        ):
             yield Sample(catalog.DETECTOR_WEIGHT, (name, detector), weight)
 
 
