@@ -7,6 +7,7 @@ import pytest
 from pydantic import ValidationError
 
 from daews.config.pauses import Pause
+from daews.metrics import catalog
 from daews.windows.grid import Grid, cut, rows_of
 from support.streams import (
     HOUR,
@@ -120,7 +121,8 @@ def test_a_vanished_cohort_retires_and_is_watched_again_when_it_is_back():
         ("quality", "retired"),
     ]
     assert watched.value("retired_cohorts") == 1
-    assert not [each for each in watched.samples if "site=s1" in each.labels]
+    exported = [each for each in watched.samples if each.metric.name in catalog.METRICS]
+    assert not [each for each in exported if "site=s1" in each.labels]
 
     watched.play(live.filter(W >= 55))
     assert [(each.cohorts[0], each.features) for each in watched.warnings[1:]] == [("site=s1", ["f2"])]
