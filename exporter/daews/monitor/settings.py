@@ -1,4 +1,7 @@
-"""Which settings a baseline depends on, and so what a change to the config costs."""
+"""Which settings a baseline depends on, and so what a change to the config costs.
+
+The table of what each key resets is in daews.config.key_effects.
+"""
 
 import json
 from collections.abc import Mapping
@@ -7,6 +10,7 @@ from typing import Any
 
 from daews.checkpoint.record import Storable
 from daews.config.durations import parse_window
+from daews.config.key_effects import Resets, keys_that_reset
 from daews.config.schema import Model
 from daews.ingest.reference_file import reference_digest
 from daews.ingest.values.sensitive import key_mark
@@ -14,53 +18,37 @@ from daews.monitor.fitting.approved_reference import ApprovedReference
 from daews.monitor.records import GroupingRecord
 from daews.windows.grid import Grid
 
-# These take effect without a new baseline.
-_LIVE_SETTINGS = {
-    "reference",
-    "grace",
-    "max_lateness",
-    "expect_every",
-    "boundaries",
-    "risk",
-    "reversible",
-    "min_effect",
-    "encoders",
-    "local_limit",
-    "max_series",
-    "kserve",
-    "review",
-    "pauses",
-    "retire_after",
-    "labels",
-    "mode",
-}
 COHORT_LIMIT = "max_cohorts"
-LIMITS = {COHORT_LIMIT, "max_devices"}  # on how many more are taken in; those that have a place keep it
 BUDGET = "false_alert_every"
+LIMITS = keys_that_reset(Resets.CAPACITY)
+
+# Checkpoints hold settings under these names, so the names are part of the stored format and must not
+# change. They also happen to read well in the messages that list what a change resets.
 REFERENCE = "the reference"
-_ORDER = "the order of `features`"
-_KEY = "the key of sensitive columns"
-_INPUTS = "informed_by"
-_OF_COLUMN = "features."
-# After a change to these, the baseline is fitted again, and the untouched columns go on where they were.
-_SPARING = {BUDGET, _ORDER, "prediction", "label", "consistency", "among", "recipe", _INPUTS, "detectors"}
+_FEATURE_ORDER = "the order of `features`"
+_SENSITIVE_KEY = "the key of sensitive columns"
+_COLUMN_PREFIX = "features."
+
+_LAYER_INPUTS = "informed_by"
+_LAYER_RECIPE = "recipe"
+_KEEP_OTHER_COLUMNS = keys_that_reset(Resets.BASELINE) | {_FEATURE_ORDER}
 
 
 def settings_of(model: Model, approved: ApprovedReference | None) -> dict[str, str]:
-    """Defaults are left out, so that a release that adds a setting resets nothing."""
-    given = model.model_dump(mode="json", exclude=_LIVE_SETTINGS | {"features"}, exclude_defaults=True)
-    columns = {
-        _OF_COLUMN + name: each.model_dump(mode="json", exclude_defaults=True)
-        for name, each in model.columns.items()
-    }
-    if model.window.batch:  # it decides how the reference is cut
-        given["expect_every"] = Grid.of(model).length
-    others = {
-        _ORDER: list(model.columns),
-        REFERENCE: approved.key if approved else reference_digest(model),
-        _KEY: key_mark(model),
-    }
-    return {key: json.dumps(value, sort_keys=True) for key, value in (given | columns | others).items()}
+    """The settings that a baseline depends on, each as JSON text.
+
+    Defaults are left out, so that a version of daews that adds a setting resets nothing.
+    """
+    left_out = keys_that_reset(Resets.NOTHING, Resets.COLUMNS)
+    settings = model.model_dump(mode="json", exclude=left_out, exclude_defaults=True)
+    if model.window.batch:  # The job's period decides how the reference is cut.
+        settings["expect_every"] = Grid.of(model).length
+    for name, column in model.columns.items():
+        settings[_COLUMN_PREFIX + name] = column.model_dump(mode="json", exclude_defaults=True)
+    settings[_FEATURE_ORDER] = list(model.columns)
+    settings[REFERENCE] = approved.key if approved else reference_digest(model)
+    settings[_SENSITIVE_KEY] = key_mark(model)
+    return {key: json.dumps(value, sort_keys=True) for key, value in settings.items()}
 
 
 @dataclass(frozen=True)
@@ -77,11 +65,11 @@ class Grouping(Storable, record=GroupingRecord):
             return json.loads(settings[key]) if key in settings else default
 
         device = given("device", "")
-        hashed = device in given("sensitive", ()) or given(_OF_COLUMN + device, {}).get("sensitive")
+        hashed = device in given("sensitive", ()) or given(_COLUMN_PREFIX + device, {}).get("sensitive")
         return cls(
             given("window", str(Model.model_fields["window"].default)),
             tuple(given("cohorts", ())),
-            f"{device} {settings[_KEY]}" if hashed else device,
+            f"{device} {settings[_SENSITIVE_KEY]}" if hashed else device,
         )
 
     @property
@@ -97,6 +85,8 @@ class Grouping(Storable, record=GroupingRecord):
 
 @dataclass(frozen=True)
 class SettingChanges:
+    """The settings that differ between a checkpoint and today's config."""
+
     keys: frozenset[str]
 
     @classmethod
@@ -105,19 +95,21 @@ class SettingChanges:
 
     @property
     def columns(self) -> list[str]:
-        """Those that were added, removed or altered."""
-        return sorted(key.removeprefix(_OF_COLUMN) for key in self.keys if key.startswith(_OF_COLUMN))
+        """The columns that were added, removed or altered."""
+        return sorted(key.removeprefix(_COLUMN_PREFIX) for key in self.keys if key.startswith(_COLUMN_PREFIX))
 
     @property
     def sweeping(self) -> list[str]:
         """The changes that no column's state survives."""
-        sparing = _SPARING | {REFERENCE} if self.columns or _INPUTS in self.keys else _SPARING
-        return sorted(key for key in self.keys - sparing - LIMITS if not key.startswith(_OF_COLUMN))
+        harmless = _KEEP_OTHER_COLUMNS | LIMITS
+        if self.columns or _LAYER_INPUTS in self.keys:  # Other columns need another reference file.
+            harmless |= {REFERENCE}
+        return sorted(key for key in self.keys - harmless if not key.startswith(_COLUMN_PREFIX))
 
     @property
     def keep_meanings(self) -> bool:
-        """Whether a derived stream's columns say what they did, although their values are new."""
-        return _INPUTS in self.keys and "recipe" not in self.keys
+        """Whether a layer's columns mean what they did, although their values are new."""
+        return _LAYER_INPUTS in self.keys and _LAYER_RECIPE not in self.keys
 
     @property
     def only_the_reference(self) -> bool:
