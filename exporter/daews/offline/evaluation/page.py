@@ -7,7 +7,7 @@ from daews.report.page import templates
 
 
 def render_evaluation(evaluation: Evaluation) -> str:
-    template = templates("daews.evaluation").get_template("evaluation.html")
+    template = templates("daews.offline.evaluation").get_template("evaluation.html")
     return template.render(
         evaluation=evaluation,
         figures=evaluation.metrics | evaluation.operations,
