@@ -5,7 +5,7 @@ import re
 import pytest
 
 from daews.errors import InputError
-from daews.web.auth.access import parse_tokens
+from daews.runtime.token_cache import parse_tokens
 from support.sidecar import run_daews, run_sidecar, write_config
 from support.stack import eventually
 

@@ -1,4 +1,7 @@
-"""Gives every expected failure its status code, and the same JSON shape."""
+"""Gives every expected error its HTTP status and its message, for all protocols and for the pages."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
@@ -13,7 +16,7 @@ from daews.runtime.writing.errors import KeyReusedError, OverloadedError
 from daews.store.database import StoreError
 
 EXPECTED = (HTTPException, RequestValidationError, InputError, OverloadedError, StoreError)
-_INPUT_CODES: dict[type, int] = {
+_INPUT_ERROR_STATUSES: dict[type, int] = {
     TooLargeError: 413,
     UnsupportedFormatError: 415,
     KeyReusedError: 422,
@@ -21,21 +24,41 @@ _INPUT_CODES: dict[type, int] = {
 }
 
 
-def answer_to(error: Exception) -> JSONResponse:
+@dataclass(frozen=True)
+class ErrorDescription:
+    """What the caller is told about an error. Each protocol renders it in its own format."""
+
+    status: int
+    detail: str
+    headers: Mapping[str, str] = field(default_factory=dict)
+    failed_gates: Sequence[Mapping[str, object]] | None = None
+
+
+def describe_error(error: Exception) -> ErrorDescription:
+    """Describes an error of one of the expected types."""
     match error:
         case HTTPException():
-            return JSONResponse({"detail": error.detail}, error.status_code, error.headers)
+            return ErrorDescription(error.status_code, error.detail, error.headers or {})
         case RequestValidationError():
-            causes = (f"{each['loc'][-1]}: {each['msg']}" for each in error.errors())
-            return JSONResponse({"detail": "; ".join(causes)}, 422)
+            causes = (f"{problem['loc'][-1]}: {problem['msg']}" for problem in error.errors())
+            return ErrorDescription(422, "; ".join(causes))
         case GatesError():
-            failed = [check.model_dump() for check in error.failed]
-            return JSONResponse({"detail": str(error), "failed": failed}, error.status)
+            failed_gates = [gate.model_dump() for gate in error.failed]
+            return ErrorDescription(error.status, str(error), failed_gates=failed_gates)
         case ConflictError():
-            return JSONResponse({"detail": str(error)}, error.status)
+            return ErrorDescription(error.status, str(error))
         case OverloadedError():
-            return JSONResponse({"detail": str(error)}, 429, {"Retry-After": str(error.retry_after)})
+            return ErrorDescription(429, str(error), {"Retry-After": str(error.retry_after)})
         case StoreError():
             detail = "the store is unavailable; the sidecar's log has the cause"
-            return JSONResponse({"detail": detail}, 503, {"Retry-After": "2"})
-    return JSONResponse({"detail": str(error)}, _INPUT_CODES.get(type(error), 400))
+            return ErrorDescription(503, detail, {"Retry-After": "2"})
+    return ErrorDescription(_INPUT_ERROR_STATUSES.get(type(error), 400), str(error))
+
+
+def answer_to(error: Exception) -> JSONResponse:
+    """Renders an expected error as the API's JSON response."""
+    description = describe_error(error)
+    content: dict[str, object] = {"detail": description.detail}
+    if description.failed_gates is not None:
+        content["failed"] = description.failed_gates
+    return JSONResponse(content, description.status, description.headers)

@@ -1,88 +1,18 @@
 """Who may call what."""
 
 import ipaddress
-import logging
 import re
-from collections.abc import Awaitable, Callable, Mapping
-from pathlib import Path
+from collections.abc import Awaitable, Callable
 
 from fastapi import HTTPException, Request
-from starlette.concurrency import run_in_threadpool
 
-from daews.errors import InputError
+from daews.runtime.token_cache import TokenCache
 from daews.store.access.roles import READERS as READERS
 from daews.store.access.roles import Role
-from daews.store.access.tokens import NAME, TokenHolder, read_tokens, token_digest
-from daews.store.database import Store
+from daews.store.access.tokens import TokenHolder, token_digest
 from daews.web.auth.single_sign_on import SignOn
 
-MIN_TOKEN_LENGTH = 20
 _LOCAL_NAME = re.compile(r"(.+\.)?localhost\.?|host\.(docker|containers)\.internal")
-
-log = logging.getLogger(__name__)
-
-
-def parse_tokens(text: str, source: str) -> dict[str, TokenHolder]:
-    """Entries of `name:role:token`, on lines or between commas. No message repeats any part of one."""
-    holders = {}
-    lines = (line for line in text.splitlines() if not line.lstrip().startswith("#"))
-    entries = filter(None, (entry.strip() for line in lines for entry in line.split(",")))
-    for number, entry in enumerate(entries, 1):
-        parts = re.fullmatch(rf"({NAME}):({'|'.join(Role)}):([!-~]{{{MIN_TOKEN_LENGTH},}})", entry)
-        if not parts:
-            raise InputError(
-                f"{source}: entry {number} must be name:role:token, with a role among {', '.join(Role)} "
-                f"and a token of at least {MIN_TOKEN_LENGTH} characters"
-            )
-        digest = token_digest(parts[3])
-        if digest in holders:
-            raise InputError(f"{source}: entry {number} repeats a token; give each name its own")
-        holders[digest] = TokenHolder(parts[1], Role(parts[2]))
-    return holders
-
-
-class TokenCache:
-    """Tokens from the store, a file and a variable. They are cached, so they work while the store is down."""
-
-    def __init__(self, store: Store, listed: str, file: Path | None) -> None:
-        self._store, self._file = store, file
-        self._listed = parse_tokens(listed, "DAEWS_TOKENS")
-        self._filed = self._read_file()
-        self._stored = read_tokens(store)
-        self._complaint = ""
-
-    def __len__(self) -> int:
-        return len(self._listed) + len(self._filed) + len(self._stored)
-
-    def refresh(self) -> None:
-        try:
-            self._filed, self._complaint = self._read_file(), ""
-        except InputError as error:
-            if str(error) != self._complaint:
-                log.error("%s; its earlier tokens stay in force", error)
-            self._complaint = str(error)
-        self._stored = read_tokens(self._store)
-
-    def cached_holder(self, digest: str) -> TokenHolder | None:
-        return self._listed.get(digest) or self._filed.get(digest) or self._stored.get(digest)
-
-    async def holder(self, token: str) -> TokenHolder | None:
-        digest = token_digest(token)
-        known = self.cached_holder(digest)
-        # A token must work as soon as `daews token create` has printed it.
-        return known or (await run_in_threadpool(read_tokens, self._store)).get(digest)
-
-    def holder_now(self, digest: str) -> TokenHolder | None:
-        """Asks the store and not the cache, so that a revocation counts at once."""
-        return self._listed.get(digest) or self._filed.get(digest) or read_tokens(self._store).get(digest)
-
-    def _read_file(self) -> Mapping[str, TokenHolder]:
-        if self._file is None:
-            return {}
-        try:
-            return parse_tokens(self._file.read_text("utf-8-sig", errors="replace"), str(self._file))
-        except OSError as error:
-            raise InputError(f"cannot read the tokens file {self._file}: {error.strerror}") from None
 
 
 class Authorizer:

@@ -15,12 +15,13 @@ from daews.review.service import ReviewService
 from daews.runtime.loaded_config import LoadedConfig
 from daews.runtime.processing.supervisor import Supervisor
 from daews.runtime.review_tasks import ReviewMetricsCache, ReviewTasks
+from daews.runtime.token_cache import TokenCache
 from daews.runtime.writing.grounding_queue import GroundingQueue
 from daews.runtime.writing.journal_writer import JournalWriter
 from daews.runtime.writing.kserve_pairing import Pairing
 from daews.store.database import Store
 from daews.web.app import create_app
-from daews.web.auth.access import Authorizer, TokenCache
+from daews.web.auth.access import Authorizer
 from daews.web.auth.single_sign_on import SignOn
 from daews.web.lifecycle.options import ServeOptions
 from daews.web.services import Services

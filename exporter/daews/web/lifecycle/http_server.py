@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING
 
 import uvicorn
 
-from daews.runtime.hung_disk import HungDiskMiddleware
 from daews.store.database import Store, StoreError
 from daews.web.lifecycle.application import Application
+from daews.web.lifecycle.hung_disk import HungDiskMiddleware
 from daews.web.lifecycle.reloader import Reloader
 
 if TYPE_CHECKING:

@@ -13,13 +13,13 @@ from contextlib import ExitStack
 import uvicorn
 
 from daews.errors import InputError
-from daews.runtime.hung_disk import HungDiskMiddleware
 from daews.runtime.loaded_config import LoadedConfig
 from daews.runtime.log_format import log_to_stderr
 from daews.store.database import StoreError
 from daews.telemetry.settings import wanted_signals
 from daews.web.lifecycle.application import Application
 from daews.web.lifecycle.http_server import Server
+from daews.web.lifecycle.hung_disk import HungDiskMiddleware
 from daews.web.lifecycle.options import ServeOptions
 from daews.web.lifecycle.reloader import Reloader, Stamps, read_config
 
