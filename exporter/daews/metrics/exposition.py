@@ -10,6 +10,7 @@ from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
 from daews.metrics.catalog import Metric
+from daews.metrics.label_limit import bounded_label
 from daews.metrics.samples import Sample
 
 Family = CounterMetricFamily | GaugeMetricFamily
@@ -28,7 +29,7 @@ class SampleCollector(Collector):
             if metric.name not in self._families:
                 family = CounterMetricFamily if metric.kind == "counter" else GaugeMetricFamily
                 self._families[metric.name] = family(metric.name, metric.help)
-            named = dict(zip(metric.labels, labels, strict=True))  # a model may add labels of its own
+            named = dict(zip(metric.labels, map(bounded_label, labels), strict=True))
             self._families[metric.name].add_sample(metric.name, named, value)
 
     def collect(self) -> Iterable[Family]:
@@ -65,4 +66,4 @@ def _layout(metric: Metric) -> tuple[bytes, str]:
 
 @lru_cache(4096)
 def _escaped(label: str) -> str:
-    return label.translate(_ESCAPES)
+    return bounded_label(label).translate(_ESCAPES)

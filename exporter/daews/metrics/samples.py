@@ -1,12 +1,13 @@
 """What a model shows between two windows. It is built once and only read afterwards."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import polars as pl
 
 from daews.episodes.episode import Episode
+from daews.episodes.tracker import Cell, OpenEpisode
 from daews.episodes.wording import public_summary
 from daews.levels.persistence import UNSEEN, LevelState, Thresholds
 from daews.metrics import catalog
@@ -32,6 +33,26 @@ def episode_samples(model: str, episode: Episode, cohort: str) -> Iterator[Sampl
     yield Sample(catalog.EPISODE_INFO, (model, episode.id, *words), 1)
     yield Sample(catalog.PUBLIC_SUMMARY, (model, episode.id, public_summary(episode)), 1)
     yield Sample(catalog.EPISODE_SINCE, (model, episode.id), episode.since.timestamp())
+
+
+def open_episode_samples(
+    model: str,
+    opened: OpenEpisode,
+    cohort_names: Sequence[str],
+    layer_and_level: Callable[[Cell], tuple[str, int]],
+) -> Iterator[Sample]:
+    """Yields every series of an open episode. `layer_and_level` describes one of the episode's cells."""
+    episode = opened.episode
+    yield from episode_samples(model, episode, cohort_names[opened.lead])
+    if episode.confidence is not None:
+        yield Sample(catalog.EPISODE_CONFIDENCE, (model, episode.id), episode.confidence)
+    highest_levels: dict[tuple[str, str], int] = {}
+    for cell in opened.members:
+        layer, level = layer_and_level(cell)
+        cohort_and_layer = (cohort_names[cell[0]], layer)
+        highest_levels[cohort_and_layer] = max(highest_levels.get(cohort_and_layer, 0), level)
+    for cohort_and_layer, level in highest_levels.items():
+        yield Sample(catalog.EPISODE_MEMBER, (model, episode.id, *cohort_and_layer), level)
 
 
 def threshold_samples(model: str, layer: str, thresholds: Thresholds) -> Iterator[Sample]:

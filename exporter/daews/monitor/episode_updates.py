@@ -12,6 +12,7 @@ from daews.episodes.attribution.drift_findings import DriftingCell, DriftWindow
 from daews.episodes.attribution.quality import QualityAttribution
 from daews.episodes.episode import Episode
 from daews.levels.boundaries import Crossings, Reading
+from daews.metrics import catalog
 from daews.monitor.outputs.evidence import EvidenceRecorder
 from daews.monitor.outputs.gauges import ScoredWindows
 from daews.monitor.state import MonitorState
@@ -109,6 +110,7 @@ class EpisodeUpdater:
             self._moment(window),
             self.crossings,
             self.readings,
+            catalog.METRICS,
             self.evaluated.quality.usable[window],
             window,
             self._number(window),

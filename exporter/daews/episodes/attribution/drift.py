@@ -1,5 +1,6 @@
 """Decides which drifting cells are one change, and names the cohorts and features responsible."""
 
+from collections.abc import Container
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,12 +13,12 @@ from daews.drift.calibration.budget import OFF_RATE, score_at
 from daews.drift.fusion import confidence
 from daews.drift.signals import SignalKind
 from daews.episodes import disclosure, wording
+from daews.episodes.attribution.crossed_boundary import boundary_finding
 from daews.episodes.attribution.drift_findings import DriftingCell, DriftWindow
 from daews.episodes.episode import Diagnosis, Episode, Finding, instant
 from daews.episodes.tracker import Cell, OpenEpisode
 from daews.levels.boundaries import Crossings, Reading, quantity
 from daews.levels.false_discoveries import benjamini_hochberg
-from daews.metrics import catalog
 from daews.windows.cohorts import CohortIndex
 from daews.windows.summaries.basis import Basis
 
@@ -36,6 +37,7 @@ class DriftAttribution:
     moment: DriftWindow | None  # none without a reference
     crossings: Crossings
     readings: dict[str, Reading]
+    public_quantities: Container[str]
     usable: Floats  # [cohort]
     window: int  # in the step, as a negative index
     number: int  # counted from the model's first
@@ -235,22 +237,15 @@ class DriftAttribution:
     def _crossing(self, cell: Cell) -> Finding:
         at = cell[1] - self._signals
         boundary, value = self.model.boundaries[at], float(self.crossings.values[self.window, cell[0], at])
-        above = boundary.above is not None and value > boundary.above
-        limit = (boundary.above if above else boundary.below) or 0.0
-        side = "above" if above else "below"
         quantity_name = boundary.quantity.removeprefix("daews_").removeprefix("feature_").replace("_", " ")
-        name = " of ".join(filter(None, [quantity_name, boundary.check]))
-        beyond = f"{side} the boundary of {wording.number(limit)}"
-        text = f"{name} is {wording.number(value)}, {beyond}"
-        return Finding(
+        return boundary_finding(
+            boundary,
+            value,
             cohort=self.cohort_index.names[cell[0]],
-            feature=self._feature(cell),
             signal=quantity(boundary),
-            text=text,
-            public_text=text if quantity(boundary) in catalog.METRICS else f"{name} is {beyond}",
-            score=1.0,
-            expected=limit,
-            observed=value,
+            name=" of ".join(filter(None, [quantity_name, boundary.check])),
+            feature=self._feature(cell),
+            value_is_public=quantity(boundary) in self.public_quantities,
         )
 
     def _diagnosis(self, named: list[Cell]) -> Diagnosis:
