@@ -19,7 +19,7 @@ def settings_digest(model: Model, reference_digest: str) -> str:
 def _plain(value: object) -> object:
     """Unlike `model_dump`, this keeps the keys that are marked as no part of a baseline."""
     if isinstance(value, BaseModel):
-        return {key: _plain(held) for key, held in value}
+        return {key: _plain(getattr(value, key)) for key in type(value).model_fields}
     if isinstance(value, dict):
         return {key: _plain(held) for key, held in value.items()}
     if isinstance(value, list | tuple):
