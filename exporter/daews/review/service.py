@@ -18,6 +18,7 @@ from typing import get_args
 
 import sqlalchemy as sa
 
+from daews.config.key_effects import DETECTION_KEYS
 from daews.config.review import ADAPTIVE, ActionName
 from daews.config.schema import Model
 from daews.episodes.episode import Episode
@@ -27,9 +28,10 @@ from daews.review.actions import gates
 from daews.review.actions.follow_up import start_follow_up
 from daews.review.actions.gates import GateInputs
 from daews.review.actions.recommendation import recommend
-from daews.review.errors import ConflictError, ForbiddenError, GatesError, NotFoundError
+from daews.review.errors import ConflictError, GatesError, NotFoundError
 from daews.review.forms import ActionForm, ClosingForm, Decision, DeploymentForm, ReviewForm, ValidationForm
 from daews.review.model_status import ModelStatus
+from daews.review.permissions import require as require
 from daews.review.records import (
     FLAGS,
     Action,
@@ -47,20 +49,16 @@ from daews.store.episodes import CONFIRMED, EpisodeQuery, find_episodes, read_ep
 
 ANONYMOUS = Actor("anonymous", Role.VIEWER)  # a reader on loopback, who needs no token
 _SAME_REQUEST = timedelta(minutes=1)
-_DETECTION = {"window", "false_alert_every", "cohorts", "features", "prediction", "boundaries", "bins"}
-_DETECTION |= {"min_effect", "min_rows", "local_limit", "persistence", "detectors"}
 
-
-def require(actor: Actor, *roles: Role) -> None:
-    if actor.role not in roles:
-        raise ForbiddenError(f"{actor.name} has the role {actor.role}; this needs {' or '.join(roles)}")
+# Asks for a new reference after an `accept` review, inside its transaction. An error undoes the review.
+RequestReference = Callable[[sa.Connection, Actor, Episode, Review], None]
 
 
 class ReviewService:
-    def __init__(self, store: Store, models: Mapping[str, Model]) -> None:
-        self.store, self.models = store, models
-        # Called inside the transaction of each `accept` review. One that raises undoes the review.
-        self.on_accept: list[Callable[[sa.Connection, Actor, Episode, Review], object]] = [request_accept]
+    def __init__(
+        self, store: Store, models: Mapping[str, Model], request_reference: RequestReference = request_accept
+    ) -> None:
+        self.store, self.models, self._request_reference = store, models, request_reference
 
     def records(self, actor: Actor, search: EpisodeQuery) -> list[WarningRecord]:
         """Open warnings first, then the newest."""
@@ -139,8 +137,8 @@ class ReviewService:
             if form.decision == "confirm" and episode.level < CONFIRMED:
                 confirmed = episode.model_copy(update={"level": CONFIRMED})
                 write_version(connection, confirmed, entry.number, time.time_ns() // 1000)
-            for hook in self.on_accept if form.decision == "accept" else ():
-                hook(connection, actor, episode, review)
+            if form.decision == "accept":
+                self._request_reference(connection, actor, episode, review)
         return review
 
     def validate(self, actor: Actor, id: str, form: ValidationForm) -> Validation:
@@ -250,7 +248,7 @@ def _open(
     retained = RollbackRecord(
         previous_model_version=gates.previous_version(record),
         reference_version=(record.warning.record.reference_version if record.warning.record else None),
-        detector_configuration=model.model_dump(mode="json", include=_DETECTION),
+        detector_configuration=model.model_dump(mode="json", include=DETECTION_KEYS),
         validations=gates.newest(record.validations),
         rollback_when=list(form.rollback_when or model.review.rollback_when),
     )

@@ -21,8 +21,10 @@ from daews.metrics.catalog import Metric
 from daews.metrics.exposition import PLAIN_TEXT, plain_families, render
 from daews.metrics.public import public_samples
 from daews.metrics.samples import Sample
+from daews.review.metrics import overlay
 from daews.runtime import clock
 from daews.runtime.ignored_events import IgnoredEvents
+from daews.store import audit
 from daews.store.database import Store, StoreError
 from daews.store.model_registry import (
     ENDS_SHOWN_FOR,
@@ -54,6 +56,15 @@ class _View:
     gauges: bytes = b""
 
 
+@dataclass(frozen=True)
+class _ReviewGauges:
+    """The gauges of reviews and actions. They change only with the audit log or with the models."""
+
+    read_at: tuple[audit.AuditHead, int] | None = None  # the log's head, and the cache's generation
+    samples: tuple[Sample, ...] = ()
+    text: bytes = b""
+
+
 class MetricsCache:
     """Attributes are replaced, never changed in place, so any thread may read them."""
 
@@ -71,6 +82,7 @@ class MetricsCache:
         self._scraped: tuple[object, bytes] = (None, b"")
         self._troubles: frozenset[str] = frozenset()
         self._samples: dict[str, list[Sample]] = {}
+        self._review_gauges = _ReviewGauges()
         self.ignored = IgnoredEvents()
         self.grounding: tuple[Sample, ...] = ()
         self.config: tuple[Sample, ...] = ()
@@ -115,7 +127,25 @@ class MetricsCache:
                 self.statuses = {**self.statuses, status.name: status}
 
     def refresh(self) -> None:
-        """Reads the counters and the lineup, and renders the snapshots that have changed."""
+        """Reads the store, and renders whatever has changed."""
+        # Reviews are read before the snapshots and shown after them, so no dismissal ends before its episode.
+        generation = self.generation
+        reviews = self._read_review_gauges()
+        self._refresh_snapshots()
+        if self.generation != generation:
+            reviews = self._read_review_gauges()
+        self._review_gauges = reviews
+
+    def _read_review_gauges(self) -> _ReviewGauges:
+        with self._store.reading() as connection:
+            head = audit.read_head(connection)
+            if (head, self.generation) == self._review_gauges.read_at:
+                return self._review_gauges
+            samples = overlay(connection, self.models.values(), head)
+            labelled = tuple(_labelled(samples, self._view.labels))
+        return _ReviewGauges((head, self.generation), labelled, _joined([plain_families(labelled)]))
+
+    def _refresh_snapshots(self) -> None:
         before = self.statuses
         for status in read_statuses(self._store, list(before)).values():
             self.note(status, before[status.name])
@@ -135,6 +165,7 @@ class MetricsCache:
 
     def scrape(self) -> tuple[bytes, str]:
         """The body and content type of /metrics."""
+        reviews = self._review_gauges  # taken before the view, for the reason that `refresh` gives
         view, statuses, closing = self._view, self.statuses, self.closing
         own = list(self._own_samples(view))
         if (state := (view, statuses, closing, own)) != self._scraped[0]:
@@ -151,10 +182,11 @@ class MetricsCache:
                 state,
                 _joined([plain_families(own), *(families for _, families in shown.values())]),
             )
-        return self._scraped[1] + view.gauges, _CONTENT_TYPE
+        return self._scraped[1] + view.gauges + reviews.text, _CONTENT_TYPE
 
     def samples(self) -> Iterator[Sample]:
         """The same series for another exporter, which may wait for the store."""
+        yield from self._review_gauges.samples
         view, statuses = self._view, self.statuses
         with suppress(StoreError):
             self._samples = {model: self._read(model, sources) for model, sources in view.sources.items()}
@@ -163,13 +195,6 @@ class MetricsCache:
             family = {name: statuses[name] for name in sources}
             own = counters(model, family, model in self.closing, self._store.id)
             yield from _labelled(chain(own, self._samples.get(model, ())), view.labels)
-
-    def labelled(self, samples: Iterable[Sample]) -> Iterator[Sample]:
-        """With the labels that their models have in the config."""
-        return _labelled(samples, self._view.labels)
-
-    def rendered(self, samples: Iterable[Sample]) -> bytes:
-        return _joined([plain_families(self.labelled(samples))])
 
     def _arrange(self) -> tuple[_View, tuple[Mapping[str, Model], object] | None]:
         """The view for the lineup in the store; if that has changed, also its models, and what says so."""

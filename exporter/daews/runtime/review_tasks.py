@@ -2,20 +2,17 @@
 
 import logging
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 
-from daews.metrics.samples import Sample
 from daews.review import history
 from daews.review.actions.dispatcher import WebhookDispatcher, is_due
 from daews.review.actions.reconciler import catch_up
-from daews.review.metrics import overlay
 from daews.review.model_status import ModelStatus, sources
 from daews.review.service import ReviewService
 from daews.runtime.metrics_cache import MetricsCache
-from daews.store import audit
-from daews.store.database import Store, StoreError
+from daews.store.database import StoreError
 from daews.store.episodes import open_episodes
 
 _TICK_SECONDS = 0.25
@@ -24,39 +21,7 @@ _HANDOFFS_AT_ONCE = 8
 log = logging.getLogger(__name__)
 
 
-class ReviewMetricsCache(MetricsCache):
-    """Adds the gauges of reviews and actions, which change whenever the audit log does."""
-
-    def __init__(self, store: Store) -> None:
-        super().__init__(store)
-        self._overlaid: tuple[audit.AuditHead, int] | None = None
-        self._overlay: tuple[list[Sample], bytes] = [], b""
-
-    def refresh(self) -> None:
-        # Read before the snapshots and shown after them, so that no dismissal ends before its episode.
-        state, samples = self._read_overlay()
-        super().refresh()
-        if state[1] != self.generation:  # the models or their labels have just changed
-            state, samples = self._read_overlay()
-        if samples:
-            self._overlaid, self._overlay = state, (samples, self.rendered(samples))
-
-    def _read_overlay(self) -> tuple[tuple[audit.AuditHead, int], list[Sample]]:
-        """No samples, if those that are shown still hold."""
-        with self._store.reading() as connection:
-            state = audit.read_head(connection), self.generation
-            if state == self._overlaid:
-                return state, []
-            return state, list(overlay(connection, self.models.values(), state[0]))
-
-    def scrape(self) -> tuple[bytes, str]:
-        added = self._overlay[1]
-        body, content_type = super().scrape()
-        return body + added, content_type
-
-    def samples(self) -> Iterator[Sample]:
-        yield from self.labelled(self._overlay[0])
-        yield from super().samples()
+ReviewMetricsCache = MetricsCache
 
 
 class ReviewTasks:

@@ -2,9 +2,10 @@
 
 import json
 import logging
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime, timedelta
 
+from daews.config.schema import Model
 from daews.review import history
 from daews.review.actions import webhook
 from daews.review.actions.follow_up import start_follow_up
@@ -33,17 +34,21 @@ def is_due(action: Action) -> bool:
     return action.next_attempt_at is not None and action.next_attempt_at <= datetime.now(UTC)
 
 
+def signing_keys(models: Iterable[Model], environment: Mapping[str, str]) -> dict[tuple[str, str], bytes]:
+    """Returns the keys by model and webhook. A missing secret raises InputError, so it shows at start-up."""
+    return {
+        (model.name, name): webhook.signing_key(
+            target.secret_env, environment, f"model {model.name}: review.webhooks.{name}"
+        )
+        for model in models
+        for name, target in model.review.webhooks.items()
+    }
+
+
 class WebhookDispatcher:
     def __init__(self, review_service: ReviewService, environment: Mapping[str, str]) -> None:
-        """Raises InputError for a missing secret, so that it shows at start-up and not in an incident."""
         self._review_service, self._store = review_service, review_service.store
-        self._keys = {
-            (model.name, name): webhook.signing_key(
-                target.secret_env, environment, f"model {model.name}: review.webhooks.{name}"
-            )
-            for model in review_service.models.values()
-            for name, target in model.review.webhooks.items()
-        }
+        self._keys = signing_keys(review_service.models.values(), environment)
 
     def attempt(self, action: Action) -> None:
         model = self._review_service.models[action.model]
