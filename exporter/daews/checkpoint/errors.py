@@ -1,4 +1,4 @@
-"""Why stored state cannot be read."""
+"""The errors for stored state that cannot be read."""
 
 from daews.errors import InputError
 
@@ -10,12 +10,13 @@ class UnreadableStateError(InputError):
 class DamagedError(UnreadableStateError):
     """Stored bytes are not those that were written, or do not fit the schema of their version."""
 
-    def __init__(self, cause: str) -> None:
-        super().__init__(f"{cause}; restore a backup, or run `daews repair`")
+    def __init__(self, cause: str, *, repairable: bool = True) -> None:
+        remedy = "restore a backup, or run `daews repair`" if repairable else "restore a backup"
+        super().__init__(f"{cause}; {remedy}")
 
 
 class NewerStateError(UnreadableStateError):
-    """A later release wrote the state. It is whole, so it must not be repaired."""
+    """A later version of daews wrote the state. It is whole, so it must not be repaired."""
 
     def __init__(self, what: str, found: int, known: int) -> None:
         super().__init__(

@@ -28,6 +28,15 @@ from daews.config.time_format import usable_time_format
 
 Window = Annotated[WindowSize, PlainValidator(parse_window), PlainSerializer(str)]
 DetectorName = Literal["ks", "wasserstein", "psi", "jensen_shannon", "chi_square", "cusum"]
+# Every model runs these. Any other detector runs only in the models whose `detectors` name it.
+DEFAULT_DETECTORS: tuple[DetectorName, ...] = (
+    "ks",
+    "wasserstein",
+    "psi",
+    "jensen_shannon",
+    "chi_square",
+    "cusum",
+)
 
 
 class Feature(Section):
@@ -228,7 +237,7 @@ class Model(Section):
         keys = (*self.cohorts, self.device, self.id, self.timestamp, *self.features)
         if unused := [name for name in self.kserve.headers if name not in keys]:
             raise ValueError(f"`kserve.headers` fills {unused[0]!r}, which the model does not use; check it")
-        if sum(settings.weight == 0 for settings in self.detectors.values()) == len(get_args(DetectorName)):
+        if sum(settings.weight == 0 for settings in self.detectors.values()) == len(self.detector_names):
             raise ValueError("every detector has weight 0; give one a weight")
         if self.max_lateness is not None and not self.window.micros:
             raise ValueError(f"no row is late for `window: {self.window}`; remove `max_lateness`")
@@ -296,6 +305,13 @@ class Model(Section):
         if self.label:
             read[self.label.column] = Feature(type="numeric" if self.task == "regression" else "categorical")
         return self.columns | {name: each for name, each in read.items() if name not in self.columns}
+
+    @property
+    def detector_names(self) -> tuple[DetectorName, ...]:
+        """The detectors that this model runs."""
+        return tuple(
+            name for name in get_args(DetectorName) if name in DEFAULT_DETECTORS or name in self.detectors
+        )
 
     @property
     def task(self) -> str | None:

@@ -10,6 +10,7 @@ from daews.ingest.reference_file import Reference
 from daews.references.versions import ReferenceVersion, VersionState
 from daews.store.checkpoints import KEPT_ROWS, read_parts
 from daews.store.database import Store
+from daews.store.schema.documents import REFERENCE_VERSION
 from daews.store.schema.review_tables import references
 from daews.windows.grid import WINDOW
 
@@ -31,12 +32,12 @@ def read_versions(
         sa.select(references.c.body).where(references.c.model == model).order_by(references.c.version.desc())
     )
     bodies = connection.scalars(query.where(references.c.state.in_(states)) if states else query)
-    return list(map(ReferenceVersion.model_validate_json, bodies))
+    return [REFERENCE_VERSION.load(ReferenceVersion, body) for body in bodies]
 
 
 def read_version(connection: sa.Connection, model: str, number: int) -> ReferenceVersion | None:
     body = connection.scalar(sa.select(references.c.body).where(_is(model, number)))
-    return ReferenceVersion.model_validate_json(body) if body else None
+    return REFERENCE_VERSION.load(ReferenceVersion, body) if body else None
 
 
 def read_packed(connection: sa.Connection, version: ReferenceVersion) -> bytes | None:
@@ -64,12 +65,12 @@ def add_version(
     version = version.model_copy(update={"version": number, "anchor": version.anchor or number})
     row = version.model_dump(include={"model", "version", "state"})
     # As parameters: the cache of statements would keep the rows alive if they were part of one.
-    connection.execute(references.insert(), row | {"body": version.model_dump_json(), "rows": rows})
+    connection.execute(references.insert(), row | {"body": REFERENCE_VERSION.dump(version), "rows": rows})
     return version
 
 
 def change_version(connection: sa.Connection, version: ReferenceVersion, rows: bytes | None = None) -> None:
-    values: dict[str, object] = {"state": version.state, "body": version.model_dump_json()}
+    values: dict[str, object] = {"state": version.state, "body": REFERENCE_VERSION.dump(version)}
     if rows or version.state == "withdrawn":
         values["rows"] = rows
     connection.execute(references.update().where(_is(version.model, version.version)), values)

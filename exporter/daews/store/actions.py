@@ -1,11 +1,11 @@
 """Actions as JSON, and the recent performance that their follow-up compares."""
 
-import json
 from collections.abc import Mapping
 
 import sqlalchemy as sa
 
 from daews.store.database import replace_rows
+from daews.store.schema.documents import PERFORMANCE
 from daews.store.schema.review_tables import actions, performance
 
 Measures = Mapping[str, Mapping[str, float]]  # by cohort, then by measure
@@ -23,7 +23,9 @@ def find_actions(connection: sa.Connection, **wanted: object) -> list[str]:
 
 
 def write_performance(connection: sa.Connection, model: str, windows: Mapping[int, Measures]) -> None:
-    rows = [{"model": model, "window_end": end, "body": json.dumps(each)} for end, each in windows.items()]
+    rows = [
+        {"model": model, "window_end": end, "body": PERFORMANCE.dump(each)} for end, each in windows.items()
+    ]
     replace_rows(connection, performance, rows)
 
 
@@ -37,4 +39,4 @@ def trim_performance(connection: sa.Connection, model: str) -> None:
 def read_performance(connection: sa.Connection, model: str) -> dict[int, Measures]:
     """By the window's end, oldest first."""
     query = performance.select().where(performance.c.model == model).order_by(performance.c.window_end)
-    return {row.window_end: json.loads(row.body) for row in connection.execute(query)}
+    return {row.window_end: PERFORMANCE.parse(row.body) for row in connection.execute(query)}

@@ -7,6 +7,7 @@ from hashlib import sha256
 
 import sqlalchemy as sa
 
+from daews.checkpoint.documents import EPISODE, without_version
 from daews.episodes.episode import Episode, instant
 from daews.store import audit
 from daews.store.access.roles import SYSTEM
@@ -35,6 +36,10 @@ def micros(moment: datetime) -> int:
     return (moment - instant(0)) // timedelta(microseconds=1)
 
 
+def load_episode(body: str) -> Episode:
+    return EPISODE.load(Episode, body)
+
+
 def write_episodes(connection: sa.Connection, changed: Sequence[Episode], now: int) -> None:
     """Each real change becomes a version of the warning's record, and an entry of the audit log."""
     if changed:
@@ -43,13 +48,13 @@ def write_episodes(connection: sa.Connection, changed: Sequence[Episode], now: i
         known = connection.execute(episodes.select().where(episodes.c.id == episode.id)).first()
         if known and known.level == CONFIRMED and episode.level < CONFIRMED:  # the engine knows no reviews
             episode = episode.model_copy(update={"level": CONFIRMED})
-        body = episode.model_dump_json()
-        if known and known.body == body:
+        body = EPISODE.dump(episode)
+        if known and body in (known.body, EPISODE.dump(load_episode(known.body))):  # or of an earlier version
             continue
         event = "resolved" if episode.resolved_at else "changed" if known else "raised"
         detail = episode.model_dump(include={"kind", "level", "diagnosis", "summary"})
         detail |= {"resolution": episode.resolution} if episode.resolution else {}
-        detail["sha256"] = sha256(body.encode()).hexdigest()
+        detail["sha256"] = sha256(without_version(body).encode()).hexdigest()
         entry = audit.append(
             connection, SYSTEM, f"warning.{event}", model=episode.model, subject=episode.id, detail=detail
         )
@@ -58,7 +63,7 @@ def write_episodes(connection: sa.Connection, changed: Sequence[Episode], now: i
 
 def write_version(connection: sa.Connection, episode: Episode, entry: int, now: int) -> None:
     """`entry` is the number of the audit entry that accounts for the change."""
-    body = episode.model_dump_json()
+    body = EPISODE.dump(episode)
     row = {
         "model": episode.model,
         "id": episode.id,
@@ -80,12 +85,12 @@ def read_episode(connection: sa.Connection, id: str, as_of: int | None = None) -
         kept = episode_versions.c
         query = sa.select(kept.body).where(kept.id == id, kept.entry <= as_of).order_by(kept.entry.desc())
     body = connection.scalar(query.limit(1))
-    return Episode.model_validate_json(body) if body else None
+    return load_episode(body) if body else None
 
 
 def open_episodes(connection: sa.Connection, model: str) -> list[Episode]:
     query = sa.select(episodes.c.body).where(episodes.c.model == model, episodes.c.open)
-    return [Episode.model_validate_json(body) for body in connection.scalars(query.order_by(episodes.c.id))]
+    return [load_episode(body) for body in connection.scalars(query.order_by(episodes.c.id))]
 
 
 def reviewed_drift(connection: sa.Connection, model: str, after: datetime) -> list[Episode]:
@@ -100,10 +105,19 @@ def reviewed_drift(connection: sa.Connection, model: str, after: datetime) -> li
         episodes.c.raised_at > micros(after),
         judged,
     )
-    return list(map(Episode.model_validate_json, connection.scalars(query.order_by(episodes.c.raised_at))))
+    return [load_episode(body) for body in connection.scalars(query.order_by(episodes.c.raised_at))]
+
+
+def search_episodes(store: Store, search: EpisodeQuery) -> list[Episode]:
+    return [load_episode(body) for body in _matching_bodies(store, search)]
 
 
 def find_episodes(store: Store, search: EpisodeQuery) -> list[str]:
+    """Gives each episode's JSON as the API serves it, which is the text whose hash the audit log holds."""
+    return [without_version(body) for body in _matching_bodies(store, search)]
+
+
+def _matching_bodies(store: Store, search: EpisodeQuery) -> list[str]:
     """Open episodes come first, so that no limit hides one behind history; then the newest."""
     query = sa.select(episodes.c.body).where(
         episodes.c.model.in_(search.models), episodes.c.level >= search.min_level

@@ -9,6 +9,7 @@ from pydantic import BaseModel
 from daews.config.pauses import Pause
 from daews.episodes.episode import Instant
 from daews.store.database import replace_rows
+from daews.store.schema.documents import PAUSE
 from daews.store.schema.review_tables import pauses
 
 PauseState = Literal["scheduled", "active", "over", "cancelled"]
@@ -42,10 +43,8 @@ class StoredPause(BaseModel):
 def read_pauses(connection: sa.Connection, model: str) -> list[StoredPause]:
     """In the order in which they were entered."""
     query = sa.select(pauses.c.body).where(pauses.c.model == model).order_by(pauses.c.entry)
-    return list(map(StoredPause.model_validate_json, connection.scalars(query)))
+    return [PAUSE.load(StoredPause, body) for body in connection.scalars(query)]
 
 
 def write_pause(connection: sa.Connection, pause: StoredPause) -> None:
-    replace_rows(
-        connection, pauses, [{"model": pause.model, "entry": pause.id, "body": pause.model_dump_json()}]
-    )
+    replace_rows(connection, pauses, [{"model": pause.model, "entry": pause.id, "body": PAUSE.dump(pause)}])
