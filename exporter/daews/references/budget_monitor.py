@@ -24,11 +24,11 @@ from daews.store import checkpoints
 from daews.store.access.roles import SYSTEM
 from daews.store.database import Store
 from daews.store.episodes import micros, reviewed_drift
-from daews.store.schema.documents import BUDGET_PERIOD
+from daews.store.schema.documents import BUDGET_PERIOD, BUDGET_PERIOD_PART
 from daews.windows.pauses import PauseSpan
 
 PERIODS_PER_MISTAKE = 200
-_PART = "ageing"
+
 
 _RATES = np.array([3.0, 10.0])  # the multiples of the budget that the test is tuned to
 
@@ -134,7 +134,7 @@ log = logging.getLogger(__name__)
 class BudgetMonitor:
     def __init__(self, store: Store, model: Model, decisions: ReferenceInForce) -> None:
         self._store, self._model, self._decisions = store, model, decisions
-        stored = checkpoints.read_part(store, model.name, _PART)
+        stored = checkpoints.read_part(store, model.name, BUDGET_PERIOD_PART)
         self._mark = BUDGET_PERIOD.load(BudgetPeriodStart, stored) if stored else BudgetPeriodStart()
         self._reviewed = ReviewedAlerts([], [])
         self._entry = -1  # of the audit log, when the reviews were read
@@ -165,7 +165,7 @@ class BudgetMonitor:
         return BudgetUse.of(monitor, self._mark, self._reviewed.dismissed)
 
     def parts(self) -> dict[str, bytes]:
-        return {_PART: BUDGET_PERIOD.dump(self._mark).encode()}
+        return {BUDGET_PERIOD_PART: BUDGET_PERIOD.dump(self._mark).encode()}
 
     def propose(
         self, monitor: Monitor, approved: ApprovedReference, sample: Callable[[], pl.DataFrame]

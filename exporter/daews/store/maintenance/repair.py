@@ -1,32 +1,66 @@
-"""Finds stored parts that fail their checksum, and removes them with whatever rests on them."""
+"""Finds the stored parts that cannot be read, and removes them with whatever depends on them.
+
+A part is damaged if it fails its checksum or does not fit its schema. A part that a later version of daews
+wrote is whole, and nothing is removed from a model that has one.
+"""
 
 from collections import defaultdict
+from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any
 
 import sqlalchemy as sa
 
 from daews.checkpoint import codec
+from daews.checkpoint.documents import DocumentFormat
+from daews.checkpoint.errors import DamagedError, NewerStateError
+from daews.checkpoint.record import Storable
 from daews.episodes.episode import Episode, instant
 from daews.layers.interface import parent_of
+from daews.layers.outcome.layer import OUTCOME
+from daews.layers.outcome.monitor import OutcomeState
 from daews.monitor.arrivals import Arrivals
+from daews.monitor.checkpoint import Checkpoint, WarmUpPeriods
+from daews.monitor.fitting.baseline import Baseline
+from daews.monitor.outputs.batch_verdict import BatchVerdict
 from daews.store import audit
 from daews.store.access.roles import Actor
-from daews.store.checkpoints import ARRIVALS, DEVICES, FRAMES, KEPT_ROWS, MONITOR, SAMPLES, is_whole
+from daews.store.checkpoints import ARRIVALS, DEVICES, FRAMES, KEPT_ROWS, MONITOR, SAMPLES, SCHEDULE, is_whole
 from daews.store.database import Store
 from daews.store.episodes import open_episodes, write_episodes
+from daews.store.model_registry import RegisteredModel
+from daews.store.schema import documents
 from daews.store.schema.tables import models, parts
 
-_STATE = MONITOR, FRAMES  # these only make sense together
-_FROM_STATE = SAMPLES, DEVICES, KEPT_ROWS, "ageing"
+_STATE = (MONITOR, FRAMES)  # These parts only make sense together.
+_DERIVED_FROM_STATE = (SAMPLES, DEVICES, KEPT_ROWS, documents.BUDGET_PERIOD_PART)
+
+# A monitor's parts, by the end of their names.
+_RECORDS: dict[str, type[Storable]] = {
+    "state": Checkpoint,
+    "baseline": Baseline,
+    "lessons": WarmUpPeriods,
+    "arrivals": Arrivals,
+}
+# The parts that are JSON documents, by the start of their names, and what each is read into.
+_DOCUMENTS: dict[str, tuple[DocumentFormat, type[Any]]] = {
+    "verdict": (documents.BATCH_VERDICT, BatchVerdict),
+    "lineup": (documents.MODEL_REGISTRY, dict[str, RegisteredModel]),
+    SCHEDULE: (documents.BOOKMARK, dict),
+    documents.BUDGET_PERIOD_PART: (documents.BUDGET_PERIOD, dict),
+}
 
 
 @dataclass(frozen=True)
 class Damage:
-    model: str  # or a stream; empty for the list of models
+    """The damaged parts of one model or layer."""
+
+    model: str  # Empty for the list of models.
     parts: list[str]
 
     @property
     def resets(self) -> bool:
+        """Whether a repair makes the monitor start again from its reference."""
         return any(name.startswith(_STATE) for name in self.parts if name != ARRIVALS)
 
     def __str__(self) -> str:
@@ -34,48 +68,80 @@ class Damage:
 
 
 def find_damage(store: Store) -> list[Damage]:
-    found = defaultdict(list)
+    damaged = defaultdict(list)
     with store.frozen() as connection:
         for part in connection.execute(parts.select().execution_options(yield_per=8)):
-            if not is_whole(part):
-                found[part.model].append(part.name)
-    return [Damage(model, sorted(names)) for model, names in sorted(found.items())]
+            with suppress(NewerStateError):
+                if not _is_readable(part):
+                    damaged[part.model].append(part.name)
+    return [Damage(model, sorted(names)) for model, names in sorted(damaged.items())]
 
 
 def repair(store: Store, damage: Damage, actor: Actor, now: int) -> list[Episode]:
-    """Gives the episodes that this ends. A running closer cannot commit after it, and so opens again."""
-    moved_on = {"version": models.c.version + 1, "published": models.c.version + 1}
+    """Removes the damaged parts, and gives the episodes that this ends. Raises NewerStateError.
+
+    A running window processor cannot commit afterwards, so it opens the model again.
+    """
+    next_version = {"version": models.c.version + 1, "published": models.c.version + 1}
     lost: list[sa.ColumnElement[bool]] = [parts.c.name.in_(damage.parts)]
     if damage.resets:
-        lost += [parts.c.name.startswith(name) & (parts.c.name != ARRIVALS) for name in _STATE + _FROM_STATE]
+        for prefix in _STATE + _DERIVED_FROM_STATE:
+            lost.append(parts.c.name.startswith(prefix) & (parts.c.name != ARRIVALS))
     with store.writing() as connection:
-        connection.execute(models.update().where(models.c.name == damage.model).values(moved_on))
-        connection.execute(parts.delete().where(parts.c.model == damage.model, sa.or_(*lost)))
+        connection.execute(models.update().where(models.c.name == damage.model).values(next_version))
         audit.lock(connection)
+        _refuse_newer_state(connection, damage.model)
+        connection.execute(parts.delete().where(parts.c.model == damage.model, sa.or_(*lost)))
         ended = _end_episodes(connection, damage.model, now) if damage.resets else []
-        detail = {"parts": damage.parts, "warnings": [each.id for each in ended]}
+        detail = {"parts": damage.parts, "warnings": [episode.id for episode in ended]}
         model = parent_of(damage.model)
         audit.append(connection, actor, "store.repaired", model=model, subject=damage.model, detail=detail)
     return ended
 
 
+def _is_readable(part: Any) -> bool:
+    """Takes a row of the table `parts`. Raises NewerStateError."""
+    if not is_whole(part):
+        return False
+    path = part.name.split("/")
+    try:
+        if part.name == f"{MONITOR}state" and part.model.endswith(f"/{OUTCOME}"):
+            codec.decode(OutcomeState, part.content)
+        elif part.name.startswith(MONITOR) and path[-1] in _RECORDS:
+            codec.decode(_RECORDS[path[-1]], part.content)
+        elif path[0] in _DOCUMENTS:
+            document_format, kind = _DOCUMENTS[path[0]]
+            document_format.load(kind, part.content)
+    except DamagedError:
+        return False
+    return True
+
+
+def _refuse_newer_state(connection: sa.Connection, name: str) -> None:
+    """Runs under the repair's locks, because an upgraded replica may have written since the search."""
+    for part in connection.execute(parts.select().where(parts.c.model == name)):
+        _is_readable(part)
+
+
 def _lasting_incidents(connection: sa.Connection, name: str) -> set[str]:
-    """The ids of those that the next state takes over."""
-    stored = connection.scalar(
-        sa.select(parts.c.content).where(parts.c.model == name, parts.c.name == ARRIVALS)
-    )
-    return {each.episode.id for each in codec.decode(Arrivals, stored).incidents.open} if stored else set()
+    """The ids of the incidents that the next state takes over."""
+    query = sa.select(parts.c.content).where(parts.c.model == name, parts.c.name == ARRIVALS)
+    stored = connection.scalar(query)
+    if not stored:
+        return set()
+    return {incident.episode.id for incident in codec.decode(Arrivals, stored).incidents.open}
 
 
 def _end_episodes(connection: sa.Connection, name: str, now: int) -> list[Episode]:
-    """A model's streams have states of their own, and keep their episodes."""
+    """Ends the episodes of one monitor. A model and each of its layers have separate monitors."""
     lasting = _lasting_incidents(connection, name)
-    model, known = parent_of(name), set(connection.scalars(sa.select(models.c.name)))
-    ended = [
-        each.model_copy(update={"resolved_at": max(instant(now), each.raised_at), "resolution": "reset"})
-        for each in open_episodes(connection, model)
-        if name in ({f"{model}/{layer}" for layer in each.layers} & known or {model})
-        and each.id not in lasting
-    ]
+    model = parent_of(name)
+    monitors = set(connection.scalars(sa.select(models.c.name)))
+    ended = []
+    for episode in open_episodes(connection, model):
+        layer_monitors = {f"{model}/{layer}" for layer in episode.layers} & monitors
+        if name in (layer_monitors or {model}) and episode.id not in lasting:
+            resolution = {"resolved_at": max(instant(now), episode.raised_at), "resolution": "reset"}
+            ended.append(episode.model_copy(update=resolution))
     write_episodes(connection, ended, now)
     return ended

@@ -226,3 +226,5 @@ MODEL_REGISTRY = DocumentFormat("list of models", dict[str, RegisteredModelDocum
 PAUSE = DocumentFormat("pause", PauseDocument)
 PERFORMANCE = DocumentFormat("performance of a window", dict[str, dict[str, float]])
 REFERENCE_VERSION = DocumentFormat("reference version", ReferenceVersionDocument)
+
+BUDGET_PERIOD_PART = "ageing"  # the name of the part that holds it
