@@ -1,6 +1,6 @@
 """The network, its export, and the comparison of methods."""
 
-import json
+import pickle
 from dataclasses import replace
 
 import numpy as np
@@ -9,20 +9,21 @@ import pytest
 from daews.config.schema import Persistence
 from daews.encoders.inputs import GROUPS, INPUTS, LONG, SHORT
 from daews.encoders.weights import LARGEST, shipped
+from daews.errors import InputError
 from daews.levels import persistence
 from daews.offline.scenarios.scenario import generate
 from daews.offline.scenarios.settings import HELD_OUT, TRAINING
 from daews.offline.training import curriculum
 from daews.offline.training.judging import Case, ask, false_alerts, persistent, threshold_for
 from daews.offline.training.lessons import Samples, StreamExamples
-from daews.offline.training.recordings import cached, record
+from daews.offline.training.recording_cache import cached
+from daews.offline.training.recordings import record
 
 pytest.importorskip("torch", reason="training needs the extra `train`")
 
-from daews.offline.training import ablations, verdicts
 from daews.offline.training.exporting import restore
 from daews.offline.training.fitting import new_network, predictor
-from daews.offline.training.network import NetworkDesign
+from daews.offline.training.network import NetworkDesign, Recurrent
 from daews.offline.training.pretraining import Recipe, TrainingSet
 
 SMALL = replace(TRAINING, reference_windows=96, live_windows=300, label_chance=0, grounding_chance=1)
@@ -62,7 +63,7 @@ def test_an_ablated_network_is_blind_to_what_it_lacks():
     forgetful[:, :-SHORT] = 0
     for design, horizons in (
         (NetworkDesign(without=("agreement",)), blanked),
-        (NetworkDesign(("gru",)), forgetful),
+        (NetworkDesign((Recurrent,)), forgetful),
     ):
         assert np.array_equal(answer(design, HORIZONS), answer(design, horizons))
         assert not np.allclose(answer(NetworkDesign(), HORIZONS), answer(NetworkDesign(), horizons))
@@ -88,15 +89,17 @@ def test_a_threshold_is_found_for_a_number_of_false_alerts(stream):
     assert false_alerts(cases, threshold_for(cases, 2)) == 2
 
 
-def test_every_method_gets_a_row_and_a_seed_gives_the_same_network(stream):
+def test_a_seed_gives_the_same_network(stream):
     course = TrainingSet(Recipe(0, 1, 3), Samples.of(stream.lessons[:1]), stream.lessons[1:])
     first, again = (predictor(course.train(NetworkDesign()))(HORIZONS)[0] for _ in range(2))
     assert np.array_equal(first, again)
-    rows = list(ablations.compare(course, shipped(), {"small": [stream]}))
-    assert len({each.method for each in rows}) == 11 + 3 + 1  # and both paths together
-    assert all(each.figures["small"]["false_alert_rate"].value <= ablations.RATE for each in rows)
-    assert json.dumps(verdicts.as_json(rows), allow_nan=False)
-    assert verdicts.markdown(rows).count("| linear state-space model |") == 2
+
+
+@pytest.mark.parametrize("content", [b"", pickle.dumps({"layers": []})], ids=["empty", "pickle"])
+def test_a_cached_file_of_another_format_is_named_and_refused(tmp_path, content):
+    (tmp_path / "one.msgpack").write_bytes(content)
+    with pytest.raises(InputError, match=r"one\.msgpack is damaged"):
+        cached(tmp_path, "one", pytest.fail)
 
 
 @pytest.mark.parametrize(

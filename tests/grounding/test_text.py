@@ -100,7 +100,7 @@ def test_the_base_install_needs_no_text_model(tmp_path):
     program = f"""
 import sys
 sys.modules.update(dict.fromkeys(["torch", "transformers", "tokenizers", "huggingface_hub"]))
-import daews.cli.main, daews.cli.replaying, daews.web.lifecycle.serve
+import daews.cli.main, daews.cli.commands.local.replay, daews.web.lifecycle.serve
 daews.cli.main.app(["grounding", "score", {str(data)!r}, "--out", {str(tmp_path / "out.parquet")!r}])
 """
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=False)

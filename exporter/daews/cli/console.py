@@ -13,3 +13,8 @@ def say(text: str = "", colour: str | None = None, to_stderr: bool = False) -> N
 
 def warn(text: str) -> None:
     say(f"  note: {text}", "yellow")
+
+
+def line(text: str) -> None:
+    """Prints text as one line, so that a user's text in it cannot pass for a line of daews' own."""
+    say(" ".join(text.splitlines()))

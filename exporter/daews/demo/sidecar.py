@@ -4,16 +4,16 @@ import os
 import subprocess
 import sys
 import time
-import urllib.request
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+import httpx
 import polars as pl
 
 from daews.errors import InputError
-from daews.stack.programs import free_address
+from daews.stack.programs import LOOPBACK, free_address
 
 MODEL = "pumps"
 CONFIG = f"""\
@@ -33,7 +33,6 @@ models:
 """
 
 _START_SECONDS = 120
-_DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
 @dataclass(frozen=True)
@@ -49,20 +48,20 @@ class DemoSidecar:
     def wait_until_ready(self) -> None:
         deadline = time.monotonic() + _START_SECONDS
         while self.process.poll() is None and time.monotonic() < deadline:
-            with suppress(OSError), _DIRECT.open(f"{self.url}/readyz", timeout=5):
+            with suppress(httpx.HTTPError):
+                LOOPBACK.get(f"{self.url}/readyz", timeout=5).raise_for_status()
                 return
             time.sleep(0.1)
         raise self._failure("did not start")
 
     def post(self, rows: pl.DataFrame) -> None:
-        request = urllib.request.Request(
-            f"{self.url}/api/v1/models/{MODEL}/rows",
-            rows.write_ndjson().encode(),
-            {"Content-Type": "application/x-ndjson"},
-        )
         try:
-            _DIRECT.open(request, timeout=30).close()
-        except OSError as error:
+            LOOPBACK.post(
+                f"{self.url}/api/v1/models/{MODEL}/rows",
+                content=rows.write_ndjson(),
+                headers={"Content-Type": "application/x-ndjson"},
+            ).raise_for_status()
+        except httpx.HTTPError as error:
             raise self._failure(f"took no rows ({error})") from None
 
     def _failure(self, what: str) -> InputError:

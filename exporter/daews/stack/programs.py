@@ -1,22 +1,26 @@
 """Finds the stack's programs, and runs them as servers on loopback."""
 
-import json
 import shutil
 import socket
 import subprocess
 import time
-import urllib.request
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
+
+import httpx
 
 from daews.errors import InputError
 from daews.stack.bundle import ROOT
 
 _DEBIAN_NAMES = {"alertmanager": "prometheus-alertmanager"}
 _START_SECONDS = 90
-_DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))  # a proxy cannot reach our loopback
+
+# A proxy cannot reach this machine's loopback. No connection is kept, since the servers come and go.
+LOOPBACK = httpx.Client(
+    trust_env=False, follow_redirects=True, timeout=30, limits=httpx.Limits(max_keepalive_connections=0)
+)
 
 
 def find_program(name: str) -> str:
@@ -40,8 +44,7 @@ def free_address() -> str:
 
 
 def get_json(url: str) -> Any:
-    with _DIRECT.open(url, timeout=30) as response:
-        return json.load(response)
+    return LOOPBACK.get(url).raise_for_status().json()
 
 
 @contextmanager
@@ -55,7 +58,7 @@ def serving(name: str, flags: list[str], directory: Path, ready: Callable[[str],
     try:
         deadline = time.monotonic() + _START_SECONDS
         while process.poll() is None and time.monotonic() < deadline:
-            with suppress(OSError):  # not listening yet
+            with suppress(httpx.HTTPError):  # not ready yet
                 if ready(url):
                     break
             time.sleep(0.1)

@@ -66,7 +66,7 @@ def _details(trial: Trial) -> dict[str, Any]:
     }
 
 
-def evaluate(
+def evaluate_scenarios(
     source: str,
     protocol: dict[str, Any],
     scenarios: Iterable[Scenario],

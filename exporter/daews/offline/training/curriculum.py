@@ -14,7 +14,8 @@ from daews.offline.scenarios.effects import Material
 from daews.offline.scenarios.events import ALL
 from daews.offline.scenarios.scenario import Scenario, generate
 from daews.offline.scenarios.settings import TRAINING, Settings
-from daews.offline.training.recordings import Recording, cached, record
+from daews.offline.training.recording_cache import cached
+from daews.offline.training.recordings import Recording, record
 
 # Gaps vary widely, or the network would learn that nothing happens soon after a start or an event.
 _LAYERED = replace(TRAINING, embedding_chance=0.5, grounding_chance=0.5, gap=(8, 112))

@@ -1,11 +1,8 @@
 """A stream as the encoders meet it, recorded once so that training need not run the engine again."""
 
-import pickle
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
-from pathlib import Path
-from typing import cast
 
 import numpy as np
 
@@ -44,18 +41,6 @@ def record(replay: Callable[[], History], events: Sequence[Event], horizon: int)
         [each.name for each in model.grounding.scores.values()] if model.grounding else [],
         model.label.column if model.label else "",
     )
-
-
-def cached(folder: Path | None, key: str, make: Callable[[], Recording]) -> Recording:
-    if folder is None:
-        return make()
-    if (path := folder / f"{key}.recording").exists():
-        return cast(Recording, pickle.loads(path.read_bytes()))
-    recording, partial = make(), path.with_suffix(".part")
-    folder.mkdir(parents=True, exist_ok=True)
-    partial.write_bytes(pickle.dumps(recording))
-    partial.replace(path)
-    return recording
 
 
 def _joined(takes: list[RecordedWindows]) -> RecordedWindows:

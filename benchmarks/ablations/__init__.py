@@ -1,0 +1,1 @@
+"""Compares the encoders with their ablations and with the detectors. docs/encoders.md has the results."""

@@ -1,0 +1,1 @@
+"""Commands that work on local files, and need no running sidecar."""

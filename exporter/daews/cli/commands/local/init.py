@@ -1,0 +1,99 @@
+"""`daews init` writes a config that it infers from a data file."""
+
+import shlex
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from daews.cli.console import say, warn
+from daews.cli.options import DEFAULT_CONFIG
+from daews.config.nearest import listing
+from daews.config_inference.overrides import Overrides
+from daews.config_inference.project import create_project
+
+
+def _guess(text: str, metavar: str = "COLUMN", *flags: str) -> Any:
+    return typer.Option(*flags, help=text, metavar=metavar, rich_help_panel="Overrides of the guesses")
+
+
+def init(
+    data: Annotated[Path, typer.Argument(help="Normal traffic, as Parquet, CSV, Excel, JSON or Arrow.")],
+    out: Annotated[Path, typer.Option(help="The config to write.")] = DEFAULT_CONFIG,
+    reference_until: Annotated[
+        str | None,
+        typer.Option(
+            metavar="DATE",
+            help='Split DATA into a reference, before DATE or the first "N rows", and a rest to replay.',
+        ),
+    ] = None,
+    force: Annotated[bool, typer.Option("--force", help="Replace files that exist.")] = False,
+    name: Annotated[str | None, _guess("The model's name.", "NAME")] = None,
+    timestamp: Annotated[str | None, _guess('Event time; "Date + Time" joins two; or none.')] = None,
+    timestamp_format: Annotated[str | None, _guess('Such as "%d/%m/%Y %H:%M".', "PATTERN")] = None,
+    timezone: Annotated[str | None, _guess("Such as America/New_York.", "ZONE")] = None,
+    row_id: Annotated[str | None, _guess("Unique to each row; or none.", "COLUMN", "--id")] = None,
+    device: Annotated[str | None, _guess("Names the sender of each row; or none.")] = None,
+    cohort: Annotated[list[str] | None, _guess("A split; repeat for several; or none.")] = None,
+    feature: Annotated[
+        list[str] | None, _guess("Watch only these; repeat. Add :numeric or :categorical to set the type.")
+    ] = None,
+    exclude: Annotated[list[str] | None, _guess("Leave this column out; repeat.")] = None,
+    prediction: Annotated[
+        str | None, _guess("The model's output; or none. Add :binary, :multiclass or :regression.")
+    ] = None,
+    label: Annotated[str | None, _guess("The truth that the prediction is about; or none.")] = None,
+    window: Annotated[str | None, _guess('Such as 1h, or "2000 rows".', "SIZE")] = None,
+    false_alert_every: Annotated[str | None, _guess("The false-alert budget, such as 30d.", "TIME")] = None,
+) -> None:
+    """Write a commented, working config from a data file."""
+
+    overrides = Overrides(
+        name=name,
+        timestamp=timestamp,
+        timestamp_format=timestamp_format,
+        timezone=timezone,
+        id=row_id,
+        device=device,
+        prediction=prediction,
+        label=label,
+        cohorts=tuple(cohort or ()),
+        features=tuple(feature or ()),
+        exclude=tuple(exclude or ()),
+        window=window,
+        false_alert_every=false_alert_every,
+        reference_until=reference_until,
+    )
+    project = create_project(data, out, overrides, force)
+    draft = project.draft
+    facts = {
+        "reference": f"{project.reference} ({project.reference_rows:,} rows)",
+        "rest": project.rest and f"{project.rest} ({project.rest_rows:,} rows)",
+        "timestamp": f"{draft.clock.column} ({draft.clock.zone})" if draft.clock else "none",
+        "id": draft.id,
+        "window": f"{draft.fit.size} ({draft.fit.windows:,} in the reference)",
+        "cohorts": listing(each.name for each in draft.cohorts) or "none",
+        "device": draft.device and draft.device.name,
+        "prediction": draft.prediction and draft.prediction[0].name,
+        "label": draft.label and draft.label.name,
+        "features": listing(each.name for each, _ in draft.features),
+        "left out": draft.left_out
+        and f"{listing(each.name for each, _ in draft.left_out)} (the file says why)",
+    }
+    say(f"Wrote {out}")
+    for key, fact in facts.items():
+        if fact:
+            say(f"  {key:<11}{fact}")
+    for warning in project.warnings:
+        warn(warning)
+    replay = [
+        "daews",
+        "replay",
+        project.rest or "NEWER_DATA",
+        "--config",
+        out,
+        "--out",
+        out.parent / "report",
+    ]
+    say("\nNext, see which alerts would have fired:")
+    say(f"  {shlex.join(map(str, replay))}")

@@ -1,0 +1,1 @@
+"""`daews serve`, and the commands that call a running sidecar's API."""

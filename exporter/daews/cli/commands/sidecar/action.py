@@ -1,0 +1,65 @@
+"""`daews action` authorizes and follows actions. It calls the API, so that a token says who decides."""
+
+import json
+from typing import Annotated, Any
+
+import typer
+
+from daews.cli import api
+from daews.cli.console import line
+from daews.cli.options import LOCAL, TOKEN_HINT, Json, ReasonOption, Url
+
+action = typer.Typer(no_args_is_help=True, help=f"Authorize, follow and close actions. {TOKEN_HINT}")
+
+WarningArgument = Annotated[
+    str, typer.Argument(help="The warning's id, which is its alert's `episode` label.")
+]
+_Action = Annotated[str, typer.Argument(help="The action's id.")]
+
+
+def print_action(found: dict[str, Any]) -> None:
+    state = "closed" if found["closed_at"] else found["state"]
+    line(f"{found['id']}: {found['action']} by {found['by']}, {state}: {found['reason']}")
+    follow_up = found["follow_up"] or {}
+    if found["state"] == "recorded":
+        line("  The config has no webhook for it, so nothing was sent.")
+    for name, text in (("problem", found["problem"]), ("roll back", follow_up.get("rollback_due"))):
+        if text:
+            line(f"  {name}: {text}")
+    for each in follow_up.get("changes", ()):
+        line(f"  {each['measure']} in {each['cohort']}: {each['before']:.3g} to {each['after']:.3g}")
+
+
+@action.command()
+def authorize(
+    warning_id: WarningArgument,
+    name: Annotated[str, typer.Argument(help="Such as retrain, rollback, abstain or isolate.")],
+    reason: ReasonOption,
+    url: Url = LOCAL,
+) -> None:
+    """Authorize an action, or name each gate that fails."""
+    print_action(api.post(url, "warnings", warning_id, "actions", action=name, reason=reason))
+
+
+@action.command("show")
+def show_action(id: _Action, url: Url = LOCAL, as_json: Json = False) -> None:
+    """Show an action's hand-off, and how performance has changed since."""
+    found = api.get(url, "actions", id)
+    if as_json:
+        typer.echo(json.dumps(found, indent=2))
+    else:
+        print_action(found)
+
+
+@action.command()
+def deploy(
+    id: _Action, version: Annotated[str, typer.Option(help="What is about to go live.")], url: Url = LOCAL
+) -> None:
+    """Check the gates again and record the deployment. Go live only if this exits with 0."""
+    print_action(api.post(url, "actions", id, "deployment", version=version))
+
+
+@action.command()
+def close(id: _Action, reason: ReasonOption, url: Url = LOCAL) -> None:
+    """End an action: lower its flag, stop its retries and follow-up, and clear its alerts."""
+    print_action(api.post(url, "actions", id, "close", reason=reason))

@@ -1,0 +1,107 @@
+"""`daews encoders` proposes, approves and pretrains the encoders' weights.
+
+`propose` and `pretrain` import their libraries as they run, so that the other subcommands stay quick.
+"""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from daews.cli import api
+from daews.cli.console import line, say
+from daews.cli.options import (
+    DEFAULT_CONFIG,
+    LOCAL,
+    TOKEN_HINT,
+    ModelArgument,
+    ModelOption,
+    ReasonOption,
+    StepsOption,
+    StoreConfig,
+    TrainingSeed,
+    Url,
+    WeightsOption,
+)
+from daews.errors import InputError
+from daews.offline.training.tuning import PRETRAINING_STEPS, PRETRAINING_STREAMS
+
+encoders = typer.Typer(
+    no_args_is_help=True,
+    help=f"Adopt fine-tuned encoders, and rebuild or test the shipped ones. {TOKEN_HINT}",
+)
+
+_Streams = Annotated[int, typer.Option(min=2, help="Generated streams to train on.")]
+_Cache = Annotated[
+    Path | None, typer.Option(help="A folder that keeps replayed streams for later runs of this version.")
+]
+
+
+@encoders.command()
+def propose(
+    file: Annotated[Path, typer.Argument(help="From `daews train`.")],
+    config: StoreConfig = DEFAULT_CONFIG,
+    model: ModelOption = None,
+) -> None:
+    """Put a file in the store, where it awaits approval."""
+    from daews.cli.model_choice import chosen_model
+    from daews.cli.store_access import open_store, operator
+    from daews.config.load import no_such_file
+    from daews.encoders.weights import LARGEST, Weights
+    from daews.review import encoders as proposals
+
+    name = chosen_model(config, model).name
+    try:
+        with file.open("rb") as source:
+            weights = Weights(source.read(LARGEST + 1))
+    except OSError:
+        raise InputError(no_such_file(file)) from None
+    except InputError as error:
+        raise InputError(f"{file}: {error}") from None
+    with open_store(config, create=False) as store:
+        proposals.propose(store, operator(), name, weights)
+    say(f"Proposed. An approver runs: daews encoders approve {name} {weights.digest} --reason TEXT")
+
+
+def _show(found: list[dict[str, Any]]) -> None:
+    for each in found:
+        measured = ", ".join(f"{name} {value:.4f}" for name, value in each["measured"].items())
+        state = "in force" if each["in_force"] else "proposed"
+        line(f"{each['digest']}  {state}  by {each['proposed_by']}: {each['origin']}; {measured}")
+    if not any(each["in_force"] for each in found):
+        say("shipped  in force")
+
+
+@encoders.command("list")
+def list_encoders(model: ModelArgument, url: Url = LOCAL) -> None:
+    """Show a model's proposals, newest first, and which encoders are in force."""
+    _show(api.get(url, "models", model, "encoders"))
+
+
+@encoders.command()
+def approve(
+    model: ModelArgument,
+    digest: Annotated[str, typer.Argument(help="Of a proposal, or `shipped` to return to those.")],
+    reason: ReasonOption,
+    url: Url = LOCAL,
+) -> None:
+    """Put encoders in force from the next window on."""
+    _show(api.post(url, "models", model, "encoders", digest, "approval", reason=reason))
+
+
+@encoders.command()
+def pretrain(
+    out: WeightsOption = Path("pretrained.onnx"),
+    seed: TrainingSeed = 0,
+    streams: _Streams = PRETRAINING_STREAMS,
+    steps: StepsOption = PRETRAINING_STEPS,
+    cache: _Cache = None,
+) -> None:
+    """Train from nothing, on generated streams. The defaults give the shipped encoders."""
+    from daews.cli.weights_file import prepare_training, write_weights
+
+    prepare_training(out.parent)
+    from daews.offline.training.pretraining import Recipe, TrainingSet
+
+    say(f"Replaying {streams} generated streams, and training on them.")
+    write_weights(TrainingSet.of(Recipe(seed, streams, steps), cache).complete(), out)

@@ -1,0 +1,91 @@
+"""`daews pause` adds, lists and ends pauses. It calls the API, so that a token says who decides."""
+
+import json
+from typing import Annotated, Any
+
+import typer
+from typer.core import TyperGroup
+
+from daews.cli import api
+from daews.cli.console import line, say, warn
+from daews.cli.options import LOCAL, TOKEN_HINT, Json, ModelArgument, ReasonOption, Url
+from daews.errors import InputError
+
+
+class _AddsByDefault(TyperGroup):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        named = not args or args[0] in (*self.commands, "--help")
+        return super().parse_args(ctx, args if named else ["add", *args])
+
+
+pause = typer.Typer(
+    cls=_AddsByDefault,
+    no_args_is_help=True,
+    help=f"Pause a model for a holiday or maintenance: daews pause MODEL --for 2h --reason WHY. {TOKEN_HINT}",
+)
+
+_WHEN = "such as 2027-12-24T18:00, in the model's timezone; a day alone is that whole day."
+
+
+def _describe(found: dict[str, Any]) -> None:
+    start, until = (found[name][:19].replace("T", " ") for name in ("start", "until"))
+    by = "the config" if found["source"] == "config" else found["by"]
+    cohorts = ", ".join(found["cohorts"]) or "all"
+    line(
+        f"pause {found['id']}  {found['model']}  {found['state']}  {start} to {until} UTC  {cohorts}  "
+        f"by {by}: {found['reason']}"
+    )
+
+
+@pause.command()
+def add(
+    model: ModelArgument,
+    reason: ReasonOption,
+    until: Annotated[str | None, typer.Option(help=f"The end, {_WHEN}")] = None,
+    length: Annotated[str | None, typer.Option("--for", help="The length instead, such as 2h.")] = None,
+    start: Annotated[
+        str | None, typer.Option("--from", help="The start, if not now; also in the past.")
+    ] = None,
+    cohort: Annotated[
+        list[str] | None, typer.Option(help="Only this one, such as site=north; repeatable.")
+    ] = None,
+    url: Url = LOCAL,
+) -> None:
+    """Pause a model or some cohorts. Their windows are still shown, and raise only level 4."""
+    if (until is None) == (length is None):
+        raise InputError("a pause needs one end; give either --until or --for")
+    form: dict[str, Any] = {"from": start, "until": until, "for": length, "cohorts": cohort}
+    found = api.post(url, "models", model, "pauses", reason=reason, **form)
+    _describe(found)
+    for note in found["notes"]:
+        warn(note)
+
+
+@pause.command("list")
+def list_pauses(
+    model: Annotated[str | None, typer.Argument(help="Left out: every model.")] = None,
+    past: Annotated[bool, typer.Option("--all", help="Also those that are over or cancelled.")] = False,
+    url: Url = LOCAL,
+    as_json: Json = False,
+) -> None:
+    """Show the active and scheduled pauses."""
+    found = api.get(url, "models", model, "pauses") if model else api.get(url, "pauses")
+    found = [each for each in found if past or each["state"] in ("active", "scheduled")]
+    if as_json:
+        typer.echo(json.dumps(found, indent=2))
+        return
+    for each in found:
+        _describe(each)
+    if not found:
+        say("There is no pause." if past else "No pause is active or scheduled; see --all.", to_stderr=True)
+
+
+@pause.command()
+def end(
+    model: ModelArgument,
+    id: Annotated[int, typer.Argument(help="The pause's number.")],
+    reason: ReasonOption,
+    url: Url = LOCAL,
+) -> None:
+    """End a pause now, or cancel one that has not begun."""
+    _describe(api.post(url, "models", model, "pauses", str(id), "end", reason=reason))

@@ -1,0 +1,76 @@
+"""Reads a data file a piece at a time, so that its size does not matter."""
+
+import gzip
+import zlib
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import accumulate, islice
+from pathlib import Path
+
+import polars as pl
+
+from daews.errors import InputError
+from daews.ingest.formats.dispatch import parse_file
+from daews.ingest.formats.files import read_table
+from daews.ingest.parsed import Parsed, read_binary
+
+_CHUNK_BYTES = 16 << 20
+_MOST_LINES = 100  # of titles above a header, or inside one quoted cell
+_UNSPLITTABLE = (b"\xff\xfe", b"\xfe\xff", b"PK")  # UTF-16, and workbooks under a wrong name
+_BY_LINE = {".csv": "csv", ".tsv": "csv", ".jsonl": "jsonl", ".ndjson": "jsonl"}
+
+
+def read_chunks(path: Path, size: int = _CHUNK_BYTES) -> Iterator[Parsed]:
+    """Parquet, CSV and JSON Lines come in pieces of about `size` bytes, and other formats whole."""
+    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+    is_parquet = path.suffix.lower() == ".parquet"
+    if not (is_parquet or suffix in _BY_LINE):
+        yield read_table(path)
+        return
+    try:
+        yield from _parquet(path, size) if is_parquet else _text(path, _BY_LINE[suffix], size)
+    except (InputError, OSError, EOFError, zlib.error) as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def _parquet(path: Path, size: int) -> Iterator[Parsed]:
+    scan, first, rows = pl.scan_parquet(path, glob=False), 0, 1000
+
+    def read_next() -> Parsed:
+        return Parsed(scan.slice(first, rows).collect())
+
+    while not (parsed := read_binary("Parquet", read_next)).table.is_empty():
+        yield parsed
+        first += rows
+        rows = max(size * parsed.table.height // (int(parsed.table.estimated_size()) + 1), 1)
+
+
+def _text(path: Path, kind: str, size: int) -> Iterator[Parsed]:
+    blocks = _blocks(path, size, quoted=kind == "csv")
+    first = parse_file(head := next(blocks, b""), kind)
+    yield first
+    header = None
+    for block in blocks:
+        if header is None:
+            header = _header(head, first) if first.is_csv else b""
+        yield replace(parse_file(header + block, kind), decimal_mark=first.decimal_mark)
+
+
+def _blocks(path: Path, size: int, *, quoted: bool) -> Iterator[bytes]:
+    with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+        if file.peek(2).startswith(_UNSPLITTABLE):
+            size = -1
+        while block := file.read(size) + file.readline():
+            for _ in range(_MOST_LINES * quoted):
+                if block.count(b'"') % 2 == 0:
+                    break
+                block += file.readline()
+            yield block
+
+
+def _header(head: bytes, parsed: Parsed) -> bytes:
+    """The lines down to the one that names the columns."""
+    for lines in accumulate(islice(head.splitlines(keepends=True), _MOST_LINES)):
+        if parse_file(lines, "csv").table.columns == parsed.table.columns:
+            return lines
+    raise InputError("its header cannot be told from its rows; remove the lines above the header")
