@@ -16,12 +16,12 @@ from daews.config.schema import Model
 from daews.episodes.episode import instant
 from daews.metrics import catalog
 from daews.metrics.samples import Sample, Snapshot
-from daews.review import history
 from daews.review.actions.dispatcher import WebhookDispatcher
+from daews.review.actions.storage import read_actions
 from daews.review.audit_verification import verify_store
 from daews.review.errors import ConflictError
 from daews.review.forms import ActionForm, Decision, ReviewForm, ValidationForm
-from daews.review.metrics import overlay
+from daews.review.metrics import review_samples
 from daews.review.service import ANONYMOUS, ReviewService
 from daews.store import audit, checkpoints
 from daews.store.access.roles import Actor, Role
@@ -35,8 +35,8 @@ ANYONE = st.builds(Actor, st.sampled_from(["one", "ONE", "two"]), st.sampled_fro
 FIT = {catalog.USABLE: (1, 0.5), catalog.UNCERTAINTY: (0.1, 0.9), catalog.CONFIDENCE: (0.9, 0.1)}
 
 
-class Desks(RuleBasedStateMachine):
-    """Keeps its own account of what each step may lead to, and compares the desk with it."""
+class ReviewSteps(RuleBasedStateMachine):
+    """Keeps its own account of what each step may lead to, and compares the service with it."""
 
     def __init__(self, target, seen):
         super().__init__()
@@ -141,7 +141,7 @@ class Desks(RuleBasedStateMachine):
     @rule()
     def hand_off(self):
         with self.store.reading() as connection:
-            actions = history.read_actions(connection)
+            actions = read_actions(connection)
         assert {action.id for action in actions} == self.authorized.keys()
         for action in actions:
             self.dispatcher.attempt(action)
@@ -159,7 +159,7 @@ class Desks(RuleBasedStateMachine):
         assert case.level == (3 if self.confirmed and self.warning.level == 2 else self.warning.level)
         assert case.warning.level != 3 or self.confirmers
         with self.store.reading() as connection:
-            samples = list(overlay(connection, self.review_service.models.values(), audit.EMPTY))
+            samples = list(review_samples(connection, self.review_service.models.values(), audit.EMPTY))
         shown = [labels[1] for metric, labels, _ in samples if metric == catalog.EPISODE_CONFIRMED]
         assert shown == [self.warning.id] * self.confirmed
         self.seen["level 3"] += case.level == 3
@@ -175,9 +175,9 @@ def test_no_order_of_events_gets_round_a_review_or_an_authorization():
         suppress_health_check=list(HealthCheck),
     )
     with open_target() as target:
-        run_state_machine_as_test(lambda: Desks(target, seen), settings=rules)
+        run_state_machine_as_test(lambda: ReviewSteps(target, seen), settings=rules)
         # One path by hand, so that the checks of the hand-off are reached whatever the search finds.
-        machine = Desks(target, seen)
+        machine = ReviewSteps(target, seen)
         machine.start(prepared=True)
         machine.authorize(Actor("ONE", Role.APPROVER), "retrain")
         for action, bad in (("retrain", None), ("fine-tune", catalog.USABLE)):

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from daews.config.review import Governance
-from daews.review.actions.follow_up import compare, met
+from daews.review.actions.follow_up import compare, rollback_reason
 from support.outcomes import HOUR, flipped, labelled_model, traffic
 from support.reviews import ENVIRONMENT, bearer
 from support.sidecar import run_sidecar, write_config
@@ -16,7 +16,9 @@ def is_ever_met(rng, drop):
         return {f"site={n}": {"accuracy": 0.8 - loss * (n == 0) + 0.04 * rng.normal()} for n in range(4)}
 
     before, after = [window(0) for _ in range(8)], [window(drop) for _ in range(12)]
-    return any(met(Governance().rollback_when, compare(before, after[:n]), 12) for n in range(1, 13))
+    return any(
+        rollback_reason(Governance().rollback_when, compare(before, after[:n]), 12) for n in range(1, 13)
+    )
 
 
 def test_noise_seldom_meets_a_rollback_condition_and_harm_to_one_cohort_does():

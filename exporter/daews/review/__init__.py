@@ -1,1 +1,1 @@
-"""People interpret and authorize: reviews, gates, actions, hand-off and follow-up."""
+"""What people decide about warnings: reviews, actions and their gates, pauses, and who may do each."""

@@ -1,4 +1,4 @@
-"""Checks that the audit log is whole."""
+"""Exports the audit log, and verifies its hash chain in the store or in an export."""
 
 import json
 import re
@@ -18,14 +18,15 @@ class BrokenLogError(InputError):
 
 
 def parse_head(text: str) -> AuditHead:
-    if not (parts := re.fullmatch(r"(\d{1,18}):([0-9a-f]{64})", text.strip())):
+    parts = re.fullmatch(r"(\d{1,18}):([0-9a-f]{64})", text.strip())
+    if not parts:
         raise InputError("a head is NUMBER:HASH, as in the label of daews_audit_head_info")
     return AuditHead(int(parts[1]), parts[2])
 
 
 def verify(rows: Iterable[Mapping[str, Any]], known: Iterable[AuditHead] = ()) -> AuditHead:
-    """Gives the head. Each head that is `known` from elsewhere must be in the chain."""
-    head, awaited = EMPTY, set(known) - {EMPTY}
+    """Returns the head, or raises BrokenLogError. Each `known` head from elsewhere must be in the chain."""
+    head, unmatched = EMPTY, set(known) - {EMPTY}
     for row in rows:
         if row["number"] != head.number + 1:
             raise BrokenLogError(f"entry {head.number + 1} is missing or out of place")
@@ -34,9 +35,9 @@ def verify(rows: Iterable[Mapping[str, Any]], known: Iterable[AuditHead] = ()) -
         if row["previous"] != head.hash:
             raise BrokenLogError(f"entry {row['number']} does not follow from the entry before it")
         head = AuditHead(row["number"], row["hash"])
-        awaited.discard(head)
-    if awaited:
-        number = min(awaited).number
+        unmatched.discard(head)
+    if unmatched:
+        number = min(unmatched).number
         if number > head.number:
             raise BrokenLogError(f"it ends at entry {head.number}, but once reached {number}")
         raise BrokenLogError(f"entry {number} is not the one that was the head, so the log was rewritten")
@@ -44,7 +45,7 @@ def verify(rows: Iterable[Mapping[str, Any]], known: Iterable[AuditHead] = ()) -
 
 
 def verify_store(store: Store, known: Iterable[AuditHead] = ()) -> AuditHead:
-    """Entries may be added meanwhile."""
+    """Verifies the store's log, to which entries may be added meanwhile."""
     with store.reading() as connection:
         first = audit.read_head(connection)
     head = verify(audit.stored_rows(store), [first, *known])
@@ -55,7 +56,7 @@ def verify_store(store: Store, known: Iterable[AuditHead] = ()) -> AuditHead:
 
 
 def export_lines(store: Store) -> Iterator[str]:
-    """JSON Lines in ASCII, which no terminal or spreadsheet takes for a command."""
+    """Yields the log as JSON Lines in ASCII, which no terminal or spreadsheet takes for a command."""
     return (json.dumps(row) + "\n" for row in audit.stored_rows(store))
 
 

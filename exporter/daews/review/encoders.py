@@ -1,6 +1,6 @@
-"""Which encoders a model uses: the shipped ones, until an approver puts fine-tuned ones in force.
+"""Proposals and approvals of fine-tuned encoders. A model uses the shipped ones until others are approved.
 
-The audit log is the only record of proposals and approvals. The store adds the files.
+The audit log is the only record of proposals and approvals. The store also keeps the weights.
 """
 
 import logging
@@ -13,13 +13,15 @@ from pydantic import BaseModel
 from daews.encoders.weights import Weights, shipped
 from daews.errors import InputError
 from daews.review.errors import NotFoundError
-from daews.review.service import require
+from daews.review.permissions import APPROVE_ENCODERS, require
 from daews.store import audit, encoder_weights
-from daews.store.access.roles import Actor, Role
+from daews.store.access.roles import Actor
 from daews.store.database import Store
 
 SHIPPED = "shipped"
-_SUBJECT, _PROPOSED, _APPROVED = "encoders", "encoders.proposed", "encoders.approved"
+_SUBJECT = "encoders"
+_PROPOSED = "encoders.proposed"
+_APPROVED = "encoders.approved"
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +36,7 @@ class EncoderProposal(BaseModel):
 
 
 def propose(store: Store, actor: Actor, model: str, proposed: Weights) -> None:
-    """Changes nothing yet. The same file twice is one proposal."""
+    """Stores weights for an approver to look at. Proposing the same file again changes nothing."""
     detail = proposed.card.model_dump(include={"origin", "measured"}) | {"digest": proposed.digest}
     with store.writing() as connection:
         audit.lock(connection)
@@ -44,41 +46,42 @@ def propose(store: Store, actor: Actor, model: str, proposed: Weights) -> None:
 
 
 def proposals(store: Store, model: str) -> list[EncoderProposal]:
-    """Newest first."""
+    """Returns the model's proposals, newest first."""
     with store.reading() as connection:
-        entries, approved = _entries(connection, model, _PROPOSED), _approved(connection, model)
+        entries = _entries(connection, model, _PROPOSED)
+        approved = _approved_digest(connection, model)
     return [
         EncoderProposal(
-            **each.detail,
-            proposed_by=each.actor,
-            proposed_at=each.at,
-            in_force=each.detail["digest"] == approved,
+            **entry.detail,
+            proposed_by=entry.actor,
+            proposed_at=entry.at,
+            in_force=entry.detail["digest"] == approved,
         )
-        for each in entries
+        for entry in entries
     ]
 
 
 def approve(store: Store, actor: Actor, model: str, digest: str, reason: str) -> None:
-    """From the next window on. `shipped`, or an earlier digest, rolls back."""
-    require(actor, Role.APPROVER)
+    """Puts the encoders in force from the next window on. `shipped` or an earlier digest rolls back."""
+    require(actor, *APPROVE_ENCODERS)
     if digest != SHIPPED:
-        if digest not in [each.digest for each in proposals(store, model)]:
+        if digest not in [proposal.digest for proposal in proposals(store, model)]:
             raise NotFoundError(f"no encoders with the digest {digest[:80]!r} were proposed for {model}")
         _load(store, model, digest)
     with store.writing() as connection:
         audit.lock(connection)
-        detail = {"digest": digest, "previous": _approved(connection, model), "reason": reason}
+        detail = {"digest": digest, "previous": _approved_digest(connection, model), "reason": reason}
         audit.append(connection, actor, _APPROVED, model=model, subject=_SUBJECT, detail=detail)
 
 
 def in_force(store: Store, model: str) -> Weights:
     with store.reading() as connection:
-        digest = _approved(connection, model)
-    return shipped() if digest == SHIPPED else _usable(store, model, digest)
+        digest = _approved_digest(connection, model)
+    return shipped() if digest == SHIPPED else _load_or_shipped(store, model, digest)
 
 
 @lru_cache(maxsize=64)
-def _usable(store: Store, model: str, digest: str) -> Weights:
+def _load_or_shipped(store: Store, model: str, digest: str) -> Weights:
     """An upgrade that outdates a file must not stop the scoring."""
     try:
         return _load(store, model, digest)
@@ -97,9 +100,11 @@ def _load(store: Store, model: str, digest: str) -> Weights:
 
 def _entries(connection: sa.Connection, model: str, event: str) -> list[audit.AuditEntry]:
     return [
-        each for each in audit.read_entries(connection, model=model, subject=_SUBJECT) if each.event == event
+        entry
+        for entry in audit.read_entries(connection, model=model, subject=_SUBJECT)
+        if entry.event == event
     ]
 
 
-def _approved(connection: sa.Connection, model: str) -> str:
-    return next((each.detail["digest"] for each in _entries(connection, model, _APPROVED)), SHIPPED)
+def _approved_digest(connection: sa.Connection, model: str) -> str:
+    return next((entry.detail["digest"] for entry in _entries(connection, model, _APPROVED)), SHIPPED)

@@ -1,4 +1,4 @@
-"""Why the desk said no. Each message is fit to show, and `status` is its HTTP code."""
+"""The ways in which a request is refused. Each message is fit to show, and `status` is its HTTP code."""
 
 from collections.abc import Sequence
 
@@ -7,7 +7,7 @@ from daews.review.records import GateResult
 
 
 class ConflictError(InputError):
-    """The warning or action is in no state for this."""
+    """The warning or action is not in a state that allows the request."""
 
     status = 409
 
@@ -25,10 +25,12 @@ class NotFoundError(ConflictError):
 
 
 class GatesError(ConflictError):
+    """An action or a deployment did not pass its gates."""
+
     def __init__(self, action: str, failed: Sequence[GateResult]) -> None:
-        super().__init__(f"{action} is refused. {in_words(failed)}")
+        super().__init__(f"{action} is refused. {describe_gates(failed)}")
         self.failed = list(failed)
 
 
-def in_words(checks: Sequence[GateResult]) -> str:
-    return " ".join(f"{check.name}: {check.text}." for check in checks)
+def describe_gates(gates: Sequence[GateResult]) -> str:
+    return " ".join(f"{gate.name}: {gate.text}." for gate in gates)

@@ -1,4 +1,4 @@
-"""What people submit."""
+"""The forms in which people submit reviews, validations and actions, through the API or the pages."""
 
 from typing import Annotated, Literal
 
@@ -36,7 +36,7 @@ class ValidationForm(Form):
 class ActionForm(Form):
     action: ActionName
     reason: Reason
-    # Left out: the config's.
+    # If this is left out, the config's conditions apply.
     rollback_when: tuple[RollbackCondition, ...] | None = Field(None, min_length=1, max_length=20)
 
 

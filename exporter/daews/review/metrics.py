@@ -1,4 +1,4 @@
-"""The gauges that people's decisions add to the snapshots."""
+"""The gauges that come from people's decisions, and not from a monitor's snapshot."""
 
 from collections.abc import Iterable, Iterator
 
@@ -8,24 +8,25 @@ from daews.config.schema import Model
 from daews.metrics import catalog
 from daews.metrics.samples import Sample
 from daews.review import history
+from daews.review.actions.storage import read_actions
 from daews.review.records import FLAGS, Action
 from daews.store.audit import AuditHead
 from daews.store.episodes import open_episodes
 
 
-def overlay(connection: sa.Connection, models: Iterable[Model], head: AuditHead) -> Iterator[Sample]:
+def review_samples(connection: sa.Connection, models: Iterable[Model], head: AuditHead) -> Iterator[Sample]:
     yield Sample(catalog.AUDIT_ENTRIES, (), head.number)
     yield Sample(catalog.AUDIT_HEAD, (str(head),), 1)
     for model in models:
         yield Sample(catalog.HIGH_RISK, (model.name,), model.risk == "high")
         for episode in open_episodes(connection, model.name):
-            if standing := history.read_record(connection, episode).standing:
-                metric = catalog.EPISODE_CONFIRMED if standing == "confirm" else catalog.EPISODE_DISMISSED
+            if decision := history.read_record(connection, episode).standing:
+                metric = catalog.EPISODE_CONFIRMED if decision == "confirm" else catalog.EPISODE_DISMISSED
                 yield Sample(metric, (model.name, episode.id), 1)
-        yield from _of_actions(model.name, history.read_actions(connection, model=model.name, live=True))
+        yield from _action_samples(model.name, read_actions(connection, model=model.name, live=True))
 
 
-def _of_actions(model: str, actions: list[Action]) -> Iterator[Sample]:
+def _action_samples(model: str, actions: list[Action]) -> Iterator[Sample]:
     for flag in FLAGS:
         yield Sample(catalog.FLAG, (model, flag), any(action.action == flag for action in actions))
     for action in actions:

@@ -15,7 +15,7 @@ from daews.store.database import Store
 from daews.store.snapshots import read_samples
 
 
-def sources(model: Model) -> list[str]:
+def publisher_names(model: Model) -> list[str]:
     """The names under which the model and its streams publish."""
     return [model.name, *(stream.model.name for stream in layers_of(model))]
 
@@ -28,7 +28,7 @@ class ModelStatus:
 
     @classmethod
     def read(cls, store: Store, model: Model) -> Self:
-        return cls(sample for name in sources(model) for sample in read_samples(store, name))
+        return cls(sample for name in publisher_names(model) for sample in read_samples(store, name))
 
     def of(self, metric: Metric) -> dict[tuple[str, ...], float]:
         """Values by their labels after `model`."""

@@ -1,4 +1,4 @@
-"""Leaves paused windows out of what is learned from or compared. A pause may come after its windows."""
+"""Leaves paused windows out of stored rows and performance figures, since a pause may be added late."""
 
 from collections.abc import Iterable, Mapping, Sequence
 
@@ -15,37 +15,46 @@ from daews.windows.sampling import in_cohorts
 
 
 def spans(pauses: Iterable[StoredPause]) -> list[PauseSpan]:
-    return spans_of([each.as_pause() for each in pauses if not each.cancelled], "UTC")
+    return spans_of([pause.as_pause() for pause in pauses if not pause.cancelled], "UTC")
 
 
 def sample(
-    kept: pl.DataFrame, paused: Sequence[PauseSpan], model: Model, *, by_cohort: bool = False
+    rows: pl.DataFrame, paused: Sequence[PauseSpan], model: Model, *, by_cohort: bool = False
 ) -> pl.DataFrame:
-    """A window without one cohort misstates the mix and the volume, so it goes whole, unless `by_cohort`."""
-    if kept.is_empty():
-        return kept
-    first, last = kept.select(first=pl.min(TIME), last=pl.max(TIME)).row(0)
-    for span in (each for each in paused if each.start <= last and each.until > first):
-        touched = pl.col(TIME).is_between(span.start, span.until, closed="left").any().over(WINDOW)
-        kept = kept.filter(
-            ~(touched & in_cohorts(span.cohorts, model) if by_cohort and span.cohorts else touched)
-        )
-    return kept
+    """Returns the rows outside the paused windows.
+
+    A window that lacks one cohort misstates the mix and the volume, so it goes whole, unless `by_cohort`.
+    """
+    if rows.is_empty():
+        return rows
+    first, last = rows.select(first=pl.min(TIME), last=pl.max(TIME)).row(0)
+    for span in paused:
+        if span.start > last or span.until <= first:
+            continue
+        is_paused = pl.col(TIME).is_between(span.start, span.until, closed="left").any().over(WINDOW)
+        if by_cohort and span.cohorts:
+            is_paused &= in_cohorts(span.cohorts, model)
+        rows = rows.filter(~is_paused)
+    return rows
 
 
 def performance(
     past: Mapping[int, Measures], paused: Sequence[PauseSpan], model: Model
 ) -> dict[int, Measures]:
-    """`past` is by the window's end. A paused cohort takes with it those that share its rows."""
-    left, ends = dict(past), np.array(list(past), np.int64)
+    """Returns the measures, by the window's end, without paused cohorts and those that share their rows."""
+    remaining = dict(past)
+    ends = np.array(list(past), np.int64)
+    starts = ends - max(model.window.micros, 1)
     for span in paused:
-        for end in ends[span.covers(ends - max(model.window.micros, 1), ends)].tolist():
-            left[end] = {name: each for name, each in left[end].items() if not touches(span, name)}
-    return {end: measures for end, measures in left.items() if measures or not past[end]}
+        for end in ends[span.covers(starts, ends)].tolist():
+            remaining[end] = {
+                cohort: measures for cohort, measures in remaining[end].items() if not touches(span, cohort)
+            }
+    return {end: measures for end, measures in remaining.items() if measures or not past[end]}
 
 
 def touches(span: PauseSpan, cohort: str) -> bool:
-    """Only another value of the same column shares no row with a cohort."""
+    """Returns whether the pause covers rows of the cohort. Only a cohort's peers share no row with it."""
     column = cohort.partition("=")[0]
     return not span.cohorts or any(
         name == cohort or name.partition("=")[0] != column for name in span.cohorts

@@ -1,4 +1,8 @@
-"""What the desk gives out. Every text in here is users' text: escape it wherever it is shown."""
+"""The documents in which the API and the pages show warnings, reviews and actions.
+
+Their names, fields and docstrings are part of the OpenAPI description. Any text in them may come from users,
+so escape it wherever it is shown.
+"""
 
 from typing import Any, Literal
 
@@ -8,6 +12,7 @@ from daews.config.review import ActionName, RollbackCondition
 from daews.episodes.episode import Episode, Instant
 from daews.review.forms import Decision, ReviewForm, ValidationForm
 
+# The actions that raise a flag for the serving app, until they are closed.
 FLAGS: tuple[ActionName, ...] = ("abstain", "isolate")
 
 
@@ -19,8 +24,8 @@ class Signed(BaseModel):
 
 
 class Review(ReviewForm, Signed):
-    level: int  # the warning's, before the review
-    effect: float | None  # its size then, from which growth is measured
+    level: int  # the warning's level before the review
+    effect: float | None  # the warning's effect at the review, from which growth is measured
 
 
 class Validation(ValidationForm, Signed):
@@ -75,7 +80,7 @@ class MeasuredChange(BaseModel):
 
 class FollowUp(BaseModel):
     since: Instant  # in event time
-    window: int  # how many had closed by then
+    window: int  # the number of windows that had closed by then
     critical_before: list[str]  # the warnings that were at level 4 by then
     done: bool = False
     changes: list[MeasuredChange] = []  # the whole model first; empty until labels allow a comparison

@@ -1,13 +1,7 @@
-"""The one way to read, review and act on warnings, for the API and the page alike.
+"""Reads, reviews and acts on warnings. The API and the pages both go through this service.
 
-    desk = sidecar.desk
-    case = desk.case(actor, id)
-    desk.review(actor, id, ReviewForm(decision="confirm", reason="..."))
-    desk.validate(actor, id, ValidationForm(passed=True, summary="...", previous_version="v7"))
-    desk.authorize(actor, id, ActionForm(action="retrain", reason="..."))
-
-The caller establishes who the actor is; roles are checked here. Every method blocks on the store, and
-raises a `RefusedError` or a `StoreError`.
+The caller establishes who the actor is, and the service checks the actor's role. Every method blocks on the
+store, and may raise a `ConflictError` or a `StoreError`.
 """
 
 import secrets
@@ -23,11 +17,12 @@ from daews.config.review import ADAPTIVE, ActionName
 from daews.config.schema import Model
 from daews.episodes.episode import Episode
 from daews.references.lifecycle import request_accept
-from daews.review import history
+from daews.review import history, permissions
 from daews.review.actions import gates
 from daews.review.actions.follow_up import start_follow_up
 from daews.review.actions.gates import GateInputs
 from daews.review.actions.recommendation import recommend
+from daews.review.actions.storage import change_action, read_actions
 from daews.review.errors import ConflictError, GatesError, NotFoundError
 from daews.review.forms import ActionForm, ClosingForm, Decision, DeploymentForm, ReviewForm, ValidationForm
 from daews.review.model_status import ModelStatus
@@ -43,12 +38,13 @@ from daews.review.records import (
     WarningView,
 )
 from daews.store import audit
-from daews.store.access.roles import READERS, Actor, Role
+from daews.store.access.roles import Actor, Role
 from daews.store.database import Store
 from daews.store.episodes import CONFIRMED, EpisodeQuery, find_episodes, read_episode, write_version
 
 ANONYMOUS = Actor("anonymous", Role.VIEWER)  # a reader on loopback, who needs no token
-_SAME_REQUEST = timedelta(minutes=1)
+# A request for the same action within this time is taken for a repeat.
+_REPEAT_INTERVAL = timedelta(minutes=1)
 
 # Asks for a new reference after an `accept` review, inside its transaction. An error undoes the review.
 RequestReference = Callable[[sa.Connection, Actor, Episode, Review], None]
@@ -61,36 +57,36 @@ class ReviewService:
         self.store, self.models, self._request_reference = store, models, request_reference
 
     def records(self, actor: Actor, search: EpisodeQuery) -> list[WarningRecord]:
-        """Open warnings first, then the newest."""
-        require(actor, *READERS)
+        """Returns the warnings that match: open ones first, and then the newest."""
+        require(actor, *permissions.READ)
         found = map(Episode.model_validate_json, find_episodes(self.store, search))
         with self.store.reading() as connection:
             return [history.read_record(connection, episode) for episode in found]
 
     def case(self, actor: Actor, id: str) -> WarningView:
-        """The newest record, the recommendation, the gates, and what this actor may do."""
-        require(actor, *READERS)
-        model, gauges = self._surroundings(id)
+        """Returns a warning's newest record, with its recommendation, its gates and what the actor may do."""
+        require(actor, *permissions.READ)
+        model, status = self._model_and_status(id)
         with self.store.reading() as connection:
-            situation = self.situation(connection, id, gauges)
-        episode = situation.record.warning
+            gate_inputs = self._gate_inputs(connection, id, status)
+        episode = gate_inputs.record.warning
         return WarningView(
-            **dict(situation.record),
-            decisions={decision: gates.obstacle(episode, decision) for decision in get_args(Decision)},
-            recommendation=recommend(model, situation),
-            gates=situation.checks("retrain", actor),
-            options=[situation.option(action, actor) for action in get_args(ActionName)],
+            **dict(gate_inputs.record),
+            decisions={decision: gates.review_obstacle(episode, decision) for decision in get_args(Decision)},
+            recommendation=recommend(model, gate_inputs),
+            gates=gate_inputs.gates("retrain", actor),
+            options=[gate_inputs.option(action, actor) for action in get_args(ActionName)],
         )
 
     def version(self, actor: Actor, id: str, version: int) -> WarningRecord:
-        """The record as it once was. Versions count from 1."""
-        require(actor, *READERS)
+        """Returns a warning's record as it once was. Versions count from 1."""
+        require(actor, *permissions.READ)
         with self.store.reading() as connection:
             entries = history.entries_of(connection, self._episode(connection, id))
-            if 0 < version <= len(entries) and (
-                then := read_episode(connection, id, entries[version - 1].number)
-            ):
-                return history.build_record(then, entries[:version], history.actions_in(entries[:version]))
+            if 0 < version <= len(entries):
+                earlier = entries[:version]
+                if episode := read_episode(connection, id, earlier[-1].number):
+                    return history.build_record(episode, earlier, history.actions_in(earlier))
         raise NotFoundError(f"the warning has versions 1 to {len(entries)}")
 
     def audit(
@@ -102,38 +98,41 @@ class ReviewService:
         before: int | None = None,
         limit: int = 100,
     ) -> list[audit.AuditEntry]:
-        """Newest first. A warning's id as `subject` gives its history; `before`, a number, turns the page."""
-        require(actor, *READERS)
+        """Returns audit entries, newest first.
+
+        A warning's id as `subject` gives that warning's history. `before` is the number of an entry.
+        """
+        require(actor, *permissions.READ)
         if not f"{model}{subject}".isprintable():
             return []
         with self.store.reading() as connection:
             return audit.read_entries(connection, model=model, subject=subject, before=before, limit=limit)
 
     def action(self, actor: Actor, id: str) -> Action:
-        require(actor, *READERS)
+        require(actor, *permissions.READ)
         with self.store.reading() as connection:
             return self._action(connection, id)
 
     def live_actions(self, actor: Actor, model: str) -> list[Action]:
-        """Those that hold a flag, await their hand-off, are being followed up, or need attention."""
-        require(actor, *Role)
+        """Returns the actions that hold a flag, await their hand-off or follow-up, or need attention."""
+        require(actor, *permissions.READ_FLAGS)
         with self.store.reading() as connection:
-            return history.read_actions(connection, model=model, live=True)
+            return read_actions(connection, model=model, live=True)
 
     def review(self, actor: Actor, id: str, form: ReviewForm) -> Review:
-        """The newest confirmation, dismissal or data issue stands. `accept` leaves the standing as it is."""
-        require(actor, Role.REVIEWER)
-        _, gauges = self._surroundings(id)
+        """Records a review. It replaces the decision in force, unless it is `accept`."""
+        require(actor, *permissions.REVIEW_WARNING)
+        _, status = self._model_and_status(id)
         with self.store.writing() as connection:
             audit.lock(connection)
             episode = self._episode(connection, id)
-            if obstacle := gates.obstacle(episode, form.decision):
+            if obstacle := gates.review_obstacle(episode, form.decision):
                 raise ConflictError(obstacle)
-            detail = form.model_dump() | {"level": episode.level, "effect": gauges.effect(episode)}
+            detail = form.model_dump() | {"level": episode.level, "effect": status.effect(episode)}
             entry = audit.append(
                 connection, actor, f"review.{form.decision}", model=episode.model, subject=id, detail=detail
             )
-            review = Review(**detail, **history.signature(entry))
+            review = Review(**detail, **history.signed_fields(entry))
             if form.decision == "confirm" and episode.level < CONFIRMED:
                 confirmed = episode.model_copy(update={"level": CONFIRMED})
                 write_version(connection, confirmed, entry.number, time.time_ns() // 1000)
@@ -143,37 +142,39 @@ class ReviewService:
 
     def validate(self, actor: Actor, id: str, form: ValidationForm) -> Validation:
         """Records a test of the proposed change, as adaptation requires."""
-        require(actor, Role.REVIEWER, Role.APPROVER)
+        require(actor, *permissions.RECORD_VALIDATION)
         with self.store.writing() as connection:
             model, detail = self._episode(connection, id).model, form.model_dump()
             entry = audit.append(
                 connection, actor, "validation.recorded", model=model, subject=id, detail=detail
             )
-        return Validation(**detail, **history.signature(entry))
+        return Validation(**detail, **history.signed_fields(entry))
 
     def authorize(self, actor: Actor, id: str, form: ActionForm) -> Action:
         """Queues the action's hand-off, or raises `GatesError`, which is logged too.
 
         Asking again while it is pending, while its flag is up, or within a minute gives the same action.
         """
-        require(actor, Role.REVIEWER, Role.APPROVER)
-        model, gauges = self._surroundings(id)
-        require(actor, *gates.entitled(model.review, form.action))
+        require(actor, *permissions.AUTHORIZE_ACTION)
+        model, status = self._model_and_status(id)
+        require(actor, *permissions.to_authorize(form.action, model.review))
         with self.store.writing() as connection:
             audit.lock(connection)
-            situation = self.situation(connection, id, gauges)
-            if not (failed := situation.failed(form.action, actor)):
-                return _repeated(situation.record, form) or _open(connection, model, situation, actor, form)
+            gate_inputs = self._gate_inputs(connection, id, status)
+            failed = gate_inputs.failed(form.action, actor)
+            if not failed:
+                repeated = _find_repeated(gate_inputs.record, form)
+                return repeated or _create_action(connection, model, gate_inputs, actor, form)
             detail = form.model_dump(include={"action", "reason"})
-            detail["failed"] = [check.model_dump() for check in failed]
+            detail["failed"] = [gate.model_dump() for gate in failed]
             audit.append(connection, actor, "action.refused", model=model.name, subject=id, detail=detail)
         raise GatesError(form.action, failed)
 
     def deploy(self, actor: Actor, id: str, form: DeploymentForm) -> Action:
-        """Asked just before an action's result goes live. Checks the gates again, and restarts follow-up."""
-        require(actor, Role.APPROVER, Role.INGEST)
+        """Checks the gates again just before an action's result goes live, and restarts its follow-up."""
+        require(actor, *permissions.REPORT_DEPLOYMENT)
         with self.store.reading() as connection:
-            _, gauges = self._surroundings(self._action(connection, id).warning)
+            _, status = self._model_and_status(self._action(connection, id).warning)
         with self.store.writing() as connection:
             audit.lock(connection)
             action = self._action(connection, id)
@@ -183,37 +184,38 @@ class ReviewService:
                 return action
             if action.deployed_at or action.closed_at or action.state == "blocked":
                 raise ConflictError("the action is deployed, closed or blocked; authorize a new one")
-            if not (failed := self.failed_now(connection, action, gauges)):
-                live = {"deployed_at": datetime.now(UTC), "deployed_version": form.version}
-                follow_up = start_follow_up(action.action, gauges)
-                return history.change_action(
-                    connection, action, actor, "action.deployed", "", follow_up=follow_up, **live
+            failed = self.failed_gates(connection, action, status)
+            if not failed:
+                deployed = {"deployed_at": datetime.now(UTC), "deployed_version": form.version}
+                follow_up = start_follow_up(action.action, status)
+                return change_action(
+                    connection, action, actor, "action.deployed", follow_up=follow_up, **deployed
                 )
-            history.change_action(
-                connection, action, actor, "action.held", str(GatesError("deployment", failed))
-            )
+            change_action(connection, action, actor, "action.held", str(GatesError("deployment", failed)))
         raise GatesError("deployment", failed)
 
     def close(self, actor: Actor, id: str, form: ClosingForm) -> Action:
         """Ends an action: lowers its flag, stops its retries and follow-up, and clears its alerts."""
-        require(actor, Role.APPROVER)
+        require(actor, *permissions.CLOSE_ACTION)
         with self.store.writing() as connection:
             audit.lock(connection)
             action = self._action(connection, id)
-            return action if action.closed_at else _close(connection, action, actor, form.reason)
+            return action if action.closed_at else _close_action(connection, action, actor, form.reason)
 
-    def failed_now(self, connection: sa.Connection, action: Action, gauges: ModelStatus) -> list[GateResult]:
-        """The gates that an authorized action no longer passes."""
+    def failed_gates(
+        self, connection: sa.Connection, action: Action, status: ModelStatus
+    ) -> list[GateResult]:
+        """Returns the gates that an authorized action no longer passes."""
         if action.action not in ADAPTIVE:
             return []
-        situation = self.situation(connection, action.warning, gauges)
-        return situation.failed(action.action, Actor(action.by, action.role))
+        gate_inputs = self._gate_inputs(connection, action.warning, status)
+        return gate_inputs.failed(action.action, Actor(action.by, action.role))
 
-    def situation(self, connection: sa.Connection, id: str, gauges: ModelStatus) -> GateInputs:
+    def _gate_inputs(self, connection: sa.Connection, id: str, status: ModelStatus) -> GateInputs:
         episode = self._episode(connection, id)
-        return GateInputs.read(connection, self.models[episode.model].review, episode, gauges)
+        return GateInputs.read(connection, self.models[episode.model].review, episode, status)
 
-    def _surroundings(self, id: str) -> tuple[Model, ModelStatus]:
+    def _model_and_status(self, id: str) -> tuple[Model, ModelStatus]:
         with self.store.reading() as connection:
             model = self.models[self._episode(connection, id).model]
         return model, ModelStatus.read(self.store, model)
@@ -225,31 +227,35 @@ class ReviewService:
         return episode
 
     def _action(self, connection: sa.Connection, id: str) -> Action:
-        found = history.read_actions(connection, id=id) if id.isprintable() else []
+        found = read_actions(connection, id=id) if id.isprintable() else []
         if not found or found[0].model not in self.models:
             raise NotFoundError(f"no action has the id {id[:80]!r}")
         return found[0]
 
 
-def _repeated(record: WarningRecord, form: ActionForm) -> Action | None:
+def _find_repeated(record: WarningRecord, form: ActionForm) -> Action | None:
+    """Returns the existing action that the form only asks for again."""
     for action in record.actions:
         if action.action != form.action or action.closed_at or action.state in ("blocked", "failed"):
             continue
-        if action.state == "pending" or form.action in FLAGS or datetime.now(UTC) - action.at < _SAME_REQUEST:
+        is_recent = datetime.now(UTC) - action.at < _REPEAT_INTERVAL
+        if action.state == "pending" or form.action in FLAGS or is_recent:
             return action
     return None
 
 
-def _open(
-    connection: sa.Connection, model: Model, situation: GateInputs, actor: Actor, form: ActionForm
+def _create_action(
+    connection: sa.Connection, model: Model, gate_inputs: GateInputs, actor: Actor, form: ActionForm
 ) -> Action:
-    record, now, target = situation.record, datetime.now(UTC), model.review.target(form.action)
+    record = gate_inputs.record
+    now = datetime.now(UTC)
+    target = model.review.target(form.action)
     undone = _last_adaptation(connection, model.name) if form.action == "rollback" else None
     retained = RollbackRecord(
         previous_model_version=gates.previous_version(record),
         reference_version=(record.warning.record.reference_version if record.warning.record else None),
         detector_configuration=model.model_dump(mode="json", include=DETECTION_KEYS),
-        validations=gates.newest(record.validations),
+        validations=gates.newest_validations(record.validations),
         rollback_when=list(form.rollback_when or model.review.rollback_when),
     )
     action = Action(
@@ -263,31 +269,32 @@ def _open(
         action=form.action,
         reason=form.reason,
         cohorts=record.warning.cohorts,
-        gates=situation.checks(form.action, actor),
+        gates=gate_inputs.gates(form.action, actor),
         retained=undone.retained if undone else retained,
         state="pending" if target else "recorded",
         target=target,
         next_attempt_at=now if target else None,
         reverts=undone.id if undone else None,
-        follow_up=None if target else start_follow_up(form.action, situation.gauges),
+        follow_up=None if target else start_follow_up(form.action, gate_inputs.status),
     )
-    history.change_action(connection, action, actor, "action.authorized", **dict(action))
+    change_action(connection, action, actor, "action.authorized", **dict(action))
     if form.action == "rollback":  # an adaptation that is still on its way must not land after it
-        for other in history.read_actions(connection, model=model.name, live=True):
+        for other in read_actions(connection, model=model.name, live=True):
             if other.action in ADAPTIVE and other.state == "pending":
-                _close(connection, other, actor, f"withdrawn by the rollback {action.id}")
+                _close_action(connection, other, actor, f"withdrawn by the rollback {action.id}")
     if undone:
-        _close(connection, undone, actor, f"rolled back by {action.id}")
+        _close_action(connection, undone, actor, f"rolled back by {action.id}")
     return action
 
 
 def _last_adaptation(connection: sa.Connection, model: str) -> Action | None:
-    actions = history.read_actions(connection, model=model)
+    """Returns the newest adaptive action that was carried out and has not been rolled back."""
+    actions = read_actions(connection, model=model)
     undone = {action.reverts for action in actions}
-    carried_out = [each for each in actions if each.action in ADAPTIVE and each.follow_up]
+    carried_out = [action for action in actions if action.action in ADAPTIVE and action.follow_up]
     return next((action for action in reversed(carried_out) if action.id not in undone), None)
 
 
-def _close(connection: sa.Connection, action: Action, actor: Actor, reason: str) -> Action:
+def _close_action(connection: sa.Connection, action: Action, actor: Actor, reason: str) -> Action:
     ended = {"closed_at": datetime.now(UTC), "next_attempt_at": None}
-    return history.change_action(connection, action, actor, "action.closed", reason, **ended)
+    return change_action(connection, action, actor, "action.closed", reason, **ended)

@@ -21,7 +21,7 @@ from daews.metrics.catalog import Metric
 from daews.metrics.exposition import PLAIN_TEXT, plain_families, render
 from daews.metrics.public import public_samples
 from daews.metrics.samples import Sample
-from daews.review.metrics import overlay
+from daews.review.metrics import review_samples
 from daews.runtime import clock
 from daews.runtime.ignored_events import IgnoredEvents
 from daews.store import audit
@@ -141,7 +141,7 @@ class MetricsCache:
             head = audit.read_head(connection)
             if (head, self.generation) == self._review_gauges.read_at:
                 return self._review_gauges
-            samples = overlay(connection, self.models.values(), head)
+            samples = review_samples(connection, self.models.values(), head)
             labelled = tuple(_labelled(samples, self._view.labels))
         return _ReviewGauges((head, self.generation), labelled, _joined([plain_families(labelled)]))
 

@@ -1,4 +1,4 @@
-"""The background work of review: its gauges, hand-offs and follow-up."""
+"""The thread that does review's background work: it sends due webhooks, and follows up on past decisions."""
 
 import logging
 import threading
@@ -6,17 +6,18 @@ from collections.abc import Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 
-from daews.review import history
+from daews.layers.outcome.layer import OUTCOME
 from daews.review.actions.dispatcher import WebhookDispatcher, is_due
-from daews.review.actions.reconciler import catch_up
-from daews.review.model_status import ModelStatus, sources
+from daews.review.actions.reconciler import reconcile
+from daews.review.actions.storage import read_actions
+from daews.review.model_status import ModelStatus, publisher_names
 from daews.review.service import ReviewService
 from daews.runtime.metrics_cache import MetricsCache
 from daews.store.database import StoreError
 from daews.store.episodes import open_episodes
 
 _TICK_SECONDS = 0.25
-_HANDOFFS_AT_ONCE = 8
+_MAX_CONCURRENT_WEBHOOKS = 8
 
 log = logging.getLogger(__name__)
 
@@ -25,20 +26,20 @@ ReviewMetricsCache = MetricsCache
 
 
 class ReviewTasks:
+    """Any replica sends webhooks, but only the one that holds a model's lease reconciles its decisions."""
+
     def __init__(
         self, review_service: ReviewService, metrics_cache: MetricsCache, environment: Mapping[str, str]
     ) -> None:
-        self._review_service, self._metrics_cache, self._dispatcher = (
-            review_service,
-            metrics_cache,
-            WebhookDispatcher(review_service, environment),
-        )
-        self._sources = {name: sources(model) for name, model in review_service.models.items()}
-        self._seen: dict[str, list[int]] = {}
-        self._sending: dict[str, Future[None]] = {}
-        self._pool = ThreadPoolExecutor(_HANDOFFS_AT_ONCE, "daews-courier")
+        self._store, self._models = review_service.store, review_service.models
+        self._metrics_cache = metrics_cache
+        self._dispatcher = WebhookDispatcher(review_service, environment)
+        self._publishers = {name: publisher_names(model) for name, model in self._models.items()}
+        self._reconciled_versions: dict[str, list[int]] = {}  # of each model's snapshots
+        self._sending: dict[str, Future[None]] = {}  # by the action's id
+        self._pool = ThreadPoolExecutor(_MAX_CONCURRENT_WEBHOOKS, "daews-webhook")
         self._stopping = threading.Event()
-        self._thread = threading.Thread(target=self._repeat, name="daews-errands", daemon=True)
+        self._thread = threading.Thread(target=self._run, name="daews-review", daemon=True)
         self._thread.start()
 
     def stop(self) -> None:
@@ -46,40 +47,41 @@ class ReviewTasks:
         self._thread.join()
         self._pool.shutdown(cancel_futures=True)
 
-    def _repeat(self) -> None:
+    def _run(self) -> None:
         while not self._stopping.wait(_TICK_SECONDS):
-            catching_up = [partial(self._catch_up, name) for name in self._metrics_cache.closing]
-            for errand in (partial(self._hand_off), *catching_up):
+            tasks = [partial(self._send_due_webhooks)]
+            tasks += [partial(self._reconcile, name) for name in self._metrics_cache.closing]
+            for task in tasks:
                 try:
-                    errand()
+                    task()
                 except StoreError:
-                    break  # the board reports it
+                    break  # the metrics cache reports that the store is down
                 except Exception:
                     log.exception("background work (review) failed")
                     self._stopping.wait(1)
 
-    def _hand_off(self) -> None:
-        for id in [id for id, sending in self._sending.items() if sending.done()]:
-            self._sending.pop(id).result()
-        with self._review_service.store.reading() as connection:
-            actions = history.read_actions(connection, live=True)
+    def _send_due_webhooks(self) -> None:
+        finished = [action_id for action_id, attempt in self._sending.items() if attempt.done()]
+        for action_id in finished:
+            self._sending.pop(action_id).result()
+        with self._store.reading() as connection:
+            actions = read_actions(connection, live=True)
         for action in actions:
-            if (
-                action.model in self._review_service.models
-                and action.id not in self._sending
-                and is_due(action)
-            ):
+            if action.model in self._models and action.id not in self._sending and is_due(action):
                 self._sending[action.id] = self._pool.submit(self._dispatcher.attempt, action)
 
-    def _catch_up(self, name: str) -> None:
-        if name not in self._sources:
+    def _reconcile(self, name: str) -> None:
+        """Runs once for each new snapshot of the model or of one of its layers."""
+        if name not in self._models:
             return
-        published = [self._metrics_cache.statuses[source].published for source in self._sources[name]]
-        if published == self._seen.get(name):
+        publishers = self._publishers[name]
+        versions = [self._metrics_cache.statuses[publisher].published for publisher in publishers]
+        if versions == self._reconciled_versions.get(name):
             return
-        store, model = self._review_service.store, self._review_service.models[name]
-        with store.reading() as connection:
-            busy = open_episodes(connection, name) or history.read_actions(connection, model=name, live=True)
-        if busy or f"{name}/outcome" in self._sources[name]:
-            catch_up(store, model, ModelStatus.read(store, model))
-        self._seen[name] = published
+        with self._store.reading() as connection:
+            has_work = open_episodes(connection, name) or read_actions(connection, model=name, live=True)
+        # A model with labels always has old performance figures to trim.
+        if has_work or f"{name}/{OUTCOME}" in publishers:
+            model = self._models[name]
+            reconcile(self._store, model, ModelStatus.read(self._store, model))
+        self._reconciled_versions[name] = versions

@@ -1,4 +1,7 @@
-"""Hands authorized actions off, at least once each. Any replica may; a lease keeps them from overlapping."""
+"""Hands each authorized action off to its webhook, at least once.
+
+Any replica may send. Before it does, it moves the action's next attempt ahead, so that no other sends too.
+"""
 
 import json
 import logging
@@ -6,27 +9,39 @@ from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime, timedelta
 
 from daews.config.schema import Model
-from daews.review import history
 from daews.review.actions import webhook
 from daews.review.actions.follow_up import start_follow_up
-from daews.review.errors import in_words
+from daews.review.actions.storage import change_action, read_actions, save_action
+from daews.review.errors import describe_gates
 from daews.review.model_status import ModelStatus
 from daews.review.records import Action
 from daews.review.service import ReviewService
 from daews.store import audit
 from daews.store.access.roles import SYSTEM
 
-_LEASE = timedelta(seconds=3 * webhook.TIMEOUT_SECONDS)
-_LONGEST_WAIT_SECONDS = 300
-_SENT = {"id", "model", "warning", "action", "reason", "cohorts", "by", "role", "at", "entry", "gates"}
-_SENT |= {"retained", "reverts"}
+_ATTEMPT_DURATION = timedelta(seconds=3 * webhook.TIMEOUT_SECONDS)
+_MAX_BACKOFF_SECONDS = 300
+_PAYLOAD_FIELDS = {
+    "id",
+    "model",
+    "warning",
+    "action",
+    "reason",
+    "cohorts",
+    "by",
+    "role",
+    "at",
+    "entry",
+    "gates",
+}
+_PAYLOAD_FIELDS |= {"retained", "reverts"}
 
 log = logging.getLogger(__name__)
 
 
 def payload(action: Action) -> bytes:
-    """The same bytes at every attempt."""
-    data = action.model_dump(mode="json", include=_SENT)
+    """Returns the webhook's body, which is the same at every attempt."""
+    data = action.model_dump(mode="json", include=_PAYLOAD_FIELDS)
     return json.dumps({"type": f"daews.{action.action}", "timestamp": data["at"], "data": data}).encode()
 
 
@@ -51,53 +66,60 @@ class WebhookDispatcher:
         self._keys = signing_keys(review_service.models.values(), environment)
 
     def attempt(self, action: Action) -> None:
+        """Sends the action once if it is due and still passes its gates, and stores the result."""
         model = self._review_service.models[action.model]
-        gauges = ModelStatus.read(self._store, model)
-        if not self._lease(action.id, gauges):
+        status = ModelStatus.read(self._store, model)
+        if not self._begin_attempt(action.id, status):
             return
         name = action.target or ""
         if target := model.review.webhooks.get(name):
             problem = webhook.send(target.url, self._keys[model.name, name], action.id, payload(action))
         else:
             problem = f"the config no longer has the webhook {name}"
-        self._settle(action.id, problem, target.retry_for if target else 0, gauges)
+        self._record_result(action.id, problem, target.retry_for if target else 0, status)
         if problem:
             log.warning("%s: handing %s to %s failed: %s", model.name, action.id, name, problem)
 
-    def _lease(self, id: str, gauges: ModelStatus) -> bool:
+    def _begin_attempt(self, action_id: str, status: ModelStatus) -> bool:
+        """Returns whether this replica is to send the action now. A failed gate blocks the action."""
         with self._store.writing() as connection:
             audit.lock(connection)
-            (action,) = history.read_actions(connection, id=id)
+            (action,) = read_actions(connection, id=action_id)
             if not is_due(action):
                 return False
-            if failed := self._review_service.failed_now(connection, action, gauges):
-                ending = {"state": "blocked", "problem": in_words(failed), "next_attempt_at": None}
-                history.change_action(connection, action, SYSTEM, "action.blocked", "", **ending)
+            if failed := self._review_service.failed_gates(connection, action, status):
+                blocked = {"state": "blocked", "problem": describe_gates(failed), "next_attempt_at": None}
+                change_action(connection, action, SYSTEM, "action.blocked", **blocked)
                 return False
-            lease = {"attempts": action.attempts + 1, "next_attempt_at": datetime.now(UTC) + _LEASE}
-            history.save_action(connection, action.model_copy(update=lease))
+            begun = {
+                "attempts": action.attempts + 1,
+                "next_attempt_at": datetime.now(UTC) + _ATTEMPT_DURATION,
+            }
+            save_action(connection, action.model_copy(update=begun))
             return True
 
-    def _settle(self, id: str, problem: str | None, retry_for: int, gauges: ModelStatus) -> None:
+    def _record_result(
+        self, action_id: str, problem: str | None, retry_for: int, status: ModelStatus
+    ) -> None:
         with self._store.writing() as connection:
             audit.lock(connection)
-            (action,) = history.read_actions(connection, id=id)
+            (action,) = read_actions(connection, id=action_id)
             if action.state != "pending":
                 return
             now, event = datetime.now(UTC), "action.retrying"
             changes: dict[str, object] = {"attempts": action.attempts, "problem": problem}
             if problem is None:
                 event = "action.delivered"
-                follow_up = action.follow_up or start_follow_up(action.action, gauges)
+                follow_up = action.follow_up or start_follow_up(action.action, status)
                 changes |= {"state": "delivered", "delivered_at": now, "follow_up": follow_up}
                 changes["next_attempt_at"] = None
             elif action.closed_at or now - action.at >= timedelta(microseconds=retry_for):
                 event = "action.failed"
                 changes |= {"state": "failed", "next_attempt_at": None}
             else:
-                wait = min(2 ** (action.attempts - 1), _LONGEST_WAIT_SECONDS)
-                changes["next_attempt_at"] = now + timedelta(seconds=wait)
-                if action.problem:  # the log has the first failure, and will have the outcome
-                    history.save_action(connection, action.model_copy(update=changes))
+                backoff = min(2 ** (action.attempts - 1), _MAX_BACKOFF_SECONDS)
+                changes["next_attempt_at"] = now + timedelta(seconds=backoff)
+                if action.problem:  # the audit log gets only the first failure and the outcome
+                    save_action(connection, action.model_copy(update=changes))
                     return
-            history.change_action(connection, action, SYSTEM, event, "", **changes)
+            change_action(connection, action, SYSTEM, event, **changes)

@@ -1,4 +1,4 @@
-"""How performance changed after an action, and whether that calls for a rollback."""
+"""Measures how performance changed after an action, and decides whether a rollback is due."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -7,74 +7,95 @@ from datetime import datetime
 import numpy as np
 import scipy
 
+from daews.arrays import Floats
 from daews.config.review import ADAPTIVE, ActionName, RollbackCondition
 from daews.episodes.episode import instant
 from daews.review.model_status import ModelStatus
 from daews.review.records import FLAGS, Action, FollowUp, MeasuredChange
+from daews.review.tuning import FALSE_ROLLBACK_PROBABILITY, MIN_FOLLOW_UP_WINDOWS
 from daews.store.actions import Measures
 
 _HIGHER_IS_BETTER = ("accuracy", "f1", "auroc")
-_FEWEST_WINDOWS = 3
-_FALSE_ALARMS = 0.05  # for one action, shared among its conditions, cohorts and windows
 
 
-def start_follow_up(action: ActionName, gauges: ModelStatus) -> FollowUp | None:
+def start_follow_up(action: ActionName, status: ModelStatus) -> FollowUp | None:
+    """Returns none for a routine action, which changes nothing that could be measured."""
     if action not in (*ADAPTIVE, "rollback", *FLAGS):
         return None
-    return FollowUp(since=instant(gauges.event_time), window=gauges.windows, critical_before=gauges.critical)
+    return FollowUp(since=instant(status.event_time), window=status.windows, critical_before=status.critical)
 
 
-def follow(
+def update_follow_up(
     action: Action,
     follow_up: FollowUp,
-    gauges: ModelStatus,
-    past: Mapping[int, Measures],
+    status: ModelStatus,
+    performance: Mapping[int, Measures],
     onset: datetime,
-    windows: int,
+    follow_windows: int,
 ) -> FollowUp:
-    """The comparison is with the windows since the drift's `onset`, as that is what a rollback returns to."""
-    earlier = [(instant(end), measures) for end, measures in past.items() if instant(end) <= follow_up.since]
-    drifted = sum(end > onset for end, _ in earlier)
-    before = [measures for _, measures in earlier[-min(max(drifted, _FEWEST_WINDOWS), windows) :]]
+    """Compares the windows after the action with those between the drift's `onset` and the action.
+
+    Those are what a rollback would return to. `performance` is keyed by each window's end, oldest first.
+    """
+    earlier = [end for end in performance if instant(end) <= follow_up.since]
+    later = [end for end in performance if instant(end) > follow_up.since]
+    drifted_windows = sum(instant(end) > onset for end in earlier)
+    windows_before = min(max(drifted_windows, MIN_FOLLOW_UP_WINDOWS), follow_windows)
+    before = [performance[end] for end in earlier[-windows_before:]]
     # The first later window holds rows from both sides of the action.
-    after = [measures for end, measures in past.items() if instant(end) > follow_up.since][1 : windows + 1]
+    after = [performance[end] for end in later[1 : follow_windows + 1]]
     changes = compare(before, after)
-    recent = gauges.windows - follow_up.window <= windows
-    due = follow_up.rollback_due
-    if due is None and action.action in ADAPTIVE:
-        crossed = [id for id in gauges.critical if recent and id not in follow_up.critical_before]
-        due = met(action.retained.rollback_when, changes, windows)
-        due = f"a boundary was crossed (warning {crossed[0]})" if crossed else due
-    done = len(after) >= windows if past or gauges.outcome_time is not None else not recent
-    return follow_up.model_copy(update={"changes": changes, "rollback_due": due, "done": done})
+
+    is_recent = status.windows - follow_up.window <= follow_windows
+    rollback_due = follow_up.rollback_due
+    if rollback_due is None and action.action in ADAPTIVE:
+        newly_critical = [warning for warning in status.critical if warning not in follow_up.critical_before]
+        if is_recent and newly_critical:
+            rollback_due = f"a boundary was crossed (warning {newly_critical[0]})"
+        else:
+            rollback_due = rollback_reason(action.retained.rollback_when, changes, follow_windows)
+
+    expects_labels = bool(performance) or status.outcome_time is not None
+    done = len(after) >= follow_windows if expects_labels else not is_recent
+    return follow_up.model_copy(update={"changes": changes, "rollback_due": rollback_due, "done": done})
 
 
 def compare(before: Iterable[Measures], after: Iterable[Measures]) -> list[MeasuredChange]:
-    """The error comes from the spread between windows, since the rows of one window move together."""
-    old, new = _series(before), _series(after)
+    """Returns the change of each measure in each cohort, with the whole model first."""
+    series_before, series_after = _series(before), _series(after)
+    shared = sorted(series_before.keys() & series_after.keys(), key=lambda key: (key[0] != "all", key))
     changes = []
-    for cohort, measure in sorted(old.keys() & new.keys(), key=lambda key: (key[0] != "all", key)):
-        a, b = np.array(old[cohort, measure]), np.array(new[cohort, measure])
-        error = None
-        if min(len(a), len(b)) >= _FEWEST_WINDOWS:
-            variance = (a.var() * len(a) + b.var() * len(b)) / (len(a) + len(b) - 2)
-            error = float(np.sqrt(variance * (1 / len(a) + 1 / len(b))))
+    for cohort, measure in shared:
+        old, new = np.array(series_before[cohort, measure]), np.array(series_after[cohort, measure])
         change = MeasuredChange(
             cohort=cohort,
             measure=measure,
-            before=a.mean(),
-            after=b.mean(),
-            change=b.mean() - a.mean(),
-            standard_error=error,
-            windows_before=len(a),
-            windows_after=len(b),
+            before=old.mean(),
+            after=new.mean(),
+            change=new.mean() - old.mean(),
+            standard_error=_standard_error(old, new),
+            windows_before=len(old),
+            windows_after=len(new),
         )
         changes.append(change)
     return changes
 
 
-def met(conditions: Sequence[RollbackCondition], changes: Sequence[MeasuredChange], looks: int) -> str | None:
-    """The first measure that is worse by more than a condition allows, and by more than chance explains."""
+def _standard_error(old: Floats, new: Floats) -> float | None:
+    """The error comes from the spread between windows, since the rows of one window move together."""
+    if min(len(old), len(new)) < MIN_FOLLOW_UP_WINDOWS:
+        return None
+    pooled_variance = (old.var() * len(old) + new.var() * len(new)) / (len(old) + len(new) - 2)
+    return float(np.sqrt(pooled_variance * (1 / len(old) + 1 / len(new))))
+
+
+def rollback_reason(
+    conditions: Sequence[RollbackCondition], changes: Sequence[MeasuredChange], looks: int
+) -> str | None:
+    """Describes the first measure that is worse by more than a condition allows and than chance explains.
+
+    Each test is a one-sided t-test, with a Bonferroni correction for all tests at each of the `looks`.
+    """
     tests = [
         (condition, change)
         for change in changes
@@ -84,17 +105,17 @@ def met(conditions: Sequence[RollbackCondition], changes: Sequence[MeasuredChang
     for condition, change in tests:
         if change.standard_error is None:
             continue
-        worse = -change.change if change.measure in _HIGHER_IS_BETTER else change.change
-        freedom = change.windows_before + change.windows_after - 2
-        chance = change.standard_error * scipy.special.stdtrit(
-            freedom, 1 - _FALSE_ALARMS / (len(tests) * looks)
-        )
-        if worse > max(condition.worse_by * abs(change.before), chance):
+        worsening = -change.change if change.measure in _HIGHER_IS_BETTER else change.change
+        degrees_of_freedom = change.windows_before + change.windows_after - 2
+        significance = FALSE_ROLLBACK_PROBABILITY / (len(tests) * looks)
+        critical_t = scipy.special.stdtrit(degrees_of_freedom, 1 - significance)
+        if worsening > max(condition.worse_by * abs(change.before), critical_t * change.standard_error):
             return f"{change.measure} in {change.cohort} went from {change.before:.3g} to {change.after:.3g}"
     return None
 
 
 def _series(windows: Iterable[Measures]) -> dict[tuple[str, str], list[float]]:
+    """Returns the values of successive windows, by cohort and measure."""
     series = defaultdict(list)
     for window in windows:
         for cohort, measures in window.items():

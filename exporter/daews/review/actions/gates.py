@@ -1,4 +1,4 @@
-"""What must hold before a review or an action. What is unknown fails."""
+"""The conditions that must hold before a review or an action. A value that is unknown fails its gate."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,17 +8,18 @@ import sqlalchemy as sa
 
 from daews.config.review import ADAPTIVE, PROTECTIVE, ActionName, Governance
 from daews.episodes.episode import Episode
+from daews.review import permissions
 from daews.review.forms import Decision
 from daews.review.history import SILENCING, read_record
 from daews.review.model_status import ModelStatus
 from daews.review.records import ActionOption, GateResult, Validation, WarningRecord
-from daews.store.access.roles import Actor, Role
+from daews.store.access.roles import Actor
 from daews.store.episodes import CONFIRMED, open_episodes
 from daews.store.schema.tables import models
 
 
-def obstacle(episode: Episode, decision: Decision) -> str | None:
-    """Why a warning cannot be given this review."""
+def review_obstacle(episode: Episode, decision: Decision) -> str | None:
+    """Returns why the warning cannot get this review, or none if it can."""
     # A false alert often ends before anyone looks, and must still count against the budget.
     in_hindsight = decision in SILENCING and episode.kind == "drift" and episode.level in (2, CONFIRMED)
     if episode.resolved_at and not in_hindsight:
@@ -32,65 +33,65 @@ def obstacle(episode: Episode, decision: Decision) -> str | None:
     return None
 
 
-def entitled(policy: Governance, action: ActionName) -> tuple[Role, ...]:
-    return (Role.APPROVER,) if action in policy.consequential else (Role.REVIEWER, Role.APPROVER)
-
-
-def newest(validations: Sequence[Validation]) -> list[Validation]:
-    return list({each.name: each for each in validations}.values())
+def newest_validations(validations: Sequence[Validation]) -> list[Validation]:
+    """Returns the newest validation of each name."""
+    return list({validation.name: validation for validation in validations}.values())
 
 
 def previous_version(record: WarningRecord) -> str | None:
-    stated = [each.previous_version for each in record.validations if each.previous_version]
-    return stated[-1] if stated else (record.warning.record.model_version if record.warning.record else None)
+    """Returns the model version that a rollback restores: the one that a validation names, or the rows'."""
+    for validation in reversed(record.validations):
+        if validation.previous_version:
+            return validation.previous_version
+    evidence = record.warning.record
+    return evidence.model_version if evidence else None
 
 
 @dataclass(frozen=True)
 class GateInputs:
+    """Everything that the gates of one warning look at."""
+
     policy: Governance
     record: WarningRecord
-    gauges: ModelStatus
+    status: ModelStatus
     faults: list[str]  # the model's open warnings that are, or were called, faults of the data
-    healthy: bool
+    healthy: bool  # whether the model's windows evaluate without errors
 
     @classmethod
     def read(
-        cls, connection: sa.Connection, policy: Governance, episode: Episode, gauges: ModelStatus
+        cls, connection: sa.Connection, policy: Governance, episode: Episode, status: ModelStatus
     ) -> Self:
-        faults = [
-            each.id
-            for each in open_episodes(connection, episode.model)
-            if (standing := read_record(connection, each).standing) == "data_issue"
-            or (each.kind == "quality" and standing != "dismiss")
-        ]
+        faults = []
+        for other in open_episodes(connection, episode.model):
+            decision = read_record(connection, other).standing
+            if decision == "data_issue" or (other.kind == "quality" and decision != "dismiss"):
+                faults.append(other.id)
         healthy = connection.scalar(sa.select(models.c.healthy).where(models.c.name == episode.model))
-        return cls(policy, read_record(connection, episode), gauges, faults, bool(healthy))
+        return cls(policy, read_record(connection, episode), status, faults, bool(healthy))
 
-    def readiness(self) -> list[GateResult]:
-        """The gates of adaptation that do not depend on who asks."""
-        episode, policy = self.record.warning, self.policy
-        quality = _bounded("the share of usable values", self.gauges.usable(episode), policy.min_quality)
-        if self.faults:
-            quality = False, f"a fault of the data is open (warning {', '.join(self.faults)})"
-        elif not self.healthy:
-            quality = False, "the model's windows fail to evaluate, so its gauges are out of date"
-        doubt, belief = self.gauges.uncertainty(episode), self.gauges.confidence(episode)
-        states = {
+    def adaptation_gates(self) -> list[GateResult]:
+        """Returns the gates of an adaptive action that do not depend on who asks."""
+        uncertainty = self.status.uncertainty(self.record.warning)
+        confidence = self.status.confidence(self.record.warning)
+        results = {
             "confirmation": self._confirmation(),
-            "quality": quality,
-            "uncertainty": _bounded("the uncertainty", doubt, policy.max_uncertainty, at_most=True),
-            "confidence": _bounded("the confidence", belief, policy.min_confidence),
+            "quality": self._quality(),
+            "uncertainty": _bounded(
+                "the uncertainty", uncertainty, self.policy.max_uncertainty, at_most=True
+            ),
+            "confidence": _bounded("the confidence", confidence, self.policy.min_confidence),
             "validation": self._validation(),
         }
-        return [GateResult(name=name, passed=passed, text=text) for name, (passed, text) in states.items()]
+        return [GateResult(name=name, passed=passed, text=text) for name, (passed, text) in results.items()]
 
-    def checks(self, action: ActionName, actor: Actor) -> list[GateResult]:
+    def gates(self, action: ActionName, actor: Actor) -> list[GateResult]:
+        """Returns every gate that the action must pass. Most actions need only authorization."""
         passed, text = self._authorization(action, actor)
         authorization = GateResult(name="authorization", passed=passed, text=text)
-        return [*self.readiness(), authorization] if action in ADAPTIVE else [authorization]
+        return [*self.adaptation_gates(), authorization] if action in ADAPTIVE else [authorization]
 
     def failed(self, action: ActionName, actor: Actor) -> list[GateResult]:
-        return [check for check in self.checks(action, actor) if not check.passed]
+        return [gate for gate in self.gates(action, actor) if not gate.passed]
 
     def option(self, action: ActionName, actor: Actor) -> ActionOption:
         failed = self.failed(action, actor)
@@ -112,8 +113,17 @@ class GateInputs:
             return False, "a reviewer must confirm the drift"
         return True, f"confirmed by {self._confirmers()[-1]}"
 
+    def _quality(self) -> tuple[bool, str]:
+        if self.faults:
+            return False, f"a fault of the data is open (warning {', '.join(self.faults)})"
+        if not self.healthy:
+            return False, "the model's windows fail to evaluate, so its gauges are out of date"
+        usable_share = self.status.usable(self.record.warning)
+        return _bounded("the share of usable values", usable_share, self.policy.min_quality)
+
     def _validation(self) -> tuple[bool, str]:
-        results = {each.name: each.passed for each in newest(self.record.validations)}
+        validations = newest_validations(self.record.validations)
+        results = {validation.name: validation.passed for validation in validations}
         if failed := [name for name, passed in results.items() if not passed]:
             return False, f"failed: {', '.join(failed)}"
         if missing := [name for name in self.policy.validations if name not in results]:
@@ -125,15 +135,17 @@ class GateInputs:
         return True, f"passed: {', '.join(results)}"
 
     def _authorization(self, action: ActionName, actor: Actor) -> tuple[bool, str]:
-        if actor.role not in (roles := entitled(self.policy, action)):
-            return False, f"this needs the role {' or '.join(roles)}"
-        apart = self.policy.two_people and action in ADAPTIVE and action in self.policy.consequential
-        if apart and actor.name.casefold() in map(str.casefold, self._confirmers()):
+        roles = permissions.to_authorize(action, self.policy)
+        if actor.role not in roles:
+            return False, f"this needs the role {permissions.listed(roles)}"
+        needs_two = self.policy.two_people and action in ADAPTIVE and action in self.policy.consequential
+        if needs_two and actor.name.casefold() in map(str.casefold, self._confirmers()):
             return False, f"{actor.name} confirmed this warning, so another person must authorize"
         return True, f"{actor.name} may authorize"
 
 
 def _bounded(what: str, value: float | None, limit: float, at_most: bool = False) -> tuple[bool, str]:
+    """Returns whether the value keeps the limit, and a text that says so."""
     if value is None:
         return False, f"{what} is unknown in the newest window"
     passed = value <= limit if at_most else value >= limit

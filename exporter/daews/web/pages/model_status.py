@@ -6,7 +6,7 @@ from daews.config.durations import SECOND
 from daews.episodes.episode import Episode
 from daews.metrics import catalog
 from daews.references.budget_monitor import BudgetUse
-from daews.review.model_status import ModelStatus, sources
+from daews.review.model_status import ModelStatus, publisher_names
 from daews.web.services import Services
 
 
@@ -70,7 +70,7 @@ class ModelStatusReader:
 
     def of(self, name: str) -> ModelStatusView:
         model, statuses = self._sidecar.known[name], self._sidecar.metrics_cache.statuses
-        versions = [statuses[source].published for source in sources(model)]
+        versions = [statuses[source].published for source in publisher_names(model)]
         known = self._known.get(name)
         if known is None or known[0] != versions:
             known = self._known[name] = (
