@@ -40,7 +40,7 @@ from daews.review.records import (
 from daews.store import audit
 from daews.store.access.roles import Actor, Role
 from daews.store.database import Store
-from daews.store.episodes import CONFIRMED, EpisodeQuery, find_episodes, read_episode, write_version
+from daews.store.episodes import CONFIRMED, EpisodeQuery, read_episode, search_episodes, write_version
 
 ANONYMOUS = Actor("anonymous", Role.VIEWER)  # a reader on loopback, who needs no token
 # A request for the same action within this time is taken for a repeat.
@@ -59,7 +59,7 @@ class ReviewService:
     def records(self, actor: Actor, search: EpisodeQuery) -> list[WarningRecord]:
         """Returns the warnings that match: open ones first, and then the newest."""
         require(actor, *permissions.READ)
-        found = map(Episode.model_validate_json, find_episodes(self.store, search))
+        found = search_episodes(self.store, search)
         with self.store.reading() as connection:
             return [history.read_record(connection, episode) for episode in found]
 

@@ -8,15 +8,16 @@ from daews.review.records import Action
 from daews.store import audit
 from daews.store.access.roles import Actor
 from daews.store.actions import find_actions, write_action
+from daews.store.schema.documents import ACTION
 
 
 def read_actions(connection: sa.Connection, **filters: object) -> list[Action]:
-    return [Action.model_validate_json(body) for body in find_actions(connection, **filters)]
+    return [ACTION.load(Action, body) for body in find_actions(connection, **filters)]
 
 
 def save_action(connection: sa.Connection, action: Action) -> None:
     keys = action.model_dump(include={"id", "model", "warning", "entry"})
-    write_action(connection, **keys, live=action.live, body=action.model_dump_json())
+    write_action(connection, **keys, live=action.live, body=ACTION.dump(action))
 
 
 def change_action(
