@@ -6,12 +6,18 @@ is another one in each quiet window.
 
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
 
 from daews.arrays import Bools, Floats, Ints, pick, ratio, run_starts, smooth, widen
-from daews.checkpoint.record import Storable
+from daews.checkpoint.component import (
+    COHORT,
+    CONTRAST,
+    OTHER,
+    Axes,
+    Component,
+)
 from daews.encoders.records import InputFiltersRecord
 
 
@@ -87,12 +93,17 @@ class StageOutputs:
 
 
 @dataclass
-class InputFilters(Storable, record=InputFiltersRecord):
-    means: Floats  # [cohort, reference, filter, contrast]
+class InputFilters(Component, record=InputFiltersRecord):
+    means: Annotated[Floats, Axes(COHORT, OTHER, OTHER, CONTRAST)]  # [cohort, reference, filter, contrast]
 
     @classmethod
     def empty(cls, references: int, contrasts: int) -> Self:
         return cls(np.zeros((0, references, len(_MEMORIES), contrasts), np.float32))
+
+    def clear_evidence(self, contrasts: Bools) -> None:
+        """Forgets what these contrasts, [cohort, contrast], have shown."""
+        self.resize(len(contrasts))
+        self.means = self.means * ~contrasts[:, None, None]
 
     def read(self, layout: InputLayout, seen: StageOutputs) -> tuple[Floats, Bools]:
         """The vectors, as [window, cohort, input], and which signals have moved most in each."""
@@ -101,7 +112,8 @@ class InputFilters(Storable, record=InputFiltersRecord):
         fed = np.repeat(moments[..., None, :], len(_MEMORIES), axis=-2)
         fed[..., _STEADY, :] = moments.clip(-_ORDINARY, _ORDINARY)
         fed[..., _SQUARES, :] = np.minimum(moments**2, 9) / 2 - 0.5
-        start = widen(self.means, known.shape[1])
+        self.resize(known.shape[1])
+        start = self.means
         means = smooth(fed, known[..., None, :], start, _MEMORY)
         self.means = means[-1].copy()
         before = np.concatenate([start[None, ..., _MIDDLE, :], means[:-1, ..., _MIDDLE, :]]) * known

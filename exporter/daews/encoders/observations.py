@@ -7,21 +7,20 @@ import numpy as np
 
 from daews.arrays import Ints, any_along, ratio
 from daews.config.schema import Model
+from daews.drift.baseline import DriftBaseline
 from daews.drift.signals import DriftSignal, SignalKind
 from daews.drift.stage import DriftStep
 from daews.encoders.inputs import LAYERS, InputLayout, SignalRole, StageOutputs
 from daews.levels.materiality import required_effect
-from daews.monitor.fitting.baseline import Baseline
 from daews.quality.stage import QualityStep
+from daews.windows.baseline import WindowBaseline
 from daews.windows.cohorts import CohortIndex
 from daews.windows.grid import Windows
 
 _DISTANCES = ("ks", "wasserstein", "psi", "jensen_shannon", "chi_square")  # that the encoders were trained on
 
 
-def layout_of(model: Model, baseline: Baseline) -> InputLayout:
-    drift = baseline.drift
-    assert drift
+def layout_of(model: Model, baseline: WindowBaseline, drift: DriftBaseline) -> InputLayout:
     layer = next((each for each in LAYERS if model.name.partition("/")[2].startswith(each)), LAYERS[0])
     signals = drift.anchor.signals
     cells = len(signals) * len(drift.following)
@@ -55,9 +54,10 @@ def _role(model: Model, layer: str, signal: DriftSignal) -> SignalRole:
     return SignalRole.PREDICTION if signal.column in predicted else SignalRole.FEATURE
 
 
-def observe(baseline: Baseline, step: DriftStep, quality: QualityStep) -> StageOutputs:
-    assert baseline.drift
-    views, rarity = step.views, baseline.drift.false_alert_curve
+def observe(
+    baseline: WindowBaseline, drift: DriftBaseline, step: DriftStep, quality: QualityStep
+) -> StageOutputs:
+    views, rarity = step.views, drift.false_alert_curve
     compared = np.stack([(view.comparison.rows > 0) & step.scored for view in views], axis=2)
     evidence = np.minimum(np.stack([view.evidence for view in views], axis=2), 20) * compared[..., None]
     is_distance = np.isin(step.detectors.names, _DISTANCES).astype(np.float32)
@@ -94,7 +94,8 @@ class RecordedWindows:
     def of(
         cls,
         model: Model,
-        baseline: Baseline,
+        baseline: WindowBaseline,
+        drift: DriftBaseline,
         cohort_index: CohortIndex,
         windows: Windows,
         step: DriftStep,
@@ -107,8 +108,8 @@ class RecordedWindows:
             tuple(cohort_index.names),
             windows.starts,
             windows.ends,
-            layout_of(model, baseline),
-            observe(baseline, step, quality),
+            layout_of(model, baseline, drift),
+            observe(baseline, drift, step, quality),
             matters * (1 + step.agreed.astype(np.int8)),
             baseline.calibration == "provisional",
         )

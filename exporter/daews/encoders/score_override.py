@@ -5,15 +5,18 @@ threshold comes from their training and not from the model's reference, so their
 enforced by counting: after a warning they wait, until the detectors bear it out or their share has paid.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Annotated, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from daews.arrays import Bools, Floats, Ints, logistic, ratio, smooth
-from daews.checkpoint.record import Storable
+from daews.checkpoint.component import (
+    COHORT,
+    SIGNAL,
+    Axes,
+    Component,
+)
 from daews.config.schema import Model
 from daews.drift.baseline import drift_thresholds
 from daews.drift.calibration.budget import OFF_RATE, score_at
@@ -26,22 +29,26 @@ _DOWN, _FORESEEN, _CONFIRMED = range(3)
 
 
 @dataclass
-class ScoreOverride(Storable, record=ScoreOverrideRecord):
+class ScoreOverride(Component, record=ScoreOverrideRecord):
     """Arrays are [cohort, signal]."""
 
-    smoothed: Floats  # the encoders' scores
-    own: Ints  # a bit for each of the last k windows: the detectors breached
-    either: Ints  # likewise: they or the encoders did
-    standing: Ints
+    smoothed: Annotated[Floats, Axes(COHORT, SIGNAL)]  # the encoders' scores
+    own: Annotated[Ints, Axes(COHORT, SIGNAL)]  # a bit for each of the last k windows: the detectors breached
+    either: Annotated[Ints, Axes(COHORT, SIGNAL)]  # likewise: they or the encoders did
+    standing: Annotated[Ints, Axes(COHORT, SIGNAL)]
     owed: int = 0  # windows until the encoders may warn again
 
     @classmethod
     def empty(cls, signals: int) -> Self:
         return cls(np.zeros((0, signals)), *np.zeros((3, 0, signals), np.int32))
 
-    def mapped(self, change: Callable[[NDArray[Any]], NDArray[Any]]) -> Self:
-        smoothed, own, either, standing = map(change, (self.smoothed, self.own, self.either, self.standing))
-        return type(self)(smoothed, own, either, standing, self.owed)
+    def clear_evidence(self, cells: Bools) -> None:
+        """Forgets what these cells, [cohort, signal], have shown."""
+        self.resize(len(cells))
+        self.smoothed = self.smoothed * ~cells
+        self.own = self.own * ~cells
+        self.either = self.either * ~cells
+        self.standing = self.standing * ~cells
 
     def apply(
         self, model: Model, budget: float, step: DriftStep, rarity: Floats, leading: Bools
@@ -50,6 +57,7 @@ class ScoreOverride(Storable, record=ScoreOverrideRecord):
 
         `rarity` is minus the log of the false warnings per window that each cohort's probability stands for.
         """
+        self.resize(step.scores.shape[1])
         policy, own = drift_thresholds(model), _within(step.scores, 1 - SHARE)
         foreseen = _within(logistic((rarity - np.log(budget)).clip(-12, 12)), SHARE)[..., None] * leading
         foreseen *= foreseen > score_at(OFF_RATE)  # a faint doubt must not keep a level from ending

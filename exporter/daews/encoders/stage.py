@@ -4,12 +4,16 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
 
-from daews.arrays import Bools, Floats, any_along, logistic, widen
-from daews.checkpoint.record import Storable
+from daews.arrays import Bools, Floats, any_along, logistic
+from daews.checkpoint.component import (
+    COHORT,
+    Axes,
+    Component,
+)
 from daews.config.schema import Model
 from daews.drift.baseline import DriftBaseline
 from daews.drift.stage import DriftStep
@@ -20,8 +24,8 @@ from daews.encoders.observations import RecordedWindows, layout_of, observe
 from daews.encoders.records import EncoderStageRecord
 from daews.encoders.score_override import ScoreOverride
 from daews.encoders.weights import Weights, shipped
-from daews.monitor.fitting.baseline import Baseline
 from daews.quality.stage import QualityStep
+from daews.windows.baseline import WindowBaseline
 from daews.windows.cohorts import CohortIndex
 from daews.windows.grid import Windows
 
@@ -53,11 +57,11 @@ def recording() -> Iterator[list[RecordedWindows]]:
 
 
 @dataclass
-class EncoderStage(Storable, record=EncoderStageRecord):
+class EncoderStage(Component, record=EncoderStageRecord):
     """Nothing here depends on the weights, so they can change between any two windows."""
 
     filters: InputFilters
-    past: Floats  # [cohort, step, input]: the vectors of the last scored windows
+    past: Annotated[Floats, Axes(COHORT)]  # [cohort, step, input]: the vectors of the last scored windows
     override: ScoreOverride
 
     @classmethod
@@ -71,7 +75,8 @@ class EncoderStage(Storable, record=EncoderStageRecord):
     def run(
         self,
         model: Model,
-        baseline: Baseline,
+        baseline: WindowBaseline,
+        drift: DriftBaseline,
         cohort_index: CohortIndex,
         windows: Windows,
         step: DriftStep,
@@ -83,30 +88,29 @@ class EncoderStage(Storable, record=EncoderStageRecord):
         """
         forecast = Forecast.empty(step.scores.shape[:2])
         if (takes := _takes.get()) is not None:
-            takes.append(RecordedWindows.of(model, baseline, cohort_index, windows, step, quality))
+            takes.append(RecordedWindows.of(model, baseline, drift, cohort_index, windows, step, quality))
         elif model.encoders != "off" and baseline.calibration != "provisional":
-            seen, weights = observe(baseline, step, quality), _weights.get()()
-            vectors, leading = self.filters.read(layout_of(model, baseline), seen)
+            seen, weights = observe(baseline, drift, step, quality), _weights.get()()
+            vectors, leading = self.filters.read(layout_of(model, baseline, drift), seen)
             odds = self._infer(weights, vectors, seen.scored, forecast)
             forecast = replace(forecast, digest=weights.digest)
             if model.encoders == "warn":
                 rarity = weights.card.chance.rarity(odds, seen.scored)
-                self.override = self.override.mapped(lambda each: widen(each, len(cohort_index)))
                 step, early = self.override.apply(model, baseline.budget, step, rarity, leading)
                 forecast = replace(forecast, early=early)
         return step, forecast
 
-    def drop(self, cells: Bools, drift: DriftBaseline) -> None:
+    def clear_evidence(self, cells: Bools, drift: DriftBaseline) -> None:
         """Forgets what these cells, as [cohort, signal], have shown. Their cohorts' vectors hold it too."""
-        cohorts = len(cells)
-        kept = ~cells[:, None, None, drift.design.signal_of]
-        self.filters.means = widen(self.filters.means, cohorts) * kept
-        self.past = widen(self.past, cohorts) * ~any_along(cells, 1)[:, None, None]
-        self.override = self.override.mapped(lambda each: widen(each, cohorts) * ~cells)
+        self.resize(len(cells))
+        self.filters.clear_evidence(cells[:, drift.design.signal_of])
+        self.past = self.past * ~any_along(cells, 1)[:, None, None]
+        self.override.clear_evidence(cells)
 
     def _infer(self, weights: Weights, vectors: Floats, scored: Bools, forecast: Forecast) -> Floats:
         """Fills the forecast in, and gives the log odds of a warning."""
-        lines, positions = line_up(widen(self.past, scored.shape[1]), vectors, scored)
+        self.grow(COHORT, scored.shape[1])
+        lines, positions = line_up(self.past, vectors, scored)
         self.past = horizons(lines, np.arange(len(lines)), positions[-1], LONG - 1)
         odds, cells = np.zeros(scored.shape), np.argwhere(scored)
         for first in range(0, len(cells), _AT_ONCE):

@@ -1,14 +1,13 @@
 """A file of trained encoders, and running it with ONNX Runtime."""
 
-import os
 from functools import cache
 from hashlib import sha256
-from importlib.resources import files
 
 import numpy as np
 from pydantic import BaseModel, Field, FiniteFloat
 
 from daews.arrays import Bools, Floats
+from daews.encoders import onnx_loading
 from daews.encoders.classes import CLASSES
 from daews.encoders.inputs import INPUTS, LONG
 from daews.errors import InputError
@@ -46,18 +45,10 @@ class Weights:
     def __init__(self, content: bytes) -> None:
         if len(content) > LARGEST:
             raise InputError(f"a file of encoders may have at most {LARGEST:,} bytes")
-        # The official builds report to Microsoft unless this is set before they load.
-        os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-        import onnxruntime
-
-        onnxruntime.disable_telemetry_events()
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = options.inter_op_num_threads = 1
-        options.enable_cpu_mem_arena = options.enable_mem_pattern = False
-        options.log_severity_level = 4
+        options = onnx_loading.load_runtime()
         self.content, self.digest = content, self.digest_of(content)
         try:
-            self._session = onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
+            self._session = onnx_loading.open_session(content, options)
             self.metadata: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
             self.card = ModelCard.model_validate_json(self.metadata[CARD])
             fits = self.card.inputs == INPUTS and self._answers_soundly()
@@ -85,4 +76,4 @@ class Weights:
 
 @cache
 def shipped() -> Weights:
-    return Weights(files("daews.encoders").joinpath(SHIPPED).read_bytes())
+    return Weights(onnx_loading.read_packaged_file(SHIPPED))

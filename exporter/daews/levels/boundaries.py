@@ -12,6 +12,7 @@ from daews.levels.persistence import Thresholds
 from daews.levels.records import ReadingRecord
 from daews.windows.cohorts import CohortIndex
 
+LEVEL_FACTOR = 2  # persistence gives a crossed boundary level 2, which is shown as level 4
 _NEAR = 0.1  # of the limit; for a column's own values, one standard deviation
 
 

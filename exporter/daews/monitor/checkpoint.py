@@ -7,7 +7,6 @@ from typing import Self
 
 import numpy as np
 
-from daews.arrays import widen
 from daews.checkpoint import codec
 from daews.checkpoint.record import Storable
 from daews.config.schema import Derived, Model
@@ -104,9 +103,7 @@ class StoredMonitor:
         if self.saved.boundaries == boundaries_of(self.model):
             return []
         state.boundaries = no_crossings(self.model)
-        return state.drift_episodes.forget(
-            state.drift.level_state.level.shape[1] if state.drift else 0, state.end
-        )
+        return state.drift_episodes.forget(state.signal_count, state.end)
 
     def bequeath(self, new: MonitorState, after: Baseline, grouping: Grouping) -> list[Episode]:
         """Hands on what a new baseline leaves true. Gives the episodes of the rest, which end."""
@@ -119,7 +116,6 @@ class StoredMonitor:
         if spared:
             boundaries = len(self.model.boundaries) * (self.saved.boundaries == boundaries_of(self.model))
             ended += config_change.carry_drift(old, before, new, after, changes, boundaries)
-            new.unscored_windows = widen(old.unscored_windows, len(new.unscored_windows))
         if new.releases and old.releases and not changes.keys & {"version", "prediction"}:
             new.releases.inherit(old.releases, self.model, before, after, same_cohorts=spared)
         return ended + old.drift_episodes.forget(0, old.end)

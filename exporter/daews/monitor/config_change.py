@@ -1,28 +1,34 @@
-"""Moves the evidence of drift that still holds from the state under one baseline to that under the next."""
+"""Carries the evidence of drift that still holds from the state under one baseline to that under the next."""
 
 from collections.abc import Collection, Hashable
 from dataclasses import replace
-from typing import cast
 
 import numpy as np
 
-from daews.arrays import Array, widen
+from daews.arrays import Ints
 from daews.checkpoint import codec
-from daews.checkpoint.component import BIN, CONTRAST, SIGNAL
+from daews.checkpoint.component import (
+    BIN,
+    CELL,
+    CONTRAST,
+    NUMERIC_COLUMN,
+    SIGNAL,
+    Remapping,
+    matching_positions,
+    renumbering,
+)
 from daews.drift.baseline import DriftBaseline
-from daews.encoders.inputs import InputFilters
 from daews.episodes.episode import Episode
 from daews.episodes.tracker import EpisodeTracker
 from daews.monitor.fitting.baseline import Baseline
-from daews.monitor.positions import Sources
 from daews.monitor.settings import SettingChanges
-from daews.monitor.state import DriftState, MonitorState
+from daews.monitor.state import MonitorState
 
 
 def same_traffic(old: MonitorState, before: Baseline, new: MonitorState, after: Baseline) -> bool:
-    """Whether both references have the same cycles, and every cohort stays in its place."""
-    names = zip(old.summariser.cohort_index.names, new.summariser.cohort_index.names, strict=False)
-    if before.calendar != after.calendar or any(was != now for was, now in names):
+    """Says whether both references have the same cycles, and every cohort keeps its position."""
+    names = zip(old.cohort_index.names, new.cohort_index.names, strict=False)
+    if before.calendar != after.calendar or any(old_name != new_name for old_name, new_name in names):
         return False
     return (before.volume is None) == (after.volume is None)
 
@@ -35,73 +41,76 @@ def carry_drift(
     changes: SettingChanges,
     boundaries: int,
 ) -> list[Episode]:
-    """Of the signals whose settings and reference are as they were, and of so many `boundaries`."""
-    kept: dict[int, int] = {}
-    altered, by_name = changes.columns, changes.keep_meanings
+    """Moves to the new state all that is known of the signals whose settings and reference are unchanged.
+
+    `boundaries` is their number if they are unchanged, and otherwise 0. Returns the episodes that end.
+    """
+    kept_cells: dict[int, int] = {}
+    altered = changes.columns
     if old.drift and before.drift and after.drift and _same_detectors(before.drift, after.drift):
-        signals = Sources.matching(
-            _identities(before.drift, altered, by_name), _identities(after.drift, (), by_name)
+        signals = matching_positions(
+            _signal_keys(before.drift, altered, by_name=changes.keep_meanings),
+            _signal_keys(after.drift, (), by_name=changes.keep_meanings),
         )
-        new.drift, kept = _moved(old.drift, before.drift, after.drift, signals, altered), signals.renumbering
-    firsts = [len(each.drift.anchor.signals) if each.drift else 0 for each in (before, after)]
+        new.drift = old.drift.remapped(_drift_remapping(before.drift, after.drift, signals))
+        if altered:
+            new.drift.stage.blame = new.drift.stage.start(after.drift).blame
+        kept_cells = renumbering(signals)
     if boundaries:
         new.boundaries = old.boundaries
-        kept |= {firsts[0] + at: firsts[1] + at for at in range(boundaries)}
+        # Among the cells of drift, the boundaries follow the signals.
+        old_first, new_first = _signal_count(before), _signal_count(after)
+        kept_cells |= {old_first + boundary: new_first + boundary for boundary in range(boundaries)}
     _carry_devices(old, before, new, after, altered)
-    new.drift_episodes, old.drift_episodes = old.drift_episodes, EpisodeTracker()
-    return new.drift_episodes.renumber(kept, old.end)
+    new.take_unscored_windows(old)
+    new.drift_episodes = old.drift_episodes
+    old.drift_episodes = EpisodeTracker()
+    return new.drift_episodes.renumber(kept_cells, old.end)
+
+
+def _signal_count(baseline: Baseline) -> int:
+    return len(baseline.drift.anchor.signals) if baseline.drift else 0
 
 
 def _same_detectors(before: DriftBaseline, after: DriftBaseline) -> bool:
-    """Whether the same detectors compare with the same references, so that their memories fit."""
+    """Says whether the same detectors compare with the same references, so that their memories fit."""
     same_references = len(before.standardisers) == len(after.standardisers)
     return same_references and before.detector_names == after.detector_names
 
 
-def _identities(drift: DriftBaseline, altered: Collection[str], by_name: bool) -> list[Hashable]:
-    """The same bins show that a column's reference is the same."""
+def _signal_keys(drift: DriftBaseline, altered: Collection[str], *, by_name: bool) -> list[Hashable]:
+    """Returns a key for each signal that is equal under two baselines if the signal's state still holds.
+
+    Equal bins show that a column's reference is the same. An altered signal has None, which matches nothing.
+    """
     signals = drift.anchor.signals
-    return [
-        None
-        if each.column in altered or (altered and joint)
-        else (each.name, by_name or codec.encode(each.bins))
-        for each, joint in zip(signals.each, signals.joint, strict=True)
-    ]
+    keys: list[Hashable] = []
+    for signal, is_joint in zip(signals.each, signals.joint, strict=True):
+        if signal.column in altered or (altered and is_joint):
+            keys.append(None)
+        elif by_name:
+            keys.append(signal.name)
+        else:
+            keys.append((signal.name, codec.encode(signal.bins)))
+    return keys
 
 
-def _moved(
-    old: DriftState, before: DriftBaseline, after: DriftBaseline, signals: Sources, altered: Collection[str]
-) -> DriftState:
-    width, stage = after.anchor.signals.width, old.stage
-    contrasts = Sources.matching(
+def _drift_remapping(before: DriftBaseline, after: DriftBaseline, signals: Ints) -> Remapping:
+    """`signals` holds the old position of each signal. A contrast moves with its signal."""
+    contrasts = matching_positions(
         list(zip(before.design.signal_of.tolist(), before.design.names, strict=True)),
-        list(zip(signals.positions[after.design.signal_of].tolist(), after.design.names, strict=True)),
+        list(zip(signals[after.design.signal_of].tolist(), after.design.names, strict=True)),
     )
-
-    def by_signal(array: Array, axis: int = 1) -> Array:
-        moved = signals.take(array, axis)
-        is_histogram = moved.ndim > axis + 1 and moved.shape[-1] == before.anchor.signals.width
-        return cast(Array, widen(moved, width, -1)[..., :width]) if is_histogram else moved
-
-    remapping = {SIGNAL: signals.positions, CONTRAST: contrasts.positions, BIN: np.arange(width)}
-    stage.remap(remapping)
-    old.recent.remap(remapping)
-    if altered:
-        stage.blame = type(stage).start(after).blame
-    encoders = replace(
-        old.encoders,
-        filters=InputFilters(contrasts.take(old.encoders.filters.means, -1)),
-        override=old.encoders.override.mapped(by_signal),
-    )
-    return replace(old, level_state=signals.level_state(old.level_state), encoders=encoders)
+    return {SIGNAL: signals, CELL: signals, CONTRAST: contrasts, BIN: np.arange(after.anchor.signals.width)}
 
 
 def _carry_devices(
     old: MonitorState, before: Baseline, new: MonitorState, after: Baseline, altered: Collection[str]
 ) -> None:
-    was, now = ([each.basis.names[at] for at in each.basis.numeric] for each in (before, after))
-    columns = Sources.matching([None if name in altered else name for name in was], now)
-    new.fleet = old.fleet.with_columns(columns.positions)
-    new.summariser = replace(
-        old.summariser, cohort_index=new.summariser.cohort_index, streams=new.summariser.streams
-    )
+    unaltered = [None if name in altered else name for name in _numeric_columns(before)]
+    new.fleet = old.fleet.remapped({NUMERIC_COLUMN: matching_positions(unaltered, _numeric_columns(after))})
+    new.summariser = replace(old.summariser, cohort_index=new.cohort_index, streams=new.summariser.streams)
+
+
+def _numeric_columns(baseline: Baseline) -> list[str]:
+    return [baseline.basis.names[column] for column in baseline.basis.numeric]

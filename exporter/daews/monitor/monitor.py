@@ -21,7 +21,6 @@ from daews.ingest.reference_file import Reference, read_reference
 from daews.levels.boundaries import unknown_cohorts
 from daews.metrics.samples import Snapshot
 from daews.monitor import pipeline, resets
-from daews.monitor import resets as places
 from daews.monitor.arrivals import Arrivals
 from daews.monitor.checkpoint import (
     ARRIVALS,
@@ -47,7 +46,6 @@ from daews.monitor.scoring import span
 from daews.monitor.settings import BUDGET, Grouping, settings_of
 from daews.monitor.state import MonitorState
 from daews.monitor.warm_up import WarmUp
-from daews.quality.stage import volume_shape
 from daews.releases.comparison import ReleaseComparison
 from daews.windows.cohorts import CohortIndex
 from daews.windows.grid import WINDOW, Windows
@@ -181,8 +179,8 @@ class Monitor:
             )
             first = part.stop
         if state.windows % LOCAL_PERIOD < len(windows):
-            self._note(places.vacate(self.model, self.baseline, state))
-            places.vacate_devices(self.model, state)
+            self._note(resets.evict_cohorts(self.model, self.baseline, state))
+            resets.evict_devices(self.model, state)
         return Timeline.chain(timelines)
 
     @property
@@ -199,7 +197,7 @@ class Monitor:
 
     def expect_reference_volume(self) -> None:
         """Until live rows say otherwise. For a model that has had rows, but has lost all record of them."""
-        self._state.quality.volume.prior = np.ones(len(self.cohort_index))
+        self._state.quality.volume.expect_reference_volume(len(self.cohort_index))
 
     def snapshot(self) -> Snapshot:
         return publish(self.model, self.baseline, self._state, self._last_window())
@@ -258,7 +256,7 @@ class Monitor:
         for each in self._spans:
             closed_part = replace(each, until=min(each.until, state.end))
             if not any(known.holds(closed_part) for known in state.pauses):
-                self._note(resets.pardon(state, self.baseline, each))
+                self._note(resets.apply_past_pause(state, self.baseline, each))
         state.pauses = self._spans
         return True
 
@@ -313,7 +311,7 @@ class Monitor:
         state.drift.stage.local.decide(self.model.local_limit, drift.anchor.signals)
         if self.baseline.calibration == "provisional" and (past := state.warm_up.end_period(self.model)):
             cohort_index, length = state.summariser.cohort_index, self.model.window.micros
-            before = volume_shape(self.baseline, len(cohort_index), length)
+            before = self.baseline.volume_shape(len(cohort_index), length)
             self.baseline = fit(
                 self.model,
                 self.baseline.basis,
@@ -326,7 +324,7 @@ class Monitor:
             assert self.baseline.drift
             state.warm_up, state.drift = WarmUp(), state.drift.recalibrated(self.model, self.baseline.drift)
             state.quality.volume.convert(
-                before, volume_shape(self.baseline, len(cohort_index), length), state.end
+                before, self.baseline.volume_shape(len(cohort_index), length), state.end
             )
 
     def _note(self, episodes: Iterable[Episode]) -> None:

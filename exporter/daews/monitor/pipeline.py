@@ -5,10 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from daews.arrays import Bools, Ints, any_along, widen
+from daews.arrays import Bools, Ints, any_along
 from daews.config.schema import Model
 from daews.drift.baseline import drift_thresholds
-from daews.drift.recent_windows import KEPT
 from daews.drift.stage import Unscored
 from daews.encoders.forecast import Forecast
 from daews.episodes.episode import Episode
@@ -26,7 +25,6 @@ from daews.windows.grid import Windows
 from daews.windows.late_rows import LateRows
 from daews.windows.pauses import Exemptions
 from daews.windows.summaries.summarise import ClosedWindows
-from daews.windows.summaries.summary import Summary
 
 
 @dataclass(frozen=True)
@@ -50,10 +48,10 @@ def run(
     provenance: Provenance,
 ) -> PipelineResult:
     cohort_index, summary = state.summariser.cohort_index, closed.summary
-    cohorts, paused = len(cohort_index), exemptions.quality.any()
+    paused = exemptions.quality.any()
     bounded = {boundaries.quantity(boundary) for boundary in model.boundaries}
 
-    before_quality = state.quality.level_state.widened(cohorts).level
+    before_quality = state.quality_levels()
     arrived = WindowScorer.take(model, baseline, state, windows, closed, whole, exemptions, late_rows)
     stages = state.quality, state.drift.stage if state.drift else None, state.releases
     # A paused window is scored on a copy, which feeds the gauges and the boundaries and is then thrown away.
@@ -65,7 +63,7 @@ def run(
     if state.drift and baseline.drift and evaluated.drift:
         with span("daews.encoders"):
             lifted, forecast = state.drift.encoders.run(
-                model, baseline, cohort_index, windows, evaluated.drift, evaluated.quality
+                model, baseline, baseline.drift, cohort_index, windows, evaluated.drift, evaluated.quality
             )
         evaluated = replace(evaluated, drift=lifted)
         state.drift.recent = state.drift.recent.trimmed().extended(lifted, baseline.drift)
@@ -74,11 +72,11 @@ def run(
     with span("daews.levels"):
         readings = read(shown, lambda metric: metric.name in bounded)
         crossings = boundaries.cross(model.boundaries, readings, cohort_index, len(windows))
-        before_drift = state.standing()
-        level_state = state.drift.level_state.widened(cohorts) if state.drift else None
+        before_drift = state.drift_levels()
+        level_state = state.drift.level_state if state.drift else None
         drift_levels = _levels(model, state, evaluated, crossings)
 
-    state.starts = np.append(state.starts[-KEPT:], windows.starts)
+    state.note_starts(windows)
     with span("daews.episodes"):
         recorder = EvidenceRecorder(model, cohort_index, evaluated, level_state, provenance)
         updater = EpisodeUpdater(
@@ -96,7 +94,7 @@ def run(
         state.releases.review(model, baseline, evaluated.translation, drift_levels, state.windows)
         unscored = np.isin(reasons, (Unscored.THIN, Unscored.NO_VALUES))
         reasons = np.where(shown.translation.withheld & unscored, Unscored.NEW_RELEASE, reasons)
-    _note_progress(state, windows, summary, reasons)
+    state.note_closed(windows, summary, reasons)
     timeline = Timeline(
         cohorts=tuple(cohort_index.names),
         starts=windows.starts,
@@ -116,7 +114,7 @@ def run(
 def _levels(model: Model, state: MonitorState, evaluated: ScoredWindows, crossings: Crossings) -> Ints:
     cohorts, crossed = crossings.known.shape[1], crossings.crossed.astype(float)
     critical: Ints = np.zeros(crossed.shape, np.int8)
-    state.boundaries = state.boundaries.widened(cohorts)
+    state.boundaries.resize(cohorts)
     if model.boundaries:
         thresholds = boundaries.thresholds(model.persistence.stabilisation)
         state.boundaries, critical = persistence.advance(
@@ -126,7 +124,8 @@ def _levels(model: Model, state: MonitorState, evaluated: ScoredWindows, crossin
         return 2 * critical
     required = required_effect(model, evaluated.summary.rows, any_along(crossings.near, -1))
     material = step.agreed & (step.size > required[..., None])
-    level_state = state.drift.level_state.widened(cohorts)
+    level_state = state.drift.level_state
+    level_state.resize(cohorts)
     state.drift.level_state, raised = persistence.advance(
         level_state,
         drift_thresholds(model, evaluated.baseline.drift),
@@ -139,15 +138,3 @@ def _levels(model: Model, state: MonitorState, evaluated: ScoredWindows, crossin
         step.views[0].comparison, (raised > 0) | evaluated.quality.levels.any(axis=-1, keepdims=True)
     )
     return np.concatenate([raised, 2 * critical], axis=-1)
-
-
-def _note_progress(state: MonitorState, windows: Windows, summary: Summary, reasons: Ints) -> None:
-    cohorts = reasons.shape[1]
-    state.windows, state.end = state.windows + len(windows), int(windows.ends[-1])
-    state.newest = np.fmax(widen(state.newest, cohorts, fill=np.nan), np.fmax.reduce(summary.newest))
-    state.unscored_windows = widen(state.unscored_windows, cohorts)
-    best = reasons.min(axis=-1)
-    for blind, unscored in zip(
-        (best > Unscored.FAULT) & (best < Unscored.NO_REFERENCE) & (summary.rows > 0), best > 0, strict=True
-    ):
-        state.unscored_windows = (state.unscored_windows + blind) * unscored

@@ -1,175 +1,151 @@
-"""Resets the state of cohorts that retire, are evicted, or are paused after the fact."""
-
-from collections.abc import Iterator
+"""Resets the state of cohorts that retire, are evicted, or are paused after their windows have closed."""
 
 import numpy as np
 
 from daews.arrays import Bools, Ints, any_along
-from daews.config.durations import DAY
+from daews.checkpoint.component import DEVICE
 from daews.config.schema import Model
 from daews.drift.recent_windows import KEPT
-from daews.drift.references import LOCAL_PERIOD
 from daews.episodes.episode import Episode, Resolution, instant
-from daews.episodes.tracker import Cell, EpisodeTracker, OpenEpisode
+from daews.episodes.tracker import Cell, EpisodeTracker
+from daews.monitor import tuning
 from daews.monitor.fitting.baseline import Baseline
 from daews.monitor.state import MonitorState
+from daews.windows.cohorts import CohortIndex
 from daews.windows.pauses import PauseSpan, sharing_rows
-from daews.windows.summaries.device_observations import DeviceIndex
 
-_LOCAL_MEMORY = 12 * LOCAL_PERIOD  # windows, after which the local reference holds next to nothing of one
-_CROWDED = 0.9  # of `max_devices`
+_CROWDED = 0.9  # the share of `max_devices` from which devices are evicted
 
 
 def retire(state: MonitorState, baseline: Baseline, cohorts: Bools) -> list[Episode]:
-    """Gives the episodes that this ends. A rare cohort without a level keeps what it has gathered."""
-    state.unscored_windows = state.unscored_windows * ~cohorts
-    left = (
-        cohorts & ~state.summariser.cohort_index.releases
-    )  # a device that an update silenced is still missed
-    state.fleet.seen_until[left[state.fleet.cohorts].any(axis=0)] = 0
-    chosen = []
-    for tracker, levels in _ledgers(state):
-        cells = np.zeros(levels.shape, bool)
-        cells[cohorts & any_along(levels > 0, -1)] = True
-        for each in (each for each in tracker.open if cohorts[each.lead]):
-            for cell in each.members:  # cohorts that shared its rows only echoed it
-                cells[cell] |= state.summariser.cohort_index.overlap(cell[0], each.lead)
-        chosen.append(cells)
-    # Its rows are missing from the other splits too, whose lower volume is now the norm.
-    thinned = sharing_rows(cohorts & any_along(chosen[1], -1), state.summariser.cohort_index)
-    state.quality.excuse(cohorts | thinned | any_along(chosen[1], -1), relearn=True)
-    return _clear(state, baseline, chosen[0], chosen[1], "retired")
+    """Ends the levels of these cohorts, and returns the episodes that end with them.
+
+    A rare cohort without a level keeps the evidence that it has gathered.
+    """
+    cohort_index = state.cohort_index
+    state.clear_unscored_windows(cohorts)
+    # The devices of a retired release are still expected, because an update may have silenced them.
+    state.fleet.stop_expecting(cohorts & ~cohort_index.releases)
+    drift_cells = _retiring_cells(state.drift_episodes, state.drift_levels(), cohorts, cohort_index)
+    quality_cells = _retiring_cells(state.quality_episodes, state.quality_levels(), cohorts, cohort_index)
+    # A retired cohort's rows are missing from the other splits too, whose lower volume is now the norm.
+    had_incident = any_along(quality_cells, -1)
+    thinned = sharing_rows(cohorts & had_incident, cohort_index)
+    state.quality.volume.forget_shortfall(cohorts | thinned | had_incident, relearn=True)
+    return _clear_cells(state, baseline, drift_cells, quality_cells, "retired")
+
+
+def _retiring_cells(
+    tracker: EpisodeTracker, levels: Ints, cohorts: Bools, cohort_index: CohortIndex
+) -> Bools:
+    """Returns the cells of the retiring cohorts that have a level, and the cells that only echo those."""
+    cells = np.zeros(levels.shape, bool)
+    cells[cohorts & any_along(levels > 0, -1)] = True
+    for opened in tracker.open:
+        if cohorts[opened.lead]:
+            for cell in opened.members:
+                cells[cell] |= cohort_index.overlap(cell[0], opened.lead)
+    return cells
 
 
 def retire_model(state: MonitorState, baseline: Baseline) -> None:
     """Ends every episode and level. What was learned stays."""
-    drift, quality = (np.ones(levels.shape, bool) for _, levels in _ledgers(state))
-    if state.drift_episodes.open or state.quality_episodes.open:
-        _clear(state, baseline, drift, quality, "retired")
+    if state.open_episodes():
+        drift_cells = np.ones(state.drift_levels().shape, bool)
+        quality_cells = np.ones(state.quality_levels().shape, bool)
+        _clear_cells(state, baseline, drift_cells, quality_cells, "retired")
 
 
-def pardon(state: MonitorState, baseline: Baseline, span: PauseSpan) -> list[Episode]:
-    """Undoes what windows that are now known to be paused have left. Gives the episodes that this ends.
+def apply_past_pause(state: MonitorState, baseline: Baseline, pause: PauseSpan) -> list[Episode]:
+    """Undoes the effect of closed windows that are now known to be paused. Returns the episodes that end.
 
-    A change that outlasts the pause is found again. One that was told of before it stays.
+    A change that outlasts the pause is found again. An episode that was raised before the pause stays.
     """
-    if not len(state.starts) or span.start >= state.end:
+    if not len(state.starts) or pause.start >= state.end:
         return []
-    cohorts = sharing_rows(span.named(state.summariser.cohort_index), state.summariser.cohort_index)
-    windows_ago = (state.end - span.until) / max((state.end - int(state.starts[0])) / len(state.starts), 1)
-    drift, quality = (
-        _explained(tracker, levels.shape, span, recent=windows_ago < KEPT) & cohorts[:, None]
-        for tracker, levels in _ledgers(state)
+    cohorts = sharing_rows(pause.named(state.cohort_index), state.cohort_index)
+    paused_until = min(pause.until, state.end)
+    window_length = max((state.end - int(state.starts[0])) / len(state.starts), 1)
+    windows_ago = (state.end - pause.until) / window_length
+    recent = windows_ago < KEPT
+
+    drift_cells = _paused_cells(state.drift_episodes, state.drift_levels(), cohorts, pause, recent=recent)
+    drift_cells[:, state.signal_count :] = False  # boundaries hold during a pause too
+    quality_cells = _paused_cells(
+        state.quality_episodes, state.quality_levels(), cohorts, pause, recent=recent
     )
-    drift[:, drift.shape[1] - state.boundaries.level.shape[1] :] = False  # no pause excuses a boundary
-    state.fleet.excuse(cohorts, span.start, min(span.until, state.end))
-    state.warm_up.leave_out(lambda windows: bool(span.covers(windows.starts, windows.ends).any()))
-    state.quality.excuse(~any_along(~quality, -1), relearn=min(span.until, state.end) - span.start >= DAY)
+
+    state.fleet.discount_silence(cohorts, pause.start, paused_until)
+    state.warm_up.leave_out(pause)
+    wholly_paused = ~any_along(~quality_cells, -1)
+    long_pause = paused_until - pause.start >= tuning.PAUSE_THAT_RESETS_VOLUME
+    state.quality.volume.forget_shortfall(wholly_paused, relearn=long_pause)
     if state.drift:
-        state.drift.stage.local.reset(cohorts & (windows_ago < _LOCAL_MEMORY))
-    return _clear(state, baseline, drift, quality, "paused")
+        state.drift.stage.local.reset(cohorts & (windows_ago < tuning.LOCAL_REFERENCE_MEMORY))
+    return _clear_cells(state, baseline, drift_cells, quality_cells, "paused")
 
 
-def _ledgers(state: MonitorState) -> Iterator[tuple[EpisodeTracker, Ints]]:
-    yield state.drift_episodes, state.standing()
-    yield state.quality_episodes, state.quality.level_state.widened(len(state.summariser.cohort_index)).level
+def _paused_cells(
+    tracker: EpisodeTracker, levels: Ints, cohorts: Bools, pause: PauseSpan, *, recent: bool
+) -> Bools:
+    """Returns the cells of these cohorts that the pause explains.
+
+    They are the cells of episodes that began in the pause. If the pause is `recent`, they are also all the
+    cells that belong to no other episode of level 2 or more.
+    """
+    cells = np.full(levels.shape, recent)
+    for opened in tracker.open:
+        episode = opened.episode
+        began_inside = episode.raised_at > instant(pause.start) and episode.since < instant(pause.until)
+        for cell in opened.members:
+            cells[cell] = began_inside or (recent and episode.level < 2)
+    return cells & cohorts[:, None]
 
 
-def _explained(tracker: EpisodeTracker, shape: tuple[int, ...], span: PauseSpan, *, recent: bool) -> Bools:
-    """The cells of episodes that began in the pause and, if it is `recent`, those of no other warning."""
-
-    def began_inside(each: OpenEpisode) -> bool:
-        return each.episode.raised_at > instant(span.start) and each.episode.since < instant(span.until)
-
-    cells = np.full(shape, recent)
-    for each in tracker.open:
-        for cell in each.members:
-            cells[cell] = began_inside(each) or (recent and each.episode.level < 2)
-    return cells
-
-
-def _clear(
-    state: MonitorState, baseline: Baseline, drift: Bools, quality: Bools, how: Resolution
+def _clear_cells(
+    state: MonitorState, baseline: Baseline, drift_cells: Bools, quality_cells: Bools, resolution: Resolution
 ) -> list[Episode]:
-    signals = drift.shape[1] - state.boundaries.level.shape[1]
+    """Clears the levels and the evidence of these cells, and returns the episodes that have no cell left."""
+    signals = state.signal_count
     if state.drift and baseline.drift:
-        state.drift.level_state = state.drift.level_state.without(drift[:, :signals])
-        state.drift.stage.clear_evidence(drift[:, :signals], baseline.drift)
-        state.drift.encoders.drop(drift[:, :signals], baseline.drift)
-    state.boundaries = state.boundaries.without(drift[:, signals:])
-    state.quality.level_state = state.quality.level_state.without(quality)
+        state.drift.clear_evidence(drift_cells[:, :signals], baseline.drift)
+    state.boundaries.clear(drift_cells[:, signals:])
+    state.quality.level_state.clear(quality_cells)
     return [
-        *state.drift_episodes.release(_cells(drift), state.end, how),
-        *state.quality_episodes.release(_cells(quality), state.end, how),
+        *state.drift_episodes.release(cells_in(drift_cells), state.end, resolution),
+        *state.quality_episodes.release(cells_in(quality_cells), state.end, resolution),
     ]
 
 
-def _cells(chosen: Bools) -> set[Cell]:
-    return {(cohort, signal) for cohort, signal in np.argwhere(chosen).tolist()}
+def cells_in(mask: Bools) -> set[Cell]:
+    return {(cohort, cell) for cohort, cell in np.argwhere(mask).tolist()}
 
 
-def vacate(model: Model, baseline: Baseline, state: MonitorState) -> list[Episode]:
-    """Gives the episodes that this ends."""
-    cohort_index, activity = state.summariser.cohort_index, state.activity
-    freed = cohort_index.vacate(
-        model, activity.quiet, activity.retired, _movable(baseline, len(cohort_index))
-    )
-    if not freed.any():
+def evict_cohorts(model: Model, baseline: Baseline, state: MonitorState) -> list[Episode]:
+    """Frees the positions of cohorts that are gone, and returns the episodes that this ends."""
+    activity = state.activity
+    evictable = _unknown_to_baseline(baseline, len(state.cohort_index))
+    evicted = state.cohort_index.vacate(model, activity.quiet, activity.retired, evictable)
+    if not evicted.any():
         return []
-    ended = retire(state, baseline, freed & ~activity.retired)
-    activity.retired |= freed
-    _forget(state, baseline, freed)
+    ended = retire(state, baseline, evicted & ~activity.retired)
+    state.reset(evicted)
     return ended
 
 
-def vacate_devices(model: Model, state: MonitorState) -> None:
-    """While there is room, a device that is gone keeps its place, and so its baseline, in case it returns."""
-    summariser = state.summariser
-    if len(summariser.devices.names) >= _CROWDED * model.max_devices:
-        kept = np.flatnonzero(~state.fleet.gone(state.end))
-        state.fleet.keep(kept)
-        summariser.devices = DeviceIndex(summariser.devices.names.gather(kept))
+def evict_devices(model: Model, state: MonitorState) -> None:
+    """While there is room, a device that is gone keeps its position and its past, in case it returns."""
+    if len(state.summariser.devices.names) >= _CROWDED * model.max_devices:
+        state.remap({DEVICE: np.flatnonzero(~state.fleet.gone(state.end))})
 
 
-def _movable(baseline: Baseline, cohorts: int) -> Bools:
-    """Those of which the baseline knows nothing."""
+def _unknown_to_baseline(baseline: Baseline, cohorts: int) -> Bools:
+    """Returns the cohorts of which the baseline knows nothing, so that another can take their position."""
     if not baseline.drift:
         return np.ones(cohorts, bool)
     anchor = baseline.drift.anchor
-    movable = anchor.pooled(cohorts)
-    movable[[cohort for signal in anchor.signals.each for cohort in signal.cohorts]] = False
+    unknown = anchor.pooled(cohorts)
+    unknown[[cohort for signal in anchor.signals.each for cohort in signal.cohorts]] = False
     if not baseline.learned_live:
-        movable[: len(anchor.windows)] = False
-    return movable
-
-
-def _forget(state: MonitorState, baseline: Baseline, cohorts: Bools) -> None:
-    """Whoever takes the place must start as any new cohort does."""
-    quality, volume = state.quality, state.quality.volume
-    quality.excuse(cohorts, relearn=False)
-    quality.level_state, state.boundaries = (
-        each.without(cohorts[:, None]) for each in (quality.level_state, state.boundaries)
-    )
-    firsts = [
-        quality.varied,
-        volume.compared,
-        volume.late,
-        volume.prior,
-        *vars(volume.gaps).values(),
-        *vars(volume.rerouting).values(),
-        *state.means.parts,
-    ]
-    firsts += [each for each in vars(state.lateness).values() if isinstance(each, np.ndarray)]
-    seconds = [volume.rows, volume.shape, volume.windows, *vars(quality.recurrence).values()]
-    for array in (*firsts, *(each.swapaxes(0, 1) for each in seconds)):
-        array[cohorts[: len(array)]] = 0
-    volume.dispersion[cohorts[: len(volume.dispersion)]], state.newest[cohorts] = 1, np.nan
-    state.fleet.cohorts[cohorts[state.fleet.cohorts]] = 0
-    if (drift := state.drift) and baseline.drift:
-        cells = np.repeat(cohorts[:, None], len(baseline.drift.anchor.signals), axis=1)
-        drift.level_state = drift.level_state.without(cells)
-        drift.stage.reset(cohorts)
-        drift.recent.reset(cohorts)
-        drift.encoders.drop(cells, baseline.drift)
-    if state.releases:
-        state.releases.references.drop(cohorts)
+        unknown[: len(anchor.windows)] = False
+    return unknown

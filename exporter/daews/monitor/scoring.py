@@ -62,7 +62,7 @@ class WindowScorer:
         )
         if exemptions.quality.any():
             seen = replace(seen, sizes=seen.sizes * ~exemptions.quality[seen.windows, seen.cohorts[0]])
-            state.fleet.excuse(exemptions.quality[0], int(windows.starts[0]), int(windows.ends[0]))
+            state.fleet.discount_silence(exemptions.quality[0], int(windows.starts[0]), int(windows.ends[0]))
         every_window = catalog.DRIFTING_DEVICES.name in map(quantity, model.boundaries)
         with span("daews.fleet"):
             fleet = count_devices(
@@ -90,6 +90,7 @@ class WindowScorer:
             quality = checks.run(
                 model,
                 baseline,
+                baseline.volume_shape(len(cohort_index), model.window.micros),
                 cohort_index,
                 windows,
                 self.summary,
@@ -103,7 +104,9 @@ class WindowScorer:
             with span("daews.drift"):
                 reach = np.where(despite_faults, NO_FAULT, quality.reach)
                 if releases and self.served:
-                    told = releases.translate(model, baseline, cohort_index, self.served, reach, exemptions)
+                    told = releases.translate(
+                        model, baseline, baseline.drift, cohort_index, self.served, reach, exemptions
+                    )
                 seen, blend = (told.summary, told.blend) if told else (self.summary, None)
                 step = stage.run(
                     model,

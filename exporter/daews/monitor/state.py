@@ -1,17 +1,22 @@
 """What a monitor carries from one window to the next."""
 
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
 
-from daews.arrays import Floats, Ints
-from daews.checkpoint.record import Storable
+from daews.arrays import Bools, Floats, Ints
+from daews.checkpoint.component import (
+    COHORT,
+    OTHER,
+    Axes,
+    Component,
+)
 from daews.config.schema import Model
 from daews.drift.baseline import DriftBaseline, drift_thresholds
-from daews.drift.recent_windows import RecentWindows
+from daews.drift.recent_windows import KEPT, RecentWindows
 from daews.drift.references import ThinWindows
-from daews.drift.stage import DriftStage
+from daews.drift.stage import DriftStage, Unscored
 from daews.encoders.stage import EncoderStage
 from daews.episodes.episode import Episode
 from daews.episodes.tracker import EpisodeTracker
@@ -24,14 +29,17 @@ from daews.quality.checks import Checklist
 from daews.quality.devices import DeviceState
 from daews.quality.stage import QualityStage
 from daews.releases.stage import ReleaseStage
+from daews.windows.cohorts import CohortIndex
+from daews.windows.grid import Windows
 from daews.windows.lateness import LatenessModel
 from daews.windows.pauses import PauseSpan
 from daews.windows.retirement import CohortActivity
 from daews.windows.summaries.summarise import SummariserState
+from daews.windows.summaries.summary import Summary
 
 
 @dataclass
-class DriftState(Storable, record=DriftStateRecord):
+class DriftState(Component, record=DriftStateRecord):
     stage: DriftStage
     recent: RecentWindows
     level_state: LevelState
@@ -48,9 +56,15 @@ class DriftState(Storable, record=DriftStateRecord):
         """Evidence gathered on the old scale is dropped. Levels stay until new windows release them."""
         return replace(self.start(model, drift), level_state=self.level_state)
 
+    def clear_evidence(self, cells: Bools, drift: DriftBaseline) -> None:
+        """Forgets the levels of these cells, [cohort, signal], and the evidence behind them."""
+        self.level_state.clear(cells)
+        self.stage.clear_evidence(cells, drift)
+        self.encoders.clear_evidence(cells, drift)
+
 
 @dataclass
-class MonitorState(Storable, record=MonitorStateRecord):
+class MonitorState(Component, record=MonitorStateRecord):
     summariser: SummariserState
     fleet: DeviceState
     quality: QualityStage
@@ -66,9 +80,13 @@ class MonitorState(Storable, record=MonitorStateRecord):
     pauses: list[PauseSpan] = field(default_factory=list)  # that the windows so far have been cleared of
     windows: int = 0
     end: int = 0
-    starts: Ints = field(default_factory=lambda: np.empty(0, np.int64))  # of the recent windows
-    newest: Floats = field(default_factory=lambda: np.empty(0))  # [cohort]: time of the last row
-    unscored_windows: Ints = field(
+    starts: Annotated[Ints, Axes(OTHER)] = field(
+        default_factory=lambda: np.empty(0, np.int64)
+    )  # of the recent windows
+    newest: Annotated[Floats, Axes(COHORT, empty=np.nan)] = field(
+        default_factory=lambda: np.empty(0)
+    )  # [cohort]: time of the last row
+    unscored_windows: Annotated[Ints, Axes(COHORT)] = field(
         default_factory=lambda: np.empty(0, np.int64)
     )  # [cohort]: windows that could not be scored
 
@@ -77,17 +95,60 @@ class MonitorState(Storable, record=MonitorStateRecord):
         quality = QualityStage.start(model, Checklist(baseline.basis.names))
         drift = DriftState.start(model, baseline.drift) if baseline.drift else None
         return cls(
-            summariser, fleet, quality, drift, no_crossings(model), ReleaseStage.start(model, baseline)
+            summariser,
+            fleet,
+            quality,
+            drift,
+            no_crossings(model),
+            ReleaseStage.start(model, baseline.releases),
         )
 
-    def open_episodes(self) -> list[Episode]:
-        return [each.episode for each in (*self.drift_episodes.open, *self.quality_episodes.open)]
+    @property
+    def cohort_index(self) -> CohortIndex:
+        return self.summariser.cohort_index
 
-    def standing(self) -> Ints:
-        """[cohort, cell]: the levels of the drift signals and then of the boundaries."""
-        cohorts = len(self.summariser.cohort_index)
-        drift = [self.drift.level_state.widened(cohorts).level] if self.drift else []
-        return np.concatenate([*drift, 2 * self.boundaries.widened(cohorts).level], axis=-1)
+    @property
+    def signal_count(self) -> int:
+        return self.drift.level_state.level.shape[1] if self.drift else 0
+
+    def open_episodes(self) -> list[Episode]:
+        return [opened.episode for opened in (*self.drift_episodes.open, *self.quality_episodes.open)]
+
+    def drift_levels(self) -> Ints:
+        """Returns the levels of the drift signals and then of the boundaries, as [cohort, cell]."""
+        cohorts = len(self.cohort_index)
+        of_signals = [self.drift.level_state.levels(cohorts)] if self.drift else []
+        of_boundaries = boundaries.LEVEL_FACTOR * self.boundaries.levels(cohorts)
+        return np.concatenate([*of_signals, of_boundaries], axis=-1)
+
+    def quality_levels(self) -> Ints:
+        """Returns the levels of the checks, as [cohort, check]."""
+        return self.quality.level_state.levels(len(self.cohort_index))
+
+    def note_starts(self, windows: Windows) -> None:
+        """Keeps the start times of the recent windows, by which an episode says when its change began."""
+        self.starts = np.append(self.starts[-KEPT:], windows.starts)
+
+    def note_closed(self, windows: Windows, summary: Summary, reasons: Ints) -> None:
+        """Counts windows that have passed every stage. `reasons` holds Unscored, [window, cohort, column]."""
+        self.windows += len(windows)
+        self.end = int(windows.ends[-1])
+        self.grow(COHORT, reasons.shape[1])
+        self.newest = np.fmax(self.newest, np.fmax.reduce(summary.newest))
+        best = reasons.min(axis=-1)
+        # These reasons, unlike a thin window or a fault, are not explained by anything else that is shown.
+        unscorable = (best > Unscored.FAULT) & (best < Unscored.NO_REFERENCE) & (summary.rows > 0)
+        for window in range(len(windows)):
+            scored = best[window] == Unscored.SCORED
+            self.unscored_windows = np.where(scored, 0, self.unscored_windows + unscorable[window])
+
+    def clear_unscored_windows(self, cohorts: Bools) -> None:
+        self.unscored_windows = self.unscored_windows * ~cohorts
+
+    def take_unscored_windows(self, old: Self) -> None:
+        """Takes over the counts of a state whose cohorts have the same positions."""
+        self.unscored_windows = old.unscored_windows
+        self.grow(COHORT, len(self.cohort_index))
 
 
 def no_crossings(model: Model) -> LevelState:

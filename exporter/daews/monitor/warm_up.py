@@ -1,24 +1,25 @@
 """Collects the live windows that calibrate a model whose reference has no clock."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from daews.arrays import concatenated
-from daews.checkpoint.record import Storable
+from daews.checkpoint.component import (
+    Component,
+)
 from daews.config.durations import MINUTE, WEEK
 from daews.config.schema import Model
 from daews.drift.references import LOCAL_PERIOD
 from daews.monitor.fitting.fit import ReferenceWindows
 from daews.monitor.records import WarmUpRecord
-from daews.windows.grid import Windows
+from daews.windows.pauses import PauseSpan
 
 _FEWEST_PERIODS, _MOST_PERIODS = 6, 32
 
 
 @dataclass
-class WarmUp(Storable, record=WarmUpRecord):
+class WarmUp(Component, record=WarmUpRecord):
     """Live windows that will calibrate the model, in periods. One with a warning or a pause is left out."""
 
     periods: list[ReferenceWindows] = field(default_factory=list)
@@ -30,11 +31,16 @@ class WarmUp(Storable, record=WarmUpRecord):
         self.current.append(past)
         self.spoilt |= unsound
 
-    def leave_out(self, spoilt: Callable[[Windows], bool]) -> None:
-        kept = [each for each in self.periods if not spoilt(each.windows)]
+    def leave_out(self, pause: PauseSpan) -> None:
+        """Drops the periods that a pause, which was entered later, covers a part of."""
+
+        def paused(part: ReferenceWindows) -> bool:
+            return bool(pause.covers(part.windows.starts, part.windows.ends).any())
+
+        kept = [period for period in self.periods if not paused(period)]
         self.sound_periods = self.sound_periods * len(kept) // max(len(self.periods), 1)
         self.periods = kept
-        self.spoilt |= any(spoilt(each.windows) for each in self.current)
+        self.spoilt |= any(paused(part) for part in self.current)
 
     def end_period(self, model: Model) -> ReferenceWindows | None:
         """Everything gathered, once it is enough: three weeks, or for windows without a daily cycle, 96."""

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from daews.arrays import Bools, Floats, any_along, pick
+from daews.checkpoint.component import DEVICE
 from daews.config.schema import Model
 from daews.levels.false_discoveries import benjamini_hochberg
 from daews.quality.devices import DeviceState
@@ -43,7 +44,7 @@ def count_devices(
     """Unless `every_window`, the drifting are only counted in the last, which is all that a scrape shows."""
     cohorts = len(summariser.cohort_index)
     counts = np.zeros((5, len(windows), cohorts))
-    fleet.widen(len(summariser.devices.names))
+    fleet.grow(DEVICE, len(summariser.devices.names))
     bounds = np.searchsorted(seen.windows, np.arange(len(windows) + 1))
     late = late[late.devices >= 0] if late else LateRows.empty()
     reach = model.window.micros and model.lateness_limit + 2 * model.window.micros

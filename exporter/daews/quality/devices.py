@@ -1,13 +1,23 @@
 """Each device against its own past: its cadence, and its distance from the rest of the fleet."""
 
-from dataclasses import dataclass, field, replace
-from typing import Self
+from dataclasses import dataclass, field
+from typing import Annotated, Self
 
 import numpy as np
 import scipy
 
-from daews.arrays import Bools, Floats, Ints, quantile_where, ratio, widen
-from daews.checkpoint.record import Storable
+from daews.arrays import Bools, Floats, Ints, quantile_where, ratio
+from daews.checkpoint.component import (
+    COHORT,
+    DEVICE,
+    NUMERIC_COLUMN,
+    OTHER,
+    SPLIT,
+    Axes,
+    Component,
+    Remapping,
+    renumbering,
+)
 from daews.config.durations import DAY
 from daews.quality.records import DeviceStateRecord, FleetMovesRecord
 from daews.windows.late_rows import LateRows
@@ -23,11 +33,20 @@ _BORROWED = 12  # degrees of freedom that a device's variance takes from the fle
 
 
 @dataclass
-class FleetMoves(Storable, record=FleetMovesRecord):
+class FleetMoves(Component, record=FleetMovesRecord):
     """How the whole fleet moved in recent windows, for the rows that come late for them."""
 
-    ends: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
-    sizes: Floats = field(default_factory=lambda: np.zeros((0, 0), np.float32))  # [window, numeric column]
+    ends: Annotated[Ints, Axes(OTHER)] = field(default_factory=lambda: np.zeros(0, np.int64))
+    sizes: Annotated[Floats, Axes(OTHER, NUMERIC_COLUMN)] = field(
+        default_factory=lambda: np.zeros((0, 0), np.float32)
+    )  # [window, numeric column]
+
+    def remap(self, remapping: Remapping) -> None:
+        """A new column has no past moves, so the record starts again."""
+        columns = remapping.get(NUMERIC_COLUMN)
+        if columns is not None and (not len(columns) or (columns < 0).any()):
+            self.ends, self.sizes = self.ends[:0], self.sizes[:0]
+        super().remap(remapping)
 
     def add(self, end: int, move: Floats, reach: int) -> None:
         if self.sizes.shape[1] != len(move) or (len(self.ends) and end <= self.ends[-1]):
@@ -41,21 +60,23 @@ class FleetMoves(Storable, record=FleetMovesRecord):
 
 
 @dataclass
-class DeviceState(Storable, record=DeviceStateRecord):
+class DeviceState(Component, record=DeviceStateRecord):
     """Devices run along the last axis."""
 
-    newest: Ints
-    seen_until: Ints  # end of the last window with a row; 0 if there has been none since the reference
-    reports: Floats
-    mean_gap: Floats
-    longest_gap: Floats
-    cohorts: Ints  # [split, device]
-    windows: Floats  # [numeric column, device], as are the rest
-    mean: Floats
-    squares: Floats
-    trend: Floats
-    own_trend: Floats  # with the fleet's movement left in
-    lateness: Floats  # [device]: how old its oldest rows have lately been
+    newest: Annotated[Ints, Axes(DEVICE)]
+    seen_until: Annotated[
+        Ints, Axes(DEVICE)
+    ]  # end of the last window with a row; 0 if there has been none since the reference
+    reports: Annotated[Floats, Axes(DEVICE)]
+    mean_gap: Annotated[Floats, Axes(DEVICE)]
+    longest_gap: Annotated[Floats, Axes(DEVICE)]
+    cohorts: Annotated[Ints, Axes(SPLIT, DEVICE)]  # [split, device]
+    windows: Annotated[Floats, Axes(NUMERIC_COLUMN, DEVICE)]  # [numeric column, device], as are the rest
+    mean: Annotated[Floats, Axes(NUMERIC_COLUMN, DEVICE)]
+    squares: Annotated[Floats, Axes(NUMERIC_COLUMN, DEVICE)]
+    trend: Annotated[Floats, Axes(NUMERIC_COLUMN, DEVICE)]
+    own_trend: Annotated[Floats, Axes(NUMERIC_COLUMN, DEVICE)]  # with the fleet's movement left in
+    lateness: Annotated[Floats, Axes(DEVICE)]  # [device]: how old its oldest rows have lately been
     past: FleetMoves = field(default_factory=FleetMoves)
 
     @classmethod
@@ -64,32 +85,43 @@ class DeviceState(Storable, record=DeviceStateRecord):
         cohorts, sums = np.zeros((splits, 0), np.int64), np.zeros((columns, 0), np.float32)
         return cls(times, times, counts, counts, counts, cohorts, sums, sums, sums, sums, sums, counts)
 
-    def widen(self, devices: int) -> None:
-        arrays = {name: array for name, array in vars(self).items() if name != "past"}
-        vars(self).update({name: widen(array, devices, axis=-1) for name, array in arrays.items()})
+    def reset(self, cohorts: Bools) -> None:
+        """The devices of these cohorts keep their past, and belong only to `all` until they report again."""
+        super().reset(cohorts)
+        self.cohorts = np.where(cohorts[self.cohorts], 0, self.cohorts)
 
-    def keep(self, devices: Ints) -> None:
-        """Drops all the others."""
-        arrays = {name: array for name, array in vars(self).items() if name != "past"}
-        vars(self).update({name: array[..., devices] for name, array in arrays.items()})
+    def remap(self, remapping: Remapping) -> None:
+        """Cohorts are values here and not an axis. A device whose cohort is gone belongs only to `all`."""
+        super().remap(remapping)
+        if COHORT in remapping:
+            kept = renumbering(remapping[COHORT])
+            old_cohorts = range(int(self.cohorts.max(initial=0)) + 1)
+            self.cohorts = np.array([kept.get(cohort, 0) for cohort in old_cohorts])[self.cohorts]
 
-    def with_columns(self, columns: Ints) -> Self:
-        """Takes each column's present position, or -1 for a new one."""
+    def end_reference(self) -> None:
+        """Live rows do not continue the reference's, so only a device that is seen live can fall silent."""
+        self.seen_until[:] = 0
+        self.trend[:] = 0
+        self.own_trend[:] = 0
 
-        def taken(array: Floats) -> Floats:
-            chosen = np.zeros((len(columns), array.shape[1]), array.dtype)
-            chosen[columns >= 0] = array[columns[columns >= 0]]
-            return chosen
+    def expected_devices(self) -> Ints:
+        """Returns the positions of the devices that have sent live rows, and whose cohort has not retired."""
+        return np.flatnonzero(self.seen_until > 0)
 
-        return replace(
-            self,
-            windows=taken(self.windows),
-            mean=taken(self.mean),
-            squares=taken(self.squares),
-            trend=taken(self.trend),
-            own_trend=taken(self.own_trend),
-            past=self.past if len(columns) else FleetMoves(),
-        )
+    def stop_expecting(self, cohorts: Bools) -> None:
+        """The devices of these cohorts no longer count as silent."""
+        self.seen_until[cohorts[self.cohorts].any(axis=0)] = 0
+
+    def take_cadence(self, old: Self, positions: Ints, window_micros: int) -> None:
+        """Takes over when each device of `old` reports, and its cohorts. `positions` are theirs here."""
+        self.newest[positions] = old.newest
+        self.seen_until[positions] = old.seen_until
+        self.reports[positions] = old.reports
+        self.lateness[positions] = old.lateness
+        self.cohorts[:, positions] = old.cohorts
+        # Gaps are measured in whole windows, and the windows may have become longer.
+        self.mean_gap[positions] = np.maximum(old.mean_gap, window_micros * (old.mean_gap > 0))
+        self.longest_gap[positions] = np.maximum(old.longest_gap, window_micros * (old.longest_gap > 0))
 
     def observe(self, seen: DeviceObservations, end: int, late: LateRows, reach: int) -> None:
         """Takes in one window. Late rows can be up to `reach` older than it."""
@@ -136,7 +168,7 @@ class DeviceState(Storable, record=DeviceStateRecord):
         np.add.at(moves.T, owners, ((self.past.at(late.ends) - move) * late.rows / total[owners]).T)
         return moves
 
-    def excuse(self, cohorts: Bools, start: int, end: int) -> None:
+    def discount_silence(self, cohorts: Bools, start: int, end: int) -> None:
         """The time from `start` to `end` is not counted as silence of these cohorts' devices."""
         chosen = cohorts[self.cohorts].all(axis=0) & (self.seen_until > 0)
         self.seen_until = self.seen_until + chosen * np.maximum(end - np.maximum(start, self.seen_until), 0)

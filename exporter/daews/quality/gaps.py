@@ -1,11 +1,16 @@
 """How often a cohort has a window without rows by chance, and so what one more such window shows."""
 
 from dataclasses import dataclass, field
+from typing import Annotated
 
 import numpy as np
 
-from daews.arrays import Bools, Floats, widen
-from daews.checkpoint.record import Storable
+from daews.arrays import Bools, Floats
+from daews.checkpoint.component import (
+    COHORT,
+    Axes,
+    Component,
+)
 from daews.quality.records import GapModelRecord
 
 UNKNOWN_GAPS = 0.9  # the share of empty windows that a source may have until it has shown otherwise
@@ -17,21 +22,29 @@ def _none() -> Floats:
 
 
 @dataclass
-class GapModel(Storable, record=GapModelRecord):
+class GapModel(Component, record=GapModelRecord):
     """Rows that come in bursts leave far more gaps than their rate implies.
 
     Arrays are [cohort]. A window counts as far as rows were sure to come in it, so a quiet night does not.
     """
 
-    filled: Floats = field(default_factory=_none)  # fading counts of windows
-    empty: Floats = field(default_factory=_none)
-    chance: Floats = field(default_factory=_none)  # empty ones that independent rows would leave
-    reported: Floats = field(default_factory=_none)  # gaps, lately
-    quiet: Floats = field(default_factory=_none)  # windows since the last row
-    missed: Floats = field(default_factory=_none)  # what they count for
+    filled: Annotated[Floats, Axes(COHORT)] = field(default_factory=_none)  # fading counts of windows
+    empty: Annotated[Floats, Axes(COHORT)] = field(default_factory=_none)
+    chance: Annotated[Floats, Axes(COHORT)] = field(
+        default_factory=_none
+    )  # empty ones that independent rows would leave
+    reported: Annotated[Floats, Axes(COHORT)] = field(default_factory=_none)  # gaps, lately
+    quiet: Annotated[Floats, Axes(COHORT)] = field(default_factory=_none)  # windows since the last row
+    missed: Annotated[Floats, Axes(COHORT)] = field(default_factory=_none)  # what they count for
 
-    def widen(self, cohorts: int) -> None:
-        vars(self).update({name: widen(array, cohorts) for name, array in vars(self).items()})
+    def relearn(self, cohorts: Bools) -> None:
+        """Forgets how often these cohorts have gaps. A gap that is under way goes on counting."""
+        for learned in (self.filled, self.empty, self.chance, self.missed):
+            learned[cohorts] = 0
+
+    def stretch_windows(self, stretch: float) -> None:
+        """Restates the gaps that are under way for windows that are `stretch` times as long."""
+        self.quiet = self.quiet / stretch
 
     def surprise(self, due: Floats, dispersion: Floats, in_reference: Floats) -> Floats:
         """Minus the log of the chance of no rows, when `due` are expected."""

@@ -1,22 +1,28 @@
 """Notices gaps that come back at one time of day."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
 
-from daews.arrays import Bools, Ints, widen
-from daews.checkpoint.record import Storable
+from daews.arrays import Bools, Ints
+from daews.checkpoint.component import (
+    COHORT,
+    COLUMN,
+    OTHER,
+    Axes,
+    Component,
+)
 from daews.config.durations import DAY, HOUR
 from daews.quality.records import RecurrenceRecord
 
 
 @dataclass
-class Recurrence(Storable, record=RecurrenceRecord):
+class Recurrence(Component, record=RecurrenceRecord):
     """Shaped [hour of day, cohort, column]."""
 
-    last_day: Ints  # with a breach in that hour
-    days: Ints  # in a row before that one
+    last_day: Annotated[Ints, Axes(OTHER, COHORT, COLUMN)]  # with a breach in that hour
+    days: Annotated[Ints, Axes(OTHER, COHORT, COLUMN)]  # in a row before that one
 
     @classmethod
     def empty(cls, columns: int) -> Self:
@@ -24,10 +30,7 @@ class Recurrence(Storable, record=RecurrenceRecord):
 
     def follow(self, breached: Bools, clock: Ints) -> Ints:
         """Per window: on how many days just before it the same hour was breached, if most were not."""
-        self.last_day, self.days = (
-            widen(self.last_day, breached.shape[1], 1),
-            widen(self.days, breached.shape[1], 1),
-        )
+        self.resize(breached.shape[1])
         found = np.zeros(breached.shape, np.int32)
         for window in np.flatnonzero(breached.any(axis=(1, 2))):
             day, hour, hit = clock[window] // DAY, clock[window] % DAY // HOUR, breached[window]

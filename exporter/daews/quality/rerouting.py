@@ -1,23 +1,29 @@
 """Tells rows that moved to another cohort, as in a rollout or a failover, from rows that were lost."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
 
-from daews.arrays import Bools, Floats, Ints, widen
-from daews.checkpoint.record import Storable
+from daews.arrays import Bools, Floats, Ints
+from daews.checkpoint.component import (
+    COHORT,
+    Axes,
+    Component,
+)
 from daews.quality.records import ReroutingRecord
 
 _UNMATCHED = 0.3  # the share of a move that may be missing from the total
 
 
 @dataclass
-class Rerouting(Storable, record=ReroutingRecord):
+class Rerouting(Component, record=ReroutingRecord):
     """Per cohort."""
 
-    streak: Ints
-    waning: Bools  # has lost rows to others; the rest of a rollout is too small to see in the total
+    streak: Annotated[Ints, Axes(COHORT)]
+    waning: Annotated[
+        Bools, Axes(COHORT)
+    ]  # has lost rows to others; the rest of a rollout is too small to see in the total
 
     @classmethod
     def empty(cls) -> Self:
@@ -33,10 +39,10 @@ class Rerouting(Storable, record=ReroutingRecord):
             own = gaps[members] * odd[members]
             size = max(-own[own < 0].sum(), own[own > 0].sum())
             moved[members] = odd[members] & (size > 3 * noise) & (abs(gaps[0]) < _UNMATCHED * size)
-        self.waning = widen(self.waning, len(gaps))
+        self.resize(len(gaps))
         moved |= self.waning & odd & ~odd[0]
         # One window could be chance, and a level that is forgotten hides a silence.
-        self.streak = (widen(self.streak, len(gaps)) + 1) * moved
+        self.streak = (self.streak + 1) * moved
         settled = self.streak >= 2
         self.waning = np.where(settled, gaps < 0, self.waning)
         return moved | (self.waning & ~odd[0]), settled

@@ -1,17 +1,22 @@
 """Runs the quality stage on closed windows."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
 
-from daews.arrays import Bools, Floats, Ints, ratio, widen
-from daews.checkpoint.record import Storable
-from daews.config.durations import HOUR
+from daews.arrays import Bools, Floats, Ints, ratio
+from daews.checkpoint.component import (
+    CHECK,
+    COHORT,
+    Axes,
+    Component,
+)
 from daews.config.schema import Derived, Model
 from daews.levels import persistence as levels
 from daews.levels.persistence import LevelState, Thresholds
-from daews.monitor.fitting.baseline import Baseline
+from daews.quality import tuning
+from daews.quality.baseline import QualityBaseline
 from daews.quality.checks import FRESHNESS, SURGE, VOLUME, Checklist, tally
 from daews.quality.device_status import DeviceCounts
 from daews.quality.fault_reach import reach
@@ -26,25 +31,13 @@ from daews.windows.lateness import Lateness
 from daews.windows.pauses import Exemptions
 from daews.windows.summaries.summary import Summary
 
-_LONG_WINDOW = 12 * HOUR
-
 
 def quality_thresholds(model: Model) -> Thresholds:
     """One bad window is a blip, unless it is so long that nobody should wait for a second."""
     if model.window.batch:  # each run is mended, or not, by itself
         return Thresholds(1, 1, 1, (0.5, 0.5), (0.5, 0.5), 0.5)
-    q = 1 if model.window.micros >= _LONG_WINDOW else 2
+    q = 1 if model.window.micros >= tuning.LONG_WINDOW else 2
     return Thresholds(q, 3, model.persistence.stabilisation, (0.5, 0.5), (0.5, 0.5), 0.4)
-
-
-def gross_rise(model: Model) -> float:
-    """More is asked of a window that raises an incident alone."""
-    return 0.45 if model.window.micros >= _LONG_WINDOW else 0.3
-
-
-def volume_shape(baseline: Baseline, cohorts: int, window_micros: int) -> VolumeShape:
-    sources = baseline.drift.anchor.sources(cohorts) if baseline.drift else np.zeros(cohorts, int)
-    return VolumeShape(baseline.calendar, baseline.volume, sources, window_micros)
 
 
 @dataclass(frozen=True)
@@ -59,11 +52,13 @@ class QualityStep:
 
 
 @dataclass
-class QualityStage(Storable, record=QualityStageRecord):
+class QualityStage(Component, record=QualityStageRecord):
     volume: VolumeModel
     recurrence: Recurrence
     level_state: LevelState
-    varied: Bools  # [cohort, check]: a flat line only counts in a column that is known to vary
+    varied: Annotated[
+        Bools, Axes(COHORT, CHECK)
+    ]  # [cohort, check]: a flat line only counts in a column that is known to vary
 
     @classmethod
     def start(cls, model: Model, checklist: Checklist) -> Self:
@@ -75,17 +70,26 @@ class QualityStage(Storable, record=QualityStageRecord):
             np.zeros(shape, bool),
         )
 
-    def excuse(self, cohorts: Bools, *, relearn: bool) -> None:
-        """Forgets the rows that these cohorts owe; with `relearn`, the volume of those that send, too."""
-        volume, cohorts = self.volume, cohorts[: len(self.volume.owed)]
-        for learned in (volume.rows, volume.shape, volume.windows):
-            learned[:, cohorts & (volume.owed == 0) & relearn] = 0
-        volume.owed[cohorts] = volume.unrest[cohorts] = 0
+    def change_windows(
+        self, model: Model, before: VolumeShape, after: VolumeShape, now: int, stretch: float | None
+    ) -> None:
+        """Restates what was learned for a new config and reference.
+
+        The new windows are `stretch` times as long as the old. None says that they cannot be compared.
+        """
+        self.level_state.change_thresholds(quality_thresholds(model))
+        self.volume.convert(before, after, now, stretch or 1)
+        if stretch is None:
+            self.volume.relearn(np.ones(len(after.sources), bool))
+        elif stretch < 1:
+            # Rows may come in bursts that longer windows hid. But a shortfall must not be learned as usual.
+            self.volume.relearn(self.level_state.level[:, VOLUME] == 0)
 
     def run(
         self,
         model: Model,
-        baseline: Baseline,
+        baseline: QualityBaseline,
+        volume: VolumeShape,
         cohort_index: CohortIndex,
         windows: Windows,
         summary: Summary,
@@ -97,7 +101,7 @@ class QualityStage(Storable, record=QualityStageRecord):
         """`whole` is false for a window that the end of a file cuts short."""
         checklist, cohorts = Checklist(baseline.basis.names), len(cohort_index)
         slots, count = baseline.calendar.slots(windows), len(windows)
-        volume = volume_shape(baseline, cohorts, model.window.micros)
+        self.resize(cohorts)
         sources = volume.sources
         margin = baseline.limits.margin[sources]
         shape = volume.at(windows) * (whole[:, None] & (not model.window.rows))
@@ -132,21 +136,23 @@ class QualityStage(Storable, record=QualityStageRecord):
         verdict.judged[~watched] = False
         if isinstance(model, Derived):
             verdict.judged[:] = False
-        elif not baseline.drift:
+        elif not baseline.has_reference:
             passed = verdict.judged & (verdict.share <= verdict.limit)
-            varied = np.logical_or.accumulate(passed) | widen(self.varied, cohorts)
+            varied = np.logical_or.accumulate(passed) | self.varied
             self.varied = varied[-1]
             verdict.judged[:] &= varied | ~checklist.named("flat_line")
 
         scores = verdict.scores.astype(np.float64)
         thresholds = quality_thresholds(model)
         self.level_state, raised = levels.advance(
-            self.level_state.widened(cohorts), thresholds, scores, scores, verdict.judged, verdict.judged
+            self.level_state, thresholds, scores, scores, verdict.judged, verdict.judged
         )
         values = summary.counts[:, :, : len(checklist.columns)].sum(axis=(-1, -2))
         usable = ratio(values, np.maximum(summary.rows, expected) * len(checklist.columns))
         explained = reach(verdict, verdict.breached | (raised > 0), checklist, summary.rows, cohort_index)
-        gaps = verdict.breached[..., checklist.named("missing")] & (0 < model.window.micros < _LONG_WINDOW)
+        gaps = verdict.breached[..., checklist.named("missing")] & (
+            0 < model.window.micros < tuning.LONG_WINDOW
+        )
         daily = self.recurrence.follow(gaps, baseline.calendar.clock(windows))
         return QualityStep(checklist, verdict, raised, expected, usable, explained, daily)
 

@@ -1,11 +1,17 @@
 """How many rows a window should have, and when having none means that a source is silent."""
 
-from dataclasses import dataclass, field
-from typing import Self
+from dataclasses import dataclass, field, replace
+from typing import Annotated, Self
 
 import numpy as np
 
-from daews.arrays import Bools, Floats, Ints, ratio, widen
+from daews.arrays import Bools, Floats, Ints, ratio
+from daews.checkpoint.component import (
+    COHORT,
+    SLOT,
+    Axes,
+    Component,
+)
 from daews.checkpoint.record import Storable
 from daews.config.durations import DAY, HOUR, MINUTE, WEEK
 from daews.quality.gaps import GapModel
@@ -31,6 +37,10 @@ class VolumeShape(Storable, record=VolumeShapeRecord):
     profile: SeasonalProfile | None
     sources: Ints  # [cohort]: the reference's cohort that stands for it
     window_micros: int
+
+    def with_cohorts(self, old_positions: Ints) -> Self:
+        """Returns the shape for cohorts at new positions. A new cohort has the shape of `all`."""
+        return replace(self, sources=Axes(COHORT).remapped(self.sources, {COHORT: old_positions}))
 
     def at(self, windows: Windows) -> Floats:
         """[window, cohort]"""
@@ -69,21 +79,29 @@ class RowDelivery:
 
 
 @dataclass
-class VolumeModel(Storable, record=VolumeModelRecord):
+class VolumeModel(Component, record=VolumeModelRecord):
     """A reference is often a sample, so it gives only the cycle's shape. Live traffic gives the level."""
 
-    rows: Floats  # [slot, cohort]: fading sums of rows, and of the shape that they stood for
-    shape: Floats
-    windows: Floats
-    owed: Floats  # [cohort]: the surprise of the silence so far; for independent rows, those expected
-    dispersion: Floats  # [cohort]: variance of the rows over their mean; 1 for Poisson arrivals
-    compared: Floats  # [cohort]: windows behind it
-    unrest: Floats  # [cohort]: odd windows in a row
+    rows: Annotated[
+        Floats, Axes(SLOT, COHORT)
+    ]  # [slot, cohort]: fading sums of rows, and of the shape that they stood for
+    shape: Annotated[Floats, Axes(SLOT, COHORT)]
+    windows: Annotated[Floats, Axes(SLOT, COHORT)]
+    owed: Annotated[
+        Floats, Axes(COHORT)
+    ]  # [cohort]: the surprise of the silence so far; for independent rows, those expected
+    dispersion: Annotated[
+        Floats, Axes(COHORT, empty=1)
+    ]  # [cohort]: variance of the rows over their mean; 1 for Poisson arrivals
+    compared: Annotated[Floats, Axes(COHORT)]  # [cohort]: windows behind it
+    unrest: Annotated[Floats, Axes(COHORT)]  # [cohort]: odd windows in a row
     rerouting: Rerouting
     gaps: GapModel = field(default_factory=GapModel)
-    late: Floats = field(default_factory=lambda: np.zeros(0))  # [cohort]: usual late rows in a window
+    late: Annotated[Floats, Axes(COHORT)] = field(
+        default_factory=lambda: np.zeros(0)
+    )  # [cohort]: usual late rows in a window
     # [cohort]: rows for each unit of shape, by which silence is judged while the sums are empty
-    prior: Floats = field(default_factory=lambda: np.zeros(0))
+    prior: Annotated[Floats, Axes(COHORT)] = field(default_factory=lambda: np.zeros(0))
 
     @classmethod
     def empty(cls) -> Self:
@@ -99,7 +117,8 @@ class VolumeModel(Storable, record=VolumeModelRecord):
         week, cohorts = Windows.between(starts, starts + _FINEST_CYCLE), len(after.sources)
         old_slots, new_slots = before.slots(week), after.slots(week)
         old_shape, new_shape = before.at(week), after.at(week)
-        self._widen(int(old_slots.max()) + 1, cohorts)
+        self.grow(SLOT, int(old_slots.max()) + 1)
+        self.resize(cohorts)
         due = stretch * old_shape * ratio(self.rows, self.shape)[old_slots]
         ages = (self.windows * (self.shape > 0))[old_slots]
         evidence = ages / np.bincount(old_slots)[old_slots, None]
@@ -112,17 +131,29 @@ class VolumeModel(Storable, record=VolumeModelRecord):
         self.windows = np.maximum(windows, ratio(in_slot @ ages, in_slot @ (ages > 0))).round()
         faded = ratio(_MEMORY * (1 - (1 - 1 / _MEMORY) ** self.windows), windows)
         self.rows, self.shape = rows * faded, shape * faded
-        self.late, self.gaps.quiet = self.late * stretch, self.gaps.quiet / stretch
+        self.late = self.late * stretch
+        self.gaps.stretch_windows(stretch)
         self.dispersion = self.dispersion * max(stretch, 1)
 
     def relearn(self, cohorts: Bools) -> None:
         """Their volume and its variation are learned anew. A silence goes on counting, by the prior."""
-        gaps = self.gaps
         for learned in (self.rows, self.shape, self.windows, self.compared, self.unrest):
             learned[..., cohorts] = 0
-        for learned in (gaps.filled, gaps.empty, gaps.chance, gaps.missed):
-            learned[cohorts] = 0
         self.dispersion[cohorts] = 1
+        self.gaps.relearn(cohorts)
+
+    def forget_shortfall(self, cohorts: Bools, *, relearn: bool) -> None:
+        """Forgets the rows that these cohorts have missed; with `relearn`, the volume of those that send."""
+        self.resize(len(cohorts))
+        if relearn:
+            for learned in (self.rows, self.shape, self.windows):
+                learned[:, cohorts & (self.owed == 0)] = 0
+        self.owed[cohorts] = 0
+        self.unrest[cohorts] = 0
+
+    def expect_reference_volume(self, cohorts: int) -> None:
+        """Judges silence by the reference's own volume, until live rows give a level."""
+        self.prior = np.ones(cohorts)
 
     def expect(
         self,
@@ -140,7 +171,8 @@ class VolumeModel(Storable, record=VolumeModelRecord):
         The level is that of the punctual rows. Late ones make up for a shortfall, and are never a surge.
         """
         patience = max(WEEK / (length or WEEK), 21)
-        self._widen(int(slots.max()) + 1, rows.shape[1])
+        self.grow(SLOT, int(slots.max()) + 1)
+        self.resize(rows.shape[1])
         sums = np.zeros((3, *rows.shape))
         found = ExpectedVolume(sums[0], sums[1], sums[2], np.zeros(rows.shape, bool))
         for window, (came, usual, slot) in enumerate(zip(rows, shape, slots, strict=True)):
@@ -181,15 +213,6 @@ class VolumeModel(Storable, record=VolumeModelRecord):
                 for learned in (self.rows, self.shape, self.windows, self.unrest):
                     learned[..., forget] = 0
         return found
-
-    def _widen(self, slots: int, cohorts: int) -> None:
-        self.owed, self.compared = widen(self.owed, cohorts), widen(self.compared, cohorts)
-        self.dispersion, self.unrest = widen(self.dispersion, cohorts, fill=1), widen(self.unrest, cohorts)
-        self.rows, self.shape, self.windows = (
-            widen(widen(sums, slots), cohorts, 1) for sums in (self.rows, self.shape, self.windows)
-        )
-        self.late, self.prior = widen(self.late, cohorts), widen(self.prior, cohorts)
-        self.gaps.widen(cohorts)
 
     def _silence(self, came: Floats, due: Floats, how: RowDelivery, window: int) -> Floats:
         """As a multiple of its limit."""

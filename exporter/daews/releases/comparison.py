@@ -3,14 +3,18 @@
 from collections import deque
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Annotated, Literal
 
 import numpy as np
 import polars as pl
 from pydantic import BaseModel
 
 from daews.arrays import Floats, Ints, run_starts
-from daews.checkpoint.record import Storable
+from daews.checkpoint.component import (
+    OTHER,
+    Axes,
+    Component,
+)
 from daews.config.schema import Model
 from daews.episodes.episode import Instant, instant
 from daews.episodes.wording import number
@@ -75,10 +79,10 @@ class ReleaseComparison(BaseModel):
 
 
 @dataclass
-class ColumnValues(Storable, record=ColumnValuesRecord):
+class ColumnValues(Component, record=ColumnValuesRecord):
     """Of one column: numbers, or else classes."""
 
-    numbers: Floats = field(default_factory=lambda: np.zeros(0))
+    numbers: Annotated[Floats, Axes(OTHER)] = field(default_factory=lambda: np.zeros(0))
     classes: list[str] = field(default_factory=list)
 
     def __len__(self) -> int:
@@ -109,7 +113,7 @@ class ColumnValues(Storable, record=ColumnValuesRecord):
 
 
 @dataclass
-class ReleaseTrial(Storable, record=ReleaseTrialRecord):
+class ReleaseTrial(Component, record=ReleaseTrialRecord):
     incumbent: str
     since: int
     until: int
@@ -118,7 +122,7 @@ class ReleaseTrial(Storable, record=ReleaseTrialRecord):
 
 
 @dataclass
-class ReleaseTrials(Storable, record=ReleaseTrialsRecord):
+class ReleaseTrials(Component, record=ReleaseTrialsRecord):
     evidence: ComparisonEvidence
     traffic: dict[str, float] = field(default_factory=dict)  # recent shares of the rows
     open: dict[str, ReleaseTrial] = field(default_factory=dict)  # by candidate, the longest unseen first

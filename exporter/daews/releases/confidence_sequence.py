@@ -1,12 +1,16 @@
 """The difference between two releases' means on concurrent traffic, valid however often it is looked at."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
 
 from daews.arrays import Bools, Floats, Ints, ratio
-from daews.checkpoint.record import Storable
+from daews.checkpoint.component import (
+    OTHER,
+    Axes,
+    Component,
+)
 from daews.releases.records import PairedDifferenceRecord
 from daews.windows.summaries.summarise import BUCKETS
 
@@ -35,14 +39,16 @@ class Measured:
 
 
 @dataclass
-class PairedDifference(Storable, record=PairedDifferenceRecord):
+class PairedDifference(Component, record=PairedDifferenceRecord):
     """Mantel-Haenszel: releases are compared only within a window and a combination of cohorts."""
 
     weight: float  # about the rows of the smaller release
-    gap: Floats  # [quantity], weighted
-    variances: Floats  # [pooled or by release, quantity]
-    scatter: Floats  # [gap squared, gap times weight or weight squared, quantity], summed over windows
-    by_device: Floats  # [bucket, quantity]: the parts of the gap
+    gap: Annotated[Floats, Axes(OTHER)]  # [quantity], weighted
+    variances: Annotated[Floats, Axes(OTHER)]  # [pooled or by release, quantity]
+    scatter: Annotated[
+        Floats, Axes(OTHER)
+    ]  # [gap squared, gap times weight or weight squared, quantity], summed over windows
+    by_device: Annotated[Floats, Axes(OTHER)]  # [bucket, quantity]: the parts of the gap
 
     @classmethod
     def empty(cls) -> Self:

@@ -1,13 +1,18 @@
 """Keeps a reference for each release's predictions, and puts them all on the anchor's scale."""
 
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Annotated, Literal
 
 import numpy as np
 import polars as pl
 
 from daews.arrays import Bools, Floats, Ints, any_along, ratio, shares, widen
-from daews.checkpoint.record import Storable
+from daews.checkpoint.component import (
+    COHORT,
+    COLUMN_CONTRAST,
+    Axes,
+    Component,
+)
 from daews.drift.anchor import ReleaseMix, owed_to_devices
 from daews.ingest.batch import value_column
 from daews.ingest.values.categories import without_decimal_zero
@@ -52,14 +57,16 @@ class ReleaseColumn:
 
 
 @dataclass
-class Release(Storable, record=ReleaseRecord):
+class Release(Component, record=ReleaseRecord):
     own: list[ReleaseReference] = field(default_factory=list)  # by column
     in_file: bool = False
     scored: bool = False  # most of its rows, when it was last seen
     last_window: int = -1
     share: float = 0.0  # of the traffic, when it last began to learn
-    taught: Ints = field(default_factory=lambda: np.zeros(0, np.int64))  # [cohort]: 1 + the last such window
-    spoilt: Bools = field(default_factory=lambda: np.zeros(0, bool))
+    taught: Annotated[Ints, Axes(COHORT)] = field(
+        default_factory=lambda: np.zeros(0, np.int64)
+    )  # [cohort]: 1 + the last such window
+    spoilt: Annotated[Bools, Axes(COHORT)] = field(default_factory=lambda: np.zeros(0, bool))
 
     def promotions(self, rows: Floats, whole: Floats) -> Bools:
         """The windows in which it begins again: a canary saw few rows, and perhaps not the usual ones."""
@@ -89,7 +96,7 @@ class Translation:
 
 
 @dataclass
-class ReleaseReferences(Storable, record=ReleaseReferencesRecord):
+class ReleaseReferences(Component, record=ReleaseReferencesRecord):
     native: str | None = (
         None  # the release whose predictions the anchor holds; None until one is seen, and empty for a blend
     )
@@ -208,7 +215,7 @@ class ReleaseReferences(Storable, record=ReleaseReferencesRecord):
     def end_period(self) -> None:
         for release in self.others.values():
             for own in release.own if not release.in_file else ():
-                own.drop(release.spoilt)
+                own.reset(release.spoilt)
             release.spoilt[:] = False
         recent = sorted(
             self.others, key=lambda name: (self.others[name].last_window, self.others[name].in_file)
@@ -217,19 +224,12 @@ class ReleaseReferences(Storable, record=ReleaseReferencesRecord):
         for name in [each for each in recent if not self.others[each].in_file][:-_REMEMBERED]:
             del self.others[name]
 
-    def drop(self, cohorts: Bools) -> None:
-        for release in self.others.values():
-            for own in release.own:
-                own.drop(cohorts)
-
     def _release(self, name: str, columns: list[ReleaseColumn], cohorts: int) -> Release:
         release = self.others.setdefault(name, Release())
         release.own = release.own or [ReleaseReference.empty(column.scale) for column in columns]
+        release.resize(cohorts)
         for own, column in zip(release.own, columns, strict=True):
-            own.widen(cohorts)
-            contrasts = column.yardstick.weights.shape[-1]
-            own.trend, own.squares = widen(own.trend, contrasts, 1), widen(own.squares, contrasts, 1)
-        release.taught, release.spoilt = widen(release.taught, cohorts), widen(release.spoilt, cohorts)
+            own.grow(COLUMN_CONTRAST, column.yardstick.weights.shape[-1])
         return release
 
 
@@ -251,7 +251,7 @@ def _follow(
     counts = np.zeros(column.usual.shape)
     for window, (seen, usual) in enumerate(zip(fine, column.usual, strict=True)):
         if anew[window]:
-            own.drop(np.ones(len(seen), bool))
+            own.reset(np.ones(len(seen), bool))
         present, ready = seen.any(axis=-1) & usual.any(axis=-1), own.ready(share[window], period)
         if len(cells := np.flatnonzero(present & ready)):
             counts[window, cells] = own.translate(cells, seen[cells], usual[cells], column.scale)

@@ -1,12 +1,17 @@
 """One release's own reference for one column, cohort by cohort."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
 
-from daews.arrays import Bools, Floats, Ints, ratio, shares, widen
-from daews.checkpoint.record import Storable
+from daews.arrays import Bools, Floats, Ints, ratio, shares
+from daews.checkpoint.component import (
+    COHORT,
+    COLUMN_CONTRAST,
+    Axes,
+    Component,
+)
 from daews.drift.calibration.scale import Scale as Variation
 from daews.releases.records import ReleaseReferenceRecord
 from daews.releases.scale import ReleaseBins
@@ -31,16 +36,20 @@ class ReferenceVariation:
 
 
 @dataclass
-class ReleaseReference(Storable, record=ReleaseReferenceRecord):
+class ReleaseReference(Component, record=ReleaseReferenceRecord):
     """The first axis is the cohort. Position 0 holds the rows that are in no cohort of the first split."""
 
-    seen: Floats  # [cohort, fine bin]
-    expected: Floats  # [cohort, bin]: of the same rows by the anchor, at their time of day
-    windows: Floats
-    weight: Floats  # the sum of the release's shares of those windows
-    trend: Floats  # [cohort, contrast]: recent differences from what had been learned before
-    squares: Floats
-    measured: Floats
+    seen: Annotated[Floats, Axes(COHORT)]  # [cohort, fine bin]
+    expected: Annotated[
+        Floats, Axes(COHORT)
+    ]  # [cohort, bin]: of the same rows by the anchor, at their time of day
+    windows: Annotated[Floats, Axes(COHORT)]
+    weight: Annotated[Floats, Axes(COHORT)]  # the sum of the release's shares of those windows
+    trend: Annotated[
+        Floats, Axes(COHORT, COLUMN_CONTRAST)
+    ]  # [cohort, contrast]: recent differences from what had been learned before
+    squares: Annotated[Floats, Axes(COHORT, COLUMN_CONTRAST)]
+    measured: Annotated[Floats, Axes(COHORT)]
 
     @classmethod
     def empty(cls, scale: ReleaseBins) -> Self:
@@ -48,13 +57,6 @@ class ReleaseReference(Storable, record=ReleaseReferenceRecord):
             return np.zeros((0, *shape), np.float32)
 
         return cls(empty(scale.size), empty(scale.width), empty(), empty(), empty(0), empty(0), empty())
-
-    def widen(self, cohorts: int) -> None:
-        vars(self).update({name: widen(array, cohorts) for name, array in vars(self).items()})
-
-    def drop(self, cohorts: Bools) -> None:
-        for array in vars(self).values():
-            array[cohorts[: len(array)]] = 0
 
     def ready(self, share: Floats, period: int) -> Bools:
         """A few of a cohort's rows are too rough a reference for all of them."""

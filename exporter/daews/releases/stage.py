@@ -10,15 +10,14 @@ import polars as pl
 
 from daews.arrays import Bools, Floats, Ints, any_along, shares
 from daews.checkpoint import codec
-from daews.checkpoint.record import Storable
+from daews.checkpoint.component import Component
 from daews.config.durations import DAY, MINUTE
 from daews.config.nearest import listing
 from daews.config.schema import Model
-from daews.drift.baseline import ANCHOR
+from daews.drift.baseline import ANCHOR, DriftBaseline
 from daews.drift.calibration.scale import Scale as Variation
 from daews.metrics import catalog
 from daews.metrics.samples import Sample
-from daews.monitor.fitting.baseline import Baseline
 from daews.quality.fault_reach import NO_FAULT
 from daews.releases.comparison import RELEASE, STRATUM, ReleaseComparison, ReleaseTrials
 from daews.releases.records import ReleaseStageRecord
@@ -26,6 +25,7 @@ from daews.releases.references import ReleaseColumn, ReleaseReferences, Translat
 from daews.releases.release_reference import ReferenceVariation
 from daews.releases.scale import ReleaseBins
 from daews.releases.traffic import ReleaseTraffic
+from daews.windows.baseline import WindowBaseline
 from daews.windows.cohorts import CohortIndex
 from daews.windows.grid import Windows
 from daews.windows.pauses import Exemptions
@@ -54,15 +54,15 @@ class ReleaseWindows:
 
 
 @dataclass
-class ReleaseStage(Storable, record=ReleaseStageRecord):
+class ReleaseStage(Component, record=ReleaseStageRecord):
     references: ReleaseReferences
     trials: ReleaseTrials
 
     @classmethod
-    def start(cls, model: Model, baseline: Baseline) -> Self | None:
+    def start(cls, model: Model, from_file: ReleaseReferences | None) -> Self | None:
         if not model.version:
             return None
-        return cls(deepcopy(baseline.releases) or ReleaseReferences(), ReleaseTrials("predictions"))
+        return cls(deepcopy(from_file) or ReleaseReferences(), ReleaseTrials("predictions"))
 
     @property
     def known(self) -> list[str | None]:
@@ -75,7 +75,7 @@ class ReleaseStage(Storable, record=ReleaseStageRecord):
     def take(
         self,
         model: Model,
-        baseline: Baseline,
+        baseline: WindowBaseline,
         cohort_index: CohortIndex,
         windows: Windows,
         closed: ClosedWindows,
@@ -86,7 +86,7 @@ class ReleaseStage(Storable, record=ReleaseStageRecord):
         places, codes = np.unique(answers[PLACES].to_numpy()[:, -1], return_inverse=True)
         traffic = ReleaseTraffic(answers, codes, (len(windows), len(places), len(cohort_index)))
         columns = baseline.basis.positions(model.per_release)
-        if baseline.drift:
+        if baseline.has_reference:
             self.references.adopt(answers, cohort_index, baseline.basis, columns)
             self.references.excuse_novelty(closed.summary, traffic, places, cohort_index, columns)
         if model.prediction:
@@ -102,7 +102,8 @@ class ReleaseStage(Storable, record=ReleaseStageRecord):
     def translate(
         self,
         model: Model,
-        baseline: Baseline,
+        baseline: WindowBaseline,
+        drift: DriftBaseline,
         cohort_index: CohortIndex,
         served: ReleaseWindows,
         reach: Floats,
@@ -110,7 +111,9 @@ class ReleaseStage(Storable, record=ReleaseStageRecord):
     ) -> Translation:
         """What the detectors are to see."""
         healthy = (reach <= NO_FAULT) & ~exemptions.drift[..., None]
-        columns = [_column(baseline, name, served.windows, len(cohort_index)) for name in model.per_release]
+        columns = [
+            _column(baseline, drift, name, served.windows, len(cohort_index)) for name in model.per_release
+        ]
         period = learning_windows(model)
         return self.references.translate(
             served.summary,
@@ -124,7 +127,7 @@ class ReleaseStage(Storable, record=ReleaseStageRecord):
         )
 
     def review(
-        self, model: Model, baseline: Baseline, translation: Translation, levels: Ints, first: int
+        self, model: Model, baseline: WindowBaseline, translation: Translation, levels: Ints, first: int
     ) -> None:
         """`levels` are those of the drift signals, and then of the boundaries."""
         inputs = baseline.basis.positions(
@@ -133,11 +136,11 @@ class ReleaseStage(Storable, record=ReleaseStageRecord):
         self.references.review(translation, any_along(levels[..., inputs] >= 2, -1), first)
 
     def inherit(
-        self, old: Self, model: Model, before: Baseline, after: Baseline, *, same_cohorts: bool
+        self, old: Self, model: Model, before: WindowBaseline, after: WindowBaseline, *, same_cohorts: bool
     ) -> None:
         """A new reference does not interrupt a comparison."""
 
-        def columns(baseline: Baseline) -> list[bytes]:
+        def columns(baseline: WindowBaseline) -> list[bytes]:
             basis = baseline.basis
             return [codec.encode(basis.bins[at]) for at in basis.positions(model.per_release)]
 
@@ -162,19 +165,20 @@ class ReleaseStage(Storable, record=ReleaseStageRecord):
         return self.trials.comparisons(model, ever=True)
 
     def samples(
-        self, model: Model, baseline: Baseline, cohort_index: CohortIndex, retired: Bools
+        self, model: Model, baseline: WindowBaseline, cohort_index: CohortIndex, retired: Bools
     ) -> Iterator[Sample]:
         for comparison in self.trials.comparisons(model):
             yield from comparison.samples()
         for cohort, is_release, gone in zip(cohort_index.names, cohort_index.releases, retired, strict=False):
             if is_release and model.per_release and not gone:
-                standing = self.references.standing(cohort) if baseline.drift else "none"
+                standing = self.references.standing(cohort) if baseline.has_reference else "none"
                 yield Sample(catalog.RELEASE_REFERENCE, (model.name, cohort, "observable", standing), 1)
 
 
-def _column(baseline: Baseline, name: str, windows: Windows, cohorts: int) -> ReleaseColumn:
-    drift, position = baseline.drift, baseline.basis.names.index(name)
-    assert drift
+def _column(
+    baseline: WindowBaseline, drift: DriftBaseline, name: str, windows: Windows, cohorts: int
+) -> ReleaseColumn:
+    position = baseline.basis.names.index(name)
     anchor, standardiser, sources = drift.anchor, drift.standardisers[ANCHOR], drift.anchor.sources(cohorts)
     profile = SeasonalProfile(
         anchor.profile.mean[:, position], tuple(each[:, :, position] for each in anchor.profile.effects)

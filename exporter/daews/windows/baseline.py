@@ -17,3 +17,7 @@ class WindowBaseline:
     windows: int  # that the reference gave
     budget: float  # windows per false alert
     learned_live: bool = False  # its calibration came from live windows, and not from the reference
+
+    @property
+    def has_reference(self) -> bool:
+        return self.calibration != "no_reference"

@@ -2,12 +2,17 @@
 
 from dataclasses import dataclass, field
 from functools import lru_cache
+from typing import Annotated
 
 import numpy as np
 import polars as pl
 
-from daews.arrays import Bools, Floats, Ints, widen
-from daews.checkpoint.record import Storable
+from daews.arrays import Bools, Floats, Ints
+from daews.checkpoint.component import (
+    COHORT,
+    Axes,
+    Component,
+)
 from daews.config.schema import Model
 from daews.ingest.batch import NO_COHORT, cohort_column
 from daews.ingest.values.categories import without_decimal_zero
@@ -21,14 +26,18 @@ _PASSING, _PASSED = 2, 8  # windows: a value that came in no more, and has been 
 
 
 @dataclass
-class CohortIndex(Storable, record=CohortIndexRecord):
+class CohortIndex(Component, record=CohortIndexRecord):
     names: list[str] = field(default_factory=lambda: [ALL])
     splits: list[int] = field(default_factory=lambda: [-1])  # the column of `cohorts` behind each
     release_split: int | None = None
     most_releases: int = MOST_RELEASES
     vacant: list[int] = field(default_factory=list)  # places that keep their old name until they are taken
-    attended: Ints = field(default_factory=lambda: np.zeros(0, np.int64))  # windows with rows
-    rows: Floats = field(default_factory=lambda: np.zeros(0))  # of the reference and of closed windows
+    attended: Annotated[Ints, Axes(COHORT)] = field(
+        default_factory=lambda: np.zeros(0, np.int64)
+    )  # windows with rows
+    rows: Annotated[Floats, Axes(COHORT)] = field(
+        default_factory=lambda: np.zeros(0)
+    )  # of the reference and of closed windows
 
     def __len__(self) -> int:
         return len(self.names)
@@ -60,8 +69,18 @@ class CohortIndex(Storable, record=CohortIndexRecord):
 
     def sizes(self) -> dict[str, float]:
         """At least so many rows has each cohort had."""
-        rows = np.maximum(widen(self.rows, len(self)), widen(self.attended, len(self)))
+        self.grow(COHORT, len(self))
+        rows = np.maximum(self.rows, self.attended)
         return dict(zip(self.names, rows.tolist(), strict=True))
+
+    def append(self, name: str, split: int) -> None:
+        """Adds a cohort that was known under an earlier config, whatever the limit."""
+        self.names.append(name)
+        self.splits.append(split)
+
+    def find_release_split(self, model: Model) -> None:
+        """Notes which split holds the releases. It is the last, if the model has a `version`."""
+        self.release_split = len(model.cohorts) - 1 if model.version else None
 
     def admit_largest(self, rows: pl.DataFrame, model: Model) -> None:
         """Takes in a reference's cohorts by size, so that the limit leaves out the smallest."""
@@ -96,8 +115,15 @@ class CohortIndex(Storable, record=CohortIndexRecord):
 
     def attend(self, rows: Floats) -> None:
         """Takes in closed windows."""
-        self.attended = widen(self.attended, len(self)) + (rows > 0).sum(axis=0)
-        self.rows = widen(self.rows, len(self)) + rows.sum(axis=0)
+        self.grow(COHORT, len(self))
+        self.attended = self.attended + (rows > 0).sum(axis=0)
+        self.rows = self.rows + rows.sum(axis=0)
+
+    def take_counts(self, old: "CohortIndex") -> None:
+        """Takes over the counts of windows and rows from an index that was remapped to these positions."""
+        self.grow(COHORT, len(self))
+        self.attended = old.attended
+        self.rows = np.maximum(self.rows, old.rows)
 
     def vacate(self, model: Model, quiet: Ints, retired: Bools, movable: Bools) -> Bools:
         """Frees the places of old releases and, once few are left, of cohorts that are gone or never were.
@@ -114,8 +140,7 @@ class CohortIndex(Storable, record=CohortIndexRecord):
         old = np.flatnonzero(gone & releases & retired)
         freed[old[np.argsort(quiet[old], kind="stable")[_RETIRED_RELEASES:]]] = True
         self.vacant += np.flatnonzero(freed).tolist()
-        self.attended[freed] = 0
-        self.rows = widen(self.rows, len(self)) * ~freed
+        self.reset(freed)
         return freed
 
     def _find_all(self, column: str, values: pl.Series) -> list[int]:
@@ -132,7 +157,7 @@ class CohortIndex(Storable, record=CohortIndexRecord):
 
     def _admit(self, cohorts: list[tuple[int, str, int]], model: Model) -> None:
         """Takes a split, a value and its rows each."""
-        self.release_split = len(model.cohorts) - 1 if model.version else None
+        self.find_release_split(model)
         positions, room, most = self._positions(), self._room(model), (model.max_cohorts, self.most_releases)
         for split, value, size in cohorts:
             name, of_release = f"{model.cohorts[split]}={value}", split == self.release_split

@@ -1,11 +1,16 @@
 """What late rows mean for the windows that take them, and which cohorts are late by habit."""
 
 from dataclasses import dataclass, field
+from typing import Annotated
 
 import numpy as np
 
-from daews.arrays import Bools, Floats, Ints, quantile_where, ratio, widen
-from daews.checkpoint.record import Storable
+from daews.arrays import Bools, Floats, Ints, quantile_where, ratio
+from daews.checkpoint.component import (
+    COHORT,
+    Axes,
+    Component,
+)
 from daews.config.schema import Model
 from daews.windows.baseline import WindowBaseline
 from daews.windows.grid import Windows
@@ -64,21 +69,23 @@ def _none() -> Floats:
 
 
 @dataclass
-class LatenessModel(Storable, record=LatenessModelRecord):
-    """Arrays are [cohort]."""
+class LatenessModel(Component, record=LatenessModelRecord):
+    """How late each cohort's rows usually are."""
 
-    windows: Floats = field(default_factory=_none)  # with rows
-    share: Floats = field(default_factory=_none)
-    lag: Floats = field(default_factory=_none)  # in windows, of the oldest rows
-    late_until: Floats = field(default_factory=_none)
+    windows: Annotated[Floats, Axes(COHORT)] = field(default_factory=_none)  # with rows
+    share: Annotated[Floats, Axes(COHORT)] = field(default_factory=_none)
+    lag: Annotated[Floats, Axes(COHORT)] = field(default_factory=_none)  # in windows, of the oldest rows
+    late_until: Annotated[Floats, Axes(COHORT)] = field(default_factory=_none)
     blurred_until: int = 0
     closed: int = 0
 
+    def stretch_windows(self, stretch: float) -> None:
+        """Restates the lags for windows that are `stretch` times as long."""
+        self.lag = self.lag / stretch
+
     def follow(self, model: Model, windows: Windows, rows: Floats, late_rows: LateRows) -> Lateness:
         shape = len(windows), rows.shape[1]
-        self.windows, self.share, self.lag, self.late_until = (
-            widen(each, shape[1]) for each in (self.windows, self.share, self.lag, self.late_until)
-        )
+        self.resize(shape[1])
         late = late_rows.by_cohort(late_rows.windows, shape, late_rows.rows)
         settling = (
             min(model.lateness_limit // model.window.micros, _FIRST_UPLOAD)

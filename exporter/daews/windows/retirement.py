@@ -2,11 +2,16 @@
 
 from dataclasses import dataclass, field
 from math import ceil
+from typing import Annotated
 
 import numpy as np
 
-from daews.arrays import Bools, Floats, Ints, widen
-from daews.checkpoint.record import Storable
+from daews.arrays import Bools, Floats, Ints
+from daews.checkpoint.component import (
+    COHORT,
+    Axes,
+    Component,
+)
 from daews.config.durations import WEEK
 from daews.config.schema import Model
 from daews.windows.cohorts import CohortIndex
@@ -31,28 +36,41 @@ def _patience(model: Model, cohort_index: CohortIndex) -> Ints:
 
 
 @dataclass
-class CohortActivity(Storable, record=CohortActivityRecord):
+class CohortActivity(Component, record=CohortActivityRecord):
     """Per cohort. Only windows in which the model had other rows count, so an outage retires nobody."""
 
-    quiet: Ints = field(default_factory=lambda: np.zeros(0, np.int64))  # windows in a row without rows
-    retired: Bools = field(default_factory=lambda: np.zeros(0, bool))
+    quiet: Annotated[Ints, Axes(COHORT)] = field(
+        default_factory=lambda: np.zeros(0, np.int64)
+    )  # windows in a row without rows
+    retired: Annotated[Bools, Axes(COHORT)] = field(default_factory=lambda: np.zeros(0, bool))
+
+    def reset(self, cohorts: Bools) -> None:
+        """A freed position counts as retired until another cohort takes it and sends rows."""
+        self.resize(len(cohorts))
+        self.retired = self.retired | cohorts
+
+    def stretch_windows(self, stretch: float | None) -> None:
+        """Restates the counts for windows that are `stretch` times as long. With None, they start again."""
+        self.quiet = (self.quiet / (stretch or np.inf)).astype(np.int64)
 
     def windows_left(self, model: Model, cohort_index: CohortIndex, rows: Floats) -> int:
         """Before the next cohort can be due, given the windows to come."""
-        left = _patience(model, cohort_index) - widen(self.quiet, len(cohort_index))
+        self.resize(len(cohort_index))
+        left = _patience(model, cohort_index) - self.quiet
         leaving = (rows == 0).any(axis=0) & ~self.away(rows)[-1]
-        returning = widen(self.retired, len(cohort_index))
         return max(
-            int(np.where(returning, _patience(model, cohort_index), left)[leaving].min(initial=len(rows))), 1
+            int(np.where(self.retired, _patience(model, cohort_index), left)[leaving].min(initial=len(rows))),
+            1,
         )
 
     def away(self, rows: Floats) -> Bools:
         """[window, cohort]: retired, and not yet back."""
-        return widen(self.retired, rows.shape[1]) & ~np.logical_or.accumulate(rows > 0)
+        self.resize(rows.shape[1])
+        return self.retired & ~np.logical_or.accumulate(rows > 0)
 
     def follow(self, model: Model, cohort_index: CohortIndex, rows: Floats, exemptions: Exemptions) -> Bools:
         """Takes in windows, and gives the cohorts that retire after the last."""
-        self.quiet = widen(self.quiet, rows.shape[1])
+        self.resize(rows.shape[1])
         for empty, counts in zip(rows == 0, (rows[:, :1] > 0) & ~exemptions.quality, strict=True):
             self.quiet = (self.quiet + counts) * empty
         due: Bools = (self.quiet >= _patience(model, cohort_index)) & ~exemptions.retired[-1]

@@ -1,10 +1,10 @@
 """Learns a baseline from the summaries of reference windows."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from daews.arrays import Bools, Floats, widen
+from daews.arrays import Floats, widen
 from daews.checkpoint.record import Storable
 from daews.config.durations import format_duration, job_period
 from daews.config.schema import Derived, Model
@@ -13,14 +13,12 @@ from daews.drift.fit import PreviousAnchor, ReferenceTiming, fit_drift
 from daews.drift.signals import signals_of
 from daews.monitor.fitting.baseline import Baseline
 from daews.monitor.records import ReferenceWindowsRecord
-from daews.quality.checks import Checklist, tally
-from daews.quality.fault_reach import NO_FAULT, reach
-from daews.quality.limits import QualityLimits, fit_limits, judge
-from daews.quality.stage import gross_rise
+from daews.quality.checks import Checklist
+from daews.quality.fit import fit_quality
 from daews.windows.baseline import Calibration
 from daews.windows.cohorts import CohortIndex
 from daews.windows.grid import Grid, Windows
-from daews.windows.seasonality import Calendar, cross_fit, fit_profile, folds
+from daews.windows.seasonality import Calendar, folds
 from daews.windows.summaries.basis import Basis
 from daews.windows.summaries.summary import Summary
 
@@ -68,13 +66,17 @@ def fit(
     calendar = Calendar.of(windows, Grid.of(model).length * real, model.timezone)
     blocks = calendar.blocks(windows)
     timing = ReferenceTiming(calendar.slots(windows), blocks, folds(blocks, len(windows)))
-    checklist = Checklist(basis.names)
-
-    rows = summary.rows[..., None].astype(np.float32)
-    alive = np.maximum.accumulate(rows > 0).astype(np.float32)  # a cohort is not silent before its first row
-    expected = cross_fit(rows, alive, timing.slots, timing.folds)[..., 0] * (real and not model.window.rows)
-    limits, faulty = _fit_quality(
-        model, checklist, cohort_index, replace(past, summary=summary), expected, timing
+    quality = fit_quality(
+        model,
+        Checklist(basis.names),
+        cohort_index,
+        windows,
+        summary,
+        silent_devices=past.silent,
+        regular_devices=past.regular,
+        slots=timing.slots,
+        folds=timing.folds,
+        real=real,
     )
 
     length = float(model.window.micros)
@@ -93,39 +95,21 @@ def fit(
         older.anchor.signals if older else signals_of(basis, cohort_index, splits, summary.rows.sum(axis=0))
     )
     drift = fit_drift(
-        model, basis, cohort_index, summary, signals, signals.sound(~faulty), timing, aim, older
+        model, basis, cohort_index, summary, signals, signals.sound(~quality.faulty), timing, aim, older
     )
     state: Calibration = "provisional" if provisional else "short" if short else "calibrated"
-    volume = fit_profile(rows, alive, timing.slots) if real else None
     notes = (*_shortness(model, len(windows), budget, short and real), *_gaps(model, basis, drift.anchor))
     return Baseline(
         basis=basis,
         calendar=calendar,
-        volume=volume,
-        limits=limits,
+        volume=quality.volume,
+        limits=quality.limits,
         drift=drift,
         calibration=state,
         windows=len(windows),
         budget=budget,
         notes=notes,
     )
-
-
-def _fit_quality(
-    model: Model,
-    checklist: Checklist,
-    cohort_index: CohortIndex,
-    past: ReferenceWindows,
-    expected: Floats,
-    timing: ReferenceTiming,
-) -> tuple[QualityLimits, Bools]:
-    """Also gives the reference's own faults, as [window, cohort, column]."""
-    tallies = tally(past.summary, past.windows, expected, past.silent, past.regular)
-    limits = fit_limits(tallies, checklist, timing.slots, timing.folds, gross_rise(model))
-    usual = limits.usual.at(timing.slots, len(past.windows))[..., 0]
-    verdict = judge(tallies, checklist, usual, limits.margin)
-    breached = verdict.breached & (not isinstance(model, Derived))
-    return limits, reach(verdict, breached, checklist, past.summary.rows, cohort_index) > NO_FAULT
 
 
 def _shortness(model: Model, windows: int, budget: float, short: bool) -> list[str]:

@@ -16,7 +16,7 @@ from daews.monitor.fitting.fit import ReferenceWindows, fit
 from daews.quality.checks import Checklist
 from daews.quality.device_status import count_devices
 from daews.quality.devices import DeviceState
-from daews.quality.limits import no_limits
+from daews.quality.fit import no_limits
 from daews.releases.reference_file import from_file
 from daews.releases.references import ReleaseReferences
 from daews.windows.cohorts import ALL, MOST_RELEASES, CohortIndex
@@ -93,8 +93,7 @@ def learn(model: Model, reference: Reference | None) -> tuple[Baseline, Summaris
             else "its shuffled rows stand for windows."
         )
         baseline = replace(baseline, notes=(note, *baseline.notes))
-    # Live rows do not continue the reference's: only devices seen live can fall silent.
-    fleet.seen_until[:] = fleet.trend[:] = fleet.own_trend[:] = 0
+    fleet.end_reference()
     return baseline, SummariserState(summariser.cohort_index, _no_streams(basis), summariser.devices), fleet
 
 

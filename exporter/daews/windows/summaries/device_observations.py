@@ -8,13 +8,13 @@ import numpy as np
 import polars as pl
 
 from daews.arrays import Floats, Ints, find_sorted, run_starts
-from daews.checkpoint.record import Storable
+from daews.checkpoint.component import DEVICE, Component, Remapping
 from daews.windows.records import DeviceIndexRecord
 
 
 @dataclass
-class DeviceIndex(Storable, record=DeviceIndexRecord):
-    """Each device keeps its position for good."""
+class DeviceIndex(Component, record=DeviceIndexRecord):
+    """Each device keeps its position until devices are evicted."""
 
     names: pl.Series = field(default_factory=lambda: pl.Series(dtype=pl.String))
 
@@ -24,6 +24,11 @@ class DeviceIndex(Storable, record=DeviceIndexRecord):
         hashes = self.names.hash().to_numpy()
         positions = np.argsort(hashes)
         return hashes[positions], positions
+
+    def remap(self, remapping: Remapping) -> None:
+        if DEVICE in remapping:
+            self.names = self.names.gather(remapping[DEVICE])
+            self.__dict__.pop("_index", None)  # the cached hashes
 
     def place(self, devices: pl.Series, limit: int) -> Ints:
         """Each row's device, taking in new ones; -1 if it has none or is past the limit."""

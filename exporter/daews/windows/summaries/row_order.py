@@ -1,12 +1,18 @@
 """Checks that need rows in order: duplicates, reordering, flat lines and slew."""
 
 from dataclasses import dataclass, field
+from typing import Annotated
 
 import numpy as np
 import polars as pl
 
 from daews.arrays import Bools, Floats, Ints, find_sorted, run_starts
-from daews.checkpoint.record import Storable
+from daews.checkpoint.component import (
+    NUMERIC_COLUMN,
+    OTHER,
+    Axes,
+    Component,
+)
 from daews.config.durations import SECOND
 from daews.config.schema import Model
 from daews.ingest.batch import DEVICE, ID, TIME, cohort_column, value_column
@@ -62,12 +68,12 @@ class ValueSteps:
 
 
 @dataclass
-class PreviousRows(Storable, record=PreviousRowsRecord):
+class PreviousRows(Component, record=PreviousRowsRecord):
     """The last row of each device, or else of each cohort, so that steps span chunks and windows."""
 
-    values: Floats  # [column, stream]
-    keys: Ints = field(default_factory=lambda: np.empty(0, np.uint64))  # sorted
-    times: Ints = field(default_factory=lambda: np.empty(0, np.int64))
+    values: Annotated[Floats, Axes(NUMERIC_COLUMN, OTHER)]  # [column, stream]
+    keys: Annotated[Ints, Axes(OTHER)] = field(default_factory=lambda: np.empty(0, np.uint64))  # sorted
+    times: Annotated[Ints, Axes(OTHER)] = field(default_factory=lambda: np.empty(0, np.int64))
 
     def follow(self, rows: pl.DataFrame, values: Floats, model: Model) -> ValueSteps:
         naming = [*([DEVICE] if model.device else map(cohort_column, model.cohorts))]

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from daews.arrays import Bools, Floats, Ints, run_starts
-from daews.checkpoint.record import Storable
+from daews.checkpoint.component import Component
 from daews.config.schema import Model
 from daews.ingest.batch import DEVICE, NO_COHORT, TIME, Flaw, cohort_column, flaw_column, value_column
 from daews.ingest.validation import complete
@@ -34,7 +34,7 @@ _FLAWS = {
 
 
 @dataclass
-class SummariserState(Storable, record=SummariserStateRecord):
+class SummariserState(Component, record=SummariserStateRecord):
     """What summarising remembers from one window to the next."""
 
     cohort_index: CohortIndex
