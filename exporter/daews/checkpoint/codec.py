@@ -38,30 +38,36 @@ def encode(value: Storable) -> bytes:
 
 
 def decode(kind: type[Live], stored: bytes) -> Live:
-    """Migrates state of an earlier version. Raises UnreadableStateError."""
+    """Reads stored bytes, and migrates those of an earlier version. Raises UnreadableStateError."""
     what = kind.record_type.__struct_config__.tag
     content = memoryview(stored)[:-_CHECKSUM_BYTES]
     if zlib.crc32(content).to_bytes(_CHECKSUM_BYTES) != stored[-_CHECKSUM_BYTES:]:
         raise DamagedError(f"the stored {what} fails its checksum")
+    try:
+        return kind.load(msgspec.convert(_read_tree(stored, str(what)), kind.record_type))
+    except (ValueError, KeyError, IndexError) as error:
+        raise DamagedError(f"the stored {what} does not fit its schema: {error}") from None
+
+
+def _read_tree(stored: bytes, what: str) -> Any:
+    """Returns the record as plain dicts, lists and arrays, in the form of today's version."""
     arrays_start = stored.index(b"\n") + 1
     header = json.loads(stored[:arrays_start])
     version = header.get("version", 1)  # the first version had no number
     if version > migrations.VERSION:
-        raise NewerStateError(str(what), version, migrations.VERSION)
+        raise NewerStateError(what, version, migrations.VERSION)
     offsets = accumulate(header["sizes"], initial=arrays_start)
+    content = memoryview(stored)[:-_CHECKSUM_BYTES]
     buffers = [content[start:end] for start, end in pairwise(offsets)]
-    tree = migrations.migrate(_with_arrays(header["tree"], buffers), version)
-    try:
-        return kind.load(msgspec.convert(tree, kind.record_type))
-    except ValueError as error:
-        raise DamagedError(f"the stored {what} does not fit its schema: {error}") from None
+    return migrations.migrate(_with_arrays(header["tree"], buffers), version)
 
 
 def _with_arrays(node: Any, buffers: list[memoryview]) -> Any:
+    """Puts each array in the place of its header."""
     if isinstance(node, list):
-        return [_with_arrays(each, buffers) for each in node]
+        return [_with_arrays(child, buffers) for child in node]
     if not isinstance(node, dict):
         return node
     if node.keys() == {"array", "dtype", "shape"}:
         return np.frombuffer(buffers[node["array"]], node["dtype"]).reshape(node["shape"]).copy()
-    return {key: _with_arrays(each, buffers) for key, each in node.items()}
+    return {key: _with_arrays(child, buffers) for key, child in node.items()}

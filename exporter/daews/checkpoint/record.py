@@ -14,7 +14,7 @@ import numpy as np
 import polars as pl
 from pydantic import BaseModel
 
-from daews.checkpoint.documents import dump_document, load_document
+from daews.checkpoint.documents import OPEN_EPISODE
 
 if TYPE_CHECKING:
     StoredArray = np.ndarray[Any, Any]
@@ -80,7 +80,7 @@ def _dumped(value: object) -> object:
     if isinstance(value, dict):
         return [(key, _dumped(each)) for key, each in value.items()]
     if isinstance(value, BaseModel):
-        return dump_document(value)
+        return OPEN_EPISODE.dump(value)
     if isinstance(value, pl.Series):
         return value.to_list()
     return value.item() if isinstance(value, np.generic) else value
@@ -99,5 +99,5 @@ def _loaded(kind: Any, value: Any) -> Any:
     if kind is pl.Series:
         return pl.Series(value, dtype=pl.String)
     if isinstance(kind, type) and issubclass(kind, BaseModel):
-        return load_document(kind, value)
+        return OPEN_EPISODE.load(kind, value)
     return kind(value) if isinstance(kind, type) and issubclass(kind, Enum) else value

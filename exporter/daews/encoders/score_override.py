@@ -19,8 +19,9 @@ from daews.checkpoint.component import (
 )
 from daews.config.schema import Model
 from daews.drift.baseline import drift_thresholds
-from daews.drift.calibration.budget import OFF_RATE, score_at
+from daews.drift.calibration.budget import score_at
 from daews.drift.stage import DriftStep
+from daews.drift.tuning import OFF_RATE
 from daews.encoders.records import ScoreOverrideRecord
 from daews.levels.persistence import Thresholds
 

@@ -14,7 +14,7 @@ from daews.config.durations import MINUTE, WEEK
 from daews.config.pauses import Pause
 from daews.config.schema import Derived, Model
 from daews.drift.fit import PreviousAnchor
-from daews.drift.references import LOCAL_PERIOD
+from daews.drift.tuning import LOCAL_PERIOD
 from daews.episodes.episode import Episode
 from daews.episodes.tracker import Cell, OpenEpisode
 from daews.ingest.reference_file import Reference, read_reference

@@ -5,7 +5,7 @@ import numpy as np
 from daews.arrays import Bools, Ints, any_along
 from daews.checkpoint.component import DEVICE
 from daews.config.schema import Model
-from daews.drift.recent_windows import KEPT
+from daews.drift.tuning import RECENT_WINDOWS
 from daews.episodes.episode import Episode, Resolution, instant
 from daews.episodes.tracker import Cell, EpisodeTracker
 from daews.monitor import tuning
@@ -67,7 +67,7 @@ def apply_past_pause(state: MonitorState, baseline: Baseline, pause: PauseSpan) 
     paused_until = min(pause.until, state.end)
     window_length = max((state.end - int(state.starts[0])) / len(state.starts), 1)
     windows_ago = (state.end - pause.until) / window_length
-    recent = windows_ago < KEPT
+    recent = windows_ago < RECENT_WINDOWS
 
     drift_cells = _paused_cells(state.drift_episodes, state.drift_levels(), cohorts, pause, recent=recent)
     drift_cells[:, state.signal_count :] = False  # boundaries hold during a pause too
@@ -99,7 +99,8 @@ def _paused_cells(
         began_inside = episode.raised_at > instant(pause.start) and episode.since < instant(pause.until)
         for cell in opened.members:
             cells[cell] = began_inside or (recent and episode.level < 2)
-    return cells & cohorts[:, None]
+    cells[~cohorts] = False
+    return cells
 
 
 def _clear_cells(

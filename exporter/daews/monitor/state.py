@@ -14,9 +14,10 @@ from daews.checkpoint.component import (
 )
 from daews.config.schema import Model
 from daews.drift.baseline import DriftBaseline, drift_thresholds
-from daews.drift.recent_windows import KEPT, RecentWindows
+from daews.drift.recent_windows import RecentWindows
 from daews.drift.references import ThinWindows
 from daews.drift.stage import DriftStage, Unscored
+from daews.drift.tuning import RECENT_WINDOWS
 from daews.encoders.stage import EncoderStage
 from daews.episodes.episode import Episode
 from daews.episodes.tracker import EpisodeTracker
@@ -127,7 +128,7 @@ class MonitorState(Component, record=MonitorStateRecord):
 
     def note_starts(self, windows: Windows) -> None:
         """Keeps the start times of the recent windows, by which an episode says when its change began."""
-        self.starts = np.append(self.starts[-KEPT:], windows.starts)
+        self.starts = np.append(self.starts[-RECENT_WINDOWS:], windows.starts)
 
     def note_closed(self, windows: Windows, summary: Summary, reasons: Ints) -> None:
         """Counts windows that have passed every stage. `reasons` holds Unscored, [window, cohort, column]."""

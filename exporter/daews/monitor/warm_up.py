@@ -10,7 +10,7 @@ from daews.checkpoint.component import (
 )
 from daews.config.durations import MINUTE, WEEK
 from daews.config.schema import Model
-from daews.drift.references import LOCAL_PERIOD
+from daews.drift.tuning import LOCAL_PERIOD
 from daews.monitor.fitting.fit import ReferenceWindows
 from daews.monitor.records import WarmUpRecord
 from daews.windows.pauses import PauseSpan

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from daews.arrays import Ints, ratio, shares, widen
-from daews.drift.anchor import FEWEST_WINDOWS
+from daews.drift.tuning import MIN_REFERENCE_WINDOWS
 from daews.ingest.validation import NO_VALUE
 from daews.ingest.values.categories import without_decimal_zero
 from daews.releases.references import Release, ReleaseReferences
@@ -35,7 +35,9 @@ def from_file(
     if sizes.height == 1:
         return ReleaseReferences(None if names[0] == NO_VALUE else without_decimal_zero(names[0]))
     lasting = (
-        sizes.filter(pl.col("windows") >= FEWEST_WINDOWS).sort("last", "name").tail(MOST_RELEASES)["name"]
+        sizes.filter(pl.col("windows") >= MIN_REFERENCE_WINDOWS)
+        .sort("last", "name")
+        .tail(MOST_RELEASES)["name"]
     )
     if lasting.is_empty():
         return ReleaseReferences(native="")

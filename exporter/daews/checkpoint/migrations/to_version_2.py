@@ -1,5 +1,6 @@
 """Version 1 was written from the live classes, under their names of the time. Version 2 has records."""
 
+import ast
 import json
 from typing import Any
 
@@ -111,4 +112,26 @@ def _list_the_detector_memories(stage: dict[str, Any]) -> None:
     stage["memories"] = [{"record": "DetectorMemory", "values": stage.pop("sums")}]
 
 
-_RESTRUCTURED = {"DriftBaseline": _name_the_detectors, "DriftStage": _list_the_detector_memories}
+def _spell_out_the_boundaries(state: dict[str, Any]) -> None:
+    """Version 1 held the `repr()` of the boundaries and their thresholds, or nothing after a reset."""
+    if not state["settings"]:
+        return
+
+    def arguments(call: Any) -> dict[str, Any]:
+        values = {keyword.arg: ast.literal_eval(keyword.value) for keyword in call.keywords}
+        return {name: value for name, value in values.items() if value is not None}
+
+    pair: Any = ast.parse(state["settings"], mode="eval").body
+    limits, thresholds = pair.elts
+    settings = {
+        "boundaries": [arguments(limit) for limit in limits.elts],
+        "stabilisation": arguments(thresholds)["stabilisation"],
+    }
+    state["settings"] = json.dumps(settings, sort_keys=True)
+
+
+_RESTRUCTURED = {
+    "DriftBaseline": _name_the_detectors,
+    "DriftStage": _list_the_detector_memories,
+    "OutcomeBoundaryState": _spell_out_the_boundaries,
+}

@@ -8,9 +8,10 @@ from daews.arrays import Floats, widen
 from daews.checkpoint.record import Storable
 from daews.config.durations import format_duration, job_period
 from daews.config.schema import Derived, Model
-from daews.drift.anchor import FEWEST_WINDOWS, Anchor
+from daews.drift.anchor import Anchor
 from daews.drift.fit import PreviousAnchor, ReferenceTiming, fit_drift
 from daews.drift.signals import signals_of
+from daews.drift.tuning import MIN_REFERENCE_WINDOWS
 from daews.monitor.fitting.baseline import Baseline
 from daews.monitor.records import ReferenceWindowsRecord
 from daews.quality.checks import Checklist
@@ -128,7 +129,7 @@ def _gaps(model: Model, basis: Basis, anchor: Anchor) -> list[str]:
     notes = [
         f"The reference has too few values of {name!r} to score its drift."
         for name, windows in zip(basis.names, anchor.windows[0], strict=False)
-        if 0 < windows < FEWEST_WINDOWS
+        if 0 < windows < MIN_REFERENCE_WINDOWS
     ]
     if basis.joint:
         numeric = [basis.names[column] for column in basis.numeric]
