@@ -1,154 +1,182 @@
-"""Further layers of evidence. Each is a stream of columns computed from a model's rows.
+"""The interface of an evidence layer: columns that daews computes for a model and watches for drift.
 
-A stream has a monitor, windows, journal and closer of its own, under the name `<model>/<layer>`, and is
-shown under its parent's name. To add one:
+A layer has a monitor, a journal and a window processor of its own, under the name `<model>/<layer>`. Its
+episodes and gauges are shown under the model's name. To add a layer:
 
-1. Count it in `Model.streams`, so that it gets its share of the false-alert budget.
-2. Subclass `Stream`, with a model from `derive_model`, and list it in `daews.layers.streams_of`.
-3. In `serve`, hand its rows to `intake.take(stream.model, Parsed(table))`. The table has the stream's
-   features, and the parent's timestamp and cohort columns. `sidecar.streams` holds the streams by name.
+1. Give it a key in `config.schema.Model`, and count the key in the model's share of the false-alert budget.
+2. Subclass `Layer`. A layer that is computed from the model's own rows needs only `name`, `is_configured`,
+   `of`, `columns` and `explain`; `layers.outcome.proxies.ProxyLayer` is a short example.
+3. List the class in `layers.registry.LAYERS`.
 
-Boundaries of the stream's model give level 4. They name its features without the layer's prefix.
+Boundaries of the layer's model give level 4. They name its features without the layer's prefix.
 """
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from hashlib import sha256
+from typing import Any, ClassVar, Self
 
 import polars as pl
 
+from daews.config.key_effects import INHERITED_KEYS
 from daews.config.schema import Derived, Feature, Model
-from daews.encoders.forecast import GAUGES, with_classes_joined
 from daews.episodes.episode import Episode
 from daews.episodes.outlook import worded
-from daews.episodes.wording import public_summary
 from daews.ingest.parsed import Parsed
-from daews.ingest.reference_file import Reference
-from daews.metrics import catalog
+from daews.ingest.reference_file import Reference, read_reference
+from daews.ingest.validation import complete
+from daews.layers.batches import as_batch, keys_of
+from daews.layers.gauges import layer_samples
+from daews.layers.gauges import merged as merged
+from daews.layers.monitor import ColumnMonitor, LayerMonitor
 from daews.metrics.samples import Sample, Snapshot
+from daews.monitor.checkpoint import BASELINE, STATE, retired_state
+from daews.monitor.fitting.approved_reference import ApprovedReference
+from daews.monitor.monitor import Monitor
 from daews.monitor.outputs.timeline import History
-from daews.monitor.replay import replay
-
-_INHERITED = (
-    *("reference", "timestamp", "timestamp_format", "timezone", "window", "grace", "false_alert_every"),
-    *("cohorts", "risk", "reversible", "min_effect", "min_rows", "bins", "local_limit", "persistence"),
-    *(
-        "detectors",
-        "max_cohorts",
-        "max_series",
-        "version",
-        "max_lateness",
-        "expect_every",
-        "pauses",
-        "retire_after",
-        "encoders",
-    ),
-)
-_KEPT = {
-    catalog.BOUNDARY_CROSSED,
-    catalog.EPISODE_SINCE,
-    catalog.EPISODE_CONFIDENCE,
-    catalog.FEATURE_UNSCORED,
-    catalog.FEATURE_SCORE,
-    catalog.FEATURE_MEAN,
-    catalog.FEATURE_PSI,
-    catalog.FEATURE_EFFECT,
-    catalog.SERIES_DROPPED,
-    *GAUGES,
-}
-_BY_LAYER = {
-    catalog.WINDOWS_CLOSED: catalog.LAYER_WINDOWS,
-    catalog.WINDOW_END: catalog.LAYER_WINDOW_END,
-    catalog.CALIBRATION: catalog.LAYER_CALIBRATION,
-    catalog.WINDOW_ROWS: catalog.LAYER_ROWS,
-    catalog.UNSCORED: catalog.LAYER_UNSCORED,
-}
+from daews.monitor.replay import replay_windows
+from daews.windows.grid import WINDOW
+from daews.windows.schedules.recorded import RecordedWindows
 
 
 def derive_model(parent: Model, layer: str, features: Mapping[str, Feature], **settings: Any) -> Derived:
-    inherited = {name: getattr(parent, name) for name in _INHERITED}
-    own: dict[str, Any] = {
+    """The settings under which a layer's columns are watched. Most of them are the parent's."""
+    inherited = {key: getattr(parent, key) for key in INHERITED_KEYS}
+    identity: dict[str, Any] = {
         "name": f"{parent.name}/{layer}",
         "among": parent.streams,
         "features": dict(features),
     }
-    return Derived.model_construct(**(inherited | own | settings))
+    return Derived.model_construct(**(inherited | identity | settings))
 
 
 def parent_of(name: str) -> str:
-    """The model that a stream belongs to; a model's own name is given back."""
+    """The model in a name of the form `<model>/<layer>`. A model's own name is returned as it is."""
     return name.partition("/")[0]
 
 
 @dataclass(frozen=True)
 class Layer(ABC):
+    """What a layer's columns are, and what a change in them means. Its state is in its `LayerMonitor`."""
+
+    name: ClassVar[str]
+    # By default, a layer is computed from the parent's rows: it is handed the parent's windows as they close,
+    # and learns from the parent's reference. A layer with rows of its own is served like a model instead. It
+    # writes them to its journal itself, and has its own windows and reference versions.
+    has_own_rows: ClassVar[bool] = False
+    # Whether it can only learn from a reference with labels, which live traffic does not give.
+    needs_labels: ClassVar[bool] = False
+    # The prefix of its main monitor's parts in the checkpoint.
+    monitor_prefix: ClassVar[str] = ""
+    # The answer to an `accept` review, which only a layer with reference versions of its own can take.
+    accept_refusal: ClassVar[str] = (
+        "this change cannot be accepted, because its layer learns from the model's reference; "
+        "propose a reference with rows of the new regime"
+    )
+
     parent: Model
     model: Derived
+    # The parent's reference in force. Without it, the layer learns from the file that the config names.
+    approved: ApprovedReference | None = field(default=None, kw_only=True)
+
+    @classmethod
+    @abstractmethod
+    def is_configured(cls, parent: Model) -> bool:
+        """Whether this model's config asks for the layer."""
+
+    @classmethod
+    @abstractmethod
+    def of(cls, parent: Model) -> Self:
+        """The layer of a model, with settings from `derive_model`."""
 
     @property
     def layer(self) -> str:
-        return self.model.name.partition("/")[2]
+        return self.name
 
-    @abstractmethod
+    # Deriving the layer's rows
+
+    def columns(self) -> Mapping[str, pl.Expr]:
+        """How each of the layer's features is computed from a batch of the parent."""
+        return {}
+
+    def derive(self, batch: pl.DataFrame) -> pl.DataFrame:
+        """The layer's rows for a batch of the parent. They keep their window, if they have one."""
+        window = [WINDOW] if WINDOW in batch else []
+        rows = complete(batch, self.parent).select(*window, *keys_of(self.parent), **self.columns())
+        return as_batch(rows, self.model.features)
+
+    @cached_property
+    def signature(self) -> str:
+        """Derived rows that wait in the journal are only of use while this stays the same."""
+        meaning = self.model.model_dump_json(include={"features", "cohorts", "recipe"}, exclude_defaults=True)
+        return sha256(meaning.encode()).hexdigest()[:8]
+
+    def parent_reference(self) -> Reference:
+        return self.approved.read() if self.approved else read_reference(self.parent)
+
     def reference(self) -> Reference:
-        """The stream's rows for the reference. Only asked for if `model.reference` is set."""
+        """The layer's rows for the parent's reference. It is only asked for if there is one."""
+        reference = self.parent_reference()
+        return Reference(self.derive(reference.batch), reference.timed, [])
 
-    def rows(self, parsed: Parsed, batch: pl.DataFrame) -> pl.DataFrame:
-        """The stream's batch for a replayed file, given as it was read and as the parent's batch."""
-        return batch.clear()
+    def can_learn(self) -> bool:
+        """Whether the parent's reference holds enough for the layer. Raises InputError if it is unusable."""
+        return True
+
+    # Advancing through windows
+
+    def open_monitor(self, parts: Mapping[str, bytes], tables: Mapping[str, pl.DataFrame]) -> LayerMonitor:
+        """Carries on from a checkpoint, which is empty at first. Not used for a layer with its own rows."""
+        approved = self.approved and ApprovedReference(self.approved.key, self.reference)
+        return ColumnMonitor(Monitor.open(self.model, parts, lambda _: self.reference(), approved), self)
+
+    def replay(self, history: History, parsed: Parsed, batch: pl.DataFrame) -> History:
+        """Adds the layer to the parent's replay of a file, which is given as read and as a batch."""
+        recorded = RecordedWindows.of(batch, self.parent).occupied()
+        recorded = replace(recorded, rows=self.derive(recorded.rows))
+        reference = self.reference() if self.model.reference else None
+        return self.add_history(history, replay_windows(self.model, reference, recorded))
+
+    def add_history(self, history: History, of_layer: History) -> History:
+        return history.with_layer(self.name, replace(of_layer, episodes=self.episodes(of_layer.episodes)))
+
+    # Explaining the results
 
     @abstractmethod
     def explain(self, episode: Episode) -> Episode:
         """Gives an episode the layer's own diagnosis, summary and next step."""
 
-    def replay(self, parsed: Parsed, batch: pl.DataFrame) -> History | None:
-        """None if the file holds nothing for this layer."""
-        rows = self.rows(parsed, batch)
-        if rows.is_empty():
-            return None
-        history = replay(self.model, self.reference() if self.model.reference else None, rows)
-        return replace(history, episodes=self.episodes(history.episodes))
-
     def episodes(self, episodes: Iterable[Episode]) -> list[Episode]:
-        own = {"model": self.parent.name, "layers": [self.layer]}
-        told = (self.explain(each.model_copy(update=own)) for each in episodes if each.kind == "drift")
-        return [
-            each.model_copy(update=worded(each.outlook, each.summary, each.public_summary)) for each in told
-        ]
+        """The drift episodes of the layer's monitor, as the parent shows them."""
+        shown = []
+        for episode in episodes:
+            if episode.kind == "drift":
+                renamed = episode.model_copy(update={"model": self.parent.name, "layers": [self.name]})
+                explained = self.explain(renamed)
+                summaries = worded(explained.outlook, explained.summary, explained.public_summary)
+                shown.append(explained.model_copy(update=summaries))
+        return shown
 
     def snapshot(self, snapshot: Snapshot) -> Snapshot:
-        """The monitor's snapshot as it is shown beside the parent's."""
+        """The snapshot of the layer's monitor, as it is shown beside the parent's."""
         episodes = {episode.id: episode for episode in self.episodes(snapshot.episodes)}
-        samples = tuple(self._relabelled(snapshot.samples, episodes))
+        samples = tuple(layer_samples(snapshot.samples, self.parent.name, self.name, episodes))
         return Snapshot(samples, tuple(episodes.values()), pl.DataFrame())
 
-    def _relabelled(self, samples: Iterable[Sample], episodes: Mapping[str, Episode]) -> Iterator[Sample]:
-        for metric, values, value in samples:
-            labels = dict(zip(metric.labels, values, strict=True), model=self.parent.name)
-            if labels.get("layer") == "quality" or labels.get("episode", "") not in ("", *episodes):
-                continue
-            if metric == catalog.EPISODE_INFO:
-                told = episodes[labels["episode"]]
-                labels |= told.model_dump(include={"diagnosis", "summary", "next_step"})
-                labels["cohort"] = told.cohorts[0]
-            elif metric == catalog.PUBLIC_SUMMARY:
-                labels["summary"] = public_summary(episodes[labels["episode"]])
-            elif metric not in _KEPT and metric not in _BY_LAYER and "layer" not in labels:
-                continue
-            if labels.get("layer") != "boundary":
-                labels["layer"] = self.layer
-            if "feature" in labels:
-                labels["feature"] = f"{self.layer}:{labels['feature']}"
-            shown = _BY_LAYER.get(metric, metric)
-            yield Sample(shown, tuple(labels[name] for name in shown.labels), value)
+    @classmethod
+    def input_samples(cls, model: str, rejected: Mapping[str, int], lost_answers: int) -> Iterator[Sample]:
+        """Counters of the input that never reached the layer's journal, from the store's totals."""
+        yield from ()
 
+    # Changing the checkpoint while no monitor is open
 
-def merged(samples: Iterable[Sample]) -> list[Sample]:
-    """Of the series that a model and its streams share, such as a crossed boundary, the highest."""
-    highest: dict[tuple[str, tuple[str, ...]], Sample] = {}
-    for sample in with_classes_joined(samples):
-        key = sample.metric.name, sample.labels
-        if key not in highest or sample.value > highest[key].value:
-            highest[key] = sample
-    return list(highest.values())
+    @classmethod
+    def retired_parts(cls, parts: Mapping[str, bytes]) -> dict[str, bytes]:
+        """The checkpoint's parts that change at retirement, so that a return resumes no episode."""
+        prefixes = [name.removesuffix(BASELINE) for name in parts if name.endswith(BASELINE)]
+        return {
+            prefix + STATE: retired_state({name: parts[prefix + name] for name in (STATE, BASELINE)})
+            for prefix in prefixes
+        }

@@ -1,30 +1,34 @@
-"""The streams that a model's config asks for. `engine.streams` says how to add one."""
+"""The list of all evidence layers. `layers.interface` says how to add one."""
 
 import polars as pl
 
 from daews.config.schema import Model
+from daews.episodes.episode import Episode
 from daews.ingest.parsed import Parsed
 from daews.layers.grounding.layer import GroundingLayer
 from daews.layers.interface import Layer
 from daews.layers.outcome.layer import OutcomeLayer
-from daews.layers.outcome.replay import with_outcome
 from daews.monitor.outputs.timeline import History
+
+LAYERS: tuple[type[Layer], ...] = (GroundingLayer, OutcomeLayer)
 
 
 def layers_of(model: Model) -> list[Layer]:
-    streams: list[Layer] = []
-    if model.grounding:
-        streams.append(GroundingLayer.of(model, model.grounding))
-    if model.label or model.has_proxies:
-        streams.append(OutcomeLayer.of(model))
-    return streams
+    """The layers that a model's config asks for."""
+    return [layer.of(model) for layer in LAYERS if layer.is_configured(model)]
+
+
+def layer_named(name: str) -> type[Layer] | None:
+    return next((layer for layer in LAYERS if layer.name == name), None)
+
+
+def layer_of_episode(episode: Episode) -> type[Layer] | None:
+    """The layer that raised an episode, or None if the model's own columns did."""
+    return next((layer for layer in LAYERS if layer.name in episode.layers), None)
 
 
 def replay_layers(history: History, parsed: Parsed, batch: pl.DataFrame) -> History:
-    """Adds the other layers to the replay of a model's own columns."""
-    for stream in layers_of(history.model):
-        if isinstance(stream, OutcomeLayer):
-            history = with_outcome(history, stream, batch)
-        elif layer := stream.replay(parsed, batch):
-            history = history.with_layer(stream.layer, layer)
+    """Adds every layer to the replay of a model's own columns."""
+    for layer in layers_of(history.model):
+        history = layer.replay(history, parsed, batch)
     return history

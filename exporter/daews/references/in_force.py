@@ -1,13 +1,17 @@
-"""What people have decided about a model, as its closers see it and put it on their monitors."""
+"""The reference version, recalibration and pauses in force, and how a window processor follows them."""
 
 import time
-from collections.abc import Iterable
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import replace
 
+import polars as pl
+
 from daews.config.schema import Model
-from daews.ingest.reference_file import read_reference, reference_digest
-from daews.layers.interface import parent_of
-from daews.layers.outcome.layer import OutcomeLayer
+from daews.ingest.reference_file import read_reference
+from daews.layers.interface import Layer, parent_of
+from daews.layers.monitor import LayerMonitor
+from daews.metrics.samples import Snapshot
 from daews.monitor.fitting.approved_reference import widened
 from daews.monitor.monitor import Monitor
 from daews.references import compatibility, files, storage
@@ -20,16 +24,16 @@ _POLL_SECONDS = 0.5
 
 
 class ReferenceInForce:
-    """Every decision is audited, so nothing is read again until the log has grown."""
+    """What people have decided about a model. It is only read again once the audit log has grown."""
 
     def __init__(self, store: Store, model: Model) -> None:
-        """`model` may be a stream's."""
+        """`model` may be a layer's."""
         self._store, self._name = store, parent_of(model.name)
         self._polled_at = 0.0
-        self.entry = -1  # of the audit log
+        self.entry = -1  # the newest entry of the audit log when the decisions were read
         self.versions: list[ReferenceVersion] = []  # in force or pending, of all layers
         self.pauses: list[StoredPause] = []
-        self.for_outcomes: ReferenceVersion | None = None
+        self.labelled: ReferenceVersion | None = None  # the version for layers that need labels
 
     @property
     def main(self) -> ReferenceVersion | None:
@@ -37,12 +41,12 @@ class ReferenceInForce:
         return next((each for each in self.versions if each.state == "active" and not each.layer), None)
 
     def poll(self) -> bool:
-        """Says whether it was time to look."""
+        """Reads any new decisions, unless it has just looked. Says whether it looked."""
         if time.monotonic() - self._polled_at < _POLL_SECONDS:
             return False
         with self._store.reading() as connection:
-            grown = audit.read_head(connection).number != self.entry
-        if grown:
+            has_grown = audit.read_head(connection).number != self.entry
+        if has_grown:
             self.read()
         self._polled_at = time.monotonic()
         return True
@@ -53,7 +57,7 @@ class ReferenceInForce:
             self.versions = storage.read_versions(connection, self._name, ("active", *storage.PENDING))
             self.pauses = read_pauses(connection, self._name)
             number = self.main.outcomes_from if self.main else None
-            self.for_outcomes = storage.read_version(connection, self._name, number) if number else None
+            self.labelled = storage.read_version(connection, self._name, number) if number else None
         self.entry = entry
 
     def apply(self, monitor: Monitor) -> bool:
@@ -61,51 +65,78 @@ class ReferenceInForce:
         layer = monitor.model.name.partition("/")[2].partition("/")[0]
         before = monitor.baseline
         monitor.baseline = widened(before, self.main.widened if self.main else {}, layer)
-        paused = monitor.pause(each.as_pause() for each in self.pauses if not each.cancelled)
+        paused = monitor.pause(pause.as_pause() for pause in self.pauses if not pause.cancelled)
         return paused or monitor.baseline is not before
 
 
-class OutcomeReference:
-    """The outcome layer as it learns from the last approved file, whatever the config's holds by now."""
+class ManagedMonitor(ABC):
+    """A window processor's monitor, which is kept on the reference and the pauses in force."""
 
-    def __init__(self, store: Store, stream: OutcomeLayer, digest: str) -> None:
-        self._store, self._plain, self._digest = store, stream, digest
-        self._on_disk = digest if files.is_on_disk(stream.parent, digest) else None
-        self._key: str | None = None  # of the stored rows in use
-        self.stream = stream
+    monitor: LayerMonitor  # `follow_decisions` may replace it
+    in_force: ReferenceInForce
 
-    def follow(self, decisions: ReferenceInForce) -> bool:
-        """Says whether `stream` is another."""
-        parent, version = self._plain.parent, decisions.for_outcomes
+    @abstractmethod
+    def start(self) -> None:
+        """Makes the first changes to the store and the monitor, once the replica holds the lease."""
+
+    @abstractmethod
+    def follow_decisions(self) -> bool:
+        """Says whether there is something new to publish. Everything before must have been committed."""
+
+    def with_reference_gauges(self, snapshot: Snapshot) -> Snapshot:
+        return snapshot
+
+    def take_parts(self) -> Mapping[str, bytes]:
+        """The parts to store beside the monitor's checkpoint."""
+        return {}
+
+
+class LayerReference:
+    """Keeps a layer on its parent's approved reference, whatever the config's file holds by now."""
+
+    def __init__(self, store: Store, layer: Layer, digest: str) -> None:
+        self._store, self._as_configured, self._digest = store, layer, digest
+        self._digest_on_disk = digest if files.is_on_disk(layer.parent, digest) else None
+        self._key: str | None = None  # of the stored rows in use; None while the config's file is used
+        self.layer = layer
+
+    def follow(self, in_force: ReferenceInForce) -> bool:
+        """Says whether `layer` now learns from other rows."""
+        parent = self.layer.parent
+        version = in_force.labelled if self.layer.needs_labels else in_force.main
         approved = None
-        if version and version.key != self._on_disk and compatibility.is_of_use(version, parent):
+        if version and version.key != self._digest_on_disk and compatibility.is_of_use(version, parent):
             approved = files.approved(
                 self._store, version, parent, self._digest, lambda: read_reference(parent)
             )
         key = approved.key if approved else None
         if key == self._key:
             return False
-        self._key, self.stream = key, replace(self._plain, approved=approved) if approved else self._plain
+        self._key = key
+        self.layer = replace(self._as_configured, approved=approved) if approved else self._as_configured
         return True
 
 
-class OutcomeReferenceFollower:
-    """For the outcome layer's closer, which has no versions of its own."""
+class ParentReferenceFollower(ManagedMonitor):
+    """For a layer that is computed from its model's rows, and so has no reference versions of its own."""
 
-    def __init__(self, store: Store, stream: OutcomeLayer, digest: str | None = None) -> None:
-        """`digest` is of the config's reference file as it was loaded; left out, as it is now."""
-        digest = reference_digest(stream.parent) if digest is None else digest
-        self._decisions, self._outcomes = (
-            ReferenceInForce(store, stream.model),
-            OutcomeReference(store, stream, digest),
-        )
-        self._decisions.read()
-        self._outcomes.follow(self._decisions)
-        self.stream = self._outcomes.stream
+    def __init__(self, store: Store, layer: Layer, digest: str) -> None:
+        self.in_force = ReferenceInForce(store, layer.model)
+        self.in_force.read()
+        self._reference = LayerReference(store, layer, digest)
+        self._reference.follow(self.in_force)
+        stored_tables = checkpoints.read_parts(store, layer.model.name, checkpoints.FRAMES)
+        tables = {name: pl.read_ipc_stream(stored) for name, stored in stored_tables.items()}
+        parts = checkpoints.read_monitor(store, layer.model.name)
+        self.monitor = self._reference.layer.open_monitor(parts, tables)
 
-    def follow(self, monitors: Iterable[Monitor]) -> bool:
-        """Says whether the monitors changed. Raises SupersededError once another file is approved."""
-        self._decisions.poll()
-        if self._outcomes.follow(self._decisions):
+    def start(self) -> None:
+        self.follow_decisions()
+
+    def follow_decisions(self) -> bool:
+        """Raises SupersededError once another reference is approved, so that the monitor is opened anew."""
+        self.in_force.poll()
+        if self._reference.follow(self.in_force):
             raise checkpoints.SupersededError
-        return sum(map(self._decisions.apply, monitors)) > 0
+        changed = [self.in_force.apply(monitor) for monitor in self.monitor.monitors]
+        return any(changed)

@@ -7,6 +7,7 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Self
 
+from daews.config.digest import settings_digest
 from daews.config.routing import SHADOW_LABEL
 from daews.config.schema import Config, Model
 from daews.errors import InputError
@@ -16,24 +17,22 @@ from daews.layers.interface import Layer, parent_of
 from daews.layers.registry import layers_of
 from daews.store.model_registry import RegisteredModel
 
-_NOT_THE_CLOSERS = {"labels", "mode", "reference"}
-
 
 @dataclass(frozen=True)
 class LoadedConfig:
     config: Config
     sha256: str  # of the file
     models: Mapping[str, Model]
-    streams: Mapping[str, Layer]  # by their own names
-    listings: Mapping[str, RegisteredModel]  # of both
-    references: Mapping[str, str]  # the hash of each model's file
+    layers: Mapping[str, Layer]  # by `<model>/<layer>`
+    listings: Mapping[str, RegisteredModel]  # the registry's entries for the models and the layers
+    references: Mapping[str, str]  # the hash of each model's reference file
 
     @classmethod
     def of(cls, config: Config, path: Path) -> Self:
         """Reads every reference file. Raises InputError."""
         require_key(config.models)
         models = {model.name: model for model in config.models}
-        streams = {stream.model.name: stream for model in config.models for stream in layers_of(model)}
+        layers = {layer.model.name: layer for model in config.models for layer in layers_of(model)}
         try:
             digest = sha256(path.read_bytes()).hexdigest()
         except OSError as error:
@@ -41,11 +40,15 @@ class LoadedConfig:
         references = {name: reference_digest(model) for name, model in models.items()}
         listed = partial(RegisteredModel, file=str(path.absolute()), sha256=digest)
         listings = {
-            name: listed(settings=_settings(each, references[name]), labels=_labels(each))
+            name: listed(settings=settings_digest(each, references[name]), labels=_labels(each))
             for name, each in models.items()
         }
-        listings |= {name: listed(settings=listings[parent_of(name)].settings) for name in streams}
-        return cls(config, digest, models, streams, listings, references)
+        listings |= {name: listed(settings=listings[parent_of(name)].settings) for name in layers}
+        return cls(config, digest, models, layers, listings, references)
+
+    @property
+    def streams(self) -> Mapping[str, Layer]:
+        return self.layers
 
     def unchanged_since(self, older: "LoadedConfig") -> set[str]:
         """The models that need not be opened again."""
@@ -55,12 +58,6 @@ class LoadedConfig:
             if self.listings[name].settings == older.listings[name].settings
             and self.models[name].reference == older.models[name].reference
         }
-
-
-def _settings(model: Model, reference: str) -> str:
-    # Not the model's JSON, which leaves out the settings that are no part of a baseline.
-    settings = [getattr(model, key) for key in Model.model_fields if key not in _NOT_THE_CLOSERS]
-    return sha256(f"{settings!r} {reference}".encode()).hexdigest()[:16]
 
 
 def _labels(model: Model) -> dict[str, str]:

@@ -11,13 +11,11 @@ from typing import Literal
 import sqlalchemy as sa
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
-from daews.checkpoint.errors import DamagedError
+from daews.checkpoint.errors import DamagedError, UnreadableStateError
 from daews.config.durations import DAY, HOUR
 from daews.episodes.episode import Episode, instant
-from daews.layers.interface import parent_of
-from daews.layers.outcome import monitor
-from daews.layers.outcome.layer import OUTCOME
-from daews.monitor.checkpoint import retired_state
+from daews.layers.interface import Layer, parent_of
+from daews.layers.registry import layer_named
 from daews.store import audit
 from daews.store.access.roles import SYSTEM
 from daews.store.checkpoints import ARRIVALS, MONITOR, SAMPLES
@@ -105,7 +103,7 @@ def retire(connection: sa.Connection, names: Collection[str], now: int) -> list[
         listing.retired = True
         listing.ends.append(SeriesEnd(labels=listing.labels, resolution="retired", at=now))
         closed = _end_episodes(connection, name, now)
-        with suppress(DamagedError):  # such a state resumes nothing either
+        with suppress(UnreadableStateError):  # such a state resumes nothing either
             _lower_levels(connection, name)
         if name == parent_of(name):
             detail = {"warnings": [episode.id for episode in closed]}
@@ -143,14 +141,13 @@ def _end_episodes(connection: sa.Connection, name: str, now: int) -> list[Episod
 
 
 def _lower_levels(connection: sa.Connection, name: str) -> None:
-    """If it is put back, it keeps what it has learned, but does not resume the episodes that ended."""
-    own = parts.c.model == name
-    connection.execute(parts.delete().where(own, parts.c.name.in_([SAMPLES, ARRIVALS])))
-    found = connection.execute(parts.select().where(own, parts.c.name.startswith(MONITOR)))
-    stored, states = {row.name: row.content for row in found}, {}
-    for prefix in (part.removesuffix("baseline") for part in stored if part.endswith("baseline")):
-        states[prefix] = retired_state({each: stored[prefix + each] for each in ("state", "baseline")})
-    if name.endswith(f"/{OUTCOME}") and (watched := stored.get(f"{MONITOR}state")):
-        states[MONITOR] = monitor.retired(watched)
-    for prefix, state in states.items():
-        connection.execute(parts.update().where(own, parts.c.name == f"{prefix}state").values(content=state))
+    """A model or layer that is put back keeps what it has learned, but resumes no episode that ended."""
+    of_model = parts.c.model == name
+    connection.execute(parts.delete().where(of_model, parts.c.name.in_([SAMPLES, ARRIVALS])))
+    found = connection.execute(parts.select().where(of_model, parts.c.name.startswith(MONITOR)))
+    checkpoint = {row.name.removeprefix(MONITOR): row.content for row in found}
+    layer = layer_named(name.partition("/")[2]) or Layer  # a model's checkpoint is like a plain layer's
+    for part, content in layer.retired_parts(checkpoint).items():
+        connection.execute(
+            parts.update().where(of_model, parts.c.name == MONITOR + part).values(content=content)
+        )

@@ -1,7 +1,8 @@
-"""Where windows begin and end. `serve` and `replay` cut time with the same grid."""
+"""Where windows begin and end, and the rules for gaps, strays and missed runs, for `serve` and `replay`."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import polars as pl
@@ -10,7 +11,7 @@ from daews.arrays import Ints, run_starts
 from daews.checkpoint.record import Storable
 from daews.config.durations import DAY, WindowSize, job_period
 from daews.config.schema import Model
-from daews.ingest.batch import TIME
+from daews.ingest.batch import ID, TIME
 from daews.windows.records import WindowsRecord
 from daews.windows.time_zones import first_showing, wall_clock
 
@@ -83,12 +84,25 @@ def cut(rows: pl.DataFrame, size: WindowSize, grid: Grid, longest_gap: int) -> t
         places, windows = _batches(times, grid)
         return _ordered(rows, places), windows
     numbers = grid.number(times)
-    occupied = np.unique(numbers)
-    spans = np.minimum(np.diff(occupied, append=occupied[-1] + 1), longest_gap + 1)
-    kept = np.repeat(occupied - (np.cumsum(spans) - spans), spans) + np.arange(spans.sum())
-    return _ordered(rows, np.searchsorted(kept, numbers)), Windows.between(
-        grid.start(kept), grid.start(kept + 1)
-    )
+    filled = np.unique(numbers)
+    spans = gap_ends(filled, longest_gap) - filled
+    kept = np.repeat(filled - (np.cumsum(spans) - spans), spans) + np.arange(spans.sum())
+    windows = Windows.between(grid.start(kept), grid.start(kept + 1))
+    return _ordered(rows, np.searchsorted(kept, numbers)), windows
+
+
+def gap_ends(filled: Ints, longest_gap: int = LONGEST_GAP) -> Ints:
+    """For each window with rows, the number of the window at which the empty ones after it stop closing.
+
+    That is the next window with rows, unless the gap is longer than `longest_gap`.
+    """
+    following = np.append(filled[1:], filled[-1:] + 1)
+    return np.minimum(following, filled + longest_gap + 1)
+
+
+def count_missed_runs(silences: Ints, period: int, longest_silence: int) -> Ints:
+    """How many runs a job has missed in each silence: one after `longest_silence`, then one each period."""
+    return np.maximum((silences - longest_silence - 1) // period + 1, 0)
 
 
 def _ordered(rows: pl.DataFrame, places: Ints) -> pl.DataFrame:
@@ -116,6 +130,33 @@ def rows_of(rows: pl.DataFrame, first: int, end: int) -> pl.DataFrame:
     return rows.slice(start, stop - start).with_columns(pl.col(WINDOW) - first)
 
 
+class WindowSlice(NamedTuple):
+    windows: Windows
+    rows: pl.DataFrame  # numbered from the slice's first window
+    end: int  # how many windows this slice and those before it hold
+
+
+def in_slices(windows: Windows, rows: pl.DataFrame, max_windows: Callable[[], int]) -> Iterator[WindowSlice]:
+    """Divides windows and their ordered rows into slices that a monitor can take at once.
+
+    `max_windows` is asked before each slice, since a monitor takes fewer as it meets more cohorts.
+    """
+    first = 0
+    while first < len(windows):
+        end = min(first + max_windows(), len(windows))
+        yield WindowSlice(windows[first:end], rows_of(rows, first, end), end)
+        first = end
+
+
+def occupied(windows: Windows, rows: pl.DataFrame) -> tuple[Windows, pl.DataFrame]:
+    """The windows that have rows, and their rows in order. An id that repeats in a window is kept once."""
+    if ID in rows:
+        rows = rows.filter(pl.col(ID).is_null() | pl.struct(WINDOW, ID).is_first_distinct())
+    kept, positions = np.unique(rows[WINDOW].to_numpy(), return_inverse=True)
+    rows = rows.with_columns(pl.Series(WINDOW, positions)).sort(WINDOW, maintain_order=True)
+    return Windows.between(windows.starts[kept], windows.ends[kept]), rows
+
+
 def leading_strays(numbers: Ints, counts: Ints, grid: Grid, min_rows: int) -> int:
     """How many of the first occupied windows a wrong clock has dated. `counts` are their rows.
 
@@ -136,10 +177,10 @@ def sound_span(times: Ints, model: Model) -> tuple[int, int]:
     grid = Grid.of(model)
     if grid.length:
         numbers = grid.number(times)
-        occupied, counts = np.unique(numbers, return_counts=True)
-        first = leading_strays(occupied, counts, grid, model.min_rows)
-        last = -1 - leading_strays(-occupied[first:][::-1], counts[first:][::-1], grid, model.min_rows)
-        times = times[(numbers >= occupied[first]) & (numbers <= occupied[last])]
+        filled, counts = np.unique(numbers, return_counts=True)
+        first = leading_strays(filled, counts, grid, model.min_rows)
+        last = -1 - leading_strays(-filled[first:][::-1], counts[first:][::-1], grid, model.min_rows)
+        times = times[(numbers >= filled[first]) & (numbers <= filled[last])]
     return int(times.min()), int(times.max())
 
 

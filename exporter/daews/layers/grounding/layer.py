@@ -1,7 +1,8 @@
-"""The grounding layer: a stream whose columns are the scores of a model's answers."""
+"""The grounding layer, whose columns are the scores of a model's answers."""
 
 import logging
 from collections import Counter
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -26,8 +27,8 @@ from daews.layers.interface import Layer, derive_model
 from daews.metrics import catalog
 from daews.metrics.samples import Sample, Snapshot
 from daews.monitor.outputs.timeline import History
+from daews.monitor.replay import replay
 
-LAYER = "grounding"
 _IMPROVED = (
     "These scores fell, which is usually good. Check that the model has not begun to decline or to copy, "
     "then renew the reference."
@@ -42,18 +43,29 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class GroundingLayer(Layer):
+    """Answers are scored as they arrive, since their text is never stored. So the layer has its own rows."""
+
+    name = "grounding"
+    has_own_rows = True
+
     settings: Grounding
     _notes: list[str] = field(default_factory=list)  # on the files that were read
 
     @classmethod
-    def of(cls, parent: Model, settings: Grounding) -> Self:
+    def is_configured(cls, parent: Model) -> bool:
+        return parent.grounding is not None
+
+    @classmethod
+    def of(cls, parent: Model) -> Self:
+        settings = parent.grounding
+        assert settings
         limit = settings.critical_above
         critical = (
             [] if limit is None else [Boundary(quantity="feature_mean", feature=COMPOSITE, above=limit)]
         )
         model = derive_model(
             parent,
-            LAYER,
+            cls.name,
             dict.fromkeys(settings.watched, Feature(type="numeric")),
             timestamp=STREAM_TIME,
             timestamp_format=None,
@@ -73,17 +85,18 @@ class GroundingLayer(Layer):
             raise InputError(f"model {parent.name}: grounding: no answer is usable; {' '.join(self._notes)}")
         return Reference(batch, timed, [])
 
-    def rows(self, parsed: Parsed, batch: pl.DataFrame) -> pl.DataFrame:
+    def replay(self, history: History, parsed: Parsed, batch: pl.DataFrame) -> History:
+        return self.add_history(history, self.replay_answers(parsed))
+
+    def replay_answers(self, parsed: Parsed) -> History:
+        """The history of this layer alone."""
         rows = self._batch(parsed, self.parent, "the data")
         if rows.is_empty():
             raise InputError(f"model {self.parent.name}: grounding: {' '.join(self._notes)}")
-        return rows
-
-    def replay(self, parsed: Parsed, batch: pl.DataFrame) -> History | None:
-        history = super().replay(parsed, batch)
+        history = replay(self.model, self.reference() if self.model.reference else None, rows)
         if missing := [name for name in (*TERMS, *SIGNALS) if name not in self.settings.watched]:
             self._notes.append(f"Missing, and left out: {', '.join(missing)}.")
-        return history and replace(history, notes=[*history.notes, *self._notes])
+        return replace(history, notes=[*history.notes, *self._notes])
 
     def explain(self, episode: Episode) -> Episode:
         if episode.diagnosis == "boundary":
@@ -101,6 +114,10 @@ class GroundingLayer(Layer):
             for name in (*TERMS, *SIGNALS)
         )
         return replace(shown, samples=(*shown.samples, *missing))
+
+    @classmethod
+    def input_samples(cls, model: str, rejected: Mapping[str, int], lost_answers: int) -> Iterator[Sample]:
+        yield Sample(catalog.GROUNDING_LOST, (model,), lost_answers)
 
     def _batch(self, parsed: Parsed, parent: Model, where: str) -> pl.DataFrame:
         answers, problems = read_answers(parsed, parent, self.settings, None)

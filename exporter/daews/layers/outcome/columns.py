@@ -4,9 +4,11 @@ import polars as pl
 
 from daews.config.expression import parse_condition
 from daews.config.outcome import DISAGREEMENT, UNCERTAINTY
-from daews.config.schema import Feature, Model
-from daews.ingest.batch import ID, TIME, Flaw, cohort_column, flaw_column, value_column
+from daews.config.schema import Model
+from daews.ingest.batch import value_column
 from daews.ingest.values.categories import spell
+
+OUTCOME, PROXY = "outcome", "outcome_proxy"  # the names of the layer, and of its label-free part
 
 PREDICTED = "predicted"  # a probability, a class or a number
 CONFIDENCE = "confidence"  # in the predicted class
@@ -36,10 +38,6 @@ def label_of(model: Model) -> pl.Expr:
     )
 
 
-def keys_of(model: Model) -> list[str]:
-    return [TIME, *([ID] if model.id else []), *map(cohort_column, model.cohorts)]
-
-
 def answers_of(model: Model) -> list[pl.Expr]:
     """What the model said of each row, and the truth if the row has it."""
     if not (prediction := model.prediction):
@@ -63,14 +61,3 @@ def proxies_of(model: Model) -> dict[str, pl.Expr]:
         own, other = value(prediction.column), value(prediction.redundant)
         proxies[DISAGREEMENT] = own != other if prediction.task == "multiclass" else (own - other).abs()
     return {name: proxy.cast(pl.Float64) for name, proxy in proxies.items()}
-
-
-def as_batch(rows: pl.DataFrame, features: dict[str, Feature]) -> pl.DataFrame:
-    """Columns that have the features' names, in the form that the engine reads."""
-    return rows.with_columns(
-        *(pl.col(name).alias(value_column(name)) for name in features),
-        *(
-            (pl.col(name).is_null().cast(pl.UInt8) * int(Flaw.MISSING)).alias(flaw_column(name))
-            for name in features
-        ),
-    )

@@ -1,5 +1,6 @@
-"""The layer's two streams: the residuals of labels, and the proxies that need none."""
+"""The outcome layer, which watches how a model's labels differ from what its predictions lead to expect."""
 
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from hashlib import sha256
@@ -7,25 +8,24 @@ from typing import Self
 
 import polars as pl
 
-from daews.config.schema import Feature, Model
-from daews.episodes import wording
-from daews.episodes.episode import Episode, Finding
+from daews.config.schema import Model
+from daews.episodes.episode import Episode
 from daews.errors import InputError
 from daews.ingest.batch import NO_COHORT, cohort_column, value_column
-from daews.ingest.reference_file import Reference, read_reference
+from daews.ingest.parsed import Parsed
+from daews.ingest.reference_file import Reference
 from daews.ingest.validation import complete
+from daews.layers.batches import as_batch, keys_of
 from daews.layers.interface import Layer, derive_model
+from daews.layers.monitor import LayerMonitor
 from daews.layers.outcome.columns import (
-    CHECK,
     LABEL,
+    OUTCOME,
     PREDICTED,
     answers_of,
-    as_batch,
-    keys_of,
     label_of,
     proxies_of,
 )
-from daews.layers.outcome.diagnosis import summarised
 from daews.layers.outcome.estimation.expectation import (
     FEWEST_LABELS,
     ClassExpectation,
@@ -33,50 +33,15 @@ from daews.layers.outcome.estimation.expectation import (
     NumericExpectation,
 )
 from daews.layers.outcome.estimation.residuals import features_for, with_residuals
-from daews.monitor.fitting.approved_reference import ApprovedReference
+from daews.layers.outcome.labels.parsing import REFUSALS
+from daews.layers.outcome.monitor import LABELS_PREFIX, STATE, retired_state
+from daews.layers.outcome.replay import replay_outcomes
+from daews.layers.outcome.serving import LiveOutcomeMonitor
+from daews.metrics import catalog
+from daews.metrics.samples import Sample
+from daews.monitor.outputs.timeline import History
 from daews.windows.grid import WINDOW
 from daews.windows.summaries.summarise import buckets_of
-
-OUTCOME, PROXY = "outcome", "outcome_proxy"
-
-
-@dataclass(frozen=True)
-class ProxyLayer(Layer):
-    approved: ApprovedReference | None = None
-
-    @classmethod
-    def of(cls, parent: Model, approved: ApprovedReference | None = None) -> Self | None:
-        features = dict.fromkeys(proxies_of(parent), Feature(type="numeric"))
-        recipe = parent.model_dump_json(
-            include={"prediction", "consistency", "features"}, exclude_defaults=True
-        )
-        model = derive_model(parent, PROXY, features, recipe=recipe, of_predictions=_per_release(parent))
-        return cls(parent, model, approved) if features else None
-
-    def reference(self) -> Reference:
-        reference = self.approved.read() if self.approved else read_reference(self.parent)
-        rows = reference.batch.select(*keys_of(self.parent), **proxies_of(self.parent))
-        return Reference(as_batch(rows, self.model.features), reference.timed, [])
-
-    def explain(self, episode: Episode) -> Episode:
-        findings = [
-            _about_check(each) if (each.feature or "").startswith(CHECK) else each
-            for each in episode.evidence
-        ]
-        step = wording.NEXT_STEPS["proxy"] if episode.level > 1 else episode.next_step
-        own = {"layers": [OUTCOME], "diagnosis": "proxy", "evidence": findings, "next_step": step}
-        return summarised(episode.model_copy(update=own), "Label-free outcome")
-
-
-def _per_release(parent: Model) -> tuple[str, ...]:
-    """The proxies that read the prediction."""
-    said = set(map(value_column, parent.per_release))
-    return tuple(name for name, proxy in proxies_of(parent).items() if said & set(proxy.meta.root_names()))
-
-
-def _about_check(finding: Finding) -> Finding:
-    failing, usual = (wording.percent(max(each or 0, 0)) for each in (finding.observed, finding.expected))
-    return wording.with_text(finding, f"fails in {failing} of rows, against {usual}", histogram=None)
 
 
 @dataclass(frozen=True)
@@ -88,11 +53,19 @@ class _Fitted:
 
 @dataclass(frozen=True)
 class OutcomeLayer(Layer):
-    """Its windows are the parent's, whose closer hands it their rows."""
+    """Its features are the residuals of the labels. It also runs `ProxyLayer`, which needs no label."""
 
-    approved: ApprovedReference | None = (
-        None  # the parent's labelled rows in force; without it, the config's file
+    name = OUTCOME
+    needs_labels = True
+    monitor_prefix = LABELS_PREFIX
+    accept_refusal = (
+        "a change of outcomes cannot be accepted, because that layer learns from files alone; "
+        "propose a file with labelled rows of the new regime"
     )
+
+    @classmethod
+    def is_configured(cls, parent: Model) -> bool:
+        return bool(parent.label or parent.has_proxies)
 
     @classmethod
     def of(cls, parent: Model) -> Self:
@@ -120,7 +93,7 @@ class OutcomeLayer(Layer):
         parent = self.parent
         if not (parent.label and (self.approved or parent.reference)):
             return _Fitted()
-        reference = self.approved.read() if self.approved else read_reference(parent)
+        reference = self.parent_reference()
         if unreadable := self.unreadable_labels(reference.batch):
             source = parent.reference.name if parent.reference and not self.approved else "the reference"
             raise InputError(f"model {parent.name}: label: in {source}, {unreadable}")
@@ -160,6 +133,9 @@ class OutcomeLayer(Layer):
         assert self.fitted.reference
         return self.fitted.reference
 
+    def can_learn(self) -> bool:
+        return not self.parent.label or self.fitted.expectation is not None
+
     def derive(self, batch: pl.DataFrame) -> pl.DataFrame:
         """All that the layer keeps of the parent's rows, which have their window."""
         parent, answers, proxies = self.parent, answers_of(self.parent), proxies_of(self.parent)
@@ -184,6 +160,24 @@ class OutcomeLayer(Layer):
             **{name: pl.col(name).fill_null(fill) if name in rows else fill for name, fill in wanted.items()}
         )
 
+    def open_monitor(self, parts: Mapping[str, bytes], tables: Mapping[str, pl.DataFrame]) -> LayerMonitor:
+        return LiveOutcomeMonitor(self, parts, tables)
+
+    def replay(self, history: History, parsed: Parsed, batch: pl.DataFrame) -> History:
+        return replay_outcomes(history, self, batch)
+
     def explain(self, episode: Episode) -> Episode:
-        """The diagnosis needs recent labels, so the watch has given it already."""
+        """The diagnosis needs recent labels, so `OutcomeMonitor` has given it already."""
         return episode
+
+    @classmethod
+    def input_samples(cls, model: str, rejected: Mapping[str, int], lost_answers: int) -> Iterator[Sample]:
+        for reason, labels in (dict.fromkeys(REFUSALS, 0) | dict(rejected)).items():
+            yield Sample(catalog.LABELS_REJECTED, (model, reason), labels)
+
+    @classmethod
+    def retired_parts(cls, parts: Mapping[str, bytes]) -> dict[str, bytes]:
+        changed = super().retired_parts(parts)
+        if STATE in parts:
+            changed[STATE] = retired_state(parts[STATE])
+        return changed

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from math import isfinite
+from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
@@ -16,16 +17,17 @@ from daews.episodes import disclosure, wording
 from daews.episodes.episode import Episode, instant
 from daews.ingest.batch import ID
 from daews.ingest.reference_file import Reference
-from daews.layers.interface import merged
+from daews.layers.batches import as_batch
+from daews.layers.gauges import merged
 from daews.layers.outcome import gauges, performance, releases
 from daews.layers.outcome.boundaries import SELECTION, OutcomeBoundaries, OutcomeBoundaryState, merge_thin
-from daews.layers.outcome.columns import COHORT, LABEL, PREDICTED, as_batch
+from daews.layers.outcome.columns import COHORT, LABEL, PREDICTED
 from daews.layers.outcome.diagnosis import RecentLabels, summarised
 from daews.layers.outcome.estimation.residuals import with_residuals
 from daews.layers.outcome.labels.chunked_table import TableChunks
 from daews.layers.outcome.labels.join import LabelCounts
-from daews.layers.outcome.layer import OutcomeLayer, ProxyLayer
 from daews.layers.outcome.performance import CELL
+from daews.layers.outcome.proxies import ProxyLayer
 from daews.layers.outcome.records import OutcomeStateRecord
 from daews.metrics import catalog
 from daews.metrics.samples import Sample, Snapshot
@@ -38,6 +40,11 @@ from daews.windows.grid import WINDOW, Windows
 from daews.windows.pauses import Exemptions
 from daews.windows.retirement import CohortActivity
 
+if TYPE_CHECKING:
+    from daews.layers.outcome.layer import OutcomeLayer
+
+# The names of the checkpoint's parts.
+STATE, LABELS_PREFIX, _PROXIES_PREFIX = "state", "labels/", "proxies/"
 _EARLY, _SCORED = "early", "scored"
 _SHUFFLED_EFFECT = 1.5  # times `min_effect`
 
@@ -58,12 +65,12 @@ class OutcomeState(Storable, record=OutcomeStateRecord):
 
 
 class OutcomeMonitor:
-    def __init__(self, stream: OutcomeLayer, parts: Mapping[str, bytes], table_chunks: TableChunks) -> None:
-        self._stream, self.model, self._table_chunks = stream, stream.parent, table_chunks
-        self._expectation, self._proxy = (
-            stream.fitted.expectation,
-            ProxyLayer.of(stream.parent, stream.approved),
-        )
+    def __init__(self, layer: "OutcomeLayer", parts: Mapping[str, bytes], table_chunks: TableChunks) -> None:
+        self._layer, self.model, self._table_chunks = layer, layer.parent, table_chunks
+        self._expectation = layer.fitted.expectation
+        self._proxy: ProxyLayer | None = None
+        if ProxyLayer.is_configured(self.model):
+            self._proxy = replace(ProxyLayer.of(self.model), approved=layer.approved)
         self.state = self._restore(parts)
         late = tuple(
             each
@@ -73,18 +80,18 @@ class OutcomeMonitor:
         early = tuple(each for each in self.model.outcome_boundaries if each not in late)
         stored: list[OutcomeBoundaryState | None] = [*self.state.standings] or [None, None]
         self._guards = {
-            name: OutcomeBoundaries(self.model, f"{stream.model.name} {name}", limits, standing)
+            name: OutcomeBoundaries(self.model, f"{layer.model.name} {name}", limits, standing)
             for name, limits, standing in zip((_EARLY, _SCORED), (early, late), stored, strict=True)
         }
         self._changed: dict[str, Episode] = {}
         self.proxies: Monitor | None = None
         if proxy := self._proxy:
-            self.proxies = self._open(proxy.model, _under("proxies/", parts), proxy.reference)
-        self.labels = self._open_labels(_under("labels/", parts)) if self.model.label else None
+            self.proxies = self._open(proxy.model, _under(_PROXIES_PREFIX, parts), proxy.reference)
+        self.labels = self._open_labels(_under(LABELS_PREFIX, parts)) if self.model.label else None
 
     def _restore(self, parts: Mapping[str, bytes]) -> OutcomeState:
-        fresh = OutcomeState(self._stream.signature, splits=self.model.cohorts)
-        state = codec.decode(OutcomeState, parts["state"]) if "state" in parts else fresh
+        fresh = OutcomeState(self._layer.signature, splits=self.model.cohorts)
+        state = codec.decode(OutcomeState, parts[STATE]) if STATE in parts else fresh
         if state.signature != fresh.signature:
             state.signature, state.tally, stale = (
                 fresh.signature,
@@ -110,11 +117,11 @@ class OutcomeMonitor:
 
     def _open_labels(self, parts: Mapping[str, bytes]) -> Monitor:
         model = (
-            self._stream.model
+            self._layer.model
             if self._expectation
-            else self._stream.model.model_copy(update={"reference": None})
+            else self._layer.model.model_copy(update={"reference": None})
         )
-        monitor = self._open(model, parts, self._stream.reference if self._expectation else None)
+        monitor = self._open(model, parts, self._layer.reference if self._expectation else None)
         if model.independent and monitor.baseline.volume is None:  # shuffled rows understate the variation
             monitor.model = model.model_copy(update={"min_effect": _SHUFFLED_EFFECT * model.min_effect})
         return monitor
@@ -124,7 +131,7 @@ class OutcomeMonitor:
     ) -> Monitor:
         if not read:
             return Monitor.open(model, parts)
-        approved = self._stream.approved and ApprovedReference(self._stream.approved.key, read)
+        approved = self._layer.approved and ApprovedReference(self._layer.approved.key, read)
         return Monitor.open(model, parts, lambda _: read(), approved)
 
     @property
@@ -135,7 +142,7 @@ class OutcomeMonitor:
     def max_windows(self) -> int:
         return min(each.max_windows for each in self.monitors)
 
-    def foresee(self, windows: Windows, rows: pl.DataFrame) -> Timeline | None:
+    def score_label_free(self, windows: Windows, rows: pl.DataFrame) -> Timeline | None:
         """Takes windows as they close, before any label counts."""
         long = self._by_cohort(releases.with_known_estimates(rows, self.model, self.labels))
         last = long.filter(pl.col(WINDOW) == len(windows) - 1)
@@ -152,10 +159,10 @@ class OutcomeMonitor:
         self._keep_cohort_index(windows, long)
         return timeline
 
-    def score(self, windows: Windows, rows: pl.DataFrame) -> Timeline:
+    def score_labelled(self, windows: Windows, rows: pl.DataFrame) -> Timeline:
         """Takes windows whose labels have matured, with all their rows."""
         assert self.labels
-        rows = self._stream.completed(rows)
+        rows = self._layer.completed(rows)
         long, labelled = self._by_cohort(rows), pl.all_horizontal(pl.col(PREDICTED, LABEL).is_not_null())
         last = long.filter(pl.col(WINDOW) == len(windows) - 1)
         self._table_chunks.put(
@@ -188,7 +195,7 @@ class OutcomeMonitor:
 
     def performance(self, windows: Windows, rows: pl.DataFrame) -> dict[int, dict[str, dict[str, float]]]:
         """The realised measures of every window, by its end and by cohort. The gauges show only the last."""
-        table = performance.realised(self._by_cohort(self._stream.completed(rows)), self.model)
+        table = performance.realised(self._by_cohort(self._layer.completed(rows)), self.model)
         found: dict[int, dict[str, dict[str, float]]] = {}
         for cell in table.iter_rows(named=True):
             end, cohort = int(windows.ends[cell.pop(WINDOW)]), self.state.cohort_index.names[cell.pop(COHORT)]
@@ -200,7 +207,7 @@ class OutcomeMonitor:
         samples: list[Sample] = []
         if self.labels:
             raw = self.labels.snapshot()
-            samples += self._stream.snapshot(
+            samples += self._layer.snapshot(
                 replace(raw, episodes=tuple(map(self._tell, raw.episodes)))
             ).samples
         if self._proxy and self.proxies:
@@ -223,7 +230,7 @@ class OutcomeMonitor:
 
     def take_episodes(self) -> list[Episode]:
         ended = self.labels.take_episodes() if self.labels else []  # by a change of config
-        episodes = self._stream.episodes([*self._changed.values(), *map(self._tell, ended)])
+        episodes = self._layer.episodes([*self._changed.values(), *map(self._tell, ended)])
         if self._proxy and self.proxies:
             episodes += self._proxy.episodes(self.proxies.take_episodes())
         for guard in self._guards.values():
@@ -233,8 +240,8 @@ class OutcomeMonitor:
 
     def save(self, *, monitors: bool) -> dict[str, bytes]:
         self.state.standings = [guard.standing for guard in self._guards.values()]
-        parts = {"state": codec.encode(self.state)}
-        for prefix, monitor in (("labels/", self.labels), ("proxies/", self.proxies)):
+        parts = {STATE: codec.encode(self.state)}
+        for prefix, monitor in ((LABELS_PREFIX, self.labels), (_PROXIES_PREFIX, self.proxies)):
             if monitor and monitors:
                 parts |= {prefix + name: part for name, part in monitor.save().items()}
         return parts
@@ -338,18 +345,9 @@ class OutcomeMonitor:
         return told.model_copy(update=episode.model_dump(include={"resolved_at", "resolution"}))
 
 
-def retired(state: bytes) -> bytes:
+def retired_state(state: bytes) -> bytes:
     """A stored "state" part without its open episodes, for a model that was removed."""
     return codec.encode(replace(codec.decode(OutcomeState, state), told=[], standings=[]))
-
-
-def occupied(windows: Windows, rows: pl.DataFrame) -> tuple[Windows, pl.DataFrame]:
-    """The windows that have rows, and their rows in order, without repeated ids."""
-    if ID in rows:
-        rows = rows.filter(pl.col(ID).is_null() | pl.struct(WINDOW, ID).is_first_distinct())
-    kept, places = np.unique(rows[WINDOW].to_numpy(), return_inverse=True)
-    plain = Windows.between(windows.starts[kept], windows.ends[kept])
-    return plain, rows.with_columns(pl.Series(WINDOW, places)).sort(WINDOW, maintain_order=True)
 
 
 def _under(prefix: str, parts: Mapping[str, bytes]) -> dict[str, bytes]:

@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
+from typing import Protocol
 
 from daews.layers.interface import parent_of
 from daews.runtime import clock, memory
@@ -16,7 +17,6 @@ from daews.runtime.writing.journal_writer import JournalWriter
 from daews.store.database import Store, StoreError
 from daews.store.maintenance import retention
 from daews.store.status import register
-from daews.web.auth.access import TokenCache
 
 _TICK_SECONDS = 0.2
 _CLOSING_THREADS = 3
@@ -25,13 +25,19 @@ _OPENING_THREADS = 2  # apart, since opening a model may mean a long fit
 log = logging.getLogger(__name__)
 
 
+class Refreshable(Protocol):
+    """A cache of something in the store, such as the web server's tokens."""
+
+    def refresh(self) -> None: ...
+
+
 class Supervisor:
     def __init__(
         self,
         store: Store,
         metrics_cache: MetricsCache,
         journal_writer: JournalWriter,
-        token_cache: TokenCache,
+        token_cache: Refreshable,
         keep: int,
     ) -> None:
         self._store, self._metrics_cache, self._journal_writer, self._retention = (

@@ -9,17 +9,15 @@ from functools import partial
 
 from polars.exceptions import PanicException
 
-from daews.checkpoint.errors import DamagedError
+from daews.checkpoint.errors import UnreadableStateError
 from daews.config.durations import MINUTE
 from daews.config.schema import Model
 from daews.encoders import stage
 from daews.layers.interface import parent_of
-from daews.layers.outcome.layer import OutcomeLayer
 from daews.review import encoders
 from daews.runtime import clock
 from daews.runtime.loaded_config import LoadedConfig
 from daews.runtime.metrics_cache import MetricsCache
-from daews.runtime.processing.outcome_processor import OutcomeProcessor
 from daews.runtime.processing.window_processor import WindowProcessor
 from daews.store import checkpoints
 from daews.store.database import Store, StoreError
@@ -30,18 +28,16 @@ _BUSY_SECONDS, _QUIET_SECONDS = 3, 1
 
 log = logging.getLogger(__name__)
 
-AnyProcessor = WindowProcessor | OutcomeProcessor
-
 
 class Worker:
     """Runs on one pool thread at a time."""
 
     def __init__(
-        self, store: Store, model: Model, metrics_cache: MetricsCache, opener: Callable[[], AnyProcessor]
+        self, store: Store, model: Model, metrics_cache: MetricsCache, opener: Callable[[], WindowProcessor]
     ) -> None:
         self._store, self.model, self._metrics_cache, self._open = store, model, metrics_cache, opener
-        self.processor: AnyProcessor | None = None
-        with suppress(DamagedError):  # the first run reports it, and the other models start
+        self.processor: WindowProcessor | None = None
+        with suppress(UnreadableStateError):  # the first run reports it, and the other models start
             self.processor = opener()
         self.running: Future[bool] | None = None
         self.disturbances: list[clock.ClockStep | clock.Stall] = []
@@ -69,7 +65,7 @@ class Worker:
         self.disturbances.clear()
         self._metrics_cache.report(self._use, None)
 
-    def run(self, work: Callable[[AnyProcessor], bool]) -> bool:
+    def run(self, work: Callable[[WindowProcessor], bool]) -> bool:
         """Says whether a window closed."""
         closed = False
         try:
@@ -83,7 +79,7 @@ class Worker:
             log.info("%s: another replica has moved on; reading its state", self.model.name)
         return closed
 
-    def _attempt(self, work: Callable[[AnyProcessor], bool]) -> bool:
+    def _attempt(self, work: Callable[[WindowProcessor], bool]) -> bool:
         name = self.model.name
         try:
             with stage.using(partial(encoders.in_force, self._store, parent_of(name))):
@@ -102,13 +98,13 @@ class Worker:
             self.processor, self._failures = None, self._failures + 1
             wait = min(2**self._failures, _LONGEST_RETRY_SECONDS)
             self.retry_at = time.monotonic() + wait
-            cause = error if isinstance(error, DamagedError) else "evaluation failed"
+            cause = error if isinstance(error, UnreadableStateError) else "evaluation failed"
             said = "%s: %s. Its rows are kept, and it is retried in %d s"
             log.error(said, name, cause, wait, exc_info=cause is not error)
             checkpoints.set_healthy(self._store, name, False)
         return False
 
-    def _started(self) -> AnyProcessor:
+    def _started(self) -> WindowProcessor:
         self.processor = self.processor or self._open()
         if not self.processor.started:
             self.processor.start()
@@ -118,18 +114,17 @@ class Worker:
         return self.processor
 
 
-def openers(store: Store, loaded_config: LoadedConfig) -> Iterator[tuple[Model, Callable[[], AnyProcessor]]]:
-    """Each knows its reference file as it was loaded, since the one on disk may have been refused."""
-    streams, digests = loaded_config.streams.values(), loaded_config.references
-    followers = {each.parent.name: each for each in streams if isinstance(each, OutcomeLayer)}
+def openers(
+    store: Store, loaded_config: LoadedConfig
+) -> Iterator[tuple[Model, Callable[[], WindowProcessor]]]:
+    """A function that opens the window processor, for each model and each layer.
+
+    Each is given the digest of the reference file as it was loaded, since the one on disk may be refused.
+    """
+    layers, digests = loaded_config.layers.values(), loaded_config.references
     for name, model in loaded_config.models.items():
-        yield (
-            model,
-            partial(WindowProcessor, store, model, follower=followers.get(name), digest=digests[name]),
-        )
-    for stream in streams:
-        digest = digests[stream.parent.name]
-        if isinstance(stream, OutcomeLayer):
-            yield stream.model, partial(OutcomeProcessor, store, stream, digest)
-        else:
-            yield stream.model, partial(WindowProcessor, store, stream.model, stream, digest=digest)
+        derived = [layer for layer in layers if layer.parent.name == name and not layer.has_own_rows]
+        yield model, partial(WindowProcessor, store, model, forward_to=derived, digest=digests[name])
+    for layer in layers:
+        digest = digests[layer.parent.name]
+        yield layer.model, partial(WindowProcessor, store, layer.model, layer, digest=digest)

@@ -199,7 +199,8 @@ class GroundingQueue:
 
     def prepare(self, streams: Iterable[Layer], unchanged: Iterable[str] = ()) -> Desks:
         """The desks for a config; those of `unchanged` models are kept. Raises InputError."""
-        own = [stream for stream in streams if isinstance(stream, GroundingLayer)]
+        models = {stream.parent.name: stream.parent for stream in streams}.values()
+        own = [GroundingLayer.of(model) for model in models if GroundingLayer.is_configured(model)]
         if len({stream.settings.service or stream.parent.name for stream in own}) < len(own):
             raise InputError("two models have the same `grounding.service`; give each its own")
         kept = {name: self._desks.get(name) for name in unchanged}

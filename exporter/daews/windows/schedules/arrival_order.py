@@ -7,7 +7,7 @@ import numpy as np
 
 from daews.arrays import Ints
 from daews.config.schema import Derived, Model
-from daews.windows.grid import LONGEST_GAP, Windows, sound_span
+from daews.windows.grid import LONGEST_GAP, Windows, count_missed_runs, sound_span
 from daews.windows.schedules.position import DueWindows, SchedulePosition
 
 
@@ -108,7 +108,9 @@ class BatchSchedule:
 
     def _missed(self, now: int) -> DueWindows | None:
         model, since = self._model, self._due_from
-        if not model.expect_every or since is None or now <= since + model.longest_silence:
+        if not model.expect_every or since is None:
+            return None
+        if not count_missed_runs(np.array([now - since]), model.expect_every, model.longest_silence)[0]:
             return None
         self._due_from = max(since + model.expect_every, now - LONGEST_GAP * model.expect_every)
         return DueWindows(Windows.between(np.array([since]), np.array([since + model.longest_silence])), 0)

@@ -8,14 +8,14 @@ import numpy as np
 from daews.arrays import Bools, Ints
 from daews.config.durations import MINUTE, SECOND
 from daews.config.schema import Model
-from daews.windows.grid import LONGEST_GAP, Grid, leading_strays
+from daews.windows.grid import LONGEST_GAP, Grid, gap_ends, leading_strays
 from daews.windows.schedules.arrival_order import BatchSchedule, RowSchedule
 from daews.windows.schedules.position import DueWindows, SchedulePosition
+from daews.windows.schedules.tuning import NEGLIGIBLE_UNWATCHED_SHARE
 from daews.windows.schedules.watermark import Watermark
 
 MIN_RECOVERY, MAX_RECOVERY = 10 * SECOND, MINUTE  # how long clients get to resend after an interruption
 _MAX_UNWATCHED = 32
-_NEGLIGIBLE = 0.02  # an unwatched share of a window that does not spoil its volume
 
 
 def future_margin(model: Model) -> int:
@@ -193,10 +193,11 @@ class TimeSchedule:
     def _run_length(self, first: int, count: int, occupied: Ints) -> int:
         """How many of these windows come before one that is to be passed over."""
         numbers = np.arange(first, first + count)
-        filled = occupied if self._at.last_filled is None else [self._number(self._at.last_filled), *occupied]
-        skipped = np.isin(
-            numbers, (np.array(filled[:-1]) + LONGEST_GAP + 1)[np.diff(filled) > LONGEST_GAP + 1]
-        )
+        filled = occupied
+        if self._at.last_filled is not None:
+            filled = np.append(self._number(self._at.last_filled), occupied)
+        ends = gap_ends(filled)[:-1]
+        skipped = np.isin(numbers, ends[ends < filled[1:]])
         for start, end in self._unwatched():
             skipped |= (numbers >= start) & (numbers < end)
         skipped &= ~np.isin(numbers, occupied)
@@ -207,7 +208,7 @@ class TimeSchedule:
         unwatched = np.zeros(count)
         for start, end in at.unwatched:
             unwatched += np.maximum(np.minimum(windows.ends, end) - np.maximum(windows.starts, start), 0)
-        partial = np.flatnonzero(unwatched > _NEGLIGIBLE * self._model.window.micros)
+        partial = np.flatnonzero(unwatched > NEGLIGIBLE_UNWATCHED_SHARE * self._model.window.micros)
         if len(partial):  # the engine can be told this of the last window only
             count = int(partial[0]) + 1
             windows = windows[:count]

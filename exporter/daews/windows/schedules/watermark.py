@@ -12,13 +12,9 @@ from typing import NamedTuple
 import numpy as np
 
 from daews.arrays import Ints
-from daews.config.durations import MINUTE, SECOND
+from daews.config.durations import MINUTE
+from daews.windows.schedules.tuning import DELAY_MULTIPLE, HISTORY_PAUSE, MAX_VOTES, MIN_VOTES, SETTLE
 
-MIN_VOTES = 21
-MAX_VOTES = 50_001
-SETTLE = SECOND  # a verdict must stand this long, so that one request from a wrong clock decides nothing
-HISTORY_PAUSE = 5 * SECOND  # after this long without old rows, a few current ones mean going live
-_PATIENCE = 3  # a daily upload's median row is half a day old, and the next upload is a day away
 _TIME, _DELAY, _ARRIVAL = range(3)
 
 
@@ -27,7 +23,7 @@ class WatermarkState(NamedTuple):
     delay: int  # median age on arrival
 
     def reach(self, now: int) -> int:
-        return min(now, max(self.bulk, now - _PATIENCE * self.delay))
+        return min(now, max(self.bulk, now - DELAY_MULTIPLE * self.delay))
 
 
 def _median(values: Ints) -> int:
@@ -66,7 +62,7 @@ class Watermark:
         if self._uncounted:
             self._gather(MAX_VOTES)
             self._recount_at = 0
-        shift = -(-step // _PATIENCE)
+        shift = -(-step // DELAY_MULTIPLE)
         self._votes[:, _DELAY] = np.maximum(self._votes[:, _DELAY] + shift, 0)
         self._votes[:, _ARRIVAL] += step
         self._verdicts = deque(

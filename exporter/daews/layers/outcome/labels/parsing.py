@@ -12,9 +12,8 @@ from daews.ingest.columns import find_columns, no_such_column, source_columns
 from daews.ingest.parsed import Parsed
 from daews.ingest.validation import complete, conform
 from daews.layers.interface import derive_model
-from daews.layers.outcome.columns import LABEL, label_of, value
+from daews.layers.outcome.columns import LABEL, OUTCOME, label_of, value
 from daews.layers.outcome.labels.join import ARRIVED
-from daews.layers.outcome.layer import OUTCOME
 
 REFUSALS = ("missing_id", "bad_label")
 

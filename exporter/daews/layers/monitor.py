@@ -1,0 +1,91 @@
+"""The state of a model or a layer, as the window processor advances it and stores it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from typing import TYPE_CHECKING
+
+import polars as pl
+
+from daews.episodes.episode import Episode
+from daews.metrics.samples import Snapshot
+from daews.monitor.monitor import Monitor
+from daews.monitor.outputs.batch_verdict import BatchVerdict
+from daews.windows.grid import Windows
+
+if TYPE_CHECKING:
+    from daews.layers.interface import Layer
+
+
+class PollResult(Enum):
+    UNCHANGED = auto()
+    CHANGED = auto()  # there is something to store, but no window was scored
+    SCORED = auto()
+
+
+@dataclass(frozen=True)
+class LayerCheckpoint:
+    """What has changed since the last checkpoint. The window processor stores it in one transaction."""
+
+    snapshot: Snapshot
+    episodes: Sequence[Episode]  # those that began, rose or ended
+    parts: Mapping[str, bytes]
+    tables: Mapping[str, pl.DataFrame | None] = field(default_factory=dict)  # None deletes a table
+    # The model's realised performance, by the window's end, the cohort and the measure.
+    performance: Mapping[int, dict[str, dict[str, float]]] = field(default_factory=dict)
+
+
+class LayerMonitor(ABC):
+    """Most layers use `ColumnMonitor`. A layer that keeps more state than one `Monitor` writes its own."""
+
+    @property
+    @abstractmethod
+    def monitors(self) -> Sequence[Monitor]:
+        """The monitors inside it, to which pauses and recalibrations apply."""
+
+    @property
+    def max_windows(self) -> int:
+        """How many windows `advance` takes at once."""
+        return min(monitor.max_windows for monitor in self.monitors)
+
+    @abstractmethod
+    def advance(
+        self, windows: Windows, chunks: Iterable[pl.DataFrame], now: int, *, cut_short: bool = False
+    ) -> Sequence[BatchVerdict]:
+        """Takes closed windows and their rows, and returns the verdicts on those that are batches."""
+
+    def poll(self, sent: Sequence[pl.DataFrame], now: int, *, recovering: bool) -> PollResult:
+        """Does the work that no closing window brings, and takes rows that were sent to the layer itself.
+
+        While the sidecar is `recovering` from an interruption, senders may be about to resend such rows.
+        """
+        return PollResult.UNCHANGED
+
+    @abstractmethod
+    def checkpoint(self, now: int, *, monitors_changed: bool) -> LayerCheckpoint:
+        """Without `monitors_changed`, only `poll` has changed something, and it has scored nothing."""
+
+
+class ColumnMonitor(LayerMonitor):
+    """One `Monitor`, which watches a model's own columns or those of a layer."""
+
+    def __init__(self, monitor: Monitor, layer: "Layer | None" = None) -> None:
+        self._monitor, self._layer = monitor, layer
+
+    @property
+    def monitors(self) -> Sequence[Monitor]:
+        return [self._monitor]
+
+    def advance(
+        self, windows: Windows, chunks: Iterable[pl.DataFrame], now: int, *, cut_short: bool = False
+    ) -> Sequence[BatchVerdict]:
+        self._monitor.advance(windows, chunks, cut_short=cut_short)
+        return self._monitor.verdicts
+
+    def checkpoint(self, now: int, *, monitors_changed: bool) -> LayerCheckpoint:
+        parts = self._monitor.save()
+        snapshot, episodes = self._monitor.snapshot(), self._monitor.take_episodes()
+        if self._layer:
+            snapshot, episodes = self._layer.snapshot(snapshot), self._layer.episodes(episodes)
+        return LayerCheckpoint(snapshot, episodes, parts)
