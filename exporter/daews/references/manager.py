@@ -213,7 +213,7 @@ class ReferenceManager(ManagedMonitor):
                     monitor, sample, current[1].batch if current else None, wanted
                 )
         except Exception:  # a proposal must never stop the scoring
-            log.exception("%s: version %d could not be proposal", self._model.name, version.version)
+            log.exception("%s: version %d could not be made", self._model.name, version.version)
             candidate = Candidate(None, [proposals.FAILED])
         proposal, rows = lifecycle.filled(self._store, self._model, version, candidate, current), None
         if candidate.reference and all(each.passed for each in candidate.checks):

@@ -21,12 +21,13 @@ MONITOR = "monitor/"  # starts the names of the engine's own parts
 ARRIVALS = f"{MONITOR}arrivals"  # repeats what the state knows of who sends rows
 SCHEDULE = "schedule"
 SAMPLES = "samples"
+MONITOR_STATUS = "status"
 DEVICES = "devices"
 FRAMES = "frames/"  # the outcome layer's tables
 KEPT_ROWS = "sample/"
 SCORED_IDS = "ids/"
 # Later windows replace these, so a damaged one counts as absent.
-_EXPENDABLE = SAMPLES, DEVICES, KEPT_ROWS, SCORED_IDS, ARRIVALS
+_EXPENDABLE = SAMPLES, MONITOR_STATUS, DEVICES, KEPT_ROWS, SCORED_IDS, ARRIVALS
 
 
 class SupersededError(Exception):

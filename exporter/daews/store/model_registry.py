@@ -9,18 +9,19 @@ from contextlib import suppress
 from typing import Literal
 
 import sqlalchemy as sa
-from pydantic import BaseModel, TypeAdapter, ValidationError
+from pydantic import BaseModel
 
-from daews.checkpoint.errors import DamagedError, UnreadableStateError
+from daews.checkpoint.errors import UnreadableStateError
 from daews.config.durations import DAY, HOUR
 from daews.episodes.episode import Episode, instant
 from daews.layers.interface import Layer, parent_of
 from daews.layers.registry import layer_named
 from daews.store import audit
 from daews.store.access.roles import SYSTEM
-from daews.store.checkpoints import ARRIVALS, MONITOR, SAMPLES
+from daews.store.checkpoints import ARRIVALS, MONITOR, MONITOR_STATUS, SAMPLES
 from daews.store.database import replace_rows
-from daews.store.episodes import open_episodes, write_episodes
+from daews.store.episodes import load_episode, open_episodes, write_episodes
+from daews.store.schema.documents import MODEL_REGISTRY
 from daews.store.schema.tables import episodes, models, parts
 
 ENDS_SHOWN_FOR = DAY + HOUR  # longer than the rules hold an alert
@@ -50,7 +51,6 @@ class RegisteredModel(BaseModel):
         return (self.settings, self.labels, self.retired) == (wanted.settings, wanted.labels, False)
 
 
-_LINEUP = TypeAdapter(dict[str, RegisteredModel])
 _STORED = sa.select(parts.c.content).filter_by(**_KEY)
 
 
@@ -59,10 +59,8 @@ def stored_registry(connection: sa.Connection) -> bytes:
 
 
 def parse_registry(stored: bytes) -> dict[str, RegisteredModel]:
-    try:
-        return _LINEUP.validate_json(stored)
-    except ValidationError:
-        raise DamagedError("the stored list of models cannot be read") from None
+    """Raises UnreadableStateError."""
+    return MODEL_REGISTRY.load(dict[str, RegisteredModel], stored)
 
 
 def read_registry(connection: sa.Connection) -> dict[str, RegisteredModel]:
@@ -122,11 +120,11 @@ def unrecovered(connection: sa.Connection, model: str, now: int) -> list[Episode
         ~episodes.c.body.contains('"resolution":"recovered"'),
     )
     newest = query.order_by(episodes.c.written_at.desc()).limit(_MOST_ENDS)
-    return [Episode.model_validate_json(body) for body in connection.scalars(newest)]
+    return [load_episode(body) for body in connection.scalars(newest)]
 
 
 def _write(connection: sa.Connection, registry: dict[str, RegisteredModel]) -> None:
-    replace_rows(connection, parts, [{**_KEY, "content": _LINEUP.dump_json(registry)}])
+    replace_rows(connection, parts, [{**_KEY, "content": MODEL_REGISTRY.dump(registry).encode()}])
 
 
 def _end_episodes(connection: sa.Connection, name: str, now: int) -> list[Episode]:
@@ -143,7 +141,7 @@ def _end_episodes(connection: sa.Connection, name: str, now: int) -> list[Episod
 def _lower_levels(connection: sa.Connection, name: str) -> None:
     """A model or layer that is put back keeps what it has learned, but resumes no episode that ended."""
     of_model = parts.c.model == name
-    connection.execute(parts.delete().where(of_model, parts.c.name.in_([SAMPLES, ARRIVALS])))
+    connection.execute(parts.delete().where(of_model, parts.c.name.in_([SAMPLES, MONITOR_STATUS, ARRIVALS])))
     found = connection.execute(parts.select().where(of_model, parts.c.name.startswith(MONITOR)))
     checkpoint = {row.name.removeprefix(MONITOR): row.content for row in found}
     layer = layer_named(name.partition("/")[2]) or Layer  # a model's checkpoint is like a plain layer's

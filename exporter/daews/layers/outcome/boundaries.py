@@ -1,5 +1,6 @@
 """Level 4 for this layer's quantities, such as an accuracy below 0.7."""
 
+import json
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
@@ -11,6 +12,7 @@ from daews.checkpoint.record import Storable
 from daews.config.outcome import ESTIMATED
 from daews.config.schema import Boundary, Model
 from daews.episodes import disclosure, wording
+from daews.episodes.attribution.crossed_boundary import boundary_finding, crossed_limit
 from daews.episodes.episode import Episode, Finding, instant
 from daews.episodes.tracker import Cell, EpisodeTracker, OpenEpisode
 from daews.layers.outcome.columns import COHORT
@@ -21,7 +23,7 @@ from daews.levels import boundaries, persistence
 from daews.levels.boundaries import Reading
 from daews.levels.persistence import LevelState
 from daews.metrics import catalog
-from daews.metrics.samples import Sample, episode_samples
+from daews.metrics.samples import Sample, open_episode_samples
 from daews.windows.cohorts import CohortIndex
 from daews.windows.grid import WINDOW, Windows
 
@@ -62,7 +64,10 @@ class OutcomeBoundaries:
     ) -> None:
         self._model, self._name, self.limits = model, name, limits
         self._thresholds = boundaries.thresholds(model.persistence.stabilisation)
-        settings = repr((limits, self._thresholds))
+        described = [limit.model_dump(exclude_none=True) for limit in limits]
+        settings = json.dumps(
+            {"boundaries": described, "stabilisation": model.persistence.stabilisation}, sort_keys=True
+        )
         self.standing = OutcomeBoundaryState(settings, LevelState.empty(self._thresholds, (0, len(limits))))
         self.changed: list[Episode] = []
         if stored and stored.settings == settings:
@@ -115,13 +120,8 @@ class OutcomeBoundaries:
         ):
             if self.limits and not gone:
                 yield Sample(catalog.BOUNDARY_CROSSED, (name, cohort), float(level.any()))
-        for each in self.standing.tracker.open:
-            episode = each.episode
-            yield from episode_samples(name, episode, cohort_index.names[each.lead])
-            for member in dict.fromkeys(cohort for cohort, _ in each.members):
-                yield Sample(
-                    catalog.EPISODE_MEMBER, (name, episode.id, cohort_index.names[member], "boundary"), 4
-                )
+        for open_episode in self.standing.tracker.open:
+            yield from open_episode_samples(name, open_episode, cohort_index.names, lambda _: ("boundary", 4))
 
     @staticmethod
     def _cross(
@@ -156,14 +156,8 @@ class _BoundaryAttribution:
     start: int
     end: int
 
-    def _limit(self, cell: Cell) -> tuple[str, float]:
-        boundary = self.limits[cell[1]]
-        if boundary.above is not None and (boundary.below is None or self.values[cell] > boundary.above):
-            return "above", boundary.above
-        return "below", boundary.below or 0.0
-
     def strength(self, cell: Cell) -> float:
-        limit = self._limit(cell)[1]
+        limit = crossed_limit(self.limits[cell[1]], float(self.values[cell]))[1]
         return float(abs(self.values[cell] - limit) / (abs(limit) or 1))
 
     def belongs(self, cell: Cell, to: OpenEpisode) -> bool:
@@ -194,18 +188,8 @@ class _BoundaryAttribution:
         return summarised(episode), named, named[0][0]
 
     def _finding(self, cell: Cell) -> Finding:
-        (side, limit), value = self._limit(cell), float(self.values[cell])
-        signal = _column(self.limits[cell[1]])
+        boundary = self.limits[cell[1]]
+        signal = _column(boundary)
         name = signal.replace(ESTIMATED, "estimated ", 1).replace(":", " of ", 1)
-        text = f"{name} is {wording.number(value)}, {side} the boundary of {wording.number(limit)}"
         cohort = self.cohort_index.names[cell[0]]
-        return Finding(
-            cohort=cohort,
-            feature=None,
-            signal=signal,
-            text=text,
-            public_text=text,
-            score=1.0,
-            expected=limit,
-            observed=value,
-        )
+        return boundary_finding(boundary, float(self.values[cell]), cohort=cohort, signal=signal, name=name)

@@ -12,7 +12,7 @@ from daews.checkpoint import codec
 from daews.checkpoint.record import Storable
 from daews.config.outcome import ESTIMATED, MEASURES
 from daews.config.schema import Model
-from daews.drift.references import LOCAL_PERIOD
+from daews.drift.tuning import LOCAL_PERIOD
 from daews.episodes import disclosure, wording
 from daews.episodes.episode import Episode, instant
 from daews.ingest.batch import ID

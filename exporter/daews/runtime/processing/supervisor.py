@@ -5,7 +5,6 @@ import threading
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
-from typing import Protocol
 
 from daews.layers.interface import parent_of
 from daews.runtime import clock, memory
@@ -13,6 +12,7 @@ from daews.runtime.loaded_config import LoadedConfig
 from daews.runtime.metrics_cache import MetricsCache
 from daews.runtime.processing.model_registration import ModelRegistration
 from daews.runtime.processing.worker import Worker, openers
+from daews.runtime.token_cache import TokenCache
 from daews.runtime.writing.journal_writer import JournalWriter
 from daews.store.database import Store, StoreError
 from daews.store.maintenance import retention
@@ -25,19 +25,13 @@ _OPENING_THREADS = 2  # apart, since opening a model may mean a long fit
 log = logging.getLogger(__name__)
 
 
-class Refreshable(Protocol):
-    """A cache of something in the store, such as the web server's tokens."""
-
-    def refresh(self) -> None: ...
-
-
 class Supervisor:
     def __init__(
         self,
         store: Store,
         metrics_cache: MetricsCache,
         journal_writer: JournalWriter,
-        token_cache: Refreshable,
+        token_cache: TokenCache,
         keep: int,
     ) -> None:
         self._store, self._metrics_cache, self._journal_writer, self._retention = (

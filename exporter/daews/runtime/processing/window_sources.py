@@ -22,6 +22,7 @@ from daews.store.checkpoints import Commit
 from daews.store.database import Store
 from daews.store.journal import flushes, log
 from daews.store.journal.entries import JournalEntry, decode_times
+from daews.store.schema.documents import BOOKMARK
 from daews.store.status import Status
 from daews.windows.grid import WINDOW, Windows, in_slices, occupied
 from daews.windows.schedules import event_time
@@ -87,9 +88,7 @@ class ScheduledWindows(WindowSource):
     def __init__(self, store: Store, model: Model, status: Status) -> None:
         self._store, self._model = store, model
         stored = checkpoints.read_part(store, model.name, checkpoints.SCHEDULE)
-        bookmark = (
-            _Bookmark.model_validate_json(stored) if stored else _Bookmark(position=_position_of(status))
-        )
+        bookmark = BOOKMARK.load(_Bookmark, stored) if stored else _Bookmark(position=_position_of(status))
         self._admitted, self._alive_at = bookmark.admitted, bookmark.alive_at
         self._schedule = event_time.schedule_for(model, bookmark.position)
         self._journal_reader = JournalReader(store, model.name)
@@ -135,7 +134,7 @@ class ScheduledWindows(WindowSource):
         position = self._schedule.position()
         self._alive_at = now if self._admitted else None
         bookmark = _Bookmark(position=position, admitted=self._admitted, alive_at=self._alive_at)
-        commit.parts[checkpoints.SCHEDULE] = bookmark.model_dump_json().encode()
+        commit.parts[checkpoints.SCHEDULE] = BOOKMARK.dump(bookmark).encode()
         commit.closed_until = position.closed_until
 
     def _admit(self, last_entry: int, commit: Commit) -> None:
@@ -243,7 +242,7 @@ class ForwardedWindows(WindowSource):
 
 
 def forwarded_entry(layer: Layer, windows: Windows, chunk: pl.DataFrame, version: int) -> JournalEntry:
-    """The entry for `ForwardedWindows` that holds a chunk of the parent's rows, as of the parent's version."""
+    """The entry for `ForwardedWindows` that holds a chunk of the parent's rows. `version` is the parent's."""
     positions = chunk[WINDOW].to_numpy()
     rows = layer.derive(chunk).with_columns(
         pl.Series(_START, windows.starts[positions]),
