@@ -20,6 +20,7 @@ from typing import Any, ClassVar, Self
 
 import polars as pl
 
+from daews.checkpoint.record import Storable
 from daews.config.key_effects import INHERITED_KEYS
 from daews.config.schema import Derived, Feature, Model
 from daews.episodes.episode import Episode
@@ -70,6 +71,8 @@ class Layer(ABC):
     needs_labels: ClassVar[bool] = False
     # The prefix of its main monitor's parts in the checkpoint.
     monitor_prefix: ClassVar[str] = ""
+    # The classes of the checkpoint's parts that are not a monitor's, by name, for `daews repair`.
+    extra_parts: ClassVar[Mapping[str, type[Storable]]] = {}
     # The answer to an `accept` review, which only a layer with reference versions of its own can take.
     accept_refusal: ClassVar[str] = (
         "this change cannot be accepted, because its layer learns from the model's reference; "

@@ -102,7 +102,8 @@ def gap_ends(filled: Ints, longest_gap: int = LONGEST_GAP) -> Ints:
 
 def count_missed_runs(silences: Ints, period: int, longest_silence: int) -> Ints:
     """How many runs a job has missed in each silence: one after `longest_silence`, then one each period."""
-    return np.maximum((silences - longest_silence - 1) // period + 1, 0)
+    missed: Ints = np.maximum((silences - longest_silence - 1) // period + 1, 0)
+    return missed
 
 
 def _ordered(rows: pl.DataFrame, places: Ints) -> pl.DataFrame:

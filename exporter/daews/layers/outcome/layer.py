@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from hashlib import sha256
-from typing import Self
+from typing import ClassVar, Self
 
 import polars as pl
 
@@ -34,7 +34,7 @@ from daews.layers.outcome.estimation.expectation import (
 )
 from daews.layers.outcome.estimation.residuals import features_for, with_residuals
 from daews.layers.outcome.labels.parsing import REFUSALS
-from daews.layers.outcome.monitor import LABELS_PREFIX, STATE, retired_state
+from daews.layers.outcome.monitor import LABELS_PREFIX, STATE, OutcomeState, retired_state
 from daews.layers.outcome.replay import replay_outcomes
 from daews.layers.outcome.serving import LiveOutcomeMonitor
 from daews.metrics import catalog
@@ -58,6 +58,7 @@ class OutcomeLayer(Layer):
     name = OUTCOME
     needs_labels = True
     monitor_prefix = LABELS_PREFIX
+    extra_parts: ClassVar = {STATE: OutcomeState}
     accept_refusal = (
         "a change of outcomes cannot be accepted, because that layer learns from files alone; "
         "propose a file with labelled rows of the new regime"
