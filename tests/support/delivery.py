@@ -8,7 +8,8 @@ from daews.config.schema import Model
 from daews.ingest.batch import TIME
 from daews.monitor.monitor import Monitor
 from daews.windows.grid import WINDOW
-from daews.windows.schedules.event_time import Position, schedule_for
+from daews.windows.schedules.event_time import schedule_for
+from daews.windows.schedules.position import SchedulePosition
 from support.streams import HOUR, START, as_reference, batch
 
 DAY = 24 * HOUR
@@ -76,7 +77,7 @@ class Served:
     """Rows come in the hour of their column `arrives`."""
 
     def __init__(self, model: Model, reference: pl.DataFrame | None) -> None:
-        self.model, self._schedule = model, schedule_for(model, Position())
+        self.model, self._schedule = model, schedule_for(model, SchedulePosition())
         self.monitor = Monitor.start(model, None if reference is None else as_reference(model, reference))
         self._waiting, self.too_late, self.scored, self.silent = [], 0, 0, set()
 
