@@ -13,7 +13,7 @@ from daews.store.access.sessions import open_session
 from daews.store.access.tokens import create_token, revoke_token
 from daews.store.database import Store
 from daews.store.schema.tables import sessions
-from daews.web.pages.session import SESSION_LIFETIME
+from daews.web.pages.page_router import SESSION_LIFETIME
 from support.on_call import TOKENS, TOKENS_ENV, Visitor, bearer
 from support.sidecar import Sidecar, run_sidecars, write_config
 

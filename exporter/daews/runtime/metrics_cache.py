@@ -1,4 +1,4 @@
-"""What this replica last read from the store. Scrapes and probes read it, and never wait for the store."""
+"""Keeps what this replica last read from the store, so that scrapes and probes never wait for the store."""
 
 import logging
 import threading
@@ -36,24 +36,25 @@ from daews.store.model_registry import (
 from daews.store.snapshots import read_samples
 from daews.store.status import Status, read_statuses
 
-_EXPIRY_STEP = 10 * MINUTE  # how often old ends are looked for
+_EXPIRY_STEP = 10 * MINUTE  # how often the gauges of models that ended long ago are dropped
 
 _CONTENT_TYPE = render((), PLAIN_TEXT)[1]
 
 log = logging.getLogger(__name__)
 
 ModelLabels = Mapping[str, str]
-Families = dict[bytes, bytes]  # series, by their header
+Families = dict[bytes, bytes]  # rendered series, by the HELP and TYPE lines of their metric
 
 
 @dataclass(frozen=True)
 class _View:
-    """Replaced whole, so that no scrape shows a model with some old labels and some new."""
+    """The models that scrapes show. It is replaced whole, so no scrape mixes old and new labels of a model."""
 
-    sources: Mapping[str, list[str]] = field(default_factory=dict)  # of each model: itself and its streams
+    # For each model, the names under which it and its layers publish snapshots.
+    publishers: Mapping[str, list[str]] = field(default_factory=dict)
     labels: Mapping[str, ModelLabels] = field(default_factory=dict)
-    ends: tuple[Sample, ...] = ()
-    gauges: bytes = b""
+    ended_models: tuple[Sample, ...] = ()
+    gauges: bytes = b""  # the rendered snapshots
 
 
 @dataclass(frozen=True)
@@ -74,13 +75,14 @@ class MetricsCache:
         self._version = version("daews")
         self._served: Mapping[str, Model] = {}  # shown until they retire, even if the config drops them
         self._names: frozenset[str] = frozenset()
-        self._arranged: object = None
+        self._view_key: object = None  # what the view was built from
         self._stored_registry = b""
         self._view = _View()
-        self._snapshots: dict[str, tuple[object, Families]] = {}  # by model, with what each was made from
+        # The next three hold rendered text, each beside what it was rendered from.
+        self._snapshots: dict[str, tuple[object, Families]] = {}
         self._counters: dict[str, tuple[object, Families]] = {}
-        self._scraped: tuple[object, bytes] = (None, b"")
-        self._troubles: frozenset[str] = frozenset()
+        self._rendered_counters: tuple[object, bytes] = (None, b"")
+        self._failing_uses: frozenset[str] = frozenset()
         self._samples: dict[str, list[Sample]] = {}
         self._review_gauges = _ReviewGauges()
         self.ignored = IgnoredEvents()
@@ -89,20 +91,20 @@ class MetricsCache:
         self.statuses: Mapping[str, Status] = {}
         self.closing: frozenset[str] = frozenset()  # the models whose windows this replica closes
         self.registry: Mapping[str, RegisteredModel] = {}
-        self.models: Mapping[str, Model] = {}  # those that are shown
-        self.generation = 0  # rises when they or their labels change
+        self.models: Mapping[str, Model] = {}  # the models that scrapes show
+        self.generation = 0  # rises when those models or their labels change
 
     @property
     def store_up(self) -> bool:
-        return not self._troubles
+        return not self._failing_uses
 
     def report(self, use: str, error: StoreError | None) -> None:
         """Notes how the latest use of the store went. A full disk, for one, fails only the writes."""
-        if (use in self._troubles) == (error is not None):
+        if (use in self._failing_uses) == (error is not None):
             return
         with self._lock:
             was_up = self.store_up
-            self._troubles = self._troubles | {use} if error else self._troubles - {use}
+            self._failing_uses = self._failing_uses | {use} if error else self._failing_uses - {use}
         if was_up and error:
             log.error("the store %s is unavailable: %s", self._store.name, error)
         elif self.store_up:
@@ -115,12 +117,15 @@ class MetricsCache:
             self.statuses = {**found, **self.statuses}
 
     def serve(self, models: Mapping[str, Model], names: Iterable[str]) -> None:
-        """Shows these too from the next refresh on. `names` are theirs and their streams'."""
+        """Shows these models too, from the next refresh on. `names` are theirs and their layers'."""
         self._served = {**self._served, **models}
         self._names = self._names.union(names)
 
     def note(self, status: Status, replaces: Status | None = None) -> None:
-        """Keeps the newer reading. One taken after `replaces` always wins, as after a restored backup."""
+        """Keeps the newer of two readings of a status.
+
+        A reading that was taken after `replaces` always wins, since a restored backup lowers the counts.
+        """
         with self._lock:
             known = self.statuses[status.name]
             if status != known and (known is replaces or status.changes >= known.changes):
@@ -149,113 +154,130 @@ class MetricsCache:
         before = self.statuses
         for status in read_statuses(self._store, list(before)).values():
             self.note(status, before[status.name])
-        view, models = self._arrange()
+        view_key = self._read_view_key()
+        view = self._view if view_key == self._view_key else self._build_view()
         snapshots, statuses = {}, self.statuses
-        for model, sources in view.sources.items():
-            key = [(name, statuses[name].published) for name in sources], view.labels[model]
-            if (known := self._snapshots.get(model)) is None or known[0] != key:
-                known = key, plain_families(_labelled(self._read(model, sources), view.labels))
-            snapshots[model] = known
+        for model, publishers in view.publishers.items():
+            key = [(name, statuses[name].published) for name in publishers], view.labels[model]
+            cached = self._snapshots.get(model)
+            if cached is None or cached[0] != key:
+                samples = self._read_snapshots(model, publishers)
+                cached = key, plain_families(_labelled(samples, view.labels))
+            snapshots[model] = cached
         if snapshots != self._snapshots:
             view = replace(view, gauges=_joined(families for _, families in snapshots.values()))
         self._snapshots, self._view = snapshots, view
-        if models is not None:
-            self.models, self.generation = models[0], self.generation + 1
-            self._arranged = models[1]
+        if view_key != self._view_key:
+            self.models = {name: self._served[name] for name in view.publishers}
+            self.generation += 1
+            self._view_key = view_key
 
     def scrape(self) -> tuple[bytes, str]:
-        """The body and content type of /metrics."""
+        """Returns the body and the content type of /metrics."""
         reviews = self._review_gauges  # taken before the view, for the reason that `refresh` gives
         view, statuses, closing = self._view, self.statuses, self.closing
-        own = list(self._own_samples(view))
-        if (state := (view, statuses, closing, own)) != self._scraped[0]:
-            shown = {}
-            for model, sources in view.sources.items():
-                family = {name: statuses[name] for name in sources}
-                key = family, model in closing, view.labels[model]
-                if (known := self._counters.get(model)) is None or known[0] != key:
-                    samples = counters(model, family, model in closing, self._store.id)
-                    known = key, plain_families(_labelled(samples, view.labels))
-                shown[model] = known
-            self._counters = shown
-            self._scraped = (
-                state,
-                _joined([plain_families(own), *(families for _, families in shown.values())]),
-            )
-        return self._scraped[1] + view.gauges + reviews.text, _CONTENT_TYPE
+        process_samples = list(self._process_samples(view))
+        key = (view, statuses, closing, process_samples)
+        if key != self._rendered_counters[0]:
+            models = self._render_counters(view, statuses, closing)
+            self._rendered_counters = key, _joined([plain_families(process_samples), *models])
+        return self._rendered_counters[1] + view.gauges + reviews.text, _CONTENT_TYPE
+
+    def _render_counters(
+        self, view: _View, statuses: Mapping[str, Status], closing: frozenset[str]
+    ) -> list[Families]:
+        """Returns each model's counters, and renders only those that have changed."""
+        rendered = {}
+        for model, publishers in view.publishers.items():
+            model_statuses = {name: statuses[name] for name in publishers}
+            key = model_statuses, model in closing, view.labels[model]
+            cached = self._counters.get(model)
+            if cached is None or cached[0] != key:
+                samples = counters(model, model_statuses, model in closing, self._store.id)
+                cached = key, plain_families(_labelled(samples, view.labels))
+            rendered[model] = cached
+        self._counters = rendered
+        return [families for _, families in rendered.values()]
 
     def samples(self) -> Iterator[Sample]:
-        """The same series for another exporter, which may wait for the store."""
+        """Yields the same series for another exporter. Unlike a scrape, this may wait for the store."""
         yield from self._review_gauges.samples
         view, statuses = self._view, self.statuses
         with suppress(StoreError):
-            self._samples = {model: self._read(model, sources) for model, sources in view.sources.items()}
-        yield from self._own_samples(view)
-        for model, sources in view.sources.items():
-            family = {name: statuses[name] for name in sources}
-            own = counters(model, family, model in self.closing, self._store.id)
-            yield from _labelled(chain(own, self._samples.get(model, ())), view.labels)
+            self._samples = {
+                model: self._read_snapshots(model, publishers)
+                for model, publishers in view.publishers.items()
+            }
+        yield from self._process_samples(view)
+        for model, publishers in view.publishers.items():
+            model_statuses = {name: statuses[name] for name in publishers}
+            counts = counters(model, model_statuses, model in self.closing, self._store.id)
+            yield from _labelled(chain(counts, self._samples.get(model, ())), view.labels)
 
-    def _arrange(self) -> tuple[_View, tuple[Mapping[str, Model], object] | None]:
-        """The view for the lineup in the store; if that has changed, also its models, and what says so."""
+    def _read_view_key(self) -> object:
+        """Reads the model registry, and returns a value that changes whenever the view must be rebuilt."""
         with self._store.reading() as connection:
             stored = stored_registry(connection)
         if stored != self._stored_registry:
             self.registry, self._stored_registry = parse_registry(stored), stored
-        names, served, registry, now = self._names, self._served, self.registry, clock.now()
-        if (key := (stored, names, served, now // _EXPIRY_STEP)) == self._arranged:
-            return self._view, None
-        sources = defaultdict(list)
-        for name in sorted(names):
-            if name not in registry or not registry[name].retired:
-                sources[parent_of(name)].append(name)
-        models = {name: model for name, model in served.items() if name in sources.get(name, ())}
-        ends = tuple(
-            _with(Sample(catalog.MODEL_ENDED, (name, end.resolution), 1), end.labels)
-            for name, listing in registry.items()
-            for end in listing.ends
-            if name == parent_of(name) and end.at > now - ENDS_SHOWN_FOR
-        )
-        labels = {name: registry[name].labels if name in registry else {} for name in models}
-        return _View({name: sources[name] for name in models}, labels, ends, self._view.gauges), (models, key)
+        return stored, self._names, self._served, clock.now() // _EXPIRY_STEP
 
-    def _read(self, model: str, sources: list[str]) -> list[Sample]:
-        """The snapshots of a model and its streams, as far as they are public."""
-        parts = [read_samples(self._store, name) for name in sources]
+    def _build_view(self) -> _View:
+        """Returns a view of the served models that have not retired. It keeps the old view's gauges."""
+        registry = self.registry
+        by_model = defaultdict(list)
+        for name in sorted(self._names):
+            if name not in registry or not registry[name].retired:
+                by_model[parent_of(name)].append(name)
+        publishers = {name: by_model[name] for name in self._served if name in by_model[name]}
+        labels = {name: registry[name].labels if name in registry else {} for name in publishers}
+        shown_since = clock.now() - ENDS_SHOWN_FOR
+        ended_models = tuple(
+            _with_labels(Sample(catalog.MODEL_ENDED, (name, end.resolution), 1), end.labels)
+            for name, registered in registry.items()
+            for end in registered.ends
+            if name == parent_of(name) and end.at > shown_since
+        )
+        return _View(publishers, labels, ended_models, self._view.gauges)
+
+    def _read_snapshots(self, model: str, publishers: list[str]) -> list[Sample]:
+        """Returns the public samples of a model's snapshot and of its layers'."""
+        parts = [read_samples(self._store, name) for name in publishers]
         # Read second, so that no scrape shows an episode gone without saying how it ended.
         with self._store.reading() as connection:
             ended = [
-                Sample(catalog.EPISODE_ENDED, (model, each.id, each.resolution), 1)
-                for each in unrecovered(connection, model, clock.now())
-                if each.resolution
+                Sample(catalog.EPISODE_ENDED, (model, episode.id, episode.resolution), 1)
+                for episode in unrecovered(connection, model, clock.now())
+                if episode.resolution
             ]
         samples = parts[0] if len(parts) == 1 else merged(chain(*parts))
         return public_samples(self._served[model], samples) + ended
 
-    def _own_samples(self, view: _View) -> Iterator[Sample]:
+    def _process_samples(self, view: _View) -> Iterator[Sample]:
         yield Sample(catalog.BUILD, (self._version,), 1)
         yield Sample(catalog.STORE_UP, (), self.store_up)
         yield from (Sample(catalog.IGNORED, labels, events) for labels, events in self.ignored.counts.items())
-        yield from (*self.config, *view.ends, *_labelled(self.grounding, view.labels))
+        yield from (*self.config, *view.ended_models, *_labelled(self.grounding, view.labels))
 
 
 def _labelled(samples: Iterable[Sample], labels: Mapping[str, ModelLabels]) -> Iterator[Sample]:
+    """Adds the labels that each sample's model has in the config."""
     for sample in samples:
         added = sample.metric.labels[:1] == ("model",) and labels.get(sample.labels[0])
-        yield _with(sample, added) if added else sample
+        yield _with_labels(sample, added) if added else sample
 
 
-def _with(sample: Sample, added: ModelLabels) -> Sample:
-    return Sample(_widened(sample.metric, *added), (*sample.labels, *added.values()), sample.value)
+def _with_labels(sample: Sample, added: ModelLabels) -> Sample:
+    return Sample(_with_label_names(sample.metric, *added), (*sample.labels, *added.values()), sample.value)
 
 
 @lru_cache(4096)
-def _widened(metric: Metric, *names: str) -> Metric:
+def _with_label_names(metric: Metric, *names: str) -> Metric:
     return replace(metric, labels=(*metric.labels, *names))
 
 
 def _joined(rendered: Iterable[Families]) -> bytes:
-    """A metric's series must come together, whichever models they belong to."""
+    """Joins rendered models so that each metric's series come together, as the text format requires."""
     series = defaultdict(list)
     for families in rendered:
         for header, lines in families.items():
@@ -264,27 +286,28 @@ def _joined(rendered: Iterable[Families]) -> bytes:
 
 
 def counters(name: str, statuses: Mapping[str, Status], closing: bool, store_id: str) -> Iterator[Sample]:
-    """`statuses` are those of the model and its streams."""
-    status, family = statuses[name], statuses.values()
+    """Yields a model's counters. `statuses` are those of the model and of its layers."""
+    status = statuses[name]
     values = {
         catalog.ROWS_ACCEPTED: status.accepted,
         catalog.ROWS_DUPLICATE: status.duplicates,
         catalog.ROWS_LATE: status.late,
         catalog.ROWS_FUTURE: status.future,
-        catalog.JOURNAL_BYTES: sum(each.journal_bytes for each in family),
-        catalog.JOURNAL_CORRUPT: sum(each.corrupt for each in family),
+        catalog.JOURNAL_BYTES: sum(each.journal_bytes for each in statuses.values()),
+        catalog.JOURNAL_CORRUPT: sum(each.corrupt for each in statuses.values()),
         catalog.LAST_CLOSE: (status.last_close_at or status.first_row_at or 0) / SECOND,
-        catalog.MODEL_HEALTHY: all(each.healthy for each in family),
+        catalog.MODEL_HEALTHY: all(each.healthy for each in statuses.values()),
         catalog.CLOSER: closing,
     }
     yield from (Sample(metric, (name,), value) for metric, value in values.items())
-    if inbox := statuses.get(f"{name}/{OUTCOME}"):
-        for reason, labels in (dict.fromkeys(REFUSALS, 0) | dict(inbox.rejected)).items():
+    if outcome_status := statuses.get(f"{name}/{OUTCOME}"):
+        for reason, labels in (dict.fromkeys(REFUSALS, 0) | dict(outcome_status.rejected)).items():
             yield Sample(catalog.LABELS_REJECTED, (name, reason), labels)
     if f"{name}/grounding" in statuses:
         yield Sample(catalog.GROUNDING_LOST, (name,), status.lost_answers)
     yield Sample(catalog.STORE_INFO, (name, store_id), 1)
     yield Sample(catalog.KSERVE_ORPHANS, (name, "request"), status.orphan_requests)
     yield Sample(catalog.KSERVE_ORPHANS, (name, "response"), status.orphan_responses)
-    for reason, rows in ({reason.value: 0 for reason in RejectionReason} | dict(status.rejected)).items():
+    rejected = {reason.value: 0 for reason in RejectionReason} | dict(status.rejected)
+    for reason, rows in rejected.items():
         yield Sample(catalog.ROWS_REJECTED, (name, reason), rows)

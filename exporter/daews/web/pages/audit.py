@@ -1,26 +1,30 @@
-"""The audit log, newest first."""
+"""The page that shows the audit log, newest first."""
 
 from fastapi import Response
 
 from daews.web.pages.page_request import PageRequest
-from daews.web.pages.session import Site
+from daews.web.pages.page_router import PageRouter
+from daews.web.services import Services
 
 _PER_PAGE = 50
 
 
-def add(site: Site) -> None:
-    def show(visit: PageRequest) -> Response:
-        query = visit.request.query_params
+def add_routes(pages: PageRouter, services: Services) -> None:
+    def show(request: PageRequest) -> Response:
+        query = request.http.query_params
         filters = {name: query[name] for name in ("model", "subject") if query.get(name)}
-        entries = site.sidecar.review_service.audit(
-            visit.actor, before=visit.number("before"), limit=_PER_PAGE + 1, **filters
+        entries = services.review_service.audit(
+            request.actor, before=request.query_number("before"), limit=_PER_PAGE + 1, **filters
         )
-        return visit.page(
+        next_query = None
+        if len(entries) > _PER_PAGE:
+            next_query = filters | {"before": str(entries[_PER_PAGE - 1].number)}
+        return request.render(
             "audit.html",
             entries=entries[:_PER_PAGE],
             filters=filters,
-            older=len(entries) > _PER_PAGE and filters | {"before": str(entries[_PER_PAGE - 1].number)},
-            models=list(site.sidecar.known),
+            older=next_query,
+            models=list(services.known),
         )
 
-    site.page("/audit", show)
+    pages.add_page("/audit", show)

@@ -35,7 +35,7 @@ class ModelStatusView:
         return None if seconds is None else round(seconds * SECOND)
 
     @property
-    def account(self) -> BudgetUse | None:
+    def budget(self) -> BudgetUse | None:
         metrics = catalog.DISMISSED_ALERTS, catalog.BUDGETED_ALERTS, catalog.BUDGET_EXCEEDED
         dismissed, allowed, exceeded = (self._of(metric).get((), 0) for metric in metrics)
         return BudgetUse(int(dismissed), allowed, bool(exceeded)) if allowed else None

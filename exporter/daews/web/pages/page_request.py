@@ -7,10 +7,11 @@ from hashlib import sha256
 from fastapi import HTTPException, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 
+from daews.review.permissions import Roles
 from daews.review.service import ANONYMOUS
 from daews.store.access.roles import Actor
 from daews.store.access.tokens import TokenHolder
-from daews.web.pages import layout
+from daews.web.pages import rendering
 
 
 def whole_number(name: str, text: str) -> int:
@@ -21,18 +22,20 @@ def whole_number(name: str, text: str) -> int:
 
 @dataclass
 class PageRequest:
-    request: Request
+    http: Request
     secret: str  # the cookie's value, which is a session only if the store knows it
-    held: list[TokenHolder] = field(default_factory=list)  # sign-on may give several roles; the first acts
+    # Single sign-on may give a person several roles. The first identity is the one that acts.
+    identities: list[TokenHolder] = field(default_factory=list)
     signed_in: bool = False  # by a session, and not by a header
     form: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def actor(self) -> Actor:
-        return self.held[0].actor if self.held else ANONYMOUS
+        return self.identities[0].actor if self.identities else ANONYMOUS
 
-    def has_role(self, *roles: str) -> bool:
-        return any(each.role in roles for each in self.held)
+    def may(self, roles: Roles) -> bool:
+        """Returns whether the person has one of the roles that a permission lists."""
+        return any(identity.role in roles for identity in self.identities)
 
     @property
     def form_key(self) -> str:
@@ -41,26 +44,26 @@ class PageRequest:
 
     @property
     def root(self) -> str:
-        """Links are relative, so that they hold under any host name and any prefix that a proxy strips."""
-        return "../" * (self.request.scope["path"].count("/") - 1) or "./"
+        """The relative path to the root, which holds under any host name and any prefix that a proxy strips."""
+        return "../" * (self.http.scope["path"].count("/") - 1) or "./"
 
     @property
-    def here(self) -> str:
+    def current_page(self) -> str:
         """The page to come back to, from the root. Each form says which page it is on."""
-        url = self.request.url
-        if self.request.method == "POST":
+        url = self.http.url
+        if self.http.method == "POST":
             return self.form.get("page", "")
-        return url.path[1:] + f"?{url.query}" * bool(url.query)
+        return f"{url.path[1:]}?{url.query}" if url.query else url.path[1:]
 
-    def number(self, name: str) -> int | None:
-        text = self.request.query_params.get(name)
+    def query_number(self, name: str) -> int | None:
+        text = self.http.query_params.get(name)
         return whole_number(name, text) if text else None
 
-    def typed(self, name: str) -> str:
+    def form_value(self, name: str) -> str:
         return self.form.get(name, "")
 
-    def page(self, template: str, status: int = 200, /, **context: object) -> Response:
-        return HTMLResponse(layout.render(template, visit=self, **context), status, layout.headers())
+    def render(self, template: str, status: int = 200, /, **context: object) -> Response:
+        return HTMLResponse(rendering.render(template, request=self, **context), status, rendering.headers())
 
-    def go_to(self, page: str) -> Response:
-        return RedirectResponse(self.root + page, 303, layout.headers())
+    def redirect(self, page: str) -> Response:
+        return RedirectResponse(self.root + page, 303, rendering.headers())

@@ -1,4 +1,4 @@
-"""Each model's reference versions: what they change, their checks, and their approval."""
+"""The pages that show reference versions, and the forms that propose, approve and withdraw them."""
 
 from collections.abc import Callable
 
@@ -7,81 +7,88 @@ from fastapi import Response
 from daews.errors import InputError
 from daews.references.service import LiveForm, ReasonForm
 from daews.references.versions import ReferenceVersion
-from daews.store.access.roles import Actor, Role
+from daews.review import permissions
+from daews.review.permissions import Roles
+from daews.store.access.roles import Actor
+from daews.web.pages.forms import Refusal, parse_form, submit
 from daews.web.pages.page_request import PageRequest, whole_number
-from daews.web.pages.session import Site
-from daews.web.pages.submit import Refusal, filled, submit
-
-_PROPOSERS = (Role.REVIEWER, Role.APPROVER)
+from daews.web.pages.page_router import PageRouter
+from daews.web.services import Services
 
 
-def add(site: Site) -> None:
-    library, names = site.sidecar.references, list(site.sidecar.models)
+def add_routes(pages: PageRouter, services: Services) -> None:
+    references = services.references
 
-    def every(visit: PageRequest, refusal: Refusal | None = None) -> Response:
-        models = {name: library.versions(visit.actor, name) for name in names}
-        return visit.page(
+    def show_all(request: PageRequest, refusal: Refusal | None = None) -> Response:
+        models = {name: references.versions(request.actor, name) for name in services.models}
+        return request.render(
             "references.html", refusal.status if refusal else 200, models=models, refusal=refusal
         )
 
-    def show(visit: PageRequest, refusal: Refusal | None = None) -> Response:
-        version = library.version(visit.actor, *_named(visit))
+    def show(request: PageRequest, refusal: Refusal | None = None) -> Response:
+        version = references.version(request.actor, *_model_and_version(request))
         others = [
-            each
-            for each in library.versions(visit.actor, version.model)
-            if each.layer == version.layer and each.version != version.version
+            other
+            for other in references.versions(request.actor, version.model)
+            if other.layer == version.layer and other.version != version.version
         ]
-        # What a proposal or a rollback would change, and what the version in force did change.
-        in_force = next((each.version for each in others if each.state == "active"), None)
-        against = visit.number("against") or in_force or version.based_on
-        differences, trouble = [], None
+        # The page compares a version with the one in force, and that one with the one that it was based on.
+        in_force = next((other.version for other in others if other.state == "active"), None)
+        against = request.query_number("against") or in_force or version.based_on
+        differences, comparison_error = [], None
         try:
             if against and version.rows:
-                differences = library.compare(visit.actor, version.model, version.version, against)
+                differences = references.compare(request.actor, version.model, version.version, against)
         except InputError as error:
-            trouble = str(error)
-        return visit.page(
+            comparison_error = str(error)
+        return request.render(
             "reference.html",
             refusal.status if refusal else 200,
             version=version,
             others=others,
             against=against,
             differences=differences,
-            trouble=trouble,
-            obstacle=library.obstacle(visit.actor, version),
+            comparison_error=comparison_error,
+            obstacle=references.obstacle(request.actor, version),
             refusal=refusal,
         )
 
-    def propose(visit: PageRequest) -> Response:
-        model = site.sidecar.model(visit.request.path_params["model"]).name
+    def propose(request: PageRequest) -> Response:
+        model = services.model(request.http.path_params["model"]).name
         return submit(
             model,
-            lambda: _go_to(visit, library.propose_live(visit.actor, model, filled(LiveForm, visit))),
-            lambda refusal: every(visit, refusal),
+            lambda: _redirect_to(
+                request, references.propose_live(request.actor, model, parse_form(LiveForm, request))
+            ),
+            lambda refusal: show_all(request, refusal),
         )
 
-    def form(name: str, act: Callable[[Actor, str, int, ReasonForm], ReferenceVersion], *roles: Role) -> None:
-        def handle(visit: PageRequest) -> Response:
+    def add_decision_form(
+        name: str, act: Callable[[Actor, str, int, ReasonForm], ReferenceVersion], roles: Roles
+    ) -> None:
+        def handle(request: PageRequest) -> Response:
             return submit(
                 name,
-                lambda: _go_to(visit, act(visit.actor, *_named(visit), filled(ReasonForm, visit))),
-                lambda refusal: show(visit, refusal),
+                lambda: _redirect_to(
+                    request, act(request.actor, *_model_and_version(request), parse_form(ReasonForm, request))
+                ),
+                lambda refusal: show(request, refusal),
             )
 
-        site.form(f"/references/{{model}}/{{version}}/{name}", handle, roles)
+        pages.add_form(f"/references/{{model}}/{{version}}/{name}", handle, roles)
 
-    site.page("/references", every)
-    site.page("/references/{model}/{version}", show)
-    site.form("/references/{model}", propose, _PROPOSERS)
-    form("approve", library.approve, Role.APPROVER)
-    form("withdraw", library.withdraw, *_PROPOSERS)
-    form("rollback", library.roll_back, Role.APPROVER)
-
-
-def _named(visit: PageRequest) -> tuple[str, int]:
-    named = visit.request.path_params
-    return named["model"], whole_number("version", named["version"])
+    pages.add_page("/references", show_all)
+    pages.add_page("/references/{model}/{version}", show)
+    pages.add_form("/references/{model}", propose, permissions.PROPOSE_LIVE_REFERENCE)
+    add_decision_form("approve", references.approve, permissions.APPROVE_REFERENCE)
+    add_decision_form("withdraw", references.withdraw, permissions.WITHDRAW_REFERENCE)
+    add_decision_form("rollback", references.roll_back, permissions.ROLL_BACK_REFERENCE)
 
 
-def _go_to(visit: PageRequest, version: ReferenceVersion) -> Response:
-    return visit.go_to(f"references/{version.model}/{version.version}#top")
+def _model_and_version(request: PageRequest) -> tuple[str, int]:
+    path = request.http.path_params
+    return path["model"], whole_number("version", path["version"])
+
+
+def _redirect_to(request: PageRequest, version: ReferenceVersion) -> Response:
+    return request.redirect(f"references/{version.model}/{version.version}#top")

@@ -1,14 +1,14 @@
-"""All pages, as one router."""
+"""Gathers the routes of all pages in one router."""
 
 from fastapi import APIRouter
 
 from daews.web.pages import audit, pauses, references, sign_in, warnings
-from daews.web.pages.session import Site
+from daews.web.pages.page_router import PageRouter
 from daews.web.services import Services
 
 
-def router(sidecar: Services) -> APIRouter:
-    site = Site(sidecar)
-    for pages in (sign_in, warnings, references, pauses, audit):
-        pages.add(site)
-    return site.routes
+def router(services: Services) -> APIRouter:
+    pages = PageRouter(services)
+    for module in (sign_in, warnings, references, pauses, audit):
+        module.add_routes(pages, services)
+    return pages.routes

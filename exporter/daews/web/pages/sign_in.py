@@ -1,51 +1,54 @@
-"""Trades a token for a session."""
+"""The page on which a person exchanges a token for a session, and the form that ends the session."""
 
 import re
 
 from fastapi import Response
 
+from daews.review import permissions
 from daews.runtime import clock
 from daews.store.access.sessions import close_session, new_secret, open_session
 from daews.store.access.tokens import token_digest
-from daews.web.auth.access import READERS
 from daews.web.pages.page_request import PageRequest
-from daews.web.pages.session import SESSION_LIFETIME, Site
+from daews.web.pages.page_router import SESSION_LIFETIME, PageRouter
+from daews.web.services import Services
 
 _OWN_PAGE = re.compile(r"([\w%-][\w%.@-]*/?)*+(\?[\w%.=&+-]*)?", re.ASCII)
 
 
-def own_page(asked: str) -> str:
-    """Anything that is not plainly a path below the root leads to the front page."""
+def _redirect_target(asked: str) -> str:
+    """Returns where to go after signing in. What is not plainly a path below the root gives the front page."""
     return asked if _OWN_PAGE.fullmatch(asked) and "%2e" not in asked.lower() else ""
 
 
-def add(site: Site) -> None:
-    store, gate = site.sidecar.store, site.sidecar.gate
+def add_routes(pages: PageRouter, services: Services) -> None:
+    store, authorizer = services.store, services.gate
 
-    def ask(visit: PageRequest) -> Response:
-        return visit.page("sign_in.html", page=visit.request.query_params.get("page", ""), refusal=None)
+    def show(request: PageRequest) -> Response:
+        return request.render("sign_in.html", page=request.http.query_params.get("page", ""), refusal=None)
 
-    def sign_in(visit: PageRequest) -> Response:
-        token = visit.typed("token").strip()
-        holder = gate.holder_now(token_digest(token))
+    def sign_in(request: PageRequest) -> Response:
+        token = request.form_value("token").strip()
+        holder = authorizer.holder_now(token_digest(token))
         if holder is None:
-            return visit.page(
-                "sign_in.html", 401, page=visit.here, refusal="That token is unknown or revoked."
+            return request.render(
+                "sign_in.html", 401, page=request.current_page, refusal="That token is unknown or revoked."
             )
-        if holder.role not in READERS:
-            refusal = f"That token's role is {holder.role}. The pages need {' or '.join(READERS)}."
-            return visit.page("sign_in.html", 403, page=visit.here, refusal=refusal)
-        if visit.signed_in:
-            close_session(store, visit.secret)
-        visit.secret = open_session(store, token, clock.now(), SESSION_LIFETIME)
-        return visit.go_to(own_page(visit.here))
+        if holder.role not in permissions.READ:
+            refusal = (
+                f"That token's role is {holder.role}. The pages need {permissions.listed(permissions.READ)}."
+            )
+            return request.render("sign_in.html", 403, page=request.current_page, refusal=refusal)
+        if request.signed_in:
+            close_session(store, request.secret)
+        request.secret = open_session(store, token, clock.now(), SESSION_LIFETIME)
+        return request.redirect(_redirect_target(request.current_page))
 
-    def sign_out(visit: PageRequest) -> Response:
-        if visit.signed_in:
-            close_session(store, visit.secret)
-        visit.secret = new_secret()
-        return visit.go_to(own_page(visit.here))
+    def sign_out(request: PageRequest) -> Response:
+        if request.signed_in:
+            close_session(store, request.secret)
+        request.secret = new_secret()
+        return request.redirect(_redirect_target(request.current_page))
 
-    site.page("/sign-in", ask, public=True)
-    site.form("/sign-in", sign_in, ())
-    site.form("/sign-out", sign_out, ())
+    pages.add_page("/sign-in", show, public=True)
+    pages.add_form("/sign-in", sign_in, ())
+    pages.add_form("/sign-out", sign_out, ())

@@ -1,4 +1,4 @@
-"""The list of warnings, one warning, and what people decide about it."""
+"""The front page, the list of warnings, and one warning's page with its forms."""
 
 from collections.abc import Callable
 from typing import TypeVar, get_args
@@ -7,104 +7,106 @@ from urllib.parse import quote
 from fastapi import Response
 from pydantic import BaseModel
 
+from daews.review import permissions
 from daews.review.forms import ActionForm, ClosingForm, EvidenceKind, ReviewForm, ValidationForm
+from daews.review.history import SILENCING
 from daews.review.pauses import PauseService
+from daews.review.permissions import Roles
 from daews.review.records import Signed, WarningRecord
-from daews.store.access.roles import Actor, Role
+from daews.store.access.roles import Actor
 from daews.store.episodes import EpisodeQuery
 from daews.web.api.models import overview
+from daews.web.pages.forms import Refusal, parse_form, submit
 from daews.web.pages.model_status import ModelStatusReader
 from daews.web.pages.page_request import PageRequest
-from daews.web.pages.session import Site
-from daews.web.pages.submit import Refusal, filled, submit
+from daews.web.pages.page_router import PageRouter
+from daews.web.services import Services
 
 _PER_PAGE = 50
-_MOST_OPEN = 1000
-_MOST_TRENDS = 2
-_MOST_HISTORY = 50
+_MAX_OPEN = 1000
+_MAX_TRENDS = 2
+_MAX_HISTORY = 50
 
 F = TypeVar("F", bound=BaseModel)
 
 
-def add(site: Site) -> None:
-    sidecar, review_service, standings = (
-        site.sidecar,
-        site.sidecar.review_service,
-        ModelStatusReader(site.sidecar),
-    )
-    names, deciders = list(sidecar.models), (Role.REVIEWER, Role.APPROVER)
-    pauses = PauseService(sidecar.store, sidecar.models)
+def add_routes(pages: PageRouter, services: Services) -> None:
+    review_service = services.review_service
+    statuses = ModelStatusReader(services)
+    names = list(services.models)
+    pauses = PauseService(services.store, services.models)
 
-    def front(visit: PageRequest) -> Response:
-        records = review_service.records(visit.actor, EpisodeQuery(names, open=True, limit=_MOST_OPEN))
-        records.sort(key=lambda each: (each.standing in ("dismiss", "data_issue"), -_urgency(each)))
-        return visit.page(
+    def show_front(request: PageRequest) -> Response:
+        records = review_service.records(request.actor, EpisodeQuery(names, open=True, limit=_MAX_OPEN))
+        records.sort(key=lambda record: (record.standing in SILENCING, -_urgency(record)))
+        return request.render(
             "front.html",
             records=records[:_PER_PAGE],
             has_more=len(records) > _PER_PAGE,
-            actions=[action for name in names for action in review_service.live_actions(visit.actor, name)],
-            pauses=[each for each in pauses.of(visit.actor) if each.state == "active"],
+            actions=[action for name in names for action in review_service.live_actions(request.actor, name)],
+            pauses=[pause for pause in pauses.of(request.actor) if pause.state == "active"],
             proposals=[
                 version
                 for name in names
-                for version in sidecar.references.versions(visit.actor, name)
+                for version in services.references.versions(request.actor, name)
                 if version.state == "proposed"
             ],
             models=[
-                (overview(model, sidecar.metrics_cache.statuses[name]), standings.of(name))
-                for name, model in sidecar.models.items()
+                (overview(model, services.metrics_cache.statuses[name]), statuses.of(name))
+                for name, model in services.models.items()
             ],
         )
 
-    def every(visit: PageRequest) -> Response:
-        offset = visit.number("offset") or 0
+    def show_all(request: PageRequest) -> Response:
+        offset = request.query_number("offset") or 0
         records = review_service.records(
-            visit.actor, EpisodeQuery(list(sidecar.known), limit=_PER_PAGE + 1, offset=offset)
+            request.actor, EpisodeQuery(list(services.known), limit=_PER_PAGE + 1, offset=offset)
         )
-        following = offset + _PER_PAGE if len(records) > _PER_PAGE else None
-        return visit.page("warnings.html", records=records[:_PER_PAGE], following=following)
+        next_offset = offset + _PER_PAGE if len(records) > _PER_PAGE else None
+        return request.render("warnings.html", records=records[:_PER_PAGE], next_offset=next_offset)
 
-    def show(visit: PageRequest, refusal: Refusal | None = None) -> Response:
-        case = review_service.case(visit.actor, visit.request.path_params["id"])
-        warning, standing = case.warning, standings.of(case.warning.model)
-        return visit.page(
+    def show(request: PageRequest, refusal: Refusal | None = None) -> Response:
+        view = review_service.case(request.actor, request.http.path_params["id"])
+        warning = view.warning
+        model_status = statuses.of(warning.model)
+        return request.render(
             "warning.html",
             refusal.status if refusal else 200,
-            case=case,
-            policy=sidecar.known[warning.model].review,
-            status=sidecar.metrics_cache.statuses[warning.model],
-            unscored=standing.unscored,
-            trends=standing.trends(warning, _MOST_TRENDS),
+            view=view,
+            policy=services.known[warning.model].review,
+            status=services.metrics_cache.statuses[warning.model],
+            unscored=model_status.unscored,
+            trends=model_status.trends(warning, _MAX_TRENDS),
             history=review_service.audit(
-                visit.actor, model=warning.model, subject=warning.id, limit=_MOST_HISTORY
+                request.actor, model=warning.model, subject=warning.id, limit=_MAX_HISTORY
             ),
             evidence_kinds=get_args(EvidenceKind),
             refusal=refusal,
         )
 
-    def form(path: str, kind: type[F], act: Callable[[Actor, str, F], Signed], *roles: Role) -> None:
-        def handle(visit: PageRequest) -> Response:
-            ids = visit.request.path_params
+    def add_form(path: str, form_type: type[F], act: Callable[[Actor, str, F], Signed], roles: Roles) -> None:
+        def handle(request: PageRequest) -> Response:
+            ids = request.http.path_params
             subject = ids.get("action", ids["id"])
 
             def attempt() -> Response:
-                done = act(visit.actor, subject, filled(kind, visit))
-                shown = "#actions" if "action" in ids else f"?done={done.entry}#top"
-                return visit.go_to(f"warnings/{quote(ids['id'], safe='')}{shown}")
+                done = act(request.actor, subject, parse_form(form_type, request))
+                fragment = "#actions" if "action" in ids else f"?done={done.entry}#top"
+                return request.redirect(f"warnings/{quote(ids['id'], safe='')}{fragment}")
 
-            return submit(ids.get("action", path), attempt, lambda refusal: show(visit, refusal))
+            return submit(ids.get("action", path), attempt, lambda refusal: show(request, refusal))
 
-        site.form(f"/warnings/{{id}}/{path}", handle, roles)
+        pages.add_form(f"/warnings/{{id}}/{path}", handle, roles)
 
-    site.page("/", front)
-    site.page("/warnings", every)
-    site.page("/warnings/{id}", show)
-    form("reviews", ReviewForm, review_service.review, Role.REVIEWER)
-    form("validations", ValidationForm, review_service.validate, *deciders)
-    form("actions", ActionForm, review_service.authorize, *deciders)
-    form("actions/{action}/close", ClosingForm, review_service.close, Role.APPROVER)
+    pages.add_page("/", show_front)
+    pages.add_page("/warnings", show_all)
+    pages.add_page("/warnings/{id}", show)
+    add_form("reviews", ReviewForm, review_service.review, permissions.REVIEW_WARNING)
+    add_form("validations", ValidationForm, review_service.validate, permissions.RECORD_VALIDATION)
+    add_form("actions", ActionForm, review_service.authorize, permissions.AUTHORIZE_ACTION)
+    add_form("actions/{action}/close", ClosingForm, review_service.close, permissions.CLOSE_ACTION)
 
 
 def _urgency(record: WarningRecord) -> int:
-    """A broken pipeline cannot wait as emerging drift can."""
+    """An incident ranks with confirmed drift, because a broken pipeline cannot wait as emerging drift can."""
     return 3 if record.warning.kind == "quality" else record.level

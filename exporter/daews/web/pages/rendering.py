@@ -1,4 +1,4 @@
-"""Turns a template into a response, under a policy that allows one style sheet and no script."""
+"""Renders templates, with their filters, under a policy that allows one style sheet and no script."""
 
 from base64 import b64encode
 from datetime import UTC, datetime
@@ -12,11 +12,13 @@ from daews.episodes.episode import instant
 from daews.report.distributions import number
 from daews.report.page import templates
 from daews.report.replay_result import plural
+from daews.review import permissions
 
 _UNITS = (("day", 86_400), ("hour", 3600), ("minute", 60))
 
 
 def moment(when: datetime | int) -> Markup:
+    """Returns a `time` element in UTC. Here and below, an integer is microseconds since the epoch."""
     utc = _as_time(when).astimezone(UTC)
     return Markup('<time datetime="{}">{:%Y-%m-%d %H:%M:%S}</time>').format(utc.isoformat(), utc)
 
@@ -30,12 +32,14 @@ def ago(when: datetime | int) -> str:
 
 
 def figure(value: object) -> str:
-    """A value of any record, for a table's cell."""
+    """Formats a value of any type for a table's cell."""
     if isinstance(value, bool):
         return "yes" if value else "no"
     if isinstance(value, int):
         return f"{value:,}"
-    return number(value) if isinstance(value, float) else "unknown" if value is None else str(value)
+    if isinstance(value, float):
+        return number(value)
+    return "unknown" if value is None else str(value)
 
 
 def words(name: str) -> str:
@@ -43,7 +47,7 @@ def words(name: str) -> str:
 
 
 def sentence(text: str) -> str:
-    """A leading name such as `on-call` keeps its spelling."""
+    """Gives the text a capital and a full stop. A leading name such as `on-call` keeps its spelling."""
     first = text.partition(" ")[0].rstrip(":")
     return (text[0].upper() + text[1:] if first.isalpha() else text).rstrip(".") + "."
 
@@ -55,13 +59,16 @@ def _as_time(when: datetime | int) -> datetime:
 @cache
 def _environment() -> Environment:
     environment = templates("daews.web.pages")
-    environment.filters |= {each.__name__: each for each in (moment, ago, figure, words, sentence)}
+    environment.filters |= {
+        function.__name__: function for function in (moment, ago, figure, words, sentence)
+    }
+    environment.globals["permissions"] = permissions
     return environment
 
 
 @cache
 def _style() -> Markup:
-    """It travels inside each page, which is then a single request."""
+    """Returns the style sheet. It is put inside each page, so that a page takes a single request."""
     return Markup(
         "\n".join(_environment().get_template(name).render() for name in ("report.css", "pages.css"))
     )
