@@ -48,7 +48,7 @@ Families = dict[bytes, bytes]  # rendered series, by the HELP and TYPE lines of 
 
 @dataclass(frozen=True)
 class _View:
-    """The models that scrapes show. It is replaced whole, so no scrape mixes old and new labels of a model."""
+    """What scrapes show. It is replaced whole, so that no scrape mixes a model's old and new labels."""
 
     # For each model, the names under which it and its layers publish snapshots.
     publishers: Mapping[str, list[str]] = field(default_factory=dict)

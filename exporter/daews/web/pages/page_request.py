@@ -44,7 +44,7 @@ class PageRequest:
 
     @property
     def root(self) -> str:
-        """The relative path to the root, which holds under any host name and any prefix that a proxy strips."""
+        """The path to the root. It is relative, so it holds under any host name and behind any proxy."""
         return "../" * (self.http.scope["path"].count("/") - 1) or "./"
 
     @property

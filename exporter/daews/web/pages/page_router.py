@@ -1,4 +1,4 @@
-"""Adds the steps that every page passes through: the session cookie, the permission and the check of forms."""
+"""The steps that every page passes through: the session cookie, the permission and the check of forms."""
 
 import secrets
 from collections.abc import Callable

@@ -16,7 +16,7 @@ _OWN_PAGE = re.compile(r"([\w%-][\w%.@-]*/?)*+(\?[\w%.=&+-]*)?", re.ASCII)
 
 
 def _redirect_target(asked: str) -> str:
-    """Returns where to go after signing in. What is not plainly a path below the root gives the front page."""
+    """Returns the page that was asked for if it is plainly below the root, and otherwise the front page."""
     return asked if _OWN_PAGE.fullmatch(asked) and "%2e" not in asked.lower() else ""
 
 
