@@ -13,9 +13,9 @@ from itertools import chain
 from daews.config.durations import MINUTE, SECOND
 from daews.config.schema import Model
 from daews.ingest.parsed import RejectionReason
-from daews.layers.interface import merged, parent_of
-from daews.layers.outcome.labels.parsing import REFUSALS
-from daews.layers.outcome.layer import OUTCOME
+from daews.layers.gauges import merged
+from daews.layers.interface import parent_of
+from daews.layers.registry import LAYERS
 from daews.metrics import catalog
 from daews.metrics.catalog import Metric
 from daews.metrics.exposition import PLAIN_TEXT, plain_families, render
@@ -300,11 +300,9 @@ def counters(name: str, statuses: Mapping[str, Status], closing: bool, store_id:
         catalog.CLOSER: closing,
     }
     yield from (Sample(metric, (name,), value) for metric, value in values.items())
-    if outcome_status := statuses.get(f"{name}/{OUTCOME}"):
-        for reason, labels in (dict.fromkeys(REFUSALS, 0) | dict(outcome_status.rejected)).items():
-            yield Sample(catalog.LABELS_REJECTED, (name, reason), labels)
-    if f"{name}/grounding" in statuses:
-        yield Sample(catalog.GROUNDING_LOST, (name,), status.lost_answers)
+    for layer in reversed(LAYERS):
+        if layer_status := statuses.get(f"{name}/{layer.name}"):
+            yield from layer.input_samples(name, dict(layer_status.rejected), status.lost_answers)
     yield Sample(catalog.STORE_INFO, (name, store_id), 1)
     yield Sample(catalog.KSERVE_ORPHANS, (name, "request"), status.orphan_requests)
     yield Sample(catalog.KSERVE_ORPHANS, (name, "response"), status.orphan_responses)

@@ -6,7 +6,6 @@ from collections.abc import Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 
-from daews.layers.outcome.layer import OUTCOME
 from daews.review.actions.dispatcher import WebhookDispatcher, is_due
 from daews.review.actions.reconciler import reconcile
 from daews.review.actions.storage import read_actions
@@ -74,14 +73,13 @@ class ReviewTasks:
         """Runs once for each new snapshot of the model or of one of its layers."""
         if name not in self._models:
             return
-        publishers = self._publishers[name]
+        model, publishers = self._models[name], self._publishers[name]
         versions = [self._metrics_cache.statuses[publisher].published for publisher in publishers]
         if versions == self._reconciled_versions.get(name):
             return
         with self._store.reading() as connection:
             has_work = open_episodes(connection, name) or read_actions(connection, model=name, live=True)
         # A model with labels always has old performance figures to trim.
-        if has_work or f"{name}/{OUTCOME}" in publishers:
-            model = self._models[name]
+        if has_work or model.label:
             reconcile(self._store, model, ModelStatus.read(self._store, model))
         self._reconciled_versions[name] = versions
