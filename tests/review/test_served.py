@@ -99,7 +99,7 @@ def test_no_route_changes_anything_without_the_right_role(served, monkeypatch):
                 continue
             if route in SESSIONS:
                 continue
-            allowed = RIGHTS[route.rpartition("/")[2]]
+            allowed = RIGHTS[route.rstrip("/").rpartition("/")[2]]
             body = {"action": "abstain", "reason": "r"}
             is_page = not route.startswith(("/api/", "/v1/", "/kserve"))
             content = {"data": body | {"form_key": key}} if is_page else {"json": body}

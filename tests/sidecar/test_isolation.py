@@ -54,9 +54,9 @@ def test_unwatched_lists_add_no_work(journal_writer, monkeypatch):
     monkeypatch.setattr(journal_writer_module, "parse_body", counted)
 
     async def story():
-        assert (await journal_writer.take_body(A, sparse_lists(150), JSON, None)).accepted == 150
+        assert (await journal_writer.write_body(A, sparse_lists(150), JSON, None)).accepted == 150
         assert 0 < len(calls) < 150 * 50
-        assert (await journal_writer.take_body(A, sparse_lists(30_000), JSON, None)).accepted == 30_000
+        assert (await journal_writer.write_body(A, sparse_lists(30_000), JSON, None)).accepted == 30_000
 
     asyncio.run(story())
 
@@ -74,11 +74,11 @@ def test_one_models_slow_bodies_do_not_hold_up_anothers(journal_writer, monkeypa
     monkeypatch.setattr(journal_writer_module, "parse_body", stalling)
 
     async def story():
-        stalled = asyncio.gather(*(journal_writer.take_body(A, slow, "text/csv", None) for _ in range(6)))
+        stalled = asyncio.gather(*(journal_writer.write_body(A, slow, "text/csv", None) for _ in range(6)))
         await asyncio.sleep(0)
         try:
             assert (
-                await asyncio.wait_for(journal_writer.take_body(B, quick, "text/csv", None), 30)
+                await asyncio.wait_for(journal_writer.write_body(B, quick, "text/csv", None), 30)
             ).accepted == 1
         finally:
             released.set()
@@ -89,7 +89,7 @@ def test_one_models_slow_bodies_do_not_hold_up_anothers(journal_writer, monkeypa
 
 def test_one_large_write_batch_does_not_get_other_models_refused(journal_writer, monkeypatch):
     monkeypatch.setattr(journal_writer_module, "MAX_UNWRITTEN_BYTES", 10_000)
-    append, writing, released = journal_writer_module.journal.append, threading.Event(), threading.Event()
+    append, writing, released = journal_writer_module.log.append, threading.Event(), threading.Event()
 
     def stalling(store, model, *arguments):
         if model == "a":
@@ -97,14 +97,14 @@ def test_one_large_write_batch_does_not_get_other_models_refused(journal_writer,
             released.wait(120)
         return append(store, model, *arguments)
 
-    monkeypatch.setattr(journal_writer_module.journal, "append", stalling)
+    monkeypatch.setattr(journal_writer_module.log, "append", stalling)
 
     async def story():
         large = b"f0\n" + b"".join(b"%d\n" % value for value in range(20_000))
-        stalled = asyncio.create_task(journal_writer.take_body(A, large, "text/csv", None))
+        stalled = asyncio.create_task(journal_writer.write_body(A, large, "text/csv", None))
         await asyncio.to_thread(writing.wait, 60)
         try:
-            assert (await journal_writer.take_body(B, b"f0\n1\n", "text/csv", None)).accepted == 1
+            assert (await journal_writer.write_body(B, b"f0\n1\n", "text/csv", None)).accepted == 1
         finally:
             released.set()
             await stalled

@@ -137,7 +137,7 @@ def test_the_token_is_needed_and_neither_it_nor_unwatched_text_is_written(sideca
     ] == [
         401,
         401,
-        200,
+        202,
     ]
     assert sidecar.http.post("/kserve", json=REQUEST).status_code == 400
     send_event(sidecar, "odd", "response", "5", {"predictions": [0.5]})

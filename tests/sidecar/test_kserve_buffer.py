@@ -11,7 +11,7 @@ from daews.runtime import clock
 from daews.runtime.metrics_cache import MetricsCache
 from daews.runtime.writing.journal_writer import JournalWriter
 from daews.runtime.writing.kserve_buffer import RawEvent
-from daews.runtime.writing.kserve_pairing import Pairing
+from daews.runtime.writing.kserve_pairing import KServePairing
 from daews.store.database import Store
 from daews.store.journal import kserve_pairs
 from daews.store.status import read_statuses, register
@@ -44,7 +44,7 @@ def test_a_response_that_waits_for_the_parser_keeps_its_request_waiting_and_its_
         await asyncio.to_thread(eventually, probe, what)
 
     async def story(store, metrics_cache, journal_writer):
-        pairing = Pairing(store, {"m": MODEL}, metrics_cache, journal_writer, 1 << 30)
+        pairing = KServePairing(store, {"m": MODEL}, metrics_cache, journal_writer, 1 << 30)
         pairing.add(RawEvent(MODEL, reader, REQUEST, headers, b'{"instances": [[1]]}', arrived_at))
         assert journal_writer.settled_until("m", clock.now()) == arrived_at
         await until(lambda: kserve_pairs.oldest(store, ["m"]), "the request to be stored")

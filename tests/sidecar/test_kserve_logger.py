@@ -91,15 +91,15 @@ def test_on_a_stalled_store_every_event_is_answered_and_later_stored_or_counted(
 
     before = refused(guarded)
     with locked_store(config.parent):
-        assert send("quiet", 0, MEBIBYTE) == 200
+        assert send("quiet", 0, MEBIBYTE) == 202
         flood = [send("flooded", number, MEBIBYTE) for number in range(100)]
-        assert send("quiet", 1, MEBIBYTE) == 200
+        assert send("quiet", 1, MEBIBYTE) == 202
         assert post(guarded, "quiet", "a-token-that-nobody-made").status_code == 401
-    assert flood == [200] * 64 + [429] * 36
+    assert flood == [202] * 64 + [429] * 36
     guarded.wait_for("daews_rows_accepted_total", 64, model="flooded")
     guarded.wait_for("daews_rows_accepted_total", 2, model="quiet")
     assert refused(guarded) - before == 36 + 1
-    assert send("flooded", 100, MEBIBYTE) == 200
+    assert send("flooded", 100, MEBIBYTE) == 202
 
 
 def test_a_body_that_never_ends_is_answered_and_counted(guarded):
@@ -124,7 +124,7 @@ def test_loopback_refuses_a_broader_token_too_and_a_full_journal_is_counted(tmp_
 
         def is_full() -> bool:
             statuses.append(post(sidecar, "m", body=rows, name=str(len(statuses))).status_code)
-            if statuses[-1] == 200:
+            if statuses[-1] == 202:
                 sidecar.wait_for("daews_rows_accepted_total", 1)
             return statuses[-1] == 429
 

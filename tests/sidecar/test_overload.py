@@ -26,7 +26,7 @@ from support.sidecar import Sidecar, run_sidecar, write_config
 from support.stack import eventually
 
 REQUESTS, ROWS = 400, 5000
-# A request of 10 kB becomes a parcel of over 2 MB, so all of them together would take some 2 GB.
+# A request of 10 kB becomes a write batch of over 2 MB, so all of them together would take some 2 GB.
 WIDE = {"name": "m", "window": "1d", "features": {f"x{number}": "numeric" for number in range(50)}}
 BODY = b"x0\n" + b"1\n" * ROWS
 
@@ -89,7 +89,7 @@ def test_a_slow_body_does_not_hold_up_usual_ones(parts, slow):
     async def story():
         waiting = asyncio.create_task(journal_writer.parse(slow, "", lambda: done.wait(60)))
         await asyncio.sleep(0)
-        receipt = await journal_writer.take_body(Model(**WIDE), BODY, "text/csv", None)
+        receipt = await journal_writer.write_body(Model(**WIDE), BODY, "text/csv", None)
         done.set()
         return receipt.accepted, await waiting
 
@@ -107,7 +107,7 @@ def test_past_the_limit_the_oldest_unpaired_events_stop_waiting(parts, monkeypat
 
     async def story():
         running = asyncio.create_task(
-            pairing.Pairing(store, {"m": model}, metrics_cache, journal_writer, 1 << 30).run()
+            pairing.KServePairing(store, {"m": model}, metrics_cache, journal_writer, 1 << 30).run()
         )
         await asyncio.to_thread(
             eventually, lambda: read_statuses(store, ["m"])["m"].orphan_responses, "orphans"

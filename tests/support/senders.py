@@ -101,5 +101,5 @@ def send_event(sidecar: Sidecar, model: str, side: str, name: str, body, **heade
     answer = sidecar.http.post(
         "/kserve", content=content, headers=event_headers(model, side, name, **headers)
     )
-    assert answer.status_code == 200, answer.text
+    assert answer.status_code == 202, answer.text
     return answer

@@ -1,1 +1,4 @@
-"""OpenTelemetry out. `sdk` and `gauges` load the SDK; the rest use the API, which is idle without it."""
+"""Exports the sidecar's own traces, metrics and events with OpenTelemetry.
+
+Only `sdk` and `gauges` load the SDK. The other modules use the API, which does nothing without it.
+"""

@@ -1,4 +1,4 @@
-"""Warnings as log events."""
+"""Exports each change of a warning as an OpenTelemetry log event."""
 
 import time
 from collections.abc import Iterable
@@ -18,19 +18,20 @@ _logger = get_logger("daews")
 
 
 def announce(episodes: Iterable[Episode]) -> None:
-    """Call it once the change is committed, which only one replica can do."""
+    """Emits an event for each episode. Call it after the commit, which only one replica can make."""
     for episode in episodes:
         fields = episode.model_dump(mode="json", include=_PUBLIC_FIELDS, exclude_none=True)
         fields["cohorts"] = episode.public_cohorts
         fields["state"] = "resolved" if episode.resolved_at else "open"
         severity = _severity(episode)
+        attributes = {f"daews.warning.{name}": value for name, value in fields.items()}
         _logger.emit(
             event_name="daews.warning",
             timestamp=time.time_ns(),
             severity_number=severity,
             severity_text=severity.name,
             body=public_summary(episode),
-            attributes={MODEL_NAME: episode.model} | {f"daews.warning.{k}": v for k, v in fields.items()},
+            attributes={MODEL_NAME: episode.model} | attributes,
         )
 
 

@@ -1,4 +1,4 @@
-"""Sets up the SDK, whose exporters read the standard variables themselves."""
+"""Sets up the OpenTelemetry SDK, whose exporters read the standard variables themselves."""
 
 import logging
 import threading
@@ -34,8 +34,8 @@ _QUIET_SECONDS = 300
 log = logging.getLogger(__name__)
 
 
-class _Complaints(logging.Handler):
-    """Passes on each of the SDK's complaints once in a while: it makes one for every attempt."""
+class _RateLimitedWarnings(logging.Handler):
+    """Passes on each of the SDK's warnings once in a while, since it logs one for every failed attempt."""
 
     def __init__(self) -> None:
         super().__init__(logging.WARNING)
@@ -66,7 +66,7 @@ class _WithoutErrorText(BatchSpanProcessor):
                 parent=span.parent,
                 resource=span.resource,
                 attributes=attributes,
-                events=[each for each in span.events if each.name != "exception"],
+                events=[event for event in span.events if event.name != "exception"],
                 kind=span.kind,
                 status=trace.Status(trace.StatusCode.ERROR),
                 start_time=span.start_time,
@@ -76,28 +76,30 @@ class _WithoutErrorText(BatchSpanProcessor):
         super().on_end(span)
 
 
-class Exporting:
+class TelemetryExporter:
+    """Owns the SDK's providers, from start-up until the last flush."""
+
     def __init__(self, signals: Mapping[str, str]) -> None:
         """Starts traces and events. `signals` comes from `wanted_signals`."""
-        theirs = logging.getLogger("opentelemetry")
-        theirs.addHandler(_Complaints())
-        theirs.propagate = False
-        ours = {
+        sdk_logger = logging.getLogger("opentelemetry")
+        sdk_logger.addHandler(_RateLimitedWarnings())
+        sdk_logger.propagate = False
+        defaults = {
             "service.name": "daews",
             "service.version": version("daews"),
             "service.instance.id": str(uuid.uuid4()),
         }
-        self._resource = Resource.create(ours).merge(OTELResourceDetector().detect())
+        self._resource = Resource.create(defaults).merge(OTELResourceDetector().detect())
         self._signals = signals
-        self._stops: list[Callable[[], object]] = []
+        self._shutdowns: list[Callable[[], object]] = []
         try:
             self._start()
         except (ValueError, OSError) as error:
             raise InputError(f"an OTEL_* variable is unusable: {error}") from None
         log.info("exporting %s over OTLP", ", ".join(signals))
 
-    def watch(self, read: Callable[[], Iterable[Sample]]) -> None:
-        """Starts the gauges."""
+    def start_gauges(self, read: Callable[[], Iterable[Sample]]) -> None:
+        """Exports the samples that `read` returns, at the SDK's interval."""
         if "metrics" not in self._signals:
             return
         try:
@@ -105,12 +107,12 @@ class Exporting:
             reader = PeriodicExportingMetricReader(exporter, metric_producers=[ObservableGauges(read)])
         except (ValueError, OSError) as error:
             raise InputError(f"an OTEL_* variable is unusable: {error}") from None
-        self._stops.append(MeterProvider([reader], self._resource, shutdown_on_exit=False).shutdown)
+        self._shutdowns.append(MeterProvider([reader], self._resource, shutdown_on_exit=False).shutdown)
 
     def stop(self) -> None:
-        """The SDK would wait out every retry to a dead collector, so its flush is left behind in time."""
+        """Flushes for a moment only, since the SDK would wait out every retry to a dead collector."""
         deadline = time.monotonic() + _FLUSH_SECONDS
-        threads = [threading.Thread(target=stop, daemon=True) for stop in self._stops]
+        threads = [threading.Thread(target=stop, daemon=True) for stop in self._shutdowns]
         for thread in threads:
             thread.start()
         for thread in threads:
@@ -121,12 +123,12 @@ class Exporting:
             tracers = TracerProvider(resource=self._resource, shutdown_on_exit=False)
             tracers.add_span_processor(_WithoutErrorText(self._exporter("traces")))
             trace.set_tracer_provider(tracers)
-            self._stops.append(tracers.shutdown)
+            self._shutdowns.append(tracers.shutdown)
         if "logs" in self._signals:
             loggers = LoggerProvider(self._resource, shutdown_on_exit=False)
             loggers.add_log_record_processor(BatchLogRecordProcessor(self._exporter("logs")))
             logs.set_logger_provider(loggers)
-            self._stops.append(loggers.shutdown)
+            self._shutdowns.append(loggers.shutdown)
 
     def _exporter(self, signal: str, **options: int) -> Any:
         module, name = _EXPORTERS[signal]

@@ -1,4 +1,4 @@
-"""Spans of ingest. None holds a URL, a header or a value from a row."""
+"""Traces the requests that bring rows. No span holds a URL, a header or a value from a row."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -15,28 +15,30 @@ tracer = trace.get_tracer("daews")
 
 @contextmanager
 def server_span(name: str, headers: Mapping[str, str], attributes: dict[str, str]) -> Iterator[trace.Span]:
-    """Continues the caller's trace."""
+    """Opens a span for a request, within the caller's trace."""
     context = propagate.extract(headers)
     with tracer.start_as_current_span(name, context, trace.SpanKind.SERVER, attributes) as span:
         yield span
 
 
-def note_rows(model: str, counts: Mapping[str, object]) -> None:
+def record_row_counts(model: str, counts: Mapping[str, object]) -> None:
     """Adds what became of one model's rows to the current span."""
-    if (span := trace.get_current_span()).is_recording():
+    span = trace.get_current_span()
+    if span.is_recording():
         rows = {f"daews.rows.{name}": count for name, count in counts.items() if isinstance(count, int)}
         span.add_event("daews.rows", {MODEL_NAME: model, **rows})
 
 
-def traced(app: ASGIApp, routes: Mapping[str, str]) -> ASGIApp:
-    """Traces posts to these paths, each under the name of its route."""
+def with_tracing(app: ASGIApp, routes: Mapping[str, str]) -> ASGIApp:
+    """Wraps an app so that posts to these paths are traced, each under the name of its route."""
 
     async def dispatch(scope: Scope, receive: Receive, send: Send) -> None:
-        if scope.get("method") != "POST" or not (route := routes.get(scope["path"])):
+        route = routes.get(scope["path"]) if scope.get("method") == "POST" else None
+        if route is None:
             await app(scope, receive, send)
             return
 
-        async def noting(message: Message) -> None:
+        async def send_and_record_status(message: Message) -> None:
             if status := message.get("status"):
                 span.set_attribute("http.response.status_code", status)
                 if status >= 500:
@@ -45,6 +47,6 @@ def traced(app: ASGIApp, routes: Mapping[str, str]) -> ASGIApp:
 
         attributes = {"http.request.method": "POST", "http.route": route}
         with server_span(f"POST {route}", Headers(scope=scope), attributes) as span:
-            await app(scope, receive, noting)
+            await app(scope, receive, send_and_record_status)
 
     return dispatch

@@ -1,4 +1,4 @@
-"""Mounts the routes."""
+"""Builds the FastAPI application from the routers of the API and the pages."""
 
 from importlib.metadata import version
 from typing import Any
@@ -6,50 +6,59 @@ from typing import Any
 from fastapi import Depends, FastAPI, Request, Response
 from starlette.types import ASGIApp
 
-from daews.telemetry.spans import traced
+from daews.review import permissions
+from daews.telemetry.spans import with_tracing
 from daews.web.api import (
     batches,
     decisions,
     encoders,
-    fixed_protocols,
+    kserve,
     labels,
     models,
+    otlp_http,
     pauses,
     probes,
     references,
     rows,
     warnings,
 )
-from daews.web.auth.access import READERS
 from daews.web.error_responses import EXPECTED, answer_to
 from daews.web.lifecycle.lingering_close import with_lingering_close
 from daews.web.pages import routes as pages
 from daews.web.services import Services
 
-_GROUPS = probes, rows, labels, batches, warnings, decisions, models, references, encoders, pauses, pages
+# Routes are tried in this order, so the busiest come first.
+_ROUTE_MODULES = (
+    *(rows, kserve, otlp_http, probes, labels, batches),
+    *(warnings, decisions, models, references, encoders, pauses, pages),
+)
 
 
-async def _refuse(_: Request, error: Exception) -> Response:
+async def _handle_expected_error(_: Request, error: Exception) -> Response:
     return answer_to(error)
 
 
-def create_app(sidecar: Services, *, tracing: bool = False) -> ASGIApp:
+def create_app(services: Services, *, tracing: bool = False) -> ASGIApp:
     app = FastAPI(
         title="daews",
         version=version("daews"),
         openapi_url=None,  # the built-in pages would need no token, and load scripts from another site
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
-        exception_handlers=dict.fromkeys(EXPECTED, _refuse),
+        exception_handlers=dict.fromkeys(EXPECTED, _handle_expected_error),
     )
-    for group in _GROUPS:
-        app.include_router(group.router(sidecar))
-    handlers = fixed_protocols.handlers(sidecar)
-    app.include_router(fixed_protocols.router(handlers))
+    for module in _ROUTE_MODULES:
+        app.include_router(module.router(services))
 
-    @app.get("/openapi.json", include_in_schema=False, dependencies=[Depends(sidecar.gate.allow(*READERS))])
+    may_read = Depends(services.gate.allow(*permissions.READ))
+
+    @app.get("/openapi.json", include_in_schema=False, dependencies=[may_read])
     def openapi() -> dict[str, Any]:
         return app.openapi()
 
-    whole = rows.with_shortcut(fixed_protocols.with_shortcut(app, handlers), sidecar)
-    ingest = rows.routes_by_path(sidecar) | {path: path for path in handlers}
-    return with_lingering_close(traced(whole, ingest) if tracing else whole)
+    return with_lingering_close(with_tracing(app, _traced_routes(services)) if tracing else app)
+
+
+def _traced_routes(services: Services) -> dict[str, str]:
+    """Maps each path that takes rows to the template of its route."""
+    routes = {rows.PATH.format(model=name): rows.PATH for name in services.models}
+    return routes | {path: path for path in (kserve.PATH, *otlp_http.SIGNALS_BY_PATH)}

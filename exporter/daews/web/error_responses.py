@@ -7,7 +7,7 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 
-from daews.checkpoint.errors import DamagedError
+from daews.checkpoint.errors import UnreadableStateError
 from daews.errors import InputError
 from daews.ingest.formats.dispatch import UnsupportedFormatError
 from daews.ingest.limits import TooLargeError
@@ -16,12 +16,6 @@ from daews.runtime.writing.errors import KeyReusedError, OverloadedError
 from daews.store.database import StoreError
 
 EXPECTED = (HTTPException, RequestValidationError, InputError, OverloadedError, StoreError)
-_INPUT_ERROR_STATUSES: dict[type, int] = {
-    TooLargeError: 413,
-    UnsupportedFormatError: 415,
-    KeyReusedError: 422,
-    DamagedError: 500,
-}
 
 
 @dataclass(frozen=True)
@@ -52,7 +46,17 @@ def describe_error(error: Exception) -> ErrorDescription:
         case StoreError():
             detail = "the store is unavailable; the sidecar's log has the cause"
             return ErrorDescription(503, detail, {"Retry-After": "2"})
-    return ErrorDescription(_INPUT_ERROR_STATUSES.get(type(error), 400), str(error))
+        case UnreadableStateError():
+            status = 500
+        case TooLargeError():
+            status = 413
+        case UnsupportedFormatError():
+            status = 415
+        case KeyReusedError():
+            status = 422
+        case _:
+            status = 400
+    return ErrorDescription(status, str(error))
 
 
 def answer_to(error: Exception) -> JSONResponse:

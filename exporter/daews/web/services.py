@@ -1,4 +1,4 @@
-"""What the routes have to work with. A reload makes a new one, and new routes."""
+"""The objects that the routes work with. A reload of the config makes a new set, and new routes."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
@@ -9,15 +9,16 @@ from fastapi import HTTPException
 from daews.config.nearest import suggest
 from daews.config.schema import Model
 from daews.layers.interface import Layer
+from daews.references.lifecycle import request_accept
 from daews.references.service import ReferenceService
 from daews.review.service import ReviewService
 from daews.runtime.metrics_cache import MetricsCache
 from daews.runtime.writing.grounding_queue import GroundingQueue
 from daews.runtime.writing.journal_writer import JournalWriter
-from daews.runtime.writing.kserve_pairing import Pairing
+from daews.runtime.writing.kserve_pairing import KServePairing
 from daews.store.database import Store
 from daews.web.auth.access import Authorizer
-from daews.web.request_bodies import Bodies
+from daews.web.request_bodies import BodyReader
 
 
 @dataclass(frozen=True)
@@ -27,15 +28,15 @@ class Services:
     metrics_cache: MetricsCache
     journal_writer: JournalWriter
     gate: Authorizer
-    pairing: Pairing
-    streams: Mapping[str, Layer]  # by their own names
+    pairing: KServePairing
+    layers: Mapping[str, Layer]  # by their own names
     grounding_queue: GroundingQueue
-    bodies: Bodies = field(default_factory=Bodies)
-    retired: Collection[str] = ()
+    body_reader: BodyReader = field(default_factory=BodyReader)
+    retired: Collection[str] = ()  # the names of the models that the config no longer has
 
     @cached_property
     def known(self) -> Mapping[str, Model]:
-        """With stand-ins for the retired models, whose history can still be read."""
+        """The models, with stand-ins for the retired ones, whose history can still be read."""
         return {
             **self.models,
             **{name: Model.model_construct(name=name, mode="shadow") for name in self.retired},
@@ -43,13 +44,14 @@ class Services:
 
     @cached_property
     def review_service(self) -> ReviewService:
-        return ReviewService(self.store, self.known)
+        return ReviewService(self.store, self.known, request_accept)
 
     @cached_property
     def references(self) -> ReferenceService:
         return ReferenceService(self.store, self.models)
 
     def model(self, name: str) -> Model:
+        """Returns a model's config, or refuses the request with 404."""
         if name not in self.models:
             raise HTTPException(404, f"no model is named {name[:80]!r}; {suggest(name[:80], self.models)}")
         return self.models[name]

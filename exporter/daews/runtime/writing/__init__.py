@@ -1,1 +1,1 @@
-"""The way into the journal, for every protocol."""
+"""The write path: parses the rows of every protocol, and commits them to the journal."""

@@ -1,4 +1,4 @@
-"""Why rows were not taken. Each protocol turns these into its own codes."""
+"""The errors with which the write path refuses rows. Each protocol turns them into its own codes."""
 
 from daews.errors import InputError
 
@@ -14,4 +14,6 @@ class OverloadedError(Exception):
 
 
 class BacklogError(OverloadedError):
+    """The model's journal is full, and stays so until one of its windows closes."""
+
     retry_after = 30

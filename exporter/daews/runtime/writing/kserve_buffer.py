@@ -6,12 +6,11 @@ retries, so waiting for the store would save no event.
 
 import asyncio
 import logging
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from itertools import islice
 
 from polars.exceptions import PanicException
 
@@ -22,14 +21,17 @@ from daews.ingest.protocols.kserve import SIDES, EventReader, inflated
 from daews.ingest.values.sensitive import fingerprint
 from daews.runtime.ignored_events import IgnoredEvents
 from daews.runtime.writing.errors import OverloadedError
+from daews.runtime.writing.group_commit import GroupCommitQueue
 from daews.runtime.writing.write_batches import MAX_CELLS
 from daews.store.database import Store, StoreError
 from daews.store.journal import kserve_pairs
+from daews.store.schema.documents import KSERVE_HALF
 
 EVENT_OVERHEAD_BYTES = 1024  # what Python needs for an event, beside its body and headers
 MAX_MODEL_BYTES = MAX_BODY_BYTES + (1 << 20)  # the largest event fits, with its headers
 MAX_TOTAL_BYTES = 3 * MAX_BODY_BYTES
-_GROUP_EVENTS, _GROUP_BYTES = 1000, 4 << 20  # of one commit
+_MAX_GROUP_EVENTS = 1000  # in one commit
+_MAX_GROUP_BYTES = 4 << 20
 _PARSER_THREADS = 2
 _RETRY_SECONDS = 0.5
 
@@ -38,6 +40,8 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True, slots=True)
 class RawEvent:
+    """An event as it arrived, not yet parsed."""
+
     model: Model  # as the config had it when the event came
     reader: EventReader
     kind: str
@@ -51,8 +55,8 @@ class RawEvent:
 
 
 @dataclass
-class _Group:
-    """What became of the oldest events of a queue."""
+class _ParsedGroup:
+    """The result of parsing the oldest events of a queue."""
 
     events: list[kserve_pairs.PairEvent] = field(default_factory=list)
     size: int = 0
@@ -61,18 +65,20 @@ class _Group:
 
 
 class EventBuffer:
-    """Use it on the event loop only. An event that it has taken is either stored or counted as ignored."""
+    """Holds each event until it is either stored or counted as ignored. Use it on the event loop only."""
 
     def __init__(self, store: Store, ignored: IgnoredEvents) -> None:
-        self._store, self._ignored = store, ignored
-        self._queues = defaultdict[str, deque[RawEvent]](deque)
-        self._writers: dict[str, asyncio.Task[None]] = {}
-        self._bytes = defaultdict[str, int](int)
-        self._parsers = ThreadPoolExecutor(_PARSER_THREADS, "daews-kserve")
+        self._store = store
+        self._ignored = ignored
+        self._queues = defaultdict[str, GroupCommitQueue[RawEvent]](
+            lambda: GroupCommitQueue(self._commit, _MAX_GROUP_EVENTS)
+        )
+        self._bytes = defaultdict[str, int](int)  # by model
+        self._parser_pool = ThreadPoolExecutor(_PARSER_THREADS, "daews-kserve")
 
     @contextmanager
     def reservation(self, model: str) -> Iterator[Callable[[int], None]]:
-        """Gives a function that counts more bytes of an arriving event, or raises OverloadedError."""
+        """Yields a function that reserves more bytes of an arriving event, or raises OverloadedError."""
         reserved = 0
 
         def reserve(size: int) -> None:
@@ -95,43 +101,41 @@ class EventBuffer:
 
     def add(self, event: RawEvent) -> None:
         """Takes an event for which a reservation has found room."""
-        name = event.model.name
-        self._bytes[name] += event.size
-        self._queues[name].append(event)
-        if name not in self._writers or self._writers[name].done():
-            self._writers[name] = asyncio.create_task(self._drain(name))
+        self._bytes[event.model.name] += event.size
+        self._queues[event.model.name].add(event)
 
-    def oldest(self, model: str) -> int | None:
-        """When the oldest event arrived that is not yet stored."""
-        queue = self._queues[model]
-        return queue[0].arrived_at if queue else None
+    def oldest_arrival(self, model: str) -> int | None:
+        """Returns the time at which the oldest event arrived that is not yet stored."""
+        pending = self._queues[model].pending
+        return pending[0].arrived_at if pending else None
 
     async def close(self, seconds: float) -> None:
         """Gives the store this long to take the remaining events."""
-        if self._writers:
-            await asyncio.wait(self._writers.values(), timeout=seconds)
-        for name, writer in self._writers.items():
-            writer.cancel()
-            if lost := len(self._queues[name]):
-                log.error("kserve: %s: %d events were not stored before the shutdown", name, lost)
-        self._parsers.shutdown(wait=False, cancel_futures=True)
+        await asyncio.gather(*(queue.close(seconds) for queue in self._queues.values()))
+        for model, queue in self._queues.items():
+            if queue.pending:
+                log.error(
+                    "kserve: %s: %d events were not stored before the shutdown", model, len(queue.pending)
+                )
+        self._parser_pool.shutdown(wait=False, cancel_futures=True)
 
-    async def _drain(self, model: str) -> None:
-        queue, loop = self._queues[model], asyncio.get_running_loop()
-        while queue:
-            group = await loop.run_in_executor(self._parsers, _parse, list(islice(queue, _GROUP_EVENTS)))
-            for reason, cause in group.ignored:
-                self._ignored.count("kserve", reason, cause)
-            for side, fault in group.faults.items():
-                self._ignored.warn("kserve", f"{model} {side}", f"{model}, {side}: {fault}")
-            self._bytes[model] += group.size
-            if group.events:
-                await self._write(model, group.events)
-            self._bytes[model] -= group.size
-            for _ in range(len(group.events) + len(group.ignored)):
-                self._bytes[model] -= queue.popleft().size
+    async def _commit(self, events: list[RawEvent]) -> int:
+        """Parses and stores as many of the events as fit one commit, and returns their number."""
+        model = events[0].model.name
+        group = await asyncio.get_running_loop().run_in_executor(self._parser_pool, _parse, events)
+        for reason, cause in group.ignored:
+            self._ignored.count("kserve", reason, cause)
+        for side, fault in group.faults.items():
+            self._ignored.warn("kserve", f"{model} {side}", f"{model}, {side}: {fault}")
+        self._bytes[model] += group.size
+        if group.events:
+            await self._write(model, group.events)
+        handled = len(group.events) + len(group.ignored)
+        self._bytes[model] -= group.size + sum(event.size for event in events[:handled])
+        return handled
 
     async def _write(self, model: str, events: Sequence[kserve_pairs.PairEvent]) -> None:
+        """Stores the events, and keeps trying while the store is unavailable."""
         while True:
             try:
                 repeats = await asyncio.to_thread(kserve_pairs.add, self._store, model, events)
@@ -148,22 +152,23 @@ class EventBuffer:
             return
 
 
-def _parse(events: Sequence[RawEvent]) -> _Group:
-    """Stops once the group is large enough for a commit."""
-    group = _Group()
+def _parse(events: Sequence[RawEvent]) -> _ParsedGroup:
+    """Parses events until the group is large enough for a commit."""
+    group = _ParsedGroup()
     for event in events:
         try:
             _parse_into(group, event)
         except (Exception, PanicException) as error:  # it must not hold up the later events
             cause = str(error) if isinstance(error, InputError) else type(error).__name__
             group.ignored.append(("unreadable", f"{event.model.name}, {SIDES[event.kind]}: {cause}"))
-        if group.size >= _GROUP_BYTES:
+        if group.size >= _MAX_GROUP_BYTES:
             break
     return group
 
 
-def _parse_into(group: _Group, event: RawEvent) -> None:
-    model, side = event.model, SIDES[event.kind]
+def _parse_into(group: _ParsedGroup, event: RawEvent) -> None:
+    model = event.model
+    side = SIDES[event.kind]
     half = event.reader.read(event.kind, inflated(event.body), event.headers) if event.body else None
     if half is None:
         group.ignored.append(("not_inference", ""))
@@ -172,7 +177,7 @@ def _parse_into(group: _Group, event: RawEvent) -> None:
     if cells > MAX_CELLS:
         raise InputError(f"the event has over {MAX_CELLS:,} cells")
     key = fingerprint("\n".join(event.headers.get(name, "") for name in ("ce-namespace", "ce-id")).encode())
-    content = half.encode()
+    content = KSERVE_HALF.dump(half).encode()
     group.events.append(
         kserve_pairs.PairEvent(key, side, content, cells, event.arrived_at, complete=not model.prediction)
     )

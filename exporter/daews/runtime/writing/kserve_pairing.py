@@ -1,4 +1,7 @@
-"""Any replica stores KServe's events. The model's closer takes the pairs to the journal."""
+"""Joins KServe's requests with their responses, and writes the pairs to the journal as rows.
+
+Any replica stores the events that it receives. The replica that holds a model's lease pairs them.
+"""
 
 import asyncio
 import logging
@@ -21,6 +24,7 @@ from daews.runtime.writing.kserve_buffer import EventBuffer, RawEvent
 from daews.store.database import Store, StoreError
 from daews.store.journal import kserve_pairs
 from daews.store.journal.kserve_pairs import PairStage
+from daews.store.schema.documents import KSERVE_HALF
 from daews.telemetry.spans import tracer
 
 MAX_UNPAIRED = 100_000  # events of one model; past this, the oldest stop waiting
@@ -31,14 +35,16 @@ log = logging.getLogger(__name__)
 
 
 @dataclass
-class _Lane:
+class _ModelTimes:
+    """The times that decide when a model's events expire, and how long its windows stay open."""
+
     last_arrival: int = 0
-    held_at: int | None = None  # the arrival from which windows are kept open
-    expires_from: int | None = None
+    held_since: int | None = None  # the arrival from which windows are kept open
+    expiry_starts_at: int | None = None  # no event expires before this time
 
 
-class Pairing:
-    """Use it on the event loop only."""
+class KServePairing:
+    """Takes KServe's events, and pairs them in a background task. Use it on the event loop only."""
 
     def __init__(
         self,
@@ -48,28 +54,27 @@ class Pairing:
         journal_writer: JournalWriter,
         max_journal_bytes: int,
     ) -> None:
-        self._store, self._models, self._metrics_cache, self._journal_writer = (
-            store,
-            models,
-            metrics_cache,
-            journal_writer,
-        )
+        self._store = store
+        self._models = models
+        self._metrics_cache = metrics_cache
+        self._journal_writer = journal_writer
         self._max_journal_bytes = max_journal_bytes
-        self._lanes = defaultdict[str, _Lane](_Lane)
+        self._times = defaultdict[str, _ModelTimes](_ModelTimes)
         self.buffer = EventBuffer(store, metrics_cache.ignored)
 
-    def serve(self, models: Mapping[str, Model]) -> None:
+    def set_models(self, models: Mapping[str, Model]) -> None:
         self._models = models
 
     def check_journal(self, model: Model) -> None:
-        if self._metrics_cache.statuses[model.name].journal_bytes >= self._max_journal_bytes:
+        """Raises BacklogError if the model's journal has no room for more rows."""
+        if self._is_journal_full(model):
             raise BacklogError(f"the journal of {model.name!r} is full; raise --max-journal-mib")
 
     def add(self, event: RawEvent) -> None:
-        lane = self._lanes[event.model.name]
-        lane.last_arrival = event.arrived_at
-        if lane.held_at is None:  # the next tick may have to wait for the store
-            self._hold(event.model, event.arrived_at)
+        times = self._times[event.model.name]
+        times.last_arrival = event.arrived_at
+        if times.held_since is None:  # the next tick may have to wait for the store
+            self._hold_windows(event.model, event.arrived_at)
         self.buffer.add(event)
 
     async def finish(self) -> None:
@@ -77,52 +82,77 @@ class Pairing:
         await self.buffer.close(_FINISH_SECONDS)
 
     async def run(self) -> None:
-        """Until it is cancelled. A batch that this interrupts is taken up again, and counts once."""
+        """Pairs events until it is cancelled. An interrupted batch is taken up again, and counts once."""
         while True:
-            behind = False
+            more_is_due = False
             try:
-                behind = await self._tick()
+                more_is_due = await self._tick()
             except StoreError:  # the supervisor reports outages
-                for lane in self._lanes.values():
-                    lane.expires_from = None
+                for times in self._times.values():
+                    times.expiry_starts_at = None
             except Exception:
                 log.exception("pairing KServe's events failed")
-            await asyncio.sleep(0 if behind else _TICK_SECONDS)
+            await asyncio.sleep(0 if more_is_due else _TICK_SECONDS)
 
-    def _hold(self, model: Model, since: int | None) -> None:
-        """A row is dated by its request, so its window must wait for the buffer and for the response."""
-        lane = self._lanes[model.name]
-        lane.held_at = since if model.timestamp else None
-        self._journal_writer.hold(model.name, lane.held_at)
+    def _is_journal_full(self, model: Model) -> bool:
+        return self._metrics_cache.statuses[model.name].journal_bytes >= self._max_journal_bytes
+
+    def _hold_windows(self, model: Model, since: int | None) -> None:
+        """Keeps windows open for the buffer and for responses, since a row is dated by its request."""
+        times = self._times[model.name]
+        times.held_since = since if model.timestamp else None
+        self._journal_writer.hold(model.name, times.held_since)
 
     async def _tick(self) -> bool:
-        """Says whether more is due at once."""
-        closing, now = self._metrics_cache.closing, clock.now()
+        """Writes at most one batch of pairs for each model, and says whether more is due at once."""
+        leased = self._metrics_cache.closing
+        now = clock.now()
         models = self._models
         # Every event that arrived before this time is among those that the store shows next.
-        stored_until = {name: self.buffer.oldest(name) or now for name in models}
-        unfinished = await asyncio.to_thread(kserve_pairs.oldest, self._store, closing) if closing else {}
-        behind = False
+        stored_until = {name: self.buffer.oldest_arrival(name) or now for name in models}
+        unfinished = await asyncio.to_thread(kserve_pairs.oldest, self._store, leased) if leased else {}
+        more_is_due = False
         for name, model in models.items():
-            lane, oldest = self._lanes[name], unfinished.get(name, {})
-            # After a restart or an outage, the other half gets its full time to arrive.
-            lane.expires_from = lane.expires_from or now + model.kserve.pair_within
-            expired_before = stored_until[name] - model.kserve.pair_within if now >= lane.expires_from else 0
-            if oldest.get(PairStage.WAITING, now) < now - SECOND:  # pairs that come promptly cost no count
-                crowded = await asyncio.to_thread(
-                    kserve_pairs.crowded_before, self._store, name, MAX_UNPAIRED
-                )
-                expired_before = max(expired_before, crowded)
-            unseen = [stored_until[name]] if lane.last_arrival >= stored_until[name] else []
-            self._hold(model, min([*oldest.values(), *unseen], default=None))
-            if self._metrics_cache.statuses[name].journal_bytes >= self._max_journal_bytes:
-                self._hold(model, None)  # only closing a window makes room
-            elif oldest.keys() - {PairStage.WAITING} or oldest.get(PairStage.WAITING, now) < expired_before:
-                with suppress(OverloadedError):
-                    behind |= await self._forward(model, expired_before)
-        return behind
+            more_is_due |= await self._pair_model(model, unfinished.get(name, {}), stored_until[name], now)
+        return more_is_due
 
-    async def _forward(self, model: Model, expired_before: int) -> bool:
+    async def _pair_model(
+        self, model: Model, oldest_by_stage: Mapping[PairStage, int], stored_until: int, now: int
+    ) -> bool:
+        """Does one model's part of a tick."""
+        oldest_unpaired = oldest_by_stage.get(PairStage.WAITING, now)
+        expired_before = await self._expired_before(model, oldest_unpaired, stored_until, now)
+        if self._is_journal_full(model):
+            self._hold_windows(model, None)  # only closing a window makes room
+            return False
+
+        unwritten_arrivals = list(oldest_by_stage.values())
+        if self._times[model.name].last_arrival >= stored_until:
+            unwritten_arrivals.append(stored_until)
+        self._hold_windows(model, min(unwritten_arrivals, default=None))
+
+        has_pairs = any(stage is not PairStage.WAITING for stage in oldest_by_stage)
+        if has_pairs or oldest_unpaired < expired_before:
+            with suppress(OverloadedError):
+                return await self._write_batch(model, expired_before)
+        return False
+
+    async def _expired_before(self, model: Model, oldest_unpaired: int, stored_until: int, now: int) -> int:
+        """Returns the time of arrival before which an event stops waiting for its other half, or 0."""
+        times = self._times[model.name]
+        if times.expiry_starts_at is None:
+            # After a restart or an outage, the other half gets its full time to arrive.
+            times.expiry_starts_at = now + model.kserve.pair_within
+        expired_before = stored_until - model.kserve.pair_within if now >= times.expiry_starts_at else 0
+        if oldest_unpaired < now - SECOND:  # pairs that come promptly cost no count
+            over_limit_before = await asyncio.to_thread(
+                kserve_pairs.crowded_before, self._store, model.name, MAX_UNPAIRED
+            )
+            expired_before = max(expired_before, over_limit_before)
+        return expired_before
+
+    async def _write_batch(self, model: Model, expired_before: int) -> bool:
+        """Moves one batch of pairs to the journal, and says whether the batch was full."""
         with tracer.start_as_current_span("daews.pair", record_exception=False):
             batch = await asyncio.to_thread(kserve_pairs.claim, self._store, model.name, expired_before)
             if batch is None:
@@ -142,6 +172,6 @@ class Pairing:
 
 def _parse(batch: kserve_pairs.PairBatch, model: Model) -> list[Parsed]:
     def half(stored: bytes | None) -> Half | None:
-        return Half.decode(stored) if stored else None
+        return KSERVE_HALF.load(Half, stored) if stored else None
 
     return join(((half(request), half(response)) for request, response in batch.halves), model)

@@ -1,4 +1,4 @@
-"""The threads that read bodies. No model can occupy them all."""
+"""The threads that parse request bodies. No model can occupy them all."""
 
 import asyncio
 from collections import defaultdict
@@ -18,8 +18,8 @@ _THREADS = {"usual": 4, "large": 2, "packed": MAX_CHILDREN}
 T = TypeVar("T")
 
 
-class Parsers:
-    """Use it on the event loop only."""
+class ParserPool:
+    """Has separate threads for usual, large and packed bodies. Use it on the event loop only."""
 
     def __init__(self) -> None:
         self._pools = {
@@ -28,11 +28,17 @@ class Parsers:
         self._locks = defaultdict[tuple[str, str], asyncio.Lock](asyncio.Lock)  # by model and kind
 
     async def run(self, body: bytes, content_type: str, work: Callable[[], T], model: str | None) -> T:
-        """A model's bodies of one kind are read in turn. `model` is None if the body has yet to name it."""
-        kind = "packed" if is_packed(body, content_type) else "large" if len(body) > _LARGE_BYTES else "usual"
+        """Runs `work` after the model's earlier bodies of this kind. `model` is None if not yet known."""
+        kind = _kind_of(body, content_type)
         async with nullcontext() if model is None else self._locks[model, kind]:
             return await asyncio.get_running_loop().run_in_executor(self._pools[kind], work)
 
     def close(self) -> None:
         for pool in self._pools.values():
             pool.shutdown(cancel_futures=True)
+
+
+def _kind_of(body: bytes, content_type: str) -> str:
+    if is_packed(body, content_type):
+        return "packed"
+    return "large" if len(body) > _LARGE_BYTES else "usual"

@@ -12,6 +12,7 @@ from daews.store import checkpoints
 from daews.store.database import Store
 from daews.store.journal.entries import JournalEntry
 from daews.store.journal.log import EntryHeader
+from daews.store.schema.documents import BATCH_VERDICT
 from daews.store.schema.tables import batch_keys, journal, models, parts
 
 _KEPT = 1000  # verdicts of one model
@@ -41,7 +42,7 @@ def append(store: Store, model: str, streams: Sequence[str], key: bytes | None, 
 
 
 def answer(store: Store, model: str, number: int, verdict: BatchVerdict, step: checkpoints.Commit) -> None:
-    step.parts[_name(number)] = verdict.model_dump_json().encode()
+    step.parts[_name(number)] = BATCH_VERDICT.dump(verdict).encode()
     kept = sa.select(parts.c.name).where(parts.c.model == model, parts.c.name.startswith(_PREFIX))
     with store.reading() as connection:
         step.dropped += connection.scalars(kept.order_by(parts.c.name.desc()).offset(_KEPT))
@@ -55,7 +56,7 @@ def read_verdict(store: Store, model: str, number: int) -> BatchVerdict | None:
         if connection.scalar(entry) is not None:
             return None
     if stored := checkpoints.read_part(store, model, _name(number)):
-        return BatchVerdict.model_validate_json(stored)
+        return BATCH_VERDICT.load(BatchVerdict, stored)
     raise LookupError
 
 

@@ -1,1 +1,1 @@
-"""A module for each group of routes; app.py mounts them."""
+"""The routes of the sidecar's API, with a module for each resource or protocol. app.py mounts them."""

@@ -1,4 +1,4 @@
-"""The end of a batch, and its verdict."""
+"""The routes that end a batch and return its verdict."""
 
 import asyncio
 import time
@@ -10,8 +10,8 @@ from pydantic import BaseModel
 from daews.ingest.values.sensitive import fingerprint
 from daews.layers.outcome.layer import OutcomeLayer
 from daews.monitor.outputs.batch_verdict import BatchVerdict
+from daews.review import permissions
 from daews.runtime import clock
-from daews.store.access.roles import Role
 from daews.store.journal import flushes
 from daews.web.services import Services
 
@@ -20,17 +20,21 @@ Wait = Annotated[float, Query(ge=0, le=300, description="Seconds to wait for the
 
 
 class Flushed(BaseModel):
+    """A flushed batch's number, and its verdict."""
+
     batch: int
     verdict: BatchVerdict | None  # none while the batch waits to be judged
 
 
-def router(sidecar: Services) -> APIRouter:
-    routes = APIRouter(dependencies=[Depends(sidecar.gate.allow(Role.INGEST))])
+def router(services: Services) -> APIRouter:
+    routes = APIRouter(dependencies=[Depends(services.gate.allow(*permissions.SEND_DATA))])
 
-    async def judged(model: str, batch: int, wait: float, response: Response) -> Flushed:
+    async def wait_for_verdict(model: str, batch: int, wait: float, response: Response) -> Flushed:
         deadline = time.monotonic() + wait
         try:
-            while not (verdict := await asyncio.to_thread(flushes.read_verdict, sidecar.store, model, batch)):
+            while not (
+                verdict := await asyncio.to_thread(flushes.read_verdict, services.store, model, batch)
+            ):
                 if time.monotonic() >= deadline:
                     response.status_code = 202
                     break
@@ -46,25 +50,25 @@ def router(sidecar: Services) -> APIRouter:
         wait: Wait = 10,
         idempotency_key: Annotated[str | None, Header()] = None,
     ) -> Flushed:
-        """Ends the batch of all rows that have been acknowledged. 202 if there is no verdict yet."""
-        window = sidecar.model(model).window
+        """Ends the batch of all rows that have been acknowledged. Answers 202 until there is a verdict."""
+        window = services.model(model).window
         if not window.batch:
             raise HTTPException(409, f"{model!r} has `window: {window}`; only `window: batch` takes a flush")
-        # The outcome layer is handed its rows by the parent's closer.
-        streams = [
+        # The outcome layer is handed its rows by the parent's window processor.
+        layers = [
             name
-            for name, each in sidecar.streams.items()
-            if each.parent.name == model and not isinstance(each, OutcomeLayer)
+            for name, layer in services.layers.items()
+            if layer.parent.name == model and not isinstance(layer, OutcomeLayer)
         ]
         key = b"f" + fingerprint(idempotency_key.encode(errors="replace")) if idempotency_key else None
-        batch = await asyncio.to_thread(flushes.append, sidecar.store, model, streams, key, clock.now())
-        return await judged(model, batch, wait, response)
+        batch = await asyncio.to_thread(flushes.append, services.store, model, layers, key, clock.now())
+        return await wait_for_verdict(model, batch, wait, response)
 
     @routes.get("/api/v1/models/{model}/batches/{batch}")
     async def get_batch(
         model: str, batch: Annotated[int, Path(ge=1, lt=2**63)], response: Response, wait: Wait = 0
     ) -> Flushed:
-        """The verdict on a batch that has been flushed. 202 if there is none yet."""
-        return await judged(sidecar.model(model).name, batch, wait, response)
+        """Returns the verdict on a flushed batch. Answers 202 if there is none yet."""
+        return await wait_for_verdict(services.model(model).name, batch, wait, response)
 
     return routes

@@ -1,23 +1,20 @@
-"""Reviews, validations, actions, flags and the audit log. The desk decides; this only carries."""
+"""The routes for reviews, validations, actions, flags and the audit log. ReviewService has their rules."""
 
-from collections.abc import Callable
-from typing import Annotated, Any, TypeVar
+from typing import Annotated
 
 from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, ConfigDict, Field
 from starlette.concurrency import run_in_threadpool
 
-from daews.review import forms
+from daews.review import forms, permissions
 from daews.review.audit_verification import export_lines
 from daews.review.records import FLAGS, Action, Review, Validation, WarningRecord, WarningView
 from daews.review.service import ANONYMOUS
-from daews.store.access.roles import READERS, Actor, Role
+from daews.store.access.roles import Actor
 from daews.store.audit import AuditEntry
-from daews.web.request_bodies import read_form
+from daews.web.form_route import FormRoute
 from daews.web.services import Services
-
-F = TypeVar("F", bound=forms.Form)
 
 
 class AuditFilters(BaseModel):
@@ -41,80 +38,89 @@ class Flags(BaseModel):
     raised: list[Flag]
 
 
-def router(sidecar: Services) -> APIRouter:
-    routes, review_service, gate = APIRouter(prefix="/api/v1"), sidecar.review_service, sidecar.gate
-    reading = [Depends(gate.allow(*READERS))]
+def router(services: Services) -> APIRouter:
+    routes = APIRouter(prefix="/api/v1", route_class=FormRoute)
+    review_service = services.review_service
+    authorizer = services.gate
+    may_read = [Depends(authorizer.allow(*permissions.READ))]
 
-    def change(
-        path: str,
-        form: type[F],
-        act: Callable[[Actor, str, F], BaseModel],
-        answer: type[BaseModel],
-        *roles: Role,
-    ) -> None:
-        """The caller is identified before the body is read. Of several roles, the first is preferred."""
+    @routes.post("/warnings/{id}/reviews")
+    def review_warning(
+        id: str,
+        form: forms.ReviewForm,
+        actor: Annotated[Actor, Depends(authorizer.actor(*permissions.REVIEW_WARNING))],
+    ) -> Review:
+        return review_service.review(actor, id, form)
 
-        async def endpoint(id: str, request: Request) -> Any:
-            actor = (await gate.identify(request, *roles)).actor
-            return await run_in_threadpool(act, actor, id, await read_form(request, form))
+    @routes.post("/warnings/{id}/validations")
+    def record_validation(
+        id: str,
+        form: forms.ValidationForm,
+        actor: Annotated[Actor, Depends(authorizer.actor(*permissions.RECORD_VALIDATION))],
+    ) -> Validation:
+        return review_service.validate(actor, id, form)
 
-        schema = form.model_json_schema()
-        for field in schema["properties"].values() if schema.pop("$defs", None) else ():
-            for choice in field.get("anyOf", ()):
-                choice.get("items", {}).pop("$ref", None)  # it would point outside this schema
-        body = {"required": True, "content": {"application/json": {"schema": schema}}}
-        routes.post(
-            path, response_model=answer, name=path.rpartition("/")[2], openapi_extra={"requestBody": body}
-        )(endpoint)
+    @routes.post("/warnings/{id}/actions")
+    def authorize_action(
+        id: str,
+        form: forms.ActionForm,
+        actor: Annotated[Actor, Depends(authorizer.actor(*permissions.AUTHORIZE_ACTION))],
+    ) -> Action:
+        return review_service.authorize(actor, id, form)
 
-    deciders = Role.APPROVER, Role.REVIEWER
-    change("/warnings/{id}/reviews", forms.ReviewForm, review_service.review, Review, Role.REVIEWER)
-    change("/warnings/{id}/validations", forms.ValidationForm, review_service.validate, Validation, *deciders)
-    change("/warnings/{id}/actions", forms.ActionForm, review_service.authorize, Action, *deciders)
-    change(
-        "/actions/{id}/deployment",
-        forms.DeploymentForm,
-        review_service.deploy,
-        Action,
-        Role.APPROVER,
-        Role.INGEST,
-    )
-    change("/actions/{id}/close", forms.ClosingForm, review_service.close, Action, Role.APPROVER)
+    @routes.post("/actions/{id}/deployment")
+    def report_deployment(
+        id: str,
+        form: forms.DeploymentForm,
+        actor: Annotated[Actor, Depends(authorizer.actor(*permissions.REPORT_DEPLOYMENT))],
+    ) -> Action:
+        return review_service.deploy(actor, id, form)
 
-    @routes.get("/warnings/{id}/record", dependencies=reading)
+    @routes.post("/actions/{id}/close")
+    def close_action(
+        id: str,
+        form: forms.ClosingForm,
+        actor: Annotated[Actor, Depends(authorizer.actor(*permissions.CLOSE_ACTION))],
+    ) -> Action:
+        return review_service.close(actor, id, form)
+
+    @routes.get("/warnings/{id}/record", dependencies=may_read)
     async def get_record(id: str, request: Request) -> WarningView:
-        """The newest record, with its recommendation and gates as they stand for the caller."""
-        caller = await gate.caller(request)
+        """Returns the newest record, with its recommendation and gates as they stand for the caller."""
+        caller = await authorizer.caller(request)
         return await run_in_threadpool(review_service.case, caller.actor if caller else ANONYMOUS, id)
 
-    @routes.get("/warnings/{id}/record/{version}", dependencies=reading)
+    @routes.get("/warnings/{id}/record/{version}", dependencies=may_read)
     def get_version(id: str, version: int) -> WarningRecord:
         return review_service.version(ANONYMOUS, id, version)
 
-    @routes.get("/actions/{id}", dependencies=reading)
+    @routes.get("/actions/{id}", dependencies=may_read)
     def get_action(id: str) -> Action:
         return review_service.action(ANONYMOUS, id)
 
-    @routes.get("/models/{model}/flags", dependencies=[Depends(gate.allow(*Role))])
+    @routes.get("/models/{model}/flags", dependencies=[Depends(authorizer.allow(*permissions.READ_FLAGS))])
     def get_flags(model: str, response: Response) -> Flags:
-        """For the serving app, whose ingest token is enough. A flag is up until its action is closed."""
+        """Tells the serving app, whose ingest token is enough, which flags are up.
+
+        A flag is up until its action is closed.
+        """
         response.headers["Cache-Control"] = "no-store"
         raised = [
-            Flag(action=each.action, id=each.id, cohorts=each.cohorts)
-            for each in review_service.live_actions(ANONYMOUS, sidecar.model(model).name)
-            if each.action in FLAGS
+            Flag(action=action.action, id=action.id, cohorts=action.cohorts)
+            for action in review_service.live_actions(ANONYMOUS, services.model(model).name)
+            if action.action in FLAGS
         ]
         names = {flag.action for flag in raised}
         return Flags(abstain="abstain" in names, isolate="isolate" in names, raised=raised)
 
-    @routes.get("/audit", dependencies=reading)
-    def list_audit(wanted: Annotated[AuditFilters, Query()]) -> list[AuditEntry]:
-        """Newest first."""
-        return review_service.audit(ANONYMOUS, **dict(wanted))
+    @routes.get("/audit", dependencies=may_read)
+    def list_audit(filters: Annotated[AuditFilters, Query()]) -> list[AuditEntry]:
+        """Lists entries of the audit log, newest first."""
+        return review_service.audit(ANONYMOUS, **dict(filters))
 
-    @routes.get("/audit/export", dependencies=reading)
+    @routes.get("/audit/export", dependencies=may_read)
     def export_audit() -> Response:
-        """The whole log as JSON Lines, for `daews audit verify --file`."""
-        return StreamingResponse(export_lines(sidecar.store), media_type="application/jsonl")
+        """Returns the whole log as JSON Lines, for `daews audit verify --file`."""
+        return StreamingResponse(export_lines(services.store), media_type="application/jsonl")
 
     return routes

@@ -1,31 +1,34 @@
-"""Fine-tuned encoders. `review.adoption` decides; this only carries."""
+"""The routes that list and approve fine-tuned encoders. `review.encoders` has their rules."""
 
-from fastapi import APIRouter, Depends, Request
-from starlette.concurrency import run_in_threadpool
+from typing import Annotated
+
+from fastapi import APIRouter, Depends
 
 from daews.references.service import ReasonForm
-from daews.review import encoders
+from daews.review import encoders, permissions
 from daews.review.encoders import EncoderProposal
-from daews.store.access.roles import READERS, Role
-from daews.web.api.references import takes
-from daews.web.request_bodies import read_form
+from daews.store.access.roles import Actor
+from daews.web.form_route import FormRoute
 from daews.web.services import Services
 
 
-def router(sidecar: Services) -> APIRouter:
-    routes = APIRouter(prefix="/api/v1/models/{model}/encoders")
+def router(services: Services) -> APIRouter:
+    routes = APIRouter(prefix="/api/v1/models/{model}/encoders", route_class=FormRoute)
 
-    @routes.get("", dependencies=[Depends(sidecar.gate.allow(*READERS))])
+    @routes.get("", dependencies=[Depends(services.gate.allow(*permissions.READ))])
     def list_encoders(model: str) -> list[EncoderProposal]:
-        """Newest first. If none is in force, the shipped ones are."""
-        return encoders.proposals(sidecar.store, sidecar.model(model).name)
+        """Lists the proposals, newest first. If none is in force, the shipped encoders are."""
+        return encoders.proposals(services.store, services.model(model).name)
 
-    @routes.post("/{digest}/approval", openapi_extra=takes(ReasonForm))
-    async def approve_encoders(model: str, digest: str, request: Request) -> list[EncoderProposal]:
-        """The digest `shipped` returns to those."""
-        actor = (await sidecar.gate.identify(request, Role.APPROVER)).actor
-        name, form = sidecar.model(model).name, await read_form(request, ReasonForm)
-        await run_in_threadpool(encoders.approve, sidecar.store, actor, name, digest, form.reason)
-        return await run_in_threadpool(list_encoders, name)
+    @routes.post("/{digest}/approval")
+    def approve_encoders(
+        model: str,
+        digest: str,
+        form: ReasonForm,
+        actor: Annotated[Actor, Depends(services.gate.actor(*permissions.APPROVE_ENCODERS))],
+    ) -> list[EncoderProposal]:
+        """Puts a proposal in force. The digest `shipped` returns to the shipped encoders."""
+        encoders.approve(services.store, actor, services.model(model).name, digest, form.reason)
+        return list_encoders(model)
 
     return routes

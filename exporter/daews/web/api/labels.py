@@ -1,12 +1,12 @@
-"""Labels in."""
+"""The route that takes labels."""
 
 from fastapi import APIRouter, Request
 from pydantic import BaseModel
 
 from daews.ingest.formats.dispatch import parse_body
 from daews.layers.outcome.labels.parsing import inbox_model, label_columns, usable_labels
-from daews.store.access.roles import Role
-from daews.web.api.rows import BODY
+from daews.review import permissions
+from daews.web.api.rows import ROWS_BODY
 from daews.web.services import Services
 
 
@@ -17,23 +17,25 @@ class LabelReceipt(BaseModel):
     examples: list[str]
 
 
-def router(sidecar: Services) -> APIRouter:
+def router(services: Services) -> APIRouter:
     routes = APIRouter()
 
-    @routes.post("/api/v1/models/{model}/labels", openapi_extra={"requestBody": BODY})
+    @routes.post("/api/v1/models/{model}/labels", openapi_extra={"requestBody": ROWS_BODY})
     async def post_labels(model: str, request: Request) -> LabelReceipt:
-        """Rows of id and label. Answers 200 once they are on disk. An id's first label stands."""
-        await sidecar.gate.check(request, Role.INGEST)
-        parent, content_type = sidecar.model(model), request.headers.get("content-type", "")
-        inbox, wanted = inbox_model(parent), label_columns(parent)
-        async with sidecar.bodies.read(request) as body:
-            labels = await sidecar.journal_writer.parse(
+        """Takes rows of id and label, and answers 200 once they are on disk. An id's first label stands."""
+        await services.gate.check(request, *permissions.SEND_DATA)
+        parent = services.model(model)
+        content_type = request.headers.get("content-type", "")
+        labels_model = inbox_model(parent)
+        columns = label_columns(parent)
+        async with services.body_reader.read(request) as body:
+            labels = await services.journal_writer.parse(
                 body,
                 content_type,
-                lambda: usable_labels(parse_body(body, content_type, wanted), parent),
+                lambda: usable_labels(parse_body(body, content_type, columns), parent),
                 model=parent.name,
             )
-            receipt = await sidecar.journal_writer.take(inbox, labels)
+            receipt = await services.journal_writer.take(labels_model, labels)
         return LabelReceipt.model_validate(receipt, from_attributes=True)
 
     return routes

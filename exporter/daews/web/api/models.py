@@ -1,4 +1,4 @@
-"""The models that this sidecar watches."""
+"""The routes that list the models and their devices."""
 
 from typing import Annotated, Any
 
@@ -8,14 +8,14 @@ from pydantic import BaseModel
 
 from daews.config.schema import Model
 from daews.episodes.episode import Instant, instant
+from daews.review import permissions
 from daews.store.snapshots import read_devices
 from daews.store.status import Status
-from daews.web.api.warnings import Page
-from daews.web.auth.access import READERS
+from daews.web.api.warnings import Pagination
 from daews.web.services import Services
 
 
-class Rows(BaseModel):
+class RowCounts(BaseModel):
     accepted: int
     duplicates: int
     rejected: dict[str, int]
@@ -23,49 +23,49 @@ class Rows(BaseModel):
     future: int
 
 
-class Overview(BaseModel):
+class ModelOverview(BaseModel):
     name: str
     window: str
     features: dict[str, str]
     cohorts: list[str]
     healthy: bool
-    rows: Rows
+    rows: RowCounts
     closed_until: Instant | None
     last_close_at: Instant | None
 
 
-class Devices(BaseModel):
+class DeviceList(BaseModel):
     total: int
     devices: list[dict[str, Any]]
 
 
-def overview(model: Model, status: Status) -> Overview:
-    return Overview(
+def overview(model: Model, status: Status) -> ModelOverview:
+    return ModelOverview(
         name=model.name,
         window=str(model.window),
         features={name: feature.type for name, feature in model.columns.items()},
         cohorts=list(model.cohorts),
         healthy=status.healthy,
-        rows=Rows.model_validate(status, from_attributes=True),
+        rows=RowCounts.model_validate(status, from_attributes=True),
         closed_until=None if status.closed_until is None else instant(status.closed_until),
         last_close_at=None if status.last_close_at is None else instant(status.last_close_at),
     )
 
 
-def router(sidecar: Services) -> APIRouter:
-    routes = APIRouter(dependencies=[Depends(sidecar.gate.allow(*READERS))])
+def router(services: Services) -> APIRouter:
+    routes = APIRouter(dependencies=[Depends(services.gate.allow(*permissions.READ))])
 
     @routes.get("/api/v1/models")
-    def list_models() -> list[Overview]:
+    def list_models() -> list[ModelOverview]:
         return [
-            overview(model, sidecar.metrics_cache.statuses[name]) for name, model in sidecar.models.items()
+            overview(model, services.metrics_cache.statuses[name]) for name, model in services.models.items()
         ]
 
     @routes.get("/api/v1/models/{model}/devices")
-    def list_devices(model: str, page: Annotated[Page, Query()]) -> Devices:
-        """As of the last closed window, worst first."""
-        table = read_devices(sidecar.store, sidecar.model(model).name)
+    def list_devices(model: str, page: Annotated[Pagination, Query()]) -> DeviceList:
+        """Lists the devices as of the last closed window, worst first."""
+        table = read_devices(services.store, services.model(model).name)
         shown = table.slice(page.offset, page.limit).with_columns(pl.selectors.float().fill_nan(None))
-        return Devices(total=table.height, devices=shown.to_dicts())
+        return DeviceList(total=table.height, devices=shown.to_dicts())
 
     return routes

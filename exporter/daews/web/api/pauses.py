@@ -1,49 +1,41 @@
-"""Holidays and maintenance. `review.pauses` decides; this only carries."""
+"""The routes for pauses, such as holidays and maintenance. PauseService has their rules."""
 
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, Request
-from starlette.concurrency import run_in_threadpool
+from fastapi import APIRouter, Depends
 
+from daews.review import permissions
 from daews.review.forms import ClosingForm
-from daews.review.pauses import PAUSERS, PauseForm, PauseService, PauseView
+from daews.review.pauses import PauseForm, PauseService, PauseView
 from daews.review.service import ANONYMOUS
-from daews.store.access.roles import READERS, Actor
-from daews.web.api.references import takes
-from daews.web.request_bodies import read_form
+from daews.store.access.roles import Actor
+from daews.web.form_route import FormRoute
 from daews.web.services import Services
 
 
-def router(sidecar: Services) -> APIRouter:
-    routes, pauses, gate = (
-        APIRouter(prefix="/api/v1"),
-        PauseService(sidecar.store, sidecar.models),
-        sidecar.gate,
-    )
-    reading = [Depends(gate.allow(*READERS))]
+def router(services: Services) -> APIRouter:
+    routes = APIRouter(prefix="/api/v1", route_class=FormRoute)
+    pauses = PauseService(services.store, services.models)
+    may_read = [Depends(services.gate.allow(*permissions.READ))]
+    may_pause = Depends(services.gate.actor(*permissions.PAUSE))
 
-    async def pauser(request: Request) -> Actor:
-        return (await gate.identify(request, *PAUSERS)).actor
-
-    @routes.get("/pauses", dependencies=reading)
+    @routes.get("/pauses", dependencies=may_read)
     def list_every_pause() -> list[PauseView]:
-        """Of all models. The latest to end come first."""
+        """Lists the pauses of all models. The latest to end come first."""
         return pauses.of(ANONYMOUS)
 
-    @routes.get("/models/{model}/pauses", dependencies=reading)
+    @routes.get("/models/{model}/pauses", dependencies=may_read)
     def list_pauses(model: str) -> list[PauseView]:
         return pauses.of(ANONYMOUS, model)
 
-    @routes.post("/models/{model}/pauses", openapi_extra=takes(PauseForm))
-    async def add_pause(model: str, request: Request, actor: Annotated[Actor, Depends(pauser)]) -> PauseView:
-        """Its windows are scored and shown, never learned from, and raise only level 4."""
-        return await run_in_threadpool(pauses.add, actor, model, await read_form(request, PauseForm))
+    @routes.post("/models/{model}/pauses")
+    def add_pause(model: str, form: PauseForm, actor: Annotated[Actor, may_pause]) -> PauseView:
+        """Adds a pause, whose windows are scored and shown, never learned from, and raise only level 4."""
+        return pauses.add(actor, model, form)
 
-    @routes.post("/models/{model}/pauses/{id}/end", openapi_extra=takes(ClosingForm))
-    async def end_pause(
-        model: str, id: int, request: Request, actor: Annotated[Actor, Depends(pauser)]
-    ) -> PauseView:
-        """Ends it now, or cancels it if it has not begun."""
-        return await run_in_threadpool(pauses.end, actor, model, id, await read_form(request, ClosingForm))
+    @routes.post("/models/{model}/pauses/{id}/end")
+    def end_pause(model: str, id: int, form: ClosingForm, actor: Annotated[Actor, may_pause]) -> PauseView:
+        """Ends a pause now, or cancels it if it has not begun."""
+        return pauses.end(actor, model, id, form)
 
     return routes

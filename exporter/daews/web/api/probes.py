@@ -1,4 +1,4 @@
-"""What Prometheus and Kubernetes call. None of it touches the store or the engine."""
+"""The routes that Prometheus and Kubernetes call. None waits for the store or for a monitor."""
 
 from fastapi import APIRouter, Depends, Response
 from fastapi.responses import PlainTextResponse
@@ -6,23 +6,23 @@ from fastapi.responses import PlainTextResponse
 from daews.web.services import Services
 
 
-def router(sidecar: Services) -> APIRouter:
+def router(services: Services) -> APIRouter:
     routes = APIRouter(default_response_class=PlainTextResponse)
 
-    @routes.get("/metrics", dependencies=[Depends(sidecar.gate.allow_scrape)])
+    @routes.get("/metrics", dependencies=[Depends(services.gate.allow_scrape)])
     async def metrics() -> Response:
-        body, content_type = sidecar.metrics_cache.scrape()
+        body, content_type = services.metrics_cache.scrape()
         return Response(body, media_type=content_type)
 
     @routes.get("/healthz")
     async def healthz() -> Response:
-        """200 while the process answers."""
+        """Answers 200 while the process runs."""
         return PlainTextResponse("ok\n")
 
     @routes.get("/readyz")
     async def readyz() -> Response:
-        """200 while rows can be taken."""
-        if sidecar.metrics_cache.store_up:
+        """Answers 200 while rows can be taken."""
+        if services.metrics_cache.store_up:
             return PlainTextResponse("ok\n")
         return PlainTextResponse("the store is unavailable\n", 503)
 

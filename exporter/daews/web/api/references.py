@@ -1,88 +1,89 @@
-"""The versions of a model's reference. `review.references` decides; this only carries."""
+"""The routes for the versions of a model's reference. ReferenceService has their rules."""
 
-from collections.abc import Callable
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, Query, Request
 from starlette.concurrency import run_in_threadpool
 
 from daews.ingest.formats.dispatch import parse_body
-from daews.references.service import UPLOADERS, LiveForm, ReasonForm
+from daews.references.service import LiveForm, ReasonForm
 from daews.references.versions import Difference, ReferenceVersion
-from daews.review.forms import Form
+from daews.review import permissions
 from daews.review.service import ANONYMOUS
-from daews.store.access.roles import READERS, Actor, Role
-from daews.web.api.rows import BODY
-from daews.web.request_bodies import read_form
+from daews.store.access.roles import Actor
+from daews.web.api.rows import ROWS_BODY
+from daews.web.form_route import FormRoute
 from daews.web.services import Services
 
-_PROPOSERS = Role.REVIEWER, Role.APPROVER
 
+def router(services: Services) -> APIRouter:
+    routes = APIRouter(prefix="/api/v1/models/{model}/references", route_class=FormRoute)
+    reference_service = services.references
+    authorizer = services.gate
+    may_read = [Depends(authorizer.allow(*permissions.READ))]
 
-def takes(form: type[Form]) -> dict[str, object]:
-    return {
-        "requestBody": {
-            "required": True,
-            "content": {"application/json": {"schema": form.model_json_schema()}},
-        }
-    }
-
-
-def router(sidecar: Services) -> APIRouter:
-    routes = APIRouter(prefix="/api/v1/models/{model}/references")
-    library, gate = sidecar.references, sidecar.gate
-    reading = [Depends(gate.allow(*READERS))]
-
-    @routes.get("", dependencies=reading)
+    @routes.get("", dependencies=may_read)
     def list_references(model: str) -> list[ReferenceVersion]:
-        """Newest first."""
-        return library.versions(ANONYMOUS, model)
+        """Lists the versions, newest first."""
+        return reference_service.versions(ANONYMOUS, model)
 
-    @routes.get("/{version}", dependencies=reading)
+    @routes.get("/{version}", dependencies=may_read)
     def get_reference(model: str, version: int) -> ReferenceVersion:
-        return library.version(ANONYMOUS, model, version)
+        return reference_service.version(ANONYMOUS, model, version)
 
-    @routes.get("/{version}/comparison", dependencies=reading)
+    @routes.get("/{version}/comparison", dependencies=may_read)
     def compare_reference(model: str, version: int, against: int | None = None) -> list[Difference]:
-        """With the version in force, unless `against` names another."""
-        return library.compare(ANONYMOUS, model, version, against)
+        """Compares a version with the one in force, unless `against` names another."""
+        return reference_service.compare(ANONYMOUS, model, version, against)
 
-    @routes.post("", openapi_extra=takes(LiveForm))
-    async def propose_live(model: str, request: Request) -> ReferenceVersion:
+    @routes.post("")
+    def propose_live(
+        model: str,
+        form: LiveForm,
+        actor: Annotated[Actor, Depends(authorizer.actor(*permissions.PROPOSE_LIVE_REFERENCE))],
+    ) -> ReferenceVersion:
         """Asks for a reference made from recent live windows."""
-        actor = (await gate.identify(request, *_PROPOSERS)).actor
-        return await run_in_threadpool(library.propose_live, actor, model, await read_form(request, LiveForm))
+        return reference_service.propose_live(actor, model, form)
 
-    async def uploader(request: Request) -> Actor:
-        return (await gate.identify(request, *UPLOADERS)).actor
-
-    @routes.put("/file", openapi_extra={"requestBody": BODY})
+    @routes.put("/file", openapi_extra={"requestBody": ROWS_BODY})
     async def propose_file(
         model: str,
         request: Request,
-        actor: Annotated[Actor, Depends(uploader)],
+        actor: Annotated[Actor, Depends(authorizer.actor(*permissions.PROPOSE_REFERENCE_FILE))],
         form: Annotated[ReasonForm, Query()],
     ) -> ReferenceVersion:
         """Proposes the body's rows, which may be Parquet too. No other site's form can send a PUT."""
-        async with sidecar.bodies.read(request) as body:
+        async with services.body_reader.read(request) as body:
             parsed = await run_in_threadpool(parse_body, body, request.headers.get("content-type", ""))
-            return await run_in_threadpool(library.propose_file, actor, model, parsed, "the file", form)
+            return await run_in_threadpool(
+                reference_service.propose_file, actor, model, parsed, "the file", form
+            )
 
-    def change(
-        path: str, act: Callable[[Actor, str, int, ReasonForm], ReferenceVersion], *roles: Role
-    ) -> None:
-        async def caller(request: Request) -> Actor:
-            return (await gate.identify(request, *roles)).actor
+    @routes.post("/{version}/approval")
+    def approve_reference(
+        model: str,
+        version: int,
+        form: ReasonForm,
+        actor: Annotated[Actor, Depends(authorizer.actor(*permissions.APPROVE_REFERENCE))],
+    ) -> ReferenceVersion:
+        return reference_service.approve(actor, model, version, form)
 
-        @routes.post(
-            f"/{{version}}/{path}", name=f"{act.__name__}_reference", openapi_extra=takes(ReasonForm)
-        )
-        async def endpoint(
-            model: str, version: int, request: Request, actor: Annotated[Actor, Depends(caller)]
-        ) -> ReferenceVersion:
-            return await run_in_threadpool(act, actor, model, version, await read_form(request, ReasonForm))
+    @routes.post("/{version}/rollback")
+    def roll_back_reference(
+        model: str,
+        version: int,
+        form: ReasonForm,
+        actor: Annotated[Actor, Depends(authorizer.actor(*permissions.ROLL_BACK_REFERENCE))],
+    ) -> ReferenceVersion:
+        return reference_service.roll_back(actor, model, version, form)
 
-    change("approval", library.approve, Role.APPROVER)
-    change("rollback", library.roll_back, Role.APPROVER)
-    change("withdrawal", library.withdraw, *_PROPOSERS)
+    @routes.post("/{version}/withdrawal")
+    def withdraw_reference(
+        model: str,
+        version: int,
+        form: ReasonForm,
+        actor: Annotated[Actor, Depends(authorizer.actor(*permissions.WITHDRAW_REFERENCE))],
+    ) -> ReferenceVersion:
+        return reference_service.withdraw(actor, model, version, form)
+
     return routes

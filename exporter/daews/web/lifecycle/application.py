@@ -1,4 +1,4 @@
-"""The parts of the sidecar that outlive a config, and the change from one config to the next."""
+"""Wires the parts of the sidecar together, and changes them over from one config to the next."""
 
 import asyncio
 import logging
@@ -10,15 +10,15 @@ from dataclasses import replace
 from starlette.types import Receive, Scope, Send
 
 from daews.config.nearest import listing
-from daews.review.actions.dispatcher import WebhookDispatcher
-from daews.review.service import ReviewService
+from daews.review.actions.dispatcher import signing_keys
 from daews.runtime.loaded_config import LoadedConfig
+from daews.runtime.metrics_cache import MetricsCache
 from daews.runtime.processing.supervisor import Supervisor
-from daews.runtime.review_tasks import ReviewMetricsCache, ReviewTasks
+from daews.runtime.review_tasks import ReviewTasks
 from daews.runtime.token_cache import TokenCache
 from daews.runtime.writing.grounding_queue import GroundingQueue
 from daews.runtime.writing.journal_writer import JournalWriter
-from daews.runtime.writing.kserve_pairing import Pairing
+from daews.runtime.writing.kserve_pairing import KServePairing
 from daews.store.database import Store
 from daews.web.app import create_app
 from daews.web.auth.access import Authorizer
@@ -30,7 +30,7 @@ log = logging.getLogger(__name__)
 
 
 class Application:
-    """An ASGI app. A request is answered by the config that was in force when it began."""
+    """The ASGI app that uvicorn serves. A request is answered by the config in force when it began."""
 
     def __init__(
         self,
@@ -38,17 +38,20 @@ class Application:
         options: ServeOptions,
         resources: ExitStack,
         *,
-        trusting: bool,
+        trust_loopback: bool,
         tracing: bool,
     ) -> None:
-        """Raises InputError or StoreError."""
-        self.loaded_config, self._trusting, self._tracing = loaded_config, trusting, tracing
+        """Opens the store and the models. Raises InputError or StoreError."""
+        self.loaded_config = loaded_config
+        self._trust_loopback = trust_loopback
+        self._tracing = tracing
         store = Store(options.store_url(loaded_config.config.store))
         resources.callback(store.close)
         self._token_cache = TokenCache(store, options.tokens, options.tokens_file)
-        if not trusting and not self._token_cache and not loaded_config.config.sso:
+        if not trust_loopback and not self._token_cache and not loaded_config.config.sso:
             log.warning("the API needs a token, and none exists yet; run `daews token create`")
-        gate, metrics_cache = self._gate(loaded_config, store), ReviewMetricsCache(store)
+        authorizer = self._create_authorizer(loaded_config)
+        metrics_cache = MetricsCache(store)
         journal_writer = JournalWriter(store, metrics_cache, options.max_journal_bytes)
         resources.callback(journal_writer.close)
         grounding_queue = GroundingQueue(loaded_config.streams.values(), journal_writer, metrics_cache, store)
@@ -58,22 +61,22 @@ class Application:
         resources.callback(self._supervisor.stop)
         retired = self._supervisor.take_on(loaded_config, "start")
         self._supervisor.start()
-        pairing = Pairing(
+        pairing = KServePairing(
             store, loaded_config.models, metrics_cache, journal_writer, options.max_journal_bytes
         )
-        self.sidecar = Services(
+        self.services = Services(
             loaded_config.models,
             store,
             metrics_cache,
             journal_writer,
-            gate,
+            authorizer,
             pairing,
             loaded_config.streams,
             grounding_queue,
             retired=retired,
         )
-        self._app = create_app(self.sidecar, tracing=tracing)
-        self._review_tasks = ReviewTasks(self.sidecar.review_service, metrics_cache, os.environ)
+        self._app = create_app(self.services, tracing=tracing)
+        self._review_tasks = ReviewTasks(self.services.review_service, metrics_cache, os.environ)
         resources.callback(lambda: self._review_tasks.stop())
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -86,20 +89,26 @@ class Application:
         loop: asyncio.AbstractEventLoop,
         proceed: Callable[[], None],
     ) -> None:
-        """Call it off the event loop. If it raises InputError or StoreError, nothing has changed."""
-        old, unchanged = self.sidecar, loaded_config.unchanged_since(self.loaded_config)
-        gate = self._gate(loaded_config, old.store)
-        desks = old.grounding_queue.prepare(loaded_config.streams.values(), unchanged)
+        """Puts a new config in force. Call it off the event loop.
+
+        If it raises InputError or StoreError, nothing has changed. `proceed` is called between the fits of
+        models, and may raise to abandon the change.
+        """
+        old = self.services
+        unchanged = loaded_config.unchanged_since(self.loaded_config)
+        authorizer = self._create_authorizer(loaded_config)
+        grounding_layers = old.grounding_queue.prepare(loaded_config.streams.values(), unchanged)
         retired = self._supervisor.take_on(loaded_config, trigger, unchanged, proceed)
         new = replace(
-            old, models=loaded_config.models, streams=loaded_config.streams, gate=gate, retired=retired
+            old, models=loaded_config.models, layers=loaded_config.streams, gate=authorizer, retired=retired
         )
         app = create_app(new, tracing=self._tracing)
 
         async def swap() -> None:
-            new.grounding_queue.adopt(desks)
-            new.pairing.serve(new.models)
-            self.sidecar, self._app = new, app
+            new.grounding_queue.adopt(grounding_layers)
+            new.pairing.set_models(new.models)
+            self.services = new
+            self._app = app
 
         asyncio.run_coroutine_threadsafe(swap(), loop).result()
         self.loaded_config = loaded_config
@@ -108,8 +117,8 @@ class Application:
         opened = [name for name in loaded_config.models if name not in unchanged]
         log.info("reloaded the config; opened %s", listing(opened) or "no model")
 
-    def _gate(self, loaded_config: LoadedConfig, store: Store) -> Authorizer:
+    def _create_authorizer(self, loaded_config: LoadedConfig) -> Authorizer:
         """Raises InputError for any secret that the config names and the environment lacks."""
-        WebhookDispatcher(ReviewService(store, loaded_config.models), os.environ)
+        signing_keys(loaded_config.models.values(), os.environ)
         sso = loaded_config.config.sso
-        return Authorizer(self._token_cache, self._trusting, SignOn(sso, os.environ) if sso else None)
+        return Authorizer(self._token_cache, self._trust_loopback, SignOn(sso, os.environ) if sso else None)

@@ -1,4 +1,4 @@
-"""Answers the requests that wait for a hung disk, since their threads cannot be interrupted."""
+"""Answers 503 to the requests that wait for a hung disk, since their threads cannot be interrupted."""
 
 import asyncio
 
@@ -12,20 +12,21 @@ _CHECK_SECONDS = 0.5
 
 class HungDiskMiddleware:
     def __init__(self, app: ASGIApp, store: Store) -> None:
-        self._app, self._store = app, store
+        self._app = app
+        self._store = store
         self._unanswered: set[asyncio.Timeout] = set()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         deadline = asyncio.timeout(None)
 
-        async def answer(message: Message) -> None:
+        async def send_response(message: Message) -> None:
             self._unanswered.discard(deadline)
             await send(message)
 
         try:
             async with deadline:
                 self._unanswered.add(deadline)
-                await self._app(scope, receive, answer)
+                await self._app(scope, receive, send_response)
         except TimeoutError:
             if not deadline.expired():
                 raise
@@ -33,8 +34,11 @@ class HungDiskMiddleware:
         finally:
             self._unanswered.discard(deadline)
 
-    async def watch(self) -> None:
-        """Spares a request that has only just come: it needs no store, or will be refused as usual."""
+    async def run(self) -> None:
+        """Ends the waiting requests whenever the disk hangs, until it is cancelled.
+
+        A request that has only just come is spared: it needs no store, or will be refused as usual.
+        """
         while True:
             waiting = self._unanswered.copy()
             await asyncio.sleep(_CHECK_SECONDS)

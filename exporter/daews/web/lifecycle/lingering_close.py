@@ -28,8 +28,11 @@ def _is_kept_alive(scope: Scope) -> bool:
 
 
 class _Exchange:
+    """One request and its response, on a connection that closes afterwards."""
+
     def __init__(self, receive: Receive, send: Send) -> None:
-        self._receive, self._send = receive, send
+        self._receive = receive
+        self._send = send
         self._has_unread_body = True
 
     async def receive(self) -> Message:
@@ -38,7 +41,7 @@ class _Exchange:
         return message
 
     async def send(self, message: Message) -> None:
-        """The whole answer leaves at once. Only its end, which closes the connection, waits."""
+        """Sends the whole answer at once, and holds back only its end, which closes the connection."""
         is_last = message["type"] == "http.response.body" and not message.get("more_body")
         if not (is_last and self._has_unread_body):
             return await self._send(message)

@@ -1,4 +1,4 @@
-"""What `daews serve` is told besides its config. A change to any of it needs a restart."""
+"""The flags and variables of `daews serve`. Unlike the config, they change only with a restart."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,9 +11,9 @@ class ServeOptions:
     host: str
     port: int
     grpc_port: int | None
-    store_url: Callable[[str], str]  # given the config's
+    store_url: Callable[[str], str]  # from the config's `store` to the URL in use
     require_token: bool
-    tokens: str
+    tokens: str  # the value of DAEWS_TOKENS
     tokens_file: Path | None
     retention: int
     max_journal_bytes: int

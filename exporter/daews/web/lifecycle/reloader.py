@@ -4,15 +4,10 @@ import asyncio
 import logging
 import socket
 import threading
-import time
-from collections.abc import Iterable
 from contextlib import suppress
-from pathlib import Path
 
 from polars.exceptions import PanicException
 
-from daews.config.load import load_config
-from daews.config.schema import Config
 from daews.errors import InputError
 from daews.metrics import catalog
 from daews.metrics.samples import Sample
@@ -21,90 +16,71 @@ from daews.store import audit
 from daews.store.access.roles import SYSTEM
 from daews.store.database import StoreError
 from daews.web.lifecycle.application import Application
+from daews.web.lifecycle.config_files import ConfigFiles
 from daews.web.lifecycle.options import ServeOptions
-
-_POLL_SECONDS = 1  # files must also have stood still for this long, as they may be half written
-_RETRY_SECONDS = 5
 
 log = logging.getLogger(__name__)
 
-Stamps = dict[Path, tuple[int, ...]]
-
 
 class _StoppingError(Exception):
-    pass
-
-
-def stamps(paths: Iterable[Path]) -> Stamps:
-    """Follows links, and so sees Kubernetes swap a ConfigMap's folder."""
-    found: Stamps = dict.fromkeys(paths, ())
-    for path in found:
-        with suppress(OSError):
-            seen = path.stat()
-            found[path] = seen.st_ino, seen.st_size, seen.st_mtime_ns, seen.st_ctime_ns
-    return found
-
-
-def read_config(path: Path, seen: Stamps) -> Config:
-    """Notes in `seen` how the files were just before they were read, so that no later change is missed."""
-    seen |= stamps([path])
-    config = load_config(path)
-    files = stamps(model.reference for model in config.models if model.reference) | {path: seen[path]}
-    seen.clear()
-    seen |= files
-    return config
+    """The sidecar is shutting down, so a reload is abandoned."""
 
 
 class Reloader:
+    """Runs in a thread of its own. A config that cannot be used is refused, and the one before stays."""
+
     def __init__(
-        self, application: Application, options: ServeOptions, seen: Stamps, asked: threading.Event
+        self, application: Application, options: ServeOptions, files: ConfigFiles, sighup: threading.Event
     ) -> None:
-        self._application, self._options, self._seen, self._asked = application, options, seen, asked
+        self._application = application
+        self._options = options
+        self._files = files
+        self._wake = sighup  # `stop` sets it too
         self._stopping = threading.Event()
-        self._retry_at: float | None = None
-        self._refusal = ""
-        self._publish()
+        self._needs_retry = False
+        self._refusal = ""  # why the config on disk is not in force
+        self._publish_metrics()
 
     def start(self, loop: asyncio.AbstractEventLoop) -> None:
-        self._thread = threading.Thread(target=self._watch, args=(loop,), name="daews-reloader", daemon=True)
+        self._thread = threading.Thread(target=self._run, args=(loop,), name="daews-reloader", daemon=True)
         self._thread.start()
 
     def stop(self) -> None:
         """Waits for at most one model's fit. The event loop must go on meanwhile."""
         self._stopping.set()
-        self._asked.set()
+        self._wake.set()
         self._thread.join()
 
-    def _watch(self, loop: asyncio.AbstractEventLoop) -> None:
-        before = self._seen.copy()
+    def _run(self, loop: asyncio.AbstractEventLoop) -> None:
         with suppress(_StoppingError):
             while True:
-                if asked := self._asked.wait(_POLL_SECONDS):
-                    self._asked.clear()
-                self._proceed()
-                now = stamps(self._seen)
-                due = now != self._seen or (self._retry_at and time.monotonic() >= self._retry_at)
-                if asked or (due and now == before):
-                    self._seen |= now
-                    self._attempt("SIGHUP" if asked else "file", loop)
-                before = now
+                has_changed = self._files.wait_for_change(self._wake)
+                got_sighup = self._wake.is_set()
+                if got_sighup:
+                    self._wake.clear()
+                self._raise_if_stopping()
+                if got_sighup:
+                    self._reload("SIGHUP", loop)
+                elif has_changed or self._needs_retry:
+                    self._reload("file", loop)
 
-    def _proceed(self) -> None:
+    def _raise_if_stopping(self) -> None:
         if self._stopping.is_set():
             raise _StoppingError
 
-    def _attempt(self, trigger: str, loop: asyncio.AbstractEventLoop) -> None:
-        path, running = self._options.config, self._application.loaded_config
+    def _reload(self, trigger: str, loop: asyncio.AbstractEventLoop) -> None:
+        path = self._options.config
+        running = self._application.loaded_config
         # Until the config has been read, a missing file that it names cannot be watched for.
-        self._retry_at = time.monotonic() + _RETRY_SECONDS
+        self._needs_retry = True
         try:
-            config = read_config(path, self._seen)
-            self._retry_at = None
+            config = self._files.load()
+            self._needs_retry = False
             if self._options.store_url(config.store) != self._options.store_url(running.config.store):
                 raise InputError(f"{path}: store: cannot change while daews runs; change it back, or restart")
             loaded_config = LoadedConfig.of(config, path)
             if loaded_config.listings != running.listings:
-                self._application.change_to(loaded_config, trigger, loop, self._proceed)
+                self._application.change_to(loaded_config, trigger, loop, self._raise_if_stopping)
             elif trigger == "SIGHUP" or self._refusal:
                 log.info("the config on disk is the one that is running")
             self._refusal = ""
@@ -112,25 +88,26 @@ class Reloader:
             raise
         except StoreError as error:
             log.warning("the changed config waits for the store: %s", error)
-            self._retry_at = time.monotonic() + _RETRY_SECONDS
+            self._needs_retry = True
         except InputError as error:
             self._refuse(str(error), trigger)
         except (Exception, PanicException) as error:
             log.exception("loading the config failed")
             self._refuse(f"{path}: loading it failed with a {type(error).__name__}; see the log", trigger)
-        self._publish()
+        self._publish_metrics()
 
     def _refuse(self, cause: str, trigger: str) -> None:
+        """Logs and audits a refusal. The same cause is repeated only for a SIGHUP."""
         if cause == self._refusal and trigger != "SIGHUP":
             return
         self._refusal = cause
         log.error("refused the changed config, and kept the one before:\n%s", cause)
         detail = {"trigger": trigger, "host": socket.gethostname(), "reason": cause[:2000]}
-        with suppress(StoreError), self._application.sidecar.store.writing() as connection:
+        with suppress(StoreError), self._application.services.store.writing() as connection:
             audit.append(connection, SYSTEM, "config.refused", detail=detail)
 
-    def _publish(self) -> None:
-        self._application.sidecar.metrics_cache.config = (
+    def _publish_metrics(self) -> None:
+        self._application.services.metrics_cache.config = (
             Sample(catalog.CONFIG_INFO, (self._application.loaded_config.sha256,), 1),
             Sample(catalog.CONFIG_REFUSED, (), bool(self._refusal)),
         )

@@ -18,10 +18,11 @@ from daews.runtime.log_format import log_to_stderr
 from daews.store.database import StoreError
 from daews.telemetry.settings import wanted_signals
 from daews.web.lifecycle.application import Application
-from daews.web.lifecycle.http_server import Server
+from daews.web.lifecycle.config_files import ConfigFiles
+from daews.web.lifecycle.http_server import HttpServer
 from daews.web.lifecycle.hung_disk import HungDiskMiddleware
 from daews.web.lifecycle.options import ServeOptions
-from daews.web.lifecycle.reloader import Reloader, Stamps, read_config
+from daews.web.lifecycle.reloader import Reloader
 
 _DRAIN_SECONDS = 15
 
@@ -30,10 +31,10 @@ log = logging.getLogger(__name__)
 
 def run(options: ServeOptions) -> None:
     """Serves until SIGTERM or SIGINT. Raises InputError if the sidecar cannot start."""
-    hung_up = threading.Event()
-    signal.signal(signal.SIGHUP, lambda *_: hung_up.set())
-    seen: Stamps = {}
-    loaded_config = LoadedConfig.of(read_config(options.config, seen), options.config)
+    sighup = threading.Event()
+    signal.signal(signal.SIGHUP, lambda *_: sighup.set())
+    config_files = ConfigFiles(options.config)
+    loaded_config = LoadedConfig.of(config_files.load(), options.config)
     log_to_stderr()
     for number in (signal.SIGTERM, signal.SIGINT):  # uvicorn raises the signal again once it has drained
         signal.signal(number, lambda *_: sys.exit(0))
@@ -42,23 +43,25 @@ def run(options: ServeOptions) -> None:
     with ExitStack() as resources:
         listener = resources.enter_context(_bind(options.host, options.port))
         address, port = listener.getsockname()[:2]
-        trusting = ipaddress.ip_address(address).is_loopback and not options.require_token
-        exporting = None
+        trust_loopback = ipaddress.ip_address(address).is_loopback and not options.require_token
+        telemetry = None
         if signals := wanted_signals(os.environ):
-            from daews.telemetry.sdk import Exporting  # the SDK is not even loaded without an endpoint
+            from daews.telemetry.sdk import (
+                TelemetryExporter,
+            )  # the SDK is not even loaded without an endpoint
 
-            exporting = Exporting(signals)
-            resources.callback(exporting.stop)
+            telemetry = TelemetryExporter(signals)
+            resources.callback(telemetry.stop)
         try:
             application = Application(
-                loaded_config, options, resources, trusting=trusting, tracing="traces" in signals
+                loaded_config, options, resources, trust_loopback=trust_loopback, tracing="traces" in signals
             )
         except StoreError as error:
             raise InputError(f"the store failed during start-up: {error}") from None
-        reloader = Reloader(application, options, seen, hung_up)
-        if exporting:
-            exporting.watch(application.sidecar.metrics_cache.samples)
-        app = HungDiskMiddleware(application, application.sidecar.store)
+        reloader = Reloader(application, options, config_files, sighup)
+        if telemetry:
+            telemetry.start_gauges(application.services.metrics_cache.samples)
+        app = HungDiskMiddleware(application, application.services.store)
         settings = uvicorn.Config(
             app,
             interface="asgi3",
@@ -73,13 +76,13 @@ def run(options: ServeOptions) -> None:
         )
         gc.freeze()  # a full collection would otherwise walk every imported module, and stall the loop
         listener.listen(settings.backlog)
-        shown = f"[{address}]" if ":" in address else address
-        log.info("serving http://%s:%d from the store %s", shown, port, application.sidecar.store.name)
-        Server(settings, app, application, reloader, shown, options.grpc_port).run([listener])
+        host = f"[{address}]" if ":" in address else address
+        log.info("serving http://%s:%d from the store %s", host, port, application.services.store.name)
+        HttpServer(settings, app, application, reloader, host, options.grpc_port).run([listener])
 
 
 def _bind(host: str, port: int) -> socket.socket:
-    """Comes first, so that a taken port is reported before any reference is fitted."""
+    """Binds the port. This comes first, so that a taken port is reported before any fit."""
     listener = socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET, proto=socket.IPPROTO_TCP)
     listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
     try:

@@ -1,4 +1,4 @@
-"""OTLP/gRPC logs and traces in, on the server's own event loop."""
+"""The gRPC server that takes OTLP logs and traces. It runs on the HTTP server's event loop."""
 
 import asyncio
 from collections.abc import AsyncIterator, Callable
@@ -11,11 +11,10 @@ from fastapi import Request
 from daews.errors import InputError
 from daews.ingest.limits import MAX_BODY_BYTES
 from daews.ingest.protocols.otlp_wire import SIGNALS, OtlpSignal, read_protobuf
-from daews.store.access.roles import Role
+from daews.review import permissions
 from daews.telemetry.spans import server_span
-from daews.web.api.otlp import status_of
-from daews.web.error_responses import EXPECTED, answer_to
-from daews.web.otlp_export import export
+from daews.web.api.otlp_export import rpc_code, write_export
+from daews.web.error_responses import EXPECTED, describe_error
 from daews.web.services import Services
 
 _CODES = {code.value[0]: code for code in grpc.StatusCode}
@@ -25,17 +24,19 @@ _OPTIONS = (
 )
 
 
-async def listen(current: Callable[[], Services], host: str, port: int) -> tuple[grpc.aio.Server, int]:
-    """The started server, and its port. An IPv6 host is in brackets."""
-    services = [
+async def listen(
+    current_services: Callable[[], Services], host: str, port: int
+) -> tuple[grpc.aio.Server, int]:
+    """Starts the server, and returns it with its port. An IPv6 host must be in brackets."""
+    handlers = [
         # Declared as a stream, which is the same on the wire, so that the token is checked before the read.
         grpc.method_handlers_generic_handler(
             signal.service,
-            {"Export": grpc.stream_unary_rpc_method_handler(partial(_export, current, signal))},
+            {"Export": grpc.stream_unary_rpc_method_handler(partial(_export, current_services, signal))},
         )
         for signal in SIGNALS
     ]
-    server = grpc.aio.server(handlers=services, options=_OPTIONS)
+    server = grpc.aio.server(handlers=handlers, options=_OPTIONS)
     try:
         port = server.add_insecure_port(f"{host}:{port}")
     except RuntimeError:
@@ -45,24 +46,29 @@ async def listen(current: Callable[[], Services], host: str, port: int) -> tuple
 
 
 async def _export(
-    current: Callable[[], Services], signal: OtlpSignal, messages: AsyncIterator[bytes], context: Any
+    current_services: Callable[[], Services], signal: OtlpSignal, messages: AsyncIterator[bytes], context: Any
 ) -> bytes:
-    sidecar = current()  # a reload of the config replaces it
+    services = current_services()  # a reload of the config replaces it
     metadata = {name: value for name, value in context.invocation_metadata() if isinstance(value, str)}
     credentials = [(b"authorization", metadata.get("authorization", "").encode(errors="replace"))]
     method = f"{signal.service}/Export"
     with server_span(method, metadata, {"rpc.system.name": "grpc", "rpc.method": method}) as span:
         try:
-            await sidecar.gate.check(Request({"type": "http", "headers": credentials}), Role.INGEST)
+            await services.gate.check(
+                Request({"type": "http", "headers": credentials}), *permissions.SEND_DATA
+            )
             if (body := await anext(messages, None)) is None:
                 # gRPC has ended the call itself, as for a message over the limit; an answer would fail.
                 raise asyncio.CancelledError
-            with sidecar.bodies.holding(len(body)):
-                response: bytes = (await export(sidecar, signal, body, read_protobuf)).SerializeToString()
+            with services.body_reader.reservation() as reserve:
+                reserve(len(body))
+                message = await write_export(services, signal, body, read_protobuf)
         except EXPECTED as error:
-            status = status_of(answer_to(error))
-            context.set_code(_CODES[status.code])
-            context.set_details(status.message)
-            span.set_attribute("rpc.response.status_code", _CODES[status.code].name)
+            description = describe_error(error)
+            code = _CODES[rpc_code(description)]
+            context.set_code(code)
+            context.set_details(description.detail)
+            span.set_attribute("rpc.response.status_code", code.name)
             return b""
+    response: bytes = message.SerializeToString()
     return response
