@@ -7,7 +7,7 @@ from scipy.spatial.distance import jensenshannon
 
 from daews.drift.calibration.scale import Scale
 from daews.drift.comparison import Comparison
-from daews.drift.contrasts import fit_weights, lay_out
+from daews.drift.contrasts import fit_weights, design_contrasts
 from daews.drift.detectors.registry import detector_set
 from daews.drift.signals import DriftSignal, SignalKind, Signals
 from daews.levels.false_discoveries import benjamini_hochberg
@@ -32,7 +32,7 @@ def fresh(name, cohorts):
     if name in DISTANCES:
         return DISTANCES[name]
     (detector,) = detector_set((name,)).sequential
-    design, templates = lay_out(SIGNALS, np.array([USUAL] * cohorts))
+    design, templates = design_contrasts(SIGNALS, np.array([USUAL] * cohorts))
     weights = fit_weights(templates, np.zeros((cohorts, 2, BINS, BINS), np.float32))
     scale = Scale(np.float32(0), np.float32(0.2), np.float32(1))
     memory = np.zeros((detector.memory_size, cohorts, len(design.names)), np.float32)

@@ -5,121 +5,127 @@ from typing import cast
 
 import numpy as np
 
-from daews.arrays import Bools, Floats, Ints, any_along, ratio, shares, widen
+from daews.arrays import Bools, Floats, Ints, any_along, shares, widen
 from daews.checkpoint.record import Storable
-from daews.drift.comparison import Comparison
+from daews.drift import tuning
+from daews.drift.comparison import Comparison, cumulate_ordered
 from daews.drift.records import AnchorRecord
-from daews.drift.references import ThinWindows, expect, roll_up
-from daews.drift.signals import SignalKind, Signals
+from daews.drift.signals import Signals
 from daews.windows.cohorts import CohortIndex
 from daews.windows.seasonality import SeasonalProfile
-from daews.windows.summaries.summary import Summary
 
-FEWEST_WINDOWS = 8
-_FARTHEST = 100
-_DEVICE_ERRORS = 2.5
-
-
-def owed_to_devices(observed: Floats, usual: Floats, unevenness: Floats, ordered: Bools) -> Floats:
-    """The part of the counts' gap that a choice of devices could explain, were each unlike all others."""
-
-    def profile(counts: Floats) -> Floats:
-        return np.where(ordered[..., None], np.cumsum(shares(counts), axis=-1), shares(counts))
-
-    middle = profile(usual).clip(0, 1)
-    reach = _DEVICE_ERRORS * unevenness[..., None] * np.sqrt(middle * (1 - middle))
-    owed = np.clip(profile(observed) - middle, -reach, reach)
-    owed = np.where(
-        ordered[..., None], np.diff(owed, prepend=0), owed - owed.sum(axis=-1, keepdims=True) * middle
-    )
-    return cast(Floats, owed * observed.sum(axis=-1, keepdims=True))
+FEWEST_WINDOWS = tuning.MIN_REFERENCE_WINDOWS
 
 
 @dataclass(frozen=True)
 class ReleaseMix:
-    """Each release's share of the first split's cohorts; and at position 0, of `all`, for its other rows."""
+    """Each release's share of the first split's cohorts. Cohort 0 stands for its rows in none of them."""
 
-    releases: Ints
+    releases: Ints  # the position of each release among the cohorts
     rows: Floats  # [window, release, cohort]
-    columns: Ints  # that are per release
-    values: Floats  # [window, release, cohort, column]: of those, as far as they are scored
-    unevenness: Floats  # [window, release]
+    columns: Ints  # the columns that are `per_release`
+    values: Floats  # [window, release, cohort, column]: the shares of those columns' scored values
+    unevenness: Floats  # [window, release]: the standard error that its choice of devices gives a share
 
-    def of(self, expected: Floats) -> Floats:
-        """What each release should show, given whom it served."""
-        blended: Floats = np.einsum("wrc,wcsb->wrsb", self.rows.astype(np.float32), expected, optimize=True)
-        blended[:, :, self.columns] = np.einsum("wrcs,wcsb->wrsb", self.values, expected[:, :, self.columns])
-        return blended
+    def mixture(self, expected: Floats) -> Floats:
+        """Returns the histograms that each release should show, given the cohorts that it served."""
+        mixed: Floats = np.einsum("wrc,wcsb->wrsb", self.rows.astype(np.float32), expected, optimize=True)
+        mixed[:, :, self.columns] = np.einsum("wrcs,wcsb->wrsb", self.values, expected[:, :, self.columns])
+        return mixed
 
 
 @dataclass(frozen=True)
 class Anchor(Storable, record=AnchorRecord):
+    """The reference's seasonal histograms. A cohort that the reference lacks gets the pooled ones."""
+
     signals: Signals
     profile: SeasonalProfile  # [cohort, signal, bin]
-    envelope: Floats
-    windows: Floats  # [cohort, signal]: how many the reference could have scored
+    envelope: Floats  # see `fit_envelope`
+    windows: Floats  # [cohort, signal]: the number of reference windows that could have been scored
 
     def sources(self, cohorts: int) -> Ints:
-        """The reference cohort that stands for each: itself, or the pooled one if it has too little past."""
-        own = widen(any_along(self.windows >= FEWEST_WINDOWS, 1), cohorts)
-        return np.arange(cohorts) * own
+        """Returns the reference cohort that stands for each cohort: itself, or `all` if it is too thin."""
+        has_anchor = widen(any_along(self.windows >= tuning.MIN_REFERENCE_WINDOWS, 1), cohorts)
+        return np.where(has_anchor, np.arange(cohorts), 0)
 
     def pooled(self, cohorts: int) -> Bools:
+        """Returns which cohorts are compared with the pooled reference."""
         return cast(Bools, self.sources(cohorts) != np.arange(cohorts))
 
     def peers(self, cohort_index: CohortIndex) -> list[Ints]:
+        """Returns, for each split, the cohorts that have an anchor of their own."""
         pooled = self.pooled(len(cohort_index))
         return [members[~pooled[members]] for members in cohort_index.groups() if not pooled[members].all()]
 
     def compare(
-        self, observed: Floats, usual: Floats, cohort_index: CohortIndex, blend: ReleaseMix | None = None
+        self,
+        observed: Floats,
+        usual: Floats,
+        cohort_index: CohortIndex,
+        release_mix: ReleaseMix | None = None,
     ) -> Comparison:
-        """`usual` is the profile's shares in each window, by reference cohort."""
+        """Compares counts with `usual`, the profile's shares in each window by reference cohort."""
         cohorts = len(cohort_index)
         envelope = self.envelope[:, cohort_index.splits]
-        expected = expect(
-            observed, usual[:, self.sources(cohorts)], self.pooled(cohorts), envelope, self.signals
+        expected = self._expected_counts(
+            observed, usual[:, self.sources(cohorts)], self.pooled(cohorts), envelope
         )
-        if blend and len(at := blend.releases):
-            everyone = np.ones(len(at), bool)
-            own = expect(observed[:, at], blend.of(expected), everyone, envelope[:, at], self.signals)
-            if blend.unevenness.any():
-                change = owed_to_devices(
-                    observed[:, at], own, blend.unevenness[..., None], self.signals.ordered
-                )
-                change[:, :, blend.columns] = 0  # allowed for already, cohort by cohort
-                own = np.maximum(own + change, 0)
-            expected[:, at] = own
+        if release_mix and len(release_mix.releases):
+            releases = release_mix.releases
+            expected[:, releases] = self._expected_of_releases(
+                observed[:, releases], expected, envelope[:, releases], release_mix
+            )
         return Comparison(observed, expected, self.signals)
 
-    def scorable(
-        self,
-        whole: Comparison,
-        summary: Summary,
-        sound: Bools,
-        cohort_index: CohortIndex,
-        thin_windows: ThinWindows,
-        fewest: int,
-    ) -> tuple[Comparison, Floats]:
-        """The cells that have a reference, no fault and enough rows; and the sums of their values."""
-        known = (self.windows >= FEWEST_WINDOWS)[self.sources(len(cohort_index))] & whole.expected.any(
-            axis=-1
+    def _expected_counts(self, observed: Floats, usual: Floats, pooled: Bools, envelope: Floats) -> Floats:
+        """Scales the usual shares to counts. A pooled cohort may lie anywhere within the envelope."""
+        expected = shares(usual)
+        if pooled.any():
+            lowest, highest = envelope[0][pooled], envelope[1][pooled]
+            gap = cumulate_ordered(shares(observed[:, pooled]) - expected[:, pooled], self.signals)
+            allowed = np.clip(gap, lowest, highest)
+            allowed = np.where(self.signals.ordered[:, None], np.diff(allowed, prepend=np.float32(0)), allowed)
+            expected[:, pooled] = shares(np.maximum(expected[:, pooled] + allowed, 0))
+        return cast(Floats, expected * observed.sum(axis=-1, keepdims=True))
+
+    def _expected_of_releases(
+        self, observed: Floats, expected_of_cohorts: Floats, envelope: Floats, release_mix: ReleaseMix
+    ) -> Floats:
+        """A release is expected to show the mixture of the cohorts that it served."""
+        all_pooled = np.ones(len(release_mix.releases), bool)
+        expected = self._expected_counts(
+            observed, release_mix.mixture(expected_of_cohorts), all_pooled, envelope
         )
-        if (
-            cohort_index.release_split == 0
-        ):  # `all` is summed from them, and they relate the columns as it does
-            cells = np.ix_(
-                np.arange(len(sound)),
-                cohort_index.members(0),
-                self.signals.sorts == SignalKind.RECONSTRUCTION,
-            )
-            sound[cells] = sound[:, cohort_index.members(0), : self.signals.columns].all(
-                axis=-1, keepdims=True
-            )
-        totals = widen(summary.totals, len(self.signals), axis=-1)[..., None]
-        observed, expected, totals = parts = roll_up(whole, totals, cohort_index.members(0), sound & known)
-        thin_windows.merge(parts, fewest)
-        hidden = totals[..., 0] - np.einsum("wcsb,sb->wcs", observed, self.signals.centres)
-        units = observed.sum(axis=-1) * self.signals.deviations * (self.signals.sorts == SignalKind.COLUMN)
-        beyond = ratio(hidden, units).clip(-_FARTHEST, _FARTHEST).astype(np.float32)
-        return Comparison(observed, expected, self.signals, beyond), totals[..., 0]
+        if not release_mix.unevenness.any():
+            return expected
+        allowance = owed_to_devices(
+            observed, expected, release_mix.unevenness[..., None], self.signals.ordered
+        )
+        allowance[:, :, release_mix.columns] = 0  # these columns have had theirs, cohort by cohort
+        return np.maximum(expected + allowance, 0)
+
+
+def fit_envelope(usual: Floats, splits: list[Ints], signals: Signals) -> Floats:
+    """Returns how far the reference's cohorts lie from `all`, as [lowest or highest, split, signal, bin]."""
+    gaps = cumulate_ordered(usual - usual[0], signals) * usual.any(axis=-1, keepdims=True)
+    lowest = [gaps[members].min(axis=0, initial=0) for members in splits]
+    highest = [gaps[members].max(axis=0, initial=0) for members in splits]
+    return np.array([lowest, highest], np.float32).reshape(2, len(splits), *usual.shape[1:])
+
+
+def owed_to_devices(observed: Floats, usual: Floats, unevenness: Floats, ordered: Bools) -> Floats:
+    """Returns the part of the gap between two histograms, in counts, that a choice of devices could explain.
+
+    It assumes the worst case of cluster sampling, in which each device is unlike all others.
+    """
+    is_ordered = ordered[..., None]
+
+    def cumulative_shares(counts: Floats) -> Floats:
+        return np.where(is_ordered, np.cumsum(shares(counts), axis=-1), shares(counts))
+
+    expected = cumulative_shares(usual).clip(0, 1)
+    margin = tuning.DEVICE_STANDARD_ERRORS * unevenness[..., None] * np.sqrt(expected * (1 - expected))
+    explained = np.clip(cumulative_shares(observed) - expected, -margin, margin)
+    of_numbers = np.diff(explained, prepend=0)
+    of_categories = explained - explained.sum(axis=-1, keepdims=True) * expected  # so that it sums to 0
+    return cast(Floats, np.where(is_ordered, of_numbers, of_categories) * observed.sum(axis=-1, keepdims=True))

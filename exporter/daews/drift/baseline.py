@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from daews.arrays import Floats
 from daews.checkpoint.record import Storable
 from daews.config.schema import Model
+from daews.drift import tuning
 from daews.drift.anchor import Anchor
-from daews.drift.calibration.budget import EMERGING_RATE, OFF_RATE, WEAK_RATE, FalseAlertCurve, score_at
+from daews.drift.calibration.budget import FalseAlertCurve, score_at
 from daews.drift.calibration.standardiser import Standardiser
 from daews.drift.calibration.tail import Tail
 from daews.drift.contrasts import ContrastDesign
@@ -16,23 +17,24 @@ from daews.drift.multivariate import ReferenceMeans
 from daews.drift.records import DriftBaselineRecord
 from daews.levels.persistence import Thresholds
 
+# Positions in every list that has one entry for each reference.
 ANCHOR, PEERS = range(2)
 
 
 @dataclass(frozen=True)
 class DriftBaseline(Storable, record=DriftBaselineRecord):
     anchor: Anchor
-    probes: tuple[ReferenceMeans, ...]
+    probes: tuple[ReferenceMeans, ...]  # the reference's feature means, for each discrepancy signal
     design: ContrastDesign
-    following: Floats  # [cohort, signal]
-    mean_bias: Floats  # [cohort, signal]: the true mean less the one that the bins imply
+    following: Floats  # [cohort, signal]: the regression slope of a cohort's residuals on those of its peers
+    mean_bias: Floats  # [cohort, signal]: the true mean less the mean that the bins imply
     standardisers: tuple[Standardiser, ...]  # for the anchor and, if there are any, the peers
     detector_names: tuple[str, ...]
-    tails: tuple[Tail, ...]  # of each detector
+    tails: tuple[Tail, ...]  # the null distribution of each detector's statistic
     fusion_weights: FusionWeights
     false_alert_curve: FalseAlertCurve
-    caps: tuple[float, ...]  # of each sequential detector's statistic
-    widened: tuple[float, ...] = ()  # [signal]: the factors that a recalibration has put on the scales
+    caps: tuple[float, ...]  # the highest value that each sequential detector's statistic may take
+    widened: tuple[float, ...] = ()  # [signal]: the factors by which a recalibration has widened the scales
 
     @property
     def detectors(self) -> DetectorSet:
@@ -40,8 +42,8 @@ class DriftBaseline(Storable, record=DriftBaselineRecord):
 
 
 def drift_thresholds(model: Model, drift: DriftBaseline | None = None) -> Thresholds:
-    levels = score_at(WEAK_RATE), score_at(EMERGING_RATE)
-    off = drift.false_alert_curve.off if drift else score_at(OFF_RATE)
-    return Thresholds(
-        model.persistence.q, model.persistence.k, model.persistence.stabilisation, levels, levels, off
-    )
+    """Returns the scores that raise and end levels 1 and 2. Only the latter depends on the baseline."""
+    raising = score_at(tuning.WEAK_RATE), score_at(tuning.EMERGING_RATE)
+    off = drift.false_alert_curve.off if drift else score_at(tuning.OFF_RATE)
+    persistence = model.persistence
+    return Thresholds(persistence.q, persistence.k, persistence.stabilisation, raising, raising, off)

@@ -1,39 +1,45 @@
-"""Learns the drift stage's baseline from the summaries of reference windows."""
+"""Learns the drift stage's baseline from the summaries of reference windows. `fit_drift` lists the steps."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from daews.arrays import Bools, Ints, quantile_where, ratio, shares, widen
+from daews.arrays import Bools, Floats, Ints, quantile_where, ratio, shares, widen
 from daews.config.schema import Model
-from daews.drift.anchor import Anchor
+from daews.drift import tuning
+from daews.drift.anchor import Anchor, fit_envelope
 from daews.drift.baseline import DriftBaseline
 from daews.drift.calibration.standardiser import fit_standardiser
 from daews.drift.calibration.thresholds import calibrate_thresholds
-from daews.drift.contrasts import lay_out
+from daews.drift.comparison import Comparison
+from daews.drift.contrasts import design_contrasts
 from daews.drift.detectors.registry import detector_set
-from daews.drift.multivariate import cross_fitted, fit_usual, probes
-from daews.drift.references import ThinWindows, against_peers, envelopes, fit_following, peer_residuals
+from daews.drift.multivariate import cross_fitted_discrepancies, feature_means_of, fit_reference_means
+from daews.drift.references.peers import compare_with_peers, fit_peer_slopes, peer_residuals
+from daews.drift.scorable import select_scorable
 from daews.drift.signals import Signals
+from daews.drift.thin_windows import ThinWindows
 from daews.windows.cohorts import CohortIndex
 from daews.windows.seasonality import SeasonalProfile, cross_fit, fit_profile
 from daews.windows.summaries.basis import Basis
 from daews.windows.summaries.summary import Summary
 
-_NOTICEABLE = 0.04  # a chi-square distance between histograms
-
 
 @dataclass(frozen=True)
 class PreviousAnchor:
+    """The anchor that stays in force when warm-up windows complete a provisional calibration."""
+
     anchor: Anchor
     drifting: Bools  # [signal]: it has a level, so its gap from the anchor must not be learned as usual
 
 
 @dataclass(frozen=True)
 class ReferenceTiming:
-    slots: list[tuple[Ints, int]]
-    blocks: Ints
-    folds: list[slice]
+    """How the reference's windows lie in time."""
+
+    slots: list[tuple[Ints, int]]  # for each seasonal cycle, the slot of each window and the number of slots
+    blocks: Ints  # the first window of each block of the bootstrap
+    folds: list[slice]  # the windows of each fold of the cross-fitting
 
 
 def fit_drift(
@@ -42,72 +48,129 @@ def fit_drift(
     cohort_index: CohortIndex,
     summary: Summary,
     signals: Signals,
-    sound: Bools,
+    fault_free: Bools,
     timing: ReferenceTiming,
     budget: float,
-    older: PreviousAnchor | None,
+    previous: PreviousAnchor | None,
 ) -> DriftBaseline:
-    probed = probes(basis, summary)
-    observed = signals.histograms(summary, [cross_fitted(probe, timing.folds) for probe in probed])
-    clean = observed * sound[..., None]
-    exposure = clean.sum(axis=-1, keepdims=True)
-    profile = fit_profile(clean, exposure, timing.slots)
-    usual = cross_fit(clean, exposure, timing.slots, timing.folds)
-    del clean  # here and below: each is as large as all the reference's histograms together
-    gap = np.zeros_like(profile.mean)
-    if older:
-        kept = widen(older.anchor.profile.mean, len(cohort_index))
-        change = (kept - profile.mean) * (kept.any(axis=-1) & ~signals.probed)[..., None]
-        real_gap = (change**2 / (kept + 0.01)).sum(axis=-1) > _NOTICEABLE
-        gap = change * (real_gap & older.drifting)[..., None]
-        change -= gap
-        profile, usual = (
-            SeasonalProfile(profile.mean + change, profile.effects),
-            np.maximum(usual + change, 0),
-        )
+    """Fits the baseline. `budget` is the number of windows for each false alert.
+
+    Every reference window is scored with what was fitted on the other folds, so that it looks as a live
+    window will. Each array that is deleted here is as large as all the reference's histograms together.
+    """
+    # 1. Make a histogram of every signal, the multivariate ones included.
+    feature_means = feature_means_of(basis, summary)
+    discrepancies = [cross_fitted_discrepancies(means, timing.folds) for means in feature_means]
+    observed = signals.histograms(summary, discrepancies)
+
+    # 2. Fit the anchor's seasonal profile, and each window's expected shares without its own fold.
+    profile, usual, exposure = _fit_seasons(observed, fault_free, timing)
+    lasting_gap = np.zeros_like(profile.mean)
+    if previous:
+        learned_gap, lasting_gap = _gaps_to_previous(previous, profile, signals, len(cohort_index))
+        profile = SeasonalProfile(profile.mean + learned_gap, profile.effects)
+        usual = np.maximum(usual + learned_gap, 0)
+    anchor = Anchor(
+        signals=signals,
+        profile=profile,
+        envelope=_fit_envelope(model, basis, cohort_index, profile, signals),
+        windows=_count_scorable_windows(exposure, timing.folds, model.min_rows),
+    )
+
+    # 3. Compare the reference's windows with that anchor.
+    all_cells = anchor.compare(observed, usual, cohort_index)
+    del observed, usual
+    comparison, totals = select_scorable(
+        anchor, all_cells, summary, fault_free, cohort_index, ThinWindows([]), model.min_rows
+    )
+    del all_cells
+    pooled = anchor.pooled(len(cohort_index))
+    comparison.observed[:, pooled] = 0
+    comparison.expected[:, pooled] = 0
+    mean_bias = _fit_mean_bias(comparison, totals)
+
+    # 4. Learn the contrasts' weights and every statistic's scale, against the anchor and against peers.
+    detectors = detector_set(model.detector_names)
+    design, templates = design_contrasts(signals, shares(profile.mean))
+    fitted = [fit_standardiser(comparison, detectors, design, templates, timing.folds)]
+    peer_means, has_peers = peer_residuals(comparison, anchor.peers(cohort_index))
+    peer_slopes = fit_peer_slopes(comparison, peer_means)
+    if has_peers.any():
+        comparison = compare_with_peers(comparison, peer_means, has_peers, peer_slopes)
+        del peer_means
+        fitted.append(fit_standardiser(comparison, detectors, design, templates, timing.folds))
+    del comparison
+    standardisers, held_out = zip(*fitted, strict=True)
+
+    # 5. Find, by a block bootstrap of the held-out scores, the thresholds that keep the budget.
+    thresholds = calibrate_thresholds(model, detectors, list(held_out), design, timing.blocks, budget)
+
+    return DriftBaseline(
+        anchor=replace(anchor, profile=SeasonalProfile(profile.mean + lasting_gap, profile.effects)),
+        probes=tuple(map(fit_reference_means, feature_means)),
+        design=design,
+        following=peer_slopes,
+        mean_bias=mean_bias,
+        standardisers=standardisers,
+        detector_names=detectors.names,
+        tails=thresholds.tails,
+        fusion_weights=thresholds.fusion_weights,
+        false_alert_curve=thresholds.false_alert_curve,
+        caps=thresholds.caps,
+    )
+
+
+def _fit_seasons(
+    observed: Floats, fault_free: Bools, timing: ReferenceTiming
+) -> tuple[SeasonalProfile, Floats, Floats]:
+    """Returns the profile, each window's cross-fitted shares, and the rows behind each histogram."""
+    counts = observed * fault_free[..., None]
+    exposure = counts.sum(axis=-1, keepdims=True)
+    profile = fit_profile(counts, exposure, timing.slots)
+    return profile, cross_fit(counts, exposure, timing.slots, timing.folds), exposure
+
+
+def _gaps_to_previous(
+    previous: PreviousAnchor, profile: SeasonalProfile, signals: Signals, cohorts: int
+) -> tuple[Floats, Floats]:
+    """Splits the gap from the warm-up windows' mean shares to the previous anchor's in two parts.
+
+    The first is added before the scales are fitted, which then learn it as usual. The second belongs to
+    drifting signals and is added afterwards, so that it still counts as drift.
+    """
+    previous_shares = widen(previous.anchor.profile.mean, cohorts)
+    comparable = previous_shares.any(axis=-1) & ~signals.is_discrepancy
+    gap = (previous_shares - profile.mean) * comparable[..., None]
+    chi_square = (gap**2 / (previous_shares + tuning.LASTING_GAP_SHARE_FLOOR)).sum(axis=-1)
+    lasting_gap = gap * ((chi_square > tuning.MIN_LASTING_GAP) & previous.drifting)[..., None]
+    return gap - lasting_gap, lasting_gap
+
+
+def _count_scorable_windows(exposure: Floats, folds: list[slice], min_rows: int) -> Floats:
+    """Counts each cell's windows once the thin ones are merged. A cell within one fold counts at most 1."""
     rows = exposure[..., 0]
     merged = exposure.copy()
-    ThinWindows([]).merge([merged], model.min_rows)
-    scorable = np.maximum((merged[..., 0] > 0).sum(axis=0), rows.any(axis=0)).astype(float)
-    spread = sum(rows[fold].any(axis=0) for fold in timing.folds) > np.int64(1)
-    envelope = envelopes(
-        profile.mean, [cohort_index.members(split) for split in range(max(len(model.cohorts), 1))], signals
-    )
+    ThinWindows([]).merge([merged], min_rows)
+    windows = np.maximum((merged[..., 0] > 0).sum(axis=0), rows.any(axis=0)).astype(float)
+    folds_with_rows = np.sum([rows[fold].any(axis=0) for fold in folds], axis=0)
+    return np.where(folds_with_rows > 1, windows, np.minimum(windows, 1))
+
+
+def _fit_envelope(
+    model: Model, basis: Basis, cohort_index: CohortIndex, profile: SeasonalProfile, signals: Signals
+) -> Floats:
+    splits = [cohort_index.members(split) for split in range(max(len(model.cohorts), 1))]
+    envelope = fit_envelope(profile.mean, splits, signals)
     if model.version:
-        # What a release should show follows its mix of the first split. It may be routed by the others too.
+        # Releases are the last split. Their mix of the first split is allowed for exactly, but rows may be
+        # routed to them by the other splits too.
         envelope[:, -1] = envelope[:, 1:-1].sum(axis=1)
         envelope[:, -1, basis.positions(model.per_release)] = 0
-    anchor = Anchor(signals, profile, envelope, np.where(spread, scorable, np.minimum(scorable, 1)))
+    return envelope
 
-    whole = anchor.compare(observed, usual, cohort_index)
-    del observed, usual
-    own, totals = anchor.scorable(whole, summary, sound, cohort_index, ThinWindows([]), model.min_rows)
-    own.observed[:, anchor.pooled(len(cohort_index))] = own.expected[:, anchor.pooled(len(cohort_index))] = 0
-    del whole
-    implied = np.einsum("wcsb,sb->wcs", own.observed, signals.centres)
-    bias = quantile_where(ratio(totals - implied, own.rows), own.rows > 0, 0.5)[0]
-    detectors = detector_set()
-    design, templates = lay_out(signals, shares(profile.mean))
-    fitted = [fit_standardiser(own, detectors, design, templates, timing.folds)]
-    others, compared = peer_residuals(own, anchor.peers(cohort_index))
-    following = fit_following(own, others)
-    if compared.any():
-        own = against_peers(own, others, compared, following)
-        del others
-        fitted.append(fit_standardiser(own, detectors, design, templates, timing.folds))
-    del own
-    standardisers, held = zip(*fitted, strict=True)
-    tuned = calibrate_thresholds(model, detectors, list(held), design, timing.blocks, budget)
-    return DriftBaseline(
-        replace(anchor, profile=SeasonalProfile(profile.mean + gap, profile.effects)),
-        tuple(map(fit_usual, probed)),
-        design,
-        following,
-        bias,
-        standardisers,
-        detectors.names,
-        tuned.tails,
-        tuned.fusion_weights,
-        tuned.false_alert_curve,
-        tuned.caps,
-    )
+
+def _fit_mean_bias(comparison: Comparison, totals: Floats) -> Floats:
+    """Returns the median, over the windows, of the true mean less the mean that the bins imply."""
+    bias = ratio(totals - comparison.signals.implied_totals(comparison.observed), comparison.rows)
+    median: Floats = quantile_where(bias, comparison.rows > 0, 0.5)[0]
+    return median

@@ -1,4 +1,4 @@
-"""Joins the detectors' evidence within a signal, and says how far they agree."""
+"""Combines the detectors' evidence within a signal, and measures how far the detectors agree."""
 
 from dataclasses import dataclass
 
@@ -7,61 +7,78 @@ import numpy as np
 from daews.arrays import Bools, Floats, ratio
 from daews.checkpoint.record import Storable
 from daews.config.schema import DetectorSettings, Model
+from daews.drift import tuning
 from daews.drift.detectors.registry import DetectorSet
 from daews.drift.records import FusionWeightsRecord
 
-_DISTANCES_SHARE = 0.1  # of the weight; they are for large changes, which need little
-_MOST_EVIDENCE = 60.0
-_VOTE = 0.55  # a detector votes while its calibrated score has lately averaged more; 0.5 is chance
+_MAX_EVIDENCE = 60.0  # so that its exponential fits single precision
 
 
 @dataclass(frozen=True)
 class FusionWeights(Storable, record=FusionWeightsRecord):
-    """One value per detector, in the order of their DetectorSet."""
+    """Each array has one value for each detector, in the order of their DetectorSet, and sums to 1."""
 
-    weights: Floats
-    voices: Floats  # a detector that repeats the others has less of a voice
+    weights: Floats  # of its p-value
+    voices: Floats  # of its vote, which counts for less if the detector is correlated with others
 
     def fuse(self, evidence: Floats) -> Floats:
-        """The weighted harmonic mean of the p-values, in which a quiet detector cannot hide a loud one."""
-        return np.log(np.exp(np.minimum(evidence, _MOST_EVIDENCE)) @ self.weights)
+        """Returns the evidence of the weighted harmonic mean p-value, which one small p-value can decide."""
+        return np.log(np.exp(np.minimum(evidence, _MAX_EVIDENCE)) @ self.weights)
 
     def agreement(self, mean_scores: Floats) -> tuple[Floats, Bools]:
-        """From the detectors' recent mean scores: the share of voices that agree, and whether two do."""
-        votes = (mean_scores > _VOTE) & (self.weights > 0)
-        return votes @ self.voices, votes.sum(axis=-1) >= min(2, np.count_nonzero(self.weights))
+        """Returns the weighted share of the detectors that vote for drift, and whether enough of them do."""
+        votes = (mean_scores > tuning.VOTE_SCORE) & (self.weights > 0)
+        required = min(tuning.MIN_VOTES, np.count_nonzero(self.weights))
+        return votes @ self.voices, votes.sum(axis=-1) >= required
 
 
-def etas(model: Model, detectors: DetectorSet) -> Floats:
-    return np.array(
-        [model.detectors.get(name, DetectorSettings()).eta for name in detectors.names], np.float32
-    )
+def anchor_shares(model: Model, detectors: DetectorSet) -> Floats:
+    """Returns each detector's `eta`: the anchor's share in its blend with the local reference."""
+    return np.array([settings.eta for settings in _settings(model, detectors)], np.float32)
+
+
+def _settings(model: Model, detectors: DetectorSet) -> list[DetectorSettings]:
+    return [model.detectors.get(name, DetectorSettings()) for name in detectors.names]
 
 
 def fit_fusion_weights(model: Model, detectors: DetectorSet, evidence: Floats) -> FusionWeights:
-    """`evidence` is [stable cell, detector]. Weights not set in the config are estimated within bounds."""
-    centred = evidence - evidence.mean(axis=0) if len(evidence) else evidence
-    products = centred.T @ centred
-    spread = np.sqrt(np.diag(products))
-    overlap = ratio(products, np.outer(spread, spread)) ** 2
-    np.fill_diagonal(overlap, 1)
-    novelty = 1 / overlap.sum(axis=1)
-    novelty = novelty[: len(detectors.distances)]
-    even = _DISTANCES_SHARE / len(novelty)
-    estimated = [
-        *np.clip(_DISTANCES_SHARE * novelty / novelty.sum(), even / 2, even * 2),
-        *((1 - _DISTANCES_SHARE) / len(detectors.sequential) for _ in detectors.sequential),
-    ]
-    fixed = [model.detectors.get(name, DetectorSettings()).weight for name in detectors.names]
-    weights = np.array(
-        [guess if given is None else given for guess, given in zip(estimated, fixed, strict=True)]
+    """Estimates the weights that the config does not set, from `evidence` as [stable cell, detector]."""
+    redundancy = _squared_correlations(evidence)
+
+    # The distances share their part of the weight by how little each repeats the other detectors.
+    novelty = (1 / redundancy.sum(axis=1))[: len(detectors.distances)]
+    equal_share = tuning.DISTANCES_WEIGHT / len(novelty)
+    of_distances = np.clip(
+        tuning.DISTANCES_WEIGHT * novelty / novelty.sum(),
+        equal_share / tuning.MAX_WEIGHT_RATIO,
+        equal_share * tuning.MAX_WEIGHT_RATIO,
     )
-    voices = (weights > 0) / overlap[:, weights > 0].sum(axis=1).clip(1)
+    of_sequential = [(1 - tuning.DISTANCES_WEIGHT) / len(detectors.sequential) for _ in detectors.sequential]
+    weights = np.array([*of_distances, *of_sequential])
+    for position, settings in enumerate(_settings(model, detectors)):
+        if settings.weight is not None:
+            weights[position] = settings.weight
+
+    in_use = weights > 0
+    vote_weights = in_use / redundancy[:, in_use].sum(axis=1).clip(1)
     return FusionWeights(
-        (weights / weights.sum()).astype(np.float32), (voices / voices.sum()).astype(np.float32)
+        weights=(weights / weights.sum()).astype(np.float32),
+        voices=(vote_weights / vote_weights.sum()).astype(np.float32),
     )
+
+
+def _squared_correlations(evidence: Floats) -> Floats:
+    centred = evidence - evidence.mean(axis=0) if len(evidence) else evidence
+    cross_products = centred.T @ centred
+    norms = np.sqrt(np.diag(cross_products))
+    squared = ratio(cross_products, np.outer(norms, norms)) ** 2
+    np.fill_diagonal(squared, 1)
+    return squared
 
 
 def confidence(score: Floats, agreement: Floats, uncertainty: Floats, usable: Floats) -> Floats:
-    """An index from 0 to 1, not a probability: the score, discounted for doubts."""
+    """Returns an index from 0 to 1, which is not a probability.
+
+    Disagreement and uncertainty can each halve the score, and unusable values reduce it in proportion.
+    """
     return score * (1 + agreement) / 2 * (1 - uncertainty / 2) * usable

@@ -1,4 +1,7 @@
-"""Multivariate drift: how far a window's mean of random features is from the reference's."""
+"""Multivariate drift, measured as the discrepancy between mean feature vectors of a window and the reference.
+
+With random Fourier features, that is a studentised maximum mean discrepancy (MMD).
+"""
 
 from dataclasses import dataclass
 from typing import Self, cast
@@ -7,78 +10,82 @@ import numpy as np
 
 from daews.arrays import Floats, Ints, mean_where, ratio
 from daews.checkpoint.record import Storable
+from daews.drift import tuning
 from daews.drift.records import ReferenceMeansRecord
 from daews.windows.summaries.basis import Basis
 from daews.windows.summaries.summary import Summary
 
-FEWEST_ROWS = 20
-
 
 @dataclass(frozen=True)
 class FeatureMeans:
+    """The mean feature vectors behind one discrepancy signal."""
+
     vectors: Floats  # [window, cohort, entry]
-    rows: Floats
+    rows: Floats  # [window, cohort]
 
     def __getitem__(self, windows: slice | Ints) -> Self:
         return type(self)(self.vectors[windows], self.rows[windows])
 
     @property
-    def enough(self) -> Floats:
-        """The rows, where there are enough."""
-        return self.rows * (self.rows >= FEWEST_ROWS)
+    def usable_rows(self) -> Floats:
+        """The number of rows, or 0 where there are too few."""
+        return self.rows * (self.rows >= tuning.MIN_MULTIVARIATE_ROWS)
 
 
-def probes(basis: Basis, summary: Summary) -> list[FeatureMeans]:
-    """In their signals' order: the columns' dependence, then each embedding's centroid, MMD and rank."""
-    joint, spaces = basis.split_terms(summary.waves)
-    found = [FeatureMeans(basis.joint.correlations(joint, summary.rows), summary.rows)] if basis.joint else []
-    for space, sums in zip(basis.spaces, spaces, strict=True):
-        shape = space.geometry(sums)
-        found += [
-            FeatureMeans(each, shape.rows)
-            for each in (shape.centroid, shape.waves, np.log(shape.concentration)[..., None])
-        ]
-    return found
+def feature_means_of(basis: Basis, summary: Summary) -> list[FeatureMeans]:
+    """Returns them in their signals' order: the dependence, then each embedding's centroid, MMD and rank."""
+    joint_sums, embedding_sums = basis.split_terms(summary.waves)
+    means = []
+    if basis.joint:
+        means.append(FeatureMeans(basis.joint.correlations(joint_sums, summary.rows), summary.rows))
+    for space, sums in zip(basis.spaces, embedding_sums, strict=True):
+        geometry = space.geometry(sums)
+        log_concentration = np.log(geometry.concentration)[..., None]
+        for vectors in (geometry.centroid, geometry.waves, log_concentration):
+            means.append(FeatureMeans(vectors, geometry.rows))
+    return means
 
 
 @dataclass(frozen=True)
 class ReferenceMeans(Storable, record=ReferenceMeansRecord):
-    """A probe in the reference, as [cohort, entry]."""
+    """The mean and standard deviation of FeatureMeans over the reference's windows, as [cohort, entry]."""
 
     mean: Floats
     deviation: Floats
-    rows: Floats  # [cohort]: of a typical window
+    rows: Floats  # [cohort]: the rows of a typical window
 
     def __getitem__(self, cohorts: Ints) -> Self:
         return type(self)(self.mean[cohorts], self.deviation[cohorts], self.rows[cohorts])
 
-    def squares(self, probe: FeatureMeans) -> Floats:
-        """Each entry's squared, studentised gap from the reference; their mean is the squared discrepancy."""
-        precision = np.minimum(ratio(probe.enough, self.rows), 1)[..., None].astype(np.float32)
-        return ((probe.vectors - self.mean) / self.deviation) ** 2 * precision
+    def squared_gaps(self, means: FeatureMeans) -> Floats:
+        """Returns each entry's squared z-score. A window with fewer rows than usual counts for less."""
+        precision = np.minimum(ratio(means.usable_rows, self.rows), 1)[..., None].astype(np.float32)
+        return ((means.vectors - self.mean) / self.deviation) ** 2 * precision
 
 
-def fit_usual(probe: FeatureMeans) -> ReferenceMeans:
-    known = probe.enough > 0
-    typical = mean_where(probe.rows, known)
-    mean = mean_where(probe.vectors, known[..., None])
-    variance = mean_where((probe.vectors - mean) ** 2, known[..., None])
-    floor = 0.002 / np.maximum(typical, 1)[:, None]
-    return ReferenceMeans(mean.astype(np.float32), np.sqrt(variance + floor).astype(np.float32), typical)
+def fit_reference_means(means: FeatureMeans) -> ReferenceMeans:
+    known = means.usable_rows > 0
+    typical_rows = mean_where(means.rows, known)
+    mean = mean_where(means.vectors, known[..., None])
+    variance = mean_where((means.vectors - mean) ** 2, known[..., None])
+    floor = tuning.FEATURE_MEAN_VARIANCE_FLOOR / np.maximum(typical_rows, 1)[:, None]
+    return ReferenceMeans(mean.astype(np.float32), np.sqrt(variance + floor).astype(np.float32), typical_rows)
 
 
-def excess(squares: Floats, probe: FeatureMeans) -> Floats:
-    """The discrepancy as a histogram of two bins: the share of it that is beyond the usual, and the rest.
+def discrepancy_histogram(squared_gaps: Floats, means: FeatureMeans) -> Floats:
+    """Returns the discrepancy as a histogram of two bins: the share of it beyond the usual, and the rest.
 
     In this form it gets the seasons, references, detectors and calibration of any other signal.
     """
-    share = 1 - 1 / np.maximum(np.sqrt(squares.mean(axis=-1)), 1)
-    return cast(Floats, np.stack([share, 1 - share], axis=-1) * probe.enough[..., None])
+    discrepancy = np.sqrt(squared_gaps.mean(axis=-1))  # about 1 on stable data
+    excess = 1 - 1 / np.maximum(discrepancy, 1)
+    return cast(Floats, np.stack([excess, 1 - excess], axis=-1) * means.usable_rows[..., None])
 
 
-def cross_fitted(probe: FeatureMeans, folds: list[slice]) -> Floats:
-    """Each reference window's `excess` over the other folds."""
-    others = (fit_usual(probe[np.delete(np.arange(len(probe.rows)), fold)]) for fold in folds)
-    return np.concatenate(
-        [excess(usual.squares(probe[fold]), probe[fold]) for usual, fold in zip(others, folds, strict=True)]
-    )
+def cross_fitted_discrepancies(means: FeatureMeans, folds: list[slice]) -> Floats:
+    """Returns the histogram of each reference window's discrepancy from the other folds."""
+    histograms = []
+    for fold in folds:
+        other_folds = fit_reference_means(means[np.delete(np.arange(len(means.rows)), fold)])
+        histograms.append(discrepancy_histogram(other_folds.squared_gaps(means[fold]), means[fold]))
+    return np.concatenate(histograms)

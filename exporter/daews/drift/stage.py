@@ -1,7 +1,6 @@
-"""Runs the detectors, the calibration and the fusion on closed windows."""
+"""Scores closed windows for drift. `DriftStage.run` lists the steps."""
 
 from dataclasses import dataclass, replace
-from enum import IntEnum
 from typing import Annotated, Self
 
 import numpy as np
@@ -9,21 +8,23 @@ import numpy as np
 from daews.arrays import Bools, Floats, Ints, any_along, pick, ratio, shares, smooth
 from daews.checkpoint.component import COHORT, CONTRAST, OTHER, SIGNAL, Axes, Component
 from daews.config.schema import Model
-from daews.drift.anchor import FEWEST_WINDOWS, Anchor, ReleaseMix
+from daews.drift import tuning
+from daews.drift.anchor import Anchor, ReleaseMix
 from daews.drift.baseline import ANCHOR, PEERS, DriftBaseline
-from daews.drift.calibration.budget import OFF_RATE
-from daews.drift.calibration.provisional import LARGE_PSI, SMALL_PSI, ProvisionalRule
+from daews.drift.calibration.provisional import ProvisionalRule
 from daews.drift.calibration.standardiser import Standardiser
 from daews.drift.comparison import Comparison
-from daews.drift.detectors.distances import kolmogorov_smirnov
-from daews.drift.detectors.registry import DetectorSet
-from daews.drift.fusion import etas
-from daews.drift.multivariate import FeatureMeans, excess, probes
-from daews.drift.peer_echoes import echoes
+from daews.drift.fusion import anchor_shares
+from daews.drift.multivariate import discrepancy_histogram, feature_means_of
 from daews.drift.records import DetectorMemoryRecord, DriftStageRecord
-from daews.drift.references import LocalReference, ThinWindows, against_peers, moved_by, peer_residuals
+from daews.drift.references.local import LocalReference
+from daews.drift.references.peers import compare_with_peers, mirrored_cells, peer_residuals
+from daews.drift.scorable import explained_by_faults, select_scorable, unscored_reasons
 from daews.drift.signals import SignalKind, Signals
-from daews.quality.fault_reach import NO_FAULT
+from daews.drift.step import DriftStep as DriftStep
+from daews.drift.step import ReferenceScores as ReferenceScores
+from daews.drift.step import Unscored as Unscored
+from daews.drift.thin_windows import ThinWindows
 from daews.windows.baseline import WindowBaseline
 from daews.windows.cohorts import CohortIndex
 from daews.windows.grid import Windows
@@ -31,124 +32,68 @@ from daews.windows.lateness import Lateness
 from daews.windows.pauses import Exemptions
 from daews.windows.summaries.summary import Summary
 
-_NEARLY_ALL = 0.8
-_FOLLOWS = 0.25  # of the peers' movement
-_TREND_MEMORY = 0.8
-_TREND_VARIANCE = (1 - _TREND_MEMORY) / (1 + _TREND_MEMORY)
-
-
-class Unscored(IntEnum):
-    SCORED = 0
-    NO_ROWS = 1
-    THIN = 2
-    NEW_RELEASE = 3
-    FAULT = 4
-    NO_VALUES = 5
-    THIN_REFERENCE = 6
-    EMPTY_REFERENCE = 7
-    NO_REFERENCE = 8
-
-
-@dataclass(frozen=True)
-class ReferenceScores:
-    """The windows as seen against one reference. Arrays are [window, cohort, ...]."""
-
-    comparison: Comparison
-    distances: Floats  # raw: [..., signal, distance]
-    evidence: Floats  # [..., signal, detector]
-    scores: Floats  # standardised: [..., contrast]
-    trend: Floats  # their recent mean
-    leader: Ints  # [..., signal]: the strongest contrast
-    effect: Floats  # its recent size in standard deviations of rows
-    accumulated: Floats  # [..., signal, sequential detector]: raw
-
-
-@dataclass(frozen=True)
-class DriftStep:
-    """Arrays are [window, cohort, signal] unless they say otherwise."""
-
-    detectors: DetectorSet
-    views: list[ReferenceScores]
-    totals: Floats
-    reasons: Ints
-    deviations: Floats  # [..., anchor, local or peers]
-    evidence: Floats  # [..., detector]
-    fused: Floats
-    scores: Floats
-    smoothed: Floats
-    reference: Ints  # the one that shows the most
-    trend: Floats  # signed, of the strongest contrast
-    effect: Floats
-    size: Floats  # unsigned, and also of changes of shape; 0 where it may not pass level 1
-    agreement: Floats
-    agreed: Bools
-    uncertainty: Floats
-    probes: list[FeatureMeans]
-    blame: Floats  # [window, cohort, product]: recent squared gaps in dependence
-
-    @property
-    def scored(self) -> Bools:
-        return np.equal(self.reasons, Unscored.SCORED)
+_CHANCE_SCORE = 0.5  # the mean of a detector's calibrated score on stable data
 
 
 @dataclass
 class DetectorMemory(Component, record=DetectorMemoryRecord):
-    values: Annotated[
-        Floats, Axes(OTHER, OTHER, COHORT, CONTRAST)
-    ]  # by reference, then by the detector's own use
+    """The state of one sequential detector, as [reference, the detector's own slot, cohort, contrast]."""
+
+    values: Annotated[Floats, Axes(OTHER, OTHER, COHORT, CONTRAST)]
 
 
 @dataclass
 class DriftStage(Component, record=DriftStageRecord):
-    """What the drift stage keeps between windows. An axis before the cohort is the reference."""
+    """What the drift stage keeps between windows. Its own arrays are exponentially weighted means."""
 
     thin_windows: ThinWindows
     local: LocalReference
-    memories: list[DetectorMemory]  # of each sequential detector
-    trends: Annotated[Floats, Axes(OTHER, COHORT, CONTRAST)]
-    mean_scores: Annotated[Floats, Axes(COHORT, SIGNAL, empty=0.5)]
-    smoothed: Annotated[Floats, Axes(COHORT, SIGNAL)]
-    shift: Annotated[Floats, Axes(COHORT, SIGNAL)]
-    blame: Annotated[Floats, Axes(COHORT)]
-    provisional: ProvisionalRule  # used while calibration is provisional
+    memories: list[DetectorMemory]  # one for each sequential detector
+    trends: Annotated[Floats, Axes(OTHER, COHORT, CONTRAST)]  # of the standardised contrasts, by reference
+    mean_scores: Annotated[Floats, Axes(COHORT, SIGNAL, empty=_CHANCE_SCORE)]  # of each detector's score
+    smoothed: Annotated[Floats, Axes(COHORT, SIGNAL)]  # of the fused score
+    shift: Annotated[Floats, Axes(COHORT, SIGNAL)]  # of the mean's shift, in standard deviations
+    blame: Annotated[Floats, Axes(COHORT)]  # of the squared gap in each pair of columns' correlation
+    provisional: ProvisionalRule  # used only while the calibration is provisional
 
     @classmethod
     def start(cls, drift: DriftBaseline) -> Self:
-        def none(*shape: int) -> Floats:
-            return np.zeros(shape, np.float32)
-
-        signals, references, contrasts = (
-            drift.anchor.signals,
-            len(drift.standardisers),
-            len(drift.design.names),
-        )
-        products = drift.probes[0].mean.shape[1] if signals.joint.any() else 0
+        """Returns the state before any window, which has no cohorts yet."""
+        signals = drift.anchor.signals
+        references = len(drift.standardisers)
+        contrasts = len(drift.design.names)
+        pairs = drift.probes[0].mean.shape[1] if signals.joint.any() else 0
         return cls(
-            ThinWindows([]),
-            LocalReference.empty(signals),
-            [
-                DetectorMemory(none(references, each.memory_size, 0, contrasts))
-                for each in drift.detectors.sequential
+            thin_windows=ThinWindows([]),
+            local=LocalReference.empty(signals),
+            memories=[
+                DetectorMemory(np.zeros((references, detector.memory_size, 0, contrasts), np.float32))
+                for detector in drift.detectors.sequential
             ],
-            none(references, 0, contrasts),
-            none(0, len(signals), len(drift.detector_names)),
-            np.zeros((0, len(signals))),
-            np.zeros((0, len(signals))),
-            none(0, products),
-            ProvisionalRule.empty(signals),
+            trends=np.zeros((references, 0, contrasts), np.float32),
+            mean_scores=np.zeros((0, len(signals), len(drift.detector_names)), np.float32),
+            smoothed=np.zeros((0, len(signals))),
+            shift=np.zeros((0, len(signals))),
+            blame=np.zeros((0, pairs), np.float32),
+            provisional=ProvisionalRule.empty(signals),
         )
 
     def clear_evidence(self, cells: Bools, drift: DriftBaseline) -> None:
-        """Forgets what speaks for drift in these cells, [cohort, signal]. The local reference stays."""
+        """Forgets the evidence of drift in these cells, [cohort, signal]. The local reference stays."""
         self.resize(len(cells))
         contrasts = cells[:, drift.design.signal_of]
         self.trends[:, contrasts] = 0
         for memory in self.memories:
             memory.values[:, :, contrasts] = 0
-        self.mean_scores[cells] = 0.5
-        self.smoothed[cells] = self.shift[cells] = 0
+        self.mean_scores[cells] = _CHANCE_SCORE
+        self.smoothed[cells] = 0
+        self.shift[cells] = 0
         self.provisional.clear_evidence(cells)
         self.thin_windows.discard(cells)
+
+    def forget_dependence(self, drift: DriftBaseline) -> None:
+        """Forgets the recent gaps in dependence, because the pairs of columns have changed."""
+        self.blame = self.start(drift).blame
 
     def run(
         self,
@@ -158,66 +103,85 @@ class DriftStage(Component, record=DriftStageRecord):
         cohort_index: CohortIndex,
         windows: Windows,
         summary: Summary,
-        reach: Floats,
+        fault_reach: Floats,
         exemptions: Exemptions,
         late: Lateness,
-        blend: ReleaseMix | None = None,
+        release_mix: ReleaseMix | None = None,
     ) -> DriftStep:
-        anchor, cohorts = drift.anchor, len(cohort_index)
-        sources = anchor.sources(cohorts)
-        standardisers = [standardiser.of(sources) for standardiser in drift.standardisers]
-        self.resize(cohorts)
+        """Scores the windows in order, and updates the state."""
+        anchor = drift.anchor
+        sources = anchor.sources(len(cohort_index))
+        standardisers = [standardiser.for_cohorts(sources) for standardiser in drift.standardisers]
+        self.resize(len(cohort_index))
 
-        probed = probes(baseline.basis, summary)
-        squares = [usual[sources].squares(probe) for usual, probe in zip(drift.probes, probed, strict=True)]
+        # 1. Make a histogram of every signal, the multivariate ones included.
+        feature_means = feature_means_of(baseline.basis, summary)
+        squared_gaps = [
+            reference_means[sources].squared_gaps(means)
+            for reference_means, means in zip(drift.probes, feature_means, strict=True)
+        ]
+        discrepancies = list(map(discrepancy_histogram, squared_gaps, feature_means))
+        observed = anchor.signals.histograms(summary, discrepancies)
+
+        # 2. Put beside each the counts that the anchor expects at that time of day and week.
         usual = anchor.profile.at(baseline.calendar.slots(windows), len(windows))
-        _leave_out_of_mix(usual, anchor.signals, exemptions.retired)
-        whole = anchor.compare(
-            anchor.signals.histograms(summary, list(map(excess, squares, probed))), usual, cohort_index, blend
-        )
-        whole = _at_the_rows_own_times(whole, late, baseline, anchor, windows)
-        sound = anchor.signals.sound(
-            ~(_explained(whole, reach, drift, standardisers[ANCHOR]) | exemptions.drift[..., None])
-        )
-        # How the columns of a new cohort relate is unknown.
-        sound[:, anchor.pooled(cohorts)] &= ~(anchor.signals.joint | anchor.signals.probed)
-        sound[late.mixed] &= anchor.signals.sorts != SignalKind.MIX
-        usable = standardisers[ANCHOR].usable
-        own, totals = anchor.scorable(
-            whole, summary, sound & usable, cohort_index, self.thin_windows, model.min_rows
-        )
-        scored = own.rows > 0
+        _drop_retired_from_mix(usual, anchor.signals, exemptions.retired)
+        all_cells = anchor.compare(observed, usual, cohort_index, release_mix)
+        all_cells = _adjusted_for_late_rows(all_cells, late, baseline, anchor, windows)
 
-        views, deviations = self._views(model, drift, cohort_index, own, standardisers, late)
-        evidence = np.max([view.evidence for view in views], axis=0)
+        # 3. Keep the cells that can be scored.
+        fault_free = _fault_free_cells(all_cells, fault_reach, exemptions, late, drift, standardisers[ANCHOR])
+        has_scale = standardisers[ANCHOR].usable
+        comparison, totals = select_scorable(
+            anchor, all_cells, summary, fault_free & has_scale, cohort_index, self.thin_windows, model.min_rows
+        )
+        scored = comparison.rows > 0
+
+        # 4. Run the detectors against each reference.
+        against_anchor, local_distances = self._detect_against_anchor(
+            model, drift, comparison, standardisers[ANCHOR]
+        )
+        per_reference = [against_anchor]
+        if len(standardisers) > PEERS:
+            per_reference.append(
+                self._detect_against_peers(drift, cohort_index, comparison, late, standardisers[PEERS])
+            )
+
+        # 5. Fuse their evidence, and put it on the scale of the false-alert budget.
+        evidence = np.max([found.evidence for found in per_reference], axis=0)
         fused = drift.fusion_weights.fuse(evidence)
         scores = drift.false_alert_curve.score(fused)
-        reference, trend, effect = _strongest(views, drift, sources)
-        effect = self._with_mean_shift(effect, own, totals, drift.mean_bias[sources])
-        psi_at = drift.detectors.position("psi")
-        # The root of the PSI is about the shift in standard deviations that would give it.
-        excess_psi = (
-            views[ANCHOR].distances[..., psi_at] ** 2
-            - standardisers[ANCHOR].distances.centre[..., psi_at] ** 2
-        )
-        size = np.maximum(np.abs(effect), np.sqrt(np.maximum(excess_psi, 0)))
+
+        # 6. Estimate the effect size.
+        reference = _reference_to_report(per_reference, drift, sources)
+        trend = pick(np.stack([found.leading_trend for found in per_reference], axis=-1), reference)
+        effect = pick(np.stack([found.effect for found in per_reference], axis=-1), reference)
+        effect = self._with_mean_shift(effect, comparison, totals, drift.mean_bias[sources])
+        size = np.maximum(np.abs(effect), _effect_of_psi(against_anchor, drift, standardisers[ANCHOR]))
+
+        # 7. While the variation between windows is unknown, a level also needs a large PSI.
         if baseline.calibration == "provisional":
             reference_rows = standardisers[ANCHOR].distances.rows[..., 0] * baseline.windows
-            psi = self.provisional.psi(own, reference_rows, model)
-            size = np.where(psi > LARGE_PSI, size, 0)
-            scores = np.where(psi > SMALL_PSI, scores, np.minimum(scores, drift.false_alert_curve.off / 2))
+            psi = self.provisional.lasting_psi(comparison, reference_rows, model)
+            size = np.where(psi > tuning.LARGE_PSI, size, 0)
+            below_any_level = drift.false_alert_curve.off / 2
+            scores = np.where(psi > tuning.SMALL_PSI, scores, np.minimum(scores, below_any_level))
 
-        mean_scores = smooth(-np.expm1(-evidence), scored[..., None], self.mean_scores, _TREND_MEMORY)
+        # 8. Smooth the scores, and count the detectors' votes.
         smoothed = smooth(scores, scored, self.smoothed, model.persistence.smoothing)
-        self.mean_scores, self.smoothed = mean_scores[-1], smoothed[-1]
+        self.smoothed = smoothed[-1]
+        mean_scores = smooth(-np.expm1(-evidence), scored[..., None], self.mean_scores, tuning.TREND_MEMORY)
+        self.mean_scores = mean_scores[-1]
         agreement, agreed = drift.fusion_weights.agreement(mean_scores)
-        error = np.sqrt(_TREND_VARIANCE + 1 / baseline.windows)  # the reference errs too
+
         return DriftStep(
             detectors=drift.detectors,
-            views=views,
+            views=per_reference,
             totals=totals,
-            reasons=_reasons(scored, whole, summary, sound, anchor.windows[sources], usable),
-            deviations=deviations,
+            reasons=unscored_reasons(
+                scored, all_cells, summary, fault_free, anchor.windows[sources], has_scale
+            ),
+            deviations=_ks_deviations(per_reference, local_distances, drift),
             evidence=evidence,
             fused=fused,
             scores=scores,
@@ -228,64 +192,53 @@ class DriftStage(Component, record=DriftStageRecord):
             size=size,
             agreement=agreement,
             agreed=agreed,
-            uncertainty=error / (error + np.abs(trend)),
-            probes=probed,
-            blame=self._blame(baseline, squares, summary.rows.shape),
+            uncertainty=_uncertainty(trend, baseline.windows),
+            feature_means=feature_means,
+            dependence_gaps=self._dependence_gaps(baseline, squared_gaps, summary.rows.shape),
         )
 
-    def _views(
-        self,
-        model: Model,
-        drift: DriftBaseline,
-        cohort_index: CohortIndex,
-        own: Comparison,
-        standardisers: list[Standardiser],
-        late: Lateness,
-    ) -> tuple[list[ReferenceScores], Floats]:
-        """Against the blend of anchor and local reference, and against peers; and the deviation from each."""
-        detectors, local = drift.detectors, moved_by(own, self.local.change)
-        ks = detectors.position("ks")
-        distance_etas, sequential_etas = np.split(etas(model, detectors), [len(detectors.distances)])
-        raw, near = detectors.measure(own), detectors.measure(local)
-        blends = [
-            replace(own, expected=local.expected + eta * (own.expected - local.expected))
+    def _detect_against_anchor(
+        self, model: Model, drift: DriftBaseline, comparison: Comparison, standardiser: Standardiser
+    ) -> tuple[ReferenceScores, Floats]:
+        """Runs each detector against `eta * anchor + (1 - eta) * local reference`, with its own eta.
+
+        The result holds the comparison with, and the distances from, the anchor alone. The distances from
+        the local reference are returned beside it.
+        """
+        detectors = drift.detectors
+        distance_etas, sequential_etas = np.split(anchor_shares(model, detectors), [len(detectors.distances)])
+        against_local = comparison.with_reference_moved(self.local.change)
+        anchor_distances = detectors.measure(comparison)
+        local_distances = detectors.measure(against_local)
+        blended_distances = local_distances + distance_etas * (anchor_distances - local_distances)
+        local_to_anchor = comparison.expected - against_local.expected
+        blended_comparisons = [
+            replace(comparison, expected=against_local.expected + eta * local_to_anchor)
             for eta in sequential_etas
         ]
-        view = self._view(ANCHOR, blends, near + distance_etas * (raw - near), drift, standardisers[ANCHOR])
-        views = [replace(view, comparison=own, distances=raw)]
-        deviations = np.stack([raw[..., ks], near[..., ks], np.full(own.rows.shape, np.nan)], axis=-1)
-        if len(standardisers) > PEERS:
-            groups, following = (
-                drift.anchor.peers(cohort_index),
-                drift.following[drift.anchor.sources(len(cohort_index))],
-            )
-            others, compared = peer_residuals(_concurrent(own, late), groups)
-            peers = against_peers(own, others, compared & standardisers[PEERS].usable, following)
-            for_each_detector = [peers] * len(detectors.sequential)
-            view = self._view(PEERS, for_each_detector, detectors.measure(peers), drift, standardisers[PEERS])
-            views.append(view)
-            alarming = drift.fusion_weights.fuse(view.evidence) > drift.false_alert_curve.evidence(OFF_RATE)
-            view.evidence[echoes(view.trend, view.leader, alarming, groups)] = 0
-            deviations[..., -1] = np.where(peers.rows > 0, view.distances[..., ks], np.nan)
-        return views, deviations
+        found = self._detect(ANCHOR, blended_comparisons, blended_distances, drift, standardiser)
+        return replace(found, comparison=comparison, distances=anchor_distances), local_distances
 
-    def _with_mean_shift(self, effect: Floats, own: Comparison, totals: Floats, bias: Floats) -> Floats:
-        """A contrast of bins levels off once values leave the reference's range; the mean goes on."""
-        signals, scored = own.signals, own.rows > 0
-        gap = ratio(totals - np.einsum("wcsb,sb->wcs", own.expected, signals.centres), own.rows) - bias
-        moved = ratio(gap, signals.deviations) * (signals.sorts == SignalKind.COLUMN)
-        shift = smooth(moved, scored, self.shift, _TREND_MEMORY)
-        self.shift = shift[-1]
-        return np.where((np.abs(effect) > 0.5) & (np.abs(shift) > np.abs(effect)), shift, effect)
+    def _detect_against_peers(
+        self,
+        drift: DriftBaseline,
+        cohort_index: CohortIndex,
+        comparison: Comparison,
+        late: Lateness,
+        standardiser: Standardiser,
+    ) -> ReferenceScores:
+        splits = drift.anchor.peers(cohort_index)
+        slopes = drift.following[drift.anchor.sources(len(cohort_index))]
+        peer_means, has_peers = peer_residuals(_without_late_cohorts(comparison, late), splits)
+        against_peers = compare_with_peers(comparison, peer_means, has_peers & standardiser.usable, slopes)
+        comparisons = [against_peers] * len(drift.detectors.sequential)
+        found = self._detect(PEERS, comparisons, drift.detectors.measure(against_peers), drift, standardiser)
+        fused = drift.fusion_weights.fuse(found.evidence)
+        unusual = fused > drift.false_alert_curve.evidence(tuning.OFF_RATE)
+        found.evidence[mirrored_cells(found.trend, found.leader, unusual, splits)] = 0
+        return found
 
-    def _blame(self, baseline: WindowBaseline, squares: list[Floats], shape: tuple[int, ...]) -> Floats:
-        if not baseline.basis.joint:
-            return np.zeros((*shape, 0))
-        blame = smooth(squares[0], any_along(squares[0] > 0, -1)[..., None], self.blame, _TREND_MEMORY)
-        self.blame = blame[-1]
-        return blame
-
-    def _view(
+    def _detect(
         self,
         reference: int,
         comparisons: list[Comparison],
@@ -293,108 +246,174 @@ class DriftStage(Component, record=DriftStageRecord):
         drift: DriftBaseline,
         standardiser: Standardiser,
     ) -> ReferenceScores:
-        """`comparisons` has one for each sequential detector. The first gives the trend and the effect."""
+        """Standardises the statistics, advances the sequential detectors, and turns both into evidence.
+
+        `comparisons` has one entry for each sequential detector. The first gives the trend and the effect.
+        """
         design, rows = drift.design, comparisons[0].rows
         contrast_rows = rows[..., design.signal_of]
         known = contrast_rows > 0
-        scores = [
-            standardiser.contrasts.standardise(
-                design.project(each.residual, standardiser.weights), contrast_rows
+
+        scores_by_detector, statistics_by_contrast = [], []
+        for detector, comparison, memory, cap in zip(
+            drift.detectors.sequential, comparisons, self.memories, drift.caps, strict=True
+        ):
+            contrasts = design.project(comparison.residual, standardiser.weights)
+            scores = standardiser.contrasts.standardise(contrasts, contrast_rows)
+            scores_by_detector.append(scores)
+            statistics_by_contrast.append(
+                detector.update(scores, known, memory.values[reference], design, cap)
             )
-            for each in comparisons
-        ]
-        by_contrast = [
-            detector.update(own_scores, known, memory.values[reference], design, cap)
-            for detector, own_scores, memory, cap in zip(
-                drift.detectors.sequential, scores, self.memories, drift.caps, strict=True
-            )
-        ]
-        accumulated = [design.strongest(each) for each in by_contrast]
-        standardised = standardiser.distances.standardise(distances, rows[..., None])
-        statistics = [*np.moveaxis(standardised, -1, 0), *accumulated]
-        evidence = np.stack([tail(each) for tail, each in zip(drift.tails, statistics, strict=True)], axis=-1)
+        sequential_statistics = [design.strongest(statistic) for statistic in statistics_by_contrast]
+
+        standardised_distances = standardiser.distances.standardise(distances, rows[..., None])
+        statistics = [*np.moveaxis(standardised_distances, -1, 0), *sequential_statistics]
+        evidence = np.stack(
+            [tail(statistic) for tail, statistic in zip(drift.tails, statistics, strict=True)], axis=-1
+        )
         evidence *= (rows > 0)[..., None]
-        trend = smooth(scores[0], known, self.trends[reference], _TREND_MEMORY)
+
+        trend = smooth(scores_by_detector[0], known, self.trends[reference], tuning.TREND_MEMORY)
         self.trends[reference] = trend[-1]
-        leader = design.leader(by_contrast[0] + 0.2 * np.abs(trend))
-        effect = np.take_along_axis(trend * standardiser.contrasts.unit, leader, -1)
+        leader = design.leader(statistics_by_contrast[0] + tuning.LEADER_TREND_WEIGHT * np.abs(trend))
         return ReferenceScores(
-            comparisons[0],
-            distances,
-            evidence,
-            scores[0],
-            trend,
-            leader,
-            effect,
-            np.stack(accumulated, axis=-1),
+            comparison=comparisons[0],
+            distances=distances,
+            evidence=evidence,
+            scores=scores_by_detector[0],
+            trend=trend,
+            leader=leader,
+            effect=np.take_along_axis(trend * standardiser.contrasts.unit, leader, -1),
+            sequential_statistics=np.stack(sequential_statistics, axis=-1),
         )
 
+    def _with_mean_shift(
+        self, effect: Floats, comparison: Comparison, totals: Floats, mean_bias: Floats
+    ) -> Floats:
+        """Replaces a large effect by the standardised shift of the mean, where that is larger.
 
-def _at_the_rows_own_times(
-    whole: Comparison, late: Lateness, baseline: WindowBaseline, anchor: Anchor, windows: Windows
-) -> Comparison:
-    """Late rows are compared with what the anchor expects at their own time of day and week."""
-    if late.blurred.any():
-        neutral = late.blurred[:, None, None, None] & (whole.signals.sorts == SignalKind.MIX)[:, None]
-        whole = replace(whole, expected=np.where(neutral, whole.observed, whole.expected))
-    if not len(late.late_rows):
-        return whole
-    change = late.season(anchor.profile, baseline, windows, anchor.sources(whole.rows.shape[1]))
-    moved = shares(np.maximum(shares(whole.expected) + change, 0)) * whole.rows[..., None]
-    known = whole.expected.any(axis=-1) & whole.signals.additive & (late.rows > 0)[..., None]
-    return replace(whole, expected=np.where(known[..., None], moved, whole.expected))
+        A contrast of bins saturates once the values leave the reference's range, but the mean does not.
+        """
+        signals = comparison.signals
+        mean_gap = ratio(totals - signals.implied_totals(comparison.expected), comparison.rows) - mean_bias
+        window_shift = ratio(mean_gap, signals.deviations) * (signals.sorts == SignalKind.COLUMN)
+        shift = smooth(window_shift, comparison.rows > 0, self.shift, tuning.TREND_MEMORY)
+        self.shift = shift[-1]
+        saturated = (np.abs(effect) > tuning.SATURATING_EFFECT) & (np.abs(shift) > np.abs(effect))
+        return np.where(saturated, shift, effect)
 
-
-def _concurrent(own: Comparison, late: Lateness) -> Comparison:
-    """Without the cohorts whose rows are from another time than their peers'."""
-    if not len(late.late_rows):
-        return own
-    kept = late.concurrent(np.asarray(own.rows.any(axis=-1)))[..., None, None]
-    return replace(own, observed=own.observed * kept, expected=own.expected * kept)
-
-
-def _strongest(
-    views: list[ReferenceScores], drift: DriftBaseline, sources: Ints
-) -> tuple[Ints, Floats, Floats]:
-    """The reference that shows the most, and its trend and effect."""
-    trends = np.stack([np.take_along_axis(view.trend, view.leader, -1) for view in views], axis=-1)
-    effects = np.stack([view.effect for view in views], axis=-1)
-    claims = np.stack([drift.fusion_weights.fuse(view.evidence) for view in views], axis=-1)
-    # If nearly all have left the anchor, one that hardly follows its peers only seems to stand out from them.
-    scored, moves = views[ANCHOR].comparison.rows > 0, np.abs(trends[..., ANCHOR])
-    away = moves > np.maximum(moves[:, 1:].max(axis=1, keepdims=True, initial=0) / 2, 1)
-    everywhere = away.sum(axis=1, keepdims=True) > _NEARLY_ALL * scored.sum(axis=1, keepdims=True)
-    claims[..., PEERS:] *= ~(everywhere & (drift.following[sources] < _FOLLOWS))[..., None]
-    reference = np.argmax(claims + 0.01 * np.abs(trends), axis=-1)
-    return reference, pick(trends, reference), pick(effects, reference)
+    def _dependence_gaps(
+        self, baseline: WindowBaseline, squared_gaps: list[Floats], shape: tuple[int, ...]
+    ) -> Floats:
+        """Smooths the terms of the dependence signal, from which an episode names the columns."""
+        if not baseline.basis.joint:
+            return np.zeros((*shape, 0))
+        gaps = squared_gaps[0]
+        smoothed = smooth(gaps, any_along(gaps > 0, -1)[..., None], self.blame, tuning.TREND_MEMORY)
+        self.blame = smoothed[-1]
+        return smoothed
 
 
-def _leave_out_of_mix(usual: Floats, signals: Signals, retired: Bools) -> None:
-    """In place. The others' shares of the rows grow when a cohort retires, and that is no drift."""
-    for position in np.flatnonzero(signals.sorts == SignalKind.MIX) if retired.any() else []:
+def _drop_retired_from_mix(usual: Floats, signals: Signals, retired: Bools) -> None:
+    """Changes `usual` in place. The other cohorts' shares grow when one retires, and that is not drift."""
+    if not retired.any():
+        return
+    for position in np.flatnonzero(signals.sorts == SignalKind.MIX):
         cohorts = list(signals.each[position].cohorts)
         usual[:, 0, position, : len(cohorts)] *= ~retired[:, cohorts]
 
 
-def _explained(whole: Comparison, reach: Floats, drift: DriftBaseline, standardiser: Standardiser) -> Bools:
-    """Columns whose distance from the anchor is no more than a fault and ordinary variation can give."""
-    columns = slice(0, reach.shape[-1])
-    beyond = np.maximum(kolmogorov_smirnov(whole)[..., columns] - reach, 0)
-    scale = standardiser.distances
-    ordinary = (scale.centre + 3 * scale.unit)[:, columns, drift.detectors.position("ks")]
-    noisier = np.sqrt(np.maximum(ratio(scale.rows[:, columns, 0], whole.rows[..., columns]), 1))
-    return (reach > NO_FAULT) & (beyond <= ordinary * noisier)
+def _adjusted_for_late_rows(
+    comparison: Comparison, late: Lateness, baseline: WindowBaseline, anchor: Anchor, windows: Windows
+) -> Comparison:
+    """Compares late rows with what the anchor expects at their own time of day and week."""
+    signals = comparison.signals
+    if late.blurred.any():
+        # Late rows distort the mix of cohorts, so that signal is given no residual.
+        distorted = late.blurred[:, None, None, None] & (signals.sorts == SignalKind.MIX)[:, None]
+        comparison = replace(
+            comparison, expected=np.where(distorted, comparison.observed, comparison.expected)
+        )
+    if not len(late.late_rows):
+        return comparison
+    expected = comparison.expected
+    seasonal_change = late.season(anchor.profile, baseline, windows, anchor.sources(expected.shape[1]))
+    adjusted = shares(np.maximum(shares(expected) + seasonal_change, 0)) * comparison.rows[..., None]
+    applies = expected.any(axis=-1) & signals.additive & (late.rows > 0)[..., None]
+    return replace(comparison, expected=np.where(applies[..., None], adjusted, expected))
 
 
-def _reasons(
-    scored: Bools, whole: Comparison, summary: Summary, sound: Bools, windows: Floats, usable: Bools
-) -> Ints:
-    causes = {
-        Unscored.SCORED: scored,
-        Unscored.EMPTY_REFERENCE: windows == 0,
-        Unscored.THIN_REFERENCE: (windows < FEWEST_WINDOWS) | ~usable,
-        Unscored.NO_ROWS: (summary.rows == 0)[..., None],
-        Unscored.NO_VALUES: whole.rows == 0,
-        Unscored.FAULT: ~sound,
-    }
-    return np.select(list(causes.values()), list(causes), Unscored.THIN)
+def _fault_free_cells(
+    all_cells: Comparison,
+    fault_reach: Floats,
+    exemptions: Exemptions,
+    late: Lateness,
+    drift: DriftBaseline,
+    standardiser: Standardiser,
+) -> Bools:
+    """Returns the cells that no fault, pause or lateness keeps from being scored."""
+    signals = drift.anchor.signals
+    ks_scale = standardiser.distance_scale(drift.detectors.position("ks"))
+    excluded_columns = explained_by_faults(all_cells, fault_reach, ks_scale) | exemptions.drift[..., None]
+    cells = signals.sound(~excluded_columns)
+    # The reference does not show how the columns of a new cohort depend on each other.
+    cells[:, drift.anchor.pooled(cells.shape[1])] &= ~(signals.joint | signals.is_discrepancy)
+    cells[late.mixed] &= signals.sorts != SignalKind.MIX
+    return cells
+
+
+def _without_late_cohorts(comparison: Comparison, late: Lateness) -> Comparison:
+    """Leaves out the cohorts whose rows are from another time than those of their peers."""
+    if not len(late.late_rows):
+        return comparison
+    kept = late.concurrent(np.asarray(comparison.rows.any(axis=-1)))[..., None, None]
+    return replace(comparison, observed=comparison.observed * kept, expected=comparison.expected * kept)
+
+
+def _reference_to_report(per_reference: list[ReferenceScores], drift: DriftBaseline, sources: Ints) -> Ints:
+    """Returns, for each cell, the reference against which the fused evidence is strongest."""
+    trend_sizes = np.abs(np.stack([found.leading_trend for found in per_reference], axis=-1))
+    fused = np.stack([drift.fusion_weights.fuse(found.evidence) for found in per_reference], axis=-1)
+
+    # If nearly all cohorts have left the anchor, one that hardly follows its peers only seems to stand out.
+    from_anchor = trend_sizes[..., ANCHOR]
+    largest = from_anchor[:, 1:].max(axis=1, keepdims=True, initial=0)
+    departed = from_anchor > np.maximum(largest * tuning.DEPARTED_SHARE_OF_LARGEST, tuning.MIN_DEPARTED_TREND)
+    scored_cohorts = (per_reference[ANCHOR].comparison.rows > 0).sum(axis=1, keepdims=True)
+    nearly_all_departed = departed.sum(axis=1, keepdims=True) > tuning.NEARLY_ALL_COHORTS * scored_cohorts
+    hardly_follows = drift.following[sources] < tuning.MIN_FOLLOWING_SLOPE
+    fused[..., PEERS:] *= ~(nearly_all_departed & hardly_follows)[..., None]
+
+    reference: Ints = np.argmax(fused + tuning.REFERENCE_TREND_WEIGHT * trend_sizes, axis=-1)
+    return reference
+
+
+def _effect_of_psi(against_anchor: ReferenceScores, drift: DriftBaseline, standardiser: Standardiser) -> Floats:
+    """Returns the root of the PSI beyond its usual value.
+
+    That is about the shift, in standard deviations, that would give this PSI, whatever the change's shape.
+    """
+    psi = drift.detectors.position("psi")
+    excess = against_anchor.distances[..., psi] ** 2 - standardiser.distance_scale(psi).centre ** 2
+    return np.sqrt(np.maximum(excess, 0))
+
+
+def _ks_deviations(
+    per_reference: list[ReferenceScores], local_distances: Floats, drift: DriftBaseline
+) -> Floats:
+    """Stacks the KS distances from the anchor, the local reference and the peers (NaN without peers)."""
+    ks = drift.detectors.position("ks")
+    from_anchor = per_reference[ANCHOR].distances[..., ks]
+    from_peers = np.full(from_anchor.shape, np.nan)
+    if len(per_reference) > PEERS:
+        peers = per_reference[PEERS]
+        from_peers[:] = np.where(peers.comparison.rows > 0, peers.distances[..., ks], np.nan)
+    return np.stack([from_anchor, local_distances[..., ks], from_peers], axis=-1)
+
+
+def _uncertainty(trend: Floats, reference_windows: int) -> Floats:
+    """Returns e / (e + |trend|), where e is the standard error of the trend and the reference's mean."""
+    trend_variance = (1 - tuning.TREND_MEMORY) / (1 + tuning.TREND_MEMORY)
+    standard_error = np.sqrt(trend_variance + 1 / reference_windows)
+    uncertainty: Floats = standard_error / (standard_error + np.abs(trend))
+    return uncertainty

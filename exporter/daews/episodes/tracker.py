@@ -81,6 +81,13 @@ class EpisodeTracker(Storable, record=EpisodeTrackerRecord):
             )
         return self.release((), end, resolution)
 
+    def renumber_cohorts(self, kept: Mapping[int, int]) -> None:
+        """Moves the kept cohorts to their new positions, and drops the cells of the rest."""
+        for opened in self.open:
+            opened.members = [(kept[cohort], signal) for cohort, signal in opened.members if cohort in kept]
+            opened.named = [(kept[cohort], signal) for cohort, signal in opened.named if cohort in kept]
+            opened.lead = kept.get(opened.lead, 0)
+
     def release(self, cells: Container[Cell], end: int, resolution: Resolution) -> list[Episode]:
         """Lets cells go whose level was taken away. Gives the episodes that this ends."""
         for each in self.open:

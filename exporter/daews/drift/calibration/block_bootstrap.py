@@ -1,62 +1,82 @@
-"""Stable streams, made of reference windows drawn in blocks."""
+"""Simulates stable traffic by a circular block bootstrap of the reference's windows.
 
+Drawing whole blocks keeps the cycles, and the correlation between windows, cohorts and signals.
+"""
+
+import math
 from dataclasses import dataclass
 from typing import cast
 
 import numpy as np
 
 from daews.arrays import Bools, Floats, Ints, ratio
-
-_FEWEST_BLOCKS = 5
-_DOUBT = 2.0
-_ORDINARY = 4
+from daews.drift import tuning
 
 
 @dataclass(frozen=True)
 class BootstrapPaths:
-    windows: Ints  # [step, path]
-    errors: Floats  # [path, ...]: how far off the reference's own mean might be
-    stretches: Floats  # [path, ...]: and its spread
+    """Simulated series of windows, each with its own guess at how wrong the reference is."""
 
-
-def _independent_blocks(scores: Floats, known: Bools, blocks: Ints) -> tuple[Ints, float]:
-    """Joins neighbouring blocks while the means of one foretell the next's. Arrays are [window, series].
-
-    Also gives the mean correlation that is left between neighbours.
-    """
-    while True:
-        sizes = np.add.reduceat(known, blocks, dtype=np.float32)
-        means = ratio(np.add.reduceat(scores * known, blocks), sizes)
-        means -= means.mean(axis=0)
-        correlations = ratio((means[1:] * means[:-1]).sum(axis=0), (means**2).sum(axis=0))
-        # The most persistent series set the threshold, so they decide; the bound allows for choosing them.
-        alike = np.quantile(correlations, 0.9) > 0.1 + 1.5 / np.sqrt(len(blocks))
-        if not alike or len(blocks) < 2 * _FEWEST_BLOCKS:
-            return blocks, float(np.clip(correlations.mean() + 1 / len(blocks), 0, 0.6))
-        blocks = blocks[::2]
+    windows: Ints  # [step, path]: the reference window that each step uses
+    mean_errors: Floats  # [path, ...]: is added to the scores
+    spread_factors: Floats  # [path, ...]: multiplies the scores
 
 
 def draw_paths(
     scores: Floats, known: Bools, blocks: Ints, steps: int, paths: int, rng: np.random.Generator
 ) -> BootstrapPaths:
-    """Blocks keep the cycles, and the correlation between windows, cohorts and signals."""
-    # One event in a column of rare ones scores in the hundreds, but moves the CUSUM no more than any other.
-    scores = scores.clip(-_ORDINARY, _ORDINARY)
-    count, natural, lost = len(scores), len(blocks), 0.0
-    if (series := known.any(axis=0)).any():
-        blocks, lost = _independent_blocks(scores[:, series], known[:, series], blocks)
-    length = max(round(count / len(blocks)), 1)
+    """Draws paths from `scores`, [window, ...]. `blocks` holds the first window of each block."""
+    scores = scores.clip(-tuning.BOOTSTRAP_SCORE_CLIP, tuning.BOOTSTRAP_SCORE_CLIP)
+    window_count, original_blocks = len(scores), len(blocks)
+    autocorrelation = 0.0
+    has_scores = known.any(axis=0)
+    if has_scores.any():
+        blocks, autocorrelation = _merge_correlated_blocks(scores[:, has_scores], known[:, has_scores], blocks)
+    block_length = max(round(window_count / len(blocks)), 1)
 
-    def draw(size: int) -> Ints:
-        firsts = rng.choice(blocks, (paths, -(-size // length), 1))
-        return cast(Ints, ((firsts + np.arange(length)) % count).reshape(paths, -1)[:, :size])
+    def draw_windows(length: int) -> Ints:
+        starts = rng.choice(blocks, (paths, math.ceil(length / block_length), 1))
+        windows = (starts + np.arange(block_length)) % window_count
+        return cast(Ints, windows.reshape(paths, -1)[:, :length])
 
-    uses = np.array([np.bincount(path, minlength=count) for path in draw(count)], np.float32)
-    flat, present = (scores * known).reshape(count, -1), known.reshape(count, -1).astype(np.float32)
-    errors = ratio(uses @ flat, uses @ present) - ratio(flat.sum(axis=0), present.sum(axis=0))
     shape = (paths, *scores.shape[1:])
-    # Slow swings are seen too few times for the reference to hold their extremes.
-    doubt = _DOUBT * np.sqrt(1 / len(blocks) - 1 / natural)
-    # Drawing blocks apart loses the variance that their correlation adds to a sum.
-    stretches = (np.sqrt((1 + lost) / (1 - lost)) * np.exp(rng.normal(0, doubt, shape))).astype(np.float32)
-    return BootstrapPaths(draw(steps).T, errors.astype(np.float32).reshape(shape), stretches)
+    mean_errors = _errors_of_the_mean(scores, known, draw_windows(window_count))
+    # Drawing blocks independently loses the variance that their autocorrelation adds to a sum.
+    inflation = np.sqrt((1 + autocorrelation) / (1 - autocorrelation))
+    # Blocks were merged because of slow swings, which the reference shows too seldom to hold their extremes.
+    log_spread_error = tuning.SPREAD_UNCERTAINTY * np.sqrt(1 / len(blocks) - 1 / original_blocks)
+    spread_factors = inflation * np.exp(rng.normal(0, log_spread_error, shape))
+    return BootstrapPaths(
+        windows=draw_windows(steps).T,
+        mean_errors=mean_errors.astype(np.float32).reshape(shape),
+        spread_factors=spread_factors.astype(np.float32),
+    )
+
+
+def _merge_correlated_blocks(scores: Floats, known: Bools, blocks: Ints) -> tuple[Ints, float]:
+    """Merges adjacent blocks while their means are autocorrelated, so that resampling keeps slow trends.
+
+    The arrays are [window, series]. Returns the blocks, and the mean lag-1 autocorrelation that remains.
+    """
+    while True:
+        sizes = np.add.reduceat(known, blocks, dtype=np.float32)
+        means = ratio(np.add.reduceat(scores * known, blocks), sizes)
+        means -= means.mean(axis=0)
+        autocorrelations = ratio((means[1:] * means[:-1]).sum(axis=0), (means**2).sum(axis=0))
+        # The most persistent series set the threshold, so they decide. The limit allows for that selection.
+        sampling_error = tuning.AUTOCORRELATION_STANDARD_ERRORS / np.sqrt(len(blocks))
+        limit = tuning.AUTOCORRELATION_TOLERANCE + sampling_error
+        correlated = np.quantile(autocorrelations, tuning.AUTOCORRELATION_QUANTILE) > limit
+        if not correlated or len(blocks) < 2 * tuning.MIN_BLOCKS:
+            unbiased = autocorrelations.mean() + 1 / len(blocks)  # the estimate's bias is -1 / n
+            return blocks, float(np.clip(unbiased, 0, tuning.MAX_AUTOCORRELATION))
+        blocks = blocks[::2]
+
+
+def _errors_of_the_mean(scores: Floats, known: Bools, resamples: Ints) -> Floats:
+    """Returns each resample's mean less the reference's mean, as [resample, series]."""
+    window_count = len(scores)
+    times_drawn = np.array([np.bincount(drawn, minlength=window_count) for drawn in resamples], np.float32)
+    values = (scores * known).reshape(window_count, -1)
+    present = known.reshape(window_count, -1).astype(np.float32)
+    return ratio(times_drawn @ values, times_drawn @ present) - ratio(values.sum(axis=0), present.sum(axis=0))

@@ -1,4 +1,4 @@
-"""The last calibration: fused evidence becomes a score that speaks of the false-alert budget."""
+"""The last step of calibration, which turns fused evidence into a score on the scale of the budget."""
 
 from dataclasses import dataclass
 
@@ -6,64 +6,70 @@ import numpy as np
 
 from daews.arrays import Floats, logistic
 from daews.checkpoint.record import Storable
+from daews.drift import tuning
 from daews.drift.records import FalseAlertCurveRecord
 
-# False alerts per budget period, in the whole model, that each threshold would give on stable data.
-EMERGING_RATE = 1.0
-WEAK_RATE = 3.0
-OFF_RATE = 6.0
-_ORDINARY = 4.0  # the evidence of one cell in fifty
-_LOWEST_OFF = 0.01
-_FEWEST_ALERTS = 5
+OFF_RATE = tuning.OFF_RATE
+_MAX_LOG_ODDS = 12  # so that a score is never exactly 0 or 1
 
 
 def score_at(rate: float) -> float:
-    """A score s is reached by chance (1 - s) / s times per budget period, so 0.5 is once."""
+    """Returns the score that chance reaches `rate` times in a budget period. A rate of 1 gives 0.5."""
     return 1 / (1 + rate)
 
 
 @dataclass(frozen=True)
 class FalseAlertCurve(Storable, record=FalseAlertCurveRecord):
-    """The log rate of false alerts, as a straight line in fused evidence."""
+    """The rate of false alerts at a threshold: log(rate) = -slope * (fused evidence - once)."""
 
-    once: float = 0.0  # the evidence that is reached once per budget period
+    once: float = 0.0  # the evidence that chance reaches once in a budget period
     slope: float = 1.0
 
     def score(self, evidence: Floats) -> Floats:
-        scores: Floats = logistic(np.clip(self.slope * (evidence.astype(np.float64) - self.once), -12, 12))
-        return scores
+        log_odds = self.slope * (evidence.astype(np.float64) - self.once)
+        return logistic(np.clip(log_odds, -_MAX_LOG_ODDS, _MAX_LOG_ODDS))
 
     @property
     def off(self) -> float:
-        """The score that releases a level.
+        """The score under which a level ends.
 
-        Among many cells, a score is low long before the cell looks ordinary by itself, and a change near the
-        threshold would end and return again and again.
+        Among many cells, a score is low long before the cell looks ordinary by itself. With a fixed
+        threshold, the episode of a small change would end and begin again and again.
         """
-        return float(np.clip(self.score(np.array(_ORDINARY)), _LOWEST_OFF, score_at(OFF_RATE)))
+        ordinary = self.score(np.array(tuning.ORDINARY_EVIDENCE))
+        return float(np.clip(ordinary, tuning.MIN_OFF_SCORE, score_at(tuning.OFF_RATE)))
 
     def evidence(self, rate: float) -> float:
+        """Returns the evidence that chance reaches `rate` times in a budget period."""
         return float(self.once - np.log(rate) / self.slope)
 
 
 def fit_false_alert_curve(evidence: Floats, alerts: Floats, windows: int, budget: float) -> FalseAlertCurve:
-    """From the `alerts` that rising thresholds of `evidence` gave in so many simulated `windows`.
+    """Fits the line to the `alerts` that rising thresholds of `evidence` gave in so many simulated `windows`.
 
-    The line averages the thresholds for a range of rates around the target, since the threshold for any
-    single rate hangs on the reference's one worst week. It extrapolates for a long budget.
+    The line averages the thresholds for a range of rates around the budget, since the threshold for a single
+    rate depends on the reference's one worst week. For a long budget, the line is extrapolated.
     """
-    alerts = np.maximum.accumulate(alerts[::-1])[
-        ::-1
-    ]  # too low a threshold makes few alerts, as none ever ends
+    # A threshold that is too low gives few alerts because none ever ends, so the counts are made monotone.
+    alerts = np.maximum.accumulate(alerts[::-1])[::-1]
+
     periods = windows / budget
-    fewest = max(EMERGING_RATE * periods / 3, _FEWEST_ALERTS)
-    counts = np.geomspace(fewest, 9 * fewest, 9)
-    thresholds = np.interp(-np.log(counts), -np.log(alerts + 0.1), evidence)
+    factor = tuning.CURVE_RATE_FACTOR
+    fewest_alerts = max(tuning.EMERGING_RATE * periods / factor, tuning.MIN_SIMULATED_ALERTS)
+    counts = np.geomspace(fewest_alerts, factor**2 * fewest_alerts, tuning.CURVE_POINTS)
+    thresholds = np.interp(-np.log(counts), -np.log(alerts + tuning.ALERT_PSEUDOCOUNT), evidence)
     log_rates = np.log(counts / periods)
-    fall = -np.polyfit(log_rates, thresholds, 1)[0]
-    # Far beyond the simulation, evidence is taken at its word: one more unit is e times as rare.
-    extrapolated = fewest > 3 * EMERGING_RATE * periods
-    slope = 1 / np.clip(fall, 0.5, 1.0 if extrapolated else 2.0)
-    # A reference that never varies gives no alerts at any threshold, which does not make every score rare.
-    once = max(thresholds.mean() + log_rates.mean() / slope, np.log(budget) - 2, 2 / slope)
+
+    evidence_per_log_rate = -np.polyfit(log_rates, thresholds, 1)[0]
+    # Far beyond the simulation, evidence is trusted as a p-value: one more unit is at least e times as rare.
+    extrapolated = fewest_alerts > factor * tuning.EMERGING_RATE * periods
+    highest = 1.0 if extrapolated else tuning.MAX_EVIDENCE_PER_LOG_RATE
+    slope = 1 / np.clip(evidence_per_log_rate, tuning.MIN_EVIDENCE_PER_LOG_RATE, highest)
+
+    # A reference that never varies gives no alerts at any threshold, so the intercept has two floors.
+    once = max(
+        thresholds.mean() + log_rates.mean() / slope,
+        np.log(budget) - tuning.BUDGET_EVIDENCE_MARGIN,
+        tuning.MIN_LOG_ODDS_GAP / slope,
+    )
     return FalseAlertCurve(float(once), float(slope))

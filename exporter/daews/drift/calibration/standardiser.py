@@ -1,4 +1,4 @@
-"""How to read comparisons with one reference: contrast weights, and the scale of every statistic."""
+"""Learns, for one reference, the contrasts' weights and the scale of every statistic."""
 
 from dataclasses import dataclass
 from functools import reduce
@@ -7,35 +7,39 @@ import numpy as np
 
 from daews.arrays import Bools, Floats, Ints
 from daews.checkpoint.record import Storable
-from daews.drift.anchor import FEWEST_WINDOWS
+from daews.drift import tuning
 from daews.drift.calibration.scale import Scale, fit_contrast_scale, fit_distance_scale
 from daews.drift.comparison import Comparison
-from daews.drift.contrasts import ContrastDesign, ContrastTemplates, fit_weights, scatter
-from daews.drift.detectors.cusum import CUSUM
+from daews.drift.contrasts import ContrastDesign, ContrastTemplates, fit_weights, scatter_matrices
+from daews.drift.detectors.cusum import drifting_contrasts
 from daews.drift.detectors.registry import DetectorSet
 from daews.drift.records import StandardiserRecord
-
-_HIGHEST = 13.0  # of a CUSUM over the reference
-_FARTHEST = 10.0  # of a standardised distance, twice in five windows
-_WIDER, _WIDENINGS = 1.5, 16
 
 
 @dataclass(frozen=True)
 class Standardiser(Storable, record=StandardiserRecord):
-    weights: Floats  # [cohort, signal, bin, slot]
+    """Turns the comparison with one reference into z-scores."""
+
+    weights: Floats  # [cohort, signal, bin, slot]: of the contrasts
     contrasts: Scale
     distances: Scale
-    usable: Bools  # [cohort, signal]
+    usable: Bools  # [cohort, signal]: the reference had enough windows to fit the scales
 
-    def of(self, cohorts: Ints) -> "Standardiser":
+    def for_cohorts(self, sources: Ints) -> "Standardiser":
+        """Returns the standardiser of live cohorts, given the reference cohort that stands for each."""
         return Standardiser(
-            self.weights[cohorts], self.contrasts[cohorts], self.distances[cohorts], self.usable[cohorts]
+            self.weights[sources], self.contrasts[sources], self.distances[sources], self.usable[sources]
         )
+
+    def distance_scale(self, position: int) -> Scale:
+        """Returns the scale of one distance, [cohort, signal]."""
+        scale = self.distances
+        return Scale(scale.centre[..., position], scale.unit[..., position], scale.rows[..., 0])
 
 
 @dataclass(frozen=True)
 class HeldOut:
-    """The reference's windows as live ones will look: each read through a lens that never saw it."""
+    """The z-scores of the reference's windows, each by weights and scales fitted without its own fold."""
 
     contrasts: Floats  # [window, cohort, contrast]
     distances: Floats  # [window, cohort, signal, distance]
@@ -49,47 +53,56 @@ def fit_standardiser(
     templates: ContrastTemplates,
     folds: list[slice],
 ) -> tuple[Standardiser, HeldOut]:
+    """Fits the standardiser on all windows, and cross-fits the scores from which thresholds are found."""
     rows, residual = comparison.rows, comparison.residual
-    parts = scatter(residual, rows, folds)
-    covariance = reduce(np.add, parts)
-    effects = np.concatenate(
+    scatter_by_fold = scatter_matrices(residual, rows, folds)
+    scatter = reduce(np.add, scatter_by_fold)
+    contrasts = np.concatenate(
         [
-            design.project(residual[fold], fit_weights(templates, covariance - part))
-            for fold, part in zip(folds, parts, strict=True)
+            design.project(residual[fold], fit_weights(templates, scatter - fold_scatter))
+            for fold, fold_scatter in zip(folds, scatter_by_fold, strict=True)
         ]
     )
-    distances = np.concatenate(
-        [detectors.measure(comparison[fold]) for fold in folds]
-    )  # in parts, to save memory
-    by_contrast, by_distance = rows[..., design.signal_of], rows[..., None]
-    usable = (rows > 0).sum(axis=0) >= FEWEST_WINDOWS - 1
-    held = HeldOut(np.empty_like(effects), np.empty_like(distances), (rows > 0) & usable)
+    # The distances are measured fold by fold only to save memory.
+    distances = np.concatenate([detectors.measure(comparison[fold]) for fold in folds])
+
+    contrast_rows, distance_rows = rows[..., design.signal_of], rows[..., None]
+    usable = (rows > 0).sum(axis=0) >= tuning.MIN_REFERENCE_WINDOWS - 1
+    held_out = HeldOut(np.empty_like(contrasts), np.empty_like(distances), (rows > 0) & usable)
     for fold in folds:
-        kept = np.delete(np.arange(len(rows)), fold)
-        held.known[fold] &= (rows[kept] > 0).sum(axis=0) >= FEWEST_WINDOWS // 2
-        scale = fit_contrast_scale(effects[kept], by_contrast[kept])
-        held.contrasts[fold] = scale.standardise(effects[fold], by_contrast[fold])
-        scale = fit_distance_scale(distances[kept], by_distance[kept])
-        held.distances[fold] = scale.standardise(distances[fold], by_distance[fold])
-    contrasts, spreads = fit_contrast_scale(effects, by_contrast), fit_distance_scale(distances, by_distance)
-    _tame(held, design, contrasts.unit, spreads.unit)
-    return Standardiser(fit_weights(templates, covariance), contrasts, spreads, usable), held
+        training = np.delete(np.arange(len(rows)), fold)
+        held_out.known[fold] &= (rows[training] > 0).sum(axis=0) >= tuning.MIN_REFERENCE_WINDOWS // 2
+        scale = fit_contrast_scale(contrasts[training], contrast_rows[training])
+        held_out.contrasts[fold] = scale.standardise(contrasts[fold], contrast_rows[fold])
+        scale = fit_distance_scale(distances[training], distance_rows[training])
+        held_out.distances[fold] = scale.standardise(distances[fold], distance_rows[fold])
+
+    contrast_scale = fit_contrast_scale(contrasts, contrast_rows)
+    distance_scale = fit_distance_scale(distances, distance_rows)
+    # All cells share one threshold, so one odd week in one column would otherwise raise it for the rest.
+    _widen_drifting_contrasts(held_out, design, contrast_scale.unit)
+    _widen_outlying_distances(held_out, distance_scale.unit)
+    return Standardiser(fit_weights(templates, scatter), contrast_scale, distance_scale, usable), held_out
 
 
-def _tame(held: HeldOut, design: ContrastDesign, contrast_units: Floats, distance_units: Floats) -> None:
-    """Widens, in place, the scales of cells that look like drift within their own reference.
-
-    All cells share one threshold, so one odd week in one column would otherwise blind the rest.
-    """
-    known = held.known[..., design.signal_of]
-    for _ in range(_WIDENINGS):
-        heights = CUSUM.run(held.contrasts, known, design).max(axis=0)
-        if not (wild := heights > _HIGHEST).any():
+def _widen_drifting_contrasts(held_out: HeldOut, design: ContrastDesign, units: Floats) -> None:
+    """Widens, in place, the scales of the contrasts that look like drift within their own reference."""
+    known = held_out.known[..., design.signal_of]
+    for _ in range(tuning.MAX_WIDENINGS):
+        drifting = drifting_contrasts(held_out.contrasts, known, design)
+        if not drifting.any():
             break
-        held.contrasts[:, wild] /= _WIDER
-        contrast_units[wild] *= _WIDER
-    scores = held.distances * held.known[..., None]
-    twice = [np.minimum(scores[lag:], scores[:-lag]).max(axis=0, initial=0) for lag in range(1, 5)]
-    wider = np.maximum(np.max(twice, axis=0) / _FARTHEST, 1)
-    held.distances[:] /= wider
-    distance_units *= wider
+        held_out.contrasts[:, drifting] /= tuning.WIDENING_FACTOR
+        units[drifting] *= tuning.WIDENING_FACTOR
+
+
+def _widen_outlying_distances(held_out: HeldOut, units: Floats) -> None:
+    """Widens, in place, the scales of the distances that are very large twice within a few windows."""
+    scores = held_out.distances * held_out.known[..., None]
+    reached_twice = [
+        np.minimum(scores[lag:], scores[:-lag]).max(axis=0, initial=0)
+        for lag in range(1, tuning.REPEAT_WINDOWS)
+    ]
+    factor = np.maximum(np.max(reached_twice, axis=0) / tuning.MAX_REFERENCE_DISTANCE, 1)
+    held_out.distances[:] /= factor
+    units *= factor

@@ -1,4 +1,4 @@
-"""Turns a statistic into evidence: minus the log of the share of stable windows that reach it."""
+"""Turns a statistic into evidence, which is minus the logarithm of its empirical p-value."""
 
 from dataclasses import dataclass
 from typing import cast
@@ -7,59 +7,61 @@ import numpy as np
 
 from daews.arrays import Bools, Floats
 from daews.checkpoint.record import Storable
+from daews.drift import tuning
+from daews.drift.detectors.interface import TailShape
 from daews.drift.records import TailRecord
 
-_KNOTS = 24
-_SPIKE = 4
-_FEWEST_IN_TAIL = 12
-_MOST_VALUES = 200_000
+_MAX_VALUES = 200_000  # a larger sample is thinned
 
 
 @dataclass(frozen=True)
 class Tail(Storable, record=TailRecord):
-    """The reference's own distribution up to its top hundredth, and a fitted tail beyond."""
+    """A null distribution: empirical up to a high quantile, and a fitted exponential tail beyond it."""
 
-    points: Floats
-    evidence: Floats
-    slope: float  # evidence per unit of `statistic ** power`
+    points: Floats  # quantiles of the statistic; the fitted tail begins at the last
+    evidence: Floats  # the evidence at each of them
+    slope: float  # the evidence for each unit of `statistic ** power` in the fitted tail
     power: float
-    gross: float  # each unit beyond this adds one of evidence
+    gross: float  # each unit of the statistic beyond this adds one more of evidence
 
     def __call__(self, statistic: Floats) -> Floats:
-        beyond = np.maximum(statistic, self.points[-1]) ** self.power - self.points[-1] ** self.power
-        gross = np.maximum(statistic - max(self.gross, self.points[-1]), 0)
-        evidence = np.interp(statistic, self.points, self.evidence) + self.slope * beyond + gross
+        """Returns the evidence of each value."""
+        threshold = self.points[-1]
+        exceedance = np.maximum(statistic, threshold) ** self.power - threshold**self.power
+        gross_excess = np.maximum(statistic - max(self.gross, threshold), 0)
+        evidence = np.interp(statistic, self.points, self.evidence) + self.slope * exceedance + gross_excess
         return cast(Floats, evidence.astype(np.float32))
 
     def statistic(self, evidence: float) -> float:
-        """The inverse, short of what is gross."""
-        beyond = max(evidence - self.evidence[-1], 0) / self.slope
-        within = np.interp(evidence, self.evidence, self.points)
-        return float((within**self.power + beyond) ** (1 / self.power))
+        """Returns the statistic that gives this evidence, without the term for gross values."""
+        exceedance = max(evidence - self.evidence[-1], 0) / self.slope
+        empirical = np.interp(evidence, self.evidence, self.points)
+        return float((empirical**self.power + exceedance) ** (1 / self.power))
 
 
 def without_spikes(statistics: Floats, known: Bools) -> Floats:
-    """Pulls in values far above both neighbours along the first axis.
+    """Clips the values that are far above both their neighbours along the first axis.
 
-    Persistence ignores them, so they must not make the tail heavy for changes that last.
+    Persistence ignores such spikes, so they must not make the tail heavy for changes that last.
     """
     padded = np.pad(statistics * known, [(1, 1), *[(0, 0)] * (statistics.ndim - 1)])
-    highest: Floats = np.maximum(np.maximum(padded[:-2], padded[2:]), 0) + _SPIKE
-    return np.minimum(statistics, highest)
+    higher_neighbour = np.maximum(padded[:-2], padded[2:])
+    limit: Floats = np.maximum(higher_neighbour, 0) + tuning.SPIKE_HEIGHT
+    return np.minimum(statistics, limit)
 
 
-def fit_tail(values: Floats, power: float, steepest: float, gross: float) -> Tail:
-    """The tail is exponential in `statistic ** power`, so a power below 1 is heavy.
-
-    `steepest` bounds its slope, for a reference that happens to have no large value. Without `gross`,
-    a heavy tail from a short reference could put even a huge change within a very long budget.
-    """
-    values = values[:: max(len(values) // _MOST_VALUES, 1)] if len(values) else np.zeros(1)
-    top = float(np.clip(_FEWEST_IN_TAIL / len(values), 0.01, 0.5))
-    evidence = np.linspace(0, -np.log(top), _KNOTS)
+def fit_tail(values: Floats, shape: TailShape) -> Tail:
+    """Fits the null distribution to a statistic's values on stable windows, by peaks over a threshold."""
+    values = values[:: max(len(values) // _MAX_VALUES, 1)] if len(values) else np.zeros(1)
+    tail_share = float(
+        np.clip(tuning.MIN_TAIL_VALUES / len(values), tuning.MIN_TAIL_SHARE, tuning.MAX_TAIL_SHARE)
+    )
+    evidence = np.linspace(0, -np.log(tail_share), tuning.TAIL_KNOTS)
     points = np.quantile(values, 1 - np.exp(-evidence))
-    points[-1] = max(points[-1], 1.0)
-    points, firsts = np.unique(points, return_index=True)  # a tied value gets the least of its evidence
-    over = values[values > points[-1]] ** power - points[-1] ** power
-    slope = min(1 / over.mean(), steepest) if len(over) else steepest
-    return Tail(points, evidence[firsts], float(slope), power, gross)
+    points[-1] = max(points[-1], 1.0)  # the threshold is raised to a power, so it must be positive
+    points, first_of_tie = np.unique(points, return_index=True)  # a tied value gets its lowest evidence
+
+    threshold = points[-1]
+    exceedances = values[values > threshold] ** shape.power - threshold**shape.power
+    slope = min(1 / exceedances.mean(), shape.steepest) if len(exceedances) else shape.steepest
+    return Tail(points, evidence[first_of_tie], float(slope), shape.power, shape.gross)

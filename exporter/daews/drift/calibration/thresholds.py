@@ -1,15 +1,17 @@
 """Finds the thresholds by running the detectors, fusion and levels over resampled reference windows."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from typing import cast
 
 import numpy as np
 
 from daews.arrays import Bools, Floats, Ints, any_along, logistic, smooth
 from daews.config.schema import Model
-from daews.drift.baseline import drift_thresholds
-from daews.drift.calibration.block_bootstrap import draw_paths
-from daews.drift.calibration.budget import EMERGING_RATE, FalseAlertCurve, fit_false_alert_curve
+from daews.drift import tuning
+from daews.drift.baseline import ANCHOR, drift_thresholds
+from daews.drift.calibration.block_bootstrap import BootstrapPaths, draw_paths
+from daews.drift.calibration.budget import FalseAlertCurve, fit_false_alert_curve
 from daews.drift.calibration.standardiser import HeldOut
 from daews.drift.calibration.tail import Tail, fit_tail, without_spikes
 from daews.drift.contrasts import ContrastDesign
@@ -18,105 +20,152 @@ from daews.drift.detectors.registry import DetectorSet
 from daews.drift.fusion import FusionWeights, fit_fusion_weights
 from daews.levels import persistence
 
-_STEPS = 240
-_PATHS = 48
-_AT_ONCE = 3_000_000  # simulated values in memory
-_THRESHOLDS = 28
-
-_HEADROOM = 1.25  # the CUSUM's cap, as a multiple of the height that raises level 2
+_MAX_VALUES_IN_MEMORY = 3_000_000
+_UNKNOWN_DISTANCE = -10  # a z-score below those of known cells
+_GRID_MARGIN = 0.5  # puts the highest threshold above all simulated evidence
+_MIN_WEIGHT = 1e-6  # keeps the logarithm finite for a detector that is switched off
 
 
 @dataclass(frozen=True)
 class CalibratedThresholds:
+    """DriftBaseline explains the fields."""
+
     tails: tuple[Tail, ...]
     fusion_weights: FusionWeights
     false_alert_curve: FalseAlertCurve
     caps: tuple[float, ...]
 
 
+@dataclass(frozen=True)
+class _StableWindows:
+    """The held-out windows of the reference, against all references together."""
+
+    detectors: DetectorSet
+    design: ContrastDesign
+    contrasts: Floats  # [window, reference, cohort, contrast]
+    contrast_known: Bools  # likewise
+    distances: Floats  # [window, cohort, signal, distance]: the highest against any reference
+    known: Bools  # [window, cohort, signal]
+
+
 def calibrate_thresholds(
     model: Model,
     detectors: DetectorSet,
-    held: list[HeldOut],
+    held_out: list[HeldOut],
     design: ContrastDesign,
     blocks: Ints,
     budget: float,
 ) -> CalibratedThresholds:
-    """`budget` is the number of windows per false alert."""
-    contrasts = np.stack([each.contrasts for each in held], axis=1)
-    present = np.stack([each.known for each in held], axis=1)[..., design.signal_of]
-    known = held[0].known
-    distances = np.max([np.where(each.known[..., None], each.distances, -10) for each in held], axis=0)
-    sequential = [
-        _sequential_statistic(detector, contrasts[:, None], present[:, None], design)[:, 0]
-        for detector in detectors.sequential
-    ]
-    stable = [*without_spikes(distances, known[..., None])[known].T, *(each[known] for each in sequential)]
-    tails = tuple(
-        fit_tail(values, *detector.tail) for detector, values in zip(detectors.each, stable, strict=True)
+    """`held_out` has an entry for each reference. `budget` is the number of windows for each false alert."""
+    distances = [np.where(scores.known[..., None], scores.distances, _UNKNOWN_DISTANCE) for scores in held_out]
+    stable = _StableWindows(
+        detectors=detectors,
+        design=design,
+        contrasts=np.stack([scores.contrasts for scores in held_out], axis=1),
+        contrast_known=np.stack([scores.known for scores in held_out], axis=1)[..., design.signal_of],
+        distances=np.max(distances, axis=0),
+        known=held_out[ANCHOR].known,
     )
-    statistics = [*np.moveaxis(distances, -1, 0), *sequential]
-    evidence = np.stack([tail(values) for tail, values in zip(tails, statistics, strict=True)], axis=-1)
-    fusion_weights = fit_fusion_weights(model, detectors, evidence[known])
+    del distances
+    tails, evidence = _fit_null_distributions(stable)
+    fusion_weights = fit_fusion_weights(model, detectors, evidence[stable.known])
 
-    paths = draw_paths(contrasts, present, blocks, _STEPS, _PATHS, np.random.default_rng(0))
-    fused = np.empty((_STEPS, _PATHS, known.shape[-1]), np.float32)
-    together = max(_AT_ONCE // (_STEPS * contrasts[0].size), 1)
-    for first in range(0, _PATHS, together):
-        some = slice(first, first + together)
-        drawn = paths.windows[:, some]
-        simulated = evidence[drawn]
-        perturbed = contrasts[drawn] * paths.stretches[some] + paths.errors[some]
-        # A distance belongs to its window, but a sequential detector must run again on the drawn order.
-        for position, detector in enumerate(detectors.sequential, len(detectors.distances)):
-            statistic = _sequential_statistic(detector, perturbed, present[drawn], design)
-            simulated[..., position] = tails[position](statistic)
-        fused[:, some] = (fusion_weights.fuse(simulated) * known[drawn]).max(axis=2)
-    grid = np.linspace(np.quantile(fused.max(axis=-1), 0.5), fused.max() + 0.5, _THRESHOLDS)
-    scored = any_along(known, 1)[paths.windows]
-    parts = np.array_split(grid, min(-(-fused.size * len(grid) // _AT_ONCE), len(grid)))
-    alerts = np.concatenate([_alerts(model, fused, scored, part) for part in parts])
-    false_alert_curve = fit_false_alert_curve(grid, alerts, _STEPS * _PATHS, budget)
-    return CalibratedThresholds(
-        tails,
-        fusion_weights,
-        false_alert_curve,
-        statistic_caps(detectors, false_alert_curve, fusion_weights, tails),
+    paths = draw_paths(
+        stable.contrasts,
+        stable.contrast_known,
+        blocks,
+        tuning.BOOTSTRAP_WINDOWS,
+        tuning.BOOTSTRAP_PATHS,
+        np.random.default_rng(0),
     )
+    fused = _simulate_fused_evidence(stable, evidence, paths, tails, fusion_weights)
+    curve = _fit_curve_to_simulation(model, fused, any_along(stable.known, 1)[paths.windows], budget)
+    caps = statistic_caps(detectors, curve, fusion_weights, tails)
+    return CalibratedThresholds(tails, fusion_weights, curve, caps)
+
+
+def _fit_null_distributions(stable: _StableWindows) -> tuple[tuple[Tail, ...], Floats]:
+    """Returns each detector's null distribution, and the evidence that it gives each stable cell."""
+    # The reference in its own order is a single path.
+    contrasts, contrast_known = stable.contrasts[:, None], stable.contrast_known[:, None]
+    sequential = [
+        _sequential_statistic(detector, contrasts, contrast_known, stable.design)[:, 0]
+        for detector in stable.detectors.sequential
+    ]
+    distance_samples = without_spikes(stable.distances, stable.known[..., None])[stable.known].T
+    samples = [*distance_samples, *(statistic[stable.known] for statistic in sequential)]
+    tails = tuple(
+        fit_tail(sample, detector.tail) for detector, sample in zip(stable.detectors, samples, strict=True)
+    )
+    statistics = [*np.moveaxis(stable.distances, -1, 0), *sequential]
+    evidence = np.stack([tail(values) for tail, values in zip(tails, statistics, strict=True)], axis=-1)
+    return tails, evidence
+
+
+def _simulate_fused_evidence(
+    stable: _StableWindows,
+    evidence: Floats,
+    paths: BootstrapPaths,
+    tails: tuple[Tail, ...],
+    fusion_weights: FusionWeights,
+) -> Floats:
+    """Returns the highest fused evidence among the cohorts, as [step, path, signal]."""
+    steps, path_count = paths.windows.shape
+    detectors = stable.detectors
+    fused = np.empty((steps, path_count, stable.known.shape[-1]), np.float32)
+    chunk_size = max(_MAX_VALUES_IN_MEMORY // (steps * stable.contrasts[0].size), 1)
+    for first in range(0, path_count, chunk_size):
+        chunk = slice(first, first + chunk_size)
+        drawn = paths.windows[:, chunk]
+        simulated = evidence[drawn]
+        contrasts = stable.contrasts[drawn] * paths.spread_factors[chunk] + paths.mean_errors[chunk]
+        # A distance belongs to its window, but a sequential detector must run again in the drawn order.
+        for position, detector in enumerate(detectors.sequential, len(detectors.distances)):
+            statistic = _sequential_statistic(detector, contrasts, stable.contrast_known[drawn], stable.design)
+            simulated[..., position] = tails[position](statistic)
+        fused[:, chunk] = (fusion_weights.fuse(simulated) * stable.known[drawn]).max(axis=2)
+    return fused
 
 
 def _sequential_statistic(
-    detector: SequentialDetector, contrasts: Floats, present: Bools, design: ContrastDesign
+    detector: SequentialDetector, contrasts: Floats, known: Bools, design: ContrastDesign
 ) -> Floats:
-    """From [step, path, reference, cohort, contrast] to each cell's highest statistic."""
-    return design.strongest(detector.run(contrasts, present, design).max(axis=2))
+    """Returns each cell's highest statistic, from contrasts as [step, path, reference, cohort, contrast]."""
+    return design.strongest(detector.run(contrasts, known, design).max(axis=2))
 
 
-def _alerts(model: Model, fused: Floats, scored: Bools, grid: Floats) -> Floats:
-    """How many alerts of level 2 each threshold gives. Signals that rise in the same window count once."""
-    scores = logistic(fused[:, None] - (grid[:, None, None] + np.log(EMERGING_RATE)).astype(np.float32))
+def _fit_curve_to_simulation(model: Model, fused: Floats, scored: Bools, budget: float) -> FalseAlertCurve:
+    """Counts the false alerts on a grid of thresholds, from the median evidence to beyond the highest."""
+    steps, path_count, _ = fused.shape
+    lowest, highest = np.quantile(fused.max(axis=-1), 0.5), fused.max() + _GRID_MARGIN
+    grid = np.linspace(lowest, highest, tuning.THRESHOLD_GRID_SIZE)
+    chunks = min(math.ceil(fused.size * len(grid) / _MAX_VALUES_IN_MEMORY), len(grid))
+    alerts = [_count_alerts(model, fused, scored, chunk) for chunk in np.array_split(grid, chunks)]
+    return fit_false_alert_curve(grid, np.concatenate(alerts), steps * path_count, budget)
+
+
+def _count_alerts(model: Model, fused: Floats, scored: Bools, grid: Floats) -> Floats:
+    """Counts the rises to level 2 at each threshold. Signals that rise in the same window count once."""
+    offsets = (grid[:, None, None] + np.log(tuning.EMERGING_RATE)).astype(np.float32)
+    scores = logistic(fused[:, None] - offsets)  # [step, threshold, path, signal]
     known = np.broadcast_to(scored[:, None], scores.shape)
     smoothed = smooth(scores, known, np.zeros_like(scores[0]), model.persistence.smoothing)
     thresholds = drift_thresholds(model)
-    level_state = persistence.LevelState.empty(thresholds, scores.shape[1:])
-    level_state = persistence.LevelState(
-        level_state.scores.astype(np.float32),
-        level_state.smoothed.astype(np.float32),
-        level_state.material,
-        level_state.stored,
-        level_state.level,
-    )
-    raised = persistence.advance(level_state, thresholds, scores, smoothed, known, known)[1] >= 2
-    begun = np.diff(raised, axis=0, prepend=False) & raised
-    return cast(Floats, begun.any(axis=-1).sum(axis=(0, 2)).astype(float))
+    start = persistence.LevelState.empty(thresholds, scores.shape[1:])
+    start = replace(start, scores=start.scores.astype(np.float32), smoothed=start.smoothed.astype(np.float32))
+    _, levels = persistence.advance(start, thresholds, scores, smoothed, known, known)
+    alerting = levels >= 2
+    began = np.diff(alerting, axis=0, prepend=False) & alerting
+    return cast(Floats, began.any(axis=-1).sum(axis=(0, 2)).astype(float))
 
 
 def statistic_caps(
     detectors: DetectorSet, curve: FalseAlertCurve, fusion_weights: FusionWeights, tails: tuple[Tail, ...]
 ) -> tuple[float, ...]:
-    """For each sequential detector, a little more than the statistic with which it alone raises level 2."""
+    """Returns, for each sequential detector, a little more than the statistic that alone raises level 2."""
     caps = []
     for position, detector in enumerate(detectors.sequential, len(detectors.distances)):
-        alone = curve.evidence(EMERGING_RATE) - np.log(max(fusion_weights.weights[position], 1e-6))
-        caps.append(min(_HEADROOM * tails[position].statistic(alone), detector.ceiling))
+        weight = max(fusion_weights.weights[position], _MIN_WEIGHT)
+        evidence_alone = curve.evidence(tuning.EMERGING_RATE) - np.log(weight)
+        caps.append(min(tuning.CAP_HEADROOM * tails[position].statistic(evidence_alone), detector.ceiling))
     return tuple(caps)

@@ -1,4 +1,4 @@
-"""The change-point detector: two-sided CUSUMs of each signal's standardised contrasts."""
+"""The change-point detector: a two-sided, clipped and leaky CUSUM of each standardised contrast."""
 
 import numpy as np
 
@@ -6,42 +6,51 @@ from daews.arrays import Bools, Floats
 from daews.drift.contrasts import ContrastDesign
 from daews.drift.detectors.interface import SequentialDetector, TailShape
 
-# On real data an odd week is as far out as a small change; only lasting longer tells them apart.
-# So a window adds at most CLIP, and old evidence leaks away.
-CLIP = 1.5
-SLACK = 0.3
-LEAK = 0.05
-_SLACK_SHARE = 0.5
-_MEAN_GAIN = 0.1
-_FARTHEST = 8.0
+# These constants were set by hand on the streams that drift/tuning.py names. On real data an odd week is as
+# far out as a small change, and only duration tells them apart. Hence the clip and the leak.
+CLIP = 1.5  # the largest z-score that one window counts for
+SLACK = 0.3  # the least allowance, usually called k, that is subtracted from each score
+LEAK = 0.05  # the share of each sum that is forgotten in each window
+_SLACK_SHARE = 0.5  # the allowance rises to this share of the recent mean score
+_MEAN_GAIN = 0.1  # the newest score's weight in that mean
+_MAX_SCORE = 8.0  # scores are clipped to this before they enter that mean
+_STEEPEST_TAIL = 1.2  # see TailShape
+_MAX_STABLE_SUM = 13.0  # a sum above this within the reference means that the contrast's scale is too narrow
 
 
 class Cusum(SequentialDetector):
+    """The allowance adapts to the recent mean, so that the sums fall soon after a change has ended."""
+
     name = "cusum"
     memory_size = 3  # the upward sum, the downward sum and the recent mean of the scores
     ceiling = (CLIP - SLACK) / LEAK
-    tail = TailShape(power=1, steepest=1.2, gross=ceiling)
+    tail = TailShape(power=1, steepest=_STEEPEST_TAIL, gross=ceiling)
 
     def update(
         self, scores: Floats, known: Bools, memory: Floats, design: ContrastDesign, cap: float
     ) -> Floats:
-        """Gives the higher side. The slack rises with the recent mean, so the sums fall after a change."""
+        """Returns the higher of the two sums. It works in place, since calibration spends its time here."""
         sums, mean = memory[:2], memory[2]
+        # A side that does not count has a cap of 0.
         caps = np.float32(cap) * design.sides.reshape(2, *[1] * (scores.ndim - 2), -1)
-        heights = np.clip(scores, -_FARTHEST, _FARTHEST)
-        steps = np.empty_like(sums)
-        for score, weight in zip(heights, known.astype(np.float32), strict=True):
-            slack = _SLACK_SHARE * mean
-            np.subtract(np.maximum(score, -CLIP), np.maximum(slack, SLACK), out=steps[0])
-            np.subtract(np.minimum(slack, -SLACK), np.minimum(score, CLIP), out=steps[1])
-            np.minimum(steps, CLIP - SLACK, out=steps)
-            steps -= LEAK * sums
-            sums += steps * weight
+        statistics = np.clip(scores, -_MAX_SCORE, _MAX_SCORE)
+        increments = np.empty_like(sums)
+        for score, is_known in zip(statistics, known.astype(np.float32), strict=True):
+            allowance = _SLACK_SHARE * mean
+            np.subtract(np.maximum(score, -CLIP), np.maximum(allowance, SLACK), out=increments[0])
+            np.subtract(np.minimum(allowance, -SLACK), np.minimum(score, CLIP), out=increments[1])
+            np.minimum(increments, CLIP - SLACK, out=increments)
+            increments -= LEAK * sums
+            sums += increments * is_known
             np.minimum(np.maximum(sums, 0, out=sums), caps, out=sums)
-            mean += _MEAN_GAIN * weight * (score - mean)
-            np.maximum(sums[0], sums[1], out=score)
-        return heights
+            mean += _MEAN_GAIN * is_known * (score - mean)
+            np.maximum(sums[0], sums[1], out=score)  # the window's statistic takes the place of its score
+        return statistics
 
 
-CUSUM = Cusum()
-DETECTORS = (CUSUM,)
+def drifting_contrasts(scores: Floats, known: Bools, design: ContrastDesign) -> Bools:
+    """Returns the contrasts, [cohort, contrast], whose sums rise too high for windows that are stable."""
+    return np.greater(Cusum().run(scores, known, design).max(axis=0), _MAX_STABLE_SUM)
+
+
+DETECTORS = (Cusum(),)

@@ -1,12 +1,14 @@
-"""Distances between two histograms. docs/method.md states how far binning takes them from exact."""
+"""Distances between two histograms. docs/method.md states how far binning takes them from the exact ones."""
 
 from typing import cast
 
 import numpy as np
 
-from daews.arrays import Floats
+from daews.arrays import Floats, Ints, ratio
 from daews.drift.comparison import Comparison
 from daews.drift.detectors.interface import Distance
+
+_PSI_NOISE_DEVIATIONS = 3  # set by judgement
 
 
 def _dot(left: Floats, right: Floats) -> Floats:
@@ -15,36 +17,48 @@ def _dot(left: Floats, right: Floats) -> Floats:
 
 
 def kolmogorov_smirnov(comparison: Comparison) -> Floats:
-    """For categories, the largest change of one share."""
-    return cast(Floats, comparison.lead.max(axis=-1))
+    """Returns the largest gap between the cumulative shares or, for categories, between the shares."""
+    return cast(Floats, comparison.absolute_gaps.max(axis=-1))
 
 
 def wasserstein(comparison: Comparison) -> Floats:
-    """In standard deviations of the reference; for categories, the total variation distance.
+    """Returns it in standard deviations of the reference or, for categories, the total variation distance.
 
     It alone keeps growing once values have left the reference's range, as it adds what the outer bins hide.
     """
     signals = comparison.signals
-    binned = _dot(comparison.lead, np.where(signals.ordered[:, None], signals.gaps, np.float32(0.5)))
-    return binned if comparison.beyond is None else binned + np.abs(comparison.beyond)
+    costs = np.where(signals.ordered[:, None], signals.bin_spacing, np.float32(0.5))
+    binned = _dot(comparison.absolute_gaps, costs)
+    return binned if comparison.hidden_shift is None else binned + np.abs(comparison.hidden_shift)
 
 
 def population_stability(comparison: Comparison) -> Floats:
-    observed, expected = comparison.padded
+    """Returns the population stability index (PSI), which is the symmetric Kullback-Leibler divergence."""
+    observed, expected = comparison.smoothed_shares
     return _dot(observed - expected, comparison.log_ratio)
 
 
+def psi_sampling_noise(bins: Ints, rows: Floats, reference_rows: Floats) -> Floats:
+    """Returns a PSI that two samples of independent rows from one distribution seldom exceed.
+
+    Their PSI is about (1 / rows + 1 / reference_rows) times a chi-square variable, whose mean is taken as
+    `bins` and whose variance is twice that.
+    """
+    chi_square_bound = bins + _PSI_NOISE_DEVIATIONS * np.sqrt(2 * bins)
+    return cast(Floats, chi_square_bound * (ratio(1, rows) + 1 / reference_rows))
+
+
 def jensen_shannon(comparison: Comparison) -> Floats:
-    """The divergence, in nats."""
-    observed, expected = comparison.padded
+    """Returns the Jensen-Shannon divergence, in nats."""
+    observed, expected = comparison.smoothed_shares
     both = observed + expected
     divergence = _dot(observed, comparison.log_ratio) - _dot(both, np.log(both / (2 * expected)))
     return np.maximum(divergence / 2, 0)
 
 
 def chi_square(comparison: Comparison) -> Floats:
-    """Pearson's statistic, per row."""
-    observed, expected = comparison.padded
+    """Returns Pearson's statistic, divided by the number of rows."""
+    observed, expected = comparison.smoothed_shares
     gap = observed - expected
     return _dot(gap, gap / expected)
 

@@ -18,15 +18,22 @@ from daews.drift.contrasts import ContrastDesign
 
 
 class TailShape(NamedTuple):
-    """How a statistic's distribution is extended beyond the reference; see `calibration.tail.fit_tail`."""
+    """How a statistic's null distribution is extended beyond the values that the reference shows."""
 
+    # The tail is exponential in `statistic ** power`, so a power below 1 makes it heavy.
     power: float
+    # Bounds the tail's slope, for a reference that happens to have no large value.
     steepest: float
+    # Each unit beyond this adds one of evidence, so that a huge change is found under any budget.
     gross: float
 
 
 class Detector:
-    """A module of this package registers its detectors by listing them in `DETECTORS`."""
+    """A module of this package registers its detectors by listing them in `DETECTORS`.
+
+    The name must also be in `config.schema.DetectorName`. Unless it is among the `DEFAULT_DETECTORS` there,
+    the detector runs only in the models whose `detectors` name it.
+    """
 
     name: DetectorName
     tail: ClassVar[TailShape]
@@ -39,6 +46,7 @@ class Distance(Detector):
     name: DetectorName
     measure: Callable[[Comparison], Floats]
     squared: bool = False  # its root is used, which shrinks with the sample size as other distances do
+    # Set by hand on the streams that drift/tuning.py names.
     tail: ClassVar[TailShape] = TailShape(power=0.5, steepest=9, gross=12)
 
 
@@ -56,13 +64,13 @@ class SequentialDetector(Detector, ABC):
     def update(
         self, scores: Floats, known: Bools, memory: Floats, design: ContrastDesign, cap: float
     ) -> Floats:
-        """Takes in standardised contrasts, [window, ..., contrast], and gives the statistic after each.
+        """Takes in standardised contrasts, [window, ..., contrast], and returns the statistic after each.
 
         `memory` is [memory_size, ..., contrast], and is updated in place, but only where a score is `known`.
-        Holding the statistic under `cap` lets an alert end soon after its cause.
+        Holding the statistic under `cap` lets an episode end soon after its cause.
         """
 
     def run(self, scores: Floats, known: Bools, design: ContrastDesign) -> Floats:
-        """The statistic from an empty memory and with no cap, as calibration needs it."""
+        """Returns the statistic from an empty memory and with no cap, as calibration needs it."""
         memory = np.zeros((self.memory_size, *scores.shape[1:]), np.float32)
         return self.update(scores, known, memory, design, self.ceiling)

@@ -1,6 +1,7 @@
 """The detectors by name, and the set of them that one baseline was fitted with."""
 
 import pkgutil
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
@@ -22,19 +23,18 @@ class DetectorSet:
     distances: tuple[Distance, ...]
     sequential: tuple[SequentialDetector, ...]
 
-    @property
-    def each(self) -> tuple[Detector, ...]:
-        return *self.distances, *self.sequential
+    def __iter__(self) -> Iterator[Detector]:
+        return iter((*self.distances, *self.sequential))
 
     @property
     def names(self) -> tuple[DetectorName, ...]:
-        return tuple(detector.name for detector in self.each)
+        return tuple(detector.name for detector in self)
 
     def position(self, name: DetectorName) -> int:
         return self.names.index(name)
 
     def measure(self, comparison: Comparison) -> Floats:
-        """Every distance along a last axis, the squared ones as their roots."""
+        """Returns every distance along a last axis, with the squared ones as their roots."""
         values = np.stack([distance.measure(comparison) for distance in self.distances], axis=-1)
         squared = [distance.squared for distance in self.distances]
         return np.where(squared, np.sqrt(np.maximum(values, 0)), values)
@@ -42,16 +42,19 @@ class DetectorSet:
 
 @cache
 def detector_set(names: tuple[str, ...] = get_args(DetectorName)) -> DetectorSet:
-    """By default, every detector. A stored baseline keeps its own until it is fitted again."""
-    modules = (
-        import_module(f"{detectors.__name__}.{each.name}")
-        for each in pkgutil.iter_modules(detectors.__path__)
-    )
-    registered = {
-        detector.name: detector for module in modules for detector in getattr(module, "DETECTORS", ())
-    }
+    """Returns the named detectors, or all. A stored baseline keeps its own until it is fitted again."""
+    registered = _registered()
     chosen = [registered[name] for name in names]
     return DetectorSet(
-        tuple(each for each in chosen if isinstance(each, Distance)),
-        tuple(each for each in chosen if isinstance(each, SequentialDetector)),
+        distances=tuple(detector for detector in chosen if isinstance(detector, Distance)),
+        sequential=tuple(detector for detector in chosen if isinstance(detector, SequentialDetector)),
     )
+
+
+def _registered() -> dict[str, Detector]:
+    """Collects the `DETECTORS` of every module in this package."""
+    by_name: dict[str, Detector] = {}
+    for module_info in pkgutil.iter_modules(detectors.__path__):
+        module = import_module(f"{detectors.__name__}.{module_info.name}")
+        by_name |= {detector.name: detector for detector in getattr(module, "DETECTORS", ())}
+    return by_name

@@ -9,7 +9,8 @@ import numpy as np
 from daews.arrays import Floats
 from daews.config.schema import Derived, Model
 from daews.drift.baseline import ANCHOR, PEERS
-from daews.drift.calibration.budget import OFF_RATE, score_at
+from daews.drift.calibration.budget import score_at
+from daews.drift.tuning import OFF_RATE
 from daews.drift.fusion import confidence
 from daews.drift.signals import SignalKind
 from daews.episodes import disclosure, wording
@@ -227,7 +228,7 @@ class DriftAttribution:
     def _entangled(self, cohort: int) -> list[str]:
         """The columns whose dependence changed most."""
         assert self.moment and self.basis.joint
-        joint, blame = self.basis.joint, self.moment.step.blame[self.window, cohort]
+        joint, blame = self.basis.joint, self.moment.step.dependence_gaps[self.window, cohort]
         worst = np.argsort(-blame, kind="stable")[:3]
         waves = joint.pairs[:, worst[blame[worst] >= blame[worst[0]] / 2]].T.ravel()
         return wording.distinct(

@@ -107,7 +107,7 @@ class DriftingCell:
         )
         if signal.sort in _JOINT_TEXT:
             return with_text(found, _JOINT_TEXT[signal.sort], signal=signal.name.strip("()"))
-        if moment.drift.anchor.signals.probed[self.cell[1]]:
+        if moment.drift.anchor.signals.is_discrepancy[self.cell[1]]:
             return self._geometric(found)
         against = {
             "peers": "expected from its peers",
@@ -121,9 +121,9 @@ class DriftingCell:
 
     def _geometric(self, found: Finding) -> Finding:
         moment = self.moment
-        probe = int(moment.drift.anchor.signals.probed[: self.cell[1]].sum())
+        probe = int(moment.drift.anchor.signals.is_discrepancy[: self.cell[1]].sum())
         live, usual = (
-            moment.step.probes[probe].vectors[moment.window, self.cell[0]],
+            moment.step.feature_means[probe].vectors[moment.window, self.cell[0]],
             moment.drift.probes[probe].mean[self.cell[0]],
         )
         gap = float(np.linalg.norm(live - usual))

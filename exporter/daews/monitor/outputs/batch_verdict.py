@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from daews.arrays import Bools, ratio
 from daews.drift.baseline import ANCHOR
-from daews.drift.calibration.provisional import LARGE_PSI, SMALL_PSI
+from daews.drift.tuning import LARGE_PSI, SMALL_PSI
 from daews.drift.signals import SignalKind
 from daews.drift.stage import Unscored
 from daews.episodes.episode import Instant, instant
@@ -98,7 +98,7 @@ def _shifts(result: PipelineResult, state: MonitorState, paused: Bools) -> Itera
     known = baseline.calibration != "provisional"
     gross = (
         (unusual & known & (psi > SMALL_PSI)) | (psi > LARGE_PSI + between * known)
-    ) & ~anchor.signals.probed
+    ) & ~anchor.signals.is_discrepancy
     along = [
         np.take_along_axis(
             np.minimum(each.scores * np.sign(each.trend), np.abs(each.trend)), each.leader, -1

@@ -73,7 +73,7 @@ class EvidenceRecorder:
         assert step and drift and self.before
         view, thresholds = step.views[step.reference[at]], drift_thresholds(self.model)
         powers = np.array([2 if each.squared else 1 for each in drift.detectors.distances])
-        raw = [*view.distances[at] ** powers, *view.accumulated[at]]
+        raw = [*view.distances[at] ** powers, *view.sequential_statistics[at]]
         anchor, local, peers = step.deviations[at]
         so_far = (slice(len(step.scores) + window + 1), *cell)
         scores = np.append(step.scores[so_far][step.scored[so_far]][::-1], self.before.scores[:, *cell])

@@ -10,7 +10,7 @@ from daews.config.nearest import listing, nearest
 from daews.config.outcome import QUANTITIES
 from daews.config.schema import Model
 from daews.drift.fusion import confidence
-from daews.drift.multivariate import FEWEST_ROWS
+from daews.drift.tuning import MIN_MULTIVARIATE_ROWS
 from daews.drift.stage import DriftStep
 from daews.errors import InputError
 from daews.levels.boundaries import Reading, quantity
@@ -118,7 +118,7 @@ def _of_spaces(value: Callable[[EmbeddingGeometry], Floats]) -> Callable[[Scored
         values, rows = np.stack([[value(shape), shape.rows] for shape in shapes], axis=-1)
         return Reading(
             values,
-            rows >= FEWEST_ROWS,
+            rows >= MIN_MULTIVARIATE_ROWS,
             {"feature": tuple(basis.names[space.column] for space in basis.spaces)},
         )
 
