@@ -84,7 +84,9 @@ class Anchor(Storable, record=AnchorRecord):
             lowest, highest = envelope[0][pooled], envelope[1][pooled]
             gap = cumulate_ordered(shares(observed[:, pooled]) - expected[:, pooled], self.signals)
             allowed = np.clip(gap, lowest, highest)
-            allowed = np.where(self.signals.ordered[:, None], np.diff(allowed, prepend=np.float32(0)), allowed)
+            allowed = np.where(
+                self.signals.ordered[:, None], np.diff(allowed, prepend=np.float32(0)), allowed
+            )
             expected[:, pooled] = shares(np.maximum(expected[:, pooled] + allowed, 0))
         return cast(Floats, expected * observed.sum(axis=-1, keepdims=True))
 
@@ -128,4 +130,6 @@ def owed_to_devices(observed: Floats, usual: Floats, unevenness: Floats, ordered
     explained = np.clip(cumulative_shares(observed) - expected, -margin, margin)
     of_numbers = np.diff(explained, prepend=0)
     of_categories = explained - explained.sum(axis=-1, keepdims=True) * expected  # so that it sums to 0
-    return cast(Floats, np.where(is_ordered, of_numbers, of_categories) * observed.sum(axis=-1, keepdims=True))
+    return cast(
+        Floats, np.where(is_ordered, of_numbers, of_categories) * observed.sum(axis=-1, keepdims=True)
+    )

@@ -161,14 +161,20 @@ def signals_of(basis: Basis, cohort_index: CohortIndex, splits: tuple[str, ...],
         for name, bins in zip(basis.names, basis.bins, strict=True)
     ]
     for name, space in embeddings.items():
-        signals.append(DriftSignal(f"{name} (regions)", SignalKind.REGIONS, space.region_bins, name, "latent"))
+        signals.append(
+            DriftSignal(f"{name} (regions)", SignalKind.REGIONS, space.region_bins, name, "latent")
+        )
     discrepancy_bins = CategoryBins(("excess",), np.array(tuning.DISCREPANCY_SHARES))
     if basis.joint:
-        signals.append(DriftSignal("(reconstruction error)", SignalKind.RECONSTRUCTION, basis.joint.error_bins))
+        signals.append(
+            DriftSignal("(reconstruction error)", SignalKind.RECONSTRUCTION, basis.joint.error_bins)
+        )
         signals.append(DriftSignal("(dependence)", SignalKind.DEPENDENCE, discrepancy_bins))
     for name in embeddings:
         for kind in (SignalKind.CENTROID, SignalKind.MMD, SignalKind.RANK):
-            signals.append(DriftSignal(f"{name} ({kind.name.lower()})", kind, discrepancy_bins, name, "latent"))
+            signals.append(
+                DriftSignal(f"{name} ({kind.name.lower()})", kind, discrepancy_bins, name, "latent")
+            )
     for split, column in enumerate(splits):
         cohorts = cohort_index.members(split)[: basis.width - 1]
         # The mix of releases is meant to change, so it is not a signal.

@@ -133,7 +133,13 @@ class DriftStage(Component, record=DriftStageRecord):
         fault_free = _fault_free_cells(all_cells, fault_reach, exemptions, late, drift, standardisers[ANCHOR])
         has_scale = standardisers[ANCHOR].usable
         comparison, totals = select_scorable(
-            anchor, all_cells, summary, fault_free & has_scale, cohort_index, self.thin_windows, model.min_rows
+            anchor,
+            all_cells,
+            summary,
+            fault_free & has_scale,
+            cohort_index,
+            self.thin_windows,
+            model.min_rows,
         )
         scored = comparison.rows > 0
 
@@ -388,7 +394,9 @@ def _reference_to_report(per_reference: list[ReferenceScores], drift: DriftBasel
     return reference
 
 
-def _effect_of_psi(against_anchor: ReferenceScores, drift: DriftBaseline, standardiser: Standardiser) -> Floats:
+def _effect_of_psi(
+    against_anchor: ReferenceScores, drift: DriftBaseline, standardiser: Standardiser
+) -> Floats:
     """Returns the root of the PSI beyond its usual value.
 
     That is about the shift, in standard deviations, that would give this PSI, whatever the change's shape.

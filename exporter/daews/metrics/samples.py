@@ -12,6 +12,7 @@ from daews.episodes.wording import public_summary
 from daews.levels.persistence import UNSEEN, LevelState, Thresholds
 from daews.metrics import catalog
 from daews.metrics.catalog import Metric
+from daews.metrics.status import UNKNOWN_STATUS, MonitorStatus
 
 
 class Sample(NamedTuple):
@@ -25,6 +26,7 @@ class Snapshot:
     samples: tuple[Sample, ...]
     episodes: tuple[Episode, ...]  # the open ones
     devices: pl.DataFrame  # a row per device, worst first
+    status: MonitorStatus = UNKNOWN_STATUS
 
 
 def episode_samples(model: str, episode: Episode, cohort: str) -> Iterator[Sample]:

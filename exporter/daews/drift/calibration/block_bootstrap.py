@@ -31,7 +31,9 @@ def draw_paths(
     autocorrelation = 0.0
     has_scores = known.any(axis=0)
     if has_scores.any():
-        blocks, autocorrelation = _merge_correlated_blocks(scores[:, has_scores], known[:, has_scores], blocks)
+        blocks, autocorrelation = _merge_correlated_blocks(
+            scores[:, has_scores], known[:, has_scores], blocks
+        )
     block_length = max(round(window_count / len(blocks)), 1)
 
     def draw_windows(length: int) -> Ints:

@@ -57,7 +57,9 @@ def calibrate_thresholds(
     budget: float,
 ) -> CalibratedThresholds:
     """`held_out` has an entry for each reference. `budget` is the number of windows for each false alert."""
-    distances = [np.where(scores.known[..., None], scores.distances, _UNKNOWN_DISTANCE) for scores in held_out]
+    distances = [
+        np.where(scores.known[..., None], scores.distances, _UNKNOWN_DISTANCE) for scores in held_out
+    ]
     stable = _StableWindows(
         detectors=detectors,
         design=design,
@@ -121,7 +123,9 @@ def _simulate_fused_evidence(
         contrasts = stable.contrasts[drawn] * paths.spread_factors[chunk] + paths.mean_errors[chunk]
         # A distance belongs to its window, but a sequential detector must run again in the drawn order.
         for position, detector in enumerate(detectors.sequential, len(detectors.distances)):
-            statistic = _sequential_statistic(detector, contrasts, stable.contrast_known[drawn], stable.design)
+            statistic = _sequential_statistic(
+                detector, contrasts, stable.contrast_known[drawn], stable.design
+            )
             simulated[..., position] = tails[position](statistic)
         fused[:, chunk] = (fusion_weights.fuse(simulated) * stable.known[drawn]).max(axis=2)
     return fused

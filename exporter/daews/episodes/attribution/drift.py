@@ -10,9 +10,9 @@ from daews.arrays import Floats
 from daews.config.schema import Derived, Model
 from daews.drift.baseline import ANCHOR, PEERS
 from daews.drift.calibration.budget import score_at
-from daews.drift.tuning import OFF_RATE
 from daews.drift.fusion import confidence
 from daews.drift.signals import SignalKind
+from daews.drift.tuning import OFF_RATE
 from daews.episodes import disclosure, wording
 from daews.episodes.attribution.crossed_boundary import boundary_finding
 from daews.episodes.attribution.drift_findings import DriftingCell, DriftWindow

@@ -8,9 +8,9 @@ from pydantic import BaseModel
 
 from daews.arrays import Bools, ratio
 from daews.drift.baseline import ANCHOR
-from daews.drift.tuning import LARGE_PSI, SMALL_PSI
 from daews.drift.signals import SignalKind
 from daews.drift.stage import Unscored
+from daews.drift.tuning import LARGE_PSI, SMALL_PSI
 from daews.episodes.episode import Instant, instant
 from daews.monitor.pipeline import PipelineResult
 from daews.monitor.state import MonitorState

@@ -10,8 +10,8 @@ from daews.config.nearest import listing, nearest
 from daews.config.outcome import QUANTITIES
 from daews.config.schema import Model
 from daews.drift.fusion import confidence
-from daews.drift.tuning import MIN_MULTIVARIATE_ROWS
 from daews.drift.stage import DriftStep
+from daews.drift.tuning import MIN_MULTIVARIATE_ROWS
 from daews.errors import InputError
 from daews.levels.boundaries import Reading, quantity
 from daews.metrics import catalog

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -13,14 +14,14 @@ from daews.config.durations import SECOND
 from daews.config.schema import Model
 from daews.drift.baseline import drift_thresholds
 from daews.drift.stage import Unscored
-from daews.episodes.tracker import OpenEpisode
 from daews.levels.boundaries import Reading
 from daews.levels.persistence import leaders
 from daews.metrics import catalog
-from daews.metrics.samples import Sample, Snapshot, episode_samples, threshold_samples, track_samples
+from daews.metrics.samples import Sample, Snapshot, open_episode_samples, threshold_samples, track_samples
 from daews.metrics.series_limit import capped
 from daews.monitor.fitting.baseline import Baseline
 from daews.monitor.outputs.gauges import read
+from daews.monitor.outputs.status import build_status, layer_and_level
 from daews.monitor.pipeline import PipelineResult
 from daews.monitor.records import LastWindowRecord
 from daews.monitor.state import MonitorState
@@ -59,7 +60,9 @@ def publish(model: Model, baseline: Baseline, state: MonitorState, last: LastWin
     opened = [*state.drift_episodes.open, *state.quality_episodes.open]
     devices = device_table(state.fleet, state.summariser, baseline.basis, state.end)
     fixed = [*_about(model, baseline, state), *_worst_devices(model.name, devices)]
-    fixed += [sample for each in opened for sample in _episode(model.name, baseline, state, each)]
+    for each in opened:
+        describe_cell = partial(layer_and_level, baseline, state, each)
+        fixed += open_episode_samples(model.name, each, cohort_index.names, describe_cell)
     if state.releases:
         fixed += state.releases.samples(model, baseline, cohort_index, state.activity.retired)
 
@@ -81,7 +84,8 @@ def publish(model: Model, baseline: Baseline, state: MonitorState, last: LastWin
     sizes = (
         Sample(catalog.COHORT_ROWS, (model.name, name), rows) for name, rows in cohort_index.sizes().items()
     )
-    return Snapshot((*samples, *sizes), tuple(each.episode for each in opened), devices)
+    status = build_status(model, baseline, state, stored, last.reasons if last else None)
+    return Snapshot((*samples, *sizes), tuple(each.episode for each in opened), devices, status)
 
 
 def _discreet(name: str, reading: Reading, model: Model) -> Reading:
@@ -125,27 +129,6 @@ def _worst_devices(model: str, devices: pl.DataFrame) -> Iterator[Sample]:
         devices.filter("silent").head(_WORST_DEVICES).select("device", "last_row_timestamp_seconds").rows()
     ):
         yield Sample(catalog.DEVICE_LAST_ROW, (model, device), newest)
-
-
-def _episode(model: str, baseline: Baseline, state: MonitorState, each: OpenEpisode) -> Iterator[Sample]:
-    episode, names = each.episode, state.summariser.cohort_index.names
-    yield from episode_samples(model, episode, names[each.lead])
-    if episode.confidence is not None:
-        yield Sample(catalog.EPISODE_CONFIDENCE, (model, episode.id), episode.confidence)
-    members: dict[tuple[str, str], int] = {}
-    for cohort, signal in each.members:
-        if episode.kind == "quality":
-            layer, level = "quality", 2
-        elif state.drift and baseline.drift and signal < state.drift.level_state.level.shape[1]:
-            layer, level = (
-                baseline.drift.anchor.signals.each[signal].layer,
-                int(state.drift.level_state.level[cohort, signal]),
-            )
-        else:
-            layer, level = "boundary", 4
-        members[names[cohort], layer] = max(members.get((names[cohort], layer), 0), level)
-    for labels, level in members.items():
-        yield Sample(catalog.EPISODE_MEMBER, (model, episode.id, *labels), level)
 
 
 def _levels(model: str, baseline: Baseline, state: MonitorState) -> Iterator[tuple[int, Sample]]:

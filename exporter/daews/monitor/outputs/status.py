@@ -7,8 +7,8 @@ import numpy as np
 from daews.arrays import Ints
 from daews.config.schema import Model
 from daews.drift.baseline import drift_thresholds
-from daews.drift.stage import Unscored
-from daews.episodes.tracker import OpenEpisode
+from daews.drift.step import Unscored
+from daews.episodes.tracker import Cell, OpenEpisode
 from daews.levels.boundaries import Reading
 from daews.levels.persistence import UNSEEN, leaders
 from daews.metrics import catalog
@@ -29,10 +29,11 @@ def build_status(
     names = state.summariser.cohort_index.names
     open_episodes = [*state.drift_episodes.open, *state.quality_episodes.open]
     in_an_episode = {cohort for opened in open_episodes for cohort, _ in opened.members}
+    retired = set(np.flatnonzero(state.activity.retired).tolist())
     cohorts = {
         name: _cohort_status(cohort, readings, unscored_reasons)
         for cohort, name in enumerate(names)
-        if cohort == 0 or cohort in in_an_episode or not state.activity.retired[cohort]
+        if cohort == 0 or cohort in in_an_episode or cohort not in retired
     }
     return MonitorStatus(
         window_end=int(state.end),
@@ -76,19 +77,25 @@ def _by_feature(reading: Reading | None, cohort: int) -> list[tuple[str, float]]
     return [(features[series], values[series]) for series in known]
 
 
+def layer_and_level(
+    baseline: Baseline, state: MonitorState, opened: OpenEpisode, cell: Cell
+) -> tuple[str, int]:
+    """Returns the layer to which one cell of an open episode belongs, and the cell's level."""
+    if opened.episode.kind == "quality":
+        return "quality", 2
+    _, signal = cell
+    if state.drift and baseline.drift and signal < state.drift.level_state.level.shape[1]:
+        return baseline.drift.anchor.signals.each[signal].layer, int(state.drift.level_state.level[cell])
+    return "boundary", 4
+
+
 def _members(
     model: Model, baseline: Baseline, state: MonitorState, opened: OpenEpisode
 ) -> Iterator[EpisodeMember]:
     """Yields each cohort of the episode once for each layer, with its highest level there."""
     levels: dict[tuple[int, str], int] = {}
     for cohort, signal in opened.members:
-        if opened.episode.kind == "quality":
-            layer, level = "quality", 2
-        elif state.drift and baseline.drift and signal < state.drift.level_state.level.shape[1]:
-            layer = baseline.drift.anchor.signals.each[signal].layer
-            level = int(state.drift.level_state.level[cohort, signal])
-        else:
-            layer, level = "boundary", 4
+        layer, level = layer_and_level(baseline, state, opened, (cohort, signal))
         levels[cohort, layer] = max(level, levels.get((cohort, layer), 0))
     names = state.summariser.cohort_index.names
     for (cohort, layer), level in levels.items():
