@@ -58,10 +58,10 @@ def one_year() -> None:
 
 
 def report(what: str, seconds: dict[str, float]) -> None:
-    told = (
+    parts = (
         f"{mode} {1000 * each:,.1f} ms ({each / seconds['off'] - 1:+.0%})" for mode, each in seconds.items()
     )
-    print(f"{what}: {', '.join(told)}", flush=True)
+    print(f"{what}: {', '.join(parts)}", flush=True)
 
 
 if __name__ == "__main__":

@@ -22,8 +22,8 @@ from daews.errors import InputError
 from daews.ingest.formats.files import read_rows
 from daews.layers.grounding.scorer import load_scorer
 from daews.layers.grounding.table import composite, score_texts, text_column, was_scored
-from daews.offline.evaluation.estimates import Estimate
-from daews.offline.scenarios.background import wander
+from daews.offline.evaluation.bootstrap import Estimate
+from daews.offline.scenarios.background import autocorrelated_noise
 
 WINDOWS, ANSWERS = 4000, 20  # of a stream, and in each window
 AHEAD = 3  # the failures to predict are those of so many next windows
@@ -109,11 +109,15 @@ def run_h3(path: Path, resamples: int = 200) -> H3:
 def judge(answers: pl.DataFrame, resamples: int) -> H3:
     """Each resample draws the sources anew, with all their answers, and builds new streams from them."""
     stated = "confidence" in answers.columns
-    said, known = (pl.col(each).str.to_lowercase().str.extract_all(r"\w+") for each in ("output", "source"))
+    answer_words, source_words = (
+        pl.col(each).str.to_lowercase().str.extract_all(r"\w+") for each in ("output", "source")
+    )
     answers = answers.with_columns(
         dissimilarity=1 - pl.col("similarity"),
         doubt=-pl.col("confidence") if stated else pl.col("uncertainty").fill_null(0),
-        unshared=(said.list.set_difference(known).list.len() / said.list.n_unique()).fill_nan(0),
+        unshared=(
+            answer_words.list.set_difference(source_words).list.len() / answer_words.list.n_unique()
+        ).fill_nan(0),
     ).drop_nulls(_COLUMNS)
     values, rng = answers.select(_COLUMNS).cast(pl.Float64).to_numpy(), np.random.default_rng(0)
     codes = {
@@ -143,7 +147,9 @@ def judge(answers: pl.DataFrame, resamples: int) -> H3:
 def _order(groups: Ints, memory: float, rng: np.random.Generator) -> Ints:
     """Answers [window, answer], drawn from groups whose shares wander about their usual ones."""
     sizes = np.bincount(groups)
-    shares = softmax(np.log(np.maximum(sizes, 1e-9)) + wander(rng, (len(sizes), WINDOWS), memory).T, axis=1)
+    shares = softmax(
+        np.log(np.maximum(sizes, 1e-9)) + autocorrelated_noise(rng, (len(sizes), WINDOWS), memory).T, axis=1
+    )
     chosen = (rng.random((WINDOWS, ANSWERS, 1)) > shares.cumsum(axis=1)[:, None, :-1]).sum(axis=-1)
     within = (rng.random(chosen.shape) * sizes[chosen]).astype(int)
     return np.asarray(np.argsort(groups, kind="stable")[(sizes.cumsum() - sizes)[chosen] + within])
@@ -154,8 +160,8 @@ def _partial_correlation(windows: Floats, names: tuple[str, ...]) -> float:
     later = np.convolve(windows[1:, _COLUMNS.index("label")], np.ones(AHEAD), "valid")
     now = windows[: len(later), [_COLUMNS.index(name) for name in names]]
     controls, pair = np.column_stack([np.ones(len(later)), now[:, 1:]]), np.column_stack([now[:, 0], later])
-    left = pair - controls @ np.linalg.lstsq(controls, pair)[0]
-    return float(pearsonr(*left.T).statistic)
+    residuals = pair - controls @ np.linalg.lstsq(controls, pair)[0]
+    return float(pearsonr(*residuals.T).statistic)
 
 
 if __name__ == "__main__":

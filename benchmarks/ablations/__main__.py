@@ -16,7 +16,7 @@ from benchmarks.h3 import run_h3
 from daews.errors import InputError
 from daews.offline.scenarios.settings import HELD_OUT
 from daews.offline.training import curriculum
-from daews.offline.training.lessons import StreamExamples
+from daews.offline.training.examples import StreamExamples
 from daews.offline.training.pretraining import Recipe, TrainingSet
 from daews.offline.training.tuning import PRETRAINING_STEPS, PRETRAINING_STREAMS
 

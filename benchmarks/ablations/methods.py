@@ -1,4 +1,4 @@
-"""Every method on the same held-out streams, with thresholds that give each as many false alerts."""
+"""Runs every method on the same held-out streams, with thresholds that give each as many false alerts."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -11,27 +11,27 @@ from daews.config.schema import Persistence
 from daews.encoders.score_override import SHARE
 from daews.encoders.weights import FalseWarningCurve, Weights
 from daews.offline.evaluation import detection, probability
-from daews.offline.evaluation.estimates import Estimate
-from daews.offline.evaluation.sample import BlockSample
+from daews.offline.evaluation.block_sample import BlockSample
+from daews.offline.evaluation.bootstrap import Estimate
 from daews.offline.scenarios.events import Event
+from daews.offline.training.examples import LayerExamples, StreamExamples
 from daews.offline.training.fitting import predictor
-from daews.offline.training.judging import (
-    Case,
+from daews.offline.training.pretraining import TrainingSet
+from daews.offline.training.thresholds import (
+    NetworkOutput,
     Predict,
-    Said,
-    ask,
-    heights_of,
-    on_leaders,
-    persistent,
+    ScoredTrial,
+    network_scores,
+    persistent_scores,
+    run_network,
+    spread_to_leading_signals,
     threshold_for,
 )
-from daews.offline.training.lessons import LayerExamples, StreamExamples
-from daews.offline.training.pretraining import TrainingSet
 
 RATE = 5.0  # false alerts in 1,000 windows: the default budget
 STATISTICAL, COMPLETE, BESIDE = "statistical detectors only", "complete", "complete, beside the detectors"
 
-Method = Callable[[StreamExamples], Case]
+Method = Callable[[StreamExamples], ScoredTrial]
 AblationFigures = dict[str, Estimate]
 
 
@@ -42,57 +42,66 @@ class AblationRow:
 
 
 def compare(
-    course: TrainingSet, complete: Weights, suites: Mapping[str, Sequence[StreamExamples]]
+    training_set: TrainingSet, complete: Weights, suites: Mapping[str, Sequence[StreamExamples]]
 ) -> Iterator[AblationRow]:
-    for name, method in _methods(course, complete):
+    for name, method in _methods(training_set, complete):
         yield AblationRow(
             name, {suite: measure(list(map(method, streams))) for suite, streams in suites.items()}
         )
 
 
-def _methods(course: TrainingSet, complete: Weights) -> Iterator[tuple[str, Method]]:
-    yield STATISTICAL, _of_detectors(lambda each: persistent(each, each.rarity, each.material > 1))
-    yield "CUSUM alone", _of_detectors(lambda each: persistent(each, each.cusum, each.material > 0))
+def _methods(training_set: TrainingSet, complete: Weights) -> Iterator[tuple[str, Method]]:
+    yield STATISTICAL, _of_detectors(lambda each: persistent_scores(each, each.rarity, each.material > 1))
+    yield "CUSUM alone", _of_detectors(lambda each: persistent_scores(each, each.cusum, each.material > 0))
     yield COMPLETE, _of_network(complete)
     yield BESIDE, _of_network(complete, _beside(complete.card.chance))
     once = Persistence(q=1, k=1)
-    yield "without persistence", _of_network(complete, lambda each, said: heights_of(each, said, once))
+    yield (
+        "without persistence",
+        _of_network(complete, lambda each, outputs: network_scores(each, outputs, once)),
+    )
     yield "without grounding features", _without_grounding(_of_network(complete))
     for name, design in DESIGNS.items():
-        yield name, _of_network(predictor(course.train(design)))
+        yield name, _of_network(predictor(training_set.train(design)))
 
 
-def _of_detectors(heights: Callable[[LayerExamples], Floats]) -> Method:
-    return lambda stream: Case.of(stream, list(map(heights, stream.lessons)))
+def _of_detectors(peak_scores: Callable[[LayerExamples], Floats]) -> Method:
+    return lambda stream: ScoredTrial.of(stream, list(map(peak_scores, stream.layers)))
 
 
-def _of_network(predict: Predict, heights: Callable[[LayerExamples, Said], Floats] = heights_of) -> Method:
-    def method(stream: StreamExamples) -> Case:
-        said = [ask(predict, each) for each in stream.lessons]
-        return Case.of(stream, list(map(heights, stream.lessons, said)), said)
+def _of_network(
+    predict: Predict, peak_scores: Callable[[LayerExamples, NetworkOutput], Floats] = network_scores
+) -> Method:
+    def method(stream: StreamExamples) -> ScoredTrial:
+        outputs = [run_network(predict, each) for each in stream.layers]
+        return ScoredTrial.of(stream, list(map(peak_scores, stream.layers, outputs)), outputs)
 
     return method
 
 
-def _beside(chance: FalseWarningCurve) -> Callable[[LayerExamples, Said], Floats]:
-    """The scores of `encoders: warn`, without its count of warnings, which would cap the rate."""
+def _beside(chance: FalseWarningCurve) -> Callable[[LayerExamples, NetworkOutput], Floats]:
+    """Scores as `encoders: warn` does, but without its limit on warnings, which would cap the rate."""
 
-    def heights(lesson: LayerExamples, said: Said) -> Floats:
-        foreseen = on_leaders(lesson, chance.rarity(said.odds, lesson.scored)) + np.log(SHARE)
-        own = lesson.rarity + np.log(1 - SHARE)
-        return persistent(lesson, np.maximum(foreseen, own), lesson.material > (foreseen < own))
+    def peak_scores(layer: LayerExamples, outputs: NetworkOutput) -> Floats:
+        of_encoders = spread_to_leading_signals(layer, chance.rarity(outputs.odds, layer.scored)) + np.log(
+            SHARE
+        )
+        of_detectors = layer.rarity + np.log(1 - SHARE)
+        return persistent_scores(
+            layer, np.maximum(of_encoders, of_detectors), layer.material > (of_encoders < of_detectors)
+        )
 
-    return heights
+    return peak_scores
 
 
 def _without_grounding(method: Method) -> Method:
     return lambda stream: method(
-        StreamExamples([each for each in stream.lessons if each.layer != "grounding"], stream.events)
+        StreamExamples([each for each in stream.layers if each.layer != "grounding"], stream.events)
     )
 
 
-def measure(cases: Sequence[Case]) -> AblationFigures:
-    threshold = threshold_for(cases, RATE * sum(len(each.heights) for each in cases) / 1000)
+def measure(cases: Sequence[ScoredTrial]) -> AblationFigures:
+    threshold = threshold_for(cases, RATE * sum(len(each.peak_scores) for each in cases) / 1000)
     sample = BlockSample([each.at(threshold) for each in cases])
 
     def gradual(event: Event) -> bool:
@@ -110,14 +119,18 @@ def measure(cases: Sequence[Case]) -> AblationFigures:
         "early_by_luck": detection.warned_early(sample, lambda each: each.precursor is None),
         "brier": forecasts.brier(),
         "ece": forecasts.ece(),
-        "mean_probability": sample.blocks.mean(forecasts.at, forecasts.said, "no probability is given"),
-        "drift_share": sample.blocks.mean(forecasts.at, forecasts.true, "no probability is given"),
+        "mean_probability": sample.blocks.mean(
+            forecasts.block_numbers, forecasts.predicted, "no probability is given"
+        ),
+        "drift_share": sample.blocks.mean(
+            forecasts.block_numbers, forecasts.actual, "no probability is given"
+        ),
         "class_accuracy": probability.class_accuracy(sample),
         "class_accuracy_at_alert": probability.class_accuracy(sample, at_alert=True),
     }
 
 
 def _alerts(sample: BlockSample) -> Estimate:
-    """All that a reviewer would get in 1,000 windows."""
-    raised = [at for at, *_ in sample.verdicts("detection", "duplicate", "false")]
+    """Estimates all the alerts that a reviewer would get in 1,000 windows."""
+    raised = [at for at, *_ in sample.matches("detection", "duplicate", "false")]
     return sample.blocks.rate(raised, np.concatenate(sample.numbers), 1e-3, "no windows")

@@ -4,7 +4,8 @@ import torch
 from torch import Tensor, nn
 
 from daews.encoders.inputs import LONG
-from daews.offline.training.network import WIDTH, Attention, NetworkDesign, Recurrent
+from daews.offline.training.network import Attention, NetworkDesign, Recurrent
+from daews.offline.training.tuning import WIDTH
 
 
 class Convolution(nn.Module):

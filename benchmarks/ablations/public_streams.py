@@ -62,7 +62,7 @@ def check_folder(folder: Path) -> None:
 
 
 def recordings(folder: Path, count: int, cache: Path | None) -> Iterator[Recording]:
-    """The sources take turns."""
+    """Yields `count` recordings, taking the sources in turn."""
     for seed in range(count):
         source = SOURCES[seed % len(SOURCES)]
         yield cached(cache, f"{source.name} {seed}", partial(_recording, folder, source, seed))

@@ -1,10 +1,10 @@
-"""The table of ablations, and what follows from it by rules that were fixed beforehand."""
+"""Writes the tables of the ablations, and tests hypotheses H1 and H2 by rules that were fixed beforehand."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 from benchmarks.ablations.methods import BESIDE, COMPLETE, STATISTICAL, AblationFigures, AblationRow
-from daews.offline.evaluation.estimates import Estimate, difference
+from daews.offline.evaluation.bootstrap import Estimate, difference
 
 _COLUMNS = {
     "false_alert_rate": ("false alerts", ".1f"),
@@ -18,7 +18,7 @@ _COLUMNS = {
 _BURDEN = 1.25  # times the baseline's alerts; more is unacceptable
 
 
-def _told(found: Estimate, form: str) -> str:
+def _cell(found: Estimate, form: str) -> str:
     if found.value is None:
         return ""
     if found.low is None or found.high is None:
@@ -45,8 +45,8 @@ def _hypotheses(complete: AblationFigures, other: AblationFigures) -> list[str]:
         difference(other["delay"], complete["delay"]),
         difference(complete["recall"], other["recall"]),
     )
-    bearable = (complete["alerts"].value or 0) <= _BURDEN * (other["alerts"].value or 0)
-    return [_told(sooner, "zg"), _verdict(sooner), _told(more, "z.1%"), _verdict(more, provided=bearable)]
+    acceptable = (complete["alerts"].value or 0) <= _BURDEN * (other["alerts"].value or 0)
+    return [_cell(sooner, "zg"), _verdict(sooner), _cell(more, "z.1%"), _verdict(more, provided=acceptable)]
 
 
 def _targets(complete: AblationFigures, statistical: AblationFigures) -> Iterator[list[str]]:
@@ -60,7 +60,7 @@ def _targets(complete: AblationFigures, statistical: AblationFigures) -> Iterato
         found, form = complete[name], _COLUMNS[name][1]
         met = found.value is not None and sign * (found.value - limit) >= 0
         wanted = f"at {'least' if sign > 0 else 'most'} {limit:{form}}"
-        yield [title, wanted, _told(found, form), "met" if met else "missed"]
+        yield [title, wanted, _cell(found, form), "met" if met else "missed"]
 
 
 def markdown(rows: Sequence[AblationRow]) -> str:
@@ -68,21 +68,21 @@ def markdown(rows: Sequence[AblationRow]) -> str:
     for suite in rows[0].figures:
         found = {each.method: each.figures[suite] for each in rows}
         figures = [
-            [method, *(_told(own[name], form) for name, (_, form) in _COLUMNS.items())]
-            for method, own in found.items()
+            [method, *(_cell(row[name], form) for name, (_, form) in _COLUMNS.items())]
+            for method, row in found.items()
         ]
-        contests = [
-            [method, *_hypotheses(found[COMPLETE], own)]
-            for method, own in found.items()
+        comparisons = [
+            [method, *_hypotheses(found[COMPLETE], row)]
+            for method, row in found.items()
             if method != COMPLETE
         ]
-        contests.append(
+        comparisons.append(
             ["(beside the detectors, against them alone)", *_hypotheses(found[BESIDE], found[STATISTICAL])]
         )
         parts += [
             f"## {suite}: {found[COMPLETE]['recall'].count} drift events",
             _table(["method", *(title for title, _ in _COLUMNS.values())], figures),
-            _table(["complete, against", "windows sooner", "H1", "more recall", "H2"], contests),
+            _table(["complete, against", "windows sooner", "H1", "more recall", "H2"], comparisons),
             _table(["target", "wanted", "measured", ""], list(_targets(found[COMPLETE], found[STATISTICAL]))),
         ]
     return "\n\n".join(parts) + "\n"

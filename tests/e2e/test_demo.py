@@ -13,7 +13,7 @@ from typer.testing import CliRunner
 
 from daews.cli.main import app
 from daews.demo.fleet import DEVICES, RATE, Faults, Fleet
-from daews.demo.story import ACTS, departures
+from daews.demo.script import STEPS, mismatches
 from daews.stack.inbox import Notification
 from daews.stack.programs import find_program
 from support.sidecar import DAEWS
@@ -40,15 +40,15 @@ def test_each_fault_touches_only_its_cohort():
 def test_a_missing_repeated_or_misrouted_notification_fails_the_story():
     right = [
         Notification(each.receiver, {"status": each.status, "commonLabels": {"cohort": each.cohort}})
-        for act in ACTS
-        for each in act.deliveries
+        for step in STEPS
+        for each in step.deliveries
     ]
     drift = "firing for firmware=2.4 at daews-emerging-drift"
-    assert departures(right, ACTS) == []
-    assert departures(right[1:], ACTS) == [f"missing: {drift}"]
-    assert departures([*right, right[0]], ACTS) == [f"unexpected: {drift}"]
-    assert len(departures([Notification("daews-monitor", right[0].body), *right[1:]], ACTS)) == 2
-    assert len(departures(right, ACTS[:2])) == 3  # those that came before their time
+    assert mismatches(right, STEPS) == []
+    assert mismatches(right[1:], STEPS) == [f"missing: {drift}"]
+    assert mismatches([*right, right[0]], STEPS) == [f"unexpected: {drift}"]
+    assert len(mismatches([Notification("daews-monitor", right[0].body), *right[1:]], STEPS)) == 2
+    assert len(mismatches(right, STEPS[:2])) == 3  # those that came before their time
 
 
 def test_without_prometheus_it_says_what_to_install(monkeypatch, tmp_path):

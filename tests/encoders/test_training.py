@@ -14,16 +14,22 @@ from daews.levels import persistence
 from daews.offline.scenarios.scenario import generate
 from daews.offline.scenarios.settings import HELD_OUT, TRAINING
 from daews.offline.training import curriculum
-from daews.offline.training.judging import Case, ask, false_alerts, persistent, threshold_for
-from daews.offline.training.lessons import Samples, StreamExamples
+from daews.offline.training.examples import Samples, StreamExamples
 from daews.offline.training.recording_cache import cached
 from daews.offline.training.recordings import record
+from daews.offline.training.thresholds import (
+    ScoredTrial,
+    false_alerts,
+    persistent_scores,
+    run_network,
+    threshold_for,
+)
 
 pytest.importorskip("torch", reason="training needs the extra `train`")
 
-from daews.offline.training.exporting import restore
 from daews.offline.training.fitting import new_network, predictor
 from daews.offline.training.network import NetworkDesign, Recurrent
+from daews.offline.training.onnx_file import restore
 from daews.offline.training.pretraining import Recipe, TrainingSet
 
 SMALL = replace(TRAINING, reference_windows=96, live_windows=300, label_chance=0, grounding_chance=1)
@@ -50,8 +56,8 @@ def test_the_shipped_file_is_small_and_equals_its_network_in_pytorch():
 
 def test_training_sees_what_the_engine_serves(scenario, stream):
     history = scenario.replay()
-    for lesson, timeline in zip(stream.lessons, (history.timeline, history.layers["grounding"]), strict=True):
-        assert ask(shipped(), lesson).classes == pytest.approx(timeline.classes, abs=1e-4, nan_ok=True)
+    for layer, timeline in zip(stream.layers, (history.timeline, history.layers["grounding"]), strict=True):
+        assert run_network(shipped(), layer).classes == pytest.approx(timeline.classes, abs=1e-4, nan_ok=True)
 
 
 def test_an_ablated_network_is_blind_to_what_it_lacks():
@@ -70,28 +76,28 @@ def test_an_ablated_network_is_blind_to_what_it_lacks():
 
 
 def test_the_comparison_raises_where_the_policy_does(stream):
-    rng, lesson = np.random.default_rng(0), stream.lessons[0]
-    lesson = replace(lesson, compared=rng.random(lesson.compared.shape) < 0.7)
-    scores, material = rng.random(lesson.compared.shape), rng.random(lesson.compared.shape) < 0.8
+    rng, layer = np.random.default_rng(0), stream.layers[0]
+    layer = replace(layer, compared=rng.random(layer.compared.shape) < 0.7)
+    scores, material = rng.random(layer.compared.shape), rng.random(layer.compared.shape) < 0.8
     thresholds = persistence.Thresholds(3, 5, 1, (0.7, 0.7), (0.7, 0.7), off=2)  # so that no level is held
     track = persistence.LevelState.empty(thresholds, scores.shape[1:])
-    raised = persistence.advance(track, thresholds, scores, scores, material, lesson.compared)[1]
-    expected = ((raised == 2) & lesson.compared).any(axis=-1)
+    raised = persistence.advance(track, thresholds, scores, scores, material, layer.compared)[1]
+    expected = ((raised == 2) & layer.compared).any(axis=-1)
     assert 0.05 < expected.mean() < 0.95
-    assert np.array_equal(persistent(lesson, scores, material, Persistence()) > 0.7, expected)
+    assert np.array_equal(persistent_scores(layer, scores, material, Persistence()) > 0.7, expected)
 
 
 def test_a_threshold_is_found_for_a_number_of_false_alerts(stream):
-    heights = np.full(stream.lessons[0].scored.shape, -1.0)
-    heights[[10, 20, 30, 40], 0] = 1, 2, 3, 4
-    cases = [Case(replace(stream.lessons[0].trial, events=[]), heights)]
+    peak_scores = np.full(stream.layers[0].scored.shape, -1.0)
+    peak_scores[[10, 20, 30, 40], 0] = 1, 2, 3, 4
+    cases = [ScoredTrial(replace(stream.layers[0].trial, events=[]), peak_scores)]
     assert threshold_for(cases, 2) == pytest.approx(2, abs=0.01)
     assert false_alerts(cases, threshold_for(cases, 2)) == 2
 
 
 def test_a_seed_gives_the_same_network(stream):
-    course = TrainingSet(Recipe(0, 1, 3), Samples.of(stream.lessons[:1]), stream.lessons[1:])
-    first, again = (predictor(course.train(NetworkDesign()))(HORIZONS)[0] for _ in range(2))
+    training_set = TrainingSet(Recipe(0, 1, 3), Samples.of(stream.layers[:1]), stream.layers[1:])
+    first, again = (predictor(training_set.train(NetworkDesign()))(HORIZONS)[0] for _ in range(2))
     assert np.array_equal(first, again)
 
 

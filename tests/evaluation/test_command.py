@@ -13,8 +13,8 @@ from daews.cli.main import app
 from daews.config.load import load_config
 from daews.ingest.formats.files import read_rows
 from daews.offline.evaluation.folds import rolling_folds
-from daews.offline.evaluation.recorded import Recorded
-from daews.offline.evaluation.wording import TERMS
+from daews.offline.evaluation.metric_descriptions import DESCRIPTIONS
+from daews.offline.evaluation.recorded_traffic import RecordedTraffic
 from daews.offline.scenarios.scenario import generate
 from daews.offline.scenarios.settings import TRAINING
 
@@ -63,7 +63,7 @@ def test_clear_events_are_found_and_a_spreadsheet_gives_the_same(scenario):
     assert len(found["parts"]) == 2
     assert (found["metrics"]["recall"]["value"], found["metrics"]["recall"]["count"]) == (1, 3)
     assert 0 < found["metrics"]["delay"]["value"] <= 5
-    assert found["metrics"].keys() <= TERMS.keys()
+    assert found["metrics"].keys() <= DESCRIPTIONS.keys()
 
     scenario.live.write_csv("live.csv", separator=";", decimal_comma=True)
     note = "<script>alert(1)</script>"
@@ -97,7 +97,7 @@ def test_later_rows_never_change_an_earlier_fold_or_alert(scenario):
 def test_a_fold_learns_from_earlier_rows_without_events(scenario, has_reference):
     (model,) = load_config(Path("daews.yaml")).models
     model = model if has_reference else model.model_copy(update={"reference": None})
-    recorded = Recorded.read(model, read_rows(Path("live.parquet")), Path("live.parquet"))
+    recorded = RecordedTraffic.read(model, read_rows(Path("live.parquet")), Path("live.parquet"))
     folds = list(rolling_folds(recorded, scenario.events, 6 * model.window.micros, 3))
     assert len(folds) == 3
     assert sorted(len(each.reference) for each in folds) == [len(each.reference) for each in folds]

@@ -7,13 +7,13 @@ import pytest
 
 from daews.encoders.classes import CLASSES
 from daews.episodes.episode import instant
+from daews.offline.evaluation.block_sample import BlockSample
+from daews.offline.evaluation.bootstrap import Blocks, difference
 from daews.offline.evaluation.detection import delay, detection_metrics
-from daews.offline.evaluation.estimates import Blocks, difference
 from daews.offline.evaluation.matching import Alert, alerts_from, match
 from daews.offline.evaluation.probability import Forecasts, probability_metrics
-from daews.offline.evaluation.sample import BlockSample
 from daews.offline.evaluation.trial import Trial
-from daews.offline.scenarios.background import wander
+from daews.offline.scenarios.background import autocorrelated_noise
 from daews.offline.scenarios.events import Event
 
 HOUR = 3_600_000_000
@@ -105,8 +105,8 @@ def test_an_alert_matches_from_the_horizon_to_the_end(at, outcome):
 
 def test_an_alert_counts_for_one_event_and_a_repeat_is_no_early_warning():
     first, second = event(20, 30), event(32, 40)
-    verdicts = match([alert(22), alert(29), alert(33)], [first, second], 5 * HOUR)
-    assert [(each.outcome, each.event) for each in verdicts] == [
+    matches = match([alert(22), alert(29), alert(33)], [first, second], 5 * HOUR)
+    assert [(each.outcome, each.event) for each in matches] == [
         ("detection", first),
         ("duplicate", first),
         ("detection", second),
@@ -177,7 +177,7 @@ def test_a_difference_is_paired():
 def test_intervals_hold_when_windows_and_cohorts_move_together():
     rng, runs, held, naive = np.random.default_rng(0), 150, 0, 0
     for _ in range(runs):
-        said = (wander(rng, (1500,), 0.9) > 0).astype(float)[:, None].repeat(3, axis=1)
+        said = (autocorrelated_noise(rng, (1500,), 0.9) > 0).astype(float)[:, None].repeat(3, axis=1)
         sample = BlockSample([trial(1500, [], cohorts=("all", "site=a", "site=b"), probability=said)])
         found = Forecasts.of(sample).brier()
         held += found.low <= 0.5 <= found.high

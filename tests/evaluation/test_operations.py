@@ -11,7 +11,7 @@ from daews.cli.main import app
 from daews.config.load import load_config
 from daews.episodes import evidence
 from daews.episodes.episode import Finding
-from daews.offline.evaluation.estimates import Blocks
+from daews.offline.evaluation.bootstrap import Blocks
 from daews.offline.evaluation.operations import operational_metrics
 from daews.review.forms import ReviewForm
 from daews.review.records import Action, FollowUp, MeasuredChange, Review, WarningRecord

@@ -8,7 +8,7 @@ import pytest
 from daews.encoders.weights import shipped
 from daews.offline.scenarios.scenario import generate
 from daews.offline.scenarios.settings import TRAINING
-from daews.offline.training.lessons import Samples, StreamExamples
+from daews.offline.training.examples import Samples, StreamExamples
 from daews.offline.training.recordings import record
 
 pytest.importorskip("torch", reason="training needs the extra `train`")
@@ -22,8 +22,8 @@ SMALL = replace(TRAINING, reference_windows=96, live_windows=300, label_chance=0
 def test_every_method_gets_a_row():
     scenario = generate(SMALL, 3)
     stream = StreamExamples.of(record(scenario.replay, scenario.events, scenario.horizon))
-    course = TrainingSet(Recipe(0, 1, 3), Samples.of(stream.lessons[:1]), stream.lessons[1:])
-    rows = list(methods.compare(course, shipped(), {"small": [stream]}))
+    training_set = TrainingSet(Recipe(0, 1, 3), Samples.of(stream.layers[:1]), stream.layers[1:])
+    rows = list(methods.compare(training_set, shipped(), {"small": [stream]}))
     assert len({each.method for each in rows}) == 11 + 3 + 1  # and both paths together
     assert all(each.figures["small"]["false_alert_rate"].value <= methods.RATE for each in rows)
     assert json.dumps(tables.as_json(rows), allow_nan=False)

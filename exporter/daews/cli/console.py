@@ -1,4 +1,4 @@
-"""Terminal output. Names come from users' data, so escape sequences in them must not reach the terminal."""
+"""Prints to the terminal. Names come from users' data, so control characters in them are replaced."""
 
 import re
 

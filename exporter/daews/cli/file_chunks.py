@@ -1,4 +1,4 @@
-"""Reads a data file a piece at a time, so that its size does not matter."""
+"""Reads a data file in chunks for `daews send`, so that the file need not fit in memory."""
 
 import gzip
 import zlib
@@ -21,7 +21,7 @@ _BY_LINE = {".csv": "csv", ".tsv": "csv", ".jsonl": "jsonl", ".ndjson": "jsonl"}
 
 
 def read_chunks(path: Path, size: int = _CHUNK_BYTES) -> Iterator[Parsed]:
-    """Parquet, CSV and JSON Lines come in pieces of about `size` bytes, and other formats whole."""
+    """Yields Parquet, CSV and JSON Lines in chunks of about `size` bytes, and other formats whole."""
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
     is_parquet = path.suffix.lower() == ".parquet"
     if not (is_parquet or suffix in _BY_LINE):
@@ -47,7 +47,8 @@ def _parquet(path: Path, size: int) -> Iterator[Parsed]:
 
 def _text(path: Path, kind: str, size: int) -> Iterator[Parsed]:
     blocks = _blocks(path, size, quoted=kind == "csv")
-    first = parse_file(head := next(blocks, b""), kind)
+    head = next(blocks, b"")
+    first = parse_file(head, kind)
     yield first
     header = None
     for block in blocks:
@@ -61,7 +62,7 @@ def _blocks(path: Path, size: int, *, quoted: bool) -> Iterator[bytes]:
         if file.peek(2).startswith(_UNSPLITTABLE):
             size = -1
         while block := file.read(size) + file.readline():
-            for _ in range(_MOST_LINES * quoted):
+            for _ in range(_MOST_LINES if quoted else 0):  # a block must not end inside quotes
                 if block.count(b'"') % 2 == 0:
                     break
                 block += file.readline()
@@ -69,7 +70,7 @@ def _blocks(path: Path, size: int, *, quoted: bool) -> Iterator[bytes]:
 
 
 def _header(head: bytes, parsed: Parsed) -> bytes:
-    """The lines down to the one that names the columns."""
+    """Returns the lines of a CSV file down to the one that names the columns."""
     for lines in accumulate(islice(head.splitlines(keepends=True), _MOST_LINES)):
         if parse_file(lines, "csv").table.columns == parsed.table.columns:
             return lines

@@ -62,7 +62,7 @@ def explaining_failure(verb: str) -> Iterator[None]:
 
 
 def operator() -> Actor:
-    """Whoever can open the store needs no token, so the audit log gets their login name."""
+    """Returns the user's login name for the audit log, since whoever can open the store needs no token."""
     try:
         return Actor(getpass.getuser()[:100], "operator")
     except (KeyError, OSError):  # a container's user often has no name
@@ -70,7 +70,10 @@ def operator() -> Actor:
 
 
 def verified_audit_head(copy: Store, as_it_is: bool) -> str:
-    """Gives the audit log's head. Damage must not pass unseen into every backup that is kept."""
+    """Verifies a copy of the store, and returns the head of its audit log.
+
+    Damage must not pass unseen into every backup that is kept.
+    """
 
     if as_it_is:
         with copy.reading() as connection:

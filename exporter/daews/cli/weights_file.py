@@ -10,6 +10,7 @@ from daews.report.write import prepare_folder, writing
 
 
 def prepare_training(folder: Path) -> None:
+    """Checks for PyTorch and makes the output folder, so that neither fails after the long work."""
     if not all(map(find_spec, ("torch", "onnx", "onnxscript"))):
         raise InputError("training needs PyTorch; install it with `pip install 'daews[train]'`")
     prepare_folder(folder)

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from daews.client.endpoint import STRANGER, Answer, Endpoint
+from daews.client.endpoint import NOT_DAEWS, Answer, Endpoint
 
 NO_BATCHES = 409  # the status for a model that has other windows
 _LONGEST_WAIT = 20  # of one request, in seconds
@@ -26,7 +26,7 @@ class RefusedError(Exception):
         self.status, self.is_transient = answer.status, answer.is_transient
 
 
-def persist(attempt: Callable[[], Answer], seconds: float) -> Answer:
+def retry_request(attempt: Callable[[], Answer], seconds: float) -> Answer:
     """Repeats a request while the sidecar is down or overloaded. Raises RefusedError."""
     deadline, pause = time.monotonic() + seconds, _FIRST_PAUSE
     while (answer := attempt()).status not in (200, 202):
@@ -39,22 +39,25 @@ def persist(attempt: Callable[[], Answer], seconds: float) -> Answer:
 
 
 def end_batch(endpoint: Endpoint, key: str, seconds: float, wait: bool = True) -> Verdict | None:
-    """None if the batch has ended, but has no verdict yet. Under one key, it ends only once."""
+    """Ends a batch and returns its verdict, or None if it has none yet. One key ends a batch only once."""
     deadline = time.monotonic() + seconds
 
     def attempt() -> Answer:
-        patience = min(max(deadline - time.monotonic(), 0), _LONGEST_WAIT) * wait
+        wait_seconds = min(max(deadline - time.monotonic(), 0), _LONGEST_WAIT) if wait else 0
         return endpoint.request(
-            f"flush?wait={patience:.1f}", b"", key, timeout=patience + min(max(seconds, 1), 10)
+            f"flush?wait={wait_seconds:.1f}", b"", key, timeout=wait_seconds + min(max(seconds, 1), 10)
         )
 
-    while (answer := persist(attempt, deadline - time.monotonic())).status == 202:
+    while (answer := retry_request(attempt, deadline - time.monotonic())).status == 202:
         if not wait or time.monotonic() >= deadline:
             return None
     try:
-        got = json.loads(answer.detail)
+        fields = json.loads(answer.detail)
         return Verdict(
-            got["verdict"]["state"], got["batch"], got["verdict"]["rows"], got["verdict"]["reasons"]
+            fields["verdict"]["state"],
+            fields["batch"],
+            fields["verdict"]["rows"],
+            fields["verdict"]["reasons"],
         )
     except (ValueError, KeyError, TypeError):
-        raise RefusedError(STRANGER) from None
+        raise RefusedError(NOT_DAEWS) from None

@@ -1,4 +1,4 @@
-"""A bounded queue, and the thread that empties it."""
+"""The client: a bounded queue of rows, and the thread that sends them."""
 
 import atexit
 import logging
@@ -76,15 +76,17 @@ class Client:
         _clients.add(self)
 
     def _reset(self) -> None:
-        """Also runs in a forked child, which has no thread and must not send its parent's rows again."""
+        """Empties the state. It also runs in a forked child, which must not send its parent's rows again."""
         self._lock = threading.RLock()  # a signal handler may log a row while its thread holds this
         self._changed = threading.Condition(self._lock)
         self._queue: deque[Row] = deque()
-        self._settled = 0  # of the rows queued, those that are sent or dropped
-        self._queued = self._wanted = self._sent = self._unscored = 0
+        self._finished = 0  # of the rows queued, those that are sent or dropped
+        self._queued = 0  # all rows ever queued
+        self._flush_target = 0  # this many rows must be finished without waiting for the interval
+        self._sent = self._unscored = 0
         self._dropped: Counter[str] = Counter()
-        self._complained: dict[str, float] = {}
-        self._complaints: deque[str] = deque(maxlen=20)
+        self._quiet_until: dict[str, float] = {}
+        self._pending_logs: deque[str] = deque(maxlen=20)
         self._running = False
         self._needs_flush = False  # the sidecar says so for a model with batches
         self._flushed = 0, 0  # rows sent, and rows dropped, before the last batch ended
@@ -101,12 +103,12 @@ class Client:
         if self._timestamp and self._timestamp not in copy:
             copy[self._timestamp] = time.time()
         with self._lock:
-            if self._block and self._queued - self._settled >= self._max_pending:
-                self._hurry()
-                self._changed.wait_for(lambda: self._queued - self._settled < self._max_pending)
+            if self._block and self._queued - self._finished >= self._max_pending:
+                self._request_flush()
+                self._changed.wait_for(lambda: self._queued - self._finished < self._max_pending)
             if self._closed:
                 self._drop("closed", 1, "the client is closed")
-            elif self._queued - self._settled >= self._max_pending:
+            elif self._queued - self._finished >= self._max_pending:
                 self._drop("queue_full", 1, "max_pending rows are waiting already")
             else:
                 self._queue.append(copy)
@@ -132,7 +134,7 @@ class Client:
     @property
     def stats(self) -> Stats:
         with self._lock:
-            return Stats(self._sent, self._queued - self._settled, dict(self._dropped), self._unscored)
+            return Stats(self._sent, self._queued - self._finished, dict(self._dropped), self._unscored)
 
     def flush(self, timeout: float = 10) -> bool:
         """Waits until the rows queued so far are sent or dropped. False if the time ran out.
@@ -160,20 +162,20 @@ class Client:
 
     def _drain(self, timeout: float) -> bool:
         with self._lock:
-            target = self._hurry()
-            return self._changed.wait_for(lambda: self._settled >= target, timeout)
+            target = self._request_flush()
+            return self._changed.wait_for(lambda: self._finished >= target, timeout)
 
     def close(self, timeout: float = EXIT_SECONDS) -> None:
         """Drops what is still pending after `timeout` seconds. It ends no batch: the job may have failed."""
         self._drain(timeout)
         with self._lock:
-            if pending := self._queued - self._settled:
-                self._complained.pop("closed", None)
+            if pending := self._queued - self._finished:
+                self._quiet_until.pop("closed", None)
                 self._drop("closed", pending, "the sidecar had not taken them when the client closed")
-            self._closed, self._settled = True, self._queued
+            self._closed, self._finished = True, self._queued
             self._queue.clear()
             self._changed.notify_all()
-        self._report()
+        self._emit_logs()
 
     def __enter__(self) -> Self:
         return self
@@ -181,13 +183,14 @@ class Client:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _hurry(self) -> int:
+    def _request_flush(self) -> int:
+        """Has the thread send all queued rows now, and returns the count that it must reach."""
         with self._lock:
-            self._wanted = self._queued
+            self._flush_target = self._queued
             if self._queue and not self._running:
                 self._start()
             self._changed.notify_all()
-            return self._wanted
+            return self._flush_target
 
     def _start(self) -> None:
         self._running = True
@@ -208,14 +211,17 @@ class Client:
             if rows:
                 self._deliver(rows)
                 busy_at = time.monotonic()
-            self._report()
-        self._report()
+            self._emit_logs()
+        self._emit_logs()
 
     def _is_due(self) -> bool:
-        return self._closed or self._settled < self._wanted or len(self._queue) >= self._batch_rows
+        return self._closed or self._finished < self._flush_target or len(self._queue) >= self._batch_rows
 
     def _deliver(self, rows: list[Row]) -> None:
-        """Halves a batch that is too large or cannot be encoded, so that a bad row costs only itself."""
+        """Sends rows.
+
+        A batch that is too large or cannot be encoded is halved, so that a bad row costs only itself.
+        """
         try:
             body = encode(rows)
             answer = self._post(body) if len(body) <= _MAX_BODY_BYTES else Answer(413, "a row is over 8 MiB")
@@ -238,51 +244,61 @@ class Client:
             self._needs_flush |= answer.needs_flush
             self._sent += sent
             self._unscored += unscored
-            self._settled += len(rows)
+            self._finished += len(rows)
             self._changed.notify_all()
 
     def _post(self, body: bytes) -> Answer:
-        """Every attempt has the same key, so the batch counts once even if an answer is lost."""
+        """Posts a batch with retries.
+
+        All have one key, so the batch counts once even if an answer is lost.
+        """
         key, pause, deadline = uuid.uuid4().hex, _FIRST_PAUSE, time.monotonic() + self._retry_for
         while not self._closed:
-            wanted = self._wanted
+            wanted = self._flush_target
             answer = self._endpoint.post(body, key)
             if self._closed or not answer.is_transient or time.monotonic() >= deadline:
                 return answer
             with self._lock:
-                self._complain("retry", f"{answer.detail}; retrying")
-            self._report()
+                self._note_problem("retry", f"{answer.detail}; retrying")
+            self._emit_logs()
             wait = max(pause * random.uniform(0.5, 1), answer.retry_after)
             pause = min(2 * pause, _LONGEST_PAUSE)
             self._pause(min(wait, deadline - time.monotonic()), wanted)
         return Answer(0, "the client is closed")
 
     def _pause(self, seconds: float, wanted: int) -> None:
-        """A new flush cuts it short: at exit, there may be time for only one more attempt."""
+        """Waits before a retry.
+
+        A new flush ends the wait, since at exit there may be time for only one more attempt.
+        """
         with self._lock:
-            self._changed.wait_for(lambda: self._closed or self._wanted != wanted, seconds)
+            self._changed.wait_for(lambda: self._closed or self._flush_target != wanted, seconds)
 
     def _drop(self, reason: str, rows: int, detail: str) -> None:
         with self._lock:
             self._dropped[reason] += rows
             text = f"{self._dropped[reason]} rows dropped so far as {reason}: {detail}"
-            if self._complain(reason, text) and not self._running:
+            if self._note_problem(reason, text) and not self._running:
                 self._start()
 
-    def _complain(self, topic: str, text: str) -> bool:
-        """Only notes it: a log handler can block, and so must not run in the caller's thread."""
+    def _note_problem(self, topic: str, text: str) -> bool:
+        """Queues a log message, unless its topic had one recently.
+
+        The sending thread logs it, because a log handler can block, and so must not run in the caller's
+        thread.
+        """
         now = time.monotonic()
-        if now < self._complained.get(topic, now):
+        if now < self._quiet_until.get(topic, now):
             return False
-        self._complained[topic] = now + _QUIET_SECONDS
-        self._complaints.append(text)
+        self._quiet_until[topic] = now + _QUIET_SECONDS
+        self._pending_logs.append(text)
         return True
 
-    def _report(self) -> None:
+    def _emit_logs(self) -> None:
         with self._lock:
-            complaints = list(self._complaints)
-            self._complaints.clear()
-        for text in complaints:
+            messages = list(self._pending_logs)
+            self._pending_logs.clear()
+        for text in messages:
             log.warning("daews client of %s: %s", self._model, text)
 
 
@@ -307,7 +323,7 @@ def _after_fork() -> None:
 def _close_all() -> None:
     deadline, clients = time.monotonic() + EXIT_SECONDS, list(_clients)
     for client in clients:
-        client._hurry()
+        client._request_flush()
     for client in clients:
         client.close(deadline - time.monotonic())
 

@@ -1,4 +1,4 @@
-"""Rows, with the values that model code has at hand, become JSON."""
+"""Encodes rows as JSON, including the values that are common in model code."""
 
 import json
 from collections.abc import Sequence
@@ -9,7 +9,7 @@ Row = dict[str, Any]
 
 
 def _plain(value: Any) -> object:
-    """Knows NumPy's, pandas' and PyTorch's values without importing them."""
+    """Converts a value that JSON lacks. It handles NumPy, pandas and PyTorch without importing them."""
     kind = type(value).__name__
     if kind in ("NAType", "NaTType"):
         return None

@@ -1,4 +1,4 @@
-"""One attempt to post a batch, and what its answer means."""
+"""Makes one request to the sidecar, and interprets its answer."""
 
 import json
 import re
@@ -23,7 +23,7 @@ class Answer(NamedTuple):
         return self.status in (_UNREACHABLE, 408, 429, 502, 503, 504)
 
 
-STRANGER = Answer(404, "something other than daews answers at this address")
+NOT_DAEWS = Answer(404, "something other than daews answers at this address")
 
 
 class Endpoint:
@@ -48,7 +48,7 @@ class Endpoint:
     def request(
         self, route: str, body: bytes, key: str, kind: str = _JSON, timeout: float = _TIMEOUT_SECONDS
     ) -> Answer:
-        """The detail of a success is its text."""
+        """Posts a body. If that succeeds, the answer's `detail` is the text of the response."""
         # A connection for each batch: none goes stale, and none is shared with a forked child.
         connection = self._connect(*self._address, timeout=timeout)
         headers = self._headers | {"Content-Type": kind, "Idempotency-Key": key}
@@ -76,9 +76,17 @@ def _cause(text: str) -> str:
 
 def _receipt(text: str) -> Answer:
     try:
-        got = json.loads(text)
-        got = {"duplicates": 0, "late": 0, "future": 0} | got  # the receipt for labels has none of these
-        counts = got["accepted"] + got["duplicates"], got["rejected"], got["late"] + got["future"]
-        return Answer(200, "; ".join(got["examples"]), counts, needs_flush="needs_flush" in got)
+        fields = json.loads(text)
+        fields = {
+            "duplicates": 0,
+            "late": 0,
+            "future": 0,
+        } | fields  # the receipt for labels has none of these
+        counts = (
+            fields["accepted"] + fields["duplicates"],
+            fields["rejected"],
+            fields["late"] + fields["future"],
+        )
+        return Answer(200, "; ".join(fields["examples"]), counts, needs_flush="needs_flush" in fields)
     except (ValueError, KeyError, TypeError):
-        return STRANGER
+        return NOT_DAEWS

@@ -1,1 +1,1 @@
-"""`daews demo`: a simulated fleet, through the real sidecar, Prometheus and Alertmanager."""
+"""`daews demo` sends a simulated fleet's rows through a real sidecar, Prometheus and Alertmanager."""

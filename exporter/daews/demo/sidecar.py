@@ -1,4 +1,4 @@
-"""`daews serve` as a child process, on a config for the fleet."""
+"""Runs `daews serve` as a child process, with a config for the simulated fleet."""
 
 import os
 import subprocess
@@ -70,7 +70,7 @@ class DemoSidecar:
 
 @contextmanager
 def launch_sidecar(directory: Path, reference: pl.DataFrame) -> Iterator[DemoSidecar]:
-    """Gives it while it is still fitting the reference, so that the rest can start meanwhile."""
+    """Yields the sidecar while it is still fitting the reference, so that the stack can start meanwhile."""
     reference.write_parquet(directory / "reference.parquet")
     config, log, address = directory / "daews.yaml", directory / "sidecar.log", free_address()
     config.write_text(CONFIG)

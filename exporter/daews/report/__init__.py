@@ -1,1 +1,1 @@
-"""What a replay shows: terminal lines, alerts.json and report.html."""
+"""Presents the result of a replay: as terminal lines, alerts.json and report.html."""

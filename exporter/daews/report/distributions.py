@@ -1,4 +1,4 @@
-"""A finding's evidence as a drawing: reference against live."""
+"""Draws a finding's evidence, as the reference's distribution beside the live one."""
 
 import math
 from dataclasses import dataclass
@@ -8,10 +8,10 @@ import numpy as np
 from daews.arrays import Floats
 from daews.episodes.episode import Finding, Histogram
 
-_SLOTS = 24
+_SLOTS = 24  # the bins of equal width in an outline
 _MOST_BARS = 8
 _LEFT, _RIGHT, _FLOOR, _TOP = 30, 290, 100, 16  # in a 320 by 132 drawing, with a tail bar at either side
-_TAIL = 18
+_TAIL = 18  # the width of a tail bar
 
 
 @dataclass(frozen=True)
@@ -36,15 +36,15 @@ class Outline:
 
 
 def number(value: float) -> str:
-    """Three figures, but whole numbers in full."""
+    """Formats a value to three significant figures, or in full from 1,000 up."""
     return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.3g}"
 
 
 def outline(histogram: Histogram | None) -> Outline | None:
-    """None where labelled bars say it better.
+    """Draws a histogram, or returns None where labelled bars would be clearer.
 
-    The bins hold equal shares of the reference, and drawn side by side would show it as flat. So they are
-    regrouped to equal widths; the two outer bins, whose reach is unknown, stand apart.
+    The bins hold equal shares of the reference, which would look flat if they were drawn side by side. They
+    are therefore regrouped to equal widths. The two outer bins have no known extent, and are drawn apart.
     """
     if histogram is None or len(histogram.labels) <= _MOST_BARS:
         return None
@@ -80,18 +80,25 @@ def _ticks(low: float, high: float) -> list[tuple[float, str]]:
 
 
 def pairs(finding: Finding) -> list[BarPair]:
-    """The bins that matter most, or else the expected and the observed value."""
+    """Returns bars for the bins that changed most, or else for the expected and the observed value."""
     if histogram := finding.histogram:
         reference, live = np.nan_to_num(histogram.reference), np.nan_to_num(histogram.live)
         used = np.flatnonzero(reference + live > 0)
         shown = used[np.argsort(-np.abs(live - reference)[used], kind="stable")[:_MOST_BARS]]
         shown = np.sort(shown) if histogram.kind == "numeric" else shown
-        rows = [(histogram.labels[at], reference[at], live[at]) for at in shown]
+        rows = [(histogram.labels[index], reference[index], live[index]) for index in shown]
         if len(rest := np.setdiff1d(used, shown)):
             rows.append((f"{len(rest)} more", reference[rest].sum(), live[rest].sum()))
         peak = max((max(row[1:]) for row in rows), default=1)
         return [
-            BarPair(label, f"{a:.1%}", f"{b:.1%}", _length(a, peak), _length(b, peak)) for label, a, b in rows
+            BarPair(
+                label,
+                f"{expected_share:.1%}",
+                f"{live_share:.1%}",
+                _length(expected_share, peak),
+                _length(live_share, peak),
+            )
+            for label, expected_share, live_share in rows
         ]
     expected, observed = finding.expected, finding.observed
     if expected is None or observed is None or not math.isfinite(expected + observed):

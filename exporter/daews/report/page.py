@@ -1,4 +1,4 @@
-"""report.html: one file, with no script and no outside asset."""
+"""Renders report.html, which is one file with no script and no outside asset."""
 
 from collections.abc import Sequence
 
@@ -29,7 +29,7 @@ _DIAGNOSES = {
 
 
 def templates(*packages: str) -> Environment:
-    """The report's templates, drawings and words, behind the templates of these packages."""
+    """Returns a Jinja environment that looks in these packages first, and then in the report's templates."""
     environment = Environment(
         loader=ChoiceLoader([PackageLoader(package) for package in (*packages, "daews.report")]),
         autoescape=True,
@@ -54,9 +54,9 @@ def templates(*packages: str) -> Environment:
     return environment
 
 
-def render_report(outcomes: Sequence[ReplayResult], source: str, notes: Sequence[str] = ()) -> str:
-    return templates().get_template("report.html").render(outcomes=outcomes, source=source, notes=notes)
+def render_report(results: Sequence[ReplayResult], source: str, notes: Sequence[str] = ()) -> str:
+    return templates().get_template("report.html").render(results=results, source=source, notes=notes)
 
 
-def _drawings_each(outcome: ReplayResult) -> int:
-    return min(max(_DRAWINGS // max(len(outcome.history.episodes), 1), 1), 3)
+def _drawings_each(result: ReplayResult) -> int:
+    return min(max(_DRAWINGS // max(len(result.history.episodes), 1), 1), 3)

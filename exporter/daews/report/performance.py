@@ -1,4 +1,4 @@
-"""Realised performance beside its label-free estimate, as SVG paths."""
+"""Draws realised performance beside its label-free estimate, as SVG paths."""
 
 from dataclasses import dataclass
 
@@ -24,12 +24,12 @@ class PerformanceChart:
     coverage: float
 
 
-def performance_chart(outcome: ReplayResult) -> PerformanceChart | None:
-    """It shares the timeline's axis. Windows that share a point are weighted by their rows."""
-    table, ends = outcome.history.performance, outcome.history.timeline.ends
+def performance_chart(result: ReplayResult) -> PerformanceChart | None:
+    """Returns a chart on the timeline's axis. Windows that share a point are weighted by their rows."""
+    table, ends = result.history.performance, result.history.timeline.ends
     if table is None:
         return None
-    measure = "mae" if outcome.history.model.task == "regression" else "accuracy"
+    measure = "mae" if result.history.model.task == "regression" else "accuracy"
     points = min(len(ends), _POINTS)
     at = np.searchsorted(ends, table["end"].to_numpy()).clip(0, len(ends) - 1) * points // len(ends)
     lines = np.full((2, points), np.nan)
@@ -48,7 +48,7 @@ def performance_chart(outcome: ReplayResult) -> PerformanceChart | None:
 
 
 def _steps(heights: np.typing.NDArray[np.float64]) -> str:
-    """A gap is a window without a value."""
+    """Returns a stepped SVG path, with a gap wherever a value is missing."""
     known = np.isfinite(heights)
     joined = np.append(False, known[:-1])
     return "".join(

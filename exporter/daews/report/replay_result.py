@@ -1,4 +1,4 @@
-"""One model's replay, and the words for it that the terminal and the page share."""
+"""Holds the result of one model's replay, and the phrases that the terminal and the report share."""
 
 from dataclasses import dataclass, replace
 from zoneinfo import ZoneInfo
@@ -25,37 +25,38 @@ class ReplayResult:
 
     @property
     def alerts(self) -> list[Episode]:
-        """What would have notified someone."""
-        return [each for each in self._in_order() if not _is_weak(each)]
+        """The episodes that would have notified someone."""
+        return [episode for episode in self._in_order() if not _is_weak(episode)]
 
     @property
     def weak_signals(self) -> list[Episode]:
-        return [each for each in self._in_order() if _is_weak(each)]
+        return [episode for episode in self._in_order() if _is_weak(episode)]
 
     @property
     def layers(self) -> dict[str, "ReplayResult"]:
-        """Each further layer, with its own timeline."""
+        """A result for each further layer, with that layer's timeline."""
         return {
             name: replace(self, history=replace(self.history, timeline=timeline, episodes=[]))
             for name, timeline in self.history.layers.items()
         }
 
     def count(self, kind: str) -> int:
-        return sum(each.kind == kind for each in self.alerts)
+        return sum(episode.kind == kind for episode in self.alerts)
 
     @property
     def extent(self) -> str:
+        """A phrase for the rows, windows and time that were replayed."""
         timeline = self.history.timeline
         count, size = len(timeline.starts), self.history.model.window
         windows = f"{plural(count, 'window')} of {size}"
         text = f"{plural(self.rows, 'row')} in {plural(count, 'batch', 'es') if size.batch else windows}"
         if self.history.model.timestamp is None or not len(timeline.starts):
             return text
-        first, last = self.moment(int(timeline.starts[0])), self.moment(int(timeline.ends[-1]))
+        first, last = self.format_time(int(timeline.starts[0])), self.format_time(int(timeline.ends[-1]))
         return f"{text}, {first} to {last} ({self.history.model.timezone})"
 
     @property
-    def promise(self) -> str:
+    def calibration_note(self) -> str:
         history = self.history
         if history.calibration == "no_reference":
             return "There is no reference, so only data quality was checked."
@@ -66,12 +67,12 @@ class ReplayResult:
 
     @property
     def scored_share(self) -> float:
-        """Of the whole model's windows."""
+        """The share of windows in which the cohort `all` was scored."""
         scored = self.history.timeline.scored
         return float(scored[:, 0].mean()) if scored.size else 0.0
 
-    def moment(self, micros: int) -> str:
-        """In the model's zone; data without a clock has row numbers."""
+    def format_time(self, micros: int) -> str:
+        """Formats a time in the model's zone, or as a row number if the data has no timestamps."""
         model = self.history.model
         if model.timestamp is None:
             return f"row {micros // SECOND:,}"
@@ -80,21 +81,23 @@ class ReplayResult:
 
     def span(self, episode: Episode) -> str:
         raised, resolved = bounds(episode)
-        return self.moment(raised) + (", still open" if resolved is None else f" to {self.moment(resolved)}")
+        return self.format_time(raised) + (
+            ", still open" if resolved is None else f" to {self.format_time(resolved)}"
+        )
 
     def since(self, episode: Episode) -> str:
-        return self.moment(round(episode.since.timestamp() * SECOND))
+        return self.format_time(round(episode.since.timestamp() * SECOND))
 
     def _in_order(self) -> list[Episode]:
         return sorted(self.history.episodes, key=lambda episode: episode.raised_at)
 
 
 def bounds(episode: Episode) -> tuple[int, int | None]:
-    """When it was raised and resolved, in microseconds."""
-    resolved = episode.resolved_at
-    return round(episode.raised_at.timestamp() * SECOND), round(
-        resolved.timestamp() * SECOND
-    ) if resolved else None
+    """Returns when an episode was raised and resolved, in microseconds."""
+    raised = round(episode.raised_at.timestamp() * SECOND)
+    if episode.resolved_at is None:
+        return raised, None
+    return raised, round(episode.resolved_at.timestamp() * SECOND)
 
 
 def title(episode: Episode) -> str:
@@ -104,7 +107,7 @@ def title(episode: Episode) -> str:
 
 
 def plural(count: int, noun: str, ending: str = "s") -> str:
-    return f"{count:,} {noun}" + ending * (count != 1)
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}{ending}"
 
 
 def _is_weak(episode: Episode) -> bool:

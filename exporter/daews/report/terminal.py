@@ -1,4 +1,4 @@
-"""A replay's result as lines for a terminal."""
+"""Formats the result of a replay as lines for a terminal."""
 
 from collections.abc import Iterator
 
@@ -7,28 +7,30 @@ from daews.ingest.parsed import describe_rejected
 from daews.report.replay_result import ReplayResult, plural, title
 
 
-def terminal_lines(outcome: ReplayResult) -> Iterator[tuple[str, str | None]]:
-    """Each line with its colour."""
-    yield f"{outcome.history.model.name}: {outcome.extent}", None
-    yield f"  {outcome.promise}", None
-    for note in outcome.notes:
+def terminal_lines(result: ReplayResult) -> Iterator[tuple[str, str | None]]:
+    """Yields each line with its colour."""
+    yield f"{result.history.model.name}: {result.extent}", None
+    yield f"  {result.calibration_note}", None
+    for note in result.notes:
         yield f"  note: {note}", "yellow"
-    for each in outcome.history.releases:
-        yield f"  release {each.sentence}", "yellow" if each.state in ("differs", "worse") else None
-    if outcome.rejected:
-        yield f"  rejected rows: {describe_rejected(outcome.rejected)}", "yellow"
-        for example in outcome.examples:
+    for release in result.history.releases:
+        yield f"  release {release.sentence}", "yellow" if release.state in ("differs", "worse") else None
+    if result.rejected:
+        yield f"  rejected rows: {describe_rejected(result.rejected)}", "yellow"
+        for example in result.examples:
             yield f"    {example}", None
-    for alert in outcome.alerts:
-        colour = "magenta" if alert.kind == "quality" else "red" if alert.level > 2 else "yellow"
-        yield f"\n{title(alert)} ({alert.diagnosis}): {outcome.span(alert)}", colour
+    for alert in result.alerts:
+        colour = "red" if alert.level > 2 else "yellow"
+        if alert.kind == "quality":
+            colour = "magenta"
+        yield f"\n{title(alert)} ({alert.diagnosis}): {result.span(alert)}", colour
         yield f"  {alert.summary}", None
         features = f"; features: {listing(alert.features, 5)}" if alert.features else ""
-        yield f"  cohorts: {listing(alert.cohorts, 5)}{features}; since {outcome.since(alert)}", None
+        yield f"  cohorts: {listing(alert.cohorts, 5)}{features}; since {result.since(alert)}", None
         yield f"  next: {alert.next_step}", None
     counts = (
-        plural(outcome.count("drift"), "drift alert"),
-        plural(outcome.count("quality"), "data-quality incident"),
-        plural(len(outcome.weak_signals), "weak signal"),
+        plural(result.count("drift"), "drift alert"),
+        plural(result.count("quality"), "data-quality incident"),
+        plural(len(result.weak_signals), "weak signal"),
     )
-    yield f"\n{', '.join(counts)}. Drift was scored in {outcome.scored_share:.0%} of the windows.", None
+    yield f"\n{', '.join(counts)}. Drift was scored in {result.scored_share:.0%} of the windows.", None

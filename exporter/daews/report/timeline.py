@@ -1,4 +1,4 @@
-"""The level timeline as SVG paths. Windows share columns, so its size does not grow with the history."""
+"""Draws the timeline of levels as SVG paths. Windows share columns, so a long history does not enlarge it."""
 
 from dataclasses import dataclass
 
@@ -45,34 +45,36 @@ class Chart:
     marks: list[tuple[float, float]]  # left and width in percent, for each alert
 
 
-def timeline_chart(outcome: ReplayResult) -> Chart | None:
-    timeline = outcome.history.timeline
+def timeline_chart(result: ReplayResult) -> Chart | None:
+    timeline = result.history.timeline
     windows = len(timeline.starts)
     if not windows or not timeline.cohorts:
         return None
     columns = min(windows, COLUMNS)
-    firsts = np.arange(columns) * windows // columns
-    sizes = np.diff(firsts, append=windows)[:, None]
-    levels = np.maximum.reduceat(timeline.levels, firsts)
-    faulty = np.logical_or.reduceat(timeline.faulty, firsts)
-    paused = np.logical_or.reduceat(timeline.paused, firsts)
+    first_windows = np.arange(columns) * windows // columns
+    sizes = np.diff(first_windows, append=windows)[:, None]
+    levels = np.maximum.reduceat(timeline.levels, first_windows)
+    faulty = np.logical_or.reduceat(timeline.faulty, first_windows)
+    paused = np.logical_or.reduceat(timeline.paused, first_windows)
     # Rounded up, so that one unscored window is never painted green.
-    quarters = np.ceil(4 * np.add.reduceat(~timeline.scored, firsts, dtype=np.int64) / sizes).astype(np.int64)
+    unscored_quarters = np.ceil(
+        4 * np.add.reduceat(~timeline.scored, first_windows, dtype=np.int64) / sizes
+    ).astype(np.int64)
     # A level outlasts unscored windows, and must stay in sight.
-    quarters = np.where(levels > 0, np.minimum(quarters, 2), quarters)
+    unscored_quarters = np.where(levels > 0, np.minimum(unscored_quarters, 2), unscored_quarters)
     worst = timeline.levels.max(axis=0)
     order = np.lexsort(
         [np.array(timeline.cohorts), -worst, -timeline.faulty.sum(axis=0), -worst * (worst > 1)]
     )
     strips = [
         Strip(
-            timeline.cohorts[at],
-            _describe(timeline, at),
-            _strokes(levels[:, at], quarters[:, at], faulty[:, at], paused[:, at]),
+            timeline.cohorts[cohort],
+            _describe(timeline, cohort),
+            _strokes(levels[:, cohort], unscored_quarters[:, cohort], faulty[:, cohort], paused[:, cohort]),
         )
-        for at in [0, *order[order != 0].tolist()]
+        for cohort in [0, *order[order != 0].tolist()]
     ]
-    return Chart(columns, int(sizes.max()), strips, _ticks(outcome), _marks(outcome))
+    return Chart(columns, int(sizes.max()), strips, _ticks(result), _marks(result))
 
 
 def _describe(timeline: Timeline, cohort: int) -> str:
@@ -84,39 +86,45 @@ def _describe(timeline: Timeline, cohort: int) -> str:
     )
 
 
-def _strokes(levels: Ints, quarters: Ints, faulty: Bools, paused: Bools) -> list[Stroke]:
-    layers = [(f"l{level}", (levels == level) & (quarters < 4), _HEIGHT / 2, _HEIGHT) for level in range(5)]
-    layers += [("unknown", quarters == part, _HEIGHT * part / 8, _HEIGHT * part / 4) for part in range(1, 5)]
-    layers += [("paused", paused & (levels == 0), _HEIGHT / 2, _HEIGHT), ("quality", faulty, _HEIGHT + 3, 4)]
-    return [Stroke(style, _runs(mask, y), round(width)) for style, mask, y, width in layers if mask.any()]
+def _strokes(levels: Ints, unscored_quarters: Ints, faulty: Bools, paused: Bools) -> list[Stroke]:
+    bands = [
+        (f"l{level}", (levels == level) & (unscored_quarters < 4), _HEIGHT / 2, _HEIGHT) for level in range(5)
+    ]
+    bands += [
+        ("unknown", unscored_quarters == part, _HEIGHT * part / 8, _HEIGHT * part / 4) for part in range(1, 5)
+    ]
+    bands += [("paused", paused & (levels == 0), _HEIGHT / 2, _HEIGHT), ("quality", faulty, _HEIGHT + 3, 4)]
+    return [Stroke(style, _runs(mask, y), round(width)) for style, mask, y, width in bands if mask.any()]
 
 
 def _runs(mask: Bools, y: float) -> str:
-    """A horizontal line wherever the mask holds."""
+    """Returns an SVG path with a horizontal line wherever the mask is true."""
     edges = np.flatnonzero(np.diff(mask, prepend=False, append=False))
     steps = np.diff(edges, prepend=0).reshape(-1, 2).tolist()
     return f"M0 {y:g}" + "".join(f"m{gap} 0h{length}" for gap, length in steps)
 
 
-def _marks(outcome: ReplayResult) -> list[tuple[float, float]]:
-    ends = outcome.history.timeline.ends
+def _marks(result: ReplayResult) -> list[tuple[float, float]]:
+    ends = result.history.timeline.ends
     marks = []
-    for raised, resolved in map(bounds, outcome.alerts):
+    for raised, resolved in map(bounds, result.alerts):
         first = min(int(np.searchsorted(ends, raised)), len(ends) - 1)
         last = len(ends) if resolved is None else int(np.searchsorted(ends, resolved))
         marks.append((round(100 * first / len(ends), 2), round(100 * max(last - first, 1) / len(ends), 2)))
     return marks
 
 
-def _ticks(outcome: ReplayResult) -> list[tuple[float, str]]:
-    model, starts = outcome.history.model, outcome.history.timeline.starts
+def _ticks(result: ReplayResult) -> list[tuple[float, str]]:
+    model, starts = result.history.model, result.history.timeline.starts
 
-    def placed(at: list[int], labels: list[str]) -> list[tuple[float, str]]:
-        return [(round(100 * index / len(starts), 2), label) for index, label in zip(at, labels, strict=True)]
+    def placed(windows: list[int], labels: list[str]) -> list[tuple[float, str]]:
+        return [
+            (round(100 * index / len(starts), 2), label) for index, label in zip(windows, labels, strict=True)
+        ]
 
     if model.timestamp is None:
-        at = np.unique(np.arange(4) * len(starts) // 4).tolist()
-        return placed(at, [f"row {starts[index] // SECOND:,}" for index in at])
+        windows = np.unique(np.arange(4) * len(starts) // 4).tolist()
+        return placed(windows, [f"row {starts[index] // SECOND:,}" for index in windows])
     local = pl.Series(starts).cast(pl.Datetime("us", "UTC")).dt.convert_time_zone(model.timezone)
     local = local.dt.replace_time_zone(None)
     for pattern, steps in _TICK_STEPS.items():

@@ -1,4 +1,4 @@
-"""Writes a replay's two files."""
+"""Writes a replay's alerts.json, report.html and releases.json."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -15,6 +15,7 @@ from daews.report.replay_result import ReplayResult
 
 @contextmanager
 def writing(folder: Path) -> Iterator[None]:
+    """Turns a failure to write into the folder into a message about --out."""
     try:
         yield
     except OSError as error:
@@ -24,30 +25,33 @@ def writing(folder: Path) -> Iterator[None]:
 
 
 def prepare_folder(folder: Path) -> None:
-    """Called before the replay, so that a bad --out costs no time."""
+    """Makes the output folder. Commands call this first, so that a bad --out costs no time."""
     with writing(folder):
         folder.mkdir(parents=True, exist_ok=True)
 
 
 def write_outputs(
-    outcomes: Sequence[ReplayResult], source: str, notes: Sequence[str], folder: Path
+    results: Sequence[ReplayResult], source: str, notes: Sequence[str], folder: Path
 ) -> tuple[Path, Path]:
-    episodes = [(episode, outcome) for outcome in outcomes for episode in outcome.history.episodes]
+    episodes = [(episode, result) for result in results for episode in result.history.episodes]
     entries = [_entry(*each) for each in sorted(episodes, key=lambda each: each[0].raised_at)]
     alerts, report = folder / "alerts.json", folder / "report.html"
     with writing(folder):
         alerts.write_bytes(to_json(entries, indent=1, inf_nan_mode="null") + b"\n")
-        report.write_text(render_report(outcomes, source, notes), encoding="utf-8")
-        if any(outcome.history.model.version for outcome in outcomes):
-            releases = [each for outcome in outcomes for each in outcome.history.releases]
+        report.write_text(render_report(results, source, notes), encoding="utf-8")
+        if any(result.history.model.version for result in results):
+            releases = [each for result in results for each in result.history.releases]
             (folder / "releases.json").write_bytes(to_json(releases, indent=1) + b"\n")
     return alerts, report
 
 
-def _entry(episode: Episode, outcome: ReplayResult) -> dict[str, Any]:
-    """Without a clock, the engine counts each row as one second, so its times are numbers of rows."""
+def _entry(episode: Episode, result: ReplayResult) -> dict[str, Any]:
+    """Returns an episode's entry in alerts.json.
+
+    Without timestamps, each row counts as one second, so the entry also gives its times as row numbers.
+    """
     entry = episode.model_dump(mode="json")
-    if outcome.history.model.timestamp is None:
+    if result.history.model.timestamp is None:
         for name in ("since", "raised_at", "resolved_at"):
             time = getattr(episode, name)
             entry[f"{name}_row"] = time and round(time.timestamp())

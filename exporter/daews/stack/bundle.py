@@ -1,4 +1,4 @@
-"""The files that daews ships for the Prometheus stack."""
+"""Finds the rules, routes, dashboards and runbook that daews ships for the Prometheus stack."""
 
 from pathlib import Path
 
@@ -14,7 +14,7 @@ DAEWS_URL = "http://127.0.0.1:9790"  # where the alerts' links lead, unless told
 
 
 def bundled_files() -> dict[Path, bytes]:
-    """The content of each file, by its path from the root."""
+    """Returns the content of each shipped file, by its path from the root."""
     found = [
         path for folder in ("rules", "alertmanager", "dashboards") for path in (ROOT / folder).rglob("*")
     ]
@@ -26,4 +26,5 @@ def bundled_files() -> dict[Path, bytes]:
 
 
 def linked_to_daews(url: str, rules: bytes) -> bytes:
+    """Returns the rules with their links to warnings pointing at `url`."""
     return rules.replace(f"warning_url: {DAEWS_URL}".encode(), f"warning_url: {url.rstrip('/')}".encode())

@@ -1,4 +1,4 @@
-"""Prometheus and Alertmanager on loopback, with the shipped rules and routes on faster timers."""
+"""Runs Prometheus and Alertmanager on loopback, with the shipped rules and routes on faster timers."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
@@ -25,7 +25,7 @@ class Stack:
     notifications: list[Notification]  # of every receiver; grows, in order of arrival
 
     def query(self, expression: str) -> list[tuple[dict[str, str], float]]:
-        """The labels and value of each series that an instant query gives."""
+        """Runs an instant query, and returns the labels and value of each series."""
         answer = get_json(f"{self.prometheus_url}/api/v1/query?{urlencode({'query': expression})}")
         return [(series["metric"], float(series["value"][1])) for series in answer["data"]["result"]]
 
@@ -48,7 +48,7 @@ def run_stack(
 
 
 def routes_to(inbox: Inbox, speedup: float) -> dict[str, Any]:
-    """The shipped Alertmanager config, with every receiver posting to the inbox."""
+    """Returns the shipped Alertmanager config, with every receiver posting to the inbox."""
     config: dict[str, Any] = _faster(yaml.safe_load(ROUTES.read_bytes()), speedup)
     config["templates"] = [str(ROUTES.parent / pattern) for pattern in config["templates"]]
     config["receivers"] = [
@@ -96,6 +96,7 @@ def _run_prometheus(
 
 
 def _faster(node: Any, speedup: float, key: str = "") -> Any:
+    """Returns parsed YAML with each of its timers divided by `speedup`."""
     if isinstance(node, dict):
         return {name: _faster(value, speedup, name) for name, value in node.items()}
     if isinstance(node, list):

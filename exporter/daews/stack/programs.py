@@ -24,7 +24,7 @@ LOOPBACK = httpx.Client(
 
 
 def find_program(name: str) -> str:
-    """The program from PATH, or else from a checkout's .tools."""
+    """Returns the path of a program on PATH, or else in a checkout's .tools."""
     found = (
         shutil.which(name)
         or shutil.which(_DEBIAN_NAMES.get(name, name))
@@ -49,7 +49,7 @@ def get_json(url: str) -> Any:
 
 @contextmanager
 def serving(name: str, flags: list[str], directory: Path, ready: Callable[[str], object]) -> Iterator[str]:
-    """Runs a server until the block ends, and gives its URL once `ready(url)` is true."""
+    """Runs a server until the block ends, and yields its URL once `ready(url)` is true."""
     address, log = free_address(), directory / f"{name}.log"
     url = f"http://{address}"
     command = [find_program(name), f"--web.listen-address={address}", f"--web.external-url={url}", *flags]

@@ -1,1 +1,1 @@
-"""Judges alerts and warning probabilities against labelled events."""
+"""Measures alerts and warning probabilities against labelled events."""

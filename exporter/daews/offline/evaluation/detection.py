@@ -1,4 +1,4 @@
-"""Metrics of events and alerts. Delays and run lengths count windows."""
+"""Measures how well alerts detect events. Delays and run lengths count windows."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from daews.config.durations import DAY
-from daews.offline.evaluation.estimates import Estimate, Figures, difference
+from daews.offline.evaluation.block_sample import BlockSample
+from daews.offline.evaluation.bootstrap import Estimate, Figures, difference
 from daews.offline.evaluation.matching import covers
-from daews.offline.evaluation.sample import BlockSample
 from daews.offline.scenarios.events import ALL, DRIFT_KINDS, SHAPES, Event
 
 Wanted = Callable[[Event], bool]
@@ -16,8 +16,11 @@ _NO_EVENT, _NO_ALERT = "no such drift event is labelled", "no alert was raised"
 
 
 def _delays(sample: BlockSample, wanted: Wanted) -> tuple[np.ndarray, np.ndarray]:
-    found = sample.events(lambda each: each.is_drift and wanted(each))
-    return np.array([at for at, *_ in found], int), np.array([trial.delays[each] for _, trial, each in found])
+    """Returns the block and the delay of each wanted drift event. A missed event's delay is NaN."""
+    found = sample.events(lambda event: event.is_drift and wanted(event))
+    return np.array([block for block, *_ in found], int), np.array(
+        [trial.delays[event] for _, trial, event in found]
+    )
 
 
 def recall(sample: BlockSample, wanted: Wanted = lambda _: True) -> Estimate:
@@ -26,20 +29,23 @@ def recall(sample: BlockSample, wanted: Wanted = lambda _: True) -> Estimate:
 
 
 def delay(sample: BlockSample, wanted: Wanted = lambda _: True) -> Estimate:
-    """The median among the detected events."""
+    """Estimates the median delay among the detected events."""
     blocks, delays = _delays(sample, wanted)
     found = ~np.isnan(delays)
     return sample.blocks.median(blocks[found], delays[found], "no such event was detected")
 
 
 def delay_with_misses(sample: BlockSample, wanted: Wanted = lambda _: True) -> Estimate:
-    """The median, a missed event counting with its whole length; so missing hard events cannot lower it."""
-    found = sample.events(lambda each: each.is_drift and wanted(each))
+    """Estimates the median delay, with each missed event counting its whole length.
+
+    A method therefore cannot lower this figure by missing the hard events.
+    """
+    found = sample.events(lambda event: event.is_drift and wanted(event))
     delays = [
-        np.fmin(trial.delays[each], (each.end - each.onset).total_seconds() * 1e6 / trial.window)
-        for _, trial, each in found
+        np.fmin(trial.delays[event], (event.end - event.onset).total_seconds() * 1e6 / trial.window)
+        for _, trial, event in found
     ]
-    return sample.blocks.median([at for at, *_ in found], delays, _NO_EVENT)
+    return sample.blocks.median([block for block, *_ in found], delays, _NO_EVENT)
 
 
 def warned_early(sample: BlockSample, wanted: Wanted = lambda _: True) -> Estimate:
@@ -48,19 +54,26 @@ def warned_early(sample: BlockSample, wanted: Wanted = lambda _: True) -> Estima
 
 
 def false_alarm_rate(sample: BlockSample, per: Callable[[float], float] = lambda _: 1000) -> Estimate:
-    """Over all the monitored time. `per` gives the unit, in windows, from a window's length."""
-    exposure = [np.full(len(each.ends), 1 / per(each.window)) for each in sample.trials]
-    false = [at for at, *_ in sample.verdicts("false")]
-    return sample.blocks.rate(false, np.concatenate(sample.numbers), np.concatenate(exposure), "no windows")
+    """Estimates false alerts over all the monitored time.
+
+    `per` turns a window's length into the number of windows in the rate's unit.
+    """
+    exposure = [np.full(len(trial.ends), 1 / per(trial.window)) for trial in sample.trials]
+    false_alerts = [block for block, *_ in sample.matches("false")]
+    return sample.blocks.rate(
+        false_alerts, np.concatenate(sample.numbers), np.concatenate(exposure), "no windows"
+    )
 
 
 def run_length(sample: BlockSample) -> Estimate:
-    """ARL0: stable windows for each false alert in them, which counts the unfinished runs too."""
+    """Estimates ARL0, the stable windows for each false alert in them. Unfinished runs count too."""
     stable = np.concatenate([numbers[trial.stable] for trial, numbers in sample])
-    false = [
-        at for at, trial, each in sample.verdicts("false") if trial.stable[trial.window_at(each.alert.at)]
+    false_alerts = [
+        block
+        for block, trial, each in sample.matches("false")
+        if trial.stable[trial.window_at(each.alert.at)]
     ]
-    rate = sample.blocks.rate(false, stable, 1.0, "no window is clear of every event and its horizon")
+    rate = sample.blocks.rate(false_alerts, stable, 1.0, "no window is clear of every event and its horizon")
     if rate.value is None:
         return rate
     if not rate.value:
@@ -68,19 +81,22 @@ def run_length(sample: BlockSample) -> Estimate:
         return Estimate(reason=f"no false alert was raised in {len(stable):,} stable windows{bound}")
     low, high = (1 / each if each else None for each in (rate.high, rate.low))
     note = rate.reason or (None if high else "too few false alerts for an upper limit")
-    return Estimate(1 / rate.value, low, high, len(false), note)
+    return Estimate(1 / rate.value, low, high, len(false_alerts), note)
 
 
 def _false_alarms_by_cohort(sample: BlockSample) -> dict[str, Estimate]:
-    """In 1,000 windows that are clear of drift in the cohort, by the first cohort that an alert names."""
+    """Estimates each cohort's false alerts in 1,000 windows that are clear of drift in it.
+
+    An alert counts for the first cohort that it names.
+    """
     clear: dict[str, list[np.ndarray]] = {}
     for trial, numbers in sample:
-        for cohort, busy in zip(trial.cohorts[1:], trial.truth(trial.horizon).T[1:], strict=True):
-            clear.setdefault(cohort, []).append(numbers[~busy])
-    false = [(at, each.alert.cohorts[0]) for at, _, each in sample.verdicts("false")]
+        for cohort, drifting in zip(trial.cohorts[1:], trial.truth(trial.horizon).T[1:], strict=True):
+            clear.setdefault(cohort, []).append(numbers[~drifting])
+    false_alerts = [(block, each.alert.cohorts[0]) for block, _, each in sample.matches("false")]
     return {
         cohort: sample.blocks.rate(
-            [at for at, named in false if named == cohort],
+            [block for block, named in false_alerts if named == cohort],
             np.concatenate(parts),
             1e-3,
             "never clear of drift",
@@ -90,19 +106,25 @@ def _false_alarms_by_cohort(sample: BlockSample) -> dict[str, Estimate]:
 
 
 def _disparity(rates: dict[str, Estimate]) -> Estimate:
-    """The highest rate less the lowest. Chance alone makes it positive, so the interval is conservative."""
-    known = sorted((each for each in rates.values() if each.value is not None), key=lambda e: e.value or 0)
+    """Estimates the highest rate less the lowest.
+
+    Chance alone makes that positive, so the interval is conservative.
+    """
+    known = sorted(
+        (rate for rate in rates.values() if rate.value is not None), key=lambda rate: rate.value or 0
+    )
     if len(known) < 2:
         return Estimate(reason="it needs two cohorts")
-    gap = replace(difference(known[-1], known[0]), count=sum(each.count for each in known))
-    lows, highs = [e.low for e in known if e.low is not None], [e.high for e in known if e.high is not None]
+    gap = replace(difference(known[-1], known[0]), count=sum(rate.count for rate in known))
+    lows = [rate.low for rate in known if rate.low is not None]
+    highs = [rate.high for rate in known if rate.high is not None]
     if gap.low is None or not lows:
         return gap
     return replace(gap, low=max(max(lows) - min(highs), 0.0), high=max(highs) - min(lows))
 
 
 def _level_stability(sample: BlockSample) -> Estimate:
-    """The share of windows in which a cohort keeps the level that it had in the window before."""
+    """Estimates the share of windows in which a cohort keeps the level that it had in the window before."""
     known = [(trial.levels, numbers) for trial, numbers in sample if trial.levels is not None]
     blocks = [numbers[1:].repeat(levels.shape[1]) for levels, numbers in known]
     kept = [(np.diff(levels, axis=0) == 0).ravel() for levels, _ in known]
@@ -111,11 +133,10 @@ def _level_stability(sample: BlockSample) -> Estimate:
 
 def detection_metrics(sample: BlockSample) -> Figures:
     blocks = sample.blocks
-    counted, raised = (
-        sample.verdicts("detection", "false"),
-        sample.verdicts("detection", "duplicate", "false"),
-    )
-    faults, by_cohort = sample.events(lambda each: each.kind == "fault"), _false_alarms_by_cohort(sample)
+    counted = sample.matches("detection", "false")
+    raised = sample.matches("detection", "duplicate", "false")
+    faults = sample.events(lambda each: each.kind == "fault")
+    by_cohort = _false_alarms_by_cohort(sample)
     groups: dict[str, Wanted] = {
         name: lambda each, name=name: name in (each.kind, each.shape)  # type: ignore[misc]
         for name in (*DRIFT_KINDS, *SHAPES)
@@ -123,7 +144,7 @@ def detection_metrics(sample: BlockSample) -> Figures:
     named = {cohort for *_, each in sample.events(lambda each: each.is_drift) for cohort in each.cohorts}
     return {
         "precision": blocks.share(
-            [at for at, *_ in counted], [each.outcome == "detection" for *_, each in counted], _NO_ALERT
+            [block for block, *_ in counted], [each.outcome == "detection" for *_, each in counted], _NO_ALERT
         ),
         "recall": recall(sample),
         "delay": delay(sample),
@@ -134,12 +155,12 @@ def detection_metrics(sample: BlockSample) -> Figures:
         "false_alarms_in_30_days": false_alarm_rate(sample, lambda window: 30 * DAY / window),
         "arl0": run_length(sample),
         "duplicates": blocks.share(
-            [at for at, *_ in raised], [each.outcome == "duplicate" for *_, each in raised], _NO_ALERT
+            [block for block, *_ in raised], [each.outcome == "duplicate" for *_, each in raised], _NO_ALERT
         ),
         "level_stability": _level_stability(sample),
         "fault_recall": blocks.share(
-            [at for at, *_ in faults],
-            [any(covers(each, told) for told in trial.incidents) for _, trial, each in faults],
+            [block for block, *_ in faults],
+            [any(covers(each, incident) for incident in trial.incidents) for _, trial, each in faults],
             "no pipeline fault is labelled",
         ),
         "subgroup_sensitivity": recall(sample, lambda each: ALL not in each.cohorts),
@@ -157,7 +178,7 @@ def detection_metrics(sample: BlockSample) -> Figures:
 
 
 def _misled(sample: BlockSample, kind: str) -> Estimate:
-    """The share of such events that a false drift alert followed."""
-    found = sample.events(lambda each: each.kind == kind)
-    hits = [any(verdict.event == each for verdict in trial.verdicts) for _, trial, each in found]
-    return sample.blocks.share([at for at, *_ in found], hits, "no such event is labelled")
+    """Estimates the share of events of this kind that a false drift alert followed."""
+    found = sample.events(lambda event: event.kind == kind)
+    hits = [any(matched.event == event for matched in trial.matches) for _, trial, event in found]
+    return sample.blocks.share([block for block, *_ in found], hits, "no such event is labelled")

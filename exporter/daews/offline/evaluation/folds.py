@@ -1,4 +1,7 @@
-"""Rolling-origin folds: each learns from the event-free rows before its origin, and is tested on the next."""
+"""Cuts traffic into rolling-origin folds.
+
+Each fold learns from the event-free rows before its origin, and is tested on the rows up to the next origin.
+"""
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
@@ -9,16 +12,15 @@ import polars as pl
 from daews.arrays import Bools, Ints
 from daews.config.pauses import Pause
 from daews.errors import InputError
-from daews.offline.evaluation.recorded import Recorded
+from daews.offline.evaluation.recorded_traffic import RecordedTraffic
+from daews.offline.evaluation.tuning import FEWEST_FOLD_WINDOWS
 from daews.offline.scenarios.events import Event, micros
 from daews.offline.scenarios.scenario import Scenario
 from daews.windows.grid import Grid
 
-FEWEST_WINDOWS = 24  # to learn from, or to test on
 
-
-def window_length(recorded: Recorded) -> int:
-    """In microseconds; for windows that are not of time, a typical one's."""
+def window_length(recorded: RecordedTraffic) -> int:
+    """Returns a window's length in microseconds. For windows of rows, it is the average length."""
     window, times = recorded.model.window, _times(recorded)
     if window.micros:
         return window.micros
@@ -28,30 +30,33 @@ def window_length(recorded: Recorded) -> int:
 
 
 def rolling_folds(
-    recorded: Recorded, events: Sequence[Event], horizon: int, count: int
+    recorded: RecordedTraffic, events: Sequence[Event], horizon: int, count: int
 ) -> Iterator[Scenario]:
-    """Fewer than `count` if events leave no room. Without a reference, a first stretch is only learned."""
+    """Yields `count` folds, or fewer if the events leave no room.
+
+    If the model has no reference, the first stretch is only learned from.
+    """
     model, rows, times = recorded.model, recorded.rows, _times(recorded)
-    clean = ~_within(times, [(micros(each.precursor or each.onset), micros(each.end)) for each in events])
+    clean = ~_within(times, [(micros(event.precursor or event.onset), micros(event.end)) for event in events])
     starts = _window_starts(recorded, times)
-    origins = _origins(starts, events, horizon, count + (recorded.reference is None))
+    stretches = count + 1 if recorded.reference is None else count
+    origins = _origins(starts, events, horizon, stretches)
     folds = 0
     for origin, end in pairwise([*origins, recorded.span[1]]):
         first, last = np.searchsorted(times, [origin, end]).tolist()
-        past, reference = rows[:first].filter(clean[:first]), recorded.reference
-        enough = (
-            len(np.unique(np.searchsorted(starts, times[:first][clean[:first]], "right"))) >= FEWEST_WINDOWS
-        )
+        past = rows[:first].filter(clean[:first])
+        past_windows = np.unique(np.searchsorted(starts, times[:first][clean[:first]], "right"))
+        reference = recorded.reference
         if reference is not None and model.timestamp in reference.columns:
             shared = [name for name in reference.columns if name in past.columns]
             reference = pl.concat([reference, past.select(shared)], how="diagonal_relaxed")
-        elif enough:
+        elif len(past_windows) >= FEWEST_FOLD_WINDOWS:
             reference = past
         if reference is not None:
             folds += 1
-            inside = [each for each in events if micros(each.onset) < end and micros(each.end) > origin]
+            inside = [event for event in events if micros(event.onset) < end and micros(event.end) > origin]
             # As pauses, the gaps that events leave in the reference do not pass for usual silences.
-            pauses = [*model.pauses, *(_pause(each) for each in events if micros(each.end) <= origin)]
+            pauses = [*model.pauses, *(_pause(event) for event in events if micros(event.end) <= origin)]
             yield Scenario(
                 model.model_copy(update={"pauses": tuple(pauses)}),
                 reference,
@@ -61,8 +66,8 @@ def rolling_folds(
             )
     if not folds:
         raise InputError(
-            f"model {model.name} has no `reference`, and the data has no {FEWEST_WINDOWS} windows without "
-            "events to learn from before a stretch to test on; add a reference, or earlier rows"
+            f"model {model.name} has no `reference`, and the data has no {FEWEST_FOLD_WINDOWS} windows "
+            "without events to learn from before a stretch to test on; add a reference, or earlier rows"
         )
 
 
@@ -72,12 +77,12 @@ def _pause(event: Event) -> Pause:
     )
 
 
-def _times(recorded: Recorded) -> Ints:
+def _times(recorded: RecordedTraffic) -> Ints:
     return recorded.rows[str(recorded.model.timestamp)].dt.epoch("us").to_numpy()
 
 
-def _window_starts(recorded: Recorded, times: Ints) -> Ints:
-    """Of the windows that have rows."""
+def _window_starts(recorded: RecordedTraffic, times: Ints) -> Ints:
+    """Returns the start of each window that has rows."""
     if recorded.model.window.rows:
         return np.unique(times[:: recorded.model.window.rows])
     grid = Grid.of(recorded.model)
@@ -92,15 +97,21 @@ def _within(times: Ints, spans: Sequence[tuple[int, int]]) -> Bools:
 
 
 def _origins(starts: Ints, events: Sequence[Event], horizon: int, parts: int) -> list[int]:
-    """Evenly spread, but moved so that no event, with the horizon on both sides, is split between folds."""
+    """Spreads the folds' origins evenly.
+
+    Each is then moved so that no event, with the horizon on both sides, is split between two folds.
+    """
     spans = [
-        (min(micros(each.precursor or each.onset), micros(each.onset) - horizon), micros(each.end) + horizon)
-        for each in events
+        (
+            min(micros(event.precursor or event.onset), micros(event.onset) - horizon),
+            micros(event.end) + horizon,
+        )
+        for event in events
     ]
     free, chosen = np.flatnonzero(~_within(starts, spans)), [0]
-    parts = min(parts, len(starts) // FEWEST_WINDOWS)
+    parts = min(parts, len(starts) // FEWEST_FOLD_WINDOWS)
     for part in range(1, parts):
-        free = free[(free >= chosen[-1] + FEWEST_WINDOWS) & (free <= len(starts) - FEWEST_WINDOWS)]
+        free = free[(free >= chosen[-1] + FEWEST_FOLD_WINDOWS) & (free <= len(starts) - FEWEST_FOLD_WINDOWS)]
         if len(free):
             chosen.append(free[np.abs(free - part * len(starts) / parts).argmin()])
     return [int(starts[at]) for at in chosen]

@@ -1,4 +1,4 @@
-"""The fixed rule that decides which alerts were right. Times are microseconds since the epoch."""
+"""Matches alerts to labelled events by one fixed rule. Times are microseconds since the epoch."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -9,6 +9,7 @@ import numpy as np
 
 from daews.arrays import Bools, Ints
 from daews.episodes.episode import Episode, EpisodeKind
+from daews.offline.evaluation.tuning import QUIET_WINDOWS
 from daews.offline.scenarios.events import ALL, Event, micros, share_rows
 
 RULE = (
@@ -17,7 +18,6 @@ RULE = (
     "event: one under way before one to come, an undetected before a detected one, then the earliest. An "
     "event's first alert detects it, and its later ones are duplicates. Every other alert is false."
 )
-_QUIET = 3  # windows without a flag that end an alert
 
 
 @dataclass(frozen=True, order=True)
@@ -30,40 +30,57 @@ class Alert:
 class AlertMatch:
     alert: Alert
     outcome: Literal["detection", "duplicate", "false"]
-    event: Event | None  # of a false alert: the transient, fault or false precursor that it followed
+    event: Event | None  # for a false alert, the transient, fault or false precursor that it followed
 
 
 def alerts_of(episodes: Iterable[Episode], kind: EpisodeKind = "drift") -> list[Alert]:
+    """Returns an alert for each episode of this kind that would have notified someone."""
     return [
-        Alert(micros(each.raised_at), tuple(each.cohorts))
-        for each in episodes
-        if each.kind == kind and (each.level >= 2 or kind == "quality")
+        Alert(micros(episode.raised_at), tuple(episode.cohorts))
+        for episode in episodes
+        if episode.kind == kind and (episode.level >= 2 or kind == "quality")
     ]
 
 
 def alerts_from(flags: Bools, ends: Ints, cohorts: Sequence[str]) -> list[Alert]:
-    """For a detector without episodes, which flags [window, cohort]: one alert for each run of flags."""
+    """Returns an alert for each run of flags [window, cohort], for a method that has no episodes."""
     flagged = np.flatnonzero(flags.any(axis=1))
-    firsts = flagged[np.diff(flagged, prepend=-_QUIET - 1) > _QUIET]
-    return [Alert(int(ends[at]), tuple(compress(cohorts, flags[at]))) for at in firsts]
+    firsts = flagged[np.diff(flagged, prepend=-QUIET_WINDOWS - 1) > QUIET_WINDOWS]
+    return [Alert(int(ends[window]), tuple(compress(cohorts, flags[window]))) for window in firsts]
 
 
 def covers(event: Event, alert: Alert, before: int = 0, after: int = 0) -> bool:
+    """Says whether an alert falls within an event's cohorts and its time, widened by the two margins."""
     in_time = micros(event.onset) - before <= alert.at <= micros(event.end) + after
     return in_time and share_rows(event.cohorts, alert.cohorts)
 
 
 def match(alerts: Iterable[Alert], events: Sequence[Event], horizon: int) -> list[AlertMatch]:
-    """A verdict by RULE for each alert, in order of time."""
-    verdicts: list[AlertMatch] = []
+    """Matches each alert by RULE, in order of time."""
+    matches: list[AlertMatch] = []
     detected: set[Event] = set()
     for alert in sorted(alerts):
-        fitting = [each for each in events if each.is_drift and covers(each, alert, before=horizon)]
-        if fitting:
-            event = min(fitting, key=lambda e: (micros(e.onset) > alert.at, e in detected, e.onset))
-            verdicts.append(AlertMatch(alert, "duplicate" if event in detected else "detection", event))
+        candidates = [
+            candidate
+            for candidate in events
+            if candidate.is_drift and covers(candidate, alert, before=horizon)
+        ]
+        if candidates:
+            event = min(
+                candidates,
+                key=lambda candidate: (
+                    micros(candidate.onset) > alert.at,
+                    candidate in detected,
+                    candidate.onset,
+                ),
+            )
+            matches.append(AlertMatch(alert, "duplicate" if event in detected else "detection", event))
             detected.add(event)
         else:
-            lures = (each for each in events if not each.is_drift and covers(each, alert, after=horizon))
-            verdicts.append(AlertMatch(alert, "false", next(lures, None)))
-    return verdicts
+            other_events = (
+                candidate
+                for candidate in events
+                if not candidate.is_drift and covers(candidate, alert, after=horizon)
+            )
+            matches.append(AlertMatch(alert, "false", next(other_events, None)))
+    return matches

@@ -1,4 +1,4 @@
-"""Whether the alerts are sustainable: measures of a live store's warnings, reviews and actions."""
+"""Measures the workload that alerts cause, from a store's warnings, reviews and actions."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -7,37 +7,42 @@ from itertools import combinations
 
 from daews.config.review import ADAPTIVE
 from daews.episodes.episode import Episode
-from daews.offline.evaluation.estimates import Blocks, Estimate, Figures
+from daews.offline.evaluation.bootstrap import Blocks, Estimate, Figures
+from daews.offline.evaluation.tuning import TARGET_BLOCKS
 from daews.review.history import SILENCING, deciding, read_record
 from daews.review.records import WarningRecord
 from daews.store.database import Store
 from daews.store.episodes import EpisodeQuery, find_episodes
 
 _HOUR, _DAY, _WEEK = timedelta(hours=1), timedelta(days=1), timedelta(weeks=1)
-_BLOCKS = 30
 _REAL = ("confirm", "accept")  # both say that the change is real
 _NONE, _NO_REVIEW = "the store has no alert", "no alert has a review"
 
 
 def read_alerts(store: Store, model: str) -> list[WarningRecord]:
-    """The warnings that notified someone."""
+    """Reads the record of each warning that notified someone."""
     found = map(Episode.model_validate_json, find_episodes(store, EpisodeQuery([model], limit=2**31 - 1)))
     with store.reading() as connection:
-        return [read_record(connection, each) for each in found if each.level >= 2 or each.kind == "quality"]
+        return [
+            read_record(connection, episode)
+            for episode in found
+            if episode.level >= 2 or episode.kind == "quality"
+        ]
 
 
 class _Period:
-    """From the first alert until now, in blocks of a day or more."""
+    """The time from the first alert until now, cut into blocks of a day or more."""
 
     def __init__(self, records: Sequence[WarningRecord], now: datetime) -> None:
-        self.start = min((each.warning.raised_at for each in records), default=now)
+        self.start = min((record.warning.raised_at for record in records), default=now)
         self.length = max(now - self.start, timedelta(seconds=1))
-        self.blocks = Blocks(min(max(self.length // _DAY, 1), _BLOCKS))
+        self.blocks = Blocks(min(max(self.length // _DAY, 1), TARGET_BLOCKS))
 
     def of(self, records: Sequence[WarningRecord]) -> list[int]:
+        """Returns the block in which each warning was raised."""
         size = self.blocks.size
         return [
-            min((each.warning.raised_at - self.start) * size // self.length, size - 1) for each in records
+            min((record.warning.raised_at - self.start) * size // self.length, size - 1) for record in records
         ]
 
     def weekly(self, records: Sequence[WarningRecord], among: int = 1) -> Estimate:
@@ -46,25 +51,27 @@ class _Period:
         weeks = among * self.length / _WEEK / self.blocks.size
         return self.blocks.rate(self.of(records), range(self.blocks.size), weeks, _NONE)
 
-    def share(self, items: Sequence[tuple[WarningRecord, bool]], otherwise: str) -> Estimate:
-        return self.blocks.share(self.of([each for each, _ in items]), [hit for _, hit in items], otherwise)
+    def share(self, items: Sequence[tuple[WarningRecord, bool]], reason_if_absent: str) -> Estimate:
+        return self.blocks.share(
+            self.of([record for record, _ in items]), [hit for _, hit in items], reason_if_absent
+        )
 
     def hours(
-        self, spans: Sequence[tuple[WarningRecord, datetime, datetime | None]], otherwise: str
+        self, spans: Sequence[tuple[WarningRecord, datetime, datetime | None]], reason_if_absent: str
     ) -> Estimate:
-        """The median. A span without an end has lasted at least until now."""
+        """Estimates the median length of the spans in hours. A span without an end is censored now."""
         now = self.start + self.length
         lengths = [max(((end or now) - start) / _HOUR, 0) for _, start, end in spans]
         ended = [end is not None for *_, end in spans]
-        return self.blocks.median(self.of([each for each, *_ in spans]), lengths, otherwise, ended)
+        return self.blocks.median(self.of([record for record, *_ in spans]), lengths, reason_if_absent, ended)
 
 
-def _opinions(record: WarningRecord) -> dict[str, str]:
-    """Each reviewer's last."""
-    return {each.by: "real" if each.decision in _REAL else each.decision for each in record.reviews}
+def _decisions_by_reviewer(record: WarningRecord) -> dict[str, str]:
+    """Returns each reviewer's last decision."""
+    return {review.by: "real" if review.decision in _REAL else review.decision for review in record.reviews}
 
 
-def _settled_at(record: WarningRecord) -> datetime | None:
+def _ended_or_silenced_at(record: WarningRecord) -> datetime | None:
     silenced = deciding(record.reviews).at if record.standing in SILENCING else None
     return min(filter(None, (silenced, record.warning.resolved_at)), default=None)
 
@@ -75,6 +82,7 @@ def _has_evidence(episode: Episode) -> bool:
 
 
 def _benefits(records: Sequence[WarningRecord], period: _Period) -> dict[str, Estimate] | Estimate:
+    """Estimates the mean change in each measure of performance after an adaptation."""
     changes = defaultdict(list)
     for record in records:
         for action in record.actions:
@@ -96,14 +104,18 @@ def operational_metrics(records: Sequence[WarningRecord], now: datetime) -> Figu
     return {
         "alert_burden": period.weekly(records, len(reviewers)) if reviewers else Estimate(reason=_NO_REVIEW),
         "reviewer_agreement": period.share(
-            [(each, a == b) for each in records for a, b in combinations(_opinions(each).values(), 2)],
+            [
+                (each, a == b)
+                for each in records
+                for a, b in combinations(_decisions_by_reviewer(each).values(), 2)
+            ],
             "no alert was reviewed by two people",
         ),
         "escalation_precision": period.share(
             [(each, each.reviews[-1].decision in _REAL) for each in drifts if each.reviews], _NO_REVIEW
         ),
         "unresolved_duration": period.hours(
-            [(each, each.warning.raised_at, _settled_at(each)) for each in records],
+            [(each, each.warning.raised_at, _ended_or_silenced_at(each)) for each in records],
             "most alerts are still open" if records else _NONE,
         ),
         "evidence_coverage": period.share([(each, _has_evidence(each.warning)) for each in drifts], _NONE),
@@ -113,12 +125,17 @@ def operational_metrics(records: Sequence[WarningRecord], now: datetime) -> Figu
         ),
         "rollbacks": period.weekly([each for each, action in actions if action.action == "rollback"]),
         "adaptations_reversed": period.share(
-            [(each, one.id in undone) for each, one in actions if one.action in ADAPTIVE and one.follow_up],
+            [
+                (each, action.id in undone)
+                for each, action in actions
+                if action.action in ADAPTIVE and action.follow_up
+            ],
             "no adaptation was carried out",
         ),
         "adaptation_benefit": _benefits(records, period),
         "reviews_by_reviewer": {
-            name: period.weekly([each for each in records if name in _opinions(each)]) for name in reviewers
+            name: period.weekly([each for each in records if name in _decisions_by_reviewer(each)])
+            for name in reviewers
         }
         or Estimate(reason=_NO_REVIEW),
     }

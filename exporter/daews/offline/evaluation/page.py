@@ -1,8 +1,8 @@
-"""evaluation.html: one file, with no script and no outside asset."""
+"""Renders evaluation.html, which is one file with no script and no outside asset."""
 
 from daews.offline.evaluation import plots
+from daews.offline.evaluation.metric_descriptions import DESCRIPTIONS, HEADLINES, SECTIONS
 from daews.offline.evaluation.run import Evaluation
-from daews.offline.evaluation.wording import HEADLINES, SECTIONS, TERMS
 from daews.report.page import templates
 
 
@@ -12,7 +12,7 @@ def render_evaluation(evaluation: Evaluation) -> str:
         evaluation=evaluation,
         figures=evaluation.metrics | evaluation.operations,
         sections=SECTIONS,
-        terms=TERMS,
+        terms=DESCRIPTIONS,
         headlines=HEADLINES,
         plots=plots,
     )

@@ -1,4 +1,4 @@
-"""The report's drawings, as coordinates from 0 to 100 for the template's SVG."""
+"""Computes the drawings of evaluation.html, as coordinates from 0 to 100 for the template's SVG."""
 
 from dataclasses import dataclass
 
@@ -6,9 +6,9 @@ import numpy as np
 
 from daews.arrays import Floats
 from daews.episodes.episode import instant
-from daews.offline.evaluation.estimates import divided
+from daews.offline.evaluation.block_sample import BlockSample
+from daews.offline.evaluation.bootstrap import divided
 from daews.offline.evaluation.probability import Forecasts
-from daews.offline.evaluation.sample import BlockSample
 from daews.offline.evaluation.trial import Trial
 from daews.offline.scenarios.events import SHAPES, micros
 
@@ -20,18 +20,18 @@ class Mark:
     style: str
     title: str
     x: float
-    size: float = 0  # a width, or a height
+    size: float = 0  # a band's width, or a dot's height
 
 
 def _path(xs: Floats, ys: Floats) -> str:
-    """Of shares; a NaN lifts the pen."""
+    """Returns an SVG path through points that are given from 0 to 1. A NaN leaves a gap."""
     known = ~np.isnan(xs + ys)
     moves = np.where(np.append(False, known[:-1]), "L", "M")
     return "".join(f"{moves[at]}{100 * xs[at]:.2f} {100 - 100 * ys[at]:.1f}" for at in np.flatnonzero(known))
 
 
-def course(trial: Trial) -> tuple[list[Mark], list[Mark], str]:
-    """The events' bands, the alerts, and the line of the highest probability among the cohorts."""
+def timeline(trial: Trial) -> tuple[list[Mark], list[Mark], str]:
+    """Returns the events' bands, the alerts, and the line of the highest probability among the cohorts."""
     start, length = trial.starts[0], trial.ends[-1] - trial.starts[0]
 
     def x(time: int) -> float:
@@ -42,14 +42,15 @@ def course(trial: Trial) -> tuple[list[Mark], list[Mark], str]:
         onset = x(micros(each.onset))
         what = f"{each.shape or ''} {each.kind} in {', '.join(each.cohorts)}"
         title = f"{what} from {each.onset:%F %R}. {each.note}"
-        style = "lure" if not each.is_drift else "missed" if np.isnan(trial.delays[each]) else "found"
+        style = "not-drift"
         if each.is_drift:
+            style = "missed" if np.isnan(trial.delays[each]) else "found"
             early = x(micros(each.onset) - trial.horizon)
             bands.append(Mark("horizon", "The horizon", early, onset - early))
         bands.append(Mark(style, title.strip(), onset, max(x(micros(each.end)) - onset, 0.2)))
     alerts = [
         Mark(each.outcome, f"{each.outcome} at {instant(each.alert.at):%F %R}", x(each.alert.at))
-        for each in trial.verdicts
+        for each in trial.matches
     ]
     if trial.probability is None:
         return bands, alerts, ""
@@ -59,7 +60,7 @@ def course(trial: Trial) -> tuple[list[Mark], list[Mark], str]:
 
 
 def delays(sample: BlockSample) -> tuple[list[tuple[str, list[Mark], int]], list[Mark]]:
-    """For each shape, its detected events and the number missed; and the axis."""
+    """Returns, for each shape of event, the dots of those detected and the number missed; and the axis."""
     found = [(event, delay) for trial in sample.trials for event, delay in trial.delays.items()]
     known = [delay for _, delay in found if not np.isnan(delay)]
     reach = max([4, *known]) - min([0, *known])
@@ -73,7 +74,7 @@ def delays(sample: BlockSample) -> tuple[list[tuple[str, list[Mark], int]], list
                 "early" if delay < 0 else "late",
                 f"{event.kind}: {delay:.3g}",
                 100 * (delay - low) / (high - low),
-                20 + at * 37 % 60,
+                20 + at * 37 % 60,  # scatters the dots, so that equal delays stay apart
             )
             for at, (event, delay) in enumerate(own)
             if not np.isnan(delay)
@@ -85,22 +86,22 @@ def delays(sample: BlockSample) -> tuple[list[tuple[str, list[Mark], int]], list
 
 
 def reliability(sample: BlockSample) -> list[tuple[float, float, float, float, int]]:
-    """For each bin: the mean probability, the share that was true, its interval, and its count."""
-    cells, said, true = Forecasts.of(sample).reliability()
+    """Returns each bin's mean probability, its share with drift, that share's interval, and its count."""
+    cells, predicted, actual = Forecasts.of(sample).reliability()
     used = cells[0] > 0
-    shares = 100 * divided(true, cells)[:, used]
+    shares = 100 * divided(actual, cells)[:, used]
     lows, highs = np.nanquantile(shares, [0.025, 0.975], axis=0) if used.any() else ([], [])
     return list(
-        zip(100 * said[0, used] / cells[0, used], shares[0], lows, highs, cells[0, used], strict=True)
+        zip(100 * predicted[0, used] / cells[0, used], shares[0], lows, highs, cells[0, used], strict=True)
     )
 
 
 def curves(sample: BlockSample) -> dict[str, str]:
-    """Precision against recall, by the style of the line."""
+    """Returns the precision-recall curves, by the style of their line."""
     found = {}
     both = {"reference": Forecasts.of(sample, lambda trial: trial.scores), "live": Forecasts.of(sample)}
     for style, forecasts in both.items():
-        if forecasts.true.any():
+        if forecasts.actual.any():
             recall, precision = (each[0] for each in forecasts.curve())
             kept = np.unique(np.searchsorted(recall, np.linspace(0, 1, _POINTS)))
             found[style] = _path(np.append(0, recall[kept]), np.append(precision[0], precision[kept]))

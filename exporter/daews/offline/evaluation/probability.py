@@ -1,4 +1,4 @@
-"""Metrics of what is said in each window and cohort: calibration, ranking and the class."""
+"""Measures the probabilities of each window and cohort: their calibration, ranking and class."""
 
 from collections import defaultdict
 from collections.abc import Callable
@@ -9,112 +9,127 @@ import numpy as np
 
 from daews.arrays import Bools, Floats, Ints
 from daews.encoders.classes import CLASSES
-from daews.offline.evaluation.estimates import Blocks, Estimate, Figures, divided
-from daews.offline.evaluation.sample import BlockSample
+from daews.offline.evaluation.block_sample import BlockSample
+from daews.offline.evaluation.bootstrap import Blocks, Estimate, Figures, divided
 from daews.offline.evaluation.trial import Trial
+from daews.offline.evaluation.tuning import CALIBRATION_BINS
 from daews.offline.scenarios.events import DRIFT_KINDS
 
-BINS = 10
 _THRESHOLDS = 2000  # with more distinct scores, neighbours in rank are tied
 _NONE = "the encoders gave no probability here"
 
 
 @dataclass(frozen=True)
 class Forecasts:
-    """What was said and what was true, in each cell that has a score."""
+    """The prediction and the truth for each window and cohort that has a score."""
 
     blocks: Blocks
-    at: Ints  # each cell's block
-    said: Floats
-    true: Bools
+    block_numbers: Ints  # each cell's block
+    predicted: Floats
+    actual: Bools
 
     @classmethod
     def of(
         cls,
         sample: BlockSample,
-        said: Callable[[Trial], Floats | None] = lambda trial: trial.probability,
-        true: Callable[[Trial], Bools] = Trial.truth,
+        predicted: Callable[[Trial], Floats | None] = lambda trial: trial.probability,
+        actual: Callable[[Trial], Bools] = Trial.truth,
         where: Callable[[Trial], Bools | bool] = lambda _: True,
     ) -> Self:
         parts: list[tuple[Ints, Floats, Bools]] = [(np.empty(0, np.int64), np.empty(0), np.empty(0, bool))]
         for trial, numbers in sample:
-            if (values := said(trial)) is not None and (kept := ~np.isnan(values) & where(trial)).any():
-                parts.append((numbers[np.nonzero(kept)[0]], values[kept], true(trial)[kept]))
+            values = predicted(trial)
+            if values is None:
+                continue
+            kept = ~np.isnan(values) & where(trial)
+            if kept.any():
+                parts.append((numbers[np.nonzero(kept)[0]], values[kept], actual(trial)[kept]))
         return cls(sample.blocks, *map(np.concatenate, zip(*parts, strict=True)))
 
     def brier(self) -> Estimate:
-        return self.blocks.mean(self.at, (self.said - self.true) ** 2, _NONE)
+        return self.blocks.mean(self.block_numbers, (self.predicted - self.actual) ** 2, _NONE)
 
     def reliability(self) -> tuple[Floats, Floats, Floats]:
-        """Of each bin of equal width, [resample, bin]: its cells, and the sums of the said and the true."""
-        bins = np.minimum(self.said * BINS, BINS - 1).astype(np.int64)
-        cells, said, true = (self.blocks.binned(self.at, bins, BINS, x) for x in (1.0, self.said, self.true))
-        return cells, said, true
+        """Returns each bin's count, sum of predictions and number with drift, as [resample, bin]."""
+        bins = np.minimum(self.predicted * CALIBRATION_BINS, CALIBRATION_BINS - 1).astype(np.int64)
+        cells, predicted, actual = (
+            self.blocks.binned(self.block_numbers, bins, CALIBRATION_BINS, x)
+            for x in (1.0, self.predicted, self.actual)
+        )
+        return cells, predicted, actual
 
     def ece(self) -> Estimate:
-        """Noise in each bin adds to the error, in resamples once more; so the interval reaches lower too."""
-        cells, said, true = self.reliability()
-        draws = divided(np.abs(said - true).sum(axis=1), cells.sum(axis=1))
-        found = self.blocks.estimate(draws, self.at, _NONE)
+        """Estimates the expected calibration error.
+
+        Noise in each bin adds to that error, and does so again in a resample, so the interval is extended
+        downwards.
+        """
+        cells, predicted, actual = self.reliability()
+        draws = divided(np.abs(predicted - actual).sum(axis=1), cells.sum(axis=1))
+        found = self.blocks.estimate(draws, self.block_numbers, _NONE)
         if found.value is None or found.high is None:
             return found
         return found.widened(max(2 * found.value - found.high, 0), found.high)
 
     def curve(self) -> tuple[Floats, Floats]:
-        """Recall and precision, [resample, threshold], from the highest threshold down."""
-        distinct = np.unique(self.said)
+        """Returns recall and precision as [resample, threshold], from the highest threshold down."""
+        distinct = np.unique(self.predicted)
         levels = distinct[:: len(distinct) // _THRESHOLDS + 1]
-        rank = len(levels) - np.searchsorted(levels, self.said, side="right")
-        raised, right = (
-            self.blocks.binned(self.at, rank, len(levels), each).cumsum(axis=1) for each in (1.0, self.true)
+        rank = len(levels) - np.searchsorted(levels, self.predicted, side="right")
+        raised, true_positives = (
+            self.blocks.binned(self.block_numbers, rank, len(levels), each).cumsum(axis=1)
+            for each in (1.0, self.actual)
         )
-        return divided(right, right[:, -1:]), divided(right, raised)
+        return divided(true_positives, true_positives[:, -1:]), divided(true_positives, raised)
 
-    def area(self, otherwise: str = _NONE) -> Estimate:
-        """Under the precision-recall curve, as average precision."""
-        if not self.true.any():
-            return Estimate(reason="no scored window has drift" if len(self.true) else otherwise)
+    def area(self, reason_if_absent: str = _NONE) -> Estimate:
+        """Estimates the area under the precision-recall curve, as average precision."""
+        if not self.actual.any():
+            return Estimate(reason="no scored window has drift" if len(self.actual) else reason_if_absent)
         recall, precision = self.curve()
         draws = (np.diff(recall, prepend=0) * np.nan_to_num(precision)).sum(axis=1)
-        return self.blocks.estimate(draws, self.at[self.true], otherwise)
+        return self.blocks.estimate(draws, self.block_numbers[self.actual], reason_if_absent)
 
 
 def class_accuracy(sample: BlockSample, *, at_alert: bool = False) -> Estimate:
-    """Whether the likeliest class of drift is an event's own: over its length, or when it is detected."""
-    first, blocks, right = CLASSES.index(DRIFT_KINDS[0]), [], []
-    for at, trial, event in sample.events(lambda each: each.is_drift):
+    """Estimates how often the likeliest class is the event's own, over its length or at its alert."""
+    first_drift = CLASSES.index(DRIFT_KINDS[0])
+    blocks, right = [], []
+    for block, trial, event in sample.events(lambda matched: matched.is_drift):
         cells = trial.during(event)
         if at_alert:
-            told = next((each.alert.at for each in trial.verdicts if each.event == event), None)
-            if told is None:
+            alert_time = next((matched.alert.at for matched in trial.matches if matched.event == event), None)
+            if alert_time is None:
                 continue
-            cells = trial.cells(told - 1, told, event.cohorts)
+            cells = trial.cells(alert_time - 1, alert_time, event.cohorts)
         if trial.classes is not None:
-            mass = np.nansum(trial.classes[cells], axis=0)[first:]
-            blocks.append(at)
+            mass = np.nansum(trial.classes[cells], axis=0)[first_drift:]
+            blocks.append(block)
             right.append(mass.any() and DRIFT_KINDS[mass.argmax()] == event.kind)
     return sample.blocks.share(blocks, right, "no drift event has class probabilities")
 
 
-def _ece_of_class(sample: BlockSample, at: int) -> Estimate:
+def _ece_of_class(sample: BlockSample, class_index: int) -> Estimate:
     forecasts = Forecasts.of(
         sample,
-        lambda trial: None if trial.classes is None else trial.classes[..., at],
-        lambda trial: trial.true_classes() == at,
+        lambda trial: None if trial.classes is None else trial.classes[..., class_index],
+        lambda trial: trial.true_classes() == class_index,
     )
     return forecasts.ece()
 
 
 def _ece_ahead(sample: BlockSample, share: float) -> Estimate:
-    return Forecasts.of(sample, true=lambda trial: trial.truth(int(share * trial.horizon))).ece()
+    return Forecasts.of(sample, actual=lambda trial: trial.truth(int(share * trial.horizon))).ece()
 
 
 def _ece_by_cohort(sample: BlockSample) -> dict[str, Estimate]:
     parts = defaultdict(list)
     for trial, numbers in sample:
         if trial.probability is not None:
-            for cohort, said, true in zip(trial.cohorts, trial.probability.T, trial.truth().T, strict=True):
-                parts[cohort].append([each[~np.isnan(said)] for each in (numbers, said, true)])
+            for cohort, predicted, actual in zip(
+                trial.cohorts, trial.probability.T, trial.truth().T, strict=True
+            ):
+                parts[cohort].append([each[~np.isnan(predicted)] for each in (numbers, predicted, actual)])
     return {
         cohort: Forecasts(sample.blocks, *map(np.concatenate, zip(*found, strict=True))).ece()
         for cohort, found in sorted(parts.items())
@@ -127,13 +142,13 @@ def _ece_when(sample: BlockSample, faulty: bool) -> Estimate:
 
 def probability_metrics(sample: BlockSample) -> Figures:
     forecasts, scores = Forecasts.of(sample), Forecasts.of(sample, lambda trial: trial.scores)
-    known = forecasts if len(forecasts.at) else scores
+    known = forecasts if len(forecasts.block_numbers) else scores
     return {
         "brier": forecasts.brier(),
         "ece": forecasts.ece(),
         "auprc": forecasts.area(),
         "auprc_of_scores": scores.area("no window was scored"),
-        "drift_share": sample.blocks.mean(known.at, known.true, "no window was scored"),
+        "drift_share": sample.blocks.mean(known.block_numbers, known.actual, "no window was scored"),
         "class_accuracy": class_accuracy(sample),
         "class_accuracy_at_alert": class_accuracy(sample, at_alert=True),
         "ece_by_type": {name: _ece_of_class(sample, CLASSES.index(name)) for name in CLASSES[1:]},

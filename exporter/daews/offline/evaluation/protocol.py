@@ -1,4 +1,4 @@
-"""All that must be fixed before the results are seen, and its hash."""
+"""Hashes everything that must be fixed before an evaluation's results are seen."""
 
 import hashlib
 import json
@@ -22,7 +22,11 @@ def file_hash(path: Path) -> str:
 
 
 def _plain(value: object) -> object:
-    """Every key counts, also one that is left out of dumps; a file counts by its bytes, not its place."""
+    """Makes a value fit for JSON.
+
+    Every field of a config counts, even one that its dump leaves out, and a file counts by its bytes and not
+    by its path.
+    """
     if isinstance(value, BaseModel):
         return {name: getattr(value, name) for name in type(value).model_fields}
     if isinstance(value, set | frozenset):
@@ -35,7 +39,7 @@ def _hash(value: object) -> str:
 
 
 def freeze(config: object, promised: str | None = None, **terms: object) -> dict[str, Any]:
-    """Raises InputError if a hash was `promised` earlier, and is another."""
+    """Returns the protocol with its hash. Raises InputError if that differs from the `promised` one."""
     frozen = {"daews": version("daews"), "config_sha256": _hash(config), **terms, "rule": RULE}
     found = _hash(frozen)
     if promised is not None and promised.strip().lower() != found:

@@ -1,4 +1,4 @@
-"""Replays folds or scenarios, and gathers all that is measured on them."""
+"""Replays folds or scenarios, and gathers every metric of them."""
 
 import time
 from collections.abc import Callable, Iterable
@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from daews.episodes.episode import instant
+from daews.offline.evaluation.block_sample import BlockSample
+from daews.offline.evaluation.bootstrap import Estimate, Figures
 from daews.offline.evaluation.detection import detection_metrics
-from daews.offline.evaluation.estimates import Estimate, Figures
 from daews.offline.evaluation.probability import probability_metrics
-from daews.offline.evaluation.sample import BlockSample
 from daews.offline.evaluation.trial import Trial
 from daews.offline.scenarios.scenario import Scenario
 
@@ -22,7 +22,7 @@ class Evaluation:
     protocol: dict[str, Any] = field(default_factory=dict)
     sample: BlockSample | None = None  # none if only a store was measured
     metrics: Figures = field(default_factory=dict)
-    parts: list[dict[str, Any]] = field(default_factory=list)  # a line on each trial
+    parts: list[dict[str, Any]] = field(default_factory=list)  # a summary of each trial
     operations: Figures = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
@@ -31,20 +31,21 @@ class Evaluation:
         return {
             "source": self.source,
             "protocol": self.protocol,
-            "metrics": _told(self.metrics) or {"absent": "no data was replayed"},
-            "operations": _told(self.operations) or {"absent": "no store was read; add --store"},
+            "metrics": _figures_as_json(self.metrics) or {"absent": "no data was replayed"},
+            "operations": _figures_as_json(self.operations) or {"absent": "no store was read; add --store"},
             "notes": self.notes,
             "parts": [part | _details(trial) for part, trial in zip(self.parts, trials, strict=True)],
         }
 
 
-def _told(figures: Figures) -> dict[str, Any]:
-    return {
-        name: each.as_json()
-        if isinstance(each, Estimate)
-        else {key: one.as_json() for key, one in each.items()}
-        for name, each in figures.items()
-    }
+def _figures_as_json(figures: Figures) -> dict[str, Any]:
+    result: dict[str, Any] = {}
+    for name, figure in figures.items():
+        if isinstance(figure, Estimate):
+            result[name] = figure.as_json()
+        else:
+            result[name] = {group: estimate.as_json() for group, estimate in figure.items()}
+    return result
 
 
 def _details(trial: Trial) -> dict[str, Any]:
@@ -61,7 +62,7 @@ def _details(trial: Trial) -> dict[str, Any]:
                 "outcome": each.outcome,
                 "event": trial.events.index(each.event) if each.event else None,
             }
-            for each in trial.verdicts
+            for each in trial.matches
         ],
     }
 
@@ -72,12 +73,14 @@ def evaluate_scenarios(
     scenarios: Iterable[Scenario],
     on_part: Callable[[int, dict[str, Any]], None] = lambda *_: None,
 ) -> Evaluation:
+    """Replays and measures the scenarios. `on_part` gets each one's number and summary as it finishes."""
     trials, parts, seconds, notes = [], [], [], []
     for number, scenario in enumerate(scenarios, 1):
         began = time.process_time()
         history = scenario.replay()
         seconds.append(time.process_time() - began)
-        trials.append(trial := Trial.of(history, scenario.events, scenario.horizon))
+        trial = Trial.of(history, scenario.events, scenario.horizon)
+        trials.append(trial)
         notes += history.notes
         parts.append(
             {

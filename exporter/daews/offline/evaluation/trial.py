@@ -1,4 +1,4 @@
-"""One stream or fold, as the metrics see it: what was said, window by window, and what was true."""
+"""Defines a trial: what a method reported for one stream or fold, beside what was true."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -16,7 +16,10 @@ from daews.offline.scenarios.events import Event, micros, share_rows
 
 @dataclass(frozen=True, kw_only=True)
 class Trial:
-    """Arrays are shaped [window, cohort], and NaN where there is no score. Times are microseconds."""
+    """One stream's outputs and labelled events.
+
+    Arrays are [window, cohort], with NaN where there is no score. Times are microseconds.
+    """
 
     events: Sequence[Event]
     alerts: Sequence[Alert]
@@ -27,18 +30,18 @@ class Trial:
     incidents: Sequence[Alert] = field(default_factory=list)  # of data quality
     levels: Ints | None = None
     faulty: Bools | None = None
-    scores: Floats | None = None  # the statistical path's
+    scores: Floats | None = None  # of the statistical detectors
     probability: Floats | None = None
     classes: Floats | None = None  # [window, cohort, class]
 
     @classmethod
     def of(cls, history: History, events: Sequence[Event], horizon: int) -> Self:
-        """A model says the highest of what its layers say."""
+        """Builds a trial from a replay. The model's value is the highest among its layers."""
         main = history.timeline
         layers = [main, *history.layers.values()]
 
-        def stacked(name: str, *more: int) -> Floats:
-            return np.stack([_aligned(each, main, name, more) for each in layers])
+        def stacked(name: str, *extra_axes: int) -> Floats:
+            return np.stack([_aligned(each, main, name, extra_axes) for each in layers])
 
         probability = stacked("probability")
         unknown = np.isnan(probability)[..., None]
@@ -64,16 +67,17 @@ class Trial:
 
     @cached_property
     def window(self) -> float:
+        """The median length of a window."""
         return float(np.median(self.ends - self.starts))
 
     @cached_property
-    def verdicts(self) -> list[AlertMatch]:
+    def matches(self) -> list[AlertMatch]:
         return match(self.alerts, self.events, self.horizon)
 
     @cached_property
     def delays(self) -> dict[Event, float]:
-        """In windows, of each drift event; NaN for one that was missed."""
-        found = {each.event: each.alert.at for each in self.verdicts if each.outcome == "detection"}
+        """The delay of each drift event in windows, which is NaN for an event that was missed."""
+        found = {each.event: each.alert.at for each in self.matches if each.outcome == "detection"}
         return {
             each: (found[each] - micros(each.onset)) / self.window if each in found else np.nan
             for each in self.events
@@ -81,11 +85,11 @@ class Trial:
         }
 
     def window_at(self, time: int) -> int:
-        """The window that ends at a time, or next after it."""
+        """Returns the first window that ends at or after a time."""
         return min(int(np.searchsorted(self.ends, time)), len(self.ends) - 1)
 
     def cells(self, start: int, end: int, cohorts: Sequence[str]) -> Bools:
-        """Those that hold rows of these cohorts from `start` to `end`."""
+        """Marks the windows and cohorts that hold rows of these cohorts from `start` to `end`."""
         inside = (self.ends > start) & (self.starts < end)
         return np.outer(inside, [share_rows(cohorts, [each]) for each in self.cohorts])
 
@@ -98,17 +102,20 @@ class Trial:
         return self.during(event) | early
 
     def true_classes(self) -> Ints:
-        """Positions in CLASSES. A precursor has its event's class, and two kinds at once are mixed."""
+        """Returns positions in CLASSES. A precursor has its event's class; two kinds at once are mixed."""
         truth = np.zeros((len(self.ends), len(self.cohorts)), np.int64)
         for event in sorted(self.events, key=lambda each: each.is_drift):
-            if own := CLASSES.index(event.drift_class):
+            if event_class := CLASSES.index(event.drift_class):
                 cells = self.with_precursor(event)
-                taken = (truth[cells] > CLASSES.index("transient")) & (truth[cells] != own)
-                truth[cells] = np.where(taken, CLASSES.index("mixed"), own)
+                has_other_drift = (truth[cells] > CLASSES.index("transient")) & (truth[cells] != event_class)
+                truth[cells] = np.where(has_other_drift, CLASSES.index("mixed"), event_class)
         return truth
 
     def truth(self, ahead: int | None = None) -> Bools:
-        """Whether drift is under way or its precursor is; or else, is under way or begins within `ahead`."""
+        """Marks where drift or its precursor is under way.
+
+        With `ahead`, it instead marks where drift is under way or begins within that time.
+        """
         truth = np.zeros((len(self.ends), len(self.cohorts)), bool)
         for event in self.delays:
             truth |= self.with_precursor(event) if ahead is None else self.during(event, ahead)
@@ -116,26 +123,28 @@ class Trial:
 
     @cached_property
     def stable(self) -> Bools:
-        """By window: no event of any kind is within the horizon of its end, before or after."""
+        """Marks the windows that end outside every event and its horizon."""
         stable = np.ones(len(self.ends), bool)
-        for each in self.events:
-            start = micros(each.onset) - self.horizon * each.is_drift
-            stable &= (self.ends < start) | (self.ends > micros(each.end) + self.horizon)
+        for event in self.events:
+            start = micros(event.onset) - (self.horizon if event.is_drift else 0)
+            stable &= (self.ends < start) | (self.ends > micros(event.end) + self.horizon)
         return stable
 
 
-def _aligned(layer: Timeline, main: Timeline, name: str, more: tuple[int, ...]) -> Floats:
-    """A layer's values on the model's own windows and cohorts, and never earlier than they were known."""
-    aligned = np.full((*main.levels.shape, *more), np.nan)
+def _aligned(layer: Timeline, main: Timeline, name: str, extra_axes: tuple[int, ...]) -> Floats:
+    """Returns a layer's values on the model's windows and cohorts, never earlier than they were known."""
+    aligned = np.full((*main.levels.shape, *extra_axes), np.nan)
     values = getattr(layer, name)
     if not values.size:
         return aligned
     if name != "levels":
         judged = layer.scored & ~layer.paused
-        values = np.where(judged[..., None] if more else judged, values, np.nan)
+        values = np.where(judged[..., None] if extra_axes else judged, values, np.nan)
     latest = np.searchsorted(layer.ends, main.ends, side="right") - 1
     fresh = (latest >= 0) & ((layer.ends[latest] > main.starts) | (name == "levels"))
     shared = [each for each in main.cohorts if each in layer.cohorts]
-    own, theirs = ([line.cohorts.index(each) for each in shared] for line in (main, layer))
-    aligned[np.flatnonzero(fresh)[:, None], own] = values[latest[fresh, None], theirs]
+    main_cohorts, layer_cohorts = (
+        [timeline.cohorts.index(each) for each in shared] for timeline in (main, layer)
+    )
+    aligned[np.flatnonzero(fresh)[:, None], main_cohorts] = values[latest[fresh, None], layer_cohorts]
     return aligned

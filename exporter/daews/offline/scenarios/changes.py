@@ -1,4 +1,4 @@
-"""A change: one effect, on some columns of one cohort, with a strength that varies over time."""
+"""Applies changes to rows. A change is one effect on one cohort, with a strength that varies over time."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from daews.arrays import Floats, Ints
-from daews.offline.scenarios.effects import EFFECTS, Material
+from daews.offline.scenarios.effects import EFFECTS, EffectContext
 from daews.offline.scenarios.events import ALL
 
 
@@ -21,15 +21,18 @@ class Change:
     strengths: Floats
 
 
-def times_of(rows: pl.DataFrame, material: Material) -> Ints:
-    assert material.model.timestamp
-    return rows[material.model.timestamp].dt.epoch("us").to_numpy()
+def times_of(rows: pl.DataFrame, context: EffectContext) -> Ints:
+    assert context.model.timestamp
+    return rows[context.model.timestamp].dt.epoch("us").to_numpy()
 
 
-def apply(rows: pl.DataFrame, changes: Iterable[Change], material: Material) -> pl.DataFrame:
-    """`rows` are in order of time, with a timestamp that has a zone. Rows before a change are untouched."""
+def apply(rows: pl.DataFrame, changes: Iterable[Change], context: EffectContext) -> pl.DataFrame:
+    """Returns the rows with the changes applied.
+
+    The rows must be in order of time, and their timestamp must have a zone.
+    """
     for change in changes:
-        times = times_of(rows, material)
+        times = times_of(rows, context)
         first, end = map(
             int, np.searchsorted(times, [change.start, change.start + change.step * len(change.strengths)])
         )
@@ -39,6 +42,6 @@ def apply(rows: pl.DataFrame, changes: Iterable[Change], material: Material) -> 
         if change.cohort != ALL:
             column, _, value = change.cohort.partition("=")
             strength = strength * (part[column].cast(pl.String) == value).fill_null(False).to_numpy()
-        part = EFFECTS[change.effect](part, change.columns, strength, material)
+        part = EFFECTS[change.effect](part, change.columns, strength, context)
         rows = pl.concat([rows[:first].cast(part.schema), part, rows[end:].cast(part.schema)])
     return rows.rechunk()

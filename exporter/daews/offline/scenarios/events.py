@@ -1,4 +1,4 @@
-"""A labelled event: what the generator gives, and what users write in an events file."""
+"""Defines a labelled event, which the generator produces and users write in an events file."""
 
 from collections.abc import Sequence
 from datetime import timedelta
@@ -20,11 +20,15 @@ _Time = Annotated[Instant, AwareDatetime]
 
 
 def micros(time: Instant) -> int:
+    """Returns a time as microseconds since the epoch."""
     return (time - instant(0)) // timedelta(microseconds=1)
 
 
 class Event(BaseModel):
-    """It lasts from `onset` to `end`. A false precursor is only its faint pattern, over that time."""
+    """Something that really happened, from `onset` to `end`.
+
+    A false precursor is a faint pattern over that time, with no drift after it.
+    """
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 
@@ -52,10 +56,10 @@ class Event(BaseModel):
 
     @property
     def drift_class(self) -> str:
-        """One of CLASSES. A broken pipeline and a false precursor leave the world stable."""
+        """The event's class among CLASSES. A pipeline fault and a false precursor count as stable."""
         return self.kind if self.kind in CLASSES else "stable"
 
 
 def share_rows(these: Sequence[str], those: Sequence[str]) -> bool:
-    """Cohorts of different splits do, and `all` does with each."""
+    """Says whether two sets of cohorts overlap. Cohorts of different splits always do, as does `all`."""
     return any(a == b or a.partition("=")[0] != b.partition("=")[0] for a in these for b in those)

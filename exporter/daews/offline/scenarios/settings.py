@@ -1,4 +1,4 @@
-"""What a scenario is drawn from. A pair is a closed range, and lengths count windows."""
+"""The ranges from which each family of scenarios is drawn. Pairs are closed ranges; lengths count windows."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,12 +9,21 @@ from daews.offline.scenarios.events import DRIFT_KINDS, SHAPES, EventKind, Shape
 
 Counts = tuple[int, int]
 ValueRange = tuple[float, float]
-PRECURSORS = ("flicker", "unrest", "foothold", "herald")
+
+# The faint patterns that can precede an event. Their names appear in events.json.
+PRECURSORS = (
+    "flicker",  # the change comes and goes, ever more often
+    "unrest",  # the columns swing together, ever wider
+    "foothold",  # the change is weak but steady, and in one cohort first
+    "herald",  # another quantity moves first, such as the spread
+)
 FAULTS = ("missing", "stuck", "loss", "duplicates")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
+    """One family of scenarios. Its field names are part of an evaluation protocol's hash."""
+
     name: str
     # The background. Amplitudes are in standard deviations of a row's own noise.
     window_minutes: int
@@ -50,7 +59,7 @@ class Settings:
     horizon: int = 24  # how early a warning may be; no lead is longer
 
 
-def count(rng: np.random.Generator, span: Counts) -> int:
+def draw_count(rng: np.random.Generator, span: Counts) -> int:
     return int(rng.integers(*span, endpoint=True))
 
 

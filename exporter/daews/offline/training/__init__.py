@@ -1,1 +1,1 @@
-"""Trains the encoders and measures them. Needs the extra `train`."""
+"""Trains the encoders. The modules that use PyTorch need the extra `train`."""

@@ -1,4 +1,7 @@
-"""The generated streams that the shipped encoders learn from, clear of the held-out ranges."""
+"""The families of generated streams that the shipped encoders learn from.
+
+None draws from a held-out range.
+"""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -10,18 +13,19 @@ import numpy as np
 import polars as pl
 
 from daews.offline.scenarios.changes import Change, apply, times_of
-from daews.offline.scenarios.effects import Material
+from daews.offline.scenarios.effects import EffectContext
 from daews.offline.scenarios.events import ALL
 from daews.offline.scenarios.scenario import Scenario, generate
 from daews.offline.scenarios.settings import TRAINING, Settings
+from daews.offline.training import tuning
 from daews.offline.training.recording_cache import cached
 from daews.offline.training.recordings import Recording, record
 
 # Gaps vary widely, or the network would learn that nothing happens soon after a start or an event.
 _LAYERED = replace(TRAINING, embedding_chance=0.5, grounding_chance=0.5, gap=(8, 112))
-_BARE = replace(_LAYERED, label_chance=0, embedding_chance=0, grounding_chance=0)
+_FEATURES_ONLY = replace(_LAYERED, label_chance=0, embedding_chance=0, grounding_chance=0)
 _STORMY = replace(
-    _BARE,
+    _FEATURES_ONLY,
     name="stormy",
     window_minutes=1440,
     reference_windows=168,
@@ -54,14 +58,12 @@ FAMILIES = (
         _STORMY, name="stormy fleet", reference_windows=364, cohorts=(7, 12), features=(8, 10), rows=(16, 24)
     ),
 )
-_SPELLS = 0.75  # of stormy streams: each day or week has a level of its own
-_STORMS = 1 / 30  # that begin in a window
 
 
 def recordings(
     families: tuple[Settings, ...], seeds: Iterable[int], cache: Path | None
 ) -> Iterator[Recording]:
-    """The families take turns."""
+    """Yields a recording for each seed, taking the families in turn."""
     for seed in seeds:
         settings = families[seed % len(families)]
         key = f"{settings.name} {seed} {sha256(repr(settings).encode()).hexdigest()[:8]}"
@@ -71,29 +73,34 @@ def recordings(
 def _recording(settings: Settings, seed: int) -> Recording:
     scenario = generate(settings, seed)
     if settings.name.startswith("stormy"):
-        scenario = _with_storms(scenario, np.random.default_rng(seed))
+        scenario = _with_disturbances(scenario, np.random.default_rng(seed))
     if scenario.reference["site"].n_unique() == 1:
         scenario = replace(scenario, model=scenario.model.model_copy(update={"cohorts": ()}))
     return record(scenario.replay, scenario.events, scenario.horizon)
 
 
-def _with_storms(scenario: Scenario, rng: np.random.Generator) -> Scenario:
-    """Real streams have odd days and weeks, in the reference too, that are no drift."""
+def _with_disturbances(scenario: Scenario, rng: np.random.Generator) -> Scenario:
+    """Adds unusual days and weeks that are not drift, to the reference too, as real streams have them."""
     model, rows = scenario.model, pl.concat([scenario.reference, scenario.live], how="vertical_relaxed")
-    material, length = Material(model, scenario.reference, rng), model.window.micros
-    first, last = times_of(rows, material)[[0, -1]] // length
-    windows, height = int(last - first) + 1, rng.uniform(0.05, 0.5)
-    storms = np.zeros((len(model.features), windows))
-    for start in np.flatnonzero(rng.random(windows) < _STORMS):
-        loadings = rng.normal(size=(len(storms), 1)) * (rng.random((len(storms), 1)) < 0.6)
-        storms[:, start : start + rng.integers(1, 8)] += height * rng.exponential() * loadings
-    if rng.random() < _SPELLS:
-        spell = int(rng.integers(4, 20))
-        levels = rng.standard_t(5, (len(storms) + 1, windows // spell + 1)).repeat(spell, axis=1)[:, :windows]
-        storms += rng.uniform(0.1, 0.5) * (levels[1:] + rng.normal(size=(len(storms), 1)) * levels[0]) / 2
+    context, length = EffectContext(model, scenario.reference, rng), model.window.micros
+    first, last = times_of(rows, context)[[0, -1]] // length
+    windows, height = int(last - first) + 1, rng.uniform(*tuning.BURST_HEIGHT)
+    shifts = np.zeros((len(model.features), windows))
+    for start in np.flatnonzero(rng.random(windows) < tuning.BURST_CHANCE):
+        loadings = rng.normal(size=(len(shifts), 1)) * (
+            rng.random((len(shifts), 1)) < tuning.BURST_FEATURE_CHANCE
+        )
+        shifts[:, start : start + rng.integers(*tuning.BURST_LENGTH)] += height * rng.exponential() * loadings
+    if rng.random() < tuning.SPELL_CHANCE:
+        spell = int(rng.integers(*tuning.SPELL_LENGTH))
+        levels = rng.standard_t(tuning.SPELL_TAIL, (len(shifts) + 1, windows // spell + 1))
+        levels = levels.repeat(spell, axis=1)[:, :windows]
+        spell_height = rng.uniform(*tuning.SPELL_HEIGHT)
+        common = rng.normal(size=(len(shifts), 1)) * levels[0]
+        shifts += spell_height * (levels[1:] + common) / 2
     changes = [
         Change("shift", (name,), ALL, int(first) * length, length, strengths)
-        for name, strengths in zip(model.features, storms, strict=True)
+        for name, strengths in zip(model.features, shifts, strict=True)
     ]
-    rows, past = apply(rows, changes, material), scenario.reference.height
+    rows, past = apply(rows, changes, context), scenario.reference.height
     return replace(scenario, reference=rows[:past], live=rows[past:])

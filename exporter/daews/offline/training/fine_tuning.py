@@ -10,16 +10,13 @@ from daews.encoders.weights import Weights, shipped
 from daews.episodes.episode import Diagnosis, instant
 from daews.errors import InputError
 from daews.offline.scenarios.events import Event, EventKind, micros
-from daews.offline.training import curriculum
-from daews.offline.training.exporting import export, restore
-from daews.offline.training.fitting import descend, predictor
-from daews.offline.training.judging import Predict, ask, fit_chance, is_drift
-from daews.offline.training.lessons import LayerExamples, Samples, StreamExamples, lessons_of
+from daews.offline.training import curriculum, tuning
+from daews.offline.training.examples import LayerExamples, Samples, StreamExamples, layers_of_streams
+from daews.offline.training.fitting import predictor, train_network
+from daews.offline.training.onnx_file import export, restore
+from daews.offline.training.thresholds import Predict, fit_false_warning_curve, is_drift, run_network
 from daews.review.records import WarningRecord
 
-_RATE = 0.001
-_USUAL_RATE = 1 / 2000  # of false warnings, for each window and cohort
-_TAUGHT = 0.7  # of the windows; the later ones judge the result
 _KINDS: dict[Diagnosis, EventKind] = {
     "covariate": "covariate",
     "prediction": "covariate",
@@ -32,12 +29,12 @@ _KINDS: dict[Diagnosis, EventKind] = {
 
 
 def events_from_reviews(records: Iterable[WarningRecord], until: int) -> tuple[list[Event], list[Event]]:
-    """The drift that reviewers confirmed or accepted, and the warnings whose truth nobody has told.
+    """Returns the drift that reviewers confirmed or accepted, and the warnings that nobody reviewed.
 
-    The time of one that was dismissed, or called a data issue, is stable like any other.
+    The time of a warning that was dismissed, or called a data issue, counts as stable.
     """
-    real: list[Event] = []
-    unknown: list[Event] = []
+    confirmed: list[Event] = []
+    unreviewed: list[Event] = []
     for record in records:
         warning = record.warning
         end = warning.resolved_at or instant(until)
@@ -45,30 +42,37 @@ def events_from_reviews(records: Iterable[WarningRecord], until: int) -> tuple[l
             continue
         kind = _KINDS.get(warning.diagnosis)
         event = Event(kind=kind or "mixed", cohorts=tuple(warning.cohorts), onset=warning.since, end=end)
-        (real if kind and record.reviews else unknown).append(event)
-    return real, unknown
+        if kind and record.reviews:
+            confirmed.append(event)
+        else:
+            unreviewed.append(event)
+    return confirmed, unreviewed
 
 
 @dataclass(frozen=True)
-class Tuned:
+class FineTuningResult:
     weights: Weights | None  # none if they do no better than the shipped ones
     before: float  # Brier scores, on the later windows
     after: float
 
 
 def fine_tune(
-    name: str, stream: StreamExamples, unknown: Sequence[Event], steps: int, generated: int, seed: int
-) -> Tuned:
-    """Every other batch is of `generated` streams, so that kinds which the history lacks are not lost."""
-    split = _split(stream)
+    name: str, stream: StreamExamples, unreviewed: Sequence[Event], steps: int, generated: int, seed: int
+) -> FineTuningResult:
+    """Trains on the earlier windows, and tests the result on the later ones.
 
-    def known(lesson: LayerExamples, *, later: bool) -> Bools:
-        doubtful = [lesson.trial.during(each) for each in unknown]
-        return np.asarray(((lesson.trial.ends > split) == later)[:, None] & ~np.any(doubtful, axis=0))
+    Every other batch comes from generated streams, so that the network does not forget the kinds of drift
+    that this history lacks.
+    """
+    split = _split_time(stream)
 
-    taught = Samples.of(stream.lessons, lambda each: known(each, later=False))
-    kept = Samples.of(stream.lessons, lambda each: known(each, later=True))
-    if not (is_drift(taught).any() and is_drift(kept).any()):
+    def known(layer: LayerExamples, *, later: bool) -> Bools:
+        unreviewed_cells = [layer.trial.during(each) for each in unreviewed]
+        return np.asarray(((layer.trial.ends > split) == later)[:, None] & ~np.any(unreviewed_cells, axis=0))
+
+    training = Samples.of(stream.layers, lambda each: known(each, later=False))
+    validation = Samples.of(stream.layers, lambda each: known(each, later=True))
+    if not (is_drift(training).any() and is_drift(validation).any()):
         raise InputError(
             f"training needs scored windows of real drift both before and after {instant(split):%F %R} UTC, "
             "to learn from and to check against; confirm more warnings, or name events with --events"
@@ -76,30 +80,38 @@ def fine_tune(
     streams = list(map(StreamExamples.of, curriculum.recordings(curriculum.FAMILIES, range(generated), None)))
     base = shipped()
     network = restore(base)
-    descend(network, [taught, *([Samples.of(lessons_of(streams))] if streams else [])], steps, _RATE, seed)
-    before, after = _brier(base, kept), _brier(predictor(network), kept)
+    sources = [training]
+    if streams:
+        sources.append(Samples.of(layers_of_streams(streams)))
+    train_network(network, sources, steps, tuning.FINE_TUNING_RATE, seed)
+    before, after = _brier(base, validation), _brier(predictor(network), validation)
     if not after < before:
-        return Tuned(None, before, after)
-    lessons = lessons_of([stream, *streams])
-    own = fit_chance(lessons, [ask(predictor(network), each) for each in lessons])
+        return FineTuningResult(None, before, after)
+    layers = layers_of_streams([stream, *streams])
+    fitted = fit_false_warning_curve(layers, [run_network(predictor(network), each) for each in layers])
     # Windows that were trained on can show that the threshold must rise, but not that it may fall.
-    chance = max(base.card.chance, own or base.card.chance, key=lambda each: each.odds_at(_USUAL_RATE))
+    chance = max(
+        base.card.chance, fitted or base.card.chance, key=lambda each: each.odds_at(tuning.TYPICAL_FALSE_RATE)
+    )
     card = base.card.model_copy(
         update={
             "chance": chance,
-            "origin": f"fine-tuned for {name} on {len(taught):,} windows and cohorts, with seed {seed}",
+            "origin": f"fine-tuned for {name} on {len(training):,} windows and cohorts, with seed {seed}",
             "measured": {"brier_shipped": before, "brier": after},
         }
     )
-    return Tuned(export(network, card), before, after)
+    return FineTuningResult(export(network, card), before, after)
 
 
-def _split(stream: StreamExamples) -> int:
-    """The time from which windows are kept back. It is never within an event, and one at least follows it."""
-    ends = stream.lessons[0].trial.ends
+def _split_time(stream: StreamExamples) -> int:
+    """Returns the time from which windows are held out.
+
+    It is never within an event, and at least one event follows it.
+    """
+    ends = stream.layers[0].trial.ends
     drifts = [each for each in stream.events if each.is_drift and micros(each.onset) < ends[-1]]
     spans = sorted((micros(each.precursor or each.onset), micros(each.end)) for each in drifts)
-    split = min(int(ends[int(_TAUGHT * len(ends))]), spans[-1][0] if spans else ends[-1])
+    split = min(int(ends[int(tuning.TRAINING_SHARE * len(ends))]), spans[-1][0] if spans else ends[-1])
     for start, end in reversed(spans):
         split = start if start < split < end else split
     return int(split)

@@ -1,4 +1,4 @@
-"""Gradient descent, and the calibration after it. The same seed gives the same weights."""
+"""Trains a network by gradient descent, and calibrates it. The same seed gives the same weights."""
 
 from collections.abc import Sequence
 
@@ -10,12 +10,10 @@ from torch.nn import functional
 
 from daews.arrays import Floats
 from daews.encoders.classes import DRIFTS
-from daews.offline.training.judging import Predict, is_drift
-from daews.offline.training.lessons import Samples
+from daews.offline.training import tuning
+from daews.offline.training.examples import Samples
 from daews.offline.training.network import Network, NetworkDesign
-
-_BATCH = 256
-_CALIBRATED_ON = 200_000  # samples, at most
+from daews.offline.training.thresholds import Predict, is_drift
 
 
 def new_network(design: NetworkDesign, seed: int) -> Network:
@@ -24,15 +22,17 @@ def new_network(design: NetworkDesign, seed: int) -> Network:
     return Network(design)
 
 
-def descend(network: Network, sources: Sequence[Samples], steps: int, rate: float, seed: int) -> None:
-    """The sources take turns."""
+def train_network(network: Network, sources: Sequence[Samples], steps: int, rate: float, seed: int) -> None:
+    """Runs gradient descent, drawing each batch from the sources in turn."""
     rng = np.random.default_rng(seed)
-    optimiser = torch.optim.AdamW(network.parameters(), rate, weight_decay=0.1, fused=True)
+    optimiser = torch.optim.AdamW(network.parameters(), rate, weight_decay=tuning.WEIGHT_DECAY, fused=True)
     network.train()
     for step in range(steps):
-        optimiser.param_groups[0]["lr"] = rate * min(20 * (step + 1) / steps, 1 - step / steps)
+        optimiser.param_groups[0]["lr"] = rate * min(
+            tuning.WARM_UP_SPEED * (step + 1) / steps, 1 - step / steps
+        )
         samples = sources[step % len(sources)]
-        chosen = rng.integers(len(samples), size=_BATCH)
+        chosen = rng.integers(len(samples), size=tuning.BATCH_SIZE)
         odds, logits = network(torch.from_numpy(samples.horizons(chosen)))
         classes = torch.from_numpy(samples.classes[chosen])
         loss = functional.binary_cross_entropy_with_logits(odds, (classes >= DRIFTS.start).float())
@@ -52,17 +52,18 @@ def predictor(network: Network) -> Predict:
 
 
 def calibrate(network: Network, samples: Samples) -> None:
-    """Platt scaling of the warning, and a temperature for the classes, on samples that descent never saw."""
-    some = slice(None, None, len(samples) // _CALIBRATED_ON + 1)
-    samples = Samples(samples.line, samples.positions[some], samples.classes[some])
+    """Fits Platt scaling for the warning and a temperature for the classes, on held-out samples."""
+    some = slice(None, None, len(samples) // tuning.CALIBRATION_SAMPLES + 1)
+    samples = Samples(samples.sequence, samples.positions[some], samples.classes[some])
     network.calibration[:] = torch.tensor([1.0, 0.0, 1.0])
     answers = zip(*map(predictor(network), samples.batches()), strict=True)
     odds, logits = (np.concatenate(each, dtype=float) for each in answers)
-    signs, each = np.where(is_drift(samples), -1, 1), np.arange(len(samples))
+    signs = np.where(is_drift(samples), -1, 1)
+    indices = np.arange(len(samples))
 
     def loss(scales: Floats) -> float:
         warning = np.logaddexp(0, signs * (scales[0] * odds + scales[1]))
-        return float(np.mean(warning - log_softmax(scales[2] * logits, axis=-1)[each, samples.classes]))
+        return float(np.mean(warning - log_softmax(scales[2] * logits, axis=-1)[indices, samples.classes]))
 
-    bounds = [(0.25, 4), (-4, 4), (0.25, 4)]
-    network.calibration[:] = torch.from_numpy(minimize(loss, [1.0, 0.0, 1.0], bounds=bounds).x)
+    fitted = minimize(loss, [1.0, 0.0, 1.0], bounds=tuning.CALIBRATION_BOUNDS)
+    network.calibration[:] = torch.from_numpy(fitted.x)

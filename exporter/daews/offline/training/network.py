@@ -1,4 +1,4 @@
-"""The network. It is written here only; the sidecar runs its export."""
+"""Defines the network in PyTorch. The sidecar runs only its ONNX export."""
 
 from dataclasses import dataclass
 
@@ -7,11 +7,12 @@ from torch import Tensor, nn
 
 from daews.encoders.classes import CLASSES
 from daews.encoders.inputs import GROUPS, INPUTS, LONG, SHORT
-
-WIDTH, _FUSED, _HEADS, _PATCH = 16, 48, 2, 4
+from daews.offline.training.tuning import ATTENTION_HEADS, FUSED_WIDTH, PATCH_WINDOWS, POSITION_SCALE, WIDTH
 
 
 class Recurrent(nn.Module):
+    """A GRU over the most recent windows."""
+
     def __init__(self) -> None:
         super().__init__()
         self.gru = nn.GRU(WIDTH, WIDTH, batch_first=True)
@@ -25,19 +26,22 @@ class Attention(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.patch = nn.Linear(_PATCH * WIDTH, WIDTH)
-        self.places = nn.Parameter(0.3 * torch.randn(LONG // _PATCH, WIDTH))
+        self.patch = nn.Linear(PATCH_WINDOWS * WIDTH, WIDTH)
+        # The position embeddings. Files of weights hold every parameter under its attribute's name.
+        self.places = nn.Parameter(POSITION_SCALE * torch.randn(LONG // PATCH_WINDOWS, WIDTH))
         self.query, self.key, self.value, self.out = (nn.Linear(WIDTH, WIDTH) for _ in range(4))
         self.feed = nn.Sequential(
             nn.LayerNorm(WIDTH), nn.Linear(WIDTH, 2 * WIDTH), nn.ReLU(), nn.Linear(2 * WIDTH, WIDTH)
         )
 
     def forward(self, steps: Tensor) -> Tensor:
-        patches, size = LONG // _PATCH, WIDTH // _HEADS
-        tokens = self.patch(steps.reshape(-1, patches, _PATCH * WIDTH)) + self.places
+        patches, size = LONG // PATCH_WINDOWS, WIDTH // ATTENTION_HEADS
+        tokens = self.patch(steps.reshape(-1, patches, PATCH_WINDOWS * WIDTH)) + self.places
         newest = tokens[:, -1]
-        keys, values = (each(tokens).reshape(-1, patches, _HEADS, size) for each in (self.key, self.value))
-        query = self.query(newest).reshape(-1, 1, _HEADS, size)
+        keys, values = (
+            each(tokens).reshape(-1, patches, ATTENTION_HEADS, size) for each in (self.key, self.value)
+        )
+        query = self.query(newest).reshape(-1, 1, ATTENTION_HEADS, size)
         weights = ((keys * query).sum(-1, keepdim=True) / size**0.5).softmax(1)
         newest = newest + self.out((weights * values).sum(1).reshape(-1, WIDTH))
         return newest + self.feed(newest)
@@ -52,7 +56,7 @@ class NetworkDesign:
 
 
 class Network(nn.Module):
-    """From [sample, step, input] to the log odds of a warning, and those of the classes."""
+    """Maps inputs [sample, step, input] to the log odds of a warning and the logits of the classes."""
 
     def __init__(self, design: NetworkDesign) -> None:
         super().__init__()
@@ -63,11 +67,11 @@ class Network(nn.Module):
         self.embed = nn.Linear(len(INPUTS), WIDTH, bias=False)  # so that padding stays zero
         self.encoders = nn.ModuleList(encoder() for encoder in design.encoders)
         self.fusion = nn.Sequential(
-            nn.Linear(len(design.encoders) * WIDTH + len(INPUTS), _FUSED),
+            nn.Linear(len(design.encoders) * WIDTH + len(INPUTS), FUSED_WIDTH),
             nn.ReLU(),
-            nn.Linear(_FUSED, _FUSED),
+            nn.Linear(FUSED_WIDTH, FUSED_WIDTH),
             nn.ReLU(),
-            nn.Linear(_FUSED, 1 + len(CLASSES)),
+            nn.Linear(FUSED_WIDTH, 1 + len(CLASSES)),
         )
 
     def forward(self, horizons: Tensor) -> tuple[Tensor, Tensor]:

@@ -1,4 +1,4 @@
-"""The recipe of the shipped encoders, which every ablation follows too."""
+"""Trains encoders from nothing on generated streams, by the recipe of the shipped ones."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,15 +7,12 @@ from typing import Self
 from daews.encoders.inputs import INPUTS
 from daews.encoders.weights import ModelCard, Weights
 from daews.errors import InputError
-from daews.offline.training import curriculum
-from daews.offline.training.exporting import export
-from daews.offline.training.fitting import calibrate, descend, new_network, predictor
-from daews.offline.training.judging import ask, fit_chance
-from daews.offline.training.lessons import LayerExamples, Samples, StreamExamples, lessons_of
+from daews.offline.training import curriculum, tuning
+from daews.offline.training.examples import LayerExamples, Samples, StreamExamples, layers_of_streams
+from daews.offline.training.fitting import calibrate, new_network, predictor, train_network
 from daews.offline.training.network import Network, NetworkDesign
-
-_RATE = 0.006
-_CHECKED = 5  # one stream in so many is kept for calibration
+from daews.offline.training.onnx_file import export
+from daews.offline.training.thresholds import fit_false_warning_curve, run_network
 
 
 @dataclass(frozen=True)
@@ -27,26 +24,35 @@ class Recipe:
 
 @dataclass(frozen=True)
 class TrainingSet:
+    """A recipe's generated examples, split into those for training and those for calibration."""
+
     recipe: Recipe
-    taught: Samples
-    kept: list[LayerExamples]
+    training: Samples
+    validation: list[LayerExamples]
 
     @classmethod
     def of(cls, recipe: Recipe, cache: Path | None) -> Self:
         seeds = range(recipe.seed * recipe.streams, (recipe.seed + 1) * recipe.streams)
         streams = list(map(StreamExamples.of, curriculum.recordings(curriculum.FAMILIES, seeds, cache)))
-        taught = (each for at, each in enumerate(streams) if at % _CHECKED)
-        return cls(recipe, Samples.of(lessons_of(taught)), lessons_of(streams[::_CHECKED]))
+        training = (stream for number, stream in enumerate(streams) if number % tuning.CALIBRATION_STRIDE)
+        return cls(
+            recipe,
+            Samples.of(layers_of_streams(training)),
+            layers_of_streams(streams[:: tuning.CALIBRATION_STRIDE]),
+        )
 
     def train(self, design: NetworkDesign) -> Network:
         network = new_network(design, self.recipe.seed)
-        descend(network, [self.taught], self.recipe.steps, _RATE, self.recipe.seed)
-        calibrate(network, Samples.of(self.kept))
+        train_network(network, [self.training], self.recipe.steps, tuning.PRETRAINING_RATE, self.recipe.seed)
+        calibrate(network, Samples.of(self.validation))
         return network
 
     def complete(self) -> Weights:
+        """Trains the shipped design, fits its curve of false warnings, and exports it."""
         network = self.train(NetworkDesign())
-        chance = fit_chance(self.kept, [ask(predictor(network), each) for each in self.kept])
+        chance = fit_false_warning_curve(
+            self.validation, [run_network(predictor(network), each) for each in self.validation]
+        )
         if chance is None:
             raise InputError("too little training to tell how often the encoders warn by chance; add streams")
         origin = "pretrained with seed {seed} on {streams} generated streams, in {steps} steps"

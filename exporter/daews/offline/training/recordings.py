@@ -1,4 +1,4 @@
-"""A stream as the encoders meet it, recorded once so that training need not run the engine again."""
+"""Records what the encoders receive during a replay, so that training need not replay the stream again."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -25,35 +25,35 @@ class Recording:
 
 
 def record(replay: Callable[[], History], events: Sequence[Event], horizon: int) -> Recording:
-    """Windows that were scored while calibration was provisional are left out."""
-    with stage.recording() as takes:
+    """Runs a replay and records it, leaving out windows that were scored under a provisional calibration."""
+    with stage.recording() as parts:
         model = replay().model
-    kept = sorted((each for each in takes if not each.provisional), key=lambda each: each.name)
-    if not kept:
+    calibrated = sorted((part for part in parts if not part.provisional), key=lambda part: part.name)
+    if not calibrated:
         raise InputError(
             f"model {model.name}: no window was scored with a finished calibration, so there is nothing "
             "to learn from; give it a reference with timestamps"
         )
     return Recording(
-        [_joined(list(own)) for _, own in groupby(kept, lambda each: each.name)],
+        [_joined(list(group)) for _, group in groupby(calibrated, lambda part: part.name)],
         list(events),
         horizon,
-        [each.name for each in model.grounding.scores.values()] if model.grounding else [],
+        [score.name for score in model.grounding.scores.values()] if model.grounding else [],
         model.label.column if model.label else "",
     )
 
 
-def _joined(takes: list[RecordedWindows]) -> RecordedWindows:
-    """Later takes may know more cohorts."""
-    cohorts = len(takes[-1].cohorts)
+def _joined(parts: list[RecordedWindows]) -> RecordedWindows:
+    """Joins the parts of one layer. Later parts may have more cohorts, so earlier ones are widened."""
+    cohorts = len(parts[-1].cohorts)
     seen = [
-        StageOutputs(**{name: widen(array, cohorts, 1) for name, array in vars(each.seen).items()})
-        for each in takes
+        StageOutputs(**{name: widen(array, cohorts, 1) for name, array in vars(part.seen).items()})
+        for part in parts
     ]
     return replace(
-        takes[-1],
-        starts=np.concatenate([each.starts for each in takes]),
-        ends=np.concatenate([each.ends for each in takes]),
+        parts[-1],
+        starts=np.concatenate([part.starts for part in parts]),
+        ends=np.concatenate([part.ends for part in parts]),
         seen=concatenated(seen),
-        material=np.concatenate([widen(each.material, cohorts, 1) for each in takes]),
+        material=np.concatenate([widen(part.material, cohorts, 1) for part in parts]),
     )

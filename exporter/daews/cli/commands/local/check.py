@@ -36,7 +36,7 @@ def check(
     loaded = load_config(config)
     for model in loaded.models:
         try:
-            for each in (model, *(stream.model for stream in layers_of(model))):
+            for each in (model, *(layer.model for layer in layers_of(model))):
                 check_boundaries(each)
             reference = read_reference(model, config) if model.reference else None
         except InputError as error:
@@ -70,13 +70,15 @@ def _compare_with_config(loaded: Config, path: Path, earlier: Path) -> None:
     except InputError as error:
         if not earlier.is_file():
             raise
-        warn(
-            f"The earlier config is not valid, so what would be reset is unknown: {error}"
-        )  # this may mend it
+        # This is no error, because the change may be the one that mends the config.
+        warn(f"The earlier config is not valid, so what would be reset is unknown: {error}")
         return
-    found = list(differences(before, loaded, earlier.absolute().parent, path.absolute().parent))
+    found = list(_differences(before, loaded, earlier.absolute().parent, path.absolute().parent))
     for text, lost in found:
-        (warn if lost else say)(text)
+        if lost:
+            warn(text)
+        else:
+            say(text)
     if not any(lost for _, lost in found):
         say(f"Against {earlier}, no state would be reset.")
 
@@ -89,12 +91,17 @@ def _compare_with_store(loaded: Config) -> None:
     except (StoreError, InputError) as error:
         warn(f"The store cannot be read, so what would be reset is unknown: {error}")
     else:
-        for line in lost or ["There is no store yet." if lost is None else "No stored state would be reset."]:
-            (warn if lost else say)(line)
+        if lost is None:
+            say("There is no store yet.")
+        elif not lost:
+            say("No stored state would be reset.")
+        else:
+            for text in lost:
+                warn(text)
 
 
-def differences(old: Config, new: Config, old_folder: Path, new_folder: Path) -> Iterator[tuple[str, bool]]:
-    """A sentence for each, and whether state is lost by it."""
+def _differences(old: Config, new: Config, old_folder: Path, new_folder: Path) -> Iterator[tuple[str, bool]]:
+    """Yields a sentence for each difference between two configs, and whether it loses state."""
     if old.store.replace(str(old_folder), "") != new.store.replace(str(new_folder), ""):
         yield (
             "store: changes. A running sidecar refuses that; after a restart, the old store's state is gone.",
@@ -102,13 +109,17 @@ def differences(old: Config, new: Config, old_folder: Path, new_folder: Path) ->
         )
     before = {model.name: model for model in old.models}
     for model in new.models:
-        found = _of_model(before.pop(model.name), model) if model.name in before else [("is new.", False)]
+        found = (
+            _model_differences(before.pop(model.name), model)
+            if model.name in before
+            else [("is new.", False)]
+        )
         yield from ((f"{model.name}: {text}", lost) for text, lost in found)
     for name in before:
         yield f"{name}: is removed. Its open warnings end as retired, and its history stays.", True
 
 
-def _of_model(old: Model, new: Model) -> Iterator[tuple[str, bool]]:
+def _model_differences(old: Model, new: Model) -> Iterator[tuple[str, bool]]:
     changes = _changes(old, new)
     if changes.sweeping:
         causes = listing(changes.sweeping)
@@ -118,7 +129,7 @@ def _of_model(old: Model, new: Model) -> Iterator[tuple[str, bool]]:
             yield f"the scores and levels of {listing(lost)} are reset. Other columns keep theirs.", True
         if added := [name for name in changes.columns if name not in old.columns]:
             yield f"watches {listing(added)} too. Other columns keep their state.", False
-        yield from _of_layers(old, new)
+        yield from _layer_differences(old, new)
     if old.reference and not old.reference.is_file():
         yield f"the earlier reference, {old.reference}, is not there to be compared.", False
     elif new.reference and reference_digest(old) != reference_digest(new):
@@ -135,14 +146,14 @@ def _of_model(old: Model, new: Model) -> Iterator[tuple[str, bool]]:
         yield "has other labels. Its open alerts end, and are sent again under those.", False
 
 
-def _of_layers(old: Model, new: Model) -> Iterator[tuple[str, bool]]:
-    after = {stream.layer: stream.model for stream in layers_of(new)}
-    for stream in layers_of(old):
-        if stream.layer not in after:
-            yield f"its {stream.layer} layer retires.", True
-        elif (changes := _changes(stream.model, after[stream.layer])).sweeping or changes.columns:
+def _layer_differences(old: Model, new: Model) -> Iterator[tuple[str, bool]]:
+    after = {layer.layer: layer.model for layer in layers_of(new)}
+    for layer in layers_of(old):
+        if layer.layer not in after:
+            yield f"its {layer.layer} layer retires.", True
+        elif (changes := _changes(layer.model, after[layer.layer])).sweeping or changes.columns:
             causes = listing(changes.sweeping or changes.columns)
-            yield f"its {stream.layer} layer is reset, because of {causes}.", True
+            yield f"its {layer.layer} layer is reset, because of {causes}.", True
 
 
 def _changes(old: Model, new: Model) -> SettingChanges:

@@ -7,8 +7,8 @@ from typing import Annotated
 import typer
 
 from daews.cli.console import say
-from daews.demo.play import stage
-from daews.demo.story import ACTS
+from daews.demo.runner import start_demo
+from daews.demo.script import STEPS
 
 
 def demo(
@@ -20,11 +20,11 @@ def demo(
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, _interrupt_once)
     try:
-        with stage(seed, say) as show:
-            show.play(ACTS)
+        with start_demo(seed, say) as runner:
+            runner.play(STEPS)
             if keep:
                 with suppress(KeyboardInterrupt):
-                    show.idle()
+                    runner.idle()
     except KeyboardInterrupt:
         say("\nInterrupted. Everything is stopped and removed.")
         raise typer.Exit(130) from None
@@ -33,7 +33,7 @@ def demo(
 
 
 def _interrupt_once(*_: object) -> None:
-    """A second Ctrl-C must not cut the clean-up short."""
+    """Raises KeyboardInterrupt, and ignores later signals so that they cannot stop the clean-up."""
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.SIG_IGN)
     raise KeyboardInterrupt

@@ -17,15 +17,16 @@ from daews.config.durations import format_duration, parse_duration
 from daews.config.schema import Model
 from daews.errors import InputError
 from daews.ingest.formats.files import read_rows
-from daews.offline.evaluation.estimates import Estimate
+from daews.offline.evaluation.bootstrap import Estimate
+from daews.offline.evaluation.events_file import read_events
 from daews.offline.evaluation.folds import rolling_folds, window_length
-from daews.offline.evaluation.labels import read_events
+from daews.offline.evaluation.metric_descriptions import DESCRIPTIONS, HEADLINES
 from daews.offline.evaluation.operations import operational_metrics, read_alerts
 from daews.offline.evaluation.page import render_evaluation
 from daews.offline.evaluation.protocol import file_hash, freeze
-from daews.offline.evaluation.recorded import Recorded
+from daews.offline.evaluation.recorded_traffic import RecordedTraffic
 from daews.offline.evaluation.run import Evaluation, evaluate_scenarios
-from daews.offline.evaluation.wording import HEADLINES, TERMS
+from daews.offline.evaluation.tuning import EXTRA_DRIFT_DRAWS
 from daews.offline.scenarios.events import DRIFT_KINDS, Event
 from daews.offline.scenarios.scenario import Scenario, generate, inject
 from daews.offline.scenarios.settings import FAMILIES, Settings
@@ -67,6 +68,8 @@ def evaluate(
 
 @dataclass(frozen=True)
 class _Request:
+    """The command's options, checked against each other."""
+
     data: Path | None
     config: Path
     events: Path | None
@@ -83,12 +86,11 @@ class _Request:
     protocol: str | None
 
     def __post_init__(self) -> None:
-        own = self.data, self.events, self.inject, self.store, self.model, self.config != DEFAULT_CONFIG
-        if self.scenarios and any(own):
+        own_inputs = (self.data, self.events, self.inject, self.store, self.model)
+        if self.scenarios and (any(own_inputs) or self.config != DEFAULT_CONFIG):
             raise InputError("--scenarios makes its own config, data and events; give it none of yours")
-        if not (self.data or self.scenarios or self.freeze) and (
-            self.events or self.inject or not self.store
-        ):
+        store_alone = self.store and not (self.events or self.inject)
+        if not (self.data or self.scenarios or self.freeze or store_alone):
             raise InputError("name DATA to replay, or use --scenarios N, or --store alone")
         if self.data and not (self.events or self.inject or self.freeze):
             raise InputError("say what happened in DATA with --events FILE, or add events with --inject")
@@ -106,7 +108,7 @@ class _Request:
 
 def _run(request: _Request) -> None:
     model = None if request.scenarios else chosen_model(request.config, request.model)
-    protocol = _frozen(request, model)
+    protocol = _protocol(request, model)
     if request.freeze:
         say(protocol["hash"])
         return
@@ -117,15 +119,15 @@ def _run(request: _Request) -> None:
     prepare_folder(request.out)
     if model is None:
         source = plural(request.scenarios or 0, f"{request.family} scenario")
-        evaluation = _replayed(source, protocol, _generated(request))
+        evaluation = _replay_and_measure(source, protocol, _generated_scenarios(request))
     elif request.data:
-        evaluation = _on_data(request, request.data, model, protocol)
+        evaluation = _evaluate_data(request, request.data, model, protocol)
     else:
         evaluation = Evaluation(f"the store of {model.name}")
-    _report(replace(evaluation, operations=operations), request.out)
+    _print_and_write(replace(evaluation, operations=operations), request.out)
 
 
-def _frozen(request: _Request, model: Model | None) -> dict[str, Any]:
+def _protocol(request: _Request, model: Model | None) -> dict[str, Any]:
     horizon = format_duration(request.horizon_of(0)) if request.horizon else None
     terms: dict[str, Any] = {"horizon": horizon or f"{request.settings.horizon} windows"}
     terms |= {"folds": request.folds} if model else {"scenarios": request.scenarios}
@@ -134,22 +136,21 @@ def _frozen(request: _Request, model: Model | None) -> dict[str, Any]:
     return freeze(model or asdict(request.settings), request.protocol, **terms)
 
 
-def _generated(request: _Request) -> Iterator[Scenario]:
+def _generated_scenarios(request: _Request) -> Iterator[Scenario]:
     for number in range(request.scenarios or 0):
         scenario = generate(request.settings, request.seed + number)
         yield replace(scenario, horizon=request.horizon_of(scenario.model.window.micros))
 
 
-def _on_data(request: _Request, data: Path, model: Model, protocol: dict[str, Any]) -> Evaluation:
-    recorded = Recorded.read(model, read_rows(data), data)
+def _evaluate_data(request: _Request, data: Path, model: Model, protocol: dict[str, Any]) -> Evaluation:
+    recorded = RecordedTraffic.read(model, read_rows(data), data)
     horizon, events = request.horizon_of(window_length(recorded)), []
     protocol = protocol | {"data_sha256": file_hash(data)}
     if request.events:
         events = read_events(request.events, model.timezone, recorded.cohorts, recorded.span[1])
         protocol["events_sha256"] = file_hash(request.events)
     tested = set()
-    # Most models can have only a few kinds of drift, which the other events would outnumber.
-    settings = replace(request.settings, kinds=request.settings.kinds + 3 * DRIFT_KINDS)
+    settings = replace(request.settings, kinds=request.settings.kinds + EXTRA_DRIFT_DRAWS * DRIFT_KINDS)
 
     injected: list[Event] = []
 
@@ -162,10 +163,10 @@ def _on_data(request: _Request, data: Path, model: Model, protocol: dict[str, An
                 fold = replace(fold, live=added.live, events=[*fold.events, *added.events])
             yield fold
 
-    evaluation = _replayed(f"{model.name} on {data.name}", protocol, folds())
+    evaluation = _replay_and_measure(f"{model.name} on {data.name}", protocol, folds())
     notes = list(recorded.notes)
-    if left := len(events) - len(tested):
-        notes.append(f"Left out, as outside the tested time: {plural(left, 'event')} of {len(events)}.")
+    if untested := len(events) - len(tested):
+        notes.append(f"Left out, as outside the tested time: {plural(untested, 'event')} of {len(events)}.")
     if len(evaluation.parts) < request.folds:
         notes.append(f"The data and its events left room for {plural(len(evaluation.parts), 'fold')} only.")
     if request.inject and len(injected) < len(evaluation.parts):
@@ -179,20 +180,20 @@ def _on_data(request: _Request, data: Path, model: Model, protocol: dict[str, An
     return replace(evaluation, notes=[*notes, *evaluation.notes])
 
 
-def _replayed(source: str, protocol: dict[str, Any], scenarios: Iterable[Scenario]) -> Evaluation:
-    def tell(number: int, part: dict[str, Any]) -> None:
+def _replay_and_measure(source: str, protocol: dict[str, Any], scenarios: Iterable[Scenario]) -> Evaluation:
+    def print_part(number: int, part: dict[str, Any]) -> None:
         scored = f"{plural(part['windows'], 'window')}, {part['scored_share']:.0%} scored"
         say(f"  {number}: {part['from'][:10]} to {part['until'][:10]}, {scored}")
 
     say(f"Protocol {protocol['hash']}, with a horizon of {protocol['horizon']}")
-    return evaluate_scenarios(source, protocol, scenarios, tell)
+    return evaluate_scenarios(source, protocol, scenarios, print_part)
 
 
-def _report(evaluation: Evaluation, out: Path) -> None:
+def _print_and_write(evaluation: Evaluation, out: Path) -> None:
     shown = {name: evaluation.metrics[name] for name in HEADLINES if evaluation.metrics}
     for name, found in (shown | evaluation.operations).items():
         if isinstance(found, Estimate):
-            term = TERMS[name]
+            term = DESCRIPTIONS[name]
             if found.value is None:
                 say(f"{term.title:<22}absent: {found.reason}")
             else:

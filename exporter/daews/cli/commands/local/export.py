@@ -28,7 +28,7 @@ def export(
     _check_base("--daews-url", daews_url)
     files = {path: linked_to_daews(daews_url, content) for path, content in bundled_files().items()}
     if runbook_url is not None:
-        files = _linked_to(runbook_url, files)
+        files = _linked_to_runbook(runbook_url, files)
     if grafana_url is not None:
         files = _linked_to_grafana(grafana_url, files)
     targets = {directory / path: content for path, content in files.items()}
@@ -49,7 +49,7 @@ def export(
         raise InputError(f"cannot write {error.filename or directory}: {error.strerror}") from None
 
 
-def _linked_to(url: str, files: dict[Path, bytes]) -> dict[Path, bytes]:
+def _linked_to_runbook(url: str, files: dict[Path, bytes]) -> dict[Path, bytes]:
     # Prometheus expands an annotation as a template, so braces are refused too.
     if not re.fullmatch(r"https?://[^\s#{}]+", url):
         raise InputError(f"--runbook-url {url!r} must be an http(s) URL with no spaces, braces or #fragment")

@@ -44,23 +44,27 @@ def score(
 
     Columns named question, interpretation and constraints are used without being asked for.
     """
-    named = {
+    column_names = {
         "source": source,
         "question": question,
         "output": output,
         "interpretation": interpretation,
         "constraints": constraints,
     }
-    _score_file(data, out, named, embedding_model, entailment_model)
+    _score_file(data, out, column_names, embedding_model, entailment_model)
 
 
 def _score_file(
-    data: Path, out: Path, named: Mapping[str, str | None], embedding: str | None, entailment: str | None
+    data: Path,
+    out: Path,
+    column_names: Mapping[str, str | None],
+    embedding: str | None,
+    entailment: str | None,
 ) -> None:
     if out.suffix.lower() != ".parquet" or out.is_dir() or not out.absolute().parent.is_dir():
         raise InputError(f"--out: {out} must be a file that ends in .parquet, in a folder that exists")
     parsed = read_rows(data)
-    texts = _texts(parsed, data, named)
+    texts = _text_columns(parsed, data, column_names)
     scorer = load_scorer(embedding or EMBEDDING_MODEL, entailment or ENTAILMENT_MODEL)
     console, began = Console(stderr=True), time.monotonic()
     with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
@@ -70,7 +74,7 @@ def _score_file(
     scores = scores.select(composite(WEIGHTS), pl.all())
     missing = [name for name in (*TERMS, *SIGNALS) if scores[name].is_null().all()]
     try:
-        _beside(parsed.table, scores.drop(set(missing) & set(parsed.table.columns))).write_parquet(out)
+        _with_scores(parsed.table, scores.drop(set(missing) & set(parsed.table.columns))).write_parquet(out)
     except OSError as error:
         raise InputError(f"{out}: cannot be written: {error.strerror or error}") from None
     say(f"Scored {scores[COMPOSITE].count():,} answers, {len(scores) / seconds:,.1f} a second. Wrote {out}")
@@ -82,23 +86,32 @@ def _score_file(
         ),
         f"Of some answers, only {MOST_CLAIMS} claims were checked.": (scores["claims"] > MOST_CLAIMS).any(),
     }
-    for note in (note for note, applies in notes.items() if applies):
-        warn(note)
+    for note, applies in notes.items():
+        if applies:
+            warn(note)
 
 
-def _beside(table: pl.DataFrame, scores: pl.DataFrame) -> pl.DataFrame:
-    """The scores of an earlier run are replaced. A user's own column of the same name is kept."""
+def _with_scores(table: pl.DataFrame, scores: pl.DataFrame) -> pl.DataFrame:
+    """Adds the scores to the table.
+
+    Those of an earlier run are replaced, while a user's own column of the same name is kept with the suffix
+    `_given`.
+    """
     taken = [] if was_scored(table) else [name for name in scores.columns if name in table.columns]
     return table.with_columns(pl.col(taken).name.suffix("_given")).with_columns(scores)
 
 
-def _texts(parsed: Parsed, data: Path, named: Mapping[str, str | None]) -> pl.DataFrame:
-    found = find_columns(parsed, [name or part for part, name in named.items()])
-    for part, name in named.items():
+def _text_columns(parsed: Parsed, data: Path, column_names: Mapping[str, str | None]) -> pl.DataFrame:
+    found = find_columns(parsed, [name or part for part, name in column_names.items()])
+    for part, name in column_names.items():
         if name and name not in found:
             raise InputError(f"--{part}: {data} {no_such_column(name, parsed)}")
-    texts = {part: readable(found[name or part]) for part, name in named.items() if (name or part) in found}
+    texts = {
+        part: readable(found[name or part]) for part, name in column_names.items() if (name or part) in found
+    }
     for part in ("source", "output"):
         if texts[part].is_null().all():
-            raise InputError(f"--{part}: {named[part]!r} of {data} holds no text, and no lists of text")
+            raise InputError(
+                f"--{part}: {column_names[part]!r} of {data} holds no text, and no lists of text"
+            )
     return pl.DataFrame({text_column(part): column for part, column in texts.items()})

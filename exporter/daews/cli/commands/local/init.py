@@ -13,7 +13,7 @@ from daews.config_inference.overrides import Overrides
 from daews.config_inference.project import create_project
 
 
-def _guess(text: str, metavar: str = "COLUMN", *flags: str) -> Any:
+def _override_option(text: str, metavar: str = "COLUMN", *flags: str) -> Any:
     return typer.Option(*flags, help=text, metavar=metavar, rich_help_panel="Overrides of the guesses")
 
 
@@ -28,23 +28,28 @@ def init(
         ),
     ] = None,
     force: Annotated[bool, typer.Option("--force", help="Replace files that exist.")] = False,
-    name: Annotated[str | None, _guess("The model's name.", "NAME")] = None,
-    timestamp: Annotated[str | None, _guess('Event time; "Date + Time" joins two; or none.')] = None,
-    timestamp_format: Annotated[str | None, _guess('Such as "%d/%m/%Y %H:%M".', "PATTERN")] = None,
-    timezone: Annotated[str | None, _guess("Such as America/New_York.", "ZONE")] = None,
-    row_id: Annotated[str | None, _guess("Unique to each row; or none.", "COLUMN", "--id")] = None,
-    device: Annotated[str | None, _guess("Names the sender of each row; or none.")] = None,
-    cohort: Annotated[list[str] | None, _guess("A split; repeat for several; or none.")] = None,
+    name: Annotated[str | None, _override_option("The model's name.", "NAME")] = None,
+    timestamp: Annotated[
+        str | None, _override_option('Event time; "Date + Time" joins two; or none.')
+    ] = None,
+    timestamp_format: Annotated[str | None, _override_option('Such as "%d/%m/%Y %H:%M".', "PATTERN")] = None,
+    timezone: Annotated[str | None, _override_option("Such as America/New_York.", "ZONE")] = None,
+    row_id: Annotated[str | None, _override_option("Unique to each row; or none.", "COLUMN", "--id")] = None,
+    device: Annotated[str | None, _override_option("Names the sender of each row; or none.")] = None,
+    cohort: Annotated[list[str] | None, _override_option("A split; repeat for several; or none.")] = None,
     feature: Annotated[
-        list[str] | None, _guess("Watch only these; repeat. Add :numeric or :categorical to set the type.")
+        list[str] | None,
+        _override_option("Watch only these; repeat. Add :numeric or :categorical to set the type."),
     ] = None,
-    exclude: Annotated[list[str] | None, _guess("Leave this column out; repeat.")] = None,
+    exclude: Annotated[list[str] | None, _override_option("Leave this column out; repeat.")] = None,
     prediction: Annotated[
-        str | None, _guess("The model's output; or none. Add :binary, :multiclass or :regression.")
+        str | None, _override_option("The model's output; or none. Add :binary, :multiclass or :regression.")
     ] = None,
-    label: Annotated[str | None, _guess("The truth that the prediction is about; or none.")] = None,
-    window: Annotated[str | None, _guess('Such as 1h, or "2000 rows".', "SIZE")] = None,
-    false_alert_every: Annotated[str | None, _guess("The false-alert budget, such as 30d.", "TIME")] = None,
+    label: Annotated[str | None, _override_option("The truth that the prediction is about; or none.")] = None,
+    window: Annotated[str | None, _override_option('Such as 1h, or "2000 rows".', "SIZE")] = None,
+    false_alert_every: Annotated[
+        str | None, _override_option("The false-alert budget, such as 30d.", "TIME")
+    ] = None,
 ) -> None:
     """Write a commented, working config from a data file."""
 

@@ -37,13 +37,13 @@ def replay(
     prepare_folder(out)
     for note in skipped:
         warn(note)
-    outcomes = []
+    results = []
     for chosen in models:
-        outcome = _replay_model(chosen, parsed, data, config)
-        outcomes.append(outcome)
-        for text, colour in terminal_lines(outcome):
+        result = _replay_model(chosen, parsed, data, config)
+        results.append(result)
+        for text, colour in terminal_lines(result):
             say(text, colour)
-    alerts, report = write_outputs(outcomes, data.name, skipped, out)
+    alerts, report = write_outputs(results, data.name, skipped, out)
     say(f"Wrote {alerts} and {report}")
 
 

@@ -20,15 +20,16 @@ from daews.cli.store_access import open_store
 from daews.cli.weights_file import prepare_training, write_weights
 from daews.errors import InputError
 from daews.ingest.formats.files import read_rows
+from daews.offline.evaluation.events_file import read_events
 from daews.offline.evaluation.folds import window_length
-from daews.offline.evaluation.labels import read_events
 from daews.offline.evaluation.operations import read_alerts
-from daews.offline.evaluation.recorded import Recorded
+from daews.offline.evaluation.recorded_traffic import RecordedTraffic
 from daews.offline.scenarios.events import Event
 from daews.offline.scenarios.scenario import Scenario
 from daews.offline.scenarios.settings import HELD_OUT
-from daews.offline.training.lessons import StreamExamples
+from daews.offline.training.examples import StreamExamples
 from daews.offline.training.recordings import record
+from daews.offline.training.tuning import FINE_TUNING_STEPS, FINE_TUNING_STREAMS
 from daews.report.replay_result import plural
 
 
@@ -40,8 +41,8 @@ def train(
         Path | None, typer.Option(help="What happened in DATA, instead of the store's reviewed warnings.")
     ] = None,
     out: WeightsOption = Path("encoders.onnx"),
-    steps: StepsOption = 600,
-    generated: Annotated[int, typer.Option(min=0, help="Generated streams to mix in.")] = 14,
+    steps: StepsOption = FINE_TUNING_STEPS,
+    generated: Annotated[int, typer.Option(min=0, help="Generated streams to mix in.")] = FINE_TUNING_STREAMS,
     seed: TrainingSeed = 0,
 ) -> None:
     """Fine-tune the encoders on a model's reviewed history. Nothing uses them until they are approved."""
@@ -49,7 +50,7 @@ def train(
     from daews.offline.training.fine_tuning import events_from_reviews, fine_tune
 
     chosen = chosen_model(config, model)
-    recorded = Recorded.read(chosen, read_rows(data), data)
+    recorded = RecordedTraffic.read(chosen, read_rows(data), data)
     if recorded.reference is None:
         raise InputError(
             f"model {chosen.name} has no `reference`; name a file of rows from before {data.name}"

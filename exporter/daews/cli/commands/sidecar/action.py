@@ -17,17 +17,17 @@ WarningArgument = Annotated[
 _Action = Annotated[str, typer.Argument(help="The action's id.")]
 
 
-def print_action(found: dict[str, Any]) -> None:
-    state = "closed" if found["closed_at"] else found["state"]
-    line(f"{found['id']}: {found['action']} by {found['by']}, {state}: {found['reason']}")
-    follow_up = found["follow_up"] or {}
-    if found["state"] == "recorded":
+def print_action(record: dict[str, Any]) -> None:
+    state = "closed" if record["closed_at"] else record["state"]
+    line(f"{record['id']}: {record['action']} by {record['by']}, {state}: {record['reason']}")
+    follow_up = record["follow_up"] or {}
+    if record["state"] == "recorded":
         line("  The config has no webhook for it, so nothing was sent.")
-    for name, text in (("problem", found["problem"]), ("roll back", follow_up.get("rollback_due"))):
+    for name, text in (("problem", record["problem"]), ("roll back", follow_up.get("rollback_due"))):
         if text:
             line(f"  {name}: {text}")
-    for each in follow_up.get("changes", ()):
-        line(f"  {each['measure']} in {each['cohort']}: {each['before']:.3g} to {each['after']:.3g}")
+    for change in follow_up.get("changes", ()):
+        line(f"  {change['measure']} in {change['cohort']}: {change['before']:.3g} to {change['after']:.3g}")
 
 
 @action.command()
@@ -44,11 +44,11 @@ def authorize(
 @action.command("show")
 def show_action(id: _Action, url: Url = LOCAL, as_json: Json = False) -> None:
     """Show an action's hand-off, and how performance has changed since."""
-    found = api.get(url, "actions", id)
+    record = api.get(url, "actions", id)
     if as_json:
-        typer.echo(json.dumps(found, indent=2))
+        typer.echo(json.dumps(record, indent=2))
     else:
-        print_action(found)
+        print_action(record)
 
 
 @action.command()

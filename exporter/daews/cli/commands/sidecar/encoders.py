@@ -63,19 +63,19 @@ def propose(
     say(f"Proposed. An approver runs: daews encoders approve {name} {weights.digest} --reason TEXT")
 
 
-def _show(found: list[dict[str, Any]]) -> None:
-    for each in found:
-        measured = ", ".join(f"{name} {value:.4f}" for name, value in each["measured"].items())
-        state = "in force" if each["in_force"] else "proposed"
-        line(f"{each['digest']}  {state}  by {each['proposed_by']}: {each['origin']}; {measured}")
-    if not any(each["in_force"] for each in found):
+def _print_proposals(proposals: list[dict[str, Any]]) -> None:
+    for proposal in proposals:
+        measured = ", ".join(f"{name} {value:.4f}" for name, value in proposal["measured"].items())
+        state = "in force" if proposal["in_force"] else "proposed"
+        line(f"{proposal['digest']}  {state}  by {proposal['proposed_by']}: {proposal['origin']}; {measured}")
+    if not any(proposal["in_force"] for proposal in proposals):
         say("shipped  in force")
 
 
 @encoders.command("list")
 def list_encoders(model: ModelArgument, url: Url = LOCAL) -> None:
     """Show a model's proposals, newest first, and which encoders are in force."""
-    _show(api.get(url, "models", model, "encoders"))
+    _print_proposals(api.get(url, "models", model, "encoders"))
 
 
 @encoders.command()
@@ -86,7 +86,7 @@ def approve(
     url: Url = LOCAL,
 ) -> None:
     """Put encoders in force from the next window on."""
-    _show(api.post(url, "models", model, "encoders", digest, "approval", reason=reason))
+    _print_proposals(api.post(url, "models", model, "encoders", digest, "approval", reason=reason))
 
 
 @encoders.command()

@@ -13,6 +13,8 @@ from daews.errors import InputError
 
 
 class _AddsByDefault(TyperGroup):
+    """Reads `daews pause MODEL` as `daews pause add MODEL`."""
+
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         named = not args or args[0] in (*self.commands, "--help")
         return super().parse_args(ctx, args if named else ["add", *args])
@@ -27,13 +29,13 @@ pause = typer.Typer(
 _WHEN = "such as 2027-12-24T18:00, in the model's timezone; a day alone is that whole day."
 
 
-def _describe(found: dict[str, Any]) -> None:
-    start, until = (found[name][:19].replace("T", " ") for name in ("start", "until"))
-    by = "the config" if found["source"] == "config" else found["by"]
-    cohorts = ", ".join(found["cohorts"]) or "all"
+def _print_pause(entry: dict[str, Any]) -> None:
+    start, until = (entry[name][:19].replace("T", " ") for name in ("start", "until"))
+    by = "the config" if entry["source"] == "config" else entry["by"]
+    cohorts = ", ".join(entry["cohorts"]) or "all"
     line(
-        f"pause {found['id']}  {found['model']}  {found['state']}  {start} to {until} UTC  {cohorts}  "
-        f"by {by}: {found['reason']}"
+        f"pause {entry['id']}  {entry['model']}  {entry['state']}  {start} to {until} UTC  {cohorts}  "
+        f"by {by}: {entry['reason']}"
     )
 
 
@@ -55,9 +57,9 @@ def add(
     if (until is None) == (length is None):
         raise InputError("a pause needs one end; give either --until or --for")
     form: dict[str, Any] = {"from": start, "until": until, "for": length, "cohorts": cohort}
-    found = api.post(url, "models", model, "pauses", reason=reason, **form)
-    _describe(found)
-    for note in found["notes"]:
+    entry = api.post(url, "models", model, "pauses", reason=reason, **form)
+    _print_pause(entry)
+    for note in entry["notes"]:
         warn(note)
 
 
@@ -69,14 +71,14 @@ def list_pauses(
     as_json: Json = False,
 ) -> None:
     """Show the active and scheduled pauses."""
-    found = api.get(url, "models", model, "pauses") if model else api.get(url, "pauses")
-    found = [each for each in found if past or each["state"] in ("active", "scheduled")]
+    pauses = api.get(url, "models", model, "pauses") if model else api.get(url, "pauses")
+    pauses = [entry for entry in pauses if past or entry["state"] in ("active", "scheduled")]
     if as_json:
-        typer.echo(json.dumps(found, indent=2))
+        typer.echo(json.dumps(pauses, indent=2))
         return
-    for each in found:
-        _describe(each)
-    if not found:
+    for entry in pauses:
+        _print_pause(entry)
+    if not pauses:
         say("There is no pause." if past else "No pause is active or scheduled; see --all.", to_stderr=True)
 
 
@@ -88,4 +90,4 @@ def end(
     url: Url = LOCAL,
 ) -> None:
     """End a pause now, or cancel one that has not begun."""
-    _describe(api.post(url, "models", model, "pauses", str(id), "end", reason=reason))
+    _print_pause(api.post(url, "models", model, "pauses", str(id), "end", reason=reason))

@@ -24,38 +24,39 @@ def _route(model: str, *rest: object) -> tuple[str, ...]:
     return "models", model, "references", *map(str, rest)
 
 
-def _headline(found: dict[str, Any]) -> None:
-    layer = f" ({found['layer']})" if found["layer"] else ""
-    signed = f", approved by {found['approved_by']}" if found["approved_by"] else ""
-    by = f"{found['source']} by {found['proposed_by']}{signed}"
-    line(f"version {found['version']}{layer}  {found['state']}  {by}: {found['reason']}")
+def _print_headline(version: dict[str, Any]) -> None:
+    layer = f" ({version['layer']})" if version["layer"] else ""
+    approval = f", approved by {version['approved_by']}" if version["approved_by"] else ""
+    by = f"{version['source']} by {version['proposed_by']}{approval}"
+    line(f"version {version['version']}{layer}  {version['state']}  {by}: {version['reason']}")
 
 
-def _differences(found: list[dict[str, Any]]) -> None:
-    for each in found[:_MOST_SHOWN]:
-        known = each["mean_before"] is not None
-        means = f", mean {each['mean_before']:.4g} to {each['mean_after']:.4g}" if known else ""
-        line(f"  {each['feature']} in {each['cohort']}: distance {each['distance']:.3f}{means}")
+def _print_differences(differences: list[dict[str, Any]]) -> None:
+    for difference in differences[:_MOST_SHOWN]:
+        before, after = difference["mean_before"], difference["mean_after"]
+        means = "" if before is None else f", mean {before:.4g} to {after:.4g}"
+        cell = f"{difference['feature']} in {difference['cohort']}"
+        line(f"  {cell}: distance {difference['distance']:.3f}{means}")
 
 
-def _describe(found: dict[str, Any]) -> None:
-    _headline(found)
-    for check in found["checks"]:
+def _print_version(version: dict[str, Any]) -> None:
+    _print_headline(version)
+    for check in version["checks"]:
         line(f"  {'pass' if check['passed'] else 'FAIL'}  {check['name']}: {check['detail']}")
-    for note in found["notes"]:
+    for note in version["notes"]:
         line(f"  {note}")
-    if found["differences"]:
-        say(f"Largest differences from version {found['based_on']}:")
-        _differences(found["differences"])
+    if version["differences"]:
+        say(f"Largest differences from version {version['based_on']}:")
+        _print_differences(version["differences"])
 
 
 @reference.command("list")
 def list_versions(model: ModelArgument, url: Url = LOCAL) -> None:
     """Show a model's versions and proposals, newest first."""
-    found = api.get(url, *_route(model))
-    for each in found:
-        _headline(each)
-    if not found:
+    versions = api.get(url, *_route(model))
+    for version in versions:
+        _print_headline(version)
+    if not versions:
         say("It has no reference yet; one is proposed once enough windows have closed.", to_stderr=True)
 
 
@@ -66,7 +67,7 @@ def show(model: ModelArgument, version: _Version, url: Url = LOCAL, as_json: Jso
     if as_json:
         typer.echo(json.dumps(found, indent=2))
     else:
-        _describe(found)
+        _print_version(found)
 
 
 @reference.command()
@@ -78,7 +79,7 @@ def compare(
 ) -> None:
     """Show where a version differs most from the one in force."""
     query = None if against is None else {"against": against}
-    _differences(api.get(url, *_route(model, version, "comparison"), query=query))
+    _print_differences(api.get(url, *_route(model, version, "comparison"), query=query))
 
 
 @reference.command()
@@ -91,9 +92,9 @@ def propose(
 ) -> None:
     """Propose a reference from recent live traffic, or from a file. A CI job needs the role proposer."""
     if file is None:
-        found = api.post(url, *_route(model), reason=reason, windows=windows)
-        _headline(found)
-        line(f"See its checks with `daews reference show {model} {found['version']}`.")
+        proposal = api.post(url, *_route(model), reason=reason, windows=windows)
+        _print_headline(proposal)
+        line(f"See its checks with `daews reference show {model} {proposal['version']}`.")
         return
     if windows is not None:
         raise InputError("--windows applies to live traffic; leave out either it or --file")
@@ -101,25 +102,25 @@ def propose(
         body = gzip.decompress(file.read_bytes()) if file.suffix == ".gz" else file.read_bytes()
     except (OSError, EOFError) as error:
         raise InputError(f"{file}: cannot be read: {getattr(error, 'strerror', None) or error}") from None
-    found = api.upload(url, *_route(model, "file"), content=body, query={"reason": reason})
-    _describe(found)
-    if not all(check["passed"] for check in found["checks"]):
-        raise InputError(f"version {found['version']} fails a check, so nobody can approve it")
+    proposal = api.upload(url, *_route(model, "file"), content=body, query={"reason": reason})
+    _print_version(proposal)
+    if not all(check["passed"] for check in proposal["checks"]):
+        raise InputError(f"version {proposal['version']} fails a check, so nobody can approve it")
 
 
 @reference.command()
 def approve(model: ModelArgument, version: _Version, reason: ReasonOption, url: Url = LOCAL) -> None:
     """Put a proposal in force, or name each check that fails."""
-    _headline(api.post(url, *_route(model, version, "approval"), reason=reason))
+    _print_headline(api.post(url, *_route(model, version, "approval"), reason=reason))
 
 
 @reference.command()
 def withdraw(model: ModelArgument, version: _Version, reason: ReasonOption, url: Url = LOCAL) -> None:
     """Turn a proposal down."""
-    _headline(api.post(url, *_route(model, version, "withdrawal"), reason=reason))
+    _print_headline(api.post(url, *_route(model, version, "withdrawal"), reason=reason))
 
 
 @reference.command()
 def rollback(model: ModelArgument, version: _Version, reason: ReasonOption, url: Url = LOCAL) -> None:
     """Put an earlier version back in force."""
-    _headline(api.post(url, *_route(model, version, "rollback"), reason=reason))
+    _print_headline(api.post(url, *_route(model, version, "rollback"), reason=reason))

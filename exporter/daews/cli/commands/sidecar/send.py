@@ -17,18 +17,18 @@ from daews.cli import api
 from daews.cli.console import line, say
 from daews.cli.file_chunks import read_chunks
 from daews.cli.options import LOCAL, TOKEN_HINT, Json, Url
-from daews.client.batches import NO_BATCHES, RefusedError, Verdict, end_batch, persist
+from daews.cli.tuning import MOST_REJECTED_SHARE
+from daews.client.batches import NO_BATCHES, RefusedError, Verdict, end_batch, retry_request
 from daews.client.endpoint import Endpoint
 from daews.config.nearest import listing
 from daews.errors import InputError
 from daews.ingest.parsed import Parsed
 from daews.store.journal.entries import to_arrow
 
-STATUS = {"fine": 0, "drift": 3, "fault": 4, "unjudged": 5}
-_WORDS = {"fine": "fine", "drift": "drift", "fault": "data fault", "unjudged": "could not be judged"}
+_EXIT_STATUS = {"fine": 0, "drift": 3, "fault": 4, "unjudged": 5}
+_STATE_NAMES = {"fine": "fine", "drift": "drift", "fault": "data fault", "unjudged": "could not be judged"}
 _REQUEST_BYTES = 8 << 20
 _REQUEST_ROWS = 50_000
-_MOST_REJECTED = 0.02
 
 
 def send(
@@ -52,11 +52,16 @@ def send(
     could not be sent.
     """
     sender = Sender(url, model, timeout)
-    raise typer.Exit(report(sender, sender.send(files, run, flush=flush), as_json=as_json))
+    verdict = sender.send(files, run, flush=flush)
+    raise typer.Exit(_print_result(sender, verdict, as_json=as_json))
 
 
 class Sender:
-    """Every request has a key that follows from the content, so a second attempt adds only the rest."""
+    """Sends files to one model and counts the rows.
+
+    Each request's idempotency key follows from the files' content, so a second attempt adds only the rows
+    that are missing.
+    """
 
     def __init__(self, url: str, model: str | None, timeout: float) -> None:
         self.model, self._timeout = model or _only_model(url), timeout
@@ -68,7 +73,7 @@ class Sender:
         self.example = ""
 
     def send(self, files: Sequence[Path], run: str | None, *, flush: bool) -> Verdict | None:
-        key = _identity(files, f"{flush} {run or ''}")
+        key = _content_key(files, f"{flush} {run or ''}")
         try:
             if flush:  # rows that a failed run has left must not count as this one's
                 end_batch(self._endpoint, f"{key}/before", self._timeout, wait=False)
@@ -76,33 +81,34 @@ class Sender:
                 self.rejected += sum(parsed.rejected.values())
                 self.example = self.example or next(iter(parsed.examples), "")
                 rows = _REQUEST_BYTES * parsed.table.height // (int(parsed.table.estimated_size()) + 1)
-                for at, table in enumerate(parsed.table.iter_slices(min(max(rows, 1), _REQUEST_ROWS))):
-                    self._post(replace(parsed, table=table), f"{key}/{number}/{at}")
-            return self._doubted(end_batch(self._endpoint, key, self._timeout)) if flush else None
+                rows = min(max(rows, 1), _REQUEST_ROWS)
+                for slice_number, table in enumerate(parsed.table.iter_slices(rows)):
+                    self._post(replace(parsed, table=table), f"{key}/{number}/{slice_number}")
+            return self._checked_verdict(end_batch(self._endpoint, key, self._timeout)) if flush else None
         except RefusedError as error:
             hints = {NO_BATCHES: " Add --no-flush to send the rows all the same.", 401: f" {TOKEN_HINT}"}
             raise InputError(f"{error}{hints.get(error.status, '')}") from None
 
     def _post(self, parsed: Parsed, key: str) -> None:
+        """Posts a table, and halves it if the sidecar finds it too large."""
         body, kind = _encoded(parsed)
         try:
-            answer = persist(lambda: self._endpoint.post(body, key, kind), self._timeout)
+            answer = retry_request(lambda: self._endpoint.post(body, key, kind), self._timeout)
         except RefusedError as error:
-            if error.status != 413 or (half := parsed.table.height // 2) == 0:
+            half = parsed.table.height // 2
+            if error.status != 413 or half == 0:
                 raise
             self._post(replace(parsed, table=parsed.table[:half]), f"{key}a")
             self._post(replace(parsed, table=parsed.table[half:]), f"{key}b")
             return
         sent, rejected, unscored = answer.counts
-        self.sent, self.rejected, self.unscored = (
-            self.sent + sent,
-            self.rejected + rejected,
-            self.unscored + unscored,
-        )
+        self.sent += sent
+        self.rejected += rejected
+        self.unscored += unscored
         self.example = self.example or answer.detail
 
-    def _doubted(self, verdict: Verdict | None) -> Verdict:
-        """The sidecar judges what it has; only the sender knows whether that is the file."""
+    def _checked_verdict(self, verdict: Verdict | None) -> Verdict:
+        """Overrules the sidecar's verdict if the rows that it judged are not those of the files."""
         if verdict is None:
             reason = f"the batch is stored, but had no verdict within {self._timeout:g} s; run this again"
             verdict = Verdict("unjudged", 0, self.sent, [reason])
@@ -111,14 +117,15 @@ class Sender:
                 f"{self.sent:,} rows were sent, so another run came between; repeat this with a new --run"
             )
             verdict = replace(verdict, state="unjudged", reasons=[reason, *verdict.reasons])
-        if self.rejected > _MOST_REJECTED * (self.sent + self.rejected):
+        if self.rejected > MOST_REJECTED_SHARE * (self.sent + self.rejected):
             reason = f"{self.rejected / (self.sent + self.rejected):.0%} of the rows were rejected"
-            verdict = replace(verdict, state="fault", reasons=[reason, *verdict.reasons * bool(self.sent)])
+            others = verdict.reasons if self.sent else []
+            verdict = replace(verdict, state="fault", reasons=[reason, *others])
         return verdict
 
 
-def report(sender: Sender, verdict: Verdict | None, *, as_json: bool) -> int:
-    """Prints the result, and gives the exit status."""
+def _print_result(sender: Sender, verdict: Verdict | None, *, as_json: bool) -> int:
+    """Prints the result, and returns the exit status."""
     if as_json:
         counts = {"sent": sender.sent, "rejected": sender.rejected, "unscored": sender.unscored}
         say(json.dumps({"model": sender.model, **counts, **(asdict(verdict) if verdict else {})}))
@@ -129,10 +136,12 @@ def report(sender: Sender, verdict: Verdict | None, *, as_json: bool) -> int:
         if sender.unscored:
             line(f"Too late, or dated in the future: {sender.unscored:,}")
         if verdict:
-            line(f"Verdict on {verdict.rows:,} rows: {_WORDS[verdict.state]}")
+            line(f"Verdict on {verdict.rows:,} rows: {_STATE_NAMES[verdict.state]}")
             for reason in verdict.reasons:
                 line(f"  {reason}")
-    return STATUS[verdict.state] if verdict else 0 if sender.sent else 1
+    if verdict:
+        return _EXIT_STATUS[verdict.state]
+    return 0 if sender.sent else 1
 
 
 def _only_model(url: str) -> str:
@@ -145,7 +154,7 @@ def _only_model(url: str) -> str:
     return str(names[0])
 
 
-def _identity(files: Sequence[Path], run: str) -> str:
+def _content_key(files: Sequence[Path], run: str) -> str:
     digest = hashlib.sha256(run.encode(errors="replace"))
     for path in files:
         if not path.is_file():
@@ -159,7 +168,10 @@ def _identity(files: Sequence[Path], run: str) -> str:
 
 
 def _encoded(parsed: Parsed) -> tuple[bytes, str]:
-    """A CSV's cells stay text, as only the model knows how to read them."""
+    """Returns a request's body and media type.
+
+    A CSV's cells stay text, because only the model's config says how to read them.
+    """
     if not parsed.is_csv:
         return to_arrow(parsed.table), "application/vnd.apache.arrow.stream"
     separator = {".": ",", ",": ";"}.get(str(parsed.decimal_mark), "\t")

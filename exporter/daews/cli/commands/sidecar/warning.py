@@ -19,8 +19,8 @@ class _Result(StrEnum):
     FAILED = "failed"
 
 
-def _ending(found: dict[str, Any]) -> str:
-    return f", ended as {found['resolution']}" if found["resolution"] else ""
+def _ending(episode: dict[str, Any]) -> str:
+    return f", ended as {episode['resolution']}" if episode["resolution"] else ""
 
 
 @warning.command("list")
@@ -29,31 +29,31 @@ def list_warnings(
     url: Url = LOCAL,
 ) -> None:
     """Show the open warnings."""
-    found = api.get(url, "warnings", query={"limit": 1000} if ended else {"limit": 1000, "state": "open"})
-    for each in found:
-        reached = f"reached {each['level']}{_ending(each)}"
-        line(f"{each['id']}  {each['model']}  {each['kind']}  {reached}  {each['summary']}")
-    if not found:
+    warnings = api.get(url, "warnings", query={"limit": 1000} if ended else {"limit": 1000, "state": "open"})
+    for entry in warnings:
+        reached = f"reached {entry['level']}{_ending(entry)}"
+        line(f"{entry['id']}  {entry['model']}  {entry['kind']}  {reached}  {entry['summary']}")
+    if not warnings:
         say("There is no warning." if ended else "No warning is open.", to_stderr=True)
 
 
 @warning.command()
 def show(id: WarningArgument, url: Url = LOCAL, as_json: Json = False) -> None:
     """Show a warning with its recommendation, gates, reviews and actions."""
-    case = api.get(url, "warnings", id, "record")
+    record = api.get(url, "warnings", id, "record")
     if as_json:
-        typer.echo(json.dumps(case, indent=2))
+        typer.echo(json.dumps(record, indent=2))
         return
-    found = case["warning"]
-    line(f"{found['model']}, level {case['level']}{_ending(found)}: {found['summary']}")
-    line(f"Recommended: {case['recommendation']['action']}. {case['recommendation']['reason']}")
+    episode = record["warning"]
+    line(f"{episode['model']}, level {record['level']}{_ending(episode)}: {episode['summary']}")
+    line(f"Recommended: {record['recommendation']['action']}. {record['recommendation']['reason']}")
     say("Gates of adaptation:")
-    for check in case["gates"]:
+    for check in record["gates"]:
         line(f"  {'pass' if check['passed'] else 'FAIL'}  {check['name']}: {check['text']}")
-    for each in case["reviews"]:
-        line(f"{each['at'][:19]}Z: {each['decision']} by {each['by']}: {each['reason']}")
-    for each in case["actions"]:
-        print_action(each)
+    for entry in record["reviews"]:
+        line(f"{entry['at'][:19]}Z: {entry['decision']} by {entry['by']}: {entry['reason']}")
+    for entry in record["actions"]:
+        print_action(entry)
 
 
 @warning.command()
@@ -67,8 +67,8 @@ def review(
     url: Url = LOCAL,
 ) -> None:
     """Record a reviewer's decision."""
-    done = api.post(url, "warnings", id, "reviews", decision=decision, reason=reason, evidence=evidence)
-    line(f"Recorded {decision} by {done['by']} as audit entry {done['entry']}.")
+    recorded = api.post(url, "warnings", id, "reviews", decision=decision, reason=reason, evidence=evidence)
+    line(f"Recorded {decision} by {recorded['by']} as audit entry {recorded['entry']}.")
 
 
 @warning.command()
@@ -84,5 +84,5 @@ def validate(
     """Record a test of the proposed change, as adaptation requires."""
     form = {"name": name, "previous_version": previous_version, "candidate_version": candidate_version}
     passed = result == _Result.PASSED
-    done = api.post(url, "warnings", id, "validations", passed=passed, summary=summary, **form)
-    line(f"Recorded {done['name']} as {result}, in audit entry {done['entry']}.")
+    recorded = api.post(url, "warnings", id, "validations", passed=passed, summary=summary, **form)
+    line(f"Recorded {recorded['name']} as {result}, in audit entry {recorded['entry']}.")

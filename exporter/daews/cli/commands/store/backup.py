@@ -35,22 +35,23 @@ def backup(
             raise InputError(f"{file} belongs to the store itself; choose another name")
         if file != STANDARD_STREAM and file.exists() and not (force and file.is_file()):
             raise InputError(f"{file} exists; choose another name, or add --force to replace a file")
-        with _written(file) as (out, scratch), copied(store, scratch) as copy:
+        with _atomic_output(file) as (out, scratch), copied(store, scratch) as copy:
             head = verified_audit_head(copy, as_it_is)
             pack(copy, out)
     say(f"Backed up {store.name}. The audit log's head is {head}", to_stderr=True)
 
 
 @contextmanager
-def _written(file: Path) -> Iterator[tuple[IO[bytes], Path | None]]:
-    """Gives a place for scratch files too. The file appears whole or not at all."""
+def _atomic_output(file: Path) -> Iterator[tuple[IO[bytes], Path | None]]:
+    """Yields the output and a folder for scratch files. The file appears whole or not at all."""
     if file == STANDARD_STREAM:
         yield sys.stdout.buffer, None
         return
     if not file.parent.is_dir():
         raise InputError(f"there is no folder {file.parent}")
     with TemporaryDirectory(prefix=".daews-", dir=file.parent) as folder:
-        (draft := Path(folder, "draft")).touch(0o600)
+        draft = Path(folder, "draft")
+        draft.touch(0o600)
         with draft.open("wb") as out:
             yield out, Path(folder)
             out.flush()

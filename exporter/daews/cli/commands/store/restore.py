@@ -29,8 +29,11 @@ def restore(
 ) -> None:
     """Verify a backup and put it into the store, whose sidecars must be stopped."""
 
-    place = sqlite_file(url := configured_url(config))
-    scratch = place.parent if place and place.parent.is_dir() else None  # where there must be room anyway
+    url = configured_url(config)
+    store_file = sqlite_file(url)
+    scratch = (
+        store_file.parent if store_file and store_file.parent.is_dir() else None
+    )  # where there must be room anyway
     with (
         explaining_failure("restore"),
         nullcontext(sys.stdin.buffer) if file == STANDARD_STREAM else file.open("rb") as packed,

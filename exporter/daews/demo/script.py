@@ -1,4 +1,4 @@
-"""What goes wrong in the fleet, in which order, and what Alertmanager must deliver."""
+"""The demo's script: what goes wrong in the fleet, in which order, and what Alertmanager must deliver."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -22,8 +22,8 @@ class Delivery:
 
 
 @dataclass(frozen=True)
-class Act:
-    """It lasts for its seconds, and then until its deliveries have come."""
+class DemoStep:
+    """One step of the script. It lasts for its seconds, and then until its deliveries have come."""
 
     narration: str
     faults: Faults
@@ -34,41 +34,43 @@ class Act:
 _DRIFT = "daews-emerging-drift", f"firmware={DRIFTING_FIRMWARE}"
 _FAULT = "daews-data-quality", f"gateway={LOSSY_GATEWAY}"
 
-ACTS = (
-    Act("The fleet is healthy. The weather moves every sensor, and that must alert nobody.", Faults(), 10),
-    Act(
+STEPS = (
+    DemoStep(
+        "The fleet is healthy. The weather moves every sensor, and that must alert nobody.", Faults(), 10
+    ),
+    DemoStep(
         f"Firmware {DRIFTING_FIRMWARE} starts to read vibration {VIBRATION_GAIN - 1:.0%} too high. "
         "Every value is plausible and every row arrives, so this is drift.",
         Faults(drift=True),
         deliveries=(Delivery("firing", *_DRIFT),),
     ),
-    Act(
+    DemoStep(
         f"Now the {LOSSY_GATEWAY} gateway also loses {LOSS:.0%} of its packets. "
         "That is a broken pipeline, and belongs to another team.",
         Faults(drift=True, loss=True),
         deliveries=(Delivery("firing", *_FAULT),),
     ),
-    Act(
+    DemoStep(
         "The gateway is repaired. The drift goes on, and is not sent again.",
         Faults(drift=True),
         deliveries=(Delivery("resolved", *_FAULT),),
     ),
-    Act(
+    DemoStep(
         "The firmware is mended. The alert holds until the scores have stayed low, so that it cannot flap.",
         Faults(),
         deliveries=(Delivery("resolved", *_DRIFT),),
     ),
-    Act("Listening a little longer, for any repeat.", Faults(), 4),
+    DemoStep("Listening a little longer, for any repeat.", Faults(), 4),
 )
 
 
-def departures(notifications: Sequence[Notification], acts: Sequence[Act]) -> list[str]:
-    """How the notifications differ from those of the acts played so far."""
-    due = [delivery for act in acts for delivery in act.deliveries]
+def mismatches(notifications: Sequence[Notification], steps: Sequence[DemoStep]) -> list[str]:
+    """Describes how the notifications differ from those that the steps so far should have caused."""
+    expected = [delivery for step in steps for delivery in step.deliveries]
     found = []
     for delivery in map(Delivery.of, notifications):
-        if delivery in due:
-            due.remove(delivery)
+        if delivery in expected:
+            expected.remove(delivery)
         else:
             found.append(f"unexpected: {delivery}")
-    return found + [f"missing: {delivery}" for delivery in due]
+    return found + [f"missing: {delivery}" for delivery in expected]

@@ -1,4 +1,4 @@
-"""A user's files as tables that can be cut by time, joined and changed, whatever format they came in."""
+"""Reads a user's traffic and reference as typed tables, which can be cut by time, joined and changed."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,7 +22,7 @@ from daews.offline.scenarios.events import micros
 
 
 @dataclass(frozen=True)
-class Recorded:
+class RecordedTraffic:
     model: Model
     reference: pl.DataFrame | None
     rows: pl.DataFrame  # in order of time, and all later than the reference
@@ -63,13 +63,16 @@ class Recorded:
 
     @property
     def span(self) -> tuple[int, int]:
-        """The first row's time, and just past the last one's."""
+        """The first row's time, and a time just after the last row's, in microseconds."""
         times = self.rows[str(self.model.timestamp)]
         return micros(times[0]), micros(times[-1]) + 1
 
 
 def _typed(parsed: Parsed, model: Model) -> pl.DataFrame:
-    """Ingest reads the result as it reads the file. Rows without a readable time are dropped."""
+    """Returns a typed table that ingest reads as it would read the file.
+
+    Rows without a readable time are dropped.
+    """
     columns, mark = find_columns(parsed, named_columns(model)), parsed.decimal_mark
     scores = {each.name for each in model.grounding.scores.values()} if model.grounding else set()
     texts = model.grounding.text.columns.values() if model.grounding and model.grounding.text else ()

@@ -1,4 +1,4 @@
-"""From a network to its file, and back."""
+"""Exports a network as an ONNX file of weights, and restores a network from such a file."""
 
 import json
 import logging

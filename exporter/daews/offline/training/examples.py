@@ -1,4 +1,4 @@
-"""Recordings as the network's inputs, with what was true in each window."""
+"""Turns recordings into training examples: the network's inputs, with what was true in each window."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -23,25 +23,26 @@ class LayerExamples:
     vectors: Floats
     leading: Bools  # [..., signal], as are the rest
     compared: Bools
-    material: Ints  # see `Take`
+    material: Ints  # see `RecordedWindows.material`
     rarity: Floats
     cusum: Floats
 
     @classmethod
-    def of(cls, take: RecordedWindows, recording: Recording) -> Self:
-        seen, layer = take.seen, take.layout.layer
-        vectors, leading = InputFilters.empty(*seen.moments.shape[2:]).read(take.layout, seen)
-        events = [told for each in recording.events if (told := _as_seen(each, layer, recording))]
+    def of(cls, windows: RecordedWindows, recording: Recording) -> Self:
+        outputs, layer = windows.seen, windows.layout.layer
+        vectors, leading = InputFilters.empty(*outputs.moments.shape[2:]).read(windows.layout, outputs)
+        visible = (_visible_part(event, layer, recording) for event in recording.events)
+        events = [event for event in visible if event]
         trial = Trial(
             events=events,
             alerts=[],
             horizon=recording.horizon,
-            starts=take.starts,
-            ends=take.ends,
-            cohorts=take.cohorts,
+            starts=windows.starts,
+            ends=windows.ends,
+            cohorts=windows.cohorts,
         )
-        compared, cusum = seen.compared[:, :, 0].copy(), seen.cusum.max(axis=2)
-        return cls(layer, trial, vectors, leading, compared, take.material, seen.rarity, cusum)
+        compared, cusum = outputs.compared[:, :, 0].copy(), outputs.cusum.max(axis=2)
+        return cls(layer, trial, vectors, leading, compared, windows.material, outputs.rarity, cusum)
 
     @property
     def scored(self) -> Bools:
@@ -52,7 +53,7 @@ class LayerExamples:
 class StreamExamples:
     """The layers of a recording, and all its events."""
 
-    lessons: list[LayerExamples]
+    layers: list[LayerExamples]
     events: list[Event]
 
     @classmethod
@@ -60,16 +61,18 @@ class StreamExamples:
         return cls([LayerExamples.of(each, recording) for each in recording.layers], recording.events)
 
 
-def _as_seen(event: Event, layer: str, recording: Recording) -> Event | None:
-    """A layer is taught only its own part of an event, since it cannot know of the others."""
+def _visible_part(event: Event, layer: str, recording: Recording) -> Event | None:
+    """Returns the part of an event that a layer can show, or None. A layer is trained only on that."""
     of_outcome = recording.label_column in event.features
     of_grounding = bool(set(recording.grounding_columns) & set(event.features))
-    parts = {
+    visible_kinds = {
         "observable": {"covariate", "representation", "label", "transient"},
         "outcome": {"label", "concept"},
         "grounding": {"grounding"},
     }
-    if event.kind in parts[layer] or (layer == "observable" and "herald" in event.note and of_outcome):
+    if event.kind in visible_kinds[layer] or (
+        layer == "observable" and "herald" in event.note and of_outcome
+    ):
         return event
     if event.kind != "mixed":
         return None
@@ -83,24 +86,25 @@ def _as_seen(event: Event, layer: str, recording: Recording) -> Event | None:
 
 @dataclass(frozen=True)
 class Samples:
-    """Every scored window and cohort of some lessons, in their order."""
+    """Every scored window and cohort of some layers, in order."""
 
-    line: Floats  # [step, input]: each cohort's vectors after its padding, end to end
-    positions: Ints
-    classes: Ints
+    sequence: Floats  # [step, input]: each cohort's vectors after its padding, end to end
+    positions: Ints  # the step at which each sample ends
+    classes: Ints  # each sample's true class
 
     @classmethod
     def of(
-        cls, lessons: Iterable[LayerExamples], where: Callable[[LayerExamples], Bools | bool] = lambda _: True
+        cls, layers: Iterable[LayerExamples], where: Callable[[LayerExamples], Bools | bool] = lambda _: True
     ) -> Self:
-        lines, positions, classes, length = [], [], [], 0
-        for each in lessons:
-            scored, wanted = each.scored, each.scored & where(each)
+        lines, positions, classes = [], [], []
+        length = 0
+        for layer in layers:
+            scored, wanted = layer.scored, layer.scored & where(layer)
             padding = np.zeros((scored.shape[1], LONG - 1, len(INPUTS)), np.float32)
-            own, at = line_up(padding, each.vectors, scored)
-            lines.append(own.reshape(-1, len(INPUTS)))
-            positions.append((length + at + own.shape[1] * np.arange(len(own)))[wanted])
-            classes.append(each.trial.true_classes()[wanted])
+            padded, steps = line_up(padding, layer.vectors, scored)
+            lines.append(padded.reshape(-1, len(INPUTS)))
+            positions.append((length + steps + padded.shape[1] * np.arange(len(padded)))[wanted])
+            classes.append(layer.trial.true_classes()[wanted])
             length += len(lines[-1])
         return cls(*map(np.concatenate, (lines, positions, classes)))
 
@@ -108,12 +112,13 @@ class Samples:
         return len(self.positions)
 
     def horizons(self, chosen: Ints | slice) -> Floats:
-        spans = np.lib.stride_tricks.sliding_window_view(self.line, (LONG, len(INPUTS)))[:, 0]
+        """Returns the network's input for the chosen samples, as [sample, step, input]."""
+        spans = np.lib.stride_tricks.sliding_window_view(self.sequence, (LONG, len(INPUTS)))[:, 0]
         return spans[self.positions[chosen] + 1 - LONG]
 
     def batches(self, size: int = 256) -> Iterator[Floats]:
         return (self.horizons(slice(first, first + size)) for first in range(0, len(self), size))
 
 
-def lessons_of(streams: Iterable[StreamExamples]) -> list[LayerExamples]:
-    return [lesson for each in streams for lesson in each.lessons]
+def layers_of_streams(streams: Iterable[StreamExamples]) -> list[LayerExamples]:
+    return [layer for stream in streams for layer in stream.layers]

@@ -1,4 +1,4 @@
-"""Plays the story against the running stack, and tells it."""
+"""Starts the demo's processes, runs its script against them, and prints what happens."""
 
 import math
 import textwrap
@@ -10,8 +10,8 @@ from tempfile import TemporaryDirectory
 from urllib.parse import urlencode
 
 from daews.demo.fleet import DEVICES, FIRMWARES, GATEWAYS, RATE, Faults, Fleet
+from daews.demo.script import Delivery, DemoStep, mismatches
 from daews.demo.sidecar import MODEL, DemoSidecar, launch_sidecar
-from daews.demo.story import Act, Delivery, departures
 from daews.errors import InputError
 from daews.stack.inbox import Notification
 from daews.stack.local import Stack, run_stack
@@ -21,36 +21,35 @@ Say = Callable[[str, str | None], None]  # a text and its colour
 
 _REFERENCE_SECONDS = 600
 _SPEEDUP = 10
-_PATIENCE_SECONDS = 60  # for one act's deliveries
+_DELIVERY_TIMEOUT_SECONDS = 60  # for one step's deliveries
 _WIDTH = 100
 _MARGIN = " " * 7
 
 
-class Show:
+class DemoRunner:
     def __init__(self, fleet: Fleet, sidecar: DemoSidecar, stack: Stack, say: Say, began: float) -> None:
         self._fleet, self._sidecar, self._stack, self._say, self._began = fleet, sidecar, stack, say, began
         self._second = math.ceil(time.time())
-        self._told: list[Notification] = []
+        self._received: list[Notification] = []
 
-    def play(self, acts: Sequence[Act]) -> None:
-        """Raises InputError unless the acts' notifications came, each once, and no others."""
-        for number, act in enumerate(acts, 1):
-            self._narrate(act.narration, "cyan")
+    def play(self, steps: Sequence[DemoStep]) -> None:
+        """Runs the steps. Raises InputError unless each expected notification came once, and no other."""
+        for number, step in enumerate(steps, 1):
+            self._narrate(step.narration, "cyan")
             start = self._second
-            while self._second - start < act.seconds or (
-                not set(act.deliveries) <= set(map(Delivery.of, self._told))
-                and self._second - start < _PATIENCE_SECONDS
-            ):
-                self._tick(act.faults)
-            if found := departures(self._told, acts[:number]):
-                raise InputError(f"the demo did not go as it should ({'; '.join(found)}).{self._excuse()}")
+            while not self._is_over(step, elapsed=self._second - start):
+                self._send_one_second(step.faults)
+            if found := mismatches(self._received, steps[:number]):
+                raise InputError(
+                    f"the demo did not go as it should ({'; '.join(found)}).{self._lateness_note()}"
+                )
         self._narrate("Two incidents, two receivers: each was sent once, and resolved once.", "green")
 
     def idle(self) -> None:
         self._narrate("Staying up, with healthy traffic. Ctrl-C stops it.", "cyan")
         self.list_urls()
         while True:
-            self._tick(Faults())
+            self._send_one_second(Faults())
 
     def list_urls(self) -> None:
         graph = urlencode(
@@ -64,29 +63,34 @@ class Show:
         ):
             self._say(f"  {name:<13}{url}", None)
 
-    def _tick(self, faults: Faults) -> None:
-        """Sends one second's rows once it has passed, and tells what was delivered meanwhile."""
+    def _is_over(self, step: DemoStep, elapsed: int) -> bool:
+        delivered = set(step.deliveries) <= set(map(Delivery.of, self._received))
+        return elapsed >= step.seconds and (delivered or elapsed >= _DELIVERY_TIMEOUT_SECONDS)
+
+    def _send_one_second(self, faults: Faults) -> None:
+        """Sends one second's rows once it has passed, and prints the notifications that came meanwhile."""
         rows = self._fleet.second(self._second, faults)
         self._second += 1
         time.sleep(max(self._second - time.time(), 0))
         self._sidecar.post(rows)
-        for notification in self._stack.notifications[len(self._told) :]:
-            self._told.append(notification)
-            self._tell(notification)
+        for notification in self._stack.notifications[len(self._received) :]:
+            self._received.append(notification)
+            self._print_notification(notification)
 
-    def _tell(self, notification: Notification) -> None:
-        firing, words = notification.status == "firing", notification.annotations
+    def _print_notification(self, notification: Notification) -> None:
+        firing, annotations = notification.status == "firing", notification.annotations
         self._narrate(
             f"Alertmanager -> {notification.receiver}: "
             f"{notification.status.upper()} {notification.labels['alertname']}",
             "yellow" if firing else "green",
         )
-        for key in ("summary", "description", "since", "diagnosis", "next_step")[: None if firing else 1]:
-            if key in words:
+        shown = ("summary", "description", "since", "diagnosis", "next_step") if firing else ("summary",)
+        for key in shown:
+            if key in annotations:
                 lead = f"{_MARGIN}| {key.replace('_', ' '):<13}"
                 rest = f"{_MARGIN}|".ljust(len(lead))
                 self._say(
-                    textwrap.fill(words[key], _WIDTH, initial_indent=lead, subsequent_indent=rest), None
+                    textwrap.fill(annotations[key], _WIDTH, initial_indent=lead, subsequent_indent=rest), None
                 )
 
     def _narrate(self, text: str, colour: str) -> None:
@@ -94,13 +98,13 @@ class Show:
         lead = f"[{minutes}:{seconds:02}] "
         self._say("\n" + textwrap.fill(text, _WIDTH, initial_indent=lead, subsequent_indent=_MARGIN), colour)
 
-    def _excuse(self) -> str:
+    def _lateness_note(self) -> str:
         late = sum(rows for _, rows in self._stack.query("daews_rows_late_total"))
         return f" {late:,.0f} rows were late: this machine paused, or is too busy." if late else ""
 
 
 @contextmanager
-def stage(seed: int, say: Say) -> Iterator[Show]:
+def start_demo(seed: int, say: Say) -> Iterator[DemoRunner]:
     """Starts everything on loopback, and leaves no process or file behind."""
     began = time.monotonic()
     for name in ("prometheus", "alertmanager"):
@@ -120,6 +124,6 @@ def stage(seed: int, say: Say) -> Iterator[Show]:
         run_stack(Path(folder), [sidecar.address], _SPEEDUP) as stack,
     ):
         sidecar.wait_until_ready()
-        show = Show(fleet, sidecar, stack, say, began)
-        show.list_urls()
-        yield show
+        runner = DemoRunner(fleet, sidecar, stack, say, began)
+        runner.list_urls()
+        yield runner
