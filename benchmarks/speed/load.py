@@ -13,7 +13,7 @@ import numpy as np
 import polars as pl
 
 from benchmarks.speed.served import rows
-from daews.windows.schedules.watermark import MAX_VOTES
+from daews.windows.schedules.tuning import MAX_VOTES
 from support.sidecar import Sidecar
 
 ROWS_PATH = "/api/v1/models/m/rows"
@@ -71,7 +71,7 @@ def fire(port: int, requests: Iterable[bytes], connections: int = 1, pause: floa
 
 def _read_answer(connection: socket.socket) -> None:
     head, _, body = connection.recv(1 << 16).partition(b"\r\n\r\n")
-    if not head.startswith(b"HTTP/1.1 200"):
+    if not head.startswith((b"HTTP/1.1 200", b"HTTP/1.1 202")):
         raise RuntimeError(f"the server answered {head[:40]!r} {body[:300]!r}")
     lacking = int(head.partition(b"content-length:")[2].split()[0]) - len(body)
     if lacking:

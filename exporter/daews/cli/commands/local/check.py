@@ -147,13 +147,13 @@ def _model_differences(old: Model, new: Model) -> Iterator[tuple[str, bool]]:
 
 
 def _layer_differences(old: Model, new: Model) -> Iterator[tuple[str, bool]]:
-    after = {layer.layer: layer.model for layer in layers_of(new)}
+    after = {layer.name: layer.model for layer in layers_of(new)}
     for layer in layers_of(old):
-        if layer.layer not in after:
-            yield f"its {layer.layer} layer retires.", True
-        elif (changes := _changes(layer.model, after[layer.layer])).sweeping or changes.columns:
+        if layer.name not in after:
+            yield f"its {layer.name} layer retires.", True
+        elif (changes := _changes(layer.model, after[layer.name])).sweeping or changes.columns:
             causes = listing(changes.sweeping or changes.columns)
-            yield f"its {layer.layer} layer is reset, because of {causes}.", True
+            yield f"its {layer.name} layer is reset, because of {causes}.", True
 
 
 def _changes(old: Model, new: Model) -> SettingChanges:
