@@ -166,7 +166,8 @@ class Layer(ABC):
         """The snapshot of the layer's monitor, as it is shown beside the parent's."""
         episodes = {episode.id: episode for episode in self.episodes(snapshot.episodes)}
         samples = tuple(layer_samples(snapshot.samples, self.parent.name, self.name, episodes))
-        return Snapshot(samples, tuple(episodes.values()), pl.DataFrame())
+        status = snapshot.status.for_layer(self.name, episodes)
+        return Snapshot(samples, tuple(episodes.values()), pl.DataFrame(), status)
 
     @classmethod
     def input_samples(cls, model: str, rejected: Mapping[str, int], lost_answers: int) -> Iterator[Sample]:

@@ -17,6 +17,7 @@ from daews.layers.interface import Layer, parent_of
 from daews.layers.monitor import ColumnMonitor
 from daews.metrics import catalog
 from daews.metrics.samples import Sample, Snapshot
+from daews.metrics.status import BudgetStatus
 from daews.monitor.fitting.approved_reference import ApprovedReference
 from daews.monitor.monitor import Monitor, kept_windows
 from daews.references import compatibility, files, lifecycle, proposals, storage
@@ -28,6 +29,7 @@ from daews.review import paused_windows, pauses
 from daews.store import audit, checkpoints
 from daews.store.access.roles import SYSTEM
 from daews.store.database import Store
+from daews.store.episodes import micros
 
 _PROPOSAL_TIME_FACTOR = 10  # making proposals takes at most one part in this many of the time
 
@@ -118,7 +120,14 @@ class ReferenceManager(ManagedMonitor):
 
     def with_reference_gauges(self, snapshot: Snapshot) -> Snapshot:
         self._published = list(self._samples())
-        return replace(snapshot, samples=(*snapshot.samples, *self._published))
+        active = self._active
+        reference_time = micros(active.dated) if active and active.dated else None
+        budget = None
+        if self._budget_monitor:
+            use = self._budget_monitor.account(self._monitor)
+            budget = BudgetStatus(int(use.dismissed), float(use.allowed), bool(use.exceeded))
+        status = snapshot.status.with_reference(reference_time, budget)
+        return replace(snapshot, samples=(*snapshot.samples, *self._published), status=status)
 
     @property
     def _active(self) -> ReferenceVersion | None:

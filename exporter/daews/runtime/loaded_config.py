@@ -1,4 +1,4 @@
-"""A config as it was loaded, with what tells it from another."""
+"""A config as it was loaded, with the digests that tell it from another."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass

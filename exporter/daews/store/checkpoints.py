@@ -1,4 +1,4 @@
-"""What a model's closer reads when it starts, and the one transaction in which it moves on."""
+"""What a window processor reads when it starts, and the one transaction in which it commits its work."""
 
 import zlib
 from collections.abc import Mapping, Sequence
@@ -17,13 +17,13 @@ from daews.store.journal.entries import JournalEntry
 from daews.store.schema.tables import journal, models, parts
 from daews.store.status import Status
 
-MONITOR = "monitor/"  # starts the names of the engine's own parts
+MONITOR = "monitor/"  # starts the names of a monitor's parts
 ARRIVALS = f"{MONITOR}arrivals"  # repeats what the state knows of who sends rows
 SCHEDULE = "schedule"
 SAMPLES = "samples"
 MONITOR_STATUS = "status"
 DEVICES = "devices"
-FRAMES = "frames/"  # the outcome layer's tables
+FRAMES = "frames/"  # starts the names of a layer's tables
 KEPT_ROWS = "sample/"
 SCORED_IDS = "ids/"
 # Later windows replace these, so a damaged one counts as absent.
@@ -40,7 +40,7 @@ class Commit:
 
     parts: dict[str, bytes] = field(default_factory=dict)
     dropped: list[str] = field(default_factory=list)  # parts
-    forwarded: dict[str, list[JournalEntry]] = field(default_factory=dict)  # to the journals of streams
+    forwarded: dict[str, list[JournalEntry]] = field(default_factory=dict)  # to the journals of layers
     episodes: Sequence[Episode] = ()
     performance: Mapping[int, Measures] = field(default_factory=dict)  # by the window's end
     removed: list[int] = field(default_factory=list)  # journal entries
@@ -52,47 +52,47 @@ class Commit:
     closed_until: int | None = None
 
 
-def commit(store: Store, model: str, version: int, step: Commit, now: int) -> Status:
-    """Stores a step that was worked out from `version`. Raises SupersededError."""
+def commit(store: Store, model: str, version: int, changes: Commit, now: int) -> Status:
+    """Stores changes that were computed from `version`. Raises SupersededError."""
     values = {
         "version": version + 1,
-        "late": models.c.late + step.late,
-        "duplicates": models.c.duplicates + step.duplicates,
-        "journal_bytes": models.c.journal_bytes - step.freed_bytes,
-        "closed_until": step.closed_until,
+        "late": models.c.late + changes.late,
+        "duplicates": models.c.duplicates + changes.duplicates,
+        "journal_bytes": models.c.journal_bytes - changes.freed_bytes,
+        "closed_until": changes.closed_until,
     }
-    if SAMPLES in step.parts:
+    if SAMPLES in changes.parts:
         values["published"] = version + 1
-    if step.closed:
+    if changes.closed:
         values |= {"last_close_at": now, "healthy": True}
     update = models.update().where(models.c.name == model, models.c.version == version).values(values)
     with store.writing() as connection:
         row = connection.execute(update.returning(models)).mappings().one_or_none()
         if row is None:
             raise SupersededError
-        if step.removed:
+        if changes.removed:
             entry = journal.delete().where(journal.c.model == model, journal.c.number == sa.bindparam("n"))
-            connection.execute(entry, [{"n": number} for number in step.removed])
-        if step.rewritten:
-            left = [entry.as_row(model, number) for number, entry in step.rewritten.items()]
+            connection.execute(entry, [{"n": number} for number in changes.removed])
+        if changes.rewritten:
+            left = [entry.as_row(model, number) for number, entry in changes.rewritten.items()]
             connection.execute(journal.insert(), left)
-        if step.dropped:
+        if changes.dropped:
             part = parts.delete().where(parts.c.model == model, parts.c.name == sa.bindparam("n"))
-            connection.execute(part, [{"n": name} for name in step.dropped])
-        for stream, entries in step.forwarded.items():
-            add_entries(connection, stream, entries)
-        changed = [{"model": model, "name": name, "content": part} for name, part in step.parts.items()]
+            connection.execute(part, [{"n": name} for name in changes.dropped])
+        for name, entries in changes.forwarded.items():
+            add_entries(connection, name, entries)
+        changed = [{"model": model, "name": name, "content": part} for name, part in changes.parts.items()]
         replace_rows(connection, parts, changed)
-        write_episodes(connection, step.episodes, now)
-        write_performance(connection, parent_of(model), step.performance)
+        write_episodes(connection, changes.episodes, now)
+        write_performance(connection, parent_of(model), changes.performance)
     return Status(**row)
 
 
-def add_entries(connection: sa.Connection, stream: str, entries: Sequence[JournalEntry]) -> int:
-    """Gives the number of the first."""
+def add_entries(connection: sa.Connection, name: str, entries: Sequence[JournalEntry]) -> int:
+    """Appends to a model's or layer's journal, and returns the number of the first new entry."""
     update = (
         models.update()
-        .where(models.c.name == stream)
+        .where(models.c.name == name)
         .values(
             appends=models.c.appends + 1,
             last_entry=models.c.last_entry + len(entries),
@@ -100,7 +100,7 @@ def add_entries(connection: sa.Connection, stream: str, entries: Sequence[Journa
         )
     )
     first: int = connection.execute(update.returning(models.c.last_entry)).scalar_one() - len(entries) + 1
-    connection.execute(journal.insert(), [entry.as_row(stream, n) for n, entry in enumerate(entries, first)])
+    connection.execute(journal.insert(), [entry.as_row(name, n) for n, entry in enumerate(entries, first)])
     return first
 
 
@@ -135,7 +135,7 @@ def read_parts(store: Store, model: str, prefix: str) -> dict[str, bytes]:
 
 
 def is_whole(part: Any) -> bool:
-    """Takes a row of `parts`."""
+    """Whether a row of the table `parts` matches its checksum."""
     return isinstance(part.content, bytes) and bool(zlib.crc32(part.content) == part.checksum)
 
 

@@ -26,7 +26,7 @@ from daews.store.schema.tables import episodes, models, parts
 
 ENDS_SHOWN_FOR = DAY + HOUR  # longer than the rules hold an alert
 _MOST_ENDS = 50
-_KEY = {"model": "", "name": "lineup"}
+_KEY = {"model": "", "name": "lineup"}  # the part's name is part of the stored format
 
 
 class SeriesEnd(BaseModel):
@@ -38,7 +38,7 @@ class SeriesEnd(BaseModel):
 
 
 class RegisteredModel(BaseModel):
-    """Of a model, or of one of its streams."""
+    """The registry's entry for a model or one of its layers."""
 
     settings: str  # a digest
     labels: dict[str, str] = {}
@@ -70,36 +70,38 @@ def read_registry(connection: sa.Connection) -> dict[str, RegisteredModel]:
 def enrol(
     connection: sa.Connection, wanted: Mapping[str, RegisteredModel], now: int
 ) -> dict[str, RegisteredModel]:
-    """Lists these, and leaves the others as they are. Gives the lineup as it was."""
+    """Registers these, and leaves the others as they are. Returns the registry as it was."""
     audit.lock(connection)
     before = read_registry(connection)
     after = dict(before)
-    for name, listing in wanted.items():
+    for name, entry in wanted.items():
         ends = []
         if old := before.get(name):
             moved = [] if old.retired else [SeriesEnd(labels=old.labels, resolution="relabelled", at=now)]
             ends = [
                 end
                 for end in (*old.ends, *moved)
-                if end.labels != listing.labels and end.at > now - ENDS_SHOWN_FOR
+                if end.labels != entry.labels and end.at > now - ENDS_SHOWN_FOR
             ]
-        after[name] = listing.model_copy(update={"ends": ends})
+        after[name] = entry.model_copy(update={"ends": ends})
     _write(connection, after)
     return before
 
 
 def retire(connection: sa.Connection, names: Collection[str], now: int) -> list[Episode]:
-    """Ends the open episodes of these models or streams, and gives them. Everything else is kept."""
-    for name in sorted(names):  # whatever a closer has worked out meanwhile can no longer be committed
+    """Ends the open episodes of these models or layers, and returns them. Everything else is kept."""
+    for name in sorted(
+        names
+    ):  # whatever a window processor has computed meanwhile can no longer be committed
         moved_on = {"version": models.c.version + 1, "published": models.c.version + 1}
         connection.execute(models.update().where(models.c.name == name).values(moved_on))
     audit.lock(connection)
     registry, ended = read_registry(connection), []
     for name in sorted(names):
-        if (listing := registry[name]).retired:
+        if (entry := registry[name]).retired:
             continue
-        listing.retired = True
-        listing.ends.append(SeriesEnd(labels=listing.labels, resolution="retired", at=now))
+        entry.retired = True
+        entry.ends.append(SeriesEnd(labels=entry.labels, resolution="retired", at=now))
         closed = _end_episodes(connection, name, now)
         with suppress(UnreadableStateError):  # such a state resumes nothing either
             _lower_levels(connection, name)

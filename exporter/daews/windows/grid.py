@@ -70,7 +70,7 @@ class Grid:
 
 
 def cut(rows: pl.DataFrame, size: WindowSize, grid: Grid, longest_gap: int) -> tuple[pl.DataFrame, Windows]:
-    """Windows for rows at rest, and the rows ordered by window but otherwise as they were.
+    """Windows for recorded rows, and the rows ordered by window but otherwise as they were.
 
     At most `longest_gap` empty windows follow each other; the rest of a gap is skipped.
     """
@@ -81,8 +81,8 @@ def cut(rows: pl.DataFrame, size: WindowSize, grid: Grid, longest_gap: int) -> t
         numbered = rows.with_columns((pl.int_range(pl.len()) // size.rows).alias(WINDOW))
         return numbered, Windows.between(times[firsts], times[lasts])
     if size.batch:
-        places, windows = _batches(times, grid)
-        return _ordered(rows, places), windows
+        positions, windows = _batches(times, grid)
+        return _ordered(rows, positions), windows
     numbers = grid.number(times)
     filled = np.unique(numbers)
     spans = gap_ends(filled, longest_gap) - filled
@@ -97,7 +97,8 @@ def gap_ends(filled: Ints, longest_gap: int = LONGEST_GAP) -> Ints:
     That is the next window with rows, unless the gap is longer than `longest_gap`.
     """
     following = np.append(filled[1:], filled[-1:] + 1)
-    return np.minimum(following, filled + longest_gap + 1)
+    ends: Ints = np.minimum(following, filled + longest_gap + 1)
+    return ends
 
 
 def count_missed_runs(silences: Ints, period: int, longest_silence: int) -> Ints:
@@ -106,8 +107,8 @@ def count_missed_runs(silences: Ints, period: int, longest_silence: int) -> Ints
     return missed
 
 
-def _ordered(rows: pl.DataFrame, places: Ints) -> pl.DataFrame:
-    numbered = rows.with_columns(pl.Series(WINDOW, places))
+def _ordered(rows: pl.DataFrame, positions: Ints) -> pl.DataFrame:
+    numbered = rows.with_columns(pl.Series(WINDOW, positions))
     return numbered if numbered[WINDOW].is_sorted() else numbered.sort(WINDOW, maintain_order=True)
 
 
@@ -186,7 +187,7 @@ def sound_span(times: Ints, model: Model) -> tuple[int, int]:
 
 
 def without_strays(rows: pl.DataFrame, model: Model) -> tuple[pl.DataFrame, int, int]:
-    """Rows at rest, less those that a wrong clock dated far before or after; and how many of each."""
+    """Recorded rows, less those that a wrong clock dated far before or after; and how many of each."""
     if model.window.rows or rows.is_empty():
         return rows, 0, 0
     times = rows[TIME].to_numpy()

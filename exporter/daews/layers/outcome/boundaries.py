@@ -1,4 +1,8 @@
-"""Level 4 for this layer's quantities, such as an accuracy below 0.7."""
+"""Boundaries on the outcome layer's quantities, such as an accuracy below 0.7, which give level 4.
+
+The crossings, levels, episodes and wording are those of the model's own boundaries. Particular to this layer
+are the pooling of thin cohorts, and the allowance for which rows happen to have labels.
+"""
 
 import json
 from collections.abc import Callable, Iterator
@@ -8,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from daews.arrays import Bools, Floats
-from daews.checkpoint.record import Storable
+from daews.checkpoint.component import Component
 from daews.config.outcome import ESTIMATED
 from daews.config.schema import Boundary, Model
 from daews.episodes import disclosure, wording
@@ -19,23 +23,25 @@ from daews.layers.outcome.columns import COHORT
 from daews.layers.outcome.diagnosis import summarised
 from daews.layers.outcome.performance import CELL
 from daews.layers.outcome.records import OutcomeBoundaryStateRecord
+from daews.layers.outcome.tuning import FEWEST_BOUNDARY_ROWS
 from daews.levels import boundaries, persistence
 from daews.levels.boundaries import Reading
 from daews.levels.persistence import LevelState
 from daews.metrics import catalog
 from daews.metrics.samples import Sample, open_episode_samples
+from daews.metrics.status import EpisodeMember
 from daews.windows.cohorts import CohortIndex
 from daews.windows.grid import WINDOW, Windows
 
-FEWEST_ROWS = 100  # on fewer, chance alone would cross most boundaries on a rate
-SELECTION = "selection:"  # and a measure: how much the choice of labelled rows is expected to move it
+# With a measure's name after it: how much the choice of labelled rows is expected to move the measure.
+SELECTION = "selection:"
 
 
 @dataclass
-class OutcomeBoundaryState(Storable, record=OutcomeBoundaryStateRecord):
-    """What a guard stores."""
+class OutcomeBoundaryState(Component, record=OutcomeBoundaryStateRecord):
+    """What `OutcomeBoundaries` stores."""
 
-    settings: str
+    settings: str  # the boundaries that the levels belong to
     level_state: LevelState
     windows: int = 0
     tracker: EpisodeTracker = field(default_factory=EpisodeTracker)
@@ -47,18 +53,24 @@ def merge_thin(
     """Moves a thin cohort's rows to the first window by which there are enough, and gives the rest."""
     if held is not None:
         rows = pl.concat([held.with_columns(pl.lit(0, pl.Int64).alias(WINDOW)), rows], how="diagonal_relaxed")
-    at = rows[WINDOW].to_numpy(), rows[COHORT].to_numpy()
-    counts = np.bincount(at[0] * shape[1] + at[1], minlength=shape[0] * shape[1]).reshape(shape)
-    due, waiting = np.full(shape, shape[0]), np.zeros(shape[1], int)
+    windows, cohorts = shape
+    window_of_row, cohort_of_row = rows[WINDOW].to_numpy(), rows[COHORT].to_numpy()
+    counts = np.bincount(window_of_row * cohorts + cohort_of_row, minlength=windows * cohorts).reshape(shape)
+    due = np.full(shape, windows)  # a window's own number where the cohort's rows are enough by then
+    waiting = np.zeros(cohorts, int)
     for window, count in enumerate(counts):
         waiting += count
-        due[window, waiting >= FEWEST_ROWS] = window
-        waiting[waiting >= FEWEST_ROWS] = 0
-    moved = rows.with_columns(pl.Series(WINDOW, np.minimum.accumulate(due[::-1])[::-1][at]))
-    return moved.filter(pl.col(WINDOW) < shape[0]), moved.filter(pl.col(WINDOW) == shape[0])
+        enough = waiting >= FEWEST_BOUNDARY_ROWS
+        due[window, enough] = window
+        waiting[enough] = 0
+    next_due = np.minimum.accumulate(due[::-1])[::-1]
+    moved = rows.with_columns(pl.Series(WINDOW, next_due[window_of_row, cohort_of_row]))
+    return moved.filter(pl.col(WINDOW) < windows), moved.filter(pl.col(WINDOW) == windows)
 
 
 class OutcomeBoundaries:
+    """Tracks some boundaries in every cohort. `changed` gathers the episodes that began or ended."""
+
     def __init__(
         self, model: Model, name: str, limits: tuple[Boundary, ...], stored: OutcomeBoundaryState | None
     ) -> None:
@@ -68,68 +80,78 @@ class OutcomeBoundaries:
         settings = json.dumps(
             {"boundaries": described, "stabilisation": model.persistence.stabilisation}, sort_keys=True
         )
-        self.standing = OutcomeBoundaryState(settings, LevelState.empty(self._thresholds, (0, len(limits))))
+        self.state = OutcomeBoundaryState(settings, LevelState.empty(self._thresholds, (0, len(limits))))
         self.changed: list[Episode] = []
         if stored and stored.settings == settings:
-            self.standing = stored
+            self.state = stored
         elif stored:
             ends = (each.episode.raised_at.timestamp() for each in stored.tracker.open)
             self.changed = stored.tracker.forget(0, int(max(ends, default=0) * 1e6))
 
     def advance(self, windows: Windows, table: pl.DataFrame, cohort_index: CohortIndex) -> None:
         """`table` has a column for each quantity, by window and cohort."""
-        standing, shape = self.standing, (len(windows), len(cohort_index))
+        state, shape = self.state, (len(windows), len(cohort_index))
 
-        def spread(name: str) -> Floats:
+        def values_of(name: str) -> Floats:
             values = np.full(shape, np.nan)
             if name in table:
                 values[tuple(table[key].to_numpy() for key in CELL)] = table[name].to_numpy()
             return values
 
         values, known, crossed = zip(
-            *(self._cross(each, spread, cohort_index) for each in self.limits), strict=True
+            *(self._cross(each, values_of, cohort_index) for each in self.limits), strict=True
         )
         seen, over = np.stack(known, axis=-1) > 0, np.stack(crossed, axis=-1)
-        before = 2 * (level_state := standing.level_state.widened(len(cohort_index))).level
-        standing.level_state, raised = persistence.advance(
-            level_state, self._thresholds, over, over, seen, seen
+        state.level_state.resize(len(cohort_index))
+        before = 2 * state.level_state.level  # a crossing persists as level 2, and is shown as level 4
+        state.level_state, raised = persistence.advance(
+            state.level_state, self._thresholds, over, over, seen, seen
         )
-        for window, now in enumerate(2 * raised):
-            if (now != before).any():
+        for window, levels in enumerate(2 * raised):
+            if (levels != before).any():
                 readings = np.stack([each[window] for each in values], axis=-1)
                 start, end = int(windows.starts[window]), int(windows.ends[window])
                 attribution = _BoundaryAttribution(
                     self._model, self.limits, cohort_index, readings, start, end
                 )
-                self.changed += standing.tracker.update(
-                    before, now, attribution, standing.windows + window, end, self._name
+                self.changed += state.tracker.update(
+                    before, levels, attribution, state.windows + window, end, self._name
                 )
-            before = now
-        standing.windows += len(windows)
+            before = levels
+        state.windows += len(windows)
 
     def retire(self, cohorts: Bools, end: int) -> None:
-        standing = self.standing
-        standing.level_state = standing.level_state.without(cohorts[:, None])
-        gone = {cell for each in standing.tracker.open for cell in each.members if cohorts[cell[0]]}
-        self.changed += standing.tracker.release(gone, end, "retired")
+        """Ends the crossings of these cohorts."""
+        state = self.state
+        state.level_state.reset(cohorts)
+        gone = {cell for each in state.tracker.open for cell in each.members if cohorts[cell[0]]}
+        self.changed += state.tracker.release(gone, end, "retired")
 
     def samples(self, cohort_index: CohortIndex, retired: Bools) -> Iterator[Sample]:
         name = self._model.name
         for cohort, level, gone in zip(
-            cohort_index.names, self.standing.level_state.level, retired, strict=False
+            cohort_index.names, self.state.level_state.level, retired, strict=False
         ):
             if self.limits and not gone:
                 yield Sample(catalog.BOUNDARY_CROSSED, (name, cohort), float(level.any()))
-        for open_episode in self.standing.tracker.open:
+        for open_episode in self.state.tracker.open:
             yield from open_episode_samples(name, open_episode, cohort_index.names, lambda _: ("boundary", 4))
+
+    def members(self, cohort_index: CohortIndex) -> Iterator[EpisodeMember]:
+        for open_episode in self.state.tracker.open:
+            for cohort in dict.fromkeys(cohort for cohort, _ in open_episode.members):
+                yield EpisodeMember(open_episode.episode.id, cohort_index.names[cohort], "boundary", 4, None)
 
     @staticmethod
     def _cross(
-        limit: Boundary, spread: Callable[[str], Floats], cohort_index: CohortIndex
+        limit: Boundary, values_of: Callable[[str], Floats], cohort_index: CohortIndex
     ) -> tuple[Floats, Floats, Floats]:
-        """A crossing must remain once the choice of labelled rows is allowed for."""
-        values = spread(_column(limit))
-        both = np.stack([values, values - np.nan_to_num(spread(SELECTION + _column(limit)))])
+        """The values, and where they are known and crossed, by window and cohort.
+
+        A crossing only counts if it remains once the choice of labelled rows is allowed for.
+        """
+        values = values_of(_column(limit))
+        both = np.stack([values, values - np.nan_to_num(values_of(SELECTION + _column(limit)))])
         reading = Reading(
             both.reshape(-1, len(cohort_index), 1), ~np.isnan(both).reshape(-1, len(cohort_index), 1)
         )

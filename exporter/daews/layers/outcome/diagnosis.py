@@ -5,13 +5,15 @@ explain what the labels did, it is label drift; what they cannot explain is conc
 """
 
 from dataclasses import dataclass, field
+from typing import Annotated
 
 import numpy as np
 import polars as pl
 import scipy
 
 from daews.arrays import Floats, ratio, shares, widen
-from daews.checkpoint.record import Storable
+from daews.checkpoint import component
+from daews.checkpoint.component import Axes, Component
 from daews.config.schema import Model
 from daews.episodes import disclosure, wording
 from daews.episodes.episode import Diagnosis, Episode
@@ -20,11 +22,8 @@ from daews.layers.outcome.columns import COHORT, ESTIMATE, LABEL, PREDICTED
 from daews.layers.outcome.estimation.calibration_curve import log_odds
 from daews.layers.outcome.estimation.expectation import ClassExpectation, Expectation, NumericExpectation
 from daews.layers.outcome.records import RecentLabelsRecord
+from daews.layers.outcome.tuning import LABEL_MEMORY, LOG_ODDS_BANDS, UNEXPLAINED_SHARE
 from daews.windows.grid import WINDOW
-
-_MEMORY = 0.75  # per window
-_BANDS = 16  # of expected log odds, each 1 wide
-_UNEXPLAINED = 0.1  # a fading memory blends windows from before the change, which no single factor fits
 
 
 def summarised(episode: Episode, evidence: str = "Outcome") -> Episode:
@@ -42,15 +41,15 @@ class OutcomeDiagnosis:
 
 
 @dataclass
-class RecentLabels(Storable, record=RecentLabelsRecord):
+class RecentLabels(Component, record=RecentLabelsRecord):
     """Sums over each cohort's recent labelled rows, in which older windows fade."""
 
-    sums: Floats = field(default_factory=lambda: np.empty((0, 0)))  # [cohort, ...]
+    sums: Annotated[Floats, Axes(component.COHORT)] = field(default_factory=lambda: np.empty((0, 0)))
 
     def add(self, rows: pl.DataFrame, first: int, end: int, expectation: Expectation, cohorts: int) -> None:
         """Takes in the windows from `first` up to `end`."""
         rows = rows.filter(pl.col(WINDOW).is_between(first, end, "left"))
-        weights, cohort = _MEMORY ** (end - 1.0 - rows[WINDOW].to_numpy()), rows[COHORT].to_numpy()
+        weights, cohort = LABEL_MEMORY ** (end - 1.0 - rows[WINDOW].to_numpy()), rows[COHORT].to_numpy()
         if isinstance(expectation, NumericExpectation):
             new = np.array(
                 [np.bincount(cohort, weights * each, cohorts) for each in _terms(rows, expectation)]
@@ -58,7 +57,7 @@ class RecentLabels(Storable, record=RecentLabelsRecord):
         else:
             new = _tables(rows, expectation, weights, cohorts)
         fits = self.sums.shape[1:] == new.shape[1:]
-        self.sums = new + (widen(self.sums, cohorts) * _MEMORY ** (end - first) if fits else 0)
+        self.sums = new + (widen(self.sums, cohorts) * LABEL_MEMORY ** (end - first) if fits else 0)
 
     def is_broad(self, named: list[int]) -> bool:
         """Whether the rows outside these cohorts of one split moved as they did, at least half as far."""
@@ -66,7 +65,7 @@ class RecentLabels(Storable, record=RecentLabelsRecord):
         (_, own), (rows, others) = _gaps(inside), _gaps(self.sums[0] - inside)
         return bool(others @ own > own @ own / 2) if rows >= 1 else len(named) > 1
 
-    def verdict(self, cohort: int, expectation: Expectation, model: Model) -> OutcomeDiagnosis:
+    def diagnose(self, cohort: int, expectation: Expectation, model: Model) -> OutcomeDiagnosis:
         if isinstance(expectation, NumericExpectation):
             return _of_amounts(self.sums[cohort])
         return _of_classes(self.sums[cohort], expectation, model)
@@ -105,9 +104,9 @@ def _of_amounts(sums: Floats) -> OutcomeDiagnosis:
 
 def _tables(rows: pl.DataFrame, classes: ClassExpectation, weights: Floats, cohorts: int) -> Floats:
     """[cohort, observed or expected, predicted class, band, class]"""
-    count, bands = len(classes.names), _BANDS if classes.binary else 1
+    count, bands = len(classes.names), LOG_ODDS_BANDS if classes.binary else 1
     chances = rows[classes.column].to_numpy()
-    band = (log_odds(chances[:, -1].astype(float)) + _BANDS / 2).clip(0, bands - 1).astype(np.intp)
+    band = (log_odds(chances[:, -1].astype(float)) + LOG_ODDS_BANDS / 2).clip(0, bands - 1).astype(np.intp)
     cell = (rows[COHORT].to_numpy() * count + classes.predicted(rows)) * bands + band
     cells = cohorts * count * bands
     observed = np.bincount(cell * count + classes.actual(rows), weights, cells * count)
@@ -125,7 +124,7 @@ def _of_classes(tables: Floats, classes: ClassExpectation, model: Model) -> Outc
         tilted = shares(tilted) * observed.sum(axis=1, keepdims=True)
     freedom = max(np.minimum(tilted, 1).sum() - observed.any(axis=1).sum(), 1)
     whole, left = (_deviance(observed, each) - freedom for each in (expected, tilted))
-    if left < min(max(_UNEXPLAINED * whole, 3 * np.sqrt(2 * freedom)), whole / 2):
+    if left < min(max(UNEXPLAINED_SHARE * whole, 3 * np.sqrt(2 * freedom)), whole / 2):
         seen, usual = observed.sum(axis=0) / size, expected.sum(axis=0) / size
         most = 1 if classes.binary else int(np.argmax(seen - usual))
         name, share, usual_share = classes.names[most], float(seen[most]), float(usual[most])
@@ -146,5 +145,5 @@ def _of_classes(tables: Floats, classes: ClassExpectation, model: Model) -> Outc
 def _deviance(observed: Floats, expected: Floats) -> float:
     """Scaled for the fading weights, whose squares sum to less than they do."""
     return float(
-        2 * (1 + _MEMORY) * scipy.special.xlogy(observed, observed / np.maximum(expected, 1e-9)).sum()
+        2 * (1 + LABEL_MEMORY) * scipy.special.xlogy(observed, observed / np.maximum(expected, 1e-9)).sum()
     )

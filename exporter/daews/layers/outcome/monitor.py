@@ -1,4 +1,8 @@
-"""The outcome layer of one model. `serve` and `replay` differ only in when they call `score`."""
+"""The statistics and state of one model's outcome layer.
+
+A window is taken in twice: by `score_label_free` when it closes, and by `score_labelled` when its labels have
+matured. `serve` and `replay` differ only in when they call the second.
+"""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
@@ -9,7 +13,7 @@ import numpy as np
 import polars as pl
 
 from daews.checkpoint import codec
-from daews.checkpoint.record import Storable
+from daews.checkpoint.component import Component
 from daews.config.outcome import ESTIMATED, MEASURES
 from daews.config.schema import Model
 from daews.drift.tuning import LOCAL_PERIOD
@@ -29,8 +33,10 @@ from daews.layers.outcome.labels.join import LabelCounts
 from daews.layers.outcome.performance import CELL
 from daews.layers.outcome.proxies import ProxyLayer
 from daews.layers.outcome.records import OutcomeStateRecord
+from daews.layers.outcome.tuning import SHUFFLED_EFFECT_FACTOR
 from daews.metrics import catalog
 from daews.metrics.samples import Sample, Snapshot
+from daews.metrics.status import UNKNOWN_STATUS
 from daews.monitor.fitting.approved_reference import ApprovedReference
 from daews.monitor.monitor import Monitor
 from daews.monitor.outputs.timeline import Timeline
@@ -45,26 +51,30 @@ if TYPE_CHECKING:
 
 # The names of the checkpoint's parts.
 STATE, LABELS_PREFIX, _PROXIES_PREFIX = "state", "labels/", "proxies/"
-_EARLY, _SCORED = "early", "scored"
-_SHUFFLED_EFFECT = 1.5  # times `min_effect`
+# The names of the stored tables and boundaries of the two steps.
+_LABEL_FREE, _LABELLED = "early", "scored"
 
 
 @dataclass
-class OutcomeState(Storable, record=OutcomeStateRecord):
-    signature: str
+class OutcomeState(Component, record=OutcomeStateRecord):
+    """What the layer stores beside its two monitors. The fields' names are part of the stored format."""
+
+    signature: str  # of the layer that the counts and the waiting rows belong to
     tally: LabelCounts = field(default_factory=LabelCounts)
-    cohort_index: CohortIndex = field(default_factory=CohortIndex)
+    cohort_index: CohortIndex = field(default_factory=CohortIndex)  # of the gauges and the boundaries
     splits: tuple[str, ...] = ()
     recent_labels: RecentLabels = field(default_factory=RecentLabels)
     told: list[Episode] = field(default_factory=list)  # the open episodes, with their diagnosis
-    standings: list[OutcomeBoundaryState] = field(default_factory=list)
-    windows: int = 0  # scored
-    foreseen: int = 0
+    standings: list[OutcomeBoundaryState] = field(default_factory=list)  # label-free, then labelled
+    windows: int = 0  # that were scored with their labels
+    foreseen: int = 0  # windows that were scored without labels
     activity: CohortActivity = field(default_factory=CohortActivity)
     trials: ReleaseTrials = field(default_factory=lambda: ReleaseTrials("outcomes"))
 
 
 class OutcomeMonitor:
+    """`labels` monitors the labels' residuals, and `proxies` the label-free signs of error."""
+
     def __init__(self, layer: "OutcomeLayer", parts: Mapping[str, bytes], table_chunks: TableChunks) -> None:
         self._layer, self.model, self._table_chunks = layer, layer.parent, table_chunks
         self._expectation = layer.fitted.expectation
@@ -72,41 +82,45 @@ class OutcomeMonitor:
         if ProxyLayer.is_configured(self.model):
             self._proxy = replace(ProxyLayer.of(self.model), approved=layer.approved)
         self.state = self._restore(parts)
-        late = tuple(
-            each
-            for each in self.model.outcome_boundaries
-            if each.quantity.removeprefix("daews_") in MEASURES.get(self.model.task or "", ())
-        )
-        early = tuple(each for each in self.model.outcome_boundaries if each not in late)
-        stored: list[OutcomeBoundaryState | None] = [*self.state.standings] or [None, None]
-        self._guards = {
-            name: OutcomeBoundaries(self.model, f"{layer.model.name} {name}", limits, standing)
-            for name, limits, standing in zip((_EARLY, _SCORED), (early, late), stored, strict=True)
-        }
+        self._boundaries = self._open_boundaries()
         self._changed: dict[str, Episode] = {}
         self.proxies: Monitor | None = None
         if proxy := self._proxy:
-            self.proxies = self._open(proxy.model, _under(_PROXIES_PREFIX, parts), proxy.reference)
-        self.labels = self._open_labels(_under(LABELS_PREFIX, parts)) if self.model.label else None
+            self.proxies = self._open(proxy.model, _parts_under(_PROXIES_PREFIX, parts), proxy.reference)
+        self.labels = self._open_labels(_parts_under(LABELS_PREFIX, parts)) if self.model.label else None
+
+    def _open_boundaries(self) -> dict[str, OutcomeBoundaries]:
+        """Each boundary is checked in the step that knows its quantity."""
+        model, measures = self.model, MEASURES.get(self.model.task or "", ())
+        labelled = tuple(
+            limit for limit in model.outcome_boundaries if limit.quantity.removeprefix("daews_") in measures
+        )
+        label_free = tuple(limit for limit in model.outcome_boundaries if limit not in labelled)
+        stored: list[OutcomeBoundaryState | None] = [*self.state.standings] or [None, None]
+        opened = {
+            step: OutcomeBoundaries(model, f"{self._layer.model.name} {step}", limits, state)
+            for step, limits, state in zip(
+                (_LABEL_FREE, _LABELLED), (label_free, labelled), stored, strict=True
+            )
+        }
+        self.state.standings = [boundaries.state for boundaries in opened.values()]
+        return opened
 
     def _restore(self, parts: Mapping[str, bytes]) -> OutcomeState:
+        """The stored state, less whatever a change of config has made meaningless."""
         fresh = OutcomeState(self._layer.signature, splits=self.model.cohorts)
         state = codec.decode(OutcomeState, parts[STATE]) if STATE in parts else fresh
         if state.signature != fresh.signature:
-            state.signature, state.tally, stale = (
-                fresh.signature,
-                LabelCounts(),
-                list(self._table_chunks.frames),
-            )
-            state.trials = fresh.trials
+            state.signature, state.tally, state.trials = fresh.signature, LabelCounts(), fresh.trials
+            stale = list(self._table_chunks.frames)
         elif state.splits != fresh.splits:
             stale = [name for name in self._table_chunks.frames if not name.startswith("ledger/")]
         else:
             return state
         for name in stale:
             self._table_chunks.put(name, None)
-        for standing in state.standings:
-            standing.settings = ""
+        for boundary_state in state.standings:
+            boundary_state.settings = ""
         return replace(
             state,
             cohort_index=CohortIndex(),
@@ -116,21 +130,17 @@ class OutcomeMonitor:
         )
 
     def _open_labels(self, parts: Mapping[str, bytes]) -> Monitor:
-        model = (
-            self._layer.model
-            if self._expectation
-            else self._layer.model.model_copy(update={"reference": None})
-        )
-        monitor = self._open(model, parts, self._layer.reference if self._expectation else None)
-        if model.independent and monitor.baseline.volume is None:  # shuffled rows understate the variation
-            monitor.model = model.model_copy(update={"min_effect": _SHUFFLED_EFFECT * model.min_effect})
+        if self._expectation:
+            model = self._layer.model
+            monitor = self._open(model, parts, self._layer.reference)
+        else:
+            model = self._layer.model.model_copy(update={"reference": None})
+            monitor = Monitor.open(model, parts)
+        if model.independent and monitor.baseline.volume is None:  # the reference has no times
+            monitor.model = model.model_copy(update={"min_effect": SHUFFLED_EFFECT_FACTOR * model.min_effect})
         return monitor
 
-    def _open(
-        self, model: Model, parts: Mapping[str, bytes], read: Callable[[], Reference] | None
-    ) -> Monitor:
-        if not read:
-            return Monitor.open(model, parts)
+    def _open(self, model: Model, parts: Mapping[str, bytes], read: Callable[[], Reference]) -> Monitor:
         approved = self._layer.approved and ApprovedReference(self._layer.approved.key, read)
         return Monitor.open(model, parts, lambda _: read(), approved)
 
@@ -144,39 +154,42 @@ class OutcomeMonitor:
 
     def score_label_free(self, windows: Windows, rows: pl.DataFrame) -> Timeline | None:
         """Takes windows as they close, before any label counts."""
-        long = self._by_cohort(releases.with_known_estimates(rows, self.model, self.labels))
-        last = long.filter(pl.col(WINDOW) == len(windows) - 1)
-        self._table_chunks.put(_EARLY, performance.label_free(last, self.model))
+        by_cohort = self._by_cohort(releases.with_known_estimates(rows, self.model, self.labels))
+        last = by_cohort.filter(pl.col(WINDOW) == len(windows) - 1)
+        self._table_chunks.put(_LABEL_FREE, performance.label_free(last, self.model))
         timeline = None
         if self.proxies:
             timeline = self.proxies.advance(windows, [as_batch(rows, self.proxies.model.features)])
-        if (guard := self._guards[_EARLY]).limits:
-            guard.advance(
+        if (boundaries := self._boundaries[_LABEL_FREE]).limits:
+            boundaries.advance(
                 windows,
-                performance.label_free(self._thick(_EARLY, long, windows), self.model),
+                performance.label_free(self._pool_thin_cohorts(_LABEL_FREE, by_cohort, windows), self.model),
                 self.state.cohort_index,
             )
-        self._keep_cohort_index(windows, long)
+        self._retire_cohorts(windows, by_cohort)
         return timeline
 
     def score_labelled(self, windows: Windows, rows: pl.DataFrame) -> Timeline:
         """Takes windows whose labels have matured, with all their rows."""
         assert self.labels
         rows = self._layer.completed(rows)
-        long, labelled = self._by_cohort(rows), pl.all_horizontal(pl.col(PREDICTED, LABEL).is_not_null())
-        last = long.filter(pl.col(WINDOW) == len(windows) - 1)
+        by_cohort = self._by_cohort(rows)
+        labelled = pl.all_horizontal(pl.col(PREDICTED, LABEL).is_not_null())
+        last = by_cohort.filter(pl.col(WINDOW) == len(windows) - 1)
         self._table_chunks.put(
-            _SCORED,
+            _LABELLED,
             gauges.scored_table(releases.with_known_estimates(last, self.model, self.labels), self.model),
         )
-        if (guard := self._guards[_SCORED]).limits:
-            table = gauges.scored_table(self._thick(_SCORED, long.filter(labelled), windows), self.model)
-            whole = performance.estimated(long, self.model)
+        if (boundaries := self._boundaries[_LABELLED]).limits:
+            table = gauges.scored_table(
+                self._pool_thin_cohorts(_LABELLED, by_cohort.filter(labelled), windows), self.model
+            )
+            whole = performance.estimated(by_cohort, self.model)
             gaps = [
                 (pl.col(name) - pl.col(name + "_right")).alias(SELECTION + name.removeprefix(ESTIMATED))
                 for name in whole.columns[len(CELL) :]
             ]
-            guard.advance(
+            boundaries.advance(
                 windows, table.join(whole, CELL, how="left").with_columns(gaps), self.state.cohort_index
             )
         expectation, chunks = self._expectation, []
@@ -189,7 +202,7 @@ class OutcomeMonitor:
             self.state.trials.advance(
                 windows, releases.losses(rows, self.model), self.labels.approved_releases
             )
-        self._diagnose(windows, long.filter(labelled) if chunks else None)
+        self._diagnose(windows, by_cohort.filter(labelled) if chunks else None)
         self.state.windows += len(windows)
         return timeline
 
@@ -205,19 +218,24 @@ class OutcomeMonitor:
 
     def snapshot(self) -> Snapshot:
         samples: list[Sample] = []
+        status = UNKNOWN_STATUS
         if self.labels:
             raw = self.labels.snapshot()
-            samples += self._layer.snapshot(
-                replace(raw, episodes=tuple(map(self._tell, raw.episodes)))
-            ).samples
+            diagnosed = tuple(map(self._with_diagnosis, raw.episodes))
+            of_labels = self._layer.snapshot(replace(raw, episodes=diagnosed))
+            samples += of_labels.samples
+            status = of_labels.status
         if self._proxy and self.proxies:
-            samples += self._proxy.snapshot(self.proxies.snapshot()).samples
-        for guard in self._guards.values():
-            samples += guard.samples(self.state.cohort_index, self.state.activity.retired)
+            of_proxies = self._proxy.snapshot(self.proxies.snapshot())
+            samples += of_proxies.samples
+            status = status.with_effects_of(of_proxies.status)
+        for boundaries in self._boundaries.values():
+            status = status.with_members(boundaries.members(self.state.cohort_index))
+            samples += boundaries.samples(self.state.cohort_index, self.state.activity.retired)
         samples += [sample for each in self.state.trials.comparisons(self.model) for sample in each.samples()]
         readings = [
             sample
-            for name, read in ((_SCORED, gauges.scored_samples), (_EARLY, gauges.label_free_samples))
+            for name, read in ((_LABELLED, gauges.scored_samples), (_LABEL_FREE, gauges.label_free_samples))
             if name in self._table_chunks.frames
             for sample in read(self._table_chunks.frames[name], self.model, self.state.cohort_index)
         ]
@@ -226,20 +244,21 @@ class OutcomeMonitor:
             *readings[:room],
             Sample(catalog.SERIES_DROPPED, (self.model.name,), len(readings[room:])),
         ]
-        return Snapshot(tuple(merged(samples)), (), pl.DataFrame())
+        return Snapshot(tuple(merged(samples)), (), pl.DataFrame(), status)
 
     def take_episodes(self) -> list[Episode]:
         ended = self.labels.take_episodes() if self.labels else []  # by a change of config
-        episodes = self._layer.episodes([*self._changed.values(), *map(self._tell, ended)])
+        episodes = self._layer.episodes([*self._changed.values(), *map(self._with_diagnosis, ended)])
         if self._proxy and self.proxies:
             episodes += self._proxy.episodes(self.proxies.take_episodes())
-        for guard in self._guards.values():
-            episodes, guard.changed = episodes + guard.changed, []
+        for boundaries in self._boundaries.values():
+            episodes += boundaries.changed
+            boundaries.changed = []
         self._changed = {}
         return list({each.id: each for each in episodes}.values())
 
     def save(self, *, monitors: bool) -> dict[str, bytes]:
-        self.state.standings = [guard.standing for guard in self._guards.values()]
+        """The checkpoint's parts. Those of the two monitors are left out unless `monitors` is set."""
         parts = {STATE: codec.encode(self.state)}
         for prefix, monitor in ((LABELS_PREFIX, self.labels), (_PROXIES_PREFIX, self.proxies)):
             if monitor and monitors:
@@ -249,100 +268,99 @@ class OutcomeMonitor:
     def _by_cohort(self, rows: pl.DataFrame) -> pl.DataFrame:
         return performance.by_cohort(rows.drop(ID, strict=False), self.state.cohort_index, self.model)
 
-    def _keep_cohort_index(self, windows: Windows, long: pl.DataFrame) -> None:
-        """Retires and vacates the cohorts of the gauges and the boundaries, as a monitor does its own."""
+    def _retire_cohorts(self, windows: Windows, by_cohort: pl.DataFrame) -> None:
+        """Notes which cohorts had rows, and retires those that have stopped."""
         state, cohort_index = self.state, self.state.cohort_index
         rows = np.zeros((len(windows), len(cohort_index)))
-        np.add.at(rows, (long[WINDOW].to_numpy(), long[COHORT].to_numpy()), 1)
+        np.add.at(rows, (by_cohort[WINDOW].to_numpy(), by_cohort[COHORT].to_numpy()), 1)
         cohort_index.attend(rows)
-        rows = rows.clip(max=1)
-        state.activity.follow(
-            self.model,
-            cohort_index,
-            rows,
-            Exemptions.of((), windows, cohort_index, state.activity.away(rows)),
-        )
+        exemptions = Exemptions.of((), windows, cohort_index, state.activity.away(rows))
+        state.activity.follow(self.model, cohort_index, rows, exemptions)
         state.foreseen += len(windows)
         if state.foreseen % LOCAL_PERIOD < len(windows):
-            freed = cohort_index.vacate(
-                self.model, state.activity.quiet, state.activity.retired, np.ones(len(cohort_index), bool)
-            )
-            state.activity.retired |= freed
-            state.recent_labels.sums[freed[: len(state.recent_labels.sums)]] = 0
-            for name in (
-                {_SCORED, f"thin/{_EARLY}", f"thin/{_SCORED}"} & self._table_chunks.frames.keys()
-                if freed.any()
-                else ()
-            ):
-                frame = self._table_chunks.frames[name]
-                self._table_chunks.put(name, frame.filter(~freed[frame[COHORT].to_numpy()]))
-        for guard in self._guards.values():
-            guard.retire(state.activity.retired, int(windows.ends[-1]))
+            self._evict_cohorts()
+        for boundaries in self._boundaries.values():
+            boundaries.retire(state.activity.retired, int(windows.ends[-1]))
 
-    def _thick(self, name: str, rows: pl.DataFrame, windows: Windows) -> pl.DataFrame:
+    def _evict_cohorts(self) -> None:
+        state = self.state
+        evictable = np.ones(len(state.cohort_index), bool)  # no baseline refers to these positions
+        evicted = state.cohort_index.vacate(
+            self.model, state.activity.quiet, state.activity.retired, evictable
+        )
+        if not evicted.any():
+            return
+        state.reset(evicted)
+        for name in (_LABELLED, f"thin/{_LABEL_FREE}", f"thin/{_LABELLED}"):
+            table = self._table_chunks.frames.get(name)
+            if table is not None:
+                self._table_chunks.put(name, table.filter(~evicted[table[COHORT].to_numpy()]))
+
+    def _pool_thin_cohorts(self, name: str, rows: pl.DataFrame, windows: Windows) -> pl.DataFrame:
+        """The rows that are enough to check a boundary on. The others are stored for later windows."""
         shape = len(windows), len(self.state.cohort_index)
         ready, thin = merge_thin(rows, self._table_chunks.frames.get(f"thin/{name}"), shape)
         self._table_chunks.put(f"thin/{name}", thin)
         return ready
 
     def _diagnose(self, windows: Windows, rows: pl.DataFrame | None) -> None:
-        """Each episode is judged as of the window that raised it."""
+        """Diagnoses each new or risen episode from the labels up to the window that raised it."""
         assert self.labels
-        state, expectation, done = self.state, self._expectation, 0
-        changed = [each for each in self.labels.take_episodes() if each.kind == "drift"]
+        state, expectation = self.state, self._expectation
+        changed = [episode for episode in self.labels.take_episodes() if episode.kind == "drift"]
         if expectation and rows is not None:
             ends = [instant(end) for end in windows.ends.tolist()]
-            for episode in sorted(changed, key=lambda each: each.raised_at):
-                if not any((each.id, each.level) == (episode.id, episode.level) for each in state.told):
-                    end = max(done, 1, int(np.sum([each <= episode.raised_at for each in ends])))
-                    state.recent_labels.add(rows, done, done := end, expectation, len(state.cohort_index))
-                    state.told = [
-                        *(each for each in state.told if each.id != episode.id),
-                        self._judge(episode),
-                    ]
-            state.recent_labels.add(rows, done, len(windows), expectation, len(state.cohort_index))
-        self._changed |= {each.id: self._tell(each) for each in changed}
+            added = 0  # the windows that `recent_labels` has taken in
+            for episode in sorted(changed, key=lambda episode: episode.raised_at):
+                if any((known.id, known.level) == (episode.id, episode.level) for known in state.told):
+                    continue
+                until = max(added, 1, sum(end <= episode.raised_at for end in ends))
+                state.recent_labels.add(rows, added, until, expectation, len(state.cohort_index))
+                added = until
+                others = [known for known in state.told if known.id != episode.id]
+                state.told = [*others, self._diagnosed(episode)]
+            state.recent_labels.add(rows, added, len(windows), expectation, len(state.cohort_index))
+        self._changed |= {each.id: self._with_diagnosis(each) for each in changed}
         ended = {each.id for each in changed if each.resolved_at}
         state.told = [each for each in state.told if each.id not in ended]
 
-    def _judge(self, episode: Episode) -> Episode:
+    def _diagnosed(self, episode: Episode) -> Episode:
         assert self._expectation and self.model.label and self.labels
         cohort_index, cohorts = self.state.cohort_index, episode.cohorts
-        named = [at for at in map(cohort_index.find, cohorts) if at is not None] or [0]
-        cohort, peers = (
-            named[0],
-            [at for at in named if cohort_index.splits[at] == cohort_index.splits[named[0]]],
-        )
-        # Of a change everywhere, chance decides which cohort is first to raise a level.
+        named = [position for position in map(cohort_index.find, cohorts) if position is not None] or [0]
+        cohort = named[0]
+        peers = [
+            position for position in named if cohort_index.splits[position] == cohort_index.splits[cohort]
+        ]
+        # When all cohorts change, chance decides which of them is the first to raise a level.
         if cohort and self.state.recent_labels.is_broad(peers):
             cohort, cohorts = 0, [ALL, *cohorts]
-        verdict = self.state.recent_labels.verdict(cohort, self._expectation, self.model)
+        found = self.state.recent_labels.diagnose(cohort, self._expectation, self.model)
         column = self.model.label.column
         facts = {
             "cohort": cohorts[0],
-            "text": verdict.text,
-            "public_text": verdict.public_text or verdict.text,
-            "observed": verdict.observed,
-            "expected": verdict.expected,
+            "text": found.text,
+            "public_text": found.public_text or found.text,
+            "observed": found.observed,
+            "expected": found.expected,
         }
         finding = episode.evidence[0].model_copy(update={"feature": column, "histogram": None, **facts})
-        judged = episode.model_copy(
+        diagnosed = episode.model_copy(
             update={
-                "diagnosis": verdict.diagnosis,
+                "diagnosis": found.diagnosis,
                 "cohorts": cohorts,
                 "features": [column],
                 "evidence": [finding],
                 "public_cohorts": disclosure.public_cohorts(self.model, self.labels.cohort_index, cohorts),
-                "next_step": wording.NEXT_STEPS[verdict.diagnosis]
-                if episode.level > 1
-                else episode.next_step,
+                "next_step": wording.NEXT_STEPS[found.diagnosis] if episode.level > 1 else episode.next_step,
             }
         )
-        return summarised(judged)
+        return summarised(diagnosed)
 
-    def _tell(self, episode: Episode) -> Episode:
-        told = next((each for each in self.state.told if each.id == episode.id), episode)
-        return told.model_copy(update=episode.model_dump(include={"resolved_at", "resolution"}))
+    def _with_diagnosis(self, episode: Episode) -> Episode:
+        """An episode of the labels' monitor, with the diagnosis that it was given when it was raised."""
+        diagnosed = next((known for known in self.state.told if known.id == episode.id), episode)
+        return diagnosed.model_copy(update=episode.model_dump(include={"resolved_at", "resolution"}))
 
 
 def retired_state(state: bytes) -> bytes:
@@ -350,5 +368,5 @@ def retired_state(state: bytes) -> bytes:
     return codec.encode(replace(codec.decode(OutcomeState, state), told=[], standings=[]))
 
 
-def _under(prefix: str, parts: Mapping[str, bytes]) -> dict[str, bytes]:
+def _parts_under(prefix: str, parts: Mapping[str, bytes]) -> dict[str, bytes]:
     return {name.removeprefix(prefix): part for name, part in parts.items() if name.startswith(prefix)}

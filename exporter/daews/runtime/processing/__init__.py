@@ -1,1 +1,1 @@
-"""The way out of the journal: closes windows, runs them through the monitors, and commits."""
+"""Takes closed windows from the journal through the monitors, and commits the results."""

@@ -1,4 +1,4 @@
-"""A model's journal as its closer sees it: which entries wait, and what becomes of their rows."""
+"""Keeps track of the entries that wait in a journal, and takes out the rows of closing windows."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
@@ -19,11 +19,11 @@ from daews.windows.schedules.position import DueWindows
 # An entry of one row is mostly Arrow's schema, so small entries are merged while they wait.
 _SMALL_BYTES = 128 * 1024
 _MERGE_AT = 200
-_PAGE_BYTES = 7 * 1024 * 1024  # about what the engine takes at a time; smaller pages cost more CPU
+_PAGE_BYTES = 7 * 1024 * 1024  # about what a monitor takes at a time; smaller pages cost more CPU
 _PAGE_ENTRIES = 500
 
 
-class _Held(NamedTuple):
+class _WaitingEntry(NamedTuple):
     rows: int
     earliest: int
     size: int
@@ -36,67 +36,73 @@ class _Held(NamedTuple):
 
 
 class JournalReader:
-    """Changes go into a `Step`. If that is not committed, the backlog must be thrown away."""
+    """Changes go into a `Commit`. If that is not stored, the reader must be thrown away."""
 
     def __init__(self, store: Store, model: str) -> None:
         self._store, self._model = store, model
-        self._held: dict[int, _Held] = {}  # in journal order
+        self._waiting: dict[int, _WaitingEntry] = {}  # in journal order
         self._small_since_merge = 0
-        self._scored = ScoredIds(store, model)
+        self._scored_ids = ScoredIds(store, model)
 
-    def hold(self, number: int, times: Ints, size: int, arrived_at: int) -> None:
-        self._held[number] = _Held(len(times), int(times.min()) if len(times) else 0, size, arrived_at)
+    def add(self, number: int, times: Ints, size: int, arrived_at: int) -> None:
+        self._waiting[number] = _WaitingEntry(
+            len(times), int(times.min()) if len(times) else 0, size, arrived_at
+        )
         self._small_since_merge += size < _SMALL_BYTES
 
-    def drop(self, numbers: Iterable[int], step: Commit) -> None:
+    def drop(self, numbers: Iterable[int], commit: Commit) -> None:
         for number in numbers:
-            step.removed.append(number)
-            step.freed_bytes += self._held.pop(number).size
+            commit.removed.append(number)
+            commit.freed_bytes += self._waiting.pop(number).size
 
-    def take(self, closing: DueWindows, step: Commit) -> Iterator[pl.DataFrame]:
+    def take(self, due: DueWindows, commit: Commit) -> Iterator[pl.DataFrame]:
         """The rows of the closing windows, in arrival order. Later rows stay in the journal."""
-        rows_before, touched = 0, {}
-        for number, held in self._held.items():
-            if held.rows and closing.touches(held.earliest, rows_before):
+        touched: dict[int, int] = {}  # by entry, the number of rows ahead of it in the journal
+        rows_before = 0
+        for number, entry in self._waiting.items():
+            if entry.rows and due.touches(entry.earliest, rows_before):
                 touched[number] = rows_before
-            rows_before += held.rows
-        count, is_timed = len(closing.windows), closing.rows_each is None
+            rows_before += entry.rows
+        count = len(due.windows)
+        is_timed = due.rows_each is None
         for numbers, batch in self._read(list(touched)):
-            places = closing.place(batch[TIME].to_numpy(), touched[numbers[0]])
-            later, inside = places >= count, (places >= 0) & (places < count)
-            self._replace(numbers, batch.filter(later), step)
-            placed = batch.with_columns(pl.Series(WINDOW, places, pl.Int64))
+            positions = due.place(batch[TIME].to_numpy(), touched[numbers[0]])
+            later, inside = positions >= count, (positions >= 0) & (positions < count)
+            self._replace(numbers, batch.filter(later), commit)
+            placed = batch.with_columns(pl.Series(WINDOW, positions, pl.Int64))
             placed = placed if inside.all() else placed.filter(inside)
-            if is_timed and (repeated := self._scored.repeats(placed, int(closing.windows.starts[0]))).any():
+            if is_timed and (repeated := self._scored_ids.repeats(placed, int(due.windows.starts[0]))).any():
                 placed = placed.filter(~repeated)
-                step.duplicates += int(repeated.sum())
+                commit.duplicates += int(repeated.sum())
             if len(placed):
                 yield placed
         if is_timed:
-            self._scored.save(int(closing.windows.ends[-1]), closing.oldest, step)
-        self.drop((n for n in touched if n in self._held and n not in step.rewritten), step)
+            self._scored_ids.save(int(due.windows.ends[-1]), due.oldest, commit)
+        used_up = [number for number in touched if number in self._waiting and number not in commit.rewritten]
+        self.drop(used_up, commit)
 
-    def merge_small(self, step: Commit) -> None:
+    def merge_small(self, commit: Commit) -> None:
+        """Joins neighbouring small entries, once enough of them have gathered."""
         if self._small_since_merge < _MERGE_AT:
             return
-        runs = groupby(self._held, key=lambda number: self._held[number].may_merge)
+        runs = groupby(self._waiting, key=lambda number: self._waiting[number].may_merge)
         for run in [list(numbers) for is_small, numbers in runs if is_small]:
             if len(run) > 1:
                 for numbers, batch in self._read(run):
-                    self._replace(numbers, batch, step)
+                    self._replace(numbers, batch, commit)
         self._small_since_merge = 0
 
-    def _replace(self, numbers: Sequence[int], batch: pl.DataFrame, step: Commit) -> None:
+    def _replace(self, numbers: Sequence[int], batch: pl.DataFrame, commit: Commit) -> None:
         """Puts `batch` in the place of these entries, under the first one's number."""
         if batch.is_empty():
-            self.drop(numbers, step)
+            self.drop(numbers, commit)
             return
-        first, old = numbers[0], self._held[numbers[0]]
-        entry = step.rewritten[first] = JournalEntry.of(batch, old.arrived_at)
-        self.drop(numbers[1:], step)
-        step.removed.append(first)
-        step.freed_bytes += old.size - entry.size
-        self.hold(first, batch[TIME].to_numpy(), entry.size, entry.arrived_at)
+        first, old = numbers[0], self._waiting[numbers[0]]
+        entry = commit.rewritten[first] = JournalEntry.of(batch, old.arrived_at)
+        self.drop(numbers[1:], commit)
+        commit.removed.append(first)
+        commit.freed_bytes += old.size - entry.size
+        self.add(first, batch[TIME].to_numpy(), entry.size, entry.arrived_at)
 
     def _read(self, numbers: Sequence[int]) -> Iterator[tuple[list[int], pl.DataFrame]]:
         for page in self._pages(numbers):
@@ -106,7 +112,8 @@ class JournalReader:
         pages: list[list[int]] = []
         used = 0
         for number in numbers:
-            used += (size := self._held[number].size)
+            size = self._waiting[number].size
+            used += size
             if not pages or used > _PAGE_BYTES or len(pages[-1]) == _PAGE_ENTRIES:
                 pages.append([])
                 used = size

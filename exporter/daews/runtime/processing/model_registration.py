@@ -1,4 +1,4 @@
-"""Keeps the store's lineup in step with this replica's config, and claims models accordingly."""
+"""Keeps the store's model registry in step with this replica's config, and holds the models' leases."""
 
 import logging
 import socket
@@ -17,7 +17,7 @@ from daews.store.leases import open_claims
 from daews.store.model_registry import RegisteredModel
 from daews.telemetry.events import announce
 
-_PATIENCE_SECONDS = 15  # for a replica with newer settings to claim its models, or to come back
+_TAKEOVER_SECONDS = 15  # for a replica with newer settings to take the leases, or to come back
 
 log = logging.getLogger(__name__)
 
@@ -32,10 +32,10 @@ class ModelRegistration:
         self._wanted: Mapping[str, RegisteredModel] = {}
         self._sha256 = ""
         self._leaving: set[str] = set()  # not in this config; they retire once no replica serves them
-        self._disputed: dict[str, float] = {}  # since when this replica has closed them by other settings
+        self._outdated_since: dict[str, float] = {}  # for leased models whose registered settings differ
 
-    def enrol(self, loaded_config: LoadedConfig, trigger: str) -> list[str]:
-        """Lists and audits a config. Gives the models that it, or a config before it, has removed."""
+    def register(self, loaded_config: LoadedConfig, trigger: str) -> list[str]:
+        """Registers and audits a config. Returns the models that it, or a config before it, has removed."""
         with self._lock:
             with self._store.reading() as connection:
                 self._metrics_cache.track(
@@ -48,7 +48,7 @@ class ModelRegistration:
                     for name in before.keys()
                     & self._metrics_cache.statuses.keys() - loaded_config.listings.keys()
                 }
-                leaving = _dropped(others, before, loaded_config)
+                leaving = _removed_by(others, before, loaded_config)
                 changes = _changes(before, loaded_config, leaving)
                 if trigger != "start" or (before and any(changes.values())):
                     detail = {"trigger": trigger, "host": socket.gethostname(), **changes}
@@ -56,15 +56,19 @@ class ModelRegistration:
                         connection, SYSTEM, "config.loaded", subject=loaded_config.sha256, detail=detail
                     )
             self._leaving = {*self._leaving, *self._wanted, *leaving} - loaded_config.listings.keys()
-            self._wanted, self._sha256, self._disputed = loaded_config.listings, loaded_config.sha256, {}
+            self._wanted, self._sha256, self._outdated_since = (
+                loaded_config.listings,
+                loaded_config.sha256,
+                {},
+            )
             self._leases.serve(
                 {name: self._metrics_cache.statuses[name].number for name in loaded_config.listings}
             )
-            gone = (name for name, each in others.items() if each.retired or name in self._leaving)
+            gone = (name for name, entry in others.items() if entry.retired or name in self._leaving)
             return sorted(name for name in gone if name == parent_of(name))
 
     def renew(self) -> None:
-        """Call it every second or so."""
+        """Renews the leases, and retires removed models. Call it about once a second."""
         with self._lock:
             before = self._metrics_cache.closing
             try:
@@ -83,24 +87,25 @@ class ModelRegistration:
                 log.info(
                     "%s: %s closes its windows", name, "another process" if name in before else "this process"
                 )
-            self._settle(outdated & closing)
+            self._take_over(outdated & closing)
             self._retire()
 
     def release(self) -> None:
         with self._lock:
             self._leases.release()
 
-    def _settle(self, disputed: set[str]) -> None:
-        """No replica with the listed settings has come for these, as after a rollout that was undone."""
+    def _take_over(self, outdated: set[str]) -> None:
+        """Registers this replica's settings if none with the registered ones comes, as after a rollback."""
         now = time.monotonic()
-        self._disputed = {name: self._disputed.get(name, now) for name in disputed}
-        if due := [name for name, since in self._disputed.items() if now - since >= _PATIENCE_SECONDS]:
+        self._outdated_since = {name: self._outdated_since.get(name, now) for name in outdated}
+        if due := [name for name, since in self._outdated_since.items() if now - since >= _TAKEOVER_SECONDS]:
             with self._store.writing() as connection:
                 model_registry.enrol(connection, {name: self._wanted[name] for name in due}, clock.now())
                 detail = {"trigger": "takeover", "host": socket.gethostname(), "changed": sorted(due)}
                 audit.append(connection, SYSTEM, "config.loaded", subject=self._sha256, detail=detail)
 
     def _retire(self) -> None:
+        """Retires the removed models that no replica serves any longer."""
         if gone := self._leases.unserved(
             {name: self._metrics_cache.statuses[name].number for name in self._leaving}
         ):
@@ -111,16 +116,19 @@ class ModelRegistration:
             log.info("retired, as no longer in the config: %s", ", ".join(sorted(gone)))
 
 
-def _dropped(
+def _removed_by(
     others: Mapping[str, RegisteredModel], before: Mapping[str, RegisteredModel], loaded_config: LoadedConfig
 ) -> set[str]:
-    """A config follows on from one at its path, or with a model in common. Others only share the store."""
-    files = {each.file for each in loaded_config.listings.values()}
+    """The registered models that this config has removed.
+
+    A config succeeds one at its own path, or one with a model in common. Other configs only share the store.
+    """
+    files = {entry.file for entry in loaded_config.listings.values()}
     digests = {before[name].sha256 for name in before.keys() & loaded_config.listings.keys()}
     return {
         name
-        for name, each in others.items()
-        if not each.retired and (each.file in files or each.sha256 in digests)
+        for name, entry in others.items()
+        if not entry.retired and (entry.file in files or entry.sha256 in digests)
     }
 
 

@@ -1,4 +1,4 @@
-"""The work behind the routes: watches the store, claims models, and keeps a closer running for each."""
+"""The sidecar's background threads, which poll the store, hold the leases and run the window processors."""
 
 import logging
 import threading
@@ -19,7 +19,7 @@ from daews.store.maintenance import retention
 from daews.store.status import register
 
 _TICK_SECONDS = 0.2
-_CLOSING_THREADS = 3
+_PROCESSING_THREADS = 3
 _OPENING_THREADS = 2  # apart, since opening a model may mean a long fit
 
 log = logging.getLogger(__name__)
@@ -32,21 +32,20 @@ class Supervisor:
         metrics_cache: MetricsCache,
         journal_writer: JournalWriter,
         token_cache: TokenCache,
-        keep: int,
+        retention_period: int,
     ) -> None:
-        self._store, self._metrics_cache, self._journal_writer, self._retention = (
-            store,
-            metrics_cache,
-            journal_writer,
-            keep,
-        )
+        self._store = store
+        self._metrics_cache = metrics_cache
+        self._journal_writer = journal_writer
+        self._retention = retention_period
         self._registration = ModelRegistration(store, metrics_cache)
         self._workers: Mapping[str, Worker] = {}
-        self._dispatching, self._refreshing = threading.Lock(), threading.Lock()
-        self._pool = ThreadPoolExecutor(_CLOSING_THREADS, "daews-closer")
-        self._opening = ThreadPoolExecutor(_OPENING_THREADS, "daews-opener")
+        self._dispatch_lock = threading.Lock()
+        self._refresh_lock = threading.Lock()
+        self._processing_pool = ThreadPoolExecutor(_PROCESSING_THREADS, "daews-processor")
+        self._opening_pool = ThreadPoolExecutor(_OPENING_THREADS, "daews-opener")
         self._ticker = clock.Ticker()
-        self._down_since: int | None = None
+        self._store_down_since: int | None = None
         self._stopping, self._woken = threading.Event(), threading.Event()
         self._threads = [
             threading.Thread(target=self._repeat, args=job, name=f"daews-{job[0]}", daemon=True)
@@ -55,7 +54,7 @@ class Supervisor:
                 ("watchdog", store.check, _TICK_SECONDS, self._stopping),
                 ("tokens", token_cache.refresh, 1, self._stopping),
                 ("memory", memory.release_freed, 1, self._stopping),
-                ("retention", self._tidy, 60, self._stopping),
+                ("retention", self._prune, 60, self._stopping),
                 ("reading", self._tick, _TICK_SECONDS, self._woken),
             )
         ]
@@ -67,14 +66,14 @@ class Supervisor:
         unchanged: Collection[str] = (),
         proceed: Callable[[], None] = lambda: None,
     ) -> list[str]:
-        """Opens all models but the `unchanged`, and changes over to them. Gives the names of removed ones.
+        """Opens all models but the `unchanged`, and changes over to them. Returns the names of removed ones.
 
         If it raises, as for a bad reference or when `proceed` does, the models go on as they were.
-        It returns once the gauges are there, so that no scrape sees an incident missing.
+        It returns once the gauges are there, so that no scrape misses an open episode.
         """
         register(self._store, loaded_config.listings)
-        workers = {name: each for name, each in self._workers.items() if parent_of(name) in unchanged}
-        replaced = [each for name, each in self._workers.items() if name not in workers]
+        workers = {name: worker for name, worker in self._workers.items() if parent_of(name) in unchanged}
+        replaced = [worker for name, worker in self._workers.items() if name not in workers]
         wanted = list(openers(self._store, loaded_config))
 
         def open_those(which: Callable[[str], bool]) -> None:
@@ -83,15 +82,17 @@ class Supervisor:
                     proceed()
                     workers[model.name] = Worker(self._store, model, self._metrics_cache, opener)
 
-        open_those(lambda name: name not in self._workers)  # new models, for whose fit nobody waits
-        with self._holding(replaced):  # or their state would move on while it is being read
+        open_those(
+            lambda name: name not in self._workers
+        )  # new models first, so that their fit stops no other
+        with self._suspending(replaced):  # or their state would move on while it is being read
             open_those(lambda _: True)
-            removed = self._registration.enrol(loaded_config, trigger)
+            removed = self._registration.register(loaded_config, trigger)
             self._metrics_cache.serve(loaded_config.models, loaded_config.listings)
             self._workers = workers
         for worker in replaced:
-            worker.stand_down()
-        self._start([worker for worker in workers.values() if worker.held])
+            worker.drop_processor()
+        self._start([worker for worker in workers.values() if worker.suspended])
         return removed
 
     def start(self) -> None:
@@ -100,16 +101,17 @@ class Supervisor:
             thread.start()
 
     @contextmanager
-    def _holding(self, workers: Collection[Worker]) -> Iterator[None]:
-        with self._dispatching:
+    def _suspending(self, workers: Collection[Worker]) -> Iterator[None]:
+        """Waits for these workers to finish, and gives them no more work unless the block fails."""
+        with self._dispatch_lock:
             for worker in workers:
-                worker.held = True
+                worker.suspended = True
         try:
             wait([worker.running for worker in workers if worker.running])
             yield
         except BaseException:
             for worker in workers:
-                worker.held = False
+                worker.suspended = False
             raise
 
     def _start(self, workers: Iterable[Worker]) -> None:
@@ -119,8 +121,8 @@ class Supervisor:
             with suppress(StoreError):
                 if worker.model.name in self._metrics_cache.closing:
                     worker.run(lambda _: False)
-            worker.held = False
-        with suppress(StoreError), self._refreshing:
+            worker.suspended = False
+        with suppress(StoreError), self._refresh_lock:
             self._metrics_cache.refresh()
         memory.release_garbage()
 
@@ -131,61 +133,63 @@ class Supervisor:
         for thread in self._threads:
             if thread.is_alive():
                 thread.join()
-        self._pool.shutdown(cancel_futures=True)
-        self._opening.shutdown(cancel_futures=True)
+        self._processing_pool.shutdown(cancel_futures=True)
+        self._opening_pool.shutdown(cancel_futures=True)
         self._registration.release()
 
-    def _repeat(self, use: str, job: Callable[[], None], seconds: float, wake: threading.Event) -> None:
+    def _repeat(self, activity: str, job: Callable[[], None], seconds: float, wake: threading.Event) -> None:
+        """Runs a job until the supervisor stops, and reports whether it could reach the store."""
         while not self._stopping.is_set():
             try:
                 job()
-                self._metrics_cache.report(use, None)
+                self._metrics_cache.report(activity, None)
             except StoreError as error:
-                self._metrics_cache.report(use, error)
+                self._metrics_cache.report(activity, error)
                 wake.wait(min(seconds, 1))
                 continue
             except Exception:
-                log.exception("background work (%s) failed", use)
+                log.exception("background work (%s) failed", activity)
             wake.wait(seconds)
 
-    def _tidy(self) -> None:
+    def _prune(self) -> None:
         retention.prune(self._store, clock.now(), self._retention)
 
     def _tick(self) -> None:
+        """Reads the store's status, and runs each idle worker whose lease this replica holds."""
         self._woken.clear()
-        # In this order, every row stamped before a model's horizon is in the journal that is then read.
+        # In this order, every row stamped before a model's settled time is in the journal that is then read.
         now, disturbances = self._ticker.tick()
         workers = list(self._workers.values())
-        horizons = [self._journal_writer.settled_until(worker.model.name, now) for worker in workers]
+        settled_times = [self._journal_writer.settled_until(worker.model.name, now) for worker in workers]
         for worker in workers:
             worker.disturbances += disturbances
-        if not self._metrics_cache.store_up and self._down_since is None:
-            self._down_since = now
-        with self._refreshing:
+        if not self._metrics_cache.store_up and self._store_down_since is None:
+            self._store_down_since = now
+        with self._refresh_lock:
             self._metrics_cache.refresh()
         self._journal_writer.check_store()
-        if self._down_since is not None:
+        if self._store_down_since is not None:
             for worker in workers:
-                worker.disturbances.append(clock.Stall(self._down_since, now))
+                worker.disturbances.append(clock.Stall(self._store_down_since, now))
             if self._metrics_cache.store_up:
-                self._down_since = None
-        with self._dispatching:
-            for worker, horizon in zip(workers, horizons, strict=True):
-                if worker.held or (worker.running and not worker.running.done()):
+                self._store_down_since = None
+        with self._dispatch_lock:
+            for worker, complete_until in zip(workers, settled_times, strict=True):
+                if worker.suspended or (worker.running and not worker.running.done()):
                     continue
                 if worker.model.name not in self._metrics_cache.closing:
-                    worker.stand_down()
+                    worker.drop_processor()
                 else:
-                    self._dispatch(worker, horizon)
+                    self._dispatch(worker, complete_until)
 
-    def _dispatch(self, worker: Worker, horizon: int) -> None:
+    def _dispatch(self, worker: Worker, complete_until: int) -> None:
         last_entry = self._metrics_cache.statuses[worker.model.name].last_entry
         if not worker.is_due(last_entry):
             return
         disturbances, worker.disturbances = worker.disturbances, []
-        pool = self._pool if worker.processor else self._opening
+        pool = self._processing_pool if worker.processor else self._opening_pool
         worker.running = pool.submit(
-            worker.run, lambda processor: processor.advance(last_entry, horizon, disturbances)
+            worker.run, lambda processor: processor.advance(last_entry, complete_until, disturbances)
         )
         worker.running.add_done_callback(self._wake_if_closed)
 

@@ -97,7 +97,7 @@ class ScheduledWindows(WindowSource):
     def start(self) -> None:
         for header in log.headers(self._store, self._model.name, 0, self._admitted):
             times = decode_times(header.number, header.times)
-            self._journal_reader.hold(header.number, times, header.size, header.arrived_at)
+            self._journal_reader.add(header.number, times, header.size, header.arrived_at)
             if flushes.is_flush(header):
                 self._note_flush(header)
             else:
@@ -141,7 +141,7 @@ class ScheduledWindows(WindowSource):
         """Tells the schedule of the journal's new entries."""
         for header in log.headers(self._store, self._model.name, self._admitted, last_entry):
             times = decode_times(header.number, header.times)
-            self._journal_reader.hold(header.number, times, header.size, header.arrived_at)
+            self._journal_reader.add(header.number, times, header.size, header.arrived_at)
             if flushes.is_flush(header):
                 self._note_flush(header)
                 continue

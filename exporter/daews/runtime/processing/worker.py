@@ -1,4 +1,4 @@
-"""One closer, and what happens when it fails."""
+"""Runs one window processor, and opens it again after a failure."""
 
 import logging
 import time
@@ -30,7 +30,7 @@ log = logging.getLogger(__name__)
 
 
 class Worker:
-    """Runs on one pool thread at a time."""
+    """A worker runs on one pool thread at a time."""
 
     def __init__(
         self, store: Store, model: Model, metrics_cache: MetricsCache, opener: Callable[[], WindowProcessor]
@@ -42,15 +42,15 @@ class Worker:
         self.running: Future[bool] | None = None
         self.disturbances: list[clock.ClockStep | clock.Stall] = []
         self.retry_at = 0.0
-        self.held = True  # gets no work: it has yet to start, or a reload is replacing it
+        self.suspended = True  # gets no work: it has yet to start, or a reload is replacing it
         self._last_entry: int | None = None
         self._looked_at = self._busy_at = 0.0
         self._failures = 0
         self._failed_to_open = False
-        self._use = f"closing {model.name}"
+        self._activity = f"closing {model.name}"
 
     def is_due(self, last_entry: int) -> bool:
-        """With no new rows and long windows, once a second is enough; forty such models then cost little."""
+        """Whether to run now. With long windows and no new rows, once a second is enough, and saves CPU."""
         now = time.monotonic()
         if last_entry != self._last_entry or 0 < self.model.window.micros < MINUTE:
             self._last_entry, self._busy_at = last_entry, now
@@ -60,20 +60,21 @@ class Worker:
         self._looked_at = now
         return True
 
-    def stand_down(self) -> None:
+    def drop_processor(self) -> None:
+        """Frees the window processor, once another replica or worker has taken its place."""
         self.processor = None
         self.disturbances.clear()
-        self._metrics_cache.report(self._use, None)
+        self._metrics_cache.report(self._activity, None)
 
     def run(self, work: Callable[[WindowProcessor], bool]) -> bool:
         """Says whether a window closed."""
         closed = False
         try:
             closed = self._attempt(work)
-            self._metrics_cache.report(self._use, None)
+            self._metrics_cache.report(self._activity, None)
         except StoreError as error:
             self.processor, self.retry_at = None, time.monotonic() + 1
-            self._metrics_cache.report(self._use, error)
+            self._metrics_cache.report(self._activity, error)
         except checkpoints.SupersededError:
             self.processor = None
             log.info("%s: another replica has moved on; reading its state", self.model.name)
@@ -83,7 +84,7 @@ class Worker:
         name = self.model.name
         try:
             with stage.using(partial(encoders.in_force, self._store, parent_of(name))):
-                closed = work(self._started())
+                closed = work(self._started_processor())
             if closed:
                 self._failures, self._last_entry = 0, None  # more may be due
                 return True
@@ -99,12 +100,12 @@ class Worker:
             wait = min(2**self._failures, _LONGEST_RETRY_SECONDS)
             self.retry_at = time.monotonic() + wait
             cause = error if isinstance(error, UnreadableStateError) else "evaluation failed"
-            said = "%s: %s. Its rows are kept, and it is retried in %d s"
-            log.error(said, name, cause, wait, exc_info=cause is not error)
+            message = "%s: %s. Its rows are kept, and it is retried in %d s"
+            log.error(message, name, cause, wait, exc_info=cause is not error)
             checkpoints.set_healthy(self._store, name, False)
         return False
 
-    def _started(self) -> WindowProcessor:
+    def _started_processor(self) -> WindowProcessor:
         self.processor = self.processor or self._open()
         if not self.processor.started:
             self.processor.start()

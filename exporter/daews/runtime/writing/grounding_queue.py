@@ -1,4 +1,4 @@
-"""Live answers on their way to the grounding stream. Text waits in memory only."""
+"""Scores live answers, and writes the scores to the grounding layer's journal. Text waits in memory only."""
 
 import asyncio
 import hashlib
@@ -12,6 +12,7 @@ import polars as pl
 from polars.exceptions import PanicException
 
 from daews.config.durations import SECOND
+from daews.config.schema import Model
 from daews.errors import InputError
 from daews.ingest.formats.python_records import from_records
 from daews.ingest.parsed import Parsed
@@ -44,25 +45,25 @@ _TRACE_OUTCOMES = ("joined", "truncated", "redacted", "no_source", "no_answer", 
 log = logging.getLogger(__name__)
 
 
-class _Desk:
+class _ModelQueue:
     """One model's answers and traces."""
 
     def __init__(
-        self, stream: GroundingLayer, journal_writer: JournalWriter, thread: ThreadPoolExecutor
+        self, layer: GroundingLayer, journal_writer: JournalWriter, thread: ThreadPoolExecutor
     ) -> None:
-        self.stream, self._journal_writer, self._thread = stream, journal_writer, thread
-        self._model, self._text = stream.parent, stream.settings.text
+        self.layer, self._journal_writer, self._thread = layer, journal_writer, thread
+        self._model, self._text = layer.parent, layer.settings.text
         self._scorer = self._text and load_scorer(self._text.embedding_model, self._text.entailment_model)
-        self._reservoir, self._joiner = Reservoir(), TraceJoiner(stream.parent, stream.settings)
+        self._reservoir, self._joiner = Reservoir(), TraceJoiner(layer.parent, layer.settings)
         self._turns: Counter[str] = Counter()
         self._counts: Counter[str] = Counter()
         self._scoring_since: int | None = None
         self._joining_since: int | None = None
-        self._in_hand = 0  # answers that are being joined or scored
+        self._in_progress = 0  # answers that are being joined or scored
 
     @property
     def waiting(self) -> int:
-        return self._joiner.open_traces + self._reservoir.offered + self._in_hand
+        return self._joiner.open_traces + self._reservoir.offered + self._in_progress
 
     def samples(self) -> Iterator[Sample]:
         for metric, outcomes, counts in (
@@ -71,50 +72,48 @@ class _Desk:
         ):
             yield from (Sample(metric, (self._model.name, each), counts[each]) for each in outcomes)
 
-    async def follow(self, parsed: Parsed, envelope: RequestInfo, receipt: Receipt) -> None:
+    async def follow(self, parsed: Parsed, request: RequestInfo, receipt: Receipt) -> None:
         """Scores that came with the rows are on disk before the request is answered. Text is not."""
         if not receipt.accepted and (self._text or not receipt.duplicates):
             return
         answers, problems = await asyncio.to_thread(
-            read_answers, parsed, self._model, self.stream.settings, envelope.arrived_at
+            read_answers, parsed, self._model, self.layer.settings, request.arrived_at
         )
         kept = first_turns(answers, self._turns)
         problems["later_turn"] = len(answers) - len(kept)
         if self._text:
             length = pl.sum_horizontal(pl.col("^text:.*$").str.len_chars())
-            self._reservoir.offer(short := kept.filter(length <= MOST_CHARACTERS), envelope.arrived_at)
+            self._reservoir.offer(short := kept.filter(length <= MOST_CHARACTERS), request.arrived_at)
             problems["too_long"] = len(kept) - len(short)
-            self._hold()
+            self._hold_watermarks()
         elif len(kept):
             # A retry may be of a request whose own rows were stored, and whose scores were not.
-            by_ids = self._model.id in parsed.table.columns and envelope.body
-            key = envelope.key or (hashlib.sha256(by_ids).hexdigest() if by_ids else None)
+            by_ids = self._model.id in parsed.table.columns and request.body
+            key = request.key or (hashlib.sha256(by_ids).hexdigest() if by_ids else None)
             table = Parsed(stream_table(kept, None, self._model))
-            self._counts["scored"] += (
-                await self._journal_writer.take(self.stream.model, table, key)
-            ).accepted
+            self._counts["scored"] += (await self._journal_writer.take(self.layer.model, table, key)).accepted
         if receipt.accepted:
             self._counts.update(problems)
         if len(self._turns) > _MOST_CONVERSATIONS:
             self._turns.clear()
         self._turns.update(kept[CONVERSATION].drop_nulls().to_list())
 
-    def hear(self, piece: Piece) -> None:
+    def add_span(self, piece: Piece) -> None:
         self._joiner.add(piece, clock.now())
-        self._hold()
+        self._hold_watermarks()
 
     async def join(self, everything: bool = False) -> None:
         self._joining_since = self._joiner.waiting_since
         rows = self._joiner.close(None if everything else clock.now())
-        self._in_hand += len(rows)
+        self._in_progress += len(rows)
         try:
             if rows:
                 await self._journal_writer.take(self._model, await asyncio.to_thread(from_records, rows))
         except (Exception, PanicException) as error:
-            self._lose(self._joiner.counts, len(rows), error)
-        self._in_hand -= len(rows)
+            self._count_failure(self._joiner.counts, len(rows), error)
+        self._in_progress -= len(rows)
         self._joining_since = None
-        self._hold()
+        self._hold_watermarks()
 
     async def score(self) -> None:
         """Scores as much of the waiting sample as one round allows. The rest of it is dropped."""
@@ -122,18 +121,18 @@ class _Desk:
             return
         self._scoring_since = self._reservoir.waiting_since
         answers, offered = self._reservoir.draw()
-        self._in_hand += offered
+        self._in_progress += offered
         try:
             scored = await self._score_some(answers)
             done = answers.head(len(scored))
             table = stream_table(done, scored, self._model)[done[ROW].arg_sort()]
-            await self._journal_writer.take(self.stream.model, Parsed(table))
+            await self._journal_writer.take(self.layer.model, Parsed(table))
             self._counts.update(scored=len(done), sampled_out=offered - len(done))
         except (Exception, PanicException) as error:
-            self._lose(self._counts, offered, error)
-        self._in_hand -= offered
+            self._count_failure(self._counts, offered, error)
+        self._in_progress -= offered
         self._scoring_since = None
-        self._hold()
+        self._hold_watermarks()
 
     async def _score_some(self, answers: pl.DataFrame) -> pl.DataFrame:
         assert self._text
@@ -154,25 +153,25 @@ class _Desk:
         began = time.thread_time()
         return score_texts(self._scorer, chunk), time.thread_time() - began
 
-    def _lose(self, counts: Counter[str], answers: int, error: BaseException) -> None:
+    def _count_failure(self, counts: Counter[str], answers: int, error: BaseException) -> None:
         counts["failed"] += answers
         # The error's own words could quote the text.
         log.error("%s: grounding lost %d answers to a %s", self._model.name, answers, type(error).__name__)
 
-    def _hold(self) -> None:
-        """Our own waiting must not make a row late."""
+    def _hold_watermarks(self) -> None:
+        """Keeps windows open for what waits here, so that this waiting makes no row late."""
         traces = [self._joiner.waiting_since, self._joining_since]
         texts = [self._reservoir.waiting_since, self._scoring_since]
         for model, since in (
             (self._model, traces * bool(self._model.timestamp)),
-            (self.stream.model, traces + texts),
+            (self.layer.model, traces + texts),
         ):
             self._journal_writer.hold(
                 model.name, min(filter(None, since), default=None), f"grounding {id(self)}"
             )
 
 
-Desks = Mapping[str, _Desk]  # by model
+ModelQueues = Mapping[str, _ModelQueue]  # by model
 
 
 class GroundingQueue:
@@ -180,7 +179,7 @@ class GroundingQueue:
 
     def __init__(
         self,
-        streams: Iterable[Layer],
+        models: Iterable[Model | Layer],
         journal_writer: JournalWriter,
         metrics_cache: MetricsCache,
         store: Store,
@@ -191,80 +190,82 @@ class GroundingQueue:
             metrics_cache,
             ThreadPoolExecutor(1, "daews-grounding"),
         )
-        self._desks: Desks = {}
-        self._working: list[_Desk] = []  # also those that a reload has replaced, until they are empty
+        self._queues: ModelQueues = {}
+        self._working: list[_ModelQueue] = []  # also those that a reload has replaced, until they are empty
         self._tasks: asyncio.TaskGroup | None = None
         self.losses = UnscoredAnswers(store, self._waiting)
-        self.adopt(self.prepare(streams))
+        self.adopt(self.prepare(models))
 
-    def prepare(self, streams: Iterable[Layer], unchanged: Iterable[str] = ()) -> Desks:
-        """The desks for a config; those of `unchanged` models are kept. Raises InputError."""
-        models = {stream.parent.name: stream.parent for stream in streams}.values()
-        own = [GroundingLayer.of(model) for model in models if GroundingLayer.is_configured(model)]
-        if len({stream.settings.service or stream.parent.name for stream in own}) < len(own):
+    def prepare(self, models: Iterable[Model | Layer], unchanged: Iterable[str] = ()) -> ModelQueues:
+        """The queues for a config; those of `unchanged` models are kept. Raises InputError."""
+        models = {each.name: each for each in (getattr(each, "parent", each) for each in models)}.values()
+        layers = [GroundingLayer.of(model) for model in models if GroundingLayer.is_configured(model)]
+        if len({layer.settings.service or layer.parent.name for layer in layers}) < len(layers):
             raise InputError("two models have the same `grounding.service`; give each its own")
-        kept = {name: self._desks.get(name) for name in unchanged}
+        kept = {name: self._queues.get(name) for name in unchanged}
         return {
-            stream.parent.name: kept.get(stream.parent.name)
-            or _Desk(stream, self._journal_writer, self._thread)
-            for stream in own
+            layer.parent.name: kept.get(layer.parent.name)
+            or _ModelQueue(layer, self._journal_writer, self._thread)
+            for layer in layers
         }
 
-    def adopt(self, desks: Desks) -> None:
-        gone = [desk.follow for desk in self._desks.values()]
-        for name in self._desks.keys() | desks.keys():
+    def adopt(self, queues: ModelQueues) -> None:
+        gone = [queue.follow for queue in self._queues.values()]
+        for name in self._queues.keys() | queues.keys():
             others = [follow for follow in self._journal_writer.followers[name] if follow not in gone]
-            self._journal_writer.followers[name] = [*others, desks[name].follow] if name in desks else others
-        self._desks = desks
+            self._journal_writer.followers[name] = (
+                [*others, queues[name].follow] if name in queues else others
+            )
+        self._queues = queues
         self.by_service = {
-            desk.stream.settings.service or name: desk.stream.parent for name, desk in desks.items()
+            queue.layer.settings.service or name: queue.layer.parent for name, queue in queues.items()
         }
-        for desk in desks.values():
-            if desk not in self._working:
-                self._working.append(desk)
+        for queue in queues.values():
+            if queue not in self._working:
+                self._working.append(queue)
                 if self._tasks:
-                    self._tasks.create_task(self._work(desk))
+                    self._tasks.create_task(self._work(queue))
         self._publish()
 
     def hear(self, pieces: Iterable[tuple[str, Piece]]) -> None:
         for name, piece in pieces:
-            if desk := self._desks.get(name):
-                desk.hear(piece)
+            if queue := self._queues.get(name):
+                queue.add_span(piece)
 
     async def run(self) -> None:
         """Until it is cancelled."""
         async with asyncio.TaskGroup() as self._tasks:
-            for desk in self._working:
-                self._tasks.create_task(self._work(desk))
+            for queue in self._working:
+                self._tasks.create_task(self._work(queue))
             while True:
-                await self.losses.run()  # returns while no model has a desk
+                await self.losses.run()  # returns while no model has a queue
                 await asyncio.sleep(1)
 
     async def finish(self) -> None:
         """Open traces become rows, so that a restart loses no evaluation."""
-        for desk in list(self._working):
-            await desk.join(everything=True)
+        for queue in list(self._working):
+            await queue.join(everything=True)
 
     def _waiting(self) -> dict[str, int]:
         waiting: Counter[str] = Counter()
-        for desk in self._working:
-            waiting[desk.stream.parent.name] += desk.waiting
+        for queue in self._working:
+            waiting[queue.layer.parent.name] += queue.waiting
         return dict(waiting)
 
-    async def _work(self, desk: _Desk) -> None:
-        await asyncio.gather(self._repeat(desk, desk.join), self._repeat(desk, desk.score))
-        self._working.remove(desk)
+    async def _work(self, queue: _ModelQueue) -> None:
+        await asyncio.gather(self._repeat(queue, queue.join), self._repeat(queue, queue.score))
+        self._working.remove(queue)
 
-    async def _repeat(self, desk: _Desk, job: Callable[[], Awaitable[None]]) -> None:
-        # A replaced desk stays for a while, as requests that began before the reload still come to it.
+    async def _repeat(self, queue: _ModelQueue, job: Callable[[], Awaitable[None]]) -> None:
+        # A replaced queue stays for a while, as requests that began before the reload still come to it.
         idle = 0
         while idle < _IDLE_TICKS:
             await job()
             self._publish()
             await asyncio.sleep(_TICK_SECONDS)
-            idle = 0 if desk.waiting or self._desks.get(desk.stream.parent.name) is desk else idle + 1
+            idle = 0 if queue.waiting or self._queues.get(queue.layer.parent.name) is queue else idle + 1
 
     def _publish(self) -> None:
         self._metrics_cache.grounding = tuple(
-            sample for desk in self._desks.values() for sample in desk.samples()
+            sample for queue in self._queues.values() for sample in queue.samples()
         )

@@ -1,4 +1,4 @@
-"""Text is never stored, but how much of it waits is, so that a stop or a crash loses none uncounted."""
+"""Stores how many answers wait to be scored, so that those which a stop or a crash loses are counted."""
 
 import asyncio
 import logging
@@ -24,7 +24,7 @@ class UnscoredAnswers:
         self._thread = ThreadPoolExecutor(1, "daews-losses")  # one, so that no note overtakes `settle`
 
     async def run(self) -> None:
-        """Until it is cancelled."""
+        """Keeps the stored counts up to date, for as long as any model has a grounding layer."""
         noted: dict[str, int] = {}
         noted_at, steady_since = 0, clock.now()
         while waiting := self._waiting():
@@ -48,7 +48,7 @@ class UnscoredAnswers:
             await asyncio.sleep(_TICK_SECONDS)
 
     async def settle(self) -> None:
-        """At a stop, once nothing more is scored."""
+        """Counts the waiting answers as lost. Call it at a stop, once nothing more is scored."""
         if not (waiting := self._waiting()):
             return
         for model, answers in waiting.items():

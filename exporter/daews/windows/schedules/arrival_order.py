@@ -1,6 +1,7 @@
-"""Windows that rows fill in order of arrival: so many rows, or a batch. Pure, as the schedule of time is."""
+"""The schedules of windows that rows fill in order of arrival: a number of rows, or a batch."""
 
 from collections import deque
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -89,14 +90,15 @@ class BatchSchedule:
     def close(self, now: int, limit: int) -> DueWindows | None:
         self.answered = []
         if not self._flushes:
-            return self._missed(now)
+            return self._missed_run(now)
         flush = self._flushes[0]
         if isinstance(self._model, Derived):
-            # Its rows are worked out after their request, so they reach the journal behind the flush.
+            # A layer's rows are computed after their request, so they reach the journal behind the flush.
             if now <= flush.arrived_at:
                 return None
-            self._batches = deque([[each for batch in self._batches for each in batch], []])
-            self.answered, self._flushes = [each.entry for each in self._flushes], deque()
+            self._batches = deque([list(chain.from_iterable(self._batches)), []])
+            self.answered = [waiting.entry for waiting in self._flushes]
+            self._flushes.clear()
         else:
             self.answered = [self._flushes.popleft().entry]
         times = np.concatenate([np.empty(0, np.int64), *self._batches.popleft()])
@@ -106,7 +108,7 @@ class BatchSchedule:
         first, last = sound_span(times, self._model)
         return DueWindows(Windows.between(np.array([first]), np.array([last])), len(times))
 
-    def _missed(self, now: int) -> DueWindows | None:
+    def _missed_run(self, now: int) -> DueWindows | None:
         model, since = self._model, self._due_from
         if not model.expect_every or since is None:
             return None

@@ -1,4 +1,8 @@
-"""Which windows close, and when. Pure: it sees only the times of rows, and is told what time it is."""
+"""Decides which windows of event time close, and when.
+
+A schedule sees only the times of rows, and is told what time it is. A span is "unwatched" if the sidecar
+could not take rows during it, so that an empty window there is not the senders' fault.
+"""
 
 from collections import Counter
 from dataclasses import replace
@@ -28,7 +32,7 @@ def is_future(model: Model, times: Ints, arrived_at: int) -> Bools:
 
 
 def is_late(model: Model, times: Ints, arrived_at: int, closed_until: int | None) -> Bools:
-    """Too late to be scored."""
+    """Which rows are too late to be scored."""
     if closed_until is None or not len(times) or _clock_was_ahead(model, times, arrived_at, closed_until):
         return np.zeros(len(times), bool)
     return times < closed_until - model.lateness_limit
@@ -45,187 +49,202 @@ class TimeSchedule:
 
     def __init__(self, model: Model, position: SchedulePosition) -> None:
         self._model, self._grid = model, Grid.of(model)
-        self._at = position.model_copy(deep=True)
+        self._position = position.model_copy(deep=True)
         self._watermark = Watermark(model.window.micros + model.grace_period, position.verdict)
         self._waiting: Counter[int] = Counter()  # rows by window number
 
     def position(self) -> SchedulePosition:
-        return self._at.model_copy(update={"verdict": self._watermark.verdict}, deep=True)
+        return self._position.model_copy(update={"verdict": self._watermark.state}, deep=True)
 
     def restore(self, times: Ints) -> None:
         """Takes back an entry that was admitted before the position was saved."""
-        if self._at.closed_until is not None:
-            times = times[times >= self._at.closed_until - self._model.lateness_limit]
-        self._wait(times)
+        if self._position.closed_until is not None:
+            times = times[times >= self._position.closed_until - self._model.lateness_limit]
+        self._add_waiting(times)
 
     def admit(self, times: Ints, arrived_at: int, future: int) -> int:
-        """Takes a new entry, and gives the number of its rows that are too late to be scored."""
-        closed_until = self._at.closed_until
+        """Takes a new entry, and returns the number of its rows that are too late to be scored."""
+        closed_until = self._position.closed_until
         late = is_late(self._model, times, arrived_at, closed_until)
         timely = times[~late]
         if closed_until is not None and (behind := timely < closed_until).any():
             if _clock_was_ahead(self._model, times, arrived_at, closed_until):
                 self._start_again()
             else:  # they wait for the next window to close, and have no say in when it does
-                self._wait(timely[behind])
+                self._add_waiting(timely[behind])
                 timely = timely[~behind]
         if len(timely):
-            is_first = self._at.closed_until is None and not self._waiting
-            fullest = self._wait(timely)
-            if self._at.closed_until is None:
-                self._at.window_rows = max(self._at.window_rows, fullest)
-            if not self._watermark.is_live(self._watermark.hear(timely, arrived_at)):
-                self._at.history_until = int(timely[-1])
+            is_first = self._position.closed_until is None and not self._waiting
+            fullest = self._add_waiting(timely)
+            if self._position.closed_until is None:
+                self._position.window_rows = max(self._position.window_rows, fullest)
+            if not self._watermark.is_live(self._watermark.add_votes(timely, arrived_at)):
+                self._position.history_until = int(timely[-1])
             elif is_first:
-                self._at.live_from = int(timely.min()) if self._model.device else None
-                self._excuse(int(timely.min()) - self._model.window.micros, int(timely.min()))
-        self._spread(self._at.late, int(late.sum()), timely)
-        self._spread(self._at.future, future, timely)
+                self._position.live_from = int(timely.min()) if self._model.device else None
+                self._mark_unwatched(int(timely.min()) - self._model.window.micros, int(timely.min()))
+        self._count_in_windows(self._position.late, int(late.sum()), timely)
+        self._count_in_windows(self._position.future, future, timely)
         return int(late.sum())
 
     def interrupted(self, since: int, now: int) -> None:
         """Rows could not be taken from `since` to `now`, so clients may be about to resend them."""
-        until = now + min(max(2 * (now - since), MIN_RECOVERY), MAX_RECOVERY)
-        held_at, held_until = self._at.hold
+        recovery = min(max(2 * (now - since), MIN_RECOVERY), MAX_RECOVERY)
+        until = now + recovery
+        held_at, held_until = self._position.hold
         if now < held_until <= now + MAX_RECOVERY:  # they have not caught up with the last one yet
             since, until = min(since, held_at), max(until, held_until)
-        self._at.hold = (since, until)
-        self._excuse(since, until)
+        self._position.hold = (since, until)
+        self._mark_unwatched(since, until)
 
     def clock_stepped(self, step: int, now: int) -> None:
         self._watermark.clock_stepped(step)
         if step > 0:
             self.interrupted(now - step, now)
         else:
-            self._at.hold = (self._at.hold[0], self._at.hold[1] + step)
-            self._at.unwatched = [(start, min(end, now)) for start, end in self._at.unwatched if start < now]
+            self._position.hold = (self._position.hold[0], self._position.hold[1] + step)
+            self._position.unwatched = [
+                (start, min(end, now)) for start, end in self._position.unwatched if start < now
+            ]
 
     def close(self, now: int, limit: int) -> DueWindows | None:
-        """Gives up to `limit` consecutive windows that are due, and counts them as closed."""
-        at = self._at
-        reach = self._watermark.reach(now, at.window_rows)
-        if reach is None:
+        """Returns up to `limit` consecutive windows that are due, and counts them as closed."""
+        position = self._position
+        watermark = self._watermark.time_at(now, position.window_rows)
+        if watermark is None:
             return None
-        if at.history_until is not None and (live_since := self._watermark.live_since()) is not None:
-            self._excuse(at.history_until, live_since)
-            at.history_until = None
-        if now < at.hold[1]:
-            reach = min(reach, at.hold[0])
-        due_before, current = self._number(reach - self._model.grace_period), self._number(reach)
-        if at.closed_until is not None and self._number(at.closed_until) >= due_before:
+        if position.history_until is not None and (live_since := self._watermark.live_since()) is not None:
+            self._mark_unwatched(position.history_until, live_since)
+            position.history_until = None
+        if now < position.hold[1]:
+            watermark = min(watermark, position.hold[0])
+        due_before = self._number(watermark - self._model.grace_period)
+        current = self._number(watermark)
+        if position.closed_until is not None and self._number(position.closed_until) >= due_before:
             return None
         occupied = np.array(sorted(number for number in self._waiting if number <= current), np.int64)
-        first = self._origin(occupied) if at.closed_until is None else self._number(at.closed_until)
+        first = (
+            self._first_window(occupied)
+            if position.closed_until is None
+            else self._number(position.closed_until)
+        )
         if first is None:
             return None
-        oldest = self._oldest(first)
+        oldest = self._oldest_scored(first)
         if (
-            at.closed_until is None
-            and at.live_from is not None
-            and oldest >= at.live_from - self._model.lateness_limit
+            position.closed_until is None
+            and position.live_from is not None
+            and oldest >= position.live_from - self._model.lateness_limit
         ):
-            first = self._number(at.live_from)  # a backlog that followed it is late, and no history
+            first = self._number(position.live_from)  # a backlog that followed it is late, and no history
         occupied = occupied[occupied >= first]
         first = self._first_watched(first, occupied, due_before)
         if first >= due_before:
             return None
-        return self._take(first, self._run_length(first, min(due_before - first, limit), occupied), oldest)
+        count = self._run_length(first, min(due_before - first, limit), occupied)
+        return self._take(first, count, oldest)
 
     def _number(self, time: int) -> int:
         return int(self._grid.number(np.array([time]))[0])
 
-    def _wait(self, times: Ints) -> int:
+    def _add_waiting(self, times: Ints) -> int:
+        """Returns the most of these rows that fall in one window."""
         numbers, counts = np.unique(self._grid.number(times), return_counts=True)
         self._waiting.update(dict(zip(numbers.tolist(), counts.tolist(), strict=True)))
         return int(counts.max(initial=0))
 
     def _start_again(self) -> None:
-        """Otherwise every row would be late until the true time caught up with the host's old mistake."""
-        self._at = SchedulePosition(window_rows=self._at.window_rows)
+        """Forgets the closed windows. Otherwise every row would be late until the true time caught up."""
+        self._position = SchedulePosition(window_rows=self._position.window_rows)
         self._watermark = Watermark(self._model.window.micros + self._model.grace_period)
 
-    def _spread(self, tally: dict[int, int], rows: int, timely: Ints) -> None:
-        """Books rows without a window of their own to the windows of the rows that they came with."""
+    def _count_in_windows(self, counts_by_time: dict[int, int], rows: int, timely: Ints) -> None:
+        """Counts rows without a window of their own in the windows of the rows that they came with."""
         if not rows:
             return
         if len(timely):
-            beside = timely[np.linspace(0, len(timely) - 1, rows).astype(np.int64)]
-            numbers, counts = np.unique(self._grid.number(beside), return_counts=True)
+            neighbours = timely[np.linspace(0, len(timely) - 1, rows).astype(np.int64)]
+            numbers, counts = np.unique(self._grid.number(neighbours), return_counts=True)
             shares = dict(zip(self._grid.start(numbers).tolist(), counts.tolist(), strict=True))
         else:
-            shares = {self._at.closed_until or 0: rows}
+            shares = {self._position.closed_until or 0: rows}
         for time, count in shares.items():
-            tally[time] = tally.get(time, 0) + count
+            counts_by_time[time] = counts_by_time.get(time, 0) + count
 
-    def _excuse(self, start: int, end: int) -> None:
-        spans = dict(sorted([*self._at.unwatched, (start, end)]))  # of those with one start, the longest
-        self._at.unwatched = list(spans.items())[-_MAX_UNWATCHED:]
+    def _mark_unwatched(self, start: int, end: int) -> None:
+        spans = dict(
+            sorted([*self._position.unwatched, (start, end)])
+        )  # of those with one start, the longest
+        self._position.unwatched = list(spans.items())[-_MAX_UNWATCHED:]
 
-    def _origin(self, occupied: Ints) -> int | None:
+    def _first_window(self, occupied: Ints) -> int | None:
         """The first window with rows, passing over a few that lie far ahead of all the rest."""
         if not len(occupied):
             return None
         counts = np.array([self._waiting[number] for number in occupied.tolist()])
         return int(occupied[leading_strays(occupied, counts, self._grid, self._model.min_rows)])
 
-    def _oldest(self, first: int) -> int:
+    def _oldest_scored(self, first: int) -> int:
         """The time from which waiting rows are scored, if this window is the next."""
-        if self._at.closed_until is None:
+        if self._position.closed_until is None:
             return int(self._grid.start(np.array([first]))[0])
-        return self._at.closed_until - self._model.lateness_limit
+        return self._position.closed_until - self._model.lateness_limit
 
-    def _unwatched(self) -> list[tuple[int, int]]:
+    def _unwatched_windows(self) -> list[tuple[int, int]]:
         """Ranges of the windows whose middle was not watched."""
         half = self._model.window.micros // 2
-        return [(self._number(start + half), self._number(end + half)) for start, end in self._at.unwatched]
+        return [
+            (self._number(start + half), self._number(end + half)) for start, end in self._position.unwatched
+        ]
 
     def _first_watched(self, first: int, occupied: Ints, due_before: int) -> int:
         """Passes over empty windows that were not watched, or are too many to catch up with."""
         ahead = occupied[occupied >= first]
-        for start, end in self._unwatched():
+        for start, end in self._unwatched_windows():
             if start <= first < end:
                 first = min([end, *ahead[:1].tolist()])
         if not len(ahead):
             return max(first, due_before - LONGEST_GAP)
-        filled = first if self._at.last_filled is None else self._number(self._at.last_filled)
+        filled = first if self._position.last_filled is None else self._number(self._position.last_filled)
         return int(ahead[0]) if first > filled + LONGEST_GAP else first
 
     def _run_length(self, first: int, count: int, occupied: Ints) -> int:
         """How many of these windows come before one that is to be passed over."""
         numbers = np.arange(first, first + count)
         filled = occupied
-        if self._at.last_filled is not None:
-            filled = np.append(self._number(self._at.last_filled), occupied)
+        if self._position.last_filled is not None:
+            filled = np.append(self._number(self._position.last_filled), occupied)
         ends = gap_ends(filled)[:-1]
         skipped = np.isin(numbers, ends[ends < filled[1:]])
-        for start, end in self._unwatched():
+        for start, end in self._unwatched_windows():
             skipped |= (numbers >= start) & (numbers < end)
         skipped &= ~np.isin(numbers, occupied)
         return int(np.flatnonzero(skipped[1:]).min(initial=count - 1)) + 1
 
     def _take(self, first: int, count: int, oldest: int) -> DueWindows:
-        at, windows = self._at, self._grid.windows(first, count)
+        """Counts these windows as closed, but stops after the first one that was partly unwatched."""
+        position, windows = self._position, self._grid.windows(first, count)
         unwatched = np.zeros(count)
-        for start, end in at.unwatched:
+        for start, end in position.unwatched:
             unwatched += np.maximum(np.minimum(windows.ends, end) - np.maximum(windows.starts, start), 0)
         partial = np.flatnonzero(unwatched > NEGLIGIBLE_UNWATCHED_SHARE * self._model.window.micros)
-        if len(partial):  # the engine can be told this of the last window only
+        if len(partial):  # a monitor can be told this of the last window only
             count = int(partial[0]) + 1
             windows = windows[:count]
-        if at.closed_until is not None:  # after `window` changed, the new grid can reach back further
-            windows = replace(windows, starts=np.maximum(windows.starts, at.closed_until))
+        if position.closed_until is not None:  # after `window` changed, the new grid can reach back further
+            windows = replace(windows, starts=np.maximum(windows.starts, position.closed_until))
         rows = {n: self._waiting.pop(n) for n in list(self._waiting) if n < first + count}
-        scored_from = self._number(oldest) if at.closed_until is None else -np.inf
+        scored_from = self._number(oldest) if position.closed_until is None else -np.inf
         strays = sum(size for number, size in rows.items() if number < scored_from)
         if sizes := [size for number, size in rows.items() if number >= first]:
-            at.window_rows = max(int(np.median(sizes)), at.window_rows // 2)
-            at.last_filled = int(windows.starts[max(rows) - first])
-        at.closed_until = end = int(windows.ends[-1])
-        at.unwatched = [span for span in at.unwatched if span[1] > end]
+            position.window_rows = max(int(np.median(sizes)), position.window_rows // 2)
+            position.last_filled = int(windows.starts[max(rows) - first])
+        position.closed_until = end = int(windows.ends[-1])
+        position.unwatched = [span for span in position.unwatched if span[1] > end]
         windows.late[0] += strays
-        for tally, column in ((at.late, windows.late), (at.future, windows.future)):
-            for time in [time for time in tally if time < end]:
-                column[np.searchsorted(windows.ends, time, "right")] += tally.pop(time)
+        for counts_by_time, column in ((position.late, windows.late), (position.future, windows.future)):
+            for time in [time for time in counts_by_time if time < end]:
+                column[np.searchsorted(windows.ends, time, "right")] += counts_by_time.pop(time)
         return DueWindows(windows, strays=strays, cut_short=bool(len(partial)), oldest=oldest)
 
 

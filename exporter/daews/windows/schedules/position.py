@@ -1,4 +1,4 @@
-"""What every kind of schedule stores, and what it hands to the closer."""
+"""What every kind of schedule stores, and what it hands to the window processor."""
 
 from dataclasses import dataclass
 
@@ -15,13 +15,13 @@ class SchedulePosition(BaseModel):
 
     closed_until: int | None = None
     last_filled: int | None = None  # the start of the last closed window that had rows
-    verdict: WatermarkState | None = None
-    window_rows: int = 0
-    history_until: int | None = None  # the last old row, until the stream goes live
+    verdict: WatermarkState | None = None  # the watermark's last settled count
+    window_rows: int = 0  # the usual number of rows in a window
+    history_until: int | None = None  # the last old row, until live rows arrive
     hold: tuple[int, int] = (0, 0)  # until the second time, the watermark stays at the first
     unwatched: list[tuple[int, int]] = []  # spans in which an empty window is not the sources' fault
-    late: dict[int, int] = {}  # rows that no window has reported yet, by the stream's time when they came
-    future: dict[int, int] = {}
+    late: dict[int, int] = {}  # rows that no window has reported yet, by the event time when they came
+    future: dict[int, int] = {}  # likewise, for rows dated beyond the clock
     live_from: int | None = None  # a fleet's first row, if it was current
     due_from: int | None = None  # batches: when the last one was flushed, or missed
 
@@ -37,6 +37,7 @@ class DueWindows:
     oldest: int = 0  # rows from then on that missed their own window go into the first
 
     def touches(self, earliest: int, rows_before: int) -> bool:
+        """Whether a journal entry, whose first time is `earliest`, may hold rows of these windows."""
         if self.rows_each is not None:
             return rows_before < self.rows_each * len(self.windows)
         return earliest < int(self.windows.ends[-1])
