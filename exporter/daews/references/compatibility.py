@@ -1,4 +1,7 @@
-"""How a version's rows were read, and how much of them is of use under another config."""
+"""Records how a version's rows were read, and finds which of its columns another config can use.
+
+Versions hold these hashes, so what they evaluate to must not change.
+"""
 
 from hashlib import sha256
 
@@ -9,58 +12,61 @@ from daews.ingest.validation import complete
 from daews.ingest.values.sensitive import key_mark
 from daews.references.versions import ReferenceVersion
 
-_CLOCK = {"timestamp", "timestamp_format", "timezone"}
+_TIME_KEYS = {"timestamp", "timestamp_format", "timezone"}
 
 
 def columns_of(model: Model) -> dict[str, str]:
-    """For each column of the model's batches, a hash of the settings that it is made with."""
-    recipe, mark = model.model_dump_json(include={"recipe"}), key_mark(model)
+    """Gives, for each column of the model's batches, a hash of the settings that it is made with."""
+    recipe = model.model_dump_json(include={"recipe"})
+    sensitive_key = key_mark(model)
 
-    def made(name: str, settings: str = "") -> str:
-        return sha256(f"{name} {settings} {recipe} {mark * (name in model.hidden)}".encode()).hexdigest()[:12]
+    def digest(name: str, settings: str = "") -> str:
+        key = sensitive_key if name in model.hidden else ""
+        return sha256(f"{name} {settings} {recipe} {key}".encode()).hexdigest()[:12]
 
     keys = {ID: model.id, DEVICE: model.device, VERSION: model.version}
     return {
-        TIME: made("", model.model_dump_json(include=_CLOCK)),
-        **{key: made(name) for key, name in keys.items() if name},
-        **{cohort_column(name): made(name) for name in model.cohorts},
+        TIME: digest("", model.model_dump_json(include=_TIME_KEYS)),
+        **{key: digest(name) for key, name in keys.items() if name},
+        **{cohort_column(name): digest(name) for name in model.cohorts},
         **{
-            value_column(name): made(name, each.model_dump_json(exclude_defaults=True))
-            for name, each in model.ingested.items()
+            value_column(name): digest(name, feature.model_dump_json(exclude_defaults=True))
+            for name, feature in model.ingested.items()
         },
     }
 
 
 def reading_of(model: Model) -> str:
-    """A hash of all the settings that turn rows into batches."""
+    """Gives one hash of all the settings that turn rows into batches."""
     return sha256(str(sorted(columns_of(model).items())).encode()).hexdigest()[:16]
 
 
-def stamp(model: Model) -> dict[str, object]:
-    """The fields that tell how a version's rows were read."""
+def reading_fields(model: Model) -> dict[str, object]:
+    """Gives the fields that record how a version's rows were read."""
     return {"reading": reading_of(model), "columns": columns_of(model)}
 
 
-def unfit(version: ReferenceVersion, model: Model) -> set[str]:
-    """The columns of the model's batches that the version lacks, or read otherwise."""
-    return {name for name, made in columns_of(model).items() if version.columns.get(name) != made}
+def incompatible_columns(version: ReferenceVersion, model: Model) -> set[str]:
+    """Gives the columns of the model's batches that the version lacks, or read otherwise."""
+    return {name for name, digest in columns_of(model).items() if version.columns.get(name) != digest}
 
 
 def unscored(version: ReferenceVersion, model: Model) -> list[str]:
-    """The watched columns of which the version says nothing."""
-    lacking = unfit(version, model)
+    """Gives the watched columns of which the version says nothing."""
+    lacking = incompatible_columns(version, model)
     return [name for name in model.columns if value_column(name) in lacking]
 
 
 def is_of_use(version: ReferenceVersion, model: Model) -> bool:
+    """Whether the version covers at least one watched column."""
     return not model.columns or len(unscored(version, model)) < len(model.columns)
 
 
-def fitting(reference: Reference, version: ReferenceVersion, model: Model) -> Reference:
-    """The version's rows with the model's columns, of which the unfit ones are empty. Times stay."""
+def with_model_columns(reference: Reference, version: ReferenceVersion, model: Model) -> Reference:
+    """Gives the version's rows with the model's columns. Incompatible ones are empty, except the times."""
     if version.reading == reading_of(model):
         return reference
-    sound = {TIME, *columns_of(model).keys() - unfit(version, model)}
-    sound |= {flaw_column(name) for name in model.ingested if value_column(name) in sound}
-    rows = reference.batch.select(name for name in reference.batch.columns if name in sound)
+    usable = {TIME, *columns_of(model).keys() - incompatible_columns(version, model)}
+    usable |= {flaw_column(name) for name in model.ingested if value_column(name) in usable}
+    rows = reference.batch.select(name for name in reference.batch.columns if name in usable)
     return Reference(complete(rows, model), reference.timed, [])

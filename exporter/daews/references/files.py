@@ -1,4 +1,7 @@
-"""References from files. The config's is taken unasked only when no other can be in force."""
+"""Turns files into reference versions.
+
+The config's file comes into force without approval only when no other version can stay in force.
+"""
 
 import logging
 from collections.abc import Callable
@@ -23,24 +26,34 @@ from daews.store import audit, checkpoints
 from daews.store.access.roles import SYSTEM
 from daews.store.database import Store
 
-# keep: nothing is new. load: the file comes into force. retire: nothing can stay, and there is no file.
-FileStep = Literal["keep", "load", "retire", "propose", "waiting", "turned_down"]
+FileStep = Literal[
+    "keep",  # Nothing is new.
+    "load",  # The file comes into force.
+    "retire",  # The version in force cannot stay, and there is no file.
+    "propose",  # The file becomes a proposal.
+    "waiting",  # The file is a proposal already.
+    "turned_down",  # A person has withdrawn the file's proposal.
+]
 
 log = logging.getLogger(__name__)
 
 
-def key_under(version: ReferenceVersion, model: Model, digest: str) -> str:
-    """What a monitor knows the version by, under a config whose file has this digest."""
-    lacking = compatibility.unfit(version, model)
-    whole = not (compatibility.unscored(version, model) or lacking & set(map(cohort_column, model.cohorts)))
-    return version.key if whole or version.key == digest else f"{version.key} in part"
+def monitor_key(version: ReferenceVersion, model: Model, digest: str) -> str:
+    """Gives the key by which a monitor knows the version, under a config whose file has this digest."""
+    lacking = compatibility.incompatible_columns(version, model)
+    lacks_cohorts = any(cohort_column(name) in lacking for name in model.cohorts)
+    is_partial = lacks_cohorts or compatibility.unscored(version, model)
+    if is_partial and version.key != digest:
+        return f"{version.key} in part"  # Checkpoints hold this text.
+    return version.key
 
 
 def rows_of(store: Store, version: ReferenceVersion, model: Model) -> Reference:
+    """Gives the version's stored rows with the model's columns. Raises ConflictError if none are usable."""
     reference = storage.read_rows(store, version)
     if reference is None or not compatibility.is_of_use(version, model):
-        raise ConflictError(lifecycle.gone(version))
-    return compatibility.fitting(reference, version, model)
+        raise ConflictError(lifecycle.missing_rows_message(version))
+    return compatibility.with_model_columns(reference, version, model)
 
 
 def is_on_disk(model: Model, digest: str) -> bool:
@@ -60,19 +73,21 @@ def approved(
     def read() -> Reference:
         return read_file() if version.key == digest and is_on_disk(model, digest) else stored()
 
-    return ApprovedReference(key_under(version, model, digest), read, version.moves)
+    return ApprovedReference(monitor_key(version, model, digest), read, version.moves)
 
 
 def next_step(versions: list[ReferenceVersion], model: Model, digest: str) -> FileStep:
-    """What the config means for a layer's versions, which come newest first."""
-    active = next((each for each in versions if each.state == "active"), None)
+    """Decides what the config's file means for a layer's versions, which come newest first."""
+    active = lifecycle.active_among(versions)
     if active and active.key == digest:
         return "keep" if active.reading == compatibility.reading_of(model) else "load"
     if not (active and compatibility.is_of_use(active, model)):
-        return "load" if digest else "retire" if active else "keep"
-    if not digest or (active.file_digest == digest and not compatibility.unfit(active, model)):
+        if digest:
+            return "load"
+        return "retire" if active else "keep"
+    if not digest or (active.file_digest == digest and not compatibility.incompatible_columns(active, model)):
         return "keep"
-    offered = next((each for each in versions if each.source == "config"), None)
+    offered = next((version for version in versions if version.source == "config"), None)
     if offered and (offered.file_digest, offered.reading) == (digest, compatibility.reading_of(model)):
         if offered.state == "proposed":
             return "waiting"
@@ -81,80 +96,85 @@ def next_step(versions: list[ReferenceVersion], model: Model, digest: str) -> Fi
     return "propose"
 
 
-def vetted(
+def checked_proposal(
     store: Store, model: Model, draft: ReferenceVersion, reference: Reference, active: ReferenceVersion | None
 ) -> tuple[ReferenceVersion, bytes]:
-    """A file as a proposal, and its rows. Fits them, which can take some seconds."""
+    """Checks a file, and gives its proposal and packed rows. It fits them, which can take some seconds."""
     current = (active, rows_of(store, active, model)) if active else None
-    candidate = (
-        proposals.from_file(model, reference, current[1].batch if current else None)
-        if model.columns
-        else Candidate(proposals.bounded(reference), [])
-    )
+    if model.columns:
+        candidate = proposals.from_file(model, reference, current[1].batch if current else None)
+    else:
+        candidate = Candidate(proposals.bounded(reference), [])
     assert candidate.reference
-    rows, teaches = storage.packed(candidate.reference.batch), True
+    rows = storage.packed(candidate.reference.batch)
+    has_labels = True
     if model.label:
         try:
             outcome = replace(OutcomeLayer.of(model), approved=ApprovedReference("", lambda: reference))
-            teaches = outcome.fitted.expectation is not None
+            has_labels = outcome.fitted.expectation is not None
         except InputError as error:
             failure = ReferenceCheck(name="quality", passed=False, detail=f"{error}.")
-            candidate = replace(candidate, checks=validation.overruled(candidate.checks, [failure]))
-    made = {
+            candidate = replace(candidate, checks=validation.with_failures(candidate.checks, [failure]))
+    fields = {
         "state": "proposed",
-        "teaches_outcomes": teaches or draft.source == "config",
+        "teaches_outcomes": has_labels or draft.source == "config",
         "rows_digest": sha256(rows).hexdigest(),
     }
-    return lifecycle.filled(store, model, draft.model_copy(update=made), candidate, current), rows
+    return lifecycle.filled(store, model, draft.model_copy(update=fields), candidate, current), rows
 
 
 def follow_config(store: Store, model: Model, digest: str, read: Callable[[], Reference]) -> None:
-    """`model` may be a stream's. Raises SupersededError if the versions change meanwhile."""
+    """Loads, proposes or retires versions as the config's file asks, and withdraws outdated proposals.
+
+    `model` may be a layer's. Raises SupersededError if the versions change meanwhile.
+    """
     parent, _, name = model.name.partition("/")
     layer = name or None
     with store.reading() as connection:
         versions = lifecycle.of_layer(connection, parent, layer)
-    step, active = next_step(versions, model, digest), lifecycle.active_among(versions)
+    step = next_step(versions, model, digest)
+    active = lifecycle.active_among(versions)
     new, rows = None, None
     if step == "load":
-        new, rows = _loaded(model, digest, proposals.bounded(read()), active)
+        new, rows = _version_of_config_file(model, digest, proposals.bounded(read()), active)
     elif step == "propose" and active and is_on_disk(model, digest):
         changed = "changed" if active.file_digest != digest else "has columns that the version in force lacks"
         reason = f"The config's reference file {changed}."
         draft = lifecycle.draft(parent, "config", SYSTEM, reason, layer=layer, file_digest=digest)
-        new, rows = vetted(store, model, draft, read(), active)
-    stale = [
-        each
-        for each in versions
-        if each.state in storage.PENDING
-        and (
-            each.reading not in ("", compatibility.reading_of(model))
-            or (each.source == "config" and step != "waiting")
-        )
-    ]
+        new, rows = checked_proposal(store, model, draft, read(), active)
+    stale = [version for version in versions if _is_outdated(version, model, step)]
     if not (new or stale or step == "retire"):
         return
     with store.writing() as connection:
         audit.lock(connection)
         if lifecycle.of_layer(connection, parent, layer) != versions:
             raise checkpoints.SupersededError
-        for each in stale:
-            lifecycle.withdraw(connection, SYSTEM, each, "the config's columns or its reference file changed")
-        _store(connection, step, active, new, rows)
+        for proposal in stale:
+            lifecycle.withdraw(
+                connection, SYSTEM, proposal, "the config's columns or its reference file changed"
+            )
+        _write_step(connection, step, active, new, rows)
 
 
-def _loaded(
+def _is_outdated(version: ReferenceVersion, model: Model, step: FileStep) -> bool:
+    """Whether this is a proposal that was fields from other columns, or from an earlier file of the config."""
+    if version.state not in storage.PENDING:
+        return False
+    read_otherwise = version.reading not in ("", compatibility.reading_of(model))
+    return read_otherwise or (version.source == "config" and step != "waiting")
+
+
+def _version_of_config_file(
     model: Model, digest: str, reference: Reference, active: ReferenceVersion | None
 ) -> tuple[ReferenceVersion, bytes]:
     parent, _, layer = model.name.partition("/")
     same = active if active and active.key == digest else None
-    reason = "The config's reference file" + (
-        ", read with its new settings."
-        if same
-        else ", as no column of the last version is left."
-        if active
-        else "."
-    )
+    if same:
+        reason = "The config's reference file, read with its new settings."
+    elif active:
+        reason = "The config's reference file, as no column of the last version is left."
+    else:
+        reason = "The config's reference file."
     version = lifecycle.draft(
         parent,
         "config",
@@ -166,12 +186,12 @@ def _loaded(
         file_digest=digest,
         teaches_outcomes=True,
         widened=same.widened if same else {},
-        **lifecycle.about_rows(model, reference),
+        **lifecycle.row_fields(model, reference),
     )
     return version, storage.packed(reference.batch)
 
 
-def _store(
+def _write_step(
     connection: sa.Connection,
     step: FileStep,
     active: ReferenceVersion | None,

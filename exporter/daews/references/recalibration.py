@@ -1,10 +1,11 @@
-"""Finds how much to widen a baseline's scales, by playing recent windows again."""
+"""Finds how much to widen a baseline's scales, by replaying the sample of recent windows."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
 from math import exp, log
+from typing import NamedTuple
 
 import polars as pl
 
@@ -14,163 +15,199 @@ from daews.episodes.wording import distinct
 from daews.ingest.batch import TIME
 from daews.monitor.fitting.approved_reference import EVERY, ApprovedReference, widened
 from daews.monitor.monitor import Monitor
+from daews.references import tuning
 from daews.references.versions import ReferenceCheck
 from daews.windows.grid import WINDOW, Windows, rows_of
 from daews.windows.sampling import EXTRA, THINNED
 
-_FACTORS = (1.25, 1.5, 1.75, 2.0, 2.5, 3.0, 4.0)
-_UNTRIED = 1.5
-_MOST_MARGIN = 1.5
-_OWN_LAYERS = ("outcome", "grounding")
+_LAYERS_WITH_OWN_MONITOR = ("outcome", "grounding")
+_NEVER = instant(2**57)
 
 
 @dataclass(frozen=True)
 class Recalibration:
-    widened: dict[str, float]  # in all, with earlier recalibrations
+    """The fields of the reference version that proposes a widening."""
+
+    widened: dict[str, float]  # The factor for each feature, including earlier recalibrations.
     checks: list[ReferenceCheck]
     notes: list[str]
+
+
+class _Raised(NamedTuple):
+    """How many of the reviewed alerts a replay raises."""
+
+    dismissed: int
+    confirmed: int
 
 
 def recalibrate(
     model: Model,
     approved: ApprovedReference,
     current: Mapping[str, float],
-    kept: pl.DataFrame,
+    sample: pl.DataFrame,
     dismissed: Sequence[Episode],
     confirmed: Sequence[Episode],
 ) -> Recalibration:
-    """A widening under which no dismissed alert returns, with a margin, short of losing a confirmed one.
+    """Finds a widening that silences the dismissed alerts, with a margin, but no confirmed alert.
 
-    `kept` is the sample of recent windows, and `current` the widening in force.
+    `sample` holds rows of recent windows, and `current` is the widening in force.
     """
-    own = [each for each in dismissed if not _layer(each)]
-    names = _blamed(own)
-    layers = {f"{_layer(each)}:{EVERY}": _UNTRIED for each in dismissed if _layer(each)}
-    tried = None
-    if own and not kept.is_empty():
-        trial = _Trial(model, approved, kept, current, names)
-        tried = _search(trial, own, [each for each in confirmed if not _layer(each)])
-    factor, checks = tried or (_UNTRIED, [])
-    factors = dict.fromkeys(names, factor) | layers
-    notes = [_in_words(name, each) for name, each in factors.items()]
+    dismissed_in_columns = [alert for alert in dismissed if not _layer(alert)]
+    confirmed_in_columns = [alert for alert in confirmed if not _layer(alert)]
+    features = _features_to_widen(dismissed_in_columns)
+    layers = {f"{_layer(alert)}:{EVERY}": tuning.UNTRIED_WIDENING for alert in dismissed if _layer(alert)}
+
+    found = None
+    if dismissed_in_columns and not sample.is_empty():
+        replay = _Replay(model, approved, sample, current, features)
+        found = _search(replay, dismissed_in_columns, confirmed_in_columns)
+    factor, checks = found or (tuning.UNTRIED_WIDENING, [])
+
+    factors = dict.fromkeys(features, factor) | layers
+    notes = [_in_words(name, widening) for name, widening in factors.items()]
     if layers or not checks:
         notes.append(
-            f"The kept windows cannot show every dismissed alert again, so {_UNTRIED} is an untried step."
+            "The kept windows cannot show every dismissed alert again, "
+            f"so {tuning.UNTRIED_WIDENING} is an untried step."
         )
-    return Recalibration(_times(current, factors), checks, notes)
+    return Recalibration(_multiplied(current, factors), checks, notes)
 
 
-class _Trial:
-    """Plays the kept windows with the scales of some features widened further."""
+class _Replay:
+    """Replays the sampled windows with the scales of some features widened further."""
 
     def __init__(
         self,
         model: Model,
         approved: ApprovedReference,
-        kept: pl.DataFrame,
+        sample: pl.DataFrame,
         current: Mapping[str, float],
-        names: Sequence[str],
+        features: Sequence[str],
     ) -> None:
-        self._current, self._names = current, names
+        self._current = current
+        self._features = features
         self._fresh = Monitor.open(model, {}, approved=approved)
         number = pl.col(WINDOW).rank("dense").cast(pl.Int64) - 1
-        self._rows = kept.filter(~pl.col(EXTRA)).drop(EXTRA, THINNED).with_columns(number)
+        self._rows = sample.filter(~pl.col(EXTRA)).drop(EXTRA, THINNED).with_columns(number)
         edges = self._rows.group_by(WINDOW).agg(start=pl.min(TIME), end=pl.max(TIME) + 1).sort(WINDOW)
         self.windows = Windows.between(edges["start"].to_numpy(), edges["end"].to_numpy())
 
     @property
-    def periods(self) -> float:
-        """Of the budget."""
+    def budget_periods(self) -> float:
         return len(self.windows) / self._fresh.baseline.budget
 
     def alerts(self, factor: float) -> list[Episode]:
-        factors = _times(self._current, dict.fromkeys(self._names, factor))
+        factors = _multiplied(self._current, dict.fromkeys(self._features, factor))
         monitor = deepcopy(self._fresh)
         monitor.baseline = widened(monitor.baseline, factors)
         size = monitor.max_windows
         for first in range(0, len(self.windows), size):
             monitor.advance(self.windows[first : first + size], [rows_of(self._rows, first, first + size)])
-        return [each for each in monitor.take_episodes() if each.kind == "drift" and each.level == 2]
+        episodes = monitor.take_episodes()
+        return [episode for episode in episodes if episode.kind == "drift" and episode.level == 2]
 
 
 def _search(
-    trial: _Trial, dismissed: Sequence[Episode], confirmed: Sequence[Episode]
+    replay: _Replay, dismissed: Sequence[Episode], confirmed: Sequence[Episode]
 ) -> tuple[float, list[ReferenceCheck]] | None:
-    """None if the kept windows do not raise any dismissed alert again."""
-    before = trial.alerts(1)
-    false, true = _found(dismissed, before), _found(confirmed, before)
-    if not false:
+    """Gives the factor and its checks, or None if the sampled windows raise no dismissed alert again."""
+    unchanged = replay.alerts(1)
+    dismissed = _raised_again(dismissed, unchanged)
+    confirmed = _raised_again(confirmed, unchanged)
+    if not dismissed:
         return None
-    left: dict[float, tuple[int, int]] = {}
+    before = _Raised(len(dismissed), len(confirmed))
 
-    def attempt(factor: float) -> tuple[int, int]:
-        after = trial.alerts(factor)
-        return left.setdefault(factor, (len(_found(false, after)), len(_found(true, after))))
+    def raised_with(factor: float) -> _Raised:
+        alerts = replay.alerts(factor)
+        return _Raised(len(_raised_again(dismissed, alerts)), len(_raised_again(confirmed, alerts)))
 
-    for step in _FACTORS:
-        if not attempt(step)[0]:
+    tried: dict[float, _Raised] = {}
+    for factor in tuning.WIDENING_FACTORS:
+        tried[factor] = raised_with(factor)
+        if not tried[factor].dismissed:
             break
-    # One gross excursion may outlast every step, and must not blind the feature.
-    enough = next(step for step, (still, _) in left.items() if still <= len(false) // 4 or step == max(left))
-    if left[max(left)][0] == 0 and max(left) <= _MOST_MARGIN * enough:
-        enough = max(left)
-    most = min(_with_margin(enough, len(false) - left[enough][0], trial.periods), _FACTORS[-1])
-    attempt(most)
-    factor = max(
-        (each for each, (_, still) in left.items() if each <= most and still == len(true)),
-        default=_FACTORS[0],
-    )
-    return factor, _checks(len(trial.windows), (len(false), left[factor][0]), (len(true), left[factor][1]))
+
+    enough = _smallest_sufficient(tried, before.dismissed)
+    silenced = before.dismissed - tried[enough].dismissed
+    ceiling = min(_with_margin(enough, silenced, replay.budget_periods), tuning.WIDENING_FACTORS[-1])
+    if ceiling not in tried:
+        tried[ceiling] = raised_with(ceiling)
+
+    safe = [
+        factor
+        for factor, raised in tried.items()
+        if factor <= ceiling and raised.confirmed == before.confirmed
+    ]
+    chosen = max(safe, default=tuning.WIDENING_FACTORS[0])
+    return chosen, _checks(len(replay.windows), before, tried[chosen])
 
 
-def _with_margin(enough: float, alerts: int, periods: float) -> float:
-    """What just silences a few days still alerts about once in as many, and the budget is longer.
+def _smallest_sufficient(tried: Mapping[float, _Raised], dismissed: int) -> float:
+    """One gross excursion may outlast every factor, and must not blind the feature, so a few may remain."""
+    largest = max(tried)
+    tolerated = dismissed // tuning.OUTLIER_ALERT_DIVISOR
+    enough = next((factor for factor, raised in tried.items() if raised.dismissed <= tolerated), largest)
+    if tried[largest].dismissed == 0 and largest <= tuning.MAX_WIDENING_MARGIN * enough:
+        return largest
+    return enough
 
-    The rate is taken to fall as a power of the factor, at the pace seen so far. The aim is half the budget.
+
+def _with_margin(enough: float, silenced: int, budget_periods: float) -> float:
+    """A factor that just silences a few days still alerts about once in as many, and the budget is longer.
+
+    The rate of alerts is taken to fall as a power of the factor, at the pace seen so far.
     """
-    power = log(max(alerts, 1) + 1) / log(enough)
-    return round(enough * min(exp(log(max(2 / periods, 1)) / power), _MOST_MARGIN), 2)
+    power = log(max(silenced, 1) + 1) / log(enough)
+    wanted_fall = max(tuning.TARGET_PERIODS_PER_ALERT / budget_periods, 1)
+    margin = min(exp(log(wanted_fall) / power), tuning.MAX_WIDENING_MARGIN)
+    return round(enough * margin, 2)
 
 
 def _layer(episode: Episode) -> str | None:
-    return next((name for name in _OWN_LAYERS if name in episode.layers), None)
+    """The episode's layer, unless it concerns the model's own columns."""
+    return next((name for name in _LAYERS_WITH_OWN_MONITOR if name in episode.layers), None)
 
 
-def _blamed(dismissed: Sequence[Episode]) -> list[str]:
-    """The features that keep coming back; every one, unless those lead most of the alerts."""
-    leaders = Counter(each.features[0] for each in dismissed if each.features)
+def _features_to_widen(dismissed: Sequence[Episode]) -> list[str]:
+    """The leading features, if recurring ones lead most of the alerts. Otherwise, every feature."""
+    leaders = Counter(alert.features[0] for alert in dismissed if alert.features)
     repeated = sum(count for count in leaders.values() if count > 1)
-    if repeated < 0.75 * len(dismissed):
+    if repeated < tuning.MIN_REPEATED_SHARE * len(dismissed):
         return [EVERY]
     return distinct(leaders)
 
 
-def _found(known: Sequence[Episode], alerts: Sequence[Episode]) -> list[Episode]:
-    """Those of the known alerts that a trial raises too: at the same time, and of the same feature."""
-    never = instant(2**57)
-
-    def same(one: Episode, other: Episode) -> bool:
-        together = one.since <= (other.resolved_at or never) and other.raised_at <= (one.resolved_at or never)
-        return together and (not one.features or bool({*one.features} & {*other.features}))
-
-    return [each for each in known if any(same(each, alert) for alert in alerts)]
+def _raised_again(reviewed: Sequence[Episode], replayed: Sequence[Episode]) -> list[Episode]:
+    return [alert for alert in reviewed if any(_is_same_alert(alert, other) for other in replayed)]
 
 
-def _times(current: Mapping[str, float], factors: Mapping[str, float]) -> dict[str, float]:
+def _is_same_alert(reviewed: Episode, replayed: Episode) -> bool:
+    """Two alerts are the same if they overlap in time and share a feature."""
+    if reviewed.since > (replayed.resolved_at or _NEVER):
+        return False
+    if replayed.raised_at > (reviewed.resolved_at or _NEVER):
+        return False
+    return not reviewed.features or not set(reviewed.features).isdisjoint(replayed.features)
+
+
+def _multiplied(current: Mapping[str, float], factors: Mapping[str, float]) -> dict[str, float]:
     return {name: current.get(name, 1) * factors.get(name, 1) for name in {**current, **factors}}
 
 
-def _checks(windows: int, false: tuple[int, int], true: tuple[int, int]) -> list[ReferenceCheck]:
-    """They inform the approver, who may well prefer quiet to one marginal find."""
-    quiet = f"Played again, {windows:,} windows raise {false[0]} dismissed alerts now, and {false[1]} after."
-    safe = f"They raise {true[0]} confirmed alerts now, and {true[1]} after."
+def _checks(windows: int, before: _Raised, after: _Raised) -> list[ReferenceCheck]:
+    """Both checks pass and only inform the approver, who may prefer quiet to one marginal alert."""
+    stability = (
+        f"Played again, {windows:,} windows raise {before.dismissed} dismissed alerts now, "
+        f"and {after.dismissed} after."
+    )
+    if before.confirmed:
+        safety = f"They raise {before.confirmed} confirmed alerts now, and {after.confirmed} after."
+    else:
+        safety = "They hold no confirmed alert to test it on."
     return [
-        ReferenceCheck(name="stability", passed=True, detail=quiet),
-        ReferenceCheck(
-            name="safety",
-            passed=True,
-            detail=safe if true[0] else "They hold no confirmed alert to test it on.",
-        ),
+        ReferenceCheck(name="stability", passed=True, detail=stability),
+        ReferenceCheck(name="safety", passed=True, detail=safety),
     ]
 
 

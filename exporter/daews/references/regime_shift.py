@@ -1,11 +1,11 @@
-"""Moves a reference's rows to a new regime.
+"""Moves a reference's rows to a new regime, for an `accept` review.
 
 A few live windows show where a feature now lies, but not how it varies. So the old rows keep their ranks,
 times and windows, and only take new values. Fitting them gives new bins with the old cycles and variation.
 """
 
 from dataclasses import dataclass
-from typing import cast
+from typing import NamedTuple, cast
 
 import numpy as np
 import polars as pl
@@ -16,57 +16,70 @@ from daews.drift.baseline import ANCHOR
 from daews.ingest.batch import TIME, value_column
 from daews.monitor.fitting.approved_reference import Move
 from daews.monitor.fitting.baseline import Baseline
+from daews.references import tuning
 from daews.windows.cohorts import ALL, CohortIndex
 from daews.windows.grid import WINDOW, Windows
 from daews.windows.sampling import EXTRA, in_cohorts
 from daews.windows.seasonality import Calendar
 
-_FEWEST_VALUES = 50
-_FOLLOWS = 0.3  # a cohort that shares less of its peers' movement is placed by itself
-_TAIL = 0.01  # beyond these ranks, live rows say too little, and values move as the last rank does
+_DISTANCE_POINTS = 200  # Two distributions are compared at about this many of the live values.
 
 
 def slots_of(rows: pl.DataFrame, calendar: Calendar) -> Ints:
-    """Each row's place in the longest cycle."""
+    """Gives each row's position in the longest cycle, such as its hour of the week."""
     times = rows[TIME].to_numpy()
-    return (
-        calendar.slots(Windows.between(times, times))[-1][0] if calendar.cycles else np.zeros(len(times), int)
-    )
+    if not calendar.cycles:
+        return np.zeros(len(times), int)
+    return calendar.slots(Windows.between(times, times))[-1][0]
+
+
+class _Moments(NamedTuple):
+    mean: float
+    deviation: float
+
+    @classmethod
+    def of(cls, values: Floats, weights: Floats) -> "_Moments":
+        """The tails are clipped first, so that a few outliers decide neither."""
+        limits = np.quantile(values, tuning.MOMENT_CLIP, weights=weights, method="inverted_cdf")
+        clipped = values.clip(*limits)
+        mean = float(np.average(clipped, weights=weights))
+        return cls(mean, float(np.sqrt(np.average((clipped - mean) ** 2, weights=weights))))
 
 
 @dataclass(frozen=True)
-class _Pair:
-    """A cohort's values. The weights give the old ones the live rows' times of day and week."""
+class _CohortValues:
+    """One feature's values in one cohort, in the old reference and in the live windows."""
 
     old: Floats
-    weights: Floats
-    live: Floats  # in order
+    weights: Floats  # These give the old values the live rows' mix of times of day and week.
+    live: Floats  # Sorted.
 
     @property
-    def noise(self) -> float:
-        """A gap that independent rows seldom exceed."""
-        return 1.5 * float(np.sqrt(1 / len(self.live) + self.weights @ self.weights))
+    def chance_distance(self) -> float:
+        """A distance that independent rows seldom exceed."""
+        return tuning.CHANCE_DISTANCE * float(np.sqrt(1 / len(self.live) + self.weights @ self.weights))
 
-    def gap(self, moved: Floats) -> float:
+    @property
+    def are_integers(self) -> bool:
+        return bool((self.live == np.round(self.live)).all())
+
+    def distance(self, moved: Floats) -> float:
         """The Kolmogorov-Smirnov distance of the moved old values from the live ones."""
         order = np.argsort(moved)
-        points = self.live[:: max(len(self.live) // 200, 1)]
-        below = np.append(0, np.cumsum(self.weights[order]))[np.searchsorted(moved[order], points, "right")]
-        return float(np.abs(below - np.searchsorted(self.live, points, "right") / len(self.live)).max())
+        points = self.live[:: max(len(self.live) // _DISTANCE_POINTS, 1)]
+        cumulative_weights = np.append(0, np.cumsum(self.weights[order]))
+        moved_cdf = cumulative_weights[np.searchsorted(moved[order], points, "right")]
+        live_cdf = np.searchsorted(self.live, points, "right") / len(self.live)
+        return float(np.abs(moved_cdf - live_cdf).max())
 
-    def moments(self) -> list[tuple[float, float]]:
-        """The mean and deviation of the old values and of the live ones, with their tails pulled in."""
-        found = []
-        for values, weights in ((self.old, self.weights), (self.live, np.ones(len(self.live)))):
-            inner = values.clip(*np.quantile(values, [0.02, 0.98], weights=weights, method="inverted_cdf"))
-            mean = float(np.average(inner, weights=weights))
-            found.append((mean, float(np.sqrt(np.average((inner - mean) ** 2, weights=weights)))))
-        return found
+    def moments(self) -> tuple[_Moments, _Moments]:
+        """Gives those of the old values and those of the live ones."""
+        return _Moments.of(self.old, self.weights), _Moments.of(self.live, np.ones(len(self.live)))
 
 
 @dataclass(frozen=True)
-class _Weather:
-    """The part of a cohort's move that its peers made too. It will pass, so it is left out."""
+class _PeerMovement:
+    """The part of a cohort's movement that its peers made too. It will pass, so it is left out."""
 
     offset: float = 0.0
     gain: float = 1.0
@@ -75,6 +88,8 @@ class _Weather:
 
 @dataclass
 class RegimeShifter:
+    """Gives the `old` rows the values of the regime that the `live` rows show."""
+
     model: Model
     baseline: Baseline
     cohort_index: CohortIndex
@@ -82,126 +97,158 @@ class RegimeShifter:
     live: pl.DataFrame
 
     def __post_init__(self) -> None:
-        self._slots = [slots_of(rows, self.baseline.calendar) for rows in (self.old, self.live)]
+        self._old_slots = slots_of(self.old, self.baseline.calendar)
+        self._live_slots = slots_of(self.live, self.baseline.calendar)
         self._random = np.random.default_rng(0)
 
     def moved(self, cohorts: dict[str, list[str]]) -> tuple[pl.DataFrame, list[Move]]:
-        """`cohorts` gives, for each feature, `all` or cohorts of one split."""
-        rows, windows = self.old, self.live[WINDOW].n_unique()
+        """For each feature, `cohorts` lists either `all` or cohorts of one split."""
+        rows, moves = self.old, []
+        windows = self.live[WINDOW].n_unique()
         for feature, names in cohorts.items():
-            rows = rows.with_columns(self._column(feature, names))
-        return rows, [Move(feature=name, cohorts=each, windows=windows) for name, each in cohorts.items()]
+            rows = rows.with_columns(self._moved_column(feature, names))
+            moves.append(Move(feature=feature, cohorts=names, windows=windows))
+        return rows, moves
 
-    def _column(self, feature: str, names: list[str]) -> pl.Series:
-        column, numeric = value_column(feature), self.model.columns[feature].type == "numeric"
+    def _moved_column(self, feature: str, cohorts: list[str]) -> pl.Series:
+        column, settings = value_column(feature), self.model.columns[feature]
+        numeric = settings.type == "numeric"
         both = pl.concat([self.old[column], self.live[column]])
-        kinds = both.drop_nulls().unique().sort()
-        coded = both if numeric else both.replace_strict(kinds, np.arange(len(kinds)), default=None)
-        old, live = np.split(coded.cast(pl.Float64).to_numpy(), [self.old.height])
+        categories = both.drop_nulls().unique().sort()
+        if not numeric:
+            both = both.replace_strict(categories, np.arange(len(categories)), default=None)
+        old, live = np.split(both.cast(pl.Float64).to_numpy(), [self.old.height])
+
         new = old.copy()
-        broad = names == [ALL]
-        for name in (
-            [ALL, *(self.cohort_index.names[at] for at in self.cohort_index.members(0))] if broad else names
-        ):
-            own, pair = self._pair(name, old, live, extra=not broad)
-            if pair is None:
+        all_moved = cohorts == [ALL]
+        first_split = [self.cohort_index.names[member] for member in self.cohort_index.members(0)]
+        for cohort in [ALL, *first_split] if all_moved else cohorts:
+            members, values = self._values_of(cohort, old, live, with_extra_rows=not all_moved)
+            if values is None:
                 continue
             if not numeric:
-                new[own] = self._relabelled(pair, len(kinds))
+                new[members] = self._relabelled(values, len(categories))
                 continue
-            noise = self._noise(feature, name, pair)
+            tolerance = self._tolerance(feature, cohort, values)
             # A cohort that moved with all the others is placed better by their rows than by its own alone.
-            if not (broad and name != ALL and pair.gap(new[own]) < noise):
-                weather = _Weather() if broad else self._weather(feature, name, names, old, live)
-                new[own] = self._simplest(pair, weather, noise)
+            if all_moved and cohort != ALL and values.distance(new[members]) < tolerance:
+                continue
+            peers = _PeerMovement() if all_moved else self._peer_movement(feature, cohort, cohorts, old, live)
+            new[members] = self._by_simplest_map(values, peers, tolerance)
+
         result = pl.Series(column, new, nan_to_null=True)
-        limits = self.model.columns[feature]
         if not numeric:
-            return kinds.gather(result.cast(pl.Int64)).alias(column)
-        return result if (limits.min, limits.max) == (None, None) else result.clip(limits.min, limits.max)
+            return categories.gather(result.cast(pl.Int64)).alias(column)
+        if settings.min is None and settings.max is None:
+            return result
+        return result.clip(settings.min, settings.max)
 
-    def _pair(self, cohort: str, old: Floats, live: Floats, *, extra: bool) -> tuple[Bools, _Pair | None]:
-        inside = in_cohorts([cohort], self.model)
-        own = self.old.select(inside).to_series().to_numpy() & ~np.isnan(old)
-        seen = self.live.select(inside & (~pl.col(EXTRA) | extra)).to_series().to_numpy() & ~np.isnan(live)
-        if min(own.sum(), seen.sum()) < _FEWEST_VALUES:
-            return own, None
-        then, now = self._slots[0][own], self._slots[1][seen]
-        size = max(then.max(), now.max()) + 1
-        weights = ratio(np.bincount(now, minlength=size), np.bincount(then, minlength=size))[then]
-        if np.count_nonzero(weights) < _FEWEST_VALUES:
-            weights = np.ones(len(then))
-        return own, _Pair(old[own], weights / weights.sum(), np.sort(live[seen]))
+    def _values_of(
+        self, cohort: str, old: Floats, live: Floats, *, with_extra_rows: bool
+    ) -> tuple[Bools, _CohortValues | None]:
+        """Gives the cohort's usable old rows, and its values unless there are too few."""
+        in_cohort = in_cohorts([cohort], self.model)
+        old_rows = self.old.select(in_cohort).to_series().to_numpy() & ~np.isnan(old)
+        sampled = in_cohort & (~pl.col(EXTRA) | with_extra_rows)
+        live_rows = self.live.select(sampled).to_series().to_numpy() & ~np.isnan(live)
+        if min(old_rows.sum(), live_rows.sum()) < tuning.MIN_VALUES_TO_MOVE:
+            return old_rows, None
 
-    def _weather(self, feature: str, cohort: str, moved: list[str], old: Floats, live: Floats) -> _Weather:
-        at, drift = self.cohort_index.find(cohort), self.baseline.drift
-        assert at is not None and drift
-        following = float(drift.following[at, self.baseline.basis.names.index(feature)])
-        peers = [
-            self.cohort_index.names[each]
-            for each in self.cohort_index.members(self.cohort_index.splits[at])[:20]
-        ]
-        pairs = [self._pair(name, old, live, extra=False)[1] for name in peers if name not in moved]
-        changes = [
-            (after - before, np.log(wide / narrow) if wide and narrow else 0)
-            for (before, narrow), (after, wide) in map(_Pair.moments, filter(None, pairs))
-        ]
-        if not changes or following < _FOLLOWS:
-            return _Weather()
-        offset, spread = np.mean(changes, axis=0)
-        return _Weather(following * offset, float(np.exp(min(following, 1) * spread)), known=True)
+        old_slots, live_slots = self._old_slots[old_rows], self._live_slots[live_rows]
+        size = max(old_slots.max(), live_slots.max()) + 1
+        slot_weights = ratio(np.bincount(live_slots, minlength=size), np.bincount(old_slots, minlength=size))
+        weights = slot_weights[old_slots]
+        if np.count_nonzero(weights) < tuning.MIN_VALUES_TO_MOVE:
+            weights = np.ones(len(old_slots))
+        return old_rows, _CohortValues(old[old_rows], weights / weights.sum(), np.sort(live[live_rows]))
 
-    def _noise(self, feature: str, cohort: str, pair: _Pair) -> float:
-        """A gap that chance seldom exceeds, by the number of rows and by the reference's own windows."""
+    def _peer_movement(
+        self, feature: str, cohort: str, moved: list[str], old: Floats, live: Floats
+    ) -> _PeerMovement:
+        position, drift = self.cohort_index.find(cohort), self.baseline.drift
+        assert position is not None and drift
+        following = float(drift.following[position, self.baseline.basis.names.index(feature)])
+        changes = []
+        for peer in self.cohort_index.members(self.cohort_index.splits[position])[: tuning.MAX_PEERS]:
+            name = self.cohort_index.names[peer]
+            if name in moved:
+                continue
+            _, values = self._values_of(name, old, live, with_extra_rows=False)
+            if values is None:
+                continue
+            before, after = values.moments()
+            both_vary = before.deviation and after.deviation
+            log_gain = np.log(after.deviation / before.deviation) if both_vary else 0
+            changes.append((after.mean - before.mean, log_gain))
+        if not changes or following < tuning.MIN_PEER_FOLLOWING:
+            return _PeerMovement()
+        mean_offset, mean_log_gain = np.mean(changes, axis=0)
+        gain = float(np.exp(min(following, 1) * mean_log_gain))
+        return _PeerMovement(following * mean_offset, gain, known=True)
+
+    def _tolerance(self, feature: str, cohort: str, values: _CohortValues) -> float:
+        """A distance that chance seldom exceeds, by the number of rows and by the reference's own windows."""
         drift = self.baseline.drift
         assert drift
-        at = self.cohort_index.find(cohort) or 0, self.baseline.basis.names.index(feature)
-        source = drift.anchor.sources(len(self.cohort_index))[at[0]]
-        usual = drift.standardisers[ANCHOR].distances.centre[source, at[1], drift.detectors.position("ks")]
-        return float(max(pair.noise, 2 * usual / np.sqrt(self.live[WINDOW].n_unique())))
+        source = drift.anchor.sources(len(self.cohort_index))[self.cohort_index.find(cohort) or 0]
+        signal = self.baseline.basis.names.index(feature)
+        usual = drift.standardisers[ANCHOR].distances.centre[source, signal, drift.detectors.position("ks")]
+        of_windows = tuning.CHANCE_WINDOW_DISTANCE * usual / np.sqrt(self.live[WINDOW].n_unique())
+        return float(max(values.chance_distance, of_windows))
 
-    def _simplest(self, pair: _Pair, weather: _Weather, noise: float) -> Floats:
-        """An offset, or a gain too, if that fits. More detail from so few windows would be lasting noise."""
-        (before, narrow), (after, wide) = pair.moments()
-        gain = wide / narrow / weather.gain if narrow and wide else 1.0
-        if narrow and wide and len(np.unique(pair.live)) > self.model.bins:
-            gain = gain if abs(np.log(gain)) > (pair.noise if weather.known else noise) else 1.0
-            whole = bool((pair.live == np.round(pair.live)).all())
-            centred = pair.old - before + whole * (self._random.random(len(pair.old)) - 0.5)
-            now, usually = after + gain * weather.gain * centred, after + gain * (centred - weather.offset)
-            if pair.gap(np.round(now) if whole else now) < noise:
-                return cast(Floats, np.round(usually) if whole else usually)
-        return self._transported(pair, gain * weather.offset)
+    def _by_simplest_map(self, values: _CohortValues, peers: _PeerMovement, tolerance: float) -> Floats:
+        """Applies an offset, and perhaps a gain, if that fits. More detail from few windows is lasting noise."""
+        before, after = values.moments()
+        both_vary = before.deviation and after.deviation
+        gain = after.deviation / before.deviation / peers.gain if both_vary else 1.0
+        if both_vary and not self._is_discrete(values):
+            if abs(np.log(gain)) <= (values.chance_distance if peers.known else tolerance):
+                gain = 1.0
+            integers = values.are_integers
+            jitter = self._random.random(len(values.old)) - 0.5
+            centred = values.old - before.mean + (jitter if integers else 0)
+            with_peers = after.mean + gain * peers.gain * centred
+            without_peers = after.mean + gain * (centred - peers.offset)
+            if values.distance(np.round(with_peers) if integers else with_peers) < tolerance:
+                return cast(Floats, np.round(without_peers) if integers else without_peers)
+        return self._by_quantiles(values, gain * peers.offset)
 
-    def _transported(self, pair: _Pair, shared: float) -> Floats:
-        """Each old value becomes the live value of the same rank. Ties are split at random."""
-        distinct, which = np.unique(pair.old, return_inverse=True)
-        mass = np.bincount(which, pair.weights)
-        upto = np.cumsum(mass)
-        ranks = upto[which] - mass[which] * self._random.random(len(which))
-        live = pair.live
-        if len(np.unique(live)) <= self.model.bins:
+    def _by_quantiles(self, values: _CohortValues, peer_offset: float) -> Floats:
+        """Gives each old value the live value of the same rank. Ties are split at random."""
+        live = values.live
+        distinct, which = np.unique(values.old, return_inverse=True)
+        mass = np.bincount(which, values.weights)
+        old_cdf = np.cumsum(mass)
+        ranks = old_cdf[which] - mass[which] * self._random.random(len(which))
+        if self._is_discrete(values):
             return cast(Floats, live[np.clip(ranks * len(live), 0, len(live) - 1).astype(int)])
-        inner = ranks.clip(_TAIL, 1 - _TAIL)
-        beyond = (pair.old - distinct[np.searchsorted(upto, inner)]) * (inner != ranks)
-        stretch = np.ptp(np.quantile(live, [0.1, 0.9])) / (
-            np.ptp(distinct[np.searchsorted(upto, [0.1, 0.9])]) or 1
-        )
-        values: Floats = live[(inner * len(live)).astype(int)]
-        # A value that many rows share, such as a zero, is not moved by the weather.
-        unique, counts = np.unique(live, return_counts=True)
-        values = values - shared * ~np.isin(values, unique[counts > len(live) / 10]) + beyond * stretch
-        return cast(Floats, np.round(values) if (live == np.round(live)).all() else values)
 
-    def _relabelled(self, pair: _Pair, kinds: int) -> Floats:
-        """As few rows as possible change their category."""
-        codes = pair.old.astype(int)
-        before = np.bincount(codes, pair.weights, kinds)
-        seen = np.bincount(pair.live.astype(int), minlength=kinds) / len(pair.live)
-        # A category too rare for the live rows to show has not gone.
-        after = shares(np.where((seen == 0) & (before * len(pair.live) < 3), before, seen))
+        inner_ranks = ranks.clip(tuning.TAIL_SHARE, 1 - tuning.TAIL_SHARE)
+        in_tail = inner_ranks != ranks
+        tail_excess = (values.old - distinct[np.searchsorted(old_cdf, inner_ranks)]) * in_tail
+        live_range = np.ptp(np.quantile(live, tuning.TAIL_STRETCH_QUANTILES))
+        old_range = np.ptp(distinct[np.searchsorted(old_cdf, tuning.TAIL_STRETCH_QUANTILES)])
+        stretch = live_range / (old_range or 1)
+
+        moved: Floats = live[(inner_ranks * len(live)).astype(int)]
+        # A value that many rows share, such as a zero, does not move with the peers.
+        unique, counts = np.unique(live, return_counts=True)
+        point_masses = unique[counts > len(live) / tuning.POINT_MASS_DIVISOR]
+        moved = moved - peer_offset * ~np.isin(moved, point_masses) + tail_excess * stretch
+        return cast(Floats, np.round(moved) if values.are_integers else moved)
+
+    def _is_discrete(self, values: _CohortValues) -> bool:
+        return len(np.unique(values.live)) <= self.model.bins
+
+    def _relabelled(self, values: _CohortValues, categories: int) -> Floats:
+        """Gives the categories their live shares, by changing as few rows as possible."""
+        codes = values.old.astype(int)
+        before = np.bincount(codes, values.weights, categories)
+        seen = np.bincount(values.live.astype(int), minlength=categories) / len(values.live)
+        too_rare_to_show = (seen == 0) & (before * len(values.live) < tuning.MIN_EXPECTED_COUNT)
+        after = shares(np.where(too_rare_to_show, before, seen))
         leaving = self._random.random(len(codes)) >= ratio(after, before, 1.0)[codes]
         gained = np.maximum(after - before, 0)
         if gained.any():
-            codes[leaving] = self._random.choice(kinds, leaving.sum(), p=gained / gained.sum())
+            codes[leaving] = self._random.choice(categories, leaving.sum(), p=gained / gained.sum())
         return codes.astype(float)

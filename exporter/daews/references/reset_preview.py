@@ -1,4 +1,4 @@
-"""What starting with a config would reset in a store. It neither creates nor upgrades one."""
+"""Says what a config would reset in a store, for `daews check`. It neither creates nor upgrades a store."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -24,7 +24,7 @@ from daews.store.schema import tables
 
 
 def resets(url: str, models: Sequence[Model]) -> list[str] | None:
-    """A sentence for each loss or proposal; None if there is no store yet. Raises StoreError."""
+    """Gives a sentence for each loss or proposal, or None if there is no store yet. Raises StoreError."""
     parsed = engines.parse_url(url)
     if parsed.get_backend_name() == "sqlite" and not Path(str(parsed.database)).exists():
         return None
@@ -38,51 +38,56 @@ def resets(url: str, models: Sequence[Model]) -> list[str] | None:
             found = list(_retirements(connection, models))
             for model in models:
                 found += [f"{model.name}: {text}" for text in _losses(connection, model)]
-                for each in layers_of(model):
-                    told = _of_labels if isinstance(each, OutcomeLayer) else _losses
-                    found += [f"{each.model.name}: {text}" for text in told(connection, each.model)]
+                for layer in layers_of(model):
+                    losses = _outcome_losses if isinstance(layer, OutcomeLayer) else _losses
+                    found += [f"{layer.model.name}: {text}" for text in losses(connection, layer.model)]
             return found
     finally:
         engine.dispose()
 
 
 def _retirements(connection: sa.Connection, models: Sequence[Model]) -> Iterator[str]:
-    watched = {parent_of(name) for name, each in read_registry(connection).items() if not each.retired}
+    watched = {parent_of(name) for name, entry in read_registry(connection).items() if not entry.retired}
     for name in sorted(watched - {model.name for model in models}):
-        ids = ", ".join(each.id for each in open_episodes(connection, name))
+        ids = ", ".join(episode.id for episode in open_episodes(connection, name))
         ended = f" These open warnings end as retired: {ids}." if ids else ""
         yield f"{name}: is not in the config, so it retires. Its history stays.{ended}"
 
 
 def _losses(connection: sa.Connection, model: Model) -> Iterator[str]:
     parent, _, layer = model.name.partition("/")
-    versions, digest = lifecycle.of_layer(connection, parent, layer or None), reference_digest(model)
-    step, approved = files.next_step(versions, model, digest), None
+    versions = lifecycle.of_layer(connection, parent, layer or None)
+    digest = reference_digest(model)
+    step = files.next_step(versions, model, digest)
+    approved = None
     if active := lifecycle.active_among(versions):
-        yield from _of_reference(step, active, model, digest)
+        yield from _describe_reference_step(step, active, model, digest)
         if step not in ("load", "retire"):
             approved = ApprovedReference(
-                files.key_under(active, model, digest), lambda: read_reference(model)
+                files.monitor_key(active, model, digest), lambda: read_reference(model)
             )
-    yield from _of_parts(connection, model, MONITOR, approved)
+    yield from _checkpoint_losses(connection, model, MONITOR, approved)
 
 
-def _of_labels(connection: sa.Connection, model: Model) -> Iterator[str]:
-    return _of_parts(connection, model, f"{MONITOR}labels/", None)
+def _outcome_losses(connection: sa.Connection, model: Model) -> Iterator[str]:
+    return _checkpoint_losses(connection, model, f"{MONITOR}labels/", None)
 
 
-def _of_parts(
+def _checkpoint_losses(
     connection: sa.Connection, model: Model, prefix: str, approved: ApprovedReference | None
 ) -> Iterator[str]:
     names = prefix + STATE, prefix + BASELINE
     query = tables.parts.select().where(tables.parts.c.model == model.name, tables.parts.c.name.in_(names))
     parts = {row.name.removeprefix(prefix): row.content for row in connection.execute(query)}
     if loss := loss_of(model, parts, approved):
-        yield from _of_state(loss)
+        yield from _describe_loss(loss)
 
 
-def _of_reference(step: files.FileStep, active: ReferenceVersion, model: Model, digest: str) -> Iterator[str]:
-    named, file = f"reference version {active.version}", model.reference.name if model.reference else ""
+def _describe_reference_step(
+    step: files.FileStep, active: ReferenceVersion, model: Model, digest: str
+) -> Iterator[str]:
+    named = f"reference version {active.version}"
+    file = model.reference.name if model.reference else ""
     if active.key == digest:
         return
     if step in ("load", "retire"):
@@ -100,10 +105,9 @@ def _of_reference(step: files.FileStep, active: ReferenceVersion, model: Model, 
         yield f"{named} lacks {listing(unscored)}, whose drift is not scored until another is approved."
 
 
-def _of_state(loss: StateLoss) -> Iterator[str]:
-    ended = f", and these open warnings end: {', '.join(each.id for each in loss.episodes)}" * bool(
-        loss.episodes
-    )
+def _describe_loss(loss: StateLoss) -> Iterator[str]:
+    ids = ", ".join(episode.id for episode in loss.episodes)
+    ended = f", and these open warnings end: {ids}" if ids else ""
     if loss.everything:
         yield (
             f"the baseline is fitted again, because of {listing(loss.everything)}. What {loss.windows:,} "

@@ -1,13 +1,14 @@
 """The one way to read and change references, for the API, the CLI and the page alike.
 
-    library = sidecar.references
-    library.versions(actor, "flights")        # newest first, each with its checks and differences
-    library.propose_live(actor, "flights", LiveForm(reason="..."))
-    library.approve(actor, "flights", 2, ReasonForm(reason="..."))
-    library.roll_back(actor, "flights", 1, ReasonForm(reason="..."))
+    references.versions(actor, "flights")        # newest first, other with its checks and differences
+    references.propose_live(actor, "flights", LiveForm(reason="..."))
+    references.approve(actor, "flights", 2, ReasonForm(reason="..."))
+    references.roll_back(actor, "flights", 1, ReasonForm(reason="..."))
 
-A version is `gathering` until the model's closer has made it from live windows and its checks pass, then
-`proposed`, then `active`, then `retired`. The caller establishes who the actor is; roles are checked here.
+A version is `gathering` until the model's window processor has made it from live windows and its checks
+pass. It is then `proposed`, `active` and finally `retired`.
+
+The caller establishes who the actor is; roles are checked here.
 Every method blocks on the store, and raises an `InputError` (most often a `RefusedError`) or a `StoreError`.
 """
 
@@ -20,18 +21,18 @@ from daews.config.schema import Model
 from daews.ingest.parsed import Parsed
 from daews.ingest.reference_file import Reference, reference_from
 from daews.monitor.monitor import kept_windows
-from daews.references import files, lifecycle, proposals, storage, validation
+from daews.references import files, lifecycle, proposals, storage, tuning, validation
 from daews.references.versions import Difference, ReferenceVersion
-from daews.review import history
+from daews.review import history, permissions
 from daews.review.errors import ConflictError, NotFoundError
 from daews.review.forms import Form, Reason
-from daews.review.service import require
+from daews.review.permissions import require
 from daews.store import audit
-from daews.store.access.roles import READERS, Actor, Role
+from daews.store.access.roles import Actor, Role
 from daews.store.database import Store
 from daews.store.episodes import open_episodes
 
-UPLOADERS = Role.REVIEWER, Role.APPROVER, Role.PROPOSER
+UPLOADERS = permissions.PROPOSE_REFERENCE_FILE
 _MOST_PENDING = 10
 
 
@@ -40,9 +41,8 @@ class ReasonForm(Form):
 
 
 class LiveForm(ReasonForm):
-    windows: int | None = Field(
-        None, ge=proposals.FEWEST_TO_ACCEPT
-    )  # the latest; left out, all that are kept
+    # Only this many of the latest windows are used. Without it, all that are sampled are.
+    windows: int | None = Field(None, ge=tuning.MIN_WINDOWS_TO_ACCEPT)
 
 
 class ReferenceService:
@@ -50,17 +50,17 @@ class ReferenceService:
         self.store, self.models = store, models
 
     def versions(self, actor: Actor, model: str) -> list[ReferenceVersion]:
-        require(actor, *READERS)
+        require(actor, *permissions.READ)
         with self.store.reading() as connection:
             return storage.read_versions(connection, self._model(model).name)
 
     def version(self, actor: Actor, model: str, number: int) -> ReferenceVersion:
-        require(actor, *READERS)
+        require(actor, *permissions.READ)
         with self.store.reading() as connection:
             return self._version(connection, model, number)
 
     def compare(self, actor: Actor, model: str, number: int, against: int | None = None) -> list[Difference]:
-        """How a version differs from another, by default the one in force. The largest differences first."""
+        """Gives the largest differences of a version from another, by default the one in force."""
         after = self.version(actor, model, number)
         with self.store.reading() as connection:
             current = lifecycle.in_force(connection, model, after.layer)
@@ -74,8 +74,9 @@ class ReferenceService:
         return validation.compare(self._model(model), self._rows(before).batch, self._rows(after).batch)
 
     def propose_live(self, actor: Actor, model: str, form: LiveForm) -> ReferenceVersion:
-        require(actor, Role.REVIEWER, Role.APPROVER)
-        if form.windows and form.windows > (most := kept_windows(self._model(model))):
+        require(actor, *permissions.PROPOSE_LIVE_REFERENCE)
+        most = kept_windows(self._model(model))
+        if form.windows and form.windows > most:
             raise ConflictError(f"only the last {most} windows keep a sample of their rows")
         wanted = form.windows or proposals.windows_to_learn(self._model(model))
         about = {"windows": 0, "wanted_windows": wanted, "latest": form.windows}
@@ -86,68 +87,69 @@ class ReferenceService:
         self, actor: Actor, model: str, parsed: Parsed, name: str, form: ReasonForm
     ) -> ReferenceVersion:
         """`name` stands for the rows in messages. The same rows again give the same version."""
-        require(actor, *UPLOADERS)
+        require(actor, *permissions.PROPOSE_REFERENCE_FILE)
         settings = self._model(model)
         with self.store.reading() as connection:
             active = lifecycle.in_force(connection, model, None)
         draft = lifecycle.draft(model, "file", actor, form.reason)
-        version, rows = files.vetted(
+        version, rows = files.checked_proposal(
             self.store, settings, draft, reference_from(parsed, settings, name), active
         )
         with self.store.writing() as connection:
             audit.lock(connection)
             known = lifecycle.of_layer(connection, model, None, "active", "proposed")
-            if same := next((each for each in known if each.rows_digest == version.rows_digest), None):
-                return same
-            for each in known if actor.role == Role.PROPOSER else ():
-                if (each.state, each.source, each.proposed_by) == ("proposed", "file", actor.name):
-                    lifecycle.withdraw(connection, actor, each, "the same job proposed a newer file")
+            for other in known:
+                if other.rows_digest == version.rows_digest:
+                    return other
+            if actor.role == Role.PROPOSER:
+                for other in known:
+                    if (other.state, other.source, other.proposed_by) == ("proposed", "file", actor.name):
+                        lifecycle.withdraw(connection, actor, other, "the same job proposed a newer file")
             return _request(connection, actor, version, rows)
 
     def obstacle(self, actor: Actor, version: ReferenceVersion) -> str | None:
-        """Why this actor cannot approve the version now."""
+        """Says why this actor cannot approve the version now, or gives None."""
         with self.store.reading() as connection:
             return self._obstacle(connection, actor, version)
 
     def approve(self, actor: Actor, model: str, number: int, form: ReasonForm) -> ReferenceVersion:
         """Scoring uses it within a few seconds, on whichever replica closes the model's windows."""
-        require(actor, Role.APPROVER)
+        require(actor, *permissions.APPROVE_REFERENCE)
         with self.store.writing() as connection:
             audit.lock(connection)
             version = self._version(connection, model, number)
-            if not (obstacle := self._obstacle(connection, actor, version)):
-                for each in _of_same_file(connection, version):
-                    if not self._obstacle(connection, actor, each):
-                        lifecycle.activate(connection, actor, "approved", each, form.reason)
+            obstacle = self._obstacle(connection, actor, version)
+            if not obstacle:
+                for other in _proposals_of_same_file(connection, version):
+                    if not self._obstacle(connection, actor, other):
+                        lifecycle.activate(connection, actor, "approved", other, form.reason)
                 return lifecycle.activate(connection, actor, "approved", version, form.reason)
             lifecycle.log(connection, actor, "refused", version, obstacle)
         raise ConflictError(f"version {number} cannot be approved: {obstacle}")
 
     def withdraw(self, actor: Actor, model: str, number: int, form: ReasonForm) -> ReferenceVersion:
-        require(actor, Role.REVIEWER, Role.APPROVER)
+        require(actor, *permissions.WITHDRAW_REFERENCE)
         with self.store.writing() as connection:
             audit.lock(connection)
             version = self._version(connection, model, number)
             if version.state not in storage.PENDING:
                 raise ConflictError(f"version {number} is {version.state}; only a proposal can be withdrawn")
-            for each in _of_same_file(connection, version):
-                lifecycle.withdraw(connection, actor, each, form.reason)
+            for other in _proposals_of_same_file(connection, version):
+                lifecycle.withdraw(connection, actor, other, form.reason)
             return lifecycle.withdraw(connection, actor, version, form.reason)
 
     def roll_back(self, actor: Actor, model: str, number: int, form: ReasonForm) -> ReferenceVersion:
         """Puts a retired version back in force, as a new one. It needs one approver, and no checks."""
-        require(actor, Role.APPROVER)
+        require(actor, *permissions.ROLL_BACK_REFERENCE)
         with self.store.writing() as connection:
             audit.lock(connection)
             old = self._version(connection, model, number)
             if old.state != "retired":
                 raise ConflictError(f"version {number} is {old.state}; name one that was in force before")
-            current, rows = (
-                lifecycle.in_force(connection, model, old.layer),
-                storage.read_packed(connection, old),
-            )
+            current = lifecycle.in_force(connection, model, old.layer)
+            rows = storage.read_packed(connection, old)
             if not (rows and current and current.reading == old.reading):
-                raise ConflictError(lifecycle.gone(old))
+                raise ConflictError(lifecycle.missing_rows_message(old))
             kept = lifecycle.same_rows(old)
             version = lifecycle.draft(
                 model, "rollback", actor, form.reason, restores=number, based_on=current.version, **kept
@@ -158,27 +160,25 @@ class ReferenceService:
     def _obstacle(self, connection: sa.Connection, actor: Actor, version: ReferenceVersion) -> str | None:
         if version.state not in storage.PENDING:
             return f"it is {version.state}"
-        checks, opened = version.checks, open_episodes(connection, version.model)
-        if version.source in ("live", "accept"):  # an incident may have begun since its checks passed
-            checks = validation.overruled(
-                checks, validation.hindrances(opened, [each.feature for each in version.moves])
-            )
-        if failed := [f"{each.name}: {each.detail}" for each in checks if not each.passed]:
+        checks = version.checks
+        opened = open_episodes(connection, version.model)
+        if version.source in ("live", "accept"):  # An incident may have begun since its checks passed.
+            moved = [move.feature for move in version.moves]
+            checks = validation.with_failures(checks, validation.blocking_episodes(opened, moved))
+        if failed := [f"{check.name}: {check.detail}" for check in checks if not check.passed]:
             return " ".join(failed)
         if version.state == "gathering":
             return "a running sidecar has yet to make it from live windows"
         if version.warning:
-            warning = next((each for each in opened if each.id == version.warning), None)
+            warning = next((episode for episode in opened if episode.id == version.warning), None)
             if warning is None:
                 return "its warning has ended, so the regime has passed"
             if history.read_record(connection, warning).standing == "data_issue":
                 return "quality: a reviewer called its warning a data issue."
-        if actor.role != Role.APPROVER:
+        if actor.role not in permissions.APPROVE_REFERENCE:
             return "this needs the role approver"
-        if (
-            self.models[version.model].review.two_people
-            and actor.name.casefold() == version.proposed_by.casefold()
-        ):
+        is_proposer = actor.name.casefold() == version.proposed_by.casefold()
+        if is_proposer and self.models[version.model].review.two_people:
             return f"{actor.name} proposed it, so another person must approve"
         return None
 
@@ -192,7 +192,9 @@ class ReferenceService:
 
     def _version(self, connection: sa.Connection, model: str, number: int) -> ReferenceVersion:
         name = self._model(model).name
-        if not (0 < number < 2**31 and (version := storage.read_version(connection, name, number))):
+        fits_the_column = 0 < number < 2**31
+        version = storage.read_version(connection, name, number) if fits_the_column else None
+        if version is None:
             raise NotFoundError(f"{name} has no reference version {number}")
         return version
 
@@ -206,12 +208,12 @@ def _request(
     return lifecycle.request(connection, actor, version, rows)
 
 
-def _of_same_file(connection: sa.Connection, version: ReferenceVersion) -> list[ReferenceVersion]:
-    """The other layers' proposals of the config's file. One decision holds for all of them."""
+def _proposals_of_same_file(connection: sa.Connection, version: ReferenceVersion) -> list[ReferenceVersion]:
+    """Gives the other layers' proposals of the config's file. One decision holds for all of them."""
     return [
-        each
-        for each in storage.read_versions(connection, version.model, ["proposed"])
-        if each.source == version.source == "config"
-        and each.file_digest == version.file_digest
-        and each.layer != version.layer
+        other
+        for other in storage.read_versions(connection, version.model, ["proposed"])
+        if other.source == version.source == "config"
+        and other.file_digest == version.file_digest
+        and other.layer != version.layer
     ]

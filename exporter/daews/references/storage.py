@@ -1,4 +1,4 @@
-"""The versions of each model's reference, and the sample of recent windows that new ones are made from."""
+"""Stores reference versions, and the sample of recent windows that new ones are made from."""
 
 import io
 from collections.abc import Collection
@@ -27,7 +27,7 @@ def packed(rows: pl.DataFrame) -> bytes:
 def read_versions(
     connection: sa.Connection, model: str, states: Collection[VersionState] = ()
 ) -> list[ReferenceVersion]:
-    """Newest first."""
+    """Gives a model's versions in any of these states, or in all, newest first."""
     query = (
         sa.select(references.c.body).where(references.c.model == model).order_by(references.c.version.desc())
     )
@@ -36,19 +36,19 @@ def read_versions(
 
 
 def read_version(connection: sa.Connection, model: str, number: int) -> ReferenceVersion | None:
-    body = connection.scalar(sa.select(references.c.body).where(_is(model, number)))
+    body = connection.scalar(sa.select(references.c.body).where(_is_version(model, number)))
     return REFERENCE_VERSION.load(ReferenceVersion, body) if body else None
 
 
 def read_packed(connection: sa.Connection, version: ReferenceVersion) -> bytes | None:
     rows: bytes | None = connection.scalar(
-        sa.select(references.c.rows).where(_is(version.model, version.version))
+        sa.select(references.c.rows).where(_is_version(version.model, version.version))
     )
     return rows
 
 
 def read_rows(store: Store, version: ReferenceVersion) -> Reference | None:
-    """None for a version that has none yet, or no longer."""
+    """Gives None for a version that has no rows yet, or no longer has them."""
     with store.reading() as connection:
         stored = read_packed(connection, version)
     return Reference(pl.read_ipc_stream(stored), version.timed, []) if stored else None
@@ -57,14 +57,14 @@ def read_rows(store: Store, version: ReferenceVersion) -> Reference | None:
 def add_version(
     connection: sa.Connection, version: ReferenceVersion, rows: bytes | None = None
 ) -> ReferenceVersion:
-    """Gives it the next number. The caller holds the audit log's lock."""
+    """Stores a version under the next number. The caller holds the audit log's lock."""
     last = connection.scalar(
         sa.select(sa.func.max(references.c.version)).where(references.c.model == version.model)
     )
     number = (last or 0) + 1
     version = version.model_copy(update={"version": number, "anchor": version.anchor or number})
     row = version.model_dump(include={"model", "version", "state"})
-    # As parameters: the cache of statements would keep the rows alive if they were part of one.
+    # The rows go as parameters. As part of the statement, SQLAlchemy's cache would keep them in memory.
     connection.execute(references.insert(), row | {"body": REFERENCE_VERSION.dump(version), "rows": rows})
     return version
 
@@ -73,39 +73,43 @@ def change_version(connection: sa.Connection, version: ReferenceVersion, rows: b
     values: dict[str, object] = {"state": version.state, "body": REFERENCE_VERSION.dump(version)}
     if rows or version.state == "withdrawn":
         values["rows"] = rows
-    connection.execute(references.update().where(_is(version.model, version.version)), values)
+    connection.execute(references.update().where(_is_version(version.model, version.version)), values)
 
 
 def forget_old_rows(connection: sa.Connection, model: str) -> None:
     """Keeps the rows of the latest retired versions, and of the files that they rest on."""
-    active, retired = (
-        read_versions(connection, model, ["active"]),
-        read_versions(connection, model, ["retired"]),
-    )
-    needed = {each.anchor for each in active} | {
-        each.outcomes_from for each in active + retired[:_RETIRED_WITH_ROWS]
-    }
-    old = {each.version for each in retired[_RETIRED_WITH_ROWS:]} - needed
+    active = read_versions(connection, model, ["active"])
+    retired = read_versions(connection, model, ["retired"])
+    recent, older = retired[:_RETIRED_WITH_ROWS], retired[_RETIRED_WITH_ROWS:]
+    needed = {version.anchor for version in active} | {version.outcomes_from for version in active + recent}
+    old = {version.version for version in older} - needed
     chosen = references.update().where(references.c.model == model, references.c.version.in_(old))
     connection.execute(chosen.values(rows=None))
 
 
-def sample_parts(rows: pl.DataFrame, kept: int, mark: str) -> dict[str, bytes]:
-    """Each window takes the place of the one `kept` before it. `mark` names the config that read the rows."""
+def sample_parts(rows: pl.DataFrame, kept: int, reading: str) -> dict[str, bytes]:
+    """Gives one part for each window, which replaces that of `kept` windows earlier.
+
+    A part starts with `reading`, the hash of the settings that its rows were read with.
+    """
     windows = [] if rows.is_empty() else rows.partition_by(WINDOW)
-    return {f"{KEPT_ROWS}{each[WINDOW][0] % kept}": mark.encode() + packed(each) for each in windows[-kept:]}
+    return {
+        f"{KEPT_ROWS}{window[WINDOW][0] % kept}": reading.encode() + packed(window)
+        for window in windows[-kept:]
+    }
 
 
-def read_sample(store: Store, name: str, mark: str) -> pl.DataFrame:
+def read_sample(store: Store, name: str, reading: str) -> pl.DataFrame:
+    """Gives the sampled rows that were read with these settings, in the order of their windows."""
     parts = [
-        part[len(mark) :]
+        part[len(reading) :]
         for part in read_parts(store, name, KEPT_ROWS).values()
-        if part.startswith(mark.encode())
+        if part.startswith(reading.encode())
     ]
     if not parts:
         return pl.DataFrame()
     return pl.concat(map(pl.read_ipc_stream, parts), how="diagonal_relaxed").sort(WINDOW, maintain_order=True)
 
 
-def _is(model: str, number: int) -> sa.ColumnElement[bool]:
+def _is_version(model: str, number: int) -> sa.ColumnElement[bool]:
     return (references.c.model == model) & (references.c.version == number)

@@ -30,7 +30,7 @@ class Difference(BaseModel):
 class ReferenceVersion(BaseModel):
     model: str
     version: int
-    layer: str | None = None  # of a derived stream
+    layer: str | None = None  # None for the model's own columns.
     source: VersionSource
     state: VersionState
     reason: str
@@ -38,39 +38,39 @@ class ReferenceVersion(BaseModel):
     proposed_at: Instant
     approved_by: str | None = None
     approved_at: Instant | None = None
-    withdrawn_by: str | None = None  # the person who turned it down
-    warning: str | None = None  # that was accepted
-    based_on: int | None = None  # in force when this one was made
-    restores: int | None = None
-    anchor: int | None = None  # the original that it descends from
+    withdrawn_by: str | None = None  # The person who turned it down.
+    warning: str | None = None  # The id of the warning that was accepted.
+    based_on: int | None = None  # The version in force when this one was made.
+    restores: int | None = None  # The version that a rollback returns to.
+    anchor: int | None = None  # The original version that it descends from.
     rows: int = 0
-    timed: bool = False
-    newest: Instant | None = None  # of its rows, or of the live windows that moved them
-    windows: int | None = None  # of live traffic behind it; while gathering, so far
+    timed: bool = False  # Its rows have times from which windows can be cut.
+    newest: Instant | None = None  # The time of its newest row, or of the live rows that moved them.
+    windows: int | None = None  # The live windows behind it; while it is gathering, those so far.
     wanted_windows: int | None = None
-    latest: int | None = None  # only this many windows were asked for
-    live_span: tuple[Instant, Instant] | None = None  # of those windows
-    entry: int = 0  # the last of the audit log that was known when it was made from them
+    latest: int | None = None  # Only this many windows were asked for.
+    live_span: tuple[Instant, Instant] | None = None  # The start and end of those windows.
+    entry: int = 0  # The audit log's last entry when it was made from them.
     checks: list[ReferenceCheck] = []
     notes: list[str] = []
     moves: list[Move] = []
-    widened: dict[str, float] = {}  # by feature, what recalibrations have multiplied its scales by
-    differences: list[Difference] = []  # from `based_on`; the largest
+    widened: dict[str, float] = {}  # What recalibrations have multiplied each feature's scales by.
+    differences: list[Difference] = []  # The largest differences from `based_on`.
     from_anchor: list[Difference] = []
-    reading: str = ""  # a hash of the settings that its rows were read with
-    columns: dict[str, str] = {}  # the same for each column
-    file_digest: str = ""  # of the config's reference file, when this one came into force
-    rows_digest: str = ""  # of a proposed file's rows
-    fitted_as: str = ""  # the key of an earlier version with the same rows
-    teaches_outcomes: bool = False
-    outcomes_from: int | None = None  # the version whose rows the outcome layer learns from
+    reading: str = ""  # A hash of the settings that its rows were read with.
+    columns: dict[str, str] = {}  # The same hash for each column.
+    file_digest: str = ""  # The hash of the config's file when this version came into force.
+    rows_digest: str = ""  # The hash of a proposed file's rows.
+    fitted_as: str = ""  # The key of an earlier version with the same rows.
+    teaches_outcomes: bool = False  # The outcome layer can learn from its rows.
+    outcomes_from: int | None = None  # The version whose rows the outcome layer learns from.
 
     @property
     def key(self) -> str:
-        """Stands for its rows. The config's file is fitted before it has a number, so its digest does."""
+        """Identifies its rows. The config's file is fitted before it has a number, so its digest does."""
         return self.fitted_as or (self.file_digest if self.source == "config" else f"v{self.version}")
 
     @property
     def dated(self) -> Instant | None:
-        """What its age is counted from."""
+        """The time that its age is counted from."""
         return self.newest or self.approved_at
