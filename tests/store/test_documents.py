@@ -5,6 +5,7 @@ import json
 from contextlib import closing
 from hashlib import sha256
 
+import numpy as np
 import pytest
 from pydantic import create_model
 
@@ -105,3 +106,9 @@ def test_an_upgrade_alone_logs_no_change_and_the_api_serves_what_the_log_hashed(
         with store.reading() as connection:
             served, logged = served_and_logged(connection, episodes[0].id)
     assert served == logged
+
+
+def test_numpy_scalars_are_written_as_plain_values(released):
+    pause = StoredPause(**first(released, documents.PAUSE))
+    computed = pause.model_copy(update={"id": np.int64(pause.id), "closed": np.bool(pause.closed)})
+    assert documents.PAUSE.load(StoredPause, documents.PAUSE.dump(computed)) == pause

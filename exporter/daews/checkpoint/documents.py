@@ -14,8 +14,8 @@ from functools import cache
 from typing import Any, TypeVar, cast
 
 import msgspec
-from pydantic import BaseModel, TypeAdapter
-from pydantic_core import from_json, to_json, to_jsonable_python
+from pydantic import TypeAdapter
+from pydantic_core import from_json, to_json
 
 from daews.checkpoint.errors import DamagedError, NewerStateError
 
@@ -44,14 +44,15 @@ class DocumentFormat:
         return len(self.migrations) + 1
 
     def dump(self, value: object) -> str:
+        """Raises TypeError rather than write a document that could not be read."""
+        text = to_json(value).decode()
         try:
-            self._check(to_jsonable_python(value))
+            self._check(from_json(text))
         except msgspec.ValidationError as error:
             raise TypeError(
                 f"{type(value).__name__} does not fit the schema of the stored {self.name}: {error}; "
                 "change the schema, and add a migration"
             ) from None
-        text = to_json(value).decode()
         return text if self.version == 1 else f'{{"schema_version":{self.version},{text[1:]}'
 
     def load(self, kind: type[Live], stored: str | bytes) -> Live:
@@ -203,11 +204,3 @@ def _add_public_wording(episode: dict[str, Any]) -> dict[str, Any]:
 
 EPISODE = DocumentFormat("episode", EpisodeDocument, migrations=(_add_public_wording,))
 OPEN_EPISODE = replace(EPISODE, repairable=True)  # as a checkpoint holds it
-
-
-def dump_document(document: BaseModel) -> str:
-    return OPEN_EPISODE.dump(document)
-
-
-def load_document(kind: type[Live], text: str | bytes) -> Live:
-    return OPEN_EPISODE.load(kind, text)

@@ -1,27 +1,53 @@
-"""A digest of the settings with which a model's window processors run."""
+"""A digest of the settings with which a model's window processors run.
 
-import json
+The model registry stores it. Another formula would be audited as a change to every model's config, so the
+text that is hashed is spelled out here, and tests/config/test_key_effects.py pins a value.
+"""
+
 from hashlib import sha256
 
 from pydantic import BaseModel
 
+from daews.config import grounding, outcome, pauses, review, schema
+from daews.config.durations import WindowSize
 from daews.config.key_effects import REOPENING_KEYS
-from daews.config.schema import Model
+
+# These names stay as they are when a class is renamed. A section that is not listed is written without one.
+_SECTION_NAMES: dict[type[BaseModel], str] = {
+    grounding.Grounding: "Grounding",
+    grounding.Score: "Score",
+    grounding.Text: "Text",
+    outcome.Label: "Label",
+    pauses.Pause: "Pause",
+    review.Governance: "Governance",
+    review.RollbackCondition: "RollbackCondition",
+    review.Webhook: "Webhook",
+    schema.Boundary: "Boundary",
+    schema.DetectorSettings: "DetectorSettings",
+    schema.Feature: "Feature",
+    schema.KServe: "KServe",
+    schema.Persistence: "Persistence",
+    schema.Prediction: "Prediction",
+}
 
 
-def settings_digest(model: Model, reference_digest: str) -> str:
-    """Depends on the config's keys and values alone, and not on what their classes are called."""
-    settings = [(key, _plain(value)) for key, value in model if key in REOPENING_KEYS]
-    text = json.dumps([settings, reference_digest], default=str)
-    return sha256(text.encode()).hexdigest()[:16]
+def settings_digest(model: schema.Model, reference_digest: str) -> str:
+    """Unlike the model's JSON, this covers the keys that are marked as no part of a baseline."""
+    settings = [getattr(model, key) for key in schema.Model.model_fields if key in REOPENING_KEYS]
+    return sha256(f"{_spelled(settings)} {reference_digest}".encode()).hexdigest()[:16]
 
 
-def _plain(value: object) -> object:
-    """Unlike `model_dump`, this keeps the keys that are marked as no part of a baseline."""
-    if isinstance(value, BaseModel):
-        return {key: _plain(getattr(value, key)) for key in type(value).model_fields}
-    if isinstance(value, dict):
-        return {key: _plain(held) for key, held in value.items()}
-    if isinstance(value, list | tuple):
-        return [_plain(held) for held in value]
-    return value
+def _spelled(value: object) -> str:
+    match value:
+        case BaseModel():
+            keys = ", ".join(f"{key}={_spelled(getattr(value, key))}" for key in type(value).model_fields)
+            return f"{_SECTION_NAMES.get(type(value), '')}({keys})"
+        case WindowSize():
+            return f"WindowSize(micros={value.micros}, rows={value.rows}, batch={value.batch})"
+        case dict():
+            return "{" + ", ".join(f"{key!r}: {_spelled(held)}" for key, held in value.items()) + "}"
+        case list():
+            return "[" + ", ".join(map(_spelled, value)) + "]"
+        case tuple():
+            return "(" + ", ".join(map(_spelled, value)) + (",)" if len(value) == 1 else ")")
+    return repr(value)  # A string, number, date or None, as Python's standard library writes it.

@@ -24,6 +24,7 @@ class KeyEffect:
     resets: Resets
     inherited: bool = False  # The model's layers take the key's value as their own.
     detection: bool = False  # An action's rollback record keeps the value, as a setting of the detectors.
+    adds_layer: bool = False  # The key turns on an evidence layer, which shares the false-alert budget.
     reopens: bool = True  # The value is among the settings with which a window processor is opened.
 
 
@@ -66,8 +67,8 @@ KEY_EFFECTS = {
     "max_series": KeyEffect(Resets.NOTHING, inherited=True),
     "kserve": KeyEffect(Resets.NOTHING),
     "review": KeyEffect(Resets.NOTHING),
-    "grounding": KeyEffect(Resets.EVERYTHING),
-    "label": KeyEffect(Resets.BASELINE),
+    "grounding": KeyEffect(Resets.EVERYTHING, adds_layer=True),
+    "label": KeyEffect(Resets.BASELINE, adds_layer=True),
     "consistency": KeyEffect(Resets.BASELINE),
     "outcome_boundaries": KeyEffect(Resets.NOTHING),
     # Only the model of a layer has these.
@@ -86,4 +87,5 @@ def keys_that_reset(*what: Resets) -> set[str]:
 
 INHERITED_KEYS = {key for key, effect in KEY_EFFECTS.items() if effect.inherited}
 DETECTION_KEYS = {key for key, effect in KEY_EFFECTS.items() if effect.detection}
+LAYER_KEYS = {key for key, effect in KEY_EFFECTS.items() if effect.adds_layer}
 REOPENING_KEYS = {key for key, effect in KEY_EFFECTS.items() if effect.reopens}

@@ -20,6 +20,7 @@ from daews.config import outcome
 from daews.config.durations import DAY, MINUTE, SECOND, WindowSize, parse_window
 from daews.config.expression import parse_condition
 from daews.config.grounding import ANSWERED, Grounding
+from daews.config.key_effects import LAYER_KEYS
 from daews.config.pauses import Pause
 from daews.config.review import Governance, Proxy
 from daews.config.routing import Budget, Labels, Mode
@@ -329,13 +330,10 @@ class Model(Section):
 
     @property
     def streams(self) -> int:
-        """How many streams of windows share the false-alert budget."""
-        return (
-            bool(self.features or self.prediction)
-            + bool(self.grounding)
-            + bool(self.label)
-            + self.has_proxies
-        )
+        """How many monitors share the false-alert budget."""
+        own_columns = bool(self.features or self.prediction)
+        layers = [getattr(self, key) for key in LAYER_KEYS]
+        return sum(1 for monitor in (own_columns, self.has_proxies, *layers) if monitor)
 
     @property
     def grace_period(self) -> int:

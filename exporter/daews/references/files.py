@@ -16,7 +16,7 @@ from daews.config.schema import Model
 from daews.errors import InputError
 from daews.ingest.batch import cohort_column
 from daews.ingest.reference_file import Reference, reference_digest
-from daews.layers.outcome.layer import OutcomeLayer
+from daews.layers.registry import layers_of
 from daews.monitor.fitting.approved_reference import ApprovedReference
 from daews.references import compatibility, lifecycle, proposals, storage, validation
 from daews.references.proposals import Candidate
@@ -99,7 +99,7 @@ def next_step(versions: list[ReferenceVersion], model: Model, digest: str) -> Fi
 def checked_proposal(
     store: Store, model: Model, draft: ReferenceVersion, reference: Reference, active: ReferenceVersion | None
 ) -> tuple[ReferenceVersion, bytes]:
-    """Checks a file, and gives its proposal and packed rows. It fits them, which can take some seconds."""
+    """Checks a file, and gives its proposal and packed rows. Fitting them can take some seconds."""
     current = (active, rows_of(store, active, model)) if active else None
     if model.columns:
         candidate = proposals.from_file(model, reference, current[1].batch if current else None)
@@ -108,13 +108,13 @@ def checked_proposal(
     assert candidate.reference
     rows = storage.packed(candidate.reference.batch)
     has_labels = True
-    if model.label:
-        try:
-            outcome = replace(OutcomeLayer.of(model), approved=ApprovedReference("", lambda: reference))
-            has_labels = outcome.fitted.expectation is not None
-        except InputError as error:
-            failure = ReferenceCheck(name="quality", passed=False, detail=f"{error}.")
-            candidate = replace(candidate, checks=validation.with_failures(candidate.checks, [failure]))
+    approved_rows = ApprovedReference("", lambda: reference)
+    try:
+        labelled_layers = [layer for layer in layers_of(model) if layer.needs_labels]
+        has_labels = all(replace(layer, approved=approved_rows).can_learn() for layer in labelled_layers)
+    except InputError as error:
+        failure = ReferenceCheck(name="quality", passed=False, detail=f"{error}.")
+        candidate = replace(candidate, checks=validation.with_failures(candidate.checks, [failure]))
     fields = {
         "state": "proposed",
         "teaches_outcomes": has_labels or draft.source == "config",

@@ -14,6 +14,7 @@ from daews.config.schema import Model
 from daews.episodes.episode import Episode, instant
 from daews.ingest.batch import TIME
 from daews.ingest.reference_file import Reference
+from daews.layers.registry import layer_of_episode
 from daews.references import compatibility, storage, validation
 from daews.references.proposals import Candidate
 from daews.references.tuning import MIN_WINDOWS_TO_ACCEPT
@@ -120,16 +121,18 @@ def request(
 
 def request_accept(connection: sa.Connection, actor: Actor, episode: Episode, review: Review) -> None:
     """An `accept` review proposes the new regime."""
-    if "outcome" in episode.layers:
-        raise ConflictError(
-            "a change of outcomes cannot be accepted, because that layer learns from files alone; "
-            "propose a file with labelled rows of the new regime"
-        )
+    layer = layer_of_episode(episode)
+    if layer and not layer.has_own_rows:
+        raise ConflictError(layer.accept_refusal)
     pending = storage.read_versions(connection, episode.model, storage.PENDING)
     if any(proposal.warning == episode.id for proposal in pending):
         return
-    layer = "grounding" if "grounding" in episode.layers else None
-    about = {"warning": episode.id, "layer": layer, "windows": 0, "wanted_windows": MIN_WINDOWS_TO_ACCEPT}
+    about = {
+        "warning": episode.id,
+        "layer": layer.name if layer else None,
+        "windows": 0,
+        "wanted_windows": MIN_WINDOWS_TO_ACCEPT,
+    }
     request(connection, actor, draft(episode.model, "accept", actor, review.reason, **about))
 
 

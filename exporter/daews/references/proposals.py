@@ -105,7 +105,7 @@ def from_live(monitor: Monitor, sample: pl.DataFrame, current: pl.DataFrame | No
     length, times = model.window.micros, rows[TIME].to_numpy()
     # Variation is only learned from whole windows, and only once a daily cycle can be told from it.
     has_daily_cycle = MINUTE <= length < WEEK
-    spans_enough_days = times.max() - times.min() >= tuning.MIN_DAYS_FOR_CYCLE * DAY
+    spans_enough_days = int(times.max() - times.min()) >= tuning.MIN_DAYS_FOR_CYCLE * DAY
     timed = not rows[THINNED].any() and (spans_enough_days or not has_daily_cycle)
     calibrated = timed and count >= tuning.MIN_WINDOWS_TO_CALIBRATE
     note = (
@@ -166,7 +166,7 @@ def accepting(monitor: Monitor, opened: OpenEpisode, sample: pl.DataFrame, curre
 
 
 def _cohorts_to_move(monitor: Monitor, opened: OpenEpisode) -> dict[str, list[str]]:
-    """Gives the cohorts to move, by feature. It is empty unless the change is in the values of known cohorts."""
+    """Gives the cohorts to move, by feature, or nothing unless the change is in values of known cohorts."""
     drift, cohort_index = monitor.baseline.drift, monitor.cohort_index
     if not drift:
         return {}

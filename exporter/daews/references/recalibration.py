@@ -13,14 +13,14 @@ from daews.config.schema import Model
 from daews.episodes.episode import Episode, instant
 from daews.episodes.wording import distinct
 from daews.ingest.batch import TIME
+from daews.layers.registry import layer_of_episode
 from daews.monitor.fitting.approved_reference import EVERY, ApprovedReference, widened
 from daews.monitor.monitor import Monitor
 from daews.references import tuning
 from daews.references.versions import ReferenceCheck
-from daews.windows.grid import WINDOW, Windows, rows_of
+from daews.windows.grid import WINDOW, Windows, in_slices
 from daews.windows.sampling import EXTRA, THINNED
 
-_LAYERS_WITH_OWN_MONITOR = ("outcome", "grounding")
 _NEVER = instant(2**57)
 
 
@@ -100,9 +100,8 @@ class _Replay:
         factors = _multiplied(self._current, dict.fromkeys(self._features, factor))
         monitor = deepcopy(self._fresh)
         monitor.baseline = widened(monitor.baseline, factors)
-        size = monitor.max_windows
-        for first in range(0, len(self.windows), size):
-            monitor.advance(self.windows[first : first + size], [rows_of(self._rows, first, first + size)])
+        for windows, rows, _ in in_slices(self.windows, self._rows, lambda: monitor.max_windows):
+            monitor.advance(windows, [rows])
         episodes = monitor.take_episodes()
         return [episode for episode in episodes if episode.kind == "drift" and episode.level == 2]
 
@@ -166,7 +165,8 @@ def _with_margin(enough: float, silenced: int, budget_periods: float) -> float:
 
 def _layer(episode: Episode) -> str | None:
     """The episode's layer, unless it concerns the model's own columns."""
-    return next((name for name in _LAYERS_WITH_OWN_MONITOR if name in episode.layers), None)
+    layer = layer_of_episode(episode)
+    return layer.name if layer else None
 
 
 def _features_to_widen(dismissed: Sequence[Episode]) -> list[str]:

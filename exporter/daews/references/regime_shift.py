@@ -197,7 +197,7 @@ class RegimeShifter:
         return float(max(values.chance_distance, of_windows))
 
     def _by_simplest_map(self, values: _CohortValues, peers: _PeerMovement, tolerance: float) -> Floats:
-        """Applies an offset, and perhaps a gain, if that fits. More detail from few windows is lasting noise."""
+        """Applies an offset, and perhaps a gain, if that fits. More detail would be lasting noise."""
         before, after = values.moments()
         both_vary = before.deviation and after.deviation
         gain = after.deviation / before.deviation / peers.gain if both_vary else 1.0

@@ -8,8 +8,7 @@ import sqlalchemy as sa
 from daews.config.nearest import listing
 from daews.config.schema import Model
 from daews.ingest.reference_file import read_reference, reference_digest
-from daews.layers.interface import parent_of
-from daews.layers.outcome.layer import OutcomeLayer
+from daews.layers.interface import Layer, parent_of
 from daews.layers.registry import layers_of
 from daews.monitor.checkpoint import BASELINE, STATE, StateLoss, loss_of
 from daews.monitor.fitting.approved_reference import ApprovedReference
@@ -39,8 +38,7 @@ def resets(url: str, models: Sequence[Model]) -> list[str] | None:
             for model in models:
                 found += [f"{model.name}: {text}" for text in _losses(connection, model)]
                 for layer in layers_of(model):
-                    losses = _outcome_losses if isinstance(layer, OutcomeLayer) else _losses
-                    found += [f"{layer.model.name}: {text}" for text in losses(connection, layer.model)]
+                    found += [f"{layer.model.name}: {text}" for text in _layer_losses(connection, layer)]
             return found
     finally:
         engine.dispose()
@@ -69,8 +67,10 @@ def _losses(connection: sa.Connection, model: Model) -> Iterator[str]:
     yield from _checkpoint_losses(connection, model, MONITOR, approved)
 
 
-def _outcome_losses(connection: sa.Connection, model: Model) -> Iterator[str]:
-    return _checkpoint_losses(connection, model, f"{MONITOR}labels/", None)
+def _layer_losses(connection: sa.Connection, layer: Layer) -> Iterator[str]:
+    if layer.has_own_rows:
+        return _losses(connection, layer.model)
+    return _checkpoint_losses(connection, layer.model, MONITOR + layer.monitor_prefix, None)
 
 
 def _checkpoint_losses(

@@ -134,7 +134,7 @@ def _cycle(old: pl.DataFrame, aspect: pl.Expr, rows: pl.DataFrame, calendar: Cal
 
 
 def _movement(values: Floats, windows: pl.Series) -> float:
-    """Gives the gap between the halves in standard deviations of rows, or 0 if it is small or may be noise."""
+    """Gives the halves' gap in standard deviations of rows, or 0 if it is small or may be noise."""
     which = np.unique(windows.to_numpy(), return_inverse=True)[1]
     means = np.bincount(which, values) / np.bincount(which)
     if len(means) < tuning.MIN_WINDOWS_FOR_TREND or not values.std():

@@ -17,15 +17,24 @@ from daews.checkpoint.errors import DamagedError, NewerStateError
 from daews.checkpoint.record import Storable
 from daews.episodes.episode import Episode, instant
 from daews.layers.interface import parent_of
-from daews.layers.outcome.layer import OUTCOME
-from daews.layers.outcome.monitor import OutcomeState
+from daews.layers.registry import layer_named
 from daews.monitor.arrivals import Arrivals
 from daews.monitor.checkpoint import Checkpoint, WarmUpPeriods
 from daews.monitor.fitting.baseline import Baseline
 from daews.monitor.outputs.batch_verdict import BatchVerdict
 from daews.store import audit
 from daews.store.access.roles import Actor
-from daews.store.checkpoints import ARRIVALS, DEVICES, FRAMES, KEPT_ROWS, MONITOR, SAMPLES, SCHEDULE, is_whole
+from daews.store.checkpoints import (
+    ARRIVALS,
+    DEVICES,
+    FRAMES,
+    KEPT_ROWS,
+    MONITOR,
+    MONITOR_STATUS,
+    SAMPLES,
+    SCHEDULE,
+    is_whole,
+)
 from daews.store.database import Store
 from daews.store.episodes import open_episodes, write_episodes
 from daews.store.model_registry import RegisteredModel
@@ -33,7 +42,7 @@ from daews.store.schema import documents
 from daews.store.schema.tables import models, parts
 
 _STATE = (MONITOR, FRAMES)  # These parts only make sense together.
-_DERIVED_FROM_STATE = (SAMPLES, DEVICES, KEPT_ROWS, documents.BUDGET_PERIOD_PART)
+_DERIVED_FROM_STATE = (SAMPLES, DEVICES, MONITOR_STATUS, KEPT_ROWS, documents.BUDGET_PERIOD_PART)
 
 # A monitor's parts, by the end of their names.
 _RECORDS: dict[str, type[Storable]] = {
@@ -103,18 +112,27 @@ def _is_readable(part: Any) -> bool:
     """Takes a row of the table `parts`. Raises NewerStateError."""
     if not is_whole(part):
         return False
-    path = part.name.split("/")
+    family = part.name.partition("/")[0]
     try:
-        if part.name == f"{MONITOR}state" and part.model.endswith(f"/{OUTCOME}"):
-            codec.decode(OutcomeState, part.content)
-        elif part.name.startswith(MONITOR) and path[-1] in _RECORDS:
-            codec.decode(_RECORDS[path[-1]], part.content)
-        elif path[0] in _DOCUMENTS:
-            document_format, kind = _DOCUMENTS[path[0]]
+        if stored_class := _stored_class(part.model, part.name):
+            codec.decode(stored_class, part.content)
+        elif family in _DOCUMENTS:
+            document_format, kind = _DOCUMENTS[family]
             document_format.load(kind, part.content)
     except DamagedError:
         return False
     return True
+
+
+def _stored_class(model: str, part_name: str) -> type[Storable] | None:
+    """Gives the class that a part of a checkpoint holds, or None for any other part."""
+    if not part_name.startswith(MONITOR):
+        return None
+    name = part_name.removeprefix(MONITOR)
+    layer = layer_named(model.partition("/")[2])
+    if layer and name in layer.extra_parts:
+        return layer.extra_parts[name]
+    return _RECORDS.get(name.rpartition("/")[2])
 
 
 def _refuse_newer_state(connection: sa.Connection, name: str) -> None:
