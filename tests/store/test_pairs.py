@@ -42,7 +42,7 @@ def test_a_request_is_still_scored_after_its_response_has_expired(store):
 def test_large_events_go_one_at_a_time_and_are_forgotten_in_the_end(store):
     events = [event(key, "request", cells=10**7) for key in "ab"]
     kserve_pairs.add(store, "m", events)
-    for now, repeats in ((10, 2), (kserve_pairs.MEMORY + 10, 0)):
+    for now, repeats in ((10, 2), (kserve_pairs.KEY_RETENTION + 10, 0)):
         batch = kserve_pairs.claim(store, "m", 5)
         kserve_pairs.finish(store, "m", batch, now)
         assert (len(batch.halves), kserve_pairs.add(store, "m", events)) == (1, repeats)

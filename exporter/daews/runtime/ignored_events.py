@@ -1,4 +1,4 @@
-"""Counts and logs what OTLP and KServe's logger send in vain, since nobody reads the answers to them."""
+"""Counts and logs the OTLP records and KServe events that daews ignores. Their senders read no answers."""
 
 import logging
 import time
@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 
 
 class IgnoredEvents:
-    """Change it on the event loop only. `counts` is replaced, so any thread may read it."""
+    """Call its methods on the event loop only. `counts` is replaced whole, so any thread may read it."""
 
     def __init__(self) -> None:
         self.counts: Mapping[tuple[str, str], int] = {
@@ -31,11 +31,13 @@ class IgnoredEvents:
         self._quiet_until: dict[tuple[str, str], float] = {}
 
     def count(self, protocol: str, reason: str, cause: str = "", events: int = 1) -> None:
+        """Counts ignored events, and logs their cause if one is given."""
         self.counts = {**self.counts, (protocol, reason): self.counts[protocol, reason] + events}
         if cause:
             self.warn(protocol, reason, cause)
 
     def warn(self, protocol: str, topic: str, cause: str) -> None:
+        """Logs a warning, at most once in a while for each topic."""
         now = time.monotonic()
         if now >= self._quiet_until.get((protocol, topic), now):
             self._quiet_until[protocol, topic] = now + _QUIET_SECONDS

@@ -1,4 +1,4 @@
-"""The sidecar's log lines. Logs are read far more widely than the API, so none may quote a row."""
+"""Formats the sidecar's log. Logs are read far more widely than the API, so no line may quote a row."""
 
 import logging
 import traceback
@@ -10,7 +10,7 @@ class LogFormatter(logging.Formatter):
         super().__init__("%(asctime)s %(levelname)s %(message)s")
 
     def formatException(self, ei: Any) -> str:
-        """The frames and the type of each exception. A library's message may quote the value it failed on."""
+        """Gives exception exception's frames and type, but not its message, which may quote a row's value."""
         chain: list[BaseException] = []
         error = ei[1]
         while error is not None and error not in chain:
@@ -18,9 +18,9 @@ class LogFormatter(logging.Formatter):
             error = error.__cause__ or error.__context__
         return "\n".join(
             "Traceback (most recent call last):\n"
-            + "".join(traceback.format_tb(each.__traceback__))
-            + type(each).__qualname__
-            for each in reversed(chain)
+            + "".join(traceback.format_tb(exception.__traceback__))
+            + type(exception).__qualname__
+            for exception in reversed(chain)
         )
 
 

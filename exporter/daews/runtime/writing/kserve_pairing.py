@@ -146,7 +146,7 @@ class KServePairing:
         expired_before = stored_until - model.kserve.pair_within if now >= times.expiry_starts_at else 0
         if oldest_unpaired < now - SECOND:  # pairs that come promptly cost no count
             over_limit_before = await asyncio.to_thread(
-                kserve_pairs.crowded_before, self._store, model.name, MAX_UNPAIRED
+                kserve_pairs.overflow_time, self._store, model.name, MAX_UNPAIRED
             )
             expired_before = max(expired_before, over_limit_before)
         return expired_before

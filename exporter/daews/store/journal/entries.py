@@ -1,4 +1,4 @@
-"""A journal entry: a batch as Arrow IPC, with its event times beside it, each under a checksum."""
+"""Encodes and decodes journal entries: a batch as Arrow IPC, and its event times, each with a checksum."""
 
 import io
 import zlib
@@ -22,6 +22,8 @@ class CorruptEntryError(Exception):
 
 @dataclass(frozen=True)
 class JournalEntry:
+    """Rows as the journal stores them. The times stand apart, so that they can be read alone."""
+
     arrived_at: int
     future: int  # rows that came with these, and were left out for being dated ahead of the clock
     times: bytes
@@ -30,7 +32,7 @@ class JournalEntry:
     @classmethod
     def of(cls, batch: pl.DataFrame, arrived_at: int, future: int = 0) -> Self:
         times = batch[TIME].to_numpy().astype("<i8").tobytes()
-        return cls(arrived_at, future, _sealed(times), _sealed(to_arrow(batch)))
+        return cls(arrived_at, future, _with_checksum(times), _with_checksum(to_arrow(batch)))
 
     @property
     def size(self) -> int:
@@ -47,22 +49,23 @@ def to_arrow(frame: pl.DataFrame) -> bytes:
 
 
 def decode_times(number: int, stored: bytes) -> Ints:
-    return np.frombuffer(_unsealed(number, stored), "<i8")
+    return np.frombuffer(_verified(number, stored), "<i8")
 
 
 def decode_batch(number: int, stored: bytes) -> pl.DataFrame:
-    _unsealed(number, stored)
-    return pl.read_ipc_stream(
-        stored
-    )  # it stops at the stream's end mark, so no copy need cut the checksum off
+    _verified(number, stored)
+    # Polars stops at the stream's end mark, so the checksum need not be cut off with a copy.
+    return pl.read_ipc_stream(stored)
 
 
-def _sealed(content: bytes) -> bytes:
+def _with_checksum(content: bytes) -> bytes:
     return content + zlib.crc32(content).to_bytes(_CHECKSUM_BYTES)
 
 
-def _unsealed(number: int, stored: bytes) -> memoryview:
-    content, checksum = memoryview(stored)[:-_CHECKSUM_BYTES], stored[-_CHECKSUM_BYTES:]
+def _verified(number: int, stored: bytes) -> memoryview:
+    """Returns the content without its checksum, or raises CorruptEntryError."""
+    content = memoryview(stored)[:-_CHECKSUM_BYTES]
+    checksum = stored[-_CHECKSUM_BYTES:]
     if zlib.crc32(content).to_bytes(_CHECKSUM_BYTES) != checksum:
         raise CorruptEntryError(number)
     return content

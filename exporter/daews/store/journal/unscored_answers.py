@@ -1,4 +1,4 @@
-"""How many answers each process holds in memory, so that they are counted if it ends."""
+"""Records how many LLM answers each process holds in memory, so that they are counted if it ends."""
 
 from collections.abc import Mapping
 
@@ -12,8 +12,8 @@ def note(store: Store, process: str, answers: Mapping[str, int], at: int, gone_b
     """Notes the answers by model, and counts as lost those that were last noted before `gone_before`."""
     with store.writing() as connection:
         for model, count in sorted(answers.items()):
-            own = models.c.name == model
-            connection.execute(sa.select(models.c.number).where(own).with_for_update())
+            this_model = models.c.name == model
+            connection.execute(sa.select(models.c.number).where(this_model).with_for_update())
             row = {"model": model, "process": process, "answers": count, "noted_at": at}
             replace_rows(connection, waiting_text, [row])
             gone = waiting_text.delete().where(
@@ -21,9 +21,9 @@ def note(store: Store, process: str, answers: Mapping[str, int], at: int, gone_b
             )
             if lost := sum(connection.scalars(gone.returning(waiting_text.c.answers))):
                 counts = {"lost_answers": models.c.lost_answers + lost, "appends": models.c.appends + 1}
-                connection.execute(models.update().where(own).values(counts))
+                connection.execute(models.update().where(this_model).values(counts))
 
 
 def give_up(store: Store, process: str, answers: Mapping[str, int]) -> None:
-    """Counts them as lost at once."""
+    """Counts a process's answers as lost at once."""
     note(store, process, answers, at=0, gone_before=1)

@@ -8,7 +8,6 @@ from fastapi import APIRouter, Depends, Header, HTTPException, Path, Query, Resp
 from pydantic import BaseModel
 
 from daews.ingest.values.sensitive import fingerprint
-from daews.layers.outcome.layer import OutcomeLayer
 from daews.monitor.outputs.batch_verdict import BatchVerdict
 from daews.review import permissions
 from daews.runtime import clock
@@ -54,11 +53,11 @@ def router(services: Services) -> APIRouter:
         window = services.model(model).window
         if not window.batch:
             raise HTTPException(409, f"{model!r} has `window: {window}`; only `window: batch` takes a flush")
-        # The outcome layer is handed its rows by the parent's window processor.
+        # Any other layer is handed its windows by the model's window processor.
         layers = [
             name
             for name, layer in services.layers.items()
-            if layer.parent.name == model and not isinstance(layer, OutcomeLayer)
+            if layer.parent.name == model and layer.has_own_rows
         ]
         key = b"f" + fingerprint(idempotency_key.encode(errors="replace")) if idempotency_key else None
         batch = await asyncio.to_thread(flushes.append, services.store, model, layers, key, clock.now())

@@ -8,7 +8,6 @@ from fastapi import HTTPException, Request
 
 from daews.review import permissions
 from daews.runtime.token_cache import TokenCache
-from daews.store.access.roles import READERS as READERS
 from daews.store.access.roles import Actor, Role
 from daews.store.access.tokens import TokenHolder, token_digest
 from daews.web.auth.single_sign_on import SignOn

@@ -54,7 +54,7 @@ class Application:
         metrics_cache = MetricsCache(store)
         journal_writer = JournalWriter(store, metrics_cache, options.max_journal_bytes)
         resources.callback(journal_writer.close)
-        grounding_queue = GroundingQueue(loaded_config.streams.values(), journal_writer, metrics_cache, store)
+        grounding_queue = GroundingQueue(loaded_config.layers.values(), journal_writer, metrics_cache, store)
         self._supervisor = Supervisor(
             store, metrics_cache, journal_writer, self._token_cache, options.retention
         )
@@ -71,7 +71,7 @@ class Application:
             journal_writer,
             authorizer,
             pairing,
-            loaded_config.streams,
+            loaded_config.layers,
             grounding_queue,
             retired=retired,
         )
@@ -97,10 +97,10 @@ class Application:
         old = self.services
         unchanged = loaded_config.unchanged_since(self.loaded_config)
         authorizer = self._create_authorizer(loaded_config)
-        grounding_layers = old.grounding_queue.prepare(loaded_config.streams.values(), unchanged)
+        grounding_layers = old.grounding_queue.prepare(loaded_config.layers.values(), unchanged)
         retired = self._supervisor.take_on(loaded_config, trigger, unchanged, proceed)
         new = replace(
-            old, models=loaded_config.models, layers=loaded_config.streams, gate=authorizer, retired=retired
+            old, models=loaded_config.models, layers=loaded_config.layers, gate=authorizer, retired=retired
         )
         app = create_app(new, tracing=self._tracing)
 
