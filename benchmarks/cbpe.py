@@ -72,7 +72,7 @@ def windowed(rows: pl.DataFrame, size: int) -> pl.DataFrame:
 
 
 def estimate(reference: pl.DataFrame, rest: pl.DataFrame, model: Model) -> tuple[float, list[float]]:
-    """The fit, and all five estimates: daews has no way to ask for fewer."""
+    """Runs the fit and all five estimates, because daews has no way to ask for fewer."""
     start = time.process_time()
     curve, rows = binary_estimator(windowed(reference, 1)), windowed(rest, model.window.rows).drop(LABEL)
     table = performance.estimated(

@@ -73,7 +73,7 @@ def rank(scored: pl.DataFrame) -> None:
 
 
 def alerts(reference: pl.DataFrame, live: pl.DataFrame) -> list[Episode]:
-    """Those of level 2 and up, with hourly windows and a budget of 200 of them."""
+    """Measures the episodes of level 2 and up, with hourly windows and a budget of 200 windows."""
     rows = pl.concat([reference, live]).with_columns(
         time=datetime(1970, 1, 1, tzinfo=UTC)
         + pl.duration(seconds=pl.int_range(pl.len()) * 3600 // WINDOW_ROWS)
@@ -81,9 +81,7 @@ def alerts(reference: pl.DataFrame, live: pl.DataFrame) -> list[Episode]:
     with tempfile.TemporaryDirectory() as folder:
         rows.head(len(reference)).write_parquet(path := Path(folder, "reference.parquet"))
         model = Model(name="chat", reference=path, timestamp="time", false_alert_every="200h", grounding={})
-        history = GroundingLayer.of(model, model.grounding).replay(
-            Parsed(rows.tail(len(live))), pl.DataFrame()
-        )
+        history = GroundingLayer.of(model).replay_answers(Parsed(rows.tail(len(live))))
     return [episode for episode in history.episodes if episode.level >= 2]
 
 

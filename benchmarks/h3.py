@@ -145,7 +145,7 @@ def judge(answers: pl.DataFrame, resamples: int) -> H3:
 
 
 def _order(groups: Ints, memory: float, rng: np.random.Generator) -> Ints:
-    """Answers [window, answer], drawn from groups whose shares wander about their usual ones."""
+    """Draws answers as [window, answer], from groups whose shares vary slowly about their usual ones."""
     sizes = np.bincount(groups)
     shares = softmax(
         np.log(np.maximum(sizes, 1e-9)) + autocorrelated_noise(rng, (len(sizes), WINDOWS), memory).T, axis=1
@@ -156,7 +156,7 @@ def _order(groups: Ints, memory: float, rng: np.random.Generator) -> Ints:
 
 
 def _partial_correlation(windows: Floats, names: tuple[str, ...]) -> float:
-    """Of the first column now and the failures of the next windows, both less what the others explain."""
+    """Correlates the first column with the next windows' failures, controlling for the other columns."""
     later = np.convolve(windows[1:, _COLUMNS.index("label")], np.ones(AHEAD), "valid")
     now = windows[: len(later), [_COLUMNS.index(name) for name in names]]
     controls, pair = np.column_stack([np.ones(len(later)), now[:, 1:]]), np.column_stack([now[:, 0], later])

@@ -31,7 +31,7 @@ def cpu_seconds() -> float:
 
 
 def measure(parser: Parser, shape: str, seed: int, count: int) -> tuple[int, float]:
-    """The body's bytes, and the seconds that reading it takes."""
+    """Returns the body's size in bytes, and the seconds that reading it takes."""
     body = parser.encode(SHAPES[shape](Random(seed), count))
     began = cpu_seconds()
     parser.read(body)

@@ -65,7 +65,7 @@ def nannyml() -> float:
 
 
 def floor() -> float:
-    """Binning alone, in bare NumPy."""
+    """Times the binning alone, in bare NumPy."""
     values = np.random.default_rng(0).normal(size=(FEATURES, COHORTS * ROWS))
     edges, cohorts = np.quantile(values[0], np.linspace(0, 1, 65)[1:-1]), np.arange(COHORTS * ROWS) % COHORTS
     return least_cpu(lambda: [np.bincount(cohorts * 64 + np.searchsorted(edges, each)) for each in values])

@@ -26,7 +26,7 @@ def fleet(devices: int, windows: int, seed: int) -> pl.DataFrame:
 
 
 def close(devices: int) -> tuple[float, int]:
-    """The median CPU time of the later windows, in which devices are judged, and the peak memory."""
+    """Returns the median CPU time of the later windows, in which devices are checked, and the peak memory."""
     model = Stream(FEATURES, SITES).model(device="unit", id=None)
     monitor = Monitor.start(model, as_reference(model, fleet(500, 24, 0)))
     Path("/proc/self/clear_refs").write_text("5")  # the peak starts again after the fit

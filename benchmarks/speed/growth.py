@@ -33,7 +33,7 @@ def measured(sidecar: Sidecar, figures: Figures, name: str) -> Iterator[None]:
 
 
 def labels(times: int) -> Figures:
-    """20,000 rows, and then their labels."""
+    """Measures 20,000 rows, and then their labels."""
 
     def labelled(table: pl.DataFrame) -> pl.DataFrame:
         chance = 1 / (1 + np.exp(-table["x0"].to_numpy()))
@@ -67,7 +67,7 @@ def embeddings(times: int) -> Figures:
 
 
 def calibration(times: int) -> Figures:
-    """A day of windows, and ten days."""
+    """Measures a day of windows, and ten days."""
     with served(load.past(100, 1440 * times, features=10, cohorts=2)) as sidecar:
         return {"first start, from 1,440 windows of a minute": since_launch(sidecar)}
 

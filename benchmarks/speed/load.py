@@ -79,14 +79,14 @@ def _read_answer(connection: socket.socket) -> None:
 
 
 def with_ids(table: pl.DataFrame) -> pl.DataFrame:
-    """Random, in the shape of UUIDs."""
+    """Adds random ids in the shape of UUIDs."""
     digits = np.frombuffer(os.urandom(18 * len(table)).hex().encode(), np.uint8).reshape(-1, 36).copy()
     digits[:, [8, 13, 18, 23]] = ord("-")
     return table.with_columns(id=pl.Series(digits.view("S36").ravel()).cast(pl.String))
 
 
 def past(each: int = 1000, windows: int = 60, **shape: int) -> pl.DataFrame:
-    """A reference, whose windows end where the stream begins."""
+    """Returns a reference whose windows end where the stream begins."""
     return rows(-windows * MINUTE, windows * MINUTE, windows * each, **shape)
 
 
@@ -119,7 +119,7 @@ def check_scored(sidecar: Sidecar, sent: int, each: int, later: int) -> None:
 
 
 def reading(sidecar: Sidecar, name: str) -> float:
-    """Of a metric's first series. It parses no others, so it is cheap to repeat."""
+    """Returns the value of a metric's first series. It parses no others, so it is cheap to repeat."""
     line = sidecar.http.get("/metrics").text.partition(f"\n{name}{{")[2].partition("\n")[0]
     return float(line.split()[-1]) if line else 0
 

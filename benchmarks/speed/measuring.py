@@ -1,4 +1,4 @@
-"""Clocks and scales that the benchmarks share."""
+"""Measures CPU time and memory for the benchmarks."""
 
 import os
 import subprocess
@@ -13,7 +13,7 @@ ONE_THREAD = dict.fromkeys(("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "POLARS_M
 
 
 def on_one_core() -> None:
-    """The last core, which leaves the first to whatever sends the load."""
+    """Pins this process to the last core, which leaves the first to whatever sends the load."""
     os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
 
 
@@ -39,7 +39,7 @@ class Cost:
 
 
 def cost_of(command: Sequence[str | Path], repeats: int = 3) -> Cost:
-    """Of a whole process: the quickest of some runs."""
+    """Returns the cost of a whole process, from the quickest of some runs."""
     costs = []
     for _ in range(repeats):
         with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
@@ -56,5 +56,5 @@ def cpu_seconds(pid: int) -> float:
 
 
 def mebibytes(pid: int, field: str = "VmRSS") -> int:
-    """`VmHWM` is the peak."""
+    """Returns a process's resident memory. The field `VmHWM` gives its peak instead."""
     return int(Path(f"/proc/{pid}/status").read_text().partition(f"{field}:")[2].split()[0]) // 1024

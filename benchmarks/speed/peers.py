@@ -1,4 +1,4 @@
-"""The peers, each in an environment of its own under .tools, with their usage reports switched off."""
+"""Installs the tools that daews is compared with, each under .tools and with usage reports off."""
 
 import os
 import subprocess
@@ -13,7 +13,7 @@ _FOLDER = Path(__file__).parents[2] / ".tools/peers"
 
 
 def peer(name: str, script: str, *arguments: str | Path) -> list[str | Path]:
-    """The command that runs a script with the peer installed."""
+    """Returns the command that runs a script with that tool installed."""
     os.environ.update(
         dict.fromkeys(("DO_NOT_TRACK", "NML_DISABLE_USAGE_LOGGING", "WHYLOGS_NO_ANALYTICS"), "1")
     )

@@ -34,7 +34,7 @@ Send = Callable[[], object]
 
 
 def protobuf_bodies(table: pl.DataFrame, count: int) -> list[bytes]:
-    """They differ in one record's time, so that none is a retry."""
+    """Makes bodies that differ in one record's time, so that none counts as a retry."""
     message, bodies = ParseDict(otlp_json(table.to_dicts(), "m"), LOGS.request()), []
     for _ in range(count):
         message.resource_logs[0].scope_logs[0].log_records[0].time_unix_nano = time.time_ns()
@@ -86,7 +86,7 @@ def with_prediction(table: pl.DataFrame) -> pl.DataFrame:
 
 
 def cost(sidecar: Sidecar, send: Send, total: int) -> tuple[float, int]:
-    """Microseconds a row, and MiB."""
+    """Returns the microseconds for each row, and the memory in MiB."""
     pid, accepted = sidecar.process.pid, load.reading(sidecar, "daews_rows_accepted_total")
     Path(f"/proc/{pid}/clear_refs").write_text("5")
     before, resident = cpu_seconds(pid), mebibytes(pid)

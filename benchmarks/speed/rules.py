@@ -21,7 +21,7 @@ WINDOWS, ROWS_EACH, READINGS = 6, 40, 3
 
 
 def evaluations(cohorts: int) -> tuple[int, dict[str, float]]:
-    """The series that are scraped, and each group's median time in seconds."""
+    """Returns the number of scraped series, and each rule group's median time in seconds."""
     shape, each = {"features": 2, "cohorts": cohorts}, ROWS_EACH * cohorts
     with (
         served(load.past(each, 12, **shape), max_cohorts=2 * cohorts, max_series=200 * cohorts) as sidecar,

@@ -32,7 +32,7 @@ def ingest(port: int, first: int, rate: float) -> None:
 
 
 def scrapes(port: int) -> np.ndarray:
-    """The median and the 99th percentile, in milliseconds."""
+    """Returns the median and the 99th percentile of a scrape's time, in milliseconds."""
     end = time.monotonic() + SECONDS
     requests = itertools.takewhile(
         lambda _: time.monotonic() < end, itertools.repeat(load.request("/metrics"))

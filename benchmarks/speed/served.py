@@ -17,7 +17,7 @@ _RNG = np.random.default_rng(0)
 
 
 def rows(first: float, seconds: float, count: int, features: int = 30, cohorts: int = 20) -> pl.DataFrame:
-    """Spread over so many seconds of event time, which begin `first` seconds into the stream."""
+    """Makes rows that spread over some seconds of event time, from `first` seconds into the stream."""
     numbers = {f"x{at}": _RNG.normal(size=count).round(4) for at in range(features)}
     times = ((START + first + np.arange(count) * seconds / count) * 1000).astype(np.int64)
     return pl.DataFrame({"time": times, "site": (np.arange(count) % cohorts).astype(str), **numbers})
@@ -25,7 +25,7 @@ def rows(first: float, seconds: float, count: int, features: int = 30, cohorts: 
 
 @contextmanager
 def served(reference: pl.DataFrame, *flags: str, **settings: object) -> Iterator[Sidecar]:
-    """Of one model, `m`, that watches the reference's columns x0, x1, ... by `site`."""
+    """Runs a sidecar with one model, `m`, that watches the reference's columns x0, x1, ... by `site`."""
     with tempfile.TemporaryDirectory() as name:
         reference.write_parquet(Path(name) / "reference.parquet")
         model = {
@@ -41,7 +41,7 @@ def served(reference: pl.DataFrame, *flags: str, **settings: object) -> Iterator
 
 
 def send(sidecar: Sidecar, table: pl.DataFrame) -> None:
-    """In requests of 1,000 rows."""
+    """Sends the rows in requests of 1,000."""
     for part in table.iter_slices(1000):
         answer = sidecar.http.post(
             "/api/v1/models/m/rows", content=part.write_json(), headers={"Content-Type": "application/json"}

@@ -34,7 +34,7 @@ uvicorn.Server(settings).run([socket.socket(fileno=int(sys.argv[1]))])
 
 @contextmanager
 def empty_route() -> Iterator[tuple[int, int]]:
-    """Its process and its port."""
+    """Runs a server with one empty route, and yields its process and port."""
     with socket.socket(proto=socket.IPPROTO_TCP) as listener:
         listener.bind(("127.0.0.1", 0))
         listener.listen(128)

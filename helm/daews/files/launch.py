@@ -20,12 +20,12 @@ from typing import NoReturn
 
 
 def visible(folder: Path) -> list[Path]:
-    """Kubernetes keeps a mounted ConfigMap's versions in entries that begin with two dots."""
+    """Lists a mounted folder, without the entries in which Kubernetes keeps a ConfigMap's versions."""
     return [path for path in folder.iterdir() if not path.name.startswith("..")]
 
 
 def download(url: str, sha256: str, target: Path) -> None:
-    """No message repeats the URL, which may be signed."""
+    """Downloads a file and checks its hash. No message repeats the URL, which may be signed."""
     target.parent.mkdir(parents=True, exist_ok=True)
     partial = target.with_name(f"{target.name}.partial")
     try:
@@ -64,7 +64,7 @@ def link(source: Path) -> None:
 
 
 def link_new(folders: list[Path]) -> None:
-    """Of two files with one name, that in the later folder counts."""
+    """Links the files that are not here yet. If two share a name, the later folder wins."""
     for folder in reversed(folders):
         with suppress(OSError):  # a volume's bad moment must not end daews
             for source in visible(folder):
@@ -73,7 +73,7 @@ def link_new(folders: list[Path]) -> None:
 
 
 def run(command: list[str], folders: list[Path]) -> int:
-    """Gives the exit code. Meanwhile, files that are added to the folders appear here too."""
+    """Runs the command and returns its exit code. Meanwhile, it links files that are added to the folders."""
     link_new(folders)
     with subprocess.Popen(command) as child:
         signal.signal(signal.SIGHUP, lambda *_: child.send_signal(signal.SIGHUP))

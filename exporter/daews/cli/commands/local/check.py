@@ -151,7 +151,9 @@ def _layer_differences(old: Model, new: Model) -> Iterator[tuple[str, bool]]:
     for layer in layers_of(old):
         if layer.name not in after:
             yield f"its {layer.name} layer retires.", True
-        elif (changes := _changes(layer.model, after[layer.name])).sweeping or changes.columns:
+            continue
+        changes = _changes(layer.model, after[layer.name])
+        if changes.sweeping or changes.columns:
             causes = listing(changes.sweeping or changes.columns)
             yield f"its {layer.name} layer is reset, because of {causes}.", True
 
