@@ -1,1 +1,1 @@
-"""What the user asks for: the schema of daews.yaml and its loader."""
+"""The schema of daews.yaml, its loader, and the table of what a change to each key resets."""

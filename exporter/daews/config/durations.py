@@ -14,7 +14,7 @@ _LONGEST = 5200 * WEEK
 
 
 def parse_duration(text: object) -> int:
-    """Microseconds in a duration such as `90s` or `1h30m`."""
+    """Gives the microseconds in a duration such as `90s` or `1h30m`."""
     if not isinstance(text, str) or not re.fullmatch(r"(\d+[wdhms])+", text.strip()):
         raise ValueError(
             f"{text!r} is not a duration; write a whole number and a unit, such as 30s, 1h or 7d"
@@ -26,7 +26,7 @@ def parse_duration(text: object) -> int:
 
 
 def format_duration(micros: int) -> str:
-    """The shortest spelling in one unit, up to days."""
+    """Gives the shortest spelling in one unit, up to days."""
     unit = next((unit for unit in "dhm" if micros and micros % _UNITS[unit] == 0), "s")
     return f"{micros // _UNITS[unit]}{unit}"
 
@@ -46,7 +46,7 @@ class WindowSize:
 
 
 def parse_window(text: object) -> WindowSize:
-    """A size such as `1h`, `2000 rows` or `batch`."""
+    """Reads a size such as `1h`, `2000 rows` or `batch`."""
     if text == "batch":
         return WindowSize(batch=True)
     counted = re.fullmatch(r"(\d+) *rows?", str(text).strip())
@@ -62,10 +62,10 @@ def parse_window(text: object) -> WindowSize:
 
 
 def job_period(expect_every: int | None) -> int:
-    """The period of a job that is expected this often, less any slack: a day for 26h, and if unstated."""
+    """Gives a job's period without the slack in `expect_every`. It is a day for 26h, and by default."""
     every = expect_every or DAY
     for unit in (WEEK, DAY):
         if every >= unit:
             return every // unit * unit
     minutes = (720, 480, 360, 240, 180, 120, 60, 30, 20, 15, 10, 5, 1)
-    return next((each * MINUTE for each in minutes if each * MINUTE <= every), every)
+    return next((count * MINUTE for count in minutes if count * MINUTE <= every), every)

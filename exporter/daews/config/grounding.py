@@ -29,11 +29,19 @@ Signal = Literal[
 ]
 TERMS: tuple[str, ...] = get_args(Term)
 SIGNALS: tuple[str, ...] = get_args(Signal)
-WEIGHTS: dict[str, float] = dict(zip(TERMS, (0.1, 0.1, 0.4, 0.15, 0.15, 0.1), strict=True))
+# The default of `weights`, which is each term's share of the composite. Set by judgement.
+WEIGHTS: dict[str, float] = {
+    "source_interpretation": 0.1,
+    "interpretation_output": 0.1,
+    "unsupported_claims": 0.4,
+    "lost_constraints": 0.15,
+    "contradiction": 0.15,
+    "human_correction": 0.1,
+}
 EMBEDDING_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 ENTAILMENT_MODEL = "cross-encoder/nli-deberta-v3-xsmall"
 
-_PLAINLY_BAD = {"latency", "human_correction", "correction_rate"}
+_HIGHER_IS_ALWAYS_WORSE = {"latency", "human_correction", "correction_rate"}
 # The parts of an exchange that each score needs, besides the output.
 _FROM_TEXT = {
     "source_interpretation": {"source", "interpretation"},
@@ -112,7 +120,7 @@ class Grounding(Section):
         if not (self.text or self.scores):
             raise ValueError("nothing to watch; add `text` or `scores`")
         for term, score in self.scores.items():
-            if not score.higher_is and score.name != term and term not in _PLAINLY_BAD:
+            if not score.higher_is and score.name != term and term not in _HIGHER_IS_ALWAYS_WORSE:
                 raise ValueError(
                     f"say which way {score.name!r} runs: "
                     f"`{term}: {{name: {score.name}, higher_is: better}}`, or `worse`"
@@ -139,7 +147,7 @@ class Grounding(Section):
 
     @property
     def columns(self) -> list[str]:
-        """Those that a reference must have, or its composite would be of other terms than the live one."""
+        """The columns that a reference needs, so that its composite has the same terms as the live one."""
         text = self.text.columns if self.text else {}
         if self.text and "question" not in self.text.model_fields_set:
             del text["question"]

@@ -1,4 +1,4 @@
-"""daews.yaml as a JSON Schema, for editors. It checks keys and shapes; `daews check` checks the rest."""
+"""Writes the JSON Schema with which editors check keys and shapes. `daews check` checks the rest."""
 
 import json
 from typing import Any
@@ -15,7 +15,7 @@ _NEVER_SHARED = {"Config", "Budget", "Proxy", "Boundary", "Pause", "RollbackCond
 
 
 class _AsWritten(GenerateJsonSchema):
-    """What people write, where that differs from what it is read into."""
+    """Describes what people write, where that differs from what it is read into."""
 
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False

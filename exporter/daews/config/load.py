@@ -24,7 +24,7 @@ _SHAPES = {
 
 
 def load_config(path: Path, *, need_files: bool = True) -> Config:
-    """The validated config, with its paths made absolute, and `defaults` and `budget` shared out."""
+    """Gives the validated config, with its paths made absolute, and `defaults` and `budget` shared out."""
     document, root = _read(path)
     folder = path.absolute().parent
     config, problems = _validated(document)
@@ -35,15 +35,15 @@ def load_config(path: Path, *, need_files: bool = True) -> Config:
         lines = [f"{path}:{line_of(root, where)}: {_key(where)}{text}" for where, text in placed]
         more = [f"and {len(lines) - _MOST_ERRORS} more"] if len(lines) > _MOST_ERRORS else []
         raise InputError("\n".join(lines[:_MOST_ERRORS] + more))
-    models = tuple(_silenced(_located(model, folder)) for model in config.models)
-    return config.model_copy(update={"models": models, "store": _store(config.store, folder)})
+    models = tuple(_without_shadow_webhooks(_with_absolute_paths(model, folder)) for model in config.models)
+    return config.model_copy(update={"models": models, "store": _absolute_store_url(config.store, folder)})
 
 
 def _validated(document: dict[str, Any]) -> tuple[Config | None, list[tuple[Location, str]]]:
     try:
         config = Config.model_validate(with_defaults(document))
     except ValidationError as error:
-        return None, [(each["loc"], explain(each)) for each in _causes(error.errors())]
+        return None, [(cause["loc"], explain(cause)) for cause in _causes(error.errors())]
     except ValueError as error:
         return None, [((DEFAULTS,), str(error))]
     if not config.budget:
@@ -55,7 +55,7 @@ def _validated(document: dict[str, Any]) -> tuple[Config | None, list[tuple[Loca
     return config.model_copy(update={"models": tuple(models)}), []
 
 
-def _silenced(model: Model) -> Model:
+def _without_shadow_webhooks(model: Model) -> Model:
     """A shadow model calls no webhook, and so needs no secret for one."""
     if model.mode != "shadow":
         return model
@@ -63,7 +63,7 @@ def _silenced(model: Model) -> Model:
 
 
 def no_such_file(path: Path) -> str:
-    """Why a path cannot be read, with the nearest name in its folder."""
+    """Says why a path cannot be read, with the nearest name in its folder."""
     if path.is_dir():
         return f"{path} is a folder; name a file"
     match = nearest(path.name, (sibling.name for sibling in path.parent.glob("*")))
@@ -79,9 +79,8 @@ def _read(path: Path) -> tuple[dict[str, Any], yaml.Node | None]:
         raise InputError(f"{path}: cannot be read: {error.strerror}") from None
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        hint = (
-            "" if error.context is None and "repeats" in str(error.problem) else "; check indents and quotes"
-        )
+        is_repeated_key = error.context is None and "repeats" in str(error.problem)
+        hint = "" if is_repeated_key else "; check indents and quotes"
         raise InputError(f"{path}:{line}: not valid YAML: {error.problem}{hint}") from None
     except (yaml.YAMLError, RecursionError):
         raise InputError(f"{path}: not a YAML file; save it as UTF-8 text") from None
@@ -90,7 +89,7 @@ def _read(path: Path) -> tuple[dict[str, Any], yaml.Node | None]:
     return document, root
 
 
-def _located(model: Model, folder: Path) -> Model:
+def _with_absolute_paths(model: Model, folder: Path) -> Model:
     grounding = model.grounding and model.grounding.located(folder)
     return model.model_copy(update={"reference": _reference(model, folder), "grounding": grounding})
 
@@ -100,7 +99,7 @@ def _reference(model: Model, folder: Path) -> Path | None:
     return folder / model.reference.expanduser() if model.reference else None
 
 
-def _store(url: str, folder: Path) -> str:
+def _absolute_store_url(url: str, folder: Path) -> str:
     parts = re.fullmatch(r"(sqlite(?:\+\w+)?:///)([^?]+)(.*)", url)
     if not parts or parts[2].startswith((":memory:", "file:")):
         return url
@@ -117,7 +116,7 @@ def _file_problems(config: Config, folder: Path) -> Iterator[tuple[Location, str
 
 
 def _causes(errors: list[ErrorDetails]) -> list[ErrorDetails]:
-    """Leaves out echoes: a list is "too short" once its entries fail, and a misspelt key is "missing"."""
+    """Leaves out follow-on errors, such as a key that is missing because it was misspelt."""
     meant = {
         (*error["loc"][:-1], nearest(str(error["loc"][-1]), _keys_at(error["loc"][:-1])))
         for error in errors
@@ -138,6 +137,7 @@ def _key(location: Location) -> str:
 
 
 def explain(error: ErrorDetails) -> str:
+    """Rewrites one of pydantic's errors as a cause and a fix."""
     kind, given, context = error["type"], error["input"], error.get("ctx", {})
     if kind == "extra_forbidden":
         return _unknown_key(error["loc"])
@@ -155,9 +155,9 @@ def explain(error: ErrorDetails) -> str:
     if kind in _SHAPES:
         return _SHAPES[kind]
     rule = re.sub(r"^\w+ should", "must", error["msg"]).replace(" after validation", "")
-    return (
-        rule if isinstance(given, list | dict) or error["loc"] == ("store",) else f"{rule}; got {given!r:.60}"
-    )
+    if isinstance(given, list | dict) or error["loc"] == ("store",):  # A store's URL may hold a password.
+        return rule
+    return f"{rule}; got {given!r:.60}"
 
 
 def _unknown_key(location: Location) -> str:
@@ -168,7 +168,7 @@ def _unknown_key(location: Location) -> str:
 
 
 def _keys_at(location: Location) -> list[str]:
-    """The keys of the section that a location points to."""
+    """Gives the keys of the section that a location points to."""
     section: type[BaseModel] = Config
     parts = iter(location)
     for part in parts:

@@ -13,7 +13,7 @@ def nearest(name: str, known: Iterable[str], likeness: float = 0.6) -> str | Non
 
 
 def suggest(name: str, known: Iterable[str]) -> str:
-    """The end of an error message: the nearest valid name, or else the choices."""
+    """Gives the end of an error message: the nearest valid name, or else the choices."""
     options = list(known)
     if match := nearest(name, options):
         return f"did you mean {match!r}?"
@@ -21,7 +21,7 @@ def suggest(name: str, known: Iterable[str]) -> str:
 
 
 def listing(names: Iterable[str], most: int = _LISTED) -> str:
-    """Names for a sentence; a long list is cut."""
+    """Joins names for a sentence, and cuts a long list short."""
     every = list(names)
     rest = f" and {len(every) - most} more" if len(every) > most else ""
     return ", ".join(name[:60] for name in every[:most]) + rest

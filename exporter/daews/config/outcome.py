@@ -30,12 +30,14 @@ QUANTITIES = frozenset(
 )
 
 
+def _boolean_as_text(value: object) -> object:
+    return str(value).lower() if isinstance(value, bool) else value
+
+
 class Label(Section):
     column: Column
-    positive: (
-        Annotated[str, BeforeValidator(lambda v: str(v).lower() if isinstance(v, bool) else v)] | None
-    ) = None
-    # These only say how long to wait, so they are no part of what a baseline is known by.
+    positive: Annotated[str, BeforeValidator(_boolean_as_text)] | None = None
+    # These only say how long to wait, so they can change without a new baseline.
     maturity: Duration | None = Field(None, exclude=True)
     retention: Duration = Field(60 * DAY, exclude=True)
     max_rows: int = Field(5_000_000, ge=1000, exclude=True)
@@ -53,41 +55,52 @@ def _is_condition(text: str) -> str:
     return text
 
 
-LabelKey = Annotated[Label, BeforeValidator(lambda v: {"column": v} if isinstance(v, str) else v)]
+def _bare_column(value: object) -> object:
+    return {"column": value} if isinstance(value, str) else value
+
+
+LabelKey = Annotated[Label, BeforeValidator(_bare_column)]
 Check = Annotated[str, AfterValidator(_is_condition)]
 
 
 def route_boundaries(document: object) -> object:
     """Users write one list of boundaries. Those on this layer's quantities move to a list of their own."""
-    if not (isinstance(document, dict) and isinstance(given := document.get("boundaries"), list | tuple)):
+    if not isinstance(document, dict):
+        return document
+    given = document.get("boundaries")
+    if not isinstance(given, list | tuple):
         return document
 
-    def is_ours(boundary: object) -> bool:
+    def is_of_outcomes(boundary: object) -> bool:
         name = boundary.get("quantity") if isinstance(boundary, dict) else getattr(boundary, "quantity", "")
         return str(name).removeprefix("daews_") in QUANTITIES
 
-    ours = [each for each in given if is_ours(each)]
-    others = [each for each in given if not is_ours(each)]
-    return document | {"boundaries": others, "outcome_boundaries": ours} if ours else document
+    of_outcomes = [boundary for boundary in given if is_of_outcomes(boundary)]
+    others = [boundary for boundary in given if not is_of_outcomes(boundary)]
+    return document | {"boundaries": others, "outcome_boundaries": of_outcomes} if of_outcomes else document
 
 
 def offered(task: str | None, given: Collection[str]) -> list[str]:
-    """The quantities that a model has, given the keys that it and its prediction set."""
+    """Lists the quantities that a model has, given the keys that it and its prediction set."""
     names = []
     if task and "label" in given:
         unknown = (*_NEED_PROBABILITIES, *([] if "confidence" in given else ["calibration_error"]))
         names += [name for name in MEASURES[task] if task != "multiclass" or name not in unknown]
         names += [ESTIMATED + name for name in ESTIMATES[task] if "reference" in given]
     needs = {UNCERTAINTY: "confidence", DISAGREEMENT: "redundant", INCONSISTENT: "consistency"}
-    binary = task == "binary" and "label" in given
-    return names + [name for name, key in needs.items() if key in given or (binary and name == UNCERTAINTY)]
+    is_labelled_binary = task == "binary" and "label" in given
+    for name, key in needs.items():
+        if key in given or (is_labelled_binary and name == UNCERTAINTY):
+            names.append(name)
+    return names
 
 
 def check_boundary(
     boundary: Mapping[str, Any], quantities: list[str], checks: list[str], splits: Collection[str]
 ) -> None:
-    """Refuses one that could never be crossed."""
-    name, cohort = boundary["quantity"].removeprefix("daews_"), boundary["cohort"] or "all"
+    """Refuses a boundary that could never be crossed."""
+    name = boundary["quantity"].removeprefix("daews_")
+    cohort = boundary["cohort"] or "all"
     if name not in quantities:
         fix = (
             f"it has {', '.join(quantities)}"

@@ -1,4 +1,4 @@
-"""A holiday or a maintenance: a span in which windows are shown, but not judged or learned from."""
+"""The keys of a pause, which is a span whose windows are shown, but neither judged nor learned from."""
 
 from datetime import date, datetime, time, timedelta
 from typing import Annotated, Self
@@ -11,7 +11,7 @@ from daews.config.section import Column, Section
 
 
 def parse_moment(given: object) -> date:
-    """A day, or a time with or without an offset."""
+    """Reads a day, or a time with or without an offset."""
     text = str(given).strip()
     try:
         moment = date.fromisoformat(text) if len(text) <= len("2027-12-24") else datetime.fromisoformat(text)
@@ -45,12 +45,12 @@ class Pause(Section):
         return self
 
     def span(self, zone: str) -> tuple[int, int]:
-        """In microseconds. A day alone stands for that whole day, at either end."""
-        whole_day = timedelta(days=not isinstance(self.until, datetime))
+        """Gives the start and end in microseconds. A day alone stands for that whole day, at either end."""
+        whole_day = timedelta() if isinstance(self.until, datetime) else timedelta(days=1)
         return _micros(self.start, zone), _micros(self.until + whole_day, zone)
 
     def unknown_cohort(self, splits: tuple[str, ...]) -> str | None:
-        """The first name that no cohort of these columns could have."""
+        """Gives the first name that no cohort of these columns could have."""
         prefixes = tuple(f"{column}=" for column in splits)
         return next((name for name in self.cohorts if name != "all" and not name.startswith(prefixes)), None)
 

@@ -1,4 +1,7 @@
-"""The keys that decide who hears of a model, and how often. docs/recipes/many-models.md explains them."""
+"""The keys that decide who is notified of a model, and how often.
+
+docs/recipes/many-models.md explains them.
+"""
 
 import re
 from typing import Annotated, Literal

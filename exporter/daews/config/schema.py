@@ -16,8 +16,8 @@ from pydantic import (
     model_validator,
 )
 
-from daews.config import outcome
-from daews.config.durations import DAY, MINUTE, SECOND, WindowSize, parse_window
+from daews.config import outcome, tuning
+from daews.config.durations import MINUTE, SECOND, WindowSize, parse_window
 from daews.config.expression import parse_condition
 from daews.config.grounding import ANSWERED, Grounding
 from daews.config.key_effects import LAYER_KEYS
@@ -187,15 +187,14 @@ class Model(Section):
     grounding: Grounding | None = None
     label: outcome.LabelKey | None = None
     consistency: dict[Column, outcome.Check] = Field({}, max_length=50)
-    outcome_boundaries: tuple[Boundary, ...] = Field(
-        (), exclude=True, repr=False
-    )  # taken out of `boundaries`
+    # Users do not write this key. It holds those of `boundaries` that concern the outcome layer.
+    outcome_boundaries: tuple[Boundary, ...] = Field((), exclude=True, repr=False)
 
     _route_boundaries = model_validator(mode="before")(outcome.route_boundaries)
 
     @model_validator(mode="after")
     def _releases_are_cohorts(self) -> Self:
-        """They are the last split, so that `all` is summed from one that the reference knows."""
+        """Releases are the last split, so that `all` is summed from one that the reference knows."""
         if self.version in self.columns:
             raise ValueError(f"{self.version!r} is the version, so it cannot be a feature or the prediction")
         if self.version:
@@ -219,8 +218,8 @@ class Model(Section):
                     raise ValueError(f"the check {name!r} uses {column!r} as {kind}, which is not its type")
         given = {key for key, value in (*self, *(self.prediction or ())) if value}
         offered = outcome.offered(self.task, given)
-        for each in self.outcome_boundaries:
-            outcome.check_boundary(each.model_dump(), offered, list(self.consistency), self.cohorts)
+        for boundary in self.outcome_boundaries:
+            outcome.check_boundary(boundary.model_dump(), offered, list(self.consistency), self.cohorts)
         return self
 
     @model_validator(mode="after")
@@ -248,12 +247,15 @@ class Model(Section):
             raise ValueError("expect_every must be at least 1s")
         if self.window.rows and self.window.rows < self.min_rows:
             raise ValueError(f"a window of {self.window} is below min_rows ({self.min_rows}); enlarge it")
-        if self.false_alert_every is not None and self.false_alert_every < max(10 * self.window.micros, 1):
-            raise ValueError("false_alert_every must span at least 10 windows; lengthen it")
+        shortest_budget = max(tuning.MIN_BUDGET_WINDOWS * self.window.micros, 1)
+        if self.false_alert_every is not None and self.false_alert_every < shortest_budget:
+            raise ValueError(
+                f"false_alert_every must span at least {tuning.MIN_BUDGET_WINDOWS} windows; lengthen it"
+            )
         return self
 
     @model_validator(mode="after")
-    def _leave_fits(self) -> Self:
+    def _pauses_and_retirement_fit(self) -> Self:
         for pause in self.pauses:
             if name := pause.unknown_cohort(self.cohorts):
                 raise ValueError(f"a pause names {name!r}, which is no cohort; write column=value or `all`")
@@ -262,8 +264,8 @@ class Model(Section):
         return self
 
     @model_validator(mode="after")
-    def _can_hide(self) -> Self:
-        scores = [each.name for each in self.grounding.scores.values()] if self.grounding else []
+    def _sensitive_columns_fit(self) -> Self:
+        scores = [score.name for score in self.grounding.scores.values()] if self.grounding else []
         shown = (*self.cohorts, self.timestamp, self.version, *scores)
         for name in sorted(self.hidden):
             feature = self.features.get(name)
@@ -285,7 +287,9 @@ class Model(Section):
     @cached_property
     def hidden(self) -> frozenset[str]:
         """The sensitive columns."""
-        return frozenset([*self.sensitive, *(name for name, each in self.features.items() if each.sensitive)])
+        return frozenset(
+            [*self.sensitive, *(name for name, feature in self.features.items() if feature.sensitive)]
+        )
 
     @cached_property
     def columns(self) -> dict[str, Feature]:
@@ -299,13 +303,15 @@ class Model(Section):
     @cached_property
     def ingested(self) -> dict[str, Feature]:
         """The watched columns, and those that only the outcome layer reads."""
-        kinds = (each for text in self.consistency.values() for each in parse_condition(text).columns.items())
-        read = {name: Feature(type=kind) for name, kind in kinds}
+        read = {}
+        for condition in self.consistency.values():
+            for name, kind in parse_condition(condition).columns.items():
+                read[name] = Feature(type=kind)
         if self.prediction and self.prediction.redundant:
             read[self.prediction.redundant] = self.prediction.as_feature()
         if self.label:
             read[self.label.column] = Feature(type="numeric" if self.task == "regression" else "categorical")
-        return self.columns | {name: each for name, each in read.items() if name not in self.columns}
+        return self.columns | {name: column for name, column in read.items() if name not in self.columns}
 
     @property
     def detector_names(self) -> tuple[DetectorName, ...]:
@@ -321,8 +327,9 @@ class Model(Section):
     @property
     def per_release(self) -> tuple[str, ...]:
         """The columns for which each release has a reference of its own."""
-        said = (self.prediction.column, self.prediction.confidence) if self.prediction else ()
-        return tuple(filter(None, said)) if self.version else ()
+        if not (self.version and self.prediction):
+            return ()
+        return tuple(name for name in (self.prediction.column, self.prediction.confidence) if name)
 
     @property
     def has_proxies(self) -> bool:
@@ -338,44 +345,48 @@ class Model(Section):
     @property
     def grace_period(self) -> int:
         """How long a window stays open after its end."""
-        return (
-            self.grace if self.grace is not None else min(max(self.window.micros // 10, SECOND), 15 * MINUTE)
-        )
+        if self.grace is not None:
+            return self.grace
+        return min(max(self.window.micros // tuning.GRACE_DIVISOR, tuning.MIN_GRACE), tuning.MAX_GRACE)
 
     @property
     def lateness_limit(self) -> int:
-        """How long after its window has closed a row is still scored. Two days cover a daily upload."""
-        return max(2 * DAY, 2 * self.window.micros) if self.max_lateness is None else self.max_lateness
+        """How long after its window has closed a row is still scored."""
+        if self.max_lateness is not None:
+            return self.max_lateness
+        return max(tuning.DEFAULT_LATENESS, tuning.DEFAULT_LATENESS_WINDOWS * self.window.micros)
 
     @property
     def longest_silence(self) -> int:
-        """`expect_every` and its slack; 0 if it is not set."""
+        """How long no row may come: `expect_every` and its slack, or 0 if that key is not set."""
         if not self.expect_every:
             return 0
-        stated = self.grace if self.window.batch else None
-        return self.expect_every + (self.expect_every // 10 if stated is None else stated)
+        if self.window.batch and self.grace is not None:
+            return self.expect_every + self.grace
+        return self.expect_every + self.expect_every // tuning.GRACE_DIVISOR
 
     def budget_windows(self, window_micros: float) -> float:
         """Windows per allowed false alert. A window without a clock has length 0 and gets the default."""
         if not window_micros:
-            return 200.0
+            return tuning.DEFAULT_BUDGET_WINDOWS
         if self.false_alert_every is None:
-            return max(30 * DAY / window_micros, 200.0)
-        return max(self.false_alert_every / window_micros, 10.0)
+            return max(tuning.DEFAULT_BUDGET / window_micros, tuning.DEFAULT_BUDGET_WINDOWS)
+        return max(self.false_alert_every / window_micros, float(tuning.MIN_BUDGET_WINDOWS))
 
 
 class Derived(Model):
-    """A stream that daews computes from a model's rows, such as their losses, and watches in its own windows.
+    """The model of a layer, whose columns daews computes from a model's rows, such as their losses.
 
     It has no pipeline of its own to fail, so it gets no quality checks, and no joint or mix signals.
+    Checkpoints hold these keys by name.
     """
 
-    among: int
-    of_predictions: tuple[str, ...] = ()  # the features that follow from what the model said
-    recipe: str = ""  # whatever else decides its columns; a change means a new baseline
-    informed_by: str = ""  # likewise, but its columns keep their meaning, and so their levels
-    one_subject: bool = False  # its columns are views of one thing, and so share a warning
-    independent: bool = False  # its rows hardly move together, so shuffled ones can stand for windows
+    among: int  # The number of monitors that share the parent's false-alert budget.
+    of_predictions: tuple[str, ...] = ()  # The features that follow from the model's predictions.
+    recipe: str = ""  # Whatever else decides its columns. A change means a new baseline.
+    informed_by: str = ""  # Likewise, but its columns keep their meaning, and so their levels.
+    one_subject: bool = False  # Its columns are views of one thing, and so share an episode.
+    independent: bool = False  # Its rows hardly move together, so shuffled ones can stand for windows.
 
     @property
     def streams(self) -> int:

@@ -1,4 +1,4 @@
-"""What every part of daews.yaml is built from."""
+"""The base class of every section of daews.yaml, and the types of value that sections share."""
 
 from typing import Annotated
 

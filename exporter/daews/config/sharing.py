@@ -1,4 +1,4 @@
-"""What models share: `defaults`, and the installation's false-alert budget."""
+"""Applies what models share: `defaults`, and the installation's false-alert budget."""
 
 from collections.abc import Sequence
 from fractions import Fraction
@@ -7,6 +7,7 @@ from typing import Any
 
 from daews.config.durations import SECOND, format_duration
 from daews.config.schema import Model
+from daews.config.tuning import MIN_BUDGET_WINDOWS
 
 Location = tuple[int | str, ...]
 DEFAULTS = "defaults"
@@ -15,7 +16,7 @@ _SHORT_FORMS = {("label",): "column", ("features", "*"): "type"}
 
 
 def with_defaults(document: dict[str, Any]) -> dict[str, Any]:
-    """The document without `defaults`, which every model now has. Raises ValueError."""
+    """Merges `defaults` into every model, and removes it from the document. Raises ValueError."""
     defaults, models = document.get(DEFAULTS) or {}, document.get("models")
     if not isinstance(defaults, dict):
         raise ValueError("must be a mapping; write one `key: value` to a line")
@@ -30,7 +31,7 @@ def with_defaults(document: dict[str, Any]) -> dict[str, Any]:
 def _merged(shared: object, own: object, path: tuple[str, ...] = ()) -> object:
     """Mappings merge, anything else replaces, and null takes a default away."""
     if key := _SHORT_FORMS.get(path) or _SHORT_FORMS.get((*path[:-1], "*")):
-        shared, own = ({key: each} if isinstance(each, str) else each for each in (shared, own))
+        shared, own = ({key: side} if isinstance(side, str) else side for side in (shared, own))
     if not (isinstance(shared, dict) and isinstance(own, dict)):
         return own
     merged = shared | own  # shared keys first
@@ -43,20 +44,22 @@ def _merged(shared: object, own: object, path: tuple[str, ...] = ()) -> object:
 
 
 def written_at(document: dict[str, Any], location: Location) -> Location:
-    """Where a model's key was written: under the model, or under `defaults`."""
+    """Says where a model's key was written: under the model, or under `defaults`."""
     if len(location) < 3 or location[0] != "models":
         return location
     shared = (DEFAULTS, *location[2:])
-    own_depth, shared_depth = _depth(document, location) - 2, _depth(document, shared) - 1
+    own_depth = _depth(document, location) - 2
+    shared_depth = _depth(document, shared) - 1
+    # A model's list replaces the shared one, so an error inside a list is the model's own.
     replaced = any(isinstance(part, int) for part in location[2 : 3 + own_depth]) and own_depth > 0
     return shared if shared_depth > own_depth and not replaced else location
 
 
 def _depth(node: Any, location: Location) -> int:
-    """How many parts of the location exist."""
+    """Counts how many parts of the location exist."""
     for depth, part in enumerate(location):
-        keys = node if isinstance(node, dict) else range(len(node)) if isinstance(node, list) else ()
-        if part not in keys:
+        keys = range(len(node)) if isinstance(node, list) else node
+        if not isinstance(node, dict | list) or part not in keys:
             return depth
         node = node[part]
     return len(location)
@@ -71,7 +74,8 @@ def within_budget(models: Sequence[Model], every: int) -> list[Model]:
         raise ValueError("must be longer than 0s")
     notifying = [model for model in models if model.mode == "notify"]
     own = [model.false_alert_every for model in notifying if model.false_alert_every]
-    left, sharing = Fraction(1, every) - sum(Fraction(1, each) for each in own), len(notifying) - len(own)
+    sharing = len(notifying) - len(own)
+    left = Fraction(1, every) - sum(Fraction(1, period) for period in own)  # A rate of false alerts.
     if left < 0 or (left == 0 and sharing):
         used = format_duration(round(1 / (Fraction(1, every) - left) / SECOND) * SECOND)
         raise ValueError(
@@ -82,6 +86,8 @@ def within_budget(models: Sequence[Model], every: int) -> list[Model]:
     return [
         model
         if model.false_alert_every
-        else model.model_copy(update={"false_alert_every": max(share, 10 * model.window.micros)})
+        else model.model_copy(
+            update={"false_alert_every": max(share, MIN_BUDGET_WINDOWS * model.window.micros)}
+        )
         for model in models
     ]

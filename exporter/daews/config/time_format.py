@@ -1,4 +1,4 @@
-"""The values of `timestamp_format`."""
+"""Checks the values of `timestamp_format`."""
 
 from datetime import UTC, datetime
 

@@ -1,1 +1,1 @@
-"""The journal and everything else that survives a restart."""
+"""The SQLite or PostgreSQL database that holds the journal and everything else that survives a restart."""

@@ -1,8 +1,10 @@
-"""The audit log: append-only, and each entry's hash covers the one before.
+"""The audit log is append-only, and each entry's hash covers the entry before it.
 
-with store.writing() as connection:
-    ...  # the change
-    audit.append(connection, actor, "reference.approved", model="flights", subject="v3", detail={...})
+An entry is written in the transaction of the change that it records:
+
+    with store.writing() as connection:
+        ...  # the change
+        audit.append(connection, actor, "reference.approved", model="flights", subject="v3", detail={...})
 """
 
 import json
@@ -19,10 +21,12 @@ from daews.store.database import Store
 from daews.store.schema.review_tables import audit, audit_head
 
 HASHED = ("number", "at", "actor", "role", "event", "model", "subject", "detail", "previous")
-_PAGE = 2000
+_PAGE_ROWS = 2000
 
 
 class AuditHead(NamedTuple):
+    """The number and hash of the newest entry."""
+
     number: int
     hash: str
 
@@ -39,9 +43,9 @@ class AuditEntry:
     at: datetime
     actor: str
     role: str
-    event: str  # such as `review.confirm`
-    model: str  # empty if the event concerns no model
-    subject: str  # a warning's id, a token's name, a reference's version
+    event: str  # For example, `review.confirm`.
+    model: str  # Empty if the event concerns no model.
+    subject: str  # A warning's id, a token's name or a reference's version.
     detail: dict[str, Any]
     previous: str
     hash: str
@@ -55,7 +59,7 @@ def lock(connection: sa.Connection) -> AuditHead:
     """Makes every other writer of the log wait until this transaction ends.
 
     Call it before reading what a decision rests on. A transaction that also updates a model's row must do
-    that first, as the closer does, or the two can deadlock.
+    that first, as the window processor does, or the two can deadlock.
     """
     return AuditHead(*connection.execute(audit_head.select().with_for_update()).one())
 
@@ -100,7 +104,7 @@ def read_entries(
     before: int | None = None,
     limit: int | None = None,
 ) -> list[AuditEntry]:
-    """Newest first. `before` is an entry's number."""
+    """Gives the matching entries, newest first. `before` is an entry's number."""
     query = audit.select().order_by(audit.c.number.desc()).limit(limit)
     for column, wanted in ((audit.c.model, model), (audit.c.subject, subject)):
         if wanted is not None:
@@ -111,14 +115,14 @@ def read_entries(
 
 
 def stored_rows(store: Store) -> Iterator[dict[str, Any]]:
-    """Every entry exactly as it was hashed, oldest first. No connection is held between pages."""
-    query = audit.select().order_by(audit.c.number).limit(_PAGE)
+    """Gives every entry exactly as it was hashed, oldest first. No connection is held between pages."""
+    query = audit.select().order_by(audit.c.number).limit(_PAGE_ROWS)
     page = query
     while True:
         with store.reading() as connection:
             rows = [dict(row) for row in connection.execute(page).mappings()]
         yield from rows
-        if len(rows) < _PAGE:
+        if len(rows) < _PAGE_ROWS:
             return
         page = query.where(audit.c.number > rows[-1]["number"])
 

@@ -1,4 +1,4 @@
-"""An open store: its transactions, its failures and its schema."""
+"""Opens the store, creates or upgrades its tables, and runs its transactions."""
 
 import fcntl
 import secrets
@@ -23,17 +23,18 @@ _DISK_HANGS = f"its disk has not answered for {HUNG_AFTER_SECONDS} s"
 
 
 class Store:
-    """Safe to share between threads, and between processes."""
+    """An open database. Threads may share one Store, and processes may open the same database."""
 
     def __init__(self, url: str, *, upgrade: bool = True) -> None:
         """Opens the store, and creates or upgrades its tables unless told not to. Raises InputError."""
         parsed = engines.parse_url(url)
         self.name = engines.describe(parsed)
         self.file = Path(str(parsed.database)).resolve() if parsed.get_backend_name() == "sqlite" else None
-        self._connecting, self._locking = Breaker(), Breaker()
-        self._engine = engines.create_engine(parsed, self._connecting)
+        self._connect_breaker = Breaker()
+        self._write_breaker = Breaker()
+        self._engine = engines.create_engine(parsed, self._connect_breaker)
         self._disk = DiskWatchdog(Path(f"{self.file}-opening")) if self.file else None
-        self._watched = self._disk.use if self._disk else nullcontext
+        self._disk_use = self._disk.use if self._disk else nullcontext
         # SQLite has one writer, and makes the others sleep and poll; a mutex hands over at once.
         self._writer = threading.Lock()
         try:
@@ -43,51 +44,54 @@ class Store:
             raise InputError(f"cannot open the store {self.name}: {error}") from None
 
     def close(self) -> None:
-        with self._watched():
+        with self._disk_use():
             self._engine.dispose()
 
     @property
     def disk_hangs(self) -> bool:
-        """As of the latest `check`. Nothing can interrupt the threads that wait for it."""
+        """Whether the disk hung at the latest `check`. Nothing can interrupt threads that wait for it."""
         return self._disk is not None and self._disk.hung
 
     def check(self) -> None:
         """Raises StoreError while the store is known not to answer. It never waits; call it often."""
         if self._disk:
             self._disk.check()
-        if cause := _DISK_HANGS if self.disk_hangs else self._connecting.cause:
+        self._raise_if_down(self._connect_breaker)
+
+    def _raise_if_down(self, breaker: Breaker) -> None:
+        cause = _DISK_HANGS if self.disk_hangs else breaker.cause
+        if cause:
             raise StoreError(cause)
 
     def connect(self) -> sa.Connection:
-        """For a session that outlasts a block. The caller closes it."""
+        """Gives a connection that may outlast a `with` block. The caller closes it."""
         if self.disk_hangs:
             raise StoreError(_DISK_HANGS)
-        with self._connecting.attempt(), store_errors():
+        with self._connect_breaker.attempt(), store_errors():
             return self._engine.connect()
 
     @contextmanager
     def reading(self) -> Iterator[sa.Connection]:
-        with self._watched(), store_errors(), self.connect() as connection:
+        with self._disk_use(), store_errors(), self.connect() as connection:
             yield connection
 
     @contextmanager
     def writing(self) -> Iterator[sa.Connection]:
-        """One transaction, which is on disk when the block ends."""
-        with self._turn_to_write(), self.reading() as connection, connection.begin():
+        """Runs one transaction, which is on disk when the block ends."""
+        with self._write_lock(), self.reading() as connection, connection.begin():
             if self.file:
-                with self._locking.attempt(), store_errors():
+                with self._write_breaker.attempt(), store_errors():
                     connection.exec_driver_sql("BEGIN IMMEDIATE")
             yield connection
 
     @contextmanager
-    def _turn_to_write(self) -> Iterator[None]:
+    def _write_lock(self) -> Iterator[None]:
         """Waits for a writer that is working, but not for one that waits in vain itself."""
         if self.file is None:
             yield
             return
         while not self._writer.acquire(timeout=0.2):
-            if cause := _DISK_HANGS if self.disk_hangs else self._locking.cause:
-                raise StoreError(cause)
+            self._raise_if_down(self._write_breaker)
         try:
             yield
         finally:
@@ -105,7 +109,8 @@ class Store:
             yield connection
 
     def _migrate(self, upgrade: bool) -> str:
-        with self._alone_with_the_file(), self.writing() as connection:
+        """Creates or upgrades the tables, and gives the store's id."""
+        with self._opening_lock(), self.writing() as connection:
             if not self.file:
                 # Another replica's migration may take long.
                 connection.exec_driver_sql("SET LOCAL lock_timeout = 0")
@@ -126,7 +131,7 @@ class Store:
             return str(connection.scalar(sa.select(tables.identity.c.id)))
 
     @contextmanager
-    def _alone_with_the_file(self) -> Iterator[None]:
+    def _opening_lock(self) -> Iterator[None]:
         """SQLite does not wait its turn when two processes switch a new file to write-ahead logging."""
         if self.file is None:
             yield
@@ -137,7 +142,7 @@ class Store:
 
 
 def _create(connection: sa.Connection) -> None:
-    """What the migrations would build, without the time and memory that Alembic takes."""
+    """Builds what the migrations would, without the time and memory that Alembic takes."""
     version = sa.Column("version_num", sa.String(32), primary_key=True)
     revision = sa.Table("daews_revision", sa.MetaData(), version)
     revision.create(connection)
@@ -148,7 +153,7 @@ def _create(connection: sa.Connection) -> None:
 
 
 def run_migrations(connection: sa.Connection) -> None:
-    from alembic import command, config  # slow to import, and seldom needed
+    from alembic import command, config  # It is slow to import, and seldom needed.
 
     settings = config.Config(attributes={"connection": connection})
     settings.set_main_option("script_location", "daews.store.schema:migrations")
@@ -157,20 +162,23 @@ def run_migrations(connection: sa.Connection) -> None:
 
 @contextmanager
 def store_errors() -> Iterator[None]:
+    """Turns the database driver's failures into StoreError."""
     try:
         yield
     except (sa.exc.DataError, sa.exc.IntegrityError):
-        raise  # a fault of what was written, which must not pass for an outage of all models
+        raise  # The written values are at fault, which must not pass for an outage of all models.
     except sa.exc.TimeoutError as error:
         raise StoreError("all connections to it have been waiting for an answer") from error
     except sa.exc.DBAPIError as error:
         cause = error.orig
         first, *rest = str(cause).strip().split("\n")
         # psycopg lists the failure of each host that it tried.
-        said = "; ".join(line[2:] for line in rest if line.startswith("- host: ")) or first
+        message = "; ".join(line[2:] for line in rest if line.startswith("- host: ")) or first
         if getattr(cause, "sqlite_errorname", "").startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
-            said += "; move the file away, with its -wal and -shm files, and restore a backup or start anew"
-        raise StoreError(said) from error
+            message += (
+                "; move the file away, with its -wal and -shm files, and restore a backup or start anew"
+            )
+        raise StoreError(message) from error
 
 
 def replace_rows(connection: sa.Connection, table: sa.Table, rows: Sequence[Mapping[str, Any]]) -> None:

@@ -1,4 +1,4 @@
-"""The files of fine-tuned encoders."""
+"""Stores the ONNX files of fine-tuned encoders, by model and hash."""
 
 import sqlalchemy as sa
 

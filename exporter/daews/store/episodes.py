@@ -1,4 +1,4 @@
-"""Episodes, open and resolved, kept as the JSON that the API gives."""
+"""Stores episodes, open and resolved, with every earlier version of each."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -16,11 +16,13 @@ from daews.store.schema.review_tables import audit as audit_table
 from daews.store.schema.review_tables import episode_versions
 from daews.store.schema.tables import episodes
 
-CONFIRMED = 3  # the level that only a review gives
+CONFIRMED = 3  # The level that only a review gives.
 
 
 @dataclass(frozen=True)
 class EpisodeQuery:
+    """The filters of a search. A filter that is None matches every episode."""
+
     models: Collection[str]
     id: str | None = None
     kind: str | None = None
@@ -46,14 +48,18 @@ def write_episodes(connection: sa.Connection, changed: Sequence[Episode], now: i
         audit.lock(connection)
     for episode in {episode.id: episode for episode in changed}.values():
         known = connection.execute(episodes.select().where(episodes.c.id == episode.id)).first()
-        if known and known.level == CONFIRMED and episode.level < CONFIRMED:  # the engine knows no reviews
+        if known and known.level == CONFIRMED and episode.level < CONFIRMED:  # A monitor knows no reviews.
             episode = episode.model_copy(update={"level": CONFIRMED})
         body = EPISODE.dump(episode)
-        if known and body in (known.body, EPISODE.dump(load_episode(known.body))):  # or of an earlier version
+        # The stored body is migrated first, so that a newer schema alone is no change.
+        if known and body == EPISODE.dump(load_episode(known.body)):
             continue
-        event = "resolved" if episode.resolved_at else "changed" if known else "raised"
+        event = "changed" if known else "raised"
+        if episode.resolved_at:
+            event = "resolved"
         detail = episode.model_dump(include={"kind", "level", "diagnosis", "summary"})
-        detail |= {"resolution": episode.resolution} if episode.resolution else {}
+        if episode.resolution:
+            detail["resolution"] = episode.resolution
         detail["sha256"] = sha256(without_version(body).encode()).hexdigest()
         entry = audit.append(
             connection, SYSTEM, f"warning.{event}", model=episode.model, subject=episode.id, detail=detail
@@ -79,7 +85,7 @@ def write_version(connection: sa.Connection, episode: Episode, entry: int, now: 
 
 
 def read_episode(connection: sa.Connection, id: str, as_of: int | None = None) -> Episode | None:
-    """As it is now, or as it was at an entry of the audit log."""
+    """Gives the episode as it is now, or as it was at an entry of the audit log."""
     query = sa.select(episodes.c.body).where(episodes.c.id == id)
     if as_of is not None:
         kept = episode_versions.c
@@ -94,7 +100,7 @@ def open_episodes(connection: sa.Connection, model: str) -> list[Episode]:
 
 
 def reviewed_drift(connection: sa.Connection, model: str, after: datetime) -> list[Episode]:
-    """The alerts that the budget counts, as far as someone has judged them. Oldest first."""
+    """Gives the alerts that count against the budget and that someone has reviewed, oldest first."""
     judged = sa.exists().where(
         audit_table.c.subject == episodes.c.id, audit_table.c.event.in_(["review.dismiss", "review.confirm"])
     )
@@ -125,7 +131,7 @@ def _matching_bodies(store: Store, search: EpisodeQuery) -> list[str]:
     for name in ("id", "kind", "open"):
         if (wanted := getattr(search, name)) is not None:
             query = query.where(episodes.c[name] == wanted)
-    if search.resolution:  # inside users' text, the quotes would be escaped
+    if search.resolution:  # Users' text cannot match, because its quotes are escaped.
         query = query.where(episodes.c.body.contains(f'"resolution":"{search.resolution}"'))
     if search.since is not None:
         query = query.where(episodes.c.raised_at >= micros(search.since))

@@ -1,7 +1,7 @@
-"""Which process closes each model's windows.
+"""Leases decide which process runs each model's window processor.
 
-A claim only saves the others from doing the same work. What keeps a window from closing twice is the
-version check in `progress.commit`, so a process that has lost its claim without knowing does no harm.
+A lease only saves the others from doing the same work. What keeps a window from closing twice is the
+version check in `checkpoints.commit`, so a process that has lost its lease without knowing does no harm.
 """
 
 import fcntl
@@ -24,17 +24,19 @@ _LOCKS = sa.text(
 
 
 class Leases(Protocol):
+    """One process's leases. A process serves the models of its config, and closes those that it leases."""
+
     def serve(self, numbers: Mapping[str, int]) -> None:
         """Changes which models this process serves, from the next `renew` on."""
 
     def renew(self, outdated: Collection[str] = ()) -> set[str]:
-        """The models that this process should close now. Call it every second or so.
+        """Gives the models whose windows this process should close now. Call it every second or so.
 
         Another process has loaded newer settings for the `outdated` ones.
         """
 
     def unserved(self, numbers: Mapping[str, int]) -> set[str]:
-        """Those of these models that no process serves. Call it after `renew`."""
+        """Gives those of these models that no process serves. Call it after `renew`."""
 
     def release(self) -> None: ...
 
@@ -48,7 +50,8 @@ class FileLeases:
     """On SQLite, the first process to lock a model's file keeps the model until it ends."""
 
     def __init__(self, database: Path, numbers: Mapping[str, int]) -> None:
-        self._database, self._numbers = database, numbers
+        self._database = database
+        self._numbers = numbers
         self._held: dict[str, IO[str]] = {}
 
     def serve(self, numbers: Mapping[str, int]) -> None:
@@ -100,17 +103,18 @@ class AdvisoryLeases:
         self.serve(numbers)
         # Locks are database-wide; the store's id keeps these apart from other stores' and programs'.
         self._serving = int(store.id[:7], 16) * 4
-        self._closing, self._current = self._serving + 1, self._serving + 2
+        self._closing = self._serving + 1
+        self._up_to_date = self._serving + 2
         self._session: sa.Connection | None = None
         self._shared: set[tuple[int, int]] = set()
-        self._served: set[int] = set()  # by any replica
+        self._served: set[int] = set()  # The models that any replica serves.
 
     def serve(self, numbers: Mapping[str, int]) -> None:
         self._names = {number: name for name, number in numbers.items()}
 
     def renew(self, outdated: Collection[str] = ()) -> set[str]:
         if self._session is not None:
-            with suppress(StoreError):  # a lost session is no outage, if a new one can be had
+            with suppress(StoreError):  # A lost session is no outage, if a new one can be had.
                 return self._renew(outdated)
         return self._renew(outdated)
 
@@ -120,8 +124,8 @@ class AdvisoryLeases:
     def _renew(self, outdated: Collection[str]) -> set[str]:
         try:
             with store_errors():
-                session = self._session or self._join()
-                self._offer(session, outdated)
+                session = self._session or self._open_session()
+                self._take_shared_locks(session, outdated)
                 return {self._names[number] for number in self._rebalance(session)}
         except StoreError:
             self.release()
@@ -129,19 +133,20 @@ class AdvisoryLeases:
 
     def release(self) -> None:
         if self._session is not None:
-            self._session.invalidate()  # the locks end with the session
+            self._session.invalidate()  # The locks end with the session.
             self._session.close()
             self._session = None
 
-    def _join(self) -> sa.Connection:
-        session = self._session = self._store.connect().execution_options(isolation_level="AUTOCOMMIT")
+    def _open_session(self) -> sa.Connection:
+        session = self._store.connect().execution_options(isolation_level="AUTOCOMMIT")
+        self._session = session
         session.exec_driver_sql(f"SET idle_session_timeout = '{_SILENCE_LIMIT}'")
         self._shared = set()
         return session
 
-    def _offer(self, session: sa.Connection, outdated: Collection[str]) -> None:
+    def _take_shared_locks(self, session: sa.Connection, outdated: Collection[str]) -> None:
         wanted = {(self._serving, number) for number in self._names}
-        wanted |= {(self._current, number) for number, name in self._names.items() if name not in outdated}
+        wanted |= {(self._up_to_date, number) for number, name in self._names.items() if name not in outdated}
         for key in sorted(wanted - self._shared):
             session.execute(sa.select(sa.func.pg_advisory_lock_shared(*key)))
         for key in self._shared - wanted:
@@ -149,23 +154,23 @@ class AdvisoryLeases:
         self._shared = wanted
 
     def _rebalance(self, session: sa.Connection) -> set[int]:
-        me = session.scalar(sa.select(sa.func.pg_backend_pid()))
+        """Releases and takes exclusive locks to match the fair assignment, and gives the models held."""
+        this_replica = session.scalar(sa.select(sa.func.pg_backend_pid()))
         holders: defaultdict[int, dict[int, list[int]]] = defaultdict(dict)
         for space, number, replica in session.execute(_LOCKS):
             holders[space].setdefault(number, []).append(replica)
         self._served = set(holders[self._serving])
-        servers = holders[self._serving] | holders[self._current]
+        servers = holders[self._serving] | holders[self._up_to_date]
         processors = {number: replicas[0] for number, replicas in holders[self._closing].items()}
-        held = {number for number, replica in processors.items() if replica == me}
-        due = {number for number, replica in assign(servers, processors).items() if replica == me}
+        held = {number for number, replica in processors.items() if replica == this_replica}
+        due = {number for number, replica in assign(servers, processors).items() if replica == this_replica}
         for number in held - due:
             session.execute(sa.select(sa.func.pg_advisory_unlock(self._closing, number)))
-        return {
-            number
-            for number in due
-            if number in held
-            or session.scalar(sa.select(sa.func.pg_try_advisory_lock(self._closing, number)))
-        }
+        leased = due & held
+        for number in due - held:
+            if session.scalar(sa.select(sa.func.pg_try_advisory_lock(self._closing, number))):
+                leased.add(number)
+        return leased
 
 
 def assign(servers: Mapping[int, Collection[int]], processors: Mapping[int, int]) -> dict[int, int]:

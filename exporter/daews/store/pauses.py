@@ -1,4 +1,4 @@
-"""Every pause of a model, whether a person or the config asked for it."""
+"""Stores every pause of a model, whether a person or the config asked for it."""
 
 from datetime import datetime
 from typing import Literal
@@ -16,23 +16,25 @@ PauseState = Literal["scheduled", "active", "over", "cancelled"]
 
 
 class StoredPause(BaseModel):
-    id: int  # the number of the audit entry that added it
+    id: int  # The number of the audit entry that added it.
     model: str
     start: Instant
-    until: Instant  # the first moment that is not paused
+    until: Instant  # The first moment that is not paused.
     reason: str
-    cohorts: list[str]  # none: the whole model
+    cohorts: list[str]  # An empty list stands for the whole model.
     source: Literal["person", "config"]
     by: str
     at: Instant
-    ended_by: str | None = None  # if it was cut short or cancelled
-    cancelled: bool = False  # it covers nothing
-    closed: bool = False  # the audit log has its end
+    ended_by: str | None = None  # The person who cut it short or cancelled it.
+    cancelled: bool = False  # A cancelled pause covers nothing.
+    closed: bool = False  # Whether the audit log has an entry for its end.
 
     def state_at(self, now: datetime) -> PauseState:
         if self.cancelled:
             return "cancelled"
-        return "scheduled" if now < self.start else "active" if now < self.until else "over"
+        if now < self.start:
+            return "scheduled"
+        return "active" if now < self.until else "over"
 
     def as_pause(self) -> Pause:
         return Pause.model_construct(
@@ -41,7 +43,7 @@ class StoredPause(BaseModel):
 
 
 def read_pauses(connection: sa.Connection, model: str) -> list[StoredPause]:
-    """In the order in which they were entered."""
+    """Gives a model's pauses in the order in which they were entered."""
     query = sa.select(pauses.c.body).where(pauses.c.model == model).order_by(pauses.c.entry)
     return [PAUSE.load(StoredPause, body) for body in connection.scalars(query)]
 

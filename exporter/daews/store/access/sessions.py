@@ -23,7 +23,7 @@ def open_session(store: Store, token: str, now: int, lifetime: int) -> str:
 
 
 def session_token(store: Store, secret: str, now: int) -> str | None:
-    """The digest of the token that opened this session, while the session lasts."""
+    """Gives the digest of the token that opened this session, while the session lasts."""
     lasts = sessions.c.digest == token_digest(secret), sessions.c.ends_at > now
     with store.reading() as connection:
         digest: str | None = connection.scalar(sa.select(sessions.c.token).where(*lasts))

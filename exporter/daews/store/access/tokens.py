@@ -60,7 +60,7 @@ def revoke_token(store: Store, name: str, by: Actor = SYSTEM) -> None:
 
 
 def read_tokens(store: Store) -> dict[str, TokenHolder]:
-    """Holders by the digest of their token, in order of name."""
+    """Gives the holders by the digest of their token, in order of name."""
     with store.reading() as connection:
         rows = connection.execute(tokens.select().order_by(tokens.c.name))
         return {row.digest: TokenHolder(row.name, Role(row.role), row.created_at) for row in rows}

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-HUNG_AFTER_SECONDS = 8  # without a sign of life; with a scrape and a rule's evaluation, under 30 s
+HUNG_AFTER_SECONDS = 8  # With a scrape and a rule's evaluation, the alert then fires within 30 s.
 
 
 class StoreError(Exception):
@@ -13,7 +13,7 @@ class StoreError(Exception):
 
 class Breaker:
     def __init__(self) -> None:
-        self.cause: str | None = None  # why it is open
+        self.cause: str | None = None  # Why the breaker is open, or None while it is closed.
         self._trial = threading.Lock()
 
     @contextmanager

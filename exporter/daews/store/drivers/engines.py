@@ -1,4 +1,4 @@
-"""From a store's URL to a connection pool, with the settings that durability and fail-over rest on."""
+"""Turns a store's URL into a connection pool, with the settings that durability and fail-over rest on."""
 
 import re
 from importlib.util import find_spec
@@ -35,7 +35,7 @@ _HOST = re.compile(r"(?:\[(?P<ipv6>[^]]+)]|(?P<name>[^:]+))(?::(?P<port>\d+))?")
 
 
 def parse_url(text: str) -> sa.URL:
-    """No message repeats the text, which may hold a password."""
+    """Raises InputError. No message repeats the text, which may hold a password."""
     try:
         url = _make_url(text.strip())
     except (sa.exc.ArgumentError, ValueError):
@@ -71,7 +71,7 @@ def _listed_hosts(url: sa.URL) -> str:
 
 
 def describe(url: sa.URL) -> str:
-    """The URL without its password or its query, which can carry one too."""
+    """Gives the URL without its password or its query, which can carry one too."""
     shown = url.set(drivername=url.get_backend_name(), host=url.host or _listed_hosts(url) or None, query={})
     return shown.render_as_string(hide_password=True)
 

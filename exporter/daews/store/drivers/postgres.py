@@ -1,7 +1,7 @@
 """PostgreSQL connections that give up on a server that hangs, and wait for one that is working.
 
 No timeout can tell the two apart: the server's own do not run while it is frozen, its kernel still answers
-TCP keepalives, and a client's would cut off a migration. So a connection that hears nothing asks the
+TCP keepalives, and a client's would cut off a migration. So a connection that receives nothing asks the
 server, over a second connection, what its backend is doing.
 """
 
@@ -43,7 +43,7 @@ class _Activity:
     seen_at: float = field(default_factory=time.monotonic)
 
     def trouble(self, backend: int | None, before: "_Activity | None") -> str | None:
-        """None if the backend is at work. `lock_timeout` bounds a wait for a lock."""
+        """Says why the backend is stuck, or gives None if it works. `lock_timeout` bounds a wait for a lock."""
         if self.wait_events is None:
             return _NO_ANSWER
         if backend not in self.wait_events:
@@ -62,26 +62,28 @@ class Connector:
         self._probing = threading.Lock()
         self._latest: dict[tuple[str, int], _Activity] = {}
 
-    def connect(self, parameters: dict[str, Any]) -> "_WatchedConnection":
-        connection = _WatchedConnection.connect(**parameters)
+    def connect(self, parameters: dict[str, Any]) -> "_ProbedConnection":
+        connection = _ProbedConnection.connect(**parameters)
         info = connection.info
         # Of several hosts, a probe must reach the one that this connection did.
         same_host = {"host": info.host, "hostaddr": info.hostaddr, "port": info.port}
-        connection.connector, connection.parameters = self, parameters | same_host
+        connection.connector = self
+        connection.parameters = parameters | same_host
         # Behind a pooler, the id that libpq knows is not the backend's.
         [(connection.backend,)] = connection.execute("SELECT pg_backend_pid()").fetchall()
         return connection
 
     def activity(self, parameters: dict[str, Any]) -> _Activity:
         """Connections that ask during a probe share its result."""
-        server, asked_at = (parameters["hostaddr"], parameters["port"]), time.monotonic()
+        server = (parameters["hostaddr"], parameters["port"])
+        asked_at = time.monotonic()
         with self._probing:
             if server not in self._latest or self._latest[server].seen_at < asked_at:
                 self._latest[server] = _probe(parameters)
             return self._latest[server]
 
 
-class _WatchedConnection(psycopg.Connection[Any]):
+class _ProbedConnection(psycopg.Connection[Any]):
     connector: Connector
     parameters: dict[str, Any]
     backend: int | None = None
@@ -89,13 +91,15 @@ class _WatchedConnection(psycopg.Connection[Any]):
     def wait(self, gen: PQGen[T], interval: float = _POLL_SECONDS, *args: Any, **kwargs: Any) -> T:
         """psycopg waits for the server here and nowhere else, once it has connected."""
         try:
-            return super().wait(self._watched(gen), interval, *args, **kwargs)
+            return super().wait(self._with_probes(gen), interval, *args, **kwargs)
         except _HungError as error:
             self.pgconn.finish()
             raise psycopg.OperationalError(f"gave up after {HUNG_AFTER_SECONDS} s: {error}") from None
 
-    def _watched(self, operation: PQGen[T]) -> PQGen[T]:
-        alive_at, empty_polls = time.monotonic(), 0
+    def _with_probes(self, operation: PQGen[T]) -> PQGen[T]:
+        """Runs psycopg's operation, and probes the server whenever it has been silent for a second."""
+        alive_at = time.monotonic()
+        empty_polls = 0
         activity: _Activity | None = None
         trouble: str | None = None
         try:
@@ -107,8 +111,9 @@ class _WatchedConnection(psycopg.Connection[Any]):
                 if ready:
                     alive_at, trouble = time.monotonic(), None
                 elif empty_polls % _POLLS_BETWEEN_PROBES == 0:
-                    before, activity = activity, self.connector.activity(self.parameters)
-                    earlier_trouble, trouble = trouble, activity.trouble(self.backend, before)
+                    earlier_activity, earlier_trouble = activity, trouble
+                    activity = self.connector.activity(self.parameters)
+                    trouble = activity.trouble(self.backend, earlier_activity)
                     if trouble is None:
                         alive_at = time.monotonic()
                     elif earlier_trouble and time.monotonic() - alive_at >= HUNG_AFTER_SECONDS:
@@ -120,19 +125,19 @@ class _WatchedConnection(psycopg.Connection[Any]):
             return result
 
 
-class _ProbeConnection(psycopg.Connection[Any]):
+class _TimeLimitedConnection(psycopg.Connection[Any]):
     def wait(self, gen: PQGen[T], interval: float = _POLL_SECONDS, timeout: float | None = None) -> T:
         return super().wait(gen, interval, _PROBE_SECONDS)
 
 
 class _HungError(Exception):
-    pass
+    """The server has shown no progress for too long."""
 
 
 def _probe(parameters: dict[str, Any]) -> _Activity:
-    own: dict[str, Any] = {"connect_timeout": _PROBE_SECONDS, "autocommit": True}
+    probe_settings: dict[str, Any] = {"connect_timeout": _PROBE_SECONDS, "autocommit": True}
     try:
-        with closing(_ProbeConnection.connect(**parameters | own)) as connection:
+        with closing(_TimeLimitedConnection.connect(**parameters | probe_settings)) as connection:
             rows = connection.execute(_ACTIVITY).fetchall()
     except psycopg.Error:
         return _Activity(None)

@@ -17,7 +17,7 @@ class DiskWatchdog:
 
     def __init__(self, probe_file: Path) -> None:
         self._probe_file = probe_file
-        self._uses: dict[object, float] = {}  # when each began
+        self._uses: dict[object, float] = {}  # When each use that is under way began.
         self._checking = threading.Lock()
         self._probe: threading.Thread | None = None
         self._probed_at = 0.0
@@ -25,7 +25,8 @@ class DiskWatchdog:
 
     @contextmanager
     def use(self) -> Iterator[None]:
-        self._uses[key := object()] = time.monotonic()
+        key = object()
+        self._uses[key] = time.monotonic()
         try:
             yield
         finally:

@@ -28,7 +28,7 @@ _NEVER_EMPTY = tables.identity, review_tables.audit_head
 
 @contextmanager
 def copied(store: Store, scratch: Path | None) -> Iterator[Store]:
-    """The store as it is at this moment, in a private folder under `scratch`."""
+    """Copies the store as it is at this moment into a private folder under `scratch`."""
     with _scratch_file(scratch) as file, closing(_open(file)) as copy:
         with store.frozen() as source, copy.writing() as target:
             _copy(source, target, list(tables.metadata.tables.values()))
@@ -37,14 +37,14 @@ def copied(store: Store, scratch: Path | None) -> Iterator[Store]:
 
 def pack(copy: Store, out: IO[bytes]) -> None:
     assert copy.file
-    copy.close()  # which moves the write-ahead log into the file
+    copy.close()  # Closing moves the write-ahead log into the file.
     with copy.file.open("rb") as plain, gzip.GzipFile("", "wb", compresslevel=1, fileobj=out) as packed:
         shutil.copyfileobj(plain, packed)
 
 
 @contextmanager
 def unpacked(backup: IO[bytes], scratch: Path | None) -> Iterator[Store]:
-    """In today's format. Raises InputError unless the file is a backup, and whole."""
+    """Opens a backup as a store of today's format. Raises InputError unless it is a whole backup."""
     with _scratch_file(scratch) as file:
         try:
             with gzip.GzipFile(fileobj=backup) as packed, file.open("wb") as plain:
@@ -56,15 +56,19 @@ def unpacked(backup: IO[bytes], scratch: Path | None) -> Iterator[Store]:
             raise InputError(f"the file is damaged, or `daews backup` did not write it: {error}") from None
         with closing(_open(file)) as copy:
             with copy.reading() as connection:
-                if (verdict := connection.scalar(sa.text("PRAGMA quick_check(1)"))) != "ok":
-                    raise InputError(f"the backup is damaged: {verdict}")
+                result = connection.scalar(sa.text("PRAGMA quick_check(1)"))
+                if result != "ok":
+                    raise InputError(f"the backup is damaged: {result}")
                 if not _has_content(connection):
                     raise InputError("the backup holds no daews store, or an empty one")
             yield copy
 
 
 def restore(copy: Store, store: Store, actor: Actor, *, replace: bool) -> None:
-    """In one transaction. The store keeps its id, so that two stores from one backup are told apart."""
+    """Fills the store from the copy, in one transaction.
+
+    The store keeps its id, so that two stores from one backup can be told apart.
+    """
     if names := _in_use(store):
         raise InputError(f"a sidecar is using {store.name}, for {', '.join(names)}; stop every replica first")
     wanted = [table for table in tables.metadata.tables.values() if table is not tables.identity]

@@ -1,4 +1,4 @@
-"""Forgets what has outlived its use. The journal needs no part in this: closing a window trims it."""
+"""Deletes what is older than its retention. The journal is trimmed as windows close."""
 
 import sqlalchemy as sa
 
@@ -37,10 +37,11 @@ def prune(store: Store, now: int, retention: int, max_keys: int = MAX_KEYS) -> N
 
 
 def _forget_retired(store: Store, before: int) -> None:
-    """No closer trims what these models left behind. Their references and counters stay."""
+    """No window processor trims what retired models left behind. Their references and counters stay."""
     with store.writing() as connection:
-        listed = read_registry(connection).items()
-        for name in sorted(name for name, each in listed if each.retired and each.ends[-1].at < before):
+        for name, entry in sorted(read_registry(connection).items()):
+            if not entry.retired or entry.ends[-1].at >= before:
+                continue
             emptied = {"journal_bytes": 0, "closed_until": None, "version": models.c.version + 1}
             connection.execute(models.update().where(models.c.name == name).values(emptied))
             for table in (journal, parts, pairs, waiting_text, performance):

@@ -1,1 +1,1 @@
-"""The SQL tables, and the Alembic revisions that upgrade them."""
+"""The SQL tables, the Alembic revisions that upgrade them, and the schemas of the documents in them."""

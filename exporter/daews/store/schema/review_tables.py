@@ -1,4 +1,4 @@
-"""The tables of the audit log, of warnings' versions and of actions. Times are in microseconds."""
+"""The tables of the audit log, warnings' versions, actions, pauses and references. Times are in microseconds."""
 
 import sqlalchemy as sa
 

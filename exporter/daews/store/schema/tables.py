@@ -41,8 +41,8 @@ models = sa.Table(
     _count("lost_answers"),
     sa.Column("rejected", sa.JSON, nullable=False, default={}),
     sa.Column("first_row_at", sa.BigInteger),
-    _count("version"),  # rises with each commit of the closer, which names the version it built on
-    _count("published"),  # the version of the newest snapshot
+    _count("version"),  # Rises with each commit. A window processor names the version that it built on.
+    _count("published"),  # The version of the newest snapshot.
     _count("late"),
     _count("corrupt"),
     sa.Column("closed_until", sa.BigInteger),
@@ -58,10 +58,11 @@ journal = sa.Table(
     sa.Column("arrived_at", sa.BigInteger, nullable=False),
     _count("future"),
     _count("size"),
-    sa.Column("times", sa.LargeBinary, nullable=False),  # apart, so that planning reads no payload
+    sa.Column("times", sa.LargeBinary, nullable=False),  # Kept apart, so that planning reads no rows.
     sa.Column("batch", sa.LargeBinary, nullable=False),
 )
 
+# The idempotency keys of recent batches.
 batch_keys = sa.Table(
     "daews_batch_keys",
     metadata,
@@ -72,13 +73,14 @@ batch_keys = sa.Table(
     sqlite_with_rowid=False,
 )
 
+# KServe's requests and responses, until they are paired.
 pairs = sa.Table(
     "daews_pairs",
     metadata,
     _model_key(),
     sa.Column("key", sa.LargeBinary, primary_key=True),
     _count("stage"),
-    _count("arrived_at"),  # of the first half
+    _count("arrived_at"),  # The arrival of the first half.
     _count("cells"),
     sa.Column("batch", sa.String(32)),
     sa.Column("request", sa.LargeBinary),
@@ -86,6 +88,7 @@ pairs = sa.Table(
     sa.Index("ix_daews_pairs_stage", "model", "stage", "arrived_at"),
 )
 
+# The number of LLM answers that each process holds in memory and has yet to score.
 waiting_text = sa.Table(
     "daews_waiting_text",
     metadata,
@@ -95,6 +98,7 @@ waiting_text = sa.Table(
     _count("noted_at"),
 )
 
+# A part is one named piece of a model's state, such as its baseline or the position of its schedule.
 parts = sa.Table(
     "daews_parts",
     metadata,
@@ -130,6 +134,6 @@ sessions = sa.Table(
     "daews_sessions",
     metadata,
     sa.Column("digest", sa.String(64), primary_key=True),
-    sa.Column("token", sa.String(64), nullable=False),  # the digest of the token that signed in
+    sa.Column("token", sa.String(64), nullable=False),  # The digest of the token that signed in.
     sa.Column("ends_at", sa.BigInteger, nullable=False),
 )
