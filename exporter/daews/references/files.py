@@ -157,7 +157,7 @@ def follow_config(store: Store, model: Model, digest: str, read: Callable[[], Re
 
 
 def _is_outdated(version: ReferenceVersion, model: Model, step: FileStep) -> bool:
-    """Whether this is a proposal that was fields from other columns, or from an earlier file of the config."""
+    """Whether this is a proposal from other columns, or from an earlier file of the config."""
     if version.state not in storage.PENDING:
         return False
     read_otherwise = version.reading not in ("", compatibility.reading_of(model))

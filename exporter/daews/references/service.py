@@ -32,7 +32,6 @@ from daews.store.access.roles import Actor, Role
 from daews.store.database import Store
 from daews.store.episodes import open_episodes
 
-UPLOADERS = permissions.PROPOSE_REFERENCE_FILE
 _MOST_PENDING = 10
 
 

@@ -43,7 +43,7 @@ class _Activity:
     seen_at: float = field(default_factory=time.monotonic)
 
     def trouble(self, backend: int | None, before: "_Activity | None") -> str | None:
-        """Says why the backend is stuck, or gives None if it works. `lock_timeout` bounds a wait for a lock."""
+        """Says why the backend is stuck, if it is. `lock_timeout` bounds a wait for a lock."""
         if self.wait_events is None:
             return _NO_ANSWER
         if backend not in self.wait_events:

@@ -1,4 +1,7 @@
-"""The tables of the audit log, warnings' versions, actions, pauses and references. Times are in microseconds."""
+"""The tables of the audit log, warnings' versions, actions, pauses and references.
+
+Times are in microseconds.
+"""
 
 import sqlalchemy as sa
 
