@@ -4,6 +4,7 @@ import base64
 import hmac
 import json
 import re
+from datetime import UTC, datetime, timedelta
 from unittest.mock import MagicMock
 
 import httpx
@@ -220,6 +221,9 @@ def test_from_a_review_to_a_rollback_across_a_kill(url, tmp_path):
 
 
 def _is_waiting(sidecar, id):
+    """`attempts` rises before a request is sent. Only its stored failure brings the next try near."""
+    soon = datetime.now(UTC) + timedelta(seconds=15)
     return (
-        each["attempts"] >= 2 and each["problem"] for each in ask(sidecar, f"warnings/{id}/record")["actions"]
+        each["attempts"] >= 2 and each["problem"] and datetime.fromisoformat(each["next_attempt_at"]) < soon
+        for each in ask(sidecar, f"warnings/{id}/record")["actions"]
     )

@@ -23,15 +23,13 @@ from daews.web.api import (
     warnings,
 )
 from daews.web.error_responses import EXPECTED, answer_to
+from daews.web.fast_path import with_fast_path
 from daews.web.lifecycle.lingering_close import with_lingering_close
 from daews.web.pages import routes as pages
 from daews.web.services import Services
 
-# Routes are tried in this order, so the busiest come first.
-_ROUTE_MODULES = (
-    *(rows, kserve, otlp_http, probes, labels, batches),
-    *(warnings, decisions, models, references, encoders, pauses, pages),
-)
+_INGEST_MODULES = rows, kserve, otlp_http
+_OTHER_MODULES = probes, labels, batches, warnings, decisions, models, references, encoders, pauses, pages
 
 
 async def _handle_expected_error(_: Request, error: Exception) -> Response:
@@ -46,8 +44,10 @@ def create_app(services: Services, *, tracing: bool = False) -> ASGIApp:
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
         exception_handlers=dict.fromkeys(EXPECTED, _handle_expected_error),
     )
-    for module in _ROUTE_MODULES:
-        app.include_router(module.router(services))
+    ingest_routers = [module.router(services) for module in _INGEST_MODULES]
+    other_routers = [module.router(services) for module in _OTHER_MODULES]
+    for router in ingest_routers + other_routers:
+        app.include_router(router)
 
     may_read = Depends(services.gate.allow(*permissions.READ))
 
@@ -55,7 +55,10 @@ def create_app(services: Services, *, tracing: bool = False) -> ASGIApp:
     def openapi() -> dict[str, Any]:
         return app.openapi()
 
-    return with_lingering_close(with_tracing(app, _traced_routes(services)) if tracing else app)
+    wrapped = with_fast_path(app, ingest_routers, services.models)
+    if tracing:
+        wrapped = with_tracing(wrapped, _traced_routes(services))
+    return with_lingering_close(wrapped)
 
 
 def _traced_routes(services: Services) -> dict[str, str]:
