@@ -1,4 +1,4 @@
-"""Writes tests/store/formats/REVISION-all-layers from a real sidecar: `python tests/make_layers_fixture.py`.
+"""Writes tests/store/formats/NAME-all-layers: `python tests/make_layers_fixture.py [NAME]`.
 
 The store holds every class of the engine's state, with warnings of each kind open. The sidecar then goes on
 without a restart, and what it shows after each further step is recorded. Run this once for each new format.
@@ -7,6 +7,7 @@ without a restart, and what it shows after each further step is recorded. Run th
 import gzip
 import json
 import shutil
+import sys
 import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -152,7 +153,8 @@ def make(work: Path, out: Path) -> None:
 
 
 if __name__ == "__main__":
-    target = FORMATS / f"{tables.REVISION}-all-layers"
+    name = sys.argv[1] if len(sys.argv) > 1 else tables.REVISION
+    target = FORMATS / f"{name}-all-layers"
     if target.exists():
         raise SystemExit(f"{target} exists; a released format's fixture is never written again")
     with TemporaryDirectory() as work, TemporaryDirectory() as made:

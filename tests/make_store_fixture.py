@@ -1,11 +1,13 @@
-"""Writes tests/store/formats/REVISION from a real sidecar's run: `python tests/make_store_fixture.py`.
+"""Writes tests/store/formats/NAME from a real sidecar's run: `python tests/make_store_fixture.py [NAME]`.
 
-Run it for each new format. Once a format is released, its folder never changes. Needs the extra `train`.
+NAME is the tables' revision by default. If only checkpoints or documents have a new version, add a number, as
+in 0005.2. Once a format is released, its folder never changes. Needs the extra `train`.
 """
 
 import gzip
 import json
 import shutil
+import sys
 import time
 from contextlib import closing
 from pathlib import Path
@@ -142,8 +144,11 @@ def make(work: Path, out: Path) -> None:
 
 
 if __name__ == "__main__":
+    target = FORMATS / (sys.argv[1] if len(sys.argv) > 1 else tables.REVISION)
+    if target.exists():
+        raise SystemExit(f"{target} exists; a released format's fixture is never written again")
     with TemporaryDirectory() as work, TemporaryDirectory() as made:
         make(Path(work), Path(made))
-        (target := FORMATS / tables.REVISION).mkdir(parents=True, exist_ok=True)
+        target.mkdir()
         for file in sorted(Path(made).iterdir()):
             print(f"{shutil.copyfile(file, target / file.name)}: {file.stat().st_size:,} bytes")

@@ -16,6 +16,7 @@ import daews
 from daews.checkpoint import migrations
 from daews.checkpoint.documents import EPISODE, DocumentFormat
 from daews.checkpoint.record import Record
+from daews.metrics.status import MonitorStatus
 from daews.store.schema import documents
 
 PINNED = Path(__file__).parent / "store/schemas.json"
@@ -31,7 +32,7 @@ def described(hint, structs: dict) -> str:
         return f"{get_origin(hint).__name__}[{', '.join(arguments)}]"
     if not (isinstance(hint, type) and issubclass(hint, msgspec.Struct)):
         return getattr(hint, "__name__", str(hint))
-    name = hint.__struct_config__.tag or hint.__name__
+    name = str(hint.__struct_config__.tag or hint.__name__)
     if name not in structs:
         structs[name] = {}
         hints = get_type_hints(hint)
@@ -57,6 +58,8 @@ def todays_schemas() -> dict[tuple[str, str], dict]:
     for kind in record_types():
         described(kind, records)
     schemas = {("checkpoint", str(migrations.VERSION)): records}
+    status = {}
+    schemas["monitor status", described(MonitorStatus, status)] = status  # Its tag is its version.
     for form in FORMATS:
         structs = {}
         structs["(root)"] = described(form.schema, structs)

@@ -37,7 +37,7 @@ def test_todays_format_has_a_fixture_with_every_table_and_kind_of_part(tmp_path)
     }
 
 
-@pytest.mark.parametrize("name", sorted(folder.name for folder in FORMATS.glob("????")))
+@pytest.mark.parametrize("name", sorted(folder.name for folder in FORMATS.glob("*[0-9]")))
 def test_a_stored_format_opens_with_nothing_reset_and_carries_on(name, tmp_path):
     stored = opened(name, tmp_path)
     notes, rows, hour = stored.notes, pl.read_parquet(stored.directory / "rows.parquet"), pl.col("hour")

@@ -142,7 +142,7 @@ class BudgetMonitor:
         self._since = BUDGET_PERIOD.load(BudgetPeriodStart, stored) if stored else BudgetPeriodStart()
         self._reviewed = ReviewedAlerts([], [])
         self._entry = -1  # The audit log's last entry when the reviews were read.
-        self._failed_at: BudgetUse | None = None  # The count for which no recalibration could be fields.
+        self._failed_at: BudgetUse | None = None  # The count for which no recalibration could be made.
 
     def follow(self, monitor: Monitor) -> None:
         """Reads the reviews again if the audit log has grown."""
@@ -206,7 +206,7 @@ class BudgetMonitor:
                 self._model, approved, active.widened, sample(), reviewed.dismissed, reviewed.confirmed
             )
         except Exception:  # A proposal must never stop the scoring.
-            log.exception("%s: no recalibration could be fields", self._model.name)
+            log.exception("%s: no recalibration could be made", self._model.name)
             self._failed_at = use
             return
         self._request(active, use, found)

@@ -1,6 +1,6 @@
 """The one way to read and change references, for the API, the CLI and the page alike.
 
-    references.versions(actor, "flights")        # newest first, other with its checks and differences
+    references.versions(actor, "flights")        # newest first, each with its checks and differences
     references.propose_live(actor, "flights", LiveForm(reason="..."))
     references.approve(actor, "flights", 2, ReasonForm(reason="..."))
     references.roll_back(actor, "flights", 1, ReasonForm(reason="..."))
