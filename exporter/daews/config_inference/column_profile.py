@@ -1,4 +1,4 @@
-"""What the values of a column are like."""
+"""Describes the values of one column: their type, their variety and their markers for missing."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -7,24 +7,22 @@ import numpy as np
 import polars as pl
 
 from daews.arrays import Floats
-from daews.config_inference import column_names
+from daews.config_inference import column_names, tuning
 from daews.ingest.parsed import NESTED, DecimalMark
 from daews.ingest.values.categories import as_text, spell
 from daews.ingest.values.numbers import read_numbers
-
-_MARKERS = (-99, -200, -999, -9999, -99999, -32768, -999.9, 999, 9999, 99999, 999.9, 65535)
 
 
 @dataclass(frozen=True)
 class ColumnProfile:
     name: str
-    values: pl.Series  # in time order; floats if the column is numeric, else text; null where missing
-    present: int
+    values: pl.Series  # They are in time order, as floats or else as text. A missing value is null.
+    present: int  # The number of values that are not missing.
     distinct: int
-    is_nested: bool
+    is_nested: bool  # Whether most values are lists or objects.
 
     @classmethod
-    def of(cls, column: pl.Series, mark: DecimalMark | None) -> Self:
+    def from_column(cls, column: pl.Series, mark: DecimalMark | None) -> Self:
         numbers = _as_numbers(column, mark)
         values = spell(column, mark) if numbers is None else pl.Series(numbers, nan_to_null=True)
         present = values.drop_nulls()
@@ -44,15 +42,16 @@ class ColumnProfile:
         return self.is_numeric and bool((self.numbers % 1 == 0).all())
 
     @property
-    def is_label(self) -> bool:
-        """Whether the values could name things."""
+    def could_be_names(self) -> bool:
+        """Whether the values could name things, which holds for text and whole numbers."""
         return self.present > 0 and not self.is_nested and (self.is_whole or not self.is_numeric)
 
     @property
     def is_prose(self) -> bool:
-        if self.is_numeric or self.distinct <= 50:
+        if self.is_numeric or self.distinct <= tuning.MANY_VALUES:
             return False
-        return bool(self.values.drop_nulls().head(1000).str.count_matches(" ").to_numpy().mean() >= 4)
+        spaces = self.values.drop_nulls().head(tuning.TEXT_SAMPLE_ROWS).str.count_matches(" ")
+        return bool(spaces.to_numpy().mean() >= tuning.MIN_FREE_TEXT_SPACES)
 
     @property
     def type(self) -> str:
@@ -60,34 +59,39 @@ class ColumnProfile:
         return "numeric" if self.is_numeric and not is_flag else "categorical"
 
     def missing_markers(self) -> list[float]:
-        """Conventional stand-ins such as -999, where they repeat far from every other value."""
-        if not self.is_numeric or self.distinct < 4:
+        """Returns conventional markers such as -999, if they repeat and lie far from every other value."""
+        if not self.is_numeric or self.distinct < tuning.MIN_DISTINCT_FOR_MARKERS:
             return []
-        numbers, levels = self.numbers, np.unique(self.numbers)
-        return [
-            float(edge)
-            for edge, neighbour in ((levels[0], levels[1]), (levels[-1], levels[-2]))
-            if edge in _MARKERS and abs(edge - neighbour) > abs(edge) / 2 and (numbers == edge).sum() >= 3
-        ]
+        numbers = self.numbers
+        ordered = np.unique(numbers)
+        markers = []
+        for extreme, neighbour in ((ordered[0], ordered[1]), (ordered[-1], ordered[-2])):
+            is_isolated = abs(extreme - neighbour) > abs(extreme) / 2
+            repeats = (numbers == extreme).sum() >= tuning.MIN_MARKER_REPEATS
+            if extreme in tuning.MISSING_MARKERS and is_isolated and repeats:
+                markers.append(float(extreme))
+        return markers
 
 
 def _as_numbers(column: pl.Series, mark: DecimalMark | None) -> Floats | None:
-    """The column's numbers, unless it holds categories."""
-    if column_names.is_one(column.name, column_names.RELEASE):
+    """Returns the column's numbers, or None if it holds categories."""
+    if column_names.names_a(column.name, column_names.RELEASE):
         return None
     is_typed = column.dtype.is_numeric()
     if not is_typed and column.dtype != pl.String:
         return None
-    if not is_typed and np.isinf(read_numbers(column.drop_nulls().head(200), mark)).sum() > 150:
-        return None
+    if not is_typed:
+        sample = read_numbers(column.drop_nulls().head(tuning.TYPE_SAMPLE_ROWS), mark)
+        if np.isinf(sample).sum() > tuning.MAX_SAMPLE_NON_NUMBERS:
+            return None
     numbers = read_numbers(column, mark)
     good, bad = np.isfinite(numbers), np.isinf(numbers)
-    if not good.any() or (not is_typed and bad.sum() > 0.2 * good.sum()):
+    if not good.any() or (not is_typed and bad.sum() > tuning.MAX_NON_NUMBERS_PER_NUMBER * good.sum()):
         return None
     if not is_typed:
         text = as_text(column)
         # Outside CSV, a few whole numbers kept as strings are codes. So is anything with a leading zero.
-        are_few = text.n_unique() <= min(100, len(text) / 2)
+        are_few = text.n_unique() <= min(tuning.MAX_CODES, len(text) / 2)
         are_codes = mark is None and not bad.any() and are_few and (numbers[good] % 1 == 0).all()
         if are_codes or text.str.contains(r"^0\d+$").any():
             return None

@@ -1,4 +1,4 @@
-"""A draft as commented YAML."""
+"""Writes a draft as commented YAML."""
 
 import json
 import re
@@ -6,10 +6,11 @@ from collections.abc import Iterator
 
 from daews.config_inference.column_profile import ColumnProfile
 from daews.config_inference.draft import Draft
-from daews.config_inference.windows import could_split
+from daews.config_inference.tuning import MIN_REPORTED_MISSING_SHARE
+from daews.config_inference.windows_and_cohorts import could_split
 
 _COMMENT_COLUMN = 42
-_RESERVED = {"null", "true", "false", "yes", "no", "on", "off", "y", "n"}
+_YAML_KEYWORDS = {"null", "true", "false", "yes", "no", "on", "off", "y", "n"}
 
 
 def config_text(draft: Draft, name: str, reference: str, false_alert_every: str | None) -> str:
@@ -19,17 +20,20 @@ def config_text(draft: Draft, name: str, reference: str, false_alert_every: str 
         "models:",
         f"  - name: {_scalar(name)}",
         _line(f"reference: {_scalar(reference)}", "what normal looks like"),
-        *_clock(draft),
+        *_timestamp_and_id(draft),
         *_window(draft, false_alert_every),
         *_splits(draft),
-        *_watched(draft),
+        *_prediction_and_features(draft),
     ]
     return "\n".join(lines) + "\n"
 
 
 def _scalar(text: str) -> str:
-    """Quoted unless that is plainly needless, so that no name can become YAML of its own."""
-    if re.fullmatch(r"[A-Za-z_/][\w./()+-]*( [\w()+]+)*", text, re.ASCII) and text.lower() not in _RESERVED:
+    """Quotes the text unless that is plainly needless, so that no name can be read as YAML's syntax."""
+    if (
+        re.fullmatch(r"[A-Za-z_/][\w./()+-]*( [\w()+]+)*", text, re.ASCII)
+        and text.lower() not in _YAML_KEYWORDS
+    ):
         return text
     quoted = json.dumps(text, ensure_ascii=False)
     return "".join(char if char.isprintable() else f"\\U{ord(char):08x}" for char in quoted)
@@ -40,16 +44,16 @@ def _line(setting: str, comment: str = "", indent: int = 4) -> str:
     return f"{text:<{_COMMENT_COLUMN}}  # {comment}" if comment else text
 
 
-def _clock(draft: Draft) -> Iterator[str]:
-    if draft.clock is None:
+def _timestamp_and_id(draft: Draft) -> Iterator[str]:
+    if draft.timestamp is None:
         yield _line("# timestamp: COLUMN", "there is none, so windows count rows")
     else:
-        yield _line(f"timestamp: {_scalar(draft.clock.column)}")
-        if draft.clock.pattern:
-            yield _line(f"timestamp_format: {_scalar(draft.clock.pattern)}")
-        witness = draft.clock.zone_witness
-        why = f"fits the column {_scalar(witness)}" if witness else "the zone whose days the data follows"
-        yield _line(f"timezone: {_scalar(draft.clock.zone)}", why)
+        yield _line(f"timestamp: {_scalar(draft.timestamp.column)}")
+        if draft.timestamp.pattern:
+            yield _line(f"timestamp_format: {_scalar(draft.timestamp.pattern)}")
+        source = draft.timestamp.zone_source
+        why = f"fits the column {_scalar(source)}" if source else "the zone whose days the data follows"
+        yield _line(f"timezone: {_scalar(draft.timestamp.zone)}", why)
     if draft.id:
         yield _line(f"id: {_scalar(draft.id)}", "finds duplicates")
     else:
@@ -62,7 +66,7 @@ def _window(draft: Draft, false_alert_every: str | None) -> Iterator[str]:
     yield _line(f"window: {fit.size}", f"{fit.windows:,} in the reference, with {rows}")
     if false_alert_every:
         yield _line(f"false_alert_every: {false_alert_every}")
-    elif draft.clock:
+    elif draft.timestamp:
         yield _line("# false_alert_every: 30d", "default: 30 days or 200 windows, whichever is longer")
 
 
@@ -72,14 +76,16 @@ def _splits(draft: Draft) -> Iterator[str]:
         listed = ", ".join(_scalar(cohort.name) for cohort in draft.cohorts)
         yield _line(f"cohorts: [{listed}]", f"{counts} values, each watched apart from the whole")
     else:
-        options = (each for each, kind in draft.features if kind == "categorical" and could_split(each))
-        example = next((_scalar(each.name) for each in options), "COLUMN")
+        options = (
+            profile for profile, kind in draft.features if kind == "categorical" and could_split(profile)
+        )
+        example = next((_scalar(profile.name) for profile in options), "COLUMN")
         yield _line(f"# cohorts: [{example}]", "would watch each value apart from the whole")
     if draft.device:
         yield _line(f"device: {_scalar(draft.device.name)}", f"{draft.device.distinct:,} devices")
 
 
-def _watched(draft: Draft) -> Iterator[str]:
+def _prediction_and_features(draft: Draft) -> Iterator[str]:
     if draft.prediction:
         profile, task = draft.prediction
         cut = "" if draft.threshold in (None, 0.5) else f", threshold: {draft.threshold}"
@@ -108,6 +114,6 @@ def _feature(profile: ColumnProfile, kind: str) -> str:
     remarks = [
         f"{profile.distinct:,} values" if kind == "categorical" else "",
         f"{listed} seems to mean no reading" if markers else "",
-        f"{missing:.0%} missing" if missing >= 0.01 else "",
+        f"{missing:.0%} missing" if missing >= MIN_REPORTED_MISSING_SHARE else "",
     ]
     return _line(f"{_scalar(profile.name)}: {setting}", "; ".join(filter(None, remarks)), indent=6)

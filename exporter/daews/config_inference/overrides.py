@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 from daews.errors import InputError
-from daews.ingest.columns import find_columns, no_such_column
+from daews.ingest.columns import JOINER, find_columns, no_such_column
 from daews.ingest.parsed import Parsed
 
-NONE = "none"  # as a flag's value: leave this role empty
+NONE = "none"  # A flag with this value leaves its role empty.
 
 
 @dataclass(frozen=True)
@@ -27,23 +27,23 @@ class Overrides:
     reference_until: str | None = None
 
 
-def wished_column(flag: str, name: str, parsed: Parsed) -> str | None:
-    """The column that a flag names, or None for `none`."""
+def flag_column(flag: str, name: str, parsed: Parsed) -> str | None:
+    """Returns the column that a flag names, or None if its value is `none`."""
     if name == NONE and name not in parsed.table.columns:
         return None
     column = find_columns(parsed, [name]).get(name)
     if column is None:
         raise InputError(f"{flag}: the data {no_such_column(name, parsed)}")
-    return name if " + " in name else column.name
+    return name if JOINER in name else column.name
 
 
-def wished_pair(
+def flag_column_and_kind(
     flag: str, text: str, kinds: tuple[str, ...], parsed: Parsed
 ) -> tuple[str | None, str | None]:
-    """The column and the kind in `COLUMN` or `COLUMN:KIND`."""
+    """Returns the column and the kind that a flag names as `COLUMN` or `COLUMN:KIND`."""
     name, colon, kind = text.rpartition(":")
     if not colon or text in parsed.table.columns:
-        return wished_column(flag, text, parsed), None
+        return flag_column(flag, text, parsed), None
     if kind not in kinds:
         raise InputError(f"{flag}: {kind!r} after the colon must be one of {', '.join(kinds)}")
-    return wished_column(flag, name, parsed), kind
+    return flag_column(flag, name, parsed), kind

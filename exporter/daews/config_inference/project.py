@@ -1,4 +1,4 @@
-"""`daews init` from end to end: reads the data, and writes the config and the parts of a split."""
+"""Runs `daews init`: it reads the data, and writes the config and, if asked, the two parts of the data."""
 
 import re
 from collections.abc import Iterator
@@ -15,9 +15,9 @@ from daews.config_inference.config_text import config_text
 from daews.config_inference.draft import Draft, draft_model
 from daews.config_inference.overrides import Overrides
 from daews.config_inference.reference_check import fit_warnings
-from daews.config_inference.split import part_suffix, reference_rows, write_part
-from daews.config_inference.timestamp import find_clock
-from daews.config_inference.windows import LEAST_ROWS
+from daews.config_inference.reference_split import part_suffix, reference_rows, write_part
+from daews.config_inference.timestamp import find_timestamp
+from daews.config_inference.tuning import LEAST_ROWS
 from daews.errors import InputError
 from daews.ingest.formats.files import read_rows
 from daews.ingest.parsed import Parsed, describe_rejected
@@ -25,36 +25,35 @@ from daews.ingest.parsed import Parsed, describe_rejected
 
 @dataclass(frozen=True)
 class Project:
+    """What `daews init` has written."""
+
     draft: Draft
     reference: Path
     reference_rows: int
-    rest: Path | None
+    rest: Path | None  # The file of the rows after the reference, if the data was split.
     rest_rows: int
     warnings: list[str]
 
 
 def create_project(data: Path, out: Path, overrides: Overrides, overwrite: bool) -> Project:
-    """Writes nothing unless all of it is valid."""
-    name = (
-        overrides.name or re.sub(r"[^A-Za-z0-9_-]+", "-", data.name.split(".")[0]).strip("-_")[:63] or "model"
-    )
+    """Writes the config to `out`. It writes nothing unless all flags and the config are valid."""
+    name = overrides.name or _model_name(data)
     overrides = replace(overrides, timestamp_format=_check_flags(name, overrides).timestamp_format)
     _check_targets([out], data, overwrite)
     parsed = read_rows(data)
-    clock = find_clock(parsed, overrides)
-    is_reference = reference_rows(parsed.table.height, clock, overrides.reference_until)
+    timestamp = find_timestamp(parsed, overrides)
+    is_reference = reference_rows(parsed.table.height, timestamp, overrides.reference_until)
     size = parse_window(overrides.window) if overrides.window else None
-    draft = draft_model(parsed, is_reference, clock, size, overrides)
+    draft = draft_model(parsed, is_reference, timestamp, size, overrides)
     if not draft.features and not draft.prediction:
-        reasons = "".join(f"\n  {each.name!r}: {reason}" for each, reason in draft.left_out[:10])
+        reasons = "".join(f"\n  {profile.name!r}: {reason}" for profile, reason in draft.left_out[:10])
         raise InputError(f"{data}: no column is fit to watch; name some with --feature{reasons}")
     reference, rest = data, None
     if overrides.reference_until:
-        reference, rest = (
-            out.parent / f"{name}-{part}{part_suffix(parsed)}" for part in ("reference", "rest")
-        )
+        reference = out.parent / f"{name}-reference{part_suffix(parsed)}"
+        rest = out.parent / f"{name}-rest{part_suffix(parsed)}"
         _check_targets([reference, rest], data, overwrite)
-    text = config_text(draft, name, _seen_from(out, reference), overrides.false_alert_every)
+    text = config_text(draft, name, _relative_to_config(out, reference), overrides.false_alert_every)
     _check_config(text)
     try:
         out.parent.mkdir(parents=True, exist_ok=True)
@@ -68,8 +67,13 @@ def create_project(data: Path, out: Path, overrides: Overrides, overwrite: bool)
     return Project(draft, reference, used, rest, len(is_reference) - used, list(_warnings(draft, parsed)))
 
 
+def _model_name(data: Path) -> str:
+    stem = data.name.split(".")[0]
+    return re.sub(r"[^A-Za-z0-9_-]+", "-", stem).strip("-_")[:63] or "model"
+
+
 def _check_flags(name: str, overrides: Overrides) -> Model:
-    """The schema judges them, before the data is read."""
+    """Validates the flags with the config's schema, before the data is read."""
     given = {key: getattr(overrides, key) for key in ("timezone", "window", "timestamp_format")}
     try:
         model = Model.model_validate(
@@ -105,7 +109,7 @@ def _check_config(text: str) -> None:
         raise InputError(f"these choices give no valid config: {key}{explain(first)}") from None
 
 
-def _seen_from(config: Path, path: Path) -> str:
+def _relative_to_config(config: Path, path: Path) -> str:
     folder, target = config.absolute().parent.resolve(), path.resolve()
     return (target.relative_to(folder) if target.is_relative_to(folder) else target).as_posix()
 
@@ -113,7 +117,7 @@ def _seen_from(config: Path, path: Path) -> str:
 def _warnings(draft: Draft, parsed: Parsed) -> Iterator[str]:
     if parsed.rejected:
         yield f"Some lines are not rows ({describe_rejected(parsed.rejected)}); {parsed.examples[0]}."
-    left_out = {each.name for each, _ in draft.left_out}
+    left_out = {profile.name for profile, _ in draft.left_out}
     described = {name: f"{name!r} ({kind})" for name, kind in draft.personal.items()}
     if omitted := [text for name, text in described.items() if name in left_out]:
         yield (

@@ -1,10 +1,11 @@
-"""How well a reference suits its model, for `daews check`."""
+"""Reports how well a reference suits its model, for `daews check`."""
 
 from collections.abc import Iterator
 
 from daews.config.schema import Model
 from daews.config_inference.column_profile import ColumnProfile
-from daews.config_inference.windows import ENOUGH_WINDOWS, WindowFit, measure
+from daews.config_inference.tuning import ENOUGH_WINDOWS
+from daews.config_inference.windows_and_cohorts import WindowFit, measure_fit
 from daews.ingest.batch import TIME, cohort_column
 from daews.ingest.reference_file import Reference
 from daews.layers.outcome.layer import OutcomeLayer
@@ -13,11 +14,11 @@ from daews.windows.cohorts import CohortIndex
 
 
 def review_reference(model: Model, reference: Reference | None) -> tuple[str, list[str]]:
-    """A line of facts, and what the user should know."""
+    """Returns a line of facts about the reference, and notes for the user."""
     if reference is None:
         return "no reference: data quality is checked, drift is not", []
     batch = reference.batch
-    cohorts = [ColumnProfile.of(batch[cohort_column(name)], None) for name in model.cohorts]
+    cohorts = [ColumnProfile.from_column(batch[cohort_column(name)], None) for name in model.cohorts]
     values = sum(batch[cohort_column(name)].n_unique() for name in model.cohorts)
     facts = f"reference: {batch.height:,} rows, {values:,} cohorts"
     notes = list(reference.notes)
@@ -30,7 +31,7 @@ def review_reference(model: Model, reference: Reference | None) -> tuple[str, li
             f"{values:,} cohorts are more than max_cohorts ({model.max_cohorts}); raise it or split less."
         )
     if reference.timed or model.window.rows:
-        fit = measure(model.window, batch[TIME].to_numpy(), batch.height, cohorts)
+        fit = measure_fit(model.window, batch[TIME].to_numpy(), batch.height, cohorts)
         facts += f", {fit.windows:,} windows"
         notes += fit_warnings(fit, model.min_rows)
     return facts, notes
@@ -42,7 +43,7 @@ def fit_warnings(fit: WindowFit, min_rows: int) -> Iterator[str]:
             f"Windows of {fit.size} in the reference: only {fit.windows}. Calibration needs about "
             f"{ENOUGH_WINDOWS}, and is better with hundreds: use a longer reference."
         )
-    if fit.thin < min_rows:
+    if fit.quartile_rows < min_rows:
         yield (
             f"Many windows hold under {min_rows} rows of a cohort, and are scored only once merged: "
             "use a longer window or fewer cohorts."

@@ -1,4 +1,4 @@
-"""The batch: the one shape that rows have after ingest, whatever format they came in.
+"""Defines the batch, which is the form that rows have after ingest, whatever format they came in.
 
 A batch is a polars frame in arrival order, with these columns:
 
@@ -21,18 +21,18 @@ TIME = "time"
 ID = "id"
 DEVICE = "device"
 VERSION = "version"
-NO_COHORT = "(unread)"  # of rows that came before the config had the split
+NO_COHORT = "(unread)"  # The cohort of rows that came before the config had the split.
 
 
 class Flaw(IntEnum):
-    """Why a value in a good row is unusable."""
+    """The reason for which one value of an accepted row is unusable."""
 
     NONE = 0
-    MISSING = 1  # null, empty, NaN, or one of the feature's `missing` markers
-    TYPE = 2  # not a finite number in a numeric column, or a nested value
-    RANGE = 3  # outside `min` and `max`
-    ABSENT = 4  # no row of the batch has the column
-    UNREAD = 5  # the row came before the config had the column
+    MISSING = 1  # It is null, empty, NaN, or one of the feature's `missing` markers.
+    TYPE = 2  # It is nested, or it is not a finite number in a numeric column.
+    RANGE = 3  # It is outside `min` and `max`.
+    ABSENT = 4  # No row of the batch has the column.
+    UNREAD = 5  # The row came before the config had the column.
 
 
 def cohort_column(name: str) -> str:

@@ -11,11 +11,12 @@ from daews.config.schema import Model
 from daews.ingest.parsed import Parsed
 from daews.ingest.values.categories import as_text
 
-JOINER = " + "  # `timestamp: Date + Time` reads two columns as one
+JOINER = " + "  # `timestamp: Date + Time` reads two columns as one.
 
 
 def named_columns(model: Model) -> dict[str, str]:
-    """Each column that the model reads, and the config key that names it."""
+    """Maps each column that the model reads to the config key that names it."""
+    prediction = model.prediction
     keys: dict[str, Iterable[str | None]] = {
         "consistency": [name for name in model.ingested if name not in model.columns],
         "label": [model.label.column] if model.label else [],
@@ -24,35 +25,40 @@ def named_columns(model: Model) -> dict[str, str]:
         "id": [model.id],
         "device": [model.device],
         "cohorts": model.cohorts,
-        "version": [model.version],  # it is a cohort too, but one that a file may lack
-        "prediction": [model.prediction.column, model.prediction.confidence, model.prediction.redundant]
-        if model.prediction
-        else [],
+        "version": [model.version],  # It is a split too, but one that a file may lack.
+        "prediction": [prediction.column, prediction.confidence, prediction.redundant] if prediction else [],
         "features": model.features,
     }
     return {name: key for key, names in keys.items() for name in names if name}
 
 
 def source_columns(model: Model) -> frozenset[str]:
-    """The names under which rows may carry what the model reads."""
+    """Returns every name under which rows may carry something that the model reads."""
     names = list(named_columns(model))
-    if grounding := model.grounding:  # a reference may lack its question and its conversation
+    if grounding := model.grounding:  # `named_columns` omits these, as a reference may lack them.
         names += grounding.text.columns.values() if grounding.text else ()
         names += filter(None, [grounding.conversation])
+    return with_parts(names)
+
+
+def with_parts(names: Iterable[str]) -> frozenset[str]:
+    """Returns the names, and also the parts of each joined name such as `Date + Time`."""
     return frozenset(part for name in names for part in (name, *name.split(JOINER)))
 
 
 def find_columns(parsed: Parsed, names: Iterable[str]) -> dict[str, pl.Series]:
-    """Those of `names` that the table has. In a CSV's header, case and spaces do not matter."""
+    """Returns the named columns that the table has. In a CSV's header, case and spaces do not matter."""
     columns = {column.name: column for column in parsed.table.get_columns()}
     wanted = dict.fromkeys(names)
     found = {name: columns[name] for name in wanted if name in columns}
     if len(found) == len(wanted):
         return found
-    spare = {_loose(name): column for name, column in columns.items() if parsed.is_csv and name not in wanted}
+    unclaimed = {}
+    if parsed.is_csv:
+        unclaimed = {_normalised_name(name): column for name, column in columns.items() if name not in wanted}
     for name in wanted.keys() - found.keys():
-        if _loose(name) in spare:
-            found[name] = spare[_loose(name)]
+        if _normalised_name(name) in unclaimed:
+            found[name] = unclaimed[_normalised_name(name)]
         elif JOINER in name:
             parts = name.split(JOINER)
             pieces = find_columns(parsed, parts)
@@ -63,15 +69,16 @@ def find_columns(parsed: Parsed, names: Iterable[str]) -> dict[str, pl.Series]:
 
 
 def lacking_columns(parsed: Parsed, model: Model) -> dict[str, str]:
-    """The part of `named_columns` that the table does not have."""
+    """Returns the part of `named_columns` that the table does not have."""
     named = named_columns(model)
     found = find_columns(parsed, named)
     return {name: key for name, key in named.items() if name not in found}
 
 
 def no_such_column(name: str, parsed: Parsed) -> str:
+    """Returns the end of a message about a missing column, with a suggestion."""
     return f"has no column {name!r}; {suggest(name, [*filter(None, parsed.table.columns), *parsed.skipped])}"
 
 
-def _loose(name: str) -> str:
+def _normalised_name(name: str) -> str:
     return re.sub(r"[\s_-]+", "", unicodedata.normalize("NFKC", name).casefold())

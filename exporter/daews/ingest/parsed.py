@@ -1,4 +1,4 @@
-"""A table as it came in, before any model has a say, and the reasons for refusing a row."""
+"""The table that every reader returns, and the reasons for which a row is rejected."""
 
 from collections.abc import Callable, Iterable, Set
 from dataclasses import dataclass, field
@@ -12,16 +12,16 @@ from daews.errors import InputError
 from daews.ingest.limits import check_width
 
 MAX_EXAMPLES = 5
-NESTED = "\x00nested"  # stands for a list or an object in a column of text; a list's numbers follow it
-
 MAX_SKIPPED = 100
+# In a column of text, this stands for a list or an object. The numbers of a list follow it.
+NESTED = "\x00nested"
 
 DecimalMark = Literal[".", ",", "unknown"]
-WantedColumns = Set[str] | None  # the names of the columns to read, or None for all
+WantedColumns = Set[str] | None  # It names the columns to read. None means all of them.
 
 
 class RejectionReason(StrEnum):
-    """Why a row was refused. These become label values."""
+    """The reason for which a row was rejected. Each is a value of a metric's label."""
 
     INVALID_JSON = "invalid_json"
     NOT_AN_OBJECT = "not_an_object"
@@ -37,24 +37,27 @@ class RejectionReason(StrEnum):
 
 @dataclass(frozen=True)
 class Parsed:
+    """The rows of a file or a request as they were sent, before a model's config is applied to them."""
+
     table: pl.DataFrame
-    rejected: dict[str, int] = field(default_factory=dict)  # lines or elements that are not rows
-    examples: tuple[str, ...] = ()
-    row_numbers: pl.Series | None = None  # where each row stood in the input, if any were left out
-    decimal_mark: DecimalMark | None = None  # CSV only, where every cell is text
-    veiled: pl.DataFrame | None = None  # sensitive columns that were read earlier, in the batch's form
-    skipped: tuple[str, ...] = ()  # the first names of columns that were not wanted, for suggestions
+    rejected: dict[str, int] = field(default_factory=dict)  # The lines that are no rows, counted by reason.
+    examples: tuple[str, ...] = ()  # Messages about the first rejected lines.
+    row_numbers: pl.Series | None = None  # Each row's position in the input, if any were left out.
+    decimal_mark: DecimalMark | None = None  # Only CSV has one, since all of its cells are text.
+    pseudonymised: pl.DataFrame | None = None  # Sensitive columns that are already in a batch's form.
+    skipped: tuple[str, ...] = ()  # The first columns that were not wanted, for suggestions in messages.
 
     @property
     def is_csv(self) -> bool:
         return self.decimal_mark is not None
 
     def row_number(self, index: int) -> int:
+        """Returns the number, from 1, by which messages name the row at `index`."""
         return index + 1 if self.row_numbers is None else int(self.row_numbers[index])
 
 
 def select_names(names: Iterable[str], wanted: WantedColumns) -> tuple[list[str], tuple[str, ...]]:
-    """The names to read, and the first of the others."""
+    """Returns the names of the columns to read, and the first few names of the others."""
     names = list(names)
     if wanted is None:
         return names, ()
@@ -63,11 +66,12 @@ def select_names(names: Iterable[str], wanted: WantedColumns) -> tuple[list[str]
 
 
 def without_columns(height: int) -> pl.DataFrame:
-    """Rows that have no column to read. A table needs one to have a height."""
+    """Returns rows that have no column to read. Polars needs one column to keep a table's height."""
     return pl.Series("", dtype=pl.String).clear(height).to_frame() if height else pl.DataFrame()
 
 
 def read_binary(kind: str, read: Callable[[], Parsed]) -> Parsed:
+    """Calls the reader of a binary format, and turns its failure into an InputError."""
     try:
         parsed = read()
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
@@ -78,5 +82,5 @@ def read_binary(kind: str, read: Callable[[], Parsed]) -> Parsed:
 
 
 def describe_rejected(rejected: dict[str, int]) -> str:
-    """Counts and reasons, for a sentence."""
+    """Lists the counts and reasons, for use in a sentence."""
     return ", ".join(f"{count:,} {reason}" for reason, count in rejected.items())

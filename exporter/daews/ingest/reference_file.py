@@ -1,4 +1,4 @@
-"""A model's reference file, read and checked against its config."""
+"""Reads a model's reference file, and checks it against the model's config."""
 
 import hashlib
 from collections.abc import Iterator
@@ -14,16 +14,17 @@ from daews.ingest.batch import Flaw, flaw_column
 from daews.ingest.columns import lacking_columns, named_columns, no_such_column
 from daews.ingest.formats.files import read_rows
 from daews.ingest.parsed import Parsed, describe_rejected
+from daews.ingest.tuning import MISSPELLING_SIMILARITY
 from daews.ingest.validation import conform
 
-_WITHOUT = {
+_CONSEQUENCES_OF_LACKING = {
     "timestamp": "so the variation between windows is unknown and calibration is provisional",
     "id": "so its usual share of duplicates is unknown",
     "label": "so performance is not estimated, and label and concept drift are not scored",
     "version": "so its predictions are taken to be those of the first release that is seen",
     "device": "so its rows are not told apart by device",
 }
-_FLAWS = {
+_FLAW_MESSAGES = {
     Flaw.TYPE: "are of the wrong type; check the feature's `type` and `missing`",
     Flaw.RANGE: "are outside `min` and `max`",
 }
@@ -32,12 +33,12 @@ _FLAWS = {
 @dataclass(frozen=True)
 class Reference:
     batch: pl.DataFrame
-    timed: bool  # if not, `time` is each row's position in seconds
-    notes: list[str]
+    timed: bool  # Without timestamps, the column `time` holds each row's position, in seconds.
+    notes: list[str]  # Sentences for the user about what the rows lack.
 
 
 def read_reference(model: Model, config_path: Path | None = None) -> Reference:
-    """Errors begin with `config_path`, if it is given."""
+    """Reads the model's reference file. Error messages begin with `config_path`, if it is given."""
     try:
         return _read(model)
     except InputError as error:
@@ -46,7 +47,7 @@ def read_reference(model: Model, config_path: Path | None = None) -> Reference:
 
 
 def reference_digest(model: Model) -> str:
-    """A hash of the reference file's bytes; empty for a model without one."""
+    """Returns a hash of the reference file's bytes, which is empty if the model has no reference."""
     if model.reference is None:
         return ""
     try:
@@ -68,39 +69,41 @@ def _read(model: Model) -> Reference:
 
 
 def reference_from(parsed: Parsed, model: Model, source: str) -> Reference:
-    """`source` names the rows in messages."""
+    """Makes a reference of a table. Messages call the table `source`."""
     lacking = lacking_columns(parsed, model)
     _refuse_lacking(lacking, parsed, model, source)
     timed = model.timestamp is not None and model.timestamp not in lacking
     conformed = conform(parsed, model if timed else model.model_copy(update={"timestamp": None}), None)
-    refused = sum(conformed.rejected.values())
-    why = f"({describe_rejected(conformed.rejected)}); {next(iter(conformed.examples), '')}"
-    if refused > conformed.batch.height:
-        raise InputError(f"reference: most rows of {source} are unusable {why}")
-    notes = [f"{source} has no column {name!r}, {_WITHOUT[key]}." for name, key in lacking.items()]
-    if refused:
-        notes.append(f"Rows of {source} were left out {why}.")
+    rejected_rows = sum(conformed.rejected.values())
+    reasons = f"({describe_rejected(conformed.rejected)}); {next(iter(conformed.examples), '')}"
+    if rejected_rows > conformed.batch.height:
+        raise InputError(f"reference: most rows of {source} are unusable {reasons}")
+    notes = [
+        f"{source} has no column {name!r}, {_CONSEQUENCES_OF_LACKING[key]}." for name, key in lacking.items()
+    ]
+    if rejected_rows:
+        notes.append(f"Rows of {source} were left out {reasons}.")
     return Reference(conformed.batch, timed, [*notes, *flaw_notes(conformed.batch, model, source)])
 
 
 def _refuse_lacking(lacking: dict[str, str], parsed: Parsed, model: Model, source: str) -> None:
-    """A training set may lack a timestamp, id or device; but beside a like name, it is a typing error."""
+    """Raises InputError if a required column is missing, or an optional one seems to be misspelt."""
     named = named_columns(model)
     unused = [name for name in parsed.table.columns if name not in named]
     errors = [
         f"{key}: {source} {no_such_column(name, parsed)}"
         for name, key in lacking.items()
-        if key not in _WITHOUT or nearest(name, unused, likeness=0.82)
+        if key not in _CONSEQUENCES_OF_LACKING or nearest(name, unused, likeness=MISSPELLING_SIMILARITY)
     ]
     if errors:
         raise InputError("\n".join(errors[:10]))
 
 
 def flaw_notes(batch: pl.DataFrame, model: Model, source: str) -> Iterator[str]:
-    """A sentence for each column whose values suggest a mistake in the config."""
+    """Yields a sentence for each column whose values suggest a mistake in the config."""
     for name in model.columns:
         flaws = batch[flaw_column(name)]
-        for flaw, text in _FLAWS.items():
+        for flaw, text in _FLAW_MESSAGES.items():
             if count := (flaws == flaw.value).sum():
                 yield f"{count:,} of {len(flaws):,} values of {name!r} in {source} {text}."
         if flaws.min() != Flaw.NONE:

@@ -1,4 +1,4 @@
-"""A file of past traffic: the models that it suits, and its rows for one of them."""
+"""Prepares a file of past traffic for a replay: it chooses the models, and makes each one's batch."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,11 +11,13 @@ from daews.ingest.parsed import Parsed, describe_rejected
 from daews.ingest.reference_file import flaw_notes
 from daews.ingest.validation import Conformed, conform
 
+_OPTIONAL_KEYS = ("id", "device", "label", "version")
+
 
 def models_for(
     parsed: Parsed, path: Path, models: Sequence[Model], name: str | None
 ) -> tuple[list[Model], list[str]]:
-    """The models to replay, and a sentence for each that is skipped."""
+    """Returns the models to replay, and a sentence about each model that is skipped."""
     if name is not None:
         named = [model for model in models if model.name == name]
         if not named:
@@ -25,28 +27,25 @@ def models_for(
         return named, []
     if len(models) == 1:
         return list(models), []
-    needs = {
-        model.name: [
-            column
-            for column, key in lacking_columns(parsed, model).items()
-            if key not in ("id", "device", "label", "version")
-        ]
-        for model in models
-    }
-    skipped = [
-        f"Skipped {each}: {path.name} lacks {listing(needs[each], 5)}." for each in needs if needs[each]
-    ]
-    if len(skipped) == len(models):
+    suited, skipped = [], []
+    for model in models:
+        lacking = lacking_columns(parsed, model)
+        required = [column for column, key in lacking.items() if key not in _OPTIONAL_KEYS]
+        if required:
+            skipped.append(f"Skipped {model.name}: {path.name} lacks {listing(required, 5)}.")
+        else:
+            suited.append(model)
+    if not suited:
         raise InputError("\n".join([f"{path} suits no model; name one with --model", *skipped]))
-    return [model for model in models if not needs[model.name]], skipped
+    return suited, skipped
 
 
 def read_stream(parsed: Parsed, path: Path, model: Model) -> tuple[Conformed, list[str]]:
-    """The rows and notes on them. One lacking feature does not stop the others."""
+    """Returns the model's batch and notes on it. A missing feature does not stop the others."""
     lacking = lacking_columns(parsed, model)
-    is_blind = model.columns.keys() <= lacking.keys()
+    lacks_all_columns = model.columns.keys() <= lacking.keys()
     for name, key in lacking.items():
-        if key in ("timestamp", "cohorts") or (is_blind and name in model.columns):
+        if key in ("timestamp", "cohorts") or (lacks_all_columns and name in model.columns):
             raise InputError(f"model {model.name}: {key}: {path} {no_such_column(name, parsed)}")
     conformed = conform(parsed, model, None)
     if conformed.batch.is_empty():

@@ -1,4 +1,4 @@
-"""A parsed table becomes a model's batch. A bad row is refused; a bad value is only marked."""
+"""Makes a model's batch of a table. A bad row is rejected, while a bad value is only marked with a flaw."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -30,86 +30,100 @@ from daews.ingest.parsed import MAX_EXAMPLES, NESTED, DecimalMark, Parsed, Rejec
 from daews.ingest.values.answers import answered
 from daews.ingest.values.categories import as_text, has_nested, spell
 from daews.ingest.values.embeddings import read_vectors
-from daews.ingest.values.numbers import judge_numbers, read_numbers
-from daews.ingest.values.sensitive import veiled
+from daews.ingest.values.numbers import find_flaws, read_numbers
+from daews.ingest.values.sensitive import pseudonymise
 from daews.ingest.values.timestamps import UNREAD, read_times
 
-NO_VALUE = "(missing)"  # the cohort of rows that have no usable value for a split
+NO_VALUE = "(missing)"  # The cohort of rows that have no usable value for a split.
 
 Columns = dict[str, pl.Series]
+_Features = dict[str, tuple[pl.Series, pl.Series]]  # It has each feature's values and flaws.
 
 
 @dataclass(frozen=True)
 class Conformed:
+    """The batch of the accepted rows, with counts and examples of the rejected ones."""
+
     batch: pl.DataFrame
-    rejected: dict[str, int]  # includes what the parser refused
+    rejected: dict[str, int]  # The counts by reason include the lines that the reader rejected.
     examples: list[str]
 
 
 @dataclass(frozen=True)
-class _Refusal:
+class _Rejection:
+    """The rows that are rejected for one reason."""
+
     reason: RejectionReason
     rows: Bools
     cause: str
-    values: pl.Series | None = None  # shown before the cause
+    values: pl.Series | None = None  # A message quotes the row's value before the cause.
 
 
 def conform(parsed: Parsed, model: Model, arrival: int | None) -> Conformed:
-    """`arrival` is the time in microseconds at which live rows came in, and None for a file."""
+    """Validates the table. `arrival` is when live rows came in, in microseconds, and is None for a file."""
     height = parsed.table.height
     named = named_columns(model)
     columns = find_columns(parsed, named)
-    times, refusals = _event_times(parsed, columns, model, arrival)
+    times, rejections = _event_times(parsed, columns, model, arrival)
     if not columns:
         cause = f"has none of the model's columns ({listing(named, 5)}); rows must be flat, with those keys"
-        refusals = [_Refusal(RejectionReason.UNKNOWN_COLUMNS, np.ones(height, bool), cause)]
+        rejections = [_Rejection(RejectionReason.UNKNOWN_COLUMNS, np.ones(height, bool), cause)]
     elif parsed.table.estimated_size() > MAX_TEXT_BYTES:
-        refusals += _too_long(columns, named)
+        rejections += _too_long(columns, named)
     if model.grounding:
         columns[ANSWERED] = answered(columns, model.grounding, height)
-    watched = _numeric(columns, model, parsed) | _others(columns, model, parsed)
-    pairs = (column for name in model.ingested for column in watched[name])
-    batch = pl.Series(TIME, times).to_frame().hstack([*_keys(columns, model, parsed), *pairs])
-    batch = veiled(batch, model, parsed.veiled)
+    features = _numeric_features(columns, model, parsed) | _other_features(columns, model, parsed)
+    feature_columns = [column for name in model.ingested for column in features[name]]
+    batch = (
+        pl.Series(TIME, times).to_frame().hstack([*_key_columns(columns, model, parsed), *feature_columns])
+    )
+    batch = pseudonymise(batch, model, parsed.pseudonymised)
     rejected = Counter(parsed.rejected)
     examples = list(parsed.examples)
     kept = np.ones(height, bool)
-    for refusal in refusals:
-        if count := int(np.count_nonzero(refusal.rows & kept)):  # a row is refused for its first reason
-            rejected[refusal.reason.value] += count
-            examples += _examples(refusal, parsed)
-            kept &= ~refusal.rows
+    for rejection in rejections:
+        if count := int(np.count_nonzero(rejection.rows & kept)):  # A row counts under its first reason only.
+            rejected[rejection.reason.value] += count
+            examples += _examples(rejection, parsed)
+            kept &= ~rejection.rows
     return Conformed(batch if kept.all() else batch.filter(kept), dict(rejected), examples)
 
 
-def _too_long(columns: Columns, named: dict[str, str]) -> Iterator[_Refusal]:
+def _too_long(columns: Columns, named: dict[str, str]) -> Iterator[_Rejection]:
     for name, column in columns.items():
-        is_bound = named[name] != "grounding" and column.estimated_size() > MAX_TEXT_BYTES
-        if is_bound and column.dtype == pl.String:
+        is_limited = named[name] != "grounding" and column.dtype == pl.String
+        if is_limited and column.estimated_size() > MAX_TEXT_BYTES:
             rows = (column.str.len_bytes() > MAX_TEXT_BYTES).fill_null(False).to_numpy()
             cause = f"its value of {name!r} is longer than the limit of {MAX_TEXT_BYTES >> 20} MiB"
-            yield _Refusal(RejectionReason.TOO_LONG, rows, cause)
+            yield _Rejection(RejectionReason.TOO_LONG, rows, cause)
 
 
-def _examples(refusal: _Refusal, parsed: Parsed) -> Iterator[str]:
-    for index in np.flatnonzero(refusal.rows)[: MAX_EXAMPLES // 2].tolist():
-        value = "" if refusal.values is None else as_text(refusal.values.slice(index, 1))[0]
-        shown = (
-            "a list or object " if value and value.startswith(NESTED) else f"{value[:40]!r} " if value else ""
-        )
-        yield f"row {parsed.row_number(index)}: {shown}{refusal.cause}"
+def _examples(rejection: _Rejection, parsed: Parsed) -> Iterator[str]:
+    for index in np.flatnonzero(rejection.rows)[: MAX_EXAMPLES // 2].tolist():
+        value = "" if rejection.values is None else as_text(rejection.values.slice(index, 1))[0]
+        if not value:
+            shown = ""
+        elif value.startswith(NESTED):
+            shown = "a list or object "
+        else:
+            shown = f"{value[:40]!r} "
+        yield f"row {parsed.row_number(index)}: {shown}{rejection.cause}"
 
 
 def _event_times(
     parsed: Parsed, columns: Columns, model: Model, arrival: int | None
-) -> tuple[Ints, list[_Refusal]]:
-    height, name = parsed.table.height, model.timestamp
+) -> tuple[Ints, list[_Rejection]]:
+    """Returns each row's time. A live row without one gets `arrival`, and a file's row is rejected."""
+    height = parsed.table.height
+    name = model.timestamp
     if name is None:
-        return np.arange(height) * SECOND if arrival is None else np.full(height, arrival), []
+        if arrival is None:
+            return np.arange(height) * SECOND, []
+        return np.full(height, arrival), []
     missing = f"has no value for the timestamp {name!r}"
     if name not in columns:
-        untimed = _Refusal(RejectionReason.MISSING_TIMESTAMP, np.full(height, arrival is None), missing)
-        return np.full(height, arrival or 0), [untimed]
+        undated = _Rejection(RejectionReason.MISSING_TIMESTAMP, np.full(height, arrival is None), missing)
+        return np.full(height, arrival or 0), [undated]
     times = read_times(columns[name], model.timezone, model.timestamp_format, parsed.is_csv)
     unread = times.micros == UNREAD
     if not unread.any():
@@ -122,21 +136,17 @@ def _event_times(
     reason = RejectionReason.AMBIGUOUS_TIMESTAMP if times.ambiguity else RejectionReason.BAD_TIMESTAMP
     cause = f"in {name!r} " + (times.ambiguity or f"is not a time; {fix}")
     return np.where(times.absent, arrival or 0, times.micros), [
-        _Refusal(reason, unread & ~times.absent, cause, columns[name]),
-        _Refusal(RejectionReason.MISSING_TIMESTAMP, times.absent & (arrival is None), missing),
+        _Rejection(reason, unread & ~times.absent, cause, columns[name]),
+        _Rejection(RejectionReason.MISSING_TIMESTAMP, times.absent & (arrival is None), missing),
     ]
 
 
-def _nulls(height: int) -> pl.Series:
-    return pl.Series(dtype=pl.String).clear(height)
-
-
-def _keys(columns: Columns, model: Model, parsed: Parsed) -> Iterator[pl.Series]:
-    """The id, the device, the version and the cohorts."""
+def _key_columns(columns: Columns, model: Model, parsed: Parsed) -> Iterator[pl.Series]:
+    """Yields the batch's columns for the id, the device, the version and the cohorts."""
 
     def key(name: str, keep_zero: bool = False) -> pl.Series:
         if name not in columns:
-            return _nulls(parsed.table.height)
+            return pl.Series(dtype=pl.String).clear(parsed.table.height)
         text = spell(columns[name], parsed.decimal_mark, keep_zero=keep_zero)
         return text.replace(NESTED, None) if has_nested(text, columns[name]) else text
 
@@ -150,32 +160,32 @@ def _keys(columns: Columns, model: Model, parsed: Parsed) -> Iterator[pl.Series]
         yield values.fill_null(NO_VALUE) if values.has_nulls() else values
 
 
-def _numeric(columns: Columns, model: Model, parsed: Parsed) -> dict[str, tuple[pl.Series, pl.Series]]:
+def _numeric_features(columns: Columns, model: Model, parsed: Parsed) -> _Features:
     features = {name: feature for name, feature in model.ingested.items() if feature.type == "numeric"}
-    values = np.empty((len(features), parsed.table.height))
+    values = np.zeros((len(features), parsed.table.height))
     for index, (name, feature) in enumerate(features.items()):
-        markers = [marker for marker in feature.missing if isinstance(marker, str)]
-        values[index] = (
-            read_numbers(columns[name], parsed.decimal_mark, markers) if name in columns else np.nan
-        )
-    flaws = judge_numbers(values, list(features.values()))
-    # Making a Series costs more than judging a thousand values, so a flawless column makes none.
-    flawless = pl.Series(np.zeros(parsed.table.height, np.uint8))
-    watched = {}
-    for name, numbers, own, is_flawed in zip(
-        features, values, flaws, np.logical_or.reduce(flaws, axis=1), strict=True
-    ):
-        column, marks = columns.get(name), flawless
-        if is_flawed:
-            marks = pl.Series(own if name in columns else np.full_like(own, Flaw.ABSENT))
-            column = pl.Series(np.where(own, np.nan, numbers), nan_to_null=True)
-        elif column is None or not isinstance(column.dtype, pl.Float64):
-            column = pl.Series(numbers)
-        watched[name] = column.alias(value_column(name)), marks.alias(flaw_column(name))
-    return watched
+        if name in columns:
+            markers = [marker for marker in feature.missing if isinstance(marker, str)]
+            values[index] = read_numbers(columns[name], parsed.decimal_mark, markers)
+    flaws = find_flaws(values, list(features.values()))
+    flaws[[name not in columns for name in features]] = Flaw.ABSENT
+    has_flaws = flaws.any(axis=1)
+    no_flaws = pl.Series(np.zeros(parsed.table.height, np.uint8))
+    result = {}
+    for index, name in enumerate(features):
+        if has_flaws[index] or name not in columns:
+            usable = np.where(flaws[index] == Flaw.NONE, values[index], np.nan)
+            value_series = pl.Series(usable, nan_to_null=True)
+            flaw_series = pl.Series(flaws[index])
+        else:  # Making a Series costs more than checking a thousand values, so existing ones are reused.
+            is_float = isinstance(columns[name].dtype, pl.Float64)
+            value_series = columns[name] if is_float else pl.Series(values[index])
+            flaw_series = no_flaws
+        result[name] = value_series.alias(value_column(name)), flaw_series.alias(flaw_column(name))
+    return result
 
 
-def _others(columns: Columns, model: Model, parsed: Parsed) -> dict[str, tuple[pl.Series, pl.Series]]:
+def _other_features(columns: Columns, model: Model, parsed: Parsed) -> _Features:
     watched = {}
     height = parsed.table.height
     for name, feature in model.ingested.items():
@@ -183,19 +193,17 @@ def _others(columns: Columns, model: Model, parsed: Parsed) -> dict[str, tuple[p
             continue
         flaws: Ints
         if name not in columns:
-            values, flaws = (
-                pl.Series(dtype=DTYPES[feature.type]).clear(height),
-                np.full(height, Flaw.ABSENT, np.uint8),
-            )
+            values = pl.Series(dtype=DTYPES[feature.type]).clear(height)
+            flaws = np.full(height, Flaw.ABSENT, np.uint8)
         elif feature.type == "embedding":
             values, flaws = read_vectors(columns[name])
         else:
-            values, flaws = _categories(columns[name], feature, parsed.decimal_mark)
+            values, flaws = _read_categories(columns[name], feature, parsed.decimal_mark)
         watched[name] = values.alias(value_column(name)), pl.Series(flaw_column(name), flaws)
     return watched
 
 
-def _categories(column: pl.Series, feature: Feature, mark: DecimalMark | None) -> tuple[pl.Series, Ints]:
+def _read_categories(column: pl.Series, feature: Feature, mark: DecimalMark | None) -> tuple[pl.Series, Ints]:
     values = spell(column, mark)
     flaws = np.zeros(len(values), np.uint8)
     if values.has_nulls():
@@ -205,14 +213,15 @@ def _categories(column: pl.Series, feature: Feature, mark: DecimalMark | None) -
         flaws[values.is_in(markers.to_list()).fill_null(False).to_numpy()] = Flaw.MISSING
     if has_nested(values, column):
         flaws[values.eq_missing(NESTED).to_numpy()] = Flaw.TYPE
-    return values.set(pl.Series(flaws != Flaw.NONE), None) if flaws.any() else values, flaws
+    if flaws.any():
+        values = values.set(pl.Series(flaws != Flaw.NONE), None)
+    return values, flaws
 
 
 def complete(batch: pl.DataFrame, model: Model) -> pl.DataFrame:
-    """A batch from before a change of config, with the columns that the model has now."""
-    wanted = {ID: pl.lit(None, pl.String)} if model.id else {}
-    wanted |= {DEVICE: pl.lit(None, pl.String)} if model.device else {}
-    wanted |= {VERSION: pl.lit(None, pl.String)} if model.version else {}
+    """Adds the columns that the model has now to a batch from before a change of config."""
+    keys = {ID: model.id, DEVICE: model.device, VERSION: model.version}
+    wanted = {key: pl.lit(None, pl.String) for key, name in keys.items() if name}
     for name in model.cohorts:
         wanted[cohort_column(name)] = pl.lit(NO_VALUE if name == model.version else NO_COHORT)
     schema = batch.schema

@@ -1,1 +1,1 @@
-"""File and body formats: bytes become a table. dispatch.py chooses the reader."""
+"""The readers of file and body formats, each of which makes a table of bytes. dispatch.py chooses one."""

@@ -1,6 +1,7 @@
-"""Parquet and workbooks in a request are unpacked by a child process with a cap on its memory.
+"""Unpacks a request's Parquet or workbook in a child process whose memory is limited.
 
-Their headers need not tell what they expand to, and their readers end the process if memory runs out.
+The headers of these formats need not state what they expand to, and their readers end the process if memory
+runs out.
 """
 
 import os
@@ -16,14 +17,14 @@ from daews.ingest.limits import TooLargeError
 MAX_UNPACKING_BYTES = 1 << 30
 MAX_UNPACKING_SECONDS = 60
 MAX_CHILDREN = 2
-_CHILDREN = threading.Semaphore(MAX_CHILDREN)
-_REFUSALS = {65: InputError, 66: TooLargeError}  # by exit status
+_CHILD_SLOTS = threading.Semaphore(MAX_CHILDREN)
+_ERRORS_BY_EXIT_STATUS = {65: InputError, 66: TooLargeError}
 
 
 def unpack(module: str, body: bytes, arguments: Iterable[str] = ()) -> bytes:
-    """What the function that `module` gives to `serve` makes of the body."""
+    """Runs `module` as a program on the body, and returns its output. The module calls `run_as_child`."""
     try:
-        with _CHILDREN:
+        with _CHILD_SLOTS:
             child = subprocess.run(
                 [sys.executable, "-P", "-m", module, *arguments],
                 input=body,
@@ -33,8 +34,8 @@ def unpack(module: str, body: bytes, arguments: Iterable[str] = ()) -> bytes:
             )
     except subprocess.TimeoutExpired:
         raise TooLargeError(f"the body takes over {MAX_UNPACKING_SECONDS} s to unpack; split it") from None
-    if child.returncode in _REFUSALS:
-        raise _REFUSALS[child.returncode](child.stdout.decode())
+    if child.returncode in _ERRORS_BY_EXIT_STATUS:
+        raise _ERRORS_BY_EXIT_STATUS[child.returncode](child.stdout.decode())
     if child.returncode:
         raise TooLargeError(
             f"the body is damaged, or needs more than the limit of {MAX_UNPACKING_BYTES >> 20:,} MiB to "
@@ -43,9 +44,9 @@ def unpack(module: str, body: bytes, arguments: Iterable[str] = ()) -> bytes:
     return child.stdout
 
 
-def serve(convert: Callable[[bytes], bytes]) -> None:
-    """The child's side."""
-    with suppress(ImportError, ValueError, OSError):  # Windows has no such caps
+def run_as_child(convert: Callable[[bytes], bytes]) -> None:
+    """Limits this process's memory, and converts its standard input to its standard output."""
+    with suppress(ImportError, ValueError, OSError):  # Windows has no such limits.
         import resource
 
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
@@ -54,4 +55,4 @@ def serve(convert: Callable[[bytes], bytes]) -> None:
         sys.stdout.buffer.write(convert(sys.stdin.buffer.read()))
     except InputError as error:
         sys.stdout.buffer.write(str(error).encode())
-        sys.exit(next(status for status, kind in _REFUSALS.items() if type(error) is kind))
+        sys.exit(next(status for status, kind in _ERRORS_BY_EXIT_STATUS.items() if type(error) is kind))

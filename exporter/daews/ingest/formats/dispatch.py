@@ -1,4 +1,4 @@
-"""The bytes of a request or a file become a table, by their format."""
+"""Chooses the reader for a request or a file, by its stated format and its first bytes."""
 
 import re
 
@@ -14,57 +14,64 @@ from daews.ingest.formats.python_records import from_records
 from daews.ingest.limits import MAX_ROWS, MAX_VALUES, check_count, check_json, check_marks
 from daews.ingest.parsed import Parsed, WantedColumns, read_binary
 
-__all__ = [
-    "Parsed",
-    "UnsupportedFormatError",
-    "from_records",
-    "is_packed",
-    "parse_body",
-    "parse_file",
-    "read_binary",
-]
+__all__ = ["Parsed", "UnsupportedFormatError", "from_records", "is_packed", "parse_body", "parse_file"]
 
-_ARROW_FILE, _ARROW_STREAM = b"ARROW1", b"\xff\xff\xff\xff"
+# These are the first bytes of each binary format.
+_ARROW_FILE = b"ARROW1"
+_ARROW_STREAM = b"\xff\xff\xff\xff"
+_PARQUET = b"PAR1"
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-_UNSPECIFIC = {"", "text/plain", "application/octet-stream", "application/x-www-form-urlencoded"}
-_FORMATS = {
+
+_JSON_START = re.compile(rb"\s*(\{|\[\s*[\]\[{\d])")
+_ARRAY_START = re.compile(rb"\s*\[")
+_ARRAY_OF_OBJECTS_START = re.compile(rb"\s*\[\s*\{")
+
+_GENERIC_MEDIA_TYPES = {"", "text/plain", "application/octet-stream", "application/x-www-form-urlencoded"}
+_MEDIA_TYPE_PATTERNS = {
     "jsonl": r"ndjson|jsonl|json-lines",
     "json": r"json$",
     "csv": r"(csv|tab-separated-values)$",
     "arrow": r"arrow",
     "parquet": r"parquet",
-    "": r"spreadsheet|ms-excel",  # Windows gives CSV this type too
+    "": r"spreadsheet|ms-excel",  # Windows gives CSV this type too, so the content decides.
 }
 
 
 class UnsupportedFormatError(InputError):
-    """The content type is none that daews reads."""
+    """daews does not read this content type."""
 
 
 def parse_body(body: bytes, content_type: str, wanted: WantedColumns = None) -> Parsed:
-    """Raises InputError if the body as a whole is unreadable or too large; bad rows are only counted.
+    """Reads a request's body. Bad rows are only counted; an unreadable or too large body raises InputError.
 
     CSV keeps the columns that are not wanted, since they too show its decimal mark and its empty rows.
     """
-    media = content_type.partition(";")[0].strip().lower()
-    named = (kind for kind, pattern in _FORMATS.items() if re.search(pattern, media))
-    if (kind := "" if media in _UNSPECIFIC else next(named, None)) is None:
-        raise UnsupportedFormatError(
-            f"cannot read {media[:80]!r}; send application/json, application/x-ndjson, text/csv "
-            "or application/vnd.apache.arrow.stream"
-        )
-    parsed = _parse(body, kind, is_request=True, wanted=wanted)
+    parsed = _parse(body, _format_of(content_type), is_request=True, wanted=wanted)
     check_count(parsed.table.height, MAX_ROWS, "rows")
     return parsed
 
 
+def _format_of(content_type: str) -> str:
+    """Returns the name of the format, which is empty if only the content can show it."""
+    media_type = content_type.partition(";")[0].strip().lower()
+    if media_type in _GENERIC_MEDIA_TYPES:
+        return ""
+    for kind, pattern in _MEDIA_TYPE_PATTERNS.items():
+        if re.search(pattern, media_type):
+            return kind
+    raise UnsupportedFormatError(
+        f"cannot read {media_type[:80]!r}; send application/json, application/x-ndjson, text/csv "
+        "or application/vnd.apache.arrow.stream"
+    )
+
+
 def is_packed(body: bytes, content_type: str) -> bool:
-    """Whether `parse_body` may wait for another process, however small the body is."""
-    return body.startswith((*_WORKBOOKS, b"PAR1")) or "parquet" in content_type.lower()
+    """Returns whether `parse_body` may wait for a child process, however small the body is."""
+    return body.startswith((*_WORKBOOKS, _PARQUET)) or "parquet" in content_type.lower()
 
 
 def parse_file(data: bytes, kind: str) -> Parsed:
-    """As `parse_body`, without the limits on size. `kind` is empty if the file's name does not tell."""
+    """Reads a file, without a request's limits on size. `kind` is empty if its name shows no format."""
     return _parse(data, kind, is_request=False, wanted=None)
 
 
@@ -74,21 +81,20 @@ def _parse(data: bytes, kind: str, is_request: bool, wanted: WantedColumns) -> P
     if data.startswith(_WORKBOOKS):
         text = unpack(workbooks.__name__, data) if is_request else workbooks.workbook_as_csv(data)
         return _parse_text(text, "csv", is_request, wanted)
-    if kind == "parquet" or (data.startswith(b"PAR1") and data.endswith(b"PAR1")):
+    if kind == "parquet" or (data.startswith(_PARQUET) and data.endswith(_PARQUET)):
         if is_request:
             return Parsed(pl.read_ipc_stream(unpack(parquet.__name__, data, wanted or ())))
         return parquet.parse_parquet(data)
     if kind == "arrow" or data.startswith((_ARROW_FILE, _ARROW_STREAM)):
-        from daews.ingest.formats.arrow import read_arrow  # only those who send Arrow pay for pyarrow
+        from daews.ingest.formats.arrow import read_arrow  # pyarrow is loaded only if it is needed.
 
-        return read_binary(
-            "Arrow", lambda: read_arrow(data, data.startswith(_ARROW_FILE), is_request, wanted)
-        )
+        is_file = data.startswith(_ARROW_FILE)
+        return read_binary("Arrow", lambda: read_arrow(data, is_file, is_request, wanted))
     return _parse_text(_as_utf8(data), kind, is_request, wanted)
 
 
 def _as_utf8(data: bytes) -> bytes:
-    """Bytes that are no text stay as they are, so that the parser can name their line."""
+    """Converts text by its byte order mark. Invalid UTF-8 is kept, so that the reader can name its line."""
     try:
         return webencodings.decode(data, "utf-8", "surrogateescape")[0].encode(errors="surrogateescape")
     except UnicodeError as error:
@@ -98,8 +104,10 @@ def _as_utf8(data: bytes) -> bytes:
 def _parse_text(text: bytes, kind: str, is_request: bool, wanted: WantedColumns) -> Parsed:
     if not text or text.isspace():
         return Parsed(pl.DataFrame())
-    kind = kind or ("json" if re.match(rb"\s*(\{|\[\s*[\]\[{\d])", text) else "csv")
-    is_array = kind != "csv" and re.match(rb"\s*\[\s*\{" if kind == "jsonl" else rb"\s*\[", text)
+    if not kind:
+        kind = "json" if _JSON_START.match(text) else "csv"
+    array_start = _ARRAY_OF_OBJECTS_START if kind == "jsonl" else _ARRAY_START
+    is_array = kind != "csv" and array_start.match(text) is not None
     if is_request and not is_array:
         check_marks(text, b"\r\n", MAX_ROWS, "lines")
     if kind == "csv":

@@ -1,4 +1,4 @@
-"""Data files: Parquet, CSV, JSON Lines, JSON, Arrow and workbooks."""
+"""Reads data files from disk: Parquet, CSV, JSON Lines, JSON, Arrow and workbooks, gzipped or not."""
 
 import gzip
 import zlib
@@ -9,7 +9,7 @@ from daews.errors import InputError
 from daews.ingest.formats.dispatch import parse_file
 from daews.ingest.parsed import Parsed
 
-_KINDS = {
+_FORMATS_BY_SUFFIX = {
     ".jsonl": "jsonl",
     ".ndjson": "jsonl",
     ".json": "json",
@@ -20,7 +20,7 @@ _KINDS = {
 
 
 def read_table(path: Path) -> Parsed:
-    """Raises InputError, with the file's name, if it is unreadable as a whole."""
+    """Reads a file. Raises InputError, with the file's name, if it is unreadable as a whole."""
     try:
         return _parse(path.read_bytes(), path)
     except (FileNotFoundError, IsADirectoryError):
@@ -32,7 +32,7 @@ def read_table(path: Path) -> Parsed:
 
 
 def read_rows(path: Path) -> Parsed:
-    """As `read_table`, for a file that must have rows."""
+    """Reads a file as `read_table` does, and raises InputError if it has no rows."""
     parsed = read_table(path)
     if parsed.table.is_empty():
         raise InputError(f"{path} has no rows; {next(iter(parsed.examples), 'name a file with data')}")
@@ -43,4 +43,4 @@ def _parse(data: bytes, path: Path) -> Parsed:
     suffix = path.suffix.lower()
     if suffix == ".gz":
         return _parse(gzip.decompress(data), path.with_suffix(""))
-    return parse_file(data, _KINDS.get(suffix, ""))
+    return parse_file(data, _FORMATS_BY_SUFFIX.get(suffix, ""))

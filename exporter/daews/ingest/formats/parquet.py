@@ -1,11 +1,11 @@
-"""Parquet. As a program, it turns that of a request into plain Arrow of a bounded size."""
+"""Reads Parquet. Run as a child process, it converts a request's Parquet to Arrow of a bounded size."""
 
 import io
 import sys
 
 import polars as pl
 
-from daews.ingest.formats.child_process import serve
+from daews.ingest.formats.child_process import run_as_child
 from daews.ingest.limits import MAX_ROWS, MAX_VALUES, check_count, check_size
 from daews.ingest.parsed import Parsed, WantedColumns, read_binary, select_names, without_columns
 
@@ -18,18 +18,19 @@ def parse_parquet(data: bytes) -> Parsed:
 
 def _read_wanted(data: bytes, wanted: WantedColumns) -> Parsed:
     scan = pl.scan_parquet(io.BytesIO(data))
-    check_count(height := scan.select(pl.len()).collect().item(), MAX_ROWS, "rows")
+    height = scan.select(pl.len()).collect().item()
+    check_count(height, MAX_ROWS, "rows")
     names, skipped = select_names(scan.collect_schema(), wanted)
     table = scan.select(pl.selectors.by_name(names)).collect() if names else without_columns(height)
     return Parsed(table, skipped=skipped)
 
 
 def _as_arrow(data: bytes) -> bytes:
-    """The program's arguments name the columns to read. Without any, it reads all."""
+    """Converts the columns that the program's arguments name, or all columns if there are no arguments."""
     parsed = read_binary("Parquet", lambda: _read_wanted(data, frozenset(sys.argv[1:]) or None))
     table = parsed.table
     check_count(table.height * table.width, MAX_VALUES, "values")
-    # The oldest layout spells out each string, however many rows share it.
+    # Arrow's oldest layout repeats each string for every row that has it, so its size is the true one.
     table = table.cast({pl.Categorical: pl.String, pl.Enum: pl.String})
     # Columns of nulls take no bytes, and carry the skipped names to the parent.
     table = table.with_columns(pl.lit(None).alias(name) for name in parsed.skipped)
@@ -39,4 +40,4 @@ def _as_arrow(data: bytes) -> bytes:
 
 
 if __name__ == "__main__":
-    serve(_as_arrow)
+    run_as_child(_as_arrow)

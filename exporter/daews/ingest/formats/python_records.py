@@ -1,4 +1,4 @@
-"""Python records become a table. A value of the wrong type costs only itself."""
+"""Makes a table of Python's dicts and lists. A value of the wrong type affects no other value."""
 
 import struct
 from collections import Counter
@@ -7,14 +7,14 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import date
 from itertools import chain, compress, repeat, starmap
-from operator import is_not, itemgetter
+from operator import is_not
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from daews.arrays import Floats
-from daews.ingest.limits import check_sparsity, check_width
+from daews.ingest.limits import check_sparsity
 from daews.ingest.parsed import (
     MAX_EXAMPLES,
     NESTED,
@@ -25,20 +25,23 @@ from daews.ingest.parsed import (
     without_columns,
 )
 
-EXACT_INTEGERS = 2**53
+EXACT_INTEGERS = 2**53  # A float holds every integer below this exactly.
 _SEQUENCES = {list, tuple, np.ndarray}
-BLANK, INVALID = object(), object()  # stand for lines that hold no record
+# These stand for lines of JSON Lines that hold no record.
+BLANK = object()
+INVALID = object()
 _DTYPES: dict[frozenset[type], type[pl.DataType]] = {
     frozenset(): pl.String,
     frozenset({str}): pl.String,
     frozenset({bool}): pl.Boolean,
     frozenset({int}): pl.Int64,
+    frozenset({float}): pl.Float64,
     frozenset({int, float}): pl.Float64,
 }
 
 
 def from_records(records: Sequence[Any], wanted: WantedColumns = None, first: int = 1) -> Parsed:
-    """One row for each dict; `first` is the number of the first, for messages."""
+    """Makes a row of each dict, and counts other records as rejected. Messages number rows from `first`."""
     is_row = list(map(isinstance, records, repeat(dict)))
     if all(is_row):
         return _from_rows(records, wanted)
@@ -47,10 +50,12 @@ def from_records(records: Sequence[Any], wanted: WantedColumns = None, first: in
     for index in np.flatnonzero(np.logical_not(is_row)).tolist():
         if records[index] is BLANK:
             continue
-        invalid = records[index] is INVALID
-        rejected[(RejectionReason.INVALID_JSON if invalid else RejectionReason.NOT_AN_OBJECT).value] += 1
+        if records[index] is INVALID:
+            reason, cause = RejectionReason.INVALID_JSON, "not valid JSON"
+        else:
+            reason, cause = RejectionReason.NOT_AN_OBJECT, "not a JSON object of column names and values"
+        rejected[reason.value] += 1
         if len(examples) < MAX_EXAMPLES:
-            cause = "not valid JSON" if invalid else "not a JSON object of column names and values"
             examples.append(f"row {index + first}: {cause}")
     return replace(
         _from_rows(list(compress(records, is_row)), wanted),
@@ -61,79 +66,76 @@ def from_records(records: Sequence[Any], wanted: WantedColumns = None, first: in
 
 
 def from_columns(columns: Mapping[str, list[Any]]) -> Parsed:
-    """As `from_records`, for lists of one length."""
+    """Makes a table of lists that have one length."""
     return Parsed(pl.DataFrame([column_of(name, values) for name, values in columns.items()]))
 
 
 def _from_rows(rows: Sequence[dict[Any, Any]], wanted: WantedColumns) -> Parsed:
-    if len(widths := set(map(len, rows))) == 1:
-        names, skipped = select_names(rows[0], wanted)
-        # If rows have the same keys, or the first has all that are wanted, one pass is enough.
-        if (width := len(names)) > 1 and width in (widths.pop(), len(wanted or ())):
-            check_width(width)
-            with suppress(KeyError):
-                cells = list(chain.from_iterable(map(itemgetter(*names), rows)))
-                columns = [column_of(str(name), cells[at::width]) for at, name in enumerate(names)]
-                return Parsed(pl.DataFrame(columns), skipped=skipped)
     names, skipped = select_names(dict.fromkeys(chain.from_iterable(rows)), wanted)
     check_sparsity(len(rows), len(names), sum(map(len, rows)))
     columns = [column_of(str(name), list(map(dict.get, rows, repeat(name)))) for name in names]
     return Parsed(pl.DataFrame(columns) if columns else without_columns(len(rows)), skipped=skipped)
 
 
-def column_of(name: str, values: list[Any]) -> pl.Series:
-    kinds = frozenset(map(type, values)) - {type(None)}
-    if kinds == {float}:
-        return float_column(name, values)
-    if dtype := _DTYPES.get(kinds):
-        try:
-            column = pl.Series(name, values, dtype)
-        except (OverflowError, TypeError, UnicodeError):
-            pass
-        else:
-            if len(kinds) < 2 or not (column.abs() >= EXACT_INTEGERS).any():
-                return column
-    if kinds == {list} and isinstance(next(chain.from_iterable(filter(None, values)), None), str):
-        with suppress(TypeError, UnicodeError):  # texts, such as retrieved documents
-            given = [value for value in values if value is not None]
-            texts = pl.Series(name, list(chain.from_iterable(given)), pl.String)
-            return _as_lists(texts, list(map(len, given)), values)
-    if kinds and kinds <= _SEQUENCES:
-        return _vectors(name, values)
-    return pl.Series(name, list(map(_as_text, values)), pl.String)
+def _list_column(name: str, values: list[Any], may_hold_text: bool) -> pl.Series:
+    """Makes a column of lists of texts, such as retrieved documents, or else of lists of numbers.
+
+    A list that is neither becomes an empty one, which is a flaw in any column.
+    """
+    lists = [value for value in values if value is not None]
+    if may_hold_text and isinstance(next(chain.from_iterable(lists), None), str):
+        with suppress(TypeError, UnicodeError):
+            texts = pl.Series(name, list(chain.from_iterable(lists)), pl.String)
+            return _split_into_lists(texts, list(map(len, lists)), values)
+    uniform = _read_uniform_vectors(name, values)
+    if uniform is not None:
+        return uniform
+    vectors = list(map(_numbers, lists))
+    return _split_into_lists(pl.Series(name, np.concatenate(vectors)), list(map(len, vectors)), values)
 
 
-def float_column(name: str, values: list[Any]) -> pl.Series:
-    """As `column_of`, for floats and None. Polars takes Python's floats several times slower than this."""
-    try:
-        return pl.Series(name, np.frombuffer(struct.pack(f"{len(values)}d", *values)))
-    except struct.error:
-        return pl.Series(name, values, pl.Float64)
-
-
-def _vectors(name: str, values: list[Any]) -> pl.Series:
-    """A list that is not of numbers becomes an empty one, which is a flaw in any column."""
-    with suppress(struct.error, TypeError):  # the usual case: all are numbers, and of one length
-        if len(widths := set(map(len, values))) == 1 and (width := widths.pop()):
+def _read_uniform_vectors(name: str, values: list[Any]) -> pl.Series | None:
+    """Reads embeddings of one length. benchmarks/speed/fast_paths.py measures this fast path."""
+    with suppress(struct.error, TypeError):
+        width, *other_widths = set(map(len, values))
+        if width and not other_widths:
             packed = b"".join(starmap(struct.Struct(f"{width}d").pack, values))
             return pl.Series(name, np.frombuffer(packed).reshape(-1, width)).arr.to_list()
-    given = [_numbers(value) for value in values if value is not None]
-    return _as_lists(pl.Series(name, np.concatenate(given)), list(map(len, given)), values)
+    return None
 
 
-def _as_lists(items: pl.Series, lengths: list[int], values: list[Any]) -> pl.Series:
-    """Cuts `items` into a list for each value but None. Polars would make a Series of each, even of None."""
-    is_given = np.fromiter(map(is_not, values, repeat(None)), bool, len(values))
-    owners = np.repeat(np.arange(len(lengths)), lengths)
-    grouped = pl.DataFrame({"owner": owners, "items": items}).group_by("owner", maintain_order=True).all()
+def _split_into_lists(items: pl.Series, lengths: list[int], values: list[Any]) -> pl.Series:
+    """Cuts `items` into a list for each value that is not None.
+
+    Polars' own constructor makes a Series of each value, even of None, so a small body would cost much.
+    """
+    list_numbers = np.repeat(np.arange(len(lengths)), lengths)
+    grouped = pl.DataFrame({"list": list_numbers, "items": items}).group_by("list", maintain_order=True).all()
+    # Position 0 holds null, position 1 the empty list, and later positions the lists that have items.
     lists = pl.concat([pl.Series([None, []], dtype=pl.List(items.dtype)), grouped["items"]], rechunk=True)
-    is_filled = np.array(lengths, bool)
-    positions = np.zeros(len(values), np.int64)  # of the null; the empty list is next, and then the others
-    positions[is_given] = 1 + is_filled * np.cumsum(is_filled)
+    is_given = np.fromiter(map(is_not, values, repeat(None)), bool, len(values))
+    has_items = np.array(lengths, bool)
+    positions = np.zeros(len(values), np.int64)
+    positions[is_given] = np.where(has_items, 1 + np.cumsum(has_items), 1)
     return lists.gather(positions).alias(items.name)
 
 
+def column_of(name: str, values: list[Any]) -> pl.Series:
+    """Makes a column of the type that the values share, or else of text, which validation judges later."""
+    kinds = frozenset(map(type, values)) - {type(None)}
+    if dtype := _DTYPES.get(kinds):
+        with suppress(OverflowError, TypeError, UnicodeError):
+            column = pl.Series(name, values, dtype)
+            may_have_rounded = kinds == {int, float} and (column.abs() >= EXACT_INTEGERS).any()
+            if not may_have_rounded:
+                return column
+    if kinds and kinds <= _SEQUENCES:
+        return _list_column(name, values, may_hold_text=kinds == {list})
+    return pl.Series(name, list(map(_as_text, values)), pl.String)
+
+
 def _numbers(value: object) -> Floats:
+    """Returns a flat list of numbers as an array, and an empty array for anything else."""
     try:
         numbers = np.array(value, np.float64)
     except (ValueError, TypeError, OverflowError):
@@ -148,22 +150,24 @@ def _as_text(value: object) -> str | None:
         return value.encode(errors="replace").decode()
     if isinstance(value, date):
         return value.isoformat()
-    if isinstance(value, list | tuple | np.ndarray):  # it may be an embedding, beside a bad value
+    if isinstance(value, list | tuple | np.ndarray):  # It may be an embedding, in a column with a bad value.
         return NESTED + " ".join(map(str, _numbers(value).tolist()))
     return NESTED if isinstance(value, dict | bytes) else str(value)
 
 
-def stack(tables: list[pl.DataFrame]) -> pl.DataFrame:
-    """Joins chunks. A column whose type differs between them is typed again, as a whole."""
-    types = Counter(name for name, _ in {pair for table in tables for pair in table.schema.items()})
-    check_sparsity(sum(map(len, tables)), len(types), sum(table.height * table.width for table in tables))
-    mixed = [name for name in types if types[name] > 1]
+def concatenate_tables(tables: list[pl.DataFrame]) -> pl.DataFrame:
+    """Joins the tables of chunks. A column whose type differs between them is typed again, as a whole."""
+    typed_names = {typed_name for table in tables for typed_name in table.schema.items()}
+    type_counts = Counter(name for name, _ in typed_names)
+    cells = sum(table.height * table.width for table in tables)
+    check_sparsity(sum(map(len, tables)), len(type_counts), cells)
+    mixed = [name for name, count in type_counts.items() if count > 1]
     blanked = [
         table.with_columns(**{name: pl.lit(None) for name in mixed if name in table}) for table in tables
     ]
 
-    def whole(name: str) -> pl.Series:
+    def retyped(name: str) -> pl.Series:
         parts = (table[name].to_list() if name in table else [None] * len(table) for table in tables)
         return column_of(name, list(chain.from_iterable(parts)))
 
-    return pl.concat(blanked, how="diagonal", rechunk=True).with_columns(map(whole, mixed))
+    return pl.concat(blanked, how="diagonal", rechunk=True).with_columns(map(retyped, mixed))

@@ -1,14 +1,13 @@
-"""A workbook's table becomes CSV, so that it is read as the CSV that would be saved from it."""
+"""Converts a workbook's table to CSV, so that it gives the same rows as a CSV that was saved from it."""
 
 import csv
 import io
 from datetime import date, datetime
 
 from daews.errors import InputError
-from daews.ingest.formats.child_process import serve
+from daews.ingest.formats.child_process import run_as_child
 from daews.ingest.limits import check_size
-
-_NOTES = 10  # a sheet this many times smaller than the largest is taken for notes
+from daews.ingest.tuning import NOTES_SHEET_RATIO
 
 
 def workbook_as_csv(data: bytes) -> bytes:
@@ -16,10 +15,10 @@ def workbook_as_csv(data: bytes) -> bytes:
 
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
-        shown = [each.name for each in book.sheets_metadata if each.visible == SheetVisibleEnum.Visible]
-        sheets = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in shown}
+        visible = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
+        sheets = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in visible}
         sizes = {name: sheet.height * sheet.width for name, sheet in sheets.items()}
-        tables = [name for name, size in sizes.items() if size * _NOTES > max(sizes.values())]
+        tables = [name for name, size in sizes.items() if size * NOTES_SHEET_RATIO > max(sizes.values())]
         if len(tables) > 1:
             raise InputError(
                 f"the sheets {tables[0]!r} and {tables[1]!r} both hold a table; hide or delete all but one"
@@ -28,28 +27,30 @@ def workbook_as_csv(data: bytes) -> bytes:
     except (CalamineError, OSError) as error:
         raise InputError(f"not a workbook, or one that is damaged or has a password: {error}") from None
     text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(zip(*map(_column, zip(*rows, strict=True)), strict=True))
+    columns = [_csv_values(cells) for cells in zip(*rows, strict=True)]
+    csv.writer(text, lineterminator="\n").writerows(zip(*columns, strict=True))
     return text.getvalue().encode()
 
 
-def _column(cells: tuple[object, ...]) -> list[object]:
-    """A workbook has no integers, and keeps midnight as a bare date."""
+def _csv_values(cells: tuple[object, ...]) -> list[object]:
+    """Restores what a workbook loses of a column: it has no integers, and keeps midnight as a bare date."""
     has_times = datetime in set(map(type, cells))
-    return [
-        int(cell)
-        if isinstance(cell, float) and cell.is_integer()
-        else f"{cell} 00:00:00"
-        if has_times and type(cell) is date
-        else cell
-        for cell in cells
-    ]
+    values: list[object] = []
+    for cell in cells:
+        if isinstance(cell, float) and cell.is_integer():
+            values.append(int(cell))
+        elif has_times and type(cell) is date:
+            values.append(f"{cell} 00:00:00")
+        else:
+            values.append(cell)
+    return values
 
 
-def _bounded(data: bytes) -> bytes:
+def _as_bounded_csv(data: bytes) -> bytes:
     text = workbook_as_csv(data)
     check_size(len(text))
     return text
 
 
 if __name__ == "__main__":
-    serve(_bounded)
+    run_as_child(_as_bounded_csv)

@@ -1,1 +1,1 @@
-"""The payloads of OTLP, GenAI traces and KServe's logger become tables."""
+"""The readers of OTLP exports, of GenAI traces, and of the events of KServe's logger."""

@@ -1,4 +1,4 @@
-"""A log record or span with the attribute `daews.model` is a row, and its attributes are the columns."""
+"""Makes rows of OTLP records. A record with the attribute `daews.model` is a row of its attributes."""
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
@@ -19,13 +19,15 @@ _TRUNCATED = "the SDK dropped attributes that the model watches; raise OTEL_ATTR
 
 @dataclass(frozen=True)
 class Export:
-    records: dict[str, list[OtlpRecord]]  # by model
-    unknown: Counter[str]  # records, by the name that no model has
-    misplaced: bool  # only a resource or scope names a model
+    """The records of one OTLP request, grouped by model."""
+
+    records: dict[str, list[OtlpRecord]]  # The keys are the names of models.
+    unknown: Counter[str]  # It counts the records that name an unknown model, by that name.
+    misplaced: bool  # Whether only a resource or a scope names a model, and no record does.
 
 
 def sort_records(groups: Sequence[Group], models: Mapping[str, Model]) -> Export:
-    """Records inherit the columns that they lack from their scope and resource."""
+    """Groups the records by model. Each inherits the columns that it lacks from its scope and resource."""
     by_model: defaultdict[str, list[OtlpRecord]] = defaultdict(list)
     unknown: Counter[str] = Counter()
     columns_of = cache(lambda name: list(named_columns(models[name])))
@@ -33,57 +35,69 @@ def sort_records(groups: Sequence[Group], models: Mapping[str, Model]) -> Export
     for shared, records in groups:
         named: defaultdict[str, list[OtlpRecord]] = defaultdict(list)
         for record in records:
-            named[str(record[0].pop(MODEL_ATTRIBUTE))].append(record)
-        for name, own in named.items():
+            named[str(record.attributes.pop(MODEL_ATTRIBUTE))].append(record)
+        for name, model_records in named.items():
             if name not in models:
-                unknown[name] += len(own)
+                unknown[name] += len(model_records)
                 continue
             inherited = {key: shared[key] for key in columns_of(name) if key in shared} if shared else {}
-            inherited_bytes += len(own) * sum(map(_spelt_out_bytes, inherited.items()))
+            inherited_bytes += len(model_records) * sum(map(_attribute_bytes, inherited.items()))
             check_size(inherited_bytes, what="what the records inherit from their resource and scope")
-            by_model[name] += [(inherited | each[0], *each[1:]) for each in own] if inherited else own
+            for record in model_records:
+                for key, value in inherited.items():
+                    record.attributes.setdefault(key, value)
+            by_model[name] += model_records
     misplaced = not by_model and any(MODEL_ATTRIBUTE in shared for shared, _ in groups)
     return Export(dict(by_model), unknown, misplaced)
 
 
-def _spelt_out_bytes(attribute: tuple[str, object]) -> int:
-    """About what the attribute would take in each record, if the sender had put it there."""
+def _attribute_bytes(attribute: tuple[str, object]) -> int:
+    """Estimates the bytes that the attribute would take in a record, had the sender put it there."""
     key, value = attribute
-    return (
-        16
-        + len(key)
-        + (len(value) if isinstance(value, str) else 8 * len(value) if isinstance(value, list) else 0)
-    )
+    size = 16 + len(key)
+    if isinstance(value, str):
+        size += len(value)
+    elif isinstance(value, list):
+        size += 8 * len(value)
+    return size
 
 
 def is_unique(records: Sequence[OtlpRecord]) -> bool:
-    """Whether equal requests must be retries. Without times or ids, they may be two sets of real rows."""
-    return all(time or span for _, time, span, _ in records)
+    """Returns whether an equal request must be a retry. Without times or ids, it may hold new rows."""
+    return all(record.nanos or record.span for record in records)
 
 
 def is_repeatable(records: Sequence[OtlpRecord], model: Model) -> bool:
-    """Whether the journal would know these records if their request came again."""
-    return is_unique(records) or all(model.id and record[0].get(model.id) for record in records)
+    """Returns whether the journal would recognise these records if their request came again."""
+    return is_unique(records) or all(model.id and record.attributes.get(model.id) for record in records)
 
 
 def whole_rows(records: Sequence[OtlpRecord], model: Model) -> list[Attributes]:
-    """Leaves out truncated records. A row without a timestamp gets its record's, and likewise a span's id."""
-    watched, named = model.columns.keys(), named_columns(model).keys()
-    whole = [record for record in records if not record[3] or watched <= record[0].keys()]
+    """Returns the rows of the records that have lost no watched attribute.
+
+    A row without a timestamp gets its record's time, and a row without an id gets its span's.
+    """
+    watched = model.columns.keys()
+    named = named_columns(model).keys()
+    whole = [record for record in records if not record.truncated or watched <= record.attributes.keys()]
 
     def lacking(column: str) -> list[OtlpRecord]:
-        """A row with none of the model's columns is to be refused, and so gets nothing."""
-        return [each for each in whole if each[0].get(column) is None and not named.isdisjoint(each[0])]
+        """A row with none of the model's columns must be rejected later, so it is not filled in."""
+        return [
+            record
+            for record in whole
+            if record.attributes.get(column) is None and not named.isdisjoint(record.attributes)
+        ]
 
     if model.timestamp and JOINER not in model.timestamp:
-        undated = [record for record in lacking(model.timestamp) if 0 < record[1] < 2**63]
-        times = np.array([record[1] // 1000 for record in undated], "datetime64[us]")
+        undated = [record for record in lacking(model.timestamp) if 0 < record.nanos < 2**63]
+        times = np.array([record.nanos // 1000 for record in undated], "datetime64[us]")
         for record, text in zip(undated, np.datetime_as_string(times, timezone="UTC").tolist(), strict=True):
-            record[0][model.timestamp] = text
+            record.attributes[model.timestamp] = text
     if model.id:
-        for row, _, span, _ in lacking(model.id):
-            row[model.id] = span or None
-    return [record[0] for record in whole]
+        for record in lacking(model.id):
+            record.attributes[model.id] = record.span or None
+    return [record.attributes for record in whole]
 
 
 def parse_records(records: Sequence[OtlpRecord], model: Model) -> Parsed:

@@ -1,6 +1,6 @@
-"""The parts of OTLP's JSON that rows need.
+"""The msgspec schema of the parts of OTLP's JSON that rows need.
 
-Protobuf's own JSON parser would read the ids as base64, and is far slower.
+Protobuf's own JSON parser does not fit, because it reads OTLP's hexadecimal ids as base64.
 """
 
 from msgspec import DecodeError, Raw, Struct, field
@@ -8,16 +8,16 @@ from msgspec.json import Decoder
 
 from daews.ingest.parsed import NESTED
 
-Integer = int | str | None  # 64-bit integers may be in quotes
+Integer = int | str | None  # A 64-bit integer may be in quotes.
 _ABSENT = Raw()
 
 
 class _Message(Struct, rename="camel", gc=False):
-    """A request is a tree of very many of these, which the collector would walk again and again."""
+    """A request is a tree of very many messages, so the garbage collector does not track them."""
 
 
 class JsonValue(_Message):
-    double_value: float | str | None = None  # one in quotes, such as "NaN", is read with its column
+    double_value: float | str | None = None  # One in quotes, such as "NaN", is converted with its column.
     string_value: str | None = None
     int_value: int | float | str | None = None
     bool_value: bool | None = None
@@ -26,14 +26,19 @@ class JsonValue(_Message):
     bytes_value: Raw = _ABSENT
 
     def content(self) -> object:
+        if self.double_value is not None:
+            return self.double_value
+        if self.string_value is not None:
+            return self.string_value
         if isinstance(self.int_value, str) and self.int_value.removeprefix("-").isdecimal():
             return int(self.int_value)
-        for scalar in (self.int_value, self.bool_value, self.double_value, self.string_value):
-            if scalar is not None:
-                return scalar
+        if self.int_value is not None:
+            return self.int_value
+        if self.bool_value is not None:
+            return self.bool_value
         if len(self.array_value):
             try:
-                return [each.content() for each in _NUMBERS.decode(self.array_value).values]
+                return [number.content() for number in _NUMBERS.decode(self.array_value).values]
             except (DecodeError, ValueError, OverflowError):
                 return NESTED
         return NESTED if len(self.kvlist_value) or len(self.bytes_value) else None
@@ -48,7 +53,7 @@ class _Number(_Message):
 
 
 class _Numbers(_Message):
-    """An array is only read as an embedding."""
+    """An array, which is only read as an embedding."""
 
     values: list[_Number] = field(default_factory=list)
 
@@ -61,11 +66,11 @@ class JsonKeyValue(_Message):
     value: JsonValue | None = None
 
 
-class Owner(_Message):
+class WithAttributes(_Message):
     attributes: list[JsonKeyValue] | None = None
 
 
-class JsonEntry(Owner):
+class JsonEntry(WithAttributes):
     """A log record or a span."""
 
     time_unix_nano: Integer = None
@@ -76,21 +81,21 @@ class JsonEntry(Owner):
     dropped_attributes_count: Integer = None
 
 
-class Scoped(_Message):
-    scope: Owner | None = None
+class JsonScope(_Message):
+    scope: WithAttributes | None = None
     log_records: list[JsonEntry] | None = None
     spans: list[JsonEntry] | None = None
 
 
-class Resourced(_Message):
-    resource: Owner | None = None
-    scope_logs: list[Scoped] | None = None
-    scope_spans: list[Scoped] | None = None
+class JsonResource(_Message):
+    resource: WithAttributes | None = None
+    scope_logs: list[JsonScope] | None = None
+    scope_spans: list[JsonScope] | None = None
 
 
 class JsonRequest(_Message):
-    resource_logs: list[Resourced] | None = None
-    resource_spans: list[Resourced] | None = None
-    # Unknown keys must be ignored, but these would lose every row without a word.
+    resource_logs: list[JsonResource] | None = None
+    resource_spans: list[JsonResource] | None = None
+    # Unknown keys must be ignored, but ignoring these would lose every row silently.
     misnamed_logs: Raw = field(default=_ABSENT, name="resource_logs")
     misnamed_spans: Raw = field(default=_ABSENT, name="resource_spans")

@@ -1,4 +1,4 @@
-"""OTLP's two encodings, of logs and of traces, become the same plain records."""
+"""Decodes OTLP's logs and traces, in protobuf or in JSON, to the same plain records."""
 
 from collections import ChainMap
 from collections.abc import Iterable, Iterator, Mapping
@@ -12,17 +12,18 @@ from daews.ingest.limits import check_json
 from daews.ingest.parsed import NESTED
 from daews.ingest.protocols import otlp_json
 
-MODEL_ATTRIBUTE, SERVICE = "daews.model", "service.name"
+MODEL_ATTRIBUTE = "daews.model"
+SERVICE = "service.name"
 
 Attributes = dict[str, Any]
 
 
 class OtlpSignal(NamedTuple):
-    """What differs between logs and traces."""
+    """The names that differ between OTLP's logs and its traces."""
 
     name: str
-    stem: str  # of the names in its protocol
-    rejected: str
+    stem: str  # The word from which the protocol's names are made.
+    rejected: str  # The field of a response that counts rejected records.
 
     @property
     def request(self) -> Any:
@@ -37,7 +38,7 @@ class OtlpSignal(NamedTuple):
         return f"opentelemetry.proto.collector.{self.stem.lower()}.v1.{self.stem}Service"
 
     def _message(self, kind: str) -> Any:
-        """Only those who send OTLP pay for loading protobuf."""
+        """Imports the message's class on first use, so that protobuf is loaded only if OTLP is sent."""
         module = import_module(f"{self.service.rpartition('.')[0]}.{self.stem.lower()}_service_pb2")
         return getattr(module, f"Export{self.stem}Service{kind}")
 
@@ -48,16 +49,25 @@ LOGS, TRACES = SIGNALS = (
 )
 _JSON = msgspec.json.Decoder(otlp_json.JsonRequest)
 
-# Attributes; time in nanoseconds, or 0; a span's ids, or ""; whether the SDK dropped attributes.
-OtlpRecord = tuple[Attributes, int, str, bool]
-# The attributes of a resource and a scope, and the records under them that name a model.
+
+class OtlpRecord(NamedTuple):
+    """A log record or a span."""
+
+    attributes: Attributes
+    nanos: int  # Its time since the epoch, or 0 if it has none.
+    span: str  # The ids of a span and its trace. It is empty for a log record.
+    truncated: bool  # Whether the SDK dropped attributes.
+
+
+# A group has the attributes of a resource and a scope, and their records that name a model.
 Group = tuple[Mapping[str, Any], list[OtlpRecord]]
 
 
 def read_protobuf(body: bytes, signal: OtlpSignal) -> list[Group]:
     from daews.ingest.protocols.otlp_protobuf import ProtobufExport
 
-    groups, read = _Groups(), _log_records if signal is LOGS else _spans
+    groups = _Groups()
+    read = _log_records if signal is LOGS else _spans
     for resource, scopes in ProtobufExport(body, signal.name).resources():
         shared = _attributes(resource.attributes)
         for scope, records in scopes:
@@ -66,61 +76,68 @@ def read_protobuf(body: bytes, signal: OtlpSignal) -> list[Group]:
 
 
 class _Groups:
-    """Of scopes without rows, only one is kept for each service, so that very many cost no memory."""
+    """Collects groups. It keeps one scope without rows for each service, so that many cost no memory."""
 
     def __init__(self) -> None:
         self.found: list[Group] = []
-        self._rowless: set[tuple[object, bool]] = set()
+        self._seen_without_rows: set[tuple[object, bool]] = set()
 
     def add(self, resource: Attributes, scope: Attributes, records: list[OtlpRecord]) -> None:
         if not records:
             service = scope.get(SERVICE, resource.get(SERVICE))
-            kind = (
-                isinstance(service, str) and service,
-                MODEL_ATTRIBUTE in scope or MODEL_ATTRIBUTE in resource,
-            )
-            if kind in self._rowless:
+            names_a_model = MODEL_ATTRIBUTE in scope or MODEL_ATTRIBUTE in resource
+            kind = (service if isinstance(service, str) else None, names_a_model)
+            if kind in self._seen_without_rows:
                 return
-            self._rowless.add(kind)
+            self._seen_without_rows.add(kind)
         self.found.append((ChainMap(scope, resource) if scope else resource, records))
 
 
 def _log_records(records: Iterable[Any]) -> Iterator[OtlpRecord]:
     for record in records:
-        if MODEL_ATTRIBUTE in (attributes := _attributes(record.attributes)):
+        attributes = _attributes(record.attributes)
+        if MODEL_ATTRIBUTE in attributes:
             time = record.time_unix_nano or record.observed_time_unix_nano
-            yield attributes, time, "", record.dropped_attributes_count > 0
+            yield OtlpRecord(attributes, time, "", record.dropped_attributes_count > 0)
 
 
 def _spans(spans: Iterable[Any]) -> Iterator[OtlpRecord]:
     for span in spans:
-        if MODEL_ATTRIBUTE in (attributes := _attributes(span.attributes)):
-            name = _span_name(span.trace_id.hex(), span.span_id.hex())
-            yield attributes, span.start_time_unix_nano, name, span.dropped_attributes_count > 0
+        attributes = _attributes(span.attributes)
+        if MODEL_ATTRIBUTE in attributes:
+            name = _span_identifier(span.trace_id.hex(), span.span_id.hex())
+            yield OtlpRecord(attributes, span.start_time_unix_nano, name, span.dropped_attributes_count > 0)
 
 
-def _span_name(trace_id: str, span_id: str) -> str:
+def _span_identifier(trace_id: str, span_id: str) -> str:
     return f"{trace_id}-{span_id}".lower() if span_id.strip("0") else ""
 
 
 def _attributes(pairs: Iterable[Any]) -> Attributes:
-    # Reading the likely fields outright is quicker than asking which one is set.
-    return {
-        pair.key: (value := pair.value).double_value or value.string_value or _rare(value) for pair in pairs
-    }
+    """Tries the likely fields before it asks which one is set.
+
+    This is a fast path, which benchmarks/speed/fast_paths.py measures. `_value` alone gives the same.
+    """
+    attributes = {}
+    for pair in pairs:
+        value = pair.value
+        attributes[pair.key] = value.double_value or value.string_value or _value(value)
+    return attributes
 
 
-def _rare(value: Any) -> object:
+def _number(value: Any) -> object:
+    if value.double_value:
+        return value.double_value
+    return value.int_value if value.WhichOneof("value") in ("double_value", "int_value") else None
+
+
+def _value(value: Any) -> object:
     kind = value.WhichOneof("value")
-    if kind in ("int_value", "bool_value", "double_value", "string_value"):
+    if kind in ("double_value", "string_value", "int_value", "bool_value"):
         return getattr(value, kind)
-    if kind == "array_value":  # only read as an embedding
-        numbers = ("double_value", "int_value")
-        return [
-            each.double_value or (each.int_value if each.WhichOneof("value") in numbers else None)
-            for each in value.array_value.values
-        ]
-    return kind and NESTED
+    if kind == "array_value":  # An array is only read as an embedding.
+        return [_number(item) for item in value.array_value.values]
+    return None if kind is None else NESTED
 
 
 def read_json(body: bytes, signal: OtlpSignal) -> list[Group]:
@@ -144,17 +161,18 @@ def read_json(body: bytes, signal: OtlpSignal) -> list[Group]:
 
 def _json_records(entries: Iterable[otlp_json.JsonEntry], is_logs: bool) -> Iterator[OtlpRecord]:
     for entry in entries:
-        if MODEL_ATTRIBUTE in (attributes := _json_attributes(entry)):
+        attributes = _json_attributes(entry)
+        if MODEL_ATTRIBUTE in attributes:
             if is_logs:
-                time, span = int(entry.time_unix_nano or 0) or int(entry.observed_time_unix_nano or 0), ""
+                time = int(entry.time_unix_nano or 0) or int(entry.observed_time_unix_nano or 0)
+                span = ""
             else:
                 time = int(entry.start_time_unix_nano or 0)
-                span = _span_name(entry.trace_id or "", entry.span_id or "")
-            yield attributes, time, span, int(entry.dropped_attributes_count or 0) > 0
+                span = _span_identifier(entry.trace_id or "", entry.span_id or "")
+            yield OtlpRecord(attributes, time, span, int(entry.dropped_attributes_count or 0) > 0)
 
 
-def _json_attributes(owner: otlp_json.Owner | None) -> Attributes:
-    return {
-        pair.key: (value := pair.value) and (value.double_value or value.string_value or value.content())
-        for pair in (owner and owner.attributes) or ()
-    }
+def _json_attributes(message: otlp_json.WithAttributes | None) -> Attributes:
+    if message is None or message.attributes is None:
+        return {}
+    return {pair.key: None if pair.value is None else pair.value.content() for pair in message.attributes}

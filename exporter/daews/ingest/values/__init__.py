@@ -1,1 +1,1 @@
-"""One module for each type of column: its raw values become the batch's."""
+"""Converts raw columns to the values of a batch, with one module for each type of column."""

@@ -1,4 +1,4 @@
-"""Whether a row holds what grounding needs. The text itself never enters a batch."""
+"""Checks whether a row holds what the grounding layer needs. The text itself never enters a batch."""
 
 from collections.abc import Mapping
 
@@ -11,7 +11,10 @@ from daews.ingest.values.categories import as_text
 
 
 def readable(column: pl.Series) -> pl.Series:
-    """Text, with a list of documents joined; null where it is blank, hidden in any part, or no text."""
+    """Returns the column as text, with lists of documents joined.
+
+    A value is null if it is blank, is redacted in any part, or is no text.
+    """
     if column.dtype == pl.List(pl.String):
         column = column.list.join("\n\n")
     text = as_text(column)
@@ -20,13 +23,13 @@ def readable(column: pl.Series) -> pl.Series:
 
 
 def answered(columns: Mapping[str, pl.Series], grounding: Grounding, height: int) -> pl.Series:
-    """True or null, so that answers which stop being readable are a fault of the data, and never silence."""
+    """Returns true or null for each row, so that unreadable answers show as missing values."""
 
-    def has(name: str) -> pl.Expr:
+    def is_readable(name: str) -> pl.Expr:
         return pl.lit(readable(columns[name]).is_not_null() if name in columns else False)
 
     if text := grounding.text:
-        whole = pl.all_horizontal(has(name) for name in (text.source, text.output) if name)
+        is_complete = pl.all_horizontal(is_readable(name) for name in (text.source, text.output) if name)
     else:
-        whole = pl.any_horizontal(has(score.name) for score in grounding.scores.values())
-    return pl.select(pl.when(whole & pl.repeat(True, height)).then(True)).to_series()
+        is_complete = pl.any_horizontal(is_readable(score.name) for score in grounding.scores.values())
+    return pl.select(pl.when(is_complete & pl.repeat(True, height)).then(True)).to_series()

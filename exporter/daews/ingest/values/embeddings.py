@@ -1,4 +1,4 @@
-"""An embedding column becomes lists of finite numbers."""
+"""Converts an embedding column to lists of finite numbers."""
 
 import numpy as np
 import polars as pl
@@ -8,11 +8,11 @@ from daews.ingest.batch import VECTOR, Flaw
 from daews.ingest.parsed import NESTED
 
 MAX_DIMENSIONS = 4096
-_LARGEST = 1e15  # its square still fits single precision
+_LARGEST = 1e15  # Its square still fits single precision.
 
 
 def read_vectors(column: pl.Series) -> tuple[pl.Series, Ints]:
-    """From lists or arrays of numbers, or from text such as `[0.1, 0.2]`; and each row's flaw."""
+    """Returns the vectors and each row's flaw. It reads lists, arrays, and text such as `[0.1, 0.2]`."""
     missing = column.is_null()
     if column.dtype == pl.String:
         inside = column.str.strip_prefix(NESTED).str.strip_chars("[]() \t\r\n")
@@ -27,4 +27,6 @@ def read_vectors(column: pl.Series) -> tuple[pl.Series, Ints]:
     finite = vectors.list.eval((pl.element().abs() < _LARGEST).fill_null(False)).list.all()
     good = (finite & lengths.is_between(1, MAX_DIMENSIONS)).fill_null(False)
     flaws = np.where(missing, Flaw.MISSING, np.where(good, Flaw.NONE, Flaw.TYPE)).astype(np.uint8)
-    return vectors if good.all() else pl.select(pl.when(good).then(vectors)).to_series(), flaws
+    if not good.all():
+        vectors = pl.select(pl.when(good).then(vectors)).to_series()
+    return vectors, flaws

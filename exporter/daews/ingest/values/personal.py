@@ -3,10 +3,12 @@
 import re
 from enum import StrEnum
 
-_LONGEST = 300  # characters of a value that are looked at
+_MAX_EXAMINED_CHARS = 300
 
 
 class Personal(StrEnum):
+    """A kind of personal data. Each value is the phrase that messages use for it."""
+
     EMAIL = "e-mail addresses"
     PHONE = "phone numbers"
     IP = "IP addresses"
@@ -20,7 +22,7 @@ class Personal(StrEnum):
 
 _PEOPLE = "user|patient|employee|person|member|student|driver|applicant|passenger|guest|cardholder"
 _NUMBER = "(id|no|nr|num|number)"
-# How the name ends, so that `work_email` counts and `email_count` does not.
+# These patterns match the end of a name, so that `work_email` counts and `email_count` does not.
 _BY_NAME = {
     Personal.EMAIL: "e_?mail(_addr(ess)?)?",
     Personal.PHONE: f"(tele|cell_?|mobile_?)?phone(_?{_NUMBER})?|(mobile|fax|tel)_{_NUMBER}|msisdn",
@@ -41,7 +43,7 @@ _VALUES = {
         r"^((\d{1,3}\.){3}\d{1,3}|([\da-f]{1,4}:){7}[\da-f]{1,4}|[\da-f]{4}(:[\da-f]{1,4})*::[\da-f:]*)$",
         re.IGNORECASE,
     ),
-    Personal.ACCOUNT: re.compile(r"^[A-Z]{2}\d{2} ?[A-Z\d]{4}( ?\d){7}( ?[A-Z\d]){0,19}$"),  # an IBAN
+    Personal.ACCOUNT: re.compile(r"^[A-Z]{2}\d{2} ?[A-Z\d]{4}( ?\d){7}( ?[A-Z\d]){0,19}$"),  # IBAN
     Personal.IDENTITY: re.compile(r"^\d{3}-\d{2}-\d{4}$"),
 }
 _CARD = re.compile(r"[2-6]([ -]?[0-9]){14,18}")
@@ -53,12 +55,15 @@ def personal_by_name(column: str) -> Personal | None:
 
 
 def personal_by_value(value: str) -> Personal | None:
-    value = value[:_LONGEST].strip()
+    value = value[:_MAX_EXAMINED_CHARS].strip()
     if _CARD.fullmatch(value) and _passes_luhn(value):
         return Personal.ACCOUNT
     return next((kind for kind, pattern in _VALUES.items() if pattern.search(value)), None)
 
 
 def _passes_luhn(number: str) -> bool:
-    digits = [int(each) for each in reversed(number) if each.isdigit()]
-    return (sum(digits[::2]) + sum(sum(divmod(2 * each, 10)) for each in digits[1::2])) % 10 == 0
+    """Returns whether the number ends in the check digit that payment cards have."""
+    digits = [int(digit) for digit in reversed(number) if digit.isdigit()]
+    doubled = [2 * digit for digit in digits[1::2]]
+    checksum = sum(digits[::2]) + sum(value // 10 + value % 10 for value in doubled)
+    return checksum % 10 == 0

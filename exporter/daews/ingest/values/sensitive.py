@@ -1,9 +1,8 @@
-"""Sensitive columns lose their values as rows are read, before anything is written."""
+"""Pseudonymises sensitive columns as rows are read, before anything is stored."""
 
 import hmac
 import os
 from collections.abc import Iterable
-from functools import lru_cache
 from hashlib import blake2b, sha256
 
 import numpy as np
@@ -12,73 +11,71 @@ import polars as pl
 from daews.config.schema import Model
 from daews.errors import InputError
 from daews.ingest.batch import DEVICE, ID, value_column
+from daews.ingest.tuning import SENSITIVE_SIGNIFICANT_DIGITS
 
-_DIGITS = 2
-_KEY = "DAEWS_SENSITIVE_KEY"
-_SHORTEST_KEY = 16
+_KEY_VARIABLE = "DAEWS_SENSITIVE_KEY"
+_MIN_KEY_LENGTH = 16
 
 
 def require_key(models: Iterable[Model]) -> None:
-    """Without a key, whoever reads the store can test a guess; so too with a key that is kept there."""
-    if len(os.environ.get(_KEY, "").strip()) < _SHORTEST_KEY:
+    """Raises InputError if a model has sensitive columns and the environment holds no key.
+
+    Without a key that is kept outside the store, whoever reads the store could test a guess at a value.
+    """
+    if len(os.environ.get(_KEY_VARIABLE, "").strip()) < _MIN_KEY_LENGTH:
         for model in models:
             if model.hidden:
                 raise InputError(
-                    f"model {model.name} has sensitive columns, so set {_KEY} to a secret of {_SHORTEST_KEY} "
-                    "or more characters, the same on every replica; `openssl rand -hex 32` makes one"
+                    f"model {model.name} has sensitive columns, so set {_KEY_VARIABLE} to a secret of "
+                    f"{_MIN_KEY_LENGTH} or more characters, the same on every replica; "
+                    "`openssl rand -hex 32` makes one"
                 )
 
 
 def _secret() -> bytes:
-    return sha256(os.environ.get(_KEY, "").encode()).digest()
+    return sha256(os.environ.get(_KEY_VARIABLE, "").encode()).digest()
 
 
 def fingerprint(content: bytes) -> bytes:
-    """What a request is known by in the store. It is keyed, as the content may be or hold a sensitive id."""
-    keyed = _keyed(os.environ.get(_KEY, "")).copy()
-    keyed.update(content)
-    return keyed.digest()[:16]
-
-
-@lru_cache(1)
-def _keyed(_key: str) -> hmac.HMAC:
-    """Setting one up costs more than hashing a row."""
-    return hmac.new(_secret(), digestmod="sha256")
+    """Returns the hash that identifies a request. It is keyed, as a request may hold sensitive ids."""
+    return hmac.digest(_secret(), content, "sha256")[:16]
 
 
 def pseudonyms(values: pl.Series) -> pl.Series:
-    secret, distinct = _secret(), values.drop_nulls().unique()
-    names = [blake2b(each.encode(), digest_size=10, key=secret).hexdigest() for each in distinct]
+    secret = _secret()
+    distinct = values.drop_nulls().unique()
+    names = [blake2b(value.encode(), digest_size=10, key=secret).hexdigest() for value in distinct]
     return values.replace(distinct, pl.Series(names, dtype=pl.String))
 
 
 def key_mark(model: Model) -> str:
-    """Changes with the key, under which old pseudonyms mean nothing."""
+    """Returns a text that changes with the key, since old pseudonyms mean nothing under a new key."""
     return str(pseudonyms(pl.Series([model.name]))[0]) if model.hidden else ""
 
 
-def veiled(batch: pl.DataFrame, model: Model, earlier: pl.DataFrame | None = None) -> pl.DataFrame:
-    """`earlier` has columns that are veiled already. They take the place of the batch's blanks."""
+def pseudonymise(batch: pl.DataFrame, model: Model, earlier: pl.DataFrame | None = None) -> pl.DataFrame:
+    """Replaces sensitive text with pseudonyms, and rounds sensitive numbers.
+
+    `earlier` holds columns that were pseudonymised before. They replace the batch's, which are then blank.
+    """
     if not model.hidden:
         return batch
-    changed = [
-        pseudonyms(batch[key])
-        for key, name in ((ID, model.id), (DEVICE, model.device))
-        if name in model.hidden
-    ]
+    keys = {ID: model.id, DEVICE: model.device}
+    changed = [pseudonyms(batch[key]) for key, name in keys.items() if name in model.hidden]
     for name, feature in model.features.items():
         if name in model.hidden:
             column = batch[value_column(name)]
-            changed.append(
-                _rounded(column, feature.round_to) if feature.type == "numeric" else pseudonyms(column)
-            )
-    ready = earlier.get_columns() if earlier is not None else []
-    return batch.with_columns(changed).with_columns(
-        each.cast(batch.schema[each.name], strict=False) for each in ready if each.name in batch
+            is_numeric = feature.type == "numeric"
+            changed.append(_rounded(column, feature.round_to) if is_numeric else pseudonyms(column))
+    batch = batch.with_columns(changed)
+    if earlier is None:
+        return batch
+    return batch.with_columns(
+        column.cast(batch.schema[column.name], strict=False) for column in earlier if column.name in batch
     )
 
 
 def _rounded(values: pl.Series, step: float | None) -> pl.Series:
     if step is None:
-        return values.round_sig_figs(_DIGITS)
+        return values.round_sig_figs(SENSITIVE_SIGNIFICANT_DIGITS)
     return pl.Series(values.name, np.round(values.to_numpy() / step) * step, nan_to_null=True)

@@ -1,5 +1,6 @@
-"""Timestamps of any type and spelling become microseconds since the epoch."""
+"""Converts timestamps of any type and format to microseconds since the epoch."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,10 +13,11 @@ from daews.ingest.values.categories import as_text, within_calendar
 from daews.ingest.values.timestamp_formats import AmbiguousTimeError, choose_format, parse_as, parse_spelling
 
 UNREAD = np.iinfo(np.int64).min
-_EARLIEST, _LATEST = -25_567 * DAY, 84_006 * DAY  # the years 1900 to 2199
-_UNIT_LIMITS = [1e11, 1e14, 1e17]  # each unit's values for 1973 to 5138 lie below its limit
-_EXCEL_EPOCH = 25_569
-_EXCEL_DAYS = (36_526, 54_789)  # 2000 to 2049
+_EARLIEST, _LATEST = -25_567 * DAY, 84_006 * DAY  # Times must lie in the years 1900 to 2199.
+_UNIT_LIMITS = [1e11, 1e14, 1e17]  # For 1973 to 5138, epochs in s, ms and us lie below these.
+_RECENT = 1e15  # This many microseconds is in the year 2001.
+_EXCEL_EPOCH = 25_569  # This is a spreadsheet's day number of 1970-01-01.
+_EXCEL_DAYS = (36_526, 54_789)  # These are the day numbers of the years 2000 to 2049.
 _COMPACT = r"^(19|20)[0-9]{2}(0[1-9]|1[0-2])(0[1-9]|[12][0-9]|3[01])([0-9]{6})?$"
 _ISO = ("%Y-%m-%dT%H:%M:%S%.f%#z", "%Y-%m-%dT%H:%M:%S%.f")
 _RARE_ISO = ("%Y-%m-%dT%H:%M%#z", "%Y-%m-%dT%H:%M", "%Y-%m-%d", "%Y%m%dT%H%M%S%.f%#z", "%Y%m%dT%H%M%S%.f")
@@ -23,64 +25,74 @@ _RARE_ISO = ("%Y-%m-%dT%H:%M%#z", "%Y-%m-%dT%H:%M", "%Y-%m-%d", "%Y%m%dT%H%M%S%.
 
 @dataclass(frozen=True)
 class Times:
-    micros: Ints  # UNREAD where the value is absent or unreadable
+    micros: Ints  # It is UNREAD where the value is absent or unreadable.
     absent: Bools
-    pattern: str | None = None  # the spelling that was found, unless it is ISO 8601 or an epoch
-    ambiguity: str | None = None  # why the unreadable values were not read, if they have two readings
+    pattern: str | None = None  # The format that was inferred, unless it is ISO 8601 or an epoch.
+    ambiguity: str | None = None  # A message, if the unread values could be read in two ways.
 
 
 def read_times(column: pl.Series, zone: str, pattern: str | None = None, from_csv: bool = False) -> Times:
-    """Naive times are in `zone`. `pattern` is the model's `timestamp_format`."""
+    """Reads a column of timestamps. Naive times are in `zone`, and `pattern` is the `timestamp_format`."""
     if column.dtype in (pl.Datetime, pl.Date):
-        return Times(_micros(within_calendar(column), zone), column.is_null().to_numpy())
-    if not pattern and (common := _common_case(column)) is not None:
-        return Times(common, np.zeros(len(column), bool))
+        return Times(_to_micros(within_calendar(column), zone), column.is_null().to_numpy())
+    uniform = None if pattern else _read_uniform_times(column)
+    if uniform is not None:
+        return Times(uniform, np.zeros(len(column), bool))
     text = as_text(column).str.strip_chars()
     absent = text.is_in(["", "NaN"]).fill_null(True).to_numpy()
     micros = np.full(len(text), UNREAD)
     found = ambiguity = None
 
-    def unread() -> Ints:
+    def unread_rows() -> Ints:
         return np.flatnonzero((micros == UNREAD) & ~absent)
 
-    def rest(rows: Ints) -> pl.Series:
-        return text if len(rows) == len(text) else text.gather(rows)
+    def read_numeric(part: pl.Series, zone: str) -> Ints:
+        return _read_numeric(part, zone, pattern, from_csv)
 
     if pattern and "%" in pattern:
-        micros = _micros(parse_spelling(text, pattern), zone)
+        micros = _to_micros(parse_spelling(text, pattern), zone)
     try:
         # Live rows may be in ISO 8601 or epochs though the reference needs a pattern.
-        readers = [_iso, lambda part, zone: _numeric(part, zone, pattern, from_csv), _rare_iso]
+        readers: list[Callable[[pl.Series, str], Ints]] = [_read_iso, read_numeric, _read_rare_iso]
         if column.dtype.is_numeric():
-            readers = readers[1:2]
+            readers = [read_numeric]
         for reader in readers:
-            if len(rows := unread()):
-                micros[rows] = reader(rest(rows), zone)
-        if not pattern and len(rows := unread()) and (found := choose_format(rest(rows))):
-            micros[rows] = _micros(parse_spelling(rest(rows), found), zone)
+            rows = unread_rows()
+            if len(rows):
+                micros[rows] = reader(text.gather(rows), zone)
+        rows = unread_rows()
+        if len(rows) and not pattern:
+            found = choose_format(text.gather(rows))
+        if found:
+            micros[rows] = _to_micros(parse_spelling(text.gather(rows), found), zone)
     except AmbiguousTimeError as error:
         ambiguity = str(error)
     return Times(micros, absent, found, ambiguity)
 
 
-def _common_case(column: pl.Series) -> Ints | None:
-    """A shortcut for what programs send: all RFC 3339, or all recent epochs. It keeps one row cheap."""
+def _read_uniform_times(column: pl.Series) -> Ints | None:
+    """Reads what programs send: all RFC 3339, or all recent epochs in one unit. Returns None for the rest.
+
+    This is a fast path, which benchmarks/speed/fast_paths.py measures.
+    """
     if column.is_empty() or column.has_nulls():
         return None
     if column.dtype == pl.String:
         moments = column.str.to_datetime("%+", time_unit="us", strict=False, cache=False)
-        micros = None if moments.has_nulls() else moments.to_physical().to_numpy()
-    elif column.dtype in (pl.Int64, pl.Float64):
+        if moments.has_nulls():
+            return None
+        micros = moments.to_physical().to_numpy()
+        return micros if micros.min() >= _EARLIEST and micros.max() < _LATEST else None
+    if column.dtype in (pl.Int64, pl.Float64):
         values = column.to_numpy()
-        scale = next((each for each in (10**6, 10**3, 1) if 1e15 <= float(values[0]) * each < _LATEST), None)
-        is_one_unit = scale and values.min() >= 1e15 / scale and values.max() < _LATEST / scale
-        micros = np.round(values * scale).astype(np.int64) if scale and is_one_unit else None
-    else:
-        return None
-    return micros if micros is not None and micros.min() >= _EARLIEST and micros.max() < _LATEST else None
+        for unit in (SECOND, SECOND // 1000, 1):
+            if values.min() >= _RECENT / unit and values.max() < _LATEST / unit:
+                epochs: Ints = np.round(values * unit).astype(np.int64)
+                return epochs
+    return None
 
 
-def _micros(moments: pl.Series, zone: str) -> Ints:
+def _to_micros(moments: pl.Series, zone: str) -> Ints:
     if moments.null_count() == len(moments):
         return np.full(len(moments), UNREAD)
     is_naive = getattr(moments.dtype, "time_zone", None) is None
@@ -89,14 +101,14 @@ def _micros(moments: pl.Series, zone: str) -> Ints:
     if not is_naive or zone == "UTC":
         return micros
 
-    def localise(clock: pl.Series) -> pl.Series:
-        local = clock.cast(pl.Datetime("us"))
+    def localise(wall_clock: pl.Series) -> pl.Series:
+        local = wall_clock.cast(pl.Datetime("us"))
         return local.dt.replace_time_zone(zone, ambiguous="earliest", non_existent="null").to_physical()
 
-    clock = pl.Series(micros).replace(UNREAD, None)
-    instants = localise(clock)
-    if instants.null_count() > clock.null_count():  # the hour that summer time skips
-        instants = instants.fill_null(localise(clock + HOUR))
+    wall_clock = pl.Series(micros).replace(UNREAD, None)
+    instants = localise(wall_clock)
+    if instants.null_count() > wall_clock.null_count():  # Some lie in the hour that summer time skips.
+        instants = instants.fill_null(localise(wall_clock + HOUR))
     return instants.fill_null(UNREAD).to_numpy(writable=True)
 
 
@@ -104,27 +116,27 @@ def _plausible(micros: Ints) -> Ints:
     return np.where((micros >= _EARLIEST) & (micros < _LATEST), micros, UNREAD)
 
 
-def _first_fit(text: pl.Series, patterns: tuple[str, ...], zone: str) -> Ints:
-    micros = _micros(parse_as(text, patterns[0]), zone)
+def _read_first_fitting(text: pl.Series, patterns: tuple[str, ...], zone: str) -> Ints:
+    micros = _to_micros(parse_as(text, patterns[0]), zone)
     for pattern in patterns[1:]:
         if len(rows := np.flatnonzero(micros == UNREAD)):
-            micros[rows] = _micros(parse_as(text.gather(rows), pattern), zone)
+            micros[rows] = _to_micros(parse_as(text.gather(rows), pattern), zone)
     return micros
 
 
-def _iso(text: pl.Series, zone: str) -> Ints:
-    return _first_fit(text.str.replace(" ", "T", literal=True), _ISO, zone)
+def _read_iso(text: pl.Series, zone: str) -> Ints:
+    return _read_first_fitting(text.str.replace(" ", "T", literal=True), _ISO, zone)
 
 
-def _rare_iso(text: pl.Series, zone: str) -> Ints:
+def _read_rare_iso(text: pl.Series, zone: str) -> Ints:
     tidy = text.str.to_uppercase().str.replace(r" ?(UTC|GMT|\[.*\])$", "Z")
     tidy = tidy.str.replace(r"([-+]\d\d:?\d\d|Z)Z$", "${1}").str.replace(r"(:\d\d),", "${1}.")
     tidy = tidy.str.replace(" ", "T", literal=True)
-    return _first_fit(tidy, _ISO + _RARE_ISO, zone)
+    return _read_first_fitting(tidy, _ISO + _RARE_ISO, zone)
 
 
-def _numeric(text: pl.Series, zone: str, unit: str | None, from_csv: bool) -> Ints:
-    """Epochs, whose size gives their unit; dates such as 20260403; and a spreadsheet's day numbers."""
+def _read_numeric(text: pl.Series, zone: str, unit: str | None, from_csv: bool) -> Ints:
+    """Reads epochs, whose size shows their unit, dates such as 20260403, and a spreadsheet's day numbers."""
     if from_csv:
         text = text.str.replace(",", ".", literal=True)
     values = text.cast(pl.Float64, strict=False).to_numpy()
@@ -134,18 +146,18 @@ def _numeric(text: pl.Series, zone: str, unit: str | None, from_csv: bool) -> In
     values = np.where(usable, values, 0)
     if unit == EXCEL:
         seconds = np.round((np.clip(values, 0, 1e6) - _EXCEL_EPOCH) * 86_400).astype(np.int64)
-        return np.where(usable, _micros(pl.Series(seconds * SECOND).cast(pl.Datetime("us")), zone), UNREAD)
+        return np.where(usable, _to_micros(pl.Series(seconds * SECOND).cast(pl.Datetime("us")), zone), UNREAD)
     if unit not in EPOCH_NANOS:
         if from_csv and _EXCEL_DAYS[0] <= values[usable].min() <= values[usable].max() <= _EXCEL_DAYS[1]:
             raise AmbiguousTimeError(
                 "may be a spreadsheet's day number or seconds; set `timestamp_format` to excel or epoch_s"
             )
         if 2 * text.str.contains(_COMPACT).sum() > usable.sum():
-            return _first_fit(text, ("%Y%m%d%H%M%S", "%Y%m%d"), zone)
-    sizes = np.array(list(EPOCH_NANOS.values()))
-    nanos = EPOCH_NANOS.get(unit or "") or sizes[np.searchsorted(_UNIT_LIMITS, np.abs(values), side="right")]
+            return _read_first_fitting(text, ("%Y%m%d%H%M%S", "%Y%m%d"), zone)
+    units_by_size = np.searchsorted(_UNIT_LIMITS, np.abs(values), side="right")
+    nanos = EPOCH_NANOS.get(unit or "") or np.array(list(EPOCH_NANOS.values()))[units_by_size]
     micros = np.round(np.clip(values * (nanos / 1000), -9e18, 9e18)).astype(np.int64)
-    if np.any(nanos == 1):  # a float cannot hold nanoseconds
+    if np.any(nanos == 1):  # A float cannot hold an epoch in nanoseconds exactly.
         whole = text.cast(pl.Int64, strict=False).fill_null(0).to_numpy()
         micros = np.where((nanos == 1) & (whole != 0), whole // 1000, micros)
     return np.where(usable, _plausible(micros), UNREAD)

@@ -1,4 +1,4 @@
-"""Cuts one file into a reference and the rest."""
+"""Divides one data file into a reference and the rest, for `--reference-until`."""
 
 import re
 from pathlib import Path
@@ -12,27 +12,29 @@ from daews.errors import InputError
 from daews.ingest.parsed import Parsed
 from daews.ingest.values.timestamps import UNREAD, read_times
 
-_SEPARATORS = {".": ",", ",": ";", "unknown": "\t"}  # each implies its decimal mark when read again
+_SEPARATORS = {".": ",", ",": ";", "unknown": "\t"}  # Each implies its decimal mark when the file is read.
 
 
-def reference_rows(height: int, clock: TimestampColumn | None, until: str | None) -> Bools:
-    """The rows before `until`: a date, a moment, or a count such as `5000 rows`."""
-    usable = np.ones(height, bool) if clock is None else clock.micros != UNREAD
+def reference_rows(height: int, timestamp: TimestampColumn | None, until: str | None) -> Bools:
+    """Marks the rows before `until`, which is a date, a time, or a count such as `5000 rows`."""
+    usable = np.ones(height, bool) if timestamp is None else timestamp.micros != UNREAD
     if until is None:
         return usable
     if counted := re.fullmatch(r"(\d{1,15}) *rows?", until.strip()):
-        before, span = np.arange(height) < int(counted[1]), f"the data has {height:,} rows"
-    elif clock is None:
+        before = np.arange(height) < int(counted[1])
+        span = f"the data has {height:,} rows"
+    elif timestamp is None:
         raise InputError(
             "--reference-until: the data has no timestamp; name one with --timestamp, "
             'or give a count such as "5000 rows"'
         )
     else:
-        limit = read_times(pl.Series([until]), clock.zone).micros[0]
+        limit = read_times(pl.Series([until]), timestamp.zone).micros[0]
         if limit == UNREAD or not re.match(r"\d{4}-", until):
             raise InputError(f"--reference-until: {until!r} is not a date; write one such as 2026-02-01")
-        times = clock.micros[usable].astype("datetime64[us]").astype("datetime64[m]")
-        before, span = clock.micros < limit, f"the data runs from {times.min()} to {times.max()} UTC"
+        times = timestamp.micros[usable].astype("datetime64[us]").astype("datetime64[m]")
+        before = timestamp.micros < limit
+        span = f"the data runs from {times.min()} to {times.max()} UTC"
     if not (before & usable).any() or before[usable].all():
         side = "after" if (before & usable).any() else "before"
         raise InputError(f"--reference-until: no row lies {side} {until}; {span}")
@@ -40,7 +42,7 @@ def reference_rows(height: int, clock: TimestampColumn | None, until: str | None
 
 
 def part_suffix(parsed: Parsed) -> str:
-    """A CSV's cells are text whose meaning the config decides, so its parts stay CSV."""
+    """Returns the parts' file suffix. A CSV stays CSV, since only the config gives its cells their types."""
     return ".csv" if parsed.is_csv else ".parquet"
 
 

@@ -1,0 +1,25 @@
+"""The constants with which ingest interprets loosely written input. Limits on size are in limits.py.
+
+All of them were set by judgement. None was fitted to data.
+"""
+
+# The separator and the header of a CSV are inferred from this many rows at its start.
+CSV_LAYOUT_ROWS = 60
+
+# The decimal mark of a CSV is inferred from about this many rows, spread over the table.
+DECIMAL_MARK_SAMPLE_ROWS = 2000
+
+# Candidates for the format of a column of dates come from about this many of its distinct values.
+DATE_FORMAT_SAMPLE_VALUES = 50
+
+# A sheet that has this many times fewer cells than the largest one is taken for notes, and is ignored.
+NOTES_SHEET_RATIO = 10
+
+# An optional column that a reference lacks counts as misspelt if an unused column's name is this similar.
+MISSPELLING_SIMILARITY = 0.82
+
+# A model's outputs count as class probabilities if each row's sum is this close to 1.
+PROBABILITY_SUM_TOLERANCE = 0.02
+
+# A sensitive number without `round_to` is rounded to this many significant digits.
+SENSITIVE_SIGNIFICANT_DIGITS = 2
