@@ -11,7 +11,8 @@ from daews.config.schema import Model
 from daews.errors import InputError
 from daews.ingest.columns import source_columns
 from daews.ingest.formats import json_rows
-from daews.ingest.formats.dispatch import from_records, parse_body
+from daews.ingest.formats.dispatch import parse_body
+from daews.ingest.formats.python_records import from_records
 from daews.ingest.limits import TooLargeError
 from daews.ingest.protocols.otlp import sort_records
 from daews.ingest.protocols.otlp_protobuf import MAX_RECORD_FIELDS, ProtobufExport

@@ -14,8 +14,9 @@ from polars.testing import assert_frame_equal
 
 from daews.config.schema import Model
 from daews.errors import InputError
-from daews.ingest.formats.dispatch import from_records, parse_body
+from daews.ingest.formats.dispatch import parse_body
 from daews.ingest.formats.files import read_table
+from daews.ingest.formats.python_records import from_records
 from daews.ingest.validation import conform
 
 MODEL = Model(

@@ -12,6 +12,7 @@ from daews.errors import InputError
 from daews.ingest.batch import Flaw
 from daews.ingest.protocols.kserve import REQUEST, RESPONSE, EventReader, Half, join
 from daews.ingest.validation import conform
+from daews.store.schema.documents import KSERVE_HALF
 from support.senders import tensor
 
 TWO_ROWS = {"instances": [[0.1, 2], [3, 4]]}
@@ -23,11 +24,18 @@ def make(task="binary", **more) -> Model:
     return Model(**{"name": "m", "features": features, "prediction": {"column": "p", "task": task}} | more)
 
 
+def test_a_half_keeps_the_stored_form_of_its_release():
+    stored = '{"rows":2,"columns":{"x":[NaN,Infinity]},"shared":{},"fault":"","veiled":{"id":["a","b"]}}'
+    read = KSERVE_HALF.load(Half, stored)
+    assert read.pseudonymised == {"id": ["a", "b"]}
+    assert KSERVE_HALF.dump(read) == stored
+
+
 def half(model, kind, body, headers=HEADERS):
     read = EventReader(model).read(
         kind, body if isinstance(body, bytes) else json.dumps(body).encode(), headers
     )
-    return read and Half.decode(read.encode())
+    return read and KSERVE_HALF.load(Half, KSERVE_HALF.dump(read))
 
 
 def batch(model, request, response=None, headers=HEADERS):

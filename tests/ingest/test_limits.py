@@ -18,7 +18,8 @@ from daews.config.schema import Model
 from daews.errors import InputError
 from daews.ingest import limits
 from daews.ingest.formats import child_process, parquet
-from daews.ingest.formats.dispatch import from_records, parse_body
+from daews.ingest.formats.dispatch import parse_body
+from daews.ingest.formats.python_records import from_records
 from daews.ingest.limits import MAX_BODY_BYTES, MAX_NODES, MAX_ROWS, MAX_VALUES, TooLargeError
 from daews.ingest.protocols.otlp_protobuf import MAX_FIELDS, MAX_RECORD_FIELDS
 from daews.ingest.protocols.otlp_wire import LOGS, read_protobuf
@@ -26,8 +27,7 @@ from daews.ingest.validation import conform
 from daews.ingest.values import categories, embeddings
 from daews.runtime.writing import journal_writer, kserve_pairing, write_batches
 from daews.store.journal import scored_ids
-from daews.web import request_bodies
-from daews.web import request_bodies as form_bodies
+from daews.web import form_route, request_bodies
 from daews.web.pages import session
 from support.senders import PROTOBUF, event_headers, grpc_address
 from support.sidecar import run_sidecar, write_config
@@ -90,7 +90,7 @@ def test_the_docs_state_the_limits_of_the_code():
         "a watched value": limits.MAX_TEXT_BYTES,
         "characters of a category, cohort, device or id": categories.MAX_LENGTH,
         "numbers in an embedding": embeddings.MAX_DIMENSIONS,
-        "JSON form": form_bodies._MAX_FORM_BYTES,
+        "JSON form": form_route.MAX_FORM_BYTES,
         "a page's form": session._MOST_FORM_BYTES,
         "bodies being read": request_bodies.MAX_HELD_BYTES,
         "rows that are read, and wait for the store": journal_writer.MAX_UNWRITTEN_BYTES,
@@ -223,7 +223,7 @@ def test_every_route_refuses_and_goes_on_serving(tmp_path):
             answer = send(path, crowded, event)
             assert (answer.status_code, "5,000,000" in answer.text) == (413, True), path
         for body in (inflating, crowded):  # KServe's events are read after their answer
-            assert send("/kserve", body, event).status_code == 200
+            assert send("/kserve", body, event).status_code == 202
         sidecar.wait_for("daews_events_ignored_total", 2, reason="unreadable")
         assert "64 MiB" in sidecar.log
         for path in tables:

@@ -20,7 +20,8 @@ from daews.config.schema import Model
 from daews.errors import InputError
 from daews.ingest.batch import Flaw
 from daews.ingest.formats import json_rows
-from daews.ingest.formats.dispatch import from_records, parse_body
+from daews.ingest.formats.dispatch import parse_body
+from daews.ingest.formats.python_records import from_records
 from daews.ingest.protocols.genai import Piece, read_piece
 from daews.ingest.protocols.genai_wire import read_pieces
 from daews.ingest.protocols.kserve import REQUEST, RESPONSE, EventReader, Half, join
@@ -30,6 +31,7 @@ from daews.ingest.validation import conform
 from daews.ingest.values.embeddings import read_vectors
 from daews.ingest.values.numbers import read_numbers
 from daews.ingest.values.timestamps import UNREAD, read_times
+from daews.store.schema.documents import KSERVE_HALF
 from support.senders import logs_protobuf, otlp_json, spans_protobuf, tensor
 
 seeded = settings(
@@ -278,7 +280,7 @@ def test_any_inference_is_read_or_refused(request, response, task):
         text = json.dumps(document).encode()
         with suppress(InputError):
             read = EventReader(model).read(kind, text + bytes(8 * (b"binary_data_size" in text)), {})
-            return read and Half.decode(read.encode())
+            return read and KSERVE_HALF.load(Half, KSERVE_HALF.dump(read))
 
     for parsed in join([(half(REQUEST, request), half(RESPONSE, response))], model):
         accounted(parsed, model)

@@ -6,7 +6,9 @@ import pytest
 
 from daews.config.schema import Model
 from daews.ingest.batch import Flaw
-from daews.ingest.formats.dispatch import Parsed, from_records, parse_body
+from daews.ingest.formats.dispatch import parse_body
+from daews.ingest.formats.python_records import from_records
+from daews.ingest.parsed import Parsed
 from daews.ingest.validation import conform
 
 ARRIVAL = 1_800_000_000_000_000

@@ -1,4 +1,4 @@
-"""No way in leaves a sensitive value in the store, and all ways veil alike."""
+"""No way in leaves a sensitive value in the store, and all ways pseudonymise alike."""
 
 import json
 from hashlib import sha256
@@ -10,6 +10,7 @@ from daews.config.schema import Model
 from daews.ingest.formats.python_records import from_records
 from daews.ingest.protocols.kserve import REQUEST, RESPONSE, EventReader, Half, join
 from daews.ingest.validation import conform
+from daews.store.schema.documents import KSERVE_HALF
 from support.senders import PROTOBUF, logs_protobuf, send_event
 from support.sidecar import run_daews, run_sidecar, write_config
 
@@ -35,11 +36,11 @@ def test_kserve_events_give_the_batch_of_the_same_rows(features):
     headers = {"ce-id": "SECRET-id", "ce-metadata": json.dumps({"monitor": ["SECRET-unit"]})}
     bodies = {REQUEST: {"instances": INPUTS if features else [[0]]}, RESPONSE: {"predictions": [0.5] * 4}}
     stored = [
-        EventReader(model).read(kind, json.dumps(body).encode(), headers).encode()
+        KSERVE_HALF.dump(EventReader(model).read(kind, json.dumps(body).encode(), headers)).encode()
         for kind, body in bodies.items()
     ]
     assert not any(secret in b"".join(stored) for secret in (b"SECRET", b"986543", b"987654"))
-    (parsed,) = join([tuple(map(Half.decode, stored))], model)
+    (parsed,) = join([tuple(KSERVE_HALF.load(Half, half) for half in stored)], model)
     rows = [
         dict(zip(FEATURES, row, strict=True), patient=f"SECRET-id/{at}", monitor="SECRET-unit", p=0.5)
         for at, row in enumerate(INPUTS)

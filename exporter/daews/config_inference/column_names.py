@@ -42,7 +42,7 @@ def mentions(name: str, vocabulary: frozenset[str]) -> bool:
 
 
 def names_a(name: str, vocabulary: frozenset[str]) -> bool:
-    """Returns whether the column names such a thing (`sensor_id`), and does not measure it (`sensor_temp`)."""
+    """Returns whether the column names such a thing (`sensor_id`), unlike a measurement (`sensor_temp`)."""
     parts = words(name)
     if len(parts) > 1 and parts[-1] in IDENTIFIER | {"name", "no", "num", "number", "code"}:
         parts = parts[:-1]

@@ -172,7 +172,7 @@ def _is_device(profile: ColumnProfile) -> bool:
 
 
 def _row_id(profiles: list[ColumnProfile]) -> ColumnProfile | None:
-    """Guesses the id. A wrong one would count good rows as duplicates, so its name must say it is the row's."""
+    """Guesses the id, whose name must say that it is the row's. A wrong id would show false duplicates."""
 
     def is_row_id(profile: ColumnProfile) -> bool:
         words = set(column_names.words(profile.name))

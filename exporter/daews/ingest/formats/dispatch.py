@@ -10,11 +10,8 @@ from daews.ingest.formats import parquet, workbooks
 from daews.ingest.formats.child_process import unpack
 from daews.ingest.formats.csv_table import parse_csv
 from daews.ingest.formats.json_rows import parse_json, parse_json_lines
-from daews.ingest.formats.python_records import from_records
 from daews.ingest.limits import MAX_ROWS, MAX_VALUES, check_count, check_json, check_marks
 from daews.ingest.parsed import Parsed, WantedColumns, read_binary
-
-__all__ = ["Parsed", "UnsupportedFormatError", "from_records", "is_packed", "parse_body", "parse_file"]
 
 # These are the first bytes of each binary format.
 _ARROW_FILE = b"ARROW1"

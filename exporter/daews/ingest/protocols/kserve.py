@@ -7,11 +7,13 @@ import zlib
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from dataclasses import field, replace
+from typing import Annotated, Any
 
 import polars as pl
-from pydantic_core import from_json, to_json
+from pydantic import ConfigDict, Field
+from pydantic.dataclasses import dataclass
+from pydantic_core import from_json
 
 from daews.config.schema import Model
 from daews.errors import InputError
@@ -34,11 +36,12 @@ _PSEUDONYMISED_PREFIX = "\x00pseudonymised:"  # It keeps such columns apart whil
 EventColumns = dict[str, list[Any]]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, config=ConfigDict(validate_by_name=True, ser_json_inf_nan="constants"))
 class Half:
     """The request or the response of one inference.
 
-    It is stored until the other half arrives, so it holds only the columns that the config names.
+    It is stored until the other half arrives, so it holds only the columns that the config names. The names
+    and aliases of its fields are the stored keys, which store/schema/documents.py pins.
     """
 
     rows: int
@@ -46,24 +49,7 @@ class Half:
     shared: dict[str, str] = field(default_factory=dict)  # Values from headers, which all rows share.
     fault: str = ""  # The reason why there are no columns.
     # The sensitive columns, in a batch's form. They are blank in `columns` and `shared`.
-    pseudonymised: EventColumns = field(default_factory=dict)
-
-    def encode(self) -> bytes:
-        """Returns the stored form. Its keys are a released format, and do not follow the fields' names."""
-        return to_json(
-            {
-                "rows": self.rows,
-                "columns": self.columns,
-                "shared": self.shared,
-                "fault": self.fault,
-                "veiled": self.pseudonymised,
-            }
-        )
-
-    @classmethod
-    def decode(cls, stored: bytes) -> Self:
-        record = from_json(stored)
-        return cls(record["rows"], record["columns"], record["shared"], record["fault"], record["veiled"])
+    pseudonymised: Annotated[EventColumns, Field(alias="veiled")] = field(default_factory=dict)
 
 
 class EventReader:

@@ -80,7 +80,7 @@ def reduce_outputs(matrix: Matrix, prediction: Prediction, classes: Sequence[str
         names: dict[object, str] = dict(enumerate(classes)) if prediction.task == "multiclass" else {}
         return list(map(names.get, values, values)) if names else values
     if prediction.task != "multiclass":
-        raise ShapeError(f"{matrix.width} values for value row are not a {prediction.task} prediction")
+        raise ShapeError(f"{matrix.width} values for each row are not a {prediction.task} prediction")
     if classes and len(classes) != matrix.width:
         raise ShapeError(f"`kserve.classes` names {len(classes)} classes, but the output has {matrix.width}")
     try:
