@@ -28,7 +28,7 @@ from daews.ingest.values import categories, embeddings
 from daews.runtime.writing import journal_writer, kserve_pairing, write_batches
 from daews.store.journal import scored_ids
 from daews.web import form_route, request_bodies
-from daews.web.pages import session
+from daews.web.pages import page_router
 from support.senders import PROTOBUF, event_headers, grpc_address
 from support.sidecar import run_sidecar, write_config
 
@@ -91,7 +91,7 @@ def test_the_docs_state_the_limits_of_the_code():
         "characters of a category, cohort, device or id": categories.MAX_LENGTH,
         "numbers in an embedding": embeddings.MAX_DIMENSIONS,
         "JSON form": form_route.MAX_FORM_BYTES,
-        "a page's form": session._MOST_FORM_BYTES,
+        "a page's form": page_router._MAX_FORM_BYTES,
         "bodies being read": request_bodies.MAX_HELD_BYTES,
         "rows that are read, and wait for the store": journal_writer.MAX_UNWRITTEN_BYTES,
         "requests in progress": journal_writer.MAX_WAITING,

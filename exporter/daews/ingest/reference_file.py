@@ -73,17 +73,17 @@ def reference_from(parsed: Parsed, model: Model, source: str) -> Reference:
     lacking = lacking_columns(parsed, model)
     _refuse_lacking(lacking, parsed, model, source)
     timed = model.timestamp is not None and model.timestamp not in lacking
-    conformed = conform(parsed, model if timed else model.model_copy(update={"timestamp": None}), None)
-    rejected_rows = sum(conformed.rejected.values())
-    reasons = f"({describe_rejected(conformed.rejected)}); {next(iter(conformed.examples), '')}"
-    if rejected_rows > conformed.batch.height:
+    validated = conform(parsed, model if timed else model.model_copy(update={"timestamp": None}), None)
+    rejected_rows = sum(validated.rejected.values())
+    reasons = f"({describe_rejected(validated.rejected)}); {next(iter(validated.examples), '')}"
+    if rejected_rows > validated.batch.height:
         raise InputError(f"reference: most rows of {source} are unusable {reasons}")
     notes = [
         f"{source} has no column {name!r}, {_CONSEQUENCES_OF_LACKING[key]}." for name, key in lacking.items()
     ]
     if rejected_rows:
         notes.append(f"Rows of {source} were left out {reasons}.")
-    return Reference(conformed.batch, timed, [*notes, *flaw_notes(conformed.batch, model, source)])
+    return Reference(validated.batch, timed, [*notes, *flaw_notes(validated.batch, model, source)])
 
 
 def _refuse_lacking(lacking: dict[str, str], parsed: Parsed, model: Model, source: str) -> None:

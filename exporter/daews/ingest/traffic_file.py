@@ -47,14 +47,14 @@ def read_stream(parsed: Parsed, path: Path, model: Model) -> tuple[Conformed, li
     for name, key in lacking.items():
         if key in ("timestamp", "cohorts") or (lacks_all_columns and name in model.columns):
             raise InputError(f"model {model.name}: {key}: {path} {no_such_column(name, parsed)}")
-    conformed = conform(parsed, model, None)
-    if conformed.batch.is_empty():
+    validated = conform(parsed, model, None)
+    if validated.batch.is_empty():
         raise InputError(
-            f"{path}: no row is usable ({describe_rejected(conformed.rejected)}); {conformed.examples[-1]}"
+            f"{path}: no row is usable ({describe_rejected(validated.rejected)}); {validated.examples[-1]}"
         )
     notes = [f"{key}: {path.name} {no_such_column(name, parsed)}" for name, key in lacking.items()]
     if model.timestamp is None and model.window.micros:
         notes.append(
             "The model names no timestamp, so each row counts as one second; prefer `window: N rows`."
         )
-    return conformed, [*notes, *flaw_notes(conformed.batch, model, path.name)]
+    return validated, [*notes, *flaw_notes(validated.batch, model, path.name)]

@@ -64,8 +64,8 @@ def spell(column: pl.Series, mark: DecimalMark | None = None, *, keep_zero: bool
 
 
 def has_nested(text: pl.Series, column: pl.Series) -> bool:
-    """Returns whether `text`, which `spell` made of `column`, holds NESTED."""
-    if text is column or column.dtype.is_integer():  # `spell` changed nothing, so nothing is nested.
+    """Returns whether `text`, which `normalise_categories` made of `column`, holds NESTED."""
+    if text is column or column.dtype.is_integer():  # It needed no change, so nothing is nested.
         return False
     return bool(text.str.contains(NESTED).any())
 
