@@ -43,7 +43,7 @@ def quantile_where(values: Floats, known: Bools, level: float, axis: int = 0) ->
 
 
 def widen(array: Array, size: int, axis: int = 0, fill: float = 0) -> Array:
-    """The array, lengthened to `size` along an axis. New cohorts and devices enter this way."""
+    """Returns the array, lengthened to `size` along an axis. For state, Component.resize does this."""
     if array.shape[axis] >= size:
         return array
     padding = [(0, 0)] * array.ndim

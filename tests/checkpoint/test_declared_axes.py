@@ -67,7 +67,7 @@ def test_a_remapped_copy_leaves_the_original_as_it_was():
 
 def test_the_past_moves_of_the_fleet_follow_their_columns_to_a_new_order():
     fleet = DeviceState.empty(splits=1, columns=2)
-    fleet.past.add(end=10, move=np.array([1.0, 2.0]), reach=100)
+    fleet.past.add(end=10, move=np.array([1.0, 2.0]), max_age=100)
 
     swapped = fleet.remapped({NUMERIC_COLUMN: np.array([1, 0])})
 

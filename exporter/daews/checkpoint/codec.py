@@ -16,7 +16,7 @@ from daews.checkpoint import migrations
 from daews.checkpoint.errors import DamagedError, NewerStateError
 from daews.checkpoint.record import Storable
 
-Live = TypeVar("Live", bound=Storable)
+Stored = TypeVar("Stored", bound=Storable)
 _CHECKSUM_BYTES = 4
 
 
@@ -37,7 +37,7 @@ def encode(value: Storable) -> bytes:
     return b"".join([*pieces, checksum.to_bytes(_CHECKSUM_BYTES)])
 
 
-def decode(kind: type[Live], stored: bytes) -> Live:
+def decode(kind: type[Stored], stored: bytes) -> Stored:
     """Reads stored bytes, and migrates those of an earlier version. Raises UnreadableStateError."""
     what = kind.record_type.__struct_config__.tag
     content = memoryview(stored)[:-_CHECKSUM_BYTES]

@@ -62,8 +62,10 @@ class Storable:
     @classmethod
     @cache
     def _field_types(cls) -> dict[str, Any]:
-        names = [each.name for each in fields(cast(Any, cls))]
-        if different := set(names) ^ set(cls.record_type.__struct_fields__):
+        """Returns the type of item field, and refuses a class whose fields are not its record's."""
+        names = [field.name for field in fields(cast(Any, cls))]
+        different = set(names) ^ set(cls.record_type.__struct_fields__)
+        if different:
             raise TypeError(
                 f"{cls.__name__} and {cls.record_type.__name__} differ in {', '.join(sorted(different))}; "
                 "change the record, and add a migration"
@@ -73,12 +75,13 @@ class Storable:
 
 
 def _dumped(value: object) -> object:
+    """Returns a live field's value in the form that its record holds."""
     if isinstance(value, Storable):
         return value.dump()
     if isinstance(value, list | tuple):
-        return [_dumped(each) for each in value]
+        return [_dumped(item) for item in value]
     if isinstance(value, dict):
-        return [(key, _dumped(each)) for key, each in value.items()]
+        return [(key, _dumped(item)) for key, item in value.items()]
     if isinstance(value, BaseModel):
         return OPEN_EPISODE.dump(value)
     if isinstance(value, pl.Series):
@@ -87,17 +90,20 @@ def _dumped(value: object) -> object:
 
 
 def _loaded(kind: Any, value: Any) -> Any:
+    """Returns a record's value as the type `kind` that the live field declares."""
     if isinstance(value, Record):
         return _LIVE_CLASSES[type(value)].load(value)
     if value is None or isinstance(value, np.ndarray):
         return value
     container, arguments = get_origin(kind), get_args(kind)
     if container is dict:
-        return {key: _loaded(arguments[1], each) for key, each in value}
+        return {key: _loaded(arguments[1], item) for key, item in value}
     if container in (list, tuple):
-        return container(_loaded(arguments[0], each) for each in value)
+        return container(_loaded(arguments[0], item) for item in value)
     if kind is pl.Series:
         return pl.Series(value, dtype=pl.String)
     if isinstance(kind, type) and issubclass(kind, BaseModel):
         return OPEN_EPISODE.load(kind, value)
-    return kind(value) if isinstance(kind, type) and issubclass(kind, Enum) else value
+    if isinstance(kind, type) and issubclass(kind, Enum):
+        return kind(value)
+    return value

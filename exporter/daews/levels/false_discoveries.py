@@ -1,4 +1,4 @@
-"""Which of many tests to report."""
+"""Decides which of many tests to report, so that few of those reported are false."""
 
 import numpy as np
 
@@ -6,7 +6,11 @@ from daews.arrays import Bools, Floats
 
 
 def benjamini_hochberg(p_values: Floats, tested: Bools, rate: float) -> Bools:
-    """The discoveries among the tested, of which a share `rate` is expected to be false."""
+    """Returns the discoveries among the tested, of which a share `rate` is expected to be false."""
     ordered = np.sort(p_values[tested])
-    passing = np.flatnonzero(ordered <= rate * np.arange(1, len(ordered) + 1) / max(len(ordered), 1))
-    return tested & (p_values <= ordered[passing[-1]]) if len(passing) else np.zeros_like(tested)
+    limits = rate * np.arange(1, len(ordered) + 1) / max(len(ordered), 1)
+    passing = ordered[ordered <= limits]
+    if not len(passing):
+        return np.zeros_like(tested)
+    discovered: Bools = tested & (p_values <= passing[-1])
+    return discovered

@@ -4,7 +4,7 @@ This is learned from live traffic, so neither a new config nor a new reference m
 that replaces another starts from it. A copy is stored beside the state, so that it outlasts a repair too.
 """
 
-from collections.abc import Collection, Hashable, Mapping
+from collections.abc import Collection, Hashable
 from dataclasses import dataclass, replace
 from typing import Annotated, Self
 
@@ -114,7 +114,7 @@ class Arrivals(Component, record=ArrivalsRecord):
         splits = matching_positions(self.grouping.cohorts, model.cohorts or [None])
         moved, ended = self.with_columns(baseline.basis.names, altered)
         moved = moved.remapped({COHORT: cohorts, SPLIT: splits})
-        _renumber_cohorts(moved.incidents, renumbering(cohorts))
+        moved.incidents.renumber_cohorts(renumbering(cohorts))
         cohort_index.take_counts(moved.cohort_index)
 
         stretch = grouping.stretch_from(self.grouping)
@@ -188,12 +188,3 @@ def _cohort_keys(cohort_index: CohortIndex) -> list[tuple[str, str]]:
     """Returns a key for each cohort, as one index may have `firmware=2.0` where another has `firmware=2`."""
     parts = (name.partition("=") for name in cohort_index.names)
     return [(column, without_decimal_zero(value)) for column, _, value in parts]
-
-
-def _renumber_cohorts(incidents: EpisodeTracker, kept: Mapping[int, int]) -> None:
-    for each in incidents.open:
-        each.members, each.named = (
-            [(kept[cohort], check) for cohort, check in cells if cohort in kept]
-            for cells in (each.members, each.named)
-        )
-        each.lead = kept.get(each.lead, 0)

@@ -1,4 +1,4 @@
-"""A monitor at rest: the parts that it is stored in, and what a changed config makes of them."""
+"""The parts in which a monitor is stored, and how much of them still holds under a changed config."""
 
 import json
 from collections.abc import Mapping
@@ -30,7 +30,11 @@ from daews.monitor.settings import (
 )
 from daews.monitor.state import MonitorState, no_crossings
 
-STATE, BASELINE, LESSONS, ARRIVALS = "state", "baseline", "lessons", "arrivals"
+# The names under which the store keeps the parts. They belong to the stored format.
+STATE = "state"
+BASELINE = "baseline"
+WARM_UP = "lessons"
+ARRIVALS = "arrivals"
 
 
 @dataclass(frozen=True)
@@ -38,13 +42,15 @@ class Checkpoint(Storable, record=CheckpointRecord):
     """The part that changes with every window."""
 
     settings: dict[str, str]
-    boundaries: str
+    boundaries: str  # as `boundaries_of` gives them
     state: MonitorState
     last: LastWindow | None
 
 
 @dataclass(frozen=True)
 class WarmUpPeriods(Storable, record=WarmUpPeriodsRecord):
+    """The finished periods of the warm-up. They are large and seldom change, so they are stored apart."""
+
     periods: list[ReferenceWindows]
 
 
@@ -52,16 +58,16 @@ class WarmUpPeriods(Storable, record=WarmUpPeriodsRecord):
 class StateLoss:
     """What a new config would cost a stored monitor."""
 
-    everything: list[str]  # the settings behind it, if no evidence of drift is kept
-    columns: list[str]  # otherwise, those whose state goes
-    learned_calibration: bool
-    episodes: list[Episode]  # open ones that concern what is lost
-    windows: int
+    everything: list[str]  # the changed settings that no evidence of drift survives
+    columns: list[str]  # the columns whose state is lost
+    learned_calibration: bool  # a calibration from live windows is lost
+    episodes: list[Episode]  # the open ones that concern what is lost
+    windows: int  # that the monitor has closed
 
 
 @dataclass(frozen=True)
 class StoredMonitor:
-    """A stored monitor, as the model of today's config finds it."""
+    """A stored monitor, together with the changes to its config since it was saved."""
 
     model: Model
     saved: Checkpoint
@@ -77,8 +83,8 @@ class StoredMonitor:
         return cls(model, saved, baseline, SettingChanges.between(saved.settings, settings))
 
     @property
-    def stands(self) -> bool:
-        """Whether the baseline needs no new fit."""
+    def baseline_holds(self) -> bool:
+        """Says whether the baseline needs no new fit."""
         keys = self.changes.keys - LIMITS
         if self._admits_more_of_the_reference:
             return False
@@ -86,38 +92,40 @@ class StoredMonitor:
 
     @property
     def _admits_more_of_the_reference(self) -> bool:
-        """Whether a raised limit lets a fit take in cohorts that it had to leave out, and displace none."""
+        """Says whether a raised limit lets a new fit add the cohorts that it left out, and displace none."""
         if COHORT_LIMIT not in self.changes.keys or not self.baseline.drift or self.baseline.learned_live:
             return False
         given = self.saved.settings.get(COHORT_LIMIT)
         limit: int = json.loads(given) if given else Model.model_fields[COHORT_LIMIT].default
         fitted = len(self.baseline.drift.anchor.windows)  # with `all`
-        return limit < min(fitted, self.model.max_cohorts) and fitted == len(
-            self.saved.state.summariser.cohort_index
-        )
+        no_live_cohorts = fitted == len(self.saved.state.cohort_index)
+        return limit < min(fitted, self.model.max_cohorts) and no_live_cohorts
 
     def resume(self, parts: Mapping[str, bytes]) -> list[Episode]:
-        """Completes the saved state. Gives the episodes that changed boundaries end."""
+        """Completes the saved state for use. Returns the episodes that end because boundaries changed."""
         state = self.saved.state
-        state.warm_up.periods = codec.decode(WarmUpPeriods, parts[LESSONS]).periods
+        state.warm_up.periods = codec.decode(WarmUpPeriods, parts[WARM_UP]).periods
         if self.saved.boundaries == boundaries_of(self.model):
             return []
         state.boundaries = no_crossings(self.model)
         return state.drift_episodes.forget(state.signal_count, state.end)
 
-    def bequeath(self, new: MonitorState, after: Baseline, grouping: Grouping) -> list[Episode]:
-        """Hands on what a new baseline leaves true. Gives the episodes of the rest, which end."""
-        old, before, changes = self.saved.state, self.baseline, self.changes
-        same_traffic = config_change.same_traffic(old, before, new, after)
-        spared = same_traffic and not changes.sweeping
-        same_rows = same_traffic and changes.only_the_reference and _same_volume(before, after)
-        altered = changes.columns if spared or same_rows else before.basis.names
-        ended = self.arrivals.restore(new, self.model, after, grouping, altered)
-        if spared:
-            boundaries = len(self.model.boundaries) * (self.saved.boundaries == boundaries_of(self.model))
-            ended += config_change.carry_drift(old, before, new, after, changes, boundaries)
+    def carry_over(self, new: MonitorState, new_baseline: Baseline, grouping: Grouping) -> list[Episode]:
+        """Moves to a new state what still holds under a new baseline. Returns the episodes that end."""
+        old, old_baseline, changes = self.saved.state, self.baseline, self.changes
+        same_traffic = config_change.same_traffic(old, old_baseline, new, new_baseline)
+        drift_holds = same_traffic and not changes.sweeping
+        same_rows = same_traffic and changes.only_the_reference and _same_volume(old_baseline, new_baseline)
+        altered = changes.columns if drift_holds or same_rows else old_baseline.basis.names
+        ended = self.arrivals.restore(new, self.model, new_baseline, grouping, altered)
+        if drift_holds:
+            same_boundaries = self.saved.boundaries == boundaries_of(self.model)
+            boundaries = len(self.model.boundaries) if same_boundaries else 0
+            ended += config_change.carry_drift(old, old_baseline, new, new_baseline, changes, boundaries)
         if new.releases and old.releases and not changes.keys & {"version", "prediction"}:
-            new.releases.inherit(old.releases, self.model, before, after, same_cohorts=spared)
+            new.releases.inherit(
+                old.releases, self.model, old_baseline, new_baseline, same_cohorts=drift_holds
+            )
         return ended + old.drift_episodes.forget(0, old.end)
 
     @property
@@ -128,34 +136,42 @@ class StoredMonitor:
 def loss_of(
     model: Model, parts: Mapping[str, bytes], approved: ApprovedReference | None = None
 ) -> StateLoss | None:
-    """None if opening these parts with this config keeps everything."""
-    if not (stored := StoredMonitor.read(model, parts, settings_of(model, approved))):
+    """Returns what opening these parts with this config would lose, or None if it keeps everything."""
+    stored = StoredMonitor.read(model, parts, settings_of(model, approved))
+    if not stored:
         return None
-    if isinstance(model, Derived) and not approved:  # its reference is its parent's, and is told of there
+    if isinstance(model, Derived) and not approved:  # a change of reference is reported for its model
         stored = replace(stored, changes=SettingChanges(stored.changes.keys - {REFERENCE}))
     sweeping, state = stored.changes.sweeping, stored.saved.state
     if "recipe" in stored.changes.keys:
         sweeping = [*sweeping, "what its columns are computed from"]
     columns = [name for name in stored.changes.columns if name in stored.baseline.basis.names]
-    learned = stored.baseline.learned_live and not stored.stands
+    learned = stored.baseline.learned_live and not stored.baseline_holds
     if not (sweeping or columns or learned):
         return None
-    lasting = stored.arrivals.with_columns(())[0].incidents.open
-    ending = (each for each in state.open_episodes() if all(each.id != kept.episode.id for kept in lasting))
-    hit = [each for each in ending if sweeping or set(each.features) & set(columns)]
-    return StateLoss(sweeping, columns, learned, hit, state.windows)
+    without_columns, _ = stored.arrivals.with_columns(())
+    lasting = {opened.episode.id for opened in without_columns.incidents.open}  # the incidents of rows
+    ending = [
+        episode
+        for episode in state.open_episodes()
+        if episode.id not in lasting and (sweeping or set(episode.features) & set(columns))
+    ]
+    return StateLoss(sweeping, columns, learned, ending, state.windows)
 
 
 def retired_state(parts: Mapping[str, bytes]) -> bytes:
-    """The part "state" of a model that is no longer watched, so that a return resumes no episode."""
+    """Returns the state of a retired model with its episodes ended, so that none resumes if it returns."""
     saved = codec.decode(Checkpoint, parts[STATE])
     resets.retire_model(saved.state, codec.decode(Baseline, parts[BASELINE]))
     return codec.encode(saved)
 
 
 def boundaries_of(model: Model) -> str:
+    """Returns the boundaries as text, which is stored so that a change to them is noticed."""
     return model.model_dump_json(include={"boundaries"}, exclude_defaults=True)
 
 
 def _same_volume(before: Baseline, after: Baseline) -> bool:
-    return not (before.volume and after.volume) or np.array_equal(before.volume.mean, after.volume.mean)
+    if not (before.volume and after.volume):
+        return True
+    return np.array_equal(before.volume.mean, after.volume.mean)

@@ -54,7 +54,7 @@ def carry_drift(
         )
         new.drift = old.drift.remapped(_drift_remapping(before.drift, after.drift, signals))
         if altered:
-            new.drift.stage.blame = new.drift.stage.start(after.drift).blame
+            new.drift.stage.forget_dependence(after.drift)
         kept_cells = renumbering(signals)
     if boundaries:
         new.boundaries = old.boundaries

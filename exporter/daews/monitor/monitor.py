@@ -1,4 +1,4 @@
-"""One model's engine. `serve` and `replay` differ only in who calls `advance`."""
+"""The monitor of one model or layer. `serve` and `replay` differ only in who calls its `advance`."""
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
@@ -20,13 +20,13 @@ from daews.episodes.tracker import Cell, OpenEpisode
 from daews.ingest.reference_file import Reference, read_reference
 from daews.levels.boundaries import unknown_cohorts
 from daews.metrics.samples import Snapshot
-from daews.monitor import pipeline, resets
+from daews.monitor import resets
 from daews.monitor.arrivals import Arrivals
 from daews.monitor.checkpoint import (
     ARRIVALS,
     BASELINE,
-    LESSONS,
     STATE,
+    WARM_UP,
     Checkpoint,
     StoredMonitor,
     WarmUpPeriods,
@@ -42,7 +42,7 @@ from daews.monitor.outputs.evidence import Provenance
 from daews.monitor.outputs.gauges import check_boundaries
 from daews.monitor.outputs.snapshot import LastWindow, publish
 from daews.monitor.outputs.timeline import Timeline
-from daews.monitor.scoring import span
+from daews.monitor.pipeline import Pipeline, PipelineResult, span
 from daews.monitor.settings import BUDGET, Grouping, settings_of
 from daews.monitor.state import MonitorState
 from daews.monitor.warm_up import WarmUp
@@ -54,28 +54,46 @@ from daews.windows.pauses import Exemptions, spans_of
 from daews.windows.sampling import Sampler
 from daews.windows.summaries.summarise import ClosedWindows, summarise
 
-_VALUES_AT_ONCE = 2_000_000
-_SAMPLE_BYTES = 32_000_000  # of all the windows that are kept
+_VALUES_AT_ONCE = 2_000_000  # bin counts in the summary of one call to `advance`
+_MAX_WINDOWS_AT_ONCE = 512
+_ROOM_FOR_NEW_COHORTS = 8
+_EXTRA_HISTOGRAMS = 3  # about as many as a summary has besides those of the columns
+
+_SAMPLE_BYTES = 32_000_000  # of all the windows that keep a sample
+_SAMPLED_TIME = 3 * WEEK
+_MIN_SAMPLED_WINDOWS, _MAX_SAMPLED_WINDOWS = 96, 1500
+_SAMPLED_WINDOWS_WITHOUT_CYCLE = 192
 
 
 class Monitor:
+    """Takes in closed windows, and gives episodes and gauges. It does no I/O, and reads no clock.
+
+    `start` learns from a reference, and `open` continues from a checkpoint. `advance` closes windows, after
+    which `take_episodes`, `snapshot` and `save` give the results.
+    """
+
     def __init__(
         self, model: Model, baseline: Baseline, state: MonitorState, settings: dict[str, str] | None = None
     ) -> None:
-        self.model, self.baseline, self._state, self._settings = model, baseline, state, settings or {}
-        self._result: pipeline.PipelineResult | None = None
-        self._last: LastWindow | None = None
-        self._changed: dict[str, Episode] = {}
+        self.model = model
+        self.baseline = baseline
+        self._state = state
+        self._settings = settings or {}
+        self._result: PipelineResult | None = None
+        self._last_shown: LastWindow | None = None
+        self._changed_episodes: dict[str, Episode] = {}
         self._saved_baseline: Baseline | None = None
         self._saved_periods = 0
         self.verdicts: list[BatchVerdict] = []  # on the batches of the last `advance`
         self.version: int | None = None  # of the reference, for the records; set by whoever numbers them
         self._config_hash = sha256(model.model_dump_json(exclude={"reference"}).encode()).hexdigest()[:16]
-        self._sampler, self._sampled_from = Sampler(model, 0, []), 0
-        self._spans = spans_of(model.pauses, model.timezone)
+        self._sampler = Sampler(model, 0, [])
+        self._sampled_from = 0  # the number of the sampler's first window
+        self._pauses = spans_of(model.pauses, model.timezone)
 
     @classmethod
     def start(cls, model: Model, reference: Reference | None, settings: dict[str, str] | None = None) -> Self:
+        """Learns a baseline from the reference, and starts with no live windows."""
         check_boundaries(model)
         baseline, summariser, fleet = learn(model, reference)
         return cls(model, baseline, MonitorState.start(model, baseline, summariser, fleet), settings)
@@ -88,42 +106,53 @@ class Monitor:
         read: Callable[[Model], Reference] = read_reference,
         approved: ApprovedReference | None = None,
     ) -> Self:
-        """Carries on from stored parts, as far as they fit the config and the `approved` reference."""
+        """Continues from stored parts, as far as they fit the config and the `approved` reference."""
         check_boundaries(model)
         settings = settings_of(model, approved)
         stored = StoredMonitor.read(model, parts, settings)
-        if stored and stored.stands:
-            baseline = (
-                rebudgeted(stored.baseline, model) if BUDGET in stored.changes.keys else stored.baseline
-            )
-            monitor = cls(model, baseline, stored.saved.state, settings)
-            monitor._note(stored.resume(parts))
-            monitor._last, monitor._saved_baseline = stored.saved.last, stored.baseline
-            monitor._saved_periods = len(stored.saved.state.warm_up.periods)
-            return monitor
-        reference = approved.read() if approved else read(model) if model.reference else None
+        if stored and stored.baseline_holds:
+            return cls._resume(stored, parts, settings)
+        reference = None
+        if approved:
+            reference = approved.read()
+        elif model.reference:
+            reference = read(model)
         monitor = cls.start(model, reference, settings)
         if approved:
             monitor.baseline = widen_moved_features(monitor.baseline, monitor.cohort_index, approved.moves)
         grouping = Grouping.of(settings)
         if stored:
-            monitor._note(stored.bequeath(monitor._state, monitor.baseline, grouping))
+            monitor._note_changed(stored.carry_over(monitor._state, monitor.baseline, grouping))
         elif ARRIVALS in parts:  # a repair has removed the rest
             arrivals = codec.decode(Arrivals, parts[ARRIVALS])
-            monitor._note(arrivals.restore(monitor._state, model, monitor.baseline, grouping))
+            monitor._note_changed(arrivals.restore(monitor._state, model, monitor.baseline, grouping))
+        return monitor
+
+    @classmethod
+    def _resume(cls, stored: StoredMonitor, parts: Mapping[str, bytes], settings: dict[str, str]) -> Self:
+        """Continues with the stored baseline and the whole stored state."""
+        baseline = stored.baseline
+        if BUDGET in stored.changes.keys:
+            baseline = rebudgeted(baseline, stored.model)
+        monitor = cls(stored.model, baseline, stored.saved.state, settings)
+        monitor._note_changed(stored.resume(parts))
+        monitor._last_shown = stored.saved.last
+        monitor._saved_baseline = stored.baseline
+        monitor._saved_periods = len(stored.saved.state.warm_up.periods)
         return monitor
 
     @property
     def cohort_index(self) -> CohortIndex:
-        return self._state.summariser.cohort_index
+        return self._state.cohort_index
 
     @property
     def end(self) -> int:
-        """Of the newest closed window; 0 before the first."""
+        """The end of the newest closed window, or 0 before the first."""
         return self._state.end
 
     @property
     def windows(self) -> int:
+        """The number of closed windows."""
         return self._state.windows
 
     def level(self, cell: Cell) -> int:
@@ -133,24 +162,25 @@ class Monitor:
         return self._state.open_episodes()
 
     def open_drift(self, episode_id: str | None) -> OpenEpisode | None:
-        return next((each for each in self._state.drift_episodes.open if each.episode.id == episode_id), None)
+        """Returns the open episode of drift that has this id, with its cells."""
+        open_episodes = self._state.drift_episodes.open
+        return next((opened for opened in open_episodes if opened.episode.id == episode_id), None)
 
     def take_sample(self) -> pl.DataFrame:
-        """Of the windows of the last `advance`, which are numbered from the model's first."""
-        rows, self._sampler = self._sampler.sample(), Sampler(self.model, 0, [])
+        """Returns a sample of the last `advance`'s rows, with windows numbered from the model's first."""
+        rows = self._sampler.sample()
+        self._sampler = Sampler(self.model, 0, [])
         return rows if rows.is_empty() else rows.with_columns(pl.col(WINDOW) + self._sampled_from)
 
     @property
     def max_windows(self) -> int:
-        """How many windows to close at once, for flat memory."""
-        values = (
-            (len(self._state.summariser.cohort_index) + 8)
-            * (len(self.baseline.basis.names) + 3)
-            * self.baseline.basis.width
-        )
-        # The places of old releases are freed between periods.
-        most = LOCAL_PERIOD - self.windows % LOCAL_PERIOD if self.model.version else 512
-        return int(np.clip(_VALUES_AT_ONCE // values, 1, most))
+        """The number of windows to close at once, so that memory stays flat."""
+        basis = self.baseline.basis
+        cohorts = len(self.cohort_index) + _ROOM_FOR_NEW_COHORTS
+        values_per_window = cohorts * (len(basis.names) + _EXTRA_HISTOGRAMS) * basis.width
+        # Old releases are evicted between periods, so a model with releases stops at the end of each.
+        limit = self._windows_left_in_period if self.model.version else _MAX_WINDOWS_AT_ONCE
+        return int(np.clip(_VALUES_AT_ONCE // values_per_window, 1, limit))
 
     def advance(
         self, windows: Windows, chunks: Iterable[pl.DataFrame], *, cut_short: bool = False
@@ -160,178 +190,223 @@ class Monitor:
         `cut_short` says that the data ends inside the last of them, so its volume means nothing.
         """
         state = self._state
-        self._pardon()
-        levels = np.flatnonzero(state.drift.level_state.level.any(axis=1)).tolist() if state.drift else []
-        raised = [self.cohort_index.names[cohort] for cohort in levels if cohort or len(levels) == 1]
-        self._sampler = Sampler(self.model, _SAMPLE_BYTES // kept_windows(self.model), raised)
-        self._sampled_from, chunks = state.windows, self._sampler.tap(chunks, len(windows))
-        count, self.verdicts = LateRowCounter(self.model, windows), []
-        chunks = count.tap(chunks)
-        with span("daews.summarise"):
-            closed = summarise(self.model, self.baseline.basis, state.summariser, len(windows), chunks)
-        whole = np.arange(len(windows)) < len(windows) - cut_short
-        timelines, first, late = [], 0, count.found(state.summariser)
+        self._apply_past_pauses()
+        self.verdicts = []
+        closed, late_rows = self._summarise(windows, chunks)
+        whole = np.ones(len(windows), bool)
+        if cut_short:
+            whole[-1:] = False
+
+        timelines = []
+        first = 0
         while first < len(windows):
             ahead = slice(first, first + LOCAL_PERIOD)
-            part = slice(first, first + self._together(windows[ahead], closed.summary.rows[ahead]))
+            end = first + self._windows_at_once(windows[ahead], closed.summary.rows[ahead])
+            part = slice(first, end)
             timelines.append(
-                self._run(windows[part], closed[part], whole[part], late.within(first, part.stop))
+                self._run_pipeline(windows[part], closed[part], whole[part], late_rows.within(first, end))
             )
-            first = part.stop
-        if state.windows % LOCAL_PERIOD < len(windows):
-            self._note(resets.evict_cohorts(self.model, self.baseline, state))
+            first = end
+
+        period_ended = state.windows % LOCAL_PERIOD < len(windows)
+        if period_ended:
+            self._note_changed(resets.evict_cohorts(self.model, self.baseline, state))
             resets.evict_devices(self.model, state)
         return Timeline.chain(timelines)
 
     @property
     def approved_releases(self) -> list[str | None]:
+        """The releases that the reference speaks for."""
         return self._state.releases.known if self._state.releases else []
 
     def comparisons(self) -> list[ReleaseComparison]:
         return self._state.releases.comparisons(self.model) if self._state.releases else []
 
     def pause(self, pauses: Iterable[Pause]) -> bool:
-        """Sets all the pauses beside the config's. Says whether that changed what should be published."""
-        self._spans = spans_of([*self.model.pauses, *pauses], self.model.timezone)
-        return self._pardon()
+        """Sets all the pauses other than the config's. Says whether the snapshot may have changed."""
+        self._pauses = spans_of([*self.model.pauses, *pauses], self.model.timezone)
+        return self._apply_past_pauses()
 
     def expect_reference_volume(self) -> None:
-        """Until live rows say otherwise. For a model that has had rows, but has lost all record of them."""
+        """Lets a model that has had rows, but has lost all record of them, be found silent."""
         self._state.quality.volume.expect_reference_volume(len(self.cohort_index))
 
     def snapshot(self) -> Snapshot:
         return publish(self.model, self.baseline, self._state, self._last_window())
 
     def take_episodes(self) -> list[Episode]:
-        """Those that began, rose or ended since the last call."""
-        episodes, self._changed = list(self._changed.values()), {}
+        """Returns the episodes that began, rose or ended since the last call."""
+        episodes = list(self._changed_episodes.values())
+        self._changed_episodes = {}
         return episodes
 
     def notes(self) -> list[str]:
-        """What went unwatched so far."""
+        """Returns a sentence on each thing that has gone unmonitored so far."""
         summariser = self._state.summariser
         notes = unknown_cohorts(self.model, summariser.cohort_index)
         notes += self._state.releases.notes() if self._state.releases else []
+        overflows = {"cohorts": summariser.cohort_overflow, "devices": summariser.device_overflow}
         return notes + [
             f"{rows:,} rows belong to {what} beyond `max_{what}`, and were only watched as part of `all`."
-            for what, rows in (
-                ("cohorts", summariser.cohort_overflow),
-                ("devices", summariser.device_overflow),
-            )
+            for what, rows in overflows.items()
             if rows
         ]
 
     def save(self) -> dict[str, bytes]:
-        """The parts that changed since the last call."""
+        """Returns the stored form of the parts that changed since the last call."""
         state = self._state
         if state.drift:
             state.drift.recent = state.drift.recent.trimmed()
-        lean = replace(state, warm_up=replace(state.warm_up, periods=[]))
-        parts = {
-            STATE: codec.encode(
-                Checkpoint(self._settings, boundaries_of(self.model), lean, self._last_window())
-            )
-        }
+        without_periods = replace(state, warm_up=replace(state.warm_up, periods=[]))
+        checkpoint = Checkpoint(
+            self._settings, boundaries_of(self.model), without_periods, self._last_window()
+        )
+        parts = {STATE: codec.encode(checkpoint)}
         if not isinstance(self.model, Derived):
             arrivals, _ = Arrivals.of(state, self.baseline, Grouping.of(self._settings)).with_columns(())
             parts[ARRIVALS] = codec.encode(arrivals)
         if self._saved_baseline is not self.baseline:
             parts[BASELINE] = codec.encode(self.baseline)
         if BASELINE in parts or self._saved_periods != len(state.warm_up.periods):
-            parts[LESSONS] = codec.encode(WarmUpPeriods(state.warm_up.periods))
-        self._saved_baseline, self._saved_periods = self.baseline, len(state.warm_up.periods)
+            parts[WARM_UP] = codec.encode(WarmUpPeriods(state.warm_up.periods))
+        self._saved_baseline = self.baseline
+        self._saved_periods = len(state.warm_up.periods)
         return parts
 
-    def _last_window(self) -> LastWindow | None:
-        """Worked out on demand, since a replay never asks."""
-        if self._result:
-            self._last, self._result = LastWindow.of(self._result), None
-        return self._last
+    @property
+    def _windows_left_in_period(self) -> int:
+        return LOCAL_PERIOD - self.windows % LOCAL_PERIOD
 
-    def _pardon(self) -> bool:
-        """Clears the state of the pauses that were entered after their windows had closed."""
+    def _last_window(self) -> LastWindow | None:
+        """The last window's gauges are computed on demand, because a replay never asks for them."""
+        if self._result:
+            self._last_shown = LastWindow.of(self._result)
+            self._result = None
+        return self._last_shown
+
+    def _apply_past_pauses(self) -> bool:
+        """Applies the pauses that were entered after their windows had closed. Says whether any changed."""
         state = self._state
-        if self._spans == state.pauses:
+        if self._pauses == state.pauses:
             return False
-        for each in self._spans:
-            closed_part = replace(each, until=min(each.until, state.end))
-            if not any(known.holds(closed_part) for known in state.pauses):
-                self._note(resets.apply_past_pause(state, self.baseline, each))
-        state.pauses = self._spans
+        for pause in self._pauses:
+            closed_part = replace(pause, until=min(pause.until, state.end))
+            if not any(applied.holds(closed_part) for applied in state.pauses):
+                self._note_changed(resets.apply_past_pause(state, self.baseline, pause))
+        state.pauses = self._pauses
         return True
 
-    def _together(self, windows: Windows, rows: Floats) -> int:
-        """How many of these go through the stages at once. A paused window goes alone, as does a batch."""
+    def _summarise(self, windows: Windows, chunks: Iterable[pl.DataFrame]) -> tuple[ClosedWindows, LateRows]:
+        """Reads the rows once. On the way, it samples them and counts the late ones."""
+        summariser = self._state.summariser
+        sample_bytes = _SAMPLE_BYTES // kept_windows(self.model)
+        self._sampler = Sampler(self.model, sample_bytes, self._cohorts_with_drift())
+        self._sampled_from = self.windows
+        late_row_counter = LateRowCounter(self.model, windows)
+        chunks = late_row_counter.tap(self._sampler.tap(chunks, len(windows)))
+        with span("daews.summarise"):
+            closed = summarise(self.model, self.baseline.basis, summariser, len(windows), chunks)
+        return closed, late_row_counter.found(summariser)
+
+    def _cohorts_with_drift(self) -> list[str]:
+        """Returns the cohorts that have a level of drift. `all` counts only if no other cohort has one."""
+        if not self._state.drift:
+            return []
+        cohorts = np.flatnonzero(self._state.drift.level_state.level.any(axis=1)).tolist()
+        return [self.cohort_index.names[cohort] for cohort in cohorts if cohort > 0 or len(cohorts) == 1]
+
+    def _windows_at_once(self, windows: Windows, rows: Floats) -> int:
+        """Returns how many of these windows can go through the pipeline together.
+
+        A batch and a paused window go alone. The others stop where a period ends or a cohort may retire.
+        """
         if self.model.window.batch:
             return 1
-        state = self._state
-        count = min(len(windows), LOCAL_PERIOD - state.windows % LOCAL_PERIOD)
-        for each in self._spans:
-            count = int(np.flatnonzero(each.covers(windows.starts, windows.ends)).min(initial=count))
-        return max(min(count, state.activity.windows_left(self.model, self.cohort_index, rows)), 1)
+        count = min(len(windows), self._windows_left_in_period)
+        for pause in self._pauses:
+            count = int(np.flatnonzero(pause.covers(windows.starts, windows.ends)).min(initial=count))
+        until_retirement = self._state.activity.windows_left(self.model, self.cohort_index, rows)
+        return max(min(count, until_retirement), 1)
 
-    def _run(self, windows: Windows, closed: ClosedWindows, whole: Bools, late: LateRows) -> Timeline:
-        state = self._state
+    def _run_pipeline(
+        self, windows: Windows, closed: ClosedWindows, whole: Bools, late_rows: LateRows
+    ) -> Timeline:
+        """Scores the windows, and then does what is due after them: retirement, warm-up, a period's end."""
+        state, rows = self._state, closed.summary.rows
         provenance = Provenance(
             self._config_hash, self.version, self._sampler, state.windows - self._sampled_from
         )
-        exemptions = Exemptions.of(
-            self._spans, windows, self.cohort_index, state.activity.away(closed.summary.rows)
-        )
-        self._result = result = pipeline.run(
-            self.model, self.baseline, state, windows, closed, whole, exemptions, late, provenance
-        )
-        self._note(result.episodes)
+        exemptions = Exemptions.of(self._pauses, windows, self.cohort_index, state.activity.away(rows))
+        self._result = result = Pipeline(
+            self.model, self.baseline, state, windows, closed, whole, exemptions, late_rows, provenance
+        ).run()
+        self._note_changed(result.episodes)
         if self.model.window.batch:
             self.verdicts.append(judge_batch(result, state, exemptions.quality[0]))
-        self.cohort_index.attend(closed.summary.rows)
-        if (
-            due := state.activity.follow(self.model, self.cohort_index, closed.summary.rows, exemptions)
-        ).any():
-            self._note(resets.retire(state, self.baseline, due))
+
+        self.cohort_index.attend(rows)
+        retiring = state.activity.follow(self.model, self.cohort_index, rows, exemptions)
+        if retiring.any():
+            self._note_changed(resets.retire(state, self.baseline, retiring))
         if self.baseline.calibration == "provisional":
-            fleet, told = result.evaluated.fleet, result.evaluated.translation
-            past = ReferenceWindows(
-                windows, told.summary if told else closed.summary, fleet.silent_regular, fleet.regular
-            )
-            failed = any(each.state == "drift" for each in self.verdicts[-1:])
-            state.warm_up.attend(
-                past, unsound=bool(failed or (result.timeline.levels == 2).any() or exemptions.quality.any())
-            )
+            self._add_to_warm_up(windows, result, exemptions)
         if state.windows % LOCAL_PERIOD == 0:
             self._end_period()
         return result.timeline
 
+    def _add_to_warm_up(self, windows: Windows, result: PipelineResult, exemptions: Exemptions) -> None:
+        scored = result.evaluated
+        summary = scored.translation.summary if scored.translation else scored.summary
+        failed_batch = bool(self.verdicts) and self.verdicts[-1].state == "drift"
+        unsound = failed_batch or (result.timeline.levels == 2).any() or exemptions.quality.any()
+        self._state.warm_up.add(
+            ReferenceWindows(windows, summary, scored.fleet.silent_regular, scored.fleet.regular),
+            unsound=bool(unsound),
+        )
+
     def _end_period(self) -> None:
+        """Updates what learns once in a period: releases' references, the local reference and the warm-up."""
         state, drift = self._state, self.baseline.drift
         if not (state.drift and drift):
             return
         if state.releases:
             state.releases.references.end_period()
         state.drift.stage.local.decide(self.model.local_limit, drift.anchor.signals)
-        if self.baseline.calibration == "provisional" and (past := state.warm_up.end_period(self.model)):
-            cohort_index, length = state.summariser.cohort_index, self.model.window.micros
-            before = self.baseline.volume_shape(len(cohort_index), length)
-            self.baseline = fit(
-                self.model,
-                self.baseline.basis,
-                cohort_index,
-                past.widened(len(cohort_index)),
-                real=True,
-                older=PreviousAnchor(drift.anchor, any_along(state.drift.level_state.level > 0, 0)),
-            )
-            self.baseline = replace(self.baseline, learned_live=True)
-            assert self.baseline.drift
-            state.warm_up, state.drift = WarmUp(), state.drift.recalibrated(self.model, self.baseline.drift)
-            state.quality.volume.convert(
-                before, self.baseline.volume_shape(len(cohort_index), length), state.end
-            )
+        if self.baseline.calibration == "provisional":
+            warm_up_windows = state.warm_up.end_period(self.model)
+            if warm_up_windows:
+                self._calibrate(warm_up_windows)
 
-    def _note(self, episodes: Iterable[Episode]) -> None:
-        self._changed |= {episode.id: episode for episode in episodes}
+    def _calibrate(self, warm_up_windows: ReferenceWindows) -> None:
+        """Replaces the provisional baseline by one that is calibrated on live windows."""
+        state, provisional = self._state, self.baseline
+        assert state.drift
+        assert provisional.drift
+        cohorts, length = len(self.cohort_index), self.model.window.micros
+        drifting = any_along(state.drift.level_state.level > 0, 0)
+        calibrated = fit(
+            self.model,
+            provisional.basis,
+            self.cohort_index,
+            warm_up_windows.widened(cohorts),
+            real=True,
+            older=PreviousAnchor(provisional.drift.anchor, drifting),
+        )
+        assert calibrated.drift
+        self.baseline = replace(calibrated, learned_live=True)
+        state.warm_up = WarmUp()
+        state.drift = state.drift.recalibrated(self.model, calibrated.drift)
+        state.quality.volume.convert(
+            provisional.volume_shape(cohorts, length), calibrated.volume_shape(cohorts, length), state.end
+        )
+
+    def _note_changed(self, episodes: Iterable[Episode]) -> None:
+        self._changed_episodes |= {episode.id: episode for episode in episodes}
 
 
 def kept_windows(model: Model) -> int:
-    """How many recent windows keep a sample of their rows: three weeks, or at least a day."""
+    """Returns how many recent windows keep a sample of their rows: three weeks' worth, within limits."""
     length = model.window.micros
-    return int(np.clip(3 * WEEK // length + 1, 96, 1500)) if length >= MINUTE else 192
+    if length < MINUTE:
+        return _SAMPLED_WINDOWS_WITHOUT_CYCLE
+    return int(np.clip(_SAMPLED_TIME // length + 1, _MIN_SAMPLED_WINDOWS, _MAX_SAMPLED_WINDOWS))

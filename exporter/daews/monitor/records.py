@@ -46,7 +46,7 @@ class ReferenceWindowsRecord(Record):
 class WarmUpRecord(Record):
     periods: list[ReferenceWindowsRecord]
     current: list[ReferenceWindowsRecord]
-    spoilt: bool
+    unsound: bool
     sound_periods: int
 
 

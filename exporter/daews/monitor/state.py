@@ -1,4 +1,4 @@
-"""What a monitor carries from one window to the next."""
+"""The state that a monitor keeps from one window to the next, as a tree of components."""
 
 from dataclasses import dataclass, field, replace
 from typing import Annotated, Self
@@ -15,8 +15,9 @@ from daews.checkpoint.component import (
 from daews.config.schema import Model
 from daews.drift.baseline import DriftBaseline, drift_thresholds
 from daews.drift.recent_windows import RecentWindows
-from daews.drift.references import ThinWindows
-from daews.drift.stage import DriftStage, Unscored
+from daews.drift.stage import DriftStage
+from daews.drift.step import Unscored
+from daews.drift.thin_windows import ThinWindows
 from daews.drift.tuning import RECENT_WINDOWS
 from daews.encoders.stage import EncoderStage
 from daews.episodes.episode import Episode
@@ -41,6 +42,8 @@ from daews.windows.summaries.summary import Summary
 
 @dataclass
 class DriftState(Component, record=DriftStateRecord):
+    """The part of the state that exists only if the model has a reference."""
+
     stage: DriftStage
     recent: RecentWindows
     level_state: LevelState
@@ -54,7 +57,7 @@ class DriftState(Component, record=DriftStateRecord):
         )
 
     def recalibrated(self, model: Model, drift: DriftBaseline) -> Self:
-        """Evidence gathered on the old scale is dropped. Levels stay until new windows release them."""
+        """Drops the evidence that was gathered on the old scales. Levels stay until new windows end them."""
         return replace(self.start(model, drift), level_state=self.level_state)
 
     def clear_evidence(self, cells: Bools, drift: DriftBaseline) -> None:
@@ -66,6 +69,8 @@ class DriftState(Component, record=DriftStateRecord):
 
 @dataclass
 class MonitorState(Component, record=MonitorStateRecord):
+    """All that a monitor has learned from live windows. Each operation on it reaches every part."""
+
     summariser: SummariserState
     fleet: DeviceState
     quality: QualityStage
@@ -73,23 +78,21 @@ class MonitorState(Component, record=MonitorStateRecord):
     boundaries: LevelState
     releases: ReleaseStage | None = None
     warm_up: WarmUp = field(default_factory=WarmUp)
+    # Thin windows that wait to be merged, for the gauges of the columns' means.
     means: ThinWindows = field(default_factory=lambda: ThinWindows([]))
     drift_episodes: EpisodeTracker = field(default_factory=EpisodeTracker)
     quality_episodes: EpisodeTracker = field(default_factory=EpisodeTracker)
     lateness: LatenessModel = field(default_factory=LatenessModel)
     activity: CohortActivity = field(default_factory=CohortActivity)
-    pauses: list[PauseSpan] = field(default_factory=list)  # that the windows so far have been cleared of
-    windows: int = 0
-    end: int = 0
-    starts: Annotated[Ints, Axes(OTHER)] = field(
-        default_factory=lambda: np.empty(0, np.int64)
-    )  # of the recent windows
-    newest: Annotated[Floats, Axes(COHORT, empty=np.nan)] = field(
-        default_factory=lambda: np.empty(0)
-    )  # [cohort]: time of the last row
-    unscored_windows: Annotated[Ints, Axes(COHORT)] = field(
-        default_factory=lambda: np.empty(0, np.int64)
-    )  # [cohort]: windows that could not be scored
+    pauses: list[PauseSpan] = field(default_factory=list)  # those that have been applied to this state
+    windows: int = 0  # the number of closed windows
+    end: int = 0  # of the newest closed window
+    # The start times of the recent windows.
+    starts: Annotated[Ints, Axes(OTHER)] = field(default_factory=lambda: np.empty(0, np.int64))
+    # The time of each cohort's last row.
+    newest: Annotated[Floats, Axes(COHORT, empty=np.nan)] = field(default_factory=lambda: np.empty(0))
+    # The windows since the last scored one that had rows, but no values or reference to score them with.
+    unscored_windows: Annotated[Ints, Axes(COHORT)] = field(default_factory=lambda: np.empty(0, np.int64))
 
     @classmethod
     def start(cls, model: Model, baseline: Baseline, summariser: SummariserState, fleet: DeviceState) -> Self:
@@ -137,7 +140,7 @@ class MonitorState(Component, record=MonitorStateRecord):
         self.grow(COHORT, reasons.shape[1])
         self.newest = np.fmax(self.newest, np.fmax.reduce(summary.newest))
         best = reasons.min(axis=-1)
-        # These reasons, unlike a thin window or a fault, are not explained by anything else that is shown.
+        # A thin window or a fault does not count: the first is merged forward, and the second is reported.
         unscorable = (best > Unscored.FAULT) & (best < Unscored.NO_REFERENCE) & (summary.rows > 0)
         for window in range(len(windows)):
             scored = best[window] == Unscored.SCORED
@@ -153,6 +156,7 @@ class MonitorState(Component, record=MonitorStateRecord):
 
 
 def no_crossings(model: Model) -> LevelState:
+    """Returns the level state of boundaries that have never been crossed."""
     return LevelState.empty(
         boundaries.thresholds(model.persistence.stabilisation), (0, len(model.boundaries))
     )

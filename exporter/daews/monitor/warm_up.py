@@ -1,6 +1,7 @@
-"""Collects the live windows that calibrate a model whose reference has no clock."""
+"""Collects the live windows that calibrate a model whose reference has no timestamps."""
 
 from dataclasses import dataclass, field
+from math import ceil
 
 import numpy as np
 
@@ -8,28 +9,32 @@ from daews.arrays import concatenated
 from daews.checkpoint.component import (
     Component,
 )
-from daews.config.durations import MINUTE, WEEK
+from daews.config.durations import MINUTE
 from daews.config.schema import Model
 from daews.drift.tuning import LOCAL_PERIOD
+from daews.monitor import tuning
 from daews.monitor.fitting.fit import ReferenceWindows
 from daews.monitor.records import WarmUpRecord
 from daews.windows.pauses import PauseSpan
 
-_FEWEST_PERIODS, _MOST_PERIODS = 6, 32
+_MAX_KEPT_PERIODS = 32  # of a longer warm-up, an even sample of the periods is kept
 
 
 @dataclass
 class WarmUp(Component, record=WarmUpRecord):
-    """Live windows that will calibrate the model, in periods. One with a warning or a pause is left out."""
+    """The live windows that will calibrate the model, in periods of LOCAL_PERIOD windows.
 
-    periods: list[ReferenceWindows] = field(default_factory=list)
-    current: list[ReferenceWindows] = field(default_factory=list)
-    spoilt: bool = False
-    sound_periods: int = 0
+    A period is sound, and is used, if it has no episode of level 2 and no pause.
+    """
 
-    def attend(self, past: ReferenceWindows, *, unsound: bool) -> None:
-        self.current.append(past)
-        self.spoilt |= unsound
+    periods: list[ReferenceWindows] = field(default_factory=list)  # the sound ones that are kept
+    current: list[ReferenceWindows] = field(default_factory=list)  # the parts of the period under way
+    unsound: bool = False  # the period under way will be left out
+    sound_periods: int = 0  # their number, kept or not
+
+    def add(self, windows: ReferenceWindows, *, unsound: bool) -> None:
+        self.current.append(windows)
+        self.unsound |= unsound
 
     def leave_out(self, pause: PauseSpan) -> None:
         """Drops the periods that a pause, which was entered later, covers a part of."""
@@ -40,33 +45,34 @@ class WarmUp(Component, record=WarmUpRecord):
         kept = [period for period in self.periods if not paused(period)]
         self.sound_periods = self.sound_periods * len(kept) // max(len(self.periods), 1)
         self.periods = kept
-        self.spoilt |= any(paused(part) for part in self.current)
+        self.unsound |= any(paused(part) for part in self.current)
 
     def end_period(self, model: Model) -> ReferenceWindows | None:
-        """Everything gathered, once it is enough: three weeks, or for windows without a daily cycle, 96."""
-        length = model.window.micros
-        needed = (
-            max(-(-3 * WEEK // (length * LOCAL_PERIOD)), _FEWEST_PERIODS)
-            if length >= MINUTE
-            else _FEWEST_PERIODS
-        )
-        if not self.spoilt and any(each.summary.rows.any() for each in self.current):
-            if self.sound_periods * _MOST_PERIODS % needed < _MOST_PERIODS:
-                self.periods.append(_chain(self.current))
+        """Returns all the collected windows once there are enough, and None until then."""
+        needed = _needed_periods(model)
+        if not self.unsound and any(part.summary.rows.any() for part in self.current):
+            in_sample = self.sound_periods * _MAX_KEPT_PERIODS % needed < _MAX_KEPT_PERIODS
+            if in_sample:
+                self.periods.append(_joined(self.current))
             self.sound_periods += 1
-        self.current, self.spoilt = [], False
-        return _chain(self.periods) if self.sound_periods >= needed else None
+        self.current = []
+        self.unsound = False
+        return _joined(self.periods) if self.sound_periods >= needed else None
 
 
-def _chain(parts: list[ReferenceWindows]) -> ReferenceWindows:
-    parts = [part.widened(parts[-1].summary.rows.shape[1]) for part in parts]
-    windows, summary = (
-        concatenated([part.windows for part in parts]),
-        concatenated([part.summary for part in parts]),
-    )
+def _needed_periods(model: Model) -> int:
+    length = model.window.micros
+    if length < MINUTE:  # such windows have no daily cycle
+        return tuning.MIN_WARM_UP_PERIODS
+    return max(ceil(tuning.WARM_UP_DURATION / (length * LOCAL_PERIOD)), tuning.MIN_WARM_UP_PERIODS)
+
+
+def _joined(parts: list[ReferenceWindows]) -> ReferenceWindows:
+    cohorts = parts[-1].summary.rows.shape[1]
+    parts = [part.widened(cohorts) for part in parts]
     return ReferenceWindows(
-        windows,
-        summary,
-        np.concatenate([part.silent for part in parts]),
-        np.concatenate([part.regular for part in parts]),
+        windows=concatenated([part.windows for part in parts]),
+        summary=concatenated([part.summary for part in parts]),
+        silent=np.concatenate([part.silent for part in parts]),
+        regular=np.concatenate([part.regular for part in parts]),
     )

@@ -1,4 +1,4 @@
-"""The data-quality checks. Each is a count of failures out of a total."""
+"""The data-quality checks. Each check counts failures out of a total."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 
 from daews.arrays import Bools, Floats, Ints
+from daews.quality import tuning
 from daews.windows.grid import Windows
 from daews.windows.summaries.summary import RowCount, Summary, ValueCount
 
@@ -15,15 +16,17 @@ Cause = Literal["ingestion", "schema", "data_quality"]
 
 @dataclass(frozen=True)
 class QualityCheck:
+    """One test of data quality. The floors in the tables below were set by judgement."""
+
     name: str
     cause: Cause
-    wording: str  # follows a percentage
-    floor: float = 0.05  # the smallest rise in the share that counts
-    fewest: int = 3  # and the fewest failures
-    distorts: bool = True  # whether the failures can pass for drift
+    wording: str  # follows a percentage in a message
+    floor: float = 0.05  # the smallest rise in the share of failures that is a breach
+    fewest: int = 3  # the fewest failures that are a breach
+    distorts: bool = True  # whether the failures can look like drift
 
 
-# In the order of the diagnostic hierarchy: of several faults, the first explains the rest.
+# The order matters for the diagnosis: of several faults, the first explains the rest.
 ROW_CHECKS = (
     QualityCheck("freshness", "ingestion", "no rows arrive"),
     QualityCheck("volume", "ingestion", "of the expected rows did not arrive", floor=0.2),
@@ -50,7 +53,7 @@ FRESHNESS, VOLUME, SURGE = range(3)
 
 @dataclass(frozen=True)
 class Checklist:
-    """The last axis of quality arrays: the checks of rows, then each column's checks of values."""
+    """A model's checks in the order of the arrays: those of rows, and then each column's checks of values."""
 
     columns: tuple[str, ...]
 
@@ -77,62 +80,79 @@ class Checklist:
         return np.array([check.distorts for check in self.checks])
 
     def named(self, name: str) -> Bools:
+        """Returns a mask of the checks with this name. A check of values has one entry for each column."""
         return np.array([check.name == name for check in self.checks])
 
     def feature(self, check: int) -> str | None:
-        return self.columns[self.column_of[check]] if self.column_of[check] >= 0 else None
+        """Returns the column that a check looks at, or None for a check of rows."""
+        column = int(self.column_of[check])
+        return self.columns[column] if column >= 0 else None
 
 
 @dataclass(frozen=True)
 class FailureCounts:
-    """Shaped [window, cohort, check]. A check with a total of 0 could not look."""
+    """Arrays are [window, cohort, check]. A total of 0 says that the check had nothing to test."""
 
     failed: Floats
     total: Floats
 
 
-def tally(
-    summary: Summary, windows: Windows, expected_rows: Floats, silent: Floats, regular: Floats
+def count_failures(
+    summary: Summary, windows: Windows, expected_rows: Floats, silent_devices: Floats, regular_devices: Floats
 ) -> FailureCounts:
-    """Freshness only counts empty windows here: a verdict on it needs the windows before."""
+    """Counts every check's failures. Freshness only counts empty windows here; the volume model judges it."""
+    of_rows = _count_row_failures(summary, windows, expected_rows, silent_devices, regular_devices)
+    of_values = _count_value_failures(summary)
+
+    def in_checklist_order(part: int) -> Floats:
+        by_row = np.stack([of_rows[check.name][part] for check in ROW_CHECKS], axis=-1)
+        by_value = np.stack([of_values[check.name][part] for check in VALUE_CHECKS], axis=-1)
+        by_value = by_value.reshape(*summary.rows.shape, -1)
+        return np.concatenate([by_row, by_value], axis=-1, dtype=np.float32)
+
+    return FailureCounts(failed=in_checklist_order(0), total=in_checklist_order(1))
+
+
+def _count_row_failures(
+    summary: Summary, windows: Windows, expected_rows: Floats, silent_devices: Floats, regular_devices: Floats
+) -> dict[str, tuple[Floats | Bools, Floats | Bools]]:
+    """Returns the failures and the total of each check of rows, as [window, cohort]."""
     rows = summary.rows
-    repeated = summary.row_tallies[..., RowCount.DUPLICATE]
-    late, future = np.zeros((2, *rows.shape))
-    late[:, 0], future[:, 0] = windows.late, windows.future
-    judged = (rows > 0) & (expected_rows > 0)
-    of_rows = [
-        ((rows == 0) & (expected_rows > 0), expected_rows > 0),
-        (np.maximum(expected_rows - rows, 0) * judged, expected_rows * judged),
-        (np.maximum(rows - expected_rows, 0) * judged, rows * judged),
-        (silent, regular),
-        (late, rows + late),
-        (future, rows + future),
-        (repeated, rows + repeated),
-        (summary.row_tallies[..., RowCount.REORDERED], rows),
-    ]
+    duplicates = summary.row_tallies[..., RowCount.DUPLICATE]
+    # Rows that were too late or too early for any window are counted only for `all`.
+    too_late, future = np.zeros((2, *rows.shape))
+    too_late[:, 0] = windows.late
+    future[:, 0] = windows.future
+    comparable = (rows > 0) & (expected_rows > 0)
+    return {
+        "freshness": ((rows == 0) & (expected_rows > 0), expected_rows > 0),
+        "volume": (np.maximum(expected_rows - rows, 0) * comparable, expected_rows * comparable),
+        "surge": (np.maximum(rows - expected_rows, 0) * comparable, rows * comparable),
+        "silent_devices": (silent_devices, regular_devices),
+        "lateness": (too_late, rows + too_late),
+        "clock": (future, rows + future),
+        "duplicates": (duplicates, rows + duplicates),
+        "reordering": (summary.row_tallies[..., RowCount.REORDERED], rows),
+    }
+
+
+def _count_value_failures(summary: Summary) -> dict[str, tuple[Floats, Floats]]:
+    """Returns the failures and the total of each check of values, as [window, cohort, column]."""
     counted = dict(zip(ValueCount, np.moveaxis(summary.value_tallies, -1, 0), strict=True))
-    each = np.broadcast_to(rows[..., None], summary.totals.shape)
-    usable = summary.counts[:, :, : each.shape[-1]].sum(axis=-1)
-    # A whole cohort stuck on one value shows at once, even if no device reports twice.
-    constant = (summary.low == summary.high) & (usable >= 5) & (counted[ValueCount.RESTING] == 0)
-    of_values = [
-        (counted[ValueCount.ABSENT], each),
-        (counted[ValueCount.TYPE], each),
-        (counted[ValueCount.RANGE], each),
-        (counted[ValueCount.UNSEEN], usable),
-        (counted[ValueCount.MISSING], each),
-        (
-            np.where(constant, usable, counted[ValueCount.FLAT]),
-            np.where(constant, usable, counted[ValueCount.STEPS]),
+    rows = np.broadcast_to(summary.rows[..., None], summary.totals.shape)
+    usable = summary.counts[:, :, : rows.shape[-1]].sum(axis=-1)
+    # A whole cohort that is stuck on one value shows at once, even if no device reports twice.
+    constant = (summary.low == summary.high) & (usable >= tuning.MIN_CONSTANT_VALUES)
+    stuck = constant & (counted[ValueCount.RESTING] == 0)
+    return {
+        "schema": (counted[ValueCount.ABSENT], rows),
+        "type": (counted[ValueCount.TYPE], rows),
+        "range": (counted[ValueCount.RANGE], rows),
+        "unseen": (counted[ValueCount.UNSEEN], usable),
+        "missing": (counted[ValueCount.MISSING], rows),
+        "flat_line": (
+            np.where(stuck, usable, counted[ValueCount.FLAT]),
+            np.where(stuck, usable, counted[ValueCount.STEPS]),
         ),
-        (counted[ValueCount.STEEP], counted[ValueCount.STEPS]),
-    ]
-    failed, total = (
-        np.concatenate(
-            [np.stack(by_row, axis=-1), np.stack(by_value, axis=-1).reshape(*rows.shape, -1)],
-            axis=-1,
-            dtype=np.float32,
-        )
-        for by_row, by_value in zip(zip(*of_rows, strict=True), zip(*of_values, strict=True), strict=True)
-    )
-    return FailureCounts(failed, total)
+        "slew": (counted[ValueCount.STEEP], counted[ValueCount.STEPS]),
+    }

@@ -7,9 +7,9 @@ import numpy as np
 from daews.arrays import Bools, Floats, Ints, any_along, quantile_where, ratio
 from daews.config.schema import Derived, Model
 from daews.quality import tuning
-from daews.quality.checks import SURGE, VOLUME, Checklist, FailureCounts, tally
-from daews.quality.fault_reach import NO_FAULT, reach
-from daews.quality.limits import QualityLimits, judge
+from daews.quality.checks import SURGE, VOLUME, Checklist, FailureCounts, count_failures
+from daews.quality.fault_reach import NO_FAULT, fault_reach
+from daews.quality.limits import QualityLimits, compare_with_limits
 from daews.windows.cohorts import CohortIndex
 from daews.windows.grid import Windows
 from daews.windows.seasonality import SeasonalProfile, cross_fit, fit_profile
@@ -43,15 +43,15 @@ def fit_quality(
     volume_varies = real and not model.window.rows
     expected_rows = cross_fit(rows, started, slots, folds)[..., 0] * volume_varies
 
-    counts = tally(summary, windows, expected_rows, silent_devices, regular_devices)
+    counts = count_failures(summary, windows, expected_rows, silent_devices, regular_devices)
     limits = _fit_limits(counts, checklist, slots, folds, _gross_rise(model))
     usual = limits.usual.at(slots, len(windows))[..., 0]
-    results = judge(counts, checklist, usual, limits.margin)
+    results = compare_with_limits(counts, checklist, usual, limits.margin)
     breached = results.breached & (not isinstance(model, Derived))
     return QualityFit(
         limits=limits,
         volume=fit_profile(rows, started, slots) if real else None,
-        faulty=reach(results, breached, checklist, summary.rows, cohort_index) > NO_FAULT,
+        faulty=fault_reach(results, breached, checklist, summary.rows, cohort_index) > NO_FAULT,
     )
 
 

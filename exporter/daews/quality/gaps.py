@@ -1,4 +1,4 @@
-"""How often a cohort has a window without rows by chance, and so what one more such window shows."""
+"""Learns how often a cohort has an empty window by chance, and so how surprising one more is."""
 
 from dataclasses import dataclass, field
 from typing import Annotated
@@ -11,31 +11,32 @@ from daews.checkpoint.component import (
     Axes,
     Component,
 )
+from daews.quality import tuning
 from daews.quality.records import GapModelRecord
 
-UNKNOWN_GAPS = 0.9  # the share of empty windows that a source may have until it has shown otherwise
-_MEMORY, _RECURRING = 500, 12  # windows with rows
+_MAX_EXPONENT = 60  # keeps the logarithm finite
 
 
-def _none() -> Floats:
+def _no_cohorts() -> Floats:
     return np.zeros(0)
 
 
 @dataclass
 class GapModel(Component, record=GapModelRecord):
-    """Rows that come in bursts leave far more gaps than their rate implies.
+    """Counts of empty windows, because rows that come in bursts leave more gaps than their rate implies.
 
-    Arrays are [cohort]. A window counts as far as rows were sure to come in it, so a quiet night does not.
+    A window counts only as far as rows were sure to come in it, so a quiet night does not count.
     """
 
-    filled: Annotated[Floats, Axes(COHORT)] = field(default_factory=_none)  # fading counts of windows
-    empty: Annotated[Floats, Axes(COHORT)] = field(default_factory=_none)
-    chance: Annotated[Floats, Axes(COHORT)] = field(
-        default_factory=_none
-    )  # empty ones that independent rows would leave
-    reported: Annotated[Floats, Axes(COHORT)] = field(default_factory=_none)  # gaps, lately
-    quiet: Annotated[Floats, Axes(COHORT)] = field(default_factory=_none)  # windows since the last row
-    missed: Annotated[Floats, Axes(COHORT)] = field(default_factory=_none)  # what they count for
+    # Fading counts of windows with rows, of empty ones, and of the empty ones that independent rows leave.
+    filled: Annotated[Floats, Axes(COHORT)] = field(default_factory=_no_cohorts)
+    empty: Annotated[Floats, Axes(COHORT)] = field(default_factory=_no_cohorts)
+    chance: Annotated[Floats, Axes(COHORT)] = field(default_factory=_no_cohorts)
+    # A fading count of the gaps that were reported as silence.
+    reported: Annotated[Floats, Axes(COHORT)] = field(default_factory=_no_cohorts)
+    # The windows since the last row, and what they will add to `empty`.
+    quiet: Annotated[Floats, Axes(COHORT)] = field(default_factory=_no_cohorts)
+    missed: Annotated[Floats, Axes(COHORT)] = field(default_factory=_no_cohorts)
 
     def relearn(self, cohorts: Bools) -> None:
         """Forgets how often these cohorts have gaps. A gap that is under way goes on counting."""
@@ -46,23 +47,34 @@ class GapModel(Component, record=GapModelRecord):
         """Restates the gaps that are under way for windows that are `stretch` times as long."""
         self.quiet = self.quiet / stretch
 
-    def surprise(self, due: Floats, dispersion: Floats, in_reference: Floats) -> Floats:
-        """Minus the log of the chance of no rows, when `due` are expected."""
-        extra = np.maximum(self.empty - self.chance - np.sqrt(self.chance), 0)
-        # Counts that vary this much are negative binomial; and once gaps show bursts, it is those that count.
-        spread = np.maximum(dispersion, 1.001)
-        due = due * np.where(extra > 0, 1 / spread, np.log(spread) / (spread - 1))
-        extra += 2 * np.sqrt(extra) + 2 * np.minimum(extra, 1)  # a few gaps are a poor count
-        bursts = np.maximum(extra / (extra + self.filled + 1), in_reference * 0.7 ** (self.filled**2 / 4))
-        surprise: Floats = -np.log(bursts + (1 - bursts) * np.exp(-np.minimum(due, 60)))
+    def surprise(self, due: Floats, dispersion: Floats, reference_gap_share: Floats) -> Floats:
+        """Returns minus the log of the chance of an empty window, when `due` rows are expected."""
+        extra_gaps = np.maximum(self.empty - self.chance - np.sqrt(self.chance), 0)
+        # Overdispersed counts are negative binomial. Once gaps show bursts, each burst is one arrival.
+        dispersion = np.maximum(dispersion, 1.001)  # the formula divides by its excess over 1
+        arrivals = due * np.where(extra_gaps > 0, 1 / dispersion, np.log(dispersion) / (dispersion - 1))
+        # A count of a few gaps is uncertain, so an upper bound of two standard errors stands in for it.
+        extra_gaps += 2 * np.sqrt(extra_gaps) + 2 * np.minimum(extra_gaps, 1)
+        gap_share = np.maximum(
+            extra_gaps / (extra_gaps + self.filled + 1),
+            reference_gap_share * tuning.REFERENCE_GAP_FADING ** (self.filled**2 / 4),
+        )
+        no_arrival = np.exp(-np.minimum(arrivals, _MAX_EXPONENT))
+        surprise: Floats = -np.log(gap_share + (1 - gap_share) * no_arrival)
         return surprise
 
-    def follow(self, seen: Bools, due: Floats, watched: Bools, reported: Bools) -> None:
-        """A gap counts once it is over. One that was `reported` is an outage, unless they keep coming."""
-        sure, kept = np.expm1(-due) ** 2, 1 - seen / _MEMORY
-        self.empty = self.empty * kept + self.missed * seen * (~reported | (self.reported > 1.5))
-        self.reported = self.reported * (1 - seen / _RECURRING) + (seen & reported)
-        self.chance = self.chance * kept + sure * np.exp(-due) * ~reported
-        self.filled = self.filled * kept + sure * seen
-        lasting = ~seen & watched
-        self.quiet, self.missed = (self.quiet + 1) * lasting, (self.missed + sure) * lasting
+    def advance(self, has_rows: Bools, due: Floats, judged: Bools, reported: Bools) -> None:
+        """Takes in one window. A gap is counted once it is over.
+
+        A gap that was `reported` is taken for an outage and not learned from, unless such gaps keep coming.
+        """
+        certainty = np.expm1(-due) ** 2  # that rows were to come
+        kept = 1 - has_rows / tuning.GAP_MEMORY
+        normal_gap = ~reported | (self.reported > tuning.RECURRING_GAPS)
+        self.empty = self.empty * kept + self.missed * has_rows * normal_gap
+        self.reported = self.reported * (1 - has_rows / tuning.REPORTED_GAP_MEMORY) + (has_rows & reported)
+        self.chance = self.chance * kept + certainty * np.exp(-due) * ~reported
+        self.filled = self.filled * kept + certainty * has_rows
+        in_gap = ~has_rows & judged
+        self.quiet = (self.quiet + 1) * in_gap
+        self.missed = (self.missed + certainty) * in_gap

@@ -44,10 +44,10 @@ class VolumeModelRecord(Record):
     rows: StoredArray
     shape: StoredArray
     windows: StoredArray
-    owed: StoredArray
+    gap_surprise: StoredArray
     dispersion: StoredArray
     compared: StoredArray
-    unrest: StoredArray
+    outliers: StoredArray
     rerouting: ReroutingRecord
     gaps: GapModelRecord
     late: StoredArray

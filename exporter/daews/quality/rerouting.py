@@ -11,38 +11,41 @@ from daews.checkpoint.component import (
     Axes,
     Component,
 )
+from daews.quality import tuning
 from daews.quality.records import ReroutingRecord
-
-_UNMATCHED = 0.3  # the share of a move that may be missing from the total
 
 
 @dataclass
 class Rerouting(Component, record=ReroutingRecord):
-    """Per cohort."""
+    """Which cohorts are losing rows to their peers, or gaining rows from them."""
 
-    streak: Annotated[Ints, Axes(COHORT)]
-    waning: Annotated[
-        Bools, Axes(COHORT)
-    ]  # has lost rows to others; the rest of a rollout is too small to see in the total
+    streak: Annotated[Ints, Axes(COHORT)]  # windows in a row in which rows moved
+    # The cohort has lost rows to others. The rest of such a rollout is too small to see in the total.
+    waning: Annotated[Bools, Axes(COHORT)]
 
     @classmethod
     def empty(cls) -> Self:
         return cls(np.zeros(0, np.int64), np.zeros(0, bool))
 
-    def follow(self, gaps: Floats, odd: Bools, noise: float, groups: list[Ints]) -> tuple[Bools, Bools]:
-        """From one window's rows less those expected: whose volume is no fault, and whose to learn anew.
+    def advance(
+        self, surplus: Floats, outlier: Bools, noise: float, splits: list[Ints]
+    ) -> tuple[Bools, Bools]:
+        """Takes in one window. Returns the cohorts whose volume is no fault, and those to learn again.
 
-        `noise` is the standard deviation of the total, which is cohort 0.
+        `surplus` is the rows less those expected. `noise` is the standard deviation of the total, which is
+        cohort 0.
         """
-        moved = np.zeros(len(gaps), bool)
-        for members in groups:
-            own = gaps[members] * odd[members]
-            size = max(-own[own < 0].sum(), own[own > 0].sum())
-            moved[members] = odd[members] & (size > 3 * noise) & (abs(gaps[0]) < _UNMATCHED * size)
-        self.resize(len(gaps))
-        moved |= self.waning & odd & ~odd[0]
-        # One window could be chance, and a level that is forgotten hides a silence.
+        self.resize(len(surplus))
+        moved = np.zeros(len(surplus), bool)
+        for members in splits:
+            changes = surplus[members] * outlier[members]
+            moved_rows = max(-changes[changes < 0].sum(), changes[changes > 0].sum())
+            beyond_noise = moved_rows > tuning.REROUTING_DEVIATIONS * noise
+            total_holds = abs(surplus[0]) < tuning.REROUTING_UNMATCHED_SHARE * moved_rows
+            moved[members] = outlier[members] & beyond_noise & total_holds
+        moved |= self.waning & outlier & ~outlier[0]
+        # One window could be chance, and a cohort whose rate is forgotten cannot be found silent.
         self.streak = (self.streak + 1) * moved
-        settled = self.streak >= 2
-        self.waning = np.where(settled, gaps < 0, self.waning)
-        return moved | (self.waning & ~odd[0]), settled
+        moved_for_good = self.streak >= tuning.REROUTING_WINDOWS
+        self.waning = np.where(moved_for_good, surplus < 0, self.waning)
+        return moved | (self.waning & ~outlier[0]), moved_for_good

@@ -1,6 +1,7 @@
-"""Runs the quality stage on closed windows."""
+"""Runs the quality checks on closed windows, and keeps their levels."""
 
 from dataclasses import dataclass
+from math import ceil
 from typing import Annotated, Self
 
 import numpy as np
@@ -13,52 +14,62 @@ from daews.checkpoint.component import (
     Component,
 )
 from daews.config.schema import Derived, Model
-from daews.levels import persistence as levels
+from daews.levels import persistence
 from daews.levels.persistence import LevelState, Thresholds
 from daews.quality import tuning
 from daews.quality.baseline import QualityBaseline
-from daews.quality.checks import FRESHNESS, SURGE, VOLUME, Checklist, tally
+from daews.quality.checks import FRESHNESS, SURGE, VOLUME, Checklist, count_failures
 from daews.quality.device_status import DeviceCounts
-from daews.quality.fault_reach import reach
-from daews.quality.gaps import UNKNOWN_GAPS
-from daews.quality.limits import CheckResults, judge
+from daews.quality.fault_reach import fault_reach
+from daews.quality.limits import CheckResults, compare_with_limits
 from daews.quality.records import QualityStageRecord
 from daews.quality.recurrence import Recurrence
-from daews.quality.volume import RowDelivery, VolumeModel, VolumeShape
+from daews.quality.volume import ExpectedVolume, RowDelivery, VolumeModel, VolumeShape
 from daews.windows.cohorts import CohortIndex
 from daews.windows.grid import Windows
 from daews.windows.lateness import Lateness
 from daews.windows.pauses import Exemptions
 from daews.windows.summaries.summary import Summary
 
+_BREACH = (0.5, 0.5)  # a check's score at its limit; a breach gives both levels at once
+
 
 def quality_thresholds(model: Model) -> Thresholds:
-    """One bad window is a blip, unless it is so long that nobody should wait for a second."""
-    if model.window.batch:  # each run is mended, or not, by itself
-        return Thresholds(1, 1, 1, (0.5, 0.5), (0.5, 0.5), 0.5)
-    q = 1 if model.window.micros >= tuning.LONG_WINDOW else 2
-    return Thresholds(q, 3, model.persistence.stabilisation, (0.5, 0.5), (0.5, 0.5), 0.4)
+    """One bad window is not an incident, unless it is a batch or a long window."""
+    if model.window.batch:  # each run is judged by itself
+        return Thresholds(q=1, k=1, stabilisation=1, breach=_BREACH, on=_BREACH, off=_BREACH[0])
+    return Thresholds(
+        q=1 if model.window.micros >= tuning.LONG_WINDOW else tuning.INCIDENT_BREACHES,
+        k=tuning.INCIDENT_WINDOWS,
+        stabilisation=model.persistence.stabilisation,
+        breach=_BREACH,
+        on=_BREACH,
+        off=tuning.RECOVERED_SCORE,
+    )
 
 
 @dataclass(frozen=True)
 class QualityStep:
+    """What the quality stage found in some windows."""
+
     checklist: Checklist
     verdict: CheckResults
     levels: Ints  # [window, cohort, check]: 2 during an incident
-    expected_rows: Floats  # [window, cohort]; 0 if unknown
-    usable: Floats
-    reach: Floats  # [window, cohort, column]
-    daily: Ints  # likewise: days in a row on which values were missing at this hour
+    expected_rows: Floats  # [window, cohort]: 0 if unknown
+    usable: Floats  # [window, cohort]: the share of the expected values that arrived and could be used
+    reach: Floats  # [window, cohort, column]: the drift that faults can explain; see fault_reach.py
+    daily: Ints  # [window, cohort, column]: days in a row on which values were missing at this hour
 
 
 @dataclass
 class QualityStage(Component, record=QualityStageRecord):
+    """What the quality stage keeps between windows."""
+
     volume: VolumeModel
     recurrence: Recurrence
     level_state: LevelState
-    varied: Annotated[
-        Bools, Axes(COHORT, CHECK)
-    ]  # [cohort, check]: a flat line only counts in a column that is known to vary
+    # The check has passed before. Without a reference, a flat line counts only in a column that has varied.
+    varied: Annotated[Bools, Axes(COHORT, CHECK)]
 
     @classmethod
     def start(cls, model: Model, checklist: Checklist) -> Self:
@@ -98,71 +109,105 @@ class QualityStage(Component, record=QualityStageRecord):
         exemptions: Exemptions,
         late: Lateness,
     ) -> QualityStep:
-        """`whole` is false for a window that the end of a file cuts short."""
-        checklist, cohorts = Checklist(baseline.basis.names), len(cohort_index)
-        slots, count = baseline.calendar.slots(windows), len(windows)
-        self.resize(cohorts)
-        sources = volume.sources
-        margin = baseline.limits.margin[sources]
-        shape = volume.at(windows) * (whole[:, None] & (not model.window.rows))
-        shape = shape * ~cohort_index.releases  # their shares are free
-        watched = ~(exemptions.quality | exemptions.retired)
-        slot = volume.slots(windows)
-        usual = baseline.limits.usual.at(slots, count)[..., 0][:, sources]
-        if model.version:  # a release may serve the worst of the cohorts alone
-            usual[:, cohort_index.releases] = usual.max(axis=1, keepdims=True)
-            margin[cohort_index.releases] = margin.max(axis=0)
-        if late.late_rows:
-            usual = np.maximum(
-                usual + late.season(baseline.limits.usual, baseline, windows, sources)[..., 0], 0
-            )
-        due = self.volume.expect(
-            summary.rows * watched,
-            shape * watched,
-            slot,
+        """Checks windows, and learns from them. `whole` is false for one that a file's end cuts short."""
+        self.resize(len(cohort_index))
+        checklist = Checklist(baseline.basis.names)
+        judged = ~(exemptions.quality | exemptions.retired)
+        usual, margin = _limits_for(model, baseline, cohort_index, windows, volume.sources, late)
+
+        # Windows of a fixed number of rows have no volume to check, and a release may serve any share.
+        has_volume = whole[:, None] & (not model.window.rows) & ~cohort_index.releases & judged
+        expected = self.volume.advance(
+            summary.rows * judged,
+            volume.at(windows) * has_volume,
+            volume.slots(windows),
             margin[:, VOLUME],
             model.window.micros,
             cohort_index.groups(),
-            _delivery(model, late, usual[..., FRESHNESS] if baseline.volume else None, watched),
+            _delivery(model, late, usual[..., FRESHNESS] if baseline.volume else None, judged),
         )
-        expected, silence = due.rows, due.silence
 
-        devices = fleet.silent_regular * whole[:, None], fleet.regular * whole[:, None]
-        verdict = judge(tally(summary, windows, expected, *devices), checklist, usual, margin, due.dispersion)
-        verdict.share[..., FRESHNESS] = silence >= 1
-        verdict.usual[..., FRESHNESS], verdict.limit[..., FRESHNESS] = 0, 0.5
-        verdict.judged[..., FRESHNESS] = (summary.rows > 0) | (silence >= 1)
-        verdict.judged[..., [FRESHNESS, VOLUME, SURGE]] |= due.rerouted[..., None]
-        verdict.judged[~watched] = False
-        if isinstance(model, Derived):
-            verdict.judged[:] = False
+        silent_devices = fleet.silent_regular * whole[:, None]
+        regular_devices = fleet.regular * whole[:, None]
+        counts = count_failures(summary, windows, expected.rows, silent_devices, regular_devices)
+        results = compare_with_limits(counts, checklist, usual, margin, expected.dispersion)
+        _judge_freshness(results, summary, expected)
+        results.judged[~judged] = False
+        if isinstance(model, Derived):  # a layer's rows have been checked as its model's
+            results.judged[:] = False
         elif not baseline.has_reference:
-            passed = verdict.judged & (verdict.share <= verdict.limit)
-            varied = np.logical_or.accumulate(passed) | self.varied
-            self.varied = varied[-1]
-            verdict.judged[:] &= varied | ~checklist.named("flat_line")
+            self._skip_columns_that_never_varied(results, checklist)
 
-        scores = verdict.scores.astype(np.float64)
-        thresholds = quality_thresholds(model)
-        self.level_state, raised = levels.advance(
-            self.level_state, thresholds, scores, scores, verdict.judged, verdict.judged
+        scores = results.scores.astype(np.float64)
+        self.level_state, levels = persistence.advance(
+            self.level_state, quality_thresholds(model), scores, scores, results.judged, results.judged
         )
-        values = summary.counts[:, :, : len(checklist.columns)].sum(axis=(-1, -2))
-        usable = ratio(values, np.maximum(summary.rows, expected) * len(checklist.columns))
-        explained = reach(verdict, verdict.breached | (raised > 0), checklist, summary.rows, cohort_index)
-        gaps = verdict.breached[..., checklist.named("missing")] & (
-            0 < model.window.micros < tuning.LONG_WINDOW
+
+        columns = len(checklist.columns)
+        usable_values = summary.counts[:, :, :columns].sum(axis=(-1, -2))
+        faulty = results.breached | (levels > 0)
+        shows_time_of_day = 0 < model.window.micros < tuning.LONG_WINDOW
+        missing = results.breached[..., checklist.named("missing")] & shows_time_of_day
+        return QualityStep(
+            checklist,
+            results,
+            levels,
+            expected_rows=expected.rows,
+            usable=ratio(usable_values, np.maximum(summary.rows, expected.rows) * columns),
+            reach=fault_reach(results, faulty, checklist, summary.rows, cohort_index),
+            daily=self.recurrence.advance(missing, baseline.calendar.clock(windows)),
         )
-        daily = self.recurrence.follow(gaps, baseline.calendar.clock(windows))
-        return QualityStep(checklist, verdict, raised, expected, usable, explained, daily)
+
+    def _skip_columns_that_never_varied(self, results: CheckResults, checklist: Checklist) -> None:
+        passed = results.judged & (results.share <= results.limit)
+        varied = np.logical_or.accumulate(passed) | self.varied
+        self.varied = varied[-1]
+        results.judged[:] &= varied | ~checklist.named("flat_line")
 
 
-def _delivery(model: Model, late: Lateness, gaps: Floats | None, watched: Bools) -> RowDelivery:
-    """The closer makes an empty batch only for a run that was missed."""
-    deadline = (
-        -(-model.longest_silence // model.window.micros) if model.window.micros else int(model.window.batch)
-    )
-    gaps = np.full(watched.shape, UNKNOWN_GAPS) if gaps is None else np.minimum(gaps, 0.99)
+def _limits_for(
+    model: Model,
+    baseline: QualityBaseline,
+    cohort_index: CohortIndex,
+    windows: Windows,
+    sources: Ints,
+    late: Lateness,
+) -> tuple[Floats, Floats]:
+    """Returns the usual shares of failures, [window, cohort, check], and their margins, [cohort, check]."""
+    limits = baseline.limits
+    usual = limits.usual.at(baseline.calendar.slots(windows), len(windows))[..., 0][:, sources]
+    margin = limits.margin[sources]
+    if model.version:  # a release may serve only the worst of the cohorts
+        usual[:, cohort_index.releases] = usual.max(axis=1, keepdims=True)
+        margin[cohort_index.releases] = margin.max(axis=0)
+    if late.late_rows:  # a late row is compared with what is usual at its own time
+        usual = np.maximum(usual + late.season(limits.usual, baseline, windows, sources)[..., 0], 0)
+    return usual, margin
+
+
+def _judge_freshness(results: CheckResults, summary: Summary, expected: ExpectedVolume) -> None:
+    """Puts the volume model's finding of silence in the place of the count of empty windows."""
+    silent = expected.silence >= 1
+    results.share[..., FRESHNESS] = silent
+    results.usual[..., FRESHNESS] = 0
+    results.limit[..., FRESHNESS] = 0.5
+    results.judged[..., FRESHNESS] = (summary.rows > 0) | silent
+    # A rerouted cohort passes these checks, so that an incident that it has can end.
+    results.judged[..., [FRESHNESS, VOLUME, SURGE]] |= expected.rerouted[..., None]
+
+
+def _delivery(model: Model, late: Lateness, reference_gap_share: Floats | None, judged: Bools) -> RowDelivery:
+    if model.window.micros:
+        deadline = ceil(model.longest_silence / model.window.micros)
+    else:
+        deadline = 1 if model.window.batch else 0  # an empty batch is made only for a run that was missed
+    if reference_gap_share is None:
+        reference_gap_share = np.full(judged.shape, tuning.UNKNOWN_GAP_SHARE)
     return RowDelivery(
-        late.rows, late.habit, np.maximum(late.patience, deadline - 1), gaps, watched, deadline
+        late_rows=late.rows,
+        usual_late_share=late.habit,
+        allowed_empty_windows=np.maximum(late.patience, deadline - 1),
+        reference_gap_share=np.minimum(reference_gap_share, tuning.MAX_GAP_SHARE),
+        judged=judged,
+        deadline=deadline,
     )

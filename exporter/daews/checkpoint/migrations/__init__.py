@@ -1,6 +1,6 @@
 """Brings stored state from the version that wrote it to today's.
 
-A migration takes the tree of one version, as plain dicts, lists and arrays, and gives that of the next. It
+A migration takes the tree of one version, as plain dicts, lists and arrays, and returns that of the next. It
 imports no record and no live class, so it stays valid as they change. To change a released record, add a
 module here, list it below, and add the new version's fixture (docs/storage.md says how).
 """

@@ -56,9 +56,11 @@ _RECORD_OF_CLASS = {
 }
 _RENAMED_FIELDS = {
     "SummariserState": {"roster": "cohort_index"},
+    "VolumeModel": {"owed": "gap_surprise", "unrest": "outliers"},
     "QualityStage": {"traffic": "volume", "track": "level_state"},
     "DriftStage": {"backlog": "thin_windows", "lately": "mean_scores", "lasting": "provisional"},
     "EncoderStage": {"lift": "override"},
+    "WarmUp": {"spoilt": "unsound"},
     "DriftState": {"track": "level_state", "foresight": "encoders"},
     "MonitorState": {
         "register": "summariser",
@@ -73,7 +75,7 @@ _RENAMED_FIELDS = {
 }
 
 
-# What version 1 did not count yet.
+# The fields that version 1 lacked, with the values that say "nothing counted yet".
 _ADDED_FIELDS: dict[str, dict[str, Any]] = {
     "CategoryBins": {"rows": 0},
     "CohortIndex": {"rows": np.zeros(0)},
@@ -82,15 +84,16 @@ _ADDED_FIELDS: dict[str, dict[str, Any]] = {
 
 
 def migrate(node: Any) -> Any:
+    """Version 1 marked an object with "class" and a mapping with "items". Any other dict was an episode."""
     if isinstance(node, list):
-        return [migrate(each) for each in node]
+        return [migrate(child) for child in node]
     if not isinstance(node, dict):
         return node
     if "class" in node:
         return _record(node)
     if "items" in node:
         return migrate(node["items"])
-    return json.dumps(node)  # an episode
+    return json.dumps(node)
 
 
 def _record(node: dict[str, Any]) -> dict[str, Any]:
@@ -98,8 +101,8 @@ def _record(node: dict[str, Any]) -> dict[str, Any]:
     name = _RECORD_OF_CLASS.get(old_name, old_name)
     renamed = _RENAMED_FIELDS.get(name, {})
     fields = {renamed.get(field, field): migrate(value) for field, value in node.items()}
-    if restructure := _RESTRUCTURED.get(name):
-        restructure(fields)
+    if name in _RESTRUCTURED:
+        _RESTRUCTURED[name](fields)
     return {"record": name} | _ADDED_FIELDS.get(name, {}) | fields
 
 

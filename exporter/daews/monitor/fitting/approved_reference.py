@@ -6,14 +6,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 from pydantic import BaseModel
 
-from daews.arrays import Floats
+from daews.arrays import Floats, Ints
 from daews.drift.baseline import DriftBaseline
 from daews.ingest.reference_file import Reference
+from daews.monitor import tuning
 from daews.monitor.fitting.baseline import Baseline
 from daews.windows.cohorts import CohortIndex
 
-EVERY = "*"  # among widened features; `outcome:*` is every signal of that layer
-_DOUBT = 1.5
+EVERY = "*"  # stands for every signal among the factors; `outcome:*` is every signal of that layer
 
 
 class Move(BaseModel):
@@ -26,39 +26,47 @@ class Move(BaseModel):
 
 @dataclass(frozen=True)
 class ApprovedReference:
-    """What a monitor needs of the version in force."""
+    """What a monitor needs to know of the reference version in force."""
 
-    key: str  # tells it from the one before
+    key: str  # differs from one version to the next
     read: Callable[[], Reference]
     moves: Sequence[Move] = ()
 
 
 def widen_moved_features(baseline: Baseline, cohort_index: CohortIndex, moves: Sequence[Move]) -> Baseline:
-    """Widens the scales of what was moved: a few windows place a regime only roughly, and the error lasts."""
+    """Widens the scales of moved features, because a few windows locate a new regime only roughly."""
     drift = baseline.drift
     if not (drift and moves):
         return baseline
     signals = drift.anchor.signals
-    doubt = np.ones((len(cohort_index), len(signals)), np.float32)
+    factors = np.ones((len(cohort_index), len(signals)), np.float32)
     for move in moves:
-        moved = [at for name in move.cohorts if (at := cohort_index.find(name)) is not None]
-        cohorts = [
-            at for at in range(len(cohort_index)) if any(cohort_index.overlap(at, each) for each in moved)
-        ]
-        named = signals.joint | [each.column == move.feature for each in signals.each]
-        cells = np.ix_(np.array(cohorts, int), np.flatnonzero(named))
-        doubt[cells] = np.maximum(doubt[cells], 1 + _DOUBT / np.sqrt(move.windows))
-    return replace(baseline, drift=_scaled(drift, doubt))
+        of_feature = signals.joint | [signal.column == move.feature for signal in signals.each]
+        cells = np.ix_(_cohorts_sharing_rows(cohort_index, move.cohorts), np.flatnonzero(of_feature))
+        factor = 1 + tuning.MOVED_FEATURE_WIDENING / np.sqrt(move.windows)
+        factors[cells] = np.maximum(factors[cells], factor)
+    return replace(baseline, drift=_scaled(drift, factors))
+
+
+def _cohorts_sharing_rows(cohort_index: CohortIndex, names: Sequence[str]) -> Ints:
+    named = [cohort for cohort in map(cohort_index.find, names) if cohort is not None]
+    return np.flatnonzero(
+        [any(cohort_index.overlap(cohort, other) for other in named) for cohort in range(len(cohort_index))]
+    )
 
 
 def widened(baseline: Baseline, factors: Mapping[str, float], layer: str = "") -> Baseline:
-    """With these factors on its scales, in place of any others. The same object if it has them already."""
+    """Returns the baseline with these factors on its scales, in place of any earlier ones.
+
+    A baseline that has them already is returned itself, so that it is not stored again.
+    """
     drift = baseline.drift
     if not (drift and (factors or drift.widened)):
         return baseline
     signals = drift.anchor.signals
-    own = [1.0 if layer else factors.get(each.column or "", 1.0) for each in signals.each]
-    wanted = np.where(signals.joint, max(own), own) * factors.get(f"{layer}:{EVERY}" if layer else EVERY, 1)
+    by_column = [1.0 if layer else factors.get(signal.column or "", 1.0) for signal in signals.each]
+    for_every_signal = factors.get(f"{layer}:{EVERY}" if layer else EVERY, 1)
+    wanted = np.where(signals.joint, max(by_column), by_column) * for_every_signal
     change = wanted / (drift.widened or 1)
     if np.allclose(change, 1):
         return baseline
@@ -67,15 +75,11 @@ def widened(baseline: Baseline, factors: Mapping[str, float], layer: str = "") -
 
 
 def _scaled(drift: DriftBaseline, factors: Floats) -> DriftBaseline:
-    """`factors` is [cohort, signal]."""
-    standardisers = tuple(
-        replace(
-            standardiser,
-            contrasts=replace(
-                standardiser.contrasts, unit=standardiser.contrasts.unit * factors[:, drift.design.signal_of]
-            ),
-            distances=replace(standardiser.distances, unit=standardiser.distances.unit * factors[..., None]),
-        )
-        for standardiser in drift.standardisers
-    )
-    return replace(drift, standardisers=standardisers)
+    """Multiplies the units of all scales by `factors`, which is [cohort, signal]."""
+    standardisers = []
+    for standardiser in drift.standardisers:
+        contrasts, distances = standardiser.contrasts, standardiser.distances
+        contrasts = replace(contrasts, unit=contrasts.unit * factors[:, drift.design.signal_of])
+        distances = replace(distances, unit=distances.unit * factors[..., None])
+        standardisers.append(replace(standardiser, contrasts=contrasts, distances=distances))
+    return replace(drift, standardisers=tuple(standardisers))

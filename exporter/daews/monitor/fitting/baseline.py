@@ -14,9 +14,11 @@ from daews.releases.references import ReleaseReferences
 
 @dataclass(frozen=True, kw_only=True)
 class Baseline(QualityBaseline, Storable, record=BaselineRecord):
-    drift: DriftBaseline | None
-    notes: tuple[str, ...]
-    releases: ReleaseReferences | None = None  # what the reference says of each; the state starts from it
+    """The baselines of all the stages. The base classes hold those of the windows and of quality."""
+
+    drift: DriftBaseline | None  # None without a reference
+    notes: tuple[str, ...]  # sentences for the user on what the reference lacks
+    releases: ReleaseReferences | None = None  # the state of the releases starts from these
 
     def volume_shape(self, cohorts: int, window_micros: int) -> VolumeShape:
         """Returns how the volume of this many cohorts varies with the time."""

@@ -12,6 +12,7 @@ from daews.drift.anchor import Anchor
 from daews.drift.fit import PreviousAnchor, ReferenceTiming, fit_drift
 from daews.drift.signals import signals_of
 from daews.drift.tuning import MIN_REFERENCE_WINDOWS
+from daews.monitor import tuning
 from daews.monitor.fitting.baseline import Baseline
 from daews.monitor.records import ReferenceWindowsRecord
 from daews.quality.checks import Checklist
@@ -23,21 +24,18 @@ from daews.windows.seasonality import Calendar, folds
 from daews.windows.summaries.basis import Basis
 from daews.windows.summaries.summary import Summary
 
-_SHORT = 0.4  # of a budget period
-_PROVISIONAL_BUDGET = 1000
-_CAUTION = 2  # a reference that is shorter than its budget aims at up to this many times the budget
-
 
 @dataclass(frozen=True)
 class ReferenceWindows(Storable, record=ReferenceWindowsRecord):
-    """Windows to learn from."""
+    """The windows that a baseline is learned from. They come from a reference or from the warm-up."""
 
     windows: Windows
     summary: Summary
-    silent: Floats  # [window, cohort]: devices
-    regular: Floats
+    silent: Floats  # [window, cohort]: the regular devices that were silent
+    regular: Floats  # [window, cohort]: the devices that reported at a steady cadence
 
     def widened(self, cohorts: int) -> "ReferenceWindows":
+        """Returns the windows with empty entries for the cohorts that came later."""
         return ReferenceWindows(
             self.windows,
             self.summary.widened(cohorts),
@@ -50,19 +48,19 @@ def fit(
     model: Model,
     basis: Basis,
     cohort_index: CohortIndex,
-    past: ReferenceWindows,
+    reference: ReferenceWindows,
     *,
     real: bool,
     older: PreviousAnchor | None = None,
 ) -> Baseline:
-    """Windows that are not `real` were drawn at random from a reference without a clock.
+    """Fits the quality limits first, and then drift on the windows that have no fault.
 
-    With an `older` anchor, the windows give the cycles and the variation, and the distribution stays its.
+    Windows that are not `real` were drawn at random from a reference without timestamps. With an `older`
+    anchor, the windows give only the cycles and the variation, and the distributions stay that anchor's.
     """
-    windows, summary = past.windows, past.summary
-    if (
-        cohort_index.releases.any()
-    ):  # a release is judged by the cohorts that it serves, and never by its own past
+    windows, summary = reference.windows, reference.summary
+    # A release is judged by the cohorts that it serves, and never by its own past.
+    if cohort_index.releases.any():
         summary = summary.without(cohort_index.releases)
     calendar = Calendar.of(windows, Grid.of(model).length * real, model.timezone)
     blocks = calendar.blocks(windows)
@@ -73,59 +71,79 @@ def fit(
         cohort_index,
         windows,
         summary,
-        silent_devices=past.silent,
-        regular_devices=past.regular,
+        silent_devices=reference.silent,
+        regular_devices=reference.regular,
         slots=timing.slots,
         folds=timing.folds,
         real=real,
     )
 
-    length = float(model.window.micros)
-    if model.window.batch and model.false_alert_every:
-        length = float(job_period(model.expect_every))
-    if model.window.rows and real and model.false_alert_every:
-        length = float(np.mean(np.abs(windows.ends - windows.starts)))
-    budget = model.budget_windows(length)
-    provisional = not (real or (isinstance(model, Derived) and model.independent))
-    short = not provisional and len(windows) < _SHORT * budget
-    # While calibration is provisional, the rule of a large PSI keeps the budget.
-    caution = min(max(budget / len(windows), 1), _CAUTION) if real else 1
-    aim = model.streams * (min(budget, _PROVISIONAL_BUDGET) if provisional else budget * caution)
-    splits = () if isinstance(model, Derived) else model.cohorts
-    signals = (
-        older.anchor.signals if older else signals_of(basis, cohort_index, splits, summary.rows.sum(axis=0))
-    )
+    budget = model.budget_windows(_window_length(model, windows, real=real))
+    calibration = _calibration(model, len(windows), budget, real=real)
+    aim = _calibration_aim(model, len(windows), budget, calibration, real=real)
+    if older:
+        signals = older.anchor.signals
+    else:
+        splits = () if isinstance(model, Derived) else model.cohorts
+        signals = signals_of(basis, cohort_index, splits, summary.rows.sum(axis=0))
     drift = fit_drift(
         model, basis, cohort_index, summary, signals, signals.sound(~quality.faulty), timing, aim, older
     )
-    state: Calibration = "provisional" if provisional else "short" if short else "calibrated"
-    notes = (*_shortness(model, len(windows), budget, short and real), *_gaps(model, basis, drift.anchor))
+
+    notes = _notes_on_missing_values(model, basis, drift.anchor)
+    if calibration == "short" and real:
+        notes.insert(0, _note_on_short_reference(model, len(windows), budget))
     return Baseline(
         basis=basis,
         calendar=calendar,
         volume=quality.volume,
         limits=quality.limits,
         drift=drift,
-        calibration=state,
+        calibration=calibration,
         windows=len(windows),
         budget=budget,
-        notes=notes,
+        notes=tuple(notes),
     )
 
 
-def _shortness(model: Model, windows: int, budget: float, short: bool) -> list[str]:
-    if not short:
-        return []
-    wanted = int(_SHORT * budget)
+def _window_length(model: Model, windows: Windows, *, real: bool) -> float:
+    """Returns the time in microseconds that one window stands for in the budget, or 0 if it is unknown."""
+    if model.false_alert_every and model.window.batch:
+        return float(job_period(model.expect_every))
+    if model.false_alert_every and model.window.rows and real:
+        return float(np.mean(np.abs(windows.ends - windows.starts)))
+    return float(model.window.micros)
+
+
+def _calibration(model: Model, windows: int, budget: float, *, real: bool) -> Calibration:
+    """Drawn windows vary less than live ones do, unless the rows are known to be independent."""
+    independent_rows = isinstance(model, Derived) and model.independent
+    if not (real or independent_rows):
+        return "provisional"
+    return "short" if windows < tuning.SHORT_REFERENCE_SHARE * budget else "calibrated"
+
+
+def _calibration_aim(
+    model: Model, windows: int, budget: float, calibration: Calibration, *, real: bool
+) -> float:
+    """Returns the windows for each false alert that the thresholds are set for. Layers share the budget."""
+    if calibration == "provisional":  # the rule of a large PSI keeps the budget for now
+        return model.streams * min(budget, tuning.MAX_PROVISIONAL_BUDGET)
+    caution = min(max(budget / windows, 1), tuning.MAX_BUDGET_CAUTION) if real else 1
+    return model.streams * (budget * caution)
+
+
+def _note_on_short_reference(model: Model, windows: int, budget: float) -> str:
+    wanted = int(tuning.SHORT_REFERENCE_SHARE * budget)
     span = f" ({format_duration(wanted * model.window.micros)})" if model.window.micros else ""
-    return [
+    return (
         f"The reference gives {windows:,} windows, which is short for one false alert in {budget:,.0f}. "
         "Thresholds are extrapolated and set on the quiet side; "
         f"at least {wanted:,} windows{span} would find smaller changes."
-    ]
+    )
 
 
-def _gaps(model: Model, basis: Basis, anchor: Anchor) -> list[str]:
+def _notes_on_missing_values(model: Model, basis: Basis, anchor: Anchor) -> list[str]:
     notes = [
         f"The reference has too few values of {name!r} to score its drift."
         for name, windows in zip(basis.names, anchor.windows[0], strict=False)
@@ -135,11 +153,13 @@ def _gaps(model: Model, basis: Basis, anchor: Anchor) -> list[str]:
         numeric = [basis.names[column] for column in basis.numeric]
         used = [numeric[column] for column in basis.joint.columns]
         used += [basis.names[space.column] for space in basis.spaces]
-        if left_out := [name for name in numeric if name not in (*used, *model.per_release)]:
+        left_out = [name for name in numeric if name not in (*used, *model.per_release)]
+        if left_out:
             notes.append(f"Multivariate checks leave out {', '.join(left_out)}: constant, or often missing.")
-        if gappy := [numeric[column] for column in basis.joint.columns[basis.joint.gappy]]:
+        incomplete = [numeric[column] for column in basis.joint.columns[basis.joint.gappy]]
+        if incomplete:
             notes.append(
-                f"Values of {', '.join(gappy)} are sometimes missing. The dependence check imputes the mean, "
+                f"Values of {', '.join(incomplete)} are sometimes missing. The dependence check imputes the mean, "
                 "and the reconstruction check drops those rows."
             )
     return notes

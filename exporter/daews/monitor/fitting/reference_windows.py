@@ -1,16 +1,18 @@
-"""From a reference's rows to its windows, and from those to the baseline."""
+"""Cuts a reference's rows into windows, summarises them, and has the baseline fitted."""
 
 from dataclasses import replace
+from math import ceil
 
 import numpy as np
 import polars as pl
 
 from daews.arrays import Floats, Ints
-from daews.config.durations import DAY, MINUTE, WindowSize
+from daews.config.durations import MINUTE, WindowSize
 from daews.config.schema import Model
 from daews.ingest.batch import TIME, cohort_column
 from daews.ingest.reference_file import Reference
 from daews.ingest.validation import complete
+from daews.monitor import tuning
 from daews.monitor.fitting.baseline import Baseline
 from daews.monitor.fitting.fit import ReferenceWindows, fit
 from daews.quality.checks import Checklist
@@ -28,140 +30,146 @@ from daews.windows.summaries.row_order import PreviousRows
 from daews.windows.summaries.summarise import SummariserState, answers_of, summarise
 from daews.windows.summaries.summary import Summary
 
-_FEWEST_REAL_WINDOWS = 16
-_DRAWN_WINDOWS = 48
-_MOST_VALUES = 16_000_000  # bin counts of all reference windows together
-_RUN = 24
+_MAX_VALUES = 16_000_000  # bin counts of all reference windows together
+_EXTRA_HISTOGRAMS = 3  # about as many as a summary has besides those of the columns
 
 
 def learn(model: Model, reference: Reference | None) -> tuple[Baseline, SummariserState, DeviceState]:
+    """Returns the baseline, and the cohorts and devices that a new state starts from."""
     rows = reference.batch if reference else complete(pl.DataFrame(schema={TIME: pl.Int64}), model)
-    rows = _unpaused(model, rows) if reference and reference.timed else rows
+    if reference and reference.timed:
+        rows = _without_paused_rows(model, rows)
     basis = fit_basis(model, rows if rows[TIME].is_sorted() else rows.sort(TIME, maintain_order=True))
-    summariser = SummariserState(CohortIndex(), _no_streams(basis))
+    cohort_index = CohortIndex()
+    summariser = SummariserState(cohort_index, _no_previous_rows(basis))
     fleet = DeviceState.empty(max(len(model.cohorts), 1), len(basis.numeric))
     if not reference:
-        note = "The model has no reference, so only its data quality is checked."
-        limits, budget = no_limits(Checklist(basis.names)), model.budget_windows(model.window.micros)
-        return (
-            Baseline(
-                basis=basis,
-                calendar=Calendar(model.timezone),
-                volume=None,
-                limits=limits,
-                drift=None,
-                calibration="no_reference",
-                windows=0,
-                budget=budget,
-                notes=(note,),
-            ),
-            summariser,
-            fleet,
-        )
+        return _baseline_without_reference(model, basis), summariser, fleet
 
-    summariser.cohort_index.most_releases = 0  # the reference's inputs stand for every release
-    summariser.cohort_index.admit_largest(rows, model)
-    timed = _real_windows(model, rows) if reference.timed else None
-    rows, windows = timed or _drawn_windows(model, rows, len(summariser.cohort_index))
-    rows, windows = _affordable(
-        rows, windows, len(summariser.cohort_index) * (len(basis.names) + 3) * basis.width
-    )
+    cohort_index.most_releases = 0  # the reference's inputs stand for every release
+    cohort_index.admit_largest(rows, model)
+    cut_by_time = _real_windows(model, rows) if reference.timed else None
+    rows, windows = cut_by_time or _drawn_windows(model, rows, len(cohort_index))
+    values_per_window = len(cohort_index) * (len(basis.names) + _EXTRA_HISTOGRAMS) * basis.width
+    rows, windows = _within_memory_limit(rows, windows, values_per_window)
     closed = summarise(model, basis.leaving_one_out(), summariser, len(windows), [rows])
-    releases = (
-        _releases(model, basis, summariser.cohort_index, rows, closed.summary) if model.per_release else None
-    )
-    counts: Floats = np.zeros((2, *closed.summary.rows.shape))
-    if timed:
-        watch = count_devices(
+
+    releases = None
+    if model.per_release:
+        releases = _release_references(model, basis, cohort_index, rows, closed.summary)
+    silent: Floats = np.zeros(closed.summary.rows.shape)
+    regular: Floats = np.zeros(closed.summary.rows.shape)
+    if cut_by_time:
+        devices = count_devices(
             model, fleet, closed.device_observations, windows, summariser, every_window=False
         )
-        counts = np.array([watch.silent_regular, watch.regular])
-    baseline = fit(
-        model,
-        basis,
-        summariser.cohort_index,
-        ReferenceWindows(windows, closed.summary, counts[0], counts[1]),
-        real=bool(timed),
-    )
-    summariser.cohort_index.most_releases = MOST_RELEASES
-    baseline = replace(baseline, releases=releases) if releases else baseline
-    if not timed:
-        note = f"The reference {'covers too few windows' if reference.timed else 'has no clock'}, so " + (
-            "calibration is provisional: only a PSI above 0.25 passes level 1 until live windows have shown "
-            "their variation."
-            if baseline.calibration == "provisional"
-            else "its shuffled rows stand for windows."
-        )
-        baseline = replace(baseline, notes=(note, *baseline.notes))
+        silent, regular = devices.silent_regular, devices.regular
+    reference_windows = ReferenceWindows(windows, closed.summary, silent, regular)
+    baseline = fit(model, basis, cohort_index, reference_windows, real=bool(cut_by_time))
+
+    notes = baseline.notes
+    if not cut_by_time:
+        notes = (_note_on_drawn_windows(reference, baseline), *notes)
+    cohort_index.most_releases = MOST_RELEASES
     fleet.end_reference()
-    return baseline, SummariserState(summariser.cohort_index, _no_streams(basis), summariser.devices), fleet
+    live_summariser = SummariserState(cohort_index, _no_previous_rows(basis), summariser.devices)
+    return replace(baseline, releases=releases, notes=notes), live_summariser, fleet
 
 
-def _releases(
+def _baseline_without_reference(model: Model, basis: Basis) -> Baseline:
+    return Baseline(
+        basis=basis,
+        calendar=Calendar(model.timezone),
+        volume=None,
+        limits=no_limits(Checklist(basis.names)),
+        drift=None,
+        calibration="no_reference",
+        windows=0,
+        budget=model.budget_windows(model.window.micros),
+        notes=("The model has no reference, so only its data quality is checked.",),
+    )
+
+
+def _note_on_drawn_windows(reference: Reference, baseline: Baseline) -> str:
+    cause = "covers too few windows" if reference.timed else "has no clock"
+    if baseline.calibration != "provisional":
+        return f"The reference {cause}, so its shuffled rows stand for windows."
+    return (
+        f"The reference {cause}, so calibration is provisional: only a PSI above 0.25 passes level 1 "
+        "until live windows have shown their variation."
+    )
+
+
+def _release_references(
     model: Model, basis: Basis, cohort_index: CohortIndex, rows: pl.DataFrame, summary: Summary
 ) -> ReleaseReferences:
-    names, answers = (
-        rows[cohort_column(str(model.version))],
-        answers_of(rows, cohort_index.place(rows, model), model),
-    )
+    names = rows[cohort_column(str(model.version))]
+    answers = answers_of(rows, cohort_index.place(rows, model), model)
     return from_file(names, answers, basis, basis.positions(model.per_release), summary, cohort_index)
 
 
-def _pauses(model: Model) -> list[PauseSpan]:
-    return [
-        each for each in spans_of(model.pauses, model.timezone) if not each.cohorts or ALL in each.cohorts
-    ]
+def _whole_model_pauses(model: Model) -> list[PauseSpan]:
+    pauses = spans_of(model.pauses, model.timezone)
+    return [pause for pause in pauses if not pause.cohorts or ALL in pause.cohorts]
 
 
-def _unpaused(model: Model, rows: pl.DataFrame) -> pl.DataFrame:
-    """Without the rows of pauses that cover the whole model, unless nothing else is left."""
-    spans = _pauses(model)
-    kept = (
-        rows.filter(*(~pl.col(TIME).is_between(each.start, each.until, "left") for each in spans))
-        if spans
-        else rows
-    )
+def _without_paused_rows(model: Model, rows: pl.DataFrame) -> pl.DataFrame:
+    """Drops the rows of pauses that cover the whole model, unless nothing else is left."""
+    pauses = _whole_model_pauses(model)
+    if not pauses:
+        return rows
+    kept = rows.filter(*(~pl.col(TIME).is_between(pause.start, pause.until, "left") for pause in pauses))
     return rows if kept.is_empty() else kept
 
 
-def _no_streams(basis: Basis) -> PreviousRows:
+def _no_previous_rows(basis: Basis) -> PreviousRows:
     return PreviousRows(np.empty((len(basis.numeric), 0)))
 
 
 def _real_windows(model: Model, rows: pl.DataFrame) -> tuple[pl.DataFrame, Windows] | None:
+    """Cuts the rows as live rows are cut. Returns None if that gives too few windows to calibrate on."""
     length = model.window.micros
-    # Nights and weekends are part of the cycle; a longer gap only says that the reference is in pieces.
-    longest_gap = max(4 * DAY // length, 4) if length >= MINUTE else 100
+    if length >= MINUTE:
+        longest_gap = max(tuning.LONGEST_REFERENCE_GAP // length, tuning.MIN_REFERENCE_GAP_WINDOWS)
+    else:
+        longest_gap = tuning.REFERENCE_GAP_WINDOWS_WITHOUT_CYCLE
     rows, windows = cut(without_strays(rows, model)[0], model.window, Grid.of(model), longest_gap)
-    if spans := _pauses(model):
-        rows, windows = _only(
-            rows,
-            windows,
-            np.flatnonzero(~np.any([each.covers(windows.starts, windows.ends) for each in spans], axis=0)),
-        )
-    enough = min(rows[WINDOW].n_unique(), rows.height // model.min_rows) >= _FEWEST_REAL_WINDOWS
-    return (rows, windows) if enough and rows.height >= len(windows) / 10 else None
+    pauses = _whole_model_pauses(model)
+    if pauses:
+        paused = np.any([pause.covers(windows.starts, windows.ends) for pause in pauses], axis=0)
+        rows, windows = _select_windows(rows, windows, np.flatnonzero(~paused))
+    enough = min(rows[WINDOW].n_unique(), rows.height // model.min_rows) >= tuning.MIN_REAL_WINDOWS
+    mostly_empty = len(windows) > tuning.MAX_WINDOWS_PER_ROW * rows.height
+    return (rows, windows) if enough and not mostly_empty else None
 
 
 def _drawn_windows(model: Model, rows: pl.DataFrame, cohorts: int) -> tuple[pl.DataFrame, Windows]:
-    """A training set may be sorted by anything, so its order is not taken for time."""
-    size = max(rows.height // _DRAWN_WINDOWS, min(model.min_rows * cohorts, rows.height // 12), 1)
+    """Deals the rows to windows at random, because a training set may be sorted by anything."""
+    enough_for_each_cohort = min(model.min_rows * cohorts, rows.height // tuning.MIN_DRAWN_WINDOWS)
+    size = max(rows.height // tuning.DRAWN_WINDOWS, enough_for_each_cohort, 1)
     rows, windows = cut(rows, WindowSize(rows=size), Grid.of(model), 0)
     # The rows stay in place, so that a value still follows the one that it followed in the file.
-    return rows.with_columns(rows[WINDOW].gather(np.random.default_rng(0).permutation(rows.height))), windows
+    shuffled = rows[WINDOW].gather(np.random.default_rng(0).permutation(rows.height))
+    return rows.with_columns(shuffled), windows
 
 
-def _affordable(rows: pl.DataFrame, windows: Windows, values_per_window: int) -> tuple[pl.DataFrame, Windows]:
-    """Of a very long reference, runs of windows from all over it."""
-    runs = -(-len(windows) // _RUN)
-    most = max(_MOST_VALUES // values_per_window // _RUN, 8)
-    if runs <= most:
+def _within_memory_limit(
+    rows: pl.DataFrame, windows: Windows, values_per_window: int
+) -> tuple[pl.DataFrame, Windows]:
+    """Keeps of a very long reference only some runs of windows, from all over it."""
+    run_length = tuning.SAMPLED_RUN_WINDOWS
+    runs = ceil(len(windows) / run_length)
+    max_runs = max(_MAX_VALUES // values_per_window // run_length, tuning.MIN_SAMPLED_RUNS)
+    if runs <= max_runs:
         return rows, windows
     # Steps of the golden ratio spread evenly over every cycle.
-    chosen = np.unique((np.arange(most) * (5**0.5 - 1) / 2 % 1 * runs).astype(int))
-    return _only(rows, windows, np.flatnonzero(np.isin(np.arange(len(windows)) // _RUN, chosen)))
+    fractions = np.arange(max_runs) * (5**0.5 - 1) / 2 % 1
+    chosen_runs = np.unique((fractions * runs).astype(int))
+    run_of_window = np.arange(len(windows)) // run_length
+    return _select_windows(rows, windows, np.flatnonzero(np.isin(run_of_window, chosen_runs)))
 
 
-def _only(rows: pl.DataFrame, windows: Windows, kept: Ints) -> tuple[pl.DataFrame, Windows]:
+def _select_windows(rows: pl.DataFrame, windows: Windows, kept: Ints) -> tuple[pl.DataFrame, Windows]:
+    """Keeps only these windows and their rows, and numbers the windows from 0 again."""
     rows = rows.filter(pl.col(WINDOW).is_in(pl.Series(kept).implode()))
     return rows.with_columns(pl.Series(WINDOW, np.searchsorted(kept, rows[WINDOW].to_numpy()))), windows[kept]
