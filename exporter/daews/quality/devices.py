@@ -263,9 +263,8 @@ class DeviceState(Component, record=DeviceStateRecord):
         return p_values, tested
 
 
-def _spread(scores: Floats) -> Floats | float:
+def _spread(scores: Floats) -> float:
     """Windows are correlated, so theory understates the scores' spread. The bulk of the fleet shows it."""
     if len(scores) < tuning.MIN_DEVICES_FOR_SPREAD:
         return 1
-    spread: Floats = np.quantile(scores, _BULK_SHARE) / _BULK_SCORE
-    return spread
+    return float(np.quantile(scores, _BULK_SHARE) / _BULK_SCORE)
