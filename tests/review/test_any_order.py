@@ -10,12 +10,14 @@ import polars as pl
 from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
+from msgspec.structs import replace
 
 from daews.config.review import ADAPTIVE, PROTECTIVE, ActionName
 from daews.config.schema import Model
 from daews.episodes.episode import instant
 from daews.metrics import catalog
-from daews.metrics.samples import Sample, Snapshot
+from daews.metrics.samples import Snapshot
+from daews.metrics.status import UNKNOWN_COHORT, UNKNOWN_STATUS
 from daews.review.actions.dispatcher import WebhookDispatcher
 from daews.review.actions.storage import read_actions
 from daews.review.audit_verification import verify_store
@@ -32,7 +34,8 @@ from support.reviews import ENVIRONMENT, episode, open_target, store_episode
 
 REVIEWER, APPROVER = Actor("one", Role.REVIEWER), Actor("two", Role.APPROVER)
 ANYONE = st.builds(Actor, st.sampled_from(["one", "ONE", "two"]), st.sampled_from([*Role, "system"]))
-FIT = {catalog.USABLE: (1, 0.5), catalog.UNCERTAINTY: (0.1, 0.9), catalog.CONFIDENCE: (0.9, 0.1)}
+FIT = {"usable_share": 1.0, "uncertainty": 0.1, "confidence": 0.9}
+UNFIT = {"usable_share": 0.5, "uncertainty": 0.9, "confidence": 0.1}
 
 
 class ReviewSteps(RuleBasedStateMachine):
@@ -95,9 +98,9 @@ class ReviewSteps(RuleBasedStateMachine):
     @rule(bad=st.sampled_from([None, None, *FIT]), unknown=st.booleans())
     def close_a_window(self, bad, unknown):
         self.fit = bad is None
-        shown = [metric for metric in FIT if not (unknown and metric == bad)]
-        samples = tuple(Sample(metric, ("m", "all"), FIT[metric][metric == bad]) for metric in shown)
-        step = checkpoints.Commit(snapshot_parts(Snapshot(samples, (), pl.DataFrame())))
+        values = FIT if self.fit else FIT | {bad: None if unknown else UNFIT[bad]}
+        status = replace(UNKNOWN_STATUS, window_end=0, cohorts={"all": replace(UNKNOWN_COHORT, **values)})
+        step = checkpoints.Commit(snapshot_parts(Snapshot((), (), pl.DataFrame(), status)))
         checkpoints.commit(self.store, "m", read_statuses(self.store, ["m"])["m"].version, step, 1)
 
     @rule(actor=st.just(REVIEWER) | ANYONE, decision=st.just("confirm") | st.sampled_from(get_args(Decision)))

@@ -7,6 +7,7 @@ import pytest
 from daews.config.schema import Model
 from daews.episodes.outlook import Outlook
 from daews.errors import InputError
+from daews.metrics.status import UNKNOWN_STATUS
 from daews.review.actions.dispatcher import WebhookDispatcher
 from daews.review.errors import ConflictError, ForbiddenError, GatesError
 from daews.review.forms import ActionForm, ReviewForm, ValidationForm
@@ -111,4 +112,4 @@ def test_a_hand_off_needs_its_secret_and_gives_up_in_the_end(review_service_with
 def test_encoders_that_doubt_a_label_warning_do_not_lower_its_gate():
     doubt = Outlook(probability=0.2, classes={"label": 1}, uncertainty=0, weights="", early=False)
     warning = episode(layers=["outcome"], confidence=0.7 * 0.6, outlook=doubt)
-    assert ModelStatus([]).confidence(warning) == pytest.approx(0.7)
+    assert ModelStatus(UNKNOWN_STATUS, {}).confidence(warning) == pytest.approx(0.7)

@@ -1,99 +1,104 @@
-"""What a model's newest snapshot says about a warning."""
+"""Reads the status that a model and its layers last published, and answers questions about a warning."""
 
-from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Mapping
 from typing import Self
 
-from daews.config.durations import SECOND
 from daews.config.schema import Model
 from daews.episodes.episode import Episode
-from daews.layers.registry import layers_of
-from daews.metrics import catalog
-from daews.metrics.catalog import Metric
-from daews.metrics.samples import Sample
+from daews.layers.registry import layer_of_episode, layers_of
+from daews.metrics.status import UNKNOWN_COHORT, CohortStatus, EpisodeMember, MonitorStatus, decode_status
+from daews.store.checkpoints import MONITOR_STATUS, read_part
 from daews.store.database import Store
-from daews.store.snapshots import read_samples
 
 
 def publisher_names(model: Model) -> list[str]:
-    """The names under which the model and its streams publish."""
-    return [model.name, *(stream.model.name for stream in layers_of(model))]
+    """Returns the names under which the model and its layers publish snapshots."""
+    return [model.name, *(layer.model.name for layer in layers_of(model))]
 
 
 class ModelStatus:
-    def __init__(self, samples: Iterable[Sample]) -> None:
-        self._series: defaultdict[str, dict[tuple[str, ...], float]] = defaultdict(dict)
-        for metric, labels, value in samples:
-            self._series[metric.name][labels[1:]] = value
+    """Each value is none if it is unknown, as all are until the model's window processor first publishes."""
+
+    def __init__(self, monitor: MonitorStatus, layers: Mapping[str, MonitorStatus]) -> None:
+        """`monitor` is the status of the model's own monitor, and `layers` is keyed by each layer's name."""
+        self._layers = layers
+        for layer in layers.values():
+            monitor = monitor.with_effects_of(layer)
+        self.monitor = monitor  # with the layers' effects and episodes
 
     @classmethod
     def read(cls, store: Store, model: Model) -> Self:
-        return cls(sample for name in publisher_names(model) for sample in read_samples(store, name))
+        def published_by(name: str) -> MonitorStatus:
+            return decode_status(read_part(store, name, MONITOR_STATUS))
 
-    def of(self, metric: Metric) -> dict[tuple[str, ...], float]:
-        """Values by their labels after `model`."""
-        return self._series.get(metric.name, {})
-
-    @property
-    def event_time(self) -> int:
-        """The end of the newest closed window."""
-        return round(self.of(catalog.WINDOW_END).get((), 0) * SECOND)
+        layers = {layer.name: published_by(layer.model.name) for layer in layers_of(model)}
+        return cls(published_by(model.name), layers)
 
     @property
-    def outcome_time(self) -> int | None:
-        """The end of the newest window whose labels have matured; none without an outcome layer."""
-        end = self.of(catalog.LAYER_WINDOW_END).get(("outcome",))
-        return None if end is None else round(end * SECOND)
+    def is_known(self) -> bool:
+        return self.monitor.window_end is not None
 
     @property
-    def windows(self) -> int:
-        return int(self.of(catalog.WINDOWS_CLOSED).get((), 0))
+    def monitors_labels(self) -> bool:
+        """Whether the outcome layer scores labelled windows, from which performance can be measured."""
+        return "outcome" in self._layers and self._layers["outcome"].window_end is not None
 
     @property
-    def critical(self) -> list[str]:
-        """The episodes that are at level 4."""
-        return sorted({key[0] for key, level in self.of(catalog.EPISODE_MEMBER).items() if level == 4})
+    def critical_episodes(self) -> list[str]:
+        """The ids of the episodes at level 4."""
+        return sorted({member.episode for member in self.monitor.members if member.level == 4})
 
-    def cohorts(self, episode: Episode) -> list[str]:
-        """Those that the episode names, and then those that have joined it since."""
-        members = (cohort for id, cohort, _ in self.of(catalog.EPISODE_MEMBER) if id == episode.id)
-        return list(dict.fromkeys([*episode.cohorts, *members]))
+    @property
+    def unscored_cohorts(self) -> dict[str, str]:
+        """The cohorts that got no drift score in the newest window, each with the reason."""
+        cohorts = self.monitor.cohorts.items()
+        return {name: cohort.unscored_reason for name, cohort in cohorts if cohort.unscored_reason}
+
+    def members(self, episode: Episode) -> list[EpisodeMember]:
+        return [member for member in self.monitor.members if member.episode == episode.id]
 
     def effect(self, episode: Episode) -> float | None:
-        """The largest in the episode's cohorts: in standard deviations, or for a fault as a share."""
-        cohorts = set(self.cohorts(episode))
-        metric = catalog.QUALITY_RATIO if episode.kind == "quality" else catalog.FEATURE_EFFECT
-        sizes = [(key[1], abs(value)) for key, value in self.of(metric).items() if key[0] in cohorts]
+        """Returns the episode's largest effect: in standard deviations, or for an incident as a share.
+
+        It looks at the cohorts that the episode names and at those that have joined it since. If none of them
+        shows a signal that the episode names, every signal counts.
+        """
         named = {*episode.features, *(finding.feature or "" for finding in episode.evidence)}
         named |= {f"{layer}:{name}" for layer in episode.layers for name in named}
-        own = [size for signal, size in sizes if signal in named or signal.partition(" (")[0] in named]
-        return max(own or [size for _, size in sizes], default=None)
+        of_named_signals, of_all_signals = [], []
+        for name in {*episode.cohorts, *(member.cohort for member in self.members(episode))}:
+            cohort = self._cohort(name)
+            sizes = cohort.fault_shares if episode.kind == "quality" else cohort.effects
+            for signal, size in sizes.items():
+                of_all_signals.append(abs(size))
+                column = signal.partition(" (")[0]  # a column's further signals are named "column (aspect)"
+                if signal in named or column in named:
+                    of_named_signals.append(abs(size))
+        return max(of_named_signals or of_all_signals, default=None)
 
-    def usable(self, episode: Episode) -> float | None:
-        """The lowest share of usable values, of the whole model and the episode's cohorts."""
-        shares = self.of(catalog.USABLE)
-        known = [shares[name,] for name in ("all", *episode.cohorts) if (name,) in shares]
-        return min(known, default=None)
+    def usable_share(self, episode: Episode) -> float | None:
+        """Returns the lowest share of usable values, of the whole model and of the episode's cohorts."""
+        shares = [self._cohort(name).usable_share for name in ("all", *episode.cohorts)]
+        return min((share for share in shares if share is not None), default=None)
 
     def confidence(self, episode: Episode) -> float | None:
-        """The detectors' own: encoders that only inform must not be able to refuse an action."""
-        if _is_own(episode):
-            return self._leading(catalog.CONFIDENCE, episode)
-        return episode.confidence and episode.confidence / (
-            episode.outlook.discount if episode.outlook else 1
-        )
+        """Returns the detectors' confidence. The encoders only inform, so they must not refuse an action.
+
+        A layer's episode keeps the confidence and the uncertainty with which it was raised.
+        """
+        if layer_of_episode(episode) is None:
+            return self._leading_cohort(episode).confidence
+        if episode.confidence and episode.outlook:
+            return episode.confidence / episode.outlook.discount
+        return episode.confidence
 
     def uncertainty(self, episode: Episode) -> float | None:
-        return (
-            self._leading(catalog.UNCERTAINTY, episode)
-            if _is_own(episode)
-            else (episode.record.uncertainty if episode.record else None)
-        )
+        if layer_of_episode(episode) is None:
+            return self._leading_cohort(episode).uncertainty
+        return episode.record.uncertainty if episode.record else None
 
-    def _leading(self, metric: Metric, episode: Episode) -> float | None:
-        return self.of(metric).get(tuple(episode.cohorts[:1]))
+    def _leading_cohort(self, episode: Episode) -> CohortStatus:
+        return self._cohort(episode.cohorts[0]) if episode.cohorts else UNKNOWN_COHORT
 
-
-def _is_own(episode: Episode) -> bool:
-    """A stream's episodes have no gauges of confidence and uncertainty; they are judged as raised."""
-    return not {"outcome", "grounding"} & set(episode.layers)
+    def _cohort(self, name: str) -> CohortStatus:
+        return self.monitor.cohorts.get(name, UNKNOWN_COHORT)

@@ -16,7 +16,6 @@ from daews.config.pauses import Moment, Pause
 from daews.config.schema import Model
 from daews.config.section import Column, Duration
 from daews.episodes.episode import instant
-from daews.metrics import catalog
 from daews.review import permissions
 from daews.review.errors import ConflictError, InvalidError, NotFoundError
 from daews.review.forms import ClosingForm, Form
@@ -84,7 +83,7 @@ class PauseService:
                 if unfinished >= _MAX_UNFINISHED:
                     raise ConflictError(f"{_MAX_UNFINISHED} pauses have yet to end; end or cancel one")
                 added = _store_new(connection, actor, settings, pause, "person")
-        seen = {labels[0] for labels in ModelStatus.read(self.store, settings).of(catalog.WINDOW_ROWS)}
+        seen = set(ModelStatus.read(self.store, settings).monitor.cohorts)
         unseen = [name for name in pause.cohorts if seen and name not in seen]
         notes = [f"The model shows no cohort {name!r}; {suggest(name, seen)}" for name in unseen[:5]]
         return _view(added).model_copy(update={"notes": notes})

@@ -8,6 +8,7 @@ import logging
 from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime, timedelta
 
+from daews.config.review import ADAPTIVE
 from daews.config.schema import Model
 from daews.review.actions import webhook
 from daews.review.actions.follow_up import start_follow_up
@@ -18,6 +19,7 @@ from daews.review.records import Action
 from daews.review.service import ReviewService
 from daews.store import audit
 from daews.store.access.roles import SYSTEM
+from daews.store.episodes import read_episode
 
 _ATTEMPT_DURATION = timedelta(seconds=3 * webhook.TIMEOUT_SECONDS)
 _MAX_BACKOFF_SECONDS = 300
@@ -69,7 +71,7 @@ class WebhookDispatcher:
         """Sends the action once if it is due and still passes its gates, and stores the result."""
         model = self._review_service.models[action.model]
         status = ModelStatus.read(self._store, model)
-        if not self._begin_attempt(action.id, status):
+        if self._awaits_status(action, status) or not self._begin_attempt(action.id, status):
             return
         name = action.target or ""
         if target := model.review.webhooks.get(name):
@@ -79,6 +81,17 @@ class WebhookDispatcher:
         self._record_result(action.id, problem, target.retry_for if target else 0, status)
         if problem:
             log.warning("%s: handing %s to %s failed: %s", model.name, action.id, name, problem)
+
+    def _awaits_status(self, action: Action, status: ModelStatus) -> bool:
+        """Returns whether the gates must wait for the model's first status after an upgrade or a repair.
+
+        They would fail now, and block an authorized action for good. A warning that has ended needs no wait.
+        """
+        if status.is_known or action.action not in ADAPTIVE:
+            return False
+        with self._store.reading() as connection:
+            episode = read_episode(connection, action.warning)
+        return episode is not None and episode.resolved_at is None
 
     def _begin_attempt(self, action_id: str, status: ModelStatus) -> bool:
         """Returns whether this replica is to send the action now. A failed gate blocks the action."""

@@ -22,7 +22,11 @@ def start_follow_up(action: ActionName, status: ModelStatus) -> FollowUp | None:
     """Returns none for a routine action, which changes nothing that could be measured."""
     if action not in (*ADAPTIVE, "rollback", *FLAGS):
         return None
-    return FollowUp(since=instant(status.event_time), window=status.windows, critical_before=status.critical)
+    return FollowUp(
+        since=instant(status.monitor.window_end or 0),
+        window=status.monitor.windows_closed,
+        critical_before=status.critical_episodes,
+    )
 
 
 def update_follow_up(
@@ -46,16 +50,18 @@ def update_follow_up(
     after = [performance[end] for end in later[1 : follow_windows + 1]]
     changes = compare(before, after)
 
-    is_recent = status.windows - follow_up.window <= follow_windows
+    is_recent = status.monitor.windows_closed - follow_up.window <= follow_windows
     rollback_due = follow_up.rollback_due
     if rollback_due is None and action.action in ADAPTIVE:
-        newly_critical = [warning for warning in status.critical if warning not in follow_up.critical_before]
+        newly_critical = [
+            warning for warning in status.critical_episodes if warning not in follow_up.critical_before
+        ]
         if is_recent and newly_critical:
             rollback_due = f"a boundary was crossed (warning {newly_critical[0]})"
         else:
             rollback_due = rollback_reason(action.retained.rollback_when, changes, follow_windows)
 
-    expects_labels = bool(performance) or status.outcome_time is not None
+    expects_labels = bool(performance) or status.monitors_labels
     done = len(after) >= follow_windows if expects_labels else not is_recent
     return follow_up.model_copy(update={"changes": changes, "rollback_due": rollback_due, "done": done})
 

@@ -118,7 +118,7 @@ class GateInputs:
             return False, f"a fault of the data is open (warning {', '.join(self.faults)})"
         if not self.healthy:
             return False, "the model's windows fail to evaluate, so its gauges are out of date"
-        usable_share = self.status.usable(self.record.warning)
+        usable_share = self.status.usable_share(self.record.warning)
         return _bounded("the share of usable values", usable_share, self.policy.min_quality)
 
     def _validation(self) -> tuple[bool, str]:

@@ -17,7 +17,7 @@ from daews.store.access.roles import Actor
 from daews.store.episodes import EpisodeQuery
 from daews.web.api.models import overview
 from daews.web.pages.forms import Refusal, parse_form, submit
-from daews.web.pages.model_status import ModelStatusReader
+from daews.web.pages.model_status import ModelStatusReader, score_trends
 from daews.web.pages.page_request import PageRequest
 from daews.web.pages.page_router import PageRouter
 from daews.web.services import Services
@@ -52,7 +52,7 @@ def add_routes(pages: PageRouter, services: Services) -> None:
                 if version.state == "proposed"
             ],
             models=[
-                (overview(model, services.metrics_cache.statuses[name]), statuses.of(name))
+                (overview(model, services.metrics_cache.statuses[name]), statuses.read(name))
                 for name, model in services.models.items()
             ],
         )
@@ -68,15 +68,15 @@ def add_routes(pages: PageRouter, services: Services) -> None:
     def show(request: PageRequest, refusal: Refusal | None = None) -> Response:
         view = review_service.case(request.actor, request.http.path_params["id"])
         warning = view.warning
-        model_status = statuses.of(warning.model)
+        model_status = statuses.read(warning.model)
         return request.render(
             "warning.html",
             refusal.status if refusal else 200,
             view=view,
             policy=services.known[warning.model].review,
             status=services.metrics_cache.statuses[warning.model],
-            unscored=model_status.unscored,
-            trends=model_status.trends(warning, _MAX_TRENDS),
+            unscored=model_status.unscored_cohorts,
+            trends=score_trends(model_status, warning)[:_MAX_TRENDS],
             history=review_service.audit(
                 request.actor, model=warning.model, subject=warning.id, limit=_MAX_HISTORY
             ),
