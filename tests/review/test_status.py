@@ -28,14 +28,14 @@ from support.streams import Stream, as_reference, batch, changed
 
 REVIEWER, APPROVER = Actor("one", "reviewer"), Actor("two", "approver")
 RETRAIN = ActionForm(action="retrain", reason="r")
-STREAM = Stream(2, 2, 100)
+STREAM = Stream(2, 4, 100)
 
 
 def drifting(**settings):
     """Returns a model, and its snapshot after a lasting shift."""
     model = STREAM.model(**settings)
     reference, live = STREAM.split(60, 12)
-    live = changed(live, pl.lit(True), x0=pl.col("x0") + 1.5)
+    live = changed(live, pl.lit(True), f0=pl.col("f0") + 1.5)
     monitor = Monitor.start(model, as_reference(model, reference))
     rows, windows = cut(batch(model, live), model.window, Grid.of(model), 0)
     monitor.advance(windows, [rows])
@@ -55,7 +55,7 @@ def test_the_status_agrees_with_the_gauges(uncapped):
     assert status.confidence(warning) == gauges[catalog.CONFIDENCE, cohort]
     assert status.uncertainty(warning) == gauges[catalog.UNCERTAINTY, cohort]
     assert status.usable_share(warning) == gauges[catalog.USABLE, cohort]
-    effects = [gauges[catalog.FEATURE_EFFECT, member.cohort, "x0"] for member in status.members(warning)]
+    effects = [gauges[catalog.FEATURE_EFFECT, member.cohort, "f0"] for member in status.members(warning)]
     assert status.effect(warning) == max(effects)
     trend = score_trends(status, warning)[0]
     assert trend.scores[-1] == gauges[catalog.WINDOW_SCORE, cohort, "observable", "0"]
