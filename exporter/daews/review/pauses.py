@@ -27,7 +27,6 @@ from daews.store.database import Store
 from daews.store.pauses import PauseState, StoredPause, read_pauses, write_pause
 from daews.windows.pauses import spans_of
 
-PAUSERS = permissions.PAUSE
 _MAX_LENGTH = timedelta(days=92)  # so that a mistyped year silences nobody
 _MAX_UNFINISHED = 100
 _AUDITED_FIELDS = {"start", "until", "cohorts", "source"}

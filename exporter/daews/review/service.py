@@ -16,7 +16,6 @@ from daews.config.key_effects import DETECTION_KEYS
 from daews.config.review import ADAPTIVE, ActionName
 from daews.config.schema import Model
 from daews.episodes.episode import Episode
-from daews.references.lifecycle import request_accept
 from daews.review import history, permissions
 from daews.review.actions import gates
 from daews.review.actions.follow_up import start_follow_up
@@ -52,7 +51,7 @@ RequestReference = Callable[[sa.Connection, Actor, Episode, Review], None]
 
 class ReviewService:
     def __init__(
-        self, store: Store, models: Mapping[str, Model], request_reference: RequestReference = request_accept
+        self, store: Store, models: Mapping[str, Model], request_reference: RequestReference
     ) -> None:
         self.store, self.models, self._request_reference = store, models, request_reference
 

@@ -21,9 +21,6 @@ _MAX_CONCURRENT_WEBHOOKS = 8
 log = logging.getLogger(__name__)
 
 
-ReviewMetricsCache = MetricsCache
-
-
 class ReviewTasks:
     """Any replica sends webhooks, but only the one that holds a model's lease reconciles its decisions."""
 
