@@ -25,7 +25,7 @@ from daews.review.actions.storage import change_action, read_actions
 from daews.review.errors import ConflictError, GatesError, NotFoundError
 from daews.review.forms import ActionForm, ClosingForm, Decision, DeploymentForm, ReviewForm, ValidationForm
 from daews.review.model_status import ModelStatus
-from daews.review.permissions import require as require
+from daews.review.permissions import require
 from daews.review.records import (
     FLAGS,
     Action,
