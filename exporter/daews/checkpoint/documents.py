@@ -19,7 +19,7 @@ from pydantic_core import from_json, to_json
 
 from daews.checkpoint.errors import DamagedError, NewerStateError
 
-Live = TypeVar("Live")
+_Live = TypeVar("_Live")
 Migration = Callable[[Any], Any]
 
 # A document starts with its version. Version 1 has no number.
@@ -55,11 +55,11 @@ class DocumentFormat:
             ) from None
         return text if self.version == 1 else f'{{"schema_version":{self.version},{text[1:]}'
 
-    def load(self, kind: type[Live], stored: str | bytes) -> Live:
+    def load(self, kind: type[_Live], stored: str | bytes) -> _Live:
         """Builds the live value. Raises UnreadableStateError."""
         fields = self.parse(stored)
         try:
-            return cast(Live, _adapter(cast(Any, kind)).validate_python(fields, extra="forbid"))
+            return cast(_Live, _adapter(cast(Any, kind)).validate_python(fields, extra="forbid"))
         except ValueError as error:
             raise self._misfit(error) from None
 

@@ -58,10 +58,10 @@ def written_at(document: dict[str, Any], location: Location) -> Location:
 def _depth(node: Any, location: Location) -> int:
     """Counts how many parts of the location exist."""
     for depth, part in enumerate(location):
-        keys = range(len(node)) if isinstance(node, list) else node
-        if not isinstance(node, dict | list) or part not in keys:
+        children = dict(enumerate(node)) if isinstance(node, list) else node
+        if not isinstance(children, dict) or part not in children:
             return depth
-        node = node[part]
+        node = children[part]
     return len(location)
 
 
