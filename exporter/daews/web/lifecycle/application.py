@@ -54,7 +54,7 @@ class Application:
         metrics_cache = MetricsCache(store)
         journal_writer = JournalWriter(store, metrics_cache, options.max_journal_bytes)
         resources.callback(journal_writer.close)
-        grounding_queue = GroundingQueue(loaded_config.models.values(), journal_writer, metrics_cache, store)
+        grounding_queue = GroundingQueue(loaded_config.layers.values(), journal_writer, metrics_cache, store)
         self._supervisor = Supervisor(
             store, metrics_cache, journal_writer, self._token_cache, options.retention
         )
@@ -97,7 +97,7 @@ class Application:
         old = self.services
         unchanged = loaded_config.unchanged_since(self.loaded_config)
         authorizer = self._create_authorizer(loaded_config)
-        grounding_queues = old.grounding_queue.prepare(loaded_config.models.values(), unchanged)
+        grounding_queues = old.grounding_queue.prepare(loaded_config.layers.values(), unchanged)
         retired = self._supervisor.take_on(loaded_config, trigger, unchanged, proceed)
         new = replace(
             old, models=loaded_config.models, layers=loaded_config.layers, gate=authorizer, retired=retired
