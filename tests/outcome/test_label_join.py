@@ -39,7 +39,7 @@ class Books:
         if mature := label_join.take_mature(now, 1000):
             counts = mature[1].group_by("window").agg(pl.count("label")).sort("window")
             self.coverage += [count / ROWS for count in counts["label"]]
-        label_join.forget(now)
+        label_join.prune(now)
         self.gauges = {(each.metric.name, *each.labels[1:]): each.value for each in label_join.samples(now)}
         self.stored = {
             name: page

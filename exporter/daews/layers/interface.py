@@ -3,7 +3,8 @@
 A layer has a monitor, a journal and a window processor of its own, under the name `<model>/<layer>`. Its
 episodes and gauges are shown under the model's name. To add a layer:
 
-1. Give it a key in `config.schema.Model`, and count the key in the model's share of the false-alert budget.
+1. Give it a key in `config.schema.Model`, and a row in `config.key_effects` with `adds_layer=True`. That
+   gives the layer its share of the false-alert budget.
 2. Subclass `Layer`. A layer that is computed from the model's own rows needs only `name`, `is_configured`,
    `of`, `columns` and `explain`; `layers.outcome.proxies.ProxyLayer` is a short example.
 3. List the class in `layers.registry.LAYERS`.
@@ -93,10 +94,6 @@ class Layer(ABC):
     @abstractmethod
     def of(cls, parent: Model) -> Self:
         """The layer of a model, with settings from `derive_model`."""
-
-    @property
-    def layer(self) -> str:
-        return self.name
 
     # Deriving the layer's rows
 

@@ -7,7 +7,7 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Self
 
-from daews.config.key_effects import REOPENING_KEYS
+from daews.config.digest import settings_digest
 from daews.config.routing import SHADOW_LABEL
 from daews.config.schema import Config, Model
 from daews.errors import InputError
@@ -40,7 +40,7 @@ class LoadedConfig:
         references = {name: reference_digest(model) for name, model in models.items()}
         listed = partial(RegisteredModel, file=str(path.absolute()), sha256=digest)
         listings = {
-            name: listed(settings=_settings_digest(each, references[name]), labels=_labels(each))
+            name: listed(settings=settings_digest(each, references[name]), labels=_labels(each))
             for name, each in models.items()
         }
         listings |= {name: listed(settings=listings[parent_of(name)].settings) for name in layers}
@@ -58,13 +58,6 @@ class LoadedConfig:
             if self.listings[name].settings == older.listings[name].settings
             and self.models[name].reference == older.models[name].reference
         }
-
-
-def _settings_digest(model: Model, reference_digest: str) -> str:
-    """The registry stores it, so another formula would be audited as a change of every model's config."""
-    # The model's JSON would not do, since it leaves out the settings that are no part of a baseline.
-    settings = [getattr(model, key) for key in Model.model_fields if key in REOPENING_KEYS]
-    return sha256(f"{settings!r} {reference_digest}".encode()).hexdigest()[:16]
 
 
 def _labels(model: Model) -> dict[str, str]:

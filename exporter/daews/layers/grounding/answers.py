@@ -1,4 +1,4 @@
-"""A table as it came in becomes answers: a time, cohorts, the text, and the scores that came with it."""
+"""Reads answers from a request or a file: their times, cohorts and text, and any scores that they bring."""
 
 from collections import Counter
 from dataclasses import replace
@@ -14,12 +14,12 @@ from daews.ingest.validation import conform
 from daews.ingest.values.answers import readable
 from daews.ingest.values.categories import as_text, spell
 from daews.layers.grounding.table import composite, text_column
+from daews.layers.grounding.tuning import MOST_TURNS
 from daews.layers.interface import derive_model
 
 ROW = "daews.row"
-STREAM_TIME = "daews.time"
+LAYER_TIME = "daews.time"
 CONVERSATION = "conversation"
-MOST_TURNS = 3  # of one conversation, so that none can fill a window
 
 
 def read_answers(
@@ -79,6 +79,7 @@ def _limits(name: str, score: Score) -> Feature:
 
 
 def _badness(name: str, score: Score) -> pl.Expr:
+    """The score on a scale where higher is worse."""
     lowest, highest = _range(name, score) or (0, 1)
     share = (pl.col(value_column(name)) - lowest) / (highest - lowest)
     return (1 - share if score.higher_is == "better" else share).alias(name.removeprefix("daews."))
@@ -94,8 +95,8 @@ def first_turns(answers: pl.DataFrame, before: Counter[str]) -> pl.DataFrame:
     return answers.filter(pl.col(CONVERSATION).is_null() | (turn < MOST_TURNS)) if names else answers
 
 
-def stream_table(answers: pl.DataFrame, scored: pl.DataFrame | None, model: Model) -> pl.DataFrame:
-    """The rows of the stream, which hold no text. A score that came with an answer wins over its text's."""
+def layer_table(answers: pl.DataFrame, scored: pl.DataFrame | None, model: Model) -> pl.DataFrame:
+    """The rows of the layer, which hold no text. A score that came with an answer wins over its text's."""
     assert model.grounding
     given, names = model.grounding.scores, (*TERMS, *SIGNALS)
     table = answers.with_columns(
@@ -112,7 +113,7 @@ def stream_table(answers: pl.DataFrame, scored: pl.DataFrame | None, model: Mode
         weights = {term: weight * (term in watched) for term, weight in model.grounding.all_weights.items()}
         table = table.with_columns(composite(weights))
     return table.select(
-        pl.col(TIME).cast(pl.Datetime("us", "UTC")).alias(STREAM_TIME),
+        pl.col(TIME).cast(pl.Datetime("us", "UTC")).alias(LAYER_TIME),
         *(pl.col(cohort_column(name)).alias(name) for name in model.cohorts),
         *model.grounding.watched,
     )

@@ -20,7 +20,7 @@ from daews.ingest.formats.files import read_rows
 from daews.ingest.parsed import Parsed
 from daews.ingest.reference_file import Reference
 from daews.ingest.validation import conform
-from daews.layers.grounding.answers import ROW, STREAM_TIME, first_turns, read_answers, stream_table
+from daews.layers.grounding.answers import LAYER_TIME, ROW, first_turns, layer_table, read_answers
 from daews.layers.grounding.scorer import load_scorer
 from daews.layers.grounding.table import score_texts, was_scored
 from daews.layers.interface import Layer, derive_model
@@ -67,7 +67,7 @@ class GroundingLayer(Layer):
             parent,
             cls.name,
             dict.fromkeys(settings.watched, Feature(type="numeric")),
-            timestamp=STREAM_TIME,
+            timestamp=LAYER_TIME,
             timestamp_format=None,
             boundaries=tuple(critical),
             recipe=settings.model_dump_json() + str(parent.timestamp),
@@ -135,4 +135,4 @@ class GroundingLayer(Layer):
                 ]
             log.info("%s: scoring the text of %s answers of %s", parent.name, f"{len(answers):,}", where)
             scored = score_texts(load_scorer(text.embedding_model, text.entailment_model), answers)
-        return conform(Parsed(stream_table(answers, scored, parent)), self.model, None).batch
+        return conform(Parsed(layer_table(answers, scored, parent)), self.model, None).batch

@@ -9,11 +9,12 @@ import numpy as np
 
 from daews.arrays import Floats
 from daews.layers.grounding.sentences import sentences, words
-
-_READ_WHOLE = 400  # characters
-_EMBED_ALL = 60  # sentences; of a longer source, only those that share most with a claim
-_SHORTLIST = 16
-_MOST_JOINED = 3
+from daews.layers.grounding.tuning import (
+    MOST_EMBEDDED_SENTENCES,
+    MOST_JOINED_SENTENCES,
+    SHORT_SOURCE_CHARACTERS,
+    SHORTLIST_SENTENCES,
+)
 
 
 @dataclass(frozen=True)
@@ -33,14 +34,14 @@ class SourceText:
 
     def candidates(self, query: str) -> list[str]:
         """The sentences whose vectors are needed to answer the query."""
-        return [self.sentences[at] for at in self._shortlist(words(query))]
+        return [self.sentences[position] for position in self._shortlist(words(query))]
 
     def nearness(self, query: str, vectors: Mapping[str, Floats]) -> float:
         return max(float(vectors[each] @ vectors[query]) for each in self.candidates(query))
 
     @property
     def is_short(self) -> bool:
-        return sum(map(len, self.sentences)) <= _READ_WHOLE
+        return sum(map(len, self.sentences)) <= SHORT_SOURCE_CHARACTERS
 
     def evidence(self, claim: str, query: str, vectors: Mapping[str, Floats]) -> Passages:
         """A short source needs no vectors."""
@@ -53,28 +54,28 @@ class SourceText:
             # The sentence before the best one often says who "she" or "it" is.
             joined = {*self._covering(wanted, ranked), max(best - 1, 0)}
             groups = [[best], sorted(joined), ranked[1:2]]
-        found = frozenset().union(*(self._words[at] for group in groups for at in group))
-        premises = [" ".join(self.sentences[at] for at in group) for group in groups if group]
+        found = frozenset().union(*(self._words[position] for group in groups for position in group))
+        premises = [" ".join(self.sentences[position] for position in group) for group in groups if group]
         return Passages(list(dict.fromkeys(premises)), len(wanted & found) / len(wanted) if wanted else None)
 
-    def _weight(self, some: frozenset[str]) -> float:
+    def _weight(self, word_set: frozenset[str]) -> float:
         """Rare words count for more. The sum is ordered, so that ties fall alike in every run."""
-        return sum(log(1 + len(self.sentences) / self._uses.get(word, 1)) for word in sorted(some))
+        return sum(log(1 + len(self.sentences) / self._uses.get(word, 1)) for word in sorted(word_set))
 
     def _shortlist(self, wanted: frozenset[str]) -> list[int]:
-        if len(self.sentences) <= _EMBED_ALL:
+        if len(self.sentences) <= MOST_EMBEDDED_SENTENCES:
             return list(range(len(self.sentences)))
         shared = [-self._weight(wanted & each) for each in self._words]
-        return [int(at) for at in np.argsort(shared, kind="stable")[:_SHORTLIST]]
+        return [int(position) for position in np.argsort(shared, kind="stable")[:SHORTLIST_SENTENCES]]
 
     def _ranked(self, query: str, vectors: Mapping[str, Floats]) -> list[int]:
         wanted = words(query)
         whole = self._weight(wanted) or 1.0
 
-        def relevance(at: int) -> float:
+        def relevance(position: int) -> float:
             return (
-                float(vectors[self.sentences[at]] @ vectors[query])
-                + self._weight(wanted & self._words[at]) / whole
+                float(vectors[self.sentences[position]] @ vectors[query])
+                + self._weight(wanted & self._words[position]) / whole
             )
 
         return sorted(self._shortlist(wanted), key=relevance, reverse=True)
@@ -82,9 +83,9 @@ class SourceText:
     def _covering(self, wanted: frozenset[str], ranked: Sequence[int]) -> list[int]:
         """The best sentence, and those that add most of what it lacks: a summary fuses several."""
         chosen = [ranked[0]]
-        while len(chosen) < _MOST_JOINED:
+        while len(chosen) < MOST_JOINED_SENTENCES:
             wanted -= self._words[chosen[-1]]
-            gains = [self._weight(wanted & self._words[at]) for at in ranked]
+            gains = [self._weight(wanted & self._words[position]) for position in ranked]
             if not max(gains):
                 break
             chosen.append(ranked[int(np.argmax(gains))])

@@ -13,9 +13,7 @@ from daews.arrays import Floats
 from daews.layers.grounding.models import Embedder, Entailer
 from daews.layers.grounding.passages import Passages, SourceText
 from daews.layers.grounding.sentences import claims, hedged_share, is_correction, sentences, words
-
-MOST_CLAIMS = 64  # of a longer answer, this many are checked, evenly spread
-_FRAGMENT = 3  # words; an answer such as "In 1872." is only found with its question
+from daews.layers.grounding.tuning import FRAGMENT_WORDS, MOST_CLAIMS
 
 
 class Exchange(NamedTuple):
@@ -50,30 +48,36 @@ class _Check:
         self.evidence = self.against.evidence(self.statement, self.query, vectors)
         return [(premise, self.statement) for premise in self.evidence.premises]
 
-    def judge(self, verdicts: Mapping[tuple[str, str], Floats]) -> None:
+    def score_support(self, entailments: Mapping[tuple[str, str], Floats]) -> None:
         """Entailment misses an invented detail, and shared words miss a negation, so each has half a say."""
         assert self.evidence
-        chances = np.array([verdicts[premise, self.statement] for premise in self.evidence.premises])
+        chances = np.array([entailments[premise, self.statement] for premise in self.evidence.premises])
         entailed, coverage = float(chances[:, 0].max()), self.evidence.coverage
         self.support = entailed if coverage is None else (entailed + coverage) / 2
         # Other passages are about other things, which these models are quick to call a contradiction.
         self.contradiction = min(float(chances[0, 1]), 1 - entailed)
 
 
-class _Case:
+class _AnswerChecks:
+    """The claims and constraints to check for one exchange."""
+
     def __init__(self, exchange: Exchange) -> None:
         self.text = text = Exchange(*(part.strip() for part in exchange))
         self.source, answer = SourceText(text.source), SourceText(text.output)
         self.asserted = claims(text.output)
         self.claims = [
             _Check(
-                claim, claim if len(words(claim)) >= _FRAGMENT else f"{text.question} {claim}", self.source
+                claim,
+                claim if len(words(claim)) >= FRAGMENT_WORDS else f"{text.question} {claim}",
+                self.source,
             )
-            for claim in _spread(self.asserted)
+            for claim in _evenly_sampled(self.asserted)
             if self.source.sentences
         ]
         self.constraints = [
-            _Check(each, each, answer) for each in _spread(sentences(text.constraints)) if answer.sentences
+            _Check(each, each, answer)
+            for each in _evenly_sampled(sentences(text.constraints))
+            if answer.sentences
         ]
         self.checks = self.claims + self.constraints
 
@@ -86,7 +90,11 @@ class _Case:
                 yield from (check.query, *check.against.candidates(check.query))
 
     def scored(self, vectors: Mapping[str, Floats]) -> Scored:
-        found = {**dict(self._distances(vectors)), **dict(self._verdicts()), **dict(self._wording())}
+        found = {
+            **dict(self._distances(vectors)),
+            **dict(self._entailment_scores()),
+            **dict(self._wording_scores()),
+        }
         scores = {name: min(max(value, 0.0), 1.0) for name, value in found.items()}
         weakest = min(self.claims, key=lambda check: check.support - check.contradiction, default=None)
         return Scored(scores, len(self.asserted), weakest.statement if weakest else None)
@@ -106,7 +114,7 @@ class _Case:
             if one and other:
                 yield name, 1 - float(vectors[one] @ vectors[other])
 
-    def _verdicts(self) -> Iterator[tuple[str, float]]:
+    def _entailment_scores(self) -> Iterator[tuple[str, float]]:
         if self.source.sentences and self.text.output:
             sizes = [max(len(words(check.statement)), 1) for check in self.claims]
             yield "unsupported_claims", _rate([1 - check.support for check in self.claims], sizes)
@@ -115,7 +123,7 @@ class _Case:
             yield "lost_constraints", fmean(1 - check.support for check in self.constraints)
             yield "constraint_violations", fmean(check.contradiction for check in self.constraints)
 
-    def _wording(self) -> Iterator[tuple[str, float]]:
+    def _wording_scores(self) -> Iterator[tuple[str, float]]:
         text = self.text
         if (hedged := hedged_share(text.output)) is not None:
             yield "uncertainty", hedged
@@ -125,9 +133,11 @@ class _Case:
             yield "terminology_instability", len(self.source.lacks(used - words(text.question))) / len(used)
 
 
-def _spread(statements: list[str]) -> list[str]:
+def _evenly_sampled(statements: list[str]) -> list[str]:
     count = min(len(statements), MOST_CLAIMS)
-    return [statements[at] for at in np.linspace(0, len(statements) - 1, count).round().astype(int)]
+    return [
+        statements[position] for position in np.linspace(0, len(statements) - 1, count).round().astype(int)
+    ]
 
 
 def _rate(faults: list[float], sizes: list[int]) -> float:
@@ -137,7 +147,7 @@ def _rate(faults: list[float], sizes: list[int]) -> float:
     """
     if not faults:
         return 0.0
-    weights = np.minimum(sizes, _FRAGMENT) / min(max(sizes), _FRAGMENT)
+    weights = np.minimum(sizes, FRAGMENT_WORDS) / min(max(sizes), FRAGMENT_WORDS)
     return float(np.average(faults, weights=weights) + np.max(weights * faults)) / 2
 
 
@@ -147,14 +157,14 @@ class Scorer:
         self._lock = threading.Lock()  # a tokenizer serves one thread at a time
 
     def __call__(self, exchanges: Sequence[Exchange]) -> list[Scored]:
-        cases = [_Case(exchange) for exchange in exchanges]
-        checks = [check for case in cases for check in case.checks]
+        answers = [_AnswerChecks(exchange) for exchange in exchanges]
+        checks = [check for answer_checks in answers for check in answer_checks.checks]
         with self._lock:
-            vectors = self.embed([text for case in cases for text in case.to_embed()])
-            verdicts = self._entail([pair for check in checks for pair in check.pairs(vectors)])
+            vectors = self.embed([text for answer_checks in answers for text in answer_checks.to_embed()])
+            entailments = self._entail([pair for check in checks for pair in check.pairs(vectors)])
         for check in checks:
-            check.judge(verdicts)
-        return [case.scored(vectors) for case in cases]
+            check.score_support(entailments)
+        return [answer_checks.scored(vectors) for answer_checks in answers]
 
 
 load_scorer = cache(Scorer)

@@ -4,8 +4,9 @@ import re
 import textwrap
 import unicodedata
 
+from daews.layers.grounding.tuning import STEM_LETTERS
+
 _LONGEST = 500  # characters, so that a few sentences and a claim fit a model's context
-_STEM = 5
 _NO_ACCENTS = dict.fromkeys(range(0x300, 0x370))
 _SHORT_FORMS = "mr mrs ms dr prof st mt jr sr vs inc ltd co gen gov sen rep lt col fig approx".split()  # noqa: SIM905
 _END = re.compile(
@@ -105,7 +106,7 @@ def words(text: str) -> frozenset[str]:
     """Numbers whole, and other words cut to a stem."""
     found = _WORD.findall(unicodedata.normalize("NFKD", text.casefold()).translate(_NO_ACCENTS))
     return frozenset(
-        word.replace(",", "") if word[0].isdigit() else word.removesuffix("s")[:_STEM]
+        word.replace(",", "") if word[0].isdigit() else word.removesuffix("s")[:STEM_LETTERS]
         for word in found
         if word not in _FUNCTION_WORDS
     )

@@ -1,4 +1,4 @@
-"""Columns of text become columns of scores, and the terms become the composite."""
+"""Scores the columns of text in a table, and combines the terms into the composite score."""
 
 from collections.abc import Callable, Mapping
 

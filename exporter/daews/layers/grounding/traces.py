@@ -1,4 +1,4 @@
-"""Joins the spans and events of a trace into one row. Pure: the caller says what time it is."""
+"""Joins the spans and events of a trace into one row. It reads no clock."""
 
 from collections import Counter, OrderedDict
 from collections.abc import Iterable
@@ -23,14 +23,14 @@ TraceRow = dict[str, Any]
 @dataclass
 class _Trace:
     opened_at: int
-    heard_at: int
+    last_piece_at: int
     pieces: list[Piece] = field(default_factory=list)
     truncated: bool = False
 
 
 class TraceJoiner:
     def __init__(self, model: Model, grounding: Grounding, most_characters: int = MOST_CHARACTERS) -> None:
-        self._model, self._grounding, self._room = model, grounding, most_characters
+        self._model, self._grounding, self._free_characters = model, grounding, most_characters
         self._open: dict[str, _Trace] = {}  # oldest first
         self._by_response: dict[str, str] = {}
         self._closed: OrderedDict[str, None] = OrderedDict()
@@ -50,19 +50,19 @@ class TraceJoiner:
         if key in self._closed:  # alone, the rest of a trace would look like an answer without its sources
             self.counts["late"] += 1
             return
-        if key not in self._open and piece.size > self._room:
+        if key not in self._open and piece.size > self._free_characters:
             self.counts["overflow"] += 1
             self._remember(key)
             return
         trace = self._open.setdefault(key, _Trace(now, now))
         if piece in trace.pieces:  # a retried export
             return
-        trace.heard_at = now
-        if piece.size > self._room or len(trace.pieces) >= _MOST_PIECES:
+        trace.last_piece_at = now
+        if piece.size > self._free_characters or len(trace.pieces) >= _MOST_PIECES:
             trace.truncated = True
             return
         trace.pieces.append(piece)
-        self._room -= piece.size
+        self._free_characters -= piece.size
         if piece.response and piece.response != key:
             self._by_response[piece.response] = key
             if early := self._open.pop(piece.response, None):
@@ -74,18 +74,19 @@ class TraceJoiner:
         due = [
             key
             for key, trace in self._open.items()
-            if now is None or now >= min(trace.heard_at + wait, trace.opened_at + _LONGEST_WAIT * wait)
+            if now is None or now >= min(trace.last_piece_at + wait, trace.opened_at + _LONGEST_WAIT * wait)
         ]
         rows = []
         for key in due:
             trace = self._open.pop(key)
-            self._room += sum(piece.size for piece in trace.pieces)
+            self._free_characters += sum(piece.size for piece in trace.pieces)
             for name in {key, *(piece.response for piece in trace.pieces if piece.response)}:
                 self._by_response.pop(name, None)
                 self._remember(name)
             outcome, row = self._join(trace)
             self.counts[outcome] += 1
-            rows += [row] if row else []
+            if row:
+                rows.append(row)
         return rows
 
     def _key(self, piece: Piece) -> str:
@@ -136,11 +137,13 @@ def _exchange(pieces: list[Piece], answer: Piece, text: Text) -> dict[str, str]:
         return [each for piece in pieces for each in getattr(piece, name)]
 
     sources = [*(all_of("reranked") or all_of("documents")), *all_of("tool_results")]
+    if text.prompt_is_source:
+        sources += answer.prompt
     query = _first(piece.query for piece in pieces)
     # A prompt often wraps the question in a template; the outermost chain has it as the user wrote it.
     asked = _first(piece.question for piece in reversed(pieces) if not piece.is_model_call)
     return {
-        "source": "\n\n".join(dict.fromkeys(sources + answer.prompt * text.prompt_is_source)),
+        "source": "\n\n".join(dict.fromkeys(sources)),
         "question": asked or answer.question or query,
         "output": answer.output,
         "interpretation": query,

@@ -15,8 +15,8 @@ CONFIDENCE = "confidence"  # in the predicted class
 LABEL = "label"  # 0 or 1, a class or a number
 ESTIMATE = "estimate"  # by task: the chance of label 1, the chance of being right, or the absolute error
 SQUARED = "squared"  # the estimated squared error
-COHORT = "cohort"  # a position in a roster
-CHECK = "check:"  # and its name: 1 where the row fails
+COHORT = "cohort"  # a position in a CohortIndex
+CHECK = "check:"  # with a consistency check's name after it: 1 where the row fails
 
 _BINARY = dict.fromkeys(("1", "true", "yes"), 1.0) | dict.fromkeys(("0", "false", "no"), 0.0)
 
@@ -42,22 +42,22 @@ def answers_of(model: Model) -> list[pl.Expr]:
     """What the model said of each row, and the truth if the row has it."""
     if not (prediction := model.prediction):
         return []
-    said = value(prediction.column)
-    columns = [said.alias(PREDICTED), *([label_of(model)] if model.label else [])]
+    predicted = value(prediction.column)
+    columns = [predicted.alias(PREDICTED), *([label_of(model)] if model.label else [])]
     if prediction.task == "binary":
-        columns.append(pl.min_horizontal(said, 1 - said).alias(UNCERTAINTY))
+        columns.append(pl.min_horizontal(predicted, 1 - predicted).alias(UNCERTAINTY))
     if prediction.confidence:
-        sure = value(prediction.confidence)
-        columns += [sure.alias(CONFIDENCE), (1 - sure).alias(UNCERTAINTY)]
+        confidence = value(prediction.confidence)
+        columns += [confidence.alias(CONFIDENCE), (1 - confidence).alias(UNCERTAINTY)]
     return columns
 
 
 def proxies_of(model: Model) -> dict[str, pl.Expr]:
-    """Signs of trouble that need no label. Uncertainty is watched with the prediction, to give one alert."""
+    """Signs of trouble that need no label. Uncertainty is watched with the prediction, for one episode."""
     proxies = {
         CHECK + name: ~parse_condition(text, value_column).holds for name, text in model.consistency.items()
     }
     if (prediction := model.prediction) and prediction.redundant:
-        own, other = value(prediction.column), value(prediction.redundant)
-        proxies[DISAGREEMENT] = own != other if prediction.task == "multiclass" else (own - other).abs()
+        main, other = value(prediction.column), value(prediction.redundant)
+        proxies[DISAGREEMENT] = main != other if prediction.task == "multiclass" else (main - other).abs()
     return {name: proxy.cast(pl.Float64) for name, proxy in proxies.items()}

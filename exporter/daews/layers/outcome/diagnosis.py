@@ -22,7 +22,7 @@ from daews.layers.outcome.columns import COHORT, ESTIMATE, LABEL, PREDICTED
 from daews.layers.outcome.estimation.calibration_curve import log_odds
 from daews.layers.outcome.estimation.expectation import ClassExpectation, Expectation, NumericExpectation
 from daews.layers.outcome.records import RecentLabelsRecord
-from daews.layers.outcome.tuning import LABEL_MEMORY, LOG_ODDS_BANDS, UNEXPLAINED_SHARE
+from daews.layers.outcome.tuning import LABEL_MEMORY, LARGEST_RESIDUAL, LOG_ODDS_BANDS, UNEXPLAINED_SHARE
 from daews.windows.grid import WINDOW
 
 
@@ -52,23 +52,25 @@ class RecentLabels(Component, record=RecentLabelsRecord):
         weights, cohort = LABEL_MEMORY ** (end - 1.0 - rows[WINDOW].to_numpy()), rows[COHORT].to_numpy()
         if isinstance(expectation, NumericExpectation):
             new = np.array(
-                [np.bincount(cohort, weights * each, cohorts) for each in _terms(rows, expectation)]
+                [np.bincount(cohort, weights * each, cohorts) for each in _numeric_terms(rows, expectation)]
             ).T
         else:
-            new = _tables(rows, expectation, weights, cohorts)
+            new = _class_counts(rows, expectation, weights, cohorts)
         fits = self.sums.shape[1:] == new.shape[1:]
         self.sums = new + (widen(self.sums, cohorts) * LABEL_MEMORY ** (end - first) if fits else 0)
 
     def is_broad(self, named: list[int]) -> bool:
         """Whether the rows outside these cohorts of one split moved as they did, at least half as far."""
         inside = self.sums[named].sum(axis=0)
-        (_, own), (rows, others) = _gaps(inside), _gaps(self.sums[0] - inside)
-        return bool(others @ own > own @ own / 2) if rows >= 1 else len(named) > 1
+        (_, inside_gaps), (rows, outside_gaps) = _gaps(inside), _gaps(self.sums[0] - inside)
+        return (
+            bool(outside_gaps @ inside_gaps > inside_gaps @ inside_gaps / 2) if rows >= 1 else len(named) > 1
+        )
 
     def diagnose(self, cohort: int, expectation: Expectation, model: Model) -> OutcomeDiagnosis:
         if isinstance(expectation, NumericExpectation):
-            return _of_amounts(self.sums[cohort])
-        return _of_classes(self.sums[cohort], expectation, model)
+            return _diagnose_numeric(self.sums[cohort])
+        return _diagnose_classes(self.sums[cohort], expectation, model)
 
 
 def _gaps(sums: Floats) -> tuple[float, Floats]:
@@ -79,21 +81,25 @@ def _gaps(sums: Floats) -> tuple[float, Floats]:
     return rows, ratio(np.append(gaps.sum(axis=0), np.trace(gaps)), rows)
 
 
-def _terms(rows: pl.DataFrame, amounts: NumericExpectation) -> list[Floats]:
-    forward, true = amounts.residuals(rows).clip(-5, 5), rows[LABEL].to_numpy()
-    losses = np.abs(true - rows[PREDICTED].to_numpy()), rows[ESTIMATE].to_numpy()
-    centre, scale = rows[amounts.column].to_numpy().T
+def _numeric_terms(rows: pl.DataFrame, expectation: NumericExpectation) -> list[Floats]:
+    """The quantities whose sums `_diagnose_numeric` reads, for each row."""
+    forward, labels = (
+        expectation.residuals(rows).clip(-LARGEST_RESIDUAL, LARGEST_RESIDUAL),
+        rows[LABEL].to_numpy(),
+    )
+    losses = np.abs(labels - rows[PREDICTED].to_numpy()), rows[ESTIMATE].to_numpy()
+    centre, scale = rows[expectation.column].to_numpy().T
     return [
         np.ones(rows.height),
         forward,
-        amounts.reversed_residuals(rows),
-        true,
-        centre + scale * amounts.mean,
+        expectation.reversed_residuals(rows),
+        labels,
+        centre + scale * expectation.mean,
         *losses,
     ]
 
 
-def _of_amounts(sums: Floats) -> OutcomeDiagnosis:
+def _diagnose_numeric(sums: Floats) -> OutcomeDiagnosis:
     forward, backward, mean, usual, error, estimate = ratio(sums[1:], sums[0]).tolist()
     level = f"the mean label is {number(mean)}, against {number(usual)} expected"
     if abs(backward) < abs(forward) / 2 and abs(forward) > abs(error / (estimate or 1) - 1) / 2:
@@ -102,8 +108,8 @@ def _of_amounts(sums: Floats) -> OutcomeDiagnosis:
     return OutcomeDiagnosis("concept", text, error, estimate)
 
 
-def _tables(rows: pl.DataFrame, classes: ClassExpectation, weights: Floats, cohorts: int) -> Floats:
-    """[cohort, observed or expected, predicted class, band, class]"""
+def _class_counts(rows: pl.DataFrame, classes: ClassExpectation, weights: Floats, cohorts: int) -> Floats:
+    """Weighted counts of labels, as [cohort, observed or expected, predicted class, band, class]."""
     count, bands = len(classes.names), LOG_ODDS_BANDS if classes.binary else 1
     chances = rows[classes.column].to_numpy()
     band = (log_odds(chances[:, -1].astype(float)) + LOG_ODDS_BANDS / 2).clip(0, bands - 1).astype(np.intp)
@@ -115,16 +121,19 @@ def _tables(rows: pl.DataFrame, classes: ClassExpectation, weights: Floats, coho
     return np.stack([observed.reshape(shape), expected.reshape(shape)], axis=1).astype(np.float32)
 
 
-def _of_classes(tables: Floats, classes: ClassExpectation, model: Model) -> OutcomeDiagnosis:
+def _diagnose_classes(tables: Floats, classes: ClassExpectation, model: Model) -> OutcomeDiagnosis:
     size = max(float(tables[0].sum()), 1e-9)
     observed, expected = tables.astype(float).reshape(2, -1, len(classes.names))
+    # Iterative proportional fitting finds the factors of the odds that explain the labels best.
     tilted = expected
     for _ in range(100):
         tilted = tilted * ratio(observed.sum(axis=0), tilted.sum(axis=0))
         tilted = shares(tilted) * observed.sum(axis=1, keepdims=True)
-    freedom = max(np.minimum(tilted, 1).sum() - observed.any(axis=1).sum(), 1)
-    whole, left = (_deviance(observed, each) - freedom for each in (expected, tilted))
-    if left < min(max(UNEXPLAINED_SHARE * whole, 3 * np.sqrt(2 * freedom)), whole / 2):
+    degrees_of_freedom = max(np.minimum(tilted, 1).sum() - observed.any(axis=1).sum(), 1)
+    deviance, unexplained = (_deviance(observed, each) - degrees_of_freedom for each in (expected, tilted))
+    if unexplained < min(
+        max(UNEXPLAINED_SHARE * deviance, 3 * np.sqrt(2 * degrees_of_freedom)), deviance / 2
+    ):
         seen, usual = observed.sum(axis=0) / size, expected.sum(axis=0) / size
         most = 1 if classes.binary else int(np.argmax(seen - usual))
         name, share, usual_share = classes.names[most], float(seen[most]), float(usual[most])

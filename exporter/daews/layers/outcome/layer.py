@@ -27,7 +27,6 @@ from daews.layers.outcome.columns import (
     proxies_of,
 )
 from daews.layers.outcome.estimation.expectation import (
-    FEWEST_LABELS,
     ClassExpectation,
     Expectation,
     NumericExpectation,
@@ -37,15 +36,20 @@ from daews.layers.outcome.labels.parsing import REFUSALS
 from daews.layers.outcome.monitor import LABELS_PREFIX, STATE, OutcomeState, retired_state
 from daews.layers.outcome.replay import replay_outcomes
 from daews.layers.outcome.serving import LiveOutcomeMonitor
+from daews.layers.outcome.tuning import FEWEST_LABELS
 from daews.metrics import catalog
 from daews.metrics.samples import Sample
 from daews.monitor.outputs.timeline import History
 from daews.windows.grid import WINDOW
 from daews.windows.summaries.summarise import buckets_of
 
+_REFERENCE_SEED = 2**40  # residuals are seeded by their window's number, and no window has this one
+
 
 @dataclass(frozen=True)
 class _Fitted:
+    """What the layer has learned from the reference. Without enough labels, it holds only a note."""
+
     expectation: Expectation | None = None
     reference: Reference | None = None
     notes: tuple[str, ...] = ()
@@ -79,8 +83,8 @@ class OutcomeLayer(Layer):
         settings["independent"] = parent.task != "regression"
         features = features_for(parent.task)
         # What a prediction says of the label is known of the reference's release alone.
-        own = tuple(features) if parent.version else ()
-        return cls(parent, derive_model(parent, OUTCOME, features, of_predictions=own, **settings))
+        per_release = tuple(features) if parent.version else ()
+        return cls(parent, derive_model(parent, OUTCOME, features, of_predictions=per_release, **settings))
 
     @cached_property
     def signature(self) -> str:
@@ -110,17 +114,18 @@ class OutcomeLayer(Layer):
             if parent.task == "regression"
             else ClassExpectation(parent, rows)
         )
-        rows = rows.select(*keys_of(parent), PREDICTED, LABEL, *expectation.expect(rows, own=True))
-        rows = with_residuals(rows.with_columns(pl.lit(0).alias(WINDOW)), expectation, 2**40).drop(WINDOW)
+        rows = rows.select(*keys_of(parent), PREDICTED, LABEL, *expectation.expect(rows, in_reference=True))
+        rows = rows.with_columns(pl.lit(0).alias(WINDOW))
+        rows = with_residuals(rows, expectation, _REFERENCE_SEED).drop(WINDOW)
         return _Fitted(expectation, Reference(as_batch(rows, self.model.features), reference.timed, []))
 
     def unreadable_labels(self, batch: pl.DataFrame) -> str | None:
-        """A sentence, if many labels are neither of a binary task's classes."""
+        """Returns a sentence for the user if many labels are neither of a binary task's classes."""
         assert self.parent.label
         given = batch.drop_nulls(value_column(self.parent.label.column))
-        odd = given.filter(label_of(self.parent).is_null())[value_column(self.parent.label.column)]
-        if len(odd) * 10 > given.height:
-            return f"{odd[0]!r} is not 0 or 1; write `label: {{column: NAME, positive: CLASS}}`"
+        unreadable = given.filter(label_of(self.parent).is_null())[value_column(self.parent.label.column)]
+        if len(unreadable) * 10 > given.height:
+            return f"{unreadable[0]!r} is not 0 or 1; write `label: {{column: NAME, positive: CLASS}}`"
         positive = self.parent.label.positive
         if (
             positive
@@ -140,17 +145,17 @@ class OutcomeLayer(Layer):
     def derive(self, batch: pl.DataFrame) -> pl.DataFrame:
         """All that the layer keeps of the parent's rows, which have their window."""
         parent, answers, proxies = self.parent, answers_of(self.parent), proxies_of(self.parent)
-        wide = complete(batch, parent).with_columns(answers).with_columns(**proxies)
+        full_rows = complete(batch, parent).with_columns(answers).with_columns(**proxies)
         names = [WINDOW, *keys_of(parent), *(each.meta.output_name() for each in answers), *proxies]
-        rows = wide.select(*names, *(buckets_of(wide) if parent.version else ()))
+        rows = full_rows.select(*names, *(buckets_of(full_rows) if parent.version else ()))
         if not (expectation := self.fitted.expectation):
             return rows
-        has_prediction = wide[PREDICTED].is_not_null()
-        expected = pl.DataFrame(expectation.expect(wide.filter(has_prediction)))
+        has_prediction = full_rows[PREDICTED].is_not_null()
+        expected = pl.DataFrame(expectation.expect(full_rows.filter(has_prediction)))
         if not has_prediction.all():
-            expected = expected.select(
-                pl.all().gather((has_prediction.cum_sum().cast(pl.Int64) - 1).set(~has_prediction, None))
-            )
+            # A row without a prediction gets nulls.
+            positions = (has_prediction.cum_sum().cast(pl.Int64) - 1).set(~has_prediction, None)
+            expected = expected.select(pl.all().gather(positions))
         return rows.hstack(expected)
 
     def completed(self, rows: pl.DataFrame) -> pl.DataFrame:

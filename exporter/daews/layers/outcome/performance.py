@@ -26,15 +26,17 @@ def by_cohort(rows: pl.DataFrame, cohort_index: CohortIndex, model: Model) -> pl
 
 
 def realised(rows: pl.DataFrame, model: Model) -> pl.DataFrame:
-    known, said, true = rows.lazy().drop_nulls([PREDICTED, LABEL]), pl.col(PREDICTED), pl.col(LABEL)
+    known, predicted, label = rows.lazy().drop_nulls([PREDICTED, LABEL]), pl.col(PREDICTED), pl.col(LABEL)
     if model.task == "regression":
-        gap = said - true
+        gap = predicted - label
         return known.group_by(CELL).agg(mae=gap.abs().mean(), rmse=(gap**2).mean().sqrt()).collect()
     if model.task == "binary":
-        return _joined(_binary(known, true, model), _auroc(known, true), _miscalibration(known, said, true))
-    parts = [known.group_by(CELL).agg(accuracy=(said == true).mean()), _macro_f1(known)]
+        return _joined(
+            _binary(known, label, model), _auroc(known, label), _miscalibration(known, predicted, label)
+        )
+    parts = [known.group_by(CELL).agg(accuracy=(predicted == label).mean()), _macro_f1(known)]
     if CONFIDENCE in rows:
-        right = (said == true).cast(pl.Float64)
+        right = (predicted == label).cast(pl.Float64)
         parts.append(_miscalibration(known.drop_nulls(CONFIDENCE), pl.col(CONFIDENCE), right))
     return _joined(*parts)
 
@@ -69,23 +71,23 @@ def _joined(first: pl.LazyFrame, *others: pl.LazyFrame) -> pl.DataFrame:
     return first.collect().fill_nan(None)
 
 
-def _binary(rows: pl.LazyFrame, true: pl.Expr, model: Model) -> pl.LazyFrame:
+def _binary(rows: pl.LazyFrame, label: pl.Expr, model: Model) -> pl.LazyFrame:
     assert model.prediction
-    said = pl.col(PREDICTED)
-    positive, bounded = said >= model.prediction.threshold, said.clip(_SUREST, 1 - _SUREST)
+    predicted = pl.col(PREDICTED)
+    positive, bounded = predicted >= model.prediction.threshold, predicted.clip(_SUREST, 1 - _SUREST)
     sums = rows.group_by(CELL).agg(
-        accuracy=pl.when(positive).then(true).otherwise(1 - true).mean(),
-        log_loss=-(true * bounded.log() + (1 - true) * (1 - bounded).log()).mean(),
-        brier=(true * (1 - said) ** 2 + (1 - true) * said**2).mean(),
-        hits=(true * positive).sum(),
-        either=(true + positive).sum(),
+        accuracy=pl.when(positive).then(label).otherwise(1 - label).mean(),
+        log_loss=-(label * bounded.log() + (1 - label) * (1 - bounded).log()).mean(),
+        brier=(label * (1 - predicted) ** 2 + (1 - label) * predicted**2).mean(),
+        hits=(label * positive).sum(),
+        either=(label + positive).sum(),
     )
     return sums.with_columns(f1=2 * pl.col("hits") / pl.col("either")).drop("hits", "either")
 
 
-def _auroc(rows: pl.LazyFrame, true: pl.Expr) -> pl.LazyFrame:
+def _auroc(rows: pl.LazyFrame, label: pl.Expr) -> pl.LazyFrame:
     """A tie counts half. With one class there is no pair, and 0/0 marks it as undefined."""
-    ties = rows.group_by(*CELL, PREDICTED).agg(ones=true.sum(), zeros=(1 - true).sum()).sort(PREDICTED)
+    ties = rows.group_by(*CELL, PREDICTED).agg(ones=label.sum(), zeros=(1 - label).sum()).sort(PREDICTED)
     ones, zeros = pl.col("ones"), pl.col("zeros")
     return ties.group_by(CELL).agg(
         auroc=(ones * (zeros.cum_sum() - zeros / 2)).sum() / (ones.sum() * zeros.sum())

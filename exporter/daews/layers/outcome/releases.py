@@ -14,8 +14,8 @@ from daews.windows.summaries.summarise import buckets_of
 
 def losses(rows: pl.DataFrame, model: Model) -> pl.DataFrame:
     """The rows as a comparison takes them. One without a label has no loss."""
-    said, true = pl.col(PREDICTED), pl.col(LABEL)
-    loss = (said != true) if model.task == "multiclass" else (said - true).abs()
+    predicted, label = pl.col(PREDICTED), pl.col(LABEL)
+    loss = (predicted != label) if model.task == "multiclass" else (predicted - label).abs()
     *splits, release = map(cohort_column, model.cohorts)
     return rows.select(
         WINDOW,

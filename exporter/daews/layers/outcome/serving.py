@@ -64,7 +64,7 @@ class LiveOutcomeMonitor(LayerMonitor):
             self._performance |= self._outcomes.performance(*mature)
         prune = bool(mature) or self._has_new_windows or abs(now - self._pruned_at) >= MINUTE
         if prune:
-            label_join.forget(now)
+            label_join.prune(now)
             self._pruned_at, self._has_new_windows = now, False
         if mature:
             return PollResult.SCORED

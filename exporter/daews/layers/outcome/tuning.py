@@ -1,13 +1,18 @@
-"""The tuned constants of the outcome layer's monitor, boundaries and diagnosis.
+"""The tuned constants of the outcome layer.
 
-All were set by judgement, while developing on synthetic streams whose labels follow a known law.
+All were set by judgement; no record says that any was fitted to a data set. The tests check them on synthetic
+rows whose labels follow a known law.
 """
+
+# Boundaries and effects
 
 # A cohort's rows are pooled over windows until there are this many. On fewer, chance alone would cross most
 # boundaries on a rate.
 FEWEST_BOUNDARY_ROWS = 100
 # Shuffled rows understate how much windows vary, so with such a reference `min_effect` is multiplied by this.
 SHUFFLED_EFFECT_FACTOR = 1.5
+
+# Diagnosis
 
 # The weight that the labels behind a diagnosis keep from one window to the next.
 LABEL_MEMORY = 0.75
@@ -16,3 +21,60 @@ LOG_ODDS_BANDS = 16
 # The share of the deviance that label drift may leave unexplained. A fading memory blends in windows from
 # before the change, which no single factor fits.
 UNEXPLAINED_SHARE = 0.1
+# A numeric label's residuals are clipped at this many standard deviations.
+LARGEST_RESIDUAL = 5
+
+# The expectation of a label
+
+# With fewer labelled rows in the reference, performance is measured, but neither estimated nor scored.
+FEWEST_LABELS = 200
+# The rows of the reference from which the trees learn, and the classes that are told apart.
+MOST_TRAINING_ROWS = 80_000
+MOST_CLASSES = 32
+# The number of quantiles that stand for the distribution of a numeric label's residuals.
+RESIDUAL_QUANTILES = 32
+# The count that each row of the confusion matrix starts with, so that no class is impossible.
+CONFUSION_PRIOR = 0.5
+
+# The boosted trees
+
+TREE_BINS = 32
+TREE_DEPTH = 3
+LEARNING_RATE = 0.4
+MOST_TREES = 60
+# Boosting stops after this many trees that do not lower the loss of the held-out rows.
+EARLY_STOPPING_TREES = 4
+# The weight of a prior of zero in each leaf, which shrinks a leaf with few rows.
+LEAF_PRIOR_WEIGHT = 10.0
+# Of more columns than this, only the best for a first split are used.
+MOST_SPLIT_COLUMNS = 20
+# Where the Huber loss turns from quadratic to linear, in mean absolute errors.
+HUBER_LIMIT = 3
+# The largest gradient of one row in the fit of the scale, so that an outlier cannot dominate it.
+LARGEST_SCALE_GRADIENT = 8
+
+# The calibration curve
+
+CURVE_KNOTS = 16
+# The penalties on the curve's bends, slopes and heights, as they differ from those of perfect calibration.
+# The first keeps the curve of a small reference near a straight line in log odds.
+BEND_PENALTY = 10.0
+SLOPE_PENALTY = 0.1
+HEIGHT_PENALTY = 1e-4
+
+# The residuals of classes
+
+# The rows above this quantile of the error are mostly confident mistakes, whose share moves first.
+SURPRISE_QUANTILE = 0.95
+# The edges of the residuals' bins below the median. They are finer in the tail, where rare classes fall.
+LOWER_BIN_EDGES = (0.002, 0.007, 0.02, 0.05, 0.12, 0.28)
+
+# How long a window waits for its labels, if the config gives no `maturity`
+
+# A window that lacks labels waits for at least this many later windows.
+FEWEST_WAITING_WINDOWS = 20
+# It also waits for this multiple of the delay within which this share of the labels has come.
+DELAY_MARGIN = 1.5
+DELAY_QUANTILE = 0.99
+# The weight that the counts of past delays keep with each scored window.
+DELAY_MEMORY = 0.995

@@ -17,7 +17,7 @@ from daews.errors import InputError
 from daews.ingest.formats.python_records import from_records
 from daews.ingest.parsed import Parsed
 from daews.ingest.protocols.genai import Piece
-from daews.layers.grounding.answers import CONVERSATION, ROW, first_turns, read_answers, stream_table
+from daews.layers.grounding.answers import CONVERSATION, ROW, first_turns, layer_table, read_answers
 from daews.layers.grounding.layer import GroundingLayer
 from daews.layers.grounding.models import use_threads
 from daews.layers.grounding.reservoir import Reservoir
@@ -90,7 +90,7 @@ class _ModelQueue:
             # A retry may be of a request whose own rows were stored, and whose scores were not.
             by_ids = self._model.id in parsed.table.columns and request.body
             key = request.key or (hashlib.sha256(by_ids).hexdigest() if by_ids else None)
-            table = Parsed(stream_table(kept, None, self._model))
+            table = Parsed(layer_table(kept, None, self._model))
             self._counts["scored"] += (await self._journal_writer.take(self.layer.model, table, key)).accepted
         if receipt.accepted:
             self._counts.update(problems)
@@ -125,7 +125,7 @@ class _ModelQueue:
         try:
             scored = await self._score_some(answers)
             done = answers.head(len(scored))
-            table = stream_table(done, scored, self._model)[done[ROW].arg_sort()]
+            table = layer_table(done, scored, self._model)[done[ROW].arg_sort()]
             await self._journal_writer.take(self.layer.model, Parsed(table))
             self._counts.update(scored=len(done), sampled_out=offered - len(done))
         except (Exception, PanicException) as error:

@@ -17,7 +17,6 @@ from daews.config.schema import Model
 from daews.ingest.batch import cohort_column, value_column
 from daews.layers.outcome.columns import CONFIDENCE, ESTIMATE, LABEL, PREDICTED, SQUARED
 from daews.layers.outcome.estimation.boosted_trees import (
-    BINS,
     BoostedTrees,
     TreeLoss,
     cross_entropy,
@@ -26,17 +25,23 @@ from daews.layers.outcome.estimation.boosted_trees import (
     probabilities,
 )
 from daews.layers.outcome.estimation.calibration_curve import SUREST, CalibrationCurve
+from daews.layers.outcome.tuning import (
+    CONFUSION_PRIOR,
+    FEWEST_LABELS,
+    MOST_CLASSES,
+    MOST_TRAINING_ROWS,
+    RESIDUAL_QUANTILES,
+    TREE_BINS,
+)
 from daews.windows.summaries.bins import Bins, NumericBins, category_bins, numeric_bins
 
-FEWEST_LABELS = 200
-_MOST_ROWS = 80_000
-_MOST_CLASSES = 32
 _MOST_COLUMNS = 200
-_QUANTILES = 32
 
 
 @dataclass(frozen=True)
 class _Inputs:
+    """The bins of the columns from which the trees learn."""
+
     bins: dict[str, Bins]
 
     @classmethod
@@ -50,10 +55,10 @@ class _Inputs:
         columns = [rows[name] for name in names if rows.schema.get(name) in (pl.Float64, pl.String)]
         return cls(
             {
-                each.name: category_bins(each, BINS - 1)
-                if each.dtype == pl.String
-                else numeric_bins(each.to_numpy(), BINS - 1)
-                for each in columns[:_MOST_COLUMNS]
+                column.name: category_bins(column, TREE_BINS - 1)
+                if column.dtype == pl.String
+                else numeric_bins(column.to_numpy(), TREE_BINS - 1)
+                for column in columns[:_MOST_COLUMNS]
             }
         )
 
@@ -63,12 +68,12 @@ class _Inputs:
             column = rows[name]
             out[:] = bins.place(column.to_numpy()) if isinstance(bins, NumericBins) else bins.place(column)
             if column.has_nulls():
-                out[column.is_null().to_numpy()] = BINS - 1
+                out[column.is_null().to_numpy()] = TREE_BINS - 1
         return placed
 
 
 @dataclass(frozen=True)
-class _Halves:
+class _CrossFittedTrees:
     """Trees from each half of the reference. A reference row is only ever judged by the other half's."""
 
     inputs: _Inputs
@@ -77,18 +82,18 @@ class _Halves:
     @classmethod
     def fit(cls, inputs: _Inputs, rows: pl.DataFrame, start: Floats, targets: Floats, loss: TreeLoss) -> Self:
         ordered = np.array([isinstance(bins, NumericBins) for bins in inputs.bins.values()])
-        some = np.sort(np.random.default_rng(1).permutation(rows.height)[:_MOST_ROWS])
-        data = inputs.place(rows[some]), ordered, start[:, some], targets[:, some], loss
-        first = _halves(rows.height)[some]
-        return cls(inputs, [BoostedTrees.fit(*data, held) for held in (first, ~first)])
+        sample = np.sort(np.random.default_rng(1).permutation(rows.height)[:MOST_TRAINING_ROWS])
+        data = inputs.place(rows[sample]), ordered, start[:, sample], targets[:, sample], loss
+        first = _in_first_half(rows.height)[sample]
+        return cls(inputs, [BoostedTrees.fit(*data, held_out) for held_out in (first, ~first)])
 
-    def __call__(self, rows: pl.DataFrame, start: Floats, own: bool) -> Floats:
+    def __call__(self, rows: pl.DataFrame, start: Floats, in_reference: bool) -> Floats:
         bins = self.inputs.place(rows)
         one, other = (trees(bins, start) for trees in self.trees)
-        return np.where(_halves(rows.height), one, other) if own else (one + other) / 2
+        return np.where(_in_first_half(rows.height), one, other) if in_reference else (one + other) / 2
 
 
-def _halves(rows: int) -> np.typing.NDArray[np.bool_]:
+def _in_first_half(rows: int) -> np.typing.NDArray[np.bool_]:
     return np.random.default_rng(0).random(rows) < 0.5
 
 
@@ -105,21 +110,22 @@ class ClassExpectation:
         self._curve: CalibrationCurve | None = None
         self.names: list[str]
         if self.binary:
-            self.names = (
-                [f"not {name}", name] if (name := model.label and model.label.positive) else ["0", "1"]
-            )
+            positive = model.label.positive if model.label else None
+            self.names = [f"not {positive}", positive] if positive else ["0", "1"]
             self._curve = binary_estimator(rows)
         else:
-            self._bins = category_bins(pl.concat([rows[LABEL], rows[PREDICTED].alias(LABEL)]), _MOST_CLASSES)
+            self._bins = category_bins(pl.concat([rows[LABEL], rows[PREDICTED].alias(LABEL)]), MOST_CLASSES)
             self.names = [*self._bins.names, "other"]
-            counts = np.full((len(self.names), len(self.names)), 0.5 / len(self.names))
-            np.add.at(counts, (self.predicted(rows), self.actual(rows)), 1)
+            counts = np.full((len(self.names), len(self.names)), CONFUSION_PRIOR / len(self.names))
+            np.add.of_prediction(counts, (self.predicted(rows), self.actual(rows)), 1)
             self._confusion = shares(counts)
-            if CONFIDENCE in rows and (sure := rows.drop_nulls(CONFIDENCE)).height >= FEWEST_LABELS:
-                right = (sure[LABEL] == sure[PREDICTED]).to_numpy().astype(float)
-                self._curve = CalibrationCurve.fit(sure[CONFIDENCE].to_numpy(), right)
+            if CONFIDENCE in rows and (confident := rows.drop_nulls(CONFIDENCE)).height >= FEWEST_LABELS:
+                right = (confident[LABEL] == confident[PREDICTED]).to_numpy().astype(float)
+                self._curve = CalibrationCurve.fit(confident[CONFIDENCE].to_numpy(), right)
         targets = np.eye(len(self.names))[:, self.actual(rows)]
-        self._trees = _Halves.fit(_Inputs.fit(model, rows), rows, self._start(rows), targets, cross_entropy)
+        self._trees = _CrossFittedTrees.fit(
+            _Inputs.fit(model, rows), rows, self._prior_scores(rows), targets, cross_entropy
+        )
 
     @cached_property
     def column(self) -> str:
@@ -127,30 +133,32 @@ class ClassExpectation:
         return "expected:" + sha256(repr(self.names).encode()).hexdigest()[:8]
 
     def predicted(self, rows: pl.DataFrame) -> Ints:
-        said = rows[PREDICTED]
-        return ((said >= self._threshold).to_numpy() if self.binary else self._bins.place(said)).astype(
-            np.intp
-        )
+        predictions = rows[PREDICTED]
+        return (
+            (predictions >= self._threshold).to_numpy() if self.binary else self._bins.place(predictions)
+        ).astype(np.intp)
 
     def actual(self, rows: pl.DataFrame) -> Ints:
         return (rows[LABEL].to_numpy() if self.binary else self._bins.place(rows[LABEL])).astype(np.intp)
 
-    def _start(self, rows: pl.DataFrame) -> Floats:
+    def _prior_scores(self, rows: pl.DataFrame) -> Floats:
+        """The log chance of each class from the prediction alone, which the trees then correct."""
         if self.binary and self._curve:
             chance = self._curve(rows[PREDICTED].to_numpy())
             return np.log(np.maximum([1 - chance, chance], SUREST))
-        at = np.arange(rows.height), self.predicted(rows)
-        chances = self._confusion[at[1]]
+        predicted = self.predicted(rows)
+        of_prediction = np.arange(rows.height), predicted
+        chances = self._confusion[predicted]
         if self._curve:
             right = self._curve(rows[CONFIDENCE].to_numpy())
-            right = np.where(np.isnan(right), chances[at], right)
-            chances *= ((1 - right) / np.maximum(1 - chances[at], SUREST))[:, None]
-            chances[at] = right
+            right = np.where(np.isnan(right), chances[of_prediction], right)
+            chances *= ((1 - right) / np.maximum(1 - chances[of_prediction], SUREST))[:, None]
+            chances[of_prediction] = right
         return np.log(np.maximum(chances.T, SUREST))
 
-    def expect(self, rows: pl.DataFrame, *, own: bool = False) -> list[pl.Series]:
-        """For rows that have a prediction. `own` says that they are the rows that it was fitted to."""
-        chances = probabilities(self._trees(rows, self._start(rows), own)).T
+    def expect(self, rows: pl.DataFrame, *, in_reference: bool = False) -> list[pl.Series]:
+        """For rows that have a prediction. `in_reference` says that it was fitted to these very rows."""
+        chances = probabilities(self._trees(rows, self._prior_scores(rows), in_reference)).T
         if self.binary and self._curve:
             estimate = self._curve(rows[PREDICTED].to_numpy())
         else:
@@ -167,23 +175,23 @@ class NumericExpectation:
     column = "expected"
 
     def __init__(self, model: Model, rows: pl.DataFrame) -> None:
-        said, true = rows[PREDICTED].to_numpy(), rows[LABEL].to_numpy()
-        self._line, self._back = _line(said, true), _line(true, said)
-        gaps = true - np.polyval(self._line, said)
-        self._unit = float(np.abs(gaps).mean()) + 1e-9 * (float(true.std()) or 1.0)
-        self._back_unit = float((said - np.polyval(self._back, true)).std()) or 1.0
+        predictions, labels = rows[PREDICTED].to_numpy(), rows[LABEL].to_numpy()
+        self._line, self._reverse_line = _line(predictions, labels), _line(labels, predictions)
+        gaps = labels - np.polyval(self._line, predictions)
+        self._unit = float(np.abs(gaps).mean()) + 1e-9 * (float(labels.std()) or 1.0)
+        self._reverse_unit = float((predictions - np.polyval(self._reverse_line, labels)).std()) or 1.0
         inputs, zero = _Inputs.fit(model, rows), np.zeros((1, rows.height))
-        self._centre = _Halves.fit(inputs, rows, zero, gaps[None] / self._unit, huber)
+        self._centre = _CrossFittedTrees.fit(inputs, rows, zero, gaps[None] / self._unit, huber)
         gaps = gaps / self._unit - self._centre(rows, zero, True)[0]
-        self._scale = _Halves.fit(inputs, rows, zero, np.abs(gaps)[None], log_scale)
+        self._scale = _CrossFittedTrees.fit(inputs, rows, zero, np.abs(gaps)[None], log_scale)
         standard = np.sort(gaps / np.exp(self._scale(rows, zero, True)[0]))
-        self._typical = np.array([part.mean() for part in np.array_split(standard, _QUANTILES)])
+        self._typical = np.array([part.mean() for part in np.array_split(standard, RESIDUAL_QUANTILES)])
         self.mean, self.deviation = float(standard.mean()), float(standard.std()) or 1.0
 
-    def expect(self, rows: pl.DataFrame, *, own: bool = False) -> list[pl.Series]:
-        said, zero = rows[PREDICTED].to_numpy(), np.zeros((1, rows.height))
-        centre = np.polyval(self._line, said) + self._unit * self._centre(rows, zero, own)[0]
-        scale, bias = self._unit * np.exp(self._scale(rows, zero, own)[0]), centre - said
+    def expect(self, rows: pl.DataFrame, *, in_reference: bool = False) -> list[pl.Series]:
+        predictions, zero = rows[PREDICTED].to_numpy(), np.zeros((1, rows.height))
+        centre = np.polyval(self._line, predictions) + self._unit * self._centre(rows, zero, in_reference)[0]
+        scale, bias = self._unit * np.exp(self._scale(rows, zero, in_reference)[0]), centre - predictions
         absolute = np.abs(bias[:, None] + scale[:, None] * self._typical).mean(axis=1)
         squared = (bias + scale * self.mean) ** 2 + (scale * self.deviation) ** 2
         return [
@@ -199,8 +207,8 @@ class NumericExpectation:
 
     def reversed_residuals(self, rows: pl.DataFrame) -> Floats:
         """Of the prediction given the label, which a shift of the prior alone leaves as they were."""
-        usual = np.polyval(self._back, rows[LABEL].to_numpy())
-        return np.asarray((rows[PREDICTED].to_numpy() - usual) / self._back_unit)
+        usual = np.polyval(self._reverse_line, rows[LABEL].to_numpy())
+        return np.asarray((rows[PREDICTED].to_numpy() - usual) / self._reverse_unit)
 
 
 def _line(x: Floats, y: Floats) -> Floats:

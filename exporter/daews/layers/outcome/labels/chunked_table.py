@@ -8,7 +8,7 @@ _PAGE_ROWS = 50_000
 
 
 class TableChunks:
-    """Frames by name, and which of them the store has yet to hear of."""
+    """Frames by name, and which of them have changed since the last checkpoint."""
 
     def __init__(self, frames: Mapping[str, pl.DataFrame] | None = None) -> None:
         self.frames = dict(frames or {})
@@ -27,7 +27,7 @@ class TableChunks:
 
 
 class ChunkedTable:
-    """A table on a shelf, in the order in which its rows were added."""
+    """A table whose pages are frames of a `TableChunks`, in the order in which its rows were added."""
 
     def __init__(self, table_chunks: TableChunks, name: str, schema: Mapping[str, pl.DataType]) -> None:
         self._table_chunks, self._prefix, self._empty = table_chunks, name + "/", pl.DataFrame(schema=schema)
@@ -56,7 +56,7 @@ class ChunkedTable:
             self._put(number, page)
 
     def remove(self, gone: pl.Expr, *, whole_pages: bool = False) -> int:
-        """Gives the number of rows removed. With `whole_pages`, no page is rewritten, so some rows stay."""
+        """Returns the number removed. With `whole_pages`, no page is rewritten, so some rows stay."""
         removed = 0
         for number in list(self._numbers):
             page = self._page(number)

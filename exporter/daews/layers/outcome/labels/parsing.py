@@ -1,4 +1,4 @@
-"""Labels that come apart from their rows."""
+"""Reads the labels that are sent apart from their rows."""
 
 from collections import Counter
 
@@ -55,9 +55,9 @@ def usable_labels(parsed: Parsed, parent: Model) -> Parsed:
     if parsed.table.is_empty():
         return parsed
     table = pl.DataFrame({name: found[name if name in found else plain] for name, plain in wanted.items()})
-    # Ids are veiled as those of the rows are: here, and not again by the inbox.
-    veiling = inbox.model_copy(update={"sensitive": tuple(parent.hidden & {parent.id})})
-    batch = conform(Parsed(table, decimal_mark=parsed.decimal_mark), veiling, 0).batch
+    # Ids are pseudonymised as those of the rows are: here, and not again by the inbox.
+    pseudonymising = inbox.model_copy(update={"sensitive": tuple(parent.hidden & {parent.id})})
+    batch = conform(Parsed(table, decimal_mark=parsed.decimal_mark), pseudonymising, 0).batch
     anonymous, unusable = batch[ID].is_null(), batch.select(label_of(parent).is_null()).to_series()
     kind = {"binary": "0 or 1", "multiclass": "a class", "regression": "a number"}[str(parent.task)]
     rejected, examples = Counter(parsed.rejected), list(parsed.examples)
@@ -73,6 +73,6 @@ def usable_labels(parsed: Parsed, parent: Model) -> Parsed:
 
 
 def arrivals(batch: pl.DataFrame, parent: Model) -> pl.DataFrame:
-    """From the journal's form to the ledger's."""
+    """Turns a batch of labels from the journal into the rows that `LabelJoin` takes."""
     labels = complete(batch, inbox_model(parent)).select(ID, label_of(parent), pl.col(TIME).alias(ARRIVED))
     return labels.drop_nulls([ID, LABEL])
