@@ -13,7 +13,7 @@ from daews.encoders import stage
 from daews.encoders.classes import CLASSES, across_layers, uncertainty
 from daews.encoders.weights import LARGEST, Weights, shipped
 from daews.errors import InputError
-from daews.layers.interface import merged
+from daews.layers.gauges import merged
 from daews.metrics import catalog
 from daews.metrics.samples import Sample
 from daews.monitor.monitor import Monitor

@@ -31,7 +31,6 @@ from daews.ingest.reference_file import Reference, read_reference
 from daews.ingest.validation import complete
 from daews.layers.batches import as_batch, keys_of
 from daews.layers.gauges import layer_samples
-from daews.layers.gauges import merged as merged
 from daews.layers.monitor import ColumnMonitor, LayerMonitor
 from daews.metrics.samples import Sample, Snapshot
 from daews.monitor.checkpoint import BASELINE, STATE, retired_state

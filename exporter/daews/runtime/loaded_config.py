@@ -46,10 +46,6 @@ class LoadedConfig:
         listings |= {name: listed(settings=listings[parent_of(name)].settings) for name in layers}
         return cls(config, digest, models, layers, listings, references)
 
-    @property
-    def streams(self) -> Mapping[str, Layer]:
-        return self.layers
-
     def unchanged_since(self, older: "LoadedConfig") -> set[str]:
         """The models that need not be opened again."""
         return {

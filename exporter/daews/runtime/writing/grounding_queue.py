@@ -12,7 +12,6 @@ import polars as pl
 from polars.exceptions import PanicException
 
 from daews.config.durations import SECOND
-from daews.config.schema import Model
 from daews.errors import InputError
 from daews.ingest.formats.python_records import from_records
 from daews.ingest.parsed import Parsed
@@ -179,7 +178,7 @@ class GroundingQueue:
 
     def __init__(
         self,
-        models: Iterable[Model | Layer],
+        all_layers: Iterable[Layer],
         journal_writer: JournalWriter,
         metrics_cache: MetricsCache,
         store: Store,
@@ -194,11 +193,11 @@ class GroundingQueue:
         self._working: list[_ModelQueue] = []  # also those that a reload has replaced, until they are empty
         self._tasks: asyncio.TaskGroup | None = None
         self.losses = UnscoredAnswers(store, self._waiting)
-        self.adopt(self.prepare(models))
+        self.adopt(self.prepare(all_layers))
 
-    def prepare(self, models: Iterable[Model | Layer], unchanged: Iterable[str] = ()) -> ModelQueues:
+    def prepare(self, all_layers: Iterable[Layer], unchanged: Iterable[str] = ()) -> ModelQueues:
         """The queues for a config; those of `unchanged` models are kept. Raises InputError."""
-        models = {each.name: each for each in (getattr(each, "parent", each) for each in models)}.values()
+        models = {layer.parent.name: layer.parent for layer in all_layers}.values()
         layers = [GroundingLayer.of(model) for model in models if GroundingLayer.is_configured(model)]
         if len({layer.settings.service or layer.parent.name for layer in layers}) < len(layers):
             raise InputError("two models have the same `grounding.service`; give each its own")

@@ -117,7 +117,7 @@ class ClassExpectation:
             self._bins = category_bins(pl.concat([rows[LABEL], rows[PREDICTED].alias(LABEL)]), MOST_CLASSES)
             self.names = [*self._bins.names, "other"]
             counts = np.full((len(self.names), len(self.names)), CONFUSION_PRIOR / len(self.names))
-            np.add.of_prediction(counts, (self.predicted(rows), self.actual(rows)), 1)
+            np.add.at(counts, (self.predicted(rows), self.actual(rows)), 1)
             self._confusion = shares(counts)
             if CONFIDENCE in rows and (confident := rows.drop_nulls(CONFIDENCE)).height >= FEWEST_LABELS:
                 right = (confident[LABEL] == confident[PREDICTED]).to_numpy().astype(float)
