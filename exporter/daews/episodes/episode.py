@@ -29,6 +29,7 @@ Diagnosis = Literal[
 
 
 def instant(micros: int) -> datetime:
+    """Returns the time that lies so many microseconds after the Unix epoch."""
     return datetime(1970, 1, 1, tzinfo=UTC) + timedelta(microseconds=int(micros))
 
 
@@ -74,12 +75,12 @@ class Episode(BaseModel):
     resolution: Resolution | None = None  # only `recovered` says that the data came back to normal
     since: Instant  # the estimated start of the change
     summary: str
-    # For readers without a token. An episode of an older release has neither.
+    # For readers without a token. An episode that an older daews stored has neither.
     public_summary: str | None = None
     public_cohorts: list[str] = []
     next_step: str
     onset: Onset | None = None  # none until the windows tell a step from a ramp
     confidence: float | None = None
-    outlook: Outlook | None = None  # of the encoders, as the episode was raised
+    outlook: Outlook | None = None  # the encoders' estimate when the episode was raised
     evidence: list[Finding] = []
-    record: Evidence | None = None
+    record: Evidence | None = None  # what the detectors knew, for audit

@@ -4,7 +4,7 @@ from pydantic import BaseModel
 
 
 class DetectorOutput(BaseModel):
-    raw: float  # the distance, or the height of the CUSUM
+    raw: float  # the distance, or the sequential statistic
     calibrated: float  # 0 to 1: the share of reference windows that gave less
 
 
@@ -46,4 +46,4 @@ class Evidence(BaseModel):
     uncertainty: float | None  # of the leading signal, as is the agreement
     agreement: float | None
     signals: list[SignalEvidence]  # empty for a fault or a boundary
-    rows: list[dict[str, str | float | None]]  # the evidence slice
+    rows: list[dict[str, str | float | None]]  # a sample of the leading cohort's rows

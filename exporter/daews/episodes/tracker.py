@@ -1,4 +1,4 @@
-"""Gathers the cells that have a level into episodes."""
+"""Opens, extends and closes episodes as the levels of cells change."""
 
 from collections.abc import Container, Mapping
 from dataclasses import dataclass, field
@@ -12,74 +12,85 @@ from daews.checkpoint.record import Storable
 from daews.episodes.episode import Episode, Resolution, instant
 from daews.episodes.records import EpisodeTrackerRecord, OpenEpisodeRecord
 
-Cell = tuple[int, int]  # a cohort, and a signal or check
+Cell = tuple[int, int]  # the position of a cohort, and that of a signal, check or boundary
+ALERTING_LEVEL = 2  # from this level on, people have been told of an episode
 
 
 @dataclass
 class OpenEpisode(Storable, record=OpenEpisodeRecord):
     episode: Episode
-    members: list[Cell]  # have a level now
-    named: list[Cell]  # in the order of the episode's words
-    lead: int  # the cohort named first
-    raised: int  # the window, counted from the model's first
+    members: list[Cell]  # the cells that have a level now
+    named: list[Cell]  # the cells that the episode names, in its order
+    lead: int  # the cohort that it names first
+    raised: int  # the window in which it got those names, counted from the model's first
 
 
 class Attribution(Protocol):
-    """Knows one kind of evidence, as of one window."""
+    """Interprets one kind of evidence, as it stands in one window."""
 
-    def strength(self, cell: Cell) -> float: ...
+    def strength(self, cell: Cell) -> float:
+        """Returns a number that ranks the cell among others, with the strongest highest."""
 
     def belongs(self, cell: Cell, to: OpenEpisode) -> bool:
-        """Whether the cell shows the same change."""
+        """Returns whether the cell shows the same change as the episode."""
 
     def describe(self, cells: list[Cell], episode_id: str, level: int) -> tuple[Episode, list[Cell], int]:
-        """The episode as if raised now, the cells that it names, and its leading cohort."""
+        """Returns the episode as if it were raised now, the cells that it names, and its leading cohort."""
 
 
 @dataclass
 class EpisodeTracker(Storable, record=EpisodeTrackerRecord):
+    """The open episodes of one kind. Times are microseconds of event time."""
+
     open: list[OpenEpisode] = field(default_factory=list)
 
     def update(
         self, before: Ints, levels: Ints, attribution: Attribution, window: int, end: int, name: str
     ) -> list[Episode]:
-        """Takes in one window's levels, [cohort, signal]. Gives the episodes that began, rose or ended."""
-        risen = [(int(cohort), int(signal)) for cohort, signal in np.argwhere(levels > before)]
+        """Takes in one window's levels, [cohort, signal]. Returns the episodes that began, rose or ended.
+
+        `name` keeps the ids of this tracker's episodes apart from those of other trackers.
+        """
         changed: dict[str, OpenEpisode] = {}
+
+        # Each cell whose level rose joins an episode or opens one. The strongest goes first.
+        risen = [(int(cohort), int(signal)) for cohort, signal in np.argwhere(levels > before)]
         for cell in sorted(risen, key=lambda cell: (-levels[cell], -attribution.strength(cell))):
-            home = self._home(cell, int(levels[cell]), attribution)
-            if home is None:
-                identity = blake2b(f"{name} {window} {end} {cell}".encode(), digest_size=6).hexdigest()
-                episode, named, lead = attribution.describe([cell], identity, int(levels[cell]))
-                self.open.append(home := OpenEpisode(episode, [], named, lead, window))
-                changed[identity] = home
-            home.members.append(cell)
-            if levels[cell] > home.episode.level:
-                self._raise(home, [cell], levels, attribution, window)
-                changed[home.episode.id] = home
-        for each in list(self.open):
-            each.members = [cell for cell in each.members if levels[cell]]
-            level = max((levels[cell] for cell in each.members), default=0)
-            # A weak signal that outlasts a warning does not keep it open.
-            if level < min(each.episode.level, 2):
-                self._close(each, end, "recovered")
-                changed[each.episode.id] = each
-            elif each.episode.id in changed:
-                self._raise(each, each.members, levels, attribution, window)
-        return [each.episode for each in changed.values()]
+            level = int(levels[cell])
+            opened = self._episode_to_join(cell, level, attribution)
+            if opened is None:
+                episode_id = blake2b(f"{name} {window} {end} {cell}".encode(), digest_size=6).hexdigest()
+                episode, named, lead = attribution.describe([cell], episode_id, level)
+                opened = OpenEpisode(episode, members=[], named=named, lead=lead, raised=window)
+                self.open.append(opened)
+                changed[episode_id] = opened
+            opened.members.append(cell)
+            if level > opened.episode.level:
+                _describe_again(opened, [cell], levels, attribution, window)
+                changed[opened.episode.id] = opened
+
+        # Cells without a level leave, and an episode that changed is described with all its members.
+        for opened in list(self.open):
+            opened.members = [cell for cell in opened.members if levels[cell]]
+            highest = max((levels[cell] for cell in opened.members), default=0)
+            # A weak signal that outlasts an alerting episode does not keep it open.
+            if highest < min(opened.episode.level, ALERTING_LEVEL):
+                self._close(opened, end, "recovered")
+                changed[opened.episode.id] = opened
+            elif opened.episode.id in changed:
+                _describe_again(opened, opened.members, levels, attribution, window)
+        return [opened.episode for opened in changed.values()]
 
     def forget(self, first_signal: int, end: int, resolution: Resolution = "reset") -> list[Episode]:
-        """Drops the signals from this one on, for a new config. Gives the episodes that this ends."""
+        """Drops the signals from this one on, for a new config. Returns the episodes that this ends."""
         return self.renumber({signal: signal for signal in range(first_signal)}, end, resolution)
 
     def renumber(self, kept: Mapping[int, int], end: int, resolution: Resolution = "reset") -> list[Episode]:
-        """Moves the kept signals to their new positions, and drops the rest."""
-        for each in self.open:
-            each.members, each.named = (
-                [(cohort, kept[signal]) for cohort, signal in cells if signal in kept]
-                for cells in (each.members, each.named)
-            )
-        return self.release((), end, resolution)
+        """Moves the kept signals to new positions and drops the rest. Returns the episodes that this ends."""
+        for opened in self.open:
+            opened.members = [(cohort, kept[signal]) for cohort, signal in opened.members if signal in kept]
+            opened.named = [(cohort, kept[signal]) for cohort, signal in opened.named if signal in kept]
+        return self._close_empty(end, resolution)
 
     def renumber_cohorts(self, kept: Mapping[int, int]) -> None:
         """Moves the kept cohorts to their new positions, and drops the cells of the rest."""
@@ -89,40 +100,57 @@ class EpisodeTracker(Storable, record=EpisodeTrackerRecord):
             opened.lead = kept.get(opened.lead, 0)
 
     def release(self, cells: Container[Cell], end: int, resolution: Resolution) -> list[Episode]:
-        """Lets cells go whose level was taken away. Gives the episodes that this ends."""
-        for each in self.open:
-            each.members = [cell for cell in each.members if cell not in cells]
-        return [self._close(each, end, resolution) for each in list(self.open) if not each.members]
+        """Removes the cells whose level was taken away. Returns the episodes that this ends."""
+        for opened in self.open:
+            opened.members = [cell for cell in opened.members if cell not in cells]
+        return self._close_empty(end, resolution)
 
-    def _close(self, each: OpenEpisode, end: int, resolution: Resolution) -> Episode:
-        self.open.remove(each)
-        each.episode = each.episode.model_copy(update={"resolved_at": instant(end), "resolution": resolution})
-        return each.episode
+    def _close_empty(self, end: int, resolution: Resolution) -> list[Episode]:
+        return [self._close(opened, end, resolution) for opened in list(self.open) if not opened.members]
 
-    def _home(self, cell: Cell, level: int, attribution: Attribution) -> OpenEpisode | None:
-        present = next((each for each in self.open if cell in each.members), None)
+    def _close(self, opened: OpenEpisode, end: int, resolution: Resolution) -> Episode:
+        self.open.remove(opened)
+        ending = {"resolved_at": instant(end), "resolution": resolution}
+        opened.episode = opened.episode.model_copy(update=ending)
+        return opened.episode
+
+    def _episode_to_join(self, cell: Cell, level: int, attribution: Attribution) -> OpenEpisode | None:
+        """Takes the cell out of its present episode, and returns the one to which it now belongs."""
+        present = next((opened for opened in self.open if cell in opened.members), None)
         if present:
             present.members.remove(cell)
-        # The most serious episode is asked first: a second warning for one change is the worse mistake.
-        for each in sorted(self.open, key=lambda each: -each.episode.level):
-            stays = each is present and (each.episode.level < level or cell in each.named)
-            if stays or attribution.belongs(cell, each):
-                return each
+        # The most serious episode is tried first, since a second warning for one change is the worse mistake.
+        for opened in sorted(self.open, key=lambda opened: -opened.episode.level):
+            stays = opened is present and (opened.episode.level < level or cell in opened.named)
+            if stays or attribution.belongs(cell, opened):
+                return opened
         return None
 
-    @staticmethod
-    def _raise(
-        each: OpenEpisode, cells: list[Cell], levels: Ints, attribution: Attribution, window: int
-    ) -> None:
-        level = int(max(levels[cell] for cell in cells))
-        episode, named, lead = attribution.describe(
-            [cell for cell in cells if levels[cell] == level], each.episode.id, level
-        )
-        if each.episode.level >= 2 and each.raised != window:  # it has been announced, so it keeps its names
-            update = episode.model_dump(include={"level", "summary", "public_summary", "next_step"})
-            older = [finding for finding in each.episode.evidence if finding not in episode.evidence]
-            each.episode = each.episode.model_copy(
-                update=update | {"evidence": [*episode.evidence[:1], *older]}
-            )
-        else:
-            each.episode, each.named, each.lead, each.raised = episode, named, lead, window
+
+def _describe_again(
+    opened: OpenEpisode, cells: list[Cell], levels: Ints, attribution: Attribution, window: int
+) -> None:
+    """Describes the episode anew, from those of the cells that have the highest level."""
+    level = int(max(levels[cell] for cell in cells))
+    highest_cells = [cell for cell in cells if levels[cell] == level]
+    episode, named, lead = attribution.describe(highest_cells, opened.episode.id, level)
+    already_announced = opened.episode.level >= ALERTING_LEVEL and opened.raised != window
+    if already_announced:
+        # The episode keeps the cohorts and features under which people know it.
+        update = episode.model_dump(include={"level", "summary", "public_summary", "next_step"})
+        older_findings = [finding for finding in opened.episode.evidence if finding not in episode.evidence]
+        update["evidence"] = [*episode.evidence[:1], *older_findings]
+        opened.episode = opened.episode.model_copy(update=update)
+    else:
+        opened.episode = episode
+        opened.named = named
+        opened.lead = lead
+        opened.raised = window
+
+
+def cells_for_findings(named: list[Cell], count: int) -> list[Cell]:
+    """Returns `count` of the named cells, with each signal's first cell before any signal's second."""
+    first_of_signal: dict[int, Cell] = {}
+    for cell in named:
+        first_of_signal.setdefault(cell[1], cell)
+    return sorted(named, key=lambda cell: first_of_signal[cell[1]] != cell)[:count]

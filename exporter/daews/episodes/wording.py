@@ -1,4 +1,4 @@
-"""The words of an alert."""
+"""The words of an episode: its summaries, its next step, and the way in which numbers are written."""
 
 from collections.abc import Iterable, Sequence
 
@@ -6,7 +6,7 @@ from daews.episodes.episode import Diagnosis, Episode, Finding
 from daews.windows.cohorts import ALL
 
 MOST_FINDINGS = 6
-_MOST_SAID = 3
+_MOST_IN_SUMMARY = 3  # cohorts, and findings
 
 NEXT_STEPS: dict[Diagnosis, str] = {
     "ingestion": "Check the senders, gateways and queues of these cohorts. Do not retrain on this period.",
@@ -41,6 +41,7 @@ def number(value: float) -> str:
 
 
 def distinct(names: Iterable[str | None]) -> list[str]:
+    """Returns each name once, in the given order."""
     return [name for name in dict.fromkeys(names) if name is not None]
 
 
@@ -49,30 +50,37 @@ def public_summary(episode: Episode) -> str:
 
 
 def summarised(episode: Episode, before: str = "", after: str = "") -> Episode:
-    """The episode with both its summaries, made from its evidence. `before` and `after` are public."""
-    public = [each.model_copy(update={"text": each.public_text or "changed"}) for each in episode.evidence]
-    summaries = {
-        "summary": before + _summary(episode.cohorts, episode.evidence) + after,
-        "public_summary": before + _summary(episode.public_cohorts, public) + after
-        if episode.public_cohorts
-        else None,
-    }
-    return episode.model_copy(update=summaries)
+    """Returns the episode with both summaries, made from its findings. `before` and `after` are public."""
+    summary = before + _summary(episode.cohorts, episode.evidence) + after
+    public = None
+    if episode.public_cohorts:
+        public_findings = [
+            finding.model_copy(update={"text": finding.public_text or "changed"}) for finding in episode.evidence
+        ]
+        public = before + _summary(episode.public_cohorts, public_findings) + after
+    return episode.model_copy(update={"summary": summary, "public_summary": public})
 
 
 def with_text(finding: Finding, text: str, public_text: str | None = None, **fields: object) -> Finding:
-    """Give `public_text` if `text` may hold a rare or personal value."""
+    """Returns the finding with new words. Give `public_text` if `text` may hold a rare or personal value."""
     return finding.model_copy(update={"text": text, "public_text": public_text or text, **fields})
 
 
 def _summary(cohorts: Sequence[str], findings: Sequence[Finding]) -> str:
-    """The cohorts, then the strongest finding of each of the top features."""
-    firsts = {finding.feature or finding.signal: finding for finding in reversed(findings)}
-    said = [finding for finding in findings if finding in firsts.values()][:_MOST_SAID]
-    where = ", ".join(cohorts[:_MOST_SAID]) + (
-        f" and {len(cohorts) - _MOST_SAID} more" if len(cohorts) > _MOST_SAID else ""
-    )
+    """Names the cohorts, and then gives the first finding of each of the leading features."""
+    first_of_feature: dict[str, Finding] = {}
+    for finding in findings:
+        first_of_feature.setdefault(finding.feature or finding.signal, finding)
+    texts = [
+        f"{finding.feature}: {finding.text}" if finding.feature else finding.text
+        for finding in list(first_of_feature.values())[:_MOST_IN_SUMMARY]
+    ]
+    return f"In {_cohorts_in_words(cohorts)}, {'; '.join(texts)}."
+
+
+def _cohorts_in_words(cohorts: Sequence[str]) -> str:
     if cohorts[0] == ALL:
-        where = "all traffic"
-    texts = (f"{finding.feature}: {finding.text}" if finding.feature else finding.text for finding in said)
-    return f"In {where}, " + "; ".join(texts) + "."
+        return "all traffic"
+    listed = ", ".join(cohorts[:_MOST_IN_SUMMARY])
+    others = len(cohorts) - _MOST_IN_SUMMARY
+    return f"{listed} and {others} more" if others > 0 else listed

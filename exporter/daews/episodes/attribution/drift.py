@@ -1,4 +1,4 @@
-"""Decides which drifting cells are one change, and names the cohorts and features responsible."""
+"""Decides which drifting cells and crossed boundaries are one change, and describes it as an episode."""
 
 from collections.abc import Container
 from dataclasses import dataclass
@@ -8,271 +8,209 @@ import numpy as np
 
 from daews.arrays import Floats
 from daews.config.schema import Derived, Model
-from daews.drift.baseline import ANCHOR, PEERS
-from daews.drift.calibration.budget import score_at
 from daews.drift.fusion import confidence
 from daews.drift.signals import SignalKind
-from daews.drift.tuning import OFF_RATE
-from daews.episodes import disclosure, wording
+from daews.episodes import disclosure, tuning, wording
 from daews.episodes.attribution.crossed_boundary import boundary_finding
 from daews.episodes.attribution.drift_findings import DriftingCell, DriftWindow
+from daews.episodes.attribution.drift_ranking import CellRanking
 from daews.episodes.episode import Diagnosis, Episode, Finding, instant
-from daews.episodes.tracker import Cell, OpenEpisode
+from daews.episodes.tracker import ALERTING_LEVEL, Cell, OpenEpisode, cells_for_findings
 from daews.levels.boundaries import Crossings, Reading, quantity
-from daews.levels.false_discoveries import benjamini_hochberg
 from daews.windows.cohorts import CohortIndex
 from daews.windows.summaries.basis import Basis
 
-_FALSE_NAMES = 0.02
-_BROAD = 0.6  # of a split's cohorts
+_BOUNDARY_LEVEL = 4
+_BOUNDARY_STRENGTH = 1e3  # above that of any signal
 _RESCALED = "(on the scale of the reference's release)"
 
 
 @dataclass(frozen=True)
 class DriftAttribution:
-    """Cells are the drift signals and, after them, the boundaries."""
+    """The second number of a cell counts the drift signals and, after them, the model's boundaries."""
 
     model: Model
     basis: Basis
     cohort_index: CohortIndex
-    moment: DriftWindow | None  # none without a reference
+    drift_window: DriftWindow | None  # none without a reference
     crossings: Crossings
-    readings: dict[str, Reading]
-    public_quantities: Container[str]
-    usable: Floats  # [cohort]
-    window: int  # in the step, as a negative index
-    number: int  # counted from the model's first
-    opened: list[OpenEpisode]
+    readings: dict[str, Reading]  # of the quantities that have a boundary
+    public_quantities: Container[str]  # those whose values a reader without a token may see
+    usable: Floats  # [cohort]: the share of usable values
+    index: int  # the window's negative index in the step
+    window_number: int  # counted from the model's first window
+    open_episodes: list[OpenEpisode]
     start: int
     end: int
 
-    @cached_property
-    def _signals(self) -> int:
-        return len(self.moment.drift.anchor.signals) if self.moment else 0
-
-    def _change(self, cell: Cell) -> DriftingCell | None:
-        return DriftingCell(self.moment, cell) if self.moment and cell[1] < self._signals else None
-
-    def _feature(self, cell: Cell) -> str | None:
-        if change := self._change(cell):
-            return change.signal.column
-        boundary = cell[1] - self._signals
-        labels = self.readings[quantity(self.model.boundaries[boundary])].labels
-        return (
-            labels["feature"][self.crossings.series[self.window, cell[0], boundary]] or None
-            if "feature" in labels
-            else None
-        )
-
     def strength(self, cell: Cell) -> float:
-        if not (change := self._change(cell)):
-            return 1e3 + (cell[0] > 0)
-        step, at = change.moment.step, (self.window, *cell)
-        # Evidence is capped, so among strong cells the size of the score decides.
-        return float(
-            min(step.fused[at], change.moment.drift.false_alert_curve.once + 2)
-            + 3 * np.log1p(abs(step.trend[at]))
-        )
+        if drifting := self._drifting(cell):
+            return CellRanking(drifting.window).strength(cell)
+        cohort, _ = cell
+        return _BOUNDARY_STRENGTH + 1 if cohort else _BOUNDARY_STRENGTH  # a cohort says more than `all`
 
     def belongs(self, cell: Cell, to: OpenEpisode) -> bool:
-        overlap = self.cohort_index.overlap(cell[0], to.lead) or any(
-            cell[0] == cohort for cohort, _ in to.named
+        cohort, signal = cell
+        drifting = self._drifting(cell)
+        first_named = self._drifting(to.named[0]) if to.named else None
+        same_feature = self._feature(cell) in to.episode.features or any(
+            signal == member_signal for _, member_signal in to.members
         )
-        same = self._feature(cell) in to.episode.features or any(cell[1] == at for _, at in to.members)
-        change, first = self._change(cell), self._change(to.named[0]) if to.named else None
-        if not change:  # a boundary pages, so it never takes the name of another cohort or feature
-            return same and (to.lead in (0, cell[0]) or cell[0] == 0 or first is None)
-        same |= isinstance(self.model, Derived) and self.model.one_subject
-        if same and (overlap or len(to.episode.cohorts) > 1):
-            return True
-        if change.signal.column is None and overlap:
-            return True  # whatever moves a column moves the joint signals too
-        if first and not (self._could_follow(change, first) and self._could_follow(first, change)):
-            return False
-        return (same or overlap) and self.number - change.windows_ago <= to.raised + 1
+        if not drifting:
+            # A boundary pages someone, so it never takes the name of another cohort or feature.
+            return same_feature and (to.lead in (0, cohort) or cohort == 0 or first_named is None)
 
-    def _could_follow(self, change: DriftingCell, cause: DriftingCell) -> bool:
-        """A new mix cannot move its own split's cohorts, nor `all` if that is summed from them."""
-        if cause.signal.sort != SignalKind.MIX or change.signal.sort == SignalKind.MIX:
-            return True
-        return (
-            max(self.cohort_index.splits[change.cell[0]], 0)
-            != self.cohort_index.splits[cause.signal.cohorts[0]]
+        if isinstance(self.model, Derived) and self.model.one_subject:
+            same_feature = True
+        shares_rows = self.cohort_index.overlap(cohort, to.lead) or any(
+            cohort == named_cohort for named_cohort, _ in to.named
         )
+        if same_feature and (shares_rows or len(to.episode.cohorts) > 1):
+            return True
+        if drifting.signal.column is None and shares_rows:
+            return True  # whatever moves a column moves the joint signals too
+        if first_named and not (
+            self._could_cause(first_named, drifting) and self._could_cause(drifting, first_named)
+        ):
+            return False
+        return (same_feature or shares_rows) and self._began_by(drifting, to.raised + 1)
 
     def describe(self, cells: list[Cell], episode_id: str, level: int) -> tuple[Episode, list[Cell], int]:
-        named = (
-            self._ranked(cells, episode_id)
-            if level < 4
-            else sorted(cells, key=lambda cell: (-self.strength(cell), cell))
-        )
+        named = self._ranked(cells, episode_id, level)
         cohorts = self.cohort_index.blamed([cohort for cohort, _ in named])
         findings = self._findings(named)
-        change = self._change(named[0])
+        leading = self._drifting(named[0])
         diagnosis = self._diagnosis(named)
+        layers = wording.distinct(drifting.signal.layer for drifting in map(self._drifting, named) if drifting)
+        features = [*(finding.feature for finding in findings), *map(self._feature, named)]
         episode = Episode(
             id=episode_id,
             model=self.model.name,
             kind="drift",
             level=level,
             diagnosis=diagnosis,
-            layers=wording.distinct(each.signal.layer for each in map(self._change, named) if each)
-            or ["observable"],
+            layers=layers or ["observable"],
             cohorts=cohorts,
             public_cohorts=disclosure.public_cohorts(self.model, self.cohort_index, cohorts),
-            features=wording.distinct(
-                [*(finding.feature for finding in findings), *map(self._feature, named)]
-            ),
+            features=wording.distinct(features),
             raised_at=instant(self.end),
-            since=instant(change.since if change else self.start),
+            since=instant(leading.since if leading else self.start),
             summary="",
-            next_step=wording.NEXT_STEPS[diagnosis] if level > 1 else wording.WEAK_STEP,
-            onset=change.onset if change else None,
+            next_step=wording.NEXT_STEPS[diagnosis] if level >= ALERTING_LEVEL else wording.WEAK_STEP,
+            onset=leading.onset if leading else None,
             confidence=self._confidence(max(cells, key=self.strength)),
             evidence=findings,
         )
-        return wording.summarised(episode), named, named[0][0]
+        leading_cohort, _ = named[0]
+        return wording.summarised(episode), named, leading_cohort
 
-    def _ranked(self, cells: list[Cell], episode_id: str) -> list[Cell]:
-        """The cells, and those of their signals that Benjamini-Hochberg selects; most responsible first."""
-        assert self.moment
-        step, signals = self.moment.step, self.moment.drift.anchor.signals
-        scores, trend = step.scores[self.window], step.trend[self.window]
-        selected = benjamini_hochberg(
-            np.exp(-step.fused[self.window]), step.scored[self.window], _FALSE_NAMES
-        )
-        for other in self.opened:
-            if other.episode.id != episode_id and other.episode.level >= 2:
-                for member in (cell for cell in other.members if cell[1] < self._signals):
-                    selected[member] = False  # it has been told of
-        cells = sorted(
-            cells,
-            key=lambda cell: (
-                signals.sorts[cell[1]] != SignalKind.MIX,
-                signals.joint[cell[1]],
-                -self.strength(cell),
-            ),
-        )
-        if signals.joint[cells[0][1]]:
-            # A joint signal can be first to notice that one column moved.
-            moved = np.flatnonzero(scores[cells[0][0], : signals.columns] > score_at(OFF_RATE))
-            cells = (
-                sorted(((cells[0][0], int(column)) for column in moved), key=self.strength, reverse=True)
-                + cells
-            )
-        # Columns of the same cohort that are as unusual, but are held back for now, are part of the change.
-        cohort, columns = cells[0][0], slice(0, signals.columns)
-        fused = step.fused[self.window, cohort, columns]
-        unusual = np.flatnonzero(
-            selected[cohort, columns] & (fused > self.moment.drift.false_alert_curve.once)
-        )
-        cells += sorted(((cohort, int(at)) for at in unusual), key=self.strength, reverse=True)
-        ranked: list[Cell] = []
-        for signal in dict.fromkeys(signal for _, signal in cells):
-            own = [cell for cell in cells if cell[1] == signal]
-            alike = selected[:, signal] & (trend[:, signal] * trend[own[0]] > 0)
-            together = {*own, *((int(cohort), signal) for cohort in np.flatnonzero(alike))}
-            parts = sorted(together - {(0, signal)}, key=lambda cell: (-self.strength(cell), cell))
-            whole = [(0, signal)] if step.scored[self.window, 0, signal] else []
-            ranked += (
-                whole + parts
-                if self._is_broad(parts, signal)
-                else parts + [cell for cell in whole if cell in together]
-            )
-        return ranked or cells
+    @cached_property
+    def _signal_count(self) -> int:
+        return len(self.drift_window.baseline.anchor.signals) if self.drift_window else 0
 
-    def _is_broad(self, parts: list[Cell], signal: int) -> bool:
-        """Whether the whole model moved, and not a few cohorts."""
-        assert self.moment
-        step = self.moment.step
-        if not parts:
+    def _drifting(self, cell: Cell) -> DriftingCell | None:
+        """Returns none for the cell of a boundary."""
+        if self.drift_window and cell[1] < self._signal_count:
+            return DriftingCell(self.drift_window, cell)
+        return None
+
+    def _feature(self, cell: Cell) -> str | None:
+        if drifting := self._drifting(cell):
+            return drifting.signal.column
+        cohort, boundary = cell[0], cell[1] - self._signal_count
+        labels = self.readings[quantity(self.model.boundaries[boundary])].labels
+        if "feature" not in labels:
+            return None
+        series = int(self.crossings.series[self.index, cohort, boundary])
+        return labels["feature"][series] or None
+
+    def _began_by(self, drifting: DriftingCell, window_number: int) -> bool:
+        return self.window_number - drifting.windows_ago <= window_number
+
+    def _could_cause(self, cause: DriftingCell, effect: DriftingCell) -> bool:
+        """A new mix cannot move the cohorts of its own split, nor `all` if that is summed from them."""
+        if cause.signal.sort != SignalKind.MIX or effect.signal.sort == SignalKind.MIX:
             return True
-        if self.cohort_index.releases[parts[0][0]]:
-            rows = step.views[ANCHOR].comparison.rows[self.window, :, signal]
-            if (
-                rows[parts[0][0]] > 0.95 * rows[0] > 0
-            ):  # the only release is no part of the traffic, but all of it
-                return True
-        if step.reference[self.window, *parts[0]] == PEERS:
-            return False
-        members = self.cohort_index.members(self.cohort_index.splits[parts[0][0]])
-        hit = np.isin(members, [cohort for cohort, _ in parts]).sum()
-        most = hit >= max(_BROAD * step.scored[self.window, members, signal].sum(), 2)
-        anchor = step.views[ANCHOR]
-        moves = anchor.trend[self.window, :, anchor.leader[self.window, *parts[0]]]
-        # Others may not be selected yet, but even the least of them is moving the same way.
-        along = len(members) > 2 and np.quantile(
-            moves[members] * np.sign(moves[parts[0][0]]), 0.2, method="lower"
-        ) > 0.4 * abs(moves[parts[0][0]])
-        return bool(most or along or self.strength((0, signal)) > self.strength(parts[0]) + 1)
+        split_of_mix = self.cohort_index.splits[cause.signal.cohorts[0]]
+        split_of_effect = max(self.cohort_index.splits[effect.cohort], 0)  # `all` counts as the first split
+        return bool(split_of_effect != split_of_mix)
+
+    def _ranked(self, cells: list[Cell], episode_id: str, level: int) -> list[Cell]:
+        if level >= _BOUNDARY_LEVEL:
+            return sorted(cells, key=lambda cell: (-self.strength(cell), cell))
+        assert self.drift_window
+        reported_elsewhere: list[Cell] = []
+        for other in self.open_episodes:
+            if other.episode.id != episode_id and other.episode.level >= ALERTING_LEVEL:
+                reported_elsewhere += filter(self._drifting, other.members)
+        return CellRanking(self.drift_window).rank(cells, reported_elsewhere)
 
     def _findings(self, named: list[Cell]) -> list[Finding]:
-        """Each signal's strongest cell comes before any signal's second."""
-        firsts = {cell[1]: cell for cell in reversed(named)}
         findings: list[Finding] = []
-        for cell in sorted(named, key=lambda cell: firsts[cell[1]] != cell)[: wording.MOST_FINDINGS]:
-            if not (change := self._change(cell)):
-                findings.append(self._crossing(cell))
-            elif change.signal.column:
-                findings.append(change.finding(change.signal.column))
-            elif not findings:
-                findings += [change.finding(column) for column in self._entangled(cell[0])]
-        findings = [
-            wording.with_text(each, f"{each.text} {_RESCALED}", f"{each.public_text} {_RESCALED}")
-            if each.reference and each.feature in self.model.per_release
-            else each
-            for each in findings
-        ]
-        return [_veiled(each) if each.feature in self.model.hidden else each for each in findings]
+        for cell in cells_for_findings(named, wording.MOST_FINDINGS):
+            drifting = self._drifting(cell)
+            if not drifting:
+                findings.append(self._boundary_finding(cell))
+            elif drifting.signal.column:
+                findings.append(drifting.finding(drifting.signal.column))
+            elif not findings:  # a joint signal is described only where no column explains it
+                findings += map(drifting.finding, self._dependent_columns(drifting))
+        return [self._qualified(finding) for finding in findings]
 
-    def _entangled(self, cohort: int) -> list[str]:
-        """The columns whose dependence changed most."""
-        assert self.moment and self.basis.joint
-        joint, blame = self.basis.joint, self.moment.step.dependence_gaps[self.window, cohort]
-        worst = np.argsort(-blame, kind="stable")[:3]
-        waves = joint.pairs[:, worst[blame[worst] >= blame[worst[0]] / 2]].T.ravel()
-        return wording.distinct(
-            self.basis.names[self.basis.numeric[joint.columns[wave % len(joint.columns)]]] for wave in waves
-        )
+    def _qualified(self, finding: Finding) -> Finding:
+        """Removes the values of a sensitive column, and says so where values were rescaled."""
+        if finding.feature in self.model.hidden:
+            size = "crossed a boundary" if finding.effect is None else f"changed by {abs(finding.effect):.2f} sd"
+            text = f"{size} (its values are sensitive)"
+            return wording.with_text(finding, text, expected=None, observed=None, histogram=None)
+        if finding.reference and finding.feature in self.model.per_release:
+            return wording.with_text(
+                finding, f"{finding.text} {_RESCALED}", f"{finding.public_text} {_RESCALED}"
+            )
+        return finding
 
-    def _crossing(self, cell: Cell) -> Finding:
-        at = cell[1] - self._signals
-        boundary, value = self.model.boundaries[at], float(self.crossings.values[self.window, cell[0], at])
+    def _dependent_columns(self, drifting: DriftingCell) -> list[str]:
+        """Returns the columns of the pairs whose correlation changed the most."""
+        joint = self.basis.joint
+        assert joint
+        gaps = drifting.window.step.dependence_gaps[self.index, drifting.cohort]
+        pairs = np.argsort(-gaps, kind="stable")[: tuning.DEPENDENT_PAIRS]
+        pairs = pairs[gaps[pairs] >= gaps[pairs[0]] * tuning.DEPENDENT_PAIR_SHARE]
+        random_features = joint.pairs[:, pairs].T.ravel()
+        numeric_columns = [joint.columns[feature % len(joint.columns)] for feature in random_features]
+        return wording.distinct(self.basis.names[self.basis.numeric[column]] for column in numeric_columns)
+
+    def _boundary_finding(self, cell: Cell) -> Finding:
+        cohort, position = cell[0], cell[1] - self._signal_count
+        boundary = self.model.boundaries[position]
         quantity_name = boundary.quantity.removeprefix("daews_").removeprefix("feature_").replace("_", " ")
         return boundary_finding(
             boundary,
-            value,
-            cohort=self.cohort_index.names[cell[0]],
+            float(self.crossings.values[self.index, cohort, position]),
+            cohort=self.cohort_index.names[cohort],
             signal=quantity(boundary),
-            name=" of ".join(filter(None, [quantity_name, boundary.check])),
+            name=f"{quantity_name} of {boundary.check}" if boundary.check else quantity_name,
             feature=self._feature(cell),
             value_is_public=quantity(boundary) in self.public_quantities,
         )
 
     def _diagnosis(self, named: list[Cell]) -> Diagnosis:
-        if not (change := self._change(named[0])):
+        leading = self._drifting(named[0])
+        if not leading:
             return "boundary"
-        if change.signal.sort == SignalKind.MIX:
+        if leading.signal.sort == SignalKind.MIX:
             return "cohort_mix"
-        if change.signal.layer == "latent":
+        if leading.signal.layer == "latent":
             return "representation"
-        predicted = self.model.prediction.column if self.model.prediction else ""
-        return "prediction" if set(map(self._feature, named)) - {None} == {predicted} else "covariate"
+        prediction = self.model.prediction.column if self.model.prediction else ""
+        columns = set(map(self._feature, named)) - {None}
+        return "prediction" if columns == {prediction} else "covariate"
 
     def _confidence(self, cell: Cell) -> float | None:
-        if not (change := self._change(cell)):
+        drifting = self._drifting(cell)
+        if not drifting:
             return None
-        step, at = change.moment.step, (self.window, *cell)
-        return round(
-            float(
-                confidence(step.smoothed[at], step.agreement[at], step.uncertainty[at], self.usable[cell[0]])
-            ),
-            4,
-        )
-
-
-def _veiled(finding: Finding) -> Finding:
-    """Of a sensitive column, only the size of the change is told."""
-    size = "crossed a boundary" if finding.effect is None else f"changed by {abs(finding.effect):.2f} sd"
-    hidden = dict.fromkeys(("expected", "observed", "histogram"))
-    return wording.with_text(finding, f"{size} (its values are sensitive)", None, **hidden)
+        step, position = drifting.window.step, drifting.position
+        usable = self.usable[drifting.cohort]
+        index = confidence(step.smoothed[position], step.agreement[position], step.uncertainty[position], usable)
+        return round(float(index), 4)

@@ -1,39 +1,63 @@
-"""Direction and size of a numeric column's change, in words."""
+"""Puts the direction and size of a numeric column's change into words."""
+
+from typing import NamedTuple
 
 import numpy as np
 
 from daews.arrays import Floats
+from daews.episodes import tuning
 from daews.episodes.wording import number
 from daews.windows.summaries.bins import NumericBins
 
-_CLEAR = 0.3  # a move of the ranks, in standard deviations, that a few windows' noise seldom gives
+
+class NumericShift(NamedTuple):
+    text: str
+    effect: float  # signed, in standard deviations
+    observed: float  # the mean or the median
+    expected: float
 
 
 def describe_shift(
     bins: NumericBins, live: Floats, usual: Floats, means: Floats, effect: float, against: str
-) -> tuple[str, float, float, float]:
-    """From the histograms, their means and the detector's effect: words, a signed effect, and both values.
+) -> NumericShift:
+    """Describes the change from the `usual` shares to the `live` ones, for which a detector found `effect`.
 
-    The ranks decide what kind of change it is, since a heavy tail can move a mean either way.
+    `means` holds the observed and the expected mean, and `against` names the reference in words. The ranks
+    decide what kind of change it is, since a heavy tail can move a mean either way.
     """
     ranks = bins.ranks()
-    raised, widened = (_standardised(weights, live, usual) for weights in (ranks, np.abs(ranks - 0.5)))
-    (observed, expected), statistic, deviation = means.tolist(), "mean", bins.deviation or 1
-    if bins.deviation and abs(raised) > _CLEAR and (observed - expected) / deviation / raised < 0.25:
-        middles = (np.interp(0.5, np.cumsum(part) - part / 2, bins.centres) for part in (live, usual))
-        (observed, expected), statistic = map(float, middles), "median"
-    moved = (observed - expected) / deviation
-    size = f"{statistic} {number(observed)}, against {number(expected)} {against}"
-    reshaped = bins.deviation > 0 and abs(moved) < abs(effect) / 3
-    if abs(widened) > max(2 * abs(raised), abs(effect) / 2 if reshaped else 1):
-        text = f"{'more' if widened > 0 else 'less'} spread out ({abs(widened):.2f} sd): {size}"
-        return text, widened, observed, expected
-    text = f"{'up' if moved > 0 else 'down'} by {number(abs(observed - expected))}"
-    text += f" ({moved:+.2f} sd)" if bins.deviation else ""
-    text += f", with a changed shape ({abs(effect):.2f} sd)" if reshaped else ""
-    return f"{text}: {size}", float(np.copysign(effect, moved)) if reshaped else moved, observed, expected
+    rank_shift = _standardised_contrast(ranks, live, usual)
+    spread_change = _standardised_contrast(np.abs(ranks - 0.5), live, usual)
+    deviation = bins.deviation or 1
+
+    statistic = "mean"
+    observed, expected = means.tolist()
+    ranks_moved = bins.deviation > 0 and abs(rank_shift) > tuning.CLEAR_RANK_SHIFT
+    if ranks_moved and (observed - expected) / deviation / rank_shift < tuning.MIN_MEAN_TO_RANK_SHIFT:
+        statistic = "median"
+        observed, expected = _median(bins, live), _median(bins, usual)
+    shift = (observed - expected) / deviation
+    values = f"{statistic} {number(observed)}, against {number(expected)} {against}"
+
+    shape_changed = bins.deviation > 0 and abs(shift) < abs(effect) / tuning.SHAPE_EFFECT_MULTIPLE
+    least_change = abs(effect) * tuning.SPREAD_EFFECT_SHARE if shape_changed else tuning.MIN_SPREAD_CHANGE
+    if abs(spread_change) > max(tuning.SPREAD_RANK_MULTIPLE * abs(rank_shift), least_change):
+        text = f"{'more' if spread_change > 0 else 'less'} spread out ({abs(spread_change):.2f} sd)"
+        return NumericShift(f"{text}: {values}", spread_change, observed, expected)
+
+    text = f"{'up' if shift > 0 else 'down'} by {number(abs(observed - expected))}"
+    if bins.deviation:
+        text += f" ({shift:+.2f} sd)"
+    if shape_changed:
+        text += f", with a changed shape ({abs(effect):.2f} sd)"
+    signed_effect = float(np.copysign(effect, shift)) if shape_changed else shift
+    return NumericShift(f"{text}: {values}", signed_effect, observed, expected)
 
 
-def _standardised(weights: Floats, live: Floats, usual: Floats) -> float:
-    spread = float(np.sqrt(usual @ (weights - usual @ weights) ** 2))
-    return float((live - usual) @ weights) / max(spread, 0.05)
+def _standardised_contrast(weights: Floats, live: Floats, usual: Floats) -> float:
+    deviation = float(np.sqrt(usual @ (weights - usual @ weights) ** 2))
+    return float((live - usual) @ weights) / max(deviation, tuning.RANK_DEVIATION_FLOOR)
+
+
+def _median(bins: NumericBins, shares: Floats) -> float:
+    return float(np.interp(0.5, np.cumsum(shares) - shares / 2, bins.centres))

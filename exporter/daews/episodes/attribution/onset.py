@@ -1,21 +1,27 @@
-"""When a change began, and whether it came at once."""
+"""Estimates when a change began, and whether it was a step or a ramp."""
+
+from typing import cast
 
 import numpy as np
 
 from daews.arrays import Floats
+from daews.episodes import tuning
 from daews.episodes.episode import Onset
 
-_SHORTEST_RAMP = 5
-_CLEARLY = 4.0  # in squared scores: about a likelihood ratio of 7
+
+def estimate_onset(scores: Floats) -> tuple[int, Onset | None]:
+    """Returns the least-squares change point of the scores, and the kind of onset if that is clear."""
+    windows = np.arange(len(scores))
+    age = windows - windows[:, None] + 1  # [change point, window]; 1 in the first window of the change
+    step_fit = _explained_squares((age > 0).astype(float), scores)
+    ramp_fit = _explained_squares(age.clip(0).astype(float), scores)
+    ramp_fit[-tuning.MIN_RAMP_WINDOWS + 1 :] = 0
+    step_advantage = step_fit.max() - ramp_fit.max()
+    if step_advantage < -tuning.ONSET_MARGIN:
+        return int(np.argmax(ramp_fit)), "gradual"
+    return int(np.argmax(step_fit)), "abrupt" if step_advantage > tuning.ONSET_MARGIN else None
 
 
-def onset(scores: Floats) -> tuple[int, Onset | None]:
-    """The first window of the step or ramp that best fits the scores, and which it is, if that is clear."""
-    since = np.arange(len(scores)) - np.arange(len(scores))[:, None] + 1
-    step, ramp = (
-        (shape @ scores) ** 2 / (shape**2).sum(axis=1) for shape in (1.0 * (since > 0), since.clip(0))
-    )
-    ramp[-_SHORTEST_RAMP + 1 :] = 0
-    lead = step.max() - ramp.max()
-    kind: Onset | None = "abrupt" if lead > _CLEARLY else "gradual" if lead < -_CLEARLY else None
-    return int(np.argmax(ramp if kind == "gradual" else step)), kind
+def _explained_squares(regressors: Floats, scores: Floats) -> Floats:
+    """Returns the sum of squares that each row explains in a regression through the origin."""
+    return cast(Floats, (regressors @ scores) ** 2 / (regressors**2).sum(axis=1))

@@ -41,8 +41,8 @@ class EvidenceRecorder:
     before: LevelState | None  # of the drift signals, as the step began
     provenance: Provenance
 
-    def record(self, opened: OpenEpisode, window: int, *, raised: bool) -> Evidence:
-        """`raised` says that the leading cohort has a level of drift."""
+    def record(self, opened: OpenEpisode, window: int, *, is_drifting: bool) -> Evidence:
+        """`is_drifting` says that the leading cohort has a level of drift."""
         episode, step = opened.episode, self.evaluated.drift
         cells = [
             cell
@@ -65,7 +65,7 @@ class EvidenceRecorder:
             uncertainty=signals[0].uncertainty if signals else None,
             agreement=signals[0].agreement if signals else None,
             signals=signals,
-            rows=self._slice(rows, episode, _MORE_ROWS if raised else _FEW_ROWS),
+            rows=self._slice(rows, episode, _MORE_ROWS if is_drifting else _FEW_ROWS),
         )
 
     def _signal(self, cell: Cell, window: int) -> SignalEvidence:

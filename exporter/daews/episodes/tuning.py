@@ -1,0 +1,66 @@
+"""The tuned constants of attribution and wording. None of them changes a score or a level."""
+
+# Which cells an episode of drift names. These were set by hand during development, on the changes that were
+# injected into the four shuffled real streams of docs/results.md. No record of the single trials exists.
+
+# The false discovery rate at which Benjamini-Hochberg selects further cohorts.
+NAMING_FALSE_DISCOVERY_RATE = 0.02
+# Cells are ranked by their evidence, which counts up to this much above the threshold of level 2,
+RANKING_EVIDENCE_HEADROOM = 2
+# plus this multiple of log(1 + |trend|).
+RANKING_TREND_WEIGHT = 3
+# `all` is named first if this share of a split's scored cohorts has drifted,
+WIDESPREAD_SHARE = 0.6
+# or if the cohort at this quantile of the moves has moved by the next share of the leading cohort's move,
+LAGGING_QUANTILE = 0.2
+LAGGING_MOVE_SHARE = 0.4
+# or if the strength of `all` exceeds that of the leading cohort by this.
+WHOLE_MODEL_MARGIN = 1
+
+# Which cells an incident names. These were set likewise, on the faults that were injected into those streams.
+
+# A fault may take this long, but at most the next number of windows, to reach every cohort.
+FAULT_SPREAD_HOURS = 12
+MAX_FAULT_SPREAD_WINDOWS = 6
+# A window that is not a span of time counts as this long.
+UNTIMED_WINDOW_HOURS = 6
+# A fault is everywhere if the cohort at LAGGING_QUANTILE has this share of the leading cohort's excess.
+LAGGING_EXCESS_SHARE = 0.5
+# Cohorts without rows are named if they explain this share of the rows that `all` lacks.
+SILENT_SHORTFALL_SHARE = 0.5
+# Each of them must lack this share of the rows that the largest lacks.
+SILENT_COHORT_SHARE = 0.25
+
+# All that follows was set by judgement.
+
+# A release with this share of the rows stands for all traffic.
+SOLE_RELEASE_SHARE = 0.95
+# A change of dependence names the columns of so many pairs, if they have the next share of the largest gap.
+DEPENDENT_PAIRS = 3
+DEPENDENT_PAIR_SHARE = 0.5
+
+# The onset of a change: a ramp lasts at least this many windows.
+MIN_RAMP_WINDOWS = 5
+# A step or a ramp must explain this much more of the squared scores, which is a likelihood ratio of about 7.
+ONSET_MARGIN = 4.0
+# A change that seems to begin within so many of the oldest recent windows may have begun before them.
+ONSET_EDGE_WINDOWS = 4
+
+# A numeric change, in standard deviations: a few windows' noise seldom moves the mean rank by this much.
+CLEAR_RANK_SHIFT = 0.3
+# The median is reported if the mean has moved by less than this share of such a move.
+MIN_MEAN_TO_RANK_SHIFT = 0.25
+# The shape has changed if the effect is more than this multiple of the shift.
+SHAPE_EFFECT_MULTIPLE = 3
+# A change is one of spread if that exceeds this multiple of the ranks' move,
+SPREAD_RANK_MULTIPLE = 2
+# and also this size or, where the shape has changed, the next share of the effect.
+MIN_SPREAD_CHANGE = 1
+SPREAD_EFFECT_SHARE = 0.5
+# The least standard deviation by which a change of ranks is divided.
+RANK_DEVIATION_FLOOR = 0.05
+# A category's loss counts for this share of a gain, since the category that gained says more.
+CATEGORY_LOSS_WEIGHT = 0.8
+
+# A category may be named in public only if it has this share of the reference's rows.
+MIN_PUBLIC_CATEGORY_SHARE = 0.01
