@@ -64,7 +64,7 @@ def test_a_mistake_is_named(tmp_path, settings, message):
 
 
 def test_no_gauge_of_a_window_is_taken_for_a_misspelt_measure():
-    boundaries = [{"quantity": metric.name, "above": 1} for metric in gauges._MAKERS]
+    boundaries = [{"quantity": metric.name, "above": 1} for metric in gauges.GAUGE_READERS]
     model = Model.model_validate({"name": "m", "features": {"x": "numeric"}, "boundaries": boundaries})
     assert len(model.boundaries) == len(boundaries)
 

@@ -8,7 +8,6 @@ from daews.ingest.values.personal import Personal, personal_by_name, personal_by
 from daews.windows.cohorts import ALL, CohortIndex
 
 
-
 def may_name_category(model: Model, column: str, value: str, share: float, rows: float) -> bool:
     """`share` is the value's share of the reference's `rows`."""
     is_common = share >= tuning.MIN_PUBLIC_CATEGORY_SHARE and round(share * rows) >= model.min_rows

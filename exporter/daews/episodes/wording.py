@@ -55,7 +55,8 @@ def summarised(episode: Episode, before: str = "", after: str = "") -> Episode:
     public = None
     if episode.public_cohorts:
         public_findings = [
-            finding.model_copy(update={"text": finding.public_text or "changed"}) for finding in episode.evidence
+            finding.model_copy(update={"text": finding.public_text or "changed"})
+            for finding in episode.evidence
         ]
         public = before + _summary(episode.public_cohorts, public_findings) + after
     return episode.model_copy(update={"summary": summary, "public_summary": public})

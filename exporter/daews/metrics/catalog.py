@@ -17,6 +17,7 @@ INTERNAL: dict[str, Metric] = {}  # these never leave the process and its store
 
 
 def _declare(name: str, labels: str, text: str) -> Metric:
+    """Adds an exported metric. `labels` holds the names of its labels, with spaces between them."""
     kind: Literal["gauge", "counter"] = "counter" if name.endswith("_total") else "gauge"
     metric = METRICS[f"daews_{name}"] = Metric(f"daews_{name}", tuple(labels.split()), text, kind)
     return metric
@@ -97,7 +98,7 @@ ANCHOR_DISTANCE = _declare("reference_anchor_distance", "model cohort feature", 
 REFERENCE_WINDOWS = _declare("reference_windows", "model", "Windows that the calibration rests on.")
 DETECTOR_WEIGHT = _declare("detector_weight", "model detector", "Weight of the detector in the fusion.")
 
-# Ageing
+# The age of the reference, and the use of the budget
 REFERENCE_TIME = _declare("reference_timestamp_seconds", "model layer", "Time of the newest row of the reference in force or, if it has no clock, when it came into force. Its age is `time()` less this.")
 DISMISSED_ALERTS = _declare("dismissed_alerts", "model", "Drift alerts of level 2 that reviewers have dismissed, of those raised under the calibration in force.")
 BUDGETED_ALERTS = _declare("budgeted_alerts", "model", "False alerts that the budget allows in the windows closed under the calibration in force.")

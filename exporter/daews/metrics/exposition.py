@@ -1,4 +1,4 @@
-"""Samples as the bytes that Prometheus scrapes."""
+"""Renders samples as the bytes that Prometheus scrapes."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
@@ -16,7 +16,7 @@ from daews.metrics.samples import Sample
 Family = CounterMetricFamily | GaugeMetricFamily
 # Every Prometheus reads this format whatever it asked for, so one rendering serves all scrapes.
 PLAIN_TEXT = "text/plain;version=0.0.4"
-_number: Callable[[float], str] = floatToGoString
+_format_number: Callable[[float], str] = floatToGoString
 _ESCAPES = str.maketrans({"\\": r"\\", "\n": r"\n", '"': r"\""})
 
 
@@ -37,29 +37,30 @@ class SampleCollector(Collector):
 
 
 def render(samples: Iterable[Sample], accept: str) -> tuple[bytes, str]:
-    """The body and content type of a scrape with this Accept header."""
+    """Returns the body and content type of a scrape with this Accept header."""
     encode, content_type = choose_encoder(accept)
     return encode(SampleCollector(samples)), content_type
 
 
 def plain_families(samples: Iterable[Sample]) -> dict[bytes, bytes]:
-    """The lines that `render` gives as PLAIN_TEXT, under each header. It takes a fraction of the time."""
+    """Returns the lines that `render` gives as PLAIN_TEXT, under each metric's header, but much faster."""
     lines: defaultdict[bytes, list[str]] = defaultdict(list)
-    layouts: dict[int, tuple[Metric, list[str], str]] = {}  # hashing a metric would cost more than its line
+    # The key is the id, since hashing a metric would cost more than its line. The value keeps that id alive.
+    layouts: dict[int, tuple[Metric, list[str], str]] = {}
     for metric, labels, value in samples:
         if id(metric) not in layouts:
             header, template = _layout(metric)
             layouts[id(metric)] = metric, lines[header], template
-        _, own, template = layouts[id(metric)]
-        own.append(template.format(*map(_escaped, labels), value=_number(value)))
-    return {header: "".join(own).encode() for header, own in lines.items()}
+        _, metric_lines, template = layouts[id(metric)]
+        metric_lines.append(template.format(*map(_escaped, labels), value=_format_number(value)))
+    return {header: "".join(metric_lines).encode() for header, metric_lines in lines.items()}
 
 
 @lru_cache(4096)
 def _layout(metric: Metric) -> tuple[bytes, str]:
-    """The library's own rendering of a series, with places to fill."""
-    marks = tuple(f"<{at}>" for at in range(len(metric.labels)))
-    *header, line = render([Sample(metric, marks, 0)], PLAIN_TEXT)[0].splitlines(keepends=True)
+    """Returns the header and a template for `str.format`, both made from the library's own rendering."""
+    placeholders = tuple(f"<{position}>" for position in range(len(metric.labels)))
+    *header, line = render([Sample(metric, placeholders, 0)], PLAIN_TEXT)[0].splitlines(keepends=True)
     series = line.decode().rpartition(" ")[0].replace("{", "{{").replace("}", "}}")
     return b"".join(header), series.replace('"<', '"{').replace('>"', '}"') + " {value}\n"
 

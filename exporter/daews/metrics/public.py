@@ -1,6 +1,6 @@
-"""What a reader without a token gets of a model's snapshots. Every export of them passes through here.
+"""Reduces a model's samples to what a reader without a token may see. Every export passes through here.
 
-The samples themselves say what is safe to show. Where they do not, as in an older release's snapshot, the
+The samples themselves say what is safe to show. Where they do not, as in a snapshot from an older daews, the
 value is withheld.
 """
 
@@ -23,18 +23,21 @@ _COUNTED_BY = {
     catalog.DISAGREEMENT.name: catalog.PREDICTED_ROWS,
     catalog.INCONSISTENT.name: catalog.PREDICTED_ROWS,
 }
+# Every statistic that is a mean over rows, and the series that counts them.
 _MEANS_OF = _COUNTED_BY | {catalog.FEATURE_MEAN.name: catalog.WINDOW_ROWS}
 _SIZES = catalog.COHORT_ROWS, catalog.WINDOW_ROWS, catalog.EXPECTED_ROWS, catalog.LAYER_ROWS
 _ROUNDED_DIGITS = 2
 
 
 def public_samples(model: Model, samples: Sequence[Sample]) -> list[Sample]:
-    """`samples` are those of the model and its streams."""
+    """`samples` are those of the model and of its layers."""
     labels = _PublicLabels(model, samples)
-    return [labels.of(each) for each in _public_values(model, samples) if each.metric.name in catalog.METRICS]
+    exported = (sample for sample in _public_values(model, samples) if sample.metric.name in catalog.METRICS)
+    return [labels.applied_to(sample) for sample in exported]
 
 
 def _public_values(model: Model, samples: Sequence[Sample]) -> Iterator[Sample]:
+    """Withholds the statistics of too few rows, and rounds the means from which one could be derived."""
     rows: dict[str, dict[str, float]] = {metric.name: {} for metric in _MEANS_OF.values()}
     for metric, labels, value in samples:
         if metric.name in rows:
@@ -42,7 +45,8 @@ def _public_values(model: Model, samples: Sequence[Sample]) -> Iterator[Sample]:
     must_round = {name: _leaves_few_rows(model, counts) for name, counts in rows.items()}
     for sample in samples:
         metric, labels, value = sample
-        if (counter := _MEANS_OF.get(metric.name)) is None:
+        counter = _MEANS_OF.get(metric.name)
+        if counter is None:
             yield sample
         elif metric.name not in _COUNTED_BY or rows[counter.name].get(labels[1], 0) >= model.min_rows:
             rounded = float(f"{value:.{_ROUNDED_DIGITS}g}")
@@ -52,7 +56,7 @@ def _public_values(model: Model, samples: Sequence[Sample]) -> Iterator[Sample]:
 
 
 def _leaves_few_rows(model: Model, rows: dict[str, float]) -> bool:
-    """Whether the mean of `all`, less those of one column's larger cohorts, would be the mean of too few."""
+    """Returns whether `all`, less the larger cohorts of one split, would leave the mean of too few rows."""
     shown: defaultdict[str, float] = defaultdict(float)
     for cohort, count in rows.items():
         if cohort != ALL and count >= model.min_rows:
@@ -65,7 +69,7 @@ class _PublicLabels:
 
     def __init__(self, model: Model, samples: Sequence[Sample]) -> None:
         self._model = model
-        # Cohorts are numbered in the roster's order, which stays the same from window to window.
+        # Cohorts are numbered in the cohort index's order, which stays the same from window to window.
         cohorts = [labels[1] for metric, labels, _ in samples if metric.name == catalog.COHORT_ROWS.name]
         self._cohort_numbers = {name: number for number, name in enumerate(cohorts)}
         self._device_numbers: dict[str, int] = {}
@@ -79,7 +83,7 @@ class _PublicLabels:
             elif metric.name == catalog.PUBLIC_SUMMARY.name:
                 self._summaries[labels[1]] = labels[2]
 
-    def of(self, sample: Sample) -> Sample:
+    def applied_to(self, sample: Sample) -> Sample:
         labels = dict(zip(sample.metric.labels, sample.labels, strict=True))
         if "cohort" in labels:
             labels["cohort"] = self._cohort(labels["cohort"])

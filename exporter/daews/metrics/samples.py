@@ -1,4 +1,4 @@
-"""What a model shows between two windows. It is built once and only read afterwards."""
+"""Samples and snapshots, and the samples that every layer gives for its episodes and levels."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -23,18 +23,12 @@ class Sample(NamedTuple):
 
 @dataclass(frozen=True)
 class Snapshot:
+    """What a monitor shows between two windows. It is built once and only read afterwards."""
+
     samples: tuple[Sample, ...]
     episodes: tuple[Episode, ...]  # the open ones
     devices: pl.DataFrame  # a row per device, worst first
     status: MonitorStatus = UNKNOWN_STATUS
-
-
-def episode_samples(model: str, episode: Episode, cohort: str) -> Iterator[Sample]:
-    """`cohort` is the leading one."""
-    words = episode.kind, cohort, episode.diagnosis, episode.summary, episode.next_step
-    yield Sample(catalog.EPISODE_INFO, (model, episode.id, *words), 1)
-    yield Sample(catalog.PUBLIC_SUMMARY, (model, episode.id, public_summary(episode)), 1)
-    yield Sample(catalog.EPISODE_SINCE, (model, episode.id), episode.since.timestamp())
 
 
 def open_episode_samples(
@@ -45,7 +39,10 @@ def open_episode_samples(
 ) -> Iterator[Sample]:
     """Yields every series of an open episode. `layer_and_level` describes one of the episode's cells."""
     episode = opened.episode
-    yield from episode_samples(model, episode, cohort_names[opened.lead])
+    words = episode.kind, cohort_names[opened.lead], episode.diagnosis, episode.summary, episode.next_step
+    yield Sample(catalog.EPISODE_INFO, (model, episode.id, *words), 1)
+    yield Sample(catalog.PUBLIC_SUMMARY, (model, episode.id, public_summary(episode)), 1)
+    yield Sample(catalog.EPISODE_SINCE, (model, episode.id), episode.since.timestamp())
     if episode.confidence is not None:
         yield Sample(catalog.EPISODE_CONFIDENCE, (model, episode.id), episode.confidence)
     highest_levels: dict[tuple[str, str], int] = {}
@@ -60,22 +57,23 @@ def open_episode_samples(
 def threshold_samples(model: str, layer: str, thresholds: Thresholds) -> Iterator[Sample]:
     yield Sample(catalog.BREACHES_REQUIRED, (model, layer), thresholds.q)
     yield Sample(catalog.OFF_THRESHOLD, (model, layer), thresholds.off)
-    for level, breach, on in zip("12", thresholds.breach, thresholds.on, strict=True):
+    for level, breach, on in zip(("1", "2"), thresholds.breach, thresholds.on, strict=True):
         yield Sample(catalog.BREACH_THRESHOLD, (model, layer, level), breach)
         yield Sample(catalog.ON_THRESHOLD, (model, layer, level), on)
 
 
 def track_samples(
-    model: str, cohort: str, layer: str, track: LevelState, at: tuple[int, ...]
+    model: str, cohort: str, layer: str, level_state: LevelState, cell: tuple[int, ...]
 ) -> Iterator[Sample]:
-    """The series from which the rules work out the level of the signal at index `at`."""
+    """Yields the series from which the rules work out the level of one cell."""
     labels = (model, cohort, layer)
-    if track.scores[0][at] == UNSEEN:
+    if level_state.scores[0][cell] == UNSEEN:
         return
-    for metric, lags in ((catalog.WINDOW_SCORE, track.scores), (catalog.SMOOTHED_SCORE, track.smoothed)):
+    lagged = ((catalog.WINDOW_SCORE, level_state.scores), (catalog.SMOOTHED_SCORE, level_state.smoothed))
+    for metric, lags in lagged:
         for lag, values in enumerate(lags):
-            if values[at] != UNSEEN:
-                yield Sample(metric, (*labels, str(lag)), float(values[at]))
-    yield Sample(catalog.MATERIAL, labels, float(track.material[at]))
-    yield Sample(catalog.STORED_LEVEL, labels, float(track.stored[at]))
-    yield Sample(catalog.LEVEL, labels, float(track.level[at]))
+            if values[cell] != UNSEEN:
+                yield Sample(metric, (*labels, str(lag)), float(values[cell]))
+    yield Sample(catalog.MATERIAL, labels, float(level_state.material[cell]))
+    yield Sample(catalog.STORED_LEVEL, labels, float(level_state.stored[cell]))
+    yield Sample(catalog.LEVEL, labels, float(level_state.level[cell]))

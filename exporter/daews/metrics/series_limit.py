@@ -1,4 +1,4 @@
-"""Turns one window's readings into samples, within the model's cap on series."""
+"""Keeps a model's samples within `max_series`, by leaving out the least important."""
 
 from collections.abc import Iterator, Sequence
 
@@ -7,40 +7,48 @@ import numpy as np
 from daews.arrays import Ints
 from daews.levels.boundaries import Reading
 from daews.metrics import catalog
+from daews.metrics.catalog import Metric
 from daews.metrics.samples import Sample
 
 
-def capped(
+def within_series_limit(
     model: str,
-    cohorts: Sequence[str],
-    order: Ints,
-    urgent: int,
-    groups: list[list[Sample]],
+    cohort_names: Sequence[str],
+    urgent: Ints,
+    calm: Ints,
+    essential: list[list[Sample]],
     readings: dict[str, Reading],
     room: int,
-) -> Iterator[Sample]:
-    """The first `urgent` cohorts of `order` have an open episode, and keep their `groups` whatever the room.
+) -> list[Sample]:
+    """Returns the samples that fit in `room`, and one that counts the rest.
 
-    A cohort's group, which the rules need whole, goes before any reading of a calm cohort.
+    The `essential` samples of a cohort are those that the rules need, so they are kept or dropped together.
+    Those of `urgent` cohorts are kept whatever the room, and those of `calm` ones go before any reading.
     """
+    samples = [sample for cohort in urgent for sample in essential[cohort]]
     dropped = 0
-    for position, cohort in enumerate(order):
-        if position < urgent or len(groups[cohort]) <= room:
-            room -= len(groups[cohort])
-            yield from groups[cohort]
+    for cohort in calm:
+        if len(samples) + len(essential[cohort]) <= room:
+            samples += essential[cohort]
         else:
-            dropped += len(groups[cohort])
-    for some in (order[:urgent], order[urgent:]):
+            dropped += len(essential[cohort])
+    for cohorts in (urgent, calm):
         for name, reading in readings.items():
-            metric = catalog.METRICS[name]
-            rows, series = np.nonzero(reading.known[-1, some])
-            kept = slice(0, max(room, 0))
-            extra = list(zip(*(reading.labels[label] for label in metric.labels[2:]), strict=True)) or [()]
-            values = reading.values[-1, some[rows[kept]], series[kept]].tolist()
-            for cohort, at, value in zip(
-                some[rows[kept]].tolist(), series[kept].tolist(), values, strict=True
-            ):
-                yield Sample(metric, (model, cohorts[cohort], *extra[at]), value)
-            dropped += len(rows) - len(values)
-            room -= len(values)
-    yield Sample(catalog.SERIES_DROPPED, (model,), dropped)
+            positions, series = np.nonzero(reading.known[-1, cohorts])
+            kept = min(len(series), max(room - len(samples), 0))
+            samples += _reading_samples(
+                model, cohort_names, catalog.METRICS[name], reading, cohorts[positions[:kept]], series[:kept]
+            )
+            dropped += len(series) - kept
+    return [*samples, Sample(catalog.SERIES_DROPPED, (model,), dropped)]
+
+
+def _reading_samples(
+    model: str, cohort_names: Sequence[str], metric: Metric, reading: Reading, cohorts: Ints, series: Ints
+) -> Iterator[Sample]:
+    """Yields the last window's sample for each pair of a cohort and a series."""
+    further_labels = [reading.labels[label] for label in metric.labels[2:]]  # after the model and the cohort
+    labels_of_series = list(zip(*further_labels, strict=True)) or [()]
+    values = reading.values[-1, cohorts, series].tolist()
+    for cohort, position, value in zip(cohorts.tolist(), series.tolist(), values, strict=True):
+        yield Sample(metric, (model, cohort_names[cohort], *labels_of_series[position]), value)

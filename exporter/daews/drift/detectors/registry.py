@@ -39,6 +39,10 @@ class DetectorSet:
         squared = [distance.squared for distance in self.distances]
         return np.where(squared, np.sqrt(np.maximum(values, 0)), values)
 
+    def unrooted(self, measured: Floats) -> Floats:
+        """Returns the distances as they are usually reported, from what `measure` gave."""
+        return measured ** np.array([2 if distance.squared else 1 for distance in self.distances])
+
 
 @cache
 def detector_set(names: tuple[str, ...] = get_args(DetectorName)) -> DetectorSet:

@@ -81,7 +81,9 @@ class DriftAttribution:
         findings = self._findings(named)
         leading = self._drifting(named[0])
         diagnosis = self._diagnosis(named)
-        layers = wording.distinct(drifting.signal.layer for drifting in map(self._drifting, named) if drifting)
+        layers = wording.distinct(
+            drifting.signal.layer for drifting in map(self._drifting, named) if drifting
+        )
         features = [*(finding.feature for finding in findings), *map(self._feature, named)]
         episode = Episode(
             id=episode_id,
@@ -160,7 +162,9 @@ class DriftAttribution:
     def _qualified(self, finding: Finding) -> Finding:
         """Removes the values of a sensitive column, and says so where values were rescaled."""
         if finding.feature in self.model.hidden:
-            size = "crossed a boundary" if finding.effect is None else f"changed by {abs(finding.effect):.2f} sd"
+            size = (
+                "crossed a boundary" if finding.effect is None else f"changed by {abs(finding.effect):.2f} sd"
+            )
             text = f"{size} (its values are sensitive)"
             return wording.with_text(finding, text, expected=None, observed=None, histogram=None)
         if finding.reference and finding.feature in self.model.per_release:
@@ -212,5 +216,7 @@ class DriftAttribution:
             return None
         step, position = drifting.window.step, drifting.position
         usable = self.usable[drifting.cohort]
-        index = confidence(step.smoothed[position], step.agreement[position], step.uncertainty[position], usable)
+        index = confidence(
+            step.smoothed[position], step.agreement[position], step.uncertainty[position], usable
+        )
         return round(float(index), 4)

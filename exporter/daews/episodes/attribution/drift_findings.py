@@ -209,7 +209,9 @@ class DriftingCell:
         model, name = self.window.model, bins.names[category]
         if self.signal.sort == SignalKind.MIX:
             return disclosure.public_cohorts(model, self.window.cohort_index, [name])[0]
-        may_name = disclosure.may_name_category(model, self.signal.name, name, bins.shares[category], bins.rows)
+        may_name = disclosure.may_name_category(
+            model, self.signal.name, name, bins.shares[category], bins.rows
+        )
         return name if may_name else "one value"
 
 
@@ -222,7 +224,9 @@ def _numeric_histogram(bins: NumericBins, live: Floats, usual: Floats) -> Histog
     labels = [f"{number(low)} to {number(high)}" for low, high in pairwise(edges)]
     labels[0] = f"up to {number(edges[1])}"
     labels[-1] = f"above {number(edges[-2])}"
-    return Histogram(kind="numeric", labels=labels, edges=edges, reference=_rounded(usual), live=_rounded(live))
+    return Histogram(
+        kind="numeric", labels=labels, edges=edges, reference=_rounded(usual), live=_rounded(live)
+    )
 
 
 def _rounded(values: Floats) -> list[float]:

@@ -72,7 +72,9 @@ class CellRanking:
         trend = step.trend[index]
         same_direction = trend[:, signal] * trend[cells[0]] > 0
         drifting = set(cells)
-        drifting |= {(int(cohort), signal) for cohort in np.flatnonzero(discovered[:, signal] & same_direction)}
+        drifting |= {
+            (int(cohort), signal) for cohort in np.flatnonzero(discovered[:, signal] & same_direction)
+        }
 
         whole = (0, signal)
         parts = sorted(drifting - {whole}, key=lambda cell: (-self.strength(cell), cell))

@@ -122,7 +122,9 @@ class QualityAttribution:
             text = f"{wording.percent(share)} {check.wording}"
             if usual >= _SMALLEST_SHOWN_SHARE:
                 text += f", against {wording.percent(usual)} usually"
-        example = self.unseen.get(int(checklist.column_of[check_position])) if check.name == "unseen" else None
+        example = (
+            self.unseen.get(int(checklist.column_of[check_position])) if check.name == "unseen" else None
+        )
         return Finding(
             cohort=self.cohort_index.names[cohort],
             feature=checklist.feature(check_position),

@@ -6,19 +6,21 @@ from typing import Literal
 import numpy as np
 from pydantic import BaseModel
 
-from daews.arrays import Bools, ratio
-from daews.drift.baseline import ANCHOR
+from daews.arrays import Bools, Floats, Ints, ratio
+from daews.drift.baseline import ANCHOR, DriftBaseline
+from daews.drift.calibration.scale import Scale
+from daews.drift.detectors.distances import psi_sampling_noise
 from daews.drift.signals import SignalKind
-from daews.drift.stage import Unscored
+from daews.drift.step import DriftStep, Unscored
 from daews.drift.tuning import LARGE_PSI, SMALL_PSI
 from daews.episodes.episode import Instant, instant
+from daews.episodes.tracker import ALERTING_LEVEL
+from daews.monitor.outputs import tuning
 from daews.monitor.pipeline import PipelineResult
 from daews.monitor.state import MonitorState
 from daews.quality.checks import FRESHNESS
 from daews.windows.summaries.summary import RowCount
 
-_GROSS = 6.0  # a distance, in units of its variation between the reference's batches
-_STILL_THERE = 2.0  # likewise along a drift that has been raised: of this batch, and of the recent ones
 _MOST_REASONS = 8
 _UNJUDGED = {
     Unscored.NO_ROWS: "no rows have come since the last flush",
@@ -42,84 +44,114 @@ EMPTY = BatchVerdict(state="unjudged", reasons=[_UNJUDGED[Unscored.NO_ROWS]])
 
 
 def judge_batch(result: PipelineResult, state: MonitorState, paused: Bools) -> BatchVerdict:
-    """`result` is of one window, and `paused` marks the cohorts in which only a boundary counts."""
+    """`result` is that of one window, and `paused` marks the cohorts in which only a boundary counts."""
     tallies = result.evaluated.summary.row_tallies[0, 0]
     rows = int(tallies[RowCount.ROWS] + tallies[RowCount.DUPLICATE])
     verdict = BatchVerdict(state="fine", rows=rows, end=instant(state.end))
-    why = Unscored(result.reasons[0, 0].min())
-    crossed = (state.boundaries.scores[0] > 0).any()
-    critical = [
-        each.episode.summary for each in state.drift_episodes.open if each.episode.level == 4 and crossed
-    ]
-    faults, shifts = list(_faults(result, state, paused)), list(_shifts(result, state, paused))
-    if reasons := critical + faults + shifts:
-        verdict.state, verdict.reasons = (
-            "fault" if faults and not critical else "drift",
-            reasons[:_MOST_REASONS],
-        )
+    unscored = Unscored(result.reasons[0, 0].min())
+    crossings = _crossed_boundaries(state)
+    faults = list(_faults(result, state, paused))
+    shifts = list(_shifts(result, state, paused))
+    if crossings or faults or shifts:
+        verdict.state = "fault" if faults and not crossings else "drift"
+        verdict.reasons = [*crossings, *faults, *shifts][:_MOST_REASONS]
     elif paused.all():
         verdict.reasons = ["the model is paused, so only its boundaries were checked"]
-    elif why != Unscored.SCORED:
-        verdict.state, verdict.reasons = "unjudged", [_UNJUDGED.get(why, why.name.lower())]
+    elif unscored != Unscored.SCORED:
+        verdict.state = "unjudged"
+        verdict.reasons = [_UNJUDGED.get(unscored, unscored.name.lower())]
     elif paused.any():
         verdict.reasons = ["some cohorts are paused, so only their boundaries were checked"]
     return verdict
 
 
+def _crossed_boundaries(state: MonitorState) -> list[str]:
+    """Returns the summaries of the episodes at level 4, if this batch itself crosses a boundary."""
+    if not (state.boundaries.scores[0] > 0).any():
+        return []
+    return [opened.episode.summary for opened in state.drift_episodes.open if opened.episode.level == 4]
+
+
 def _faults(result: PipelineResult, state: MonitorState, paused: Bools) -> Iterator[str]:
-    step = result.evaluated.quality
-    found, names = step.verdict, state.summariser.cohort_index.names
-    for cohort, at in _widest(found.breached[0] & ~paused[:, None]):
-        text = step.checklist.checks[at].wording
-        if at != FRESHNESS:
-            text = f"{found.share[0, cohort, at]:.0%} {text}, usually {found.usual[0, cohort, at]:.0%}"
-        yield ": ".join(filter(None, [names[cohort], step.checklist.feature(at), text]))
+    checklist, checked = result.evaluated.quality.checklist, result.evaluated.quality.verdict
+    names = state.summariser.cohort_index.names
+    for cohort, check in _cells_to_report(checked.breached[0] & ~paused[:, None]):
+        text = checklist.checks[check].wording
+        if check != FRESHNESS:
+            text = (
+                f"{checked.share[0, cohort, check]:.0%} {text}, usually {checked.usual[0, cohort, check]:.0%}"
+            )
+        yield ": ".join(filter(None, [names[cohort], checklist.feature(check), text]))
 
 
 def _shifts(result: PipelineResult, state: MonitorState, paused: Bools) -> Iterator[str]:
-    """What is gross in this batch alone, and what has been raised over several and is in this one too."""
-    baseline, step, names = (
-        result.evaluated.baseline,
-        result.evaluated.drift,
-        state.summariser.cohort_index.names,
-    )
+    """Describes what is gross in this batch alone, and the drift of earlier batches that it still shows."""
+    baseline, step = result.evaluated.baseline, result.evaluated.drift
     if not (step and baseline.drift and state.drift):
         return
-    anchor, view = baseline.drift.anchor, step.views[ANCHOR]
-    scale, own = baseline.drift.standardisers[ANCHOR].distances[anchor.sources(len(names))], view.comparison
-    bins = np.count_nonzero(own.expected[0], axis=-1)
-    typical, psi_at = scale.rows[..., 0], baseline.drift.detectors.position("psi")
-    sampling = (bins + 3 * np.sqrt(2 * bins)) * (ratio(1, own.rows[0]) + 1 / (typical * baseline.windows))
-    psi = np.maximum(view.distances[0, ..., psi_at] ** 2 - sampling, 0)
-    unusual = scale.standardise(view.distances[0], own.rows[0, ..., None])[..., psi_at] > _GROSS
-    # Where the reference's windows are much smaller than the batch, most of their variation is sampling.
-    reach = (scale.centre + _GROSS * scale.unit)[..., psi_at] ** 2
-    between = np.maximum(reach - (np.sqrt(bins) + _GROSS / np.sqrt(2)) ** 2 / typical, 0)
-    known = baseline.calibration != "provisional"
-    gross = (
-        (unusual & known & (psi > SMALL_PSI)) | (psi > LARGE_PSI + between * known)
-    ) & ~anchor.signals.is_discrepancy
-    along = [
-        np.take_along_axis(
-            np.minimum(each.scores * np.sign(each.trend), np.abs(each.trend)), each.leader, -1
-        )[0]
-        for each in step.views
-    ]
-    lasting = (state.drift.level_state.level >= 2) & (unusual | (np.max(along, axis=0) > _STILL_THERE))
-    gap = ratio(step.totals[0] - (own.expected[0] * anchor.signals.centres).sum(axis=-1), own.rows[0])
-    moved = ratio(gap - baseline.drift.mean_bias[anchor.sources(len(names))], anchor.signals.deviations)
-    for cohort, at in _widest((gross | lasting) & step.scored[0] & ~paused[:, None]):
-        signal, move = anchor.signals.each[at], moved[cohort, at]
+    drift, names = baseline.drift, state.summariser.cohort_index.names
+    signals, comparison = drift.anchor.signals, step.views[ANCHOR].comparison
+
+    psi_position = drift.detectors.position("psi")
+    scale = drift.standardisers[ANCHOR].distance_scale(psi_position)[drift.anchor.sources(len(names))]
+    root_psi = step.views[ANCHOR].distances[0, ..., psi_position]
+    bins = np.count_nonzero(comparison.expected[0], axis=-1)
+    psi = np.maximum(
+        root_psi**2 - psi_sampling_noise(bins, comparison.rows[0], scale.rows * baseline.windows), 0
+    )
+    unusual = scale.standardise(root_psi, comparison.rows[0]) > tuning.UNUSUAL_PSI_DEVIATIONS
+
+    if baseline.calibration == "provisional":  # the variation between batches is unknown
+        gross = psi > LARGE_PSI
+    else:
+        gross = (unusual & (psi > SMALL_PSI)) | (psi > LARGE_PSI + _psi_between_batches(scale, bins))
+    gross &= ~signals.is_discrepancy
+    lasting = (state.drift.level_state.level >= ALERTING_LEVEL) & (unusual | _follows_the_trend(step))
+
+    shifts = _mean_shifts(step, drift)
+    for cohort, position in _cells_to_report((gross | lasting) & step.scored[0] & ~paused[:, None]):
+        signal, shift = signals.each[position], shifts[cohort, position]
         text = "differs from the reference"
-        if signal.sort == SignalKind.COLUMN and abs(move) >= 0.1:
-            text = f"{'up' if move > 0 else 'down'} by {abs(move):.1f} standard deviations"
-        detail = f"PSI {psi[cohort, at]:.2f}" if gross[cohort, at] else "as in the batches before"
+        if signal.sort == SignalKind.COLUMN and abs(shift) >= tuning.MIN_REPORTED_SHIFT:
+            text = f"{'up' if shift > 0 else 'down'} by {abs(shift):.1f} standard deviations"
+        detail = f"PSI {psi[cohort, position]:.2f}" if gross[cohort, position] else "as in the batches before"
         yield f"{names[cohort]}: {signal.name}: {text} ({detail})"
 
 
-def _widest(cells: Bools) -> list[list[int]]:
-    """The marked cells of [cohort, column], with `all` alone for what several cohorts and the whole show."""
-    cells, parts = cells.copy(), cells[1:].sum(axis=0)
-    cells[0] &= parts != 1
-    cells[1:] &= ~cells[0]
-    return [[cohort, column] for column, cohort in np.argwhere(cells.T).tolist()]
+def _psi_between_batches(scale: Scale, bins: Ints) -> Floats:
+    """Returns the part of an unusual PSI among the reference's batches that sampling does not explain.
+
+    Where those were much smaller than this batch, most of their variation is sampling.
+    """
+    unusual_psi = (scale.centre + tuning.UNUSUAL_PSI_DEVIATIONS * scale.unit) ** 2
+    # The root of a chi-square variable has a mean of about sqrt(bins), and a deviation of 1 / sqrt(2).
+    from_sampling = (np.sqrt(bins) + tuning.UNUSUAL_PSI_DEVIATIONS / np.sqrt(2)) ** 2 / scale.rows
+    beyond_sampling: Floats = np.maximum(unusual_psi - from_sampling, 0)
+    return beyond_sampling
+
+
+def _follows_the_trend(step: DriftStep) -> Bools:
+    """Returns the cells in which this batch and the trend both lie far in one direction, by any reference."""
+    follows = np.zeros(step.scores.shape[1:], bool)
+    for found in step.views:
+        smaller = np.minimum(found.scores * np.sign(found.trend), np.abs(found.trend))
+        follows |= np.take_along_axis(smaller, found.leader, -1)[0] > tuning.LASTING_DRIFT_DEVIATIONS
+    return follows
+
+
+def _mean_shifts(step: DriftStep, drift: DriftBaseline) -> Floats:
+    """Returns how far each mean of the batch lies from the anchor's, in standard deviations."""
+    signals, comparison = drift.anchor.signals, step.views[ANCHOR].comparison
+    gap = ratio(step.totals - signals.implied_totals(comparison.expected), comparison.rows)[0]
+    return ratio(gap - drift.mean_bias[drift.anchor.sources(len(gap))], signals.deviations)
+
+
+def _cells_to_report(marked: Bools) -> list[tuple[int, int]]:
+    """Lists marked cells, [cohort, column], by column. A marked `all` is reported in place of its cohorts.
+
+    The exception is a column with exactly one marked cohort, which is reported in place of `all`.
+    """
+    reported = marked.copy()
+    reported[0] &= marked[1:].sum(axis=0) != 1
+    reported[1:] &= ~reported[0]
+    return [(cohort, column) for column, cohort in np.argwhere(reported.T).tolist()]

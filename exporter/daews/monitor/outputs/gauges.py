@@ -1,4 +1,4 @@
-"""The gauges of each window. Scrapes show the last window's, and boundaries watch every window's."""
+"""Reads the gauges of each window. A scrape shows those of the last, and boundaries apply to all."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -8,20 +8,22 @@ import numpy as np
 from daews.arrays import Bools, Floats, any_along, pick
 from daews.config.nearest import listing, nearest
 from daews.config.outcome import QUANTITIES
-from daews.config.schema import Model
+from daews.config.schema import Boundary, Model
+from daews.drift.baseline import ANCHOR
 from daews.drift.fusion import confidence
-from daews.drift.stage import DriftStep
+from daews.drift.step import DriftStep
 from daews.drift.tuning import MIN_MULTIVARIATE_ROWS
 from daews.errors import InputError
 from daews.levels.boundaries import Reading, quantity
 from daews.metrics import catalog
 from daews.metrics.catalog import Metric
 from daews.monitor.fitting.baseline import Baseline
+from daews.monitor.outputs import tuning
 from daews.quality.checks import ROW_CHECKS, VALUE_CHECKS
 from daews.quality.device_status import DeviceCounts
 from daews.quality.stage import QualityStep
 from daews.releases.references import Translation
-from daews.windows.summaries.embedding import EmbeddingGeometry, EmbeddingSpace, mmd
+from daews.windows.summaries.embedding import EmbeddingGeometry, mmd
 from daews.windows.summaries.summary import Summary
 
 _REFERENCES = ("anchor", "local", "peers")
@@ -40,65 +42,65 @@ class ScoredWindows:
     translation: Translation | None = None  # with `version`: the windows as the detectors saw them
 
 
+GaugeReader = Callable[[ScoredWindows], Reading | None]  # returns none where the model lacks the gauge
+
+
 def read(evaluated: ScoredWindows, wanted: Callable[[Metric], bool]) -> dict[str, Reading]:
-    made = {metric.name: make(evaluated) for metric, make in _MAKERS.items() if wanted(metric)}
-    return {name: reading for name, reading in made.items() if reading}
+    """Returns the wanted gauges that the model has, by the names of their metrics."""
+    readings = {metric.name: reader(evaluated) for metric, reader in GAUGE_READERS.items() if wanted(metric)}
+    return {name: reading for name, reading in readings.items() if reading}
 
 
 def check_boundaries(model: Model) -> None:
-    """Refuses a boundary that could never be crossed because it names nothing."""
-    metrics = {metric.name: metric for metric in _MAKERS}
-    for at, boundary in enumerate(model.boundaries):
-        where = f"model {model.name}: boundaries[{at}]"
-        _require(
-            f"{where}.quantity",
-            quantity(boundary).removeprefix("daews_"),
-            [*(name.removeprefix("daews_") for name in metrics), *sorted(QUANTITIES)],
-        )
-        metric = metrics[quantity(boundary)]
-        numeric = metric in (catalog.FEATURE_MEAN, catalog.FEATURE_MIN, catalog.FEATURE_MAX)
-        choices = {
-            "feature": (
-                boundary.feature,
-                [name for name, each in model.columns.items() if each.type != "categorical" or not numeric],
-            ),
-            "check": (boundary.check, [check.name for check in (*ROW_CHECKS, *VALUE_CHECKS)]),
-        }
-        for label, (given, valid) in choices.items():
-            if given is not None and label not in metric.labels:
-                raise InputError(f"{where}.{label}: {metric.name} has no label `{label}`; remove it")
-            if given is not None:
-                _require(f"{where}.{label}", given, valid)
-        if boundary.cohort not in (None, "all"):
-            _require(
-                f"{where}.cohort",
-                str(boundary.cohort).partition("=")[0] + "=" * ("=" in str(boundary.cohort)),
-                [f"{name}=" for name in model.cohorts] + ["all"],
-            )
+    """Refuses a boundary that could never be crossed, because what it names does not exist."""
+    metrics = {metric.name: metric for metric in GAUGE_READERS}
+    quantities = [*(name.removeprefix("daews_") for name in metrics), *sorted(QUANTITIES)]
+    for position, boundary in enumerate(model.boundaries):
+        key = f"model {model.name}: boundaries[{position}]"
+        _require(f"{key}.quantity", quantity(boundary).removeprefix("daews_"), quantities)
+        _check_labels(key, boundary, metrics[quantity(boundary)], model)
+        if boundary.cohort is not None and boundary.cohort != "all":
+            # Only the column is checked, since a cohort may yet appear.
+            column, equals, _ = boundary.cohort.partition("=")
+            _require(f"{key}.cohort", column + equals, [*(f"{name}=" for name in model.cohorts), "all"])
+
+
+def _check_labels(key: str, boundary: Boundary, metric: Metric, model: Model) -> None:
+    features = list(model.columns)
+    if metric in (catalog.FEATURE_MEAN, catalog.FEATURE_MIN, catalog.FEATURE_MAX):
+        features = [name for name in features if model.columns[name].type != "categorical"]
+    checks = [check.name for check in (*ROW_CHECKS, *VALUE_CHECKS)]
+    for label, given, valid in (("feature", boundary.feature, features), ("check", boundary.check, checks)):
+        if given is None:
+            continue
+        if label not in metric.labels:
+            raise InputError(f"{key}.{label}: {metric.name} has no label `{label}`; remove it")
+        _require(f"{key}.{label}", given, valid)
 
 
 def _require(key: str, given: str, valid: list[str]) -> None:
     if given not in valid:
         guess = nearest(given, valid)
-        raise InputError(
-            f"{key}: {given!r} is unknown; "
-            + (f"did you mean {guess!r}?" if guess else f"use one of {listing(valid, 60)}")
-        )
+        advice = f"did you mean {guess!r}?" if guess else f"use one of {listing(valid, 60)}"
+        raise InputError(f"{key}: {given!r} is unknown; {advice}")
 
 
-def _plain(values: Floats, known: Bools | bool = True) -> Reading:
+def _per_cohort(values: Floats, known: Bools | bool = True) -> Reading:
+    """Returns a gauge that has one series in each cohort."""
     return Reading(values[..., None], np.broadcast_to(known, values.shape)[..., None])
 
 
-def _of_values(evaluated: ScoredWindows, values: Floats) -> Reading:
-    basis = evaluated.baseline.basis
-    units = np.zeros(len(basis.names))
-    units[basis.numeric] = [bins.deviation for bins in basis.numeric_bins]
-    return Reading(values, ~np.isnan(values), {"feature": basis.names}, units)
+def _per_column(scored: ScoredWindows, values: Floats) -> Reading:
+    """Returns a gauge in the columns' own units."""
+    basis = scored.baseline.basis
+    deviations = np.zeros(len(basis.names))
+    deviations[basis.numeric] = [bins.deviation for bins in basis.numeric_bins]
+    return Reading(values, ~np.isnan(values), {"feature": basis.names}, deviations)
 
 
-def _of_checks(evaluated: ScoredWindows, values: Floats) -> Reading:
-    checklist, verdict = evaluated.quality.checklist, evaluated.quality.verdict
+def _per_check(scored: ScoredWindows, values: Floats) -> Reading:
+    """The check of a column is exported only while it has failures, which saves many series."""
+    checklist, verdict = scored.quality.checklist, scored.quality.verdict
     labels = {
         "feature": tuple(checklist.feature(check) or "" for check in range(len(checklist.checks))),
         "check": tuple(check.name for check in checklist.checks),
@@ -107,112 +109,111 @@ def _of_checks(evaluated: ScoredWindows, values: Floats) -> Reading:
     return Reading(values, verdict.judged, labels, shown=verdict.judged & shown)
 
 
-def _of_spaces(value: Callable[[EmbeddingGeometry], Floats]) -> Callable[[ScoredWindows], Reading | None]:
-    def maker(evaluated: ScoredWindows) -> Reading | None:
-        basis = evaluated.baseline.basis
-        if not (basis.spaces and evaluated.drift):
+def _per_embedding(value: Callable[[EmbeddingGeometry], Floats]) -> GaugeReader:
+    def reader(scored: ScoredWindows) -> Reading | None:
+        basis = scored.baseline.basis
+        if not (basis.spaces and scored.drift):
             return None
-        shapes = list(
-            map(EmbeddingSpace.geometry, basis.spaces, basis.split_terms(evaluated.summary.waves)[1])
-        )
-        values, rows = np.stack([[value(shape), shape.rows] for shape in shapes], axis=-1)
-        return Reading(
-            values,
-            rows >= MIN_MULTIVARIATE_ROWS,
-            {"feature": tuple(basis.names[space.column] for space in basis.spaces)},
-        )
+        _, embedding_sums = basis.split_terms(scored.summary.waves)
+        geometries = [space.geometry(sums) for space, sums in zip(basis.spaces, embedding_sums, strict=True)]
+        values, rows = np.stack([[value(geometry), geometry.rows] for geometry in geometries], axis=-1)
+        names = tuple(basis.names[space.column] for space in basis.spaces)
+        return Reading(values, rows >= MIN_MULTIVARIATE_ROWS, {"feature": names})
 
-    return maker
+    return reader
 
 
-def _of_fleet(name: str) -> Callable[[ScoredWindows], Reading | None]:
-    return lambda evaluated: _plain(getattr(evaluated.fleet, name), evaluated.fleet.tracked > 0)
+def _device_count(count: Callable[[DeviceCounts], Floats]) -> GaugeReader:
+    return lambda scored: _per_cohort(count(scored.fleet), scored.fleet.tracked > 0)
 
 
-def _of_drift(
-    make: Callable[[ScoredWindows, DriftStep, tuple[str, ...]], Reading],
-) -> Callable[[ScoredWindows], Reading | None]:
-    def maker(evaluated: ScoredWindows) -> Reading | None:
-        if not (evaluated.drift and evaluated.baseline.drift):
-            return None
-        return make(
-            evaluated,
-            evaluated.drift,
-            tuple(signal.name for signal in evaluated.baseline.drift.anchor.signals.each),
-        )
-
-    return maker
+def _if_drift_scored(reader: Callable[[ScoredWindows, DriftStep], Reading]) -> GaugeReader:
+    return lambda scored: reader(scored, scored.drift) if scored.drift and scored.baseline.drift else None
 
 
-def _of_signals(values: Callable[[DriftStep], Floats]) -> Callable[[ScoredWindows], Reading | None]:
-    return _of_drift(lambda _, step, names: Reading(values(step), step.scored, {"feature": names}))
+def _signal_names(scored: ScoredWindows) -> tuple[str, ...]:
+    assert scored.baseline.drift
+    return tuple(signal.name for signal in scored.baseline.drift.anchor.signals.each)
 
 
-def _deviations(_: ScoredWindows, step: DriftStep, names: tuple[str, ...]) -> Reading:
-    flat = (*step.scores.shape[:2], -1)
+def _per_signal(values: Callable[[DriftStep], Floats]) -> GaugeReader:
+    return _if_drift_scored(
+        lambda scored, step: Reading(values(step), step.scored, {"feature": _signal_names(scored)})
+    )
+
+
+def _pick_leading_signal(step: DriftStep, values: Floats) -> Floats:
+    """Returns the values of each cohort's highest-scoring signal. They may have one further axis."""
+    leader = np.argmax(np.where(step.scored, step.fused, -1), axis=-1)
+    return pick(values, leader if values.ndim == step.fused.ndim else leader[..., None], axis=2)
+
+
+def _leading_signal_reading(step: DriftStep, values: Floats) -> Reading:
+    return _per_cohort(_pick_leading_signal(step, values), any_along(step.scored, -1))
+
+
+def _of_leading_signal(values: Callable[[DriftStep], Floats]) -> GaugeReader:
+    return _if_drift_scored(lambda _, step: _leading_signal_reading(step, values(step)))
+
+
+def _deviations(scored: ScoredWindows, step: DriftStep) -> Reading:
+    names = _signal_names(scored)
+    shape = (*step.scores.shape[:2], -1)  # one series for each signal and reference
     known = step.scored[..., None] & ~np.isnan(step.deviations)
     labels = {
         "feature": tuple(name for name in names for _ in _REFERENCES),
         "reference": _REFERENCES * len(names),
     }
-    return Reading(step.deviations.reshape(flat), known.reshape(flat), labels)
+    return Reading(step.deviations.reshape(shape), known.reshape(shape), labels)
 
 
-def _leading(step: DriftStep, values: Floats) -> Floats:
-    """The values of each cohort's highest-scoring signal."""
-    leader = np.argmax(np.where(step.scored, step.fused, -1), axis=-1)
-    return pick(values, leader if values.ndim == 3 else leader[..., None], axis=2)
+def _detector_scores(_: ScoredWindows, step: DriftStep) -> Reading:
+    scores = -np.expm1(-_pick_leading_signal(step, step.evidence))  # 1 less the p-value
+    known = np.broadcast_to(step.scored.any(axis=-1, keepdims=True), scores.shape)
+    return Reading(scores, known, {"detector": step.detectors.names})
 
 
-def _of_leader(values: Callable[[DriftStep], Floats]) -> Callable[[ScoredWindows], Reading | None]:
-    return _of_drift(lambda _, step, names: _plain(_leading(step, values(step)), any_along(step.scored, -1)))
+def _confidence(scored: ScoredWindows, step: DriftStep) -> Reading:
+    usable = scored.quality.usable[..., None]
+    return _leading_signal_reading(step, confidence(step.smoothed, step.agreement, step.uncertainty, usable))
 
 
-def _detector_scores(_: ScoredWindows, step: DriftStep, names: tuple[str, ...]) -> Reading:
-    scores = -np.expm1(-_leading(step, step.evidence))
-    return Reading(
-        scores,
-        np.broadcast_to(step.scored.any(axis=-1, keepdims=True), scores.shape),
-        {"detector": step.detectors.names},
-    )
+def _psi(step: DriftStep) -> Floats:
+    return step.views[ANCHOR].distances[..., step.detectors.position("psi")] ** 2
 
 
-def _confidence(evaluated: ScoredWindows, step: DriftStep, names: tuple[str, ...]) -> Reading:
-    index = confidence(step.smoothed, step.agreement, step.uncertainty, evaluated.quality.usable[..., None])
-    return _plain(_leading(step, index), any_along(step.scored, -1))
+def _expected_rows(scored: ScoredWindows) -> Reading:
+    return _per_cohort(scored.quality.expected_rows, scored.quality.expected_rows > 0)
 
 
-def _usable(evaluated: ScoredWindows) -> Reading:
-    return _plain(
-        evaluated.quality.usable, (evaluated.summary.rows > 0) | (evaluated.quality.expected_rows >= 10)
-    )
+def _usable_share(scored: ScoredWindows) -> Reading:
+    rows_were_expected = scored.quality.expected_rows >= tuning.MIN_EXPECTED_ROWS_FOR_USABLE
+    return _per_cohort(scored.quality.usable, (scored.summary.rows > 0) | rows_were_expected)
 
 
-# In the order in which `max_series` keeps them.
-_MAKERS: Mapping[Metric, Callable[[ScoredWindows], Reading | None]] = {
-    catalog.WINDOW_ROWS: lambda each: _plain(each.summary.rows),
-    catalog.EXPECTED_ROWS: lambda each: _plain(each.quality.expected_rows, each.quality.expected_rows > 0),
-    catalog.USABLE: _usable,
-    catalog.DEVICES: _of_fleet("tracked"),
-    catalog.SILENT_DEVICES: _of_fleet("silent"),
-    catalog.DRIFTING_DEVICES: _of_fleet("drifting"),
-    catalog.WINDOW_SCORE: _of_leader(lambda step: step.scores),
-    catalog.AGREEMENT: _of_leader(lambda step: step.agreement),
-    catalog.UNCERTAINTY: _of_leader(lambda step: step.uncertainty),
-    catalog.CONFIDENCE: _of_drift(_confidence),
-    catalog.DETECTOR_SCORE: _of_drift(_detector_scores),
-    catalog.FEATURE_SCORE: _of_signals(lambda step: step.scores),
-    catalog.QUALITY_RATIO: lambda each: _of_checks(each, each.quality.verdict.share),
-    catalog.QUALITY_LIMIT: lambda each: _of_checks(each, np.minimum(each.quality.verdict.limit, 1)),
-    catalog.FEATURE_EFFECT: _of_signals(lambda step: step.effect),
-    catalog.FEATURE_MEAN: lambda each: _of_values(each, each.means),
-    catalog.EMBEDDING_SHIFT: _of_spaces(lambda shape: np.linalg.norm(shape.centroid, axis=-1)),
-    catalog.EMBEDDING_MMD: _of_spaces(lambda shape: mmd(shape.waves)),
-    catalog.EMBEDDING_RANK: _of_spaces(lambda shape: 1 / shape.concentration),
-    catalog.FEATURE_PSI: _of_signals(
-        lambda step: step.views[0].distances[..., step.detectors.position("psi")] ** 2
-    ),
-    catalog.FEATURE_DEVIATION: _of_drift(_deviations),
-    catalog.FEATURE_MIN: lambda each: _of_values(each, each.summary.low),
-    catalog.FEATURE_MAX: lambda each: _of_values(each, each.summary.high),
+# The gauges stand in the order in which `max_series` keeps them.
+GAUGE_READERS: Mapping[Metric, GaugeReader] = {
+    catalog.WINDOW_ROWS: lambda scored: _per_cohort(scored.summary.rows),
+    catalog.EXPECTED_ROWS: _expected_rows,
+    catalog.USABLE: _usable_share,
+    catalog.DEVICES: _device_count(lambda devices: devices.tracked),
+    catalog.SILENT_DEVICES: _device_count(lambda devices: devices.silent),
+    catalog.DRIFTING_DEVICES: _device_count(lambda devices: devices.drifting),
+    catalog.WINDOW_SCORE: _of_leading_signal(lambda step: step.scores),
+    catalog.AGREEMENT: _of_leading_signal(lambda step: step.agreement),
+    catalog.UNCERTAINTY: _of_leading_signal(lambda step: step.uncertainty),
+    catalog.CONFIDENCE: _if_drift_scored(_confidence),
+    catalog.DETECTOR_SCORE: _if_drift_scored(_detector_scores),
+    catalog.FEATURE_SCORE: _per_signal(lambda step: step.scores),
+    catalog.QUALITY_RATIO: lambda scored: _per_check(scored, scored.quality.verdict.share),
+    catalog.QUALITY_LIMIT: lambda scored: _per_check(scored, np.minimum(scored.quality.verdict.limit, 1)),
+    catalog.FEATURE_EFFECT: _per_signal(lambda step: step.effect),
+    catalog.FEATURE_MEAN: lambda scored: _per_column(scored, scored.means),
+    catalog.EMBEDDING_SHIFT: _per_embedding(lambda geometry: np.linalg.norm(geometry.centroid, axis=-1)),
+    catalog.EMBEDDING_MMD: _per_embedding(lambda geometry: mmd(geometry.waves)),
+    catalog.EMBEDDING_RANK: _per_embedding(lambda geometry: 1 / geometry.concentration),
+    catalog.FEATURE_PSI: _per_signal(_psi),
+    catalog.FEATURE_DEVIATION: _if_drift_scored(_deviations),
+    catalog.FEATURE_MIN: lambda scored: _per_column(scored, scored.summary.low),
+    catalog.FEATURE_MAX: lambda scored: _per_column(scored, scored.summary.high),
 }

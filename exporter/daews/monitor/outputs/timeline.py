@@ -25,29 +25,33 @@ class Timeline:
     scores: Floats  # the highest drift score among the features; meaningless where not scored
     faulty: Bools  # a data-quality incident is open
     paused: Bools  # the score is shown, but counts for nothing
-    probability: Floats = field(default_factory=lambda: np.empty(0))  # of a warning; NaN without encoders
+    probability: Floats = field(default_factory=lambda: np.empty(0))  # of drift; NaN without encoders
     classes: Floats = field(default_factory=lambda: np.empty(0))  # [..., class]; both only where scored
 
     @classmethod
     def chain(cls, parts: list[Self]) -> Self:
-        """Later parts may know more cohorts, and may have given a place to another."""
+        """Joins consecutive timelines. A later one may have more cohorts, or may have evicted some."""
         cohorts = tuple(dict.fromkeys(name for part in parts for name in part.cohorts))
 
-        def spread(part: Self, array: Any) -> Any:
+        def aligned(part: Self, array: Any) -> Any:
+            if array.ndim == 1:
+                return array
             if part.cohorts == cohorts[: len(part.cohorts)]:
                 return widen(array, len(cohorts), 1)
-            own = {name: at for at, name in enumerate(part.cohorts)}
-            return widen(array, len(own) + 1, 1)[:, [own.get(name, len(own)) for name in cohorts]]
+            positions = {name: position for position, name in enumerate(part.cohorts)}
+            empty = len(positions)  # the column of zeros that `widen` adds
+            return widen(array, empty + 1, 1)[:, [positions.get(name, empty) for name in cohorts]]
 
         def joined(name: str) -> Any:
-            arrays = [(part, getattr(part, name)) for part in parts]
-            return np.concatenate([spread(part, each) if each.ndim > 1 else each for part, each in arrays])
+            return np.concatenate([aligned(part, getattr(part, name)) for part in parts])
 
-        return cls(cohorts, *(joined(each.name) for each in fields(cls)[1:]))
+        return cls(cohorts, *(joined(array_field.name) for array_field in fields(cls)[1:]))
 
 
 @dataclass(frozen=True)
 class History:
+    """The result of replaying one model."""
+
     model: Model
     timeline: Timeline
     episodes: list[Episode]
