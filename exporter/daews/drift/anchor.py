@@ -14,8 +14,6 @@ from daews.drift.signals import Signals
 from daews.windows.cohorts import CohortIndex
 from daews.windows.seasonality import SeasonalProfile
 
-FEWEST_WINDOWS = tuning.MIN_REFERENCE_WINDOWS
-
 
 @dataclass(frozen=True)
 class ReleaseMix:

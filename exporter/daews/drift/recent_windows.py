@@ -12,7 +12,6 @@ from daews.drift.baseline import ANCHOR, DriftBaseline
 from daews.drift.records import RecentWindowsRecord
 from daews.drift.step import DriftStep
 
-KEPT = tuning.RECENT_WINDOWS
 _MAX_HALF_PRECISION = 1e4
 _MAX_SINGLE_PRECISION = 1e30
 

@@ -21,9 +21,7 @@ from daews.drift.references.local import LocalReference
 from daews.drift.references.peers import compare_with_peers, mirrored_cells, peer_residuals
 from daews.drift.scorable import explained_by_faults, select_scorable, unscored_reasons
 from daews.drift.signals import SignalKind, Signals
-from daews.drift.step import DriftStep as DriftStep
-from daews.drift.step import ReferenceScores as ReferenceScores
-from daews.drift.step import Unscored as Unscored
+from daews.drift.step import DriftStep, ReferenceScores
 from daews.drift.thin_windows import ThinWindows
 from daews.windows.baseline import WindowBaseline
 from daews.windows.cohorts import CohortIndex

@@ -9,7 +9,6 @@ from daews.checkpoint.record import Storable
 from daews.drift import tuning
 from daews.drift.records import FalseAlertCurveRecord
 
-OFF_RATE = tuning.OFF_RATE
 _MAX_LOG_ODDS = 12  # so that a score is never exactly 0 or 1
 
 
