@@ -184,7 +184,7 @@ def test_no_order_of_events_gets_round_a_review_or_an_authorization():
         machine = ReviewSteps(target, seen)
         machine.start(prepared=True)
         machine.authorize(Actor("ONE", Role.APPROVER), "retrain")
-        for action, bad in (("retrain", None), ("fine-tune", catalog.USABLE)):
+        for action, bad in (("retrain", None), ("fine-tune", "usable_share")):
             machine.authorize(APPROVER, action)
             machine.close_a_window(bad, False)
             machine.hand_off()
