@@ -39,7 +39,7 @@ from daews.monitor.monitor import Monitor
 from daews.monitor.outputs.timeline import History
 from daews.monitor.replay import replay_windows
 from daews.windows.grid import WINDOW
-from daews.windows.schedules.recorded import RecordedWindows
+from daews.windows.schedules.recorded import ReplayWindows
 
 
 def derive_model(parent: Model, layer: str, features: Mapping[str, Feature], **settings: Any) -> Derived:
@@ -133,7 +133,7 @@ class Layer(ABC):
 
     def replay(self, history: History, parsed: Parsed, batch: pl.DataFrame) -> History:
         """Adds the layer to the parent's replay of a file, which is given as read and as a batch."""
-        recorded = RecordedWindows.of(batch, self.parent).occupied()
+        recorded = ReplayWindows.of(batch, self.parent).occupied()
         recorded = replace(recorded, rows=self.derive(recorded.rows))
         reference = self.reference() if self.model.reference else None
         return self.add_history(history, replay_windows(self.model, reference, recorded))

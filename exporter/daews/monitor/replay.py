@@ -10,7 +10,7 @@ from daews.ingest.reference_file import Reference
 from daews.monitor.monitor import Monitor
 from daews.monitor.outputs.batch_verdict import BatchVerdict
 from daews.monitor.outputs.timeline import History, Timeline
-from daews.windows.schedules.recorded import RecordedWindows
+from daews.windows.schedules.recorded import ReplayWindows
 
 _MOST_FAILED = 20
 
@@ -22,13 +22,13 @@ def replay(
     on_progress: Callable[[int, int], None] = lambda *_: None,
 ) -> History:
     """`on_progress` is told how many windows have been scored, and how many there are."""
-    return replay_windows(model, reference, RecordedWindows.of(batch, model), on_progress)
+    return replay_windows(model, reference, ReplayWindows.of(batch, model), on_progress)
 
 
 def replay_windows(
     model: Model,
     reference: Reference | None,
-    recorded: RecordedWindows,
+    recorded: ReplayWindows,
     on_progress: Callable[[int, int], None] = lambda *_: None,
 ) -> History:
     monitor = Monitor.start(model, reference)

@@ -13,7 +13,7 @@ from daews.layers.outcome.monitor import OutcomeMonitor
 from daews.layers.outcome.releases import with_known_estimates
 from daews.monitor.outputs.timeline import History, Timeline
 from daews.windows.grid import WINDOW
-from daews.windows.schedules.recorded import RecordedWindows
+from daews.windows.schedules.recorded import ReplayWindows
 
 if TYPE_CHECKING:
     from daews.layers.outcome.layer import OutcomeLayer
@@ -26,7 +26,7 @@ def replay_outcomes(history: History, layer: "OutcomeLayer", batch: pl.DataFrame
     outcomes = OutcomeMonitor(layer, {}, TableChunks())
     timelines: dict[str, list[Timeline]] = {OUTCOME: [], PROXY: []}
     tables = []
-    recorded = RecordedWindows.of(batch, model).occupied()
+    recorded = ReplayWindows.of(batch, model).occupied()
     for windows, parent_rows, _ in recorded.slices(lambda: outcomes.max_windows):
         rows = layer.derive(parent_rows)
         if timeline := outcomes.score_label_free(windows, rows):

@@ -27,7 +27,7 @@ from daews.windows.schedules.tuning import FINISHED_BATCH_SPAN
 
 
 @dataclass(frozen=True)
-class RecordedWindows:
+class ReplayWindows:
     windows: Windows
     rows: pl.DataFrame  # in the order of their windows
     strays: int = 0  # rows that were left out, because they are dated far from all the others
