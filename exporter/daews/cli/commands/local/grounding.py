@@ -17,8 +17,9 @@ from daews.ingest.columns import find_columns, no_such_column
 from daews.ingest.formats.files import read_rows
 from daews.ingest.parsed import Parsed, describe_rejected
 from daews.ingest.values.answers import readable
-from daews.layers.grounding.scorer import MOST_CLAIMS, load_scorer
+from daews.layers.grounding.scorer import load_scorer
 from daews.layers.grounding.table import composite, score_texts, text_column, was_scored
+from daews.layers.grounding.tuning import MOST_CLAIMS
 
 grounding = typer.Typer(no_args_is_help=True, help="Score a language model's answers against their sources.")
 _MODEL = "A name on the Hugging Face Hub, or a folder."

@@ -74,7 +74,7 @@ def init(
     facts = {
         "reference": f"{project.reference} ({project.reference_rows:,} rows)",
         "rest": project.rest and f"{project.rest} ({project.rest_rows:,} rows)",
-        "timestamp": f"{draft.clock.column} ({draft.clock.zone})" if draft.clock else "none",
+        "timestamp": f"{draft.timestamp.column} ({draft.timestamp.zone})" if draft.timestamp else "none",
         "id": draft.id,
         "window": f"{draft.fit.size} ({draft.fit.windows:,} in the reference)",
         "cohorts": listing(each.name for each in draft.cohorts) or "none",
