@@ -1,6 +1,6 @@
 """Turns scores into levels, by persistence and hysteresis. rules/ holds the same definition in PromQL."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Annotated, Self, cast
 
 import numpy as np
@@ -63,16 +63,6 @@ class LevelState(Component, record=LevelStateRecord):
         """Keeps as many lags as the thresholds need. A level is held even if the scores that raised it go."""
         self.remap({LAG: np.arange(thresholds.k), SMOOTHED_LAG: np.arange(thresholds.stabilisation)})
         self.stored = np.maximum(self.stored, self.level)
-
-    def widened(self, cohorts: int) -> Self:
-        copied = replace(self)
-        copied.resize(cohorts)
-        return copied
-
-    def without(self, cells: Bools) -> Self:
-        copied = replace(self)
-        copied.clear(cells)
-        return copied
 
 
 def advance(

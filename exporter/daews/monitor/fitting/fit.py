@@ -159,7 +159,7 @@ def _notes_on_missing_values(model: Model, basis: Basis, anchor: Anchor) -> list
         incomplete = [numeric[column] for column in basis.joint.columns[basis.joint.gappy]]
         if incomplete:
             notes.append(
-                f"Values of {', '.join(incomplete)} are sometimes missing. The dependence check imputes the mean, "
-                "and the reconstruction check drops those rows."
+                f"Values of {', '.join(incomplete)} are sometimes missing. "
+                "The dependence check imputes the mean, and the reconstruction check drops those rows."
             )
     return notes
