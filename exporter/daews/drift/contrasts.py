@@ -136,7 +136,7 @@ def scatter_matrices(residual: Floats, rows: Floats, folds: list[slice]) -> list
     norms = np.sqrt(np.einsum("...b,...b->...", weighted, weighted))
     largest_norm = tuning.MAX_RESIDUAL_NORM * mean_where(norms, known)
     weighted /= np.maximum(ratio(norms, largest_norm), 1)[..., None]
-    matrices = []
+    matrices: list[Floats] = []
     for fold in folds:
         by_cell = np.ascontiguousarray(weighted[fold].transpose(1, 2, 0, 3))
         matrices.append(by_cell.swapaxes(-1, -2) @ by_cell)

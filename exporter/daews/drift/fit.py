@@ -151,8 +151,8 @@ def _count_scorable_windows(exposure: Floats, folds: list[slice], min_rows: int)
     rows = exposure[..., 0]
     merged = exposure.copy()
     ThinWindows([]).merge([merged], min_rows)
-    windows = np.maximum((merged[..., 0] > 0).sum(axis=0), rows.any(axis=0)).astype(float)
-    folds_with_rows = np.sum([rows[fold].any(axis=0) for fold in folds], axis=0)
+    windows: Floats = np.maximum((merged[..., 0] > 0).sum(axis=0), rows.any(axis=0)).astype(float)
+    folds_with_rows: Ints = np.sum([rows[fold].any(axis=0) for fold in folds], axis=0)
     return np.where(folds_with_rows > 1, windows, np.minimum(windows, 1))
 
 

@@ -13,7 +13,7 @@ from daews.episodes.episode import Episode, Resolution, instant
 from daews.episodes.records import EpisodeTrackerRecord, OpenEpisodeRecord
 
 Cell = tuple[int, int]  # the position of a cohort, and that of a signal, check or boundary
-ALERTING_LEVEL = 2  # from this level on, people have been told of an episode
+ALERTING_LEVEL = 2  # from this level on, an episode raises an alert that notifies people
 
 
 @dataclass

@@ -50,7 +50,8 @@ class Cusum(SequentialDetector):
 
 def drifting_contrasts(scores: Floats, known: Bools, design: ContrastDesign) -> Bools:
     """Returns the contrasts, [cohort, contrast], whose sums rise too high for windows that are stable."""
-    return np.greater(Cusum().run(scores, known, design).max(axis=0), _MAX_STABLE_SUM)
+    highest_sums: Floats = Cusum().run(scores, known, design).max(axis=0)
+    return highest_sums > _MAX_STABLE_SUM
 
 
 DETECTORS = (Cusum(),)

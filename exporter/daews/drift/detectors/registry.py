@@ -41,7 +41,9 @@ class DetectorSet:
 
     def unrooted(self, measured: Floats) -> Floats:
         """Returns the distances as they are usually reported, from what `measure` gave."""
-        return measured ** np.array([2 if distance.squared else 1 for distance in self.distances])
+        powers = np.array([2 if distance.squared else 1 for distance in self.distances])
+        reported: Floats = measured**powers
+        return reported
 
 
 @cache
