@@ -62,12 +62,13 @@ def build_write_batch(model: Model, conformed: Conformed, requests: Sequence[Req
     rows_per_request = len(batch) // len(requests)
     by_request = (len(requests), rows_per_request)
     future_rows = future.reshape(by_request).sum(axis=1).tolist()
-    all_have_ids = has_id.reshape(by_request).all(axis=1).tolist()
+    rows_with_id = has_id.reshape(by_request).sum(axis=1).tolist()
     latest_times = stated_times.reshape(by_request).max(axis=1, initial=0).tolist()
 
     request_rows = []
     for index, request in enumerate(requests):
-        key, digest = _key_and_digest(request, all_have_ids[index], latest_times[index])
+        has_ids = rows_with_id[index] == rows_per_request
+        key, digest = _key_and_digest(request, has_ids, latest_times[index])
         request_rows.append(
             RequestRows(rows_per_request, future_rows[index], conformed.rejected, key, digest)
         )
