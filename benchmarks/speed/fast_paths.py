@@ -2,7 +2,7 @@
 
 Two real sidecars get the same requests in alternating rounds, and one of them has the fast path switched off.
 The figure is the median ratio of their CPU time, from HTTP to the commit. No window closes. A request has
-1,000 rows of 30 numbers, a cohort, a UUID and a time. An embedding has 384 numbers.
+1,000 rows of 30 numbers, a cohort, a UUID and a time.
 Arguments choose fast paths by their function's name.
 """
 
@@ -15,9 +15,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 from unittest.mock import patch
-
-import numpy as np
-import polars as pl
 
 from benchmarks.speed import load
 from benchmarks.speed.measuring import cpu_seconds
@@ -41,8 +38,6 @@ FAST_PATHS = [
     FastPath("formats.csv_table", "_may_have_bad_rows", "lambda *_: True", ("CSV",)),
     FastPath("values.numbers", "_read_plain_numbers", "lambda *_: None", ("CSV",)),
     FastPath("values.categories", "_is_already_normal", "lambda *_: False", ("Arrow",)),
-    FastPath("values.timestamps", "_read_uniform_times", "lambda *_: None", ("Arrow",)),
-    FastPath("formats.python_records", "_read_uniform_vectors", "lambda *_: None", ("embeddings",)),
     FastPath(
         "protocols.otlp_wire", "_attributes", "lambda ps: {p.key: _value(p.value) for p in ps}", ("OTLP",)
     ),
@@ -72,11 +67,6 @@ def cost(sidecar: Sidecar, requests: list[bytes]) -> float:
     return cpu_seconds(sidecar.process.pid) - before
 
 
-def with_embeddings(table: pl.DataFrame) -> pl.DataFrame:
-    vectors = np.random.default_rng(0).normal(size=(len(table), 384)).round(4)
-    return table.drop("^x.*$").with_columns(embedding=pl.Series(vectors).arr.to_list())
-
-
 def new_requests(format_name: str) -> list[bytes]:
     """The requests of one round. None of them is a retry."""
     count = 50 if format_name in TABLES else 10
@@ -84,8 +74,6 @@ def new_requests(format_name: str) -> list[bytes]:
     if format_name == "OTLP":
         bodies = protobuf_bodies(table.head(ROWS), count)
         return [load.request("/v1/logs", body, PROTOBUF) for body in bodies]
-    if format_name == "embeddings":
-        return list(load.in_batches(with_embeddings(table), ROWS))
     media_type, write = TABLES[format_name]
     headers = {"Content-Type": media_type}
     return [load.request(load.ROWS_PATH, write(part), headers) for part in table.iter_slices(ROWS)]
@@ -105,9 +93,6 @@ if __name__ == "__main__":
             continue
         reference = load.past(each=50, windows=30)
         settings = {"id": "id", "grace": "1000d"}
-        if "embeddings" in path.formats:
-            reference = with_embeddings(reference)
-            settings["features"] = {"embedding": "embedding"}
         with (
             served(reference, **settings) as usual,
             switched_off(path),

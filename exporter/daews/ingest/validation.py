@@ -169,7 +169,7 @@ def _numeric_features(columns: Columns, model: Model, parsed: Parsed) -> _Featur
             values[index] = read_numbers(columns[name], parsed.decimal_mark, markers)
     flaws = find_flaws(values, list(features.values()))
     flaws[[name not in columns for name in features]] = Flaw.ABSENT
-    has_flaws = flaws.any(axis=1)
+    has_flaws = np.logical_or.reduce(flaws, axis=1)
     no_flaws = pl.Series(np.zeros(parsed.table.height, np.uint8))
     result = {}
     for index, name in enumerate(features):

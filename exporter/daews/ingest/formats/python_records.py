@@ -1,12 +1,11 @@
 """Makes a table of Python's dicts and lists. A value of the wrong type affects no other value."""
 
-import struct
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import date
-from itertools import chain, compress, repeat, starmap
+from itertools import chain, compress, repeat
 from operator import is_not
 from typing import Any
 
@@ -87,21 +86,8 @@ def _list_column(name: str, values: list[Any], may_hold_text: bool) -> pl.Series
         with suppress(TypeError, UnicodeError):
             texts = pl.Series(name, list(chain.from_iterable(lists)), pl.String)
             return _split_into_lists(texts, list(map(len, lists)), values)
-    uniform = _read_uniform_vectors(name, values)
-    if uniform is not None:
-        return uniform
     vectors = list(map(_numbers, lists))
     return _split_into_lists(pl.Series(name, np.concatenate(vectors)), list(map(len, vectors)), values)
-
-
-def _read_uniform_vectors(name: str, values: list[Any]) -> pl.Series | None:
-    """Reads embeddings of one length. benchmarks/speed/fast_paths.py measures this fast path."""
-    with suppress(struct.error, TypeError):
-        width, *other_widths = set(map(len, values))
-        if width and not other_widths:
-            packed = b"".join(starmap(struct.Struct(f"{width}d").pack, values))
-            return pl.Series(name, np.frombuffer(packed).reshape(-1, width)).arr.to_list()
-    return None
 
 
 def _split_into_lists(items: pl.Series, lengths: list[int], values: list[Any]) -> pl.Series:

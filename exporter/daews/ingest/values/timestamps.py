@@ -15,7 +15,6 @@ from daews.ingest.values.timestamp_formats import AmbiguousTimeError, choose_for
 UNREAD = np.iinfo(np.int64).min
 _EARLIEST, _LATEST = -25_567 * DAY, 84_006 * DAY  # Times must lie in the years 1900 to 2199.
 _UNIT_LIMITS = [1e11, 1e14, 1e17]  # For 1973 to 5138, epochs in s, ms and us lie below these.
-_RECENT = 1e15  # This many microseconds is in the year 2001.
 _EXCEL_EPOCH = 25_569  # This is a spreadsheet's day number of 1970-01-01.
 _EXCEL_DAYS = (36_526, 54_789)  # These are the day numbers of the years 2000 to 2049.
 _COMPACT = r"^(19|20)[0-9]{2}(0[1-9]|1[0-2])(0[1-9]|[12][0-9]|3[01])([0-9]{6})?$"
@@ -35,9 +34,6 @@ def read_times(column: pl.Series, zone: str, pattern: str | None = None, from_cs
     """Reads a column of timestamps. Naive times are in `zone`, and `pattern` is the `timestamp_format`."""
     if column.dtype in (pl.Datetime, pl.Date):
         return Times(_to_micros(within_calendar(column), zone), column.is_null().to_numpy())
-    uniform = None if pattern else _read_uniform_times(column)
-    if uniform is not None:
-        return Times(uniform, np.zeros(len(column), bool))
     text = as_text(column).str.strip_chars()
     absent = text.is_in(["", "NaN"]).fill_null(True).to_numpy()
     micros = np.full(len(text), UNREAD)
@@ -68,28 +64,6 @@ def read_times(column: pl.Series, zone: str, pattern: str | None = None, from_cs
     except AmbiguousTimeError as error:
         ambiguity = str(error)
     return Times(micros, absent, found, ambiguity)
-
-
-def _read_uniform_times(column: pl.Series) -> Ints | None:
-    """Reads what programs send: all RFC 3339, or all recent epochs in one unit. Returns None for the rest.
-
-    This is a fast path, which benchmarks/speed/fast_paths.py measures.
-    """
-    if column.is_empty() or column.has_nulls():
-        return None
-    if column.dtype == pl.String:
-        moments = column.str.to_datetime("%+", time_unit="us", strict=False, cache=False)
-        if moments.has_nulls():
-            return None
-        micros = moments.to_physical().to_numpy()
-        return micros if micros.min() >= _EARLIEST and micros.max() < _LATEST else None
-    if column.dtype in (pl.Int64, pl.Float64):
-        values = column.to_numpy()
-        for unit in (SECOND, SECOND // 1000, 1):
-            if values.min() >= _RECENT / unit and values.max() < _LATEST / unit:
-                epochs: Ints = np.round(values * unit).astype(np.int64)
-                return epochs
-    return None
 
 
 def _to_micros(moments: pl.Series, zone: str) -> Ints:
