@@ -39,10 +39,6 @@ class Draft:
     left_out: list[tuple[ColumnProfile, str]]  # Each comes with the reason.
     personal: dict[str, Personal]  # Columns that look personal are left out unless a flag names them.
 
-    @property
-    def clock(self) -> TimestampColumn | None:
-        return self.timestamp
-
 
 def draft_model(
     parsed: Parsed,
