@@ -1,4 +1,4 @@
-"""What the encoders gave, and how it is shown: as gauges, and in an episode."""
+"""The encoders' output for some windows, and how gauges and episodes show it."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -21,11 +21,11 @@ GAUGES = (catalog.WARNING_PROBABILITY, catalog.CLASS_UNCERTAINTY, catalog.CLASS_
 
 @dataclass(frozen=True)
 class Forecast:
-    """Arrays are [window, cohort, ...]. Probabilities are NaN where the encoders did not run."""
+    """The encoders' output. Arrays are [window, cohort, ...], with NaN where the encoders did not run."""
 
-    probability: Floats
-    classes: Floats
-    digest: str = ""  # of the weights
+    probability: Floats  # that drift is under way
+    classes: Floats  # [..., class]: the probability of each class
+    digest: str = ""  # identifies the weights
     early: Bools | None = None  # [..., signal]: the detectors alone would not give level 2
 
     @classmethod
@@ -33,47 +33,52 @@ class Forecast:
         return cls(np.full(shape, np.nan, np.float32), np.full((*shape, len(CLASSES)), np.nan, np.float32))
 
     def inform(self, opened: OpenEpisode, window: int) -> Episode:
-        """The episode with the encoders' view of its leading cohort, as of the window that raised it."""
-        episode, probability = opened.episode, float(self.probability[window, opened.lead])
+        """Returns the episode with the forecast for its leading cohort, in the window that raised it."""
+        episode = opened.episode
+        probability = float(self.probability[window, opened.lead])
         if episode.kind != "drift" or episode.outlook or episode.confidence is None or np.isnan(probability):
             return episode
-        classes, early = self.classes[window, opened.lead], self.early
+        classes = self.classes[window, opened.lead]
         outlook = Outlook(
             probability=round(probability, 4),
             classes={name: round(each, 4) for name, each in zip(CLASSES, classes.tolist(), strict=True)},
             uncertainty=round(float(uncertainty(classes)), 4),
             weights=self.digest,
-            early=early is not None
-            and episode.level == 2
-            and all(cell[1] < early.shape[-1] and early[window, *cell] for cell in opened.members),
+            early=episode.level == 2 and self._raised_by_encoders_alone(opened, window),
         )
         confidence = round(episode.confidence * outlook.discount, 4)
-        told = episode.model_copy(update={"outlook": outlook, "confidence": confidence})
-        return told.model_copy(update=worded(outlook, told.summary, told.public_summary))
+        updated = episode.model_copy(update={"outlook": outlook, "confidence": confidence})
+        return updated.model_copy(update=worded(outlook, updated.summary, updated.public_summary))
+
+    def _raised_by_encoders_alone(self, opened: OpenEpisode, window: int) -> bool:
+        if self.early is None:
+            return False
+        signals = self.early.shape[-1]  # the positions after these are boundaries
+        return all(cell[1] < signals and self.early[window, *cell] for cell in opened.members)
 
     def readings(self) -> dict[str, Reading]:
-        """Of the last window. A cohort that it did not score has none."""
+        """Returns the gauges' values in the last window. A cohort that was not scored there has none."""
         classes = self.classes[-1:]
-        shown = self.probability[-1:, :, None], uncertainty(classes)[..., None], classes
+        gauge_values = self.probability[-1:, :, None], uncertainty(classes)[..., None], classes
         return {
             metric.name: Reading(
                 np.nan_to_num(values).astype(float).round(4),
                 ~np.isnan(values),
                 dict.fromkeys(metric.labels[2:], CLASSES),
             )
-            for metric, values in zip(GAUGES, shown, strict=True)
+            for metric, values in zip(GAUGES, gauge_values, strict=True)
         }
 
 
 def with_classes_joined(samples: Iterable[Sample]) -> Iterator[Sample]:
-    """The samples of a model and its streams, with one distribution over the classes for each cohort."""
-    found: defaultdict[tuple[str, ...], list[float]] = defaultdict(list)
+    """Yields the samples of a model's layers, with their class probabilities combined for each cohort."""
+    probabilities: defaultdict[tuple[str, ...], list[float]] = defaultdict(list)
     for sample in samples:
         if sample.metric == catalog.CLASS_PROBABILITY:
-            found[sample.labels[:2]].append(sample.value)
+            probabilities[sample.labels[:2]].append(sample.value)
         elif sample.metric != catalog.CLASS_UNCERTAINTY:
             yield sample
-    for labels, values in found.items():
+    for labels, values in probabilities.items():
         # The cap on series may have cut a layer's classes short.
         if len(values) % len(CLASSES) == 0:
             classes = across_layers(list(np.reshape(values, (-1, len(CLASSES)))))

@@ -1,4 +1,4 @@
-"""Puts what the statistical stages found in the terms that the encoders read."""
+"""Collects from the drift and quality stages what the encoders' inputs are built from."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -9,7 +9,8 @@ from daews.arrays import Ints, any_along, ratio
 from daews.config.schema import Model
 from daews.drift.baseline import DriftBaseline
 from daews.drift.signals import DriftSignal, SignalKind
-from daews.drift.stage import DriftStep
+from daews.drift.step import DriftStep
+from daews.encoders import tuning
 from daews.encoders.inputs import LAYERS, InputLayout, SignalRole, StageOutputs
 from daews.levels.materiality import required_effect
 from daews.quality.stage import QualityStep
@@ -17,33 +18,31 @@ from daews.windows.baseline import WindowBaseline
 from daews.windows.cohorts import CohortIndex
 from daews.windows.grid import Windows
 
-_DISTANCES = ("ks", "wasserstein", "psi", "jensen_shannon", "chi_square")  # that the encoders were trained on
+# The encoders were trained on the mean evidence of these detectors.
+_DISTANCES = ("ks", "wasserstein", "psi", "jensen_shannon", "chi_square")
 
 
 def layout_of(model: Model, baseline: WindowBaseline, drift: DriftBaseline) -> InputLayout:
-    layer = next((each for each in LAYERS if model.name.partition("/")[2].startswith(each)), LAYERS[0])
+    """Describes the signals and the reference of a model, or of one of its layers."""
+    suffix = model.name.partition("/")[2]
+    layer = next((name for name in LAYERS if suffix.startswith(name)), LAYERS[0])
     signals = drift.anchor.signals
     cells = len(signals) * len(drift.following)
+    curve = drift.false_alert_curve
     return InputLayout(
         layer=layer,
-        roles=np.array([_role(model, layer, each) for each in signals.each]),
+        roles=np.array([_role(model, layer, signal) for signal in signals.each]),
         signal_of=drift.design.signal_of,
         spreads=np.equal(drift.design.names, "spread"),
         reference_windows=baseline.windows,
-        storms=float(
-            drift.false_alert_curve.once
-            - np.log(baseline.budget) / drift.false_alert_curve.slope
-            - np.log(cells)
-            + 2
-        ),
+        storms=float(curve.once - np.log(baseline.budget) / curve.slope - np.log(cells) + 2),
     )
 
 
 def _role(model: Model, layer: str, signal: DriftSignal) -> SignalRole:
     if layer == "outcome":
-        return (
-            SignalRole.RESIDUAL if signal.name == "residual" else SignalRole.ERROR
-        )  # label-free signs of error too
+        # The signs of error that need no labels count as errors too.
+        return SignalRole.RESIDUAL if signal.name == "residual" else SignalRole.ERROR
     if layer == "grounding":
         return SignalRole.GROUNDING
     if signal.layer == "latent":
@@ -57,9 +56,12 @@ def _role(model: Model, layer: str, signal: DriftSignal) -> SignalRole:
 def observe(
     baseline: WindowBaseline, drift: DriftBaseline, step: DriftStep, quality: QualityStep
 ) -> StageOutputs:
-    views, rarity = step.views, drift.false_alert_curve
+    """Gathers the two stages' results for the same windows into the arrays that the inputs are built from."""
+    views = step.views
+    curve = drift.false_alert_curve
     compared = np.stack([(view.comparison.rows > 0) & step.scored for view in views], axis=2)
-    evidence = np.minimum(np.stack([view.evidence for view in views], axis=2), 20) * compared[..., None]
+    evidence = np.stack([view.evidence for view in views], axis=2)
+    evidence = np.minimum(evidence, tuning.MAX_EVIDENCE) * compared[..., None]
     is_distance = np.isin(step.detectors.names, _DISTANCES).astype(np.float32)
     anchor, local = step.deviations[..., 0], step.deviations[..., 1]
     return StageOutputs(
@@ -67,7 +69,7 @@ def observe(
         compared=compared,
         cusum=evidence[..., step.detectors.position("cusum")],
         distances=(evidence * (is_distance / len(_DISTANCES))).sum(axis=-1),
-        rarity=rarity.slope * (step.fused - rarity.once) + np.log(baseline.budget),
+        rarity=curve.slope * (step.fused - curve.once) + np.log(baseline.budget),
         local=ratio(anchor - local, anchor + local),
         size=step.size,
         agreement=step.agreement,
@@ -79,15 +81,15 @@ def observe(
 
 @dataclass(frozen=True)
 class RecordedWindows:
-    """Some windows of one layer, as training needs them."""
+    """Some windows of one layer, recorded so that encoders can be trained on them."""
 
-    name: str  # of the model or its stream
+    name: str  # of the model or its layer
     cohorts: tuple[str, ...]
     starts: Ints
     ends: Ints
     layout: InputLayout
     seen: StageOutputs
-    material: Ints  # [window, cohort, signal]: 0, 1 if the effect matters, and 2 if detectors agree too
+    material: Ints  # [window, cohort, signal]: 1 if the effect matters, 2 if the detectors also agree, else 0
     provisional: bool
 
     @classmethod

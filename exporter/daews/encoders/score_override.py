@@ -1,8 +1,8 @@
 """`encoders: warn`: the signals that moved most get the higher of their own score and the encoders'.
-
-So persistence, hysteresis, episodes and the rules treat a pre-emergent warning as any other. The encoders'
-threshold comes from their training and not from the model's reference, so their share of the budget is
-enforced by counting: after a warning they wait, until the detectors bear it out or their share has paid.
+Persistence, hysteresis, episodes and the rules therefore treat an early warning like any other. The
+encoders' threshold comes from their training and not from the model's reference, so their share of the
+budget is enforced by counting. After they raise an episode, they may raise no other until the detectors
+confirm it, or until as many windows have passed as their share of the budget allows for one false alert.
 """
 
 from dataclasses import dataclass, replace
@@ -20,24 +20,30 @@ from daews.checkpoint.component import (
 from daews.config.schema import Model
 from daews.drift.baseline import drift_thresholds
 from daews.drift.calibration.budget import score_at
-from daews.drift.stage import DriftStep
+from daews.drift.step import DriftStep
 from daews.drift.tuning import OFF_RATE
 from daews.encoders.records import ScoreOverrideRecord
+from daews.encoders.tuning import MAX_LOG_ODDS, SHARE
 from daews.levels.persistence import Thresholds
 
-SHARE = 0.5  # of the false-alert budget
-_DOWN, _FORESEEN, _CONFIRMED = range(3)
+# A cell is not raised, raised only with the encoders' help, or raised by the detectors alone.
+_NOT_RAISED, _EARLY, _CONFIRMED = range(3)
 
 
 @dataclass
 class ScoreOverride(Component, record=ScoreOverrideRecord):
-    """Arrays are [cohort, signal]."""
+    """Tracks which cells the encoders have raised, and when they may next. Arrays are [cohort, signal]."""
 
-    smoothed: Annotated[Floats, Axes(COHORT, SIGNAL)]  # the encoders' scores
-    own: Annotated[Ints, Axes(COHORT, SIGNAL)]  # a bit for each of the last k windows: the detectors breached
-    either: Annotated[Ints, Axes(COHORT, SIGNAL)]  # likewise: they or the encoders did
+    # The encoders' smoothed scores.
+    smoothed: Annotated[Floats, Axes(COHORT, SIGNAL)]
+    # One bit for each of the last k windows, set if the detectors' score exceeded the threshold.
+    own: Annotated[Ints, Axes(COHORT, SIGNAL)]
+    # The same bits, set if the detectors' or the encoders' score did.
+    either: Annotated[Ints, Axes(COHORT, SIGNAL)]
+    # Each cell's state: `_NOT_RAISED`, `_EARLY` or `_CONFIRMED`.
     standing: Annotated[Ints, Axes(COHORT, SIGNAL)]
-    owed: int = 0  # windows until the encoders may warn again
+    # The number of windows until the encoders may raise another episode.
+    owed: int = 0
 
     @classmethod
     def empty(cls, signals: int) -> Self:
@@ -54,48 +60,73 @@ class ScoreOverride(Component, record=ScoreOverrideRecord):
     def apply(
         self, model: Model, budget: float, step: DriftStep, rarity: Floats, leading: Bools
     ) -> tuple[DriftStep, Bools]:
-        """Gives the step with its new scores, and the cells whose own would not pass for persistent.
+        """Returns the step with its new scores, and the cells that the detectors alone would not raise.
 
-        `rarity` is minus the log of the false warnings per window that each cohort's probability stands for.
+        `rarity` is minus the log of the false alerts per window that each cohort's probability stands for.
+        Only the `leading` signals get the encoders' score.
         """
         self.resize(step.scores.shape[1])
-        policy, own = drift_thresholds(model), _within(step.scores, 1 - SHARE)
-        foreseen = _within(logistic((rarity - np.log(budget)).clip(-12, 12)), SHARE)[..., None] * leading
-        foreseen *= foreseen > score_at(OFF_RATE)  # a faint doubt must not keep a level from ending
-        early = np.empty(own.shape, bool)
+        thresholds = drift_thresholds(model)
+        detector_scores = _at_budget_share(step.scores, 1 - SHARE)
+        log_odds = (rarity - np.log(budget)).clip(-MAX_LOG_ODDS, MAX_LOG_ODDS)
+        encoder_scores = _at_budget_share(logistic(log_odds), SHARE)[..., None] * leading
+        encoder_scores *= encoder_scores > score_at(OFF_RATE)  # a low score must not keep a level from ending
+        cooldown = round(budget / SHARE)
+        early = np.empty(detector_scores.shape, bool)
         for window, scored in enumerate(step.scored):
-            early[window] = self._hear(policy, own[window], foreseen[window], scored, round(budget / SHARE))
-        smoothed = smooth(foreseen, step.scored, self.smoothed, model.persistence.smoothing)
+            encoder_scores[window] *= self._may_raise()
+            early[window] = self._add_window(
+                thresholds, detector_scores[window], encoder_scores[window], scored, cooldown
+            )
+        smoothed = smooth(encoder_scores, step.scored, self.smoothed, model.persistence.smoothing)
         self.smoothed = smoothed[-1].copy()
-        lifted = replace(
+        combined = replace(
             step,
-            scores=np.maximum(own, foreseen),
-            smoothed=np.maximum(_within(step.smoothed, 1 - SHARE), smoothed),
-            agreed=step.agreed | (smoothed > policy.on[1]),
+            scores=np.maximum(detector_scores, encoder_scores),
+            smoothed=np.maximum(_at_budget_share(step.smoothed, 1 - SHARE), smoothed),
+            agreed=step.agreed | (smoothed > thresholds.on[1]),
         )
-        return lifted, early
+        return combined, early
 
-    def _hear(self, policy: Thresholds, own: Floats, foreseen: Floats, scored: Bools, price: int) -> Bools:
-        """Takes in one window, and clears in `foreseen` what the encoders may not say."""
-        told = self.standing == _CONFIRMED
-        told = told.any(axis=0, keepdims=True) | told.any(axis=1, keepdims=True)  # by the detectors, already
-        foreseen *= (self.standing == _FORESEEN) | (~told & (self.owed == 0))
-        self.own, self.either = (
-            np.where(scored, (bits << 1 | (score > policy.breach[1])) % 2**policy.k, bits)
-            for bits, score in ((self.own, own), (self.either, np.maximum(own, foreseen)))
-        )
-        confirmed, raised = (np.bitwise_count(bits) >= policy.q for bits in (self.own, self.either))
-        risen = raised & ~confirmed & (self.standing == _DOWN)
-        if (confirmed.any(axis=0) & (self.standing == _FORESEEN)).any():
-            self.owed = 0
+    def _may_raise(self) -> Bools:
+        """Marks the cells in which the encoders' score counts in the next window."""
+        confirmed = self.standing == _CONFIRMED
+        # The detectors already report this signal or this cohort.
+        reported = confirmed.any(axis=0, keepdims=True) | confirmed.any(axis=1, keepdims=True)
+        return np.asarray((self.standing == _EARLY) | (~reported & (self.owed == 0)))
+
+    def _add_window(
+        self,
+        thresholds: Thresholds,
+        detector_scores: Floats,
+        encoder_scores: Floats,
+        scored: Bools,
+        cooldown: int,
+    ) -> Bools:
+        """Takes in one window's scores. Returns the cells that the detectors alone would not raise."""
+
+        def shifted(history: Ints, scores: Floats) -> Ints:
+            breached = scores > thresholds.breach[1]
+            return np.where(scored, (history << 1 | breached) % 2**thresholds.k, history)
+
+        self.own = shifted(self.own, detector_scores)
+        self.either = shifted(self.either, np.maximum(detector_scores, encoder_scores))
+        confirmed = np.bitwise_count(self.own) >= thresholds.q
+        raised = np.bitwise_count(self.either) >= thresholds.q
+
+        if (confirmed.any(axis=0) & (self.standing == _EARLY)).any():
+            self.owed = 0  # the detectors confirmed an early warning, so it was no false alert
+        newly_early = raised & ~confirmed & (self.standing == _NOT_RAISED)
         # Cells that rise together in one signal, or in one cohort, are one episode.
-        warnings = min(np.count_nonzero(risen.any(axis=axis)) for axis in (0, 1))
-        self.owed = max(self.owed - 1, 0) + price * int(warnings)
-        reached = np.select([confirmed, raised], [_CONFIRMED, _FORESEEN], _DOWN)
-        self.standing = np.maximum(self.standing, reached) * (self.either % 2**policy.stabilisation > 0)
-        return ~confirmed
+        episodes = min(np.count_nonzero(newly_early.any(axis=axis)) for axis in (0, 1))
+        self.owed = max(self.owed - 1, 0) + cooldown * int(episodes)
+
+        reached = np.select([confirmed, raised], [_CONFIRMED, _EARLY], _NOT_RAISED)
+        breached_lately = self.either % 2**thresholds.stabilisation > 0
+        self.standing = np.maximum(self.standing, reached) * breached_lately
+        return np.asarray(~confirmed)
 
 
-def _within(scores: Floats, share: float) -> Floats:
-    """The scores of one who has only a share of the budget: their odds shrink by it."""
+def _at_budget_share(scores: Floats, share: float) -> Floats:
+    """Restates scores for a share of the budget, by multiplying their odds by that share."""
     return ratio(share * scores, 1 - (1 - share) * scores)

@@ -16,7 +16,7 @@ from daews.checkpoint.component import (
 )
 from daews.config.schema import Model
 from daews.drift.baseline import DriftBaseline
-from daews.drift.stage import DriftStep
+from daews.drift.step import DriftStep
 from daews.encoders.classes import from_logits
 from daews.encoders.forecast import Forecast
 from daews.encoders.inputs import INPUTS, LONG, InputFilters, horizons, line_up
@@ -29,15 +29,15 @@ from daews.windows.baseline import WindowBaseline
 from daews.windows.cohorts import CohortIndex
 from daews.windows.grid import Windows
 
-_AT_ONCE = 128  # samples, for flat memory
+_SAMPLES_AT_ONCE = 128  # bounds the memory of one run of the networks
 
 _weights: ContextVar[Callable[[], Weights]] = ContextVar("weights", default=shipped)
-_takes: ContextVar[list[RecordedWindows] | None] = ContextVar("takes", default=None)
+_recorded: ContextVar[list[RecordedWindows] | None] = ContextVar("recorded", default=None)
 
 
 @contextmanager
 def using(weights: Callable[[], Weights]) -> Iterator[None]:
-    """Every layer that closes windows in the block asks for its encoders here, when it needs them."""
+    """Sets the encoders for every layer that closes windows in the block. `weights` is called on demand."""
     token = _weights.set(weights)
     try:
         yield
@@ -47,18 +47,18 @@ def using(weights: Callable[[], Weights]) -> Iterator[None]:
 
 @contextmanager
 def recording() -> Iterator[list[RecordedWindows]]:
-    """Collects what the encoders would be given in the block, by every layer, and does not run them."""
-    takes: list[RecordedWindows] = []
-    token = _takes.set(takes)
+    """Records for training what the encoders would be given in the block, and does not run them."""
+    recorded: list[RecordedWindows] = []
+    token = _recorded.set(recorded)
     try:
-        yield takes
+        yield recorded
     finally:
-        _takes.reset(token)
+        _recorded.reset(token)
 
 
 @dataclass
 class EncoderStage(Component, record=EncoderStageRecord):
-    """Nothing here depends on the weights, so they can change between any two windows."""
+    """The encoders' state. Nothing in it depends on the weights, so they can change between two windows."""
 
     filters: InputFilters
     past: Annotated[Floats, Axes(COHORT)]  # [cohort, step, input]: the vectors of the last scored windows
@@ -82,40 +82,49 @@ class EncoderStage(Component, record=EncoderStageRecord):
         step: DriftStep,
         quality: QualityStep,
     ) -> tuple[DriftStep, Forecast]:
-        """Gives the step with the scores that levels are to follow.
+        """Returns the step with the scores that the levels follow, and the encoders' forecast.
 
-        A provisional calibration does not know how windows vary, so it gives no inputs, and no probability.
+        A provisional calibration does not know how windows vary, so it gives no inputs and no probability.
         """
         forecast = Forecast.empty(step.scores.shape[:2])
-        if (takes := _takes.get()) is not None:
-            takes.append(RecordedWindows.of(model, baseline, drift, cohort_index, windows, step, quality))
-        elif model.encoders != "off" and baseline.calibration != "provisional":
-            seen, weights = observe(baseline, drift, step, quality), _weights.get()()
-            vectors, leading = self.filters.read(layout_of(model, baseline, drift), seen)
-            odds = self._infer(weights, vectors, seen.scored, forecast)
-            forecast = replace(forecast, digest=weights.digest)
-            if model.encoders == "warn":
-                rarity = weights.card.chance.rarity(odds, seen.scored)
-                step, early = self.override.apply(model, baseline.budget, step, rarity, leading)
-                forecast = replace(forecast, early=early)
+        recorded = _recorded.get()
+        if recorded is not None:
+            recorded.append(RecordedWindows.of(model, baseline, drift, cohort_index, windows, step, quality))
+            return step, forecast
+        if model.encoders == "off" or baseline.calibration == "provisional":
+            return step, forecast
+
+        outputs = observe(baseline, drift, step, quality)
+        load_weights = _weights.get()
+        weights = load_weights()
+        vectors, leading = self.filters.read(layout_of(model, baseline, drift), outputs)
+        odds = self._infer(weights, vectors, outputs.scored, forecast)
+        forecast = replace(forecast, digest=weights.digest)
+        if model.encoders == "warn":
+            rarity = weights.card.chance.rarity(odds, outputs.scored)
+            step, early = self.override.apply(model, baseline.budget, step, rarity, leading)
+            forecast = replace(forecast, early=early)
         return step, forecast
 
     def clear_evidence(self, cells: Bools, drift: DriftBaseline) -> None:
-        """Forgets what these cells, as [cohort, signal], have shown. Their cohorts' vectors hold it too."""
+        """Forgets what these cells, [cohort, signal], have shown, and the past vectors of their cohorts."""
         self.resize(len(cells))
         self.filters.clear_evidence(cells[:, drift.design.signal_of])
         self.past = self.past * ~any_along(cells, 1)[:, None, None]
         self.override.clear_evidence(cells)
 
     def _infer(self, weights: Weights, vectors: Floats, scored: Bools, forecast: Forecast) -> Floats:
-        """Fills the forecast in, and gives the log odds of a warning."""
+        """Runs the networks and fills in `forecast`. Returns the log odds of drift, as [window, cohort]."""
         self.grow(COHORT, scored.shape[1])
-        lines, positions = line_up(self.past, vectors, scored)
-        self.past = horizons(lines, np.arange(len(lines)), positions[-1], LONG - 1)
-        odds, cells = np.zeros(scored.shape), np.argwhere(scored)
-        for first in range(0, len(cells), _AT_ONCE):
-            at = tuple(cells[first : first + _AT_ONCE].T)
-            odds[at], logits = weights(horizons(lines, at[1], positions[at]))
-            forecast.classes[at] = from_logits(logits)
+        sequences, positions = line_up(self.past, vectors, scored)
+        self.past = horizons(sequences, np.arange(len(sequences)), positions[-1], LONG - 1)
+        odds = np.zeros(scored.shape)
+        samples = np.argwhere(scored)
+        for first in range(0, len(samples), _SAMPLES_AT_ONCE):
+            windows, cohorts = samples[first : first + _SAMPLES_AT_ONCE].T
+            odds[windows, cohorts], logits = weights(
+                horizons(sequences, cohorts, positions[windows, cohorts])
+            )
+            forecast.classes[windows, cohorts] = from_logits(logits)
         forecast.probability[scored] = logistic(odds[scored])
         return odds

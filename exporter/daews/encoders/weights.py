@@ -1,4 +1,4 @@
-"""A file of trained encoders, and running it with ONNX Runtime."""
+"""Checks a file of trained encoders, and runs it with ONNX Runtime."""
 
 from functools import cache
 from hashlib import sha256
@@ -18,22 +18,23 @@ CARD = "daews.card"  # a key of the file's metadata
 
 
 class FalseWarningCurve(BaseModel):
-    """The log of a quiet cohort's false warnings per window, as a line in the threshold's log odds."""
+    """The log of a stable cohort's false warnings per window, as a line in the threshold's log odds."""
 
     intercept: FiniteFloat
     slope: float = Field(lt=0)
 
     def rarity(self, odds: Floats, scored: Bools) -> Floats:
-        """Minus the log of the whole model's false warnings per window, if these odds were the threshold."""
+        """Returns minus the log of the model's false warnings per window, with these odds as threshold."""
         cohorts = np.maximum(scored.sum(axis=1, keepdims=True), 1)
         return np.asarray(-self.intercept - self.slope * odds - np.log(cohorts))
 
     def odds_at(self, rate: float) -> float:
+        """Returns the threshold, in log odds, at which one cohort gives this rate of false warnings."""
         return float((np.log(rate) - self.intercept) / self.slope)
 
 
 class ModelCard(BaseModel):
-    """What a file says of itself."""
+    """The description that a file of encoders carries in its metadata."""
 
     inputs: tuple[str, ...]
     chance: FalseWarningCurve
@@ -42,6 +43,8 @@ class ModelCard(BaseModel):
 
 
 class Weights:
+    """A loaded file of encoders. A file that this version of daews cannot run raises `InputError`."""
+
     def __init__(self, content: bytes) -> None:
         if len(content) > LARGEST:
             raise InputError(f"a file of encoders may have at most {LARGEST:,} bytes")
@@ -51,7 +54,7 @@ class Weights:
             self._session = onnx_loading.open_session(content, options)
             self.metadata: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
             self.card = ModelCard.model_validate_json(self.metadata[CARD])
-            fits = self.card.inputs == INPUTS and self._answers_soundly()
+            fits = self.card.inputs == INPUTS and self._gives_valid_output()
         except Exception:  # the errors of ONNX Runtime have no base of their own
             raise InputError("this is not a file that `daews train` wrote") from None
         if not fits:
@@ -62,13 +65,13 @@ class Weights:
         return sha256(content).hexdigest()[:16]
 
     def __call__(self, horizons: Floats) -> tuple[Floats, Floats]:
-        """From [sample, step, input] to the log odds of a warning, and the logits of the classes."""
-        # A lone sample takes another kernel, whose last digits differ.
+        """Returns the log odds of drift and the classes' logits. `horizons` is [sample, step, input]."""
+        # ONNX Runtime computes a single sample with another kernel, whose last digits differ.
         batch = horizons.repeat(2, axis=0) if len(horizons) == 1 else horizons
         odds, logits = self._session.run(None, {"horizons": batch})
         return odds[: len(horizons)], logits[: len(horizons)]
 
-    def _answers_soundly(self) -> bool:
+    def _gives_valid_output(self) -> bool:
         odds, logits = self(np.ones((3, LONG, len(INPUTS)), np.float32))
         shaped = (odds.shape, logits.shape) == ((3,), (3, len(CLASSES)))
         return bool(shaped and np.isfinite(odds).all() and np.isfinite(logits).all())
@@ -76,4 +79,5 @@ class Weights:
 
 @cache
 def shipped() -> Weights:
+    """Returns the pretrained encoders that come with daews."""
     return Weights(onnx_loading.read_packaged_file(SHIPPED))

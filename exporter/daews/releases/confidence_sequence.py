@@ -1,4 +1,4 @@
-"""The difference between two releases' means on concurrent traffic, valid however often it is looked at."""
+"""A confidence sequence for the difference of two releases' means. It holds however often it is read."""
 
 from dataclasses import dataclass
 from typing import Annotated, Self
@@ -11,92 +11,119 @@ from daews.checkpoint.component import (
     Axes,
     Component,
 )
+from daews.releases import tuning
 from daews.releases.records import PairedDifferenceRecord
 from daews.windows.summaries.summarise import BUCKETS
 
-ALPHA = 0.05
-_FEWEST_ROWS, _FEWEST_WINDOWS = 100, 3
-_TAIL = 7.0  # about the squared score at which a first verdict falls
-_TIGHTEST = 150.0  # the mixture's weight; the interval is near its narrowest from about 1,000 rows on
+ALPHA = 0.05  # the intervals are 95% intervals
 
 
 @dataclass(frozen=True)
-class Measured:
-    """A row's quantities are its value times the table's line for its bin, for each pair of those."""
+class RowQuantities:
+    """The quantities that are compared, for each row, in a form that is quick to sum.
+
+    Each entry of `tables` holds every row's bin and a table of [bin, quantity]. A row's quantities are its
+    value times the line of each table for its bin.
+    """
 
     values: Floats
-    marks: list[tuple[Ints, Floats]]
+    tables: list[tuple[Ints, Floats]]
 
     def sums(self, keys: Ints, weights: Floats | Bools, size: int, power: int = 1) -> Floats:
-        """[key, quantity]"""
+        """Sums a power of the rows' quantities with these weights, as [key, quantity], for `size` keys."""
         weights = weights * self.values**power
         return np.hstack(
             [
                 np.bincount(keys * len(table) + bins, weights, size * len(table)).reshape(size, -1) @ table
-                for bins, table in self.marks
+                for bins, table in self.tables
             ]
         )
 
 
 @dataclass
 class PairedDifference(Component, record=PairedDifferenceRecord):
-    """Mantel-Haenszel: releases are compared only within a window and a combination of cohorts."""
+    """The candidate's mean less the incumbent's, for each quantity.
 
-    weight: float  # about the rows of the smaller release
-    gap: Annotated[Floats, Axes(OTHER)]  # [quantity], weighted
-    variances: Annotated[Floats, Axes(OTHER)]  # [pooled or by release, quantity]
-    scatter: Annotated[
-        Floats, Axes(OTHER)
-    ]  # [gap squared, gap times weight or weight squared, quantity], summed over windows
-    by_device: Annotated[Floats, Axes(OTHER)]  # [bucket, quantity]: the parts of the gap
+    Releases are compared only within a stratum, which is one combination of cohorts in one window. The strata
+    are combined with Mantel-Haenszel weights.
+    """
+
+    # The sum of the strata's weights. It is about the number of rows of the smaller release.
+    weight: float
+    # [quantity]: the weighted sum of the strata's differences.
+    gap: Annotated[Floats, Axes(OTHER)]
+    # [2, quantity]: the variance of `gap`, from the releases' pooled spread and from each one's own.
+    variances: Annotated[Floats, Axes(OTHER)]
+    # [3, quantity]: the sums over windows of gap squared, gap times weight, and weight squared.
+    scatter: Annotated[Floats, Axes(OTHER)]
+    # [bucket, quantity]: the part of `gap` that each bucket of devices contributes.
+    by_device: Annotated[Floats, Axes(OTHER)]
 
     @classmethod
     def empty(cls) -> Self:
         return cls(0.0, np.zeros(1), np.zeros((2, 1)), np.zeros((3, 1)), np.zeros((1, 1), np.float32))
 
-    def add(self, measured: Measured, of_candidate: Bools, strata: Ints, buckets: Ints | None) -> None:
-        """One window's rows of the two releases. `strata` are numbered from 0."""
-        size, sides = int(strata.max(initial=0)) + 1, (of_candidate, ~of_candidate)
+    def add(self, quantities: RowQuantities, of_candidate: Bools, strata: Ints, buckets: Ints | None) -> None:
+        """Takes in one window's rows of the two releases. `strata` are numbered from 0."""
+        size = int(strata.max(initial=0)) + 1
+        sides = (of_candidate, ~of_candidate)
+        # Arrays are [side, stratum, quantity], or lack the first axis.
         rows = np.array([np.bincount(strata[side], minlength=size) for side in sides], float)[..., None]
         both = rows.sum(axis=0)
         weights = ratio(rows.prod(axis=0), both)
-        if not (weight := float(weights.sum())):
+        weight = float(weights.sum())
+        if not weight:
             return
-        totals, squares = (
-            np.array([measured.sums(strata, side, size, at) for side in sides]) for at in (1, 2)
-        )
-        mean, pulls = ratio(totals.sum(axis=0), both), ratio(np.array([rows[1], -rows[0]]), both)
-        gap = (pulls * totals).sum(axis=(0, 1))
+        totals = np.array([quantities.sums(strata, side, size) for side in sides])
+        squares = np.array([quantities.sums(strata, side, size, power=2) for side in sides])
+        mean = ratio(totals.sum(axis=0), both)
+        # With these factors, a sum over a stratum's rows is its weight times its difference of means.
+        factors = ratio(np.array([rows[1], -rows[0]]), both)
+        gap = (factors * totals).sum(axis=(0, 1))
         spread = np.maximum(squares - 2 * mean * totals + rows * mean**2, 0)
-        variances = [ratio(each * spread, both - 1).sum(axis=(0, 1)) for each in (weights, both * pulls**2)]
-        self.weight, self.gap = self.weight + weight, self.gap + gap
-        self.variances = self.variances + variances
+        pooled_variance = ratio(weights * spread, both - 1).sum(axis=(0, 1))
+        unpooled_variance = ratio(both * factors**2 * spread, both - 1).sum(axis=(0, 1))
+
+        self.weight += weight
+        self.gap = self.gap + gap
+        self.variances = self.variances + np.stack([pooled_variance, unpooled_variance])
         self.scatter = self.scatter + np.stack([gap**2, gap * weight, np.full_like(gap, weight**2)])
         if buckets is not None:
-            pull = np.where(of_candidate, pulls[0, strata, 0], pulls[1, strata, 0])
-            centres = np.bincount(buckets * size + strata, pull, BUCKETS * size).reshape(BUCKETS, size) @ mean
-            self.by_device = self.by_device + (measured.sums(buckets, pull, BUCKETS) - centres).astype(
-                np.float32
-            )
+            row_factors = np.where(of_candidate, factors[0, strata, 0], factors[1, strata, 0])
+            bucket_factors = np.bincount(buckets * size + strata, row_factors, BUCKETS * size)
+            expected = bucket_factors.reshape(BUCKETS, size) @ mean
+            bucket_gaps = quantities.sums(buckets, row_factors, BUCKETS) - expected
+            self.by_device = self.by_device + bucket_gaps.astype(np.float32)
 
     @property
-    def _freedom(self) -> float:
+    def _degrees_of_freedom(self) -> float:
+        """The degrees of freedom: the effective number of windows, less one."""
         return self.weight**2 / float(self.scatter[2, 0]) - 1
 
     @property
     def enough(self) -> bool:
-        return self.weight >= _FEWEST_ROWS and self._freedom >= _FEWEST_WINDOWS - 1.5
+        """Whether there are enough rows and windows for an interval."""
+        # Unequal windows count as fewer, so half a window is allowed for.
+        return (
+            self.weight >= tuning.MIN_COMPARED_ROWS
+            and self._degrees_of_freedom >= tuning.MIN_COMPARED_WINDOWS - 1.5
+        )
 
     def interval(self) -> tuple[Floats, Floats]:
-        """The estimates and their radius, by Robbins's normal mixture; all hold together, at all times."""
-        estimate, weight = self.gap / self.weight, self.weight
-        # Rows of one user move together, which shows as windows that differ more than rows explain.
+        """Returns the estimates and their radii by Robbins's normal mixture. All hold at once, always."""
+        weight = self.weight
+        estimate = self.gap / weight
+        # The variance is the largest of three estimates. The first takes the rows to be independent.
+        within = self.variances.max(axis=0)
+        # Rows of one user move together, which shows as windows that differ more than their rows explain.
         between = self.scatter[0] - 2 * estimate * self.scatter[1] + estimate**2 * self.scatter[2]
-        # Few windows show that only roughly, so it is widened as Student's t is wider than the normal.
-        freedom = self._freedom
-        between = between * (1 + 1 / freedom) * np.expm1(_TAIL / freedom) * freedom / _TAIL
+        # A few windows show that only roughly, so it is widened as Student's t is wider than the normal.
+        freedom, tail = self._degrees_of_freedom, tuning.VERDICT_SQUARED_SCORE
+        between = between * (1 + 1 / freedom) * np.expm1(tail / freedom) * freedom / tail
         # What is peculiar to a few devices never averages out, however long they report.
-        lasting = (self.by_device.astype(float) ** 2).sum(axis=0)
-        variance = np.maximum(np.maximum(self.variances.max(axis=0), between), lasting) / weight
-        spent = np.log((weight + _TIGHTEST) / _TIGHTEST) + 2 * np.log(len(estimate) / ALPHA)
-        return estimate, np.sqrt(variance * (weight + _TIGHTEST) * spent) / weight
+        of_devices = (self.by_device.astype(float) ** 2).sum(axis=0)
+        variance = np.maximum(np.maximum(within, between), of_devices) / weight
+
+        mixed_weight = weight + tuning.MIXTURE_ROWS
+        squared_score = np.log(mixed_weight / tuning.MIXTURE_ROWS) + 2 * np.log(len(estimate) / ALPHA)
+        return estimate, np.sqrt(variance * mixed_weight * squared_score) / weight

@@ -1,4 +1,9 @@
-"""Keeps a reference for each release's predictions, and puts them all on the anchor's scale."""
+"""Keeps a reference for each release's predictions, and translates them all to the anchor's scale.
+
+The anchor holds the predictions of one release, which is called native. Any other release first learns a
+reference from its own windows. From then on its histograms are translated into those that the native release
+would have given, so that one calibration serves every release.
+"""
 
 from dataclasses import dataclass, field, replace
 from typing import Annotated, Literal
@@ -16,6 +21,7 @@ from daews.checkpoint.component import (
 from daews.drift.anchor import ReleaseMix, owed_to_devices
 from daews.ingest.batch import value_column
 from daews.ingest.values.categories import without_decimal_zero
+from daews.releases import tuning
 from daews.releases.records import ReleaseRecord, ReleaseReferencesRecord
 from daews.releases.release_reference import ReferenceVariation, ReleaseReference
 from daews.releases.scale import ReleaseBins
@@ -28,90 +34,112 @@ from daews.windows.summaries.summarise import PLACES
 from daews.windows.summaries.summary import Summary, ValueCount
 
 ReleaseReferenceState = Literal["approved", "assumed", "learned", "learning"]
-_REMEMBERED = 12  # releases; the longest unseen is forgotten, and learns again after a rollback
-_ECHO = 6  # windows that a warning may come after its change began
-_STUCK = 0.9
-_PROMOTION = 1.5  # times the share of the traffic at which a release began to learn
+_MAX_LEARNED_RELEASES = 12  # the longest unseen is forgotten, and learns again after a rollback
 
 
 @dataclass(frozen=True)
 class ReleaseColumn:
-    """A column that is per release, with what the baseline says of it in some windows."""
+    """A column that depends on the release, with what the baseline expects of it in some windows."""
 
     name: str
-    position: int
+    position: int  # among the model's columns
     scale: ReleaseBins
-    usual: Floats  # [window, cohort, bin]
+    usual: Floats  # [window, cohort, bin]: the anchor's shares
     bias: Floats  # [cohort]: the true mean less the one that the bins imply
-    centres: Floats
-    yardstick: ReferenceVariation
+    centres: Floats  # [bin]
+    variation: ReferenceVariation
 
-    def evened(self, counts: Floats, totals: Floats, unevenness: Floats) -> tuple[Floats, Floats]:
-        """Less what may come of a release having only some of the devices."""
+    def without_device_effect(
+        self, counts: Floats, totals: Floats, unevenness: Floats
+    ) -> tuple[Floats, Floats]:
+        """Removes the difference that may arise because a release serves only some of the devices."""
         if not unevenness.any():
             return counts, totals
         ordered = np.array(isinstance(self.scale.bins, NumericBins))
-        even = np.maximum(counts - owed_to_devices(counts, self.usual, unevenness, ordered), 0)
-        even = shares(even) * counts.sum(axis=-1, keepdims=True)
-        return even, totals + (even - counts) @ self.centres
+        adjusted = np.maximum(counts - owed_to_devices(counts, self.usual, unevenness, ordered), 0)
+        adjusted = shares(adjusted) * counts.sum(axis=-1, keepdims=True)
+        return adjusted, totals + (adjusted - counts) @ self.centres
 
 
 @dataclass
 class Release(Component, record=ReleaseRecord):
-    own: list[ReleaseReference] = field(default_factory=list)  # by column
+    """The state of one release that is not the native one."""
+
+    # Its reference for each column.
+    own: list[ReleaseReference] = field(default_factory=list)
+    # Whether those references came from the reference file. Otherwise they are learned from live windows.
     in_file: bool = False
-    scored: bool = False  # most of its rows, when it was last seen
+    # Whether most of its rows were scored when it was last seen.
+    scored: bool = False
     last_window: int = -1
-    share: float = 0.0  # of the traffic, when it last began to learn
-    taught: Annotated[Ints, Axes(COHORT)] = field(
-        default_factory=lambda: np.zeros(0, np.int64)
-    )  # [cohort]: 1 + the last such window
+    # Its share of the traffic when it last began to learn.
+    share: float = 0.0
+    # For each cohort, the last window that it learned from, counted from 1. It is 0 before the first.
+    taught: Annotated[Ints, Axes(COHORT)] = field(default_factory=lambda: np.zeros(0, np.int64))
+    # The cohorts that learned while the inputs drifted. They start again when the period ends.
     spoilt: Annotated[Bools, Axes(COHORT)] = field(default_factory=lambda: np.zeros(0, bool))
 
-    def promotions(self, rows: Floats, whole: Floats) -> Bools:
-        """The windows in which it begins again: a canary saw few rows, and perhaps not the usual ones."""
-        found = np.zeros(len(rows), bool)
-        for window in np.flatnonzero(rows).tolist() if not self.in_file else ():
-            usual = self.share * whole[window]
-            if rows[window] > _PROMOTION * usual + 3 * np.sqrt(usual * (1 - self.share)):
-                found[window], self.share = True, float(rows[window] / whole[window])
-        return found
+    def track_promotions(self, rows: Floats, all_rows: Floats) -> Bools:
+        """Marks the windows in which its share of the traffic grew so much that it must learn again.
 
-    def note(self, rows: Floats, scored: Floats, taught: Bools, first_window: int) -> Ints:
-        """From its rows in each window, and those that were scored. Gives `taught` as of each."""
+        A canary sees few rows, and perhaps not the usual ones.
+        """
+        promoted = np.zeros(len(rows), bool)
+        if self.in_file:
+            return promoted
+        for window in np.flatnonzero(rows).tolist():
+            usual = self.share * all_rows[window]
+            noise = tuning.PROMOTION_STANDARD_ERRORS * np.sqrt(usual * (1 - self.share))
+            if rows[window] > tuning.PROMOTION_FACTOR * usual + noise:
+                promoted[window] = True
+                self.share = float(rows[window] / all_rows[window])
+        return promoted
+
+    def record_windows(self, rows: Floats, scored_rows: Floats, learned: Bools, first_window: int) -> Ints:
+        """Notes what was scored and learned. Returns `taught` as of each window, as [window, cohort]."""
         last = int(np.flatnonzero(rows)[-1])
-        self.scored, self.last_window = bool(2 * scored[last] >= rows[last]), first_window + last
-        numbers = (first_window + 1 + np.arange(len(rows)))[:, None] * taught
-        so_far: Ints = np.maximum(np.maximum.accumulate(numbers), self.taught)
-        self.taught = so_far[-1]
-        return so_far
+        self.scored = bool(2 * scored_rows[last] >= rows[last])
+        self.last_window = first_window + last
+        numbers = (first_window + 1 + np.arange(len(rows)))[:, None] * learned
+        last_learned: Ints = np.maximum(np.maximum.accumulate(numbers), self.taught)
+        self.taught = last_learned[-1]
+        return last_learned
 
 
 @dataclass(frozen=True)
 class Translation:
+    """Some windows with every release's predictions on the anchor's scale."""
+
     summary: Summary
     blend: ReleaseMix
-    withheld: Bools  # [window, cohort, column]: it has values that no reference speaks for yet
-    lessons: list[tuple[str, int, Ints]]  # a release, its cohort, and `taught` as of each window
+    withheld: Bools  # [window, cohort, column]: some values were left out, as they have no reference yet
+    learning: list[tuple[str, int, Ints]]  # a release, its cohort, and `Release.taught` as of each window
 
 
 @dataclass
 class ReleaseReferences(Component, record=ReleaseReferencesRecord):
-    native: str | None = (
-        None  # the release whose predictions the anchor holds; None until one is seen, and empty for a blend
-    )
+    """The references of all releases of a model."""
+
+    # The release whose predictions the anchor holds. It is None until one is seen, and empty for a blend.
+    native: str | None = None
+    # Whether `native` is a guess, because the reference file names no release.
     assumed: bool = False
     others: dict[str, Release] = field(default_factory=dict)
 
-    def standing(self, cohort: str) -> ReleaseReferenceState:
+    def state_of(self, cohort: str) -> ReleaseReferenceState:
+        """Says what kind of reference the release of this cohort has."""
         name = name_of(cohort)
         if name == self.native:
             return "assumed" if self.assumed else "approved"
         release = self.others.get(name, Release())
-        return "learning" if not release.scored else "approved" if release.in_file else "learned"
+        if not release.scored:
+            return "learning"
+        return "approved" if release.in_file else "learned"
 
-    def adopt(self, answers: pl.DataFrame, cohort_index: CohortIndex, basis: Basis, columns: Ints) -> None:
-        """A file without versions is taken to be of the likest release in the first window."""
+    def guess_native(
+        self, answers: pl.DataFrame, cohort_index: CohortIndex, basis: Basis, columns: Ints
+    ) -> None:
+        """If the reference names no release, takes the one in the first window that resembles it most."""
         if self.native is not None:
             return
         answers = answers.filter(pl.col(PLACES).arr.last() > 0)
@@ -125,9 +153,11 @@ class ReleaseReferences(Component, record=ReleaseReferencesRecord):
                 seen = shares(scale.coarse(np.bincount(placed, minlength=scale.size).astype(float)))
                 gaps[place] += np.abs(np.cumsum(seen - widen(scale.bins.shares, basis.width))).max()
         if gaps:
-            self.native, self.assumed = name_of(cohort_index.names[min(gaps, key=gaps.__getitem__)]), True
+            nearest = min(gaps, key=gaps.__getitem__)
+            self.native = name_of(cohort_index.names[nearest])
+            self.assumed = True
 
-    def excuse_novelty(
+    def clear_expected_flaws(
         self,
         summary: Summary,
         traffic: ReleaseTraffic,
@@ -135,17 +165,19 @@ class ReleaseReferences(Component, record=ReleaseReferencesRecord):
         cohort_index: CohortIndex,
         columns: Ints,
     ) -> None:
-        """In place. Another release may have other classes or coarser scores; a stuck one still shows."""
-        foreign = np.array([name_of(cohort_index.names[place]) != self.native for place in places], bool)
-        mixed = any_along(traffic.rows[:, foreign] > 0, 1)
+        """Clears in `summary` the unseen and repeated values of cohorts that another release serves.
+
+        Another release may have other classes or coarser scores. A release that is stuck still shows.
+        """
+        not_native = np.array([name_of(cohort_index.names[place]) != self.native for place in places], bool)
+        mixed = any_along(traffic.rows[:, not_native] > 0, 1)
         mixed[:, 0] = mixed.any(axis=-1)
-        mixed[:, places] = foreign
+        mixed[:, places] = not_native
         for position in columns:
             tallies = summary.value_tallies[:, :, position]
             tallies[..., ValueCount.UNSEEN] *= ~mixed
-            tallies[..., ValueCount.FLAT] *= ~mixed | (
-                tallies[..., ValueCount.FLAT] > _STUCK * tallies[..., ValueCount.STEPS]
-            )
+            stuck = tallies[..., ValueCount.FLAT] > tuning.STUCK_SHARE * tallies[..., ValueCount.STEPS]
+            tallies[..., ValueCount.FLAT] *= ~mixed | stuck
 
     def translate(
         self,
@@ -158,104 +190,132 @@ class ReleaseReferences(Component, record=ReleaseReferencesRecord):
         first_window: int,
         period: int,
     ) -> Translation:
-        """`places` are the releases' cohorts. `healthy` is [window, cohort, column of the model]."""
-        first, positions = first_split(cohort_index), np.array([column.position for column in columns], int)
-        kept, lessons = np.zeros((*traffic.shape, len(columns))), []
-        out = replace(summary, counts=summary.counts.copy(), totals=summary.totals.copy())
-        out.counts[:, :, positions] = out.totals[:, :, positions] = 0
-        fair, share = (
-            ~traffic.confounded(cohort_index),
-            ratio(traffic.rows, traffic.rows.sum(axis=1, keepdims=True)),
-        )
+        """Translates each release's histograms, or learns from them while it has no reference.
+
+        `places` are the releases' cohorts. `healthy` is [window, cohort, column of the model], and marks
+        what may be learned from. `period` is the number of windows for which a release learns.
+        """
+        disjoint = first_split(cohort_index)
+        positions = np.array([column.position for column in columns], int)
+        translated = replace(summary, counts=summary.counts.copy(), totals=summary.totals.copy())
+        translated.counts[:, :, positions] = 0
+        translated.totals[:, :, positions] = 0
+        fair = ~traffic.confounded(cohort_index)
+        share = ratio(traffic.rows, traffic.rows.sum(axis=1, keepdims=True))
+        scored_values = np.zeros((*traffic.shape, len(columns)))  # [window, release, cohort, column]
+        learning = []
         for code in np.flatnonzero(places).tolist() if columns else ():
-            place, taught = int(places[code]), np.zeros(summary.rows.shape, bool)
+            place = int(places[code])
             name = name_of(cohort_index.names[place])
             release = None if name == self.native else self._release(name, columns, len(cohort_index))
-            anew = release.promotions(summary.rows[:, place], summary.rows[:, 0]) if release else taught[:, 0]
-            for at, column in enumerate(columns):
+            learned = np.zeros(summary.rows.shape, bool)
+            promoted = np.zeros(len(summary.rows), bool)
+            if release:
+                promoted = release.track_promotions(summary.rows[:, place], summary.rows[:, 0])
+            for index, column in enumerate(columns):
                 fine, totals = traffic.histograms(column.name, column.scale, code)
                 fine *= fair[:, code, :, None]
                 if release:
-                    sound = healthy[:, :, column.position] & healthy[:, [place], column.position]
-                    counts = _follow(
-                        release.own[at], column, fine, share[:, code], sound, anew, period, taught
+                    learnable = healthy[:, :, column.position] & healthy[:, [place], column.position]
+                    counts = _learn_or_translate(
+                        release.own[index], column, fine, share[:, code], learnable, promoted, period, learned
                     )
                     totals = counts @ column.centres + column.bias * counts.sum(axis=-1)
                 else:
-                    counts, totals = column.scale.coarse(fine), totals * fair[:, code]
-                counts, totals = column.evened(counts, totals, traffic.unevenness[:, code])
-                kept[:, code, :, at] = counts.sum(axis=-1)
-                for whole, part in ((out.counts, counts), (out.totals, totals)):
+                    counts = column.scale.coarse(fine)
+                    totals = totals * fair[:, code]
+                counts, totals = column.without_device_effect(counts, totals, traffic.unevenness[:, code])
+                scored_values[:, code, :, index] = counts.sum(axis=-1)
+                # `all` and the release's own cohort get the sum over the cells that hold each row once.
+                for whole, part in ((translated.counts, counts), (translated.totals, totals)):
                     whole[:, 1:, column.position] += part[:, 1:]
-                    whole[:, [0, place], column.position] += part[:, first].sum(axis=1)[:, None]
+                    whole[:, [0, place], column.position] += part[:, disjoint].sum(axis=1)[:, None]
             if release:
-                scored = kept[:, code, first].sum(axis=1).max(axis=-1)
-                lessons.append(
-                    (name, place, release.note(summary.rows[:, place], scored, taught, first_window))
+                scored_rows = scored_values[:, code, disjoint].sum(axis=1).max(axis=-1)
+                last_learned = release.record_windows(
+                    summary.rows[:, place], scored_rows, learned, first_window
                 )
-        sizes, rows = out.counts[:, :, positions].sum(axis=-1), traffic.rows * first
+                learning.append((name, place, last_learned))
+
+        sizes = translated.counts[:, :, positions].sum(axis=-1)
+        rows = traffic.rows * disjoint
+        has_cohort = places > 0
         blend = ReleaseMix(
-            places[places > 0],
-            ratio(rows, summary.rows[:, None])[:, places > 0],
+            places[has_cohort],
+            ratio(rows, summary.rows[:, None])[:, has_cohort],
             positions,
-            ratio(kept * first[:, None], sizes[:, None])[:, places > 0],
-            np.linalg.norm(shares(rows) * traffic.unevenness, axis=-1)[:, places > 0],
+            ratio(scored_values * disjoint[:, None], sizes[:, None])[:, has_cohort],
+            np.linalg.norm(shares(rows) * traffic.unevenness, axis=-1)[:, has_cohort],
         )
         withheld = np.zeros(summary.totals.shape, bool)
+        # Translated counts are fractions, so half a row allows for rounding.
         withheld[..., positions] = summary.counts[:, :, positions].sum(axis=-1) > sizes + 0.5
-        return Translation(out, blend, withheld, lessons)
+        return Translation(translated, blend, withheld, learning)
 
-    def review(self, translation: Translation, warned: Bools, first_window: int) -> None:
-        """`warned` is [window, cohort]: the inputs have a warning, so what was just learned is suspect."""
-        numbers = (first_window + 1 + np.arange(len(warned)))[:, None]
-        for name, place, taught in translation.lessons:
-            lately = (taught > 0) & (numbers - taught <= _ECHO)
-            self.others[name].spoilt |= ((warned | warned[:, [place]]) & lately).any(axis=0)
+    def mark_suspect(self, translation: Translation, drifting: Bools, first_window: int) -> None:
+        """Marks what was learned shortly before or while the inputs were `drifting`, [window, cohort]."""
+        numbers = (first_window + 1 + np.arange(len(drifting)))[:, None]
+        for name, place, last_learned in translation.learning:
+            lately = (last_learned > 0) & (numbers - last_learned <= tuning.DETECTION_DELAY_WINDOWS)
+            self.others[name].spoilt |= ((drifting | drifting[:, [place]]) & lately).any(axis=0)
 
     def end_period(self) -> None:
+        """Discards the suspect references, and forgets the learned releases that are longest unseen."""
         for release in self.others.values():
-            for own in release.own if not release.in_file else ():
-                own.reset(release.spoilt)
+            if not release.in_file:
+                for reference in release.own:
+                    reference.reset(release.spoilt)
             release.spoilt[:] = False
-        recent = sorted(
-            self.others, key=lambda name: (self.others[name].last_window, self.others[name].in_file)
-        )
-        # What the file says of a release that has yet to come is kept for it.
-        for name in [each for each in recent if not self.others[each].in_file][:-_REMEMBERED]:
+        # A release from the reference file is never forgotten, since it may be yet to come.
+        learned = [name for name, release in self.others.items() if not release.in_file]
+        learned.sort(key=lambda name: self.others[name].last_window)
+        for name in learned[:-_MAX_LEARNED_RELEASES]:
             del self.others[name]
 
     def _release(self, name: str, columns: list[ReleaseColumn], cohorts: int) -> Release:
+        """Returns the state of a release, which is created or grown as needed."""
         release = self.others.setdefault(name, Release())
         release.own = release.own or [ReleaseReference.empty(column.scale) for column in columns]
         release.resize(cohorts)
-        for own, column in zip(release.own, columns, strict=True):
-            own.grow(COLUMN_CONTRAST, column.yardstick.weights.shape[-1])
+        for reference, column in zip(release.own, columns, strict=True):
+            reference.grow(COLUMN_CONTRAST, column.variation.weights.shape[-1])
         return release
 
 
 def name_of(cohort: str) -> str:
+    """Returns the release that a cohort such as `version=2.0` stands for."""
     return without_decimal_zero(cohort.partition("=")[2])
 
 
-def _follow(
-    own: ReleaseReference,
+def _learn_or_translate(
+    reference: ReleaseReference,
     column: ReleaseColumn,
     fine: Floats,
     share: Floats,
-    sound: Bools,
-    anew: Bools,
+    learnable: Bools,
+    promoted: Bools,
     period: int,
-    taught: Bools,
+    learned: Bools,
 ) -> Floats:
-    """Each window is either learned from or scored, never both. Marks the former in `taught`."""
+    """Returns the translated histograms of one release and column, as [window, cohort, bin].
+
+    A cohort's window is either learned from or translated, never both. The former are marked in `learned`.
+    """
     counts = np.zeros(column.usual.shape)
     for window, (seen, usual) in enumerate(zip(fine, column.usual, strict=True)):
-        if anew[window]:
-            own.reset(np.ones(len(seen), bool))
-        present, ready = seen.any(axis=-1) & usual.any(axis=-1), own.ready(share[window], period)
-        if len(cells := np.flatnonzero(present & ready)):
-            counts[window, cells] = own.translate(cells, seen[cells], usual[cells], column.scale)
-        if len(cells := np.flatnonzero(present & ~ready & sound[window])):
-            own.learn(cells, seen[cells], usual[cells], share[window, cells], column.scale, column.yardstick)
-            taught[window, cells] = True
+        if promoted[window]:
+            reference.reset(np.ones(len(seen), bool))
+        present = seen.any(axis=-1) & usual.any(axis=-1)
+        ready = reference.ready(share[window], period)
+        cohorts = np.flatnonzero(present & ready)
+        if len(cohorts):
+            counts[window, cohorts] = reference.translate(
+                cohorts, seen[cohorts], usual[cohorts], column.scale
+            )
+        cohorts = np.flatnonzero(present & ~ready & learnable[window])
+        if len(cohorts):
+            reference.learn(
+                cohorts, seen[cohorts], usual[cohorts], share[window, cohorts], column.scale, column.variation
+            )
+            learned[window, cohorts] = True
     return counts

@@ -12,15 +12,10 @@ from daews.checkpoint.component import (
     Axes,
     Component,
 )
-from daews.drift.calibration.scale import Scale as Variation
+from daews.drift.calibration.scale import Scale
+from daews.releases import tuning
 from daews.releases.records import ReleaseReferenceRecord
 from daews.releases.scale import ReleaseBins
-
-_ENOUGH = 0.75  # of the learning period, at the share of the traffic that the release has now
-_FEWEST_ROWS = 200
-_SETTLING = 4  # windows, before which the reference is too rough to show how much the next one differs
-_MEMORY = 0.6
-_ERROR = 1.0  # standard errors of the learned reference that are allowed for
 
 
 @dataclass(frozen=True)
@@ -28,27 +23,34 @@ class ReferenceVariation:
     """How the reference's windows varied in one column."""
 
     weights: Floats  # [cohort, bin, contrast]
-    variation: Variation
+    scale: Scale
 
-    def measure(self, cells: Ints, residual: Floats, rows: Floats) -> Floats:
-        effects = np.einsum("cb,cbk->ck", residual, self.weights[cells])
-        return self.variation[cells].standardise(effects, rows[:, None])
+    def standardise(self, cohorts: Ints, residual: Floats, rows: Floats) -> Floats:
+        """Turns differences of shares, [cohort, bin], into standardised contrasts."""
+        effects = np.einsum("cb,cbk->ck", residual, self.weights[cohorts])
+        return self.scale[cohorts].standardise(effects, rows[:, None])
 
 
 @dataclass
 class ReleaseReference(Component, record=ReleaseReferenceRecord):
-    """The first axis is the cohort. Position 0 holds the rows that are in no cohort of the first split."""
+    """What one release usually predicts in one column.
 
-    seen: Annotated[Floats, Axes(COHORT)]  # [cohort, fine bin]
-    expected: Annotated[
-        Floats, Axes(COHORT)
-    ]  # [cohort, bin]: of the same rows by the anchor, at their time of day
+    The first axis is the cohort. Position 0 holds the rows that are in no cohort of the first split.
+    """
+
+    # [cohort, fine bin]: the histogram of the rows that were learned from.
+    seen: Annotated[Floats, Axes(COHORT)]
+    # [cohort, bin]: what the anchor expects of the same rows, at their time of day.
+    expected: Annotated[Floats, Axes(COHORT)]
+    # The number of windows that were learned from.
     windows: Annotated[Floats, Axes(COHORT)]
-    weight: Annotated[Floats, Axes(COHORT)]  # the sum of the release's shares of those windows
-    trend: Annotated[
-        Floats, Axes(COHORT, COLUMN_CONTRAST)
-    ]  # [cohort, contrast]: recent differences from what had been learned before
+    # The sum of the release's shares of the traffic in those windows.
+    weight: Annotated[Floats, Axes(COHORT)]
+    # [cohort, contrast]: a moving average of how each window differed from those learned before it.
+    trend: Annotated[Floats, Axes(COHORT, COLUMN_CONTRAST)]
+    # [cohort, contrast]: the sum of the squares of `trend`.
     squares: Annotated[Floats, Axes(COHORT, COLUMN_CONTRAST)]
+    # The number of windows in that sum.
     measured: Annotated[Floats, Axes(COHORT)]
 
     @classmethod
@@ -59,42 +61,43 @@ class ReleaseReference(Component, record=ReleaseReferenceRecord):
         return cls(empty(scale.size), empty(scale.width), empty(), empty(), empty(0), empty(0), empty())
 
     def ready(self, share: Floats, period: int) -> Bools:
-        """A few of a cohort's rows are too rough a reference for all of them."""
-        lasted = (self.windows >= period) & (self.weight >= _ENOUGH * period * share)
-        return np.asarray(lasted & (self.seen.sum(axis=-1) >= _FEWEST_ROWS))
+        """Marks the cohorts that have learned enough to be scored at this `share` of the traffic."""
+        lasted = (self.windows >= period) & (self.weight >= tuning.MIN_LEARNED_SHARE * period * share)
+        return np.asarray(lasted & (self.seen.sum(axis=-1) >= tuning.MIN_REFERENCE_ROWS))
 
     def learn(
         self,
-        cells: Ints,
+        cohorts: Ints,
         counts: Floats,
         usual: Floats,
         share: Floats,
         scale: ReleaseBins,
-        yardstick: ReferenceVariation,
+        variation: ReferenceVariation,
     ) -> None:
-        """From one window's histograms of these cohorts, and the anchor's shares for it."""
+        """Takes in one window's histograms of these cohorts. `usual` holds the anchor's shares for it."""
         rows = counts.sum(axis=-1)
-        settled = (self.windows[cells] >= _SETTLING)[:, None]
-        residual = shares(scale.carry(counts, self.seen[cells], self.expected[cells])) - usual
-        surprise = yardstick.measure(cells, residual, rows) * settled
-        self.trend[cells] += (1 - _MEMORY) * (surprise - self.trend[cells])
-        self.squares[cells] += self.trend[cells] ** 2
-        self.measured[cells] += settled[:, 0]
-        self.seen[cells] += counts
-        self.expected[cells] += usual * rows[:, None]
-        self.windows[cells] += 1
-        self.weight[cells] += share
+        settled = (self.windows[cohorts] >= tuning.SETTLING_WINDOWS)[:, None]
+        residual = shares(scale.map_counts(counts, self.seen[cohorts], self.expected[cohorts])) - usual
+        difference = variation.standardise(cohorts, residual, rows) * settled
+        self.trend[cohorts] += (1 - tuning.TREND_MEMORY) * (difference - self.trend[cohorts])
+        self.squares[cohorts] += self.trend[cohorts] ** 2
+        self.measured[cohorts] += settled[:, 0]
+        self.seen[cohorts] += counts
+        self.expected[cohorts] += usual * rows[:, None]
+        self.windows[cohorts] += 1
+        self.weight[cohorts] += share
 
-    def translate(self, cells: Ints, counts: Floats, usual: Floats, scale: ReleaseBins) -> Floats:
-        """The histograms as the reference's release would have given them.
+    def translate(self, cohorts: Ints, counts: Floats, usual: Floats, scale: ReleaseBins) -> Floats:
+        """Returns the histograms as the native release would have given them.
 
-        A difference is shrunk for the error of this reference, and as far as the release varied more than
-        the calibration expects, as with a daily cycle of its own.
+        The difference from the anchor is shrunk to allow for the error of this reference. It is shrunk
+        further if the release varied more than the calibration expects, as with a daily cycle of its own.
         """
         rows = counts.sum(axis=-1, keepdims=True)
-        noisier = (
-            ratio(self.squares[cells].max(axis=-1), self.measured[cells]) * (1 + _MEMORY) / (1 - _MEMORY)
-        )
-        doubt = (np.sqrt(np.maximum(noisier, 1)) * (1 + _ERROR / np.sqrt(self.windows[cells])))[:, None]
-        carried = scale.carry(counts, self.seen[cells], self.expected[cells])
-        return np.asarray(usual * rows + (carried - usual * rows) / doubt)
+        mean_square = ratio(self.squares[cohorts].max(axis=-1), self.measured[cohorts])
+        # This is 1 if the release's windows vary just as the calibration expects.
+        variance_ratio = mean_square * (1 + tuning.TREND_MEMORY) / (1 - tuning.TREND_MEMORY)
+        allowance = 1 + tuning.REFERENCE_STANDARD_ERRORS / np.sqrt(self.windows[cohorts])
+        shrinkage = (np.sqrt(np.maximum(variance_ratio, 1)) * allowance)[:, None]
+        mapped = scale.map_counts(counts, self.seen[cohorts], self.expected[cohorts])
+        return np.asarray(usual * rows + (mapped - usual * rows) / shrinkage)

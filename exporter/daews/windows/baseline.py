@@ -1,4 +1,4 @@
-"""What every stage needs to know of the reference. Each stage's own part is beside that stage."""
+"""The part of a baseline that every stage needs. Each stage keeps its own part in its package."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -11,10 +11,12 @@ Calibration = Literal["calibrated", "short", "provisional", "no_reference"]
 
 @dataclass(frozen=True, kw_only=True)
 class WindowBaseline:
+    """How rows become summaries, which cycles they have, and how well the reference calibrated the model."""
+
     basis: Basis
     calendar: Calendar
     calibration: Calibration
-    windows: int  # that the reference gave
+    windows: int  # the number of the reference's windows
     budget: float  # windows per false alert
     learned_live: bool = False  # its calibration came from live windows, and not from the reference
 

@@ -1,4 +1,4 @@
-"""The cohorts of a model. Each keeps its position until it is vacated, and position 0 is `all`."""
+"""The cohorts of a model. Each keeps its position until it is evicted, and position 0 is `all`."""
 
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -16,41 +16,44 @@ from daews.checkpoint.component import (
 from daews.config.schema import Model
 from daews.ingest.batch import NO_COHORT, cohort_column
 from daews.ingest.values.categories import without_decimal_zero
+from daews.windows import tuning
 from daews.windows.records import CohortIndexRecord
 
 ALL = "all"
 MOST_RELEASES = 48  # at a time, and besides `max_cohorts`
-_RETIRED_RELEASES = 4  # that keep their place
-_RESERVE = 0.1  # of the places: for values that bring `min_rows` rows at once
-_PASSING, _PASSED = 2, 8  # windows: a value that came in no more, and has been gone so long, was no cohort
+_KEPT_RETIRED_RELEASES = 4  # the most recently retired releases keep their positions
 
 
 @dataclass
 class CohortIndex(Component, record=CohortIndexRecord):
+    """Gives each cohort its position along the cohort axis of every array."""
+
     names: list[str] = field(default_factory=lambda: [ALL])
-    splits: list[int] = field(default_factory=lambda: [-1])  # the column of `cohorts` behind each
+    # For each cohort, the position of its column in the config's `cohorts`. `all` has -1.
+    splits: list[int] = field(default_factory=lambda: [-1])
+    # The split that holds the releases, if the model has a `version`.
     release_split: int | None = None
     most_releases: int = MOST_RELEASES
-    vacant: list[int] = field(default_factory=list)  # places that keep their old name until they are taken
-    attended: Annotated[Ints, Axes(COHORT)] = field(
-        default_factory=lambda: np.zeros(0, np.int64)
-    )  # windows with rows
-    rows: Annotated[Floats, Axes(COHORT)] = field(
-        default_factory=lambda: np.zeros(0)
-    )  # of the reference and of closed windows
+    # The positions of evicted cohorts. Each keeps its old name until another cohort takes it.
+    vacant: list[int] = field(default_factory=list)
+    # The number of closed windows in which each cohort had rows.
+    attended: Annotated[Ints, Axes(COHORT)] = field(default_factory=lambda: np.zeros(0, np.int64))
+    # The number of each cohort's rows in the reference and in closed windows.
+    rows: Annotated[Floats, Axes(COHORT)] = field(default_factory=lambda: np.zeros(0))
 
     def __len__(self) -> int:
         return len(self.names)
 
     @property
     def releases(self) -> Bools:
+        """Marks the cohorts that are releases."""
         return np.array([split == self.release_split for split in self.splits])
 
     def members(self, split: int) -> Ints:
         return np.flatnonzero(np.array(self.splits) == split)
 
     def groups(self) -> list[Ints]:
-        """The cohorts of each split that has any."""
+        """Returns the cohorts of each split that has any."""
         return [self.members(split) for split in sorted(set(self.splits[1:]))]
 
     def overlap(self, one: int, other: int) -> bool:
@@ -58,17 +61,20 @@ class CohortIndex(Component, record=CohortIndexRecord):
         return one == other or self.splits[one] != self.splits[other]
 
     def blamed(self, ranked: list[int]) -> list[str]:
-        """The names for an alert: the first, and the others of one split. The rest only share rows."""
+        """Returns the cohorts that an episode names: the first, and the others of the best-ranked split.
+
+        Cohorts of other splits are left out, since they may show the change only because they share rows.
+        """
         split = next((self.splits[cohort] for cohort in ranked if cohort), -1)
         kept = [ranked[0], *(cohort for cohort in ranked if self.splits[cohort] == split)]
         return [self.names[cohort] for cohort in dict.fromkeys(kept)]
 
     def find(self, name: str) -> int | None:
-        """The position of a cohort such as `firmware=2.0`, which `firmware=2` names too."""
+        """Returns the position of a cohort such as `firmware=2.0`, which `firmware=2` names too."""
         return self._positions().get(_key(name))
 
     def sizes(self) -> dict[str, float]:
-        """At least so many rows has each cohort had."""
+        """Returns a lower bound on the number of rows that each cohort has had."""
         self.grow(COHORT, len(self))
         rows = np.maximum(self.rows, self.attended)
         return dict(zip(self.names, rows.tolist(), strict=True))
@@ -83,18 +89,19 @@ class CohortIndex(Component, record=CohortIndexRecord):
         self.release_split = len(model.cohorts) - 1 if model.version else None
 
     def admit_largest(self, rows: pl.DataFrame, model: Model) -> None:
-        """Takes in a reference's cohorts by size, so that the limit leaves out the smallest."""
+        """Adds a reference's cohorts in order of size, so that the limit leaves out the smallest."""
         sizes = [
-            (-size, split, value)
+            (split, value, size)
             for split, column in enumerate(model.cohorts)
             for value, size in rows[cohort_column(column)].value_counts(name="rows").iter_rows()
         ]
-        self._admit([(split, value, model.min_rows) for _, split, value in sorted(sizes)], model)
-        counted = {f"{model.cohorts[split]}={value}": -size for size, split, value in sizes}
+        largest_first = sorted(sizes, key=lambda entry: (-entry[2], entry[0], entry[1]))
+        self._admit([(split, value, model.min_rows) for split, value, _ in largest_first], model)
+        counted = {f"{model.cohorts[split]}={value}": size for split, value, size in sizes}
         self.rows = np.array([counted.get(name, 0) for name in self.names], float)
 
     def place(self, rows: pl.DataFrame, model: Model) -> Ints:
-        """Each row's cohort, shaped [split, row], taking in new ones; 0 for those past the limit."""
+        """Returns each row's cohort as [split, row], and adds new cohorts. Those past the limit get 0."""
         placed = np.zeros((max(len(model.cohorts), 1), rows.height), np.int64)
         for split, column in enumerate(model.cohorts):
             values = rows[cohort_column(column)]
@@ -102,19 +109,23 @@ class CohortIndex(Component, record=CohortIndexRecord):
             positions = self._find_all(column, distinct)
             if 0 in positions or not set(self.vacant).isdisjoint(positions):
                 sizes = pl.DataFrame({"value": distinct, "rows": values.unique_counts()})
-                if positions.count(0) > (1 - _RESERVE) * self._room(model)[column == model.version]:
-                    # In a flood, the values with the most rows go first, and few of the rest need asking.
-                    sizes = sizes.sort("rows", descending=True, maintain_order=True).head(
-                        2 * model.max_cohorts + MOST_RELEASES
-                    )
-                known = [(split, value, 0) for value, at in zip(distinct, positions, strict=True) if at]
-                self._admit([*known, *((split, value, size) for value, size in sizes.iter_rows())], model)
+                room = self._room(model, for_releases=column == model.version)
+                if positions.count(0) > (1 - tuning.RESERVED_SHARE) * room:
+                    # When new values exceed the room, the largest go first, and few of the rest are tried.
+                    tried = 2 * model.max_cohorts + MOST_RELEASES
+                    sizes = sizes.sort("rows", descending=True, maintain_order=True).head(tried)
+                # Known values come first, so that an evicted cohort that is back gets its old position.
+                known = [
+                    (split, value, 0) for value, position in zip(distinct, positions, strict=True) if position
+                ]
+                candidates = [(split, value, size) for value, size in sizes.iter_rows()]
+                self._admit([*known, *candidates], model)
                 positions = self._find_all(column, distinct)
             placed[split] = values.replace_strict(distinct, positions, return_dtype=pl.Int64).to_numpy()
         return placed
 
     def attend(self, rows: Floats) -> None:
-        """Takes in closed windows."""
+        """Counts the rows of closed windows, which are given as [window, cohort]."""
         self.grow(COHORT, len(self))
         self.attended = self.attended + (rows > 0).sum(axis=0)
         self.rows = self.rows + rows.sum(axis=0)
@@ -126,19 +137,26 @@ class CohortIndex(Component, record=CohortIndexRecord):
         self.rows = np.maximum(self.rows, old.rows)
 
     def vacate(self, model: Model, quiet: Ints, retired: Bools, movable: Bools) -> Bools:
-        """Frees the places of old releases and, once few are left, of cohorts that are gone or never were.
+        """Evicts old releases and, once few positions are left, retired and transient cohorts.
 
-        `quiet` counts each one's windows without rows. The caller must forget all about those that it gets.
+        `quiet` counts each cohort's windows without rows. The caller must reset all state of the cohorts
+        that are returned.
         """
-        releases, room = self.releases, self._room(model)
+        releases = self.releases
         crowded = np.where(
-            releases, room[1] <= self.most_releases // 2, room[0] <= _RESERVE * model.max_cohorts
+            releases,
+            self._room(model, for_releases=True) <= self.most_releases // 2,
+            self._room(model, for_releases=False) <= tuning.RESERVED_SHARE * model.max_cohorts,
         )
-        gone = retired | ((self.attended <= _PASSING) & (quiet >= _PASSED))
+        transient = (self.attended <= tuning.TRANSIENT_MAX_WINDOWS) & (
+            quiet >= tuning.TRANSIENT_QUIET_WINDOWS
+        )
+        gone = retired | transient
         gone[[0, *self.vacant]] = False
         freed: Bools = gone & movable & crowded
-        old = np.flatnonzero(gone & releases & retired)
-        freed[old[np.argsort(quiet[old], kind="stable")[_RETIRED_RELEASES:]]] = True
+        old_releases = np.flatnonzero(gone & releases & retired)
+        most_recent_first = old_releases[np.argsort(quiet[old_releases], kind="stable")]
+        freed[most_recent_first[_KEPT_RETIRED_RELEASES:]] = True
         self.vacant += np.flatnonzero(freed).tolist()
         self.reset(freed)
         return freed
@@ -150,32 +168,50 @@ class CohortIndex(Component, record=CohortIndexRecord):
     def _positions(self) -> dict[str, int]:
         return {_key(name): position for position, name in enumerate(self.names)}
 
-    def _room(self, model: Model) -> list[int]:
-        """For other cohorts, and for releases."""
-        taken = np.delete(self.releases, [0, *self.vacant])
-        return [model.max_cohorts - int((~taken).sum()), self.most_releases - int(taken.sum())]
+    def _limit(self, model: Model, *, for_releases: bool) -> int:
+        return self.most_releases if for_releases else model.max_cohorts
+
+    def _room(self, model: Model, *, for_releases: bool) -> int:
+        """Returns how many more releases, or how many more other cohorts, the limit allows."""
+        is_release = np.delete(self.releases, [0, *self.vacant])
+        return self._limit(model, for_releases=for_releases) - int((is_release == for_releases).sum())
 
     def _admit(self, cohorts: list[tuple[int, str, int]], model: Model) -> None:
-        """Takes a split, a value and its rows each."""
+        """Adds cohorts while there is room. Each is given as its split, its value and its number of rows."""
         self.find_release_split(model)
-        positions, room, most = self._positions(), self._room(model), (model.max_cohorts, self.most_releases)
+        positions = self._positions()
+        room = {kind: self._room(model, for_releases=kind) for kind in (False, True)}
         for split, value, size in cohorts:
-            name, of_release = f"{model.cohorts[split]}={value}", split == self.release_split
             if value == NO_COHORT:
                 continue
-            if (at := positions.get(_key(name))) in self.vacant:
-                self.vacant.remove(at)
-            elif at is None and room[of_release] > (size < model.min_rows) * int(_RESERVE * most[of_release]):
-                at = self.vacant.pop(0) if self.vacant else len(self)
-                positions.pop(_key(self.names[at]) if at < len(self) else "", None)
-                self.names[at : at + 1], self.splits[at : at + 1] = [name], [split]
-                positions[_key(name)] = at
-            else:
-                continue
-            room[of_release] -= 1
+            name = f"{model.cohorts[split]}={value}"
+            is_release = split == self.release_split
+            reserved = 0
+            if size < model.min_rows:
+                reserved = int(tuning.RESERVED_SHARE * self._limit(model, for_releases=is_release))
+            position = positions.get(_key(name))
+            if position in self.vacant:
+                self.vacant.remove(position)
+                room[is_release] -= 1
+            elif position is None and room[is_release] > reserved:
+                self._insert(name, split, positions)
+                room[is_release] -= 1
+
+    def _insert(self, name: str, split: int, positions: dict[str, int]) -> None:
+        """Puts a new cohort in the first vacant position, or else at the end, and updates `positions`."""
+        if self.vacant:
+            position = self.vacant.pop(0)
+            positions.pop(_key(self.names[position]), None)
+            self.names[position] = name
+            self.splits[position] = split
+        else:
+            position = len(self)
+            self.append(name, split)
+        positions[_key(name)] = position
 
 
 @lru_cache(maxsize=20_000)
 def _key(name: str) -> str:
+    """Returns the spelling by which a cohort is looked up, which is the same for `2` and `2.0`."""
     column, _, value = name.partition("=")
     return f"{column}={without_decimal_zero(value)}"

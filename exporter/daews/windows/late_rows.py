@@ -22,8 +22,8 @@ _ROWS = "rows"
 class LateRows:
     """Counts of late rows, ordered by the window that takes them. Entries run along the last axis."""
 
-    windows: Ints
-    starts: Ints  # of their own window
+    windows: Ints  # the window that takes the rows
+    starts: Ints  # of the window that their event time lies in
     ends: Ints
     devices: Ints  # -1 for none
     cohorts: Ints  # [split, entry]; 0 for none
@@ -41,7 +41,7 @@ class LateRows:
         return type(self)(*(array[..., entries] for array in vars(self).values()))
 
     def within(self, first: int, end: int) -> Self:
-        """Those of a range of windows, numbered from its start."""
+        """Returns the entries of a range of windows, which are numbered again from its start."""
         if not len(self):
             return self
         entries = slice(*self.windows.searchsorted([first, end]))
@@ -51,7 +51,7 @@ class LateRows:
     def by_cohort(
         self, keys: Ints, shape: tuple[int, int], values: Floats, merge: np.ufunc = np.add
     ) -> Floats:
-        """The entries' values, merged into [key, cohort]."""
+        """Merges a value for each entry into [key, cohort]. Every entry also counts for `all`."""
         merged = np.zeros(shape)
         merge.at(merged[:, 0], keys, values)
         for split in self.cohorts:
@@ -60,14 +60,17 @@ class LateRows:
 
 
 class LateRowCounter:
-    """Counts them as the chunks go by."""
+    """Counts the late rows in the chunks on their way to being summarised."""
 
     def __init__(self, model: Model, windows: Windows) -> None:
-        self._model, self._starts, self._grid = model, windows.starts, Grid.of(model)
-        self._repeats = DuplicateFilter(model)
+        self._model = model
+        self._starts = windows.starts
+        self._grid = Grid.of(model)
+        self._duplicates = DuplicateFilter(model)
         self._counts: list[pl.DataFrame] = []
 
     def tap(self, chunks: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+        """Yields the chunks unchanged, and counts their late rows."""
         for chunk in chunks:
             if self._model.window.micros and not chunk.is_empty():
                 late = chunk[TIME].to_numpy() < self._starts[chunk[WINDOW].to_numpy()]
@@ -76,24 +79,27 @@ class LateRowCounter:
             yield chunk
 
     def found(self, summariser: SummariserState) -> LateRows:
-        """Once the chunks are summarised, so that the register knows their cohorts and devices."""
+        """Returns the counts. Call it after summarising, when the cohorts and devices have positions."""
         if not self._counts:
             return LateRows.empty()
-        model, counts = self._model, pl.concat(self._counts, how="diagonal_relaxed").sort(WINDOW)
-        numbers = counts[TIME].to_numpy()
+        model = self._model
+        counts = pl.concat(self._counts, how="diagonal_relaxed").sort(WINDOW)
+        numbers = counts[TIME].to_numpy()  # `_count` has replaced each time by the number of its window
+        if model.device:
+            devices = summariser.devices.place(counts[DEVICE], model.max_devices)
+        else:
+            devices = np.full(len(numbers), -1)
         return LateRows(
-            counts[WINDOW].to_numpy(),
-            self._grid.start(numbers),
-            self._grid.start(numbers + 1),
-            summariser.devices.place(counts[DEVICE], model.max_devices)
-            if model.device
-            else np.full(len(numbers), -1),
-            summariser.cohort_index.place(counts, model),
-            counts[_ROWS].to_numpy().astype(float),
+            windows=counts[WINDOW].to_numpy(),
+            starts=self._grid.start(numbers),
+            ends=self._grid.start(numbers + 1),
+            devices=devices,
+            cohorts=summariser.cohort_index.place(counts, model),
+            rows=counts[_ROWS].to_numpy().astype(float),
         )
 
     def _count(self, rows: pl.DataFrame) -> None:
-        rows = rows.filter(~self._repeats.find(rows))
+        rows = rows.filter(~self._duplicates.find(rows))
         keys = [name for name in (DEVICE, VERSION, *map(cohort_column, self._model.cohorts)) if name in rows]
         numbered = rows.select(WINDOW, *keys).with_columns(
             pl.Series(TIME, self._grid.number(rows[TIME].to_numpy()))

@@ -1,4 +1,4 @@
-"""Which windows and cohorts a pause exempts from judgement."""
+"""Decides which windows and cohorts a pause exempts from being judged."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -9,31 +9,37 @@ import numpy as np
 from daews.arrays import Bools, Ints
 from daews.checkpoint.record import Storable
 from daews.config.pauses import Pause
-from daews.windows.cohorts import CohortIndex
+from daews.windows import tuning
+from daews.windows.cohorts import ALL, CohortIndex
 from daews.windows.grid import Windows
 from daews.windows.records import PauseSpanRecord
-
-_SLIVER = 0.05  # of a window: a pause that covers less leaves it judged
 
 
 @dataclass(frozen=True)
 class PauseSpan(Storable, record=PauseSpanRecord):
-    """A pause, in microseconds."""
+    """A pause with its times in microseconds. Without `cohorts`, it covers every cohort."""
 
     start: int
     until: int
     cohorts: tuple[str, ...]
 
     def covers(self, starts: Ints, ends: Ints) -> Bools:
-        shared = np.minimum(ends, self.until) - np.maximum(starts, self.start)
-        return (shared > _SLIVER * (ends - starts)) | ((starts >= self.start) & (ends < self.until))
+        """Marks the windows that lie inside the pause, or that it overlaps by more than a small share."""
+        overlap = np.minimum(ends, self.until) - np.maximum(starts, self.start)
+        inside = (starts >= self.start) & (ends < self.until)
+        return (overlap > tuning.MIN_PAUSED_SHARE * (ends - starts)) | inside
 
     def holds(self, other: "PauseSpan") -> bool:
+        """Whether the other pause lies within this one, and is for the same cohorts."""
         return self.start <= other.start and other.until <= self.until and self.cohorts == other.cohorts
 
     def named(self, cohort_index: CohortIndex) -> Bools:
-        chosen = np.full(len(cohort_index), not self.cohorts or "all" in self.cohorts)
-        chosen[[at for name in self.cohorts if (at := cohort_index.find(name)) is not None]] = True
+        """Marks the cohorts that the pause names."""
+        chosen = np.full(len(cohort_index), not self.cohorts or ALL in self.cohorts)
+        for name in self.cohorts:
+            position = cohort_index.find(name)
+            if position is not None:
+                chosen[position] = True
         return chosen
 
 
@@ -42,8 +48,9 @@ def spans_of(pauses: Iterable[Pause], zone: str) -> list[PauseSpan]:
 
 
 def sharing_rows(named: Bools, cohort_index: CohortIndex) -> Bools:
-    """The named cohorts along the last axis, with `all` and those of the other splits."""
-    sharing, splits = named.copy(), np.array(cohort_index.splits)
+    """Marks the `named` cohorts and those that may share rows with them: `all`, and other splits' cohorts."""
+    sharing = named.copy()
+    splits = np.array(cohort_index.splits)
     for members in cohort_index.groups():
         sharing |= named[..., members].any(axis=-1, keepdims=True) & (splits != splits[members[0]])
     return sharing
@@ -51,10 +58,10 @@ def sharing_rows(named: Bools, cohort_index: CohortIndex) -> Bools:
 
 @dataclass(frozen=True)
 class Exemptions:
-    """Shaped [window, cohort]."""
+    """Which cohorts are not judged in some windows. Arrays are [window, cohort]."""
 
-    quality: Bools
-    drift: Bools
+    quality: Bools  # paused for the quality checks
+    drift: Bools  # paused for the drift detectors
     retired: Bools
 
     @classmethod
@@ -63,12 +70,14 @@ class Exemptions:
     ) -> Self:
         named = np.zeros(retired.shape, bool)
         for span in spans:
-            if (covered := span.covers(windows.starts, windows.ends)).any():
+            covered = span.covers(windows.starts, windows.ends)
+            if covered.any():
                 named[covered] |= span.named(cohort_index)
         quality = sharing_rows(named, cohort_index) if named.any() else named
-        drift, first = quality.copy(), np.array(cohort_index.splits) == 0
+        drift = quality.copy()
+        in_first_split = np.array(cohort_index.splits) == 0
         # For drift, `all` is summed from the first split, and can do without some of its cohorts.
-        drift[:, 0] = named[:, ~first].any(axis=-1)
+        drift[:, 0] = named[:, ~in_first_split].any(axis=-1)
         return cls(quality, drift, retired)
 
     def unpaused(self) -> Self:

@@ -14,34 +14,32 @@ from daews.checkpoint.component import (
 )
 from daews.config.durations import WEEK
 from daews.config.schema import Model
+from daews.windows import tuning
 from daews.windows.cohorts import CohortIndex
 from daews.windows.pauses import Exemptions
 from daews.windows.records import CohortActivityRecord
 
-_FEWEST_QUIET_WINDOWS = 21
-_QUIET_RELEASE = 6  # windows; nobody waits for a release to come back
-
 
 def retiring_windows(model: Model) -> int:
-    """The default leaves a week, and at least 21 windows, to mend a source that fell silent."""
+    """Returns after how many windows without rows a cohort retires. The default leaves a week for repairs."""
     length = model.window.micros
     if model.retire_after and length:
         return ceil(model.retire_after / length)
-    return max(ceil(WEEK / (length or WEEK)), _FEWEST_QUIET_WINDOWS)
+    return max(ceil(WEEK / (length or WEEK)), tuning.MIN_RETIRING_WINDOWS)
 
 
-def _patience(model: Model, cohort_index: CohortIndex) -> Ints:
+def _quiet_limits(model: Model, cohort_index: CohortIndex) -> Ints:
     windows = retiring_windows(model)
-    return np.where(cohort_index.releases, min(windows, _QUIET_RELEASE), windows)
+    return np.where(cohort_index.releases, min(windows, tuning.RELEASE_RETIRING_WINDOWS), windows)
 
 
 @dataclass
 class CohortActivity(Component, record=CohortActivityRecord):
-    """Per cohort. Only windows in which the model had other rows count, so an outage retires nobody."""
+    """Tracks how long each cohort has sent no rows, and which cohorts are retired."""
 
-    quiet: Annotated[Ints, Axes(COHORT)] = field(
-        default_factory=lambda: np.zeros(0, np.int64)
-    )  # windows in a row without rows
+    # Consecutive windows without rows. Only those in which the model had rows count, so that an outage
+    # retires no cohort. Paused windows do not count either.
+    quiet: Annotated[Ints, Axes(COHORT)] = field(default_factory=lambda: np.zeros(0, np.int64))
     retired: Annotated[Bools, Axes(COHORT)] = field(default_factory=lambda: np.zeros(0, bool))
 
     def reset(self, cohorts: Bools) -> None:
@@ -54,25 +52,24 @@ class CohortActivity(Component, record=CohortActivityRecord):
         self.quiet = (self.quiet / (stretch or np.inf)).astype(np.int64)
 
     def windows_left(self, model: Model, cohort_index: CohortIndex, rows: Floats) -> int:
-        """Before the next cohort can be due, given the windows to come."""
+        """Returns how many of the coming windows, whose `rows` are given, can close before one may retire."""
         self.resize(len(cohort_index))
-        left = _patience(model, cohort_index) - self.quiet
-        leaving = (rows == 0).any(axis=0) & ~self.away(rows)[-1]
-        return max(
-            int(np.where(self.retired, _patience(model, cohort_index), left)[leaving].min(initial=len(rows))),
-            1,
-        )
+        limits = _quiet_limits(model, cohort_index)
+        left = np.where(self.retired, limits, limits - self.quiet)
+        may_retire = (rows == 0).any(axis=0) & ~self.away(rows)[-1]
+        return max(int(left[may_retire].min(initial=len(rows))), 1)
 
     def away(self, rows: Floats) -> Bools:
-        """[window, cohort]: retired, and not yet back."""
+        """Marks the cohorts that are retired and have not yet sent rows again, as [window, cohort]."""
         self.resize(rows.shape[1])
         return self.retired & ~np.logical_or.accumulate(rows > 0)
 
     def follow(self, model: Model, cohort_index: CohortIndex, rows: Floats, exemptions: Exemptions) -> Bools:
-        """Takes in windows, and gives the cohorts that retire after the last."""
+        """Takes in closed windows. Returns the cohorts that retire after the last of them."""
         self.resize(rows.shape[1])
-        for empty, counts in zip(rows == 0, (rows[:, :1] > 0) & ~exemptions.quality, strict=True):
-            self.quiet = (self.quiet + counts) * empty
-        due: Bools = (self.quiet >= _patience(model, cohort_index)) & ~exemptions.retired[-1]
+        counted = (rows[:, :1] > 0) & ~exemptions.quality
+        for is_empty, is_counted in zip(rows == 0, counted, strict=True):
+            self.quiet = (self.quiet + is_counted) * is_empty
+        due: Bools = (self.quiet >= _quiet_limits(model, cohort_index)) & ~exemptions.retired[-1]
         self.retired = exemptions.retired[-1] | due
         return due

@@ -1,4 +1,4 @@
-"""Rows chosen by hash. The choice depends on neither their order nor how they were batched."""
+"""Samples each window's rows by hash, so that the sample depends on neither their order nor their batches."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -13,13 +13,13 @@ from daews.windows.cohorts import ALL
 from daews.windows.grid import WINDOW
 
 EXTRA = "extra"  # marks rows that are kept only because their cohort has a level
-THINNED = "thinned"  # marks the rows of windows that had more
-_FEWEST_ROWS = 100
-_SLACK = 4  # thinning costs a sort, so it waits until this many times too much is held
+THINNED = "thinned"  # marks the rows of windows that had more rows than the sample keeps
+_MIN_QUOTA = 100  # rows of each window
+_SLACK = 4  # thinning costs a sort, so it waits until this many times the quota is held
 
 
 def in_cohorts(names: Iterable[str], model: Model) -> pl.Expr:
-    """Whether a row belongs to any of the cohorts."""
+    """Returns an expression that is true for the rows of any of these cohorts."""
     wanted = set(names)
     if ALL in wanted:
         return pl.col(TIME).is_not_null()
@@ -27,13 +27,14 @@ def in_cohorts(names: Iterable[str], model: Model) -> pl.Expr:
     for column in model.cohorts:
         values = {name.removeprefix(f"{column}=") for name in wanted if name.startswith(f"{column}=")}
         plain = set(map(without_decimal_zero, values))
-        if spellings := values | plain | {f"{value}.0" for value in plain}:
+        spellings = values | plain | {f"{value}.0" for value in plain}
+        if spellings:
             tests.append(pl.col(cohort_column(column)).is_in(sorted(spellings)))
     return pl.any_horizontal(tests)
 
 
 def row_hashes(rows: pl.DataFrame) -> pl.Series:
-    """By the id where there is one, so that a duplicate stays with its original."""
+    """Hashes each row by its id where there is one, so that a duplicate stays with its original."""
     if ID in rows and not rows[ID].has_nulls():
         return rows[ID].hash()
     return rows.drop(WINDOW, EXTRA, strict=False).hash_rows()
@@ -41,20 +42,21 @@ def row_hashes(rows: pl.DataFrame) -> pl.Series:
 
 @dataclass
 class Sampler:
-    """Keeps about `size` bytes of each window's rows, and twice as much of the `raised` cohorts'."""
+    """Keeps about `size` bytes of each window's rows, and twice as much from the cohorts with a level."""
 
     model: Model
     size: int
-    raised: list[str]
+    raised: list[str]  # the cohorts with a level
     _held: list[pl.DataFrame] = field(default_factory=list)
-    _quota: int = _FEWEST_ROWS
+    _quota: int = _MIN_QUOTA  # rows of each window
 
     def tap(self, chunks: Iterable[pl.DataFrame], windows: int) -> Iterator[pl.DataFrame]:
+        """Yields the chunks unchanged, and keeps a sample of them. They cover this number of `windows`."""
         count = 0
         for chunk in chunks:
             if not chunk.is_empty():
                 if not self._held:
-                    self._quota = max(self.size * chunk.height // int(chunk.estimated_size()), _FEWEST_ROWS)
+                    self._quota = max(self.size * chunk.height // int(chunk.estimated_size()), _MIN_QUOTA)
                 elif count > _SLACK * self._quota * windows:
                     self._held = [self._thinned().drop(EXTRA)]
                     count = self._held[0].height
@@ -63,25 +65,29 @@ class Sampler:
             yield chunk
 
     def held(self) -> pl.DataFrame:
+        """Returns all rows that are held now, which may be more than the sample keeps."""
         if len(self._held) > 1:
             self._held = [pl.concat(self._held, how="diagonal_relaxed")]
         return self._held[0] if self._held else pl.DataFrame()
 
     def sample(self) -> pl.DataFrame:
-        """Empty if no window had rows."""
+        """Returns the sample, with the columns `EXTRA` and `THINNED`. It is empty if no window had rows."""
         if not self._held:
             return pl.DataFrame()
         rows = self._thinned()
         return rows.with_columns((pl.len().over(WINDOW) >= self._quota).alias(THINNED))
 
     def _thinned(self) -> pl.DataFrame:
+        """Returns the rows with the lowest hashes in each window, with the column `EXTRA`."""
         rows = self.held()
         if rows.height <= self._quota:
             return rows.with_columns(pl.repeat(False, rows.height, eager=True).alias(EXTRA))
-        hashed, raised = pl.col(EXTRA), in_cohorts(self.raised, self.model)
-        usual = hashed.rank("ordinal").over(WINDOW) <= self._quota
-        favoured = pl.when(raised).then(hashed).rank("ordinal").over(WINDOW) <= 2 * self._quota
-        marks = pl.when(usual).then(False).when(favoured if self.raised else False).then(True)
+        # `EXTRA` first holds each row's hash, and then its mark, which is null for a row that is dropped.
+        hashed = pl.col(EXTRA)
+        raised = in_cohorts(self.raised, self.model)
+        in_sample = hashed.rank("ordinal").over(WINDOW) <= self._quota
+        in_extra = pl.when(raised).then(hashed).rank("ordinal").over(WINDOW) <= 2 * self._quota
+        marks = pl.when(in_sample).then(False).when(in_extra if self.raised else False).then(True)
         return (
             rows.with_columns(row_hashes(rows).alias(EXTRA))
             .with_columns(marks.alias(EXTRA))

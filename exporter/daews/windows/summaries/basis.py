@@ -1,4 +1,4 @@
-"""Everything that turns rows into numbers: the bins of each column, and the joint maps."""
+"""The basis turns rows into numbers. It holds each column's bins, the joint features and the embeddings."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -11,6 +11,7 @@ from daews.arrays import Bools, Floats, Ints
 from daews.checkpoint.record import Storable
 from daews.config.schema import Derived, Model
 from daews.ingest.batch import TIME, value_column
+from daews.windows import tuning
 from daews.windows.records import BasisRecord
 from daews.windows.summaries import embedding
 from daews.windows.summaries.bins import LARGEST, Bins, CategoryBins, NumericBins, category_bins, numeric_bins
@@ -18,25 +19,25 @@ from daews.windows.summaries.embedding import EmbeddedRows, EmbeddingSpace
 from daews.windows.summaries.joint import JointFeatures, fit_joint
 from daews.windows.summaries.row_order import PreviousRows
 
-_MOST_VALUES = 2_000_000  # of the reference that joint maps and resting values are fitted on
-_RESTS = 0.4
+_MAX_FITTED_VALUES = 2_000_000  # joint features and resting bins are fitted on so many of the reference
 
 
 @dataclass(frozen=True)
 class Basis(Storable, record=BasisRecord):
-    names: tuple[str, ...]
+    """What a reference fixes about summarising, so that all windows are comparable."""
+
+    names: tuple[str, ...]  # of the columns
     bins: tuple[Bins, ...]
     width: int  # histograms are padded to this many bins
-    spaces: tuple[
-        EmbeddingSpace, ...
-    ] = ()  # an embedding counts as a numeric column: its distance from the centroid
+    # One for each embedding. An embedding also counts as a numeric column: its distance from the centroid.
+    spaces: tuple[EmbeddingSpace, ...] = ()
     joint: JointFeatures | None = None
-    resting: Bools | None = (
-        None  # [numeric column, bin]: values usually repeat there, as at a detection limit
-    )
+    # [numeric column, bin]: values usually repeat in this bin, as at a detection limit.
+    resting: Bools | None = None
 
     @cached_property
     def numeric(self) -> Ints:
+        """The positions of the numeric columns."""
         return np.flatnonzero([isinstance(bins, NumericBins) for bins in self.bins])
 
     @cached_property
@@ -54,31 +55,33 @@ class Basis(Storable, record=BasisRecord):
         return np.array([self.names.index(name) for name in names], np.int64)
 
     def leaving_one_out(self) -> "Basis":
-        """For the reference's own rows: a value that it has only once is unseen by the other rows."""
-        bins = tuple(
-            replace(each, known=each.known[: each.repeated] or ("",))
-            if isinstance(each, CategoryBins) and each.known
-            else each
-            for each in self.bins
-        )
-        return replace(self, bins=bins)
+        """Returns the basis for the reference's own rows, in which a value that occurs once is unseen."""
+        bins = list(self.bins)
+        for position, column_bins in enumerate(bins):
+            if isinstance(column_bins, CategoryBins) and column_bins.known:
+                # With no known value at all, the check for unseen values would be off.
+                known = column_bins.known[: column_bins.repeated] or ("",)
+                bins[position] = replace(column_bins, known=known)
+        return replace(self, bins=tuple(bins))
 
     @property
     def terms(self) -> list[int]:
-        """How many sums the joint maps keep, and each embedding."""
+        """How many sums a summary keeps for the joint features, and then for each embedding."""
         return [self.joint.width if self.joint else 0, *[embedding.WIDTH] * len(self.spaces)]
 
     def split_terms(self, sums: Floats) -> tuple[Floats, list[Floats]]:
+        """Splits `Summary.waves` into the joint features' part and each embedding's."""
         joint, *spaces = np.split(sums, np.cumsum(self.terms)[:-1], axis=-1)
         return joint, spaces
 
     def embed(self, rows: pl.DataFrame) -> dict[int, EmbeddedRows]:
+        """Projects the rows' embeddings, and returns them by the position of their column."""
         return {
             space.column: space.read(rows[value_column(self.names[space.column])]) for space in self.spaces
         }
 
     def values(self, rows: pl.DataFrame, embedded: dict[int, EmbeddedRows]) -> Floats:
-        """The numeric columns as [column, row], with NaN for what is unusable."""
+        """Returns the numeric columns as [column, row], with NaN for an unusable value."""
         columns = [
             embedded[column].distances
             if column in embedded
@@ -89,7 +92,7 @@ class Basis(Storable, record=BasisRecord):
         return values.clip(-LARGEST, LARGEST, out=values)
 
     def place(self, rows: pl.DataFrame, values: Floats) -> Ints:
-        """Each value's bin as [column, row]; an unusable one gets `width`."""
+        """Returns each value's bin as [column, row]. An unusable value gets the bin `width`."""
         placed = np.empty((len(self.names), rows.height), np.uint8)
         numbers = iter(values)
         for out, name, bins in zip(placed, self.names, self.bins, strict=True):
@@ -102,7 +105,7 @@ class Basis(Storable, record=BasisRecord):
         return placed
 
     def scores(self, placed: Ints) -> Floats:
-        """Normal scores of the numeric columns as [column, row], with NaN for what is unusable."""
+        """Returns the numeric columns' normal scores as [column, row], with NaN for an unusable value."""
         scores = [
             table.take(placed[column])
             for table, column in zip(self._normal_scores, self.numeric, strict=True)
@@ -111,13 +114,14 @@ class Basis(Storable, record=BasisRecord):
 
 
 def fit_basis(model: Model, rows: pl.DataFrame) -> Basis:
-    """`rows` is a reference in time order. With no rows, every column has a single bin."""
+    """Fits a basis to a reference's rows, in time order. With no rows, every column has a single bin."""
     bins: list[Bins] = []
     spaces = []
     for position, (name, feature) in enumerate(model.columns.items()):
         column = rows[value_column(name)]
         if feature.type == "embedding":
-            spaces.append(space := embedding.fit_space(position, column, model.bins))
+            space = embedding.fit_space(position, column, model.bins)
+            spaces.append(space)
             bins.append(numeric_bins(space.read(column).distances, model.bins))
         elif feature.type == "numeric":
             bins.append(numeric_bins(column.to_numpy(), model.bins))
@@ -126,24 +130,25 @@ def fit_basis(model: Model, rows: pl.DataFrame) -> Basis:
     basis = Basis(tuple(model.columns), tuple(bins), model.bins, tuple(spaces))
     if rows.is_empty() or isinstance(model, Derived):
         return basis
-    basis = replace(basis, resting=_resting(model, basis, rows.tail(_MOST_VALUES // len(bins))))
-    rows = rows.gather_every(-(-rows.height * len(bins) // _MOST_VALUES))
+    basis = replace(basis, resting=_resting_bins(model, basis, rows.tail(_MAX_FITTED_VALUES // len(bins))))
+    rows = rows.gather_every(-(-rows.height * len(bins) // _MAX_FITTED_VALUES))
     scores = basis.scores(basis.place(rows, basis.values(rows, basis.embed(rows))))
-    scores[np.isin(basis.numeric, [space.column for space in spaces])] = np.nan  # they have their own layer
-    scores[np.isin(basis.numeric, basis.positions(model.per_release))] = np.nan  # a release relates them anew
+    # Embeddings have their own layer, and each release relates its predictions to the features differently.
+    scores[np.isin(basis.numeric, [space.column for space in spaces])] = np.nan
+    scores[np.isin(basis.numeric, basis.positions(model.per_release))] = np.nan
     return replace(basis, joint=fit_joint(scores, rows[TIME].to_numpy(), model.bins))
 
 
-def _resting(model: Model, basis: Basis, rows: pl.DataFrame) -> Bools:
+def _resting_bins(model: Model, basis: Basis, rows: pl.DataFrame) -> Bools:
+    """Finds the bins in which the reference's values usually repeat, as [numeric column, bin]."""
     values = basis.values(rows, basis.embed(rows))
-    steps = PreviousRows(values[:, :0]).follow(rows, values, model)
+    steps = PreviousRows(values[:, :0]).add_rows(rows, values, model)
     slots = basis.width + 1
     cells = basis.place(rows, values)[basis.numeric] + slots * np.arange(len(values))[:, None]
-    flat, taken = (
-        np.bincount(cells[marks], minlength=slots * len(values)) for marks in (steps.flat, steps.taken)
-    )
-    # A coarse column repeats anywhere. It has no place to rest, and its usual share of repeats judges it.
-    resting: Bools = (flat > _RESTS * taken + 2).reshape(-1, slots)
-    share = (resting * taken.reshape(-1, slots)).sum(axis=1) / np.maximum(steps.taken.sum(axis=1), 1)
-    resting[share >= 0.5] = False
+    repeats = np.bincount(cells[steps.flat], minlength=slots * len(values)).reshape(-1, slots)
+    taken = np.bincount(cells[steps.taken], minlength=slots * len(values)).reshape(-1, slots)
+    resting: Bools = repeats > tuning.RESTING_REPEAT_SHARE * taken + tuning.RESTING_EXTRA_REPEATS
+    # A coarse column repeats in every bin. It is judged by its usual share of repeats instead.
+    share = (resting * taken).sum(axis=1) / np.maximum(steps.taken.sum(axis=1), 1)
+    resting[share >= tuning.COARSE_COLUMN_SHARE] = False
     return resting

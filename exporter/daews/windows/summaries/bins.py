@@ -9,30 +9,33 @@ import polars as pl
 
 from daews.arrays import Floats, Ints, ratio, shares
 from daews.checkpoint.record import Storable
+from daews.windows import tuning
 from daews.windows.records import CategoryBinsRecord, NumericBinsRecord
 
-_MOST_KNOWN = 50_000
+_MAX_KNOWN_CATEGORIES = 50_000
 LARGEST = 1e30  # numbers are clipped to this, so that they fit single precision
 
 
 @dataclass(frozen=True)
 class NumericBins(Storable, record=NumericBinsRecord):
-    edges: Floats  # between the bins; the outer two are open
-    centres: Floats  # mean of the reference's values in each bin
+    """The bins of a numeric column, and how the reference's values fall into them."""
+
+    edges: Floats  # between the bins; the outer two bins are open
+    centres: Floats  # the mean of the reference's values in each bin
     shares: Floats
-    span: tuple[float, float]
-    deviation: float
+    span: tuple[float, float]  # the least and the greatest value, with glitches clipped
+    deviation: float  # the standard deviation, likewise
 
     def place(self, values: Floats) -> Ints:
         # Counting edges runs in vector registers, and is three times as fast as a binary search.
         return cast(Ints, (values > self.edges[:, None]).view(np.uint8).sum(axis=0, dtype=np.uint8))
 
     def ranks(self) -> Floats:
-        """The reference's mid-rank of each bin, from 0 to 1."""
-        return np.clip(np.cumsum(self.shares) - self.shares / 2, 0.002, 0.998)
+        """Returns the reference's mid-rank of each bin, from 0 to 1."""
+        return np.clip(np.cumsum(self.shares) - self.shares / 2, *tuning.RANK_RANGE)
 
     def normal_scores(self) -> Floats:
-        """What each bin would be worth if the column were normal, with mean 0 and variance 1."""
+        """Returns the value that each bin would have if the column were standard normal."""
         scores = np.array([NormalDist().inv_cdf(rank) for rank in self.ranks()])
         scores -= scores @ self.shares
         return ratio(scores, np.sqrt(scores**2 @ self.shares))
@@ -40,23 +43,24 @@ class NumericBins(Storable, record=NumericBinsRecord):
 
 @dataclass(frozen=True)
 class CategoryBins(Storable, record=CategoryBinsRecord):
-    names: tuple[str, ...]  # the most frequent; one more bin holds the rest
+    """The bins of a categorical column, and the categories that the reference has."""
+
+    names: tuple[str, ...]  # the most frequent categories; one more bin holds the rest
     shares: Floats
-    known: tuple[str, ...] = ()  # by frequency
+    known: tuple[str, ...] = ()  # the reference's categories, the most frequent first
     repeated: int = 0  # how many of them the reference has more than once
-    rows: int = 0  # of the reference, with a value
+    rows: int = 0  # how many of the reference's rows have a value
 
     def place(self, values: pl.Series) -> Ints:
-        return (
-            values.cast(pl.Enum(self.names), strict=False).to_physical().fill_null(len(self.names)).to_numpy()
-        )
+        codes = values.cast(pl.Enum(self.names), strict=False).to_physical()
+        return codes.fill_null(len(self.names)).to_numpy()
 
 
 Bins = NumericBins | CategoryBins
 
 
 def numeric_bins(values: Floats, count: int) -> NumericBins:
-    """At most `count` bins of equal weight. No edge lies on a value, so ties stay together."""
+    """Fits at most `count` bins of equal weight. No edge lies on a value, so ties stay together."""
     ordered = np.sort(values[~np.isnan(values)].clip(-LARGEST, LARGEST))
     if not len(ordered):
         return NumericBins(np.empty(0), np.zeros(1), np.zeros(1), (0.0, 0.0), 0.0)
@@ -73,7 +77,8 @@ def numeric_bins(values: Floats, count: int) -> NumericBins:
         points = np.zeros(len(edges) + 1)
     placed = np.searchsorted(edges, ordered)
     # One glitch must not set the column's scale.
-    low, high = ordered[[len(ordered) // 500, -1 - len(ordered) // 500]]
+    trimmed = len(ordered) // tuning.VALUES_PER_GLITCH
+    low, high = ordered[[trimmed, -1 - trimmed]]
     if high > low:
         ordered = ordered.clip(min(2 * low - high, edges[0]), max(2 * high - low, edges[-1]))
     sizes = np.bincount(placed, minlength=len(points))
@@ -83,8 +88,10 @@ def numeric_bins(values: Floats, count: int) -> NumericBins:
 
 
 def category_bins(values: pl.Series, count: int) -> CategoryBins:
+    """Fits at most `count` bins. Only a category that occurs more than once gets a bin of its own."""
     sizes = values.drop_nulls().rename("name").value_counts().sort("count", "name", descending=[True, False])
-    known, counts = tuple(sizes["name"].head(_MOST_KNOWN)), sizes["count"].to_numpy().astype(float)
+    known = tuple(sizes["name"].head(_MAX_KNOWN_CATEGORIES))
+    counts = sizes["count"].to_numpy().astype(float)
     repeated = min(int((counts > 1).sum()), len(known))
     named = min(repeated, count - 1)
     binned = shares(np.append(counts[:named], counts[named:].sum()))

@@ -14,13 +14,13 @@ from daews.windows.records import DeviceIndexRecord
 
 @dataclass
 class DeviceIndex(Component, record=DeviceIndexRecord):
-    """Each device keeps its position until devices are evicted."""
+    """Gives each device a position, which it keeps until some devices are evicted."""
 
     names: pl.Series = field(default_factory=lambda: pl.Series(dtype=pl.String))
 
     @cached_property
     def _index(self) -> tuple[Ints, Ints]:
-        """The names' hashes in order, and their positions. Not stored, as hashes change with Polars."""
+        """The names' sorted hashes and their positions. They are not stored, as hashes change with Polars."""
         hashes = self.names.hash().to_numpy()
         positions = np.argsort(hashes)
         return hashes[positions], positions
@@ -31,16 +31,18 @@ class DeviceIndex(Component, record=DeviceIndexRecord):
             self.__dict__.pop("_index", None)  # the cached hashes
 
     def place(self, devices: pl.Series, limit: int) -> Ints:
-        """Each row's device, taking in new ones; -1 if it has none or is past the limit."""
+        """Returns each row's device, and adds new devices. It is -1 for none, or past the limit."""
         hashes, positions = self._index
-        at, known = find_sorted(hashes, devices.hash().to_numpy())
+        matches, known = find_sorted(hashes, devices.hash().to_numpy())
         room = limit - len(self.names)
-        if room > 0 and len(new := devices.filter(~known).drop_nulls().unique(maintain_order=True)):
-            self.names = pl.concat([self.names, new.head(room).rename("")], rechunk=True)
-            del self._index
-            return self.place(devices, limit)
+        if room > 0:
+            new = devices.filter(~known).drop_nulls().unique(maintain_order=True)
+            if len(new):
+                self.names = pl.concat([self.names, new.head(room).rename("")], rechunk=True)
+                del self._index
+                return self.place(devices, limit)
         placed = np.full(len(devices), -1)
-        placed[known] = positions[at[known]]
+        placed[known] = positions[matches[known]]
         return placed
 
 
@@ -50,10 +52,10 @@ class DeviceObservations:
 
     windows: Ints
     devices: Ints
-    newest: Ints
-    cohorts: Ints  # [split, entry], of the last row
-    totals: Floats  # [numeric column, entry]
-    sizes: Floats
+    newest: Ints  # the event time of the newest row
+    cohorts: Ints  # [split, entry]: the cohorts of the last row
+    totals: Floats  # [numeric column, entry]: the sum of the normal scores
+    sizes: Floats  # [numeric column, entry]: the number of values in that sum
 
     @classmethod
     def empty(cls, splits: int, columns: int) -> Self:
@@ -62,10 +64,10 @@ class DeviceObservations:
 
     @classmethod
     def merged(cls, parts: list[Self]) -> Self:
-        """They may have many entries for a window and device, in any order."""
+        """Merges parts that may have many entries for a window and device, in any order."""
         windows, devices, newest, cohorts, totals, sizes = (
             np.concatenate(arrays, axis=-1)
-            for arrays in zip(*(vars(each).values() for each in parts), strict=True)
+            for arrays in zip(*(vars(part).values() for part in parts), strict=True)
         )
         if not len(windows):
             return parts[0]

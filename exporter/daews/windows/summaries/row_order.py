@@ -24,14 +24,16 @@ class DuplicateFilter:
     """Finds rows that their window has had before. It keeps 8 bytes a row until the windows close."""
 
     def __init__(self, model: Model) -> None:
-        # Without an id, only a device that reports the same values for the same instant is surely repeating.
-        by_content = (
-            [DEVICE, TIME, *map(value_column, model.columns)] if model.device and model.timestamp else []
-        )
-        self._key = [ID] if model.id else by_content
+        self._key: list[str] = []
+        if model.id:
+            self._key = [ID]
+        elif model.device and model.timestamp:
+            # Without an id, only the same values from the same device and instant are surely a duplicate.
+            self._key = [DEVICE, TIME, *map(value_column, model.columns)]
         self._seen: list[Ints] = []  # sorted runs, each at least twice as long as the next
 
     def find(self, rows: pl.DataFrame) -> Bools:
+        """Marks the duplicates among these rows, and remembers the others."""
         if not self._key:
             return np.zeros(rows.height, bool)
         hashes = rows.select(WINDOW, *self._key).hash_rows()
@@ -41,72 +43,93 @@ class DuplicateFilter:
             fresh, firsts = fresh[new], firsts[new]
         while self._seen and len(self._seen[-1]) < 2 * len(fresh):
             fresh = np.sort(np.append(self._seen.pop(), fresh), kind="stable")
-        self._seen += [fresh] * bool(len(fresh))
+        if len(fresh):
+            self._seen.append(fresh)
         repeated: Bools = rows[self._key[0]].is_not_null().to_numpy(writable=True)
         repeated[firsts] = False
         return repeated
 
 
 def reordered(rows: pl.DataFrame, model: Model) -> Bools:
-    """Rows that arrived after a later one of the same device and window."""
+    """Marks the rows that arrived after a later row of the same device and window."""
     if not model.device or rows[TIME].is_sorted():
         return np.zeros(rows.height, bool)
     # A backlog that follows a device's current rows is late, and not out of order.
-    own = pl.Series(Grid.of(model).number(rows[TIME].to_numpy())) if model.window.micros else rows[WINDOW]
-    rows = rows.select(TIME, DEVICE, WINDOW, own=own)
-    behind = pl.col(TIME) < pl.col(TIME).cum_max().over(WINDOW, DEVICE, "own")
+    if model.window.micros:
+        event_window = pl.Series(Grid.of(model).number(rows[TIME].to_numpy()))
+    else:
+        event_window = rows[WINDOW]
+    rows = rows.select(TIME, DEVICE, WINDOW, event_window=event_window)
+    behind = pl.col(TIME) < pl.col(TIME).cum_max().over(WINDOW, DEVICE, "event_window")
     return rows.select(behind & pl.col(DEVICE).is_not_null()).to_series().to_numpy()
 
 
 @dataclass(frozen=True)
 class ValueSteps:
-    """Each numeric value against the one before it in its stream, as [column, row]."""
+    """How each numeric value compares with the one before it in its series. Arrays are [column, row]."""
 
-    taken: Bools
-    flat: Bools
-    steep: Bools
+    taken: Bools  # both values exist, so there is a step
+    flat: Bools  # the two are equal
+    steep: Bools  # the value changed faster than `max_slew` allows
 
 
 @dataclass
 class PreviousRows(Component, record=PreviousRowsRecord):
-    """The last row of each device, or else of each cohort, so that steps span chunks and windows."""
+    """The last row of each series, so that steps span chunks and windows.
 
-    values: Annotated[Floats, Axes(NUMERIC_COLUMN, OTHER)]  # [column, stream]
-    keys: Annotated[Ints, Axes(OTHER)] = field(default_factory=lambda: np.empty(0, np.uint64))  # sorted
+    A series is the rows of one device or, without devices, of one combination of cohorts.
+    """
+
+    # [column, series]
+    values: Annotated[Floats, Axes(NUMERIC_COLUMN, OTHER)]
+    # The sorted hashes that identify the series.
+    keys: Annotated[Ints, Axes(OTHER)] = field(default_factory=lambda: np.empty(0, np.uint64))
     times: Annotated[Ints, Axes(OTHER)] = field(default_factory=lambda: np.empty(0, np.int64))
 
-    def follow(self, rows: pl.DataFrame, values: Floats, model: Model) -> ValueSteps:
-        naming = [*([DEVICE] if model.device else map(cohort_column, model.cohorts))]
-        own = rows.select(naming).hash_rows().to_numpy() if naming else np.zeros(rows.height, np.uint64)
-        at, known = find_sorted(self.keys, present := np.unique(own))
-        held = at[known]  # only these streams are touched, so that a large fleet costs a chunk nothing
-        keys, times = np.append(self.keys[held], own), np.append(self.times[held], rows[TIME].to_numpy())
+    def add_rows(self, rows: pl.DataFrame, values: Floats, model: Model) -> ValueSteps:
+        """Returns the steps to these rows' `values`, [column, row], and remembers each series' last row."""
+        key_columns = [DEVICE] if model.device else [cohort_column(name) for name in model.cohorts]
+        if key_columns:
+            row_keys = rows.select(key_columns).hash_rows().to_numpy()
+        else:
+            row_keys = np.zeros(rows.height, np.uint64)
+        present = np.unique(row_keys)
+        matches, known = find_sorted(self.keys, present)
+
+        # The remembered rows go in front. Only the series in this chunk are touched, however large the fleet.
+        held = matches[known]
+        keys = np.append(self.keys[held], row_keys)
+        times = np.append(self.times[held], rows[TIME].to_numpy())
         values = np.concatenate([self.values[:, held], values], axis=1)
         order = np.lexsort((times, keys))
         starts = run_starts(keys[order])
-        before = np.empty_like(order)
-        before[order] = np.roll(order, 1)
-        follows = np.ones(len(order), bool)
-        follows[order[starts]] = False
+        previous = np.empty_like(order)
+        previous[order] = np.roll(order, 1)
+        has_previous = np.ones(len(order), bool)
+        has_previous[order[starts]] = False
 
         new = slice(len(held), None)
-        change = np.abs(values[:, new] - values.take(before[new], axis=1))
-        taken = follows[new] & ~np.isnan(change)
-        seconds = (times[new] - times[before[new]]) / SECOND
-        slews = [each.max_slew or np.inf for each in model.columns.values() if each.type != "categorical"]
+        change = np.abs(values[:, new] - values.take(previous[new], axis=1))
+        taken = has_previous[new] & ~np.isnan(change)
+        seconds = (times[new] - times[previous[new]]) / SECOND
+        numeric = [column for column in model.columns.values() if column.type != "categorical"]
+        slews = np.array([column.max_slew or np.inf for column in numeric])
+        limited = np.isfinite(slews)
         steep = np.zeros_like(taken)
-        if (limited := np.isfinite(slews)).any():
-            allowed = np.array(slews)[limited, None] * seconds
+        if limited.any():
+            allowed = slews[limited, None] * seconds
             steep[limited] = taken[limited] & (seconds > 0) & (change[limited] > allowed)
 
         last = order[np.append(starts[1:], len(order)) - 1]
-        self.times[held], self.values[:, held] = times[last[known]], values[:, last[known]]
+        self.times[held] = times[last[known]]
+        self.values[:, held] = values[:, last[known]]
         if not known.all():
             last = last[~known]
-            self._admit(present[~known], times[last], values[:, last], model.max_devices)
+            self._add_series(present[~known], times[last], values[:, last], model.max_devices)
         return ValueSteps(taken, taken & (change == 0), steep)
 
-    def _admit(self, keys: Ints, times: Ints, values: Floats, most: int) -> None:
+    def _add_series(self, keys: Ints, times: Ints, values: Floats, most: int) -> None:
+        """Adds new series, and keeps only the `most` that have the newest rows."""
         keys, times = np.append(self.keys, keys), np.append(self.times, times)
         kept = np.argsort(times, kind="stable")[-most:]
         kept = kept[np.argsort(keys[kept])]

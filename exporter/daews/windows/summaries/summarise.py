@@ -21,8 +21,8 @@ from daews.windows.summaries.embedding import EmbeddedRows
 from daews.windows.summaries.row_order import DuplicateFilter, PreviousRows, ValueSteps, reordered
 from daews.windows.summaries.summary import MERGING, RowCount, Summary, ValueCount
 
-PLACES = "places"  # a row's cohort in each split
-BUCKET, BUCKETS = "bucket", 128  # of its device, by hash
+PLACES = "places"  # the column that holds a row's cohort in each split
+BUCKET, BUCKETS = "bucket", 128  # devices are hashed into buckets: the column's name, and their number
 _CHUNK_CELLS = 300_000  # values that are in memory at once
 _TERM_ROWS = 512  # a row has hundreds of terms, and this many rows of them stay in the processor's cache
 _FLAWS = {
@@ -38,85 +38,92 @@ class SummariserState(Component, record=SummariserStateRecord):
     """What summarising remembers from one window to the next."""
 
     cohort_index: CohortIndex
-    streams: PreviousRows
+    streams: PreviousRows  # the last row of each device or cohort
     devices: DeviceIndex = field(default_factory=DeviceIndex)
-    cohort_overflow: int = 0
-    device_overflow: int = 0
+    cohort_overflow: int = 0  # rows whose cohort was past the limit
+    device_overflow: int = 0  # rows whose device was past the limit
 
 
 @dataclass
 class ClosedWindows:
+    """All that is kept of the rows of some closed windows."""
+
     summary: Summary
     device_observations: DeviceObservations
     unseen: dict[tuple[int, int], str]  # a frequent unseen value, by window and column
-    answers: list[pl.DataFrame] = field(default_factory=list)  # with `version`: who predicted what, for whom
+    # With `version`, what `answers_of` keeps of each chunk, so that predictions can be split by release.
+    answers: list[pl.DataFrame] = field(default_factory=list)
 
     def answered(self, model: Model) -> pl.DataFrame:
-        if len(self.answers) != 1:
-            none = complete(pl.DataFrame(schema=dict.fromkeys((WINDOW, TIME), pl.Int64)), model)
-            self.answers = [
-                pl.concat(self.answers or [answers_of(none, np.zeros((len(model.cohorts), 0)), model)])
-            ]
+        """Returns `answers` as one table, which has its columns even if there are no rows."""
+        if not self.answers:
+            no_rows = complete(pl.DataFrame(schema=dict.fromkeys((WINDOW, TIME), pl.Int64)), model)
+            self.answers = [answers_of(no_rows, np.zeros((len(model.cohorts), 0)), model)]
+        elif len(self.answers) > 1:
+            self.answers = [pl.concat(self.answers)]
         return self.answers[0]
 
     def __getitem__(self, windows: slice) -> "ClosedWindows":
-        seen = self.device_observations[
-            slice(*np.searchsorted(self.device_observations.windows, [windows.start, windows.stop]))
-        ]
+        first, end = np.searchsorted(self.device_observations.windows, [windows.start, windows.stop])
+        observations = self.device_observations[first:end]
+        observations = replace(observations, windows=observations.windows - windows.start)
         unseen = {
-            (at - windows.start, column): value
-            for (at, column), value in self.unseen.items()
-            if windows.start <= at < windows.stop
+            (window - windows.start, column): value
+            for (window, column), value in self.unseen.items()
+            if windows.start <= window < windows.stop
         }
         inside = pl.col(WINDOW).is_between(windows.start, windows.stop, "left")
-        answers = [each.filter(inside).with_columns(pl.col(WINDOW) - windows.start) for each in self.answers]
-        seen = replace(seen, windows=seen.windows - windows.start)
-        return ClosedWindows(self.summary[windows], seen, unseen, answers)
+        answers = [part.filter(inside).with_columns(pl.col(WINDOW) - windows.start) for part in self.answers]
+        return ClosedWindows(self.summary[windows], observations, unseen, answers)
 
 
 @dataclass(frozen=True)
 class _Rows:
-    """A chunk without its duplicates. Rows run along the last axis."""
+    """A chunk as numbers, without its duplicates. Rows run along the last axis."""
 
     times: Ints
-    values: Floats
-    placed: Ints
-    scores: Floats
+    values: Floats  # [numeric column, row]
+    placed: Ints  # [histogram, row]: the bin in each histogram of `Summary.counts`
+    scores: Floats  # [numeric column, row]: normal scores
     embedded: dict[int, EmbeddedRows]
     reordered: Bools
-    marks: dict[ValueCount, tuple[Ints, Bools]]  # columns that have any, and their marks
+    marks: dict[ValueCount, tuple[Ints, Bools]]  # the columns that have such values, and which rows do
 
 
 def summarise(
     model: Model, basis: Basis, summariser: SummariserState, count: int, chunks: Iterable[pl.DataFrame]
 ) -> ClosedWindows:
-    """`chunks` are batches in arrival order, with each row's position among `count` windows."""
+    """Summarises `count` windows. `chunks` hold their rows in order of arrival, each with its window."""
     device_observations = DeviceObservations.empty(max(len(model.cohorts), 1), len(basis.numeric))
     closed = ClosedWindows(Summary.empty(count, len(summariser.cohort_index), basis), device_observations, {})
-    repeats, seen = DuplicateFilter(model), [device_observations]
-    size = max(_CHUNK_CELLS // (len(basis.names) + 100 * len(basis.spaces) + 4), 500)
+    duplicates = DuplicateFilter(model)
+    observations = [device_observations]
+    cells_per_row = len(basis.names) + 100 * len(basis.spaces) + 4  # an embedding costs as 100 columns do
+    size = max(_CHUNK_CELLS // cells_per_row, 500)
     for chunk in chunks:
         if chunk.is_empty():
             continue
         rows = complete(chunk, model)
-        repeated = repeats.find(rows)
+        repeated = duplicates.find(rows)
         for first in range(0, rows.height, size):
             part = slice(first, first + size)
-            _add(closed, seen, rows[part], repeated[part], model, basis, summariser)
-    closed.device_observations = DeviceObservations.merged(seen)
+            _add_rows(closed, observations, rows[part], repeated[part], model, basis, summariser)
+    closed.device_observations = DeviceObservations.merged(observations)
     return closed
 
 
-def _add(
+def _add_rows(
     closed: ClosedWindows,
-    seen: list[DeviceObservations],
+    observations: list[DeviceObservations],
     frame: pl.DataFrame,
     repeated: Bools,
     model: Model,
     basis: Basis,
     summariser: SummariserState,
 ) -> None:
-    windows, cohorts = frame[WINDOW].to_numpy(), summariser.cohort_index.place(frame, model)
+    """Adds some rows to `closed`, and what they show of their devices to `observations`."""
+    windows = frame[WINDOW].to_numpy()
+    cohorts = summariser.cohort_index.place(frame, model)
     summary = closed.summary = closed.summary.widened(len(summariser.cohort_index))
     if repeated.any():
         duplicates = summary.row_tallies[..., RowCount.DUPLICATE]
@@ -127,57 +134,64 @@ def _add(
         if frame.is_empty():
             return
     if model.cohorts and not cohorts.all():
-        read = frame.select(pl.col(list(map(cohort_column, model.cohorts))) != NO_COHORT).to_numpy().T
-        summariser.cohort_overflow += int(((cohorts == 0) & read).any(axis=0).sum())
+        has_value = frame.select(pl.col(list(map(cohort_column, model.cohorts))) != NO_COHORT).to_numpy().T
+        summariser.cohort_overflow += int(((cohorts == 0) & has_value).any(axis=0).sum())
     if model.version:
         closed.answers.append(answers_of(frame, cohorts, model))
-    rows = _read(frame, model, basis, summariser.streams)
+    rows = _to_numbers(frame, model, basis, summariser.streams)
+    _add_to_summary(summary, rows, windows, cohorts, basis)
+    for column, marks in zip(*rows.marks[ValueCount.UNSEEN], strict=True):
+        unseen = frame.select(WINDOW, value=value_column(basis.names[column])).filter(marks)
+        for window, value in unseen.group_by(WINDOW).agg(pl.col("value").mode().min()).iter_rows():
+            closed.unseen.setdefault((window, int(column)), value)
+    if model.device:
+        devices = summariser.devices.place(frame[DEVICE], model.max_devices)
+        summariser.device_overflow += int((devices < 0).sum()) - frame[DEVICE].null_count()
+        known = ~np.isnan(rows.scores)
+        # A device whose predictions move with a new release has not drifted.
+        known[np.isin(basis.numeric, basis.positions(model.per_release))] = False
+        scores = np.where(known, rows.scores, np.float32(0))
+        by_row = DeviceObservations(windows, devices, rows.times, cohorts, scores, known.astype(np.float32))
+        observations.append(by_row if devices.min() >= 0 else by_row[np.flatnonzero(devices >= 0)])
+        # Merging only when the entries have tripled keeps the total time in proportion to the rows.
+        if sum(map(len, observations)) > 3 * len(observations[0]):
+            observations[:] = [DeviceObservations.merged(observations)]
+
+
+def _add_to_summary(summary: Summary, rows: _Rows, windows: Ints, cohorts: Ints, basis: Basis) -> None:
+    """Adds each row to its cohort in every split, and once to `all`. `cohorts` is [split, row]."""
     for split, members in enumerate(cohorts):
-        keys = windows * len(summariser.cohort_index) + members
+        keys = windows * summary.rows.shape[1] + members
         order = np.argsort(keys, kind="stable")
         starts = run_starts(keys[order])
         parts = _reduce(rows, order, starts, basis)
         window, cohort = windows[order[starts]], members[order[starts]]
         named = cohort > 0
-        summary.absorb(window[named], cohort[named], {name: part[named] for name, part in parts.items()})
+        summary.merge_in(window[named], cohort[named], {name: part[named] for name, part in parts.items()})
         if split == 0:
             firsts = run_starts(window)
-            summary.absorb(
-                window[firsts],
-                0,
-                {name: MERGING[name][0].reduceat(part, firsts) for name, part in parts.items()},
-            )
-    for column, marks in zip(*rows.marks[ValueCount.UNSEEN], strict=True):
-        strangers = frame.select(WINDOW, value=value_column(basis.names[column])).filter(marks)
-        for at, value in strangers.group_by(WINDOW).agg(pl.col("value").mode().min()).iter_rows():
-            closed.unseen.setdefault((at, int(column)), value)
-    if model.device:
-        devices = summariser.devices.place(frame[DEVICE], model.max_devices)
-        summariser.device_overflow += int((devices < 0).sum()) - frame[DEVICE].null_count()
-        known = ~np.isnan(rows.scores)
-        known[np.isin(basis.numeric, basis.positions(model.per_release))] = False  # an update is no drift
-        scores = np.where(known, rows.scores, np.float32(0))
-        each = DeviceObservations(windows, devices, rows.times, cohorts, scores, known.astype(np.float32))
-        seen.append(each if devices.min() >= 0 else each[np.flatnonzero(devices >= 0)])
-        if sum(map(len, seen)) > 3 * len(seen[0]):  # seldom enough for the time to grow as the rows do
-            seen[:] = [DeviceObservations.merged(seen)]
+            whole = {name: MERGING[name][0].reduceat(part, firsts) for name, part in parts.items()}
+            summary.merge_in(window[firsts], 0, whole)
 
 
 def answers_of(frame: pl.DataFrame, cohorts: Ints | Floats, model: Model) -> pl.DataFrame:
+    """Keeps each row's window, its cohorts, its device's bucket and the columns that a release affects."""
     places = pl.Series(PLACES, np.ascontiguousarray(cohorts.T, np.int16))
     values = map(value_column, model.per_release)
     return frame.select(pl.col(WINDOW).cast(pl.Int64), places, *buckets_of(frame), *values)
 
 
 def buckets_of(rows: pl.DataFrame) -> list[pl.Series]:
-    """None without devices. A row that names none is on its own."""
-    if BUCKET in rows or DEVICE not in rows:
-        return [rows[BUCKET].fill_null(0)] if BUCKET in rows else []
+    """Returns the column of the devices' buckets, if there are devices. A row with none is hashed by time."""
+    if BUCKET in rows:
+        return [rows[BUCKET].fill_null(0)]
+    if DEVICE not in rows:
+        return []
     hashes = pl.when(pl.col(DEVICE).is_null()).then(pl.col(TIME).hash()).otherwise(pl.col(DEVICE).hash())
     return rows.select((hashes % BUCKETS).cast(pl.UInt8).alias(BUCKET)).get_columns()
 
 
-def _read(frame: pl.DataFrame, model: Model, basis: Basis, streams: PreviousRows) -> _Rows:
+def _to_numbers(frame: pl.DataFrame, model: Model, basis: Basis, previous_rows: PreviousRows) -> _Rows:
     embedded = basis.embed(frame)
     times, values = frame[TIME].to_numpy(), basis.values(frame, embedded)
     placed = basis.place(frame, values)
@@ -186,7 +200,7 @@ def _read(frame: pl.DataFrame, model: Model, basis: Basis, streams: PreviousRows
     if basis.joint:
         errors = basis.joint.errors(scores, times)
         error_bin[:] = np.where(np.isnan(errors), basis.width, basis.joint.error_bins.place(errors))
-    marks = _marks(frame, basis, streams.follow(frame, values, model), embedded, placed)
+    marks = _mark_values(frame, basis, previous_rows.add_rows(frame, values, model), embedded, placed)
     regions = [space.place(embedded[space.column], basis.width).astype(np.uint8) for space in basis.spaces]
     return _Rows(
         times,
@@ -199,10 +213,12 @@ def _read(frame: pl.DataFrame, model: Model, basis: Basis, streams: PreviousRows
     )
 
 
-def _marks(
+def _mark_values(
     frame: pl.DataFrame, basis: Basis, steps: ValueSteps, embedded: dict[int, EmbeddedRows], placed: Ints
 ) -> dict[ValueCount, tuple[Ints, Bools]]:
-    def some(columns: Ints, marks: Bools) -> tuple[Ints, Bools]:
+    """Finds the values that each `ValueCount` counts, in the form of `_Rows.marks`."""
+
+    def marked_columns(columns: Ints, marks: Bools) -> tuple[Ints, Bools]:
         marked = marks.any(axis=1)
         return columns[marked], marks[marked]
 
@@ -210,7 +226,7 @@ def _marks(
     flaws = np.array([frame[flaw_column(name)].to_numpy() for name in basis.names])
     for column, vectors in embedded.items():
         flaws[column, vectors.misshapen] = Flaw.TYPE
-    flawed, flaws = some(columns, flaws)
+    flawed, flaws = marked_columns(columns, flaws)
     resting = np.zeros_like(steps.flat)
     if basis.resting is not None and basis.resting.any():
         resting = steps.flat & np.take_along_axis(basis.resting, placed[basis.numeric], axis=1)
@@ -218,17 +234,17 @@ def _marks(
     for column, (name, bins) in enumerate(zip(basis.names, basis.bins, strict=True)):
         if isinstance(bins, CategoryBins) and bins.known:
             unseen[column] = (~frame[value_column(name)].is_in(bins.known)).fill_null(False).to_numpy()
-    return {tally: some(flawed, flaws == flaw) for tally, flaw in _FLAWS.items()} | {
-        ValueCount.UNSEEN: some(columns, unseen),
-        ValueCount.STEPS: some(basis.numeric, steps.taken),
-        ValueCount.FLAT: some(basis.numeric, steps.flat & ~resting),
-        ValueCount.RESTING: some(basis.numeric, resting),
-        ValueCount.STEEP: some(basis.numeric, steps.steep),
+    return {tally: marked_columns(flawed, flaws == flaw) for tally, flaw in _FLAWS.items()} | {
+        ValueCount.UNSEEN: marked_columns(columns, unseen),
+        ValueCount.STEPS: marked_columns(basis.numeric, steps.taken),
+        ValueCount.FLAT: marked_columns(basis.numeric, steps.flat & ~resting),
+        ValueCount.RESTING: marked_columns(basis.numeric, resting),
+        ValueCount.STEEP: marked_columns(basis.numeric, steps.steep),
     }
 
 
 def _reduce(rows: _Rows, order: Ints, starts: Ints, basis: Basis) -> dict[str, Floats]:
-    """The fields of a `Summary` for each run of rows, along the first axis."""
+    """Returns the fields of a `Summary` for each run of rows. The runs begin at `starts` within `order`."""
     runs, columns, slots = len(starts), len(basis.names), basis.width + 1
     sizes = np.diff(starts, append=len(order))
 
@@ -261,17 +277,18 @@ def _reduce(rows: _Rows, order: Ints, starts: Ints, basis: Basis) -> dict[str, F
 
 
 def _sum_terms(rows: _Rows, order: Ints, starts: Ints, basis: Basis) -> Floats:
+    """Returns `Summary.waves` for each run of rows."""
     sums = np.zeros((len(starts), sum(basis.terms)), np.float32)
     joint, spaces = basis.split_terms(sums)
     runs = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(order)))
     for first in range(0, len(order), _TERM_ROWS):
-        some, own = order[first : first + _TERM_ROWS], runs[first : first + _TERM_ROWS]
-        firsts = run_starts(own)
-        terms = [(joint, basis.joint.terms(rows.scores.take(some, axis=1)))] if basis.joint else []
-        terms += [
-            (out, space.terms(rows.embedded[space.column], some))
-            for out, space in zip(spaces, basis.spaces, strict=True)
-        ]
-        for out, each in terms:
-            out[own[firsts]] += np.add.reduceat(each, firsts, axis=1).T
+        chosen = order[first : first + _TERM_ROWS]
+        chosen_runs = runs[first : first + _TERM_ROWS]
+        firsts = run_starts(chosen_runs)
+        if basis.joint:
+            terms = basis.joint.terms(rows.scores.take(chosen, axis=1))
+            joint[chosen_runs[firsts]] += np.add.reduceat(terms, firsts, axis=1).T
+        for space_sums, space in zip(spaces, basis.spaces, strict=True):
+            terms = space.terms(rows.embedded[space.column], chosen)
+            space_sums[chosen_runs[firsts]] += np.add.reduceat(terms, firsts, axis=1).T
     return sums

@@ -13,20 +13,24 @@ from daews.windows.summaries.basis import Basis
 
 
 class RowCount(IntEnum):
+    """What a summary counts of the rows."""
+
     ROWS = 0  # without duplicates
     DUPLICATE = 1
     REORDERED = 2
 
 
 class ValueCount(IntEnum):
+    """What a summary counts of each column's values."""
+
     MISSING = 0
-    TYPE = 1
-    RANGE = 2
-    ABSENT = 3
-    UNSEEN = 4
-    STEPS = 5
-    FLAT = 6
-    STEEP = 7
+    TYPE = 1  # values of the wrong type
+    RANGE = 2  # values outside the configured range
+    ABSENT = 3  # rows that lack the column
+    UNSEEN = 4  # categories that the reference lacks
+    STEPS = 5  # values that have a previous value to be compared with
+    FLAT = 6  # values that equal the previous one
+    STEEP = 7  # values that changed faster than `max_slew` allows
     RESTING = 8  # repeats of a value that the reference often repeats; not counted as flat
 
 
@@ -45,15 +49,15 @@ MERGING: dict[str, tuple[np.ufunc, float]] = {
 
 @dataclass(frozen=True)
 class Summary(Storable, record=SummaryRecord):
-    """Every array is shaped [window, cohort, ...]."""
+    """Histograms, sums and counts of some windows. Every array is [window, cohort, ...]."""
 
-    row_tallies: Floats  # [..., RowTally]
-    value_tallies: Floats  # [..., column, ValueTally]
+    row_tallies: Floats  # [..., RowCount]
+    value_tallies: Floats  # [..., column, ValueCount]
     counts: Floats  # [..., column, bin]; after the columns, embeddings' regions and the reconstruction error
     totals: Floats  # [..., column]: sum, minimum and maximum of the usable numbers
     low: Floats
     high: Floats
-    waves: Floats  # [..., term]: sums of `Joint.terms` and `Space.terms`
+    waves: Floats  # [..., term]: sums of `JointFeatures.terms` and `EmbeddingSpace.terms`
     newest: Floats  # event time of the last row
 
     @classmethod
@@ -81,17 +85,19 @@ class Summary(Storable, record=SummaryRecord):
         return type(self)(**{name: getattr(self, name)[windows] for name in MERGING})
 
     def widened(self, cohorts: int) -> Self:
+        """Returns the summary with empty cohorts added, up to this number."""
         return type(self)(
             **{name: widen(getattr(self, name), cohorts, 1, fill) for name, (_, fill) in MERGING.items()}
         )
 
     def without(self, cohorts: Bools) -> Self:
+        """Returns a copy in which these cohorts have no rows."""
         parts = {name: getattr(self, name).copy() for name in MERGING}
         for name, part in parts.items():
             part[:, cohorts] = MERGING[name][1]
         return type(self)(**parts)
 
-    def absorb(self, windows: Ints, cohorts: Ints | int, parts: dict[str, Floats]) -> None:
+    def merge_in(self, windows: Ints, cohorts: Ints | int, parts: dict[str, Floats]) -> None:
         """Merges in summaries of further rows, at most one for each window and cohort."""
         for name, part in parts.items():
             array = getattr(self, name)
