@@ -7,7 +7,8 @@ import numpy as np
 import polars as pl
 from scipy.signal import lfilter
 
-from daews.monitor.fitting.approved_reference import ApprovedReference, widened
+from daews.monitor.fitting.approved_reference import ApprovedReference
+from daews.monitor.fitting.widening import with_scale_factors
 from daews.references.budget_monitor import PERIODS_PER_MISTAKE, BudgetPeriodStart, BudgetUse, evidence
 from daews.references.recalibration import recalibrate
 from support.regimes import Accepting
@@ -41,7 +42,7 @@ def recalibrated(wander: float, seed: int) -> tuple[float, ...]:
     approved = ApprovedReference("first", lambda: plain.reference)
     found = recalibrate(plain.model, approved, {}, pl.concat(plain.kept[-21:]), plain.warnings, [])
     tuned.play(live.filter(during(0, done)))
-    tuned.monitor.baseline = widened(tuned.monitor.baseline, found.widened)
+    tuned.monitor.baseline = with_scale_factors(tuned.monitor.baseline, found.widened)
     rates = [
         len(each.play(live.filter(during(done, _LIVE)))) * _BUDGET / (_LIVE - done) for each in (plain, tuned)
     ]

@@ -20,7 +20,7 @@ from scipy.stats import mannwhitneyu
 from daews.config.grounding import COMPOSITE, EMBEDDING_MODEL, ENTAILMENT_MODEL
 from daews.config.schema import Model
 from daews.episodes.episode import Episode, instant
-from daews.ingest.parsed import Parsed
+from daews.ingest.input_table import InputTable
 from daews.layers.grounding.layer import GroundingLayer
 from daews.layers.grounding.models import use_threads
 from daews.layers.grounding.scorer import Exchange, load_scorer
@@ -81,7 +81,7 @@ def alerts(reference: pl.DataFrame, live: pl.DataFrame) -> list[Episode]:
     with tempfile.TemporaryDirectory() as folder:
         rows.head(len(reference)).write_parquet(path := Path(folder, "reference.parquet"))
         model = Model(name="chat", reference=path, timestamp="time", false_alert_every="200h", grounding={})
-        history = GroundingLayer.of(model).replay_answers(Parsed(rows.tail(len(live))))
+        history = GroundingLayer.of(model).replay_answers(InputTable(rows.tail(len(live))))
     return [episode for episode in history.episodes if episode.level >= 2]
 
 

@@ -126,7 +126,7 @@ def make(work: Path, out: Path) -> None:
             visitor.sign_in(tokens["reviewer"])
             cookies = dict(visitor.cookies)
         with closing(Store(f"sqlite:///{work}/daews.db")) as store:  # only a text model would write this
-            unscored_answers.note(store, "a-process", {"nightly": 1}, time.time_ns() // 1000, 0)
+            unscored_answers.record(store, "a-process", {"nightly": 1}, time.time_ns() // 1000, 0)
 
         def settled() -> dict | None:
             before = shown(sidecar)

@@ -8,7 +8,7 @@ import numpy as np
 from benchmarks.ablations.networks import DESIGNS
 from daews.arrays import Floats
 from daews.config.schema import Persistence
-from daews.encoders.score_override import SHARE
+from daews.encoders.tuning import SHARE
 from daews.encoders.weights import FalseWarningCurve, Weights
 from daews.offline.evaluation import detection, probability
 from daews.offline.evaluation.block_sample import BlockSample

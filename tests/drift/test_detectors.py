@@ -7,7 +7,7 @@ from scipy.spatial.distance import jensenshannon
 
 from daews.drift.calibration.scale import Scale
 from daews.drift.comparison import Comparison
-from daews.drift.contrasts import fit_weights, design_contrasts
+from daews.drift.contrasts import design_contrasts, fit_weights
 from daews.drift.detectors.registry import detector_set
 from daews.drift.signals import DriftSignal, SignalKind, Signals
 from daews.levels.false_discoveries import benjamini_hochberg

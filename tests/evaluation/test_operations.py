@@ -14,8 +14,8 @@ from daews.episodes.episode import Finding
 from daews.offline.evaluation.bootstrap import Blocks
 from daews.offline.evaluation.operations import operational_metrics
 from daews.references.lifecycle import request_accept
+from daews.review.documents import Action, FollowUp, MeasuredChange, Review, WarningRecord
 from daews.review.forms import ReviewForm
-from daews.review.records import Action, FollowUp, MeasuredChange, Review, WarningRecord
 from daews.review.service import ReviewService
 from daews.store.access.roles import Actor, Role
 from daews.store.database import Store

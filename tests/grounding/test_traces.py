@@ -12,7 +12,7 @@ from opentelemetry.sdk.trace import SpanLimits, TracerProvider
 
 from daews.config.durations import MINUTE
 from daews.config.schema import Model
-from daews.ingest.protocols.genai_wire import read_pieces
+from daews.ingest.protocols.genai_wire import read_genai_records
 from daews.ingest.protocols.otlp_wire import TRACES
 from daews.layers.grounding.answers import ROW
 from daews.layers.grounding.reservoir import Reservoir
@@ -41,7 +41,7 @@ class Joining:
 
     def hear(self, bodies, now=1):
         for body in bodies:
-            for _, piece in read_pieces(body, TRACES, False, {"chat": self.model}):
+            for _, piece in read_genai_records(body, TRACES, False, {"chat": self.model}):
                 self.joiner.add(piece, now)
 
     def rows(self, bodies):

@@ -14,10 +14,10 @@ from daews.ingest.formats import json_rows
 from daews.ingest.formats.dispatch import parse_body
 from daews.ingest.formats.python_records import from_records
 from daews.ingest.limits import TooLargeError
-from daews.ingest.protocols.otlp import sort_records
+from daews.ingest.protocols.otlp import group_by_model
 from daews.ingest.protocols.otlp_protobuf import MAX_RECORD_FIELDS, ProtobufExport
 from daews.ingest.protocols.otlp_wire import LOGS, read_protobuf
-from daews.ingest.validation import conform
+from daews.ingest.validation import validate_rows
 from daews.layers.outcome.labels.parsing import label_columns, usable_labels
 from support.awkward import MODEL, PACKED_PARSERS, PARSERS, SHAPES, as_json
 from support.senders import logs_protobuf
@@ -64,14 +64,16 @@ def test_other_columns_are_not_built_and_change_nothing(name):
     body, kind = TABLES[name].encode(rows), "ndjson" if name == "JSON Lines" else ""
     parsed = parse_body(body, kind, source_columns(MODEL))
     assert [each.name for each in parsed.table if each.count()] in (["x", "c"], ["c", "x"])
-    assert_frame_equal(conform(parsed, MODEL, 0).batch, conform(from_records(rows), MODEL, 0).batch)
+    assert_frame_equal(
+        validate_rows(parsed, MODEL, 0).batch, validate_rows(from_records(rows), MODEL, 0).batch
+    )
 
 
 @pytest.mark.parametrize("name", TABLES)
 def test_rows_of_other_columns_only_are_counted_and_get_a_suggestion(name):
     body = TABLES[name].encode([{"idd": 1, "y_": 1}] * 3)
     parsed = parse_body(body, "", label_columns(MODEL))
-    assert conform(parsed, MODEL, 0).rejected == {"unknown_columns": 3}
+    assert validate_rows(parsed, MODEL, 0).rejected == {"unknown_columns": 3}
     with pytest.raises(InputError, match="did you mean 'idd'"):
         usable_labels(parsed, MODEL)
 
@@ -94,10 +96,10 @@ def test_an_array_is_read_in_chunks_as_it_is_whole(seed, monkeypatch):
     rows = SHAPES["mixture"](Random(seed), 200)
     rows[50:50] = [7, {"c": "}, {" * 200}, {"c": [{}] * 200}, {"x": float("nan")}, None]
     body, load_json, sizes = as_json(rows), json_rows.load_json, []
-    whole = conform(parse_body(body, "json"), MODEL, 0)
+    whole = validate_rows(parse_body(body, "json"), MODEL, 0)
     monkeypatch.setattr(json_rows, "_CHUNK_BYTES", 300)
     monkeypatch.setattr(json_rows, "load_json", lambda text: sizes.append(len(text)) or load_json(text))
-    chunked = conform(parse_body(body, "json"), MODEL, 0)
+    chunked = validate_rows(parse_body(body, "json"), MODEL, 0)
     assert_frame_equal(chunked.batch, whole.batch)
     assert (chunked.rejected, chunked.examples) == (whole.rejected, whole.examples)
     assert max(sizes) < len(body) / 2
@@ -114,7 +116,7 @@ def test_short_lines_under_a_wide_header_are_refused_unpadded():
 def test_what_records_inherit_counts_as_if_each_spelt_it_out():
     groups = read_protobuf(logs_protobuf([{"x": 1}] * 100, "m", {"site": "a" * (1 << 20)}), LOGS)
     with pytest.raises(TooLargeError, match="inherit"):
-        sort_records(groups, {"m": MODEL})
+        group_by_model(groups, {"m": MODEL})
 
 
 def test_one_record_of_very_many_fields_is_refused_before_it_is_built():

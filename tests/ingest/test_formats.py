@@ -17,7 +17,7 @@ from daews.errors import InputError
 from daews.ingest.formats.dispatch import parse_body
 from daews.ingest.formats.files import read_table
 from daews.ingest.formats.python_records import from_records
-from daews.ingest.validation import conform
+from daews.ingest.validation import validate_rows
 
 MODEL = Model(
     name="m", timestamp="t", id="id", cohorts=["fw"], features={"x": "numeric", "ok": "categorical"}
@@ -45,11 +45,13 @@ BODIES = {
     "text/tab-separated-values": TABLE.write_csv(separator="\t").encode("utf-16"),
     "application/json; charset=utf-16": TABLE.write_json().encode("utf-16"),
 }
-CLEAN = conform(from_records(TABLE.to_dicts()), MODEL, None).batch
+CLEAN = validate_rows(from_records(TABLE.to_dicts()), MODEL, None).batch
 
 
 def read(body, content_type=""):
-    return conform(parse_body(body.encode() if isinstance(body, str) else body, content_type), MODEL, None)
+    return validate_rows(
+        parse_body(body.encode() if isinstance(body, str) else body, content_type), MODEL, None
+    )
 
 
 @pytest.mark.parametrize("content_type", BODIES)
@@ -68,7 +70,7 @@ def test_files_give_the_same_batch(tmp_path):
     TABLE.write_excel(tmp_path / "a.xlsx")
     (tmp_path / "a[1].csv.gz").write_bytes(gzip.compress(CSV.encode()))
     for path in tmp_path.iterdir():
-        assert_frame_equal(conform(read_table(path), MODEL, None).batch, CLEAN)
+        assert_frame_equal(validate_rows(read_table(path), MODEL, None).batch, CLEAN)
 
 
 SEMICOLONS = TABLE.write_csv(separator=";", decimal_comma=True)
@@ -115,7 +117,7 @@ def test_csv_as_people_save_it_gives_the_clean_batch(name):
     ],
 )
 def test_the_decimal_mark_follows_the_evidence_or_else_the_separator(body, values):
-    assert conform(parse_body(body.encode(), "text/csv"), MODEL, 0).batch["value:x"].to_list() == values
+    assert validate_rows(parse_body(body.encode(), "text/csv"), MODEL, 0).batch["value:x"].to_list() == values
 
 
 @pytest.mark.parametrize("bad", ["2026-01-01,9,1.1,1,true,extra", '2026-01-01,9,"1.1,1,true'])
@@ -153,7 +155,7 @@ SHEET = [
 def test_a_workbook_is_read_past_its_notes_and_titles_with_every_digit():
     model = MODEL.model_copy(update={"timestamp": "date + time"})
     parsed = parse_body(workbook(notes=[["Read me"]], data=SHEET, hidden=SHEET), "application/vnd.ms-excel")
-    assert conform(parsed, model, None).batch.select(
+    assert validate_rows(parsed, model, None).batch.select(
         pl.col("time") // 10**6, "cohort:fw", "value:x"
     ).rows() == [(1_767_312_000 + 3600 * hour, "2", 1.23456789e-7) for hour in (0, 9)]
 
@@ -202,7 +204,7 @@ def test_any_arrow_type_in_any_role_is_read_or_refused(array):
         features={"x": "numeric", "ok": "categorical", "v": "embedding"},
     )
     try:
-        result = conform(parse_body(body.getvalue(), ""), model, 0)
+        result = validate_rows(parse_body(body.getvalue(), ""), model, 0)
     except InputError as error:
         assert "Arrow" in str(error)
     else:
@@ -211,7 +213,7 @@ def test_any_arrow_type_in_any_role_is_read_or_refused(array):
 
 def test_a_sparse_csv_keeps_its_header_and_rows():
     parsed = parse_body(b"t,id,fw,x,ok\n2026-01-01\n2026-01-02\n2026-01-03,,,4\n", "text/csv")
-    assert conform(parsed, MODEL, None).batch["value:x"].to_list() == [None, None, 4]
+    assert validate_rows(parsed, MODEL, None).batch["value:x"].to_list() == [None, None, 4]
 
 
 def test_bad_json_lines_cost_only_themselves_and_later_rows_keep_their_numbers():

@@ -10,8 +10,9 @@ from hypothesis import strategies as st
 from daews.config.schema import Model
 from daews.errors import InputError
 from daews.ingest.batch import Flaw
-from daews.ingest.protocols.kserve import REQUEST, RESPONSE, EventReader, Half, join
-from daews.ingest.validation import conform
+from daews.ingest.protocols.kserve import REQUEST, RESPONSE, EventReader, Half
+from daews.ingest.protocols.kserve_join import join_halves
+from daews.ingest.validation import validate_rows
 from daews.store.schema.documents import KSERVE_HALF
 from support.senders import tensor
 
@@ -40,8 +41,8 @@ def half(model, kind, body, headers=HEADERS):
 
 def batch(model, request, response=None, headers=HEADERS):
     pair = request and half(model, REQUEST, request, headers), response and half(model, RESPONSE, response)
-    (parsed,) = join([pair], model)
-    return conform(parsed, model, 0).batch
+    (parsed,) = join_halves([pair], model)
+    return validate_rows(parsed, model, 0).batch
 
 
 def binary(*tensors: tuple[str, str, list[int], bytes]) -> bytes:
@@ -147,7 +148,9 @@ def test_a_response_that_does_not_fit_is_a_flaw_and_the_inputs_are_kept(body):
 def test_a_misshapen_request_is_rejected_with_its_cause(body, cause):
     request = half(make(), REQUEST, body)
     assert cause in request.fault
-    assert [part.rejected for part in join([(request, None)], make())] == [{"wrong_shape": request.rows}]
+    assert [part.rejected for part in join_halves([(request, None)], make())] == [
+        {"wrong_shape": request.rows}
+    ]
 
 
 def test_headers_give_cohort_device_id_and_time_unless_the_body_does():
@@ -167,7 +170,7 @@ def test_a_model_without_features_is_scored_on_its_responses():
     model, response = make(features={}), {"predictions": [0.2, 0.9]}
     for request in (None, {"instances": [{"b64": "..."}, {"b64": "..."}]}, {"instances": [[1], [2, 3]]}):
         assert batch(model, request, response)["value:p"].to_list() == [0.2, 0.9]
-    assert join([(None, half(make(), RESPONSE, response))], make()) == []
+    assert join_halves([(None, half(make(), RESPONSE, response))], make()) == []
 
 
 KEYS = st.sampled_from(["a", "b", "p", "name", "shape", "datatype", "data", "parameters", "binary_data_size"])
@@ -189,7 +192,7 @@ def test_whatever_is_stored_can_be_joined(inputs, outputs, task):
         pair = half(model, REQUEST, {"inputs": inputs}), half(model, RESPONSE, {"outputs": outputs})
     except InputError:
         return
-    results = [conform(parsed, model, 0) for parsed in join([pair], model)]
+    results = [validate_rows(parsed, model, 0) for parsed in join_halves([pair], model)]
     assert sum(len(each.batch) + sum(each.rejected.values()) for each in results) == (
         pair[0].rows if pair[0] else 0
     )

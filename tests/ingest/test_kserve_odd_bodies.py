@@ -5,7 +5,7 @@ import json
 import pytest
 
 from daews.config.schema import Model
-from daews.ingest.parsed import NESTED
+from daews.ingest.input_table import NESTED
 from daews.ingest.protocols.kserve import REQUEST, EventReader
 
 

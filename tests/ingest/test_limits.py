@@ -23,7 +23,7 @@ from daews.ingest.formats.python_records import from_records
 from daews.ingest.limits import MAX_BODY_BYTES, MAX_NODES, MAX_ROWS, MAX_VALUES, TooLargeError
 from daews.ingest.protocols.otlp_protobuf import MAX_FIELDS, MAX_RECORD_FIELDS
 from daews.ingest.protocols.otlp_wire import LOGS, read_protobuf
-from daews.ingest.validation import conform
+from daews.ingest.validation import validate_rows
 from daews.ingest.values import categories, embeddings
 from daews.runtime.writing import journal_writer, kserve_pairing, write_batches
 from daews.store.journal import scored_ids
@@ -193,7 +193,7 @@ def test_protobuf_with_long_texts_or_many_empty_scopes_is_cheap():
 def test_too_long_a_value_costs_its_row_only_and_only_if_it_is_watched():
     text = "a" * limits.MAX_TEXT_BYTES
     rows = [{"id": text}, {"id": text + "a", "x": text + "a"}, {"id": "b", "note": text + "a"}]
-    result = conform(from_records(rows), MODEL, 0)
+    result = validate_rows(from_records(rows), MODEL, 0)
     assert (len(result.batch), result.rejected) == (2, {"too_long": 1})
     assert result.examples[0].startswith("row 2: ")
 

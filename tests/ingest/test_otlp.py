@@ -7,9 +7,9 @@ from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsSer
 from daews.config.schema import Model
 from daews.errors import InputError
 from daews.ingest.batch import Flaw
-from daews.ingest.protocols.otlp import parse_records, sort_records
+from daews.ingest.protocols.otlp import group_by_model, parse_records
 from daews.ingest.protocols.otlp_wire import LOGS, TRACES, read_json, read_protobuf
-from daews.ingest.validation import conform
+from daews.ingest.validation import validate_rows
 from support.senders import logs_protobuf, otlp_json, spans_protobuf
 
 MODEL = Model(
@@ -23,7 +23,7 @@ def conformed(body, signal=LOGS):
         if isinstance(body, bytes)
         else read_json(json.dumps(body).encode(), signal)
     )
-    return conform(parse_records(sort_records(groups, {"m": MODEL}).records["m"], MODEL), MODEL, 7)
+    return validate_rows(parse_records(group_by_model(groups, {"m": MODEL}).records["m"], MODEL), MODEL, 7)
 
 
 @pytest.mark.parametrize("encode", [logs_protobuf, otlp_json])
@@ -85,5 +85,7 @@ def test_an_array_is_an_embedding(as_json):
         groups = read_json(MessageToJson(ExportLogsServiceRequest.FromString(body)).encode(), LOGS)
     else:
         groups = read_protobuf(body, LOGS)
-    found = conform(parse_records(sort_records(groups, {"m": model}).records["m"], model), model, 7).batch
+    found = validate_rows(
+        parse_records(group_by_model(groups, {"m": model}).records["m"], model), model, 7
+    ).batch
     assert found.select("value:v", "flaw:v").rows() == [([0, 1.5], 0), ([0, 2], 0), (None, Flaw.TYPE)]

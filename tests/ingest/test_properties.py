@@ -22,12 +22,13 @@ from daews.ingest.batch import Flaw
 from daews.ingest.formats import json_rows
 from daews.ingest.formats.dispatch import parse_body
 from daews.ingest.formats.python_records import from_records
-from daews.ingest.protocols.genai import Piece, read_piece
-from daews.ingest.protocols.genai_wire import read_pieces
-from daews.ingest.protocols.kserve import REQUEST, RESPONSE, EventReader, Half, join
-from daews.ingest.protocols.otlp import parse_records, sort_records
+from daews.ingest.protocols.genai import GenAiRecord, fill_record
+from daews.ingest.protocols.genai_wire import read_genai_records
+from daews.ingest.protocols.kserve import REQUEST, RESPONSE, EventReader, Half
+from daews.ingest.protocols.kserve_join import join_halves
+from daews.ingest.protocols.otlp import group_by_model, parse_records
 from daews.ingest.protocols.otlp_wire import LOGS, TRACES, read_json, read_protobuf
-from daews.ingest.validation import conform
+from daews.ingest.validation import validate_rows
 from daews.ingest.values.embeddings import read_vectors
 from daews.ingest.values.numbers import read_numbers
 from daews.ingest.values.timestamps import UNREAD, read_times
@@ -39,7 +40,7 @@ seeded = settings(
 )
 FEATURES = {"x": "numeric", "c": "categorical", "v": "embedding"}
 MODEL = Model(name="m", timestamp="t", timezone="Europe/Paris", id="id", cohorts=["k"], features=FEATURES)
-SCHEMA = conform(from_records([{"x": 1}]), MODEL, 0).batch.schema
+SCHEMA = validate_rows(from_records([{"x": 1}]), MODEL, 0).batch.schema
 ROW = {"t": "2026-04-25T12:00:00Z", "id": "a", "k": "b", "x": 1.5, "c": "d"}
 
 FINITE = st.floats(allow_nan=False, allow_infinity=False)
@@ -78,7 +79,7 @@ def altered(draw, document, values=VALUES):
 
 
 def accounted(parsed, model=MODEL):
-    result = conform(parsed, model, 0)
+    result = validate_rows(parsed, model, 0)
     assert len(result.batch) + sum(result.rejected.values()) == len(parsed.table) + sum(
         parsed.rejected.values()
     )
@@ -199,7 +200,7 @@ def test_vectors_are_read_back_beside_any_text(vector, text):
 
 
 def otlp_batch(groups):
-    return accounted(parse_records(sort_records(groups, {"m": MODEL}).records.get("m", []), MODEL))
+    return accounted(parse_records(group_by_model(groups, {"m": MODEL}).records.get("m", []), MODEL))
 
 
 PLAIN = st.booleans() | st.integers(-(2**63), 2**63 - 1) | FINITE | st.text(max_size=6)
@@ -245,14 +246,16 @@ def test_any_otlp_export_is_read_or_refused(export):
     body = json.dumps(export).encode() if is_json else export
     with suppress(InputError):
         otlp_batch((read_json if is_json else read_protobuf)(body, TRACES))
-        assert all(name == "m" for name, _ in read_pieces(body, TRACES, is_json, {"chat": MODEL}))
+        assert all(name == "m" for name, _ in read_genai_records(body, TRACES, is_json, {"chat": MODEL}))
 
 
 @seeded
 @given(st.sampled_from(list(GENAI)), st.booleans(), st.data())
 def test_any_genai_span_gives_texts(key, as_json, data):
     value = data.draw(altered(GENAI[key]))
-    piece = read_piece(Piece("t", "s", 0, 0, {}), GENAI | {key: json.dumps(value) if as_json else value})
+    piece = fill_record(
+        GenAiRecord("t", "s", 0, 0, {}), GENAI | {key: json.dumps(value) if as_json else value}
+    )
     assert {type(text) for text in (piece.question, piece.output, *piece.prompt, *piece.documents)} == {str}
 
 
@@ -282,7 +285,7 @@ def test_any_inference_is_read_or_refused(request, response, task):
             read = EventReader(model).read(kind, text + bytes(8 * (b"binary_data_size" in text)), {})
             return read and KSERVE_HALF.load(Half, KSERVE_HALF.dump(read))
 
-    for parsed in join([(half(REQUEST, request), half(RESPONSE, response))], model):
+    for parsed in join_halves([(half(REQUEST, request), half(RESPONSE, response))], model):
         accounted(parsed, model)
 
 

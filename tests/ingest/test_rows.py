@@ -8,8 +8,8 @@ from daews.config.schema import Model
 from daews.ingest.batch import Flaw
 from daews.ingest.formats.dispatch import parse_body
 from daews.ingest.formats.python_records import from_records
-from daews.ingest.parsed import Parsed
-from daews.ingest.validation import conform
+from daews.ingest.input_table import InputTable
+from daews.ingest.validation import validate_rows
 
 ARRIVAL = 1_800_000_000_000_000
 
@@ -19,8 +19,10 @@ def model(**settings):
 
 
 def column(name, values, **settings):
-    parsed = Parsed(values.to_frame(name)) if isinstance(values, pl.Series) else None
-    return conform(parsed or from_records([{name: value} for value in values]), model(**settings), ARRIVAL)
+    parsed = InputTable(values.to_frame(name)) if isinstance(values, pl.Series) else None
+    return validate_rows(
+        parsed or from_records([{name: value} for value in values]), model(**settings), ARRIVAL
+    )
 
 
 def times(values, **settings):
@@ -162,8 +164,8 @@ def test_an_ambiguous_date_names_the_setting_that_decides_it():
 
 def test_a_spreadsheets_day_numbers_do_not_pass_for_1970():
     parsed = parse_body(b"t,x\n46137.5,1\n", "text/csv")
-    assert conform(parsed, model(timestamp="t"), None).rejected == {"ambiguous_timestamp": 1}
-    batch = conform(parsed, model(timestamp="t", timestamp_format="excel"), None).batch
+    assert validate_rows(parsed, model(timestamp="t"), None).rejected == {"ambiguous_timestamp": 1}
+    batch = validate_rows(parsed, model(timestamp="t", timestamp_format="excel"), None).batch
     assert batch["time"].to_list() == [EPOCH * 10**6]
 
 
@@ -182,11 +184,14 @@ def test_a_bad_timestamp_costs_its_row_only(value):
 
 def test_a_row_without_a_timestamp():
     parsed = from_records([{"t": EPOCH, "x": 1}, {"x": 2}])
-    assert conform(parsed, model(timestamp="t"), ARRIVAL).batch["time"].to_list() == [EPOCH * 10**6, ARRIVAL]
-    assert conform(parsed, model(timestamp="t"), None).rejected == {"missing_timestamp": 1}
-    assert conform(parsed, model(), None).batch["time"].to_list() == [0, 10**6]
+    assert validate_rows(parsed, model(timestamp="t"), ARRIVAL).batch["time"].to_list() == [
+        EPOCH * 10**6,
+        ARRIVAL,
+    ]
+    assert validate_rows(parsed, model(timestamp="t"), None).rejected == {"missing_timestamp": 1}
+    assert validate_rows(parsed, model(), None).batch["time"].to_list() == [0, 10**6]
 
 
 def test_rows_in_a_wrapper_are_not_accepted_as_one_empty_row():
-    result = conform(parse_body(b'{"instances": [{"x": 1}]}', "application/json"), model(), ARRIVAL)
+    result = validate_rows(parse_body(b'{"instances": [{"x": 1}]}', "application/json"), model(), ARRIVAL)
     assert (result.batch.height, result.rejected) == (0, {"unknown_columns": 1})

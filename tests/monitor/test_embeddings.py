@@ -9,7 +9,7 @@ import pytest
 
 from daews.config.schema import Model
 from daews.ingest.formats.dispatch import parse_body
-from daews.ingest.validation import conform
+from daews.ingest.validation import validate_rows
 from support.streams import START, batch
 from support.watched import Watched
 
@@ -81,7 +81,7 @@ def test_a_bad_vector_costs_only_itself():
         *[[5, 6]] * 9,
     ]
     body = json.dumps([{"v": vector} for vector in vectors]).encode()
-    found = conform(parse_body(body, "application/json"), MODEL, 0).batch
+    found = validate_rows(parse_body(body, "application/json"), MODEL, 0).batch
     assert found["flaw:v"].to_list() == [0, 0, 1, 2, 2, 2, 2, 2, 2, *[0] * 9]
     assert found["value:v"].drop_nulls().to_list() == [[1, 2.5], [3, 4], *[[5, 6]] * 9]
 
@@ -90,7 +90,7 @@ def test_a_bad_list_among_lists_costs_only_itself():
     body = json.dumps(
         [{"v": vector} for vector in ([1, 2], None, ["a", 1], [], [[1, 2]], [3, None])]
     ).encode()
-    assert conform(parse_body(body, "application/json"), MODEL, 0).batch["flaw:v"].to_list() == [
+    assert validate_rows(parse_body(body, "application/json"), MODEL, 0).batch["flaw:v"].to_list() == [
         0,
         1,
         2,
@@ -101,7 +101,7 @@ def test_a_bad_list_among_lists_costs_only_itself():
 
 
 def test_vectors_are_read_from_csv():
-    found = conform(
+    found = validate_rows(
         parse_body(b'v,x\n"[1, 2e-1]",1\n[3 4],2\n,3\nnone of it,4\n', "text/csv"), MODEL, 0
     ).batch
     assert found["flaw:v"].to_list() == [0, 0, 1, 2]

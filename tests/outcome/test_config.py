@@ -73,7 +73,7 @@ def test_the_manuals_example_loads(tmp_path):
     example = re.search(r"```yaml\n(.*?)```", (ROOT / "docs/outcomes.md").read_text(), re.DOTALL)[1]
     (tmp_path / "daews.yaml").write_text(example)
     (tmp_path / "last-year.parquet").touch()
-    assert load_config(tmp_path / "daews.yaml").models[0].streams == 3
+    assert load_config(tmp_path / "daews.yaml").models[0].monitor_count == 3
 
 
 def test_labels_in_words_need_the_positive_class(tmp_path):

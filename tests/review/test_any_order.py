@@ -25,7 +25,8 @@ from daews.review.audit_verification import verify_store
 from daews.review.errors import ConflictError
 from daews.review.forms import ActionForm, Decision, ReviewForm, ValidationForm
 from daews.review.metrics import review_samples
-from daews.review.service import ANONYMOUS, ReviewService
+from daews.review.permissions import ANONYMOUS
+from daews.review.service import ReviewService
 from daews.store import audit, checkpoints
 from daews.store.access.roles import Actor, Role
 from daews.store.database import Store
@@ -88,7 +89,7 @@ class ReviewSteps(RuleBasedStateMachine):
         with suppress(ConflictError):
             self.review_service.review(REVIEWER, ended.id, ReviewForm(decision="confirm", reason="late"))
             raise AssertionError("an ended warning was confirmed")
-        assert self.review_service.case(ANONYMOUS, ended.id).level == 0
+        assert self.review_service.view(ANONYMOUS, ended.id).level == 0
         self.begin(level)
 
     @rule(level=st.sampled_from([2, 4]))
@@ -159,7 +160,7 @@ class ReviewSteps(RuleBasedStateMachine):
 
     @invariant()
     def level_3_rests_on_a_review(self):
-        case = self.review_service.case(ANONYMOUS, self.warning.id)
+        case = self.review_service.view(ANONYMOUS, self.warning.id)
         assert case.level == (3 if self.confirmed and self.warning.level == 2 else self.warning.level)
         assert case.warning.level != 3 or self.confirmers
         with self.store.reading() as connection:

@@ -34,5 +34,5 @@ def test_follow_up_compares_no_cohort_that_shares_rows_with_a_paused_one():
     window = {name: {"accuracy": 0.9} for name in ("all", "site=a", "site=b", "shift=night")}
     past = {hour * HOUR: window for hour in (1, 2, 3, 4)}
     spans = [PauseSpan(HOUR, 2 * HOUR, ()), PauseSpan(2 * HOUR, 3 * HOUR, ("site=a",))]
-    left = paused_windows.performance(past, spans, Stream().model())
+    left = paused_windows.unpaused_performance(past, spans, Stream().model())
     assert left == {HOUR: window, 3 * HOUR: {"site=b": {"accuracy": 0.9}}, 4 * HOUR: window}

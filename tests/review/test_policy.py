@@ -40,7 +40,7 @@ def decide(review_service, decision, id="w"):
 
 
 def gate(review_service, name, actor=APPROVER):
-    return next(check for check in review_service.case(actor, "w").gates if check.name == name)
+    return next(check for check in review_service.view(actor, "w").gates if check.name == name)
 
 
 def test_the_recommendation_follows_level_kind_and_risk(review_service_with):
@@ -56,7 +56,7 @@ def test_the_recommendation_follows_level_kind_and_risk(review_service_with):
         ]
     ):
         review_service = review_service_with(episode(str(number), **fields), risk=risk)
-        assert review_service.case(APPROVER, str(number)).recommendation.action == action
+        assert review_service.view(APPROVER, str(number)).recommendation.action == action
 
 
 def test_bad_data_blocks_adaptation_but_no_protective_action(review_service_with):
@@ -72,9 +72,9 @@ def test_bad_data_blocks_adaptation_but_no_protective_action(review_service_with
 def test_a_dismissal_ends_when_the_level_rises_and_never_hides_a_boundary(review_service_with):
     review_service = review_service_with(episode())
     decide(review_service, "data_issue")
-    assert review_service.case(APPROVER, "w").standing == "data_issue"
+    assert review_service.view(APPROVER, "w").standing == "data_issue"
     store_episode(review_service.store, episode(level=4))
-    assert review_service.case(APPROVER, "w").standing is None
+    assert review_service.view(APPROVER, "w").standing is None
     with pytest.raises(ConflictError, match="boundary"):
         decide(review_service, "dismiss")
 

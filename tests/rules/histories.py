@@ -7,7 +7,7 @@ import numpy as np
 
 from daews.levels.persistence import UNSEEN, LevelState, Thresholds, advance
 from daews.metrics import catalog
-from daews.metrics.samples import Sample, threshold_samples, track_samples
+from daews.metrics.samples import Sample, level_samples, threshold_samples
 
 COHORTS = ("all", "site=a", "site=b")
 KIND_OF_LAYER = {"observable": "drift", "outcome": "drift", "quality": "quality"}
@@ -95,7 +95,7 @@ def _layer(
         state = State(list(threshold_samples(model, layer, thresholds)))
         leading = (2 * levels + level_state.smoothed[0]).argmax(axis=1)
         for index, cohort in enumerate(COHORTS):
-            state.samples += track_samples(model, cohort, layer, level_state, (index, leading[index]))
+            state.samples += level_samples(model, cohort, layer, level_state, (index, leading[index]))
             if (level_state.scores[0, index] != UNSEEN).any():
                 state.levels[cohort, layer] = int(levels[index].max())
         yield state

@@ -9,7 +9,7 @@ from contextlib import closing
 import pytest
 
 from daews.config.durations import HOUR, MINUTE, SECOND
-from daews.ingest.parsed import Parsed
+from daews.ingest.input_table import InputTable
 from daews.references.service import ReasonForm, ReferenceService
 from daews.runtime import clock
 from daews.runtime.processing.window_processor import WindowProcessor
@@ -63,7 +63,7 @@ class Served:
 
 
 def approval(served):
-    rows = Parsed(
+    rows = InputTable(
         REFERENCE.filter(site=SILENT_SITE).vstack(REFERENCE.filter(live_hour >= -80)).unique("id").sort("t")
     )
     version = served.references.propose_file(PROPOSER, "m", rows, "new.parquet", REASON)

@@ -8,8 +8,9 @@ from polars.testing import assert_frame_equal
 
 from daews.config.schema import Model
 from daews.ingest.formats.python_records import from_records
-from daews.ingest.protocols.kserve import REQUEST, RESPONSE, EventReader, Half, join
-from daews.ingest.validation import conform
+from daews.ingest.protocols.kserve import REQUEST, RESPONSE, EventReader, Half
+from daews.ingest.protocols.kserve_join import join_halves
+from daews.ingest.validation import validate_rows
 from daews.store.schema.documents import KSERVE_HALF
 from support.senders import PROTOBUF, logs_protobuf, send_event
 from support.sidecar import run_daews, run_sidecar, write_config
@@ -40,12 +41,14 @@ def test_kserve_events_give_the_batch_of_the_same_rows(features):
         for kind, body in bodies.items()
     ]
     assert not any(secret in b"".join(stored) for secret in (b"SECRET", b"986543", b"987654"))
-    (parsed,) = join([tuple(KSERVE_HALF.load(Half, half) for half in stored)], model)
+    (parsed,) = join_halves([tuple(KSERVE_HALF.load(Half, half) for half in stored)], model)
     rows = [
         dict(zip(FEATURES, row, strict=True), patient=f"SECRET-id/{at}", monitor="SECRET-unit", p=0.5)
         for at, row in enumerate(INPUTS)
     ]
-    assert_frame_equal(conform(parsed, model, 0).batch, conform(from_records(rows), model, 0).batch)
+    assert_frame_equal(
+        validate_rows(parsed, model, 0).batch, validate_rows(from_records(rows), model, 0).batch
+    )
 
 
 def test_a_planted_secret_is_nowhere_in_the_store_and_labels_still_join(tmp_path):

@@ -11,7 +11,7 @@ import sqlalchemy as sa
 
 from daews.store.database import Store
 from daews.store.journal import log
-from daews.store.leases import open_claims
+from daews.store.leases import open_leases
 from daews.store.maintenance import backup
 from daews.store.schema import tables
 from daews.store.status import register
@@ -102,7 +102,7 @@ def test_nothing_is_overwritten_unasked(stored):
     assert "the store itself" in refusal(stored.config, "backup", stored.directory / "daews.db", "--force")
     assert "is not empty" in refusal(stored.config, "restore", stored.backup)
     with closing(Store(f"sqlite:///{stored.directory}/daews.db")) as store:
-        leases = open_claims(store, {"any": 1})
+        leases = open_leases(store, {"any": 1})
         leases.renew()
         assert "a sidecar is using" in refusal(stored.config, "restore", stored.backup, "--force")
         leases.release()

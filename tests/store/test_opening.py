@@ -17,7 +17,7 @@ from daews.stack.programs import free_address
 from daews.store import audit
 from daews.store.database import Store, run_migrations
 from daews.store.drivers import engines
-from daews.store.leases import assign, open_claims
+from daews.store.leases import assign, open_leases
 from daews.store.schema import tables
 from support.postgres import PASSWORD
 
@@ -90,7 +90,7 @@ def test_a_wrong_password_is_named_as_the_cause(postgres):
 def test_each_model_has_one_processor_and_gets_another_when_that_one_goes(store):
     numbers = {"a": 1, "b": 2, "c": 3, "d": 4}
     with ExitStack() as stack:
-        first, second = (open_claims(store, numbers) for _ in range(2))
+        first, second = (open_leases(store, numbers) for _ in range(2))
         stack.callback(first.release)
         stack.callback(second.release)
         assert first.renew() == set(numbers)
@@ -104,7 +104,7 @@ def test_each_model_has_one_processor_and_gets_another_when_that_one_goes(store)
 
 def test_a_lost_session_is_replaced_without_reporting_an_outage(postgres):
     with closing(Store(postgres.new_database())) as store:
-        leases = open_claims(store, {"a": 1})
+        leases = open_leases(store, {"a": 1})
         assert leases.renew() == {"a"}
         with store.reading() as connection:
             ended = connection.exec_driver_sql(

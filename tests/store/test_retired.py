@@ -16,7 +16,7 @@ def test_retention_ends_sessions_and_what_a_retired_model_left_behind(store):
         log.append(store, name, [write_batch], 1 << 20)
         checkpoints.commit(store, name, 0, checkpoints.Commit(parts={"frames/ledger": b"ids"}), 0)
     with store.writing() as connection:
-        model_registry.enrol(
+        model_registry.register_models(
             connection, {name: model_registry.RegisteredModel(settings="") for name in ("m", "other")}, 0
         )
         model_registry.retire(connection, ["m"], DAY)

@@ -22,11 +22,12 @@ from daews.config.schema import Model
 from daews.errors import InputError
 from daews.ingest.columns import source_columns
 from daews.ingest.formats.dispatch import parse_body
-from daews.ingest.protocols.genai_wire import read_pieces
-from daews.ingest.protocols.kserve import REQUEST, EventReader, join
-from daews.ingest.protocols.otlp import parse_records, sort_records
+from daews.ingest.protocols.genai_wire import read_genai_records
+from daews.ingest.protocols.kserve import REQUEST, EventReader
+from daews.ingest.protocols.kserve_join import join_halves
+from daews.ingest.protocols.otlp import group_by_model, parse_records
 from daews.ingest.protocols.otlp_wire import LOGS, read_json, read_protobuf
-from daews.ingest.validation import conform
+from daews.ingest.validation import validate_rows
 from daews.layers.outcome.labels.parsing import label_columns, usable_labels
 
 MODEL = Model(
@@ -225,7 +226,7 @@ def _as_conditions(rows: list[dict]) -> bytes:
 
 
 def _read_rows(body: bytes, content_type: str = "") -> None:
-    conform(parse_body(body, content_type, source_columns(MODEL)), MODEL, 0)
+    validate_rows(parse_body(body, content_type, source_columns(MODEL)), MODEL, 0)
 
 
 def _read_labels(body: bytes) -> None:
@@ -233,12 +234,12 @@ def _read_labels(body: bytes) -> None:
 
 
 def _read_groups(groups: list) -> None:
-    conform(parse_records(sort_records(groups, {"m": MODEL}).records["m"], MODEL), MODEL, 0)
+    validate_rows(parse_records(group_by_model(groups, {"m": MODEL}).records["m"], MODEL), MODEL, 0)
 
 
 def _read_event(body: bytes) -> None:
-    for parsed in join([(EventReader(MODEL).read(REQUEST, body, {}), None)], MODEL):
-        conform(parsed, MODEL, 0)
+    for parsed in join_halves([(EventReader(MODEL).read(REQUEST, body, {}), None)], MODEL):
+        validate_rows(parsed, MODEL, 0)
 
 
 def _read_conditions(body: bytes) -> None:
@@ -277,10 +278,11 @@ PARSERS = {
     ),
     "GenAI protobuf": Parser(
         lambda rows: _protobuf(_as_messages(rows)),
-        lambda body: read_pieces(body, LOGS, False, {"chat": MODEL}),
+        lambda body: read_genai_records(body, LOGS, False, {"chat": MODEL}),
     ),
     "GenAI JSON": Parser(
-        lambda rows: as_json(_as_messages(rows)), lambda body: read_pieces(body, LOGS, True, {"chat": MODEL})
+        lambda rows: as_json(_as_messages(rows)),
+        lambda body: read_genai_records(body, LOGS, True, {"chat": MODEL}),
     ),
     "KServe V1": Parser(lambda rows: as_json({"instances": rows}), _read_event),
     "KServe V2": Parser(_as_tensors, _read_event),

@@ -7,9 +7,9 @@ import polars as pl
 from scipy.special import expit
 
 from daews.config.load import load_config
-from daews.ingest.parsed import Parsed
+from daews.ingest.input_table import InputTable
 from daews.ingest.reference_file import read_reference
-from daews.ingest.validation import conform
+from daews.ingest.validation import validate_rows
 from daews.layers.registry import replay_layers
 from daews.monitor.outputs.timeline import History
 from daews.monitor.replay import replay
@@ -76,6 +76,6 @@ def labelled_model(directory: Path, task: str, *, timed: bool = True, **settings
 
 def replayed(directory: Path, settings: dict, rows: pl.DataFrame) -> History:
     (model,) = load_config(write_config(directory, settings)).models
-    batch = conform(Parsed(rows), model, None).batch
+    batch = validate_rows(InputTable(rows), model, None).batch
     history = replay(model, read_reference(model) if model.reference else None, batch)
-    return replay_layers(history, Parsed(rows), batch)
+    return replay_layers(history, InputTable(rows), batch)

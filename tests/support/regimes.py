@@ -31,7 +31,7 @@ class Accepting:
     def candidate(self):
         newest = [each for each in self.warnings if not each.resolved_at][-1]
         opened = self.monitor.open_drift(newest.id)
-        return proposals.accepting(self.monitor, opened, pl.concat(self.kept), self.reference)
+        return proposals.from_accepted_episode(self.monitor, opened, pl.concat(self.kept), self.reference)
 
     def approve(self, candidate):
         self.reference = candidate.reference

@@ -7,9 +7,9 @@ import polars as pl
 from scipy.signal import lfilter
 
 from daews.config.schema import Model
-from daews.ingest.parsed import Parsed
+from daews.ingest.input_table import InputTable
 from daews.ingest.reference_file import Reference
-from daews.ingest.validation import conform
+from daews.ingest.validation import validate_rows
 from daews.monitor.replay import replay
 
 START = 1_767_571_200  # Monday 2026-01-05, in seconds
@@ -72,7 +72,7 @@ def _ar1(rng, shape, memory):
 
 
 def batch(model, rows):
-    return conform(Parsed(rows), model, None).batch
+    return validate_rows(InputTable(rows), model, None).batch
 
 
 def as_reference(model, rows):

@@ -12,7 +12,7 @@ import polars as pl
 from daews.errors import InputError
 from daews.ingest.formats.dispatch import parse_file
 from daews.ingest.formats.files import read_table
-from daews.ingest.parsed import Parsed, read_binary
+from daews.ingest.input_table import InputTable, read_binary
 
 _CHUNK_BYTES = 16 << 20
 _MOST_LINES = 100  # of titles above a header, or inside one quoted cell
@@ -20,7 +20,7 @@ _UNSPLITTABLE = (b"\xff\xfe", b"\xfe\xff", b"PK")  # UTF-16, and workbooks under
 _BY_LINE = {".csv": "csv", ".tsv": "csv", ".jsonl": "jsonl", ".ndjson": "jsonl"}
 
 
-def read_chunks(path: Path, size: int = _CHUNK_BYTES) -> Iterator[Parsed]:
+def read_chunks(path: Path, size: int = _CHUNK_BYTES) -> Iterator[InputTable]:
     """Yields Parquet, CSV and JSON Lines in chunks of about `size` bytes, and other formats whole."""
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
     is_parquet = path.suffix.lower() == ".parquet"
@@ -33,11 +33,11 @@ def read_chunks(path: Path, size: int = _CHUNK_BYTES) -> Iterator[Parsed]:
         raise InputError(f"{path}: {error}") from None
 
 
-def _parquet(path: Path, size: int) -> Iterator[Parsed]:
+def _parquet(path: Path, size: int) -> Iterator[InputTable]:
     scan, first, rows = pl.scan_parquet(path, glob=False), 0, 1000
 
-    def read_next() -> Parsed:
-        return Parsed(scan.slice(first, rows).collect())
+    def read_next() -> InputTable:
+        return InputTable(scan.slice(first, rows).collect())
 
     while not (parsed := read_binary("Parquet", read_next)).table.is_empty():
         yield parsed
@@ -45,7 +45,7 @@ def _parquet(path: Path, size: int) -> Iterator[Parsed]:
         rows = max(size * parsed.table.height // (int(parsed.table.estimated_size()) + 1), 1)
 
 
-def _text(path: Path, kind: str, size: int) -> Iterator[Parsed]:
+def _text(path: Path, kind: str, size: int) -> Iterator[InputTable]:
     blocks = _blocks(path, size, quoted=kind == "csv")
     head = next(blocks, b"")
     first = parse_file(head, kind)
@@ -69,7 +69,7 @@ def _blocks(path: Path, size: int, *, quoted: bool) -> Iterator[bytes]:
             yield block
 
 
-def _header(head: bytes, parsed: Parsed) -> bytes:
+def _header(head: bytes, parsed: InputTable) -> bytes:
     """Returns the lines of a CSV file down to the one that names the columns."""
     for lines in accumulate(islice(head.splitlines(keepends=True), _MOST_LINES)):
         if parse_file(lines, "csv").table.columns == parsed.table.columns:

@@ -336,7 +336,7 @@ class Model(Section):
         return bool(self.consistency or (self.prediction and self.prediction.redundant))
 
     @property
-    def streams(self) -> int:
+    def monitor_count(self) -> int:
         """How many monitors share the false-alert budget."""
         own_columns = bool(self.features or self.prediction)
         layers = [getattr(self, key) for key in LAYER_KEYS]
@@ -389,7 +389,7 @@ class Derived(Model):
     independent: bool = False  # Its rows hardly move together, so shuffled ones can stand for windows.
 
     @property
-    def streams(self) -> int:
+    def monitor_count(self) -> int:
         return self.among
 
     @property

@@ -8,8 +8,8 @@ import polars as pl
 
 from daews.arrays import Floats
 from daews.config_inference import column_names, tuning
-from daews.ingest.parsed import NESTED, DecimalMark
-from daews.ingest.values.categories import as_text, spell
+from daews.ingest.input_table import NESTED, DecimalMark
+from daews.ingest.values.categories import as_text, normalise_categories
 from daews.ingest.values.numbers import read_numbers
 
 
@@ -24,7 +24,9 @@ class ColumnProfile:
     @classmethod
     def from_column(cls, column: pl.Series, mark: DecimalMark | None) -> Self:
         numbers = _as_numbers(column, mark)
-        values = spell(column, mark) if numbers is None else pl.Series(numbers, nan_to_null=True)
+        values = (
+            normalise_categories(column, mark) if numbers is None else pl.Series(numbers, nan_to_null=True)
+        )
         present = values.drop_nulls()
         is_nested = numbers is None and 2 * present.str.starts_with(NESTED).sum() > len(present)
         return cls(column.name, values, len(present), present.n_unique(), is_nested)

@@ -16,7 +16,7 @@ from daews.config_inference.timestamp import TimestampColumn, is_time_of_day, ti
 from daews.config_inference.windows_and_cohorts import WindowFit, choose_cohorts, choose_window, measure_fit
 from daews.errors import InputError
 from daews.ingest.columns import with_parts
-from daews.ingest.parsed import Parsed
+from daews.ingest.input_table import InputTable
 from daews.ingest.values.personal import Personal
 
 _TYPES = ("numeric", "categorical")
@@ -41,7 +41,7 @@ class Draft:
 
 
 def draft_model(
-    parsed: Parsed,
+    parsed: InputTable,
     is_reference: Bools,
     timestamp: TimestampColumn | None,
     size: WindowSize | None,
@@ -138,7 +138,7 @@ def draft_model(
     )
 
 
-def _excluded_at_once(parsed: Parsed, table: pl.DataFrame, overrides: Overrides) -> dict[str, str]:
+def _excluded_at_once(parsed: InputTable, table: pl.DataFrame, overrides: Overrides) -> dict[str, str]:
     """Returns the reasons for leaving out times, unusable names, and what --exclude names."""
     reasons = dict.fromkeys(time_columns(parsed), "a date or time drifts by construction")
     for column in table.get_columns():
@@ -191,7 +191,7 @@ def _task(profile: ColumnProfile) -> str:
 
 
 def _prediction(
-    parsed: Parsed, profiles: dict[str, ColumnProfile], free: list[ColumnProfile], overrides: Overrides
+    parsed: InputTable, profiles: dict[str, ColumnProfile], free: list[ColumnProfile], overrides: Overrides
 ) -> tuple[ColumnProfile, str] | None:
     if overrides.prediction:
         name, task = flag_column_and_kind("--prediction", overrides.prediction, _TASKS, parsed)

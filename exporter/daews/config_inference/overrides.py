@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from daews.errors import InputError
 from daews.ingest.columns import JOINER, find_columns, no_such_column
-from daews.ingest.parsed import Parsed
+from daews.ingest.input_table import InputTable
 
 NONE = "none"  # A flag with this value leaves its role empty.
 
@@ -27,7 +27,7 @@ class Overrides:
     reference_until: str | None = None
 
 
-def flag_column(flag: str, name: str, parsed: Parsed) -> str | None:
+def flag_column(flag: str, name: str, parsed: InputTable) -> str | None:
     """Returns the column that a flag names, or None if its value is `none`."""
     if name == NONE and name not in parsed.table.columns:
         return None
@@ -38,7 +38,7 @@ def flag_column(flag: str, name: str, parsed: Parsed) -> str | None:
 
 
 def flag_column_and_kind(
-    flag: str, text: str, kinds: tuple[str, ...], parsed: Parsed
+    flag: str, text: str, kinds: tuple[str, ...], parsed: InputTable
 ) -> tuple[str | None, str | None]:
     """Returns the column and the kind that a flag names as `COLUMN` or `COLUMN:KIND`."""
     name, colon, kind = text.rpartition(":")

@@ -20,7 +20,7 @@ from daews.config_inference.timestamp import find_timestamp
 from daews.config_inference.tuning import LEAST_ROWS
 from daews.errors import InputError
 from daews.ingest.formats.files import read_rows
-from daews.ingest.parsed import Parsed, describe_rejected
+from daews.ingest.input_table import InputTable, describe_rejected
 
 
 @dataclass(frozen=True)
@@ -114,7 +114,7 @@ def _relative_to_config(config: Path, path: Path) -> str:
     return (target.relative_to(folder) if target.is_relative_to(folder) else target).as_posix()
 
 
-def _warnings(draft: Draft, parsed: Parsed) -> Iterator[str]:
+def _warnings(draft: Draft, parsed: InputTable) -> Iterator[str]:
     if parsed.rejected:
         yield f"Some lines are not rows ({describe_rejected(parsed.rejected)}); {parsed.examples[0]}."
     left_out = {profile.name for profile, _ in draft.left_out}

@@ -13,7 +13,7 @@ from daews.levels.boundaries import unknown_cohorts
 from daews.windows.cohorts import CohortIndex
 
 
-def review_reference(model: Model, reference: Reference | None) -> tuple[str, list[str]]:
+def describe_reference(model: Model, reference: Reference | None) -> tuple[str, list[str]]:
     """Returns a line of facts about the reference, and notes for the user."""
     if reference is None:
         return "no reference: data quality is checked, drift is not", []

@@ -9,7 +9,7 @@ import polars as pl
 from daews.arrays import Bools
 from daews.config_inference.timestamp import TimestampColumn
 from daews.errors import InputError
-from daews.ingest.parsed import Parsed
+from daews.ingest.input_table import InputTable
 from daews.ingest.values.timestamps import UNREAD, read_times
 
 _SEPARATORS = {".": ",", ",": ";", "unknown": "\t"}  # Each implies its decimal mark when the file is read.
@@ -41,12 +41,12 @@ def reference_rows(height: int, timestamp: TimestampColumn | None, until: str | 
     return np.asarray(before & usable)
 
 
-def part_suffix(parsed: Parsed) -> str:
+def part_suffix(parsed: InputTable) -> str:
     """Returns the parts' file suffix. A CSV stays CSV, since only the config gives its cells their types."""
     return ".csv" if parsed.is_csv else ".parquet"
 
 
-def write_part(parsed: Parsed, rows: Bools, path: Path) -> None:
+def write_part(parsed: InputTable, rows: Bools, path: Path) -> None:
     part = parsed.table.filter(rows)
     with path.open("wb") as file:
         if parsed.decimal_mark:

@@ -11,7 +11,7 @@ from daews.config_inference import column_names, tuning
 from daews.config_inference.overrides import Overrides, flag_column
 from daews.errors import InputError
 from daews.ingest.columns import JOINER, find_columns
-from daews.ingest.parsed import Parsed
+from daews.ingest.input_table import InputTable
 from daews.ingest.values.categories import as_text
 from daews.ingest.values.numbers import read_numbers
 from daews.ingest.values.timestamps import UNREAD, read_times
@@ -39,7 +39,7 @@ class TimestampColumn:
     zone_source: str | None = None  # The column from which the zone was inferred.
 
 
-def time_columns(parsed: Parsed) -> list[str]:
+def time_columns(parsed: InputTable) -> list[str]:
     """Returns the names of the columns that hold dates or timestamps."""
     return [column.name for column in parsed.table.get_columns() if _holds_times(column, parsed.is_csv)]
 
@@ -50,7 +50,7 @@ def is_time_of_day(column: pl.Series) -> bool:
     return matches > tuning.MIN_TIME_OF_DAY_SHARE * len(sample)
 
 
-def find_timestamp(parsed: Parsed, overrides: Overrides) -> TimestampColumn | None:
+def find_timestamp(parsed: InputTable, overrides: Overrides) -> TimestampColumn | None:
     if overrides.timestamp:
         name = flag_column("--timestamp", overrides.timestamp, parsed)
     else:
@@ -82,7 +82,7 @@ def find_timestamp(parsed: Parsed, overrides: Overrides) -> TimestampColumn | No
     return replace(timestamp, zone=local_zone, zone_source=source)
 
 
-def _infer_zone(parsed: Parsed, micros: Ints) -> tuple[str, str] | None:
+def _infer_zone(parsed: InputTable, micros: Ints) -> tuple[str, str] | None:
     """Returns the zone in which the times agree with a column of local hours, and that column's name."""
     rows = np.flatnonzero(micros != UNREAD)
     rows = rows[:: len(rows) // tuning.ZONE_SAMPLE_ROWS + 1]
@@ -121,7 +121,7 @@ def _holds_times(column: pl.Series, from_csv: bool) -> bool:
     return bool(times.ambiguity) or bool((recent | is_dated).mean() > tuning.MIN_TIMESTAMP_SHARE)
 
 
-def _guess_timestamp(parsed: Parsed, overrides: Overrides) -> str | None:
+def _guess_timestamp(parsed: InputTable, overrides: Overrides) -> str | None:
     """Returns the likeliest timestamp column. A bare date is joined with a column of times of day."""
     table = parsed.table
     candidates = [name for name in time_columns(parsed) if name not in overrides.exclude]

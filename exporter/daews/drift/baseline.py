@@ -6,7 +6,6 @@ from daews.arrays import Floats
 from daews.checkpoint.record import Storable
 from daews.config.schema import Model
 from daews.drift import tuning
-from daews.drift.anchor import Anchor
 from daews.drift.calibration.budget import FalseAlertCurve, score_at
 from daews.drift.calibration.standardiser import Standardiser
 from daews.drift.calibration.tail import Tail
@@ -15,6 +14,7 @@ from daews.drift.detectors.registry import DetectorSet, detector_set
 from daews.drift.fusion import FusionWeights
 from daews.drift.multivariate import ReferenceMeans
 from daews.drift.records import DriftBaselineRecord
+from daews.drift.references.anchor import Anchor
 from daews.levels.persistence import Thresholds
 
 # Positions in every list that has one entry for each reference.

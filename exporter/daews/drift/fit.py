@@ -7,7 +7,6 @@ import numpy as np
 from daews.arrays import Bools, Floats, Ints, quantile_where, ratio, shares, widen
 from daews.config.schema import Model
 from daews.drift import tuning
-from daews.drift.anchor import Anchor, fit_envelope
 from daews.drift.baseline import DriftBaseline
 from daews.drift.calibration.standardiser import fit_standardiser
 from daews.drift.calibration.thresholds import calibrate_thresholds
@@ -15,6 +14,7 @@ from daews.drift.comparison import Comparison
 from daews.drift.contrasts import design_contrasts
 from daews.drift.detectors.registry import detector_set
 from daews.drift.multivariate import cross_fitted_discrepancies, feature_means_of, fit_reference_means
+from daews.drift.references.anchor import Anchor, fit_envelope
 from daews.drift.references.peers import compare_with_peers, fit_peer_slopes, peer_residuals
 from daews.drift.scorable import select_scorable
 from daews.drift.signals import Signals

@@ -53,26 +53,26 @@ class RecentWindows(Component, record=RecentWindowsRecord):
 
 def _contrast_scores(step: DriftStep, drift: DriftBaseline) -> Floats:
     scores = []
-    for found in step.views:
+    for found in step.by_reference:
         scored = found.comparison.rows[..., drift.design.signal_of] > 0
         scores.append(np.where(scored, found.scores.clip(-_MAX_HALF_PRECISION, _MAX_HALF_PRECISION), np.nan))
     return np.stack(scores, axis=2)
 
 
 def _means(step: DriftStep, drift: DriftBaseline) -> Floats:
-    signals, rows = drift.anchor.signals, step.views[ANCHOR].comparison.rows
+    signals, rows = drift.anchor.signals, step.by_reference[ANCHOR].comparison.rows
     bias = drift.mean_bias[drift.anchor.sources(rows.shape[1])]
     centres = (signals.centres - signals.centres[:, :1]).astype(np.float32)
     means = [ratio(step.totals, rows, np.nan) - signals.centres[:, 0]]
-    for found in step.views:
+    for found in step.by_reference:
         expected_totals = np.einsum("...sb,sb->...s", found.comparison.expected, centres)
         means.append(ratio(expected_totals, found.comparison.rows, np.nan) + bias)
     return np.stack(means, axis=-1).clip(-_MAX_SINGLE_PRECISION, _MAX_SINGLE_PRECISION)
 
 
 def _weighted_histograms(step: DriftStep, previous: Floats) -> Floats:
-    expected = [found.comparison.expected for found in step.views]
-    histograms = np.stack([step.views[ANCHOR].comparison.observed, *expected], axis=3)
+    expected = [found.comparison.expected for found in step.by_reference]
+    histograms = np.stack([step.by_reference[ANCHOR].comparison.observed, *expected], axis=3)
     for current, scored in zip(histograms, step.scored, strict=True):
         memory = np.where(scored, np.float32(tuning.HISTOGRAM_MEMORY), np.float32(1))
         current += previous * memory[..., None, None]

@@ -6,10 +6,10 @@ import numpy as np
 
 from daews.arrays import Bools, Floats, Ints, ratio, shares, widen
 from daews.drift import tuning
-from daews.drift.anchor import Anchor
 from daews.drift.calibration.scale import Scale
 from daews.drift.comparison import Comparison
 from daews.drift.detectors.distances import kolmogorov_smirnov
+from daews.drift.references.anchor import Anchor
 from daews.drift.signals import SignalKind
 from daews.drift.step import Unscored
 from daews.drift.thin_windows import ThinWindows

@@ -126,7 +126,7 @@ class Signals(Storable, record=SignalsRecord):
         totals: Floats = np.einsum("wcsb,sb->wcs", counts, self.centres)
         return totals
 
-    def sound(self, columns: Bools) -> Bools:
+    def fault_free(self, columns: Bools) -> Bools:
         """Returns the signals that are free of faults, given the columns that are, [window, cohort, ...]."""
         names = [signal.name for signal in self.each[: self.columns]]
         column_of = [names.index(signal.column) if signal.column in names else 0 for signal in self.each]

@@ -9,7 +9,6 @@ from daews.arrays import Bools, Floats, Ints, any_along, pick, ratio, shares, sm
 from daews.checkpoint.component import COHORT, CONTRAST, OTHER, SIGNAL, Axes, Component
 from daews.config.schema import Model
 from daews.drift import tuning
-from daews.drift.anchor import Anchor, ReleaseMix
 from daews.drift.baseline import ANCHOR, PEERS, DriftBaseline
 from daews.drift.calibration.provisional import ProvisionalRule
 from daews.drift.calibration.standardiser import Standardiser
@@ -17,6 +16,7 @@ from daews.drift.comparison import Comparison
 from daews.drift.fusion import anchor_shares
 from daews.drift.multivariate import discrepancy_histogram, feature_means_of
 from daews.drift.records import DetectorMemoryRecord, DriftStageRecord
+from daews.drift.references.anchor import Anchor, ReleaseMix
 from daews.drift.references.local import LocalReference
 from daews.drift.references.peers import compare_with_peers, mirrored_cells, peer_residuals
 from daews.drift.scorable import explained_by_faults, select_scorable, unscored_reasons
@@ -180,7 +180,7 @@ class DriftStage(Component, record=DriftStageRecord):
 
         return DriftStep(
             detectors=drift.detectors,
-            views=per_reference,
+            by_reference=per_reference,
             totals=totals,
             reasons=unscored_reasons(
                 scored, all_cells, summary, fault_free, anchor.windows[sources], has_scale
@@ -332,16 +332,18 @@ def _adjusted_for_late_rows(
 ) -> Comparison:
     """Compares late rows with what the anchor expects at their own time of day and week."""
     signals = comparison.signals
-    if late.blurred.any():
+    if late.mix_distorted.any():
         # Late rows distort the mix of cohorts, so that signal is given no residual.
-        distorted = late.blurred[:, None, None, None] & (signals.sorts == SignalKind.MIX)[:, None]
+        distorted = late.mix_distorted[:, None, None, None] & (signals.sorts == SignalKind.MIX)[:, None]
         comparison = replace(
             comparison, expected=np.where(distorted, comparison.observed, comparison.expected)
         )
     if not len(late.late_rows):
         return comparison
     expected = comparison.expected
-    seasonal_change = late.season(anchor.profile, baseline, windows, anchor.sources(expected.shape[1]))
+    seasonal_change = late.seasonal_correction(
+        anchor.profile, baseline, windows, anchor.sources(expected.shape[1])
+    )
     adjusted = shares(np.maximum(shares(expected) + seasonal_change, 0)) * comparison.rows[..., None]
     applies = expected.any(axis=-1) & signals.additive & (late.rows > 0)[..., None]
     return replace(comparison, expected=np.where(applies[..., None], adjusted, expected))
@@ -359,10 +361,10 @@ def _fault_free_cells(
     signals = drift.anchor.signals
     ks_scale = standardiser.distance_scale(drift.detectors.position("ks"))
     excluded_columns = explained_by_faults(all_cells, fault_reach, ks_scale) | exemptions.drift[..., None]
-    cells = signals.sound(~excluded_columns)
+    cells = signals.fault_free(~excluded_columns)
     # The reference does not show how the columns of a new cohort depend on each other.
     cells[:, drift.anchor.pooled(cells.shape[1])] &= ~(signals.joint | signals.is_discrepancy)
-    cells[late.mixed] &= signals.sorts != SignalKind.MIX
+    cells[late.mix_unknown] &= signals.sorts != SignalKind.MIX
     return cells
 
 

@@ -49,7 +49,7 @@ class DriftStep:
     """Arrays are [window, cohort, signal] unless their comment says otherwise."""
 
     detectors: DetectorSet
-    views: list[ReferenceScores]  # against the anchor and, if there are any, the peers
+    by_reference: list[ReferenceScores]  # against the anchor and, if there are any, the peers
     totals: Floats  # the sum of the scored values
     reasons: Ints  # values of Unscored
     deviations: Floats  # [..., anchor, local or peers]: the KS distance from each reference

@@ -10,7 +10,7 @@ import numpy as np
 from daews.arrays import Bools, Floats
 from daews.encoders.classes import CLASSES, across_layers, uncertainty
 from daews.episodes.episode import Episode
-from daews.episodes.outlook import Outlook, worded
+from daews.episodes.outlook import Outlook, early_warning_fields
 from daews.episodes.tracker import OpenEpisode
 from daews.levels.boundaries import Reading
 from daews.metrics import catalog
@@ -32,7 +32,7 @@ class Forecast:
     def empty(cls, shape: tuple[int, ...]) -> Self:
         return cls(np.full(shape, np.nan, np.float32), np.full((*shape, len(CLASSES)), np.nan, np.float32))
 
-    def inform(self, opened: OpenEpisode, window: int) -> Episode:
+    def with_outlook(self, opened: OpenEpisode, window: int) -> Episode:
         """Returns the episode with the forecast for its leading cohort, in the window that raised it."""
         episode = opened.episode
         probability = float(self.probability[window, opened.lead])
@@ -48,7 +48,9 @@ class Forecast:
         )
         confidence = round(episode.confidence * outlook.discount, 4)
         updated = episode.model_copy(update={"outlook": outlook, "confidence": confidence})
-        return updated.model_copy(update=worded(outlook, updated.summary, updated.public_summary))
+        return updated.model_copy(
+            update=early_warning_fields(outlook, updated.summary, updated.public_summary)
+        )
 
     def _raised_by_encoders_alone(self, opened: OpenEpisode, window: int) -> bool:
         if self.early is None:

@@ -11,13 +11,7 @@ from typing import Annotated, Self
 import numpy as np
 
 from daews.arrays import Bools, Floats, Ints, pick, ratio, run_starts, smooth, widen
-from daews.checkpoint.component import (
-    COHORT,
-    CONTRAST,
-    OTHER,
-    Axes,
-    Component,
-)
+from daews.checkpoint.component import COHORT, CONTRAST, OTHER, Axes, Component
 from daews.encoders import tuning
 from daews.encoders.records import InputFiltersRecord
 
@@ -229,7 +223,7 @@ def _context_inputs(layout: InputLayout, outputs: StageOutputs) -> list[Floats]:
     ]
 
 
-def line_up(past: Floats, vectors: Floats, scored: Bools) -> tuple[Floats, Ints]:
+def append_scored(past: Floats, vectors: Floats, scored: Bools) -> tuple[Floats, Ints]:
     """Appends each cohort's scored vectors to its `past`. Returns these sequences and each window's step.
 
     An unscored window leaves no gap, just as it does not count for persistence. `past` and the sequences

@@ -57,7 +57,7 @@ def observe(
     baseline: WindowBaseline, drift: DriftBaseline, step: DriftStep, quality: QualityStep
 ) -> StageOutputs:
     """Gathers the two stages' results for the same windows into the arrays that the inputs are built from."""
-    views = step.views
+    views = step.by_reference
     curve = drift.false_alert_curve
     compared = np.stack([(view.comparison.rows > 0) & step.scored for view in views], axis=2)
     evidence = np.stack([view.evidence for view in views], axis=2)
@@ -103,7 +103,7 @@ class RecordedWindows:
         step: DriftStep,
         quality: QualityStep,
     ) -> Self:
-        rows = step.views[0].comparison.rows.max(axis=-1)
+        rows = step.by_reference[0].comparison.rows.max(axis=-1)
         matters = step.size > required_effect(model, rows, np.zeros(rows.shape, bool))[..., None]
         return cls(
             model.name,

@@ -11,12 +11,7 @@ from typing import Annotated, Self
 import numpy as np
 
 from daews.arrays import Bools, Floats, Ints, logistic, ratio, smooth
-from daews.checkpoint.component import (
-    COHORT,
-    SIGNAL,
-    Axes,
-    Component,
-)
+from daews.checkpoint.component import COHORT, SIGNAL, Axes, Component
 from daews.config.schema import Model
 from daews.drift.baseline import drift_thresholds
 from daews.drift.calibration.budget import score_at

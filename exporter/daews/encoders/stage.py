@@ -9,17 +9,13 @@ from typing import Annotated, Self
 import numpy as np
 
 from daews.arrays import Bools, Floats, any_along, logistic
-from daews.checkpoint.component import (
-    COHORT,
-    Axes,
-    Component,
-)
+from daews.checkpoint.component import COHORT, Axes, Component
 from daews.config.schema import Model
 from daews.drift.baseline import DriftBaseline
 from daews.drift.step import DriftStep
 from daews.encoders.classes import from_logits
 from daews.encoders.forecast import Forecast
-from daews.encoders.inputs import INPUTS, LONG, InputFilters, horizons, line_up
+from daews.encoders.inputs import INPUTS, LONG, InputFilters, append_scored, horizons
 from daews.encoders.observations import RecordedWindows, layout_of, observe
 from daews.encoders.records import EncoderStageRecord
 from daews.encoders.score_override import ScoreOverride
@@ -116,7 +112,7 @@ class EncoderStage(Component, record=EncoderStageRecord):
     def _infer(self, weights: Weights, vectors: Floats, scored: Bools, forecast: Forecast) -> Floats:
         """Runs the networks and fills in `forecast`. Returns the log odds of drift, as [window, cohort]."""
         self.grow(COHORT, scored.shape[1])
-        sequences, positions = line_up(self.past, vectors, scored)
+        sequences, positions = append_scored(self.past, vectors, scored)
         self.past = horizons(sequences, np.arange(len(sequences)), positions[-1], LONG - 1)
         odds = np.zeros(scored.shape)
         samples = np.argwhere(scored)

@@ -30,7 +30,9 @@ class Outlook(BaseModel):
         return f"{min(self.probability, 0.99):.0%} probability of drift, most likely {self.likeliest}"
 
 
-def worded(outlook: Outlook | None, summary: str, public_summary: str | None) -> dict[str, str | None]:
+def early_warning_fields(
+    outlook: Outlook | None, summary: str, public_summary: str | None
+) -> dict[str, str | None]:
     """Returns the fields that change in an episode that the encoders raised before the detectors would."""
     if not (outlook and outlook.early) or summary.startswith(_EARLY):
         return {}

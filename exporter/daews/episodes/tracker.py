@@ -81,11 +81,15 @@ class EpisodeTracker(Storable, record=EpisodeTrackerRecord):
                 _describe_again(opened, opened.members, levels, attribution, window)
         return [opened.episode for opened in changed.values()]
 
-    def forget(self, first_signal: int, end: int, resolution: Resolution = "reset") -> list[Episode]:
+    def drop_signals_from(
+        self, first_signal: int, end: int, resolution: Resolution = "reset"
+    ) -> list[Episode]:
         """Drops the signals from this one on, for a new config. Returns the episodes that this ends."""
-        return self.renumber({signal: signal for signal in range(first_signal)}, end, resolution)
+        return self.renumber_signals({signal: signal for signal in range(first_signal)}, end, resolution)
 
-    def renumber(self, kept: Mapping[int, int], end: int, resolution: Resolution = "reset") -> list[Episode]:
+    def renumber_signals(
+        self, kept: Mapping[int, int], end: int, resolution: Resolution = "reset"
+    ) -> list[Episode]:
         """Moves the kept signals to new positions and drops the rest. Returns the episodes that this ends."""
         for opened in self.open:
             opened.members = [(cohort, kept[signal]) for cohort, signal in opened.members if signal in kept]
@@ -99,7 +103,7 @@ class EpisodeTracker(Storable, record=EpisodeTrackerRecord):
             opened.named = [(kept[cohort], signal) for cohort, signal in opened.named if cohort in kept]
             opened.lead = kept.get(opened.lead, 0)
 
-    def release(self, cells: Container[Cell], end: int, resolution: Resolution) -> list[Episode]:
+    def remove_cells(self, cells: Container[Cell], end: int, resolution: Resolution) -> list[Episode]:
         """Removes the cells whose level was taken away. Returns the episodes that this ends."""
         for opened in self.open:
             opened.members = [cell for cell in opened.members if cell not in cells]

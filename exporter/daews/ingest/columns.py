@@ -8,7 +8,7 @@ import polars as pl
 
 from daews.config.nearest import suggest
 from daews.config.schema import Model
-from daews.ingest.parsed import Parsed
+from daews.ingest.input_table import InputTable
 from daews.ingest.values.categories import as_text
 
 JOINER = " + "  # `timestamp: Date + Time` reads two columns as one.
@@ -46,7 +46,7 @@ def with_parts(names: Iterable[str]) -> frozenset[str]:
     return frozenset(part for name in names for part in (name, *name.split(JOINER)))
 
 
-def find_columns(parsed: Parsed, names: Iterable[str]) -> dict[str, pl.Series]:
+def find_columns(parsed: InputTable, names: Iterable[str]) -> dict[str, pl.Series]:
     """Returns the named columns that the table has. In a CSV's header, case and spaces do not matter."""
     columns = {column.name: column for column in parsed.table.get_columns()}
     wanted = dict.fromkeys(names)
@@ -68,14 +68,14 @@ def find_columns(parsed: Parsed, names: Iterable[str]) -> dict[str, pl.Series]:
     return found
 
 
-def lacking_columns(parsed: Parsed, model: Model) -> dict[str, str]:
+def lacking_columns(parsed: InputTable, model: Model) -> dict[str, str]:
     """Returns the part of `named_columns` that the table does not have."""
     named = named_columns(model)
     found = find_columns(parsed, named)
     return {name: key for name, key in named.items() if name not in found}
 
 
-def no_such_column(name: str, parsed: Parsed) -> str:
+def no_such_column(name: str, parsed: InputTable) -> str:
     """Returns the end of a message about a missing column, with a suggestion."""
     return f"has no column {name!r}; {suggest(name, [*filter(None, parsed.table.columns), *parsed.skipped])}"
 

@@ -13,9 +13,9 @@ from daews.errors import InputError
 from daews.ingest.batch import Flaw, flaw_column
 from daews.ingest.columns import lacking_columns, named_columns, no_such_column
 from daews.ingest.formats.files import read_rows
-from daews.ingest.parsed import Parsed, describe_rejected
+from daews.ingest.input_table import InputTable, describe_rejected
 from daews.ingest.tuning import MISSPELLING_SIMILARITY
-from daews.ingest.validation import conform
+from daews.ingest.validation import validate_rows
 
 _CONSEQUENCES_OF_LACKING = {
     "timestamp": "so the variation between windows is unknown and calibration is provisional",
@@ -68,12 +68,12 @@ def _read(model: Model) -> Reference:
     return reference_from(parsed, model, path.name)
 
 
-def reference_from(parsed: Parsed, model: Model, source: str) -> Reference:
+def reference_from(parsed: InputTable, model: Model, source: str) -> Reference:
     """Makes a reference of a table. Messages call the table `source`."""
     lacking = lacking_columns(parsed, model)
     _refuse_lacking(lacking, parsed, model, source)
     timed = model.timestamp is not None and model.timestamp not in lacking
-    validated = conform(parsed, model if timed else model.model_copy(update={"timestamp": None}), None)
+    validated = validate_rows(parsed, model if timed else model.model_copy(update={"timestamp": None}), None)
     rejected_rows = sum(validated.rejected.values())
     reasons = f"({describe_rejected(validated.rejected)}); {next(iter(validated.examples), '')}"
     if rejected_rows > validated.batch.height:
@@ -86,7 +86,7 @@ def reference_from(parsed: Parsed, model: Model, source: str) -> Reference:
     return Reference(validated.batch, timed, [*notes, *flaw_notes(validated.batch, model, source)])
 
 
-def _refuse_lacking(lacking: dict[str, str], parsed: Parsed, model: Model, source: str) -> None:
+def _refuse_lacking(lacking: dict[str, str], parsed: InputTable, model: Model, source: str) -> None:
     """Raises InputError if a required column is missing, or an optional one seems to be misspelt."""
     named = named_columns(model)
     unused = [name for name in parsed.table.columns if name not in named]

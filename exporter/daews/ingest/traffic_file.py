@@ -7,15 +7,15 @@ from daews.config.nearest import listing, suggest
 from daews.config.schema import Model
 from daews.errors import InputError
 from daews.ingest.columns import lacking_columns, no_such_column
-from daews.ingest.parsed import Parsed, describe_rejected
+from daews.ingest.input_table import InputTable, describe_rejected
 from daews.ingest.reference_file import flaw_notes
-from daews.ingest.validation import Conformed, conform
+from daews.ingest.validation import ValidatedRows, validate_rows
 
 _OPTIONAL_KEYS = ("id", "device", "label", "version")
 
 
 def models_for(
-    parsed: Parsed, path: Path, models: Sequence[Model], name: str | None
+    parsed: InputTable, path: Path, models: Sequence[Model], name: str | None
 ) -> tuple[list[Model], list[str]]:
     """Returns the models to replay, and a sentence about each model that is skipped."""
     if name is not None:
@@ -40,14 +40,14 @@ def models_for(
     return suited, skipped
 
 
-def read_stream(parsed: Parsed, path: Path, model: Model) -> tuple[Conformed, list[str]]:
+def read_traffic(parsed: InputTable, path: Path, model: Model) -> tuple[ValidatedRows, list[str]]:
     """Returns the model's batch and notes on it. A missing feature does not stop the others."""
     lacking = lacking_columns(parsed, model)
     lacks_all_columns = model.columns.keys() <= lacking.keys()
     for name, key in lacking.items():
         if key in ("timestamp", "cohorts") or (lacks_all_columns and name in model.columns):
             raise InputError(f"model {model.name}: {key}: {path} {no_such_column(name, parsed)}")
-    validated = conform(parsed, model, None)
+    validated = validate_rows(parsed, model, None)
     if validated.batch.is_empty():
         raise InputError(
             f"{path}: no row is usable ({describe_rejected(validated.rejected)}); {validated.examples[-1]}"

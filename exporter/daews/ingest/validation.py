@@ -25,10 +25,10 @@ from daews.ingest.batch import (
     value_column,
 )
 from daews.ingest.columns import find_columns, named_columns
+from daews.ingest.input_table import MAX_EXAMPLES, NESTED, DecimalMark, InputTable, RejectionReason
 from daews.ingest.limits import MAX_TEXT_BYTES
-from daews.ingest.parsed import MAX_EXAMPLES, NESTED, DecimalMark, Parsed, RejectionReason
 from daews.ingest.values.answers import answered
-from daews.ingest.values.categories import as_text, has_nested, spell
+from daews.ingest.values.categories import as_text, has_nested, normalise_categories
 from daews.ingest.values.embeddings import read_vectors
 from daews.ingest.values.numbers import find_flaws, read_numbers
 from daews.ingest.values.sensitive import pseudonymise
@@ -41,7 +41,7 @@ _Features = dict[str, tuple[pl.Series, pl.Series]]  # It has each feature's valu
 
 
 @dataclass(frozen=True)
-class Conformed:
+class ValidatedRows:
     """The batch of the accepted rows, with counts and examples of the rejected ones."""
 
     batch: pl.DataFrame
@@ -59,7 +59,7 @@ class _Rejection:
     values: pl.Series | None = None  # A message quotes the row's value before the cause.
 
 
-def conform(parsed: Parsed, model: Model, arrival: int | None) -> Conformed:
+def validate_rows(parsed: InputTable, model: Model, arrival: int | None) -> ValidatedRows:
     """Validates the table. `arrival` is when live rows came in, in microseconds, and is None for a file."""
     height = parsed.table.height
     named = named_columns(model)
@@ -86,7 +86,7 @@ def conform(parsed: Parsed, model: Model, arrival: int | None) -> Conformed:
             rejected[rejection.reason.value] += count
             examples += _examples(rejection, parsed)
             kept &= ~rejection.rows
-    return Conformed(batch if kept.all() else batch.filter(kept), dict(rejected), examples)
+    return ValidatedRows(batch if kept.all() else batch.filter(kept), dict(rejected), examples)
 
 
 def _too_long(columns: Columns, named: dict[str, str]) -> Iterator[_Rejection]:
@@ -98,7 +98,7 @@ def _too_long(columns: Columns, named: dict[str, str]) -> Iterator[_Rejection]:
             yield _Rejection(RejectionReason.TOO_LONG, rows, cause)
 
 
-def _examples(rejection: _Rejection, parsed: Parsed) -> Iterator[str]:
+def _examples(rejection: _Rejection, parsed: InputTable) -> Iterator[str]:
     for index in np.flatnonzero(rejection.rows)[: MAX_EXAMPLES // 2].tolist():
         value = "" if rejection.values is None else as_text(rejection.values.slice(index, 1))[0]
         if not value:
@@ -111,7 +111,7 @@ def _examples(rejection: _Rejection, parsed: Parsed) -> Iterator[str]:
 
 
 def _event_times(
-    parsed: Parsed, columns: Columns, model: Model, arrival: int | None
+    parsed: InputTable, columns: Columns, model: Model, arrival: int | None
 ) -> tuple[Ints, list[_Rejection]]:
     """Returns each row's time. A live row without one gets `arrival`, and a file's row is rejected."""
     height = parsed.table.height
@@ -141,13 +141,13 @@ def _event_times(
     ]
 
 
-def _key_columns(columns: Columns, model: Model, parsed: Parsed) -> Iterator[pl.Series]:
+def _key_columns(columns: Columns, model: Model, parsed: InputTable) -> Iterator[pl.Series]:
     """Yields the batch's columns for the id, the device, the version and the cohorts."""
 
     def key(name: str, keep_zero: bool = False) -> pl.Series:
         if name not in columns:
             return pl.Series(dtype=pl.String).clear(parsed.table.height)
-        text = spell(columns[name], parsed.decimal_mark, keep_zero=keep_zero)
+        text = normalise_categories(columns[name], parsed.decimal_mark, keep_zero=keep_zero)
         return text.replace(NESTED, None) if has_nested(text, columns[name]) else text
 
     for alias, name in ((ID, model.id), (DEVICE, model.device)):
@@ -160,7 +160,7 @@ def _key_columns(columns: Columns, model: Model, parsed: Parsed) -> Iterator[pl.
         yield values.fill_null(NO_VALUE) if values.has_nulls() else values
 
 
-def _numeric_features(columns: Columns, model: Model, parsed: Parsed) -> _Features:
+def _numeric_features(columns: Columns, model: Model, parsed: InputTable) -> _Features:
     features = {name: feature for name, feature in model.ingested.items() if feature.type == "numeric"}
     values = np.zeros((len(features), parsed.table.height))
     for index, (name, feature) in enumerate(features.items()):
@@ -185,7 +185,7 @@ def _numeric_features(columns: Columns, model: Model, parsed: Parsed) -> _Featur
     return result
 
 
-def _other_features(columns: Columns, model: Model, parsed: Parsed) -> _Features:
+def _other_features(columns: Columns, model: Model, parsed: InputTable) -> _Features:
     watched = {}
     height = parsed.table.height
     for name, feature in model.ingested.items():
@@ -204,12 +204,12 @@ def _other_features(columns: Columns, model: Model, parsed: Parsed) -> _Features
 
 
 def _read_categories(column: pl.Series, feature: Feature, mark: DecimalMark | None) -> tuple[pl.Series, Ints]:
-    values = spell(column, mark)
+    values = normalise_categories(column, mark)
     flaws = np.zeros(len(values), np.uint8)
     if values.has_nulls():
         flaws[values.is_null().to_numpy()] = Flaw.MISSING
     if feature.missing:
-        markers = spell(pl.Series([str(marker) for marker in feature.missing]))
+        markers = normalise_categories(pl.Series([str(marker) for marker in feature.missing]))
         flaws[values.is_in(markers.to_list()).fill_null(False).to_numpy()] = Flaw.MISSING
     if has_nested(values, column):
         flaws[values.eq_missing(NESTED).to_numpy()] = Flaw.TYPE
@@ -218,7 +218,7 @@ def _read_categories(column: pl.Series, feature: Feature, mark: DecimalMark | No
     return values, flaws
 
 
-def complete(batch: pl.DataFrame, model: Model) -> pl.DataFrame:
+def add_missing_columns(batch: pl.DataFrame, model: Model) -> pl.DataFrame:
     """Adds the columns that the model has now to a batch from before a change of config."""
     keys = {ID: model.id, DEVICE: model.device, VERSION: model.version}
     wanted = {key: pl.lit(None, pl.String) for key, name in keys.items() if name}

@@ -25,10 +25,10 @@ from daews.checkpoint.record import Storable
 from daews.config.key_effects import INHERITED_KEYS
 from daews.config.schema import Derived, Feature, Model
 from daews.episodes.episode import Episode
-from daews.episodes.outlook import worded
-from daews.ingest.parsed import Parsed
+from daews.episodes.outlook import early_warning_fields
+from daews.ingest.input_table import InputTable
 from daews.ingest.reference_file import Reference, read_reference
-from daews.ingest.validation import complete
+from daews.ingest.validation import add_missing_columns
 from daews.layers.batches import as_batch, keys_of
 from daews.layers.gauges import layer_samples
 from daews.layers.monitor import ColumnMonitor, LayerMonitor
@@ -47,7 +47,7 @@ def derive_model(parent: Model, layer: str, features: Mapping[str, Feature], **s
     inherited = {key: getattr(parent, key) for key in INHERITED_KEYS}
     identity: dict[str, Any] = {
         "name": f"{parent.name}/{layer}",
-        "among": parent.streams,
+        "among": parent.monitor_count,
         "features": dict(features),
     }
     return Derived.model_construct(**(inherited | identity | settings))
@@ -103,7 +103,9 @@ class Layer(ABC):
     def derive(self, batch: pl.DataFrame) -> pl.DataFrame:
         """The layer's rows for a batch of the parent. They keep their window, if they have one."""
         window = [WINDOW] if WINDOW in batch else []
-        rows = complete(batch, self.parent).select(*window, *keys_of(self.parent), **self.columns())
+        rows = add_missing_columns(batch, self.parent).select(
+            *window, *keys_of(self.parent), **self.columns()
+        )
         return as_batch(rows, self.model.features)
 
     @cached_property
@@ -131,7 +133,7 @@ class Layer(ABC):
         approved = self.approved and ApprovedReference(self.approved.key, self.reference)
         return ColumnMonitor(Monitor.open(self.model, parts, lambda _: self.reference(), approved), self)
 
-    def replay(self, history: History, parsed: Parsed, batch: pl.DataFrame) -> History:
+    def replay(self, history: History, parsed: InputTable, batch: pl.DataFrame) -> History:
         """Adds the layer to the parent's replay of a file, which is given as read and as a batch."""
         recorded = ReplayWindows.of(batch, self.parent).occupied()
         recorded = replace(recorded, rows=self.derive(recorded.rows))
@@ -154,7 +156,9 @@ class Layer(ABC):
             if episode.kind == "drift":
                 renamed = episode.model_copy(update={"model": self.parent.name, "layers": [self.name]})
                 explained = self.explain(renamed)
-                summaries = worded(explained.outlook, explained.summary, explained.public_summary)
+                summaries = early_warning_fields(
+                    explained.outlook, explained.summary, explained.public_summary
+                )
                 shown.append(explained.model_copy(update=summaries))
         return shown
 

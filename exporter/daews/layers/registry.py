@@ -4,7 +4,7 @@ import polars as pl
 
 from daews.config.schema import Model
 from daews.episodes.episode import Episode
-from daews.ingest.parsed import Parsed
+from daews.ingest.input_table import InputTable
 from daews.layers.grounding.layer import GroundingLayer
 from daews.layers.interface import Layer
 from daews.layers.outcome.layer import OutcomeLayer
@@ -27,7 +27,7 @@ def layer_of_episode(episode: Episode) -> type[Layer] | None:
     return next((layer for layer in LAYERS if layer.name in episode.layers), None)
 
 
-def replay_layers(history: History, parsed: Parsed, batch: pl.DataFrame) -> History:
+def replay_layers(history: History, parsed: InputTable, batch: pl.DataFrame) -> History:
     """Adds every layer to the replay of a model's own columns."""
     for layer in layers_of(history.model):
         history = layer.replay(history, parsed, batch)

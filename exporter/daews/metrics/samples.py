@@ -62,7 +62,7 @@ def threshold_samples(model: str, layer: str, thresholds: Thresholds) -> Iterato
         yield Sample(catalog.ON_THRESHOLD, (model, layer, level), on)
 
 
-def track_samples(
+def level_samples(
     model: str, cohort: str, layer: str, level_state: LevelState, cell: tuple[int, ...]
 ) -> Iterator[Sample]:
     """Yields the series from which the rules work out the level of one cell."""

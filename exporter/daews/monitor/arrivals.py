@@ -97,7 +97,7 @@ class Arrivals(Component, record=ArrivalsRecord):
         checks = matching_positions(_check_keys(self.columns, altered), _check_keys(names))
         quality = self.quality.remapped({COLUMN: columns, CHECK: checks, CELL: checks})
         incidents = EpisodeTracker([replace(opened) for opened in self.incidents.open])
-        ended = incidents.renumber(renumbering(checks), self.end)
+        ended = incidents.renumber_signals(renumbering(checks), self.end)
         return replace(self, columns=names, quality=quality, incidents=incidents), ended
 
     def restore(
@@ -145,7 +145,7 @@ class Arrivals(Component, record=ArrivalsRecord):
         else:
             outdated[:, Checklist(baseline.basis.names).named("silent_devices")] = True
         state.quality.level_state.clear(outdated)
-        return ended + state.quality_episodes.release(cells_in(outdated), self.end, "reset")
+        return ended + state.quality_episodes.remove_cells(cells_in(outdated), self.end, "reset")
 
     def _joined_cohort_index(self, of_reference: CohortIndex, model: Model) -> CohortIndex:
         """Returns an index of the reference's cohorts, and then of the others that are expected to send."""

@@ -108,7 +108,7 @@ class StoredMonitor:
         if self.saved.boundaries == boundaries_of(self.model):
             return []
         state.boundaries = no_crossings(self.model)
-        return state.drift_episodes.forget(state.signal_count, state.end)
+        return state.drift_episodes.drop_signals_from(state.signal_count, state.end)
 
     def carry_over(self, new: MonitorState, new_baseline: Baseline, grouping: Grouping) -> list[Episode]:
         """Moves to a new state what still holds under a new baseline. Returns the episodes that end."""
@@ -126,7 +126,7 @@ class StoredMonitor:
             new.releases.inherit(
                 old.releases, self.model, old_baseline, new_baseline, same_cohorts=drift_holds
             )
-        return ended + old.drift_episodes.forget(0, old.end)
+        return ended + old.drift_episodes.drop_signals_from(0, old.end)
 
     @property
     def arrivals(self) -> Arrivals:

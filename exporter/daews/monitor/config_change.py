@@ -65,7 +65,7 @@ def carry_drift(
     new.take_unscored_windows(old)
     new.drift_episodes = old.drift_episodes
     old.drift_episodes = EpisodeTracker()
-    return new.drift_episodes.renumber(kept_cells, old.end)
+    return new.drift_episodes.renumber_signals(kept_cells, old.end)
 
 
 def _signal_count(baseline: Baseline) -> int:

@@ -36,7 +36,7 @@ class EpisodeUpdater:
     recorder: EvidenceRecorder
     forecast: Forecast
 
-    def hear(self, before_drift: Ints, drift_levels: Ints, before_quality: Ints) -> list[Episode]:
+    def update(self, before_drift: Ints, drift_levels: Ints, before_quality: Ints) -> list[Episode]:
         """Takes in the step's levels and those before it. Returns the episodes that began, rose or ended."""
         quality_levels = self.evaluated.quality.levels
         return [
@@ -92,7 +92,7 @@ class EpisodeUpdater:
             if opened.episode.record and opened.episode.record.level >= opened.episode.level:
                 continue
             record = self.recorder.record(opened, index, is_drifting=bool(drift_levels[opened.lead].any()))
-            with_outlook = self.forecast.inform(opened, index)
+            with_outlook = self.forecast.with_outlook(opened, index)
             opened.episode = with_outlook.model_copy(update={"record": record})
 
     def _window_number(self, index: int) -> int:

@@ -32,15 +32,16 @@ from daews.monitor.checkpoint import (
     WarmUpPeriods,
     boundaries_of,
 )
-from daews.monitor.fitting.approved_reference import ApprovedReference, widen_moved_features
+from daews.monitor.fitting.approved_reference import ApprovedReference
 from daews.monitor.fitting.baseline import Baseline
 from daews.monitor.fitting.budget_change import rebudgeted
 from daews.monitor.fitting.fit import ReferenceWindows, fit
-from daews.monitor.fitting.reference_windows import learn
+from daews.monitor.fitting.from_reference import learn_baseline
+from daews.monitor.fitting.widening import widen_moved_features
 from daews.monitor.outputs.batch_verdict import BatchVerdict, judge_batch
+from daews.monitor.outputs.boundary_check import check_boundaries
 from daews.monitor.outputs.evidence import Provenance
-from daews.monitor.outputs.gauges import check_boundaries
-from daews.monitor.outputs.snapshot import LastWindow, publish
+from daews.monitor.outputs.snapshot import LastWindow, build_snapshot
 from daews.monitor.outputs.timeline import Timeline
 from daews.monitor.pipeline import Pipeline, PipelineResult, span
 from daews.monitor.settings import BUDGET, Grouping, settings_of
@@ -95,7 +96,7 @@ class Monitor:
     def start(cls, model: Model, reference: Reference | None, settings: dict[str, str] | None = None) -> Self:
         """Learns a baseline from the reference, and starts with no live windows."""
         check_boundaries(model)
-        baseline, summariser, fleet = learn(model, reference)
+        baseline, summariser, fleet = learn_baseline(model, reference)
         return cls(model, baseline, MonitorState.start(model, baseline, summariser, fleet), settings)
 
     @classmethod
@@ -232,7 +233,7 @@ class Monitor:
         self._state.quality.volume.expect_reference_volume(len(self.cohort_index))
 
     def snapshot(self) -> Snapshot:
-        return publish(self.model, self.baseline, self._state, self._last_window())
+        return build_snapshot(self.model, self.baseline, self._state, self._last_window())
 
     def take_episodes(self) -> list[Episode]:
         """Returns the episodes that began, rose or ended since the last call."""
@@ -291,7 +292,7 @@ class Monitor:
             return False
         for pause in self._pauses:
             closed_part = replace(pause, until=min(pause.until, state.end))
-            if not any(applied.holds(closed_part) for applied in state.pauses):
+            if not any(applied.contains(closed_part) for applied in state.pauses):
                 self._note_changed(resets.apply_past_pause(state, self.baseline, pause))
         state.pauses = self._pauses
         return True
@@ -303,10 +304,10 @@ class Monitor:
         self._sampler = Sampler(self.model, sample_bytes, self._cohorts_with_drift())
         self._sampled_from = self.windows
         late_row_counter = LateRowCounter(self.model, windows)
-        chunks = late_row_counter.tap(self._sampler.tap(chunks, len(windows)))
+        chunks = late_row_counter.pass_through(self._sampler.pass_through(chunks, len(windows)))
         with span("daews.summarise"):
             closed = summarise(self.model, self.baseline.basis, summariser, len(windows), chunks)
-        return closed, late_row_counter.found(summariser)
+        return closed, late_row_counter.late_rows(summariser)
 
     def _cohorts_with_drift(self) -> list[str]:
         """Returns the cohorts that have a level of drift. `all` counts only if no other cohort has one."""
@@ -336,7 +337,9 @@ class Monitor:
         provenance = Provenance(
             self._config_hash, self.version, self._sampler, state.windows - self._sampled_from
         )
-        exemptions = Exemptions.of(self._pauses, windows, self.cohort_index, state.activity.away(rows))
+        exemptions = Exemptions.of(
+            self._pauses, windows, self.cohort_index, state.activity.still_retired(rows)
+        )
         self._result = result = Pipeline(
             self.model, self.baseline, state, windows, closed, whole, exemptions, late_rows, provenance
         ).run()
@@ -344,8 +347,8 @@ class Monitor:
         if self.model.window.batch:
             self.verdicts.append(judge_batch(result, state, exemptions.quality[0]))
 
-        self.cohort_index.attend(rows)
-        retiring = state.activity.follow(self.model, self.cohort_index, rows, exemptions)
+        self.cohort_index.count_windows(rows)
+        retiring = state.activity.add_windows(self.model, self.cohort_index, rows, exemptions)
         if retiring.any():
             self._note_changed(resets.retire(state, self.baseline, retiring))
         if self.baseline.calibration == "provisional":
@@ -371,7 +374,7 @@ class Monitor:
             return
         if state.releases:
             state.releases.references.end_period()
-        state.drift.stage.local.decide(self.model.local_limit, drift.anchor.signals)
+        state.drift.stage.local.end_period(self.model.local_limit, drift.anchor.signals)
         if self.baseline.calibration == "provisional":
             warm_up_windows = state.warm_up.end_period(self.model)
             if warm_up_windows:

@@ -26,7 +26,7 @@ from daews.metrics import catalog
 from daews.monitor.episode_updates import EpisodeUpdater
 from daews.monitor.fitting.baseline import Baseline
 from daews.monitor.outputs.evidence import EvidenceRecorder, Provenance
-from daews.monitor.outputs.gauges import ScoredWindows, read
+from daews.monitor.outputs.gauges import ScoredWindows, read_gauges
 from daews.monitor.outputs.timeline import Timeline
 from daews.monitor.state import MonitorState
 from daews.quality.device_status import DeviceCounts, count_devices
@@ -117,10 +117,12 @@ class Pipeline:
                 recorder,
                 forecast,
             )
-            episodes = updater.hear(drift_levels_before, drift_levels, quality_levels_before)
+            episodes = updater.update(drift_levels_before, drift_levels, quality_levels_before)
 
         if state.releases and scored.translation:
-            state.releases.review(self.model, self.baseline, scored.translation, drift_levels, state.windows)
+            state.releases.mark_suspect(
+                self.model, self.baseline, scored.translation, drift_levels, state.windows
+            )
         reasons = self._unscored_reasons(shown)
         state.note_closed(self.windows, self.closed.summary, reasons)
         timeline = self._timeline(shown, scored.quality, drift_levels, reasons, forecast)
@@ -137,10 +139,12 @@ class Pipeline:
     def _observe_traffic(self) -> _Traffic:
         state = self.state
         devices = self._observe_devices()
-        lateness = state.lateness.follow(self.model, self.windows, self.closed.summary.rows, self.late_rows)
+        lateness = state.lateness.add_windows(
+            self.model, self.windows, self.closed.summary.rows, self.late_rows
+        )
         by_release = None
         if state.releases:
-            by_release = state.releases.take(
+            by_release = state.releases.split_by_release(
                 self.model, self.baseline, self._cohort_index, self.windows, self.closed, state.windows
             )
         return _Traffic(devices, lateness, self._column_means(), by_release)
@@ -275,7 +279,7 @@ class Pipeline:
 
     def _compare_with_boundaries(self, shown: ScoredWindows) -> tuple[dict[str, Reading], Crossings]:
         bounded = self._bounded_gauges
-        readings = read(shown, lambda metric: metric.name in bounded)
+        readings = read_gauges(shown, lambda metric: metric.name in bounded)
         crossings = boundaries.cross(self.model.boundaries, readings, self._cohort_index, len(self.windows))
         return readings, crossings
 
@@ -298,7 +302,7 @@ class Pipeline:
         )
         # The local reference must not learn from a window with a level or an incident.
         unsound = (of_signals > 0) | scored.quality.levels.any(axis=-1, keepdims=True)
-        drift_state.stage.local.propose(step.views[ANCHOR].comparison, unsound)
+        drift_state.stage.local.add_windows(step.by_reference[ANCHOR].comparison, unsound)
         return np.concatenate([of_signals, of_boundaries], axis=-1)
 
     def _advance_boundary_levels(self, crossings: Crossings) -> Ints:

@@ -113,8 +113,8 @@ def _clear_cells(
     state.boundaries.clear(drift_cells[:, signals:])
     state.quality.level_state.clear(quality_cells)
     return [
-        *state.drift_episodes.release(cells_in(drift_cells), state.end, resolution),
-        *state.quality_episodes.release(cells_in(quality_cells), state.end, resolution),
+        *state.drift_episodes.remove_cells(cells_in(drift_cells), state.end, resolution),
+        *state.quality_episodes.remove_cells(cells_in(quality_cells), state.end, resolution),
     ]
 
 
@@ -126,7 +126,7 @@ def evict_cohorts(model: Model, baseline: Baseline, state: MonitorState) -> list
     """Frees the positions of cohorts that are gone, and returns the episodes that this ends."""
     activity = state.activity
     evictable = _unknown_to_baseline(baseline, len(state.cohort_index))
-    evicted = state.cohort_index.vacate(model, activity.quiet, activity.retired, evictable)
+    evicted = state.cohort_index.evict(model, activity.quiet, activity.retired, evictable)
     if not evicted.any():
         return []
     ended = retire(state, baseline, evicted & ~activity.retired)

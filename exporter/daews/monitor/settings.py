@@ -13,7 +13,7 @@ from daews.config.durations import parse_window
 from daews.config.key_effects import Resets, keys_that_reset
 from daews.config.schema import Model
 from daews.ingest.reference_file import reference_digest
-from daews.ingest.values.sensitive import key_mark
+from daews.ingest.values.sensitive import key_fingerprint
 from daews.monitor.fitting.approved_reference import ApprovedReference
 from daews.monitor.records import GroupingRecord
 from daews.windows.grid import Grid
@@ -47,7 +47,7 @@ def settings_of(model: Model, approved: ApprovedReference | None) -> dict[str, s
         settings[_COLUMN_PREFIX + name] = column.model_dump(mode="json", exclude_defaults=True)
     settings[_FEATURE_ORDER] = list(model.columns)
     settings[REFERENCE] = approved.key if approved else reference_digest(model)
-    settings[_SENSITIVE_KEY] = key_mark(model)
+    settings[_SENSITIVE_KEY] = key_fingerprint(model)
     return {key: json.dumps(value, sort_keys=True) for key, value in settings.items()}
 
 

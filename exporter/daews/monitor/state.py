@@ -6,12 +6,7 @@ from typing import Annotated, Self
 import numpy as np
 
 from daews.arrays import Bools, Floats, Ints
-from daews.checkpoint.component import (
-    COHORT,
-    OTHER,
-    Axes,
-    Component,
-)
+from daews.checkpoint.component import COHORT, OTHER, Axes, Component
 from daews.config.schema import Model
 from daews.drift.baseline import DriftBaseline, drift_thresholds
 from daews.drift.recent_windows import RecentWindows

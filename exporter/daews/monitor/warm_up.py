@@ -6,9 +6,7 @@ from math import ceil
 import numpy as np
 
 from daews.arrays import concatenated
-from daews.checkpoint.component import (
-    Component,
-)
+from daews.checkpoint.component import Component
 from daews.config.durations import MINUTE
 from daews.config.schema import Model
 from daews.drift.tuning import LOCAL_PERIOD

@@ -6,13 +6,7 @@ from typing import Annotated, Self
 import numpy as np
 
 from daews.arrays import Bools, Ints
-from daews.checkpoint.component import (
-    COHORT,
-    COLUMN,
-    OTHER,
-    Axes,
-    Component,
-)
+from daews.checkpoint.component import COHORT, COLUMN, OTHER, Axes, Component
 from daews.config.durations import DAY, HOUR
 from daews.quality import tuning
 from daews.quality.records import RecurrenceRecord

@@ -6,11 +6,7 @@ from typing import Annotated, Self
 import numpy as np
 
 from daews.arrays import Bools, Floats, Ints
-from daews.checkpoint.component import (
-    COHORT,
-    Axes,
-    Component,
-)
+from daews.checkpoint.component import COHORT, Axes, Component
 from daews.quality import tuning
 from daews.quality.records import ReroutingRecord
 

@@ -7,12 +7,7 @@ from typing import Annotated, Self
 import numpy as np
 
 from daews.arrays import Bools, Floats, Ints, ratio
-from daews.checkpoint.component import (
-    CHECK,
-    COHORT,
-    Axes,
-    Component,
-)
+from daews.checkpoint.component import CHECK, COHORT, Axes, Component
 from daews.config.schema import Derived, Model
 from daews.levels import persistence
 from daews.levels.persistence import LevelState, Thresholds
@@ -53,7 +48,7 @@ class QualityStep:
     """What the quality stage found in some windows."""
 
     checklist: Checklist
-    verdict: CheckResults
+    results: CheckResults
     levels: Ints  # [window, cohort, check]: 2 during an incident
     expected_rows: Floats  # [window, cohort]: 0 if unknown
     usable: Floats  # [window, cohort]: the share of the expected values that arrived and could be used
@@ -181,7 +176,9 @@ def _limits_for(
         usual[:, cohort_index.releases] = usual.max(axis=1, keepdims=True)
         margin[cohort_index.releases] = margin.max(axis=0)
     if late.late_rows:  # a late row is compared with what is usual at its own time
-        usual = np.maximum(usual + late.season(limits.usual, baseline, windows, sources)[..., 0], 0)
+        usual = np.maximum(
+            usual + late.seasonal_correction(limits.usual, baseline, windows, sources)[..., 0], 0
+        )
     return usual, margin
 
 
@@ -205,8 +202,8 @@ def _delivery(model: Model, late: Lateness, reference_gap_share: Floats | None, 
         reference_gap_share = np.full(judged.shape, tuning.UNKNOWN_GAP_SHARE)
     return RowDelivery(
         late_rows=late.rows,
-        usual_late_share=late.habit,
-        allowed_empty_windows=np.maximum(late.patience, deadline - 1),
+        usual_late_share=late.usual_share,
+        allowed_empty_windows=np.maximum(late.allowed_empty_windows, deadline - 1),
         reference_gap_share=np.minimum(reference_gap_share, tuning.MAX_GAP_SHARE),
         judged=judged,
         deadline=deadline,

@@ -103,7 +103,7 @@ class BudgetUse:
 
 
 def _raised_during(episode: Episode, span: PauseSpan) -> bool:
-    named = any(paused_windows.touches(span, cohort) for cohort in episode.cohorts[:1])
+    named = any(paused_windows.covers_cohort(span, cohort) for cohort in episode.cohorts[:1])
     return named and span.start < micros(episode.raised_at) <= span.until
 
 
@@ -156,7 +156,7 @@ class BudgetMonitor:
                     calibration=calibration, windows=monitor.windows, end=monitor.end
                 )
             self._reviewed = ReviewedAlerts.read(
-                connection, name, self._since, paused_windows.spans(self._in_force.pauses)
+                connection, name, self._since, paused_windows.pause_spans(self._in_force.pauses)
             )
         self._entry = self._in_force.entry
 

@@ -8,8 +8,8 @@ from hashlib import sha256
 from daews.config.schema import Model
 from daews.ingest.batch import DEVICE, ID, TIME, VERSION, cohort_column, flaw_column, value_column
 from daews.ingest.reference_file import Reference
-from daews.ingest.validation import complete
-from daews.ingest.values.sensitive import key_mark
+from daews.ingest.validation import add_missing_columns
+from daews.ingest.values.sensitive import key_fingerprint
 from daews.references.versions import ReferenceVersion
 
 _TIME_KEYS = {"timestamp", "timestamp_format", "timezone"}
@@ -18,7 +18,7 @@ _TIME_KEYS = {"timestamp", "timestamp_format", "timezone"}
 def columns_of(model: Model) -> dict[str, str]:
     """Gives, for each column of the model's batches, a hash of the settings that it is made with."""
     recipe = model.model_dump_json(include={"recipe"})
-    sensitive_key = key_mark(model)
+    sensitive_key = key_fingerprint(model)
 
     def digest(name: str, settings: str = "") -> str:
         key = sensitive_key if name in model.hidden else ""
@@ -36,14 +36,14 @@ def columns_of(model: Model) -> dict[str, str]:
     }
 
 
-def reading_of(model: Model) -> str:
+def reading_digest(model: Model) -> str:
     """Gives one hash of all the settings that turn rows into batches."""
     return sha256(str(sorted(columns_of(model).items())).encode()).hexdigest()[:16]
 
 
 def reading_fields(model: Model) -> dict[str, object]:
     """Gives the fields that record how a version's rows were read."""
-    return {"reading": reading_of(model), "columns": columns_of(model)}
+    return {"reading": reading_digest(model), "columns": columns_of(model)}
 
 
 def incompatible_columns(version: ReferenceVersion, model: Model) -> set[str]:
@@ -57,16 +57,16 @@ def unscored(version: ReferenceVersion, model: Model) -> list[str]:
     return [name for name in model.columns if value_column(name) in lacking]
 
 
-def is_of_use(version: ReferenceVersion, model: Model) -> bool:
+def covers_a_column(version: ReferenceVersion, model: Model) -> bool:
     """Whether the version covers at least one watched column."""
     return not model.columns or len(unscored(version, model)) < len(model.columns)
 
 
 def with_model_columns(reference: Reference, version: ReferenceVersion, model: Model) -> Reference:
     """Gives the version's rows with the model's columns. Incompatible ones are empty, except the times."""
-    if version.reading == reading_of(model):
+    if version.reading == reading_digest(model):
         return reference
     usable = {TIME, *columns_of(model).keys() - incompatible_columns(version, model)}
     usable |= {flaw_column(name) for name in model.ingested if value_column(name) in usable}
     rows = reference.batch.select(name for name in reference.batch.columns if name in usable)
-    return Reference(complete(rows, model), reference.timed, [])
+    return Reference(add_missing_columns(rows, model), reference.timed, [])

@@ -51,7 +51,7 @@ def monitor_key(version: ReferenceVersion, model: Model, digest: str) -> str:
 def rows_of(store: Store, version: ReferenceVersion, model: Model) -> Reference:
     """Gives the version's stored rows with the model's columns. Raises ConflictError if none are usable."""
     reference = storage.read_rows(store, version)
-    if reference is None or not compatibility.is_of_use(version, model):
+    if reference is None or not compatibility.covers_a_column(version, model):
         raise ConflictError(lifecycle.missing_rows_message(version))
     return compatibility.with_model_columns(reference, version, model)
 
@@ -80,15 +80,15 @@ def next_step(versions: list[ReferenceVersion], model: Model, digest: str) -> Fi
     """Decides what the config's file means for a layer's versions, which come newest first."""
     active = lifecycle.active_among(versions)
     if active and active.key == digest:
-        return "keep" if active.reading == compatibility.reading_of(model) else "load"
-    if not (active and compatibility.is_of_use(active, model)):
+        return "keep" if active.reading == compatibility.reading_digest(model) else "load"
+    if not (active and compatibility.covers_a_column(active, model)):
         if digest:
             return "load"
         return "retire" if active else "keep"
     if not digest or (active.file_digest == digest and not compatibility.incompatible_columns(active, model)):
         return "keep"
     offered = next((version for version in versions if version.source == "config"), None)
-    if offered and (offered.file_digest, offered.reading) == (digest, compatibility.reading_of(model)):
+    if offered and (offered.file_digest, offered.reading) == (digest, compatibility.reading_digest(model)):
         if offered.state == "proposed":
             return "waiting"
         if offered.withdrawn_by:
@@ -120,7 +120,7 @@ def checked_proposal(
         "teaches_outcomes": has_labels or draft.source == "config",
         "rows_digest": sha256(rows).hexdigest(),
     }
-    return lifecycle.filled(store, model, draft.model_copy(update=fields), candidate, current), rows
+    return lifecycle.with_candidate(store, model, draft.model_copy(update=fields), candidate, current), rows
 
 
 def follow_config(store: Store, model: Model, digest: str, read: Callable[[], Reference]) -> None:
@@ -160,7 +160,7 @@ def _is_outdated(version: ReferenceVersion, model: Model, step: FileStep) -> boo
     """Whether this is a proposal from other columns, or from an earlier file of the config."""
     if version.state not in storage.PENDING:
         return False
-    read_otherwise = version.reading not in ("", compatibility.reading_of(model))
+    read_otherwise = version.reading not in ("", compatibility.reading_digest(model))
     return read_otherwise or (version.source == "config" and step != "waiting")
 
 

@@ -12,7 +12,7 @@ from daews.ingest.reference_file import read_reference
 from daews.layers.interface import Layer, parent_of
 from daews.layers.monitor import LayerMonitor
 from daews.metrics.samples import Snapshot
-from daews.monitor.fitting.approved_reference import widened
+from daews.monitor.fitting.widening import with_scale_factors
 from daews.monitor.monitor import Monitor
 from daews.references import compatibility, files, storage
 from daews.references.versions import ReferenceVersion
@@ -64,7 +64,7 @@ class ReferenceInForce:
         """Puts the pauses and the recalibration in force. Says whether that changed the monitor."""
         layer = monitor.model.name.partition("/")[2].partition("/")[0]
         before = monitor.baseline
-        monitor.baseline = widened(before, self.main.widened if self.main else {}, layer)
+        monitor.baseline = with_scale_factors(before, self.main.widened if self.main else {}, layer)
         paused = monitor.pause(pause.as_pause() for pause in self.pauses if not pause.cancelled)
         return paused or monitor.baseline is not before
 
@@ -105,7 +105,7 @@ class LayerReference:
         parent = self.layer.parent
         version = in_force.labelled if self.layer.needs_labels else in_force.main
         approved = None
-        if version and version.key != self._digest_on_disk and compatibility.is_of_use(version, parent):
+        if version and version.key != self._digest_on_disk and compatibility.covers_a_column(version, parent):
             approved = files.approved(
                 self._store, version, parent, self._digest, lambda: read_reference(parent)
             )

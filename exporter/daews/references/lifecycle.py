@@ -19,8 +19,8 @@ from daews.references import compatibility, storage, validation
 from daews.references.proposals import Candidate
 from daews.references.tuning import MIN_WINDOWS_TO_ACCEPT
 from daews.references.versions import ReferenceVersion, VersionSource, VersionState
+from daews.review.documents import Review
 from daews.review.errors import ConflictError
-from daews.review.records import Review
 from daews.store import audit
 from daews.store.access.roles import SYSTEM, Actor
 from daews.store.database import Store
@@ -136,7 +136,7 @@ def request_accept(connection: sa.Connection, actor: Actor, episode: Episode, re
     request(connection, actor, draft(episode.model, "accept", actor, review.reason, **about))
 
 
-def filled(
+def with_candidate(
     store: Store,
     model: Model,
     version: ReferenceVersion,
@@ -178,7 +178,11 @@ def _original_rows(store: Store, model: Model, active: ReferenceVersion) -> Refe
     """Gives the rows of the earlier version that `active` descends from, if they are still usable."""
     with store.reading() as connection:
         original = storage.read_version(connection, active.model, active.anchor or 0)
-    if not original or original.version == active.version or not compatibility.is_of_use(original, model):
+    if (
+        not original
+        or original.version == active.version
+        or not compatibility.covers_a_column(original, model)
+    ):
         return None
     rows = storage.read_rows(store, original)
     return compatibility.with_model_columns(rows, original, model) if rows else None

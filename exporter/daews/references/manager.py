@@ -51,9 +51,9 @@ class ReferenceManager(ManagedMonitor):
         self._layer_name = layer.name if layer else None
         self._read = cache(layer.reference if layer else partial(read_reference, model))
         # Sampled rows are only of use while they are read and cut into windows in the same way.
-        self._sample_key = sha256(f"{compatibility.reading_of(model)} {model.window}".encode()).hexdigest()[
-            :16
-        ]
+        self._sample_key = sha256(
+            f"{compatibility.reading_digest(model)} {model.window}".encode()
+        ).hexdigest()[:16]
         self.in_force = ReferenceInForce(store, model)
         self._budget_monitor = None if layer else BudgetMonitor(store, model, self.in_force)
         self._published: list[Sample] = []
@@ -82,7 +82,7 @@ class ReferenceManager(ManagedMonitor):
         """Brings the store up to the config: its reference file, and its pauses."""
         files.follow_config(self._store, self._model, self._digest, self._read)
         if not self._layer:
-            pauses.follow_config(self._store, self._model)
+            pauses.sync_config_pauses(self._store, self._model)
         self.in_force.read()
         self._read.cache_clear()
         monitor, active = self._monitor, self._active
@@ -105,7 +105,7 @@ class ReferenceManager(ManagedMonitor):
         changed = self._apply(self._monitor)  # every time, as a provisional baseline is fitted again unasked
         if not polled:
             return changed
-        if not self._layer and pauses.have_expired(self.in_force.pauses):
+        if not self._layer and pauses.unlogged_expired(self.in_force.pauses):
             pauses.log_expiry(self._store, self._parent)
         if (began := time.monotonic()) >= self._next_proposal_at:
             self._propose(self._monitor)
@@ -201,8 +201,8 @@ class ReferenceManager(ManagedMonitor):
 
     def _sample(self, *, by_cohort: bool = False) -> pl.DataFrame:
         sample = storage.read_sample(self._store, self._model.name, self._sample_key)
-        return paused_windows.sample(
-            sample, paused_windows.spans(self.in_force.pauses), self._model, by_cohort=by_cohort
+        return paused_windows.unpaused_rows(
+            sample, paused_windows.pause_spans(self.in_force.pauses), self._model, by_cohort=by_cohort
         )
 
     def _gather(self, monitor: Monitor, version: ReferenceVersion) -> None:
@@ -214,7 +214,7 @@ class ReferenceManager(ManagedMonitor):
         )
         try:
             if current and open_episode:
-                candidate = proposals.accepting(monitor, open_episode, sample, current[1])
+                candidate = proposals.from_accepted_episode(monitor, open_episode, sample, current[1])
             else:
                 wanted = version.latest or proposals.windows_to_learn(self._model)
                 sample = proposals.latest(sample, version.latest) if version.latest else sample
@@ -224,7 +224,7 @@ class ReferenceManager(ManagedMonitor):
         except Exception:  # a proposal must never stop the scoring
             log.exception("%s: version %d could not be made", self._model.name, version.version)
             candidate = Candidate(None, [proposals.FAILED])
-        proposal, rows = lifecycle.filled(self._store, self._model, version, candidate, current), None
+        proposal, rows = lifecycle.with_candidate(self._store, self._model, version, candidate, current), None
         if candidate.reference and all(each.passed for each in candidate.checks):
             times = proposals.latest(sample, candidate.windows or 1)[TIME].to_numpy()
             span = instant(times.min()), instant(times.max())

@@ -15,7 +15,7 @@ from daews.episodes.tracker import OpenEpisode
 from daews.ingest.batch import TIME
 from daews.ingest.reference_file import Reference
 from daews.monitor.fitting.approved_reference import Move
-from daews.monitor.fitting.reference_windows import learn
+from daews.monitor.fitting.from_reference import learn_baseline
 from daews.monitor.monitor import Monitor
 from daews.references import tuning, validation
 from daews.references.regime_shift import RegimeShifter
@@ -68,7 +68,7 @@ def bounded(reference: Reference) -> Reference:
 
 def from_file(model: Model, reference: Reference, current: pl.DataFrame | None) -> Candidate:
     reference = bounded(reference)
-    baseline = learn(model, reference)[0]
+    baseline = learn_baseline(model, reference)[0]
     scorable = bool(baseline.drift and baseline.drift.standardisers[0].usable.any())
     ending = "." if scorable else ", too thin to score any column."
     detail = f"It gives {baseline.windows:,} windows{ending}"
@@ -125,7 +125,9 @@ def from_live(monitor: Monitor, sample: pl.DataFrame, current: pl.DataFrame | No
     )
 
 
-def accepting(monitor: Monitor, opened: OpenEpisode, sample: pl.DataFrame, current: Reference) -> Candidate:
+def from_accepted_episode(
+    monitor: Monitor, opened: OpenEpisode, sample: pl.DataFrame, current: Reference
+) -> Candidate:
     """Makes the candidate of an `accept` review.
 
     The new regime is the windows since the change began or, if it took time to settle, the latest of them.
@@ -191,7 +193,7 @@ def _cohorts_to_move(monitor: Monitor, opened: OpenEpisode) -> dict[str, list[st
         ):
             return {}
         changed = [cohort for cohort, other in cells if other == signal and not pooled[cohort]]
-        blamed = cohort_index.blamed(changed or [0])
+        blamed = cohort_index.names_to_report(changed or [0])
         found[signals.each[signal].name] = [ALL] if blamed[0] == ALL else blamed
     return found
 

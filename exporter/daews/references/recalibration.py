@@ -14,7 +14,8 @@ from daews.episodes.episode import Episode, instant
 from daews.episodes.wording import distinct
 from daews.ingest.batch import TIME
 from daews.layers.registry import layer_of_episode
-from daews.monitor.fitting.approved_reference import EVERY, ApprovedReference, widened
+from daews.monitor.fitting.approved_reference import ApprovedReference
+from daews.monitor.fitting.widening import EVERY_SIGNAL, with_scale_factors
 from daews.monitor.monitor import Monitor
 from daews.references import tuning
 from daews.references.versions import ReferenceCheck
@@ -55,7 +56,9 @@ def recalibrate(
     dismissed_in_columns = [alert for alert in dismissed if not _layer(alert)]
     confirmed_in_columns = [alert for alert in confirmed if not _layer(alert)]
     features = _features_to_widen(dismissed_in_columns)
-    layers = {f"{_layer(alert)}:{EVERY}": tuning.UNTRIED_WIDENING for alert in dismissed if _layer(alert)}
+    layers = {
+        f"{_layer(alert)}:{EVERY_SIGNAL}": tuning.UNTRIED_WIDENING for alert in dismissed if _layer(alert)
+    }
 
     found = None
     if dismissed_in_columns and not sample.is_empty():
@@ -99,7 +102,7 @@ class _Replay:
     def alerts(self, factor: float) -> list[Episode]:
         factors = _multiplied(self._current, dict.fromkeys(self._features, factor))
         monitor = deepcopy(self._fresh)
-        monitor.baseline = widened(monitor.baseline, factors)
+        monitor.baseline = with_scale_factors(monitor.baseline, factors)
         for windows, rows, _ in in_slices(self.windows, self._rows, lambda: monitor.max_windows):
             monitor.advance(windows, [rows])
         episodes = monitor.take_episodes()
@@ -174,7 +177,7 @@ def _features_to_widen(dismissed: Sequence[Episode]) -> list[str]:
     leaders = Counter(alert.features[0] for alert in dismissed if alert.features)
     repeated = sum(count for count in leaders.values() if count > 1)
     if repeated < tuning.MIN_REPEATED_SHARE * len(dismissed):
-        return [EVERY]
+        return [EVERY_SIGNAL]
     return distinct(leaders)
 
 
@@ -212,7 +215,7 @@ def _checks(windows: int, before: _Raised, after: _Raised) -> list[ReferenceChec
 
 
 def _in_words(name: str, factor: float) -> str:
-    what = "every feature" if name == EVERY else name
-    if name.endswith(f":{EVERY}"):
+    what = "every feature" if name == EVERY_SIGNAL else name
+    if name.endswith(f":{EVERY_SIGNAL}"):
         what = f"the {name.partition(':')[0]} layer"
     return f"It widens {what} by {factor:g}: a change must be that much larger to be found as soon."

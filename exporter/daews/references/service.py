@@ -18,7 +18,7 @@ import sqlalchemy as sa
 from pydantic import Field
 
 from daews.config.schema import Model
-from daews.ingest.parsed import Parsed
+from daews.ingest.input_table import InputTable
 from daews.ingest.reference_file import Reference, reference_from
 from daews.monitor.monitor import kept_windows
 from daews.references import files, lifecycle, proposals, storage, tuning, validation
@@ -83,7 +83,7 @@ class ReferenceService:
             return _request(connection, actor, lifecycle.draft(model, "live", actor, form.reason, **about))
 
     def propose_file(
-        self, actor: Actor, model: str, parsed: Parsed, name: str, form: ReasonForm
+        self, actor: Actor, model: str, parsed: InputTable, name: str, form: ReasonForm
     ) -> ReferenceVersion:
         """`name` stands for the rows in messages. The same rows again give the same version."""
         require(actor, *permissions.PROPOSE_REFERENCE_FILE)

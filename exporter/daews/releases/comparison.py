@@ -10,11 +10,7 @@ import polars as pl
 from pydantic import BaseModel
 
 from daews.arrays import Floats, Ints, run_starts
-from daews.checkpoint.component import (
-    OTHER,
-    Axes,
-    Component,
-)
+from daews.checkpoint.component import OTHER, Axes, Component
 from daews.config.schema import Model
 from daews.episodes.episode import Instant, instant
 from daews.episodes.wording import number

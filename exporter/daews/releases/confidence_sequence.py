@@ -6,11 +6,7 @@ from typing import Annotated, Self
 import numpy as np
 
 from daews.arrays import Bools, Floats, Ints, ratio
-from daews.checkpoint.component import (
-    OTHER,
-    Axes,
-    Component,
-)
+from daews.checkpoint.component import OTHER, Axes, Component
 from daews.releases import tuning
 from daews.releases.records import PairedDifferenceRecord
 from daews.windows.summaries.summarise import BUCKETS

@@ -12,13 +12,8 @@ import numpy as np
 import polars as pl
 
 from daews.arrays import Bools, Floats, Ints, any_along, ratio, shares, widen
-from daews.checkpoint.component import (
-    COHORT,
-    COLUMN_CONTRAST,
-    Axes,
-    Component,
-)
-from daews.drift.anchor import ReleaseMix, owed_to_devices
+from daews.checkpoint.component import COHORT, COLUMN_CONTRAST, Axes, Component
+from daews.drift.references.anchor import ReleaseMix, explained_by_devices
 from daews.ingest.batch import value_column
 from daews.ingest.values.categories import without_decimal_zero
 from daews.releases import tuning
@@ -56,7 +51,7 @@ class ReleaseColumn:
         if not unevenness.any():
             return counts, totals
         ordered = np.array(isinstance(self.scale.bins, NumericBins))
-        adjusted = np.maximum(counts - owed_to_devices(counts, self.usual, unevenness, ordered), 0)
+        adjusted = np.maximum(counts - explained_by_devices(counts, self.usual, unevenness, ordered), 0)
         adjusted = shares(adjusted) * counts.sum(axis=-1, keepdims=True)
         return adjusted, totals + (adjusted - counts) @ self.centres
 

@@ -6,12 +6,7 @@ from typing import Annotated, Self
 import numpy as np
 
 from daews.arrays import Bools, Floats, Ints, ratio, shares
-from daews.checkpoint.component import (
-    COHORT,
-    COLUMN_CONTRAST,
-    Axes,
-    Component,
-)
+from daews.checkpoint.component import COHORT, COLUMN_CONTRAST, Axes, Component
 from daews.drift.calibration.scale import Scale
 from daews.releases import tuning
 from daews.releases.records import ReleaseReferenceRecord

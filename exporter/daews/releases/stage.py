@@ -72,7 +72,7 @@ class ReleaseStage(Component, record=ReleaseStageRecord):
         in_file = [name for name, release in self.references.others.items() if release.in_file]
         return [self.references.native, *in_file]
 
-    def take(
+    def split_by_release(
         self,
         model: Model,
         baseline: WindowBaseline,
@@ -128,7 +128,7 @@ class ReleaseStage(Component, record=ReleaseStageRecord):
             period,
         )
 
-    def review(
+    def mark_suspect(
         self, model: Model, baseline: WindowBaseline, translation: Translation, levels: Ints, first: int
     ) -> None:
         """Marks what was learned while inputs drifted. `levels` has the signals, then the boundaries."""

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
 from daews.config.nearest import listing
-from daews.ingest.parsed import describe_rejected
+from daews.ingest.input_table import describe_rejected
 from daews.report.distributions import outline, pairs
 from daews.report.performance import performance_chart
 from daews.report.replay_result import LEVEL_NAMES, ReplayResult, plural, title

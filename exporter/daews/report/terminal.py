@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from daews.config.nearest import listing
-from daews.ingest.parsed import describe_rejected
+from daews.ingest.input_table import describe_rejected
 from daews.report.replay_result import ReplayResult, plural, title
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from daews.errors import InputError
-from daews.review.records import GateResult
+from daews.review.documents import GateResult
 
 
 class ConflictError(InputError):

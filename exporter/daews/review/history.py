@@ -7,8 +7,8 @@ import sqlalchemy as sa
 
 from daews.episodes.episode import Episode
 from daews.review.actions.storage import read_actions
+from daews.review.documents import Action, Review, Validation, WarningRecord
 from daews.review.forms import Decision
-from daews.review.records import Action, Review, Validation, WarningRecord
 from daews.store import audit
 from daews.store.episodes import CONFIRMED
 
@@ -66,10 +66,10 @@ def build_record(
 
 
 def _has_risen(entry: audit.AuditEntry, reviews: Sequence[Review]) -> bool:
-    return entry.event == "warning.changed" and entry.detail["level"] > deciding(reviews).level
+    return entry.event == "warning.changed" and entry.detail["level"] > deciding_review(reviews).level
 
 
-def deciding(reviews: Sequence[Review]) -> Review:
+def deciding_review(reviews: Sequence[Review]) -> Review:
     """Returns the newest review that confirmed the warning, dismissed it or called it a data issue."""
     return next(review for review in reversed(reviews) if review.decision != "accept")
 

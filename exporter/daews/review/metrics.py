@@ -9,7 +9,7 @@ from daews.metrics import catalog
 from daews.metrics.samples import Sample
 from daews.review import history
 from daews.review.actions.storage import read_actions
-from daews.review.records import FLAGS, Action
+from daews.review.documents import FLAGS, Action
 from daews.store.audit import AuditHead
 from daews.store.episodes import open_episodes
 

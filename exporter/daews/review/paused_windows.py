@@ -14,11 +14,11 @@ from daews.windows.pauses import PauseSpan, spans_of
 from daews.windows.sampling import in_cohorts
 
 
-def spans(pauses: Iterable[StoredPause]) -> list[PauseSpan]:
+def pause_spans(pauses: Iterable[StoredPause]) -> list[PauseSpan]:
     return spans_of([pause.as_pause() for pause in pauses if not pause.cancelled], "UTC")
 
 
-def sample(
+def unpaused_rows(
     rows: pl.DataFrame, paused: Sequence[PauseSpan], model: Model, *, by_cohort: bool = False
 ) -> pl.DataFrame:
     """Returns the rows outside the paused windows.
@@ -38,7 +38,7 @@ def sample(
     return rows
 
 
-def performance(
+def unpaused_performance(
     past: Mapping[int, Measures], paused: Sequence[PauseSpan], model: Model
 ) -> dict[int, Measures]:
     """Returns the measures, by the window's end, without paused cohorts and those that share their rows."""
@@ -48,12 +48,14 @@ def performance(
     for span in paused:
         for end in ends[span.covers(starts, ends)].tolist():
             remaining[end] = {
-                cohort: measures for cohort, measures in remaining[end].items() if not touches(span, cohort)
+                cohort: measures
+                for cohort, measures in remaining[end].items()
+                if not covers_cohort(span, cohort)
             }
     return {end: measures for end, measures in remaining.items() if measures or not past[end]}
 
 
-def touches(span: PauseSpan, cohort: str) -> bool:
+def covers_cohort(span: PauseSpan, cohort: str) -> bool:
     """Returns whether the pause covers rows of the cohort. Only a cohort's peers share no row with it."""
     column = cohort.partition("=")[0]
     return not span.cohorts or any(

@@ -59,7 +59,7 @@ class PauseService:
     def __init__(self, store: Store, models: Mapping[str, Model]) -> None:
         self.store, self.models = store, models
 
-    def of(self, actor: Actor, model: str | None = None) -> list[PauseView]:
+    def find(self, actor: Actor, model: str | None = None) -> list[PauseView]:
         """Returns the pauses of one model or of all. The latest to end come first."""
         require(actor, *permissions.READ)
         names = self.models if model is None else [self._model(model).name]
@@ -109,7 +109,7 @@ class PauseService:
         return self.models[name]
 
 
-def follow_config(store: Store, model: Model) -> None:
+def sync_config_pauses(store: Store, model: Model) -> None:
     """Stores the config's new pauses, and ends those that have left it. Past windows stay paused."""
     with store.writing() as connection:
         audit.lock(connection)
@@ -127,7 +127,7 @@ def follow_config(store: Store, model: Model) -> None:
                 from_config.append(_store_new(connection, SYSTEM, model, pause, "config"))
 
 
-def have_expired(pauses: Iterable[StoredPause]) -> list[StoredPause]:
+def unlogged_expired(pauses: Iterable[StoredPause]) -> list[StoredPause]:
     """Returns the pauses that are over, but whose end is not in the audit log yet."""
     return [pause for pause in pauses if not pause.closed and pause.until <= datetime.now(UTC)]
 
@@ -135,7 +135,7 @@ def have_expired(pauses: Iterable[StoredPause]) -> list[StoredPause]:
 def log_expiry(store: Store, model: str) -> None:
     with store.writing() as connection:
         audit.lock(connection)
-        for pause in have_expired(read_pauses(connection, model)):
+        for pause in unlogged_expired(read_pauses(connection, model)):
             _store_and_audit(
                 connection, SYSTEM, "expired", pause.model_copy(update={"closed": True}), pause.reason
             )

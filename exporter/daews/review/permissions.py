@@ -46,3 +46,6 @@ def require(actor: Actor, *roles: Role) -> None:
     """Raises ForbiddenError unless the actor has one of the roles."""
     if actor.role not in roles:
         raise ForbiddenError(f"{actor.name} has the role {actor.role}; this needs {listed(roles)}")
+
+
+ANONYMOUS = Actor("anonymous", Role.VIEWER)  # a reader on loopback, who needs no token

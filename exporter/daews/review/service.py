@@ -22,11 +22,7 @@ from daews.review.actions.follow_up import start_follow_up
 from daews.review.actions.gates import GateInputs
 from daews.review.actions.recommendation import recommend
 from daews.review.actions.storage import change_action, read_actions
-from daews.review.errors import ConflictError, GatesError, NotFoundError
-from daews.review.forms import ActionForm, ClosingForm, Decision, DeploymentForm, ReviewForm, ValidationForm
-from daews.review.model_status import ModelStatus
-from daews.review.permissions import require
-from daews.review.records import (
+from daews.review.documents import (
     FLAGS,
     Action,
     GateResult,
@@ -36,12 +32,15 @@ from daews.review.records import (
     WarningRecord,
     WarningView,
 )
+from daews.review.errors import ConflictError, GatesError, NotFoundError
+from daews.review.forms import ActionForm, ClosingForm, Decision, DeploymentForm, ReviewForm, ValidationForm
+from daews.review.model_status import ModelStatus
+from daews.review.permissions import require
 from daews.store import audit
-from daews.store.access.roles import Actor, Role
+from daews.store.access.roles import Actor
 from daews.store.database import Store
 from daews.store.episodes import CONFIRMED, EpisodeQuery, read_episode, search_episodes, write_version
 
-ANONYMOUS = Actor("anonymous", Role.VIEWER)  # a reader on loopback, who needs no token
 # A request for the same action within this time is taken for a repeat.
 _REPEAT_INTERVAL = timedelta(minutes=1)
 
@@ -62,7 +61,7 @@ class ReviewService:
         with self.store.reading() as connection:
             return [history.read_record(connection, episode) for episode in found]
 
-    def case(self, actor: Actor, id: str) -> WarningView:
+    def view(self, actor: Actor, id: str) -> WarningView:
         """Returns a warning's newest record, with its recommendation, its gates and what the actor may do."""
         require(actor, *permissions.READ)
         model, status = self._model_and_status(id)

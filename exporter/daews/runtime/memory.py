@@ -21,7 +21,7 @@ _LIBC = ctypes.CDLL(None)
 _IS_GLIBC = hasattr(_LIBC, "malloc_trim")
 
 
-def keep_small() -> None:
+def configure_allocators() -> None:
     """Configures the allocators. Call it before NumPy and Polars load. Variables that are set stand."""
     for name, value in _DEFAULTS.items():
         os.environ.setdefault(name, value)

@@ -12,7 +12,7 @@ from itertools import chain
 
 from daews.config.durations import MINUTE, SECOND
 from daews.config.schema import Model
-from daews.ingest.parsed import RejectionReason
+from daews.ingest.input_table import RejectionReason
 from daews.layers.gauges import merged
 from daews.layers.interface import parent_of
 from daews.layers.registry import LAYERS
@@ -34,7 +34,7 @@ from daews.store.model_registry import (
     unrecovered,
 )
 from daews.store.snapshots import read_samples
-from daews.store.status import Status, read_statuses
+from daews.store.status import ModelProgress, read_statuses
 
 _EXPIRY_STEP = 10 * MINUTE  # how often the gauges of models that ended long ago are dropped
 
@@ -88,7 +88,7 @@ class MetricsCache:
         self.ignored = IgnoredEvents()
         self.grounding: tuple[Sample, ...] = ()
         self.config: tuple[Sample, ...] = ()
-        self.statuses: Mapping[str, Status] = {}
+        self.statuses: Mapping[str, ModelProgress] = {}
         self.closing: frozenset[str] = frozenset()  # the models whose windows this replica closes
         self.registry: Mapping[str, RegisteredModel] = {}
         self.models: Mapping[str, Model] = {}  # the models that scrapes show
@@ -121,7 +121,7 @@ class MetricsCache:
         self._served = {**self._served, **models}
         self._names = self._names.union(names)
 
-    def note(self, status: Status, replaces: Status | None = None) -> None:
+    def note(self, status: ModelProgress, replaces: ModelProgress | None = None) -> None:
         """Keeps the newer of two readings of a status.
 
         A reading that was taken after `replaces` always wins, since a restored backup lowers the counts.
@@ -184,7 +184,7 @@ class MetricsCache:
         return self._rendered_counters[1] + view.gauges + reviews.text, _CONTENT_TYPE
 
     def _render_counters(
-        self, view: _View, statuses: Mapping[str, Status], closing: frozenset[str]
+        self, view: _View, statuses: Mapping[str, ModelProgress], closing: frozenset[str]
     ) -> list[Families]:
         """Returns each model's counters, and renders only those that have changed."""
         rendered = {}
@@ -285,7 +285,9 @@ def _joined(rendered: Iterable[Families]) -> bytes:
     return b"".join(header + b"".join(lines) for header, lines in series.items())
 
 
-def counters(name: str, statuses: Mapping[str, Status], closing: bool, store_id: str) -> Iterator[Sample]:
+def counters(
+    name: str, statuses: Mapping[str, ModelProgress], closing: bool, store_id: str
+) -> Iterator[Sample]:
     """Yields a model's counters. `statuses` are those of the model and of its layers."""
     status = statuses[name]
     values = {

@@ -15,7 +15,7 @@ from daews.store.database import Store, replace_rows
 from daews.store.episodes import write_episodes
 from daews.store.journal.entries import JournalEntry
 from daews.store.schema.tables import journal, models, parts
-from daews.store.status import Status
+from daews.store.status import ModelProgress
 
 MONITOR = "monitor/"  # starts the names of a monitor's parts
 ARRIVALS = f"{MONITOR}arrivals"  # repeats what the state knows of who sends rows
@@ -52,7 +52,7 @@ class Commit:
     closed_until: int | None = None
 
 
-def commit(store: Store, model: str, version: int, changes: Commit, now: int) -> Status:
+def commit(store: Store, model: str, version: int, changes: Commit, now: int) -> ModelProgress:
     """Stores changes that were computed from `version`. Raises SupersededError."""
     values = {
         "version": version + 1,
@@ -85,7 +85,7 @@ def commit(store: Store, model: str, version: int, changes: Commit, now: int) ->
         replace_rows(connection, parts, changed)
         write_episodes(connection, changes.episodes, now)
         write_performance(connection, parent_of(model), changes.performance)
-    return Status(**row)
+    return ModelProgress(**row)
 
 
 def add_entries(connection: sa.Connection, name: str, entries: Sequence[JournalEntry]) -> int:

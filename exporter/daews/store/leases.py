@@ -41,7 +41,7 @@ class Leases(Protocol):
     def release(self) -> None: ...
 
 
-def open_claims(store: Store, numbers: Mapping[str, int]) -> Leases:
+def open_leases(store: Store, numbers: Mapping[str, int]) -> Leases:
     """`numbers` holds the store's number for each model that this process serves."""
     return FileLeases(store.file, numbers) if store.file else AdvisoryLeases(store, numbers)
 

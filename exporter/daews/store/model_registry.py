@@ -67,7 +67,7 @@ def read_registry(connection: sa.Connection) -> dict[str, RegisteredModel]:
     return parse_registry(stored_registry(connection))
 
 
-def enrol(
+def register_models(
     connection: sa.Connection, wanted: Mapping[str, RegisteredModel], now: int
 ) -> dict[str, RegisteredModel]:
     """Registers these, and leaves the others as they are. Returns the registry as it was."""

@@ -10,7 +10,7 @@ from daews.store.schema.tables import models
 
 
 @dataclass(frozen=True)
-class Status:
+class ModelProgress:
     """One row of the table `daews_models`. Times are in microseconds."""
 
     number: int
@@ -47,7 +47,7 @@ def register(store: Store, names: Collection[str]) -> None:
         connection.execute(insert.on_conflict_do_nothing(), [{"name": name} for name in sorted(names)])
 
 
-def read_statuses(store: Store, names: Collection[str]) -> dict[str, Status]:
+def read_statuses(store: Store, names: Collection[str]) -> dict[str, ModelProgress]:
     with store.reading() as connection:
         rows = connection.execute(models.select().where(models.c.name.in_(names))).mappings()
-        return {row["name"]: Status(**row) for row in rows}
+        return {row["name"]: ModelProgress(**row) for row in rows}

@@ -17,7 +17,7 @@ _PUBLIC_FIELDS = {
 _logger = get_logger("daews")
 
 
-def announce(episodes: Iterable[Episode]) -> None:
+def emit_warning_events(episodes: Iterable[Episode]) -> None:
     """Emits an event for each episode. Call it after the commit, which only one replica can make."""
     for episode in episodes:
         fields = episode.model_dump(mode="json", include=_PUBLIC_FIELDS, exclude_none=True)

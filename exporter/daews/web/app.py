@@ -22,7 +22,7 @@ from daews.web.api import (
     rows,
     warnings,
 )
-from daews.web.error_responses import EXPECTED, answer_to
+from daews.web.error_responses import EXPECTED_ERRORS, error_response
 from daews.web.fast_path import with_fast_path
 from daews.web.lifecycle.lingering_close import with_lingering_close
 from daews.web.pages import routes as pages
@@ -33,7 +33,7 @@ _OTHER_MODULES = probes, labels, batches, warnings, decisions, models, reference
 
 
 async def _handle_expected_error(_: Request, error: Exception) -> Response:
-    return answer_to(error)
+    return error_response(error)
 
 
 def create_app(services: Services, *, tracing: bool = False) -> ASGIApp:
@@ -42,14 +42,14 @@ def create_app(services: Services, *, tracing: bool = False) -> ASGIApp:
         version=version("daews"),
         openapi_url=None,  # the built-in pages would need no token, and load scripts from another site
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
-        exception_handlers=dict.fromkeys(EXPECTED, _handle_expected_error),
+        exception_handlers=dict.fromkeys(EXPECTED_ERRORS, _handle_expected_error),
     )
     ingest_routers = [module.router(services) for module in _INGEST_MODULES]
     other_routers = [module.router(services) for module in _OTHER_MODULES]
     for router in ingest_routers + other_routers:
         app.include_router(router)
 
-    may_read = Depends(services.gate.allow(*permissions.READ))
+    may_read = Depends(services.authorizer.allow(*permissions.READ))
 
     @app.get("/openapi.json", include_in_schema=False, dependencies=[may_read])
     def openapi() -> dict[str, Any]:

@@ -15,7 +15,7 @@ from daews.review.errors import ConflictError, GatesError
 from daews.runtime.writing.errors import KeyReusedError, OverloadedError
 from daews.store.database import StoreError
 
-EXPECTED = (HTTPException, RequestValidationError, InputError, OverloadedError, StoreError)
+EXPECTED_ERRORS = (HTTPException, RequestValidationError, InputError, OverloadedError, StoreError)
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ def describe_error(error: Exception) -> ErrorDescription:
     return ErrorDescription(status, str(error))
 
 
-def answer_to(error: Exception) -> JSONResponse:
+def error_response(error: Exception) -> JSONResponse:
     """Renders an expected error as the API's JSON response."""
     description = describe_error(error)
     content: dict[str, object] = {"detail": description.detail}

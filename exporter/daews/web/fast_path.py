@@ -11,7 +11,7 @@ from fastapi import APIRouter, Request, Response
 from fastapi.routing import APIRoute
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from daews.web.error_responses import EXPECTED, answer_to
+from daews.web.error_responses import EXPECTED_ERRORS, error_response
 
 
 def with_fast_path(app: ASGIApp, routers: Iterable[APIRouter], models: Collection[str]) -> ASGIApp:
@@ -33,8 +33,8 @@ def with_fast_path(app: ASGIApp, routers: Iterable[APIRouter], models: Collectio
             return
         try:
             response = await endpoint(Request(scope, receive))
-        except EXPECTED as error:
-            response = answer_to(error)
+        except EXPECTED_ERRORS as error:
+            response = error_response(error)
         await response(scope, receive, send)
 
     return dispatch

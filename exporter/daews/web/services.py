@@ -27,7 +27,7 @@ class Services:
     store: Store
     metrics_cache: MetricsCache
     journal_writer: JournalWriter
-    gate: Authorizer
+    authorizer: Authorizer
     pairing: KServePairing
     layers: Mapping[str, Layer]  # by their own names
     grounding_queue: GroundingQueue
@@ -35,7 +35,7 @@ class Services:
     retired: Collection[str] = ()  # the names of the models that the config no longer has
 
     @cached_property
-    def known(self) -> Mapping[str, Model]:
+    def known_models(self) -> Mapping[str, Model]:
         """The models, with stand-ins for the retired ones, whose history can still be read."""
         return {
             **self.models,
@@ -44,7 +44,7 @@ class Services:
 
     @cached_property
     def review_service(self) -> ReviewService:
-        return ReviewService(self.store, self.known, request_accept)
+        return ReviewService(self.store, self.known_models, request_accept)
 
     @cached_property
     def references(self) -> ReferenceService:

@@ -8,11 +8,7 @@ import numpy as np
 import polars as pl
 
 from daews.arrays import Bools, Floats, Ints
-from daews.checkpoint.component import (
-    COHORT,
-    Axes,
-    Component,
-)
+from daews.checkpoint.component import COHORT, Axes, Component
 from daews.config.schema import Model
 from daews.ingest.batch import NO_COHORT, cohort_column
 from daews.ingest.values.categories import without_decimal_zero
@@ -60,7 +56,7 @@ class CohortIndex(Component, record=CohortIndexRecord):
         """Whether two cohorts can share rows."""
         return one == other or self.splits[one] != self.splits[other]
 
-    def blamed(self, ranked: list[int]) -> list[str]:
+    def names_to_report(self, ranked: list[int]) -> list[str]:
         """Returns the cohorts that an episode names: the first, and the others of the best-ranked split.
 
         Cohorts of other splits are left out, since they may show the change only because they share rows.
@@ -124,7 +120,7 @@ class CohortIndex(Component, record=CohortIndexRecord):
             placed[split] = values.replace_strict(distinct, positions, return_dtype=pl.Int64).to_numpy()
         return placed
 
-    def attend(self, rows: Floats) -> None:
+    def count_windows(self, rows: Floats) -> None:
         """Counts the rows of closed windows, which are given as [window, cohort]."""
         self.grow(COHORT, len(self))
         self.attended = self.attended + (rows > 0).sum(axis=0)
@@ -136,7 +132,7 @@ class CohortIndex(Component, record=CohortIndexRecord):
         self.attended = old.attended
         self.rows = np.maximum(self.rows, old.rows)
 
-    def vacate(self, model: Model, quiet: Ints, retired: Bools, movable: Bools) -> Bools:
+    def evict(self, model: Model, quiet: Ints, retired: Bools, movable: Bools) -> Bools:
         """Evicts old releases and, once few positions are left, retired and transient cohorts.
 
         `quiet` counts each cohort's windows without rows. The caller must reset all state of the cohorts

@@ -6,11 +6,7 @@ from typing import Annotated
 import numpy as np
 
 from daews.arrays import Bools, Floats, Ints, quantile_where, ratio
-from daews.checkpoint.component import (
-    COHORT,
-    Axes,
-    Component,
-)
+from daews.checkpoint.component import COHORT, Axes, Component
 from daews.config.schema import Model
 from daews.windows import tuning
 from daews.windows.baseline import WindowBaseline
@@ -27,13 +23,15 @@ class Lateness:
     late_rows: LateRows
     rows: Floats  # the number of late rows
     share: Floats  # their share of the window's rows
-    habit: Floats  # the cohort's usual share
-    patience: Floats  # how many windows without rows its usual lateness explains
+    usual_share: Floats  # the cohort's usual share
+    allowed_empty_windows: Floats  # how many windows without rows its usual lateness explains
     recurring: Bools  # the cohort has had late rows lately, before this window
-    mixed: Bools  # [window]: it is too soon to tell missing devices from late ones, so the mix is not scored
-    blurred: Bools  # [window]: so many rows come late that the mix of the others is no evidence
+    mix_unknown: (
+        Bools  # [window]: it is too soon to tell missing devices from late ones, so the mix is not scored
+    )
+    mix_distorted: Bools  # [window]: so many rows come late that the mix of the others is no evidence
 
-    def season(
+    def seasonal_correction(
         self, profile: SeasonalProfile, baseline: WindowBaseline, windows: Windows, sources: Ints
     ) -> Floats:
         """Returns the change to a profile's rates, [window, cohort, ...], that late rows' times imply."""
@@ -87,7 +85,7 @@ class LatenessModel(Component, record=LatenessModelRecord):
         """Restates the lags for windows that are `stretch` times as long."""
         self.lag = self.lag / stretch
 
-    def follow(self, model: Model, windows: Windows, rows: Floats, late_rows: LateRows) -> Lateness:
+    def add_windows(self, model: Model, windows: Windows, rows: Floats, late_rows: LateRows) -> Lateness:
         """Takes in closed windows and their `rows`, as [window, cohort]. Returns their lateness."""
         shape = len(windows), rows.shape[1]
         self.resize(shape[1])
@@ -96,11 +94,11 @@ class LatenessModel(Component, record=LatenessModelRecord):
             late_rows=late_rows,
             rows=late,
             share=ratio(late, rows),
-            habit=np.zeros(shape),
-            patience=np.zeros(shape),
+            usual_share=np.zeros(shape),
+            allowed_empty_windows=np.zeros(shape),
             recurring=np.zeros(shape, bool),
-            mixed=self.closed + np.arange(len(windows)) < _first_upload_windows(model),
-            blurred=np.zeros(len(windows), bool),
+            mix_unknown=self.closed + np.arange(len(windows)) < _first_upload_windows(model),
+            mix_distorted=np.zeros(len(windows), bool),
         )
         self.closed += len(windows)
         if not (len(late_rows) or self.lag.any()):
@@ -121,14 +119,14 @@ class LatenessModel(Component, record=LatenessModelRecord):
             self.lag = np.where(uploaded, np.maximum(lags[window], tuning.LAG_DECAY * self.lag), self.lag)
             # The next upload is about as far off as this one's oldest rows are.
             wait = tuning.LAG_MARGIN * self.lag
-            lateness.habit[window] = self.share
-            lateness.patience[window] = wait * (self.share > tuning.HABITUAL_LATE_SHARE)
+            lateness.usual_share[window] = self.share
+            lateness.allowed_empty_windows[window] = wait * (self.share > tuning.HABITUAL_LATE_SHARE)
             lateness.recurring[window] = (self.late_until > 0) & (end <= self.late_until)
             self.late_until = np.where(uploaded, end + wait * length, self.late_until)
             if share[0] > tuning.DISTORTING_LATE_SHARE:
                 until = int(end + tuning.LAG_MARGIN * lags[window, 0] * length)
                 self.blurred_until = max(self.blurred_until, until)
-            lateness.blurred[window] = self.blurred_until > 0 and end <= self.blurred_until
+            lateness.mix_distorted[window] = self.blurred_until > 0 and end <= self.blurred_until
             self.lag = np.maximum(self.lag, late[window] > 0)  # any late row means a lag of a window or more
         return lateness
 

@@ -29,7 +29,7 @@ class PauseSpan(Storable, record=PauseSpanRecord):
         inside = (starts >= self.start) & (ends < self.until)
         return (overlap > tuning.MIN_PAUSED_SHARE * (ends - starts)) | inside
 
-    def holds(self, other: "PauseSpan") -> bool:
+    def contains(self, other: "PauseSpan") -> bool:
         """Whether the other pause lies within this one, and is for the same cohorts."""
         return self.start <= other.start and other.until <= self.until and self.cohorts == other.cohorts
 

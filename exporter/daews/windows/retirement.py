@@ -7,11 +7,7 @@ from typing import Annotated
 import numpy as np
 
 from daews.arrays import Bools, Floats, Ints
-from daews.checkpoint.component import (
-    COHORT,
-    Axes,
-    Component,
-)
+from daews.checkpoint.component import COHORT, Axes, Component
 from daews.config.durations import WEEK
 from daews.config.schema import Model
 from daews.windows import tuning
@@ -56,15 +52,17 @@ class CohortActivity(Component, record=CohortActivityRecord):
         self.resize(len(cohort_index))
         limits = _quiet_limits(model, cohort_index)
         left = np.where(self.retired, limits, limits - self.quiet)
-        may_retire = (rows == 0).any(axis=0) & ~self.away(rows)[-1]
+        may_retire = (rows == 0).any(axis=0) & ~self.still_retired(rows)[-1]
         return max(int(left[may_retire].min(initial=len(rows))), 1)
 
-    def away(self, rows: Floats) -> Bools:
+    def still_retired(self, rows: Floats) -> Bools:
         """Marks the cohorts that are retired and have not yet sent rows again, as [window, cohort]."""
         self.resize(rows.shape[1])
         return self.retired & ~np.logical_or.accumulate(rows > 0)
 
-    def follow(self, model: Model, cohort_index: CohortIndex, rows: Floats, exemptions: Exemptions) -> Bools:
+    def add_windows(
+        self, model: Model, cohort_index: CohortIndex, rows: Floats, exemptions: Exemptions
+    ) -> Bools:
         """Takes in closed windows. Returns the cohorts that retire after the last of them."""
         self.resize(rows.shape[1])
         counted = (rows[:, :1] > 0) & ~exemptions.quality

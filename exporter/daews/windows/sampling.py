@@ -7,7 +7,7 @@ import polars as pl
 
 from daews.config.schema import Model
 from daews.ingest.batch import ID, TIME, cohort_column
-from daews.ingest.validation import complete
+from daews.ingest.validation import add_missing_columns
 from daews.ingest.values.categories import without_decimal_zero
 from daews.windows.cohorts import ALL
 from daews.windows.grid import WINDOW
@@ -50,7 +50,7 @@ class Sampler:
     _held: list[pl.DataFrame] = field(default_factory=list)
     _quota: int = _MIN_QUOTA  # rows of each window
 
-    def tap(self, chunks: Iterable[pl.DataFrame], windows: int) -> Iterator[pl.DataFrame]:
+    def pass_through(self, chunks: Iterable[pl.DataFrame], windows: int) -> Iterator[pl.DataFrame]:
         """Yields the chunks unchanged, and keeps a sample of them. They cover this number of `windows`."""
         count = 0
         for chunk in chunks:
@@ -60,7 +60,7 @@ class Sampler:
                 elif count > _SLACK * self._quota * windows:
                     self._held = [self._thinned().drop(EXTRA)]
                     count = self._held[0].height
-                self._held.append(complete(chunk, self.model))
+                self._held.append(add_missing_columns(chunk, self.model))
                 count += chunk.height
             yield chunk
 

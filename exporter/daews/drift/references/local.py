@@ -33,13 +33,13 @@ class LocalReference(Component, record=LocalReferenceRecord):
             spoilt=np.zeros(cells, bool),
         )
 
-    def propose(self, against_anchor: Comparison, abnormal: Bools) -> None:
+    def add_windows(self, against_anchor: Comparison, abnormal: Bools) -> None:
         """Adds windows to this period. One that is `abnormal`, with a level or a fault, rules it out."""
         self.candidate += against_anchor.residual.sum(axis=0, dtype=np.float64)
         self.windows += (against_anchor.rows > 0).sum(axis=0)
         self.spoilt |= abnormal.any(axis=0)
 
-    def decide(self, limit: float, signals: Signals) -> None:
+    def end_period(self, limit: float, signals: Signals) -> None:
         """Moves towards the period's mean residual where that is within the KS distance `limit`."""
         mean_residual = ratio(self.candidate, self.windows[..., None]).astype(np.float32)
         within_limit = np.abs(cumulate_ordered(mean_residual, signals)).max(axis=-1) <= limit

@@ -77,7 +77,7 @@ class DriftAttribution:
 
     def describe(self, cells: list[Cell], episode_id: str, level: int) -> tuple[Episode, list[Cell], int]:
         named = self._ranked(cells, episode_id, level)
-        cohorts = self.cohort_index.blamed([cohort for cohort, _ in named])
+        cohorts = self.cohort_index.names_to_report([cohort for cohort, _ in named])
         findings = self._findings(named)
         leading = self._drifting(named[0])
         diagnosis = self._diagnosis(named)

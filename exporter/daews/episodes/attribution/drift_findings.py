@@ -94,7 +94,7 @@ class DriftingCell:
     def _change_point(self) -> tuple[int, Onset | None]:
         """The window in which the change began, as a negative index, and how it began."""
         now = self.window.index
-        contrast = int(self.window.step.views[self.reference].leader[self.position])
+        contrast = int(self.window.step.by_reference[self.reference].leader[self.position])
         scores = self.window.recent.scores[:, self.cohort, self.reference, contrast]
         windows = np.arange(-len(scores), now + 1)[-RECENT_WINDOWS:]
         windows = windows[~np.isnan(scores[windows])]

@@ -90,7 +90,7 @@ class CellRanking:
             return True
         step, index, cohort_index = self.window.step, self.window.index, self.window.cohort_index
         leading_cohort, _ = parts[0]
-        against_anchor = step.views[ANCHOR]
+        against_anchor = step.by_reference[ANCHOR]
 
         rows = against_anchor.comparison.rows[index, :, signal]
         has_nearly_all_rows = rows[leading_cohort] > tuning.SOLE_RELEASE_SHARE * rows[0] > 0

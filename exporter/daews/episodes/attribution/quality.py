@@ -37,7 +37,7 @@ class QualityAttribution:
     def strength(self, cell: Cell) -> float:
         """Ranks a cohort before `all`, then by the diagnostic order, and then by the excess of failures."""
         cohort, check = cell
-        verdict, position = self.step.verdict, (self.index, *cell)
+        verdict, position = self.step.results, (self.index, *cell)
         excess = float(verdict.share[position] - verdict.usual[position])
         order = _DIAGNOSTIC_ORDER.index(self.step.checklist.checks[check])
         return (_COHORT_BONUS if cohort else 0) - _ORDER_STEP * order + excess
@@ -64,7 +64,7 @@ class QualityAttribution:
             named = list(dict.fromkeys([(0, check), *named]))
         if (cohort, check) == (0, VOLUME):
             named = [*((silent, FRESHNESS) for silent in self._silent_cohorts()), *named]
-        cohorts = self.cohort_index.blamed([cohort for cohort, _ in named])
+        cohorts = self.cohort_index.names_to_report([cohort for cohort, _ in named])
         diagnosis = self.step.checklist.checks[check].cause
         episode = Episode(
             id=episode_id,
@@ -88,7 +88,7 @@ class QualityAttribution:
 
     def _is_everywhere(self, cohort: int, check: int) -> bool:
         """Returns whether nearly all cohorts of the split have much of this cohort's excess of failures."""
-        verdict = self.step.verdict
+        verdict = self.step.results
         split = self.cohort_index.members(self.cohort_index.splits[cohort])
         excess = verdict.share[self.index, :, check] - verdict.usual[self.index, :, check]
         judged_excess = excess[split[verdict.judged[self.index, split, check]]]
@@ -101,9 +101,9 @@ class QualityAttribution:
     def _silent_cohorts(self) -> list[int]:
         """Returns the cohorts without rows that explain the shortfall of `all` before their own check can."""
         expected = self.step.expected_rows[self.index]
-        silent = (self.step.usable[self.index] == 0) & ~self.step.verdict.judged[self.index, :, VOLUME]
+        silent = (self.step.usable[self.index] == 0) & ~self.step.results.judged[self.index, :, VOLUME]
         absent_rows = expected * silent
-        shortfall = self.step.verdict.share[self.index, 0, VOLUME] * expected[0]
+        shortfall = self.step.results.share[self.index, 0, VOLUME] * expected[0]
         for split in self.cohort_index.groups():
             if absent_rows[split].sum() >= shortfall * tuning.SILENT_SHORTFALL_SHARE > 0:
                 largest_first = split[np.argsort(-absent_rows[split], kind="stable")]
@@ -113,7 +113,7 @@ class QualityAttribution:
 
     def _finding(self, cell: Cell) -> Finding:
         cohort, check_position = cell
-        checklist, verdict, position = self.step.checklist, self.step.verdict, (self.index, *cell)
+        checklist, verdict, position = self.step.checklist, self.step.results, (self.index, *cell)
         check = checklist.checks[check_position]
         share, usual = float(verdict.share[position]), float(verdict.usual[position])
         if check_position == FRESHNESS:

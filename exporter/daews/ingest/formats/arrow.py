@@ -10,11 +10,11 @@ import polars as pl
 import pyarrow as pa
 
 from daews.ingest.formats.arrow_size import check_shared_size, check_stated_size
+from daews.ingest.input_table import InputTable, WantedColumns, select_names, without_columns
 from daews.ingest.limits import MAX_ROWS, check_count, check_width
-from daews.ingest.parsed import Parsed, WantedColumns, select_names, without_columns
 
 
-def read_arrow(body: bytes, is_file: bool, is_request: bool, wanted: WantedColumns) -> Parsed:
+def read_arrow(body: bytes, is_file: bool, is_request: bool, wanted: WantedColumns) -> InputTable:
     """Reads the wanted columns. Raises OSError if the body is damaged."""
     try:
         if is_request:
@@ -31,6 +31,6 @@ def read_arrow(body: bytes, is_file: bool, is_request: bool, wanted: WantedColum
             check_count(table.num_rows, MAX_ROWS, "rows")
             check_shared_size(table)
         table.validate(full=True)
-        return Parsed(pl.DataFrame(table) if kept else without_columns(table.num_rows), skipped=skipped)
+        return InputTable(pl.DataFrame(table) if kept else without_columns(table.num_rows), skipped=skipped)
     except (pa.ArrowException, ValueError, IndexError, TypeError, EOFError, struct.error) as error:
         raise OSError(str(error)) from None

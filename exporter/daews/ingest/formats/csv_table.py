@@ -8,14 +8,14 @@ import polars as pl
 
 from daews.errors import InputError
 from daews.ingest.formats.csv_layout import CsvLayout, infer_layout
+from daews.ingest.input_table import MAX_EXAMPLES, InputTable, RejectionReason
 from daews.ingest.limits import check_padding, check_sparsity, count_bytes
-from daews.ingest.parsed import MAX_EXAMPLES, Parsed, RejectionReason
 from daews.ingest.values.numbers import decimal_mark
 
 _OVERFLOW = "\x00overflow"  # This extra column receives the cells beyond the header's.
 
 
-def parse_csv(data: bytes, is_request: bool = False) -> Parsed:
+def parse_csv(data: bytes, is_request: bool = False) -> InputTable:
     try:
         text = io.TextIOWrapper(io.BytesIO(data), "utf-8").read()  # Every kind of line ending becomes \n.
     except UnicodeDecodeError as error:
@@ -23,7 +23,7 @@ def parse_csv(data: bytes, is_request: bool = False) -> Parsed:
         raise InputError(f"line {line} is not UTF-8 text; save the data as CSV in UTF-8") from None
     layout = infer_layout(text)
     if not layout.names:
-        return Parsed(pl.DataFrame(), decimal_mark=".")
+        return InputTable(pl.DataFrame(), decimal_mark=".")
     body = text[layout.body_start :]
     cells = _read_cells(body, layout, is_request)
     table = pl.DataFrame([cells.get_column(name) for name in layout.names if name])
@@ -43,7 +43,7 @@ def parse_csv(data: bytes, is_request: bool = False) -> Parsed:
 
     cells_may_hold_commas = layout.separator != "," or '"' in body
     mark = decimal_mark(table, layout.separator) if cells_may_hold_commas else "."
-    return Parsed(table, rejected, examples, row_numbers, mark)
+    return InputTable(table, rejected, examples, row_numbers, mark)
 
 
 def _read_cells(body: str, layout: CsvLayout, is_request: bool) -> pl.DataFrame:

@@ -10,8 +10,8 @@ from daews.ingest.formats import parquet, workbooks
 from daews.ingest.formats.child_process import unpack
 from daews.ingest.formats.csv_table import parse_csv
 from daews.ingest.formats.json_rows import parse_json, parse_json_lines
+from daews.ingest.input_table import InputTable, WantedColumns, read_binary
 from daews.ingest.limits import MAX_ROWS, MAX_VALUES, check_count, check_json, check_marks
-from daews.ingest.parsed import Parsed, WantedColumns, read_binary
 
 # These are the first bytes of each binary format.
 _ARROW_FILE = b"ARROW1"
@@ -38,7 +38,7 @@ class UnsupportedFormatError(InputError):
     """daews does not read this content type."""
 
 
-def parse_body(body: bytes, content_type: str, wanted: WantedColumns = None) -> Parsed:
+def parse_body(body: bytes, content_type: str, wanted: WantedColumns = None) -> InputTable:
     """Reads a request's body. Bad rows are only counted; an unreadable or too large body raises InputError.
 
     CSV keeps the columns that are not wanted, since they too show its decimal mark and its empty rows.
@@ -62,25 +62,25 @@ def _format_of(content_type: str) -> str:
     )
 
 
-def is_packed(body: bytes, content_type: str) -> bool:
+def needs_child_process(body: bytes, content_type: str) -> bool:
     """Returns whether `parse_body` may wait for a child process, however small the body is."""
     return body.startswith((*_WORKBOOKS, _PARQUET)) or "parquet" in content_type.lower()
 
 
-def parse_file(data: bytes, kind: str) -> Parsed:
+def parse_file(data: bytes, kind: str) -> InputTable:
     """Reads a file, without a request's limits on size. `kind` is empty if its name shows no format."""
     return _parse(data, kind, is_request=False, wanted=None)
 
 
-def _parse(data: bytes, kind: str, is_request: bool, wanted: WantedColumns) -> Parsed:
+def _parse(data: bytes, kind: str, is_request: bool, wanted: WantedColumns) -> InputTable:
     if not data:
-        return Parsed(pl.DataFrame())
+        return InputTable(pl.DataFrame())
     if data.startswith(_WORKBOOKS):
         text = unpack(workbooks.__name__, data) if is_request else workbooks.workbook_as_csv(data)
         return _parse_text(text, "csv", is_request, wanted)
     if kind == "parquet" or (data.startswith(_PARQUET) and data.endswith(_PARQUET)):
         if is_request:
-            return Parsed(pl.read_ipc_stream(unpack(parquet.__name__, data, wanted or ())))
+            return InputTable(pl.read_ipc_stream(unpack(parquet.__name__, data, wanted or ())))
         return parquet.parse_parquet(data)
     if kind == "arrow" or data.startswith((_ARROW_FILE, _ARROW_STREAM)):
         from daews.ingest.formats.arrow import read_arrow  # pyarrow is loaded only if it is needed.
@@ -98,9 +98,9 @@ def _as_utf8(data: bytes) -> bytes:
         raise InputError(f"not valid text: {error}; save the data in UTF-8") from None
 
 
-def _parse_text(text: bytes, kind: str, is_request: bool, wanted: WantedColumns) -> Parsed:
+def _parse_text(text: bytes, kind: str, is_request: bool, wanted: WantedColumns) -> InputTable:
     if not text or text.isspace():
-        return Parsed(pl.DataFrame())
+        return InputTable(pl.DataFrame())
     if not kind:
         kind = "json" if _JSON_START.match(text) else "csv"
     array_start = _ARRAY_OF_OBJECTS_START if kind == "jsonl" else _ARRAY_START

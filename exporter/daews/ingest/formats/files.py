@@ -7,7 +7,7 @@ from pathlib import Path
 from daews.config.load import no_such_file
 from daews.errors import InputError
 from daews.ingest.formats.dispatch import parse_file
-from daews.ingest.parsed import Parsed
+from daews.ingest.input_table import InputTable
 
 _FORMATS_BY_SUFFIX = {
     ".jsonl": "jsonl",
@@ -19,7 +19,7 @@ _FORMATS_BY_SUFFIX = {
 }
 
 
-def read_table(path: Path) -> Parsed:
+def read_table(path: Path) -> InputTable:
     """Reads a file. Raises InputError, with the file's name, if it is unreadable as a whole."""
     try:
         return _parse(path.read_bytes(), path)
@@ -31,7 +31,7 @@ def read_table(path: Path) -> Parsed:
         raise InputError(f"{path}: {error}") from None
 
 
-def read_rows(path: Path) -> Parsed:
+def read_rows(path: Path) -> InputTable:
     """Reads a file as `read_table` does, and raises InputError if it has no rows."""
     parsed = read_table(path)
     if parsed.table.is_empty():
@@ -39,7 +39,7 @@ def read_rows(path: Path) -> Parsed:
     return parsed
 
 
-def _parse(data: bytes, path: Path) -> Parsed:
+def _parse(data: bytes, path: Path) -> InputTable:
     suffix = path.suffix.lower()
     if suffix == ".gz":
         return _parse(gzip.decompress(data), path.with_suffix(""))

@@ -20,8 +20,8 @@ from daews.ingest.formats.python_records import (
     concatenate_tables,
     from_records,
 )
+from daews.ingest.input_table import MAX_EXAMPLES, InputTable, WantedColumns, select_names, without_columns
 from daews.ingest.limits import check_sparsity, count_bytes
-from daews.ingest.parsed import MAX_EXAMPLES, Parsed, WantedColumns, select_names, without_columns
 
 _SCHEMA_SAMPLE_BYTES = 2048
 _MAX_SCHEMA_COLUMNS = 512  # msgspec searches all of a row's fields for each key that is out of order.
@@ -35,7 +35,7 @@ _Schema = tuple[tuple[str, bool], ...]  # It has each column's name, and whether
 
 class _Chunk(NamedTuple):
     first_row: int  # The number of its first row in the whole text.
-    parsed: Parsed
+    parsed: InputTable
 
 
 class _InvalidJsonError(ValueError):
@@ -51,7 +51,7 @@ def load_json(text: bytes) -> Any:
         raise _InvalidJsonError(f"not valid JSON: {cause}") from None
 
 
-def parse_json(text: bytes, wanted: WantedColumns = None) -> Parsed:
+def parse_json(text: bytes, wanted: WantedColumns = None) -> InputTable:
     """Reads an array of rows, one row, or JSON Lines that were sent as JSON."""
     try:
         return _concatenate(list(_array_chunks(text, wanted)))
@@ -65,13 +65,13 @@ def parse_json(text: bytes, wanted: WantedColumns = None) -> Parsed:
         raise InputError(str(error)) from None
 
 
-def parse_json_lines(text: bytes, wanted: WantedColumns = None) -> Parsed:
+def parse_json_lines(text: bytes, wanted: WantedColumns = None) -> InputTable:
     return _concatenate(list(_line_chunks(text, wanted)))
 
 
-def _concatenate(chunks: list[_Chunk]) -> Parsed:
+def _concatenate(chunks: list[_Chunk]) -> InputTable:
     if len(chunks) <= 1:
-        return chunks[0].parsed if chunks else Parsed(pl.DataFrame())
+        return chunks[0].parsed if chunks else InputTable(pl.DataFrame())
     rejected: Counter[str] = Counter()
     examples: list[str] = []
     row_numbers = []
@@ -82,7 +82,7 @@ def _concatenate(chunks: list[_Chunk]) -> Parsed:
             row_numbers.append(pl.int_range(first_row, first_row + parsed.table.height, eager=True))
         else:
             row_numbers.append(parsed.row_numbers)
-    return Parsed(
+    return InputTable(
         concatenate_tables([chunk.parsed.table for chunk in chunks]),
         dict(rejected),
         tuple(examples[:MAX_EXAMPLES]),
@@ -156,7 +156,7 @@ def _decode_line(line: bytes) -> object:
         return INVALID if line.strip() else BLANK
 
 
-def _read_uniform_rows(text: bytes, lines: int | None, wanted: WantedColumns) -> Parsed | None:
+def _read_uniform_rows(text: bytes, lines: int | None, wanted: WantedColumns) -> InputTable | None:
     """Decodes all rows with the schema of the first few, and returns None unless all of them fit it.
 
     `lines` is the number of lines of JSON Lines, and None for an array. This is a fast path, which
@@ -183,7 +183,7 @@ def _read_uniform_rows(text: bytes, lines: int | None, wanted: WantedColumns) ->
             values = cells[index :: len(schema)]
             columns.append(pl.Series(name, values, pl.Float64) if is_float else column_of(name, values))
     _, skipped = select_names(dict(schema), wanted)
-    return Parsed(pl.DataFrame(columns) if columns else without_columns(len(rows)), skipped=skipped)
+    return InputTable(pl.DataFrame(columns) if columns else without_columns(len(rows)), skipped=skipped)
 
 
 def _infer_schema(text: bytes, is_lines: bool) -> _Schema:

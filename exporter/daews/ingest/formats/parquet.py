@@ -6,23 +6,23 @@ import sys
 import polars as pl
 
 from daews.ingest.formats.child_process import run_as_child
+from daews.ingest.input_table import InputTable, WantedColumns, read_binary, select_names, without_columns
 from daews.ingest.limits import MAX_ROWS, MAX_VALUES, check_count, check_size
-from daews.ingest.parsed import Parsed, WantedColumns, read_binary, select_names, without_columns
 
 MAX_UNPACKED_BYTES = 256 << 20
 
 
-def parse_parquet(data: bytes) -> Parsed:
-    return read_binary("Parquet", lambda: Parsed(pl.read_parquet(io.BytesIO(data))))
+def parse_parquet(data: bytes) -> InputTable:
+    return read_binary("Parquet", lambda: InputTable(pl.read_parquet(io.BytesIO(data))))
 
 
-def _read_wanted(data: bytes, wanted: WantedColumns) -> Parsed:
+def _read_wanted(data: bytes, wanted: WantedColumns) -> InputTable:
     scan = pl.scan_parquet(io.BytesIO(data))
     height = scan.select(pl.len()).collect().item()
     check_count(height, MAX_ROWS, "rows")
     names, skipped = select_names(scan.collect_schema(), wanted)
     table = scan.select(pl.selectors.by_name(names)).collect() if names else without_columns(height)
-    return Parsed(table, skipped=skipped)
+    return InputTable(table, skipped=skipped)
 
 
 def _as_arrow(data: bytes) -> bytes:

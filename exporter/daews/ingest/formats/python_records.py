@@ -13,16 +13,16 @@ import numpy as np
 import polars as pl
 
 from daews.arrays import Floats
-from daews.ingest.limits import check_sparsity
-from daews.ingest.parsed import (
+from daews.ingest.input_table import (
     MAX_EXAMPLES,
     NESTED,
-    Parsed,
+    InputTable,
     RejectionReason,
     WantedColumns,
     select_names,
     without_columns,
 )
+from daews.ingest.limits import check_sparsity
 
 EXACT_INTEGERS = 2**53  # A float holds every integer below this exactly.
 _SEQUENCES = {list, tuple, np.ndarray}
@@ -39,7 +39,7 @@ _DTYPES: dict[frozenset[type], type[pl.DataType]] = {
 }
 
 
-def from_records(records: Sequence[Any], wanted: WantedColumns = None, first: int = 1) -> Parsed:
+def from_records(records: Sequence[Any], wanted: WantedColumns = None, first: int = 1) -> InputTable:
     """Makes a row of each dict, and counts other records as rejected. Messages number rows from `first`."""
     is_row = list(map(isinstance, records, repeat(dict)))
     if all(is_row):
@@ -64,16 +64,16 @@ def from_records(records: Sequence[Any], wanted: WantedColumns = None, first: in
     )
 
 
-def from_columns(columns: Mapping[str, list[Any]]) -> Parsed:
+def from_columns(columns: Mapping[str, list[Any]]) -> InputTable:
     """Makes a table of lists that have one length."""
-    return Parsed(pl.DataFrame([column_of(name, values) for name, values in columns.items()]))
+    return InputTable(pl.DataFrame([column_of(name, values) for name, values in columns.items()]))
 
 
-def _from_rows(rows: Sequence[dict[Any, Any]], wanted: WantedColumns) -> Parsed:
+def _from_rows(rows: Sequence[dict[Any, Any]], wanted: WantedColumns) -> InputTable:
     names, skipped = select_names(dict.fromkeys(chain.from_iterable(rows)), wanted)
     check_sparsity(len(rows), len(names), sum(map(len, rows)))
     columns = [column_of(str(name), list(map(dict.get, rows, repeat(name)))) for name in names]
-    return Parsed(pl.DataFrame(columns) if columns else without_columns(len(rows)), skipped=skipped)
+    return InputTable(pl.DataFrame(columns) if columns else without_columns(len(rows)), skipped=skipped)
 
 
 def _list_column(name: str, values: list[Any], may_hold_text: bool) -> pl.Series:

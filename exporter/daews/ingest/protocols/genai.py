@@ -18,7 +18,7 @@ GenAiAttributes = Mapping[str, Any]
 
 
 @dataclass
-class Piece:
+class GenAiRecord:
     """The texts and scores of one span or event. A text that it does not have is empty."""
 
     trace: str
@@ -64,7 +64,7 @@ def is_relevant(attributes: GenAiAttributes) -> bool:
     )
 
 
-def read_piece(record: Piece, attributes: GenAiAttributes) -> Piece:
+def fill_record(record: GenAiRecord, attributes: GenAiAttributes) -> GenAiRecord:
     """Fills the record from the attributes, and returns it."""
     record.response = _text(attributes.get("gen_ai.response.id"))
     record.conversation = _text(attributes.get("gen_ai.conversation.id") or attributes.get("session.id"))
@@ -96,7 +96,7 @@ def _parts(parts: object, kind: str = "text", key: str = "content") -> list[str]
     return [_text(part.get(key)) for part in _objects(parts) if part.get("type") == kind]
 
 
-def _read_genai(record: Piece, attributes: GenAiAttributes) -> None:
+def _read_genai(record: GenAiRecord, attributes: GenAiAttributes) -> None:
     record.query = record.query or _text(attributes.get("gen_ai.retrieval.query.text"))
     for document in _objects(attributes.get("gen_ai.retrieval.documents")):
         record.documents += [_text(document[key]) for key in _DOCUMENT_KEYS if key in document][:1]
@@ -110,7 +110,7 @@ def _read_genai(record: Piece, attributes: GenAiAttributes) -> None:
         record.is_model_call = True
 
 
-def _add_message(record: Piece, role: object, text: str) -> None:
+def _add_message(record: GenAiRecord, role: object, text: str) -> None:
     if text and role == "tool":
         record.tool_results.append(text)
     elif text and role in ("system", "developer", "user"):
@@ -138,7 +138,7 @@ def _plain_value(attributes: GenAiAttributes, side: str) -> str:
     return "" if is_json else _text(attributes.get(f"{side}.value"))
 
 
-def _read_openinference(record: Piece, attributes: GenAiAttributes) -> None:
+def _read_openinference(record: GenAiRecord, attributes: GenAiAttributes) -> None:
     kind = attributes.get("openinference.span.kind")
     for prefix, texts in (
         ("retrieval.documents", record.documents),

@@ -7,16 +7,16 @@ from typing import Any
 from daews.config.schema import Model
 from daews.errors import InputError
 from daews.ingest.columns import named_columns
-from daews.ingest.protocols.genai import EVALUATION, GenAiAttributes, Piece, is_relevant, read_piece
+from daews.ingest.protocols.genai import EVALUATION, GenAiAttributes, GenAiRecord, fill_record, is_relevant
 from daews.ingest.protocols.otlp_wire import LOGS, MODEL_ATTRIBUTE, SERVICE, OtlpSignal
 
 # It yields item resource with its scopes, and item scope with its records.
 _Resources = Iterator[tuple[Any, Iterable[tuple[Any, Iterable[Any]]]]]
 
 
-def read_pieces(
+def read_genai_records(
     body: bytes, signal: OtlpSignal, is_json: bool, by_service: Mapping[str, Model]
-) -> list[tuple[str, Piece]]:
+) -> list[tuple[str, GenAiRecord]]:
     """Returns each GenAI record together with the name of its model."""
     found_records = []
     resources = _json_resources(body, signal) if is_json else _protobuf_resources(body, signal)
@@ -57,19 +57,19 @@ class _ResourceReader:
         self._is_json = is_json
         self._shared = {name: value for name, value in shared.items() if name in self._names}
 
-    def logs(self, records: Iterable[Any]) -> Iterator[Piece]:
+    def logs(self, records: Iterable[Any]) -> Iterator[GenAiRecord]:
         for record in records:
             time = record.time_unix_nano or record.observed_time_unix_nano
             yield from self._read_record(record, record, time, time)
 
-    def spans(self, spans: Iterable[Any]) -> Iterator[Piece]:
+    def spans(self, spans: Iterable[Any]) -> Iterator[GenAiRecord]:
         for span in spans:
             yield from self._read_record(span, span, span.start_time_unix_nano, span.end_time_unix_nano)
             for event in span.events:
                 if event.name == EVALUATION or event.name.startswith("gen_ai.client.inference"):
                     yield from self._read_record(span, event, event.time_unix_nano, event.time_unix_nano)
 
-    def _read_record(self, id_source: Any, record: Any, start: int, end: int) -> Iterator[Piece]:
+    def _read_record(self, id_source: Any, record: Any, start: int, end: int) -> Iterator[GenAiRecord]:
         attributes = _attributes(record.attributes)
         is_row = MODEL_ATTRIBUTE in attributes  # otlp.py reads those.
         if is_row or not is_relevant(attributes):
@@ -77,7 +77,9 @@ class _ResourceReader:
         columns = self._shared | {name: value for name, value in attributes.items() if name in self._names}
         trace, span = self._id(id_source.trace_id), self._id(id_source.span_id)
         truncated = record.dropped_attributes_count > 0
-        yield read_piece(Piece(trace, span, start // 1000, end // 1000, columns, truncated), attributes)
+        yield fill_record(
+            GenAiRecord(trace, span, start // 1000, end // 1000, columns, truncated), attributes
+        )
 
     def _id(self, value: bytes) -> str:
         """Returns an id in hex. OTLP's JSON has ids in hex, which protobuf's parser decoded as base64."""

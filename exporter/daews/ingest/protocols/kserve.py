@@ -4,13 +4,11 @@ import gzip
 import io
 import re
 import zlib
-from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import field, replace
 from typing import Annotated, Any
 
-import polars as pl
 from pydantic import ConfigDict, Field
 from pydantic.dataclasses import dataclass
 from pydantic_core import from_json
@@ -20,18 +18,17 @@ from daews.errors import InputError
 from daews.ingest.batch import DEVICE, ID, flaw_column, value_column
 from daews.ingest.columns import find_columns, named_columns, with_parts
 from daews.ingest.formats.python_records import from_columns
+from daews.ingest.input_table import NESTED
 from daews.ingest.limits import MAX_BODY_BYTES, check_size
-from daews.ingest.parsed import NESTED, Parsed, RejectionReason
-from daews.ingest.protocols.kserve_outputs import read_predictions, reduce_outputs
+from daews.ingest.protocols.kserve_outputs import read_predictions
 from daews.ingest.protocols.kserve_tensors import Matrix, ShapeError, read_matrices, scalars
-from daews.ingest.validation import conform
+from daews.ingest.validation import validate_rows
 
 REQUEST = "org.kubeflow.serving.inference.request"
 RESPONSE = "org.kubeflow.serving.inference.response"
 SIDES = {REQUEST: "request", RESPONSE: "response"}
 HEADERS = ("ce-id", "ce-namespace", "ce-time", "ce-metadata")  # Reading an event needs only these.
 _MAX_HEADER_LENGTH = 256  # A header's value is repeated in every row.
-_PSEUDONYMISED_PREFIX = "\x00pseudonymised:"  # It keeps such columns apart while rows are gathered.
 
 EventColumns = dict[str, list[Any]]
 
@@ -87,7 +84,7 @@ class EventReader:
         for name in model.features:
             if name in found:
                 names += [value_column(name), flaw_column(name)]
-        return conform(parsed, model, 0).batch.select(names).to_dict(as_series=False) if names else {}
+        return validate_rows(parsed, model, 0).batch.select(names).to_dict(as_series=False) if names else {}
 
     def read(self, kind: str, body: bytes, headers: Mapping[str, str]) -> Half | None:
         """Returns None if the event is no inference. Raises InputError if its body is unreadable."""
@@ -187,7 +184,7 @@ class EventReader:
         return {name: value[:_MAX_HEADER_LENGTH] for name, value in shared.items() if name and value}
 
 
-def inflated(body: bytes) -> bytes:
+def decompress_gzip(body: bytes) -> bytes:
     """Decompresses a gzip body, which the logger passes on without its Content-Encoding."""
     if not body.startswith(b"\x1f\x8b"):
         return body
@@ -209,53 +206,6 @@ def _one_column(matrix: Matrix) -> list[Any]:
     return scalars(matrix.values) if 1 in (matrix.width, matrix.rows) else [NESTED] * matrix.rows
 
 
-def join(pairs: Iterable[tuple[Half | None, Half | None]], model: Model) -> list[Parsed]:
-    """Makes tables of the rows of requests and their responses, either of which may be missing.
-
-    A column that a request lacks is a fault of the schema, so only requests with the same columns share a
-    table.
-    """
-    tables: defaultdict[frozenset[str], EventColumns] = defaultdict(lambda: defaultdict(list))
-    misshapen = 0
-    for request, response in pairs:
-        if request and request.fault:
-            misshapen += request.rows
-        elif columns := _joined_columns(request, response, model):
-            table = tables[frozenset(columns)]
-            for name, values in columns.items():
-                table[name] += values
-    parts = [_to_table(table) for table in tables.values()]
-    if misshapen:
-        parts.append(replace(from_columns({}), rejected={RejectionReason.WRONG_SHAPE.value: misshapen}))
-    return parts
-
-
-def _to_table(columns: EventColumns) -> Parsed:
-    plain, pseudonymised = {}, {}
-    for name, values in columns.items():
-        if name.startswith(_PSEUDONYMISED_PREFIX):
-            pseudonymised[name.removeprefix(_PSEUDONYMISED_PREFIX)] = values
-        else:
-            plain[name] = values
-    return replace(from_columns(plain), pseudonymised=pl.DataFrame(pseudonymised) if pseudonymised else None)
-
-
-def _joined_columns(request: Half | None, response: Half | None, model: Model) -> EventColumns:
-    # Without its inputs, a response would look like a row that has lost every feature.
-    leading = request or (None if model.features else response)
-    if leading is None:
-        return {}
-    rows, pseudonymised = leading.rows, leading.pseudonymised
-    # A model without features cannot count the request's rows reliably, so the response decides.
-    if not model.features and response and not response.fault and response.rows != rows:
-        rows, pseudonymised = response.rows, response.pseudonymised
-    columns = half_columns(leading, rows, model)
-    columns |= {_PSEUDONYMISED_PREFIX + name: values for name, values in pseudonymised.items()}
-    if model.prediction:
-        columns[model.prediction.column] = _predictions(response, rows, model)
-    return columns
-
-
 def half_columns(half: Half, rows: int, model: Model) -> EventColumns:
     """Returns the half's columns that have `rows` values, and repeats its headers' values for each row."""
     columns = {name: [value] * rows for name, value in half.shared.items()}
@@ -263,14 +213,3 @@ def half_columns(half: Half, rows: int, model: Model) -> EventColumns:
         event_id = half.shared[model.id]
         columns[model.id] = [f"{event_id}/{row}" for row in range(rows)]
     return columns | {name: values for name, values in half.columns.items() if len(values) == rows}
-
-
-def _predictions(response: Half | None, rows: int, model: Model) -> list[Any]:
-    """Returns the predictions. They are missing without a response, and nested if it does not fit."""
-    if response is None or model.prediction is None:
-        return [None] * rows
-    values = response.columns.get(model.prediction.column, [])
-    if rows == 1 and len(values) > 1:  # These are one row's class probabilities, without a batch dimension.
-        with suppress(ShapeError):
-            values = reduce_outputs(Matrix(values, len(values)), model.prediction, model.kserve.classes)
-    return values if len(values) == rows else [NESTED] * rows

@@ -8,7 +8,7 @@ import numpy as np
 
 from daews.config.nearest import listing
 from daews.config.schema import Model, Prediction
-from daews.ingest.parsed import NESTED
+from daews.ingest.input_table import NESTED
 from daews.ingest.protocols.kserve_tensors import Matrix, ShapeError, scalars
 from daews.ingest.tuning import PROBABILITY_SUM_TOLERANCE
 

@@ -13,8 +13,8 @@ from pydantic_core import from_json
 
 from daews.errors import InputError
 from daews.ingest.formats.json_rows import load_json
+from daews.ingest.input_table import NESTED
 from daews.ingest.limits import MAX_COLUMNS, check_json, check_sparsity
-from daews.ingest.parsed import NESTED
 
 UNNAMED = ""
 _CELLS_PER_VALUE = 8  # Rows with keys of their own would otherwise cost the square of their number.

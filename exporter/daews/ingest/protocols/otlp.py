@@ -10,8 +10,8 @@ import numpy as np
 from daews.config.schema import Model
 from daews.ingest.columns import JOINER, named_columns, source_columns
 from daews.ingest.formats.python_records import from_records
+from daews.ingest.input_table import InputTable, RejectionReason
 from daews.ingest.limits import check_size
-from daews.ingest.parsed import Parsed, RejectionReason
 from daews.ingest.protocols.otlp_wire import MODEL_ATTRIBUTE, Attributes, Group, OtlpRecord
 
 _TRUNCATED = "the SDK dropped attributes that the model watches; raise OTEL_ATTRIBUTE_COUNT_LIMIT"
@@ -26,7 +26,7 @@ class Export:
     misplaced: bool  # Whether only a resource or a scope names a model, and no record does.
 
 
-def sort_records(groups: Sequence[Group], models: Mapping[str, Model]) -> Export:
+def group_by_model(groups: Sequence[Group], models: Mapping[str, Model]) -> Export:
     """Groups the records by model. Each inherits the columns that it lacks from its scope and resource."""
     by_model: defaultdict[str, list[OtlpRecord]] = defaultdict(list)
     unknown: Counter[str] = Counter()
@@ -100,7 +100,7 @@ def whole_rows(records: Sequence[OtlpRecord], model: Model) -> list[Attributes]:
     return [record.attributes for record in whole]
 
 
-def parse_records(records: Sequence[OtlpRecord], model: Model) -> Parsed:
+def parse_records(records: Sequence[OtlpRecord], model: Model) -> InputTable:
     rows = whole_rows(records, model)
     parsed = from_records(rows, source_columns(model))
     if truncated := len(records) - len(rows):

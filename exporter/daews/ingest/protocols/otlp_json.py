@@ -6,7 +6,7 @@ Protobuf's own JSON parser does not fit, because it reads OTLP's hexadecimal ids
 from msgspec import DecodeError, Raw, Struct, field
 from msgspec.json import Decoder
 
-from daews.ingest.parsed import NESTED
+from daews.ingest.input_table import NESTED
 
 Integer = int | str | None  # A 64-bit integer may be in quotes.
 _ABSENT = Raw()

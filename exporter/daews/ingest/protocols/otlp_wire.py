@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import msgspec
 
 from daews.errors import InputError
+from daews.ingest.input_table import NESTED
 from daews.ingest.limits import check_json
-from daews.ingest.parsed import NESTED
 from daews.ingest.protocols import otlp_json
 
 MODEL_ATTRIBUTE = "daews.model"

@@ -5,12 +5,12 @@ from collections.abc import Mapping
 import polars as pl
 
 from daews.config.grounding import Grounding
-from daews.ingest.parsed import NESTED
+from daews.ingest.input_table import NESTED
 from daews.ingest.protocols.genai import REDACTED
 from daews.ingest.values.categories import as_text
 
 
-def readable(column: pl.Series) -> pl.Series:
+def readable_text(column: pl.Series) -> pl.Series:
     """Returns the column as text, with lists of documents joined.
 
     A value is null if it is blank, is redacted in any part, or is no text.
@@ -26,7 +26,7 @@ def answered(columns: Mapping[str, pl.Series], grounding: Grounding, height: int
     """Returns true or null for each row, so that unreadable answers show as missing values."""
 
     def is_readable(name: str) -> pl.Expr:
-        return pl.lit(readable(columns[name]).is_not_null() if name in columns else False)
+        return pl.lit(readable_text(columns[name]).is_not_null() if name in columns else False)
 
     if text := grounding.text:
         is_complete = pl.all_horizontal(is_readable(name) for name in (text.source, text.output) if name)

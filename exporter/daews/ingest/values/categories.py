@@ -5,7 +5,7 @@ from hashlib import blake2b
 
 import polars as pl
 
-from daews.ingest.parsed import NESTED, DecimalMark
+from daews.ingest.input_table import NESTED, DecimalMark
 
 MAX_LENGTH = 120
 _CALENDAR_DAYS = 3_000_000  # These many days reach from 1970 to beyond the year 9999.
@@ -50,7 +50,9 @@ def without_decimal_zero(value: str) -> str:
     return re.sub(_DECIMAL_ZERO, r"\1", value)
 
 
-def spell(column: pl.Series, mark: DecimalMark | None = None, *, keep_zero: bool = False) -> pl.Series:
+def normalise_categories(
+    column: pl.Series, mark: DecimalMark | None = None, *, keep_zero: bool = False
+) -> pl.Series:
     """Returns text that is fit for a metric's label: null for a missing value, and NESTED for a nested one.
 
     `1.0` becomes `1` unless `keep_zero` is set, which shows a cohort such as firmware 2.0 as users write it.

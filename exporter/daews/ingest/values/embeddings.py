@@ -5,7 +5,7 @@ import polars as pl
 
 from daews.arrays import Ints
 from daews.ingest.batch import VECTOR, Flaw
-from daews.ingest.parsed import NESTED
+from daews.ingest.input_table import NESTED
 
 MAX_DIMENSIONS = 4096
 _LARGEST = 1e15  # Its square still fits single precision.

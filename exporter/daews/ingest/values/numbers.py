@@ -9,7 +9,7 @@ import polars as pl
 from daews.arrays import Floats, Ints
 from daews.config.schema import Feature
 from daews.ingest.batch import Flaw
-from daews.ingest.parsed import DecimalMark
+from daews.ingest.input_table import DecimalMark
 from daews.ingest.tuning import DECIMAL_MARK_SAMPLE_ROWS
 from daews.ingest.values.categories import as_text
 

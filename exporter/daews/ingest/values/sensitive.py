@@ -48,7 +48,7 @@ def pseudonyms(values: pl.Series) -> pl.Series:
     return values.replace(distinct, pl.Series(names, dtype=pl.String))
 
 
-def key_mark(model: Model) -> str:
+def key_fingerprint(model: Model) -> str:
     """Returns a text that changes with the key, since old pseudonyms mean nothing under a new key."""
     return str(pseudonyms(pl.Series([model.name]))[0]) if model.hidden else ""
 

@@ -9,10 +9,10 @@ from daews.config.grounding import COMPOSITE, SIGNALS, TERMS, Grounding, Score
 from daews.config.schema import Feature, Model
 from daews.ingest.batch import ID, TIME, Flaw, cohort_column, flaw_column, value_column
 from daews.ingest.columns import find_columns
-from daews.ingest.parsed import Parsed
-from daews.ingest.validation import conform
-from daews.ingest.values.answers import readable
-from daews.ingest.values.categories import as_text, spell
+from daews.ingest.input_table import InputTable
+from daews.ingest.validation import validate_rows
+from daews.ingest.values.answers import readable_text
+from daews.ingest.values.categories import as_text, normalise_categories
 from daews.layers.grounding.table import composite, text_column
 from daews.layers.grounding.tuning import MOST_TURNS
 from daews.layers.interface import derive_model
@@ -23,7 +23,7 @@ CONVERSATION = "conversation"
 
 
 def read_answers(
-    parsed: Parsed, model: Model, grounding: Grounding, arrival: int | None
+    parsed: InputTable, model: Model, grounding: Grounding, arrival: int | None
 ) -> tuple[pl.DataFrame, Counter[str]]:
     """The answers that can be scored, and what was wrong with the others."""
     text = grounding.text.columns if grounding.text else {}
@@ -39,7 +39,9 @@ def read_answers(
         ),
     )
     features = {name: _limits(name, score) for name, score in numbers.items()}
-    batch = conform(replace(parsed, table=table), derive_model(model, "", features, id=ROW), arrival).batch
+    batch = validate_rows(
+        replace(parsed, table=table), derive_model(model, "", features, id=ROW), arrival
+    ).batch
     rows = batch[ID].cast(pl.Int64)
 
     def column(name: str | None) -> pl.Series:
@@ -51,8 +53,8 @@ def read_answers(
         *(_badness(name, score) for name, score in numbers.items()),
     ).with_columns(
         rows.alias(ROW),
-        spell(column(grounding.conversation)).alias(CONVERSATION),
-        *(readable(column(name)).alias(text_column(part)) for part, name in text.items()),
+        normalise_categories(column(grounding.conversation)).alias(CONVERSATION),
+        *(readable_text(column(name)).alias(text_column(part)) for part, name in text.items()),
     )
     needed = [pl.col(text_column(part)).is_not_null() for part in ("source", "output") if part in text]
     any_score = (pl.col(term).is_not_null() for term in grounding.scores)

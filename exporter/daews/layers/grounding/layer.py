@@ -17,9 +17,9 @@ from daews.errors import InputError
 from daews.ingest.batch import TIME
 from daews.ingest.columns import lacking_columns
 from daews.ingest.formats.files import read_rows
-from daews.ingest.parsed import Parsed
+from daews.ingest.input_table import InputTable
 from daews.ingest.reference_file import Reference
-from daews.ingest.validation import conform
+from daews.ingest.validation import validate_rows
 from daews.layers.grounding.answers import LAYER_TIME, ROW, first_turns, layer_table, read_answers
 from daews.layers.grounding.scorer import load_scorer
 from daews.layers.grounding.table import score_texts, was_scored
@@ -85,10 +85,10 @@ class GroundingLayer(Layer):
             raise InputError(f"model {parent.name}: grounding: no answer is usable; {' '.join(self._notes)}")
         return Reference(batch, timed, [])
 
-    def replay(self, history: History, parsed: Parsed, batch: pl.DataFrame) -> History:
+    def replay(self, history: History, parsed: InputTable, batch: pl.DataFrame) -> History:
         return self.add_history(history, self.replay_answers(parsed))
 
-    def replay_answers(self, parsed: Parsed) -> History:
+    def replay_answers(self, parsed: InputTable) -> History:
         """The history of this layer alone."""
         rows = self._batch(parsed, self.parent, "the data")
         if rows.is_empty():
@@ -119,7 +119,7 @@ class GroundingLayer(Layer):
     def input_samples(cls, model: str, rejected: Mapping[str, int], lost_answers: int) -> Iterator[Sample]:
         yield Sample(catalog.GROUNDING_LOST, (model,), lost_answers)
 
-    def _batch(self, parsed: Parsed, parent: Model, where: str) -> pl.DataFrame:
+    def _batch(self, parsed: InputTable, parent: Model, where: str) -> pl.DataFrame:
         answers, problems = read_answers(parsed, parent, self.settings, None)
         self._notes.extend(f"{count:,} {_PROBLEMS[why].format(where)}" for why, count in (+problems).items())
         answers = first_turns(answers.sort(TIME, maintain_order=True), Counter())
@@ -135,4 +135,4 @@ class GroundingLayer(Layer):
                 ]
             log.info("%s: scoring the text of %s answers of %s", parent.name, f"{len(answers):,}", where)
             scored = score_texts(load_scorer(text.embedding_model, text.entailment_model), answers)
-        return conform(Parsed(layer_table(answers, scored, parent)), self.model, None).batch
+        return validate_rows(InputTable(layer_table(answers, scored, parent)), self.model, None).batch

@@ -9,7 +9,7 @@ from typing import Any
 from daews.config.grounding import Grounding, Text
 from daews.config.schema import Model
 from daews.episodes.episode import instant
-from daews.ingest.protocols.genai import REDACTED, Piece
+from daews.ingest.protocols.genai import REDACTED, GenAiRecord
 
 MOST_CHARACTERS = 100_000_000  # of all open traces; a piece counts as 1,000 at least
 _MOST_PIECES = 500
@@ -24,7 +24,7 @@ TraceRow = dict[str, Any]
 class _Trace:
     opened_at: int
     last_piece_at: int
-    pieces: list[Piece] = field(default_factory=list)
+    pieces: list[GenAiRecord] = field(default_factory=list)
     truncated: bool = False
 
 
@@ -45,7 +45,7 @@ class TraceJoiner:
     def open_traces(self) -> int:
         return len(self._open)
 
-    def add(self, piece: Piece, now: int) -> None:
+    def add(self, piece: GenAiRecord, now: int) -> None:
         key = self._key(piece)
         if key in self._closed:  # alone, the rest of a trace would look like an answer without its sources
             self.counts["late"] += 1
@@ -89,7 +89,7 @@ class TraceJoiner:
                 rows.append(row)
         return rows
 
-    def _key(self, piece: Piece) -> str:
+    def _key(self, piece: GenAiRecord) -> str:
         """An evaluator may judge many responses in one trace of its own, so its response id comes first."""
         if piece.response and (not piece.trace or (piece.scores and not piece.output)):
             return self._by_response.get(piece.response, piece.response)
@@ -132,7 +132,7 @@ class TraceJoiner:
         return outcome, row
 
 
-def _exchange(pieces: list[Piece], answer: Piece, text: Text) -> dict[str, str]:
+def _exchange(pieces: list[GenAiRecord], answer: GenAiRecord, text: Text) -> dict[str, str]:
     def all_of(name: str) -> list[str]:
         return [each for piece in pieces for each in getattr(piece, name)]
 

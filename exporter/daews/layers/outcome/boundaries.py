@@ -86,7 +86,7 @@ class OutcomeBoundaries:
             self.state = stored
         elif stored:
             ends = (each.episode.raised_at.timestamp() for each in stored.tracker.open)
-            self.changed = stored.tracker.forget(0, int(max(ends, default=0) * 1e6))
+            self.changed = stored.tracker.drop_signals_from(0, int(max(ends, default=0) * 1e6))
 
     def advance(self, windows: Windows, table: pl.DataFrame, cohort_index: CohortIndex) -> None:
         """`table` has a column for each quantity, by window and cohort."""
@@ -125,7 +125,7 @@ class OutcomeBoundaries:
         state = self.state
         state.level_state.reset(cohorts)
         gone = {cell for each in state.tracker.open for cell in each.members if cohorts[cell[0]]}
-        self.changed += state.tracker.release(gone, end, "retired")
+        self.changed += state.tracker.remove_cells(gone, end, "retired")
 
     def samples(self, cohort_index: CohortIndex, retired: Bools) -> Iterator[Sample]:
         name = self._model.name

@@ -6,7 +6,7 @@ from daews.config.expression import parse_condition
 from daews.config.outcome import DISAGREEMENT, UNCERTAINTY
 from daews.config.schema import Model
 from daews.ingest.batch import value_column
-from daews.ingest.values.categories import spell
+from daews.ingest.values.categories import normalise_categories
 
 OUTCOME, PROXY = "outcome", "outcome_proxy"  # the names of the layer, and of its label-free part
 
@@ -32,7 +32,9 @@ def label_of(model: Model) -> pl.Expr:
     if model.task != "binary":
         return given.alias(LABEL)
     if model.label.positive is not None:
-        return given.eq(spell(pl.Series([model.label.positive]))[0]).cast(pl.Float64).alias(LABEL)
+        return (
+            given.eq(normalise_categories(pl.Series([model.label.positive]))[0]).cast(pl.Float64).alias(LABEL)
+        )
     return (
         given.str.to_lowercase().replace_strict(_BINARY, default=None, return_dtype=pl.Float64).alias(LABEL)
     )

@@ -12,25 +12,14 @@ from daews.config.schema import Model
 from daews.episodes.episode import Episode
 from daews.errors import InputError
 from daews.ingest.batch import NO_COHORT, cohort_column, value_column
-from daews.ingest.parsed import Parsed
+from daews.ingest.input_table import InputTable
 from daews.ingest.reference_file import Reference
-from daews.ingest.validation import complete
+from daews.ingest.validation import add_missing_columns
 from daews.layers.batches import as_batch, keys_of
 from daews.layers.interface import Layer, derive_model
 from daews.layers.monitor import LayerMonitor
-from daews.layers.outcome.columns import (
-    LABEL,
-    OUTCOME,
-    PREDICTED,
-    answers_of,
-    label_of,
-    proxies_of,
-)
-from daews.layers.outcome.estimation.expectation import (
-    ClassExpectation,
-    Expectation,
-    NumericExpectation,
-)
+from daews.layers.outcome.columns import LABEL, OUTCOME, PREDICTED, answers_of, label_of, proxies_of
+from daews.layers.outcome.estimation.expectation import ClassExpectation, Expectation, NumericExpectation
 from daews.layers.outcome.estimation.residuals import features_for, with_residuals
 from daews.layers.outcome.labels.parsing import REFUSALS
 from daews.layers.outcome.monitor import LABELS_PREFIX, STATE, OutcomeState, retired_state
@@ -145,7 +134,7 @@ class OutcomeLayer(Layer):
     def derive(self, batch: pl.DataFrame) -> pl.DataFrame:
         """All that the layer keeps of the parent's rows, which have their window."""
         parent, answers, proxies = self.parent, answers_of(self.parent), proxies_of(self.parent)
-        full_rows = complete(batch, parent).with_columns(answers).with_columns(**proxies)
+        full_rows = add_missing_columns(batch, parent).with_columns(answers).with_columns(**proxies)
         names = [WINDOW, *keys_of(parent), *(each.meta.output_name() for each in answers), *proxies]
         rows = full_rows.select(*names, *(buckets_of(full_rows) if parent.version else ()))
         if not (expectation := self.fitted.expectation):
@@ -169,7 +158,7 @@ class OutcomeLayer(Layer):
     def open_monitor(self, parts: Mapping[str, bytes], tables: Mapping[str, pl.DataFrame]) -> LayerMonitor:
         return LiveOutcomeMonitor(self, parts, tables)
 
-    def replay(self, history: History, parsed: Parsed, batch: pl.DataFrame) -> History:
+    def replay(self, history: History, parsed: InputTable, batch: pl.DataFrame) -> History:
         return replay_outcomes(history, self, batch)
 
     def explain(self, episode: Episode) -> Episode:

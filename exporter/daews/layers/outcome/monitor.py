@@ -273,9 +273,9 @@ class OutcomeMonitor:
         state, cohort_index = self.state, self.state.cohort_index
         rows = np.zeros((len(windows), len(cohort_index)))
         np.add.at(rows, (by_cohort[WINDOW].to_numpy(), by_cohort[COHORT].to_numpy()), 1)
-        cohort_index.attend(rows)
-        exemptions = Exemptions.of((), windows, cohort_index, state.activity.away(rows))
-        state.activity.follow(self.model, cohort_index, rows, exemptions)
+        cohort_index.count_windows(rows)
+        exemptions = Exemptions.of((), windows, cohort_index, state.activity.still_retired(rows))
+        state.activity.add_windows(self.model, cohort_index, rows, exemptions)
         state.foreseen += len(windows)
         if state.foreseen % LOCAL_PERIOD < len(windows):
             self._evict_cohorts()
@@ -285,7 +285,7 @@ class OutcomeMonitor:
     def _evict_cohorts(self) -> None:
         state = self.state
         evictable = np.ones(len(state.cohort_index), bool)  # no baseline refers to these positions
-        evicted = state.cohort_index.vacate(
+        evicted = state.cohort_index.evict(
             self.model, state.activity.quiet, state.activity.retired, evictable
         )
         if not evicted.any():

@@ -8,8 +8,8 @@ from daews.arrays import Floats, widen
 from daews.checkpoint.record import Storable
 from daews.config.durations import format_duration, job_period
 from daews.config.schema import Derived, Model
-from daews.drift.anchor import Anchor
 from daews.drift.fit import PreviousAnchor, ReferenceTiming, fit_drift
+from daews.drift.references.anchor import Anchor
 from daews.drift.signals import signals_of
 from daews.drift.tuning import MIN_REFERENCE_WINDOWS
 from daews.monitor import tuning
@@ -87,7 +87,7 @@ def fit(
         splits = () if isinstance(model, Derived) else model.cohorts
         signals = signals_of(basis, cohort_index, splits, summary.rows.sum(axis=0))
     drift = fit_drift(
-        model, basis, cohort_index, summary, signals, signals.sound(~quality.faulty), timing, aim, older
+        model, basis, cohort_index, summary, signals, signals.fault_free(~quality.faulty), timing, aim, older
     )
 
     notes = _notes_on_missing_values(model, basis, drift.anchor)
@@ -128,9 +128,9 @@ def _calibration_aim(
 ) -> float:
     """Returns the windows for each false alert that the thresholds are set for. Layers share the budget."""
     if calibration == "provisional":  # the rule of a large PSI keeps the budget for now
-        return model.streams * min(budget, tuning.MAX_PROVISIONAL_BUDGET)
+        return model.monitor_count * min(budget, tuning.MAX_PROVISIONAL_BUDGET)
     caution = min(max(budget / windows, 1), tuning.MAX_BUDGET_CAUTION) if real else 1
-    return model.streams * (budget * caution)
+    return model.monitor_count * (budget * caution)
 
 
 def _note_on_short_reference(model: Model, windows: int, budget: float) -> str:

@@ -40,7 +40,7 @@ class BatchVerdict(BaseModel):
     reasons: list[str] = []
 
 
-EMPTY = BatchVerdict(state="unjudged", reasons=[_UNJUDGED[Unscored.NO_ROWS]])
+EMPTY_BATCH_VERDICT = BatchVerdict(state="unjudged", reasons=[_UNJUDGED[Unscored.NO_ROWS]])
 
 
 def judge_batch(result: PipelineResult, state: MonitorState, paused: Bools) -> BatchVerdict:
@@ -73,7 +73,7 @@ def _crossed_boundaries(state: MonitorState) -> list[str]:
 
 
 def _faults(result: PipelineResult, state: MonitorState, paused: Bools) -> Iterator[str]:
-    checklist, checked = result.evaluated.quality.checklist, result.evaluated.quality.verdict
+    checklist, checked = result.evaluated.quality.checklist, result.evaluated.quality.results
     names = state.summariser.cohort_index.names
     for cohort, check in _cells_to_report(checked.breached[0] & ~paused[:, None]):
         text = checklist.checks[check].wording
@@ -90,11 +90,11 @@ def _shifts(result: PipelineResult, state: MonitorState, paused: Bools) -> Itera
     if not (step and baseline.drift and state.drift):
         return
     drift, names = baseline.drift, state.summariser.cohort_index.names
-    signals, comparison = drift.anchor.signals, step.views[ANCHOR].comparison
+    signals, comparison = drift.anchor.signals, step.by_reference[ANCHOR].comparison
 
     psi_position = drift.detectors.position("psi")
     scale = drift.standardisers[ANCHOR].distance_scale(psi_position)[drift.anchor.sources(len(names))]
-    root_psi = step.views[ANCHOR].distances[0, ..., psi_position]
+    root_psi = step.by_reference[ANCHOR].distances[0, ..., psi_position]
     bins = np.count_nonzero(comparison.expected[0], axis=-1)
     psi = np.maximum(
         root_psi**2 - psi_sampling_noise(bins, comparison.rows[0], scale.rows * baseline.windows), 0
@@ -133,7 +133,7 @@ def _psi_between_batches(scale: Scale, bins: Ints) -> Floats:
 def _follows_the_trend(step: DriftStep) -> Bools:
     """Returns the cells in which this batch and the trend both lie far in one direction, by any reference."""
     follows = np.zeros(step.scores.shape[1:], bool)
-    for found in step.views:
+    for found in step.by_reference:
         smaller = np.minimum(found.scores * np.sign(found.trend), np.abs(found.trend))
         follows |= np.take_along_axis(smaller, found.leader, -1)[0] > tuning.LASTING_DRIFT_DEVIATIONS
     return follows
@@ -141,7 +141,7 @@ def _follows_the_trend(step: DriftStep) -> Bools:
 
 def _mean_shifts(step: DriftStep, drift: DriftBaseline) -> Floats:
     """Returns how far each mean of the batch lies from the anchor's, in standard deviations."""
-    signals, comparison = drift.anchor.signals, step.views[ANCHOR].comparison
+    signals, comparison = drift.anchor.signals, step.by_reference[ANCHOR].comparison
     gap = ratio(step.totals - signals.implied_totals(comparison.expected), comparison.rows)[0]
     return ratio(gap - drift.mean_bias[drift.anchor.sources(len(gap))], signals.deviations)
 

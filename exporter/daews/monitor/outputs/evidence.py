@@ -78,7 +78,7 @@ class EvidenceRecorder:
         assert step and drift
         cohort, signal = cell
         reference = int(step.reference[position])
-        found = step.views[reference]
+        found = step.by_reference[reference]
         raw = [*drift.detectors.unrooted(found.distances[position]), *found.sequential_statistics[position]]
         detectors = {
             name: DetectorOutput(raw=_rounded(value), calibrated=_rounded(-np.expm1(-evidence)))

@@ -6,20 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from daews.arrays import Bools, Floats, any_along, pick
-from daews.config.nearest import listing, nearest
-from daews.config.outcome import QUANTITIES
-from daews.config.schema import Boundary, Model
 from daews.drift.baseline import ANCHOR
 from daews.drift.fusion import confidence
 from daews.drift.step import DriftStep
 from daews.drift.tuning import MIN_MULTIVARIATE_ROWS
-from daews.errors import InputError
-from daews.levels.boundaries import Reading, quantity
+from daews.levels.boundaries import Reading
 from daews.metrics import catalog
 from daews.metrics.catalog import Metric
 from daews.monitor.fitting.baseline import Baseline
 from daews.monitor.outputs import tuning
-from daews.quality.checks import ROW_CHECKS, VALUE_CHECKS
 from daews.quality.device_status import DeviceCounts
 from daews.quality.stage import QualityStep
 from daews.releases.references import Translation
@@ -45,44 +40,10 @@ class ScoredWindows:
 GaugeReader = Callable[[ScoredWindows], Reading | None]  # returns none where the model lacks the gauge
 
 
-def read(evaluated: ScoredWindows, wanted: Callable[[Metric], bool]) -> dict[str, Reading]:
+def read_gauges(evaluated: ScoredWindows, wanted: Callable[[Metric], bool]) -> dict[str, Reading]:
     """Returns the wanted gauges that the model has, by the names of their metrics."""
     readings = {metric.name: reader(evaluated) for metric, reader in GAUGE_READERS.items() if wanted(metric)}
     return {name: reading for name, reading in readings.items() if reading}
-
-
-def check_boundaries(model: Model) -> None:
-    """Refuses a boundary that could never be crossed, because what it names does not exist."""
-    metrics = {metric.name: metric for metric in GAUGE_READERS}
-    quantities = [*(name.removeprefix("daews_") for name in metrics), *sorted(QUANTITIES)]
-    for position, boundary in enumerate(model.boundaries):
-        key = f"model {model.name}: boundaries[{position}]"
-        _require(f"{key}.quantity", quantity(boundary).removeprefix("daews_"), quantities)
-        _check_labels(key, boundary, metrics[quantity(boundary)], model)
-        if boundary.cohort is not None and boundary.cohort != "all":
-            # Only the column is checked, since a cohort may yet appear.
-            column, equals, _ = boundary.cohort.partition("=")
-            _require(f"{key}.cohort", column + equals, [*(f"{name}=" for name in model.cohorts), "all"])
-
-
-def _check_labels(key: str, boundary: Boundary, metric: Metric, model: Model) -> None:
-    features = list(model.columns)
-    if metric in (catalog.FEATURE_MEAN, catalog.FEATURE_MIN, catalog.FEATURE_MAX):
-        features = [name for name in features if model.columns[name].type != "categorical"]
-    checks = [check.name for check in (*ROW_CHECKS, *VALUE_CHECKS)]
-    for label, given, valid in (("feature", boundary.feature, features), ("check", boundary.check, checks)):
-        if given is None:
-            continue
-        if label not in metric.labels:
-            raise InputError(f"{key}.{label}: {metric.name} has no label `{label}`; remove it")
-        _require(f"{key}.{label}", given, valid)
-
-
-def _require(key: str, given: str, valid: list[str]) -> None:
-    if given not in valid:
-        guess = nearest(given, valid)
-        advice = f"did you mean {guess!r}?" if guess else f"use one of {listing(valid, 60)}"
-        raise InputError(f"{key}: {given!r} is unknown; {advice}")
 
 
 def _per_cohort(values: Floats, known: Bools | bool = True) -> Reading:
@@ -100,7 +61,7 @@ def _per_column(scored: ScoredWindows, values: Floats) -> Reading:
 
 def _per_check(scored: ScoredWindows, values: Floats) -> Reading:
     """The check of a column is exported only while it has failures, which saves many series."""
-    checklist, verdict = scored.quality.checklist, scored.quality.verdict
+    checklist, verdict = scored.quality.checklist, scored.quality.results
     labels = {
         "feature": tuple(checklist.feature(check) or "" for check in range(len(checklist.checks))),
         "check": tuple(check.name for check in checklist.checks),
@@ -179,7 +140,7 @@ def _confidence(scored: ScoredWindows, step: DriftStep) -> Reading:
 
 
 def _psi(step: DriftStep) -> Floats:
-    return step.views[ANCHOR].distances[..., step.detectors.position("psi")] ** 2
+    return step.by_reference[ANCHOR].distances[..., step.detectors.position("psi")] ** 2
 
 
 def _expected_rows(scored: ScoredWindows) -> Reading:
@@ -205,8 +166,8 @@ GAUGE_READERS: Mapping[Metric, GaugeReader] = {
     catalog.CONFIDENCE: _if_drift_scored(_confidence),
     catalog.DETECTOR_SCORE: _if_drift_scored(_detector_scores),
     catalog.FEATURE_SCORE: _per_signal(lambda step: step.scores),
-    catalog.QUALITY_RATIO: lambda scored: _per_check(scored, scored.quality.verdict.share),
-    catalog.QUALITY_LIMIT: lambda scored: _per_check(scored, np.minimum(scored.quality.verdict.limit, 1)),
+    catalog.QUALITY_RATIO: lambda scored: _per_check(scored, scored.quality.results.share),
+    catalog.QUALITY_LIMIT: lambda scored: _per_check(scored, np.minimum(scored.quality.results.limit, 1)),
     catalog.FEATURE_EFFECT: _per_signal(lambda step: step.effect),
     catalog.FEATURE_MEAN: lambda scored: _per_column(scored, scored.means),
     catalog.EMBEDDING_SHIFT: _per_embedding(lambda geometry: np.linalg.norm(geometry.centroid, axis=-1)),

@@ -18,10 +18,10 @@ from daews.drift.step import Unscored
 from daews.levels.boundaries import Reading
 from daews.levels.persistence import leaders
 from daews.metrics import catalog
-from daews.metrics.samples import Sample, Snapshot, open_episode_samples, threshold_samples, track_samples
+from daews.metrics.samples import Sample, Snapshot, level_samples, open_episode_samples, threshold_samples
 from daews.metrics.series_limit import within_series_limit
 from daews.monitor.fitting.baseline import Baseline
-from daews.monitor.outputs.gauges import read
+from daews.monitor.outputs.gauges import read_gauges
 from daews.monitor.outputs.status import build_status, layer_and_level
 from daews.monitor.pipeline import PipelineResult
 from daews.monitor.records import LastWindowRecord
@@ -45,7 +45,7 @@ class LastWindow(Storable, record=LastWindowRecord):
     def of(cls, result: PipelineResult) -> Self:
         # The window score is exported with its lags, among the levels.
         exported = catalog.METRICS.keys() - {catalog.WINDOW_SCORE.name}
-        readings = read(result.evaluated, lambda metric: metric.name in exported)
+        readings = read_gauges(result.evaluated, lambda metric: metric.name in exported)
         readings = result.forecast.readings() | readings
         last_readings = {}
         for name, reading in readings.items():
@@ -54,7 +54,9 @@ class LastWindow(Storable, record=LastWindowRecord):
         return cls(last_readings, result.reasons[-1], result.timeline.paused[-1])
 
 
-def publish(model: Model, baseline: Baseline, state: MonitorState, last: LastWindow | None) -> Snapshot:
+def build_snapshot(
+    model: Model, baseline: Baseline, state: MonitorState, last: LastWindow | None
+) -> Snapshot:
     """Returns the monitor's samples, within `max_series`, with its open episodes, devices and status."""
     cohort_index = state.summariser.cohort_index
     open_episodes = [*state.drift_episodes.open, *state.quality_episodes.open]
@@ -139,7 +141,7 @@ def _level_samples(model: str, baseline: Baseline, state: MonitorState) -> Itera
             layers.append((layer, state.drift.level_state, leaders(state.drift.level_state, signals)))
     for layer, level_state, leading_signals in layers:
         for cohort, signal in enumerate(leading_signals.tolist()):
-            for sample in track_samples(model, names[cohort], layer, level_state, (cohort, signal)):
+            for sample in level_samples(model, names[cohort], layer, level_state, (cohort, signal)):
                 yield cohort, sample
     for cohort, levels in enumerate(state.boundaries.level):
         if len(levels):

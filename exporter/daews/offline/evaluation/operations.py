@@ -9,8 +9,8 @@ from daews.config.review import ADAPTIVE
 from daews.episodes.episode import Episode
 from daews.offline.evaluation.bootstrap import Blocks, Estimate, Figures
 from daews.offline.evaluation.tuning import TARGET_BLOCKS
-from daews.review.history import SILENCING, deciding, read_record
-from daews.review.records import WarningRecord
+from daews.review.documents import WarningRecord
+from daews.review.history import SILENCING, deciding_review, read_record
 from daews.store.database import Store
 from daews.store.episodes import EpisodeQuery, find_episodes
 
@@ -72,7 +72,7 @@ def _decisions_by_reviewer(record: WarningRecord) -> dict[str, str]:
 
 
 def _ended_or_silenced_at(record: WarningRecord) -> datetime | None:
-    silenced = deciding(record.reviews).at if record.standing in SILENCING else None
+    silenced = deciding_review(record.reviews).at if record.standing in SILENCING else None
     return min(filter(None, (silenced, record.warning.resolved_at)), default=None)
 
 

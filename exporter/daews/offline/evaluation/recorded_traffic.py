@@ -11,10 +11,10 @@ from daews.errors import InputError
 from daews.ingest.batch import cohort_column
 from daews.ingest.columns import find_columns, named_columns
 from daews.ingest.formats.files import read_rows
-from daews.ingest.parsed import Parsed, describe_rejected
+from daews.ingest.input_table import InputTable, describe_rejected
 from daews.ingest.reference_file import reference_from
-from daews.ingest.traffic_file import read_stream
-from daews.ingest.values.categories import spell
+from daews.ingest.traffic_file import read_traffic
+from daews.ingest.values.categories import normalise_categories
 from daews.ingest.values.embeddings import read_vectors
 from daews.ingest.values.numbers import read_numbers
 from daews.ingest.values.timestamps import UNREAD, read_times
@@ -30,12 +30,12 @@ class RecordedTraffic:
     notes: list[str]
 
     @classmethod
-    def read(cls, model: Model, parsed: Parsed, path: Path) -> Self:
+    def read(cls, model: Model, parsed: InputTable, path: Path) -> Self:
         if not model.timestamp:
             raise InputError(
                 f"model {model.name} has no `timestamp`, so its rows cannot be set against events"
             )
-        conformed, notes = read_stream(parsed, path, model)
+        conformed, notes = read_traffic(parsed, path, model)
         if conformed.rejected:
             notes.append(f"Rows of {path.name} were left out ({describe_rejected(conformed.rejected)}).")
         cohorts = [
@@ -68,7 +68,7 @@ class RecordedTraffic:
         return micros(times[0]), micros(times[-1]) + 1
 
 
-def _typed(parsed: Parsed, model: Model) -> pl.DataFrame:
+def _typed(parsed: InputTable, model: Model) -> pl.DataFrame:
     """Returns a typed table that ingest reads as it would read the file.
 
     Rows without a readable time are dropped.
@@ -84,14 +84,18 @@ def _typed(parsed: Parsed, model: Model) -> pl.DataFrame:
             )
             columns[name] = times.replace(UNREAD, None).cast(pl.Datetime("us", "UTC"))
         elif name in model.cohorts or name in model.hidden or name in texts:
-            columns[name] = column if name in texts or not mark else spell(column, mark, keep_zero=True)
+            columns[name] = (
+                column if name in texts or not mark else normalise_categories(column, mark, keep_zero=True)
+            )
         elif feature and feature.type == "numeric":
             markers = [each for each in feature.missing if isinstance(each, str)]
             columns[name] = pl.Series(read_numbers(column, mark, markers), nan_to_null=True)
         elif feature and feature.type == "embedding":
             columns[name] = read_vectors(column)[0]
         elif mark:
-            columns[name] = spell(column, mark, keep_zero=name in scores or name == model.version)
+            columns[name] = normalise_categories(
+                column, mark, keep_zero=name in scores or name == model.version
+            )
     table = parsed.table.with_columns(column.alias(name) for name, column in columns.items())
     if model.timestamp not in columns:
         return table

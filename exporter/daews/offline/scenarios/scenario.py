@@ -12,9 +12,9 @@ import yaml
 
 from daews.config.schema import Model
 from daews.errors import InputError
-from daews.ingest.parsed import Parsed
+from daews.ingest.input_table import InputTable
 from daews.ingest.reference_file import read_reference
-from daews.ingest.traffic_file import read_stream
+from daews.ingest.traffic_file import read_traffic
 from daews.layers.registry import replay_layers
 from daews.monitor.outputs.timeline import History
 from daews.monitor.replay import replay
@@ -42,8 +42,8 @@ class Scenario:
         with TemporaryDirectory(prefix="daews-scenario-") as folder:
             path = Path(folder, _REFERENCE)
             self.reference.write_parquet(path, compression="uncompressed")
-            model, parsed = self.model.model_copy(update={"reference": path}), Parsed(self.live)
-            batch = read_stream(parsed, Path("the scenario"), model)[0].batch
+            model, parsed = self.model.model_copy(update={"reference": path}), InputTable(self.live)
+            batch = read_traffic(parsed, Path("the scenario"), model)[0].batch
             return replay_layers(replay(model, read_reference(model), batch), parsed, batch)
 
     def write(self, folder: Path) -> None:

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from daews.arrays import Bools, Floats, Ints
-from daews.encoders.inputs import INPUTS, LONG, InputFilters, line_up
+from daews.encoders.inputs import INPUTS, LONG, InputFilters, append_scored
 from daews.encoders.observations import RecordedWindows
 from daews.offline.evaluation.trial import Trial
 from daews.offline.scenarios.events import Event
@@ -101,7 +101,7 @@ class Samples:
         for layer in layers:
             scored, wanted = layer.scored, layer.scored & where(layer)
             padding = np.zeros((scored.shape[1], LONG - 1, len(INPUTS)), np.float32)
-            padded, steps = line_up(padding, layer.vectors, scored)
+            padded, steps = append_scored(padding, layer.vectors, scored)
             lines.append(padded.reshape(-1, len(INPUTS)))
             positions.append((length + steps + padded.shape[1] * np.arange(len(padded)))[wanted])
             classes.append(layer.trial.true_classes()[wanted])

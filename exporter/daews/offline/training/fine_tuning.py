@@ -15,7 +15,7 @@ from daews.offline.training.examples import LayerExamples, Samples, StreamExampl
 from daews.offline.training.fitting import predictor, train_network
 from daews.offline.training.onnx_file import export, restore
 from daews.offline.training.thresholds import Predict, fit_false_warning_curve, is_drift, run_network
-from daews.review.records import WarningRecord
+from daews.review.documents import WarningRecord
 
 _KINDS: dict[Diagnosis, EventKind] = {
     "covariate": "covariate",

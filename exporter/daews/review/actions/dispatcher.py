@@ -13,9 +13,9 @@ from daews.config.schema import Model
 from daews.review.actions import webhook
 from daews.review.actions.follow_up import start_follow_up
 from daews.review.actions.storage import change_action, read_actions, save_action
+from daews.review.documents import Action
 from daews.review.errors import describe_gates
 from daews.review.model_status import ModelStatus
-from daews.review.records import Action
 from daews.review.service import ReviewService
 from daews.store import audit
 from daews.store.access.roles import SYSTEM

@@ -10,8 +10,8 @@ import scipy
 from daews.arrays import Floats
 from daews.config.review import ADAPTIVE, ActionName, RollbackCondition
 from daews.episodes.episode import instant
+from daews.review.documents import FLAGS, Action, FollowUp, MeasuredChange
 from daews.review.model_status import ModelStatus
-from daews.review.records import FLAGS, Action, FollowUp, MeasuredChange
 from daews.review.tuning import FALSE_ROLLBACK_PROBABILITY, MIN_FOLLOW_UP_WINDOWS
 from daews.store.actions import Measures
 

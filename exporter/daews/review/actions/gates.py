@@ -9,10 +9,10 @@ import sqlalchemy as sa
 from daews.config.review import ADAPTIVE, PROTECTIVE, ActionName, Governance
 from daews.episodes.episode import Episode
 from daews.review import permissions
+from daews.review.documents import ActionOption, GateResult, Validation, WarningRecord
 from daews.review.forms import Decision
 from daews.review.history import SILENCING, read_record
 from daews.review.model_status import ModelStatus
-from daews.review.records import ActionOption, GateResult, Validation, WarningRecord
 from daews.store.access.roles import Actor
 from daews.store.episodes import CONFIRMED, open_episodes
 from daews.store.schema.tables import models

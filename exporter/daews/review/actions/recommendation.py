@@ -4,7 +4,7 @@ from daews.config.review import ADAPTIVE, ActionName
 from daews.config.schema import Model
 from daews.episodes.episode import Resolution
 from daews.review.actions.gates import GateInputs
-from daews.review.records import Recommendation
+from daews.review.documents import Recommendation
 
 _REASONS_BY_RESOLUTION: dict[Resolution, str] = {
     "recovered": "The warning has ended: the data is back to normal.",

@@ -9,8 +9,8 @@ from daews.config.schema import Model
 from daews.review import history, paused_windows
 from daews.review.actions.follow_up import update_follow_up
 from daews.review.actions.storage import change_action, read_actions, save_action
+from daews.review.documents import WarningRecord
 from daews.review.model_status import ModelStatus
-from daews.review.records import WarningRecord
 from daews.review.tuning import MAX_REGROWTH_UNCERTAINTY, REGROWTH_STANDARD_ERRORS
 from daews.store import audit
 from daews.store.access.roles import SYSTEM
@@ -44,7 +44,7 @@ def _growth(model: Model, record: WarningRecord, status: ModelStatus) -> dict[st
     effect = status.effect(episode)
     if effect is None:
         return None
-    effect_at_review = history.deciding(record.reviews).effect or 0
+    effect_at_review = history.deciding_review(record.reviews).effect or 0
     uncertainty = 0.0
     if episode.kind == "drift":
         # The smoothed effect is still catching up when a warning is new, so the findings count too.
@@ -65,8 +65,10 @@ def _follow_up_actions(connection: sa.Connection, model: Model, status: ModelSta
         if before is None or before.done:
             continue
         if performance is None:
-            paused = paused_windows.spans(read_pauses(connection, model.name))
-            performance = paused_windows.performance(read_performance(connection, model.name), paused, model)
+            paused = paused_windows.pause_spans(read_pauses(connection, model.name))
+            performance = paused_windows.unpaused_performance(
+                read_performance(connection, model.name), paused, model
+            )
         episode = read_episode(connection, action.warning)
         onset = episode.since if episode else before.since
         # Once the drifting cohort has retired, the whole model improves whatever the action did.

@@ -4,7 +4,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from daews.review.records import Action
+from daews.review.documents import Action
 from daews.store import audit
 from daews.store.access.roles import Actor
 from daews.store.actions import find_actions, write_action

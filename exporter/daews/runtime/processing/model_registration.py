@@ -13,9 +13,9 @@ from daews.runtime.metrics_cache import MetricsCache
 from daews.store import audit, model_registry
 from daews.store.access.roles import SYSTEM
 from daews.store.database import Store, StoreError
-from daews.store.leases import open_claims
+from daews.store.leases import open_leases
 from daews.store.model_registry import RegisteredModel
-from daews.telemetry.events import announce
+from daews.telemetry.events import emit_warning_events
 
 _TAKEOVER_SECONDS = 15  # for a replica with newer settings to take the leases, or to come back
 
@@ -28,7 +28,7 @@ class ModelRegistration:
     def __init__(self, store: Store, metrics_cache: MetricsCache) -> None:
         self._store, self._metrics_cache = store, metrics_cache
         self._lock = threading.Lock()
-        self._leases = open_claims(store, {})
+        self._leases = open_leases(store, {})
         self._wanted: Mapping[str, RegisteredModel] = {}
         self._sha256 = ""
         self._leaving: set[str] = set()  # not in this config; they retire once no replica serves them
@@ -42,7 +42,7 @@ class ModelRegistration:
                     [*loaded_config.listings, *model_registry.read_registry(connection)]
                 )
             with self._store.writing() as connection:
-                before = model_registry.enrol(connection, loaded_config.listings, clock.now())
+                before = model_registry.register_models(connection, loaded_config.listings, clock.now())
                 others = {
                     name: before[name]
                     for name in before.keys()
@@ -100,7 +100,9 @@ class ModelRegistration:
         self._outdated_since = {name: self._outdated_since.get(name, now) for name in outdated}
         if due := [name for name, since in self._outdated_since.items() if now - since >= _TAKEOVER_SECONDS]:
             with self._store.writing() as connection:
-                model_registry.enrol(connection, {name: self._wanted[name] for name in due}, clock.now())
+                model_registry.register_models(
+                    connection, {name: self._wanted[name] for name in due}, clock.now()
+                )
                 detail = {"trigger": "takeover", "host": socket.gethostname(), "changed": sorted(due)}
                 audit.append(connection, SYSTEM, "config.loaded", subject=self._sha256, detail=detail)
 
@@ -112,7 +114,7 @@ class ModelRegistration:
             with self._store.writing() as connection:
                 ended = model_registry.retire(connection, gone, clock.now())
             self._leaving -= gone
-            announce(ended)
+            emit_warning_events(ended)
             log.info("retired, as no longer in the config: %s", ", ".join(sorted(gone)))
 
 

@@ -59,7 +59,7 @@ class Supervisor:
             )
         ]
 
-    def take_on(
+    def load_models(
         self,
         loaded_config: LoadedConfig,
         trigger: str,

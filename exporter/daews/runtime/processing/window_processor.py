@@ -28,7 +28,7 @@ from daews.store.database import Store
 from daews.store.journal.entries import to_arrow
 from daews.store.snapshots import snapshot_parts
 from daews.store.status import read_statuses
-from daews.telemetry.events import announce
+from daews.telemetry.events import emit_warning_events
 from daews.telemetry.spans import MODEL_NAME, tracer
 from daews.windows.grid import Windows
 
@@ -137,7 +137,7 @@ class WindowProcessor:
         now = clock.now()
         self._source.save_position(commit, now)
         self._version = checkpoints.commit(self._store, self._name, self._version, commit, now).version
-        announce(commit.episodes)
+        emit_warning_events(commit.episodes)
 
     def _span(self, name: str, found: JournalInput) -> AbstractContextManager[object]:
         """Only the runs in which windows close are traced."""

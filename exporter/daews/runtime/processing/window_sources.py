@@ -14,7 +14,7 @@ from pydantic import BaseModel
 from daews.config.durations import SECOND
 from daews.config.schema import Derived, Model
 from daews.layers.interface import Layer
-from daews.monitor.outputs.batch_verdict import EMPTY, BatchVerdict
+from daews.monitor.outputs.batch_verdict import EMPTY_BATCH_VERDICT, BatchVerdict
 from daews.runtime import clock
 from daews.runtime.processing.journal_reader import JournalReader
 from daews.store import checkpoints
@@ -23,7 +23,7 @@ from daews.store.database import Store
 from daews.store.journal import flushes, log
 from daews.store.journal.entries import JournalEntry, decode_times
 from daews.store.schema.documents import BOOKMARK
-from daews.store.status import Status
+from daews.store.status import ModelProgress
 from daews.windows.grid import WINDOW, Windows, in_slices, occupied
 from daews.windows.schedules import event_time
 from daews.windows.schedules.arrival_order import BatchSchedule
@@ -85,7 +85,7 @@ class _Bookmark(BaseModel):
 class ScheduledWindows(WindowSource):
     """The windows of a model, or of a layer with rows of its own."""
 
-    def __init__(self, store: Store, model: Model, status: Status) -> None:
+    def __init__(self, store: Store, model: Model, status: ModelProgress) -> None:
         self._store, self._model = store, model
         stored = checkpoints.read_part(store, model.name, checkpoints.SCHEDULE)
         bookmark = BOOKMARK.load(_Bookmark, stored) if stored else _Bookmark(position=_position_of(status))
@@ -124,7 +124,7 @@ class ScheduledWindows(WindowSource):
         return JournalInput(len(due.windows), [(due.windows, chunks)], due.cut_short)
 
     def finish(self, commit: Commit, verdicts: Sequence[BatchVerdict], now: int) -> bool:
-        self._answer_flushes(verdicts[-1] if verdicts else EMPTY, commit)
+        self._answer_flushes(verdicts[-1] if verdicts else EMPTY_BATCH_VERDICT, commit)
         if not commit.closed:
             self._journal_reader.merge_small(commit)
         heartbeat_is_due = self._admitted and abs(clock.now() - (self._alive_at or 0)) >= _HEARTBEAT
@@ -164,10 +164,10 @@ class ScheduledWindows(WindowSource):
         self._obsolete_flushes = []
         if not isinstance(self._model, Derived):  # a client is given the verdict on the model's own columns
             for number in answered:
-                flushes.answer(self._store, self._model.name, number, verdict, commit)
+                flushes.add_verdict(self._store, self._model.name, number, verdict, commit)
 
 
-def _position_of(status: Status) -> SchedulePosition:
+def _position_of(status: ModelProgress) -> SchedulePosition:
     """Stands in for a position that a repair has removed, so that windows close even if no row comes."""
     if status.closed_until is None or status.last_close_at is None:
         return SchedulePosition(closed_until=status.closed_until)
@@ -180,7 +180,7 @@ def _position_of(status: Status) -> SchedulePosition:
 class ForwardedWindows(WindowSource):
     """The windows of a layer that is computed from its model's rows. Each entry is read once, and removed."""
 
-    def __init__(self, store: Store, layer: Layer, status: Status) -> None:
+    def __init__(self, store: Store, layer: Layer, status: ModelProgress) -> None:
         self._store, self._name = store, layer.model.name
         self._closing_column = _closing_column(layer)
         self._has_closed_before = status.last_close_at is not None

@@ -14,8 +14,8 @@ from polars.exceptions import PanicException
 from daews.config.durations import SECOND
 from daews.errors import InputError
 from daews.ingest.formats.python_records import from_records
-from daews.ingest.parsed import Parsed
-from daews.ingest.protocols.genai import Piece
+from daews.ingest.input_table import InputTable
+from daews.ingest.protocols.genai import GenAiRecord
 from daews.layers.grounding.answers import CONVERSATION, ROW, first_turns, layer_table, read_answers
 from daews.layers.grounding.layer import GroundingLayer
 from daews.layers.grounding.models import use_threads
@@ -71,7 +71,7 @@ class _ModelQueue:
         ):
             yield from (Sample(metric, (self._model.name, each), counts[each]) for each in outcomes)
 
-    async def follow(self, parsed: Parsed, request: RequestInfo, receipt: Receipt) -> None:
+    async def follow(self, parsed: InputTable, request: RequestInfo, receipt: Receipt) -> None:
         """Scores that came with the rows are on disk before the request is answered. Text is not."""
         if not receipt.accepted and (self._text or not receipt.duplicates):
             return
@@ -89,15 +89,17 @@ class _ModelQueue:
             # A retry may be of a request whose own rows were stored, and whose scores were not.
             by_ids = self._model.id in parsed.table.columns and request.body
             key = request.key or (hashlib.sha256(by_ids).hexdigest() if by_ids else None)
-            table = Parsed(layer_table(kept, None, self._model))
-            self._counts["scored"] += (await self._journal_writer.take(self.layer.model, table, key)).accepted
+            table = InputTable(layer_table(kept, None, self._model))
+            self._counts["scored"] += (
+                await self._journal_writer.write(self.layer.model, table, key)
+            ).accepted
         if receipt.accepted:
             self._counts.update(problems)
         if len(self._turns) > _MOST_CONVERSATIONS:
             self._turns.clear()
         self._turns.update(kept[CONVERSATION].drop_nulls().to_list())
 
-    def add_span(self, piece: Piece) -> None:
+    def add_span(self, piece: GenAiRecord) -> None:
         self._joiner.add(piece, clock.now())
         self._hold_watermarks()
 
@@ -107,7 +109,7 @@ class _ModelQueue:
         self._in_progress += len(rows)
         try:
             if rows:
-                await self._journal_writer.take(self._model, await asyncio.to_thread(from_records, rows))
+                await self._journal_writer.write(self._model, await asyncio.to_thread(from_records, rows))
         except (Exception, PanicException) as error:
             self._count_failure(self._joiner.counts, len(rows), error)
         self._in_progress -= len(rows)
@@ -125,7 +127,7 @@ class _ModelQueue:
             scored = await self._score_some(answers)
             done = answers.head(len(scored))
             table = layer_table(done, scored, self._model)[done[ROW].arg_sort()]
-            await self._journal_writer.take(self.layer.model, Parsed(table))
+            await self._journal_writer.write(self.layer.model, InputTable(table))
             self._counts.update(scored=len(done), sampled_out=offered - len(done))
         except (Exception, PanicException) as error:
             self._count_failure(self._counts, offered, error)
@@ -165,7 +167,7 @@ class _ModelQueue:
             (self._model, traces * bool(self._model.timestamp)),
             (self.layer.model, traces + texts),
         ):
-            self._journal_writer.hold(
+            self._journal_writer.hold_windows_open(
                 model.name, min(filter(None, since), default=None), f"grounding {id(self)}"
             )
 
@@ -211,8 +213,8 @@ class GroundingQueue:
     def adopt(self, queues: ModelQueues) -> None:
         gone = [queue.follow for queue in self._queues.values()]
         for name in self._queues.keys() | queues.keys():
-            others = [follow for follow in self._journal_writer.followers[name] if follow not in gone]
-            self._journal_writer.followers[name] = (
+            others = [follow for follow in self._journal_writer.listeners[name] if follow not in gone]
+            self._journal_writer.listeners[name] = (
                 [*others, queues[name].follow] if name in queues else others
             )
         self._queues = queues
@@ -226,7 +228,7 @@ class GroundingQueue:
                     self._tasks.create_task(self._work(queue))
         self._publish()
 
-    def hear(self, pieces: Iterable[tuple[str, Piece]]) -> None:
+    def add_spans(self, pieces: Iterable[tuple[str, GenAiRecord]]) -> None:
         for name, piece in pieces:
             if queue := self._queues.get(name):
                 queue.add_span(piece)

@@ -21,7 +21,7 @@ from daews.ingest.batch import TIME
 from daews.ingest.columns import source_columns
 from daews.ingest.formats.dispatch import parse_body
 from daews.ingest.formats.python_records import from_records
-from daews.ingest.parsed import Parsed
+from daews.ingest.input_table import InputTable
 from daews.runtime import clock
 from daews.runtime.metrics_cache import MetricsCache
 from daews.runtime.writing.errors import BacklogError, KeyReusedError, OverloadedError
@@ -32,7 +32,7 @@ from daews.runtime.writing.write_batches import EncodedRows, RequestInfo, encode
 from daews.store.database import Store, StoreError
 from daews.store.journal import log
 from daews.store.journal.log import AppendResult
-from daews.store.status import Status
+from daews.store.status import ModelProgress
 from daews.telemetry.spans import record_row_counts
 from daews.windows.schedules.event_time import is_late
 
@@ -57,7 +57,7 @@ class Receipt:
     examples: Sequence[str]
 
 
-Follower = Callable[[Parsed, RequestInfo, Receipt], Awaitable[None]]
+WriteListener = Callable[[InputTable, RequestInfo, Receipt], Awaitable[None]]
 
 
 @dataclass(eq=False)
@@ -106,15 +106,15 @@ class JournalWriter:
             lambda: _ModelWrites(GroupCommitQueue(self._commit, MAX_WAITING))
         )
         # By model. Each listener is given a request's rows once they are on disk, before the answer.
-        self.followers: dict[str, list[Follower]] = defaultdict(list)
+        self.listeners: dict[str, list[WriteListener]] = defaultdict(list)
         self._request_numbers = itertools.count()
         self._unwritten_bytes: dict[int, int] = {}  # by request number
         self._parser_pool = ParserPool()
         self._writer_pool = ThreadPoolExecutor(_WRITER_THREADS, "daews-writer")
         self._failed_model: str | None = None
 
-    async def take(
-        self, model: Model, parsed: Parsed, key: str | None = None, body: bytes | None = None
+    async def write(
+        self, model: Model, parsed: InputTable, key: str | None = None, body: bytes | None = None
     ) -> Receipt:
         """Writes rows that are parsed already."""
         return await self._write(model, lambda: parsed, key, body)
@@ -128,7 +128,7 @@ class JournalWriter:
         return await self._write(model, parse, key, body, content_type)
 
     async def write_unparsed(
-        self, model: Model, parse: Callable[[], Parsed], key: str | None, body: bytes | None
+        self, model: Model, parse: Callable[[], InputTable], key: str | None, body: bytes | None
     ) -> Receipt:
         """Writes the rows that `parse` returns, calling it in the parser pool."""
         return await self._write(model, parse, key, body)
@@ -157,7 +157,7 @@ class JournalWriter:
         held_since = [since for since in writes.holds.copy().values() if since]
         return min([now, *held_since, *writes.arrivals.copy().values()])
 
-    def hold(self, model: str, since: int | None, holder: str = "") -> None:
+    def hold_windows_open(self, model: str, since: int | None, holder: str = "") -> None:
         """Keeps windows open for rows that arrived at `since` and wait elsewhere. None ends the hold."""
         self._writes[model].holds[holder] = since
 
@@ -173,7 +173,7 @@ class JournalWriter:
     async def _write(
         self,
         model: Model,
-        parse: Callable[[], Parsed],
+        parse: Callable[[], InputTable],
         key: str | None,
         body: bytes | None,
         content_type: str = "",
@@ -184,7 +184,7 @@ class JournalWriter:
             raise OverloadedError(f"{MAX_WAITING} requests are waiting already; send larger batches")
         if not self._metrics_cache.store_up:
             raise StoreError("its last use failed")
-        if self.followers[model.name]:
+        if self.listeners[model.name]:
             parse = cache(parse)  # otherwise the parsed rows are freed as soon as they are encoded
         number = next(self._request_numbers)
         info = RequestInfo(clock.now(), key, body)
@@ -202,13 +202,13 @@ class JournalWriter:
         finally:
             del writes.arrivals[number]
             self._unwritten_bytes.pop(number, None)
-        for listener in self.followers[model.name]:
+        for listener in self.listeners[model.name]:
             await listener(parse(), info, receipt)
         record_row_counts(model.name, vars(receipt))
         return receipt
 
     def _encode(
-        self, model: Model, parse: Callable[[], Parsed], info: RequestInfo, number: int
+        self, model: Model, parse: Callable[[], InputTable], info: RequestInfo, number: int
     ) -> EncodedRows:
         """Parses and encodes a request in the parser pool, unless too many bytes wait for the store."""
         sizes = self._unwritten_bytes.copy().values()
@@ -253,7 +253,7 @@ class JournalWriter:
 
     def _append(
         self, model: str, write_batches: Sequence[log.WriteBatch]
-    ) -> tuple[list[list[AppendResult]], Status]:
+    ) -> tuple[list[list[AppendResult]], ModelProgress]:
         """Appends to the journal, and tells the metrics cache how the store fared."""
         try:
             results, status = log.append(self._store, model, write_batches, self._max_journal_bytes)
@@ -303,7 +303,7 @@ def _encode_single_rows(rows: dict[_Request, _Row], answers: _Answers) -> Iterat
 
 
 def _receipts(
-    model: Model, encoded: EncodedRows, results: Sequence[AppendResult], status: Status
+    model: Model, encoded: EncodedRows, results: Sequence[AppendResult], status: ModelProgress
 ) -> Iterator[Receipt | KeyReusedError]:
     """Yields the answer to each request of a write batch."""
     write_batch = encoded.write_batch

@@ -17,7 +17,7 @@ from polars.exceptions import PanicException
 from daews.config.schema import Model
 from daews.errors import InputError
 from daews.ingest.limits import MAX_BODY_BYTES
-from daews.ingest.protocols.kserve import SIDES, EventReader, inflated
+from daews.ingest.protocols.kserve import SIDES, EventReader, decompress_gzip
 from daews.ingest.values.sensitive import fingerprint
 from daews.runtime.ignored_events import IgnoredEvents
 from daews.runtime.writing.errors import OverloadedError
@@ -169,7 +169,7 @@ def _parse(events: Sequence[RawEvent]) -> _ParsedGroup:
 def _parse_into(group: _ParsedGroup, event: RawEvent) -> None:
     model = event.model
     side = SIDES[event.kind]
-    half = event.reader.read(event.kind, inflated(event.body), event.headers) if event.body else None
+    half = event.reader.read(event.kind, decompress_gzip(event.body), event.headers) if event.body else None
     if half is None:
         group.ignored.append(("not_inference", ""))
         return

@@ -14,8 +14,9 @@ from polars.exceptions import PanicException
 
 from daews.config.durations import SECOND
 from daews.config.schema import Model
-from daews.ingest.parsed import Parsed
-from daews.ingest.protocols.kserve import Half, join
+from daews.ingest.input_table import InputTable
+from daews.ingest.protocols.kserve import Half
+from daews.ingest.protocols.kserve_join import join_halves
 from daews.runtime import clock
 from daews.runtime.metrics_cache import MetricsCache
 from daews.runtime.writing.errors import BacklogError, OverloadedError
@@ -101,7 +102,7 @@ class KServePairing:
         """Keeps windows open for the buffer and for responses, since a row is dated by its request."""
         times = self._times[model.name]
         times.held_since = since if model.timestamp else None
-        self._journal_writer.hold(model.name, times.held_since)
+        self._journal_writer.hold_windows_open(model.name, times.held_since)
 
     async def _tick(self) -> bool:
         """Writes at most one batch of pairs for each model, and says whether more is due at once."""
@@ -159,7 +160,7 @@ class KServePairing:
                 return False
             try:
                 for number, parsed in enumerate(await asyncio.to_thread(_parse, batch, model)):
-                    await self._journal_writer.take(model, parsed, f"kserve:{batch.name}:{number}")
+                    await self._journal_writer.write(model, parsed, f"kserve:{batch.name}:{number}")
             except (StoreError, OverloadedError):
                 raise
             except (Exception, PanicException) as error:  # it must not hold up later batches, or windows
@@ -170,8 +171,8 @@ class KServePairing:
         return len(batch.halves) == kserve_pairs.BATCH_PAIRS
 
 
-def _parse(batch: kserve_pairs.PairBatch, model: Model) -> list[Parsed]:
+def _parse(batch: kserve_pairs.PairBatch, model: Model) -> list[InputTable]:
     def half(stored: bytes | None) -> Half | None:
         return KSERVE_HALF.load(Half, stored) if stored else None
 
-    return join(((half(request), half(response)) for request, response in batch.halves), model)
+    return join_halves(((half(request), half(response)) for request, response in batch.halves), model)

@@ -8,7 +8,7 @@ from contextlib import nullcontext
 from typing import TypeVar
 
 from daews.ingest.formats.child_process import MAX_CHILDREN
-from daews.ingest.formats.dispatch import is_packed
+from daews.ingest.formats.dispatch import needs_child_process
 
 _LARGE_BYTES = 4 << 20
 # Parsing holds the interpreter, so more threads would only slow scrapes and add memory. Each kind of body
@@ -39,6 +39,6 @@ class ParserPool:
 
 
 def _kind_of(body: bytes, content_type: str) -> str:
-    if is_packed(body, content_type):
+    if needs_child_process(body, content_type):
         return "packed"
     return "large" if len(body) > _LARGE_BYTES else "usual"

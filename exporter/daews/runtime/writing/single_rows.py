@@ -13,7 +13,7 @@ from pydantic_core import from_json
 
 from daews.config.schema import Model
 from daews.ingest.formats.python_records import from_records
-from daews.ingest.validation import conform
+from daews.ingest.validation import validate_rows
 from daews.runtime.writing.write_batches import EncodedRows, RequestInfo, build_write_batch
 
 _MAX_BODY_BYTES = 32 << 10  # the body is parsed on the event loop
@@ -60,7 +60,7 @@ def encode_together(
     its own sender.
     """
     try:
-        conformed = conform(from_records(rows), model, requests[-1].arrived_at)
+        conformed = validate_rows(from_records(rows), model, requests[-1].arrived_at)
         return None if conformed.rejected else EncodedRows(build_write_batch(model, conformed, requests))
     except (Exception, PanicException):
         return None

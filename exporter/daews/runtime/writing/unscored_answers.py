@@ -35,7 +35,7 @@ class UnscoredAnswers:
                 try:
                     await asyncio.get_running_loop().run_in_executor(
                         self._thread,
-                        unscored_answers.note,
+                        unscored_answers.record,
                         self._store,
                         self._process,
                         waiting,
@@ -56,7 +56,7 @@ class UnscoredAnswers:
                 log.warning("%s: %d answers are lost, as their text had not been scored", model, answers)
         try:
             await asyncio.get_running_loop().run_in_executor(
-                self._thread, unscored_answers.give_up, self._store, self._process, waiting
+                self._thread, unscored_answers.count_as_lost, self._store, self._process, waiting
             )
         except StoreError as error:
             log.error("the last count of waiting answers was not stored: %s", error)

@@ -9,9 +9,9 @@ import numpy as np
 from daews.arrays import Bools
 from daews.config.schema import Model
 from daews.ingest.batch import ID, TIME
+from daews.ingest.input_table import InputTable
 from daews.ingest.limits import TooLargeError
-from daews.ingest.parsed import Parsed
-from daews.ingest.validation import Conformed, conform
+from daews.ingest.validation import ValidatedRows, validate_rows
 from daews.ingest.values.sensitive import fingerprint
 from daews.store.journal.log import RequestRows, WriteBatch
 from daews.windows.schedules.event_time import is_future
@@ -39,18 +39,18 @@ class EncodedRows:
         return sum(entry.size for entry in self.write_batch.entries)
 
 
-def encode_request(model: Model, parsed: Parsed, request: RequestInfo) -> EncodedRows:
+def encode_request(model: Model, parsed: InputTable, request: RequestInfo) -> EncodedRows:
     """Validates and encodes the rows of one request."""
     max_rows = MAX_CELLS // (len(model.columns) + 1)
     if parsed.table.height > max_rows:
         raise TooLargeError(
             f"{parsed.table.height:,} rows are over this model's limit of {max_rows:,} a request; split it"
         )
-    conformed = conform(parsed, model, request.arrived_at)
+    conformed = validate_rows(parsed, model, request.arrived_at)
     return EncodedRows(build_write_batch(model, conformed, [request]), conformed.examples)
 
 
-def build_write_batch(model: Model, conformed: Conformed, requests: Sequence[RequestInfo]) -> WriteBatch:
+def build_write_batch(model: Model, conformed: ValidatedRows, requests: Sequence[RequestInfo]) -> WriteBatch:
     """Encodes validated rows: either all rows of one request, or one row for each of several requests."""
     batch = conformed.batch
     arrived_at = requests[-1].arrived_at

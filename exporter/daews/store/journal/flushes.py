@@ -45,7 +45,9 @@ def append(store: Store, model: str, layers: Sequence[str], key: bytes | None, n
     return number
 
 
-def answer(store: Store, model: str, number: int, verdict: BatchVerdict, commit: checkpoints.Commit) -> None:
+def add_verdict(
+    store: Store, model: str, number: int, verdict: BatchVerdict, commit: checkpoints.Commit
+) -> None:
     """Adds a flush's verdict to a commit, and has the commit drop the oldest verdicts."""
     commit.parts[_part_name(number)] = BATCH_VERDICT.dump(verdict).encode()
     kept = sa.select(parts.c.name).where(parts.c.model == model, parts.c.name.startswith(_PREFIX))

@@ -14,7 +14,7 @@ from daews.arrays import Ints
 from daews.store.database import Store
 from daews.store.journal.entries import JournalEntry, decode_batch
 from daews.store.schema.tables import batch_keys, journal, models
-from daews.store.status import Status
+from daews.store.status import ModelProgress
 
 CHUNK_ROWS = 20_000  # the most in one entry, and about what a window processor takes at a time
 _PAGE = 64  # entries that one query reads
@@ -81,10 +81,10 @@ class WriteBatch:
 
 def append(
     store: Store, model: str, write_batches: Sequence[WriteBatch], max_bytes: int
-) -> tuple[list[list[AppendResult]], Status]:
+) -> tuple[list[list[AppendResult]], ModelProgress]:
     """Writes the batches in one transaction. Returns each request's result, and the model's new status."""
     with store.writing() as connection:
-        status = Status(**connection.execute(_LOCK_MODEL, {"model": model}).mappings().one())
+        status = ModelProgress(**connection.execute(_LOCK_MODEL, {"model": model}).mappings().one())
         results = _claim_keys(connection, model, write_batches)
         entries: list[JournalEntry] = []
         for write_batch, batch_results in zip(write_batches, results, strict=True):
@@ -128,11 +128,11 @@ def _claim_keys(
 
 
 def _updated_status(
-    status: Status,
+    status: ModelProgress,
     write_batches: Sequence[WriteBatch],
     results: list[list[AppendResult]],
     entries: list[JournalEntry],
-) -> Status:
+) -> ModelProgress:
     """Adds an append to the model's counters."""
     accepted = duplicates = 0
     rejected = Counter(status.rejected)

@@ -8,7 +8,7 @@ from daews.store.database import Store, replace_rows
 from daews.store.schema.tables import models, waiting_text
 
 
-def note(store: Store, process: str, answers: Mapping[str, int], at: int, gone_before: int) -> None:
+def record(store: Store, process: str, answers: Mapping[str, int], at: int, gone_before: int) -> None:
     """Notes the answers by model, and counts as lost those that were last noted before `gone_before`."""
     with store.writing() as connection:
         for model, count in sorted(answers.items()):
@@ -24,6 +24,6 @@ def note(store: Store, process: str, answers: Mapping[str, int], at: int, gone_b
                 connection.execute(models.update().where(this_model).values(counts))
 
 
-def give_up(store: Store, process: str, answers: Mapping[str, int]) -> None:
+def count_as_lost(store: Store, process: str, answers: Mapping[str, int]) -> None:
     """Counts a process's answers as lost at once."""
-    note(store, process, answers, at=0, gone_before=1)
+    record(store, process, answers, at=0, gone_before=1)

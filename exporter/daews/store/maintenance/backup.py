@@ -18,7 +18,7 @@ from daews.errors import InputError
 from daews.store import audit
 from daews.store.access.roles import Actor
 from daews.store.database import Store
-from daews.store.leases import open_claims
+from daews.store.leases import open_leases
 from daews.store.schema import review_tables, tables
 
 _SQLITE = b"SQLite format 3\0"
@@ -99,7 +99,7 @@ def _has_content(connection: sa.Connection) -> bool:
 def _in_use(store: Store) -> list[str]:
     with store.reading() as connection:
         numbers = {row.name: row.number for row in connection.execute(tables.models.select())}
-    leases = open_claims(store, {})
+    leases = open_leases(store, {})
     try:
         leases.renew()
         return sorted(numbers.keys() - leases.unserved(numbers))

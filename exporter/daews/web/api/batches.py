@@ -26,7 +26,7 @@ class Flushed(BaseModel):
 
 
 def router(services: Services) -> APIRouter:
-    routes = APIRouter(dependencies=[Depends(services.gate.allow(*permissions.SEND_DATA))])
+    routes = APIRouter(dependencies=[Depends(services.authorizer.allow(*permissions.SEND_DATA))])
 
     async def wait_for_verdict(model: str, batch: int, wait: float, response: Response) -> Flushed:
         deadline = time.monotonic() + wait

@@ -9,8 +9,8 @@ from starlette.concurrency import run_in_threadpool
 
 from daews.review import forms, permissions
 from daews.review.audit_verification import export_lines
-from daews.review.records import FLAGS, Action, Review, Validation, WarningRecord, WarningView
-from daews.review.service import ANONYMOUS
+from daews.review.documents import FLAGS, Action, Review, Validation, WarningRecord, WarningView
+from daews.review.permissions import ANONYMOUS
 from daews.store.access.roles import Actor
 from daews.store.audit import AuditEntry
 from daews.web.form_route import FormRoute
@@ -41,7 +41,7 @@ class Flags(BaseModel):
 def router(services: Services) -> APIRouter:
     routes = APIRouter(prefix="/api/v1", route_class=FormRoute)
     review_service = services.review_service
-    authorizer = services.gate
+    authorizer = services.authorizer
     may_read = [Depends(authorizer.allow(*permissions.READ))]
 
     @routes.post("/warnings/{id}/reviews")
@@ -88,7 +88,7 @@ def router(services: Services) -> APIRouter:
     async def get_record(id: str, request: Request) -> WarningView:
         """Returns the newest record, with its recommendation and gates as they stand for the caller."""
         caller = await authorizer.caller(request)
-        return await run_in_threadpool(review_service.case, caller.actor if caller else ANONYMOUS, id)
+        return await run_in_threadpool(review_service.view, caller.actor if caller else ANONYMOUS, id)
 
     @routes.get("/warnings/{id}/record/{version}", dependencies=may_read)
     def get_version(id: str, version: int) -> WarningRecord:

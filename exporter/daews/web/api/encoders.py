@@ -15,7 +15,7 @@ from daews.web.services import Services
 def router(services: Services) -> APIRouter:
     routes = APIRouter(prefix="/api/v1/models/{model}/encoders", route_class=FormRoute)
 
-    @routes.get("", dependencies=[Depends(services.gate.allow(*permissions.READ))])
+    @routes.get("", dependencies=[Depends(services.authorizer.allow(*permissions.READ))])
     def list_encoders(model: str) -> list[EncoderProposal]:
         """Lists the proposals, newest first. If none is in force, the shipped encoders are."""
         return encoders.proposals(services.store, services.model(model).name)
@@ -25,7 +25,7 @@ def router(services: Services) -> APIRouter:
         model: str,
         digest: str,
         form: ReasonForm,
-        actor: Annotated[Actor, Depends(services.gate.actor(*permissions.APPROVE_ENCODERS))],
+        actor: Annotated[Actor, Depends(services.authorizer.actor(*permissions.APPROVE_ENCODERS))],
     ) -> list[EncoderProposal]:
         """Puts a proposal in force. The digest `shipped` returns to the shipped encoders."""
         encoders.approve(services.store, actor, services.model(model).name, digest, form.reason)

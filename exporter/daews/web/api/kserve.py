@@ -10,7 +10,7 @@ from daews.errors import InputError
 from daews.ingest.protocols.kserve import HEADERS, RESPONSE, SIDES, EventReader
 from daews.runtime import clock
 from daews.runtime.writing.kserve_buffer import EVENT_OVERHEAD_BYTES, RawEvent
-from daews.web.error_responses import EXPECTED, describe_error
+from daews.web.error_responses import EXPECTED_ERRORS, describe_error
 from daews.web.request_bodies import receive_body
 from daews.web.services import Services
 
@@ -51,12 +51,14 @@ class _KServeEndpoint:
         """Takes an event of KServe's logger, and answers 202 once it is in memory, before it is stored."""
         answer = {}
         try:
-            self._services.gate.check_logger(request, request.headers.get("ce-inferenceservicename", ""))
+            self._services.authorizer.check_logger(
+                request, request.headers.get("ce-inferenceservicename", "")
+            )
             await self._buffer_event(request)
         except _IgnoredEventError as ignored:
             self._ignored.count("kserve", ignored.reason, str(ignored))
             answer = {"ignored": ignored.reason, "detail": str(ignored)}
-        except EXPECTED as error:
+        except EXPECTED_ERRORS as error:
             self._ignored.count("kserve", "refused", f"an event was refused: {describe_error(error).detail}")
             raise
         except asyncio.CancelledError:

@@ -23,7 +23,7 @@ def router(services: Services) -> APIRouter:
     @routes.post("/api/v1/models/{model}/labels", openapi_extra={"requestBody": ROWS_BODY})
     async def post_labels(model: str, request: Request) -> LabelReceipt:
         """Takes rows of id and label, and answers 200 once they are on disk. An id's first label stands."""
-        await services.gate.check(request, *permissions.SEND_DATA)
+        await services.authorizer.check(request, *permissions.SEND_DATA)
         parent = services.model(model)
         content_type = request.headers.get("content-type", "")
         labels_model = inbox_model(parent)
@@ -35,7 +35,7 @@ def router(services: Services) -> APIRouter:
                 lambda: usable_labels(parse_body(body, content_type, columns), parent),
                 model=parent.name,
             )
-            receipt = await services.journal_writer.take(labels_model, labels)
+            receipt = await services.journal_writer.write(labels_model, labels)
         return LabelReceipt.model_validate(receipt, from_attributes=True)
 
     return routes

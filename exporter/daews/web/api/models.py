@@ -10,7 +10,7 @@ from daews.config.schema import Model
 from daews.episodes.episode import Instant, instant
 from daews.review import permissions
 from daews.store.snapshots import read_devices
-from daews.store.status import Status
+from daews.store.status import ModelProgress
 from daews.web.api.warnings import Pagination
 from daews.web.services import Services
 
@@ -39,7 +39,7 @@ class DeviceList(BaseModel):
     devices: list[dict[str, Any]]
 
 
-def overview(model: Model, status: Status) -> ModelOverview:
+def overview(model: Model, status: ModelProgress) -> ModelOverview:
     return ModelOverview(
         name=model.name,
         window=str(model.window),
@@ -53,7 +53,7 @@ def overview(model: Model, status: Status) -> ModelOverview:
 
 
 def router(services: Services) -> APIRouter:
-    routes = APIRouter(dependencies=[Depends(services.gate.allow(*permissions.READ))])
+    routes = APIRouter(dependencies=[Depends(services.authorizer.allow(*permissions.READ))])
 
     @routes.get("/api/v1/models")
     def list_models() -> list[ModelOverview]:

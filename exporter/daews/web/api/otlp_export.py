@@ -8,15 +8,15 @@ from typing import Any
 
 from daews.config.nearest import suggest
 from daews.errors import InputError
-from daews.ingest.parsed import MAX_EXAMPLES, describe_rejected
-from daews.ingest.protocols.genai import Piece
-from daews.ingest.protocols.genai_wire import read_pieces
+from daews.ingest.input_table import MAX_EXAMPLES, describe_rejected
+from daews.ingest.protocols.genai import GenAiRecord
+from daews.ingest.protocols.genai_wire import read_genai_records
 from daews.ingest.protocols.otlp import (
     Export,
+    group_by_model,
     is_repeatable,
     is_unique,
     parse_records,
-    sort_records,
     whole_rows,
 )
 from daews.ingest.protocols.otlp_wire import (
@@ -65,18 +65,18 @@ async def write_export(
     Raises OverloadedError or StoreError if some rows must come again. The retry skips those that were stored.
     """
 
-    def decode() -> tuple[Export, str, list[tuple[str, Piece]]]:
+    def decode() -> tuple[Export, str, list[tuple[str, GenAiRecord]]]:
         groups = read(body, signal)
         grounded = services.grounding_queue.by_service
         is_grounded = any(str(shared.get(SERVICE)) in grounded for shared, _ in groups)
-        pieces = read_pieces(body, signal, read is read_json, grounded) if is_grounded else []
-        return sort_records(groups, services.models), hashlib.sha256(body).hexdigest(), pieces
+        pieces = read_genai_records(body, signal, read is read_json, grounded) if is_grounded else []
+        return group_by_model(groups, services.models), hashlib.sha256(body).hexdigest(), pieces
 
     if len(body) <= _SMALL_BYTES:
         export, digest, pieces = decode()
     else:
         export, digest, pieces = await services.journal_writer.parse(body, "", decode)
-    services.grounding_queue.hear(pieces)
+    services.grounding_queue.add_spans(pieces)
     writes = [_write_model(services, name, records, digest, body) for name, records in export.records.items()]
     results = dict(zip(export.records, await asyncio.gather(*writes), strict=True))
     transient = [result for result in results.values() if isinstance(result, OverloadedError | StoreError)]
@@ -127,7 +127,7 @@ async def _write_model(
 
 
 def _is_retry_safe(
-    services: Services, export: Export, results: dict[str, _Result], pieces: list[tuple[str, Piece]]
+    services: Services, export: Export, results: dict[str, _Result], pieces: list[tuple[str, GenAiRecord]]
 ) -> bool:
     """Says whether a retry would count nothing twice."""
     taken = (name for name, result in results.items() if isinstance(result, Receipt) and result.accepted)

@@ -14,7 +14,7 @@ from daews.ingest.protocols.otlp_wire import SIGNALS, OtlpSignal, read_protobuf
 from daews.review import permissions
 from daews.telemetry.spans import server_span
 from daews.web.api.otlp_export import rpc_code, write_export
-from daews.web.error_responses import EXPECTED, describe_error
+from daews.web.error_responses import EXPECTED_ERRORS, describe_error
 from daews.web.services import Services
 
 _CODES = {code.value[0]: code for code in grpc.StatusCode}
@@ -54,7 +54,7 @@ async def _export(
     method = f"{signal.service}/Export"
     with server_span(method, metadata, {"rpc.system.name": "grpc", "rpc.method": method}) as span:
         try:
-            await services.gate.check(
+            await services.authorizer.check(
                 Request({"type": "http", "headers": credentials}), *permissions.SEND_DATA
             )
             if (body := await anext(messages, None)) is None:
@@ -63,7 +63,7 @@ async def _export(
             with services.body_reader.reservation() as reserve:
                 reserve(len(body))
                 message = await write_export(services, signal, body, read_protobuf)
-        except EXPECTED as error:
+        except EXPECTED_ERRORS as error:
             description = describe_error(error)
             code = _CODES[rpc_code(description)]
             context.set_code(code)

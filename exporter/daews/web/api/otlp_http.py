@@ -8,7 +8,7 @@ from daews.ingest.formats.dispatch import UnsupportedFormatError
 from daews.ingest.protocols.otlp_wire import SIGNALS, OtlpSignal, read_json, read_protobuf
 from daews.review import permissions
 from daews.web.api.otlp_export import UNAVAILABLE, rpc_code, write_export
-from daews.web.error_responses import EXPECTED, ErrorDescription, describe_error
+from daews.web.error_responses import EXPECTED_ERRORS, ErrorDescription, describe_error
 from daews.web.request_bodies import media_type
 from daews.web.services import Services
 
@@ -45,12 +45,12 @@ class _OtlpEndpoint:
         services = self._services
         media = media_type(request)
         try:
-            await services.gate.check(request, *permissions.SEND_DATA)
+            await services.authorizer.check(request, *permissions.SEND_DATA)
             if media not in _DECODERS:
                 raise UnsupportedFormatError(f"cannot read {media[:80]!r}; send {_PROTOBUF} or {_JSON}")
             async with services.body_reader.read(request) as body:
                 return _response(await write_export(services, self._signal, body, _DECODERS[media]), media)
-        except EXPECTED as error:
+        except EXPECTED_ERRORS as error:
             return _error_response(describe_error(error), media)
 
 

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Depends
 from daews.review import permissions
 from daews.review.forms import ClosingForm
 from daews.review.pauses import PauseForm, PauseService, PauseView
-from daews.review.service import ANONYMOUS
+from daews.review.permissions import ANONYMOUS
 from daews.store.access.roles import Actor
 from daews.web.form_route import FormRoute
 from daews.web.services import Services
@@ -16,17 +16,17 @@ from daews.web.services import Services
 def router(services: Services) -> APIRouter:
     routes = APIRouter(prefix="/api/v1", route_class=FormRoute)
     pauses = PauseService(services.store, services.models)
-    may_read = [Depends(services.gate.allow(*permissions.READ))]
-    may_pause = Depends(services.gate.actor(*permissions.PAUSE))
+    may_read = [Depends(services.authorizer.allow(*permissions.READ))]
+    may_pause = Depends(services.authorizer.actor(*permissions.PAUSE))
 
     @routes.get("/pauses", dependencies=may_read)
     def list_every_pause() -> list[PauseView]:
         """Lists the pauses of all models. The latest to end come first."""
-        return pauses.of(ANONYMOUS)
+        return pauses.find(ANONYMOUS)
 
     @routes.get("/models/{model}/pauses", dependencies=may_read)
     def list_pauses(model: str) -> list[PauseView]:
-        return pauses.of(ANONYMOUS, model)
+        return pauses.find(ANONYMOUS, model)
 
     @routes.post("/models/{model}/pauses")
     def add_pause(model: str, form: PauseForm, actor: Annotated[Actor, may_pause]) -> PauseView:

@@ -9,7 +9,7 @@ from daews.web.services import Services
 def router(services: Services) -> APIRouter:
     routes = APIRouter(default_response_class=PlainTextResponse)
 
-    @routes.get("/metrics", dependencies=[Depends(services.gate.allow_scrape)])
+    @routes.get("/metrics", dependencies=[Depends(services.authorizer.allow_scrape)])
     async def metrics() -> Response:
         body, content_type = services.metrics_cache.scrape()
         return Response(body, media_type=content_type)

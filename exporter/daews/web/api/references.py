@@ -9,7 +9,7 @@ from daews.ingest.formats.dispatch import parse_body
 from daews.references.service import LiveForm, ReasonForm
 from daews.references.versions import Difference, ReferenceVersion
 from daews.review import permissions
-from daews.review.service import ANONYMOUS
+from daews.review.permissions import ANONYMOUS
 from daews.store.access.roles import Actor
 from daews.web.api.rows import ROWS_BODY
 from daews.web.form_route import FormRoute
@@ -19,7 +19,7 @@ from daews.web.services import Services
 def router(services: Services) -> APIRouter:
     routes = APIRouter(prefix="/api/v1/models/{model}/references", route_class=FormRoute)
     reference_service = services.references
-    authorizer = services.gate
+    authorizer = services.authorizer
     may_read = [Depends(authorizer.allow(*permissions.READ))]
 
     @routes.get("", dependencies=may_read)

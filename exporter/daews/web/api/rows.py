@@ -29,7 +29,7 @@ def router(services: Services) -> APIRouter:
     )
     async def post_rows(model: str, request: Request) -> Response:
         """Takes rows, and answers 200 once they are on disk."""
-        await services.gate.check(request, *permissions.SEND_DATA)
+        await services.authorizer.check(request, *permissions.SEND_DATA)
         config = services.model(model)
         content_type = request.headers.get("content-type", "")
         key = request.headers.get("idempotency-key")

@@ -30,18 +30,18 @@ class WarningFilters(Pagination):
 
 def router(services: Services) -> APIRouter:
     routes = APIRouter(
-        prefix="/api/v1/warnings", dependencies=[Depends(services.gate.allow(*permissions.READ))]
+        prefix="/api/v1/warnings", dependencies=[Depends(services.authorizer.allow(*permissions.READ))]
     )
 
     def checked_name(name: str) -> str:
         """Refuses an unknown model with 404. A retired model's history stays readable."""
-        return name if name in services.known else services.model(name).name
+        return name if name in services.known_models else services.model(name).name
 
     @routes.get("", response_model=list[Episode])
     def list_warnings(filters: Annotated[WarningFilters, Query()]) -> Response:
         """Lists open warnings first, then the most recently raised."""
         query = EpisodeQuery(
-            models=list(services.known) if filters.model is None else [checked_name(filters.model)],
+            models=list(services.known_models) if filters.model is None else [checked_name(filters.model)],
             kind=filters.kind,
             open=None if filters.state is None else filters.state == "open",
             resolution=filters.resolution,
@@ -54,7 +54,9 @@ def router(services: Services) -> APIRouter:
 
     @routes.get("/{id}", response_model=Episode)
     def get_warning(id: str) -> Response:
-        found = id.isprintable() and find_episodes(services.store, EpisodeQuery(list(services.known), id=id))
+        found = id.isprintable() and find_episodes(
+            services.store, EpisodeQuery(list(services.known_models), id=id)
+        )
         if not found:
             raise HTTPException(404, f"no warning has the id {id[:80]!r}")
         return Response(found[0], media_type="application/json")

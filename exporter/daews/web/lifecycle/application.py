@@ -59,7 +59,7 @@ class Application:
             store, metrics_cache, journal_writer, self._token_cache, options.retention
         )
         resources.callback(self._supervisor.stop)
-        retired = self._supervisor.take_on(loaded_config, "start")
+        retired = self._supervisor.load_models(loaded_config, "start")
         self._supervisor.start()
         pairing = KServePairing(
             store, loaded_config.models, metrics_cache, journal_writer, options.max_journal_bytes
@@ -98,9 +98,13 @@ class Application:
         unchanged = loaded_config.unchanged_since(self.loaded_config)
         authorizer = self._create_authorizer(loaded_config)
         grounding_queues = old.grounding_queue.prepare(loaded_config.layers.values(), unchanged)
-        retired = self._supervisor.take_on(loaded_config, trigger, unchanged, proceed)
+        retired = self._supervisor.load_models(loaded_config, trigger, unchanged, proceed)
         new = replace(
-            old, models=loaded_config.models, layers=loaded_config.layers, gate=authorizer, retired=retired
+            old,
+            models=loaded_config.models,
+            layers=loaded_config.layers,
+            authorizer=authorizer,
+            retired=retired,
         )
         app = create_app(new, tracing=self._tracing)
 

@@ -5,7 +5,7 @@ import asyncio
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from daews.store.database import Store, StoreError
-from daews.web.error_responses import answer_to
+from daews.web.error_responses import error_response
 
 _CHECK_SECONDS = 0.5
 
@@ -30,7 +30,7 @@ class HungDiskMiddleware:
         except TimeoutError:
             if not deadline.expired():
                 raise
-            await answer_to(StoreError())(scope, receive, send)
+            await error_response(StoreError())(scope, receive, send)
         finally:
             self._unanswered.discard(deadline)
 

@@ -47,8 +47,8 @@ def run(options: ServeOptions) -> None:
         telemetry = None
         if signals := wanted_signals(os.environ):
             from daews.telemetry.sdk import (
-                TelemetryExporter,
-            )  # the SDK is not even loaded without an endpoint
+                TelemetryExporter,  # the SDK is not even loaded without an endpoint
+            )
 
             telemetry = TelemetryExporter(signals)
             resources.callback(telemetry.stop)

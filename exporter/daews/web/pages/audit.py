@@ -24,7 +24,7 @@ def add_routes(pages: PageRouter, services: Services) -> None:
             entries=entries[:_PER_PAGE],
             filters=filters,
             older=next_query,
-            models=list(services.known),
+            models=list(services.known_models),
         )
 
     pages.add_page("/audit", show)

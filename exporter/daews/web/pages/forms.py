@@ -8,8 +8,8 @@ from fastapi import Response
 from pydantic import BaseModel, ValidationError
 
 from daews.errors import InputError
+from daews.review.documents import GateResult
 from daews.review.errors import ConflictError, GatesError, NotFoundError
-from daews.review.records import GateResult
 from daews.web.pages.page_request import PageRequest
 from daews.web.pages.rendering import sentence, words
 

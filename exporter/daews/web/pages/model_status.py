@@ -40,7 +40,7 @@ class ModelStatusReader:
         self._cached: dict[str, tuple[list[int], ModelStatus]] = {}  # beside the snapshots' versions
 
     def read(self, name: str) -> ModelStatus:
-        model, statuses = self._services.known[name], self._services.metrics_cache.statuses
+        model, statuses = self._services.known_models[name], self._services.metrics_cache.statuses
         versions = [statuses[publisher].published for publisher in publisher_names(model)]
         if name not in self._cached or self._cached[name][0] != versions:
             self._cached[name] = versions, ModelStatus.read(self._services.store, model)

@@ -7,8 +7,7 @@ from hashlib import sha256
 from fastapi import HTTPException, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 
-from daews.review.permissions import Roles
-from daews.review.service import ANONYMOUS
+from daews.review.permissions import ANONYMOUS, Roles
 from daews.store.access.roles import Actor
 from daews.store.access.tokens import TokenHolder
 from daews.web.pages import rendering

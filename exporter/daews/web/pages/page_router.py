@@ -13,7 +13,7 @@ from daews.review import permissions
 from daews.review.permissions import Roles
 from daews.runtime import clock
 from daews.store.access.sessions import new_secret, session_token
-from daews.web.error_responses import EXPECTED, describe_error
+from daews.web.error_responses import EXPECTED_ERRORS, describe_error
 from daews.web.pages.page_request import PageRequest
 from daews.web.services import Services
 
@@ -26,7 +26,7 @@ Handler = Callable[[PageRequest], Response]
 class PageRouter:
     def __init__(self, services: Services) -> None:
         self.routes = APIRouter(include_in_schema=False)
-        self._authorizer, self._store = services.gate, services.store
+        self._authorizer, self._store = services.authorizer, services.store
         # Cookies ignore the port, and several sidecars may be forwarded to one localhost.
         self._cookie = f"daews_{services.store.id}"
 
@@ -50,7 +50,7 @@ class PageRouter:
                 if method == "POST":
                     _check_form(request)
                 response = await run_in_threadpool(handler, request)
-            except EXPECTED as error:
+            except EXPECTED_ERRORS as error:
                 response = _error_page(request, error)
             if request.secret != cookie:
                 self._set_cookie(request, response)

@@ -19,7 +19,7 @@ def add_routes(pages: PageRouter, services: Services) -> None:
     def show(
         request: PageRequest, refusal: Refusal | None = None, notes: list[str] | None = None
     ) -> Response:
-        found = pauses.of(request.actor)
+        found = pauses.find(request.actor)
         coming = [pause for pause in found if pause.state in ("active", "scheduled")]
         past = [pause for pause in found if pause.state in ("over", "cancelled")]
         return request.render(

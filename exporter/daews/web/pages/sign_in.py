@@ -21,7 +21,7 @@ def _redirect_target(asked: str) -> str:
 
 
 def add_routes(pages: PageRouter, services: Services) -> None:
-    store, authorizer = services.store, services.gate
+    store, authorizer = services.store, services.authorizer
 
     def show(request: PageRequest) -> Response:
         return request.render("sign_in.html", page=request.http.query_params.get("page", ""), refusal=None)

@@ -8,11 +8,11 @@ from fastapi import Response
 from pydantic import BaseModel
 
 from daews.review import permissions
+from daews.review.documents import Signed, WarningRecord
 from daews.review.forms import ActionForm, ClosingForm, EvidenceKind, ReviewForm, ValidationForm
 from daews.review.history import SILENCING
 from daews.review.pauses import PauseService
 from daews.review.permissions import Roles
-from daews.review.records import Signed, WarningRecord
 from daews.store.access.roles import Actor
 from daews.store.episodes import EpisodeQuery
 from daews.web.api.models import overview
@@ -44,7 +44,7 @@ def add_routes(pages: PageRouter, services: Services) -> None:
             records=records[:_PER_PAGE],
             has_more=len(records) > _PER_PAGE,
             actions=[action for name in names for action in review_service.live_actions(request.actor, name)],
-            pauses=[pause for pause in pauses.of(request.actor) if pause.state == "active"],
+            pauses=[pause for pause in pauses.find(request.actor) if pause.state == "active"],
             proposals=[
                 version
                 for name in names
@@ -60,20 +60,20 @@ def add_routes(pages: PageRouter, services: Services) -> None:
     def show_all(request: PageRequest) -> Response:
         offset = request.query_number("offset") or 0
         records = review_service.records(
-            request.actor, EpisodeQuery(list(services.known), limit=_PER_PAGE + 1, offset=offset)
+            request.actor, EpisodeQuery(list(services.known_models), limit=_PER_PAGE + 1, offset=offset)
         )
         next_offset = offset + _PER_PAGE if len(records) > _PER_PAGE else None
         return request.render("warnings.html", records=records[:_PER_PAGE], next_offset=next_offset)
 
     def show(request: PageRequest, refusal: Refusal | None = None) -> Response:
-        view = review_service.case(request.actor, request.http.path_params["id"])
+        view = review_service.view(request.actor, request.http.path_params["id"])
         warning = view.warning
         model_status = statuses.read(warning.model)
         return request.render(
             "warning.html",
             refusal.status if refusal else 200,
             view=view,
-            policy=services.known[warning.model].review,
+            policy=services.known_models[warning.model].review,
             status=services.metrics_cache.statuses[warning.model],
             unscored=model_status.unscored_cohorts,
             trends=score_trends(model_status, warning)[:_MAX_TRENDS],

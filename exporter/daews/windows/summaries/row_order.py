@@ -7,12 +7,7 @@ import numpy as np
 import polars as pl
 
 from daews.arrays import Bools, Floats, Ints, find_sorted, run_starts
-from daews.checkpoint.component import (
-    NUMERIC_COLUMN,
-    OTHER,
-    Axes,
-    Component,
-)
+from daews.checkpoint.component import NUMERIC_COLUMN, OTHER, Axes, Component
 from daews.config.durations import SECOND
 from daews.config.schema import Model
 from daews.ingest.batch import DEVICE, ID, TIME, cohort_column, value_column

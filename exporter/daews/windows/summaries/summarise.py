@@ -10,7 +10,7 @@ from daews.arrays import Bools, Floats, Ints, run_starts
 from daews.checkpoint.component import Component
 from daews.config.schema import Model
 from daews.ingest.batch import DEVICE, NO_COHORT, TIME, Flaw, cohort_column, flaw_column, value_column
-from daews.ingest.validation import complete
+from daews.ingest.validation import add_missing_columns
 from daews.windows.cohorts import CohortIndex
 from daews.windows.grid import WINDOW
 from daews.windows.records import SummariserStateRecord
@@ -57,7 +57,7 @@ class ClosedWindows:
     def answered(self, model: Model) -> pl.DataFrame:
         """Returns `answers` as one table, which has its columns even if there are no rows."""
         if not self.answers:
-            no_rows = complete(pl.DataFrame(schema=dict.fromkeys((WINDOW, TIME), pl.Int64)), model)
+            no_rows = add_missing_columns(pl.DataFrame(schema=dict.fromkeys((WINDOW, TIME), pl.Int64)), model)
             self.answers = [answers_of(no_rows, np.zeros((len(model.cohorts), 0)), model)]
         elif len(self.answers) > 1:
             self.answers = [pl.concat(self.answers)]
@@ -103,7 +103,7 @@ def summarise(
     for chunk in chunks:
         if chunk.is_empty():
             continue
-        rows = complete(chunk, model)
+        rows = add_missing_columns(chunk, model)
         repeated = duplicates.find(rows)
         for first in range(0, rows.height, size):
             part = slice(first, first + size)

@@ -12,13 +12,13 @@ from daews.config.durations import format_duration
 from daews.config.load import load_config
 from daews.config.nearest import listing
 from daews.config.schema import Config, Model
-from daews.config_inference.reference_check import review_reference
+from daews.config_inference.reference_check import describe_reference
 from daews.errors import InputError
 from daews.ingest.reference_file import read_reference, reference_digest
 from daews.ingest.values.sensitive import require_key
 from daews.layers.registry import layers_of
 from daews.monitor.fitting.approved_reference import ApprovedReference
-from daews.monitor.outputs.gauges import check_boundaries
+from daews.monitor.outputs.boundary_check import check_boundaries
 from daews.monitor.settings import SettingChanges, settings_of
 from daews.references.reset_preview import resets
 from daews.store.database import StoreError
@@ -50,7 +50,7 @@ def check(
             say(f"  At most one false alert every {format_duration(model.false_alert_every)}.")
             if model.window.rows and not model.timestamp:
                 warn("Its windows have no clock, so its budget is 200 windows, whatever its share.")
-        facts, notes = review_reference(model, reference)
+        facts, notes = describe_reference(model, reference)
         say(f"  {facts}")
         for note in notes:
             warn(note)

@@ -15,8 +15,8 @@ from daews.config.grounding import COMPOSITE, EMBEDDING_MODEL, ENTAILMENT_MODEL,
 from daews.errors import InputError
 from daews.ingest.columns import find_columns, no_such_column
 from daews.ingest.formats.files import read_rows
-from daews.ingest.parsed import Parsed, describe_rejected
-from daews.ingest.values.answers import readable
+from daews.ingest.input_table import InputTable, describe_rejected
+from daews.ingest.values.answers import readable_text
 from daews.layers.grounding.scorer import load_scorer
 from daews.layers.grounding.table import composite, score_texts, text_column, was_scored
 from daews.layers.grounding.tuning import MOST_CLAIMS
@@ -102,13 +102,15 @@ def _with_scores(table: pl.DataFrame, scores: pl.DataFrame) -> pl.DataFrame:
     return table.with_columns(pl.col(taken).name.suffix("_given")).with_columns(scores)
 
 
-def _text_columns(parsed: Parsed, data: Path, column_names: Mapping[str, str | None]) -> pl.DataFrame:
+def _text_columns(parsed: InputTable, data: Path, column_names: Mapping[str, str | None]) -> pl.DataFrame:
     found = find_columns(parsed, [name or part for part, name in column_names.items()])
     for part, name in column_names.items():
         if name and name not in found:
             raise InputError(f"--{part}: {data} {no_such_column(name, parsed)}")
     texts = {
-        part: readable(found[name or part]) for part, name in column_names.items() if (name or part) in found
+        part: readable_text(found[name or part])
+        for part, name in column_names.items()
+        if (name or part) in found
     }
     for part in ("source", "output"):
         if texts[part].is_null().all():

@@ -12,9 +12,9 @@ from daews.cli.options import DEFAULT_CONFIG
 from daews.config.load import load_config
 from daews.config.schema import Model
 from daews.ingest.formats.files import read_rows
-from daews.ingest.parsed import Parsed
+from daews.ingest.input_table import InputTable
 from daews.ingest.reference_file import read_reference
-from daews.ingest.traffic_file import models_for, read_stream
+from daews.ingest.traffic_file import models_for, read_traffic
 from daews.layers.registry import replay_layers
 from daews.monitor.replay import replay as replay_windows
 from daews.report.replay_result import ReplayResult
@@ -47,13 +47,13 @@ def replay(
     say(f"Wrote {alerts} and {report}")
 
 
-def _replay_model(model: Model, parsed: Parsed, data: Path, config: Path) -> ReplayResult:
+def _replay_model(model: Model, parsed: InputTable, data: Path, config: Path) -> ReplayResult:
     console = Console(stderr=True)
     columns = TextColumn(model.name), BarColumn(), MofNCompleteColumn(), "windows", TimeRemainingColumn()
     with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress:
         task = progress.add_task("", total=None)
         reference = read_reference(model, config) if model.reference else None
-        conformed, notes = read_stream(parsed, data, model)
+        conformed, notes = read_traffic(parsed, data, model)
         history = replay_windows(
             model,
             reference,

@@ -22,7 +22,7 @@ from daews.client.batches import NO_BATCHES, RefusedError, Verdict, end_batch, r
 from daews.client.endpoint import Endpoint
 from daews.config.nearest import listing
 from daews.errors import InputError
-from daews.ingest.parsed import Parsed
+from daews.ingest.input_table import InputTable
 from daews.store.journal.entries import to_arrow
 
 _EXIT_STATUS = {"fine": 0, "drift": 3, "fault": 4, "unjudged": 5}
@@ -89,7 +89,7 @@ class Sender:
             hints = {NO_BATCHES: " Add --no-flush to send the rows all the same.", 401: f" {TOKEN_HINT}"}
             raise InputError(f"{error}{hints.get(error.status, '')}") from None
 
-    def _post(self, parsed: Parsed, key: str) -> None:
+    def _post(self, parsed: InputTable, key: str) -> None:
         """Posts a table, and halves it if the sidecar finds it too large."""
         body, kind = _encoded(parsed)
         try:
@@ -167,7 +167,7 @@ def _content_key(files: Sequence[Path], run: str) -> str:
     return digest.hexdigest()
 
 
-def _encoded(parsed: Parsed) -> tuple[bytes, str]:
+def _encoded(parsed: InputTable) -> tuple[bytes, str]:
     """Returns a request's body and media type.
 
     A CSV's cells stay text, because only the model's config says how to read them.

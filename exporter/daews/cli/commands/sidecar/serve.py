@@ -38,9 +38,9 @@ def serve(
 ) -> None:
     """Run the sidecar: rows in over HTTP, gauges out on /metrics. It reloads a changed config by itself."""
     signal.signal(signal.SIGHUP, signal.SIG_IGN)  # until there is a config to reload
-    from daews.runtime.memory import keep_small
+    from daews.runtime.memory import configure_allocators
 
-    keep_small()
+    configure_allocators()
     from daews.config.durations import parse_duration
     from daews.config.load import load_config
     from daews.errors import InputError

@@ -9,8 +9,8 @@ from daews.config.schema import Derived, Model
 from daews.errors import InputError
 from daews.ingest.batch import ID, TIME
 from daews.ingest.columns import find_columns, no_such_column, source_columns
-from daews.ingest.parsed import Parsed
-from daews.ingest.validation import complete, conform
+from daews.ingest.input_table import InputTable
+from daews.ingest.validation import add_missing_columns, validate_rows
 from daews.layers.interface import derive_model
 from daews.layers.outcome.columns import LABEL, OUTCOME, label_of, value
 from daews.layers.outcome.labels.join import ARRIVED
@@ -43,7 +43,7 @@ def label_columns(parent: Model) -> frozenset[str]:
     return source_columns(inbox_model(parent)) | {"id", "label"}
 
 
-def usable_labels(parsed: Parsed, parent: Model) -> Parsed:
+def usable_labels(parsed: InputTable, parent: Model) -> InputTable:
     """The id and the label under the model's names for them, which `id` and `label` may stand for."""
     inbox = inbox_model(parent)
     (column,) = inbox.features
@@ -57,7 +57,7 @@ def usable_labels(parsed: Parsed, parent: Model) -> Parsed:
     table = pl.DataFrame({name: found[name if name in found else plain] for name, plain in wanted.items()})
     # Ids are pseudonymised as those of the rows are: here, and not again by the inbox.
     pseudonymising = inbox.model_copy(update={"sensitive": tuple(parent.hidden & {parent.id})})
-    batch = conform(Parsed(table, decimal_mark=parsed.decimal_mark), pseudonymising, 0).batch
+    batch = validate_rows(InputTable(table, decimal_mark=parsed.decimal_mark), pseudonymising, 0).batch
     anonymous, unusable = batch[ID].is_null(), batch.select(label_of(parent).is_null()).to_series()
     kind = {"binary": "0 or 1", "multiclass": "a class", "regression": "a number"}[str(parent.task)]
     rejected, examples = Counter(parsed.rejected), list(parsed.examples)
@@ -69,10 +69,12 @@ def usable_labels(parsed: Parsed, parent: Model) -> Parsed:
     clean = batch.filter(~anonymous & ~unusable).select(
         pl.col(ID).alias(str(parent.id)), value(column).alias(column)
     )
-    return Parsed(clean, dict(rejected), tuple(examples))
+    return InputTable(clean, dict(rejected), tuple(examples))
 
 
 def arrivals(batch: pl.DataFrame, parent: Model) -> pl.DataFrame:
     """Turns a batch of labels from the journal into the rows that `LabelJoin` takes."""
-    labels = complete(batch, inbox_model(parent)).select(ID, label_of(parent), pl.col(TIME).alias(ARRIVED))
+    labels = add_missing_columns(batch, inbox_model(parent)).select(
+        ID, label_of(parent), pl.col(TIME).alias(ARRIVED)
+    )
     return labels.drop_nulls([ID, LABEL])

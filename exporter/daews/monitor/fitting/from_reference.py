@@ -11,7 +11,7 @@ from daews.config.durations import MINUTE, WindowSize
 from daews.config.schema import Model
 from daews.ingest.batch import TIME, cohort_column
 from daews.ingest.reference_file import Reference
-from daews.ingest.validation import complete
+from daews.ingest.validation import add_missing_columns
 from daews.monitor import tuning
 from daews.monitor.fitting.baseline import Baseline
 from daews.monitor.fitting.fit import ReferenceWindows, fit
@@ -34,9 +34,11 @@ _MAX_VALUES = 16_000_000  # bin counts of all reference windows together
 _EXTRA_HISTOGRAMS = 3  # about as many as a summary has besides those of the columns
 
 
-def learn(model: Model, reference: Reference | None) -> tuple[Baseline, SummariserState, DeviceState]:
+def learn_baseline(
+    model: Model, reference: Reference | None
+) -> tuple[Baseline, SummariserState, DeviceState]:
     """Returns the baseline, and the cohorts and devices that a new state starts from."""
-    rows = reference.batch if reference else complete(pl.DataFrame(schema={TIME: pl.Int64}), model)
+    rows = reference.batch if reference else add_missing_columns(pl.DataFrame(schema={TIME: pl.Int64}), model)
     if reference and reference.timed:
         rows = _without_paused_rows(model, rows)
     basis = fit_basis(model, rows if rows[TIME].is_sorted() else rows.sort(TIME, maintain_order=True))

@@ -98,7 +98,7 @@ class Anchor(Storable, record=AnchorRecord):
         )
         if not release_mix.unevenness.any():
             return expected
-        allowance = owed_to_devices(
+        allowance = explained_by_devices(
             observed, expected, release_mix.unevenness[..., None], self.signals.ordered
         )
         allowance[:, :, release_mix.columns] = 0  # these columns have had theirs, cohort by cohort
@@ -113,7 +113,7 @@ def fit_envelope(usual: Floats, splits: list[Ints], signals: Signals) -> Floats:
     return np.array([lowest, highest], np.float32).reshape(2, len(splits), *usual.shape[1:])
 
 
-def owed_to_devices(observed: Floats, usual: Floats, unevenness: Floats, ordered: Bools) -> Floats:
+def explained_by_devices(observed: Floats, usual: Floats, unevenness: Floats, ordered: Bools) -> Floats:
     """Returns the part of the gap between two histograms, in counts, that a choice of devices could explain.
 
     It assumes the worst case of cluster sampling, in which each device is unlike all others.

@@ -36,7 +36,7 @@ class RejectionReason(StrEnum):
 
 
 @dataclass(frozen=True)
-class Parsed:
+class InputTable:
     """The rows of a file or a request as they were sent, before a model's config is applied to them."""
 
     table: pl.DataFrame
@@ -70,7 +70,7 @@ def without_columns(height: int) -> pl.DataFrame:
     return pl.Series("", dtype=pl.String).clear(height).to_frame() if height else pl.DataFrame()
 
 
-def read_binary(kind: str, read: Callable[[], Parsed]) -> Parsed:
+def read_binary(kind: str, read: Callable[[], InputTable]) -> InputTable:
     """Calls the reader of a binary format, and turns its failure into an InputError."""
     try:
         parsed = read()
