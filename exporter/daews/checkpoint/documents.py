@@ -172,6 +172,16 @@ class EvidenceDocument(Document):
     rows: list[dict[str, str | float | None]]
 
 
+class ImpactDocument(Document):
+    verdict: str
+    basis: str | None
+    measure: str | None
+    cohort: str | None
+    loss: float | None
+    reference_loss: float | None
+    importance: dict[str, float]
+
+
 class EpisodeDocument(Document):
     id: str
     model: str
@@ -194,6 +204,11 @@ class EpisodeDocument(Document):
     outlook: OutlookDocument | None
     evidence: list[FindingDocument]
     record: EvidenceDocument | None
+    firing: list[tuple[str, str | None]]
+    fired_because: str | None
+    impact: ImpactDocument
+    impact_when_fired: str
+    segment: list[str] | None
 
 
 def _add_public_wording(episode: dict[str, Any]) -> dict[str, Any]:
@@ -202,5 +217,22 @@ def _add_public_wording(episode: dict[str, Any]) -> dict[str, Any]:
     return {"public_summary": None, "public_cohorts": []} | episode | {"evidence": findings}
 
 
-EPISODE = DocumentFormat("episode", EpisodeDocument, migrations=(_add_public_wording,))
+def _add_firing(episode: dict[str, Any]) -> dict[str, Any]:
+    """In version 1, an episode of level 2 or more fired for as long as it was open, and had no impact."""
+    fired = episode["level"] >= 2
+    unmeasured = dict.fromkeys(("basis", "measure", "cohort", "loss", "reference_loss"))
+    return episode | {
+        "firing": [[episode["raised_at"], episode["resolved_at"]]] if fired else [],
+        "fired_because": "raised" if fired else None,
+        "impact": {"verdict": "unknown", **unmeasured, "importance": {}},
+        "impact_when_fired": "unknown",
+        "segment": None,
+    }
+
+
+def _episode_to_version_2(episode: dict[str, Any]) -> dict[str, Any]:
+    return _add_firing(_add_public_wording(episode))
+
+
+EPISODE = DocumentFormat("episode", EpisodeDocument, migrations=(_episode_to_version_2,))
 OPEN_EPISODE = replace(EPISODE, repairable=True)  # as a checkpoint holds it

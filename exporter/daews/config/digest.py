@@ -31,9 +31,17 @@ _SECTION_NAMES: dict[type[BaseModel], str] = {
 }
 
 
+# Keys that the first release did not have count only where they are set, so that an upgrade changes nothing.
+_LATER_KEYS = {"loss_tolerance"}
+
+
 def settings_digest(model: schema.Model, reference_digest: str) -> str:
     """Unlike the model's JSON, this covers the keys that are marked as no part of a baseline."""
-    settings = [getattr(model, key) for key in schema.Model.model_fields if key in REOPENING_KEYS]
+    settings = [
+        getattr(model, key)
+        for key, field in schema.Model.model_fields.items()
+        if key in REOPENING_KEYS and (key not in _LATER_KEYS or getattr(model, key) != field.default)
+    ]
     return sha256(f"{_spelled(settings)} {reference_digest}".encode()).hexdigest()[:16]
 
 

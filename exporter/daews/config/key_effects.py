@@ -55,6 +55,7 @@ KEY_EFFECTS = {
     "retire_after": KeyEffect(Resets.NOTHING, inherited=True),
     "risk": KeyEffect(Resets.NOTHING, inherited=True),
     "reversible": KeyEffect(Resets.NOTHING, inherited=True),
+    "loss_tolerance": KeyEffect(Resets.NOTHING, inherited=True, detection=True),
     "min_effect": KeyEffect(Resets.NOTHING, inherited=True, detection=True),
     "min_rows": KeyEffect(Resets.EVERYTHING, inherited=True, detection=True),
     "bins": KeyEffect(Resets.EVERYTHING, inherited=True, detection=True),

@@ -173,6 +173,7 @@ class Model(Section):
     risk: Literal["low", "normal", "high"] = "normal"
     reversible: bool = True
     min_effect: FiniteFloat = Field(0.05, ge=0)
+    loss_tolerance: FiniteFloat = Field(0.2, gt=0)
     min_rows: int = Field(10, ge=2)
     bins: int = Field(32, ge=4, le=128)
     local_limit: FiniteFloat = Field(0.05, ge=0, le=0.5)

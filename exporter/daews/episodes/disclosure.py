@@ -14,6 +14,11 @@ def may_name_category(model: Model, column: str, value: str, share: float, rows:
     return is_common and not (personal_by_name(column) or personal_by_value(value))
 
 
+def may_name_segment(feature: str, value: str) -> bool:
+    """A segment's value is common in the reference, or it would be no segment."""
+    return not (personal_by_name(feature) or personal_by_value(value))
+
+
 def may_name_cohort(model: Model, cohort: str, rows: float) -> bool:
     """`rows` counts all the rows that the cohort has had."""
     if cohort == ALL:

@@ -11,7 +11,9 @@ from daews.episodes.outlook import Outlook
 Instant = Annotated[datetime, PlainSerializer(datetime.isoformat, when_used="json")]
 Onset = Literal["abrupt", "gradual"]
 EpisodeKind = Literal["drift", "quality"]
-Resolution = Literal["recovered", "retired", "paused", "reset"]
+Resolution = Literal["recovered", "retired", "paused", "reset", "superseded"]
+FiringReason = Literal["raised", "grew", "spread", "harm"]
+ImpactVerdict = Literal["harmful", "harmless", "unknown"]
 Diagnosis = Literal[
     "ingestion",
     "schema",
@@ -59,6 +61,18 @@ class Finding(BaseModel):
     histogram: Histogram | None = None
 
 
+class Impact(BaseModel):
+    """What a change does to the model. Only measured loss can show that it is harmless."""
+
+    verdict: ImpactVerdict = "unknown"
+    basis: Literal["measured", "estimated"] | None = None
+    measure: str | None = None  # of the loss
+    cohort: str | None = None  # in which it was measured
+    loss: float | None = None
+    reference_loss: float | None = None
+    importance: dict[str, float] = {}  # each named feature's share of the prediction's variance
+
+
 class Episode(BaseModel):
     """One entry of alerts.json and of GET /api/v1/warnings."""
 
@@ -84,3 +98,21 @@ class Episode(BaseModel):
     outlook: Outlook | None = None  # the encoders' estimate when the episode was raised
     evidence: list[Finding] = []
     record: Evidence | None = None  # what the detectors knew, for audit
+    # One span for each notification, until the episode settled, ended or fired again.
+    firing: list[tuple[Instant, Instant | None]] = []
+    fired_because: FiringReason | None = None  # the last time
+    impact: Impact = Impact()
+    impact_when_fired: ImpactVerdict = "unknown"
+    segment: list[str] | None = None  # conditions on rows, to which the change is confined
+
+    @property
+    def is_firing(self) -> bool:
+        return bool(self.firing) and self.firing[-1][1] is None
+
+    @property
+    def is_settled(self) -> bool:
+        return bool(self.firing) and not self.is_firing and self.resolved_at is None
+
+    def spans_until(self, time: datetime) -> list[tuple[datetime, datetime | None]]:
+        """Returns the spans of firing, with an open one ended at this time."""
+        return [(start, end or max(time, start)) for start, end in self.firing]

@@ -59,7 +59,7 @@ class EpisodeTracker(Storable, record=EpisodeTrackerRecord):
             level = int(levels[cell])
             opened = self._episode_to_join(cell, level, attribution)
             if opened is None:
-                episode_id = blake2b(f"{name} {window} {end} {cell}".encode(), digest_size=6).hexdigest()
+                episode_id = new_episode_id(name, window, end, cell)
                 episode, named, lead = attribution.describe([cell], episode_id, level)
                 opened = OpenEpisode(episode, members=[], named=named, lead=lead, raised=window)
                 self.open.append(opened)
@@ -114,7 +114,11 @@ class EpisodeTracker(Storable, record=EpisodeTrackerRecord):
 
     def _close(self, opened: OpenEpisode, end: int, resolution: Resolution) -> Episode:
         self.open.remove(opened)
-        ending = {"resolved_at": instant(end), "resolution": resolution}
+        ending = {
+            "resolved_at": instant(end),
+            "resolution": resolution,
+            "firing": opened.episode.spans_until(instant(end)),
+        }
         opened.episode = opened.episode.model_copy(update=ending)
         return opened.episode
 
@@ -129,6 +133,11 @@ class EpisodeTracker(Storable, record=EpisodeTrackerRecord):
             if stays or attribution.belongs(cell, opened):
                 return opened
         return None
+
+
+def new_episode_id(name: str, window: int, end: int, cell: Cell) -> str:
+    """The same on every replica, and in a replay."""
+    return blake2b(f"{name} {window} {end} {cell}".encode(), digest_size=6).hexdigest()
 
 
 def _describe_again(
@@ -146,7 +155,7 @@ def _describe_again(
         update["evidence"] = [*episode.evidence[:1], *older_findings]
         opened.episode = opened.episode.model_copy(update=update)
     else:
-        opened.episode = episode
+        opened.episode = episode.model_copy(update={"firing": opened.episode.firing})
         opened.named = named
         opened.lead = lead
         opened.raised = window

@@ -4,14 +4,14 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from daews.encoders.forecast import GAUGES, with_classes_joined
 from daews.episodes.episode import Episode
-from daews.episodes.wording import public_summary
 from daews.metrics import catalog
-from daews.metrics.samples import Sample
+from daews.metrics.samples import Sample, wording_samples
 
 # A layer exports these, every metric with the label `layer`, and the texts of its episodes.
 _SHARED_METRICS = {
     catalog.BOUNDARY_CROSSED,
     catalog.EPISODE_SINCE,
+    catalog.EPISODE_SETTLED,
     catalog.EPISODE_CONFIDENCE,
     catalog.FEATURE_UNSCORED,
     catalog.FEATURE_SCORE,
@@ -41,11 +41,9 @@ def layer_samples(
             continue
         if metric == catalog.EPISODE_INFO:
             episode = episodes[labels["episode"]]
-            labels |= episode.model_dump(include={"diagnosis", "summary", "next_step"})
-            labels["cohort"] = episode.cohorts[0]
-        elif metric == catalog.PUBLIC_SUMMARY:
-            labels["summary"] = public_summary(episodes[labels["episode"]])
-        elif metric not in _SHARED_METRICS and metric not in _LAYER_METRICS and "layer" not in labels:
+            yield from wording_samples(model, episode, episode.cohorts[0])
+            continue
+        if metric not in _SHARED_METRICS and metric not in _LAYER_METRICS and "layer" not in labels:
             continue
         if labels.get("layer") != "boundary":
             labels["layer"] = layer

@@ -45,10 +45,16 @@ BOUNDARY_CROSSED = _declare("boundary_crossed", "model cohort", "1 while a confi
 
 # Open episodes
 EPISODE_MEMBER = _declare("episode_member_level", "model episode cohort layer", "Level that an open episode has in a cohort; the layer of a crossed boundary is `boundary`.")
-EPISODE_INFO = _declare("episode_info", "model episode kind cohort diagnosis summary next_step", "An open episode in words, with its leading cohort. The labels change only when its level rises.")
+EPISODE_INFO = _declare("episode_info", "model episode kind cohort diagnosis summary next_step", "An open episode in words, with its leading cohort. The labels change when its level rises, it fires again, or its impact changes.")
+EPISODE_NOTIFICATION = _declare("episode_notification_info", "model episode impact notification", "An open episode's latest notification. `impact` is the verdict when it fired, and `notification` is empty for the first and then counts from 2.")
+EPISODE_SETTLED = _declare("episode_settled", "model episode", "1 while an open episode has settled: it was told, has stopped growing and shows no harm.")
+FEATURE_IMPORTANCE = _declare("feature_importance", "model feature", "A feature's share of the prediction's variance, in a surrogate model fitted on the reference.")
+LOSS = _declare("loss", "model cohort", "Mean loss of recent labelled rows: the Brier score, the error rate or the mean absolute error.")
+REFERENCE_LOSS = _declare("reference_loss", "model cohort", "Mean loss of the reference's labelled rows.")
+HARMED = _declare("harmed", "model cohort", "1 while the loss is above the reference's by more than `loss_tolerance`, and stays so.")
 EPISODE_SINCE = _declare("episode_since_timestamp_seconds", "model episode", "Estimated start of an open episode's change.")
 EPISODE_CONFIDENCE = _declare("episode_confidence", "model episode", "Warning confidence of an open drift episode when it was raised, 0 to 1.")
-EPISODE_ENDED = _declare("episode_ended", "model episode resolution", "1 for a day after an episode was `retired`, `paused` or `reset`, and so ended without recovering.")
+EPISODE_ENDED = _declare("episode_ended", "model episode resolution", "1 for a day after an episode was `retired`, `paused`, `reset` or `superseded`, and so ended without recovering.")
 
 # The last closed window
 WINDOW_ROWS = _declare("window_rows", "model cohort", "Rows in the last closed window.")

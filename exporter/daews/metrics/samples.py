@@ -13,6 +13,8 @@ from daews.levels.persistence import UNSEEN, LevelState, Thresholds
 from daews.metrics import catalog
 from daews.metrics.catalog import Metric
 from daews.metrics.status import UNKNOWN_STATUS, MonitorStatus
+from daews.notifications.policy import as_shown
+from daews.notifications.wording import notification_text
 
 
 class Sample(NamedTuple):
@@ -38,10 +40,10 @@ def open_episode_samples(
     layer_and_level: Callable[[Cell], tuple[str, int]],
 ) -> Iterator[Sample]:
     """Yields every series of an open episode. `layer_and_level` describes one of the episode's cells."""
-    episode = opened.episode
-    words = episode.kind, cohort_names[opened.lead], episode.diagnosis, episode.summary, episode.next_step
-    yield Sample(catalog.EPISODE_INFO, (model, episode.id, *words), 1)
-    yield Sample(catalog.PUBLIC_SUMMARY, (model, episode.id, public_summary(episode)), 1)
+    episode = as_shown(opened.episode)
+    yield from wording_samples(model, episode, cohort_names[opened.lead])
+    if episode.is_settled:
+        yield Sample(catalog.EPISODE_SETTLED, (model, episode.id), 1)
     yield Sample(catalog.EPISODE_SINCE, (model, episode.id), episode.since.timestamp())
     if episode.confidence is not None:
         yield Sample(catalog.EPISODE_CONFIDENCE, (model, episode.id), episode.confidence)
@@ -51,7 +53,20 @@ def open_episode_samples(
         cohort_and_layer = (cohort_names[cell[0]], layer)
         highest_levels[cohort_and_layer] = max(highest_levels.get(cohort_and_layer, 0), level)
     for cohort_and_layer, level in highest_levels.items():
-        yield Sample(catalog.EPISODE_MEMBER, (model, episode.id, *cohort_and_layer), level)
+        yield Sample(
+            catalog.EPISODE_MEMBER, (model, episode.id, *cohort_and_layer), min(level, episode.level)
+        )
+
+
+def wording_samples(model: str, episode: Episode, cohort: str) -> Iterator[Sample]:
+    """Yields the series whose labels are the words of an episode's notification."""
+    number = str(len(episode.firing)) if len(episode.firing) > 1 else ""
+    words = episode.diagnosis, notification_text(episode, episode.summary), episode.next_step
+    yield Sample(catalog.EPISODE_INFO, (model, episode.id, episode.kind, cohort, *words), 1)
+    yield Sample(catalog.EPISODE_NOTIFICATION, (model, episode.id, episode.impact_when_fired, number), 1)
+    yield Sample(
+        catalog.PUBLIC_SUMMARY, (model, episode.id, notification_text(episode, public_summary(episode))), 1
+    )
 
 
 def threshold_samples(model: str, layer: str, thresholds: Thresholds) -> Iterator[Sample]:

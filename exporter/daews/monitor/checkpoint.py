@@ -126,6 +126,8 @@ class StoredMonitor:
             new.releases.inherit(
                 old.releases, self.model, old_baseline, new_baseline, same_cohorts=drift_holds
             )
+        ended += config_change.carry_breaks(old, new, unchanged=drift_holds and not changes.columns)
+        new.notifications = replace(old.notifications, importance=new.notifications.importance)
         return ended + old.drift_episodes.drop_signals_from(0, old.end)
 
     @property

@@ -114,3 +114,16 @@ def _carry_devices(
 
 def _numeric_columns(baseline: Baseline) -> list[str]:
     return [baseline.basis.names[column] for column in baseline.basis.numeric]
+
+
+def carry_breaks(old: MonitorState, new: MonitorState, *, unchanged: bool) -> list[Episode]:
+    """Keeps the break detectors if their columns are `unchanged`. Otherwise, returns the episodes that end.
+
+    The new detectors start from the reference's last rows, so they find a gross break that goes on again.
+    """
+    if not old.breaks:
+        return []
+    if unchanged and new.breaks and old.breaks.columns == new.breaks.columns:
+        new.breaks = old.breaks
+        return []
+    return old.breaks.end_episodes(np.ones(len(old.cohort_index), bool), old.end, "reset")

@@ -1,23 +1,26 @@
 """Passes each window in which a level changed to the episode trackers."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-
-import numpy as np
+from functools import partial
 
 from daews.arrays import Ints
+from daews.breaks.column_steps import gaps_from_the_anchor
+from daews.breaks.segments import SegmentSums
+from daews.breaks.tuning import SEGMENT_STEP_WINDOWS
 from daews.config.schema import Model
+from daews.drift.baseline import ANCHOR
 from daews.encoders.forecast import Forecast
 from daews.episodes.attribution.drift import DriftAttribution
 from daews.episodes.attribution.drift_findings import DriftingCell, DriftWindow
 from daews.episodes.attribution.quality import QualityAttribution
 from daews.episodes.episode import Episode, EpisodeKind
-from daews.episodes.tracker import Attribution, EpisodeTracker
 from daews.levels.boundaries import Crossings, Reading
 from daews.metrics import catalog
+from daews.monitor.firing import FiringUpdater, OutsideEvidence
 from daews.monitor.outputs.evidence import EvidenceRecorder
 from daews.monitor.outputs.gauges import ScoredWindows
 from daews.monitor.state import MonitorState
+from daews.quality.fault_reach import NO_FAULT
 from daews.quality.stage import quality_thresholds
 from daews.windows.grid import Windows
 
@@ -35,16 +38,30 @@ class EpisodeUpdater:
     unseen: dict[tuple[int, int], str]  # by window and column, a category that the reference lacks
     recorder: EvidenceRecorder
     forecast: Forecast
+    outside: OutsideEvidence
+    is_paused: bool
+    segment_sums: SegmentSums | None
+    gross_breaks: list[list[Episode]]  # those that were open after each window
 
     def update(self, before_drift: Ints, drift_levels: Ints, before_quality: Ints) -> list[Episode]:
         """Takes in the step's levels and those before it. Returns the episodes that began, rose or ended."""
-        quality_levels = self.evaluated.quality.levels
-        return [
-            *self._update_tracker("drift", self._drift_attribution, before_drift, drift_levels, drift_levels),
-            *self._update_tracker(
-                "quality", self._quality_attribution, before_quality, quality_levels, drift_levels
-            ),
-        ]
+        state, step = self.state, self.evaluated.drift
+        changed: list[Episode] = []
+        gaps = None
+        if state.breaks and step:
+            numeric = self.evaluated.baseline.basis.numeric
+            gaps = gaps_from_the_anchor(step.by_reference[ANCHOR].comparison, step.totals, numeric)
+        for index in range(-len(self.windows), 0):
+            number, quality_levels = self._window_number(index), self.evaluated.quality.levels[index]
+            changed += self._update_tracker("drift", index, before_drift, drift_levels[index])
+            changed += self._update_tracker("quality", index, before_quality, quality_levels)
+            before_drift, before_quality = drift_levels[index], quality_levels
+            if state.breaks and gaps is not None:
+                state.breaks.steps.update(gaps[index], state.cohort_index.groups(), number)
+            changed += self._update_firing(index, drift_levels[index])
+            changed += self._attach_evidence(index, drift_levels[index])
+        state.notifications.keep_only({episode.id for episode in state.open_episodes()})
+        return changed
 
     def settle_onsets(self) -> list[Episode]:
         """Returns the episodes whose onset has now become clear, which takes time for a small change."""
@@ -60,40 +77,55 @@ class EpisodeUpdater:
                 settled.append(opened.episode)
         return settled
 
-    def _update_tracker(
-        self,
-        kind: EpisodeKind,
-        attribution_at: Callable[[int], Attribution],
-        levels_before: Ints,
-        levels: Ints,
-        drift_levels: Ints,
-    ) -> list[Episode]:
-        tracker = self.state.drift_episodes if kind == "drift" else self.state.quality_episodes
-        previous_levels = np.concatenate([levels_before[None], levels[:-1]])
-        windows_with_changes = np.flatnonzero((levels != previous_levels).any(axis=(1, 2))) - len(levels)
-        changed = []
-        for index in windows_with_changes.tolist():
-            updated = tracker.update(
-                previous_levels[index],
-                levels[index],
-                attribution_at(index),
-                window=self._window_number(index),
-                end=int(self.windows.ends[index]),
-                name=f"{self.model.name} {kind}",
-            )
-            self._attach_evidence(tracker, index, drift_levels[index])
-            with_evidence = {opened.episode.id: opened.episode for opened in tracker.open}
-            changed += [with_evidence.get(episode.id, episode) for episode in updated]
-        return changed
+    def _update_tracker(self, kind: EpisodeKind, index: int, before: Ints, levels: Ints) -> list[Episode]:
+        if (levels == before).all():
+            return []
+        return self.state.trackers[kind].update(
+            before,
+            levels,
+            self._drift_attribution(index) if kind == "drift" else self._quality_attribution(index),
+            window=self._window_number(index),
+            end=int(self.windows.ends[index]),
+            name=f"{self.model.name} {kind}",
+        )
 
-    def _attach_evidence(self, tracker: EpisodeTracker, index: int, drift_levels: Ints) -> None:
+    def _update_firing(self, index: int, drift_levels: Ints) -> list[Episode]:
+        firing = FiringUpdater(
+            self.model,
+            self.evaluated.baseline,
+            self.state,
+            self.outside,
+            window=self._window_number(index),
+            time=int(self.windows.ends[index]),
+            gross_breaks=self.gross_breaks[index],
+            start_of=self._start_of,
+        )
+        firing.update_incidents(partial(self._quality_attribution, index))
+        if self.segment_sums:
+            # Paused windows and faults move segments too.
+            sound = (self.evaluated.quality.reach[index] <= NO_FAULT).all(axis=0) & ~self.is_paused
+            since = self._start_of(firing.window + 1 - max(SEGMENT_STEP_WINDOWS))
+            firing.update_segments(SegmentSums(*(each[index] for each in self.segment_sums)), sound, since)
+        firing.update_drift(
+            self.evaluated.drift, index, drift_levels, partial(self._drift_attribution, index)
+        )
+        return list(firing.changed.values())
+
+    def _start_of(self, window: int) -> int:
+        """The start of a recent window, by its number."""
+        return int(self.state.starts[max(window - self._window_number(0), -len(self.state.starts))])
+
+    def _attach_evidence(self, index: int, drift_levels: Ints) -> list[Episode]:
         """Gives each episode that has reached a new level its evidence record and the encoders' outlook."""
-        for opened in tracker.open:
+        attached = []
+        for opened in (*self.state.drift_episodes.open, *self.state.quality_episodes.open):
             if opened.episode.record and opened.episode.record.level >= opened.episode.level:
                 continue
             record = self.recorder.record(opened, index, is_drifting=bool(drift_levels[opened.lead].any()))
             with_outlook = self.forecast.with_outlook(opened, index)
             opened.episode = with_outlook.model_copy(update={"record": record})
+            attached.append(opened.episode)
+        return attached
 
     def _window_number(self, index: int) -> int:
         return self.state.windows + len(self.windows) + index

@@ -9,6 +9,8 @@ import numpy as np
 import polars as pl
 
 from daews.arrays import Bools, Floats, any_along
+from daews.breaks.looks import SampledRows, look_length, thinned
+from daews.breaks.stage import BreakInputs, BreakStage
 from daews.checkpoint import codec
 from daews.config.durations import MINUTE, WEEK
 from daews.config.pauses import Pause
@@ -18,6 +20,7 @@ from daews.drift.tuning import LOCAL_PERIOD
 from daews.episodes.episode import Episode
 from daews.episodes.tracker import Cell, OpenEpisode
 from daews.ingest.reference_file import Reference, read_reference
+from daews.ingest.validation import add_missing_columns
 from daews.levels.boundaries import unknown_cohorts
 from daews.metrics.samples import Snapshot
 from daews.monitor import resets
@@ -32,6 +35,7 @@ from daews.monitor.checkpoint import (
     WarmUpPeriods,
     boundaries_of,
 )
+from daews.monitor.firing import FiringUpdater, OutsideEvidence
 from daews.monitor.fitting.approved_reference import ApprovedReference
 from daews.monitor.fitting.baseline import Baseline
 from daews.monitor.fitting.budget_change import rebudgeted
@@ -43,10 +47,12 @@ from daews.monitor.outputs.boundary_check import check_boundaries
 from daews.monitor.outputs.evidence import Provenance
 from daews.monitor.outputs.snapshot import LastWindow, build_snapshot
 from daews.monitor.outputs.timeline import Timeline
-from daews.monitor.pipeline import Pipeline, PipelineResult, span
+from daews.monitor.pipeline import BreakWindows, Pipeline, PipelineResult, span
 from daews.monitor.settings import BUDGET, Grouping, settings_of
 from daews.monitor.state import MonitorState
 from daews.monitor.warm_up import WarmUp
+from daews.notifications.importance import feature_importance
+from daews.notifications.policy import as_shown
 from daews.releases.comparison import ReleaseComparison
 from daews.windows.cohorts import CohortIndex
 from daews.windows.grid import WINDOW, Windows
@@ -88,6 +94,7 @@ class Monitor:
         self.verdicts: list[BatchVerdict] = []  # on the batches of the last `advance`
         self.version: int | None = None  # of the reference, for the records; set by whoever numbers them
         self._config_hash = sha256(model.model_dump_json(exclude={"reference"}).encode()).hexdigest()[:16]
+        self.outside = OutsideEvidence()
         self._sampler = Sampler(model, 0, [])
         self._sampled_from = 0  # the number of the sampler's first window
         self._pauses = spans_of(model.pauses, model.timezone)
@@ -97,7 +104,9 @@ class Monitor:
         """Learns a baseline from the reference, and starts with no live windows."""
         check_boundaries(model)
         baseline, summariser, fleet = learn_baseline(model, reference)
-        return cls(model, baseline, MonitorState.start(model, baseline, summariser, fleet), settings)
+        monitor = cls(model, baseline, MonitorState.start(model, baseline, summariser, fleet), settings)
+        monitor._start_break_detectors(reference)
+        return monitor
 
     @classmethod
     def open(
@@ -111,14 +120,16 @@ class Monitor:
         check_boundaries(model)
         settings = settings_of(model, approved)
         stored = StoredMonitor.read(model, parts, settings)
+
+        def reference() -> Reference | None:
+            return approved.read() if approved else read(model) if model.reference else None
+
         if stored and stored.baseline_holds:
-            return cls._resume(stored, parts, settings)
-        reference = None
-        if approved:
-            reference = approved.read()
-        elif model.reference:
-            reference = read(model)
-        monitor = cls.start(model, reference, settings)
+            monitor = cls._resume(stored, parts, settings)
+            if monitor._lacks_break_detectors:  # an earlier release of daews wrote the state
+                monitor._start_break_detectors(reference())
+            return monitor
+        monitor = cls.start(model, reference(), settings)
         if approved:
             monitor.baseline = widen_moved_features(monitor.baseline, monitor.cohort_index, approved.moves)
         grouping = Grouping.of(settings)
@@ -143,6 +154,16 @@ class Monitor:
         return monitor
 
     @property
+    def _lacks_break_detectors(self) -> bool:
+        return bool(self.baseline.drift and not self._state.breaks and not isinstance(self.model, Derived))
+
+    def _start_break_detectors(self, reference: Reference | None) -> None:
+        if reference and self._lacks_break_detectors:
+            basis, rows = self.baseline.basis, add_missing_columns(reference.batch, self.model)
+            self._state.breaks = BreakStage.start(self.model, basis, rows, self.cohort_index)
+            self._state.notifications.importance = feature_importance(self.model, basis, rows)
+
+    @property
     def cohort_index(self) -> CohortIndex:
         return self._state.cohort_index
 
@@ -160,7 +181,7 @@ class Monitor:
         return int(self._state.drift.level_state.level[cell]) if self._state.drift else 0
 
     def open_episodes(self) -> list[Episode]:
-        return self._state.open_episodes()
+        return list(map(as_shown, self._state.open_episodes()))
 
     def open_drift(self, episode_id: str | None) -> OpenEpisode | None:
         """Returns the open episode of drift that has this id, with its cells."""
@@ -193,7 +214,9 @@ class Monitor:
         state = self._state
         self._apply_past_pauses()
         self.verdicts = []
-        closed, late_rows = self._summarise(windows, chunks)
+        inputs = state.breaks and BreakInputs(self.model, state.breaks, self.cohort_index, len(windows))
+        closed, late_rows = self._summarise(windows, inputs.observe(chunks) if inputs else chunks)
+        of_breaks = BreakWindows(inputs.sampled_rows(), inputs.segment_sums) if inputs else BreakWindows()
         whole = np.ones(len(windows), bool)
         if cut_short:
             whole[-1:] = False
@@ -205,7 +228,9 @@ class Monitor:
             end = first + self._windows_at_once(windows[ahead], closed.summary.rows[ahead])
             part = slice(first, end)
             timelines.append(
-                self._run_pipeline(windows[part], closed[part], whole[part], late_rows.within(first, end))
+                self._run_pipeline(
+                    windows[part], closed[part], whole[part], late_rows.within(first, end), of_breaks[part]
+                )
             )
             first = end
 
@@ -214,6 +239,35 @@ class Monitor:
             self._note_changed(resets.evict_cohorts(self.model, self.baseline, state))
             resets.evict_devices(self.model, state)
         return Timeline.chain(timelines)
+
+    @property
+    def look_length(self) -> int | None:
+        """The span of one look at the open window, in microseconds; None if this monitor takes no looks."""
+        return look_length(self.model) if self._state.breaks and self._state.breaks.gross else None
+
+    @property
+    def looked_until(self) -> int:
+        return self._state.breaks.gross.looked_until if self._state.breaks and self._state.breaks.gross else 0
+
+    def look(self, chunks: Iterable[pl.DataFrame], until: int) -> bool:
+        """Looks for gross breaks in rows of the oldest open window. Says whether an incident began or spread.
+
+        `until` is the end of a look or of that window. The chunks must hold all the window's rows from
+        `looked_until` up to then, and may hold others. The result is what closing the window would give.
+        """
+        gross = self._state.breaks.gross if self._state.breaks else None
+        if not gross:
+            return False
+        parts = [
+            thinned(add_missing_columns(chunk, self.model), self.model, gross.columns) for chunk in chunks
+        ]
+        rows = SampledRows.of(parts, self.model, gross.columns, self.cohort_index).between(self.end, until)
+        episodes = gross.look(self.model, self.cohort_index, rows, until, self._pauses)
+        if episodes:
+            firing = FiringUpdater(self.model, self.baseline, self._state, self.outside, self.windows, until)
+            firing.update_gross_breaks()
+            self._note_changed([*episodes, *firing.changed.values()])
+        return bool(episodes)
 
     @property
     def approved_releases(self) -> list[str | None]:
@@ -237,7 +291,7 @@ class Monitor:
 
     def take_episodes(self) -> list[Episode]:
         """Returns the episodes that began, rose or ended since the last call."""
-        episodes = list(self._changed_episodes.values())
+        episodes = list(map(as_shown, self._changed_episodes.values()))
         self._changed_episodes = {}
         return episodes
 
@@ -330,7 +384,12 @@ class Monitor:
         return max(min(count, until_retirement), 1)
 
     def _run_pipeline(
-        self, windows: Windows, closed: ClosedWindows, whole: Bools, late_rows: LateRows
+        self,
+        windows: Windows,
+        closed: ClosedWindows,
+        whole: Bools,
+        late_rows: LateRows,
+        of_breaks: BreakWindows,
     ) -> Timeline:
         """Scores the windows, and then does what is due after them: retirement, warm-up, a period's end."""
         state, rows = self._state, closed.summary.rows
@@ -341,7 +400,17 @@ class Monitor:
             self._pauses, windows, self.cohort_index, state.activity.still_retired(rows)
         )
         self._result = result = Pipeline(
-            self.model, self.baseline, state, windows, closed, whole, exemptions, late_rows, provenance
+            self.model,
+            self.baseline,
+            state,
+            windows,
+            closed,
+            whole,
+            exemptions,
+            late_rows,
+            provenance,
+            of_breaks,
+            self.outside,
         ).run()
         self._note_changed(result.episodes)
         if self.model.window.batch:

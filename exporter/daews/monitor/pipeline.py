@@ -8,11 +8,14 @@ every array.
 
 from copy import deepcopy
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 from opentelemetry import trace
 
 from daews.arrays import Bools, Floats, Ints, any_along, ratio
+from daews.breaks.looks import SampledRows
+from daews.breaks.segments import SegmentSums
 from daews.config.schema import Model
 from daews.drift.baseline import ANCHOR, drift_thresholds
 from daews.drift.stage import DriftStage
@@ -24,6 +27,7 @@ from daews.levels.boundaries import Crossings, Reading
 from daews.levels.materiality import required_effect
 from daews.metrics import catalog
 from daews.monitor.episode_updates import EpisodeUpdater
+from daews.monitor.firing import FiringUpdater, OutsideEvidence
 from daews.monitor.fitting.baseline import Baseline
 from daews.monitor.outputs.evidence import EvidenceRecorder, Provenance
 from daews.monitor.outputs.gauges import ScoredWindows, read_gauges
@@ -63,6 +67,26 @@ class _Traffic:
     lateness: Lateness
     means: Floats  # [window, cohort, column]
     by_release: ReleaseWindows | None
+    broken: Bools  # [window, cohort, column]: by a gross break
+
+
+@dataclass(frozen=True)
+class BreakWindows:
+    """What the break detectors have taken from the rows of some windows."""
+
+    rows: SampledRows | None = None
+    segment_sums: SegmentSums | None = None
+
+    def __getitem__(self, windows: slice) -> Self:
+        sums = self.segment_sums and SegmentSums(*(each[windows] for each in self.segment_sums))
+        return type(self)(self.rows, sums)
+
+
+@dataclass(frozen=True)
+class _GrossBreaks:
+    broken: Bools  # [window, cohort, column]
+    episodes: list[Episode]  # those that began, spread or ended
+    open_after: list[list[Episode]]  # each window
 
 
 @dataclass(frozen=True)
@@ -78,10 +102,13 @@ class Pipeline:
     exemptions: Exemptions
     late_rows: LateRows
     provenance: Provenance
+    of_breaks: BreakWindows
+    outside: OutsideEvidence
 
     def run(self) -> PipelineResult:
         state = self.state
-        traffic = self._observe_traffic()
+        breaks = self._find_gross_breaks()
+        traffic = self._observe_traffic(breaks.broken)
         quality_levels_before = state.quality_levels()
         drift_levels_before = state.drift_levels()
 
@@ -116,8 +143,14 @@ class Pipeline:
                 self.closed.unseen,
                 recorder,
                 forecast,
+                self.outside,
+                bool(self.exemptions.quality.any()),
+                self.of_breaks.segment_sums,
+                breaks.open_after,
             )
-            episodes = updater.update(drift_levels_before, drift_levels, quality_levels_before)
+            episodes = breaks.episodes + updater.update(
+                drift_levels_before, drift_levels, quality_levels_before
+            )
 
         if state.releases and scored.translation:
             state.releases.mark_suspect(
@@ -136,7 +169,33 @@ class Pipeline:
     def _bounded_gauges(self) -> set[str]:
         return {boundaries.quantity(boundary) for boundary in self.model.boundaries}
 
-    def _observe_traffic(self) -> _Traffic:
+    def _find_gross_breaks(self) -> _GrossBreaks:
+        state, basis = self.state, self.baseline.basis
+        found = _GrossBreaks(np.zeros((*self.closed.summary.rows.shape, len(basis.names)), bool), [], [])
+        for index, end in enumerate(self.windows.ends.tolist()):
+            if state.breaks and state.breaks.gross:
+                found.broken[index], changed = state.breaks.close_window(
+                    self.model,
+                    basis,
+                    self._cohort_index,
+                    int(self.windows.starts[index]),
+                    end,
+                    self.of_breaks.rows,
+                    state.pauses,
+                )
+                firing = FiringUpdater(
+                    self.model, self.baseline, state, self.outside, state.windows + index, end
+                )
+                firing.update_gross_breaks()
+                found.episodes.extend([*changed, *firing.changed.values()])
+            found.open_after.append(
+                [each.episode for each in state.breaks.gross.episodes.open]
+                if state.breaks and state.breaks.gross
+                else []
+            )
+        return found
+
+    def _observe_traffic(self, broken: Bools) -> _Traffic:
         state = self.state
         devices = self._observe_devices()
         lateness = state.lateness.add_windows(
@@ -147,7 +206,7 @@ class Pipeline:
             by_release = state.releases.split_by_release(
                 self.model, self.baseline, self._cohort_index, self.windows, self.closed, state.windows
             )
-        return _Traffic(devices, lateness, self._column_means(), by_release)
+        return _Traffic(devices, lateness, self._column_means(), by_release, broken)
 
     def _observe_devices(self) -> DeviceCounts:
         state, windows = self.state, self.windows
@@ -218,6 +277,7 @@ class Pipeline:
             self.whole,
             exemptions,
             traffic.lateness,
+            traffic.broken,
         )
 
     def _translate_releases(

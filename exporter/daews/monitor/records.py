@@ -2,11 +2,13 @@
 
 from typing import Literal
 
+from daews.breaks.records import BreakStageRecord
 from daews.checkpoint.record import Record, StoredArray
 from daews.drift.records import DriftBaselineRecord, DriftStageRecord, RecentWindowsRecord, ThinWindowsRecord
 from daews.encoders.records import EncoderStageRecord
 from daews.episodes.records import EpisodeTrackerRecord
 from daews.levels.records import LevelStateRecord, ReadingRecord
+from daews.notifications.records import NotificationPolicyRecord
 from daews.quality.records import (
     DeviceStateRecord,
     QualityLimitsRecord,
@@ -57,6 +59,8 @@ class MonitorStateRecord(Record):
     drift: DriftStateRecord | None
     boundaries: LevelStateRecord
     releases: ReleaseStageRecord | None
+    breaks: BreakStageRecord | None
+    notifications: NotificationPolicyRecord
     warm_up: WarmUpRecord
     means: ThinWindowsRecord
     drift_episodes: EpisodeTrackerRecord

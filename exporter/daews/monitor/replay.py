@@ -1,6 +1,6 @@
 """Runs past data through a monitor, with the data's own times as the clock."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from zoneinfo import ZoneInfo
 
 import polars as pl
@@ -10,6 +10,7 @@ from daews.ingest.reference_file import Reference
 from daews.monitor.monitor import Monitor
 from daews.monitor.outputs.batch_verdict import BatchVerdict
 from daews.monitor.outputs.timeline import History, Timeline
+from daews.notifications.loss import LossReport
 from daews.windows.schedules.recorded import ReplayWindows
 
 _MOST_FAILED = 20
@@ -20,9 +21,10 @@ def replay(
     reference: Reference | None,
     batch: pl.DataFrame,
     on_progress: Callable[[int, int], None] = lambda *_: None,
+    loss_reports: Sequence[LossReport] = (),
 ) -> History:
     """`on_progress` is told how many windows have been scored, and how many there are."""
-    return replay_windows(model, reference, ReplayWindows.of(batch, model), on_progress)
+    return replay_windows(model, reference, ReplayWindows.of(batch, model), on_progress, loss_reports)
 
 
 def replay_windows(
@@ -30,8 +32,10 @@ def replay_windows(
     reference: Reference | None,
     recorded: ReplayWindows,
     on_progress: Callable[[int, int], None] = lambda *_: None,
+    loss_reports: Sequence[LossReport] = (),
 ) -> History:
     monitor = Monitor.start(model, reference)
+    monitor.outside.loss_reports = loss_reports
     notes = list(monitor.baseline.notes)
     provisional = monitor.baseline.calibration == "provisional"
     if recorded.strays:

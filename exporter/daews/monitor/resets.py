@@ -32,7 +32,8 @@ def retire(state: MonitorState, baseline: Baseline, cohorts: Bools) -> list[Epis
     had_incident = any_along(quality_cells, -1)
     thinned = sharing_rows(cohorts & had_incident, cohort_index)
     state.quality.volume.forget_shortfall(cohorts | thinned | had_incident, relearn=True)
-    return _clear_cells(state, baseline, drift_cells, quality_cells, "retired")
+    ended = _clear_cells(state, baseline, drift_cells, quality_cells, "retired")
+    return ended + (state.breaks.end_episodes(cohorts, state.end, "retired") if state.breaks else [])
 
 
 def _retiring_cells(
@@ -54,6 +55,8 @@ def retire_model(state: MonitorState, baseline: Baseline) -> None:
         drift_cells = np.ones(state.drift_levels().shape, bool)
         quality_cells = np.ones(state.quality_levels().shape, bool)
         _clear_cells(state, baseline, drift_cells, quality_cells, "retired")
+        if state.breaks:
+            state.breaks.end_episodes(np.ones(len(state.cohort_index), bool), state.end, "retired")
 
 
 def apply_past_pause(state: MonitorState, baseline: Baseline, pause: PauseSpan) -> list[Episode]:
@@ -82,7 +85,18 @@ def apply_past_pause(state: MonitorState, baseline: Baseline, pause: PauseSpan) 
     state.quality.volume.forget_shortfall(wholly_paused, relearn=long_pause)
     if state.drift:
         state.drift.stage.local.reset(cohorts & (windows_ago < tuning.LOCAL_REFERENCE_MEMORY))
-    return _clear_cells(state, baseline, drift_cells, quality_cells, "paused")
+    ended = _clear_cells(state, baseline, drift_cells, quality_cells, "paused")
+    return ended + _end_paused_breaks(state, cohorts, pause)
+
+
+def _end_paused_breaks(state: MonitorState, cohorts: Bools, pause: PauseSpan) -> list[Episode]:
+    if not state.breaks:
+        return []
+    began_inside = np.zeros(len(cohorts), bool)
+    for opened in (opened for tracker in state.breaks.trackers.values() for opened in tracker.open):
+        if opened.episode.raised_at > instant(pause.start) and opened.episode.since < instant(pause.until):
+            began_inside[[cohort for cohort, _ in opened.members]] = True
+    return state.breaks.end_episodes(cohorts & began_inside, state.end, "paused")
 
 
 def _paused_cells(

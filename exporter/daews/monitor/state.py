@@ -6,6 +6,7 @@ from typing import Annotated, Self
 import numpy as np
 
 from daews.arrays import Bools, Floats, Ints
+from daews.breaks.stage import BreakStage
 from daews.checkpoint.component import COHORT, OTHER, Axes, Component
 from daews.config.schema import Model
 from daews.drift.baseline import DriftBaseline, drift_thresholds
@@ -16,12 +17,13 @@ from daews.drift.thin_windows import ThinWindows
 from daews.drift.tuning import RECENT_WINDOWS
 from daews.encoders.stage import EncoderStage
 from daews.episodes.episode import Episode
-from daews.episodes.tracker import EpisodeTracker
+from daews.episodes.tracker import EpisodeTracker, OpenEpisode
 from daews.levels import boundaries
 from daews.levels.persistence import LevelState
 from daews.monitor.fitting.baseline import Baseline
 from daews.monitor.records import DriftStateRecord, MonitorStateRecord
 from daews.monitor.warm_up import WarmUp
+from daews.notifications.policy import NotificationPolicy
 from daews.quality.checks import Checklist
 from daews.quality.devices import DeviceState
 from daews.quality.stage import QualityStage
@@ -72,6 +74,8 @@ class MonitorState(Component, record=MonitorStateRecord):
     drift: DriftState | None
     boundaries: LevelState
     releases: ReleaseStage | None = None
+    breaks: BreakStage | None = None  # of a model with a reference, and of no layer
+    notifications: NotificationPolicy = field(default_factory=NotificationPolicy)
     warm_up: WarmUp = field(default_factory=WarmUp)
     # Thin windows that wait to be merged, for the gauges of the columns' means.
     means: ThinWindows = field(default_factory=lambda: ThinWindows([]))
@@ -110,8 +114,16 @@ class MonitorState(Component, record=MonitorStateRecord):
     def signal_count(self) -> int:
         return self.drift.level_state.level.shape[1] if self.drift else 0
 
+    @property
+    def trackers(self) -> dict[str, EpisodeTracker]:
+        of_breaks = self.breaks.trackers if self.breaks else {}
+        return {"drift": self.drift_episodes, "quality": self.quality_episodes} | of_breaks
+
+    def open_with_cells(self) -> list[OpenEpisode]:
+        return [opened for tracker in self.trackers.values() for opened in tracker.open]
+
     def open_episodes(self) -> list[Episode]:
-        return [opened.episode for opened in (*self.drift_episodes.open, *self.quality_episodes.open)]
+        return [opened.episode for opened in self.open_with_cells()]
 
     def drift_levels(self) -> Ints:
         """Returns the levels of the drift signals and then of the boundaries, as [cohort, cell]."""

@@ -14,17 +14,23 @@ NO_FAULT = -1.0  # the reach where there is no fault; a fault may have a reach o
 
 
 def fault_reach(
-    results: CheckResults, faulty: Bools, checklist: Checklist, rows: Floats, cohort_index: CohortIndex
+    results: CheckResults,
+    faulty: Bools,
+    checklist: Checklist,
+    rows: Floats,
+    cohort_index: CohortIndex,
+    broken: Bools | bool = False,
 ) -> Floats:
     """Returns the largest Kolmogorov-Smirnov distance that faults explain, as [window, cohort, column].
 
     Losing or corrupting a share m of the values moves no cumulative share by more than m.
+    A gross break explains any distance in the cells that it has `broken`.
     """
     excess = ratio(np.maximum(results.share - results.usual, 0), 1 - results.usual)
     affected = np.where(faulty & checklist.distorting, excess, NO_FAULT)
     of_rows = affected[..., : len(ROW_CHECKS)].max(axis=-1)
     of_values = affected[..., len(ROW_CHECKS) :].reshape(*rows.shape, -1, len(VALUE_CHECKS)).max(axis=-1)
-    direct = np.maximum(of_values, of_rows[..., None])
+    direct = np.where(broken, 1, np.maximum(of_values, of_rows[..., None]))
 
     # The same rows also belong to cohorts of the other splits. `all` is summed from the first split.
     reach = direct.copy()

@@ -103,6 +103,7 @@ class QualityStage(Component, record=QualityStageRecord):
         whole: Bools,
         exemptions: Exemptions,
         late: Lateness,
+        broken: Bools,
     ) -> QualityStep:
         """Checks windows, and learns from them. `whole` is false for one that a file's end cuts short."""
         self.resize(len(cohort_index))
@@ -128,6 +129,9 @@ class QualityStage(Component, record=QualityStageRecord):
         results = compare_with_limits(counts, checklist, usual, margin, expected.dispersion)
         _judge_freshness(results, summary, expected)
         results.judged[~judged] = False
+        # A gross break has been told already, and is why its values are flat or steep.
+        told = (checklist.named("flat_line") | checklist.named("slew")) & broken[..., checklist.column_of]
+        results.judged[told] = False
         if isinstance(model, Derived):  # a layer's rows have been checked as its model's
             results.judged[:] = False
         elif not baseline.has_reference:
@@ -149,7 +153,14 @@ class QualityStage(Component, record=QualityStageRecord):
             levels,
             expected_rows=expected.rows,
             usable=ratio(usable_values, np.maximum(summary.rows, expected.rows) * columns),
-            reach=fault_reach(results, faulty, checklist, summary.rows, cohort_index),
+            reach=fault_reach(
+                results,
+                faulty,
+                checklist,
+                summary.rows,
+                cohort_index,
+                _with_predictions(broken, model, checklist),
+            ),
             daily=self.recurrence.advance(missing, baseline.calendar.clock(windows)),
         )
 
@@ -158,6 +169,13 @@ class QualityStage(Component, record=QualityStageRecord):
         varied = np.logical_or.accumulate(passed) | self.varied
         self.varied = varied[-1]
         results.judged[:] &= varied | ~checklist.named("flat_line")
+
+
+def _with_predictions(broken: Bools, model: Model, checklist: Checklist) -> Bools:
+    """A cohort's predictions are broken wherever one of its inputs is."""
+    is_prediction = np.array([name not in model.features for name in checklist.columns])
+    with_predictions: Bools = broken | (broken.any(axis=-1, keepdims=True) & is_prediction)
+    return with_predictions
 
 
 def _limits_for(

@@ -84,6 +84,15 @@ class CohortIndex(Component, record=CohortIndexRecord):
         """Notes which split holds the releases. It is the last, if the model has a `version`."""
         self.release_split = len(model.cohorts) - 1 if model.version else None
 
+    def positions_of(self, rows: pl.DataFrame, split: str | None) -> Ints:
+        """Returns each row's cohort in a split, or -1 if that has no position; with no split, `all`."""
+        if split is None:
+            return np.zeros(rows.height, np.int64)
+        values = rows[cohort_column(split)]
+        distinct = values.unique()
+        positions = [position or -1 for position in self._find_all(split, distinct)]
+        return values.replace_strict(distinct, positions, return_dtype=pl.Int64).to_numpy()
+
     def admit_largest(self, rows: pl.DataFrame, model: Model) -> None:
         """Adds a reference's cohorts in order of size, so that the limit leaves out the smallest."""
         sizes = [

@@ -79,6 +79,10 @@ _RENAMED_FIELDS = {
 _ADDED_FIELDS: dict[str, dict[str, Any]] = {
     "CategoryBins": {"rows": 0},
     "CohortIndex": {"rows": np.zeros(0)},
+    "MonitorState": {
+        "breaks": None,
+        "notifications": {"record": "NotificationPolicy", "importance": [], "notified": [], "breaks": []},
+    },
     "VolumeModel": {"prior": np.zeros(0)},
 }
 

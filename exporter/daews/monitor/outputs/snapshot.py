@@ -26,6 +26,7 @@ from daews.monitor.outputs.status import build_status, layer_and_level
 from daews.monitor.pipeline import PipelineResult
 from daews.monitor.records import LastWindowRecord
 from daews.monitor.state import MonitorState
+from daews.notifications.policy import as_shown
 from daews.quality.device_status import device_table
 from daews.quality.stage import quality_thresholds
 
@@ -59,7 +60,7 @@ def build_snapshot(
 ) -> Snapshot:
     """Returns the monitor's samples, within `max_series`, with its open episodes, devices and status."""
     cohort_index = state.summariser.cohort_index
-    open_episodes = [*state.drift_episodes.open, *state.quality_episodes.open]
+    open_episodes = state.open_with_cells()
     devices = device_table(state.fleet, state.summariser, baseline.basis, state.end)
     readings = last.readings if last else {}
 
@@ -68,6 +69,8 @@ def build_snapshot(
     for opened in open_episodes:
         describe_cell = partial(layer_and_level, baseline, state, opened)
         samples += open_episode_samples(model.name, opened, cohort_index.names, describe_cell)
+    for feature, share in state.notifications.importance.items():
+        samples.append(Sample(catalog.FEATURE_IMPORTANCE, (model.name, feature), share))
     if state.releases:
         samples += state.releases.samples(model, baseline, cohort_index, state.activity.retired)
 
@@ -87,7 +90,9 @@ def build_snapshot(
     for name, rows in cohort_index.sizes().items():
         samples.append(Sample(catalog.COHORT_ROWS, (model.name, name), rows))
     status = build_status(model, baseline, state, readings, last.reasons if last else None)
-    return Snapshot(tuple(samples), tuple(opened.episode for opened in open_episodes), devices, status)
+    return Snapshot(
+        tuple(samples), tuple(as_shown(opened.episode) for opened in open_episodes), devices, status
+    )
 
 
 def _exported(readings: dict[str, Reading], model: Model) -> dict[str, Reading]:

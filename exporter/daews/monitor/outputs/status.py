@@ -15,7 +15,10 @@ from daews.metrics import catalog
 from daews.metrics.status import CohortStatus, EpisodeMember, MonitorStatus, RecentScores
 from daews.monitor.fitting.baseline import Baseline
 from daews.monitor.state import MonitorState
+from daews.notifications.policy import as_shown
 from daews.quality.stage import quality_thresholds
+
+_LAYERS_WITHOUT_SCORES = ("boundary", "break", "segment")
 
 
 def build_status(
@@ -27,7 +30,7 @@ def build_status(
 ) -> MonitorStatus:
     """`readings` and `unscored_reasons` are those of the last window, and are empty and none before it."""
     names = state.summariser.cohort_index.names
-    open_episodes = [*state.drift_episodes.open, *state.quality_episodes.open]
+    open_episodes = state.open_with_cells()
     in_an_episode = {cohort for opened in open_episodes for cohort, _ in opened.members}
     retired = set(np.flatnonzero(state.activity.retired).tolist())
     cohorts = {
@@ -81,6 +84,9 @@ def layer_and_level(
     baseline: Baseline, state: MonitorState, opened: OpenEpisode, cell: Cell
 ) -> tuple[str, int]:
     """Returns the layer to which one cell of an open episode belongs, and the cell's level."""
+    for layer, tracker in state.breaks.trackers.items() if state.breaks else ():
+        if any(opened is other for other in tracker.open):
+            return layer, 2
     if opened.episode.kind == "quality":
         return "quality", 2
     _, signal = cell
@@ -99,8 +105,12 @@ def _members(
         levels[cohort, layer] = max(level, levels.get((cohort, layer), 0))
     names = state.summariser.cohort_index.names
     for (cohort, layer), level in levels.items():
-        recent = None if layer == "boundary" else _recent_scores(model, baseline, state, cohort, layer)
-        yield EpisodeMember(opened.episode.id, names[cohort], layer, level, recent)
+        recent = (
+            None if layer in _LAYERS_WITHOUT_SCORES else _recent_scores(model, baseline, state, cohort, layer)
+        )
+        yield EpisodeMember(
+            opened.episode.id, names[cohort], layer, min(level, as_shown(opened.episode).level), recent
+        )
 
 
 def _recent_scores(

@@ -1,0 +1,226 @@
+"""Finds a step that is confined to a segment: one value or range of a feature that is no cohort.
+
+Each window gives the gap between a segment's rows and the other rows, once the hour of the week, the cohort
+and the other features are allowed for. A season moves both alike, so a step in the gap is the segment's own.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+import polars as pl
+
+from daews.arrays import Bools, Floats, Ints, ratio
+from daews.breaks import tuning
+from daews.breaks.records import SegmentDetectorRecord, SegmentRecord
+from daews.breaks.steps import StepTest
+from daews.checkpoint.record import Storable
+from daews.config.durations import HOUR
+from daews.config.schema import Model
+from daews.ingest.batch import TIME, value_column
+from daews.windows.time_zones import wall_clock
+
+_HOURS_OF_A_WEEK = 168
+PLAIN, ADJUSTED = range(2)  # a gap without and with the other features allowed for
+
+
+@dataclass(frozen=True)
+class Segment(Storable, record=SegmentRecord):
+    """The rows in which a feature has a value, or lies below or above a limit."""
+
+    feature: str
+    relation: str  # "=", "<" or ">"
+    value: str
+
+    def __str__(self) -> str:
+        return f"{self.feature}{self.relation}{self.value}"
+
+    def holds(self) -> pl.Expr:
+        column = pl.col(value_column(self.feature))
+        if self.relation == "=":
+            return (column == self.value).fill_null(False)
+        limit = float(self.value)
+        return (column < limit if self.relation == "<" else column > limit).fill_null(False)
+
+
+class SegmentStep(NamedTuple):
+    segment: int
+    column: int
+    size: float  # signed, in standard deviations of rows
+    before: float  # the gap's level before the step
+    score: float
+    conclusive: bool  # it may raise an episode by itself
+
+
+class SegmentSums(NamedTuple):
+    """Sums over a window's rows. The first group is all rows, and then come the segments."""
+
+    counts: Floats  # [..., group, column]
+    sums: Floats  # [..., group, column, plain or adjusted]
+    cohort_rows: Floats  # [..., cohort, group]
+    cohort_counts: Floats  # [..., cohort, column]
+    cohort_sums: Floats  # [..., cohort, column, plain or adjusted]
+
+
+@dataclass
+class SegmentDetector(Storable, record=SegmentDetectorRecord):
+    """Its state is not kept by cohort, and it starts anew with each new reference."""
+
+    columns: tuple[str, ...]  # the numeric features
+    segments: tuple[Segment, ...]
+    season: Floats  # [hour of the week, column]: the usual value
+    deviations: Floats  # [column]
+    adjustment: Floats  # [column, column]: takes from each column what the others explain
+    waiting_rows: Floats  # [segment, column]: of thin windows, merged forward
+    waiting_gaps: Floats  # [segment, column, plain or adjusted]: their sum
+    steps: StepTest
+
+    @classmethod
+    def fit(cls, model: Model, columns: Sequence[str], reference: pl.DataFrame) -> Self | None:
+        segments = _segments_of(model, columns, reference)
+        if not (segments and columns):
+            return None
+        values, hours = _values(reference, columns), _hours(reference, model)
+        known = ~np.isnan(values)
+        means = ratio(np.nansum(values, axis=0), known.sum(axis=0))
+        centred = np.where(known, values - means, 0)
+        deviations = np.sqrt(ratio((centred**2).sum(axis=0), known.sum(axis=0)))
+        season = np.zeros((_HOURS_OF_A_WEEK, len(columns)))
+        for cycle in (24, _HOURS_OF_A_WEEK) if model.timestamp else ():
+            slots, rest = np.arange(_HOURS_OF_A_WEEK) % cycle, (centred - season[hours]) * known
+            season += _means_by(hours % cycle, rest, known, cycle)[slots]
+        scaled = ratio(centred - season[hours], deviations).clip(-3, 3) * known
+        precision = np.linalg.inv(scaled.T @ scaled / len(scaled) + tuning.RIDGE * np.eye(len(columns)))
+        shape = len(segments), len(columns)
+        return cls(
+            columns=tuple(columns),
+            segments=tuple(segments),
+            season=season + means,
+            deviations=deviations,
+            adjustment=precision / np.diag(precision),
+            waiting_rows=np.zeros(shape),
+            waiting_gaps=np.zeros((*shape, 2)),
+            steps=StepTest.empty(*shape, 2),
+        )
+
+    def sums(
+        self, model: Model, rows: pl.DataFrame, windows: Ints, cohorts: Ints, shape: tuple[int, int]
+    ) -> SegmentSums:
+        """By window. `shape` counts the windows and the cohorts of the first split."""
+        plain = ratio(_values(rows, self.columns) - self.season[_hours(rows, model)], self.deviations)
+        known = ~np.isnan(plain)
+        plain = np.nan_to_num(plain).clip(-10, 10).astype(np.float32)
+        both = np.stack([plain, plain @ self.adjustment.astype(np.float32)], axis=-1)
+        both = both.clip(-tuning.LARGEST_RESIDUAL, tuning.LARGEST_RESIDUAL) * known[..., None]
+        terms = np.concatenate([known, both.reshape(len(both), -1)], axis=1, dtype=np.float32)
+        holds = rows.select(
+            *(each.holds().alias(str(at)) for at, each in enumerate(self.segments))
+        ).to_numpy()
+        groups = np.concatenate([np.ones((len(holds), 1), bool), holds], axis=1, dtype=np.float32)
+
+        by_group = np.zeros((shape[0], groups.shape[1], terms.shape[1]))
+        by_cohort = np.zeros((*shape, groups.shape[1] + terms.shape[1]))
+        order = np.argsort(windows * shape[1] + cohorts, kind="stable")
+        keys, firsts = np.unique((windows * shape[1] + cohorts)[order], return_index=True)
+        terms, groups = terms[order], groups[order]
+        by_cohort[keys // shape[1], keys % shape[1]] = np.add.reduceat(np.hstack([groups, terms]), firsts)
+        bounds = np.searchsorted(windows[order], np.arange(shape[0] + 1))
+        for window in np.flatnonzero(np.diff(bounds)):
+            part = slice(bounds[window], bounds[window + 1])
+            by_group[window] = groups[part].T @ terms[part]
+        count = len(self.columns)
+        cohort_rows, cohort_counts, cohort_sums = np.split(
+            by_cohort, [groups.shape[1], groups.shape[1] + count], -1
+        )
+        return SegmentSums(
+            by_group[..., :count],
+            by_group[..., count:].reshape(shape[0], -1, count, 2),
+            cohort_rows,
+            cohort_counts,
+            cohort_sums.reshape(*shape, count, 2),
+        )
+
+    def update(self, window: SegmentSums, sound: Bools) -> list[SegmentStep]:
+        """Takes in one window, in which the columns that are not `sound` have a fault."""
+        counts, cohort_means = (
+            window.counts[..., None],
+            ratio(window.cohort_sums, window.cohort_counts[..., None]),
+        )
+        mix = ratio(window.cohort_rows, window.cohort_rows.sum(axis=0))
+        inside = ratio(window.sums, counts) - np.einsum("cg,cjk->gjk", mix, cohort_means)
+        # That is the gap from a mean which includes the segment, so it is too small by the segment's share.
+        others = 1 - ratio(counts[1:], counts[0])
+        weights = window.counts[1:] * sound * (others[..., 0] > tuning.SMALLEST_REST)
+        self.waiting_rows = self.waiting_rows + weights
+        self.waiting_gaps = self.waiting_gaps + ratio(inside[1:], others) * weights[..., None]
+        ready = self.waiting_rows >= tuning.SEGMENT_ROWS
+        gaps = np.where(ready[..., None], ratio(self.waiting_gaps, self.waiting_rows[..., None]), np.nan)
+        self.waiting_rows[ready] = self.waiting_gaps[ready] = 0
+        steps = self.steps.update(gaps, tuning.SEGMENT_STEP_WINDOWS)
+
+        # A step in one column also moves what it explains of the others, but not their plain gaps.
+        large = (np.abs(steps.sizes) >= tuning.SEGMENT_EFFECT).all(axis=-1) & (steps.sizes.prod(axis=-1) > 0)
+        own_range = np.equal.outer([each.feature for each in self.segments], self.columns)
+        scores = steps.scores.max(axis=-1) * large * ~own_range
+        # The thresholds rise with the number of tests, as Bonferroni's would.
+        correction = 2 * np.log(scores.size)
+        is_category = np.array([each.relation == "=" for each in self.segments])
+        # A season changes who falls into a range, so a step in one is too weak a sign to raise anything.
+        conclusive = (scores**2 >= tuning.SEGMENT_SCORE**2 + correction) & is_category[:, None]
+        found = []
+        for column in np.flatnonzero(scores.max(axis=0) ** 2 >= tuning.NAMING_SCORE**2 + correction).tolist():
+            best = int(np.lexsort([scores[:, column], conclusive[:, column]])[-1])
+            cell = best, column
+            size, before = steps.sizes[*cell, PLAIN], steps.levels[*cell, PLAIN]
+            found.append(
+                SegmentStep(*cell, float(size), float(before), float(scores[cell]), bool(conclusive[cell]))
+            )
+        return sorted(found, key=lambda each: -each.score)
+
+    def is_back(self, segment: int, column: int, before: float, size: float, windows: int) -> bool:
+        """Whether the last so many gaps are all nearer to their level before a step than to that after it."""
+        gaps = self.steps.values[segment, column, PLAIN, -windows:]
+        return bool(((gaps - before) / size < 0.5).all())
+
+
+def _segments_of(model: Model, columns: Sequence[str], reference: pl.DataFrame) -> list[Segment]:
+    """The frequent categories first, and then each numeric feature's lowest and highest quarter."""
+    categories, ranges = [], []
+    for name, feature in model.features.items():
+        if name in (*model.cohorts, *model.hidden) or not len(
+            values := reference[value_column(name)].drop_nulls()
+        ):
+            continue
+        if feature.type == "categorical":
+            counted = values.rename("value").value_counts().sort("count", "value", descending=[True, False])
+            common = counted.filter(
+                pl.col("count") >= max(model.min_rows, tuning.SMALLEST_SEGMENT * len(values))
+            )
+            categories += [Segment(name, "=", value) for value in common["value"].head(tuning.MOST_SEGMENTS)]
+        elif feature.type == "numeric" and len(columns) > 1:
+            low, high = np.quantile(values.to_numpy(), [0.25, 0.75])
+            ranges += [Segment(name, "<", f"{low:.3g}"), Segment(name, ">", f"{high:.3g}")]
+    return [*categories, *ranges][: tuning.MOST_SEGMENT_SERIES // max(len(columns), 1)]
+
+
+def _values(rows: pl.DataFrame, columns: Sequence[str]) -> Floats:
+    values: Floats = rows.select(map(value_column, columns)).to_numpy().clip(-1e30, 1e30)
+    return values
+
+
+def _hours(rows: pl.DataFrame, model: Model) -> Ints:
+    return wall_clock(rows[TIME].to_numpy(), model.timezone) // HOUR % _HOURS_OF_A_WEEK
+
+
+def _means_by(slots: Ints, values: Floats, known: Bools, count: int) -> Floats:
+    """Each slot's mean, shrunk towards 0 by as much as the slots' differences are noise."""
+    sums, rows = np.zeros((2, count, values.shape[1]))
+    np.add.at(sums, slots, values)
+    np.add.at(rows, slots, known)
+    means = ratio(sums, rows)
+    noise = ratio(
+        ((values - means[slots]) ** 2 * known).sum(axis=0), known.sum(axis=0) - (rows > 0).sum(axis=0)
+    )
+    signal = np.maximum((means**2).mean(axis=0) - ratio(noise, rows.mean(axis=0)), 0)
+    return means * ratio(signal * rows, signal * rows + noise)

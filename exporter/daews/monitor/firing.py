@@ -1,0 +1,215 @@
+"""Applies the notification policy to a monitor's open episodes, and presents them as people see them."""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from daews.arrays import Bools
+from daews.breaks import tuning as break_tuning
+from daews.breaks.segments import SegmentSums
+from daews.config.schema import Model
+from daews.drift.step import DriftStep
+from daews.episodes import wording
+from daews.episodes.episode import Episode, FiringReason, instant
+from daews.episodes.tracker import ALERTING_LEVEL, Attribution, Cell, OpenEpisode, new_episode_id
+from daews.monitor.fitting.baseline import Baseline
+from daews.monitor.state import MonitorState
+from daews.notifications import tuning
+from daews.notifications.impact import assess
+from daews.notifications.loss import LossReport, newest_report
+from daews.notifications.policy import EpisodeNow
+
+
+@dataclass
+class OutsideEvidence:
+    """What a monitor is told of things that it cannot see in its own rows. Its owner keeps this current."""
+
+    loss_reports: Sequence[LossReport] = ()  # in order of time
+    confirmed: Collection[str] = ()  # the ids of episodes that a reviewer has confirmed
+
+
+@dataclass
+class FiringUpdater:
+    """Decides, for one window or look, which open episodes fire or settle."""
+
+    model: Model
+    baseline: Baseline
+    state: MonitorState
+    outside: OutsideEvidence
+    window: int  # counted from the model's first
+    time: int
+    gross_breaks: Sequence[Episode] = ()  # those that are open
+    start_of: Callable[[int], int] = lambda _: 0  # the start time of a recent window, by its number
+    changed: dict[str, Episode] = field(default_factory=dict)
+
+    def update_gross_breaks(self) -> None:
+        gross = self.state.breaks.gross if self.state.breaks else None
+        for opened in gross.episodes.open if gross else ():
+            now = self._now(opened, 0, opened.members)
+            if not opened.episode.firing:  # it fires with its look, and not with its window
+                now = now._replace(time=round(opened.episode.raised_at.timestamp() * 1e6))
+            self._decide(opened, now, None)
+
+    def update_incidents(self, attribution: Callable[[], Attribution]) -> None:
+        for opened in self.state.quality_episodes.open:
+            self._decide(opened, self._now(opened, 0, opened.members), attribution)
+
+    def update_drift(
+        self, step: DriftStep | None, index: int, levels: np.ndarray, attribution: Callable[[], Attribution]
+    ) -> None:
+        """`index` is the window's in the step, and `levels` are [cohort, cell]."""
+        self._separate_steps(levels, attribution)
+        for opened in self.state.drift_episodes.open:
+            if opened.episode.level >= ALERTING_LEVEL:
+                cells = [cell for cell in opened.members if levels[cell] >= ALERTING_LEVEL]
+                signals = [
+                    cell
+                    for cell in cells
+                    if step and cell[1] < step.size.shape[-1] and step.scored[index, *cell]
+                ]
+                size = max((float(step.size[index, *cell]) for cell in signals if step), default=0)
+                now = self._now(opened, size, cells)._replace(
+                    is_break=self._is_break(opened), is_explained=self._is_explained(opened)
+                )
+                self._decide(opened, now, attribution)
+
+    def update_segments(self, sums: SegmentSums, sound: Bools, since: int) -> None:
+        """`sound` marks the columns without a fault, and `since` is when a step would have begun."""
+        segments = self.state.breaks.segments if self.state.breaks else None
+        if not segments:
+            return
+        columns = segments.detector.columns
+        for step in segments.detector.update(sums, sound[self.baseline.basis.positions(columns)]):
+            if not segments.is_news(step):
+                continue
+            if opened := self._recently_fired(columns[step.column], since):
+                self._replace(opened, segments.name_in(self.model, opened.episode, step))
+            elif step.conclusive:
+                segments.open(self.model, step, self.window, since, self.time)
+        self.changed |= {episode.id: episode for episode in segments.end_undone(self.model, self.time)}
+        for opened in segments.episodes.open:
+            self._decide(opened, self._now(opened, 0, opened.members)._replace(is_break=True), None)
+
+    def _recently_fired(self, feature: str, since: int) -> OpenEpisode | None:
+        for opened in self.state.drift_episodes.open:
+            episode = opened.episode
+            if (
+                episode.features[:1] == [feature]
+                and episode.firing
+                and episode.firing[-1][0] > instant(since)
+            ):
+                return opened
+        return None
+
+    def _now(self, opened: OpenEpisode, size: float, cells: list[Cell]) -> EpisodeNow:
+        report = newest_report(self.outside.loss_reports, self.time)
+        impact = assess(self.model, opened.episode, self.state.notifications.importance, report, self.time)
+        # Cohorts of other splits only share the same rows.
+        splits = self.state.cohort_index.splits
+        split = next((splits[cohort] for cohort, _ in [*opened.named, *cells] if cohort), 0)
+        cohorts = len({cohort for cohort, _ in cells if splits[cohort] == split})
+        if opened.lead == 0:
+            cohorts = splits.count(split)
+        is_confirmed = opened.episode.id in self.outside.confirmed
+        return EpisodeNow(self.window, self.time, size, cohorts, impact, is_confirmed=is_confirmed)
+
+    def _decide(
+        self, opened: OpenEpisode, now: EpisodeNow, attribution: Callable[[], Attribution] | None
+    ) -> None:
+        policy = self.state.notifications
+        if reason := policy.reason_to_fire(self.model, opened.episode, now):
+            if attribution and opened.raised != self.window and opened.episode.level == ALERTING_LEVEL:
+                self._describe_as_it_is_now(opened, attribution(), reason)
+            self._replace(opened, policy.fire(opened.episode, reason, now))
+        else:
+            self._replace(opened, policy.follow(self.model, opened.episode, now))
+
+    def _describe_as_it_is_now(
+        self, opened: OpenEpisode, attribution: Attribution, reason: FiringReason
+    ) -> None:
+        """People who know the episode by its first feature still find that among its features."""
+        old = opened.episode
+        new, opened.named, opened.lead = attribution.describe(opened.members, old.id, old.level)
+        kept = old.model_dump(include={"raised_at", "firing", "segment"}) | {
+            "record": old.record,
+            "outlook": old.outlook,
+        }
+        features = wording.distinct([*new.features, *old.features])
+        opened.episode = new.model_copy(
+            update=kept | {"since": min(old.since, new.since), "features": features}
+        )
+
+    def _replace(self, opened: OpenEpisode, episode: Episode) -> None:
+        if episode is not opened.episode:
+            opened.episode = self.changed[episode.id] = episode
+
+    def _step_began(self, cell: Cell) -> int | None:
+        """The window in which a recent step in this cell of drift began."""
+        numeric = self.baseline.basis.numeric
+        if not self.state.breaks or cell[1] not in numeric:
+            return None
+        steps, column = self.state.breaks.steps, int(numeric.searchsorted(cell[1]))
+        began = int(steps.began[cell[0], column])
+        return began if self.window - began < break_tuning.STEP_VALID_WINDOWS else None
+
+    def _is_break(self, opened: OpenEpisode) -> bool:
+        policy, episode = self.state.notifications, opened.episode
+        if episode.id in policy.breaks:
+            return True
+        found = any(self._step_began(cell) is not None for cell in opened.members)
+        if not found and episode.onset != "gradual" and opened.raised == self.window:
+            # Until the past is long enough for the test, what does not look gradual may be a step.
+            found = self.window < break_tuning.PAST_WINDOWS + break_tuning.STEP_VALID_WINDOWS // 2
+        if found:
+            policy.breaks.append(episode.id)
+        return found
+
+    def _is_explained(self, opened: OpenEpisode) -> bool:
+        """A broken input moves the prediction too, and shows in the cohorts that share its rows."""
+        segments = self.state.breaks.segments if self.state.breaks else None
+        causes = [
+            *self.gross_breaks,
+            *(other.episode for other in (segments.episodes.open if segments else ())),
+        ]
+        feature = next(iter(opened.episode.features), None)
+        if feature in self.model.features:
+            return any(
+                feature in cause.features and cause.since <= opened.episode.raised_at for cause in causes
+            )
+        if opened.episode.diagnosis != "prediction":
+            return False
+        others = (other.episode for other in self.state.drift_episodes.open if other is not opened)
+        return bool(causes) or any(other.is_firing and other.diagnosis == "covariate" for other in others)
+
+    def _separate_steps(self, levels: np.ndarray, attribution: Callable[[], Attribution]) -> None:
+        """Gives a step an episode of its own where its cell belongs to one from before it."""
+        tracker, policy = self.state.drift_episodes, self.state.notifications
+        cells: list[Cell] = []
+        for opened in tracker.open:
+            last = policy.notified.get(opened.episode.id)
+            told_in = max(opened.raised, last.window if last else 0)
+            for cell in opened.members:
+                began = (
+                    self._step_began(cell) if levels[cell] == ALERTING_LEVEL == opened.episode.level else None
+                )
+                is_input = began is not None and self.baseline.basis.names[cell[1]] in self.model.features
+                if began is not None and is_input and began > told_in:
+                    cells.append(cell)
+        if not cells:
+            return
+        self.changed |= {
+            episode.id: episode for episode in tracker.remove_cells(set(cells), self.time, "superseded")
+        }
+        for opened in tracker.open:
+            last = policy.notified.get(opened.episode.id)
+            same_news = last and self.window - last.window <= tuning.SAME_NEWS_WINDOWS
+            if same_news and opened.episode.id in policy.breaks:
+                opened.members += cells
+                return
+        episode_id = new_episode_id(f"{self.model.name} step", self.window, self.time, cells[0])
+        episode, named, lead = attribution().describe(cells, episode_id, ALERTING_LEVEL)
+        began = min(self._step_began(cell) or 0 for cell in cells)
+        since = self.start_of(began)
+        episode = episode.model_copy(update={"since": instant(since), "onset": "abrupt"})
+        tracker.open.append(OpenEpisode(episode, cells, named, lead, self.window))

@@ -1,0 +1,140 @@
+"""Decides when an open episode fires, which is only while someone should act.
+
+Incidents, gross breaks and crossed boundaries fire until they end. Drift fires once, unless labels show the
+model's loss and so can speak for it, and then settles. Anything fires again when it grows or spreads.
+"""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from daews.checkpoint.record import Storable
+from daews.config.schema import Model
+from daews.episodes.episode import Episode, FiringReason, Impact, instant
+from daews.episodes.wording import UNNOTIFIED_STEP
+from daews.notifications import tuning
+from daews.notifications.records import LastNotificationRecord, NotificationPolicyRecord
+
+
+class EpisodeNow(NamedTuple):
+    """How an open episode of level 2 or more stands in one window."""
+
+    window: int  # counted from the model's first
+    time: int
+    size: float  # its largest effect, in standard deviations; 0 for an incident
+    cohorts: int  # that have its level
+    impact: Impact
+    is_break: bool = False  # it began with a step, which no season explains
+    is_explained: bool = False  # an open break is its cause, and has been told
+    is_confirmed: bool = False  # by a reviewer
+
+
+@dataclass
+class LastNotification(Storable, record=LastNotificationRecord):
+    """What people have heard of an episode."""
+
+    window: int
+    level: int
+    size: float  # the largest while it fired
+    cohorts: int
+    harmful: bool
+    steady_since: int  # the time from which it has not grown
+    steady_size: float
+
+
+@dataclass
+class NotificationPolicy(Storable, record=NotificationPolicyRecord):
+    importance: dict[str, float] = field(default_factory=dict)  # of each feature, from the reference
+    notified: dict[str, LastNotification] = field(default_factory=dict)  # by the id of the open episode
+    breaks: list[str] = field(default_factory=list)  # the ids of the open episodes that began with a step
+
+    def reason_to_fire(self, model: Model, episode: Episode, now: EpisodeNow) -> FiringReason | None:
+        last = self.notified.get(episode.id)
+        if last is None and episode.is_firing:  # an earlier release of daews raised it
+            self._note(episode, now)
+            return None
+        if last is None:
+            return "raised" if _needs_someone(model, episode, now) else None
+        if episode.level > last.level:
+            return "raised"
+        if not _needs_someone(model, episode, now) or now.window - last.window <= tuning.SAME_NEWS_WINDOWS:
+            return None
+        if now.size >= max(tuning.GROWTH_FACTOR * last.size, last.size + tuning.SMALLEST_GROWTH):
+            return "grew"
+        if now.cohorts >= max(tuning.SPREAD_FACTOR * last.cohorts, last.cohorts + tuning.SMALLEST_SPREAD):
+            return "spread"
+        if now.impact.verdict == "harmful" and not (episode.is_firing or last.harmful):
+            return "harm"
+        return None
+
+    def fire(self, episode: Episode, reason: FiringReason, now: EpisodeNow) -> Episode:
+        """Starts a span of firing, which replaces any that is open."""
+        self._note(episode, now)
+        firing = [*episode.spans_until(instant(now.time)), (instant(now.time), None)]
+        update = {"firing": firing, "fired_because": reason, "impact": now.impact}
+        return episode.model_copy(update=update | {"impact_when_fired": now.impact.verdict})
+
+    def follow(self, model: Model, episode: Episode, now: EpisodeNow) -> Episode:
+        """Where there is no reason to fire: renews the episode's impact, and settles it if that is due."""
+        if (now.impact.verdict, now.impact.basis) != (episode.impact.verdict, episode.impact.basis):
+            episode = episode.model_copy(update={"impact": now.impact})
+        last = self.notified.get(episode.id)
+        if not (last and episode.is_firing):
+            return episode
+        if now.window - last.window <= tuning.SAME_NEWS_WINDOWS:
+            # An effect is smoothed, so its first windows understate it.
+            last.size = last.steady_size = max(last.size, now.size)
+            last.cohorts = max(last.cohorts, now.cohorts)
+        elif now.size > tuning.STILL_GROWING * last.steady_size:
+            last.steady_since, last.steady_size = now.time, now.size
+        last.harmful = now.impact.verdict == "harmful"
+        steady = now.time - last.steady_since >= _settling_time(model)
+        if (
+            steady
+            and now.window - last.window >= tuning.SETTLE_AFTER_WINDOWS
+            and _may_settle(model, episode, now)
+        ):
+            last.size, last.cohorts = max(last.size, now.size), max(last.cohorts, now.cohorts)
+            return episode.model_copy(
+                update={"firing": episode.spans_until(instant(now.time)), "impact": now.impact}
+            )
+        return episode
+
+    def keep_only(self, open_ids: set[str]) -> None:
+        self.notified = {name: last for name, last in self.notified.items() if name in open_ids}
+        self.breaks = [name for name in self.breaks if name in open_ids]
+
+    def _note(self, episode: Episode, now: EpisodeNow) -> None:
+        harmful = now.impact.verdict == "harmful"
+        self.notified[episode.id] = LastNotification(
+            now.window, episode.level, now.size, now.cohorts, harmful, now.time, now.size
+        )
+
+
+def as_shown(episode: Episode) -> Episode:
+    """Returns the episode as people see it: drift that has never fired is a weak signal."""
+    if episode.level != 2 or episode.kind != "drift" or episode.firing:
+        return episode
+    return episode.model_copy(update={"level": 1, "next_step": UNNOTIFIED_STEP})
+
+
+def _is_movement(model: Model, episode: Episode) -> bool:
+    return episode.kind == "drift" and episode.level == 2 and model.risk != "high"
+
+
+def _needs_someone(model: Model, episode: Episode, now: EpisodeNow) -> bool:
+    if episode.kind != "drift" or episode.level > 2:
+        return True
+    if now.is_explained:
+        return False
+    # Where the loss is measured, the warning of harm speaks for all movement.
+    return now.is_break or now.impact.basis != "measured" or not _is_movement(model, episode)
+
+
+def _may_settle(model: Model, episode: Episode, now: EpisodeNow) -> bool:
+    if now.is_confirmed or not _is_movement(model, episode):
+        return False
+    return now.impact.verdict != "harmful"
+
+
+def _settling_time(model: Model) -> int:
+    return max(tuning.SETTLE_AFTER, tuning.SETTLE_AFTER_WINDOWS * model.window.micros)

@@ -1,0 +1,24 @@
+"""The tuned constants of the notification policy.
+
+They were set on the five streams of the field test (docs/results.md), seeds 0 to 2.
+"""
+
+from daews.config.durations import DAY, WEEK
+
+# Movement settles once it has not grown for this long, and for this many windows.
+SETTLE_AFTER, SETTLE_AFTER_WINDOWS = DAY, 3
+STILL_GROWING = 1.25  # times the size at which the wait began
+
+# An episode fires again at this multiple of the largest size that people have heard of, if that is also
+# this many standard deviations more.
+GROWTH_FACTOR, SMALLEST_GROWTH = 2.0, 0.5
+# Or when it reaches this multiple of the cohorts, and this many more.
+SPREAD_FACTOR, SMALLEST_SPREAD = 2.0, 2
+# What happens within this many windows of a notification is the same news.
+SAME_NEWS_WINDOWS = 3
+
+# A measured loss speaks for the present while it is at most this old, or this many windows.
+LOSS_VALID_FOR, LOSS_VALID_WINDOWS = WEEK, 10
+
+IMPORTANCE_ROWS = 20_000
+IMPORTANCE_PASSES = 4  # of backfitting
