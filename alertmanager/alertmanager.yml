@@ -10,7 +10,8 @@ templates:
 route:
   receiver: daews-monitor
   # Not by cohort: an incident is one notification, however many cohorts show it.
-  group_by: [alertname, severity, cluster, namespace, job, model, episode]
+  # By `notification`: an episode that fires again must not join the incident that was acknowledged.
+  group_by: [alertname, severity, cluster, namespace, job, model, episode, notification]
   # An episode is a single alert, so there is little to wait for.
   group_wait: 5s
   group_interval: 30s
@@ -20,7 +21,7 @@ route:
     # for each team. Critical alerts are left to the routes below, one for each episode: PagerDuty keeps
     # one incident for a group, and an alert that joins an acknowledged incident pages nobody.
     - matchers: ['team!=""', 'severity!="critical"']
-      group_by: [alertname, cluster, namespace, job, team]
+      group_by: [alertname, cluster, namespace, job, team, notification]
       # Windows that close together can still fall on either side of a scrape.
       group_wait: 30s
       routes:

@@ -70,6 +70,7 @@ groups:
       # emerging: the same at level 2's thresholds, where detectors must also agree on an effect that matters.
       # hysteresis: the level stays until the smoothed score has been below `off` for the whole
       # stabilisation interval. The sidecar remembers the level, as windows can pass between scrapes.
+      # boundary: a crossed boundary is level 4 at once.
       - record: replica_cohort_layer:daews_level:clause
         expr: |
           label_replace(
@@ -105,10 +106,11 @@ groups:
             ),
             "clause", "hysteresis", "", ""
           )
-
-      - record: replica_cohort_layer:daews_level:clause
-        labels: {clause: boundary, layer: boundary}
-        expr: 4 * daews_boundary_crossed
+          or
+          label_replace(
+            label_replace(4 * daews_boundary_crossed, "layer", "boundary", "", ""),
+            "clause", "boundary", "", ""
+          )
 
       # Level 3 is level 2 in an episode that a reviewer has confirmed. Nothing else leads there.
       - record: replica_cohort_layer:daews_level:clause
@@ -144,6 +146,7 @@ groups:
       # ---- Episodes ----
 
       # In each of its cohorts, an episode has the lower of the sidecar's level and the one worked out above.
+      # The layers `break` and `segment` have no scores, so there the sidecar's level stands.
       - record: replica_episode:daews_level:detected
         expr: |
           max without (cohort, layer) (
@@ -157,11 +160,14 @@ groups:
           )
 
       # A dismissal or a data issue ends the alert, though not the cohort's level, and never hides level 4.
+      # An episode that has settled goes from level 2 to level 1, unless it is confirmed.
       - record: replica_episode:daews_level:max
         expr: |
           0 * (replica_episode:daews_level:detected < 4 and daews_episode_dismissed)
           or
           1 + (replica_episode:daews_level:detected == 2 and daews_episode_confirmed)
+          or
+          (replica_episode:daews_level:detected == 2 and daews_episode_settled) - 1
           or
           replica_episode:daews_level:detected
 
@@ -171,7 +177,7 @@ groups:
           or
           model:daews_high_risk:max and model:daews_windows_closed:newest
           or
-          model:daews_high_risk:max and ignoring (episode, held, resolution, kind, cohort, diagnosis, summary, next_step) (episode:daews_level:max > 0)
+          model:daews_high_risk:max and ignoring (episode, held, resolution, settled, kind, cohort, diagnosis, summary, next_step, impact, notification) (episode:daews_level:max > 0)
 
       - record: episode:daews_since_timestamp_seconds:floor
         expr: |
@@ -181,52 +187,83 @@ groups:
           )
           or
           episode:daews_since_timestamp_seconds:floor
-          and ignoring (held, resolution, kind, cohort, diagnosis, summary, next_step) (episode:daews_level:max > 0)
+          and ignoring (held, resolution, settled, kind, cohort, diagnosis, summary, next_step, impact, notification) (episode:daews_level:max > 0)
 
-      # One series above 0 for each episode, with its words as labels. A restart of Prometheus leaves
-      # ended series readable for five minutes: hence the newest wording only, and a last 0 for the rest.
-      #
-      # A resolved alert repeats the words that it last had. So an episode that ends without recovering
-      # stays for one more evaluation, with the label `resolution`.
-      - record: episode:daews_level:max
+      # One series above 0 for each episode that can be read now, with its words as labels. A restart of
+      # Prometheus leaves ended series readable for five minutes: hence the newest wording only, and a last 0
+      # for the rest.
+      - record: episode:daews_level:current
         expr: |
           max without (instance, pod, container, endpoint, service, node, pod_template_hash) (
-            0 * topk without (kind, cohort, diagnosis, summary, next_step, instance, pod, container, endpoint, service, node, pod_template_hash) (
+            0 * topk without (kind, cohort, diagnosis, summary, next_step, impact, notification, instance, pod, container, endpoint, service, node, pod_template_hash) (
               1,
               timestamp(daews_episode_info)
-              and ignoring (episode, kind, cohort, diagnosis, summary, next_step) (replica:daews_windows_closed:newest == daews_windows_closed_total)
+              and ignoring (episode, kind, cohort, diagnosis, summary, next_step, impact, notification) (replica:daews_windows_closed:newest == daews_windows_closed_total)
             )
-            + ignoring (kind, cohort, diagnosis, summary, next_step) group_left () replica_episode:daews_level:max
+            + ignoring (settled, kind, cohort, diagnosis, summary, next_step, impact, notification) group_left (settled) (
+              label_replace(replica_episode:daews_level:max == 1 and daews_episode_settled, "settled", "true", "", "")
+              or ignoring (settled)
+              replica_episode:daews_level:max
+            )
           )
-          or ignoring (held, resolution, kind, cohort, diagnosis, summary, next_step)
+          or
+          0 * (episode:daews_level:current > 0)
+
+      # The same, held while no replica can be read.
+      #
+      # A resolved alert repeats the words that it last had. So an alert that ends without a recovery keeps its
+      # series for one more evaluation, with the label `resolution`. The episode itself goes on if it has
+      # settled, or if its alert is replaced by one with another `notification` or `impact`.
+      - record: episode:daews_level:max
+        expr: |
+          episode:daews_level:current > 0
+          or ignoring (held, resolution, settled, kind, cohort, diagnosis, summary, next_step, impact, notification)
           label_replace(episode:daews_level:max{resolution=""} > 0, "held", "", "", "")
-          * ignoring (episode, held, resolution, kind, cohort, diagnosis, summary, next_step) group_left (resolution)
+          * ignoring (episode, held, resolution, settled, kind, cohort, diagnosis, summary, next_step, impact, notification) group_left (resolution)
           topk without (resolution) (1, max without (instance, pod, container, endpoint, service, node, pod_template_hash) (daews_model_ended))
-          or ignoring (held, resolution, kind, cohort, diagnosis, summary, next_step)
+          or ignoring (held, resolution, settled, kind, cohort, diagnosis, summary, next_step, impact, notification)
           label_replace(episode:daews_level:max{resolution=""} > 0, "held", "", "", "")
-          * ignoring (held, resolution, kind, cohort, diagnosis, summary, next_step) group_left (resolution)
+          * ignoring (held, resolution, settled, kind, cohort, diagnosis, summary, next_step, impact, notification) group_left (resolution)
           max without (instance, pod, container, endpoint, service, node, pod_template_hash) (daews_episode_ended)
-          or ignoring (held, resolution, kind, cohort, diagnosis, summary, next_step)
+          or ignoring (held, resolution, settled, kind, cohort, diagnosis, summary, next_step, impact, notification)
           label_replace(episode:daews_level:max{resolution=""} > 0, "held", "true", "", "")
-          and ignoring (episode, held, resolution, kind, cohort, diagnosis, summary, next_step) (
+          and ignoring (episode, held, resolution, settled, kind, cohort, diagnosis, summary, next_step, impact, notification) (
             model:daews_windows_closed:newest
             unless ignoring (instance, pod, container, endpoint, service, node, pod_template_hash)
             (replica:daews_windows_closed:newest == daews_windows_closed_total)
           )
           or
+          label_replace(
+            label_replace(episode:daews_level:max{resolution=""} == 2, "held", "", "", "")
+            and ignoring (held, resolution, settled, kind, cohort, diagnosis, summary, next_step, impact, notification) (episode:daews_level:current{settled="true"} > 0),
+            "resolution", "settled", "", ""
+          )
+          or
+          label_replace(
+            label_replace(episode:daews_level:max{resolution="", settled=""} > 0, "held", "", "", "")
+            == ignoring (held, resolution, settled, kind, cohort, diagnosis, summary, next_step, impact, notification) group_left () (episode:daews_level:current > 0)
+            unless ignoring (settled, kind, cohort, diagnosis, summary, next_step) (episode:daews_level:current > 0),
+            "resolution", "replaced", "", ""
+          )
+          or
+          episode:daews_level:current
+          or
           0 * (episode:daews_level:max > 0)
 
       # ---- Alerts: one for each episode, whose value is the start of the change ----
       # An empty label is removed, which moves the words into annotations and keeps the alert's identity.
+      # `impact` and `notification` stay labels, so an episode that fires again has a new alert.
 
       - alert: DaewsWeakSignal
         expr: |
-          0 * (episode:daews_level:max{shadow="", kind="drift"} == 1)
-          + ignoring (held, resolution, kind, cohort, diagnosis, summary, next_step) group_left ()
+          0 * (episode:daews_level:max{shadow="", kind="drift", settled=""} == 1)
+          + ignoring (held, resolution, settled, kind, cohort, diagnosis, summary, next_step, impact, notification) group_left ()
           episode:daews_since_timestamp_seconds:floor
         labels: {severity: info, daews_level: "1", kind: "", diagnosis: "", summary: "", next_step: "", held: "", resolution: ""}
         annotations:
-          summary: Weak drift signal in model {{ $labels.model }}, cohort {{ $labels.cohort }}
+          summary: >-
+            Weak drift signal in model {{ $labels.model }}, cohort {{ $labels.cohort }}
+            {{- with $labels.impact }} (impact {{ . }}{{ with $labels.notification }}, notification {{ . }}{{ end }}){{ end }}
           description: >-
             {{ with $labels.resolution }}Ended as {{ . }}, not as recovered. {{ end -}}
             {{ $labels.summary }}{{ if $labels.held }} (As last seen, before Prometheus lost sight of the
@@ -243,13 +280,16 @@ groups:
       - alert: DaewsEmergingDrift
         expr: |
           0 * (episode:daews_level:max{shadow="", kind="drift"} == 2)
-          + ignoring (held, resolution, kind, cohort, diagnosis, summary, next_step) group_left ()
+          + ignoring (held, resolution, settled, kind, cohort, diagnosis, summary, next_step, impact, notification) group_left ()
           episode:daews_since_timestamp_seconds:floor
         labels: {severity: warning, daews_level: "2", kind: "", diagnosis: "", summary: "", next_step: "", held: "", resolution: ""}
         annotations:
-          summary: Emerging drift in model {{ $labels.model }}, cohort {{ $labels.cohort }}
+          summary: >-
+            Emerging drift in model {{ $labels.model }}, cohort {{ $labels.cohort }}
+            {{- with $labels.impact }} (impact {{ . }}{{ with $labels.notification }}, notification {{ . }}{{ end }}){{ end }}
           description: >-
             {{ with $labels.resolution }}Ended as {{ . }}, not as recovered. {{ end -}}
+            {{ if eq $labels.resolution "settled" }}The warning is still open. {{ end -}}
             {{ $labels.summary }}{{ if $labels.held }} (As last seen, before Prometheus lost sight of the
             model. The alert is held for at most 24 hours.){{ end }}
           since: "{{ $value | humanizeTimestamp }}"
@@ -264,12 +304,14 @@ groups:
       - alert: DaewsConfirmedDrift
         expr: |
           0 * (episode:daews_level:max{shadow="", kind="drift"} == 3)
-          + ignoring (held, resolution, kind, cohort, diagnosis, summary, next_step) group_left ()
+          + ignoring (held, resolution, settled, kind, cohort, diagnosis, summary, next_step, impact, notification) group_left ()
           episode:daews_since_timestamp_seconds:floor
-          unless ignoring (episode, held, resolution, kind, cohort, diagnosis, summary, next_step) model:daews_high_risk:max == 1
+          unless ignoring (episode, held, resolution, settled, kind, cohort, diagnosis, summary, next_step, impact, notification) model:daews_high_risk:max == 1
         labels: {severity: warning, daews_level: "3", kind: "", diagnosis: "", summary: "", next_step: "", held: "", resolution: ""}
         annotations:
-          summary: Confirmed drift in model {{ $labels.model }}, cohort {{ $labels.cohort }}
+          summary: >-
+            Confirmed drift in model {{ $labels.model }}, cohort {{ $labels.cohort }}
+            {{- with $labels.impact }} (impact {{ . }}{{ with $labels.notification }}, notification {{ . }}{{ end }}){{ end }}
           description: >-
             {{ with $labels.resolution }}Ended as {{ . }}, not as recovered. {{ end -}}
             {{ $labels.summary }}{{ if $labels.held }} (As last seen, before Prometheus lost sight of the
@@ -287,12 +329,14 @@ groups:
       - alert: DaewsConfirmedDrift
         expr: |
           0 * (episode:daews_level:max{shadow="", kind="drift"} == 3)
-          + ignoring (held, resolution, kind, cohort, diagnosis, summary, next_step) group_left ()
+          + ignoring (held, resolution, settled, kind, cohort, diagnosis, summary, next_step, impact, notification) group_left ()
           episode:daews_since_timestamp_seconds:floor
-          and ignoring (episode, held, resolution, kind, cohort, diagnosis, summary, next_step) model:daews_high_risk:max == 1
+          and ignoring (episode, held, resolution, settled, kind, cohort, diagnosis, summary, next_step, impact, notification) model:daews_high_risk:max == 1
         labels: {severity: critical, daews_level: "3", kind: "", diagnosis: "", summary: "", next_step: "", held: "", resolution: ""}
         annotations:
-          summary: Confirmed drift in model {{ $labels.model }}, cohort {{ $labels.cohort }}
+          summary: >-
+            Confirmed drift in model {{ $labels.model }}, cohort {{ $labels.cohort }}
+            {{- with $labels.impact }} (impact {{ . }}{{ with $labels.notification }}, notification {{ . }}{{ end }}){{ end }}
           description: >-
             {{ with $labels.resolution }}Ended as {{ . }}, not as recovered. {{ end -}}
             {{ $labels.summary }}{{ if $labels.held }} (As last seen, before Prometheus lost sight of the
@@ -309,11 +353,13 @@ groups:
       - alert: DaewsCriticalDrift
         expr: |
           0 * (episode:daews_level:max{shadow=""} == 4)
-          + ignoring (held, resolution, kind, cohort, diagnosis, summary, next_step) group_left ()
+          + ignoring (held, resolution, settled, kind, cohort, diagnosis, summary, next_step, impact, notification) group_left ()
           episode:daews_since_timestamp_seconds:floor
         labels: {severity: critical, daews_level: "4", kind: "", diagnosis: "", summary: "", next_step: "", held: "", resolution: ""}
         annotations:
-          summary: Boundary crossed in model {{ $labels.model }}, cohort {{ $labels.cohort }}
+          summary: >-
+            Boundary crossed in model {{ $labels.model }}, cohort {{ $labels.cohort }}
+            {{- with $labels.impact }} (impact {{ . }}{{ with $labels.notification }}, notification {{ . }}{{ end }}){{ end }}
           description: >-
             {{ with $labels.resolution }}Ended as {{ . }}, not as recovered. {{ end -}}
             {{ $labels.summary }}{{ if $labels.held }} (As last seen, before Prometheus lost sight of the
@@ -330,11 +376,13 @@ groups:
       - alert: DaewsDataQualityIncident
         expr: |
           0 * (episode:daews_level:max{shadow="", kind="quality"} == 2)
-          + ignoring (held, resolution, kind, cohort, diagnosis, summary, next_step) group_left ()
+          + ignoring (held, resolution, settled, kind, cohort, diagnosis, summary, next_step, impact, notification) group_left ()
           episode:daews_since_timestamp_seconds:floor
         labels: {severity: warning, kind: "", diagnosis: "", summary: "", next_step: "", held: "", resolution: ""}
         annotations:
-          summary: Data-quality incident in model {{ $labels.model }}, cohort {{ $labels.cohort }}
+          summary: >-
+            Data-quality incident in model {{ $labels.model }}, cohort {{ $labels.cohort }}
+            {{- with $labels.impact }} (impact {{ . }}{{ with $labels.notification }}, notification {{ . }}{{ end }}){{ end }}
           description: >-
             {{ with $labels.resolution }}Ended as {{ . }}, not as recovered. {{ end -}}
             {{ $labels.summary }}{{ if $labels.held }} (As last seen, before Prometheus lost sight of the

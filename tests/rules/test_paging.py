@@ -55,6 +55,10 @@ def link_to(model):
     return f"https://daews.example/warnings/ep-{model}/"
 
 
+def saying(sent, description):
+    return sent | {"annotations": sent["annotations"] | {"description": description}}
+
+
 def ended(alerts):
     return [each | {"endsAt": datetime.now(UTC).isoformat()} for each in alerts]
 
@@ -134,6 +138,43 @@ def test_each_critical_alert_opens_an_incident_of_its_own(own_route, tmp_path):
         paging.post(pages)
         events = [paging.wait_for("pagerduty", each["annotations"]["warning_url"]) for each in pages]
     assert len({event["dedup_key"] for event in events}) == len(pages)
+
+
+@pytest.mark.parametrize(
+    ("team", "own_route"),
+    [("", None), ("payments", None), ("search", route_of_the_recipe())],
+    ids=["no team", "team", "recipe"],
+)
+def test_an_episode_that_fires_again_opens_a_new_incident_and_closes_the_old_one(team, own_route, tmp_path):
+    first = alert("m", team=team, impact="unknown")
+    with run_paging(tmp_path, own_route) as paging:
+        paging.post([first])
+        opened = paging.wait_for("pagerduty", "'trigger'")
+        again = saying(alert("m", team=team, impact="unknown", notification="2"), "It has grown.")
+        paging.post([again, *ended([saying(first, "Ended as replaced, not as recovered.")])])
+        assert paging.wait_for("pagerduty", "'trigger'", "It has grown.")["dedup_key"] != opened["dedup_key"]
+        assert paging.wait_for("pagerduty", "'resolve'")["dedup_key"] == opened["dedup_key"]
+        paging.wait_for("slack", "[REPLACED]", "The cause is still there.", "#808080")
+
+
+def test_an_end_without_recovery_says_what_it_is(paging):
+    meanings = {"settled": "has not recovered. Its warning is still open", "superseded": "A newer warning"}
+    alerts = [saying(alert(way, team=""), f"Ended as {way}, not as recovered.") for way in meanings]
+    paging.post(alerts)
+    for way in meanings:
+        paging.texts(link_to(way))
+    paging.post(ended(alerts))
+    for way, meaning in meanings.items():
+        paging.texts(f"[{way.upper()}]", meaning)
+
+
+def test_the_title_of_a_group_quotes_the_alert_with_the_worst_impact(paging):
+    alerts = [alert(f"m{n}", impact=impact) for n, impact in enumerate(["harmless", "unknown", "harmful"])]
+    alerts.append(alert("m3", impact="unknown"))
+    paging.post(alerts)
+    paging.texts("[FIRING] Drift in model m2", "(4 firing")
+    paging.post(ended([alerts[2]]))
+    paging.texts("[FIRING] Drift in model m1", "(3 firing")
 
 
 def test_an_episode_whose_model_becomes_high_risk_pages(paging):

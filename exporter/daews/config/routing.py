@@ -12,7 +12,10 @@ from daews.config.section import Duration, Section
 
 SHADOW_LABEL = "shadow"
 _OF_TARGETS = "job instance namespace cluster pod container endpoint service node pod_template_hash"
-_OF_ALERTS = "alertname alertstate severity clause held trouble le quantile shadow resolution"
+_OF_ALERTS = """
+    alertname alertstate severity clause held trouble le quantile shadow resolution
+    impact notification settled
+"""
 _OF_METRICS = """
     action action_id bound candidate check class cohort detector device diagnosis episode event
     evidence feature flag head incumbent kind lag layer level limit measure model next_step outcome
