@@ -218,7 +218,8 @@ def build() -> Dashboard:
     cohort = variable("cohort", select(catalog.UNSCORED_WINDOWS), several=False)
     layers = timeline(
         "Level in each layer",
-        "`observable` is drift, `quality` the pipeline, and `boundary` the configured limits.",
+        "`observable` is drift, `quality` the pipeline, and `boundary` the configured limits. "
+        "`break` and `segment` appear while one is open. A layer keeps its level when its episode settles.",
         _COHORT.layers_over_time(),
         "{{layer}}",
     )
@@ -234,6 +235,8 @@ def build() -> Dashboard:
         (3, _headline()),
         (5, [_episodes()]),
         (5, [layers]),
+        "Impact",
+        (8, outcome.impact(_COHORT)),
         "From scores to a level",
         (8, _policy()),
         "What moved",

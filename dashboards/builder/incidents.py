@@ -20,8 +20,9 @@ def open_incidents(title: str, *matchers: str, only: str = "") -> table.Panel:
     return listing(
         title,
         "One row for each open episode, in the words of its alert, with its leading cohort. "
+        "`impact` is the verdict when it last fired. One that has `settled` stays open at level 1. "
         "`held` appears while Prometheus cannot see the sidecar, and repeats what it last saw.",
-        "level, held, model, cohort, since, diagnosis, summary, next_step",
+        "level, impact, settled, held, model, cohort, since, diagnosis, summary, next_step",
         Column("level", f"0 * ({faults} == 2) + {FAULT}\nor {narrowed()}", "none", STATES),
         Column(
             "since",
@@ -29,6 +30,6 @@ def open_incidents(title: str, *matchers: str, only: str = "") -> table.Panel:
             "dateTimeFromNow",
         ),
         empty=NONE_OPEN,
-        hidden="kind resolution",
+        hidden="kind",
         wrapped={"summary": 420, "next_step": 300},
     )

@@ -1,13 +1,70 @@
-"""The drill-down's panels for labels and performance."""
+"""The panels for labels, performance and impact."""
 
 from daews.metrics import catalog
 from daews.metrics.catalog import Metric
 
-from .panels import Column, Line, Panel, graph, listing
+from .panels import WHERE, Column, Line, Panel, graph, listing, timeline
 from .queries import Cohorts, current, per_second
 
 _EMPTY = "unknown, or no labels"
 _HEADLINE = 'measure=~"accuracy|mae"'
+
+
+def impact(cohort: Cohorts) -> list[Panel]:
+    return [
+        graph(
+            "Loss against the reference's",
+            catalog.LOSS.help,
+            "none",
+            Line(cohort.current(catalog.LOSS), "recent", "blue"),
+            Line(cohort.current(catalog.REFERENCE_LOSS), "reference", "text", dashed=True),
+            empty=_EMPTY,
+        ),
+        timeline(
+            "Harm",
+            f"{catalog.HARMED.help} A gap is a time without enough labels.",
+            cohort.current(catalog.HARMED),
+            "{{cohort}}",
+            {0: ("no harm shown", "blue"), 1: ("harmed", "red")},
+        ),
+        listing(
+            "Importance of each feature, in the whole model",
+            f"{catalog.FEATURE_IMPORTANCE.help} It ranks a change, but cannot show that one is harmless.",
+            "feature, importance",
+            Column("importance", current(catalog.FEATURE_IMPORTANCE), "percentunit", decimals=1),
+            empty="unknown, or the reference has no predictions",
+            hidden="model",
+        ),
+    ]
+
+
+def _relative_loss(cohorts: Cohorts) -> str:
+    return f"{cohorts.current(catalog.LOSS)}\n/ ({cohorts.current(catalog.REFERENCE_LOSS)} > 0)"
+
+
+def losses() -> list[Panel]:
+    """For the overview: the loss of every chosen model."""
+    return [
+        graph(
+            "Loss of each model, as a multiple of the reference's",
+            "The mean loss of recent labelled rows, divided by the reference's. At 1 it is unchanged.",
+            "none",
+            Line(_relative_loss(Cohorts(('cohort="all"',))), "{{model}}" + WHERE),
+            empty=_EMPTY,
+        ),
+        listing(
+            "Harmed cohorts",
+            "Cohorts whose loss is above the reference's by more than `loss_tolerance`, and stays so.",
+            "model, cohort, times the reference's loss",
+            Column(
+                "times the reference's loss",
+                f"{_relative_loss(Cohorts())}\nand {current(catalog.HARMED)} == 1",
+                "none",
+                decimals=2,
+            ),
+            empty="None reported. That says nothing of cohorts without labels.",
+        ),
+    ]
 
 
 def performance(cohort: Cohorts) -> list[Panel]:

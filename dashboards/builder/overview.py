@@ -4,7 +4,7 @@ from grafana_foundation_sdk.models.dashboard import Dashboard
 
 from daews.metrics import catalog
 
-from . import releases
+from . import outcome, releases
 from .board import board, model_variables
 from .incidents import open_incidents
 from .panels import GREY, WHERE, Column, Line, Panel, drill_down, graph, listing, number, threshold, timeline
@@ -39,7 +39,10 @@ def _counts() -> list[Panel]:
             "Critical", "Open episodes with a boundary crossed.", counted(f"{episodes()} == 4"), alarm="red"
         ),
         number(
-            "Drifting", "Open drift episodes of level 2 or 3.", counted(f"{drift} >= 2 < 4"), alarm="orange"
+            "Drifting",
+            "Open drift episodes of level 2 or 3. One that has settled is at level 1.",
+            counted(f"{drift} >= 2 < 4"),
+            alarm="orange",
         ),
         quality_incidents(),
         number(
@@ -68,7 +71,8 @@ def _levels() -> Panel:
     return timeline(
         "Level of each cohort",
         "The worst state in each step. Grey means that daews could not look, and blue that it was paused. "
-        "A level above 0 is held through such a time, as its alert is.",
+        "A level above 0 is held through such a time, as its alert is. "
+        "Drift that has settled, or has never fired, shows as level 1.",
         _EVERY.state(over_time=True),
         "{{model}} {{cohort}}" + WHERE,
     ).data_links([drill_down("__field.labels")])
@@ -133,6 +137,7 @@ def build() -> Dashboard:
         (3, _counts()),
         (7, [open_incidents("Open incidents")]),
         (12, [_levels()]),
+        (8, outcome.losses()),
         (11, [_worst(), _scores()]),
         (7, [rows_accepted(), _probabilities()]),
         "Releases",

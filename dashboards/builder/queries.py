@@ -6,7 +6,7 @@ from daews.metrics import catalog
 from daews.metrics.catalog import Metric
 
 REPLICA = "instance, pod, container, endpoint, service, node, pod_template_hash"
-EPISODE_WORDS = "held, kind, cohort, diagnosis, summary, next_step"
+EPISODE_WORDS = "held, settled, kind, cohort, diagnosis, summary, next_step, impact, notification"
 
 # A state is a level, or one of these. A blip is a failed check that is not yet a fault.
 UNKNOWN, PAUSED, BLIP, FAULT = -1, -0.5, 0.5, 1.5
@@ -60,7 +60,9 @@ def counted(expression: str) -> str:
 
 
 def episodes(*matchers: str) -> str:
-    return f"max without () ({select('episode:daews_level:max', *matchers)} > 0)"
+    """The open episodes. A series with a `resolution` is only the last word of an alert that is ending."""
+    levels = select("episode:daews_level:max", 'resolution=""', *matchers)
+    return f"max without () ({levels} > 0)"
 
 
 def highest(count: int, metric: Metric, *matchers: str) -> str:
@@ -96,10 +98,14 @@ class Cohorts:
     def state(self, over_time: bool = False) -> str:
         level = select("cohort:daews_level:max", *self.matchers)
         worst = _at_worst(level, over_time)
+        without_scores = f"max without (layer) ({self._levels_without_scores('drift')})"
         return _first_of(
-            f"{worst} >= 2",
+            f"{worst} > 2",
+            f"{without_scores} >= 2",
+            f"{worst} == 2 unless ignoring (episode, layer) {self._members_without_alert}",
             f"max without (layer) ({self._faults(over_time)})",
-            f"{worst} > 0",
+            f"clamp_max({worst}, 1) > 0",
+            without_scores,
             self._paused,
             f"{level} and {self.scored}",
             self._unknown,
@@ -118,6 +124,7 @@ class Cohorts:
         return _first_of(
             self._faults(True),
             f"{_at_worst(drift, True)} > 0",
+            self._levels_without_scores("drift"),
             f"0 * {self._layers()} + {PAUSED} and ignoring (layer) ({self._paused})",
             self._checked,
             f"{drift} and ignoring (layer) {self.scored}",
@@ -137,7 +144,22 @@ class Cohorts:
         return self._layers('layer="quality"')
 
     def _faults(self, over_time: bool) -> str:
-        return f"0 * ({_at_worst(self._quality, over_time)} > 0) + {FAULT}"
+        breaks = self._levels_without_scores("quality")
+        return f"0 * ({_at_worst(self._quality, over_time)} > 0 or {breaks}) + {FAULT}"
+
+    def _levels_without_scores(self, kind: str) -> str:
+        """Breaks and segments have no window scores, so a cohort has their episode's level."""
+        members = self.current(catalog.EPISODE_MEMBER, 'layer=~"break|segment"')
+        levels = episodes(f'kind="{kind}"')
+        joined = f"0 * {members}\n  + ignoring (layer, {EPISODE_WORDS}) group_left () {levels}"
+        return f"max without (episode) ({joined})"
+
+    @property
+    def _members_without_alert(self) -> str:
+        """Those of cohorts in which all drift has settled, or has never fired."""
+        members = self.current(catalog.EPISODE_MEMBER, 'layer!~"quality|break"')
+        firing = f"{members} >= 2 unless ignoring (layer, {EPISODE_WORDS}) {episodes()} == 1"
+        return f"({members}\n  unless ignoring (episode, layer) ({firing}))"
 
     @property
     def _checked(self) -> str:

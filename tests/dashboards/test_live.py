@@ -19,7 +19,8 @@ STATES = {
     "site=a-b": "stable",
     "site=tiny": "unknown",
 }
-TESTED_APART = ("Grounding", "Outcomes", "Label", "Releases")  # panels of what this model lacks
+# Panels of what this model lacks.
+TESTED_APART = ("Grounding", "Outcomes", "Label", "Releases", "Loss", "Harm", "Importance")
 # Labels that a legend may name although some series lack them.
 OPTIONAL = {"cluster", "namespace"}
 
