@@ -12,7 +12,7 @@ import pytest
 import yaml
 from aiosmtpd.controller import Controller
 
-from daews.stack.bundle import ROUTES
+from daews.stack.bundle import ROOT, ROUTES
 from daews.stack.inbox import open_inbox
 from daews.stack.local import routes_to, run_alertmanager
 from daews.stack.programs import free_address
@@ -64,6 +64,21 @@ def resolve(url, alerts):
 def test_amtool_accepts_the_shipped_config_which_sends_nowhere():
     assert_passes(run_tool("amtool", "check-config", ROUTES))
     assert all(list(receiver) == ["name"] for receiver in yaml.safe_load(ROUTES.read_bytes())["receivers"])
+
+
+@pytest.mark.parametrize(
+    ("impact", "receiver"), [("harmful", "model-on-call"), ("unknown", "daews-emerging-drift")]
+)
+def test_the_manuals_route_matches_on_impact(impact, receiver, tmp_path):
+    example = re.search(r"```yaml\n(- matchers.*?)```", (ROOT / "docs/alerting.md").read_text(), re.DOTALL)[1]
+    config = yaml.safe_load(ROUTES.read_bytes())
+    config["route"]["routes"][:0] = yaml.safe_load(example)
+    config["receivers"].append({"name": "model-on-call"})
+    path = tmp_path / "alertmanager.yml"
+    path.write_text(yaml.safe_dump(config))
+    labels = "alertname=DaewsEmergingDrift", "team=a", f"impact={impact}"
+    flags = f"--config.file={path}", f"--verify.receivers={receiver}"
+    assert_passes(run_tool("amtool", "config", "routes", "test", *flags, *labels))
 
 
 def test_each_alert_reaches_its_receiver_and_50_cohorts_make_one_notification(tmp_path):
