@@ -252,6 +252,5 @@ def test_drift_in_an_installed_release_becomes_one_routed_notification(namespace
     ]
     assert routed["receivers"] == [{"name": "daews/emerging-drift"}]
     (message,) = inbox.notifications
-    assert (
-        message.body["attachments"][0]["title"] == "[FIRING] Emerging drift in model plant, cohort site=north"
-    )
+    title = message.body["attachments"][0]["title"]
+    assert title == "[FIRING] Emerging drift in model plant, cohort site=north (impact unknown)"

@@ -133,7 +133,7 @@ class _Episodes:
         if level > self.highest:
             self.highest, self.cohort = level, cohort
         episode = (self.model, f"{self.kind}-{self.since}")
-        words = (self.kind, self.cohort, "covariate", f"reached level {self.highest}", "look")
+        words = (self.kind, self.cohort, "covariate", f"reached level {self.highest}", "look", "unknown", "")
         state.samples += [
             Sample(catalog.EPISODE_INFO, (*episode, *words), 1),
             Sample(catalog.EPISODE_SINCE, episode, 3600 * self.since),
@@ -150,4 +150,4 @@ class _Episodes:
         if alert := ALERTS.get((self.kind, level)):
             if level == 3 and self.high_risk:
                 alert = alert | {"severity": "critical"}
-            state.alerts.append({**alert, "episode": episode[1], "cohort": self.cohort})
+            state.alerts.append({**alert, "episode": episode[1], "cohort": self.cohort, "impact": "unknown"})
