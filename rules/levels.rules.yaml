@@ -191,19 +191,24 @@ groups:
 
       # One series above 0 for each episode that can be read now, with its words as labels. A restart of
       # Prometheus leaves ended series readable for five minutes: hence the newest wording only, and a last 0
-      # for the rest.
+      # for the rest. An older sidecar has no `impact` or `notification`, and its episodes go without.
       - record: episode:daews_level:current
         expr: |
           max without (instance, pod, container, endpoint, service, node, pod_template_hash) (
-            0 * topk without (kind, cohort, diagnosis, summary, next_step, impact, notification, instance, pod, container, endpoint, service, node, pod_template_hash) (
+            0 * topk without (kind, cohort, diagnosis, summary, next_step, instance, pod, container, endpoint, service, node, pod_template_hash) (
               1,
               timestamp(daews_episode_info)
-              and ignoring (episode, kind, cohort, diagnosis, summary, next_step, impact, notification) (replica:daews_windows_closed:newest == daews_windows_closed_total)
+              and ignoring (episode, kind, cohort, diagnosis, summary, next_step) (replica:daews_windows_closed:newest == daews_windows_closed_total)
             )
-            + ignoring (settled, kind, cohort, diagnosis, summary, next_step, impact, notification) group_left (settled) (
+            + ignoring (settled, kind, cohort, diagnosis, summary, next_step) group_left (settled) (
               label_replace(replica_episode:daews_level:max == 1 and daews_episode_settled, "settled", "true", "", "")
               or ignoring (settled)
               replica_episode:daews_level:max
+            )
+            + ignoring (settled, kind, cohort, diagnosis, summary, next_step, impact, notification) group_left (impact, notification) (
+              0 * topk without (impact, notification) (1, timestamp(daews_episode_notification_info))
+              or ignoring (impact, notification)
+              0 * replica_episode:daews_level:max
             )
           )
           or

@@ -9,10 +9,12 @@ tests:
       - {series: 'daews_episode_member_level{model="m", pod="a", episode="e", cohort="all", layer="segment"}', values: 2 2 2 2 stale 2 2}
       - {series: 'daews_episode_since_timestamp_seconds{model="m", pod="a", episode="e"}', values: 0 0 0 0 stale 0 0}
       - {series: 'daews_episode_settled{model="m", pod="a", episode="e"}', values: _ _ 1 1 stale 1 stale}
-      - series: daews_episode_info{model="m", pod="a", episode="e", kind="drift", cohort="all", diagnosis="covariate", summary="x rose.", next_step="Look.", impact="unknown"}
+      - series: daews_episode_info{model="m", pod="a", episode="e", kind="drift", cohort="all", diagnosis="covariate", summary="x rose.", next_step="Look."}
         values: 1 1 1 1 stale 1 stale
-      - series: daews_episode_info{model="m", pod="a", episode="e", kind="drift", cohort="all", diagnosis="covariate", summary="x grew.", next_step="Look.", impact="harmful", notification="2"}
+      - {series: 'daews_episode_notification_info{model="m", pod="a", episode="e", impact="unknown"}', values: 1 1 1 1 stale 1 stale}
+      - series: daews_episode_info{model="m", pod="a", episode="e", kind="drift", cohort="all", diagnosis="covariate", summary="x grew.", next_step="Look."}
         values: _ _ _ _ _ _ 1
+      - {series: 'daews_episode_notification_info{model="m", pod="a", episode="e", impact="harmful", notification="2"}', values: _ _ _ _ _ _ 1}
     alert_rule_test:
       - alertname: DaewsEmergingDrift
         eval_time: 1m
@@ -62,12 +64,14 @@ tests:
       - {series: 'daews_windows_closed_total{model="m", pod="a"}', values: 5x2}
       - {series: 'daews_episode_member_level{model="m", pod="a", episode="e", cohort="all", layer="break"}', values: 2x2}
       - {series: 'daews_episode_since_timestamp_seconds{model="m", pod="a", episode="e"}', values: 0x2}
-      - {series: 'daews_episode_info{model="m", pod="a", episode="e", kind="drift", cohort="all", impact="harmless"}', values: 1x2}
+      - {series: 'daews_episode_info{model="m", pod="a", episode="e", kind="drift", cohort="all"}', values: 1x2}
+      - {series: 'daews_episode_notification_info{model="m", pod="a", episode="e", impact="harmless"}', values: 1x2}
       - {series: 'daews_episode_confirmed{model="m", pod="a", episode="e"}', values: 1x2}
       - {series: 'daews_episode_settled{model="m", pod="a", episode="e"}', values: _ 1 1}
       - {series: 'daews_episode_member_level{model="m", pod="a", episode="f", cohort="all", layer="boundary"}', values: 4x2}
       - {series: 'daews_episode_since_timestamp_seconds{model="m", pod="a", episode="f"}', values: 0x2}
-      - {series: 'daews_episode_info{model="m", pod="a", episode="f", kind="drift", cohort="all", impact="unknown"}', values: 1x2}
+      - {series: 'daews_episode_info{model="m", pod="a", episode="f", kind="drift", cohort="all"}', values: 1x2}
+      - {series: 'daews_episode_notification_info{model="m", pod="a", episode="f", impact="unknown"}', values: 1x2}
       - {series: 'daews_episode_settled{model="m", pod="a", episode="f"}', values: _ 1 1}
     promql_expr_test:
       - expr: count by (alertname, impact) (ALERTS)
@@ -82,9 +86,9 @@ tests:
       - {series: 'daews_windows_closed_total{model="m", pod="a"}', values: 5x7}
       - {series: 'daews_episode_member_level{model="m", pod="a", episode="e", cohort="all", layer="break"}', values: 2x5 stale}
       - {series: 'daews_episode_since_timestamp_seconds{model="m", pod="a", episode="e"}', values: 0x5 stale}
-      - {series: 'daews_episode_info{model="m", pod="a", episode="e", kind="quality", cohort="all"}', values: 1 1 stale}
-      - {series: 'daews_episode_info{model="m", pod="a", episode="e", kind="quality", cohort="all", impact="unknown"}', values: _ _ 1 1 stale}
-      - {series: 'daews_episode_info{model="m", pod="a", episode="e", kind="quality", cohort="all", impact="unknown", notification="2"}', values: _ _ _ _ 1 1 stale}
+      - {series: 'daews_episode_info{model="m", pod="a", episode="e", kind="quality", cohort="all"}', values: 1x5 stale}
+      - {series: 'daews_episode_notification_info{model="m", pod="a", episode="e", impact="unknown"}', values: _ _ 1 1 stale}
+      - {series: 'daews_episode_notification_info{model="m", pod="a", episode="e", impact="unknown", notification="2"}', values: _ _ _ _ 1 1 stale}
       - {series: 'daews_episode_ended{model="m", pod="a", episode="e", resolution="superseded"}', values: _ _ _ _ _ _ 1 1}
     promql_expr_test:
       - {expr: &series 'max by (impact, notification, resolution) (episode:daews_level:max > 0)', eval_time: 1m, exp_samples: [{labels: "{}", value: 2}]}
@@ -110,9 +114,10 @@ tests:
       - {series: 'daews_windows_closed_total{model="m", pod="a"}', values: 5x3}
       - {series: 'daews_episode_member_level{model="m", pod="a", episode="e", cohort="all", layer="break"}', values: 2x3}
       - {series: 'daews_episode_since_timestamp_seconds{model="m", pod="a", episode="e"}', values: 0x3}
+      - {series: 'daews_episode_info{model="m", pod="a", episode="e", kind="drift", cohort="all"}', values: 1x3}
       - {series: 'daews_episode_dismissed{model="m", pod="a", episode="e"}', values: _ 1 stale}
-      - {series: 'daews_episode_info{model="m", pod="a", episode="e", kind="drift", cohort="all", impact="unknown"}', values: 1 1}
-      - {series: 'daews_episode_info{model="m", pod="a", episode="e", kind="drift", cohort="all", impact="unknown", notification="2"}', values: _ _ 1 1}
+      - {series: 'daews_episode_notification_info{model="m", pod="a", episode="e", impact="unknown"}', values: 1 1}
+      - {series: 'daews_episode_notification_info{model="m", pod="a", episode="e", impact="unknown", notification="2"}', values: _ _ 1 1}
     promql_expr_test:
       - {expr: ALERTS, eval_time: 1m, exp_samples: []}
       - {expr: count by (notification) (ALERTS), eval_time: 2m, exp_samples: [{labels: '{notification="2"}', value: 1}]}

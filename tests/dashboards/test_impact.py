@@ -28,7 +28,8 @@ def gauges():
         yield f'daews_smoothed_score{{{cohort}layer="observable",lag="0",', 0.9
         yield f'daews_stored_level{{{cohort}layer="observable",', scored
         yield f'daews_episode_member_level{{{cohort}episode="{name}",layer="{layer}",', level
-        yield f'daews_episode_info{{{cohort}episode="{name}",kind="{kind}",impact="unknown",', 1
+        yield f'daews_episode_info{{{cohort}episode="{name}",kind="{kind}",', 1
+        yield f'daews_episode_notification_info{{episode="{name}",impact="unknown",', 1
         yield f'daews_episode_since_timestamp_seconds{{episode="{name}",', 1
     for cohort, loss, harmed in (("all", 0.25, 0), ("firing", 0.75, 1)):
         yield f'daews_loss{{cohort="{cohort}",', loss

@@ -133,9 +133,10 @@ class _Episodes:
         if level > self.highest:
             self.highest, self.cohort = level, cohort
         episode = (self.model, f"{self.kind}-{self.since}")
-        words = (self.kind, self.cohort, "covariate", f"reached level {self.highest}", "look", "unknown", "")
+        words = (self.kind, self.cohort, "covariate", f"reached level {self.highest}", "look")
         state.samples += [
             Sample(catalog.EPISODE_INFO, (*episode, *words), 1),
+            Sample(catalog.EPISODE_NOTIFICATION, (*episode, "unknown", ""), 1),
             Sample(catalog.EPISODE_SINCE, episode, 3600 * self.since),
             *(Sample(catalog.EPISODE_MEMBER, (*episode, *key), claim) for key, claim in members.items()),
         ]

@@ -4,6 +4,7 @@ import json
 from dataclasses import dataclass
 from functools import cache
 from itertools import pairwise
+from pathlib import Path
 from typing import NamedTuple
 
 import polars as pl
@@ -24,6 +25,9 @@ from support.streams import HOUR, Stream, as_reference, batch, changed, during
 
 STREAM = Stream(cohorts=3, rows=60, seconds=6 * HOUR)
 WINDOWS = 90
+# Any alert of level 2 or more, and a weak signal where there must be none.
+ALERTS = 'ALERTS{alertname!="DaewsWeakSignal"} or ALERTS and on (episode) daews_episode_settled'
+RELEASED_RULES = Path(__file__).with_name("released_levels.rules.yaml").read_text()
 F0 = pl.col("f0")
 CREEP = during(10, WINDOWS, "s0"), F0 + 0.04 * (pl.col("w") - 10)
 
@@ -89,21 +93,27 @@ def firing_at(episodes: list[Episode], time: int) -> list[dict]:
     ]
 
 
-def compare(rules: str, directory):
+def open_after_firing_at(episodes: list[Episode], time: int) -> list[dict]:
+    now = instant(time)
+    return [
+        {"labels": series("", {"episode": episode.id}), "value": 1}
+        for episode in episodes
+        if episode.firing and episode.firing[0][0] <= now
+        if episode.resolved_at is None or now < episode.resolved_at
+    ]
+
+
+def compare(rules: str, directory, expected=firing_at):
     """The rules run twice in each window, as an alert that settles or is replaced lasts one evaluation."""
     runs = [run(name) for name in CASES]
     checks = [
         {
-            "expr": 'count by (episode, notification) (ALERTS{alertname!="DaewsWeakSignal"})',
+            "expr": f"count by (episode, notification) ({ALERTS})",
             "eval_time": f"{60 * minute + 30}s",
-            "exp_samples": [
-                sample for each in runs for sample in firing_at(each.episodes, each.ends[minute])
-            ],
+            "exp_samples": [sample for each in runs for sample in expected(each.episodes, each.ends[minute])],
         }
         for minute in range(WINDOWS)
     ]
-    weak_although_settled = 'ALERTS{alertname="DaewsWeakSignal"} and on (episode) daews_episode_settled'
-    checks += [check | {"expr": weak_although_settled, "exp_samples": []} for check in checks]
     test = {
         "interval": "1m",
         "input_series": scraped([each.deployment for each in runs]),
@@ -119,6 +129,8 @@ def compare(rules: str, directory):
 @pytest.mark.stack
 def test_the_rules_fire_in_the_spans_of_each_episode(tmp_path):
     assert_passes(compare(RULES, tmp_path))
+    # Rules that a user exported from the last release know nothing of settling, but miss no episode.
+    assert_passes(compare(RELEASED_RULES, tmp_path, open_after_firing_at))
 
     episodes = [episode for name in CASES for episode in run(name).episodes]
     gaps = [later[0] - earlier[1] for episode in episodes for earlier, later in pairwise(episode.firing)]

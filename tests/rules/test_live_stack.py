@@ -24,7 +24,7 @@ def crossed_in(cohorts: int, window: int) -> list[Sample]:
         samples.append(
             Sample(
                 catalog.EPISODE_INFO,
-                ("m", "e1", "drift", LEADER, "boundary", WORDS, "Act.", "unknown", ""),
+                ("m", "e1", "drift", LEADER, "boundary", WORDS, "Act."),
                 1,
             )
         )
@@ -62,7 +62,6 @@ def test_an_episode_that_spreads_to_50_cohorts_and_outlasts_an_outage_is_sent_on
             "cohort": LEADER,
             "severity": "critical",
             "daews_level": "4",
-            "impact": "unknown",
         }
         assert each.annotations["description"].startswith(WORDS)
         assert each.annotations["since"] == "2027-01-15 08:00:00 +0000 UTC"
@@ -70,11 +69,12 @@ def test_an_episode_that_spreads_to_50_cohorts_and_outlasts_an_outage_is_sent_on
 
 
 def drifting(window: int, impact: str, notification: str = "", settled: bool = False) -> list[Sample]:
-    words = "drift", "all", "covariate", "x rose.", "Look.", impact, notification
+    words = "drift", "all", "covariate", "x rose.", "Look."
     return [
         Sample(catalog.WINDOWS_CLOSED, ("m",), window),
         Sample(catalog.EPISODE_MEMBER, ("m", "e1", "all", "segment"), 2),
         Sample(catalog.EPISODE_INFO, ("m", "e1", *words), 1),
+        Sample(catalog.EPISODE_NOTIFICATION, ("m", "e1", impact, notification), 1),
         Sample(catalog.EPISODE_SINCE, ("m", "e1"), 1_800_000_000),
         *([Sample(catalog.EPISODE_SETTLED, ("m", "e1"), 1)] if settled else []),
     ]
