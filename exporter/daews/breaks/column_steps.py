@@ -1,64 +1,103 @@
-"""Tells a step in a column from the movement of a season, against its recent past and its cohort's peers.
-
-A step raises nothing by itself, so the false-alert budget holds. It marks drift that the calibrated detectors
-have raised as a break, which is news even where the column had been drifting for months.
-"""
+"""Tells a step in a column from the movement of a season, against its recent past and its cohort's peers."""
 
 from dataclasses import dataclass
-from typing import Annotated, Self
+from typing import Annotated, NamedTuple, Self
 
 import numpy as np
 
-from daews.arrays import Bools, Floats, Ints, pick, ratio, shares
+from daews.arrays import Floats, Ints, ratio, shares
 from daews.breaks import tuning
 from daews.breaks.records import ColumnStepsRecord
-from daews.breaks.steps import StepTest
+from daews.breaks.steps import Steps, StepTest
 from daews.checkpoint.component import COHORT, Axes, Component
 from daews.drift.comparison import Comparison
 
 _NEVER = -(2**40)
 
 
+class ColumnStep(NamedTuple):
+    cohort: int
+    column: int
+    size: float  # signed, in standard deviations of rows
+    score: float
+
+
 @dataclass
 class ColumnSteps(Component, record=ColumnStepsRecord):
-    """The last axis of an array is one of the model's numeric columns."""
+    """Arrays are [cohort, numeric column]."""
 
-    test: StepTest  # of the low quantile and the mean
-    began: Annotated[Ints, Axes(COHORT, empty=_NEVER)]  # the window of the newest step
+    test: StepTest  # of the low quantile, the mean and the minimum
+    began: Annotated[Ints, Axes(COHORT, empty=_NEVER)]  # the window of the newest step, however short
+    # The lasting step that has not been undone, if its size is not 0.
+    sizes: Annotated[Floats, Axes(COHORT)]
+    levels: Annotated[Floats, Axes(COHORT)]  # before it
+    statistics: Annotated[Ints, Axes(COHORT)]  # that showed it
 
     @classmethod
     def empty(cls, columns: int) -> Self:
-        return cls(StepTest.empty(0, columns, 2), np.zeros((0, columns), np.int64))
+        whole_numbers, numbers = np.zeros((2, 0, columns), np.int64), np.zeros((2, 0, columns))
+        return cls(StepTest.empty(0, columns, 3), whole_numbers[0], numbers[0], numbers[1], whole_numbers[1])
 
-    def update(self, gaps: Floats, groups: list[Ints], window: int) -> None:
-        """Takes in one window's gaps from the anchor, [cohort, column, statistic]."""
+    def update(self, gaps: Floats, groups: list[Ints], window: int) -> list[ColumnStep]:
+        """Takes in one window's gaps from the anchor. Returns the new lasting steps, the clearest first."""
         self.resize(len(gaps))
         series = gaps.copy()
         for members in groups:
             if len(members) > tuning.FEWEST_PEERS:
                 series[members] -= _median_of_the_others(gaps[members])
-        steps = self.test.update(series, tuning.STEP_WINDOWS)
-        # A step back towards the anchor is a repair.
-        away = np.abs(steps.levels + steps.sizes) > np.abs(steps.levels)
-        scores = steps.scores * (away & (np.abs(steps.sizes) >= tuning.STEP_EFFECT))
-        found = (scores.max(axis=-1) >= tuning.STEP_SCORE) & ~self.are_recent(window)
-        self.began[found] = window + 1 - pick(steps.lengths, scores.argmax(axis=-1))[found]
+        quick, lasting = self.test.update(series, (tuning.QUICK_STEP_WINDOWS, tuning.LASTING_STEP_WINDOWS))
+        is_new = window - self.began >= tuning.STEP_VALID_WINDOWS
+        is_quick_step = _scores(quick).max(axis=-1) >= tuning.QUICK_STEP_SCORE
+        self.began[is_new & is_quick_step] = window + 1 - tuning.QUICK_STEP_WINDOWS
 
-    def are_recent(self, window: int) -> Bools:
-        return window - self.began < tuning.STEP_VALID_WINDOWS
+        scores = _scores(lasting)
+        found = []
+        for cohort, column in np.argwhere(scores.max(axis=-1) >= tuning.LASTING_STEP_SCORE).tolist():
+            cell, statistic = (cohort, column), int(scores[cohort, column].argmax())
+            size, level = float(lasting.sizes[*cell, statistic]), float(lasting.levels[*cell, statistic])
+            if self.sizes[cell] and not is_new[cell]:  # the same step shows for several windows
+                continue
+            if self.sizes[cell] and size * self.sizes[cell] < 0 and self.is_back(cell, 1):
+                continue
+            self.began[cell] = window + 1 - tuning.LASTING_STEP_WINDOWS
+            self.sizes[cell], self.levels[cell], self.statistics[cell] = size, level, statistic
+            found.append(ColumnStep(cohort, column, size, float(scores[*cell, statistic])))
+        for cohort, column in np.argwhere(self.sizes).tolist():
+            if self.is_back(
+                (cohort, column), tuning.PAST_WINDOWS
+            ):  # its repair can no longer pass for a step
+                self.sizes[cohort, column] = 0
+        return sorted(found, key=lambda step: -step.score)
 
-    def can_tell(self, cohort: int, column: int) -> bool:
-        """Whether the cell has enough of a past for a step to have shown."""
-        return bool(self.test.tested[cohort, column].max() > tuning.STEP_VALID_WINDOWS / 2)
+    def is_back(self, cell: tuple[int, int], windows: int) -> bool:
+        """Whether the cell's lasting step has been undone for so many windows."""
+        series = *cell, int(self.statistics[cell])
+        return not self.sizes[cell] or self.test.is_back(series, self.levels[cell], self.sizes[cell], windows)
+
+    def size_now(self, cell: tuple[int, int]) -> float:
+        """How far the cell now is from its level before its lasting step."""
+        newest = self.test.values[*cell, self.statistics[cell], -tuning.QUICK_STEP_WINDOWS :]
+        return abs(float(np.median(newest)) - float(self.levels[cell]))
 
 
-def gaps_from_the_anchor(comparison: Comparison, totals: Floats, columns: Ints) -> Floats:
-    """[window, cohort, column, low quantile or mean], in standard deviations; NaN where unscored."""
+def _scores(steps: Steps) -> Floats:
+    """Of the steps that are large enough, and lead away from the anchor. One towards it is a repair."""
+    away = np.abs(steps.levels + steps.sizes) > np.abs(steps.levels)
+    scores: Floats = steps.scores * (away & (np.abs(steps.sizes) >= tuning.STEP_EFFECT))
+    return scores
+
+
+def gaps_from_the_anchor(comparison: Comparison, totals: Floats, minima: Floats, columns: Ints) -> Floats:
+    """[window, cohort, column, statistic], in standard deviations; NaN where unscored."""
     centres, rows = comparison.signals.centres[columns], comparison.rows[:, :, columns]
     observed, expected = (shares(each[:, :, columns]) for each in (comparison.observed, comparison.expected))
-    low = _low_quantile(observed, centres) - _low_quantile(expected, centres)
+    usual_low = _low_quantile(expected, centres)
+    low = _low_quantile(observed, centres) - usual_low
+    minimum = (
+        minima[:, :, columns] - usual_low
+    )  # it still moves once the values have left the reference's bins
     mean = ratio(totals[:, :, columns], rows) - (expected * centres).sum(axis=-1)
-    gaps = ratio(np.stack([low, mean], axis=-1), comparison.signals.deviations[columns, None])
+    gaps = ratio(np.stack([low, mean, minimum], axis=-1), comparison.signals.deviations[columns, None])
     return np.where(rows[..., None] > 0, gaps.clip(-1e6, 1e6), np.nan)
 
 

@@ -89,8 +89,8 @@ def likelihood_gain(explanation: Explanation, rows: Floats, column: int, plausib
         gains.append(
             plausibility.log_likelihood(restored, position) - plausibility.log_likelihood(seen, position)
         )
-    # Both columns of a swap must fit better, or any jump towards another column's range would pass for one.
-    return sum(gains) if min(gains) > tuning.LIKELIHOOD_GAIN / 2 or len(gains) == 1 else -np.inf
+    # Neither column of a swap may fit worse for it.
+    return sum(gains) if min(gains) > -tuning.LIKELIHOOD_GAIN else -np.inf
 
 
 def _began_with_a_jump(
@@ -100,9 +100,16 @@ def _began_with_a_jump(
     if explanation.kind == BreakKind.UNIT:
         return _changed_scale(history[:, column], explanation.parameter)
     columns = [column, int(explanation.parameter)] if explanation.kind == BreakKind.SWAP else [column]
-    return any(
+    return all(
         (np.abs(_jumps(history[:, each])) >= tuning.SMALLEST_JUMP * plausibility.spreads[each]).any()
+        or (len(columns) > 1 and _changed_magnitude(history[:, each]))
         for each in columns
+    )
+
+
+def _changed_magnitude(values: Floats) -> bool:
+    return bool(
+        (np.abs(_jumps(np.log(np.abs(values[np.abs(values) > 0])))) >= np.log(tuning.SMALLEST_RATIO)).any()
     )
 
 

@@ -103,6 +103,8 @@ class GrossBreakDetector(Component, record=GrossBreakDetectorRecord):
         suspect[cohorts[row_at], column_at] = self.implausible_in_window[cohorts[row_at], column_at] = True
         found = []
         for cohort, column in np.argwhere(suspect & (self.kinds == BreakKind.NONE)).tolist():
+            if self.kinds[cohort, column]:  # a swap has opened it since
+                continue
             own = slice(firsts[cohort], firsts[cohort] + counts[cohort])
             cell = _Cell(cohort, column, times[own], values[own], implausible[own, column])
             found += self._accumulate(cell, plausibility, look_length)
@@ -176,7 +178,15 @@ class GrossBreakDetector(Component, record=GrossBreakDetectorRecord):
     def _open(self, cell: "_Cell", explanation: Explanation, since: int, found_at: int) -> list[GrossBreak]:
         at = cell.cohort, cell.column
         self.kinds[at], self.parameters[at], self.sums[at] = *explanation, 0
-        return [GrossBreak(cell.cohort, cell.column, since, found_at)]
+        found = [GrossBreak(cell.cohort, cell.column, since, found_at)]
+        if (
+            explanation.kind == BreakKind.SWAP
+        ):  # the other column is broken too, whatever it looked like alone
+            other = cell.cohort, int(explanation.parameter)
+            if self.kinds[other] == BreakKind.NONE:
+                found.append(GrossBreak(*other, since, found_at))
+            self.kinds[other], self.parameters[other] = BreakKind.SWAP, cell.column
+        return found
 
     def _remember(self, values: Floats, firsts: Ints, counts: Ints) -> None:
         """Appends each cohort's rows to its recent ones."""

@@ -52,6 +52,9 @@ class SegmentDetectorRecord(Record):
 class ColumnStepsRecord(Record):
     test: StepTestRecord
     began: StoredArray
+    sizes: StoredArray
+    levels: StoredArray
+    statistics: StoredArray
 
 
 class GrossBreaksRecord(Record):
@@ -79,4 +82,5 @@ class BreakStageRecord(Record):
     gross: GrossBreaksRecord | None
     segments: SegmentBreaksRecord | None
     steps: ColumnStepsRecord
+    step_episodes: EpisodeTrackerRecord
     columns: list[str]

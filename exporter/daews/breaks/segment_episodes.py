@@ -5,7 +5,7 @@ from datetime import datetime
 
 from daews.breaks import tuning
 from daews.breaks.records import OpenSegmentStepRecord, SegmentBreaksRecord
-from daews.breaks.segments import SegmentDetector, SegmentStep
+from daews.breaks.segments import PLAIN, SegmentDetector, SegmentStep
 from daews.checkpoint.record import Storable
 from daews.config.schema import Model
 from daews.episodes import wording
@@ -64,10 +64,10 @@ class SegmentBreaks(Storable, record=SegmentBreaksRecord):
         """
         ended = []
         for told in list(self.steps):
-            back = (told.segment, told.column, told.before, told.size)
-            if self.detector.is_back(*back, model.persistence.stabilisation):
+            back = ((told.segment, told.column, PLAIN), told.before, told.size)
+            if self.detector.steps.is_back(*back, model.persistence.stabilisation):
                 ended += self.episodes.remove_cells({(0, told.column)}, end, "recovered")
-            if self.detector.is_back(*back, tuning.PAST_WINDOWS):
+            if self.detector.steps.is_back(*back, tuning.PAST_WINDOWS):
                 self.steps.remove(told)
         return ended
 

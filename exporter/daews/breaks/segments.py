@@ -157,7 +157,7 @@ class SegmentDetector(Storable, record=SegmentDetectorRecord):
         ready = self.waiting_rows >= tuning.SEGMENT_ROWS
         gaps = np.where(ready[..., None], ratio(self.waiting_gaps, self.waiting_rows[..., None]), np.nan)
         self.waiting_rows[ready] = self.waiting_gaps[ready] = 0
-        steps = self.steps.update(gaps, tuning.SEGMENT_STEP_WINDOWS)
+        (steps,) = self.steps.update(gaps, (tuning.LASTING_STEP_WINDOWS,))
 
         # A step in one column also moves what it explains of the others, but not their plain gaps.
         large = (np.abs(steps.sizes) >= tuning.SEGMENT_EFFECT).all(axis=-1) & (steps.sizes.prod(axis=-1) > 0)
@@ -177,11 +177,6 @@ class SegmentDetector(Storable, record=SegmentDetectorRecord):
                 SegmentStep(*cell, float(size), float(before), float(scores[cell]), bool(conclusive[cell]))
             )
         return sorted(found, key=lambda each: -each.score)
-
-    def is_back(self, segment: int, column: int, before: float, size: float, windows: int) -> bool:
-        """Whether the last so many gaps are all nearer to their level before a step than to that after it."""
-        gaps = self.steps.values[segment, column, PLAIN, -windows:]
-        return bool(((gaps - before) / size < 0.5).all())
 
 
 def _segments_of(model: Model, columns: Sequence[str], reference: pl.DataFrame) -> list[Segment]:

@@ -30,6 +30,7 @@ class BreakStage(Component, record=BreakStageRecord):
     gross: GrossBreaks | None
     segments: SegmentBreaks | None
     steps: ColumnSteps
+    step_episodes: EpisodeTracker  # its cells are cohorts and numeric columns
     columns: tuple[str, ...]  # all of the model's, in the order that the detectors know
 
     @classmethod
@@ -41,6 +42,7 @@ class BreakStage(Component, record=BreakStageRecord):
             GrossBreaks.start(model, reference, cohort_index),
             SegmentBreaks(segments) if segments else None,
             ColumnSteps.empty(len(basis.numeric)),
+            EpisodeTracker(),
             basis.names,
         )
 
@@ -48,7 +50,7 @@ class BreakStage(Component, record=BreakStageRecord):
     def trackers(self) -> dict[str, EpisodeTracker]:
         """By the layer under which their cells are exported."""
         parts = {"break": self.gross, "segment": self.segments}
-        return {layer: part.episodes for layer, part in parts.items() if part}
+        return {layer: part.episodes for layer, part in parts.items() if part} | {"step": self.step_episodes}
 
     def close_window(
         self,
@@ -70,7 +72,9 @@ class BreakStage(Component, record=BreakStageRecord):
 
     def end_episodes(self, cohorts: Bools, end: int, resolution: Resolution) -> list[Episode]:
         """Ends the breaks in these cohorts. Those of segments belong to `all`."""
-        ended = []
+        cells = {cell for opened in self.step_episodes.open for cell in opened.members if cohorts[cell[0]]}
+        ended = self.step_episodes.remove_cells(cells, end, resolution)
+        self.steps.reset(cohorts)
         if self.gross:
             ended += self.gross.release(
                 np.repeat(cohorts[:, None], len(self.gross.columns), 1), end, resolution

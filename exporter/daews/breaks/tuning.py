@@ -34,17 +34,19 @@ UNIT_FACTORS = (10, 60, 100, 1000, 3600, 1e6, 1e9)
 JUMP_POWER = 0.7  # a change of unit must begin with a jump by its factor to this power
 VARIATION_POWER = 0.45  # and the steps from row to row must change by its factor to this one
 SMALLEST_JUMP = 1.0  # and a swap or a sign with one by so many robust standard deviations
+SMALLEST_RATIO = 3.0  # or, in the columns of a swap, by this factor
 JUMP_ROWS = 3  # between the medians of so many rows on either side
 REPEATS_OF_A_DEFAULT = 12
 
 # ---- Steps against the recent past ----
 PAST_WINDOWS = 21
-STEP_WINDOWS = (3, 6)  # a column's step is tested at each of these lengths
-SEGMENT_STEP_WINDOWS = (8,)  # storms hit some segments for days, so their steps must last longer
-ODD_SHARE = 0.34  # of the windows since a step may fall short of it
+QUICK_STEP_WINDOWS = 3  # a step of this length marks drift that has been raised anyway as a break
+LASTING_STEP_WINDOWS = 8  # storms last for days, so only a step of this length is news by itself
+ODD_WINDOWS = {QUICK_STEP_WINDOWS: 1, LASTING_STEP_WINDOWS: 2}  # so many may fall short of the step
 NOISE_MEMORY = 90  # windows over which a series' usual noise is averaged
 LOW_QUANTILE = 0.1  # weather and load move a column's upper tail, so an offset shows best here
-STEP_SCORE = 5.5  # robust standard deviations of the recent past
+QUICK_STEP_SCORE = 5.5  # robust standard deviations of the recent past
+LASTING_STEP_SCORE = 4.3
 STEP_EFFECT = 0.2  # standard deviations of rows
 STEP_VALID_WINDOWS = 16  # for so long, a step is the cause of a level that its cell reaches
 FEWEST_PEERS = 2

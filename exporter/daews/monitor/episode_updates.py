@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from functools import partial
 
 from daews.arrays import Ints
-from daews.breaks.column_steps import gaps_from_the_anchor
+from daews.breaks.column_steps import ColumnStep, gaps_from_the_anchor
 from daews.breaks.segments import SegmentSums
-from daews.breaks.tuning import SEGMENT_STEP_WINDOWS
+from daews.breaks.tuning import LASTING_STEP_WINDOWS
 from daews.config.schema import Model
 from daews.drift.baseline import ANCHOR
 from daews.encoders.forecast import Forecast
@@ -50,15 +50,18 @@ class EpisodeUpdater:
         gaps = None
         if state.breaks and step:
             numeric = self.evaluated.baseline.basis.numeric
-            gaps = gaps_from_the_anchor(step.by_reference[ANCHOR].comparison, step.totals, numeric)
+            gaps = gaps_from_the_anchor(
+                step.by_reference[ANCHOR].comparison, step.totals, self.evaluated.summary.low, numeric
+            )
         for index in range(-len(self.windows), 0):
             number, quality_levels = self._window_number(index), self.evaluated.quality.levels[index]
             changed += self._update_tracker("drift", index, before_drift, drift_levels[index])
             changed += self._update_tracker("quality", index, before_quality, quality_levels)
             before_drift, before_quality = drift_levels[index], quality_levels
+            steps = []
             if state.breaks and gaps is not None:
-                state.breaks.steps.update(gaps[index], state.cohort_index.groups(), number)
-            changed += self._update_firing(index, drift_levels[index])
+                steps = state.breaks.steps.update(gaps[index], state.cohort_index.groups(), number)
+            changed += self._update_firing(index, drift_levels[index], steps)
             changed += self._attach_evidence(index, drift_levels[index])
         state.notifications.keep_only({episode.id for episode in state.open_episodes()})
         return changed
@@ -89,7 +92,7 @@ class EpisodeUpdater:
             name=f"{self.model.name} {kind}",
         )
 
-    def _update_firing(self, index: int, drift_levels: Ints) -> list[Episode]:
+    def _update_firing(self, index: int, drift_levels: Ints, steps: list[ColumnStep]) -> list[Episode]:
         firing = FiringUpdater(
             self.model,
             self.evaluated.baseline,
@@ -104,8 +107,9 @@ class EpisodeUpdater:
         if self.segment_sums:
             # Paused windows and faults move segments too.
             sound = (self.evaluated.quality.reach[index] <= NO_FAULT).all(axis=0) & ~self.is_paused
-            since = self._start_of(firing.window + 1 - max(SEGMENT_STEP_WINDOWS))
+            since = self._start_of(firing.window + 1 - LASTING_STEP_WINDOWS)
             firing.update_segments(SegmentSums(*(each[index] for each in self.segment_sums)), sound, since)
+        firing.update_steps(steps, drift_levels, partial(self._drift_attribution, index))
         firing.update_drift(
             self.evaluated.drift, index, drift_levels, partial(self._drift_attribution, index)
         )

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 
-import numpy as np
-
-from daews.arrays import Bools
+from daews.arrays import Bools, Ints
 from daews.breaks import tuning as break_tuning
+from daews.breaks.column_steps import ColumnStep
 from daews.breaks.segments import SegmentSums
+from daews.breaks.step_episodes import open_step_episode
 from daews.config.schema import Model
 from daews.drift.step import DriftStep
 from daews.episodes import wording
@@ -15,7 +15,6 @@ from daews.episodes.episode import Episode, FiringReason, instant
 from daews.episodes.tracker import ALERTING_LEVEL, Attribution, Cell, OpenEpisode, new_episode_id
 from daews.monitor.fitting.baseline import Baseline
 from daews.monitor.state import MonitorState
-from daews.notifications import tuning
 from daews.notifications.impact import assess
 from daews.notifications.loss import LossReport, newest_report
 from daews.notifications.policy import EpisodeNow
@@ -56,10 +55,9 @@ class FiringUpdater:
             self._decide(opened, self._now(opened, 0, opened.members), attribution)
 
     def update_drift(
-        self, step: DriftStep | None, index: int, levels: np.ndarray, attribution: Callable[[], Attribution]
+        self, step: DriftStep | None, index: int, levels: Ints, attribution: Callable[[], Attribution]
     ) -> None:
         """`index` is the window's in the step, and `levels` are [cohort, cell]."""
-        self._separate_steps(levels, attribution)
         for opened in self.state.drift_episodes.open:
             if opened.episode.level >= ALERTING_LEVEL:
                 cells = [cell for cell in opened.members if levels[cell] >= ALERTING_LEVEL]
@@ -74,6 +72,56 @@ class FiringUpdater:
                 )
                 self._decide(opened, now, attribution)
 
+    def update_steps(
+        self, steps: list[ColumnStep], levels: Ints, attribution: Callable[[], Attribution]
+    ) -> None:
+        """Makes sure that each lasting step in a feature is told once, whatever was open before it."""
+        breaks, basis = self.state.breaks, self.baseline.basis
+        if not breaks:
+            return
+        began = self.window + 1 - break_tuning.LASTING_STEP_WINDOWS
+        news = [step for step in steps if self._is_news(step, began)]
+        cells = [(step.cohort, int(basis.numeric[step.column])) for step in news]
+        if drifting := [cell for cell in cells if levels[cell] == ALERTING_LEVEL]:
+            self._separate(drifting, attribution(), self.start_of(began))
+        elif news:
+            cells_now = {(step.cohort, step.column) for step in news}
+            self._note(breaks.step_episodes.remove_cells(cells_now, self.time, "superseded"))
+            columns = [basis.names[column] for column in basis.numeric]
+            opened = open_step_episode(
+                self.model,
+                self.state.cohort_index,
+                columns,
+                news,
+                window=self.window,
+                since=self.start_of(began),
+                end=self.time,
+            )
+            breaks.step_episodes.open.append(opened)
+        members = (cell for opened in breaks.step_episodes.open for cell in opened.members)
+        undone = {
+            cell for cell in members if breaks.steps.is_back(cell, self.model.persistence.stabilisation)
+        }
+        self._note(breaks.step_episodes.remove_cells(undone, self.time, "recovered"))
+        for opened in breaks.step_episodes.open:
+            size = max(map(breaks.steps.size_now, opened.members))
+            self._decide(opened, self._now(opened, size, opened.members)._replace(is_break=True), None)
+
+    def _is_news(self, step: ColumnStep, began: int) -> bool:
+        """It is not, if an episode that names its feature has been raised or has fired since it began."""
+        basis = self.baseline.basis
+        feature = basis.names[basis.numeric[step.column]]
+        if feature not in self.model.features:
+            return False
+        since, cohort_index = instant(self.start_of(began)), self.state.cohort_index
+        for opened in self.state.open_with_cells():
+            episode = opened.episode
+            is_recent = max([episode.raised_at, *(start for start, _ in episode.firing)]) > since
+            same_rows = any(cohort_index.overlap(step.cohort, cohort) for cohort, _ in opened.members)
+            if is_recent and same_rows and episode.level >= ALERTING_LEVEL and feature in episode.features:
+                return False
+        return True
+
     def update_segments(self, sums: SegmentSums, sound: Bools, since: int) -> None:
         """`sound` marks the columns without a fault, and `since` is when a step would have begun."""
         segments = self.state.breaks.segments if self.state.breaks else None
@@ -87,7 +135,7 @@ class FiringUpdater:
                 self._replace(opened, segments.name_in(self.model, opened.episode, step))
             elif step.conclusive:
                 segments.open(self.model, step, self.window, since, self.time)
-        self.changed |= {episode.id: episode for episode in segments.end_undone(self.model, self.time)}
+        self._note(segments.end_undone(self.model, self.time))
         for opened in segments.episodes.open:
             self._decide(opened, self._now(opened, 0, opened.members)._replace(is_break=True), None)
 
@@ -160,56 +208,39 @@ class FiringUpdater:
         found = any(self._step_began(cell) is not None for cell in opened.members)
         if not found and episode.onset != "gradual" and opened.raised == self.window:
             # Until the past is long enough for the test, what does not look gradual may be a step.
-            found = self.window < break_tuning.PAST_WINDOWS + break_tuning.STEP_VALID_WINDOWS // 2
+            found = self.window < break_tuning.PAST_WINDOWS + break_tuning.LASTING_STEP_WINDOWS
         if found:
             policy.breaks.append(episode.id)
         return found
 
     def _is_explained(self, opened: OpenEpisode) -> bool:
         """A broken input moves the prediction too, and shows in the cohorts that share its rows."""
-        segments = self.state.breaks.segments if self.state.breaks else None
-        causes = [
-            *self.gross_breaks,
-            *(other.episode for other in (segments.episodes.open if segments else ())),
+        trackers = self.state.breaks.trackers if self.state.breaks else {}
+        subtle = [
+            other.episode for name, tracker in trackers.items() if name != "break" for other in tracker.open
         ]
+        causes = [*self.gross_breaks, *subtle]
         feature = next(iter(opened.episode.features), None)
         if feature in self.model.features:
-            return any(
-                feature in cause.features and cause.since <= opened.episode.raised_at for cause in causes
-            )
+            return any(feature in cause.features and self._shares_rows(opened, cause) for cause in causes)
         if opened.episode.diagnosis != "prediction":
             return False
         others = (other.episode for other in self.state.drift_episodes.open if other is not opened)
         return bool(causes) or any(other.is_firing and other.diagnosis == "covariate" for other in others)
 
-    def _separate_steps(self, levels: np.ndarray, attribution: Callable[[], Attribution]) -> None:
-        """Gives a step an episode of its own where its cell belongs to one from before it."""
-        tracker, policy = self.state.drift_episodes, self.state.notifications
-        cells: list[Cell] = []
-        for opened in tracker.open:
-            last = policy.notified.get(opened.episode.id)
-            told_in = max(opened.raised, last.window if last else 0)
-            for cell in opened.members:
-                began = (
-                    self._step_began(cell) if levels[cell] == ALERTING_LEVEL == opened.episode.level else None
-                )
-                is_input = began is not None and self.baseline.basis.names[cell[1]] in self.model.features
-                if began is not None and is_input and began > told_in:
-                    cells.append(cell)
-        if not cells:
-            return
-        self.changed |= {
-            episode.id: episode for episode in tracker.remove_cells(set(cells), self.time, "superseded")
-        }
-        for opened in tracker.open:
-            last = policy.notified.get(opened.episode.id)
-            same_news = last and self.window - last.window <= tuning.SAME_NEWS_WINDOWS
-            if same_news and opened.episode.id in policy.breaks:
-                opened.members += cells
-                return
+    def _shares_rows(self, opened: OpenEpisode, cause: Episode) -> bool:
+        cohort_index = self.state.cohort_index
+        cohorts = (cohort_index.find(name) for name in cause.cohorts)
+        return any(cohort is not None and cohort_index.overlap(opened.lead, cohort) for cohort in cohorts)
+
+    def _separate(self, cells: list[Cell], attribution: Attribution, since: int) -> None:
+        """Moves drifting cells to an episode of their own, as they have stepped since theirs was raised."""
+        tracker = self.state.drift_episodes
+        self._note(tracker.remove_cells(set(cells), self.time, "superseded"))
         episode_id = new_episode_id(f"{self.model.name} step", self.window, self.time, cells[0])
-        episode, named, lead = attribution().describe(cells, episode_id, ALERTING_LEVEL)
-        began = min(self._step_began(cell) or 0 for cell in cells)
-        since = self.start_of(began)
+        episode, named, lead = attribution.describe(cells, episode_id, ALERTING_LEVEL)
         episode = episode.model_copy(update={"since": instant(since), "onset": "abrupt"})
         tracker.open.append(OpenEpisode(episode, cells, named, lead, self.window))
+
+    def _note(self, episodes: list[Episode]) -> None:
+        self.changed |= {episode.id: episode for episode in episodes}

@@ -129,8 +129,9 @@ class QualityStage(Component, record=QualityStageRecord):
         results = compare_with_limits(counts, checklist, usual, margin, expected.dispersion)
         _judge_freshness(results, summary, expected)
         results.judged[~judged] = False
-        # A gross break has been told already, and is why its values are flat or steep.
-        told = (checklist.named("flat_line") | checklist.named("slew")) & broken[..., checklist.column_of]
+        # A gross break has been told already, and is why its column fails checks, or its cohort's are flat.
+        told = broken[..., checklist.column_of] & (checklist.column_of >= 0)
+        told |= checklist.named("flat_line") & broken.any(axis=-1, keepdims=True)
         results.judged[told] = False
         if isinstance(model, Derived):  # a layer's rows have been checked as its model's
             results.judged[:] = False

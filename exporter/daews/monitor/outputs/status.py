@@ -18,7 +18,7 @@ from daews.monitor.state import MonitorState
 from daews.notifications.policy import as_shown
 from daews.quality.stage import quality_thresholds
 
-_LAYERS_WITHOUT_SCORES = ("boundary", "break", "segment")
+_LAYERS_WITHOUT_SCORES = ("boundary", "break", "segment", "step")
 
 
 def build_status(
