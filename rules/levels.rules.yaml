@@ -146,7 +146,7 @@ groups:
       # ---- Episodes ----
 
       # In each of its cohorts, an episode has the lower of the sidecar's level and the one worked out above.
-      # The layers `break` and `segment` have no scores, so there the sidecar's level stands.
+      # The layers `break`, `step` and `segment` have no scores, so there the sidecar's level stands.
       - record: replica_episode:daews_level:detected
         expr: |
           max without (cohort, layer) (

@@ -219,7 +219,7 @@ def build() -> Dashboard:
     layers = timeline(
         "Level in each layer",
         "`observable` is drift, `quality` the pipeline, and `boundary` the configured limits. "
-        "`break` and `segment` appear while one is open. A layer keeps its level when its episode settles.",
+        "`break`, `step` and `segment` appear while open. A layer keeps its level when drift settles.",
         _COHORT.layers_over_time(),
         "{{layer}}",
     )

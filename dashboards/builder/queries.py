@@ -148,8 +148,8 @@ class Cohorts:
         return f"0 * ({_at_worst(self._quality, over_time)} > 0 or {breaks}) + {FAULT}"
 
     def _levels_without_scores(self, kind: str) -> str:
-        """Breaks and segments have no window scores, so a cohort has their episode's level."""
-        members = self.current(catalog.EPISODE_MEMBER, 'layer=~"break|segment"')
+        """Breaks, steps and segments have no window scores, so a cohort has their episode's level."""
+        members = self.current(catalog.EPISODE_MEMBER, 'layer=~"break|step|segment"')
         levels = episodes(f'kind="{kind}"')
         joined = f"0 * {members}\n  + ignoring (layer, {EPISODE_WORDS}) group_left () {levels}"
         return f"max without (episode) ({joined})"

@@ -12,6 +12,7 @@ EPISODES = {
     "firing": (2, "observable", 2, "drift"),
     "settled": (2, "observable", 2, "drift"),
     "never_fired": (2, "observable", 1, "drift"),
+    "step": (0, "step", 2, "drift"),
     "segment": (0, "segment", 2, "drift"),
     "gross": (0, "break", 2, "quality"),
 }
@@ -54,12 +55,19 @@ def test_only_what_fires_is_shown_above_level_1_and_the_loss_is_shown(tmp_path):
     overview = View("", "daews-overview", step=30)
     cohort = View("", "daews-cohort", {"model": ["m"], "cohort": ["firing"]}, step=30)
     value = {name["text"]: value for value, name in mapped(overview.panel("Level of each cohort")).items()}
-    states = {"firing": 2, "settled": 1, "never_fired": 1, "segment": 2, "gross": value["pipeline fault"]}
+    states = {
+        "firing": 2,
+        "settled": 1,
+        "never_fired": 1,
+        "step": 2,
+        "segment": 2,
+        "gross": value["pipeline fault"],
+    }
     checks = [
         shows(overview, "Level of each cohort", "cohort", states | {"all": value["unknown"]}),
         shows(overview, "Open incidents", "cohort", states),
-        shows(overview, "Open incidents", "settled", {"true": 1000, "": 4000}, query=1),
-        shows(overview, "Open incidents", "impact", {"unknown": 5000}, query=1),
+        shows(overview, "Open incidents", "settled", {"true": 1000, "": 5000}, query=1),
+        shows(overview, "Open incidents", "impact", {"unknown": 6000}, query=1),
         shows(overview, "Harmed cohorts", "cohort", {"firing": 3}),
         shows(overview, "Loss of each model, as a multiple of the reference's", "cohort", {"all": 1}),
         shows(cohort, "Loss against the reference's", "cohort", {"firing": 0.75}),
