@@ -25,8 +25,7 @@ from daews.ingest.validation import validate_rows
 from daews.layers.outcome import performance
 from daews.layers.outcome.columns import COHORT, ESTIMATE, LABEL, PREDICTED
 from daews.layers.outcome.estimation.expectation import binary_estimator
-from daews.layers.registry import replay_layers
-from daews.monitor.replay import replay
+from daews.layers.registry import replay_with_layers
 from daews.windows.grid import WINDOW
 
 SIZES, REPEATS, SHUFFLES = (1000, 2000, 5000, 10_000), 3, 10
@@ -120,7 +119,7 @@ def shuffled(path: Path, size: int) -> None:
             rows.head(68_785).write_parquet(model.reference)
             parsed = InputTable(rows.slice(68_785))
             batch = validate_rows(parsed, model, None).batch
-            history = replay_layers(replay(model, read_reference(model), batch), parsed, batch)
+            history = replay_with_layers(model, read_reference(model), parsed, batch)
             alerts += [
                 each.layers[0] for each in history.episodes if each.kind == "drift" and each.level >= 2
             ]

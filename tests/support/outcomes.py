@@ -10,9 +10,8 @@ from daews.config.load import load_config
 from daews.ingest.input_table import InputTable
 from daews.ingest.reference_file import read_reference
 from daews.ingest.validation import validate_rows
-from daews.layers.registry import replay_layers
+from daews.layers.registry import replay_with_layers
 from daews.monitor.outputs.timeline import History
-from daews.monitor.replay import replay
 from support.sidecar import write_config
 
 ROWS = 900  # in a window
@@ -77,5 +76,5 @@ def labelled_model(directory: Path, task: str, *, timed: bool = True, **settings
 def replayed(directory: Path, settings: dict, rows: pl.DataFrame) -> History:
     (model,) = load_config(write_config(directory, settings)).models
     batch = validate_rows(InputTable(rows), model, None).batch
-    history = replay(model, read_reference(model) if model.reference else None, batch)
-    return replay_layers(history, InputTable(rows), batch)
+    reference = read_reference(model) if model.reference else None
+    return replay_with_layers(model, reference, InputTable(rows), batch)

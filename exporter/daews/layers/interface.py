@@ -38,6 +38,7 @@ from daews.monitor.fitting.approved_reference import ApprovedReference
 from daews.monitor.monitor import Monitor
 from daews.monitor.outputs.timeline import History
 from daews.monitor.replay import replay_windows
+from daews.notifications.loss import LossReport
 from daews.windows.grid import WINDOW
 from daews.windows.schedules.recorded import ReplayWindows
 
@@ -132,6 +133,10 @@ class Layer(ABC):
         """Carries on from a checkpoint, which is empty at first. Not used for a layer with its own rows."""
         approved = self.approved and ApprovedReference(self.approved.key, self.reference)
         return ColumnMonitor(Monitor.open(self.model, parts, lambda _: self.reference(), approved), self)
+
+    def loss_reports(self, batch: pl.DataFrame) -> list[LossReport]:
+        """The model's loss over a replayed batch, in order of time, which the parent's replay is told."""
+        return []
 
     def replay(self, history: History, parsed: InputTable, batch: pl.DataFrame) -> History:
         """Adds the layer to the parent's replay of a file, which is given as read and as a batch."""

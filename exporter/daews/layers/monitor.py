@@ -1,7 +1,7 @@
 """The state of a model or a layer, as the window processor advances it and stores it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import TYPE_CHECKING
@@ -54,6 +54,9 @@ class LayerMonitor(ABC):
         self, windows: Windows, chunks: Iterable[pl.DataFrame], now: int, *, cut_short: bool = False
     ) -> Sequence[BatchVerdict]:
         """Takes closed windows and their rows, and returns the verdicts on those that are batches."""
+
+    def read_model_episodes_with(self, read: Callable[[], Sequence[Episode]]) -> None:  # noqa: B027
+        """Gives a layer's monitor a way to read its model's open and recent episodes. Most have no need."""
 
     def poll(self, sent: Sequence[pl.DataFrame], now: int, *, recovering: bool) -> PollResult:
         """Does the work that no closing window brings, and takes rows that were sent to the layer itself.

@@ -1,14 +1,18 @@
 """The list of all evidence layers. `layers.interface` says how to add one."""
 
+from collections.abc import Callable
+
 import polars as pl
 
 from daews.config.schema import Model
 from daews.episodes.episode import Episode
 from daews.ingest.input_table import InputTable
+from daews.ingest.reference_file import Reference
 from daews.layers.grounding.layer import GroundingLayer
 from daews.layers.interface import Layer
 from daews.layers.outcome.layer import OutcomeLayer
 from daews.monitor.outputs.timeline import History
+from daews.monitor.replay import replay
 
 LAYERS: tuple[type[Layer], ...] = (GroundingLayer, OutcomeLayer)
 
@@ -27,8 +31,17 @@ def layer_of_episode(episode: Episode) -> type[Layer] | None:
     return next((layer for layer in LAYERS if layer.name in episode.layers), None)
 
 
-def replay_layers(history: History, parsed: InputTable, batch: pl.DataFrame) -> History:
-    """Adds every layer to the replay of a model's own columns."""
-    for layer in layers_of(history.model):
+def replay_with_layers(
+    model: Model,
+    reference: Reference | None,
+    parsed: InputTable,
+    batch: pl.DataFrame,
+    on_progress: Callable[[int, int], None] = lambda *_: None,
+) -> History:
+    """Replays a model's own columns and every layer, over a file that is given as read and as a batch."""
+    layers = layers_of(model)
+    reports = [report for layer in layers for report in layer.loss_reports(batch)]
+    history = replay(model, reference, batch, on_progress, reports)
+    for layer in layers:
         history = layer.replay(history, parsed, batch)
     return history

@@ -83,6 +83,7 @@ _ADDED_FIELDS: dict[str, dict[str, Any]] = {
         "breaks": None,
         "notifications": {"record": "NotificationPolicy", "importance": [], "notified": [], "breaks": []},
     },
+    "OutcomeState": {"harm": None},
     "VolumeModel": {"prior": np.zeros(0)},
 }
 

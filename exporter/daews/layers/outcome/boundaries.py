@@ -84,6 +84,7 @@ class OutcomeBoundaries:
         self.changed: list[Episode] = []
         if stored and stored.settings == settings:
             self.state = stored
+            self._fire_open_episodes()
         elif stored:
             ends = (each.episode.raised_at.timestamp() for each in stored.tracker.open)
             self.changed = stored.tracker.drop_signals_from(0, int(max(ends, default=0) * 1e6))
@@ -117,8 +118,17 @@ class OutcomeBoundaries:
                 self.changed += state.tracker.update(
                     before, levels, attribution, state.windows + window, end, self._name
                 )
+                self._fire_open_episodes()
             before = levels
         state.windows += len(windows)
+
+    def _fire_open_episodes(self) -> None:
+        """A crossed boundary fires from when it is raised until it ends."""
+        for opened in self.state.tracker.open:
+            if not opened.episode.firing:
+                update = {"firing": [(opened.episode.raised_at, None)], "fired_because": "raised"}
+                opened.episode = opened.episode.model_copy(update=update)
+                self.changed.append(opened.episode)
 
     def retire(self, cohorts: Bools, end: int) -> None:
         """Ends the crossings of these cohorts."""

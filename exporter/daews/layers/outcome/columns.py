@@ -54,6 +54,14 @@ def answers_of(model: Model) -> list[pl.Expr]:
     return columns
 
 
+def loss_of(model: Model) -> pl.Expr:
+    """Each row's part of the Brier score, the error rate or the MAE. A row without a label has none."""
+    predicted, label = pl.col(PREDICTED), pl.col(LABEL)
+    if model.task == "multiclass":
+        return (predicted != label).cast(pl.Float64)
+    return (predicted - label) ** 2 if model.task == "binary" else (predicted - label).abs()
+
+
 def proxies_of(model: Model) -> dict[str, pl.Expr]:
     """Signs of trouble that need no label. Uncertainty is watched with the prediction, for one episode."""
     proxies = {

@@ -17,18 +17,21 @@ from daews.ingest.reference_file import Reference
 from daews.ingest.validation import add_missing_columns
 from daews.layers.batches import as_batch, keys_of
 from daews.layers.interface import Layer, derive_model
+from daews.layers.loss_report import LOSS_REPORT, StoredLossReport
 from daews.layers.monitor import LayerMonitor
 from daews.layers.outcome.columns import LABEL, OUTCOME, PREDICTED, answers_of, label_of, proxies_of
 from daews.layers.outcome.estimation.expectation import ClassExpectation, Expectation, NumericExpectation
 from daews.layers.outcome.estimation.residuals import features_for, with_residuals
+from daews.layers.outcome.harm.reference import ReferenceLoss
 from daews.layers.outcome.labels.parsing import REFUSALS
 from daews.layers.outcome.monitor import LABELS_PREFIX, STATE, OutcomeState, retired_state
-from daews.layers.outcome.replay import replay_outcomes
+from daews.layers.outcome.replay import replay_losses, replay_outcomes
 from daews.layers.outcome.serving import LiveOutcomeMonitor
 from daews.layers.outcome.tuning import FEWEST_LABELS
 from daews.metrics import catalog
 from daews.metrics.samples import Sample
 from daews.monitor.outputs.timeline import History
+from daews.notifications.loss import LossReport
 from daews.windows.grid import WINDOW
 from daews.windows.summaries.summarise import buckets_of
 
@@ -41,6 +44,7 @@ class _Fitted:
 
     expectation: Expectation | None = None
     reference: Reference | None = None
+    loss: ReferenceLoss | None = None
     notes: tuple[str, ...] = ()
 
 
@@ -51,7 +55,7 @@ class OutcomeLayer(Layer):
     name = OUTCOME
     needs_labels = True
     monitor_prefix = LABELS_PREFIX
-    extra_parts: ClassVar = {STATE: OutcomeState}
+    extra_parts: ClassVar = {STATE: OutcomeState, LOSS_REPORT: StoredLossReport}
     accept_refusal = (
         "a change of outcomes cannot be accepted, because that layer learns from files alone; "
         "propose a file with labelled rows of the new regime"
@@ -91,11 +95,12 @@ class OutcomeLayer(Layer):
         if unreadable := self.unreadable_labels(reference.batch):
             source = parent.reference.name if parent.reference and not self.approved else "the reference"
             raise InputError(f"model {parent.name}: label: in {source}, {unreadable}")
-        rows = reference.batch.with_columns(answers_of(parent)).drop_nulls([PREDICTED, LABEL])
+        predicted = reference.batch.with_columns(answers_of(parent)).drop_nulls(PREDICTED)
+        rows = predicted.drop_nulls(LABEL)
         if rows.height < FEWEST_LABELS:
             note = (
                 f"The reference has {rows.height:,} labelled rows, of the {FEWEST_LABELS} needed to estimate "
-                "performance or to score label and concept drift. Performance is still measured."
+                "performance or to find harm or label and concept drift. Performance is still measured."
             )
             return _Fitted(notes=(note,))
         expectation = (
@@ -103,10 +108,13 @@ class OutcomeLayer(Layer):
             if parent.task == "regression"
             else ClassExpectation(parent, rows)
         )
+        if rows.height < predicted.height:  # which rows have labels then matters to the loss
+            predicted = predicted.with_columns(expectation.expect(predicted))
+        loss = ReferenceLoss.fit(parent, predicted, timed=reference.timed)
         rows = rows.select(*keys_of(parent), PREDICTED, LABEL, *expectation.expect(rows, in_reference=True))
         rows = rows.with_columns(pl.lit(0).alias(WINDOW))
         rows = with_residuals(rows, expectation, _REFERENCE_SEED).drop(WINDOW)
-        return _Fitted(expectation, Reference(as_batch(rows, self.model.features), reference.timed, []))
+        return _Fitted(expectation, Reference(as_batch(rows, self.model.features), reference.timed, []), loss)
 
     def unreadable_labels(self, batch: pl.DataFrame) -> str | None:
         """Returns a sentence for the user if many labels are neither of a binary task's classes."""
@@ -157,6 +165,9 @@ class OutcomeLayer(Layer):
 
     def open_monitor(self, parts: Mapping[str, bytes], tables: Mapping[str, pl.DataFrame]) -> LayerMonitor:
         return LiveOutcomeMonitor(self, parts, tables)
+
+    def loss_reports(self, batch: pl.DataFrame) -> list[LossReport]:
+        return replay_losses(self, batch)
 
     def replay(self, history: History, parsed: InputTable, batch: pl.DataFrame) -> History:
         return replay_outcomes(history, self, batch)

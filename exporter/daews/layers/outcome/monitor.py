@@ -6,9 +6,11 @@ matured. `serve` and `replay` differ only in when they call the second.
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from math import isfinite
 from typing import TYPE_CHECKING
 
+import msgspec
 import numpy as np
 import polars as pl
 
@@ -17,17 +19,19 @@ from daews.checkpoint.component import Component
 from daews.config.outcome import ESTIMATED, MEASURES
 from daews.config.schema import Model
 from daews.drift.tuning import LOCAL_PERIOD
-from daews.episodes import disclosure, wording
+from daews.episodes import disclosure
 from daews.episodes.episode import Episode, instant
 from daews.ingest.batch import ID
 from daews.ingest.reference_file import Reference
 from daews.layers.batches import as_batch
 from daews.layers.gauges import merged
+from daews.layers.loss_report import LOSS_REPORT, StoredLossReport
 from daews.layers.outcome import gauges, performance, releases
 from daews.layers.outcome.boundaries import SELECTION, OutcomeBoundaries, OutcomeBoundaryState, merge_thin
 from daews.layers.outcome.columns import COHORT, LABEL, PREDICTED
-from daews.layers.outcome.diagnosis import RecentLabels, summarised
+from daews.layers.outcome.diagnosis import OutcomeDiagnosis, RecentLabels, summarised
 from daews.layers.outcome.estimation.residuals import with_residuals
+from daews.layers.outcome.harm.monitor import HarmMonitor, HarmState
 from daews.layers.outcome.labels.chunked_table import TableChunks
 from daews.layers.outcome.labels.join import LabelCounts
 from daews.layers.outcome.performance import CELL
@@ -36,14 +40,14 @@ from daews.layers.outcome.records import OutcomeStateRecord
 from daews.layers.outcome.tuning import SHUFFLED_EFFECT_FACTOR
 from daews.metrics import catalog
 from daews.metrics.samples import Sample, Snapshot
-from daews.metrics.status import UNKNOWN_STATUS
+from daews.metrics.status import UNKNOWN_STATUS, MonitorStatus
 from daews.monitor.fitting.approved_reference import ApprovedReference
 from daews.monitor.monitor import Monitor
 from daews.monitor.outputs.timeline import Timeline
 from daews.releases.comparison import ReleaseTrials
 from daews.windows.cohorts import ALL, CohortIndex
 from daews.windows.grid import WINDOW, Windows
-from daews.windows.pauses import Exemptions
+from daews.windows.pauses import Exemptions, PauseSpan
 from daews.windows.retirement import CohortActivity
 
 if TYPE_CHECKING:
@@ -53,6 +57,8 @@ if TYPE_CHECKING:
 STATE, LABELS_PREFIX, _PROXIES_PREFIX = "state", "labels/", "proxies/"
 # The names of the stored tables and boundaries of the two steps.
 _LABEL_FREE, _LABELLED = "early", "scored"
+
+_RESIDUAL_STEP = "No action is needed: if the model's loss rises and stays up, a warning of harm says so."
 
 
 @dataclass
@@ -70,10 +76,19 @@ class OutcomeState(Component, record=OutcomeStateRecord):
     foreseen: int = 0  # windows that were scored without labels
     activity: CohortActivity = field(default_factory=CohortActivity)
     trials: ReleaseTrials = field(default_factory=lambda: ReleaseTrials("outcomes"))
+    harm: HarmState | None = None
+
+
+class _ResidualMonitor(Monitor):
+    """Is given the model's pauses as any monitor is, and shows them, since they apply to harm too."""
+
+    @property
+    def pauses(self) -> list[PauseSpan]:
+        return self._pauses
 
 
 class OutcomeMonitor:
-    """`labels` monitors the labels' residuals, and `proxies` the label-free signs of error."""
+    """`harm` monitors the loss, `labels` the labels' residuals, and `proxies` label-free signs of error."""
 
     def __init__(self, layer: "OutcomeLayer", parts: Mapping[str, bytes], table_chunks: TableChunks) -> None:
         self._layer, self.model, self._table_chunks = layer, layer.parent, table_chunks
@@ -83,6 +98,8 @@ class OutcomeMonitor:
             self._proxy = replace(ProxyLayer.of(self.model), approved=layer.approved)
         self.state = self._restore(parts)
         self._boundaries = self._open_boundaries()
+        self.harm = HarmMonitor(self.model, layer.fitted.loss, self.state.cohort_index, self.state.harm)
+        self.state.harm = self.harm.state
         self._changed: dict[str, Episode] = {}
         self.proxies: Monitor | None = None
         if proxy := self._proxy:
@@ -121,6 +138,8 @@ class OutcomeMonitor:
             self._table_chunks.put(name, None)
         for boundary_state in state.standings:
             boundary_state.settings = ""
+        if state.harm:
+            state.harm.settings = ""
         return replace(
             state,
             cohort_index=CohortIndex(),
@@ -129,20 +148,22 @@ class OutcomeMonitor:
             activity=CohortActivity(),
         )
 
-    def _open_labels(self, parts: Mapping[str, bytes]) -> Monitor:
+    def _open_labels(self, parts: Mapping[str, bytes]) -> _ResidualMonitor:
         if self._expectation:
             model = self._layer.model
             monitor = self._open(model, parts, self._layer.reference)
         else:
             model = self._layer.model.model_copy(update={"reference": None})
-            monitor = Monitor.open(model, parts)
+            monitor = _ResidualMonitor.open(model, parts)
         if model.independent and monitor.baseline.volume is None:  # the reference has no times
             monitor.model = model.model_copy(update={"min_effect": SHUFFLED_EFFECT_FACTOR * model.min_effect})
         return monitor
 
-    def _open(self, model: Model, parts: Mapping[str, bytes], read: Callable[[], Reference]) -> Monitor:
+    def _open(
+        self, model: Model, parts: Mapping[str, bytes], read: Callable[[], Reference]
+    ) -> _ResidualMonitor:
         approved = self._layer.approved and ApprovedReference(self._layer.approved.key, read)
-        return Monitor.open(model, parts, lambda _: read(), approved)
+        return _ResidualMonitor.open(model, parts, lambda _: read(), approved)
 
     @property
     def monitors(self) -> list[Monitor]:
@@ -202,7 +223,11 @@ class OutcomeMonitor:
             self.state.trials.advance(
                 windows, releases.losses(rows, self.model), self.labels.approved_releases
             )
-        self._diagnose(windows, by_cohort.filter(labelled) if chunks else None)
+        if chunks:
+            usable = by_cohort.filter(labelled)
+            self.harm.apply_past_pauses(self.labels.pauses)
+            self.harm.advance(windows, rows, self.labels.pauses, partial(self._diagnosis_at, usable))
+        self._diagnose(windows, usable if chunks else None)
         self.state.windows += len(windows)
         return timeline
 
@@ -223,8 +248,11 @@ class OutcomeMonitor:
             raw = self.labels.snapshot()
             diagnosed = tuple(map(self._with_diagnosis, raw.episodes))
             of_labels = self._layer.snapshot(replace(raw, episodes=diagnosed))
-            samples += of_labels.samples
-            status = of_labels.status
+            samples += filter(None, map(_as_weak_sample, of_labels.samples))
+            status = _with_weak_members(of_labels.status)
+            self.harm.apply_past_pauses(self.labels.pauses)
+        samples += self.harm.samples()
+        status = status.with_members(self.harm.members())
         if self._proxy and self.proxies:
             of_proxies = self._proxy.snapshot(self.proxies.snapshot())
             samples += of_proxies.samples
@@ -239,6 +267,7 @@ class OutcomeMonitor:
             if name in self._table_chunks.frames
             for sample in read(self._table_chunks.frames[name], self.model, self.state.cohort_index)
         ]
+        readings = [*self.harm.loss_samples(), *readings]
         room = max(self.model.max_series - len(samples), 0)
         samples += [
             *readings[:room],
@@ -249,6 +278,7 @@ class OutcomeMonitor:
     def take_episodes(self) -> list[Episode]:
         ended = self.labels.take_episodes() if self.labels else []  # by a change of config
         episodes = self._layer.episodes([*self._changed.values(), *map(self._with_diagnosis, ended)])
+        episodes += self.harm.take_episodes()
         if self._proxy and self.proxies:
             episodes += self._proxy.episodes(self.proxies.take_episodes())
         for boundaries in self._boundaries.values():
@@ -260,6 +290,8 @@ class OutcomeMonitor:
     def save(self, *, monitors: bool) -> dict[str, bytes]:
         """The checkpoint's parts. Those of the two monitors are left out unless `monitors` is set."""
         parts = {STATE: codec.encode(self.state)}
+        if self.labels:
+            parts[LOSS_REPORT] = codec.encode(StoredLossReport.of(self.harm.report()))
         for prefix, monitor in ((LABELS_PREFIX, self.labels), (_PROXIES_PREFIX, self.proxies)):
             if monitor and monitors:
                 parts |= {prefix + name: part for name, part in monitor.save().items()}
@@ -302,6 +334,13 @@ class OutcomeMonitor:
         ready, thin = merge_thin(rows, self._table_chunks.frames.get(f"thin/{name}"), shape)
         self._table_chunks.put(f"thin/{name}", thin)
         return ready
+
+    def _diagnosis_at(self, rows: pl.DataFrame, window: int, cohort: int) -> OutcomeDiagnosis:
+        """From the labels up to one of the windows that `recent_labels` has yet to take in."""
+        assert self._expectation
+        recent = replace(self.state.recent_labels)
+        recent.add(rows, 0, window + 1, self._expectation, len(self.state.cohort_index))
+        return recent.diagnose(cohort, self._expectation, self.model)
 
     def _diagnose(self, windows: Windows, rows: pl.DataFrame | None) -> None:
         """Diagnoses each new or risen episode from the labels up to the window that raised it."""
@@ -352,20 +391,34 @@ class OutcomeMonitor:
                 "features": [column],
                 "evidence": [finding],
                 "public_cohorts": disclosure.public_cohorts(self.model, self.labels.cohort_index, cohorts),
-                "next_step": wording.NEXT_STEPS[found.diagnosis] if episode.level > 1 else episode.next_step,
             }
         )
         return summarised(diagnosed)
 
     def _with_diagnosis(self, episode: Episode) -> Episode:
-        """An episode of the labels' monitor, with the diagnosis that it was given when it was raised."""
+        """An episode of the labels' monitor, with the diagnosis that it was given when it was raised.
+
+        It is a weak signal however large it is, because only harm says that the model got worse.
+        """
         diagnosed = next((known for known in self.state.told if known.id == episode.id), episode)
-        return diagnosed.model_copy(update=episode.model_dump(include={"resolved_at", "resolution"}))
+        weak = {"level": 1, "firing": [], "fired_because": None, "next_step": _RESIDUAL_STEP}
+        return diagnosed.model_copy(update=episode.model_dump(include={"resolved_at", "resolution"}) | weak)
+
+
+def _as_weak_sample(sample: Sample) -> Sample | None:
+    if sample.metric == catalog.EPISODE_MEMBER:
+        return sample._replace(value=min(sample.value, 1))
+    return None if sample.metric == catalog.EPISODE_SETTLED else sample
+
+
+def _with_weak_members(status: MonitorStatus) -> MonitorStatus:
+    members = tuple(msgspec.structs.replace(each, level=min(each.level, 1)) for each in status.members)
+    return msgspec.structs.replace(status, members=members)
 
 
 def retired_state(state: bytes) -> bytes:
     """A stored "state" part without its open episodes, for a model that was removed."""
-    return codec.encode(replace(codec.decode(OutcomeState, state), told=[], standings=[]))
+    return codec.encode(replace(codec.decode(OutcomeState, state), told=[], standings=[], harm=None))
 
 
 def _parts_under(prefix: str, parts: Mapping[str, bytes]) -> dict[str, bytes]:

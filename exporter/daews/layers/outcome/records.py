@@ -3,8 +3,9 @@
 from daews.checkpoint.record import Record, StoredArray
 from daews.episodes.records import EpisodeTrackerRecord
 from daews.levels.records import LevelStateRecord
+from daews.notifications.records import NotificationPolicyRecord
 from daews.releases.records import ReleaseTrialsRecord
-from daews.windows.records import CohortActivityRecord, CohortIndexRecord
+from daews.windows.records import CohortActivityRecord, CohortIndexRecord, PauseSpanRecord
 
 
 class MaturityRecord(Record):
@@ -35,6 +36,31 @@ class OutcomeBoundaryStateRecord(Record):
     tracker: EpisodeTrackerRecord
 
 
+class HarmDetectorRecord(Record):
+    harmed: StoredArray
+    cusum: StoredArray
+    rise_start: StoredArray
+    rise_windows: StoredArray
+    rise_rows: StoredArray
+    rise_loss: StoredArray
+    windows: StoredArray
+    rows: StoredArray
+    squared_rows: StoredArray
+    loss: StoredArray
+    excess: StoredArray
+    activity: CohortActivityRecord
+    end: int
+
+
+class HarmStateRecord(Record):
+    settings: str
+    detector: HarmDetectorRecord
+    tracker: EpisodeTrackerRecord
+    notifications: NotificationPolicyRecord
+    pauses: list[PauseSpanRecord]
+    windows: int
+
+
 class OutcomeStateRecord(Record):
     signature: str
     tally: LabelCountsRecord
@@ -47,3 +73,4 @@ class OutcomeStateRecord(Record):
     foreseen: int
     activity: CohortActivityRecord
     trials: ReleaseTrialsRecord
+    harm: HarmStateRecord | None

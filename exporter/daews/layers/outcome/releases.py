@@ -4,7 +4,7 @@ import polars as pl
 
 from daews.config.schema import Model
 from daews.ingest.batch import cohort_column
-from daews.layers.outcome.columns import ESTIMATE, LABEL, PREDICTED, SQUARED
+from daews.layers.outcome.columns import ESTIMATE, SQUARED, loss_of
 from daews.monitor.monitor import Monitor
 from daews.releases.comparison import LOSS, RELEASE, STRATUM
 from daews.windows.grid import WINDOW
@@ -14,15 +14,13 @@ from daews.windows.summaries.summarise import buckets_of
 
 def losses(rows: pl.DataFrame, model: Model) -> pl.DataFrame:
     """The rows as a comparison takes them. One without a label has no loss."""
-    predicted, label = pl.col(PREDICTED), pl.col(LABEL)
-    loss = (predicted != label) if model.task == "multiclass" else (predicted - label).abs()
     *splits, release = map(cohort_column, model.cohorts)
     return rows.select(
         WINDOW,
         pl.col(release).alias(RELEASE),
         (pl.struct(splits).hash() if splits else pl.lit(0)).alias(STRATUM),
         *buckets_of(rows),
-        (loss**2 if model.task == "binary" else loss.cast(pl.Float64)).alias(LOSS),
+        loss_of(model).alias(LOSS),
     )
 
 

@@ -8,15 +8,36 @@ import polars as pl
 from daews.errors import InputError
 from daews.layers.outcome import performance
 from daews.layers.outcome.columns import COHORT, LABEL, OUTCOME, PROXY
+from daews.layers.outcome.harm.detector import HarmDetector
+from daews.layers.outcome.harm.losses import WindowLosses
 from daews.layers.outcome.labels.chunked_table import TableChunks
 from daews.layers.outcome.monitor import OutcomeMonitor
 from daews.layers.outcome.releases import with_known_estimates
 from daews.monitor.outputs.timeline import History, Timeline
+from daews.notifications.loss import LossReport
+from daews.windows.cohorts import CohortIndex
 from daews.windows.grid import WINDOW
+from daews.windows.pauses import spans_of
 from daews.windows.schedules.recorded import ReplayWindows
 
 if TYPE_CHECKING:
     from daews.layers.outcome.layer import OutcomeLayer
+
+_WINDOWS_AT_ONCE = 128
+
+
+def replay_losses(layer: "OutcomeLayer", batch: pl.DataFrame) -> list[LossReport]:
+    """Runs only the detector of harm, and gives its report after each window."""
+    model, reference = layer.parent, layer.fitted.loss
+    if not reference:
+        return []
+    detector, cohort_index = HarmDetector(), CohortIndex()
+    pauses, reports = spans_of(model.pauses, model.timezone), []
+    for windows, rows, _ in ReplayWindows.of(batch, model).occupied().slices(lambda: _WINDOWS_AT_ONCE):
+        losses = WindowLosses.of(layer.derive(rows), model, cohort_index, len(windows))
+        for _ in detector.advance(model, reference, cohort_index, windows, losses, pauses):
+            reports.append(detector.report(model, reference, cohort_index))
+    return reports
 
 
 def replay_outcomes(history: History, layer: "OutcomeLayer", batch: pl.DataFrame) -> History:
@@ -24,6 +45,7 @@ def replay_outcomes(history: History, layer: "OutcomeLayer", batch: pl.DataFrame
     if model.label and not model.label.positive and (unreadable := layer.unreadable_labels(batch)):
         raise InputError(f"model {model.name}: label: {unreadable}")
     outcomes = OutcomeMonitor(layer, {}, TableChunks())
+    outcomes.harm.read_model_episodes = lambda: history.episodes
     timelines: dict[str, list[Timeline]] = {OUTCOME: [], PROXY: []}
     tables = []
     recorded = ReplayWindows.of(batch, model).occupied()

@@ -1,12 +1,13 @@
 """The outcome layer in the sidecar, where a window is scored once its labels have had time to arrive."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import polars as pl
 
 from daews.config.durations import MINUTE
+from daews.episodes.episode import Episode
 from daews.layers.monitor import LayerCheckpoint, LayerMonitor, PollResult
 from daews.layers.outcome.labels.chunked_table import TableChunks
 from daews.layers.outcome.labels.join import LabelJoin
@@ -49,6 +50,9 @@ class LiveOutcomeMonitor(LayerMonitor):
             self._label_join.add_rows(windows, rows, now)
         self._has_new_windows = True
         return ()
+
+    def read_model_episodes_with(self, read: Callable[[], Sequence[Episode]]) -> None:
+        self._outcomes.harm.read_model_episodes = read
 
     def poll(self, sent: Sequence[pl.DataFrame], now: int, *, recovering: bool) -> PollResult:
         """Joins the labels that were `sent`, and scores the windows whose labels have matured."""

@@ -1,8 +1,10 @@
 """The tuned constants of the outcome layer.
 
-All were set by judgement; no record says that any was fitted to a data set. The tests check them on synthetic
-rows whose labels follow a known law.
+Those of harm were set on the five streams of the field test (docs/results.md), and the others by judgement.
+The tests check them on synthetic rows whose labels follow a known law.
 """
+
+from daews.config.durations import DAY
 
 # Boundaries and effects
 
@@ -78,3 +80,32 @@ DELAY_MARGIN = 1.5
 DELAY_QUANTILE = 0.99
 # The weight that the counts of past delays keep with each scored window.
 DELAY_MEMORY = 0.995
+
+# Harm
+
+# The recent mean of the loss fades over this time, but within these numbers of windows.
+LOSS_MEMORY, FEWEST_MEMORY_WINDOWS, MOST_MEMORY_WINDOWS = 4 * DAY, 4, 96
+# It also spans enough rows for a standard error of about this share of the tolerance.
+RECENT_MEAN_ERROR = 0.5
+# Harm ends once the recent mean is down to this share of the tolerance.
+RELEASE_SHARE = 0.5
+# The recent mean and the CUSUM are held at these multiples of the tolerance and the threshold, so that the
+# time to recover does not grow with the harm.
+RECENT_EXCESS_CAP, CUSUM_CAP = 2.5, 1.25
+# A window's loss is clipped at this many standard deviations beyond the tolerance. In the recent mean, it may
+# always count up to this excess, or a steady model's collapse would take days to show.
+LOSS_CLIP, SURE_EXCESS = 3.0, 2.0
+# A rise must last for this many windows with labels.
+FEWEST_HARM_WINDOWS = 3
+# The tolerance is at least this many standard errors of the reference's mean.
+REFERENCE_ERRORS = 3.0
+# A cohort with fewer labels in the reference is compared with the whole model's loss.
+FEWEST_COHORT_LABELS = 30
+# A reference with fewer windows, or without a clock, is taken to vary between windows by this share.
+FEWEST_VARIANCE_WINDOWS, ASSUMED_WINDOW_SD = 8, 0.15
+SMALLEST_ROW_VARIANCE = 0.01
+# The lengths of the batches of windows for the long-run variance. A longer one must fit in this many times.
+BATCH_MEAN_SPANS, FEWEST_BATCH_MEANS = (4, 16, 64, 256), 16
+# Harm is the whole model's if the other cohorts' loss is up by this share of the harmed ones' rise.
+BROAD_HARM_SHARE = 0.5
+MOST_LIKELY_CAUSES = 3

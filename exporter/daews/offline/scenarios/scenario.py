@@ -15,9 +15,8 @@ from daews.errors import InputError
 from daews.ingest.input_table import InputTable
 from daews.ingest.reference_file import read_reference
 from daews.ingest.traffic_file import read_traffic
-from daews.layers.registry import replay_layers
+from daews.layers.registry import replay_with_layers
 from daews.monitor.outputs.timeline import History
-from daews.monitor.replay import replay
 from daews.offline.scenarios.background import START, draw_model, draw_rows, with_outcomes
 from daews.offline.scenarios.changes import apply, times_of
 from daews.offline.scenarios.effects import EffectContext
@@ -44,7 +43,7 @@ class Scenario:
             self.reference.write_parquet(path, compression="uncompressed")
             model, parsed = self.model.model_copy(update={"reference": path}), InputTable(self.live)
             batch = read_traffic(parsed, Path("the scenario"), model)[0].batch
-            return replay_layers(replay(model, read_reference(model), batch), parsed, batch)
+            return replay_with_layers(model, read_reference(model), parsed, batch)
 
     def write(self, folder: Path) -> None:
         """Writes daews.yaml, reference.parquet, live.parquet and events.json into the folder."""

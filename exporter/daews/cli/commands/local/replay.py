@@ -15,8 +15,7 @@ from daews.ingest.formats.files import read_rows
 from daews.ingest.input_table import InputTable
 from daews.ingest.reference_file import read_reference
 from daews.ingest.traffic_file import models_for, read_traffic
-from daews.layers.registry import replay_layers
-from daews.monitor.replay import replay as replay_windows
+from daews.layers.registry import replay_with_layers
 from daews.report.replay_result import ReplayResult
 from daews.report.terminal import terminal_lines
 from daews.report.write import prepare_folder, write_outputs
@@ -54,12 +53,12 @@ def _replay_model(model: Model, parsed: InputTable, data: Path, config: Path) ->
         task = progress.add_task("", total=None)
         reference = read_reference(model, config) if model.reference else None
         conformed, notes = read_traffic(parsed, data, model)
-        history = replay_windows(
+        history = replay_with_layers(
             model,
             reference,
+            parsed,
             conformed.batch,
             lambda done, total: progress.update(task, completed=done, total=total),
         )
-        history = replay_layers(history, parsed, conformed.batch)
     notes = list(dict.fromkeys([*(reference.notes if reference else []), *notes, *history.notes]))
     return ReplayResult(history, conformed.batch.height, conformed.rejected, conformed.examples, notes)

@@ -1,0 +1,43 @@
+"""Passes evidence between a model's monitor and those of its layers, which have separate window processors.
+
+The model's monitor is told the measured loss, and a layer's monitor the model's episodes. Each side reads
+what the other has last committed.
+"""
+
+from collections.abc import Sequence
+
+from daews.checkpoint import codec
+from daews.checkpoint.errors import DamagedError, NewerStateError
+from daews.layers.interface import Layer
+from daews.layers.loss_report import LOSS_REPORT, StoredLossReport
+from daews.layers.monitor import LayerMonitor
+from daews.notifications.loss import LossReport
+from daews.store import checkpoints
+from daews.store.database import Store
+from daews.store.episodes import EpisodeQuery, search_episodes
+
+_MOST_EPISODES = 200  # the open ones, and then the newest, since labels may come long after a break has ended
+
+
+class LayerExchange:
+    def __init__(self, store: Store, layer: Layer | None, layers: Sequence[Layer]) -> None:
+        """`layer` is the window processor's own, and `layers` are those of its model if it has none."""
+        self._store, self._layer = store, layer
+        self._measuring = [each.model.name for each in layers if LOSS_REPORT in each.extra_parts]
+
+    def update(self, monitor: LayerMonitor, *, closing: bool) -> None:
+        """Comes before the monitor advances. `closing` says that windows are about to close."""
+        if self._layer:
+            query = EpisodeQuery([self._layer.parent.name], limit=_MOST_EPISODES)
+            monitor.read_model_episodes_with(lambda: search_episodes(self._store, query))
+        elif closing and self._measuring:
+            reports = [report for name in self._measuring if (report := self._newest_report(name))]
+            for each in monitor.monitors:
+                each.outside.loss_reports = reports
+
+    def _newest_report(self, layer: str) -> LossReport | None:
+        try:
+            stored = checkpoints.read_part(self._store, layer, checkpoints.MONITOR + LOSS_REPORT)
+            return codec.decode(StoredLossReport, stored).report() if stored else None
+        except (DamagedError, NewerStateError):  # the layer reports it, and the model must carry on
+            return None
