@@ -41,7 +41,7 @@ def test_levels_and_incidents_are_painted_where_they_happened():
     assert [strip.cohort for strip in chart.strips] == ["all", "c", "b", "a"]
     assert painted(chart.strips[1], "l2") == set(range(20, 30))
     assert painted(chart.strips[2], "quality") == set(range(50, 60))
-    assert chart.marks == [(20, 10), (50, 10)]
+    assert [(mark.left, mark.width) for mark in chart.marks] == [(20, 10), (50, 10)]
 
 
 def test_an_unscored_window_is_not_green():

@@ -24,7 +24,7 @@ from daews.review import history, paused_windows
 from daews.store import checkpoints
 from daews.store.access.roles import SYSTEM
 from daews.store.database import Store
-from daews.store.episodes import micros, reviewed_drift
+from daews.store.episodes import micros, notified_at, reviewed_drift
 from daews.store.schema.documents import BUDGET_PERIOD, BUDGET_PERIOD_PART
 from daews.windows.pauses import PauseSpan
 
@@ -104,7 +104,7 @@ class BudgetUse:
 
 def _raised_during(episode: Episode, span: PauseSpan) -> bool:
     named = any(paused_windows.covers_cohort(span, cohort) for cohort in episode.cohorts[:1])
-    return named and span.start < micros(episode.raised_at) <= span.until
+    return named and span.start < micros(notified_at(episode)) <= span.until
 
 
 def _alert_times(
@@ -119,7 +119,7 @@ def _alert_times(
         if model.window.micros:
             start = min(start, end - windows * model.window.micros)
     length = model.window.micros or max((end - start) / windows, 1)
-    return [(micros(alert.raised_at) - start) / length for alert in alerts]
+    return [(micros(notified_at(alert)) - start) / length for alert in alerts]
 
 
 def _without_clusters(times: Sequence[float], gap: int) -> list[float]:

@@ -16,6 +16,7 @@ from daews.monitor.fitting.widening import with_scale_factors
 from daews.monitor.monitor import Monitor
 from daews.references import compatibility, files, storage
 from daews.references.versions import ReferenceVersion
+from daews.review.history import confirmed_ids
 from daews.store import audit, checkpoints
 from daews.store.database import Store
 from daews.store.pauses import StoredPause, read_pauses
@@ -33,6 +34,7 @@ class ReferenceInForce:
         self.entry = -1  # the newest entry of the audit log when the decisions were read
         self.versions: list[ReferenceVersion] = []  # in force or pending, of all layers
         self.pauses: list[StoredPause] = []
+        self.confirmed: frozenset[str] = frozenset()  # the ids of open warnings
         self.labelled: ReferenceVersion | None = None  # the version for layers that need labels
 
     @property
@@ -56,16 +58,18 @@ class ReferenceInForce:
             entry = audit.read_head(connection).number
             self.versions = storage.read_versions(connection, self._name, ("active", *storage.PENDING))
             self.pauses = read_pauses(connection, self._name)
+            self.confirmed = confirmed_ids(connection, self._name)
             number = self.main.outcomes_from if self.main else None
             self.labelled = storage.read_version(connection, self._name, number) if number else None
         self.entry = entry
 
     def apply(self, monitor: Monitor) -> bool:
-        """Puts the pauses and the recalibration in force. Says whether that changed the monitor."""
+        """Puts pauses, confirmations and the recalibration in force. Says whether the monitor changed."""
         layer = monitor.model.name.partition("/")[2].partition("/")[0]
         before = monitor.baseline
         monitor.baseline = with_scale_factors(before, self.main.widened if self.main else {}, layer)
         paused = monitor.pause(pause.as_pause() for pause in self.pauses if not pause.cancelled)
+        monitor.outside.confirmed = self.confirmed
         return paused or monitor.baseline is not before
 
 

@@ -10,7 +10,7 @@ from hashlib import sha256
 import polars as pl
 
 from daews.config.schema import Model
-from daews.episodes.episode import instant
+from daews.episodes.episode import Episode, instant
 from daews.ingest.batch import TIME
 from daews.ingest.reference_file import read_reference
 from daews.layers.interface import Layer, parent_of
@@ -155,7 +155,7 @@ class ReferenceManager(ManagedMonitor):
         if self._needs_live_reference() and not self._pending:
             self._request_live_reference(monitor)
         for version in self._pending:
-            if version.warning and not monitor.open_drift(version.warning):
+            if version.warning and not _open_episode(monitor, version):
                 self._withdraw(version, "its warning has ended")
             elif version.state == "gathering" and self._has_new_windows(version.version, monitor):
                 self._gather(monitor, version)
@@ -208,10 +208,8 @@ class ReferenceManager(ManagedMonitor):
     def _gather(self, monitor: Monitor, version: ReferenceVersion) -> None:
         active = self._active
         current = (active, files.rows_of(self._store, active, self._model)) if active else None
-        open_episode = monitor.open_drift(version.warning) if current else None
-        sample = self._sample(
-            by_cohort=open_episode is not None and "all" not in open_episode.episode.cohorts[:1]
-        )
+        open_episode = _open_episode(monitor, version) if current else None
+        sample = self._sample(by_cohort=open_episode is not None and "all" not in open_episode.cohorts[:1])
         try:
             if current and open_episode:
                 candidate = proposals.from_accepted_episode(monitor, open_episode, sample, current[1])
@@ -265,3 +263,8 @@ class ReferenceManager(ManagedMonitor):
             )
         if self._budget_monitor:
             yield from self._budget_monitor.account(self._monitor).samples(self._parent)
+
+
+def _open_episode(monitor: Monitor, version: ReferenceVersion) -> Episode | None:
+    """The episode whose acceptance proposed the version, for as long as it is open."""
+    return next((episode for episode in monitor.open_episodes() if episode.id == version.warning), None)

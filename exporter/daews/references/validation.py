@@ -16,6 +16,7 @@ from daews.metrics import catalog
 from daews.references import tuning
 from daews.references.regime_shift import slots_of
 from daews.references.versions import Difference, ReferenceCheck
+from daews.review.episode_kinds import may_be_intended
 from daews.windows.cohorts import ALL, CohortIndex
 from daews.windows.grid import WINDOW
 from daews.windows.sampling import in_cohorts
@@ -197,9 +198,11 @@ def blocking_episodes(open_episodes: Iterable[Episode], features: Sequence[str])
     """
     failures = []
     for episode in open_episodes:
-        # A new category is part of a new regime, and only a new reference ends its incident.
-        is_fault = episode.kind == "quality" and any(
-            finding.signal != "unseen" for finding in episode.evidence
+        # A new category or unit may be part of a new regime, and then only a new reference ends its incident.
+        is_fault = (
+            episode.kind == "quality"
+            and not may_be_intended(episode)
+            and any(finding.signal != "unseen" for finding in episode.evidence)
         )
         affects_features = not features or not episode.features or set(episode.features) & set(features)
         if is_fault and affects_features:
@@ -209,6 +212,15 @@ def blocking_episodes(open_episodes: Iterable[Episode], features: Sequence[str])
             detail = f"A boundary is crossed (warning {episode.id})."
             failures.append(ReferenceCheck(name="safety", passed=False, detail=detail))
     return failures
+
+
+def gross_break_notes(open_episodes: Iterable[Episode]) -> list[str]:
+    """Tells whoever approves live rows that they hold a gross break."""
+    return [
+        f"The gross break {episode.id} is open. Approve only if {episode.features[0]} was changed on purpose."
+        for episode in open_episodes
+        if may_be_intended(episode)
+    ]
 
 
 def with_failures(

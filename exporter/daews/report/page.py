@@ -7,6 +7,7 @@ from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from daews.config.nearest import listing
 from daews.ingest.input_table import describe_rejected
 from daews.report.distributions import outline, pairs
+from daews.report.episode_facts import facts, firing_state, why_fired_again
 from daews.report.performance import performance_chart
 from daews.report.replay_result import LEVEL_NAMES, ReplayResult, plural, title
 from daews.report.timeline import timeline_chart
@@ -14,7 +15,7 @@ from daews.report.timeline import timeline_chart
 _DRAWINGS = 600  # shared among a model's episodes, though each gets at least one
 _DIAGNOSES = {
     "ingestion": "The pipeline broke: rows are missing, late or repeated.",
-    "schema": "The pipeline broke: a column is gone or has changed type.",
+    "schema": "The pipeline broke: a column is gone, or has changed its type, unit, sign or place.",
     "data_quality": "Values are missing or implausible.",
     "representation": "The embeddings have moved, spread or collapsed.",
     "covariate": "The world changed: the inputs have shifted.",
@@ -40,6 +41,8 @@ def templates(*packages: str) -> Environment:
     )
     helpers = (
         describe_rejected,
+        facts,
+        firing_state,
         listing,
         outline,
         pairs,
@@ -47,6 +50,7 @@ def templates(*packages: str) -> Environment:
         plural,
         timeline_chart,
         title,
+        why_fired_again,
         _drawings_each,
     )
     environment.globals |= {helper.__name__.lstrip("_"): helper for helper in helpers}

@@ -1,11 +1,13 @@
 """Holds the result of one model's replay, and the phrases that the terminal and the report share."""
 
 from dataclasses import dataclass, replace
+from datetime import datetime
 from zoneinfo import ZoneInfo
 
 from daews.config.durations import DAY, MINUTE, SECOND
 from daews.episodes.episode import Episode, instant
 from daews.monitor.outputs.timeline import History
+from daews.report.episode_facts import firing_state, why_fired_again
 
 LEVEL_NAMES = ("stable", "weak signal", "emerging drift", "confirmed drift", "critical drift")
 _CALIBRATION = {
@@ -26,11 +28,11 @@ class ReplayResult:
     @property
     def alerts(self) -> list[Episode]:
         """The episodes that would have notified someone."""
-        return [episode for episode in self._in_order() if not _is_weak(episode)]
+        return [episode for episode in self._in_order() if episode.firing]
 
     @property
     def weak_signals(self) -> list[Episode]:
-        return [episode for episode in self._in_order() if _is_weak(episode)]
+        return [episode for episode in self._in_order() if not (episode.firing or _reached_level_2(episode))]
 
     @property
     def layers(self) -> dict[str, "ReplayResult"]:
@@ -42,6 +44,15 @@ class ReplayResult:
 
     def count(self, kind: str) -> int:
         return sum(episode.kind == kind for episode in self.alerts)
+
+    @property
+    def notification_count(self) -> int:
+        return sum(len(episode.firing) for episode in self.history.episodes)
+
+    @property
+    def unnotified(self) -> list[Episode]:
+        """Movement that reached level 2, but for which the labels or another warning spoke."""
+        return [episode for episode in self._in_order() if not episode.firing and _reached_level_2(episode)]
 
     @property
     def extent(self) -> str:
@@ -82,14 +93,39 @@ class ReplayResult:
     def span(self, episode: Episode) -> str:
         raised, resolved = bounds(episode)
         return self.format_time(raised) + (
-            ", still open" if resolved is None else f" to {self.format_time(resolved)}"
+            f", still open and {firing_state(episode)}"
+            if resolved is None
+            else f" to {self.format_time(resolved)}"
         )
 
+    def notifications(self, episode: Episode) -> str:
+        """A phrase for when the episode fired, and why it last fired again."""
+        spans = [
+            f"from {self._format(start)}" if end is None else f"{self._format(start)} to {self._format(end)}"
+            for start, end in episode.firing
+        ]
+        text = "; ".join(spans) or "never"
+        if reason := why_fired_again(episode):
+            text += f" (again because {reason})"
+        stopped = episode.firing[-1][1] if episode.firing else None
+        return f"{text}, and then it settled" if stopped and stopped != episode.resolved_at else text
+
     def since(self, episode: Episode) -> str:
-        return self.format_time(round(episode.since.timestamp() * SECOND))
+        return self._format(episode.since)
+
+    def _format(self, time: datetime) -> str:
+        return self.format_time(round(time.timestamp() * SECOND))
 
     def _in_order(self) -> list[Episode]:
         return sorted(self.history.episodes, key=lambda episode: episode.raised_at)
+
+
+def firing_spans(episode: Episode) -> list[tuple[int, int | None]]:
+    """Returns when each notification began and ended, in microseconds."""
+    return [
+        (round(start.timestamp() * SECOND), round(end.timestamp() * SECOND) if end else None)
+        for start, end in episode.firing
+    ]
 
 
 def bounds(episode: Episode) -> tuple[int, int | None]:
@@ -103,6 +139,8 @@ def bounds(episode: Episode) -> tuple[int, int | None]:
 def title(episode: Episode) -> str:
     if episode.kind == "quality":
         return "Data quality"
+    if episode.level == 1 and _reached_level_2(episode):
+        return "Level 1, movement that did not fire"
     return f"Level {episode.level}, {LEVEL_NAMES[episode.level]}"
 
 
@@ -110,5 +148,5 @@ def plural(count: int, noun: str, ending: str = "s") -> str:
     return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}{ending}"
 
 
-def _is_weak(episode: Episode) -> bool:
-    return episode.kind == "drift" and episode.level < 2
+def _reached_level_2(episode: Episode) -> bool:
+    return episode.record is not None and episode.record.level >= 2

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from daews.config.nearest import listing
 from daews.ingest.input_table import describe_rejected
+from daews.report.episode_facts import facts
 from daews.report.replay_result import ReplayResult, plural, title
 
 
@@ -27,6 +28,8 @@ def terminal_lines(result: ReplayResult) -> Iterator[tuple[str, str | None]]:
         yield f"  {alert.summary}", None
         features = f"; features: {listing(alert.features, 5)}" if alert.features else ""
         yield f"  cohorts: {listing(alert.cohorts, 5)}{features}; since {result.since(alert)}", None
+        yield f"  fired: {result.notifications(alert)}", None
+        yield "  " + "; ".join(f"{name.lower()}: {text}" for name, text in facts(alert).items()), None
         yield f"  next: {alert.next_step}", None
     counts = (
         plural(result.count("drift"), "drift alert"),
@@ -34,3 +37,5 @@ def terminal_lines(result: ReplayResult) -> Iterator[tuple[str, str | None]]:
         plural(len(result.weak_signals), "weak signal"),
     )
     yield f"\n{', '.join(counts)}. Drift was scored in {result.scored_share:.0%} of the windows.", None
+    unnotified = f" {plural(len(result.unnotified), 'movement')} did not fire." if result.unnotified else ""
+    yield f"{plural(result.notification_count, 'notification')} would have been sent.{unnotified}", None

@@ -7,8 +7,9 @@ import polars as pl
 
 from daews.arrays import Bools, Ints
 from daews.config.durations import DAY, SECOND
+from daews.episodes.episode import Episode
 from daews.monitor.outputs.timeline import Timeline
-from daews.report.replay_result import LEVEL_NAMES, ReplayResult, bounds, plural
+from daews.report.replay_result import LEVEL_NAMES, ReplayResult, firing_spans, plural
 
 COLUMNS = 360
 _HEIGHT = 12.0  # of the level band; the quality band lies under it
@@ -37,12 +38,22 @@ class Strip:
 
 
 @dataclass(frozen=True)
+class Mark:
+    """The span of one notification."""
+
+    number: int  # of its alert, from 1
+    alert: Episode
+    left: float  # in percent, as is the width
+    width: float
+
+
+@dataclass(frozen=True)
 class Chart:
     columns: int
     windows_per_column: int
     strips: list[Strip]  # the whole model, then the most troubled first
     ticks: list[tuple[float, str]]  # percent from the left, and label
-    marks: list[tuple[float, float]]  # left and width in percent, for each alert
+    marks: list[Mark]
 
 
 def timeline_chart(result: ReplayResult) -> Chart | None:
@@ -104,13 +115,15 @@ def _runs(mask: Bools, y: float) -> str:
     return f"M0 {y:g}" + "".join(f"m{gap} 0h{length}" for gap, length in steps)
 
 
-def _marks(result: ReplayResult) -> list[tuple[float, float]]:
+def _marks(result: ReplayResult) -> list[Mark]:
     ends = result.history.timeline.ends
     marks = []
-    for raised, resolved in map(bounds, result.alerts):
-        first = min(int(np.searchsorted(ends, raised)), len(ends) - 1)
-        last = len(ends) if resolved is None else int(np.searchsorted(ends, resolved))
-        marks.append((round(100 * first / len(ends), 2), round(100 * max(last - first, 1) / len(ends), 2)))
+    for number, alert in enumerate(result.alerts, 1):
+        for start, end in firing_spans(alert):
+            first = min(int(np.searchsorted(ends, start)), len(ends) - 1)
+            last = len(ends) if end is None else int(np.searchsorted(ends, end))
+            left, width = 100 * first / len(ends), 100 * max(last - first, 1) / len(ends)
+            marks.append(Mark(number, alert, round(left, 2), round(width, 2)))
     return marks
 
 

@@ -10,7 +10,7 @@ from daews.review.actions.storage import read_actions
 from daews.review.documents import Action, Review, Validation, WarningRecord
 from daews.review.forms import Decision
 from daews.store import audit
-from daews.store.episodes import CONFIRMED
+from daews.store.episodes import CONFIRMED, open_at_level
 
 # The decisions that clear a warning's alert.
 SILENCING: tuple[Decision, ...] = ("dismiss", "data_issue")
@@ -46,7 +46,7 @@ def build_record(
                 in_force = review.decision
         elif entry.event == "validation.recorded":
             validations.append(Validation(**entry.detail, **signed_fields(entry)))
-        elif in_force in SILENCING and (entry.event == REOPENED or _has_risen(entry, reviews)):
+        elif in_force in SILENCING and _ends_silence(entry, reviews):
             in_force = None
     if episode.resolved_at:
         level = 0
@@ -65,8 +65,20 @@ def build_record(
     )
 
 
-def _has_risen(entry: audit.AuditEntry, reviews: Sequence[Review]) -> bool:
-    return entry.event == "warning.changed" and entry.detail["level"] > deciding_review(reviews).level
+def _ends_silence(entry: audit.AuditEntry, reviews: Sequence[Review]) -> bool:
+    """A dismissal or a data issue holds only for the notification that it answered."""
+    has_fired = entry.event.startswith("warning.") and "notification" in entry.detail
+    has_risen = entry.event == "warning.changed" and entry.detail["level"] > deciding_review(reviews).level
+    return has_fired or has_risen or entry.event == REOPENED
+
+
+def confirmed_ids(connection: sa.Connection, model: str) -> frozenset[str]:
+    """Returns the ids of the model's open warnings whose confirmation is in force."""
+    return frozenset(
+        episode.id
+        for episode in open_at_level(connection, model, CONFIRMED)
+        if build_record(episode, entries_of(connection, episode), []).standing == "confirm"
+    )
 
 
 def deciding_review(reviews: Sequence[Review]) -> Review:

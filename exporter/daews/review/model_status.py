@@ -10,6 +10,8 @@ from daews.metrics.status import UNKNOWN_COHORT, CohortStatus, EpisodeMember, Mo
 from daews.store.checkpoints import MONITOR_STATUS, read_part
 from daews.store.database import Store
 
+_BREAK_LAYERS = ("break", "segment", "step")
+
 
 def publisher_names(model: Model) -> list[str]:
     """Returns the names under which the model and its layers publish snapshots."""
@@ -57,12 +59,18 @@ class ModelStatus:
     def members(self, episode: Episode) -> list[EpisodeMember]:
         return [member for member in self.monitor.members if member.episode == episode.id]
 
+    def is_break(self, episode: Episode) -> bool:
+        """Returns whether a detector of breaks raised it, so that no cohort's scores describe it."""
+        return any(member.layer in _BREAK_LAYERS for member in self.members(episode))
+
     def effect(self, episode: Episode) -> float | None:
         """Returns the episode's largest effect: in standard deviations, or for an incident as a share.
 
         It looks at the cohorts that the episode names and at those that have joined it since. If none of them
         shows a signal that the episode names, every signal counts.
         """
+        if self.is_break(episode):
+            return None
         named = {*episode.features, *(finding.feature or "" for finding in episode.evidence)}
         named |= {f"{layer}:{name}" for layer in episode.layers for name in named}
         of_named_signals, of_all_signals = [], []
@@ -98,7 +106,9 @@ class ModelStatus:
         return episode.record.uncertainty if episode.record else None
 
     def _leading_cohort(self, episode: Episode) -> CohortStatus:
-        return self._cohort(episode.cohorts[0]) if episode.cohorts else UNKNOWN_COHORT
+        if self.is_break(episode) or not episode.cohorts:
+            return UNKNOWN_COHORT
+        return self._cohort(episode.cohorts[0])
 
     def _cohort(self, name: str) -> CohortStatus:
         return self.monitor.cohorts.get(name, UNKNOWN_COHORT)

@@ -236,6 +236,8 @@ def _find_repeated(record: WarningRecord, form: ActionForm) -> Action | None:
     for action in record.actions:
         if action.action != form.action or action.closed_at or action.state in ("blocked", "failed"):
             continue
+        if form.action == "isolate" and not set(record.warning.cohorts) <= set(action.cohorts):
+            continue  # the warning has spread since
         is_recent = datetime.now(UTC) - action.at < _REPEAT_INTERVAL
         if action.state == "pending" or form.action in FLAGS or is_recent:
             return action

@@ -8,7 +8,7 @@ from hashlib import sha256
 import sqlalchemy as sa
 
 from daews.checkpoint.documents import EPISODE, without_version
-from daews.episodes.episode import Episode, instant
+from daews.episodes.episode import Episode, Resolution, instant
 from daews.store import audit
 from daews.store.access.roles import SYSTEM
 from daews.store.database import Store, replace_rows
@@ -42,6 +42,13 @@ def load_episode(body: str) -> Episode:
     return EPISODE.load(Episode, body)
 
 
+def as_ended(episode: Episode, now: int, resolution: Resolution) -> Episode:
+    """Ends an episode in place of its monitor, which is gone or has lost its state."""
+    end = max(instant(now), episode.raised_at)
+    ending = {"resolved_at": end, "resolution": resolution, "firing": episode.spans_until(end)}
+    return episode.model_copy(update=ending)
+
+
 def write_episodes(connection: sa.Connection, changed: Sequence[Episode], now: int) -> None:
     """Each real change becomes a version of the warning's record, and an entry of the audit log."""
     if changed:
@@ -52,12 +59,14 @@ def write_episodes(connection: sa.Connection, changed: Sequence[Episode], now: i
             episode = episode.model_copy(update={"level": CONFIRMED})
         body = EPISODE.dump(episode)
         # The stored body is migrated first, so that a newer schema alone is no change.
-        if known and body == EPISODE.dump(load_episode(known.body)):
+        before = load_episode(known.body) if known else None
+        if before and body == EPISODE.dump(before):
             continue
         event = "changed" if known else "raised"
         if episode.resolved_at:
             event = "resolved"
         detail = episode.model_dump(include={"kind", "level", "diagnosis", "summary"})
+        detail |= _news_of_firing(before, episode)
         if episode.resolution:
             detail["resolution"] = episode.resolution
         detail["sha256"] = sha256(without_version(body).encode()).hexdigest()
@@ -65,6 +74,18 @@ def write_episodes(connection: sa.Connection, changed: Sequence[Episode], now: i
             connection, SYSTEM, f"warning.{event}", model=episode.model, subject=episode.id, detail=detail
         )
         write_version(connection, episode, entry.number, now)
+
+
+def _news_of_firing(before: Episode | None, episode: Episode) -> dict[str, object]:
+    """What an audit entry adds if the episode has fired or settled, or its impact has another verdict."""
+    news: dict[str, object] = {}
+    if len(episode.firing) > (len(before.firing) if before else 0):
+        news |= {"notification": len(episode.firing), "fired_because": episode.fired_because}
+    if episode.is_settled and (news or (before and before.is_firing)):
+        news["settled"] = True
+    if episode.impact.verdict != (before.impact.verdict if before else "unknown"):
+        news["impact"] = episode.impact.verdict
+    return news
 
 
 def write_version(connection: sa.Connection, episode: Episode, entry: int, now: int) -> None:
@@ -99,8 +120,20 @@ def open_episodes(connection: sa.Connection, model: str) -> list[Episode]:
     return [load_episode(body) for body in connection.scalars(query.order_by(episodes.c.id))]
 
 
+def open_at_level(connection: sa.Connection, model: str, level: int) -> list[Episode]:
+    query = sa.select(episodes.c.body).where(
+        episodes.c.model == model, episodes.c.open, episodes.c.level == level
+    )
+    return [load_episode(body) for body in connection.scalars(query)]
+
+
+def notified_at(episode: Episode) -> datetime:
+    """When the episode last fired, which may be long after it was raised."""
+    return episode.firing[-1][0] if episode.firing else episode.raised_at
+
+
 def reviewed_drift(connection: sa.Connection, model: str, after: datetime) -> list[Episode]:
-    """Gives the alerts that count against the budget and that someone has reviewed, oldest first."""
+    """Gives the reviewed alerts that count against the budget and fired after a time, oldest first."""
     judged = sa.exists().where(
         audit_table.c.subject == episodes.c.id, audit_table.c.event.in_(["review.dismiss", "review.confirm"])
     )
@@ -108,10 +141,10 @@ def reviewed_drift(connection: sa.Connection, model: str, after: datetime) -> li
         episodes.c.model == model,
         episodes.c.kind == "drift",
         episodes.c.level.in_([2, CONFIRMED]),
-        episodes.c.raised_at > micros(after),
         judged,
     )
-    return [load_episode(body) for body in connection.scalars(query.order_by(episodes.c.raised_at))]
+    reviewed = map(load_episode, connection.scalars(query))
+    return sorted((episode for episode in reviewed if notified_at(episode) > after), key=notified_at)
 
 
 def search_episodes(store: Store, search: EpisodeQuery) -> list[Episode]:

@@ -13,14 +13,14 @@ from pydantic import BaseModel
 
 from daews.checkpoint.errors import UnreadableStateError
 from daews.config.durations import DAY, HOUR
-from daews.episodes.episode import Episode, instant
+from daews.episodes.episode import Episode
 from daews.layers.interface import Layer, parent_of
 from daews.layers.registry import layer_named
 from daews.store import audit
 from daews.store.access.roles import SYSTEM
 from daews.store.checkpoints import ARRIVALS, MONITOR, MONITOR_STATUS, SAMPLES
 from daews.store.database import replace_rows
-from daews.store.episodes import load_episode, open_episodes, write_episodes
+from daews.store.episodes import as_ended, load_episode, open_episodes, write_episodes
 from daews.store.schema.documents import MODEL_REGISTRY
 from daews.store.schema.tables import episodes, models, parts
 
@@ -132,7 +132,7 @@ def _write(connection: sa.Connection, registry: dict[str, RegisteredModel]) -> N
 def _end_episodes(connection: sa.Connection, name: str, now: int) -> list[Episode]:
     model, _, layer = name.partition("/")
     closed = [
-        each.model_copy(update={"resolved_at": max(instant(now), each.raised_at), "resolution": "retired"})
+        as_ended(each, now, "retired")
         for each in open_episodes(connection, model)
         if not layer or each.layers == [layer]
     ]

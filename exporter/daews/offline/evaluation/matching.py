@@ -34,12 +34,14 @@ class AlertMatch:
 
 
 def alerts_of(episodes: Iterable[Episode], kind: EpisodeKind = "drift") -> list[Alert]:
-    """Returns an alert for each episode of this kind that would have notified someone."""
-    return [
-        Alert(micros(episode.raised_at), tuple(episode.cohorts))
+    """Returns an alert for each notification of the episodes of this kind, oldest first."""
+    alerts = [
+        Alert(micros(fired_at), tuple(episode.cohorts))
         for episode in episodes
-        if episode.kind == kind and (episode.level >= 2 or kind == "quality")
+        if episode.kind == kind
+        for fired_at, _ in episode.firing
     ]
+    return sorted(alerts, key=lambda alert: alert.at)
 
 
 def alerts_from(flags: Bools, ends: Ints, cohorts: Sequence[str]) -> list[Alert]:

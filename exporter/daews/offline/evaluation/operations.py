@@ -73,11 +73,19 @@ def _decisions_by_reviewer(record: WarningRecord) -> dict[str, str]:
 
 def _ended_or_silenced_at(record: WarningRecord) -> datetime | None:
     silenced = deciding_review(record.reviews).at if record.standing in SILENCING else None
-    return min(filter(None, (silenced, record.warning.resolved_at)), default=None)
+    settled = record.warning.firing[-1][1] if record.warning.firing else None
+    return min(filter(None, (silenced, settled, record.warning.resolved_at)), default=None)
+
+
+def _first_fired_at(episode: Episode) -> datetime:
+    return episode.firing[0][0] if episode.firing else episode.raised_at
 
 
 def _has_evidence(episode: Episode) -> bool:
+    """A detector of breaks keeps no record, so the findings are all its evidence."""
     record = episode.record
+    if any(finding.signal in ("segment", "step") for finding in episode.evidence):
+        return bool(episode.evidence)
     return bool(episode.evidence and record and record.rows and record.calibration != "provisional")
 
 
@@ -115,7 +123,7 @@ def operational_metrics(records: Sequence[WarningRecord], now: datetime) -> Figu
             [(each, each.reviews[-1].decision in _REAL) for each in drifts if each.reviews], _NO_REVIEW
         ),
         "unresolved_duration": period.hours(
-            [(each, each.warning.raised_at, _ended_or_silenced_at(each)) for each in records],
+            [(each, _first_fired_at(each.warning), _ended_or_silenced_at(each)) for each in records],
             "most alerts are still open" if records else _NONE,
         ),
         "evidence_coverage": period.share([(each, _has_evidence(each.warning)) for each in drifts], _NONE),

@@ -10,6 +10,7 @@ from daews.config.review import ADAPTIVE, PROTECTIVE, ActionName, Governance
 from daews.episodes.episode import Episode
 from daews.review import permissions
 from daews.review.documents import ActionOption, GateResult, Validation, WarningRecord
+from daews.review.episode_kinds import is_weak_signal, may_be_intended
 from daews.review.forms import Decision
 from daews.review.history import SILENCING, read_record
 from daews.review.model_status import ModelStatus
@@ -26,9 +27,11 @@ def review_obstacle(episode: Episode, decision: Decision) -> str | None:
         return "the warning has ended; a recurrence is a new warning"
     if decision in SILENCING:
         return "a crossed boundary cannot be silenced by a review" if episode.level == 4 else None
+    if may_be_intended(episode):
+        return None if decision == "accept" else "a gross break is no drift, so it cannot be confirmed"
     if episode.kind == "quality":
         return "this is a fault of the data, not drift; mend it, or call it a data issue"
-    if episode.level < 2:
+    if is_weak_signal(episode):
         return "the warning is only a weak signal; it must reach level 2 first"
     return None
 

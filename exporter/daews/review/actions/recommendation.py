@@ -5,12 +5,14 @@ from daews.config.schema import Model
 from daews.episodes.episode import Resolution
 from daews.review.actions.gates import GateInputs
 from daews.review.documents import Recommendation
+from daews.review.episode_kinds import is_weak_signal
 
 _REASONS_BY_RESOLUTION: dict[Resolution, str] = {
     "recovered": "The warning has ended: the data is back to normal.",
     "retired": "The warning ended because its model or cohort is gone, and not because it recovered.",
     "paused": "The warning ended because its windows were paused. A change that outlasts the pause returns.",
     "reset": "The warning ended because the reference or the config changed. A change that remains returns.",
+    "superseded": "The warning ended because a newer one took its place, and not because it recovered.",
 }
 # The diagnoses in which the features are unchanged, so that recalibrating the model may be enough.
 _OUTPUT_DIAGNOSES = ("prediction", "cohort_mix", "label")
@@ -37,13 +39,17 @@ def _choose(model: Model, gate_inputs: GateInputs) -> tuple[ActionName, str]:
             return "abstain", "A boundary is crossed for the whole of a high-risk model."
         return "escalate", "A boundary is crossed for the whole model."
     if record.standing == "dismiss":
-        return "observe", "A reviewer dismissed it; it returns if the effect grows."
+        return "observe", "A reviewer dismissed it; it returns if it grows or spreads."
     if episode.kind == "quality" or record.standing == "data_issue":
         if model.risk == "high":
             return "escalate", "A high-risk model runs on unreliable data, so its safety is unknown."
         return "investigate", "Mend the data first; a model must not adapt to a fault."
-    if record.level <= 1:
+    if is_weak_signal(episode):
         return "sample", "The signal is weak; more evidence is being kept."
+    if record.standing != "confirm" and episode.is_settled:
+        return "observe", "It has stopped growing and shows no harm. Accept it if it is the new normal."
+    if record.level <= 1:
+        return "observe", "The labels or another warning speak for it. Accept it if it is the new normal."
     if record.standing != "confirm":
         return "investigate", "A reviewer must decide whether this is a lasting change."
     if any(action.action in ADAPTIVE and action.live and action.problem is None for action in record.actions):
@@ -52,6 +58,8 @@ def _choose(model: Model, gate_inputs: GateInputs) -> tuple[ActionName, str]:
     if "quality" in failed:
         action_now: ActionName = "escalate" if model.risk == "high" else "investigate"
         return action_now, "The drift is confirmed, but the data is not fit to adapt to."
+    if gate_inputs.status.is_break(episode):
+        return "investigate", "The change came in one step. Check the source of the rows that changed."
     if failed & {"uncertainty", "confidence"}:
         return "sample", "The drift is confirmed, but its size is too uncertain to adapt to."
     if not model.reversible:

@@ -30,6 +30,7 @@ def reconcile(store: Store, model: Model, status: ModelStatus) -> None:
 
 
 def _reopen_grown_warnings(connection: sa.Connection, model: Model, status: ModelStatus) -> None:
+    """Applies `review.regrowth`. It also covers a fault whose share grows, which does not fire again."""
     for episode in open_episodes(connection, model.name):
         record = history.read_record(connection, episode)
         if record.standing in history.SILENCING and (growth := _growth(model, record, status)):

@@ -15,7 +15,7 @@ from daews.checkpoint import codec
 from daews.checkpoint.documents import DocumentFormat
 from daews.checkpoint.errors import DamagedError, NewerStateError
 from daews.checkpoint.record import Storable
-from daews.episodes.episode import Episode, instant
+from daews.episodes.episode import Episode
 from daews.layers.interface import parent_of
 from daews.layers.registry import layer_named
 from daews.monitor.arrivals import Arrivals
@@ -36,7 +36,7 @@ from daews.store.checkpoints import (
     is_whole,
 )
 from daews.store.database import Store
-from daews.store.episodes import open_episodes, write_episodes
+from daews.store.episodes import as_ended, open_episodes, write_episodes
 from daews.store.model_registry import RegisteredModel
 from daews.store.schema import documents
 from daews.store.schema.tables import models, parts
@@ -159,7 +159,6 @@ def _end_episodes(connection: sa.Connection, name: str, now: int) -> list[Episod
     for episode in open_episodes(connection, model):
         layer_monitors = {f"{model}/{layer}" for layer in episode.layers} & monitors
         if name in (layer_monitors or {model}) and episode.id not in lasting:
-            resolution = {"resolved_at": max(instant(now), episode.raised_at), "resolution": "reset"}
-            ended.append(episode.model_copy(update=resolution))
+            ended.append(as_ended(episode, now, "reset"))
     write_episodes(connection, ended, now)
     return ended

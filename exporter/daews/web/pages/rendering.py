@@ -13,6 +13,7 @@ from daews.report.distributions import number
 from daews.report.page import templates
 from daews.report.replay_result import plural
 from daews.review import permissions
+from daews.review.episode_kinds import is_weak_signal, may_be_intended
 
 _UNITS = (("day", 86_400), ("hour", 3600), ("minute", 60))
 
@@ -62,7 +63,11 @@ def _environment() -> Environment:
     environment.filters |= {
         function.__name__: function for function in (moment, ago, figure, words, sentence)
     }
-    environment.globals["permissions"] = permissions
+    environment.globals |= {
+        "permissions": permissions,
+        "is_weak_signal": is_weak_signal,
+        "may_be_intended": may_be_intended,
+    }
     return environment
 
 

@@ -109,4 +109,6 @@ def add_routes(pages: PageRouter, services: Services) -> None:
 
 def _urgency(record: WarningRecord) -> int:
     """An incident ranks with confirmed drift, because a broken pipeline cannot wait as emerging drift can."""
+    if record.warning.is_settled and record.standing != "confirm":
+        return 1
     return 3 if record.warning.kind == "quality" else record.level

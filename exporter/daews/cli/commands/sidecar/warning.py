@@ -19,8 +19,16 @@ class _Result(StrEnum):
     FAILED = "failed"
 
 
-def _ending(episode: dict[str, Any]) -> str:
-    return f", ended as {episode['resolution']}" if episode["resolution"] else ""
+def _state_and_facts(entry: dict[str, Any]) -> tuple[str, list[str]]:
+    """Returns whether a warning fires or how it ended, and its segment, impact and importance."""
+    from daews.episodes.episode import Episode
+    from daews.report.episode_facts import facts, firing_state, why_fired_again
+
+    episode = Episode.model_validate(entry)
+    state = f"ended as {episode.resolution}" if episode.resolution else firing_state(episode)
+    if episode.is_firing and (reason := why_fired_again(episode)):
+        state += f" again because {reason}"
+    return state, [f"{name}: {text}." for name, text in facts(episode).items()]
 
 
 @warning.command("list")
@@ -31,8 +39,9 @@ def list_warnings(
     """Show the open warnings."""
     warnings = api.get(url, "warnings", query={"limit": 1000} if ended else {"limit": 1000, "state": "open"})
     for entry in warnings:
-        reached = f"reached {entry['level']}{_ending(entry)}"
-        line(f"{entry['id']}  {entry['model']}  {entry['kind']}  {reached}  {entry['summary']}")
+        state, facts = _state_and_facts(entry)
+        reached, summary = f"reached {entry['level']}, {state}", " ".join([entry["summary"], *facts])
+        line(f"{entry['id']}  {entry['model']}  {entry['kind']}  {reached}  {summary}")
     if not warnings:
         say("There is no warning." if ended else "No warning is open.", to_stderr=True)
 
@@ -45,7 +54,10 @@ def show(id: WarningArgument, url: Url = LOCAL, as_json: Json = False) -> None:
         typer.echo(json.dumps(record, indent=2))
         return
     episode = record["warning"]
-    line(f"{episode['model']}, level {record['level']}{_ending(episode)}: {episode['summary']}")
+    state, facts = _state_and_facts(episode)
+    line(f"{episode['model']}, level {record['level']}, {state}: {episode['summary']}")
+    for fact in facts:
+        line(fact)
     line(f"Recommended: {record['recommendation']['action']}. {record['recommendation']['reason']}")
     say("Gates of adaptation:")
     for check in record["gates"]:
