@@ -151,10 +151,8 @@ def test_a_dismissal_holds_until_the_effect_grows(served):
     assert (steady["standing"], steady["recommendation"]["action"]) == ("dismiss", "observe")
     send(sidecar, range(40, 50), 4)
     eventually(lambda: sidecar.value("daews_episode_dismissed") is None, "the dismissal to lapse", 30)
-    (reopened,) = [
-        each for each in ask(sidecar, f"audit?subject={id}") if each["event"] == "warning.reopened"
-    ]
-    assert reopened["detail"]["effect"] > 3
+    again = ask(sidecar, f"warnings/{id}/record")
+    assert (again["standing"], again["warning"]["fired_because"]) == (None, "grew")
     assert ask(sidecar, f"warnings/{id}/record/{steady['version']}")["standing"] == "dismiss"
 
 

@@ -5,6 +5,7 @@ import polars as pl
 from daews.monitor.fitting.approved_reference import ApprovedReference
 from daews.monitor.monitor import Monitor
 from daews.references import proposals
+from daews.review.episode_kinds import may_be_intended
 from daews.windows.grid import Grid, cut, rows_of
 from support.streams import as_reference, batch
 
@@ -26,12 +27,13 @@ class Accepting:
 
     @property
     def warnings(self):
-        return [each for each in self.episodes.values() if each.kind == "drift" and each.level >= 2]
+        """Those that can be accepted, and have fired."""
+        fired = (each for each in self.episodes.values() if each.firing)
+        return [each for each in fired if each.kind == "drift" or may_be_intended(each)]
 
     def candidate(self):
         newest = [each for each in self.warnings if not each.resolved_at][-1]
-        opened = self.monitor.open_drift(newest.id)
-        return proposals.from_accepted_episode(self.monitor, opened, pl.concat(self.kept), self.reference)
+        return proposals.from_accepted_episode(self.monitor, newest, pl.concat(self.kept), self.reference)
 
     def approve(self, candidate):
         self.reference = candidate.reference

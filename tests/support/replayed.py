@@ -46,6 +46,7 @@ def episode(window: int, cohort: str, kind: str = "drift", level: int = 2, featu
     quality = [
         Finding(signal="missing", text="54% missing, usually 2%", expected=0.02, observed=0.54, **common)
     ]
+    raised_at, resolved_at = (instant(START + (window + later) * HOUR) for later in (1, 11))
     return Episode(
         id=f"{kind}-{window}",
         model="fleet",
@@ -55,8 +56,9 @@ def episode(window: int, cohort: str, kind: str = "drift", level: int = 2, featu
         layers=["observable"],
         cohorts=[cohort],
         features=[feature],
-        raised_at=instant(START + (window + 1) * HOUR),
-        resolved_at=instant(START + (window + 11) * HOUR),
+        raised_at=raised_at,
+        resolved_at=resolved_at,
+        firing=[] if kind == "drift" and level < 2 else [(raised_at, resolved_at)],
         since=instant(START + (window - 3) * HOUR),
         summary=f"{feature} changed in {cohort}",
         next_step=f"Inspect the source of {feature}.",

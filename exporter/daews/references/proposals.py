@@ -10,7 +10,7 @@ import polars as pl
 from daews.config.durations import DAY, MINUTE, WEEK
 from daews.config.schema import Model
 from daews.drift.signals import SignalKind
-from daews.episodes.episode import instant
+from daews.episodes.episode import Episode, instant
 from daews.episodes.tracker import OpenEpisode
 from daews.ingest.batch import TIME
 from daews.ingest.reference_file import Reference
@@ -111,13 +111,14 @@ def from_live(monitor: Monitor, sample: pl.DataFrame, current: pl.DataFrame | No
     note = (
         "It gives the distribution only, so calibration is provisional until live windows show the variation."
     )
+    notes = validation.gross_break_notes(monitor.open_episodes())
     checks = [
         validation.stability(model, rows, [(ALL, name) for name in model.columns], None, Calendar()),
         validation.quality(model, rows, current, model.columns),
         validation.safety(model, rows),
     ]
     return Candidate(
-        Reference(rows.drop(WINDOW, EXTRA, THINNED), timed, [] if calibrated else [note]),
+        Reference(rows.drop(WINDOW, EXTRA, THINNED), timed, notes if calibrated else [*notes, note]),
         validation.with_failures(checks, validation.blocking_episodes(monitor.open_episodes(), ())),
         count,
         wanted,
@@ -126,19 +127,19 @@ def from_live(monitor: Monitor, sample: pl.DataFrame, current: pl.DataFrame | No
 
 
 def from_accepted_episode(
-    monitor: Monitor, opened: OpenEpisode, sample: pl.DataFrame, current: Reference
+    monitor: Monitor, episode: Episode, sample: pl.DataFrame, current: Reference
 ) -> Candidate:
     """Makes the candidate of an `accept` review.
 
     The new regime is the windows since the change began or, if it took time to settle, the latest of them.
     """
     if not sample.is_empty():
-        sample = sample.filter(pl.col(TIME) >= int(opened.episode.since.timestamp() * 1e6))
+        sample = sample.filter(pl.col(TIME) >= int(episode.since.timestamp() * 1e6))
     # The first window holds rows of both regimes.
     numbers = [] if sample.is_empty() else sample[WINDOW].unique().sort().to_list()[1:]
     if len(numbers) < tuning.MIN_WINDOWS_TO_ACCEPT:
         return _waiting(len(numbers), tuning.MIN_WINDOWS_TO_ACCEPT)
-    model, cohorts = monitor.model, _cohorts_to_move(monitor, opened)
+    model, cohorts = monitor.model, _cohorts_to_move(monitor, episode)
     cells = [
         (name, feature) for feature, names in cohorts.items() for name in names[: tuning.MAX_COHORTS_CHECKED]
     ]
@@ -156,7 +157,7 @@ def from_accepted_episode(
     rows, moves = shifter.moved(cohorts)
     checks = [steady, validation.quality(model, live, current.batch, cohorts), validation.safety(model, rows)]
     return Candidate(
-        Reference(rows, current.timed, []),
+        Reference(rows, current.timed, validation.gross_break_notes(monitor.open_episodes())),
         validation.with_failures(
             checks, validation.blocking_episodes(monitor.open_episodes(), list(cohorts))
         ),
@@ -167,8 +168,23 @@ def from_accepted_episode(
     )
 
 
-def _cohorts_to_move(monitor: Monitor, opened: OpenEpisode) -> dict[str, list[str]]:
+def _cohorts_to_move(monitor: Monitor, episode: Episode) -> dict[str, list[str]]:
     """Gives the cohorts to move, by feature, or nothing unless the change is in values of known cohorts."""
+    if opened := monitor.open_drift(episode.id):
+        return _drifting_cohorts(monitor, opened)
+    if episode.segment or not monitor.baseline.drift:
+        return {}
+    # A break names all its features and cohorts.
+    if episode.cohorts[0] == ALL:
+        return {feature: [ALL] for feature in episode.features}
+    cohort_index = monitor.cohort_index
+    pooled = monitor.baseline.drift.anchor.pooled(len(cohort_index))
+    if any(pooled[cohort_index.names.index(name)] for name in episode.cohorts):
+        return {}
+    return dict.fromkeys(episode.features, episode.cohorts)
+
+
+def _drifting_cohorts(monitor: Monitor, opened: OpenEpisode) -> dict[str, list[str]]:
     drift, cohort_index = monitor.baseline.drift, monitor.cohort_index
     if not drift:
         return {}
