@@ -145,7 +145,12 @@ class DriftAttribution:
         for other in self.open_episodes:
             if other.episode.id != episode_id and other.episode.level >= ALERTING_LEVEL:
                 reported_elsewhere += filter(self._drifting, other.members)
-        return CellRanking(self.drift_window).rank(cells, reported_elsewhere)
+        ranked = CellRanking(self.drift_window).rank(cells, reported_elsewhere)
+        # Where an input moved too, it is the cause and the prediction is the effect.
+        inputs = [cell for cell in ranked if self._feature(cell) in self.model.features]
+        if inputs and self.model.prediction and self._feature(ranked[0]) == self.model.prediction.column:
+            return [*inputs, *(cell for cell in ranked if cell not in inputs)]
+        return ranked
 
     def _findings(self, named: list[Cell]) -> list[Finding]:
         findings: list[Finding] = []
