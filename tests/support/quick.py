@@ -12,12 +12,14 @@ import pytest
 
 QUICK_FOLDERS = (
     "checkpoint",
+    "breaks",
     "cli",
     "config",
     "docs",
     "drift",
     "ingest",
     "monitor",
+    "notifications",
     "outcome",
     "references",
     "report",

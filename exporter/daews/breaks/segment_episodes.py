@@ -3,9 +3,11 @@
 from dataclasses import dataclass, field
 from datetime import datetime
 
+from daews.arrays import Bools
 from daews.breaks import tuning
 from daews.breaks.records import OpenSegmentStepRecord, SegmentBreaksRecord
 from daews.breaks.segments import PLAIN, SegmentDetector, SegmentStep
+from daews.checkpoint.component import Component, Remapping
 from daews.checkpoint.record import Storable
 from daews.config.schema import Model
 from daews.episodes import wording
@@ -27,12 +29,22 @@ class OpenSegmentStep(Storable, record=OpenSegmentStepRecord):
 
 
 @dataclass
-class SegmentBreaks(Storable, record=SegmentBreaksRecord):
+class SegmentBreaks(Component, record=SegmentBreaksRecord):
     """A cell is the cohort `all` and one of the detector's columns."""
 
     detector: SegmentDetector
     steps: list[OpenSegmentStep] = field(default_factory=list)
     episodes: EpisodeTracker = field(default_factory=EpisodeTracker)
+
+    # Nothing here is kept by cohort, and a change of columns or of the reference starts it anew.
+    def resize(self, cohorts: int) -> None:
+        pass
+
+    def reset(self, cohorts: Bools) -> None:
+        pass
+
+    def remap(self, remapping: Remapping) -> None:
+        pass
 
     def is_news(self, step: SegmentStep) -> bool:
         """A step in one segment or column shows in those that share its rows, and so does its repair."""

@@ -65,7 +65,7 @@ class SegmentSums(NamedTuple):
 
 @dataclass
 class SegmentDetector(Storable, record=SegmentDetectorRecord):
-    """Its state is not kept by cohort, and it starts anew with each new reference."""
+    """What the reference says of the features, and each segment's recent gaps."""
 
     columns: tuple[str, ...]  # the numeric features
     segments: tuple[Segment, ...]

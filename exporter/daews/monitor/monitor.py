@@ -1,6 +1,7 @@
 """The monitor of one model or layer. `serve` and `replay` differ only in who calls its `advance`."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from copy import deepcopy
 from dataclasses import replace
 from hashlib import sha256
 from typing import Self
@@ -17,7 +18,7 @@ from daews.config.pauses import Pause
 from daews.config.schema import Derived, Model
 from daews.drift.fit import PreviousAnchor
 from daews.drift.tuning import LOCAL_PERIOD
-from daews.episodes.episode import Episode
+from daews.episodes.episode import Episode, instant
 from daews.episodes.tracker import Cell, OpenEpisode
 from daews.ingest.reference_file import Reference, read_reference
 from daews.ingest.validation import add_missing_columns
@@ -248,6 +249,44 @@ class Monitor:
     @property
     def looked_until(self) -> int:
         return self._state.breaks.gross.looked_until if self._state.breaks and self._state.breaks.gross else 0
+
+    @property
+    def pauses(self) -> list[PauseSpan]:
+        return self._pauses
+
+    def confirm(self, episode_ids: Collection[str]) -> bool:
+        """Sets the episodes that reviewers have confirmed. Says whether one that did not fire now does."""
+        self.outside.confirmed = episode_ids
+        silent = [
+            opened
+            for opened in self._state.open_with_cells()
+            if opened.episode.id in episode_ids and not opened.episode.is_firing
+        ]
+        for opened in silent:
+            episode = opened.episode
+            firing = [*episode.firing, (instant(self.end), None)]
+            update = {
+                "firing": firing,
+                "fired_because": "raised",
+                "impact_when_fired": episode.impact.verdict,
+            }
+            opened.episode = episode.model_copy(update=update)
+        self._note_changed(opened.episode for opened in silent)
+        return bool(silent)
+
+    def look_sample(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """Returns the few of these rows that looks take. Only for a monitor that has a `look_length`."""
+        assert self._state.breaks
+        assert self._state.breaks.gross
+        return thinned(add_missing_columns(rows, self.model), self.model, self._state.breaks.gross.columns)
+
+    def shows_break(self, samples: Sequence[pl.DataFrame], until: int) -> bool:
+        """Says whether a `look` at these results of `look_sample` would raise anything. Changes nothing."""
+        assert self._state.breaks
+        assert self._state.breaks.gross
+        trial = deepcopy(self._state.breaks.gross)
+        rows = SampledRows.of(samples, self.model, trial.columns, self.cohort_index)
+        return bool(trial.look(self.model, self.cohort_index, rows, until, self._pauses))
 
     def look(self, chunks: Iterable[pl.DataFrame], until: int) -> bool:
         """Looks for gross breaks in rows of the oldest open window. Says whether an incident began or spread.
