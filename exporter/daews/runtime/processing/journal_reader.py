@@ -26,6 +26,7 @@ _PAGE_ENTRIES = 500
 class _WaitingEntry(NamedTuple):
     rows: int
     earliest: int
+    latest: int
     size: int
     arrived_at: int
 
@@ -45,9 +46,8 @@ class JournalReader:
         self._scored_ids = ScoredIds(store, model)
 
     def add(self, number: int, times: Ints, size: int, arrived_at: int) -> None:
-        self._waiting[number] = _WaitingEntry(
-            len(times), int(times.min()) if len(times) else 0, size, arrived_at
-        )
+        earliest, latest = (int(times.min()), int(times.max())) if len(times) else (0, 0)
+        self._waiting[number] = _WaitingEntry(len(times), earliest, latest, size, arrived_at)
         self._small_since_merge += size < _SMALL_BYTES
 
     def drop(self, numbers: Iterable[int], commit: Commit) -> None:
@@ -80,6 +80,22 @@ class JournalReader:
             self._scored_ids.save(int(due.windows.ends[-1]), due.oldest, commit)
         used_up = [number for number in touched if number in self._waiting and number not in commit.rewritten]
         self.drop(used_up, commit)
+
+    def peek(self, start: int, end: int, about_rows: int | None = None) -> Iterator[pl.DataFrame]:
+        """The waiting rows of a span of time, which stay in the journal.
+
+        With `about_rows`, it reads only so many evenly spaced entries as hold about that many rows.
+        """
+        numbers = [
+            number
+            for number, entry in self._waiting.items()
+            if entry.rows and entry.latest >= start and entry.earliest < end
+        ]
+        if about_rows:
+            numbers = numbers[:: 1 + sum(self._waiting[number].rows for number in numbers) // about_rows]
+        for _, batch in self._read(numbers):
+            if len(rows := batch.filter(pl.col(TIME).is_between(start, end, closed="left"))):
+                yield rows
 
     def merge_small(self, commit: Commit) -> None:
         """Joins neighbouring small entries, once enough of them have gathered."""

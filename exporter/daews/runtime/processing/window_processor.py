@@ -14,6 +14,7 @@ from daews.monitor.outputs.batch_verdict import BatchVerdict
 from daews.references.in_force import LayerReference, ManagedMonitor, ParentReferenceFollower
 from daews.references.manager import ReferenceManager
 from daews.runtime import clock
+from daews.runtime.processing.layer_exchange import LayerExchange
 from daews.runtime.processing.window_sources import (
     Disturbance,
     ForwardedWindows,
@@ -64,6 +65,7 @@ class WindowProcessor:
             had_rows = status.last_close_at is not None
             self._managed = ReferenceManager(store, model, layer, digest, had_rows=had_rows)
         self._forward_to = [LayerReference(store, derived, digest) for derived in forward_to]
+        self._exchange = LayerExchange(store, layer, forward_to)
         self.started = False
 
     def start(self) -> None:
@@ -84,14 +86,16 @@ class WindowProcessor:
         if found is None:
             return False
         with self._span("daews.close", found):
+            self._exchange.update(monitor, closing=found.window_count > 0)
             verdicts = self._score(found, now, commit)
             polled = monitor.poll(found.sent, now, recovering=found.recovering)
             commit.closed = found.window_count > 0 or polled is PollResult.SCORED
+            broke = not found.window_count and any(self._source.look(each, now) for each in monitor.monitors)
             source_changed = self._source.finish(commit, verdicts, now)
-            monitor_changed = commit.closed or polled is PollResult.CHANGED
+            monitor_changed = commit.closed or broke or polled is PollResult.CHANGED
             if monitor_changed:
                 with self._span("daews.snapshot", found):
-                    self._save_monitor(commit, monitors_changed=commit.closed)
+                    self._save_monitor(commit, monitors_changed=commit.closed or broke)
             if monitor_changed or source_changed:
                 with self._span("daews.commit", found):
                     self._commit(commit)

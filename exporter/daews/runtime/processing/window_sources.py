@@ -14,8 +14,10 @@ from pydantic import BaseModel
 from daews.config.durations import SECOND
 from daews.config.schema import Derived, Model
 from daews.layers.interface import Layer
+from daews.monitor.monitor import Monitor
 from daews.monitor.outputs.batch_verdict import EMPTY_BATCH_VERDICT, BatchVerdict
 from daews.runtime import clock
+from daews.runtime.processing.early_looks import EarlyLooks
 from daews.runtime.processing.journal_reader import JournalReader
 from daews.store import checkpoints
 from daews.store.checkpoints import Commit
@@ -66,6 +68,10 @@ class WindowSource(ABC):
     ) -> JournalInput | None:
         """Reads the journal up to `last_entry`. Returns None if it is too soon to look again."""
 
+    def look(self, monitor: Monitor, now: int) -> bool:
+        """May follow a `read` that closed nothing. Says whether the open window has changed the monitor."""
+        return False
+
     @abstractmethod
     def finish(self, commit: Commit, verdicts: Sequence[BatchVerdict], now: int) -> bool:
         """Follows each `read` once the monitor has advanced. Says whether the source needs a commit."""
@@ -92,6 +98,7 @@ class ScheduledWindows(WindowSource):
         self._admitted, self._alive_at = bookmark.admitted, bookmark.alive_at
         self._schedule = event_time.schedule_for(model, bookmark.position)
         self._journal_reader = JournalReader(store, model.name)
+        self._early_looks = EarlyLooks(self._journal_reader)
         self._obsolete_flushes: list[int] = []  # from before `window` was changed
 
     def start(self) -> None:
@@ -122,6 +129,13 @@ class ScheduledWindows(WindowSource):
         commit.late += due.strays
         chunks = self._journal_reader.take(due, commit)
         return JournalInput(len(due.windows), [(due.windows, chunks)], due.cut_short)
+
+    def look(self, monitor: Monitor, now: int) -> bool:
+        if not (
+            isinstance(self._schedule, event_time.TimeSchedule) and self._early_looks.is_due(monitor, now)
+        ):
+            return False
+        return self._early_looks.take(monitor, self._schedule.open_window(now), now)
 
     def finish(self, commit: Commit, verdicts: Sequence[BatchVerdict], now: int) -> bool:
         self._answer_flushes(verdicts[-1] if verdicts else EMPTY_BATCH_VERDICT, commit)

@@ -6,6 +6,7 @@ could not take rows during it, so that an empty window there is not the senders'
 
 from collections import Counter
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from daews.config.schema import Model
 from daews.windows.grid import LONGEST_GAP, Grid, gap_ends, leading_strays
 from daews.windows.schedules.arrival_order import BatchSchedule, RowSchedule
 from daews.windows.schedules.position import DueWindows, SchedulePosition
-from daews.windows.schedules.tuning import NEGLIGIBLE_UNWATCHED_SHARE
+from daews.windows.schedules.tuning import NEGLIGIBLE_UNWATCHED_SHARE, PROGRESS_VOTES_SHARE
 from daews.windows.schedules.watermark import Watermark
 
 MIN_RECOVERY, MAX_RECOVERY = 10 * SECOND, MINUTE  # how long clients get to resend after an interruption
@@ -42,6 +43,12 @@ def _clock_was_ahead(model: Model, times: Ints, arrived_at: int, closed_until: i
     """Whether the host and the rows now agree that the closed windows have yet to happen."""
     margin = future_margin(model)
     return closed_until > arrived_at + margin and abs(arrived_at - float(np.median(times))) <= margin
+
+
+class OpenWindow(NamedTuple):
+    start: int
+    end: int
+    reached: int  # the event time that the bulk of the arriving rows has passed
 
 
 class TimeSchedule:
@@ -123,11 +130,7 @@ class TimeSchedule:
         if position.closed_until is not None and self._number(position.closed_until) >= due_before:
             return None
         occupied = np.array(sorted(number for number in self._waiting if number <= current), np.int64)
-        first = (
-            self._first_window(occupied)
-            if position.closed_until is None
-            else self._number(position.closed_until)
-        )
+        first = self._next_window(occupied)
         if first is None:
             return None
         oldest = self._oldest_scored(first)
@@ -143,6 +146,33 @@ class TimeSchedule:
             return None
         count = self._run_length(first, min(due_before - first, limit), occupied)
         return self._take(first, count, oldest)
+
+    def open_window(self, now: int) -> OpenWindow | None:
+        """The window that will close next, unless it is due already or the watermark has yet to reach it."""
+        position = self._position
+        watermark = self._watermark.time_at(now, position.window_rows)
+        if watermark is None:
+            return None
+        if now < position.hold[1]:
+            watermark = min(watermark, position.hold[0])
+        due_before, current = self._number(watermark - self._model.grace_period), self._number(watermark)
+        occupied = np.array(sorted(number for number in self._waiting if number <= current), np.int64)
+        first = self._next_window(occupied)
+        if first is None:
+            return None
+        first = self._first_watched(first, occupied, due_before)
+        if not due_before <= first <= current:
+            return None
+        window = self._grid.windows(first, 1)
+        start = max(int(window.starts[0]), position.closed_until or 0)
+        # The watermark errs far on the late side if rows are delayed, since a closed window is final.
+        bulk = self._watermark.latest_bulk(int(position.window_rows * PROGRESS_VOTES_SHARE))
+        reached = watermark if now < position.hold[1] else max(watermark, min(bulk, now))
+        return OpenWindow(start, int(window.ends[0]), reached)
+
+    def _next_window(self, occupied: Ints) -> int | None:
+        closed_until = self._position.closed_until
+        return self._first_window(occupied) if closed_until is None else self._number(closed_until)
 
     def _number(self, time: int) -> int:
         return int(self._grid.number(np.array([time]))[0])

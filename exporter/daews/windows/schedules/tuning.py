@@ -21,3 +21,6 @@ DELAY_MULTIPLE = 3
 NEGLIGIBLE_UNWATCHED_SHARE = 0.02
 # A replay's last batch counts as finished if it spans this share of the median batch's time.
 FINISHED_BATCH_SPAN = 0.9
+
+# The latest rows, as a share of a window's, whose median time says how far the open window has come.
+PROGRESS_VOTES_SHARE = 1 / 60

@@ -97,6 +97,10 @@ class Watermark:
             return None
         return min(count.time_at(now) for _, count in self._counts)
 
+    def latest_bulk(self, rows: int) -> int:
+        """The median time of about so many of the latest rows. Call it once `time_at` has a result."""
+        return _median(self._votes[-max(rows, MIN_VOTES) :, _TIME])
+
     def _keep_latest_votes(self, count: int) -> None:
         self._votes = np.concatenate([self._votes, *self._uncounted])[-count:].copy()
         self._uncounted.clear()
