@@ -12,7 +12,7 @@ import pytest
 from typer.testing import CliRunner
 
 from daews.cli.main import app
-from daews.demo.fleet import DEVICES, RATE, Faults, Fleet
+from daews.demo.fleet import DEVICES, RATE, Conditions, Fleet
 from daews.demo.script import STEPS, mismatches
 from daews.stack.inbox import Notification
 from daews.stack.programs import find_program
@@ -26,15 +26,15 @@ def test_the_fleet_follows_its_seed():
 
 
 def test_each_fault_touches_only_its_cohort():
-    healthy, drifted, lossy = (
-        Fleet(0).second(100, each) for each in (Faults(), Faults(drift=True), Faults(loss=True))
+    healthy, broken, overloaded = (
+        Fleet(0).second(100, each)
+        for each in (Conditions(), Conditions(wrong_unit=True), Conditions(overload=True))
     )
     assert healthy.height == DEVICES * RATE
-    gain = pl.when(pl.col("firmware") == "2.4").then(1.2).otherwise(1)
-    assert drifted.equals(healthy.with_columns(pl.col("vibration") * gain))
-    lost = healthy.join(lossy, on=["device", "timestamp"], how="anti")
-    assert set(lost["gateway"]) == {"east"}
-    assert lost.height == pytest.approx(0.6 * healthy.height / 4, rel=0.25)
+    factor = pl.when(pl.col("gateway") == "east").then(100).otherwise(1)
+    assert broken.equals(healthy.with_columns(pl.col("pressure") * factor))
+    extra = pl.when(pl.col("firmware") == "2.4").then(1.5).otherwise(0)
+    assert overloaded.equals(healthy.with_columns(pl.col("power") + extra))
 
 
 def test_a_missing_repeated_or_misrouted_notification_fails_the_story():
@@ -43,12 +43,12 @@ def test_a_missing_repeated_or_misrouted_notification_fails_the_story():
         for step in STEPS
         for each in step.deliveries
     ]
-    drift = "firing for firmware=2.4 at daews-emerging-drift"
+    first = "firing for gateway=east at daews-data-quality"
     assert mismatches(right, STEPS) == []
-    assert mismatches(right[1:], STEPS) == [f"missing: {drift}"]
-    assert mismatches([*right, right[0]], STEPS) == [f"unexpected: {drift}"]
+    assert mismatches(right[1:], STEPS) == [f"missing: {first}"]
+    assert mismatches([*right, right[0]], STEPS) == [f"unexpected: {first}"]
     assert len(mismatches([Notification("daews-monitor", right[0].body), *right[1:]], STEPS)) == 2
-    assert len(mismatches(right, STEPS[:2])) == 3  # those that came before their time
+    assert len(mismatches(right, STEPS[:3])) == 2  # those that came before their time
 
 
 def test_without_prometheus_it_says_what_to_install(monkeypatch, tmp_path):
@@ -91,13 +91,15 @@ def running_demo(directory, *flags):
 def test_the_story_happens_and_stays_up_until_ctrl_c(tmp_path):
     with running_demo(tmp_path, "--keep") as (process, wait_for):
         told = wait_for("Staying up")
-        assert re.findall(r"-> (\S+): (\w+)", told) == [
-            ("daews-emerging-drift", "FIRING"),
+        assert sorted(re.findall(r"-> (\S+): (\w+)", told)) == [
             ("daews-data-quality", "FIRING"),
             ("daews-data-quality", "RESOLVED"),
-            ("daews-emerging-drift", "RESOLVED"),
+            ("daews-emerging-drift", "FIRING"),
         ]
-        assert "vibration" in told.partition("FIRING")[2]
+        movement, broken, harm = re.sub(r"[\s|]+", " ", told).split("FIRING")
+        assert "temperature: up by" in movement.partition("at level 1")[2]
+        assert "pressure: x100, like a change of unit" in broken
+        assert "cohort firmware=2.4 (impact harmful)" in harm
         ports = set(re.findall(r"http://127\.0\.0\.1:(\d+)", told))
         assert len(ports) == 3
         for port in ports:

@@ -1,24 +1,20 @@
-"""A simulated fleet of pump sensors. The same seed and the same calls give the same rows."""
+"""A simulated fleet of pumps, with a model of their power. The same seed and calls give the same rows."""
 
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
-import yaml
 
 from daews.config.durations import SECOND
-from daews.config.schema import Config
-from daews.demo.sidecar import CONFIG
-from daews.offline.scenarios.changes import Change, apply
-from daews.offline.scenarios.effects import EffectContext
 
 DEVICES = 96
 RATE = 5  # readings a second from each device
 FIRMWARES = ("2.2", "2.3", "2.4")
 GATEWAYS = ("north", "east", "south", "west")
 
-DRIFTING_FIRMWARE, VIBRATION_GAIN = "2.4", 1.2
-LOSSY_GATEWAY, LOSS = "east", 0.6
+WARMING, WARMEST = 0.1, 3.0  # degrees
+BROKEN_GATEWAY, KILOPASCALS_PER_BAR = "east", 100
+HARMED_FIRMWARE, EXTRA_POWER = "2.4", 1.5  # kilowatts
 
 _WEATHER_MEMORY = 0.8  # the weather's autocorrelation from one second to the next
 _WEATHER_STEP = 0.6  # with that memory, this gives the weather a standard deviation of 1
@@ -26,16 +22,10 @@ _DEVICE_BIAS = 0.4  # in standard deviations of a reading's noise
 
 
 @dataclass(frozen=True)
-class Faults:
-    drift: bool = False  # DRIFTING_FIRMWARE reads vibration too high by VIBRATION_GAIN
-    loss: bool = False  # LOSSY_GATEWAY drops the share LOSS of its packets
-
-    def changes(self, start: int) -> list[Change]:
-        """Returns the changes that the scenario generator applies during the second from `start`."""
-        gain, loss = np.array([VIBRATION_GAIN - 1]), np.array([LOSS])
-        drift = Change("gain", ("vibration",), f"firmware={DRIFTING_FIRMWARE}", start, SECOND, gain)
-        lossy = Change("loss", (), f"gateway={LOSSY_GATEWAY}", start, SECOND, loss)
-        return [change for change, active in ((drift, self.drift), (lossy, self.loss)) if active]
+class Conditions:
+    warming: bool = False  # the temperature rises by WARMING a second, up to WARMEST, and stays there
+    wrong_unit: bool = False  # BROKEN_GATEWAY sends the pressure in kilopascals, and not in bar
+    overload: bool = False  # pumps on HARMED_FIRMWARE draw EXTRA_POWER, which no input shows
 
 
 class Fleet:
@@ -43,8 +33,7 @@ class Fleet:
 
     def __init__(self, seed: int) -> None:
         self._random = np.random.default_rng(seed)
-        (self._model,) = Config(**yaml.safe_load(CONFIG)).models
-        self._weather = 0.0
+        self._weather = self._warmth = 0.0
         self._bias = self._random.normal(size=(3, DEVICES, 1))
         self._phase = self._random.integers(SECOND // RATE, size=(DEVICES, 1))
         numbers = np.arange(DEVICES).repeat(RATE)
@@ -57,7 +46,7 @@ class Fleet:
             }
         )
 
-    def second(self, start: int, faults: Faults) -> pl.DataFrame:
+    def second(self, start: int, conditions: Conditions) -> pl.DataFrame:
         """Returns the rows that arrive for the second that begins at `start`, in epoch seconds."""
         random, senders = self._random, self._senders
         self._weather = _WEATHER_MEMORY * self._weather + random.normal(scale=_WEATHER_STEP)
@@ -65,15 +54,21 @@ class Fleet:
             3, -1
         )
         micros = start * SECOND + self._phase + np.arange(RATE) * (SECOND // RATE)
+        self._warmth = min(self._warmth + WARMING * conditions.warming, WARMEST)
+        wrong_unit = conditions.wrong_unit & (senders["gateway"] == BROKEN_GATEWAY).to_numpy()
+        overloaded = conditions.overload & (senders["firmware"] == HARMED_FIRMWARE).to_numpy()
+        vibration = 2.5 * np.exp(0.15 * shake)
+        predicted_power = 10 + 4 * vibration
         rows = senders.with_columns(
             timestamp=pl.Series(micros.ravel()).cast(pl.Datetime("us", "UTC")),
-            temperature=41 + 0.5 * self._weather + 2 * heat,
-            vibration=2.5 * np.exp(0.15 * shake),
-            pressure=6 + 0.3 * push + 0.1 * heat,
+            temperature=41 + self._warmth + 0.5 * self._weather + 2 * heat,
+            vibration=vibration,
+            pressure=(6 + 0.3 * push + 0.1 * heat) * np.where(wrong_unit, KILOPASCALS_PER_BAR, 1),
+            predicted_power=predicted_power,
+            power=predicted_power + random.normal(scale=0.5, size=len(senders)) + EXTRA_POWER * overloaded,
         )
-        rows = rows.sort("timestamp")
-        return apply(rows, faults.changes(start * SECOND), EffectContext(self._model, rows, random))
+        return rows.sort("timestamp")
 
     def history(self, until: int, seconds: int) -> pl.DataFrame:
         """Returns healthy rows for a reference."""
-        return pl.concat(self.second(start, Faults()) for start in range(until - seconds, until))
+        return pl.concat(self.second(start, Conditions()) for start in range(until - seconds, until))

@@ -9,7 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from urllib.parse import urlencode
 
-from daews.demo.fleet import DEVICES, FIRMWARES, GATEWAYS, RATE, Faults, Fleet
+from daews.demo.fleet import DEVICES, FIRMWARES, GATEWAYS, RATE, Conditions, Fleet
 from daews.demo.script import Delivery, DemoStep, mismatches
 from daews.demo.sidecar import MODEL, DemoSidecar, launch_sidecar
 from daews.errors import InputError
@@ -38,18 +38,27 @@ class DemoRunner:
             self._narrate(step.narration, "cyan")
             start = self._second
             while not self._is_over(step, elapsed=self._second - start):
-                self._send_one_second(step.faults)
-            if found := mismatches(self._received, steps[:number]):
+                self._send_one_second(step.conditions)
+            found = mismatches(self._received, steps[:number])
+            if step.harmless_feature:
+                if movement := self._sidecar.harmless_movement(step.harmless_feature):
+                    self._narrate("daews shows it at level 1, and has notified nobody.", "green")
+                    self._print_fact("description", movement)
+                else:
+                    found.append(f"missing: harmless movement of {step.harmless_feature}")
+            if found:
                 raise InputError(
                     f"the demo did not go as it should ({'; '.join(found)}).{self._lateness_note()}"
                 )
-        self._narrate("Two incidents, two receivers: each was sent once, and resolved once.", "green")
+        self._narrate(
+            "Three changes, two notified: the break and the harm, once each, and each to its owners.", "green"
+        )
 
     def idle(self) -> None:
         self._narrate("Staying up, with healthy traffic. Ctrl-C stops it.", "cyan")
         self.list_urls()
         while True:
-            self._send_one_second(Faults())
+            self._send_one_second(Conditions())
 
     def list_urls(self) -> None:
         graph = urlencode(
@@ -65,11 +74,12 @@ class DemoRunner:
 
     def _is_over(self, step: DemoStep, elapsed: int) -> bool:
         delivered = set(step.deliveries) <= set(map(Delivery.of, self._received))
-        return elapsed >= step.seconds and (delivered or elapsed >= _DELIVERY_TIMEOUT_SECONDS)
+        shown = not step.harmless_feature or bool(self._sidecar.harmless_movement(step.harmless_feature))
+        return elapsed >= step.seconds and ((delivered and shown) or elapsed >= _DELIVERY_TIMEOUT_SECONDS)
 
-    def _send_one_second(self, faults: Faults) -> None:
+    def _send_one_second(self, conditions: Conditions) -> None:
         """Sends one second's rows once it has passed, and prints the notifications that came meanwhile."""
-        rows = self._fleet.second(self._second, faults)
+        rows = self._fleet.second(self._second, conditions)
         self._second += 1
         time.sleep(max(self._second - time.time(), 0))
         self._sidecar.post(rows)
@@ -87,11 +97,12 @@ class DemoRunner:
         shown = ("summary", "description", "since", "diagnosis", "next_step") if firing else ("summary",)
         for key in shown:
             if key in annotations:
-                lead = f"{_MARGIN}| {key.replace('_', ' '):<13}"
-                rest = f"{_MARGIN}|".ljust(len(lead))
-                self._say(
-                    textwrap.fill(annotations[key], _WIDTH, initial_indent=lead, subsequent_indent=rest), None
-                )
+                self._print_fact(key.replace("_", " "), annotations[key])
+
+    def _print_fact(self, name: str, text: str) -> None:
+        lead = f"{_MARGIN}| {name:<13}"
+        rest = f"{_MARGIN}|".ljust(len(lead))
+        self._say(textwrap.fill(text, _WIDTH, initial_indent=lead, subsequent_indent=rest), None)
 
     def _narrate(self, text: str, colour: str) -> None:
         minutes, seconds = divmod(int(time.monotonic() - self._began), 60)
@@ -110,7 +121,8 @@ def start_demo(seed: int, say: Say) -> Iterator[DemoRunner]:
     for name in ("prometheus", "alertmanager"):
         find_program(name)
     introduction = (
-        f"The model `{MODEL}` has {DEVICES} simulated sensors, on {len(FIRMWARES)} firmware versions and "
+        f"The model `{MODEL}` predicts the power of {DEVICES} simulated pumps, "
+        f"on {len(FIRMWARES)} firmware versions and "
         f"behind {len(GATEWAYS)} gateways, which send {DEVICES * RATE} rows a second (seed {seed}). daews "
         f"learns from {_REFERENCE_SECONDS // 60} minutes of their past, then judges windows of one second. "
         f"Prometheus and Alertmanager are real, and run the shipped rules and routes with timers {_SPEEDUP} "

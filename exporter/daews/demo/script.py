@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from daews.demo.fleet import DRIFTING_FIRMWARE, LOSS, LOSSY_GATEWAY, VIBRATION_GAIN, Faults
+from daews.demo.fleet import BROKEN_GATEWAY, EXTRA_POWER, HARMED_FIRMWARE, WARMEST, Conditions
 from daews.stack.inbox import Notification
 
 
@@ -23,44 +23,42 @@ class Delivery:
 
 @dataclass(frozen=True)
 class DemoStep:
-    """One step of the script. It lasts for its seconds, and then until its deliveries have come."""
+    """One step of the script. It lasts for its seconds, and then until all that it expects has come."""
 
     narration: str
-    faults: Faults
+    conditions: Conditions
     seconds: int = 0
     deliveries: tuple[Delivery, ...] = ()
+    harmless_feature: str | None = None  # the sidecar must show its movement at level 1, as harmless
 
 
-_DRIFT = "daews-emerging-drift", f"firmware={DRIFTING_FIRMWARE}"
-_FAULT = "daews-data-quality", f"gateway={LOSSY_GATEWAY}"
+_BREAK = "daews-data-quality", f"gateway={BROKEN_GATEWAY}"
+_HARM = "daews-emerging-drift", f"firmware={HARMED_FIRMWARE}"
 
 STEPS = (
     DemoStep(
-        "The fleet is healthy. The weather moves every sensor, and that must alert nobody.", Faults(), 10
+        "The fleet is healthy. Each pump also reports the power that it drew: the label.", Conditions(), 3
     ),
     DemoStep(
-        f"Firmware {DRIFTING_FIRMWARE} starts to read vibration {VIBRATION_GAIN - 1:.0%} too high. "
-        "Every value is plausible and every row arrives, so this is drift.",
-        Faults(drift=True),
-        deliveries=(Delivery("firing", *_DRIFT),),
+        f"A warm spell begins, and slowly lifts every temperature by {WARMEST:g} degrees. That is drift, "
+        "but the labels show that the model is as good as ever, so it must notify nobody.",
+        Conditions(warming=True),
+        harmless_feature="temperature",
     ),
     DemoStep(
-        f"Now the {LOSSY_GATEWAY} gateway also loses {LOSS:.0%} of its packets. "
-        "That is a broken pipeline, and belongs to another team.",
-        Faults(drift=True, loss=True),
-        deliveries=(Delivery("firing", *_FAULT),),
+        f"The {BROKEN_GATEWAY} gateway starts to send the pressure in kilopascals, and not in bar. "
+        "That is a break, and belongs to the pipeline's owners.",
+        Conditions(warming=True, wrong_unit=True),
+        deliveries=(Delivery("firing", *_BREAK),),
     ),
     DemoStep(
-        "The gateway is repaired. The drift goes on, and is not sent again.",
-        Faults(drift=True),
-        deliveries=(Delivery("resolved", *_FAULT),),
+        f"The gateway is repaired. But now firmware {HARMED_FIRMWARE} makes its pumps draw "
+        f"{EXTRA_POWER:g} kW more. No input shows it, and the model's error grows. "
+        "That is harm, and belongs to the model's owners.",
+        Conditions(warming=True, overload=True),
+        deliveries=(Delivery("resolved", *_BREAK), Delivery("firing", *_HARM)),
     ),
-    DemoStep(
-        "The firmware is mended. The alert holds until the scores have stayed low, so that it cannot flap.",
-        Faults(),
-        deliveries=(Delivery("resolved", *_DRIFT),),
-    ),
-    DemoStep("Listening a little longer, for any repeat.", Faults(), 4),
+    DemoStep("Listening a little longer, for any repeat.", Conditions(warming=True, overload=True), 4),
 )
 
 

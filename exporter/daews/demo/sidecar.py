@@ -30,6 +30,8 @@ models:
       temperature: numeric
       vibration: numeric
       pressure: numeric
+    prediction: {{column: predicted_power, task: regression}}
+    label: power
 """
 
 _START_SECONDS = 120
@@ -63,6 +65,18 @@ class DemoSidecar:
             ).raise_for_status()
         except httpx.HTTPError as error:
             raise self._failure(f"took no rows ({error})") from None
+
+    def harmless_movement(self, feature: str) -> str | None:
+        """Returns the summary of this feature's episode, if it has level 1 and is known to be harmless."""
+        try:
+            episodes = LOOPBACK.get(f"{self.url}/api/v1/warnings").raise_for_status().json()
+        except httpx.HTTPError as error:
+            raise self._failure(f"listed no warnings ({error})") from None
+        for episode in episodes:
+            is_harmless = episode["level"] == 1 and episode["impact"]["verdict"] == "harmless"
+            if is_harmless and feature in episode["features"]:
+                return str(episode["summary"])
+        return None
 
     def _failure(self, what: str) -> InputError:
         return InputError(f"the sidecar {what}. Its log ends:\n{self.log.read_text()[-1500:]}")
