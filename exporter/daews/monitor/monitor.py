@@ -58,7 +58,7 @@ from daews.releases.comparison import ReleaseComparison
 from daews.windows.cohorts import CohortIndex
 from daews.windows.grid import WINDOW, Windows
 from daews.windows.late_rows import LateRowCounter, LateRows
-from daews.windows.pauses import Exemptions, spans_of
+from daews.windows.pauses import Exemptions, PauseSpan, spans_of
 from daews.windows.sampling import Sampler
 from daews.windows.summaries.summarise import ClosedWindows, summarise
 
