@@ -1,7 +1,7 @@
 """The words in which pages, reports and the terminal give an episode's state, impact and notifications."""
 
 from daews.episodes.episode import Episode, FiringReason, Impact
-from daews.episodes.wording import number, percent
+from daews.episodes.wording import UNNOTIFIED_STEP, number, percent
 
 _MOST_FEATURES = 3
 _VERDICTS = {"harmful": "harmful", "harmless": "harmless so far", "unknown": "not yet clear"}
@@ -18,6 +18,11 @@ def firing_state(episode: Episode) -> str:
     if episode.is_firing:
         return "firing"
     return "settled" if episode.firing else "not firing"
+
+
+def is_unnotified(episode: Episode) -> bool:
+    """Returns whether it has level 1 only because the labels or another warning speak for it."""
+    return episode.level == 1 and episode.next_step == UNNOTIFIED_STEP
 
 
 def why_fired_again(episode: Episode) -> str | None:

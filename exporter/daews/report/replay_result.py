@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 from daews.config.durations import DAY, MINUTE, SECOND
 from daews.episodes.episode import Episode, instant
 from daews.monitor.outputs.timeline import History
-from daews.report.episode_facts import firing_state, why_fired_again
+from daews.report.episode_facts import firing_state, is_unnotified, why_fired_again
 
 LEVEL_NAMES = ("stable", "weak signal", "emerging drift", "confirmed drift", "critical drift")
 _CALIBRATION = {
@@ -32,7 +32,7 @@ class ReplayResult:
 
     @property
     def weak_signals(self) -> list[Episode]:
-        return [episode for episode in self._in_order() if not (episode.firing or _reached_level_2(episode))]
+        return [episode for episode in self._in_order() if not (episode.firing or is_unnotified(episode))]
 
     @property
     def layers(self) -> dict[str, "ReplayResult"]:
@@ -52,7 +52,7 @@ class ReplayResult:
     @property
     def unnotified(self) -> list[Episode]:
         """Movement that reached level 2, but for which the labels or another warning spoke."""
-        return [episode for episode in self._in_order() if not episode.firing and _reached_level_2(episode)]
+        return [episode for episode in self._in_order() if is_unnotified(episode)]
 
     @property
     def extent(self) -> str:
@@ -139,14 +139,10 @@ def bounds(episode: Episode) -> tuple[int, int | None]:
 def title(episode: Episode) -> str:
     if episode.kind == "quality":
         return "Data quality"
-    if episode.level == 1 and _reached_level_2(episode):
+    if is_unnotified(episode):
         return "Level 1, movement that did not fire"
     return f"Level {episode.level}, {LEVEL_NAMES[episode.level]}"
 
 
 def plural(count: int, noun: str, ending: str = "s") -> str:
     return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}{ending}"
-
-
-def _reached_level_2(episode: Episode) -> bool:
-    return episode.record is not None and episode.record.level >= 2

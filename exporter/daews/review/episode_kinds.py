@@ -1,8 +1,7 @@
 """Tells apart the episodes for which other decisions are possible than their kind and level suggest."""
 
 from daews.episodes.episode import Episode
-
-GROSS_BREAK_SIGNAL = "break"
+from daews.report.episode_facts import is_unnotified
 
 
 def may_be_intended(episode: Episode) -> bool:
@@ -10,9 +9,17 @@ def may_be_intended(episode: Episode) -> bool:
 
     A column that was replaced by a default is not one, because it has lost its information.
     """
-    return bool(episode.evidence) and episode.evidence[0].signal == GROSS_BREAK_SIGNAL
+    return _leading_signal(episode) == "break"
 
 
 def is_weak_signal(episode: Episode) -> bool:
-    """Movement that has never fired is shown at level 1 too, but its record has the level that it reached."""
-    return max(episode.level, episode.record.level if episode.record else 0) < 2
+    """Movement that has never fired is shown at level 1 too, but is no weak signal."""
+    return episode.level < 2 and not is_unnotified(episode)
+
+
+def is_harm(episode: Episode) -> bool:
+    return _leading_signal(episode) == "loss"
+
+
+def _leading_signal(episode: Episode) -> str | None:
+    return episode.evidence[0].signal if episode.evidence else None

@@ -7,10 +7,12 @@ from daews.config.schema import Model
 from daews.episodes.episode import Episode
 from daews.layers.registry import layer_of_episode, layers_of
 from daews.metrics.status import UNKNOWN_COHORT, CohortStatus, EpisodeMember, MonitorStatus, decode_status
+from daews.review.episode_kinds import is_harm
 from daews.store.checkpoints import MONITOR_STATUS, read_part
 from daews.store.database import Store
 
-_BREAK_LAYERS = ("break", "segment", "step")
+# The gauges of a cohort do not describe the members in these layers. They do describe a step.
+_BREAK_LAYERS = ("break", "segment")
 
 
 def publisher_names(model: Model) -> list[str]:
@@ -60,7 +62,7 @@ class ModelStatus:
         return [member for member in self.monitor.members if member.episode == episode.id]
 
     def is_break(self, episode: Episode) -> bool:
-        """Returns whether a detector of breaks raised it, so that no cohort's scores describe it."""
+        """Returns whether it is a gross break, or a segment that was found by itself."""
         return any(member.layer in _BREAK_LAYERS for member in self.members(episode))
 
     def effect(self, episode: Episode) -> float | None:
@@ -69,7 +71,7 @@ class ModelStatus:
         It looks at the cohorts that the episode names and at those that have joined it since. If none of them
         shows a signal that the episode names, every signal counts.
         """
-        if self.is_break(episode):
+        if self.is_break(episode) or is_harm(episode):
             return None
         named = {*episode.features, *(finding.feature or "" for finding in episode.evidence)}
         named |= {f"{layer}:{name}" for layer in episode.layers for name in named}

@@ -82,9 +82,9 @@ def _first_fired_at(episode: Episode) -> datetime:
 
 
 def _has_evidence(episode: Episode) -> bool:
-    """A detector of breaks keeps no record, so the findings are all its evidence."""
+    """The detectors of breaks and of harm keep no record, so their findings are all the evidence."""
     record = episode.record
-    if any(finding.signal in ("segment", "step") for finding in episode.evidence):
+    if any(finding.signal in ("segment", "step", "loss") for finding in episode.evidence):
         return bool(episode.evidence)
     return bool(episode.evidence and record and record.rows and record.calibration != "provisional")
 

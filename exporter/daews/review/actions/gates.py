@@ -10,7 +10,7 @@ from daews.config.review import ADAPTIVE, PROTECTIVE, ActionName, Governance
 from daews.episodes.episode import Episode
 from daews.review import permissions
 from daews.review.documents import ActionOption, GateResult, Validation, WarningRecord
-from daews.review.episode_kinds import is_weak_signal, may_be_intended
+from daews.review.episode_kinds import is_harm, is_weak_signal, may_be_intended
 from daews.review.forms import Decision
 from daews.review.history import SILENCING, read_record
 from daews.review.model_status import ModelStatus
@@ -31,6 +31,8 @@ def review_obstacle(episode: Episode, decision: Decision) -> str | None:
         return None if decision == "accept" else "a gross break is no drift, so it cannot be confirmed"
     if episode.kind == "quality":
         return "this is a fault of the data, not drift; mend it, or call it a data issue"
+    if is_harm(episode) and not episode.firing:
+        return "an open break explains this rise in the loss; review the warning of that break"
     if is_weak_signal(episode):
         return "the warning is only a weak signal; it must reach level 2 first"
     return None
@@ -85,6 +87,8 @@ class GateInputs:
             "confidence": _bounded("the confidence", confidence, self.policy.min_confidence),
             "validation": self._validation(),
         }
+        if is_harm(self.record.warning):
+            results["uncertainty"] = results["confidence"] = True, "labels have measured the rise in the loss"
         return [GateResult(name=name, passed=passed, text=text) for name, (passed, text) in results.items()]
 
     def gates(self, action: ActionName, actor: Actor) -> list[GateResult]:

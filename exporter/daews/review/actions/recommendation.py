@@ -49,7 +49,7 @@ def _choose(model: Model, gate_inputs: GateInputs) -> tuple[ActionName, str]:
     if record.standing != "confirm" and episode.is_settled:
         return "observe", "It has stopped growing and shows no harm. Accept it if it is the new normal."
     if record.level <= 1:
-        return "observe", "The labels or another warning speak for it. Accept it if it is the new normal."
+        return "observe", "It did not fire, because the labels or another warning speak for it."
     if record.standing != "confirm":
         return "investigate", "A reviewer must decide whether this is a lasting change."
     if any(action.action in ADAPTIVE and action.live and action.problem is None for action in record.actions):
@@ -59,7 +59,7 @@ def _choose(model: Model, gate_inputs: GateInputs) -> tuple[ActionName, str]:
         action_now: ActionName = "escalate" if model.risk == "high" else "investigate"
         return action_now, "The drift is confirmed, but the data is not fit to adapt to."
     if gate_inputs.status.is_break(episode):
-        return "investigate", "The change came in one step. Check the source of the rows that changed."
+        return "investigate", "The change is confined to a segment. Check the source of those rows."
     if failed & {"uncertainty", "confidence"}:
         return "sample", "The drift is confirmed, but its size is too uncertain to adapt to."
     if not model.reversible:
