@@ -71,6 +71,7 @@ groups:
       # hysteresis: the level stays until the smoothed score has been below `off` for the whole
       # stabilisation interval. The sidecar remembers the level, as windows can pass between scrapes.
       # boundary: a crossed boundary is level 4 at once.
+      # harm: a lasting rise in the loss is level 2. The sidecar decides it, from many windows.
       - record: replica_cohort_layer:daews_level:clause
         expr: |
           label_replace(
@@ -110,6 +111,11 @@ groups:
           label_replace(
             label_replace(4 * daews_boundary_crossed, "layer", "boundary", "", ""),
             "clause", "boundary", "", ""
+          )
+          or
+          label_replace(
+            label_replace(2 * (daews_harmed == 1), "layer", "outcome", "", ""),
+            "clause", "harm", "", ""
           )
 
       # Level 3 is level 2 in an episode that a reviewer has confirmed. Nothing else leads there.

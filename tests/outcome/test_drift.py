@@ -14,12 +14,22 @@ def alerts(tmp_path, task, rows, layer="outcome", **settings):
     return [each for each in history.episodes if each.level >= 2 and layer in (*each.layers, "any")]
 
 
+def residual_drift(tmp_path, task, rows):
+    """The last episode of the residuals, which are a weak signal whether or not they come with harm."""
+    episodes = replayed(tmp_path, labelled_model(tmp_path, task), rows).episodes
+    found = [each for each in episodes if each.layers == ["outcome"] and each.evidence[0].signal != "loss"]
+    assert {(each.level, len(each.firing)) for each in found} == {(1, 0)}
+    return max(found, key=lambda each: (each.resolved_at is None, each.evidence[0].score))
+
+
 @pytest.mark.parametrize("timed", [True, False])
 def test_flipped_labels_are_concept_drift_in_their_cohort_and_nothing_else(tmp_path, timed):
     (alert,) = alerts(tmp_path, "binary", flipped(traffic("binary", 40, 1), 15), "any", timed=timed)
     assert (alert.model, alert.layers, alert.diagnosis) == ("shop", ["outcome"], "concept")
     assert (alert.cohorts, alert.features) == (["site=south"], ["y"])
-    assert alert.evidence[0].observed < alert.evidence[0].expected - 0.04
+    loss, accuracy = alert.evidence
+    assert loss.observed > 1.2 * loss.expected
+    assert accuracy.observed < accuracy.expected - 0.04
 
 
 @pytest.mark.parametrize(
@@ -31,9 +41,9 @@ def test_flipped_labels_are_concept_drift_in_their_cohort_and_nothing_else(tmp_p
     ],
 )
 def test_a_change_of_prevalence_is_label_drift(tmp_path, task, keep):
-    (alert,) = alerts(tmp_path, task, traffic(task, 40, 2, keep, since=15))
-    assert (alert.diagnosis, alert.cohorts[0]) == ("label", "all")
-    assert alert.evidence[0].observed > alert.evidence[0].expected
+    episode = residual_drift(tmp_path, task, traffic(task, 40, 2, keep, since=15))
+    assert (episode.diagnosis, episode.cohorts[0]) == ("label", "all")
+    assert episode.evidence[0].observed > episode.evidence[0].expected
 
 
 @pytest.mark.parametrize(
@@ -46,7 +56,7 @@ def test_a_change_of_prevalence_is_label_drift(tmp_path, task, keep):
 )
 def test_another_law_of_the_labels_is_concept_drift(tmp_path, task, changed):
     rows = traffic(task, 40, 3).with_columns(y=pl.when(LATER).then(changed).otherwise(Y))
-    assert [each.diagnosis for each in alerts(tmp_path, task, rows, "any")] == ["concept"]
+    assert residual_drift(tmp_path, task, rows).diagnosis == "concept"
 
 
 @pytest.mark.parametrize(
@@ -81,6 +91,7 @@ def test_a_boundary_on_accuracy_gives_level_4_and_clears(tmp_path):
     (alert,) = [each for each in found if each.level == 4]
     assert (alert.cohorts, alert.diagnosis) == (["site=west"], "boundary")
     assert (alert.raised_at.hour, alert.resolved_at.hour) == (6, 11)
+    assert alert.firing == [(alert.raised_at, alert.resolved_at)]
     assert "below the boundary of 0.7" in alert.summary
 
 

@@ -29,7 +29,7 @@ def test_concept_drift_and_a_boundary_notify_and_fill_the_panels(tmp_path):
 
         emerging = eventually(lambda: said("DaewsEmergingDrift"), "a warning")[0]
         assert emerging["diagnosis"] == "concept"
-        assert emerging["description"].startswith("Outcome evidence. In site=south, y: accuracy is")
+        assert emerging["description"].startswith("In site=south, the Brier score is")
         critical = eventually(lambda: said("DaewsCriticalDrift"), "a page")[0]
         assert critical["description"].startswith("Outcome evidence. In site=west, accuracy is")
         assert stack.query('cohort_layer:daews_level:max{layer="outcome", cohort="site=south"} == 2')

@@ -39,6 +39,7 @@ class OutcomeBoundaryStateRecord(Record):
 class HarmDetectorRecord(Record):
     harmed: StoredArray
     cusum: StoredArray
+    recovery: StoredArray
     rise_start: StoredArray
     rise_windows: StoredArray
     rise_rows: StoredArray

@@ -87,11 +87,11 @@ DELAY_MEMORY = 0.995
 LOSS_MEMORY, FEWEST_MEMORY_WINDOWS, MOST_MEMORY_WINDOWS = 4 * DAY, 4, 96
 # It also spans enough rows for a standard error of about this share of the tolerance.
 RECENT_MEAN_ERROR = 0.5
-# Harm ends once the recent mean is down to this share of the tolerance.
+# Harm ends once the loss is down to this share of the tolerance.
 RELEASE_SHARE = 0.5
 # The recent mean and the CUSUM are held at these multiples of the tolerance and the threshold, so that the
 # time to recover does not grow with the harm.
-RECENT_EXCESS_CAP, CUSUM_CAP = 2.5, 1.25
+RECENT_EXCESS_CAP, CUSUM_CAP = 5.0, 1.25
 # A window's loss is clipped at this many standard deviations beyond the tolerance. In the recent mean, it may
 # always count up to this excess, or a steady model's collapse would take days to show.
 LOSS_CLIP, SURE_EXCESS = 3.0, 2.0

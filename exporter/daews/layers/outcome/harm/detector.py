@@ -1,7 +1,8 @@
 """Decides in which cohorts the loss is up and stays up.
 
 A CUSUM gathers the loss beyond the tolerance, up to a threshold that keeps the false-alert budget. Harm
-begins when that is passed and the recent mean is beyond the tolerance too. It ends when that mean is down.
+begins when that is passed and the recent mean is beyond the tolerance too. It ends when that mean is down,
+or sooner where a second CUSUM shows that the loss is.
 """
 
 from collections.abc import Iterator, Sequence
@@ -45,6 +46,7 @@ class HarmDetector(Component, record=HarmDetectorRecord):
 
     harmed: Annotated[Bools, Axes(COHORT)] = field(default_factory=lambda: np.zeros(0, bool))
     cusum: Annotated[Floats, Axes(COHORT)] = field(default_factory=_floats)  # of the rows' excess
+    recovery: Annotated[Floats, Axes(COHORT)] = field(default_factory=_floats)  # the CUSUM of its fall
     # The present rise, which is the windows since the CUSUM was last at zero.
     rise_start: Annotated[Ints, Axes(COHORT)] = field(default_factory=lambda: np.zeros(0, np.int64))
     rise_windows: Annotated[Floats, Axes(COHORT)] = field(default_factory=_floats)
@@ -92,15 +94,20 @@ class HarmDetector(Component, record=HarmDetectorRecord):
         for name, axes in self._arrays().items():
             setattr(self, name, axes.reset(getattr(self, name), cohorts))
 
+    @property
     def recent_loss(self) -> Floats:
-        """A fading mean lags behind a rise, so a harmed cohort has the rise's own mean if that is higher."""
-        of_rise = ratio(self.rise_loss, self.rise_rows) * self.harmed
-        return np.maximum(ratio(self.loss, self.rows), of_rise)
+        return ratio(self.loss, self.rows)
+
+    @property
+    def risen_loss(self) -> Floats:
+        """The recent mean lags behind a rise, so this is the rise's own mean where that is higher."""
+        return np.maximum(self.recent_loss, ratio(self.rise_loss, self.rise_rows))
 
     def report(self, model: Model, reference: ReferenceLoss, cohort_index: CohortIndex) -> LossReport:
         """A mean of few rows would tell of single labels, so their cohorts are left out."""
         self.resize(len(cohort_index))
-        recent, usual = self.recent_loss().tolist(), reference.of(cohort_index)[0].tolist()
+        recent = np.where(self.harmed, self.risen_loss, self.recent_loss).tolist()
+        usual = reference.of(cohort_index)[0].tolist()
         cohorts = {
             cohort_index.names[cohort]: CohortLoss(recent[cohort], usual[cohort], bool(self.harmed[cohort]))
             for cohort in np.flatnonzero(self.harmed | (self.rows >= model.min_rows)).tolist()
@@ -150,7 +157,15 @@ class HarmDetector(Component, record=HarmDetectorRecord):
 
         lasting = (self.rise_windows >= tuning.FEWEST_HARM_WINDOWS) & (self.rise_rows >= model.min_rows)
         alarmed: Bools = seen & lasting & (cusum > threshold) & (recent > tolerance)
-        self.harmed = alarmed | (self.harmed & (recent > tuning.RELEASE_SHARE * tolerance))
+
+        release = tuning.RELEASE_SHARE * tolerance
+        self.recovery = np.maximum(self.recovery + release * rows - excess, 0) * self.harmed
+        enough = deviation * _threshold((tolerance - release) * usual_rows / deviation, run_length)
+        recovered = (self.recovery > enough) & (cusum == 0)
+        self.harmed = alarmed | (self.harmed & (recent > release) & ~recovered)
+        # What has passed no longer counts as recent.
+        self.excess = np.where(recovered, 0, self.excess)
+        self.loss = np.where(recovered & seen, ratio(loss, rows) * self.rows, self.loss)
         return alarmed
 
 

@@ -22,7 +22,7 @@ from daews.layers.outcome.records import HarmStateRecord
 from daews.metrics import catalog
 from daews.metrics.samples import Sample, open_episode_samples
 from daews.metrics.status import EpisodeMember
-from daews.notifications.loss import LossReport
+from daews.notifications.loss import CohortLoss, LossReport
 from daews.notifications.policy import EpisodeNow, NotificationPolicy, as_shown
 from daews.windows.cohorts import ALL, CohortIndex
 from daews.windows.grid import Windows
@@ -133,15 +133,15 @@ class HarmMonitor:
     def _follow_harm(self, step: DetectorStep, start: int, end: int, diagnose: Diagnose) -> None:
         assert self._reference
         state, detector = self.state, self.state.detector
-        excess = detector.recent_loss() / self._reference.of(self._cohort_index)[0] - 1
-        ranked = self._ranked(excess)
+        usual = self._reference.of(self._cohort_index)[0]
+        ranked = self._ranked(detector.recent_loss / usual - 1)
         if not state.tracker.open:
             episode_id = new_episode_id(f"{self._model.name} harm", state.windows, end, (ranked[0], 0))
             episode = self._describe(episode_id, ranked, end, diagnose(step.index, ranked[0]))
             state.tracker.open.append(OpenEpisode(episode, [], [], ranked[0], state.windows))
             self._note([episode])
         (opened,) = state.tracker.open
-        opened.members = [(cohort, 0) for cohort in ranked]
+        opened.members = [(cohort, 0) for cohort in ranked if detector.harmed[cohort]]
         opened.named = opened.named or list(opened.members)
 
         # The loss comes down some windows after a break is repaired, and until then it is the break's.
@@ -154,7 +154,7 @@ class HarmMonitor:
         now = EpisodeNow(
             state.windows,
             end,
-            size=float(excess[ranked[0]]),
+            size=float(detector.risen_loss[ranked[0]] / usual[ranked[0]]),
             cohorts=self._reach(ranked),
             impact=old.impact,
             is_break=True,
@@ -187,21 +187,24 @@ class HarmMonitor:
             is_broad = outside > tuning.BROAD_HARM_SHARE * inside
         else:
             is_broad = True
-        whole = [0] if detector.harmed[0] else []
-        return [*whole, *cohorts] if is_broad else [*cohorts, *whole]
+        # When all cohorts change, chance decides which of them is the first to pass its threshold.
+        if is_broad and (detector.harmed[0] or detector.cusum[0] > 0):
+            return [0, *cohorts]
+        return [*cohorts, 0] if detector.harmed[0] else cohorts
 
     def _reach(self, ranked: list[int]) -> int:
-        """How many cohorts of the first split have harm. Harm that `all` leads is in every one of them."""
+        """How many cohorts of the leading split have harm. If `all` leads, that is all of the first split's."""
         splits = self._cohort_index.splits
         if ranked[0] == 0:
-            return len(splits)
+            return max(splits.count(0), 1)
         return sum(splits[cohort] == splits[ranked[0]] for cohort in ranked)
 
     def _describe(self, episode_id: str, ranked: list[int], end: int, found: OutcomeDiagnosis) -> Episode:
         model, lead = self._model, ranked[0]
-        assert model.label
+        assert model.label and self._reference
         cohorts = self._cohort_index.names_to_report(ranked)
-        loss, measure = self.report().cohorts[cohorts[0]], MEASURE_OF_TASK[model.task or ""]
+        usual, measure = self._reference.of(self._cohort_index)[0], MEASURE_OF_TASK[model.task or ""]
+        loss = CohortLoss(float(self.state.detector.risen_loss[lead]), float(usual[lead]), harmed=True)
         text = (
             f"the {measure} is {wording.number(loss.recent)}, against {wording.number(loss.reference)} "
             f"in the reference ({loss.recent / loss.reference - 1:+.0%})"
@@ -267,7 +270,7 @@ class HarmMonitor:
 
     def _end(self, end: int, resolution: Resolution) -> None:
         self._note(self.state.tracker.drop_signals_from(0, end, resolution))
-        self.state.notifications.keep_only(set())
 
     def _note(self, episodes: Sequence[Episode]) -> None:
         self._changed |= {episode.id: episode for episode in episodes}
+        self.state.notifications.keep_only({opened.episode.id for opened in self.state.tracker.open})
