@@ -63,7 +63,8 @@ def test_a_break_carries_its_harm_also_while_the_loss_comes_down(tmp_path):
     rows = changed(traffic("regression", 60, 1), HOUR.is_between(15, 34), x=100 * X, p=3 * P)
     (warning,) = fired(tmp_path, "regression", rows)
     assert (warning.features[0], warning.kind) == ("x", "quality")
-    assert warning.impact.verdict == "harmful"
+    (unrepaired,) = fired(tmp_path, "regression", rows.filter(HOUR < 35))
+    assert (unrepaired.id, unrepaired.impact.verdict) == (warning.id, "harmful")
 
 
 def test_slow_movement_is_named_as_the_likely_cause(tmp_path):
@@ -107,8 +108,8 @@ def test_restarts_change_neither_the_warning_nor_the_gauges(layer_and_windows):
 
 def test_a_pause_that_is_entered_later_ends_the_harm_that_began_in_it(layer_and_windows):
     monitor, (warning,), _ = scored(*layer_and_windows, 30)
-    hours = (instant(START * 10**6 + hour * HOUR_MICROS).isoformat() for hour in (12, 40))
-    monitor.labels.pause([Pause.model_validate(dict(zip(("from", "until"), hours, strict=True)))])
+    start, until = (instant(START * 10**6 + hour * HOUR_MICROS).isoformat() for hour in (12, 40))
+    monitor.labels.pause([Pause.model_validate({"from": start, "until": until, "reason": "test labels"})])
     assert warning.id not in {each.episode for each in monitor.snapshot().status.members}
     assert {each.id: each.resolution for each in monitor.take_episodes()}[warning.id] == "paused"
 

@@ -26,7 +26,7 @@ def model_of(task="regression", window="1h"):
 
 
 def simulated(task, windows, rows, seed, *, swing=0.0, memory=0.0, labelled=1.0):
-    """`swing` is the spread of the log of a factor that a window's rows share; `memory` is its correlation."""
+    """A window's rows share a factor, whose log has the spread `swing` and the autocorrelation `memory`."""
     rng, shared = np.random.default_rng(seed), np.zeros(windows)
     for index in range(1, windows):
         shared[index] = memory * shared[index - 1] + np.sqrt(1 - memory**2) * rng.normal()
@@ -73,7 +73,6 @@ def test_stationary_losses_keep_the_budget(task, rows, noise, labelled, timed):
         live = simulated(task, windows, rows, 100 + seed, labelled=labelled, **noise)
         anywhere = np.any(list(harmed(model_of(task), reference, live, timed=timed).values()), axis=0)
         alerts += (np.diff(anywhere.astype(int), prepend=0) > 0).sum()
-    print(f"{alerts} false alerts")
     assert alerts <= runs * windows / BUDGET
 
 

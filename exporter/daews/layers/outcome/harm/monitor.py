@@ -193,7 +193,7 @@ class HarmMonitor:
         return [*cohorts, 0] if detector.harmed[0] else cohorts
 
     def _reach(self, ranked: list[int]) -> int:
-        """How many cohorts of the leading split have harm. If `all` leads, that is all of the first split's."""
+        """How many cohorts of the leading split have harm; if `all` leads, the whole first split."""
         splits = self._cohort_index.splits
         if ranked[0] == 0:
             return max(splits.count(0), 1)
