@@ -13,6 +13,7 @@ from daews.checkpoint.component import COHORT, Axes, Component
 from daews.drift.comparison import Comparison
 
 _NEVER = -(2**40)
+_LENGTHS = tuning.QUICK_STEP_WINDOWS, tuning.LASTING_STEP_WINDOWS
 
 
 class ColumnStep(NamedTuple):
@@ -32,27 +33,31 @@ class ColumnSteps(Component, record=ColumnStepsRecord):
     sizes: Annotated[Floats, Axes(COHORT)]
     levels: Annotated[Floats, Axes(COHORT)]  # before it
     statistics: Annotated[Ints, Axes(COHORT)]  # that showed it
+    threshold: float  # of a lasting step's score
 
     @classmethod
-    def empty(cls, columns: int) -> Self:
+    def empty(cls, columns: int, threshold: float) -> Self:
         whole_numbers, numbers = np.zeros((2, 0, columns), np.int64), np.zeros((2, 0, columns))
-        return cls(StepTest.empty(0, columns, 3), whole_numbers[0], numbers[0], numbers[1], whole_numbers[1])
+        return cls(
+            StepTest.empty(0, columns, 3),
+            whole_numbers[0],
+            numbers[0],
+            numbers[1],
+            whole_numbers[1],
+            threshold,
+        )
 
     def update(self, gaps: Floats, groups: list[Ints], window: int) -> list[ColumnStep]:
         """Takes in one window's gaps from the anchor. Returns the new lasting steps, the clearest first."""
         self.resize(len(gaps))
-        series = gaps.copy()
-        for members in groups:
-            if len(members) > tuning.FEWEST_PEERS:
-                series[members] -= _median_of_the_others(gaps[members])
-        quick, lasting = self.test.update(series, (tuning.QUICK_STEP_WINDOWS, tuning.LASTING_STEP_WINDOWS))
+        quick, lasting = self.test.update(_against_peers(gaps, groups), _LENGTHS)
         is_new = window - self.began >= tuning.STEP_VALID_WINDOWS
         is_quick_step = _scores(quick).max(axis=-1) >= tuning.QUICK_STEP_SCORE
         self.began[is_new & is_quick_step] = window + 1 - tuning.QUICK_STEP_WINDOWS
 
         scores = _scores(lasting)
         found = []
-        for cohort, column in np.argwhere(scores.max(axis=-1) >= tuning.LASTING_STEP_SCORE).tolist():
+        for cohort, column in np.argwhere(scores.max(axis=-1) >= self.threshold).tolist():
             cell, statistic = (cohort, column), int(scores[cohort, column].argmax())
             size, level = float(lasting.sizes[*cell, statistic]), float(lasting.levels[*cell, statistic])
             if self.sizes[cell] and not is_new[cell]:  # the same step shows for several windows
@@ -78,6 +83,27 @@ class ColumnSteps(Component, record=ColumnStepsRecord):
         """How far the cell now is from its level before its lasting step."""
         newest = self.test.values[*cell, self.statistics[cell], -tuning.QUICK_STEP_WINDOWS :]
         return abs(float(np.median(newest)) - float(self.levels[cell]))
+
+
+def step_threshold(reference_gaps: Floats, groups: list[Ints]) -> float:
+    """A step is news only if it is clearer than any in the reference, whose windows count as normal."""
+    test, clearest = StepTest.empty(*reference_gaps.shape[1:]), 0.0
+    for gaps in reference_gaps[-tuning.MOST_REFERENCE_WINDOWS :]:
+        _, lasting = test.update(_against_peers(gaps, groups), _LENGTHS)
+        clearest = max(clearest, float(_scores(lasting).max(initial=0)))
+    import os
+
+    if os.environ.get("SHOW"):
+        print("clearest", round(clearest, 1), file=__import__("sys").stderr)
+    return max(tuning.LASTING_STEP_SCORE, float(os.environ.get("M", 1.3)) * clearest)
+
+
+def _against_peers(gaps: Floats, groups: list[Ints]) -> Floats:
+    series = gaps.copy()
+    for members in groups:
+        if len(members) > tuning.FEWEST_PEERS:
+            series[members] -= _median_of_the_others(gaps[members])
+    return series
 
 
 def _scores(steps: Steps) -> Floats:

@@ -55,6 +55,7 @@ class ColumnStepsRecord(Record):
     sizes: StoredArray
     levels: StoredArray
     statistics: StoredArray
+    threshold: float
 
 
 class GrossBreaksRecord(Record):

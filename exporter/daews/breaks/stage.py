@@ -34,14 +34,21 @@ class BreakStage(Component, record=BreakStageRecord):
     columns: tuple[str, ...]  # all of the model's, in the order that the detectors know
 
     @classmethod
-    def start(cls, model: Model, basis: Basis, reference: pl.DataFrame, cohort_index: CohortIndex) -> Self:
+    def start(
+        cls,
+        model: Model,
+        basis: Basis,
+        reference: pl.DataFrame,
+        cohort_index: CohortIndex,
+        step_threshold: float,
+    ) -> Self:
         reference = add_missing_columns(reference, model)
         features = [name for name, feature in model.features.items() if feature.type == "numeric"]
         segments = SegmentDetector.fit(model, features, reference)
         return cls(
             GrossBreaks.start(model, reference, cohort_index),
             SegmentBreaks(segments) if segments else None,
-            ColumnSteps.empty(len(basis.numeric)),
+            ColumnSteps.empty(len(basis.numeric), step_threshold),
             EpisodeTracker(),
             basis.names,
         )

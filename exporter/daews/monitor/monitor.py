@@ -104,9 +104,10 @@ class Monitor:
     def start(cls, model: Model, reference: Reference | None, settings: dict[str, str] | None = None) -> Self:
         """Learns a baseline from the reference, and starts with no live windows."""
         check_boundaries(model)
-        baseline, summariser, fleet = learn_baseline(model, reference)
+        baseline, summariser, fleet, step_threshold = learn_baseline(model, reference)
         monitor = cls(model, baseline, MonitorState.start(model, baseline, summariser, fleet), settings)
-        monitor._start_break_detectors(reference)
+        monitor._start_break_detectors(reference, step_threshold)
+
         return monitor
 
     @classmethod
@@ -128,7 +129,8 @@ class Monitor:
         if stored and stored.baseline_holds:
             monitor = cls._resume(stored, parts, settings)
             if monitor._lacks_break_detectors:  # an earlier release of daews wrote the state
-                monitor._start_break_detectors(reference())
+                rows = reference()
+                monitor._start_break_detectors(rows, learn_baseline(model, rows).step_threshold)
             return monitor
         monitor = cls.start(model, reference(), settings)
         if approved:
@@ -158,10 +160,10 @@ class Monitor:
     def _lacks_break_detectors(self) -> bool:
         return bool(self.baseline.drift and not self._state.breaks and not isinstance(self.model, Derived))
 
-    def _start_break_detectors(self, reference: Reference | None) -> None:
+    def _start_break_detectors(self, reference: Reference | None, step_threshold: float) -> None:
         if reference and self._lacks_break_detectors:
             basis, rows = self.baseline.basis, add_missing_columns(reference.batch, self.model)
-            self._state.breaks = BreakStage.start(self.model, basis, rows, self.cohort_index)
+            self._state.breaks = BreakStage.start(self.model, basis, rows, self.cohort_index, step_threshold)
             self._state.notifications.importance = feature_importance(self.model, basis, rows)
 
     @property

@@ -68,7 +68,7 @@ def bounded(reference: Reference) -> Reference:
 
 def from_file(model: Model, reference: Reference, current: pl.DataFrame | None) -> Candidate:
     reference = bounded(reference)
-    baseline = learn_baseline(model, reference)[0]
+    baseline = learn_baseline(model, reference).baseline
     scorable = bool(baseline.drift and baseline.drift.standardisers[0].usable.any())
     ending = "." if scorable else ", too thin to score any column."
     detail = f"It gives {baseline.windows:,} windows{ending}"

@@ -2,19 +2,22 @@
 
 from dataclasses import replace
 from math import ceil
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from daews.arrays import Floats, Ints
+from daews.breaks.tuning import LASTING_STEP_SCORE
 from daews.config.durations import MINUTE, WindowSize
-from daews.config.schema import Model
+from daews.config.schema import Derived, Model
 from daews.ingest.batch import TIME, cohort_column
 from daews.ingest.reference_file import Reference
 from daews.ingest.validation import add_missing_columns
 from daews.monitor import tuning
 from daews.monitor.fitting.baseline import Baseline
 from daews.monitor.fitting.fit import ReferenceWindows, fit
+from daews.monitor.fitting.reference_steps import threshold_of_steps
 from daews.quality.checks import Checklist
 from daews.quality.device_status import count_devices
 from daews.quality.devices import DeviceState
@@ -34,10 +37,16 @@ _MAX_VALUES = 16_000_000  # bin counts of all reference windows together
 _EXTRA_HISTOGRAMS = 3  # about as many as a summary has besides those of the columns
 
 
-def learn_baseline(
-    model: Model, reference: Reference | None
-) -> tuple[Baseline, SummariserState, DeviceState]:
-    """Returns the baseline, and the cohorts and devices that a new state starts from."""
+class Learned(NamedTuple):
+    """A baseline, and what a new state starts from."""
+
+    baseline: Baseline
+    summariser: SummariserState
+    fleet: DeviceState
+    step_threshold: float = LASTING_STEP_SCORE
+
+
+def learn_baseline(model: Model, reference: Reference | None) -> Learned:
     rows = reference.batch if reference else add_missing_columns(pl.DataFrame(schema={TIME: pl.Int64}), model)
     if reference and reference.timed:
         rows = _without_paused_rows(model, rows)
@@ -46,7 +55,7 @@ def learn_baseline(
     summariser = SummariserState(cohort_index, _no_previous_rows(basis))
     fleet = DeviceState.empty(max(len(model.cohorts), 1), len(basis.numeric))
     if not reference:
-        return _baseline_without_reference(model, basis), summariser, fleet
+        return Learned(_baseline_without_reference(model, basis), summariser, fleet)
 
     cohort_index.most_releases = 0  # the reference's inputs stand for every release
     cohort_index.admit_largest(rows, model)
@@ -69,13 +78,18 @@ def learn_baseline(
     reference_windows = ReferenceWindows(windows, closed.summary, silent, regular)
     baseline = fit(model, basis, cohort_index, reference_windows, real=bool(cut_by_time))
 
+    step_threshold = LASTING_STEP_SCORE
+    if cut_by_time and not isinstance(model, Derived):
+        step_threshold = threshold_of_steps(model, baseline, cohort_index, reference_windows)
+
     notes = baseline.notes
+
     if not cut_by_time:
         notes = (_note_on_drawn_windows(reference, baseline), *notes)
     cohort_index.most_releases = MOST_RELEASES
     fleet.end_reference()
     live_summariser = SummariserState(cohort_index, _no_previous_rows(basis), summariser.devices)
-    return replace(baseline, releases=releases, notes=notes), live_summariser, fleet
+    return Learned(replace(baseline, releases=releases, notes=notes), live_summariser, fleet, step_threshold)
 
 
 def _baseline_without_reference(model: Model, basis: Basis) -> Baseline:
