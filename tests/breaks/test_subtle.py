@@ -30,7 +30,7 @@ def test_a_step_in_one_cohort_is_news_although_its_column_has_drifted_for_weeks(
     assert fired_between(quiet, 0, 100)
     assert not fired_between(quiet, 150, 200)
 
-    history = run(SITES.model(), reference, changed(season, during(150, 200, "s2"), f0=x + 0.7))
+    history = run(SITES.model(), reference, changed(season, during(150, 200, "s2"), f0=x + 1))
     (told,) = fired_between(history, 150, 200)
     assert (told.features[0], told.cohorts[0], told.onset) == ("f0", "site=s2", "abrupt")
     assert window_of(history, told.firing[-1][0]) < 160

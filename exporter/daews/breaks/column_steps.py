@@ -82,7 +82,7 @@ class ColumnSteps(Component, record=ColumnStepsRecord):
     def size_now(self, cell: tuple[int, int]) -> float:
         """How far the cell now is from its level before its lasting step."""
         newest = self.test.values[*cell, self.statistics[cell], -tuning.QUICK_STEP_WINDOWS :]
-        return abs(float(np.median(newest)) - float(self.levels[cell]))
+        return float(np.median(newest)) - float(self.levels[cell])
 
 
 def step_threshold(reference_gaps: Floats, groups: list[Ints]) -> float:

@@ -118,6 +118,8 @@ def _changed_scale(values: Floats, factor: float) -> bool:
     values = values[np.abs(values) > 0].astype(float)
     powers = _jumps(np.log(np.abs(values))) / np.log(factor)
     for first_new in np.flatnonzero(powers >= tuning.JUMP_POWER) + tuning.JUMP_ROWS:
+        if first_new < tuning.ROWS_BEFORE_A_JUMP:
+            continue
         # Each part's largest step is left out, because it may be the jump itself.
         before, after = (np.sort(np.abs(np.diff(part)))[:-1].mean() for part in np.split(values, [first_new]))
         if before and after and np.log(after / before) / np.log(factor) >= tuning.VARIATION_POWER:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from daews.breaks.column_steps import ColumnStep
+from daews.breaks.column_steps import ColumnStep, ColumnSteps
 from daews.breaks.tuning import FEWEST_PEERS
 from daews.config.schema import Model
 from daews.episodes import wording
@@ -47,6 +47,16 @@ def open_step_episode(
         evidence=findings,
     )
     return OpenEpisode(wording.summarised(episode), cells, [*cells], lead=cells[0][0], raised=window)
+
+
+def with_present_sizes(
+    opened: OpenEpisode, cohort_index: CohortIndex, columns: Sequence[str], steps: ColumnSteps
+) -> Episode:
+    """The episode with the sizes that its steps have now, the largest first."""
+    present = [ColumnStep(*cell, steps.size_now(cell), score=0) for cell in opened.members]
+    present.sort(key=lambda step: -abs(step.size))
+    findings = [_finding(cohort_index, columns, step) for step in present[: wording.MOST_FINDINGS]]
+    return wording.summarised(opened.episode.model_copy(update={"evidence": findings}))
 
 
 def _finding(cohort_index: CohortIndex, columns: Sequence[str], step: ColumnStep) -> Finding:

@@ -26,7 +26,7 @@ class Steps(NamedTuple):
 
 @dataclass
 class StepTest(Component, record=StepTestRecord):
-    """Series are [cohort or segment, column, statistic]. Each moves on only in windows that give it a value."""
+    """Series are [cohort or segment, column, statistic]. Each moves on only when it gets a value."""
 
     values: Annotated[Floats, Axes(COHORT, empty=np.nan)]  # along a last axis, with the newest last
     noise: Annotated[Floats, Axes(COHORT)]  # the usual variance of the past windows
@@ -59,5 +59,5 @@ class StepTest(Component, record=StepTestRecord):
         return found
 
     def is_back(self, series: tuple[int, int, int], before: float, size: float, windows: int) -> bool:
-        """Whether the last so many values are all nearer to their level before a step than to that after it."""
+        """Whether the last so many values are nearer to their level before a step than to that after it."""
         return bool(((self.values[series][-windows:] - before) / size < 0.5).all())

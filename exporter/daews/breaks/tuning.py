@@ -36,6 +36,7 @@ VARIATION_POWER = 0.45  # and the steps from row to row must change by its facto
 SMALLEST_JUMP = 1.0  # and a swap or a sign with one by so many robust standard deviations
 SMALLEST_RATIO = 3.0  # or, in the columns of a swap, by this factor
 JUMP_ROWS = 3  # between the medians of so many rows on either side
+ROWS_BEFORE_A_JUMP = 16  # are needed to know how the values varied
 REPEATS_OF_A_DEFAULT = 12
 
 # ---- Steps against the recent past ----

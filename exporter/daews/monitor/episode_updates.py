@@ -109,7 +109,7 @@ class EpisodeUpdater:
             sound = (self.evaluated.quality.reach[index] <= NO_FAULT).all(axis=0) & ~self.is_paused
             since = self._start_of(firing.window + 1 - LASTING_STEP_WINDOWS)
             firing.update_segments(SegmentSums(*(each[index] for each in self.segment_sums)), sound, since)
-        firing.update_steps(steps, drift_levels, partial(self._drift_attribution, index))
+        firing.update_steps(steps)
         firing.update_drift(
             self.evaluated.drift, index, drift_levels, partial(self._drift_attribution, index)
         )

@@ -2,22 +2,26 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
+from functools import partial
+from math import inf
 
 from daews.arrays import Bools, Ints
 from daews.breaks import tuning as break_tuning
 from daews.breaks.column_steps import ColumnStep
 from daews.breaks.segments import SegmentSums
-from daews.breaks.step_episodes import open_step_episode
+from daews.breaks.step_episodes import open_step_episode, with_present_sizes
 from daews.config.schema import Model
 from daews.drift.step import DriftStep
 from daews.episodes import wording
+from daews.episodes.attribution.drift import DriftAttribution
 from daews.episodes.episode import Episode, FiringReason, instant
-from daews.episodes.tracker import ALERTING_LEVEL, Attribution, Cell, OpenEpisode, new_episode_id
+from daews.episodes.tracker import ALERTING_LEVEL, Attribution, Cell, OpenEpisode
 from daews.monitor.fitting.baseline import Baseline
 from daews.monitor.state import MonitorState
 from daews.notifications.impact import assess
 from daews.notifications.loss import LossReport, newest_report
 from daews.notifications.policy import EpisodeNow
+from daews.notifications.tuning import STILL_GROWING
 
 
 @dataclass
@@ -52,39 +56,37 @@ class FiringUpdater:
 
     def update_incidents(self, attribution: Callable[[], Attribution]) -> None:
         for opened in self.state.quality_episodes.open:
-            self._decide(opened, self._now(opened, 0, opened.members), attribution)
+            describe = partial(self._described_anew, opened, attribution)
+            self._decide(opened, self._now(opened, 0, opened.members), describe)
 
     def update_drift(
-        self, step: DriftStep | None, index: int, levels: Ints, attribution: Callable[[], Attribution]
+        self, step: DriftStep | None, index: int, levels: Ints, attribution: Callable[[], DriftAttribution]
     ) -> None:
         """`index` is the window's in the step, and `levels` are [cohort, cell]."""
         for opened in self.state.drift_episodes.open:
             if opened.episode.level >= ALERTING_LEVEL:
                 cells = [cell for cell in opened.members if levels[cell] >= ALERTING_LEVEL]
-                signals = [
-                    cell
+                sizes = {
+                    cell: float(step.size[index, *cell])
                     for cell in cells
                     if step and cell[1] < step.size.shape[-1] and step.scored[index, *cell]
-                ]
-                size = max((float(step.size[index, *cell]) for cell in signals if step), default=0)
-                now = self._now(opened, size, cells)._replace(
-                    is_break=self._is_break(opened), is_explained=self._is_explained(opened)
+                }
+                size = max(sizes.values(), default=0)
+                is_explained = self.state.notifications.is_explained(
+                    opened.episode, self.window, size, self._size_of_cause(opened)
                 )
-                self._decide(opened, now, attribution)
+                now = self._now(opened, size, cells)
+                now = now._replace(is_break=self._is_break(opened), is_explained=is_explained)
+                self._decide(opened, now, partial(self._drift_described_anew, opened, attribution, sizes))
 
-    def update_steps(
-        self, steps: list[ColumnStep], levels: Ints, attribution: Callable[[], Attribution]
-    ) -> None:
+    def update_steps(self, steps: list[ColumnStep]) -> None:
         """Makes sure that each lasting step in a feature is told once, whatever was open before it."""
         breaks, basis = self.state.breaks, self.baseline.basis
         if not breaks:
             return
         began = self.window + 1 - break_tuning.LASTING_STEP_WINDOWS
         news = [step for step in steps if self._is_news(step, began)]
-        cells = [(step.cohort, int(basis.numeric[step.column])) for step in news]
-        if drifting := [cell for cell in cells if levels[cell] == ALERTING_LEVEL]:
-            self._separate(drifting, attribution(), self.start_of(began))
-        elif news:
+        if news:
             cells_now = {(step.cohort, step.column) for step in news}
             self._note(breaks.step_episodes.remove_cells(cells_now, self.time, "superseded"))
             columns = [basis.names[column] for column in basis.numeric]
@@ -104,8 +106,15 @@ class FiringUpdater:
         }
         self._note(breaks.step_episodes.remove_cells(undone, self.time, "recovered"))
         for opened in breaks.step_episodes.open:
-            size = max(map(breaks.steps.size_now, opened.members))
-            self._decide(opened, self._now(opened, size, opened.members)._replace(is_break=True), None)
+            size = max(abs(breaks.steps.size_now(cell)) for cell in opened.members)
+            now = self._now(opened, size, opened.members)._replace(is_break=True)
+            self._decide(opened, now, partial(self._step_described_anew, opened))
+
+    def _step_described_anew(self, opened: OpenEpisode, _: FiringReason) -> Episode:
+        assert self.state.breaks
+        steps, basis = self.state.breaks.steps, self.baseline.basis
+        columns = [basis.names[column] for column in basis.numeric]
+        return with_present_sizes(opened, self.state.cohort_index, columns, steps)
 
     def _is_news(self, step: ColumnStep, began: int) -> bool:
         """It is not, if an episode that names its feature has been raised or has fired since it began."""
@@ -140,7 +149,8 @@ class FiringUpdater:
             self._decide(opened, self._now(opened, 0, opened.members)._replace(is_break=True), None)
 
     def _recently_fired(self, feature: str, since: int) -> OpenEpisode | None:
-        for opened in self.state.drift_episodes.open:
+        assert self.state.breaks
+        for opened in (*self.state.drift_episodes.open, *self.state.breaks.step_episodes.open):
             episode = opened.episode
             if (
                 episode.features[:1] == [feature]
@@ -163,30 +173,43 @@ class FiringUpdater:
         return EpisodeNow(self.window, self.time, size, cohorts, impact, is_confirmed=is_confirmed)
 
     def _decide(
-        self, opened: OpenEpisode, now: EpisodeNow, attribution: Callable[[], Attribution] | None
+        self, opened: OpenEpisode, now: EpisodeNow, describe: Callable[[FiringReason], Episode] | None
     ) -> None:
+        """`describe` gives the episode as it is now, for a notification that comes after it was raised."""
         policy = self.state.notifications
         if reason := policy.reason_to_fire(self.model, opened.episode, now):
-            if attribution and opened.raised != self.window and opened.episode.level == ALERTING_LEVEL:
-                self._describe_as_it_is_now(opened, attribution(), reason)
+            if describe and opened.raised != self.window and opened.episode.level == ALERTING_LEVEL:
+                opened.episode = describe(reason)
             self._replace(opened, policy.fire(opened.episode, reason, now))
         else:
             self._replace(opened, policy.follow(self.model, opened.episode, now))
 
-    def _describe_as_it_is_now(
-        self, opened: OpenEpisode, attribution: Attribution, reason: FiringReason
-    ) -> None:
+    def _drift_described_anew(
+        self,
+        opened: OpenEpisode,
+        attribution: Callable[[], DriftAttribution],
+        sizes: dict[Cell, float],
+        reason: FiringReason,
+    ) -> Episode:
+        if reason != "grew":
+            return self._described_anew(opened, attribution, reason)
+        by_size = sorted(sizes, key=lambda cell: -sizes[cell])
+        largest = [cell for cell in by_size if sizes[cell] >= sizes[by_size[0]] / STILL_GROWING]
+        described = attribution().describe_growth(largest, opened.episode.id, opened.episode.level)
+        return self._with_description(opened, *described)
+
+    def _described_anew(
+        self, opened: OpenEpisode, attribution: Callable[[], Attribution], _: FiringReason
+    ) -> Episode:
+        described = attribution().describe(opened.members, opened.episode.id, opened.episode.level)
+        return self._with_description(opened, *described)
+
+    def _with_description(self, opened: OpenEpisode, new: Episode, named: list[Cell], lead: int) -> Episode:
         """People who know the episode by its first feature still find that among its features."""
-        old = opened.episode
-        new, opened.named, opened.lead = attribution.describe(opened.members, old.id, old.level)
-        kept = old.model_dump(include={"raised_at", "firing", "segment"}) | {
-            "record": old.record,
-            "outlook": old.outlook,
-        }
+        old, opened.named, opened.lead = opened.episode, named, lead
+        kept = {name: getattr(old, name) for name in ("raised_at", "firing", "segment", "record", "outlook")}
         features = wording.distinct([*new.features, *old.features])
-        opened.episode = new.model_copy(
-            update=kept | {"since": min(old.since, new.since), "features": features}
-        )
+        return new.model_copy(update=kept | {"since": min(old.since, new.since), "features": features})
 
     def _replace(self, opened: OpenEpisode, episode: Episode) -> None:
         if episode is not opened.episode:
@@ -213,34 +236,34 @@ class FiringUpdater:
             policy.breaks.append(episode.id)
         return found
 
-    def _is_explained(self, opened: OpenEpisode) -> bool:
-        """A broken input moves the prediction too, and shows in the cohorts that share its rows."""
+    def _size_of_cause(self, opened: OpenEpisode) -> float | None:
+        """Of the open break that explains this drift, if there is one.
+
+        A broken input moves the prediction too, and shows in the cohorts that share its rows.
+        """
         trackers = self.state.breaks.trackers if self.state.breaks else {}
-        subtle = [
-            other.episode for name, tracker in trackers.items() if name != "break" for other in tracker.open
-        ]
-        causes = [*self.gross_breaks, *subtle]
+        causes = [(cause, inf) for cause in self.gross_breaks]
+        for other in (other for name in trackers.keys() - {"break"} for other in trackers[name].open):
+            causes.append((other.episode, abs(other.episode.evidence[0].effect or 0)))
         feature = next(iter(opened.episode.features), None)
         if feature in self.model.features:
-            return any(feature in cause.features and self._shares_rows(opened, cause) for cause in causes)
-        if opened.episode.diagnosis != "prediction":
-            return False
-        others = (other.episode for other in self.state.drift_episodes.open if other is not opened)
-        return bool(causes) or any(other.is_firing and other.diagnosis == "covariate" for other in others)
+            sizes = [
+                size
+                for cause, size in causes
+                if feature in cause.features and self._shares_rows(opened, cause)
+            ]
+        elif opened.episode.diagnosis == "prediction":
+            others = [other.episode for other in self.state.drift_episodes.open if other is not opened]
+            sizes = [size for _, size in causes]
+            sizes += [inf for other in others if other.is_firing and other.diagnosis == "covariate"]
+        else:
+            return None
+        return max(sizes, default=None)
 
     def _shares_rows(self, opened: OpenEpisode, cause: Episode) -> bool:
         cohort_index = self.state.cohort_index
         cohorts = (cohort_index.find(name) for name in cause.cohorts)
         return any(cohort is not None and cohort_index.overlap(opened.lead, cohort) for cohort in cohorts)
-
-    def _separate(self, cells: list[Cell], attribution: Attribution, since: int) -> None:
-        """Moves drifting cells to an episode of their own, as they have stepped since theirs was raised."""
-        tracker = self.state.drift_episodes
-        self._note(tracker.remove_cells(set(cells), self.time, "superseded"))
-        episode_id = new_episode_id(f"{self.model.name} step", self.window, self.time, cells[0])
-        episode, named, lead = attribution.describe(cells, episode_id, ALERTING_LEVEL)
-        episode = episode.model_copy(update={"since": instant(since), "onset": "abrupt"})
-        tracker.open.append(OpenEpisode(episode, cells, named, lead, self.window))
 
     def _note(self, episodes: list[Episode]) -> None:
         self.changed |= {episode.id: episode for episode in episodes}

@@ -12,7 +12,7 @@ from daews.config.schema import Model
 from daews.episodes.episode import Episode, FiringReason, Impact, instant
 from daews.episodes.wording import UNNOTIFIED_STEP
 from daews.notifications import tuning
-from daews.notifications.records import LastNotificationRecord, NotificationPolicyRecord
+from daews.notifications.records import ExplainedRecord, LastNotificationRecord, NotificationPolicyRecord
 
 
 class EpisodeNow(NamedTuple):
@@ -42,10 +42,29 @@ class LastNotification(Storable, record=LastNotificationRecord):
 
 
 @dataclass
+class Explained(Storable, record=ExplainedRecord):
+    """Drift that a break accounts for."""
+
+    window: int  # the last in which the break was open
+    size: float  # of the drift when the break began, or as much of it as the break's own size covers
+
+
+@dataclass
 class NotificationPolicy(Storable, record=NotificationPolicyRecord):
     importance: dict[str, float] = field(default_factory=dict)  # of each feature, from the reference
     notified: dict[str, LastNotification] = field(default_factory=dict)  # by the id of the open episode
     breaks: list[str] = field(default_factory=list)  # the ids of the open episodes that began with a step
+    explained: dict[str, Explained] = field(default_factory=dict)  # by the id of the open episode
+
+    def is_explained(self, episode: Episode, window: int, size: float, size_of_cause: float | None) -> bool:
+        """Whether an open break explains the episode, or lately did, and it has not outgrown that."""
+        known = self.explained.get(episode.id)
+        if known and window - known.window > tuning.EXPLAINED_WINDOWS:
+            known = None
+        if size_of_cause is not None:
+            largest = max(known.size if known else size, min(size_of_cause, size))
+            known = self.explained[episode.id] = Explained(window, largest)
+        return known is not None and size <= tuning.GROWTH_FACTOR * known.size + tuning.SMALLEST_GROWTH
 
     def reason_to_fire(self, model: Model, episode: Episode, now: EpisodeNow) -> FiringReason | None:
         last = self.notified.get(episode.id)
@@ -60,7 +79,8 @@ class NotificationPolicy(Storable, record=NotificationPolicyRecord):
             return None
         if now.size >= max(tuning.GROWTH_FACTOR * last.size, last.size + tuning.SMALLEST_GROWTH):
             return "grew"
-        if now.cohorts >= max(tuning.SPREAD_FACTOR * last.cohorts, last.cohorts + tuning.SMALLEST_SPREAD):
+        smallest_spread = tuning.SMALLEST_SPREAD if episode.kind == "drift" else 1
+        if now.cohorts >= max(tuning.SPREAD_FACTOR * last.cohorts, last.cohorts + smallest_spread):
             return "spread"
         if now.impact.verdict == "harmful" and not (episode.is_firing or last.harmful):
             return "harm"
@@ -84,7 +104,7 @@ class NotificationPolicy(Storable, record=NotificationPolicyRecord):
             # An effect is smoothed, so its first windows understate it.
             last.size = last.steady_size = max(last.size, now.size)
             last.cohorts = max(last.cohorts, now.cohorts)
-        elif now.size > tuning.STILL_GROWING * last.steady_size:
+        elif now.size > max(tuning.STILL_GROWING * last.steady_size, last.steady_size + tuning.SMALLEST_RISE):
             last.steady_since, last.steady_size = now.time, now.size
         last.harmful = now.impact.verdict == "harmful"
         steady = now.time - last.steady_since >= _settling_time(model)
@@ -101,6 +121,7 @@ class NotificationPolicy(Storable, record=NotificationPolicyRecord):
 
     def keep_only(self, open_ids: set[str]) -> None:
         self.notified = {name: last for name, last in self.notified.items() if name in open_ids}
+        self.explained = {name: known for name, known in self.explained.items() if name in open_ids}
         self.breaks = [name for name in self.breaks if name in open_ids]
 
     def _note(self, episode: Episode, now: EpisodeNow) -> None:

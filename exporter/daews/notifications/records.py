@@ -13,7 +13,13 @@ class LastNotificationRecord(Record):
     steady_size: float
 
 
+class ExplainedRecord(Record):
+    window: int
+    size: float
+
+
 class NotificationPolicyRecord(Record):
     importance: list[tuple[str, float]]
     notified: list[tuple[str, LastNotificationRecord]]
     breaks: list[str]
+    explained: list[tuple[str, ExplainedRecord]]

@@ -7,7 +7,8 @@ from daews.config.durations import DAY, WEEK
 
 # Movement settles once it has not grown for this long, and for this many windows.
 SETTLE_AFTER, SETTLE_AFTER_WINDOWS = DAY, 3
-STILL_GROWING = 1.25  # times the size at which the wait began
+# It has grown at this multiple of the size at which the wait began, and this many standard deviations more.
+STILL_GROWING, SMALLEST_RISE = 1.25, 0.25
 
 # An episode fires again at this multiple of the largest size that people have heard of, if that is also
 # this many standard deviations more.
@@ -16,6 +17,8 @@ GROWTH_FACTOR, SMALLEST_GROWTH = 2.0, 0.5
 SPREAD_FACTOR, SMALLEST_SPREAD = 2.0, 2
 # What happens within this many windows of a notification is the same news.
 SAME_NEWS_WINDOWS = 3
+# Scores are smoothed, so drift may outlast the break that explains it by this many windows.
+EXPLAINED_WINDOWS = 8
 
 # A measured loss speaks for the present while it is at most this old, or this many windows.
 LOSS_VALID_FOR, LOSS_VALID_WINDOWS = WEEK, 10

@@ -130,8 +130,10 @@ class QualityStage(Component, record=QualityStageRecord):
         _judge_freshness(results, summary, expected)
         results.judged[~judged] = False
         # A gross break has been told already, and is why its column fails checks, or its cohort's are flat.
-        told = broken[..., checklist.column_of] & (checklist.column_of >= 0)
-        told |= checklist.named("flat_line") & broken.any(axis=-1, keepdims=True)
+        shown = broken.copy()
+        shown[:, 0] = broken.any(axis=1)  # `all` holds the rows of every broken cohort
+        told = shown[..., checklist.column_of] & (checklist.column_of >= 0)
+        told |= checklist.named("flat_line") & shown.any(axis=-1, keepdims=True)
         results.judged[told] = False
         if isinstance(model, Derived):  # a layer's rows have been checked as its model's
             results.judged[:] = False

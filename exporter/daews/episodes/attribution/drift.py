@@ -76,7 +76,19 @@ class DriftAttribution:
         return (same_feature or shares_rows) and self._began_by(drifting, to.raised + 1)
 
     def describe(self, cells: list[Cell], episode_id: str, level: int) -> tuple[Episode, list[Cell], int]:
-        named = self._ranked(cells, episode_id, level)
+        return self._describe(self._ranked(cells, episode_id, level), cells, episode_id, level)
+
+    def describe_growth(
+        self, largest: list[Cell], episode_id: str, level: int
+    ) -> tuple[Episode, list[Cell], int]:
+        """Names the cohorts that have grown, although the whole model may have drifted before them."""
+        if any(cohort == 0 for cohort, _ in largest):
+            return self.describe(largest, episode_id, level)
+        return self._describe(largest, largest, episode_id, level)
+
+    def _describe(
+        self, named: list[Cell], cells: list[Cell], episode_id: str, level: int
+    ) -> tuple[Episode, list[Cell], int]:
         cohorts = self.cohort_index.names_to_report([cohort for cohort, _ in named])
         findings = self._findings(named)
         leading = self._drifting(named[0])
