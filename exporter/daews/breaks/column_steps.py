@@ -91,11 +91,7 @@ def step_threshold(reference_gaps: Floats, groups: list[Ints]) -> float:
     for gaps in reference_gaps[-tuning.MOST_REFERENCE_WINDOWS :]:
         _, lasting = test.update(_against_peers(gaps, groups), _LENGTHS)
         clearest = max(clearest, float(_scores(lasting).max(initial=0)))
-    import os
-
-    if os.environ.get("SHOW"):
-        print("clearest", round(clearest, 1), file=__import__("sys").stderr)
-    return max(tuning.LASTING_STEP_SCORE, float(os.environ.get("M", 1.3)) * clearest)
+    return max(tuning.LASTING_STEP_SCORE, tuning.REFERENCE_STEP_MARGIN * clearest)
 
 
 def _against_peers(gaps: Floats, groups: list[Ints]) -> Floats:
