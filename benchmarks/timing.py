@@ -29,7 +29,7 @@ TRAFFIC = {
 
 def sparse() -> None:
     print(
-        f"traffic, reference: false warnings, incidents in {QUIET_DAYS * len(SEEDS)} days; hours to find 1 sd"
+        f"traffic, reference: false alerts, incidents in {QUIET_DAYS * len(SEEDS)} days; hours to find 1 sd"
     )
     change = START + QUIET_DAYS * DAY
     for name, traffic in TRAFFIC.items():
