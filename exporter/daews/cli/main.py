@@ -17,7 +17,7 @@ COMMANDS = {
     "init": ("local", "Write a commented, working config from a data file."),
     "check": ("local", "Validate a config and its references, and list the state that it would reset."),
     "schema": ("local", "Print the config's JSON Schema, for editors."),
-    "replay": ("local", "Run history through the engine, and show the alerts that would have fired."),
+    "replay": ("local", "Run past data through the statistics, and show the alerts that would have fired."),
     "serve": (
         "sidecar",
         "Run the sidecar: rows in over HTTP, gauges out on /metrics. It reloads a changed config by itself.",
@@ -51,7 +51,7 @@ COMMANDS = {
         "sidecar",
         f"Pause a model for a holiday or maintenance: daews pause MODEL --for 2h --reason WHY. {TOKEN_HINT}",
     ),
-    "encoders": ("sidecar", f"Adopt fine-tuned encoders, and rebuild or test the shipped ones. {TOKEN_HINT}"),
+    "encoders": ("sidecar", f"Adopt fine-tuned encoders, or train the shipped ones again. {TOKEN_HINT}"),
     "audit": ("store", "Verify and export the audit log."),
     "grounding": ("local", "Score a language model's answers against their sources."),
 }

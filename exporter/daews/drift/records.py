@@ -12,7 +12,7 @@ class LocalReferenceRecord(Record):
     change: StoredArray
     candidate: StoredArray
     windows: StoredArray
-    spoilt: StoredArray
+    unsound: StoredArray
 
 
 class ProvisionalRuleRecord(Record):
@@ -35,7 +35,7 @@ class DriftStageRecord(Record):
     mean_scores: StoredArray
     smoothed: StoredArray
     shift: StoredArray
-    blame: StoredArray
+    correlation_gaps: StoredArray
     provisional: ProvisionalRuleRecord
 
 

@@ -51,7 +51,7 @@ class DriftStage(Component, record=DriftStageRecord):
     mean_scores: Annotated[Floats, Axes(COHORT, SIGNAL, empty=_CHANCE_SCORE)]  # of each detector's score
     smoothed: Annotated[Floats, Axes(COHORT, SIGNAL)]  # of the fused score
     shift: Annotated[Floats, Axes(COHORT, SIGNAL)]  # of the mean's shift, in standard deviations
-    blame: Annotated[Floats, Axes(COHORT)]  # of the squared gap in each pair of columns' correlation
+    correlation_gaps: Annotated[Floats, Axes(COHORT)]  # of the squared gap, for each pair of columns
     provisional: ProvisionalRule  # used only while the calibration is provisional
 
     @classmethod
@@ -72,7 +72,7 @@ class DriftStage(Component, record=DriftStageRecord):
             mean_scores=np.zeros((0, len(signals), len(drift.detector_names)), np.float32),
             smoothed=np.zeros((0, len(signals))),
             shift=np.zeros((0, len(signals))),
-            blame=np.zeros((0, pairs), np.float32),
+            correlation_gaps=np.zeros((0, pairs), np.float32),
             provisional=ProvisionalRule.empty(signals),
         )
 
@@ -91,7 +91,7 @@ class DriftStage(Component, record=DriftStageRecord):
 
     def forget_dependence(self, drift: DriftBaseline) -> None:
         """Forgets the recent gaps in dependence, because the pairs of columns have changed."""
-        self.blame = self.start(drift).blame
+        self.correlation_gaps = self.start(drift).correlation_gaps
 
     def run(
         self,
@@ -313,8 +313,10 @@ class DriftStage(Component, record=DriftStageRecord):
         if not baseline.basis.joint:
             return np.zeros((*shape, 0))
         gaps = squared_gaps[0]
-        smoothed = smooth(gaps, any_along(gaps > 0, -1)[..., None], self.blame, tuning.TREND_MEMORY)
-        self.blame = smoothed[-1]
+        smoothed = smooth(
+            gaps, any_along(gaps > 0, -1)[..., None], self.correlation_gaps, tuning.TREND_MEMORY
+        )
+        self.correlation_gaps = smoothed[-1]
         return smoothed
 
 

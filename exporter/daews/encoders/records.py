@@ -11,8 +11,8 @@ class ScoreOverrideRecord(Record):
     smoothed: StoredArray
     own: StoredArray
     either: StoredArray
-    standing: StoredArray
-    owed: int
+    cell_states: StoredArray
+    cooldown_left: int
 
 
 class EncoderStageRecord(Record):

@@ -36,9 +36,9 @@ class ScoreOverride(Component, record=ScoreOverrideRecord):
     # The same bits, set if the detectors' or the encoders' score did.
     either: Annotated[Ints, Axes(COHORT, SIGNAL)]
     # Each cell's state: `_NOT_RAISED`, `_EARLY` or `_CONFIRMED`.
-    standing: Annotated[Ints, Axes(COHORT, SIGNAL)]
+    cell_states: Annotated[Ints, Axes(COHORT, SIGNAL)]
     # The number of windows until the encoders may raise another episode.
-    owed: int = 0
+    cooldown_left: int = 0
 
     @classmethod
     def empty(cls, signals: int) -> Self:
@@ -50,7 +50,7 @@ class ScoreOverride(Component, record=ScoreOverrideRecord):
         self.smoothed = self.smoothed * ~cells
         self.own = self.own * ~cells
         self.either = self.either * ~cells
-        self.standing = self.standing * ~cells
+        self.cell_states = self.cell_states * ~cells
 
     def apply(
         self, model: Model, budget: float, step: DriftStep, rarity: Floats, leading: Bools
@@ -85,10 +85,10 @@ class ScoreOverride(Component, record=ScoreOverrideRecord):
 
     def _may_raise(self) -> Bools:
         """Marks the cells in which the encoders' score counts in the next window."""
-        confirmed = self.standing == _CONFIRMED
+        confirmed = self.cell_states == _CONFIRMED
         # The detectors already report this signal or this cohort.
         reported = confirmed.any(axis=0, keepdims=True) | confirmed.any(axis=1, keepdims=True)
-        return np.asarray((self.standing == _EARLY) | (~reported & (self.owed == 0)))
+        return np.asarray((self.cell_states == _EARLY) | (~reported & (self.cooldown_left == 0)))
 
     def _add_window(
         self,
@@ -109,16 +109,16 @@ class ScoreOverride(Component, record=ScoreOverrideRecord):
         confirmed = np.bitwise_count(self.own) >= thresholds.q
         raised = np.bitwise_count(self.either) >= thresholds.q
 
-        if (confirmed.any(axis=0) & (self.standing == _EARLY)).any():
-            self.owed = 0  # the detectors confirmed an early warning, so it was no false alert
-        newly_early = raised & ~confirmed & (self.standing == _NOT_RAISED)
+        if (confirmed.any(axis=0) & (self.cell_states == _EARLY)).any():
+            self.cooldown_left = 0  # the detectors confirmed an early warning, so it was no false alert
+        newly_early = raised & ~confirmed & (self.cell_states == _NOT_RAISED)
         # Cells that rise together in one signal, or in one cohort, are one episode.
         episodes = min(np.count_nonzero(newly_early.any(axis=axis)) for axis in (0, 1))
-        self.owed = max(self.owed - 1, 0) + cooldown * int(episodes)
+        self.cooldown_left = max(self.cooldown_left - 1, 0) + cooldown * int(episodes)
 
         reached = np.select([confirmed, raised], [_CONFIRMED, _EARLY], _NOT_RAISED)
         breached_lately = self.either % 2**thresholds.stabilisation > 0
-        self.standing = np.maximum(self.standing, reached) * breached_lately
+        self.cell_states = np.maximum(self.cell_states, reached) * breached_lately
         return np.asarray(~confirmed)
 
 

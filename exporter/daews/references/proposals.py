@@ -193,8 +193,8 @@ def _cohorts_to_move(monitor: Monitor, opened: OpenEpisode) -> dict[str, list[st
         ):
             return {}
         changed = [cohort for cohort, other in cells if other == signal and not pooled[cohort]]
-        blamed = cohort_index.names_to_report(changed or [0])
-        found[signals.each[signal].name] = [ALL] if blamed[0] == ALL else blamed
+        reported = cohort_index.names_to_report(changed or [0])
+        found[signals.each[signal].name] = [ALL] if reported[0] == ALL else reported
     return found
 
 

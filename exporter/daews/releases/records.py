@@ -21,8 +21,8 @@ class ReleaseRecord(Record):
     scored: bool
     last_window: int
     share: float
-    taught: StoredArray
-    spoilt: StoredArray
+    last_learned: StoredArray
+    unsound: StoredArray
 
 
 class ReleaseReferencesRecord(Record):

@@ -70,9 +70,9 @@ class Release(Component, record=ReleaseRecord):
     # Its share of the traffic when it last began to learn.
     share: float = 0.0
     # For each cohort, the last window that it learned from, counted from 1. It is 0 before the first.
-    taught: Annotated[Ints, Axes(COHORT)] = field(default_factory=lambda: np.zeros(0, np.int64))
+    last_learned: Annotated[Ints, Axes(COHORT)] = field(default_factory=lambda: np.zeros(0, np.int64))
     # The cohorts that learned while the inputs drifted. They start again when the period ends.
-    spoilt: Annotated[Bools, Axes(COHORT)] = field(default_factory=lambda: np.zeros(0, bool))
+    unsound: Annotated[Bools, Axes(COHORT)] = field(default_factory=lambda: np.zeros(0, bool))
 
     def track_promotions(self, rows: Floats, all_rows: Floats) -> Bools:
         """Marks the windows in which its share of the traffic grew so much that it must learn again.
@@ -91,13 +91,13 @@ class Release(Component, record=ReleaseRecord):
         return promoted
 
     def record_windows(self, rows: Floats, scored_rows: Floats, learned: Bools, first_window: int) -> Ints:
-        """Notes what was scored and learned. Returns `taught` as of each window, as [window, cohort]."""
+        """Notes what was scored and learned. Returns `last_learned`, as [window, cohort]."""
         last = int(np.flatnonzero(rows)[-1])
         self.scored = bool(2 * scored_rows[last] >= rows[last])
         self.last_window = first_window + last
         numbers = (first_window + 1 + np.arange(len(rows)))[:, None] * learned
-        last_learned: Ints = np.maximum(np.maximum.accumulate(numbers), self.taught)
-        self.taught = last_learned[-1]
+        last_learned: Ints = np.maximum(np.maximum.accumulate(numbers), self.last_learned)
+        self.last_learned = last_learned[-1]
         return last_learned
 
 
@@ -108,7 +108,8 @@ class Translation:
     summary: Summary
     blend: ReleaseMix
     withheld: Bools  # [window, cohort, column]: some values were left out, as they have no reference yet
-    learning: list[tuple[str, int, Ints]]  # a release, its cohort, and `Release.taught` as of each window
+    # Each entry is a release, its cohort, and `Release.last_learned` as of each window.
+    learning: list[tuple[str, int, Ints]]
 
 
 @dataclass
@@ -252,15 +253,15 @@ class ReleaseReferences(Component, record=ReleaseReferencesRecord):
         numbers = (first_window + 1 + np.arange(len(drifting)))[:, None]
         for name, place, last_learned in translation.learning:
             lately = (last_learned > 0) & (numbers - last_learned <= tuning.DETECTION_DELAY_WINDOWS)
-            self.others[name].spoilt |= ((drifting | drifting[:, [place]]) & lately).any(axis=0)
+            self.others[name].unsound |= ((drifting | drifting[:, [place]]) & lately).any(axis=0)
 
     def end_period(self) -> None:
         """Discards the suspect references, and forgets the learned releases that are longest unseen."""
         for release in self.others.values():
             if not release.in_file:
                 for reference in release.own:
-                    reference.reset(release.spoilt)
-            release.spoilt[:] = False
+                    reference.reset(release.unsound)
+            release.unsound[:] = False
         # A release from the reference file is never forgotten, since it may be yet to come.
         learned = [name for name, release in self.others.items() if not release.in_file]
         learned.sort(key=lambda name: self.others[name].last_window)

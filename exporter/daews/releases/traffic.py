@@ -37,7 +37,7 @@ class ReleaseTraffic:
         counted[0] = True
         return self.answers[WINDOW].to_numpy() * self.shape[2] + places, counted
 
-    def _tally(self, chosen: Bools, bins: Ints, size: int, weights: Floats | None = None) -> Floats:
+    def _histogram(self, chosen: Bools, bins: Ints, size: int, weights: Floats | None = None) -> Floats:
         """Counts the `chosen` rows as [window, cohort, bin]. `bins` and `weights` cover only those rows."""
         cells, counted = (array[:, chosen] for array in self._cells)
         windows, _, cohorts = self.shape
@@ -47,7 +47,7 @@ class ReleaseTraffic:
 
     @cached_property
     def rows(self) -> Floats:
-        return self._tally(np.ones(len(self.releases), bool), self.releases, self.shape[1]).swapaxes(1, 2)
+        return self._histogram(np.ones(len(self.releases), bool), self.releases, self.shape[1]).swapaxes(1, 2)
 
     def histograms(self, name: str, scale: ReleaseBins, release: int) -> tuple[Floats, Floats]:
         """Returns one release's histograms of a column, as [window, cohort, fine bin], and its sums."""
@@ -57,8 +57,8 @@ class ReleaseTraffic:
         numbers = (
             values.to_numpy().clip(-LARGEST, LARGEST) if values.dtype.is_numeric() else np.zeros(len(values))
         )
-        totals = self._tally(chosen, np.zeros(len(values), np.int64), 1, numbers)[..., 0]
-        return self._tally(chosen, scale.place(values), scale.size).astype(np.float32), totals
+        totals = self._histogram(chosen, np.zeros(len(values), np.int64), 1, numbers)[..., 0]
+        return self._histogram(chosen, scale.place(values), scale.size).astype(np.float32), totals
 
     @cached_property
     def unevenness(self) -> Floats:
@@ -67,10 +67,10 @@ class ReleaseTraffic:
         if BUCKET not in self.answers or self.shape[1] < 2:
             return errors
         buckets = self.answers[BUCKET].to_numpy()
-        overall_shares = shares(self._tally(np.ones(len(buckets), bool), buckets, BUCKETS))
+        overall_shares = shares(self._histogram(np.ones(len(buckets), bool), buckets, BUCKETS))
         for release in range(self.shape[1]):
             chosen = self.releases == release
-            release_shares = shares(self._tally(chosen, buckets[chosen], BUCKETS))
+            release_shares = shares(self._histogram(chosen, buckets[chosen], BUCKETS))
             errors[:, release] = np.linalg.norm(release_shares - overall_shares, axis=-1)
         return errors * (self.rows > 0)
 

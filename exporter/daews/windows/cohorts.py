@@ -33,7 +33,7 @@ class CohortIndex(Component, record=CohortIndexRecord):
     # The positions of evicted cohorts. Each keeps its old name until another cohort takes it.
     vacant: list[int] = field(default_factory=list)
     # The number of closed windows in which each cohort had rows.
-    attended: Annotated[Ints, Axes(COHORT)] = field(default_factory=lambda: np.zeros(0, np.int64))
+    windows_with_rows: Annotated[Ints, Axes(COHORT)] = field(default_factory=lambda: np.zeros(0, np.int64))
     # The number of each cohort's rows in the reference and in closed windows.
     rows: Annotated[Floats, Axes(COHORT)] = field(default_factory=lambda: np.zeros(0))
 
@@ -72,7 +72,7 @@ class CohortIndex(Component, record=CohortIndexRecord):
     def sizes(self) -> dict[str, float]:
         """Returns a lower bound on the number of rows that each cohort has had."""
         self.grow(COHORT, len(self))
-        rows = np.maximum(self.rows, self.attended)
+        rows = np.maximum(self.rows, self.windows_with_rows)
         return dict(zip(self.names, rows.tolist(), strict=True))
 
     def append(self, name: str, split: int) -> None:
@@ -123,13 +123,13 @@ class CohortIndex(Component, record=CohortIndexRecord):
     def count_windows(self, rows: Floats) -> None:
         """Counts the rows of closed windows, which are given as [window, cohort]."""
         self.grow(COHORT, len(self))
-        self.attended = self.attended + (rows > 0).sum(axis=0)
+        self.windows_with_rows = self.windows_with_rows + (rows > 0).sum(axis=0)
         self.rows = self.rows + rows.sum(axis=0)
 
     def take_counts(self, old: "CohortIndex") -> None:
         """Takes over the counts of windows and rows from an index that was remapped to these positions."""
         self.grow(COHORT, len(self))
-        self.attended = old.attended
+        self.windows_with_rows = old.windows_with_rows
         self.rows = np.maximum(self.rows, old.rows)
 
     def evict(self, model: Model, quiet: Ints, retired: Bools, movable: Bools) -> Bools:
@@ -144,7 +144,7 @@ class CohortIndex(Component, record=CohortIndexRecord):
             self._room(model, for_releases=True) <= self.most_releases // 2,
             self._room(model, for_releases=False) <= tuning.RESERVED_SHARE * model.max_cohorts,
         )
-        transient = (self.attended <= tuning.TRANSIENT_MAX_WINDOWS) & (
+        transient = (self.windows_with_rows <= tuning.TRANSIENT_MAX_WINDOWS) & (
             quiet >= tuning.TRANSIENT_QUIET_WINDOWS
         )
         gone = retired | transient

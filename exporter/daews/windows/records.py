@@ -9,7 +9,7 @@ class CohortIndexRecord(Record):
     release_split: int | None
     most_releases: int
     vacant: list[int]
-    attended: StoredArray
+    windows_with_rows: StoredArray
     rows: StoredArray
 
 

@@ -55,10 +55,19 @@ _RECORD_OF_CLASS = {
     "_State": "OutcomeState",
 }
 _RENAMED_FIELDS = {
+    "CohortIndex": {"attended": "windows_with_rows"},
     "SummariserState": {"roster": "cohort_index"},
     "VolumeModel": {"owed": "gap_surprise", "unrest": "outliers"},
     "QualityStage": {"traffic": "volume", "track": "level_state"},
-    "DriftStage": {"backlog": "thin_windows", "lately": "mean_scores", "lasting": "provisional"},
+    "DriftStage": {
+        "backlog": "thin_windows",
+        "lately": "mean_scores",
+        "lasting": "provisional",
+        "blame": "correlation_gaps",
+    },
+    "LocalReference": {"spoilt": "unsound"},
+    "Release": {"taught": "last_learned", "spoilt": "unsound"},
+    "ScoreOverride": {"standing": "cell_states", "owed": "cooldown_left"},
     "EncoderStage": {"lift": "override"},
     "WarmUp": {"spoilt": "unsound"},
     "DriftState": {"track": "level_state", "foresight": "encoders"},

@@ -17,7 +17,8 @@ from psycopg.abc import PQGen
 from daews.store.drivers.circuit_breaker import HUNG_AFTER_SECONDS, Breaker
 
 _POLL_SECONDS = 0.1
-_POLLS_BETWEEN_PROBES = 10  # counted and not timed, so that a busy or suspended sidecar blames nobody
+# Counted and not timed, so that a busy or suspended sidecar does not take its own delay for the store's.
+_POLLS_BETWEEN_PROBES = 10
 _PROBE_SECONDS = 3
 _ACTIVITY = (
     "SELECT pid, coalesce(wait_event, ''),"

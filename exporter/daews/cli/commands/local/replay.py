@@ -30,7 +30,7 @@ def replay(
         str | None, typer.Option(help="Replay only this model, and not all whose columns DATA has.")
     ] = None,
 ) -> None:
-    """Run history through the engine, and show the alerts that would have fired."""
+    """Run past data through the statistics, and show the alerts that would have fired."""
     configured = load_config(config).models
     parsed = read_rows(data)
     models, skipped = models_for(parsed, data, configured, model)

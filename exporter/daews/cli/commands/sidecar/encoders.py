@@ -28,7 +28,7 @@ from daews.offline.training.tuning import PRETRAINING_STEPS, PRETRAINING_STREAMS
 
 encoders = typer.Typer(
     no_args_is_help=True,
-    help=f"Adopt fine-tuned encoders, and rebuild or test the shipped ones. {TOKEN_HINT}",
+    help=f"Adopt fine-tuned encoders, or train the shipped ones again. {TOKEN_HINT}",
 )
 
 _Streams = Annotated[int, typer.Option(min=2, help="Generated streams to train on.")]
