@@ -5,7 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from benchmarks.speed.measuring import ONE_THREAD, on_one_core
+from benchmarks.speed.measuring import ONE_THREAD, THIS_CHECKOUT, on_one_core
 
 HERE = Path(__file__).parent
 NAMES = sorted(path.stem for path in HERE.glob("*.py") if '__name__ == "__main__"' in path.read_text())
@@ -13,7 +13,7 @@ NAMES.remove("__main__")
 
 if unknown := set(sys.argv[1:]) - set(NAMES):
     sys.exit(f"there is no benchmark {min(unknown)!r}; choose from {', '.join(NAMES)}")
-environment = os.environ | ONE_THREAD | {"PYTHONPATH": str(HERE.parents[1] / "tests")}
+environment = os.environ | ONE_THREAD | THIS_CHECKOUT
 failed = []
 for name in sys.argv[1:] or NAMES:
     print(f"\n## {name}", flush=True)

@@ -17,7 +17,7 @@ import httpx
 import numpy as np
 import yaml
 
-from benchmarks.speed.measuring import cpu_seconds, mebibytes
+from benchmarks.speed.measuring import DAEWS, THIS_CHECKOUT, cpu_seconds, mebibytes
 from benchmarks.speed.resources import rows
 from daews.stack.programs import free_address
 
@@ -127,8 +127,8 @@ def main() -> None:
         folder = Path(name)
         hours_before(time.time() - 7 * 3600, 300).write_parquet(folder / "reference.parquet")
         write_config(folder, NAMES)
-        command = [Path(sys.executable).with_name("daews"), "serve", "--port", port]
-        env = {"POLARS_MAX_THREADS": "2", "OMP_NUM_THREADS": "2"}
+        command = [DAEWS, "serve", "--port", port]
+        env = THIS_CHECKOUT | {"POLARS_MAX_THREADS": "2", "OMP_NUM_THREADS": "2"}
         with (
             (folder / "log").open("w") as log,
             subprocess.Popen(command, cwd=folder, env=env, stderr=log) as process,

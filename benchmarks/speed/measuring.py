@@ -10,6 +10,9 @@ from pathlib import Path
 
 DAEWS = Path(sys.executable).with_name("daews")
 ONE_THREAD = dict.fromkeys(("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "POLARS_MAX_THREADS"), "1")
+_ROOT = Path(__file__).resolve().parents[2]
+# With this variable a process imports the daews of this checkout, whichever one is installed.
+THIS_CHECKOUT = {"PYTHONPATH": os.pathsep.join([str(_ROOT / "exporter"), str(_ROOT / "tests")])}
 
 
 def on_one_core() -> None:

@@ -17,7 +17,7 @@ import polars as pl
 import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
-from benchmarks.speed.measuring import cpu_seconds, mebibytes
+from benchmarks.speed.measuring import DAEWS, THIS_CHECKOUT, cpu_seconds, mebibytes
 from daews.stack.programs import free_address
 
 WORKLOADS = [(10, 5, 100), (20, 20, 1000), (50, 100, 5000)]  # features, cohorts, rows a second
@@ -74,8 +74,8 @@ def main() -> None:
             httpx.Client(timeout=60, trust_env=False, **options) as http,
         ):
             write_project(Path(folder), features, cohorts)
-            command = [Path(sys.executable).with_name("daews"), "serve", "--port", port]
-            env = {"POLARS_MAX_THREADS": "2", "OMP_NUM_THREADS": "2"}
+            command = [DAEWS, "serve", "--port", port]
+            env = THIS_CHECKOUT | {"POLARS_MAX_THREADS": "2", "OMP_NUM_THREADS": "2"}
             with subprocess.Popen(command, cwd=folder, env=env) as process:
                 try:
                     result = measure(process, http, rows(rate // 10, features, cohorts).write_json())
