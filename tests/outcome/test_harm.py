@@ -70,6 +70,7 @@ def test_a_break_carries_its_harm_also_while_the_loss_comes_down(tmp_path):
 def test_slow_movement_is_named_as_the_likely_cause(tmp_path):
     creep = (HOUR - 60).clip(0) / 100
     rows = traffic("regression", 170, 1).with_columns(x=X + creep, p=P + 2 * creep)
+    rows = rows.with_columns(pl.col("hidden") + creep)  # which the prediction ignores
     (warning,) = fired(tmp_path, "regression", rows)
     assert (warning.layers, warning.features) == (["outcome"], ["x", "y"])
     assert warning.summary.endswith("likely causes: x.")

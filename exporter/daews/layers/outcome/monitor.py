@@ -47,7 +47,7 @@ from daews.monitor.outputs.timeline import Timeline
 from daews.releases.comparison import ReleaseTrials
 from daews.windows.cohorts import ALL, CohortIndex
 from daews.windows.grid import WINDOW, Windows
-from daews.windows.pauses import Exemptions, PauseSpan
+from daews.windows.pauses import Exemptions
 from daews.windows.retirement import CohortActivity
 
 if TYPE_CHECKING:
@@ -77,14 +77,6 @@ class OutcomeState(Component, record=OutcomeStateRecord):
     activity: CohortActivity = field(default_factory=CohortActivity)
     trials: ReleaseTrials = field(default_factory=lambda: ReleaseTrials("outcomes"))
     harm: HarmState | None = None
-
-
-class _ResidualMonitor(Monitor):
-    """Is given the model's pauses as any monitor is, and shows them, since they apply to harm too."""
-
-    @property
-    def pauses(self) -> list[PauseSpan]:
-        return self._pauses
 
 
 class OutcomeMonitor:
@@ -148,22 +140,20 @@ class OutcomeMonitor:
             activity=CohortActivity(),
         )
 
-    def _open_labels(self, parts: Mapping[str, bytes]) -> _ResidualMonitor:
+    def _open_labels(self, parts: Mapping[str, bytes]) -> Monitor:
         if self._expectation:
             model = self._layer.model
             monitor = self._open(model, parts, self._layer.reference)
         else:
             model = self._layer.model.model_copy(update={"reference": None})
-            monitor = _ResidualMonitor.open(model, parts)
+            monitor = Monitor.open(model, parts)
         if model.independent and monitor.baseline.volume is None:  # the reference has no times
             monitor.model = model.model_copy(update={"min_effect": SHUFFLED_EFFECT_FACTOR * model.min_effect})
         return monitor
 
-    def _open(
-        self, model: Model, parts: Mapping[str, bytes], read: Callable[[], Reference]
-    ) -> _ResidualMonitor:
+    def _open(self, model: Model, parts: Mapping[str, bytes], read: Callable[[], Reference]) -> Monitor:
         approved = self._layer.approved and ApprovedReference(self._layer.approved.key, read)
-        return _ResidualMonitor.open(model, parts, lambda _: read(), approved)
+        return Monitor.open(model, parts, lambda _: read(), approved)
 
     @property
     def monitors(self) -> list[Monitor]:

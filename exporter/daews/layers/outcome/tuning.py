@@ -108,4 +108,5 @@ SMALLEST_ROW_VARIANCE = 0.01
 BATCH_MEAN_SPANS, FEWEST_BATCH_MEANS = (4, 16, 64, 256), 16
 # Harm is the whole model's if the other cohorts' loss is up by this share of the harmed ones' rise.
 BROAD_HARM_SHARE = 0.5
-MOST_LIKELY_CAUSES = 3
+# Harm names this many inputs as likely causes, of those with this share of the prediction's variance.
+MOST_LIKELY_CAUSES, LEAST_CAUSE_IMPORTANCE = 3, 0.01

@@ -7,6 +7,7 @@ from daews.config.schema import Model
 from daews.episodes.disclosure import split_cohort
 from daews.episodes.episode import Episode
 from daews.episodes.wording import distinct
+from daews.layers.outcome import tuning
 from daews.windows.cohorts import ALL
 
 
@@ -34,10 +35,15 @@ def break_fired_between(episodes: Iterable[Episode], start: datetime, end: datet
 
 
 def moved_features(model: Model, episodes: Collection[Episode]) -> dict[str, float]:
-    """The inputs that drift episodes name, each with its importance, the most important first."""
+    """The inputs that drift episodes name, each with its importance, the most important first.
+
+    One that the prediction is known to ignore is left out.
+    """
     drift = [episode for episode in episodes if episode.kind == "drift"]
     importance = {name: share for episode in drift for name, share in episode.impact.importance.items()}
     names = distinct(name for episode in drift for name in episode.features if name in model.features)
+    least = tuning.LEAST_CAUSE_IMPORTANCE
+    names = [name for name in names if importance.get(name, least) >= least]
     ranked = sorted(names, key=lambda name: -importance.get(name, 0))
     return {name: importance.get(name, 0) for name in ranked}
 

@@ -31,7 +31,7 @@ _OVERSHOOT = 1.166  # Siegmund's correction for steps that pass the threshold, i
 class DetectorStep(NamedTuple):
     """What one window has shown. The arrays are by cohort."""
 
-    index: int  # among the windows that were given
+    window: int  # its place among the windows that were given
     alarmed: Bools  # all conditions for harm to begin hold in this window
     retired: Bools
 

@@ -73,9 +73,9 @@ class HarmMonitor:
         self._model_episodes = None
         losses = WindowLosses.of(rows, model, cohort_index, len(windows))
         for step in state.detector.advance(model, self._reference, cohort_index, windows, losses, pauses):
-            end = int(windows.ends[step.index])
+            end = int(windows.ends[step.window])
             if state.detector.harmed.any():
-                self._follow_harm(step, int(windows.starts[step.index]), end, diagnose)
+                self._follow_harm(step, int(windows.starts[step.window]), end, diagnose)
             elif state.tracker.open:
                 was_retired = any(step.retired[cohort] for cohort, _ in state.tracker.open[0].members)
                 self._end(end, "retired" if was_retired else "recovered")
@@ -137,7 +137,7 @@ class HarmMonitor:
         ranked = self._ranked(detector.recent_loss / usual - 1)
         if not state.tracker.open:
             episode_id = new_episode_id(f"{self._model.name} harm", state.windows, end, (ranked[0], 0))
-            episode = self._describe(episode_id, ranked, end, diagnose(step.index, ranked[0]))
+            episode = self._describe(episode_id, ranked, end, diagnose(step.window, ranked[0]))
             state.tracker.open.append(OpenEpisode(episode, [], [], ranked[0], state.windows))
             self._note([episode])
         (opened,) = state.tracker.open
@@ -161,7 +161,7 @@ class HarmMonitor:
             is_explained=is_carried or not step.alarmed.any(),
         )
         if reason := state.notifications.reason_to_fire(self._model, old, now):
-            new = self._describe(old.id, ranked, end, diagnose(step.index, ranked[0]))
+            new = self._describe(old.id, ranked, end, diagnose(step.window, ranked[0]))
             kept = {"raised_at": old.raised_at, "since": min(old.since, new.since), "firing": old.firing}
             opened.episode = state.notifications.fire(
                 new.model_copy(update=kept), reason, now._replace(impact=new.impact)
