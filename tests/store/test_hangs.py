@@ -19,8 +19,8 @@ LIMIT = 2  # seconds
 
 @pytest.fixture(autouse=True)
 def short_limit(monkeypatch):
-    for module in ("disk", "engines", "postgres"):
-        monkeypatch.setattr(f"daews.store.{module}.HUNG_AFTER_SECONDS", LIMIT)
+    for module in ("sqlite_disk", "engines", "postgres"):
+        monkeypatch.setattr(f"daews.store.drivers.{module}.HUNG_AFTER_SECONDS", LIMIT)
 
 
 def write(store):
