@@ -69,8 +69,8 @@ class ReferenceInForce:
         before = monitor.baseline
         monitor.baseline = with_scale_factors(before, self.main.widened if self.main else {}, layer)
         paused = monitor.pause(pause.as_pause() for pause in self.pauses if not pause.cancelled)
-        monitor.outside.confirmed = self.confirmed
-        return paused or monitor.baseline is not before
+        fired = monitor.confirm(self.confirmed)
+        return paused or fired or monitor.baseline is not before
 
 
 class ManagedMonitor(ABC):
