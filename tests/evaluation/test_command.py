@@ -83,7 +83,7 @@ def test_clear_events_are_found_and_a_spreadsheet_gives_the_same(scenario):
 def test_later_rows_never_change_an_earlier_fold_or_alert(scenario):
     found, last = evaluated(), scenario.events[-1].onset - timedelta(hours=10)
     later = pl.col("timestamp") >= last
-    scenario.live.with_columns(x0=pl.col("x0") + 9 * later).write_parquet("other.parquet")
+    scenario.live.with_columns(x0=pl.col("x0") + 2 * later).write_parquet("other.parquet")
     other = evaluated("other.parquet")
     assert other["parts"][0] == found["parts"][0]
     assert other["parts"][1] != found["parts"][1]

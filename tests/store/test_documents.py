@@ -11,7 +11,7 @@ from pydantic import create_model
 
 from daews.checkpoint.documents import EPISODE
 from daews.checkpoint.errors import DamagedError, NewerStateError
-from daews.episodes.episode import Episode
+from daews.episodes.episode import Episode, Impact
 from daews.store import audit
 from daews.store.database import Store
 from daews.store.episodes import EpisodeQuery, find_episodes, open_episodes, write_episodes
@@ -54,6 +54,14 @@ def test_a_released_document_is_read_with_nothing_lost(released, form):
         if form is EPISODE:
             findings = [finding | {"public_text": None} for finding in expected["evidence"]]
             expected |= {"public_summary": None, "public_cohorts": [], "evidence": findings}
+            fired = expected["level"] >= 2
+            expected |= {
+                "firing": [[expected["raised_at"], expected["resolved_at"]]] if fired else [],
+                "fired_because": "raised" if fired else None,
+                "impact": Impact().model_dump(),
+                "impact_when_fired": "unknown",
+                "segment": None,
+            }
         assert form.parse(body) == expected
 
 
