@@ -82,9 +82,8 @@ class NotificationPolicy(Storable, record=NotificationPolicyRecord):
         smallest_spread = tuning.SMALLEST_SPREAD if episode.kind == "drift" else 1
         if now.cohorts >= max(tuning.SPREAD_FACTOR * last.cohorts, last.cohorts + smallest_spread):
             return "spread"
-        if now.impact.verdict == "harmful" and not (episode.is_firing or last.harmful):
-            return "harm"
-        return None
+        is_newly_harmful = now.impact.verdict == "harmful" and not (episode.is_firing or last.harmful)
+        return "harm" if is_newly_harmful and _may_cause_harm(model, episode, now) else None
 
     def fire(self, episode: Episode, reason: FiringReason, now: EpisodeNow) -> Episode:
         """Starts a span of firing, which replaces any that is open."""
@@ -149,6 +148,12 @@ def _needs_someone(model: Model, episode: Episode, now: EpisodeNow) -> bool:
         return False
     # Where the loss is measured, the warning of harm speaks for all movement.
     return now.is_break or now.impact.basis != "measured" or not _is_movement(model, episode)
+
+
+def _may_cause_harm(model: Model, episode: Episode, now: EpisodeNow) -> bool:
+    """Only a recent, abrupt change speaks for the loss. Any other harm has a warning of its own."""
+    longest = max(tuning.CAUSE_OF_HARM_FOR, tuning.LOSS_VALID_WINDOWS * model.window.micros)
+    return episode.onset == "abrupt" and episode.raised_at >= instant(now.time - longest)
 
 
 def _may_settle(model: Model, episode: Episode, now: EpisodeNow) -> bool:

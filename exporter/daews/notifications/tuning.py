@@ -23,5 +23,8 @@ EXPLAINED_WINDOWS = 8
 # A measured loss speaks for the present while it is at most this old, or this many windows.
 LOSS_VALID_FOR, LOSS_VALID_WINDOWS = WEEK, 10
 
+# Labels come late, so harm is put down to an abrupt change that was raised up to this long before.
+CAUSE_OF_HARM_FOR = 2 * WEEK
+
 IMPORTANCE_ROWS = 20_000
 IMPORTANCE_PASSES = 4  # of backfitting
