@@ -19,8 +19,12 @@ def test_a_pause_and_an_approval_reach_every_layer(tmp_path):
         grounding={"scores": {"unsupported_claims": {"name": "luck", "higher_is": "worse"}}},
     )
     file = tmp_path / "reference.parquet"
+    # The input and the labels change in different sites, or the input's warning would carry the harm.
+    site, y = pl.col("site"), pl.col("y")
     odd = traffic("binary", 9, seed=1).with_columns(
-        pl.col("hidden") + 2, pl.col("luck").sqrt(), y=1 - pl.col("y")
+        pl.col("hidden") + 2 * (site == "north"),
+        pl.col("luck").sqrt(),
+        y=pl.when(site == "south").then(1 - y).otherwise(y),
     )
 
     with run_sidecar(write_config(tmp_path, model), env=PEOPLE) as sidecar:

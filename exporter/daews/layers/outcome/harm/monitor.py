@@ -147,7 +147,7 @@ class HarmMonitor:
         # The loss comes down some windows after a break is repaired, and until then it is the break's.
         old, wait = opened.episode, int(memory_windows(self._model) * (end - start))
         span = instant(end - wait), instant(end)
-        names = [self._cohort_index.names[cohort] for cohort in ranked]
+        names = self._cohort_index.names_to_report(ranked)
         is_carried = not old.firing and causes.break_fired_between(
             causes.open_between(self._model, self._own_episodes(), names, *span), *span
         )
