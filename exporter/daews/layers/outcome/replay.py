@@ -45,7 +45,8 @@ def replay_outcomes(history: History, layer: "OutcomeLayer", batch: pl.DataFrame
     if model.label and not model.label.positive and (unreadable := layer.unreadable_labels(batch)):
         raise InputError(f"model {model.name}: label: {unreadable}")
     outcomes = OutcomeMonitor(layer, {}, TableChunks())
-    outcomes.harm.read_model_episodes = lambda: history.episodes
+    own_episodes = [each for each in history.episodes if history.layers.keys().isdisjoint(each.layers)]
+    outcomes.harm.read_model_episodes = lambda: own_episodes
     timelines: dict[str, list[Timeline]] = {OUTCOME: [], PROXY: []}
     tables = []
     recorded = ReplayWindows.of(batch, model).occupied()

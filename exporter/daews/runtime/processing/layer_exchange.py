@@ -5,12 +5,15 @@ what the other has last committed.
 """
 
 from collections.abc import Sequence
+from functools import partial
 
 from daews.checkpoint import codec
 from daews.checkpoint.errors import DamagedError, NewerStateError
+from daews.episodes.episode import Episode
 from daews.layers.interface import Layer
 from daews.layers.loss_report import LOSS_REPORT, StoredLossReport
 from daews.layers.monitor import LayerMonitor
+from daews.layers.registry import layer_of_episode
 from daews.notifications.loss import LossReport
 from daews.store import checkpoints
 from daews.store.database import Store
@@ -28,12 +31,15 @@ class LayerExchange:
     def update(self, monitor: LayerMonitor, *, closing: bool) -> None:
         """Comes before the monitor advances. `closing` says that windows are about to close."""
         if self._layer:
-            query = EpisodeQuery([self._layer.parent.name], limit=_MOST_EPISODES)
-            monitor.read_model_episodes_with(lambda: search_episodes(self._store, query))
+            monitor.read_model_episodes_with(partial(self._own_episodes, self._layer.parent.name))
         elif closing and self._measuring:
             reports = [report for name in self._measuring if (report := self._newest_report(name))]
             for each in monitor.monitors:
                 each.outside.loss_reports = reports
+
+    def _own_episodes(self, model: str) -> list[Episode]:
+        episodes = search_episodes(self._store, EpisodeQuery([model], limit=_MOST_EPISODES))
+        return [episode for episode in episodes if layer_of_episode(episode) is None]
 
     def _newest_report(self, layer: str) -> LossReport | None:
         try:

@@ -265,7 +265,7 @@ class HarmMonitor:
     def _own_episodes(self) -> list[Episode]:
         """The episodes of the model's own columns. They are only read while there is harm."""
         if self._model_episodes is None:
-            self._model_episodes = [each for each in self.read_model_episodes() if OUTCOME not in each.layers]
+            self._model_episodes = list(self.read_model_episodes())
         return self._model_episodes
 
     def _end(self, end: int, resolution: Resolution) -> None:
