@@ -90,7 +90,13 @@ _ADDED_FIELDS: dict[str, dict[str, Any]] = {
     "CohortIndex": {"rows": np.zeros(0)},
     "MonitorState": {
         "breaks": None,
-        "notifications": {"record": "NotificationPolicy", "importance": [], "notified": [], "breaks": []},
+        "notifications": {
+            "record": "NotificationPolicy",
+            "importance": [],
+            "notified": [],
+            "breaks": [],
+            "explained": [],
+        },
     },
     "OutcomeState": {"harm": None},
     "VolumeModel": {"prior": np.zeros(0)},
