@@ -1,5 +1,7 @@
 """Four models that get ten rows an hour or fewer: quiet for three weeks, and then a real shift."""
 
+import time
+
 import numpy as np
 import polars as pl
 
@@ -39,7 +41,10 @@ def test_few_rows_give_slower_verdicts_and_no_standing_alert(tmp_path):
         assert not stack.query('model:daews_trouble:max{trouble!~"uncalibrated|no_rows"}')
         assert not sidecar.get("/api/v1/warnings", min_level=2)
 
-        play(SHIFTED, 1.5)
+        # Drift settles after a day, so Prometheus must look more often than that.
+        for first in SHIFTED[::12]:
+            play(range(first, first + 12), 1.5)
+            time.sleep(1)
 
         def warned():
             return {each.labels["model"] for each in stack.notifications if each.labels["severity"] != "info"}

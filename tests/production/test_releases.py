@@ -1,4 +1,4 @@
-"""A bad canary is stopped, a good one is promoted, and nobody is woken until something really drifts."""
+"""A bad canary is stopped, a good one is promoted, and only harm and faults are notified."""
 
 import json
 import re
@@ -26,7 +26,7 @@ def gate_of(release):
     )
 
 
-def test_a_rollout_is_gated_and_only_real_drift_is_notified(tmp_path):
+def test_a_rollout_is_gated_and_only_harm_and_faults_are_notified(tmp_path):
     # The reference is from before anyone logged releases.
     reference = scored(inputs(-168, 0, seed=99))
     config = write_config(tmp_path, released_model(tmp_path, reference=reference.drop("release")))
@@ -59,9 +59,12 @@ def test_a_rollout_is_gated_and_only_real_drift_is_notified(tmp_path):
             labels = {"cohort": f"release={release}", "layer": "observable", "state": state}
             return sidecar.value("daews_release_reference_info", **labels) == 1
 
-        def alerts():
-            names = {each.labels["alertname"] for each in stack.notifications}
-            return {name for name in names if name.endswith(("Drift", "Incident", "Unscorable"))}
+        def notified_cohorts():
+            return {
+                each.labels.get("cohort")
+                for each in stack.notifications
+                if each.labels["alertname"].endswith(("Drift", "Incident", "Unscorable"))
+            }
 
         send(0, 3)
         assert stands("v1", "assumed")
@@ -90,20 +93,16 @@ def test_a_rollout_is_gated_and_only_real_drift_is_notified(tmp_path):
         send(34, 66)
         assert stands("v2", "learned")
         assert not sidecar.series(cohort="release=v1")
-        assert sidecar.get("/api/v1/warnings", min_level=2) == []
-        assert alerts() == set()
+        (harm,) = sidecar.get("/api/v1/warnings", min_level=2)
+        assert (harm["cohorts"], harm["impact"]["verdict"]) == (["release=bad"], "harmful")
+        assert notified_cohorts() <= {"release=bad"}
 
-        # Then its predictions drift.
-        send(66, 77)
-        said = eventually(
-            lambda: [
-                each.annotations["description"]
-                for each in stack.notifications
-                if each.annotations.get("diagnosis") == "prediction" and each.labels["severity"] == "warning"
-            ],
-            "a warning",
-        )
-        assert said[0].startswith("In all traffic, p: down")
+        # Then its predictions drift. Its loss stays below the reference's, so the warning does not fire.
+        for hour in range(66, 77):  # as live traffic comes, so that the loss is known for each window
+            send(hour, hour + 1)
+        (moved,) = [each for each in sidecar.get("/api/v1/warnings") if each["diagnosis"] == "prediction"]
+        assert moved["summary"].startswith("In all traffic, p: down")
+        assert (moved["firing"], moved["impact"]["verdict"]) == ([], "harmless")
 
         # CI proposes the reference as the new release scores it, and a person approves.
         scored(reference.with_columns(release=pl.lit("v2"))).write_parquet(built := tmp_path / "v2.parquet")
@@ -128,7 +127,7 @@ def test_a_rollout_is_gated_and_only_real_drift_is_notified(tmp_path):
     done = run_daews("replay", log, "--config", config, "--out", tmp_path / "out")
     assert "release bad against v1, outcomes: worse" in done.stdout
     assert "v2 were scored for drift only once daews had learned" in " ".join(done.stdout.split())
-    assert "0 drift alerts, 0 data-quality incidents" in done.stdout
+    assert "1 drift alert, 0 data-quality incidents" in done.stdout
     written = json.loads((tmp_path / "out/releases.json").read_text())
     assert [
         each["estimate"] for each in written if (each["candidate"], each["measure"]) == ("v2", "distance")
