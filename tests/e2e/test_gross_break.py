@@ -88,7 +88,7 @@ def test_a_change_of_unit_is_sent_within_five_minutes_while_a_warning_is_open(tm
         (incident,) = eventually(lambda: sent_to(stack, "daews-data-quality"), "the incident")
         assert sidecar.value("daews_windows_closed_total") == 8
 
-    assert incident.status == "firing"
+    assert (incident.status, incident.labels["cohort"]) == ("firing", "all")
     assert "pressure" in incident.annotations["description"]
     assert "x100, like a change of unit" in incident.annotations["description"]
     timers = SCRAPE_SECONDS + shipped_delay(incident.labels["alertname"], incident.receiver)

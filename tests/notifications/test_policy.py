@@ -25,13 +25,9 @@ x, window = pl.col("f0"), pl.col("w")
 PREDICTION = {"column": "p", "task": "regression"}
 
 
-def replayed(change, live=160, losses=(), **settings):
-    """`change` gives the live rows. `losses` gives each window's loss as a multiple of the reference's."""
-    model = SITES.model(**settings)
-    reference, rows = SITES.split(REFERENCE_WINDOWS, live)
-    reference, rows = (each.with_columns(p=3 * pl.col("f2") + x) for each in (reference, change(rows)))
+def reports_of(losses):
     names = ["all", *(f"site=s{at}" for at in range(4))]
-    reports = [
+    return [
         LossReport(
             (START + (REFERENCE_WINDOWS + at + 1) * HOUR) * 1_000_000,
             "MAE",
@@ -39,7 +35,14 @@ def replayed(change, live=160, losses=(), **settings):
         )
         for at, loss in enumerate(losses)
     ]
-    return replay(model, as_reference(model, reference), batch(model, rows), loss_reports=reports)
+
+
+def replayed(change, live=160, losses=(), **settings):
+    """`change` gives the live rows. `losses` gives each window's loss as a multiple of the reference's."""
+    model = SITES.model(**settings)
+    reference, rows = SITES.split(REFERENCE_WINDOWS, live)
+    reference, rows = (each.with_columns(p=3 * pl.col("f2") + x) for each in (reference, change(rows)))
+    return replay(model, as_reference(model, reference), batch(model, rows), loss_reports=reports_of(losses))
 
 
 def spans(history, episode):
@@ -90,7 +93,8 @@ def test_slow_growth_fires_again_with_todays_size():
     assert (again.features[0], again.cohorts[0]) == ("f0", "site=s1")
 
 
-def test_a_category_that_takes_over_is_told_although_a_small_change_of_it_is_open():
+@pytest.mark.parametrize("losses", [(), [1.0] * 130], ids=["blind", "with a fine loss"])
+def test_a_category_that_takes_over_is_told_although_a_small_change_of_it_is_open(losses):
     def with_dest(rows, share):
         luck = pl.col("id").hash(3) % 1000 / 1000
         return rows.with_columns(
@@ -102,9 +106,15 @@ def test_a_category_that_takes_over_is_told_although_a_small_change_of_it_is_ope
     model = SITES.model(features={"f0": "numeric", "dest": "categorical"})
     reference, live = SITES.split(REFERENCE_WINDOWS, 130)
     live = changed(with_dest(live, 0.1), during(100, 130, "s2"), dest=pl.lit("d0"))
-    history = replay(model, as_reference(model, with_dest(reference, 0.02)), batch(model, live))
+    history = replay(
+        model,
+        as_reference(model, with_dest(reference, 0.02)),
+        batch(model, live),
+        loss_reports=reports_of(losses),
+    )
     (again,) = [each for each in warnings_of(history) if spans(history, each)[-1][0] >= 100]
-    assert spans(history, again)[0][0] < 30 or again.raised_at == again.firing[0][0]
+    assert window_of(history, again.raised_at) < 30
+    assert spans(history, again)[-1][0] <= 103
     assert "dest: d0 is up" in again.summary
     assert again.cohorts[0] == "site=s2"
 

@@ -70,6 +70,8 @@ class GrossBreaks(Component, record=GrossBreaksRecord):
 
     def end_window(self, model: Model, end: int) -> tuple[Bools, list[Episode]]:
         """Returns the cells that were broken in the window, and the incidents that have ended."""
+        if self.looked_until > end + model.window.micros:  # a clock that was far ahead has been set right
+            self.looked_until = end
         broken, ended = self.detector.end_window(model.persistence.stabilisation)
         return broken, self.release(ended, end, "recovered") if ended.any() else []
 
@@ -92,6 +94,7 @@ class GrossBreaks(Component, record=GrossBreaksRecord):
             )
             opened.episode = opened.episode.model_copy(update=wording_only | {"evidence": described.evidence})
             opened.named = [*opened.members]
+            opened.lead = cohort_index.find(described.cohorts[0]) or 0
             return opened
         episode_id = new_episode_id(f"{model.name} break", 0, found.found_at, cell)
         episode = self._describe(model, cohort_index, [cell], episode_id, found)

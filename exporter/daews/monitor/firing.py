@@ -14,6 +14,7 @@ from daews.config.schema import Model
 from daews.drift.step import DriftStep
 from daews.episodes import wording
 from daews.episodes.attribution.drift import DriftAttribution
+from daews.episodes.disclosure import public_cohorts
 from daews.episodes.episode import Episode, FiringReason, instant
 from daews.episodes.tracker import ALERTING_LEVEL, Attribution, Cell, OpenEpisode
 from daews.monitor.fitting.baseline import Baseline
@@ -76,7 +77,7 @@ class FiringUpdater:
                     opened.episode, self.window, size, self._size_of_cause(opened)
                 )
                 now = self._now(opened, size, cells)
-                now = now._replace(is_break=self._is_break(opened), is_explained=is_explained)
+                now = now._replace(is_break=self._is_break(opened, sizes), is_explained=is_explained)
                 self._decide(opened, now, partial(self._drift_described_anew, opened, attribution, sizes))
 
     def update_steps(self, steps: list[ColumnStep]) -> None:
@@ -191,12 +192,25 @@ class FiringUpdater:
         sizes: dict[Cell, float],
         reason: FiringReason,
     ) -> Episode:
-        if reason != "grew":
-            return self._described_anew(opened, attribution, reason)
+        old = opened.episode
         by_size = sorted(sizes, key=lambda cell: -sizes[cell])
         largest = [cell for cell in by_size if sizes[cell] >= sizes[by_size[0]] / STILL_GROWING]
-        described = attribution().describe_growth(largest, opened.episode.id, opened.episode.level)
-        return self._with_description(opened, *described)
+        if reason in ("grew", "raised") and largest and all(cohort for cohort, _ in largest):
+            return self._with_description(
+                opened, *attribution().describe_in_order(largest, old.id, old.level)
+            )
+        new = self._described_anew(opened, attribution, reason)
+        if not old.firing:
+            return new
+        # It has only become wider, so it keeps the names under which people know it.
+        cohorts = wording.distinct([*old.cohorts, *new.cohorts])
+        return new.model_copy(
+            update={
+                "cohorts": cohorts,
+                "public_cohorts": public_cohorts(self.model, self.state.cohort_index, cohorts),
+                "features": wording.distinct([*old.features, *new.features]),
+            }
+        )
 
     def _described_anew(
         self, opened: OpenEpisode, attribution: Callable[[], Attribution], _: FiringReason
@@ -224,16 +238,24 @@ class FiringUpdater:
         began = int(steps.began[cell[0], column])
         return began if self.window - began < break_tuning.STEP_VALID_WINDOWS else None
 
-    def _is_break(self, opened: OpenEpisode) -> bool:
+    def _lacks_step_test(self, signal: int) -> bool:
+        basis = self.baseline.basis
+        return signal < len(basis.names) and signal not in basis.numeric
+
+    def _is_break(self, opened: OpenEpisode, sizes: dict[Cell, float]) -> bool:
         policy, episode = self.state.notifications, opened.episode
         if episode.id in policy.breaks:
             return True
         found = any(self._step_began(cell) is not None for cell in opened.members)
+        # Categories and embeddings have no test for steps, so the size of their drift stands in for one.
+        untested = (size for cell, size in sizes.items() if self._lacks_step_test(cell[1]))
+        found |= policy.has_jumped(episode, max(untested, default=0))
         if not found and episode.onset != "gradual" and opened.raised == self.window:
             # Until the past is long enough for the test, what does not look gradual may be a step.
             found = self.window < break_tuning.PAST_WINDOWS + break_tuning.LASTING_STEP_WINDOWS
         if found:
             policy.breaks.append(episode.id)
+            self._replace(opened, episode.model_copy(update={"onset": episode.onset or "abrupt"}))
         return found
 
     def _size_of_cause(self, opened: OpenEpisode) -> float | None:

@@ -55,6 +55,13 @@ class NotificationPolicy(Storable, record=NotificationPolicyRecord):
     notified: dict[str, LastNotification] = field(default_factory=dict)  # by the id of the open episode
     breaks: list[str] = field(default_factory=list)  # the ids of the open episodes that began with a step
     explained: dict[str, Explained] = field(default_factory=dict)  # by the id of the open episode
+    recent_sizes: dict[str, float] = field(default_factory=dict)  # likewise; exponentially weighted
+
+    def has_jumped(self, episode: Episode, size: float) -> bool:
+        """Takes in one window's size. Says whether it is far above that of the windows before."""
+        recent = self.recent_sizes.get(episode.id, 0.0)
+        self.recent_sizes[episode.id] = recent + (size - recent) / tuning.RECENT_SIZE_WINDOWS
+        return size >= max(tuning.GROWTH_FACTOR * recent, recent + tuning.SMALLEST_JUMP)
 
     def is_explained(self, episode: Episode, window: int, size: float, size_of_cause: float | None) -> bool:
         """Whether an open break explains the episode, or lately did, and it has not outgrown that."""
@@ -94,7 +101,11 @@ class NotificationPolicy(Storable, record=NotificationPolicyRecord):
 
     def follow(self, model: Model, episode: Episode, now: EpisodeNow) -> Episode:
         """Where there is no reason to fire: renews the episode's impact, and settles it if that is due."""
-        if (now.impact.verdict, now.impact.basis) != (episode.impact.verdict, episode.impact.basis):
+        has_harmed = (
+            episode.kind == "quality" and episode.impact.verdict == "harmful"
+        )  # a repair cannot undo that
+        is_news = (now.impact.verdict, now.impact.basis) != (episode.impact.verdict, episode.impact.basis)
+        if is_news and not has_harmed:
             episode = episode.model_copy(update={"impact": now.impact})
         last = self.notified.get(episode.id)
         if not (last and episode.is_firing):
@@ -121,6 +132,7 @@ class NotificationPolicy(Storable, record=NotificationPolicyRecord):
     def keep_only(self, open_ids: set[str]) -> None:
         self.notified = {name: last for name, last in self.notified.items() if name in open_ids}
         self.explained = {name: known for name, known in self.explained.items() if name in open_ids}
+        self.recent_sizes = {name: size for name, size in self.recent_sizes.items() if name in open_ids}
         self.breaks = [name for name in self.breaks if name in open_ids]
 
     def _note(self, episode: Episode, now: EpisodeNow) -> None:

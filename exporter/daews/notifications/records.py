@@ -23,3 +23,4 @@ class NotificationPolicyRecord(Record):
     notified: list[tuple[str, LastNotificationRecord]]
     breaks: list[str]
     explained: list[tuple[str, ExplainedRecord]]
+    recent_sizes: list[tuple[str, float]]

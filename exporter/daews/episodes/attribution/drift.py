@@ -78,13 +78,11 @@ class DriftAttribution:
     def describe(self, cells: list[Cell], episode_id: str, level: int) -> tuple[Episode, list[Cell], int]:
         return self._describe(self._ranked(cells, episode_id, level), cells, episode_id, level)
 
-    def describe_growth(
-        self, largest: list[Cell], episode_id: str, level: int
+    def describe_in_order(
+        self, cells: list[Cell], episode_id: str, level: int
     ) -> tuple[Episode, list[Cell], int]:
-        """Names the cohorts that have grown, although the whole model may have drifted before them."""
-        if any(cohort == 0 for cohort, _ in largest):
-            return self.describe(largest, episode_id, level)
-        return self._describe(largest, largest, episode_id, level)
+        """Names these cells as they are given, although the whole model may have drifted before them."""
+        return self._describe(cells, cells, episode_id, level)
 
     def _describe(
         self, named: list[Cell], cells: list[Cell], episode_id: str, level: int
