@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from functools import partial
 from math import inf
 
+import numpy as np
+
 from daews.arrays import Bools, Ints
 from daews.breaks import tuning as break_tuning
 from daews.breaks.column_steps import ColumnStep
@@ -64,6 +66,7 @@ class FiringUpdater:
         self, step: DriftStep | None, index: int, levels: Ints, attribution: Callable[[], DriftAttribution]
     ) -> None:
         """`index` is the window's in the step, and `levels` are [cohort, cell]."""
+        jumps = self._jumps(step, index, levels)
         for opened in self.state.drift_episodes.open:
             if opened.episode.level >= ALERTING_LEVEL:
                 cells = [cell for cell in opened.members if levels[cell] >= ALERTING_LEVEL]
@@ -77,8 +80,11 @@ class FiringUpdater:
                     opened.episode, self.window, size, self._size_of_cause(opened)
                 )
                 now = self._now(opened, size, cells)
-                now = now._replace(is_break=self._is_break(opened, sizes), is_explained=is_explained)
-                self._decide(opened, now, partial(self._drift_described_anew, opened, attribution, sizes))
+                jumped = {cell: jumps[cell] for cell in cells if cell in jumps}
+                is_break = self._is_break(opened, has_jumped=bool(jumped))
+                now = now._replace(is_break=is_break, is_explained=is_explained, has_jumped=bool(jumped))
+                describe = partial(self._drift_described_anew, opened, attribution, jumped or sizes)
+                self._decide(opened, now, describe)
 
     def update_steps(self, steps: list[ColumnStep]) -> None:
         """Makes sure that each lasting step in a feature is told once, whatever was open before it."""
@@ -238,18 +244,28 @@ class FiringUpdater:
         began = int(steps.began[cell[0], column])
         return began if self.window - began < break_tuning.STEP_VALID_WINDOWS else None
 
-    def _lacks_step_test(self, signal: int) -> bool:
-        basis = self.baseline.basis
-        return signal < len(basis.names) and signal not in basis.numeric
+    def _jumps(self, step: DriftStep | None, index: int, levels: Ints) -> dict[Cell, float]:
+        """Categories have no test for steps, so a jump in the size of their drift stands in for one."""
+        if not step:
+            return {}
+        basis, names = self.baseline.basis, self.state.cohort_index.names
+        drifting = np.argwhere(levels[:, : len(basis.names)] >= ALERTING_LEVEL).tolist()
+        cells = {
+            f"{names[cohort]} {basis.names[column]}": (cohort, column)
+            for cohort, column in drifting
+            if column not in basis.numeric
+        }
+        sizes = {name: float(step.size[index, *cell]) for name, cell in cells.items()}
+        jumped = {cells[name]: sizes[name] for name in self.state.notifications.jumps(sizes)}
+        # A jump in one cohort shows in `all` too.
+        in_cohorts = {column for cohort, column in jumped if cohort}
+        return {cell: size for cell, size in jumped.items() if cell[0] or cell[1] not in in_cohorts}
 
-    def _is_break(self, opened: OpenEpisode, sizes: dict[Cell, float]) -> bool:
+    def _is_break(self, opened: OpenEpisode, *, has_jumped: bool) -> bool:
         policy, episode = self.state.notifications, opened.episode
         if episode.id in policy.breaks:
             return True
-        found = any(self._step_began(cell) is not None for cell in opened.members)
-        # Categories and embeddings have no test for steps, so the size of their drift stands in for one.
-        untested = (size for cell, size in sizes.items() if self._lacks_step_test(cell[1]))
-        found |= policy.has_jumped(episode, max(untested, default=0))
+        found = has_jumped or any(self._step_began(cell) is not None for cell in opened.members)
         if not found and episode.onset != "gradual" and opened.raised == self.window:
             # Until the past is long enough for the test, what does not look gradual may be a step.
             found = self.window < break_tuning.PAST_WINDOWS + break_tuning.LASTING_STEP_WINDOWS

@@ -25,6 +25,7 @@ class EpisodeNow(NamedTuple):
     impact: Impact
     is_break: bool = False  # it began with a step, which no season explains
     is_explained: bool = False  # an open break is its cause, and has been told
+    has_jumped: bool = False  # one of its cells has, although another may be larger
     is_confirmed: bool = False  # by a reviewer
 
 
@@ -55,13 +56,23 @@ class NotificationPolicy(Storable, record=NotificationPolicyRecord):
     notified: dict[str, LastNotification] = field(default_factory=dict)  # by the id of the open episode
     breaks: list[str] = field(default_factory=list)  # the ids of the open episodes that began with a step
     explained: dict[str, Explained] = field(default_factory=dict)  # by the id of the open episode
-    recent_sizes: dict[str, float] = field(default_factory=dict)  # likewise; exponentially weighted
+    recent_sizes: dict[str, float] = field(default_factory=dict)  # of drifting cells; exponentially weighted
 
-    def has_jumped(self, episode: Episode, size: float) -> bool:
-        """Takes in one window's size. Says whether it is far above that of the windows before."""
-        recent = self.recent_sizes.get(episode.id, 0.0)
-        self.recent_sizes[episode.id] = recent + (size - recent) / tuning.RECENT_SIZE_WINDOWS
-        return size >= max(tuning.GROWTH_FACTOR * recent, recent + tuning.SMALLEST_JUMP)
+    def jumps(self, sizes: dict[str, float]) -> list[str]:
+        """Takes in one window's sizes, by cell. Returns the cells that are far above their recent ones."""
+        recent = {cell: self.recent_sizes.get(cell, 0.0) for cell in sizes}
+        jumped = [
+            cell
+            for cell, size in sizes.items()
+            if size >= max(tuning.GROWTH_FACTOR * recent[cell], recent[cell] + tuning.SMALLEST_JUMP)
+        ]
+        self.recent_sizes = {
+            cell: size
+            if cell in jumped
+            else recent[cell] + (size - recent[cell]) / tuning.RECENT_SIZE_WINDOWS
+            for cell, size in sizes.items()
+        }
+        return jumped
 
     def is_explained(self, episode: Episode, window: int, size: float, size_of_cause: float | None) -> bool:
         """Whether an open break explains the episode, or lately did, and it has not outgrown that."""
@@ -84,7 +95,9 @@ class NotificationPolicy(Storable, record=NotificationPolicyRecord):
             return "raised"
         if not _needs_someone(model, episode, now) or now.window - last.window <= tuning.SAME_NEWS_WINDOWS:
             return None
-        if now.size >= max(tuning.GROWTH_FACTOR * last.size, last.size + tuning.SMALLEST_GROWTH):
+        if now.has_jumped or now.size >= max(
+            tuning.GROWTH_FACTOR * last.size, last.size + tuning.SMALLEST_GROWTH
+        ):
             return "grew"
         smallest_spread = tuning.SMALLEST_SPREAD if episode.kind == "drift" else 1
         if now.cohorts >= max(tuning.SPREAD_FACTOR * last.cohorts, last.cohorts + smallest_spread):
@@ -132,7 +145,6 @@ class NotificationPolicy(Storable, record=NotificationPolicyRecord):
     def keep_only(self, open_ids: set[str]) -> None:
         self.notified = {name: last for name, last in self.notified.items() if name in open_ids}
         self.explained = {name: known for name, known in self.explained.items() if name in open_ids}
-        self.recent_sizes = {name: size for name, size in self.recent_sizes.items() if name in open_ids}
         self.breaks = [name for name in self.breaks if name in open_ids]
 
     def _note(self, episode: Episode, now: EpisodeNow) -> None:

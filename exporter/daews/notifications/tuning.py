@@ -15,8 +15,8 @@ STILL_GROWING, SMALLEST_RISE = 1.25, 0.25
 GROWTH_FACTOR, SMALLEST_GROWTH = 2.0, 0.5
 # Or when it reaches this multiple of the cohorts, and this many more.
 SPREAD_FACTOR, SMALLEST_SPREAD = 2.0, 2
-# Drift of a category or an embedding is a break if it rises this far above its mean over so many windows.
-SMALLEST_JUMP, RECENT_SIZE_WINDOWS = 1.0, 8
+# Drift of a category is a break if it rises this far above its mean over so many windows.
+SMALLEST_JUMP, RECENT_SIZE_WINDOWS = 1.5, 16
 # What happens within this many windows of a notification is the same news.
 SAME_NEWS_WINDOWS = 3
 # Scores are smoothed, so drift may outlast the break that explains it by this many windows.

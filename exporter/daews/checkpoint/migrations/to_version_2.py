@@ -96,6 +96,7 @@ _ADDED_FIELDS: dict[str, dict[str, Any]] = {
             "notified": [],
             "breaks": [],
             "explained": [],
+            "recent_sizes": [],
         },
     },
     "OutcomeState": {"harm": None},
