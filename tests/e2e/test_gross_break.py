@@ -14,9 +14,7 @@ from support.traffic import HOUR_ZERO
 RATE, HOUR = 10, 3600
 DRIFT_FROM, BREAK_AT = 2 * HOUR, 8 * HOUR + 2417  # seconds since HOUR_ZERO
 SCRAPE_SECONDS = 30
-SENT_AFTER_BREAK = (
-    150  # seconds of rows
-)
+SENT_AFTER_BREAK = 150  # seconds of rows
 
 
 def readings(start, end, zero=HOUR_ZERO, break_at=BREAK_AT):

@@ -38,7 +38,7 @@ class Strip:
 
 
 @dataclass(frozen=True)
-class Mark:
+class EpisodeMark:
     """The span of one notification."""
 
     number: int  # of its alert, from 1
@@ -53,7 +53,7 @@ class Chart:
     windows_per_column: int
     strips: list[Strip]  # the whole model, then the most troubled first
     ticks: list[tuple[float, str]]  # percent from the left, and label
-    marks: list[Mark]
+    marks: list[EpisodeMark]
 
 
 def timeline_chart(result: ReplayResult) -> Chart | None:
@@ -115,7 +115,7 @@ def _runs(mask: Bools, y: float) -> str:
     return f"M0 {y:g}" + "".join(f"m{gap} 0h{length}" for gap, length in steps)
 
 
-def _marks(result: ReplayResult) -> list[Mark]:
+def _marks(result: ReplayResult) -> list[EpisodeMark]:
     ends = result.history.timeline.ends
     marks = []
     for number, alert in enumerate(result.alerts, 1):
@@ -123,7 +123,7 @@ def _marks(result: ReplayResult) -> list[Mark]:
             first = min(int(np.searchsorted(ends, start)), len(ends) - 1)
             last = len(ends) if end is None else int(np.searchsorted(ends, end))
             left, width = 100 * first / len(ends), 100 * max(last - first, 1) / len(ends)
-            marks.append(Mark(number, alert, round(left, 2), round(width, 2)))
+            marks.append(EpisodeMark(number, alert, round(left, 2), round(width, 2)))
     return marks
 
 

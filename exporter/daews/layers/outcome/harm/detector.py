@@ -126,8 +126,9 @@ class HarmDetector(Component, record=HarmDetectorRecord):
     ) -> Bools:
         mean, row_variance, window_variance, standard_error = usual
         # A rise must also stand out from what is unknown of the reference's own mean.
-        tolerance = np.maximum(model.loss_tolerance, tuning.REFERENCE_ERRORS * standard_error)
         seen = rows > 0
+        tolerance = model.loss_tolerance * _tolerance_factors(seen | (self.rows > 0))
+        tolerance = np.maximum(tolerance, tuning.REFERENCE_ERRORS * standard_error)
 
         # A thin cohort forgets more slowly, so that its mean is steady enough to compare with the tolerance.
         kept = 1 - np.minimum(1 / memory, rows * (tuning.RECENT_MEAN_ERROR * tolerance) ** 2 / row_variance)
@@ -183,6 +184,13 @@ def _unpaused(sums: Floats, exempt: Exemptions, cohort_index: CohortIndex) -> Fl
     kept: Floats = sums * ~exempt.drift
     kept[:, 0] -= (sums * exempt.drift)[:, first_split].sum(axis=1)
     return np.maximum(kept, 0)
+
+
+def _tolerance_factors(watched: Bools) -> Floats:
+    """Among many cohorts, some are always worse than in the reference while the model as a whole is not."""
+    factors = np.full(len(watched), np.sqrt(watched[1:].sum()).clip(1, tuning.LARGEST_COHORT_FACTOR))
+    factors[0] = 1
+    return factors
 
 
 def _budget_shares(watched: Bools) -> Floats:
