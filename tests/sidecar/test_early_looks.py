@@ -105,6 +105,14 @@ def test_a_break_is_stored_within_minutes_and_restarts_change_nothing(served, at
     assert served.breaks() == at_closing
 
 
+def test_a_break_at_a_windows_start_does_not_wait_for_the_grace_of_the_one_before(served, monkeypatch):
+    monkeypatch.setitem(globals(), "BREAK_AT", 2 * HOUR)
+    served.run_until(2 * HOUR + 3 * STEP)
+    (early,) = served.breaks()
+    served.run_until(3 * HOUR + 600)
+    assert served.breaks() == [early]
+
+
 @pytest.mark.parametrize("ahead", [-4 * STEP, 4 * STEP])
 def test_rows_out_of_order_give_the_same_break(served, at_closing, ahead):
     served.run_until(2 * HOUR + 600, north_is_ahead=ahead)

@@ -24,6 +24,9 @@ from support.formats import FORMATS, Stored, assert_holds, results, shown, take_
 from support.sidecar import run_sidecars
 
 NAMES = sorted(folder.name for folder in FORMATS.glob("*-all-layers"))
+DESCRIPTION = re.compile(
+    r"/warnings/\w+/(cohorts|summary|confidence|evidence)|/gauges/daews_episode_(info|confidence)"
+)
 
 
 def opened(name, tmp_path):
@@ -68,18 +71,32 @@ def without_arrays(node):
     return list(map(without_arrays, node)) if isinstance(node, list) else node
 
 
-def test_the_released_store_holds_every_record_that_its_release_could_write(tmp_path):
+def test_the_stores_hold_every_record_that_a_release_can_write(tmp_path):
     query = "SELECT content FROM daews_parts WHERE name LIKE 'monitor/%'"
-    parts = execute(opened("0005-all-layers", tmp_path).directory, query)
-    stored = set().union(*(record_names(content) for (content,) in parts))
+    parts = [part for name in NAMES for (part,) in execute(opened(name, tmp_path).directory, query)]
+    stored = set().union(*map(record_names, parts))
     storable = storable_classes(Checkpoint, Baseline, WarmUpPeriods, OutcomeState)
     assert stored == {each.__name__ for each in storable}
+
+
+def unexplained_differences(found, expected) -> list[str]:
+    """A warning that fires again is described anew, which a release without firing did not do."""
+    again = [
+        name
+        for name, warning in found["warnings"].items()
+        if len(warning["firing"]) > 1 and "firing" not in expected["warnings"].get(name, warning)
+    ]
+    return [
+        line
+        for line in differences(found, expected, more=True)
+        if not (any(name in line for name in again) and DESCRIPTION.match(line))
+    ]
 
 
 def differences_at_rest(sidecar, expected) -> list[str]:
     """Gauges that are not a window's own can follow it by a moment."""
     deadline = time.monotonic() + 20
-    while (lines := list(differences(results(sidecar), expected, more=True))) and time.monotonic() < deadline:
+    while (lines := unexplained_differences(results(sidecar), expected)) and time.monotonic() < deadline:
         time.sleep(0.5)
     return lines
 

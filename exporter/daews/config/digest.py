@@ -35,13 +35,21 @@ _SECTION_NAMES: dict[type[BaseModel], str] = {
 _LATER_KEYS = {"loss_tolerance"}
 
 
+def config_hash(model: schema.Model) -> str:
+    """Names the settings under which evidence was recorded."""
+    return sha256(
+        model.model_dump_json(exclude={"reference", *_unset_later_keys(model)}).encode()
+    ).hexdigest()[:16]
+
+
+def _unset_later_keys(model: schema.Model) -> set[str]:
+    return {key for key in _LATER_KEYS if getattr(model, key) == schema.Model.model_fields[key].default}
+
+
 def settings_digest(model: schema.Model, reference_digest: str) -> str:
     """Unlike the model's JSON, this covers the keys that are marked as no part of a baseline."""
-    settings = [
-        getattr(model, key)
-        for key, field in schema.Model.model_fields.items()
-        if key in REOPENING_KEYS and (key not in _LATER_KEYS or getattr(model, key) != field.default)
-    ]
+    keys = set(REOPENING_KEYS) - _unset_later_keys(model)
+    settings = [getattr(model, key) for key in schema.Model.model_fields if key in keys]
     return sha256(f"{_spelled(settings)} {reference_digest}".encode()).hexdigest()[:16]
 
 

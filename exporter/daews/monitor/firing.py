@@ -147,25 +147,22 @@ class FiringUpdater:
         for step in segments.detector.update(sums, sound[self.baseline.basis.positions(columns)]):
             if not segments.is_news(step):
                 continue
-            if opened := self._recently_fired(columns[step.column], since):
+            feature, recent = columns[step.column], self._recently_fired(since)
+            if opened := next((each for each in recent if each.episode.features[:1] == [feature]), None):
                 self._replace(opened, segments.name_in(self.model, opened.episode, step))
-            elif step.conclusive:
+            elif step.conclusive and not any(feature in each.episode.features for each in recent):
                 segments.open(self.model, step, self.window, since, self.time)
         self._note(segments.end_undone(self.model, self.time))
         for opened in segments.episodes.open:
             self._decide(opened, self._now(opened, 0, opened.members)._replace(is_break=True), None)
 
-    def _recently_fired(self, feature: str, since: int) -> OpenEpisode | None:
+    def _recently_fired(self, since: int) -> list[OpenEpisode]:
         assert self.state.breaks
-        for opened in (*self.state.drift_episodes.open, *self.state.breaks.step_episodes.open):
-            episode = opened.episode
-            if (
-                episode.features[:1] == [feature]
-                and episode.firing
-                and episode.firing[-1][0] > instant(since)
-            ):
-                return opened
-        return None
+        return [
+            opened
+            for opened in (*self.state.drift_episodes.open, *self.state.breaks.step_episodes.open)
+            if opened.episode.firing and opened.episode.firing[-1][0] > instant(since)
+        ]
 
     def _now(self, opened: OpenEpisode, size: float, cells: list[Cell]) -> EpisodeNow:
         report = newest_report(self.outside.loss_reports, self.time)

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import replace
-from hashlib import sha256
 from typing import Self
 
 import numpy as np
@@ -13,6 +12,7 @@ from daews.arrays import Bools, Floats, any_along
 from daews.breaks.looks import SampledRows, look_length, thinned
 from daews.breaks.stage import BreakInputs, BreakStage
 from daews.checkpoint import codec
+from daews.config.digest import config_hash
 from daews.config.durations import MINUTE, WEEK
 from daews.config.pauses import Pause
 from daews.config.schema import Derived, Model
@@ -94,7 +94,7 @@ class Monitor:
         self._saved_periods = 0
         self.verdicts: list[BatchVerdict] = []  # on the batches of the last `advance`
         self.version: int | None = None  # of the reference, for the records; set by whoever numbers them
-        self._config_hash = sha256(model.model_dump_json(exclude={"reference"}).encode()).hexdigest()[:16]
+        self._config_hash = config_hash(model)
         self.outside = OutsideEvidence()
         self._sampler = Sampler(model, 0, [])
         self._sampled_from = 0  # the number of the sampler's first window
@@ -291,10 +291,10 @@ class Monitor:
         return bool(trial.look(self.model, self.cohort_index, rows, until, self._pauses))
 
     def look(self, chunks: Iterable[pl.DataFrame], until: int) -> bool:
-        """Looks for gross breaks in rows of the oldest open window. Says whether an incident began or spread.
+        """Looks for gross breaks in the oldest open windows. Says whether an incident began or spread.
 
-        `until` is the end of a look or of that window. The chunks must hold all the window's rows from
-        `looked_until` up to then, and may hold others. The result is what closing the window would give.
+        `until` is the end of a look in one of the first two. The chunks must hold all the rows from
+        `looked_until` up to then, and may hold others. The incident is the one that closing would give.
         """
         gross = self._state.breaks.gross if self._state.breaks else None
         if not gross:

@@ -238,8 +238,9 @@ class OutcomeMonitor:
             raw = self.labels.snapshot()
             diagnosed = tuple(map(self._with_diagnosis, raw.episodes))
             of_labels = self._layer.snapshot(replace(raw, episodes=diagnosed))
-            samples += filter(None, map(_as_weak_sample, of_labels.samples))
-            status = _with_weak_members(of_labels.status)
+            firing = self._stored_as_firing()
+            samples += filter(None, (_as_weak_sample(sample, firing) for sample in of_labels.samples))
+            status = _with_weak_members(of_labels.status, firing)
             self.harm.apply_past_pauses(self.labels.pauses)
         samples += self.harm.samples()
         status = status.with_members(self.harm.members())
@@ -379,6 +380,7 @@ class OutcomeMonitor:
                 "diagnosis": found.diagnosis,
                 "cohorts": cohorts,
                 "features": [column],
+                "firing": [],
                 "evidence": [finding],
                 "public_cohorts": disclosure.public_cohorts(self.model, self.labels.cohort_index, cohorts),
             }
@@ -388,21 +390,32 @@ class OutcomeMonitor:
     def _with_diagnosis(self, episode: Episode) -> Episode:
         """An episode of the labels' monitor, with the diagnosis that it was given when it was raised.
 
-        It is a weak signal however large it is, because only harm says that the model got worse.
+        It is a weak signal however large it is, because only harm says that the model got worse. But one
+        that was stored as firing, by an earlier release, has been told and keeps firing until it ends.
         """
         diagnosed = next((known for known in self.state.told if known.id == episode.id), episode)
-        weak = {"level": 1, "firing": [], "fired_because": None, "next_step": _RESIDUAL_STEP}
-        return diagnosed.model_copy(update=episode.model_dump(include={"resolved_at", "resolution"}) | weak)
+        update = episode.model_dump(include={"resolved_at", "resolution"})
+        if episode.id not in self._stored_as_firing():
+            update |= {"level": 1, "firing": [], "fired_because": None, "next_step": _RESIDUAL_STEP}
+        elif episode.resolved_at:
+            update["firing"] = diagnosed.spans_until(episode.resolved_at)
+        return diagnosed.model_copy(update=update)
+
+    def _stored_as_firing(self) -> set[str]:
+        return {known.id for known in self.state.told if known.firing}
 
 
-def _as_weak_sample(sample: Sample) -> Sample | None:
-    if sample.metric == catalog.EPISODE_MEMBER:
+def _as_weak_sample(sample: Sample, firing: set[str]) -> Sample | None:
+    if sample.metric == catalog.EPISODE_MEMBER and sample.labels[1] not in firing:
         return sample._replace(value=min(sample.value, 1))
     return None if sample.metric == catalog.EPISODE_SETTLED else sample
 
 
-def _with_weak_members(status: MonitorStatus) -> MonitorStatus:
-    members = tuple(msgspec.structs.replace(each, level=min(each.level, 1)) for each in status.members)
+def _with_weak_members(status: MonitorStatus, firing: set[str]) -> MonitorStatus:
+    members = tuple(
+        each if each.episode in firing else msgspec.structs.replace(each, level=min(each.level, 1))
+        for each in status.members
+    )
     return msgspec.structs.replace(status, members=members)
 
 

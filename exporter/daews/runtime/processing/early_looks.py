@@ -36,7 +36,9 @@ class EarlyLooks:
         if not (window and monitor.look_length):
             return False
         start = max(window.start, monitor.looked_until)
-        until = min(window.reached - window.reached % monitor.look_length, window.end)
+        # The next window's rows are looked at too, or a break would wait for this window's grace to end.
+        next_end = window.end + monitor.model.window.micros
+        until = min(window.reached - window.reached % monitor.look_length, next_end)
         if start != self._sampled_from:
             self._sample, self._sampled_from, self._sampled_until = [], start, start
         if until <= self._sampled_until:
