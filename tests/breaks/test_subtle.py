@@ -1,12 +1,16 @@
 """Steps under a moving season, and changes that are confined to a segment."""
 
+from pathlib import Path
+
 import numpy as np
 import polars as pl
 import pytest
 
 from daews.breaks.steps import StepTest
 from daews.breaks.tuning import LASTING_STEP_SCORE, LASTING_STEP_WINDOWS
-from support.streams import Stream, changed, during, run, warnings_of, window_of
+from daews.monitor.monitor import Monitor
+from support.streams import Stream, as_reference, changed, during, run, warnings_of, window_of
+from support.watched import Watched
 
 SITES = Stream(features=2, cohorts=4, rows=60)
 x, window = pl.col("f0"), pl.col("w")
@@ -42,6 +46,25 @@ def test_a_change_in_one_category_names_it_and_ends_with_it():
     (told,) = warnings_of(run(SITES.model(features=FEATURES), reference, live))
     assert (told.features[0], told.segment, told.resolution) == ("f0", ["carrier=c3"], "recovered")
     assert "carrier=c3" in told.public_summary
+
+
+def test_restarts_change_nothing_of_a_segments_episode_or_of_the_drift_that_it_explains():
+    reference, live = (rows.with_columns(CARRIER) for rows in SITES.split(120, 100))
+    live = changed(live, during(50, 70) & (pl.col("carrier") == "c3"), f0=x + 1)
+    model = SITES.model(features=FEATURES).model_copy(update={"reference": Path(__file__)})
+    restarted, parts, stored = Watched(model, reference), {}, b""
+    restarted.monitor = Monitor.open(model, parts, lambda _: as_reference(model, reference))
+    for first in range(0, 100, 4):
+        parts |= restarted.play(live.filter(window.is_between(first, first + 3))).monitor.save()
+        restarted.monitor = Monitor.open(model, parts, lambda _: as_reference(model, reference))
+        stored += b"".join(parts.values())
+    assert b'"Explained"' in stored
+    assert b'"OpenSegmentStep"' in stored
+    told = [
+        [(each.id, each.firing, each.summary) for each in watched.episodes]
+        for watched in (restarted, Watched(model, reference).play(live))
+    ]
+    assert told[0] == told[1]
 
 
 def test_a_change_in_one_range_of_another_feature_names_that_range():

@@ -14,7 +14,9 @@ from typing import get_args, get_type_hints
 import pytest
 
 from daews.checkpoint import migrations
+from daews.layers.loss_report import StoredLossReport
 from daews.layers.outcome.monitor import OutcomeState
+from daews.monitor.arrivals import Arrivals
 from daews.monitor.checkpoint import Checkpoint, WarmUpPeriods
 from daews.monitor.fitting.baseline import Baseline
 from support.arithmetic import PLAIN_ARITHMETIC
@@ -75,8 +77,9 @@ def test_the_stores_hold_every_record_that_a_release_can_write(tmp_path):
     query = "SELECT content FROM daews_parts WHERE name LIKE 'monitor/%'"
     parts = [part for name in NAMES for (part,) in execute(opened(name, tmp_path).directory, query)]
     stored = set().union(*map(record_names, parts))
-    storable = storable_classes(Checkpoint, Baseline, WarmUpPeriods, OutcomeState)
-    assert stored == {each.__name__ for each in storable}
+    storable = storable_classes(Checkpoint, Baseline, WarmUpPeriods, OutcomeState, Arrivals, StoredLossReport)
+    # These need more windows than the stores have had. tests/breaks/test_subtle.py stores and opens them.
+    assert stored == {each.__name__ for each in storable} - {"Explained", "OpenSegmentStep"}
 
 
 def unexplained_differences(found, expected) -> list[str]:
@@ -84,7 +87,7 @@ def unexplained_differences(found, expected) -> list[str]:
     again = [
         name
         for name, warning in found["warnings"].items()
-        if len(warning["firing"]) > 1 and "firing" not in expected["warnings"].get(name, warning)
+        if len(warning.get("firing", ())) > 1 and "firing" not in expected["warnings"].get(name, warning)
     ]
     return [
         line
