@@ -81,7 +81,7 @@ def full_disk(sidecar):
 
 
 def test_no_row_is_lost_or_scored_twice_and_the_alert_stays_until_the_drift_ends(tmp_path):
-    model, rng = hourly_model(tmp_path), random.Random(SEED)
+    model, rng = hourly_model(tmp_path) | {"risk": "high"}, random.Random(SEED)  # so that nothing settles
     configs = write_config(tmp_path, model), write_config(tmp_path / "calm", model)
     with (
         run_sidecars(*map(Sidecar, configs)) as (sidecar, calm),

@@ -49,6 +49,7 @@ KEYS = {
     "retire_after": {"retire_after": "30d"},
     "risk": {"risk": "high"},
     "reversible": {"reversible": False},
+    "loss_tolerance": {"loss_tolerance": 0.5},
     "min_effect": {"min_effect": 0.2},
     "min_rows": {"min_rows": 20},
     "bins": {"bins": 8},

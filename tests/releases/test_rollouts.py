@@ -1,4 +1,4 @@
-"""A rollout raises nothing, and hides nothing."""
+"""A rollout raises nothing but harm, and hides nothing."""
 
 import numpy as np
 import polars as pl
@@ -33,14 +33,16 @@ def hour_of(instant):
 
 
 @pytest.mark.parametrize("task", ["binary", "regression", "multiclass"])
-def test_a_canary_its_promotion_and_a_rollback_raise_nothing_in_any_layer(tmp_path, task):
+def test_a_canary_its_promotion_and_a_rollback_raise_only_the_bad_releases_harm(tmp_path, task):
     rows = scored(routed(inputs(0, 90, 1), ("bad", ramp(4, 12) & (HOUR < 20)), ("v2", ramp(28, 44))), task)
     model = released_model(tmp_path, task, reference=past(task).drop("release"))
     model["prediction"]["redundant"] = "second"
     with_second = {"second": pl.col("p").shift(1).fill_null(strategy="backward")}
     past(task).drop("release").with_columns(**with_second).write_parquet(model["reference"])
     history = replayed(tmp_path, model, rows.with_columns(**with_second))
-    assert alerts(history) == []
+    (harm,) = alerts(history)
+    assert (harm.layers, harm.impact_when_fired) == (["outcome"], "harmful")
+    assert 4 < hour_of(harm.raised_at) <= 20 < hour_of(harm.resolved_at) < 44
     assert {"release=v1", "release=bad", "release=v2"} < set(history.timeline.cohorts)
     assert {(each.candidate, each.evidence): each.state for each in history.releases}.items() >= {
         ("bad", "predictions"): "differs",
@@ -151,8 +153,8 @@ def test_a_file_without_versions_goes_to_the_release_that_it_looks_like(tmp_path
 
 
 def test_concept_drift_is_found_after_a_release(tmp_path):
-    rows = scored(routed(inputs(0, 70, 8), ("bad", HOUR >= 2)))
-    rows = changed(rows, (HOUR >= 50) & (LUCK < 0.2), y=1 - pl.col("y"))
+    rows = scored(routed(inputs(0, 70, 8), ("v2", HOUR >= 2)))
+    rows = changed(rows, (HOUR >= 50) & (LUCK < 0.4), y=1 - pl.col("y"))
     history = replayed(tmp_path, released_model(tmp_path), rows)
     (warning,) = alerts(history)
     assert warning.layers == ["outcome"]

@@ -49,7 +49,9 @@ def explain(rows: Floats, history: Floats, column: int, plausibility: Plausibili
     rows = rows[~np.isnan(rows[:, column])]
     values = rows[:, column]
     newest = values[-tuning.REPEATS_OF_A_DEFAULT :]
-    if (newest == newest[-1]).all() and len(newest) == tuning.REPEATS_OF_A_DEFAULT:
+    # A sensor may rest at its detection limit.
+    is_limit = newest[-1] in (np.float32(plausibility.low[column]), np.float32(plausibility.high[column]))
+    if (newest == newest[-1]).all() and len(newest) == tuning.REPEATS_OF_A_DEFAULT and not is_limit:
         return Explanation(BreakKind.DEFAULT, float(newest[-1]))
     # Values that are only rare may be a storm's, so more of them are needed.
     is_outside = plausibility.is_outside(values, column).sum() >= tuning.IMPLAUSIBLE_VALUES - 1
@@ -129,7 +131,7 @@ def _changed_scale(values: Floats, factor: float) -> bool:
 
 def _jumps(values: Floats) -> Floats:
     """Between each two rows, by how much they differ and the few rows around them do too, if less."""
-    values = values[~np.isnan(values)]
+    values = values[~np.isnan(values)].astype(float)
     span = tuning.JUMP_ROWS
     if len(values) < 2 * span:
         return np.zeros(0)

@@ -97,8 +97,8 @@ RECENT_EXCESS_CAP, CUSUM_CAP = 5.0, 1.25
 LOSS_CLIP, SURE_EXCESS = 3.0, 2.0
 # A rise must last for this many windows with labels.
 FEWEST_HARM_WINDOWS = 3
-# A cohort's tolerance is the model's times the root of the number of cohorts, but at most this many times.
-LARGEST_COHORT_FACTOR = 3.0
+# Beyond so many cohorts, a cohort's tolerance grows with their number, up to this multiple of the model's.
+FEW_COHORTS, LARGEST_COHORT_FACTOR = 4, 3.0
 # The tolerance is at least this many standard errors of the reference's mean.
 REFERENCE_ERRORS = 3.0
 # A cohort with fewer labels in the reference is compared with the whole model's loss.

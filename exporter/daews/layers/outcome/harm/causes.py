@@ -29,9 +29,14 @@ def break_fired_between(episodes: Iterable[Episode], start: datetime, end: datet
     return any(
         fired <= end and (stopped is None or stopped > start)
         for episode in episodes
-        if episode.onset == "abrupt"
+        if episode.onset == "abrupt" and not _is_ignored_by_the_prediction(episode)
         for fired, stopped in episode.firing
     )
+
+
+def _is_ignored_by_the_prediction(episode: Episode) -> bool:
+    shares = [episode.impact.importance.get(name, 1) for name in episode.features]
+    return bool(shares) and max(shares) < tuning.LEAST_CAUSE_IMPORTANCE
 
 
 def moved_features(model: Model, episodes: Collection[Episode]) -> dict[str, float]:

@@ -188,7 +188,9 @@ def _unpaused(sums: Floats, exempt: Exemptions, cohort_index: CohortIndex) -> Fl
 
 def _tolerance_factors(watched: Bools) -> Floats:
     """Among many cohorts, some are always worse than in the reference while the model as a whole is not."""
-    factors = np.full(len(watched), np.sqrt(watched[1:].sum()).clip(1, tuning.LARGEST_COHORT_FACTOR))
+    factors = np.full(
+        len(watched), np.clip(watched[1:].sum() / tuning.FEW_COHORTS, 1, tuning.LARGEST_COHORT_FACTOR)
+    )
     factors[0] = 1
     return factors
 
