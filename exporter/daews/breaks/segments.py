@@ -78,6 +78,8 @@ class SegmentDetector(Storable, record=SegmentDetectorRecord):
 
     @classmethod
     def fit(cls, model: Model, columns: Sequence[str], reference: pl.DataFrame) -> Self | None:
+        if reference.height > tuning.SEGMENT_FIT_ROWS:
+            reference = reference.sample(tuning.SEGMENT_FIT_ROWS, seed=0)
         segments = _segments_of(model, columns, reference)
         if not (segments and columns):
             return None

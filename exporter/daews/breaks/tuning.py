@@ -57,6 +57,7 @@ FEWEST_PEERS = 2
 # ---- Segments ----
 MOST_SEGMENTS = 12  # the most frequent values of each categorical feature
 MOST_SEGMENT_SERIES = 2000  # pairs of a segment and a column
+SEGMENT_FIT_ROWS = 150_000  # of a larger reference; they give each hour of the week about 900
 RIDGE = 0.05
 LARGEST_RESIDUAL = 3.0  # standard deviations, so that one wild row is no step
 SEGMENT_EFFECT = 0.4  # standard deviations of rows
