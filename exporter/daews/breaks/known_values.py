@@ -81,7 +81,8 @@ class Plausibility:
         totals = self._totals[column]
         seldom = self._counts[column, magnitude_bins(values)] <= tuning.NEVER_SEEN * totals
         if (candidates := smaller & seldom & (totals >= tuning.FEWEST_VALUES)).any():
-            implausible |= candidates & (self._density(values, column) < tuning.NEVER_SEEN)
+            columns = np.broadcast_to(column, values.shape)[candidates]
+            implausible[candidates] |= self._density(values[candidates], columns) < tuning.NEVER_SEEN
         return implausible
 
     def is_far(self, values: Floats, column: int) -> Bools:
