@@ -153,7 +153,7 @@ class GrossBreakDetector(Component, record=GrossBreakDetectorRecord):
         due &= looks - since // look_length + 1 >= tuning.FEWEST_LOOKS
         # Asking at every row would cost much, and give chance many tries.
         whole = np.floor(sums)
-        due &= np.isin(whole, tuning.ASKED_AT) | (whole >= tuning.ASKED_AT[-1])
+        due &= np.isin(whole, tuning.EXPLANATION_COUNTS) | (whole >= tuning.EXPLANATION_COUNTS[-1])
 
         history = np.concatenate([self.recent[cell.cohort], cell.values]) if due.any() else cell.values
         for row in np.flatnonzero(due).tolist():
@@ -161,7 +161,7 @@ class GrossBreakDetector(Component, record=GrossBreakDetectorRecord):
             rows_since = history[end - min(row + 1 - starts[row], tuning.EXPLAINED_ROWS) : end]
             if explanation := explain(rows_since, history[row + 1 : end], cell.column, plausibility):
                 return self._open(cell, explanation, int(since[row]), int(looks[row] + 1) * look_length)
-            if whole[row] >= tuning.ASKED_AT[-1]:
+            if whole[row] >= tuning.EXPLANATION_COUNTS[-1]:
                 return self._accept(cell, rows_since, row, plausibility, look_length)
         self.sums[at], self.since[at], self.rows_since[at] = sums[-1], since[-1], len(rows) - starts[-1]
         return []

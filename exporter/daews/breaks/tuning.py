@@ -23,7 +23,8 @@ SELDOM_REPEATS = 0.02  # in a column whose values repeat less often, a repeat is
 
 # ---- Gross breaks ----
 IMPLAUSIBLE_VALUES = 5  # raise a break
-ASKED_AT = (5, 8, 12, 16)  # of them, an explanation is sought; after the last, the values are accepted
+# An explanation is sought at these counts of implausible values. After the last, they count as real.
+EXPLANATION_COUNTS = (5, 8, 12, 16)
 RARE_VALUES = 10  # are needed of values that are not outside the range
 LEAK_PER_VALUE = 0.04  # of one implausible value, forgotten with each plausible one
 FEWEST_LOOKS = 3  # that the implausible values must span, so that one bad request raises nothing

@@ -113,6 +113,16 @@ class Episode(BaseModel):
     def is_settled(self) -> bool:
         return bool(self.firing) and not self.is_firing and self.resolved_at is None
 
+    def fired(self, time: datetime, reason: FiringReason, impact: Impact) -> "Episode":
+        """Returns the episode with a new span of firing, which ends any that is open."""
+        update = {
+            "firing": [*self.spans_until(time), (time, None)],
+            "fired_because": reason,
+            "impact": impact,
+            "impact_when_fired": impact.verdict,
+        }
+        return self.model_copy(update=update)
+
     def spans_until(self, time: datetime) -> list[tuple[datetime, datetime | None]]:
         """Returns the spans of firing, with an open one ended at this time."""
         return [(start, end or max(time, start)) for start, end in self.firing]

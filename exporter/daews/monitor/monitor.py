@@ -265,14 +265,7 @@ class Monitor:
             if opened.episode.id in episode_ids and not opened.episode.is_firing
         ]
         for opened in silent:
-            episode = opened.episode
-            firing = [*episode.firing, (instant(self.end), None)]
-            update = {
-                "firing": firing,
-                "fired_because": "raised",
-                "impact_when_fired": episode.impact.verdict,
-            }
-            opened.episode = episode.model_copy(update=update)
+            opened.episode = opened.episode.fired(instant(self.end), "raised", opened.episode.impact)
         self._note_changed(opened.episode for opened in silent)
         return bool(silent)
 

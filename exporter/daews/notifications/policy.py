@@ -108,9 +108,7 @@ class NotificationPolicy(Storable, record=NotificationPolicyRecord):
     def fire(self, episode: Episode, reason: FiringReason, now: EpisodeNow) -> Episode:
         """Starts a span of firing, which replaces any that is open."""
         self._note(episode, now)
-        firing = [*episode.spans_until(instant(now.time)), (instant(now.time), None)]
-        update = {"firing": firing, "fired_because": reason, "impact": now.impact}
-        return episode.model_copy(update=update | {"impact_when_fired": now.impact.verdict})
+        return episode.fired(instant(now.time), reason, now.impact)
 
     def follow(self, model: Model, episode: Episode, now: EpisodeNow) -> Episode:
         """Where there is no reason to fire: renews the episode's impact, and settles it if that is due."""
