@@ -8,9 +8,9 @@ module here, list it below, and add the new version's fixture (docs/storage.md s
 from collections.abc import Callable
 from typing import Any
 
-from daews.checkpoint.migrations import to_version_2
+from daews.checkpoint.migrations import to_version_2, to_version_3
 
-_MIGRATIONS: tuple[Callable[[Any], Any], ...] = (to_version_2.migrate,)
+_MIGRATIONS: tuple[Callable[[Any], Any], ...] = (to_version_2.migrate, to_version_3.migrate)
 VERSION = len(_MIGRATIONS) + 1
 
 

@@ -1,0 +1,21 @@
+"""Version 3 adds fields to some records. Each module here has the changes of one part of the monitor."""
+
+from collections.abc import Callable
+from typing import Any
+
+# For each record's name, a function that changes that record's fields in place.
+Changes = dict[str, Callable[[dict[str, Any]], None]]
+
+_CHANGES: tuple[Changes, ...] = ()
+
+
+def migrate(node: Any) -> Any:
+    if isinstance(node, list):
+        return [migrate(child) for child in node]
+    if not isinstance(node, dict):
+        return node
+    fields = {field: migrate(value) for field, value in node.items()}
+    for changes in _CHANGES:
+        if change := changes.get(fields.get("record", "")):
+            change(fields)
+    return fields
