@@ -1,4 +1,4 @@
-"""The front page, the list of warnings, and one warning's page with its forms."""
+"""The list of warnings, and one warning's page with its forms."""
 
 from collections.abc import Callable
 from typing import TypeVar, get_args
@@ -8,14 +8,11 @@ from fastapi import Response
 from pydantic import BaseModel
 
 from daews.review import permissions
-from daews.review.documents import Signed, WarningRecord
+from daews.review.documents import Signed
 from daews.review.forms import ActionForm, ClosingForm, EvidenceKind, ReviewForm, ValidationForm
-from daews.review.history import SILENCING
-from daews.review.pauses import PauseService
 from daews.review.permissions import Roles
 from daews.store.access.roles import Actor
 from daews.store.episodes import EpisodeQuery
-from daews.web.api.models import overview
 from daews.web.pages.forms import Refusal, parse_form, submit
 from daews.web.pages.model_status import ModelStatusReader, score_trends
 from daews.web.pages.page_request import PageRequest
@@ -23,7 +20,6 @@ from daews.web.pages.page_router import PageRouter
 from daews.web.services import Services
 
 _PER_PAGE = 50
-_MAX_OPEN = 1000
 _MAX_TRENDS = 2
 _MAX_HISTORY = 50
 
@@ -33,29 +29,6 @@ F = TypeVar("F", bound=BaseModel)
 def add_routes(pages: PageRouter, services: Services) -> None:
     review_service = services.review_service
     statuses = ModelStatusReader(services)
-    names = list(services.models)
-    pauses = PauseService(services.store, services.models)
-
-    def show_front(request: PageRequest) -> Response:
-        records = review_service.records(request.actor, EpisodeQuery(names, open=True, limit=_MAX_OPEN))
-        records.sort(key=lambda record: (record.standing in SILENCING, -_urgency(record)))
-        return request.render(
-            "front.html",
-            records=records[:_PER_PAGE],
-            has_more=len(records) > _PER_PAGE,
-            actions=[action for name in names for action in review_service.live_actions(request.actor, name)],
-            pauses=[pause for pause in pauses.find(request.actor) if pause.state == "active"],
-            proposals=[
-                version
-                for name in names
-                for version in services.references.versions(request.actor, name)
-                if version.state == "proposed"
-            ],
-            models=[
-                (overview(model, services.metrics_cache.statuses[name]), statuses.read(name))
-                for name, model in services.models.items()
-            ],
-        )
 
     def show_all(request: PageRequest) -> Response:
         offset = request.query_number("offset") or 0
@@ -98,17 +71,9 @@ def add_routes(pages: PageRouter, services: Services) -> None:
 
         pages.add_form(f"/warnings/{{id}}/{path}", handle, roles)
 
-    pages.add_page("/", show_front)
     pages.add_page("/warnings", show_all)
     pages.add_page("/warnings/{id}", show)
     add_form("reviews", ReviewForm, review_service.review, permissions.REVIEW_WARNING)
     add_form("validations", ValidationForm, review_service.validate, permissions.RECORD_VALIDATION)
     add_form("actions", ActionForm, review_service.authorize, permissions.AUTHORIZE_ACTION)
     add_form("actions/{action}/close", ClosingForm, review_service.close, permissions.CLOSE_ACTION)
-
-
-def _urgency(record: WarningRecord) -> int:
-    """An incident ranks with confirmed drift, because a broken pipeline cannot wait as emerging drift can."""
-    if record.warning.is_settled and record.standing != "confirm":
-        return 1
-    return 3 if record.warning.kind == "quality" else record.level
