@@ -1,6 +1,7 @@
 """Describes the values of one column: their type, their variety and their markers for missing."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -35,13 +36,13 @@ class ColumnProfile:
     def is_numeric(self) -> bool:
         return self.values.dtype == pl.Float64
 
-    @property
+    @cached_property
     def numbers(self) -> Floats:
         return self.values.drop_nulls().to_numpy() if self.is_numeric else np.empty(0)
 
-    @property
+    @cached_property
     def is_whole(self) -> bool:
-        return self.is_numeric and bool((self.numbers % 1 == 0).all())
+        return self.is_numeric and bool((self.numbers == np.rint(self.numbers)).all())
 
     @property
     def could_be_names(self) -> bool:
@@ -65,14 +66,15 @@ class ColumnProfile:
         if not self.is_numeric or self.distinct < tuning.MIN_DISTINCT_FOR_MARKERS:
             return []
         numbers = self.numbers
-        ordered = np.unique(numbers)
         markers = []
-        for extreme, neighbour in ((ordered[0], ordered[1]), (ordered[-1], ordered[-2])):
+        for extreme in {numbers.min(), numbers.max()}.intersection(tuning.MISSING_MARKERS):
+            others = numbers[numbers != extreme]
+            neighbour = others[np.abs(others - extreme).argmin()]
             is_isolated = abs(extreme - neighbour) > abs(extreme) / 2
             repeats = (numbers == extreme).sum() >= tuning.MIN_MARKER_REPEATS
-            if extreme in tuning.MISSING_MARKERS and is_isolated and repeats:
+            if is_isolated and repeats:
                 markers.append(float(extreme))
-        return markers
+        return sorted(markers)
 
 
 def _as_numbers(column: pl.Series, mark: DecimalMark | None) -> Floats | None:

@@ -58,7 +58,8 @@ def draft_model(
         times = timestamp.micros[rows]
     elif size and size.micros:
         raise InputError(f"--window {size} needs a timestamp; name one with --timestamp, or use `2000 rows`")
-    table = parsed.table[rows]
+    is_whole_table = np.array_equal(rows, np.arange(parsed.table.height))
+    table = parsed.table if is_whole_table else parsed.table[rows]
     profiles = {column.name: ColumnProfile.from_column(column, parsed.decimal_mark) for column in table}
 
     reasons = _excluded_at_once(parsed, table, overrides)  # It says why each column is left out.

@@ -57,7 +57,9 @@ def _personal_values(profile: ColumnProfile) -> Personal | None:
     if not profile.could_be_names:
         return None
     values = profile.values.drop_nulls().gather_every(max(profile.present // tuning.PERSONAL_SAMPLE_ROWS, 1))
-    kinds = Counter(personal_by_value(f"{value:.0f}" if profile.is_numeric else value) for value in values)
+    kinds: Counter[Personal | None] = Counter()
+    for value, count in Counter(values).items():
+        kinds[personal_by_value(f"{value:.0f}" if profile.is_numeric else value)] += count
     for kind, count in kinds.most_common():
         if kind and count >= tuning.MIN_PERSONAL_SHARE * len(values):
             return kind

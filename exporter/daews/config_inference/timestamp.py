@@ -105,10 +105,14 @@ def _sample(column: pl.Series) -> pl.Series:
 def _holds_times(column: pl.Series, from_csv: bool) -> bool:
     if column.dtype in (pl.Datetime, pl.Date):
         return column.null_count() < len(column)
+    if column.dtype.is_numeric() and not column_names.mentions(column.name, column_names.TIME):
+        return False
     sample = _sample(column)
     text = as_text(sample)
     is_number = text.str.contains(r"^[-+\d\s]*[.,]?\d*$").all() and not text.str.contains(r"\d-\d").any()
-    if sample.is_empty() or (is_number and not column_names.mentions(column.name, column_names.TIME)):
+    if not text.str.contains(r"\d").any() or (
+        is_number and not column_names.mentions(column.name, column_names.TIME)
+    ):
         return False
     if column_names.names_a(column.name, column_names.RELEASE):
         return False

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from daews.arrays import Ints
-from daews.config.durations import HOUR, WindowSize, parse_window
+from daews.config.durations import HOUR, WindowSize, job_period, parse_window
 from daews.config_inference import column_names, tuning
 from daews.config_inference.column_profile import ColumnProfile
 
@@ -26,7 +26,10 @@ class WindowFit:
 
 def measure_fit(size: WindowSize, times: Ints | None, height: int, cohorts: list[ColumnProfile]) -> WindowFit:
     """Returns the fit of the split whose cohorts have the fewest rows in a window."""
-    number = np.arange(height) // size.rows if size.rows or times is None else times // size.micros
+    if size.rows or times is None:
+        number = np.arange(height) // (size.rows or height)
+    else:
+        number = times // (size.micros or job_period(None))
     windows = pl.Series("window", number)
     splits = [pl.DataFrame([windows, cohort.values.alias("cohort")]) for cohort in cohorts]
     fits = []
