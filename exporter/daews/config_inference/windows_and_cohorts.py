@@ -11,6 +11,10 @@ from daews.config_inference import column_names, tuning
 from daews.config_inference.column_profile import ColumnProfile
 
 _DURATIONS = [parse_window(text) for text in ("1s", "10s", "1m", "5m", "15m", "1h", "6h", "1d", "7d")]
+# A reference of a few hundred rows may have too few rows in one of those, and too few windows of the next.
+_DURATIONS_BETWEEN = [
+    parse_window(text) for text in ("2s", "5s", "15s", "30s", "2m", "10m", "30m", "2h", "3h", "12h", "2d")
+]
 _COUNTS = [WindowSize(rows=rows) for rows in (20, 50, 100, 200, 500, 1000, 2000, 5000, 10_000)]
 
 
@@ -42,6 +46,16 @@ def measure_fit(size: WindowSize, times: Ints | None, height: int, cohorts: list
 
 def choose_window(times: Ints | None, height: int, cohorts: list[ColumnProfile]) -> WindowFit:
     """Returns the shortest window that has enough rows, since it detects a change soonest."""
+    usual = _choose_usual_window(times, height, cohorts)
+    if times is None or is_workable(usual):
+        return usual
+    # The reference is short, so it is cut into as many windows as can be scored.
+    shorter = (size for size in _DURATIONS_BETWEEN if size.micros < usual.size.micros)
+    fits = (measure_fit(size, times, height, cohorts) for size in shorter)
+    return next((fit for fit in fits if fit.quartile_rows >= tuning.LEAST_ROWS), usual)
+
+
+def _choose_usual_window(times: Ints | None, height: int, cohorts: list[ColumnProfile]) -> WindowFit:
     fits = []
     for size in _COUNTS if times is None else _DURATIONS:
         fit = measure_fit(size, times, height, cohorts)
@@ -75,7 +89,11 @@ def choose_cohorts(
     """
 
     def fit_of(cohorts: list[ColumnProfile]) -> WindowFit:
-        return measure_fit(size, times, height, cohorts) if size else choose_window(times, height, cohorts)
+        return (
+            measure_fit(size, times, height, cohorts)
+            if size
+            else _choose_usual_window(times, height, cohorts)
+        )
 
     def is_large_enough(profile: ColumnProfile) -> bool:
         fit = fit_of([profile])
