@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from daews.episodes.episode import Episode
+from daews.history.table import HistoryTable
 from daews.metrics.samples import Snapshot
 from daews.monitor.monitor import Monitor
 from daews.monitor.outputs.batch_verdict import BatchVerdict
@@ -58,6 +59,10 @@ class LayerMonitor(ABC):
     def read_model_episodes_with(self, read: Callable[[], Sequence[Episode]]) -> None:  # noqa: B027
         """Gives a layer's monitor a way to read its model's open and recent episodes. Most have no need."""
 
+    @abstractmethod
+    def record_history_with(self, record: Callable[[HistoryTable], None]) -> None:
+        """Has `record` called with the entries of the history, whenever windows have been scored."""
+
     def poll(self, sent: Sequence[pl.DataFrame], now: int, *, recovering: bool) -> PollResult:
         """Does the work that no closing window brings, and takes rows that were sent to the layer itself.
 
@@ -85,6 +90,9 @@ class ColumnMonitor(LayerMonitor):
     ) -> Sequence[BatchVerdict]:
         self._monitor.advance(windows, chunks, cut_short=cut_short)
         return self._monitor.verdicts
+
+    def record_history_with(self, record: Callable[[HistoryTable], None]) -> None:
+        self._monitor.record_history = record
 
     def checkpoint(self, now: int, *, monitors_changed: bool) -> LayerCheckpoint:
         parts = self._monitor.save()

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -20,6 +21,7 @@ from daews.drift.fit import PreviousAnchor
 from daews.drift.tuning import LOCAL_PERIOD
 from daews.episodes.episode import Episode, instant
 from daews.episodes.tracker import Cell, OpenEpisode
+from daews.history.table import HistoryTable
 from daews.ingest.reference_file import Reference, read_reference
 from daews.ingest.validation import add_missing_columns
 from daews.levels.boundaries import unknown_cohorts
@@ -46,6 +48,7 @@ from daews.monitor.fitting.widening import widen_moved_features
 from daews.monitor.outputs.batch_verdict import BatchVerdict, judge_batch
 from daews.monitor.outputs.boundary_check import check_boundaries
 from daews.monitor.outputs.evidence import Provenance
+from daews.monitor.outputs.history import HistoryTabulator
 from daews.monitor.outputs.snapshot import LastWindow, build_snapshot
 from daews.monitor.outputs.timeline import Timeline
 from daews.monitor.pipeline import BreakWindows, Pipeline, PipelineResult, span
@@ -96,6 +99,7 @@ class Monitor:
         self.version: int | None = None  # of the reference, for the records; set by whoever numbers them
         self._config_hash = config_hash(model)
         self.outside = OutsideEvidence()
+        self.record_history: Callable[[HistoryTable], None] | None = None  # is given every closed window
         self._sampler = Sampler(model, 0, [])
         self._sampled_from = 0  # the number of the sampler's first window
         self._pauses = spans_of(model.pauses, model.timezone)
@@ -169,6 +173,10 @@ class Monitor:
     @property
     def cohort_index(self) -> CohortIndex:
         return self._state.cohort_index
+
+    @cached_property
+    def history_tabulator(self) -> HistoryTabulator:
+        return HistoryTabulator(self.model, self.baseline, self._state.notifications.importance)
 
     @property
     def end(self) -> int:
@@ -447,6 +455,11 @@ class Monitor:
             self.outside,
         ).run()
         self._note_changed(result.episodes)
+        if self.record_history:
+            cohorts, expected_rows = self.cohort_index.names, result.evaluated.quality.expected_rows
+            self.record_history(
+                self.history_tabulator.table(self.baseline, cohorts, windows, closed.summary, expected_rows)
+            )
         if self.model.window.batch:
             self.verdicts.append(judge_batch(result, state, exemptions.quality[0]))
 

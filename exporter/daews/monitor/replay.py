@@ -6,6 +6,7 @@ from zoneinfo import ZoneInfo
 import polars as pl
 
 from daews.config.schema import Derived, Model
+from daews.history.source import MemoryHistory
 from daews.ingest.reference_file import Reference
 from daews.monitor.monitor import Monitor
 from daews.monitor.outputs.batch_verdict import BatchVerdict
@@ -36,6 +37,8 @@ def replay_windows(
 ) -> History:
     monitor = Monitor.start(model, reference)
     monitor.outside.loss_reports = loss_reports
+    columns = MemoryHistory(model.timezone)
+    monitor.record_history = columns.add
     notes = list(monitor.baseline.notes)
     provisional = monitor.baseline.calibration == "provisional"
     if recorded.strays:
@@ -64,6 +67,7 @@ def replay_windows(
         monitor.baseline.budget,
         notes,
         releases=monitor.comparisons(),
+        columns=columns,
     )
 
 

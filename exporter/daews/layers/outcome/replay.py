@@ -47,6 +47,7 @@ def replay_outcomes(history: History, layer: "OutcomeLayer", batch: pl.DataFrame
     outcomes = OutcomeMonitor(layer, {}, TableChunks())
     own_episodes = [each for each in history.episodes if history.layers.keys().isdisjoint(each.layers)]
     outcomes.harm.read_model_episodes = lambda: own_episodes
+    outcomes.harm.record_history = history.columns.add
     timelines: dict[str, list[Timeline]] = {OUTCOME: [], PROXY: []}
     tables = []
     recorded = ReplayWindows.of(batch, model).occupied()

@@ -8,6 +8,7 @@ import polars as pl
 
 from daews.config.durations import MINUTE
 from daews.episodes.episode import Episode
+from daews.history.table import HistoryTable
 from daews.layers.monitor import LayerCheckpoint, LayerMonitor, PollResult
 from daews.layers.outcome.labels.chunked_table import TableChunks
 from daews.layers.outcome.labels.join import LabelJoin
@@ -53,6 +54,9 @@ class LiveOutcomeMonitor(LayerMonitor):
 
     def read_model_episodes_with(self, read: Callable[[], Sequence[Episode]]) -> None:
         self._outcomes.harm.read_model_episodes = read
+
+    def record_history_with(self, record: Callable[[HistoryTable], None]) -> None:
+        self._outcomes.harm.record_history = record
 
     def poll(self, sent: Sequence[pl.DataFrame], now: int, *, recovering: bool) -> PollResult:
         """Joins the labels that were `sent`, and scores the windows whose labels have matured."""

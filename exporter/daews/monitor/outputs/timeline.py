@@ -9,6 +9,7 @@ import polars as pl
 from daews.arrays import Bools, Floats, Ints, widen
 from daews.config.schema import Model
 from daews.episodes.episode import Episode
+from daews.history.source import MemoryHistory
 from daews.releases.comparison import ReleaseComparison
 
 
@@ -61,6 +62,7 @@ class History:
     layers: dict[str, Timeline] = field(default_factory=dict)  # of the further layers
     performance: pl.DataFrame | None = None  # the whole model's by window: realised, and estimated
     releases: list[ReleaseComparison] = field(default_factory=list)
+    columns: MemoryHistory = field(default_factory=MemoryHistory)  # and the loss, for the report's plots
 
     def with_layer(self, name: str, layer: Self) -> Self:
         return replace(
@@ -68,4 +70,5 @@ class History:
             episodes=sorted([*self.episodes, *layer.episodes], key=lambda episode: episode.raised_at),
             notes=[*self.notes, *(f"Layer {name}: {note}" for note in layer.notes if note not in self.notes)],
             layers=self.layers | {name: layer.timeline},
+            columns=self.columns.with_layer(layer.columns),
         )

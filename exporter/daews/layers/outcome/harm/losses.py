@@ -24,6 +24,8 @@ class WindowLosses:
     labelled: Floats
     total: Floats  # the loss of the labelled rows, corrected for which rows they are
     squares: Floats
+    estimated: Floats  # the rows whose loss can be estimated without a label
+    estimated_total: Floats
 
     @classmethod
     def of(cls, rows: pl.DataFrame, model: Model, cohort_index: CohortIndex, windows: int) -> Self:
@@ -54,6 +56,8 @@ class WindowLosses:
             summed(has_loss),
             summed(loss) * correction,
             summed(loss**2) * correction**2,
+            summed(has_expected),
+            summed(np.where(has_expected, expected, 0)),
         )
 
 

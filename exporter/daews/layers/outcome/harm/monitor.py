@@ -11,11 +11,13 @@ from daews.config.schema import Model
 from daews.episodes import disclosure, wording
 from daews.episodes.episode import Episode, Finding, Impact, Resolution, instant
 from daews.episodes.tracker import ALERTING_LEVEL, EpisodeTracker, OpenEpisode, new_episode_id
+from daews.history.table import HistoryTable
 from daews.layers.outcome import tuning
 from daews.layers.outcome.columns import OUTCOME
 from daews.layers.outcome.diagnosis import OutcomeDiagnosis
 from daews.layers.outcome.harm import causes
 from daews.layers.outcome.harm.detector import DetectorStep, HarmDetector, memory_windows
+from daews.layers.outcome.harm.history import loss_history
 from daews.layers.outcome.harm.losses import MEASURE_OF_TASK, WindowLosses
 from daews.layers.outcome.harm.reference import ReferenceLoss
 from daews.layers.outcome.records import HarmStateRecord
@@ -57,6 +59,7 @@ class HarmMonitor:
         self._model, self._reference, self._cohort_index = model, reference, cohort_index
         self._changed: dict[str, Episode] = {}
         self.read_model_episodes: Callable[[], Sequence[Episode]] = tuple  # set by whoever runs the layer
+        self.record_history: Callable[[HistoryTable], None] | None = None  # likewise
         self._model_episodes: list[Episode] | None = None  # as read during this `advance`
         settings = f"{model.task} {model.cohorts} {reference.cohorts[ALL].mean:.6g}" if reference else ""
         self.state = stored if stored and stored.settings == settings else HarmState(settings)
@@ -72,6 +75,9 @@ class HarmMonitor:
         model, cohort_index, state = self._model, self._cohort_index, self.state
         self._model_episodes = None
         losses = WindowLosses.of(rows, model, cohort_index, len(windows))
+        if self.record_history:
+            measure, usual = MEASURE_OF_TASK[model.task or ""], self._reference.of(cohort_index)[0]
+            self.record_history(loss_history(measure, cohort_index, windows, losses, usual))
         for step in state.detector.advance(model, self._reference, cohort_index, windows, losses, pauses):
             end = int(windows.ends[step.window])
             if state.detector.harmed.any():
