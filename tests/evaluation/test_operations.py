@@ -13,7 +13,7 @@ from daews.episodes import evidence
 from daews.episodes.episode import Finding
 from daews.offline.evaluation.bootstrap import Blocks
 from daews.offline.evaluation.operations import operational_metrics
-from daews.references.lifecycle import request_accept
+from daews.references.acceptance import ReferenceAcceptance
 from daews.review.documents import Action, FollowUp, MeasuredChange, Review, WarningRecord
 from daews.review.forms import ReviewForm
 from daews.review.service import ReviewService
@@ -88,7 +88,7 @@ def test_the_command_reads_the_store(tmp_path, monkeypatch):
     with closing(Store(settings.store)) as store:
         for id, level in (("real", 2), ("false", 2), ("weak", 1)):
             store_episode(store, episode(id, level=level, raised_at=raised))
-        review_service = ReviewService(store, {"m": settings.models[0]}, request_accept)
+        review_service = ReviewService(store, {"m": settings.models[0]}, ReferenceAcceptance())
         for id, decision in (("real", "confirm"), ("false", "dismiss")):
             review_service.review(
                 Actor("<one>", Role.REVIEWER), id, ReviewForm(decision=decision, reason="seen")

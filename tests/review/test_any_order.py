@@ -18,7 +18,7 @@ from daews.episodes.episode import instant
 from daews.metrics import catalog
 from daews.metrics.samples import Snapshot
 from daews.metrics.status import UNKNOWN_COHORT, UNKNOWN_STATUS
-from daews.references.lifecycle import request_accept
+from daews.references.acceptance import ReferenceAcceptance
 from daews.review.actions.dispatcher import WebhookDispatcher
 from daews.review.actions.storage import read_actions
 from daews.review.audit_verification import verify_store
@@ -50,9 +50,8 @@ class ReviewSteps(RuleBasedStateMachine):
         self.store = Store(f"sqlite:///{self.folder.name}/daews.db")
         register(self.store, ["m"])
         review = {"webhooks": {"ci": {"url": target.url, "secret_env": "HOOK_SECRET"}}}
-        self.review_service = ReviewService(
-            self.store, {"m": Model(name="m", features={"x": "numeric"}, review=review)}, request_accept
-        )
+        model = Model(name="m", features={"x": "numeric"}, review=review)
+        self.review_service = ReviewService(self.store, {"m": model}, ReferenceAcceptance())
         self.dispatcher, self.authorized, self.count = (
             WebhookDispatcher(self.review_service, ENVIRONMENT),
             {},

@@ -8,7 +8,7 @@ from daews.config.schema import Model
 from daews.episodes.outlook import Outlook
 from daews.errors import InputError
 from daews.metrics.status import UNKNOWN_STATUS
-from daews.references.lifecycle import request_accept
+from daews.references.acceptance import ReferenceAcceptance
 from daews.review.actions.dispatcher import WebhookDispatcher
 from daews.review.errors import ConflictError, ForbiddenError, GatesError
 from daews.review.forms import ActionForm, ReviewForm, ValidationForm
@@ -29,7 +29,7 @@ def review_service_with(tmp_path):
             for each in episodes:
                 store_episode(store, each)
             return ReviewService(
-                store, {"m": Model(name="m", features={"x": "numeric"}, **settings)}, request_accept
+                store, {"m": Model(name="m", features={"x": "numeric"}, **settings)}, ReferenceAcceptance()
             )
 
         yield make

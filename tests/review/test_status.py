@@ -10,7 +10,7 @@ import pytest
 from daews.metrics import catalog
 from daews.metrics.status import UNKNOWN_STATUS, decode_status, encode_status
 from daews.monitor.monitor import Monitor
-from daews.references.lifecycle import request_accept
+from daews.references.acceptance import ReferenceAcceptance
 from daews.review.actions.dispatcher import WebhookDispatcher
 from daews.review.errors import GatesError
 from daews.review.forms import ActionForm, ReviewForm, ValidationForm
@@ -89,7 +89,7 @@ def test_without_a_status_gates_fail_but_an_authorized_action_waits(uncapped, tm
 
     with closing(Store(f"sqlite:///{tmp_path}/daews.db")) as store, open_target() as target:
         model = STREAM.model(review={"webhooks": {"ci": {"url": target.url, "secret_env": "HOOK_SECRET"}}})
-        service = ReviewService(store, {model.name: model}, request_accept)
+        service = ReviewService(store, {model.name: model}, ReferenceAcceptance())
         dispatcher = WebhookDispatcher(service, ENVIRONMENT)
         register(store, [model.name])
         store_episode(store, warning)

@@ -7,7 +7,7 @@ import pytest
 from daews.config.schema import Model
 from daews.episodes.episode import Finding, instant
 from daews.notifications.policy import as_shown
-from daews.references.lifecycle import request_accept
+from daews.references.acceptance import ReferenceAcceptance
 from daews.review.forms import ReviewForm
 from daews.review.service import ReviewService
 from daews.store.access.roles import Actor
@@ -21,7 +21,7 @@ REVIEWER = Actor("one", "reviewer")
 @pytest.fixture
 def service(tmp_path):
     with closing(Store(f"sqlite:///{tmp_path}/daews.db")) as store:
-        yield ReviewService(store, {"m": Model(name="m", features={"x": "numeric"})}, request_accept)
+        yield ReviewService(store, {"m": Model(name="m", features={"x": "numeric"})}, ReferenceAcceptance())
 
 
 def test_harm_needs_no_detector_of_drift_to_pass_the_gates(service):

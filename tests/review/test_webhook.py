@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 from daews.review.actions import webhook
+from daews.review.actions.webhook import Failure
 from support.reviews import open_target
 
 
@@ -16,7 +17,7 @@ def send(url):
 def test_a_redirect_is_a_failure_and_is_not_followed():
     with open_target() as target:
         target.status = 307
-        assert send(target.url) == "the target answered 307"
+        assert send(target.url) == Failure("the target answered 307", may_be_taken=False)
     assert len(target.requests) == 1
 
 
@@ -36,13 +37,13 @@ def test_proxies_and_netrc_are_ignored_and_the_url_is_not_logged(tmp_path, monke
 
 
 def test_a_failure_to_connect_or_to_answer_names_its_cause(monkeypatch):
-    monkeypatch.setattr(webhook, "TIMEOUT_SECONDS", 0.2)
+    monkeypatch.setattr(webhook, "TIMEOUT_SECONDS", 1)
     with socket.socket() as server:
         server.bind(("127.0.0.1", 0))
         url = f"http://127.0.0.1:{server.getsockname()[1]}/hidden"
-        assert send(url) == "no answer: Connection refused"
+        assert send(url) == Failure("no connection: Connection refused", may_be_taken=False)
         server.listen()
-        assert send(url) == "no answer: TimeoutError"
+        assert send(url) == Failure("no answer within 1 s", may_be_taken=True)
 
 
 def test_the_body_of_the_answer_is_not_awaited():

@@ -62,6 +62,8 @@ def test_a_released_document_is_read_with_nothing_lost(released, form):
                 "impact_when_fired": "unknown",
                 "segment": None,
             }
+        if form is documents.ACTION:
+            expected["unconfirmed_attempts"] = 0 if expected["state"] == "delivered" else expected["attempts"]
         assert form.parse(body) == expected
 
 

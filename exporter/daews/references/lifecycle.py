@@ -11,15 +11,12 @@ from typing import Any
 import sqlalchemy as sa
 
 from daews.config.schema import Model
-from daews.episodes.episode import Episode, instant
+from daews.episodes.episode import instant
 from daews.ingest.batch import TIME
 from daews.ingest.reference_file import Reference
-from daews.layers.registry import layer_of_episode
 from daews.references import compatibility, storage, validation
 from daews.references.proposals import Candidate
-from daews.references.tuning import MIN_WINDOWS_TO_ACCEPT
 from daews.references.versions import ReferenceVersion, VersionSource, VersionState
-from daews.review.documents import Review
 from daews.review.errors import ConflictError
 from daews.store import audit
 from daews.store.access.roles import SYSTEM, Actor
@@ -117,23 +114,6 @@ def request(
     version = storage.add_version(connection, version, rows)
     log(connection, actor, "proposed" if rows else "requested", version, version.reason, rows)
     return version
-
-
-def request_accept(connection: sa.Connection, actor: Actor, episode: Episode, review: Review) -> None:
-    """An `accept` review proposes the new regime."""
-    layer = layer_of_episode(episode)
-    if layer and not layer.has_own_rows:
-        raise ConflictError(layer.accept_refusal)
-    pending = storage.read_versions(connection, episode.model, storage.PENDING)
-    if any(proposal.warning == episode.id for proposal in pending):
-        return
-    about = {
-        "warning": episode.id,
-        "layer": layer.name if layer else None,
-        "windows": 0,
-        "wanted_windows": MIN_WINDOWS_TO_ACCEPT,
-    }
-    request(connection, actor, draft(episode.model, "accept", actor, review.reason, **about))
 
 
 def with_candidate(

@@ -8,9 +8,9 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
-from daews.config.review import ActionName, RollbackCondition
+from daews.config.review import ADAPTIVE, ActionName, RollbackCondition
 from daews.episodes.episode import Episode, Instant
-from daews.review.forms import Decision, ReviewForm, ValidationForm
+from daews.review.forms import Decision, ReviewFields, ValidationFields
 
 # The actions that raise a flag for the serving app, until they are closed.
 FLAGS: tuple[ActionName, ...] = ("abstain", "isolate")
@@ -23,12 +23,26 @@ class Signed(BaseModel):
     entry: int  # its number in the audit log
 
 
-class Review(ReviewForm, Signed):
+class Review(ReviewFields, Signed):
     level: int  # the warning's level before the review
     effect: float | None  # the warning's effect at the review, from which growth is measured
 
 
-class Validation(ValidationForm, Signed):
+class Validation(ValidationFields, Signed):
+    pass
+
+
+class Receipt(BaseModel):
+    """What a request did."""
+
+    repeated: bool = False  # the same was recorded before, so nothing new is
+
+
+class ReviewReceipt(Review, Receipt):
+    replaces: Review | None = None  # the other decision that was in force until now
+
+
+class ValidationReceipt(Validation, Receipt):
     pass
 
 
@@ -53,6 +67,9 @@ class ActionOption(BaseModel):
     consequential: bool
     allowed: bool
     failed: list[GateResult]
+    effect: str  # what authorizing it would do, in words
+    repeats: str | None  # the id of the action that stands already, so that nothing new would be recorded
+    reverts: str | None  # for a rollback, the id of the adaptation that it would undo
 
 
 class RollbackRecord(BaseModel):
@@ -96,10 +113,11 @@ class Action(Signed):
     cohorts: list[str]
     gates: list[GateResult]  # as they stood when it was authorized
     retained: RollbackRecord
-    # recorded: the config has no target for it. blocked: a gate failed before it could be handed off.
+    # recorded: the config has no target for it. blocked: a gate failed before the target confirmed it.
     state: Literal["recorded", "pending", "delivered", "blocked", "failed"]
     target: str | None = None
     attempts: int = 0
+    unconfirmed_attempts: int = 0  # those that the target may have taken, although it did not say so
     next_attempt_at: Instant | None = None
     problem: str | None = None  # why the last attempt failed, or which gate blocked it
     delivered_at: Instant | None = None
@@ -118,6 +136,26 @@ class Action(Signed):
         unsent = self.state in ("pending", "blocked", "failed")
         return self.closed_at is None and (self.action in FLAGS or unsent or followed)
 
+    @property
+    def rollback_due(self) -> str | None:
+        """The rollback condition that it has met, until it is closed."""
+        return self.follow_up.rollback_due if self.follow_up and not self.closed_at else None
+
+    @property
+    def is_abandoned(self) -> bool:
+        """Whether it is certain that the target does not have it, and never will."""
+        stopped = self.state in ("blocked", "failed") or (self.state == "pending" and self.closed_at)
+        return bool(stopped) and not self.unconfirmed_attempts and self.follow_up is None
+
+    @property
+    def is_adaptation_under_way(self) -> bool:
+        """Whether it is an adaptation that is on its way, or is being followed up."""
+        return self.action in ADAPTIVE and self.live and self.state not in ("blocked", "failed")
+
+
+class ActionReceipt(Action, Receipt):
+    effect: str  # what the request did, in words
+
 
 class WarningRecord(BaseModel):
     """A warning with all that was decided about it. Each of its entries in the audit log is a version."""
@@ -131,10 +169,18 @@ class WarningRecord(BaseModel):
     actions: list[Action]
 
 
+class Proposal(BaseModel):
+    """The reference version that accepting a warning has asked for, while it waits."""
+
+    version: int
+    is_ready: bool  # its checks have passed, so it can be approved
+
+
 class WarningView(WarningRecord):
     """The newest record, and what can be done now."""
 
     decisions: dict[Decision, str | None]  # why each is not possible; none where it is
+    proposal: Proposal | None
     recommendation: Recommendation
     gates: list[GateResult]  # of adaptation
     options: list[ActionOption]

@@ -1,8 +1,8 @@
 """The forms in which people submit reviews, validations and actions, through the API or the pages."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, StringConstraints
+from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, StringConstraints, model_validator
 
 from daews.config.review import ActionName, RollbackCondition
 
@@ -11,18 +11,29 @@ EvidenceKind = Literal["outcomes", "performance", "proxy", "controlled_test", "e
 Reason = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=4000)]
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200)]
 
+NO_ADAPTATION = "none"  # as `reverts`, for a rollback that undoes no adaptation
+
 
 class Form(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
 
-class ReviewForm(Form):
+class WarningForm(Form):
+    # The version of the warning's record on which the decision rests. News since then refuses the form.
+    seen_version: int | None = Field(None, ge=1)
+
+
+class ReviewFields(Form):
     decision: Decision
     reason: Reason
     evidence: EvidenceKind = "expert_judgment"
 
 
-class ValidationForm(Form):
+class ReviewForm(ReviewFields, WarningForm):
+    pass
+
+
+class ValidationFields(Form):
     """The result of a test of the proposed change. Of those with one name, the newest counts."""
 
     passed: bool
@@ -33,11 +44,23 @@ class ValidationForm(Form):
     results: dict[Name, FiniteFloat] = Field({}, max_length=100)
 
 
-class ActionForm(Form):
+class ValidationForm(ValidationFields, WarningForm):
+    pass
+
+
+class ActionForm(WarningForm):
     action: ActionName
     reason: Reason
     # If this is left out, the config's conditions apply.
     rollback_when: tuple[RollbackCondition, ...] | None = Field(None, min_length=1, max_length=20)
+    # For a rollback: the id of the adaptation to undo, or "none". If this is left out, daews chooses.
+    reverts: Name | None = None
+
+    @model_validator(mode="after")
+    def _only_a_rollback_reverts(self) -> Self:
+        if self.reverts and self.action != "rollback":
+            raise ValueError("`reverts` is only for a rollback")
+        return self
 
 
 class DeploymentForm(Form):

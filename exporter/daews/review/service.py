@@ -6,29 +6,35 @@ store, and may raise a `ConflictError` or a `StoreError`.
 
 import secrets
 import time
-from collections.abc import Callable, Mapping
-from datetime import UTC, datetime, timedelta
-from typing import get_args
+from collections.abc import Mapping
+from dataclasses import replace
+from datetime import UTC, datetime
+from typing import Any, Protocol, get_args
 
 import sqlalchemy as sa
 
 from daews.config.key_effects import DETECTION_KEYS
-from daews.config.review import ADAPTIVE, ActionName
+from daews.config.review import ADAPTIVE, PROTECTIVE, ActionName
 from daews.config.schema import Model
 from daews.episodes.episode import Episode
-from daews.review import history, permissions
+from daews.review import conflicts, history, permissions
 from daews.review.actions import gates
 from daews.review.actions.follow_up import start_follow_up
 from daews.review.actions.gates import GateInputs
+from daews.review.actions.planning import ActionPlan, plan_action
 from daews.review.actions.recommendation import recommend
 from daews.review.actions.storage import change_action, read_actions
+from daews.review.actions.wording import describe_plan
 from daews.review.documents import (
-    FLAGS,
     Action,
+    ActionOption,
+    ActionReceipt,
     GateResult,
+    Proposal,
     Review,
+    ReviewReceipt,
     RollbackRecord,
-    Validation,
+    ValidationReceipt,
     WarningRecord,
     WarningView,
 )
@@ -36,23 +42,27 @@ from daews.review.errors import ConflictError, GatesError, NotFoundError
 from daews.review.forms import ActionForm, ClosingForm, Decision, DeploymentForm, ReviewForm, ValidationForm
 from daews.review.model_status import ModelStatus
 from daews.review.permissions import require
+from daews.review.urgency import most_urgent_first
 from daews.store import audit
 from daews.store.access.roles import Actor
 from daews.store.database import Store
 from daews.store.episodes import CONFIRMED, EpisodeQuery, read_episode, search_episodes, write_version
 
-# A request for the same action within this time is taken for a repeat.
-_REPEAT_INTERVAL = timedelta(minutes=1)
+_MOST_RANKED = 1000  # open warnings
 
-# Asks for a new reference after an `accept` review, inside its transaction. An error undoes the review.
-RequestReference = Callable[[sa.Connection, Actor, Episode, Review], None]
+
+class Acceptance(Protocol):
+    """What an `accept` review needs of the references. Both calls run inside the caller's transaction."""
+
+    def request(self, connection: sa.Connection, actor: Actor, episode: Episode, review: Review) -> None:
+        """Asks for a new reference. An error undoes the review."""
+
+    def pending(self, connection: sa.Connection, episode: Episode) -> Proposal | None: ...
 
 
 class ReviewService:
-    def __init__(
-        self, store: Store, models: Mapping[str, Model], request_reference: RequestReference
-    ) -> None:
-        self.store, self.models, self._request_reference = store, models, request_reference
+    def __init__(self, store: Store, models: Mapping[str, Model], acceptance: Acceptance) -> None:
+        self.store, self.models, self._acceptance = store, models, acceptance
 
     def records(self, actor: Actor, search: EpisodeQuery) -> list[WarningRecord]:
         """Returns the warnings that match: open ones first, and then the newest."""
@@ -61,19 +71,34 @@ class ReviewService:
         with self.store.reading() as connection:
             return [history.read_record(connection, episode) for episode in found]
 
+    def records_by_urgency(self, actor: Actor, search: EpisodeQuery) -> list[WarningRecord]:
+        """Returns the warnings that match: open ones with the most urgent first, and then the newest."""
+        opened = []
+        if search.open is not False:
+            opened = self.records(actor, replace(search, open=True, limit=_MOST_RANKED, offset=0))
+        page = most_urgent_first(opened)[search.offset : search.offset + search.limit]
+        if search.open:
+            return page
+        limit, offset = search.limit - len(page), max(search.offset - len(opened), 0)
+        return page + self.records(actor, replace(search, open=False, limit=limit, offset=offset))
+
     def view(self, actor: Actor, id: str) -> WarningView:
         """Returns a warning's newest record, with its recommendation, its gates and what the actor may do."""
         require(actor, *permissions.READ)
         model, status = self._model_and_status(id)
         with self.store.reading() as connection:
             gate_inputs = self._gate_inputs(connection, id, status)
-        episode = gate_inputs.record.warning
+            record = gate_inputs.record
+            actions = read_actions(connection, model=model.name)
+            proposal = self._acceptance.pending(connection, record.warning)
+        plans = [plan_action(model, record, actions, name) for name in get_args(ActionName)]
         return WarningView(
-            **dict(gate_inputs.record),
-            decisions={decision: gates.review_obstacle(episode, decision) for decision in get_args(Decision)},
-            recommendation=recommend(model, gate_inputs),
+            **dict(record),
+            decisions={each: gates.review_obstacle(record.warning, each) for each in get_args(Decision)},
+            proposal=proposal,
+            recommendation=recommend(model, gate_inputs, proposal),
             gates=gate_inputs.gates("retrain", actor),
-            options=[gate_inputs.option(action, actor) for action in get_args(ActionName)],
+            options=[_option(model, plan, gate_inputs.failed(plan.action, actor)) for plan in plans],
         )
 
     def version(self, actor: Actor, id: str, version: int) -> WarningRecord:
@@ -87,24 +112,19 @@ class ReviewService:
                     return history.build_record(episode, earlier, history.actions_in(earlier))
         raise NotFoundError(f"the warning has versions 1 to {len(entries)}")
 
-    def audit(
-        self,
-        actor: Actor,
-        *,
-        model: str | None = None,
-        subject: str | None = None,
-        before: int | None = None,
-        limit: int = 100,
-    ) -> list[audit.AuditEntry]:
-        """Returns audit entries, newest first.
-
-        A warning's id as `subject` gives that warning's history. `before` is the number of an entry.
-        """
+    def audit(self, actor: Actor, *, limit: int | None = 100, **filters: Any) -> list[audit.AuditEntry]:
+        """Returns audit entries, newest first. The filters are those of `read_entries`."""
         require(actor, *permissions.READ)
-        if not f"{model}{subject}".isprintable():
+        if not all(str(wanted).isprintable() for wanted in filters.values()):
             return []
         with self.store.reading() as connection:
-            return audit.read_entries(connection, model=model, subject=subject, before=before, limit=limit)
+            return audit.read_entries(connection, limit=limit, **filters)
+
+    def people(self, actor: Actor) -> list[str]:
+        """Returns the names in the audit log."""
+        require(actor, *permissions.READ)
+        with self.store.reading() as connection:
+            return audit.read_people(connection)
 
     def action(self, actor: Actor, id: str) -> Action:
         require(actor, *permissions.READ)
@@ -117,38 +137,49 @@ class ReviewService:
         with self.store.reading() as connection:
             return read_actions(connection, model=model, live=True)
 
-    def review(self, actor: Actor, id: str, form: ReviewForm) -> Review:
+    def review(self, actor: Actor, id: str, form: ReviewForm) -> ReviewReceipt:
         """Records a review. It replaces the decision in force, unless it is `accept`."""
         require(actor, *permissions.REVIEW_WARNING)
         _, status = self._model_and_status(id)
+        event, fields = f"review.{form.decision}", form.model_dump(exclude={"seen_version"})
         with self.store.writing() as connection:
             audit.lock(connection)
             episode = self._episode(connection, id)
+            entries = history.entries_of(connection, episode)
+            is_withdrawn = form.decision == "accept" and not self._acceptance.pending(connection, episode)
+            if not is_withdrawn and (first := conflicts.repeated_entry(entries, actor, event, fields)):
+                return ReviewReceipt(**first.detail, **history.signed_fields(first), repeated=True)
+            conflicts.check_unchanged(entries, form.seen_version)
             if obstacle := gates.review_obstacle(episode, form.decision):
                 raise ConflictError(obstacle)
-            detail = form.model_dump() | {"level": episode.level, "effect": status.effect(episode)}
-            entry = audit.append(
-                connection, actor, f"review.{form.decision}", model=episode.model, subject=id, detail=detail
-            )
-            review = Review(**detail, **history.signed_fields(entry))
+            before = history.build_record(episode, entries, [])
+            detail = fields | {"level": episode.level, "effect": status.effect(episode)}
+            entry = audit.append(connection, actor, event, model=episode.model, subject=id, detail=detail)
+            review = ReviewReceipt(**detail, **history.signed_fields(entry))
+            if form.decision == "accept":
+                self._acceptance.request(connection, actor, episode, review)
+            elif before.standing not in (None, form.decision):
+                review.replaces = history.deciding_review(before.reviews)
             if form.decision == "confirm" and episode.level < CONFIRMED:
                 confirmed = episode.model_copy(update={"level": CONFIRMED})
                 write_version(connection, confirmed, entry.number, time.time_ns() // 1000)
-            if form.decision == "accept":
-                self._request_reference(connection, actor, episode, review)
         return review
 
-    def validate(self, actor: Actor, id: str, form: ValidationForm) -> Validation:
+    def validate(self, actor: Actor, id: str, form: ValidationForm) -> ValidationReceipt:
         """Records a test of the proposed change, as adaptation requires."""
         require(actor, *permissions.RECORD_VALIDATION)
+        event, detail = "validation.recorded", form.model_dump(exclude={"seen_version"})
         with self.store.writing() as connection:
-            model, detail = self._episode(connection, id).model, form.model_dump()
-            entry = audit.append(
-                connection, actor, "validation.recorded", model=model, subject=id, detail=detail
-            )
-        return Validation(**detail, **history.signed_fields(entry))
+            audit.lock(connection)
+            episode = self._episode(connection, id)
+            entries = history.entries_of(connection, episode)
+            if first := conflicts.repeated_entry(entries, actor, event, detail):
+                return ValidationReceipt(**detail, **history.signed_fields(first), repeated=True)
+            conflicts.check_unchanged(entries, form.seen_version)
+            entry = audit.append(connection, actor, event, model=episode.model, subject=id, detail=detail)
+        return ValidationReceipt(**detail, **history.signed_fields(entry))
 
-    def authorize(self, actor: Actor, id: str, form: ActionForm) -> Action:
+    def authorize(self, actor: Actor, id: str, form: ActionForm) -> ActionReceipt:
         """Queues the action's hand-off, or raises `GatesError`, which is logged too.
 
         Asking again while it is pending, while its flag is up, or within a minute gives the same action.
@@ -159,10 +190,15 @@ class ReviewService:
         with self.store.writing() as connection:
             audit.lock(connection)
             gate_inputs = self._gate_inputs(connection, id, status)
+            record, actions = gate_inputs.record, read_actions(connection, model=model.name)
+            plan = plan_action(model, record, actions, form.action, form.reverts)
+            if not plan.repeats:
+                conflicts.check_unchanged(history.entries_of(connection, record.warning), form.seen_version)
             failed = gate_inputs.failed(form.action, actor)
             if not failed:
-                repeated = _find_repeated(gate_inputs.record, form)
-                return repeated or _create_action(connection, model, gate_inputs, actor, form)
+                action = plan.repeats or _carry_out(connection, model, plan, gate_inputs, actor, form)
+                effect = describe_plan(plan, model.timezone)
+                return ActionReceipt(**dict(action), repeated=plan.repeats is not None, effect=effect)
             detail = form.model_dump(include={"action", "reason"})
             detail["failed"] = [gate.model_dump() for gate in failed]
             audit.append(connection, actor, "action.refused", model=model.name, subject=id, detail=detail)
@@ -192,13 +228,17 @@ class ReviewService:
             change_action(connection, action, actor, "action.held", str(GatesError("deployment", failed)))
         raise GatesError("deployment", failed)
 
-    def close(self, actor: Actor, id: str, form: ClosingForm) -> Action:
+    def close(self, actor: Actor, id: str, form: ClosingForm) -> ActionReceipt:
         """Ends an action: lowers its flag, stops its retries and follow-up, and clears its alerts."""
         require(actor, *permissions.CLOSE_ACTION)
         with self.store.writing() as connection:
             audit.lock(connection)
             action = self._action(connection, id)
-            return action if action.closed_at else _close_action(connection, action, actor, form.reason)
+            if action.closed_at:
+                effect = f"Nothing new: the {action.action} was closed already."
+                return ActionReceipt(**dict(action), repeated=True, effect=effect)
+            closed = _close_action(connection, action, actor, form.reason)
+        return ActionReceipt(**dict(closed), effect=f"The {action.action} is closed.")
 
     def failed_gates(
         self, connection: sa.Connection, action: Action, status: ModelStatus
@@ -231,28 +271,32 @@ class ReviewService:
         return found[0]
 
 
-def _find_repeated(record: WarningRecord, form: ActionForm) -> Action | None:
-    """Returns the existing action that the form only asks for again."""
-    for action in record.actions:
-        if action.action != form.action or action.closed_at or action.state in ("blocked", "failed"):
-            continue
-        if form.action == "isolate" and not set(record.warning.cohorts) <= set(action.cohorts):
-            continue  # the warning has spread since
-        is_recent = datetime.now(UTC) - action.at < _REPEAT_INTERVAL
-        if action.state == "pending" or form.action in FLAGS or is_recent:
-            return action
-    return None
+def _option(model: Model, plan: ActionPlan, failed: list[GateResult]) -> ActionOption:
+    name = plan.action
+    return ActionOption(
+        action=name,
+        kind="adaptive" if name in ADAPTIVE else "protective" if name in PROTECTIVE else "routine",
+        consequential=name in model.review.consequential,
+        allowed=not failed,
+        failed=failed,
+        effect=describe_plan(plan, model.timezone),
+        repeats=plan.repeats.id if plan.repeats else None,
+        reverts=plan.reverts.id if plan.reverts else None,
+    )
 
 
-def _create_action(
-    connection: sa.Connection, model: Model, gate_inputs: GateInputs, actor: Actor, form: ActionForm
+def _carry_out(
+    connection: sa.Connection,
+    model: Model,
+    plan: ActionPlan,
+    gate_inputs: GateInputs,
+    actor: Actor,
+    form: ActionForm,
 ) -> Action:
-    record = gate_inputs.record
+    record, target, undone = gate_inputs.record, plan.target, plan.reverts
     now = datetime.now(UTC)
-    target = model.review.target(form.action)
-    undone = _last_adaptation(connection, model.name) if form.action == "rollback" else None
     retained = RollbackRecord(
-        previous_model_version=gates.previous_version(record),
+        previous_model_version=plan.previous_version,
         reference_version=(record.warning.record.reference_version if record.warning.record else None),
         detector_configuration=model.model_dump(mode="json", include=DETECTION_KEYS),
         validations=gates.newest_validations(record.validations),
@@ -268,7 +312,7 @@ def _create_action(
         warning=record.warning.id,
         action=form.action,
         reason=form.reason,
-        cohorts=record.warning.cohorts,
+        cohorts=plan.cohorts,
         gates=gate_inputs.gates(form.action, actor),
         retained=undone.retained if undone else retained,
         state="pending" if target else "recorded",
@@ -278,21 +322,11 @@ def _create_action(
         follow_up=None if target else start_follow_up(form.action, gate_inputs.status),
     )
     change_action(connection, action, actor, "action.authorized", **dict(action))
-    if form.action == "rollback":  # an adaptation that is still on its way must not land after it
-        for other in read_actions(connection, model=model.name, live=True):
-            if other.action in ADAPTIVE and other.state == "pending":
-                _close_action(connection, other, actor, f"withdrawn by the rollback {action.id}")
+    for other in plan.withdraws:  # an adaptation that is still on its way must not land after a rollback
+        _close_action(connection, other, actor, f"withdrawn by the rollback {action.id}")
     if undone:
         _close_action(connection, undone, actor, f"rolled back by {action.id}")
     return action
-
-
-def _last_adaptation(connection: sa.Connection, model: str) -> Action | None:
-    """Returns the newest adaptive action that was carried out and has not been rolled back."""
-    actions = read_actions(connection, model=model)
-    undone = {action.reverts for action in actions}
-    carried_out = [action for action in actions if action.action in ADAPTIVE and action.follow_up]
-    return next((action for action in reversed(carried_out) if action.id not in undone), None)
 
 
 def _close_action(connection: sa.Connection, action: Action, actor: Actor, reason: str) -> Action:

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from daews.store.access.roles import Actor
+from daews.store.access.roles import SYSTEM, Actor
 from daews.store.database import Store
 from daews.store.schema.review_tables import audit, audit_head
 
@@ -77,7 +77,7 @@ def append(
     head = lock(connection)
     row: dict[str, Any] = {
         "number": head.number + 1,
-        "at": datetime.now(UTC).isoformat(timespec="microseconds"),
+        "at": _stored_time(datetime.now(UTC)),
         "actor": actor.name,
         "role": str(actor.role),
         "event": event,
@@ -101,17 +101,30 @@ def read_entries(
     *,
     model: str | None = None,
     subject: str | None = None,
+    person: str | None = None,
+    since: datetime | None = None,
+    until: datetime | None = None,
     before: int | None = None,
     limit: int | None = None,
 ) -> list[AuditEntry]:
     """Gives the matching entries, newest first. `before` is an entry's number."""
     query = audit.select().order_by(audit.c.number.desc()).limit(limit)
-    for column, wanted in ((audit.c.model, model), (audit.c.subject, subject)):
+    for column, wanted in ((audit.c.model, model), (audit.c.subject, subject), (audit.c.actor, person)):
         if wanted is not None:
             query = query.where(column == wanted)
+    if since is not None:
+        query = query.where(audit.c.at >= _stored_time(since))
+    if until is not None:
+        query = query.where(audit.c.at < _stored_time(until))
     if before is not None:
         query = query.where(audit.c.number < before)
     return [_entry(row) for row in connection.execute(query).mappings()]
+
+
+def read_people(connection: sa.Connection) -> list[str]:
+    """Gives the names of those who have made an entry, in order."""
+    query = sa.select(audit.c.actor).where(audit.c.role != SYSTEM.role).distinct().order_by(audit.c.actor)
+    return list(connection.scalars(query))
 
 
 def stored_rows(store: Store) -> Iterator[dict[str, Any]]:
@@ -125,6 +138,11 @@ def stored_rows(store: Store) -> Iterator[dict[str, Any]]:
         if len(rows) < _PAGE_ROWS:
             return
         page = query.where(audit.c.number > rows[-1]["number"])
+
+
+def _stored_time(moment: datetime) -> str:
+    """Texts of this form are in the same order as their times."""
+    return moment.astimezone(UTC).isoformat(timespec="microseconds")
 
 
 def _entry(row: Mapping[Any, Any]) -> AuditEntry:

@@ -17,6 +17,7 @@ from daews.store.schema.review_tables import episode_versions
 from daews.store.schema.tables import episodes
 
 CONFIRMED = 3  # The level that only a review gives.
+EXPLAINED = "warning.explained"  # The event of a warning that a new reference will end.
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,8 @@ class EpisodeQuery:
     limit: int = 100
     offset: int = 0
     resolution: str | None = None
+    until: datetime | None = None
+    person: str | None = None  # who has an entry in the audit log about it
 
 
 def micros(moment: datetime) -> int:
@@ -69,11 +72,21 @@ def write_episodes(connection: sa.Connection, changed: Sequence[Episode], now: i
         detail |= _news_of_firing(before, episode)
         if episode.resolution:
             detail["resolution"] = episode.resolution
+        if episode.resolution == "reset":
+            detail |= _approval_behind_reset(connection, episode)
         detail["sha256"] = sha256(without_version(body).encode()).hexdigest()
         entry = audit.append(
             connection, SYSTEM, f"warning.{event}", model=episode.model, subject=episode.id, detail=detail
         )
         write_version(connection, episode, entry.number, now)
+
+
+def _approval_behind_reset(connection: sa.Connection, episode: Episode) -> dict[str, object]:
+    """What an audit entry adds if an approved reference, and not a new config, has ended the episode."""
+    for entry in audit.read_entries(connection, model=episode.model, subject=episode.id):
+        if entry.event == EXPLAINED:
+            return {"reference_version": entry.detail["reference_version"], "approved_by": entry.actor}
+    return {}
 
 
 def _news_of_firing(before: Episode | None, episode: Episode) -> dict[str, object]:
@@ -168,6 +181,11 @@ def _matching_bodies(store: Store, search: EpisodeQuery) -> list[str]:
         query = query.where(episodes.c.body.contains(f'"resolution":"{search.resolution}"'))
     if search.since is not None:
         query = query.where(episodes.c.raised_at >= micros(search.since))
+    if search.until is not None:
+        query = query.where(episodes.c.raised_at < micros(search.until))
+    if search.person is not None:
+        by_person = audit_table.c.subject == episodes.c.id, audit_table.c.actor == search.person
+        query = query.where(sa.exists().where(*by_person))
     query = query.order_by(episodes.c.open.desc(), episodes.c.raised_at.desc(), episodes.c.id)
     with store.reading() as connection:
         return list(connection.scalars(query.limit(search.limit).offset(search.offset)))

@@ -9,7 +9,7 @@ from fastapi import HTTPException
 from daews.config.nearest import suggest
 from daews.config.schema import Model
 from daews.layers.interface import Layer
-from daews.references.lifecycle import request_accept
+from daews.references.acceptance import ReferenceAcceptance
 from daews.references.service import ReferenceService
 from daews.review.service import ReviewService
 from daews.runtime.metrics_cache import MetricsCache
@@ -44,7 +44,7 @@ class Services:
 
     @cached_property
     def review_service(self) -> ReviewService:
-        return ReviewService(self.store, self.known_models, request_accept)
+        return ReviewService(self.store, self.known_models, ReferenceAcceptance())
 
     @cached_property
     def references(self) -> ReferenceService:

@@ -62,6 +62,11 @@ def signing_keys(models: Iterable[Model], environment: Mapping[str, str]) -> dic
     }
 
 
+def _counts(action: Action) -> dict[str, object]:
+    """The counts of attempts, which reach the audit log only with another change."""
+    return action.model_dump(include={"attempts", "unconfirmed_attempts"})
+
+
 class WebhookDispatcher:
     def __init__(self, review_service: ReviewService, environment: Mapping[str, str]) -> None:
         self._review_service, self._store = review_service, review_service.store
@@ -75,12 +80,12 @@ class WebhookDispatcher:
             return
         name = action.target or ""
         if target := model.review.webhooks.get(name):
-            problem = webhook.send(target.url, self._keys[model.name, name], action.id, payload(action))
+            failure = webhook.send(target.url, self._keys[model.name, name], action.id, payload(action))
         else:
-            problem = f"the config no longer has the webhook {name}"
-        self._record_result(action.id, problem, target.retry_for if target else 0, status)
-        if problem:
-            log.warning("%s: handing %s to %s failed: %s", model.name, action.id, name, problem)
+            failure = webhook.Failure(f"the config no longer has the webhook {name}", may_be_taken=False)
+        self._record_result(action.id, failure, target.retry_for if target else 0, status)
+        if failure:
+            log.warning("%s: handing %s to %s failed: %s", model.name, action.id, name, failure.problem)
 
     def _awaits_status(self, action: Action, status: ModelStatus) -> bool:
         """Returns whether the gates must wait for the model's first status after an upgrade or a repair.
@@ -102,17 +107,19 @@ class WebhookDispatcher:
                 return False
             if failed := self._review_service.failed_gates(connection, action, status):
                 blocked = {"state": "blocked", "problem": describe_gates(failed), "next_attempt_at": None}
-                change_action(connection, action, SYSTEM, "action.blocked", **blocked)
+                change_action(connection, action, SYSTEM, "action.blocked", **_counts(action), **blocked)
                 return False
             begun = {
                 "attempts": action.attempts + 1,
+                # It counts as unconfirmed from now on, in case this process dies before the answer.
+                "unconfirmed_attempts": action.unconfirmed_attempts + 1,
                 "next_attempt_at": datetime.now(UTC) + _ATTEMPT_DURATION,
             }
             save_action(connection, action.model_copy(update=begun))
             return True
 
     def _record_result(
-        self, action_id: str, problem: str | None, retry_for: int, status: ModelStatus
+        self, action_id: str, failure: webhook.Failure | None, retry_for: int, status: ModelStatus
     ) -> None:
         with self._store.writing() as connection:
             audit.lock(connection)
@@ -120,8 +127,10 @@ class WebhookDispatcher:
             if action.state != "pending":
                 return
             now, event = datetime.now(UTC), "action.retrying"
-            changes: dict[str, object] = {"attempts": action.attempts, "problem": problem}
-            if problem is None:
+            changes = _counts(action) | {"problem": failure.problem if failure else None}
+            if not (failure and failure.may_be_taken):
+                changes["unconfirmed_attempts"] = action.unconfirmed_attempts - 1
+            if failure is None:
                 event = "action.delivered"
                 follow_up = action.follow_up or start_follow_up(action.action, status)
                 changes |= {"state": "delivered", "delivered_at": now, "follow_up": follow_up}

@@ -6,10 +6,10 @@ from typing import Self
 
 import sqlalchemy as sa
 
-from daews.config.review import ADAPTIVE, PROTECTIVE, ActionName, Governance
+from daews.config.review import ADAPTIVE, ActionName, Governance
 from daews.episodes.episode import Episode
 from daews.review import permissions
-from daews.review.documents import ActionOption, GateResult, Validation, WarningRecord
+from daews.review.documents import GateResult, Validation, WarningRecord
 from daews.review.episode_kinds import is_harm, is_weak_signal, may_be_intended
 from daews.review.forms import Decision
 from daews.review.history import SILENCING, read_record
@@ -99,16 +99,6 @@ class GateInputs:
 
     def failed(self, action: ActionName, actor: Actor) -> list[GateResult]:
         return [gate for gate in self.gates(action, actor) if not gate.passed]
-
-    def option(self, action: ActionName, actor: Actor) -> ActionOption:
-        failed = self.failed(action, actor)
-        return ActionOption(
-            action=action,
-            kind="adaptive" if action in ADAPTIVE else "protective" if action in PROTECTIVE else "routine",
-            consequential=action in self.policy.consequential,
-            allowed=not failed,
-            failed=failed,
-        )
 
     def _confirmers(self) -> list[str]:
         return [review.by for review in self.record.reviews if review.decision == "confirm"]

@@ -4,7 +4,7 @@ from daews.config.review import ADAPTIVE, ActionName
 from daews.config.schema import Model
 from daews.episodes.episode import Resolution
 from daews.review.actions.gates import GateInputs
-from daews.review.documents import Recommendation
+from daews.review.documents import FLAGS, Action, Proposal, Recommendation, WarningRecord
 from daews.review.episode_kinds import is_weak_signal
 
 _REASONS_BY_RESOLUTION: dict[Resolution, str] = {
@@ -18,18 +18,46 @@ _REASONS_BY_RESOLUTION: dict[Resolution, str] = {
 _OUTPUT_DIAGNOSES = ("prediction", "cohort_mix", "label")
 
 
-def recommend(model: Model, gate_inputs: GateInputs) -> Recommendation:
-    action, reason = _choose(model, gate_inputs)
+def recommend(model: Model, gate_inputs: GateInputs, proposal: Proposal | None) -> Recommendation:
+    """`proposal` is the reference that accepting the warning has asked for, while that waits."""
+    action, reason = _after_decisions(gate_inputs.record, proposal) or _choose(model, gate_inputs)
+    if flag := _covering_flag(gate_inputs.record, action):
+        action, reason = "investigate", f"The flag {flag.action} is up. Find the cause, and then lower it."
     return Recommendation(action=action, reason=reason)
+
+
+def _after_decisions(record: WarningRecord, proposal: Proposal | None) -> tuple[ActionName, str] | None:
+    """Returns the advice that follows from what people have set in motion, if they have."""
+    for action in record.actions:
+        if action.rollback_due:
+            return "rollback", f"After the {action.action}, {action.rollback_due}."
+    if record.warning.resolved_at or record.level == 4:
+        return None
+    for action in reversed(record.actions):
+        if action.live and action.action in (*ADAPTIVE, "rollback"):
+            if action.problem:
+                return "investigate", f"The {action.action} is authorized, but its hand-off has a problem."
+            stage = "is on its way" if action.state == "pending" else "is being followed up"
+            return "observe", f"The {action.action} is authorized, and {stage}."
+    if proposal and record.standing != "data_issue":
+        waits_for = "an approver" if proposal.is_ready else "its checks to pass"
+        return "observe", f"It was accepted, and reference version {proposal.version} waits for {waits_for}."
+    return None
+
+
+def _covering_flag(record: WarningRecord, advised: ActionName) -> Action | None:
+    """Returns the raised flag that has done what would be advised."""
+    for action in record.actions:
+        covers = action.action == "abstain" or set(record.warning.cohorts) <= set(action.cohorts)
+        if advised in FLAGS and action.action in FLAGS and action.live and covers:
+            return action
+    return None
 
 
 def _choose(model: Model, gate_inputs: GateInputs) -> tuple[ActionName, str]:
     """Returns the action and its reason. The first rule that applies decides."""
     record, episode = gate_inputs.record, gate_inputs.record.warning
     in_some_cohorts = "all" not in episode.cohorts
-    for action in record.actions:
-        if action.live and action.follow_up and action.follow_up.rollback_due:
-            return "rollback", f"After the {action.action}, {action.follow_up.rollback_due}."
     if episode.resolved_at:
         return "observe", _REASONS_BY_RESOLUTION[episode.resolution or "recovered"]
     if episode.level == 4:
@@ -52,8 +80,6 @@ def _choose(model: Model, gate_inputs: GateInputs) -> tuple[ActionName, str]:
         return "observe", "It did not fire, because the labels or another warning speak for it."
     if record.standing != "confirm":
         return "investigate", "A reviewer must decide whether this is a lasting change."
-    if any(action.action in ADAPTIVE and action.live and action.problem is None for action in record.actions):
-        return "observe", "An adaptation is authorized, and is being followed up."
     failed = {gate.name for gate in gate_inputs.adaptation_gates() if not gate.passed}
     if "quality" in failed:
         action_now: ActionName = "escalate" if model.risk == "high" else "investigate"

@@ -1,15 +1,28 @@
 """Sends one request, signed as the Standard Webhooks specification describes."""
 
+import asyncio
 import base64
 import hmac
+import os
 import ssl
 import time
 from collections.abc import Mapping
+from dataclasses import dataclass
 
 from daews.errors import InputError
 
 TIMEOUT_SECONDS = 10
 MIN_SECRET_LENGTH = 20
+
+_UNAVAILABLE = 503  # the one server error which says that the request was not taken
+
+
+@dataclass(frozen=True)
+class Failure:
+    """Why an attempt failed. The text leaves out the URL, which may hold a secret."""
+
+    problem: str
+    may_be_taken: bool  # the target may act on the request all the same
 
 
 def read_secret(variable: str, environment: Mapping[str, str], use: str) -> str:
@@ -30,25 +43,38 @@ def signing_key(variable: str, environment: Mapping[str, str], use: str) -> byte
         raise InputError(f"{use}: {variable} starts with whsec_, so the rest must be base64") from None
 
 
-def send(url: str, key: bytes, action_id: str, body: bytes) -> str | None:
-    """Posts the body once. Returns what went wrong, if anything, without the URL, which may hold a secret."""
+def send(url: str, key: bytes, action_id: str, body: bytes) -> Failure | None:
+    """Posts the body once, and returns None if the target confirms it."""
+    return asyncio.run(_post(url, _signed_headers(key, action_id, body), body))
+
+
+async def _post(url: str, headers: dict[str, str], body: bytes) -> Failure | None:
+    """Only a task can be given a deadline. A timeout for each read would let a target trickle forever."""
     import httpx  # only a sidecar that sends a webhook pays for loading it
 
+    is_sent = False
+
+    async def trace(event: str, _: object) -> None:
+        nonlocal is_sent
+        is_sent |= event == "http11.send_request_headers.started"
+
     try:
-        request = httpx.Request(
-            "POST",
-            url,
-            headers=_signed_headers(key, action_id, body),
-            content=body,
-            extensions={"timeout": httpx.Timeout(TIMEOUT_SECONDS).as_dict()},
-        )
+        request = httpx.Request("POST", url, headers=headers, content=body, extensions={"trace": trace})
         # Unlike a client, a transport never logs the URL, follows a redirect, or looks for a proxy or .netrc.
         # The default context trusts the system's certificate authorities, where httpx would use its own list.
-        with httpx.HTTPTransport(verify=ssl.create_default_context()) as transport:
-            status = transport.handle_request(request).status_code  # the answer's body is never read
+        transport = httpx.AsyncHTTPTransport(verify=ssl.create_default_context())
+        async with transport, asyncio.timeout(TIMEOUT_SECONDS):
+            status = (await transport.handle_async_request(request)).status_code  # its body is never read
+    except TimeoutError:
+        return Failure(f"no {'answer' if is_sent else 'connection'} within {TIMEOUT_SECONDS} s", is_sent)
     except (httpx.TransportError, httpx.InvalidURL, OSError, UnicodeError) as error:
-        return f"no answer: {_cause(error)}"
-    return None if httpx.codes.is_success(status) else f"the target answered {status}"
+        if is_sent:
+            return Failure("the connection ended without an answer", may_be_taken=True)
+        return Failure(f"no connection: {_cause(error)}", may_be_taken=False)
+    if httpx.codes.is_success(status):
+        return None
+    may_be_taken = httpx.codes.is_server_error(status) and status != _UNAVAILABLE
+    return Failure(f"the target answered {status}", may_be_taken)
 
 
 def _signed_headers(key: bytes, action_id: str, body: bytes) -> dict[str, str]:
@@ -66,6 +92,8 @@ def _signed_headers(key: bytes, action_id: str, body: bytes) -> dict[str, str]:
 
 def _cause(error: BaseException) -> str:
     """Returns the operating system's words for the error behind this one, or else that error's name."""
-    while not isinstance(error, OSError) and error.__context__:
-        error = error.__context__
+    while inner := error.__cause__ or error.__context__:
+        error = inner.exceptions[0] if isinstance(inner, ExceptionGroup) else inner
+    if isinstance(error, ConnectionError) and error.errno:
+        return os.strerror(error.errno)  # asyncio's own text has the address
     return getattr(error, "strerror", None) or type(error).__name__

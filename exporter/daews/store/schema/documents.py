@@ -207,6 +207,7 @@ class ActionDocument(Document):
     state: str
     target: str | None
     attempts: int
+    unconfirmed_attempts: int
     next_attempt_at: str | None
     problem: str | None
     delivered_at: str | None
@@ -217,7 +218,12 @@ class ActionDocument(Document):
     closed_at: str | None
 
 
-ACTION = DocumentFormat("action", ActionDocument)
+def _action_to_version_2(action: dict[str, Any]) -> dict[str, Any]:
+    """Version 1 did not keep how attempts failed, so the target may have taken any of them."""
+    return action | {"unconfirmed_attempts": 0 if action["state"] == "delivered" else action["attempts"]}
+
+
+ACTION = DocumentFormat("action", ActionDocument, migrations=(_action_to_version_2,))
 BATCH_VERDICT = DocumentFormat("batch verdict", BatchVerdictDocument, repairable=True)
 BOOKMARK = DocumentFormat("position of the schedule", BookmarkDocument, repairable=True)
 BUDGET_PERIOD = DocumentFormat("start of the budget's count", BudgetPeriodDocument, repairable=True)

@@ -9,10 +9,19 @@ from starlette.concurrency import run_in_threadpool
 
 from daews.review import forms, permissions
 from daews.review.audit_verification import export_lines
-from daews.review.documents import FLAGS, Action, Review, Validation, WarningRecord, WarningView
+from daews.review.documents import (
+    FLAGS,
+    Action,
+    ActionReceipt,
+    ReviewReceipt,
+    ValidationReceipt,
+    WarningRecord,
+    WarningView,
+)
 from daews.review.permissions import ANONYMOUS
 from daews.store.access.roles import Actor
 from daews.store.audit import AuditEntry
+from daews.web.api.warnings import UtcByDefault
 from daews.web.form_route import FormRoute
 from daews.web.services import Services
 
@@ -22,6 +31,9 @@ class AuditFilters(BaseModel):
 
     model: str | None = None
     subject: str | None = None
+    person: str | None = None
+    since: UtcByDefault | None = None
+    until: UtcByDefault | None = None
     before: int | None = Field(None, ge=0, le=10**18)
     limit: int = Field(100, ge=1, le=1000)
 
@@ -49,7 +61,7 @@ def router(services: Services) -> APIRouter:
         id: str,
         form: forms.ReviewForm,
         actor: Annotated[Actor, Depends(authorizer.actor(*permissions.REVIEW_WARNING))],
-    ) -> Review:
+    ) -> ReviewReceipt:
         return review_service.review(actor, id, form)
 
     @routes.post("/warnings/{id}/validations")
@@ -57,7 +69,7 @@ def router(services: Services) -> APIRouter:
         id: str,
         form: forms.ValidationForm,
         actor: Annotated[Actor, Depends(authorizer.actor(*permissions.RECORD_VALIDATION))],
-    ) -> Validation:
+    ) -> ValidationReceipt:
         return review_service.validate(actor, id, form)
 
     @routes.post("/warnings/{id}/actions")
@@ -65,7 +77,7 @@ def router(services: Services) -> APIRouter:
         id: str,
         form: forms.ActionForm,
         actor: Annotated[Actor, Depends(authorizer.actor(*permissions.AUTHORIZE_ACTION))],
-    ) -> Action:
+    ) -> ActionReceipt:
         return review_service.authorize(actor, id, form)
 
     @routes.post("/actions/{id}/deployment")
@@ -81,7 +93,7 @@ def router(services: Services) -> APIRouter:
         id: str,
         form: forms.ClosingForm,
         actor: Annotated[Actor, Depends(authorizer.actor(*permissions.CLOSE_ACTION))],
-    ) -> Action:
+    ) -> ActionReceipt:
         return review_service.close(actor, id, form)
 
     @routes.get("/warnings/{id}/record", dependencies=may_read)

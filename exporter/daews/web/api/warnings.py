@@ -4,12 +4,19 @@ from datetime import UTC, datetime
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Depends, HTTPException, Query, Response
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from daews.episodes.episode import Episode, EpisodeKind, Resolution
 from daews.review import permissions
 from daews.store.episodes import EpisodeQuery, find_episodes
 from daews.web.services import Services
+
+# A time in a query, which is in UTC unless it has an offset. The bounds leave room to convert it.
+UtcByDefault = Annotated[
+    datetime,
+    AfterValidator(lambda given: given.replace(tzinfo=given.tzinfo or UTC)),
+    Field(gt=datetime(1, 1, 2, tzinfo=UTC), lt=datetime(9999, 12, 30, tzinfo=UTC)),
+]
 
 
 class Pagination(BaseModel):
@@ -25,7 +32,10 @@ class WarningFilters(Pagination):
     state: Literal["open", "resolved"] | None = None
     resolution: Resolution | None = None
     min_level: int = Field(0, ge=0, le=4)
-    since: datetime | None = None
+    since: UtcByDefault | None = None
+    until: UtcByDefault | None = None
+    person: str | None = Field(None, pattern=r"^[^\x00]*$")
+    order: Literal["newest", "urgency"] = "newest"
 
 
 def router(services: Services) -> APIRouter:
@@ -39,18 +49,25 @@ def router(services: Services) -> APIRouter:
 
     @routes.get("", response_model=list[Episode])
     def list_warnings(filters: Annotated[WarningFilters, Query()]) -> Response:
-        """Lists open warnings first, then the most recently raised."""
+        """Lists open warnings first, then the most recently raised. `order` can rank the open ones."""
         query = EpisodeQuery(
             models=list(services.known_models) if filters.model is None else [checked_name(filters.model)],
             kind=filters.kind,
             open=None if filters.state is None else filters.state == "open",
             resolution=filters.resolution,
             min_level=filters.min_level,
-            since=filters.since and filters.since.replace(tzinfo=filters.since.tzinfo or UTC),
+            since=filters.since,
+            until=filters.until,
+            person=filters.person,
             limit=filters.limit,
             offset=filters.offset,
         )
-        return Response(f"[{','.join(find_episodes(services.store, query))}]", media_type="application/json")
+        if filters.order == "urgency":
+            ranked = services.review_service.records_by_urgency(permissions.ANONYMOUS, query)
+            found = [record.warning.model_dump_json() for record in ranked]
+        else:
+            found = find_episodes(services.store, query)
+        return Response(f"[{','.join(found)}]", media_type="application/json")
 
     @routes.get("/{id}", response_model=Episode)
     def get_warning(id: str) -> Response:

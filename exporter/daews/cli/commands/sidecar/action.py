@@ -15,14 +15,23 @@ WarningArgument = Annotated[
     str, typer.Argument(help="The warning's id, which is its alert's `episode` label.")
 ]
 _Action = Annotated[str, typer.Argument(help="The action's id.")]
+SeenVersion = Annotated[
+    int | None,
+    typer.Option(help="The version that `daews warning show` printed; news since then refuses the request."),
+]
 
 
 def print_action(record: dict[str, Any]) -> None:
+    from daews.review.actions.wording import describe_hand_off
+    from daews.review.documents import Action
+
     state = "closed" if record["closed_at"] else record["state"]
     line(f"{record['id']}: {record['action']} by {record['by']}, {state}: {record['reason']}")
+    if "effect" in record:
+        line(f"  {record['effect']}")
+    if record.get("repeated") is not False:  # else the effect has just said where it goes
+        line(f"  {describe_hand_off(Action.model_validate(record))}")
     follow_up = record["follow_up"] or {}
-    if record["state"] == "recorded":
-        line("  The config has no webhook for it, so nothing was sent.")
     for name, text in (("problem", record["problem"]), ("roll back", follow_up.get("rollback_due"))):
         if text:
             line(f"  {name}: {text}")
@@ -35,10 +44,15 @@ def authorize(
     warning_id: WarningArgument,
     name: Annotated[str, typer.Argument(help="Such as retrain, rollback, abstain or isolate.")],
     reason: ReasonOption,
+    reverts: Annotated[
+        str | None, typer.Option(help="For a rollback: the id of the adaptation to undo, or none.")
+    ] = None,
+    seen_version: SeenVersion = None,
     url: Url = LOCAL,
 ) -> None:
-    """Authorize an action, or name each gate that fails."""
-    print_action(api.post(url, "warnings", warning_id, "actions", action=name, reason=reason))
+    """Authorize an action, or name each gate that fails. `daews warning show` says what each would do."""
+    form = {"action": name, "reason": reason, "reverts": reverts, "seen_version": seen_version}
+    print_action(api.post(url, "warnings", warning_id, "actions", **form))
 
 
 @action.command("show")

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from daews.cli import api
-from daews.cli.commands.sidecar.action import WarningArgument, print_action
+from daews.cli.commands.sidecar.action import SeenVersion, WarningArgument, print_action
 from daews.cli.console import line, say
 from daews.cli.options import LOCAL, TOKEN_HINT, Json, ReasonOption, Url
 
@@ -34,10 +34,18 @@ def _state_and_facts(entry: dict[str, Any]) -> tuple[str, list[str]]:
 @warning.command("list")
 def list_warnings(
     ended: Annotated[bool, typer.Option("--all", help="Also those that have ended, and how.")] = False,
+    model: Annotated[str | None, typer.Option(help="Only this model's.")] = None,
+    since: Annotated[str | None, typer.Option(help="Only those raised from this time on, in UTC.")] = None,
+    until: Annotated[str | None, typer.Option(help="Only those raised before this time, in UTC.")] = None,
+    person: Annotated[str | None, typer.Option(help="Only those on which this person has decided.")] = None,
     url: Url = LOCAL,
 ) -> None:
-    """Show the open warnings."""
-    warnings = api.get(url, "warnings", query={"limit": 1000} if ended else {"limit": 1000, "state": "open"})
+    """Show the open warnings, the most urgent first."""
+    filters = {"model": model, "since": since, "until": until, "person": person}
+    given = {name: wanted for name, wanted in filters.items() if wanted is not None}
+    if not ended:
+        given["state"] = "open"
+    warnings = api.get(url, "warnings", query={"limit": 1000, "order": "urgency", **given})
     for entry in warnings:
         state, facts = _state_and_facts(entry)
         reached, summary = f"reached {entry['level']}, {state}", " ".join([entry["summary"], *facts])
@@ -59,6 +67,10 @@ def show(id: WarningArgument, url: Url = LOCAL, as_json: Json = False) -> None:
     for fact in facts:
         line(fact)
     line(f"Recommended: {record['recommendation']['action']}. {record['recommendation']['reason']}")
+    say("What each action would do:")
+    for option in record["options"]:
+        if option["kind"] != "routine":
+            line(f"  {option['action']}: {option['effect']}")
     say("Gates of adaptation:")
     for check in record["gates"]:
         line(f"  {'pass' if check['passed'] else 'FAIL'}  {check['name']}: {check['text']}")
@@ -66,6 +78,7 @@ def show(id: WarningArgument, url: Url = LOCAL, as_json: Json = False) -> None:
         line(f"{entry['at'][:19]}Z: {entry['decision']} by {entry['by']}: {entry['reason']}")
     for entry in record["actions"]:
         print_action(entry)
+    line(f"This is version {record['version']}. To decide on it, add --seen-version {record['version']}.")
 
 
 @warning.command()
@@ -76,11 +89,15 @@ def review(
     evidence: Annotated[
         str, typer.Option(help="outcomes, performance, proxy, controlled_test or expert_judgment.")
     ] = "expert_judgment",
+    seen_version: SeenVersion = None,
     url: Url = LOCAL,
 ) -> None:
     """Record a reviewer's decision."""
-    recorded = api.post(url, "warnings", id, "reviews", decision=decision, reason=reason, evidence=evidence)
-    line(f"Recorded {decision} by {recorded['by']} as audit entry {recorded['entry']}.")
+    form = {"decision": decision, "reason": reason, "evidence": evidence, "seen_version": seen_version}
+    recorded = api.post(url, "warnings", id, "reviews", **form)
+    _print_receipt(recorded, f"{decision} by {recorded['by']} as audit entry {recorded['entry']}")
+    if replaced := recorded["replaces"]:
+        line(f"It replaces {replaced['decision']} by {replaced['by']}: {replaced['reason']}")
 
 
 @warning.command()
@@ -91,10 +108,15 @@ def validate(
     name: Annotated[str | None, typer.Option(help="The test; the newest result of each counts.")] = None,
     previous_version: Annotated[str | None, typer.Option(help="What a rollback would return to.")] = None,
     candidate_version: Annotated[str | None, typer.Option(help="What was tested.")] = None,
+    seen_version: SeenVersion = None,
     url: Url = LOCAL,
 ) -> None:
     """Record a test of the proposed change, as adaptation requires."""
-    form = {"name": name, "previous_version": previous_version, "candidate_version": candidate_version}
-    passed = result == _Result.PASSED
-    recorded = api.post(url, "warnings", id, "validations", passed=passed, summary=summary, **form)
-    line(f"Recorded {recorded['name']} as {result}, in audit entry {recorded['entry']}.")
+    versions = {"previous_version": previous_version, "candidate_version": candidate_version}
+    form = {"name": name, "passed": result == _Result.PASSED, "summary": summary, **versions}
+    recorded = api.post(url, "warnings", id, "validations", seen_version=seen_version, **form)
+    _print_receipt(recorded, f"{recorded['name']} as {result}, in audit entry {recorded['entry']}")
+
+
+def _print_receipt(receipt: dict[str, Any], what: str) -> None:
+    line(f"Nothing new: daews had already recorded {what}." if receipt["repeated"] else f"Recorded {what}.")

@@ -1,0 +1,28 @@
+"""Ranks warnings by how soon somebody must look at them."""
+
+from collections.abc import Iterable
+
+from daews.review.documents import WarningRecord
+from daews.review.history import SILENCING
+
+
+def urgency(record: WarningRecord) -> int:
+    """Gives 5 for a rollback that is due, 0 for a warning that has ended or is silenced, and else a level.
+
+    An incident and measured harm rank with confirmed drift, because they cannot wait as emerging drift can.
+    """
+    warning = record.warning
+    if any(action.rollback_due for action in record.actions):
+        return 5
+    if warning.resolved_at or record.standing in SILENCING:
+        return 0
+    if record.level >= 3:
+        return record.level
+    if warning.is_settled or record.level < 2:
+        return 1
+    return 3 if warning.kind == "quality" or warning.impact.verdict == "harmful" else 2
+
+
+def most_urgent_first(records: Iterable[WarningRecord]) -> list[WarningRecord]:
+    """Warnings that are equally urgent keep their order."""
+    return sorted(records, key=lambda record: -urgency(record))
