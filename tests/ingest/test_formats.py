@@ -234,7 +234,7 @@ def test_a_type_may_change_late_in_a_long_file():
     [
         (b'[{"x": 1}, {"x"', "application/json", "not valid JSON"),
         (b"[" * 5000, "application/json", "not valid JSON"),
-        (b"x\nZ\xfcrich\n", "text/csv", "line 2 is not UTF-8"),
+        (b"x\n\x81\x8d\n", "text/csv", "not text in UTF-8"),
         (b"x,x\n1,2\n", "text/csv", "'x' 2 times"),
         (BODIES["application/vnd.apache.arrow.file"][:200], "", "not valid Arrow"),
         (b"<rows/>", "application/xml", "cannot read 'application/xml'"),

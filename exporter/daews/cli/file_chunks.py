@@ -4,7 +4,6 @@ import gzip
 import zlib
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import accumulate, islice
 from pathlib import Path
 
 import polars as pl
@@ -15,7 +14,7 @@ from daews.ingest.formats.files import read_table
 from daews.ingest.input_table import InputTable, read_binary
 
 _CHUNK_BYTES = 16 << 20
-_MOST_LINES = 100  # of titles above a header, or inside one quoted cell
+_MOST_LINES = 100  # inside one quoted cell
 _UNSPLITTABLE = (b"\xff\xfe", b"\xfe\xff", b"PK")  # UTF-16, and workbooks under a wrong name
 _BY_LINE = {".csv": "csv", ".tsv": "csv", ".jsonl": "jsonl", ".ndjson": "jsonl"}
 
@@ -50,10 +49,8 @@ def _text(path: Path, kind: str, size: int) -> Iterator[InputTable]:
     head = next(blocks, b"")
     first = parse_file(head, kind)
     yield first
-    header = None
+    header = b"".join(head.splitlines(keepends=True)[: first.header_lines])
     for block in blocks:
-        if header is None:
-            header = _header(head, first) if first.is_csv else b""
         yield replace(parse_file(header + block, kind), decimal_mark=first.decimal_mark)
 
 
@@ -67,11 +64,3 @@ def _blocks(path: Path, size: int, *, quoted: bool) -> Iterator[bytes]:
                     break
                 block += file.readline()
             yield block
-
-
-def _header(head: bytes, parsed: InputTable) -> bytes:
-    """Returns the lines of a CSV file down to the one that names the columns."""
-    for lines in accumulate(islice(head.splitlines(keepends=True), _MOST_LINES)):
-        if parse_file(lines, "csv").table.columns == parsed.table.columns:
-            return lines
-    raise InputError("its header cannot be told from its rows; remove the lines above the header")

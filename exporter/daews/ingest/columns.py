@@ -11,7 +11,7 @@ from daews.config.schema import Model
 from daews.ingest.input_table import InputTable
 from daews.ingest.values.categories import as_text
 
-JOINER = " + "  # `timestamp: Date + Time` reads two columns as one.
+JOINER = " + "  # `timestamp: Date + Time` reads several columns as one.
 
 
 def named_columns(model: Model) -> dict[str, str]:
@@ -63,9 +63,14 @@ def find_columns(parsed: InputTable, names: Iterable[str]) -> dict[str, pl.Serie
             parts = name.split(JOINER)
             pieces = find_columns(parsed, parts)
             if len(pieces) == len(parts):
-                texts = [as_text(pieces[part]).str.strip_chars() for part in parts]
+                texts = [_date_part(pieces[part]) for part in parts]
                 found[name] = pl.select(pl.concat_str(texts, separator=" ")).to_series()
     return found
+
+
+def _date_part(column: pl.Series) -> pl.Series:
+    """A column of whole numbers that has a gap is often stored as floats, so 2026.0 becomes 2026."""
+    return as_text(column).str.strip_chars().str.replace(r"^([0-9]+)\.0$", "${1}")
 
 
 def lacking_columns(parsed: InputTable, model: Model) -> dict[str, str]:

@@ -16,6 +16,8 @@ MAX_SKIPPED = 100
 # In a column of text, this stands for a list or an object. The numbers of a list follow it.
 NESTED = "\x00nested"
 
+UNNAMED = "column_"  # With its position, from 1, it names a column of a CSV that has no name.
+
 DecimalMark = Literal[".", ",", "unknown"]
 WantedColumns = Set[str] | None  # It names the columns to read. None means all of them.
 
@@ -46,6 +48,8 @@ class InputTable:
     decimal_mark: DecimalMark | None = None  # Only CSV has one, since all of its cells are text.
     pseudonymised: pl.DataFrame | None = None  # Sensitive columns that are already in a batch's form.
     skipped: tuple[str, ...] = ()  # The first columns that were not wanted, for suggestions in messages.
+    header_lines: int = 0  # The lines of a CSV that come before its first row.
+    assumptions: tuple[str, ...] = ()  # Sentences on what the reader assumed where the input was ambiguous.
 
     @property
     def is_csv(self) -> bool:

@@ -3,37 +3,38 @@
 import csv
 import io
 from collections import Counter
+from collections.abc import Iterator
+from math import inf
 
+import charset_normalizer
 import polars as pl
 
 from daews.errors import InputError
-from daews.ingest.formats.csv_layout import CsvLayout, infer_layout
-from daews.ingest.input_table import MAX_EXAMPLES, InputTable, RejectionReason
+from daews.ingest.formats.csv_layout import SPACES, CsvLayout, infer_layout
+from daews.ingest.input_table import MAX_EXAMPLES, UNNAMED, InputTable, RejectionReason
 from daews.ingest.limits import check_padding, check_sparsity, count_bytes
 from daews.ingest.values.numbers import decimal_mark
 
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _OVERFLOW = "\x00overflow"  # This extra column receives the cells beyond the header's.
 
 
 def parse_csv(data: bytes, is_request: bool = False) -> InputTable:
-    try:
-        text = io.TextIOWrapper(io.BytesIO(data), "utf-8").read()  # Every kind of line ending becomes \n.
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise InputError(f"line {line} is not UTF-8 text; save the data as CSV in UTF-8") from None
-    layout = infer_layout(text)
+    decoded = _decode(data)
+    text = io.StringIO(str(decoded), newline=None).read()  # Every kind of line ending becomes \n.
+    layout = infer_layout(text, may_use_spaces=not is_request)  # A request's limits do not count spaces.
     if not layout.names:
         return InputTable(pl.DataFrame(), decimal_mark=".")
     body = text[layout.body_start :]
     cells = _read_cells(body, layout, is_request)
-    table = pl.DataFrame([cells.get_column(name) for name in layout.names if name])
+    table = pl.DataFrame(list(_named_columns(cells, layout.names)))
 
     rejected: dict[str, int] = {}
     examples: tuple[str, ...] = ()
     row_numbers = None
     if _may_have_bad_rows(table, cells[_OVERFLOW]):
         is_malformed = cells[_OVERFLOW].str.strip_chars().fill_null("") != ""
-        is_kept = ~(_is_blank_or_header(table) | is_malformed)
+        is_kept = ~(_is_blank_or_header(table, set(layout.names)) | is_malformed)
         table = table.filter(is_kept)
         row_numbers = is_kept.arg_true() + 1
         cause = f"has more cells than the header's {len(layout.names)}, or an unclosed quote"
@@ -43,7 +44,47 @@ def parse_csv(data: bytes, is_request: bool = False) -> InputTable:
 
     cells_may_hold_commas = layout.separator != "," or '"' in body
     mark = decimal_mark(table, layout.separator) if cells_may_hold_commas else "."
-    return InputTable(table, rejected, examples, row_numbers, mark)
+    return InputTable(
+        table,
+        rejected,
+        examples,
+        row_numbers,
+        mark,
+        header_lines=text.count("\n", 0, layout.body_start),
+        assumptions=tuple(_assumptions(layout, decoded.encoding)),
+    )
+
+
+def _decode(data: bytes) -> charset_normalizer.CharsetMatch:
+    # A table has too few words to show its language. Without that test, the first encoding that fits wins.
+    decoded = charset_normalizer.from_bytes(
+        data, steps=1, chunk_size=1, threshold=inf, cp_isolation=_ENCODINGS, preemptive_behaviour=False
+    ).best()
+    if decoded is None:
+        raise InputError("not text in UTF-8, UTF-16 or Windows-1252; save the data as CSV in UTF-8")
+    return decoded
+
+
+def _named_columns(cells: pl.DataFrame, names: list[str]) -> Iterator[pl.Series]:
+    """Names a column by its position if the header does not, and drops it if it is empty too."""
+    for position, (name, column) in enumerate(zip(names, cells, strict=False), 1):
+        stand_in = f"{UNNAMED}{position}"
+        if name:
+            yield column
+        elif stand_in not in names and column.str.strip_chars().str.len_bytes().sum():
+            yield column.alias(stand_in)
+
+
+def _assumptions(layout: CsvLayout, encoding: str) -> Iterator[str]:
+    if encoding == "cp1252":
+        yield "The text is not UTF-8, so it was read as Windows-1252. If names look wrong, save it in UTF-8."
+    if not layout.has_header:
+        yield (
+            f"The first line holds values, so the file has no header, and its columns are called {UNNAMED}1, "
+            f"{UNNAMED}2 and so on. Add a header line to name them."
+        )
+    if layout.has_row_names:
+        yield f"Each row has one cell more than the header, so the first was taken for its name, {UNNAMED}1."
 
 
 def _read_cells(body: str, layout: CsvLayout, is_request: bool) -> pl.DataFrame:
@@ -59,6 +100,9 @@ def _read_cells(body: str, layout: CsvLayout, is_request: bool) -> pl.DataFrame:
     if uses > 1:
         raise InputError(f"the header names the column {name[:60]!r} {uses} times; rename all but one")
     schema = dict.fromkeys([*names, _OVERFLOW], pl.String)
+    if layout.separator == SPACES:
+        rows = [_split_line(line.strip(), SPACES, len(names)) for line in body.rstrip().split("\n")]
+        return pl.DataFrame(rows, schema, orient="row")
     if '"' in body and not _quotes_enclose_whole_cells(body, layout.separator):
         # Polars would let one stray quote swallow many rows, so each line is read by itself.
         rows = [_split_line(line, layout.separator, len(names)) for line in body.split("\n")]
@@ -95,7 +139,8 @@ def _may_have_bad_rows(table: pl.DataFrame, overflow: pl.Series) -> bool:
     return bool(first.str.strip_chars().is_in(["", first.name]).any())
 
 
-def _is_blank_or_header(table: pl.DataFrame) -> pl.Series:
+def _is_blank_or_header(table: pl.DataFrame, header: set[str]) -> pl.Series:
     is_blank = pl.all_horizontal(pl.all().str.strip_chars().fill_null("") == "")
-    is_header = pl.all_horizontal(column.str.strip_chars().eq_missing(column.name) for column in table)
+    named = [column.str.strip_chars().eq_missing(column.name) for column in table if column.name in header]
+    is_header = pl.all_horizontal(named or [False])
     return table.select(is_blank | is_header).to_series()

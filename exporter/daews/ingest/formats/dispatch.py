@@ -1,9 +1,9 @@
 """Chooses the reader for a request or a file, by its stated format and its first bytes."""
 
+import json
 import re
 
 import polars as pl
-import webencodings
 
 from daews.errors import InputError
 from daews.ingest.formats import parquet, workbooks
@@ -19,7 +19,7 @@ _ARROW_STREAM = b"\xff\xff\xff\xff"
 _PARQUET = b"PAR1"
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
-_JSON_START = re.compile(rb"\s*(\{|\[\s*[\]\[{\d])")
+_JSON_START = re.compile(rb"[\s\0\xef\xbb\xbf\xfe\xff]*(\{|\[[\s\0]*[\]\[{\d])")  # in any Unicode encoding
 _ARRAY_START = re.compile(rb"\s*\[")
 _ARRAY_OF_OBJECTS_START = re.compile(rb"\s*\[\s*\{")
 
@@ -77,7 +77,7 @@ def _parse(data: bytes, kind: str, is_request: bool, wanted: WantedColumns) -> I
         return InputTable(pl.DataFrame())
     if data.startswith(_WORKBOOKS):
         text = unpack(workbooks.__name__, data) if is_request else workbooks.workbook_as_csv(data)
-        return _parse_text(text, "csv", is_request, wanted)
+        return _parse_csv(text, is_request)
     if kind == "parquet" or (data.startswith(_PARQUET) and data.endswith(_PARQUET)):
         if is_request:
             return InputTable(pl.read_ipc_stream(unpack(parquet.__name__, data, wanted or ())))
@@ -87,30 +87,29 @@ def _parse(data: bytes, kind: str, is_request: bool, wanted: WantedColumns) -> I
 
         is_file = data.startswith(_ARROW_FILE)
         return read_binary("Arrow", lambda: read_arrow(data, is_file, is_request, wanted))
-    return _parse_text(_as_utf8(data), kind, is_request, wanted)
+    if kind == "csv" or not (kind or _JSON_START.match(data)):
+        return _parse_csv(data, is_request)
+    return _parse_json(data, kind or "json", is_request, wanted)
 
 
-def _as_utf8(data: bytes) -> bytes:
-    """Converts text by its byte order mark. Invalid UTF-8 is kept, so that the reader can name its line."""
-    try:
-        return webencodings.decode(data, "utf-8", "surrogateescape")[0].encode(errors="surrogateescape")
+def _parse_csv(data: bytes, is_request: bool) -> InputTable:
+    if is_request:
+        check_marks(data, b"\r\n", MAX_ROWS, "lines")
+        check_marks(data, b",;\t|", MAX_VALUES, "values")
+    return parse_csv(data, is_request)
+
+
+def _parse_json(data: bytes, kind: str, is_request: bool, wanted: WantedColumns) -> InputTable:
+    try:  # JSON is Unicode by its standard. A damaged byte is kept, so that it costs only its own line.
+        text = data.decode(json.detect_encoding(data), "surrogateescape").encode(errors="surrogateescape")
     except UnicodeError as error:
         raise InputError(f"not valid text: {error}; save the data in UTF-8") from None
-
-
-def _parse_text(text: bytes, kind: str, is_request: bool, wanted: WantedColumns) -> InputTable:
     if not text or text.isspace():
         return InputTable(pl.DataFrame())
-    if not kind:
-        kind = "json" if _JSON_START.match(text) else "csv"
     array_start = _ARRAY_OF_OBJECTS_START if kind == "jsonl" else _ARRAY_START
-    is_array = kind != "csv" and array_start.match(text) is not None
-    if is_request and not is_array:
-        check_marks(text, b"\r\n", MAX_ROWS, "lines")
-    if kind == "csv":
-        if is_request:
-            check_marks(text, b",;\t|", MAX_VALUES, "values")
-        return parse_csv(text, is_request)
+    is_array = array_start.match(text) is not None
     if is_request:
+        if not is_array:
+            check_marks(text, b"\r\n", MAX_ROWS, "lines")
         check_json(text)
     return parse_json(text, wanted) if kind == "json" or is_array else parse_json_lines(text, wanted)

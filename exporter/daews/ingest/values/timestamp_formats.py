@@ -4,6 +4,7 @@ import re
 
 import polars as pl
 
+from daews.config.time_format import completed
 from daews.ingest.tuning import DATE_FORMAT_SAMPLE_VALUES
 
 # Each shape of a date maps to the strftime patterns that it may have.
@@ -19,6 +20,7 @@ _DATE_PATTERNS = {
     r"\d\d? [A-Za-z]+ \d{4}": ["%d %B %Y"],
     r"\d\d?-[A-Za-z]{3}-\d{4}": ["%d-%b-%Y"],
     r"\d\d?-[A-Za-z]{3}-\d\d": ["%d-%b-%y"],
+    r"\d\d?[A-Za-z]{3}\d{4}": ["%d%b%Y"],
     r"\d\d?/[A-Za-z]{3}/\d{4}": ["%d/%b/%Y"],
     r"[A-Za-z]+ \d\d?, \d{4}": ["%B %d, %Y"],
     r"[A-Za-z]+ \d\d? \d{4}": ["%B %d %Y"],
@@ -33,6 +35,10 @@ _TIME_OF_DAY = re.compile(
 class AmbiguousTimeError(Exception):
     """The column can be read in two ways. The message names both."""
 
+    def __init__(self, message: str, patterns: tuple[str, str]) -> None:
+        super().__init__(message)
+        self.patterns = patterns
+
 
 def parse_as(text: pl.Series, pattern: str) -> pl.Series:
     """Returns datetimes, which are naive unless the pattern has a zone. Text that does not fit is null."""
@@ -41,12 +47,29 @@ def parse_as(text: pl.Series, pattern: str) -> pl.Series:
 
 
 def parse_spelling(text: pl.Series, pattern: str) -> pl.Series:
-    """Parses as `parse_as` does, and accepts a date alone, as spreadsheets leave out midnight's time."""
-    parsed = parse_as(text, pattern)
+    """Parses as `parse_as` does, and also reads periods such as `2026-04`, and two spellings of midnight."""
+    parsed = _parse_start(text, pattern)
     date = re.fullmatch(r"(.+?)(?:,? +|[T:])%[HI][^dmbBYy]*", pattern)
     if not date or not parsed.has_nulls() or getattr(parsed.dtype, "time_zone", None):
         return parsed
-    return parsed.fill_null(parse_as(text, date[1]))
+    # Spreadsheets leave out midnight's time, and loggers write it as hour 24 of the day before.
+    day_before = text.str.extract(r"^(.+?)(?:,? +|[T:])24(?:[ :.]0+)*$")
+    return parsed.fill_null(parse_as(text, date[1])).fill_null(
+        parse_as(day_before, date[1]).dt.offset_by("1d")
+    )
+
+
+def _parse_start(text: pl.Series, pattern: str) -> pl.Series:
+    """Returns the start of each year, quarter, month, week or hour, if the pattern names nothing finer."""
+    more_fields, more_values = completed(pattern)
+    if not more_fields:
+        return parse_as(text, pattern)
+    starts = parse_as(text + more_values, pattern.replace("%q", "%m") + more_fields)
+    if "%q" not in pattern:
+        return starts
+    quarter = pl.lit(starts).dt.month()  # Polars reads no quarters, so this one was read as a month.
+    first_month = pl.when(quarter <= 4).then(3 * quarter - 2)
+    return pl.select(pl.datetime(pl.lit(starts).dt.year(), first_month, 1)).to_series()
 
 
 def choose_format(text: pl.Series) -> str | None:
@@ -63,7 +86,8 @@ def choose_format(text: pl.Series) -> str | None:
     tied = swapped in readings and readings[swapped].null_count() == readings[best].null_count()
     if tied and not readings[best].equals(readings[swapped]):
         raise AmbiguousTimeError(
-            f'may have the day or the month first; set `timestamp_format` to "{best}" or "{swapped}"'
+            f'may have the day or the month first; set `timestamp_format` to "{best}" or "{swapped}"',
+            (best, swapped),
         )
     return best
 
