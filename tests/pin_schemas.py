@@ -14,13 +14,17 @@ import msgspec
 
 import daews
 from daews.checkpoint import migrations
-from daews.checkpoint.documents import EPISODE, DocumentFormat
+from daews.checkpoint.documents import CURRENT_READING, EPISODE, DocumentFormat
 from daews.checkpoint.record import Record
 from daews.metrics.status import MonitorStatus
 from daews.store.schema import documents
 
 PINNED = Path(__file__).parent / "store/schemas.json"
-FORMATS = [EPISODE, *(value for value in vars(documents).values() if isinstance(value, DocumentFormat))]
+FORMATS = [
+    EPISODE,
+    CURRENT_READING,
+    *(value for value in vars(documents).values() if isinstance(value, DocumentFormat)),
+]
 
 
 def described(hint, structs: dict) -> str:

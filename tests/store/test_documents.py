@@ -52,7 +52,9 @@ def test_a_released_document_is_read_with_nothing_lost(released, form):
     for body in bodies:
         expected = json.loads(body)
         if form is EPISODE:
-            findings = [finding | {"public_text": None} for finding in expected["evidence"]]
+            findings = [
+                finding | {"public_text": None, "measurements": []} for finding in expected["evidence"]
+            ]
             expected |= {"public_summary": None, "public_cohorts": [], "evidence": findings}
             fired = expected["level"] >= 2
             expected |= {

@@ -83,6 +83,14 @@ class SegmentBreaks(Component, record=SegmentBreaksRecord):
                 self.steps.remove(told)
         return ended
 
+    def is_back(self, episode: Episode) -> bool:
+        """Whether the episode's segment was like the other rows again when it was last measured."""
+        return all(
+            self.detector.steps.is_back((told.segment, told.column, PLAIN), told.before, told.size, 1)
+            for told in self.steps
+            if told.episode == episode.id
+        )
+
     def _remember(self, episode: Episode, step: SegmentStep) -> None:
         self.steps.append(OpenSegmentStep(episode.id, step.segment, step.column, step.size, step.before))
 

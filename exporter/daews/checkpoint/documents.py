@@ -4,7 +4,7 @@ A schema names no live class and has no defaults. Documents are checked against 
 when they are read, so a live field that is renamed or added is an error, and never a new format by accident.
 To change a released schema, add a migration to its format; docs/storage.md lists the steps.
 
-The episode's format is here, because checkpoints hold episodes. The others are in store/schema/documents.py.
+The formats that checkpoints hold are here. The others are in store/schema/documents.py.
 """
 
 import re
@@ -106,6 +106,29 @@ class HistogramDocument(Document):
     live: list[float]
 
 
+class PeriodDocument(Document):
+    start: str
+    end: str
+    windows: int
+    timezone: str | None
+
+
+class MeasurementDocument(Document):
+    role: str
+    cohorts: list[str]
+    segment: str | None
+    column: str | None
+    period: PeriodDocument
+    rows: int | None
+    statistic: str
+    subject: str | None
+    bounds: list[float]
+    value: float
+    comparison: str | None
+    expected: float | None
+    deviation: float | None
+
+
 class FindingDocument(Document):
     cohort: str
     feature: str | None
@@ -118,6 +141,7 @@ class FindingDocument(Document):
     expected: float | None
     observed: float | None
     histogram: HistogramDocument | None
+    measurements: list[MeasurementDocument]
 
 
 class OutlookDocument(Document):
@@ -211,6 +235,18 @@ class EpisodeDocument(Document):
     segment: list[str] | None
 
 
+class CurrentReadingDocument(Document):
+    as_of: str
+    state: str
+    level: int
+    cohorts: list[str]
+    features: list[str]
+    size: float | None
+    unit: str | None
+    summary: str
+    findings: list[FindingDocument]
+
+
 def _add_public_wording(episode: dict[str, Any]) -> dict[str, Any]:
     """Version 1 had no wording for readers without a token, so they are shown none of its text."""
     findings = [{"public_text": None} | finding for finding in episode["evidence"]]
@@ -234,5 +270,13 @@ def _episode_to_version_2(episode: dict[str, Any]) -> dict[str, Any]:
     return _add_firing(_add_public_wording(episode))
 
 
-EPISODE = DocumentFormat("episode", EpisodeDocument, migrations=(_episode_to_version_2,))
+def _episode_to_version_3(episode: dict[str, Any]) -> dict[str, Any]:
+    """Version 2 kept a finding's words, but not what its figures were measured on."""
+    return episode | {"evidence": [finding | {"measurements": []} for finding in episode["evidence"]]}
+
+
+EPISODE = DocumentFormat(
+    "episode", EpisodeDocument, migrations=(_episode_to_version_2, _episode_to_version_3)
+)
 OPEN_EPISODE = replace(EPISODE, repairable=True)  # as a checkpoint holds it
+CURRENT_READING = DocumentFormat("current reading", CurrentReadingDocument, repairable=True)

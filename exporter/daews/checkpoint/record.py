@@ -7,6 +7,7 @@ can change the format. A change to a record needs a migration; see migrations/__
 from dataclasses import fields
 from enum import Enum
 from functools import cache
+from types import UnionType
 from typing import TYPE_CHECKING, Any, ClassVar, Self, cast, get_args, get_origin, get_type_hints
 
 import msgspec
@@ -14,7 +15,7 @@ import numpy as np
 import polars as pl
 from pydantic import BaseModel
 
-from daews.checkpoint.documents import OPEN_EPISODE
+from daews.checkpoint.documents import CURRENT_READING, OPEN_EPISODE
 
 if TYPE_CHECKING:
     StoredArray = np.ndarray[Any, Any]
@@ -34,6 +35,7 @@ class Record(msgspec.Struct, forbid_unknown_fields=True, tag_field="record", tag
     """
 
 
+_DOCUMENT_FORMATS = {"Episode": OPEN_EPISODE, "CurrentReading": CURRENT_READING}  # by the live class
 _LIVE_CLASSES: dict[type[Record], type["Storable"]] = {}
 
 
@@ -83,7 +85,7 @@ def _dumped(value: object) -> object:
     if isinstance(value, dict):
         return [(key, _dumped(item)) for key, item in value.items()]
     if isinstance(value, BaseModel):
-        return OPEN_EPISODE.dump(value)
+        return _DOCUMENT_FORMATS[type(value).__name__].dump(value)
     if isinstance(value, pl.Series):
         return value.to_list()
     return value.item() if isinstance(value, np.generic) else value
@@ -96,6 +98,8 @@ def _loaded(kind: Any, value: Any) -> Any:
     if value is None or isinstance(value, np.ndarray):
         return value
     container, arguments = get_origin(kind), get_args(kind)
+    if container is UnionType:  # with None, which the value is not
+        return _loaded(arguments[0], value)
     if container is dict:
         return {key: _loaded(arguments[1], item) for key, item in value}
     if container in (list, tuple):
@@ -103,7 +107,7 @@ def _loaded(kind: Any, value: Any) -> Any:
     if kind is pl.Series:
         return pl.Series(value, dtype=pl.String)
     if isinstance(kind, type) and issubclass(kind, BaseModel):
-        return OPEN_EPISODE.load(kind, value)
+        return _DOCUMENT_FORMATS[kind.__name__].load(kind, value)
     if isinstance(kind, type) and issubclass(kind, Enum):
         return kind(value)
     return value

@@ -1,14 +1,15 @@
 """An episode: one change or one fault, however many cohorts and windows show it."""
 
 from datetime import UTC, datetime, timedelta
-from typing import Annotated, Literal
+from typing import Literal
 
-from pydantic import BaseModel, PlainSerializer
+from pydantic import BaseModel
 
 from daews.episodes.evidence import Evidence
+from daews.episodes.measurement import Instant as Instant
+from daews.episodes.measurement import Measurement
 from daews.episodes.outlook import Outlook
 
-Instant = Annotated[datetime, PlainSerializer(datetime.isoformat, when_used="json")]
 Onset = Literal["abrupt", "gradual"]
 EpisodeKind = Literal["drift", "quality"]
 Resolution = Literal["recovered", "retired", "paused", "reset", "superseded"]
@@ -46,7 +47,7 @@ class Histogram(BaseModel):
 
 
 class Finding(BaseModel):
-    """What one cohort and column showed when the episode was raised."""
+    """What one cohort and column showed, in words and in figures."""
 
     cohort: str
     feature: str | None  # none for a fault of whole rows
@@ -59,6 +60,7 @@ class Finding(BaseModel):
     expected: float | None = None  # the usual mean, rate or count, or the boundary
     observed: float | None = None
     histogram: Histogram | None = None
+    measurements: list[Measurement] = []  # every figure of the text
 
 
 class Impact(BaseModel):

@@ -9,6 +9,7 @@ class OpenEpisodeRecord(Record):
     named: list[tuple[int, int]]
     lead: int
     raised: int
+    current: str | None  # a CurrentReading document
 
 
 class EpisodeTrackerRecord(Record):

@@ -1,6 +1,6 @@
 """Opens, extends and closes episodes as the levels of cells change."""
 
-from collections.abc import Container, Mapping
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass, field
 from hashlib import blake2b
 from typing import Protocol
@@ -9,6 +9,7 @@ import numpy as np
 
 from daews.arrays import Ints
 from daews.checkpoint.record import Storable
+from daews.episodes.current_reading import CurrentReading
 from daews.episodes.episode import Episode, Resolution, instant
 from daews.episodes.records import EpisodeTrackerRecord, OpenEpisodeRecord
 
@@ -23,6 +24,7 @@ class OpenEpisode(Storable, record=OpenEpisodeRecord):
     named: list[Cell]  # the cells that the episode names, in its order
     lead: int  # the cohort that it names first
     raised: int  # the window in which it got those names, counted from the model's first
+    current: CurrentReading | None = None  # as of the newest closed window
 
 
 class Attribution(Protocol):
@@ -133,6 +135,10 @@ class EpisodeTracker(Storable, record=EpisodeTrackerRecord):
             if stays or attribution.belongs(cell, opened):
                 return opened
         return None
+
+
+def current_readings(open_episodes: Iterable[OpenEpisode]) -> dict[str, CurrentReading]:
+    return {opened.episode.id: opened.current for opened in open_episodes if opened.current}
 
 
 def new_episode_id(name: str, window: int, end: int, cell: Cell) -> str:

@@ -45,6 +45,12 @@ MIN_RAMP_WINDOWS = 5
 ONSET_MARGIN = 4.0
 # A change that seems to begin within so many of the oldest recent windows may have begun before them.
 ONSET_EDGE_WINDOWS = 4
+# A change has taken a new level if the means before and after differ by so many standard errors,
+LEVEL_CHANGE_ERRORS = 3.5
+# and that level is ordinary if it is within so many of the reference.
+ORDINARY_ERRORS = 2.5
+# How a change stands is unknown once so many windows in a row could not be scored.
+WINDOWS_UNTIL_UNKNOWN = 3
 
 # A numeric change, in standard deviations: a few windows' noise seldom moves the mean rank by this much.
 CLEAR_RANK_SHIFT = 0.3

@@ -172,6 +172,12 @@ class Layer(ABC):
         episodes = {episode.id: episode for episode in self.episodes(snapshot.episodes)}
         samples = tuple(layer_samples(snapshot.samples, self.parent.name, self.name, episodes))
         status = snapshot.status.for_layer(self.name, episodes)
+        readings = {
+            episode.id: reading.reworded(self.explain(reading.as_episode(episode)))
+            for episode in episodes.values()
+            if (reading := status.current_reading(episode.id)) and reading.findings
+        }
+        status = status.with_current(readings)
         return Snapshot(samples, tuple(episodes.values()), pl.DataFrame(), status)
 
     @classmethod

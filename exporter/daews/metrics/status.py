@@ -5,12 +5,15 @@ they stand, so any change to their fields needs a new `_VERSION`.
 """
 
 import zlib
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 
 import msgspec
 from msgspec.structs import replace
 
-_VERSION = 1
+from daews.checkpoint.documents import CURRENT_READING
+from daews.episodes.current_reading import CurrentReading
+
+_VERSION = 2
 
 
 class _Stored(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -64,6 +67,16 @@ class MonitorStatus(_Stored, frozen=True, tag=_VERSION, tag_field="version"):
     members: tuple[EpisodeMember, ...]
     reference_time: int | None  # the date of the reference in force, in microseconds
     budget: BudgetStatus | None
+    current: dict[str, str]  # a CurrentReading document for each open episode, by its id
+
+    def current_reading(self, episode_id: str) -> CurrentReading | None:
+        """None if the episode has ended, or if no window has closed since it was raised."""
+        stored = self.current.get(episode_id)
+        return None if stored is None else CURRENT_READING.load(CurrentReading, stored)
+
+    def with_current(self, readings: Mapping[str, CurrentReading]) -> "MonitorStatus":
+        documents = {episode_id: CURRENT_READING.dump(reading) for episode_id, reading in readings.items()}
+        return replace(self, current=self.current | documents)
 
     def for_layer(self, layer: str, episodes: Collection[str]) -> "MonitorStatus":
         """Returns the status of a layer's monitor as it stands beside its model's.
@@ -84,7 +97,8 @@ class MonitorStatus(_Stored, frozen=True, tag=_VERSION, tag_field="version"):
             for member in self.members
             if member.episode in episodes
         )
-        return replace(self, cohorts=cohorts, members=members)
+        current = {episode: reading for episode, reading in self.current.items() if episode in episodes}
+        return replace(self, cohorts=cohorts, members=members, current=current)
 
     def with_effects_of(self, other: "MonitorStatus") -> "MonitorStatus":
         """Adds the effects and the episodes of another monitor of the same model."""
@@ -92,7 +106,9 @@ class MonitorStatus(_Stored, frozen=True, tag=_VERSION, tag_field="version"):
         for name, theirs in other.cohorts.items():
             ours = cohorts.get(name, UNKNOWN_COHORT)
             cohorts[name] = replace(ours, effects=ours.effects | theirs.effects)
-        return replace(self, cohorts=cohorts).with_members(other.members)
+        return replace(self, cohorts=cohorts, current=self.current | other.current).with_members(
+            other.members
+        )
 
     def with_members(self, members: Iterable[EpisodeMember]) -> "MonitorStatus":
         return replace(self, members=(*self.members, *members))
@@ -112,6 +128,7 @@ UNKNOWN_STATUS = MonitorStatus(
     members=(),
     reference_time=None,
     budget=None,
+    current={},
 )
 
 

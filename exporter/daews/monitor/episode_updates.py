@@ -6,7 +6,6 @@ from functools import partial
 from daews.arrays import Ints
 from daews.breaks.column_steps import ColumnStep, gaps_from_the_anchor
 from daews.breaks.segments import SegmentSums
-from daews.breaks.tuning import LASTING_STEP_WINDOWS
 from daews.config.schema import Model
 from daews.drift.baseline import ANCHOR
 from daews.encoders.forecast import Forecast
@@ -16,6 +15,8 @@ from daews.episodes.attribution.quality import QualityAttribution
 from daews.episodes.episode import Episode, EpisodeKind
 from daews.levels.boundaries import Crossings, Reading
 from daews.metrics import catalog
+from daews.monitor.break_updates import BreakUpdater
+from daews.monitor.current_readings import CurrentReader
 from daews.monitor.firing import FiringUpdater, OutsideEvidence
 from daews.monitor.outputs.evidence import EvidenceRecorder
 from daews.monitor.outputs.gauges import ScoredWindows
@@ -80,6 +81,12 @@ class EpisodeUpdater:
                 settled.append(opened.episode)
         return settled
 
+    def read_open_episodes(self, drift_levels: Ints) -> None:
+        """Gives each open episode its current reading. `drift_levels` are those of the last window."""
+        if self.state.open_with_cells():
+            drift, quality = self._drift_attribution(-1), self._quality_attribution(-1)
+            CurrentReader(self.model, self.state, drift, quality, drift_levels).read()
+
     def _update_tracker(self, kind: EpisodeKind, index: int, before: Ints, levels: Ints) -> list[Episode]:
         if (levels == before).all():
             return []
@@ -101,19 +108,24 @@ class EpisodeUpdater:
             window=self._window_number(index),
             time=int(self.windows.ends[index]),
             gross_breaks=self.gross_breaks[index],
-            start_of=self._start_of,
         )
+        breaks = BreakUpdater(
+            self.model, self.evaluated.baseline.basis, self.state, firing.window, firing.time, self._start_of
+        )
+        changed = []
         firing.update_incidents(partial(self._quality_attribution, index))
         if self.segment_sums:
             # Paused windows and faults move segments too.
             sound = (self.evaluated.quality.reach[index] <= NO_FAULT).all(axis=0) & ~self.is_paused
-            since = self._start_of(firing.window + 1 - LASTING_STEP_WINDOWS)
-            firing.update_segments(SegmentSums(*(each[index] for each in self.segment_sums)), sound, since)
-        firing.update_steps(steps)
+            sums = SegmentSums(*(each[index] for each in self.segment_sums))
+            changed += firing.take_changed() + breaks.update_segments(sums, sound)
+            firing.update_segments()
+        changed += firing.take_changed() + breaks.update_steps(steps)
+        firing.update_steps()
         firing.update_drift(
             self.evaluated.drift, index, drift_levels, partial(self._drift_attribution, index)
         )
-        return list(firing.changed.values())
+        return changed + firing.take_changed()
 
     def _start_of(self, window: int) -> int:
         """The start of a recent window, by its number."""

@@ -1,4 +1,4 @@
-"""Applies the notification policy to a monitor's open episodes, and presents them as people see them."""
+"""Applies the notification policy to a monitor's open episodes."""
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
@@ -7,17 +7,15 @@ from math import inf
 
 import numpy as np
 
-from daews.arrays import Bools, Ints
+from daews.arrays import Ints
 from daews.breaks import tuning as break_tuning
-from daews.breaks.column_steps import ColumnStep
-from daews.breaks.segments import SegmentSums
-from daews.breaks.step_episodes import open_step_episode, with_present_sizes
+from daews.breaks.step_episodes import with_present_sizes
 from daews.config.schema import Model
 from daews.drift.step import DriftStep
 from daews.episodes import wording
 from daews.episodes.attribution.drift import DriftAttribution
 from daews.episodes.disclosure import public_cohorts
-from daews.episodes.episode import Episode, FiringReason, instant
+from daews.episodes.episode import Episode, FiringReason
 from daews.episodes.tracker import ALERTING_LEVEL, Attribution, Cell, OpenEpisode
 from daews.monitor.fitting.baseline import Baseline
 from daews.monitor.state import MonitorState
@@ -46,8 +44,11 @@ class FiringUpdater:
     window: int  # counted from the model's first
     time: int
     gross_breaks: Sequence[Episode] = ()  # those that are open
-    start_of: Callable[[int], int] = lambda _: 0  # the start time of a recent window, by its number
     changed: dict[str, Episode] = field(default_factory=dict)
+
+    def take_changed(self) -> list[Episode]:
+        episodes, self.changed = list(self.changed.values()), {}
+        return episodes
 
     def update_gross_breaks(self) -> None:
         gross = self.state.breaks.gross if self.state.breaks else None
@@ -86,33 +87,10 @@ class FiringUpdater:
                 describe = partial(self._drift_described_anew, opened, attribution, jumped or sizes)
                 self._decide(opened, now, describe)
 
-    def update_steps(self, steps: list[ColumnStep]) -> None:
-        """Makes sure that each lasting step in a feature is told once, whatever was open before it."""
-        breaks, basis = self.state.breaks, self.baseline.basis
-        if not breaks:
-            return
-        began = self.window + 1 - break_tuning.LASTING_STEP_WINDOWS
-        news = [step for step in steps if self._is_news(step, began)]
-        if news:
-            cells_now = {(step.cohort, step.column) for step in news}
-            self._note(breaks.step_episodes.remove_cells(cells_now, self.time, "superseded"))
-            columns = [basis.names[column] for column in basis.numeric]
-            opened = open_step_episode(
-                self.model,
-                self.state.cohort_index,
-                columns,
-                news,
-                window=self.window,
-                since=self.start_of(began),
-                end=self.time,
-            )
-            breaks.step_episodes.open.append(opened)
-        members = (cell for opened in breaks.step_episodes.open for cell in opened.members)
-        undone = {
-            cell for cell in members if breaks.steps.is_back(cell, self.model.persistence.stabilisation)
-        }
-        self._note(breaks.step_episodes.remove_cells(undone, self.time, "recovered"))
-        for opened in breaks.step_episodes.open:
+    def update_steps(self) -> None:
+        breaks = self.state.breaks
+        for opened in breaks.step_episodes.open if breaks else ():
+            assert breaks
             size = max(abs(breaks.steps.size_now(cell)) for cell in opened.members)
             now = self._now(opened, size, opened.members)._replace(is_break=True)
             self._decide(opened, now, partial(self._step_described_anew, opened))
@@ -123,46 +101,10 @@ class FiringUpdater:
         columns = [basis.names[column] for column in basis.numeric]
         return with_present_sizes(opened, self.state.cohort_index, columns, steps)
 
-    def _is_news(self, step: ColumnStep, began: int) -> bool:
-        """It is not, if an episode that names its feature has been raised or has fired since it began."""
-        basis = self.baseline.basis
-        feature = basis.names[basis.numeric[step.column]]
-        if feature not in self.model.features:
-            return False
-        since, cohort_index = instant(self.start_of(began)), self.state.cohort_index
-        for opened in self.state.open_with_cells():
-            episode = opened.episode
-            is_recent = max([episode.raised_at, *(start for start, _ in episode.firing)]) > since
-            same_rows = any(cohort_index.overlap(step.cohort, cohort) for cohort, _ in opened.members)
-            if is_recent and same_rows and episode.level >= ALERTING_LEVEL and feature in episode.features:
-                return False
-        return True
-
-    def update_segments(self, sums: SegmentSums, sound: Bools, since: int) -> None:
-        """`sound` marks the columns without a fault, and `since` is when a step would have begun."""
+    def update_segments(self) -> None:
         segments = self.state.breaks.segments if self.state.breaks else None
-        if not segments:
-            return
-        columns = segments.detector.columns
-        for step in segments.detector.update(sums, sound[self.baseline.basis.positions(columns)]):
-            if not segments.is_news(step):
-                continue
-            feature, recent = columns[step.column], self._recently_fired(since)
-            if opened := next((each for each in recent if each.episode.features[:1] == [feature]), None):
-                self._replace(opened, segments.name_in(self.model, opened.episode, step))
-            elif step.conclusive and not any(feature in each.episode.features for each in recent):
-                segments.open(self.model, step, self.window, since, self.time)
-        self._note(segments.end_undone(self.model, self.time))
-        for opened in segments.episodes.open:
+        for opened in segments.episodes.open if segments else ():
             self._decide(opened, self._now(opened, 0, opened.members)._replace(is_break=True), None)
-
-    def _recently_fired(self, since: int) -> list[OpenEpisode]:
-        assert self.state.breaks
-        return [
-            opened
-            for opened in (*self.state.drift_episodes.open, *self.state.breaks.step_episodes.open)
-            if opened.episode.firing and opened.episode.firing[-1][0] > instant(since)
-        ]
 
     def _now(self, opened: OpenEpisode, size: float, cells: list[Cell]) -> EpisodeNow:
         report = newest_report(self.outside.loss_reports, self.time)
@@ -299,6 +241,3 @@ class FiringUpdater:
         cohort_index = self.state.cohort_index
         cohorts = (cohort_index.find(name) for name in cause.cohorts)
         return any(cohort is not None and cohort_index.overlap(opened.lead, cohort) for cohort in cohorts)
-
-    def _note(self, episodes: list[Episode]) -> None:
-        self.changed |= {episode.id: episode for episode in episodes}

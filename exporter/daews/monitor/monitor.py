@@ -240,7 +240,12 @@ class Monitor:
             part = slice(first, end)
             timelines.append(
                 self._run_pipeline(
-                    windows[part], closed[part], whole[part], late_rows.within(first, end), of_breaks[part]
+                    windows[part],
+                    closed[part],
+                    whole[part],
+                    late_rows.within(first, end),
+                    of_breaks[part],
+                    is_newest=end == len(windows),
                 )
             )
             first = end
@@ -432,6 +437,8 @@ class Monitor:
         whole: Bools,
         late_rows: LateRows,
         of_breaks: BreakWindows,
+        *,
+        is_newest: bool,
     ) -> Timeline:
         """Scores the windows, and then does what is due after them: retirement, warm-up, a period's end."""
         state, rows = self._state, closed.summary.rows
@@ -453,6 +460,7 @@ class Monitor:
             provenance,
             of_breaks,
             self.outside,
+            is_newest,
         ).run()
         self._note_changed(result.episodes)
         if self.record_history:

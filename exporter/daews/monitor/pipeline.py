@@ -104,6 +104,7 @@ class Pipeline:
     provenance: Provenance
     of_breaks: BreakWindows
     outside: OutsideEvidence
+    is_newest: bool  # no further windows follow at once, so a snapshot may show the last of these
 
     def run(self) -> PipelineResult:
         state = self.state
@@ -151,6 +152,8 @@ class Pipeline:
             episodes = breaks.episodes + updater.update(
                 drift_levels_before, drift_levels, quality_levels_before
             )
+            if self.is_newest:
+                updater.read_open_episodes(drift_levels[-1])
 
         if state.releases and scored.translation:
             state.releases.mark_suspect(

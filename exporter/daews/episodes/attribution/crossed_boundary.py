@@ -8,10 +8,11 @@ from daews.episodes.wording import number
 
 
 def crossed_limit(boundary: Boundary, value: float) -> tuple[Literal["above", "below"], float]:
-    """Returns the side on which a value has crossed the boundary, and the limit on that side."""
-    if boundary.above is not None and (boundary.below is None or value > boundary.above):
-        return "above", boundary.above
-    return "below", boundary.below or 0.0
+    """Returns the side of the range whose limit the value has crossed or is nearest to, and that limit."""
+    above, below = boundary.above, boundary.below
+    if above is not None and (below is None or value > (above + below) / 2):
+        return "above", above
+    return "below", below or 0.0
 
 
 def boundary_finding(
@@ -29,7 +30,8 @@ def boundary_finding(
     `name` is the quantity in words. A value that comes from a single row, such as a maximum, is not public.
     """
     side, limit = crossed_limit(boundary, value)
-    crossing = f"{side} the boundary of {number(limit)}"
+    is_beyond = value > limit if side == "above" else value < limit
+    crossing = f"{side if is_beyond else f'no longer {side}'} the boundary of {number(limit)}"
     text = f"{name} is {number(value)}, {crossing}"
     return Finding(
         cohort=cohort,

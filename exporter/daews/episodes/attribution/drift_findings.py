@@ -10,13 +10,15 @@ import numpy as np
 from daews.arrays import Floats, Ints, shares
 from daews.config.schema import Model
 from daews.drift.baseline import PEERS, DriftBaseline
+from daews.drift.calibration.budget import score_at
 from daews.drift.recent_windows import RecentWindows
 from daews.drift.signals import DriftSignal, SignalKind
-from daews.drift.step import DriftStep
-from daews.drift.tuning import RECENT_WINDOWS
+from daews.drift.step import DriftStep, Unscored
+from daews.drift.tuning import OFF_RATE, RECENT_WINDOWS
 from daews.episodes import disclosure, tuning
 from daews.episodes.attribution.numeric_shift import describe_shift
-from daews.episodes.attribution.onset import estimate_onset
+from daews.episodes.attribution.onset import estimate_onset, latest_level
+from daews.episodes.current_reading import ChangeState
 from daews.episodes.episode import Finding, Histogram, Onset
 from daews.episodes.tracker import Cell
 from daews.episodes.wording import number, percent, with_text
@@ -90,18 +92,38 @@ class DriftingCell:
         _, kind = self._change_point
         return kind
 
+    @property
+    def state(self) -> ChangeState:
+        """Whether the newest scored windows still show the change."""
+        step, recent = self.window.step, self._scores[-tuning.WINDOWS_UNTIL_UNKNOWN :]
+        if np.isnan(recent).all() and step.reasons[self.position] != Unscored.THIN:
+            return "unknown"
+        first_window, _ = self._change_point
+        scores = self._scores[first_window - self.window.index - 1 :]
+        scores = scores[~np.isnan(scores)]
+        if not len(scores):
+            return "unknown"
+        newest = scores[latest_level(scores) :]
+        has_eased = len(newest) < len(scores) or step.smoothed[self.position] < score_at(OFF_RATE)
+        is_ordinary = abs(newest.sum()) < tuning.ORDINARY_ERRORS * np.sqrt(len(newest))
+        return "subsiding" if has_eased and is_ordinary else "ongoing"
+
+    @cached_property
+    def _scores(self) -> Floats:
+        """The leading contrast in the recent windows up to this one; NaN where the cell was not scored."""
+        contrast = int(self.window.step.by_reference[self.reference].leader[self.position])
+        scores = self.window.recent.scores[:, self.cohort, self.reference, contrast]
+        return scores[: len(scores) + self.window.index + 1][-RECENT_WINDOWS:].astype(float)
+
     @cached_property
     def _change_point(self) -> tuple[int, Onset | None]:
         """The window in which the change began, as a negative index, and how it began."""
         now = self.window.index
-        contrast = int(self.window.step.by_reference[self.reference].leader[self.position])
-        scores = self.window.recent.scores[:, self.cohort, self.reference, contrast]
-        windows = np.arange(-len(scores), now + 1)[-RECENT_WINDOWS:]
-        windows = windows[~np.isnan(scores[windows])]
-        if not len(windows):
+        scored = np.flatnonzero(~np.isnan(self._scores))
+        if not len(scored):
             return now, None
-        first, kind = estimate_onset(scores[windows].astype(float))
-        first_window = int(windows[first])
+        first, kind = estimate_onset(self._scores[scored])
+        first_window = now + 1 - len(self._scores) + int(scored[first])
         # A step that fills all the recent windows began before them, in a way that is no longer known.
         if kind == "abrupt" and now - first_window >= RECENT_WINDOWS - tuning.ONSET_EDGE_WINDOWS:
             kind = None

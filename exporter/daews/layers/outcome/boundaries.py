@@ -17,7 +17,8 @@ from daews.config.outcome import ESTIMATED
 from daews.config.schema import Boundary, Model
 from daews.episodes import disclosure, wording
 from daews.episodes.attribution.crossed_boundary import boundary_finding, crossed_limit
-from daews.episodes.episode import Episode, Finding, instant
+from daews.episodes.current_reading import CurrentReading
+from daews.episodes.episode import Episode, Finding, Impact, instant
 from daews.episodes.tracker import Cell, EpisodeTracker, OpenEpisode
 from daews.layers.outcome.columns import COHORT
 from daews.layers.outcome.diagnosis import summarised
@@ -108,26 +109,31 @@ class OutcomeBoundaries:
         state.level_state, raised = persistence.advance(
             state.level_state, self._thresholds, over, over, seen, seen
         )
+        readings = np.stack(values, axis=-1)
+
+        def attribution_at(window: int) -> _BoundaryAttribution:
+            start, end = int(windows.starts[window]), int(windows.ends[window])
+            return _BoundaryAttribution(self._model, self.limits, cohort_index, readings[window], start, end)
+
         for window, levels in enumerate(2 * raised):
             if (levels != before).any():
-                readings = np.stack([each[window] for each in values], axis=-1)
-                start, end = int(windows.starts[window]), int(windows.ends[window])
-                attribution = _BoundaryAttribution(
-                    self._model, self.limits, cohort_index, readings, start, end
-                )
+                attribution = attribution_at(window)
                 self.changed += state.tracker.update(
-                    before, levels, attribution, state.windows + window, end, self._name
+                    before, levels, attribution, state.windows + window, attribution.end, self._name
                 )
                 self._fire_open_episodes()
             before = levels
+            # A thin cohort has a value only in some windows, and keeps its reading between them.
+            for opened in state.tracker.open:
+                if cells := [cell for cell in opened.members if seen[window, *cell]]:
+                    opened.current = attribution_at(window).reading(opened, cells, over[window] > 0)
         state.windows += len(windows)
 
     def _fire_open_episodes(self) -> None:
         """A crossed boundary fires from when it is raised until it ends."""
         for opened in self.state.tracker.open:
             if not opened.episode.firing:
-                update = {"firing": [(opened.episode.raised_at, None)], "fired_because": "raised"}
-                opened.episode = opened.episode.model_copy(update=update)
+                opened.episode = opened.episode.fired(opened.episode.raised_at, "raised", Impact())
                 self.changed.append(opened.episode)
 
     def retire(self, cohorts: Bools, end: int) -> None:
@@ -218,6 +224,11 @@ class _BoundaryAttribution:
             evidence=findings,
         )
         return summarised(episode), named, named[0][0]
+
+    def reading(self, opened: OpenEpisode, cells: list[Cell], crossed: Bools) -> CurrentReading:
+        beyond = [cell for cell in cells if crossed[cell]]
+        described, _, _ = self.describe(beyond or cells, opened.episode.id, opened.episode.level)
+        return CurrentReading.of(described, self.end, "ongoing" if beyond else "subsiding", described.level)
 
     def _finding(self, cell: Cell) -> Finding:
         boundary = self.limits[cell[1]]

@@ -20,7 +20,9 @@ from daews.config.outcome import ESTIMATED, MEASURES
 from daews.config.schema import Model
 from daews.drift.tuning import LOCAL_PERIOD
 from daews.episodes import disclosure
+from daews.episodes.current_reading import CurrentReading
 from daews.episodes.episode import Episode, instant
+from daews.episodes.tracker import current_readings
 from daews.ingest.batch import ID
 from daews.ingest.reference_file import Reference
 from daews.layers.batches import as_batch
@@ -240,10 +242,12 @@ class OutcomeMonitor:
             of_labels = self._layer.snapshot(replace(raw, episodes=diagnosed))
             firing = self._stored_as_firing()
             samples += filter(None, (_as_weak_sample(sample, firing) for sample in of_labels.samples))
-            status = _with_weak_members(of_labels.status, firing)
+            status = _with_weak_members(of_labels.status, firing).with_current(self._label_readings(raw))
             self.harm.apply_past_pauses(self.labels.pauses)
         samples += self.harm.samples()
         status = status.with_members(self.harm.members())
+        for tracker in (self.harm.state.tracker, *(each.state.tracker for each in self._boundaries.values())):
+            status = status.with_current(current_readings(tracker.open))
         if self._proxy and self.proxies:
             of_proxies = self._proxy.snapshot(self.proxies.snapshot())
             samples += of_proxies.samples
@@ -400,6 +404,17 @@ class OutcomeMonitor:
         elif episode.resolved_at:
             update["firing"] = diagnosed.spans_until(episode.resolved_at)
         return diagnosed.model_copy(update=update)
+
+    def _label_readings(self, raw: Snapshot) -> dict[str, CurrentReading]:
+        """The current readings of the labels' monitor, in terms of the labels and not of their residuals."""
+        readings = {}
+        for episode in raw.episodes:
+            if episode.kind == "drift" and (reading := raw.status.current_reading(episode.id)):
+                if reading.findings and self.state.recent_labels.sums.size:
+                    reading = reading.reworded(self._diagnosed(reading.as_episode(episode)))
+                level = self._with_diagnosis(episode).level
+                readings[episode.id] = reading.model_copy(update={"level": level})
+        return readings
 
     def _stored_as_firing(self) -> set[str]:
         return {known.id for known in self.state.told if known.firing}

@@ -8,7 +8,7 @@ from daews.arrays import Ints
 from daews.config.schema import Model
 from daews.drift.baseline import drift_thresholds
 from daews.drift.step import Unscored
-from daews.episodes.tracker import Cell, OpenEpisode
+from daews.episodes.tracker import Cell, OpenEpisode, current_readings
 from daews.levels.boundaries import Reading
 from daews.levels.persistence import UNSEEN, leaders
 from daews.metrics import catalog
@@ -48,7 +48,8 @@ def build_status(
         ),
         reference_time=None,
         budget=None,
-    )
+        current={},
+    ).with_current(current_readings(open_episodes))
 
 
 def _cohort_status(cohort: int, readings: Mapping[str, Reading], reasons: Ints | None) -> CohortStatus:

@@ -9,6 +9,7 @@ import polars as pl
 from daews.checkpoint.component import Component
 from daews.config.schema import Model
 from daews.episodes import disclosure, wording
+from daews.episodes.current_reading import ChangeState, CurrentReading, level_now
 from daews.episodes.episode import Episode, Finding, Impact, Resolution, instant
 from daews.episodes.tracker import ALERTING_LEVEL, EpisodeTracker, OpenEpisode, new_episode_id
 from daews.history.table import HistoryTable
@@ -82,6 +83,8 @@ class HarmMonitor:
             end = int(windows.ends[step.window])
             if state.detector.harmed.any():
                 self._follow_harm(step, int(windows.starts[step.window]), end, diagnose)
+                if step.window == len(windows) - 1:
+                    self._read_open_episode(step.window, end, diagnose)
             elif state.tracker.open:
                 was_retired = any(step.retired[cohort] for cohort, _ in state.tracker.open[0].members)
                 self._end(end, "retired" if was_retired else "recovered")
@@ -140,7 +143,7 @@ class HarmMonitor:
         assert self._reference
         state, detector = self.state, self.state.detector
         usual = self._reference.of(self._cohort_index)[0]
-        ranked = self._ranked(detector.recent_loss / usual - 1)
+        ranked = self._ranked()
         if not state.tracker.open:
             episode_id = new_episode_id(f"{self._model.name} harm", state.windows, end, (ranked[0], 0))
             episode = self._describe(episode_id, ranked, end, diagnose(step.window, ranked[0]))
@@ -177,9 +180,19 @@ class HarmMonitor:
         else:
             state.notifications.follow(self._model, old, now)  # a harmful episode never settles
 
-    def _ranked(self, excess: np.ndarray) -> list[int]:
+    def _read_open_episode(self, window: int, end: int, diagnose: Diagnose) -> None:
+        (opened,) = self.state.tracker.open
+        ranked = self._ranked()
+        described = self._describe(opened.episode.id, ranked, end, diagnose(window, ranked[0]))
+        state: ChangeState = "ongoing" if self.state.detector.cusum[ranked].any() else "subsiding"
+        size, level = described.evidence[0].score, level_now(opened.episode, ALERTING_LEVEL)
+        opened.current = CurrentReading.of(described, self.state.detector.end, state, level, size, "ratio")
+
+    def _ranked(self) -> list[int]:
         """The harmed cohorts, worst first. `all` leads if the harm is broad."""
+        assert self._reference
         detector, splits = self.state.detector, self._cohort_index.splits
+        excess = detector.recent_loss / self._reference.of(self._cohort_index)[0] - 1
         ranked = sorted(np.flatnonzero(detector.harmed[1:]) + 1, key=lambda cohort: -excess[cohort])
         cohorts = list(map(int, ranked))
         if not cohorts:

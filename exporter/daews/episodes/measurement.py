@@ -1,0 +1,66 @@
+"""A figure in a sentence, with all that is needed to compute it again from the rows."""
+
+from datetime import datetime
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, PlainSerializer
+
+Instant = Annotated[datetime, PlainSerializer(datetime.isoformat, when_used="json")]
+
+Statistic = Literal[
+    "mean",
+    "share_above",  # of the values, above the one bound
+    "share_below",  # at or below the one bound
+    "share_between",  # above the first bound, and at or below the second
+    "share_outside",  # not between them
+    "category_share",  # of the values that are `subject`; without a subject, of the rare and the new ones
+    "cohort_share",  # of the rows that belong to the cohort `subject`
+    "failure_share",  # of what the check `subject` has tested
+    "rows",
+    "factor",  # by which the values seem to have been multiplied
+    "quantity",  # the gauge, or the measure of a model or an embedding, that `subject` names
+]
+# What `Measurement.expected` is.
+Comparison = Literal[
+    "reference",  # what the reference shows of these cohorts, at these times of day and week
+    "whole_reference",  # the same of all cohorts together, since it has too few rows of these
+    "served_cohorts",  # for a release: what it shows of the cohorts that the release served
+    "usual_volume",
+    "predictions",  # what the model's own outputs lead to expect of the labels
+    "inputs",  # what the inputs lead to expect of the model's error
+    "boundary",
+]
+# A finding has one measurement of the change. The others are what that is set against.
+Role = Literal["change", "before", "peers", "peers_before"]
+
+
+class Period(BaseModel):
+    """A run of whole windows."""
+
+    start: Instant
+    end: Instant
+    windows: int
+    timezone: str | None  # the model's; none if its windows are no spans of time
+
+
+class Measurement(BaseModel):
+    """One statistic of all the rows that these cohorts had in this period."""
+
+    role: Role = "change"
+    cohorts: list[str]
+    segment: str | None = None  # a condition on the rows; for peers, the one that they do not meet
+    column: str | None
+    period: Period
+    rows: int | None  # the values or rows behind it; none if a gauge or a sample gave it
+    statistic: Statistic
+    subject: str | None = None
+    bounds: list[float] = []
+    value: float
+    comparison: Comparison | None = None
+    expected: float | None = None
+    deviation: float | None = None  # of the column in the reference, which is the unit `sd`
+
+    @property
+    def excess(self) -> float:
+        """The value less what was expected, if anything was."""
+        return self.value - (self.expected or 0)
