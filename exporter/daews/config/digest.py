@@ -5,6 +5,7 @@ text that is hashed is spelled out here, and tests/config/test_key_effects.py pi
 """
 
 from hashlib import sha256
+from typing import Any
 
 from pydantic import BaseModel
 
@@ -32,18 +33,27 @@ _SECTION_NAMES: dict[type[BaseModel], str] = {
 
 
 # Keys that the first release did not have count only where they are set, so that an upgrade changes nothing.
-_LATER_KEYS = {"loss_tolerance"}
+_LATER_KEYS: dict[type[BaseModel], set[str]] = {
+    schema.Model: {"loss_tolerance"},
+    schema.Prediction: {"probabilities", "classes"},
+    schema.Boundary: {"class_name"},
+    outcome.Label: {"negative"},
+}
 
 
 def config_hash(model: schema.Model) -> str:
     """Names the settings under which evidence was recorded."""
-    return sha256(
-        model.model_dump_json(exclude={"reference", *_unset_later_keys(model)}).encode()
-    ).hexdigest()[:16]
+    left_out: dict[str, Any] = dict.fromkeys(["reference", *_unset_later_keys(model)], True)
+    left_out |= {key: _unset_later_keys(section) for key, section in model if isinstance(section, BaseModel)}
+    left_out["boundaries"] = dict(enumerate(map(_unset_later_keys, model.boundaries)))
+    return sha256(model.model_dump_json(exclude=left_out).encode()).hexdigest()[:16]
 
 
-def _unset_later_keys(model: schema.Model) -> set[str]:
-    return {key for key in _LATER_KEYS if getattr(model, key) == schema.Model.model_fields[key].default}
+def _unset_later_keys(section: BaseModel) -> set[str]:
+    kind = schema.Model if isinstance(section, schema.Model) else type(section)
+    return {
+        key for key in _LATER_KEYS.get(kind, ()) if getattr(section, key) == kind.model_fields[key].default
+    }
 
 
 def settings_digest(model: schema.Model, reference_digest: str) -> str:
@@ -56,7 +66,8 @@ def settings_digest(model: schema.Model, reference_digest: str) -> str:
 def _spelled(value: object) -> str:
     match value:
         case BaseModel():
-            keys = ", ".join(f"{key}={_spelled(getattr(value, key))}" for key in type(value).model_fields)
+            names = [key for key in type(value).model_fields if key not in _unset_later_keys(value)]
+            keys = ", ".join(f"{key}={_spelled(getattr(value, key))}" for key in names)
             return f"{_SECTION_NAMES.get(type(value), '')}({keys})"
         case WindowSize():
             return f"WindowSize(micros={value.micros}, rows={value.rows}, batch={value.batch})"

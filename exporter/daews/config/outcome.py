@@ -17,16 +17,18 @@ MEASURES = {
 }
 ESTIMATES = {
     "binary": ("accuracy", "f1", "auroc", "log_loss", "brier"),
-    "multiclass": ("accuracy",),
+    "multiclass": ("accuracy", "f1", "auroc", "log_loss", "brier"),
     "regression": ("mae", "rmse"),
 }
-_NEED_PROBABILITIES = ("auroc", "log_loss", "brier")  # of every class, which a multiclass row does not carry
 ESTIMATED = "estimated_"
+# Each class has these, as a binary task of its own against the other classes.
+CLASS_MEASURES = ("precision", "recall", "f1", "auroc", "calibration_error")
+_ONLY_OF_A_CLASS = ("precision", "recall")
 UNCERTAINTY, DISAGREEMENT, INCONSISTENT = "prediction_uncertainty", "disagreement", "inconsistent_ratio"
 QUANTITIES = frozenset(
     {name for names in MEASURES.values() for name in names}
     | {ESTIMATED + name for names in ESTIMATES.values() for name in names}
-    | {UNCERTAINTY, DISAGREEMENT, INCONSISTENT}
+    | {*CLASS_MEASURES, UNCERTAINTY, DISAGREEMENT, INCONSISTENT}
 )
 
 
@@ -34,9 +36,13 @@ def _boolean_as_text(value: object) -> object:
     return str(value).lower() if isinstance(value, bool) else value
 
 
+ClassName = Annotated[str, BeforeValidator(_boolean_as_text), Field(min_length=1)]
+
+
 class Label(Section):
     column: Column
-    positive: Annotated[str, BeforeValidator(_boolean_as_text)] | None = None
+    positive: ClassName | None = None
+    negative: ClassName | None = None
     # These only say how long to wait, so they can change without a new baseline.
     maturity: Duration | None = Field(None, exclude=True)
     retention: Duration = Field(60 * DAY, exclude=True)
@@ -46,6 +52,12 @@ class Label(Section):
     def _waits_no_longer_than_it_keeps(self) -> Self:
         if (self.maturity or 0) > self.retention:
             raise ValueError("maturity is longer than retention; raise `retention`")
+        return self
+
+    @model_validator(mode="after")
+    def _has_two_classes(self) -> Self:
+        if self.negative and (self.positive or self.negative).lower() == self.negative.lower():
+            raise ValueError("`negative` needs another class as `positive`; add it")
         return self
 
 
@@ -84,15 +96,33 @@ def offered(task: str | None, given: Collection[str]) -> list[str]:
     """Lists the quantities that a model has, given the keys that it and its prediction set."""
     names = []
     if task and "label" in given:
-        unknown = (*_NEED_PROBABILITIES, *([] if "confidence" in given else ["calibration_error"]))
-        names += [name for name in MEASURES[task] if task != "multiclass" or name not in unknown]
-        names += [ESTIMATED + name for name in ESTIMATES[task] if "reference" in given]
+        measures, estimates = MEASURES[task], ESTIMATES[task]
+        if "probabilities" in given:
+            measures += _ONLY_OF_A_CLASS
+        elif task == "multiclass":
+            measures = ("accuracy", "f1", *(["calibration_error"] if "confidence" in given else []))
+            estimates = ("accuracy",)
+        names += [*measures, *(ESTIMATED + name for name in estimates if "reference" in given)]
     needs = {UNCERTAINTY: "confidence", DISAGREEMENT: "redundant", INCONSISTENT: "consistency"}
-    is_labelled_binary = task == "binary" and "label" in given
+    has_probabilities = (task == "binary" or "probabilities" in given) and "label" in given
     for name, key in needs.items():
-        if key in given or (is_labelled_binary and name == UNCERTAINTY):
+        if key in given or (has_probabilities and name == UNCERTAINTY):
             names.append(name)
     return names
+
+
+def check_class(quantity: str, name: str | None, classes: Collection[str]) -> None:
+    """Refuses a boundary whose `class` does not fit its quantity or the model."""
+    quantity = quantity.removeprefix("daews_")
+    if name is None:
+        if classes and quantity in _ONLY_OF_A_CLASS:
+            raise ValueError(f"boundaries: {quantity!r} is a measure of one class; add `class`")
+    elif not classes:
+        raise ValueError("boundaries: `class` needs `prediction.probabilities`; add that, or remove it")
+    elif name not in classes:
+        raise ValueError(f"boundaries: there is no class {name!r}; {suggest(name, classes)}")
+    elif quantity not in CLASS_MEASURES:
+        raise ValueError(f"boundaries: a class has no {quantity!r}; it has {', '.join(CLASS_MEASURES)}")
 
 
 def check_boundary(

@@ -1,6 +1,7 @@
 """The keys of daews.yaml. docs/configuration.md explains each."""
 
 from collections import Counter
+from collections.abc import Set
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Literal, Self, get_args
@@ -9,6 +10,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 from pydantic import (
     AfterValidator,
     BeforeValidator,
+    ConfigDict,
     Field,
     FiniteFloat,
     PlainSerializer,
@@ -60,12 +62,18 @@ class Feature(Section):
         return self
 
 
+LIKELIEST_CLASS = "predicted class"  # The name of the prediction, where rows have only probabilities.
+
+
 class Prediction(Section):
-    column: Column
+    column: Column = LIKELIEST_CLASS
     task: Literal["binary", "multiclass", "regression"]
     threshold: Share = 0.5  # binary: from here on, the answer is 1
     confidence: Column | None = None  # multiclass: the probability of the predicted class
     redundant: Column | None = None  # another model's prediction
+    # Multiclass: one column with a list or an object, or one column for each class.
+    probabilities: Column | tuple[Column, ...] | None = None
+    classes: tuple[outcome.ClassName, ...] = Field((), max_length=100)  # in the probabilities' order
 
     @model_validator(mode="after")
     def _keys_fit_the_task(self) -> Self:
@@ -74,6 +82,43 @@ class Prediction(Section):
         if self.threshold != 0.5 and self.task != "binary":
             raise ValueError("`threshold` applies to a binary prediction only; remove it")
         return self
+
+    @model_validator(mode="after")
+    def _probabilities_fit_the_classes(self) -> Self:
+        if self.probabilities is None:
+            if self.column == LIKELIEST_CLASS:
+                raise ValueError("`column` is required; add it")
+            if self.classes:
+                raise ValueError("`classes` names the classes of `probabilities`; add that key, or remove it")
+            return self
+        if self.task != "multiclass":
+            raise ValueError("`probabilities` applies to a multiclass prediction only; name one `column`")
+        if self.confidence:
+            raise ValueError("`probabilities` gives the confidence too; remove `confidence`")
+        if len(set(self.classes)) < max(len(self.classes), 2):
+            raise ValueError("`classes` must name each class once, in the order of `probabilities`")
+        if len(set(self.class_columns)) != len(self.classes) or self.column in self.class_columns:
+            raise ValueError(
+                f"`probabilities` needs a column of its own for each of {len(self.classes)} classes"
+            )
+        if self.column == self.probabilities:
+            raise ValueError("`column` is for the predicted class; remove it, and daews takes the likeliest")
+        return self
+
+    @property
+    def class_columns(self) -> tuple[str, ...]:
+        """The name of each class's probability. An element of the list `p` is named like a field: `p.cat`."""
+        if isinstance(self.probabilities, str):
+            return tuple(f"{self.probabilities}.{name}" for name in self.classes)
+        return self.probabilities or ()
+
+    @property
+    def columns(self) -> dict[str, Feature]:
+        """The watched columns of the model's output."""
+        probabilities = filter(None, (self.confidence, *self.class_columns))
+        return {self.column: self.as_feature()} | dict.fromkeys(
+            probabilities, Feature(type="numeric", min=0, max=1)
+        )
 
     def as_feature(self) -> Feature:
         if self.task == "binary":
@@ -84,12 +129,15 @@ class Prediction(Section):
 class Boundary(Section):
     """Level 4 when an exported quantity leaves its range."""
 
+    model_config = ConfigDict(validate_by_name=True, serialize_by_alias=True)
+
     quantity: str
     feature: Column | None = None
     check: str | None = None
     cohort: str | None = None
     above: FiniteFloat | None = None
     below: FiniteFloat | None = None
+    class_name: Annotated[outcome.ClassName | None, Field(alias="class")] = None
 
     @model_validator(mode="after")
     def _has_a_side(self) -> Self:
@@ -213,6 +261,10 @@ class Model(Section):
             )
         if self.label and self.label.positive and self.task != "binary":
             raise ValueError("`label.positive` applies to a binary prediction only; remove it")
+        if self.classes and self.kserve.classes:
+            raise ValueError("`prediction.classes` names the classes already; remove `kserve.classes`")
+        if any(boundary.class_name for boundary in self.boundaries):
+            raise ValueError("boundaries: `class` applies to a measure of performance only; remove it")
         for name, text in self.consistency.items():
             for column, kind in parse_condition(text).columns.items():
                 if self.ingested[column].type != kind:
@@ -220,6 +272,7 @@ class Model(Section):
         given = {key for key, value in (*self, *(self.prediction or ())) if value}
         offered = outcome.offered(self.task, given)
         for boundary in self.outcome_boundaries:
+            outcome.check_class(boundary.quantity, boundary.class_name, self.classes)
             outcome.check_boundary(boundary.model_dump(), offered, list(self.consistency), self.cohorts)
         return self
 
@@ -231,8 +284,8 @@ class Model(Section):
             raise ValueError(
                 f"the cohort {min(taken)!r} has the name of a grounding score; rename its column"
             )
-        if self.prediction and self.prediction.column in self.features:
-            raise ValueError(f"{self.prediction.column!r} is the prediction; remove it from `features`")
+        if both := self.outputs.keys() & self.features.keys():
+            raise ValueError(f"{min(both)!r} is the prediction; remove it from `features`")
         if len(set(self.cohorts)) < len(self.cohorts):
             raise ValueError("`cohorts` names a column twice; remove one")
         keys = (*self.cohorts, self.device, self.id, self.timestamp, *self.features)
@@ -295,11 +348,13 @@ class Model(Section):
     @cached_property
     def columns(self) -> dict[str, Feature]:
         """Every watched column: the features, then the prediction."""
-        predicted = {self.prediction.column: self.prediction.as_feature()} if self.prediction else {}
-        if self.prediction and self.prediction.confidence:
-            predicted[self.prediction.confidence] = Feature(type="numeric", min=0, max=1)
         answered = {ANSWERED: Feature(type="categorical")} if self.grounding else {}
-        return self.features | answered | predicted
+        return self.features | answered | self.outputs
+
+    @cached_property
+    def outputs(self) -> dict[str, Feature]:
+        """The prediction's columns: its own, and its confidence or each class's probability."""
+        return self.prediction.columns if self.prediction else {}
 
     @cached_property
     def ingested(self) -> dict[str, Feature]:
@@ -314,6 +369,10 @@ class Model(Section):
             read[self.label.column] = Feature(type="numeric" if self.task == "regression" else "categorical")
         return self.columns | {name: column for name, column in read.items() if name not in self.columns}
 
+    def siblings(self, name: str | None) -> Set[str | None]:
+        """The column, and those that are other views of the same value and so change with it."""
+        return self.outputs.keys() if name in self.outputs else {name}
+
     @property
     def detector_names(self) -> tuple[DetectorName, ...]:
         """The detectors that this model runs."""
@@ -326,11 +385,21 @@ class Model(Section):
         return self.prediction.task if self.prediction else None
 
     @property
+    def classes(self) -> tuple[str, ...]:
+        """The classes of a multiclass prediction that has a probability for each."""
+        return self.prediction.classes if self.prediction else ()
+
+    @property
+    def loss(self) -> Literal["brier", "error_rate", "mae"]:
+        """The measure by which harm and releases are judged."""
+        if self.task == "binary" or self.classes:
+            return "brier"
+        return "error_rate" if self.task == "multiclass" else "mae"
+
+    @property
     def per_release(self) -> tuple[str, ...]:
         """The columns for which each release has a reference of its own."""
-        if not (self.version and self.prediction):
-            return ()
-        return tuple(name for name in (self.prediction.column, self.prediction.confidence) if name)
+        return tuple(self.outputs) if self.version else ()
 
     @property
     def has_proxies(self) -> bool:

@@ -49,8 +49,7 @@ def _role(model: Model, layer: str, signal: DriftSignal) -> SignalRole:
         return SignalRole.LATENT
     if signal.sort != SignalKind.COLUMN:
         return SignalRole.MIX if signal.sort == SignalKind.MIX else SignalRole.JOINT
-    predicted = (model.prediction.column, model.prediction.confidence) if model.prediction else ()
-    return SignalRole.PREDICTION if signal.column in predicted else SignalRole.FEATURE
+    return SignalRole.PREDICTION if signal.column in model.outputs else SignalRole.FEATURE
 
 
 def observe(

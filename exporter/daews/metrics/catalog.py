@@ -119,12 +119,14 @@ LAYER_UNSCORED = _declare("layer_unscored", "model cohort layer reason", "1 if t
 
 # Outcomes
 PERFORMANCE = _declare("performance", "model cohort measure", "Realised accuracy, f1, auroc, log_loss, brier, calibration_error, mae or rmse in the newest window whose labels have matured.")
+CLASS_PERFORMANCE = _declare("class_performance", "model cohort class measure", "Precision, recall, f1, auroc or calibration_error of one class against the others in that window, for a prediction with `probabilities`.")
 UNDEFINED = _declare("performance_undefined", "model cohort measure reason", "1 if the measure has no value in that window: `no_labels`, `few_labels`, `one_class`, `no_positives`, `no_probabilities` or `overflow`.")
 EXPECTED_PERFORMANCE = _declare("expected_performance", "model cohort measure", "The label-free estimate for the labelled rows of that window. If performance falls with it, the task got harder.")
 ESTIMATED_PERFORMANCE = _declare("estimated_performance", "model cohort measure", "The label-free estimate for the last closed window that had rows.")
 PREDICTION_UNCERTAINTY = _declare("prediction_uncertainty", "model cohort", "Mean probability that the model gives to being wrong.")
 DISAGREEMENT = _declare("disagreement", "model cohort", "Mean absolute difference from the redundant model, or the share of rows with another class.")
 INCONSISTENT = _declare("inconsistent_ratio", "model cohort check", "Share of rows that fail a consistency check.")
+STRAY_LABELS = _declare("stray_labels", "model cohort", "Rows of the last closed window whose own label is of neither class of a binary task, and is left out.")
 LABEL_COVERAGE = _declare("label_coverage_ratio", "model cohort", "Share of rows that had a label when the newest matured window was scored.")
 LABEL_DELAY = _declare("label_delay_seconds", "model cohort percentile", "Time from a row's event time to its label's arrival in that window; 0 for a label in the row.")
 LABEL_WAIT = _declare("label_wait_seconds", "model", "How long a window that lacks some labels waits: `label.maturity`, or what has been learned.")

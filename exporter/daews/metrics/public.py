@@ -17,6 +17,7 @@ from daews.windows.cohorts import ALL
 # means and drift scores, are only ever made of `min_rows` values or more.
 _COUNTED_BY = {
     catalog.PERFORMANCE.name: catalog.LABELLED_ROWS,
+    catalog.CLASS_PERFORMANCE.name: catalog.LABELLED_ROWS,
     catalog.EXPECTED_PERFORMANCE.name: catalog.LABELLED_ROWS,
     catalog.ESTIMATED_PERFORMANCE.name: catalog.PREDICTED_ROWS,
     catalog.PREDICTION_UNCERTAINTY.name: catalog.PREDICTED_ROWS,

@@ -19,7 +19,9 @@ def feature_importance(model: Model, basis: Basis, reference: pl.DataFrame) -> d
     """
     if not (model.prediction and model.features):
         return {}
-    rows = reference.drop_nulls(value_column(model.prediction.column))
+    rows = reference.drop_nulls(
+        list(map(value_column, (model.prediction.column, *model.prediction.class_columns)))
+    )
     if rows.height < 10 * _PRIOR_ROWS:
         return {}
     rows = rows.gather_every(-(-rows.height // IMPORTANCE_ROWS))
@@ -47,7 +49,9 @@ def feature_importance(model: Model, basis: Basis, reference: pl.DataFrame) -> d
 def _targets(model: Model, basis: Basis, rows: pl.DataFrame, bins: np.ndarray) -> Floats:
     """The centred prediction as [row, output]. A class has one output for each of its values."""
     assert model.prediction
-    if model.task == "multiclass":
+    if model.classes:
+        targets = rows.select(map(value_column, model.prediction.class_columns)).to_numpy()
+    elif model.task == "multiclass":
         targets = np.eye(basis.width + 1)[bins[basis.names.index(model.prediction.column)]]
     else:
         targets = rows[value_column(model.prediction.column)].to_numpy().clip(-1e30, 1e30)[:, None]

@@ -53,7 +53,7 @@ class DriftAttribution:
         cohort, signal = cell
         drifting = self._drifting(cell)
         first_named = self._drifting(to.named[0]) if to.named else None
-        same_feature = self._feature(cell) in to.episode.features or any(
+        same_feature = not self.model.siblings(self._feature(cell)).isdisjoint(to.episode.features) or any(
             signal == member_signal for _, member_signal in to.members
         )
         if not drifting:
@@ -158,7 +158,7 @@ class DriftAttribution:
         ranked = CellRanking(self.drift_window).rank(cells, reported_elsewhere)
         # Where an input moved too, it is the cause and the prediction is the effect.
         inputs = [cell for cell in ranked if self._feature(cell) in self.model.features]
-        if inputs and self.model.prediction and self._feature(ranked[0]) == self.model.prediction.column:
+        if inputs and self._feature(ranked[0]) in self.model.outputs:
             return [*inputs, *(cell for cell in ranked if cell not in inputs)]
         return ranked
 
@@ -221,9 +221,8 @@ class DriftAttribution:
             return "cohort_mix"
         if leading.signal.layer == "latent":
             return "representation"
-        prediction = self.model.prediction.column if self.model.prediction else ""
         columns = set(map(self._feature, named)) - {None}
-        return "prediction" if columns == {prediction} else "covariate"
+        return "prediction" if columns and columns <= self.model.outputs.keys() else "covariate"
 
     def _confidence(self, cell: Cell) -> float | None:
         drifting = self._drifting(cell)
