@@ -10,7 +10,7 @@ import pytest
 
 from daews.config.durations import HOUR, MINUTE, SECOND
 from daews.ingest.input_table import InputTable
-from daews.references.service import ReasonForm, ReferenceService
+from daews.references.service import InForceForm, ReferenceService
 from daews.runtime import clock
 from daews.runtime.processing.window_processor import WindowProcessor
 from daews.store.access.roles import Actor, Role
@@ -26,7 +26,7 @@ from support.streams import START, batch
 REFERENCE, LIVE = plant(96, 40)
 OUTAGE = 12  # the hour in which it begins
 PROPOSER, APPROVER = Actor("proposer", Role.REVIEWER), Actor("approver", Role.APPROVER)
-REASON = ReasonForm(reason="a new model")
+REASON = InForceForm(reason="a new model")
 
 
 class Served:

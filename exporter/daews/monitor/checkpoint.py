@@ -1,7 +1,7 @@
 """The parts in which a monitor is stored, and how much of them still holds under a changed config."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -19,6 +19,7 @@ from daews.monitor.fitting.budget_change import can_rebudget
 from daews.monitor.fitting.fit import ReferenceWindows
 from daews.monitor.outputs.snapshot import LastWindow
 from daews.monitor.records import CheckpointRecord, WarmUpPeriodsRecord
+from daews.monitor.reference_change import LastingEpisodes
 from daews.monitor.settings import (
     BUDGET,
     COHORT_LIMIT,
@@ -110,14 +111,24 @@ class StoredMonitor:
         state.boundaries = no_crossings(self.model)
         return state.drift_episodes.drop_signals_from(state.signal_count, state.end)
 
-    def carry_over(self, new: MonitorState, new_baseline: Baseline, grouping: Grouping) -> list[Episode]:
-        """Moves to a new state what still holds under a new baseline. Returns the episodes that end."""
+    def carry_over(
+        self, new: MonitorState, new_baseline: Baseline, grouping: Grouping, unexplained: Collection[str] = ()
+    ) -> list[Episode]:
+        """Moves to a new state what still holds under a new baseline. Returns the episodes that end.
+
+        `unexplained` has the ids of the episodes that outlast a change of the reference.
+        """
         old, old_baseline, changes = self.saved.state, self.baseline, self.changes
         same_traffic = config_change.same_traffic(old, old_baseline, new, new_baseline)
         drift_holds = same_traffic and not changes.sweeping
         same_rows = same_traffic and changes.only_the_reference and _same_volume(old_baseline, new_baseline)
         altered = changes.columns if drift_holds or same_rows else old_baseline.basis.names
+        lasting = unexplained if changes.only_the_reference else ()
+        incidents = [opened.episode for opened in old.quality_episodes.open if opened.episode.id in lasting]
+        altered = [name for name in altered if not any(name in each.features for each in incidents)]
         ended = self.arrivals.restore(new, self.model, new_baseline, grouping, altered)
+        if lasting:
+            LastingEpisodes(lasting, old, old_baseline, new, new_baseline).carry()
         if drift_holds:
             same_boundaries = self.saved.boundaries == boundaries_of(self.model)
             boundaries = len(self.model.boundaries) if same_boundaries else 0

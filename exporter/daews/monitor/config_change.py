@@ -47,12 +47,12 @@ def carry_drift(
     """
     kept_cells: dict[int, int] = {}
     altered = changes.columns
-    if old.drift and before.drift and after.drift and _same_detectors(before.drift, after.drift):
+    if old.drift and before.drift and after.drift and same_detectors(before.drift, after.drift):
         signals = matching_positions(
             _signal_keys(before.drift, altered, by_name=changes.keep_meanings),
             _signal_keys(after.drift, (), by_name=changes.keep_meanings),
         )
-        new.drift = old.drift.remapped(_drift_remapping(before.drift, after.drift, signals))
+        new.drift = old.drift.remapped(drift_remapping(before.drift, after.drift, signals))
         if altered:
             new.drift.stage.forget_dependence(after.drift)
         kept_cells = renumbering(signals)
@@ -72,7 +72,7 @@ def _signal_count(baseline: Baseline) -> int:
     return len(baseline.drift.anchor.signals) if baseline.drift else 0
 
 
-def _same_detectors(before: DriftBaseline, after: DriftBaseline) -> bool:
+def same_detectors(before: DriftBaseline, after: DriftBaseline) -> bool:
     """Says whether the same detectors compare with the same references, so that their memories fit."""
     same_references = len(before.standardisers) == len(after.standardisers)
     return same_references and before.detector_names == after.detector_names
@@ -95,7 +95,7 @@ def _signal_keys(drift: DriftBaseline, altered: Collection[str], *, by_name: boo
     return keys
 
 
-def _drift_remapping(before: DriftBaseline, after: DriftBaseline, signals: Ints) -> Remapping:
+def drift_remapping(before: DriftBaseline, after: DriftBaseline, signals: Ints) -> Remapping:
     """`signals` holds the old position of each signal. A contrast moves with its signal."""
     contrasts = matching_positions(
         list(zip(before.design.signal_of.tolist(), before.design.names, strict=True)),

@@ -73,7 +73,7 @@ def approved(
     def read() -> Reference:
         return read_file() if version.key == digest and is_on_disk(model, digest) else stored()
 
-    return ApprovedReference(monitor_key(version, model, digest), read, version.moves)
+    return ApprovedReference(monitor_key(version, model, digest), read, version.moves, version.keeps)
 
 
 def next_step(versions: list[ReferenceVersion], model: Model, digest: str) -> FileStep:

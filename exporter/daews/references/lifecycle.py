@@ -21,9 +21,10 @@ from daews.review.errors import ConflictError
 from daews.store import audit
 from daews.store.access.roles import SYSTEM, Actor
 from daews.store.database import Store
+from daews.store.episodes import EXPLAINED
 
 _AUDITED_FIELDS = {"source", "layer", "warning", "based_on", "restores", "rows", "windows", "checks"}
-_AUDITED_FIELDS |= {"file_digest", "widened"}
+_AUDITED_FIELDS |= {"file_digest", "widened", "ends"}
 _ROW_FIELDS = ("layer", "anchor", "rows", "timed", "moves", "widened", "from_anchor", "reading", "columns")
 
 
@@ -204,6 +205,9 @@ def activate(
     storage.change_version(connection, version)
     storage.forget_old_rows(connection, version.model)
     log(connection, actor, event, version, reason)
+    for warning in version.ends:
+        detail = {"reference_version": version.version, "reason": reason}
+        audit.append(connection, actor, EXPLAINED, model=version.model, subject=warning, detail=detail)
     return version
 
 

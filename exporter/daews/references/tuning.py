@@ -41,3 +41,9 @@ MAX_WIDENING_MARGIN = 1.5  # The most by which a factor that is just enough may 
 OUTLIER_ALERT_DIVISOR = 4  # One dismissed alert in this many may return under a factor that is enough.
 TARGET_PERIODS_PER_ALERT = 2  # The margin aims at half of the budget.
 MIN_REPEATED_SHARE = 0.75  # Only the leading features are widened if recurring ones lead this share.
+
+# A version explains a warning if it moves the warning's column by this share of the change. Set by judgement.
+EXPLAINED_SHARE = 0.5
+DISTANCE_PER_SD = 0.4  # the Kolmogorov-Smirnov distance of a small shift in a normal distribution
+# Two samples of the same traffic can differ by the first distance, and the second explains any change.
+EXPLAINING_DISTANCES = 0.05, 0.25

@@ -4,8 +4,9 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from daews.episodes.episode import Instant
+from daews.episodes.episode import Episode, Histogram, Instant
 from daews.monitor.fitting.approved_reference import Move
+from daews.review.documents import Receipt
 
 VersionSource = Literal["config", "file", "live", "accept", "rollback", "recalibration"]
 VersionState = Literal["gathering", "proposed", "active", "retired", "withdrawn"]
@@ -25,6 +26,21 @@ class Difference(BaseModel):
     distance: float  # 0 to 1: Kolmogorov-Smirnov, or for categories the total variation
     mean_before: float | None = None
     mean_after: float | None = None
+
+
+class Comparison(Difference):
+    """A difference with both distributions, if the column has numbers or categories and is not sensitive."""
+
+    text: str | None = None
+    histogram: Histogram | None = None  # `reference` has the earlier version's shares, and `live` the later's
+
+
+class WarningsAffected(BaseModel):
+    """What putting a version in force would do to the open warnings."""
+
+    in_force: int | None  # the version that it would replace
+    ends: list[Episode]  # those that it explains
+    keeps: list[Episode]
 
 
 class ReferenceVersion(BaseModel):
@@ -64,6 +80,9 @@ class ReferenceVersion(BaseModel):
     fitted_as: str = ""  # The key of an earlier version with the same rows.
     teaches_outcomes: bool = False  # The outcome layer can learn from its rows.
     outcomes_from: int | None = None  # The version whose rows the outcome layer learns from.
+    # The ids of the warnings that were open when it came into force: those that it ended, and the others.
+    ends: list[str] = []
+    keeps: list[str] = []
 
     @property
     def key(self) -> str:
@@ -74,3 +93,7 @@ class ReferenceVersion(BaseModel):
     def dated(self) -> Instant | None:
         """The time that its age is counted from."""
         return self.newest or self.approved_at
+
+
+class VersionReceipt(ReferenceVersion, Receipt):
+    pass

@@ -23,3 +23,4 @@ class ApprovedReference:
     key: str  # differs from one version to the next
     read: Callable[[], Reference]
     moves: Sequence[Move] = ()
+    keeps: Sequence[str] = ()  # the ids of the episodes that stay open when it comes into force

@@ -136,6 +136,8 @@ class ReferenceVersionDocument(Document):
     fitted_as: str
     teaches_outcomes: bool
     outcomes_from: int | None
+    ends: list[str]
+    keeps: list[str]
 
 
 class GateResultDocument(Document):
@@ -223,6 +225,11 @@ def _action_to_version_2(action: dict[str, Any]) -> dict[str, Any]:
     return action | {"unconfirmed_attempts": 0 if action["state"] == "delivered" else action["attempts"]}
 
 
+def _reference_to_version_2(version: dict[str, Any]) -> dict[str, Any]:
+    """Version 1 did not keep which warnings were open when a reference came into force."""
+    return version | {"ends": [], "keeps": []}
+
+
 ACTION = DocumentFormat("action", ActionDocument, migrations=(_action_to_version_2,))
 BATCH_VERDICT = DocumentFormat("batch verdict", BatchVerdictDocument, repairable=True)
 BOOKMARK = DocumentFormat("position of the schedule", BookmarkDocument, repairable=True)
@@ -231,6 +238,8 @@ KSERVE_HALF = DocumentFormat("KServe event", KServeHalfDocument)
 MODEL_REGISTRY = DocumentFormat("list of models", dict[str, RegisteredModelDocument], repairable=True)
 PAUSE = DocumentFormat("pause", PauseDocument)
 PERFORMANCE = DocumentFormat("performance of a window", dict[str, dict[str, float]])
-REFERENCE_VERSION = DocumentFormat("reference version", ReferenceVersionDocument)
+REFERENCE_VERSION = DocumentFormat(
+    "reference version", ReferenceVersionDocument, migrations=(_reference_to_version_2,)
+)
 
 BUDGET_PERIOD_PART = "ageing"  # the name of the part that holds it

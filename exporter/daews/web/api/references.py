@@ -6,8 +6,8 @@ from fastapi import APIRouter, Depends, Query, Request
 from starlette.concurrency import run_in_threadpool
 
 from daews.ingest.formats.dispatch import parse_body
-from daews.references.service import LiveForm, ReasonForm
-from daews.references.versions import Difference, ReferenceVersion
+from daews.references.service import InForceForm, LiveForm, ReasonForm
+from daews.references.versions import Comparison, ReferenceVersion, VersionReceipt, WarningsAffected
 from daews.review import permissions
 from daews.review.permissions import ANONYMOUS
 from daews.store.access.roles import Actor
@@ -32,16 +32,21 @@ def router(services: Services) -> APIRouter:
         return reference_service.version(ANONYMOUS, model, version)
 
     @routes.get("/{version}/comparison", dependencies=may_read)
-    def compare_reference(model: str, version: int, against: int | None = None) -> list[Difference]:
+    def compare_reference(model: str, version: int, against: int | None = None) -> list[Comparison]:
         """Compares a version with the one in force, unless `against` names another."""
         return reference_service.compare(ANONYMOUS, model, version, against)
+
+    @routes.get("/{version}/warnings", dependencies=may_read)
+    def list_affected_warnings(model: str, version: int) -> WarningsAffected:
+        """Says which open warnings would end if the version came into force now, and which would stay."""
+        return reference_service.warnings_affected(ANONYMOUS, model, version)
 
     @routes.post("")
     def propose_live(
         model: str,
         form: LiveForm,
         actor: Annotated[Actor, Depends(authorizer.actor(*permissions.PROPOSE_LIVE_REFERENCE))],
-    ) -> ReferenceVersion:
+    ) -> VersionReceipt:
         """Asks for a reference made from recent live windows."""
         return reference_service.propose_live(actor, model, form)
 
@@ -63,18 +68,18 @@ def router(services: Services) -> APIRouter:
     def approve_reference(
         model: str,
         version: int,
-        form: ReasonForm,
+        form: InForceForm,
         actor: Annotated[Actor, Depends(authorizer.actor(*permissions.APPROVE_REFERENCE))],
-    ) -> ReferenceVersion:
+    ) -> VersionReceipt:
         return reference_service.approve(actor, model, version, form)
 
     @routes.post("/{version}/rollback")
     def roll_back_reference(
         model: str,
         version: int,
-        form: ReasonForm,
+        form: InForceForm,
         actor: Annotated[Actor, Depends(authorizer.actor(*permissions.ROLL_BACK_REFERENCE))],
-    ) -> ReferenceVersion:
+    ) -> VersionReceipt:
         return reference_service.roll_back(actor, model, version, form)
 
     @routes.post("/{version}/withdrawal")

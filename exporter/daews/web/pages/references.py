@@ -5,7 +5,7 @@ from collections.abc import Callable
 from fastapi import Response
 
 from daews.errors import InputError
-from daews.references.service import LiveForm, ReasonForm
+from daews.references.service import InForceForm, LiveForm
 from daews.references.versions import ReferenceVersion
 from daews.review import permissions
 from daews.review.permissions import Roles
@@ -64,13 +64,14 @@ def add_routes(pages: PageRouter, services: Services) -> None:
         )
 
     def add_decision_form(
-        name: str, act: Callable[[Actor, str, int, ReasonForm], ReferenceVersion], roles: Roles
+        name: str, act: Callable[[Actor, str, int, InForceForm], ReferenceVersion], roles: Roles
     ) -> None:
         def handle(request: PageRequest) -> Response:
             return submit(
                 name,
                 lambda: _redirect_to(
-                    request, act(request.actor, *_model_and_version(request), parse_form(ReasonForm, request))
+                    request,
+                    act(request.actor, *_model_and_version(request), parse_form(InForceForm, request)),
                 ),
                 lambda refusal: show(request, refusal),
             )

@@ -17,6 +17,9 @@ reference = typer.Typer(
 )
 
 _Version = Annotated[int, typer.Argument(help="The version's number.")]
+_SeenVersion = Annotated[
+    int | None, typer.Option(help="The version that you take to be in force; another refuses the request.")
+]
 _MOST_SHOWN = 10
 
 
@@ -35,8 +38,26 @@ def _print_differences(differences: list[dict[str, Any]]) -> None:
     for difference in differences[:_MOST_SHOWN]:
         before, after = difference["mean_before"], difference["mean_after"]
         means = "" if before is None else f", mean {before:.4g} to {after:.4g}"
+        words = f"; {difference['text']}" if difference.get("text") else means
         cell = f"{difference['feature']} in {difference['cohort']}"
-        line(f"  {cell}: distance {difference['distance']:.3f}{means}")
+        line(f"  {cell}: distance {difference['distance']:.3f}{words}")
+
+
+def _print_receipt(version: dict[str, Any]) -> None:
+    if version["repeated"]:
+        line("Nothing new: this was done already.")
+    _print_headline(version)
+    for name, words in (("ends", "These warnings end"), ("keeps", "These warnings stay open")):
+        if version[name] and not version["repeated"]:
+            line(f"  {words}: {', '.join(version[name])}")
+
+
+def _print_affected(affected: dict[str, Any]) -> None:
+    for name, words in (("ends", "end these warnings"), ("keeps", "leave these open")):
+        if affected[name]:
+            say(f"Putting it in force would {words}:")
+        for warning in affected[name]:
+            line(f"  {warning['id']}  {warning['summary']}")
 
 
 def _print_version(version: dict[str, Any]) -> None:
@@ -62,12 +83,14 @@ def list_versions(model: ModelArgument, url: Url = LOCAL) -> None:
 
 @reference.command()
 def show(model: ModelArgument, version: _Version, url: Url = LOCAL, as_json: Json = False) -> None:
-    """Show a version with its checks."""
+    """Show a version with its checks, and the warnings that it would end."""
     found = api.get(url, *_route(model, version))
     if as_json:
         typer.echo(json.dumps(found, indent=2))
-    else:
-        _print_version(found)
+        return
+    _print_version(found)
+    if found["state"] in ("proposed", "retired"):
+        _print_affected(api.get(url, *_route(model, version, "warnings")))
 
 
 @reference.command()
@@ -93,7 +116,7 @@ def propose(
     """Propose a reference from recent live traffic, or from a file. A CI job needs the role proposer."""
     if file is None:
         proposal = api.post(url, *_route(model), reason=reason, windows=windows)
-        _print_headline(proposal)
+        _print_receipt(proposal)
         line(f"See its checks with `daews reference show {model} {proposal['version']}`.")
         return
     if windows is not None:
@@ -109,9 +132,16 @@ def propose(
 
 
 @reference.command()
-def approve(model: ModelArgument, version: _Version, reason: ReasonOption, url: Url = LOCAL) -> None:
+def approve(
+    model: ModelArgument,
+    version: _Version,
+    reason: ReasonOption,
+    seen_version: _SeenVersion = None,
+    url: Url = LOCAL,
+) -> None:
     """Put a proposal in force, or name each check that fails."""
-    _print_headline(api.post(url, *_route(model, version, "approval"), reason=reason))
+    route = _route(model, version, "approval")
+    _print_receipt(api.post(url, *route, reason=reason, seen_version=seen_version))
 
 
 @reference.command()
@@ -121,6 +151,13 @@ def withdraw(model: ModelArgument, version: _Version, reason: ReasonOption, url:
 
 
 @reference.command()
-def rollback(model: ModelArgument, version: _Version, reason: ReasonOption, url: Url = LOCAL) -> None:
+def rollback(
+    model: ModelArgument,
+    version: _Version,
+    reason: ReasonOption,
+    seen_version: _SeenVersion = None,
+    url: Url = LOCAL,
+) -> None:
     """Put an earlier version back in force."""
-    _print_headline(api.post(url, *_route(model, version, "rollback"), reason=reason))
+    route = _route(model, version, "rollback")
+    _print_receipt(api.post(url, *route, reason=reason, seen_version=seen_version))
