@@ -66,6 +66,8 @@ def test_a_released_document_is_read_with_nothing_lost(released, form):
             }
         if form is documents.ACTION:
             expected["unconfirmed_attempts"] = 0 if expected["state"] == "delivered" else expected["attempts"]
+        if form is documents.REFERENCE_VERSION:
+            expected |= {"ends": [], "keeps": []}
         assert form.parse(body) == expected
 
 

@@ -141,7 +141,8 @@ class Monitor:
             monitor.baseline = widen_moved_features(monitor.baseline, monitor.cohort_index, approved.moves)
         grouping = Grouping.of(settings)
         if stored:
-            monitor._note_changed(stored.carry_over(monitor._state, monitor.baseline, grouping))
+            unexplained = approved.keeps if approved else ()
+            monitor._note_changed(stored.carry_over(monitor._state, monitor.baseline, grouping, unexplained))
         elif ARRIVALS in parts:  # a repair has removed the rest
             arrivals = codec.decode(Arrivals, parts[ARRIVALS])
             monitor._note_changed(arrivals.restore(monitor._state, model, monitor.baseline, grouping))
