@@ -82,7 +82,9 @@ def test_paused_windows_are_shown_raise_only_level_4_and_teach_nothing(tmp_path)
             "kiln",
         )
         done = types(sidecar, "reviewer", *words)
-        assert "over  2020-01-03 12:00:00 to 2020-01-03 22:00:00 UTC  site=north" in done.stdout, done.stderr
+        assert "over  2020-01-03 12:00:00 UTC to 2020-01-03 22:00:00 UTC  site=north" in done.stdout, (
+            done.stderr
+        )
         wait_until_notified(stack, "DaewsEmergingDrift", "resolved")
         assert alerts() == [(2, "paused"), (4, "recovered")]
         assert "ended as paused" in types(sidecar, "viewer", "warning", "show", sent.labels["episode"]).stdout
@@ -117,6 +119,7 @@ def pauses_need_an_end_a_reason_and_a_right(sidecar):
         ({"until": "2020-01-01"}, "give `from` too"),
         ({"until": "next week"}, "not a date"),
         ({"for": "1h", "cohorts": ["north"]}, "write site=VALUE"),
+        ({"for": "1h", "cohorts": ["site=nroth"]}, "did you mean 'site=north'"),
     ):
         refused = posts(sidecar, "reviewer", PAUSES, **body)
         assert refused.status_code in (400, 422) and cause in refused.text, refused.text
@@ -125,8 +128,7 @@ def pauses_need_an_end_a_reason_and_a_right(sidecar):
 def pauses_expire_or_are_ended_and_all_is_audited(sidecar):
     posts(sidecar, "approver", PAUSES, **{"for": "3s"})
     eventually(lambda: ("expired", "daews") in audited(sidecar, "pause."), "the pause to expire")
-    active = posts(sidecar, "reviewer", PAUSES, cohorts=["site=nort"], **{"for": "1d"}).json()
-    assert "site=north" in active["notes"][0]
+    active = posts(sidecar, "reviewer", PAUSES, cohorts=["site=north"], **{"for": "1d"}).json()
     planned = posts(sidecar, "reviewer", PAUSES, until="2100-01-02", **{"from": "2100-01-01"}).json()
     listed = types(sidecar, "viewer", "pause", "list").stdout
     assert [line.split()[3] for line in listed.splitlines() if line.startswith("pause")] == [

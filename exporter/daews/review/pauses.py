@@ -4,9 +4,10 @@ The caller establishes who the actor is, and the service checks the actor's role
 store, and may raise a `ConflictError` or a `StoreError`.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from datetime import UTC, datetime, timedelta
 from typing import Annotated, Literal, Self
+from zoneinfo import ZoneInfo
 
 import sqlalchemy as sa
 from pydantic import ConfigDict, Field, StringConstraints, model_validator
@@ -20,15 +21,19 @@ from daews.review import permissions
 from daews.review.errors import ConflictError, InvalidError, NotFoundError
 from daews.review.forms import ClosingForm, Form
 from daews.review.model_status import ModelStatus
+from daews.review.paused_warnings import mark_ended_warnings
 from daews.review.permissions import require
 from daews.store import audit
 from daews.store.access.roles import SYSTEM, Actor
 from daews.store.database import Store
+from daews.store.episodes import micros
 from daews.store.pauses import PauseState, StoredPause, read_pauses, write_pause
+from daews.windows.cohorts import ALL
 from daews.windows.pauses import spans_of
 
 _MAX_LENGTH = timedelta(days=92)  # so that a mistyped year silences nobody
 _MAX_UNFINISHED = 100
+_REPEAT_INTERVAL = timedelta(minutes=1)
 _AUDITED_FIELDS = {"start", "until", "cohorts", "source"}
 
 
@@ -52,6 +57,7 @@ class PauseForm(Form):
 
 class PauseView(StoredPause):
     state: PauseState
+    timezone: str  # the model's
     notes: list[str] = Field([])
 
 
@@ -66,26 +72,31 @@ class PauseService:
         with self.store.reading() as connection:
             pauses = [pause for name in names for pause in read_pauses(connection, name)]
         pauses.sort(key=lambda pause: pause.until, reverse=True)
-        return [_view(pause) for pause in pauses]
+        return [_view(pause, self.models[pause.model]) for pause in pauses]
+
+    def cohorts(self, actor: Actor, model: str) -> list[str]:
+        """Returns the cohorts that can be paused. None is known until the model has published its status."""
+        require(actor, *permissions.READ)
+        return sorted(set(ModelStatus.read(self.store, self._model(model)).monitor.cohorts) - {ALL})
 
     def add(self, actor: Actor, model: str, form: PauseForm) -> PauseView:
         """Adds a pause. Asking for the same span and cohorts again returns the same pause."""
         require(actor, *permissions.PAUSE)
         settings = self._model(model)
-        pause = _validated(form, settings)
+        pause = _validated(form, settings, self.cohorts(actor, model))
         with self.store.writing() as connection:
             audit.lock(connection)
             existing = [stored for stored in read_pauses(connection, model) if not stored.cancelled]
-            added = next((stored for stored in existing if _same_span(stored, pause, settings)), None)
-            if not added:
-                unfinished = sum(not stored.closed and stored.source == "person" for stored in existing)
-                if unfinished >= _MAX_UNFINISHED:
-                    raise ConflictError(f"{_MAX_UNFINISHED} pauses have yet to end; end or cancel one")
-                added = _store_new(connection, actor, settings, pause, "person")
-        seen = set(ModelStatus.read(self.store, settings).monitor.cohorts)
-        unseen = [name for name in pause.cohorts if seen and name not in seen]
-        notes = [f"The model shows no cohort {name!r}; {suggest(name, seen)}" for name in unseen[:5]]
-        return _view(added).model_copy(update={"notes": notes})
+            for stored in existing:
+                if _same_span(stored, pause, settings) or _is_repeat(stored, actor, form, pause):
+                    return _view(stored, settings, ["Nothing new: this pause was added already."])
+            unfinished = sum(not stored.closed and stored.source == "person" for stored in existing)
+            if unfinished >= _MAX_UNFINISHED:
+                raise ConflictError(f"{_MAX_UNFINISHED} pauses have yet to end; end or cancel one")
+            added = _store_new(connection, actor, settings, pause, "person")
+            marked = mark_ended_warnings(connection, settings, *spans_of([pause], settings.timezone))
+        notes = [f"Warning {each.id} had ended as recovered, and now counts as paused." for each in marked]
+        return _view(added, settings, notes)
 
     def end(self, actor: Actor, model: str, id: int, form: ClosingForm) -> PauseView:
         """Ends the pause now, or cancels it if it has not begun."""
@@ -96,12 +107,12 @@ class PauseService:
             pause = next((stored for stored in existing if stored.id == id), None)
             if pause is None:
                 raise NotFoundError(f"{model} has no pause {id}; see `daews pause list`")
-            state = _view(pause).state
+            state = pause.state_at(datetime.now(UTC))
             if state in ("over", "cancelled"):
                 raise ConflictError(f"pause {id} is {state} already")
             if pause.source == "config":
                 raise ConflictError(f"pause {id} comes from the config; change its `until` there")
-            return _view(_end_early(connection, actor, pause, form.reason))
+            return _view(_end_early(connection, actor, pause, form.reason), self._model(model))
 
     def _model(self, name: str) -> Model:
         if name not in self.models:
@@ -120,11 +131,12 @@ def sync_config_pauses(store: Store, model: Model) -> None:
         ]
         for stored in from_config:
             is_listed = any(_same_span(stored, pause, model) for pause in model.pauses)
-            if not is_listed and _view(stored).state != "over":
+            if not is_listed and stored.state_at(datetime.now(UTC)) != "over":
                 _end_early(connection, SYSTEM, stored, "It was changed in the config, or removed.")
         for pause in model.pauses:
             if not any(_same_span(stored, pause, model) for stored in from_config):
                 from_config.append(_store_new(connection, SYSTEM, model, pause, "config"))
+                mark_ended_warnings(connection, model, *spans_of([pause], model.timezone))
 
 
 def unlogged_expired(pauses: Iterable[StoredPause]) -> list[StoredPause]:
@@ -141,7 +153,7 @@ def log_expiry(store: Store, model: str) -> None:
             )
 
 
-def _validated(form: PauseForm, model: Model) -> Pause:
+def _validated(form: PauseForm, model: Model, known_cohorts: Collection[str]) -> Pause:
     """Returns the pause that the form describes, with its times in UTC, or raises InvalidError."""
     given = Pause.model_construct(
         start=form.start or _now(), until=form.until or _now(), reason=form.reason, cohorts=form.cohorts
@@ -150,14 +162,17 @@ def _validated(form: PauseForm, model: Model) -> Pause:
     start, until = instant(first), instant(last if form.length is None else first + form.length)
     if until <= start:
         hint = "check `from` and the end" if form.start else "for a pause in the past, give `from` too"
-        raise InvalidError(f"it would end at {until:%Y-%m-%d %H:%M} UTC, and not after it starts; {hint}")
+        end = until.astimezone(ZoneInfo(model.timezone))
+        raise InvalidError(f"it would end at {end:%Y-%m-%d %H:%M %Z}, and not after it starts; {hint}")
     if until - start > _MAX_LENGTH:
         raise InvalidError(f"it would last {(until - start).days:,} days; the limit is {_MAX_LENGTH.days}")
     if name := given.unknown_cohort(model.cohorts):
         patterns = " or ".join(f"{column}=VALUE" for column in model.cohorts)
         hint = f"write {patterns}" if patterns else "the model has none"
         raise InvalidError(f"{name!r} is no cohort; {hint}")
-    cohorts = () if "all" in form.cohorts else tuple(dict.fromkeys(form.cohorts))
+    cohorts = () if ALL in form.cohorts else tuple(dict.fromkeys(form.cohorts))
+    if unseen := [name for name in cohorts if known_cohorts and name not in known_cohorts]:
+        raise InvalidError(f"{model.name} has no cohort {unseen[0]!r}; {suggest(unseen[0], known_cohorts)}")
     return given.model_copy(update={"start": start, "until": until, "cohorts": cohorts})
 
 
@@ -169,8 +184,19 @@ def _same_span(stored: StoredPause, pause: Pause, model: Model) -> bool:
     return spans_of([stored.as_pause()], "UTC") == spans_of([pause], model.timezone)
 
 
-def _view(pause: StoredPause) -> PauseView:
-    return PauseView(**dict(pause), state=pause.state_at(datetime.now(UTC)))
+def _is_repeat(stored: StoredPause, actor: Actor, form: PauseForm, pause: Pause) -> bool:
+    """A pause from now on has a later start each time that it is asked for."""
+    if form.start or stored.ended_by or datetime.now(UTC) - stored.at > _REPEAT_INTERVAL:
+        return False
+    length = micros(stored.until) - micros(stored.start)
+    same_end = length == form.length if form.length else stored.until == pause.until
+    asked = actor.name, pause.reason, list(pause.cohorts)
+    return same_end and (stored.by, stored.reason, stored.cohorts) == asked
+
+
+def _view(pause: StoredPause, model: Model, notes: Iterable[str] = ()) -> PauseView:
+    state = pause.state_at(datetime.now(UTC))
+    return PauseView(**dict(pause), state=state, timezone=model.timezone, notes=list(notes))
 
 
 def _store_new(

@@ -133,6 +133,13 @@ def open_episodes(connection: sa.Connection, model: str) -> list[Episode]:
     return [load_episode(body) for body in connection.scalars(query.order_by(episodes.c.id))]
 
 
+def ended_episodes(connection: sa.Connection, model: str, raised_after: int) -> list[Episode]:
+    query = sa.select(episodes.c.body).where(
+        episodes.c.model == model, ~episodes.c.open, episodes.c.raised_at > raised_after
+    )
+    return [load_episode(body) for body in connection.scalars(query.order_by(episodes.c.raised_at))]
+
+
 def open_at_level(connection: sa.Connection, model: str, level: int) -> list[Episode]:
     query = sa.select(episodes.c.body).where(
         episodes.c.model == model, episodes.c.open, episodes.c.level == level

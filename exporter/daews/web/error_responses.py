@@ -14,6 +14,7 @@ from daews.ingest.limits import TooLargeError
 from daews.review.errors import ConflictError, GatesError
 from daews.runtime.writing.errors import KeyReusedError, OverloadedError
 from daews.store.database import StoreError
+from daews.web.invalid_input import describe_invalid
 
 EXPECTED_ERRORS = (HTTPException, RequestValidationError, InputError, OverloadedError, StoreError)
 
@@ -34,8 +35,7 @@ def describe_error(error: Exception) -> ErrorDescription:
         case HTTPException():
             return ErrorDescription(error.status_code, error.detail, error.headers or {})
         case RequestValidationError():
-            causes = (f"{problem['loc'][-1]}: {problem['msg']}" for problem in error.errors())
-            return ErrorDescription(422, "; ".join(causes))
+            return ErrorDescription(422, describe_invalid(error.errors()))
         case GatesError():
             failed_gates = [gate.model_dump() for gate in error.failed]
             return ErrorDescription(error.status, str(error), failed_gates=failed_gates)

@@ -1,7 +1,9 @@
 """`daews pause` adds, lists and ends pauses. It calls the API, so that a token says who decides."""
 
 import json
+from datetime import datetime
 from typing import Annotated, Any
+from zoneinfo import ZoneInfo
 
 import typer
 from typer.core import TyperGroup
@@ -30,11 +32,13 @@ _WHEN = "such as 2027-12-24T18:00, in the model's timezone; a day alone is that 
 
 
 def _print_pause(entry: dict[str, Any]) -> None:
-    start, until = (entry[name][:19].replace("T", " ") for name in ("start", "until"))
+    zone = ZoneInfo(entry["timezone"])
+    start, until = (datetime.fromisoformat(entry[name]).astimezone(zone) for name in ("start", "until"))
+    span = f"{start:%Y-%m-%d %H:%M:%S %Z} to {until:%Y-%m-%d %H:%M:%S %Z}"
     by = "the config" if entry["source"] == "config" else entry["by"]
     cohorts = ", ".join(entry["cohorts"]) or "all"
     line(
-        f"pause {entry['id']}  {entry['model']}  {entry['state']}  {start} to {until} UTC  {cohorts}  "
+        f"pause {entry['id']}  {entry['model']}  {entry['state']}  {span}  {cohorts}  "
         f"by {by}: {entry['reason']}"
     )
 
