@@ -18,6 +18,7 @@ from daews.ingest.protocols.otlp import group_by_model
 from daews.ingest.protocols.otlp_protobuf import MAX_RECORD_FIELDS, ProtobufExport
 from daews.ingest.protocols.otlp_wire import LOGS, read_protobuf
 from daews.ingest.validation import validate_rows
+from daews.layers.outcome.labels.binary import BinaryLabels
 from daews.layers.outcome.labels.parsing import label_columns, usable_labels
 from support.awkward import MODEL, PACKED_PARSERS, PARSERS, SHAPES, as_json
 from support.senders import logs_protobuf
@@ -75,7 +76,7 @@ def test_rows_of_other_columns_only_are_counted_and_get_a_suggestion(name):
     parsed = parse_body(body, "", label_columns(MODEL))
     assert validate_rows(parsed, MODEL, 0).rejected == {"unknown_columns": 3}
     with pytest.raises(InputError, match="did you mean 'idd'"):
-        usable_labels(parsed, MODEL)
+        usable_labels(parsed, MODEL, BinaryLabels())
 
 
 def test_a_model_reads_joined_columns_and_all_that_grounding_may_use():

@@ -76,11 +76,11 @@ def test_the_manuals_example_loads(tmp_path):
     assert load_config(tmp_path / "daews.yaml").models[0].monitor_count == 3
 
 
-def test_labels_in_words_need_the_positive_class(tmp_path):
+def test_labels_in_words_are_read_with_or_without_a_stated_class(tmp_path):
     model, words = labelled_model(tmp_path, "binary"), pl.col("y").replace_strict({0: "paid", 1: "fraud"})
     pl.read_parquet(model["reference"]).with_columns(words).write_parquet(model["reference"])
-    refused = daews("check", "--config", write_config(tmp_path, model))
-    assert (refused.exit_code > 0, "is not 0 or 1" in refused.output) == (True, True)
+    inferred = daews("check", "--config", write_config(tmp_path, model))
+    assert inferred.exit_code == 0
     model["label"] = {"column": "y", "positive": "fraud"}
     history = replayed(tmp_path, model, traffic("binary", 3, 1).with_columns(words))
     assert history.performance["accuracy"].min() > 0.75

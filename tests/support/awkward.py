@@ -28,6 +28,7 @@ from daews.ingest.protocols.kserve_join import join_halves
 from daews.ingest.protocols.otlp import group_by_model, parse_records
 from daews.ingest.protocols.otlp_wire import LOGS, read_json, read_protobuf
 from daews.ingest.validation import validate_rows
+from daews.layers.outcome.labels.binary import BinaryLabels
 from daews.layers.outcome.labels.parsing import label_columns, usable_labels
 
 MODEL = Model(
@@ -230,7 +231,7 @@ def _read_rows(body: bytes, content_type: str = "") -> None:
 
 
 def _read_labels(body: bytes) -> None:
-    usable_labels(parse_body(body, "json", label_columns(MODEL)), MODEL)
+    usable_labels(parse_body(body, "json", label_columns(MODEL)), MODEL, BinaryLabels())
 
 
 def _read_groups(groups: list) -> None:

@@ -7,9 +7,10 @@ from collections.abc import Iterable
 import polars as pl
 
 from daews.config.nearest import suggest
-from daews.config.schema import Model
+from daews.config.schema import LIKELIEST_CLASS, Model
 from daews.ingest.input_table import InputTable
 from daews.ingest.values.categories import as_text
+from daews.ingest.values.probabilities import split_by_class
 
 JOINER = " + "  # `timestamp: Date + Time` reads several columns as one.
 
@@ -26,15 +27,17 @@ def named_columns(model: Model) -> dict[str, str]:
         "device": [model.device],
         "cohorts": model.cohorts,
         "version": [model.version],  # It is a split too, but one that a file may lack.
-        "prediction": [prediction.column, prediction.confidence, prediction.redundant] if prediction else [],
+        "prediction": [*model.outputs, prediction.redundant] if prediction else [],
         "features": model.features,
     }
-    return {name: key for key, names in keys.items() for name in names if name}
+    return {name: key for key, names in keys.items() for name in names if name and name != LIKELIEST_CLASS}
 
 
 def source_columns(model: Model) -> frozenset[str]:
     """Returns every name under which rows may carry something that the model reads."""
     names = list(named_columns(model))
+    if model.prediction and isinstance(model.prediction.probabilities, str):
+        names.append(model.prediction.probabilities)
     if grounding := model.grounding:  # `named_columns` omits these, as a reference may lack them.
         names += grounding.text.columns.values() if grounding.text else ()
         names += filter(None, [grounding.conversation])
@@ -73,11 +76,28 @@ def _date_part(column: pl.Series) -> pl.Series:
     return as_text(column).str.strip_chars().str.replace(r"^([0-9]+)\.0$", "${1}")
 
 
+def model_columns(parsed: InputTable, model: Model) -> dict[str, pl.Series]:
+    """Returns those of `named_columns` that the table has, with a list of probabilities split by class."""
+    found, prediction = find_columns(parsed, named_columns(model)), model.prediction
+    if prediction and isinstance(prediction.probabilities, str):
+        for lists in find_columns(parsed, [prediction.probabilities]).values():
+            fields = {name: found[name] for name in prediction.class_columns if name in found}
+            found |= split_by_class(lists, fields, prediction)
+    return found
+
+
 def lacking_columns(parsed: InputTable, model: Model) -> dict[str, str]:
     """Returns the part of `named_columns` that the table does not have."""
     named = named_columns(model)
-    found = find_columns(parsed, named)
-    return {name: key for name, key in named.items() if name not in found}
+    found = model_columns(parsed, model)
+    lacking = {name: key for name, key in named.items() if name not in found}
+    prediction = model.prediction
+    if prediction and isinstance(prediction.probabilities, str):
+        of_classes = prediction.class_columns
+        if found.keys().isdisjoint(of_classes):  # Users know these by the name of their one column.
+            lacking = {name: key for name, key in lacking.items() if name not in of_classes}
+            lacking[prediction.probabilities] = "prediction"
+    return lacking
 
 
 def no_such_column(name: str, parsed: InputTable) -> str:

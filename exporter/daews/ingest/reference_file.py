@@ -8,7 +8,7 @@ from pathlib import Path
 import polars as pl
 
 from daews.config.nearest import nearest
-from daews.config.schema import Model
+from daews.config.schema import LIKELIEST_CLASS, Model
 from daews.errors import InputError
 from daews.ingest.batch import Flaw, flaw_column
 from daews.ingest.columns import lacking_columns, named_columns, no_such_column
@@ -16,6 +16,7 @@ from daews.ingest.formats.files import read_rows
 from daews.ingest.input_table import InputTable, describe_rejected
 from daews.ingest.tuning import MISSPELLING_SIMILARITY
 from daews.ingest.validation import validate_rows
+from daews.ingest.values.probabilities import misnamed_classes
 
 _CONSEQUENCES_OF_LACKING = {
     "timestamp": "so the variation between windows is unknown and calibration is provisional",
@@ -27,6 +28,10 @@ _CONSEQUENCES_OF_LACKING = {
 _FLAW_MESSAGES = {
     Flaw.TYPE: "are of the wrong type; check the feature's `type` and `missing`",
     Flaw.RANGE: "are outside `min` and `max`",
+}
+_FLAW_MESSAGES_OF_PROBABILITIES = {
+    Flaw.TYPE: "do not have one number for each of `classes`",
+    Flaw.RANGE: "are not from 0 to 1, or do not sum to 1",
 }
 
 
@@ -78,6 +83,8 @@ def reference_from(parsed: InputTable, model: Model, source: str) -> Reference:
     reasons = f"({describe_rejected(validated.rejected)}); {next(iter(validated.examples), '')}"
     if rejected_rows > validated.batch.height:
         raise InputError(f"reference: most rows of {source} are unusable {reasons}")
+    if mistake := misnamed_classes(validated.batch, model):
+        raise InputError(f"prediction: in {source}, {mistake}")
     notes = [
         f"{source} has no column {name!r}, {_CONSEQUENCES_OF_LACKING[key]}." for name, key in lacking.items()
     ]
@@ -101,7 +108,14 @@ def _refuse_lacking(lacking: dict[str, str], parsed: InputTable, model: Model, s
 
 def flaw_notes(batch: pl.DataFrame, model: Model, source: str) -> Iterator[str]:
     """Yields a sentence for each column whose values suggest a mistake in the config."""
+    class_columns = model.prediction.class_columns if model.prediction else ()
+    for name in class_columns[:1]:  # All classes of a row have the same flaw.
+        for flaw, text in _FLAW_MESSAGES_OF_PROBABILITIES.items():
+            if count := (batch[flaw_column(name)] == flaw.value).sum():
+                yield f"The probabilities of {count:,} of {batch.height:,} rows in {source} {text}."
     for name in model.columns:
+        if name in class_columns or name == LIKELIEST_CLASS:
+            continue
         flaws = batch[flaw_column(name)]
         for flaw, text in _FLAW_MESSAGES.items():
             if count := (flaws == flaw.value).sum():

@@ -6,7 +6,7 @@ from pathlib import Path
 from daews.config.nearest import listing, suggest
 from daews.config.schema import Model
 from daews.errors import InputError
-from daews.ingest.columns import lacking_columns, no_such_column
+from daews.ingest.columns import lacking_columns, model_columns, no_such_column
 from daews.ingest.input_table import InputTable, describe_rejected
 from daews.ingest.reference_file import flaw_notes
 from daews.ingest.validation import ValidatedRows, validate_rows
@@ -43,9 +43,9 @@ def models_for(
 def read_traffic(parsed: InputTable, path: Path, model: Model) -> tuple[ValidatedRows, list[str]]:
     """Returns the model's batch and notes on it. A missing feature does not stop the others."""
     lacking = lacking_columns(parsed, model)
-    lacks_all_columns = model.columns.keys() <= lacking.keys()
+    lacks_all_columns = model.columns.keys().isdisjoint(model_columns(parsed, model)) and not model.grounding
     for name, key in lacking.items():
-        if key in ("timestamp", "cohorts") or (lacks_all_columns and name in model.columns):
+        if key in ("timestamp", "cohorts") or (lacks_all_columns and key in ("features", "prediction")):
             raise InputError(f"model {model.name}: {key}: {path} {no_such_column(name, parsed)}")
     validated = validate_rows(parsed, model, None)
     if validated.batch.is_empty():

@@ -21,5 +21,9 @@ MISSPELLING_SIMILARITY = 0.82
 # A model's outputs count as class probabilities if each row's sum is this close to 1.
 PROBABILITY_SUM_TOLERANCE = 0.02
 
+# `classes` is in the wrong order if another order agrees with the labels in this share of the rows more, and
+# by this many times what the best of all orders gains by chance.
+CLASS_ORDER_GAIN, CLASS_ORDER_ERRORS = 0.15, 2
+
 # A sensitive number without `round_to` is rounded to this many significant digits.
 SENSITIVE_SIGNIFICANT_DIGITS = 2

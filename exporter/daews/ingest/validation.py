@@ -11,7 +11,7 @@ from daews.arrays import Bools, Ints
 from daews.config.durations import SECOND
 from daews.config.grounding import ANSWERED
 from daews.config.nearest import listing
-from daews.config.schema import Feature, Model
+from daews.config.schema import LIKELIEST_CLASS, Feature, Model
 from daews.ingest.batch import (
     DEVICE,
     DTYPES,
@@ -24,13 +24,14 @@ from daews.ingest.batch import (
     flaw_column,
     value_column,
 )
-from daews.ingest.columns import find_columns, named_columns
+from daews.ingest.columns import model_columns, named_columns
 from daews.ingest.input_table import MAX_EXAMPLES, NESTED, DecimalMark, InputTable, RejectionReason
 from daews.ingest.limits import MAX_TEXT_BYTES
 from daews.ingest.values.answers import answered
 from daews.ingest.values.categories import as_text, has_nested, normalise_categories
 from daews.ingest.values.embeddings import read_vectors
 from daews.ingest.values.numbers import find_flaws, read_numbers
+from daews.ingest.values.probabilities import flaws_of_rows, likeliest_class
 from daews.ingest.values.sensitive import pseudonymise
 from daews.ingest.values.timestamps import UNREAD, read_times
 
@@ -63,7 +64,7 @@ def validate_rows(parsed: InputTable, model: Model, arrival: int | None) -> Vali
     """Validates the table. `arrival` is when live rows came in, in microseconds, and is None for a file."""
     height = parsed.table.height
     named = named_columns(model)
-    columns = find_columns(parsed, named)
+    columns = model_columns(parsed, model)
     times, rejections = _event_times(parsed, columns, model, arrival)
     if not columns:
         cause = f"has none of the model's columns ({listing(named, 5)}); rows must be flat, with those keys"
@@ -72,7 +73,7 @@ def validate_rows(parsed: InputTable, model: Model, arrival: int | None) -> Vali
         rejections += _too_long(columns, named)
     if model.grounding:
         columns[ANSWERED] = answered(columns, model.grounding, height)
-    features = _numeric_features(columns, model, parsed) | _other_features(columns, model, parsed)
+    features = _other_features(columns, model, parsed) | _numeric_features(columns, model, parsed)
     feature_columns = [column for name in model.ingested for column in features[name]]
     batch = (
         pl.Series(TIME, times).to_frame().hstack([*_key_columns(columns, model, parsed), *feature_columns])
@@ -161,6 +162,7 @@ def _key_columns(columns: Columns, model: Model, parsed: InputTable) -> Iterator
 
 
 def _numeric_features(columns: Columns, model: Model, parsed: InputTable) -> _Features:
+    """Reads the numeric columns, and takes the likeliest class if rows have only probabilities."""
     features = {name: feature for name, feature in model.ingested.items() if feature.type == "numeric"}
     values = np.zeros((len(features), parsed.table.height))
     for index, (name, feature) in enumerate(features.items()):
@@ -169,9 +171,18 @@ def _numeric_features(columns: Columns, model: Model, parsed: InputTable) -> _Fe
             values[index] = read_numbers(columns[name], parsed.decimal_mark, markers)
     flaws = find_flaws(values, list(features.values()))
     flaws[[name not in columns for name in features]] = Flaw.ABSENT
+    result = {}
+    if (prediction := model.prediction) and prediction.classes:
+        of_classes = [list(features).index(name) for name in prediction.class_columns]
+        flaws[of_classes] = of_rows = flaws_of_rows(values[of_classes], flaws[of_classes])
+        if prediction.column == LIKELIEST_CLASS:
+            likeliest = likeliest_class(values[of_classes], prediction)
+            result[LIKELIEST_CLASS] = (
+                likeliest.set(pl.Series(of_rows != Flaw.NONE), None).alias(value_column(LIKELIEST_CLASS)),
+                pl.Series(flaw_column(LIKELIEST_CLASS), of_rows),
+            )
     has_flaws = np.logical_or.reduce(flaws, axis=1)
     no_flaws = pl.Series(np.zeros(parsed.table.height, np.uint8))
-    result = {}
     for index, name in enumerate(features):
         if has_flaws[index] or name not in columns:
             usable = np.where(flaws[index] == Flaw.NONE, values[index], np.nan)
@@ -189,7 +200,7 @@ def _other_features(columns: Columns, model: Model, parsed: InputTable) -> _Feat
     watched = {}
     height = parsed.table.height
     for name, feature in model.ingested.items():
-        if feature.type == "numeric":
+        if feature.type == "numeric" or name == LIKELIEST_CLASS:
             continue
         flaws: Ints
         if name not in columns:

@@ -20,7 +20,7 @@ from daews.ingest.columns import find_columns, named_columns, with_parts
 from daews.ingest.formats.python_records import from_columns
 from daews.ingest.input_table import NESTED
 from daews.ingest.limits import MAX_BODY_BYTES, check_size
-from daews.ingest.protocols.kserve_outputs import read_predictions
+from daews.ingest.protocols.kserve_outputs import read_outputs
 from daews.ingest.protocols.kserve_tensors import Matrix, ShapeError, read_matrices, scalars
 from daews.ingest.validation import validate_rows
 
@@ -164,8 +164,8 @@ class EventReader:
         outputs = read_matrices(body, ("predictions", "outputs"), ())
         if not (outputs and prediction):
             return None
-        values = read_predictions(outputs, self._model, prediction)
-        return len(values), {prediction.column: values}
+        columns = read_outputs(outputs, self._model, prediction)
+        return max(map(len, columns.values())), columns
 
     def _header_values(self, headers: Mapping[str, str]) -> dict[str, str]:
         """Returns the values of the id, timestamp, device and cohorts that the headers carry."""

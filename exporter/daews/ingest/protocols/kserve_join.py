@@ -8,7 +8,7 @@ from typing import Any
 
 import polars as pl
 
-from daews.config.schema import Model
+from daews.config.schema import LIKELIEST_CLASS, Model
 from daews.ingest.formats.python_records import from_columns
 from daews.ingest.input_table import NESTED, InputTable, RejectionReason
 from daews.ingest.protocols.kserve import EventColumns, Half, half_columns
@@ -60,17 +60,20 @@ def _joined_columns(request: Half | None, response: Half | None, model: Model) -
         rows, pseudonymised = response.rows, response.pseudonymised
     columns = half_columns(leading, rows, model)
     columns |= {_PSEUDONYMISED_PREFIX + name: values for name, values in pseudonymised.items()}
-    if model.prediction:
-        columns[model.prediction.column] = _predictions(response, rows, model)
+    if prediction := model.prediction:
+        for name in (prediction.column, *prediction.class_columns):
+            if name != LIKELIEST_CLASS:
+                columns[name] = _predictions(response, name, rows, model)
     return columns
 
 
-def _predictions(response: Half | None, rows: int, model: Model) -> list[Any]:
-    """Returns the predictions. They are missing without a response, and nested if it does not fit."""
+def _predictions(response: Half | None, name: str, rows: int, model: Model) -> list[Any]:
+    """Returns one output's values. They are missing without a response, and nested if it does not fit."""
     if response is None or model.prediction is None:
         return [None] * rows
-    values = response.columns.get(model.prediction.column, [])
-    if rows == 1 and len(values) > 1:  # These are one row's class probabilities, without a batch dimension.
+    values = response.columns.get(name, [])
+    if rows == 1 and len(values) > 1 and not model.classes:
+        # These are one row's class probabilities, without a batch dimension.
         with suppress(ShapeError):
             values = reduce_outputs(Matrix(values, len(values)), model.prediction, model.kserve.classes)
     return values if len(values) == rows else [NESTED] * rows

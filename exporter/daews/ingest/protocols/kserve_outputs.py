@@ -1,15 +1,16 @@
-"""Makes one prediction for each row of the outputs in a KServe response."""
+"""Makes the prediction's columns of the outputs in a KServe response."""
 
 import re
 from collections.abc import Mapping, Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from daews.config.nearest import listing
-from daews.config.schema import Model, Prediction
+from daews.config.schema import LIKELIEST_CLASS, Model, Prediction
 from daews.ingest.input_table import NESTED
-from daews.ingest.protocols.kserve_tensors import Matrix, ShapeError, scalars
+from daews.ingest.protocols.kserve_tensors import UNNAMED, Matrix, ShapeError, scalars
 from daews.ingest.tuning import PROBABILITY_SUM_TOLERANCE
 
 # This does not match `score`, which beside a label is the confidence in that label, whichever class it is.
@@ -18,7 +19,58 @@ _DECISION = re.compile(r"(^|_)(predict(ions?)?|labels?|class(es)?)$", re.IGNOREC
 _POSITIVE = ("1", "true", "True")
 
 
-def read_predictions(outputs: Mapping[str, Matrix], model: Model, prediction: Prediction) -> list[Any]:
+def read_outputs(outputs: Mapping[str, Matrix], model: Model, prediction: Prediction) -> dict[str, list[Any]]:
+    if not prediction.classes:
+        return {prediction.column: _read_predictions(outputs, model, prediction)}
+    probabilities = _probability_matrix(outputs, model.kserve.output, prediction)
+    columns = {
+        name: scalars(probabilities.column(index)) for index, name in enumerate(prediction.class_columns)
+    }
+    if prediction.column != LIKELIEST_CLASS:
+        decisions = [
+            name for name in outputs if _DECISION.search(name) and outputs[name] is not probabilities
+        ]
+        chosen = next(
+            (outputs[name] for name in (prediction.column, *decisions) if name in outputs), probabilities
+        )
+        columns[prediction.column] = reduce_outputs(chosen, prediction, prediction.classes)
+    return columns
+
+
+def _probability_matrix(
+    outputs: Mapping[str, Matrix], configured: str | None, prediction: Prediction
+) -> Matrix:
+    """Returns the probabilities as [row, class], from one output or from one for each class."""
+    count = len(prediction.classes)
+    for names in (prediction.class_columns, prediction.classes):
+        if not configured and all(name in outputs and outputs[name].width == 1 for name in names):
+            by_row = zip(*(outputs[name].values for name in names), strict=False)
+            return Matrix(list(chain.from_iterable(by_row)), count)
+    # One row may come without a batch dimension.
+    fitting = {
+        name: matrix if matrix.width == count else Matrix(matrix.values, count)
+        for name, matrix in outputs.items()
+        if matrix.width == count
+        or (matrix.width == 1 and len(matrix.values) == count and _sums_to_one(matrix))
+    }
+    candidates = [configured] if configured and UNNAMED not in outputs else list(fitting)
+    if len(candidates) > 1:
+        named = [name for name in candidates if name == prediction.probabilities]
+        candidates = named or list(filter(_PROBABILITY.search, candidates))
+    if len(candidates) != 1 or candidates[0] not in fitting:
+        raise ShapeError(
+            f"no one output among {listing(outputs)!r} has a probability for each of the {count} classes; "
+            "check `prediction.classes`, or set `kserve.output`"
+        )
+    return fitting[candidates[0]]
+
+
+def _sums_to_one(matrix: Matrix) -> bool:
+    is_fractional = float in map(type, matrix.values) and set(map(type, matrix.values)) <= {int, float}
+    return is_fractional and abs(sum(matrix.values) - 1) <= PROBABILITY_SUM_TOLERANCE
+
+
+def _read_predictions(outputs: Mapping[str, Matrix], model: Model, prediction: Prediction) -> list[Any]:
     classes: Sequence[str] = model.kserve.classes
     name = _choose_output(outputs, model.kserve.output, prediction)
     if name is not None:

@@ -182,7 +182,7 @@ class OutcomeBoundaries:
 
 
 def _column(limit: Boundary) -> str:
-    return ":".join(filter(None, [limit.quantity.removeprefix("daews_"), limit.check]))
+    return ":".join(filter(None, [limit.quantity.removeprefix("daews_"), limit.check, limit.class_name]))
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """The layer's tables of measures as samples. What is undefined is absent, and has a reason."""
 
 from collections.abc import Iterator
+from itertools import product
 
 import polars as pl
 
@@ -8,9 +9,9 @@ from daews.config import outcome
 from daews.config.durations import SECOND
 from daews.config.schema import Model
 from daews.ingest.batch import TIME
-from daews.layers.outcome.columns import COHORT, LABEL, PREDICTED
+from daews.layers.outcome.columns import COHORT, LABEL, PREDICTED, STRAY_LABEL
 from daews.layers.outcome.labels.join import ARRIVED
-from daews.layers.outcome.performance import CELL, estimated, realised
+from daews.layers.outcome.performance import CELL, estimated, of_class, realised
 from daews.metrics import catalog
 from daews.metrics.samples import Sample
 from daews.windows.cohorts import CohortIndex
@@ -50,11 +51,18 @@ def scored_samples(table: pl.DataFrame, model: Model, cohort_index: CohortIndex)
                 yield Sample(catalog.UNDEFINED, (*labels, name, reason if cell["usable"] else "no_labels"), 1)
             if (expected := cell.get(outcome.ESTIMATED + name)) is not None:
                 yield Sample(catalog.EXPECTED_PERFORMANCE, (*labels, name), expected)
+    # These come last, so that `max_series` drops them first.
+    for cell in table.sort(COHORT).iter_rows(named=True):
+        for name, measure in product(model.classes, outcome.CLASS_MEASURES):
+            if (value := cell.get(of_class(measure, name))) is not None:
+                cohort = cohort_index.names[cell[COHORT]]
+                yield Sample(catalog.CLASS_PERFORMANCE, (model.name, cohort, name, measure), value)
 
 
 def label_free_samples(table: pl.DataFrame, model: Model, cohort_index: CohortIndex) -> Iterator[Sample]:
     metrics = {
         "rows": (catalog.PREDICTED_ROWS, ()),
+        STRAY_LABEL: (catalog.STRAY_LABELS, ()),
         outcome.UNCERTAINTY: (catalog.PREDICTION_UNCERTAINTY, ()),
         outcome.DISAGREEMENT: (catalog.DISAGREEMENT, ()),
         **{f"{outcome.INCONSISTENT}:{name}": (catalog.INCONSISTENT, (name,)) for name in model.consistency},

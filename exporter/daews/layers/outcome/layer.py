@@ -11,18 +11,19 @@ import polars as pl
 from daews.config.schema import Model
 from daews.episodes.episode import Episode
 from daews.errors import InputError
-from daews.ingest.batch import NO_COHORT, cohort_column, value_column
+from daews.ingest.batch import NO_COHORT, TIME, cohort_column, value_column
 from daews.ingest.input_table import InputTable
-from daews.ingest.reference_file import Reference
+from daews.ingest.reference_file import Reference, read_reference
 from daews.ingest.validation import add_missing_columns
 from daews.layers.batches import as_batch, keys_of
 from daews.layers.interface import Layer, derive_model
 from daews.layers.loss_report import LOSS_REPORT, StoredLossReport
 from daews.layers.monitor import LayerMonitor
-from daews.layers.outcome.columns import LABEL, OUTCOME, PREDICTED, answers_of, label_of, proxies_of
+from daews.layers.outcome.columns import LABEL, OUTCOME, PREDICTED, answers_of, proxies_of
 from daews.layers.outcome.estimation.expectation import ClassExpectation, Expectation, NumericExpectation
 from daews.layers.outcome.estimation.residuals import features_for, with_residuals
 from daews.layers.outcome.harm.reference import ReferenceLoss
+from daews.layers.outcome.labels.binary import BinaryLabels, check_labels
 from daews.layers.outcome.labels.parsing import REFUSALS
 from daews.layers.outcome.monitor import LABELS_PREFIX, STATE, OutcomeState, retired_state
 from daews.layers.outcome.replay import replay_losses, replay_outcomes
@@ -42,6 +43,7 @@ _REFERENCE_SEED = 2**40  # residuals are seeded by their window's number, and no
 class _Fitted:
     """What the layer has learned from the reference. Without enough labels, it holds only a note."""
 
+    binary_labels: BinaryLabels
     expectation: Expectation | None = None
     reference: Reference | None = None
     loss: ReferenceLoss | None = None
@@ -83,30 +85,51 @@ class OutcomeLayer(Layer):
     def signature(self) -> str:
         """Rows and labels that wait are only of use while this stays the same."""
         label, prediction = self.parent.label, self.parent.prediction
+        meaning: tuple[object, ...]
         meaning = self.parent.task, prediction and prediction.column, label and (label.column, label.positive)
+        meaning += self.parent.classes
         return sha256(repr(meaning).encode()).hexdigest()[:8]
+
+    def read_binary_labels(self, in_force: Reference | None = None) -> BinaryLabels:
+        """The config's own reference decides, so that a replica which only takes labels reads them alike."""
+        parent = self.parent
+        if not (parent.label and parent.prediction and parent.task == "binary"):
+            return BinaryLabels()
+        reference = (
+            read_reference(parent) if parent.reference and (self.approved or not in_force) else in_force
+        )
+        rows = reference.batch if reference else add_missing_columns(pl.DataFrame(schema=[TIME]), parent)
+        labels, probabilities = (rows[value_column(key.column)] for key in (parent.label, parent.prediction))
+        try:
+            return BinaryLabels.of(parent.label, labels, probabilities)
+        except InputError as error:
+            raise InputError(f"model {parent.name}: label: in the reference, {error}") from None
 
     @cached_property
     def fitted(self) -> _Fitted:
         parent = self.parent
         if not (parent.label and (self.approved or parent.reference)):
-            return _Fitted()
+            return _Fitted(self.read_binary_labels())
         reference = self.parent_reference()
-        if unreadable := self.unreadable_labels(reference.batch):
-            source = parent.reference.name if parent.reference and not self.approved else "the reference"
-            raise InputError(f"model {parent.name}: label: in {source}, {unreadable}")
-        predicted = reference.batch.with_columns(answers_of(parent)).drop_nulls(PREDICTED)
+        binary = self.read_binary_labels(reference)
+        notes = check_labels(reference.batch, parent, binary, "the reference")
+        if not parent.label.positive and binary != BinaryLabels():
+            negative, positive = binary.names
+            notes.append(
+                f"The reference shows that the positive label is {positive!r}, and not {negative!r}."
+            )
+        predicted = reference.batch.with_columns(answers_of(parent, binary)).drop_nulls(PREDICTED)
         rows = predicted.drop_nulls(LABEL)
         if rows.height < FEWEST_LABELS:
             note = (
                 f"The reference has {rows.height:,} labelled rows, of the {FEWEST_LABELS} needed to estimate "
                 "performance or to find harm or label and concept drift. Performance is still measured."
             )
-            return _Fitted(notes=(note,))
+            return _Fitted(binary, notes=(*notes, note))
         expectation = (
             NumericExpectation(parent, rows)
             if parent.task == "regression"
-            else ClassExpectation(parent, rows)
+            else ClassExpectation(parent, rows, binary)
         )
         if rows.height < predicted.height:  # which rows have labels then matters to the loss
             predicted = predicted.with_columns(expectation.expect(predicted))
@@ -114,23 +137,8 @@ class OutcomeLayer(Layer):
         rows = rows.select(*keys_of(parent), PREDICTED, LABEL, *expectation.expect(rows, in_reference=True))
         rows = rows.with_columns(pl.lit(0).alias(WINDOW))
         rows = with_residuals(rows, expectation, _REFERENCE_SEED).drop(WINDOW)
-        return _Fitted(expectation, Reference(as_batch(rows, self.model.features), reference.timed, []), loss)
-
-    def unreadable_labels(self, batch: pl.DataFrame) -> str | None:
-        """Returns a sentence for the user if many labels are neither of a binary task's classes."""
-        assert self.parent.label
-        given = batch.drop_nulls(value_column(self.parent.label.column))
-        unreadable = given.filter(label_of(self.parent).is_null())[value_column(self.parent.label.column)]
-        if len(unreadable) * 10 > given.height:
-            return f"{unreadable[0]!r} is not 0 or 1; write `label: {{column: NAME, positive: CLASS}}`"
-        positive = self.parent.label.positive
-        if (
-            positive
-            and given.height >= FEWEST_LABELS
-            and not given.select(label_of(self.parent).max()).item()
-        ):
-            return f"no label is {positive!r}; check `positive`"
-        return None
+        residuals = Reference(as_batch(rows, self.model.features), reference.timed, [])
+        return _Fitted(binary, expectation, residuals, loss, tuple(notes))
 
     def reference(self) -> Reference:
         assert self.fitted.reference
@@ -141,7 +149,8 @@ class OutcomeLayer(Layer):
 
     def derive(self, batch: pl.DataFrame) -> pl.DataFrame:
         """All that the layer keeps of the parent's rows, which have their window."""
-        parent, answers, proxies = self.parent, answers_of(self.parent), proxies_of(self.parent)
+        parent = self.parent
+        answers, proxies = answers_of(parent, self.fitted.binary_labels), proxies_of(parent)
         full_rows = add_missing_columns(batch, parent).with_columns(answers).with_columns(**proxies)
         names = [WINDOW, *keys_of(parent), *(each.meta.output_name() for each in answers), *proxies]
         rows = full_rows.select(*names, *(buckets_of(full_rows) if parent.version else ()))

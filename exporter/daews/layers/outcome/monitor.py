@@ -16,7 +16,7 @@ import polars as pl
 
 from daews.checkpoint import codec
 from daews.checkpoint.component import Component
-from daews.config.outcome import ESTIMATED, MEASURES
+from daews.config.outcome import CLASS_MEASURES, ESTIMATED, MEASURES
 from daews.config.schema import Model
 from daews.drift.tuning import LOCAL_PERIOD
 from daews.episodes import disclosure
@@ -102,7 +102,7 @@ class OutcomeMonitor:
 
     def _open_boundaries(self) -> dict[str, OutcomeBoundaries]:
         """Each boundary is checked in the step that knows its quantity."""
-        model, measures = self.model, MEASURES.get(self.model.task or "", ())
+        model, measures = self.model, (*MEASURES.get(self.model.task or "", ()), *CLASS_MEASURES)
         labelled = tuple(
             limit for limit in model.outcome_boundaries if limit.quantity.removeprefix("daews_") in measures
         )
@@ -229,7 +229,8 @@ class OutcomeMonitor:
         found: dict[int, dict[str, dict[str, float]]] = {}
         for cell in table.iter_rows(named=True):
             end, cohort = int(windows.ends[cell.pop(WINDOW)]), self.state.cohort_index.names[cell.pop(COHORT)]
-            known = {name: value for name, value in cell.items() if value is not None and isfinite(value)}
+            measures = ((name, cell.get(name)) for name in MEASURES[str(self.model.task)])
+            known = {name: value for name, value in measures if value is not None and isfinite(value)}
             found.setdefault(end, {})[cohort] = known
         return found
 

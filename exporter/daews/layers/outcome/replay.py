@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
-from daews.errors import InputError
 from daews.layers.outcome import performance
 from daews.layers.outcome.columns import COHORT, LABEL, OUTCOME, PROXY
 from daews.layers.outcome.harm.detector import HarmDetector
 from daews.layers.outcome.harm.losses import WindowLosses
+from daews.layers.outcome.labels.binary import check_labels
 from daews.layers.outcome.labels.chunked_table import TableChunks
 from daews.layers.outcome.monitor import OutcomeMonitor
 from daews.layers.outcome.releases import with_known_estimates
@@ -42,8 +42,7 @@ def replay_losses(layer: "OutcomeLayer", batch: pl.DataFrame) -> list[LossReport
 
 def replay_outcomes(history: History, layer: "OutcomeLayer", batch: pl.DataFrame) -> History:
     model = layer.parent
-    if model.label and not model.label.positive and (unreadable := layer.unreadable_labels(batch)):
-        raise InputError(f"model {model.name}: label: {unreadable}")
+    notes = [*layer.fitted.notes, *check_labels(batch, model, layer.fitted.binary_labels, "the data")]
     outcomes = OutcomeMonitor(layer, {}, TableChunks())
     own_episodes = [each for each in history.episodes if history.layers.keys().isdisjoint(each.layers)]
     outcomes.harm.read_model_episodes = lambda: own_episodes
@@ -59,7 +58,6 @@ def replay_outcomes(history: History, layer: "OutcomeLayer", batch: pl.DataFrame
             timelines[OUTCOME].append(outcomes.score_labelled(windows, rows))
             rows = with_known_estimates(rows, model, outcomes.labels)
             tables.append(_performance(rows, layer).with_columns(end=pl.Series(windows.ends)))
-    notes = list(layer.fitted.notes)
     for name, monitor in ((OUTCOME, outcomes.labels), (PROXY, outcomes.proxies)):
         if monitor and monitor.baseline.drift:
             notes += [f"Layer {name}: {note}" for note in monitor.baseline.notes if note not in history.notes]

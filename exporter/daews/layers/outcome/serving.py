@@ -64,7 +64,8 @@ class LiveOutcomeMonitor(LayerMonitor):
         if not label_join:
             return PollResult.UNCHANGED
         if sent:
-            label_join.add_labels(arrivals(pl.concat(sent, how="diagonal_relaxed"), self._layer.parent))
+            labels = pl.concat(sent, how="diagonal_relaxed")
+            label_join.add_labels(arrivals(labels, self._layer.parent, self._layer.fitted.binary_labels))
         # During a recovery, no window is scored merely because time has passed.
         mature = label_join.take_mature(0 if recovering else now, self.max_windows)
         if mature:

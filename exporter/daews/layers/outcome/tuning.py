@@ -26,6 +26,13 @@ UNEXPLAINED_SHARE = 0.1
 # A numeric label's residuals are clipped at this many standard deviations.
 LARGEST_RESIDUAL = 5
 
+# The classes of a binary task
+
+# A file may have this share of labels that are of neither class. They are left out, with a note.
+STRAY_LABEL_SHARE = 0.1
+# A class is inferred to be the positive one if its probabilities rank higher by so many standard deviations.
+POSITIVE_CLASS_Z = 4.0
+
 # The expectation of a label
 
 # With fewer labelled rows in the reference, performance is measured, but neither estimated nor scored.
@@ -33,6 +40,8 @@ FEWEST_LABELS = 200
 # The rows of the reference from which the trees learn, and the classes that are told apart.
 MOST_TRAINING_ROWS = 80_000
 MOST_CLASSES = 32
+# A tree costs as much as its rows times its classes, so a model with many probabilities gets fewer rows.
+MOST_TRAINING_PROBABILITIES = 400_000
 # The number of quantiles that stand for the distribution of a numeric label's residuals.
 RESIDUAL_QUANTILES = 32
 # The count that each row of the confusion matrix starts with, so that no class is impossible.

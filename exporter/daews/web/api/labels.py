@@ -3,8 +3,12 @@
 from fastapi import APIRouter, Request
 from pydantic import BaseModel
 
+from daews.config.schema import Model
 from daews.ingest.formats.dispatch import parse_body
+from daews.ingest.input_table import InputTable
+from daews.layers.outcome.labels.binary import BinaryLabels
 from daews.layers.outcome.labels.parsing import inbox_model, label_columns, usable_labels
+from daews.layers.outcome.layer import OutcomeLayer
 from daews.review import permissions
 from daews.web.api.rows import ROWS_BODY
 from daews.web.services import Services
@@ -19,6 +23,14 @@ class LabelReceipt(BaseModel):
 
 def router(services: Services) -> APIRouter:
     routes = APIRouter()
+    known: dict[str, tuple[Model, BinaryLabels]] = {}  # A reference is read once for each loaded config.
+
+    def read_labels(body: bytes, content_type: str, parent: Model) -> InputTable:
+        model, binary = known.get(parent.name, (None, BinaryLabels()))
+        if model is not parent:
+            binary = OutcomeLayer.of(parent).read_binary_labels()
+            known[parent.name] = parent, binary
+        return usable_labels(parse_body(body, content_type, label_columns(parent)), parent, binary)
 
     @routes.post("/api/v1/models/{model}/labels", openapi_extra={"requestBody": ROWS_BODY})
     async def post_labels(model: str, request: Request) -> LabelReceipt:
@@ -27,12 +39,11 @@ def router(services: Services) -> APIRouter:
         parent = services.model(model)
         content_type = request.headers.get("content-type", "")
         labels_model = inbox_model(parent)
-        columns = label_columns(parent)
         async with services.body_reader.read(request) as body:
             labels = await services.journal_writer.parse(
                 body,
                 content_type,
-                lambda: usable_labels(parse_body(body, content_type, columns), parent),
+                lambda: read_labels(body, content_type, parent),
                 model=parent.name,
             )
             receipt = await services.journal_writer.write(labels_model, labels)

@@ -15,7 +15,16 @@ import polars as pl
 from daews.arrays import Floats, Ints, shares
 from daews.config.schema import Model
 from daews.ingest.batch import cohort_column, value_column
-from daews.layers.outcome.columns import CONFIDENCE, ESTIMATE, LABEL, PREDICTED, SQUARED
+from daews.ingest.values.probabilities import class_names
+from daews.layers.outcome.columns import (
+    CHANCES,
+    CONFIDENCE,
+    ESTIMATE,
+    LABEL,
+    PREDICTED,
+    PROBABILITIES,
+    SQUARED,
+)
 from daews.layers.outcome.estimation.boosted_trees import (
     BoostedTrees,
     TreeLoss,
@@ -25,15 +34,17 @@ from daews.layers.outcome.estimation.boosted_trees import (
     probabilities,
 )
 from daews.layers.outcome.estimation.calibration_curve import SUREST, CalibrationCurve
+from daews.layers.outcome.labels.binary import BinaryLabels
 from daews.layers.outcome.tuning import (
     CONFUSION_PRIOR,
     FEWEST_LABELS,
     MOST_CLASSES,
+    MOST_TRAINING_PROBABILITIES,
     MOST_TRAINING_ROWS,
     RESIDUAL_QUANTILES,
     TREE_BINS,
 )
-from daews.windows.summaries.bins import Bins, NumericBins, category_bins, numeric_bins
+from daews.windows.summaries.bins import Bins, CategoryBins, NumericBins, category_bins, numeric_bins
 
 _MOST_COLUMNS = 200
 
@@ -51,6 +62,7 @@ class _Inputs:
             CONFIDENCE,
             *map(cohort_column, model.cohorts),
             *map(value_column, model.features),
+            *map(value_column, model.prediction.class_columns if model.prediction else ()),
         ]
         columns = [rows[name] for name in names if rows.schema.get(name) in (pl.Float64, pl.String)]
         return cls(
@@ -82,7 +94,8 @@ class _CrossFittedTrees:
     @classmethod
     def fit(cls, inputs: _Inputs, rows: pl.DataFrame, start: Floats, targets: Floats, loss: TreeLoss) -> Self:
         ordered = np.array([isinstance(bins, NumericBins) for bins in inputs.bins.values()])
-        sample = np.sort(np.random.default_rng(1).permutation(rows.height)[:MOST_TRAINING_ROWS])
+        most = MOST_TRAINING_PROBABILITIES // len(targets) if PROBABILITIES in rows else MOST_TRAINING_ROWS
+        sample = np.sort(np.random.default_rng(1).permutation(rows.height)[: min(most, MOST_TRAINING_ROWS)])
         data = inputs.place(rows[sample]), ordered, start[:, sample], targets[:, sample], loss
         first = _in_first_half(rows.height)[sample]
         return cls(inputs, [BoostedTrees.fit(*data, held_out) for held_out in (first, ~first)])
@@ -104,15 +117,22 @@ def binary_estimator(rows: pl.DataFrame) -> CalibrationCurve:
 class ClassExpectation:
     """The chance of each class."""
 
-    def __init__(self, model: Model, rows: pl.DataFrame) -> None:
+    def __init__(self, model: Model, rows: pl.DataFrame, binary: BinaryLabels) -> None:
         self.binary = model.task == "binary"
         self._threshold = model.prediction.threshold if model.prediction else 0.5
         self._curve: CalibrationCurve | None = None
+        self._class_curves: list[CalibrationCurve] = []
         self.names: list[str]
         if self.binary:
-            positive = model.label.positive if model.label else None
-            self.names = [f"not {positive}", positive] if positive else ["0", "1"]
+            self.names = binary.names
             self._curve = binary_estimator(rows)
+        elif model.prediction and model.classes:
+            self._bins = CategoryBins(tuple(class_names(model.prediction)), np.empty(0))
+            self.names = [*self._bins.names, "other"]
+            actual = self.actual(rows)
+            for position, stated in enumerate(rows[PROBABILITIES].to_numpy().T):
+                self._class_curves.append(CalibrationCurve.fit(stated, (actual == position).astype(float)))
+            self._other_share = ((actual == len(model.classes)).sum() + CONFUSION_PRIOR) / rows.height
         else:
             self._bins = category_bins(pl.concat([rows[LABEL], rows[PREDICTED].alias(LABEL)]), MOST_CLASSES)
             self.names = [*self._bins.names, "other"]
@@ -122,6 +142,10 @@ class ClassExpectation:
             if CONFIDENCE in rows and (confident := rows.drop_nulls(CONFIDENCE)).height >= FEWEST_LABELS:
                 right = (confident[LABEL] == confident[PREDICTED]).to_numpy().astype(float)
                 self._curve = CalibrationCurve.fit(confident[CONFIDENCE].to_numpy(), right)
+        self._column_key = self.names
+        if self.binary:  # What a reference calls the classes does not change what 0 and 1 mean.
+            positive = model.label.positive if model.label else None
+            self._column_key = [f"not {positive}", positive] if positive else ["0", "1"]
         targets = np.eye(len(self.names))[:, self.actual(rows)]
         self._trees = _CrossFittedTrees.fit(
             _Inputs.fit(model, rows), rows, self._prior_scores(rows), targets, cross_entropy
@@ -130,7 +154,9 @@ class ClassExpectation:
     @cached_property
     def column(self) -> str:
         """Named after the classes, as rows may wait for labels across a change of reference."""
-        return "expected:" + sha256(repr(self.names).encode()).hexdigest()[:8]
+        if self._class_curves:
+            return CHANCES  # The config names these classes, and no reference changes them.
+        return "expected:" + sha256(repr(self._column_key).encode()).hexdigest()[:8]
 
     def predicted(self, rows: pl.DataFrame) -> Ints:
         predictions = rows[PREDICTED]
@@ -146,6 +172,13 @@ class ClassExpectation:
         if self.binary and self._curve:
             chance = self._curve(rows[PREDICTED].to_numpy())
             return np.log(np.maximum([1 - chance, chance], SUREST))
+        if self._class_curves:
+            stated = rows[PROBABILITIES].to_numpy().T
+            calibrated = np.array(
+                [curve(each) for curve, each in zip(self._class_curves, stated, strict=True)]
+            )
+            calibrated *= (1 - self._other_share) / calibrated.sum(axis=0)
+            return np.log(np.maximum([*calibrated, np.full(rows.height, self._other_share)], SUREST))
         predicted = self.predicted(rows)
         of_prediction = np.arange(rows.height), predicted
         chances = self._confusion[predicted]

@@ -16,7 +16,7 @@ from daews.checkpoint.component import COHORT, Axes, Component
 from daews.config.durations import MINUTE
 from daews.config.schema import Model
 from daews.layers.outcome import tuning
-from daews.layers.outcome.harm.losses import MEASURE_OF_TASK, WindowLosses
+from daews.layers.outcome.harm.losses import LOSS_NAMES, WindowLosses
 from daews.layers.outcome.harm.reference import ReferenceLoss
 from daews.layers.outcome.records import HarmDetectorRecord
 from daews.notifications.loss import CohortLoss, LossReport
@@ -112,7 +112,7 @@ class HarmDetector(Component, record=HarmDetectorRecord):
             cohort_index.names[cohort]: CohortLoss(recent[cohort], usual[cohort], bool(self.harmed[cohort]))
             for cohort in np.flatnonzero(self.harmed | (self.rows >= model.min_rows)).tolist()
         }
-        return LossReport(self.end, MEASURE_OF_TASK[model.task or ""], cohorts)
+        return LossReport(self.end, LOSS_NAMES[model.loss], cohorts)
 
     def _add_window(
         self,

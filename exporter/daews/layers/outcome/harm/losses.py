@@ -8,11 +8,11 @@ import polars as pl
 
 from daews.arrays import Floats, ratio
 from daews.config.schema import Model
-from daews.layers.outcome.columns import COHORT, ESTIMATE, LABEL, PREDICTED, loss_of
+from daews.layers.outcome.columns import COHORT, ESTIMATE, LABEL, expected_loss_of, loss_of
 from daews.windows.cohorts import CohortIndex
 from daews.windows.grid import WINDOW
 
-MEASURE_OF_TASK = {"binary": "Brier score", "multiclass": "error rate", "regression": "MAE"}
+LOSS_NAMES = {"brier": "Brier score", "error_rate": "error rate", "mae": "MAE"}
 _LOSS, _EXPECTED = "loss", "expected_loss"
 
 
@@ -64,7 +64,4 @@ class WindowLosses:
 def _expected_loss(rows: pl.DataFrame, model: Model) -> pl.Expr:
     if ESTIMATE not in rows or LABEL not in rows:
         return pl.lit(None, pl.Float64)
-    estimate, predicted = pl.col(ESTIMATE).cast(pl.Float64), pl.col(PREDICTED)
-    if model.task == "binary":
-        return estimate * (1 - predicted) ** 2 + (1 - estimate) * predicted**2
-    return 1 - estimate if model.task == "multiclass" else estimate
+    return expected_loss_of(model)

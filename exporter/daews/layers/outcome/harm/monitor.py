@@ -19,7 +19,7 @@ from daews.layers.outcome.diagnosis import OutcomeDiagnosis
 from daews.layers.outcome.harm import causes
 from daews.layers.outcome.harm.detector import DetectorStep, HarmDetector, memory_windows
 from daews.layers.outcome.harm.history import loss_history
-from daews.layers.outcome.harm.losses import MEASURE_OF_TASK, WindowLosses
+from daews.layers.outcome.harm.losses import LOSS_NAMES, WindowLosses
 from daews.layers.outcome.harm.reference import ReferenceLoss
 from daews.layers.outcome.records import HarmStateRecord
 from daews.metrics import catalog
@@ -77,7 +77,7 @@ class HarmMonitor:
         self._model_episodes = None
         losses = WindowLosses.of(rows, model, cohort_index, len(windows))
         if self.record_history:
-            measure, usual = MEASURE_OF_TASK[model.task or ""], self._reference.of(cohort_index)[0]
+            measure, usual = LOSS_NAMES[model.loss], self._reference.of(cohort_index)[0]
             self.record_history(loss_history(measure, cohort_index, windows, losses, usual))
         for step in state.detector.advance(model, self._reference, cohort_index, windows, losses, pauses):
             end = int(windows.ends[step.window])
@@ -222,7 +222,7 @@ class HarmMonitor:
         model, lead = self._model, ranked[0]
         assert model.label and self._reference
         cohorts = self._cohort_index.names_to_report(ranked)
-        usual, measure = self._reference.of(self._cohort_index)[0], MEASURE_OF_TASK[model.task or ""]
+        usual, measure = self._reference.of(self._cohort_index)[0], LOSS_NAMES[model.loss]
         loss = CohortLoss(float(self.state.detector.risen_loss[lead]), float(usual[lead]), harmed=True)
         text = (
             f"the {measure} is {wording.number(loss.recent)}, against {wording.number(loss.reference)} "

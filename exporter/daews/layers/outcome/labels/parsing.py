@@ -13,6 +13,7 @@ from daews.ingest.input_table import InputTable
 from daews.ingest.validation import add_missing_columns, validate_rows
 from daews.layers.interface import derive_model
 from daews.layers.outcome.columns import LABEL, OUTCOME, label_of, value
+from daews.layers.outcome.labels.binary import BinaryLabels
 from daews.layers.outcome.labels.join import ARRIVED
 
 REFUSALS = ("missing_id", "bad_label")
@@ -43,7 +44,7 @@ def label_columns(parent: Model) -> frozenset[str]:
     return source_columns(inbox_model(parent)) | {"id", "label"}
 
 
-def usable_labels(parsed: InputTable, parent: Model) -> InputTable:
+def usable_labels(parsed: InputTable, parent: Model, binary: BinaryLabels) -> InputTable:
     """The id and the label under the model's names for them, which `id` and `label` may stand for."""
     inbox = inbox_model(parent)
     (column,) = inbox.features
@@ -58,8 +59,8 @@ def usable_labels(parsed: InputTable, parent: Model) -> InputTable:
     # Ids are pseudonymised as those of the rows are: here, and not again by the inbox.
     pseudonymising = inbox.model_copy(update={"sensitive": tuple(parent.hidden & {parent.id})})
     batch = validate_rows(InputTable(table, decimal_mark=parsed.decimal_mark), pseudonymising, 0).batch
-    anonymous, unusable = batch[ID].is_null(), batch.select(label_of(parent).is_null()).to_series()
-    kind = {"binary": "0 or 1", "multiclass": "a class", "regression": "a number"}[str(parent.task)]
+    anonymous, unusable = batch[ID].is_null(), batch.select(label_of(parent, binary).is_null()).to_series()
+    kind = {"binary": binary.expected, "multiclass": "a class", "regression": "a number"}[str(parent.task)]
     rejected, examples = Counter(parsed.rejected), list(parsed.examples)
     causes = "has no id", f"its label is not {kind}"
     for reason, bad, cause in zip(REFUSALS, (anonymous, unusable & ~anonymous), causes, strict=True):
@@ -72,9 +73,9 @@ def usable_labels(parsed: InputTable, parent: Model) -> InputTable:
     return InputTable(clean, dict(rejected), tuple(examples))
 
 
-def arrivals(batch: pl.DataFrame, parent: Model) -> pl.DataFrame:
+def arrivals(batch: pl.DataFrame, parent: Model, binary: BinaryLabels) -> pl.DataFrame:
     """Turns a batch of labels from the journal into the rows that `LabelJoin` takes."""
     labels = add_missing_columns(batch, inbox_model(parent)).select(
-        ID, label_of(parent), pl.col(TIME).alias(ARRIVED)
+        ID, label_of(parent, binary), pl.col(TIME).alias(ARRIVED)
     )
     return labels.drop_nulls([ID, LABEL])
