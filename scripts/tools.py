@@ -213,6 +213,7 @@ TOOLS = {
     "kube-apiserver": Tool(CondaForge("kubernetes-server"), KUBERNETES),
     "kubectl": Tool(CondaForge("kubernetes-client"), KUBERNETES),
     "etcd": Tool(CondaForge("etcd"), f"{MICROMAMBA} etcd 3.4 or newer (https://etcd.io)"),
+    "nginx": Tool(Debian("usr/sbin/nginx", ("nginx",)), "nginx 1.22 or newer (https://nginx.org)"),
     "chromium": Tool(provide_chromium, "Chromium or Chrome", aliases=("chromium-browser", "google-chrome")),
 }
 

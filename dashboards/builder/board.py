@@ -6,6 +6,7 @@ from grafana_foundation_sdk.builders import dashboard
 from grafana_foundation_sdk.models import dashboard as model
 
 from daews.metrics import catalog
+from daews.stack.bundle import DAEWS_URL
 
 from .panels import DATASOURCE, Panel
 from .queries import DEPLOYMENT, USERS_NAMES, WITHOUT_BACKTICKS, select
@@ -53,9 +54,14 @@ def board(
     variables: Sequence[dashboard.QueryVariable],
     *content: Strip | str,
     span: str = "2d",
+    pages: dashboard.DashboardLink | None = None,
 ) -> model.Dashboard:
-    """A string in `content` starts a section. Alerts link to the uid, so it must never change."""
+    """A string in `content` starts a section. Alerts link to the uid, so it must never change.
+
+    `pages` links to daews' own pages; without it, the link leads to the front page.
+    """
     others = dashboard.DashboardLink("daews").type(model.DashboardLinkType.DASHBOARDS).tags(["daews"])
+    pages = pages or dashboard.DashboardLink("Open daews").url(f"{DAEWS_URL}/").target_blank(True)
     built = (
         dashboard.Dashboard(f"daews / {title}")
         .uid(f"daews-{name}")
@@ -67,6 +73,7 @@ def board(
         .refresh("1m")
         .tooltip(model.DashboardCursorSync.CROSSHAIR)
         .link(others.keep_time(True))
+        .link(pages.type(model.DashboardLinkType.LINK).icon("external link"))
         .with_variable(dashboard.DatasourceVariable("datasource").label("Data source").type("prometheus"))
     )
     for each in variables:

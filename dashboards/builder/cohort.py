@@ -9,7 +9,7 @@ from daews.metrics.catalog import Metric
 from . import grounding, outcome
 from .board import board, model_variables, variable
 from .incidents import open_incidents
-from .panels import STATES, Column, Line, Panel, graph, listing, number, threshold, timeline
+from .panels import STATES, Column, Line, Panel, graph, listing, model_page, number, threshold, timeline
 from .queries import Cohorts, chosen, current, highest, select
 
 _COHORT = Cohorts((chosen("cohort"),))
@@ -252,4 +252,5 @@ def build() -> Dashboard:
         (8, grounding.panels(_COHORT)),
         "Details",
         (8, _details()),
+        pages=model_page("model"),
     )

@@ -20,9 +20,10 @@ def open_incidents(title: str, *matchers: str, only: str = "") -> table.Panel:
     return listing(
         title,
         "One row for each open episode, in the words of its alert, with its leading cohort. "
+        "`episode` links to its warning's page, which says how it stands now. "
         "`impact` is the verdict when it last fired. One that has `settled` stays open at level 1. "
         "`held` appears while Prometheus cannot see the sidecar, and repeats what it last saw.",
-        "level, impact, settled, held, model, cohort, since, diagnosis, summary, next_step",
+        "level, episode, impact, settled, held, model, cohort, since, diagnosis, summary, next_step",
         Column("level", f"0 * ({faults} == 2) + {FAULT}\nor {narrowed()}", "none", STATES),
         Column(
             "since",

@@ -3,7 +3,7 @@
 from daews.metrics import catalog
 from daews.metrics.catalog import Metric
 
-from .panels import WHERE, Column, Line, Panel, graph, listing, timeline
+from .panels import WHERE, Column, Line, Panel, graph, listing, model_page, timeline
 from .queries import Cohorts, current, per_second
 
 _EMPTY = "unknown, or no labels"
@@ -51,7 +51,7 @@ def losses() -> list[Panel]:
             "none",
             Line(_relative_loss(Cohorts(('cohort="all"',))), "{{model}}" + WHERE),
             empty=_EMPTY,
-        ),
+        ).data_links([model_page("__field.labels.model")]),
         listing(
             "Harmed cohorts",
             "Cohorts whose loss is above the reference's by more than `loss_tolerance`, and stays so.",

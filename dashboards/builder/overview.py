@@ -7,8 +7,21 @@ from daews.metrics import catalog
 from . import outcome, releases
 from .board import board, model_variables
 from .incidents import open_incidents
-from .panels import GREY, WHERE, Column, Line, Panel, drill_down, graph, listing, number, threshold, timeline
-from .queries import MODELS, PAUSED, UNKNOWN, WATCHED, Cohorts, counted, current, episodes, per_second
+from .panels import (
+    GREY,
+    WHERE,
+    Column,
+    Line,
+    Panel,
+    drill_down,
+    graph,
+    listing,
+    model_page,
+    number,
+    threshold,
+    timeline,
+)
+from .queries import MODELS, PAUSED, UNKNOWN, WATCHED, Cohorts, counted, current, episodes, per_second, select
 
 _EVERY = Cohorts()
 
@@ -32,11 +45,25 @@ def quality_incidents() -> Panel:
     )
 
 
-def _counts() -> list[Panel]:
+def _needs_someone() -> list[Panel]:
     drift = episodes('kind="drift"')
+    harmed = f"max without (cohort) ({current(catalog.HARMED)})"
+    due = select("action:daews_rollback_due:max")
     return [
         number(
             "Critical", "Open episodes with a boundary crossed.", counted(f"{episodes()} == 4"), alarm="red"
+        ),
+        number(
+            "Rollbacks due",
+            "Adaptations after which performance fell, or a boundary was crossed.",
+            counted(f"{due} == 1"),
+            alarm="red",
+        ),
+        number(
+            "Models harmed",
+            "Models in which labels show that some cohort's loss is up. It is unknown without labels.",
+            f"sum({harmed})",
+            alarm="red",
         ),
         number(
             "Drifting",
@@ -45,6 +72,12 @@ def _counts() -> list[Panel]:
             alarm="orange",
         ),
         quality_incidents(),
+        models_unwatched(),
+    ]
+
+
+def _cohort_counts() -> list[Panel]:
+    return [
         number(
             "Cohorts stable",
             "Cohorts that were scored in the last window, and have neither a level nor a fault.",
@@ -63,7 +96,6 @@ def _counts() -> list[Panel]:
             alarm="blue",
         ),
         number("Cohorts retired", catalog.RETIRED_COHORTS.help, f"sum({current(catalog.RETIRED_COHORTS)})"),
-        models_unwatched(),
     ]
 
 
@@ -75,7 +107,7 @@ def _levels() -> Panel:
         "Drift that has settled, or has never fired, shows as level 1.",
         _EVERY.state(over_time=True),
         "{{model}} {{cohort}}" + WHERE,
-    ).data_links([drill_down("__field.labels")])
+    ).data_links([drill_down("__field.labels"), model_page("__field.labels.model")])
 
 
 def _worst() -> Panel:
@@ -134,10 +166,11 @@ def build() -> Dashboard:
         "Fleet overview",
         "Open incidents, and the level of every cohort of every model.",
         model_variables(),
-        (3, _counts()),
+        (3, _needs_someone()),
         (7, [open_incidents("Open incidents")]),
-        (12, [_levels()]),
         (8, outcome.losses()),
+        (3, _cohort_counts()),
+        (12, [_levels()]),
         (11, [_worst(), _scores()]),
         (7, [rows_accepted(), _probabilities()]),
         "Releases",

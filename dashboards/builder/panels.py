@@ -10,6 +10,8 @@ from grafana_foundation_sdk.models import common
 from grafana_foundation_sdk.models import dashboard as model
 from grafana_foundation_sdk.models.prometheus import PromQueryFormat
 
+from daews.stack.bundle import DAEWS_URL
+
 from .queries import BLIP, FAULT, PAUSED, UNKNOWN
 
 Panel = stat.Panel | statetimeline.Panel | table.Panel | timeseries.Panel
@@ -38,6 +40,17 @@ def drill_down(source: str) -> dashboard.DashboardLink:
     kept = "&".join(f"${{{name}:queryparam}}" for name in ("datasource", "cluster", "namespace"))
     url = f"/d/daews-cohort?{labels}&{kept}&${{__url_time_range}}"
     return dashboard.DashboardLink("Open this cohort").url(url)
+
+
+def model_page(name: str) -> dashboard.DashboardLink:
+    """A link to a model's page, given the variable that has its name. `daews export` sets the address."""
+    url = f"{DAEWS_URL}/models/${{{name}:percentencode}}"
+    return dashboard.DashboardLink("Open this model in daews").url(url).target_blank(True)
+
+
+def _warning_page() -> dashboard.DashboardLink:
+    url = f"{DAEWS_URL}/warnings/${{__data.fields.episode:percentencode}}"
+    return dashboard.DashboardLink("Open this warning in daews").url(url).target_blank(True)
 
 
 def _mappings(names: Names) -> list[model.ValueMapping]:
@@ -188,6 +201,9 @@ def listing(
     if "cohort" in leading:
         linked = {"custom.minWidth": 170, "links": [drill_down("__data.fields").build()]}
         panel.override_by_name("cohort", _properties(linked))
+    for label, link in (("model", model_page("__data.fields.model")), ("episode", _warning_page())):
+        if label in leading:
+            panel.override_by_name(label, _properties({"custom.minWidth": 130, "links": [link.build()]}))
     # `noValue` is the text of an empty table, and also of an empty cell.
     panel.override_by_regexp("/.*/", _properties({"noValue": "-"}))
     return (

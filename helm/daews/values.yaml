@@ -108,7 +108,7 @@ prometheusRule:
   additionalLabels: {}
   runbookUrl: "" # where you publish docs/runbook.md; without it, links are relative
   grafanaUrl: "" # such as https://grafana.example; likewise
-  daewsUrl: "" # where people reach daews' page; without it, links lead to a port-forward on 127.0.0.1:9790
+  daewsUrl: "" # where people reach daews' pages; without it, alerts and dashboards link to 127.0.0.1:9790
 
 alertmanagerConfig:
   enabled: auto

@@ -14,7 +14,7 @@ import pytest
 from jsonschema import Draft7Validator
 
 from daews.metrics.catalog import METRICS
-from daews.stack.bundle import ROOT, RULE_FILES
+from daews.stack.bundle import DAEWS_URL, ROOT, RULE_FILES
 from support.grafana import DASHBOARDS, View, mapped, panels, variables
 
 RULES = "".join(path.read_text() for path in RULE_FILES)
@@ -208,10 +208,15 @@ def test_only_a_named_good_state_is_green(dashboard):
 
 
 @each_dashboard
-def test_links_lead_to_a_dashboard_and_encode_names(dashboard):
-    for links in filter(None, (links for panel in panels(dashboard) for links in settings(panel, "links"))):
-        for link in links:
-            uid = re.match(r"/d/([\w-]+)\?", link["url"])[1]
-            given = dict(re.findall(r"var-(\w+)=([^&]*)", link["url"]))
-            assert set(given) <= set(variables(DASHBOARDS[uid]))
-            assert all(value.endswith(f".{name}:percentencode}}") for name, value in given.items())
+def test_links_lead_to_a_dashboard_or_a_page_and_encode_names(dashboard):
+    of_panels = [links or [] for panel in panels(dashboard) for links in settings(panel, "links")]
+    urls = [link["url"] for links in (dashboard["links"], *of_panels) for link in links if link.get("url")]
+    pages = [url.removeprefix(DAEWS_URL) for url in urls if url.startswith(DAEWS_URL)]
+    assert pages
+    for page in pages:
+        assert re.fullmatch(r"/(models/\$\{[\w.]*model|warnings/\$\{[\w.]*episode):percentencode\}|/", page)
+    for url in (url for url in urls if not url.startswith(DAEWS_URL)):
+        uid = re.match(r"/d/([\w-]+)\?", url)[1]
+        given = dict(re.findall(r"var-(\w+)=([^&]*)", url))
+        assert set(given) <= set(variables(DASHBOARDS[uid]))
+        assert all(value.endswith(f".{name}:percentencode}}") for name, value in given.items())

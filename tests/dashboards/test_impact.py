@@ -22,6 +22,8 @@ def gauges():
     yield "daews_windows_closed_total{", 5
     yield 'daews_off_threshold{layer="observable",', 0.2
     yield 'daews_episode_settled{episode="settled",', 1
+    for action, is_due in (("a", 1), ("b", 0)):
+        yield f'daews_rollback_due{{episode="firing",action="retrain",action_id="{action}",', is_due
     yield 'daews_feature_importance{feature="x",', 0.75
     for name, (scored, layer, level, kind) in EPISODES.items():
         cohort = f'cohort="{name}",'
@@ -68,6 +70,9 @@ def test_only_what_fires_is_shown_above_level_1_and_the_loss_is_shown(tmp_path):
         shows(overview, "Open incidents", "cohort", states),
         shows(overview, "Open incidents", "settled", {"true": 1000, "": 5000}, query=1),
         shows(overview, "Open incidents", "impact", {"unknown": 6000}, query=1),
+        shows(overview, "Open incidents", "episode", states),
+        shows(overview, "Models harmed", "model", {"": 1}),
+        shows(overview, "Rollbacks due", "model", {"": 1}),
         shows(overview, "Harmed cohorts", "cohort", {"firing": 3}),
         shows(overview, "Loss of each model, as a multiple of the reference's", "cohort", {"all": 1}),
         shows(cohort, "Loss against the reference's", "cohort", {"firing": 0.75}),
@@ -81,5 +86,6 @@ def test_only_what_fires_is_shown_above_level_1_and_the_loss_is_shown(tmp_path):
     ]
     test = {"interval": "1m", "input_series": series, "promql_expr_test": checks}
     path = tmp_path / "test.yaml"
-    path.write_text(yaml.safe_dump({"rule_files": [str(ROOT / "rules/levels.rules.yaml")], "tests": [test]}))
+    rules = [str(ROOT / f"rules/{name}.rules.yaml") for name in ("levels", "review")]
+    path.write_text(yaml.safe_dump({"rule_files": rules, "tests": [test]}))
     assert_passes(run_tool("promtool", "test", "rules", path))

@@ -1,5 +1,6 @@
 """Alerts link to the dashboards, under the address that `daews export` is given."""
 
+import json
 import re
 
 import pytest
@@ -40,6 +41,22 @@ def test_export_puts_grafanas_address_before_each_link(tmp_path):
     }
     assert {path.stem for path in tmp_path.glob("dashboards/*.json")} == set(DASHBOARDS)
     assert_passes(run_tool("promtool", "test", "rules", tmp_path / "rules/tests/monitor.test.yaml"))
+
+
+def test_export_points_the_dashboards_at_the_pages_of_models_and_warnings(tmp_path):
+    base = r"https://ops.example/a\1'b"
+    assert CliRunner().invoke(app, ["export", str(tmp_path), "--daews-url", f"{base}/"]).exit_code == 0
+    assert not any("127.0.0.1" in path.read_text() for path in tmp_path.glob("dashboards/*.json"))
+    overview = json.loads((tmp_path / "dashboards/daews-overview.json").read_bytes())
+    (incidents,) = (panel for panel in overview["panels"] if panel["title"] == "Open incidents")
+    linked = {
+        override["matcher"]["options"]: setting["value"][0]["url"]
+        for override in incidents["fieldConfig"]["overrides"]
+        for setting in override["properties"]
+        if setting["id"] == "links"
+    }
+    assert linked["model"] == base + "/models/${__data.fields.model:percentencode}"
+    assert linked["episode"] == base + "/warnings/${__data.fields.episode:percentencode}"
 
 
 @pytest.mark.parametrize(

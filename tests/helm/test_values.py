@@ -135,6 +135,12 @@ def test_a_package_carries_the_shipped_files_and_renders_the_same(tmp_path):
     assert render(values, chart=package) == render(values)
 
 
+def test_the_dashboards_link_to_the_address_of_daews():
+    rendered = render({"prometheusRule": {"daewsUrl": "https://daews.example/"}})
+    text = rendered["ConfigMap/daews-dashboard-overview"]["data"]["daews-overview.json"]
+    assert '"url": "https://daews.example/warnings/' in text and "127.0.0.1" not in text
+
+
 def test_each_dashboard_is_a_config_map_for_grafana(tmp_path):
     chart = shutil.copytree(CHART, tmp_path / "daews")
     (chart / "files/dashboards/Own_view.json").write_text('{"title": "é", "legendFormat": "{{cohort}}"}\n')

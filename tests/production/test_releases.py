@@ -9,6 +9,7 @@ import yaml
 
 from daews.stack.local import run_stack
 from support.people import PEOPLE, posts, types, wait_until_notified
+from support.rollout_panels import assert_panels_show_a_bad_canary
 from support.rollouts import HOUR, inputs, ramp, released_model, routed, scored
 from support.sidecar import run_daews, run_sidecar, write_config
 from support.stack import eventually
@@ -77,6 +78,7 @@ def test_a_rollout_is_gated_and_only_harm_and_faults_are_notified(tmp_path):
             "daews_release_comparison_info", candidate="bad", incumbent="v1", state="differs"
         )
         assert sidecar.value("daews_release_difference", candidate="bad", measure="brier", bound="lower") > 0
+        assert_panels_show_a_bad_canary(stack, sidecar)
 
         # The next one differs too, and nobody knows yet whether for the better.
         send(10, 15)

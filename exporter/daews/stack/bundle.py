@@ -1,5 +1,6 @@
 """Finds the rules, routes, dashboards and runbook that daews ships for the Prometheus stack."""
 
+import json
 from pathlib import Path
 
 _HERE = Path(__file__).resolve().parent
@@ -10,7 +11,7 @@ ROOT = _HERE / "bundled" if (_HERE / "bundled").is_dir() else _HERE.parents[2]
 RULE_FILES = tuple(sorted(ROOT.glob("rules/*.rules.yaml")))
 ROUTES = ROOT / "alertmanager/alertmanager.yml"
 RUNBOOK = "docs/runbook.md"  # as the alerts name it
-DAEWS_URL = "http://127.0.0.1:9790"  # where the alerts' links lead, unless told otherwise
+DAEWS_URL = "http://127.0.0.1:9790"  # where the links of alerts and dashboards lead, unless told otherwise
 
 
 def bundled_files() -> dict[Path, bytes]:
@@ -25,6 +26,8 @@ def bundled_files() -> dict[Path, bytes]:
     }
 
 
-def linked_to_daews(url: str, rules: bytes) -> bytes:
-    """Returns the rules with their links to warnings pointing at `url`."""
-    return rules.replace(f"warning_url: {DAEWS_URL}".encode(), f"warning_url: {url.rstrip('/')}".encode())
+def linked_to_daews(url: str, content: bytes) -> bytes:
+    """Returns a rule file or a dashboard, with its links to daews' pages pointing at `url`."""
+    base = url.rstrip("/")
+    content = content.replace(f"warning_url: {DAEWS_URL}".encode(), f"warning_url: {base}".encode())
+    return content.replace(f'"url": "{DAEWS_URL}'.encode(), f'"url": {json.dumps(base)[:-1]}'.encode())
