@@ -62,7 +62,7 @@ def test_a_warning_in_another_cohort_outlasts_the_approval(other):
     watched.play(live.filter(W >= REPAIRED_AT))
     assert watched.episodes[lasting.id].resolution == "recovered"
     newer = [each for each in notified(watched).values() if each.id not in (explained.id, lasting.id)]
-    assert all(each.cohorts[0] == "site=s2" for each in newer)  # it is compared with the pooled rows now
+    assert all(each.diagnosis == "cohort_mix" for each in newer)  # the file has no s2
 
 
 def test_a_reference_that_moves_the_other_way_or_too_little_explains_nothing():
