@@ -1,9 +1,8 @@
 """What the quality stage needs to know of the reference."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from daews.quality.limits import QualityLimits
-from daews.quality.routine import ReferenceFlaws
 from daews.windows.baseline import WindowBaseline
 from daews.windows.seasonality import SeasonalProfile
 
@@ -12,4 +11,3 @@ from daews.windows.seasonality import SeasonalProfile
 class QualityBaseline(WindowBaseline):
     volume: SeasonalProfile | None  # [cohort, 1]: the rows in a window, if the reference has real windows
     limits: QualityLimits
-    flaws: ReferenceFlaws = field(default_factory=ReferenceFlaws)

@@ -5,7 +5,6 @@ from functools import cached_property
 from typing import Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
 from daews.arrays import Bools, Floats, Ints
 from daews.quality import tuning
@@ -50,7 +49,6 @@ VALUE_CHECKS = (
     QualityCheck("slew", "data_quality", "of the values change faster than max_slew", floor=0.02),
 )
 FRESHNESS, VOLUME, SURGE = range(3)
-_OF_WHOLE_WINDOWS = ("freshness", "volume", "surge", "silent_devices")
 
 
 @dataclass(frozen=True)
@@ -81,19 +79,9 @@ class Checklist:
     def distorting(self) -> Bools:
         return np.array([check.distorts for check in self.checks])
 
-    @cached_property
-    def accumulating(self) -> Bools:
-        """The checks whose failures are rows that arrived, and so add up from one window to the next."""
-        return np.array([check.name not in _OF_WHOLE_WINDOWS for check in self.checks])
-
-    @cached_property
-    def _names(self) -> NDArray[np.str_]:
-        return np.array([check.name for check in self.checks])
-
     def named(self, name: str) -> Bools:
         """Returns a mask of the checks with this name. A check of values has one entry for each column."""
-        named: Bools = self._names == name
-        return named
+        return np.array([check.name == name for check in self.checks])
 
     def feature(self, check: int) -> str | None:
         """Returns the column that a check looks at, or None for a check of rows."""

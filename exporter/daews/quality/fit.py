@@ -4,21 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from daews.arrays import Bools, Floats, Ints, any_along, mean_where, quantile_where, ratio
+from daews.arrays import Bools, Floats, Ints, any_along, quantile_where, ratio
 from daews.config.schema import Derived, Model
 from daews.quality import tuning
-from daews.quality.accumulation import FailureCusum
 from daews.quality.checks import SURGE, VOLUME, Checklist, FailureCounts, count_failures
-from daews.quality.echoes import find_echoes
 from daews.quality.fault_reach import NO_FAULT, fault_reach
-from daews.quality.flaw_patterns import CheckedWindows
-from daews.quality.limits import CheckResults, QualityLimits, compare_with_limits
-from daews.quality.routine import ReferenceFlaws, window_length
-from daews.quality.shortfall import Shortfall, ShortfallCusum
+from daews.quality.limits import QualityLimits, compare_with_limits
 from daews.windows.cohorts import CohortIndex
 from daews.windows.grid import Windows
 from daews.windows.seasonality import SeasonalProfile, cross_fit, fit_profile
-from daews.windows.summaries.basis import Basis
 from daews.windows.summaries.summary import Summary
 
 
@@ -26,13 +20,12 @@ from daews.windows.summaries.summary import Summary
 class QualityFit:
     limits: QualityLimits
     volume: SeasonalProfile | None
-    flaws: ReferenceFlaws
     faulty: Bools  # [window, cohort, column]: the reference's own faults, which drift must not learn from
 
 
 def fit_quality(
     model: Model,
-    basis: Basis,
+    checklist: Checklist,
     cohort_index: CohortIndex,
     windows: Windows,
     summary: Summary,
@@ -44,7 +37,6 @@ def fit_quality(
     real: bool,
 ) -> QualityFit:
     """Windows that are not `real` were drawn at random from the rows, so their volume means nothing."""
-    checklist = Checklist(basis.names)
     rows = summary.rows[..., None].astype(np.float32)
     # A cohort is not silent before its first row.
     started = np.maximum.accumulate(rows > 0).astype(np.float32)
@@ -52,21 +44,12 @@ def fit_quality(
     expected_rows = cross_fit(rows, started, slots, folds)[..., 0] * volume_varies
 
     counts = count_failures(summary, windows, expected_rows, silent_devices, regular_devices)
-    has_flaws = real and not (model.window.batch or isinstance(model, Derived))
-    limits = _fit_limits(counts, checklist, slots, folds, _gross_rise(model), has_flaws=has_flaws)
+    limits = _fit_limits(counts, checklist, slots, folds, _gross_rise(model))
     usual = limits.usual.at(slots, len(windows))[..., 0]
     results = compare_with_limits(counts, checklist, usual, limits.margin)
     breached = results.breached & (not isinstance(model, Derived))
-    flaws = ReferenceFlaws()
-    if has_flaws:
-        as_if_live = _check_as_if_live(counts, checklist, usual, limits.margin, summary.rows, expected_rows)
-        echoes = find_echoes(as_if_live, counts, expected_rows, cohort_index.groups())
-        checked = CheckedWindows(basis, checklist, windows.starts, summary.counts, as_if_live, echoes)
-        flaws = ReferenceFlaws.fit(checked, window_length(model))
-        breached = breached | (as_if_live.breached & checklist.accumulating)
     return QualityFit(
         limits=limits,
-        flaws=flaws,
         volume=fit_profile(rows, started, slots) if real else None,
         faulty=fault_reach(results, breached, checklist, summary.rows, cohort_index) > NO_FAULT,
     )
@@ -77,35 +60,6 @@ def no_limits(checklist: Checklist) -> QualityLimits:
     flat_margin = np.float32(tuning.FLAT_MARGIN_WITHOUT_REFERENCE)
     margin = np.where(checklist.named("flat_line"), flat_margin, checklist.floors)
     return QualityLimits(SeasonalProfile(np.zeros((1, len(margin), 1), np.float32), ()), margin[None])
-
-
-def _check_as_if_live(
-    counts: FailureCounts,
-    checklist: Checklist,
-    usual: Floats,
-    margin: Floats,
-    rows: Floats,
-    expected_rows: Floats,
-) -> CheckResults:
-    """Checks the reference's windows as the quality stage would, with evidence that adds up over windows."""
-    comparable = (rows > 0) & (expected_rows >= 1)
-    squares = ratio((rows - expected_rows) ** 2, expected_rows)
-    squares = np.minimum(squares, quantile_where(squares, comparable, tuning.COMMON_RISE_QUANTILE))
-    lowest = np.where(expected_rows < tuning.MIN_ROWS_FOR_STEADINESS, 1, tuning.MIN_DISPERSION)
-    dispersion = np.maximum(mean_where(squares, comparable), lowest)
-
-    results = compare_with_limits(counts, checklist, usual, margin, dispersion)
-    results = FailureCusum.empty(checklist).advance(results, counts, margin, checklist)
-    lost_rows = ShortfallCusum()
-    lost_rows.resize(rows.shape[1])
-    shortfall = Shortfall(np.zeros(rows.shape), np.zeros(rows.shape))
-    missed_rows = np.zeros(rows.shape)  # in the gap so far
-    for window, (arrived, due) in enumerate(zip(rows, expected_rows, strict=True)):
-        (shortfall.share[window], shortfall.limit[window]), _ = lost_rows.advance(arrived, due, dispersion[window])
-        missed_rows[window] = (missed_rows[window - 1] + due / np.maximum(dispersion[window], 1)) * (arrived == 0)
-    shortfall.apply_to(results)
-    results.set_silence(missed_rows >= tuning.SILENCE_SURPRISE, has_rows=rows > 0)
-    return results
 
 
 def _gross_rise(model: Model) -> float:
@@ -121,8 +75,6 @@ def _fit_limits(
     slots: list[tuple[Ints, int]],
     folds: list[slice],
     gross_rise: float,
-    *,
-    has_flaws: bool,
 ) -> QualityLimits:
     failed = counts.failed[..., None].copy()
     total = counts.total[..., None]
@@ -141,9 +93,6 @@ def _fit_limits(
     margin = np.maximum(
         tuning.COMMON_RISE_FACTOR * common_rise, np.minimum(tuning.RARE_RISE_FACTOR * rare_rise, gross_rise)
     )
-
-    if has_flaws:  # a long outage in the reference must not hide the next one
-        margin = np.where(checklist.named("missing"), np.minimum(margin, gross_rise), margin)
 
     # Coarse or smooth values repeat in runs, so for them only a nearly flat window is surely a fault.
     overall_share = ratio(counts.failed.sum(axis=0), counts.total.sum(axis=0))

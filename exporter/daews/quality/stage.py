@@ -12,18 +12,14 @@ from daews.config.schema import Derived, Model
 from daews.levels import persistence
 from daews.levels.persistence import LevelState, Thresholds
 from daews.quality import tuning
-from daews.quality.accumulation import FailureCusum
 from daews.quality.baseline import QualityBaseline
 from daews.quality.checks import FRESHNESS, SURGE, VOLUME, Checklist, count_failures
 from daews.quality.device_status import DeviceCounts
-from daews.quality.echoes import find_echoes
 from daews.quality.fault_reach import fault_reach
-from daews.quality.flaw_patterns import CheckedWindows
 from daews.quality.limits import CheckResults, compare_with_limits
 from daews.quality.records import QualityStageRecord
 from daews.quality.recurrence import Recurrence
-from daews.quality.routine import RoutineFlaws
-from daews.quality.volume import RowDelivery, VolumeModel, VolumeShape
+from daews.quality.volume import ExpectedVolume, RowDelivery, VolumeModel, VolumeShape
 from daews.windows.cohorts import CohortIndex
 from daews.windows.grid import Windows
 from daews.windows.lateness import Lateness
@@ -38,7 +34,7 @@ def quality_thresholds(model: Model) -> Thresholds:
     if model.window.batch:  # each run is judged by itself
         return Thresholds(q=1, k=1, stabilisation=1, breach=_BREACH, on=_BREACH, off=_BREACH[0])
     return Thresholds(
-        q=1 if model.window.micros >= tuning.SELF_SUFFICIENT_WINDOW else tuning.INCIDENT_BREACHES,
+        q=1 if model.window.micros >= tuning.LONG_WINDOW else tuning.INCIDENT_BREACHES,
         k=tuning.INCIDENT_WINDOWS,
         stabilisation=model.persistence.stabilisation,
         breach=_BREACH,
@@ -58,7 +54,6 @@ class QualityStep:
     usable: Floats  # [window, cohort]: the share of the expected values that arrived and could be used
     reach: Floats  # [window, cohort, column]: the drift that faults can explain; see fault_reach.py
     daily: Ints  # [window, cohort, column]: days in a row on which values were missing at this hour
-    since: Ints  # [window, cohort, check]: when the present run of breaches began, or else the window
 
 
 @dataclass
@@ -70,8 +65,6 @@ class QualityStage(Component, record=QualityStageRecord):
     level_state: LevelState
     # The check has passed before. Without a reference, a flat line counts only in a column that has varied.
     varied: Annotated[Bools, Axes(COHORT, CHECK)]
-    cusum: FailureCusum
-    flaws: RoutineFlaws
 
     @classmethod
     def start(cls, model: Model, checklist: Checklist) -> Self:
@@ -81,8 +74,6 @@ class QualityStage(Component, record=QualityStageRecord):
             Recurrence.empty(len(checklist.columns)),
             LevelState.empty(quality_thresholds(model), shape),
             np.zeros(shape, bool),
-            FailureCusum.empty(checklist),
-            RoutineFlaws.empty(checklist),
         )
 
     def change_windows(
@@ -136,12 +127,7 @@ class QualityStage(Component, record=QualityStageRecord):
         regular_devices = fleet.regular * whole[:, None]
         counts = count_failures(summary, windows, expected.rows, silent_devices, regular_devices)
         results = compare_with_limits(counts, checklist, usual, margin, expected.dispersion)
-        if not model.window.batch:  # each run is judged by itself
-            results = self.cusum.advance(results, counts, margin, checklist)
-            expected.shortfall.apply_to(results)
-        results.set_silence(expected.silence >= 1, has_rows=summary.rows > 0)
-        # A rerouted cohort passes these checks, so that an incident that it has can end.
-        results.judged[..., [FRESHNESS, VOLUME, SURGE]] |= expected.rerouted[..., None]
+        _judge_freshness(results, summary, expected)
         results.judged[~judged] = False
         # A gross break has been told already, and is why its column fails checks, or its cohort's are flat.
         shown = broken.copy()
@@ -154,10 +140,7 @@ class QualityStage(Component, record=QualityStageRecord):
         elif not baseline.has_reference:
             self._skip_columns_that_never_varied(results, checklist)
 
-        echoes = find_echoes(results, counts, expected.rows, cohort_index.groups())
-        checked = CheckedWindows(baseline.basis, checklist, windows.starts, summary.counts, results, echoes)
-        flaws = self.flaws.advance(model, baseline.flaws, checked)
-        scores = np.where(flaws.routine, _BREACH[0], results.scores.astype(np.float64))
+        scores = results.scores.astype(np.float64)
         self.level_state, levels = persistence.advance(
             self.level_state, quality_thresholds(model), scores, scores, results.judged, results.judged
         )
@@ -182,7 +165,6 @@ class QualityStage(Component, record=QualityStageRecord):
                 _with_predictions(broken, model, checklist),
             ),
             daily=self.recurrence.advance(missing, baseline.calendar.clock(windows)),
-            since=flaws.since,
         )
 
     def _skip_columns_that_never_varied(self, results: CheckResults, checklist: Checklist) -> None:
@@ -219,6 +201,17 @@ def _limits_for(
             usual + late.seasonal_correction(limits.usual, baseline, windows, sources)[..., 0], 0
         )
     return usual, margin
+
+
+def _judge_freshness(results: CheckResults, summary: Summary, expected: ExpectedVolume) -> None:
+    """Puts the volume model's finding of silence in the place of the count of empty windows."""
+    silent = expected.silence >= 1
+    results.share[..., FRESHNESS] = silent
+    results.usual[..., FRESHNESS] = 0
+    results.limit[..., FRESHNESS] = 0.5
+    results.judged[..., FRESHNESS] = (summary.rows > 0) | silent
+    # A rerouted cohort passes these checks, so that an incident that it has can end.
+    results.judged[..., [FRESHNESS, VOLUME, SURGE]] |= expected.rerouted[..., None]
 
 
 def _delivery(model: Model, late: Lateness, reference_gap_share: Floats | None, judged: Bools) -> RowDelivery:

@@ -4,7 +4,7 @@ All of them were set by judgement, and adjusted by hand during development on th
 docs/results.md and on synthetic streams with injected faults. No record of the single trials exists.
 """
 
-from daews.config.durations import DAY, HOUR, WEEK
+from daews.config.durations import DAY, HOUR
 
 # When a breach becomes an incident
 
@@ -14,10 +14,6 @@ INCIDENT_WINDOWS = 3
 # An incident ends when the check's score stays under this. A breach has a score above 0.5.
 RECOVERED_SCORE = 0.4
 # From this length on, one window raises an incident alone, because nobody should wait for a second.
-SELF_SUFFICIENT_WINDOW = 4 * HOUR
-# Its flaw must then have this size, which is the time for which a total failure would spoil as many values.
-SMALLEST_SINGLE_BREACH = 2.75 * HOUR
-# From this length on, a flaw of any size does. Such a window shows no time of day.
 LONG_WINDOW = 12 * HOUR
 
 # The limits of the checks. A "rise" is a window's share of failures less the usual share.
@@ -45,60 +41,6 @@ FLAT_MARGIN_WITHOUT_REFERENCE = 0.9
 MIN_CONSTANT_VALUES = 5
 # Missing values recur at a time of day only if at most this many of the day's hours have them.
 MAX_RECURRING_HOURS = 12
-
-# Evidence that is added up over windows
-
-# A CUSUM raises a breach at this log likelihood ratio. Chance reaches it once in about 20,000 rises.
-CUSUM_EVIDENCE = 10.0
-# Only the failures beyond the check's margin are added up, and at least beyond this share.
-MIN_CUSUM_ALLOWANCE = 0.15
-# Only the lost rows beyond this share of the expected ones are added up.
-SHORTFALL_ALLOWANCE = 0.4
-# From this share of the CUSUM's threshold on, the volume is not learned from.
-SUSPECT_SHORTFALL = 0.5
-# Windows without rows are merged with the next only while at most this many rows were due in them.
-MAX_MERGED_ROWS = 10
-
-# Routine flaws. A flaw's size is the time for which a total failure would spoil as many values.
-
-# A model's flaws are allowed one incident in this time, besides the lasting and the unfamiliar ones.
-INCIDENT_BUDGET_PERIOD = 45 * DAY
-# No flaw is routine unless the model has had this many as large,
-MIN_EVENTS = 3
-# and this many of its own kind that, times the factor, were as large.
-MIN_EVENTS_OF_A_KIND = 2
-LIKE_SIZED_FACTOR = 2
-# A pattern that a column's flaws have not shown is allowed this share of the column's tolerance.
-NEW_PATTERN_SHARE = 0.33
-BUDGET_SIZE_FACTOR = 2
-# Flaws are one event if they begin within the larger one's size of each other, and within this time.
-SAME_EVENT_WITHIN = 6 * HOUR
-# Missing values are selective if they move the rest by this part of the distance that their share could.
-SELECTIVE_DISTANCE = 0.5
-# A smaller share of missing values moves the rest less than the season does.
-MIN_SELECTIVE_SHARE = 0.25
-# Fewer values than this, if they follow each other closely, look selected by chance.
-MIN_SELECTIVE_VALUES = 30
-# A breach in `all` is an echo if one cohort of a split explains it, or at most this share of them.
-FEW_COHORTS = 0.35
-# Sampling gives a Kolmogorov-Smirnov distance above this, over the root of the values, once in 100 times.
-KS_NOISE = 1.63
-# A flaw is lasting, and never routine, from this size on, or once it has gone on for this time and windows.
-LASTING_SIZE = 2.5 * DAY
-LASTING_DURATION = WEEK
-LASTING_WINDOWS = 3
-# A flaw is learned from only if it went on for at most this time, or for one window.
-LONGEST_LEARNED_FLAW = 4 * DAY
-# Live flaws can raise the tolerance to at most this multiple of what the reference alone gives.
-LEARNED_SIZE_FACTOR = 6
-# Live flaws are remembered for this time, and of each kind only so many of the largest.
-FLAW_MEMORY = 365 * DAY
-KEPT_FLAWS_OF_A_KIND = 12
-# While the data is sound, a flaw shrinks by this share of the time, and by this multiple of the usual share.
-FLAW_SHRINKING = 0.15
-FLAW_SHRINKING_PER_USUAL_SHARE = 2
-# A flaw has ended when it has shrunk to nothing, or after this time without a breach.
-FLAW_ENDS_AFTER = 2 * DAY
 
 # How much drift a fault explains
 

@@ -13,7 +13,6 @@ from daews.quality import tuning
 from daews.quality.gaps import GapModel
 from daews.quality.records import VolumeModelRecord, VolumeShapeRecord
 from daews.quality.rerouting import Rerouting
-from daews.quality.shortfall import Shortfall, ShortfallCusum
 from daews.windows.grid import Windows
 from daews.windows.seasonality import Calendar, SeasonalProfile
 
@@ -61,7 +60,6 @@ class ExpectedVolume:
     silence: Floats  # as a multiple of its limit
     dispersion: Floats
     rerouted: Bools  # the cohort's rows went to other cohorts, or came from them
-    shortfall: Shortfall
 
 
 @dataclass(frozen=True)
@@ -99,7 +97,6 @@ class VolumeModel(Component, record=VolumeModelRecord):
     late: Annotated[Floats, Axes(COHORT)] = field(default_factory=lambda: np.zeros(0))
     # The rate by which silence is judged while the sums are empty.
     prior: Annotated[Floats, Axes(COHORT)] = field(default_factory=lambda: np.zeros(0))
-    shortfall: ShortfallCusum = field(default_factory=ShortfallCusum)
 
     @classmethod
     def empty(cls) -> Self:
@@ -134,11 +131,7 @@ class VolumeModel(Component, record=VolumeModelRecord):
         self.grow(SLOT, int(slots.max()) + 1)
         self.resize(rows.shape[1])
         expected = ExpectedVolume(
-            rows=np.zeros(rows.shape),
-            silence=np.zeros(rows.shape),
-            dispersion=np.zeros(rows.shape),
-            rerouted=np.zeros(rows.shape, bool),
-            shortfall=Shortfall(np.zeros(rows.shape), np.zeros(rows.shape)),
+            np.zeros(rows.shape), np.zeros(rows.shape), np.zeros(rows.shape), np.zeros(rows.shape, bool)
         )
         for window, (arrived, usual, slot) in enumerate(zip(rows, shape, slots, strict=True)):
             late = np.minimum(delivery.late_rows[window], arrived)
@@ -166,9 +159,6 @@ class VolumeModel(Component, record=VolumeModelRecord):
             expected.silence[window] = silence
             expected.dispersion[window] = dispersion
             expected.rerouted[window] = rerouted
-            shortfall, losing = self.shortfall.advance(arrived, expected.rows[window], dispersion)
-            expected.shortfall.share[window], expected.shortfall.limit[window] = shortfall
-            outlier |= losing & known
 
             self._learn_dispersion(slot, punctual, due, dispersion, outlier)
             sending = (started | (punctual > 0)) & ((silence < 1) | (self.windows[slot] == 0))
@@ -233,7 +223,6 @@ class VolumeModel(Component, record=VolumeModelRecord):
             self._forget_rate(cohorts & (self.gap_surprise == 0))
         self.gap_surprise[cohorts] = 0
         self.outliers[cohorts] = 0
-        self.shortfall.reset(cohorts)
 
     def expect_reference_volume(self, cohorts: int) -> None:
         """Judges silence by the reference's own volume, until live rows give a rate."""
@@ -298,4 +287,3 @@ class VolumeModel(Component, record=VolumeModelRecord):
     def _forget_rate(self, cohorts: Bools) -> None:
         for sums in (self.rows, self.shape, self.windows):
             sums[:, cohorts] = 0
-        self.shortfall.reset(cohorts)
