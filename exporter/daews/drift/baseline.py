@@ -12,6 +12,7 @@ from daews.drift.calibration.tail import Tail
 from daews.drift.contrasts import ContrastDesign
 from daews.drift.detectors.registry import DetectorSet, detector_set
 from daews.drift.fusion import FusionWeights
+from daews.drift.mean_shift_limits import MeanShiftLimits
 from daews.drift.multivariate import ReferenceMeans
 from daews.drift.records import DriftBaselineRecord
 from daews.drift.references.anchor import Anchor
@@ -35,6 +36,7 @@ class DriftBaseline(Storable, record=DriftBaselineRecord):
     false_alert_curve: FalseAlertCurve
     caps: tuple[float, ...]  # the highest value that each sequential detector's statistic may take
     widened: tuple[float, ...] = ()  # [signal]: the factors by which a recalibration has widened the scales
+    mean_shift: MeanShiftLimits | None = None  # only if the reference is brief or its calibration provisional
 
     @property
     def detectors(self) -> DetectorSet:

@@ -23,6 +23,10 @@ class ProvisionalRuleRecord(Record):
     windows: StoredArray
 
 
+class MeanShiftTestRecord(Record):
+    jumped: StoredArray
+
+
 class DetectorMemoryRecord(Record):
     values: StoredArray
 
@@ -37,6 +41,7 @@ class DriftStageRecord(Record):
     shift: StoredArray
     correlation_gaps: StoredArray
     provisional: ProvisionalRuleRecord
+    mean_shift: MeanShiftTestRecord
 
 
 class RecentWindowsRecord(Record):
@@ -110,6 +115,12 @@ class FalseAlertCurveRecord(Record):
     slope: float
 
 
+class MeanShiftLimitsRecord(Record):
+    limits: StoredArray
+    deviations: StoredArray
+    undersampled: StoredArray
+
+
 class DriftBaselineRecord(Record):
     anchor: AnchorRecord
     probes: list[ReferenceMeansRecord]
@@ -123,3 +134,4 @@ class DriftBaselineRecord(Record):
     false_alert_curve: FalseAlertCurveRecord
     caps: list[float]
     widened: list[float]
+    mean_shift: MeanShiftLimitsRecord | None

@@ -10,10 +10,12 @@ from daews.checkpoint.component import COHORT, CONTRAST, OTHER, SIGNAL, Axes, Co
 from daews.config.schema import Model
 from daews.drift import tuning
 from daews.drift.baseline import ANCHOR, PEERS, DriftBaseline
+from daews.drift.calibration.budget import score_at
 from daews.drift.calibration.provisional import ProvisionalRule
 from daews.drift.calibration.standardiser import Standardiser
 from daews.drift.comparison import Comparison
 from daews.drift.fusion import anchor_shares
+from daews.drift.mean_shift import MeanShiftTest
 from daews.drift.multivariate import discrepancy_histogram, feature_means_of
 from daews.drift.records import DetectorMemoryRecord, DriftStageRecord
 from daews.drift.references.anchor import Anchor, ReleaseMix
@@ -53,6 +55,7 @@ class DriftStage(Component, record=DriftStageRecord):
     shift: Annotated[Floats, Axes(COHORT, SIGNAL)]  # of the mean's shift, in standard deviations
     correlation_gaps: Annotated[Floats, Axes(COHORT)]  # of the squared gap, for each pair of columns
     provisional: ProvisionalRule  # used only while the calibration is provisional
+    mean_shift: MeanShiftTest  # used only with a brief reference
 
     @classmethod
     def start(cls, drift: DriftBaseline) -> Self:
@@ -74,6 +77,7 @@ class DriftStage(Component, record=DriftStageRecord):
             shift=np.zeros((0, len(signals))),
             correlation_gaps=np.zeros((0, pairs), np.float32),
             provisional=ProvisionalRule.empty(signals),
+            mean_shift=MeanShiftTest.empty(signals),
         )
 
     def clear_evidence(self, cells: Bools, drift: DriftBaseline) -> None:
@@ -87,6 +91,7 @@ class DriftStage(Component, record=DriftStageRecord):
         self.smoothed[cells] = 0
         self.shift[cells] = 0
         self.provisional.clear_evidence(cells)
+        self.mean_shift.clear_evidence(cells)
         self.thin_windows.discard(cells)
 
     def forget_dependence(self, drift: DriftBaseline) -> None:
@@ -152,6 +157,10 @@ class DriftStage(Component, record=DriftStageRecord):
             )
 
         # 5. Fuse their evidence, and put it on the scale of the false-alert budget.
+        limits = drift.mean_shift.for_cohorts(sources) if drift.mean_shift else None
+        if limits:  # an undersampled column leaves the reference's histogram without any change
+            for found, undersampled in zip(per_reference, limits.undersampled, strict=False):
+                found.evidence[:, undersampled] = 0
         evidence = np.max([found.evidence for found in per_reference], axis=0)
         fused = drift.fusion_weights.fuse(evidence)
         scores = drift.false_alert_curve.score(fused)
@@ -160,7 +169,8 @@ class DriftStage(Component, record=DriftStageRecord):
         reference = _reference_to_report(per_reference, drift, sources)
         trend = pick(np.stack([found.leading_trend for found in per_reference], axis=-1), reference)
         effect = pick(np.stack([found.effect for found in per_reference], axis=-1), reference)
-        effect = self._with_mean_shift(effect, comparison, totals, drift.mean_bias[sources])
+        shifts = _mean_shifts(comparison, totals, drift.mean_bias[sources])
+        effect = self._with_mean_shift(effect, shifts, scored)
         size = np.maximum(np.abs(effect), _effect_of_psi(against_anchor, drift, standardisers[ANCHOR]))
 
         # 7. While the variation between windows is unknown, a level also needs a large PSI.
@@ -171,7 +181,15 @@ class DriftStage(Component, record=DriftStageRecord):
             below_any_level = drift.false_alert_curve.off / 2
             scores = np.where(psi > tuning.SMALL_PSI, scores, np.minimum(scores, below_any_level))
 
-        # 8. Smooth the scores, and count the detectors' votes.
+        # 8. With a brief reference, a large shift of the mean or far more noise is enough by itself.
+        shifted = np.zeros_like(scored)
+        if limits:
+            shift_scores = self.mean_shift.scores(limits, shifts, comparison, summary)
+            shifted = shift_scores > score_at(tuning.EMERGING_RATE)
+            scores = np.maximum(scores, shift_scores)
+            size = np.where(shifted, np.maximum(size, np.abs(shifts)), size)
+
+        # 9. Smooth the scores, and count the detectors' votes.
         smoothed = smooth(scores, scored, self.smoothed, model.persistence.smoothing)
         self.smoothed = smoothed[-1]
         mean_scores = smooth(-np.expm1(-evidence), scored[..., None], self.mean_scores, tuning.TREND_MEMORY)
@@ -195,7 +213,7 @@ class DriftStage(Component, record=DriftStageRecord):
             effect=effect,
             size=size,
             agreement=agreement,
-            agreed=agreed,
+            agreed=agreed | shifted,
             uncertainty=_uncertainty(trend, baseline.windows),
             feature_means=feature_means,
             dependence_gaps=self._dependence_gaps(baseline, squared_gaps, summary.rows.shape),
@@ -291,17 +309,12 @@ class DriftStage(Component, record=DriftStageRecord):
             sequential_statistics=np.stack(sequential_statistics, axis=-1),
         )
 
-    def _with_mean_shift(
-        self, effect: Floats, comparison: Comparison, totals: Floats, mean_bias: Floats
-    ) -> Floats:
+    def _with_mean_shift(self, effect: Floats, shifts: Floats, scored: Bools) -> Floats:
         """Replaces a large effect by the standardised shift of the mean, where that is larger.
 
         A contrast of bins saturates once the values leave the reference's range, but the mean does not.
         """
-        signals = comparison.signals
-        mean_gap = ratio(totals - signals.implied_totals(comparison.expected), comparison.rows) - mean_bias
-        window_shift = ratio(mean_gap, signals.deviations) * (signals.sorts == SignalKind.COLUMN)
-        shift = smooth(window_shift, comparison.rows > 0, self.shift, tuning.TREND_MEMORY)
+        shift = smooth(shifts, scored, self.shift, tuning.TREND_MEMORY)
         self.shift = shift[-1]
         saturated = (np.abs(effect) > tuning.SATURATING_EFFECT) & (np.abs(shift) > np.abs(effect))
         return np.where(saturated, shift, effect)
@@ -318,6 +331,14 @@ class DriftStage(Component, record=DriftStageRecord):
         )
         self.correlation_gaps = smoothed[-1]
         return smoothed
+
+
+def _mean_shifts(comparison: Comparison, totals: Floats, mean_bias: Floats) -> Floats:
+    """Returns each window's mean less the anchor's, in standard deviations. It is 0 for all but numbers."""
+    signals = comparison.signals
+    mean_gap = ratio(totals - signals.implied_totals(comparison.expected), comparison.rows) - mean_bias
+    shifts: Floats = ratio(mean_gap, signals.deviations) * (signals.sorts == SignalKind.COLUMN)
+    return shifts
 
 
 def _drop_retired_from_mix(usual: Floats, signals: Signals, retired: Bools) -> None:

@@ -176,6 +176,53 @@ MIN_PROVISIONAL_WINDOWS = 4
 JITTER_WINDOWS = 30
 JITTER_MULTIPLE = 12
 
+# The test of the mean for brief references (set on the simulated sensors of benchmarks/short_reference.py)
+
+# A window's mean passes its limit by chance as seldom as a normal variable passes this.
+MEAN_SHIFT_Z = 4.2
+# Added to the number of independent windows, so that a column that only rose in the reference has a limit.
+PRIOR_DEGREES_OF_FREEDOM = 3.5
+# The prediction interval reaches at most this many standard deviations of the windows' means.
+MAX_LIMIT_DEVIATIONS = 20
+# A limit is at least this many of them,
+HIDDEN_SWING_DEVIATIONS = 8
+# unless that is more than this many of the rows'. No cycle keeps a mean so far out.
+GROSS_SHIFT = 3.0
+# Under a provisional calibration, no limit is lower than this.
+MIN_PROVISIONAL_SHIFT = 1.0
+# A limit is at least this many standard errors of the mean of a window's rows.
+SAMPLING_DEVIATIONS = 4
+# A limit is at least this share of the least distance between two values.
+MIN_SHARE_OF_RESOLUTION = 0.45
+# A column wanders if its windows' means have this many times the variance that independent rows would give,
+CORRELATED_ROWS_DISPERSION = 1.5
+# and they are worth fewer independent windows than both this share of them and this number.
+WANDERING_SHARE = 0.5
+WANDERING_WINDOWS = 25
+# A column seldom moves if more than this share of the windows hold only its most frequent value.
+SELDOM_MOVING_SHARE = 0.5
+# Jumps count once their sum is this many standard deviations of the windows' means.
+MIN_JUMP_DEVIATIONS = 2
+# The limit is then this share of their sum, on their side of the anchor,
+KEPT_SHARE_OF_JUMP = 1 / 3
+# until a mean is below this share of that limit.
+RETURNED_SHARE_OF_LIMIT = 0.5
+# A column has become much noisier if this share of its changes from row to row are jumps, and this many.
+NOISY_JUMP_SHARE = 0.12
+MIN_NOISY_JUMPS = 1.5
+# The odds of the score are the share of a limit reached, up to the first number, to the power of the second.
+MAX_SHARE_OF_LIMIT = 3
+MEAN_SHIFT_STEEPNESS = 8
+
+# The minimum detectable effect of that test (benchmarks/short_reference.py checks these)
+
+# Enough means pass a limit, nine times in ten, once the shift is this many of their deviations beyond it.
+POWER_DEVIATIONS = 2.4
+# Live means are taken to vary by at least this share of the limit, as a brief reference understates that.
+MIN_DEVIATION_OF_LIMIT = 0.125
+# A step is a jump nearly always once it is this many usual changes between rows beyond the limit of jumps.
+POWER_ROW_CHANGES = 2.0
+
 # Trends and effects
 
 # The weight of the past in the moving averages of contrasts, mean shifts and detectors' scores.

@@ -62,7 +62,7 @@ class EpisodeUpdater:
             steps = []
             if state.breaks and gaps is not None:
                 steps = state.breaks.steps.update(gaps[index], state.cohort_index.groups(), number)
-            changed += self._update_firing(index, drift_levels[index], steps)
+            changed += self._update_firing(index, drift_levels[index], self._without_wandering(steps))
             changed += self._attach_evidence(index, drift_levels[index])
         state.notifications.keep_only({episode.id for episode in state.open_episodes()})
         return changed
@@ -126,6 +126,14 @@ class EpisodeUpdater:
             self.evaluated.drift, index, drift_levels, partial(self._drift_attribution, index)
         )
         return changed + firing.take_changed()
+
+    def _without_wandering(self, steps: list[ColumnStep]) -> list[ColumnStep]:
+        """Drops the steps of undersampled columns, whose reference cannot tell a step from a slow swing."""
+        drift, numeric = self.evaluated.baseline.drift, self.evaluated.baseline.basis.numeric
+        if not (steps and drift and drift.mean_shift):
+            return steps
+        limits = drift.mean_shift.for_cohorts(drift.anchor.sources(len(self.state.cohort_index)))
+        return [step for step in steps if not limits.undersampled[ANCHOR, step.cohort, numeric[step.column]]]
 
     def _start_of(self, window: int) -> int:
         """The start of a recent window, by its number."""

@@ -21,6 +21,8 @@ REFERENCE_GAP_WINDOWS_WITHOUT_CYCLE = 100
 # Any other reference is shuffled into this many windows; or into fewer, so that each cohort has `min_rows`.
 DRAWN_WINDOWS = 48
 MIN_DRAWN_WINDOWS = 12
+# If it has timestamps, it is also cut into this many runs of rows, which show how its means wander.
+ORDERED_RUNS = 40
 # A reference that is too long for memory is sampled in runs of this many windows, and in at least so many.
 SAMPLED_RUN_WINDOWS = 24
 MIN_SAMPLED_RUNS = 8
@@ -33,6 +35,9 @@ SHORT_REFERENCE_SHARE = 0.4
 MAX_BUDGET_CAUTION = 2
 # A provisional calibration aims at no more than this many windows for each false alert.
 MAX_PROVISIONAL_BUDGET = 1000
+# A short reference is brief, and gets the test of the mean, if it has fewer windows or covers less time.
+BRIEF_REFERENCE_WINDOWS = 96
+BRIEF_REFERENCE_DURATION = DAY
 # The budget can change by this factor without a new fit. It is the range that the curve was fitted over.
 MAX_BUDGET_CHANGE = 3.0
 # The scales of a feature that was moved to a regime seen in n windows are widened by 1 + this / sqrt(n).

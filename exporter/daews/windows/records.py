@@ -45,6 +45,7 @@ class SummaryRecord(Record):
     totals: StoredArray
     low: StoredArray
     high: StoredArray
+    jumps: StoredArray
     waves: StoredArray
     newest: StoredArray
 
@@ -108,6 +109,12 @@ class JointFeaturesRecord(Record):
     error_bins: NumericBinsRecord
 
 
+class JumpLimitsRecord(Record):
+    sizes: StoredArray
+    usual: StoredArray
+    longest_interval: float
+
+
 class BasisRecord(Record):
     names: list[str]
     bins: list[NumericBinsRecord | CategoryBinsRecord]
@@ -115,6 +122,7 @@ class BasisRecord(Record):
     spaces: list[EmbeddingSpaceRecord]
     joint: JointFeaturesRecord | None
     resting: StoredArray | None
+    jump_limits: JumpLimitsRecord | None
 
 
 class CalendarRecord(Record):

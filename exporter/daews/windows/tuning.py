@@ -64,6 +64,16 @@ RESTING_EXTRA_REPEATS = 2
 # A column with this share of its steps in such bins is merely coarse.
 COARSE_COLUMN_SHARE = 0.5
 
+# Jumps (set on the simulated sensors of benchmarks/short_reference.py)
+
+# A jump is this many times the usual change between two rows, and this many times the reference's largest.
+JUMP_DEVIATIONS = 6
+JUMP_MARGIN = 1.25
+# The reference must have this many changes of a column.
+MIN_STEPS_FOR_JUMPS = 20
+# The two rows may be this many usual intervals apart.
+MAX_JUMP_INTERVALS = 4
+
 # Joint features
 
 # A column takes part if at most this share of its reference values is missing.

@@ -1,6 +1,6 @@
 """Learns a baseline from the summaries of reference windows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from daews.checkpoint.record import Storable
 from daews.config.durations import format_duration, job_period
 from daews.config.schema import Derived, Model
 from daews.drift.fit import PreviousAnchor, ReferenceTiming, fit_drift
+from daews.drift.mean_shift_limits import fit_mean_shift_limits
 from daews.drift.references.anchor import Anchor
 from daews.drift.signals import signals_of
 from daews.drift.tuning import MIN_REFERENCE_WINDOWS
@@ -52,11 +53,13 @@ def fit(
     *,
     real: bool,
     older: PreviousAnchor | None = None,
+    in_order: Summary | None = None,
 ) -> Baseline:
     """Fits the quality limits first, and then drift on the windows that have no fault.
 
     Windows that are not `real` were drawn at random from a reference without timestamps. With an `older`
     anchor, the windows give only the cycles and the variation, and the distributions stay that anchor's.
+    `in_order` summarises runs of the same rows in order of time, if the windows were drawn and there is one.
     """
     windows, summary = reference.windows, reference.summary
     # A release is judged by the cohorts that it serves, and never by its own past.
@@ -86,9 +89,22 @@ def fit(
     else:
         splits = () if isinstance(model, Derived) else model.cohorts
         signals = signals_of(basis, cohort_index, splits, summary.rows.sum(axis=0))
-    drift = fit_drift(
-        model, basis, cohort_index, summary, signals, signals.fault_free(~quality.faulty), timing, aim, older
-    )
+    fault_free = signals.fault_free(~quality.faulty)
+    scored_as = model if real else _with_drawn_windows_scorable(model, summary)
+    drift = fit_drift(scored_as, basis, cohort_index, summary, signals, fault_free, timing, aim, older)
+    if _is_brief(model, windows, calibration):
+        tested = [name not in model.per_release for name in basis.names]
+        limits = fit_mean_shift_limits(
+            in_order or summary,
+            signals,
+            widen(np.array(tested), len(signals)),
+            provisional=calibration == "provisional",
+        )
+        if older:
+            limits = limits.around(older.anchor, older.drifting, summary)
+        drift = replace(drift, mean_shift=limits)
+    else:
+        basis = replace(basis, jump_limits=None)
 
     notes = _notes_on_missing_values(model, basis, drift.anchor)
     if calibration == "short" and real:
@@ -103,6 +119,27 @@ def fit(
         windows=len(windows),
         budget=budget,
         notes=tuple(notes),
+    )
+
+
+def _with_drawn_windows_scorable(model: Model, summary: Summary) -> Model:
+    """Lowers `min_rows` for the fit to the size of the drawn windows, so that a few dozen rows give scales.
+
+    Those scales are wide, because a larger live window is not taken to be steadier.
+    """
+    drawn_rows = int(np.median(summary.rows[:, 0]))
+    return model.model_copy(update={"min_rows": drawn_rows}) if drawn_rows < model.min_rows else model
+
+
+def _is_brief(model: Model, windows: Windows, calibration: Calibration) -> bool:
+    """Says whether the reference shows too little for the detectors to be sure of a change within minutes."""
+    if isinstance(model, Derived) or calibration == "calibrated":
+        return False
+    duration = int((windows.ends - windows.starts).sum())
+    return (
+        calibration == "provisional"
+        or len(windows) < tuning.BRIEF_REFERENCE_WINDOWS
+        or duration < tuning.BRIEF_REFERENCE_DURATION
     )
 
 

@@ -28,7 +28,7 @@ from daews.windows.cohorts import ALL, MOST_RELEASES, CohortIndex
 from daews.windows.grid import WINDOW, Grid, Windows, cut, without_strays
 from daews.windows.pauses import PauseSpan, spans_of
 from daews.windows.seasonality import Calendar
-from daews.windows.summaries.basis import Basis, fit_basis
+from daews.windows.summaries.basis import Basis, fit_basis, with_jump_limits
 from daews.windows.summaries.row_order import PreviousRows
 from daews.windows.summaries.summarise import SummariserState, answers_of, summarise
 from daews.windows.summaries.summary import Summary
@@ -50,7 +50,8 @@ def learn_baseline(model: Model, reference: Reference | None) -> Learned:
     rows = reference.batch if reference else add_missing_columns(pl.DataFrame(schema={TIME: pl.Int64}), model)
     if reference and reference.timed:
         rows = _without_paused_rows(model, rows)
-    basis = fit_basis(model, rows if rows[TIME].is_sorted() else rows.sort(TIME, maintain_order=True))
+    by_time = rows if rows[TIME].is_sorted() else rows.sort(TIME, maintain_order=True)
+    basis = fit_basis(model, by_time)
     cohort_index = CohortIndex()
     summariser = SummariserState(cohort_index, _no_previous_rows(basis))
     fleet = DeviceState.empty(max(len(model.cohorts), 1), len(basis.numeric))
@@ -76,7 +77,12 @@ def learn_baseline(model: Model, reference: Reference | None) -> Learned:
         )
         silent, regular = devices.silent_regular, devices.regular
     reference_windows = ReferenceWindows(windows, closed.summary, silent, regular)
-    baseline = fit(model, basis, cohort_index, reference_windows, real=bool(cut_by_time))
+    in_order = None
+    if reference.timed and not cut_by_time and not isinstance(model, Derived):
+        in_order = _summary_in_order(model, basis, cohort_index, by_time)
+    baseline = fit(model, basis, cohort_index, reference_windows, real=bool(cut_by_time), in_order=in_order)
+    if reference.timed and baseline.drift and baseline.drift.mean_shift:
+        baseline = replace(baseline, basis=with_jump_limits(model, basis, by_time))
 
     step_threshold = LASTING_STEP_SCORE
     if cut_by_time and not isinstance(model, Derived):
@@ -167,6 +173,14 @@ def _drawn_windows(model: Model, rows: pl.DataFrame, cohorts: int) -> tuple[pl.D
     # The rows stay in place, so that a value still follows the one that it followed in the file.
     shuffled = rows[WINDOW].gather(np.random.default_rng(0).permutation(rows.height))
     return rows.with_columns(shuffled), windows
+
+
+def _summary_in_order(model: Model, basis: Basis, cohort_index: CohortIndex, rows: pl.DataFrame) -> Summary:
+    """Summarises runs of consecutive rows, for a reference that has timestamps but too few windows."""
+    size = WindowSize(rows=max(rows.height // tuning.ORDERED_RUNS, 1))
+    rows, runs = cut(rows, size, Grid.of(model), 0)
+    summariser = SummariserState(cohort_index, _no_previous_rows(basis))
+    return summarise(model, basis, summariser, len(runs), [rows]).summary
 
 
 def _within_memory_limit(

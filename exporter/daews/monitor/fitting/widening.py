@@ -64,4 +64,5 @@ def _scaled(drift: DriftBaseline, factors: Floats) -> DriftBaseline:
         contrasts = replace(contrasts, unit=contrasts.unit * factors[:, drift.design.signal_of])
         distances = replace(distances, unit=distances.unit * factors[..., None])
         standardisers.append(replace(standardiser, contrasts=contrasts, distances=distances))
-    return replace(drift, standardisers=tuple(standardisers))
+    mean_shift = drift.mean_shift and replace(drift.mean_shift, limits=drift.mean_shift.limits * factors)
+    return replace(drift, standardisers=tuple(standardisers), mean_shift=mean_shift)

@@ -17,6 +17,7 @@ from daews.windows.summaries import embedding
 from daews.windows.summaries.bins import LARGEST, Bins, CategoryBins, NumericBins, category_bins, numeric_bins
 from daews.windows.summaries.embedding import EmbeddedRows, EmbeddingSpace
 from daews.windows.summaries.joint import JointFeatures, fit_joint
+from daews.windows.summaries.jumps import JumpLimits, fit_jump_limits
 from daews.windows.summaries.row_order import PreviousRows
 
 _MAX_FITTED_VALUES = 2_000_000  # joint features and resting bins are fitted on so many of the reference
@@ -34,6 +35,7 @@ class Basis(Storable, record=BasisRecord):
     joint: JointFeatures | None = None
     # [numeric column, bin]: values usually repeat in this bin, as at a detection limit.
     resting: Bools | None = None
+    jump_limits: JumpLimits | None = None  # only with a brief reference
 
     @cached_property
     def numeric(self) -> Ints:
@@ -137,6 +139,14 @@ def fit_basis(model: Model, rows: pl.DataFrame) -> Basis:
     scores[np.isin(basis.numeric, [space.column for space in spaces])] = np.nan
     scores[np.isin(basis.numeric, basis.positions(model.per_release))] = np.nan
     return replace(basis, joint=fit_joint(scores, rows[TIME].to_numpy(), model.bins))
+
+
+def with_jump_limits(model: Model, basis: Basis, rows: pl.DataFrame) -> Basis:
+    """Returns the basis with which summaries also hold the jumps between rows. `rows` are in time order."""
+    rows = rows.tail(_MAX_FITTED_VALUES // len(basis.bins))
+    values = basis.values(rows, basis.embed(rows))
+    steps = PreviousRows(values[:, :0]).add_rows(rows, values, model)
+    return replace(basis, jump_limits=fit_jump_limits(steps))
 
 
 def _resting_bins(model: Model, basis: Basis, rows: pl.DataFrame) -> Bools:

@@ -66,6 +66,8 @@ class ValueSteps:
     taken: Bools  # both values exist, so there is a step
     flat: Bools  # the two are equal
     steep: Bools  # the value changed faster than `max_slew` allows
+    changes: Floats  # the value less the one before it; meaningless where no step was taken
+    seconds: Floats  # [row]: the time since the row before it; likewise
 
 
 @dataclass
@@ -104,7 +106,7 @@ class PreviousRows(Component, record=PreviousRowsRecord):
         has_previous[order[starts]] = False
 
         new = slice(len(held), None)
-        change = np.abs(values[:, new] - values.take(previous[new], axis=1))
+        change = values[:, new] - values.take(previous[new], axis=1)
         taken = has_previous[new] & ~np.isnan(change)
         seconds = (times[new] - times[previous[new]]) / SECOND
         numeric = [column for column in model.columns.values() if column.type != "categorical"]
@@ -113,7 +115,7 @@ class PreviousRows(Component, record=PreviousRowsRecord):
         steep = np.zeros_like(taken)
         if limited.any():
             allowed = slews[limited, None] * seconds
-            steep[limited] = taken[limited] & (seconds > 0) & (change[limited] > allowed)
+            steep[limited] = taken[limited] & (seconds > 0) & (np.abs(change[limited]) > allowed)
 
         last = order[np.append(starts[1:], len(order)) - 1]
         self.times[held] = times[last[known]]
@@ -121,7 +123,7 @@ class PreviousRows(Component, record=PreviousRowsRecord):
         if not known.all():
             last = last[~known]
             self._add_series(present[~known], times[last], values[:, last], model.max_devices)
-        return ValueSteps(taken, taken & (change == 0), steep)
+        return ValueSteps(taken, taken & (change == 0), steep, change, seconds)
 
     def _add_series(self, keys: Ints, times: Ints, values: Floats, most: int) -> None:
         """Adds new series, and keeps only the `most` that have the newest rows."""

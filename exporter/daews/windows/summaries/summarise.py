@@ -85,6 +85,7 @@ class _Rows:
     values: Floats  # [numeric column, row]
     placed: Ints  # [histogram, row]: the bin in each histogram of `Summary.counts`
     scores: Floats  # [numeric column, row]: normal scores
+    jumps: Floats | None  # [numeric column, row]
     embedded: dict[int, EmbeddedRows]
     reordered: Bools
     marks: dict[ValueCount, tuple[Ints, Bools]]  # the columns that have such values, and which rows do
@@ -200,13 +201,15 @@ def _to_numbers(frame: pl.DataFrame, model: Model, basis: Basis, previous_rows: 
     if basis.joint:
         errors = basis.joint.errors(scores, times)
         error_bin[:] = np.where(np.isnan(errors), basis.width, basis.joint.error_bins.place(errors))
-    marks = _mark_values(frame, basis, previous_rows.add_rows(frame, values, model), embedded, placed)
+    steps = previous_rows.add_rows(frame, values, model)
+    marks = _mark_values(frame, basis, steps, embedded, placed)
     regions = [space.place(embedded[space.column], basis.width).astype(np.uint8) for space in basis.spaces]
     return _Rows(
         times,
         values,
         np.vstack([placed, *regions, error_bin]),
         scores,
+        basis.jump_limits.jumps(steps) if basis.jump_limits else None,
         embedded,
         reordered(frame, model),
         marks,
@@ -271,6 +274,10 @@ def _reduce(rows: _Rows, order: Ints, starts: Ints, basis: Basis) -> dict[str, F
         merge, nothing = MERGING[name]
         parts[name] = np.full((runs, columns), nothing, np.float64)
         parts[name][:, basis.numeric] = merge.reduceat(source, starts, axis=1).T
+    if rows.jumps is not None:
+        parts["value_tallies"][:, basis.numeric, ValueCount.JUMPS] = count(rows.jumps != 0)
+        parts["jumps"] = np.zeros((runs, columns))
+        parts["jumps"][:, basis.numeric] = np.add.reduceat(rows.jumps.take(order, axis=1), starts, axis=1).T
     if sum(basis.terms):
         parts["waves"] = _sum_terms(rows, order, starts, basis)
     return parts

@@ -32,6 +32,7 @@ class ValueCount(IntEnum):
     FLAT = 6  # values that equal the previous one
     STEEP = 7  # values that changed faster than `max_slew` allows
     RESTING = 8  # repeats of a value that the reference often repeats; not counted as flat
+    JUMPS = 9  # values that jumped from the previous one; counted only with `Basis.jump_limits`
 
 
 # How each field merges, and its value for no rows.
@@ -42,6 +43,7 @@ MERGING: dict[str, tuple[np.ufunc, float]] = {
     "totals": (np.add, 0),
     "low": (np.fmin, np.nan),
     "high": (np.fmax, np.nan),
+    "jumps": (np.add, 0),
     "waves": (np.add, 0),
     "newest": (np.fmax, np.nan),
 }
@@ -57,6 +59,7 @@ class Summary(Storable, record=SummaryRecord):
     totals: Floats  # [..., column]: sum, minimum and maximum of the usable numbers
     low: Floats
     high: Floats
+    jumps: Floats  # [..., column]: the signed sum of the jumps between rows; 0 without `Basis.jump_limits`
     waves: Floats  # [..., term]: sums of `JointFeatures.terms` and `EmbeddingSpace.terms`
     newest: Floats  # event time of the last row
 
@@ -73,6 +76,7 @@ class Summary(Storable, record=SummaryRecord):
             filled("totals", columns, dtype=np.float64),
             filled("low", columns, dtype=np.float64),
             filled("high", columns, dtype=np.float64),
+            filled("jumps", columns, dtype=np.float64),
             filled("waves", sum(basis.terms)),
             filled("newest", dtype=np.float64),
         )
