@@ -69,7 +69,11 @@ def fit_mean_shift_limits(
     row_variances = _row_variances(counts, signals)
     variation = _variation(means, rows, row_variances)
     from_peers = _variation(means - means[:, :1], rows, row_variances)
-    undersampled = (np.array([variation.wanders, from_peers.wanders]) | _seldom_moves(counts)) & tested
+    undersampled = np.array([variation.wanders, from_peers.wanders])
+    if not provisional:  # the rule of a large PSI already allows for rare values
+        undersampled |= _seldom_moves(counts)
+    span = np.fmax.reduce(summary.newest[:, 0]) - np.fmin.reduce(summary.newest[:, 0])
+    undersampled &= tested & (span < tuning.LONGEST_UNDERSAMPLED_REFERENCE)
     # The joint signals are functions of the columns, so they are known no better than any of those.
     undersampled[..., signals.joint] = undersampled.any(axis=-1, keepdims=True)
 
@@ -81,7 +85,8 @@ def fit_mean_shift_limits(
         floor = np.where(undersampled[0], np.maximum(floor, tuning.MIN_PROVISIONAL_SHIFT), tuning.GROSS_SHIFT)
     # A coarse sensor may flicker to its next value for no real change.
     resolutions = np.where(signals.bin_spacing > 0, signals.bin_spacing, np.inf).min(axis=-1)
-    floor = np.maximum(floor, tuning.MIN_SHARE_OF_RESOLUTION * resolutions)
+    flickering = tuning.FLICKERING_ROWS / np.maximum(mean_where(rows, rows > 0), 1)
+    floor = np.maximum(floor, np.minimum(flickering, tuning.MAX_FLICKERING_SHARE) * resolutions)
     limits = np.maximum(multiples * variation.deviations, floor)
     return MeanShiftLimits(np.where(tested, limits, np.inf), variation.deviations, undersampled)
 

@@ -6,6 +6,8 @@ streams of benchmarks/budget.py. No record of the single trials exists. The pret
 scores that these values give, so measure the encoders again after a change.
 """
 
+from daews.config.durations import WEEK
+
 # The anchor
 
 # A cohort or signal with fewer reference windows has no anchor of its own.
@@ -192,8 +194,9 @@ GROSS_SHIFT = 3.0
 MIN_PROVISIONAL_SHIFT = 1.0
 # A limit is at least this many standard errors of the mean of a window's rows.
 SAMPLING_DEVIATIONS = 4
-# A limit is at least this share of the least distance between two values.
-MIN_SHARE_OF_RESOLUTION = 0.45
+# A limit allows this many of a window's rows, up to this share of them, to have moved to the next value.
+FLICKERING_ROWS = 10
+MAX_FLICKERING_SHARE = 0.45
 # A column wanders if its windows' means have this many times the variance that independent rows would give,
 CORRELATED_ROWS_DISPERSION = 1.5
 # and they are worth fewer independent windows than both this share of them and this number.
@@ -201,6 +204,8 @@ WANDERING_SHARE = 0.5
 WANDERING_WINDOWS = 25
 # A column seldom moves if more than this share of the windows hold only its most frequent value.
 SELDOM_MOVING_SHARE = 0.5
+# A column that wanders over a longer reference follows the season, which the detectors report as movement.
+LONGEST_UNDERSAMPLED_REFERENCE = 3 * WEEK
 # Jumps count once their sum is this many standard deviations of the windows' means.
 MIN_JUMP_DEVIATIONS = 2
 # The limit is then this share of their sum, on their side of the anchor,
