@@ -63,6 +63,7 @@ class MonitorStatus(_Stored, frozen=True, tag=_VERSION, tag_field="version"):
     window_end: int | None  # in microseconds of event time: 0 before the first window, none if unknown
     windows_closed: int
     calibration: str | None
+    sensitivity: str | None  # sentences on how large a change a brief reference lets daews see
     cohorts: dict[str, CohortStatus]
     members: tuple[EpisodeMember, ...]
     reference_time: int | None  # the date of the reference in force, in microseconds
@@ -124,6 +125,7 @@ UNKNOWN_STATUS = MonitorStatus(
     window_end=None,
     windows_closed=0,
     calibration=None,
+    sensitivity=None,
     cohorts={},
     members=(),
     reference_time=None,

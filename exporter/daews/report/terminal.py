@@ -37,5 +37,7 @@ def terminal_lines(result: ReplayResult) -> Iterator[tuple[str, str | None]]:
         plural(len(result.weak_signals), "weak signal"),
     )
     yield f"\n{', '.join(counts)}. Drift was scored in {result.scored_share:.0%} of the windows.", None
+    if result.history.sensitivity:
+        yield result.history.sensitivity, "yellow"
     unnotified = f" {plural(len(result.unnotified), 'movement')} did not fire." if result.unnotified else ""
     yield f"{plural(result.notification_count, 'notification')} would have been sent.{unnotified}", None

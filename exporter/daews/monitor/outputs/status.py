@@ -14,6 +14,7 @@ from daews.levels.persistence import UNSEEN, leaders
 from daews.metrics import catalog
 from daews.metrics.status import CohortStatus, EpisodeMember, MonitorStatus, RecentScores
 from daews.monitor.fitting.baseline import Baseline
+from daews.monitor.sensitivity import describe_sensitivity
 from daews.monitor.state import MonitorState
 from daews.notifications.policy import as_shown
 from daews.quality.stage import quality_thresholds
@@ -42,6 +43,7 @@ def build_status(
         window_end=int(state.end),
         windows_closed=int(state.windows),
         calibration=baseline.calibration,
+        sensitivity=describe_sensitivity(model, baseline),
         cohorts=cohorts if readings else {},
         members=tuple(
             member for opened in open_episodes for member in _members(model, baseline, state, opened)

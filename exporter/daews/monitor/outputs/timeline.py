@@ -63,6 +63,7 @@ class History:
     performance: pl.DataFrame | None = None  # the whole model's by window: realised, and estimated
     releases: list[ReleaseComparison] = field(default_factory=list)
     columns: MemoryHistory = field(default_factory=MemoryHistory)  # and the loss, for the report's plots
+    sensitivity: str | None = None  # how large a change could be seen, if the reference is brief
 
     def with_layer(self, name: str, layer: Self) -> Self:
         return replace(
