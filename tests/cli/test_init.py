@@ -155,8 +155,8 @@ def test_a_workbook_is_split_and_replayed(fleet):
 def test_a_spreadsheets_habits_are_named():
     table = {"event_time": 46_000 + np.arange(99) / 24, "x": np.sin(range(99))}
     pl.DataFrame(table | {"load": [f"{kilos} kg" for kilos in range(99)]}).write_csv("a.csv")
-    assert "--timestamp-format to excel" in daews("init", "a.csv").stderr
-    assert init("a.csv", "--timestamp-format", "excel").timestamp == "event_time"
+    assert "day numbers. --timestamp-format changes that" in daews("init", "a.csv").output
+    assert init("a.csv", "--force").timestamp_format == "excel"
     assert "carry a unit, as in '0 kg'" in Path("daews.yaml").read_text()
 
 

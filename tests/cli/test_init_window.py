@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from daews.config.durations import MINUTE, SECOND
-from daews.config_inference.windows_and_cohorts import choose_window
+from daews.config_inference.window_size import choose_window
 
 
 @pytest.mark.parametrize(

@@ -8,12 +8,22 @@ def _vocabulary(text: str) -> frozenset[str]:
 
 
 # Each vocabulary holds the words that suggest one role for a column.
-TIME = _vocabulary("timestamp time datetime date ts t at epoch unix created")
-MOMENT = _vocabulary("timestamp datetime date event")
-DATE_PART = _vocabulary(
-    "year yr month day hour hr minute second week weekday dow doy quarter dayofweek dayofyear weekofyear"
+TIME = _vocabulary("timestamp time datetime date dt ds ts t at epoch unix utc created")
+PERIOD = _vocabulary("year quarter month yearmonth yyyymm ym week day period")
+_MOMENT = _vocabulary("timestamp datetime date event")
+EVENT_TIME = _vocabulary("timestamp event scored predicted prediction inference request logged observed")
+# These dates describe a person, a thing or a plan. The next ones tell when a row was stored.
+OTHER_DATE = _vocabulary(
+    "birth born dob birthday birthdate signup registered registration joined hire hired account member "
+    "customer user expiry expires expiration due since first last previous next built founded manufactured"
 )
-IDENTIFIER = _vocabulary("id uuid guid key pk index idx")
+BOOKKEEPING = _vocabulary("updated modified loaded ingested inserted exported extracted etl synced")
+DATE_PART = _vocabulary(
+    "year yr month day hour hr minute second week weekday dow doy quarter dayofweek dayofyear weekofyear "
+    "wday yday mday mnth"
+)
+IDENTIFIER = _vocabulary("id uuid guid key pk idx")
+ROW_NUMBER = _vocabulary("index rownames unnamed")
 ROW = _vocabulary("row event request record message prediction inference transaction trace sample")
 NUMBERED = _vocabulary(
     "flight order ticket invoice account customer user session trip product item sku phone zip zipcode "
@@ -25,11 +35,21 @@ DEVICE = _vocabulary(
 RELEASE = _vocabulary("firmware fw version release build variant")
 PLACE = _vocabulary(
     "origin region site station country city zone plant factory line gateway cluster datacenter location "
-    "platform channel segment tenant market store fleet cohort hardware"
+    "platform channel segment tenant market store fleet cohort hardware state province continent "
+    "district branch"
 )
-PREDICTION = _vocabulary("prediction predicted pred yhat proba probability prob")
+PREDICTION = _vocabulary(
+    "prediction predictions predicted predict pred preds yhat hat proba probas probability probabilities "
+    "prob probs forecast"
+)
+SCORE = _vocabulary("score confidence conf")
+CLASS_PROBABILITY = PREDICTION | SCORE | _vocabulary("p scores softmax output outputs")
 DECISION = _vocabulary("decision output")
-LABEL = _vocabulary("label target y y_true ground_truth truth actual")
+TRUTH = _vocabulary("label target y true truth actual actuals observed obs outcome gt")
+YES = _vocabulary("1 true yes positive pos")
+_LABELS = _vocabulary(
+    "label target y_true ytrue ground_truth truth actual true_label true_class actual_label actual_class"
+)
 
 
 def words(name: str) -> list[str]:
@@ -47,3 +67,14 @@ def names_a(name: str, vocabulary: frozenset[str]) -> bool:
     if len(parts) > 1 and parts[-1] in IDENTIFIER | {"name", "no", "num", "number", "code"}:
         parts = parts[:-1]
     return bool(parts) and parts[-1] in vocabulary
+
+
+def names_a_moment(name: str) -> bool:
+    """Returns whether the name is that of a point in time (`ts`, `order_date`), unlike `response_time`."""
+    parts = words(name)
+    return set(parts) <= TIME | PERIOD or mentions(name, _MOMENT) or parts[-1] in ("at", "ts", "dt", "utc")
+
+
+def is_label(name: str) -> bool:
+    """Returns whether the name alone shows a label. `y` does not, since it may be an axis or a series."""
+    return "_".join(words(name.rpartition(".")[2])) in _LABELS

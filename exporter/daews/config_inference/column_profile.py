@@ -11,26 +11,36 @@ from daews.arrays import Floats
 from daews.config_inference import column_names, tuning
 from daews.ingest.input_table import NESTED, DecimalMark
 from daews.ingest.values.categories import as_text, normalise_categories
+from daews.ingest.values.embeddings import read_vectors
 from daews.ingest.values.numbers import read_numbers
 
+_EXACT_INTEGERS = 2**53  # A float cannot tell larger whole numbers apart.
+_NESTED_AS_TEXT = r"""^(\[\s*[-+]?[0-9.][-+0-9.eE]*[,\s]+[-+0-9.][-+0-9.eE,\s]*(\]$|…)|\[['"]|\{['"])"""
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, eq=False)
 class ColumnProfile:
     name: str
     values: pl.Series  # They are in time order, as floats or else as text. A missing value is null.
     present: int  # The number of values that are not missing.
     distinct: int
     is_nested: bool  # Whether most values are lists or objects.
+    text_markers: tuple[str, ...] = ()  # The texts that recur among numbers, such as `?`.
+    vectors: Floats | None = None  # [row, element], if the values are equally long lists of numbers.
 
     @classmethod
     def from_column(cls, column: pl.Series, mark: DecimalMark | None) -> Self:
         numbers = _as_numbers(column, mark)
-        values = (
-            normalise_categories(column, mark) if numbers is None else pl.Series(numbers, nan_to_null=True)
-        )
+        if numbers is not None:
+            values = pl.Series(np.where(np.isinf(numbers), np.nan, numbers), nan_to_null=True)
+            markers = _recurring_texts(column.filter(np.isinf(numbers)))
+            return cls(column.name, values, values.count(), values.drop_nulls().n_unique(), False, markers)
+        values = normalise_categories(column, mark)
         present = values.drop_nulls()
-        is_nested = numbers is None and 2 * present.str.starts_with(NESTED).sum() > len(present)
-        return cls(column.name, values, len(present), present.n_unique(), is_nested)
+        sample = present.head(tuning.TYPE_SAMPLE_ROWS)
+        is_nested = 2 * sample.str.contains(f"^{NESTED}|{_NESTED_AS_TEXT}").sum() > len(sample)
+        vectors = _as_vectors(column) if is_nested else None
+        return cls(column.name, values, len(present), present.n_unique(), is_nested, vectors=vectors)
 
     @property
     def is_numeric(self) -> bool:
@@ -43,6 +53,15 @@ class ColumnProfile:
     @cached_property
     def is_whole(self) -> bool:
         return self.is_numeric and bool((self.numbers == np.rint(self.numbers)).all())
+
+    @property
+    def is_probability(self) -> bool:
+        return self.is_numeric and not self.is_whole and self.numbers.min() >= 0 and self.numbers.max() <= 1
+
+    @cached_property
+    def categories(self) -> pl.Series:
+        """The values as text, spelt as daews spells categories."""
+        return normalise_categories(self.values)
 
     @property
     def could_be_names(self) -> bool:
@@ -58,11 +77,14 @@ class ColumnProfile:
 
     @property
     def type(self) -> str:
+        if self.vectors is not None:
+            return "embedding"
         is_flag = self.is_numeric and self.distinct == 2 and bool(np.isin(self.numbers, (0, 1)).all())
         return "numeric" if self.is_numeric and not is_flag else "categorical"
 
+    @cached_property
     def missing_markers(self) -> list[float]:
-        """Returns conventional markers such as -999, if they repeat and lie far from every other value."""
+        """Conventional markers such as -999, if they repeat and lie far from every other value."""
         if not self.is_numeric or self.distinct < tuning.MIN_DISTINCT_FOR_MARKERS:
             return []
         numbers = self.numbers
@@ -78,7 +100,7 @@ class ColumnProfile:
 
 
 def _as_numbers(column: pl.Series, mark: DecimalMark | None) -> Floats | None:
-    """Returns the column's numbers, or None if it holds categories."""
+    """Returns the column as `read_numbers` does, or None if it holds categories."""
     if column_names.names_a(column.name, column_names.RELEASE):
         return None
     is_typed = column.dtype.is_numeric()
@@ -92,6 +114,9 @@ def _as_numbers(column: pl.Series, mark: DecimalMark | None) -> Floats | None:
     good, bad = np.isfinite(numbers), np.isinf(numbers)
     if not good.any() or (not is_typed and bad.sum() > tuning.MAX_NON_NUMBERS_PER_NUMBER * good.sum()):
         return None
+    is_inexact = np.abs(numbers[good]).min() > _EXACT_INTEGERS
+    if is_inexact and not column.dtype.is_float() and as_text(column).str.contains(r"^\d+$").any():
+        return None  # Whole numbers of 17 digits are ids.
     if not is_typed:
         text = as_text(column)
         # Outside CSV, a few whole numbers kept as strings are codes. So is anything with a leading zero.
@@ -99,4 +124,26 @@ def _as_numbers(column: pl.Series, mark: DecimalMark | None) -> Floats | None:
         are_codes = mark is None and not bad.any() and are_few and (numbers[good] % 1 == 0).all()
         if are_codes or text.str.contains(r"^0\d+$").any():
             return None
-    return np.where(good, numbers, np.nan)
+    return numbers
+
+
+def _recurring_texts(non_numbers: pl.Series) -> tuple[str, ...]:
+    if non_numbers.dtype != pl.String or non_numbers.is_empty():
+        return ()
+    counts = non_numbers.str.strip_chars().alias("text").value_counts(sort=True)
+    is_word = ~pl.col("text").str.contains(f"(?i)^[-+]?inf|[0-9]|{NESTED}")
+    recurring = counts.filter(is_word, pl.col("count") >= tuning.MIN_MARKER_REPEATS)["text"].sort()
+    return tuple(recurring) if len(recurring) <= tuning.MAX_TEXT_MARKERS else ()
+
+
+def _as_vectors(column: pl.Series) -> Floats | None:
+    """Returns the column's lists, with NaN in the rows that have none, or None unless they are vectors."""
+    vectors, _ = read_vectors(column)
+    lengths = vectors.list.len()
+    length = lengths.drop_nulls().mode().max() if lengths.count() else 0
+    fitting = (lengths == length).fill_null(False)
+    if not isinstance(length, int) or length < 2 or fitting.sum() < tuning.MIN_AGREEMENT * column.count():
+        return None
+    rows = np.full((len(column), length), np.nan, np.float32)
+    rows[fitting.to_numpy()] = vectors.filter(fitting).list.to_array(length).to_numpy()
+    return rows

@@ -2,36 +2,55 @@
 
 from typing import Any
 
+from daews.config.durations import format_duration
 from daews.config_inference.column_profile import ColumnProfile
 from daews.config_inference.draft import Draft
+from daews.config_inference.prediction import Prediction
 
 
 def config_keys(draft: Draft) -> dict[str, Any]:
     """Returns the keys that were guessed, as the YAML holds them."""
-    timestamp = draft.timestamp
-    keys = {
-        "timestamp": timestamp and timestamp.column,
-        "timestamp_format": timestamp and timestamp.pattern,
-        "timezone": timestamp and timestamp.zone,
-        "id": draft.id,
-        "window": str(draft.fit.size),
-        "cohorts": [cohort.name for cohort in draft.cohorts],
-        "device": draft.device and draft.device.name,
-        "prediction": _prediction(draft),
-        "label": draft.label and draft.label.name,
-        "features": {profile.name: _feature(profile, kind) for profile, kind in draft.features},
-    }
+    timestamp, period = draft.timestamp, draft.fit.expect_every
+    return _without_empty(
+        timestamp=timestamp and timestamp.column,
+        timestamp_format=timestamp and timestamp.pattern,
+        timezone=timestamp and timestamp.zone,
+        id=draft.id and draft.id.name,
+        window=str(draft.fit.size),
+        expect_every=period and format_duration(period),
+        cohorts=[cohort.name for cohort in draft.cohorts],
+        device=draft.device and draft.device.name,
+        prediction=draft.prediction and _prediction(draft.prediction, draft.classes),
+        label=_label(draft),
+        features={profile.name: _feature(profile, kind) for profile, kind in draft.features},
+    )
+
+
+def _without_empty(**keys: Any) -> dict[str, Any]:
     return {key: value for key, value in keys.items() if value}
 
 
-def _prediction(draft: Draft) -> dict[str, Any] | None:
-    if not draft.prediction:
+def _prediction(prediction: Prediction, classes: list[str]) -> dict[str, Any]:
+    names = [each.name for each in prediction.probabilities.columns] if prediction.probabilities else []
+    return _without_empty(
+        column=prediction.column and prediction.column.name,
+        task=prediction.task,
+        threshold=prediction.threshold != 0.5 and prediction.threshold,
+        confidence=prediction.confidence and prediction.confidence.name,
+        probabilities=names[0] if len(names) == 1 else names,
+        classes=names and classes,
+    )
+
+
+def _label(draft: Draft) -> str | dict[str, str] | None:
+    if draft.label is None:
         return None
-    profile, task = draft.prediction
-    cut = {} if draft.threshold in (None, 0.5) else {"threshold": draft.threshold}
-    return {"column": profile.name, "task": task, **cut}
+    if draft.prediction and draft.prediction.task == "binary" and draft.classes:
+        negative, positive = draft.classes
+        return {"column": draft.label.name, "positive": positive, "negative": negative}
+    return draft.label.name
 
 
 def _feature(profile: ColumnProfile, kind: str) -> str | dict[str, Any]:
-    markers = profile.missing_markers() if kind == "numeric" else []
+    markers = [*profile.missing_markers, *profile.text_markers] if kind == "numeric" else []
     return {"type": kind, "missing": markers} if markers else kind

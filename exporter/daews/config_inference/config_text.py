@@ -3,29 +3,51 @@
 import json
 import re
 from collections.abc import Iterator
+from typing import Any
 
+import numpy as np
+
+from daews.config_inference.cohorts import could_split
 from daews.config_inference.column_profile import ColumnProfile
+from daews.config_inference.config_keys import config_keys
 from daews.config_inference.draft import Draft
 from daews.config_inference.tuning import MIN_REPORTED_MISSING_SHARE
-from daews.config_inference.windows_and_cohorts import could_split
 
 _COMMENT_COLUMN = 42
+_KEY_ORDER = (
+    *("reference", "timestamp", "timestamp_format", "timezone", "id"),
+    *("window", "expect_every", "false_alert_every", "cohorts", "device", "prediction", "label"),
+)
 _YAML_KEYWORDS = {"null", "true", "false", "yes", "no", "on", "off", "y", "n"}
 
 
 def config_text(draft: Draft, name: str, reference: str, false_alert_every: str | None) -> str:
+    keys = {"reference": reference, "false_alert_every": false_alert_every, **config_keys(draft)}
     lines = [
         "# Written by `daews init`. These are guesses: edit them, then run `daews check`.",
         "# Paths are relative to this file. docs/configuration.md explains every key.",
         "models:",
         f"  - name: {_scalar(name)}",
-        _line(f"reference: {_scalar(reference)}", "what normal looks like"),
-        *_timestamp_and_id(draft),
-        *_window(draft, false_alert_every),
-        *_splits(draft),
-        *_prediction_and_features(draft),
     ]
-    return "\n".join(lines) + "\n"
+    comments, hints = _comments(draft), _hints(draft)
+    for key in _KEY_ORDER:
+        if keys.get(key):
+            lines.append(_line(f"{key}: {_flow(keys[key])}", comments.get(key, "")))
+        elif key in hints:
+            example, purpose = hints[key]
+            lines.append(_line(f"# {key}: {example}", purpose))
+    return "\n".join([*lines, *_features(draft, keys.get("features", {}))]) + "\n"
+
+
+def _flow(value: Any) -> str:
+    """Writes a value on one line."""
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{key}: {_flow(inner)}" for key, inner in value.items()) + "}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(_flow, value))}]"
+    if isinstance(value, str):
+        return value if re.fullmatch(r"[0-9]+([smhd]| rows)", value) else _scalar(value)
+    return np.format_float_positional(value, trim="-")
 
 
 def _scalar(text: str) -> str:
@@ -44,59 +66,42 @@ def _line(setting: str, comment: str = "", indent: int = 4) -> str:
     return f"{text:<{_COMMENT_COLUMN}}  # {comment}" if comment else text
 
 
-def _timestamp_and_id(draft: Draft) -> Iterator[str]:
-    if draft.timestamp is None:
-        yield _line("# timestamp: COLUMN", "there is none, so windows count rows")
-    else:
-        yield _line(f"timestamp: {_scalar(draft.timestamp.column)}")
-        if draft.timestamp.pattern:
-            yield _line(f"timestamp_format: {_scalar(draft.timestamp.pattern)}")
-        source = draft.timestamp.zone_source
-        why = f"fits the column {_scalar(source)}" if source else "the zone whose days the data follows"
-        yield _line(f"timezone: {_scalar(draft.timestamp.zone)}", why)
-    if draft.id:
-        yield _line(f"id: {_scalar(draft.id)}", "finds duplicates")
-    else:
-        yield _line("# id: COLUMN", "a unique id for each row finds duplicates")
-
-
-def _window(draft: Draft, false_alert_every: str | None) -> Iterator[str]:
+def _comments(draft: Draft) -> dict[str, str]:
+    """Returns the comment on each key that is set."""
     fit = draft.fit
-    rows = f"about {fit.rows:,} rows {'a cohort' if draft.cohorts else 'each'}"
-    yield _line(f"window: {fit.size}", f"{fit.windows:,} in the reference, with {rows}")
-    if false_alert_every:
-        yield _line(f"false_alert_every: {false_alert_every}")
-    elif draft.timestamp:
-        yield _line("# false_alert_every: 30d", "default: 30 days or 200 windows, whichever is longer")
+    counts = " and ".join(f"{cohort.distinct:,}" for cohort in draft.cohorts)
+    return {
+        "reference": "what normal looks like",
+        "timezone": "the zone whose days the data follows",
+        "id": "finds duplicates",
+        "window": f"{fit.windows:,} in the reference, with about {fit.rows:,} rows each",
+        "expect_every": "the rows of each date are one batch",
+        "cohorts": f"{counts} values, each watched apart from the whole",
+        "device": f"{draft.device.distinct:,} devices" if draft.device else "",
+        "label": "the truth: in the row, or sent later by id",
+    }
 
 
-def _splits(draft: Draft) -> Iterator[str]:
-    if draft.cohorts:
-        counts = " and ".join(f"{cohort.distinct:,}" for cohort in draft.cohorts)
-        listed = ", ".join(_scalar(cohort.name) for cohort in draft.cohorts)
-        yield _line(f"cohorts: [{listed}]", f"{counts} values, each watched apart from the whole")
-    else:
-        options = (
-            profile for profile, kind in draft.features if kind == "categorical" and could_split(profile)
-        )
-        example = next((_scalar(profile.name) for profile in options), "COLUMN")
-        yield _line(f"# cohorts: [{example}]", "would watch each value apart from the whole")
-    if draft.device:
-        yield _line(f"device: {_scalar(draft.device.name)}", f"{draft.device.distinct:,} devices")
-
-
-def _prediction_and_features(draft: Draft) -> Iterator[str]:
+def _hints(draft: Draft) -> dict[str, tuple[str, str]]:
+    """Returns an example and the purpose of each key that is worth setting if it was not guessed."""
+    splits = (profile for profile, kind in draft.features if kind == "categorical" and could_split(profile))
+    split = next((_scalar(profile.name) for profile in splits), "COLUMN")
+    hints = {
+        "timestamp": ("COLUMN", "there is none, so windows count rows"),
+        "id": ("COLUMN", "a unique id for each row finds duplicates"),
+        "cohorts": (f"[{split}]", "would watch each value apart from the whole"),
+    }
+    if draft.timestamp and draft.fit.size.micros:
+        hints["false_alert_every"] = "30d", "default: 30 days or 200 windows, whichever is longer"
     if draft.prediction:
-        profile, task = draft.prediction
-        cut = "" if draft.threshold in (None, 0.5) else f", threshold: {draft.threshold}"
-        yield _line(f"prediction: {{column: {_scalar(profile.name)}, task: {task}{cut}}}")
-        if draft.label:
-            yield _line(f"label: {_scalar(draft.label.name)}", "the truth: in the row, or sent later by id")
-        else:
-            yield _line("# label: COLUMN", "the truth would give performance and concept drift")
+        hints["label"] = "COLUMN", "the truth would give performance and concept drift"
+    return hints
+
+
+def _features(draft: Draft, settings: dict[str, Any]) -> Iterator[str]:
     yield _line("features:" if draft.features else "# features:")
     for profile, kind in draft.features:
-        yield _feature(profile, kind)
+        yield _line(f"{_scalar(profile.name)}: {_flow(settings[profile.name])}", _remarks(profile, kind), 6)
     if draft.left_out:
         yield _line("# Left out; remove the # to watch one:", indent=6)
     for profile, reason in draft.left_out:
@@ -105,15 +110,14 @@ def _prediction_and_features(draft: Draft) -> Iterator[str]:
         yield _line(f"# {_scalar(profile.name)}: {setting}", reason, indent=6)
 
 
-def _feature(profile: ColumnProfile, kind: str) -> str:
-    markers = profile.missing_markers() if kind == "numeric" else []
-    listed = ", ".join(f"{marker:g}" for marker in markers)
-    setting = f"{{type: numeric, missing: [{listed}]}}" if markers else kind
+def _remarks(profile: ColumnProfile, kind: str) -> str:
+    markers = profile.missing_markers if kind == "numeric" else []
+    listed = [*markers, *profile.text_markers] if kind == "numeric" else []
     usable = profile.present - (profile.values.is_in(markers).sum() if markers else 0)
     missing = 1 - usable / len(profile.values)
     remarks = [
         f"{profile.distinct:,} values" if kind == "categorical" else "",
-        f"{listed} seems to mean no reading" if markers else "",
+        f"{_flow(listed)[1:-1]} seems to mean no reading" if listed else "",
         f"{missing:.0%} missing" if missing >= MIN_REPORTED_MISSING_SHARE else "",
     ]
-    return _line(f"{_scalar(profile.name)}: {setting}", "; ".join(filter(None, remarks)), indent=6)
+    return "; ".join(filter(None, remarks))

@@ -3,14 +3,21 @@
 from collections.abc import Mapping
 from typing import Any
 
-from daews.config.durations import parse_window
 from daews.config_inference.config_keys import config_keys
 from daews.config_inference.draft import draft_model
 from daews.config_inference.overrides import NONE, Overrides
-from daews.config_inference.reference_split import reference_rows
-from daews.config_inference.timestamp import find_timestamp
-from daews.errors import InputError
 from daews.ingest.input_table import InputTable
+
+_SETTINGS_OF_FLAGS = {
+    "--timestamp none": "timestamp=None",
+    "--timestamp-format": "`timestamp_format`",
+    "--timestamp": "`timestamp`",
+    "--timezone": "`timezone`",
+    "--label": "`label`",
+    "--positive": "`label.positive`",
+    "--exclude it": "leave it out of `features`",
+    "named by --exclude": "a setting gives it another role",
+}
 
 
 def guess_model(parsed: InputTable, settings: Mapping[str, Any]) -> tuple[dict[str, Any], list[str]]:
@@ -19,15 +26,17 @@ def guess_model(parsed: InputTable, settings: Mapping[str, Any]) -> tuple[dict[s
     A key that is None or empty stays unset. `features` may be a list of names, and `prediction` a name.
     """
     overrides = _as_overrides(settings)
-    timestamp = find_timestamp(parsed, overrides)
-    try:
-        size = parse_window(overrides.window) if overrides.window else None
-    except ValueError as error:
-        raise InputError(f"window: {error}") from None
-    is_reference = reference_rows(parsed.table.height, timestamp, None)
-    draft = draft_model(parsed, is_reference, timestamp, size, overrides)
-    notes = [f"{profile.name!r} is left out: {reason}." for profile, reason in draft.left_out]
-    return _merged(config_keys(draft), settings), [] if overrides.features else notes
+    draft = draft_model(parsed, overrides)
+    left_out = [f"{profile.name!r} is left out: {reason}." for profile, reason in draft.left_out]
+    notes = [_naming_settings(note) for note in (*draft.notes, *(() if overrides.features else left_out))]
+    return _merged(config_keys(draft), settings), notes
+
+
+def _naming_settings(note: str) -> str:
+    """Names the setting in place of the flag of `daews init`."""
+    for flag, setting in _SETTINGS_OF_FLAGS.items():
+        note = note.replace(flag, setting)
+    return note
 
 
 def _as_overrides(settings: Mapping[str, Any]) -> Overrides:
@@ -37,7 +46,9 @@ def _as_overrides(settings: Mapping[str, Any]) -> Overrides:
         value = settings[key]
         if not isinstance(value, Mapping):
             return str(value or NONE)
-        return ":".join(str(value[part]) for part in ("column", "task") if part in value) or None
+        if "column" not in value:
+            return None
+        return ":".join(str(value[part]) for part in ("column", "task") if part in value)
 
     def columns(key: str) -> tuple[str, ...]:
         if key not in settings:
@@ -47,6 +58,7 @@ def _as_overrides(settings: Mapping[str, Any]) -> Overrides:
     prediction = settings.get("prediction")
     companions = prediction if isinstance(prediction, Mapping) else {}
     other_roles = [settings.get("version"), companions.get("confidence"), companions.get("redundant")]
+
     return Overrides(
         timestamp=column("timestamp"),
         timestamp_format=settings.get("timestamp_format"),
@@ -73,6 +85,8 @@ def _merged(guessed: dict[str, Any], settings: Mapping[str, Any]) -> dict[str, A
         is_column_key = key in ("prediction", "label", "features", "cohorts")
         if value is None or (is_column_key and not isinstance(value, Mapping)):
             continue
-        is_partial = key in ("prediction", "label") and isinstance(guessed.get(key), Mapping)
-        keys[key] = {**guessed[key], **value} if is_partial else value
+        keys[key] = value
+        if key in ("prediction", "label") and key in guessed:
+            guess = guessed[key] if isinstance(guessed[key], Mapping) else {"column": guessed[key]}
+            keys[key] = {"column": guess["column"], **value} if key == "label" else {**guess, **value}
     return keys

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from daews.config.durations import WindowSize, parse_window
 from daews.errors import InputError
 from daews.ingest.columns import JOINER, find_columns, no_such_column
 from daews.ingest.input_table import InputTable
@@ -19,12 +20,20 @@ class Overrides:
     device: str | None = None
     prediction: str | None = None  # COLUMN or COLUMN:TASK
     label: str | None = None
+    positive: str | None = None
     cohorts: tuple[str, ...] = ()
     features: tuple[str, ...] = ()  # COLUMN or COLUMN:TYPE
     exclude: tuple[str, ...] = ()
     window: str | None = None
     false_alert_every: str | None = None
     reference_until: str | None = None
+
+    @property
+    def window_size(self) -> WindowSize | None:
+        try:
+            return parse_window(self.window) if self.window else None
+        except ValueError as error:
+            raise InputError(f"--window: {error}") from None
 
 
 def flag_column(flag: str, name: str, parsed: InputTable) -> str | None:

@@ -5,22 +5,22 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numpy as np
 from pydantic import ValidationError
 
-from daews.config.durations import parse_duration, parse_window
+from daews.config.durations import parse_duration
 from daews.config.load import explain
 from daews.config.schema import Config, Model
 from daews.config.yaml_text import parse_yaml
 from daews.config_inference.config_text import config_text
 from daews.config_inference.draft import Draft, draft_model
 from daews.config_inference.overrides import Overrides
-from daews.config_inference.reference_check import fit_warnings
-from daews.config_inference.reference_split import part_suffix, reference_rows, write_part
-from daews.config_inference.timestamp import find_timestamp
-from daews.config_inference.tuning import LEAST_ROWS
+from daews.config_inference.reference_split import part_suffix, write_part
+from daews.config_inference.trial import Trial, try_on_reference
 from daews.errors import InputError
 from daews.ingest.formats.files import read_rows
 from daews.ingest.input_table import InputTable, describe_rejected
+from daews.ingest.values.timestamps import UNREAD
 
 
 @dataclass(frozen=True)
@@ -29,9 +29,8 @@ class Project:
 
     draft: Draft
     reference: Path
-    reference_rows: int
     rest: Path | None  # The file of the rows after the reference, if the data was split.
-    rest_rows: int
+    trial: Trial
     warnings: list[str]
 
 
@@ -41,10 +40,7 @@ def create_project(data: Path, out: Path, overrides: Overrides, overwrite: bool)
     overrides = replace(overrides, timestamp_format=_check_flags(name, overrides).timestamp_format)
     _check_targets([out], data, overwrite)
     parsed = read_rows(data)
-    timestamp = find_timestamp(parsed, overrides)
-    is_reference = reference_rows(parsed.table.height, timestamp, overrides.reference_until)
-    size = parse_window(overrides.window) if overrides.window else None
-    draft = draft_model(parsed, is_reference, timestamp, size, overrides)
+    draft = draft_model(parsed, overrides)
     if not draft.features and not draft.prediction:
         reasons = "".join(f"\n  {profile.name!r}: {reason}" for profile, reason in draft.left_out[:10])
         raise InputError(f"{data}: no column is fit to watch; name some with --feature{reasons}")
@@ -54,17 +50,17 @@ def create_project(data: Path, out: Path, overrides: Overrides, overwrite: bool)
         rest = out.parent / f"{name}-rest{part_suffix(parsed)}"
         _check_targets([reference, rest], data, overwrite)
     text = config_text(draft, name, _relative_to_config(out, reference), overrides.false_alert_every)
-    _check_config(text)
+    reference_rows = InputTable(parsed.table[draft.split.reference], decimal_mark=parsed.decimal_mark)
+    trial = try_on_reference(_model_of(text), reference_rows)
     try:
         out.parent.mkdir(parents=True, exist_ok=True)
         if rest:
-            write_part(parsed, is_reference, reference)
-            write_part(parsed, ~is_reference, rest)
+            write_part(parsed, draft.split.reference, reference)
+            write_part(parsed, draft.split.rest, rest)
         out.write_text(text, encoding="utf-8")
     except OSError as error:
         raise InputError(f"cannot write {error.filename or out}: {error.strerror or error}") from None
-    used = int(is_reference.sum())
-    return Project(draft, reference, used, rest, len(is_reference) - used, list(_warnings(draft, parsed)))
+    return Project(draft, reference, rest, trial, [*draft.notes, *_warnings(draft, parsed), *trial.notes])
 
 
 def _model_name(data: Path) -> str:
@@ -100,9 +96,9 @@ def _check_targets(paths: list[Path], data: Path, overwrite: bool) -> None:
             raise InputError(f"{path} exists; choose another --out, or pass --force to replace it")
 
 
-def _check_config(text: str) -> None:
+def _model_of(text: str) -> Model:
     try:
-        Config.model_validate(parse_yaml(text.encode())[0])
+        return Config.model_validate(parse_yaml(text.encode())[0]).models[0]
     except ValidationError as error:
         first = error.errors()[0]
         key = "".join(f"{part}: " for part in first["loc"][2:])
@@ -117,6 +113,10 @@ def _relative_to_config(config: Path, path: Path) -> str:
 def _warnings(draft: Draft, parsed: InputTable) -> Iterator[str]:
     if parsed.rejected:
         yield f"Some lines are not rows ({describe_rejected(parsed.rejected)}); {parsed.examples[0]}."
+    if draft.timestamp and (undated := np.count_nonzero(draft.timestamp.micros == UNREAD)):
+        yield f"{undated:,} rows have no readable time in {draft.timestamp.column!r}, and will be rejected."
+    if not draft.timestamp:
+        yield "No column dates the rows, so windows count them in the file's order. --timestamp names one."
     left_out = {profile.name for profile, _ in draft.left_out}
     described = {name: f"{name!r} ({kind})" for name, kind in draft.personal.items()}
     if omitted := [text for name, text in described.items() if name in left_out]:
@@ -129,4 +129,3 @@ def _warnings(draft: Draft, parsed: InputTable) -> Iterator[str]:
             f"Used as the flags ask, though they look personal: {', '.join(asked_for)}. The store and the "
             "pages will hold their values; docs/privacy.md says how to prevent that."
         )
-    yield from fit_warnings(draft.fit, LEAST_ROWS)

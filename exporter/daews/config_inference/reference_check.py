@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from daews.config.schema import Model
 from daews.config_inference.column_profile import ColumnProfile
 from daews.config_inference.tuning import ENOUGH_WINDOWS
-from daews.config_inference.windows_and_cohorts import WindowFit, measure_fit
+from daews.config_inference.window_size import WindowFit, measure_fit
 from daews.ingest.batch import TIME, cohort_column
 from daews.ingest.reference_file import Reference
 from daews.layers.outcome.layer import OutcomeLayer
@@ -17,7 +17,7 @@ def describe_reference(model: Model, reference: Reference | None) -> tuple[str, 
     """Returns a line of facts about the reference, and notes for the user."""
     if reference is None:
         return "no reference: data quality is checked, drift is not", []
-    batch = reference.batch
+    batch = reference.batch.sort(TIME)
     cohorts = [ColumnProfile.from_column(batch[cohort_column(name)], None) for name in model.cohorts]
     values = sum(batch[cohort_column(name)].n_unique() for name in model.cohorts)
     facts = f"reference: {batch.height:,} rows, {values:,} cohorts"
@@ -31,13 +31,13 @@ def describe_reference(model: Model, reference: Reference | None) -> tuple[str, 
             f"{values:,} cohorts are more than max_cohorts ({model.max_cohorts}); raise it or split less."
         )
     if reference.timed or model.window.rows:
-        fit = measure_fit(model.window, batch[TIME].to_numpy(), batch.height, cohorts)
+        fit = measure_fit(model.window, batch[TIME].to_numpy(), batch.height, cohorts, model.expect_every)
         facts += f", {fit.windows:,} windows"
-        notes += fit_warnings(fit, model.min_rows)
+        notes += _fit_warnings(fit, model.min_rows)
     return facts, notes
 
 
-def fit_warnings(fit: WindowFit, min_rows: int) -> Iterator[str]:
+def _fit_warnings(fit: WindowFit, min_rows: int) -> Iterator[str]:
     if fit.windows < ENOUGH_WINDOWS:
         yield (
             f"Windows of {fit.size} in the reference: only {fit.windows}. Calibration needs about "

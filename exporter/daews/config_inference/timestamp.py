@@ -1,33 +1,28 @@
-"""Finds the timestamp column, its format and its time zone."""
+"""Chooses the timestamp among the columns that hold times."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import dataclass
+from math import log
 
 import numpy as np
-import polars as pl
 
 from daews.arrays import Ints
-from daews.config.durations import DAY, HOUR
-from daews.config_inference import column_names, tuning
+from daews.config.nearest import listing
+from daews.config_inference import column_names
 from daews.config_inference.overrides import Overrides, flag_column
+from daews.config_inference.time_candidates import (
+    TimeCandidate,
+    joined_parts,
+    named_candidate,
+    read_candidate,
+    with_time_of_day,
+)
+from daews.config_inference.time_zone import guess_zone
 from daews.errors import InputError
-from daews.ingest.columns import JOINER, find_columns
+from daews.ingest.columns import JOINER, with_parts
 from daews.ingest.input_table import InputTable
 from daews.ingest.values.categories import as_text
-from daews.ingest.values.numbers import read_numbers
 from daews.ingest.values.timestamps import UNREAD, read_times
-from daews.windows.time_zones import wall_clock
-
-# Each common set of rules is represented by one populous zone. The first zone that fits is chosen.
-_ZONES = (
-    "UTC",
-    *(f"America/{city}" for city in ("New_York", "Chicago", "Denver", "Los_Angeles", "Sao_Paulo")),
-    *(f"Europe/{city}" for city in ("London", "Berlin", "Athens", "Moscow")),
-    *(f"Asia/{city}" for city in ("Dubai", "Kolkata", "Jakarta", "Shanghai", "Tokyo")),
-    "Australia/Sydney",
-    "Pacific/Auckland",
-)
-_RECENT = (7_305 * DAY, 47_482 * DAY)  # A number is taken for an epoch only from 1990 to 2099.
-_TIME_OF_DAY = r"^\s*\d\d?(:\d\d(:\d\d(\.\d+)?)?|\.\d\d\.\d\d)( ?[AaPp][Mm])?\s*$"
 
 
 @dataclass(frozen=True)
@@ -36,111 +31,98 @@ class TimestampColumn:
     pattern: str | None
     zone: str
     micros: Ints  # The time of each row of the table, or UNREAD if it has none.
-    zone_source: str | None = None  # The column from which the zone was inferred.
+    notes: list[str]  # What was assumed, and which flag changes it.
 
 
-def time_columns(parsed: InputTable) -> list[str]:
-    """Returns the names of the columns that hold dates or timestamps."""
-    return [column.name for column in parsed.table.get_columns() if _holds_times(column, parsed.is_csv)]
-
-
-def is_time_of_day(column: pl.Series) -> bool:
-    sample = _sample(column)
-    matches = as_text(sample).str.contains(_TIME_OF_DAY).sum()
-    return matches > tuning.MIN_TIME_OF_DAY_SHARE * len(sample)
-
-
-def find_timestamp(parsed: InputTable, overrides: Overrides) -> TimestampColumn | None:
+def find_timestamp(
+    parsed: InputTable, time_columns: list[TimeCandidate], overrides: Overrides
+) -> TimestampColumn | None:
+    notes: list[str] = []
     if overrides.timestamp:
         name = flag_column("--timestamp", overrides.timestamp, parsed)
+        if name is None:
+            return None
+        chosen = named_candidate(parsed, name, overrides.timestamp_format)
     else:
-        name = _guess_timestamp(parsed, overrides)
-    if name is None:
-        return None
-    column = find_columns(parsed, [name])[name]
-    zone = overrides.timezone or getattr(column.dtype, "time_zone", None) or "UTC"
-    times = read_times(column, zone, overrides.timestamp_format, parsed.is_csv)
-    unread = np.flatnonzero((times.micros == UNREAD) & ~times.absent)
-    if 2 * len(unread) > (~times.absent).sum() or times.absent.all():
-        value = as_text(column)[int(unread[0])][:40] if len(unread) else ""
-        cause = (
-            times.ambiguity
-            or "is not a time; name another column with --timestamp, or set `timestamp_format`"
-        )
-        raise InputError(f"{value!r} in {name!r} {cause.replace('`timestamp_format`', '--timestamp-format')}")
-    timestamp = TimestampColumn(name, overrides.timestamp_format or times.pattern, zone, times.micros)
-    inferred = _infer_zone(parsed, times.micros) if zone == "UTC" and not overrides.timezone else None
-    if inferred is None:
-        return timestamp
-    local_zone, source = inferred
-    if local_zone == zone:
-        return timestamp
-    # A zone would move naive timestamps, after which it would no longer fit the local hour.
-    reread = read_times(column, local_zone, overrides.timestamp_format, parsed.is_csv)
-    if not np.array_equal(reread.micros, times.micros):
-        return timestamp
-    return replace(timestamp, zone=local_zone, zone_source=source)
+        ranked = sorted(_candidates(parsed, time_columns, overrides), key=_rank, reverse=True)
+        if not ranked:
+            return None
+        chosen = with_time_of_day(ranked[0], parsed)
+        notes += _notes_on_choice(chosen, ranked[1:])
+        if overrides.timestamp_format:
+            chosen = read_candidate(chosen.name, chosen.values, overrides.timestamp_format, parsed)
+    _refuse_unreadable(chosen)
+    if chosen.assumption:
+        notes.append(f"{chosen.name!r} {chosen.assumption}. --timestamp-format changes that.")
+    zone, zone_note = (overrides.timezone, None) if overrides.timezone else guess_zone(chosen, parsed)
+    if zone_note:
+        notes.append(f"{zone_note} --timezone changes that.")
+    micros = chosen.micros
+    if zone != "UTC":
+        micros = read_times(chosen.values, zone, chosen.pattern, parsed.is_csv).micros
+    return TimestampColumn(chosen.name, chosen.pattern, zone, micros, notes)
 
 
-def _infer_zone(parsed: InputTable, micros: Ints) -> tuple[str, str] | None:
-    """Returns the zone in which the times agree with a column of local hours, and that column's name."""
-    rows = np.flatnonzero(micros != UNREAD)
-    rows = rows[:: len(rows) // tuning.ZONE_SAMPLE_ROWS + 1]
-    for name in parsed.table.columns:
-        if set(column_names.words(name)) - {"local", "of", "day"} not in ({"hour"}, {"hr"}):
+def _candidates(
+    parsed: InputTable, time_columns: list[TimeCandidate], overrides: Overrides
+) -> Iterator[TimeCandidate]:
+    has_prediction = overrides.prediction or any(
+        column_names.mentions(name, column_names.PREDICTION) for name in parsed.table.columns
+    )
+    by_name = {each.name: each for each in (*time_columns, *joined_parts(parsed))}
+    for candidate in by_name.values():
+        is_excluded = not with_parts([candidate.name]).isdisjoint(overrides.exclude)
+        is_constant = candidate.times.min() == candidate.times.max()
+        if is_excluded or (is_constant and with_time_of_day(candidate, parsed) is candidate):
             continue
-        hours = read_numbers(parsed.table[name].gather(rows), parsed.decimal_mark)
-        for zone in _ZONES:
-            local_hours = wall_clock(micros[rows], zone) // HOUR % 24
-            if (local_hours == hours).mean() > tuning.MIN_ZONE_AGREEMENT:
-                return zone, name
-    return None
+        # The times of a model's input, such as a car's year or a birthday, come in no order.
+        is_input = _describes_something(candidate) or (candidate.pattern == "%Y" and has_prediction)
+        if candidate.is_ordered or not is_input:
+            yield candidate
 
 
-def _sample(column: pl.Series) -> pl.Series:
-    present = column.drop_nulls()
-    return present.gather_every(len(present) // tuning.TIME_SAMPLE_ROWS + 1)
+def _describes_something(candidate: TimeCandidate) -> bool:
+    return column_names.mentions(candidate.name, column_names.OTHER_DATE)
 
 
-def _holds_times(column: pl.Series, from_csv: bool) -> bool:
-    if column.dtype in (pl.Datetime, pl.Date):
-        return column.null_count() < len(column)
-    if column.dtype.is_numeric() and not column_names.mentions(column.name, column_names.TIME):
-        return False
-    sample = _sample(column)
-    text = as_text(sample)
-    is_number = text.str.contains(r"^[-+\d\s]*[.,]?\d*$").all() and not text.str.contains(r"\d-\d").any()
-    if not text.str.contains(r"\d").any() or (
-        is_number and not column_names.mentions(column.name, column_names.TIME)
-    ):
-        return False
-    if column_names.names_a(column.name, column_names.RELEASE):
-        return False
-    # `response_time` holds durations, however like a spreadsheet's day numbers they are.
-    words = set(column_names.words(column.name))
-    is_moment = words <= column_names.TIME or not words.isdisjoint(column_names.MOMENT)
-    times = read_times(sample, "UTC", from_csv=from_csv and is_moment)
-    recent = (times.micros >= _RECENT[0]) & (times.micros <= _RECENT[1])
-    is_dated = (times.micros != UNREAD) & ~text.str.contains(r"^\s*[-+]?[\d.,eE+]*$").to_numpy()
-    return bool(times.ambiguity) or bool((recent | is_dated).mean() > tuning.MIN_TIMESTAMP_SHARE)
+def _rank(candidate: TimeCandidate) -> tuple[int, ...]:
+    """Rows are dated by a time that they all have, that rises with them, and that spans the least."""
+    name, times = candidate.name, candidate.times
+    return (
+        2 * len(times) > len(candidate.micros),
+        not _describes_something(candidate),
+        not column_names.mentions(name, column_names.BOOKKEEPING),
+        candidate.pattern != "%Y",
+        candidate.is_ordered,
+        column_names.mentions(name, column_names.EVENT_TIME),
+        candidate.pattern is None or (JOINER not in name and candidate.assumption is None),
+        candidate.assumption is None,
+        -round(log(np.ptp(times) + 1, 10)),
+        column_names.mentions(name, column_names.TIME),
+        len(np.unique(times)),
+    )
 
 
-def _guess_timestamp(parsed: InputTable, overrides: Overrides) -> str | None:
-    """Returns the likeliest timestamp column. A bare date is joined with a column of times of day."""
-    table = parsed.table
-    candidates = [name for name in time_columns(parsed) if name not in overrides.exclude]
-    candidates = [name for name in candidates if not column_names.mentions(name, frozenset({"birth", "dob"}))]
-    if not candidates:
-        return None
+def _notes_on_choice(chosen: TimeCandidate, others: list[TimeCandidate]) -> Iterator[str]:
+    rivals = [
+        other.name
+        for other in others
+        if JOINER not in other.name and other.pattern != "%Y" and (other.micros != chosen.micros).any()
+    ]
+    if rivals:
+        yield f"The timestamp is {chosen.name!r}, rather than {listing(rivals, 3)}. --timestamp changes that."
+    elif not chosen.is_ordered:
+        yield (
+            f"The rows are not in the order of {chosen.name!r}, which was taken for their time all the same. "
+            "`--timestamp none` changes that."
+        )
 
-    def rank(name: str) -> tuple[bool, bool, bool, int]:
-        is_mostly_filled = 2 * table[name].null_count() < table.height
-        is_named_timestamp = "timestamp" in column_names.words(name)
-        has_time_word = column_names.mentions(name, column_names.TIME)
-        return is_mostly_filled, is_named_timestamp, has_time_word, table[name].n_unique()
 
-    name = max(candidates, key=rank)
-    is_bare_date = not as_text(_sample(table[name])).str.contains(r"\d:\d|\d{9}| \d\d?\.\d").any()
-    hours = (column.name for column in table.get_columns() if column.name != name and is_time_of_day(column))
-    hour = next(hours, None) if is_bare_date else None
-    return f"{name}{JOINER}{hour}" if hour else name
+def _refuse_unreadable(chosen: TimeCandidate) -> None:
+    text = as_text(chosen.values).str.strip_chars().fill_null("")
+    unread = text.filter((text != "").to_numpy() & (chosen.micros == UNREAD))
+    if len(unread) > len(chosen.times) or not len(chosen.times):
+        raise InputError(
+            f"{next(iter(unread), '')[:40]!r} in {chosen.name!r} is not a time; "
+            "name another column with --timestamp, or set --timestamp-format"
+        )

@@ -24,7 +24,7 @@ def init(
         str | None,
         typer.Option(
             metavar="DATE",
-            help='Split DATA into a reference, before DATE or the first "N rows", and a rest to replay.',
+            help='Split DATA into a reference, before DATE or the oldest "N rows", and a rest to replay.',
         ),
     ] = None,
     force: Annotated[bool, typer.Option("--force", help="Replace files that exist.")] = False,
@@ -39,13 +39,16 @@ def init(
     cohort: Annotated[list[str] | None, _override_option("A split; repeat for several; or none.")] = None,
     feature: Annotated[
         list[str] | None,
-        _override_option("Watch only these; repeat. Add :numeric or :categorical to set the type."),
+        _override_option("Watch only these; repeat. Add a type, such as :categorical, to set it."),
     ] = None,
     exclude: Annotated[list[str] | None, _override_option("Leave this column out; repeat.")] = None,
     prediction: Annotated[
         str | None, _override_option("The model's output; or none. Add :binary, :multiclass or :regression.")
     ] = None,
     label: Annotated[str | None, _override_option("The truth that the prediction is about; or none.")] = None,
+    positive: Annotated[
+        str | None, _override_option("The label's value whose probability is predicted.", "VALUE")
+    ] = None,
     window: Annotated[str | None, _override_option('Such as 1h, or "2000 rows".', "SIZE")] = None,
     false_alert_every: Annotated[
         str | None, _override_option("The false-alert budget, such as 30d.", "TIME")
@@ -62,6 +65,7 @@ def init(
         device=device,
         prediction=prediction,
         label=label,
+        positive=positive,
         cohorts=tuple(cohort or ()),
         features=tuple(feature or ()),
         exclude=tuple(exclude or ()),
@@ -70,20 +74,22 @@ def init(
         reference_until=reference_until,
     )
     project = create_project(data, out, overrides, force)
-    draft = project.draft
+    draft, trial = project.draft, project.trial
     facts = {
-        "reference": f"{project.reference} ({project.reference_rows:,} rows)",
-        "rest": project.rest and f"{project.rest} ({project.rest_rows:,} rows)",
+        "reference": f"{project.reference} ({len(draft.split.reference):,} rows)",
+        "rest": project.rest and f"{project.rest} ({len(draft.split.rest):,} rows)",
         "timestamp": f"{draft.timestamp.column} ({draft.timestamp.zone})" if draft.timestamp else "none",
-        "id": draft.id,
+        "id": draft.id and draft.id.name,
         "window": f"{draft.fit.size} ({draft.fit.windows:,} in the reference)",
         "cohorts": listing(each.name for each in draft.cohorts) or "none",
         "device": draft.device and draft.device.name,
-        "prediction": draft.prediction and draft.prediction[0].name,
+        "prediction": draft.prediction
+        and f"{listing(each.name for each in draft.prediction.columns)} ({draft.prediction.task})",
         "label": draft.label and draft.label.name,
         "features": listing(each.name for each, _ in draft.features),
         "left out": draft.left_out
         and f"{listing(each.name for each, _ in draft.left_out)} (the file says why)",
+        "tried": f"drift was scored in {trial.scored:,} of {trial.windows:,} windows of the reference",
     }
     say(f"Wrote {out}")
     for key, fact in facts.items():
