@@ -9,7 +9,7 @@ from scipy.signal import lfilter
 
 from daews.config.durations import SECOND
 from daews.config.schema import Model
-from daews.config_inference.windows_and_cohorts import choose_window
+from daews.config_inference.window_size import choose_window
 from daews.monitor.monitor import Monitor
 from daews.monitor.sensitivity import detectable_shifts, windows_to_detect
 from daews.windows.schedules.recorded import ReplayWindows
