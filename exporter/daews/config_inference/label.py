@@ -8,6 +8,7 @@ from daews.config_inference import column_names, tuning
 from daews.config_inference.class_probabilities import name_classes
 from daews.config_inference.column_profile import ColumnProfile
 from daews.config_inference.prediction import Prediction
+from daews.layers.outcome.tuning import STRAY_LABEL_SHARE
 
 _SELF_EXPLANATORY = ({"0", "1"}, {"false", "true"}, {"no", "yes"})
 
@@ -29,7 +30,7 @@ def guess_label(profiles: list[ColumnProfile], prediction: Prediction) -> Column
 
 def two_classes(label: ColumnProfile, probability: ColumnProfile) -> tuple[str, str] | None:
     """Returns the negative and the positive class, unless they are spelt like 0 and 1, or are not two."""
-    names = label.categories.drop_nulls().unique().to_list() if label.distinct == 2 else []
+    names = _two_commonest(label)
     if not names or {name.lower() for name in names} in _SELF_EXPLANATORY or not probability.is_numeric:
         return None
     means = {name: probability.values.filter(label.categories == name).mean() or 0 for name in sorted(names)}
@@ -37,11 +38,23 @@ def two_classes(label: ColumnProfile, probability: ColumnProfile) -> tuple[str, 
     return negative, positive
 
 
+def _two_commonest(profile: ColumnProfile) -> list[str]:
+    """Returns the two values that nearly all rows have, or none."""
+    if not (2 <= profile.distinct <= tuning.FEW_VALUES and profile.could_be_names):
+        return []
+    counts = profile.categories.drop_nulls().alias("value").value_counts(sort=True).head(2)
+    return (
+        counts["value"].to_list()
+        if counts["count"].sum() >= (1 - STRAY_LABEL_SHARE) * profile.present
+        else []
+    )
+
+
 def _suits(profile: ColumnProfile, prediction: Prediction) -> bool:
     if prediction.task == "regression":
         return profile.is_numeric
     if prediction.task == "binary":
-        return profile.distinct == 2 and profile.could_be_names
+        return bool(_two_commonest(profile))
     return profile.could_be_names and profile.distinct <= tuning.MAX_CATEGORIES
 
 

@@ -4,9 +4,12 @@ from dataclasses import dataclass
 
 from daews.config.schema import Model
 from daews.config_inference.tuning import MIN_SCORED_SHARE, TRIAL_WINDOWS
+from daews.ingest.batch import value_column
 from daews.ingest.input_table import InputTable
 from daews.ingest.reference_file import reference_from
+from daews.layers.outcome.labels.binary import BinaryLabels
 from daews.monitor.monitor import Monitor
+from daews.monitor.sensitivity import describe_sensitivity
 from daews.windows.grid import in_slices
 from daews.windows.schedules.recorded import ReplayWindows
 
@@ -21,8 +24,14 @@ class Trial:
 def try_on_reference(model: Model, table: InputTable) -> Trial:
     """Learns the baseline from the reference's rows, and then scores its first windows."""
     reference = reference_from(table, model, "the reference")
+    if model.label and model.prediction and model.task == "binary":  # It raises if the classes are unclear.
+        labels, predictions = (
+            reference.batch[value_column(each.column)] for each in (model.label, model.prediction)
+        )
+        BinaryLabels.of(model.label, labels, predictions)
     monitor = Monitor.start(model.model_copy(update={"encoders": "off"}), reference)
     notes = [*reference.notes, *monitor.baseline.notes]
+    notes += filter(None, [describe_sensitivity(model, monitor.baseline)])
     recorded = ReplayWindows.of(reference.batch, model)
     filled = scored = 0
     first_windows = recorded.windows[:TRIAL_WINDOWS]

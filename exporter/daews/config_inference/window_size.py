@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from daews.arrays import Ints
-from daews.config.durations import DAY, HOUR, WEEK, WindowSize, job_period, parse_window
+from daews.config.durations import DAY, HOUR, SECOND, WEEK, WindowSize, job_period, parse_window
 from daews.config_inference import tuning
 from daews.config_inference.column_profile import ColumnProfile
 from daews.windows.grid import FIRST_MONDAY
@@ -88,7 +88,7 @@ def choose_usual_window(times: Ints | None, height: int, cohorts: list[ColumnPro
             return fit
     if workable := [fit for fit in fits if _is_workable(fit)]:
         return workable[-1]
-    return next((fit for fit in fits if fit.quartile_rows >= tuning.LEAST_ROWS), fits[-1])
+    return max(fits, key=lambda fit: min(fit.quartile_rows, tuning.LEAST_ROWS))
 
 
 def _is_workable(fit: WindowFit) -> bool:
@@ -106,6 +106,8 @@ def _rows_keep_coming(times: Ints, size: WindowSize) -> bool:
 
     Nights and weekends may be empty, since the cycles expect that. So may a few long outages.
     """
+    if times[0] == times[-1]:  # One date shows no pace, but rows are seldom dated more coarsely than by day.
+        return size.micros >= DAY
     steps = np.sort(_steps(times, size.micros))
     if not len(steps):
         return True
@@ -129,4 +131,6 @@ def _period_of_snapshots(times: Ints) -> int | None:
 
 def is_coarser_than_weekly(times: Ints) -> bool:
     days = _steps(times, DAY)
+    if len(days) <= tuning.MAX_OUTAGES and len(_steps(times, SECOND)) > len(days):
+        return False  # These are a few recordings with outages between them.
     return bool(len(days) and np.quantile(days, 0.1) > 7)
