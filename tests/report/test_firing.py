@@ -4,9 +4,9 @@ from datetime import timedelta
 
 from daews.episodes.episode import Impact
 from daews.notifications.policy import as_shown
+from daews.plots.marks import episode_marks
 from daews.report.page import render_report
 from daews.report.terminal import terminal_lines
-from daews.report.timeline import timeline_chart
 from support.replayed import episode, outcome
 
 
@@ -24,7 +24,8 @@ def test_each_span_of_firing_is_a_notification():
     terminal = "\n".join(line for line, _ in terminal_lines(result))
     assert "1 drift alert, 0 data-quality incidents, 0 weak signals" in terminal
     assert "2 notifications would have been sent. 1 movement did not fire." in terminal
-    assert [(mark.left, mark.width) for mark in timeline_chart(result).marks] == [(20, 2), (25, 3)]
+    firing = [(mark.start, mark.end) for mark in episode_marks(twice, 0, None) if mark.style == "l2"]
+    assert sum(firing, ()) == tuple(time.timestamp() for time in times)
     for text in (terminal, render_report([result], "x.csv")):
         for part in ("because it has grown", "it settled", "harmful (measured", "temp 40%", "carrier=DL"):
             assert part in text

@@ -1,32 +1,30 @@
 import json
-import re
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
-from daews.config.durations import SECOND
-from daews.episodes.episode import Finding, Histogram, instant
-from daews.report.distributions import outline, pairs
+from daews.config.durations import HOUR, SECOND
+from daews.episodes.episode import Finding, Histogram, Impact, instant
+from daews.plots.distributions import distribution_plot
+from daews.report.levels import levels_plot
 from daews.report.page import render_report
+from daews.report.ranking import ranked
 from daews.report.terminal import terminal_lines
-from daews.report.timeline import timeline_chart
 from daews.report.write import write_outputs
 from support.browser import open_browser
-from support.replayed import crowded_outcome, episode, outcome, shifted_histogram
+from support.plots import complaints_of, painted, plot_titled, tooltip_at
+from support.replayed import START, crowded_outcome, episode, outcome, shifted_histogram
 
 HOSTILE = '"><script>alert(1)</script><img src=x onerror=alert(1)>{{7*7}}' + "W" * 60
 
 
-def painted(strip, style):
-    """The columns that a style covers."""
-    columns = set()
-    for stroke in strip.strokes:
-        at = 0
-        for gap, length in re.findall(r"m(\d+) 0h(\d+)", stroke.path) if stroke.style == style else ():
-            at += int(gap) + int(length)
-            columns |= set(range(at - int(length), at))
-    return columns
+def levels(result):
+    """By cohort and style, the cells that are painted."""
+    return {
+        row.label: {layer.style: set(np.flatnonzero([bool(v) for v in layer.values])) for layer in row.layers}
+        for row in levels_plot(result.history.timeline, "", "UTC").rows
+    }
 
 
 @pytest.fixture(scope="module")
@@ -35,43 +33,34 @@ def browser():
         yield opened
 
 
-def test_levels_and_incidents_are_painted_where_they_happened():
+def test_levels_incidents_and_pauses_are_painted_where_they_happened():
     result = outcome(100, ["a", "b", "c"], [episode(20, "c"), episode(50, "b", "quality")])
-    chart = timeline_chart(result)
-    assert [strip.cohort for strip in chart.strips] == ["all", "c", "b", "a"]
-    assert painted(chart.strips[1], "l2") == set(range(20, 30))
-    assert painted(chart.strips[2], "quality") == set(range(50, 60))
-    assert [(mark.left, mark.width) for mark in chart.marks] == [(20, 10), (50, 10)]
+    result.history.timeline.paused[40:45] = True
+    rows = levels(result)
+    assert list(rows) == ["all", "c", "b", "a"]
+    assert rows["c"]["l2"] == set(range(20, 30))
+    assert rows["b"]["quality"] == set(range(50, 60))
+    assert rows["all"]["paused"] == set(range(40, 45))
 
 
 def test_an_unscored_window_is_not_green():
     result = outcome(100, [], [])
     result.history.timeline.scored[40:45] = False
-    strip = timeline_chart(result).strips[0]
-    assert painted(strip, "unknown") == set(range(40, 45))
-    assert painted(strip, "l0") == set(range(100)) - set(range(40, 45))
+    assert levels(result)["all"]["l0"] == set(range(100)) - set(range(40, 45))
 
 
 def test_single_windows_stay_visible_in_a_long_history():
     result = outcome(9000, [], [])
     result.history.timeline.scored[100] = False
     result.history.timeline.levels[4500] = 4
-    strip = timeline_chart(result).strips[0]
-    assert (painted(strip, "unknown"), painted(strip, "l4")) == ({4}, {180})
-
-
-def test_a_level_held_through_unscored_windows_shows_both():
-    result = outcome(100, [], [episode(20, "all")])
-    result.history.timeline.scored[25:30] = False
-    strip = timeline_chart(result).strips[0]
-    assert set(range(25, 30)) == painted(strip, "unknown") < painted(strip, "l2")
+    row = levels(result)["all"]
+    assert (row["unknown"], row["l4"]) == ({2}, {120})
 
 
 def test_equal_share_bins_are_drawn_as_the_distribution_that_they_came_from():
-    shape = outline(shifted_histogram(shift=1))
-    reference, live = (
-        100 - np.array(re.findall(r"V(\d+)H", path), int) for path in (shape.reference, shape.live)
-    )
+    reference, live = (np.array(each.values) for each in distribution_plot(shifted_histogram(shift=1)).series)
+    assert (reference.sum(), live.sum()) == pytest.approx((1, 1), abs=0.002)
+    reference, live = reference[1:-1], live[1:-1]
     assert 8 <= reference.argmax() <= 15
     assert reference.max() > 3 * reference[0]
     assert live.argmax() > reference.argmax()
@@ -81,8 +70,45 @@ def test_bars_lead_with_the_largest_change_and_account_for_the_rest():
     histogram = Histogram(
         kind="categorical", labels=list("abcdefghij"), reference=[0.1] * 10, live=[0.05] * 9 + [0.55]
     )
-    bars = pairs(Finding(cohort="all", feature="x", signal="psi", text="", score=1, histogram=histogram))
-    assert (bars[0].label, bars[0].live, bars[-1].label, bars[-1].live) == ("j", "55.0%", "2 more", "10.0%")
+    plot = distribution_plot(histogram)
+    bars = list(zip(plot.x_labels, plot.series[1].values, strict=True))
+    assert (bars[0], bars[-1]) == (("j", 0.55), ("2 more", 0.1))
+
+
+def test_a_long_outage_leads_trivial_incidents_and_a_large_change_that_settled():
+    trivial = [episode(10 + 20 * number, "all", "quality") for number in range(48)]
+    silence = Finding(cohort="all", feature=None, signal="freshness", text="no rows arrive", score=1)
+    start, end = (instant(START + hours * HOUR) for hours in (1000, 1000 + 307 * 24))
+    changes = {
+        "id": "outage",
+        "since": start,
+        "raised_at": start,
+        "resolved_at": end,
+        "firing": [(start, end)],
+    }
+    outage = trivial[0].model_copy(update=changes | {"evidence": [silence]})
+    settled = episode(5, "all").model_copy(update={"resolved_at": None})
+    result = outcome(9000, [], [*trivial, settled, outage])
+    result.history.timeline.rows[1000 : 1000 + 307 * 24] = 0
+    first, *others = ranked(result.alerts, result.history.timeline)
+    assert first.episode is outage
+    assert (first.duration_text, first.rows_text) == ("307 days", "about 368,400 rows missing")
+    assert {(each.duration_text, each.rows_text) for each in others} == {
+        ("14 hours", "up to 700 rows affected")
+    }
+    page = render_report([result], "x.csv")
+    assert page.index("307 days") < page.index("14 hours")
+
+
+def test_measured_harm_and_boundaries_outrank_changes_of_the_same_size():
+    verdicts = ("harmless", "unknown", "harmful")
+    same_size = [
+        episode(20 * number, "all").model_copy(update={"id": verdict, "impact": Impact(verdict=verdict)})
+        for number, verdict in enumerate(verdicts, 1)
+    ]
+    result = outcome(100, [], [*same_size, episode(80, "all", level=4)])
+    order = [each.episode.id for each in ranked(result.alerts, result.history.timeline)]
+    assert order == ["drift-80", "harmful", "unknown", "harmless"]
 
 
 def test_a_history_without_windows_has_a_page():
@@ -108,30 +134,25 @@ def test_the_terminal_counts_weak_signals_and_alerts_json_lists_them(tmp_path):
 def test_hostile_names_stay_text_and_fit_a_phone(browser):
     episodes = [episode(9, HOSTILE, feature=HOSTILE), episode(30, HOSTILE, "quality", feature=HOSTILE)]
     page = browser.new_page(viewport={"width": 360, "height": 740})
+    complaints = complaints_of(page)
     page.set_content(render_report([outcome(50, [HOSTILE], episodes)], HOSTILE, [HOSTILE]))
-    assert page.locator("script, img").count() == 0
-    assert page.locator(".strip > span").last.inner_text() == HOSTILE
+    assert HOSTILE in tooltip_at(page, plot_titled(page, "Levels by cohort"), 0.25, 0.8)
+    assert page.locator(".heat_map .plot-rows li").last.inner_text() == HOSTILE
+    assert (page.locator("script").count(), page.locator("img").count(), complaints) == (1, 0, [])
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
 
 
-def test_a_crowded_report_is_small_needs_nothing_and_can_be_navigated(browser, tmp_path):
+def test_a_crowded_report_is_small_needs_nothing_and_unfolds_what_a_link_names(browser, tmp_path):
     report = write_outputs([crowded_outcome()], "x.csv", [], tmp_path)[1]
     assert report.stat().st_size < 1_500_000
     page = browser.new_page(viewport={"width": 360, "height": 740})
     requests = []
     page.on("request", lambda request: requests.append(request.url))
-    page.goto(report.as_uri())
+    page.goto(f"{report.as_uri()}#m1-20")
     assert requests == [report.as_uri()]
-    assert page.locator(".episode figure").count() == 500
-    page.locator(".marks a").last.click()
-    page.locator(".episode figure").last.wait_for(state="visible")
+    assert page.locator(".episode").count() == 500
+    assert painted(page.locator("#m1-20 .plot-canvas").last, "live")
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
-
-
-def test_a_pause_is_painted():
-    result = outcome(100, [], [])
-    result.history.timeline.paused[40:45] = True
-    assert painted(timeline_chart(result).strips[0], "paused") == set(range(40, 45))
 
 
 def test_alerts_of_a_model_without_a_clock_give_their_rows(tmp_path):

@@ -160,7 +160,19 @@ def test_one_request_from_a_wrong_clock_does_not_disturb_history(wrong, rows):
     sim.history(range(8, 16))
     sim.wait(MINUTE)
     assert sim.rows == [60] * 15
-    assert sim.late == sim.reported_late == (rows if wrong == 0 else 0)
+    assert (sim.late, sim.reported_late) == (rows if wrong == 0 else 0, 0)
+
+
+@pytest.mark.parametrize(("pace", "lagged"), [(0, 90), (1, 90), (24, 0)])
+def test_old_rows_fail_the_lateness_check_unless_they_are_a_backfill(pace, lagged):
+    """In each hour, a second sender covers `pace` hours of last year. Only the first request is in doubt."""
+    sim = Sim("1h")
+    sim.live(2 * HOUR, tick=10 * MINUTE)
+    for hour in range(4):
+        sim.post(TODAY - 365 * DAY + pace * (hour * HOUR + np.arange(30) * (HOUR // 30)))
+        sim.live(HOUR, tick=10 * MINUTE)
+    sim.live(HOUR, tick=10 * MINUTE)
+    assert (sim.late, sim.reported_late) == (120, lagged)
 
 
 @pytest.mark.parametrize("window", ["1s", "1h", "1w"])
@@ -300,7 +312,8 @@ def test_whatever_happens_each_row_is_counted_once_and_no_window_closes_early_or
     sim.live(2 * MINUTE, rows=30, tick=4 * SECOND)
     sim.wait(8 * SECOND)
     assert sum(sim.rows) + sim.late + sim.future == sim.sent
-    assert (sim.reported_late, sim.reported_future) == (sim.late, sim.future)
+    assert sim.reported_late <= sim.late  # a backfill is no fault
+    assert sim.reported_future == sim.future
     starts, ends, _ = np.array(sim.closed).T
     assert (starts[1:] >= ends[:-1]).all()
     assert (ends + sim.model.grace_period <= sim.closed_at).all()
@@ -364,4 +377,4 @@ def test_late_rows_join_the_next_window_and_hold_none_open():
         sim.live(20 * SECOND)
     assert mixed.closed_at == punctual.closed_at
     assert sorted(np.subtract(mixed.rows, punctual.rows))[-2:] == [0, 500]
-    assert mixed.late == mixed.reported_late == 7
+    assert mixed.late == 7

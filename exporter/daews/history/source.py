@@ -25,6 +25,9 @@ class HistorySource(Protocol):
     def read(self, cohort: str, period: TimeRange) -> list[HistoryTable]:
         """Returns a cohort's entries, of the model and of its layers, in one table for each layout."""
 
+    def first_rows(self, prefix: str) -> dict[str, int]:
+        """Returns when the history of each cohort begins, of those whose names start with `prefix`."""
+
 
 class MemoryHistory:
     """Whenever it outgrows its memory, all of it is merged to the next resolution."""
@@ -61,6 +64,14 @@ class MemoryHistory:
                 if wanted.any():
                     found.append(table[np.flatnonzero(wanted)])
         return found
+
+    def first_rows(self, prefix: str) -> dict[str, int]:
+        starts: dict[str, int] = {}
+        for table in self._joined():
+            for position, name in enumerate(table.cohort_names):
+                if name.startswith(prefix) and len(own := table.starts[table.cohorts == position]):
+                    starts[name] = int(own.min(initial=starts.get(name, own[0])))
+        return starts
 
     def _joined(self) -> list[HistoryTable]:
         if not self._is_joined:

@@ -65,7 +65,10 @@ class HistoryTable:
         positions = {name: position for position, name in enumerate(names)}
         arrays = {name: np.concatenate([getattr(table, name) for table in tables]) for name in _MERGING}
         arrays["cohorts"] = np.concatenate(
-            [np.array([positions[name] for name in table.cohort_names])[table.cohorts] for table in tables]
+            [
+                np.array([positions[name] for name in table.cohort_names], np.int64)[table.cohorts]
+                for table in tables
+            ]
         )
         return cls(tables[0].layout, names, **arrays)
 
@@ -94,9 +97,21 @@ class HistoryTable:
         return replace(self, **arrays)
 
     def negated(self) -> Self:
-        """Returns entries that take these rows out again when they are merged in. Extremes stay."""
-        sums = {name: -getattr(self, name) for name, merge in _MERGING.items() if merge is np.add}
-        return replace(self, **sums)
+        """Returns entries that take these rows out of others, when they are merged with them.
+
+        The others keep their extremes, and the shape of what they expect.
+        """
+        return replace(
+            self,
+            rows=-self.rows,
+            counts=-self.counts,
+            totals=-self.totals,
+            expected_counts=np.zeros_like(self.expected_counts),
+            expected_totals=np.zeros_like(self.expected_totals),
+        )
+
+    def moved_to(self, start: int, end: int) -> Self:
+        return replace(self, starts=np.full(len(self), start), ends=np.full(len(self), end))
 
     def only_column(self, position: int) -> Self:
         part = slice(position, position + 1)

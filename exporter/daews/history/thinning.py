@@ -24,6 +24,7 @@ class Thinning:
     resolutions: tuple[int, ...]  # the finest first
     kept: int
     zone: str
+    entry_bytes: int
 
     @classmethod
     def of(cls, model: Model, layout: HistoryLayout, cohorts: int) -> Self:
@@ -31,7 +32,10 @@ class Thinning:
         resolutions = tuple(each for each in RESOLUTIONS if each >= finest)
         entry = len(layout.columns) * layout.width * _BYTES_PER_BIN + _BYTES_PER_ENTRY
         kept = MAX_BYTES // (len(resolutions) * cohorts * entry)
-        return cls(resolutions, min(max(kept, _MIN_BUCKETS), _MAX_BUCKETS), model.timezone)
+        return cls(resolutions, min(max(kept, _MIN_BUCKETS), _MAX_BUCKETS), model.timezone, entry)
+
+    def buckets(self, ends: Ints, resolution: int) -> Ints:
+        return buckets(ends, resolution, self.zone)
 
     def oldest_buckets(self, newest: int) -> dict[int, int]:
         """Returns the oldest bucket that each resolution keeps, if the history ends at `newest`."""
@@ -40,14 +44,14 @@ class Thinning:
             since = np.array([newest - min(self.kept * resolution, _MAX_AGE)])
             # Buckets leave together once they fill a coarser one, which is then written only once.
             together = coarser // resolution if coarser else 1
-            oldest[resolution] = int(buckets(since, resolution, self.zone)[0]) // together * together
+            oldest[resolution] = int(self.buckets(since, resolution)[0]) // together * together
         return oldest
 
     def place(self, ends: Ints, newest: int) -> tuple[Ints, Ints]:
         """Returns each entry's resolution, which is 0 if the entry is too old to keep, and its bucket."""
         resolutions, numbers = np.zeros((2, len(ends)), np.int64)
         for resolution, oldest in reversed(self.oldest_buckets(newest).items()):
-            candidates = buckets(ends, resolution, self.zone)
+            candidates = self.buckets(ends, resolution)
             kept = candidates >= oldest
             resolutions[kept], numbers[kept] = resolution, candidates[kept]
         return resolutions, numbers

@@ -1,18 +1,19 @@
-"""Renders report.html, which is one file with no script and no outside asset."""
+"""Renders report.html, which is one file that loads nothing from outside."""
 
 from collections.abc import Sequence
+from functools import cache
 
-from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined, Template, pass_environment
+from markupsafe import Markup
 
 from daews.config.nearest import listing
 from daews.ingest.input_table import describe_rejected
-from daews.report.distributions import outline, pairs
+from daews.plots.assets import content_policy, plot_script, plot_style
+from daews.plots.distributions import distribution_plot
 from daews.report.episode_facts import facts, firing_state, why_fired_again
-from daews.report.performance import performance_chart
+from daews.report.model_plots import ModelPlots
 from daews.report.replay_result import LEVEL_NAMES, ReplayResult, plural, title
-from daews.report.timeline import timeline_chart
 
-_DRAWINGS = 600  # shared among a model's episodes, though each gets at least one
 _DIAGNOSES = {
     "ingestion": "The pipeline broke: rows are missing, late or repeated.",
     "schema": "The pipeline broke: a column is gone, or has changed its type, unit, sign or place.",
@@ -29,10 +30,18 @@ _DIAGNOSES = {
 }
 
 
+@pass_environment
+def style_sheet(environment: Environment, *names: str) -> Markup:
+    """Joins these templates and the plots' styles."""
+    return Markup("\n".join([*(environment.get_template(name).render() for name in names), plot_style()]))
+
+
 def templates(*packages: str) -> Environment:
     """Returns a Jinja environment that looks in these packages first, and then in the report's templates."""
     environment = Environment(
-        loader=ChoiceLoader([PackageLoader(package) for package in (*packages, "daews.report")]),
+        loader=ChoiceLoader(
+            [PackageLoader(package) for package in (*packages, "daews.report", "daews.plots")]
+        ),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
@@ -40,27 +49,28 @@ def templates(*packages: str) -> Environment:
         auto_reload=False,
     )
     helpers = (
+        content_policy,
         describe_rejected,
+        distribution_plot,
         facts,
         firing_state,
         listing,
-        outline,
-        pairs,
-        performance_chart,
+        plot_script,
         plural,
-        timeline_chart,
+        style_sheet,
         title,
         why_fired_again,
-        _drawings_each,
     )
-    environment.globals |= {helper.__name__.lstrip("_"): helper for helper in helpers}
+    environment.globals |= {helper.__name__: helper for helper in helpers}
     environment.globals |= {"diagnoses": _DIAGNOSES, "level_names": LEVEL_NAMES}
     return environment
 
 
 def render_report(results: Sequence[ReplayResult], source: str, notes: Sequence[str] = ()) -> str:
-    return templates().get_template("report.html").render(results=results, source=source, notes=notes)
+    sections = [(result, ModelPlots(result, f"m{number}")) for number, result in enumerate(results, 1)]
+    return _report_template().render(sections=sections, source=source, notes=notes)
 
 
-def _drawings_each(result: ReplayResult) -> int:
-    return min(max(_DRAWINGS // max(len(result.history.episodes), 1), 1), 3)
+@cache
+def _report_template() -> Template:
+    return templates().get_template("report.html")

@@ -13,6 +13,7 @@ from daews.layers.interface import parent_of
 from daews.store.actions import Measures, write_performance
 from daews.store.database import Store, replace_rows
 from daews.store.episodes import write_episodes
+from daews.store.history.rows import HistoryChanges, write_history
 from daews.store.journal.entries import JournalEntry
 from daews.store.schema.tables import journal, models, parts
 from daews.store.status import ModelProgress
@@ -43,6 +44,7 @@ class Commit:
     forwarded: dict[str, list[JournalEntry]] = field(default_factory=dict)  # to the journals of layers
     episodes: Sequence[Episode] = ()
     performance: Mapping[int, Measures] = field(default_factory=dict)  # by the window's end
+    history: HistoryChanges = field(default_factory=HistoryChanges)
     removed: list[int] = field(default_factory=list)  # journal entries
     rewritten: dict[int, JournalEntry] = field(default_factory=dict)  # what is left of some removed entries
     freed_bytes: int = 0
@@ -83,6 +85,7 @@ def commit(store: Store, model: str, version: int, changes: Commit, now: int) ->
             add_entries(connection, name, entries)
         changed = [{"model": model, "name": name, "content": part} for name, part in changes.parts.items()]
         replace_rows(connection, parts, changed)
+        write_history(connection, model, changes.history)
         write_episodes(connection, changes.episodes, now)
         write_performance(connection, parent_of(model), changes.performance)
     return ModelProgress(**row)

@@ -16,7 +16,7 @@ from daews.store.drivers import engines
 from daews.store.drivers.circuit_breaker import HUNG_AFTER_SECONDS, Breaker
 from daews.store.drivers.circuit_breaker import StoreError as StoreError
 from daews.store.drivers.sqlite_disk import DiskWatchdog
-from daews.store.schema import review_tables, tables
+from daews.store.schema import history_tables, review_tables, tables  # noqa: F401 (likewise)
 
 _MIGRATION_LOCK = int.from_bytes(b"daews")
 _DISK_HANGS = f"its disk has not answered for {HUNG_AFTER_SECONDS} s"

@@ -12,6 +12,7 @@ from daews.web.api import (
     batches,
     decisions,
     encoders,
+    history,
     kserve,
     labels,
     models,
@@ -29,7 +30,19 @@ from daews.web.pages import routes as pages
 from daews.web.services import Services
 
 _INGEST_MODULES = rows, kserve, otlp_http
-_OTHER_MODULES = probes, labels, batches, warnings, decisions, models, references, encoders, pauses, pages
+_OTHER_MODULES = (
+    probes,
+    labels,
+    batches,
+    warnings,
+    decisions,
+    models,
+    history,
+    references,
+    encoders,
+    pauses,
+    pages,
+)
 
 
 async def _handle_expected_error(_: Request, error: Exception) -> Response:

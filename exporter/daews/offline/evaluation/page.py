@@ -1,4 +1,4 @@
-"""Renders evaluation.html, which is one file with no script and no outside asset."""
+"""Renders evaluation.html, which is one file that loads nothing from outside."""
 
 from daews.offline.evaluation import plots
 from daews.offline.evaluation.metric_descriptions import DESCRIPTIONS, HEADLINES, SECTIONS

@@ -1,6 +1,6 @@
 """Keeps track of the entries that wait in a journal, and takes out the rows of closing windows."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
@@ -39,8 +39,9 @@ class _WaitingEntry(NamedTuple):
 class JournalReader:
     """Changes go into a `Commit`. If that is not stored, the reader must be thrown away."""
 
-    def __init__(self, store: Store, model: str) -> None:
-        self._store, self._model = store, model
+    def __init__(self, store: Store, model: str, backfill: Callable[[pl.DataFrame], None]) -> None:
+        """`backfill` is given the rows that leave the journal without being scored."""
+        self._store, self._model, self._backfill = store, model, backfill
         self._waiting: dict[int, _WaitingEntry] = {}  # in journal order
         self._small_since_merge = 0
         self._scored_ids = ScoredIds(store, model)
@@ -54,6 +55,12 @@ class JournalReader:
         for number in numbers:
             commit.removed.append(number)
             commit.freed_bytes += self._waiting.pop(number).size
+
+    def take_for_backfill(self, numbers: Sequence[int], commit: Commit) -> None:
+        """Takes out entries of which no row will be scored."""
+        for _, batch in self._read([number for number in numbers if self._waiting[number].rows]):
+            self._backfill(batch)
+        self.drop(numbers, commit)
 
     def take(self, due: DueWindows, commit: Commit) -> Iterator[pl.DataFrame]:
         """The rows of the closing windows, in arrival order. Later rows stay in the journal."""
@@ -69,6 +76,8 @@ class JournalReader:
             positions = due.place(batch[TIME].to_numpy(), touched[numbers[0]])
             later, inside = positions >= count, (positions >= 0) & (positions < count)
             self._replace(numbers, batch.filter(later), commit)
+            if (too_late := positions < 0).any():
+                self._backfill(batch.filter(too_late))
             placed = batch.with_columns(pl.Series(WINDOW, positions, pl.Int64))
             placed = placed if inside.all() else placed.filter(inside)
             if is_timed and (repeated := self._scored_ids.repeats(placed, int(due.windows.starts[0]))).any():

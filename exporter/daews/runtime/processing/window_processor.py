@@ -14,6 +14,7 @@ from daews.monitor.outputs.batch_verdict import BatchVerdict
 from daews.references.in_force import LayerReference, ManagedMonitor, ParentReferenceFollower
 from daews.references.manager import ReferenceManager
 from daews.runtime import clock
+from daews.runtime.processing.history_recorder import HistoryRecorder
 from daews.runtime.processing.layer_exchange import LayerExchange
 from daews.runtime.processing.window_sources import (
     Disturbance,
@@ -55,13 +56,15 @@ class WindowProcessor:
         # The version is read first: if anything that follows is newer, the first commit fails.
         status = read_statuses(store, [model.name])[model.name]
         self._version = status.version
+        self._history = HistoryRecorder(store, model)
+        self._takes_late_rows = bool(model.window.micros) and (not layer or layer.has_own_rows)
         self._source: WindowSource
         self._managed: ManagedMonitor
         if layer and not layer.has_own_rows:
             self._source = ForwardedWindows(store, layer, status)
             self._managed = ParentReferenceFollower(store, layer, digest)
         else:
-            self._source = ScheduledWindows(store, model, status)
+            self._source = ScheduledWindows(store, model, status, self._backfill)
             had_rows = status.last_close_at is not None
             self._managed = ReferenceManager(store, model, layer, digest, had_rows=had_rows)
         self._forward_to = [LayerReference(store, derived, digest) for derived in forward_to]
@@ -82,6 +85,7 @@ class WindowProcessor:
         if self._managed.follow_decisions():
             self._publish()
         commit, monitor = Commit(), self._managed.monitor
+        monitor.record_history_with(self._history.add)
         found = self._source.read(last_entry, now, lambda: monitor.max_windows, commit)
         if found is None:
             return False
@@ -104,10 +108,15 @@ class WindowProcessor:
     def _score(self, found: JournalInput, now: int, commit: Commit) -> Sequence[BatchVerdict]:
         verdicts: Sequence[BatchVerdict] = ()
         for windows, chunks in found.slices:
+            if self._takes_late_rows:
+                chunks = self._history.move_late_rows(self._managed.monitor.monitors[0], windows, chunks)
             forwarding = self._forwarding(windows, chunks, commit)
             verdicts = self._managed.monitor.advance(windows, forwarding, now, cut_short=found.cut_short)
             deque(forwarding, maxlen=0)  # the journal is only trimmed as far as it has been read
         return verdicts
+
+    def _backfill(self, rows: pl.DataFrame) -> None:
+        self._history.backfill(self._managed.monitor.monitors[0], rows)
 
     def _forwarding(
         self, windows: Windows, chunks: Iterable[pl.DataFrame], commit: Commit
@@ -140,6 +149,7 @@ class WindowProcessor:
     def _commit(self, commit: Commit) -> None:
         now = clock.now()
         self._source.save_position(commit, now)
+        commit.history = self._history.take_changes()
         self._version = checkpoints.commit(self._store, self._name, self._version, commit, now).version
         emit_warning_events(commit.episodes)
 

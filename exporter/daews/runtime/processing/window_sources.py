@@ -91,13 +91,16 @@ class _Bookmark(BaseModel):
 class ScheduledWindows(WindowSource):
     """The windows of a model, or of a layer with rows of its own."""
 
-    def __init__(self, store: Store, model: Model, status: ModelProgress) -> None:
+    def __init__(
+        self, store: Store, model: Model, status: ModelProgress, backfill: Callable[[pl.DataFrame], None]
+    ) -> None:
+        """`backfill` is given the rows that are too late to be scored."""
         self._store, self._model = store, model
         stored = checkpoints.read_part(store, model.name, checkpoints.SCHEDULE)
         bookmark = BOOKMARK.load(_Bookmark, stored) if stored else _Bookmark(position=_position_of(status))
         self._admitted, self._alive_at = bookmark.admitted, bookmark.alive_at
         self._schedule = event_time.schedule_for(model, bookmark.position)
-        self._journal_reader = JournalReader(store, model.name)
+        self._journal_reader = JournalReader(store, model.name, backfill)
         self._early_looks = EarlyLooks(self._journal_reader)
         self._obsolete_flushes: list[int] = []  # from before `window` was changed
 
@@ -153,6 +156,7 @@ class ScheduledWindows(WindowSource):
 
     def _admit(self, last_entry: int, commit: Commit) -> None:
         """Tells the schedule of the journal's new entries."""
+        too_late = []
         for header in log.headers(self._store, self._model.name, self._admitted, last_entry):
             times = decode_times(header.number, header.times)
             self._journal_reader.add(header.number, times, header.size, header.arrived_at)
@@ -162,7 +166,8 @@ class ScheduledWindows(WindowSource):
             late = self._schedule.admit(times, header.arrived_at, header.future)
             commit.late += late
             if late == len(times):
-                self._journal_reader.drop([header.number], commit)
+                too_late.append(header.number)
+        self._journal_reader.take_for_backfill(too_late, commit)
         self._admitted = max(self._admitted, last_entry)
 
     def _note_flush(self, header: log.EntryHeader) -> None:

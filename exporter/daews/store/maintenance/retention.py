@@ -5,6 +5,7 @@ import sqlalchemy as sa
 from daews.config.durations import DAY
 from daews.store.database import Store
 from daews.store.model_registry import read_registry
+from daews.store.schema.history_tables import history, history_layouts
 from daews.store.schema.review_tables import episode_versions, performance
 from daews.store.schema.tables import (
     batch_keys,
@@ -44,5 +45,5 @@ def _forget_retired(store: Store, before: int) -> None:
                 continue
             emptied = {"journal_bytes": 0, "closed_until": None, "version": models.c.version + 1}
             connection.execute(models.update().where(models.c.name == name).values(emptied))
-            for table in (journal, parts, pairs, waiting_text, performance):
+            for table in (journal, parts, pairs, waiting_text, performance, history, history_layouts):
                 connection.execute(table.delete().where(table.c.model == name))

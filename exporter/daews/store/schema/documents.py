@@ -230,10 +230,29 @@ def _reference_to_version_2(version: dict[str, Any]) -> dict[str, Any]:
     return version | {"ends": [], "keeps": []}
 
 
+class HistoryColumnDocument(Document):
+    name: str
+    kind: str
+    sensitive: bool
+    edges: list[float]
+    centres: list[float]
+    span: tuple[float, float]
+    discrete: bool
+    categories: list[str]
+    importance: float | None
+
+
+class HistoryLayoutDocument(Document):
+    layer: str | None
+    columns: list[HistoryColumnDocument]
+    width: int
+
+
 ACTION = DocumentFormat("action", ActionDocument, migrations=(_action_to_version_2,))
 BATCH_VERDICT = DocumentFormat("batch verdict", BatchVerdictDocument, repairable=True)
 BOOKMARK = DocumentFormat("position of the schedule", BookmarkDocument, repairable=True)
 BUDGET_PERIOD = DocumentFormat("start of the budget's count", BudgetPeriodDocument, repairable=True)
+HISTORY_LAYOUT = DocumentFormat("layout of a history", HistoryLayoutDocument)
 KSERVE_HALF = DocumentFormat("KServe event", KServeHalfDocument)
 MODEL_REGISTRY = DocumentFormat("list of models", dict[str, RegisteredModelDocument], repairable=True)
 PAUSE = DocumentFormat("pause", PauseDocument)

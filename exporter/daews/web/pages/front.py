@@ -1,53 +1,56 @@
-"""The front page."""
+"""The front page, which lists the models with the most urgent first."""
+
+from dataclasses import replace
 
 from fastapi import Response
 
-from daews.review.documents import WarningRecord
-from daews.review.history import SILENCING
-from daews.review.pauses import PauseService
-from daews.store.episodes import EpisodeQuery
-from daews.web.api.models import overview
-from daews.web.pages.model_status import ModelStatusReader
+from daews.config.schema import Model
+from daews.plots.overview import loss_plot, traffic_plot
+from daews.plots.period import CohortPeriod, PlotContext
+from daews.plots.spec import Plot
+from daews.web.api.history import stored_history
+from daews.web.pages.model_summary import ModelSummaryReader
+from daews.web.pages.model_view import ModelView
 from daews.web.pages.page_request import PageRequest
 from daews.web.pages.page_router import PageRouter
 from daews.web.services import Services
+from daews.windows.cohorts import ALL
 
-_PER_PAGE = 50
-_MAX_OPEN = 1000
+_PLOTTED_MODELS = 6
+_POINTS, _HEIGHT = 100, 120
 
 
 def add_routes(pages: PageRouter, services: Services) -> None:
-    review_service = services.review_service
-    statuses = ModelStatusReader(services)
-    names = list(services.models)
-    pauses = PauseService(services.store, services.models)
+    reader = ModelSummaryReader(services)
+
+    def recent_plot(model: Model) -> Plot | None:
+        history = stored_history(services.store, model)
+        if not (extent := history.extent()):
+            return None
+        context = PlotContext(model, history, model.timezone, points=_POINTS)
+        view = CohortPeriod(context, ALL, ModelView.of(model, {}).period(extent))
+        plot = loss_plot(view) or traffic_plot(view)
+        return plot and replace(plot, height=_HEIGHT, note="", zoomable=False)
 
     def show_front(request: PageRequest) -> Response:
-        records = review_service.records(request.actor, EpisodeQuery(names, open=True, limit=_MAX_OPEN))
-        records.sort(key=lambda record: (record.standing in SILENCING, -_urgency(record)))
+        summaries = [reader.read(request.actor, model) for model in services.models.values()]
+        summaries.sort(key=lambda summary: -summary.health.urgency)
         return request.render(
             "front.html",
-            records=records[:_PER_PAGE],
-            has_more=len(records) > _PER_PAGE,
-            actions=[action for name in names for action in review_service.live_actions(request.actor, name)],
-            pauses=[pause for pause in pauses.find(request.actor) if pause.state == "active"],
+            summaries=summaries,
+            plots={each.model.name: recent_plot(each.model) for each in summaries[:_PLOTTED_MODELS]},
+            rollbacks=[
+                action
+                for name in services.models
+                for action in services.review_service.live_actions(request.actor, name)
+                if action.rollback_due
+            ],
             proposals=[
                 version
-                for name in names
+                for name in services.models
                 for version in services.references.versions(request.actor, name)
                 if version.state == "proposed"
-            ],
-            models=[
-                (overview(model, services.metrics_cache.statuses[name]), statuses.read(name))
-                for name, model in services.models.items()
             ],
         )
 
     pages.add_page("/", show_front)
-
-
-def _urgency(record: WarningRecord) -> int:
-    """An incident ranks with confirmed drift, because a broken pipeline cannot wait as emerging drift can."""
-    if record.warning.is_settled and record.standing != "confirm":
-        return 1
-    return 3 if record.warning.kind == "quality" else record.level

@@ -1,16 +1,15 @@
-"""Renders templates, with their filters, under a policy that allows one style sheet and no script."""
+"""Renders templates, with their filters, under a policy that allows one style sheet and the plots' script."""
 
-from base64 import b64encode
 from datetime import UTC, datetime
 from functools import cache
-from hashlib import sha256
 
 from jinja2 import Environment
 from markupsafe import Markup
 
 from daews.episodes.episode import instant
-from daews.report.distributions import number
-from daews.report.page import templates
+from daews.episodes.wording import number
+from daews.plots.assets import content_policy
+from daews.report.page import style_sheet, templates
 from daews.report.replay_result import plural
 from daews.review import permissions
 from daews.review.episode_kinds import is_weak_signal, may_be_intended
@@ -74,16 +73,13 @@ def _environment() -> Environment:
 @cache
 def _style() -> Markup:
     """Returns the style sheet. It is put inside each page, so that a page takes a single request."""
-    return Markup(
-        "\n".join(_environment().get_template(name).render() for name in ("report.css", "pages.css"))
-    )
+    return style_sheet(_environment(), "report.css", "pages.css", "models.css")
 
 
 @cache
 def headers() -> dict[str, str]:
-    style = b64encode(sha256(_style().encode()).digest()).decode()
     return {
-        "Content-Security-Policy": f"default-src 'none'; style-src 'sha256-{style}'; img-src data:; "
+        "Content-Security-Policy": f"{content_policy(_style())}; "
         "form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
         "Cache-Control": "no-store",
         "Referrer-Policy": "same-origin",  # under `no-referrer`, forms would not name their origin

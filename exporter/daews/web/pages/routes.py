@@ -2,13 +2,13 @@
 
 from fastapi import APIRouter
 
-from daews.web.pages import audit, front, pauses, references, sign_in, warnings
+from daews.web.pages import audit, front, model, pauses, references, sign_in, warnings
 from daews.web.pages.page_router import PageRouter
 from daews.web.services import Services
 
 
 def router(services: Services) -> APIRouter:
     pages = PageRouter(services)
-    for module in (sign_in, front, warnings, references, pauses, audit):
+    for module in (sign_in, front, model, warnings, references, pauses, audit):
         module.add_routes(pages, services)
     return pages.routes

@@ -15,6 +15,7 @@ from daews.config.durations import MINUTE, SECOND
 from daews.config.schema import Model
 from daews.windows.grid import LONGEST_GAP, Grid, gap_ends, leading_strays
 from daews.windows.schedules.arrival_order import BatchSchedule, RowSchedule
+from daews.windows.schedules.past_requests import PastRequests
 from daews.windows.schedules.position import DueWindows, SchedulePosition
 from daews.windows.schedules.tuning import NEGLIGIBLE_UNWATCHED_SHARE, PROGRESS_VOTES_SHARE
 from daews.windows.schedules.watermark import Watermark
@@ -59,6 +60,7 @@ class TimeSchedule:
         self._position = position.model_copy(deep=True)
         self._watermark = Watermark(model.window.micros + model.grace_period, position.verdict)
         self._waiting: Counter[int] = Counter()  # rows by window number
+        self._past_requests = PastRequests()
 
     def position(self) -> SchedulePosition:
         return self._position.model_copy(update={"verdict": self._watermark.state}, deep=True)
@@ -90,7 +92,9 @@ class TimeSchedule:
             elif is_first:
                 self._position.live_from = int(timely.min()) if self._model.device else None
                 self._mark_unwatched(int(timely.min()) - self._model.window.micros, int(timely.min()))
-        self._count_in_windows(self._position.late, int(late.sum()), timely)
+            self._count_in_windows(self._position.late, int(late.sum()), timely)
+        else:
+            self._past_requests.add(self._grid.number(times[late]))
         self._count_in_windows(self._position.future, future, timely)
         return int(late.sum())
 
@@ -271,7 +275,7 @@ class TimeSchedule:
             position.last_filled = int(windows.starts[max(rows) - first])
         position.closed_until = end = int(windows.ends[-1])
         position.unwatched = [span for span in position.unwatched if span[1] > end]
-        windows.late[0] += strays
+        windows.late[0] += strays + self._past_requests.close(count)
         for counts_by_time, column in ((position.late, windows.late), (position.future, windows.future)):
             for time in [time for time in counts_by_time if time < end]:
                 column[np.searchsorted(windows.ends, time, "right")] += counts_by_time.pop(time)

@@ -24,3 +24,8 @@ FINISHED_BATCH_SPAN = 0.9
 
 # The latest rows, as a share of a window's, whose median time says how far the open window has come.
 PROGRESS_VOTES_SHARE = 1 / 60
+
+# A sender of old rows lags, and does no backfill, if it covers at most this many windows of the past in each
+# window, and pauses for at most so many windows.
+LAGGING_PACE = 2
+LAGGING_PAUSE_WINDOWS = 2

@@ -1,0 +1,45 @@
+// Shows what lies under the pointer. It only ever sets text, so that users' names stay text.
+
+const tooltip = document.body.appendChild(document.createElement("div"));
+tooltip.className = "plot-tooltip";
+tooltip.hidden = true;
+
+// `describe` takes a position within the plot, and returns lines as { text, style, link }.
+function attachTooltip(chart, describe) {
+  function linesAt(event) {
+    const box = chart.over.getBoundingClientRect();
+    return describe(event.clientX - box.left, event.clientY - box.top);
+  }
+  chart.over.addEventListener("mousemove", (event) => {
+    const lines = linesAt(event);
+    chart.over.style.cursor = lines.some((line) => line.link) ? "pointer" : "";
+    showTooltip(lines, event);
+  });
+  chart.over.addEventListener("mouseleave", () => (tooltip.hidden = true));
+  // uPlot stops the click that ends a drag. On a touch screen, a tap only shows the tooltip.
+  chart.over.addEventListener("click", (event) => {
+    const link = linesAt(event).findLast((line) => line.link)?.link;
+    if (link && event.pointerType !== "touch") location.assign(link);
+  });
+}
+
+function showTooltip(lines, { clientX, clientY }) {
+  tooltip.replaceChildren(...lines.map(tooltipLine));
+  tooltip.hidden = !lines.length;
+  tooltip.style.left = "0";
+  const { width, height } = tooltip.getBoundingClientRect();
+  const fitsRight = clientX + 14 + width < document.documentElement.clientWidth;
+  tooltip.style.left = `${fitsRight ? clientX + 14 : Math.max(clientX - 14 - width, 4)}px`;
+  tooltip.style.top = `${Math.max(Math.min(clientY + 14, innerHeight - height - 4), 4)}px`;
+}
+
+function tooltipLine({ text, style }) {
+  const line = document.createElement("div");
+  if (style) line.appendChild(document.createElement("i")).className = style;
+  line.append(text);
+  return line;
+}
+
+function markLines(marks) {
+  return marks.slice(-4).map(({ label, style, link }) => ({ text: label, style, link }));
+}

@@ -1,0 +1,1 @@
+"""Stores the history of each model and layer."""
