@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from datetime import timedelta
 from enum import Enum
 from typing import Any
 
@@ -17,6 +18,10 @@ def _plain(value: Any) -> object:
         return float(str(value))
     if kind == "datetime64":
         return None if value != value else str(value)
+    if isinstance(value, timedelta):
+        return value.total_seconds()
+    if kind == "timedelta64":
+        return None if value != value else float(value / type(value)(1, "s"))
     if isinstance(value, Enum):
         return value.value
     if isinstance(value, bytes):

@@ -9,6 +9,7 @@ import polars as pl
 from daews.config.nearest import suggest
 from daews.config.schema import LIKELIEST_CLASS, Model
 from daews.ingest.input_table import InputTable
+from daews.ingest.nested import find_named, flattened, parents_of
 from daews.ingest.values.categories import as_text
 from daews.ingest.values.probabilities import split_by_class
 
@@ -41,7 +42,19 @@ def source_columns(model: Model) -> frozenset[str]:
     if grounding := model.grounding:  # `named_columns` omits these, as a reference may lack them.
         names += grounding.text.columns.values() if grounding.text else ()
         names += filter(None, [grounding.conversation])
-    return with_parts(names)
+    parts = with_parts(names)
+    return parts | parents_of(parts)
+
+
+def watched_sources(model: Model) -> list[set[str]]:
+    """Returns, for each watched column that rows carry, the names under which a row may have it."""
+    whole = model.prediction.probabilities if model.prediction else None
+    of_classes = model.prediction.class_columns if model.prediction else ()
+    return [
+        {name, whole} if name in of_classes and isinstance(whole, str) else {name}
+        for name in (*model.features, *model.outputs)
+        if name != LIKELIEST_CLASS
+    ]
 
 
 def with_parts(names: Iterable[str]) -> frozenset[str]:
@@ -50,16 +63,18 @@ def with_parts(names: Iterable[str]) -> frozenset[str]:
 
 
 def find_columns(parsed: InputTable, names: Iterable[str]) -> dict[str, pl.Series]:
-    """Returns the named columns that the table has. In a CSV's header, case and spaces do not matter."""
-    columns = {column.name: column for column in parsed.table.get_columns()}
-    wanted = dict.fromkeys(names)
-    found = {name: columns[name] for name in wanted if name in columns}
+    """Returns the named columns and fields that the table has.
+
+    In a CSV's header, case and spaces do not matter.
+    """
+    wanted = frozenset(names)
+    found = find_named(parsed.table, wanted)
     if len(found) == len(wanted):
         return found
     unclaimed = {}
     if parsed.is_csv:
-        unclaimed = {_normalised_name(name): column for name, column in columns.items() if name not in wanted}
-    for name in wanted.keys() - found.keys():
+        unclaimed = {_normalised_name(each.name): each for each in parsed.table if each.name not in wanted}
+    for name in wanted - found.keys():
         if _normalised_name(name) in unclaimed:
             found[name] = unclaimed[_normalised_name(name)]
         elif JOINER in name:
@@ -102,7 +117,8 @@ def lacking_columns(parsed: InputTable, model: Model) -> dict[str, str]:
 
 def no_such_column(name: str, parsed: InputTable) -> str:
     """Returns the end of a message about a missing column, with a suggestion."""
-    return f"has no column {name!r}; {suggest(name, [*filter(None, parsed.table.columns), *parsed.skipped])}"
+    known = [*filter(None, flattened(parsed.table.head(100)).columns), *parsed.skipped]
+    return f"has no column {name!r}; {suggest(name, known)}"
 
 
 def _normalised_name(name: str) -> str:

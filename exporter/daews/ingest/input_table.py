@@ -13,7 +13,7 @@ from daews.ingest.limits import check_width
 
 MAX_EXAMPLES = 5
 MAX_SKIPPED = 100
-# In a column of text, this stands for a list or an object. The numbers of a list follow it.
+# In a column of text, this stands for a list or an object. A list's numbers or an object's JSON follow it.
 NESTED = "\x00nested"
 
 UNNAMED = "column_"  # With its position, from 1, it names a column of a CSV that has no name.

@@ -25,5 +25,13 @@ PROBABILITY_SUM_TOLERANCE = 0.02
 # by this many times what the best of all orders gains by chance.
 CLASS_ORDER_GAIN, CLASS_ORDER_ERRORS = 0.15, 2
 
+# Where no config names the fields, those count that this share of a column's objects have.
+USUAL_FIELD_SHARE = 0.1
+
+# A text is described by this many characters at each of its ends, and by this many of their words.
+TEXT_END_CHARACTERS, TEXT_SAMPLED_WORDS = 2000, 32
+# Its script is that of most letters among this many characters at each end.
+SCRIPT_END_CHARACTERS = 100
+
 # A sensitive number without `round_to` is rounded to this many significant digits.
 SENSITIVE_SIGNIFICANT_DIGITS = 2

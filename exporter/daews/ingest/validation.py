@@ -67,7 +67,9 @@ def validate_rows(parsed: InputTable, model: Model, arrival: int | None) -> Vali
     columns = model_columns(parsed, model)
     times, rejections = _event_times(parsed, columns, model, arrival)
     if not columns:
-        cause = f"has none of the model's columns ({listing(named, 5)}); rows must be flat, with those keys"
+        cause = (
+            f"has none of the model's columns ({listing(named, 5)}); the config names a nested field as a.b"
+        )
         rejections = [_Rejection(RejectionReason.UNKNOWN_COLUMNS, np.ones(height, bool), cause)]
     elif parsed.table.estimated_size() > MAX_TEXT_BYTES:
         rejections += _too_long(columns, named)

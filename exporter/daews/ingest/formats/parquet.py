@@ -2,12 +2,14 @@
 
 import io
 import sys
+from collections.abc import Set
 
 import polars as pl
 
 from daews.ingest.formats.child_process import run_as_child
 from daews.ingest.input_table import InputTable, WantedColumns, read_binary, select_names, without_columns
 from daews.ingest.limits import MAX_ROWS, MAX_VALUES, check_count, check_size
+from daews.ingest.nested import wanted_fields
 
 MAX_UNPACKED_BYTES = 256 << 20
 
@@ -20,9 +22,29 @@ def _read_wanted(data: bytes, wanted: WantedColumns) -> InputTable:
     scan = pl.scan_parquet(io.BytesIO(data))
     height = scan.select(pl.len()).collect().item()
     check_count(height, MAX_ROWS, "rows")
-    names, skipped = select_names(scan.collect_schema(), wanted)
-    table = scan.select(pl.selectors.by_name(names)).collect() if names else without_columns(height)
+    schema = scan.collect_schema()
+    names, skipped = select_names(schema, wanted)
+    columns = [
+        _without_unwanted_fields(
+            pl.nth(schema.names().index(name)), name, schema[name], wanted or set()
+        ).alias(name)
+        for name in names
+    ]
+    table = scan.select(columns).collect() if names else without_columns(height)
     return InputTable(table, skipped=skipped)
+
+
+def _without_unwanted_fields(column: pl.Expr, name: str, dtype: pl.DataType, wanted: Set[str]) -> pl.Expr:
+    if not isinstance(dtype, pl.Struct):
+        return column
+    types = pl.Schema(dtype.to_schema())
+    kept = [
+        _without_unwanted_fields(
+            column.struct[types.names().index(key)], f"{name}.{key}", types[key], wanted
+        ).alias(key)
+        for key in wanted_fields(name, types, wanted)
+    ]
+    return pl.struct(kept) if kept else column
 
 
 def _as_arrow(data: bytes) -> bytes:

@@ -4,13 +4,14 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from datetime import date
+from datetime import date, timedelta
 from itertools import chain, compress, repeat
 from operator import is_not
 from typing import Any
 
 import numpy as np
 import polars as pl
+from pydantic_core import to_json
 
 from daews.arrays import Floats
 from daews.ingest.input_table import (
@@ -134,11 +135,18 @@ def _as_text(value: object) -> str | None:
         return None
     if isinstance(value, str):
         return value.encode(errors="replace").decode()
+    if isinstance(value, timedelta):
+        return str(value.total_seconds())
     if isinstance(value, date):
         return value.isoformat()
     if isinstance(value, list | tuple | np.ndarray):  # It may be an embedding, in a column with a bad value.
         return NESTED + " ".join(map(str, _numbers(value).tolist()))
-    return NESTED if isinstance(value, dict | bytes) else str(value)
+    if isinstance(value, dict):  # Its fields may be watched.
+        try:
+            return NESTED + to_json(value, serialize_unknown=True).decode()
+        except ValueError:
+            return NESTED
+    return NESTED if isinstance(value, bytes) else str(value)
 
 
 def concatenate_tables(tables: list[pl.DataFrame]) -> pl.DataFrame:

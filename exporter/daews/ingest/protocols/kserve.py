@@ -21,7 +21,13 @@ from daews.ingest.formats.python_records import from_columns
 from daews.ingest.input_table import NESTED
 from daews.ingest.limits import MAX_BODY_BYTES, check_size
 from daews.ingest.protocols.kserve_outputs import read_outputs
-from daews.ingest.protocols.kserve_tensors import Matrix, ShapeError, read_matrices, scalars
+from daews.ingest.protocols.kserve_tensors import (
+    Matrix,
+    ShapeError,
+    read_matrices,
+    scalars,
+    with_watched_fields,
+)
 from daews.ingest.validation import validate_rows
 
 REQUEST = "org.kubeflow.serving.inference.request"
@@ -56,6 +62,7 @@ class EventReader:
         self._model = model
         self._input_order = model.kserve.columns or tuple(model.features)
         self._source_names = with_parts(named_columns(model))
+        self._output_names = frozenset([*model.outputs, *filter(None, [model.kserve.output])])
         self._embeddings = {name for name, feature in model.features.items() if feature.type == "embedding"}
 
         keys = (*model.cohorts, model.device, model.id, model.timestamp)
@@ -118,6 +125,7 @@ class EventReader:
     def _inputs(self, body: bytes) -> tuple[int, EventColumns] | None:
         """Returns the number of rows and their columns, or None if the body is no inference."""
         matrices = read_matrices(body, ("instances", "inputs"), self._source_names, self._embeddings)
+        matrices = with_watched_fields(matrices, self._source_names)
         if not matrices:
             return None
         if len(matrices) == 1 and len(self._input_order) == 1 and self._input_order[0] in self._embeddings:
@@ -164,6 +172,7 @@ class EventReader:
         outputs = read_matrices(body, ("predictions", "outputs"), ())
         if not (outputs and prediction):
             return None
+        outputs = with_watched_fields(outputs, self._output_names)
         columns = read_outputs(outputs, self._model, prediction)
         return max(map(len, columns.values())), columns
 

@@ -15,6 +15,7 @@ from daews.errors import InputError
 from daews.ingest.formats.json_rows import load_json
 from daews.ingest.input_table import NESTED
 from daews.ingest.limits import MAX_COLUMNS, check_json, check_sparsity
+from daews.ingest.nested import parents_of, with_fields
 
 UNNAMED = ""
 _CELLS_PER_VALUE = 8  # Rows with keys of their own would otherwise cost the square of their number.
@@ -73,6 +74,8 @@ def read_matrices(
         return {}
     items = next((document[key] for key in keys if key in document), None)
     if isinstance(items, dict):  # This is V1's columnar form.
+        objects = {name: [value] for name, value in items.items() if isinstance(value, dict)}
+        items = {name: value for name, (value,) in with_fields(objects, frozenset(known)).items()} | items
         return {
             name: _column_matrix(values)
             for name, values in items.items()
@@ -92,6 +95,17 @@ def read_matrices(
     if set(map(type, items)) == {dict}:
         return _read_objects(items, known, vectors)
     return {UNNAMED: _rows_matrix(items)}
+
+
+def with_watched_fields(matrices: dict[str, Matrix], names: frozenset[str]) -> dict[str, Matrix]:
+    """Replaces each matrix of objects by the named fields that they have."""
+    columns = {name: matrix.values for name, matrix in matrices.items() if matrix.width == 1}
+    found = with_fields(columns, names)
+    fields = {
+        name: _column_matrix(values) for name, values in found.items() if values is not columns.get(name)
+    }
+    replaced = parents_of(frozenset(fields)) - names
+    return {name: matrix for name, matrix in matrices.items() if name not in replaced} | fields
 
 
 def _split_json_and_binary(body: bytes) -> tuple[object, bytes]:
@@ -132,7 +146,8 @@ def _read_objects(
     items: list[dict[str, Any]], known: Collection[str], vectors: Collection[str]
 ) -> dict[str, Matrix]:
     names = dict.fromkeys(chain.from_iterable(items))
-    watched = [name for name in names if name in known]
+    parents = parents_of(frozenset(known))
+    watched = [name for name in names if name in known or name in parents]
     given = sum(map(len, items))
     if not 0 < len(watched or names) <= MAX_COLUMNS:
         raise ShapeError(f"the rows must have 1 to {MAX_COLUMNS:,} columns", len(items))

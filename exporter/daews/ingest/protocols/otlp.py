@@ -4,14 +4,17 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
+from itertools import chain
 
 import numpy as np
 
 from daews.config.schema import Model
-from daews.ingest.columns import JOINER, named_columns, source_columns
+from daews.ingest.columns import JOINER, named_columns, source_columns, watched_sources
 from daews.ingest.formats.python_records import from_records
 from daews.ingest.input_table import InputTable, RejectionReason
 from daews.ingest.limits import check_size
+from daews.ingest.nested import parents_of, with_fields
+from daews.ingest.protocols.otlp_map import read_wanted
 from daews.ingest.protocols.otlp_wire import MODEL_ATTRIBUTE, Attributes, Group, OtlpRecord
 
 _TRUNCATED = "the SDK dropped attributes that the model watches; raise OTEL_ATTRIBUTE_COUNT_LIMIT"
@@ -30,7 +33,7 @@ def group_by_model(groups: Sequence[Group], models: Mapping[str, Model]) -> Expo
     """Groups the records by model. Each inherits the columns that it lacks from its scope and resource."""
     by_model: defaultdict[str, list[OtlpRecord]] = defaultdict(list)
     unknown: Counter[str] = Counter()
-    columns_of = cache(lambda name: list(named_columns(models[name])))
+    columns_of = cache(lambda name: source_columns(models[name]))
     inherited_bytes = 0
     for shared, records in groups:
         named: defaultdict[str, list[OtlpRecord]] = defaultdict(list)
@@ -40,7 +43,9 @@ def group_by_model(groups: Sequence[Group], models: Mapping[str, Model]) -> Expo
             if name not in models:
                 unknown[name] += len(model_records)
                 continue
-            inherited = {key: shared[key] for key in columns_of(name) if key in shared} if shared else {}
+            names = columns_of(name)
+            inherited = {key: shared[key] for key in names if key in shared} if shared else {}
+            _lift_fields([inherited, *(record.attributes for record in model_records)], names)
             inherited_bytes += len(model_records) * sum(map(_attribute_bytes, inherited.items()))
             check_size(inherited_bytes, what="what the records inherit from their resource and scope")
             for record in model_records:
@@ -49,6 +54,17 @@ def group_by_model(groups: Sequence[Group], models: Mapping[str, Model]) -> Expo
             by_model[name] += model_records
     misplaced = not by_model and any(MODEL_ATTRIBUTE in shared for shared, _ in groups)
     return Export(dict(by_model), unknown, misplaced)
+
+
+def _lift_fields(rows: list[Attributes], names: frozenset[str]) -> None:
+    """Adds the watched fields of each row's maps to the row, under dotted names."""
+    parents = parents_of(names)
+    fields = names - parents
+    for row in rows if parents else ():
+        maps = {name: [read_wanted(name, row[name], parents)] for name in row if name in parents}
+        for name, (value,) in with_fields(maps, fields).items():
+            if name not in maps and row.get(name) is None:
+                row[name] = value
 
 
 def _attribute_bytes(attribute: tuple[str, object]) -> int:
@@ -77,9 +93,13 @@ def whole_rows(records: Sequence[OtlpRecord], model: Model) -> list[Attributes]:
 
     A row without a timestamp gets its record's time, and a row without an id gets its span's.
     """
-    watched = model.columns.keys()
-    named = named_columns(model).keys()
-    whole = [record for record in records if not record.truncated or watched <= record.attributes.keys()]
+    watched = watched_sources(model)
+    named = named_columns(model).keys() | set(chain.from_iterable(watched))
+    whole = [
+        record
+        for record in records
+        if not record.truncated or all(not names.isdisjoint(record.attributes) for names in watched)
+    ]
 
     def lacking(column: str) -> list[OtlpRecord]:
         """A row with none of the model's columns must be rejected later, so it is not filled in."""

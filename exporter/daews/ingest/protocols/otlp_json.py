@@ -3,10 +3,14 @@
 Protobuf's own JSON parser does not fit, because it reads OTLP's hexadecimal ids as base64.
 """
 
+from functools import partial
+from typing import Any
+
 from msgspec import DecodeError, Raw, Struct, field
 from msgspec.json import Decoder
 
 from daews.ingest.input_table import NESTED
+from daews.ingest.protocols.otlp_map import UnreadMap
 
 Integer = int | str | None  # A 64-bit integer may be in quotes.
 _ABSENT = Raw()
@@ -41,7 +45,9 @@ class JsonValue(_Message):
                 return [number.content() for number in _NUMBERS.decode(self.array_value).values]
             except (DecodeError, ValueError, OverflowError):
                 return NESTED
-        return NESTED if len(self.kvlist_value) or len(self.bytes_value) else None
+        if len(self.kvlist_value):
+            return UnreadMap(partial(_read_map, self.kvlist_value))
+        return NESTED if len(self.bytes_value) else None
 
 
 class _Number(_Message):
@@ -64,6 +70,24 @@ _NUMBERS = Decoder(_Numbers)
 class JsonKeyValue(_Message):
     key: str = ""
     value: JsonValue | None = None
+
+
+class _Map(_Message):
+    values: list[JsonKeyValue] = field(default_factory=list)
+
+
+_MAP = Decoder(_Map)
+
+
+def contents(pairs: list[JsonKeyValue]) -> dict[str, Any]:
+    return {pair.key: None if pair.value is None else pair.value.content() for pair in pairs}
+
+
+def _read_map(encoded: Raw) -> dict[str, Any]:
+    try:
+        return contents(_MAP.decode(encoded).values)
+    except (DecodeError, ValueError, RecursionError):
+        return {}
 
 
 class WithAttributes(_Message):

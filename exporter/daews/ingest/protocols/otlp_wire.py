@@ -2,6 +2,7 @@
 
 from collections import ChainMap
 from collections.abc import Iterable, Iterator, Mapping
+from functools import partial
 from importlib import import_module
 from typing import Any, NamedTuple
 
@@ -11,6 +12,7 @@ from daews.errors import InputError
 from daews.ingest.input_table import NESTED
 from daews.ingest.limits import check_json
 from daews.ingest.protocols import otlp_json
+from daews.ingest.protocols.otlp_map import UnreadMap
 
 MODEL_ATTRIBUTE = "daews.model"
 SERVICE = "service.name"
@@ -137,7 +139,13 @@ def _value(value: Any) -> object:
         return getattr(value, kind)
     if kind == "array_value":  # An array is only read as an embedding.
         return [_number(item) for item in value.array_value.values]
+    if kind == "kvlist_value":  # It is kept as bytes, since a message would keep its whole record alive.
+        return UnreadMap(partial(_read_map, type(value.kvlist_value), value.kvlist_value.SerializeToString()))
     return None if kind is None else NESTED
+
+
+def _read_map(message: Any, encoded: bytes) -> Attributes:
+    return _attributes(message.FromString(encoded).values)
 
 
 def read_json(body: bytes, signal: OtlpSignal) -> list[Group]:
@@ -175,4 +183,4 @@ def _json_records(entries: Iterable[otlp_json.JsonEntry], is_logs: bool) -> Iter
 def _json_attributes(message: otlp_json.WithAttributes | None) -> Attributes:
     if message is None or message.attributes is None:
         return {}
-    return {pair.key: None if pair.value is None else pair.value.content() for pair in message.attributes}
+    return otlp_json.contents(message.attributes)

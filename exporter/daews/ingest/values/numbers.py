@@ -12,6 +12,7 @@ from daews.ingest.batch import Flaw
 from daews.ingest.input_table import DecimalMark
 from daews.ingest.tuning import DECIMAL_MARK_SAMPLE_ROWS
 from daews.ingest.values.categories import as_text
+from daews.ingest.values.durations import read_durations
 
 # R, databases and spreadsheets write a missing value in these ways.
 _CSV_NULLS = ["NA", "NULL", "null", "None", "\\N", "#N/A", "<NA>"]
@@ -49,14 +50,19 @@ def read_numbers(column: pl.Series, mark: DecimalMark | None = None, markers: Se
         return column.to_numpy()
     if dtype.is_integer():
         return column.cast(pl.Float64).to_numpy()
+    if dtype == pl.Duration:
+        return read_durations(column)
     text = as_text(column)  # Float32 goes through text too, so that its 0.1 equals a config's 0.1.
     plain = _read_plain_numbers(text, mark)
     if plain is not None:
         return plain
     text = text.str.strip_chars()
     numbers = (_without_locale(text, mark) if mark else text).cast(pl.Float64, strict=False)
-    missing = text.is_in(["", *markers, *(_CSV_NULLS if mark else ())]).fill_null(True).to_numpy()
-    return np.where(missing, np.nan, numbers.fill_null(np.inf).to_numpy())
+    missing = text.is_in(["", "NaT", *markers, *(_CSV_NULLS if mark else ())]).fill_null(True).to_numpy()
+    values = np.where(missing, np.nan, numbers.fill_null(np.inf).to_numpy())
+    if (unread := np.isinf(values)).any():
+        values[unread] = np.nan_to_num(read_durations(text.filter(unread)), nan=np.inf)
+    return values
 
 
 def _read_plain_numbers(text: pl.Series, mark: DecimalMark | None) -> Floats | None:

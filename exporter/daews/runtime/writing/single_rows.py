@@ -13,6 +13,7 @@ from pydantic_core import from_json
 
 from daews.config.schema import Model
 from daews.ingest.formats.python_records import from_records
+from daews.ingest.nested import with_fields
 from daews.ingest.validation import validate_rows
 from daews.runtime.writing.write_batches import EncodedRows, RequestInfo, build_write_batch
 
@@ -21,12 +22,12 @@ _JSON_TYPES = {"application/json", "application/x-ndjson"}
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\dT")
 
 _Scalar = str | int | float | bool | None
-_FlatRow = dict[str, _Scalar | list[_Scalar]]
-_ROW_OR_ARRAY_OF_ONE = _FlatRow | tuple[_FlatRow]
+_Row = dict[str, _Scalar | list[_Scalar] | dict[str, Any]]
+_ROW_OR_ARRAY_OF_ONE = _Row | tuple[_Row]
 
 
 def read_single_row(body: bytes, content_type: str) -> dict[str, Any] | None:
-    """Returns the row of a small JSON body that holds exactly one flat row, and None for any other body."""
+    """Returns the row of a small JSON body that holds exactly one row, and None for any other body."""
     if len(body) > _MAX_BODY_BYTES or content_type.partition(";")[0] not in _JSON_TYPES:
         return None
     try:
@@ -42,7 +43,10 @@ def can_share_table(model: Model, row: dict[str, Any]) -> bool:
 
     The format of any other time is inferred from its whole column.
     """
-    time = row.get(model.timestamp) if model.timestamp else None
+    time = None
+    if name := model.timestamp:
+        columns = {key: [value] for key, value in row.items()} if "." in name else {name: [row.get(name)]}
+        (time,) = with_fields(columns, frozenset([name])).get(name, [None])
     if isinstance(time, str):
         return _ISO_DATE.match(time) is not None
     if isinstance(time, int | float):
