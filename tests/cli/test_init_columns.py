@@ -5,10 +5,10 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
-from support.guessing import ROWS, guess, noise, table, types
 from typer.testing import CliRunner
 
 from daews.cli.main import app
+from support.guessing import ROWS, guess, noise, stamps, table, types
 
 RNG = np.random.default_rng(0)
 VECTORS = RNG.normal(size=(ROWS, 8)).round(3)
@@ -82,8 +82,9 @@ def test_a_config_that_scores_nothing_is_not_written_in_silence(init):
     assert "This config scores no drift" in init(table().head(4)).output
 
 
-def test_a_reference_with_a_fault_in_it_is_pointed_out(init):
-    output = init(table(load=(50 + noise(seed=1)) * np.where(np.arange(ROWS) < 1150, 1, 1000))).output
+def test_an_outage_in_the_reference_is_pointed_out(init):
+    steady = pl.DataFrame({"timestamp": stamps(6000), "x": noise(6000)})
+    output = init(pl.concat([steady.head(3000), steady.tail(2700)])).output
     assert "The reference does not look normal throughout" in output
 
 

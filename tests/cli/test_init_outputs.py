@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+
 from support.guessing import ROWS, guess, noise, table
 
 CROPS = np.array(["wheat", "barley", "rye", "oat"])

@@ -5,9 +5,9 @@ from datetime import date, timedelta
 import numpy as np
 import polars as pl
 import pytest
-from support.guessing import ROWS, guess, noise, stamps, table, types
 
 from daews.config.durations import DAY
+from support.guessing import ROWS, guess, noise, stamps, table, types
 
 HOURLY = stamps(2400, timedelta(hours=1))
 MONTHLY = pl.date_range(date(1980, 1, 1), date(2019, 12, 1), "1mo", eager=True)

@@ -1,4 +1,5 @@
-"""Infers a commented config from a data file, for `daews init`.
+"""Infers a model's config from its data, for `daews init` and the Python API.
 
-project.py runs the steps, draft.py gives each column a role, and config_text.py writes the YAML.
+draft.py gives each column a role. guess.py returns the result as settings. project.py writes it as YAML,
+after trial.py has tried it on the reference.
 """
