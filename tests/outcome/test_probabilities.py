@@ -88,7 +88,8 @@ def test_an_unusable_vector_is_one_flaw_of_its_own_row():
     body = json.dumps([{"x": 1, "p": vector} for vector in vectors]).encode()
     model = model_with()
     batch = validate_rows(parse_body(body, "application/json"), model, 0).batch
-    for name in model.outputs:
+    assert batch["value:predicted class"].count() == 1
+    for name in model.prediction.class_columns:
         assert batch[f"flaw:{name}"].to_list() == [
             0,
             Flaw.MISSING,

@@ -32,7 +32,7 @@ class Flaw(IntEnum):
     TYPE = 2  # It is nested, or it is not a finite number in a numeric column.
     RANGE = 3  # It is outside `min` and `max`.
     ABSENT = 4  # No row of the batch has the column.
-    UNREAD = 5  # The row came before the config had the column.
+    UNREAD = 5  # The row came before the config had the column, or lacks what it is computed from.
 
 
 def cohort_column(name: str) -> str:
