@@ -1,5 +1,6 @@
 """The features that `daews init` watches or leaves out, and its trial on the reference."""
 
+from datetime import timedelta
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +9,8 @@ import pytest
 from typer.testing import CliRunner
 
 from daews.cli.main import app
+from daews.config_inference.guess import guess_model
+from daews.ingest.formats.dispatch import parse_file
 from support.guessing import ROWS, guess, noise, stamps, table, types
 
 RNG = np.random.default_rng(0)
@@ -50,6 +53,29 @@ def test_lists_of_differing_length_are_left_out():
     model, notes = guess(table(basket=[[1, 2, 3, 4][: 1 + row % 4] for row in range(ROWS)]))
     assert list(model.features) == ["x"]
     assert "it holds lists" in notes
+
+
+@pytest.mark.parametrize("spelling", [None, "PT{}S", "0 days 00:00:{:02}", "0:00:{:02}"])
+def test_a_duration_is_a_number(spelling):
+    seconds = RNG.integers(0, 60, ROWS)
+    values = [spelling.format(each) for each in seconds] if spelling else (seconds * 1000).astype("m8[ms]")
+    frame = table(wait=values, timestamp=stamps(every=timedelta(days=1)).dt.date())
+    model, _ = guess(frame)
+    assert (model.timestamp, types(model)["wait"]) == ("timestamp", "numeric")
+
+
+def test_the_fields_of_objects_get_their_roles():
+    frame = table(p=RNG.random(ROWS)).select(
+        meta=pl.struct(timestamp="timestamp", request_id=pl.int_range(ROWS)),
+        request=pl.struct(inputs=pl.struct("x")),
+        response=pl.struct(probability="p"),
+    )
+    keys, _ = guess_model(parse_file(frame.write_ndjson().encode(), "jsonl"), {})
+    assert (keys["timestamp"], keys["id"]) == ("meta.timestamp", "meta.request_id")
+    assert (keys["prediction"]["column"], list(keys["features"])) == (
+        "response.probability",
+        ["request.inputs.x"],
+    )
 
 
 def test_a_word_that_recurs_among_numbers_means_missing():

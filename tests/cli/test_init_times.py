@@ -88,6 +88,7 @@ def test_a_cars_year_is_a_feature_and_no_timestamp():
         ({"trip_year": "%Y", "trip_month": "%B", "trip_day_of_month": "%-d"}, "%Y %B %d"),
         ({"Year": "%Y", "DOY": "%-j", "Hour": "%-H"}, "%Y %j %H"),
         ({"Date": "%d/%m/%Y", "Hour": "%-H"}, "%d/%m/%Y %H"),
+        ({"date": "%F 00:00:00", "hour": "%-H"}, "%Y-%m-%d %H"),
     ],
 )
 def test_the_parts_of_a_date_make_the_timestamp(parts, pattern):
@@ -104,11 +105,13 @@ def test_the_parts_of_a_date_make_the_timestamp(parts, pattern):
         (MONTHLY.dt.strftime("%Y%m").cast(int), "%Y%m"),
         (MONTHLY.dt.strftime("%YQ%q"), "%YQ%q"),
         (MONTHLY.dt.year(), "%Y"),
+        (MONTHLY.dt.epoch("ms"), None),
         (1980 + np.arange(480) / 12, "decimal_year"),
     ],
 )
 def test_a_period_is_a_timestamp(values, pattern):
-    assert guess(dated(values), as_csv=True)[0].timestamp_format == pattern
+    model, _ = guess(dated(values[-300:]), as_csv=True)
+    assert (model.timestamp, model.timestamp_format) == ("date", pattern)
 
 
 @pytest.mark.parametrize("pattern", ["%d/%m/%Y", "%m/%d/%Y"])

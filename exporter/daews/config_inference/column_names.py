@@ -8,7 +8,7 @@ def _vocabulary(text: str) -> frozenset[str]:
 
 
 # Each vocabulary holds the words that suggest one role for a column.
-TIME = _vocabulary("timestamp time datetime date dt ds ts t at epoch unix utc created")
+TIME = _vocabulary("timestamp time datetime date dt ds ts t at epoch unix utc when created")
 PERIOD = _vocabulary("year quarter month yearmonth yyyymm ym week day period")
 _MOMENT = _vocabulary("timestamp datetime date event")
 EVENT_TIME = _vocabulary("timestamp event scored predicted prediction inference request logged observed")
@@ -22,6 +22,7 @@ DATE_PART = _vocabulary(
     "year yr month day hour hr minute second week weekday dow doy quarter dayofweek dayofyear weekofyear "
     "wday yday mday mnth"
 )
+DURATION = _vocabulary("duration elapsed latency wait delay runtime length lap pace took")
 IDENTIFIER = _vocabulary("id uuid guid key pk idx")
 ROW_NUMBER = _vocabulary("index rownames unnamed")
 ROW = _vocabulary("row event request record message prediction inference transaction trace sample")
@@ -32,7 +33,7 @@ NUMBERED = _vocabulary(
 DEVICE = _vocabulary(
     "device sensor serial host hostname machine node meter vehicle vin imei tailnum station asset"
 )
-RELEASE = _vocabulary("firmware fw version release build variant")
+RELEASE = _vocabulary("firmware fw ver version release build variant")
 PLACE = _vocabulary(
     "origin region site station country city zone plant factory line gateway cluster datacenter location "
     "platform channel segment tenant market store fleet cohort hardware state province continent "
@@ -57,6 +58,11 @@ def words(name: str) -> list[str]:
     return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
 
 
+def field_name(name: str) -> str:
+    """Returns a nested field's own name, without those of the objects around it."""
+    return name.rpartition(".")[2]
+
+
 def mentions(name: str, vocabulary: frozenset[str]) -> bool:
     return not vocabulary.isdisjoint(words(name))
 
@@ -77,4 +83,4 @@ def names_a_moment(name: str) -> bool:
 
 def is_label(name: str) -> bool:
     """Returns whether the name alone shows a label. `y` does not, since it may be an axis or a series."""
-    return "_".join(words(name.rpartition(".")[2])) in _LABELS
+    return "_".join(words(field_name(name))) in _LABELS

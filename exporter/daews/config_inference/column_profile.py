@@ -11,6 +11,7 @@ from daews.arrays import Floats
 from daews.config_inference import column_names, tuning
 from daews.ingest.input_table import NESTED, DecimalMark
 from daews.ingest.values.categories import as_text, normalise_categories
+from daews.ingest.values.durations import read_durations
 from daews.ingest.values.embeddings import read_vectors
 from daews.ingest.values.numbers import read_numbers
 
@@ -31,6 +32,8 @@ class ColumnProfile:
     @classmethod
     def from_column(cls, column: pl.Series, mark: DecimalMark | None) -> Self:
         numbers = _as_numbers(column, mark)
+        if numbers is None:
+            numbers = _as_seconds(column)
         if numbers is not None:
             values = pl.Series(np.where(np.isinf(numbers), np.nan, numbers), nan_to_null=True)
             markers = _recurring_texts(column.filter(np.isinf(numbers)))
@@ -125,6 +128,17 @@ def _as_numbers(column: pl.Series, mark: DecimalMark | None) -> Floats | None:
         if are_codes or text.str.contains(r"^0\d+$").any():
             return None
     return numbers
+
+
+def _as_seconds(column: pl.Series) -> Floats | None:
+    """Returns the column's seconds, or None if it does not hold durations."""
+    if column.dtype not in (pl.Duration, pl.String):
+        return None
+    sample = column.drop_nulls().head(tuning.TYPE_SAMPLE_ROWS)
+    if column.dtype == pl.String and not sample.str.contains(r"\d").any():
+        return None
+    is_duration = np.isfinite(read_durations(sample)).sum() >= tuning.MIN_DURATION_SHARE * len(sample) > 0
+    return read_durations(column) if is_duration else None
 
 
 def _recurring_texts(non_numbers: pl.Series) -> tuple[str, ...]:

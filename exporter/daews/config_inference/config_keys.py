@@ -5,7 +5,7 @@ from typing import Any
 from daews.config.durations import format_duration
 from daews.config_inference.column_profile import ColumnProfile
 from daews.config_inference.draft import Draft
-from daews.config_inference.prediction import Prediction
+from daews.config_inference.prediction import PredictionColumns
 
 
 def config_keys(draft: Draft) -> dict[str, Any]:
@@ -30,7 +30,7 @@ def _without_empty(**keys: Any) -> dict[str, Any]:
     return {key: value for key, value in keys.items() if value}
 
 
-def _prediction(prediction: Prediction, classes: list[str]) -> dict[str, Any]:
+def _prediction(prediction: PredictionColumns, classes: list[str]) -> dict[str, Any]:
     names = [each.name for each in prediction.probabilities.columns] if prediction.probabilities else []
     return _without_empty(
         column=prediction.column and prediction.column.name,

@@ -1,7 +1,7 @@
 """Gives each column of a reference a role in the config, or a reason why it has none."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -15,15 +15,16 @@ from daews.config_inference.column_profile import ColumnProfile
 from daews.config_inference.excluded_columns import COUNTER, LABEL, exclusion_reason, personal_kind
 from daews.config_inference.label import guess_label, two_classes
 from daews.config_inference.overrides import Overrides, flag_column_and_kind
-from daews.config_inference.prediction import Prediction, complete_prediction, guess_prediction
+from daews.config_inference.prediction import PredictionColumns, complete_prediction, guess_prediction
 from daews.config_inference.reference_split import Split, split_rows
-from daews.config_inference.roles import Roles
+from daews.config_inference.roles import ColumnRoles
 from daews.config_inference.time_candidates import is_time_of_day, time_columns
 from daews.config_inference.timestamp import TimestampColumn, find_timestamp
 from daews.config_inference.window_size import WindowFit, choose_window, is_coarser_than_weekly, measure_fit
 from daews.errors import InputError
 from daews.ingest.columns import with_parts
 from daews.ingest.input_table import InputTable
+from daews.ingest.nested import flattened
 from daews.ingest.values.personal import Personal
 from daews.windows.time_zones import wall_clock
 
@@ -42,7 +43,7 @@ class Draft:
     cohorts: list[ColumnProfile]
     fit: WindowFit
     features: list[tuple[ColumnProfile, str]]  # Each comes with its type.
-    prediction: Prediction | None
+    prediction: PredictionColumns | None
     label: ColumnProfile | None
     classes: list[str]  # Those of the probabilities, or a binary label's negative and positive class.
     left_out: list[tuple[ColumnProfile, str]]  # Each comes with the reason.
@@ -55,6 +56,7 @@ def draft_model(parsed: InputTable, overrides: Overrides) -> Draft:
 
     Only the timestamp is read in all rows, so that nothing else is learnt from those that will be replayed.
     """
+    parsed = replace(parsed, table=flattened(parsed.table))
     dated = time_columns(parsed)
     timestamp = find_timestamp(parsed, dated, overrides)
     split = split_rows(parsed.table.height, timestamp, overrides.reference_until)
@@ -115,13 +117,15 @@ def draft_model(parsed: InputTable, overrides: Overrides) -> Draft:
     )
 
 
-def _profile_columns(parsed: InputTable, rows: Ints) -> Roles:
+def _profile_columns(parsed: InputTable, rows: Ints) -> ColumnRoles:
     is_whole_table = np.array_equal(rows, np.arange(parsed.table.height))
     table = parsed.table if is_whole_table else parsed.table[rows]
-    return Roles(parsed, {each.name: ColumnProfile.from_column(each, parsed.decimal_mark) for each in table})
+    return ColumnRoles(
+        parsed, {each.name: ColumnProfile.from_column(each, parsed.decimal_mark) for each in table}
+    )
 
 
-def _leave_out_at_once(roles: Roles, dated: list[str], overrides: Overrides) -> None:
+def _leave_out_at_once(roles: ColumnRoles, dated: list[str], overrides: Overrides) -> None:
     """Leaves out times, unusable names, and what --exclude names."""
     roles.reasons |= dict.fromkeys(dated, "a date or time drifts by construction")
     for column in roles.parsed.table:
@@ -134,8 +138,8 @@ def _leave_out_at_once(roles: Roles, dated: list[str], overrides: Overrides) -> 
 
 
 def _prediction_and_label(
-    roles: Roles, overrides: Overrides
-) -> tuple[Prediction | None, ColumnProfile | None]:
+    roles: ColumnRoles, overrides: Overrides
+) -> tuple[PredictionColumns | None, ColumnProfile | None]:
     label = roles.named("--label", overrides.label) if overrides.label else None
     roles.take(label)
     if overrides.prediction:
@@ -152,7 +156,9 @@ def _prediction_and_label(
     return prediction, label
 
 
-def _classes(prediction: Prediction | None, label: ColumnProfile | None, positive: str | None) -> list[str]:
+def _classes(
+    prediction: PredictionColumns | None, label: ColumnProfile | None, positive: str | None
+) -> list[str]:
     is_binary = prediction is not None and prediction.task == "binary"
     if positive:
         values = label.categories.drop_nulls().unique().sort().to_list() if label and is_binary else []
@@ -171,7 +177,7 @@ def _row_id(profiles: list[ColumnProfile]) -> ColumnProfile | None:
     """Guesses the id, whose name must say that it is the row's. A wrong id would show false duplicates."""
 
     def is_row_id(profile: ColumnProfile) -> bool:
-        words = set(column_names.words(profile.name))
+        words = set(column_names.words(column_names.field_name(profile.name)))
         is_named = (
             bool(words & {"id", "uuid", "guid"}) and words <= column_names.IDENTIFIER | column_names.ROW
         )
@@ -185,7 +191,7 @@ def _row_id(profiles: list[ColumnProfile]) -> ColumnProfile | None:
 
 
 def _device_and_cohorts(
-    roles: Roles, times: Ints | None, height: int, size: WindowSize | None, overrides: Overrides
+    roles: ColumnRoles, times: Ints | None, height: int, size: WindowSize | None, overrides: Overrides
 ) -> tuple[ColumnProfile | None, list[ColumnProfile], list[ColumnProfile]]:
     """Returns the device, the cohorts that the window must fill, and those whose windows may be merged."""
     if overrides.device:
@@ -210,7 +216,7 @@ def _device_and_cohorts(
 
 
 def _features(
-    roles: Roles, sender: ColumnProfile | None, times: Ints | None, prediction: Prediction | None
+    roles: ColumnRoles, sender: ColumnProfile | None, times: Ints | None, prediction: PredictionColumns | None
 ) -> list[tuple[ColumnProfile, str]]:
     reasons = {profile.name: exclusion_reason(profile, sender) for profile in roles.free}
     if times is not None and is_coarser_than_weekly(times):  # Populations and prices grow from year to year.
@@ -231,7 +237,7 @@ def _type_of(profile: ColumnProfile) -> str:
 
 
 def _notes_on_label(
-    prediction: Prediction | None,
+    prediction: PredictionColumns | None,
     label: ColumnProfile | None,
     classes: list[str],
     features: list[tuple[ColumnProfile, str]],

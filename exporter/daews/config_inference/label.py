@@ -7,13 +7,13 @@ from daews.arrays import Floats
 from daews.config_inference import column_names, tuning
 from daews.config_inference.class_probabilities import name_classes
 from daews.config_inference.column_profile import ColumnProfile
-from daews.config_inference.prediction import Prediction
+from daews.config_inference.prediction import PredictionColumns
 from daews.layers.outcome.tuning import STRAY_LABEL_SHARE
 
 _SELF_EXPLANATORY = ({"0", "1"}, {"false", "true"}, {"no", "yes"})
 
 
-def guess_label(profiles: list[ColumnProfile], prediction: Prediction) -> ColumnProfile | None:
+def guess_label(profiles: list[ColumnProfile], prediction: PredictionColumns) -> ColumnProfile | None:
     """Returns the likeliest label. The less a column's name says, the better its values must agree."""
     candidates = [profile for profile in profiles if profile.present and _suits(profile, prediction)]
     for profile in candidates:
@@ -50,7 +50,7 @@ def _two_commonest(profile: ColumnProfile) -> list[str]:
     )
 
 
-def _suits(profile: ColumnProfile, prediction: Prediction) -> bool:
+def _suits(profile: ColumnProfile, prediction: PredictionColumns) -> bool:
     if prediction.task == "regression":
         return profile.is_numeric
     if prediction.task == "binary":
@@ -58,7 +58,7 @@ def _suits(profile: ColumnProfile, prediction: Prediction) -> bool:
     return profile.could_be_names and profile.distinct <= tuning.MAX_CATEGORIES
 
 
-def _is_predicted_by(profile: ColumnProfile, prediction: Prediction) -> bool:
+def _is_predicted_by(profile: ColumnProfile, prediction: PredictionColumns) -> bool:
     """Returns whether the values alone show a label: the prediction is about them, but sometimes wrong."""
     if prediction.task == "regression" or profile.present < tuning.MIN_LABEL_ROWS:
         return False
@@ -78,7 +78,7 @@ def _is_predicted_by(profile: ColumnProfile, prediction: Prediction) -> bool:
     return bool(calibration_error < tuning.MAX_CALIBRATION_ERROR and is_informative)
 
 
-def _skill(profile: ColumnProfile, prediction: Prediction) -> float:
+def _skill(profile: ColumnProfile, prediction: PredictionColumns) -> float:
     """Returns how well the prediction agrees with the column, from 0 for chance to 1."""
     if prediction.task == "multiclass":
         predicted = _predicted_classes(profile, prediction)
@@ -98,7 +98,7 @@ def _skill(profile: ColumnProfile, prediction: Prediction) -> float:
     return float(1 - np.mean((truths - predictions) ** 2) / truths.var())
 
 
-def _predicted_classes(label: ColumnProfile, prediction: Prediction) -> pl.Series:
+def _predicted_classes(label: ColumnProfile, prediction: PredictionColumns) -> pl.Series:
     if prediction.column:
         return prediction.column.categories
     assert prediction.probabilities
@@ -106,7 +106,7 @@ def _predicted_classes(label: ColumnProfile, prediction: Prediction) -> pl.Serie
     return classes.gather(prediction.probabilities.likeliest)
 
 
-def _paired(label: ColumnProfile, prediction: Prediction) -> tuple[Floats, Floats]:
+def _paired(label: ColumnProfile, prediction: PredictionColumns) -> tuple[Floats, Floats]:
     """Returns the label as a number, and the prediction, in the rows that have both."""
     assert prediction.column
     truths = label.values

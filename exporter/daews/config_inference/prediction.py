@@ -11,7 +11,7 @@ from daews.config_inference.excluded_columns import exclusion_reason
 
 
 @dataclass(frozen=True)
-class Prediction:
+class PredictionColumns:
     task: str
     column: ColumnProfile | None  # It is None if the rows have only the probabilities of their classes.
     threshold: float | None = None  # The threshold of a binary prediction, if a column shows it.
@@ -25,7 +25,7 @@ class Prediction:
         return [profile for profile in (self.column, self.confidence, *of_classes) if profile]
 
 
-def guess_prediction(free: list[ColumnProfile]) -> Prediction | None:
+def guess_prediction(free: list[ColumnProfile]) -> PredictionColumns | None:
     if probabilities := find_probabilities(free):
         return _from_probabilities(probabilities, free)
     named = _named(free, column_names.PREDICTION)
@@ -40,28 +40,30 @@ def guess_prediction(free: list[ColumnProfile]) -> Prediction | None:
     classes = next((profile for profile in named if _task(profile) == "multiclass"), None)
     is_uncut_probability = prediction.task == "binary" and prediction.threshold is None
     if is_uncut_probability and classes and _is_confidence(best, classes):
-        return Prediction("multiclass", classes, confidence=best)
+        return PredictionColumns("multiclass", classes, confidence=best)
     return prediction
 
 
-def complete_prediction(column: ColumnProfile, task: str | None, free: list[ColumnProfile]) -> Prediction:
+def complete_prediction(
+    column: ColumnProfile, task: str | None, free: list[ColumnProfile]
+) -> PredictionColumns:
     """Returns the prediction in this column, with what the other columns add to it."""
     others = [profile for profile in free if profile is not column]
     task = task or _task(column)
     if task == "binary" and column.is_numeric:
         truths = _named(others, column_names.TRUTH)
         if truths and all(each.is_probability and each.distinct > tuning.MAX_CLASSES for each in truths):
-            return Prediction("regression", column)  # It predicts a share, and no class.
+            return PredictionColumns("regression", column)  # It predicts a share, and no class.
         return _binary(column, others, {})
     if task == "multiclass":
         probabilities = find_probabilities(others)
         if probabilities and _is_likeliest_class(column, probabilities):
-            return Prediction(task, column, probabilities=probabilities)
+            return PredictionColumns(task, column, probabilities=probabilities)
         scores = _named(others, column_names.PREDICTION | column_names.SCORE)
-        return Prediction(
+        return PredictionColumns(
             task, column, confidence=next((p for p in scores if _is_confidence(p, column)), None)
         )
-    return Prediction(task, column)
+    return PredictionColumns(task, column)
 
 
 def _named(profiles: list[ColumnProfile], vocabulary: frozenset[str]) -> list[ColumnProfile]:
@@ -77,7 +79,7 @@ def _task(profile: ColumnProfile) -> str:
     return "binary" if profile.is_probability else "regression"
 
 
-def _from_probabilities(probabilities: ClassProbabilities, free: list[ColumnProfile]) -> Prediction:
+def _from_probabilities(probabilities: ClassProbabilities, free: list[ColumnProfile]) -> PredictionColumns:
     others = [profile for profile in free if not any(profile is each for each in probabilities.columns)]
     if len(probabilities.columns) == 2:
         negative, positive = probabilities.columns
@@ -90,7 +92,7 @@ def _from_probabilities(probabilities: ClassProbabilities, free: list[ColumnProf
         *(each for each in others if not column_names.mentions(each.name, column_names.TRUTH)),
     ]
     column = next((profile for profile in candidates if _is_likeliest_class(profile, probabilities)), None)
-    return Prediction("multiclass", column, probabilities=probabilities)
+    return PredictionColumns("multiclass", column, probabilities=probabilities)
 
 
 def _is_likeliest_class(profile: ColumnProfile, probabilities: ClassProbabilities) -> bool:
@@ -106,12 +108,14 @@ def _is_confidence(profile: ColumnProfile, classes: ColumnProfile) -> bool:
     return profile.is_probability and (classes.distinct > 2 or profile.numbers.min() >= 0.5)
 
 
-def _binary(probability: ColumnProfile, others: list[ColumnProfile], repeats: dict[str, str]) -> Prediction:
+def _binary(
+    probability: ColumnProfile, others: list[ColumnProfile], repeats: dict[str, str]
+) -> PredictionColumns:
     for profile in _named(others, column_names.PREDICTION | column_names.DECISION):
         if threshold := _threshold(profile, probability):
             cut = {profile.name: f"it is the prediction, cut at {threshold}"}
-            return Prediction("binary", probability, threshold, repeats=repeats | cut)
-    return Prediction("binary", probability, repeats=repeats)
+            return PredictionColumns("binary", probability, threshold, repeats=repeats | cut)
+    return PredictionColumns("binary", probability, repeats=repeats)
 
 
 def _threshold(decision: ColumnProfile, probability: ColumnProfile) -> float | None:

@@ -40,6 +40,11 @@ def create_project(data: Path, out: Path, overrides: Overrides, overwrite: bool)
     overrides = replace(overrides, timestamp_format=_check_flags(name, overrides).timestamp_format)
     _check_targets([out], data, overwrite)
     parsed = read_rows(data)
+    if parsed.table.height == 1:
+        hint = (
+            "" if parsed.is_csv else '; JSON needs an object for each row, as from orient="records" in pandas'
+        )
+        raise InputError(f"{data} has one row only, which is too few to learn from{hint}")
     draft = draft_model(parsed, overrides)
     if not draft.features and not draft.prediction:
         reasons = "".join(f"\n  {profile.name!r}: {reason}" for profile, reason in draft.left_out[:10])
@@ -114,7 +119,7 @@ def _warnings(draft: Draft, parsed: InputTable) -> Iterator[str]:
     if parsed.rejected:
         yield f"Some lines are not rows ({describe_rejected(parsed.rejected)}); {parsed.examples[0]}."
     if draft.timestamp and (undated := np.count_nonzero(draft.timestamp.micros == UNREAD)):
-        yield f"{undated:,} rows have no readable time in {draft.timestamp.column!r}, and will be rejected."
+        yield f"Rows with no time in {draft.timestamp.column!r} are rejected; there are {undated:,}."
     if not draft.timestamp:
         yield "No column dates the rows, so windows count them in the file's order. --timestamp names one."
     left_out = {profile.name for profile, _ in draft.left_out}

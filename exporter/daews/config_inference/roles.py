@@ -8,7 +8,7 @@ from daews.ingest.input_table import InputTable
 
 
 @dataclass
-class Roles:
+class ColumnRoles:
     parsed: InputTable
     profiles: dict[str, ColumnProfile]
     taken: set[str] = field(default_factory=set)

@@ -15,10 +15,11 @@ from daews.ingest.columns import JOINER, find_columns
 from daews.ingest.input_table import InputTable
 from daews.ingest.values.categories import as_text
 from daews.ingest.values.numbers import read_numbers
+from daews.ingest.values.timestamp_formats import parse_spelling
 from daews.ingest.values.timestamps import UNREAD, read_times
 
 _RECENT = (7_305 * DAY, 47_482 * DAY)  # A number is taken for an epoch only from 1990 to 2099.
-_TIME_OF_DAY = r"^\s*\d\d?(:\d\d(:\d\d(\.\d+)?)?|\.\d\d\.\d\d)( ?[AaPp][Mm])?\s*$"
+_TIME_OF_DAY = r"^\s*([01]?\d|2[0-4])(:\d\d(:\d\d(\.\d+)?)?|\.\d\d\.\d\d)( ?[AaPp][Mm])?\s*$"
 # A reader never infers these formats, since a date that was cut short would fit them too.
 _PERIODS = (
     *("%Y-%m", "%Y/%m", "%m/%Y", "%m-%Y", "%YM%m", "%Y %B", "%Y-%B", "%B %Y", "%B-%Y", "%b-%y"),
@@ -85,7 +86,8 @@ def with_time_of_day(date: TimeCandidate, parsed: InputTable) -> TimeCandidate:
             if len(joined.times) >= tuning.MIN_JOINED_SHARE * len(date.times):
                 return joined
     hours = date_parts.times_of_day_from(date_parts.group_parts(parsed.table.columns)[""])
-    ways = [([date.name, *names], f"{date.pattern or '%Y-%m-%d'} {form}") for names, form in hours]
+    day = date.pattern or "%Y-%m-%d"
+    ways = [([date.name, *names], f"{day} {form}") for names, form in hours if "%" in day]
     return _first_that_reads(parsed, ways, date.assumption) or date
 
 
@@ -116,7 +118,7 @@ def read_candidate(name: str, column: pl.Series, pattern: str | None, parsed: In
 
 
 def is_time_of_day(column: pl.Series) -> bool:
-    if column.dtype not in (pl.String, pl.Time):
+    if column.dtype not in (pl.String, pl.Time) or column_names.mentions(column.name, column_names.DURATION):
         return False
     sample = _sample(column)
     return as_text(sample).str.contains(_TIME_OF_DAY).sum() > tuning.MIN_TIME_OF_DAY_SHARE * len(sample)
@@ -138,15 +140,17 @@ def _first_that_reads(
     sample = InputTable(parsed.table.gather_every(parsed.table.height // tuning.TIME_SAMPLE_ROWS + 1))
     for names, pattern in ways:
         name = JOINER.join(names)
-        if "%" in pattern.split()[0] and _fits(find_columns(sample, [name])[name], pattern):
+        if _fits(find_columns(sample, [name])[name], pattern):
             column = find_columns(parsed, [name])[name]
             return TimeCandidate(name, column, pattern, read_times(column, "UTC", pattern).micros, assumption)
     return None
 
 
 def _fits(sample: pl.Series, pattern: str) -> bool:
-    micros = read_times(sample, "UTC", pattern).micros
-    return bool((micros != UNREAD).mean() >= tuning.MIN_JOINED_SHARE) if len(sample) else False
+    is_read = read_times(sample, "UTC", pattern).micros != UNREAD
+    if "%" in pattern:  # A reader takes ISO 8601 and epochs beside any pattern.
+        is_read &= parse_spelling(as_text(sample).str.strip_chars(), pattern).is_not_null().to_numpy()
+    return bool(is_read.sum() >= tuning.MIN_JOINED_SHARE * len(sample) > 0)
 
 
 def _as_times(column: pl.Series, parsed: InputTable, called: str) -> TimeCandidate | None:

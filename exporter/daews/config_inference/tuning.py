@@ -28,6 +28,7 @@ MIN_SERIES_ROWS = 30  # Series are cohorts if each has this many rows in the ref
 TYPE_SAMPLE_ROWS = 200  # Text is not read as numbers if, among this many first values, ...
 MAX_SAMPLE_NON_NUMBERS = 150  # ... more than this many are no numbers.
 MAX_NON_NUMBERS_PER_NUMBER = 0.2  # A numeric column has at most this many other texts for each number.
+MIN_DURATION_SHARE = 0.9  # Text holds durations if at least this share of its first values are such.
 MAX_CODES = 100  # Whole numbers that are stored as text are categories, up to this many different ones.
 MAX_CLASSES = 20  # A prediction of whole numbers is a class, up to this many different ones.
 TEXT_SAMPLE_ROWS = 1000  # Free text and units are recognised in this many first values.

@@ -87,8 +87,9 @@ def find_columns(parsed: InputTable, names: Iterable[str]) -> dict[str, pl.Serie
 
 
 def _date_part(column: pl.Series) -> pl.Series:
-    """A column of whole numbers that has a gap is often stored as floats, so 2026.0 becomes 2026."""
-    return as_text(column).str.strip_chars().str.replace(r"^([0-9]+)\.0$", "${1}")
+    """Whole numbers are often stored as floats, and dates as midnights. This drops their zeros."""
+    padded = r"^([0-9]+)\.0$|^([0-9]{4}-[0-9]{2}-[0-9]{2})[ T]00:00:00(?:\.0+)?$"
+    return as_text(column).str.strip_chars().str.replace(padded, "${1}${2}")
 
 
 def model_columns(parsed: InputTable, model: Model) -> dict[str, pl.Series]:

@@ -119,6 +119,8 @@ def _usual_keys(column: pl.Series) -> list[str]:
         return [field.name for field in column.dtype.fields]
     if column.dtype not in (pl.String, pl.Map):
         return []
+    if column.dtype == pl.String and not column.str.contains("{", literal=True).any():
+        return []
     given = column.drop_nulls()
     objects = list(map(_as_object, given.gather_every(len(given) // _OBJECTS_AT_ONCE + 1).to_list()))
     counts = Counter(chain.from_iterable(objects))

@@ -134,7 +134,7 @@ def _event_times(
     fix = (
         f"it does not fit timestamp_format {model.timestamp_format!r}"
         if model.timestamp_format
-        else "use ISO 8601 or an epoch, from 1900 to 2199, or set `timestamp_format`"
+        else "use ISO 8601 or an epoch, from 1700 to 2199, or set `timestamp_format`"
     )
     reason = RejectionReason.AMBIGUOUS_TIMESTAMP if times.ambiguity else RejectionReason.BAD_TIMESTAMP
     cause = f"in {name!r} " + (times.ambiguity or f"is not a time; {fix}")

@@ -15,13 +15,13 @@ def is_number(cell: str) -> bool:
 
 def is_header(first: Cells, below: list[Cells]) -> bool:
     """Returns False only if the row has numbers or dates wherever the rows below it have them."""
-    if not any(map(_is_value, first)):
+    if not any(map(is_value, first)):
         return True
     for index, cell in enumerate(first):
         column = [row[index] for row in below if index < len(row) and row[index]]
-        holds_values = 2 * sum(map(_is_value, column)) > len(column)
+        holds_values = 2 * sum(map(is_value, column)) > len(column)
         # A word that comes again, such as NA, stands for a missing value.
-        if cell and holds_values != _is_value(cell) and cell not in column:
+        if cell and holds_values != is_value(cell) and cell not in column:
             return True
     return _numbers_its_columns(first) and not any(map(_numbers_its_columns, below[:1]))
 
@@ -39,13 +39,13 @@ def has_row_names(header: Cells, below: list[Cells], is_quoted: bool) -> bool:
     return len({row[0] for row in below}) == len(below) and not (ends_in_separator or splits_a_number)
 
 
-def _is_value(cell: str) -> bool:
+def is_value(cell: str) -> bool:
     return is_number(cell) or _DATE_OR_TIME.fullmatch(cell) is not None
 
 
 def _numbers_its_columns(row: Cells) -> bool:
     """Returns whether the row's values rise as names do: pandas' 0, 1, 2, or years, dates or wavelengths."""
-    values = list(filter(_is_value, row))
+    values = list(filter(is_value, row))
     if values == [str(index) for index in range(len(values))]:
         return bool(values) and len(values) >= len(row) - 1 and len(values) == len(row) - row.count("")
     if len(values) < 3:

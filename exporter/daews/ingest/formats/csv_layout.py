@@ -12,7 +12,7 @@ from itertools import accumulate, islice
 from statistics import median_high
 from typing import NamedTuple
 
-from daews.ingest.formats.csv_header import has_row_names, is_header, is_number
+from daews.ingest.formats.csv_header import has_row_names, is_header, is_number, is_value
 from daews.ingest.limits import check_width
 from daews.ingest.tuning import CSV_LAYOUT_ROWS
 
@@ -111,10 +111,15 @@ def _usual_width(widths: Counter[int]) -> int:
 
 
 def _header_index(rows: list[_Row]) -> int:
-    """Returns the first row that has about as many filled cells as the median row."""
+    """Returns the first row that has about as many filled cells as the median row, and is no comment."""
     filled = [_count_filled(row.cells) for row in rows]
-    usual = median_high(filled)
-    return next(index for index, count in enumerate(filled) if count >= usual - 1 and 2 * count > usual)
+    first_uncommented = next((index for index, row in enumerate(rows) if not row.cells[0].startswith("#")), 0)
+    # A header may itself begin with #, and then the next row has values.
+    start = 0 if any(map(is_value, rows[first_uncommented].cells)) else first_uncommented
+    usual = median_high(filled[start:])
+    return next(
+        index for index, count in enumerate(filled[start:], start) if count >= usual - 1 and 2 * count > usual
+    )
 
 
 def _count_filled(cells: list[str]) -> int:
