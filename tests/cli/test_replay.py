@@ -30,5 +30,5 @@ def test_the_command_that_init_prints_finds_a_planted_change(tmp_path, monkeypat
     alert = next(each for each in alerts if each["level"] == 2 and each["raised_at"] > "2026-01-13")
     assert (alert["kind"], alert["cohorts"][0], alert["features"][0]) == ("drift", "site=south", "temp")
     assert alert["summary"] in result.output
-    assert "Reference against live distribution" in Path("report/report.html").read_text()
+    assert "Distribution of " in Path("report/report.html").read_text()
     assert not Path("daews.db").exists()

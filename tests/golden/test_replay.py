@@ -15,7 +15,7 @@ from support.sidecar import write_config
 class PageText(HTMLParser):
     """A page's words, with those of its charts, as a line for each block."""
 
-    BLOCKS = frozenset(("h1", "h2", "h3", "h4", "p", "li", "tr", "dt", "div", "summary", "svg", "title"))
+    BLOCKS = frozenset(("h1", "h2", "h3", "h4", "p", "li", "tr", "dt", "div", "summary", "title"))
 
     def __init__(self, page: str) -> None:
         super().__init__()
@@ -23,7 +23,7 @@ class PageText(HTMLParser):
         self.feed(page)
 
     def handle_starttag(self, tag, attrs):
-        self._in_style = tag == "style"
+        self._in_style = tag in ("style", "script")
         if tag in self.BLOCKS:
             self.blocks.append([])
 

@@ -53,7 +53,8 @@ def log_length(sidecar):
 
 def assert_only_text(page, times):
     assert page.locator("main").text_content().count(HOSTILE) >= times
-    assert not page.locator("img, script").count()
+    assert not page.locator("img").count()
+    assert all("uPlot" in script for script in page.locator("script").all_text_contents())
     assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
 
 

@@ -62,8 +62,11 @@ def incident_hours() -> list[list[dict]]:
 
 
 def results(sidecar: Sidecar) -> Series:
-    """The plant's series that depend on the rows alone."""
+    """The plant's series that depend on the rows alone, and its history in the form of series."""
     found = sidecar.series(model="plant")
+    for window in sidecar.get("/api/v1/models/plant/history", feature="x")["windows"]:
+        labels = frozenset({("end", window["end"])})
+        found |= {(f"history_{name}", labels): window[name] or 0 for name in ("rows", "mean")}
     return {key: value for key, value in found.items() if key[0] not in _OF_THE_PROCESS}
 
 
