@@ -23,7 +23,7 @@ class ClassProbabilities:
     def likeliest(self) -> pl.Series:
         """The position of each row's likeliest class, or null."""
         positions = pl.Series(np.nan_to_num(self.values).argmax(axis=1))
-        return positions.set(pl.Series(np.isnan(self.values).any(axis=1)), None)
+        return positions.set(pl.Series(self.values.sum(axis=1)).is_nan(), None)
 
 
 def find_probabilities(profiles: list[ColumnProfile]) -> ClassProbabilities | None:

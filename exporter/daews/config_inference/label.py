@@ -88,7 +88,7 @@ def _skill(profile: ColumnProfile, prediction: PredictionColumns) -> float:
         shares = [rows[name].alias("class").value_counts(normalize=True) for name in rows.columns]
         both = shares[0].join(shares[1], "class")
         chance = float((both["proportion"] * both["proportion_right"]).sum())
-        accuracy = (rows["true"] == rows["predicted"]).sum() / len(rows)
+        accuracy = int((rows["true"] == rows["predicted"]).sum()) / len(rows)
         return (accuracy - chance) / (1 - chance) if chance < 1 else 0  # This is Cohen's kappa.
     truths, predictions = _paired(profile, prediction)
     if not (len(truths) and truths.var() and predictions.var()):

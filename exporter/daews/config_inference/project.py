@@ -16,7 +16,7 @@ from daews.config_inference.config_text import config_text
 from daews.config_inference.draft import Draft, draft_model
 from daews.config_inference.overrides import Overrides
 from daews.config_inference.reference_split import part_suffix, write_part
-from daews.config_inference.trial import Trial, try_on_reference
+from daews.config_inference.trial import ReferenceTrial, try_on_reference
 from daews.errors import InputError
 from daews.ingest.formats.files import read_rows
 from daews.ingest.input_table import InputTable, describe_rejected
@@ -30,7 +30,7 @@ class Project:
     draft: Draft
     reference: Path
     rest: Path | None  # The file of the rows after the reference, if the data was split.
-    trial: Trial
+    trial: ReferenceTrial
     warnings: list[str]
 
 

@@ -47,7 +47,7 @@ class TimeCandidate:
 
     @cached_property
     def times(self) -> Ints:
-        return self.micros[self.micros != UNREAD]
+        return np.compress(self.micros != UNREAD, self.micros)
 
     @cached_property
     def is_ordered(self) -> bool:

@@ -15,13 +15,13 @@ from daews.windows.schedules.recorded import ReplayWindows
 
 
 @dataclass(frozen=True)
-class Trial:
+class ReferenceTrial:
     windows: int  # The windows with rows that were replayed.
     scored: int  # Those of them in which drift was scored.
     notes: list[str]
 
 
-def try_on_reference(model: Model, table: InputTable) -> Trial:
+def try_on_reference(model: Model, table: InputTable) -> ReferenceTrial:
     """Learns the baseline from the reference's rows, and then scores its first windows."""
     reference = reference_from(table, model, "the reference")
     if model.label and model.prediction and model.task == "binary":  # It raises if the classes are unclear.
@@ -56,4 +56,4 @@ def try_on_reference(model: Model, table: InputTable) -> Trial:
             f"The reference does not look normal throughout, since it raises {len(alerts)} "
             f"{'alert' if len(alerts) == 1 else 'alerts'} itself. The first is: {alerts[0].summary}"
         )
-    return Trial(filled, scored, notes)
+    return ReferenceTrial(filled, scored, notes)

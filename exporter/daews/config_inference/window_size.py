@@ -42,6 +42,7 @@ def measure_fit(
     expect_every: int | None = None,
 ) -> WindowFit:
     """Returns the fit of the split whose cohorts have the fewest rows in a window. `times` are in order."""
+    number: Ints
     if size.rows or times is None:
         number = np.arange(height) // (size.rows or height)
     elif expect_every and size.batch:
