@@ -51,8 +51,8 @@ def start_of(window):
 @pytest.mark.parametrize(
     ("columns", "words", "features"),
     [
-        ({"f0": x * 100}, "f0: x100, like a change of unit", ["f0"]),
-        ({"f0": x / 60}, "f0: divided by 60, like a change of unit", ["f0"]),
+        ({"f0": x * 100}, "f0: about x100, like a change of unit", ["f0"]),
+        ({"f0": x / 60}, "f0: divided by about 60, like a change of unit", ["f0"]),
         ({"f0": -x}, "f0: sign inverted", ["f0"]),
         ({"f0": y, "f1": x}, "looks swapped with f", ["f0", "f1"]),
         ({"f1": pl.lit(5.0)}, "f1: one value repeats, as if replaced by a default", ["f1"]),
@@ -84,7 +84,7 @@ def test_an_open_warning_on_the_same_column_hides_no_break():
 def test_a_break_everywhere_is_one_incident_of_all_traffic():
     reference, live = plant(14)
     (incident,) = incidents_of(run(model(), reference, broken(live, during(ONSET, 14), f0=x * 1000)))
-    assert incident.summary.startswith("In all traffic, f0: x1,000")
+    assert incident.summary.startswith("In all traffic, f0: about x1,000")
     assert len(incident.firing) == 1
 
 

@@ -98,7 +98,7 @@ def test_the_story_happens_and_stays_up_until_ctrl_c(tmp_path):
         ]
         movement, broken, harm = re.sub(r"[\s|]+", " ", told).split("FIRING")
         assert "temperature: up by" in movement.partition("at level 1")[2]
-        assert "pressure: x100, like a change of unit" in broken
+        assert "pressure: about x100, like a change of unit" in broken
         assert "cohort firmware=2.4 (impact harmful)" in harm
         ports = set(re.findall(r"http://127\.0\.0\.1:(\d+)", told))
         assert len(ports) == 3

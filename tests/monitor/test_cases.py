@@ -111,7 +111,7 @@ def test_a_bool_is_one_category_in_every_encoding(spell):
     watched.feed({"a": [spell(at % 10 < 6) for at in range(100)]}, times=6)
     (warning,) = watched.episodes
     assert warning.level == 2
-    assert "true is up to 60%" in warning.summary
+    assert "true rose to 60%" in warning.summary
 
 
 def test_a_tiny_window_waits_for_more_rows():

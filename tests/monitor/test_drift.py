@@ -161,7 +161,7 @@ def test_a_new_mix_of_cohorts_is_reported_as_that(sites):
     moved = during(20, 120, "s1") & (pl.col("id") // 4 % 8 == 0)
     (episode,) = run(SITES.model(), reference, changed(live, moved, site=pl.lit("s0"), f0=F0 + 3)).episodes
     assert (episode.diagnosis, episode.cohorts, episode.features) == ("cohort_mix", ["all"], ["site"])
-    assert "site=s0 is up" in episode.summary
+    assert "site=s0 rose" in episode.summary
 
 
 @pytest.mark.parametrize(("before", "after"), [(0.8, 0), (0, 0.5), (0.6, -0.6)])

@@ -1,6 +1,9 @@
 """An open episode's current reading follows the data, while its evidence stays as it was told."""
 
+from datetime import timedelta
+
 import polars as pl
+import pytest
 
 from daews.checkpoint import codec
 from daews.episodes.tracker import current_readings
@@ -26,6 +29,23 @@ class Plant(Watched):
 
 def in_sites(*sites):
     return pl.col("site").is_in(sites)
+
+
+def test_the_reading_follows_a_change_that_grows_and_then_goes():
+    plant = Plant(risk="high")
+    raised, first = plant.play_until(14, in_sites("s1"), f0=X + 0.8)
+    assert (first.state, first.level, first.cohorts) == ("ongoing", 2, ["site=s1"])
+    assert first.size == pytest.approx(0.8, abs=0.2)
+
+    _, grown = plant.play_until(20, in_sites("s1"), f0=X + 3)
+    assert grown.size == pytest.approx(3, abs=0.3)
+    assert grown.as_of - first.as_of == timedelta(hours=6)
+    assert f"({grown.size:+.2f} sd)" in grown.summary
+
+    episode, gone = plant.play_until(22)
+    assert (episode.id, gone.state) == (raised.id, "subsiding")
+    assert gone.size < 0.4
+    assert episode.evidence[0].effect > 1.5
 
 
 def test_a_boundary_that_is_back_leaves_the_level_of_the_drift_that_remains():

@@ -115,7 +115,7 @@ def test_a_category_that_takes_over_is_told_although_a_small_change_of_it_is_ope
     (again,) = [each for each in warnings_of(history) if spans(history, each)[-1][0] >= 100]
     assert window_of(history, again.raised_at) < 30
     assert spans(history, again)[-1][0] <= 103
-    assert "dest: d0 is up" in again.summary
+    assert "dest: d0 rose to" in again.summary
     assert again.cohorts[0] == "site=s2"
 
 

@@ -71,8 +71,8 @@ def test_a_category_is_named_only_if_it_is_common_and_not_personal(column, value
     for _ in range(8):
         watched.feed(rows(100, 60))
     (warning,) = watched.warnings
-    assert f"{column}: {value} is up to" in warning.summary
-    assert warning.public_summary == warning.summary.replace(f"{value} is", f"{said} is")
+    assert f"{column}: {value} rose to" in warning.summary
+    assert warning.public_summary == warning.summary.replace(f"{value} rose", f"{said} rose")
 
 
 def test_an_older_releases_snapshot_shows_only_what_it_proves_to_be_safe():

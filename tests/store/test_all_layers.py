@@ -29,6 +29,10 @@ NAMES = sorted(folder.name for folder in FORMATS.glob("*-all-layers"))
 DESCRIPTION = re.compile(
     r"/warnings/\w+/(cohorts|summary|confidence|evidence)|/gauges/daews_episode_(info|confidence)"
 )
+FIGURES = re.compile(
+    r"/warnings/\w+/((public_)?summary|impact/loss"
+    r"|evidence/\d+/((public_)?text|score|effect|expected|observed|histogram))|/gauges/daews_episode_info"
+)
 
 
 def opened(name, tmp_path):
@@ -83,7 +87,12 @@ def test_the_stores_hold_every_record_that_a_release_can_write(tmp_path):
 
 
 def unexplained_differences(found, expected) -> list[str]:
-    """A warning that fires again is described anew, which a release without firing did not do."""
+    """A warning that fires again is described anew, which a release without firing did not do.
+
+    A release without measurements took a finding's figures from fading sums, and had other words for them.
+    """
+    findings = [finding for warning in expected["warnings"].values() for finding in warning["evidence"]]
+    has_measurements = all("measurements" in finding for finding in findings)
     again = [
         name
         for name, warning in found["warnings"].items()
@@ -93,6 +102,7 @@ def unexplained_differences(found, expected) -> list[str]:
         line
         for line in differences(found, expected, more=True)
         if not (any(name in line for name in again) and DESCRIPTION.match(line))
+        and (has_measurements or not FIGURES.match(line))
     ]
 
 

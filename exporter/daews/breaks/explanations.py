@@ -10,6 +10,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from daews.arrays import Floats
 from daews.breaks import tuning
 from daews.breaks.known_values import Plausibility
+from daews.episodes.figures import number
 
 
 class BreakKind(IntEnum):
@@ -28,9 +29,8 @@ class Explanation(NamedTuple):
     def in_words(self, columns: Sequence[str]) -> str:
         """Names no value from a row, so that it may be shown without a token."""
         if self.kind == BreakKind.UNIT:
-            factor = (
-                f"x{self.parameter:,.0f}" if self.parameter > 1 else f"divided by {1 / self.parameter:,.0f}"
-            )
+            size = number(max(self.parameter, 1 / self.parameter))
+            factor = f"about x{size}" if self.parameter > 1 else f"divided by about {size}"
             return f"{factor}, like a change of unit"
         if self.kind == BreakKind.SWAP:
             return f"looks swapped with {columns[int(self.parameter)]}"
@@ -62,7 +62,7 @@ def explain(rows: Floats, history: Floats, column: int, plausibility: Plausibili
     )
     gains = {each: likelihood_gain(each, rows, column, plausibility) for each in sudden}
     if gains and gains[best := max(gains, key=gains.__getitem__)] > tuning.LIKELIHOOD_GAIN:
-        return best
+        return _with_best_factor(best, rows, history, column, plausibility)
     is_far = plausibility.is_far(values, column).sum() >= tuning.IMPLAUSIBLE_VALUES
     return Explanation(BreakKind.FAR) if is_far else None
 
@@ -93,6 +93,21 @@ def likelihood_gain(explanation: Explanation, rows: Floats, column: int, plausib
         )
     # Neither column of a swap may fit worse for it.
     return sum(gains) if min(gains) > -tuning.LIKELIHOOD_GAIN else -np.inf
+
+
+def _with_best_factor(
+    explanation: Explanation, rows: Floats, history: Floats, column: int, plausibility: Plausibility
+) -> Explanation:
+    """The nearest familiar factor may be far from the true one, so the medians' ratio competes with it."""
+    later, known = np.abs(rows[:, column]), np.abs(history[~np.isnan(history[:, column]), column])
+    earlier = known[: -len(later)]
+    if explanation.kind != BreakKind.UNIT or not (len(earlier) and np.median(earlier) and np.median(later)):
+        return explanation
+    measured = explanation._replace(parameter=float(f"{np.median(later) / np.median(earlier):.2g}"))
+    gain, familiar_gain = (
+        likelihood_gain(each, rows, column, plausibility) for each in (measured, explanation)
+    )
+    return measured if gain > familiar_gain + tuning.LIKELIHOOD_GAIN else explanation
 
 
 def _began_with_a_jump(

@@ -17,9 +17,10 @@ from daews.config.schema import Model
 from daews.episodes import wording
 from daews.episodes.disclosure import public_cohorts
 from daews.episodes.episode import Diagnosis, Episode, Finding, Resolution, instant
+from daews.episodes.measurement import Measurement, period_of
 from daews.episodes.tracker import ALERTING_LEVEL, Cell, EpisodeTracker, OpenEpisode, new_episode_id
 from daews.ingest.batch import TIME, value_column
-from daews.windows.cohorts import CohortIndex
+from daews.windows.cohorts import ALL, CohortIndex
 from daews.windows.pauses import PauseSpan, sharing_rows
 
 
@@ -88,7 +89,9 @@ class GrossBreaks(Component, record=GrossBreaksRecord):
         opened = next((each for each in self.episodes.open if self._has_same_cause(model, each, found)), None)
         if opened:
             opened.members.append(cell)
-            described = self._describe(model, cohort_index, opened.members, opened.episode.id, found)
+            described = self._describe(
+                model, cohort_index, opened.members, opened.episode.id, found, opened.episode.evidence
+            )
             wording_only = described.model_dump(
                 include={"cohorts", "features", "summary", "public_summary", "public_cohorts"}
             )
@@ -111,15 +114,27 @@ class GrossBreaks(Component, record=GrossBreaksRecord):
         return instant(found.since - model.window.micros) <= opened.episode.raised_at
 
     def _describe(
-        self, model: Model, cohort_index: CohortIndex, cells: list[Cell], episode_id: str, found: GrossBreak
+        self,
+        model: Model,
+        cohort_index: CohortIndex,
+        cells: list[Cell],
+        episode_id: str,
+        found: GrossBreak,
+        told: Sequence[Finding] = (),
     ) -> Episode:
+        """A finding that has been `told` keeps the period in which it was found."""
         # An input comes before the prediction, and a swap before what its other column looks like alone.
         kinds = self.detector.kinds
         ranked = sorted(
             cells, key=lambda at: (self.columns[at[1]] not in model.features, kinds[at] != BreakKind.SWAP)
         )
-        findings = {cell[1]: self._finding(cohort_index, cell) for cell in reversed(ranked)}
-        evidence = [findings[column] for column in dict.fromkeys(column for _, column in ranked)]
+        first_of_column = {cell[1]: cell for cell in reversed(ranked)}
+        known = {(each.cohort, each.feature, each.text): each for each in told}
+        findings = [
+            self._finding(model, cohort_index, first_of_column[column], found)
+            for column in dict.fromkeys(column for _, column in ranked)
+        ]
+        evidence = [known.get((each.cohort, each.feature, each.text), each) for each in findings]
         first = self.detector.explanation(*ranked[0])
         swapped = [self.columns[int(first.parameter)]] if first.kind == BreakKind.SWAP else []
         cohorts = cohort_index.names_to_report(_whole_first([cohort for cohort, _ in ranked], cohort_index))
@@ -143,16 +158,36 @@ class GrossBreaks(Component, record=GrossBreaksRecord):
         )
         return wording.summarised(episode)
 
-    def _finding(self, cohort_index: CohortIndex, cell: Cell) -> Finding:
+    def _finding(self, model: Model, cohort_index: CohortIndex, cell: Cell, found: GrossBreak) -> Finding:
+        """It is of all traffic only if the column is broken in the same way in every cohort."""
+        cohort, column = cell
         explanation = self.detector.explanation(*cell)
-        text = explanation.in_words(self.columns)
+        split = cohort_index.members(cohort_index.splits[cohort]).tolist()
+        others = [self.detector.explanation(other, column) for other in split]
+        # Each cohort may have a default of its own.
+        is_everywhere = len(split) > 1 and all(
+            other == explanation or other.kind == explanation.kind == BreakKind.DEFAULT for other in others
+        )
+        name = ALL if is_everywhere else cohort_index.names[cohort]
+        text, measurements = explanation.in_words(self.columns), []
+        if explanation.kind == BreakKind.UNIT:
+            factor = Measurement(
+                cohorts=[name],
+                column=self.columns[column],
+                period=period_of(model, found.since, found.found_at, windows=0),
+                rows=None,
+                statistic="factor",
+                value=explanation.parameter,
+            )
+            measurements = [factor]
         return Finding(
-            cohort=cohort_index.names[cell[0]],
-            feature=self.columns[cell[1]],
+            cohort=name,
+            feature=self.columns[column],
             signal="flat_line" if explanation.kind == BreakKind.DEFAULT else "break",
             text=text,
             public_text=text,
             score=1.0,
+            measurements=measurements,
         )
 
 

@@ -46,8 +46,6 @@ class DriftStageRecord(Record):
 
 class RecentWindowsRecord(Record):
     scores: StoredArray
-    means: StoredArray
-    histograms: StoredArray
 
 
 class DriftSignalRecord(Record):

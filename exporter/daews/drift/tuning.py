@@ -245,5 +245,3 @@ ORDINARY_KS_DEVIATIONS = 3
 
 # The start of a change is looked for in this many windows.
 RECENT_WINDOWS = 48
-# The weight of the past in the histogram that a finding shows.
-HISTOGRAM_MEMORY = 0.6

@@ -7,6 +7,8 @@ from daews.episodes import tuning
 from daews.ingest.values.personal import Personal, personal_by_name, personal_by_value
 from daews.windows.cohorts import ALL, CohortIndex
 
+WITHHELD = "(withheld)"
+
 
 def may_name_category(model: Model, column: str, value: str, share: float, rows: float) -> bool:
     """`share` is the value's share of the reference's `rows`."""
@@ -47,7 +49,7 @@ def public_cohorts(model: Model, cohort_index: CohortIndex, cohorts: list[str]) 
             names.append(cohort)
         else:
             column, _ = split_cohort(model, cohort)
-            names.append(f"{column}=(withheld)")
+            names.append(f"{column}={WITHHELD}")
     return list(dict.fromkeys(names))
 
 

@@ -1,6 +1,6 @@
 """An episode: one change or one fault, however many cohorts and windows show it."""
 
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 from typing import Literal
 
 from pydantic import BaseModel
@@ -8,6 +8,7 @@ from pydantic import BaseModel
 from daews.episodes.evidence import Evidence
 from daews.episodes.measurement import Instant as Instant
 from daews.episodes.measurement import Measurement
+from daews.episodes.measurement import instant as instant
 from daews.episodes.outlook import Outlook
 
 Onset = Literal["abrupt", "gradual"]
@@ -29,11 +30,6 @@ Diagnosis = Literal[
     "concept",
     "proxy",
 ]
-
-
-def instant(micros: int) -> datetime:
-    """Returns the time that lies so many microseconds after the Unix epoch."""
-    return datetime(1970, 1, 1, tzinfo=UTC) + timedelta(microseconds=int(micros))
 
 
 class Histogram(BaseModel):

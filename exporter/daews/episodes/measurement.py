@@ -1,9 +1,11 @@
 """A figure in a sentence, with all that is needed to compute it again from the rows."""
 
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, PlainSerializer
+from pydantic import BaseModel, PlainSerializer, field_validator
+
+from daews.config.schema import Model
 
 Instant = Annotated[datetime, PlainSerializer(datetime.isoformat, when_used="json")]
 
@@ -25,6 +27,7 @@ Comparison = Literal[
     "reference",  # what the reference shows of these cohorts, at these times of day and week
     "whole_reference",  # the same of all cohorts together, since it has too few rows of these
     "served_cohorts",  # for a release: what it shows of the cohorts that the release served
+    "reference_loss",  # the mean loss of these cohorts in the reference
     "usual_volume",
     "predictions",  # what the model's own outputs lead to expect of the labels
     "inputs",  # what the inputs lead to expect of the model's error
@@ -34,13 +37,29 @@ Comparison = Literal[
 Role = Literal["change", "before", "peers", "peers_before"]
 
 
+def instant(micros: int) -> datetime:
+    """Returns the time that lies so many microseconds after the Unix epoch."""
+    return datetime(1970, 1, 1, tzinfo=UTC) + timedelta(microseconds=int(micros))
+
+
+def without_rounding_noise(value: float) -> float:
+    """The last digits of a sum depend on the order in which its rows came."""
+    return float(f"{value:.12g}")
+
+
 class Period(BaseModel):
-    """A run of whole windows."""
+    """A run of whole windows. Only a gross break is measured on a part of one, which counts as none."""
 
     start: Instant
     end: Instant
     windows: int
     timezone: str | None  # the model's; none if its windows are no spans of time
+
+
+def period_of(model: Model, start: int, end: int, windows: int) -> Period:
+    """The times are in microseconds."""
+    timezone = model.timezone if model.window.micros else None
+    return Period(start=instant(start), end=instant(end), windows=windows, timezone=timezone)
 
 
 class Measurement(BaseModel):
@@ -59,6 +78,11 @@ class Measurement(BaseModel):
     comparison: Comparison | None = None
     expected: float | None = None
     deviation: float | None = None  # of the column in the reference, which is the unit `sd`
+
+    @field_validator("value", "expected")
+    @classmethod
+    def _without_rounding_noise(cls, value: float | None) -> float | None:
+        return None if value is None else without_rounding_noise(value)
 
     @property
     def excess(self) -> float:

@@ -1,6 +1,6 @@
 """The stored form of this package's state. The live class of the same name explains each field."""
 
-from daews.checkpoint.record import Record
+from daews.checkpoint.record import Record, StoredArray
 
 
 class OpenEpisodeRecord(Record):
@@ -14,3 +14,21 @@ class OpenEpisodeRecord(Record):
 
 class EpisodeTrackerRecord(Record):
     open: list[OpenEpisodeRecord]
+
+
+class WindowSumsRecord(Record):
+    first: int
+    windows: int
+    start: int
+    end: int
+    parts: list[StoredArray]
+
+
+class RecentSumsRecord(Record):
+    sums: list[WindowSumsRecord]
+
+
+class BoundaryPeriodsRecord(Record):
+    starts: StoredArray
+    windows: StoredArray
+    ended: StoredArray

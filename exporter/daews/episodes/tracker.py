@@ -158,7 +158,7 @@ def _describe_again(
         # The episode keeps the cohorts and features under which people know it.
         update = episode.model_dump(include={"level", "summary", "public_summary", "next_step"})
         older_findings = [finding for finding in opened.episode.evidence if finding not in episode.evidence]
-        update["evidence"] = [*episode.evidence[:1], *older_findings]
+        update["evidence"] = [*episode.evidence, *older_findings]
         opened.episode = opened.episode.model_copy(update=update)
     else:
         opened.episode = episode.model_copy(update={"firing": opened.episode.firing})

@@ -52,21 +52,54 @@ ORDINARY_ERRORS = 2.5
 # How a change stands is unknown once so many windows in a row could not be scored.
 WINDOWS_UNTIL_UNKNOWN = 3
 
-# A numeric change, in standard deviations: a few windows' noise seldom moves the mean rank by this much.
-CLEAR_RANK_SHIFT = 0.3
-# The median is reported if the mean has moved by less than this share of such a move.
-MIN_MEAN_TO_RANK_SHIFT = 0.25
-# The shape has changed if the effect is more than this multiple of the shift.
-SHAPE_EFFECT_MULTIPLE = 3
-# A change is one of spread if that exceeds this multiple of the ranks' move,
-SPREAD_RANK_MULTIPLE = 2
-# and also this size or, where the shape has changed, the next share of the effect.
-MIN_SPREAD_CHANGE = 1
-SPREAD_EFFECT_SHARE = 0.5
+# A change of more than so many standard deviations is measured on the next number of windows at most.
+LARGE_EFFECT = 1.5
+WINDOWS_OF_A_LARGE_EFFECT = 3
+# Another contrast than the leading one shows a change's newest level if its score is so large, and so many
+# times the leader's.
+OVERTAKING_SCORE = 8
+OVERTAKING_MULTIPLE = 2
+# An earlier rise is no part of a change if the scores then fell to this share of it.
+RETURNED_SHARE = 0.25
+
+# The sums behind the figures reach back so many windows, of which the next number are kept one by one.
+SUMMED_WINDOWS = 128
+SINGLE_WINDOWS = 4
+# A model with more sums than this in a window keeps the next number.
+MANY_SUMS = 20_000
+SINGLE_WINDOWS_OF_MANY_SUMS = 2
+
+# Which statistic shows a numeric change. Sizes are in standard deviations.
+# It is the mean if that has moved by this much, and by the next multiple of the change of spread.
+FAR_MEAN_SHIFT = 1
+FAR_MEAN_MULTIPLE = 2
+# A change is one of spread if that exceeds this multiple of the ranks' move.
+SPREAD_RANK_MULTIPLE = 1.5
+# It is a range if its share has moved by this multiple of any one-sided share's move; the next, for spread.
+RANGE_GAP_MULTIPLE = 1.6
+RANGE_GAP_MULTIPLE_OF_SPREAD = 1.1
+# Otherwise it is the mean if that has moved with the ranks by this share of their move, and by the next size.
+MIN_MEAN_TO_RANK_SHIFT = 0.3
+SMALLEST_MEAN_SHIFT = 0.15
 # The least standard deviation by which a change of ranks is divided.
 RANK_DEVIATION_FLOOR = 0.05
+# So many rows are added to each category before its noise is judged, so that a few rows decide nothing.
+CATEGORY_PSEUDOCOUNT = 5
 # A category's loss counts for this share of a gain, since the category that gained says more.
 CATEGORY_LOSS_WEIGHT = 0.8
 
 # A category may be named in public only if it has this share of the reference's rows.
 MIN_PUBLIC_CATEGORY_SHARE = 0.01
+# Likewise a bound, only if the bins on both sides of it have this share or none.
+MIN_PUBLIC_BIN_SHARE = 0.005
+
+# A sentence leads with the move against the peers if the cohort's own is below this share of that or its
+# peers have made this share of it, but not if the move against them is below the next share of its own.
+OWN_MOVE_SHARE = 0.5
+SMALLEST_RELATIVE_MOVE = 0.15
+# Figures are written no finer than this share, and than so many standard deviations.
+FINEST_SHARE = 0.001
+FINEST_DEVIATIONS = 0.001
+# A bound is written whole if it has at most so many digits, and otherwise to so many standard deviations.
+DIGITS_OF_A_ROUND_BOUND = 6
+BOUND_DEVIATIONS = 0.01

@@ -1,8 +1,13 @@
-"""The words of an episode: its summaries, its next step, and the way in which numbers are written."""
+"""The words of an episode: its summaries, which join the texts of its findings, and its next step."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from zoneinfo import ZoneInfo
 
+from daews.episodes.disclosure import WITHHELD
 from daews.episodes.episode import Diagnosis, Episode, Finding
+from daews.episodes.figures import number as number
+from daews.episodes.figures import percent as percent
 from daews.windows.cohorts import ALL
 
 MOST_FINDINGS = 6
@@ -34,14 +39,6 @@ UNNOTIFIED_STEP = "No action is needed: the labels or another warning speak for 
 NO_PUBLIC_SUMMARY = "The warning's page says what changed."
 
 
-def percent(share: float) -> str:
-    return f"{share:.1%}" if share < 0.1 else f"{share:.0%}"
-
-
-def number(value: float) -> str:
-    return f"{value:,.0f}" if 100 <= abs(value) < 1e12 else f"{value:.3g}"
-
-
 def distinct(names: Iterable[str | None]) -> list[str]:
     """Returns each name once, in the given order."""
     return [name for name in dict.fromkeys(names) if name is not None]
@@ -53,14 +50,13 @@ def public_summary(episode: Episode) -> str:
 
 def summarised(episode: Episode, before: str = "", after: str = "") -> Episode:
     """Returns the episode with both summaries, made from its findings. `before` and `after` are public."""
-    summary = before + _summary(episode.cohorts, episode.evidence) + after
+    findings = _leading_findings(episode.evidence)
+    after = _as_of(findings[0]) + after
+    summary = before + _summary(episode.cohorts, findings, lambda cohort: cohort) + after
     public = None
     if episode.public_cohorts:
-        public_findings = [
-            finding.model_copy(update={"text": finding.public_text or "changed"})
-            for finding in episode.evidence
-        ]
-        public = before + _summary(episode.public_cohorts, public_findings) + after
+        findings = [each.model_copy(update={"text": each.public_text or "changed"}) for each in findings]
+        public = before + _summary(episode.cohorts, findings, partial(_public_name, episode)) + after
     return episode.model_copy(update={"summary": summary, "public_summary": public})
 
 
@@ -69,21 +65,54 @@ def with_text(finding: Finding, text: str, public_text: str | None = None, **fie
     return finding.model_copy(update={"text": text, "public_text": public_text or text, **fields})
 
 
-def _summary(cohorts: Sequence[str], findings: Sequence[Finding]) -> str:
-    """Names the cohorts, and then gives the first finding of each of the leading features."""
+def without_values(finding: Finding) -> Finding:
+    """Returns the finding of a sensitive column, with nothing of its values."""
+    size = "crossed a boundary" if finding.effect is None else f"changed by {abs(finding.effect):.2f} sd"
+    text = f"{size} (its values are sensitive)"
+    return with_text(finding, text, expected=None, observed=None, histogram=None, measurements=[])
+
+
+def _leading_findings(findings: Sequence[Finding]) -> list[Finding]:
+    """Returns the first finding of each of the leading features."""
     first_of_feature: dict[str, Finding] = {}
     for finding in findings:
         first_of_feature.setdefault(finding.feature or finding.signal, finding)
-    texts = [
-        f"{finding.feature}: {finding.text}" if finding.feature else finding.text
-        for finding in list(first_of_feature.values())[:_MOST_IN_SUMMARY]
-    ]
-    return f"In {_cohorts_in_words(cohorts)}, {'; '.join(texts)}."
+    return list(first_of_feature.values())[:_MOST_IN_SUMMARY]
 
 
-def _cohorts_in_words(cohorts: Sequence[str]) -> str:
-    if cohorts[0] == ALL:
-        return "all traffic"
-    listed = ", ".join(cohorts[:_MOST_IN_SUMMARY])
-    others = len(cohorts) - _MOST_IN_SUMMARY
-    return f"{listed} and {others} more" if others > 0 else listed
+def _summary(cohorts: Sequence[str], findings: Sequence[Finding], name: Callable[[str], str]) -> str:
+    """Each finding follows the cohort that its figures are of. The other cohorts come last."""
+
+    def in_words(cohort: str) -> str:
+        return "all traffic" if cohort == ALL else name(cohort)
+
+    clauses, named = [], None
+    for finding in findings:
+        place = "" if finding.cohort == named else f"{'in' if clauses else 'In'} {in_words(finding.cohort)}, "
+        clauses.append(place + (f"{finding.feature}: {finding.text}" if finding.feature else finding.text))
+        named = finding.cohort
+    text = f"{'; '.join(clauses)}."
+    others = [cohort for cohort in cohorts if all(cohort != finding.cohort for finding in findings)]
+    if others and findings[0].cohort != ALL:
+        more = f" and {len(others) - _MOST_IN_SUMMARY} more" if len(others) > _MOST_IN_SUMMARY else ""
+        text += f" Also in {', '.join(distinct(map(in_words, others[:_MOST_IN_SUMMARY])))}{more}."
+    return text
+
+
+def _public_name(episode: Episode, cohort: str) -> str:
+    if cohort in episode.public_cohorts:
+        return cohort
+    column = cohort.partition("=")[0]
+    withheld = (
+        name for name in episode.public_cohorts if name.startswith(column) and name.endswith(WITHHELD)
+    )
+    return next(withheld, "another cohort") if cohort in episode.cohorts else "another cohort"
+
+
+def _as_of(finding: Finding) -> str:
+    """A summary is read long after it was made, so it says when "the last 3 hours" ended."""
+    period = finding.measurements[0].period if finding.measurements else None
+    if not (period and period.timezone):
+        return ""
+    end = period.end.astimezone(ZoneInfo(period.timezone))
+    return f" As of {end:%Y-%m-%d %H:%M}{f':{end:%S}' if end.second else ''} {end:%Z}."

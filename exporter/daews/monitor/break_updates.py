@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from daews.arrays import Bools
 from daews.breaks.column_steps import ColumnStep
 from daews.breaks.segments import SegmentSums
-from daews.breaks.step_episodes import open_step_episode
+from daews.breaks.step_episodes import STEPPED_WINDOWS, open_step_episode
 from daews.breaks.tuning import LASTING_STEP_WINDOWS
 from daews.config.schema import Model
+from daews.episodes.attribution.drift_findings import DriftWindow
 from daews.episodes.episode import Episode, instant
 from daews.episodes.tracker import ALERTING_LEVEL, OpenEpisode
 from daews.monitor.state import MonitorState
@@ -26,7 +27,7 @@ class BreakUpdater:
     time: int
     start_of: Callable[[int], int]  # the start time of a recent window, by its number
 
-    def update_steps(self, steps: list[ColumnStep]) -> list[Episode]:
+    def update_steps(self, steps: list[ColumnStep], window: Callable[[], DriftWindow]) -> list[Episode]:
         """Makes sure that each lasting step in a feature is told once, whatever was open before it."""
         breaks, changed = self.state.breaks, []
         if not breaks:
@@ -35,13 +36,7 @@ class BreakUpdater:
             cells_now = {(step.cohort, step.column) for step in news}
             changed += breaks.step_episodes.remove_cells(cells_now, self.time, "superseded")
             opened = open_step_episode(
-                self.model,
-                self.state.cohort_index,
-                [self.basis.names[column] for column in self.basis.numeric],
-                news,
-                window=self.window,
-                since=self._since,
-                end=self.time,
+                window(), self.basis.numeric, news, number=self.window, since=self._onset
             )
             breaks.step_episodes.open.append(opened)
             changed.append(opened.episode)
@@ -70,8 +65,13 @@ class BreakUpdater:
 
     @property
     def _since(self) -> int:
-        """When a lasting step that is found now would have begun."""
+        """The earliest time at which a lasting step that is found now may have begun."""
         return self.start_of(self.window + 1 - LASTING_STEP_WINDOWS)
+
+    @property
+    def _onset(self) -> int:
+        """The time at which it most likely did."""
+        return self.start_of(self.window + 1 - STEPPED_WINDOWS)
 
     def _is_news(self, step: ColumnStep) -> bool:
         """It is not, if an episode that names its feature has been raised or has fired since it began."""

@@ -21,6 +21,7 @@ from daews.monitor.firing import FiringUpdater, OutsideEvidence
 from daews.monitor.outputs.evidence import EvidenceRecorder
 from daews.monitor.outputs.gauges import ScoredWindows
 from daews.monitor.state import MonitorState
+from daews.monitor.window_recorder import WindowRecorder
 from daews.quality.fault_reach import NO_FAULT
 from daews.quality.stage import quality_thresholds
 from daews.windows.grid import Windows
@@ -43,6 +44,7 @@ class EpisodeUpdater:
     is_paused: bool
     segment_sums: SegmentSums | None
     gross_breaks: list[list[Episode]]  # those that were open after each window
+    window_recorder: WindowRecorder
 
     def update(self, before_drift: Ints, drift_levels: Ints, before_quality: Ints) -> list[Episode]:
         """Takes in the step's levels and those before it. Returns the episodes that began, rose or ended."""
@@ -56,7 +58,8 @@ class EpisodeUpdater:
             )
         for index in range(-len(self.windows), 0):
             number, quality_levels = self._window_number(index), self.evaluated.quality.levels[index]
-            changed += self._update_tracker("drift", index, before_drift, drift_levels[index])
+            self.window_recorder.add(index)
+            changed += self._update_drift(index, before_drift, drift_levels[index])
             changed += self._update_tracker("quality", index, before_quality, quality_levels)
             before_drift, before_quality = drift_levels[index], quality_levels
             steps = []
@@ -73,10 +76,9 @@ class EpisodeUpdater:
         for opened in self.state.drift_episodes.open:
             if opened.episode.onset or not opened.named:
                 continue
-            window, leading_cell = self._drift_window(-1), opened.named[0]
-            if not window or leading_cell[1] >= len(window.baseline.anchor.signals):
+            if opened.named[0][1] >= self.state.signal_count:
                 continue  # a boundary has no onset
-            if onset := DriftingCell(window, leading_cell).onset:
+            if onset := DriftingCell(self._drift_window(-1), opened.named[0]).onset:
                 opened.episode = opened.episode.model_copy(update={"onset": onset})
                 settled.append(opened.episode)
         return settled
@@ -84,8 +86,16 @@ class EpisodeUpdater:
     def read_open_episodes(self, drift_levels: Ints) -> None:
         """Gives each open episode its current reading. `drift_levels` are those of the last window."""
         if self.state.open_with_cells():
-            drift, quality = self._drift_attribution(-1), self._quality_attribution(-1)
+            drift, quality = self._drift_attribution(-1, is_current=True), self._quality_attribution(-1)
             CurrentReader(self.model, self.state, drift, quality, drift_levels).read()
+
+    def _update_drift(self, index: int, before: Ints, levels: Ints) -> list[Episode]:
+        were_open = list(self.state.drift_episodes.open)
+        changed = self._update_tracker("drift", index, before, levels)
+        if (levels < before).any():
+            ended = [opened for opened in were_open if opened.episode.resolved_at]
+            self.window_recorder.note_recoveries(index, before, levels, ended)
+        return changed
 
     def _update_tracker(self, kind: EpisodeKind, index: int, before: Ints, levels: Ints) -> list[Episode]:
         if (levels == before).all():
@@ -120,8 +130,8 @@ class EpisodeUpdater:
             sums = SegmentSums(*(each[index] for each in self.segment_sums))
             changed += firing.take_changed() + breaks.update_segments(sums, sound)
             firing.update_segments()
-        changed += firing.take_changed() + breaks.update_steps(steps)
-        firing.update_steps()
+        changed += firing.take_changed() + breaks.update_steps(steps, partial(self._drift_window, index))
+        firing.update_steps(partial(self._drift_window, index))
         firing.update_drift(
             self.evaluated.drift, index, drift_levels, partial(self._drift_attribution, index)
         )
@@ -162,28 +172,34 @@ class EpisodeUpdater:
             if window == len(self.windows) + index and names[column] not in self.model.hidden
         }
 
-    def _drift_window(self, index: int) -> DriftWindow | None:
+    def _drift_window(self, index: int, *, is_current: bool = False) -> DriftWindow:
+        """Only for a model with a reference."""
         baseline, step, state = self.evaluated.baseline.drift, self.evaluated.drift, self.state
-        if not (baseline and step and state.drift):
-            return None
+        assert baseline and step and state.drift
         return DriftWindow(
             model=self.model,
             baseline=baseline,
             step=step,
             recent=state.drift.recent,
             cohort_index=state.summariser.cohort_index,
+            sums=state.drift.sums,
             starts=state.starts,
+            earliest_onsets=state.drift.earliest_onsets,
+            pauses=state.pauses,
             unseen=self._unseen_categories(index),
             index=index,
+            end=int(self.windows.ends[index]),
+            is_current=is_current,
         )
 
-    def _drift_attribution(self, index: int) -> DriftAttribution:
+    def _drift_attribution(self, index: int, *, is_current: bool = False) -> DriftAttribution:
         return DriftAttribution(
             model=self.model,
             basis=self.evaluated.baseline.basis,
             cohort_index=self.state.summariser.cohort_index,
-            drift_window=self._drift_window(index),
+            drift_window=self._drift_window(index, is_current=is_current) if self.state.drift else None,
             crossings=self.crossings,
+            boundary_periods=self.state.boundary_periods,
             readings=self.readings,
             public_quantities=catalog.METRICS,
             usable=self.evaluated.quality.usable[index],

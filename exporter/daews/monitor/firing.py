@@ -14,6 +14,7 @@ from daews.config.schema import Model
 from daews.drift.step import DriftStep
 from daews.episodes import wording
 from daews.episodes.attribution.drift import DriftAttribution
+from daews.episodes.attribution.drift_findings import DriftWindow
 from daews.episodes.disclosure import public_cohorts
 from daews.episodes.episode import Episode, FiringReason
 from daews.episodes.tracker import ALERTING_LEVEL, Attribution, Cell, OpenEpisode
@@ -87,19 +88,19 @@ class FiringUpdater:
                 describe = partial(self._drift_described_anew, opened, attribution, jumped or sizes)
                 self._decide(opened, now, describe)
 
-    def update_steps(self) -> None:
-        breaks = self.state.breaks
-        for opened in breaks.step_episodes.open if breaks else ():
-            assert breaks
+    def update_steps(self, window: Callable[[], DriftWindow]) -> None:
+        if not (breaks := self.state.breaks):
+            return
+        for opened in breaks.step_episodes.open:
             size = max(abs(breaks.steps.size_now(cell)) for cell in opened.members)
             now = self._now(opened, size, opened.members)._replace(is_break=True)
-            self._decide(opened, now, partial(self._step_described_anew, opened))
+            self._decide(opened, now, partial(self._step_described_anew, opened, window))
 
-    def _step_described_anew(self, opened: OpenEpisode, _: FiringReason) -> Episode:
+    def _step_described_anew(
+        self, opened: OpenEpisode, window: Callable[[], DriftWindow], _: FiringReason
+    ) -> Episode:
         assert self.state.breaks
-        steps, basis = self.state.breaks.steps, self.baseline.basis
-        columns = [basis.names[column] for column in basis.numeric]
-        return with_present_sizes(opened, self.state.cohort_index, columns, steps)
+        return with_present_sizes(opened, window(), self.baseline.basis.numeric, self.state.breaks.steps)
 
     def update_segments(self) -> None:
         segments = self.state.breaks.segments if self.state.breaks else None

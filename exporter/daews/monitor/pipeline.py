@@ -33,6 +33,7 @@ from daews.monitor.outputs.evidence import EvidenceRecorder, Provenance
 from daews.monitor.outputs.gauges import ScoredWindows, read_gauges
 from daews.monitor.outputs.timeline import Timeline
 from daews.monitor.state import MonitorState
+from daews.monitor.window_recorder import WindowRecorder
 from daews.quality.device_status import DeviceCounts, count_devices
 from daews.quality.fault_reach import NO_FAULT
 from daews.quality.stage import QualityStage, QualityStep
@@ -148,6 +149,7 @@ class Pipeline:
                 bool(self.exemptions.quality.any()),
                 self.of_breaks.segment_sums,
                 breaks.open_after,
+                WindowRecorder(state, scored, self.windows, crossings, breaks.broken),
             )
             episodes = breaks.episodes + updater.update(
                 drift_levels_before, drift_levels, quality_levels_before

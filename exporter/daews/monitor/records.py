@@ -6,7 +6,7 @@ from daews.breaks.records import BreakStageRecord
 from daews.checkpoint.record import Record, StoredArray
 from daews.drift.records import DriftBaselineRecord, DriftStageRecord, RecentWindowsRecord, ThinWindowsRecord
 from daews.encoders.records import EncoderStageRecord
-from daews.episodes.records import EpisodeTrackerRecord
+from daews.episodes.records import BoundaryPeriodsRecord, EpisodeTrackerRecord, RecentSumsRecord
 from daews.levels.records import LevelStateRecord, ReadingRecord
 from daews.notifications.records import NotificationPolicyRecord
 from daews.quality.records import (
@@ -36,6 +36,8 @@ class DriftStateRecord(Record):
     recent: RecentWindowsRecord
     level_state: LevelStateRecord
     encoders: EncoderStageRecord
+    sums: RecentSumsRecord
+    earliest_onsets: StoredArray
 
 
 class ReferenceWindowsRecord(Record):
@@ -65,6 +67,7 @@ class MonitorStateRecord(Record):
     means: ThinWindowsRecord
     drift_episodes: EpisodeTrackerRecord
     quality_episodes: EpisodeTrackerRecord
+    boundary_periods: BoundaryPeriodsRecord
     lateness: LatenessModelRecord
     activity: CohortActivityRecord
     pauses: list[PauseSpanRecord]

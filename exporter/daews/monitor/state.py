@@ -7,7 +7,7 @@ import numpy as np
 
 from daews.arrays import Bools, Floats, Ints
 from daews.breaks.stage import BreakStage
-from daews.checkpoint.component import COHORT, OTHER, Axes, Component
+from daews.checkpoint.component import COHORT, OTHER, SIGNAL, Axes, Component
 from daews.config.schema import Model
 from daews.drift.baseline import DriftBaseline, drift_thresholds
 from daews.drift.recent_windows import RecentWindows
@@ -16,7 +16,9 @@ from daews.drift.step import Unscored
 from daews.drift.thin_windows import ThinWindows
 from daews.drift.tuning import RECENT_WINDOWS
 from daews.encoders.stage import EncoderStage
+from daews.episodes.boundary_periods import BoundaryPeriods
 from daews.episodes.episode import Episode
+from daews.episodes.recent_sums import RecentSums
 from daews.episodes.tracker import EpisodeTracker, OpenEpisode
 from daews.levels import boundaries
 from daews.levels.persistence import LevelState
@@ -45,12 +47,20 @@ class DriftState(Component, record=DriftStateRecord):
     recent: RecentWindows
     level_state: LevelState
     encoders: EncoderStage
+    sums: RecentSums  # of the signals, in the parts of ColumnSum
+    # When each cell last recovered or had a gross break. A change that is found later did not begin before.
+    earliest_onsets: Annotated[Ints, Axes(COHORT, SIGNAL)]
 
     @classmethod
     def start(cls, model: Model, drift: DriftBaseline) -> Self:
         level_state = LevelState.empty(drift_thresholds(model), (0, len(drift.anchor.signals)))
         return cls(
-            DriftStage.start(drift), RecentWindows.empty(drift), level_state, EncoderStage.start(drift)
+            DriftStage.start(drift),
+            RecentWindows.empty(drift),
+            level_state,
+            EncoderStage.start(drift),
+            RecentSums(),
+            np.zeros((0, len(drift.anchor.signals)), np.int64),
         )
 
     def recalibrated(self, model: Model, drift: DriftBaseline) -> Self:
@@ -81,6 +91,7 @@ class MonitorState(Component, record=MonitorStateRecord):
     means: ThinWindows = field(default_factory=lambda: ThinWindows([]))
     drift_episodes: EpisodeTracker = field(default_factory=EpisodeTracker)
     quality_episodes: EpisodeTracker = field(default_factory=EpisodeTracker)
+    boundary_periods: BoundaryPeriods = field(default_factory=BoundaryPeriods)
     lateness: LatenessModel = field(default_factory=LatenessModel)
     activity: CohortActivity = field(default_factory=CohortActivity)
     pauses: list[PauseSpan] = field(default_factory=list)  # those that have been applied to this state

@@ -4,7 +4,9 @@ from typing import Literal
 
 from daews.config.schema import Boundary
 from daews.episodes.episode import Finding
-from daews.episodes.wording import number
+from daews.episodes.figures import number
+from daews.episodes.measurement import Measurement, Period
+from daews.episodes.sentences import rows_in_period
 
 
 def crossed_limit(boundary: Boundary, value: float) -> tuple[Literal["above", "below"], float]:
@@ -18,6 +20,7 @@ def crossed_limit(boundary: Boundary, value: float) -> tuple[Literal["above", "b
 def boundary_finding(
     boundary: Boundary,
     value: float,
+    period: Period,
     *,
     cohort: str,
     signal: str,
@@ -30,9 +33,21 @@ def boundary_finding(
     `name` is the quantity in words. A value that comes from a single row, such as a maximum, is not public.
     """
     side, limit = crossed_limit(boundary, value)
-    is_beyond = value > limit if side == "above" else value < limit
-    crossing = f"{side if is_beyond else f'no longer {side}'} the boundary of {number(limit)}"
-    text = f"{name} is {number(value)}, {crossing}"
+    measurement = Measurement(
+        cohorts=[cohort],
+        column=feature,
+        period=period,
+        rows=None,
+        statistic="quantity",
+        subject=signal,
+        value=value,
+        comparison="boundary",
+        expected=limit,
+    )
+    is_beyond, resolution = value > limit if side == "above" else value < limit, abs(value - limit) / 2
+    crossing = f"{'' if is_beyond else 'no longer '}{side} the boundary of {number(limit, resolution)}"
+    crossing += f" ({rows_in_period(measurement)})"
+    text = f"{name} is {number(value, resolution)}, {crossing}"
     return Finding(
         cohort=cohort,
         feature=feature,
@@ -42,4 +57,5 @@ def boundary_finding(
         score=1.0,
         expected=limit,
         observed=value,
+        measurements=[measurement],
     )

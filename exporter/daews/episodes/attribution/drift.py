@@ -14,6 +14,7 @@ from daews.episodes import disclosure, tuning, wording
 from daews.episodes.attribution.crossed_boundary import boundary_finding
 from daews.episodes.attribution.drift_findings import DriftingCell, DriftWindow
 from daews.episodes.attribution.drift_ranking import CellRanking
+from daews.episodes.boundary_periods import BoundaryPeriods
 from daews.episodes.episode import Diagnosis, Episode, Finding, instant
 from daews.episodes.tracker import ALERTING_LEVEL, Cell, OpenEpisode, cells_for_findings
 from daews.levels.boundaries import Crossings, Reading, quantity
@@ -22,7 +23,6 @@ from daews.windows.summaries.basis import Basis
 
 _BOUNDARY_LEVEL = 4
 _BOUNDARY_STRENGTH = 1e3  # above that of any signal
-_RESCALED = "(on the scale of the reference's release)"
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,7 @@ class DriftAttribution:
     cohort_index: CohortIndex
     drift_window: DriftWindow | None  # none without a reference
     crossings: Crossings
+    boundary_periods: BoundaryPeriods
     readings: dict[str, Reading]  # of the quantities that have a boundary
     public_quantities: Container[str]  # those whose values a reader without a token may see
     usable: Floats  # [cohort]: the share of usable values
@@ -172,21 +173,7 @@ class DriftAttribution:
                 findings.append(drifting.finding(drifting.signal.column))
             elif not findings:  # a joint signal is described only where no column explains it
                 findings += map(drifting.finding, self._dependent_columns(drifting))
-        return [self._qualified(finding) for finding in findings]
-
-    def _qualified(self, finding: Finding) -> Finding:
-        """Removes the values of a sensitive column, and says so where values were rescaled."""
-        if finding.feature in self.model.hidden:
-            size = (
-                "crossed a boundary" if finding.effect is None else f"changed by {abs(finding.effect):.2f} sd"
-            )
-            text = f"{size} (its values are sensitive)"
-            return wording.with_text(finding, text, expected=None, observed=None, histogram=None)
-        if finding.reference and finding.feature in self.model.per_release:
-            return wording.with_text(
-                finding, f"{finding.text} {_RESCALED}", f"{finding.public_text} {_RESCALED}"
-            )
-        return finding
+        return findings
 
     def _dependent_columns(self, drifting: DriftingCell) -> list[str]:
         """Returns the columns of the pairs whose correlation changed the most."""
@@ -203,15 +190,17 @@ class DriftAttribution:
         cohort, position = cell[0], cell[1] - self._signal_count
         boundary = self.model.boundaries[position]
         quantity_name = boundary.quantity.removeprefix("daews_").removeprefix("feature_").replace("_", " ")
-        return boundary_finding(
+        finding = boundary_finding(
             boundary,
             float(self.crossings.values[self.index, cohort, position]),
+            self.boundary_periods.period(self.model, cohort, position, self.end),
             cohort=self.cohort_index.names[cohort],
             signal=quantity(boundary),
             name=f"{quantity_name} of {boundary.check}" if boundary.check else quantity_name,
             feature=self._feature(cell),
             value_is_public=quantity(boundary) in self.public_quantities,
         )
+        return wording.without_values(finding) if finding.feature in self.model.hidden else finding
 
     def _diagnosis(self, named: list[Cell]) -> Diagnosis:
         leading = self._drifting(named[0])

@@ -1,13 +1,13 @@
 """Describes what one drifting cell shows, in numbers and in words."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from itertools import pairwise
+from functools import cached_property, partial
 from typing import Literal
 
 import numpy as np
 
-from daews.arrays import Floats, Ints, shares
+from daews.arrays import Floats, Ints
 from daews.config.schema import Model
 from daews.drift.baseline import PEERS, DriftBaseline
 from daews.drift.calibration.budget import score_at
@@ -15,25 +15,23 @@ from daews.drift.recent_windows import RecentWindows
 from daews.drift.signals import DriftSignal, SignalKind
 from daews.drift.step import DriftStep, Unscored
 from daews.drift.tuning import OFF_RATE, RECENT_WINDOWS
-from daews.episodes import disclosure, tuning
-from daews.episodes.attribution.numeric_shift import describe_shift
+from daews.episodes import tuning
+from daews.episodes.attribution.column_findings import ColumnFindings
 from daews.episodes.attribution.onset import estimate_onset, latest_level
 from daews.episodes.current_reading import ChangeState
-from daews.episodes.episode import Finding, Histogram, Onset
+from daews.episodes.episode import Finding, Onset
+from daews.episodes.measurement import Measurement
+from daews.episodes.recent_sums import RecentSums, WindowRun
+from daews.episodes.sentences import against, rows_in_period
 from daews.episodes.tracker import Cell
-from daews.episodes.wording import number, percent, with_text
+from daews.episodes.wording import with_text, without_values
 from daews.windows.cohorts import CohortIndex
-from daews.windows.summaries.bins import CategoryBins, NumericBins
+from daews.windows.pauses import PauseSpan, sharing_rows
 from daews.windows.summaries.embedding import mmd
 
 _JOINT_TEXT = {
     SignalKind.RECONSTRUCTION: "fits the other features less well than it did",
     SignalKind.DEPENDENCE: "its relation to the other features changed",
-}
-_REFERENCE_TEXT = {
-    "anchor": "usually",
-    "peers": "expected from its peers",
-    "pooled": "in the pooled reference (a new cohort)",
 }
 
 
@@ -46,9 +44,28 @@ class DriftWindow:
     step: DriftStep
     recent: RecentWindows
     cohort_index: CohortIndex
+    sums: RecentSums  # which end with this window
     starts: Ints  # the start times of the recent windows
+    earliest_onsets: Ints  # [cohort, signal]: when each cell last recovered, or had a gross break
+    pauses: Sequence[PauseSpan]
     unseen: dict[int, str]  # by column, a category that the reference lacks
     index: int  # negative, so that it fits both the step's arrays and the longer recent ones
+    end: int
+    is_current: bool = False  # cells are described as they stand, and not by the change that raised them
+
+    @property
+    def findings(self) -> ColumnFindings:
+        return ColumnFindings(self.model, self.baseline, self.cohort_index, self.sums)
+
+    def pauses_of(self, cohort: int) -> list[PauseSpan]:
+        """Returns the pauses that have ended, and have left out some of the cohort's rows."""
+        cohort_index = self.cohort_index
+        ended = (pause for pause in self.pauses if pause.until < self.end)
+        return [pause for pause in ended if sharing_rows(pause.named(cohort_index), cohort_index)[cohort]]
+
+    def undisturbed_since(self, cell: Cell) -> int:
+        """Returns the time from which the cell's windows belong to one change, if it has one."""
+        return max([int(self.earliest_onsets[cell]), *(pause.until for pause in self.pauses_of(cell[0]))])
 
 
 @dataclass(frozen=True)
@@ -98,9 +115,7 @@ class DriftingCell:
         step, recent = self.window.step, self._scores[-tuning.WINDOWS_UNTIL_UNKNOWN :]
         if np.isnan(recent).all() and step.reasons[self.position] != Unscored.THIN:
             return "unknown"
-        first_window, _ = self._change_point
-        scores = self._scores[first_window - self.window.index - 1 :]
-        scores = scores[~np.isnan(scores)]
+        scores = self._scores[~np.isnan(self._scores)]
         if not len(scores):
             return "unknown"
         newest = scores[latest_level(scores) :]
@@ -108,26 +123,78 @@ class DriftingCell:
         is_ordinary = abs(newest.sum()) < tuning.ORDINARY_ERRORS * np.sqrt(len(newest))
         return "subsiding" if has_eased and is_ordinary else "ongoing"
 
+    @property
+    def _leading_contrast(self) -> int:
+        return int(self.window.step.by_reference[self.reference].leader[self.position])
+
     @cached_property
     def _scores(self) -> Floats:
-        """The leading contrast in the recent windows up to this one; NaN where the cell was not scored."""
-        contrast = int(self.window.step.by_reference[self.reference].leader[self.position])
+        return self._scores_of(self._leading_contrast)
+
+    def _scores_of(self, contrast: int) -> Floats:
+        """Returns a contrast in the recent windows up to this one; NaN where the cell was not scored."""
         scores = self.window.recent.scores[:, self.cohort, self.reference, contrast]
-        return scores[: len(scores) + self.window.index + 1][-RECENT_WINDOWS:].astype(float)
+        scores = scores[: len(scores) + self.window.index + 1][-RECENT_WINDOWS:].astype(float)
+        starts = self._starts(len(scores))
+        for pause in self.window.pauses_of(self.cohort):  # it may have been entered after its windows closed
+            scores[pause.covers(starts, np.append(starts[1:], self.window.end))] = np.nan
+        return scores
+
+    def _starts(self, count: int) -> Ints:
+        """The start times of so many windows, up to this one."""
+        return self.window.starts[np.arange(1 - count, 1) + self.window.index]
 
     @cached_property
     def _change_point(self) -> tuple[int, Onset | None]:
         """The window in which the change began, as a negative index, and how it began."""
-        now = self.window.index
+        now, starts = self.window.index, self._starts(len(self._scores))
         scored = np.flatnonzero(~np.isnan(self._scores))
         if not len(scored):
             return now, None
         first, kind = estimate_onset(self._scores[scored])
+        earliest = self.window.earliest_onsets[self.cell]
+        if starts[scored[first]] < earliest:
+            scored = scored[starts[scored] >= earliest]
+            if not len(scored):
+                return now, None
+            first, _ = estimate_onset(self._scores[scored])
         first_window = now + 1 - len(self._scores) + int(scored[first])
         # A step that fills all the recent windows began before them, in a way that is no longer known.
         if kind == "abrupt" and now - first_window >= RECENT_WINDOWS - tuning.ONSET_EDGE_WINDOWS:
             kind = None
         return first_window, kind
+
+    @cached_property
+    def _is_subsiding(self) -> bool:
+        return self.window.is_current and self.state == "subsiding"
+
+    def _overtaking_contrast(self) -> int:
+        """Returns the leading contrast, unless a new kind of change is far larger in this window."""
+        window = self.window
+        contrasts = np.flatnonzero(window.baseline.design.signal_of == self.cell[1])
+        sizes = np.abs(np.nan_to_num(window.recent.scores[window.index, self.cohort, self.reference]))
+        largest = int(contrasts[sizes[contrasts].argmax()])
+        least = max(tuning.OVERTAKING_SCORE, tuning.OVERTAKING_MULTIPLE * sizes[self._leading_contrast])
+        return largest if sizes[largest] > least else self._leading_contrast
+
+    def _measured_windows(self) -> int:
+        """Returns how many of the newest windows show the change at its present size."""
+        scores = self._scores
+        if not self._is_subsiding:
+            scores = self._scores_of(self._overtaking_contrast())[-self.windows_ago - 1 :]
+        scored = np.flatnonzero(~np.isnan(scores))
+        if not len(scored):
+            return 1
+        level = latest_level(scores[scored])
+        # A notification tells of the change even if its last window happens to be quiet.
+        if level and (
+            self.window.is_current or abs(scores[scored[level:]].mean()) > abs(scores[scored].mean())
+        ):
+            scored = scored[level:]
+        # The scores of a large change no longer grow with it, but few windows are enough to measure it.
+        if not self._is_subsiding and abs(self.window.step.effect[self.position]) > tuning.LARGE_EFFECT:
+            scored = scored[-tuning.WINDOWS_OF_A_LARGE_EFFECT :]
+        return len(scores) - int(scored[0])
 
     def finding(self, feature: str | None) -> Finding:
         window, signal, reference_name = self.window, self.signal, self._reference_name()
@@ -144,12 +211,12 @@ class DriftingCell:
             return with_text(finding, _JOINT_TEXT[signal.sort], signal=signal.name.strip("()"))
         if window.baseline.anchor.signals.is_discrepancy[self.cell[1]]:
             return self._describe_embedding(finding)
-        counts = window.recent.histograms[self.position][:, : len(signal.bins.shares)].astype(float).clip(0)
-        live, usual = shares(counts[0]), shares(counts[1 + self.reference])
-        against = _REFERENCE_TEXT[reference_name]
-        if isinstance(signal.bins, NumericBins):
-            return self._describe_numbers(finding, signal.bins, live, usual, against)
-        return self._describe_categories(finding, signal.bins, live, usual, against)
+        run = window.findings.newest(self.cell, self._measured_windows(), window.undisturbed_since(self.cell))
+        peer_slope = float(window.baseline.following[self.cell]) if reference_name == "peers" else None
+        unseen = window.unseen.get(self.cell[1])
+        return window.findings.describe(
+            finding, self.cell, run, peer_slope=peer_slope, unseen=unseen, is_ordinary=self._is_subsiding
+        )
 
     def _reference_name(self) -> Literal["anchor", "peers", "pooled"]:
         if self.reference == PEERS:
@@ -165,91 +232,34 @@ class DriftingCell:
         return baseline.detector_names[np.argmax(self.window.step.evidence[self.position] + log_weights)]
 
     def _describe_embedding(self, finding: Finding) -> Finding:
-        window = self.window
+        """These quantities cannot be summed, so they are of the newest window alone."""
+        window, sort = self.window, self.signal.sort
+        finding = finding.model_copy(update={"signal": sort.name.lower()})
+        if finding.feature in window.model.hidden:
+            return without_values(finding)
         discrepancy = int(window.baseline.anchor.signals.is_discrepancy[: self.cell[1]].sum())
         live = window.step.feature_means[discrepancy].vectors[window.index, self.cohort]
         usual = window.baseline.probes[discrepancy].mean[self.cohort]
-        if self.signal.sort == SignalKind.RANK:
-            observed, expected = float(np.exp(-live[0])), float(np.exp(-usual[0]))
+        measured = partial(
+            Measurement,
+            cohorts=[finding.cohort],
+            column=finding.feature,
+            period=WindowRun(window.sums.sums[-1:]).period(window.model),
+            rows=None,
+            statistic="quantity",
+            comparison="reference",
+        )
+        if sort == SignalKind.RANK:
+            observed, expected = (round(float(np.exp(-each[0])), 4) for each in (live, usual))
+            measurement = measured(subject="effective_rank", value=observed, expected=expected)
             direction = "collapsing" if observed < expected else "expanding"
-            text = f"{direction}: effective rank {observed:.1f}, against {expected:.1f} usually"
+            text = f"{direction}: effective rank {', '.join(against(measurement))}"
             finding = finding.model_copy(update={"observed": observed, "expected": expected})
-        elif self.signal.sort == SignalKind.CENTROID:
-            text = f"the centroid moved by {np.linalg.norm(live - usual):.2f} of the reference's radius"
+        elif sort == SignalKind.CENTROID:
+            distance = round(float(np.linalg.norm(live - usual)), 4)
+            measurement = measured(subject="centroid_distance", value=distance)
+            text = f"the centroid moved by {measurement.value:.2f} of the reference's radius"
         else:
-            text = f"the distribution changed (MMD {mmd(live - usual):.2f})"
-        return with_text(finding, text, signal=self.signal.sort.name.lower())
-
-    def _describe_numbers(
-        self, finding: Finding, bins: NumericBins, live: Floats, usual: Floats, against: str
-    ) -> Finding:
-        means = self._means_since_change() + bins.centres[0]
-        shift = describe_shift(bins, live, usual, means, finding.effect or 0.0, against)
-        text = f"distance from the centroid {shift.text}" if self.signal.layer == "latent" else shift.text
-        return with_text(
-            finding,
-            text,
-            histogram=_numeric_histogram(bins, live, usual),
-            effect=round(float(shift.effect), 4),
-            observed=float(shift.observed),
-            expected=float(shift.expected),
-        )
-
-    def _means_since_change(self) -> Floats:
-        """Returns the medians of the windows' observed and expected means, less the first bin's centre."""
-        first_window, _ = self._change_point
-        means = self.window.recent.means[np.arange(first_window, self.window.index + 1), *self.cell]
-        means = means[:, [0, 1 + self.reference]].astype(float)
-        means = means[~np.isnan(means).any(axis=1)]
-        medians: Floats = np.median(means, axis=0) if len(means) else np.zeros(2)
-        return medians
-
-    def _describe_categories(
-        self, finding: Finding, bins: CategoryBins, live: Floats, usual: Floats, against: str
-    ) -> Finding:
-        example = self.window.unseen.get(self.cell[1])
-        labels = [*bins.names, f"other, such as {example}" if example else "other"]
-        gaps = live - usual
-        category = int(np.argmax(np.maximum(gaps, -tuning.CATEGORY_LOSS_WEIGHT * gaps)))
-        observed, expected = float(live[category]), float(usual[category])
-        direction = "up" if gaps[category] > 0 else "down"
-        change = f"is {direction} to {percent(observed)} of rows, against {percent(expected)} {against}"
-        return with_text(
-            finding,
-            text=f"{labels[category]} {change}",
-            public_text=f"{self._public_label(bins, category)} {change}",
-            histogram=Histogram(
-                kind="categorical", labels=labels, reference=_rounded(usual), live=_rounded(live)
-            ),
-            observed=round(observed, 5),
-            expected=round(expected, 5),
-        )
-
-    def _public_label(self, bins: CategoryBins, category: int) -> str:
-        if category == len(bins.names):
-            return "other"
-        model, name = self.window.model, bins.names[category]
-        if self.signal.sort == SignalKind.MIX:
-            return disclosure.public_cohorts(model, self.window.cohort_index, [name])[0]
-        may_name = disclosure.may_name_category(
-            model, self.signal.name, name, bins.shares[category], bins.rows
-        )
-        return name if may_name else "one value"
-
-
-def _numeric_histogram(bins: NumericBins, live: Floats, usual: Floats) -> Histogram:
-    # The outer bins are open. They are drawn wide enough for the reference's span and for their own centres.
-    outer_centres = bins.centres[[0, -1]]
-    mirrored_edges = 2 * outer_centres - bins.edges[[0, -1]]
-    extremes = [*bins.span, *outer_centres, *mirrored_edges]
-    edges = [float(edge) for edge in (min(extremes), *bins.edges, max(extremes))]
-    labels = [f"{number(low)} to {number(high)}" for low, high in pairwise(edges)]
-    labels[0] = f"up to {number(edges[1])}"
-    labels[-1] = f"above {number(edges[-2])}"
-    return Histogram(
-        kind="numeric", labels=labels, edges=edges, reference=_rounded(usual), live=_rounded(live)
-    )
-
-
-def _rounded(values: Floats) -> list[float]:
-    return [round(value, 5) for value in values.tolist()]
+            measurement = measured(subject="mmd", value=round(float(mmd(live - usual)), 4))
+            text = f"the distribution changed, with an MMD of {measurement.value:.2f}"
+        return with_text(finding, f"{text} ({rows_in_period(measurement)})", measurements=[measurement])

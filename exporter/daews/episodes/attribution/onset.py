@@ -10,7 +10,18 @@ from daews.episodes.episode import Onset
 
 
 def estimate_onset(scores: Floats) -> tuple[int, Onset | None]:
-    """Returns the least-squares change point of the scores, and the kind of onset if that is clear."""
+    """Returns where the latest change in the scores began, and the kind of onset if that is clear."""
+    first, kind = _least_squares_onset(scores)
+    while split := _clear_split(scores[first:]):
+        earlier, later = scores[first : first + split], scores[first + split :]
+        if abs(np.median(later)) > tuning.RETURNED_SHARE * abs(earlier.mean()):
+            break
+        onset, kind = _least_squares_onset(later)
+        first += split + onset
+    return first, kind
+
+
+def _least_squares_onset(scores: Floats) -> tuple[int, Onset | None]:
     windows = np.arange(len(scores))
     age = windows - windows[:, None] + 1  # [change point, window]; 1 in the first window of the change
     step_fit = _explained_squares((age > 0).astype(float), scores)

@@ -17,6 +17,7 @@ from daews.config.outcome import ESTIMATED
 from daews.config.schema import Boundary, Model
 from daews.episodes import disclosure, wording
 from daews.episodes.attribution.crossed_boundary import boundary_finding, crossed_limit
+from daews.episodes.boundary_periods import BoundaryPeriods
 from daews.episodes.current_reading import CurrentReading
 from daews.episodes.episode import Episode, Finding, Impact, instant
 from daews.episodes.tracker import Cell, EpisodeTracker, OpenEpisode
@@ -46,6 +47,7 @@ class OutcomeBoundaryState(Component, record=OutcomeBoundaryStateRecord):
     level_state: LevelState
     windows: int = 0
     tracker: EpisodeTracker = field(default_factory=EpisodeTracker)
+    boundary_periods: BoundaryPeriods = field(default_factory=BoundaryPeriods)
 
 
 def merge_thin(
@@ -113,9 +115,12 @@ class OutcomeBoundaries:
 
         def attribution_at(window: int) -> _BoundaryAttribution:
             start, end = int(windows.starts[window]), int(windows.ends[window])
-            return _BoundaryAttribution(self._model, self.limits, cohort_index, readings[window], start, end)
+            return _BoundaryAttribution(
+                self._model, self.limits, cohort_index, readings[window], state.boundary_periods, start, end
+            )
 
         for window, levels in enumerate(2 * raised):
+            state.boundary_periods.add(int(windows.starts[window]), seen[window])
             if (levels != before).any():
                 attribution = attribution_at(window)
                 self.changed += state.tracker.update(
@@ -191,6 +196,7 @@ class _BoundaryAttribution:
     limits: tuple[Boundary, ...]
     cohort_index: CohortIndex
     values: Floats  # [cohort, boundary]
+    periods: BoundaryPeriods
     start: int
     end: int
 
@@ -235,4 +241,7 @@ class _BoundaryAttribution:
         signal = _column(boundary)
         name = signal.replace(ESTIMATED, "estimated ", 1).replace(":", " of ", 1)
         cohort = self.cohort_index.names[cell[0]]
-        return boundary_finding(boundary, float(self.values[cell]), cohort=cohort, signal=signal, name=name)
+        period = self.periods.period(self.model, *cell, self.end)
+        return boundary_finding(
+            boundary, float(self.values[cell]), period, cohort=cohort, signal=signal, name=name
+        )

@@ -16,14 +16,17 @@ from daews.checkpoint import component
 from daews.checkpoint.component import Axes, Component
 from daews.config.schema import Model
 from daews.episodes import disclosure, wording
-from daews.episodes.episode import Diagnosis, Episode
-from daews.episodes.wording import number, percent
+from daews.episodes.episode import Diagnosis, Episode, Finding
+from daews.episodes.measurement import Comparison, Measurement, Statistic
+from daews.episodes.recent_sums import RecentSums, WindowRun
+from daews.episodes.sentences import against, rows_in_period
 from daews.layers.outcome.columns import COHORT, ESTIMATE, LABEL, PREDICTED
 from daews.layers.outcome.estimation.calibration_curve import log_odds
 from daews.layers.outcome.estimation.expectation import ClassExpectation, Expectation, NumericExpectation
+from daews.layers.outcome.label_sums import EXPECTED, OBSERVED, LabelSum, label_sums
 from daews.layers.outcome.records import RecentLabelsRecord
 from daews.layers.outcome.tuning import LABEL_MEMORY, LARGEST_RESIDUAL, LOG_ODDS_BANDS, UNEXPLAINED_SHARE
-from daews.windows.grid import WINDOW
+from daews.windows.grid import WINDOW, Windows
 
 
 def summarised(episode: Episode, evidence: str = "Outcome") -> Episode:
@@ -35,18 +38,32 @@ def summarised(episode: Episode, evidence: str = "Outcome") -> Episode:
 class OutcomeDiagnosis:
     diagnosis: Diagnosis
     text: str
-    observed: float
-    expected: float
-    public_text: str | None = None  # if it differs
+    public_text: str
+    measurements: list[Measurement]  # the first shows the diagnosis
+
+    def in_finding(self, finding: Finding) -> Finding:
+        first = self.measurements[0]
+        figures = {"observed": first.value, "expected": first.expected, "measurements": self.measurements}
+        return wording.with_text(finding, self.text, self.public_text, histogram=None, **figures)
 
 
 @dataclass
 class RecentLabels(Component, record=RecentLabelsRecord):
-    """Sums over each cohort's recent labelled rows, in which older windows fade."""
+    """Sums over each cohort's recent labelled rows."""
 
+    # Older windows fade in these, which decide the diagnosis.
     sums: Annotated[Floats, Axes(component.COHORT)] = field(default_factory=lambda: np.empty((0, 0)))
+    plain_sums: RecentSums = field(default_factory=RecentSums)  # for its figures, in the parts of LabelSum
 
-    def add(self, rows: pl.DataFrame, first: int, end: int, expectation: Expectation, cohorts: int) -> None:
+    def add(
+        self,
+        rows: pl.DataFrame,
+        windows: Windows,
+        first: int,
+        end: int,
+        expectation: Expectation,
+        cohorts: int,
+    ) -> None:
         """Takes in the windows from `first` up to `end`."""
         rows = rows.filter(pl.col(WINDOW).is_between(first, end, "left"))
         weights, cohort = LABEL_MEMORY ** (end - 1.0 - rows[WINDOW].to_numpy()), rows[COHORT].to_numpy()
@@ -58,6 +75,13 @@ class RecentLabels(Component, record=RecentLabelsRecord):
             new = _class_counts(rows, expectation, weights, cohorts)
         fits = self.sums.shape[1:] == new.shape[1:]
         self.sums = new + (widen(self.sums, cohorts) * LABEL_MEMORY ** (end - first) if fits else 0)
+        self.plain_sums = RecentSums(
+            self.plain_sums.sums if fits else []
+        )  # a copy of this may hold the old one
+        parts = label_sums(rows, expectation, end, cohorts)
+        for window in range(first, end):
+            start_and_end = int(windows.starts[window]), int(windows.ends[window])
+            self.plain_sums.add(*start_and_end, [part[window] for part in parts])
 
     def is_broad(self, named: list[int]) -> bool:
         """Whether the rows outside these cohorts of one split moved as they did, at least half as far."""
@@ -67,10 +91,82 @@ class RecentLabels(Component, record=RecentLabelsRecord):
             bool(outside_gaps @ inside_gaps > inside_gaps @ inside_gaps / 2) if rows >= 1 else len(named) > 1
         )
 
-    def diagnose(self, cohort: int, expectation: Expectation, model: Model) -> OutcomeDiagnosis:
+    def diagnose(
+        self, cohort: int, name: str, since: int, expectation: Expectation, model: Model
+    ) -> OutcomeDiagnosis:
+        """`name` is the cohort's. The figures are of the windows from `since`, if they have enough labels."""
+        run = self.plain_sums.newest(
+            lambda run: run.sums[0].start >= since,
+            lambda run: bool(run.total(LabelSum.ROWS, cohort, 0) >= model.min_rows),
+        )
+        labels = _LabelFigures(model, run, cohort, name)
         if isinstance(expectation, NumericExpectation):
-            return _diagnose_numeric(self.sums[cohort])
-        return _diagnose_classes(self.sums[cohort], expectation, model)
+            return labels.of_numbers(is_label_drift=_is_shift_of_level(self.sums[cohort]))
+        if _is_shift_of_prior(self.sums[cohort], expectation):
+            return labels.of_class_shares(expectation)
+        return labels.of_accuracy()
+
+
+@dataclass(frozen=True)
+class _LabelFigures:
+    """Measures one cohort's labels in some windows, and puts them into words."""
+
+    model: Model
+    run: WindowRun
+    cohort: int
+    name: str
+
+    def of_numbers(self, *, is_label_drift: bool) -> OutcomeDiagnosis:
+        mean = self._measured(LabelSum.LABELS, 0, "mean", None, "predictions")
+        level = f"the mean label is {', '.join(against(mean))}"
+        if is_label_drift:
+            return self._worded("label", level, [mean])
+        error = self._measured(LabelSum.PERFORMANCE, 0, "quantity", "MAE", "inputs")
+        return self._worded("concept", f"MAE is {', '.join(against(error))}, and {level}", [error, mean])
+
+    def of_accuracy(self) -> OutcomeDiagnosis:
+        accuracy = self._measured(LabelSum.PERFORMANCE, 0, "quantity", "accuracy", "inputs")
+        return self._worded(
+            "concept", f"accuracy is {', '.join(against(accuracy, is_share=True))}", [accuracy]
+        )
+
+    def of_class_shares(self, classes: ClassExpectation) -> OutcomeDiagnosis:
+        counts = self.run.total(LabelSum.LABELS, self.cohort)
+        most = 1 if classes.binary else int(np.argmax(counts[:, OBSERVED] - counts[:, EXPECTED]))
+        name = classes.names[most]
+        share = self._measured(LabelSum.LABELS, most, "category_share", name, "predictions")
+        change = f"is {' of labels, '.join(against(share, is_share=True))}"
+        assert share.column
+        may_name = classes.binary or disclosure.may_name_category(
+            self.model, share.column, name, share.expected or 0, share.rows or 0
+        )
+        return self._worded("label", f"{name} {change}", [share], None if may_name else f"one class {change}")
+
+    def _measured(
+        self, part: LabelSum, position: int, statistic: Statistic, subject: str | None, comparison: Comparison
+    ) -> Measurement:
+        assert self.model.label
+        rows = round(float(self.run.total(LabelSum.ROWS, self.cohort, 0)))
+        value, expected = ratio(self.run.total(part, self.cohort, position), rows).tolist()
+        return Measurement(
+            cohorts=[self.name],
+            column=self.model.label.column,
+            period=self.run.period(self.model),
+            rows=rows,
+            statistic=statistic,
+            subject=subject,
+            value=value,
+            comparison=comparison,
+            expected=expected,
+        )
+
+    def _worded(
+        self, diagnosis: Diagnosis, text: str, measurements: list[Measurement], public_text: str | None = None
+    ) -> OutcomeDiagnosis:
+        extent = f" ({rows_in_period(measurements[0], 'label')})"
+        is_public = (measurements[0].rows or 0) >= self.model.min_rows
+        public_text = (public_text or text) + extent if is_public else "changed"
+        return OutcomeDiagnosis(diagnosis, text + extent, public_text, measurements)
 
 
 def _gaps(sums: Floats) -> tuple[float, Floats]:
@@ -82,7 +178,7 @@ def _gaps(sums: Floats) -> tuple[float, Floats]:
 
 
 def _numeric_terms(rows: pl.DataFrame, expectation: NumericExpectation) -> list[Floats]:
-    """The quantities whose sums `_diagnose_numeric` reads, for each row."""
+    """The quantities whose sums `_is_shift_of_level` reads, for each row."""
     forward, labels = (
         expectation.residuals(rows).clip(-LARGEST_RESIDUAL, LARGEST_RESIDUAL),
         rows[LABEL].to_numpy(),
@@ -99,13 +195,9 @@ def _numeric_terms(rows: pl.DataFrame, expectation: NumericExpectation) -> list[
     ]
 
 
-def _diagnose_numeric(sums: Floats) -> OutcomeDiagnosis:
-    forward, backward, mean, usual, error, estimate = ratio(sums[1:], sums[0]).tolist()
-    level = f"the mean label is {number(mean)}, against {number(usual)} expected"
-    if abs(backward) < abs(forward) / 2 and abs(forward) > abs(error / (estimate or 1) - 1) / 2:
-        return OutcomeDiagnosis("label", f"{level} from the predictions", mean, usual)
-    text = f"MAE is {number(error)}, against {number(estimate)} expected from the inputs, and {level}"
-    return OutcomeDiagnosis("concept", text, error, estimate)
+def _is_shift_of_level(sums: Floats) -> bool:
+    forward, backward, _, _, error, estimate = ratio(sums[1:], sums[0]).tolist()
+    return bool(abs(backward) < abs(forward) / 2 and abs(forward) > abs(error / (estimate or 1) - 1) / 2)
 
 
 def _class_counts(rows: pl.DataFrame, classes: ClassExpectation, weights: Floats, cohorts: int) -> Floats:
@@ -121,8 +213,7 @@ def _class_counts(rows: pl.DataFrame, classes: ClassExpectation, weights: Floats
     return np.stack([observed.reshape(shape), expected.reshape(shape)], axis=1).astype(np.float32)
 
 
-def _diagnose_classes(tables: Floats, classes: ClassExpectation, model: Model) -> OutcomeDiagnosis:
-    size = max(float(tables[0].sum()), 1e-9)
+def _is_shift_of_prior(tables: Floats, classes: ClassExpectation) -> bool:
     observed, expected = tables.astype(float).reshape(2, -1, len(classes.names))
     # Iterative proportional fitting finds the factors of the odds that explain the labels best.
     tilted = expected
@@ -131,24 +222,8 @@ def _diagnose_classes(tables: Floats, classes: ClassExpectation, model: Model) -
         tilted = shares(tilted) * observed.sum(axis=1, keepdims=True)
     degrees_of_freedom = max(np.minimum(tilted, 1).sum() - observed.any(axis=1).sum(), 1)
     deviance, unexplained = (_deviance(observed, each) - degrees_of_freedom for each in (expected, tilted))
-    if unexplained < min(
-        max(UNEXPLAINED_SHARE * deviance, 3 * np.sqrt(2 * degrees_of_freedom)), deviance / 2
-    ):
-        seen, usual = observed.sum(axis=0) / size, expected.sum(axis=0) / size
-        most = 1 if classes.binary else int(np.argmax(seen - usual))
-        name, share, usual_share = classes.names[most], float(seen[most]), float(usual[most])
-        change = (
-            f"is {percent(share)} of labels, against {percent(usual_share)} expected from the predictions"
-        )
-        assert model.label
-        may_name = classes.binary or disclosure.may_name_category(
-            model, model.label.column, name, usual_share, size
-        )
-        public_text = None if may_name else f"one class {change}"
-        return OutcomeDiagnosis("label", f"{name} {change}", share, usual_share, public_text)
-    accuracy, estimate = (float(np.trace(table.sum(axis=1))) / size for table in tables)
-    text = f"accuracy is {accuracy:.1%}, against {estimate:.1%} expected from the inputs"
-    return OutcomeDiagnosis("concept", text, accuracy, estimate)
+    allowed = max(UNEXPLAINED_SHARE * deviance, 3 * np.sqrt(2 * degrees_of_freedom))
+    return bool(unexplained < min(allowed, deviance / 2))
 
 
 def _deviance(observed: Floats, expected: Floats) -> float:

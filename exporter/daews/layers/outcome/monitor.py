@@ -218,7 +218,7 @@ class OutcomeMonitor:
         if chunks:
             usable = by_cohort.filter(labelled)
             self.harm.apply_past_pauses(self.labels.pauses)
-            self.harm.advance(windows, rows, self.labels.pauses, partial(self._diagnosis_at, usable))
+            self.harm.advance(windows, rows, self.labels.pauses, partial(self._diagnosis_at, usable, windows))
         self._diagnose(windows, usable if chunks else None)
         self.state.windows += len(windows)
         return timeline
@@ -331,12 +331,16 @@ class OutcomeMonitor:
         self._table_chunks.put(f"thin/{name}", thin)
         return ready
 
-    def _diagnosis_at(self, rows: pl.DataFrame, window: int, cohort: int) -> OutcomeDiagnosis:
+    def _diagnosis_at(
+        self, rows: pl.DataFrame, windows: Windows, window: int, cohort: int, since: int
+    ) -> OutcomeDiagnosis:
         """From the labels up to one of the windows that `recent_labels` has yet to take in."""
         assert self._expectation
         recent = replace(self.state.recent_labels)
-        recent.add(rows, 0, window + 1, self._expectation, len(self.state.cohort_index))
-        return recent.diagnose(cohort, self._expectation, self.model)
+        recent.add(rows, windows, 0, window + 1, self._expectation, len(self.state.cohort_index))
+        return recent.diagnose(
+            cohort, self.state.cohort_index.names[cohort], since, self._expectation, self.model
+        )
 
     def _diagnose(self, windows: Windows, rows: pl.DataFrame | None) -> None:
         """Diagnoses each new or risen episode from the labels up to the window that raised it."""
@@ -350,11 +354,11 @@ class OutcomeMonitor:
                 if any((known.id, known.level) == (episode.id, episode.level) for known in state.told):
                     continue
                 until = max(added, 1, sum(end <= episode.raised_at for end in ends))
-                state.recent_labels.add(rows, added, until, expectation, len(state.cohort_index))
+                state.recent_labels.add(rows, windows, added, until, expectation, len(state.cohort_index))
                 added = until
                 others = [known for known in state.told if known.id != episode.id]
                 state.told = [*others, self._diagnosed(episode)]
-            state.recent_labels.add(rows, added, len(windows), expectation, len(state.cohort_index))
+            state.recent_labels.add(rows, windows, added, len(windows), expectation, len(state.cohort_index))
         self._changed |= {each.id: self._with_diagnosis(each) for each in changed}
         ended = {each.id for each in changed if each.resolved_at}
         state.told = [each for each in state.told if each.id not in ended]
@@ -370,16 +374,14 @@ class OutcomeMonitor:
         # When all cohorts change, chance decides which of them is the first to raise a level.
         if cohort and self.state.recent_labels.is_broad(peers):
             cohort, cohorts = 0, [ALL, *cohorts]
-        found = self.state.recent_labels.diagnose(cohort, self._expectation, self.model)
-        column = self.model.label.column
-        facts = {
-            "cohort": cohorts[0],
-            "text": found.text,
-            "public_text": found.public_text or found.text,
-            "observed": found.observed,
-            "expected": found.expected,
-        }
-        finding = episode.evidence[0].model_copy(update={"feature": column, "histogram": None, **facts})
+        first, column = episode.evidence[0], self.model.label.column
+        since = first.measurements[0].period.start if first.measurements else episode.since
+        found = self.state.recent_labels.diagnose(
+            cohort, cohort_index.names[cohort], round(since.timestamp() * 1e6), self._expectation, self.model
+        )
+        finding = found.in_finding(
+            first.model_copy(update={"feature": column, "cohort": cohort_index.names[cohort]})
+        )
         diagnosed = episode.model_copy(
             update={
                 "diagnosis": found.diagnosis,
@@ -411,7 +413,7 @@ class OutcomeMonitor:
         readings = {}
         for episode in raw.episodes:
             if episode.kind == "drift" and (reading := raw.status.current_reading(episode.id)):
-                if reading.findings and self.state.recent_labels.sums.size:
+                if reading.findings and self.state.recent_labels.plain_sums.sums:
                     reading = reading.reworded(self._diagnosed(reading.as_episode(episode)))
                 level = self._with_diagnosis(episode).level
                 readings[episode.id] = reading.model_copy(update={"level": level})

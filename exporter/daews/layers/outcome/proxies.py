@@ -8,6 +8,7 @@ import polars as pl
 from daews.config.schema import Feature, Model
 from daews.episodes import wording
 from daews.episodes.episode import Episode, Finding
+from daews.episodes.sentences import against, rows_in_period
 from daews.ingest.batch import value_column
 from daews.layers.interface import Layer, derive_model
 from daews.layers.outcome.columns import CHECK, OUTCOME, PROXY, proxies_of
@@ -52,5 +53,12 @@ def _per_release(parent: Model) -> tuple[str, ...]:
 
 
 def _about_check(finding: Finding) -> Finding:
-    failing, usual = (wording.percent(max(each or 0, 0)) for each in (finding.observed, finding.expected))
-    return wording.with_text(finding, f"fails in {failing} of rows, against {usual}", histogram=None)
+    """A check's column holds 1 where it fails, so its mean is a share."""
+    if not finding.measurements:
+        return finding
+    update = {"statistic": "failure_share", "subject": finding.feature, "bounds": [], "deviation": None}
+    update |= {"value": finding.observed, "expected": max(finding.expected or 0, 0)}
+    failing = finding.measurements[0].model_copy(update=update)
+    share, usual = against(failing, is_share=True)
+    text = f"fails in {share} of rows, {usual} ({rows_in_period(failing, 'row')})"
+    return wording.with_text(finding, text, histogram=None, measurements=[failing])

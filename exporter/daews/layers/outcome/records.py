@@ -1,7 +1,7 @@
 """The stored form of this package's state. The live class of the same name explains each field."""
 
 from daews.checkpoint.record import Record, StoredArray
-from daews.episodes.records import EpisodeTrackerRecord
+from daews.episodes.records import BoundaryPeriodsRecord, EpisodeTrackerRecord, RecentSumsRecord
 from daews.levels.records import LevelStateRecord
 from daews.notifications.records import NotificationPolicyRecord
 from daews.releases.records import ReleaseTrialsRecord
@@ -27,6 +27,7 @@ class LabelCountsRecord(Record):
 
 class RecentLabelsRecord(Record):
     sums: StoredArray
+    plain_sums: RecentSumsRecord
 
 
 class OutcomeBoundaryStateRecord(Record):
@@ -34,6 +35,7 @@ class OutcomeBoundaryStateRecord(Record):
     level_state: LevelStateRecord
     windows: int
     tracker: EpisodeTrackerRecord
+    boundary_periods: BoundaryPeriodsRecord
 
 
 class HarmDetectorRecord(Record):
@@ -60,6 +62,7 @@ class HarmStateRecord(Record):
     notifications: NotificationPolicyRecord
     pauses: list[PauseSpanRecord]
     windows: int
+    sums: RecentSumsRecord
 
 
 class OutcomeStateRecord(Record):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -11,6 +12,9 @@ from daews.config.schema import Model
 from daews.episodes import disclosure, wording
 from daews.episodes.current_reading import ChangeState, CurrentReading, level_now
 from daews.episodes.episode import Episode, Finding, Impact, Resolution, instant
+from daews.episodes.measurement import Measurement
+from daews.episodes.recent_sums import RecentSums, WindowRun
+from daews.episodes.sentences import against, rows_in_period
 from daews.episodes.tracker import ALERTING_LEVEL, EpisodeTracker, OpenEpisode, new_episode_id
 from daews.history.table import HistoryTable
 from daews.layers.outcome import tuning
@@ -25,14 +29,15 @@ from daews.layers.outcome.records import HarmStateRecord
 from daews.metrics import catalog
 from daews.metrics.samples import Sample, open_episode_samples
 from daews.metrics.status import EpisodeMember
-from daews.notifications.loss import CohortLoss, LossReport
+from daews.notifications.loss import LossReport
 from daews.notifications.policy import EpisodeNow, NotificationPolicy, as_shown
 from daews.windows.cohorts import ALL, CohortIndex
 from daews.windows.grid import Windows
 from daews.windows.pauses import PauseSpan, sharing_rows
 
-# Takes a window's place among those that are being scored, and a cohort's position.
-Diagnose = Callable[[int, int], OutcomeDiagnosis]
+# Takes a window's place among those that are being scored, a cohort, and the time to measure from.
+Diagnose = Callable[[int, int, int], OutcomeDiagnosis]
+_ROWS, _LABELLED, _LOSS = range(3)  # the cells of the one part of the recent sums
 
 
 @dataclass
@@ -45,6 +50,7 @@ class HarmState(Component, record=HarmStateRecord):
     notifications: NotificationPolicy = field(default_factory=NotificationPolicy)
     pauses: list[PauseSpan] = field(default_factory=list)  # those that have been applied to the past
     windows: int = 0
+    sums: RecentSums = field(default_factory=RecentSums)  # for the figures of the loss
 
 
 class HarmMonitor:
@@ -79,8 +85,10 @@ class HarmMonitor:
         if self.record_history:
             measure, usual = LOSS_NAMES[model.loss], self._reference.of(cohort_index)[0]
             self.record_history(loss_history(measure, cohort_index, windows, losses, usual))
+        sums = np.stack([losses.rows, losses.labelled, losses.total], axis=-1)
         for step in state.detector.advance(model, self._reference, cohort_index, windows, losses, pauses):
             end = int(windows.ends[step.window])
+            state.sums.add(int(windows.starts[step.window]), end, [sums[step.window]])
             if state.detector.harmed.any():
                 self._follow_harm(step, int(windows.starts[step.window]), end, diagnose)
                 if step.window == len(windows) - 1:
@@ -146,7 +154,7 @@ class HarmMonitor:
         ranked = self._ranked()
         if not state.tracker.open:
             episode_id = new_episode_id(f"{self._model.name} harm", state.windows, end, (ranked[0], 0))
-            episode = self._describe(episode_id, ranked, end, diagnose(step.window, ranked[0]))
+            episode = self._describe(episode_id, ranked, end, partial(diagnose, step.window))
             state.tracker.open.append(OpenEpisode(episode, [], [], ranked[0], state.windows))
             self._note([episode])
         (opened,) = state.tracker.open
@@ -170,7 +178,7 @@ class HarmMonitor:
             is_explained=is_carried or not step.alarmed.any(),
         )
         if reason := state.notifications.reason_to_fire(self._model, old, now):
-            new = self._describe(old.id, ranked, end, diagnose(step.window, ranked[0]))
+            new = self._describe(old.id, ranked, end, partial(diagnose, step.window))
             kept = {"raised_at": old.raised_at, "since": min(old.since, new.since), "firing": old.firing}
             opened.episode = state.notifications.fire(
                 new.model_copy(update=kept), reason, now._replace(impact=new.impact)
@@ -183,7 +191,7 @@ class HarmMonitor:
     def _read_open_episode(self, window: int, end: int, diagnose: Diagnose) -> None:
         (opened,) = self.state.tracker.open
         ranked = self._ranked()
-        described = self._describe(opened.episode.id, ranked, end, diagnose(window, ranked[0]))
+        described = self._describe(opened.episode.id, ranked, end, partial(diagnose, window))
         state: ChangeState = "ongoing" if self.state.detector.cusum[ranked].any() else "subsiding"
         size, level = described.evidence[0].score, level_now(opened.episode, ALERTING_LEVEL)
         opened.current = CurrentReading.of(described, self.state.detector.end, state, level, size, "ratio")
@@ -218,35 +226,16 @@ class HarmMonitor:
             return max(splits.count(0), 1)
         return sum(splits[cohort] == splits[ranked[0]] for cohort in ranked)
 
-    def _describe(self, episode_id: str, ranked: list[int], end: int, found: OutcomeDiagnosis) -> Episode:
+    def _describe(
+        self, episode_id: str, ranked: list[int], end: int, diagnose: Callable[[int, int], OutcomeDiagnosis]
+    ) -> Episode:
         model, lead = self._model, ranked[0]
         assert model.label and self._reference
         cohorts = self._cohort_index.names_to_report(ranked)
-        usual, measure = self._reference.of(self._cohort_index)[0], LOSS_NAMES[model.loss]
-        loss = CohortLoss(float(self.state.detector.risen_loss[lead]), float(usual[lead]), harmed=True)
-        text = (
-            f"the {measure} is {wording.number(loss.recent)}, against {wording.number(loss.reference)} "
-            f"in the reference ({loss.recent / loss.reference - 1:+.0%})"
-        )
-        of_loss = Finding(
-            cohort=cohorts[0],
-            feature=None,
-            signal="loss",
-            text=text,
-            public_text=text,
-            score=loss.recent / loss.reference,
-            expected=loss.reference,
-            observed=loss.recent,
-        )
-        of_labels = Finding(
-            cohort=cohorts[0],
-            feature=model.label.column,
-            signal="residual",
-            text=found.text,
-            public_text=found.public_text or found.text,
-            score=of_loss.score,
-            expected=found.expected,
-            observed=found.observed,
+        run = self._windows_of_harm(lead)
+        of_loss, found = self._loss_finding(lead, run), diagnose(lead, run.sums[0].start)
+        of_labels = found.in_finding(
+            of_loss.model_copy(update={"feature": model.label.column, "signal": "residual"})
         )
         now = instant(end)
         moved = causes.moved_features(
@@ -271,15 +260,54 @@ class HarmMonitor:
             impact=Impact(
                 verdict="harmful",
                 basis="measured",
-                measure=measure,
+                measure=LOSS_NAMES[model.loss],
                 cohort=cohorts[0],
-                loss=float(f"{loss.recent:.4g}"),
-                reference_loss=float(f"{loss.reference:.4g}"),
+                loss=float(f"{of_loss.observed:.4g}"),
+                reference_loss=float(f"{of_loss.expected:.4g}"),
                 importance={name: moved[name] for name in likely if moved[name]},
             ),
         )
         after = f" Inputs that have moved, and are likely causes: {', '.join(likely)}." if likely else ""
         return wording.summarised(episode, after=after)
+
+    def _windows_of_harm(self, cohort: int) -> WindowRun:
+        """The windows of the cohort's rise or, if that has lasted long, the newest of them."""
+        rise_start, memory = self.state.detector.rise_start[cohort], memory_windows(self._model)
+        return self.state.sums.newest(
+            lambda run: run.sums[0].start >= rise_start and run.windows <= memory,
+            lambda run: bool(run.total(0, cohort, _LABELLED) >= self._model.min_rows),
+        )
+
+    def _loss_finding(self, cohort: int, run: WindowRun) -> Finding:
+        assert self._model.label and self._reference
+        rows, labelled, total = run.total(0, cohort).tolist()
+        usual = float(self._reference.of(self._cohort_index)[0][cohort])
+        loss = Measurement(
+            cohorts=[self._cohort_index.names[cohort]],
+            column=self._model.label.column,
+            period=run.period(self._model),
+            rows=round(labelled),
+            statistic="quantity",
+            subject=LOSS_NAMES[self._model.loss],
+            value=total / max(labelled, 1),
+            comparison="reference_loss",
+            expected=usual,
+        )
+        extent = rows_in_period(loss, "label")
+        if labelled < rows:
+            extent += ", adjusted for which rows have one"
+        text = f"the {loss.subject} is {', '.join(against(loss))} ({loss.excess / usual:+.0%}; {extent})"
+        return Finding(
+            cohort=loss.cohorts[0],
+            feature=None,
+            signal="loss",
+            text=text,
+            public_text=text if labelled >= self._model.min_rows else f"the {loss.subject} is up",
+            score=loss.value / usual,
+            expected=usual,
+            observed=loss.value,
+            measurements=[loss],
+        )
 
     def _own_episodes(self) -> list[Episode]:
         """The episodes of the model's own columns. They are only read while there is harm."""
