@@ -10,6 +10,8 @@ from daews.ingest.batch import TIME, cohort_column
 from daews.ingest.reference_file import Reference
 from daews.layers.outcome.layer import OutcomeLayer
 from daews.levels.boundaries import unknown_cohorts
+from daews.monitor.fitting.from_reference import learn_baseline
+from daews.monitor.sensitivity import describe_sensitivity
 from daews.windows.cohorts import CohortIndex
 
 
@@ -34,6 +36,8 @@ def describe_reference(model: Model, reference: Reference | None) -> tuple[str, 
         fit = measure_fit(model.window, batch[TIME].to_numpy(), batch.height, cohorts, model.expect_every)
         facts += f", {fit.windows:,} windows"
         notes += _fit_warnings(fit, model.min_rows)
+    if sensitivity := describe_sensitivity(model, learn_baseline(model, reference).baseline):
+        notes.append(sensitivity)
     return facts, notes
 
 
