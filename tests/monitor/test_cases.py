@@ -19,13 +19,13 @@ def normal(rows, mean=0.0, seed=0):
     return np.random.default_rng(seed).normal(mean, 1, rows)
 
 
-def test_a_constant_column_is_scored_and_drifts_when_it_changes():
+def test_a_constant_column_is_scored_and_its_replacement_is_an_incident():
     watched = Watched(counted({"a": "categorical"}), {"a": ["on"] * 200})
     watched.feed({"a": ["on"] * 40}, times=6)
     assert watched.value("feature_score", feature="a") < 0.2
     assert not watched.episodes
     watched.feed({"a": ["off"] * 40}, times=6)
-    assert "off" in watched.warnings[0].summary
+    assert [(each.kind, "off" in each.summary) for each in watched.episodes] == [("quality", True)]
 
 
 def test_a_constant_number_drifts_when_it_changes():
@@ -73,7 +73,7 @@ def test_an_unseen_category_is_scored_exported_and_named():
     watched = Watched(counted({"region": "categorical"}, 200), {"region": ["eu", "us"] * 1000})
     watched.feed({"region": ["eu", "us"] * 80 + ["apac"] * 40}, times=8)
     assert watched.value("quality_ratio", feature="region", check="unseen") == pytest.approx(0.2)
-    assert {each.kind for each in watched.episodes if "apac" in each.summary} == {"drift", "quality"}
+    assert {each.kind for each in watched.episodes if "apac" in each.summary} == {"drift"}
 
 
 def test_one_stray_row_of_a_rare_category_pages_nobody():

@@ -48,7 +48,7 @@ def traffic(hours: range) -> pl.DataFrame:
 def planted() -> list[dict]:
     rows = traffic(range(HOURS + 1)).to_dicts()
     for number, row in enumerate(rows):
-        if number % 4 < 2:
+        if row["email"].startswith(("canary-known0", "canary-known1")):
             row |= {"email": "canary-unseen@example.org"}
         if number % 3 == 0:
             row |= {"job": "canary-rare", "plan": "plus"}

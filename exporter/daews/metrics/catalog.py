@@ -81,6 +81,7 @@ UNCERTAINTY = _declare("uncertainty_ratio", "model cohort", "Standard error of t
 CONFIDENCE = _declare("confidence", "model cohort", "Warning confidence from score, agreement, uncertainty and data quality, 0 to 1.")
 ABRUPT = _declare("abrupt", "model cohort", "While the cohort has a level: 1 if the change is abrupt, 0 if gradual; absent until that is clear.")
 QUALITY_RATIO = _declare("quality_ratio", "model cohort feature check", "Share of rows or values that fail a check; `feature` is empty for checks of whole rows. Per feature, absent while 0.")
+ROUTINE_FLAWS = _declare("routine_flaws_total", "model feature check", "Flaws that were like those of the reference and raised no incident, counted as they end. Absent while 0.")
 QUALITY_LIMIT = _declare("quality_limit_ratio", "model cohort feature check", "The share above which that check counts as a breach.")
 USABLE = _declare("usable_ratio", "model cohort", "Share of the expected values that arrived and are usable.")
 EXPECTED_ROWS = _declare("expected_rows", "model cohort", "Rows that the last closed window usually holds.")

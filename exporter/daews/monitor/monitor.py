@@ -57,6 +57,7 @@ from daews.monitor.state import MonitorState
 from daews.monitor.warm_up import WarmUp
 from daews.notifications.importance import feature_importance
 from daews.notifications.policy import as_shown
+from daews.quality.checks import Checklist
 from daews.releases.comparison import ReleaseComparison
 from daews.windows.cohorts import CohortIndex
 from daews.windows.grid import WINDOW, Windows
@@ -344,10 +345,11 @@ class Monitor:
         return episodes
 
     def notes(self) -> list[str]:
-        """Returns a sentence on each thing that has gone unmonitored so far."""
+        """Returns a sentence on each thing that has gone unmonitored or untold so far."""
         summariser = self._state.summariser
         notes = unknown_cohorts(self.model, summariser.cohort_index)
         notes += self._state.releases.notes() if self._state.releases else []
+        notes += self._state.quality.flaws.notes(Checklist(self.baseline.basis.names))
         overflows = {"cohorts": summariser.cohort_overflow, "devices": summariser.device_overflow}
         return notes + [
             f"{rows:,} rows belong to {what} beyond `max_{what}`, and were only watched as part of `all`."

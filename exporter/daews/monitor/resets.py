@@ -125,7 +125,7 @@ def _clear_cells(
     if state.drift and baseline.drift:
         state.drift.clear_evidence(drift_cells[:, :signals], baseline.drift)
     state.boundaries.clear(drift_cells[:, signals:])
-    state.quality.level_state.clear(quality_cells)
+    state.quality.clear(quality_cells)
     return [
         *state.drift_episodes.remove_cells(cells_in(drift_cells), state.end, resolution),
         *state.quality_episodes.remove_cells(cells_in(quality_cells), state.end, resolution),

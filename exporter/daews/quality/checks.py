@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
 from daews.arrays import Bools, Floats, Ints
 from daews.quality import tuning
@@ -43,12 +44,13 @@ VALUE_CHECKS = (
     QualityCheck("schema", "schema", "of the rows came without the column"),
     QualityCheck("type", "schema", "of the values have the wrong type", floor=0.02),
     QualityCheck("range", "schema", "of the values are out of range", floor=0.02),
-    QualityCheck("unseen", "schema", "of the values are categories that the reference lacks", distorts=False),
+    QualityCheck("unseen", "schema", "of the values are new categories that have replaced known ones"),
     QualityCheck("missing", "data_quality", "of the values are missing"),
     QualityCheck("flat_line", "data_quality", "of the values repeat the one before", floor=0.2),
     QualityCheck("slew", "data_quality", "of the values change faster than max_slew", floor=0.02),
 )
 FRESHNESS, VOLUME, SURGE = range(3)
+_OF_WHOLE_WINDOWS = ("freshness", "volume", "surge", "silent_devices")
 
 
 @dataclass(frozen=True)
@@ -79,9 +81,24 @@ class Checklist:
     def distorting(self) -> Bools:
         return np.array([check.distorts for check in self.checks])
 
+    @cached_property
+    def accumulating(self) -> Bools:
+        """The checks whose failures are rows that arrived, and so add up from one window to the next."""
+        return np.array([check.name not in _OF_WHOLE_WINDOWS for check in self.checks])
+
+    @cached_property
+    def _names(self) -> NDArray[np.str_]:
+        return np.array([check.name for check in self.checks])
+
     def named(self, name: str) -> Bools:
         """Returns a mask of the checks with this name. A check of values has one entry for each column."""
-        return np.array([check.name == name for check in self.checks])
+        named: Bools = self._names == name
+        return named
+
+    def label(self, check: int) -> str:
+        """Names a check and its column for a person."""
+        column = self.feature(check)
+        return f"`{self.checks[check].name}`" + (f" in {column}" if column else "")
 
     def feature(self, check: int) -> str | None:
         """Returns the column that a check looks at, or None for a check of rows."""

@@ -1,18 +1,25 @@
 """Learns the quality limits and the cycles of the volume from a reference's windows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from daews.arrays import Bools, Floats, Ints, any_along, quantile_where, ratio
 from daews.config.schema import Derived, Model
 from daews.quality import tuning
+from daews.quality.baseline import QualityLimits
+from daews.quality.categories import ReferenceCategories
 from daews.quality.checks import SURGE, VOLUME, Checklist, FailureCounts, count_failures
+from daews.quality.echoes import find_echoes
 from daews.quality.fault_reach import NO_FAULT, fault_reach
-from daews.quality.limits import QualityLimits, compare_with_limits
+from daews.quality.flaw_patterns import CheckedWindows
+from daews.quality.limits import compare_with_limits
+from daews.quality.reference_checks import check_as_if_live
+from daews.quality.routine import ReferenceFlaws, window_length
 from daews.windows.cohorts import CohortIndex
 from daews.windows.grid import Windows
 from daews.windows.seasonality import SeasonalProfile, cross_fit, fit_profile
+from daews.windows.summaries.basis import Basis
 from daews.windows.summaries.summary import Summary
 
 
@@ -25,7 +32,7 @@ class QualityFit:
 
 def fit_quality(
     model: Model,
-    checklist: Checklist,
+    basis: Basis,
     cohort_index: CohortIndex,
     windows: Windows,
     summary: Summary,
@@ -37,6 +44,7 @@ def fit_quality(
     real: bool,
 ) -> QualityFit:
     """Windows that are not `real` were drawn at random from the rows, so their volume means nothing."""
+    checklist = Checklist(basis.names)
     rows = summary.rows[..., None].astype(np.float32)
     # A cohort is not silent before its first row.
     started = np.maximum.accumulate(rows > 0).astype(np.float32)
@@ -44,12 +52,21 @@ def fit_quality(
     expected_rows = cross_fit(rows, started, slots, folds)[..., 0] * volume_varies
 
     counts = count_failures(summary, windows, expected_rows, silent_devices, regular_devices)
-    limits = _fit_limits(counts, checklist, slots, folds, _gross_rise(model))
+    has_flaws = real and not (model.window.batch or isinstance(model, Derived))
+    limits = _fit_limits(counts, checklist, slots, folds, _gross_rise(model), has_flaws=has_flaws)
     usual = limits.usual.at(slots, len(windows))[..., 0]
     results = compare_with_limits(counts, checklist, usual, limits.margin)
     breached = results.breached & (not isinstance(model, Derived))
+    breached[..., checklist.named("unseen")] = False  # they are the reference's own rare categories
+    flaws = ReferenceFlaws()
+    if has_flaws:
+        as_if_live = check_as_if_live(counts, checklist, usual, limits.margin, summary.rows, expected_rows)
+        echoes = find_echoes(as_if_live, counts, expected_rows, cohort_index.groups())
+        checked = CheckedWindows(basis, checklist, windows.starts, summary.counts, as_if_live, echoes)
+        flaws = ReferenceFlaws.fit(checked, window_length(model))
+        breached = breached | (as_if_live.breached & checklist.accumulating)
     return QualityFit(
-        limits=limits,
+        limits=replace(limits, flaws=flaws, categories=ReferenceCategories.fit(basis, summary.counts)),
         volume=fit_profile(rows, started, slots) if real else None,
         faulty=fault_reach(results, breached, checklist, summary.rows, cohort_index) > NO_FAULT,
     )
@@ -75,6 +92,8 @@ def _fit_limits(
     slots: list[tuple[Ints, int]],
     folds: list[slice],
     gross_rise: float,
+    *,
+    has_flaws: bool,
 ) -> QualityLimits:
     failed = counts.failed[..., None].copy()
     total = counts.total[..., None]
@@ -93,6 +112,9 @@ def _fit_limits(
     margin = np.maximum(
         tuning.COMMON_RISE_FACTOR * common_rise, np.minimum(tuning.RARE_RISE_FACTOR * rare_rise, gross_rise)
     )
+
+    if has_flaws:  # a long outage in the reference must not hide the next one
+        margin = np.where(checklist.named("missing"), np.minimum(margin, gross_rise), margin)
 
     # Coarse or smooth values repeat in runs, so for them only a nearly flat window is surely a fault.
     overall_share = ratio(counts.failed.sum(axis=0), counts.total.sum(axis=0))

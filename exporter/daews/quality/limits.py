@@ -6,19 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from daews.arrays import Bools, Floats
-from daews.checkpoint.record import Storable
 from daews.quality import tuning
-from daews.quality.checks import SURGE, VOLUME, Checklist, FailureCounts
-from daews.quality.records import QualityLimitsRecord
-from daews.windows.seasonality import SeasonalProfile
-
-
-@dataclass(frozen=True)
-class QualityLimits(Storable, record=QualityLimitsRecord):
-    """What the reference shows of each check. Arrays are [cohort, check]."""
-
-    usual: SeasonalProfile  # the share of failures
-    margin: Floats  # the rise over the usual share that the reference shows to be ordinary
+from daews.quality.checks import FRESHNESS, SURGE, VOLUME, Checklist, FailureCounts
 
 
 @dataclass(frozen=True)
@@ -39,6 +28,13 @@ class CheckResults:
     @cached_property
     def breached(self) -> Bools:
         return self.judged & (self.share > self.limit)
+
+    def set_silence(self, silent: Bools, *, has_rows: Bools) -> None:
+        """Puts a finding of silence, [window, cohort], in the place of the count of empty windows."""
+        self.share[..., FRESHNESS] = silent
+        self.usual[..., FRESHNESS] = 0
+        self.limit[..., FRESHNESS] = 0.5
+        self.judged[..., FRESHNESS] = has_rows | silent
 
 
 def compare_with_limits(

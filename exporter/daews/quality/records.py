@@ -40,6 +40,12 @@ class GapModelRecord(Record):
     missed: StoredArray
 
 
+class ShortfallCusumRecord(Record):
+    sums: StoredArray
+    due: StoredArray
+    arrived: StoredArray
+
+
 class VolumeModelRecord(Record):
     rows: StoredArray
     shape: StoredArray
@@ -52,6 +58,7 @@ class VolumeModelRecord(Record):
     gaps: GapModelRecord
     late: StoredArray
     prior: StoredArray
+    shortfall: ShortfallCusumRecord
 
 
 class RecurrenceRecord(Record):
@@ -59,16 +66,68 @@ class RecurrenceRecord(Record):
     days: StoredArray
 
 
+class FailureCusumRecord(Record):
+    sums: StoredArray
+
+
+class PastFlawRecord(Record):
+    check: str
+    column: str | None
+    of_all: bool
+    pattern: int
+    start: int
+    size: float
+
+
+class OpenFlawsRecord(Record):
+    size: StoredArray
+    peak: StoredArray
+    start: StoredArray
+    duration: StoredArray
+    sound_for: StoredArray
+    unusual: StoredArray
+
+
+class RoutineFlawsRecord(Record):
+    under_way: OpenFlawsRecord
+    counts: StoredArray
+    since: StoredArray
+    learned: list[PastFlawRecord]
+    span: int
+
+
+class ReferenceFlawsRecord(Record):
+    flaws: list[PastFlawRecord]
+    span: int
+
+
+class ReferenceCategoriesRecord(Record):
+    shares: StoredArray
+    gone_after: StoredArray
+
+
+class CategoryTurnoverRecord(Record):
+    values: StoredArray
+    unseen: StoredArray
+    since: StoredArray
+    absent: StoredArray
+
+
 class QualityStageRecord(Record):
     volume: VolumeModelRecord
     recurrence: RecurrenceRecord
     level_state: LevelStateRecord
     varied: StoredArray
+    cusum: FailureCusumRecord
+    flaws: RoutineFlawsRecord
+    categories: CategoryTurnoverRecord
 
 
 class QualityLimitsRecord(Record):
     usual: SeasonalProfileRecord
     margin: StoredArray
+    flaws: ReferenceFlawsRecord
+    categories: ReferenceCategoriesRecord | None
 
 
 class VolumeShapeRecord(Record):

@@ -12,14 +12,19 @@ from daews.config.schema import Derived, Model
 from daews.levels import persistence
 from daews.levels.persistence import LevelState, Thresholds
 from daews.quality import tuning
+from daews.quality.accumulation import FailureCusum
 from daews.quality.baseline import QualityBaseline
-from daews.quality.checks import FRESHNESS, SURGE, VOLUME, Checklist, count_failures
+from daews.quality.categories import CategoryTurnover, UnseenCategories, categorical_columns
+from daews.quality.checks import FRESHNESS, SURGE, VOLUME, Checklist, FailureCounts, count_failures
 from daews.quality.device_status import DeviceCounts
+from daews.quality.echoes import find_echoes
 from daews.quality.fault_reach import fault_reach
+from daews.quality.flaw_patterns import CheckedWindows
 from daews.quality.limits import CheckResults, compare_with_limits
 from daews.quality.records import QualityStageRecord
 from daews.quality.recurrence import Recurrence
-from daews.quality.volume import ExpectedVolume, RowDelivery, VolumeModel, VolumeShape
+from daews.quality.routine import RoutineFlaws
+from daews.quality.volume import RowDelivery, VolumeModel, VolumeShape
 from daews.windows.cohorts import CohortIndex
 from daews.windows.grid import Windows
 from daews.windows.lateness import Lateness
@@ -34,7 +39,7 @@ def quality_thresholds(model: Model) -> Thresholds:
     if model.window.batch:  # each run is judged by itself
         return Thresholds(q=1, k=1, stabilisation=1, breach=_BREACH, on=_BREACH, off=_BREACH[0])
     return Thresholds(
-        q=1 if model.window.micros >= tuning.LONG_WINDOW else tuning.INCIDENT_BREACHES,
+        q=1 if model.window.micros >= tuning.SELF_SUFFICIENT_WINDOW else tuning.INCIDENT_BREACHES,
         k=tuning.INCIDENT_WINDOWS,
         stabilisation=model.persistence.stabilisation,
         breach=_BREACH,
@@ -48,12 +53,15 @@ class QualityStep:
     """What the quality stage found in some windows."""
 
     checklist: Checklist
+    counts: FailureCounts
     results: CheckResults
     levels: Ints  # [window, cohort, check]: 2 during an incident
     expected_rows: Floats  # [window, cohort]: 0 if unknown
     usable: Floats  # [window, cohort]: the share of the expected values that arrived and could be used
     reach: Floats  # [window, cohort, column]: the drift that faults can explain; see fault_reach.py
     daily: Ints  # [window, cohort, column]: days in a row on which values were missing at this hour
+    since: Ints  # [window, cohort, check]: when the present run of breaches began, or else the window
+    unseen: UnseenCategories
 
 
 @dataclass
@@ -65,6 +73,9 @@ class QualityStage(Component, record=QualityStageRecord):
     level_state: LevelState
     # The check has passed before. Without a reference, a flat line counts only in a column that has varied.
     varied: Annotated[Bools, Axes(COHORT, CHECK)]
+    cusum: FailureCusum
+    flaws: RoutineFlaws
+    categories: CategoryTurnover
 
     @classmethod
     def start(cls, model: Model, checklist: Checklist) -> Self:
@@ -74,6 +85,9 @@ class QualityStage(Component, record=QualityStageRecord):
             Recurrence.empty(len(checklist.columns)),
             LevelState.empty(quality_thresholds(model), shape),
             np.zeros(shape, bool),
+            FailureCusum.empty(checklist),
+            RoutineFlaws.empty(checklist),
+            CategoryTurnover.empty(len(checklist.columns)),
         )
 
     def change_windows(
@@ -84,12 +98,20 @@ class QualityStage(Component, record=QualityStageRecord):
         The new windows are `stretch` times as long as the old. None says that they cannot be compared.
         """
         self.level_state.change_thresholds(quality_thresholds(model))
+        self.categories.forget_absences()
         self.volume.convert(before, after, now, stretch or 1)
         if stretch is None:
             self.volume.relearn(np.ones(len(after.sources), bool))
         elif stretch < 1:
             # Rows may come in bursts that longer windows hid. But a shortfall must not be learned as usual.
             self.volume.relearn(self.level_state.level[:, VOLUME] == 0)
+
+    def clear(self, cells: Bools) -> None:
+        """Leaves these cells, [cohort, check], as if their recent windows had never been checked."""
+        self.resize(len(cells))
+        self.level_state.clear(cells)
+        self.flaws.forget(cells)
+        self.cusum.sums = self.cusum.sums * ~cells
 
     def run(
         self,
@@ -127,20 +149,24 @@ class QualityStage(Component, record=QualityStageRecord):
         regular_devices = fleet.regular * whole[:, None]
         counts = count_failures(summary, windows, expected.rows, silent_devices, regular_devices)
         results = compare_with_limits(counts, checklist, usual, margin, expected.dispersion)
-        _judge_freshness(results, summary, expected)
+        if not model.window.batch:  # each run is judged by itself
+            results = self.cusum.advance(results, counts, margin, checklist)
+            expected.shortfall.apply_to(results)
+        results.set_silence(expected.silence >= 1, has_rows=summary.rows > 0)
+        # A rerouted cohort passes these checks, so that an incident that it has can end.
+        results.judged[..., [FRESHNESS, VOLUME, SURGE]] |= expected.rerouted[..., None]
         results.judged[~judged] = False
-        # A gross break has been told already, and is why its column fails checks, or its cohort's are flat.
-        shown = broken.copy()
-        shown[:, 0] = broken.any(axis=1)  # `all` holds the rows of every broken cohort
-        told = shown[..., checklist.column_of] & (checklist.column_of >= 0)
-        told |= checklist.named("flat_line") & shown.any(axis=-1, keepdims=True)
-        results.judged[told] = False
+        results.judged[_caused_by_gross_breaks(broken, checklist)] = False
         if isinstance(model, Derived):  # a layer's rows have been checked as its model's
             results.judged[:] = False
         elif not baseline.has_reference:
             self._skip_columns_that_never_varied(results, checklist)
 
-        scores = results.scores.astype(np.float64)
+        unseen = self._judge_unseen(model, baseline, volume.sources, windows, summary, results)
+        echoes = find_echoes(results, counts, expected.rows, cohort_index.groups())
+        checked = CheckedWindows(baseline.basis, checklist, windows.starts, summary.counts, results, echoes)
+        flaws = self.flaws.advance(model, baseline.limits.flaws, checked)
+        scores = np.where(flaws.routine, _BREACH[0], results.scores.astype(np.float64))
         self.level_state, levels = persistence.advance(
             self.level_state, quality_thresholds(model), scores, scores, results.judged, results.judged
         )
@@ -148,10 +174,12 @@ class QualityStage(Component, record=QualityStageRecord):
         columns = len(checklist.columns)
         usable_values = summary.counts[:, :, :columns].sum(axis=(-1, -2))
         faulty = results.breached | (levels > 0)
+        faulty[..., checklist.named("unseen")] |= unseen.undecided
         shows_time_of_day = 0 < model.window.micros < tuning.LONG_WINDOW
         missing = results.breached[..., checklist.named("missing")] & shows_time_of_day
         return QualityStep(
             checklist,
+            counts,
             results,
             levels,
             expected_rows=expected.rows,
@@ -165,13 +193,51 @@ class QualityStage(Component, record=QualityStageRecord):
                 _with_predictions(broken, model, checklist),
             ),
             daily=self.recurrence.advance(missing, baseline.calendar.clock(windows)),
+            since=flaws.since,
+            unseen=unseen,
         )
+
+    def _judge_unseen(
+        self,
+        model: Model,
+        baseline: QualityBaseline,
+        sources: Ints,
+        windows: Windows,
+        summary: Summary,
+        results: CheckResults,
+    ) -> UnseenCategories:
+        """Lifts the limit of the check `unseen`, unless the unseen categories have replaced known ones."""
+        names, columns = baseline.basis.names, categorical_columns(baseline.basis)
+        if not (baseline.limits.categories and len(columns)):
+            return UnseenCategories.none((*summary.rows.shape, len(names)))
+        checks = Checklist(names).named("unseen")
+        share, limit = results.share[..., checks], results.limit[..., checks]
+        found = self.categories.advance(
+            baseline.limits.categories,
+            sources,
+            columns,
+            windows.starts,
+            summary.counts,
+            excess=share - results.usual[..., checks],
+            breached=results.judged[..., checks] & (share > limit),
+        )
+        results.limit[..., checks] = np.where(found.replacing, limit, np.maximum(limit, 1))
+        return found
 
     def _skip_columns_that_never_varied(self, results: CheckResults, checklist: Checklist) -> None:
         passed = results.judged & (results.share <= results.limit)
         varied = np.logical_or.accumulate(passed) | self.varied
         self.varied = varied[-1]
         results.judged[:] &= varied | ~checklist.named("flat_line")
+
+
+def _caused_by_gross_breaks(broken: Bools, checklist: Checklist) -> Bools:
+    """A gross break has been told already, and is why its column fails checks, or its cohort's are flat."""
+    shown = broken.copy()
+    shown[:, 0] = broken.any(axis=1)  # `all` holds the rows of every broken cohort
+    caused: Bools = shown[..., checklist.column_of] & (checklist.column_of >= 0)
+    caused |= checklist.named("flat_line") & shown.any(axis=-1, keepdims=True)
+    return caused
 
 
 def _with_predictions(broken: Bools, model: Model, checklist: Checklist) -> Bools:
@@ -201,17 +267,6 @@ def _limits_for(
             usual + late.seasonal_correction(limits.usual, baseline, windows, sources)[..., 0], 0
         )
     return usual, margin
-
-
-def _judge_freshness(results: CheckResults, summary: Summary, expected: ExpectedVolume) -> None:
-    """Puts the volume model's finding of silence in the place of the count of empty windows."""
-    silent = expected.silence >= 1
-    results.share[..., FRESHNESS] = silent
-    results.usual[..., FRESHNESS] = 0
-    results.limit[..., FRESHNESS] = 0.5
-    results.judged[..., FRESHNESS] = (summary.rows > 0) | silent
-    # A rerouted cohort passes these checks, so that an incident that it has can end.
-    results.judged[..., [FRESHNESS, VOLUME, SURGE]] |= expected.rerouted[..., None]
 
 
 def _delivery(model: Model, late: Lateness, reference_gap_share: Floats | None, judged: Bools) -> RowDelivery:

@@ -4,7 +4,7 @@ All of them were set by judgement, and adjusted by hand during development on th
 docs/results.md and on synthetic streams with injected faults. No record of the single trials exists.
 """
 
-from daews.config.durations import DAY, HOUR
+from daews.config.durations import DAY, HOUR, WEEK
 
 # When a breach becomes an incident
 
@@ -14,6 +14,10 @@ INCIDENT_WINDOWS = 3
 # An incident ends when the check's score stays under this. A breach has a score above 0.5.
 RECOVERED_SCORE = 0.4
 # From this length on, one window raises an incident alone, because nobody should wait for a second.
+SELF_SUFFICIENT_WINDOW = 4 * HOUR
+# Its flaw must then have this size, which is the time for which a total failure would spoil as many values.
+SMALLEST_SINGLE_BREACH = 2.75 * HOUR
+# From this length on, a flaw of any size does. Such a window shows no time of day.
 LONG_WINDOW = 12 * HOUR
 
 # The limits of the checks. A "rise" is a window's share of failures less the usual share.
@@ -42,6 +46,79 @@ MIN_CONSTANT_VALUES = 5
 # Missing values recur at a time of day only if at most this many of the day's hours have them.
 MAX_RECURRING_HOURS = 12
 
+# Evidence that is added up over windows
+
+# A CUSUM raises a breach at this log likelihood ratio. It takes the failures to be normal.
+CUSUM_EVIDENCE = 10.0
+# Lost rows need less, because counts have a short lower tail.
+SHORTFALL_EVIDENCE = 8.0
+# Only the failures beyond the check's margin are added up, and at least beyond this share.
+MIN_CUSUM_ALLOWANCE = 0.15
+# Only the lost rows beyond this share of the expected ones are added up.
+SHORTFALL_ALLOWANCE = 0.4
+# From this share of the CUSUM's threshold on, the volume is not learned from.
+SUSPECT_SHORTFALL = 0.3
+# Empty windows are merged with the next while at most this many rows, times the dispersion, were due.
+MAX_MERGED_ROWS = 10
+
+# Routine flaws. A flaw's size is the time for which a total failure would spoil as many values.
+
+# The budget is the size that the model's past flaws reached once in this time.
+INCIDENT_BUDGET_PERIOD = 45 * DAY
+# However short the past is, at least this many of its flaws must have reached that size.
+MIN_EVENTS = 3
+# A routine flaw is at most the factor times as large as so many flaws of its own kind have been.
+MIN_EVENTS_OF_A_KIND = 2
+LIKE_SIZED_FACTOR = 2
+# A pattern that a column's flaws have not shown is allowed this share of the column's tolerance.
+NEW_PATTERN_SHARE = 0.33
+# The tolerance is this multiple of the size that the budget gives, since unusual flaws come on top.
+BUDGET_SIZE_FACTOR = 2
+# Flaws are one event if they begin within the larger one's size of each other, and within this time.
+SAME_EVENT_WITHIN = 6 * HOUR
+# Missing values are selective if they move the rest by this part of the distance that their share could.
+SELECTIVE_DISTANCE = 0.5
+# A smaller share of missing values moves the rest less than the season does.
+MIN_SELECTIVE_SHARE = 0.25
+# Fewer values than this, if they follow each other closely, look selected by chance.
+MIN_SELECTIVE_VALUES = 30
+# A breach in `all` is an echo if one cohort of a split explains it, or at most this share of them.
+FEW_COHORTS = 0.35
+# Sampling gives a Kolmogorov-Smirnov distance above this, over the root of the values, once in 100 times.
+KS_NOISE = 1.63
+# A flaw is lasting, and never routine, from this size on, or once it has gone on for this time and windows.
+LASTING_SIZE = 2.5 * DAY
+LASTING_DURATION = WEEK
+LASTING_WINDOWS = 3
+# A flaw is learned from only if it went on for at most this time, or for one window.
+LONGEST_LEARNED_FLAW = 4 * DAY
+# Live flaws can raise the tolerance to at most this multiple of what the reference alone gives.
+LEARNED_SIZE_FACTOR = 6
+# Live flaws are remembered for this time, and of each kind only so many of the largest.
+FLAW_MEMORY = 365 * DAY
+KEPT_FLAWS_OF_A_KIND = 12
+# While the data is sound, a flaw shrinks by this share of the time, and by this multiple of the usual share.
+FLAW_SHRINKING = 0.15
+FLAW_SHRINKING_PER_USUAL_SHARE = 2
+# A flaw has ended when it has shrunk to nothing, or after this time without a breach.
+FLAW_ENDS_AFTER = 2 * DAY
+
+# Categories that the reference lacks
+
+# A category is absent from a window in which it has at most this part of its usual share.
+ABSENT_CATEGORY_SHARE = 0.05
+# It has vanished once so many of its values were to be expected,
+VANISHED_CATEGORY_VALUES = 10
+# and it has been absent for this many times its longest absence in the reference.
+LONGEST_ABSENCE_FACTOR = 2
+# Until then it may be vanishing, if it has been absent for this share of the time of the unseen categories.
+VANISHING_SHARE = 0.33
+# Unseen categories have replaced known ones if the vanished ones had this part of their share.
+REPLACED_SHARE = 0.5
+# They have stopped coming if a window lacks them in which so many were expected, or under this share.
+UNSEEN_VALUES_EXPECTED = 3
+MIN_UNSEEN_SHARE = 0.025
+
 # How much drift a fault explains
 
 # A fault that touches a smaller share of another cohort's rows explains none of that cohort's drift.
@@ -53,6 +130,8 @@ MIN_SURVIVING_SHARE = 0.05
 
 # The volume and its dispersion are means over about this many windows.
 VOLUME_MEMORY = 50
+# The volume is also a mean over at least about this many rows.
+VOLUME_MEMORY_ROWS = 400
 # A slot's volume is known after MIN_VOLUME_WINDOWS windows with MIN_VOLUME_ROWS rows in all,
 # or after MIN_SPARSE_VOLUME_WINDOWS windows with fewer.
 MIN_VOLUME_WINDOWS = 3

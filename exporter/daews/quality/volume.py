@@ -13,6 +13,7 @@ from daews.quality import tuning
 from daews.quality.gaps import GapModel
 from daews.quality.records import VolumeModelRecord, VolumeShapeRecord
 from daews.quality.rerouting import Rerouting
+from daews.quality.shortfall import Shortfall, ShortfallCusum
 from daews.windows.grid import Windows
 from daews.windows.seasonality import Calendar, SeasonalProfile
 
@@ -60,6 +61,7 @@ class ExpectedVolume:
     silence: Floats  # as a multiple of its limit
     dispersion: Floats
     rerouted: Bools  # the cohort's rows went to other cohorts, or came from them
+    shortfall: Shortfall
 
 
 @dataclass(frozen=True)
@@ -97,6 +99,7 @@ class VolumeModel(Component, record=VolumeModelRecord):
     late: Annotated[Floats, Axes(COHORT)] = field(default_factory=lambda: np.zeros(0))
     # The rate by which silence is judged while the sums are empty.
     prior: Annotated[Floats, Axes(COHORT)] = field(default_factory=lambda: np.zeros(0))
+    shortfall: ShortfallCusum = field(default_factory=ShortfallCusum)
 
     @classmethod
     def empty(cls) -> Self:
@@ -131,7 +134,11 @@ class VolumeModel(Component, record=VolumeModelRecord):
         self.grow(SLOT, int(slots.max()) + 1)
         self.resize(rows.shape[1])
         expected = ExpectedVolume(
-            np.zeros(rows.shape), np.zeros(rows.shape), np.zeros(rows.shape), np.zeros(rows.shape, bool)
+            rows=np.zeros(rows.shape),
+            silence=np.zeros(rows.shape),
+            dispersion=np.zeros(rows.shape),
+            rerouted=np.zeros(rows.shape, bool),
+            shortfall=Shortfall(np.zeros(rows.shape), np.zeros(rows.shape)),
         )
         for window, (arrived, usual, slot) in enumerate(zip(rows, shape, slots, strict=True)):
             late = np.minimum(delivery.late_rows[window], arrived)
@@ -159,6 +166,9 @@ class VolumeModel(Component, record=VolumeModelRecord):
             expected.silence[window] = silence
             expected.dispersion[window] = dispersion
             expected.rerouted[window] = rerouted
+            shortfall, losing = self.shortfall.advance(arrived, expected.rows[window], dispersion)
+            expected.shortfall.share[window], expected.shortfall.limit[window] = shortfall
+            outlier |= losing & known
 
             self._learn_dispersion(slot, punctual, due, dispersion, outlier)
             sending = (started | (punctual > 0)) & ((silence < 1) | (self.windows[slot] == 0))
@@ -223,6 +233,7 @@ class VolumeModel(Component, record=VolumeModelRecord):
             self._forget_rate(cohorts & (self.gap_surprise == 0))
         self.gap_surprise[cohorts] = 0
         self.outliers[cohorts] = 0
+        self.shortfall.reset(cohorts)
 
     def expect_reference_volume(self, cohorts: int) -> None:
         """Judges silence by the reference's own volume, until live rows give a rate."""
@@ -278,8 +289,11 @@ class VolumeModel(Component, record=VolumeModelRecord):
         self.dispersion = self.dispersion + gain * (measured - self.dispersion)
 
     def _learn_rate(self, slot: int, punctual: Floats, shape: Floats, learning: Bools) -> None:
+        # A small stream is remembered for longer, or a loss of rows would be learned before it could show.
+        mean_rows = ratio(self.rows[slot], self.shape[slot]) * shape
+        memory = np.maximum(tuning.VOLUME_MEMORY_ROWS / np.maximum(mean_rows, 1), tuning.VOLUME_MEMORY)
         # The first window is seldom whole, so the second replaces it.
-        kept = 1 - learning / np.where(self.windows[slot] == 1, 1, tuning.VOLUME_MEMORY)
+        kept = 1 - learning / np.where(self.windows[slot] == 1, 1, memory)
         self.rows[slot] = self.rows[slot] * kept + learning * punctual
         self.shape[slot] = self.shape[slot] * kept + learning * shape
         self.windows[slot] += learning
@@ -287,3 +301,4 @@ class VolumeModel(Component, record=VolumeModelRecord):
     def _forget_rate(self, cohorts: Bools) -> None:
         for sums in (self.rows, self.shape, self.windows):
             sums[:, cohorts] = 0
+        self.shortfall.reset(cohorts)

@@ -16,7 +16,6 @@ from daews.drift.tuning import MIN_REFERENCE_WINDOWS
 from daews.monitor import tuning
 from daews.monitor.fitting.baseline import Baseline
 from daews.monitor.records import ReferenceWindowsRecord
-from daews.quality.checks import Checklist
 from daews.quality.fit import fit_quality
 from daews.windows.baseline import Calibration
 from daews.windows.cohorts import CohortIndex
@@ -70,7 +69,7 @@ def fit(
     timing = ReferenceTiming(calendar.slots(windows), blocks, folds(blocks, len(windows)))
     quality = fit_quality(
         model,
-        Checklist(basis.names),
+        basis,
         cohort_index,
         windows,
         summary,

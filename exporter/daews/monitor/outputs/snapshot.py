@@ -27,6 +27,7 @@ from daews.monitor.pipeline import PipelineResult
 from daews.monitor.records import LastWindowRecord
 from daews.monitor.state import MonitorState
 from daews.notifications.policy import as_shown
+from daews.quality.checks import Checklist
 from daews.quality.device_status import device_table
 from daews.quality.stage import quality_thresholds
 
@@ -119,6 +120,10 @@ def _model_samples(model: Model, baseline: Baseline, state: MonitorState) -> Ite
         yield Sample(catalog.WINDOW_SECONDS, (name,), model.window.micros / SECOND)
     if model.expect_every or model.window.batch:
         yield Sample(catalog.EXPECTED_GAP, (name,), model.longest_silence / SECOND or np.inf)
+    checklist, routine_flaws = Checklist(baseline.basis.names), state.quality.flaws.counts
+    for check in np.flatnonzero(routine_flaws).tolist():
+        labels = (name, checklist.feature(check) or "", checklist.checks[check].name)
+        yield Sample(catalog.ROUTINE_FLAWS, labels, int(routine_flaws[check]))
     yield from threshold_samples(name, "quality", quality_thresholds(model))
     if baseline.drift:
         for layer in baseline.drift.anchor.signals.layers:
