@@ -57,6 +57,11 @@ def test_a_slow_series_gets_windows_that_can_be_scored(times, window):
     assert str(guess(dated(times))[0].window) == window
 
 
+def test_a_short_reference_of_a_slow_series_gets_windows_of_few_rows():
+    model, _ = guess(dated(MONTHLY.head(96)))
+    assert (str(model.window), model.min_rows) == ("91d", 3)
+
+
 def test_each_series_of_a_panel_is_a_cohort_and_a_growing_column_is_watched():
     months = MONTHLY.head(60).gather(np.tile(np.arange(60), 20))
     firms = [f"firm {number}" for number in np.arange(20).repeat(60)]

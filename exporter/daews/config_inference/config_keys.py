@@ -18,6 +18,7 @@ def config_keys(draft: Draft) -> dict[str, Any]:
         id=draft.id and draft.id.name,
         window=str(draft.fit.size),
         expect_every=period and format_duration(period),
+        min_rows=draft.fit.min_rows,
         cohorts=[cohort.name for cohort in draft.cohorts],
         device=draft.device and draft.device.name,
         prediction=draft.prediction and _prediction(draft.prediction, draft.classes),

@@ -16,7 +16,7 @@ from daews.config_inference.tuning import MIN_REPORTED_MISSING_SHARE
 _COMMENT_COLUMN = 42
 _KEY_ORDER = (
     *("reference", "timestamp", "timestamp_format", "timezone", "id"),
-    *("window", "expect_every", "false_alert_every", "cohorts", "device", "prediction", "label"),
+    *("window", "expect_every", "min_rows", "false_alert_every", "cohorts", "device", "prediction", "label"),
 )
 _YAML_KEYWORDS = {"null", "true", "false", "yes", "no", "on", "off", "y", "n"}
 
@@ -76,6 +76,7 @@ def _comments(draft: Draft) -> dict[str, str]:
         "id": "finds duplicates",
         "window": f"{fit.windows:,} in the reference, with about {fit.rows:,} rows each",
         "expect_every": "the rows of each date are one batch",
+        "min_rows": "rows are few; this also makes statistics of so few rows public",
         "cohorts": f"{counts} values, each watched apart from the whole",
         "device": f"{draft.device.distinct:,} devices" if draft.device else "",
         "label": "the truth: in the row, or sent later by id",

@@ -11,6 +11,7 @@ ENOUGH_WINDOWS = 30  # Calibration needs about this many windows in the referenc
 GOOD_ROWS = 20  # A cohort should have this many rows in a window.
 GOOD_LONG_ROWS = 12  # These are enough in a window of a week or more, since waiting longer costs too much.
 LEAST_ROWS = 10  # With fewer rows than this in a window, a cohort is not proposed.
+LEAST_THIN_ROWS = 2  # A short reference of slow data may have this few rows in a window.
 MAX_SHORT_WINDOWS = 2000  # A window of under an hour is lengthened while the reference has more than these.
 MAX_ROW_WINDOWS = 400  # A window of rows is lengthened while the reference has more than these.
 # From each length on, at least this share of the windows must have rows. Office hours fill a quarter.

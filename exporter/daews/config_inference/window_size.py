@@ -1,6 +1,6 @@
 """Chooses the window: it needs enough rows, and the reference needs enough windows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -18,7 +18,9 @@ def _sizes(text: str) -> list[WindowSize]:
 
 _DURATIONS = _sizes("1s 10s 1m 5m 15m 1h 6h 1d 7d 14d 28d 91d 365d 1096d 3652d")
 # A reference of a few hundred rows may have too few rows in one of those, and too few windows of the next.
-_DURATIONS_BETWEEN = _sizes("2s 5s 15s 30s 2m 10m 30m 2h 3h 12h 2d 182d 730d 1826d")
+_DURATIONS_BETWEEN = _sizes("2s 5s 15s 30s 2m 10m 30m 2h 3h 12h 2d")
+# A short reference of daily to yearly values fills enough windows only if each has very few rows.
+_THIN_DURATIONS = _sizes("2d 3d 7d 14d 28d 61d 91d 182d 365d 730d 1096d 1826d")
 _COUNTS = [WindowSize(rows=rows) for rows in (20, 50, 100, 200, 500, 1000, 2000, 5000, 10_000)]
 _BATCH = WindowSize(batch=True)
 
@@ -32,6 +34,7 @@ class WindowFit:
     rows: int  # The rows of a cohort in a typical window.
     quartile_rows: int  # Three quarters of all rows lie in a cohort's window of at least this many rows.
     expect_every: int | None = None  # The time from one batch to the next.
+    min_rows: int | None = None  # It is set if the windows have fewer rows than a model needs by default.
 
 
 def measure_fit(
@@ -67,6 +70,8 @@ def choose_window(times: Ints | None, height: int, cohorts: list[ColumnProfile])
     usual = choose_usual_window(times, height, cohorts)
     if times is None or usual.size.batch or _is_workable(usual):
         return usual
+    if usual.size.micros >= WEEK and (thin := _choose_thin_window(times, height, cohorts)):
+        return thin
     # The reference is short, so it is cut into as many windows as can be scored.
     shorter = [size for size in _DURATIONS_BETWEEN if size.micros < usual.size.micros]
     fits = (measure_fit(size, times, height, cohorts) for size in shorter if _rows_keep_coming(times, size))
@@ -90,6 +95,17 @@ def choose_usual_window(times: Ints | None, height: int, cohorts: list[ColumnPro
     if workable := [fit for fit in fits if _is_workable(fit)]:
         return workable[-1]
     return max(fits, key=lambda fit: min(fit.quartile_rows, tuning.LEAST_ROWS))
+
+
+def _choose_thin_window(times: Ints, height: int, cohorts: list[ColumnProfile]) -> WindowFit | None:
+    """Returns the longest window of which there are enough, or else the shortest that can be scored."""
+    sizes = (size for size in _THIN_DURATIONS if _rows_keep_coming(times, size))
+    fits = (measure_fit(size, times, height, cohorts) for size in sizes)
+    scorable = [fit for fit in fits if fit.quartile_rows >= tuning.LEAST_THIN_ROWS]
+    if not scorable:
+        return None
+    fit = next((fit for fit in reversed(scorable) if fit.windows >= tuning.ENOUGH_WINDOWS), scorable[0])
+    return replace(fit, min_rows=fit.quartile_rows) if fit.quartile_rows < tuning.LEAST_ROWS else fit
 
 
 def _is_workable(fit: WindowFit) -> bool:
