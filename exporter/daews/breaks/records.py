@@ -1,7 +1,7 @@
 """The stored form of this package's state. The live class of the same name explains each field."""
 
 from daews.checkpoint.record import Record, StoredArray
-from daews.episodes.records import EpisodeTrackerRecord
+from daews.episodes.records import EpisodeTrackerRecord, RecentSumsRecord
 
 
 class KnownValuesRecord(Record):
@@ -77,6 +77,7 @@ class SegmentBreaksRecord(Record):
     detector: SegmentDetectorRecord
     steps: list[OpenSegmentStepRecord]
     episodes: EpisodeTrackerRecord
+    sums: RecentSumsRecord
 
 
 class BreakStageRecord(Record):

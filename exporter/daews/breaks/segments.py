@@ -61,6 +61,7 @@ class SegmentSums(NamedTuple):
     cohort_rows: Floats  # [..., cohort, group]
     cohort_counts: Floats  # [..., cohort, column]
     cohort_sums: Floats  # [..., cohort, column, plain or adjusted]
+    totals: Floats  # [..., group, column]: of the values as they came
 
 
 @dataclass
@@ -110,7 +111,8 @@ class SegmentDetector(Storable, record=SegmentDetectorRecord):
         self, model: Model, rows: pl.DataFrame, windows: Ints, cohorts: Ints, shape: tuple[int, int]
     ) -> SegmentSums:
         """By window. `shape` counts the windows and the cohorts of the first split."""
-        plain = ratio(_values(rows, self.columns) - self.season[_hours(rows, model)], self.deviations)
+        values = _values(rows, self.columns)
+        plain = ratio(values - self.season[_hours(rows, model)], self.deviations)
         known = ~np.isnan(plain)
         plain = np.nan_to_num(plain).clip(-10, 10).astype(np.float32)
         both = np.stack([plain, plain @ self.adjustment.astype(np.float32)], axis=-1)
@@ -125,12 +127,14 @@ class SegmentDetector(Storable, record=SegmentDetectorRecord):
         by_cohort = np.zeros((*shape, groups.shape[1] + terms.shape[1]))
         order = np.argsort(windows * shape[1] + cohorts, kind="stable")
         keys, firsts = np.unique((windows * shape[1] + cohorts)[order], return_index=True)
-        terms, groups = terms[order], groups[order]
+        terms, groups, values = terms[order], groups[order], np.where(known, values, 0)[order]
+        totals = np.zeros((shape[0], groups.shape[1], len(self.columns)))
         by_cohort[keys // shape[1], keys % shape[1]] = np.add.reduceat(np.hstack([groups, terms]), firsts)
         bounds = np.searchsorted(windows[order], np.arange(shape[0] + 1))
         for window in np.flatnonzero(np.diff(bounds)):
             part = slice(bounds[window], bounds[window + 1])
             by_group[window] = groups[part].T @ terms[part]
+            totals[window] = groups[part].T @ values[part]
         count = len(self.columns)
         cohort_rows, cohort_counts, cohort_sums = np.split(
             by_cohort, [groups.shape[1], groups.shape[1] + count], -1
@@ -141,6 +145,7 @@ class SegmentDetector(Storable, record=SegmentDetectorRecord):
             cohort_rows,
             cohort_counts,
             cohort_sums.reshape(*shape, count, 2),
+            totals,
         )
 
     def update(self, window: SegmentSums, sound: Bools) -> list[SegmentStep]:

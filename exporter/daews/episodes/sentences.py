@@ -104,6 +104,8 @@ class ColumnChange:
         if change.statistic in ("category_share", "cohort_share"):
             verb = "rose" if self.move > 0 else "fell"
             return f"{label} {verb}{self._relation}, at " if self.is_relative else f"{label} {verb} to "
+        if abs(self.own_move) < tuning.SMALLEST_RELATIVE_MOVE * abs(self.move_of_peers):
+            return f"did not move with {self._peers}: "
         text = self._direction()
         if change.statistic == "mean":
             text += f" by {number(abs(self.move))}"

@@ -103,3 +103,5 @@ FINEST_DEVIATIONS = 0.001
 # A bound is written whole if it has at most so many digits, and otherwise to so many standard deviations.
 DIGITS_OF_A_ROUND_BOUND = 6
 BOUND_DEVIATIONS = 0.01
+# A change is called confined to a segment if the other rows have moved by at most this share of it.
+CONFINED_SHARE = 0.33

@@ -34,7 +34,7 @@ NEXT_STEPS: dict[Diagnosis, str] = {
     "boundary": "A configured boundary is crossed. Decide now whether to abstain, isolate or roll back.",
 }
 WEAK_STEP = "No action is needed yet. The signal is small or its detectors do not agree."
-SEGMENT_STEP = "Only these rows changed. Check the source or the code path that is particular to them."
+SEGMENT_STEP = "These rows changed unlike the others. Check the source or the code path that is their own."
 UNNOTIFIED_STEP = "No action is needed: the labels or another warning speak for this change."
 NO_PUBLIC_SUMMARY = "The warning's page says what changed."
 

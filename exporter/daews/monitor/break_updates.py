@@ -51,6 +51,7 @@ class BreakUpdater:
         segments, changed = self.state.breaks.segments if self.state.breaks else None, []
         if not segments:
             return []
+        segments.sums.add(self.start_of(self.window), self.time, [sums.counts, sums.totals])
         columns = segments.detector.columns
         for step in segments.detector.update(sums, sound[self.basis.positions(columns)]):
             if not segments.is_news(step):
@@ -60,7 +61,9 @@ class BreakUpdater:
                 opened.episode = segments.name_in(self.model, opened.episode, step)
                 changed.append(opened.episode)
             elif step.conclusive and not any(feature in each.episode.features for each in recent):
-                changed.append(segments.open(self.model, step, self.window, self._since, self.time))
+                changed.append(
+                    segments.open(self.model, step, self.window, self._onset_of_segment(), self.time)
+                )
         return changed + segments.end_undone(self.model, self.time)
 
     @property
@@ -72,6 +75,10 @@ class BreakUpdater:
     def _onset(self) -> int:
         """The time at which it most likely did."""
         return self.start_of(self.window + 1 - STEPPED_WINDOWS)
+
+    def _onset_of_segment(self) -> int:
+        """A segment has rows in every cohort, so it is not measured while any of them is paused."""
+        return max([self._onset, *(pause.until for pause in self.state.pauses if pause.until < self.time)])
 
     def _is_news(self, step: ColumnStep) -> bool:
         """It is not, if an episode that names its feature has been raised or has fired since it began."""

@@ -101,8 +101,8 @@ class CurrentReader:
             opened.current = self._of_gross_break(opened, breaks.gross, window)
         for opened in breaks.segments.episodes.open if breaks.segments else ():
             assert breaks.segments
-            state = "subsiding" if breaks.segments.is_back(opened.episode) else "ongoing"
-            opened.current = self._reading(opened, opened.episode, state, opened.episode.evidence[0].effect)
+            described, state = breaks.segments.as_it_stands(self.model, opened.episode)
+            opened.current = self._reading(opened, described, state, described.evidence[0].effect)
 
     def _of_gross_break(self, opened: OpenEpisode, gross: GrossBreaks, window: DriftWindow) -> CurrentReading:
         """Now that its window has closed, the break can be measured on all the rows."""

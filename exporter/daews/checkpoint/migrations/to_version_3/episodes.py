@@ -45,6 +45,7 @@ CHANGES = {
     "DriftState": _add_drift_sums,
     "MonitorState": _add_boundary_periods,
     "OutcomeBoundaryState": _add_boundary_periods,
+    "SegmentBreaks": _add_sums,
     "HarmState": _add_sums,
     "RecentLabels": _add_label_sums,
 }
