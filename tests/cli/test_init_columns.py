@@ -37,6 +37,7 @@ def test_an_id_of_many_digits_with_gaps_is_the_id(as_csv):
 
 def test_a_shuffled_index_is_left_out_and_a_measured_index_is_watched():
     columns = {"column_1": RNG.permutation(3 * ROWS)[:ROWS], "uv_index": RNG.integers(0, 300, ROWS)}
+    columns["rownames"] = [f"{1978 + row // 100}.{row % 100}" for row in range(ROWS)]
     assert list(guess(table(**columns))[0].features) == ["x", "uv_index"]
 
 
@@ -86,6 +87,13 @@ def test_a_word_that_recurs_among_numbers_means_missing():
 def test_a_column_whose_values_last_only_a_while_is_left_out():
     lots = [f"L{row // 30 + offset}" for row, offset in enumerate(RNG.integers(0, 3, ROWS))]
     assert list(guess(table(lot=lots))[0].features) == ["x"]
+
+
+def test_a_column_with_a_few_gaps_is_not_made_a_split_unasked():
+    plans = pl.Series(RNG.choice(["free", "team", "firm"], 6000))
+    frame = pl.DataFrame({"timestamp": stamps(6000, timedelta(seconds=30)), "x": noise(6000), "plan": plans})
+    assert guess(frame)[0].cohorts == ("plan",)
+    assert guess(frame.with_columns(plan=plans.scatter([5, 500], None)))[0].cohorts == ()
 
 
 def test_a_rising_series_is_watched_if_there_is_nothing_else():

@@ -63,6 +63,7 @@ def choose_cohorts(
     def is_always_there(profile: ColumnProfile) -> bool:
         fit = measure_fit(unsplit.size, times, height, [profile], unsplit.expect_every)
         rarest = profile.values.drop_nulls().unique_counts().to_numpy().min()
+        rarest = min(rarest, profile.values.null_count() or rarest)  # Rows without a value are a cohort too.
         return fit.quartile_rows >= tuning.GOOD_ROWS and bool(rarest >= tuning.GOOD_ROWS * fit.windows)
 
     usable = sorted(filter(could_split, candidates), key=lambda profile: profile.distinct)

@@ -20,11 +20,11 @@ OTHER_DATE = _vocabulary(
 BOOKKEEPING = _vocabulary("updated modified loaded ingested inserted exported extracted etl synced")
 DATE_PART = _vocabulary(
     "year yr month day hour hr minute second week weekday dow doy quarter dayofweek dayofyear weekofyear "
-    "wday yday mday mnth"
+    "wday yday mday mnth mon mo qtr wk dom"
 )
 DURATION = _vocabulary("duration elapsed latency wait delay runtime length lap pace took")
 IDENTIFIER = _vocabulary("id uuid guid key pk idx")
-ROW_NUMBER = _vocabulary("index rownames unnamed")
+ROW_NAME = _vocabulary("rownames unnamed")  # R and pandas call the index so when they read it back.
 ROW = _vocabulary("row event request record message prediction inference transaction trace sample")
 NUMBERED = _vocabulary(
     "flight order ticket invoice account customer user session trip product item sku phone zip zipcode "

@@ -91,10 +91,12 @@ def _is_date_part(profile: ColumnProfile) -> bool:
 
 def _is_row_number(profile: ColumnProfile) -> bool:
     """Finds an index even after the rows were shuffled. Measurements that lay so close would repeat."""
+    if column_names.mentions(profile.name, column_names.ROW_NAME):
+        return True
     if profile.distinct < max(profile.present, tuning.FEW_VALUES) or not profile.is_whole:
         return False
     expected_repeats = profile.present**2 / (2 * np.ptp(profile.numbers))
-    is_named = column_names.mentions(profile.name, column_names.ROW_NUMBER)
+    is_named = "index" in column_names.words(profile.name)
     return is_named or bool(expected_repeats > tuning.MIN_EXPECTED_REPEATS)
 
 
