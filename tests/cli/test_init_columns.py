@@ -91,7 +91,7 @@ def test_a_column_whose_values_last_only_a_while_is_left_out():
 
 def test_a_column_with_a_few_gaps_is_not_made_a_split_unasked():
     plans = pl.Series(RNG.choice(["free", "team", "firm"], 6000))
-    frame = pl.DataFrame({"timestamp": stamps(6000, timedelta(seconds=30)), "x": noise(6000), "plan": plans})
+    frame = pl.DataFrame({"timestamp": stamps(6000, timedelta(seconds=48)), "x": noise(6000), "plan": plans})
     assert guess(frame)[0].cohorts == ("plan",)
     assert guess(frame.with_columns(plan=plans.scatter([5, 500], None)))[0].cohorts == ()
 
