@@ -21,7 +21,7 @@ import polars as pl
 from daews.config.schema import Model
 from daews.ingest.input_table import InputTable
 from daews.ingest.reference_file import read_reference
-from daews.ingest.validation import validate_rows
+from daews.ingest.traffic_file import Traffic
 from daews.layers.outcome import performance
 from daews.layers.outcome.columns import COHORT, ESTIMATE, LABEL, PREDICTED
 from daews.layers.outcome.estimation.expectation import binary_estimator
@@ -117,9 +117,8 @@ def shuffled(path: Path, size: int) -> None:
         for seed in range(SHUFFLES):
             rows = data.sample(fraction=1, shuffle=True, seed=seed)
             rows.head(68_785).write_parquet(model.reference)
-            parsed = InputTable(rows.slice(68_785))
-            batch = validate_rows(parsed, model, None).batch
-            history = replay_with_layers(model, read_reference(model), parsed, batch)
+            traffic = Traffic.of_table(InputTable(rows.slice(68_785)), "the census", model)
+            history = replay_with_layers(model, read_reference(model), traffic)
             alerts += [
                 each.layers[0] for each in history.episodes if each.kind == "drift" and each.level >= 2
             ]

@@ -214,6 +214,7 @@ TOOLS = {
     "kubectl": Tool(CondaForge("kubernetes-client"), KUBERNETES),
     "etcd": Tool(CondaForge("etcd"), f"{MICROMAMBA} etcd 3.4 or newer (https://etcd.io)"),
     "nginx": Tool(Debian("usr/sbin/nginx", ("nginx",)), "nginx 1.22 or newer (https://nginx.org)"),
+    "minio": Tool(CondaForge("minio-server"), f"{MICROMAMBA} the MinIO server"),
     "chromium": Tool(provide_chromium, "Chromium or Chrome", aliases=("chromium-browser", "google-chrome")),
 }
 

@@ -5,7 +5,7 @@ import pytest
 from daews.config.schema import Model
 from daews.errors import InputError
 from daews.ingest.formats.dispatch import parse_body
-from daews.ingest.traffic_file import models_for, read_traffic
+from daews.ingest.traffic_file import Traffic, models_for
 
 PATH = Path("past.csv")
 PARSED = parse_body(b"t,site,x\n2026-01-01,a,1\n2026-01-02,a,2\n", "text/csv")
@@ -30,9 +30,9 @@ def test_no_suitable_model_and_a_misspelt_one_are_errors():
 
 
 def test_one_lacking_feature_is_a_note():
-    conformed, notes = read_traffic(PARSED, PATH, model("m", "x", "y"))
-    assert conformed.batch.height == 2
-    assert "has no column 'y'" in notes[0]
+    traffic = Traffic.of_table(PARSED, PATH.name, model("m", "x", "y"))
+    assert [batch.height for batch in traffic] == [2]
+    assert "has no column 'y'" in traffic.notes[0]
 
 
 @pytest.mark.parametrize(
@@ -46,4 +46,4 @@ def test_one_lacking_feature_is_a_note():
 )
 def test_data_that_cannot_be_replayed_is_refused(unfit, message):
     with pytest.raises(InputError, match=message):
-        read_traffic(PARSED, PATH, unfit)
+        list(Traffic.of_table(PARSED, PATH.name, unfit))

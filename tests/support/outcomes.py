@@ -9,7 +9,7 @@ from scipy.special import expit
 from daews.config.load import load_config
 from daews.ingest.input_table import InputTable
 from daews.ingest.reference_file import read_reference
-from daews.ingest.validation import validate_rows
+from daews.ingest.traffic_file import Traffic
 from daews.layers.registry import replay_with_layers
 from daews.monitor.outputs.timeline import History
 from support.sidecar import write_config
@@ -75,6 +75,5 @@ def labelled_model(directory: Path, task: str, *, timed: bool = True, **settings
 
 def replayed(directory: Path, settings: dict, rows: pl.DataFrame) -> History:
     (model,) = load_config(write_config(directory, settings)).models
-    batch = validate_rows(InputTable(rows), model, None).batch
     reference = read_reference(model) if model.reference else None
-    return replay_with_layers(model, reference, InputTable(rows), batch)
+    return replay_with_layers(model, reference, Traffic.of_table(InputTable(rows), "rows", model))

@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 QUICK_FOLDERS = (
+    "api",
     "checkpoint",
     "breaks",
     "cli",

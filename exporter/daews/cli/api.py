@@ -13,10 +13,10 @@ from daews.errors import InputError
 
 _TIMEOUT_SECONDS = 60
 
-Query = Mapping[str, str | int]
+_Parameters = Mapping[str, str | int]
 
 
-def get(url: str, *path: str, query: Query | None = None) -> Any:
+def get(url: str, *path: str, query: _Parameters | None = None) -> Any:
     return _request("GET", url, path, query)
 
 
@@ -26,12 +26,12 @@ def post(url: str, *path: str, **fields: object) -> Any:
     return _request("POST", url, path, body=json.dumps(given).encode())
 
 
-def upload(url: str, *path: str, content: bytes, query: Query) -> Any:
+def upload(url: str, *path: str, content: bytes, query: _Parameters) -> Any:
     return _request("PUT", url, path, query, content)
 
 
 def _request(
-    method: str, url: str, path: tuple[str, ...], query: Query | None = None, body: bytes | None = None
+    method: str, url: str, path: tuple[str, ...], query: _Parameters | None = None, body: bytes | None = None
 ) -> Any:
     headers = {"Content-Type": "application/octet-stream" if method == "PUT" else "application/json"}
     if token := os.environ.get("DAEWS_TOKEN", "").strip():

@@ -11,11 +11,14 @@ import weakref
 from collections import Counter, deque
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any
 
 from daews.client.batches import RefusedError, Verdict, end_batch
 from daews.client.encoding import Row, encode
 from daews.client.endpoint import Answer, Endpoint
+
+if TYPE_CHECKING:  # The client also runs on Python 3.10, which lacks this name.
+    from typing import Self
 
 EXIT_SECONDS = 2.0
 _MAX_BODY_BYTES = 8 << 20
@@ -177,7 +180,7 @@ class Client:
             self._changed.notify_all()
         self._emit_logs()
 
-    def __enter__(self) -> Self:
+    def __enter__(self) -> "Self":
         return self
 
     def __exit__(self, *_: object) -> None:

@@ -9,6 +9,7 @@ from daews.config.durations import parse_duration
 from daews.config.routing import RESERVED_LABELS
 from daews.config.schema import Config, Model
 from daews.config.sharing import DEFAULTS
+from daews.config.sources import parse_source
 
 _NULL = {"type": "null"}
 _NEVER_SHARED = {"Config", "Budget", "Proxy", "Boundary", "Pause", "RollbackCondition"}
@@ -32,6 +33,14 @@ class _AsWritten(GenerateJsonSchema):
     def function_plain_schema(self, schema: Any) -> JsonSchemaValue:
         if schema["function"]["function"] is parse_duration:
             return {"type": "string", "pattern": r"^(\d+[wdhms])+$", "examples": ["30s", "1h", "7d"]}
+        if schema["function"]["function"] is parse_source:
+            text = {"type": "string"}
+            query = {
+                "type": "object",
+                "properties": dict.fromkeys(("query", "url", "url_env"), text),
+                "additionalProperties": False,
+            }
+            return {"anyOf": [text, {"type": "array", "items": text, "minItems": 1}, query]}
         return {"type": "string"}
 
     def function_before_schema(self, schema: Any) -> JsonSchemaValue:

@@ -9,9 +9,11 @@ import yaml
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
+from daews.config.local_files import data_files, no_data_files, no_such_file
 from daews.config.nearest import nearest, suggest
 from daews.config.schema import Config, Model
 from daews.config.sharing import DEFAULTS, Location, with_defaults, within_budget, written_at
+from daews.config.sources import absolute_database_url, local_paths, located
 from daews.config.yaml_text import line_of, parse_yaml
 from daews.errors import InputError
 
@@ -36,7 +38,15 @@ def load_config(path: Path, *, need_files: bool = True) -> Config:
         more = [f"and {len(lines) - _MOST_ERRORS} more"] if len(lines) > _MOST_ERRORS else []
         raise InputError("\n".join(lines[:_MOST_ERRORS] + more))
     models = tuple(_without_shadow_webhooks(_with_absolute_paths(model, folder)) for model in config.models)
-    return config.model_copy(update={"models": models, "store": _absolute_store_url(config.store, folder)})
+    return config.model_copy(update={"models": models, "store": absolute_database_url(config.store, folder)})
+
+
+def model_from(keys: dict[str, Any]) -> Model:
+    """Validates the keys of one model, which come from no file."""
+    config, problems = _validated({"models": [keys]})
+    if not config:
+        raise InputError("\n".join(f"{_key(where[2:])}{text}" for where, text in problems[:_MOST_ERRORS]))
+    return _with_absolute_paths(config.models[0], Path())
 
 
 def _validated(document: dict[str, Any]) -> tuple[Config | None, list[tuple[Location, str]]]:
@@ -62,14 +72,6 @@ def _without_shadow_webhooks(model: Model) -> Model:
     return model.model_copy(update={"review": model.review.model_copy(update={"webhooks": {}})})
 
 
-def no_such_file(path: Path) -> str:
-    """Says why a path cannot be read, with the nearest name in its folder."""
-    if path.is_dir():
-        return f"{path} is a folder; name a file"
-    match = nearest(path.name, (sibling.name for sibling in path.parent.glob("*")))
-    return f"there is no file {path}; " + (f"did you mean {match!r}?" if match else "check the path")
-
-
 def _read(path: Path) -> tuple[dict[str, Any], yaml.Node | None]:
     try:
         document, root = parse_yaml(path.read_bytes())
@@ -91,28 +93,17 @@ def _read(path: Path) -> tuple[dict[str, Any], yaml.Node | None]:
 
 def _with_absolute_paths(model: Model, folder: Path) -> Model:
     grounding = model.grounding and model.grounding.located(folder)
-    return model.model_copy(update={"reference": _reference(model, folder), "grounding": grounding})
-
-
-def _reference(model: Model, folder: Path) -> Path | None:
-    """Links are not followed, since Kubernetes updates a ConfigMap by pointing them elsewhere."""
-    return folder / model.reference.expanduser() if model.reference else None
-
-
-def _absolute_store_url(url: str, folder: Path) -> str:
-    parts = re.fullmatch(r"(sqlite(?:\+\w+)?:///)([^?]+)(.*)", url)
-    if not parts or parts[2].startswith((":memory:", "file:")):
-        return url
-    return f"{parts[1]}{folder / Path(parts[2]).expanduser()}{parts[3]}"
+    reference = model.reference and located(model.reference, folder)
+    return model.model_copy(update={"reference": reference, "grounding": grounding})
 
 
 def _file_problems(config: Config, folder: Path) -> Iterator[tuple[Location, str]]:
     if not re.match(r"[\w+]+://", config.store):  # not echoed, as it may hold a password
         yield ("store",), "must be a URL, such as sqlite:///daews.db"
     for index, model in enumerate(config.models):
-        reference = _reference(model, folder)
-        if reference and not reference.is_file():
-            yield ("models", index, "reference"), no_such_file(reference)
+        for path in local_paths(model.reference and located(model.reference, folder)):
+            if not data_files(path):
+                yield ("models", index, "reference"), no_data_files(path)
 
 
 def _causes(errors: list[ErrorDetails]) -> list[ErrorDetails]:

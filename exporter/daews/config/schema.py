@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Set
 from functools import cached_property
-from pathlib import Path
 from typing import Annotated, Literal, Self, get_args
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
@@ -27,9 +26,11 @@ from daews.config.pauses import Pause
 from daews.config.review import Governance, Proxy
 from daews.config.routing import Budget, Labels, Mode
 from daews.config.section import Column, Duration, Section, Share
+from daews.config.sources import Source, parse_source
 from daews.config.time_format import usable_time_format
 
 Window = Annotated[WindowSize, PlainValidator(parse_window), PlainSerializer(str)]
+SourceKey = Annotated[Source, PlainValidator(parse_source), PlainSerializer(str)]
 DetectorName = Literal["ks", "wasserstein", "psi", "jensen_shannon", "chi_square", "cusum"]
 # Every model runs these. Any other detector runs only in the models whose `detectors` name it.
 DEFAULT_DETECTORS: tuple[DetectorName, ...] = (
@@ -199,7 +200,7 @@ class Model(Section):
     name: str = Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,62}$")
     labels: Labels = {}
     mode: Mode = "notify"
-    reference: Path | None = None
+    reference: SourceKey | None = None
     timestamp: Column | None = None
     timestamp_format: Annotated[str, AfterValidator(usable_time_format)] | None = None
     timezone: Annotated[str, AfterValidator(_known_zone)] = "UTC"

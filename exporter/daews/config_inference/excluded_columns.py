@@ -12,6 +12,7 @@ from daews.ingest.values.personal import Personal, personal_by_name, personal_by
 _WITH_UNIT = r"^-?(\p{Sc} ?-?[0-9][0-9.,]*|[0-9][0-9.,]*( [\p{L}°/]{1,6}| ?(%|\p{Sc}|°[CF]?)))$"
 
 COUNTER = "a counter only rises, so it drifts by construction"
+CONSTANT = "it has one value only"
 LABEL = "it looks like the true label; with a prediction, name it as `label`"
 
 
@@ -30,7 +31,7 @@ def exclusion_reason(profile: ColumnProfile, sender: ColumnProfile | None = None
     if _is_counter(profile, sender):
         return COUNTER
     if profile.distinct == 1:
-        return "it has one value only"
+        return CONSTANT
     if example := _example_with_unit(profile):
         return f"its numbers carry a unit, as in {example!r}; remove that from the data"
     if profile.is_prose:

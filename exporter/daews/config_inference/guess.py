@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from daews.config_inference.config_keys import config_keys
-from daews.config_inference.draft import draft_model
+from daews.config_inference.draft import Draft, draft_model
+from daews.config_inference.excluded_columns import CONSTANT, LABEL
 from daews.config_inference.overrides import NONE, Overrides
 from daews.ingest.input_table import InputTable
 
@@ -20,16 +21,40 @@ _SETTINGS_OF_FLAGS = {
 }
 
 
-def guess_model(parsed: InputTable, settings: Mapping[str, Any]) -> tuple[dict[str, Any], list[str]]:
+def guess_model(
+    parsed: InputTable, settings: Mapping[str, Any], *, for_comparison: bool = False
+) -> tuple[dict[str, Any], list[str]]:
     """Returns the settings with the keys that they leave out guessed, and sentences on what was assumed.
 
     A key that is None or empty stays unset. `features` may be a list of names, and `prediction` a name.
     """
     overrides = _as_overrides(settings)
     draft = draft_model(parsed, overrides)
-    left_out = [f"{profile.name!r} is left out: {reason}." for profile, reason in draft.left_out]
+    added = _also_compared(draft) if for_comparison and not overrides.features else {}
+    left_out = [
+        f"{each.name!r} is left out: {why}." for each, why in draft.left_out if each.name not in added
+    ]
+    left_out += [
+        f"{name!r} looks personal, so its values are not shown. To see them, name it in `features`."
+        for name, feature in added.items()
+        if feature["sensitive"]
+    ]
     notes = [_naming_settings(note) for note in (*draft.notes, *(() if overrides.features else left_out))]
-    return _merged(config_keys(draft), settings), notes
+    keys = _merged(config_keys(draft), settings)
+    if added:
+        keys["features"] = {**keys.get("features", {}), **added}
+    return keys, notes
+
+
+def _also_compared(draft: Draft) -> dict[str, dict[str, Any]]:
+    """Returns labels, constants and personal columns as features. A comparison stores no rows."""
+    left_out = [
+        each for each, why in draft.left_out if why in (LABEL, CONSTANT) or each.name in draft.personal
+    ]
+    return {
+        profile.name: {"type": profile.type, "sensitive": profile.name in draft.personal}
+        for profile in (*left_out, *filter(None, [draft.label]))
+    }
 
 
 def _naming_settings(note: str) -> str:

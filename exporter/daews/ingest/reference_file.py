@@ -1,22 +1,27 @@
-"""Reads a model's reference file, and checks it against the model's config."""
+"""Reads a model's reference, and checks it against the model's config."""
 
-import hashlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import polars as pl
 
 from daews.config.nearest import nearest
-from daews.config.schema import LIKELIEST_CLASS, Model
+from daews.config.schema import Model
+from daews.config.sources import InMemory, Source
 from daews.errors import InputError
-from daews.ingest.batch import Flaw, flaw_column
 from daews.ingest.columns import lacking_columns, named_columns, no_such_column
-from daews.ingest.formats.files import read_rows
 from daews.ingest.input_table import InputTable, describe_rejected
+from daews.ingest.row_sample import RowSample
+from daews.ingest.sources.reading import first_table, source_digest
+from daews.ingest.sources.validated import ValidatedSource
 from daews.ingest.tuning import MISSPELLING_SIMILARITY
-from daews.ingest.validation import validate_rows
 from daews.ingest.values.probabilities import misnamed_classes
+
+# Of a larger reference, only a sample stays in memory. It is drawn in runs, so that values follow each other.
+_MOST_ROWS, _MOST_VALUES = 1_000_000, 10_000_000
+_RUN_ROWS, _FEWEST_RUNS = 100, 200
 
 _CONSEQUENCES_OF_LACKING = {
     "timestamp": "so the variation between windows is unknown and calibration is provisional",
@@ -25,14 +30,6 @@ _CONSEQUENCES_OF_LACKING = {
     "version": "so its predictions are taken to be those of the first release that is seen",
     "device": "so its rows are not told apart by device",
 }
-_FLAW_MESSAGES = {
-    Flaw.TYPE: "are of the wrong type; check the feature's `type` and `missing`",
-    Flaw.RANGE: "are outside `min` and `max`",
-}
-_FLAW_MESSAGES_OF_PROBABILITIES = {
-    Flaw.TYPE: "do not have one number for each of `classes`",
-    Flaw.RANGE: "are not from 0 to 1, or do not sum to 1",
-}
 
 
 @dataclass(frozen=True)
@@ -40,10 +37,12 @@ class Reference:
     batch: pl.DataFrame
     timed: bool  # Without timestamps, the column `time` holds each row's position, in seconds.
     notes: list[str]  # Sentences for the user about what the rows lack.
+    # If `batch` is only a sample of a large reference, this streams all of its rows again.
+    all_batches: Callable[[], Iterable[pl.DataFrame]] | None = None
 
 
 def read_reference(model: Model, config_path: Path | None = None) -> Reference:
-    """Reads the model's reference file. Error messages begin with `config_path`, if it is given."""
+    """Reads the model's reference. Error messages begin with `config_path`, if it is given."""
     try:
         return _read(model)
     except InputError as error:
@@ -52,45 +51,62 @@ def read_reference(model: Model, config_path: Path | None = None) -> Reference:
 
 
 def reference_digest(model: Model) -> str:
-    """Returns a hash of the reference file's bytes, which is empty if the model has no reference."""
-    if model.reference is None:
-        return ""
+    """Returns a hash of the reference's content, which is empty if the model has no reference."""
     try:
-        with model.reference.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
-    except OSError as error:
-        raise InputError(f"model {model.name}: reference: {model.reference}: {error.strerror}") from None
-
-
-def _read(model: Model) -> Reference:
-    path = model.reference
-    if path is None:
-        raise InputError("reference: no file is named; add one")
-    try:
-        parsed = read_rows(path)
+        return source_digest(model.reference) if model.reference else ""
     except InputError as error:
-        raise InputError(f"reference: {error}") from None
-    return reference_from(parsed, model, path.name)
+        raise InputError(f"model {model.name}: reference: {error}") from None
 
 
 def reference_from(parsed: InputTable, model: Model, source: str) -> Reference:
     """Makes a reference of a table. Messages call the table `source`."""
-    lacking = lacking_columns(parsed, model)
-    _refuse_lacking(lacking, parsed, model, source)
+    return _reference_of(InMemory(source, parsed), model)
+
+
+def _read(model: Model) -> Reference:
+    if model.reference is None:
+        raise InputError("reference: no file is named; add one")
+    return _reference_of(model.reference, model)
+
+
+def _reference_of(source: Source, model: Model) -> Reference:
+    try:
+        first = first_table(source)
+    except InputError as error:
+        raise InputError(f"reference: {error}") from None
+    lacking = lacking_columns(first, model)
+    _refuse_lacking(lacking, first, model, source.name)
+    del first
     timed = model.timestamp is not None and model.timestamp not in lacking
-    validated = validate_rows(parsed, model if timed else model.model_copy(update={"timestamp": None}), None)
+    validated = ValidatedSource(source, model if timed else model.model_copy(update={"timestamp": None}))
+    sample = _empty_sample(model)
+    for batch in validated:
+        sample.add(batch)
     rejected_rows = sum(validated.rejected.values())
     reasons = f"({describe_rejected(validated.rejected)}); {next(iter(validated.examples), '')}"
-    if rejected_rows > validated.batch.height:
-        raise InputError(f"reference: most rows of {source} are unusable {reasons}")
-    if mistake := misnamed_classes(validated.batch, model):
-        raise InputError(f"prediction: in {source}, {mistake}")
+    if rejected_rows > validated.rows:
+        raise InputError(f"reference: most rows of {source.name} are unusable {reasons}")
+    rows = sample.rows()
+    if mistake := misnamed_classes(rows, model):
+        raise InputError(f"prediction: in {source.name}, {mistake}")
     notes = [
-        f"{source} has no column {name!r}, {_CONSEQUENCES_OF_LACKING[key]}." for name, key in lacking.items()
+        f"{source.name} has no column {name!r}, {_CONSEQUENCES_OF_LACKING[key]}."
+        for name, key in lacking.items()
     ]
     if rejected_rows:
-        notes.append(f"Rows of {source} were left out {reasons}.")
-    return Reference(validated.batch, timed, [*notes, *flaw_notes(validated.batch, model, source)])
+        notes.append(f"Rows of {source.name} were left out {reasons}.")
+    notes += validated.flaw_notes()
+    if sample.is_whole:
+        return Reference(rows, timed, notes)
+    notes.append(f"Of the {validated.rows:,} rows of {source.name}, a sample of {rows.height:,} is kept.")
+    return Reference(rows, timed, notes, partial(ValidatedSource, source, validated.model))
+
+
+def _empty_sample(model: Model) -> RowSample:
+    """A window of a number of rows is kept whole or not at all."""
+    most_values = _MOST_VALUES // len(model.ingested)
+    most_rows = max(min(most_values, _MOST_ROWS), _FEWEST_RUNS * model.window.rows)
+    return RowSample(most_rows, model.window.rows or _RUN_ROWS)
 
 
 def _refuse_lacking(lacking: dict[str, str], parsed: InputTable, model: Model, source: str) -> None:
@@ -104,21 +120,3 @@ def _refuse_lacking(lacking: dict[str, str], parsed: InputTable, model: Model, s
     ]
     if errors:
         raise InputError("\n".join(errors[:10]))
-
-
-def flaw_notes(batch: pl.DataFrame, model: Model, source: str) -> Iterator[str]:
-    """Yields a sentence for each column whose values suggest a mistake in the config."""
-    class_columns = model.prediction.class_columns if model.prediction else ()
-    for name in class_columns[:1]:  # All classes of a row have the same flaw.
-        for flaw, text in _FLAW_MESSAGES_OF_PROBABILITIES.items():
-            if count := (batch[flaw_column(name)] == flaw.value).sum():
-                yield f"The probabilities of {count:,} of {batch.height:,} rows in {source} {text}."
-    for name in model.columns:
-        if name in class_columns or name == LIKELIEST_CLASS:
-            continue
-        flaws = batch[flaw_column(name)]
-        for flaw, text in _FLAW_MESSAGES.items():
-            if count := (flaws == flaw.value).sum():
-                yield f"{count:,} of {len(flaws):,} values of {name!r} in {source} {text}."
-        if flaws.min() != Flaw.NONE:
-            yield f"{name!r} has no usable value in {source}, so its drift cannot be scored."

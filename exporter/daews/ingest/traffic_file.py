@@ -1,21 +1,22 @@
-"""Prepares a file of past traffic for a replay: it chooses the models, and makes each one's batch."""
+"""Prepares past traffic for a replay: it chooses the models, and makes each one's batches."""
 
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Iterator, Sequence
+
+import polars as pl
 
 from daews.config.nearest import listing, suggest
 from daews.config.schema import Model
+from daews.config.sources import InMemory, Source
 from daews.errors import InputError
 from daews.ingest.columns import lacking_columns, model_columns, no_such_column
 from daews.ingest.input_table import InputTable, describe_rejected
-from daews.ingest.reference_file import flaw_notes
-from daews.ingest.validation import ValidatedRows, validate_rows
+from daews.ingest.sources.validated import ValidatedSource
 
 _OPTIONAL_KEYS = ("id", "device", "label", "version")
 
 
 def models_for(
-    parsed: InputTable, path: Path, models: Sequence[Model], name: str | None
+    parsed: InputTable, source: Source, models: Sequence[Model], name: str | None
 ) -> tuple[list[Model], list[str]]:
     """Returns the models to replay, and a sentence about each model that is skipped."""
     if name is not None:
@@ -32,29 +33,44 @@ def models_for(
         lacking = lacking_columns(parsed, model)
         required = [column for column, key in lacking.items() if key not in _OPTIONAL_KEYS]
         if required:
-            skipped.append(f"Skipped {model.name}: {path.name} lacks {listing(required, 5)}.")
+            skipped.append(f"Skipped {model.name}: {source.name} lacks {listing(required, 5)}.")
         else:
             suited.append(model)
     if not suited:
-        raise InputError("\n".join([f"{path} suits no model; name one with --model", *skipped]))
+        raise InputError("\n".join([f"{source} suits no model; name one with --model", *skipped]))
     return suited, skipped
 
 
-def read_traffic(parsed: InputTable, path: Path, model: Model) -> tuple[ValidatedRows, list[str]]:
-    """Returns the model's batch and notes on it. A missing feature does not stop the others."""
-    lacking = lacking_columns(parsed, model)
-    lacks_all_columns = model.columns.keys().isdisjoint(model_columns(parsed, model)) and not model.grounding
-    for name, key in lacking.items():
-        if key in ("timestamp", "cohorts") or (lacks_all_columns and key in ("features", "prediction")):
-            raise InputError(f"model {model.name}: {key}: {path} {no_such_column(name, parsed)}")
-    validated = validate_rows(parsed, model, None)
-    if validated.batch.is_empty():
-        raise InputError(
-            f"{path}: no row is usable ({describe_rejected(validated.rejected)}); {validated.examples[-1]}"
+class Traffic(ValidatedSource):
+    """A model's batches of past traffic, with notes on them. A missing feature does not stop the others."""
+
+    def __init__(self, source: Source, first: InputTable, model: Model) -> None:
+        """`first` is the source's first table, which shows its columns."""
+        super().__init__(source, model)
+        lacking = lacking_columns(first, model)
+        lacks_all_columns = (
+            model.columns.keys().isdisjoint(model_columns(first, model)) and not model.grounding
         )
-    notes = [f"{key}: {path.name} {no_such_column(name, parsed)}" for name, key in lacking.items()]
-    if model.timestamp is None and model.window.micros:
-        notes.append(
-            "The model names no timestamp, so each row counts as one second; prefer `window: N rows`."
-        )
-    return validated, [*notes, *flaw_notes(validated.batch, model, path.name)]
+        for name, key in lacking.items():
+            if key in ("timestamp", "cohorts") or (lacks_all_columns and key in ("features", "prediction")):
+                raise InputError(f"model {model.name}: {key}: {source} {no_such_column(name, first)}")
+        self._notes = [f"{key}: {source.name} {no_such_column(name, first)}" for name, key in lacking.items()]
+        if model.timestamp is None and model.window.micros:
+            self._notes.append(
+                "The model names no timestamp, so each row counts as one second; prefer `window: N rows`."
+            )
+
+    @classmethod
+    def of_table(cls, parsed: InputTable, name: str, model: Model) -> "Traffic":
+        return cls(InMemory(name, parsed), parsed, model)
+
+    def __iter__(self) -> Iterator[pl.DataFrame]:
+        yield from super().__iter__()
+        if not self.rows:
+            rejected = describe_rejected(self.rejected)
+            raise InputError(f"{self.source}: no row is usable ({rejected}); {self.examples[-1]}")
+
+    @property
+    def notes(self) -> list[str]:
+        """Sentences for the user, which are complete once the batches have been read."""
+        return [*self._notes, *self.flaw_notes()]

@@ -24,9 +24,9 @@ import polars as pl
 from daews.checkpoint.record import Storable
 from daews.config.key_effects import INHERITED_KEYS
 from daews.config.schema import Derived, Feature, Model
+from daews.config.sources import Source
 from daews.episodes.episode import Episode
 from daews.episodes.outlook import early_warning_fields
-from daews.ingest.input_table import InputTable
 from daews.ingest.reference_file import Reference, read_reference
 from daews.ingest.validation import add_missing_columns
 from daews.layers.batches import as_batch, keys_of
@@ -134,14 +134,13 @@ class Layer(ABC):
         approved = self.approved and ApprovedReference(self.approved.key, self.reference)
         return ColumnMonitor(Monitor.open(self.model, parts, lambda _: self.reference(), approved), self)
 
-    def loss_reports(self, batch: pl.DataFrame) -> list[LossReport]:
-        """The model's loss over a replayed batch, in order of time, which the parent's replay is told."""
+    def loss_reports(self, recorded: ReplayWindows) -> list[LossReport]:
+        """The model's loss over replayed windows, in order of time, which the parent's replay is told."""
         return []
 
-    def replay(self, history: History, parsed: InputTable, batch: pl.DataFrame) -> History:
-        """Adds the layer to the parent's replay of a file, which is given as read and as a batch."""
-        recorded = ReplayWindows.of(batch, self.parent).occupied()
-        recorded = replace(recorded, rows=self.derive(recorded.rows))
+    def replay(self, history: History, source: Source, recorded: ReplayWindows) -> History:
+        """Adds the layer to the parent's replay of a source, whose rows are in the parent's windows."""
+        recorded = recorded.occupied(self.derive)
         reference = self.reference() if self.model.reference else None
         return self.add_history(history, replay_windows(self.model, reference, recorded))
 

@@ -1,18 +1,19 @@
 """The list of all evidence layers. `layers.interface` says how to add one."""
 
 from collections.abc import Callable
-
-import polars as pl
+from dataclasses import replace
 
 from daews.config.schema import Model
 from daews.episodes.episode import Episode
-from daews.ingest.input_table import InputTable
 from daews.ingest.reference_file import Reference
+from daews.ingest.traffic_file import Traffic
 from daews.layers.grounding.layer import GroundingLayer
 from daews.layers.interface import Layer
 from daews.layers.outcome.layer import OutcomeLayer
+from daews.monitor.fitting.approved_reference import ApprovedReference
 from daews.monitor.outputs.timeline import History
-from daews.monitor.replay import replay
+from daews.monitor.replay import replay_windows
+from daews.windows.schedules.recorded import ReplayWindows
 
 LAYERS: tuple[type[Layer], ...] = (GroundingLayer, OutcomeLayer)
 
@@ -34,14 +35,16 @@ def layer_of_episode(episode: Episode) -> type[Layer] | None:
 def replay_with_layers(
     model: Model,
     reference: Reference | None,
-    parsed: InputTable,
-    batch: pl.DataFrame,
+    traffic: Traffic,
     on_progress: Callable[[int, int], None] = lambda *_: None,
 ) -> History:
-    """Replays a model's own columns and every layer, over a file that is given as read and as a batch."""
+    """Replays a model's own columns and every layer. The traffic and the reference are read only once."""
+    recorded = ReplayWindows.of_stream(traffic, model)
     layers = layers_of(model)
-    reports = [report for layer in layers for report in layer.loss_reports(batch)]
-    history = replay(model, reference, batch, on_progress, reports)
+    if reference:
+        layers = [replace(layer, approved=ApprovedReference("", lambda: reference)) for layer in layers]
+    reports = [report for layer in layers for report in layer.loss_reports(recorded)]
+    history = replay_windows(model, reference, recorded, on_progress, reports)
     for layer in layers:
-        history = layer.replay(history, parsed, batch)
+        history = layer.replay(history, traffic.source, recorded)
     return history

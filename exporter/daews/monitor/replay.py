@@ -11,6 +11,7 @@ from daews.ingest.reference_file import Reference
 from daews.monitor.monitor import Monitor
 from daews.monitor.outputs.batch_verdict import BatchVerdict
 from daews.monitor.outputs.timeline import History, Timeline
+from daews.monitor.sensitivity import describe_sensitivity
 from daews.notifications.loss import LossReport
 from daews.windows.schedules.recorded import ReplayWindows
 
@@ -48,8 +49,8 @@ def replay_windows(
     timelines: list[Timeline] = []
     verdicts: list[BatchVerdict] = []
     total = len(recorded.windows)
-    for windows, rows, done in recorded.slices(lambda: monitor.max_windows):
-        timelines.append(monitor.advance(windows, [rows], cut_short=recorded.cut_short and done == total))
+    for windows, chunks, done in recorded.chunked_slices(lambda: monitor.max_windows):
+        timelines.append(monitor.advance(windows, chunks, cut_short=recorded.cut_short and done == total))
         verdicts += monitor.verdicts
         on_progress(done, total)
     if provisional and monitor.baseline.calibration != "provisional":
@@ -68,6 +69,7 @@ def replay_windows(
         notes,
         releases=monitor.comparisons(),
         columns=columns,
+        sensitivity=describe_sensitivity(model, monitor.baseline),
     )
 
 

@@ -33,16 +33,20 @@ def prepare_folder(folder: Path) -> None:
 def write_outputs(
     results: Sequence[ReplayResult], source: str, notes: Sequence[str], folder: Path
 ) -> tuple[Path, Path]:
-    episodes = [(episode, result) for result in results for episode in result.history.episodes]
-    entries = [_entry(*each) for each in sorted(episodes, key=lambda each: each[0].raised_at)]
     alerts, report = folder / "alerts.json", folder / "report.html"
     with writing(folder):
-        alerts.write_bytes(to_json(entries, indent=1, inf_nan_mode="null") + b"\n")
+        alerts.write_bytes(alerts_json(results))
         report.write_text(render_report(results, source, notes), encoding="utf-8")
         if any(result.history.model.version for result in results):
             releases = [each for result in results for each in result.history.releases]
             (folder / "releases.json").write_bytes(to_json(releases, indent=1) + b"\n")
     return alerts, report
+
+
+def alerts_json(results: Sequence[ReplayResult]) -> bytes:
+    episodes = [(episode, result) for result in results for episode in result.history.episodes]
+    entries = [_entry(*each) for each in sorted(episodes, key=lambda each: each[0].raised_at)]
+    return to_json(entries, indent=1, inf_nan_mode="null") + b"\n"
 
 
 def _entry(episode: Episode, result: ReplayResult) -> dict[str, Any]:

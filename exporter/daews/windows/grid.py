@@ -174,12 +174,13 @@ def leading_strays(numbers: Ints, counts: Ints, grid: Grid, min_rows: int) -> in
     return int(np.flatnonzero(stray).max(initial=-1)) + 1
 
 
-def sound_span(times: Ints, model: Model) -> tuple[int, int]:
-    """The first and the last time that is no stray."""
+def sound_span(times: Ints, model: Model, rows: Ints | None = None) -> tuple[int, int]:
+    """The first and the last time that is no stray. `rows` says how many rows each time stands for."""
     grid = Grid.of(model)
     if grid.length:
         numbers = grid.number(times)
-        filled, counts = np.unique(numbers, return_counts=True)
+        filled, positions = np.unique(numbers, return_inverse=True)
+        counts = np.bincount(positions, rows).astype(np.int64)
         first = leading_strays(filled, counts, grid, model.min_rows)
         last = -1 - leading_strays(-filled[first:][::-1], counts[first:][::-1], grid, model.min_rows)
         times = times[(numbers >= filled[first]) & (numbers <= filled[last])]

@@ -128,7 +128,7 @@ def _shared_bytes(array: Any) -> int:
     if arrow_type in _VIEW_TYPES:
         return _total(_text_lengths(array))
     if not pa.types.is_dictionary(arrow_type):
-        is_supported = not pa.types.is_nested(arrow_type)
+        is_supported = not (pa.types.is_nested(arrow_type) or pa.types.is_run_end_encoded(arrow_type))
     elif arrow_type.value_type in _TEXT_TYPES:
         return _dictionary_bytes(array)
     else:

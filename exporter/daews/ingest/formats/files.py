@@ -4,7 +4,7 @@ import gzip
 import zlib
 from pathlib import Path
 
-from daews.config.load import no_such_file
+from daews.config.local_files import no_such_file
 from daews.errors import InputError
 from daews.ingest.formats.dispatch import parse_file
 from daews.ingest.input_table import InputTable

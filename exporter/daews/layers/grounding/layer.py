@@ -11,14 +11,15 @@ import polars as pl
 
 from daews.config.grounding import COMPOSITE, SIGNALS, TERMS, Grounding
 from daews.config.schema import Boundary, Feature, Model
+from daews.config.sources import Source
 from daews.episodes import wording
 from daews.episodes.episode import Episode
 from daews.errors import InputError
 from daews.ingest.batch import TIME
 from daews.ingest.columns import lacking_columns
-from daews.ingest.formats.files import read_rows
 from daews.ingest.input_table import InputTable
 from daews.ingest.reference_file import Reference
+from daews.ingest.sources.reading import read_whole
 from daews.ingest.validation import validate_rows
 from daews.layers.grounding.answers import LAYER_TIME, ROW, first_turns, layer_table, read_answers
 from daews.layers.grounding.scorer import load_scorer
@@ -28,6 +29,7 @@ from daews.metrics import catalog
 from daews.metrics.samples import Sample, Snapshot
 from daews.monitor.outputs.timeline import History
 from daews.monitor.replay import replay
+from daews.windows.schedules.recorded import ReplayWindows
 
 _IMPROVED = (
     "These scores fell, which is usually good. Check that the model has not begun to decline or to copy, "
@@ -75,18 +77,18 @@ class GroundingLayer(Layer):
         return cls(parent, model, settings)
 
     def reference(self) -> Reference:
-        path = self.parent.reference
-        assert path
-        parsed = read_rows(path)
+        source = self.parent.reference
+        assert source
+        parsed = read_whole(source)
         timed = self.parent.timestamp not in (None, *lacking_columns(parsed, self.parent))
         parent = self.parent if timed else self.parent.model_copy(update={"timestamp": None})
-        batch = self._batch(parsed, parent, path.name)
+        batch = self._batch(parsed, parent, source.name)
         if batch.is_empty():
             raise InputError(f"model {parent.name}: grounding: no answer is usable; {' '.join(self._notes)}")
         return Reference(batch, timed, [])
 
-    def replay(self, history: History, parsed: InputTable, batch: pl.DataFrame) -> History:
-        return self.add_history(history, self.replay_answers(parsed))
+    def replay(self, history: History, source: Source, recorded: ReplayWindows) -> History:
+        return self.add_history(history, self.replay_answers(read_whole(source)))
 
     def replay_answers(self, parsed: InputTable) -> History:
         """The history of this layer alone."""

@@ -9,10 +9,10 @@ from typing import ClassVar, Self
 import polars as pl
 
 from daews.config.schema import Model
+from daews.config.sources import Source
 from daews.episodes.episode import Episode
 from daews.errors import InputError
 from daews.ingest.batch import NO_COHORT, TIME, cohort_column, value_column
-from daews.ingest.input_table import InputTable
 from daews.ingest.reference_file import Reference, read_reference
 from daews.ingest.validation import add_missing_columns
 from daews.layers.batches import as_batch, keys_of
@@ -34,6 +34,7 @@ from daews.metrics.samples import Sample
 from daews.monitor.outputs.timeline import History
 from daews.notifications.loss import LossReport
 from daews.windows.grid import WINDOW
+from daews.windows.schedules.recorded import ReplayWindows
 from daews.windows.summaries.summarise import buckets_of
 
 _REFERENCE_SEED = 2**40  # residuals are seeded by their window's number, and no window has this one
@@ -175,11 +176,11 @@ class OutcomeLayer(Layer):
     def open_monitor(self, parts: Mapping[str, bytes], tables: Mapping[str, pl.DataFrame]) -> LayerMonitor:
         return LiveOutcomeMonitor(self, parts, tables)
 
-    def loss_reports(self, batch: pl.DataFrame) -> list[LossReport]:
-        return replay_losses(self, batch)
+    def loss_reports(self, recorded: ReplayWindows) -> list[LossReport]:
+        return replay_losses(self, recorded)
 
-    def replay(self, history: History, parsed: InputTable, batch: pl.DataFrame) -> History:
-        return replay_outcomes(history, self, batch)
+    def replay(self, history: History, source: Source, recorded: ReplayWindows) -> History:
+        return replay_outcomes(history, self, recorded)
 
     def explain(self, episode: Episode) -> Episode:
         """The diagnosis needs recent labels, so `OutcomeMonitor` has given it already."""

@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
+from daews.ingest.batch import value_column
+from daews.ingest.row_sample import RowSample
 from daews.layers.outcome import performance
 from daews.layers.outcome.columns import COHORT, LABEL, OUTCOME, PROXY
 from daews.layers.outcome.harm.detector import HarmDetector
@@ -24,32 +26,36 @@ if TYPE_CHECKING:
     from daews.layers.outcome.layer import OutcomeLayer
 
 _WINDOWS_AT_ONCE = 128
+_CHECKED_LABELS = 1_000_000
 
 
-def replay_losses(layer: "OutcomeLayer", batch: pl.DataFrame) -> list[LossReport]:
+def replay_losses(layer: "OutcomeLayer", recorded: ReplayWindows) -> list[LossReport]:
     """Runs only the detector of harm, and gives its report after each window."""
     model, reference = layer.parent, layer.fitted.loss
     if not reference:
         return []
     detector, cohort_index = HarmDetector(), CohortIndex()
     pauses, reports = spans_of(model.pauses, model.timezone), []
-    for windows, rows, _ in ReplayWindows.of(batch, model).occupied().slices(lambda: _WINDOWS_AT_ONCE):
+    for windows, rows, _ in recorded.occupied().slices(lambda: _WINDOWS_AT_ONCE):
         losses = WindowLosses.of(layer.derive(rows), model, cohort_index, len(windows))
         for _ in detector.advance(model, reference, cohort_index, windows, losses, pauses):
             reports.append(detector.report(model, reference, cohort_index))
     return reports
 
 
-def replay_outcomes(history: History, layer: "OutcomeLayer", batch: pl.DataFrame) -> History:
+def replay_outcomes(history: History, layer: "OutcomeLayer", recorded: ReplayWindows) -> History:
     model = layer.parent
-    notes = [*layer.fitted.notes, *check_labels(batch, model, layer.fitted.binary_labels, "the data")]
+    notes = list(layer.fitted.notes)
+    if model.label:
+        labels = _sampled_labels(recorded, model.label.column)
+        notes += check_labels(labels, model, layer.fitted.binary_labels, "the data")
     outcomes = OutcomeMonitor(layer, {}, TableChunks())
     own_episodes = [each for each in history.episodes if history.layers.keys().isdisjoint(each.layers)]
     outcomes.harm.read_model_episodes = lambda: own_episodes
     outcomes.harm.record_history = history.columns.add
     timelines: dict[str, list[Timeline]] = {OUTCOME: [], PROXY: []}
     tables = []
-    recorded = ReplayWindows.of(batch, model).occupied()
+    recorded = recorded.occupied()
     for windows, parent_rows, _ in recorded.slices(lambda: outcomes.max_windows):
         rows = layer.derive(parent_rows)
         if timeline := outcomes.score_label_free(windows, rows):
@@ -71,6 +77,15 @@ def replay_outcomes(history: History, layer: "OutcomeLayer", batch: pl.DataFrame
         releases=[*history.releases, *outcomes.state.trials.comparisons(model, ever=True)],
         performance=pl.concat(tables) if tables else None,
     )
+
+
+def _sampled_labels(recorded: ReplayWindows, column: str) -> pl.DataFrame:
+    """Enough labels, from all over the data, to show how they are spelt."""
+    sample = RowSample(_CHECKED_LABELS)
+    for _, chunks, _ in recorded.chunked_slices(lambda: len(recorded.windows)):
+        for rows in chunks:
+            sample.add(rows.select(pl.col(value_column(column)).drop_nulls()))
+    return sample.rows()
 
 
 def _performance(rows: pl.DataFrame, layer: "OutcomeLayer") -> pl.DataFrame:

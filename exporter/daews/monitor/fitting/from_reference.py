@@ -1,5 +1,6 @@
 """Cuts a reference's rows into windows, summarises them, and has the baseline fitted."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from math import ceil
 from typing import NamedTuple
@@ -64,7 +65,11 @@ def learn_baseline(model: Model, reference: Reference | None) -> Learned:
     rows, windows = cut_by_time or _drawn_windows(model, rows, len(cohort_index))
     values_per_window = len(cohort_index) * (len(basis.names) + _EXTRA_HISTOGRAMS) * basis.width
     rows, windows = _within_memory_limit(rows, windows, values_per_window)
-    closed = summarise(model, basis.leaving_one_out(), summariser, len(windows), [rows])
+    chunks: Iterable[pl.DataFrame] = [rows]
+    # A sample has thinner windows than the traffic will. Releases' references need their rows in memory.
+    if reference.all_batches and cut_by_time and not (model.window.rows or model.per_release):
+        chunks = _rows_in(windows, reference.all_batches(), model)
+    closed = summarise(model, basis.leaving_one_out(), summariser, len(windows), chunks)
 
     releases = None
     if model.per_release:
@@ -163,6 +168,19 @@ def _real_windows(model: Model, rows: pl.DataFrame) -> tuple[pl.DataFrame, Windo
     enough = min(rows[WINDOW].n_unique(), rows.height // model.min_rows) >= tuning.MIN_REAL_WINDOWS
     mostly_empty = len(windows) > tuning.MAX_WINDOWS_PER_ROW * rows.height
     return (rows, windows) if enough and not mostly_empty else None
+
+
+def _rows_in(windows: Windows, batches: Iterable[pl.DataFrame], model: Model) -> Iterator[pl.DataFrame]:
+    """Yields the rows that lie in these windows, which were cut from a sample of the batches."""
+    # The sample may lack the first and last rows of a job's run. Those lie less than a pause away.
+    margin = Grid.of(model).length // 3 if model.window.batch else 0
+    starts = np.maximum(windows.starts - margin, np.append(windows.starts[0] - margin, windows.ends[:-1] + 1))
+    starts = np.minimum(starts, windows.starts)
+    for batch in batches:
+        times = batch[TIME].to_numpy()
+        positions = starts.searchsorted(times, "right") - 1
+        inside = (positions >= 0) & (times < windows.ends[positions] + margin)
+        yield batch.with_columns(pl.Series(WINDOW, positions)).filter(inside)
 
 
 def _drawn_windows(model: Model, rows: pl.DataFrame, cohorts: int) -> tuple[pl.DataFrame, Windows]:

@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 from pydantic import ValidationError
 
-from daews.config.load import no_such_file
+from daews.config.local_files import no_such_file
 from daews.config.nearest import nearest, suggest
 from daews.episodes.episode import instant
 from daews.errors import InputError

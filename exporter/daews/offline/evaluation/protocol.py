@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from daews.config.load import no_such_file
+from daews.config.local_files import no_such_file
 from daews.errors import InputError
 from daews.offline.evaluation.matching import RULE
 

@@ -10,10 +10,10 @@ from daews.config.schema import Model
 from daews.errors import InputError
 from daews.ingest.batch import cohort_column
 from daews.ingest.columns import find_columns, named_columns
-from daews.ingest.formats.files import read_rows
 from daews.ingest.input_table import InputTable, describe_rejected
 from daews.ingest.reference_file import reference_from
-from daews.ingest.traffic_file import read_traffic
+from daews.ingest.sources.reading import read_whole
+from daews.ingest.traffic_file import Traffic
 from daews.ingest.values.categories import normalise_categories
 from daews.ingest.values.embeddings import read_vectors
 from daews.ingest.values.numbers import read_numbers
@@ -35,17 +35,19 @@ class RecordedTraffic:
             raise InputError(
                 f"model {model.name} has no `timestamp`, so its rows cannot be set against events"
             )
-        conformed, notes = read_traffic(parsed, path, model)
-        if conformed.rejected:
-            notes.append(f"Rows of {path.name} were left out ({describe_rejected(conformed.rejected)}).")
+        traffic = Traffic.of_table(parsed, path.name, model)
+        (batch,) = traffic
+        notes = traffic.notes
+        if traffic.rejected:
+            notes.append(f"Rows of {path.name} were left out ({describe_rejected(traffic.rejected)}).")
         cohorts = [
             f"{name}={value}"
             for name in model.cohorts
-            for value in conformed.batch[cohort_column(name)].unique().sort()
+            for value in batch[cohort_column(name)].unique().sort()
         ]
         rows, reference = _typed(parsed, model), None
         if model.reference:
-            given = read_rows(model.reference)
+            given = read_whole(model.reference)
             reference_from(given, model, model.reference.name)  # so that its errors name the user's file
             reference = _typed(given, model)
         if reference is not None and model.timestamp in reference.columns:

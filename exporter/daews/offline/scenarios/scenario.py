@@ -4,17 +4,17 @@ import json
 import zlib
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 import polars as pl
 import yaml
 
 from daews.config.schema import Model
+from daews.config.sources import InMemory
 from daews.errors import InputError
 from daews.ingest.input_table import InputTable
 from daews.ingest.reference_file import read_reference
-from daews.ingest.traffic_file import read_traffic
+from daews.ingest.traffic_file import Traffic
 from daews.layers.registry import replay_with_layers
 from daews.monitor.outputs.timeline import History
 from daews.offline.scenarios.background import START, draw_model, draw_rows, with_outcomes
@@ -38,12 +38,9 @@ class Scenario:
 
     def replay(self) -> History:
         """Replays the live rows through every layer, as `daews replay` would."""
-        with TemporaryDirectory(prefix="daews-scenario-") as folder:
-            path = Path(folder, _REFERENCE)
-            self.reference.write_parquet(path, compression="uncompressed")
-            model, parsed = self.model.model_copy(update={"reference": path}), InputTable(self.live)
-            batch = read_traffic(parsed, Path("the scenario"), model)[0].batch
-            return replay_with_layers(model, read_reference(model), parsed, batch)
+        model = self.model.model_copy(update={"reference": InMemory(_REFERENCE, self.reference)})
+        traffic = Traffic.of_table(InputTable(self.live), "the scenario", model)
+        return replay_with_layers(model, read_reference(model), traffic)
 
     def write(self, folder: Path) -> None:
         """Writes daews.yaml, reference.parquet, live.parquet and events.json into the folder."""

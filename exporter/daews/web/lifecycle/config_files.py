@@ -3,15 +3,19 @@
 import threading
 from collections.abc import Iterable
 from contextlib import closing
+from itertools import chain
 from pathlib import Path
 
 import watchfiles
 
 from daews.config.load import load_config
+from daews.config.local_files import data_files
 from daews.config.schema import Config
+from daews.config.sources import local_paths
 
 _SETTLE_SECONDS = 1  # a changed file must stand still for this long, as it may be half written
 # The kernel reports no change to a file that is missing, on a network volume, or behind a moved link.
+# Folders and globs are not watched at all.
 _RECHECK_SECONDS = 5
 
 _Versions = dict[Path, tuple[int, ...]]
@@ -28,7 +32,8 @@ class ConfigFiles:
         """Loads the config. Each file's version is noted before it is read, so no change is missed."""
         self._read_versions = _versions([self.config_path, *self._read_versions])
         config = load_config(self.config_path)
-        references = _versions(model.reference for model in config.models if model.reference)
+        paths = [path for model in config.models for path in local_paths(model.reference)]
+        references = _versions(paths)
         self._read_versions = references | {self.config_path: self._read_versions[self.config_path]}
         return config
 
@@ -52,7 +57,7 @@ class ConfigFiles:
         A watch follows links. When Kubernetes swaps a ConfigMap, it deletes the file that is being watched.
         """
         events = watchfiles.watch(
-            *filter(Path.exists, self._read_versions),
+            *filter(Path.is_file, self._read_versions),
             watch_filter=None,
             stop_event=interrupt,
             rust_timeout=_RECHECK_SECONDS * 1000,
@@ -70,9 +75,10 @@ def _versions(paths: Iterable[Path]) -> _Versions:
 
 
 def _version(path: Path) -> tuple[int, ...]:
-    """Identifies the present content of the file that a path leads to. A missing file gives ()."""
+    """Identifies the present content of the files that a path leads to. A missing file gives ()."""
     try:
-        status = path.stat()
+        statuses = [file.stat() for file in data_files(path)]
     except OSError:
         return ()
-    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+    versions = ((each.st_ino, each.st_size, each.st_mtime_ns, each.st_ctime_ns) for each in statuses)
+    return tuple(chain.from_iterable(versions))

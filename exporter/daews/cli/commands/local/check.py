@@ -10,8 +10,10 @@ from daews.cli.console import say, warn
 from daews.cli.options import DEFAULT_CONFIG, store_url
 from daews.config.durations import format_duration
 from daews.config.load import load_config
+from daews.config.local_files import data_files
 from daews.config.nearest import listing
 from daews.config.schema import Config, Model
+from daews.config.sources import local_paths
 from daews.config_inference.reference_check import describe_reference
 from daews.errors import InputError
 from daews.ingest.reference_file import read_reference, reference_digest
@@ -130,7 +132,7 @@ def _model_differences(old: Model, new: Model) -> Iterator[tuple[str, bool]]:
         if added := [name for name in changes.columns if name not in old.columns]:
             yield f"watches {listing(added)} too. Other columns keep their state.", False
         yield from _layer_differences(old, new)
-    if old.reference and not old.reference.is_file():
+    if not all(map(data_files, local_paths(old.reference))):
         yield f"the earlier reference, {old.reference}, is not there to be compared.", False
     elif new.reference and reference_digest(old) != reference_digest(new):
         yield f"{new.reference.name} becomes a proposal, which a named person must approve.", False

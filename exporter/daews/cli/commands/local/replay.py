@@ -1,5 +1,6 @@
 """`daews replay` runs past rows through the statistics, and writes a report."""
 
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
@@ -7,58 +8,68 @@ import typer
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
+from daews.api import replaying
 from daews.cli.console import say, warn
 from daews.cli.options import DEFAULT_CONFIG
-from daews.config.load import load_config
-from daews.config.schema import Model
-from daews.ingest.formats.files import read_rows
-from daews.ingest.input_table import InputTable
-from daews.ingest.reference_file import read_reference
-from daews.ingest.traffic_file import models_for, read_traffic
-from daews.layers.registry import replay_with_layers
-from daews.report.replay_result import ReplayResult
+from daews.config.sources import Query
+from daews.errors import InputError
+from daews.report.replay_result import plural
 from daews.report.terminal import terminal_lines
-from daews.report.write import prepare_folder, write_outputs
+from daews.report.write import prepare_folder
+
+_ALERT_FIRED = 3  # the exit status, as `daews send` gives for drift
+
+
+class FailOn(StrEnum):
+    DRIFT = "drift"
+    QUALITY = "quality"
+    ANY = "any"
 
 
 def replay(
-    data: Annotated[Path, typer.Argument(help="Past traffic, as Parquet, CSV, JSON Lines, JSON or Arrow.")],
+    data: Annotated[
+        list[str] | None, typer.Argument(help="Past traffic: files, globs, folders or s3:// URLs.")
+    ] = None,
     config: Annotated[Path, typer.Option(help="The config.")] = DEFAULT_CONFIG,
     out: Annotated[Path, typer.Option(help="The folder for alerts.json and report.html.")] = Path("report"),
     model: Annotated[
         str | None, typer.Option(help="Replay only this model, and not all whose columns DATA has.")
     ] = None,
+    fail_on: Annotated[
+        FailOn | None, typer.Option(help="Exit with 3 if an alert of this kind fired.")
+    ] = None,
+    query: Annotated[
+        str | None, typer.Option(metavar="SQL", help="Replay this query's result, in place of DATA.")
+    ] = None,
+    database: Annotated[
+        str, typer.Option(metavar="URL", envvar="DAEWS_DATABASE_URL", help="The database for --query.")
+    ] = "",
 ) -> None:
     """Run past data through the statistics, and show the alerts that would have fired."""
-    configured = load_config(config).models
-    parsed = read_rows(data)
-    models, skipped = models_for(parsed, data, configured, model)
+    if bool(data) == bool(query):
+        raise typer.BadParameter("name the data, or else give --query", param_hint="DATA")
+    if query and not database:
+        raise InputError("--query needs a database; set DAEWS_DATABASE_URL, or give --database")
     prepare_folder(out)
-    for note in skipped:
+    console = Console(stderr=True)
+    columns = TextColumn("{task.description}"), BarColumn(), MofNCompleteColumn(), "windows"
+    with Progress(
+        *columns, TimeRemainingColumn(), console=console, transient=True, disable=not console.is_terminal
+    ) as progress:
+        task = progress.add_task("", total=None)
+
+        def show(name: str, done: int, total: int) -> None:
+            progress.update(task, description=name, completed=done, total=total)
+
+        source = data or Query(query or "", database)
+        report = replaying.replay(source, config=config, model=model, on_progress=show)
+    for note in report.skipped:
         warn(note)
-    results = []
-    for chosen in models:
-        result = _replay_model(chosen, parsed, data, config)
-        results.append(result)
+    for result in report.results:
         for text, colour in terminal_lines(result):
             say(text, colour)
-    alerts, report = write_outputs(results, data.name, skipped, out)
-    say(f"Wrote {alerts} and {report}")
-
-
-def _replay_model(model: Model, parsed: InputTable, data: Path, config: Path) -> ReplayResult:
-    console = Console(stderr=True)
-    columns = TextColumn(model.name), BarColumn(), MofNCompleteColumn(), "windows", TimeRemainingColumn()
-    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress:
-        task = progress.add_task("", total=None)
-        reference = read_reference(model, config) if model.reference else None
-        conformed, notes = read_traffic(parsed, data, model)
-        history = replay_with_layers(
-            model,
-            reference,
-            parsed,
-            conformed.batch,
-            lambda done, total: progress.update(task, completed=done, total=total),
-        )
-    notes = list(dict.fromkeys([*(reference.notes if reference else []), *notes, *history.notes]))
-    return ReplayResult(history, conformed.batch.height, conformed.rejected, conformed.examples, notes)
+    alerts, page = report.save(out)
+    say(f"Wrote {alerts} and {page}")
+    if fail_on and (fired := report.fired(fail_on.value)):
+        say(f"Failed, because {plural(len(fired), 'alert')} fired (--fail-on {fail_on}).", to_stderr=True)
+        raise typer.Exit(_ALERT_FIRED)

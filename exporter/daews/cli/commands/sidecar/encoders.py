@@ -46,7 +46,7 @@ def propose(
     """Put a file in the store, where it awaits approval."""
     from daews.cli.model_choice import chosen_model
     from daews.cli.store_access import open_store, operator
-    from daews.config.load import no_such_file
+    from daews.config.local_files import no_such_file
     from daews.encoders.weights import LARGEST, Weights
     from daews.review import encoders as proposals
 

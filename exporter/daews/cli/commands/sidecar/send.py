@@ -15,13 +15,13 @@ import typer
 
 from daews.cli import api
 from daews.cli.console import line, say
-from daews.cli.file_chunks import read_chunks
 from daews.cli.options import LOCAL, TOKEN_HINT, Json, Url
 from daews.cli.tuning import MOST_REJECTED_SHARE
 from daews.client.batches import NO_BATCHES, RefusedError, Verdict, end_batch, retry_request
 from daews.client.endpoint import Endpoint
 from daews.config.nearest import listing
 from daews.errors import InputError
+from daews.ingest.formats.chunks import file_chunks
 from daews.ingest.input_table import InputTable
 from daews.store.journal.entries import to_arrow
 
@@ -77,7 +77,7 @@ class Sender:
         try:
             if flush:  # rows that a failed run has left must not count as this one's
                 end_batch(self._endpoint, f"{key}/before", self._timeout, wait=False)
-            for number, parsed in enumerate(part for path in files for part in read_chunks(path)):
+            for number, parsed in enumerate(part for path in files for part in file_chunks(path)):
                 self.rejected += sum(parsed.rejected.values())
                 self.example = self.example or next(iter(parsed.examples), "")
                 rows = _REQUEST_BYTES * parsed.table.height // (int(parsed.table.estimated_size()) + 1)

@@ -5,7 +5,7 @@ import gzip
 import polars as pl
 import pytest
 
-from daews.cli.file_chunks import read_chunks
+from daews.ingest.formats.chunks import file_chunks
 from daews.ingest.formats.files import read_table
 
 ROWS = pl.DataFrame({"n": range(3000)}).with_columns(
@@ -25,7 +25,7 @@ WRITERS = {
 @pytest.mark.parametrize("name", WRITERS)
 def test_the_pieces_add_up_to_the_file(tmp_path, name):
     WRITERS[name](path := tmp_path / name)
-    pieces, whole = list(read_chunks(path, 20_000)), read_table(path)
+    pieces, whole = list(file_chunks(path, 20_000)), read_table(path)
     assert len(pieces) > 3
     assert whole.table.height == ROWS.height
     assert pl.concat(each.table for each in pieces).equals(whole.table)
