@@ -81,7 +81,9 @@ def test_windows_from_under_two_references_share_one_axis_and_one_histogram(moni
     tables, axis = read("all", entries_of(monitor, rows[:3000]), entries_of(other, rows[3000:]))
     assert series.traffic_series(tables, axis).rows.tolist() == [2000] * 3
     of_column = series.column_tables(tables, "normal")
-    assert series.number_series(of_column, axis).mean == pytest.approx(rows["normal"].to_numpy().reshape(3, -1).mean(axis=1))
+    assert series.number_series(of_column, axis).mean == pytest.approx(
+        rows["normal"].to_numpy().reshape(3, -1).mean(axis=1)
+    )
     histogram = period_histogram(of_column)
     counts, _ = np.histogram(rows["normal"], [-np.inf, *histogram.edges[1:-1], np.inf])
     assert histogram.live == pytest.approx(counts / 6000, abs=0.005)

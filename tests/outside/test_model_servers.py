@@ -1,13 +1,12 @@
 """The bodies of real inferences, at KServe's Python server and at MLServer, become the right rows.
 
 KServe's logger is part of a Go program, which is not run. It passes both bodies on unchanged,
-as this test does.
+as this test does. Each server also has daews-client alone, with which its model logs the same inferences.
 """
 
 import base64
 import json
 import subprocess
-import sys
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
@@ -19,13 +18,12 @@ from daews.stack.bundle import ROOT
 from daews.stack.programs import free_address
 from daews.store.database import Store
 from daews.store.journal import log as journal
-from support.programs import unavailable
+from support.environments import CLIENT_FROM_GIT, build_wheel, clean_variables, new_environment, run_clean
+from support.model_servers import MODEL_SERVERS
 from support.senders import event_headers
 from support.sidecar import run_sidecar, write_config
 from support.stack import eventually
 
-# The pandas codec of this MLServer fails on the strings of pandas 3.
-REQUIREMENTS = {"kserve": ["kserve==0.21.0"], "mlserver": ["mlserver==1.7.1", "pandas==2.3.3"]}
 TYPES = {"floor": "categorical", "member": "categorical", "site": "categorical", "vector": "embedding"}
 # By the form of the model's answer: the task, and the predictions for a negative and a positive row.
 PREDICTIONS = {
@@ -36,31 +34,22 @@ PREDICTIONS = {
     "name": ("multiclass", ("no", "yes")),
     "frame": ("multiclass", ("no", "yes")),
 }
+LOGGED = {"name": "logged", "window": "1000 rows", "timestamp": None, "features": {"p": "numeric"}}
 
 
-def environment(server: str) -> Path:
-    """The Python of an environment under .tools that has the server. It is made on first use."""
-    folder, wanted = ROOT / ".tools" / server, " ".join(REQUIREMENTS[server])
-    python, stamp = folder / "bin/python", folder / "installed"
-    if not (stamp.exists() and stamp.read_text() == wanted):
-        for arguments in (
-            ["venv", "--clear", "--python", sys.executable, folder],
-            ["pip", "install", "--python", python, *REQUIREMENTS[server]],
-        ):
-            command = [sys.executable, "-m", "uv", "--cache-dir", ROOT / ".tools/uv-cache", *arguments]
-            done = subprocess.run(command, capture_output=True, text=True, timeout=600, check=False)
-            if done.returncode:
-                unavailable(f"cannot install {wanted}: {done.stderr[-500:]}")
-        stamp.write_text(wanted)
-    return python
+def environment(server: str, folder: Path) -> Path:
+    """A clean environment with the server and the client, which comes from a wheel or from a git URL."""
+    client = build_wheel(ROOT / "client", folder / "dist") if server == "kserve" else CLIENT_FROM_GIT
+    return new_environment(folder / "environment", *MODEL_SERVERS[server], client)
 
 
 @contextmanager
-def serving(script: list[Path], folder: Path) -> Iterator[httpx.Client]:
+def serving(script: list[Path], folder: Path, sidecar_url: str) -> Iterator[httpx.Client]:
     address, log = free_address(), folder / "server.log"
     with log.open("wb") as output:
         command = [*script, "serve", address.partition(":")[2]]
-        process = subprocess.Popen(command, cwd=folder, stdout=output, stderr=output)
+        variables = clean_variables(DAEWS_URL=sidecar_url)
+        process = subprocess.Popen(command, cwd=folder, env=variables, stdout=output, stderr=output)
     http = httpx.Client(base_url=f"http://{address}", timeout=60, trust_env=False)
 
     def is_ready() -> bool:
@@ -92,20 +81,23 @@ def model_of(case: dict) -> dict:
 
 def stored_rows(store: Store, model: dict) -> list[list[dict]]:
     """The rows of each of the model's batches. Without a timestamp, their time is that of their arrival."""
-    batches = journal.batches(store, model["name"], range(10)).values()
+    batches = journal.batches(store, model["name"], range(100)).values()
     return [each.drop([] if model["timestamp"] else "time").to_dicts() for each in batches]
 
 
 @pytest.mark.parametrize(("server", "inferences"), [("kserve", 36), ("mlserver", 19)])
 def test_real_inferences_give_the_rows_that_flat_json_gives(server, inferences, tmp_path):
-    script = [environment(server), Path(__file__).with_name("model_servers") / f"with_{server}.py"]
-    printed = subprocess.run([*script, "requests"], cwd=tmp_path, capture_output=True, text=True, check=False)
+    script = [environment(server, tmp_path), Path(__file__).with_name("model_servers") / f"with_{server}.py"]
+    printed = run_clean(*script, "requests", cwd=tmp_path)
     assert printed.returncode == 0, printed.stderr
     cases = [json.loads(line) for line in printed.stdout.splitlines()]
     assert len(cases) == inferences
     models = list(map(model_of, cases))
 
-    with serving(script, tmp_path) as http, run_sidecar(write_config(tmp_path, *models)) as sidecar:
+    with (
+        run_sidecar(write_config(tmp_path, *models, LOGGED)) as sidecar,
+        serving(script, tmp_path, f"http://{sidecar.address}") as http,
+    ):
         for case in cases:
             request = base64.b64decode(case["body"])
             response = http.post(case["path"], content=request, headers=case["headers"])
@@ -127,6 +119,13 @@ def test_real_inferences_give_the_rows_that_flat_json_gives(server, inferences, 
 
             eventually(lambda: not without_both_batches(), "the rows of every inference")
             batches = {model["name"]: stored_rows(store, model) for model in models}
+
+            def logged() -> list[float]:
+                return [row["value:p"] for rows in stored_rows(store, LOGGED) for row in rows]
+
+            answered = [0.75 if positive else 0.25 for case in cases for positive in case["positive"]]
+            eventually(lambda: len(logged()) >= len(answered), "the rows that the client logged")
+            assert logged() == answered
 
     assert not any(value for rows, _ in batches.values() for row in rows for value in flaws(row))
     assert {name: pair for name, pair in batches.items() if pair[0] != pair[1]} == {}

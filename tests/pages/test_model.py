@@ -175,7 +175,12 @@ def test_a_history_needs_a_token_and_even_then_tells_no_sensitive_value(sidecar)
         assert sidecar.http.get(path, headers={"Authorization": ""}).status_code == 401
         assert sidecar.http.get(path, headers=bearer("sender")).status_code == 403
     window = sidecar.get("/api/v1/models/shop/history", feature="salary")["windows"][0]
-    assert (window["missing"], window["mean"], window["p50"], window["expected_mean"]) == (0, None, None, None)
+    assert (window["missing"], window["mean"], window["p50"], window["expected_mean"]) == (
+        0,
+        None,
+        None,
+        None,
+    )
     plots = plots_in(sidecar.http.get("/models/shop?feature=salary").text)
     assert list(lines_of(plots["salary"])) == ["distance from the reference"]
     assert "Distribution of salary" not in plots

@@ -59,7 +59,9 @@ def test_rows_count_once_at_their_own_time_whenever_they_come_and_whatever_chang
 
         period = sidecar.get(ROUTE, **{"feature": "mode", "from": at(3), "until": at(5)})["windows"]
         assert [window["end"] for window in period] == [at(4), at(5)]
-        assert period[0]["shares"]["auto"] == pytest.approx(sum(row["mode"] == "auto" for row in hours[3]) / 120)
+        assert period[0]["shares"]["auto"] == pytest.approx(
+            sum(row["mode"] == "auto" for row in hours[3]) / 120
+        )
         for query, cause in (({"feature": "xx"}, "no column"), ({"cohort": "site=nroth"}, "site=north")):
             refused = sidecar.http.get(ROUTE, params=query)
             assert (refused.status_code, cause in refused.text) == (404, True)

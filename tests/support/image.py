@@ -13,6 +13,7 @@ import subprocess
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from importlib.metadata import version
 from pathlib import Path
 
 from daews.stack.bundle import ROOT
@@ -96,9 +97,12 @@ class Image:
         # The packages' own scripts would write these.
         (root / "etc/passwd").write_text("root:x:0:0::/root:/bin/sh\n")
         shutil.copy(ssl.get_default_verify_paths().cafile, root / "etc/ssl/certs/ca-certificates.crt")
+        # The image gets the PyTorch of the other tests, and not the newest, which is gigabytes of CUDA.
+        (root / "etc/constraints.txt").write_text(f"torch=={version('torch').partition('+')[0]}\n")
         container = self._buildah("from", "scratch")
         self._buildah("copy", container, root, "/")
         variables = {"PATH": "/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"} | _pip_settings()
+        variables["PIP_CONSTRAINT"] = "/etc/constraints.txt"
         self._buildah("config", *(f"--env={name}={value}" for name, value in variables.items()), container)
         self._buildah("commit", self._policy, "--rm", container, "base")
 

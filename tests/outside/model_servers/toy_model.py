@@ -3,9 +3,12 @@
 import base64
 import json
 import sys
+from functools import cache
 
 import numpy as np
 import pandas as pd
+
+from daews.client import Client
 
 ROWS = pd.DataFrame(
     {
@@ -28,10 +31,16 @@ def is_positive(first_column) -> np.ndarray:
     return np.array([each == "north" if isinstance(each, str) else np.ravel(each)[0] > 0 for each in values])
 
 
+@cache
+def monitor() -> Client:
+    return Client("logged")
+
+
 def predict(inputs, output: str):
     table = inputs.to_numpy() if isinstance(inputs, pd.DataFrame) else np.array(inputs, object)
     positive = is_positive(table.reshape(len(table), -1)[:, 0])
     p, names = np.where(positive, 0.75, 0.25), np.where(positive, "yes", "no").tolist()
+    monitor().log_many(pd.DataFrame({"p": p}))
     return {
         "probability": p,
         "probabilities": np.column_stack([1 - p, p]).astype(np.float32),
