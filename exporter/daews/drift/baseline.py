@@ -16,6 +16,7 @@ from daews.drift.mean_shift_limits import MeanShiftLimits
 from daews.drift.multivariate import ReferenceMeans
 from daews.drift.records import DriftBaselineRecord
 from daews.drift.references.anchor import Anchor
+from daews.drift.slow_trend import SlowTrendLimits
 from daews.levels.persistence import Thresholds
 
 # Positions in every list that has one entry for each reference.
@@ -37,6 +38,7 @@ class DriftBaseline(Storable, record=DriftBaselineRecord):
     caps: tuple[float, ...]  # the highest value that each sequential detector's statistic may take
     widened: tuple[float, ...] = ()  # [signal]: the factors by which a recalibration has widened the scales
     mean_shift: MeanShiftLimits | None = None  # only if the reference is brief or its calibration provisional
+    slow_trend: SlowTrendLimits | None = None  # only with a yearly cycle
 
     @property
     def detectors(self) -> DetectorSet:

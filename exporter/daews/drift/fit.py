@@ -7,7 +7,7 @@ import numpy as np
 from daews.arrays import Bools, Floats, Ints, quantile_where, ratio, shares, widen
 from daews.config.schema import Model
 from daews.drift import tuning
-from daews.drift.baseline import DriftBaseline
+from daews.drift.baseline import ANCHOR, DriftBaseline
 from daews.drift.calibration.standardiser import fit_standardiser
 from daews.drift.calibration.thresholds import calibrate_thresholds
 from daews.drift.comparison import Comparison
@@ -18,9 +18,10 @@ from daews.drift.references.anchor import Anchor, fit_envelope
 from daews.drift.references.peers import compare_with_peers, fit_peer_slopes, peer_residuals
 from daews.drift.scorable import select_scorable
 from daews.drift.signals import Signals
+from daews.drift.slow_trend import fit_slow_trend_limits
 from daews.drift.thin_windows import ThinWindows
 from daews.windows.cohorts import CohortIndex
-from daews.windows.seasonality import SeasonalProfile, cross_fit, fit_profile
+from daews.windows.seasonality import SeasonalProfile, YearlyCycle, cross_fit, fit_profile
 from daews.windows.summaries.basis import Basis
 from daews.windows.summaries.summary import Summary
 
@@ -40,6 +41,7 @@ class ReferenceTiming:
     slots: list[tuple[Ints, int]]  # for each seasonal cycle, the slot of each window and the number of slots
     blocks: Ints  # the first window of each block of the bootstrap
     folds: list[slice]  # the windows of each fold of the cross-fitting
+    yearly: YearlyCycle | None  # is not among the `slots`, since it is fitted in another way
 
 
 def fit_drift(
@@ -105,6 +107,11 @@ def fit_drift(
     # 5. Find, by a block bootstrap of the held-out scores, the thresholds that keep the budget.
     thresholds = calibrate_thresholds(model, detectors, list(held_out), design, timing.blocks, budget)
 
+    slow_trend = None
+    if timing.yearly:
+        month = timing.yearly.windows_in_a_month
+        slow_trend = fit_slow_trend_limits(held_out[ANCHOR], design, signals, timing.folds, month)
+
     return DriftBaseline(
         anchor=replace(anchor, profile=SeasonalProfile(profile.mean + lasting_gap, profile.effects)),
         probes=tuple(map(fit_reference_means, feature_means)),
@@ -117,6 +124,7 @@ def fit_drift(
         fusion_weights=thresholds.fusion_weights,
         false_alert_curve=thresholds.false_alert_curve,
         caps=thresholds.caps,
+        slow_trend=slow_trend,
     )
 
 
@@ -126,8 +134,8 @@ def _fit_seasons(
     """Returns the profile, each window's cross-fitted shares, and the rows behind each histogram."""
     counts = observed * fault_free[..., None]
     exposure = counts.sum(axis=-1, keepdims=True)
-    profile = fit_profile(counts, exposure, timing.slots)
-    return profile, cross_fit(counts, exposure, timing.slots, timing.folds), exposure
+    profile = fit_profile(counts, exposure, timing.slots, timing.yearly)
+    return profile, cross_fit(counts, exposure, timing.slots, timing.folds, timing.yearly), exposure
 
 
 def _gaps_to_previous(

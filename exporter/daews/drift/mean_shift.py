@@ -8,6 +8,7 @@ import numpy as np
 from daews.arrays import Bools, Floats, ratio, widen
 from daews.checkpoint.component import COHORT, SIGNAL, Axes, Component
 from daews.drift import tuning
+from daews.drift.calibration.budget import score_at_share_of_limit
 from daews.drift.comparison import Comparison
 from daews.drift.mean_shift_limits import MeanShiftLimits
 from daews.drift.records import MeanShiftTestRecord
@@ -49,9 +50,7 @@ class MeanShiftTest(Component, record=MeanShiftTestRecord):
             widen(_frequency_of_jumps(summary), len(signals), axis=-1),
         ]
         largest_share = np.max(shares_of_limits, axis=0) * (np.isfinite(fitted.limits) & (rows > 0))
-        odds = np.minimum(largest_share, tuning.MAX_SHARE_OF_LIMIT) ** tuning.MEAN_SHIFT_STEEPNESS
-        scores: Floats = odds / (1 + odds)
-        return scores
+        return score_at_share_of_limit(largest_share)
 
     def _kept_jumps(
         self, fitted: MeanShiftLimits, shifts: Floats, jumps: Floats, sampling_limits: Floats

@@ -27,6 +27,11 @@ class MeanShiftTestRecord(Record):
     jumped: StoredArray
 
 
+class SlowTrendRecord(Record):
+    of_months: StoredArray
+    of_last_month: StoredArray
+
+
 class DetectorMemoryRecord(Record):
     values: StoredArray
 
@@ -42,6 +47,7 @@ class DriftStageRecord(Record):
     correlation_gaps: StoredArray
     provisional: ProvisionalRuleRecord
     mean_shift: MeanShiftTestRecord
+    slow_trend: SlowTrendRecord
 
 
 class RecentWindowsRecord(Record):
@@ -119,6 +125,11 @@ class MeanShiftLimitsRecord(Record):
     undersampled: StoredArray
 
 
+class SlowTrendLimitsRecord(Record):
+    limits: StoredArray
+    windows_in_a_month: float
+
+
 class DriftBaselineRecord(Record):
     anchor: AnchorRecord
     probes: list[ReferenceMeansRecord]
@@ -133,3 +144,4 @@ class DriftBaselineRecord(Record):
     caps: list[float]
     widened: list[float]
     mean_shift: MeanShiftLimitsRecord | None
+    slow_trend: SlowTrendLimitsRecord | None

@@ -23,6 +23,7 @@ from daews.drift.references.local import LocalReference
 from daews.drift.references.peers import compare_with_peers, mirrored_cells, peer_residuals
 from daews.drift.scorable import explained_by_faults, select_scorable, unscored_reasons
 from daews.drift.signals import SignalKind, Signals
+from daews.drift.slow_trend import SlowTrend
 from daews.drift.step import DriftStep, ReferenceScores
 from daews.drift.thin_windows import ThinWindows
 from daews.windows.baseline import WindowBaseline
@@ -56,6 +57,7 @@ class DriftStage(Component, record=DriftStageRecord):
     correlation_gaps: Annotated[Floats, Axes(COHORT)]  # of the squared gap, for each pair of columns
     provisional: ProvisionalRule  # used only while the calibration is provisional
     mean_shift: MeanShiftTest  # used only with a brief reference
+    slow_trend: SlowTrend  # used only with a yearly cycle
 
     @classmethod
     def start(cls, drift: DriftBaseline) -> Self:
@@ -78,6 +80,7 @@ class DriftStage(Component, record=DriftStageRecord):
             correlation_gaps=np.zeros((0, pairs), np.float32),
             provisional=ProvisionalRule.empty(signals),
             mean_shift=MeanShiftTest.empty(signals),
+            slow_trend=SlowTrend.empty(signals),
         )
 
     def clear_evidence(self, cells: Bools, drift: DriftBaseline) -> None:
@@ -92,6 +95,7 @@ class DriftStage(Component, record=DriftStageRecord):
         self.shift[cells] = 0
         self.provisional.clear_evidence(cells)
         self.mean_shift.clear_evidence(cells)
+        self.slow_trend.clear_evidence(cells)
         self.thin_windows.discard(cells)
 
     def forget_dependence(self, drift: DriftBaseline) -> None:
@@ -164,9 +168,13 @@ class DriftStage(Component, record=DriftStageRecord):
         evidence = np.max([found.evidence for found in per_reference], axis=0)
         fused = drift.fusion_weights.fuse(evidence)
         scores = drift.false_alert_curve.score(fused)
+        # With a yearly cycle, a small change that lasts for months is enough by itself.
+        slow_scores = self.slow_trend.scores(drift.slow_trend, sources, against_anchor, drift.design)
+        is_slow_trend = slow_scores > np.maximum(scores, score_at(tuning.WEAK_RATE))
+        scores = np.maximum(scores, slow_scores)
 
         # 6. Estimate the effect size.
-        reference = _reference_to_report(per_reference, drift, sources)
+        reference = np.where(is_slow_trend, ANCHOR, _reference_to_report(per_reference, drift, sources))
         trend = pick(np.stack([found.leading_trend for found in per_reference], axis=-1), reference)
         effect = pick(np.stack([found.effect for found in per_reference], axis=-1), reference)
         shifts = _mean_shifts(comparison, totals, drift.mean_bias[sources])
@@ -213,7 +221,7 @@ class DriftStage(Component, record=DriftStageRecord):
             effect=effect,
             size=size,
             agreement=agreement,
-            agreed=agreed | shifted,
+            agreed=agreed | shifted | is_slow_trend,
             uncertainty=_uncertainty(trend, baseline.windows),
             feature_means=feature_means,
             dependence_gaps=self._dependence_gaps(baseline, squared_gaps, summary.rows.shape),

@@ -217,7 +217,7 @@ NOISY_JUMP_SHARE = 0.12
 MIN_NOISY_JUMPS = 1.5
 # The odds of the score are the share of a limit reached, up to the first number, to the power of the second.
 MAX_SHARE_OF_LIMIT = 3
-MEAN_SHIFT_STEEPNESS = 8
+LIMIT_STEEPNESS = 8
 
 # The minimum detectable effect of that test (benchmarks/short_reference.py checks these)
 
@@ -227,6 +227,19 @@ POWER_DEVIATIONS = 2.4
 MIN_DEVIATION_OF_LIMIT = 0.125
 # A step is a jump nearly always once it is this many usual changes between rows beyond the limit of jumps.
 POWER_ROW_CHANGES = 2.0
+
+# The slow trend under a yearly cycle (set on Beijing's air and on the simulated years of the tests)
+
+# The z-scores are clipped to this, so that odd weeks are not enough. Their mean spans these months.
+SLOW_TREND_CLIP = 2
+SLOW_TREND_MONTHS = 4
+# Its limit is this many deviations of the reference's monthly means, and at least the next value.
+SLOW_TREND_DEVIATIONS = 2.2
+MIN_SLOW_TREND = 0.65
+# The mean of the last month must reach this share of the limit.
+RECENT_SHARE_OF_SLOW_TREND = 0.6
+# A cell is tested if it has rows in this many of the reference's folds.
+MIN_SLOW_TREND_FOLDS = 10
 
 # Trends and effects
 

@@ -21,6 +21,7 @@ from daews.metrics.status import BudgetStatus
 from daews.monitor.fitting.approved_reference import ApprovedReference
 from daews.monitor.monitor import Monitor, kept_windows
 from daews.references import compatibility, files, lifecycle, proposals, storage
+from daews.references.approved_history import with_approved_history
 from daews.references.budget_monitor import BudgetMonitor
 from daews.references.in_force import ManagedMonitor, ReferenceInForce
 from daews.references.proposals import Candidate
@@ -219,6 +220,8 @@ class ReferenceManager(ManagedMonitor):
                 candidate = proposals.from_live(
                     monitor, sample, current[1].batch if current else None, wanted
                 )
+                if active and not version.latest:
+                    candidate = with_approved_history(self._store, monitor, active, candidate)
         except Exception:  # a proposal must never stop the scoring
             log.exception("%s: version %d could not be made", self._model.name, version.version)
             candidate = Candidate(None, [proposals.FAILED])

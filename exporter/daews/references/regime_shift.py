@@ -26,11 +26,9 @@ _DISTANCE_POINTS = 200  # Two distributions are compared at about this many of t
 
 
 def slots_of(rows: pl.DataFrame, calendar: Calendar) -> Ints:
-    """Gives each row's position in the longest cycle, such as its hour of the week."""
+    """Gives each row's position in the cycles, such as its hour of the week and, if it matters, its month."""
     times = rows[TIME].to_numpy()
-    if not calendar.cycles:
-        return np.zeros(len(times), int)
-    return calendar.slots(Windows.between(times, times))[-1][0]
+    return calendar.comparable_times(Windows.between(times, times))
 
 
 class _Moments(NamedTuple):

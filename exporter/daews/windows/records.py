@@ -129,6 +129,9 @@ class CalendarRecord(Record):
     zone: str
     cycles: list[tuple[int, int]]
     weekends: bool
+    month_days: list[str]
+    monthly: bool
+    yearly: bool
 
 
 class SeasonalProfileRecord(Record):

@@ -52,6 +52,41 @@ MAX_FOLDS = 12
 # A reference without cycles is cut into about this many blocks.
 BLOCKS_WITHOUT_CYCLES = 12
 
+# Monthly and yearly cycles
+
+# A reference must span this many days to be tested for a monthly cycle, and this many for a yearly one.
+MIN_DAYS_FOR_MONTHS = 88
+MIN_DAYS_FOR_YEAR = 350
+# No more than this many days in a row of the year may be without rows.
+MAX_GAP_IN_YEAR = 35
+# A longer span is that of a wrong clock.
+MAX_DAYS_FOR_CYCLES = 20_000
+# The shares of this many categories of a column are tested.
+CATEGORIES_TESTED_FOR_CYCLES = 3
+# A day is compared with the median of this many days around it.
+RUNNING_MEDIAN_DAYS = 15
+# A day of the month must stand out in this many months. At most so many days get an effect of their own.
+MIN_MONTHS = 3
+MAX_MONTH_DAYS = 8
+# The chance of finding a day of the month, a monthly swing or a yearly one in a model that has none.
+MONTH_DAY_SIGNIFICANCE = 0.02
+MONTHLY_SIGNIFICANCE = 0.001
+YEARLY_SIGNIFICANCE = 0.0002
+# In a model with a yearly cycle, the p-value under which a column has one.
+FURTHER_YEARLY_SIGNIFICANCE = 0.03
+# In a reference of fewer years, a yearly wave must also fit better than a line does.
+CYCLES_THAT_RULE_OUT_A_TREND = 1.9
+# The test for a sine wave needs this many degrees of freedom. Its squared errors are at least the next value.
+MIN_HARMONIC_DEGREES_OF_FREEDOM = 20
+NEGLIGIBLE_SQUARED_ERROR = 1e-9
+# The year has this many slots. Their effects are smoothed by a Gaussian kernel with a deviation of so many.
+SLOTS_IN_A_YEAR = 73
+YEARLY_KERNEL_SLOTS = 3.0
+# An effect is shrunk as if this share of a usual slot's rows had shown none.
+YEARLY_PRIOR_SHARE = 0.01
+# A cohort's effect is at most this multiple of that of `all`.
+MAX_YEARLY_MULTIPLE = 2
+
 # Bins
 
 # Ranks are clipped to this range before they become normal scores.

@@ -17,6 +17,13 @@ def score_at(rate: float) -> float:
     return 1 / (1 + rate)
 
 
+def score_at_share_of_limit(share: Floats) -> Floats:
+    """Returns the score of a test that has a limit of its own. The score passes 0.5 at that limit."""
+    odds = np.minimum(share, tuning.MAX_SHARE_OF_LIMIT) ** tuning.LIMIT_STEEPNESS
+    scores: Floats = odds / (1 + odds)
+    return scores
+
+
 @dataclass(frozen=True)
 class FalseAlertCurve(Storable, record=FalseAlertCurveRecord):
     """The rate of false alerts at a threshold: log(rate) = -slope * (fused evidence - once)."""

@@ -15,6 +15,7 @@ from daews.drift.signals import signals_of
 from daews.drift.tuning import MIN_REFERENCE_WINDOWS
 from daews.monitor import tuning
 from daews.monitor.fitting.baseline import Baseline
+from daews.monitor.fitting.cycles import with_long_cycles, yearly_cycle
 from daews.monitor.records import ReferenceWindowsRecord
 from daews.quality.fit import fit_quality
 from daews.windows.baseline import Calibration
@@ -64,9 +65,11 @@ def fit(
     # A release is judged by the cohorts that it serves, and never by its own past.
     if cohort_index.releases.any():
         summary = summary.without(cohort_index.releases)
-    calendar = Calendar.of(windows, Grid.of(model).length * real, model.timezone)
+    length = Grid.of(model).length * real
+    calendar = Calendar.of(windows, length, model.timezone)
+    calendar, seasonal_columns = with_long_cycles(calendar, windows, length, basis, summary)
     blocks = calendar.blocks(windows)
-    timing = ReferenceTiming(calendar.slots(windows), blocks, folds(blocks, len(windows)))
+    slots, held_out = calendar.slots_within_month(windows), folds(blocks, len(windows))
     quality = fit_quality(
         model,
         basis,
@@ -75,8 +78,8 @@ def fit(
         summary,
         silent_devices=reference.silent,
         regular_devices=reference.regular,
-        slots=timing.slots,
-        folds=timing.folds,
+        slots=slots,
+        folds=held_out,
         real=real,
     )
 
@@ -88,6 +91,9 @@ def fit(
     else:
         splits = () if isinstance(model, Derived) else model.cohorts
         signals = signals_of(basis, cohort_index, splits, summary.rows.sum(axis=0))
+    timing = ReferenceTiming(
+        slots, blocks, held_out, yearly_cycle(calendar, windows, length, signals, seasonal_columns)
+    )
     fault_free = signals.fault_free(~quality.faulty)
     scored_as = model if real else _with_drawn_windows_scorable(model, summary)
     drift = fit_drift(scored_as, basis, cohort_index, summary, signals, fault_free, timing, aim, older)
