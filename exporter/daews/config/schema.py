@@ -49,6 +49,7 @@ class Feature(Section):
     max: FiniteFloat | None = None
     max_slew: Annotated[FiniteFloat, Field(gt=0)] | None = None  # units per second
     missing: tuple[FiniteFloat | str, ...] = ()
+    allow_new_values: bool = False  # Categories that the reference lacks are normal.
     sensitive: bool = False
     round_to: Annotated[FiniteFloat, Field(gt=0)] | None = None
 
@@ -58,6 +59,8 @@ class Feature(Section):
             raise ValueError("min, max and max_slew apply to numeric features only; remove them")
         if self.type == "embedding" and self.missing:
             raise ValueError("`missing` does not apply to an embedding; send null or leave it out")
+        if self.type != "categorical" and self.allow_new_values:
+            raise ValueError("allow_new_values applies to categorical features only; remove it")
         if self.min is not None and self.max is not None and self.min > self.max:
             raise ValueError("min is above max; swap them")
         return self

@@ -32,3 +32,15 @@ class BoundaryPeriodsRecord(Record):
     starts: StoredArray
     windows: StoredArray
     ended: StoredArray
+
+
+class ToldCategoryRecord(Record):
+    column: str
+    digest: str
+    time: int
+
+
+class NewCategoriesRecord(Record):
+    episodes: EpisodeTrackerRecord
+    told: list[ToldCategoryRecord]
+    windows_without: list[tuple[str, int]]

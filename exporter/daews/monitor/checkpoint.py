@@ -138,6 +138,11 @@ class StoredMonitor:
                 old.releases, self.model, old_baseline, new_baseline, same_cohorts=drift_holds
             )
         ended += config_change.carry_breaks(old, new, unchanged=drift_holds and not changes.columns)
+        still_new = any(opened.episode.id in lasting for opened in old.new_categories.episodes.open)
+        if (drift_holds and not changes.columns) or (same_traffic and still_new):
+            new.new_categories = old.new_categories
+        else:  # a category that the new reference lacks too is found, and told, again
+            ended += old.new_categories.episodes.drop_signals_from(0, old.end)
         new.notifications = replace(old.notifications, importance=new.notifications.importance)
         return ended + old.drift_episodes.drop_signals_from(0, old.end)
 

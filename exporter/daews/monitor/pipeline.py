@@ -45,6 +45,7 @@ from daews.windows.late_rows import LateRows
 from daews.windows.lateness import Lateness
 from daews.windows.pauses import Exemptions
 from daews.windows.summaries.summarise import ClosedWindows
+from daews.windows.summaries.summary import Summary
 
 span = trace.get_tracer("daews").start_as_current_span  # does nothing until an SDK is set up
 
@@ -265,7 +266,9 @@ class Pipeline:
             with span("daews.drift"):
                 fault_reach = np.where(despite_faults, NO_FAULT, quality.reach)
                 translation = self._translate_releases(release_stage, traffic, fault_reach, exemptions)
-                drift = self._score_drift(drift_stage, traffic, translation, fault_reach, exemptions)
+                summary = translation.summary if translation else self.closed.summary
+                summary = quality.for_drift(self.model, self.baseline.basis, summary)
+                drift = self._score_drift(drift_stage, traffic, summary, translation, fault_reach, exemptions)
         return ScoredWindows(
             self.baseline, self.closed.summary, traffic.means, traffic.devices, quality, drift, translation
         )
@@ -306,6 +309,7 @@ class Pipeline:
         self,
         stage: DriftStage,
         traffic: _Traffic,
+        summary: Summary,
         translation: Translation | None,
         fault_reach: Floats,
         exemptions: Exemptions,
@@ -317,7 +321,7 @@ class Pipeline:
             self.baseline.drift,
             self._cohort_index,
             self.windows,
-            translation.summary if translation else self.closed.summary,
+            summary,
             fault_reach,
             exemptions,
             traffic.lateness,

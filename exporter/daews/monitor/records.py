@@ -6,7 +6,12 @@ from daews.breaks.records import BreakStageRecord
 from daews.checkpoint.record import Record, StoredArray
 from daews.drift.records import DriftBaselineRecord, DriftStageRecord, RecentWindowsRecord, ThinWindowsRecord
 from daews.encoders.records import EncoderStageRecord
-from daews.episodes.records import BoundaryPeriodsRecord, EpisodeTrackerRecord, RecentSumsRecord
+from daews.episodes.records import (
+    BoundaryPeriodsRecord,
+    EpisodeTrackerRecord,
+    NewCategoriesRecord,
+    RecentSumsRecord,
+)
 from daews.levels.records import LevelStateRecord, ReadingRecord
 from daews.notifications.records import NotificationPolicyRecord
 from daews.quality.records import (
@@ -67,6 +72,7 @@ class MonitorStateRecord(Record):
     means: ThinWindowsRecord
     drift_episodes: EpisodeTrackerRecord
     quality_episodes: EpisodeTrackerRecord
+    new_categories: NewCategoriesRecord
     boundary_periods: BoundaryPeriodsRecord
     lateness: LatenessModelRecord
     activity: CohortActivityRecord

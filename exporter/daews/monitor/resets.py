@@ -1,5 +1,7 @@
 """Resets the state of cohorts that retire, are evicted, or are paused after their windows have closed."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from daews.arrays import Bools, Ints, any_along
@@ -33,6 +35,7 @@ def retire(state: MonitorState, baseline: Baseline, cohorts: Bools) -> list[Epis
     thinned = sharing_rows(cohorts & had_incident, cohort_index)
     state.quality.volume.forget_shortfall(cohorts | thinned | had_incident, relearn=True)
     ended = _clear_cells(state, baseline, drift_cells, quality_cells, "retired")
+    ended += state.new_categories.end_episodes(cohorts, state.end, "retired")
     return ended + (state.breaks.end_episodes(cohorts, state.end, "retired") if state.breaks else [])
 
 
@@ -55,6 +58,7 @@ def retire_model(state: MonitorState, baseline: Baseline) -> None:
         drift_cells = np.ones(state.drift_levels().shape, bool)
         quality_cells = np.ones(state.quality_levels().shape, bool)
         _clear_cells(state, baseline, drift_cells, quality_cells, "retired")
+        state.new_categories.episodes.drop_signals_from(0, state.end, "retired")
         if state.breaks:
             state.breaks.end_episodes(np.ones(len(state.cohort_index), bool), state.end, "retired")
 
@@ -86,17 +90,21 @@ def apply_past_pause(state: MonitorState, baseline: Baseline, pause: PauseSpan) 
     if state.drift:
         state.drift.stage.local.reset(cohorts & (windows_ago < tuning.LOCAL_REFERENCE_MEMORY))
     ended = _clear_cells(state, baseline, drift_cells, quality_cells, "paused")
-    return ended + _end_paused_breaks(state, cohorts, pause)
+    of_categories = cohorts & _began_inside([state.new_categories.episodes], len(cohorts), pause)
+    ended += state.new_categories.end_episodes(of_categories, state.end, "paused")
+    if state.breaks:
+        of_breaks = cohorts & _began_inside(state.breaks.trackers.values(), len(cohorts), pause)
+        ended += state.breaks.end_episodes(of_breaks, state.end, "paused")
+    return ended
 
 
-def _end_paused_breaks(state: MonitorState, cohorts: Bools, pause: PauseSpan) -> list[Episode]:
-    if not state.breaks:
-        return []
-    began_inside = np.zeros(len(cohorts), bool)
-    for opened in (opened for tracker in state.breaks.trackers.values() for opened in tracker.open):
+def _began_inside(trackers: Iterable[EpisodeTracker], cohorts: int, pause: PauseSpan) -> Bools:
+    """Returns the cohorts that have an episode which began in the pause."""
+    began_inside = np.zeros(cohorts, bool)
+    for opened in (opened for tracker in trackers for opened in tracker.open):
         if opened.episode.raised_at > instant(pause.start) and opened.episode.since < instant(pause.until):
             began_inside[[cohort for cohort, _ in opened.members]] = True
-    return state.breaks.end_episodes(cohorts & began_inside, state.end, "paused")
+    return began_inside
 
 
 def _paused_cells(

@@ -18,6 +18,7 @@ from daews.drift.tuning import RECENT_WINDOWS
 from daews.encoders.stage import EncoderStage
 from daews.episodes.boundary_periods import BoundaryPeriods
 from daews.episodes.episode import Episode
+from daews.episodes.new_categories import NewCategories
 from daews.episodes.recent_sums import RecentSums
 from daews.episodes.tracker import EpisodeTracker, OpenEpisode
 from daews.levels import boundaries
@@ -91,6 +92,7 @@ class MonitorState(Component, record=MonitorStateRecord):
     means: ThinWindows = field(default_factory=lambda: ThinWindows([]))
     drift_episodes: EpisodeTracker = field(default_factory=EpisodeTracker)
     quality_episodes: EpisodeTracker = field(default_factory=EpisodeTracker)
+    new_categories: NewCategories = field(default_factory=NewCategories)
     boundary_periods: BoundaryPeriods = field(default_factory=BoundaryPeriods)
     lateness: LatenessModel = field(default_factory=LatenessModel)
     activity: CohortActivity = field(default_factory=CohortActivity)
@@ -128,7 +130,8 @@ class MonitorState(Component, record=MonitorStateRecord):
     @property
     def trackers(self) -> dict[str, EpisodeTracker]:
         of_breaks = self.breaks.trackers if self.breaks else {}
-        return {"drift": self.drift_episodes, "quality": self.quality_episodes} | of_breaks
+        of_levels = {"drift": self.drift_episodes, "quality": self.quality_episodes}
+        return of_levels | of_breaks | {"category": self.new_categories.episodes}
 
     def open_with_cells(self) -> list[OpenEpisode]:
         return [opened for tracker in self.trackers.values() for opened in tracker.open]

@@ -8,6 +8,7 @@ import numpy as np
 from daews.arrays import Bools, Floats, Ints, ratio, shares
 from daews.checkpoint.component import COHORT, COLUMN, OTHER, Axes, Component
 from daews.checkpoint.record import Storable
+from daews.config.schema import Model
 from daews.quality import tuning
 from daews.quality.records import CategoryTurnoverRecord, ReferenceCategoriesRecord
 from daews.windows.summaries.basis import Basis
@@ -18,6 +19,11 @@ from daews.windows.summaries.summary import Summary, ValueCount
 def categorical_columns(basis: Basis) -> Ints:
     """Returns the positions of the columns of which the reference has categories."""
     return np.flatnonzero([isinstance(bins, CategoryBins) and bool(bins.known) for bins in basis.bins])
+
+
+def allow_new_values(model: Model, names: tuple[str, ...]) -> Bools:
+    """Marks the columns in which the config says that new values are normal."""
+    return np.array([name in model.features and model.features[name].allow_new_values for name in names])
 
 
 def other_bins(basis: Basis, columns: Ints) -> Ints:
@@ -55,8 +61,10 @@ class ReferenceCategories(Storable, record=ReferenceCategoriesRecord):
 
 
 class UnseenCategories(NamedTuple):
-    """What the breaches of the check `unseen` mean. Arrays are [window, cohort, column]."""
+    """The categories that the reference lacks. Arrays are [window, cohort, column]."""
 
+    present: Bools  # more of them keep coming than usual
+    # Where they are beyond the limit of the check `unseen`, one of these three holds.
     replacing: Bools  # known categories vanished when they came
     new: Bools  # the known categories are still there
     undecided: Bools  # it is too early to say
@@ -64,7 +72,7 @@ class UnseenCategories(NamedTuple):
 
     @classmethod
     def none(cls, shape: tuple[int, ...]) -> Self:
-        return cls(*np.zeros((3, *shape), bool), since=np.zeros(shape, np.int64))
+        return cls(*np.zeros((4, *shape), bool), since=np.zeros(shape, np.int64))
 
 
 @dataclass
@@ -103,7 +111,7 @@ class CategoryTurnover(Component, record=CategoryTurnoverRecord):
             counts = histograms[window][:, columns]
             self.absent = _absent_after(self.absent, counts, usual)
             self._count_unseen(histograms[window, :, : excess.shape[-1]].sum(axis=-1), excess[window], start)
-            found.since[window] = self.since
+            found.present[window], found.since[window] = self.values > 0, self.since
             if not breached[window].any():
                 continue
             values = self.values[:, columns, None]
@@ -133,18 +141,18 @@ class CategoryTurnover(Component, record=CategoryTurnoverRecord):
 
 
 def without_new_values(summary: Summary, basis: Basis, usual: Floats, columns: Bools) -> Summary:
-    """Returns the summary with only the usual share of unseen values in these columns, [window, column].
+    """Returns the summary with only the usual share of unseen values in these columns.
 
-    The detectors then see how the known categories have changed, whatever new ones have come.
+    `usual` is that share in `all`, as [window, column]. The detectors then see only the known categories.
     """
-    chosen = np.flatnonzero(columns.any(axis=0))
+    chosen = np.flatnonzero(columns)
     if not len(chosen):
         return summary
     unseen = summary.value_tallies[..., chosen, ValueCount.UNSEEN]
     # Every cohort keeps the same share of them, so that `all` stays the sum of the others.
     known = summary.counts[:, 0, chosen].sum(axis=-1) - unseen[:, 0]
     kept = ratio(known * usual[:, chosen], (1 - usual[:, chosen]) * unseen[:, 0], otherwise=1)
-    dropped = np.maximum(1 - kept, 0) * columns[:, chosen]
+    dropped = np.maximum(1 - kept, 0)
     counts = summary.counts.copy()
     counts[:, :, chosen, other_bins(basis, chosen)] -= unseen * dropped[:, None]
     return replace(summary, counts=np.maximum(counts, 0))

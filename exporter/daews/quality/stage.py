@@ -14,7 +14,13 @@ from daews.levels.persistence import LevelState, Thresholds
 from daews.quality import tuning
 from daews.quality.accumulation import FailureCusum
 from daews.quality.baseline import QualityBaseline
-from daews.quality.categories import CategoryTurnover, UnseenCategories, categorical_columns
+from daews.quality.categories import (
+    CategoryTurnover,
+    UnseenCategories,
+    allow_new_values,
+    categorical_columns,
+    without_new_values,
+)
 from daews.quality.checks import FRESHNESS, SURGE, VOLUME, Checklist, FailureCounts, count_failures
 from daews.quality.device_status import DeviceCounts
 from daews.quality.echoes import find_echoes
@@ -29,6 +35,7 @@ from daews.windows.cohorts import CohortIndex
 from daews.windows.grid import Windows
 from daews.windows.lateness import Lateness
 from daews.windows.pauses import Exemptions
+from daews.windows.summaries.basis import Basis
 from daews.windows.summaries.summary import Summary
 
 _BREACH = (0.5, 0.5)  # a check's score at its limit; a breach gives both levels at once
@@ -62,6 +69,11 @@ class QualityStep:
     daily: Ints  # [window, cohort, column]: days in a row on which values were missing at this hour
     since: Ints  # [window, cohort, check]: when the present run of breaches began, or else the window
     unseen: UnseenCategories
+
+    def for_drift(self, model: Model, basis: Basis, summary: Summary) -> Summary:
+        """Returns the summary without the new values of the columns that are allowed them."""
+        usual = self.results.usual[:, 0, self.checklist.named("unseen")]
+        return without_new_values(summary, basis, usual, allow_new_values(model, basis.names))
 
 
 @dataclass
@@ -219,7 +231,7 @@ class QualityStage(Component, record=QualityStageRecord):
             windows.starts,
             summary.counts,
             excess=share - results.usual[..., checks],
-            breached=results.judged[..., checks] & (share > limit),
+            breached=results.judged[..., checks] & (share > limit) & ~allow_new_values(model, names),
         )
         results.limit[..., checks] = np.where(found.replacing, limit, np.maximum(limit, 1))
         return found

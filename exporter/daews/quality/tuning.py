@@ -118,6 +118,13 @@ REPLACED_SHARE = 0.5
 # They have stopped coming if a window lacks them in which so many were expected, or under this share.
 UNSEEN_VALUES_EXPECTED = 3
 MIN_UNSEEN_SHARE = 0.025
+# So many new categories of one column are told in this time.
+NEW_CATEGORIES_IN_A_PERIOD = 3
+NEW_CATEGORY_PERIOD = 30 * DAY
+# So many of a model's told categories are remembered.
+REMEMBERED_CATEGORIES = 500
+# A new category is laid on all traffic if that has this part of its share in the leading cohort.
+EVERYWHERE_SHARE = 0.7
 
 # How much drift a fault explains
 

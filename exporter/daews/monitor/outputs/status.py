@@ -90,6 +90,8 @@ def layer_and_level(
     for layer, tracker in state.breaks.trackers.items() if state.breaks else ():
         if any(opened is other for other in tracker.open):
             return layer, 2
+    if any(opened is other for other in state.new_categories.episodes.open):
+        return "step", 2  # a step of a categorical column
     if opened.episode.kind == "quality":
         return "quality", 2
     _, signal = cell

@@ -84,7 +84,7 @@ def _first_fired_at(episode: Episode) -> datetime:
 def _has_evidence(episode: Episode) -> bool:
     """The detectors of breaks and of harm keep no record, so their findings are all the evidence."""
     record = episode.record
-    if any(finding.signal in ("segment", "step", "loss") for finding in episode.evidence):
+    if any(finding.signal in ("segment", "step", "unseen", "loss") for finding in episode.evidence):
         return bool(episode.evidence)
     return bool(episode.evidence and record and record.rows and record.calibration != "provisional")
 

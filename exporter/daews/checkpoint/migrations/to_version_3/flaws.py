@@ -47,7 +47,18 @@ def _add_live_flaws(stage: dict[str, Any]) -> None:
     }
 
 
+def _add_new_categories(state: dict[str, Any]) -> None:
+    episodes = {"record": "EpisodeTracker", "open": []}
+    state["new_categories"] = {
+        "record": "NewCategories",
+        "episodes": episodes,
+        "told": [],
+        "windows_without": [],
+    }
+
+
 CHANGES = {
+    "MonitorState": _add_new_categories,
     "QualityLimits": _add_reference_flaws,
     "VolumeModel": _add_shortfall,
     "QualityStage": _add_live_flaws,
