@@ -71,7 +71,9 @@ def test_a_change_shows_in_its_cohort_and_window_and_not_in_its_peers(monitor):
     assert np.isnan(changes["skewed"].distance[1])
 
     peers = series.peers_of(*(series.column_tables(tables, "normal") for tables in (own, everyone)))
-    of_b = rows.filter(site="b").group_by(pl.col("time").dt.hour(), maintain_order=True).mean()
+    of_b = (
+        rows.filter(site="b").group_by(pl.col("time").dt.hour(), maintain_order=True).agg(pl.mean("normal"))
+    )
     assert series.number_series(peers, axis).mean == pytest.approx(of_b["normal"].to_numpy())
 
 

@@ -1,5 +1,6 @@
 """The front page and a model's page, in a browser, on a sidecar with an incident."""
 
+import time
 from datetime import UTC, datetime
 from urllib.parse import parse_qs, urlsplit
 
@@ -23,7 +24,7 @@ def at(hour):
 
 
 def traffic(hours, broken=False):
-    """From the onset, `x` reads too high in the north, which the prediction follows and the label does not."""
+    """From the onset, `x` reads too high in the north. The prediction follows it, and the label does not."""
     numbers = np.arange(hours.start * EACH, hours.stop * EACH)
     rng, hour = np.random.default_rng(abs(hours.start)), numbers // EACH
     site, true_x = np.array(["north", "south", HOSTILE])[numbers % 3], rng.normal(50, 10, len(numbers))
@@ -48,6 +49,7 @@ def traffic(hours, broken=False):
 def sidecar(tmp_path_factory):
     folder = tmp_path_factory.mktemp("models")
     traffic(range(-100, 0)).write_parquet(folder / "reference.parquet")
+    traffic(range(-10, 0)).select("x").write_parquet(folder / "untimed.parquet")
     plain = {"reference": "reference.parquet", "timestamp": "time", "features": {"x": "numeric"}}
     shop = plain | {
         "name": "shop",
@@ -65,13 +67,13 @@ def sidecar(tmp_path_factory):
         plain | {"name": "calm"},
         {"name": "idle", "features": {"x": "numeric"}},
         {"name": "job", "window": "batch", "features": {"x": "numeric"}},
-        {"name": "ticker", "reference": "reference.parquet", "window": "1s", "features": {"x": "numeric"}},
+        plain | {"name": "ticker", "window": "1s", "reference": "untimed.parquet"},
         shop,
     )
     environment = TOKENS_ENV | {"DAEWS_SENSITIVE_KEY": "a key that only this test knows, of some length"}
     with run_sidecar(write_config(folder, *models), "--require-token", env=environment) as running:
         running.http.headers.update(bearer("sender"))
-        running.post("ticker", [{"x": 1}])
+        running.post("ticker", [{"x": 1, "time": time.time()}])
         for name in ("calm", "shop"):
             running.post(name, traffic(range(HOURS + 1), broken=name == "shop").to_dicts())
         running.post("job", [{"x": 1}, {"x": 2}])
@@ -108,7 +110,8 @@ def test_the_front_page_leads_to_why_the_most_urgent_model_is_unwell(page):
     assert {verdict for _, verdict in headings[1:-1]} == {"Unknown"}
 
     page.get_by_role("link", name="shop", exact=True).click()
-    assert "site=north" in page.locator(".model-reason").inner_text()
+    assert "the MAE is" in page.locator(".model-reason").inner_text()
+    assert "site=north" in page.get_by_label("Warnings").inner_text()
     assert page.locator(".heat_map .plot-rows a").all_inner_texts()[0] == "x"
     assert "Paused: stock-taking" in tooltip_at(page, plot_titled(page, "Loss (MAE)"), 7 / HOURS)
     assert "release=v2" in tooltip_at(page, plot_titled(page, "Loss (MAE)"), 20 / HOURS)
@@ -116,7 +119,7 @@ def test_the_front_page_leads_to_why_the_most_urgent_model_is_unwell(page):
     assert "1 Jan 2020, 09:00" in tooltip_at(page, plot_titled(page, "Data quality"), 0.005)
     assert painted(plot_titled(page, "x"), "live")
 
-    point(page, plot_titled(page, HEAT_MAP), 0.95, 0.05)
+    point(page, plot_titled(page, HEAT_MAP), 0.95, 0.17)
     page.mouse.down()
     page.mouse.up()
     page.wait_for_url("**/warnings/*")
@@ -184,6 +187,16 @@ def test_a_history_needs_a_token_and_even_then_tells_no_sensitive_value(sidecar)
     plots = plots_in(sidecar.http.get("/models/shop?feature=salary").text)
     assert list(lines_of(plots["salary"])) == ["distance from the reference"]
     assert "Distribution of salary" not in plots
+
+
+def test_a_new_reference_is_marked_when_it_came_into_force(sidecar):
+    """The history must begin before then, so it gets a backfill."""
+    sidecar.wait_for("daews_windows_closed_total", 1, model="ticker")
+    old_row = {"x": 1, "time": time.time() - 7 * 86_400}
+    sidecar.http.post("/api/v1/models/ticker/rows", json=[old_row], headers=bearer("sender"))
+    page = "/models/ticker?last=all"
+    (mark,) = eventually(lambda: plots_in(sidecar.http.get(page).text)["x"]["marks"], "the backfill")
+    assert (mark["tag"], mark["link"]) == ("reference 1", "../references/ticker/1")
 
 
 def test_models_without_rows_a_reference_or_a_clock_have_pages(sidecar):

@@ -16,6 +16,10 @@ def at(hour):
     return datetime.fromtimestamp(HOUR_ZERO + 3600 * hour, UTC).isoformat()
 
 
+def earlier(rows, hours):
+    return [row | {"id": f"{row['id']}-{hours}", "time": row["time"] - 3600 * hours} for row in rows]
+
+
 def send(sidecar, rows, closed):
     sidecar.post("plant", rows)
     sidecar.wait_for("daews_windows_closed_total", closed, model="plant")
@@ -47,11 +51,11 @@ def test_rows_count_once_at_their_own_time_whenever_they_come_and_whatever_chang
         assert_holds(sidecar, live[: 6 * 120])
 
         # A backfill of another regime, which goes on while several windows close.
-        past = hourly_rows(range(-2000, -1880), shift=5)
+        past = earlier(hourly_rows(range(120), shift=5), 2000)
         for step, hour in enumerate(range(7, 13)):
             assert sidecar.post("plant", past[2400 * step : 2400 * (step + 1)])["late"] == 2400
             send(sidecar, hours[hour], closed=hour)
-        stray = hourly_rows(range(-500, -499))[:2]  # in a request with current rows
+        stray = earlier(live[:2], 500)  # in a request with current rows
         send(sidecar, stray + hours[13], closed=13)
         send(sidecar, hours[14], closed=14)
         assert sidecar.get("/api/v1/warnings", min_level=2) == []

@@ -1,4 +1,4 @@
-"""The stored history, on both kinds of store: thinning, its bound, backfill, sensitive columns and backups."""
+"""The history in both kinds of store: thinning, its bound, backfill, sensitive columns and backups."""
 
 import io
 from contextlib import closing
@@ -70,7 +70,8 @@ def test_old_windows_merge_and_no_row_is_lost_or_counted_twice(store, monitor, p
     lengths = kept.ends - kept.starts
     assert (kept.starts[0], kept.ends[-1]) == (START, START + HOURS * HOUR)
     assert kept.starts[1:].tolist() == kept.ends[:-1].tolist()
-    assert (lengths[1], set(lengths[-12:]), len(kept)) == (WEEK, {HOUR}, 43)
+    assert (lengths[1], set(lengths[-12:])) == (WEEK, {HOUR})
+    assert len(kept) <= (12 + 6) + (12 + 4) + (12 + 7) + 10  # hours, quarters of days, days and weeks
     assert {6 * HOUR, DAY} < set(lengths)
     assert kept.rows.tolist() == (2 * lengths // HOUR).tolist()
     assert kept.counts.sum(axis=0).tolist() == original.counts.sum(axis=0).tolist()

@@ -19,7 +19,7 @@ _MAX_AGE = 25 * 365 * DAY  # what is older has a wrong date, such as 1970
 
 @dataclass(frozen=True)
 class Thinning:
-    """Each resolution keeps its newest `kept` buckets. Older ones merge into the next, or are dropped."""
+    """Each resolution keeps its newest `kept` buckets. Older ones merge into the next, but for the last."""
 
     resolutions: tuple[int, ...]  # the finest first
     kept: int
@@ -41,7 +41,7 @@ class Thinning:
         """Returns the oldest bucket that each resolution keeps, if the history ends at `newest`."""
         oldest = {}
         for resolution, coarser in zip(self.resolutions, [*self.resolutions[1:], None], strict=True):
-            since = np.array([newest - min(self.kept * resolution, _MAX_AGE)])
+            since = np.array([newest - (self.kept * resolution if coarser else _MAX_AGE)])
             # Buckets leave together once they fill a coarser one, which is then written only once.
             together = coarser // resolution if coarser else 1
             oldest[resolution] = int(self.buckets(since, resolution)[0]) // together * together

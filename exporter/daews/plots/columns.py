@@ -48,7 +48,7 @@ def unusable_plot(view: CohortPeriod, name: str) -> Plot | None:
         for each, label, style in [*shares, (tables, "missing or invalid", "quality")]
     ]
     plot = _plot(view, name, lines, is_share=True)
-    return plot and replace(plot, title=f"Missing or invalid values of {plot.title}")
+    return plot and replace(plot, title=f"Missing or invalid values of {plot.title}", height=_HEIGHT * 3 // 4)
 
 
 def period_distribution_plot(view: CohortPeriod, name: str, period_name: str = "this period") -> Plot | None:

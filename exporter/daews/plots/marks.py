@@ -1,9 +1,10 @@
 """Marks for the time axis: warnings, their onsets, pauses, releases and changes of the reference."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 
 from daews.config.durations import SECOND
+from daews.config.nearest import listing
 from daews.config.schema import Model
 from daews.episodes.episode import Episode
 from daews.history.source import HistorySource
@@ -12,12 +13,11 @@ from daews.plots.spec import Mark
 _LABEL_LENGTH = 140
 # The names in a legend, by style.
 MARK_NAMES = {
-    "l1": "warning, open but not firing",
-    "l2": "drift or harm, firing",
-    "l3": "confirmed drift",
-    "l4": "boundary crossed",
+    "l1": "not firing",
+    "l2": "firing",
+    "l3": "confirmed",
+    "l4": "boundary",
     "quality": "incident",
-    "paused": "paused",
 }
 
 
@@ -40,9 +40,14 @@ def onset_mark(episode: Episode) -> Mark:
     return Mark("The estimated onset", "ink", episode.since.timestamp(), tag="onset")
 
 
-def pause_mark(start: datetime, until: datetime, reason: str) -> Mark:
+def pause_mark(start: datetime, until: datetime, reason: str, cohorts: Sequence[str]) -> Mark:
+    where = f" in {listing(cohorts, 3)}" if cohorts else ""
     return Mark(
-        f"Paused: {reason[:_LABEL_LENGTH]}", "paused", start.timestamp(), until.timestamp(), shaded=True
+        f"Paused{where}: {reason[:_LABEL_LENGTH]}",
+        "paused",
+        start.timestamp(),
+        until.timestamp(),
+        shaded=True,
     )
 
 

@@ -14,6 +14,7 @@ from daews.plots.period import CohortPeriod
 from daews.plots.spec import HeatLayer, HeatRow, Plot, Series, rounded
 
 _POINTS, _HEIGHT = 130, 130
+_MOST_ROWS = 40
 _LEAST_IMPORTANCE = 0.05  # so that a large change ranks above none, however little the column matters
 
 
@@ -44,7 +45,8 @@ def loss_plot(view: CohortPeriod) -> Plot | None:
     note = "No labels have come for this period."
     if loss.labelled.any():
         measured, usual = (_mean(each, loss.labelled) for each in (loss.measured, loss.reference))
-        note = f"{number(measured)} over this period, against {number(usual)} ({measured / usual - 1:+.0%})."
+        last = loss.measured[loss.labelled > 0][-1]
+        note = f"Last {number(last)}; over this period {number(measured)}, against {number(usual)}."
     harm = (episode for episode in view.episodes if is_about_loss(episode) and episode.firing)
     return view.plot(f"Loss ({loss.measure})", harm, series=known, from_zero=True, height=_HEIGHT, note=note)
 
@@ -100,8 +102,8 @@ def ranked_columns(view: CohortPeriod) -> list[str]:
 def heat_map(
     view: CohortPeriod, link_to: Callable[[str], str | None], chosen: str | None = None
 ) -> Plot | None:
-    rows = []
-    for name in ranked_columns(view):
+    rows, ranked = [], ranked_columns(view)
+    for name in ranked[:_MOST_ROWS]:
         change = view.changes[name]
         layers = [
             HeatLayer(
@@ -120,4 +122,5 @@ def heat_map(
         **{MARK_NAMES[style]: f"{style} as-underline" for style in styles},
     }
     title = "Columns, by importance and change"
-    return view.plot(title, (), kind="heat_map", rows=rows, extra_legend=legend) if rows else None
+    note = f"These are the first {len(rows)} of {len(ranked):,}." if ranked[len(rows) :] else ""
+    return view.plot(title, (), kind="heat_map", rows=rows, extra_legend=legend, note=note) if rows else None

@@ -21,6 +21,7 @@ from daews.windows.cohorts import ALL
 from daews.windows.pauses import spans_of
 
 _POINTS, _POINTS_OF_EPISODE = 370, 120  # a year has a point for each day
+_FEWEST_POINTS = 60  # where there are very many columns
 _PLOTTED_EPISODES = 30
 _COLUMN_PLOTS = 36  # of all cohorts together; `all` gets one for every column in any case
 
@@ -44,7 +45,7 @@ class ModelPlots:
         in_order = [each.episode for each in (*self.alerts, *self.unnotified, *self.weak_signals)]
         self._ranks = {episode.id: rank for rank, episode in enumerate(in_order, 1)}
         pauses = [
-            pause_mark(instant(span.start), instant(span.until), pause.reason)
+            pause_mark(instant(span.start), instant(span.until), pause.reason, pause.cohorts)
             for pause, span in zip(model.pauses, spans_of(model.pauses, model.timezone), strict=True)
         ]
         self._context = PlotContext(
@@ -112,8 +113,10 @@ class ModelPlots:
         if not self._columns:
             return
         timeline = self._result.history.timeline
+        points = np.clip(_POINTS * _COLUMN_PLOTS // len(self._columns), _FEWEST_POINTS, _POINTS)
+        context = replace(self._context, points=int(points))
         for cohort in most_troubled_first(timeline)[: max(_COLUMN_PLOTS // len(self._columns), 1)]:
-            view = replace(self._whole, cohort=timeline.cohorts[cohort])
+            view = replace(self._whole, context=context, cohort=timeline.cohorts[cohort])
             plots = [
                 ColumnPlots(
                     self._column_anchor(cohort, name),

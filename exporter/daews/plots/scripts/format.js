@@ -21,11 +21,13 @@ function formatSpan(start, end, zone) {
   return format.formatRange(start * 1000, end * 1000);
 }
 
-// uPlot's table of formats: the least step, the usual format, and those of a new year, month and day.
-const TIME_TICKS = [
-  [365 * DAY, "{YYYY}", null, null, null, null, null, null, 0],
-  [28 * DAY, "{MMM}", "{MMM} {YYYY}", null, null, null, null, null, 0],
-  [DAY, "{D} {MMM}", null, null, null, null, null, null, 0],
-  [60, "{HH}:{mm}", "{D} {MMM}", null, "{D} {MMM}", null, null, null, 0],
-  [0.001, "{HH}:{mm}:{ss}", null, null, null, null, null, null, 0],
-];
+// A tick names the largest unit that begins at it: the year, the month, the day, or else the time of day.
+function formatTimeTicks(ticks, zone) {
+  const step = ticks[1] - ticks[0];
+  return ticks.map((tick) => {
+    const local = uPlot.tzDate(new Date(tick * 1000), zone);
+    let template = step >= 28 * DAY ? (local.getMonth() ? "{MMM}" : "{YYYY}") : "{D} {MMM}";
+    if (step < DAY && local.getHours() + local.getMinutes() > 0) template = "{HH}:{mm}";
+    return uPlot.fmtDate(step < 60 ? "{HH}:{mm}:{ss}" : template)(local);
+  });
+}

@@ -8,7 +8,7 @@ function axis(options) {
 }
 
 function xAxis(spec) {
-  const values = spec.zone ? TIME_TICKS : (_, ticks) => formatTicks(ticks);
+  const values = (_, ticks) => (spec.zone ? formatTimeTicks(ticks, spec.zone) : formatTicks(ticks));
   const title = spec.x_title ? { label: spec.x_title, labelFont: FONT, labelSize: 16 } : {};
   return axis({ values, size: AXIS_HEIGHT, space: 62, ...title });
 }
@@ -18,7 +18,7 @@ function frame(spec, element) {
   return {
     width: element.clientWidth,
     height: spec.height,
-    padding: [STRIP, 14, 0, 0],
+    padding: [STRIP, 18, 0, 0],
     legend: { show: false },
     tzDate: (seconds) => uPlot.tzDate(new Date(seconds * 1000), spec.zone ?? "UTC"),
     cursor: {

@@ -7,6 +7,7 @@ function drawHeatMap(spec, element) {
   const options = {
     ...frame(spec, element),
     height: STRIP + ROW_HEIGHT * spec.rows.length + AXIS_HEIGHT,
+    padding: [STRIP, 18, 0, 16],
     series: [{}, { show: false }],
     scales: { x: { time: Boolean(spec.zone), range: (_, min, max) => [min, max] }, y: { range: [0, 1] } },
     axes: [{ ...xAxis(spec), grid: { show: false } }, { show: false }],
@@ -17,8 +18,14 @@ function drawHeatMap(spec, element) {
   attachTooltip(chart, (left, top) => {
     const row = spec.rows[rowAt(chart, top, spec.rows.length)];
     const [span, when] = spanAt(chart, spec, left);
-    const marks = marksAt(chart, [...spec.marks.filter((mark) => mark.end === null || mark.shaded), ...row.marks], left);
-    return [{ text: row.label, link: row.link }, when, ...cellLines(row, span), ...markLines(marks)];
+    const isOnUnderline = top % ROW_HEIGHT > ROW_HEIGHT - 7;
+    return [
+      { text: row.label, link: row.link },
+      when,
+      ...cellLines(row, span),
+      ...markLines(marksAt(chart, spec.marks, left), top < 0),
+      ...markLines(marksAt(chart, row.marks, left), isOnUnderline),
+    ];
   });
   return chart;
 }

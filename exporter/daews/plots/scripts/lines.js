@@ -27,12 +27,12 @@ function drawLines(spec, element) {
     hooks: { draw: [(chart) => drawMarks(chart, spec.marks)] },
   };
   const chart = new uPlot(options, data, element);
-  attachTooltip(chart, (left) => {
+  attachTooltip(chart, (left, top) => {
     const nearest = chart.posToIdx(left);
     const [index, heading] = overTime
       ? spanAt(chart, spec, left)
       : [nearest, { text: spec.x_labels[nearest] ?? formatNumber(spec.x[nearest]) }];
-    return [heading, ...seriesLines(spec, index), ...markLines(marksAt(chart, spec.marks, left))];
+    return [heading, ...seriesLines(spec, index), ...markLines(marksAt(chart, spec.marks, left), top < REACH)];
   });
   return chart;
 }

@@ -4,20 +4,21 @@ const tooltip = document.body.appendChild(document.createElement("div"));
 tooltip.className = "plot-tooltip";
 tooltip.hidden = true;
 
-// `describe` takes a position within the plot, and returns lines as { text, style, link }.
+// `describe` takes a position from the plot's corner, and returns lines as { text, style, link }.
 function attachTooltip(chart, describe) {
   function linesAt(event) {
     const box = chart.over.getBoundingClientRect();
-    return describe(event.clientX - box.left, event.clientY - box.top);
+    const isInside = box.left <= event.clientX && event.clientX <= box.right && event.clientY <= box.bottom;
+    return isInside ? describe(event.clientX - box.left, event.clientY - box.top) : [];
   }
-  chart.over.addEventListener("mousemove", (event) => {
+  chart.root.addEventListener("mousemove", (event) => {
     const lines = linesAt(event);
-    chart.over.style.cursor = lines.some((line) => line.link) ? "pointer" : "";
+    chart.root.style.cursor = lines.some((line) => line.link) ? "pointer" : "";
     showTooltip(lines, event);
   });
-  chart.over.addEventListener("mouseleave", () => (tooltip.hidden = true));
+  chart.root.addEventListener("mouseleave", () => (tooltip.hidden = true));
   // uPlot stops the click that ends a drag. On a touch screen, a tap only shows the tooltip.
-  chart.over.addEventListener("click", (event) => {
+  chart.root.addEventListener("click", (event) => {
     const link = linesAt(event).findLast((line) => line.link)?.link;
     if (link && event.pointerType !== "touch") location.assign(link);
   });
@@ -40,6 +41,7 @@ function tooltipLine({ text, style }) {
   return line;
 }
 
-function markLines(marks) {
-  return marks.slice(-4).map(({ label, style, link }) => ({ text: label, style, link }));
+// A mark is told anywhere along its time, but is only a link where it is drawn.
+function markLines(marks, isPointedAt) {
+  return marks.slice(-4).map(({ label, style, link }) => ({ text: label, style, link: isPointedAt && link }));
 }

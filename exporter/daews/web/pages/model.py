@@ -77,7 +77,7 @@ def _plots(shown: CohortPeriod, view: ModelView, root: str) -> _PagePlots:
     return _PagePlots(
         overview.overview_plots(shown),
         overview.heat_map(shown, lambda name: f"{root}{view.url(column=name)}#column", column),
-        ranked,
+        ranked if column is None or column in ranked else [column, *ranked],
         column,
         columns.column_plot(shown, column) if column else None,
         columns.period_distribution_plot(shown, column) if column else None,

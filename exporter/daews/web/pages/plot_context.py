@@ -18,7 +18,11 @@ def plot_context(services: Services, model: Model, root: str) -> PlotContext:
         pauses = read_pauses(connection, model.name)
         versions = read_versions(connection, model.name, ("active", "retired"))
     marks = [
-        *(pause_mark(pause.start, pause.until, pause.reason) for pause in pauses if not pause.cancelled),
+        *(
+            pause_mark(pause.start, pause.until, pause.reason, pause.cohorts)
+            for pause in pauses
+            if not pause.cancelled
+        ),
         *(
             reference_mark(each.version, each.approved_at, f"{root}references/{model.name}/{each.version}")
             for each in versions

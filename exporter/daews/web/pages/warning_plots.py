@@ -39,7 +39,7 @@ def warning_plots(services: Services, episode: Episode, root: str = "../") -> Wa
         now = period_distribution_plot(recent, column, "now")
     until = instant(view.period.end) if episode.resolved_at else None
     link = ModelView(model.name, column, view.cohort, start=instant(view.period.start), until=until).url()
-    return WarningPlots(episode_plot(view, episode), now, link)
+    return WarningPlots(episode_plot(view, episode), now, link if model.name in services.models else None)
 
 
 def _newest_windows(tables: list[HistoryTable], since: int) -> TimeRange:
