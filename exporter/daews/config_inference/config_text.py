@@ -21,7 +21,7 @@ _KEY_ORDER = (
 _YAML_KEYWORDS = {"null", "true", "false", "yes", "no", "on", "off", "y", "n"}
 
 
-def config_text(draft: Draft, name: str, reference: str, false_alert_every: str | None) -> str:
+def config_text(draft: Draft, name: str, reference: object, false_alert_every: str | None) -> str:
     keys = {"reference": reference, "false_alert_every": false_alert_every, **config_keys(draft)}
     lines = [
         "# Written by `daews init`. These are guesses: edit them, then run `daews check`.",

@@ -5,6 +5,9 @@ All of them were set by judgement. There is no record that any was fitted to dat
 
 from daews.config.durations import DAY, WEEK
 
+# Unless the data is to be split, no more of it is read once it has given this many values.
+MAX_VALUES_READ = 50_000_000
+
 # Windows and cohorts
 
 ENOUGH_WINDOWS = 30  # Calibration needs about this many windows in the reference.

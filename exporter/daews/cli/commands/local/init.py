@@ -1,4 +1,4 @@
-"""`daews init` writes a config that it infers from a data file."""
+"""`daews init` writes a config that it infers from data."""
 
 import shlex
 from pathlib import Path
@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from daews.cli.console import say, warn
+from daews.cli.data_source import DatabaseOption, QueryOption, data_source
 from daews.cli.options import DEFAULT_CONFIG
 from daews.config.nearest import listing
 from daews.config_inference.overrides import Overrides
@@ -18,7 +19,9 @@ def _override_option(text: str, metavar: str = "COLUMN", *flags: str) -> Any:
 
 
 def init(
-    data: Annotated[Path, typer.Argument(help="Normal traffic, as Parquet, CSV, Excel, JSON or Arrow.")],
+    data: Annotated[
+        list[str] | None, typer.Argument(help="Normal traffic: files, globs, folders or s3:// URLs.")
+    ] = None,
     out: Annotated[Path, typer.Option(help="The config to write.")] = DEFAULT_CONFIG,
     reference_until: Annotated[
         str | None,
@@ -28,6 +31,8 @@ def init(
         ),
     ] = None,
     force: Annotated[bool, typer.Option("--force", help="Replace files that exist.")] = False,
+    query: QueryOption = None,
+    database: DatabaseOption = "",
     name: Annotated[str | None, _override_option("The model's name.", "NAME")] = None,
     timestamp: Annotated[
         str | None, _override_option('Event time; "Date + Time" joins two; or none.')
@@ -54,7 +59,7 @@ def init(
         str | None, _override_option("The false-alert budget, such as 30d.", "TIME")
     ] = None,
 ) -> None:
-    """Write a commented, working config from a data file."""
+    """Write a commented, working config from data."""
 
     overrides = Overrides(
         name=name,
@@ -73,7 +78,7 @@ def init(
         false_alert_every=false_alert_every,
         reference_until=reference_until,
     )
-    project = create_project(data, out, overrides, force)
+    project = create_project(data_source(data, query, database), out, overrides, force)
     draft, trial = project.draft, project.trial
     facts = {
         "reference": f"{project.reference} ({len(draft.split.reference):,} rows)",

@@ -10,9 +10,8 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 
 from daews.api import replaying
 from daews.cli.console import say, warn
+from daews.cli.data_source import DatabaseOption, QueryOption, data_source
 from daews.cli.options import DEFAULT_CONFIG
-from daews.config.sources import Query
-from daews.errors import InputError
 from daews.report.replay_result import plural
 from daews.report.terminal import terminal_lines
 from daews.report.write import prepare_folder
@@ -38,18 +37,11 @@ def replay(
     fail_on: Annotated[
         FailOn | None, typer.Option(help="Exit with 3 if an alert of this kind fired.")
     ] = None,
-    query: Annotated[
-        str | None, typer.Option(metavar="SQL", help="Replay this query's result, in place of DATA.")
-    ] = None,
-    database: Annotated[
-        str, typer.Option(metavar="URL", envvar="DAEWS_DATABASE_URL", help="The database for --query.")
-    ] = "",
+    query: QueryOption = None,
+    database: DatabaseOption = "",
 ) -> None:
     """Run past data through the statistics, and show the alerts that would have fired."""
-    if bool(data) == bool(query):
-        raise typer.BadParameter("name the data, or else give --query", param_hint="DATA")
-    if query and not database:
-        raise InputError("--query needs a database; set DAEWS_DATABASE_URL, or give --database")
+    source = data_source(data, query, database)
     prepare_folder(out)
     console = Console(stderr=True)
     columns = TextColumn("{task.description}"), BarColumn(), MofNCompleteColumn(), "windows"
@@ -61,7 +53,6 @@ def replay(
         def show(name: str, done: int, total: int) -> None:
             progress.update(task, description=name, completed=done, total=total)
 
-        source = data or Query(query or "", database)
         report = replaying.replay(source, config=config, model=model, on_progress=show)
     for note in report.skipped:
         warn(note)
