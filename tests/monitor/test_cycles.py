@@ -10,6 +10,7 @@ from daews.monitor.fitting.from_reference import learn_baseline
 from daews.windows.cycle_tests import has_monthly_swing, has_yearly_swing, unusual_month_days
 from daews.windows.month_days import is_month_day
 from support.calendars import DAY, FIRST, dates, model, seasons, traffic
+from support.regimes import Accepting
 from support.sensors import ar1
 from support.streams import as_reference, run
 
@@ -104,3 +105,12 @@ def test_no_cycle_is_invented(kind):
         for each in samples
     ]
     assert sum(invented) <= 2
+
+
+def test_a_change_that_is_accepted_in_one_season_is_usual_in_the_next():
+    means = 2 * np.sin(2 * np.pi * np.arange(620) / 365.25) + 3 * (np.arange(620) >= 430)
+    rows = traffic(means)
+    watched = Accepting(model(false_alert_every="1000d"), rows.filter(DAY < 365))
+    assert watched.play(rows.filter(DAY.is_between(400, 470)))
+    watched.approve(watched.candidate())
+    assert not watched.play(rows.filter(DAY > 470))

@@ -29,6 +29,7 @@ def day_of_month(dates: Ints) -> Ints:
 def is_month_day(name: str, dates: Ints) -> Bools:
     """Marks the dates that are one of MONTH_DAYS. Working days are Monday to Friday."""
     first, last = _month_start(dates, 0), _month_start(dates, 1) - 1
+    wanted: Ints
     if name == "first working":
         wanted = np.busday_offset(first.astype("datetime64[D]"), 0, "forward").astype(np.int64)
     elif name == "last working":
@@ -43,4 +44,5 @@ def is_month_day(name: str, dates: Ints) -> Bools:
 
 def _month_start(dates: Ints, months_later: int) -> Ints:
     months = dates.astype("datetime64[D]").astype("datetime64[M]") + months_later
-    return months.astype("datetime64[D]").astype(np.int64)
+    starts: Ints = months.astype("datetime64[D]").astype(np.int64)
+    return starts

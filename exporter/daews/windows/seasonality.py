@@ -89,9 +89,10 @@ class Calendar(Storable, record=CalendarRecord):
 
     def _month_day(self, windows: Windows) -> Ints:
         """Returns 0 for an ordinary day, and else 1 more than the day's position in `month_days`."""
-        dates = self.dates(windows)
-        is_day = [is_month_day(name, dates) for name in self.month_days]
-        return np.argmax([~np.any([np.zeros(len(dates), bool), *is_day], axis=0), *is_day], axis=0)
+        dates, numbers = self.dates(windows), np.zeros(len(windows), np.int64)
+        for number, name in enumerate(self.month_days, 1):
+            numbers[(numbers == 0) & is_month_day(name, dates)] = number
+        return numbers
 
     def _slots_within_week(self, windows: Windows) -> list[tuple[Ints, int]]:
         clock = self.clock(windows)
