@@ -57,6 +57,7 @@ class ColumnDifference:
     means: Floats  # NaN unless the signal is a numeric column
     fault: FailedCheck | None = None
     sensitive: bool = False  # Nothing may show its values.
+    is_text: bool = False
 
     @property
     def differs(self) -> bool:
@@ -87,7 +88,8 @@ def find_differences(model: Model, both: TwoSummaries) -> list[ColumnDifference]
             continue
         means = np.full(2, np.nan)
         is_sensitive = signal.column in model.hidden
-        if signal.sort == SignalKind.COLUMN and signals.ordered[position] and not is_sensitive:
+        is_text = signal.column in model.texts  # No word is new to a vocabulary of both sides.
+        if signal.sort == SignalKind.COLUMN and signals.ordered[position] and not (is_sensitive or is_text):
             means = ratio(summary.totals[:, cohort, position], values[:, cohort, position], np.nan)
         difference = ColumnDifference(
             signal,
@@ -97,6 +99,7 @@ def find_differences(model: Model, both: TwoSummaries) -> list[ColumnDifference]
             counts[:, cohort, position, : len(signal.bins.shares)],
             means,
             sensitive=is_sensitive,
+            is_text=is_text,
         )
         found.append(_with_fault(difference, faults[cell]) if cell in faults else difference)
     found += _duplicates(model, both)

@@ -31,7 +31,7 @@ def describe(difference: ColumnDifference) -> str:
     if difference.sensitive:
         return "it differs from the reference"
     if signal.layer == "latent":
-        return "the embeddings have moved"
+        return "its mix of words has changed" if difference.is_text else "the embeddings have moved"
     if isinstance(signal.bins, NumericBins):
         return _describe_numbers(difference, signal.bins)
     return _describe_categories(shares(difference.counts), signal.bins)

@@ -44,7 +44,7 @@ DEFAULT_DETECTORS: tuple[DetectorName, ...] = (
 
 
 class Feature(Section):
-    type: Literal["numeric", "categorical", "embedding"]
+    type: Literal["numeric", "categorical", "embedding", "text"]
     min: FiniteFloat | None = None
     max: FiniteFloat | None = None
     max_slew: Annotated[FiniteFloat, Field(gt=0)] | None = None  # units per second
@@ -64,6 +64,16 @@ class Feature(Section):
         if self.min is not None and self.max is not None and self.min > self.max:
             raise ValueError("min is above max; swap them")
         return self
+
+    @property
+    def is_list(self) -> bool:
+        """Whether a batch holds a list for each row: an embedding's numbers, or a text's hashed words."""
+        return self.type in ("embedding", "text")
+
+
+def descriptors_of(text: str) -> dict[str, Feature]:
+    """The features that daews computes from a text column: its length, and then its script."""
+    return {f"{text} (length)": Feature(type="numeric"), f"{text} (script)": Feature(type="categorical")}
 
 
 LIKELIEST_CLASS = "predicted class"  # The name of the prediction, where rows have only probabilities.
@@ -246,6 +256,21 @@ class Model(Section):
     _route_boundaries = model_validator(mode="before")(outcome.route_boundaries)
 
     @model_validator(mode="after")
+    def _texts_have_descriptors(self) -> Self:
+        """A text's descriptors are features like any other, except that no row carries them."""
+        stored = {*self.cohorts, self.id, self.device, self.version, self.timestamp}
+        features = dict(self.features)
+        for name, feature in self.features.items():
+            if feature.type == "text":
+                if name in stored:
+                    raise ValueError(
+                        f"{name!r} is a text, which is never stored, so it can only be a feature"
+                    )
+                features |= descriptors_of(name)
+        object.__setattr__(self, "features", features)
+        return self
+
+    @model_validator(mode="after")
     def _releases_are_cohorts(self) -> Self:
         """Releases are the last split, so that `all` is summed from one that the reference knows."""
         if self.version in self.columns:
@@ -356,6 +381,20 @@ class Model(Section):
         return self.features | answered | self.outputs
 
     @cached_property
+    def texts(self) -> tuple[str, ...]:
+        return tuple(name for name, feature in self.features.items() if feature.type == "text")
+
+    @cached_property
+    def descriptors(self) -> dict[str, str]:
+        """Maps each feature that daews computes from a text to that text's column."""
+        return {descriptor: text for text in self.texts for descriptor in descriptors_of(text)}
+
+    @cached_property
+    def sent_features(self) -> dict[str, Feature]:
+        """The features that rows carry."""
+        return {name: feature for name, feature in self.features.items() if name not in self.descriptors}
+
+    @cached_property
     def outputs(self) -> dict[str, Feature]:
         """The prediction's columns: its own, and its confidence or each class's probability."""
         return self.prediction.columns if self.prediction else {}
@@ -375,7 +414,10 @@ class Model(Section):
 
     def siblings(self, name: str | None) -> Set[str | None]:
         """The column, and those that are other views of the same value and so change with it."""
-        return self.outputs.keys() if name in self.outputs else {name}
+        if name in self.outputs:
+            return self.outputs.keys()
+        text = self.descriptors.get(name or "", name)
+        return {text, *(descriptor for descriptor, source in self.descriptors.items() if source == text)}
 
     @property
     def detector_names(self) -> tuple[DetectorName, ...]:

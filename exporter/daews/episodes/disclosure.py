@@ -12,6 +12,8 @@ WITHHELD = "(withheld)"
 
 def may_name_category(model: Model, column: str, value: str, share: float, rows: float) -> bool:
     """`share` is the value's share of the reference's `rows`."""
+    if column in model.descriptors:
+        return True  # The names of scripts are daews' own words.
     is_common = share >= tuning.MIN_PUBLIC_CATEGORY_SHARE and round(share * rows) >= model.min_rows
     return is_common and not (personal_by_name(column) or personal_by_value(value))
 

@@ -16,7 +16,8 @@ from enum import IntEnum
 import polars as pl
 
 VECTOR = pl.List(pl.Float32)
-DTYPES = {"numeric": pl.Float64(), "categorical": pl.String(), "embedding": VECTOR}
+WORDS = pl.List(pl.UInt32)  # The hashes of some of a text's words. The text itself never enters a batch.
+DTYPES = {"numeric": pl.Float64(), "categorical": pl.String(), "embedding": VECTOR, "text": WORDS}
 TIME = "time"
 ID = "id"
 DEVICE = "device"

@@ -29,7 +29,7 @@ def named_columns(model: Model) -> dict[str, str]:
         "cohorts": model.cohorts,
         "version": [model.version],  # It is a split too, but one that a file may lack.
         "prediction": [*model.outputs, prediction.redundant] if prediction else [],
-        "features": model.features,
+        "features": model.sent_features,
     }
     return {name: key for key, names in keys.items() for name in names if name and name != LIKELIEST_CLASS}
 
@@ -52,7 +52,7 @@ def watched_sources(model: Model) -> list[set[str]]:
     of_classes = model.prediction.class_columns if model.prediction else ()
     return [
         {name, whole} if name in of_classes and isinstance(whole, str) else {name}
-        for name in (*model.features, *model.outputs)
+        for name in (*model.sent_features, *model.outputs)
         if name != LIKELIEST_CLASS
     ]
 

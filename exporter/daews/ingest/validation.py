@@ -11,7 +11,7 @@ from daews.arrays import Bools, Ints
 from daews.config.durations import SECOND
 from daews.config.grounding import ANSWERED
 from daews.config.nearest import listing
-from daews.config.schema import LIKELIEST_CLASS, Feature, Model
+from daews.config.schema import LIKELIEST_CLASS, Feature, Model, descriptors_of
 from daews.ingest.batch import (
     DEVICE,
     DTYPES,
@@ -32,7 +32,8 @@ from daews.ingest.values.categories import as_text, has_nested, normalise_catego
 from daews.ingest.values.embeddings import read_vectors
 from daews.ingest.values.numbers import find_flaws, read_numbers
 from daews.ingest.values.probabilities import flaws_of_rows, likeliest_class
-from daews.ingest.values.sensitive import pseudonymise
+from daews.ingest.values.sensitive import key_of_words, pseudonymise
+from daews.ingest.values.texts import describe_texts
 from daews.ingest.values.timestamps import UNREAD, read_times
 
 NO_VALUE = "(missing)"  # The cohort of rows that have no usable value for a split.
@@ -76,6 +77,7 @@ def validate_rows(parsed: InputTable, model: Model, arrival: int | None) -> Vali
     if model.grounding:
         columns[ANSWERED] = answered(columns, model.grounding, height)
     features = _other_features(columns, model, parsed) | _numeric_features(columns, model, parsed)
+    features |= _text_features(columns, model, height)
     feature_columns = [column for name in model.ingested for column in features[name]]
     batch = (
         pl.Series(TIME, times).to_frame().hstack([*_key_columns(columns, model, parsed), *feature_columns])
@@ -165,7 +167,11 @@ def _key_columns(columns: Columns, model: Model, parsed: InputTable) -> Iterator
 
 def _numeric_features(columns: Columns, model: Model, parsed: InputTable) -> _Features:
     """Reads the numeric columns, and takes the likeliest class if rows have only probabilities."""
-    features = {name: feature for name, feature in model.ingested.items() if feature.type == "numeric"}
+    features = {
+        name: feature
+        for name, feature in model.ingested.items()
+        if feature.type == "numeric" and name not in model.descriptors
+    }
     values = np.zeros((len(features), parsed.table.height))
     for index, (name, feature) in enumerate(features.items()):
         if name in columns:
@@ -181,7 +187,7 @@ def _numeric_features(columns: Columns, model: Model, parsed: InputTable) -> _Fe
             likeliest = likeliest_class(values[of_classes], prediction)
             result[LIKELIEST_CLASS] = (
                 likeliest.set(pl.Series(of_rows != Flaw.NONE), None).alias(value_column(LIKELIEST_CLASS)),
-                pl.Series(flaw_column(LIKELIEST_CLASS), of_rows),
+                pl.Series(flaw_column(LIKELIEST_CLASS), _flaws_of_computed(of_rows)),
             )
     has_flaws = np.logical_or.reduce(flaws, axis=1)
     no_flaws = pl.Series(np.zeros(parsed.table.height, np.uint8))
@@ -198,11 +204,16 @@ def _numeric_features(columns: Columns, model: Model, parsed: InputTable) -> _Fe
     return result
 
 
+def _flaws_of_computed(source_flaws: Ints) -> Ints:
+    """A flaw counts in the column that rows carry, and not again in one that daews computes from it."""
+    return np.where(source_flaws == Flaw.NONE, source_flaws, np.uint8(Flaw.UNREAD))
+
+
 def _other_features(columns: Columns, model: Model, parsed: InputTable) -> _Features:
     watched = {}
     height = parsed.table.height
     for name, feature in model.ingested.items():
-        if feature.type == "numeric" or name == LIKELIEST_CLASS:
+        if feature.type in ("numeric", "text") or name == LIKELIEST_CLASS or name in model.descriptors:
             continue
         flaws: Ints
         if name not in columns:
@@ -213,6 +224,22 @@ def _other_features(columns: Columns, model: Model, parsed: InputTable) -> _Feat
         else:
             values, flaws = _read_categories(columns[name], feature, parsed.decimal_mark)
         watched[name] = values.alias(value_column(name)), pl.Series(flaw_column(name), flaws)
+    return watched
+
+
+def _text_features(columns: Columns, model: Model, height: int) -> _Features:
+    watched = {}
+    for name in model.texts:
+        column = columns.get(name, pl.Series(dtype=pl.String).clear(height))
+        texts = describe_texts(column, model.features[name], key_of_words(model, name))
+        flaws = texts.flaws if name in columns else np.full(height, Flaw.ABSENT, np.uint8)
+        watched[name] = texts.words.alias(value_column(name)), pl.Series(flaw_column(name), flaws)
+        unread = _flaws_of_computed(flaws)
+        for descriptor, values in zip(descriptors_of(name), (texts.lengths, texts.scripts), strict=True):
+            watched[descriptor] = (
+                values.alias(value_column(descriptor)),
+                pl.Series(flaw_column(descriptor), unread),
+            )
     return watched
 
 

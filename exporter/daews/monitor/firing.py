@@ -236,7 +236,8 @@ class FiringUpdater:
             sizes = [
                 size
                 for cause, size in causes
-                if feature in cause.features and self._shares_rows(opened, cause)
+                if not self.model.siblings(feature).isdisjoint(cause.features)
+                and self._shares_rows(opened, cause)
             ]
         elif opened.episode.diagnosis == "prediction":
             others = [other.episode for other in self.state.drift_episodes.open if other is not opened]

@@ -108,6 +108,8 @@ def _aspects(model: Model, feature: str, values: pl.Series) -> list[pl.Expr]:
     if kind == "categorical":
         counts = values.rename("name").value_counts().sort("count", "name", descending=True)
         return [column == name for name in counts["name"].head(tuning.STABILITY_ASPECTS)]
+    if kind == "text":
+        return []  # Its length and its script are columns of their own.
     if kind == "embedding":
         return [column.list.get(axis, null_on_oob=True) for axis in range(tuning.STABILITY_ASPECTS)]
     low, high = tuning.STABILITY_CLIP

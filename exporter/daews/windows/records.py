@@ -98,6 +98,13 @@ class EmbeddingSpaceRecord(Record):
     region_bins: CategoryBinsRecord
 
 
+class VocabularyRecord(Record):
+    column: int
+    words: StoredArray
+    blocks: StoredArray
+    edges: StoredArray
+
+
 class JointFeaturesRecord(Record):
     columns: StoredArray
     gappy: StoredArray
@@ -122,6 +129,7 @@ class BasisRecord(Record):
     spaces: list[EmbeddingSpaceRecord]
     joint: JointFeaturesRecord | None
     resting: StoredArray | None
+    vocabularies: list[VocabularyRecord]
     jump_limits: JumpLimitsRecord | None
 
 

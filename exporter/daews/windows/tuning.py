@@ -137,3 +137,7 @@ MAX_REGIONS = 12
 K_MEANS_ROUNDS = 8
 # Clusters fit their own rows better than new ones, so they are fitted on only one reference row in this many.
 ROWS_PER_CLUSTERED_ROW = 5
+# A text's words are hashed into this many dimensions.
+WORD_DIMENSIONS = 256
+# A reference's text is judged by the words of all but one of this many blocks of it.
+VOCABULARY_BLOCKS = 32

@@ -248,8 +248,11 @@ class ColumnFindings:
         """Removes the values of a sensitive column, and says where the values are not the column's own."""
         if finding.feature in self.model.hidden:
             return without_values(finding)
-        is_distance = signal.layer == "latent" and isinstance(signal.bins, NumericBins)
-        prefix = "distance from the centroid " if is_distance else ""
+        prefix = ""
+        if signal.layer == "latent" and isinstance(signal.bins, NumericBins):
+            prefix = (
+                "share of new words " if signal.column in self.model.texts else "distance from the centroid "
+            )
         suffix = _RESCALED if finding.feature in self.model.per_release else ""
         return with_text(finding, prefix + finding.text + suffix, f"{prefix}{finding.public_text}{suffix}")
 

@@ -157,11 +157,20 @@ class DriftAttribution:
             if other.episode.id != episode_id and other.episode.level >= ALERTING_LEVEL:
                 reported_elsewhere += filter(self._drifting, other.members)
         ranked = CellRanking(self.drift_window).rank(cells, reported_elsewhere)
+        ranked.sort(key=self._is_of_word_vectors)  # A length, a script or a share of new words says more.
         # Where an input moved too, it is the cause and the prediction is the effect.
         inputs = [cell for cell in ranked if self._feature(cell) in self.model.features]
         if inputs and self._feature(ranked[0]) in self.model.outputs:
             return [*inputs, *(cell for cell in ranked if cell not in inputs)]
         return ranked
+
+    def _is_of_word_vectors(self, cell: Cell) -> bool:
+        drifting = self._drifting(cell)
+        return bool(
+            drifting
+            and drifting.signal.column in self.model.texts
+            and drifting.signal.sort != SignalKind.COLUMN
+        )
 
     def _findings(self, named: list[Cell]) -> list[Finding]:
         findings: list[Finding] = []
@@ -208,7 +217,7 @@ class DriftAttribution:
             return "boundary"
         if leading.signal.sort == SignalKind.MIX:
             return "cohort_mix"
-        if leading.signal.layer == "latent":
+        if leading.signal.layer == "latent" and leading.signal.column not in self.model.texts:
             return "representation"
         columns = set(map(self._feature, named)) - {None}
         return "prediction" if columns and columns <= self.model.outputs.keys() else "covariate"

@@ -249,10 +249,13 @@ class DriftingCell:
             statistic="quantity",
             comparison="reference",
         )
+        is_text = finding.feature in window.model.texts
         if sort == SignalKind.RANK:
             observed, expected = (round(float(np.exp(-each[0])), 4) for each in (live, usual))
             measurement = measured(subject="effective_rank", value=observed, expected=expected)
             direction = "collapsing" if observed < expected else "expanding"
+            if is_text:
+                direction = f"its texts are more {'alike' if observed < expected else 'varied'} than usual"
             text = f"{direction}: effective rank {', '.join(against(measurement))}"
             finding = finding.model_copy(update={"observed": observed, "expected": expected})
         elif sort == SignalKind.CENTROID:
@@ -262,4 +265,7 @@ class DriftingCell:
         else:
             measurement = measured(subject="mmd", value=round(float(mmd(live - usual)), 4))
             text = f"the distribution changed, with an MMD of {measurement.value:.2f}"
+        if is_text and sort != SignalKind.RANK:
+            distance_name = "a distance" if sort == SignalKind.CENTROID else "an MMD"
+            text = f"its mix of words changed, by {distance_name} of {measurement.value:.2f}"
         return with_text(finding, f"{text} ({rows_in_period(measurement)})", measurements=[measurement])

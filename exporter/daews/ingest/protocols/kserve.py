@@ -51,7 +51,7 @@ class Half:
     columns: EventColumns = field(default_factory=dict)
     shared: dict[str, str] = field(default_factory=dict)  # Values from headers, which all rows share.
     fault: str = ""  # The reason why there are no columns.
-    # The sensitive columns, in a batch's form. They are blank in `columns` and `shared`.
+    # The sensitive columns and the texts, in a batch's form. They are blank in `columns` and `shared`.
     pseudonymised: Annotated[EventColumns, Field(alias="veiled")] = field(default_factory=dict)
 
 
@@ -60,7 +60,7 @@ class EventReader:
 
     def __init__(self, model: Model) -> None:
         self._model = model
-        self._input_order = model.kserve.columns or tuple(model.features)
+        self._input_order = model.kserve.columns or tuple(model.sent_features)
         self._source_names = with_parts(named_columns(model))
         self._output_names = frozenset([*model.outputs, *filter(None, [model.kserve.output])])
         self._embeddings = {name for name, feature in model.features.items() if feature.type == "embedding"}
@@ -69,7 +69,8 @@ class EventReader:
         headers = {name: name for name in keys if name} | model.kserve.headers
         self._headers = {name: _normalised_header(header) for name, header in headers.items()}
 
-        sensitive = model.hidden
+        # A half waits in the store, so these columns get a batch's form before that.
+        sensitive = model.hidden | set(model.texts)
         self._sensitive_sources = with_parts(sensitive)
         other_sources = with_parts(named_columns(model).keys() - sensitive)
         self._blanked = (self._sensitive_sources - other_sources) | sensitive
@@ -77,8 +78,12 @@ class EventReader:
             name=model.name,
             id=model.id if model.id in sensitive else None,
             device=model.device if model.device in sensitive else None,
-            features={name: feature for name, feature in model.features.items() if name in sensitive},
-            sensitive=tuple(sensitive),
+            features={
+                name: feature
+                for name, feature in model.features.items()
+                if model.descriptors.get(name, name) in sensitive
+            },
+            sensitive=tuple(model.hidden),
         )
 
     def _pseudonymise(self, half: Half) -> EventColumns:
@@ -86,10 +91,10 @@ class EventReader:
         model = self._sensitive_model
         columns = half_columns(half, half.rows, self._model)
         parsed = from_columns({name: columns[name] for name in columns if name in self._sensitive_sources})
-        found = find_columns(parsed, model.hidden)
+        found = find_columns(parsed, named_columns(model))
         names = [key for key, name in ((ID, model.id), (DEVICE, model.device)) if name in found]
         for name in model.features:
-            if name in found:
+            if model.descriptors.get(name, name) in found:
                 names += [value_column(name), flaw_column(name)]
         return validate_rows(parsed, model, 0).batch.select(names).to_dict(as_series=False) if names else {}
 

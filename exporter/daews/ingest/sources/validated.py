@@ -67,7 +67,7 @@ class ValidatedSource:
                 if count := self._flaws[name, flaw]:
                     yield f"The probabilities of {count:,} of {self.rows:,} rows in {source} {text}."
         for name in self.model.columns:
-            if name in class_columns or name == LIKELIEST_CLASS:
+            if name in class_columns or name == LIKELIEST_CLASS or name in self.model.descriptors:
                 continue
             for flaw, text in _FLAW_MESSAGES.items():
                 if count := self._flaws[name, flaw]:

@@ -36,6 +36,11 @@ def _secret() -> bytes:
     return sha256(os.environ.get(_KEY_VARIABLE, "").encode()).digest()
 
 
+def key_of_words(model: Model, text: str) -> bytes:
+    """Returns the key with which the words of a text column are hashed."""
+    return _secret() if text in model.hidden else b""
+
+
 def fingerprint(content: bytes) -> bytes:
     """Returns the hash that identifies a request. It is keyed, as a request may hold sensitive ids."""
     return hmac.digest(_secret(), content, "sha256")[:16]
@@ -58,12 +63,12 @@ def pseudonymise(batch: pl.DataFrame, model: Model, earlier: pl.DataFrame | None
 
     `earlier` holds columns that were pseudonymised before. They replace the batch's, which are then blank.
     """
-    if not model.hidden:
+    if not model.hidden and earlier is None:
         return batch
     keys = {ID: model.id, DEVICE: model.device}
     changed = [pseudonyms(batch[key]) for key, name in keys.items() if name in model.hidden]
     for name, feature in model.features.items():
-        if name in model.hidden:
+        if name in model.hidden and feature.type != "text":  # A text's words are hashed already.
             column = batch[value_column(name)]
             is_numeric = feature.type == "numeric"
             changed.append(_rounded(column, feature.round_to) if is_numeric else pseudonyms(column))

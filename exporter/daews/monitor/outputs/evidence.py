@@ -152,7 +152,7 @@ class EvidenceRecorder:
         if model.prediction:
             watched.append(model.prediction.column)
         for name in watched:
-            if name in model.columns and model.columns[name].type != "embedding":
+            if name in model.columns and not model.columns[name].is_list:
                 columns[name] = value_column(name)
         return {name: source for name, source in columns.items() if name not in model.hidden}
 

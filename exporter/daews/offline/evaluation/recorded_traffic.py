@@ -77,7 +77,8 @@ def _typed(parsed: InputTable, model: Model) -> pl.DataFrame:
     """
     columns, mark = find_columns(parsed, named_columns(model)), parsed.decimal_mark
     scores = {each.name for each in model.grounding.scores.values()} if model.grounding else set()
-    texts = model.grounding.text.columns.values() if model.grounding and model.grounding.text else ()
+    texts = set(model.texts)
+    texts.update(model.grounding.text.columns.values() if model.grounding and model.grounding.text else ())
     for name, column in columns.items():
         feature = model.ingested.get(name)
         if name == model.timestamp:

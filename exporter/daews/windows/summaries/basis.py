@@ -7,10 +7,11 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from daews.arrays import Bools, Floats, Ints
+from daews.arrays import Bools, Floats, Ints, shares
 from daews.checkpoint.record import Storable
 from daews.config.schema import Derived, Model
 from daews.ingest.batch import TIME, value_column
+from daews.ingest.values.texts import SCRIPTS
 from daews.windows import tuning
 from daews.windows.records import BasisRecord
 from daews.windows.summaries import embedding
@@ -19,8 +20,10 @@ from daews.windows.summaries.embedding import EmbeddedRows, EmbeddingSpace
 from daews.windows.summaries.joint import JointFeatures, fit_joint
 from daews.windows.summaries.jumps import JumpLimits, fit_jump_limits
 from daews.windows.summaries.row_order import PreviousRows
+from daews.windows.summaries.vocabulary import Vocabulary, fit_vocabulary
 
 _MAX_FITTED_VALUES = 2_000_000  # joint features and resting bins are fitted on so many of the reference
+_MAX_FITTED_TEXTS = 20_000  # likewise a text column's space and bins
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,8 @@ class Basis(Storable, record=BasisRecord):
     joint: JointFeatures | None = None
     # [numeric column, bin]: values usually repeat in this bin, as at a detection limit.
     resting: Bools | None = None
+    # One for each text, which has a space too. Its numeric column is its share of new words.
+    vocabularies: tuple[Vocabulary, ...] = ()
     jump_limits: JumpLimits | None = None  # only with a brief reference
 
     @cached_property
@@ -77,10 +82,16 @@ class Basis(Storable, record=BasisRecord):
         return joint, spaces
 
     def embed(self, rows: pl.DataFrame) -> dict[int, EmbeddedRows]:
-        """Projects the rows' embeddings, and returns them by the position of their column."""
-        return {
-            space.column: space.read(rows[value_column(self.names[space.column])]) for space in self.spaces
-        }
+        """Projects the rows' embeddings and texts, and returns them by the position of their column."""
+        vocabularies = {vocabulary.column: vocabulary for vocabulary in self.vocabularies}
+        embedded = {}
+        for space in self.spaces:
+            column = rows[value_column(self.names[space.column])]
+            if vocabulary := vocabularies.get(space.column):
+                embedded[space.column] = vocabulary.embed(space, column, rows[TIME].to_numpy())
+            else:
+                embedded[space.column] = space.read(column)
+        return embedded
 
     def values(self, rows: pl.DataFrame, embedded: dict[int, EmbeddedRows]) -> Floats:
         """Returns the numeric columns as [column, row], with NaN for an unusable value."""
@@ -118,18 +129,28 @@ class Basis(Storable, record=BasisRecord):
 def fit_basis(model: Model, rows: pl.DataFrame) -> Basis:
     """Fits a basis to a reference's rows, in time order. With no rows, every column has a single bin."""
     bins: list[Bins] = []
-    spaces = []
+    spaces, vocabularies = [], []
     for position, (name, feature) in enumerate(model.columns.items()):
         column = rows[value_column(name)]
         if feature.type == "embedding":
             space = embedding.fit_space(position, column, model.bins)
             spaces.append(space)
             bins.append(numeric_bins(space.read(column).distances, model.bins))
+        elif feature.type == "text":
+            times, step = rows[TIME].to_numpy(), rows.height // _MAX_FITTED_TEXTS + 1
+            vocabularies.append(fit_vocabulary(position, column, times))
+            vectors, new_words = vocabularies[-1].read(column.gather_every(step), times[::step])
+            spaces.append(embedding.fit_space(position, vectors, model.bins, region="topic"))
+            bins.append(numeric_bins(new_words, model.bins))
         elif feature.type == "numeric":
             bins.append(numeric_bins(column.to_numpy(), model.bins))
+        elif name in model.descriptors:
+            bins.append(_script_bins(column, model.bins))
         else:
             bins.append(category_bins(column, model.bins))
-    basis = Basis(tuple(model.columns), tuple(bins), model.bins, tuple(spaces))
+    basis = Basis(
+        tuple(model.columns), tuple(bins), model.bins, tuple(spaces), vocabularies=tuple(vocabularies)
+    )
     if rows.is_empty() or isinstance(model, Derived):
         return basis
     basis = replace(basis, resting=_resting_bins(model, basis, rows.tail(_MAX_FITTED_VALUES // len(bins))))
@@ -149,6 +170,14 @@ def with_jump_limits(model: Model, basis: Basis, rows: pl.DataFrame) -> Basis:
     return replace(basis, jump_limits=fit_jump_limits(steps))
 
 
+def _script_bins(scripts: pl.Series, count: int) -> CategoryBins:
+    """Every script has a bin, and none is unseen: a new language is drift, and no fault of the schema."""
+    seen = category_bins(scripts, count)
+    names = tuple(dict.fromkeys([*seen.names, *SCRIPTS]))[: count - 1]
+    sizes = np.bincount(replace(seen, names=names).place(scripts.drop_nulls()), minlength=len(names) + 1)
+    return CategoryBins(names, shares(sizes.astype(float)), rows=seen.rows)
+
+
 def _resting_bins(model: Model, basis: Basis, rows: pl.DataFrame) -> Bools:
     """Finds the bins in which the reference's values usually repeat, as [numeric column, bin]."""
     values = basis.values(rows, basis.embed(rows))
@@ -161,4 +190,6 @@ def _resting_bins(model: Model, basis: Basis, rows: pl.DataFrame) -> Bools:
     # A coarse column repeats in every bin. It is judged by its usual share of repeats instead.
     share = (resting * taken).sum(axis=1) / np.maximum(steps.taken.sum(axis=1), 1)
     resting[share >= tuning.COARSE_COLUMN_SHARE] = False
+    # Different texts may have the same length or share of new words, so those repeats are no flat line.
+    resting[np.isin(basis.numeric, basis.positions([*model.descriptors, *model.texts]))] = True
     return resting

@@ -105,8 +105,8 @@ def mmd(gaps: Floats) -> Floats:
     return distance
 
 
-def fit_space(position: int, column: pl.Series, bins: int) -> EmbeddingSpace:
-    """Fits a space to the reference's vectors of the most common length."""
+def fit_space(position: int, column: pl.Series, bins: int, region: str = "region") -> EmbeddingSpace:
+    """Fits a space to the reference's vectors of the most common length. `region` names its clusters."""
     lengths = column.list.len().drop_nulls()
     dimensions = int(lengths.mode().sort()[0]) if len(lengths) else 0
     vectors = column.filter(column.list.len() == dimensions)
@@ -133,7 +133,7 @@ def fit_space(position: int, column: pl.Series, bins: int) -> EmbeddingSpace:
     clustered = points[:, : len(vectors) // tuning.ROWS_PER_CLUSTERED_ROW]
     regions = _clusters(clustered, min(tuning.MAX_REGIONS, bins - 1))
     sizes = np.bincount(_nearest(regions, points), minlength=len(regions) + 1)
-    names = tuple(f"region {index + 1}" for index in range(len(regions)))
+    names = tuple(f"{region} {index + 1}" for index in range(len(regions)))
     region_bins = CategoryBins(names, sizes / max(len(sample), 1))
     centre = centroid.astype(np.float32)
     return EmbeddingSpace(

@@ -3,12 +3,18 @@
 from collections.abc import Callable
 from typing import Any
 
-from daews.checkpoint.migrations.to_version_3 import cycles, episodes, flaws, mean_shifts
+from daews.checkpoint.migrations.to_version_3 import cycles, episodes, flaws, mean_shifts, texts
 
 # For each record's name, a function that changes that record's fields in place.
 Changes = dict[str, Callable[[dict[str, Any]], None]]
 
-_CHANGES: tuple[Changes, ...] = (cycles.CHANGES, episodes.CHANGES, flaws.CHANGES, mean_shifts.CHANGES)
+_CHANGES: tuple[Changes, ...] = (
+    texts.CHANGES,
+    cycles.CHANGES,
+    episodes.CHANGES,
+    flaws.CHANGES,
+    mean_shifts.CHANGES,
+)
 
 
 def migrate(node: Any) -> Any:
