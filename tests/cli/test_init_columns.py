@@ -79,6 +79,17 @@ def test_the_fields_of_objects_get_their_roles():
     )
 
 
+@pytest.mark.parametrize(
+    ("name", "length", "gap", "kind"),
+    [("input", 9, " ", "text"), ("input", 9, "", "text"), ("query", 2, " ", "text"), ("token", 9, "-", None)],
+)
+def test_phrases_are_text(name, length, gap, kind):
+    letters = list("abcdefghij" if gap else "東京大阪天気今日明")
+    words = np.array(["".join(RNG.choice(letters, 3)) for _ in range(300)])
+    model, _ = guess(table(**{name: [gap.join(RNG.choice(words, length)) for _ in range(ROWS)]}))
+    assert types(model).get(name) == kind
+
+
 def test_a_word_that_recurs_among_numbers_means_missing():
     values = np.where(np.arange(ROWS) % 20, noise(seed=1).astype(str), "?")
     assert guess(table(load=values), as_csv=True)[0].features["load"].missing == ("?",)

@@ -110,6 +110,7 @@ def test_the_parts_of_a_date_make_the_timestamp(parts, pattern):
         (MONTHLY.dt.strftime("%Y%m").cast(int), "%Y%m"),
         (MONTHLY.dt.strftime("%YQ%q"), "%YQ%q"),
         (MONTHLY.dt.year(), "%Y"),
+        (HOURLY.dt.strftime("%a %b %d %H:%M:%S +0000 %Y"), "%a %b %d %H:%M:%S %z %Y"),
         (MONTHLY.dt.epoch("ms"), None),
         (1980 + np.arange(480) / 12, "decimal_year"),
     ],

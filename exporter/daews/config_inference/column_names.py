@@ -23,6 +23,9 @@ DATE_PART = _vocabulary(
     "wday yday mday mnth mon mo qtr wk dom"
 )
 DURATION = _vocabulary("duration elapsed latency wait delay runtime length lap pace took")
+TEXT = _vocabulary(
+    "text prompt query question answer response completion message comment review title description body"
+)
 IDENTIFIER = _vocabulary("id uuid guid key pk idx")
 ROW_NAME = _vocabulary("rownames unnamed")  # R and pandas call the index so when they read it back.
 ROW = _vocabulary("row event request record message prediction inference transaction trace sample")

@@ -16,6 +16,8 @@ from daews.ingest.values.embeddings import read_vectors
 from daews.ingest.values.numbers import read_numbers
 
 _EXACT_INTEGERS = 2**53  # A float cannot tell larger whole numbers apart.
+# Scripts that are written without spaces have about two characters to a word.
+_WORD = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]{2}|(^|\s)\p{L}"
 _NESTED_AS_TEXT = r"""^(\[\s*[-+]?[0-9.][-+0-9.eE]*[,\s]+[-+0-9.][-+0-9.eE,\s]*(\]$|…)|\[['"]|\{['"])"""
 
 
@@ -69,19 +71,27 @@ class ColumnProfile:
     @property
     def could_be_names(self) -> bool:
         """Whether the values could name things, which holds for text and whole numbers."""
-        return self.present > 0 and not self.is_nested and (self.is_whole or not self.is_numeric)
+        is_plain = self.present > 0 and not (self.is_nested or self.is_prose)
+        return is_plain and (self.is_whole or not self.is_numeric)
 
-    @property
+    @cached_property
     def is_prose(self) -> bool:
-        if self.is_numeric or self.distinct <= tuning.MANY_VALUES:
+        """Whether the values are many different phrases, unlike names, codes or categories."""
+        if self.is_numeric or self.is_nested or self.distinct <= min(tuning.MANY_VALUES, self.present / 2):
             return False
-        spaces = self.values.drop_nulls().head(tuning.TEXT_SAMPLE_ROWS).str.count_matches(" ")
-        return bool(spaces.to_numpy().mean() >= tuning.MIN_FREE_TEXT_SPACES)
+        sample = self.values.drop_nulls().head(tuning.TEXT_SAMPLE_ROWS)
+        words = float(np.median(sample.str.count_matches(_WORD).to_numpy()))
+        if column_names.names_a(self.name, column_names.TEXT):
+            return words >= tuning.MIN_NAMED_TEXT_WORDS
+        is_varied = self.distinct > min(tuning.MAX_CATEGORIES, self.present / 2)
+        return words >= (tuning.MIN_VARIED_TEXT_WORDS if is_varied else tuning.MIN_TEXT_WORDS)
 
     @property
     def type(self) -> str:
         if self.vectors is not None:
             return "embedding"
+        if self.is_prose:
+            return "text"
         is_flag = self.is_numeric and self.distinct == 2 and bool(np.isin(self.numbers, (0, 1)).all())
         return "numeric" if self.is_numeric and not is_flag else "categorical"
 

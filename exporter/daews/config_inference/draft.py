@@ -28,7 +28,7 @@ from daews.ingest.nested import flattened
 from daews.ingest.values.personal import Personal
 from daews.windows.time_zones import wall_clock
 
-_TYPES = ("numeric", "categorical", "embedding")
+_TYPES = ("numeric", "categorical", "embedding", "text")
 _TASKS = ("binary", "multiclass", "regression")
 
 

@@ -35,7 +35,7 @@ def exclusion_reason(profile: ColumnProfile, sender: ColumnProfile | None = None
     if example := _example_with_unit(profile):
         return f"its numbers carry a unit, as in {example!r}; remove that from the data"
     if profile.is_prose:
-        return "it is free text"
+        return None
     has_identifier_name = column_names.names_a(profile.name, column_names.IDENTIFIER | column_names.NUMBERED)
     if has_identifier_name and profile.could_be_names and profile.distinct > tuning.MANY_VALUES:
         return f"an identifier, with {profile.distinct:,} values, measures nothing"

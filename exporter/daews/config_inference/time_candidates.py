@@ -20,10 +20,11 @@ from daews.ingest.values.timestamps import UNREAD, read_times
 
 _RECENT = (7_305 * DAY, 47_482 * DAY)  # A number is taken for an epoch only from 1990 to 2099.
 _TIME_OF_DAY = r"^\s*([01]?\d|2[0-4])(:\d\d(:\d\d(\.\d+)?)?|\.\d\d\.\d\d)( ?[AaPp][Mm])?\s*$"
-# A reader never infers these formats, since a date that was cut short would fit them too.
-_PERIODS = (
+# A reader never infers these formats. They are rare, or a date that was cut short would fit them too.
+_FURTHER_FORMATS = (
     *("%Y-%m", "%Y/%m", "%m/%Y", "%m-%Y", "%YM%m", "%Y %B", "%Y-%B", "%B %Y", "%B-%Y", "%b-%y"),
     *("%YQ%q", "%Y Q%q", "%Y-Q%q", "Q%q %Y", "Q%q-%Y", "%G-W%V", "%G W%V", "%GW%V", "%Y-%m-%d %H"),
+    *("%a %b %e %H:%M:%S %Y", "%a %b %d %H:%M:%S %z %Y", "%a %b %d %H:%M:%S UTC %Y"),
 )
 _ASSUMPTIONS = {
     "%Y": "was read as years",
@@ -175,7 +176,7 @@ def _as_times(column: pl.Series, parsed: InputTable, called: str) -> TimeCandida
         found = read_candidate(column.name, column, None, parsed)
         return found if len(found.times) > tuning.MIN_TIMESTAMP_SHARE * column.count() else None
     has_year = as_text(sample).str.contains(r"(1[789]|2[01])\d\d|^[A-Za-z]{3}-\d\d$").any()
-    return _in_first_format(column, sample, _PERIODS if has_year else ())
+    return _in_first_format(column, sample, _FURTHER_FORMATS if has_year else ())
 
 
 def _numbers_as_times(

@@ -36,7 +36,9 @@ MIN_DURATION_SHARE = 0.9  # Text holds durations if at least this share of its f
 MAX_CODES = 100  # Whole numbers that are stored as text are categories, up to this many different ones.
 MAX_CLASSES = 20  # A prediction of whole numbers is a class, up to this many different ones.
 TEXT_SAMPLE_ROWS = 1000  # Free text and units are recognised in this many first values.
-MIN_FREE_TEXT_SPACES = 4  # Free text has at least this many spaces in a value, on average.
+MIN_TEXT_WORDS = 6  # The median value of free text has at least this many words, ...
+MIN_VARIED_TEXT_WORDS = 4  # ... or this many if the values are too varied for categories, ...
+MIN_NAMED_TEXT_WORDS = 2  # ... or this many under a name such as `query`.
 
 # These numbers conventionally stand for a missing reading.
 MISSING_MARKERS = (-99, -200, -999, -9999, -99999, -32768, -999.9, 999, 9999, 99999, 999.9, 65535)
