@@ -116,6 +116,7 @@ WAYS = {
     "an Arrow map": lambda: posted(with_arrow_map(ROWS)),
     "Parquet": lambda: posted(as_parquet(ROWS)),
     "OTLP": lambda: over_otlp(logs_protobuf(ROWS, "m")),
+    "flat OTLP with an array": lambda: over_otlp(logs_protobuf(FLAT, "m")),
     "OTLP in JSON": lambda: over_otlp(logs_protobuf(ROWS, "m"), as_json=True),
     "KServe's instances": lambda: over_kserve({"instances": INPUTS}),
     "KServe's columns": lambda: over_kserve(

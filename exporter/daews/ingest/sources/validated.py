@@ -72,6 +72,12 @@ class ValidatedSource:
             for flaw, text in _FLAW_MESSAGES.items():
                 if count := self._flaws[name, flaw]:
                     yield f"{count:,} of {self.rows:,} values of {name!r} in {source} {text}."
+            if (
+                self._flaws[name, Flaw.TYPE]
+                and self.model.task == "multiclass"
+                and name in self.model.outputs
+            ):
+                yield f"If {name!r} holds the classes' probabilities, name it as `prediction.probabilities`."
             if not self._flaws[name, Flaw.NONE]:
                 yield f"{name!r} has no usable value in {source}, so its drift cannot be scored."
 

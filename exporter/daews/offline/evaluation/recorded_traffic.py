@@ -9,8 +9,9 @@ import polars as pl
 from daews.config.schema import Model
 from daews.errors import InputError
 from daews.ingest.batch import cohort_column
-from daews.ingest.columns import find_columns, named_columns
+from daews.ingest.columns import model_columns
 from daews.ingest.input_table import InputTable, describe_rejected
+from daews.ingest.nested import parents_of
 from daews.ingest.reference_file import reference_from
 from daews.ingest.sources.reading import read_whole
 from daews.ingest.traffic_file import Traffic
@@ -75,7 +76,7 @@ def _typed(parsed: InputTable, model: Model) -> pl.DataFrame:
 
     Rows without a readable time are dropped.
     """
-    columns, mark = find_columns(parsed, named_columns(model)), parsed.decimal_mark
+    columns, mark = model_columns(parsed, model), parsed.decimal_mark
     scores = {each.name for each in model.grounding.scores.values()} if model.grounding else set()
     texts = set(model.texts)
     texts.update(model.grounding.text.columns.values() if model.grounding and model.grounding.text else ())
@@ -99,7 +100,12 @@ def _typed(parsed: InputTable, model: Model) -> pl.DataFrame:
             columns[name] = normalise_categories(
                 column, mark, keep_zero=name in scores or name == model.version
             )
+    # A field now has a column of its own. Its object would give back a value that a scenario removes.
+    conversation = model.grounding and model.grounding.conversation
+    unread = frozenset(name for name in (*texts, conversation) if name and name not in columns)
+    parents = parents_of(frozenset(columns)) - parents_of(unread) - columns.keys()
     table = parsed.table.with_columns(column.alias(name) for name, column in columns.items())
+    table = table.drop(pl.selectors.by_name(parents, require_all=False))
     if model.timestamp not in columns:
         return table
     return table.drop_nulls(model.timestamp).sort(model.timestamp, maintain_order=True)

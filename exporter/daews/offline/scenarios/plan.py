@@ -33,7 +33,7 @@ class Planner:
     def __init__(self, model: Model, cohorts: list[str], settings: Settings, rng: np.random.Generator):
         self._model, self._cohorts, self._settings, self._rng = model, cohorts or [ALL], settings, rng
         self._numeric, self._embeddings = (
-            [name for name, each in model.features.items() if each.type == kind]
+            [name for name, each in model.sent_features.items() if each.type == kind]
             for kind in ("numeric", "embedding")
         )
         scores = {term: each.name for term, each in model.grounding.scores.items()} if model.grounding else {}
