@@ -6,6 +6,7 @@ import venv
 from pathlib import Path
 
 _PACKAGES = {
+    "evidently": ["evidently==0.7.23", "pandas<3"],
     "nannyml": ["nannyml==0.13.1", "statsmodels", "xgboost-cpu"],
     "whylogs": ["whylogs==1.6.4", "numpy<2", "pandas<3", "setuptools<81"],
 }

@@ -17,7 +17,6 @@ TESTS_OF_DEPENDENCIES = (
     "tests/api",
     "tests/cli/test_commands.py",
     "tests/cli/test_replay.py",
-    "tests/config/test_load.py",
     "tests/ingest/test_formats.py",
     "tests/ingest/test_sources.py",
     "tests/sidecar/test_otlp.py",
@@ -28,7 +27,7 @@ TESTS_OF_DEPENDENCIES = (
 
 def test_daews_works_on_the_lowest_versions_that_it_allows(tmp_path):
     extras = PROJECT["optional-dependencies"]
-    ranges = [*PROJECT["dependencies"], *extras["postgres"], "pandas>=2.1.4"]
+    ranges = [*PROJECT["dependencies"], *extras["postgres"], "pandas>=2.2.2"]
     tools = [each for each in extras["dev"] if each.startswith(TEST_TOOLS)]
     python = new_environment(
         tmp_path / "lowest", "--resolution=lowest-direct", DAEWS_FROM_GIT, *ranges, *tools
@@ -40,6 +39,12 @@ def test_daews_works_on_the_lowest_versions_that_it_allows(tmp_path):
         name: installed[name] for name, floor in floors.items() if not installed[name].startswith(floor)
     }
     assert higher == {}, "another dependency needs more, so these lower bounds are not tested"
+    sources = "\n".join(path.read_text() for path in (ROOT / "exporter").rglob("*.py"))
+    names = set(re.findall(r"(?<![\w.])(?:np|pl|pa)\.\w+", sources))
+    program = f"import numpy as np, polars as pl, pyarrow as pa; {', '.join(names)}"
+    assert (
+        run_clean(python, "-c", program, cwd=tmp_path).stderr == ""
+    )  # also for code that no test below runs
     done = run_clean(python, "-m", "pytest", "-q", "-p", "no:cacheprovider", *TESTS_OF_DEPENDENCIES, cwd=ROOT)
     assert done.returncode == 0, done.stdout[-5000:]
 

@@ -7,7 +7,7 @@ from typing import Any, Protocol
 
 import polars as pl
 
-from daews.config.sources import InMemory, Query, Source, located, parse_source
+from daews.config.sources import InMemory, Source, located, parse_source
 from daews.errors import InputError
 from daews.ingest.sources.frames import as_polars
 
@@ -20,10 +20,10 @@ class AnyFrame(Protocol):
 
 
 AnyPath = str | os.PathLike[str]
-AnyData = AnyFrame | AnyPath | Sequence[AnyPath] | Query
+AnyData = AnyFrame | AnyPath | Sequence[AnyPath] | Source
 
 
-def as_source(data: AnyData | Source, argument: str, name: str) -> Source:
+def as_source(data: AnyData, argument: str, name: str) -> Source:
     """Errors begin with the `argument`, and reports call a frame by the `name`."""
     frame: pl.DataFrame | pl.LazyFrame | None = as_polars(data, name)
     if frame is not None:

@@ -91,11 +91,16 @@ def find_differences(model: Model, both: TwoSummaries) -> list[ColumnDifference]
         is_text = signal.column in model.texts  # No word is new to a vocabulary of both sides.
         if signal.sort == SignalKind.COLUMN and signals.ordered[position] and not (is_sensitive or is_text):
             means = ratio(summary.totals[:, cohort, position], values[:, cohort, position], np.nan)
+        effect, p_value, index = (
+            float(each[cell]) if judged[cell] else np.nan for each in (effects, p_values, psi)
+        )
         difference = ColumnDifference(
             signal,
             both.cohorts[cohort],
             "drift" if drifted[cell] else "fine" if judged[cell] else "unjudged",
-            *(float(each[cell]) if judged[cell] else np.nan for each in (effects, p_values, psi)),
+            effect,
+            p_value,
+            index,
             counts[:, cohort, position, : len(signal.bins.shares)],
             means,
             sensitive=is_sensitive,
@@ -144,4 +149,9 @@ def _failures(
     failing = ratio(failed, rows)
     rose = failing[CURRENT] - failing[REFERENCE] >= check.floor
     for cell in map(tuple, np.argwhere(rose & (p_values < FALSE_ALARM_RATE)).tolist()):
-        yield cell, FailedCheck(check, failing[:, *cell], float(effects[cell]), float(p_values[cell]))
+        yield (
+            cell,
+            FailedCheck(
+                check, np.moveaxis(failing, 0, -1)[cell], float(effects[cell]), float(p_values[cell])
+            ),
+        )

@@ -37,7 +37,8 @@ def effect_sizes(first: Floats, second: Floats, ordered: Bools) -> Floats:
     of_shape = np.sqrt(np.maximum(((now - past) * np.log(now / past)).sum(axis=-1) - noise, 0))
     scores = normal_scores(both)
     of_numbers = np.maximum(_contrast(first, second, scores), _contrast(first, second, scores**2))
-    return np.maximum(of_shape, of_numbers * ordered)
+    effects: Floats = np.maximum(of_shape, of_numbers * ordered)
+    return effects
 
 
 def _contrast(first: Floats, second: Floats, scores: Floats) -> Floats:

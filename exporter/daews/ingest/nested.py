@@ -18,6 +18,7 @@ from daews.ingest.formats.python_records import column_of, concatenate_tables
 from daews.ingest.input_table import NESTED, without_columns
 from daews.ingest.limits import check_sparsity
 
+_TYPES_OF_OBJECTS = (pl.String, getattr(pl, "Map", pl.String))  # Polars has had maps since version 2.
 _OBJECTS_AT_ONCE = 10_000  # This bounds the Python objects that are alive at once.
 _OBJECT_STARTS = ("{", NESTED + "{")
 _NO_FIELDS: dict[str, Any] = {}
@@ -47,7 +48,7 @@ def find_named(table: pl.DataFrame, names: frozenset[str]) -> dict[str, pl.Serie
 def _fields_of_column(column: pl.Series, names: frozenset[str]) -> dict[str, pl.Series]:
     if column.dtype == pl.Struct:
         return find_named(column.struct.unnest().rename(lambda key: f"{column.name}.{key}"), names)
-    if column.dtype not in (pl.String, pl.Map):
+    if column.dtype not in _TYPES_OF_OBJECTS:
         return {}
     tables, width, size = [], 0, int(column.estimated_size())
     for first in range(0, len(column), _OBJECTS_AT_ONCE):
@@ -117,7 +118,7 @@ def _usual_keys(column: pl.Series) -> list[str]:
     """Leaves out rare keys, since an object may be keyed by data, such as ids."""
     if isinstance(column.dtype, pl.Struct):
         return [field.name for field in column.dtype.fields]
-    if column.dtype not in (pl.String, pl.Map):
+    if column.dtype not in _TYPES_OF_OBJECTS:
         return []
     if column.dtype == pl.String and not column.str.contains("{", literal=True).any():
         return []

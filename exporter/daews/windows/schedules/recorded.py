@@ -56,7 +56,7 @@ class ReplayWindows:
         early = future = 0
         if model.window.rows:
             windows = Windows.between(groups["first"].to_numpy(), groups["last"].to_numpy())
-            positions = np.arange(len(windows))
+            positions: Ints = np.arange(len(windows))
         else:
             first, last = sound_span(groups["first"].to_numpy(), model, groups["rows"].to_numpy())
             early = int(groups.filter(pl.col("first") < first)["rows"].sum())
