@@ -41,3 +41,13 @@ def test_a_setting_may_switch_a_guess_off_or_give_only_a_name(table):
 def test_the_notes_say_why_a_column_is_left_out(table):
     _, notes = guess_model(table, {"timestamp": None})
     assert any(note.startswith("'ts' is left out") for note in notes)
+
+
+def test_probabilities_that_a_setting_names_are_no_features(table):
+    share = pl.col("predicted_probability")
+    frame = table.table.select("ts", "amount", cat=share / 2, dog=share / 2, cow=1 - share)
+    pets = ["cat", "dog", "cow"]
+    model = guess(
+        InputTable(frame), prediction={"task": "multiclass", "probabilities": pets, "classes": pets}
+    )
+    assert list(model.features) == ["amount"]

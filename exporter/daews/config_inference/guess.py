@@ -114,4 +114,7 @@ def _merged(guessed: dict[str, Any], settings: Mapping[str, Any]) -> dict[str, A
         if key in ("prediction", "label") and key in guessed:
             guess = guessed[key] if isinstance(guessed[key], Mapping) else {"column": guessed[key]}
             keys[key] = {"column": guess["column"], **value} if key == "label" else {**guess, **value}
+    if "features" in guessed and "features" not in settings:
+        outputs = _names(keys.get("prediction", {}).get("probabilities"))
+        keys["features"] = {name: kind for name, kind in keys["features"].items() if name not in outputs}
     return keys
