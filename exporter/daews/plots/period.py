@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from daews.arrays import Floats
-from daews.config.durations import SECOND
+from daews.config.durations import DAY, SECOND, WEEK
 from daews.config.schema import Model
 from daews.episodes.episode import Episode
 from daews.history import series
@@ -19,6 +19,8 @@ from daews.history.table import HistoryTable
 from daews.plots.marks import episode_marks
 from daews.plots.spec import Mark, Plot
 from daews.windows.cohorts import ALL
+
+_LONGEST_WITH_HOURS = 3 * WEEK  # beyond this, the daily cycle would hide everything else
 
 
 @dataclass(frozen=True)
@@ -51,10 +53,13 @@ class CohortPeriod:
         windows = TimeAxis.of(everyone)
         if not len(windows):
             return windows
-        axis = windows
-        if len(windows) > self.context.points:
-            resolution = resolution_to_plot(int(windows.ends[-1] - windows.starts[0]), self.context.points)
-            axis = TimeAxis.of(everyone, resolution, model.timezone)
+        span = int(windows.ends[-1] - windows.starts[0])
+        resolution = (
+            resolution_to_plot(span, self.context.points) if len(windows) > self.context.points else 0
+        )
+        if span > _LONGEST_WITH_HOURS:
+            resolution = max(resolution, DAY)
+        axis = TimeAxis.of(everyone, resolution, model.timezone)
         return axis.with_gaps() if model.window.micros else axis.stretched()
 
     @cached_property

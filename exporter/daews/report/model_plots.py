@@ -106,7 +106,7 @@ class ModelPlots:
 
     def over_time(self, episode: Episode) -> Plot | None:
         view = around_episode(replace(self._context, points=_POINTS_OF_EPISODE), episode)
-        return view and episode_plot(view, episode)
+        return episode_plot(view, episode) if view else None
 
     def by_cohort(self) -> Iterator[tuple[str, list[ColumnPlots]]]:
         """Yields every column's plots for `all`, and then for as many of the most troubled cohorts as fit."""

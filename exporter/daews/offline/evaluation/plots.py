@@ -54,7 +54,7 @@ def delays(sample: BlockSample) -> Plot | None:
         return None
     known = [delay for _, delay in found if not np.isnan(delay)]
     x = np.unique(np.linspace(min([0, *known]) - 1, max([4, *known]) + 1, _POINTS).round(1))
-    lines = []
+    lines: list[Series] = []
     for shape in (*SHAPES, None):
         own = np.array([delay for each, delay in found if each == shape])
         if len(own):

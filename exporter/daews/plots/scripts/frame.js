@@ -18,7 +18,7 @@ function frame(spec, element) {
   return {
     width: element.clientWidth,
     height: spec.height,
-    padding: [STRIP, 18, 0, 0],
+    padding: [STRIP, 20, 0, 0],
     legend: { show: false },
     tzDate: (seconds) => uPlot.tzDate(new Date(seconds * 1000), spec.zone ?? "UTC"),
     cursor: {

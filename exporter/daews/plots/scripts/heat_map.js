@@ -1,13 +1,13 @@
 // Draws a row of cells over time for each column or cohort. The page itself lists the names beside them.
 
 const ROW_HEIGHT = 22;
-const SATURATED = 0.6; // a share gets the full colour from here on
+const SATURATED = 0.8; // a share gets the full colour from here on
 
 function drawHeatMap(spec, element) {
   const options = {
     ...frame(spec, element),
     height: STRIP + ROW_HEIGHT * spec.rows.length + AXIS_HEIGHT,
-    padding: [STRIP, 18, 0, 16],
+    padding: [STRIP, 20, 0, 20],
     series: [{}, { show: false }],
     scales: { x: { time: Boolean(spec.zone), range: (_, min, max) => [min, max] }, y: { range: [0, 1] } },
     axes: [{ ...xAxis(spec), grid: { show: false } }, { show: false }],

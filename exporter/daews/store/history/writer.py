@@ -68,7 +68,9 @@ class HistoryWriter:
             stored = zip(
                 keys, merged.starts.tolist(), merged.ends.tolist(), encode_entries(merged), strict=True
             )
-            self._changes.added |= {key: StoredEntry(*key, *fields) for key, *fields in stored}
+            self._changes.added |= {
+                key: StoredEntry(*key, start, end, content) for key, start, end, content in stored
+            }
 
     def _digest_of(self, layout: HistoryLayout) -> str:
         digest, body = dump_layout(layout)

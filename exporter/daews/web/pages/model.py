@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from datetime import datetime
+from operator import itemgetter
 from zoneinfo import ZoneInfo
 
 from fastapi import Response
@@ -39,8 +40,11 @@ def add_routes(pages: PageRouter, services: Services) -> None:
 
     def ended_within(model: str, period: TimeRange) -> list[Episode]:
         search = EpisodeQuery([model], open=False, min_level=2, until=instant(period.end), limit=_MOST_ENDED)
-        found = search_episodes(services.store, search)
-        return [each for each in found if each.resolved_at and each.resolved_at > instant(period.start)]
+        ended = [
+            (each.resolved_at, each) for each in search_episodes(services.store, search) if each.resolved_at
+        ]
+        ended.sort(key=itemgetter(0), reverse=True)
+        return [each for end, each in ended if end > instant(period.start)]
 
     def show_model(request: PageRequest) -> Response:
         model = services.model(request.http.path_params["model"])

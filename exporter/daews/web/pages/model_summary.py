@@ -1,5 +1,6 @@
 """Gathers the present state of a model, for the front page and the model's own."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from daews.config.schema import Model
@@ -28,7 +29,7 @@ class ModelSummary:
     health: ModelHealth
     warnings: list[WarningRecord]  # open, with the most urgent first, and without weak signals
     weak_signals: int
-    pauses: list[StoredPause]  # active
+    pauses: Sequence[StoredPause]  # active
 
 
 class ModelSummaryReader:
