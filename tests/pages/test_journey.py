@@ -65,7 +65,7 @@ def a_reviewer_follows_the_link_and_confirms(page, link):
     sign_in(page, "on-call")
     assert page.url == link
     assert "Level 2, emerging drift" in page.locator("h1").inner_text()
-    assert "x in site=north: up by" in page.locator("figure:has(.plot)").first.inner_text()
+    assert "In site=north, x: up by" in page.locator("#present").inner_text()
     page.get_by_role("link", name="Review or act").click()
     review = page.locator("#review")
     review.get_by_label("Reason").fill("North has a new supplier.\nThe lab agrees.")

@@ -128,7 +128,7 @@ def test_a_session_lasts_twelve_hours(replicas, store, hours_ago, status):
 def test_a_bad_address_gets_a_page_that_says_why(visitor, path):
     answer = visitor.get(path, headers=bearer("guest"))
     assert answer.status_code == 400
-    assert "must be a whole number" in answer.text
+    assert re.search("(Offset|Before): must be (at least 0|a whole number|at most)", answer.text)
 
 
 def test_a_huge_form_is_refused(visitor):

@@ -65,7 +65,10 @@ def test_hostile_cohorts_and_reasons_stay_text(sidecar, warning, browser):
     page.on("request", lambda request: requests.append(request.resource_type))
     page.goto(f"http://{sidecar.address}/")
     assert_only_text(page, 1)
-    page.get_by_role("link", name="plant: Level").click()
+    page.goto(f"http://{sidecar.address}/warnings")
+    assert_only_text(page, 1)
+    page.get_by_role("link", name="plant: Level").first.click()
+    page.locator("#present").wait_for()
     assert_only_text(page, 3)
 
     sign_in(page, "model-owner")
@@ -90,7 +93,7 @@ def test_hostile_cohorts_and_reasons_stay_text(sidecar, warning, browser):
     page.get_by_role("heading", name="Audit log").wait_for()
     page.locator("details").first.evaluate("details => details.open = true")
     assert_only_text(page, 3)
-    for address in ("audit?subject=", "sign-in?page=", "warnings/"):
+    for address in ("audit?subject=", "sign-in?page=", "warnings?person=", "pauses?model=", "warnings/"):
         page.goto(f"http://{sidecar.address}/{address}{quote(HOSTILE.replace('/', ''))}")
         assert_only_text(page, 0)
     assert not complaints
@@ -103,7 +106,10 @@ def test_a_flag_is_lowered_from_its_action(sidecar, warning):
         shown = owner.get(f"/warnings/{warning}").text
         closing = re.search(r'action="\.\.(\S+/close)', shown)[1]
         assert owner.submit(closing, reason="mended").status_code == 303
-        assert owner.get(f"/warnings/{warning}").text.count("flag is up") == shown.count("flag is up") - 2
+        assert (
+            owner.get(f"/warnings/{warning}").text.count("Its flag is up")
+            == shown.count("Its flag is up") - 2
+        )
 
 
 @pytest.mark.parametrize("path", FORMS)

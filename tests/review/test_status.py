@@ -21,7 +21,7 @@ from daews.store.access.roles import Actor
 from daews.store.database import Store
 from daews.store.snapshots import snapshot_parts
 from daews.store.status import read_statuses, register
-from daews.web.pages.model_status import score_trends
+from daews.web.pages.model_status import score_plots
 from daews.windows.grid import Grid, cut
 from support.reviews import ENVIRONMENT, open_target, store_episode
 from support.streams import Stream, as_reference, batch, changed
@@ -57,9 +57,9 @@ def test_the_status_agrees_with_the_gauges(uncapped):
     assert status.usable_share(warning) == gauges[catalog.USABLE, cohort]
     effects = [gauges[catalog.FEATURE_EFFECT, member.cohort, "f0"] for member in status.members(warning)]
     assert status.effect(warning) == max(effects)
-    trend = score_trends(status, warning)[0]
-    assert trend.scores[-1] == gauges[catalog.WINDOW_SCORE, cohort, "observable", "0"]
-    assert trend.threshold == gauges[catalog.BREACH_THRESHOLD, "observable", "2"]
+    scores, threshold = score_plots(status, warning)[0].series
+    assert scores.values[-1] == gauges[catalog.WINDOW_SCORE, cohort, "observable", "0"]
+    assert threshold.values[-1] == gauges[catalog.BREACH_THRESHOLD, "observable", "2"]
 
 
 def test_the_limit_on_series_hides_nothing_from_the_gates(uncapped):

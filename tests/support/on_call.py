@@ -1,4 +1,4 @@
-"""Three people with tokens, and what they do on the pages."""
+"""People with tokens, and what they do on the pages."""
 
 import re
 from collections.abc import Iterator
@@ -10,7 +10,8 @@ from playwright.sync_api import Browser, Page
 from support.sidecar import Sidecar
 
 ROLES = {"guest": "viewer", "on-call": "reviewer", "model-owner": "approver", "sender": "ingest"}
-TOKENS = {name: f"a-token-for-the-{role}-role" for name, role in ROLES.items()}
+ROLES["colleague"] = "reviewer"
+TOKENS = {name: f"a-token-that-belongs-to-{name}" for name in ROLES}
 TOKENS_ENV = {"DAEWS_TOKENS": ",".join(f"{name}:{ROLES[name]}:{token}" for name, token in TOKENS.items())}
 PHONE = {"width": 360, "height": 740}
 
@@ -27,9 +28,10 @@ def open_phone(browser: Browser, *, scripts: bool = False) -> Page:
 
 
 def sign_in(page: Page, name: str) -> None:
+    """`name` is one of ROLES, or else a token."""
     if not page.get_by_label("Your token").count():
         page.get_by_role("link", name="Sign in", exact=True).click()
-    page.get_by_label("Your token").fill(TOKENS[name])
+    page.get_by_label("Your token").fill(TOKENS.get(name, name))
     page.get_by_role("button", name="Sign in").click()
     page.get_by_role("button", name="Sign out").wait_for()
 

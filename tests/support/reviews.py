@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -44,22 +44,30 @@ def store_episode(store: Store, changed: Episode) -> None:
 @dataclass
 class Target:
     url: str = ""
-    status: int = 200
+    status: int | None = 200  # with None, it hangs up without an answer
+    delay: float = 0  # seconds between reading the request and answering
+    trickles: bool = False  # it sends one more header every half second, until the sender hangs up
     requests: list[tuple[dict[str, str], bytes]] = field(default_factory=list)
 
 
 @contextmanager
-def open_target() -> Iterator[Target]:
-    target = Target()
+def open_target(**answers: object) -> Iterator[Target]:
+    target, closing = Target(**answers), threading.Event()
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self) -> None:
             body = self.rfile.read(int(self.headers["Content-Length"]))
             status = target.status
             target.requests.append((dict(self.headers), body))
-            self.send_response(status)
-            self.send_header("Location", f"{target.url}/elsewhere")
-            self.end_headers()
+            if status is None or closing.wait(target.delay):
+                return
+            with suppress(ConnectionError):  # the sender has stopped waiting
+                self.send_response(status)
+                self.send_header("Location", f"{target.url}/elsewhere")
+                while target.trickles and not closing.wait(0.5):
+                    self.send_header("X-Wait", "more")
+                    self.flush_headers()
+                self.end_headers()
 
         def log_message(self, *_: object) -> None:
             """Stays off the terminal."""
@@ -70,4 +78,5 @@ def open_target() -> Iterator[Target]:
         try:
             yield target
         finally:
+            closing.set()
             server.shutdown()

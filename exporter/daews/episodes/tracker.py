@@ -129,8 +129,13 @@ class EpisodeTracker(Storable, record=EpisodeTrackerRecord):
         present = next((opened for opened in self.open if cell in opened.members), None)
         if present:
             present.members.remove(cell)
+
         # The most serious episode is tried first, since a second warning for one change is the worse mistake.
-        for opened in sorted(self.open, key=lambda opened: -opened.episode.level):
+        # Of equals, one that names this signal goes first: a cohort's change shows in `all` too.
+        def rank(opened: OpenEpisode) -> tuple[int, bool]:
+            return -opened.episode.level, all(signal != cell[1] for _, signal in opened.named)
+
+        for opened in sorted(self.open, key=rank):
             stays = opened is present and (opened.episode.level < level or cell in opened.named)
             if stays or attribution.belongs(cell, opened):
                 return opened

@@ -196,6 +196,11 @@ def _drifting_cohorts(monitor: Monitor, opened: OpenEpisode) -> dict[str, list[s
         for cell in cells
         if monitor.level(cell) >= 2 or (cell in opened.named and cell[1] == cells[0][1])
     ]
+    # Nor is a column that only another warning names, which has a review of its own.
+    named_here = {signal for _, signal in opened.named}
+    others = [monitor.open_drift(each.id) for each in monitor.open_episodes() if each.level >= 2]
+    named_elsewhere = {signal for other in others if other for _, signal in other.named} - named_here
+    cells = [cell for cell in cells if cell[1] not in named_elsewhere]
     if not cells or pooled[opened.lead] or signals.sorts[cells[0][1]] != SignalKind.COLUMN:
         return {}
     found: dict[str, list[str]] = {}

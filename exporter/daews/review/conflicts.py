@@ -1,7 +1,8 @@
 """Notices a form that repeats the last one, or that was filled in before the warning last changed."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
+from daews.config.nearest import listing
 from daews.review.entry_wording import entry_title
 from daews.review.errors import ConflictError, InvalidError
 from daews.store.access.roles import SYSTEM, Actor
@@ -28,7 +29,16 @@ def check_unchanged(entries: Sequence[AuditEntry], seen_version: int | None) -> 
         changes = "; ".join(map(_describe, news[-_MOST_NAMED:]))
         raise ConflictError(
             f"the warning has changed since you saw it: {changes}. Nothing was recorded. "
-            f"Look at version {len(entries)}, and send this again if it still holds"
+            f"Look at its version {len(entries)}, and send this again if it still holds"
+        )
+
+
+def check_cohorts(cohorts: Collection[str], seen: Collection[str] | None) -> None:
+    """A warning's cohorts can change without a new version, so a form names those that it showed."""
+    if seen is not None and set(seen) != set(cohorts):
+        raise ConflictError(
+            f"the action would now be for {listing(cohorts)}, and not for {listing(seen)}. "
+            "Nothing was recorded. Send this again if it still holds"
         )
 
 

@@ -9,7 +9,8 @@ from typing import Any, Literal
 from pydantic import BaseModel
 
 from daews.config.review import ADAPTIVE, ActionName, RollbackCondition
-from daews.episodes.episode import Episode, Instant
+from daews.episodes.current_reading import CurrentReading
+from daews.episodes.episode import Episode, Impact, Instant
 from daews.review.forms import Decision, ReviewFields, ValidationFields
 
 # The actions that raise a flag for the serving app, until they are closed.
@@ -68,6 +69,7 @@ class ActionOption(BaseModel):
     allowed: bool
     failed: list[GateResult]
     effect: str  # what authorizing it would do, in words
+    cohorts: list[str]  # that it would be for
     repeats: str | None  # the id of the action that stands already, so that nothing new would be recorded
     reverts: str | None  # for a rollback, the id of the adaptation that it would undo
 
@@ -162,11 +164,29 @@ class WarningRecord(BaseModel):
 
     version: int
     warning: Episode
-    level: int  # 0 once resolved; 3 only while a confirmation stands
+    level: int  # now: 0 once resolved, 1 once settled, and 3 only while a confirmation stands
     standing: Decision | None  # the confirmation, dismissal or data issue that is in force
     reviews: list[Review]  # oldest first, as are the next two
     validations: list[Validation]
     actions: list[Action]
+    # How it stands in the newest window. An ended warning and an earlier version of the record have none.
+    current: CurrentReading | None = None
+    current_impact: Impact | None = None
+
+    @property
+    def impact(self) -> Impact:
+        return self.current_impact or self.warning.impact
+
+    @property
+    def is_subsiding(self) -> bool:
+        return self.current is not None and self.current.state == "subsiding"
+
+    @property
+    def cohorts(self) -> list[str]:
+        """The cohorts that show the change now, or else those of its last notification."""
+        if self.current and self.current.state == "ongoing":
+            return self.current.cohorts
+        return self.warning.cohorts
 
 
 class Proposal(BaseModel):

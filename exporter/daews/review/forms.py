@@ -6,10 +6,12 @@ from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, StringConstraint
 
 from daews.config.review import ActionName, RollbackCondition
 
+MAX_REASON, MAX_NAME = 4000, 200  # characters
+
 Decision = Literal["confirm", "dismiss", "data_issue", "accept"]
 EvidenceKind = Literal["outcomes", "performance", "proxy", "controlled_test", "expert_judgment"]
-Reason = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=4000)]
-Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200)]
+Reason = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_REASON)]
+Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_NAME)]
 
 NO_ADAPTATION = "none"  # as `reverts`, for a rollback that undoes no adaptation
 
@@ -55,6 +57,8 @@ class ActionForm(WarningForm):
     rollback_when: tuple[RollbackCondition, ...] | None = Field(None, min_length=1, max_length=20)
     # For a rollback: the id of the adaptation to undo, or "none". If this is left out, daews chooses.
     reverts: Name | None = None
+    # The cohorts that the action was shown to be for. If it would be for others now, the form is refused.
+    cohorts: tuple[str, ...] | None = Field(None, min_length=1)
 
     @model_validator(mode="after")
     def _only_a_rollback_reverts(self) -> Self:

@@ -5,11 +5,14 @@ from typing import Self
 
 from daews.config.schema import Model
 from daews.episodes.episode import Episode
+from daews.layers.loss_report import LOSS_REPORT
 from daews.layers.registry import layer_of_episode, layers_of
 from daews.metrics.status import UNKNOWN_COHORT, CohortStatus, EpisodeMember, MonitorStatus, decode_status
+from daews.notifications.loss import LossReport
 from daews.review.episode_kinds import is_harm
 from daews.store.checkpoints import MONITOR_STATUS, read_part
 from daews.store.database import Store
+from daews.store.loss_reports import read_loss_report
 
 # The gauges of a cohort do not describe the members in these layers. They do describe a step.
 _BREAK_LAYERS = ("break", "segment")
@@ -23,9 +26,14 @@ def publisher_names(model: Model) -> list[str]:
 class ModelStatus:
     """Each value is none if it is unknown, as all are until the model's window processor first publishes."""
 
-    def __init__(self, monitor: MonitorStatus, layers: Mapping[str, MonitorStatus]) -> None:
+    def __init__(
+        self,
+        monitor: MonitorStatus,
+        layers: Mapping[str, MonitorStatus],
+        loss_report: LossReport | None = None,
+    ) -> None:
         """`monitor` is the status of the model's own monitor, and `layers` is keyed by each layer's name."""
-        self._layers = layers
+        self._layers, self.loss_report = layers, loss_report
         for layer in layers.values():
             monitor = monitor.with_effects_of(layer)
         self.monitor = monitor  # with the layers' effects and episodes
@@ -36,7 +44,9 @@ class ModelStatus:
             return decode_status(read_part(store, name, MONITOR_STATUS))
 
         layers = {layer.name: published_by(layer.model.name) for layer in layers_of(model)}
-        return cls(published_by(model.name), layers)
+        measuring = (layer.model.name for layer in layers_of(model) if LOSS_REPORT in layer.extra_parts)
+        loss_report = next((read_loss_report(store, name) for name in measuring), None)
+        return cls(published_by(model.name), layers, loss_report)
 
     @property
     def is_known(self) -> bool:

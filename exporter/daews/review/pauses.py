@@ -31,6 +31,7 @@ from daews.store.pauses import PauseState, StoredPause, read_pauses, write_pause
 from daews.windows.cohorts import ALL
 from daews.windows.pauses import spans_of
 
+MAX_PAUSE_REASON = 500  # characters, as in the config
 _MAX_LENGTH = timedelta(days=92)  # so that a mistyped year silences nobody
 _MAX_UNFINISHED = 100
 _REPEAT_INTERVAL = timedelta(minutes=1)
@@ -45,7 +46,9 @@ class PauseForm(Form):
     start: Moment | None = Field(None, alias="from")  # now, if it is left out
     until: Moment | None = None
     length: Duration | None = Field(None, alias="for")
-    reason: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=500)]
+    reason: Annotated[
+        str, StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_PAUSE_REASON)
+    ]
     cohorts: tuple[Column, ...] = Field((), max_length=1000)  # empty for the whole model
 
     @model_validator(mode="after")

@@ -9,6 +9,7 @@ import time
 from collections.abc import Mapping
 from dataclasses import replace
 from datetime import UTC, datetime
+from functools import cache
 from typing import Any, Protocol, get_args
 
 import sqlalchemy as sa
@@ -42,6 +43,7 @@ from daews.review.errors import ConflictError, GatesError, NotFoundError
 from daews.review.forms import ActionForm, ClosingForm, Decision, DeploymentForm, ReviewForm, ValidationForm
 from daews.review.model_status import ModelStatus
 from daews.review.permissions import require
+from daews.review.present import with_present
 from daews.review.urgency import most_urgent_first
 from daews.store import audit
 from daews.store.access.roles import Actor
@@ -67,9 +69,16 @@ class ReviewService:
     def records(self, actor: Actor, search: EpisodeQuery) -> list[WarningRecord]:
         """Returns the warnings that match: open ones first, and then the newest."""
         require(actor, *permissions.READ)
-        found = search_episodes(self.store, search)
+        found = search_episodes(self.store, search) if f"{search.person}".isprintable() else []
         with self.store.reading() as connection:
-            return [history.read_record(connection, episode) for episode in found]
+            records = [history.read_record(connection, episode) for episode in found]
+        status_of = cache(lambda name: ModelStatus.read(self.store, self.models[name]))
+        return [
+            record
+            if episode.resolved_at
+            else with_present(record, self.models[episode.model], status_of(episode.model))
+            for episode, record in zip(found, records, strict=True)
+        ]
 
     def records_by_urgency(self, actor: Actor, search: EpisodeQuery) -> list[WarningRecord]:
         """Returns the warnings that match: open ones with the most urgent first, and then the newest."""
@@ -155,11 +164,11 @@ class ReviewService:
             before = history.build_record(episode, entries, [])
             detail = fields | {"level": episode.level, "effect": status.effect(episode)}
             entry = audit.append(connection, actor, event, model=episode.model, subject=id, detail=detail)
-            review = ReviewReceipt(**detail, **history.signed_fields(entry))
+            is_replacing = form.decision != "accept" and before.standing not in (None, form.decision)
+            replaces = history.deciding_review(before.reviews) if is_replacing else None
+            review = ReviewReceipt(**detail, **history.signed_fields(entry), replaces=replaces)
             if form.decision == "accept":
                 self._acceptance.request(connection, actor, episode, review)
-            elif before.standing not in (None, form.decision):
-                review.replaces = history.deciding_review(before.reviews)
             if form.decision == "confirm" and episode.level < CONFIRMED:
                 confirmed = episode.model_copy(update={"level": CONFIRMED})
                 write_version(connection, confirmed, entry.number, time.time_ns() // 1000)
@@ -194,6 +203,7 @@ class ReviewService:
             plan = plan_action(model, record, actions, form.action, form.reverts)
             if not plan.repeats:
                 conflicts.check_unchanged(history.entries_of(connection, record.warning), form.seen_version)
+                conflicts.check_cohorts(plan.cohorts, form.cohorts)
             failed = gate_inputs.failed(form.action, actor)
             if not failed:
                 action = plan.repeats or _carry_out(connection, model, plan, gate_inputs, actor, form)
@@ -251,7 +261,7 @@ class ReviewService:
 
     def _gate_inputs(self, connection: sa.Connection, id: str, status: ModelStatus) -> GateInputs:
         episode = self._episode(connection, id)
-        return GateInputs.read(connection, self.models[episode.model].review, episode, status)
+        return GateInputs.read(connection, self.models[episode.model], episode, status)
 
     def _model_and_status(self, id: str) -> tuple[Model, ModelStatus]:
         with self.store.reading() as connection:
@@ -280,6 +290,7 @@ def _option(model: Model, plan: ActionPlan, failed: list[GateResult]) -> ActionO
         allowed=not failed,
         failed=failed,
         effect=describe_plan(plan, model.timezone),
+        cohorts=plan.cohorts,
         repeats=plan.repeats.id if plan.repeats else None,
         reverts=plan.reverts.id if plan.reverts else None,
     )

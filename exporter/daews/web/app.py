@@ -23,10 +23,10 @@ from daews.web.api import (
     rows,
     warnings,
 )
-from daews.web.error_responses import EXPECTED_ERRORS, error_response
+from daews.web.error_responses import EXPECTED_ERRORS, describe_error, error_response
 from daews.web.fast_path import with_fast_path
 from daews.web.lifecycle.lingering_close import with_lingering_close
-from daews.web.pages import routes as pages
+from daews.web.pages.routes import page_router
 from daews.web.services import Services
 
 _INGEST_MODULES = rows, kserve, otlp_http
@@ -41,25 +41,29 @@ _OTHER_MODULES = (
     references,
     encoders,
     pauses,
-    pages,
 )
 
 
-async def _handle_expected_error(_: Request, error: Exception) -> Response:
-    return error_response(error)
-
-
 def create_app(services: Services, *, tracing: bool = False) -> ASGIApp:
+    pages = page_router(services)
+
+    async def handle_expected_error(request: Request, error: Exception) -> Response:
+        status = describe_error(error).status
+        is_browser = "text/html" in request.headers.get("accept", "")
+        if is_browser and status in (404, 405) and not request.url.path.startswith("/api/"):
+            return await pages.explain_unknown_address(request, status)
+        return error_response(error)
+
     app = FastAPI(
         title="daews",
         version=version("daews"),
         openapi_url=None,  # the built-in pages would need no token, and load scripts from another site
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
-        exception_handlers=dict.fromkeys(EXPECTED_ERRORS, _handle_expected_error),
+        exception_handlers=dict.fromkeys(EXPECTED_ERRORS, handle_expected_error),
     )
     ingest_routers = [module.router(services) for module in _INGEST_MODULES]
     other_routers = [module.router(services) for module in _OTHER_MODULES]
-    for router in ingest_routers + other_routers:
+    for router in [*ingest_routers, *other_routers, pages.routes]:
         app.include_router(router)
 
     may_read = Depends(services.authorizer.allow(*permissions.READ))

@@ -7,6 +7,7 @@ from typing import Self
 import sqlalchemy as sa
 
 from daews.config.review import ADAPTIVE, ActionName, Governance
+from daews.config.schema import Model
 from daews.episodes.episode import Episode
 from daews.review import permissions
 from daews.review.documents import GateResult, Validation, WarningRecord
@@ -14,6 +15,7 @@ from daews.review.episode_kinds import is_harm, is_weak_signal, may_be_intended
 from daews.review.forms import Decision
 from daews.review.history import SILENCING, read_record
 from daews.review.model_status import ModelStatus
+from daews.review.present import with_present
 from daews.store.access.roles import Actor
 from daews.store.episodes import CONFIRMED, open_episodes
 from daews.store.schema.tables import models
@@ -26,7 +28,7 @@ def review_obstacle(episode: Episode, decision: Decision) -> str | None:
     if episode.resolved_at and not in_hindsight:
         return "the warning has ended; a recurrence is a new warning"
     if decision in SILENCING:
-        return "a crossed boundary cannot be silenced by a review" if episode.level == 4 else None
+        return "no review silences a warning that has crossed a boundary" if episode.level == 4 else None
     if may_be_intended(episode):
         return None if decision == "accept" else "a gross break is no drift, so it cannot be confirmed"
     if episode.kind == "quality":
@@ -63,16 +65,15 @@ class GateInputs:
     healthy: bool  # whether the model's windows evaluate without errors
 
     @classmethod
-    def read(
-        cls, connection: sa.Connection, policy: Governance, episode: Episode, status: ModelStatus
-    ) -> Self:
+    def read(cls, connection: sa.Connection, model: Model, episode: Episode, status: ModelStatus) -> Self:
         faults = []
         for other in open_episodes(connection, episode.model):
             decision = read_record(connection, other).standing
             if decision == "data_issue" or (other.kind == "quality" and decision != "dismiss"):
                 faults.append(other.id)
         healthy = connection.scalar(sa.select(models.c.healthy).where(models.c.name == episode.model))
-        return cls(policy, read_record(connection, episode), status, faults, bool(healthy))
+        record = with_present(read_record(connection, episode), model, status)
+        return cls(model.review, record, status, faults, bool(healthy))
 
     def adaptation_gates(self) -> list[GateResult]:
         """Returns the gates of an adaptive action that do not depend on who asks."""

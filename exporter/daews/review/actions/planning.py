@@ -40,7 +40,7 @@ def plan_action(
     under_way = [action for action in actions if name in ADAPTIVE and action.is_adaptation_under_way]
     return ActionPlan(
         action=name,
-        cohorts=record.warning.cohorts,
+        cohorts=record.cohorts,
         target=model.review.target(name),
         previous_version=previous_version(record),
         repeats=_standing_action(record, name),
@@ -68,7 +68,7 @@ def _plan_rollback(
     pending = [action for action in others if action.state == "pending" and not action.closed_at]
     return ActionPlan(
         action="rollback",
-        cohorts=undone.cohorts if undone else record.warning.cohorts,
+        cohorts=undone.cohorts if undone else record.cohorts,
         target=model.review.target("rollback"),
         previous_version=undone.retained.previous_model_version if undone else previous_version(record),
         repeats=rollbacks.get(undone.id) if undone else _standing_action(record, "rollback"),
@@ -92,7 +92,7 @@ def _standing_action(record: WarningRecord, name: ActionName) -> Action | None:
     for action in record.actions:
         if action.action != name or action.closed_at:
             continue
-        if name == "isolate" and not set(record.warning.cohorts) <= set(action.cohorts):
+        if name == "isolate" and not set(record.cohorts) <= set(action.cohorts):
             continue  # the warning has spread since
         if action.state in ("blocked", "failed"):
             continue  # a new action tries the hand-off again

@@ -23,6 +23,8 @@ def recommend(model: Model, gate_inputs: GateInputs, proposal: Proposal | None) 
     action, reason = _after_decisions(gate_inputs.record, proposal) or _choose(model, gate_inputs)
     if flag := _covering_flag(gate_inputs.record, action):
         action, reason = "investigate", f"The flag {flag.action} is up. Find the cause, and then lower it."
+    elif flag := _needless_flag(gate_inputs.record):
+        reason += f" The flag {flag.action} stays up until an approver lowers it."
     return Recommendation(action=action, reason=reason)
 
 
@@ -31,7 +33,7 @@ def _after_decisions(record: WarningRecord, proposal: Proposal | None) -> tuple[
     for action in record.actions:
         if action.rollback_due:
             return "rollback", f"After the {action.action}, {action.rollback_due}."
-    if record.warning.resolved_at or record.level == 4:
+    if record.warning.resolved_at or record.is_subsiding or record.level == 4:
         return None
     for action in reversed(record.actions):
         if action.live and action.action in (*ADAPTIVE, "rollback"):
@@ -48,19 +50,27 @@ def _after_decisions(record: WarningRecord, proposal: Proposal | None) -> tuple[
 def _covering_flag(record: WarningRecord, advised: ActionName) -> Action | None:
     """Returns the raised flag that has done what would be advised."""
     for action in record.actions:
-        covers = action.action == "abstain" or set(record.warning.cohorts) <= set(action.cohorts)
+        covers = action.action == "abstain" or set(record.cohorts) <= set(action.cohorts)
         if advised in FLAGS and action.action in FLAGS and action.live and covers:
             return action
     return None
 
 
+def _needless_flag(record: WarningRecord) -> Action | None:
+    """Returns a flag that is still up, although the change is over."""
+    is_over = record.warning.resolved_at or record.is_subsiding
+    return next((each for each in record.actions if is_over and each.action in FLAGS and each.live), None)
+
+
 def _choose(model: Model, gate_inputs: GateInputs) -> tuple[ActionName, str]:
     """Returns the action and its reason. The first rule that applies decides."""
     record, episode = gate_inputs.record, gate_inputs.record.warning
-    in_some_cohorts = "all" not in episode.cohorts
+    in_some_cohorts = "all" not in record.cohorts
     if episode.resolved_at:
         return "observe", _REASONS_BY_RESOLUTION[episode.resolution or "recovered"]
-    if episode.level == 4:
+    if record.is_subsiding:
+        return "observe", "The newest windows are back to normal, and the warning ends once that has lasted."
+    if record.level == 4:
         if in_some_cohorts:
             return "isolate", "A boundary is crossed in some cohorts only; take them out of service."
         if model.risk == "high":

@@ -7,17 +7,14 @@ what the other has last committed.
 from collections.abc import Sequence
 from functools import partial
 
-from daews.checkpoint import codec
-from daews.checkpoint.errors import DamagedError, NewerStateError
 from daews.episodes.episode import Episode
 from daews.layers.interface import Layer
-from daews.layers.loss_report import LOSS_REPORT, StoredLossReport
+from daews.layers.loss_report import LOSS_REPORT
 from daews.layers.monitor import LayerMonitor
 from daews.layers.registry import layer_of_episode
-from daews.notifications.loss import LossReport
-from daews.store import checkpoints
 from daews.store.database import Store
 from daews.store.episodes import EpisodeQuery, search_episodes
+from daews.store.loss_reports import read_loss_report
 
 _MOST_EPISODES = 200  # the open ones, and then the newest, since labels may come long after a break has ended
 
@@ -33,17 +30,10 @@ class LayerExchange:
         if self._layer:
             monitor.read_model_episodes_with(partial(self._own_episodes, self._layer.parent.name))
         elif closing and self._measuring:
-            reports = [report for name in self._measuring if (report := self._newest_report(name))]
+            reports = [report for name in self._measuring if (report := read_loss_report(self._store, name))]
             for each in monitor.monitors:
                 each.outside.loss_reports = reports
 
     def _own_episodes(self, model: str) -> list[Episode]:
         episodes = search_episodes(self._store, EpisodeQuery([model], limit=_MOST_EPISODES))
         return [episode for episode in episodes if layer_of_episode(episode) is None]
-
-    def _newest_report(self, layer: str) -> LossReport | None:
-        try:
-            stored = checkpoints.read_part(self._store, layer, checkpoints.MONITOR + LOSS_REPORT)
-            return codec.decode(StoredLossReport, stored).report() if stored else None
-        except (DamagedError, NewerStateError):  # the layer reports it, and the model must carry on
-            return None

@@ -11,12 +11,15 @@ from daews.review import permissions
 from daews.store.episodes import EpisodeQuery, find_episodes
 from daews.web.services import Services
 
-# A time in a query, which is in UTC unless it has an offset. The bounds leave room to convert it.
-UtcByDefault = Annotated[
-    datetime,
-    AfterValidator(lambda given: given.replace(tzinfo=given.tzinfo or UTC)),
-    Field(gt=datetime(1, 1, 2, tzinfo=UTC), lt=datetime(9999, 12, 30, tzinfo=UTC)),
-]
+_EARLIEST, _LATEST = datetime(1900, 1, 1, tzinfo=UTC), datetime(9000, 1, 1, tzinfo=UTC)
+
+
+def _in_utc_by_default(given: datetime) -> datetime:
+    """A time at the calendar's edge is moved inward, since it might have no equal in UTC."""
+    return min(max(given.replace(tzinfo=given.tzinfo or UTC), _EARLIEST), _LATEST)
+
+
+UtcByDefault = Annotated[datetime, AfterValidator(_in_utc_by_default)]
 
 
 class Pagination(BaseModel):

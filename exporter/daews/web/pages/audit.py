@@ -2,6 +2,7 @@
 
 from fastapi import Response
 
+from daews.web.pages.list_filters import AuditListFilters
 from daews.web.pages.page_request import PageRequest
 from daews.web.pages.page_router import PageRouter
 from daews.web.services import Services
@@ -10,21 +11,19 @@ _PER_PAGE = 50
 
 
 def add_routes(pages: PageRouter, services: Services) -> None:
+    review_service = services.review_service
+
     def show(request: PageRequest) -> Response:
-        query = request.http.query_params
-        filters = {name: query[name] for name in ("model", "subject") if query.get(name)}
-        entries = services.review_service.audit(
-            request.actor, before=request.query_number("before"), limit=_PER_PAGE + 1, **filters
-        )
-        next_query = None
-        if len(entries) > _PER_PAGE:
-            next_query = filters | {"before": str(entries[_PER_PAGE - 1].number)}
+        filters = AuditListFilters.of(request)
+        since, until = filters.span(request.zone(filters.model))
+        wanted = filters.model_dump() | {"since": since, "until": until}
+        entries = review_service.audit(request.actor, limit=_PER_PAGE + 1, **wanted)
         return request.render(
             "audit.html",
             entries=entries[:_PER_PAGE],
+            older=filters.query(before=entries[_PER_PAGE - 1].number) if entries[_PER_PAGE:] else None,
             filters=filters,
-            older=next_query,
-            models=list(services.known_models),
+            people=review_service.people(request.actor),
         )
 
     pages.add_page("/audit", show)

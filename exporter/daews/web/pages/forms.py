@@ -10,8 +10,8 @@ from pydantic import BaseModel, ValidationError
 from daews.errors import InputError
 from daews.review.documents import GateResult
 from daews.review.errors import ConflictError, GatesError, NotFoundError
+from daews.web.invalid_input import describe_invalid
 from daews.web.pages.page_request import PageRequest
-from daews.web.pages.rendering import sentence, words
 
 F = TypeVar("F", bound=BaseModel)
 
@@ -20,16 +20,17 @@ F = TypeVar("F", bound=BaseModel)
 class Refusal:
     """Why a form was not accepted."""
 
-    form: str  # which of the page's forms gets back what was typed
+    form: str  # the id of the form on the page, which gets back what was typed
     status: int
     text: str
     failed: list[GateResult] = field(default_factory=list)
 
 
-def parse_form(form_type: type[F], request: PageRequest) -> F:
-    """An empty field counts as left out."""
-    fields = {name: request.form[name] for name in form_type.model_fields if name in request.form}
-    return form_type.model_validate(fields)
+def parse_form(form_type: type[F], request: PageRequest, **overrides: object) -> F:
+    """An empty field counts as left out. `overrides` replace the fields that are not one text each."""
+    names = [spec.alias or name for name, spec in form_type.model_fields.items()]
+    typed = {name: request.form[name] for name in names if name in request.form}
+    return form_type.model_validate(typed | overrides)
 
 
 def submit(
@@ -39,21 +40,12 @@ def submit(
     try:
         return attempt()
     except ValidationError as error:
-        refusal = Refusal(form, 422, _describe_invalid(error))
+        refusal = Refusal(form, 422, describe_invalid(error.errors()))
     except NotFoundError:
         raise  # there is no form to show again
     except GatesError as error:
-        refusal = Refusal(form, error.status, "These gates did not pass:", error.failed)
+        refusal = Refusal(form, error.status, "These gates did not pass", error.failed)
     except InputError as error:
         status = error.status if isinstance(error, ConflictError) else 400
-        refusal = Refusal(form, status, sentence(str(error)))
+        refusal = Refusal(form, status, str(error))
     return show_refusal(refusal)
-
-
-def _describe_invalid(error: ValidationError) -> str:
-    causes = []
-    for problem in error.errors():
-        message = problem["msg"].removeprefix("Value error, ").lower()
-        location = problem["loc"]
-        causes.append(f"{words(str(location[0]))}: {message}" if location else message)
-    return sentence("; ".join(causes))

@@ -1,35 +1,36 @@
-"""Gives the pages each model's newest status, and the charts of a warning's recent scores."""
-
-from dataclasses import dataclass
+"""Gives the pages each model's newest status, and the plots of a warning's recent scores."""
 
 from daews.episodes.episode import Episode
+from daews.plots.spec import Plot, Series
 from daews.review.model_status import ModelStatus, publisher_names
 from daews.web.services import Services
 
-
-@dataclass(frozen=True)
-class ScoreTrend:
-    """A cohort's last scored windows, and how many of them must exceed which threshold."""
-
-    cohort: str
-    layer: str
-    scores: list[float]  # oldest first
-    threshold: float
-    required: int
+_MOST_SCORE_PLOTS = 2
 
 
-def score_trends(status: ModelStatus, episode: Episode) -> list[ScoreTrend]:
-    """Returns a trend for each of the episode's cohorts, beginning with those that the episode names."""
+def score_plots(status: ModelStatus, episode: Episode) -> list[Plot]:
+    """Plots the last scored windows against their threshold, in the episode's leading cohorts."""
     rank = {cohort: position for position, cohort in enumerate(episode.cohorts)}
-    trends = []
+    plots = []
     for member in sorted(status.members(episode), key=lambda member: rank.get(member.cohort, len(rank))):
         if recent := member.recent:
             weak, emerging = recent.thresholds
-            threshold = weak if episode.level == 1 else emerging
-            trends.append(
-                ScoreTrend(member.cohort, member.layer, recent.scores, threshold, recent.breaches_required)
+            threshold, count = weak if episode.level == 1 else emerging, len(recent.scores)
+            series = [
+                Series("score", recent.scores, "live", shape="bars"),
+                Series("threshold", [threshold] * count, "ink", dashed=True),
+            ]
+            plots.append(
+                Plot(
+                    f"Latest {member.layer} scores in {member.cohort}",
+                    series,
+                    x=list(range(1, count + 1)),
+                    x_title="windows, oldest first",
+                    from_zero=True,
+                    note=f"A warning needs {recent.breaches_required} windows over the threshold.",
+                )
             )
-    return trends
+    return plots[:_MOST_SCORE_PLOTS]
 
 
 class ModelStatusReader:

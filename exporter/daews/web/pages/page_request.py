@@ -6,7 +6,9 @@ from hashlib import sha256
 
 from fastapi import HTTPException, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
+from starlette.datastructures import ImmutableMultiDict
 
+from daews.config.schema import Model
 from daews.review.permissions import ANONYMOUS, Roles
 from daews.store.access.roles import Actor
 from daews.store.access.tokens import TokenHolder
@@ -22,11 +24,12 @@ def whole_number(name: str, text: str) -> int:
 @dataclass
 class PageRequest:
     http: Request
+    models: Mapping[str, Model]  # the retired ones too
     secret: str  # the cookie's value, which is a session only if the store knows it
     # Single sign-on may give a person several roles. The first identity is the one that acts.
     identities: list[TokenHolder] = field(default_factory=list)
     signed_in: bool = False  # by a session, and not by a header
-    form: Mapping[str, str] = field(default_factory=dict)
+    form: ImmutableMultiDict[str, str] = field(default_factory=ImmutableMultiDict)
 
     @property
     def actor(self) -> Actor:
@@ -53,6 +56,10 @@ class PageRequest:
         if self.http.method == "POST":
             return self.form.get("page", "")
         return f"{url.path[1:]}?{url.query}" if url.query else url.path[1:]
+
+    def zone(self, model: str | None) -> str:
+        """Returns the time zone in which a model's times are shown and read."""
+        return self.models[model].timezone if model and model in self.models else "UTC"
 
     def query_number(self, name: str) -> int | None:
         text = self.http.query_params.get(name)

@@ -3,10 +3,11 @@
 import secrets
 from collections.abc import Callable
 from contextlib import suppress
-from urllib.parse import parse_qsl
+from urllib.parse import parse_qsl, quote
 
 from fastapi import APIRouter, HTTPException, Request, Response
 from starlette.concurrency import run_in_threadpool
+from starlette.datastructures import ImmutableMultiDict
 
 from daews.config.durations import HOUR, SECOND
 from daews.review import permissions
@@ -27,36 +28,55 @@ class PageRouter:
     def __init__(self, services: Services) -> None:
         self.routes = APIRouter(include_in_schema=False)
         self._authorizer, self._store = services.authorizer, services.store
+        self._models = services.known_models
         # Cookies ignore the port, and several sidecars may be forwarded to one localhost.
         self._cookie = f"daews_{services.store.id}"
 
     def add_page(self, path: str, handler: Handler, *, public: bool = False) -> None:
         self._add("GET", path, handler, () if public else permissions.READ)
 
-    def add_form(self, path: str, handler: Handler, roles: Roles) -> None:
-        """If `roles` is empty, anyone may send the form."""
+    def add_form(self, path: str, handler: Handler, roles: Roles, *, shown_on: str) -> None:
+        """If `roles` is empty, anyone may send the form. `shown_on` is the path of the page that has it."""
+
+        def show_page(request: PageRequest) -> Response:
+            parts = {name: quote(part, safe="") for name, part in request.http.path_params.items()}
+            return request.redirect(shown_on.format_map(parts).removeprefix("/"))
+
         self._add("POST", path, handler, roles)
+        if shown_on != path:  # a refused form leaves its address in the browser, from where it gets opened
+            self._add("GET", path, show_page, ())
+
+    async def explain_unknown_address(self, http: Request, status: int) -> Response:
+        """Answers a browser that asks for a path or a method that no route has."""
+
+        def show(request: PageRequest) -> Response:
+            return request.render("failure.html", status, detail="no page has this address")
+
+        return await self._respond(http, show)
 
     def _add(self, method: str, path: str, handler: Handler, roles: Roles) -> None:
         async def endpoint(http: Request) -> Response:
-            cookie = http.cookies.get(self._cookie)
-            request = PageRequest(http, cookie or new_secret())
-            try:
-                if method == "POST":
-                    request.form = await _read_form(http)
-                await self._authenticate(request)
-                if roles:
-                    await self._authorize(request, roles)
-                if method == "POST":
-                    _check_form(request)
-                response = await run_in_threadpool(handler, request)
-            except EXPECTED_ERRORS as error:
-                response = _error_page(request, error)
-            if request.secret != cookie:
-                self._set_cookie(request, response)
-            return response
+            return await self._respond(http, handler, roles)
 
         self.routes.add_api_route(path, endpoint, methods=[method])
+
+    async def _respond(self, http: Request, handler: Handler, roles: Roles = ()) -> Response:
+        cookie = http.cookies.get(self._cookie)
+        request = PageRequest(http, self._models, cookie or new_secret())
+        try:
+            if http.method == "POST":
+                request.form = await _read_form(http)
+            await self._authenticate(request)
+            if roles:
+                await self._authorize(request, roles)
+            if http.method == "POST":
+                _check_form(request)
+            response = await run_in_threadpool(handler, request)
+        except EXPECTED_ERRORS as error:
+            response = _error_page(request, error)
+        if request.secret != cookie:
+            self._set_cookie(request, response)
+        return response
 
     async def _authenticate(self, request: PageRequest) -> None:
         """Finds out who asks: by the session, or else by a bearer token or the sign-on proxy."""
@@ -93,13 +113,14 @@ class PageRouter:
         )
 
 
-async def _read_form(http: Request) -> dict[str, str]:
+async def _read_form(http: Request) -> ImmutableMultiDict[str, str]:
     body = bytearray()
     async for chunk in http.stream():
         body += chunk
         if len(body) > _MAX_FORM_BYTES:
             raise HTTPException(413, f"the form is larger than the limit of {_MAX_FORM_BYTES >> 10} KiB")
-    return {name: value.replace("\r\n", "\n") for name, value in parse_qsl(body.decode(errors="replace"))}
+    fields = parse_qsl(body.decode(errors="replace"))
+    return ImmutableMultiDict([(name, value.replace("\r\n", "\n")) for name, value in fields])
 
 
 def _check_form(request: PageRequest) -> None:
@@ -124,6 +145,6 @@ def _error_page(request: PageRequest, error: Exception) -> Response:
     description = describe_error(error)
     if description.status != 401:
         return request.render("failure.html", description.status, detail=description.detail)
-    response = request.render("sign_in.html", 401, page=request.current_page, refusal=None)
+    response = request.render("sign_in.html", 401, page=request.current_page, problem=None)
     response.headers["WWW-Authenticate"] = "Bearer"
     return response

@@ -5,15 +5,17 @@ from collections.abc import Callable
 from fastapi import Response
 
 from daews.errors import InputError
-from daews.references.service import InForceForm, LiveForm
-from daews.references.versions import ReferenceVersion
+from daews.references.service import InForceForm, LiveForm, ReasonForm
+from daews.references.versions import ReferenceVersion, VersionReceipt
 from daews.review import permissions
 from daews.review.permissions import Roles
 from daews.store.access.roles import Actor
-from daews.web.pages.forms import Refusal, parse_form, submit
+from daews.web.pages.forms import F, Refusal, parse_form, submit
 from daews.web.pages.page_request import PageRequest, whole_number
 from daews.web.pages.page_router import PageRouter
 from daews.web.services import Services
+
+_PAGE = "/references/{model}/{version}"
 
 
 def add_routes(pages: PageRouter, services: Services) -> None:
@@ -50,13 +52,14 @@ def add_routes(pages: PageRouter, services: Services) -> None:
             differences=differences,
             comparison_error=comparison_error,
             obstacle=references.obstacle(request.actor, version),
+            affected=references.warnings_affected(request.actor, version.model, version.version),
             refusal=refusal,
         )
 
     def propose(request: PageRequest) -> Response:
         model = services.model(request.http.path_params["model"]).name
         return submit(
-            model,
+            f"propose-{model}",
             lambda: _redirect_to(
                 request, references.propose_live(request.actor, model, parse_form(LiveForm, request))
             ),
@@ -64,26 +67,23 @@ def add_routes(pages: PageRouter, services: Services) -> None:
         )
 
     def add_decision_form(
-        name: str, act: Callable[[Actor, str, int, InForceForm], ReferenceVersion], roles: Roles
+        name: str, form_type: type[F], act: Callable[[Actor, str, int, F], ReferenceVersion], roles: Roles
     ) -> None:
         def handle(request: PageRequest) -> Response:
-            return submit(
-                name,
-                lambda: _redirect_to(
-                    request,
-                    act(request.actor, *_model_and_version(request), parse_form(InForceForm, request)),
-                ),
-                lambda refusal: show(request, refusal),
-            )
+            def attempt() -> Response:
+                form = parse_form(form_type, request)
+                return _redirect_to(request, act(request.actor, *_model_and_version(request), form))
 
-        pages.add_form(f"/references/{{model}}/{{version}}/{name}", handle, roles)
+            return submit(name, attempt, lambda refusal: show(request, refusal))
+
+        pages.add_form(f"{_PAGE}/{name}", handle, roles, shown_on=_PAGE)
 
     pages.add_page("/references", show_all)
-    pages.add_page("/references/{model}/{version}", show)
-    pages.add_form("/references/{model}", propose, permissions.PROPOSE_LIVE_REFERENCE)
-    add_decision_form("approve", references.approve, permissions.APPROVE_REFERENCE)
-    add_decision_form("withdraw", references.withdraw, permissions.WITHDRAW_REFERENCE)
-    add_decision_form("rollback", references.roll_back, permissions.ROLL_BACK_REFERENCE)
+    pages.add_page(_PAGE, show)
+    pages.add_form("/references/{model}", propose, permissions.PROPOSE_LIVE_REFERENCE, shown_on="/references")
+    add_decision_form("approve", InForceForm, references.approve, permissions.APPROVE_REFERENCE)
+    add_decision_form("withdraw", ReasonForm, references.withdraw, permissions.WITHDRAW_REFERENCE)
+    add_decision_form("rollback", InForceForm, references.roll_back, permissions.ROLL_BACK_REFERENCE)
 
 
 def _model_and_version(request: PageRequest) -> tuple[str, int]:
@@ -92,4 +92,5 @@ def _model_and_version(request: PageRequest) -> tuple[str, int]:
 
 
 def _redirect_to(request: PageRequest, version: ReferenceVersion) -> Response:
-    return request.redirect(f"references/{version.model}/{version.version}#top")
+    query = "?repeated=1" if isinstance(version, VersionReceipt) and version.repeated else ""
+    return request.redirect(f"references/{version.model}/{version.version}{query}#top")

@@ -24,20 +24,20 @@ def add_routes(pages: PageRouter, services: Services) -> None:
     store, authorizer = services.store, services.authorizer
 
     def show(request: PageRequest) -> Response:
-        return request.render("sign_in.html", page=request.http.query_params.get("page", ""), refusal=None)
+        return request.render("sign_in.html", page=request.http.query_params.get("page", ""), problem=None)
 
     def sign_in(request: PageRequest) -> Response:
         token = request.form_value("token").strip()
         holder = authorizer.holder_now(token_digest(token))
         if holder is None:
             return request.render(
-                "sign_in.html", 401, page=request.current_page, refusal="That token is unknown or revoked."
+                "sign_in.html", 401, page=request.current_page, problem="That token is unknown or revoked."
             )
         if holder.role not in permissions.READ:
-            refusal = (
+            problem = (
                 f"That token's role is {holder.role}. The pages need {permissions.listed(permissions.READ)}."
             )
-            return request.render("sign_in.html", 403, page=request.current_page, refusal=refusal)
+            return request.render("sign_in.html", 403, page=request.current_page, problem=problem)
         if request.signed_in:
             close_session(store, request.secret)
         request.secret = open_session(store, token, clock.now(), SESSION_LIFETIME)
@@ -50,5 +50,5 @@ def add_routes(pages: PageRouter, services: Services) -> None:
         return request.redirect(_redirect_target(request.current_page))
 
     pages.add_page("/sign-in", show, public=True)
-    pages.add_form("/sign-in", sign_in, ())
-    pages.add_form("/sign-out", sign_out, ())
+    pages.add_form("/sign-in", sign_in, (), shown_on="/sign-in")
+    pages.add_form("/sign-out", sign_out, (), shown_on="/")

@@ -1,79 +1,101 @@
-"""The list of warnings, and one warning's page with its forms."""
+"""One warning's page, with its forms."""
 
 from collections.abc import Callable
-from typing import TypeVar, get_args
-from urllib.parse import quote
+from typing import get_args
+from urllib.parse import quote, urlencode
 
 from fastapi import Response
-from pydantic import BaseModel
 
 from daews.review import permissions
-from daews.review.documents import Signed
+from daews.review.documents import ActionReceipt, ReviewReceipt, ValidationReceipt, WarningView
 from daews.review.forms import ActionForm, ClosingForm, EvidenceKind, ReviewForm, ValidationForm
 from daews.review.permissions import Roles
-from daews.store.access.roles import Actor
-from daews.store.episodes import EpisodeQuery
+from daews.store.audit import AuditEntry
 from daews.web.pages.forms import Refusal, parse_form, submit
-from daews.web.pages.model_status import ModelStatusReader, score_trends
+from daews.web.pages.model_status import ModelStatusReader, score_plots
 from daews.web.pages.page_request import PageRequest
 from daews.web.pages.page_router import PageRouter
+from daews.web.pages.warning_plots import warning_plots
 from daews.web.services import Services
 
-_PER_PAGE = 50
-_MAX_TRENDS = 2
-_MAX_HISTORY = 50
+_PAGE = "/warnings/{id}"
 
-F = TypeVar("F", bound=BaseModel)
+Receipt = ReviewReceipt | ValidationReceipt | ActionReceipt
 
 
 def add_routes(pages: PageRouter, services: Services) -> None:
     review_service = services.review_service
     statuses = ModelStatusReader(services)
 
-    def show_all(request: PageRequest) -> Response:
-        offset = request.query_number("offset") or 0
-        records = review_service.records(
-            request.actor, EpisodeQuery(list(services.known_models), limit=_PER_PAGE + 1, offset=offset)
-        )
-        next_offset = offset + _PER_PAGE if len(records) > _PER_PAGE else None
-        return request.render("warnings.html", records=records[:_PER_PAGE], next_offset=next_offset)
-
     def show(request: PageRequest, refusal: Refusal | None = None) -> Response:
         view = review_service.view(request.actor, request.http.path_params["id"])
-        warning = view.warning
-        model_status = statuses.read(warning.model)
+        warning, current = view.warning, view.current
+        is_ongoing = current is not None and current.state == "ongoing"
         return request.render(
             "warning.html",
             refusal.status if refusal else 200,
             view=view,
             policy=services.known_models[warning.model].review,
+            is_watched=warning.model in services.models,
             status=services.metrics_cache.statuses[warning.model],
-            unscored=model_status.unscored_cohorts,
-            trends=score_trends(model_status, warning)[:_MAX_TRENDS],
-            history=review_service.audit(
-                request.actor, model=warning.model, subject=warning.id, limit=_MAX_HISTORY
-            ),
+            plots=warning_plots(services, current.as_episode(warning) if current and is_ongoing else warning),
+            scores=score_plots(statuses.read(warning.model), warning),
+            history=trail(request, view),
             evidence_kinds=get_args(EvidenceKind),
             refusal=refusal,
         )
 
-    def add_form(path: str, form_type: type[F], act: Callable[[Actor, str, F], Signed], roles: Roles) -> None:
+    def trail(request: PageRequest, view: WarningView) -> list[AuditEntry]:
+        """Returns the entries about the warning and about the references proposed from it, newest first."""
+        model, subjects = view.warning.model, [view.warning.id]
+        if model in services.models:
+            versions = services.references.versions(request.actor, model)
+            subjects += [f"v{each.version}" for each in versions if each.warning == view.warning.id]
+        entries = [
+            entry
+            for subject in subjects
+            for entry in review_service.audit(request.actor, model=model, subject=subject, limit=None)
+        ]
+        return sorted(entries, key=lambda entry: -entry.number)
+
+    def review(request: PageRequest, id: str) -> Receipt:
+        return review_service.review(request.actor, id, parse_form(ReviewForm, request))
+
+    def validate(request: PageRequest, id: str) -> Receipt:
+        return review_service.validate(request.actor, id, parse_form(ValidationForm, request))
+
+    def authorize(request: PageRequest, id: str) -> Receipt:
+        # The form holds what it showed of every action, of which only the chosen one's applies.
+        action, cohorts = request.form_value("action"), request.form.getlist("cohorts")
+        form = parse_form(
+            ActionForm,
+            request,
+            reverts=request.form.get("reverts") if action == "rollback" else None,
+            cohorts=cohorts if cohorts and action == "isolate" else None,
+        )
+        return review_service.authorize(request.actor, id, form)
+
+    def close(request: PageRequest, _: str) -> Receipt:
+        action = request.http.path_params["action"]
+        return review_service.close(request.actor, action, parse_form(ClosingForm, request))
+
+    def add_form(path: str, form: str, act: Callable[[PageRequest, str], Receipt], roles: Roles) -> None:
         def handle(request: PageRequest) -> Response:
             ids = request.http.path_params
-            subject = ids.get("action", ids["id"])
 
             def attempt() -> Response:
-                done = act(request.actor, subject, parse_form(form_type, request))
-                fragment = "#actions" if "action" in ids else f"?done={done.entry}#top"
-                return request.redirect(f"warnings/{quote(ids['id'], safe='')}{fragment}")
+                receipt = act(request, ids["id"])
+                result = {"closed": ids["action"]} if "action" in ids else {"done": receipt.entry}
+                if receipt.repeated:
+                    result["repeated"] = 1
+                return request.redirect(f"warnings/{quote(ids['id'], safe='')}?{urlencode(result)}#top")
 
-            return submit(ids.get("action", path), attempt, lambda refusal: show(request, refusal))
+            return submit(form.format_map(ids), attempt, lambda refusal: show(request, refusal))
 
-        pages.add_form(f"/warnings/{{id}}/{path}", handle, roles)
+        pages.add_form(f"{_PAGE}/{path}", handle, roles, shown_on=_PAGE)
 
-    pages.add_page("/warnings", show_all)
-    pages.add_page("/warnings/{id}", show)
-    add_form("reviews", ReviewForm, review_service.review, permissions.REVIEW_WARNING)
-    add_form("validations", ValidationForm, review_service.validate, permissions.RECORD_VALIDATION)
-    add_form("actions", ActionForm, review_service.authorize, permissions.AUTHORIZE_ACTION)
-    add_form("actions/{action}/close", ClosingForm, review_service.close, permissions.CLOSE_ACTION)
+    pages.add_page(_PAGE, show)
+    add_form("reviews", "review", review, permissions.REVIEW_WARNING)
+    add_form("validations", "validate", validate, permissions.RECORD_VALIDATION)
+    add_form("actions", "act", authorize, permissions.AUTHORIZE_ACTION)
+    add_form("actions/{action}/close", "close-{action}", close, permissions.CLOSE_ACTION)

@@ -31,6 +31,15 @@ def _state_and_facts(entry: dict[str, Any]) -> tuple[str, list[str]]:
     return state, [f"{name}: {text}." for name, text in facts(episode).items()]
 
 
+def _describe_present(fields: dict[str, Any]) -> str:
+    from daews.episodes.current_reading import CurrentReading
+    from daews.review.wording import describe_size, describe_state
+
+    reading = CurrentReading.model_validate(fields)
+    state = ", ".join(filter(None, (describe_state(reading), describe_size(reading))))
+    return f"{state}, as of {reading.as_of:%Y-%m-%d %H:%M} UTC: {reading.summary}"
+
+
 @warning.command("list")
 def list_warnings(
     ended: Annotated[bool, typer.Option("--all", help="Also those that have ended, and how.")] = False,
@@ -62,8 +71,11 @@ def show(id: WarningArgument, url: Url = LOCAL, as_json: Json = False) -> None:
         typer.echo(json.dumps(record, indent=2))
         return
     episode = record["warning"]
-    state, facts = _state_and_facts(episode)
-    line(f"{episode['model']}, level {record['level']}, {state}: {episode['summary']}")
+    state, facts = _state_and_facts(episode | {"impact": record["current_impact"] or episode["impact"]})
+    line(f"{episode['model']}, level {record['level']}, {state}")
+    if record["current"]:
+        line(_describe_present(record["current"]))
+    line(f"{'When it last fired' if episode['firing'] else 'When it was raised'}: {episode['summary']}")
     for fact in facts:
         line(fact)
     line(f"Recommended: {record['recommendation']['action']}. {record['recommendation']['reason']}")

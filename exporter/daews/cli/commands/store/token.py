@@ -24,7 +24,10 @@ def create(
     role: Annotated[Role, typer.Option(help="What the token may do.")],
     config: StoreConfig = DEFAULT_CONFIG,
 ) -> None:
-    """Print a new token. Only its hash is stored, so it cannot be shown again."""
+    """Print a new token. Only its hash is stored, so it cannot be shown again.
+
+    A person with two roles gets a token for each, under one name.
+    """
 
     model, models = TokenHolder(name, role).model, [each.name for each in load_config(config).models]
     if model is not None and model not in models:
@@ -46,9 +49,13 @@ def list_tokens(config: StoreConfig = DEFAULT_CONFIG) -> None:
 
 
 @token.command()
-def revoke(name: _Name, config: StoreConfig = DEFAULT_CONFIG) -> None:
-    """Delete a token. Running sidecars refuse it within about a second."""
+def revoke(
+    name: _Name,
+    role: Annotated[Role | None, typer.Option(help="Only the token of this role.")] = None,
+    config: StoreConfig = DEFAULT_CONFIG,
+) -> None:
+    """Delete a name's tokens. Running sidecars refuse them within about a second."""
 
     with open_store(config) as store:
-        revoke_token(store, name, operator())
-    typer.echo(f"Revoked {name}.")
+        roles = revoke_token(store, name, operator(), role)
+    typer.echo(f"Revoked {name} ({', '.join(roles)}).")
