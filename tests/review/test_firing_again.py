@@ -80,7 +80,7 @@ def test_confirming_a_settled_warning_fires_it_for_good(sidecar):
     (warning,) = sidecar.get("/api/v1/warnings", min_level=2)
     id = warning["id"]
     assert not firing(sidecar)
-    assert "and then it settled" in page_of(sidecar, id)
+    assert "It settled on" in page_of(sidecar, id)
     history = [each["detail"] for each in sidecar.get("/api/v1/audit", subject=id)]
     assert sum("notification" in each for each in history) == sum("settled" in each for each in history) == 1
     assert len(history) <= 4
