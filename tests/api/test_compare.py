@@ -167,7 +167,7 @@ def test_a_users_text_stays_text_in_the_notebook_and_the_file(tmp_path):
     assert "<img src=x" not in page
     assert "</iframe>" not in page
     framed = re.fullmatch(r'<iframe [^<>]*srcdoc="([^"<>]*)"[^<>]*></iframe>', result._repr_html_())
-    assert html.unescape(framed[1]) == page
+    assert html.unescape(framed[1]).endswith(page.partition("<head>")[2])
 
 
 @pytest.mark.parametrize("sizes", [(100, 100), (5000, 40), (3000, 3000)])

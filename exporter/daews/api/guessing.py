@@ -69,7 +69,13 @@ def model_for_comparison(reference: Source, settings: Mapping[str, Any]) -> tupl
     table = parsed.table.drop(set(row_numbers) - named)
     parsed = replace(parsed, table=table.sample(min(table.height, _COMPARED_ROWS), shuffle=True, seed=0))
 
-    given = {"timestamp": None, "cohorts": None, "device": None, **settings, "window": "batch"}
+    unguessed = [
+        "timestamp",
+        "cohorts",
+        "device",
+        *(("prediction", "label") if "features" in settings else ()),
+    ]
+    given = {**dict.fromkeys(unguessed), **settings, "window": "batch"}
     keys, notes = guess_model(parsed, given, for_comparison=True)
     if "features" not in settings:
         notes += [f"{name!r} is left out: it numbers the rows." for name in row_numbers if name not in named]

@@ -35,7 +35,9 @@ class Report(ABC):
 
     def _repr_html_(self) -> str:
         """The iframe keeps the page's styles and script apart from the notebook's."""
+        # Without this base, a link within the page would load the notebook's address into the iframe.
+        page = self.to_html().replace("<head>", '<head><base href="about:srcdoc">', 1)
         return (
-            f'<iframe title="daews report" sandbox="allow-scripts" srcdoc="{html.escape(self.to_html())}" '
+            f'<iframe title="daews report" sandbox="allow-scripts" srcdoc="{html.escape(page)}" '
             f'style="width: 100%; height: {_NOTEBOOK_HEIGHT}px; border: 0; resize: vertical"></iframe>'
         )

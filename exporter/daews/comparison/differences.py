@@ -84,7 +84,9 @@ def find_differences(model: Model, both: TwoSummaries) -> list[ColumnDifference]
     found = []
     for cohort, position in np.ndindex(judged.shape):
         signal, cell = signals.each[position], (cohort, position)
-        if signals.is_discrepancy[position] or (cohort and signal.sort == SignalKind.MIX):
+        # The mix of cohorts belongs to `all`, and says nothing new if its column is a feature too.
+        is_needless_mix = signal.sort == SignalKind.MIX and (cohort or signal.column in model.columns)
+        if signals.is_discrepancy[position] or is_needless_mix:
             continue
         means = np.full(2, np.nan)
         is_sensitive = signal.column in model.hidden

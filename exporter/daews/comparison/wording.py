@@ -47,8 +47,8 @@ def _describe_numbers(difference: ColumnDifference, bins: NumericBins) -> str:
     spread_change = np.sqrt(2) * abs(np.log(spread / past_spread)) if spread and past_spread else 0
     if np.ptp(np.flatnonzero(weights[1])) == 0 < np.ptp(np.flatnonzero(weights[0])) and abs(shift) < 2:
         return f"nearly all values are alike: {means}"
-    if abs(shift) >= max(spread_change, _LEADING_SHARE * difference.effect):
-        size = f" by {number(abs(shift))} standard deviations" if abs(shift) < 10 else ""
+    if abs(shift) >= _LEADING_SHARE * max(spread_change, difference.effect):
+        size = f" by {number(abs(shift))} standard deviations" if past_spread else ""
         return f"{'up' if mean > past_mean else 'down'}{size}: {means}"
     if spread_change >= _LEADING_SHARE * difference.effect:
         return f"{'more' if spread > past_spread else 'less'} spread out: {means}"
