@@ -34,7 +34,7 @@ Comparison = Literal[
     "boundary",
 ]
 # A finding has one measurement of the change. The others are what that is set against.
-Role = Literal["change", "before", "peers", "peers_before"]
+Role = Literal["change", "newest", "before", "peers", "peers_before"]
 
 
 def instant(micros: int) -> datetime:

@@ -33,6 +33,8 @@ SILENT_COHORT_SHARE = 0.25
 
 # All that follows was set by judgement.
 
+# An incident of `all` names the cohorts that have this share of its excess of failures.
+SOURCE_SHARE = 0.8
 # A release with this share of the rows stands for all traffic.
 SOLE_RELEASE_SHARE = 0.95
 # A change of dependence names the columns of so many pairs, if they have the next share of the largest gap.
@@ -55,8 +57,7 @@ WINDOWS_UNTIL_UNKNOWN = 3
 # A change of more than so many standard deviations is measured on the next number of windows at most.
 LARGE_EFFECT = 1.5
 WINDOWS_OF_A_LARGE_EFFECT = 3
-# Another contrast than the leading one shows a change's newest level if its score is so large, and so many
-# times the leader's.
+# A contrast shows a new kind of change if its newest score is so large, and so many times the strongest's.
 OVERTAKING_SCORE = 8
 OVERTAKING_MULTIPLE = 2
 # An earlier rise is no part of a change if the scores then fell to this share of it.
@@ -77,7 +78,7 @@ FAR_MEAN_MULTIPLE = 2
 SPREAD_RANK_MULTIPLE = 1.5
 # It is a range if its share has moved by this multiple of any one-sided share's move; the next, for spread.
 RANGE_GAP_MULTIPLE = 1.6
-RANGE_GAP_MULTIPLE_OF_SPREAD = 1.1
+RANGE_GAP_MULTIPLE_OF_SPREAD = 1.25
 # Otherwise it is the mean if that has moved with the ranks by this share of their move, and by the next size.
 MIN_MEAN_TO_RANK_SHIFT = 0.3
 SMALLEST_MEAN_SHIFT = 0.15
@@ -105,3 +106,11 @@ DIGITS_OF_A_ROUND_BOUND = 6
 BOUND_DEVIATIONS = 0.01
 # A change is called confined to a segment if the other rows have moved by at most this share of it.
 CONFINED_SHARE = 0.33
+
+# An incident's usual share is left out below this. Its shares are written no coarser than the next.
+SMALLEST_USUAL_SHARE = 0.0005
+COARSEST_SHARE = 0.01
+# Its newest window gets a figure of its own if that is so many times the whole period's.
+WORSENED_MULTIPLE = 1.5
+# Another cohort does not have a cohort's gaps if its excess is at most this share of that one's.
+UNAFFECTED_SHARE = 0.05

@@ -17,7 +17,7 @@ NEXT_STEPS: dict[Diagnosis, str] = {
     "ingestion": "Check the senders, gateways and queues of these cohorts. Do not retrain on this period.",
     "schema": "Check for changes to the producer's schema, units or encoding. Do not retrain on this period.",
     "data_quality": "Check the sensor or the job that fills these columns. Do not retrain on this period.",
-    "covariate": "No pipeline fault explains this. Find out what changed in these cohorts, "
+    "covariate": "No fault that daews checks for explains this. Find out what changed in these cohorts, "
     "and check the model's accuracy there.",
     "prediction": "The model's outputs moved. Check for a release or a change in unwatched inputs, "
     "then check its accuracy.",
@@ -33,10 +33,24 @@ NEXT_STEPS: dict[Diagnosis, str] = {
     "and check for a release of either model.",
     "boundary": "A configured boundary is crossed. Decide now whether to abstain, isolate or roll back.",
 }
+# A fault is only the likeliest cause of these, so their advice begins with the other one.
+_NEXT_STEPS_OF_CHECKS = {
+    "volume": "If a holiday or an event explains the lack of rows, pause this period. If not, check the "
+    "senders, gateways and queues of these cohorts. Do not retrain on this period.",
+    "surge": "If a campaign or an event explains the extra rows, pause this period. If not, check the "
+    "senders of these cohorts for retries and replays.",
+    "unseen": "Check whether the producer has renamed or recoded these categories. If that was intended, "
+    "approve a reference that has the new ones.",
+}
 WEAK_STEP = "No action is needed yet. The signal is small or its detectors do not agree."
 SEGMENT_STEP = "These rows changed unlike the others. Check the source or the code path that is their own."
 UNNOTIFIED_STEP = "No action is needed: the labels or another warning speak for this change."
 NO_PUBLIC_SUMMARY = "The warning's page says what changed."
+
+
+def next_step(diagnosis: Diagnosis, signal: str) -> str:
+    """`signal` is that of the episode's first finding."""
+    return _NEXT_STEPS_OF_CHECKS.get(signal, NEXT_STEPS[diagnosis])
 
 
 def distinct(names: Iterable[str | None]) -> list[str]:

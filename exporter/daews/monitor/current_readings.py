@@ -116,8 +116,9 @@ class CurrentReader:
         state = overall_state(list(states.values()))
         cells = [cell for cell in states if states[cell] == state]
         names, columns = self.state.cohort_index.names, self.drift.basis.names
+        describe = window.findings.describe_as_ordinary if state == "subsiding" else window.findings.describe
         findings = [
-            window.findings.describe(
+            describe(
                 Finding(
                     cohort=names[cell[0]],
                     feature=columns[cell[1]],
@@ -128,7 +129,6 @@ class CurrentReader:
                 ),
                 cell,
                 window.findings.newest(cell, 1),
-                is_ordinary=state == "subsiding",
             )
             for cell in cells_for_findings(cells, wording.MOST_FINDINGS)
         ]

@@ -23,7 +23,6 @@ from daews.monitor.outputs.gauges import ScoredWindows
 from daews.monitor.state import MonitorState
 from daews.monitor.window_recorder import WindowRecorder
 from daews.quality.fault_reach import NO_FAULT
-from daews.quality.stage import quality_thresholds
 from daews.windows.grid import Windows
 
 
@@ -86,7 +85,10 @@ class EpisodeUpdater:
     def read_open_episodes(self, drift_levels: Ints) -> None:
         """Gives each open episode its current reading. `drift_levels` are those of the last window."""
         if self.state.open_with_cells():
-            drift, quality = self._drift_attribution(-1, is_current=True), self._quality_attribution(-1)
+            drift, quality = (
+                self._drift_attribution(-1, is_current=True),
+                self._quality_attribution(-1, is_current=True),
+            )
             CurrentReader(self.model, self.state, drift, quality, drift_levels).read()
 
     def _update_drift(self, index: int, before: Ints, levels: Ints) -> list[Episode]:
@@ -210,16 +212,15 @@ class EpisodeUpdater:
             end=int(self.windows.ends[index]),
         )
 
-    def _quality_attribution(self, index: int) -> QualityAttribution:
-        # An incident needs q breaches, so it is taken to have begun q windows ago.
-        first_breach = max(index + 1 - quality_thresholds(self.model).q, -len(self.state.starts))
+    def _quality_attribution(self, index: int, *, is_current: bool = False) -> QualityAttribution:
         return QualityAttribution(
             model=self.model,
             cohort_index=self.state.summariser.cohort_index,
             step=self.evaluated.quality,
+            sums=self.state.failure_sums,
             unseen=self._unseen_categories(index),
             index=index,
             window_number=self._window_number(index),
-            since=int(self.state.starts[first_breach]),
             end=int(self.windows.ends[index]),
+            is_current=is_current,
         )

@@ -150,7 +150,7 @@ class Pipeline:
                 bool(self.exemptions.quality.any()),
                 self.of_breaks.segment_sums,
                 breaks.open_after,
-                WindowRecorder(state, scored, self.windows, crossings, breaks.broken),
+                WindowRecorder(self.model, state, scored, self.windows, crossings, breaks.broken),
             )
             episodes = breaks.episodes + updater.update(
                 drift_levels_before, drift_levels, quality_levels_before

@@ -73,6 +73,7 @@ class MonitorStateRecord(Record):
     drift_episodes: EpisodeTrackerRecord
     quality_episodes: EpisodeTrackerRecord
     new_categories: NewCategoriesRecord
+    failure_sums: RecentSumsRecord
     boundary_periods: BoundaryPeriodsRecord
     lateness: LatenessModelRecord
     activity: CohortActivityRecord

@@ -93,6 +93,7 @@ class MonitorState(Component, record=MonitorStateRecord):
     drift_episodes: EpisodeTracker = field(default_factory=EpisodeTracker)
     quality_episodes: EpisodeTracker = field(default_factory=EpisodeTracker)
     new_categories: NewCategories = field(default_factory=NewCategories)
+    failure_sums: RecentSums = field(default_factory=RecentSums)  # of the checks, in the parts of FailureSum
     boundary_periods: BoundaryPeriods = field(default_factory=BoundaryPeriods)
     lateness: LatenessModel = field(default_factory=LatenessModel)
     activity: CohortActivity = field(default_factory=CohortActivity)

@@ -4,7 +4,9 @@ from functools import cached_property
 
 from daews.arrays import Bools, Floats, Ints
 from daews.checkpoint.component import COHORT
+from daews.config.schema import Derived, Model
 from daews.episodes.attribution.column_sums import column_sums
+from daews.episodes.attribution.quality_findings import failure_sums
 from daews.episodes.recent_sums import single_windows
 from daews.episodes.tracker import OpenEpisode
 from daews.levels.boundaries import Crossings
@@ -18,6 +20,7 @@ class WindowRecorder:
 
     def __init__(
         self,
+        model: Model,
         state: MonitorState,
         scored: ScoredWindows,
         windows: Windows,
@@ -27,10 +30,16 @@ class WindowRecorder:
         """`broken` marks the gross breaks, as [window, cohort, column]."""
         self._state, self._scored, self._windows = state, scored, windows
         self._crossings, self._broken = crossings, broken
+        self._has_checks = not isinstance(model, Derived)  # a layer's rows have been checked as its model's
 
     def add(self, index: int) -> None:
         state, baseline = self._state, self._scored.baseline.drift
         start, end = int(self._windows.starts[index]), int(self._windows.ends[index])
+        if self._has_checks:
+            parts = [part[index] for part in self._failure_sums]
+            # By the reference's cohorts, so that the result does not depend on when new ones are noticed.
+            cohorts = len(baseline.anchor.windows) if baseline else 1
+            state.failure_sums.add(start, end, parts, single_windows(cohorts * parts[0].shape[1]))
         if self._crossings.known.shape[-1]:
             state.boundary_periods.add(start, self._crossings.known[index])
         if state.drift and baseline:
@@ -49,6 +58,10 @@ class WindowRecorder:
             recovered[cell] |= levels[cell] == 0
         onsets = self._state.drift.earliest_onsets
         onsets[recovered[:, : onsets.shape[1]]] = self._windows.ends[index]
+
+    @cached_property
+    def _failure_sums(self) -> list[Floats]:
+        return failure_sums(self._scored.quality, self._scored.summary.rows)
 
     @cached_property
     def _column_sums(self) -> list[Floats]:

@@ -15,16 +15,16 @@ from daews.report.model_plots import ModelPlots
 from daews.report.replay_result import LEVEL_NAMES, ReplayResult, plural, title
 
 _DIAGNOSES = {
-    "ingestion": "The pipeline broke: rows are missing, late or repeated.",
-    "schema": "The pipeline broke: a column is gone, or has changed its type, unit, sign or place.",
+    "ingestion": "Rows are too few or too many, late or repeated: a fault, unless an event explains it.",
+    "schema": "A column is gone, or its values look like those of another type, unit, encoding or column.",
     "data_quality": "Values are missing or implausible.",
     "representation": "The embeddings have moved, spread or collapsed.",
-    "covariate": "The world changed: the inputs have shifted.",
+    "covariate": "The inputs have shifted, and no fault that daews checks for explains it.",
     "prediction": "The model's output has shifted.",
     "cohort_mix": "The mix of cohorts has shifted.",
     "grounding": "The answers changed in how they rest on their sources.",
     "label": "The labels show that an outcome has become more or less common.",
-    "concept": "The labels show that the same inputs now have other outcomes.",
+    "concept": "The labels suggest that the same inputs now have other outcomes.",
     "proxy": "Without labels: the model disagrees with its twin, or a consistency check fails.",
     "boundary": "A configured boundary was crossed.",
 }

@@ -11,7 +11,12 @@ from daews.config.schema import Model
 from daews.drift.baseline import DriftBaseline
 from daews.drift.signals import DriftSignal, SignalKind
 from daews.episodes import disclosure, tuning
-from daews.episodes.attribution.column_statistic import ChosenStatistic, changed_category, numeric_statistic
+from daews.episodes.attribution.column_statistic import (
+    ChosenStatistic,
+    changed_category,
+    numeric_statistic,
+    share_of_category,
+)
 from daews.episodes.attribution.column_sums import ColumnSum
 from daews.episodes.episode import Finding, Histogram
 from daews.episodes.figures import number
@@ -24,6 +29,7 @@ from daews.windows.cohorts import CohortIndex
 from daews.windows.summaries.bins import CategoryBins, NumericBins
 
 _OTHER_CATEGORIES = "rare or new values"
+_NO_VALUES = "has no values to measure"
 _RESCALED = " (on the scale of the reference's release)"
 
 
@@ -67,18 +73,16 @@ class ColumnFindings:
         before: WindowRun | None = None,
         peer_slope: float | None = None,
         unseen: str | None = None,
-        is_ordinary: bool = False,
     ) -> Finding:
         """Returns the finding with words and figures.
 
         With `before`, the change is a step from those windows. With `peer_slope`, which is how far the cohort
         follows its peers, it is set against theirs. `unseen` is a category that the reference lacks.
-        `is_ordinary` says that the change no longer shows.
         """
         signal = self._signal(cell)
         values = self._values_by_role(cell, run, before, with_peers=peer_slope is not None)
         if not values:
-            return with_text(finding, "has no values to measure")
+            return with_text(finding, _NO_VALUES)
         slope = peer_slope or 0
         weights = {"change": 1, "before": -1, "peers": -slope, "peers_before": slope}
         gaps = np.sum(
@@ -88,21 +92,41 @@ class ColumnFindings:
         if isinstance(signal.bins, NumericBins):
             shift = sum(weights[role] * (each.mean - each.expected_mean) for role, each in values.items())
             shift /= signal.bins.deviation or 1
-            chosen = ChosenStatistic("mean")
-            if not is_ordinary:
-                chosen = numeric_statistic(signal.bins, own.expected_shares, gaps, shift)
-            change = ColumnChange(self._measured(cell, values, chosen), is_ordinary)
-            finding = self._of_numbers(finding, signal.bins, chosen, change, own)
+            chosen = numeric_statistic(signal.bins, own.expected_shares, gaps, shift)
         else:
-            category = changed_category(own.expected_shares, gaps, own.rows)
-            is_mix = signal.sort == SignalKind.MIX
-            chosen = ChosenStatistic(
-                "cohort_share" if is_mix else "category_share", np.arange(len(gaps)) == category
-            )
-            subject = signal.bins.names[category] if category < len(signal.bins.names) else None
-            change = ColumnChange(self._measured(cell, values, chosen, subject), is_ordinary)
-            finding = self._of_categories(finding, signal, change, own, unseen)
-        return self._qualified(finding, signal)
+            chosen = share_of_category(signal, changed_category(own.expected_shares, gaps, own.rows))
+        return self._worded(
+            finding, cell, chosen, ColumnChange(self._measured(cell, values, chosen)), own, unseen
+        )
+
+    def describe_as_ordinary(
+        self, finding: Finding, cell: Cell, run: WindowRun, category: str = ""
+    ) -> Finding:
+        """For a change that no longer shows: gives the mean, or the share of the `category` that changed."""
+        signal = self._signal(cell)
+        values = self._values_by_role(cell, run, None, with_peers=False)
+        if not values:
+            return with_text(finding, _NO_VALUES)
+        chosen = ChosenStatistic("mean")
+        if isinstance(signal.bins, CategoryBins):
+            names = signal.bins.names
+            chosen = share_of_category(signal, names.index(category) if category in names else len(names))
+        change = ColumnChange(self._measured(cell, values, chosen), is_ordinary=True)
+        return self._worded(finding, cell, chosen, change, values["change"], None)
+
+    def _worded(
+        self,
+        finding: Finding,
+        cell: Cell,
+        chosen: ChosenStatistic,
+        change: ColumnChange,
+        own: _Values,
+        unseen: str | None,
+    ) -> Finding:
+        signal = self._signal(cell)
+        if isinstance(signal.bins, NumericBins):
+            return self._qualified(self._of_numbers(finding, signal.bins, chosen, change, own), signal)
+        return self._qualified(self._of_categories(finding, signal, change, own, unseen), signal)
 
     def _signal(self, cell: Cell) -> DriftSignal:
         return self.baseline.anchor.signals.each[cell[1]]
@@ -150,7 +174,7 @@ class ColumnFindings:
         )
 
     def _measured(
-        self, cell: Cell, values: dict[Role, _Values], chosen: ChosenStatistic, subject: str | None = None
+        self, cell: Cell, values: dict[Role, _Values], chosen: ChosenStatistic
     ) -> list[Measurement]:
         signal, measurements = self._signal(cell), []
         numeric = signal.bins if isinstance(signal.bins, NumericBins) else None
@@ -167,7 +191,7 @@ class ColumnFindings:
                 period=each.run.period(self.model),
                 rows=each.rows,
                 statistic=chosen.statistic,
-                subject=subject,
+                subject=chosen.subject,
                 bounds=[float(numeric.edges[edge]) for edge in chosen.edges] if numeric else [],
                 value=value,
                 comparison=self._comparison(each.cohorts[0]),

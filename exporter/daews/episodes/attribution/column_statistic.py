@@ -5,15 +5,17 @@ from typing import NamedTuple
 import numpy as np
 
 from daews.arrays import Bools, Floats
+from daews.drift.signals import DriftSignal, SignalKind
 from daews.episodes import tuning
 from daews.episodes.measurement import Statistic
-from daews.windows.summaries.bins import NumericBins
+from daews.windows.summaries.bins import CategoryBins, NumericBins
 
 
 class ChosenStatistic(NamedTuple):
     statistic: Statistic
     bins: Bools | None = None  # those whose share it is
     edges: tuple[int, ...] = ()  # the positions of its bounds among the bins' edges
+    subject: str | None = None  # a category
 
 
 def numeric_statistic(bins: NumericBins, usual: Floats, gaps: Floats, shift: float) -> ChosenStatistic:
@@ -51,6 +53,17 @@ def numeric_statistic(bins: NumericBins, usual: Floats, gaps: Floats, shift: flo
     if gaps_below[edge] < 0:
         return ChosenStatistic("share_above", positions > edge, (edge,))
     return ChosenStatistic("share_below", positions <= edge, (edge,))
+
+
+def share_of_category(signal: DriftSignal, category: int) -> ChosenStatistic:
+    """The last bin holds the rare and the new categories, and has no name."""
+    assert isinstance(signal.bins, CategoryBins)
+    names = signal.bins.names
+    return ChosenStatistic(
+        "cohort_share" if signal.sort == SignalKind.MIX else "category_share",
+        np.arange(len(names) + 1) == category,
+        subject=names[category] if category < len(names) else None,
+    )
 
 
 def changed_category(usual: Floats, gaps: Floats, rows: int) -> int:

@@ -115,7 +115,7 @@ class DriftingCell:
         step, recent = self.window.step, self._scores[-tuning.WINDOWS_UNTIL_UNKNOWN :]
         if np.isnan(recent).all() and step.reasons[self.position] != Unscored.THIN:
             return "unknown"
-        scores = self._scores[~np.isnan(self._scores)]
+        scores = self._strongest_scores[~np.isnan(self._strongest_scores)]
         if not len(scores):
             return "unknown"
         newest = scores[latest_level(scores) :]
@@ -123,13 +123,10 @@ class DriftingCell:
         is_ordinary = abs(newest.sum()) < tuning.ORDINARY_ERRORS * np.sqrt(len(newest))
         return "subsiding" if has_eased and is_ordinary else "ongoing"
 
-    @property
-    def _leading_contrast(self) -> int:
-        return int(self.window.step.by_reference[self.reference].leader[self.position])
-
     @cached_property
     def _scores(self) -> Floats:
-        return self._scores_of(self._leading_contrast)
+        """Those of the detectors' leading contrast."""
+        return self._scores_of(int(self.window.step.by_reference[self.reference].leader[self.position]))
 
     def _scores_of(self, contrast: int) -> Floats:
         """Returns a contrast in the recent windows up to this one; NaN where the cell was not scored."""
@@ -168,20 +165,26 @@ class DriftingCell:
     def _is_subsiding(self) -> bool:
         return self.window.is_current and self.state == "subsiding"
 
-    def _overtaking_contrast(self) -> int:
-        """Returns the leading contrast, unless a new kind of change is far larger in this window."""
-        window = self.window
+    @cached_property
+    def _strongest_contrast(self) -> int:
+        """The one that has moved most since the cell was last undisturbed, or far more in this window."""
+        window, starts = self.window, self._starts(len(self._scores))
         contrasts = np.flatnonzero(window.baseline.design.signal_of == self.cell[1])
-        sizes = np.abs(np.nan_to_num(window.recent.scores[window.index, self.cohort, self.reference]))
-        largest = int(contrasts[sizes[contrasts].argmax()])
-        least = max(tuning.OVERTAKING_SCORE, tuning.OVERTAKING_MULTIPLE * sizes[self._leading_contrast])
-        return largest if sizes[largest] > least else self._leading_contrast
+        windows = np.arange(1 - len(starts), 1) + window.index
+        scores = window.recent.scores[windows, self.cohort, self.reference][:, contrasts].astype(float)
+        sizes = np.abs(np.nan_to_num(scores))
+        strongest = (sizes[starts >= window.undisturbed_since(self.cell)] ** 2).sum(axis=0).argmax()
+        if sizes[-1].max() > max(tuning.OVERTAKING_SCORE, tuning.OVERTAKING_MULTIPLE * sizes[-1, strongest]):
+            strongest = sizes[-1].argmax()
+        return int(contrasts[strongest])
+
+    @cached_property
+    def _strongest_scores(self) -> Floats:
+        return self._scores_of(self._strongest_contrast)
 
     def _measured_windows(self) -> int:
         """Returns how many of the newest windows show the change at its present size."""
-        scores = self._scores
-        if not self._is_subsiding:
-            scores = self._scores_of(self._overtaking_contrast())[-self.windows_ago - 1 :]
+        scores = self._strongest_scores[0 if self._is_subsiding else -self.windows_ago - 1 :]
         scored = np.flatnonzero(~np.isnan(scores))
         if not len(scored):
             return 1
@@ -214,9 +217,10 @@ class DriftingCell:
         run = window.findings.newest(self.cell, self._measured_windows(), window.undisturbed_since(self.cell))
         peer_slope = float(window.baseline.following[self.cell]) if reference_name == "peers" else None
         unseen = window.unseen.get(self.cell[1])
-        return window.findings.describe(
-            finding, self.cell, run, peer_slope=peer_slope, unseen=unseen, is_ordinary=self._is_subsiding
-        )
+        if self._is_subsiding:
+            category = window.baseline.design.names[self._strongest_contrast]
+            return window.findings.describe_as_ordinary(finding, self.cell, run, category)
+        return window.findings.describe(finding, self.cell, run, peer_slope=peer_slope, unseen=unseen)
 
     def _reference_name(self) -> Literal["anchor", "peers", "pooled"]:
         if self.reference == PEERS:

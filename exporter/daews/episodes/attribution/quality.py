@@ -4,10 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from daews.config.durations import HOUR
+from daews.config.durations import DAY, HOUR
 from daews.config.schema import Model
 from daews.episodes import disclosure, tuning, wording
+from daews.episodes.attribution.quality_findings import QualityFindings
 from daews.episodes.episode import Episode, Finding, instant
+from daews.episodes.recent_sums import RecentSums, WindowRun
 from daews.episodes.tracker import Cell, OpenEpisode, cells_for_findings
 from daews.quality.checks import FRESHNESS, ROW_CHECKS, VALUE_CHECKS, VOLUME
 from daews.quality.stage import QualityStep
@@ -18,7 +20,6 @@ _DIAGNOSTIC_ORDER = (*ROW_CHECKS, *VALUE_CHECKS)
 # The terms of a cell's strength. Each outweighs those after it, and an excess share lies within -1 and 1.
 _COHORT_BONUS = 100
 _ORDER_STEP = 2
-_SMALLEST_SHOWN_SHARE = 0.0005  # a smaller one would read as 0.0%
 
 
 @dataclass(frozen=True)
@@ -28,11 +29,12 @@ class QualityAttribution:
     model: Model
     cohort_index: CohortIndex
     step: QualityStep
+    sums: RecentSums  # which end with this window
     unseen: dict[int, str]  # by column, a category that the reference lacks
     index: int  # the window's negative index in the step
     window_number: int  # counted from the model's first window
-    since: int
     end: int
+    is_current: bool = False  # figures are of the newest windows, and not of all since the fault began
 
     def strength(self, cell: Cell) -> float:
         """Ranks a cohort before `all`, then by the diagnostic order, and then by the excess of failures."""
@@ -59,13 +61,17 @@ class QualityAttribution:
     def describe(self, cells: list[Cell], episode_id: str, level: int) -> tuple[Episode, list[Cell], int]:
         named = sorted(cells, key=lambda cell: (-self.strength(cell), cell))
         cohort, check = named[0]
-        everywhere = self._is_everywhere(cohort, check)
-        if everywhere:
+        since = int(self.step.since[self.index, cohort, check])
+        if self._is_everywhere(cohort, check):
             named = list(dict.fromkeys([(0, check), *named]))
         if (cohort, check) == (0, VOLUME):
             named = [*((silent, FRESHNESS) for silent in self._silent_cohorts()), *named]
+        elif cohort == 0:
+            named = [*((source, check) for source in self._sources_of_failures(check)), *named]
         cohorts = self.cohort_index.names_to_report([cohort for cohort, _ in named])
         diagnosis = self.step.checklist.checks[check].cause
+        findings = [self._finding(cell, since) for cell in self._cells_to_describe(named)]
+        findings[0], pattern = self._with_pattern_of_missing_values(findings[0], named, since)
         episode = Episode(
             id=episode_id,
             model=self.model.name,
@@ -77,13 +83,12 @@ class QualityAttribution:
             public_cohorts=disclosure.public_cohorts(self.model, self.cohort_index, cohorts),
             features=wording.distinct(self.step.checklist.feature(check) for _, check in named),
             raised_at=instant(self.end),
-            since=instant(self.since),
+            since=instant(since),
             summary="",
-            next_step=wording.NEXT_STEPS[diagnosis],
-            evidence=[self._finding(cell) for cell in cells_for_findings(named, wording.MOST_FINDINGS)],
+            next_step=wording.next_step(diagnosis, findings[0].signal),
+            evidence=findings,
         )
         leading_cohort, _ = named[0]
-        pattern = self._pattern_of_missing_values(named[0], everywhere=everywhere)
         return wording.summarised(episode, after=pattern), named, leading_cohort
 
     def _is_everywhere(self, cohort: int, check: int) -> bool:
@@ -111,40 +116,66 @@ class QualityAttribution:
                 return [int(cohort) for cohort in largest_first if absent_rows[cohort] >= least]
         return []
 
-    def _finding(self, cell: Cell) -> Finding:
-        cohort, check_position = cell
-        checklist, verdict, position = self.step.checklist, self.step.results, (self.index, *cell)
-        check = checklist.checks[check_position]
-        share, usual = float(verdict.share[position]), float(verdict.usual[position])
-        if check_position == FRESHNESS:
-            text = check.wording
-        else:
-            text = f"{wording.percent(share)} {check.wording}"
-            if usual >= _SMALLEST_SHOWN_SHARE:
-                text += f", against {wording.percent(usual)} usually"
-        example = (
-            self.unseen.get(int(checklist.column_of[check_position])) if check.name == "unseen" else None
-        )
-        return Finding(
-            cohort=self.cohort_index.names[cohort],
-            feature=checklist.feature(check_position),
-            signal=check.name,
-            text=f"{text}, such as {example}" if example else text,
-            public_text=text,
-            score=round(float(verdict.scores[position]), 6),
-            expected=round(usual, 5),
-            observed=round(share, 5),
-        )
+    def _sources_of_failures(self, check: int) -> list[int]:
+        """Returns the cohorts that have nearly all the failures of `all`, but no level of their own."""
+        counts, results = self.step.counts, self.step.results
+        position = self.index, slice(None), check
+        excess = counts.failed[position] - results.usual[position] * counts.total[position]
+        for split in self.cohort_index.groups():
+            failing = split[results.breached[self.index, split, check]]
+            explained = excess[failing].sum() >= tuning.SOURCE_SHARE * excess[0] > 0
+            if explained and not self._is_everywhere(int(failing[excess[failing].argmax()]), check):
+                return sorted(failing.tolist(), key=lambda cohort: -excess[cohort])
+        return []
 
-    def _pattern_of_missing_values(self, cell: Cell, *, everywhere: bool) -> str:
-        """Says when missing values keep to some cohorts or to a time of day."""
+    def _cells_to_describe(self, named: list[Cell]) -> list[Cell]:
+        """Where `all` leads, it speaks for every check that fails everywhere."""
+        if named[0][0] == 0:
+            everywhere = [(0, check) for cohort, check in named if self._is_everywhere(cohort, check)]
+            named = list(dict.fromkeys([named[0], *everywhere, *named]))
+        return cells_for_findings(named, wording.MOST_FINDINGS)
+
+    @property
+    def _findings(self) -> QualityFindings:
+        return QualityFindings(self.model, self.cohort_index, self.step.checklist, self.sums)
+
+    def _windows_of(self, cell: Cell, since: int) -> WindowRun:
+        """Returns the windows in which both the incident and this cell's own failures have gone on."""
+        position, most = (self.index, *cell), tuning.SUMMED_WINDOWS
+        if self.step.results.breached[position]:
+            since = max(since, int(self.step.since[position]))
+        if self.is_current:
+            most = tuning.WINDOWS_OF_A_LARGE_EFFECT
+        return self.sums.newest(lambda run: run.sums[0].start >= since and run.windows <= most)
+
+    def _finding(self, cell: Cell, since: int) -> Finding:
         cohort, check = cell
-        if self.step.checklist.checks[check].name != "missing":
-            return ""
-        text = ""
-        if cohort and not everywhere and len(self.cohort_index.members(self.cohort_index.splits[cohort])) > 1:
-            text = " The gaps are structured: other cohorts do not have them."
+        checklist = self.step.checklist
+        finding = Finding(
+            cohort=self.cohort_index.names[cohort],
+            feature=checklist.feature(check),
+            signal=checklist.checks[check].name,
+            text="",
+            score=round(float(self.step.results.scores[self.index, *cell]), 6),
+        )
+        unseen = self.unseen.get(int(checklist.column_of[check]))
+        return self._findings.describe(finding, cell, self._windows_of(cell, since), unseen)
+
+    def _with_pattern_of_missing_values(
+        self, finding: Finding, named: list[Cell], since: int
+    ) -> tuple[Finding, str]:
+        """Says when missing values keep to some cohorts or to a time of day. Adds the figures."""
+        cohort, check = named[0]
+        if finding.signal != "missing" or not self.step.results.breached[self.index, cohort, check]:
+            return finding, ""
+        text, split = "", self.cohort_index.members(self.cohort_index.splits[cohort]).tolist()
+        others = [other for other in split if (other, check) not in named]
+        run = self._windows_of(named[0], since)
+        if found := self._findings.of_other_cohorts(finding.measurements[0], others, check, run):
+            words, of_others = found
+            text = f" {words}"
+            finding = finding.model_copy(update={"measurements": [*finding.measurements, of_others]})
         days = self.step.daily[self.index, cohort, self.step.checklist.column_of[check]]
-        if days > 1:
+        if days > 1 and self.end - since < DAY:  # a gap that lasts for days does not recur
             text += f" They recur at this time of day, as on the {days} days before."
-        return text
+        return finding, text

@@ -31,6 +31,11 @@ def _add_boundary_periods(state: dict[str, Any]) -> None:
     state["boundary_periods"] = _no_boundary_periods()
 
 
+def _add_to_monitor(state: dict[str, Any]) -> None:
+    _add_boundary_periods(state)
+    state["failure_sums"] = _no_sums()
+
+
 def _add_sums(state: dict[str, Any]) -> None:
     state["sums"] = _no_sums()
 
@@ -43,7 +48,7 @@ CHANGES = {
     "OpenEpisode": _add_current_reading,
     "RecentWindows": _drop_fading_figures,
     "DriftState": _add_drift_sums,
-    "MonitorState": _add_boundary_periods,
+    "MonitorState": _add_to_monitor,
     "OutcomeBoundaryState": _add_boundary_periods,
     "SegmentBreaks": _add_sums,
     "HarmState": _add_sums,

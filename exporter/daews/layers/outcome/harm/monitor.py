@@ -296,7 +296,7 @@ class HarmMonitor:
         extent = rows_in_period(loss, "label")
         if labelled < rows:
             extent += ", adjusted for which rows have one"
-        text = f"the {loss.subject} is {', '.join(against(loss))} ({loss.excess / usual:+.0%}; {extent})"
+        text = f"the {loss.subject} is {', '.join(against(loss))} ({loss.excess / usual:+.0%}, on {extent})"
         return Finding(
             cohort=loss.cohorts[0],
             feature=None,
