@@ -73,6 +73,9 @@ def test_the_sidecar_takes_both_words_and_refuses_a_third(tmp_path):
     config = write_config(tmp_path, settings(tmp_path, np.where(IS_POSITIVE, "churn", "stay")))
     labels = [{"key": key, "y": "churn" if key < 30 else "stay"} for key in range(40)]
     with run_sidecar(config) as sidecar:
+        (tmp_path / "reference.parquet").rename(tmp_path / "away")
+        assert sidecar.http.post("/api/v1/models/shop/labels", json=labels).status_code == 429
+        (tmp_path / "away").rename(tmp_path / "reference.parquet")
         receipt = sidecar.http.post(
             "/api/v1/models/shop/labels", json=[*labels, {"key": 40, "y": "maybe"}]
         ).json()

@@ -4,12 +4,14 @@ from fastapi import APIRouter, Request
 from pydantic import BaseModel
 
 from daews.config.schema import Model
+from daews.errors import InputError
 from daews.ingest.formats.dispatch import parse_body
 from daews.ingest.input_table import InputTable
 from daews.layers.outcome.labels.binary import BinaryLabels
 from daews.layers.outcome.labels.parsing import inbox_model, label_columns, usable_labels
 from daews.layers.outcome.layer import OutcomeLayer
 from daews.review import permissions
+from daews.runtime.writing.errors import OverloadedError
 from daews.web.api.rows import ROWS_BODY
 from daews.web.services import Services
 
@@ -28,7 +30,12 @@ def router(services: Services) -> APIRouter:
     def read_labels(body: bytes, content_type: str, parent: Model) -> InputTable:
         model, binary = known.get(parent.name, (None, BinaryLabels()))
         if model is not parent:
-            binary = OutcomeLayer.of(parent).read_binary_labels()
+            try:
+                binary = OutcomeLayer.of(parent).read_binary_labels()
+            except InputError as error:  # The labels are not at fault, so their sender must try again.
+                raise OverloadedError(
+                    "the model's reference, which names the classes, cannot be read"
+                ) from error
             known[parent.name] = parent, binary
         return usable_labels(parse_body(body, content_type, label_columns(parent)), parent, binary)
 
