@@ -23,6 +23,7 @@ from daews.ingest.formats.chunks import file_chunks
 from daews.ingest.reference_file import read_reference, reference_digest
 from daews.ingest.row_sample import RowSample
 from daews.ingest.sources import reading
+from daews.ingest.sources.reading import OpenSource
 from daews.ingest.sources.validated import ValidatedSource
 from daews.monitor.fitting import from_reference
 from daews.web.lifecycle.config_files import ConfigFiles
@@ -40,7 +41,7 @@ PASSWORD = "open-sesame-17"
 
 
 def batch_of(source, model=MODEL):
-    return pl.concat(ValidatedSource(parse_source(source), model))
+    return pl.concat(ValidatedSource(OpenSource(parse_source(source)), model))
 
 
 @pytest.fixture
@@ -111,7 +112,7 @@ def test_a_bad_row_is_named_by_its_file_and_its_place_there(here, monkeypatch):
     monkeypatch.setattr(reading, "file_chunks", partial(file_chunks, size=500))
     ROWS.write_csv("a.csv")
     Path("b.csv").write_text(ROWS.write_csv() + "soon,s0,1\n")
-    validated = ValidatedSource(Path("*.csv"), MODEL)
+    validated = ValidatedSource(OpenSource(Path("*.csv")), MODEL)
     assert len(list(validated)) > 10
     assert validated.rejected == {"bad_timestamp": 1}
     assert validated.examples[0].startswith(f"b.csv: row {ROWS.height + 1}: 'soon'")
@@ -209,7 +210,7 @@ def test_postgresql_is_read_with_its_types_and_never_written():
         url = server.new_database()
         query = """select timestamptz '2026-01-05 01:00+01' + n * interval '1 s' as t, n % 2 as site,
             (n / 4.0)::numeric(9, 2) as f0, gen_random_uuid() as id from generate_series(0, 199999) n"""
-        batches = list(ValidatedSource(Query(query, url), STREAM.model()))
+        batches = list(ValidatedSource(OpenSource(Query(query, url)), STREAM.model()))
         assert [each.height for each in batches] == [125_000, 75_000]
         second = batches[0].row(1, named=True)
         assert (second["time"], second["cohort:site"], second["value:f0"]) == (

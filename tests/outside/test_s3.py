@@ -13,6 +13,7 @@ from pyarrow.fs import S3FileSystem
 
 from daews.config.sources import parse_source
 from daews.errors import InputError
+from daews.ingest.sources.reading import OpenSource
 from daews.ingest.sources.validated import ValidatedSource
 from daews.stack.programs import find_program, free_address
 from support.environments import clean_variables
@@ -71,7 +72,7 @@ def put(tmp_path_factory):
 
 
 def batch_of(source):
-    return pl.concat(ValidatedSource(parse_source(source), MODEL))
+    return pl.concat(ValidatedSource(OpenSource(parse_source(source)), MODEL))
 
 
 @pytest.mark.parametrize("path", ["parts", "parts/", "parts/*", "parts/**/*.parquet"])

@@ -13,7 +13,7 @@ from daews.comparison.differences import STATES, ColumnDifference, DifferenceSta
 from daews.comparison.summaries import pooled_sample, summarise_both
 from daews.comparison.wording import describe
 from daews.ingest.input_table import describe_rejected
-from daews.ingest.sources.reading import first_table
+from daews.ingest.sources.reading import OpenSource
 from daews.ingest.sources.validated import ValidatedSource
 from daews.ingest.traffic_file import Traffic
 from daews.report.comparison_page import headline, render_comparison
@@ -91,12 +91,12 @@ def compare(reference: AnyData, current: AnyData, **settings: Any) -> Comparison
         as_source(current, "current", "the current data"),
     )
     model, guesses = model_for_comparison(sources[0], settings)
-    tables = list(map(first_table, sources))
-    past, now = (Traffic(source, first, model) for source, first in zip(sources, tables, strict=True))
-    new_columns = [name for name in tables[1].table.columns if name not in tables[0].table]
+    opened = list(map(OpenSource, sources))
+    past, now = (Traffic(each, model) for each in opened)
+    new_columns = [name for name in opened[1].first.table.columns if name not in opened[0].first.table]
     # The first pass over the rows fits the bins, and the second counts the rows into them.
     pooled = pooled_sample(past, now)
-    both = summarise_both(model, pooled, *(ValidatedSource(source, model) for source in sources))
+    both = summarise_both(model, pooled, *(ValidatedSource(each, model) for each in opened))
 
     notes = [*past.notes, *now.notes, *both.notes, *guesses]
     notes += [f"{name!r} is left out: the reference lacks it." for name in new_columns]

@@ -18,7 +18,7 @@ from daews.config.schema import Model
 from daews.config.sources import Source
 from daews.errors import InputError
 from daews.ingest.reference_file import read_reference
-from daews.ingest.sources.reading import first_table
+from daews.ingest.sources.reading import OpenSource
 from daews.ingest.traffic_file import Traffic, models_for
 from daews.layers.registry import replay_with_layers
 from daews.report.page import render_report
@@ -126,10 +126,9 @@ def replay(
     past = None if reference is None else as_source(reference, "reference", "the reference")
     path = None if config is None else Path(config)
     configured, guesses = _models(source, past, path, settings)
-    first = first_table(source)
-    models, skipped = models_for(first, source, configured, model)
-    traffic = [Traffic(source, first, each) for each in models]  # A missing column fails before any work.
-    del first
+    opened = OpenSource(source)
+    models, skipped = models_for(opened.first, source, configured, model)
+    traffic = [Traffic(opened, each) for each in models]  # A missing column fails before any work.
     results = [_replay_model(each, path, guesses, partial(on_progress, each.model.name)) for each in traffic]
     return ReplayReport(results, source.name, skipped)
 

@@ -14,7 +14,7 @@ from daews.errors import InputError
 from daews.ingest.columns import lacking_columns, named_columns, no_such_column
 from daews.ingest.input_table import InputTable, describe_rejected
 from daews.ingest.row_sample import RowSample
-from daews.ingest.sources.reading import first_table, source_digest
+from daews.ingest.sources.reading import OpenSource, source_digest
 from daews.ingest.sources.validated import ValidatedSource
 from daews.ingest.tuning import MISSPELLING_SIMILARITY
 from daews.ingest.values.probabilities import misnamed_classes
@@ -71,14 +71,13 @@ def _read(model: Model) -> Reference:
 
 def _reference_of(source: Source, model: Model) -> Reference:
     try:
-        first = first_table(source)
+        opened = OpenSource(source)
     except InputError as error:
         raise InputError(f"reference: {error}") from None
-    lacking = lacking_columns(first, model)
-    _refuse_lacking(lacking, first, model, source.name)
-    del first
+    lacking = lacking_columns(opened.first, model)
+    _refuse_lacking(lacking, opened.first, model, source.name)
     timed = model.timestamp is not None and model.timestamp not in lacking
-    validated = ValidatedSource(source, model if timed else model.model_copy(update={"timestamp": None}))
+    validated = ValidatedSource(opened, model if timed else model.model_copy(update={"timestamp": None}))
     sample = _empty_sample(model)
     for batch in validated:
         sample.add(batch)
@@ -99,7 +98,7 @@ def _reference_of(source: Source, model: Model) -> Reference:
     if sample.is_whole:
         return Reference(rows, timed, notes)
     notes.append(f"Of the {validated.rows:,} rows of {source.name}, a sample of {rows.height:,} is kept.")
-    return Reference(rows, timed, notes, partial(ValidatedSource, source, validated.model))
+    return Reference(rows, timed, notes, partial(ValidatedSource, opened, validated.model))
 
 
 def _empty_sample(model: Model) -> RowSample:

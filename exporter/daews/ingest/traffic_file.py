@@ -10,6 +10,7 @@ from daews.config.sources import InMemory, Source
 from daews.errors import InputError
 from daews.ingest.columns import lacking_columns, model_columns, no_such_column
 from daews.ingest.input_table import InputTable, describe_rejected
+from daews.ingest.sources.reading import OpenSource
 from daews.ingest.sources.validated import ValidatedSource
 
 _OPTIONAL_KEYS = ("id", "device", "label", "version")
@@ -44,9 +45,9 @@ def models_for(
 class Traffic(ValidatedSource):
     """A model's batches of past traffic, with notes on them. A missing feature does not stop the others."""
 
-    def __init__(self, source: Source, first: InputTable, model: Model) -> None:
-        """`first` is the source's first table, which shows its columns."""
-        super().__init__(source, model)
+    def __init__(self, opened: OpenSource, model: Model) -> None:
+        super().__init__(opened, model)
+        source, first = opened.source, opened.first
         lacking = lacking_columns(first, model)
         lacks_all_columns = (
             model.columns.keys().isdisjoint(model_columns(first, model)) and not model.grounding
@@ -62,7 +63,7 @@ class Traffic(ValidatedSource):
 
     @classmethod
     def of_table(cls, parsed: InputTable, name: str, model: Model) -> "Traffic":
-        return cls(InMemory(name, parsed), parsed, model)
+        return cls(OpenSource(InMemory(name, parsed)), model)
 
     def __iter__(self) -> Iterator[pl.DataFrame]:
         yield from super().__iter__()

@@ -3,6 +3,7 @@
 import hashlib
 from collections import Counter
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 
 from daews.config.local_files import data_files, no_data_files
@@ -27,9 +28,24 @@ def read_chunks(source: Source) -> Iterator[Chunk]:
         raise InputError(f"{source} has no rows; {example or 'name a source with data'}")
 
 
-def first_table(source: Source) -> InputTable:
-    """Returns the first chunk that has rows, which shows the source's columns."""
-    return next(chunk.parsed for chunk in read_chunks(source) if not chunk.parsed.table.is_empty())
+class OpenSource:
+    """A source whose first rows have been read, to show its columns.
+
+    The first pass over it carries on from there, so a query is not run twice. Any later pass starts again.
+    """
+
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        rest = read_chunks(source)
+        read = [next(rest)]
+        while read[-1].parsed.table.is_empty():
+            read.append(next(rest))
+        self.first = read[-1].parsed
+        self._begun: Iterator[Chunk] | None = chain(read, rest)
+
+    def __iter__(self) -> Iterator[Chunk]:
+        begun, self._begun = self._begun, None
+        return begun or read_chunks(self.source)
 
 
 def read_whole(source: Source, most_values: int | None = None) -> InputTable:

@@ -7,11 +7,10 @@ import polars as pl
 
 from daews.config.durations import SECOND
 from daews.config.schema import LIKELIEST_CLASS, Model
-from daews.config.sources import Source
 from daews.ingest.batch import TIME, Flaw, flaw_column
 from daews.ingest.columns import find_columns
 from daews.ingest.input_table import MAX_EXAMPLES, RejectionReason
-from daews.ingest.sources.reading import read_chunks
+from daews.ingest.sources.reading import OpenSource
 from daews.ingest.validation import validate_rows
 from daews.ingest.values.categories import as_text
 from daews.ingest.values.timestamps import read_times
@@ -30,8 +29,8 @@ _FLAW_MESSAGES_OF_PROBABILITIES = {
 class ValidatedSource:
     """Yields a batch for each chunk, and counts rejected rows and flaws on the way. It is read once."""
 
-    def __init__(self, source: Source, model: Model) -> None:
-        self.source, self.model = source, model
+    def __init__(self, opened: OpenSource, model: Model) -> None:
+        self._chunks, self.source, self.model = opened, opened.source, model
         self.rows = 0  # The accepted ones.
         self.rejected: Counter[str] = Counter()
         self.examples: list[str] = []
@@ -39,7 +38,7 @@ class ValidatedSource:
 
     def __iter__(self) -> Iterator[pl.DataFrame]:
         rows_read, has_sought_format = 0, False
-        for chunk in read_chunks(self.source):
+        for chunk in self._chunks:
             parsed = chunk.parsed
             if parsed.table.is_empty():
                 self._count_rejected(parsed.rejected, list(map(chunk.located, parsed.examples)))
@@ -84,7 +83,7 @@ class ValidatedSource:
     def _format_of_all_times(self) -> str | None:
         """One chunk may hold only dates such as 03/04/2026, and another show which number is the day."""
         name, samples = str(self.model.timestamp), []
-        for chunk in read_chunks(self.source):
+        for chunk in self._chunks:
             for column in find_columns(chunk.parsed, [name]).values():
                 times = as_text(column).unique(maintain_order=True)
                 samples.append(times.gather_every(len(times) // _SAMPLED_TIMES + 1).append(times.tail(1)))
