@@ -90,7 +90,8 @@ class BreakUpdater:
             episode = opened.episode
             is_recent = max([episode.raised_at, *(start for start, _ in episode.firing)]) > since
             same_rows = any(cohort_index.overlap(step.cohort, cohort) for cohort, _ in opened.members)
-            if is_recent and same_rows and episode.level >= ALERTING_LEVEL and feature in episode.features:
+            names_it = not self.model.siblings(feature).isdisjoint(episode.features)
+            if is_recent and same_rows and episode.level >= ALERTING_LEVEL and names_it:
                 return False
         return True
 
