@@ -16,6 +16,7 @@ from daews.episodes.recent_sums import RecentSums
 from daews.monitor.monitor import Monitor
 from daews.windows.schedules.recorded import ReplayWindows
 from support import outcomes
+from support.regimes import Accepting
 from support.sentences import RawRows
 from support.streams import HOUR, START, as_reference, batch, changed, during, run, warnings_of
 
@@ -167,6 +168,33 @@ def test_a_change_does_not_begin_before_the_last_recovery_or_in_a_pause():
         monitor.pause([holiday] * (done >= 5))  # it is entered after its windows have closed
     (warning,) = (each for each in monitor.open_episodes() if each.level == 2)
     assert holiday.until <= warning.since <= warning.evidence[0].measurements[0].period.start
+
+
+@pytest.mark.parametrize("dip", [12, 6], ids=["after a recovery", "after a dip"])
+def test_an_accepted_change_is_learned_at_its_present_level(dip):
+    reference, live = plant(np.random.default_rng(0), live=50)
+    live = changed(changed(live, during(2, 50, "s0"), x=X + 12), during(14, 38, "s0"), x=X - dip)
+    watched = Accepting(model_of(), reference)
+    watched.play(live)
+    learned = watched.candidate().reference.batch.filter(pl.col("cohort:site") == "s0")
+    assert learned["value:x"].mean() == pytest.approx(62, abs=1.5)
+
+
+def test_new_values_that_are_allowed_are_not_blamed():
+    reference, live = plant(np.random.default_rng(0), sites=1, rows=200, live=12)
+    live = changed(live, LUCK < 0.3, kind=pl.lit("new"))
+    live = changed(live, (LUCK > 0.8), kind=pl.lit("d"))
+    model = model_of(sites=1, features={"kind": {"type": "categorical", "allow_new_values": True}})
+    (warning,) = warnings_of(run(model, reference, live))
+    assert "kind: d rose to" in warning.summary
+
+
+def test_a_cohort_with_a_thin_reference_is_not_called_new():
+    reference, live = plant(np.random.default_rng(0), live=12)
+    reference = reference.filter((SITE != "s1") | (pl.col("w") % 40 == 0))
+    warnings = warnings_of(run(model_of(), reference, changed(live, SITE == "s1", x=X + 40)))
+    summary = next(each.summary for each in warnings if each.features[0] == "x")
+    assert "in the whole reference, which has too few windows of this cohort" in summary
 
 
 def test_two_figures_are_written_with_enough_digits_to_differ():

@@ -1,4 +1,4 @@
-"""Puts measurements into words. A figure can reach a finding's text only from here, as a measurement."""
+"""Puts measurements into words. A finding stores the measurements that its text was made from."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -137,18 +137,20 @@ def _cycle(old: pl.DataFrame, aspect: pl.Expr, rows: pl.DataFrame, calendar: Cal
 
 
 def _movement(values: Floats, windows: pl.Series) -> float:
-    """Gives the halves' gap in standard deviations of rows, or 0 if it is small or may be noise."""
+    """Gives the later windows' gap in standard deviations of rows, or 0 if it is small or may be noise."""
     which = np.unique(windows.to_numpy(), return_inverse=True)[1]
     means = np.bincount(which, values) / np.bincount(which)
     if len(means) < tuning.MIN_WINDOWS_FOR_TREND or not values.std():
         return 0.0
-    earlier, later = np.array_split(means, 2)
-    gap = abs(later.mean() - earlier.mean())
     # Neighbouring windows give the noise, so that a ramp does not pass for it; the largest step is left out.
     window_variance = np.sort(np.diff(means) ** 2)[:-1].mean() / 2
-    standard_error = np.sqrt(window_variance * 4 / len(means))
-    tolerated = max(tuning.STABLE_EFFECT * values.std(), tuning.STABLE_STANDARD_ERRORS * standard_error)
-    return float(gap / values.std()) if gap > tolerated else 0.0
+    # The halves alone are alike if the values went away and came back, so the last quarter is tested too.
+    for newest in (len(means) // 2, len(means) // 4):
+        gap = abs(means[-newest:].mean() - means[:-newest].mean())
+        standard_error = np.sqrt(window_variance * (1 / newest + 1 / (len(means) - newest)))
+        if gap > max(tuning.STABLE_EFFECT * values.std(), tuning.STABLE_STANDARD_ERRORS * standard_error):
+            return float(gap / values.std())
+    return 0.0
 
 
 def quality(

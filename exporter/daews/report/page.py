@@ -24,7 +24,7 @@ _DIAGNOSES = {
     "cohort_mix": "The mix of cohorts has shifted.",
     "grounding": "The answers changed in how they rest on their sources.",
     "label": "The labels show that an outcome has become more or less common.",
-    "concept": "The labels suggest that the same inputs now have other outcomes.",
+    "concept": "The errors have changed, and not just because an outcome has become more or less common.",
     "proxy": "Without labels: the model disagrees with its twin, or a consistency check fails.",
     "boundary": "A configured boundary was crossed.",
 }

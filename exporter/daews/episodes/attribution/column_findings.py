@@ -73,11 +73,13 @@ class ColumnFindings:
         before: WindowRun | None = None,
         peer_slope: float | None = None,
         unseen: str | None = None,
+        known_only: bool = False,
     ) -> Finding:
         """Returns the finding with words and figures.
 
         With `before`, the change is a step from those windows. With `peer_slope`, which is how far the cohort
         follows its peers, it is set against theirs. `unseen` is a category that the reference lacks.
+        With `known_only`, the change is sought among the categories that have a name.
         """
         signal = self._signal(cell)
         values = self._values_by_role(cell, run, before, with_peers=peer_slope is not None)
@@ -94,7 +96,10 @@ class ColumnFindings:
             shift /= signal.bins.deviation or 1
             chosen = numeric_statistic(signal.bins, own.expected_shares, gaps, shift)
         else:
-            chosen = share_of_category(signal, changed_category(own.expected_shares, gaps, own.rows))
+            usual = own.expected_shares
+            if known_only:
+                gaps, usual = shares((usual + gaps)[:-1].clip(0)) - shares(usual[:-1]), shares(usual[:-1])
+            chosen = share_of_category(signal, changed_category(usual, gaps, own.rows))
         return self._worded(
             finding, cell, chosen, ColumnChange(self._measured(cell, values, chosen)), own, unseen
         )

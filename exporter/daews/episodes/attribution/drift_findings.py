@@ -27,6 +27,7 @@ from daews.episodes.tracker import Cell
 from daews.episodes.wording import with_text, without_values
 from daews.windows.cohorts import CohortIndex
 from daews.windows.pauses import PauseSpan, sharing_rows
+from daews.windows.summaries.bins import CategoryBins
 from daews.windows.summaries.embedding import mmd
 
 _JOINT_TEXT = {
@@ -217,10 +218,18 @@ class DriftingCell:
         run = window.findings.newest(self.cell, self._measured_windows(), window.undisturbed_since(self.cell))
         peer_slope = float(window.baseline.following[self.cell]) if reference_name == "peers" else None
         unseen = window.unseen.get(self.cell[1])
+        category = window.baseline.design.names[self._strongest_contrast]
         if self._is_subsiding:
-            category = window.baseline.design.names[self._strongest_contrast]
             return window.findings.describe_as_ordinary(finding, self.cell, run, category)
-        return window.findings.describe(finding, self.cell, run, peer_slope=peer_slope, unseen=unseen)
+        # New categories have an episode of their own or are allowed, so the detectors leave them out.
+        settings = window.model.features.get(signal.name)
+        has_new_values = bool(unseen or (settings and settings.allow_new_values))
+        known_only = (
+            has_new_values and isinstance(signal.bins, CategoryBins) and category in signal.bins.names
+        )
+        return window.findings.describe(
+            finding, self.cell, run, peer_slope=peer_slope, unseen=unseen, known_only=known_only
+        )
 
     def _reference_name(self) -> Literal["anchor", "peers", "pooled"]:
         if self.reference == PEERS:
