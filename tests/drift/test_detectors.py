@@ -5,6 +5,7 @@ import pytest
 from scipy import stats
 from scipy.spatial.distance import jensenshannon
 
+from daews.drift.calibration.pace import Pace
 from daews.drift.calibration.scale import Scale
 from daews.drift.comparison import Comparison
 from daews.drift.contrasts import design_contrasts, fit_weights
@@ -15,6 +16,7 @@ from daews.windows.summaries.bins import CategoryBins, numeric_bins
 
 DISTANCES = {each.name: each.measure for each in detector_set().distances}
 BINS = 32
+PACE = Pace(steps=np.float32(0.5), gains=np.float32(1.4))
 REFERENCE = np.random.default_rng(0).normal(size=20_000)
 SIGNALS = Signals(
     (
@@ -40,7 +42,7 @@ def fresh(name, cohorts):
     def statistic(comparison):
         rows = comparison.rows[..., design.signal_of]
         scores = scale.standardise(design.project(comparison.residual, weights), rows)
-        return design.strongest(detector.update(scores, rows > 0, memory, design, detector.ceiling))
+        return design.strongest(detector.update(scores, rows > 0, memory, design, PACE, detector.ceiling))
 
     return statistic
 

@@ -11,6 +11,7 @@ import time
 from dataclasses import is_dataclass
 from typing import get_args, get_type_hints
 
+import numpy as np
 import pytest
 
 from daews.checkpoint import migrations
@@ -73,7 +74,7 @@ def record_names(part: bytes) -> set[str]:
 
 def without_arrays(node):
     if isinstance(node, dict):
-        return None if "dtype" in node else {key: without_arrays(each) for key, each in node.items()}
+        return np.zeros(0) if "dtype" in node else {key: without_arrays(each) for key, each in node.items()}
     return list(map(without_arrays, node)) if isinstance(node, list) else node
 
 

@@ -101,6 +101,7 @@ class GrossBreakDetector(Component, record=GrossBreakDetectorRecord):
         suspect = (self.sums > 0) & (counts > 0)[:, None]
         row_at, column_at = np.nonzero(implausible)
         suspect[cohorts[row_at], column_at] = self.implausible_in_window[cohorts[row_at], column_at] = True
+        suspect &= ~self._leak_away(values, implausible, cohorts, counts)
         found = []
         for cohort, column in np.argwhere(suspect & (self.kinds == BreakKind.NONE)).tolist():
             if self.kinds[cohort, column]:  # a swap has opened it since
@@ -136,6 +137,22 @@ class GrossBreakDetector(Component, record=GrossBreakDetectorRecord):
 
     def close(self, cells: Bools) -> None:
         self.kinds[cells] = self.sums[cells] = self.sound_windows[cells] = 0
+
+    def _leak_away(self, values: Floats, implausible: Bools, cohorts: Ints, counts: Ints) -> Bools:
+        """Zeroes and returns the sums that stay too low for a break and are sure to end at zero, as most do.
+
+        The rows are ordered by cohort, and `counts` has each cohort's.
+        """
+        rows, columns = np.nonzero(implausible)
+        cells = cohorts[rows], columns
+        highest, rows_after = self.sums.copy(), np.repeat(counts[:, None], values.shape[1], axis=1)
+        np.add.at(highest, cells, 1)
+        np.minimum.at(rows_after, cells, np.cumsum(counts)[cohorts[rows]] - rows - 1)
+        rows, columns = np.nonzero(np.isnan(values))
+        np.subtract.at(rows_after, (cohorts[rows], columns), 1)
+        leaked: Bools = (highest < tuning.IMPLAUSIBLE_VALUES) & (highest < tuning.LEAK_PER_VALUE * rows_after)
+        self.sums[leaked] = 0
+        return leaked
 
     def _accumulate(self, cell: "_Cell", plausibility: Plausibility, look_length: int) -> list[GrossBreak]:
         """Runs one CUSUM over its rows, and asks for an explanation wherever it is high enough."""

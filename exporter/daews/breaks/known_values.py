@@ -21,7 +21,9 @@ _LAST_FINITE_BIN = BINS // 2 - 5
 
 
 def magnitude_bins(values: Floats) -> Ints:
-    bits = np.nan_to_num(values + 0.0).astype(np.float32).view(np.uint32)  # the addition turns -0 into 0
+    bits = (
+        np.where(np.abs(values) > 0, values, 0).astype(np.float32, copy=False).view(np.uint32)
+    )  # no -0 or NaN
     bins: Ints = (bits >> _BIN_SHIFT).astype(np.intp)
     return bins
 

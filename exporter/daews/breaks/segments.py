@@ -6,12 +6,13 @@ and the other features are allowed for. A season moves both alike, so a step in 
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple, Self
 
 import numpy as np
 import polars as pl
 
-from daews.arrays import Bools, Floats, Ints, ratio
+from daews.arrays import Bools, Floats, Ints, ratio, run_starts
 from daews.breaks import tuning
 from daews.breaks.records import SegmentDetectorRecord, SegmentRecord
 from daews.breaks.steps import StepTest
@@ -21,6 +22,7 @@ from daews.config.schema import Model
 from daews.ingest.batch import TIME, value_column
 from daews.windows.time_zones import wall_clock
 
+_BLOCK_ROWS = 4096  # so that the arrays of a block stay in the cache
 _HOURS_OF_A_WEEK = 168
 PLAIN, ADJUSTED = range(2)  # a gap without and with the other features allowed for
 
@@ -111,33 +113,30 @@ class SegmentDetector(Storable, record=SegmentDetectorRecord):
         self, model: Model, rows: pl.DataFrame, windows: Ints, cohorts: Ints, shape: tuple[int, int]
     ) -> SegmentSums:
         """By window. `shape` counts the windows and the cohorts of the first split."""
-        values = _values(rows, self.columns)
-        plain = ratio(values - self.season[_hours(rows, model)], self.deviations)
-        known = ~np.isnan(plain)
-        plain = np.nan_to_num(plain).clip(-10, 10).astype(np.float32)
-        both = np.stack([plain, plain @ self.adjustment.astype(np.float32)], axis=-1)
-        both = both.clip(-tuning.LARGEST_RESIDUAL, tuning.LARGEST_RESIDUAL) * known[..., None]
-        terms = np.concatenate([known, both.reshape(len(both), -1)], axis=1, dtype=np.float32)
-        holds = rows.select(
-            *(each.holds().alias(str(at)) for at, each in enumerate(self.segments))
-        ).to_numpy()
-        groups = np.concatenate([np.ones((len(holds), 1), bool), holds], axis=1, dtype=np.float32)
+        keys = windows * shape[1] + cohorts
+        order = np.argsort(keys, kind="stable")
+        holds = (each.holds().alias(str(at)) for at, each in enumerate(self.segments))
+        # Rows come last in these arrays, where NumPy is fastest.
+        groups = rows.select(pl.repeat(True, pl.len()).alias("all"), *holds).to_numpy().T
+        values, hours, count = _values(rows, self.columns).T, _hours(rows, model), len(self.columns)
 
-        by_group = np.zeros((shape[0], groups.shape[1], terms.shape[1]))
-        by_cohort = np.zeros((*shape, groups.shape[1] + terms.shape[1]))
-        order = np.argsort(windows * shape[1] + cohorts, kind="stable")
-        keys, firsts = np.unique((windows * shape[1] + cohorts)[order], return_index=True)
-        terms, groups, values = terms[order], groups[order], np.where(known, values, 0)[order]
-        totals = np.zeros((shape[0], groups.shape[1], len(self.columns)))
-        by_cohort[keys // shape[1], keys % shape[1]] = np.add.reduceat(np.hstack([groups, terms]), firsts)
-        bounds = np.searchsorted(windows[order], np.arange(shape[0] + 1))
-        for window in np.flatnonzero(np.diff(bounds)):
-            part = slice(bounds[window], bounds[window + 1])
-            by_group[window] = groups[part].T @ terms[part]
-            totals[window] = groups[part].T @ values[part]
-        count = len(self.columns)
+        by_group = np.zeros((shape[0], len(groups), 3 * count))
+        by_cohort = np.zeros((shape[0] * shape[1], len(groups) + 3 * count))
+        totals = np.zeros((shape[0], len(groups), count))
+        for first in range(0, len(order), _BLOCK_ROWS):
+            block = order[first : first + _BLOCK_ROWS]
+            block_values, members = values.take(block, axis=1), groups.take(block, axis=1).astype(np.float32)
+            terms = self._terms(block_values, hours[block])
+            block_values[np.isnan(block_values)] = 0
+            firsts = run_starts(keys[block])
+            by_cohort[keys[block[firsts]]] += np.hstack(
+                [np.add.reduceat(each, firsts, axis=1).T for each in (members, terms)]
+            )
+            for start, end in pairwise([*run_starts(windows[block]).tolist(), len(block)]):
+                by_group[windows[block[start]]] += members[:, start:end] @ terms[:, start:end].T
+                totals[windows[block[start]]] += members[:, start:end] @ block_values[:, start:end].T
         cohort_rows, cohort_counts, cohort_sums = np.split(
-            by_cohort, [groups.shape[1], groups.shape[1] + count], -1
+            by_cohort.reshape(*shape, -1), [len(groups), len(groups) + count], -1
         )
         return SegmentSums(
             by_group[..., :count],
@@ -147,6 +146,21 @@ class SegmentDetector(Storable, record=SegmentDetectorRecord):
             cohort_sums.reshape(*shape, count, 2),
             totals,
         )
+
+    def _terms(self, values: Floats, hours: Ints) -> Floats:
+        """Takes [column, row]. Gives whether each value is known, then each column's two residuals in turn."""
+        count, limit = len(self.columns), tuning.LARGEST_RESIDUAL
+        plain = (values - self.season.T.take(hours, axis=1)) * ratio(1, self.deviations)[:, None]
+        plain = plain.clip(-10, 10).astype(np.float32)
+        missing = np.isnan(plain)
+        plain[missing] = 0
+        terms = np.empty((3 * count, len(hours)), np.float32)
+        terms[:count] = ~missing
+        terms[count::2] = plain.clip(-limit, limit)
+        terms[count + 1 :: 2] = (self.adjustment.T.astype(np.float32) @ plain).clip(-limit, limit) * terms[
+            :count
+        ]
+        return terms
 
     def update(self, window: SegmentSums, sound: Bools) -> list[SegmentStep]:
         """Takes in one window, in which the columns that are not `sound` have a fault."""

@@ -31,7 +31,7 @@ from daews.config.time_format import usable_time_format
 
 Window = Annotated[WindowSize, PlainValidator(parse_window), PlainSerializer(str)]
 SourceKey = Annotated[Source, PlainValidator(parse_source), PlainSerializer(str)]
-DetectorName = Literal["ks", "wasserstein", "psi", "jensen_shannon", "chi_square", "cusum"]
+DetectorName = Literal["ks", "wasserstein", "psi", "jensen_shannon", "chi_square", "cusum", "paced_cusum"]
 # Every model runs these. Any other detector runs only in the models whose `detectors` name it.
 DEFAULT_DETECTORS: tuple[DetectorName, ...] = (
     "ks",
@@ -40,6 +40,7 @@ DEFAULT_DETECTORS: tuple[DetectorName, ...] = (
     "jensen_shannon",
     "chi_square",
     "cusum",
+    "paced_cusum",
 )
 
 
@@ -320,7 +321,7 @@ class Model(Section):
         keys = (*self.cohorts, self.device, self.id, self.timestamp, *self.features)
         if unused := [name for name in self.kserve.headers if name not in keys]:
             raise ValueError(f"`kserve.headers` fills {unused[0]!r}, which the model does not use; check it")
-        if sum(settings.weight == 0 for settings in self.detectors.values()) == len(self.detector_names):
+        if all(self.detector_settings(name).weight == 0 for name in self.detector_names):
             raise ValueError("every detector has weight 0; give one a weight")
         if self.max_lateness is not None and not self.window.micros:
             raise ValueError(f"no row is late for `window: {self.window}`; remove `max_lateness`")
@@ -418,6 +419,12 @@ class Model(Section):
             return self.outputs.keys()
         text = self.descriptors.get(name or "", name)
         return {text, *(descriptor for descriptor, source in self.descriptors.items() if source == text)}
+
+    def detector_settings(self, name: DetectorName) -> DetectorSettings:
+        """The paced CUSUM has the settings of the plain one, unless it has its own."""
+        if name == "paced_cusum" and name not in self.detectors:
+            name = "cusum"
+        return self.detectors.get(name, DetectorSettings())
 
     @property
     def detector_names(self) -> tuple[DetectorName, ...]:

@@ -16,6 +16,7 @@ from daews.drift.mean_shift_limits import MeanShiftLimits
 from daews.drift.multivariate import ReferenceMeans
 from daews.drift.records import DriftBaselineRecord
 from daews.drift.references.anchor import Anchor
+from daews.drift.references.peers import ClosestPeers
 from daews.drift.slow_trend import SlowTrendLimits
 from daews.levels.persistence import Thresholds
 
@@ -29,6 +30,7 @@ class DriftBaseline(Storable, record=DriftBaselineRecord):
     probes: tuple[ReferenceMeans, ...]  # the reference's feature means, for each discrepancy signal
     design: ContrastDesign
     following: Floats  # [cohort, signal]: the regression slope of a cohort's residuals on those of its peers
+    closest_peers: ClosestPeers
     mean_bias: Floats  # [cohort, signal]: the true mean less the mean that the bins imply
     standardisers: tuple[Standardiser, ...]  # for the anchor and, if there are any, the peers
     detector_names: tuple[str, ...]

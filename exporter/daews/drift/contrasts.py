@@ -1,7 +1,7 @@
 """Contrasts: weighted sums of a histogram's residual, which say in what way it moved and how far.
 
 A categorical signal has one contrast for each frequent category. A numeric signal has its mean rank, its
-spread, and two matched contrasts, whose weights are learned: one for an offset and one for a gain.
+mean, its spread, and two matched contrasts, whose weights are learned: one for an offset and one for a gain.
 """
 
 from dataclasses import dataclass
@@ -112,6 +112,7 @@ def _numeric_templates(bins: NumericBins, kind: SignalKind, usual: Floats) -> di
         "rank": ranks,
         "shift": _change_in_shares(cdf, edges, np.full(len(edges), step)),
         "gain": _change_in_shares(cdf, edges, step * ratio(edges, mean_absolute_value)),
+        "mean": ratio(centres, bins.deviation),
         "spread": np.abs(ranks - 0.5),
     }
 

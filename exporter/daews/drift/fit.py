@@ -15,8 +15,8 @@ from daews.drift.contrasts import design_contrasts
 from daews.drift.detectors.registry import detector_set
 from daews.drift.multivariate import cross_fitted_discrepancies, feature_means_of, fit_reference_means
 from daews.drift.references.anchor import Anchor, fit_envelope
-from daews.drift.references.peers import compare_with_peers, fit_peer_slopes, peer_residuals
-from daews.drift.scorable import select_scorable
+from daews.drift.references.peers import compare_with_peers, cross_fit_closest_peers, fit_peer_slopes
+from daews.drift.scorable import eligible_cells, merge_thin_cells
 from daews.drift.signals import Signals
 from daews.drift.slow_trend import fit_slow_trend_limits
 from daews.drift.thin_windows import ThinWindows
@@ -42,6 +42,7 @@ class ReferenceTiming:
     blocks: Ints  # the first window of each block of the bootstrap
     folds: list[slice]  # the windows of each fold of the cross-fitting
     yearly: YearlyCycle | None  # is not among the `slots`, since it is fitted in another way
+    budget: float  # the windows in one period of the false-alert budget
 
 
 def fit_drift(
@@ -82,10 +83,12 @@ def fit_drift(
     # 3. Compare the reference's windows with that anchor.
     all_cells = anchor.compare(observed, usual, cohort_index)
     del observed, usual
-    comparison, totals = select_scorable(
-        anchor, all_cells, summary, fault_free, cohort_index, ThinWindows([]), model.min_rows
-    )
+    cells = eligible_cells(anchor, all_cells, summary, fault_free, cohort_index, model.min_rows)
     del all_cells
+    splits = anchor.peers(cohort_index)
+    closest_peers = cross_fit_closest_peers(cells.comparison, cells.peers, splits, timing.folds)
+    comparison, totals, peers = merge_thin_cells(cells, ThinWindows([]), model.min_rows)
+    del cells
     pooled = anchor.pooled(len(cohort_index))
     comparison.observed[:, pooled] = 0
     comparison.expected[:, pooled] = 0
@@ -94,18 +97,18 @@ def fit_drift(
     # 4. Learn the contrasts' weights and every statistic's scale, against the anchor and against peers.
     detectors = detector_set(model.detector_names)
     design, templates = design_contrasts(signals, shares(profile.mean))
-    fitted = [fit_standardiser(comparison, detectors, design, templates, timing.folds)]
-    peer_means, has_peers = peer_residuals(comparison, anchor.peers(cohort_index))
-    peer_slopes = fit_peer_slopes(comparison, peer_means)
-    if has_peers.any():
-        comparison = compare_with_peers(comparison, peer_means, has_peers, peer_slopes)
-        del peer_means
-        fitted.append(fit_standardiser(comparison, detectors, design, templates, timing.folds))
+    fitted = [fit_standardiser(comparison, detectors, design, templates, timing.folds, timing.budget)]
+    peer_slopes = fit_peer_slopes(comparison, peers)
+    if peers.known.any():
+        comparison = compare_with_peers(comparison, peers, peer_slopes)
+        del peers
+        fitted.append(fit_standardiser(comparison, detectors, design, templates, timing.folds, timing.budget))
     del comparison
     standardisers, held_out = zip(*fitted, strict=True)
 
     # 5. Find, by a block bootstrap of the held-out scores, the thresholds that keep the budget.
-    thresholds = calibrate_thresholds(model, detectors, list(held_out), design, timing.blocks, budget)
+    paces = [standardiser.pace for standardiser in standardisers]
+    thresholds = calibrate_thresholds(model, detectors, list(held_out), paces, design, timing.blocks, budget)
 
     slow_trend = None
     if timing.yearly:
@@ -117,6 +120,7 @@ def fit_drift(
         probes=tuple(map(fit_reference_means, feature_means)),
         design=design,
         following=peer_slopes,
+        closest_peers=closest_peers,
         mean_bias=mean_bias,
         standardisers=standardisers,
         detector_names=detectors.names,

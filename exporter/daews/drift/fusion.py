@@ -38,7 +38,7 @@ def anchor_shares(model: Model, detectors: DetectorSet) -> Floats:
 
 
 def _settings(model: Model, detectors: DetectorSet) -> list[DetectorSettings]:
-    return [model.detectors.get(name, DetectorSettings()) for name in detectors.names]
+    return [model.detector_settings(name) for name in detectors.names]
 
 
 def fit_fusion_weights(model: Model, detectors: DetectorSet, evidence: Floats) -> FusionWeights:

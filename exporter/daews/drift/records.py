@@ -94,11 +94,22 @@ class ScaleRecord(Record):
     rows: StoredArray
 
 
+class PaceRecord(Record):
+    steps: StoredArray
+    gains: StoredArray
+
+
+class ClosestPeersRecord(Record):
+    cohorts: StoredArray
+    weights: StoredArray
+
+
 class StandardiserRecord(Record):
     weights: StoredArray
     contrasts: ScaleRecord
     distances: ScaleRecord
     usable: StoredArray
+    pace: PaceRecord
 
 
 class TailRecord(Record):
@@ -135,6 +146,7 @@ class DriftBaselineRecord(Record):
     probes: list[ReferenceMeansRecord]
     design: ContrastDesignRecord
     following: StoredArray
+    closest_peers: ClosestPeersRecord
     mean_bias: StoredArray
     standardisers: list[StandardiserRecord]
     detector_names: list[str]

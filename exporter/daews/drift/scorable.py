@@ -1,6 +1,6 @@
 """Chooses the cells that can be scored, and says why each of the others cannot."""
 
-from typing import cast
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -10,12 +10,22 @@ from daews.drift.calibration.scale import Scale
 from daews.drift.comparison import Comparison
 from daews.drift.detectors.distances import kolmogorov_smirnov
 from daews.drift.references.anchor import Anchor
+from daews.drift.references.peers import PeerMovement, peer_residuals
 from daews.drift.signals import SignalKind
 from daews.drift.step import Unscored
 from daews.drift.thin_windows import ThinWindows
 from daews.quality.fault_reach import NO_FAULT
 from daews.windows.cohorts import CohortIndex
+from daews.windows.lateness import Lateness
 from daews.windows.summaries.summary import Summary
+
+
+class Cells(NamedTuple):
+    """The cells of some windows that take part in scoring."""
+
+    comparison: Comparison  # with the anchor
+    totals: Floats  # the sums of their values
+    peers: PeerMovement
 
 
 def explained_by_faults(all_cells: Comparison, fault_reach: Floats, ks_scale: Scale) -> Bools:
@@ -32,19 +42,16 @@ def explained_by_faults(all_cells: Comparison, fault_reach: Floats, ks_scale: Sc
     return (fault_reach > NO_FAULT) & (unexplained <= ordinary * small_window_factor)
 
 
-def select_scorable(
+def eligible_cells(
     anchor: Anchor,
     all_cells: Comparison,
     summary: Summary,
     eligible: Bools,
     cohort_index: CohortIndex,
-    thin_windows: ThinWindows,
     min_rows: int,
-) -> tuple[Comparison, Floats]:
-    """Keeps the `eligible` cells that have a reference and enough rows; thin ones are merged forward.
-
-    Returns their comparison with the anchor, and the sums of their values.
-    """
+    late: Lateness | None = None,
+) -> Cells:
+    """Keeps the `eligible` cells that have a reference, however few rows they have."""
     signals, first_split = anchor.signals, cohort_index.members(0)
     has_windows = (anchor.windows >= tuning.MIN_REFERENCE_WINDOWS)[anchor.sources(len(cohort_index))]
     has_reference = has_windows & all_cells.expected.any(axis=-1)
@@ -55,14 +62,35 @@ def select_scorable(
         eligible[cells] = eligible[:, first_split, : signals.columns].all(axis=-1, keepdims=True)
 
     totals = widen(summary.totals, len(signals), axis=-1)[..., None]
-    parts = _post_stratified(all_cells, totals, first_split, eligible & has_reference)
-    thin_windows.merge(parts, min_rows)
-    observed, expected, totals = parts[0], parts[1], parts[2][..., 0]
+    observed, expected, totals = _post_stratified(all_cells, totals, first_split, eligible & has_reference)
+    comparison = Comparison(observed, expected, signals)
 
+    peer_weights = np.minimum(comparison.rows, min_rows)
+    if late and len(late.late_rows):  # rows from another time say nothing of their peers
+        peer_weights *= late.concurrent(np.asarray(comparison.rows.any(axis=-1)))[..., None]
+    peers = peer_residuals(comparison, peer_weights, anchor.peers(cohort_index))
+    return Cells(comparison, totals[..., 0], peers)
+
+
+def merge_thin_cells(cells: Cells, thin_windows: ThinWindows, min_rows: int) -> Cells:
+    """Merges thin cells forward, and reuses the arrays of `cells` for the result.
+
+    Cohorts fill up at different times, so each takes along how its peers moved in its own windows.
+    """
+    (comparison, totals, peers), signals = cells, cells.comparison.signals
+    observed, expected, peer_counts = comparison.observed, comparison.expected, peers.residual
+    rows_with_peers = (comparison.rows * peers.known)[..., None]
+    peer_counts *= rows_with_peers
+    thin_windows.merge([observed, expected, totals[..., None], peer_counts, rows_with_peers], min_rows)
+
+    rows = observed.sum(axis=-1)
+    has_peers = rows_with_peers[..., 0] > tuning.MIN_SHARE_WITH_PEERS * rows
+    peer_counts *= ratio(has_peers[..., None], rows_with_peers)
     hidden_total = totals - signals.implied_totals(observed)
-    units = observed.sum(axis=-1) * signals.deviations * (signals.sorts == SignalKind.COLUMN)
+    units = rows * signals.deviations * (signals.sorts == SignalKind.COLUMN)
     hidden_shift = ratio(hidden_total, units).clip(-tuning.MAX_HIDDEN_SHIFT, tuning.MAX_HIDDEN_SHIFT)
-    return Comparison(observed, expected, signals, hidden_shift.astype(np.float32)), totals
+    merged = Comparison(observed, expected, signals, hidden_shift.astype(np.float32))
+    return Cells(merged, totals, PeerMovement(peer_counts, has_peers))
 
 
 def _post_stratified(all_cells: Comparison, totals: Floats, members: Ints, kept: Bools) -> list[Floats]:

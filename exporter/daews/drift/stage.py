@@ -20,8 +20,8 @@ from daews.drift.multivariate import discrepancy_histogram, feature_means_of
 from daews.drift.records import DetectorMemoryRecord, DriftStageRecord
 from daews.drift.references.anchor import Anchor, ReleaseMix
 from daews.drift.references.local import LocalReference
-from daews.drift.references.peers import compare_with_peers, mirrored_cells, peer_residuals
-from daews.drift.scorable import explained_by_faults, select_scorable, unscored_reasons
+from daews.drift.references.peers import PeerMovement, compare_with_peers, mirrored_cells
+from daews.drift.scorable import eligible_cells, explained_by_faults, merge_thin_cells, unscored_reasons
 from daews.drift.signals import SignalKind, Signals
 from daews.drift.slow_trend import SlowTrend
 from daews.drift.step import DriftStep, ReferenceScores
@@ -139,15 +139,11 @@ class DriftStage(Component, record=DriftStageRecord):
         # 3. Keep the cells that can be scored.
         fault_free = _fault_free_cells(all_cells, fault_reach, exemptions, late, drift, standardisers[ANCHOR])
         has_scale = standardisers[ANCHOR].usable
-        comparison, totals = select_scorable(
-            anchor,
-            all_cells,
-            summary,
-            fault_free & has_scale,
-            cohort_index,
-            self.thin_windows,
-            model.min_rows,
+        cells = eligible_cells(
+            anchor, all_cells, summary, fault_free & has_scale, cohort_index, model.min_rows, late
         )
+        drift.closest_peers.add_to(cells.peers, cells.comparison.residual)
+        comparison, totals, peers = merge_thin_cells(cells, self.thin_windows, model.min_rows)
         scored = comparison.rows > 0
 
         # 4. Run the detectors against each reference.
@@ -157,7 +153,7 @@ class DriftStage(Component, record=DriftStageRecord):
         per_reference = [against_anchor]
         if len(standardisers) > PEERS:
             per_reference.append(
-                self._detect_against_peers(drift, cohort_index, comparison, late, standardisers[PEERS])
+                self._detect_against_peers(drift, cohort_index, comparison, peers, standardisers[PEERS])
             )
 
         # 5. Fuse their evidence, and put it on the scale of the false-alert budget.
@@ -242,10 +238,11 @@ class DriftStage(Component, record=DriftStageRecord):
         local_distances = detectors.measure(against_local)
         blended_distances = local_distances + distance_etas * (anchor_distances - local_distances)
         local_to_anchor = comparison.expected - against_local.expected
-        blended_comparisons = [
-            replace(comparison, expected=against_local.expected + eta * local_to_anchor)
-            for eta in sequential_etas
-        ]
+        blends = {
+            eta: replace(comparison, expected=against_local.expected + eta * local_to_anchor)
+            for eta in set(sequential_etas)
+        }
+        blended_comparisons = [blends[eta] for eta in sequential_etas]
         found = self._detect(ANCHOR, blended_comparisons, blended_distances, drift, standardiser)
         return replace(found, comparison=comparison, distances=anchor_distances), local_distances
 
@@ -254,18 +251,22 @@ class DriftStage(Component, record=DriftStageRecord):
         drift: DriftBaseline,
         cohort_index: CohortIndex,
         comparison: Comparison,
-        late: Lateness,
+        peers: PeerMovement,
         standardiser: Standardiser,
     ) -> ReferenceScores:
         splits = drift.anchor.peers(cohort_index)
         slopes = drift.following[drift.anchor.sources(len(cohort_index))]
-        peer_means, has_peers = peer_residuals(_without_late_cohorts(comparison, late), splits)
-        against_peers = compare_with_peers(comparison, peer_means, has_peers & standardiser.usable, slopes)
+        usable_peers = peers._replace(known=peers.known & standardiser.usable)
+        against_peers = compare_with_peers(comparison, usable_peers, slopes)
         comparisons = [against_peers] * len(drift.detectors.sequential)
         found = self._detect(PEERS, comparisons, drift.detectors.measure(against_peers), drift, standardiser)
         fused = drift.fusion_weights.fuse(found.evidence)
         unusual = fused > drift.false_alert_curve.evidence(tuning.OFF_RATE)
-        found.evidence[mirrored_cells(found.trend, found.leader, unusual, splits)] = 0
+        # A thin cell that waits for rows has no evidence, but its trend stands.
+        unusual |= (against_peers.rows == 0) & (np.abs(found.leading_trend) > tuning.MIN_DEPARTED_TREND)
+        effects = found.trend * standardiser.contrasts.unit
+        mirrored = mirrored_cells(found.trend, found.leader, unusual, splits)
+        found.evidence[mirrored | drift.closest_peers.mirrored(effects, found.leader)] = 0
         return found
 
     def _detect(
@@ -285,14 +286,16 @@ class DriftStage(Component, record=DriftStageRecord):
         known = contrast_rows > 0
 
         scores_by_detector, statistics_by_contrast = [], []
+        previous = None  # detectors with the same `eta` share their comparison
         for detector, comparison, memory, cap in zip(
             drift.detectors.sequential, comparisons, self.memories, drift.caps, strict=True
         ):
-            contrasts = design.project(comparison.residual, standardiser.weights)
-            scores = standardiser.contrasts.standardise(contrasts, contrast_rows)
+            if comparison is not previous:
+                contrasts = design.project(comparison.residual, standardiser.weights)
+                scores, previous = standardiser.contrasts.standardise(contrasts, contrast_rows), comparison
             scores_by_detector.append(scores)
             statistics_by_contrast.append(
-                detector.update(scores, known, memory.values[reference], design, cap)
+                detector.update(scores, known, memory.values[reference], design, standardiser.pace, cap)
             )
         sequential_statistics = [design.strongest(statistic) for statistic in statistics_by_contrast]
 
@@ -397,14 +400,6 @@ def _fault_free_cells(
     cells[:, drift.anchor.pooled(cells.shape[1])] &= ~(signals.joint | signals.is_discrepancy)
     cells[late.mix_unknown] &= signals.sorts != SignalKind.MIX
     return cells
-
-
-def _without_late_cohorts(comparison: Comparison, late: Lateness) -> Comparison:
-    """Leaves out the cohorts whose rows are from another time than those of their peers."""
-    if not len(late.late_rows):
-        return comparison
-    kept = late.concurrent(np.asarray(comparison.rows.any(axis=-1)))[..., None, None]
-    return replace(comparison, observed=comparison.observed * kept, expected=comparison.expected * kept)
 
 
 def _reference_to_report(per_reference: list[ReferenceScores], drift: DriftBaseline, sources: Ints) -> Ints:

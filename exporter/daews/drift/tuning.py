@@ -37,10 +37,18 @@ LOCAL_GAIN = 0.25
 
 # A cohort is compared with its peers only in windows in which this many have rows.
 MIN_PEERS = 2
+# Merged thin windows are compared with peers if more than this share of their rows had some.
+MIN_SHARE_WITH_PEERS = 0.5
 # In a split with this many cohorts, their residuals are winsorised
 MIN_COHORTS_TO_WINSORISE = 5
 # at this many median absolute deviations from their median.
 PEER_WINSOR_MADS = 3
+# There, a cohort's closest peer is found from means of this many windows.
+CLOSEST_PEER_WINDOWS = 4
+# Their gaps from the other peers must be at least this correlated, and more so than by chance.
+MIN_CLOSEST_CORRELATION = 0.3
+# Bounds that peer's weight, so that of two cohorts that move alike, the one that changed has the larger gap.
+MAX_CLOSEST_WEIGHT = 0.8
 # Bounds the regression slope of a cohort's residuals on those of its peers.
 MAX_PEER_SLOPE = 1.5
 # A cohort has left the anchor if its trend is above this, and above the next share of the largest trend.
@@ -99,6 +107,15 @@ MAX_WIDENINGS = 16
 MAX_REFERENCE_DISTANCE = 10.0
 REPEAT_WINDOWS = 5
 
+# The pace
+
+# The paced CUSUM takes this many steps in a budget period. The plain one was tuned on as many windows.
+STEPS_PER_BUDGET = 200
+# One scored window counts for at least and at most this many steps.
+MIN_PACE, MAX_PACE = 1 / 8, 4
+# Steps are made no longer than a window if the reference would then hold fewer than this.
+MIN_REFERENCE_STEPS = 40
+
 # Tails
 
 # The empirical distribution of a statistic is kept at this many quantiles.
@@ -126,6 +143,8 @@ MIN_VOTES = 2
 # The number and length, in windows, of the stable series that are simulated.
 BOOTSTRAP_PATHS = 48
 BOOTSTRAP_WINDOWS = 240
+# For short windows, they are up to this many times as long and as few.
+MAX_PATH_STRETCH = 4
 # False alerts are counted on them at this many thresholds.
 THRESHOLD_GRID_SIZE = 28
 # Scores are clipped to this first, since one event in a column of rare ones scores in the hundreds.

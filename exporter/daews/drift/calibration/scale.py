@@ -57,7 +57,9 @@ def fit_contrast_scale(values: Floats, rows: Floats) -> Scale:
     values = _winsorised(_size_adjusted(values, rows, typical_rows), known)
     mean = mean_where(values, known)
     centred = (values - mean) * known
-    variance = np.maximum(_long_run_variance(centred, known), mean_where(centred**2, known))
+    variance = np.maximum(
+        long_run_variance(centred, known, tuning.LONG_RUN_WINDOWS), mean_where(centred**2, known)
+    )
     floor = tuning.CONTRAST_VARIANCE_FLOOR / typical_rows
     return Scale(mean, np.sqrt(np.maximum(variance, floor)), typical_rows)
 
@@ -68,9 +70,8 @@ def _winsorised(values: Floats, known: Bools) -> Floats:
     return np.clip(values, mean - limit, mean + limit)
 
 
-def _long_run_variance(centred: Floats, known: Bools) -> Floats:
-    """Estimates it by overlapping batch means, with the series wrapped into a circle."""
-    span = tuning.LONG_RUN_WINDOWS
+def long_run_variance(centred: Floats, known: Bools, span: int) -> Floats:
+    """Estimates it by overlapping batch means of `span` windows, with the series wrapped into a circle."""
     running_sums = np.cumsum(
         np.concatenate([np.zeros_like(centred[:1]), centred, centred[: span - 1]]), axis=0
     )

@@ -8,6 +8,7 @@ import numpy as np
 from daews.arrays import Bools, Floats, Ints
 from daews.checkpoint.record import Storable
 from daews.drift import tuning
+from daews.drift.calibration.pace import Pace, fit_pace
 from daews.drift.calibration.scale import Scale, fit_contrast_scale, fit_distance_scale
 from daews.drift.comparison import Comparison
 from daews.drift.contrasts import ContrastDesign, ContrastTemplates, fit_weights, scatter_matrices
@@ -24,11 +25,16 @@ class Standardiser(Storable, record=StandardiserRecord):
     contrasts: Scale
     distances: Scale
     usable: Bools  # [cohort, signal]: the reference had enough windows to fit the scales
+    pace: Pace
 
     def for_cohorts(self, sources: Ints) -> "Standardiser":
         """Returns the standardiser of live cohorts, given the reference cohort that stands for each."""
         return Standardiser(
-            self.weights[sources], self.contrasts[sources], self.distances[sources], self.usable[sources]
+            self.weights[sources],
+            self.contrasts[sources],
+            self.distances[sources],
+            self.usable[sources],
+            self.pace[sources],
         )
 
     def distance_scale(self, position: int) -> Scale:
@@ -52,6 +58,7 @@ def fit_standardiser(
     design: ContrastDesign,
     templates: ContrastTemplates,
     folds: list[slice],
+    budget: float,
 ) -> tuple[Standardiser, HeldOut]:
     """Fits the standardiser on all windows, and cross-fits the scores from which thresholds are found."""
     rows, residual = comparison.rows, comparison.residual
@@ -79,10 +86,13 @@ def fit_standardiser(
 
     contrast_scale = fit_contrast_scale(contrasts, contrast_rows)
     distance_scale = fit_distance_scale(distances, distance_rows)
+    known = held_out.known[..., design.signal_of]
     # All cells share one threshold, so one odd week in one column would otherwise raise it for the rest.
     _widen_drifting_contrasts(held_out, design, contrast_scale.unit)
     _widen_outlying_distances(held_out, distance_scale.unit)
-    return Standardiser(fit_weights(templates, scatter), contrast_scale, distance_scale, usable), held_out
+    pace = fit_pace(held_out.contrasts, known, budget)
+    weights = fit_weights(templates, scatter)
+    return Standardiser(weights, contrast_scale, distance_scale, usable, pace), held_out
 
 
 def _widen_drifting_contrasts(held_out: HeldOut, design: ContrastDesign, units: Floats) -> None:

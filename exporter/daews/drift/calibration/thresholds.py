@@ -12,6 +12,7 @@ from daews.drift import tuning
 from daews.drift.baseline import ANCHOR, drift_thresholds
 from daews.drift.calibration.block_bootstrap import BootstrapPaths, draw_paths
 from daews.drift.calibration.budget import FalseAlertCurve, fit_false_alert_curve
+from daews.drift.calibration.pace import Pace
 from daews.drift.calibration.standardiser import HeldOut
 from daews.drift.calibration.tail import Tail, fit_tail, without_spikes
 from daews.drift.contrasts import ContrastDesign
@@ -44,6 +45,7 @@ class _StableWindows:
     design: ContrastDesign
     contrasts: Floats  # [window, reference, cohort, contrast]
     contrast_known: Bools  # likewise
+    pace: Pace  # [reference, cohort, contrast]
     distances: Floats  # [window, cohort, signal, distance]: the highest against any reference
     known: Bools  # [window, cohort, signal]
 
@@ -52,11 +54,12 @@ def calibrate_thresholds(
     model: Model,
     detectors: DetectorSet,
     held_out: list[HeldOut],
+    paces: list[Pace],
     design: ContrastDesign,
     blocks: Ints,
     budget: float,
 ) -> CalibratedThresholds:
-    """`held_out` has an entry for each reference. `budget` is the number of windows for each false alert."""
+    """The lists have an entry for each reference. `budget` is the number of windows for each false alert."""
     distances = [
         np.where(scores.known[..., None], scores.distances, _UNKNOWN_DISTANCE) for scores in held_out
     ]
@@ -65,6 +68,7 @@ def calibrate_thresholds(
         design=design,
         contrasts=np.stack([scores.contrasts for scores in held_out], axis=1),
         contrast_known=np.stack([scores.known for scores in held_out], axis=1)[..., design.signal_of],
+        pace=Pace.stacked(paces),
         distances=np.max(distances, axis=0),
         known=held_out[ANCHOR].known,
     )
@@ -72,12 +76,15 @@ def calibrate_thresholds(
     tails, evidence = _fit_null_distributions(stable)
     fusion_weights = fit_fusion_weights(model, detectors, evidence[stable.known])
 
+    # Where windows are short steps, the paths are longer and fewer.
+    slowest = float(np.median(stable.pace.steps[ANCHOR].min(axis=-1)))
+    stretch = int(np.clip(round(1 / slowest), 1, tuning.MAX_PATH_STRETCH))
     paths = draw_paths(
         stable.contrasts,
         stable.contrast_known,
         blocks,
-        tuning.BOOTSTRAP_WINDOWS,
-        tuning.BOOTSTRAP_PATHS,
+        tuning.BOOTSTRAP_WINDOWS * stretch,
+        tuning.BOOTSTRAP_PATHS // stretch,
         np.random.default_rng(0),
     )
     fused = _simulate_fused_evidence(stable, evidence, paths, tails, fusion_weights)
@@ -91,7 +98,7 @@ def _fit_null_distributions(stable: _StableWindows) -> tuple[tuple[Tail, ...], F
     # The reference in its own order is a single path.
     contrasts, contrast_known = stable.contrasts[:, None], stable.contrast_known[:, None]
     sequential = [
-        _sequential_statistic(detector, contrasts, contrast_known, stable.design)[:, 0]
+        _sequential_statistic(detector, contrasts, contrast_known, stable)[:, 0]
         for detector in stable.detectors.sequential
     ]
     distance_samples = without_spikes(stable.distances, stable.known[..., None])[stable.known].T
@@ -123,19 +130,17 @@ def _simulate_fused_evidence(
         contrasts = stable.contrasts[drawn] * paths.spread_factors[chunk] + paths.mean_errors[chunk]
         # A distance belongs to its window, but a sequential detector must run again in the drawn order.
         for position, detector in enumerate(detectors.sequential, len(detectors.distances)):
-            statistic = _sequential_statistic(
-                detector, contrasts, stable.contrast_known[drawn], stable.design
-            )
+            statistic = _sequential_statistic(detector, contrasts, stable.contrast_known[drawn], stable)
             simulated[..., position] = tails[position](statistic)
         fused[:, chunk] = (fusion_weights.fuse(simulated) * stable.known[drawn]).max(axis=2)
     return fused
 
 
 def _sequential_statistic(
-    detector: SequentialDetector, contrasts: Floats, known: Bools, design: ContrastDesign
+    detector: SequentialDetector, contrasts: Floats, known: Bools, stable: _StableWindows
 ) -> Floats:
     """Returns each cell's highest statistic, from contrasts as [step, path, reference, cohort, contrast]."""
-    return design.strongest(detector.run(contrasts, known, design).max(axis=2))
+    return stable.design.strongest(detector.run(contrasts, known, stable.design, stable.pace).max(axis=2))
 
 
 def _fit_curve_to_simulation(model: Model, fused: Floats, scored: Bools, budget: float) -> FalseAlertCurve:

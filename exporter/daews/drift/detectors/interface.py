@@ -13,6 +13,7 @@ import numpy as np
 
 from daews.arrays import Bools, Floats
 from daews.config.schema import DetectorName
+from daews.drift.calibration.pace import Pace
 from daews.drift.comparison import Comparison
 from daews.drift.contrasts import ContrastDesign
 
@@ -62,7 +63,7 @@ class SequentialDetector(Detector, ABC):
 
     @abstractmethod
     def update(
-        self, scores: Floats, known: Bools, memory: Floats, design: ContrastDesign, cap: float
+        self, scores: Floats, known: Bools, memory: Floats, design: ContrastDesign, pace: Pace, cap: float
     ) -> Floats:
         """Takes in standardised contrasts, [window, ..., contrast], and returns the statistic after each.
 
@@ -70,7 +71,7 @@ class SequentialDetector(Detector, ABC):
         Holding the statistic under `cap` lets an episode end soon after its cause.
         """
 
-    def run(self, scores: Floats, known: Bools, design: ContrastDesign) -> Floats:
+    def run(self, scores: Floats, known: Bools, design: ContrastDesign, pace: Pace) -> Floats:
         """Returns the statistic from an empty memory and with no cap, as calibration needs it."""
         memory = np.zeros((self.memory_size, *scores.shape[1:]), np.float32)
-        return self.update(scores, known, memory, design, self.ceiling)
+        return self.update(scores, known, memory, design, pace, self.ceiling)

@@ -35,6 +35,11 @@ class CellRanking:
         signals = self.window.baseline.anchor.signals
         p_values = np.exp(-step.fused[index])
         discovered = benjamini_hochberg(p_values, step.scored[index], tuning.NAMING_FALSE_DISCOVERY_RATE)
+        # Once a signal is known to have changed, only its own cohorts are the family in which to look.
+        for signal in {signal for _, signal in cells}:
+            discovered[:, signal] |= benjamini_hochberg(
+                p_values[:, signal], step.scored[index, :, signal], tuning.NAMING_FALSE_DISCOVERY_RATE
+            )
         for cell in reported_elsewhere:
             discovered[cell] = False
 

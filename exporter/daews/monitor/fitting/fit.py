@@ -92,7 +92,7 @@ def fit(
         splits = () if isinstance(model, Derived) else model.cohorts
         signals = signals_of(basis, cohort_index, splits, summary.rows.sum(axis=0))
     timing = ReferenceTiming(
-        slots, blocks, held_out, yearly_cycle(calendar, windows, length, signals, seasonal_columns)
+        slots, blocks, held_out, yearly_cycle(calendar, windows, length, signals, seasonal_columns), budget
     )
     fault_free = signals.fault_free(~quality.faulty)
     scored_as = model if real else _with_drawn_windows_scorable(model, summary)

@@ -6,7 +6,7 @@ from daews.breaks.column_steps import gaps_from_the_anchor, step_threshold
 from daews.breaks.tuning import LASTING_STEP_SCORE
 from daews.config.schema import Model
 from daews.drift.multivariate import discrepancy_histogram, feature_means_of
-from daews.drift.scorable import select_scorable
+from daews.drift.scorable import eligible_cells, merge_thin_cells
 from daews.drift.thin_windows import ThinWindows
 from daews.monitor.fitting.baseline import Baseline
 from daews.monitor.fitting.fit import ReferenceWindows
@@ -26,9 +26,8 @@ def threshold_of_steps(
     ]
     usual = anchor.profile.at(baseline.calendar.slots(windows), len(windows))
     cells = anchor.compare(anchor.signals.histograms(summary, discrepancies), usual, cohort_index)
-    comparison, totals = select_scorable(
-        anchor, cells, summary, cells.rows > 0, cohort_index, ThinWindows([]), model.min_rows
-    )
+    eligible = eligible_cells(anchor, cells, summary, cells.rows > 0, cohort_index, model.min_rows)
+    comparison, totals, _ = merge_thin_cells(eligible, ThinWindows([]), model.min_rows)
     gaps = gaps_from_the_anchor(comparison, totals, summary.low, baseline.basis.numeric)
     is_feature = [baseline.basis.names[column] in model.features for column in baseline.basis.numeric]
     return step_threshold(gaps[:, :, is_feature], cohort_index.groups())

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from daews.checkpoint.migrations.to_version_3 import cycles, episodes, flaws, mean_shifts, texts
+from daews.checkpoint.migrations.to_version_3 import cycles, drift, episodes, flaws, mean_shifts, texts
 
 # For each record's name, a function that changes that record's fields in place.
 Changes = dict[str, Callable[[dict[str, Any]], None]]
@@ -11,6 +11,7 @@ Changes = dict[str, Callable[[dict[str, Any]], None]]
 _CHANGES: tuple[Changes, ...] = (
     texts.CHANGES,
     cycles.CHANGES,
+    drift.CHANGES,
     episodes.CHANGES,
     flaws.CHANGES,
     mean_shifts.CHANGES,
