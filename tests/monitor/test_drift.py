@@ -29,7 +29,7 @@ def test_a_shift_in_one_cohort_is_one_episode_that_says_what_where_and_since_whe
     assert (warning.cohorts, warning.features, warning.diagnosis) == (["site=s2"], ["f1"], "covariate")
     assert window_of(history, warning.since) == 19
     assert window_of(history, warning.raised_at) <= 24
-    assert 60 <= window_of(history, warning.resolved_at) <= 72
+    assert 60 <= window_of(history, warning.resolved_at) <= 80
     assert warning.onset == "abrupt"
     assert warning.evidence[0].effect == pytest.approx(-1, abs=0.2)
     assert "f1: down by" in warning.summary

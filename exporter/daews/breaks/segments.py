@@ -148,7 +148,7 @@ class SegmentDetector(Storable, record=SegmentDetectorRecord):
         )
 
     def _terms(self, values: Floats, hours: Ints) -> Floats:
-        """Takes [column, row]. Gives whether each value is known, then each column's two residuals in turn."""
+        """Takes [column, row]. Gives whether each value is known, and then its two residuals."""
         count, limit = len(self.columns), tuning.LARGEST_RESIDUAL
         plain = (values - self.season.T.take(hours, axis=1)) * ratio(1, self.deviations)[:, None]
         plain = plain.clip(-10, 10).astype(np.float32)
