@@ -66,7 +66,7 @@ def test_a_gap_fires_once_it_has_outlasted_the_routine_ones(rows, window):
         run(model(window=window), reference, without_values(live, during(10, 60, "s1")))
     )
     assert incident.cohorts[0] == "site=s1"
-    assert 5 < hours_until(incident.raised_at) - 10 <= 16
+    assert 5 < hours_until(incident.raised_at) - 10 <= 18
     assert hours_until(incident.resolved_at) >= 60
 
 

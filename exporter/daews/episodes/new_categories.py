@@ -11,7 +11,7 @@ from daews.config.schema import Model
 from daews.episodes import sentences, wording
 from daews.episodes.disclosure import public_cohorts
 from daews.episodes.episode import Episode, Finding, Resolution, instant
-from daews.episodes.measurement import Measurement, Period
+from daews.episodes.measurement import Measurement, period_of
 from daews.episodes.records import NewCategoriesRecord, ToldCategoryRecord
 from daews.episodes.tracker import ALERTING_LEVEL, Cell, EpisodeTracker
 from daews.quality import tuning
@@ -37,6 +37,7 @@ class NewCategories(Storable, record=NewCategoriesRecord):
 
     episodes: EpisodeTracker = field(default_factory=EpisodeTracker)
     told: list[ToldCategory] = field(default_factory=list)
+    returned: list[str] = field(default_factory=list)  # the ids of the open episodes that are no news
     windows_without: dict[str, int] = field(default_factory=dict)  # by open episode: in a row, without them
 
     def was_told(self, column: str, value: str) -> bool:
@@ -68,7 +69,8 @@ class NewCategoryWindow:
     cohort_index: CohortIndex
     step: QualityStep
     index: int  # of the window in the step
-    period: Period
+    start: int
+    end: int
     examples: dict[int, str]  # by column, the most frequent of those categories
 
     def share(self, cell: Cell) -> float:
@@ -97,7 +99,7 @@ class NewCategoryWindow:
             cohorts=cohorts,
             public_cohorts=public_cohorts(self.model, self.cohort_index, cohorts),
             features=[column],
-            raised_at=self.period.end,
+            raised_at=instant(self.end),
             since=instant(self.step.unseen.since[self.index, *cells[0]]),
             summary="",
             next_step=_NEXT_STEP,
@@ -117,7 +119,7 @@ class NewCategoryWindow:
         measurement = Measurement(
             cohorts=[cohort],
             column=column,
-            period=self.period,
+            period=period_of(self.model, self.start, self.end, 1),
             rows=values,
             statistic="failure_share",
             subject="unseen",

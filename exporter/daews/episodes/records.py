@@ -43,4 +43,5 @@ class ToldCategoryRecord(Record):
 class NewCategoriesRecord(Record):
     episodes: EpisodeTrackerRecord
     told: list[ToldCategoryRecord]
+    returned: list[str]
     windows_without: list[tuple[str, int]]

@@ -18,52 +18,52 @@ class CategoryUpdater:
     state: MonitorState
     window: NewCategoryWindow
     number: int  # of the window, counted from the model's first
-    time: int
 
     def update(self) -> list[Episode]:
         """Returns the episodes that began or ended."""
         changed = self._end_episodes()
-        for column in self.window.examples:
-            if cells := self._cells_to_tell(column):
-                changed += self._tell(cells)
+        for column, value in self.window.examples.items():
+            changed += self._open_episode(column, value)
+        memory = self.state.new_categories
+        memory.returned = [
+            each.episode.id for each in memory.episodes.open if each.episode.id in memory.returned
+        ]
         return changed
 
-    def sizes_of_told(self) -> dict[str, float]:
-        """Returns, by column, the size of the drift that categories which have been told account for."""
-        window, sizes = self.window, {}
-        for column, value in window.examples.items():
-            name = window.step.checklist.columns[column]
-            cohorts = np.flatnonzero(window.step.unseen.present[window.index, :, column]).tolist()
-            if cohorts and self.state.new_categories.was_told(name, value):
-                sizes[name] = max(window.effect((cohort, column)) for cohort in cohorts)
-        return sizes
-
-    def _cells_to_tell(self, column: int) -> list[Cell]:
-        """Returns the cells in which a category is news, the leading one first."""
+    def _open_episode(self, column: int, value: str) -> list[Episode]:
         window, memory = self.window, self.state.new_categories
-        unseen, name = window.step.unseen, window.step.checklist.columns[column]
-        cohorts = np.flatnonzero(unseen.new[window.index, :, column]).tolist()
-        if not cohorts or unseen.replacing[window.index, :, column].any():
+        name, cells = window.step.checklist.columns[column], self._new_cells(column)
+        is_replacing = window.step.unseen.replacing[window.index, :, column].any()
+        if not (cells or is_replacing):
             return []
-        if memory.was_told(name, window.examples[column]) or not memory.may_tell(name, self.time):
+        is_news = not memory.was_told(name, value) and memory.may_tell(name, window.end)
+        if is_news:
+            memory.note_told(name, value, window.end)
+        if is_replacing:  # an incident tells it
             return []
-        cells = sorted(((cohort, column) for cohort in cohorts), key=lambda cell: -window.share(cell))
-        # `all` leads if it has nearly as much of the category as any cohort.
-        is_everywhere = window.share((0, column)) >= window.share(cells[0]) * tuning.EVERYWHERE_SHARE
-        return sorted(cells, key=lambda cell: (cell[0] == 0) != is_everywhere)
+        # A category that is no news is still shown, without firing, once it has stayed.
+        has_stayed = window.end - window.step.unseen.since[window.index, *cells[0]] >= tuning.STAYING_CATEGORY
+        if not (is_news or (has_stayed and not self._open_cells_of(column))):
+            return []
 
-    def _tell(self, cells: list[Cell]) -> list[Episode]:
-        memory, (lead, column) = self.state.new_categories, cells[0]
-        episode_id = new_episode_id(
-            f"{self.window.model.name} new category", self.number, self.time, cells[0]
-        )
-        episode = self.window.describe(cells, episode_id)
-        memory.note_told(episode.features[0], self.window.examples[column], self.time)
-        if self._detectors_have_told(episode):
-            return []
-        ended = memory.episodes.remove_cells(self._open_cells_of(column), self.time, "superseded")
-        memory.episodes.open.append(OpenEpisode(episode, cells, [*cells], lead=lead, raised=self.number))
+        episode_id = new_episode_id(f"{window.model.name} new category", self.number, window.end, cells[0])
+        episode = window.describe(cells, episode_id)
+        if not is_news or self._detectors_have_told(episode):
+            memory.returned.append(episode_id)
+        ended = memory.episodes.remove_cells(self._open_cells_of(column), window.end, "superseded")
+        memory.episodes.open.append(OpenEpisode(episode, cells, [*cells], cells[0][0], raised=self.number))
         return [*ended, episode]
+
+    def _new_cells(self, column: int) -> list[Cell]:
+        """Returns the cells that have new categories, the leading one first."""
+        window = self.window
+        cohorts = np.flatnonzero(window.step.unseen.new[window.index, :, column]).tolist()
+        cells = sorted(((cohort, column) for cohort in cohorts), key=lambda cell: -window.share(cell))
+        # `all` leads if it has nearly as much of them as any cohort.
+        is_everywhere = (
+            cells and window.share((0, column)) >= window.share(cells[0]) * tuning.EVERYWHERE_SHARE
+        )
+        return sorted(cells, key=lambda cell: (cell[0] == 0) != is_everywhere)
 
     def _detectors_have_told(self, episode: Episode) -> bool:
         return any(
@@ -82,9 +82,9 @@ class CategoryUpdater:
             elif any(window.has_values(cell) for cell in opened.members):
                 without += 1
             if unseen.replacing[window.index, :, column].any():
-                ended += memory.episodes.remove_cells(set(opened.members), self.time, "superseded")
+                ended += memory.episodes.remove_cells(set(opened.members), self.window.end, "superseded")
             elif without >= window.model.persistence.stabilisation:
-                ended += memory.episodes.remove_cells(set(opened.members), self.time, "recovered")
+                ended += memory.episodes.remove_cells(set(opened.members), self.window.end, "recovered")
             else:
                 counted[opened.episode.id] = without
         memory.windows_without = counted

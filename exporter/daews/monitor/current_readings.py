@@ -15,6 +15,7 @@ from daews.episodes.attribution.drift_findings import DriftingCell, DriftWindow
 from daews.episodes.attribution.quality import QualityAttribution
 from daews.episodes.current_reading import ChangeState, CurrentReading, SizeUnit, level_now, overall_state
 from daews.episodes.episode import Episode, Finding
+from daews.episodes.new_categories import NewCategoryWindow
 from daews.episodes.sentences import ColumnChange
 from daews.episodes.tracker import ALERTING_LEVEL, Cell, OpenEpisode, cells_for_findings
 from daews.episodes.tuning import WINDOWS_UNTIL_UNKNOWN
@@ -29,6 +30,7 @@ class CurrentReader:
     state: MonitorState
     drift: DriftAttribution
     quality: QualityAttribution
+    categories: NewCategoryWindow
     drift_levels: Ints
 
     def read(self) -> None:
@@ -36,6 +38,8 @@ class CurrentReader:
             opened.current = self._of_drift(opened)
         for opened in self.state.quality_episodes.open:
             opened.current = self._of_incident(opened)
+        for opened in self.state.new_categories.episodes.open:
+            opened.current = self._of_new_category(opened)
         if self.state.breaks and self.drift.drift_window:
             self._read_breaks(self.state.breaks, self.drift.drift_window)
 
@@ -70,6 +74,15 @@ class CurrentReader:
         if not self.drift.crossings.known[-1, cohort, boundary]:
             return "unknown"
         return "ongoing" if self.drift.crossings.crossed[-1, cohort, boundary] else "subsiding"
+
+    def _of_new_category(self, opened: OpenEpisode) -> CurrentReading:
+        cells = [cell for cell in opened.members if self.categories.has_values(cell)]
+        if not cells:
+            return self._reading(opened, opened.episode, "unknown")
+        if not (shown := [cell for cell in cells if self.categories.effect(cell) > 0]):
+            return self._reading(opened, opened.episode, "subsiding", 0, "share")
+        described = self.categories.describe(shown, opened.episode.id)
+        return self._reading(opened, described, "ongoing", described.evidence[0].observed, "share")
 
     def _of_incident(self, opened: OpenEpisode) -> CurrentReading:
         results = self.quality.step.results

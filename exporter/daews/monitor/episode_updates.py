@@ -13,9 +13,11 @@ from daews.episodes.attribution.drift import DriftAttribution
 from daews.episodes.attribution.drift_findings import DriftingCell, DriftWindow
 from daews.episodes.attribution.quality import QualityAttribution
 from daews.episodes.episode import Episode, EpisodeKind
+from daews.episodes.new_categories import NewCategoryWindow
 from daews.levels.boundaries import Crossings, Reading
 from daews.metrics import catalog
 from daews.monitor.break_updates import BreakUpdater
+from daews.monitor.category_updates import CategoryUpdater
 from daews.monitor.current_readings import CurrentReader
 from daews.monitor.firing import FiringUpdater, OutsideEvidence
 from daews.monitor.outputs.evidence import EvidenceRecorder
@@ -89,7 +91,9 @@ class EpisodeUpdater:
                 self._drift_attribution(-1, is_current=True),
                 self._quality_attribution(-1, is_current=True),
             )
-            CurrentReader(self.model, self.state, drift, quality, drift_levels).read()
+            CurrentReader(
+                self.model, self.state, drift, quality, self._new_category_window(-1), drift_levels
+            ).read()
 
     def _update_drift(self, index: int, before: Ints, levels: Ints) -> list[Episode]:
         were_open = list(self.state.drift_episodes.open)
@@ -124,7 +128,8 @@ class EpisodeUpdater:
         breaks = BreakUpdater(
             self.model, self.evaluated.baseline.basis, self.state, firing.window, firing.time, self._start_of
         )
-        changed = []
+        changed = CategoryUpdater(self.state, self._new_category_window(index), firing.window).update()
+        firing.update_new_categories()
         firing.update_incidents(partial(self._quality_attribution, index))
         if self.segment_sums:
             # Paused windows and faults move segments too.
@@ -165,6 +170,14 @@ class EpisodeUpdater:
 
     def _window_number(self, index: int) -> int:
         return self.state.windows + len(self.windows) + index
+
+    def _new_category_window(self, index: int) -> NewCategoryWindow:
+        start, end = int(self.windows.starts[index]), int(self.windows.ends[index])
+        position = len(self.windows) + index
+        examples = {column: value for (window, column), value in self.unseen.items() if window == position}
+        return NewCategoryWindow(
+            self.model, self.state.cohort_index, self.evaluated.quality, index, start, end, examples
+        )
 
     def _unseen_categories(self, index: int) -> dict[int, str]:
         names = self.evaluated.baseline.basis.names

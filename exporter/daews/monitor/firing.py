@@ -1,6 +1,6 @@
 """Applies the notification policy to a monitor's open episodes."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from math import inf
@@ -23,7 +23,7 @@ from daews.monitor.state import MonitorState
 from daews.notifications.impact import assess
 from daews.notifications.loss import LossReport, newest_report
 from daews.notifications.policy import EpisodeNow
-from daews.notifications.tuning import GROWTH_FACTOR, SMALLEST_GROWTH, STILL_GROWING
+from daews.notifications.tuning import STILL_GROWING
 
 
 @dataclass
@@ -45,7 +45,6 @@ class FiringUpdater:
     window: int  # counted from the model's first
     time: int
     gross_breaks: Sequence[Episode] = ()  # those that are open
-    new_categories: Mapping[str, float] = field(default_factory=dict)  # by column, the size of told ones
     changed: dict[str, Episode] = field(default_factory=dict)
 
     def take_changed(self) -> list[Episode]:
@@ -80,7 +79,7 @@ class FiringUpdater:
                 }
                 size = max(sizes.values(), default=0)
                 is_explained = self.state.notifications.is_explained(
-                    opened.episode, self.window, size, self._size_of_cause(opened, size)
+                    opened.episode, self.window, size, self._size_of_cause(opened)
                 )
                 now = self._now(opened, size, cells)
                 jumped = {cell: jumps[cell] for cell in cells if cell in jumps}
@@ -104,8 +103,14 @@ class FiringUpdater:
         return with_present_sizes(opened, window(), self.baseline.basis.numeric, self.state.breaks.steps)
 
     def update_new_categories(self) -> None:
-        for opened in self.state.new_categories.episodes.open:
-            self._decide(opened, self._now(opened, 0, opened.members)._replace(is_break=True), None)
+        categories = self.state.new_categories
+        for opened in categories.episodes.open:
+            now = self._now(opened, 0, opened.members)
+            self._decide(
+                opened,
+                now._replace(is_break=True, is_explained=opened.episode.id in categories.returned),
+                None,
+            )
 
     def update_segments(self) -> None:
         segments = self.state.breaks.segments if self.state.breaks else None
@@ -219,8 +224,8 @@ class FiringUpdater:
             self._replace(opened, episode.model_copy(update={"onset": episode.onset or "abrupt"}))
         return found
 
-    def _size_of_cause(self, opened: OpenEpisode, drift: float) -> float | None:
-        """Of the open break or the new category that explains drift of this size, if there is one.
+    def _size_of_cause(self, opened: OpenEpisode) -> float | None:
+        """Of the open break that explains this drift, if there is one.
 
         A broken input moves the prediction too, and shows in the cohorts that share its rows.
         """
@@ -229,9 +234,6 @@ class FiringUpdater:
         for other in (other for name in trackers.keys() - {"break"} for other in trackers[name].open):
             causes.append((other.episode, abs(other.episode.evidence[0].effect or 0)))
         feature = next(iter(opened.episode.features), None)
-        of_category = self.new_categories.get(feature or "")
-        if of_category is not None and drift <= GROWTH_FACTOR * of_category + SMALLEST_GROWTH:
-            return of_category
         if feature in self.model.features:
             sizes = [
                 size

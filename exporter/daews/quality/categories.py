@@ -63,8 +63,8 @@ class ReferenceCategories(Storable, record=ReferenceCategoriesRecord):
 class UnseenCategories(NamedTuple):
     """The categories that the reference lacks. Arrays are [window, cohort, column]."""
 
-    present: Bools  # more of them keep coming than usual
-    # Where they are beyond the limit of the check `unseen`, one of these three holds.
+    present: Bools  # they were found to be new, and have not stopped coming
+    # These three hold only where they are beyond the limit of the check `unseen`.
     replacing: Bools  # known categories vanished when they came
     new: Bools  # the known categories are still there
     undecided: Bools  # it is too early to say
@@ -82,12 +82,18 @@ class CategoryTurnover(Component, record=CategoryTurnoverRecord):
     values: Annotated[Floats, Axes(COHORT, COLUMN)]  # since unseen categories began to come
     unseen: Annotated[Floats, Axes(COHORT, COLUMN)]  # of those values, beyond the usual share
     since: Annotated[Ints, Axes(COHORT, COLUMN)]
+    are_new: Annotated[Bools, Axes(COHORT, COLUMN)]  # as was found in some window since then
     # The other axes are those of ReferenceCategories, so another reference starts it anew.
     absent: Annotated[Floats, Axes(COHORT, OTHER, OTHER)] = field(default_factory=lambda: np.zeros((0, 0, 0)))
 
     @classmethod
     def empty(cls, columns: int) -> Self:
-        return cls(np.zeros((0, columns)), np.zeros((0, columns)), np.zeros((0, columns), np.int64))
+        return cls(
+            np.zeros((0, columns)),
+            np.zeros((0, columns)),
+            np.zeros((0, columns), np.int64),
+            np.zeros((0, columns), bool),
+        )
 
     def forget_absences(self) -> None:
         self.absent = np.zeros((0, 0, 0))
@@ -111,22 +117,25 @@ class CategoryTurnover(Component, record=CategoryTurnoverRecord):
             counts = histograms[window][:, columns]
             self.absent = _absent_after(self.absent, counts, usual)
             self._count_unseen(histograms[window, :, : excess.shape[-1]].sum(axis=-1), excess[window], start)
-            found.present[window], found.since[window] = self.values > 0, self.since
+            found.present[window], found.since[window] = self.are_new, self.since
             if not breached[window].any():
                 continue
             values = self.values[:, columns, None]
             # A category that had left before the unseen ones came, as with the season, was not replaced.
             left_together = self.absent - values <= gone_after
-            vanished = left_together & (self.absent >= gone_after)
+            vanished = left_together & (np.minimum(self.absent, values) >= gone_after)
             vanishing = vanished | (left_together & (self.absent >= tuning.VANISHING_SHARE * values))
             unseen_share = np.minimum(ratio(self.unseen, self.values)[:, columns], usual.sum(axis=-1))
             needed = tuning.REPLACED_SHARE * unseen_share
             cells = breached[window][:, columns]
-            found.replacing[window][:, columns] = cells & ((usual * vanished).sum(axis=-1) > needed)
+            # Categories that have come beside all the known ones stay new, whichever of those leaves later.
+            unsettled = cells & ~self.are_new[:, columns]
+            found.replacing[window][:, columns] = unsettled & ((usual * vanished).sum(axis=-1) > needed)
             # The window in which a renaming began still has the old name, so it decides nothing.
             cells = cells & (self.since[:, columns] < start)
             found.new[window][:, columns] = cells & ((usual * vanishing).sum(axis=-1) <= needed)
-        found.undecided[:] = breached & ~(found.replacing | found.new)
+            self.are_new = found.present[window] = self.are_new | found.new[window]
+        found.undecided[:] = breached & ~(found.replacing | found.present)
         return found
 
     def _count_unseen(self, values: Floats, excess: Floats, start: int) -> None:
@@ -138,21 +147,22 @@ class CategoryTurnover(Component, record=CategoryTurnoverRecord):
         stopped = (excess <= 0) & (expected >= tuning.UNSEEN_VALUES_EXPECTED)
         stopped |= self.unseen < tuning.MIN_UNSEEN_SHARE * self.values
         self.values, self.unseen = self.values * ~stopped, self.unseen * ~stopped
+        self.are_new = self.are_new & ~stopped
 
 
 def without_new_values(summary: Summary, basis: Basis, usual: Floats, columns: Bools) -> Summary:
-    """Returns the summary with only the usual share of unseen values in these columns.
+    """Returns the summary with only the usual share of unseen values in these columns, [window, column].
 
-    `usual` is that share in `all`, as [window, column]. The detectors then see only the known categories.
+    `usual` is that share in `all`. The detectors then see only the known categories.
     """
-    chosen = np.flatnonzero(columns)
+    chosen = np.flatnonzero(columns.any(axis=0))
     if not len(chosen):
         return summary
     unseen = summary.value_tallies[..., chosen, ValueCount.UNSEEN]
     # Every cohort keeps the same share of them, so that `all` stays the sum of the others.
     known = summary.counts[:, 0, chosen].sum(axis=-1) - unseen[:, 0]
     kept = ratio(known * usual[:, chosen], (1 - usual[:, chosen]) * unseen[:, 0], otherwise=1)
-    dropped = np.maximum(1 - kept, 0)
+    dropped = np.maximum(1 - kept, 0) * columns[:, chosen]
     counts = summary.counts.copy()
     counts[:, :, chosen, other_bins(basis, chosen)] -= unseen * dropped[:, None]
     return replace(summary, counts=np.maximum(counts, 0))

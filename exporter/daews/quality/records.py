@@ -110,6 +110,7 @@ class CategoryTurnoverRecord(Record):
     values: StoredArray
     unseen: StoredArray
     since: StoredArray
+    are_new: StoredArray
     absent: StoredArray
 
 

@@ -71,9 +71,10 @@ class QualityStep:
     unseen: UnseenCategories
 
     def for_drift(self, model: Model, basis: Basis, summary: Summary) -> Summary:
-        """Returns the summary without the new values of the columns that are allowed them."""
+        """Returns the summary without new categories, which have episodes of their own or are allowed."""
         usual = self.results.usual[:, 0, self.checklist.named("unseen")]
-        return without_new_values(summary, basis, usual, allow_new_values(model, basis.names))
+        columns = self.unseen.present.any(axis=1) | allow_new_values(model, basis.names)
+        return without_new_values(summary, basis, usual, columns)
 
 
 @dataclass
@@ -234,6 +235,8 @@ class QualityStage(Component, record=QualityStageRecord):
             breached=results.judged[..., checks] & (share > limit) & ~allow_new_values(model, names),
         )
         results.limit[..., checks] = np.where(found.replacing, limit, np.maximum(limit, 1))
+        if model.window.batch:  # a run's verdict cannot wait, so the detectors judge its new categories
+            return UnseenCategories.none(share.shape)
         return found
 
     def _skip_columns_that_never_varied(self, results: CheckResults, checklist: Checklist) -> None:

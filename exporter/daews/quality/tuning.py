@@ -69,11 +69,11 @@ INCIDENT_BUDGET_PERIOD = 45 * DAY
 MIN_EVENTS = 3
 # A routine flaw is at most the factor times as large as so many flaws of its own kind have been.
 MIN_EVENTS_OF_A_KIND = 2
-LIKE_SIZED_FACTOR = 2
+LIKE_SIZED_FACTOR = 2.5
 # A pattern that a column's flaws have not shown is allowed this share of the column's tolerance.
-NEW_PATTERN_SHARE = 0.33
+NEW_PATTERN_SHARE = 0.25
 # The tolerance is this multiple of the size that the budget gives, since unusual flaws come on top.
-BUDGET_SIZE_FACTOR = 2
+BUDGET_SIZE_FACTOR = 2.5
 # Flaws are one event if they begin within the larger one's size of each other, and within this time.
 SAME_EVENT_WITHIN = 6 * HOUR
 # Missing values are selective if they move the rest by this part of the distance that their share could.
@@ -92,7 +92,7 @@ LASTING_DURATION = WEEK
 LASTING_WINDOWS = 3
 # A flaw is learned from only if it went on for at most this time, or for one window.
 LONGEST_LEARNED_FLAW = 4 * DAY
-# Live flaws can raise the tolerance to at most this multiple of what the reference alone gives.
+# Live flaws can raise the tolerance to at most this multiple of the reference's own budget size.
 LEARNED_SIZE_FACTOR = 6
 # Live flaws are remembered for this time, and of each kind only so many of the largest.
 FLAW_MEMORY = 365 * DAY
@@ -121,6 +121,8 @@ MIN_UNSEEN_SHARE = 0.025
 # So many new categories of one column are told in this time.
 NEW_CATEGORIES_IN_A_PERIOD = 3
 NEW_CATEGORY_PERIOD = 30 * DAY
+# A category that was told before gets an episode again, which does not fire, once it has stayed this long.
+STAYING_CATEGORY = 2 * WEEK
 # So many of a model's told categories are remembered.
 REMEMBERED_CATEGORIES = 500
 # A new category is laid on all traffic if that has this part of its share in the leading cohort.

@@ -43,6 +43,7 @@ def _add_live_flaws(stage: dict[str, Any]) -> None:
         "values": np.zeros((0, columns)),
         "unseen": np.zeros((0, columns)),
         "since": np.zeros((0, columns), np.int64),
+        "are_new": np.zeros((0, columns), bool),
         "absent": np.zeros((0, 0, 0)),
     }
 
@@ -53,6 +54,7 @@ def _add_new_categories(state: dict[str, Any]) -> None:
         "record": "NewCategories",
         "episodes": episodes,
         "told": [],
+        "returned": [],
         "windows_without": [],
     }
 
