@@ -27,7 +27,10 @@ def column_plot(view: CohortPeriod, name: str) -> Plot | None:
     if column.has_mean:
         has_quantiles = bool(column.edges) and not column.discrete
         lines = _quantile_lines(view, name) if has_quantiles else _mean_lines(view, name)
-        return _plot(view, name, lines)
+        feature = view.context.model.columns.get(name)
+        is_vector = feature is not None and feature.type not in ("numeric", "categorical")
+        note = "A row's value is its distance from the reference's centre." if is_vector else ""
+        return _plot(view, name, lines, note=note)
     if column.categories:
         note = "These categories changed most. A dashed line is the share that the reference expects."
         return _plot(view, name, _category_lines(view, name), is_share=True, note=note)
@@ -59,7 +62,9 @@ def period_distribution_plot(view: CohortPeriod, name: str, period_name: str = "
 def _plot(
     view: CohortPeriod, name: str, lines: list[Series], *, is_share: bool = False, note: str = ""
 ) -> Plot | None:
-    known = [line for line in lines if any(value is not None for value in line.values)] or lines[-1:]
+    known = [line for line in lines if any(value is not None for value in line.values)]
+    if not known:
+        known, note = lines[-1:], "There is nothing to plot in this period."
     fields = {"series": known, "percent": is_share, "from_zero": is_share, "note": note, "height": _HEIGHT}
     return view.plot(_subject(view, name), _naming(view, name), **fields)
 
