@@ -35,7 +35,7 @@ def counted(count: int, noun: str) -> str:
 
 def duration(micros: int) -> str:
     """Gives a length such as "36 hours" or "7 days 6 hours", to the second."""
-    words = []
+    words: list[str] = []
     for name, unit in _TIME_UNITS.items():
         if micros >= unit and (words or micros % unit == 0 or micros >= 3 * unit):
             words.append(counted(micros // unit, name))

@@ -40,7 +40,7 @@ class WindowSums(Component, record=WindowSumsRecord):
         ]
 
     def followed_by(self, later: "WindowSums") -> "WindowSums":
-        parts = [ours + theirs for ours, theirs in zip(self.parts, later.parts, strict=True)]
+        parts: list[Floats] = [ours + theirs for ours, theirs in zip(self.parts, later.parts, strict=True)]
         return WindowSums(self.first, self.windows + later.windows, self.start, later.end, parts)
 
 

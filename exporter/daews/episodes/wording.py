@@ -100,7 +100,8 @@ def _summary(cohorts: Sequence[str], findings: Sequence[Finding], name: Callable
     def in_words(cohort: str) -> str:
         return "all traffic" if cohort == ALL else name(cohort)
 
-    clauses, named = [], None
+    clauses: list[str] = []
+    named = None
     for finding in findings:
         place = "" if finding.cohort == named else f"{'in' if clauses else 'In'} {in_words(finding.cohort)}, "
         clauses.append(place + (f"{finding.feature}: {finding.text}" if finding.feature else finding.text))

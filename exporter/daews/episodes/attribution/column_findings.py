@@ -55,7 +55,7 @@ class ColumnFindings:
     sums: RecentSums
 
     def rows(self, cell: Cell, run: WindowRun) -> int:
-        return round(run.total(ColumnSum.COUNTS, *cell).sum())
+        return round(float(run.total(ColumnSum.COUNTS, *cell).sum()))
 
     def newest(self, cell: Cell, windows: int, not_before: int = 0) -> WindowRun:
         """Returns at most so many windows, unless it takes more to give the cell `min_rows` rows."""
@@ -149,7 +149,9 @@ class ColumnFindings:
         if with_peers:
             splits = self.baseline.anchor.peers(self.cohort_index)
             peers = [int(peer) for split in splits if cohort in split for peer in split if peer != cohort]
-            runs: dict[Role, WindowRun] = {"peers": run} | ({"peers_before": earlier.run} if earlier else {})
+            runs: dict[Role, WindowRun] = {"peers": run}
+            if earlier:
+                runs["peers_before"] = earlier.run
             of_peers = {
                 role: self._values(peers, signal, each, self.model.min_rows) for role, each in runs.items()
             }

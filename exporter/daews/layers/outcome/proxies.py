@@ -56,7 +56,12 @@ def _about_check(finding: Finding) -> Finding:
     """A check's column holds 1 where it fails, so its mean is a share."""
     if not finding.measurements:
         return finding
-    update = {"statistic": "failure_share", "subject": finding.feature, "bounds": [], "deviation": None}
+    update: dict[str, object] = {
+        "statistic": "failure_share",
+        "subject": finding.feature,
+        "bounds": [],
+        "deviation": None,
+    }
     update |= {"value": finding.observed, "expected": max(finding.expected or 0, 0)}
     failing = finding.measurements[0].model_copy(update=update)
     share, usual = against(failing, is_share=True)
