@@ -36,9 +36,9 @@ class GrossBreaks(Component, record=GrossBreaksRecord):
     @classmethod
     def start(cls, model: Model, reference: pl.DataFrame, cohort_index: CohortIndex) -> Self | None:
         """None where windows have no clock, or there is no numeric column."""
-        # A new release may rightly predict on another scale.
+        # A new release may rightly predict on another scale, and a text has no unit or default.
         numeric = (name for name, feature in model.columns.items() if feature.type == "numeric")
-        columns = tuple(name for name in numeric if name not in model.per_release)
+        columns = tuple(name for name in numeric if name not in (*model.per_release, *model.descriptors))
         if not (columns and model.window.micros):
             return None
         rows = reference.sort(TIME, maintain_order=True)

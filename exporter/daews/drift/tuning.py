@@ -113,8 +113,8 @@ REPEAT_WINDOWS = 5
 STEPS_PER_BUDGET = 200
 # One scored window counts for at least and at most this many steps.
 MIN_PACE, MAX_PACE = 1 / 8, 4
-# Steps are made no longer than a window if the reference would then hold fewer than this.
-MIN_REFERENCE_STEPS = 40
+# Steps are shortened until the reference holds this many, or the error of its mean would use up the budget.
+MIN_REFERENCE_STEPS = 120
 
 # Tails
 
@@ -180,8 +180,8 @@ ALERT_PSEUDOCOUNT = 0.1
 # Bounds the evidence that makes an alert e times as rare. An exact p-value would need 1.
 MIN_EVIDENCE_PER_LOG_RATE = 0.5
 MAX_EVIDENCE_PER_LOG_RATE = 2.0
-# Level 2 needs at least the evidence log(budget) less this,
-BUDGET_EVIDENCE_MARGIN = 2
+# Level 2 needs at least the evidence log(budget) less this, or a model of one column is often at level 1,
+BUDGET_EVIDENCE_MARGIN = 1
 # and no evidence at all gives a score whose log odds are at least this far below 0.
 MIN_LOG_ODDS_GAP = 2
 # A sequential statistic is capped at this multiple of the value with which it alone raises level 2.
