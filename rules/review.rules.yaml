@@ -48,8 +48,8 @@ groups:
         for: 1m
         labels: {severity: warning}
         annotations:
-          summary: An authorized {{ $labels.action }} of model {{ $labels.model }} has not gone out
-          description: The webhook for {{ $labels.action_id }} is failing, or a gate has blocked it.
+          summary: An authorized {{ $labels.action }} of model {{ $labels.model }} has not been confirmed by its target
+          description: The webhook for {{ $labels.action_id }} is failing, or a gate has blocked it. The target may have it all the same.
           next_step: Open the warning's page for the cause. Mend the target, or act by hand and close the action.
           warning_url: http://127.0.0.1:9790/warnings/{{ $labels.episode }}
           runbook_url: docs/runbook.md#daewshandofffailing

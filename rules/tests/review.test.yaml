@@ -72,8 +72,8 @@ tests:
         exp_alerts:
           - exp_labels: {model: m, episode: e, action: isolate, action_id: a2, severity: warning}
             exp_annotations:
-              summary: An authorized isolate of model m has not gone out
-              description: The webhook for a2 is failing, or a gate has blocked it.
+              summary: An authorized isolate of model m has not been confirmed by its target
+              description: The webhook for a2 is failing, or a gate has blocked it. The target may have it all the same.
               next_step: Open the warning's page for the cause. Mend the target, or act by hand and close the action.
               warning_url: http://127.0.0.1:9790/warnings/e
               runbook_url: docs/runbook.md#daewshandofffailing

@@ -1,6 +1,5 @@
 """What the pages say of the present, and what their forms do. One sidecar has a model for each story."""
 
-import json
 import re
 
 import polars as pl
@@ -11,6 +10,7 @@ from typer.testing import CliRunner
 from daews.cli.main import app
 from support.on_call import PHONE, TOKENS, TOKENS_ENV, bearer, open_phone, sign_in
 from support.plant import Plant, X, Y, plant_model, plant_rows
+from support.plots import lines_of, painted, plot_titled, plots_in
 from support.reviews import SECRET, open_target
 from support.sidecar import run_sidecar, write_config
 from support.stack import eventually
@@ -31,7 +31,7 @@ def config(tmp_path_factory, target):
     settings = {
         "growing": {},
         "bounded": {"boundaries": [{"quantity": "feature_mean", "feature": "x", "above": 75}]},
-        "adapted": {},
+        "adapted": {"boundaries": [{"quantity": "feature_mean", "feature": "x", "below": 25}]},
         "hooked": {"review": {"webhooks": {"pipeline": {"url": target.url, "secret_env": "HOOK_SECRET"}}}},
         "accepted": {},
         "berlin": {"timezone": "Europe/Berlin"},
@@ -109,19 +109,14 @@ def size_now(person):
     return float(re.search(r"Size now\s+([\d.]+) sd", person.text("#present"))[1])
 
 
-def plots(page, within):
-    found = page.locator(f"{within} [data-plot]:has(canvas)")
-    return [json.loads(each.get_attribute("data-plot")) for each in found.all()]
-
-
 def test_a_warning_leads_with_the_present_and_labels_the_past(sidecar, reviewer):
     plant = drifted(sidecar, "growing", 16, north={"x": X + 8})
     id = plant.warning("north")
     page = reviewer.open(f"/warnings/{id}")
     assert "Still going on" in reviewer.text("#present")
     assert size_now(reviewer) == pytest.approx(0.8, abs=0.3)
-    over_time = plots(page, "#plots")[0]
-    assert "x" in over_time["title"] and any(mark.get("tag") for mark in over_time["marks"])
+    assert "onset" in [mark["tag"] for mark in plots_in(page.content())["x in site=north"]["marks"]]
+    assert painted(plot_titled(page, "x in site=north"), "live")
     assert not page.get_by_text("Kolmogorov").first.is_visible()
     reviewer.send("#review", "Too small to matter.", "Dismiss")
 
@@ -137,6 +132,10 @@ def test_a_warning_leads_with_the_present_and_labels_the_past(sidecar, reviewer)
     assert size_now(reviewer) < 0.4
     assert "What to do: observe." in reviewer.text("#advice")
     assert "Back to normal" in daews(sidecar, "guest", "warning", "show", id).output
+
+    plant.run(6, silent="west")
+    reviewer.open(f"/warnings/{plant.warning('west')}").locator("#then summary").click()
+    assert "did not arrive" in reviewer.text("#then") and "→" not in reviewer.text("main")
 
 
 def test_a_boundary_shows_its_current_level_and_the_advice_knows_of_a_flag(sidecar, adapted, owner):
@@ -195,6 +194,13 @@ def test_a_rollback_names_its_own_retrain_and_undoes_that(sidecar, adapted, owne
 
     owner.open(f"/warnings/{north}")
     assert "The retrain is authorized, and is being followed up." in owner.text("#advice")
+
+    adapted.run(4, **TWO_CHANGES, west={"x": X - 35})
+    for action in (first, second):
+        sidecar.wait_for("daews_rollback_due", 1, action_id=action["id"])
+    assert "A rollback is due" in owner.open("/warnings").locator("main a.card").first.inner_text()
+    owner.open(f"/warnings/{north}")
+    assert "What to do: rollback." in owner.text("#advice")
     effect = owner.choose("rollback")
     assert f"(warning {north}, deployed as v8), and returns the model to v7." in effect
     assert f"(warning {south}), which came later and stays open" in effect
@@ -203,6 +209,7 @@ def test_a_rollback_names_its_own_retrain_and_undoes_that(sidecar, adapted, owne
     undone, rollback = adapted.record(north)["actions"]
     assert (rollback["reverts"], rollback["cohorts"]) == (first["id"], ["site=north"])
     assert rollback["retained"]["previous_model_version"] == "v7" and undone["closed_at"]
+    assert "rollback is due" not in owner.text("#advice") + owner.text(f"#{first['id']}")
 
     owner.choose("rollback")
     assert "Nothing new was recorded" in owner.send("#act", "Once more.", "Authorize")
@@ -229,7 +236,7 @@ def test_a_hand_off_without_an_answer_is_not_called_unsent(sidecar, target, owne
     )
     assert sidecar.get(f"/api/v1/actions/{action}")["unconfirmed_attempts"] == len(target.requests)
     assert "Undoes the retrain" in owner.choose("rollback")
-    assert "hooked: retrain" in owner.open("/warnings").locator("main a.card").first.inner_text()
+    assert said in owner.open("/warnings?model=hooked").locator("main a.card").first.inner_text()
 
 
 def test_an_approval_lists_and_ends_only_what_it_explains(sidecar, reviewer, owner):
@@ -272,7 +279,7 @@ def test_an_approval_lists_and_ends_only_what_it_explains(sidecar, reviewer, own
     assert "has put version 3 in force since you looked" in stale.output
 
 
-def test_two_references_are_drawn_and_one_person_cannot_do_both_parts(browser, sidecar, config, tmp_path):
+def test_two_references_are_drawn_and_one_person_cannot_do_both_parts(browser, sidecar, config):
     tokens = {}
     for role in ("reviewer", "approver"):
         created = daews(sidecar, "guest", "token", "create", "rita", "--role", role, "--config", config)
@@ -288,9 +295,9 @@ def test_two_references_are_drawn_and_one_person_cannot_do_both_parts(browser, s
 
     rita = Person(browser, sidecar, tokens["approver"])
     page = rita.open("/references/adapted/2")
-    drawn = {each["title"]: each for each in plots(page, ".comparisons")}
     for title in ("y in site=east", "mode in site=west"):
-        assert [series["label"] for series in drawn[title]["series"]] == ["version 1", "version 2"]
+        assert list(lines_of(plots_in(page.content())[title])) == ["version 1", "version 2"]
+        assert painted(plot_titled(page, title), "live")
     assert re.search(r"standard deviation from (0\.9\d+|1(\.0\d)?) to (2\.9|3)", rita.text(".comparisons"))
     assert re.search(r"auto goes from \d\d% to 100% of rows", rita.text(".comparisons"))
 

@@ -51,9 +51,10 @@ class Plant:
     def __init__(self, sidecar: Sidecar, name: str) -> None:
         self.sidecar, self.name, self.hour = sidecar, name, 0
 
-    def run(self, hours: int, **changes: dict[str, pl.Expr]) -> None:
-        """Sends the next hours. The window of the last stays open."""
-        self.sidecar.post(self.name, plant_rows(self.hour, self.hour + hours, **changes).to_dicts())
+    def run(self, hours: int, silent: str = "", **changes: dict[str, pl.Expr]) -> None:
+        """Sends the next hours, of all sites but the silent one. The window of the last stays open."""
+        rows = plant_rows(self.hour, self.hour + hours, **changes).filter(pl.col("site") != silent)
+        self.sidecar.post(self.name, rows.to_dicts())
         self.hour += hours
         self.sidecar.wait_for("daews_windows_closed_total", self.hour - 1, model=self.name)
 

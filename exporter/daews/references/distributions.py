@@ -14,8 +14,8 @@ from daews.ingest.batch import value_column
 from daews.windows.sampling import in_cohorts
 
 _BINS = 24
-_TAIL_SHARE = 0.005  # of the rows at each end, which are counted in the outer bins
-_MOST_CATEGORIES = 10
+_TAIL_SHARE = 0.02  # of the rows at each end, which are counted in the outer bins
+_MOST_CATEGORIES = 8  # those that changed most; the others are left out of the histogram
 
 
 class Distributions(BaseModel):
@@ -47,11 +47,14 @@ def _of_numbers(old: Floats, new: Floats) -> Distributions:
     below_old, below_new = (each.searchsorted(pooled, "right") / len(each) for each in (old, new))
     low = min(np.quantile(each, _TAIL_SHARE) for each in (old, new))
     high = max(np.quantile(each, 1 - _TAIL_SHARE) for each in (old, new))
-    edges = np.linspace(low, high, _BINS + 1) if high > low else np.array([low - 0.5, low + 0.5])
+    inner = np.unique(np.linspace(low, high, _BINS + 1))
     if high - low < 4 * _BINS and (pooled % 1 == 0).all():  # bins that split whole numbers look like a comb
         width = np.ceil((high - low + 1) / _BINS)
-        edges = np.arange(np.floor(low) - 0.5, high + width, width)
-    old_shares, new_shares = (np.histogram(each.clip(low, high), edges)[0] / len(each) for each in (old, new))
+        inner = np.arange(np.floor(low) - 0.5, high + width, width)
+    old_shares, new_shares = (
+        np.bincount(inner.searchsorted(each), minlength=len(inner) + 1) / len(each) for each in (old, new)
+    )
+    between = [f"{number(start)} to {number(end)}" for start, end in pairwise(inner)]
     return Distributions(
         distance=float(np.abs(below_new - below_old).max()),
         shift=float((new.mean() - old.mean()) / old.std()) if old.std() else None,
@@ -61,8 +64,8 @@ def _of_numbers(old: Floats, new: Floats) -> Distributions:
         ),
         histogram=Histogram(
             kind="numeric",
-            labels=[f"{number(start)} to {number(end)}" for start, end in pairwise(edges)],
-            edges=edges.tolist(),
+            labels=[f"up to {number(inner[0])}", *between, f"above {number(inner[-1])}"],
+            edges=[min(pooled.min(), inner[0]), *inner, max(pooled.max(), inner[-1])],
             reference=old_shares.round(5).tolist(),
             live=new_shares.round(5).tolist(),
         ),
@@ -78,8 +81,6 @@ def _of_categories(old: dict[str, float], new: dict[str, float]) -> Distribution
     gaps = {name: abs(after - before) for name, (before, after) in pairs.items()}
     by_change = sorted(pairs, key=lambda name: -gaps[name])
     bars = [(name, *pairs[name]) for name in by_change[:_MOST_CATEGORIES]]
-    if rest := [pairs[name] for name in by_change[_MOST_CATEGORIES:]]:
-        bars.append((f"{len(rest):,} others", sum(pair[0] for pair in rest), sum(pair[1] for pair in rest)))
     name, before, after = bars[0]
     return Distributions(
         distance=sum(gaps.values()) / 2,

@@ -11,6 +11,7 @@ from pydantic import BaseModel
 from daews.config.review import ADAPTIVE, ActionName, RollbackCondition
 from daews.episodes.current_reading import CurrentReading
 from daews.episodes.episode import Episode, Impact, Instant
+from daews.review.episode_kinds import may_be_intended
 from daews.review.forms import Decision, ReviewFields, ValidationFields
 
 # The actions that raise a flag for the serving app, until they are closed.
@@ -176,6 +177,15 @@ class WarningRecord(BaseModel):
     @property
     def impact(self) -> Impact:
         return self.current_impact or self.warning.impact
+
+    @property
+    def summary(self) -> str:
+        """The newest sentence about it. While a gross break goes on, its explanation says the most."""
+        current = self.current
+        if current is None or current.state == "unknown":
+            return self.warning.summary
+        is_explained = current.state == "ongoing" and may_be_intended(self.warning)
+        return self.warning.summary if is_explained else current.summary
 
     @property
     def is_subsiding(self) -> bool:

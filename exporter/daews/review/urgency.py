@@ -27,5 +27,5 @@ def urgency(record: WarningRecord) -> int:
 
 
 def most_urgent_first(records: Iterable[WarningRecord]) -> list[WarningRecord]:
-    """Warnings that are equally urgent keep their order."""
-    return sorted(records, key=lambda record: -urgency(record))
+    """Of warnings that are equally urgent, the higher level comes first, and else they keep their order."""
+    return sorted(records, key=lambda record: (-urgency(record), -record.level))

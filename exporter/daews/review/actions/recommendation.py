@@ -85,6 +85,8 @@ def _choose(model: Model, gate_inputs: GateInputs) -> tuple[ActionName, str]:
     if is_weak_signal(episode):
         return "sample", "The signal is weak; more evidence is being kept."
     if record.standing != "confirm" and episode.is_settled:
+        if record.impact.verdict == "harmful":
+            return "observe", "It has stopped growing, but the loss is up. See the other warnings first."
         return "observe", "It has stopped growing, and no harm is known. Accept it if it is the new normal."
     if record.level <= 1:
         return "observe", "It did not fire, because the labels or another warning speak for it."

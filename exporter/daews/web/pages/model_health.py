@@ -57,7 +57,7 @@ def _needs_attention(pressing: Sequence[WarningRecord]) -> ModelHealth:
     first = pressing[0]
     style = "quality" if first.warning.kind == "quality" else f"l{max(first.level, 2)}"
     verdict = "Critical" if first.level == 4 else "Needs attention"
-    return ModelHealth(verdict, first.warning.summary, style, urgency(first), is_from_warning=True)
+    return ModelHealth(verdict, first.summary, style, urgency(first), is_from_warning=True)
 
 
 def _why_unknown(model: Model, progress: ModelProgress, status: ModelStatus, now: int) -> str | None:
