@@ -16,6 +16,10 @@ from daews.windows.cohorts import ALL
 
 _MOST_CATEGORIES = 3
 _HEIGHT = 220
+_MEANING_BY_TYPE = {
+    "embedding": "A row's value is its distance from the reference's centroid.",
+    "text": "A row's value is its share of words that the reference lacks.",
+}
 
 
 def column_plot(view: CohortPeriod, name: str) -> Plot | None:
@@ -28,9 +32,7 @@ def column_plot(view: CohortPeriod, name: str) -> Plot | None:
         has_quantiles = bool(column.edges) and not column.discrete
         lines = _quantile_lines(view, name) if has_quantiles else _mean_lines(view, name)
         feature = view.context.model.columns.get(name)
-        is_vector = feature is not None and feature.type not in ("numeric", "categorical")
-        note = "A row's value is its distance from the reference's centre." if is_vector else ""
-        return _plot(view, name, lines, note=note)
+        return _plot(view, name, lines, note=_MEANING_BY_TYPE.get(feature.type, "") if feature else "")
     if column.categories:
         note = "These categories changed most. A dashed line is the share that the reference expects."
         return _plot(view, name, _category_lines(view, name), is_share=True, note=note)
