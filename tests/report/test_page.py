@@ -106,9 +106,11 @@ def test_measured_harm_and_boundaries_outrank_changes_of_the_same_size():
         episode(20 * number, "all").model_copy(update={"id": verdict, "impact": Impact(verdict=verdict)})
         for number, verdict in enumerate(verdicts, 1)
     ]
+    bystander = {"id": "bystander", "impact": Impact(verdict="harmful", importance={"temp": 0.2})}
+    same_size.insert(0, episode(5, "all").model_copy(update=bystander))
     result = outcome(100, [], [*same_size, episode(80, "all", level=4)])
     order = [each.episode.id for each in ranked(result.alerts, result.history.timeline)]
-    assert order == ["drift-80", "harmful", "unknown", "harmless"]
+    assert order == ["drift-80", "harmful", "bystander", "unknown", "harmless"]
 
 
 def test_a_history_without_windows_has_a_page():

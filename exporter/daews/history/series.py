@@ -79,14 +79,18 @@ def peers_of(cohort: _Tables, everyone: _Tables) -> list[HistoryTable]:
 
 
 def traffic_series(tables: _Tables, axis: TimeAxis) -> TrafficSeries:
+    """Where only some of a span's windows had an expectation, the others count as having met theirs."""
+    own = [table for table in tables if table.layout.layer is None]
     rows, expected_rows = np.zeros((2, len(axis)))
     has_entry, usable = np.zeros(len(axis), bool), _WeightedMean(axis)
-    for table, spans in _gathered((table for table in tables if table.layout.layer is None), axis):
+    for table, spans in _gathered(own, axis):
         rows[spans] += table.rows
         expected_rows[spans] += table.expected_rows
         has_entry[spans] = True
         usable.add(spans, ratio(table.counts.sum(axis=-1, dtype=float).mean(axis=1), table.rows), table.rows)
     expected_rows[expected_rows == 0] = np.nan
+    for table, spans in _gathered((table[table.expected_rows == 0] for table in own), axis):
+        expected_rows[spans] += table.rows
     return TrafficSeries(np.where(has_entry, rows, np.nan), expected_rows, 1 - usable.result())
 
 

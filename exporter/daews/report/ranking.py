@@ -8,9 +8,11 @@ import numpy as np
 from daews.config.durations import DAY, HOUR, MINUTE, SECOND
 from daews.episodes.episode import Episode
 from daews.monitor.outputs.timeline import Timeline
+from daews.plots.overview import is_about_loss
 from daews.report.replay_result import bounds, firing_spans, plural
 
 _WEIGHT_OF_IMPACT = {"harmful": 10, "unknown": 1, "harmless": 0.1}
+_LEAST_IMPORTANCE = 0.1
 _CHECKS_OF_MISSING_ROWS = ("freshness", "volume")
 _UNITS = (("day", DAY), ("hour", HOUR), ("minute", MINUTE))
 
@@ -34,14 +36,23 @@ class RankedEpisode:
 
 
 def ranked(episodes: Iterable[Episode], timeline: Timeline) -> list[RankedEpisode]:
-    """Crossed boundaries lead. The others follow by their rows, weighted by their measured impact."""
+    """Crossed boundaries lead. The others follow by their rows, weighted by what is known of their impact."""
     return sorted(
         (_measured(episode, timeline) for episode in episodes),
         key=lambda each: (
             each.episode.level < 4,
-            -each.rows * _WEIGHT_OF_IMPACT[each.episode.impact.verdict],
+            -each.rows * _weight(each.episode),
         ),
     )
+
+
+def _weight(episode: Episode) -> float:
+    """Drift of features that the prediction hardly depends on seldom causes the harm that it meets."""
+    impact = episode.impact
+    weight = _WEIGHT_OF_IMPACT[impact.verdict]
+    if episode.kind == "drift" and impact.importance and not is_about_loss(episode):
+        return weight * max(sum(impact.importance.values()), _LEAST_IMPORTANCE)
+    return weight
 
 
 def _measured(episode: Episode, timeline: Timeline) -> RankedEpisode:

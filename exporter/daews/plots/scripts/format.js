@@ -24,9 +24,10 @@ function formatSpan(start, end, zone) {
 // A tick names the largest unit that begins at it: the year, the month, the day, or else the time of day.
 function formatTimeTicks(ticks, zone) {
   const step = ticks[1] - ticks[0];
+  const month = ticks.at(-1) - ticks[0] > 330 * DAY ? "{MMM} ’{YY}" : "{MMM}";
   return ticks.map((tick) => {
     const local = uPlot.tzDate(new Date(tick * 1000), zone);
-    let template = step >= 28 * DAY ? (local.getMonth() ? "{MMM}" : "{YYYY}") : "{D} {MMM}";
+    let template = step >= 28 * DAY ? (local.getMonth() ? month : "{YYYY}") : "{D} {MMM}";
     if (step < DAY && local.getHours() + local.getMinutes() > 0) template = "{HH}:{mm}";
     return uPlot.fmtDate(step < 60 ? "{HH}:{mm}:{ss}" : template)(local);
   });

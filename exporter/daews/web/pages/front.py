@@ -17,7 +17,7 @@ from daews.web.services import Services
 from daews.windows.cohorts import ALL
 
 _PLOTTED_MODELS = 6
-_POINTS, _HEIGHT = 100, 120
+_POINTS, _HEIGHT = 100, 160
 
 
 def add_routes(pages: PageRouter, services: Services) -> None:
