@@ -47,8 +47,11 @@ class ColumnChange:
     @property
     def is_relative(self) -> bool:
         """Whether the news is how far the cohort is from its peers, and not how far it has moved."""
-        own, relative = abs(self.own_move), abs(self.own_move - self.move_of_peers)
-        is_shared = self.move_of_peers * np.sign(self.own_move) > tuning.OWN_MOVE_SHARE * own
+        own_move, move_of_peers = self.own_move, self.move_of_peers
+        if self.change.statistic != "mean" and (peers := self.of("peers")):
+            own_move, move_of_peers = _cohens_h(self.change, own_move), _cohens_h(peers, move_of_peers)
+        own, relative = abs(own_move), abs(own_move - move_of_peers)
+        is_shared = move_of_peers * np.sign(own_move) > tuning.OWN_MOVE_SHARE * own
         if own < tuning.OWN_MOVE_SHARE * relative:
             return True
         return bool(is_shared and relative > tuning.SMALLEST_RELATIVE_MOVE * own)
@@ -63,8 +66,7 @@ class ColumnChange:
         """The move in standard deviations of single rows, which for a share is Cohen's h."""
         if self.change.statistic == "mean":
             return self.move / (self.change.deviation or 1)
-        earlier, later = np.arcsin(np.sqrt(np.clip([self.change.value - self.move, self.change.value], 0, 1)))
-        return float(2 * (later - earlier))
+        return _cohens_h(self.change, self.move)
 
     def in_words(self, label: str = "") -> str:
         """`label` names a category."""
@@ -104,7 +106,7 @@ class ColumnChange:
         if change.statistic in ("category_share", "cohort_share"):
             verb = "rose" if self.move > 0 else "fell"
             return f"{label} {verb}{self._relation}, at " if self.is_relative else f"{label} {verb} to "
-        if abs(self.own_move) < tuning.SMALLEST_RELATIVE_MOVE * abs(self.move_of_peers):
+        if self.is_relative and abs(self.own_move) < tuning.SMALLEST_RELATIVE_MOVE * abs(self.move_of_peers):
             return f"did not move with {self._peers}: "
         text = self._direction()
         if change.statistic == "mean":
@@ -163,6 +165,12 @@ class ColumnChange:
         if earlier:
             return f"in {self._peers} it went from {self._figure(earlier.value)} to {share}"
         return f"in {self._peers} it is {share}, against {self._figure(peers.expected or 0)}"
+
+
+def _cohens_h(share: Measurement, move: float) -> float:
+    """Returns the size of a move that led to this share. The same move counts for more in a rare share."""
+    earlier, later = np.arcsin(np.sqrt(np.clip([share.value - move, share.value], 0, 1)))
+    return float(2 * (later - earlier))
 
 
 def against(measurement: Measurement, *, is_share: bool = False) -> tuple[str, str]:

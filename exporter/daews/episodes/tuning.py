@@ -33,8 +33,6 @@ SILENT_COHORT_SHARE = 0.25
 
 # All that follows was set by judgement.
 
-# An incident of `all` names the cohorts that have this share of its excess of failures.
-SOURCE_SHARE = 0.8
 # A release with this share of the rows stands for all traffic.
 SOLE_RELEASE_SHARE = 0.95
 # A change of dependence names the columns of so many pairs, if they have the next share of the largest gap.

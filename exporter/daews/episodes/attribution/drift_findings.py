@@ -189,12 +189,11 @@ class DriftingCell:
         scored = np.flatnonzero(~np.isnan(scores))
         if not len(scored):
             return 1
-        level = latest_level(scores[scored])
-        # A notification tells of the change even if its last window happens to be quiet.
-        if level and (
-            self.window.is_current or abs(scores[scored[level:]].mean()) > abs(scores[scored].mean())
-        ):
-            scored = scored[level:]
+        newest = scored[latest_level(scores[scored]) :]
+        # A notification tells of the change even if its last window or two happen to be quiet.
+        has_lasted = self.window.is_current or len(newest) >= tuning.WINDOWS_OF_A_LARGE_EFFECT
+        if has_lasted or abs(scores[newest].mean()) > abs(scores[scored].mean()):
+            scored = newest
         # The scores of a large change no longer grow with it, but few windows are enough to measure it.
         if not self._is_subsiding and abs(self.window.step.effect[self.position]) > tuning.LARGE_EFFECT:
             scored = scored[-tuning.WINDOWS_OF_A_LARGE_EFFECT :]

@@ -66,8 +66,6 @@ class QualityAttribution:
             named = list(dict.fromkeys([(0, check), *named]))
         if (cohort, check) == (0, VOLUME):
             named = [*((silent, FRESHNESS) for silent in self._silent_cohorts()), *named]
-        elif cohort == 0:
-            named = [*((source, check) for source in self._sources_of_failures(check)), *named]
         cohorts = self.cohort_index.names_to_report([cohort for cohort, _ in named])
         diagnosis = self.step.checklist.checks[check].cause
         findings = [self._finding(cell, since) for cell in self._cells_to_describe(named)]
@@ -114,18 +112,6 @@ class QualityAttribution:
                 largest_first = split[np.argsort(-absent_rows[split], kind="stable")]
                 least = absent_rows[split].max() * tuning.SILENT_COHORT_SHARE
                 return [int(cohort) for cohort in largest_first if absent_rows[cohort] >= least]
-        return []
-
-    def _sources_of_failures(self, check: int) -> list[int]:
-        """Returns the cohorts that have nearly all the failures of `all`, but no level of their own."""
-        counts, results = self.step.counts, self.step.results
-        position = self.index, slice(None), check
-        excess = counts.failed[position] - results.usual[position] * counts.total[position]
-        for split in self.cohort_index.groups():
-            failing = split[results.breached[self.index, split, check]]
-            explained = excess[failing].sum() >= tuning.SOURCE_SHARE * excess[0] > 0
-            if explained and not self._is_everywhere(int(failing[excess[failing].argmax()]), check):
-                return sorted(failing.tolist(), key=lambda cohort: -excess[cohort])
         return []
 
     def _cells_to_describe(self, named: list[Cell]) -> list[Cell]:
