@@ -32,7 +32,7 @@ class ListFilters(BaseModel):
     def span(self, zone: str) -> tuple[datetime | None, datetime | None]:
         """Returns the start of the first day and the end of the last, in the time zone."""
         days = self.since, self.until and self.until + timedelta(days=1)
-        start, end = (day and datetime.combine(day, time(), ZoneInfo(zone)) for day in days)
+        start, end = (datetime.combine(day, time(), ZoneInfo(zone)) if day else None for day in days)
         return start, end
 
     def query(self, **changes: object) -> dict[str, object]:
