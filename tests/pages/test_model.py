@@ -110,7 +110,7 @@ def test_the_front_page_leads_to_why_the_most_urgent_model_is_unwell(page):
     assert {verdict for _, verdict in headings[1:-1]} == {"Unknown"}
 
     page.get_by_role("link", name="shop", exact=True).click()
-    assert "the MAE is" in page.locator(".model-reason").inner_text()
+    assert page.locator(".model-reason").inner_text() == page.locator(".clamped").first.inner_text()
     assert "site=north" in page.get_by_label("Warnings").inner_text()
     assert page.locator(".heat_map .plot-rows a").all_inner_texts()[0] == "x"
     assert "Paused: stock-taking" in tooltip_at(page, plot_titled(page, "Loss (MAE)"), 7 / HOURS)
