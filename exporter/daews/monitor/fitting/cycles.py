@@ -16,6 +16,7 @@ from daews.windows.cycle_tests import (
     unusual_month_days,
 )
 from daews.windows.grid import Windows
+from daews.windows.month_days import is_month_day
 from daews.windows.seasonality import Calendar, YearlyCycle
 from daews.windows.summaries.basis import Basis
 from daews.windows.summaries.bins import NumericBins
@@ -41,11 +42,10 @@ def with_long_cycles(
     volume = np.log1p(ratio(by_day(summary.rows[:, 0]), by_day(np.ones(len(windows))), np.nan))
     if length <= DAY:
         with_volume = np.column_stack([series, volume])
-        calendar = replace(
-            calendar,
-            month_days=unusual_month_days(dates, with_volume),
-            monthly=has_monthly_swing(dates, with_volume),
-        )
+        month_days = unusual_month_days(dates, with_volume)
+        for name in month_days:  # one large day would pass for a swing
+            with_volume[is_month_day(name, dates)] = np.nan
+        calendar = replace(calendar, month_days=month_days, monthly=has_monthly_swing(dates, with_volume))
     if not _covers_the_year(window_dates[summary.rows[:, 0] > 0]):
         return calendar, set()
     seasonal = {name for name, swings in zip(names, has_yearly_swing(dates, series), strict=True) if swings}
