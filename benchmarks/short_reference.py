@@ -10,7 +10,7 @@ import numpy as np
 from support.sensors import KINDS, SensorRun
 
 
-def main(first_seed: int = 1000, count: int = 20) -> None:
+def main(first_seed: int = 2000, count: int = 20) -> None:
     print("| sensors | quiet | 5 sd found in a minute | stated size found | half of it found |")
     print("|---|---|---|---|---|")
     for number, kind in enumerate(KINDS):

@@ -127,7 +127,10 @@ def _variation(means: Floats, rows: Floats, row_variances: Floats) -> _Variation
     has_correlated_rows = dispersion > np.minimum(tuning.CORRELATED_ROWS_DISPERSION, typical_rows / 2)
     most_windows = np.minimum(tuning.WANDERING_SHARE * windows, tuning.WANDERING_WINDOWS)
     wanders = has_correlated_rows & (independent_windows < most_windows)
-    return _Variation(np.sqrt(variances), independent_windows, wanders)
+    # In a few hundred correlated rows, a slow swing may not show at all.
+    has_few_rows = rows.sum(axis=0) < tuning.ROWS_THAT_SHOW_WANDERING
+    may_wander = has_few_rows & (dispersion > tuning.CORRELATED_ROWS_DISPERSION)
+    return _Variation(np.sqrt(variances), independent_windows, wanders | may_wander)
 
 
 def _effective_sample_size(centred: Floats, windows: Ints) -> Floats:

@@ -221,6 +221,8 @@ CORRELATED_ROWS_DISPERSION = 1.5
 # and they are worth fewer independent windows than both this share of them and this number.
 WANDERING_SHARE = 0.5
 WANDERING_WINDOWS = 25
+# With fewer rows than this, the first of these conditions is enough.
+ROWS_THAT_SHOW_WANDERING = 800
 # A column seldom moves if more than this share of the windows hold only its most frequent value.
 SELDOM_MOVING_SHARE = 0.5
 # A column that wanders over a longer reference follows the season, which the detectors report as movement.
