@@ -52,7 +52,8 @@ def test_a_change_is_one_notification(notified, rows, said):
 
 def test_a_cut_that_makes_all_lengths_equal_is_no_default_value(notified):
     (episode,) = notified(later().with_columns(pl.col("prompt").str.head(34).str.pad_end(57)))
-    assert (episode.kind, episode.features[0]) == ("drift", "prompt (length)")
+    assert episode.kind == "drift"
+    assert "prompt (length): down by" in episode.summary
 
 
 def test_two_frames_are_compared_by_their_nested_texts():
