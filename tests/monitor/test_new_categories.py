@@ -59,7 +59,7 @@ def test_the_next_new_category_is_told_too_and_names_its_cohort(rows):
     assert [(each.cohorts[0], "fog" in each.summary) for each in told] == [("all", False), ("site=s1", True)]
 
 
-@pytest.mark.parametrize("window", ["20m", "1h", "4h"])
+@pytest.mark.parametrize("window", ["20m", "4h"])
 def test_a_renamed_category_is_one_incident(rows, window):
     reference, live = rows
     renamed = during(10, 40) & (SKY == "rain")

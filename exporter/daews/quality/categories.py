@@ -72,7 +72,8 @@ class UnseenCategories(NamedTuple):
 
     @classmethod
     def none(cls, shape: tuple[int, ...]) -> Self:
-        return cls(*np.zeros((4, *shape), bool), since=np.zeros(shape, np.int64))
+        present, replacing, new, undecided = np.zeros((4, *shape), bool)
+        return cls(present, replacing, new, undecided, np.zeros(shape, np.int64))
 
 
 @dataclass

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Annotated, NamedTuple, Self
 
 import numpy as np
@@ -37,7 +38,7 @@ class PastFlaw(Storable, record=PastFlawRecord):
     start: int
     size: float
 
-    @property
+    @cached_property
     def kind(self) -> FlawKind:
         return FlawKind(self.check, self.column, self.of_all, self.pattern)
 
@@ -87,7 +88,7 @@ class OpenFlaws(Component, record=OpenFlawsRecord):
             return None
         # Where failures are common, flaws must shrink faster, or they would never end.
         shrinking = tuning.FLAW_SHRINKING + tuning.FLAW_SHRINKING_PER_USUAL_SHARE * results.usual[window]
-        change = np.where(breached, 0, -shrinking * results.judged[window]).astype(np.float32)
+        change: Floats = np.where(breached, 0, -shrinking * results.judged[window]).astype(np.float32)
         if breached.any():
             change = change + checked.excess_shares(window)
         self.size = np.maximum(self.size + change * np.float32(length), 0)

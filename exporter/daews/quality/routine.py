@@ -1,6 +1,7 @@
 """Tells routine flaws, which are only counted, from the unusual and lasting ones that raise incidents."""
 
 from dataclasses import dataclass
+from functools import cache, cached_property, partial
 from typing import Annotated, NamedTuple, Self
 
 import numpy as np
@@ -15,7 +16,7 @@ from daews.quality.checks import FRESHNESS, SURGE, VOLUME, Checklist
 from daews.quality.flaw_patterns import CheckedWindows, Pattern
 from daews.quality.flaws import FlawKind, OpenFlaws, PastFlaw
 from daews.quality.records import ReferenceFlawsRecord, RoutineFlawsRecord
-from daews.quality.tolerances import allowed_incidents, budget_size, tolerances, worth_keeping
+from daews.quality.tolerances import allowed_incidents, budget_size, tolerance, worth_keeping
 
 _MOST_IN_NOTE = 5
 
@@ -43,7 +44,7 @@ class ReferenceFlaws(Storable, record=ReferenceFlawsRecord):
         flaws += under_way.end(under_way.is_open, length, checked.checklist).brief
         return cls(tuple(worth_keeping(flaws)), len(checked.starts) * length)
 
-    @property
+    @cached_property
     def largest_routine_size(self) -> float:
         """No tolerance exceeds this, so a reference without flaws lets none be routine."""
         size = budget_size(self.flaws, allowed_incidents(self.span))
@@ -140,14 +141,18 @@ class RoutineFlaws(Component, record=RoutineFlawsRecord):
             return unusual | cells
 
         span = reference.span + min(self.span, tuning.FLAW_MEMORY)
-        by_kind = tolerances([*reference.flaws, *self.learned], allowed_incidents(span))
+        past = [*reference.flaws, *self.learned]
+        budget = budget_size(past, allowed_incidents(span))
+        of_kind = cache(partial(tolerance, past, budget=budget))
         for pattern, cohort, check in np.argwhere(flaws.size * cells).tolist():
-            tolerance = by_kind.get(FlawKind.of(checklist, pattern, cohort, check), 0)
-            unusual[cohort, check] |= flaws.size[pattern, cohort, check] > min(tolerance, largest)
+            allowed = of_kind(FlawKind.of(checklist, pattern, cohort, check))
+            unusual[cohort, check] |= flaws.size[pattern, cohort, check] > min(allowed, largest)
         return unusual
 
     def _learn(self, flaws: list[PastFlaw], reference: ReferenceFlaws, now: int) -> None:
         largest = reference.largest_routine_size
         if new := [flaw for flaw in flaws if flaw.size <= largest]:
             recent = [flaw for flaw in self.learned if now - flaw.start < tuning.FLAW_MEMORY]
-            self.learned = worth_keeping([*recent, *new])
+            kinds = {flaw.kind for flaw in new}
+            kept = worth_keeping([*(flaw for flaw in recent if flaw.kind in kinds), *new])
+            self.learned = [*(flaw for flaw in recent if flaw.kind not in kinds), *kept]

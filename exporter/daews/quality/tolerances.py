@@ -38,23 +38,20 @@ def budget_size(flaws: Iterable[PastFlaw], allowed: int) -> float:
     return events[-1].size if len(events) == allowed else 0.0
 
 
-def tolerances(flaws: Sequence[PastFlaw], allowed: int) -> dict[FlawKind, float]:
-    """Returns the largest routine size of each kind of flaw that has one.
+def like_size(flaws: Sequence[PastFlaw], kind: FlawKind) -> float:
+    """Returns the largest size that is like those of the past flaws of this kind; 0 if it is unfamiliar."""
+    events = largest_events((flaw for flaw in flaws if flaw.kind == kind), tuning.MIN_EVENTS_OF_A_KIND)
+    return tuning.LIKE_SIZED_FACTOR * events[-1].size if len(events) == tuning.MIN_EVENTS_OF_A_KIND else 0.0
 
-    All kinds share the budget, but no kind is allowed flaws much larger than those that it has had.
-    """
-    of_model = tuning.BUDGET_SIZE_FACTOR * budget_size(flaws, allowed)
-    by_kind = {}
-    for kind, of_kind in _by_kind(flaws).items():
-        events = largest_events(of_kind, tuning.MIN_EVENTS_OF_A_KIND)
-        if len(events) == tuning.MIN_EVENTS_OF_A_KIND:
-            by_kind[kind] = min(of_model, tuning.LIKE_SIZED_FACTOR * events[-1].size)
+
+def tolerance(flaws: Sequence[PastFlaw], kind: FlawKind, budget: float) -> float:
+    """Returns the largest routine size of a kind of flaw, given the `budget_size` that all kinds share."""
+    of_model = tuning.BUDGET_SIZE_FACTOR * budget
+    own = min(of_model, like_size(flaws, kind))
+    if kind.pattern == Pattern.ANY:
+        return own
     # A column's flaws are too few to show every pattern, so a small one may have any.
-    for kind in [kind for kind in by_kind if kind.pattern == Pattern.ANY]:
-        for pattern in Pattern:
-            own = by_kind.get(kind._replace(pattern=pattern), 0)
-            by_kind[kind._replace(pattern=pattern)] = max(own, tuning.NEW_PATTERN_SHARE * by_kind[kind])
-    return by_kind
+    return max(own, tuning.NEW_PATTERN_SHARE * tolerance(flaws, kind._replace(pattern=Pattern.ANY), budget))
 
 
 def _by_kind(flaws: Iterable[PastFlaw]) -> dict[FlawKind, list[PastFlaw]]:
