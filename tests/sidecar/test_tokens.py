@@ -58,10 +58,12 @@ def test_a_created_token_works_at_once_is_stored_hashed_and_can_be_revoked(sidec
     assert (call(sidecar, token), call(sidecar, token, ROWS)) == (200, 403)
     assert not any(token.encode() in path.read_bytes() for path in config.parent.iterdir())
     assert run_daews("token", "list", "--config", config).stdout.startswith("on-call\treviewer\t")
-    again = run_daews("token", "create", "on-call", "--role", "viewer", "--config", config)
+    again = run_daews("token", "create", "on-call", "--role", "reviewer", "--config", config)
     assert (again.returncode, again.stdout, "exists" in again.stderr) == (1, "", True)
-    assert run_daews("token", "revoke", "on-call", "--config", config).returncode == 0
+    second = run_daews("token", "create", "on-call", "--role", "approver", "--config", config).stdout.strip()
+    assert run_daews("token", "revoke", "on-call", "--role", "reviewer", "--config", config).returncode == 0
     eventually(lambda: call(sidecar, token) == 401, "the token to be refused")
+    assert call(sidecar, second) == 200
 
 
 def test_the_tokens_file_is_read_again_when_it_changes(sidecar, config):

@@ -27,7 +27,7 @@ from daews.monitor.monitor import kept_windows
 from daews.references import files, lifecycle, proposals, storage, tuning, validation
 from daews.references.distributions import Distributions, compare_distributions
 from daews.references.explained_warnings import ReferenceChange
-from daews.references.versions import Comparison, ReferenceVersion, VersionReceipt, WarningsAffected
+from daews.references.versions import DrawnDifference, ReferenceVersion, VersionReceipt, WarningsAffected
 from daews.review import history, permissions
 from daews.review.errors import ConflictError, NotFoundError
 from daews.review.forms import Form, Reason
@@ -70,7 +70,9 @@ class ReferenceService:
         with self.store.reading() as connection:
             return self._version(connection, model, number)
 
-    def compare(self, actor: Actor, model: str, number: int, against: int | None = None) -> list[Comparison]:
+    def compare(
+        self, actor: Actor, model: str, number: int, against: int | None = None
+    ) -> list[DrawnDifference]:
         """Gives the largest differences of a version from another, by default the one in force."""
         after = self.version(actor, model, number)
         with self.store.reading() as connection:
@@ -85,7 +87,7 @@ class ReferenceService:
             raise ConflictError("a layer's version is only compared with the one that it was based on")
         else:
             differences = validation.compare(self._model(model), self._rows(before), self._rows(after))
-        comparisons = [Comparison(**dict(difference)) for difference in differences]
+        comparisons = [DrawnDifference(**dict(difference)) for difference in differences]
         for each in comparisons[:_MOST_DRAWN]:
             if each.feature not in self._model(model).hidden and (both := compare(each.cohort, each.feature)):
                 each.text, each.histogram = both.text, both.histogram

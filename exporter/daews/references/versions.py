@@ -6,7 +6,7 @@ from pydantic import BaseModel
 
 from daews.episodes.episode import Episode, Histogram, Instant
 from daews.monitor.fitting.approved_reference import Move
-from daews.review.documents import Receipt
+from daews.review.documents import DecisionReceipt
 
 VersionSource = Literal["config", "file", "live", "accept", "rollback", "recalibration"]
 VersionState = Literal["gathering", "proposed", "active", "retired", "withdrawn"]
@@ -28,7 +28,7 @@ class Difference(BaseModel):
     mean_after: float | None = None
 
 
-class Comparison(Difference):
+class DrawnDifference(Difference):
     """A difference with both distributions, if the column has numbers or categories and is not sensitive."""
 
     text: str | None = None
@@ -95,5 +95,5 @@ class ReferenceVersion(BaseModel):
         return self.newest or self.approved_at
 
 
-class VersionReceipt(ReferenceVersion, Receipt):
+class VersionReceipt(ReferenceVersion, DecisionReceipt):
     pass

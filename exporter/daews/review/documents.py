@@ -34,17 +34,17 @@ class Validation(ValidationFields, Signed):
     pass
 
 
-class Receipt(BaseModel):
+class DecisionReceipt(BaseModel):
     """What a request did."""
 
     repeated: bool = False  # the same was recorded before, so nothing new is
 
 
-class ReviewReceipt(Review, Receipt):
+class ReviewReceipt(Review, DecisionReceipt):
     replaces: Review | None = None  # the other decision that was in force until now
 
 
-class ValidationReceipt(Validation, Receipt):
+class ValidationReceipt(Validation, DecisionReceipt):
     pass
 
 
@@ -156,7 +156,7 @@ class Action(Signed):
         return self.action in ADAPTIVE and self.live and self.state not in ("blocked", "failed")
 
 
-class ActionReceipt(Action, Receipt):
+class ActionReceipt(Action, DecisionReceipt):
     effect: str  # what the request did, in words
 
 

@@ -7,7 +7,7 @@ from starlette.concurrency import run_in_threadpool
 
 from daews.ingest.formats.dispatch import parse_body
 from daews.references.service import InForceForm, LiveForm, ReasonForm
-from daews.references.versions import Comparison, ReferenceVersion, VersionReceipt, WarningsAffected
+from daews.references.versions import DrawnDifference, ReferenceVersion, VersionReceipt, WarningsAffected
 from daews.review import permissions
 from daews.review.permissions import ANONYMOUS
 from daews.store.access.roles import Actor
@@ -32,7 +32,7 @@ def router(services: Services) -> APIRouter:
         return reference_service.version(ANONYMOUS, model, version)
 
     @routes.get("/{version}/comparison", dependencies=may_read)
-    def compare_reference(model: str, version: int, against: int | None = None) -> list[Comparison]:
+    def compare_reference(model: str, version: int, against: int | None = None) -> list[DrawnDifference]:
         """Compares a version with the one in force, unless `against` names another."""
         return reference_service.compare(ANONYMOUS, model, version, against)
 

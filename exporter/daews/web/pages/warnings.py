@@ -20,7 +20,7 @@ from daews.web.services import Services
 
 _PAGE = "/warnings/{id}"
 
-Receipt = ReviewReceipt | ValidationReceipt | ActionReceipt
+_Receipt = ReviewReceipt | ValidationReceipt | ActionReceipt
 
 
 def add_routes(pages: PageRouter, services: Services) -> None:
@@ -58,13 +58,13 @@ def add_routes(pages: PageRouter, services: Services) -> None:
         ]
         return sorted(entries, key=lambda entry: -entry.number)
 
-    def review(request: PageRequest, id: str) -> Receipt:
+    def review(request: PageRequest, id: str) -> _Receipt:
         return review_service.review(request.actor, id, parse_form(ReviewForm, request))
 
-    def validate(request: PageRequest, id: str) -> Receipt:
+    def validate(request: PageRequest, id: str) -> _Receipt:
         return review_service.validate(request.actor, id, parse_form(ValidationForm, request))
 
-    def authorize(request: PageRequest, id: str) -> Receipt:
+    def authorize(request: PageRequest, id: str) -> _Receipt:
         # The form holds what it showed of every action, of which only the chosen one's applies.
         action, cohorts = request.form_value("action"), request.form.getlist("cohorts")
         form = parse_form(
@@ -75,11 +75,11 @@ def add_routes(pages: PageRouter, services: Services) -> None:
         )
         return review_service.authorize(request.actor, id, form)
 
-    def close(request: PageRequest, _: str) -> Receipt:
+    def close(request: PageRequest, _: str) -> _Receipt:
         action = request.http.path_params["action"]
         return review_service.close(request.actor, action, parse_form(ClosingForm, request))
 
-    def add_form(path: str, form: str, act: Callable[[PageRequest, str], Receipt], roles: Roles) -> None:
+    def add_form(path: str, form: str, act: Callable[[PageRequest, str], _Receipt], roles: Roles) -> None:
         def handle(request: PageRequest) -> Response:
             ids = request.http.path_params
 
