@@ -14,7 +14,7 @@ from daews.errors import InputError
 # Each command's folder in commands/, and the first line of its help. Its module is named after it, and
 # defines a function or a typer.Typer of that name.
 COMMANDS = {
-    "init": ("local", "Write a commented, working config from a data file."),
+    "init": ("local", "Write a commented, working config from data."),
     "check": ("local", "Validate a config and its references, and list the state that it would reset."),
     "schema": ("local", "Print the config's JSON Schema, for editors."),
     "replay": ("local", "Run past data through the statistics, and show the alerts that would have fired."),
