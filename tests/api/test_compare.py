@@ -99,6 +99,14 @@ def test_a_personal_column_is_compared_without_showing_its_values():
     assert result.to_frame().filter(column="salary")["current_mean"].item() is None
 
 
+def test_a_change_in_a_texts_length_names_the_text():
+    reference, current = (
+        pl.DataFrame({"prompt": [f"{words} {n}" for n in range(300)]})
+        for words in ("how do I reset it", "reset")
+    )
+    assert daews.compare(reference, current, features={"prompt": "text"}).drifted == ["prompt"]
+
+
 def test_repeated_ids_are_a_fault():
     reference, current = (rows.assign(id=[f"r{n}" for n in rows.index]) for rows in (REFERENCE, CURRENT))
     result = daews.compare(reference, pd.concat([current, current[:500]]))

@@ -97,7 +97,7 @@ def find_differences(model: Model, both: TwoSummaries) -> list[ColumnDifference]
             float(each[cell]) if judged[cell] else np.nan for each in (effects, p_values, psi)
         )
         difference = ColumnDifference(
-            signal,
+            replace(signal, column=model.descriptors.get(signal.name, signal.column)),  # as the user names it
             both.cohorts[cohort],
             "drift" if drifted[cell] else "fine" if judged[cell] else "unjudged",
             effect,
