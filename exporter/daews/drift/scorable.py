@@ -20,7 +20,7 @@ from daews.windows.lateness import Lateness
 from daews.windows.summaries.summary import Summary
 
 
-class Cells(NamedTuple):
+class ScorableCells(NamedTuple):
     """The cells of some windows that take part in scoring."""
 
     comparison: Comparison  # with the anchor
@@ -50,7 +50,7 @@ def eligible_cells(
     cohort_index: CohortIndex,
     min_rows: int,
     late: Lateness | None = None,
-) -> Cells:
+) -> ScorableCells:
     """Keeps the `eligible` cells that have a reference, however few rows they have."""
     signals, first_split = anchor.signals, cohort_index.members(0)
     has_windows = (anchor.windows >= tuning.MIN_REFERENCE_WINDOWS)[anchor.sources(len(cohort_index))]
@@ -69,10 +69,10 @@ def eligible_cells(
     if late and len(late.late_rows):  # rows from another time say nothing of their peers
         peer_weights *= late.concurrent(np.asarray(comparison.rows.any(axis=-1)))[..., None]
     peers = peer_residuals(comparison, peer_weights, anchor.peers(cohort_index))
-    return Cells(comparison, totals[..., 0], peers)
+    return ScorableCells(comparison, totals[..., 0], peers)
 
 
-def merge_thin_cells(cells: Cells, thin_windows: ThinWindows, min_rows: int) -> Cells:
+def merge_thin_cells(cells: ScorableCells, thin_windows: ThinWindows, min_rows: int) -> ScorableCells:
     """Merges thin cells forward, and reuses the arrays of `cells` for the result.
 
     Cohorts fill up at different times, so each takes along how its peers moved in its own windows.
@@ -90,7 +90,7 @@ def merge_thin_cells(cells: Cells, thin_windows: ThinWindows, min_rows: int) -> 
     units = rows * signals.deviations * (signals.sorts == SignalKind.COLUMN)
     hidden_shift = ratio(hidden_total, units).clip(-tuning.MAX_HIDDEN_SHIFT, tuning.MAX_HIDDEN_SHIFT)
     merged = Comparison(observed, expected, signals, hidden_shift.astype(np.float32))
-    return Cells(merged, totals, PeerMovement(peer_counts, has_peers))
+    return ScorableCells(merged, totals, PeerMovement(peer_counts, has_peers))
 
 
 def _post_stratified(all_cells: Comparison, totals: Floats, members: Ints, kept: Bools) -> list[Floats]:
