@@ -37,6 +37,7 @@ _LATER_KEYS: dict[type[BaseModel], set[str]] = {
     schema.Model: {"loss_tolerance"},
     schema.Prediction: {"probabilities", "classes"},
     schema.Boundary: {"class_name"},
+    schema.Feature: {"allow_new_values"},
     outcome.Label: {"negative"},
 }
 
@@ -46,6 +47,7 @@ def config_hash(model: schema.Model) -> str:
     left_out: dict[str, Any] = dict.fromkeys(["reference", *_unset_later_keys(model)], True)
     left_out |= {key: _unset_later_keys(section) for key, section in model if isinstance(section, BaseModel)}
     left_out["boundaries"] = dict(enumerate(map(_unset_later_keys, model.boundaries)))
+    left_out["features"] = {name: _unset_later_keys(feature) for name, feature in model.features.items()}
     return sha256(model.model_dump_json(exclude=left_out).encode()).hexdigest()[:16]
 
 
