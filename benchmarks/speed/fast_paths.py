@@ -1,4 +1,4 @@
-"""What each hand-written fast path of ingest gives. docs/speed.md has the results.
+"""What each hand-written fast path of ingest gives. docs/validation.md has the results.
 
 Two real sidecars get the same requests in alternating rounds, and one of them has the fast path switched off.
 The figure is the median ratio of their CPU time, from HTTP to the commit. No window closes. A request has

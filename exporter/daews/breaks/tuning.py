@@ -1,6 +1,6 @@
 """The tuned constants of the break detectors.
 
-They were set on the five streams of the field test (docs/results.md), seeds 0 to 2, by studying each miss
+They were set on the five streams of the field test (docs/validation.md), seeds 0 to 2, by studying each miss
 and each false alarm.
 """
 

@@ -1,7 +1,7 @@
 """The tuned constants of the drift stage. A detector's own constants stand in its file in detectors/.
 
 Unless a section says otherwise, its values were set by hand during development, on the four shuffled real
-streams of docs/results.md (flights by day and by hour, Beijing air, road traffic) and on the synthetic
+streams of docs/validation.md (flights by day and by hour, Beijing air, road traffic) and on the synthetic
 streams of benchmarks/budget.py. No record of the single trials exists. The pretrained encoders read the
 scores that these values give, so measure the encoders again after a change.
 """

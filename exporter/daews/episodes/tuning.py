@@ -1,7 +1,7 @@
 """The tuned constants of attribution and wording. None of them changes a score or a level."""
 
 # Which cells an episode of drift names. These were set by hand during development, on the changes that were
-# injected into the four shuffled real streams of docs/results.md. No record of the single trials exists.
+# injected into the four shuffled real streams of docs/validation.md. No record of the single trials exists.
 
 # The false discovery rate at which Benjamini-Hochberg selects further cohorts.
 NAMING_FALSE_DISCOVERY_RATE = 0.02

@@ -1,7 +1,7 @@
 """The tuned constants of fitting a baseline, of the warm-up and of resets.
 
 All of them were set by judgement. Those of fitting were adjusted by hand during development, on the real
-streams of docs/results.md and on synthetic streams. No record of the single trials exists.
+streams of docs/validation.md and on synthetic streams. No record of the single trials exists.
 """
 
 from daews.config.durations import DAY, WEEK

@@ -1,6 +1,6 @@
 """The tuned constants of the notification policy.
 
-They were set on the five streams of the field test (docs/results.md), seeds 0 to 2.
+They were set on the five streams of the field test (docs/validation.md), seeds 0 to 2.
 """
 
 from daews.config.durations import DAY, WEEK

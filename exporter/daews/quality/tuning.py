@@ -1,7 +1,7 @@
 """The tuned constants of the quality checks. Each check's own floor stands in the table in checks.py.
 
 All of them were set by judgement, and adjusted by hand during development on the real streams of
-docs/results.md and on synthetic streams with injected faults. No record of the single trials exists.
+docs/validation.md and on synthetic streams with injected faults. No record of the single trials exists.
 """
 
 from daews.config.durations import DAY, HOUR, WEEK

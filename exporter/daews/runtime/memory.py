@@ -1,7 +1,7 @@
 """Keeps the sidecar's resident memory near what it really holds.
 
 A fit briefly needs several times the memory of serving, and by default the allocators would keep it all.
-Python has no call that makes glibc return freed memory, hence ctypes. docs/speed.md has the gain.
+Python has no call that makes glibc return freed memory, hence ctypes. docs/validation.md has the gain.
 """
 
 import ctypes

@@ -1,7 +1,7 @@
 """Calls the routes that take rows directly, past FastAPI's middleware, routing and dependencies.
 
-Those are a large part of what a request of one row costs. docs/speed.md has the gain. The same routes are
-also mounted in FastAPI, which documents them, and answers for unknown models and wrong methods.
+Those are a large part of what a request of one row costs. docs/validation.md has the gain. The same routes
+are also mounted in FastAPI, which documents them, and answers for unknown models and wrong methods.
 """
 
 from collections.abc import Awaitable, Callable, Collection, Iterable

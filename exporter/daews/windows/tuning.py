@@ -1,7 +1,8 @@
 """The tuned constants of windows, cohorts and summaries.
 
 These values were set by judgement during development, and no record of single trials exists. The figures in
-docs/results.md were measured with them. Stored baselines keep what was fitted with the values of their time.
+docs/validation.md were measured with them. Stored baselines keep what was fitted with the values of their
+time.
 """
 
 # Cohorts

@@ -1,7 +1,7 @@
 """The tuned constants of the outcome layer.
 
-Those of harm were set on the five streams of the field test (docs/results.md), and the others by judgement.
-The tests check them on synthetic rows whose labels follow a known law.
+Those of harm were set on the five streams of the field test (docs/validation.md), and the others by
+judgement. The tests check them on synthetic rows whose labels follow a known law.
 """
 
 from daews.config.durations import DAY

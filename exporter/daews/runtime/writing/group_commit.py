@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 from itertools import islice
 from typing import Generic, TypeVar
 
-# With this many concurrent senders, a commit waits a moment for them. docs/speed.md has the gain.
+# With this many concurrent senders, a commit waits a moment for them. docs/validation.md has the gain.
 _MANY_SENDERS = 8
 _COMMIT_DELAY_MILLISECONDS = 4
 

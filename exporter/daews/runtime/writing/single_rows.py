@@ -1,6 +1,7 @@
 """Requests of one row are validated together, in one table for each commit.
 
-Building and validating a table costs about the same for one row as for dozens. docs/speed.md has the gain.
+Building and validating a table costs about the same for one row as for dozens. docs/validation.md has the
+gain.
 """
 
 import re
