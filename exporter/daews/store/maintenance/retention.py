@@ -11,6 +11,7 @@ from daews.store.schema.tables import (
     batch_keys,
     episodes,
     journal,
+    kafka_partitions,
     models,
     pairs,
     parts,
@@ -45,5 +46,6 @@ def _forget_retired(store: Store, before: int) -> None:
                 continue
             emptied = {"journal_bytes": 0, "closed_until": None, "version": models.c.version + 1}
             connection.execute(models.update().where(models.c.name == name).values(emptied))
-            for table in (journal, parts, pairs, waiting_text, performance, history, history_layouts):
+            inputs = journal, pairs, waiting_text, kafka_partitions
+            for table in (*inputs, parts, performance, history, history_layouts):
                 connection.execute(table.delete().where(table.c.model == name))

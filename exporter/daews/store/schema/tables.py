@@ -88,6 +88,24 @@ pairs = sa.Table(
     sa.Index("ix_daews_pairs_stage", "model", "stage", "arrived_at"),
 )
 
+# How far each Kafka partition has been read into the journal.
+kafka_partitions = sa.Table(
+    "daews_kafka_partitions",
+    metadata,
+    _model_key(),
+    sa.Column("topic", sa.String(249), primary_key=True),
+    sa.Column("topic_id", sa.String(32), primary_key=True),
+    sa.Column("number", sa.Integer, primary_key=True),
+    sa.Column("next_offset", sa.BigInteger, nullable=False),
+    sa.Column("end_offset", sa.BigInteger, nullable=False),
+    sa.Column("found_at", sa.BigInteger, nullable=False),
+    sa.Column("checked_at", sa.BigInteger, nullable=False),
+    sa.Column("caught_up_at", sa.BigInteger),
+    sa.Column("read_at", sa.BigInteger),
+    sa.Column("reached", sa.BigInteger),
+    sa.Column("lost", sa.BigInteger, nullable=False),
+)
+
 # The number of LLM answers that each process holds in memory and has yet to score.
 waiting_text = sa.Table(
     "daews_waiting_text",
