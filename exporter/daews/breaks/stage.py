@@ -1,13 +1,13 @@
 """The break detectors of one model, and what they take from the rows of closing windows."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
 import polars as pl
 
-from daews.arrays import Bools, widen
+from daews.arrays import Bools, Ints, widen
 from daews.breaks.column_steps import ColumnSteps
 from daews.breaks.gross_episodes import GrossBreaks
 from daews.breaks.looks import SampledRows, thinned
@@ -18,6 +18,7 @@ from daews.checkpoint.component import Component
 from daews.config.schema import Model
 from daews.episodes.episode import Episode, Resolution
 from daews.episodes.tracker import EpisodeTracker
+from daews.ingest.batch import NO_COHORT, cohort_column
 from daews.ingest.validation import add_missing_columns
 from daews.windows.cohorts import CohortIndex
 from daews.windows.grid import WINDOW
@@ -97,36 +98,54 @@ class BreakInputs:
     """Collects, as the rows of closing windows go by, what the break detectors need of them."""
 
     model: Model
-    stage: BreakStage
+    look_columns: tuple[str, ...]  # none without the test for gross breaks
+    segments: SegmentDetector | None
     cohort_index: CohortIndex
     window_count: int
     _thinned: list[pl.DataFrame] = field(default_factory=list)
     segment_sums: SegmentSums | None = None
 
-    def observe(self, chunks: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
-        for chunk in chunks:
-            yield chunk  # first, so that new cohorts have their positions
-            if not chunk.is_empty():
-                self._add(add_missing_columns(chunk, self.model))
+    def add_rows(self, rows: pl.DataFrame) -> None:
+        """Their cohorts have their positions already."""
+        if self.look_columns:
+            self._thinned.append(thinned(rows, self.model, self.look_columns))
+        if self.segments:
+            split = self.model.cohorts[0] if self.model.cohorts else None
+            cohorts = self.cohort_index.positions_of(rows, split).clip(0)
+            shape = self.window_count, len(self.cohort_index)
+            self._add_sums(self.segments.sums(self.model, rows, rows[WINDOW].to_numpy(), cohorts, shape))
+
+    def add_part(self, looks: pl.DataFrame, sums: SegmentSums | None, windows: slice, cohorts: Ints) -> None:
+        """Takes what another collector has of some windows. `cohorts` are the positions here of its own."""
+        if self.look_columns:
+            self._thinned = [self.looks(looks)]
+        if sums:
+            placed = {}
+            for name, part in sums._asdict().items():
+                is_by_cohort = name.startswith("cohort_")
+                positions = cohorts if is_by_cohort else np.arange(part.shape[1])
+                size = len(self.cohort_index) if is_by_cohort else part.shape[1]
+                placed[name] = np.zeros((self.window_count, size, *part.shape[2:]))
+                np.add.at(placed[name][windows].swapaxes(0, 1), positions, part.swapaxes(0, 1))
+            self._add_sums(SegmentSums(**placed))
+
+    def looks(self, *more: pl.DataFrame) -> pl.DataFrame:
+        """Returns the rows that the looks take. Cohorts without a position count as one."""
+        if not self.look_columns:
+            return pl.DataFrame()
+        rows = pl.concat([*self._thinned, *more], how="diagonal")
+        for split in self.model.cohorts:
+            if (unplaced := self.cohort_index.positions_of(rows, split) < 0).any():
+                rows = rows.with_columns(rows[cohort_column(split)].set(pl.Series(unplaced), NO_COHORT))
+        return thinned(rows, self.model, self.look_columns)
 
     def sampled_rows(self) -> SampledRows | None:
-        if not self.stage.gross:
+        if not self.look_columns:
             return None
-        return SampledRows.of(self._thinned, self.model, self.stage.gross.columns, self.cohort_index)
+        return SampledRows.of(self._thinned, self.model, self.look_columns, self.cohort_index)
 
-    def _add(self, rows: pl.DataFrame) -> None:
-        if self.stage.gross:
-            self._thinned.append(thinned(rows, self.model, self.stage.gross.columns))
-        if self.stage.segments:
-            split = self.model.cohorts[0] if self.model.cohorts else None
-            cohorts, shape = (
-                self.cohort_index.positions_of(rows, split).clip(0),
-                (self.window_count, len(self.cohort_index)),
-            )
-            sums = self.stage.segments.detector.sums(
-                self.model, rows, rows[WINDOW].to_numpy(), cohorts, shape
-            )
-            if self.segment_sums:
-                pairs = zip(self.segment_sums, sums, strict=True)
-                sums = SegmentSums(*(widen(earlier, new.shape[1], 1) + new for earlier, new in pairs))
-            self.segment_sums = sums
+    def _add_sums(self, sums: SegmentSums) -> None:
+        if self.segment_sums:
+            pairs = zip(self.segment_sums, sums, strict=True)
+            sums = SegmentSums(*(widen(earlier, new.shape[1], 1) + new for earlier, new in pairs))
+        self.segment_sums = sums

@@ -11,7 +11,7 @@ import polars as pl
 
 from daews.arrays import Bools, Floats, any_along
 from daews.breaks.looks import SampledRows, look_length, thinned
-from daews.breaks.stage import BreakInputs, BreakStage
+from daews.breaks.stage import BreakStage
 from daews.checkpoint import codec
 from daews.config.digest import config_hash
 from daews.config.durations import MINUTE, WEEK
@@ -55,6 +55,7 @@ from daews.monitor.pipeline import BreakWindows, Pipeline, PipelineResult, span
 from daews.monitor.settings import BUDGET, Grouping, settings_of
 from daews.monitor.state import MonitorState
 from daews.monitor.warm_up import WarmUp
+from daews.monitor.window_inputs import RowsOrPart, SummarySpec, WindowInputs
 from daews.notifications.importance import feature_importance
 from daews.notifications.policy import as_shown
 from daews.quality.checks import Checklist
@@ -64,7 +65,7 @@ from daews.windows.grid import WINDOW, Windows
 from daews.windows.late_rows import LateRowCounter, LateRows
 from daews.windows.pauses import Exemptions, PauseSpan, spans_of
 from daews.windows.sampling import Sampler
-from daews.windows.summaries.summarise import ClosedWindows, summarise
+from daews.windows.summaries.summarise import ClosedWindows
 
 _VALUES_AT_ONCE = 2_000_000  # bin counts in the summary of one call to `advance`
 _MAX_WINDOWS_AT_ONCE = 512
@@ -217,9 +218,20 @@ class Monitor:
         limit = self._windows_left_in_period if self.model.version else _MAX_WINDOWS_AT_ONCE
         return int(np.clip(_VALUES_AT_ONCE // values_per_window, 1, limit))
 
-    def advance(
-        self, windows: Windows, chunks: Iterable[pl.DataFrame], *, cut_short: bool = False
-    ) -> Timeline:
+    def summary_spec(self) -> SummarySpec:
+        """Returns what another process needs to summarise rows for `advance`."""
+        breaks = self._state.breaks
+        return SummarySpec(
+            self.model,
+            self.baseline.basis,
+            self.cohort_index,
+            breaks.gross.columns if breaks and breaks.gross else (),
+            breaks.segments.detector if breaks and breaks.segments else None,
+            _SAMPLE_BYTES // kept_windows(self.model),
+            self._cohorts_with_drift(),
+        )
+
+    def advance(self, windows: Windows, chunks: Iterable[RowsOrPart], *, cut_short: bool = False) -> Timeline:
         """Closes windows. The result does not depend on how many are closed at once.
 
         `cut_short` says that the data ends inside the last of them, so its volume means nothing.
@@ -227,9 +239,7 @@ class Monitor:
         state = self._state
         self._apply_past_pauses()
         self.verdicts = []
-        inputs = state.breaks and BreakInputs(self.model, state.breaks, self.cohort_index, len(windows))
-        closed, late_rows = self._summarise(windows, inputs.observe(chunks) if inputs else chunks)
-        of_breaks = BreakWindows(inputs.sampled_rows(), inputs.segment_sums) if inputs else BreakWindows()
+        closed, late_rows, of_breaks = self._read(windows, chunks)
         whole = np.ones(len(windows), bool)
         if cut_short:
             whole[-1:] = False
@@ -401,17 +411,17 @@ class Monitor:
         state.pauses = self._pauses
         return True
 
-    def _summarise(self, windows: Windows, chunks: Iterable[pl.DataFrame]) -> tuple[ClosedWindows, LateRows]:
+    def _read(
+        self, windows: Windows, chunks: Iterable[RowsOrPart]
+    ) -> tuple[ClosedWindows, LateRows, BreakWindows]:
         """Reads the rows once. On the way, it samples them and counts the late ones."""
-        summariser = self._state.summariser
-        sample_bytes = _SAMPLE_BYTES // kept_windows(self.model)
-        self._sampler = Sampler(self.model, sample_bytes, self._cohorts_with_drift())
-        self._sampled_from = self.windows
-        late_row_counter = LateRowCounter(self.model, windows)
-        chunks = late_row_counter.pass_through(self._sampler.pass_through(chunks, len(windows)))
+        summariser, late = self._state.summariser, LateRowCounter(self.model, windows)
+        self._sampler = Sampler(self.model, 0, [])  # frees the last windows' rows
         with span("daews.summarise"):
-            closed = summarise(self.model, self.baseline.basis, summariser, len(windows), chunks)
-        return closed, late_row_counter.late_rows(summariser)
+            inputs = WindowInputs(self.summary_spec(), summariser, len(windows), chunks, late.add)
+        self._sampler, self._sampled_from = inputs.sampler, self.windows
+        of_breaks = BreakWindows(inputs.breaks.sampled_rows(), inputs.breaks.segment_sums)
+        return inputs.closed, late.late_rows(summariser), of_breaks
 
     def _cohorts_with_drift(self) -> list[str]:
         """Returns the cohorts that have a level of drift. `all` counts only if no other cohort has one."""

@@ -1,5 +1,6 @@
 """The cohorts of a model. Each keeps its position until it is evicted, and position 0 is `all`."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Annotated
@@ -111,23 +112,40 @@ class CohortIndex(Component, record=CohortIndexRecord):
         for split, column in enumerate(model.cohorts):
             values = rows[cohort_column(column)]
             distinct = values.unique(maintain_order=True)
-            positions = self._find_all(column, distinct)
-            if 0 in positions or not set(self.vacant).isdisjoint(positions):
-                sizes = pl.DataFrame({"value": distinct, "rows": values.unique_counts()})
-                room = self._room(model, for_releases=column == model.version)
-                if positions.count(0) > (1 - tuning.RESERVED_SHARE) * room:
-                    # When new values exceed the room, the largest go first, and few of the rest are tried.
-                    tried = 2 * model.max_cohorts + MOST_RELEASES
-                    sizes = sizes.sort("rows", descending=True, maintain_order=True).head(tried)
-                # Known values come first, so that an evicted cohort that is back gets its old position.
-                known = [
-                    (split, value, 0) for value, position in zip(distinct, positions, strict=True) if position
-                ]
-                candidates = [(split, value, size) for value, size in sizes.iter_rows()]
-                self._admit([*known, *candidates], model)
-                positions = self._find_all(column, distinct)
+            positions = self._place_values(split, distinct, values.unique_counts, model)
             placed[split] = values.replace_strict(distinct, positions, return_dtype=pl.Int64).to_numpy()
         return placed
+
+    def place_cohorts(self, other: "CohortIndex", rows: Floats, model: Model) -> Ints:
+        """Does what `place` does, for the cohorts of another index that have these numbers of rows."""
+        placed = np.zeros(len(other), np.int64)
+        for split, column in enumerate(model.cohorts):
+            members = [cohort for cohort in other.members(split).tolist() if rows[cohort]]
+            values = pl.Series(
+                [other.names[each].removeprefix(f"{column}=") for each in members], dtype=pl.String
+            )
+            placed[members] = self._place_values(split, values, pl.Series(rows[members]).clone, model)
+        return placed
+
+    def _place_values(
+        self, split: int, distinct: pl.Series, count_rows: Callable[[], pl.Series], model: Model
+    ) -> list[int]:
+        """Returns the positions of a split's distinct values. Their rows are only counted if some are new."""
+        column = model.cohorts[split]
+        positions = self._find_all(column, distinct)
+        if 0 not in positions and set(self.vacant).isdisjoint(positions):
+            return positions
+        sizes = pl.DataFrame({"value": distinct, "rows": count_rows()})
+        room = self._room(model, for_releases=column == model.version)
+        if positions.count(0) > (1 - tuning.RESERVED_SHARE) * room:
+            # When new values exceed the room, the largest go first, and few of the rest are tried.
+            tried = 2 * model.max_cohorts + MOST_RELEASES
+            sizes = sizes.sort("rows", descending=True, maintain_order=True).head(tried)
+        # Known values come first, so that an evicted cohort that is back gets its old position.
+        known = [(split, value, 0) for value, position in zip(distinct, positions, strict=True) if position]
+        candidates = [(split, value, size) for value, size in sizes.iter_rows()]
+        self._admit([*known, *candidates], model)
+        return self._find_all(column, distinct)
 
     def count_windows(self, rows: Floats) -> None:
         """Counts the rows of closed windows, which are given as [window, cohort]."""

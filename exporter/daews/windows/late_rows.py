@@ -1,6 +1,5 @@
 """Rows that missed their own window, and are scored in a later one."""
 
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -10,7 +9,6 @@ import polars as pl
 from daews.arrays import Bools, Floats, Ints
 from daews.config.schema import Model
 from daews.ingest.batch import DEVICE, TIME, VERSION, cohort_column
-from daews.ingest.validation import add_missing_columns
 from daews.windows.grid import WINDOW, Grid, Windows
 from daews.windows.summaries.row_order import DuplicateFilter
 from daews.windows.summaries.summarise import SummariserState
@@ -69,14 +67,11 @@ class LateRowCounter:
         self._duplicates = DuplicateFilter(model)
         self._counts: list[pl.DataFrame] = []
 
-    def pass_through(self, chunks: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
-        """Yields the chunks unchanged, and counts their late rows."""
-        for chunk in chunks:
-            if self._model.window.micros and not chunk.is_empty():
-                late = chunk[TIME].to_numpy() < self._starts[chunk[WINDOW].to_numpy()]
-                if late.any():
-                    self._count(add_missing_columns(chunk.filter(late), self._model))
-            yield chunk
+    def add(self, rows: pl.DataFrame) -> None:
+        if self._model.window.micros:
+            late = rows[TIME].to_numpy() < self._starts[rows[WINDOW].to_numpy()]
+            if late.any():
+                self._count(rows.filter(late))
 
     def late_rows(self, summariser: SummariserState) -> LateRows:
         """Returns the counts. Call it after summarising, when the cohorts and devices have positions."""

@@ -1,19 +1,19 @@
 """Samples each window's rows by hash, so that the sample depends on neither their order nor their batches."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 import polars as pl
 
 from daews.config.schema import Model
 from daews.ingest.batch import ID, TIME, cohort_column
-from daews.ingest.validation import add_missing_columns
 from daews.ingest.values.categories import without_decimal_zero
-from daews.windows.cohorts import ALL
+from daews.windows.cohorts import ALL, CohortIndex
 from daews.windows.grid import WINDOW
 
 EXTRA = "extra"  # marks rows that are kept only because their cohort has a level
 THINNED = "thinned"  # marks the rows of windows that had more rows than the sample keeps
+EVIDENCE_ROWS = 30  # the most that an episode shows of its cohort
 _MIN_QUOTA = 100  # rows of each window
 _SLACK = 4  # thinning costs a sort, so it waits until this many times the quota is held
 
@@ -47,22 +47,21 @@ class Sampler:
     model: Model
     size: int
     raised: list[str]  # the cohorts with a level
+    windows: int = 1  # that the rows cover
+    each_of: CohortIndex | None = None  # it also keeps a few rows of each of these cohorts
     _held: list[pl.DataFrame] = field(default_factory=list)
     _quota: int = _MIN_QUOTA  # rows of each window
 
-    def pass_through(self, chunks: Iterable[pl.DataFrame], windows: int) -> Iterator[pl.DataFrame]:
-        """Yields the chunks unchanged, and keeps a sample of them. They cover this number of `windows`."""
-        count = 0
-        for chunk in chunks:
-            if not chunk.is_empty():
-                if not self._held:
-                    self._quota = max(self.size * chunk.height // int(chunk.estimated_size()), _MIN_QUOTA)
-                elif count > _SLACK * self._quota * windows:
-                    self._held = [self._thinned().drop(EXTRA)]
-                    count = self._held[0].height
-                self._held.append(add_missing_columns(chunk, self.model))
-                count += chunk.height
-            yield chunk
+    def add(self, rows: pl.DataFrame) -> None:
+        if not self._held:
+            self._quota = max(self.size * rows.height // int(rows.estimated_size()), _MIN_QUOTA)
+        elif sum(map(len, self._held)) > _SLACK * self._quota * self.windows:
+            self._held = [self.kept_rows()]
+        self._held.append(rows)
+
+    def kept_rows(self) -> pl.DataFrame:
+        """Returns the sample's rows as they came."""
+        return self._thinned().drop(EXTRA)
 
     def held(self) -> pl.DataFrame:
         """Returns all rows that are held now, which may be more than the sample keeps."""
@@ -87,7 +86,15 @@ class Sampler:
         raised = in_cohorts(self.raised, self.model)
         in_sample = hashed.rank("ordinal").over(WINDOW) <= self._quota
         in_extra = pl.when(raised).then(hashed).rank("ordinal").over(WINDOW) <= 2 * self._quota
-        marks = pl.when(in_sample).then(False).when(in_extra if self.raised else False).then(True)
+        extras = [in_extra if self.raised else pl.lit(False)]
+        for split, column in enumerate(self.model.cohorts):
+            if self.each_of:
+                known = in_cohorts(
+                    (self.each_of.names[each] for each in self.each_of.members(split)), self.model
+                )
+                cohort = pl.when(known).then(cohort_column(column))
+                extras.append(hashed.rank("ordinal").over(WINDOW, cohort) <= EVIDENCE_ROWS)
+        marks = pl.when(in_sample).then(False).when(pl.any_horizontal(extras)).then(True)
         return (
             rows.with_columns(row_hashes(rows).alias(EXTRA))
             .with_columns(marks.alias(EXTRA))

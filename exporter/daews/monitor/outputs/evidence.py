@@ -15,12 +15,11 @@ from daews.levels.persistence import UNSEEN, LevelState
 from daews.monitor.outputs.gauges import ScoredWindows
 from daews.windows.cohorts import CohortIndex
 from daews.windows.grid import WINDOW
-from daews.windows.sampling import Sampler, in_cohorts, row_hashes
+from daews.windows.sampling import EVIDENCE_ROWS, Sampler, in_cohorts, row_hashes
 
 _MOST_SIGNALS = 8
 _MOST_FEATURES = 12
 _ROWS_WITHOUT_DRIFT = 10
-_ROWS_WITH_DRIFT = 30
 _LONGEST_TEXT = 200
 
 
@@ -61,7 +60,7 @@ class EvidenceRecorder:
             uncertainty=signals[0].uncertainty if signals else None,
             agreement=signals[0].agreement if signals else None,
             signals=signals,
-            rows=self._rows_to_show(rows, episode, _ROWS_WITH_DRIFT if is_drifting else _ROWS_WITHOUT_DRIFT),
+            rows=self._rows_to_show(rows, episode, EVIDENCE_ROWS if is_drifting else _ROWS_WITHOUT_DRIFT),
         )
 
     def _scored_cells(self, opened: OpenEpisode, window: int) -> list[Cell]:

@@ -59,6 +59,11 @@ def reordered(rows: pl.DataFrame, model: Model) -> Bools:
     return rows.select(behind & pl.col(DEVICE).is_not_null()).to_series().to_numpy()
 
 
+def series_columns(model: Model) -> list[str]:
+    """Returns the columns that tell one series of rows from another."""
+    return [DEVICE] if model.device else [cohort_column(name) for name in model.cohorts]
+
+
 @dataclass(frozen=True)
 class ValueSteps:
     """How each numeric value compares with the one before it in its series. Arrays are [column, row]."""
@@ -85,8 +90,7 @@ class PreviousRows(Component, record=PreviousRowsRecord):
 
     def add_rows(self, rows: pl.DataFrame, values: Floats, model: Model) -> ValueSteps:
         """Returns the steps to these rows' `values`, [column, row], and remembers each series' last row."""
-        key_columns = [DEVICE] if model.device else [cohort_column(name) for name in model.cohorts]
-        if key_columns:
+        if key_columns := series_columns(model):
             row_keys = rows.select(key_columns).hash_rows().to_numpy()
         else:
             row_keys = np.zeros(rows.height, np.uint64)
