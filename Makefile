@@ -12,7 +12,7 @@ NEWER := $(CURDIR)/.tools/newer/bin
 
 .PHONY: check test test-all test-outside lint bench demo tools clean
 
-# docs/testing.md says what each of these runs.
+# CONTRIBUTING.md says what each of these runs.
 check: lint
 	$(PYTEST) -n $(WORKERS) --quick -rfE --durations=5 $(PYTEST_ARGS)
 

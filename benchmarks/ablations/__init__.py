@@ -1,1 +1,1 @@
-"""Compares the encoders with their ablations and with the detectors. docs/encoders.md has the results."""
+"""Compares the encoders with their ablations and with the detectors. docs/validation.md sums it up."""

@@ -8,7 +8,7 @@
 #
 # The logger sets no header, so the token is in the URL, where anyone who may read this object, its pods or
 # their logs sees it. It can post this model's events, and do nothing else. The logger does not retry: events
-# are lost while daews restarts, unless it has replicas. docs/kserve.md is the manual.
+# are lost while daews restarts, unless it has replicas. docs/how-to/kserve.md is the manual.
 apiVersion: serving.kserve.io/v1beta1
 kind: InferenceService
 metadata:

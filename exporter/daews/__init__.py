@@ -1,4 +1,4 @@
-"""Drift-aware early warning for the Prometheus stack. docs/python.md explains the names below."""
+"""Drift-aware early warning for the Prometheus stack. docs/how-to/python.md explains the names below."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING

@@ -1,4 +1,4 @@
-# docs/kubernetes.md walks through an install. `image.repository` and `config` have no default.
+# docs/how-to/kubernetes.md walks through an install. `image.repository` and `config` have no default.
 
 # standalone: a Deployment of its own.
 # sidecar: no workload, but a container for you to add to yours. This needs `postgresql`.
@@ -141,7 +141,7 @@ sidecar:
     kind: Deployment # or StatefulSet, DaemonSet
     name: ""
 
-# docs/kubernetes.md has the measurements. There is no CPU limit, as throttling would delay scrapes.
+# docs/validation.md has the measurements. There is no CPU limit, as throttling would delay scrapes.
 resources:
   requests: {cpu: 100m, memory: 512Mi}
   limits: {memory: 4Gi} # the peak comes at the first start, while references are fitted

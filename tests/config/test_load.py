@@ -1,20 +1,16 @@
 import re
 from pathlib import Path
-from typing import get_args
 
 import pytest
-from pydantic import BaseModel
 
 from daews.config.durations import DAY
-from daews.config.grounding import Grounding
 from daews.config.load import load_config
-from daews.config.schema import Config
 from daews.drift.detectors.registry import detector_set
 from daews.errors import InputError
 
 MODEL = "models:\n  - name: m\n    features: {x: numeric}\n"
 TWO = MODEL + "  - name: n\n    features: {x: numeric}\n"
-MANUAL = Path(__file__).parents[2] / "docs/configuration.md"
+MANUAL = Path(__file__).parents[2] / "docs/reference/config.md"
 
 
 @pytest.fixture
@@ -150,28 +146,6 @@ def test_a_missing_config_suggests_its_neighbour(load, tmp_path):
     load(MODEL)
     with pytest.raises(InputError, match=r"did you mean 'daews\.yaml'"):
         load_config(tmp_path / "daews.yml")
-
-
-def keys_of(annotation):
-    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
-        for name, field in annotation.model_fields.items():
-            if not field.repr:  # filled from another key
-                continue
-            yield field.alias or name
-            if name not in ("grounding", "budget"):  # their keys are on their own pages
-                yield from keys_of(field.annotation)
-    for inner in get_args(annotation):
-        yield from keys_of(inner)
-
-
-def test_the_manual_lists_exactly_the_keys_of_the_schema():
-    documented = re.findall(r"^\| `(\w+)` \|", MANUAL.read_text(), re.MULTILINE)
-    assert sorted(documented) == sorted(["defaults", *keys_of(Config)])
-
-
-def test_the_grounding_page_has_every_key_of_its_section():
-    settings = MANUAL.with_name("grounding.md").read_text().partition("## Settings")[2]
-    assert set(keys_of(Grounding)) <= set(re.findall(r"[`.](\w+)(?=[`.])", settings))
 
 
 def test_the_manuals_example_loads(load):

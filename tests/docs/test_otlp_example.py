@@ -12,7 +12,7 @@ from opentelemetry.sdk.logs.export import InMemoryLogRecordExporter, SimpleLogRe
 
 @pytest.mark.parametrize("module", ["logs", "_logs"])
 def test_the_example_emits_a_row(module, monkeypatch):
-    page = (Path(__file__).parents[2] / "docs/sending.md").read_text()
+    page = (Path(__file__).parents[2] / "docs/how-to/send-rows.md").read_text()
     provider, kept = LoggerProvider(shutdown_on_exit=False), InMemoryLogRecordExporter()
     provider.add_log_record_processor(SimpleLogRecordProcessor(kept))
     with monkeypatch.context() as patch:

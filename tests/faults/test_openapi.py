@@ -25,7 +25,7 @@ from support.sidecar import run_sidecars
 EXAMPLES, SEED = int(os.environ.get("EXAMPLES", 6)), int(os.environ.get("SEED", 0))
 AWKWARD = "a\0b", str(2**31), str(2**63), str(-(2**63) - 1), "nan", "0001-01-01T00:00:00+23:00"
 CLOSE = {"Connection": "close"}  # a server error ends the connection, which would fail the next request
-PAGE = Path(__file__).parents[2] / "docs/api.md"
+PAGE = Path(__file__).parents[2] / "docs/reference/http.md"
 
 
 @pytest.fixture(scope="module")
@@ -47,7 +47,7 @@ def sidecar(stored):
 def test_the_page_lists_the_routes_of_the_schema(sidecar):
     paths = sidecar.get("/openapi.json")["paths"]
     served = {f"{method.upper()} {path}" for path, methods in paths.items() for method in methods}
-    listed = re.findall(r"^\| `([A-Z]+ /\S*)` \|", PAGE.read_text(), re.MULTILINE)
+    listed = re.findall(r"^- `([A-Z]+ /\S*)`:", PAGE.read_text(), re.MULTILINE)
     assert sorted(listed) == sorted(served)
 
 

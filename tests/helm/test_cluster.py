@@ -238,7 +238,7 @@ def test_a_patch_adds_the_sidecar_to_a_workload_and_removes_it(operator, namespa
     code, log = node.run_helm_test()
     assert code == 0, log
 
-    removal = noted((ROOT / "docs/kubernetes.md").read_text(), "--field-manager")
+    removal = noted((ROOT / "docs/how-to/kubernetes.md").read_text(), "--field-manager")
     namespace.shell(removal.replace("-n ml", f"-n {namespace.name}"))
     assert pod_of(namespace, "pump") == untouched
     assert uninstall(namespace) == ["deployments/pump", "secrets/daews-store"]

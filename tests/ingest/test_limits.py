@@ -40,7 +40,7 @@ LONG = "a" * (1 << 16)
 
 
 def stated():
-    page = (Path(__file__).parents[2] / "docs/data.md").read_text().partition("## Limits")[2]
+    page = (Path(__file__).parents[2] / "docs/reference/data.md").read_text().partition("## Limits")[2]
     units = {"": 1, " KiB": 1 << 10, " MiB": 1 << 20, " s": SECOND}
     rows = re.findall(r"^\| (.+?) \| ([\d,]+)( \w+)? \|", page.partition("\n## ")[0], re.MULTILINE)
     return {what: int(number.replace(",", "")) * units[unit] for what, number, unit in rows}
@@ -95,12 +95,8 @@ def test_the_docs_state_the_limits_of_the_code():
         "bodies being read": request_bodies.MAX_HELD_BYTES,
         "rows that are read, and wait for the store": journal_writer.MAX_UNWRITTEN_BYTES,
         "requests in progress": journal_writer.MAX_WAITING,
-        "cohorts": MODEL.max_cohorts,
-        "devices": MODEL.max_devices,
-        "rows that wait for labels, or labels for rows": MODEL.label.max_rows,
         "KServe events that wait for their other half": kserve_pairing.MAX_UNPAIRED,
         "rows of closed windows whose ids are known": scored_ids.MAX_REMEMBERED,
-        "a KServe request's wait for its response": MODEL.kserve.pair_within,
     }
 
 

@@ -70,7 +70,7 @@ def test_no_gauge_of_a_window_is_taken_for_a_misspelt_measure():
 
 
 def test_the_manuals_example_loads(tmp_path):
-    example = re.search(r"```yaml\n(.*?)```", (ROOT / "docs/outcomes.md").read_text(), re.DOTALL)[1]
+    example = re.search(r"```yaml\n(.*?)```", (ROOT / "docs/how-to/labels.md").read_text(), re.DOTALL)[1]
     (tmp_path / "daews.yaml").write_text(example)
     (tmp_path / "last-year.parquet").touch()
     assert load_config(tmp_path / "daews.yaml").models[0].monitor_count == 3

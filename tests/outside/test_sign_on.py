@@ -1,4 +1,4 @@
-"""Single sign-on through a real nginx, with the configuration that docs/review.md gives."""
+"""Single sign-on through a real nginx, with the configuration that examples/sign-on gives."""
 
 import re
 import threading
@@ -50,7 +50,7 @@ def plant(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def proxy(plant, tmp_path_factory):
-    locations = re.search(r"```nginx\n(.*?)```", (ROOT / "docs/review.md").read_text(), re.DOTALL)[1]
+    locations = (ROOT / "examples/sign-on/nginx.conf").read_text()
     with ThreadingHTTPServer(("127.0.0.1", 0), Authenticator) as authenticator:
         threading.Thread(target=authenticator.serve_forever, args=(0.05,), daemon=True).start()
         ours = {

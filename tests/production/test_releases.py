@@ -15,7 +15,7 @@ from support.sidecar import run_daews, run_sidecar, write_config
 from support.stack import eventually
 from support.streams import changed
 
-RECIPE = Path(__file__).parents[2] / "docs/recipes/releases.md"
+RECIPE = Path(__file__).parents[2] / "docs/how-to/releases.md"
 LUCK = pl.col("luck")
 
 

@@ -124,8 +124,8 @@ def test_a_high_risk_model_pages_although_its_team_has_a_warning_of_the_same_nam
 
 
 def route_of_the_recipe():
-    recipe = (ROOT / "docs/recipes/many-models.md").read_text()
-    (route,) = yaml.safe_load(re.search(r"```yaml\n(- matchers.*?)```", recipe, re.DOTALL)[1])
+    recipe = (ROOT / "docs/alerting.md").read_text()
+    (route,) = yaml.safe_load(re.search(r"```yaml\n(- matchers: ..team.*?)```", recipe, re.DOTALL)[1])
     return route
 
 

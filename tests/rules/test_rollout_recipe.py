@@ -9,7 +9,7 @@ import yaml
 from daews.stack.bundle import ROOT
 from support.stack import assert_passes, run_tool
 
-RECIPE = (ROOT / "docs/recipes/releases.md").read_text()
+RECIPE = (ROOT / "docs/how-to/releases.md").read_text()
 BLOCKS = [yaml.safe_load(block) for block in re.findall(r"```yaml\n(.*?)```", RECIPE, re.DOTALL)]
 (TEMPLATE,) = (block for block in BLOCKS if block.get("kind") == "AnalysisTemplate")
 (METRIC,) = TEMPLATE["spec"]["metrics"]

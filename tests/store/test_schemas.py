@@ -10,4 +10,4 @@ def test_every_format_has_the_schema_that_is_pinned_for_its_version():
     assert {name for name, _ in today} == set(pinned)
     for (name, version), schema in today.items():
         assert version == max(pinned[name], key=int), "run `python tests/pin_schemas.py` for a new version"
-        assert schema == pinned[name][version], f"the {name} has changed; add a migration (docs/storage.md)"
+        assert schema == pinned[name][version], f"the {name} has changed; add a migration (CONTRIBUTING.md)"

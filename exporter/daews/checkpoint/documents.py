@@ -2,7 +2,7 @@
 
 A schema names no live class and has no defaults. Documents are checked against it when they are written and
 when they are read, so a live field that is renamed or added is an error, and never a new format by accident.
-To change a released schema, add a migration to its format; docs/storage.md lists the steps.
+To change a released schema, add a migration to its format; CONTRIBUTING.md lists the steps.
 
 The formats that checkpoints hold are here. The others are in store/schema/documents.py.
 """

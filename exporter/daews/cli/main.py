@@ -63,7 +63,7 @@ class _CommandLoader(Mapping[str, Any]):
     def __getitem__(self, name: str) -> Any:
         folder, _ = COMMANDS[name]
         definition = getattr(import_module(f"daews.cli.commands.{folder}.{name}"), name)
-        parent = typer.Typer(add_completion=False)
+        parent = typer.Typer(add_completion=False, rich_markup_mode="markdown")  # It reflows paragraphs.
         if isinstance(definition, typer.Typer):
             parent.add_typer(definition, name=name)
         else:

@@ -1,4 +1,4 @@
-"""A model's `grounding` section. docs/grounding.md explains each key."""
+"""A model's `grounding` section."""
 
 from pathlib import Path
 from typing import Annotated, Literal, Self, get_args
@@ -62,16 +62,26 @@ class Text(Section):
     """The columns that hold an exchange, and the models that read it."""
 
     source: Column | None = "source"
+    """The column with the source, which is one text or a list of documents. It may be `null`."""
     question: Column | None = "question"
+    """The column with the question. It may be `null`."""
     output: Column = "output"
+    """The column with the answer."""
     interpretation: Column | None = None
+    """The column with the question as the system restated it, such as a rewritten query."""
     constraints: Column | None = None
+    """The column with statements that the answer must keep, such as "Refunds take 14 days"."""
     embedding_model: str = Field(EMBEDDING_MODEL, min_length=1)
+    """A name on the Hugging Face Hub, or a folder, with safetensors weights."""
     entailment_model: str = Field(ENTAILMENT_MODEL, min_length=1)
+    """The same for a model with the classes entailment and contradiction."""
     file_rows: int = Field(4000, ge=100)
+    """The most answers that are scored of a reference or a replayed file."""
     # Keys with `exclude` can change without a new baseline.
     cpu: float = Field(0.5, gt=0, le=1, exclude=True)
+    """The share of one core for scoring live text. Beyond it, answers are sampled at random."""
     prompt_is_source: bool = Field(False, exclude=True)
+    """Whether a trace's system and user messages count as its source."""
 
     @property
     def columns(self) -> dict[str, str]:
@@ -87,8 +97,11 @@ class Score(Section):
     """A score that the application already has, as a column or as the name of an evaluation."""
 
     name: Column
+    """The column, or the name of the evaluation, that holds the score."""
     range: tuple[FiniteFloat, FiniteFloat] | None = None
+    """Its lowest and highest value. The default for a term is 0 to 1."""
     higher_is: Literal["worse", "better"] | None = None
+    """Whether a higher score is `better` or `worse`."""
 
     @model_validator(mode="after")
     def _range_rises(self) -> Self:
@@ -103,12 +116,19 @@ def _bare_name(value: object) -> object:
 
 class Grounding(Section):
     text: Text | None = None
+    """Has daews score the text itself. This is on unless `scores` is given, and `text: {}` does both."""
     scores: dict[Literal["grounding_drift", Term, Signal], Annotated[Score, BeforeValidator(_bare_name)]] = {}
+    """Scores that you already have, under the name of a term, a signal or `grounding_drift`."""
     weights: dict[Term, Annotated[FiniteFloat, Field(ge=0)]] = {}
+    """Each term's weight in `grounding_drift`."""
     conversation: Column | None = None
+    """The column that names a conversation, of which only the first 3 answers then count."""
     critical_above: Share | None = Field(None, exclude=True)
+    """A cohort's mean `grounding_drift` above this raises a critical alert."""
     service: str | None = Field(None, exclude=True)
+    """The `service.name` of the model's spans. The default is the model's name."""
     join_within: Duration = Field(MINUTE, exclude=True)
+    """How long a trace must be quiet before it becomes a row, from `1s` to `10m`."""
 
     @model_validator(mode="before")
     @classmethod

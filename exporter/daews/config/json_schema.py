@@ -1,8 +1,12 @@
 """Writes the JSON Schema with which editors check keys and shapes. `daews check` checks the rest."""
 
+import ast
+import inspect
 import json
+from itertools import pairwise
 from typing import Any
 
+from pydantic import BaseModel
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 
 from daews.config.durations import parse_duration
@@ -11,8 +15,23 @@ from daews.config.schema import Config, Model
 from daews.config.sharing import DEFAULTS
 from daews.config.sources import parse_source
 
+DEFAULTS_DESCRIPTION = "Keys that every model has, unless it sets them itself."
 _NULL = {"type": "null"}
 _NEVER_SHARED = {"Config", "Budget", "Proxy", "Boundary", "Pause", "RollbackCondition"}
+
+
+def key_descriptions(section: type[BaseModel]) -> dict[str, str]:
+    """Returns the string under each of a section's keys, by the key as people write it.
+
+    Pydantic's `use_attribute_docstrings` would do this at import, and so slow down every command.
+    """
+    (definition,) = ast.parse(inspect.getsource(section)).body
+    descriptions = {}
+    for statements in pairwise(ast.iter_child_nodes(definition)):
+        match statements:
+            case ast.AnnAssign(target=ast.Name(id=name)), ast.Expr(value=ast.Constant(value=str(text))):
+                descriptions[section.model_fields[name].alias or name] = " ".join(text.split())
+    return descriptions
 
 
 class _AsWritten(GenerateJsonSchema):
@@ -20,6 +39,12 @@ class _AsWritten(GenerateJsonSchema):
 
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False
+
+    def model_schema(self, schema: Any) -> JsonSchemaValue:
+        section = super().model_schema(schema)
+        for key, description in key_descriptions(schema["cls"]).items():
+            section["properties"][key] = section["properties"][key] | {"description": description}
+        return section
 
     def default_schema(self, schema: Any) -> JsonSchemaValue:
         return self.generate_inner(schema["schema"])
@@ -64,7 +89,7 @@ def config_schema() -> dict[str, Any]:
         if name not in _NEVER_SHARED:
             _allow_sharing(section)
     schema["properties"][DEFAULTS] = {
-        "description": "Keys that every model has, unless it sets them itself.",
+        "description": DEFAULTS_DESCRIPTION,
         "$ref": "#/$defs/Model",
         "not": {"required": ["name"]},
     }
@@ -86,5 +111,7 @@ def _allow_sharing(section: dict[str, Any]) -> None:
 
 
 def _or_null(schema: dict[str, Any]) -> dict[str, Any]:
-    choices = schema.get("anyOf", [schema])
-    return schema if _NULL in choices else {"anyOf": [*choices, _NULL]}
+    shape = dict(schema)
+    words = {"description": shape.pop("description")} if "description" in shape else {}
+    choices = shape.get("anyOf", [shape])
+    return schema if _NULL in choices else {"anyOf": [*choices, _NULL], **words}

@@ -1,4 +1,4 @@
-"""The keys of the outcome layer. docs/outcomes.md explains each."""
+"""The keys of the outcome layer."""
 
 from collections.abc import Collection, Mapping
 from typing import Annotated, Any, Self
@@ -41,12 +41,20 @@ ClassName = Annotated[str, BeforeValidator(_boolean_as_text), Field(min_length=1
 
 class Label(Section):
     column: Column
+    """The label's column. A label comes in its row, or later by `id`."""
     positive: ClassName | None = None
+    """The class whose probability a binary model predicts. By default it is `1`, `true` or `yes`, or else the
+    class with clearly higher predictions in the reference."""
     negative: ClassName | None = None
+    """The other class. Any third value is then left out."""
     # These only say how long to wait, so they can change without a new baseline.
     maturity: Duration | None = Field(None, exclude=True)
+    """How long a window waits for its labels. By default, that is 20 windows or 1.5 times the delay of 99% of
+    recent labels, whichever is longer."""
     retention: Duration = Field(60 * DAY, exclude=True)
+    """The longest that a row waits for its label, or a label for its row."""
     max_rows: int = Field(5_000_000, ge=1000, exclude=True)
+    """The most rows that wait for labels, at about 90 bytes each."""
 
     @model_validator(mode="after")
     def _waits_no_longer_than_it_keeps(self) -> Self:

@@ -33,9 +33,14 @@ class Pause(Section):
     model_config = ConfigDict(validate_by_name=True, serialize_by_alias=True)
 
     start: Moment = Field(alias="from")
+    """The start, such as `2027-12-24` or `2027-12-24T18:00`, in the model's `timezone` unless it has an
+    offset."""
     until: Moment
+    """The end. A day without a time is included whole."""
     reason: str = Field(min_length=1, max_length=500)
-    cohorts: tuple[Column, ...] = Field((), max_length=1000)  # none: the whole model
+    """The reason that the pages and the audit log show."""
+    cohorts: tuple[Column, ...] = Field((), max_length=1000)
+    """Limits the pause to these cohorts, such as `[origin=JFK]`."""
 
     @model_validator(mode="after")
     def _ends_after_it_starts(self) -> Self:

@@ -1,7 +1,4 @@
-"""The keys that decide who is notified of a model, and how often.
-
-docs/recipes/many-models.md explains them.
-"""
+"""The keys that decide who is notified of a model, and how often."""
 
 import re
 from typing import Annotated, Literal
@@ -54,3 +51,4 @@ class Budget(Section):
     """The false drift alerts of all notifying models together."""
 
     false_alert_every: Duration
+    """One false drift alert is allowed in this time, over all notifying models."""

@@ -1,4 +1,4 @@
-"""The keys of daews.yaml. docs/configuration.md explains each."""
+"""The keys of daews.yaml."""
 
 from collections import Counter
 from collections.abc import Set
@@ -46,13 +46,21 @@ DEFAULT_DETECTORS: tuple[DetectorName, ...] = (
 
 class Feature(Section):
     type: Literal["numeric", "categorical", "embedding", "text"]
+    """One of `numeric`, `categorical`, `text` and `embedding`, which is a list of numbers."""
     min: FiniteFloat | None = None
+    """A lower number counts against data quality, and is left out of drift."""
     max: FiniteFloat | None = None
-    max_slew: Annotated[FiniteFloat, Field(gt=0)] | None = None  # units per second
+    """A higher number is treated in the same way."""
+    max_slew: Annotated[FiniteFloat, Field(gt=0)] | None = None
+    """The fastest plausible change of a number, in units per second."""
     missing: tuple[FiniteFloat | str, ...] = ()
-    allow_new_values: bool = False  # Categories that the reference lacks are normal.
+    """Values that mean "no value", such as `[-200, "n/a"]`."""
+    allow_new_values: bool = False
+    """Whether new categories are normal in this column, and so raise nothing."""
     sensitive: bool = False
+    """Whether the values are hashed or rounded before they are stored."""
     round_to: Annotated[FiniteFloat, Field(gt=0)] | None = None
+    """The step to which a sensitive number is rounded. The default is two significant digits."""
 
     @model_validator(mode="after")
     def _limits_fit(self) -> Self:
@@ -82,13 +90,20 @@ LIKELIEST_CLASS = "predicted class"  # The name of the prediction, where rows ha
 
 class Prediction(Section):
     column: Column = LIKELIEST_CLASS
+    """The prediction's column. With `probabilities` it is optional, and the likeliest class is watched."""
     task: Literal["binary", "multiclass", "regression"]
-    threshold: Share = 0.5  # binary: from here on, the answer is 1
-    confidence: Column | None = None  # multiclass: the probability of the predicted class
-    redundant: Column | None = None  # another model's prediction
-    # Multiclass: one column with a list or an object, or one column for each class.
+    """One of `binary` (a probability), `multiclass` (a class) and `regression` (a number)."""
+    threshold: Share = 0.5
+    """The probability from which a binary prediction counts as positive, for accuracy and F1."""
+    confidence: Column | None = None
+    """The column with the probability of the predicted class, if there are no `probabilities`."""
+    redundant: Column | None = None
+    """The column with another model's prediction, whose disagreement is watched."""
     probabilities: Column | tuple[Column, ...] | None = None
-    classes: tuple[outcome.ClassName, ...] = Field((), max_length=100)  # in the probabilities' order
+    """The probabilities of all classes: one column that holds a list or an object, or one column for each
+    class."""
+    classes: tuple[outcome.ClassName, ...] = Field((), max_length=100)
+    """The names of 2 to 100 classes, in the order of `probabilities`."""
 
     @model_validator(mode="after")
     def _keys_fit_the_task(self) -> Self:
@@ -147,12 +162,20 @@ class Boundary(Section):
     model_config = ConfigDict(validate_by_name=True, serialize_by_alias=True)
 
     quantity: str
+    """A window's gauge such as `feature_mean`, a measure such as `accuracy` or `estimated_accuracy`, or
+    `feature_min` or `feature_max`. Measures are judged on at least 100 rows."""
     feature: Column | None = None
+    """Limits the boundary to this column."""
     check: str | None = None
+    """Limits it to this check of quality or consistency."""
     cohort: str | None = None
+    """Limits it to this cohort, such as `origin=JFK` or `all`."""
     above: FiniteFloat | None = None
+    """The boundary is crossed when the quantity is higher."""
     below: FiniteFloat | None = None
+    """The boundary is crossed when the quantity is lower."""
     class_name: Annotated[outcome.ClassName | None, Field(alias="class")] = None
+    """Takes the `precision`, `recall`, `f1`, `auroc` or `calibration_error` of this class."""
 
     @model_validator(mode="after")
     def _has_a_side(self) -> Self:
@@ -165,9 +188,13 @@ class Boundary(Section):
 
 class Persistence(Section):
     q: int = Field(3, ge=1)
+    """How many of the last `k` scored windows must pass the threshold."""
     k: int = Field(5, ge=1, le=20)
+    """How many scored windows are looked at, up to 20."""
     smoothing: float = Field(0.3, ge=0, lt=1)
+    """The weight of the past in the smoothed score."""
     stabilisation: int = Field(3, ge=1, le=20)
+    """How many quiet windows in a row end a level, up to 20."""
 
     @model_validator(mode="after")
     def _q_of_k(self) -> Self:
@@ -178,16 +205,24 @@ class Persistence(Section):
 
 class DetectorSettings(Section):
     weight: Annotated[FiniteFloat, Field(ge=0)] | None = None
+    """The detector's weight in the fused score, where 0 switches it off. By default it is estimated."""
     eta: Share = 0.8
+    """The anchor's share in its blend with the local reference."""
 
 
 class KServe(Section):
     columns: tuple[Column, ...] = Field((), max_length=5000)
+    """The names of a request's unnamed values, in order. The default is the order of `features`."""
     headers: dict[Column, Column] = {}
+    """The header that fills a column, as in `{firmware: X-Fw-Version}`."""
     output: str | None = None
+    """The output that is the prediction. By default, daews looks for a fitting name such as `predict`."""
     classes: tuple[str, ...] = ()
+    """The names of the classes in the model's order, for a prediction without `probabilities`."""
     component: Literal["predictor", "transformer"] = "predictor"
+    """Whether the events of the `predictor` or of the `transformer` are read."""
     pair_within: Duration = 30 * SECOND
+    """How long a request waits for its response, from `1s` to `5m`."""
 
     @model_validator(mode="after")
     def _is_usable(self) -> Self:
@@ -212,45 +247,101 @@ def _bare_type(value: object) -> object:
 
 class Model(Section):
     name: str = Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,62}$")
+    """The model's name in metrics and URLs: up to 63 letters, digits, `_`, `.` and `-`."""
     labels: Labels = {}
+    """Up to 16 labels, such as `team`, for all of the model's series and alerts. Names that daews or
+    Prometheus uses are refused."""
     mode: Mode = "notify"
+    """With `shadow`, the model is scored and shown, but raises no alert and calls no webhook."""
     reference: SourceKey | None = None
+    """The rows that show normal traffic: a file, a list of files, a folder, a glob, an `s3://` URL or a SQL
+    query. Without it, only data quality is checked."""
     timestamp: Column | None = None
+    """The column with each row's time. `Date + Time` joins several columns with spaces. Without it, live rows
+    get their time of arrival."""
     timestamp_format: Annotated[str, AfterValidator(usable_time_format)] | None = None
+    """A strftime pattern such as `"%d/%m/%Y %H:%M"` or `"%YQ%q"`, or one of `epoch_s`, `epoch_ms`,
+    `epoch_us`, `epoch_ns`, `excel` and `decimal_year`. By default it is detected."""
     timezone: Annotated[str, AfterValidator(_known_zone)] = "UTC"
+    """The IANA time zone of timestamps without an offset, of cycles, and of the midnight at which days
+    begin."""
     id: Column | None = None
+    """A column that is unique to each row. It finds duplicates, and joins labels that come later."""
     window: Window = WindowSize(micros=60 * MINUTE)
+    """The rows that are scored together: a duration from `1s`, a count such as `2000 rows`, or `batch`."""
     grace: Duration | None = None
+    """How long a window waits for rows after its end. The default is a tenth of the window, from 1 second to
+    15 minutes. For batches, it is the slack on `expect_every`."""
     max_lateness: Duration | None = None
+    """How late a row may be and still be scored. The default is 2 days or two windows, whichever is
+    longer."""
     expect_every: Duration | None = None
+    """How often a job runs or a source sends. A silence that is a tenth longer is an incident, and a shorter
+    one never is."""
     false_alert_every: Duration | None = None
+    """The budget: one false drift alert in this time, over all cohorts and features. The default is 30 days
+    or 200 windows, whichever is longer."""
     cohorts: tuple[Column, ...] = Field((), max_length=8)
+    """Up to 8 columns, each of whose values is watched by itself, as in `origin=JFK`."""
     device: Column | None = None
+    """The column that names each row's sender, so that silent and drifting devices are found."""
     version: Column | None = None
-    sensitive: tuple[Column, ...] = ()  # the id, the device or features
+    """The column that names the release of the model that answered."""
+    sensitive: tuple[Column, ...] = ()
+    """The id, the device or the features whose values are hashed or rounded before they are stored."""
     features: dict[Column, Annotated[Feature, BeforeValidator(_bare_type)]] = Field({}, max_length=2000)
+    """Up to 2,000 columns to watch. `NAME: numeric` is short for `NAME: {type: numeric}`."""
     prediction: Prediction | None = None
+    """The model's output."""
     boundaries: tuple[Boundary, ...] = ()
+    """Limits that raise a critical alert in the first window that crosses them."""
     pauses: tuple[Pause, ...] = Field((), max_length=1000)
+    """Spans of time, such as holidays, that are neither judged nor learned from."""
     retire_after: Duration | None = None
+    """How long a cohort has no rows, while others do, before daews stops expecting it. The default is 7 days
+    or 21 windows, whichever is longer."""
     risk: Literal["low", "normal", "high"] = "normal"
+    """With `high`, `min_effect` is halved, drift never settles, and confirmed drift is critical. With `low`,
+    `min_effect` is doubled."""
     reversible: bool = True
+    """Whether the model's decisions can be undone. If not, `min_effect` is halved."""
     min_effect: FiniteFloat = Field(0.05, ge=0)
+    """The smallest change, in standard deviations, that can reach level 2."""
     loss_tolerance: FiniteFloat = Field(0.2, gt=0)
+    """The share by which the loss may exceed the reference's before a lasting rise is harm. With more than 4
+    cohorts, a single cohort is allowed up to three times as much."""
     min_rows: int = Field(10, ge=2)
+    """The fewest rows with which a cohort is scored, or a name or statistic is made public."""
     bins: int = Field(32, ge=4, le=128)
+    """The number of bins in a column's histogram, from 4 to 128."""
     local_limit: FiniteFloat = Field(0.05, ge=0, le=0.5)
+    """How far the local reference may move from the anchor, as a Kolmogorov-Smirnov distance."""
     persistence: Persistence = Persistence()
+    """How long a change must last to raise a level, and be gone to end it."""
     encoders: Literal["off", "inform", "warn"] = "inform"
+    """Whether the neural encoders only `inform`, also `warn`, or are `off`."""
     detectors: dict[DetectorName, DetectorSettings] = {}
+    """Settings for `ks`, `wasserstein`, `psi`, `jensen_shannon`, `chi_square`, `cusum` and `paced_cusum`. The
+    last takes those of `cusum` unless it has its own."""
     max_cohorts: int = Field(200, ge=1, le=5000)
+    """The most cohorts that are watched, up to 5,000, besides 48 releases. Rows of further cohorts count only
+    in `all`."""
     max_devices: int = Field(100_000, ge=1)
+    """The most devices that are followed. Retired devices give up their places."""
     max_series: int = Field(20_000, ge=100)
+    """The most series that the model exports."""
     kserve: KServe = KServe()
+    """How to read the events of KServe's logger."""
     review: Governance = Governance()
+    """The rules for authorizing actions."""
     grounding: Grounding | None = None
+    """Watches how well a language model's answers rest on their sources."""
     label: outcome.LabelKey | None = None
+    """The true outcome. `label: NAME` is short for `label: {column: NAME}`."""
     consistency: dict[Column, outcome.Check] = Field({}, max_length=50)
+    """Up to 50 named conditions that each row should meet, such as `p < 0.1 or amount <= 8 * income`. They
+    may use `+ - * /`, `abs()`, comparisons, `'text'`, `in [...]`, `and`, `or`, `not` and `column('unit
+    price')`."""
     # Users do not write this key. It holds those of `boundaries` that concern the outcome layer.
     outcome_boundaries: tuple[Boundary, ...] = Field((), exclude=True, repr=False)
 
@@ -522,9 +613,13 @@ class Derived(Model):
 
 class Config(Section):
     store: str = "sqlite:///daews.db"
+    """The URL of the SQLite or PostgreSQL database. The variable `DAEWS_STORE` overrides it."""
     sso: Proxy | None = None
-    budget: Budget | None = None  # `load_config` shares it out, as it does `defaults`
+    """Takes people's identities from a single sign-on proxy."""
+    budget: Budget | None = None
+    """One false-alert budget that all notifying models share."""
     models: tuple[Model, ...] = Field(min_length=1)
+    """One entry for each model or fleet."""
 
     @model_validator(mode="after")
     def _names_differ(self) -> Self:

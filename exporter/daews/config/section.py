@@ -12,4 +12,5 @@ Column = Annotated[str, Field(min_length=1, max_length=200)]
 
 
 class Section(BaseModel):
+    # The string under each key describes it in the JSON Schema and in docs/reference/config.md.
     model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)

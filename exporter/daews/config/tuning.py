@@ -1,6 +1,6 @@
 """The defaults that daews derives when a key is not set. All were set by judgement.
 
-A default that is a plain value stands beside its key, and docs/configuration.md lists it.
+A default that is a plain value stands beside its key, and docs/reference/config.md lists it.
 """
 
 from daews.config.durations import DAY, MINUTE, SECOND

@@ -25,7 +25,7 @@ def config_text(draft: Draft, name: str, reference: object, false_alert_every: s
     keys = {"reference": reference, "false_alert_every": false_alert_every, **config_keys(draft)}
     lines = [
         "# Written by `daews init`. These are guesses: edit them, then run `daews check`.",
-        "# Paths are relative to this file. docs/configuration.md explains every key.",
+        "# Paths are relative to this file. docs/reference/config.md explains every key.",
         "models:",
         f"  - name: {_scalar(name)}",
     ]

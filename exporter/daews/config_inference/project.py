@@ -139,5 +139,5 @@ def _warnings(draft: Draft, parsed: InputTable) -> Iterator[str]:
     if asked_for := [text for name, text in described.items() if name not in left_out]:
         yield (
             f"Used as the flags ask, though they look personal: {', '.join(asked_for)}. The store and the "
-            "pages will hold their values; docs/privacy.md says how to prevent that."
+            "pages will hold their values; docs/how-to/privacy.md says how to prevent that."
         )

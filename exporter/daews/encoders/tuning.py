@@ -1,6 +1,6 @@
 """The tuned constants of the encoders.
 
-These values were set by judgement, and no record of single trials exists. docs/encoders.md measures them
+These values were set by judgement, and no record of single trials exists. docs/validation.md measures them
 together. The fixed factors in inputs.py only bring the inputs to similar sizes, so they stay there.
 """
 

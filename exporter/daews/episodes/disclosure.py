@@ -1,4 +1,4 @@
-"""Decides which values from rows a reader without a token may see. docs/privacy.md states the rules."""
+"""Decides which values from rows a reader without a token may see, as docs/how-to/privacy.md says."""
 
 from functools import lru_cache
 

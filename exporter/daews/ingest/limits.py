@@ -1,4 +1,4 @@
-"""The limits on the size of input, and their checks. docs/data.md lists them for users."""
+"""The limits on the size of input, and their checks. docs/reference/data.md lists them for users."""
 
 import numpy as np
 

@@ -1,6 +1,6 @@
 """The tuned constants for releases.
 
-These values were set by judgement, and no record of single trials exists. docs/releases.md measures them
+These values were set by judgement, and no record of single trials exists. docs/validation.md measures them
 together.
 """
 

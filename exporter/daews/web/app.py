@@ -42,6 +42,7 @@ _OTHER_MODULES = (
     encoders,
     pauses,
 )
+API_MODULES = (*_INGEST_MODULES, *_OTHER_MODULES)
 
 
 def create_app(services: Services, *, tracing: bool = False) -> ASGIApp:

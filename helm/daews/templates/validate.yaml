@@ -76,5 +76,5 @@
 {{- end }}
 
 {{- with $problems }}
-  {{- printf "\n\ndaews cannot be installed yet (see docs/kubernetes.md):\n- %s" (join "\n- " .) | fail }}
+  {{- printf "\n\ndaews cannot be installed yet (see docs/how-to/kubernetes.md):\n- %s" (join "\n- " .) | fail }}
 {{- end }}

@@ -2,7 +2,7 @@
 
 A migration takes the tree of one version, as plain dicts, lists and arrays, and returns that of the next. It
 imports no record and no live class, so it stays valid as they change. To change a released record, add a
-module here, list it below, and add the new version's fixture (docs/storage.md says how).
+module here, list it below, and add the new version's fixture (CONTRIBUTING.md says how).
 """
 
 from collections.abc import Callable

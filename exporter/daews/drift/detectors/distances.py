@@ -1,4 +1,7 @@
-"""Distances between two histograms. docs/method.md states how far binning takes them from the exact ones."""
+"""Distances between two histograms.
+
+On the bins they equal SciPy's. Against the raw values, KS is low by at most one bin's share.
+"""
 
 from typing import cast
 

@@ -1,6 +1,6 @@
 """The tuned constants of the grounding layer's scores.
 
-All were set by judgement; no record says that any was fitted to a data set. docs/grounding.md says how well
+All were set by judgement; no record says that any was fitted to a data set. docs/validation.md says how well
 the resulting scores did.
 """
 

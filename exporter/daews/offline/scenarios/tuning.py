@@ -1,7 +1,7 @@
 """The tuned constants of the scenario generator, other than each family's ranges in settings.py.
 
 All were set by judgement, and none was fitted to real data. A change alters the stream that a seed gives, and
-so the figures in docs/evaluation.md and docs/encoders.md. Pairs are ranges, and lengths count windows.
+so the figures in docs/validation.md. Pairs are ranges, and lengths count windows.
 """
 
 # The stable background. Amplitudes are in standard deviations of a row's own noise.

@@ -49,7 +49,12 @@ def router(services: Services) -> APIRouter:
         wait: Wait = 10,
         idempotency_key: Annotated[str | None, Header()] = None,
     ) -> Flushed:
-        """Ends the batch of all rows that have been acknowledged. Answers 202 until there is a verdict."""
+        """Ends the batch of all rows that have been acknowledged, and returns its verdict.
+
+        The answer is 202 if no verdict came within `wait` seconds, and 409 if the model has other windows
+        than `batch`. A flush without rows closes no window. One that is repeated within a day under the same
+        `Idempotency-Key` only gives the same verdict.
+        """
         window = services.model(model).window
         if not window.batch:
             raise HTTPException(409, f"{model!r} has `window: {window}`; only `window: batch` takes a flush")
@@ -67,7 +72,7 @@ def router(services: Services) -> APIRouter:
     async def get_batch(
         model: str, batch: Annotated[int, Path(ge=1, lt=2**63)], response: Response, wait: Wait = 0
     ) -> Flushed:
-        """Returns the verdict on a flushed batch. Answers 202 if there is none yet."""
+        """Returns the verdict on one of the last 1,000 batches, or 202 if there is none yet."""
         return await wait_for_verdict(services.model(model).name, batch, wait, response)
 
     return routes

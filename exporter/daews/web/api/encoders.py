@@ -17,7 +17,10 @@ def router(services: Services) -> APIRouter:
 
     @routes.get("", dependencies=[Depends(services.authorizer.allow(*permissions.READ))])
     def list_encoders(model: str) -> list[EncoderProposal]:
-        """Lists the proposals, newest first. If none is in force, the shipped encoders are."""
+        """Lists the proposed encoders, newest first.
+
+        If none is in force, the shipped encoders are.
+        """
         return encoders.proposals(services.store, services.model(model).name)
 
     @routes.post("/{digest}/approval")
@@ -27,7 +30,7 @@ def router(services: Services) -> APIRouter:
         form: ReasonForm,
         actor: Annotated[Actor, Depends(services.authorizer.actor(*permissions.APPROVE_ENCODERS))],
     ) -> list[EncoderProposal]:
-        """Puts a proposal in force. The digest `shipped` returns to the shipped encoders."""
+        """Puts proposed encoders in force. The digest `shipped` returns to the shipped ones."""
         encoders.approve(services.store, actor, services.model(model).name, digest, form.reason)
         return list_encoders(model)
 

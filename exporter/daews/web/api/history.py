@@ -86,7 +86,14 @@ def router(services: Services) -> APIRouter:
         start: Annotated[datetime | None, Query(alias="from")] = None,
         until: datetime | None = None,
     ) -> HistoryAnswer:
-        """Lists a cohort's windows that overlap a period, oldest first. A time without an offset is UTC."""
+        """Lists the summaries of past windows, by `feature`, `cohort`, `from` and `until`.
+
+        The oldest come first, and a time without an offset is UTC. An old entry covers several windows.
+        Counts and means are exact. Quantiles are estimated from the reference's bins, so they are rough far
+        outside its range, and null without a reference. `distance` is the Kolmogorov-Smirnov distance from
+        the reference, or the total variation for categories, less what chance gives. A sensitive column has
+        only `missing` and `distance`.
+        """
         config, cohort = services.known_models.get(model) or services.model(model), cohort or ALL
         history = stored_history(services.store, config)
         require_known(history, config, cohort, feature)

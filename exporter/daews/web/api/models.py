@@ -57,6 +57,7 @@ def router(services: Services) -> APIRouter:
 
     @routes.get("/api/v1/models")
     def list_models() -> list[ModelOverview]:
+        """Lists each model with its window, columns, health and counts of rows."""
         return [
             overview(model, services.metrics_cache.statuses[name]) for name, model in services.models.items()
         ]

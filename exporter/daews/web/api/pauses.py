@@ -21,16 +21,24 @@ def router(services: Services) -> APIRouter:
 
     @routes.get("/pauses", dependencies=may_read)
     def list_every_pause() -> list[PauseView]:
-        """Lists the pauses of all models. The latest to end come first."""
+        """Lists the pauses of all models.
+
+        The latest to end come first.
+        """
         return pauses.find(ANONYMOUS)
 
     @routes.get("/models/{model}/pauses", dependencies=may_read)
     def list_pauses(model: str) -> list[PauseView]:
+        """Lists one model's pauses."""
         return pauses.find(ANONYMOUS, model)
 
     @routes.post("/models/{model}/pauses")
     def add_pause(model: str, form: PauseForm, actor: Annotated[Actor, may_pause]) -> PauseView:
-        """Adds a pause, whose windows are scored and shown, never learned from, and raise only level 4."""
+        """Adds a pause with a `reason`, and either `until` or `for`.
+
+        Its windows are scored and shown, but are never learned from, and raise only level 4. It lasts at most
+        92 days, and its `cohorts` must be ones that the model has shown.
+        """
         return pauses.add(actor, model, form)
 
     @routes.post("/models/{model}/pauses/{id}/end")

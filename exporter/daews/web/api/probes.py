@@ -11,6 +11,7 @@ def router(services: Services) -> APIRouter:
 
     @routes.get("/metrics", dependencies=[Depends(services.authorizer.allow_scrape)])
     async def metrics() -> Response:
+        """Serves the metrics in Prometheus' text format."""
         body, content_type = services.metrics_cache.scrape()
         return Response(body, media_type=content_type)
 

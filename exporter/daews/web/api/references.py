@@ -24,11 +24,12 @@ def router(services: Services) -> APIRouter:
 
     @routes.get("", dependencies=may_read)
     def list_references(model: str) -> list[ReferenceVersion]:
-        """Lists the versions, newest first."""
+        """Lists the versions of the reference, newest first."""
         return reference_service.versions(ANONYMOUS, model)
 
     @routes.get("/{version}", dependencies=may_read)
     def get_reference(model: str, version: int) -> ReferenceVersion:
+        """Returns one version with its checks."""
         return reference_service.version(ANONYMOUS, model, version)
 
     @routes.get("/{version}/comparison", dependencies=may_read)
@@ -47,7 +48,7 @@ def router(services: Services) -> APIRouter:
         form: LiveForm,
         actor: Annotated[Actor, Depends(authorizer.actor(*permissions.PROPOSE_LIVE_REFERENCE))],
     ) -> VersionReceipt:
-        """Asks for a reference made from recent live windows."""
+        """Proposes recent live traffic as the reference."""
         return reference_service.propose_live(actor, model, form)
 
     @routes.put("/file", openapi_extra={"requestBody": ROWS_BODY})
@@ -57,7 +58,10 @@ def router(services: Services) -> APIRouter:
         actor: Annotated[Actor, Depends(authorizer.actor(*permissions.PROPOSE_REFERENCE_FILE))],
         form: Annotated[ReasonForm, Query()],
     ) -> ReferenceVersion:
-        """Proposes the body's rows, which may be Parquet too. No other site's form can send a PUT."""
+        """Proposes the body's rows as the reference.
+
+        They may be in any format that daews reads. This is a PUT because no other site's form can send one.
+        """
         async with services.body_reader.read(request) as body:
             parsed = await run_in_threadpool(parse_body, body, request.headers.get("content-type", ""))
             return await run_in_threadpool(
@@ -71,6 +75,10 @@ def router(services: Services) -> APIRouter:
         form: InForceForm,
         actor: Annotated[Actor, Depends(authorizer.actor(*permissions.APPROVE_REFERENCE))],
     ) -> VersionReceipt:
+        """Puts a proposed version in force.
+
+        If `seen_version` is given and another version is in force by now, the answer is 409.
+        """
         return reference_service.approve(actor, model, version, form)
 
     @routes.post("/{version}/rollback")
@@ -80,6 +88,7 @@ def router(services: Services) -> APIRouter:
         form: InForceForm,
         actor: Annotated[Actor, Depends(authorizer.actor(*permissions.ROLL_BACK_REFERENCE))],
     ) -> VersionReceipt:
+        """Puts an earlier version back in force, as a new version and without checks."""
         return reference_service.roll_back(actor, model, version, form)
 
     @routes.post("/{version}/withdrawal")
@@ -89,6 +98,7 @@ def router(services: Services) -> APIRouter:
         form: ReasonForm,
         actor: Annotated[Actor, Depends(authorizer.actor(*permissions.WITHDRAW_REFERENCE))],
     ) -> ReferenceVersion:
+        """Turns a proposal down."""
         return reference_service.withdraw(actor, model, version, form)
 
     return routes

@@ -28,7 +28,13 @@ def router(services: Services) -> APIRouter:
         PATH, response_model=Receipt, openapi_extra={"requestBody": ROWS_BODY, "parameters": [_KEY_HEADER]}
     )
     async def post_rows(model: str, request: Request) -> Response:
-        """Takes rows, and answers 200 once they are on disk."""
+        """Takes rows, and answers 200 once they are on disk.
+
+        The body may be in any format that daews reads, with `Content-Encoding: gzip` or without. Each row
+        counts as `accepted`, as one of the `duplicates`, or as `rejected`, with its `reasons` and a few
+        `examples`. Accepted rows that are `late` (past `max_lateness`) or `future` are not scored. Under
+        `window: batch`, the answer also has `needs_flush`.
+        """
         await services.authorizer.check(request, *permissions.SEND_DATA)
         config = services.model(model)
         content_type = request.headers.get("content-type", "")

@@ -52,7 +52,12 @@ def router(services: Services) -> APIRouter:
 
     @routes.get("", response_model=list[Episode])
     def list_warnings(filters: Annotated[WarningFilters, Query()]) -> Response:
-        """Lists open warnings first, then the most recently raised. `order` can rank the open ones."""
+        """Lists warnings in the form of `alerts.json`, with the open ones first.
+
+        The others follow from the most recently raised. `order=urgency` ranks the open ones. `since` and
+        `until` are about when a warning was raised, in UTC unless they have an offset, and `person` selects
+        those on which someone has decided.
+        """
         query = EpisodeQuery(
             models=list(services.known_models) if filters.model is None else [checked_name(filters.model)],
             kind=filters.kind,
@@ -74,6 +79,14 @@ def router(services: Services) -> APIRouter:
 
     @routes.get("/{id}", response_model=Episode)
     def get_warning(id: str) -> Response:
+        """Returns one warning.
+
+        Each finding in its `evidence` lists the `measurements` behind its text. A measurement's `role` is
+        `change` for the figure itself. `before`, `peers` and `peers_before` are what it is set against, and
+        `newest` is the newest window alone. A sensitive column has no measurements. `record` holds what the
+        detectors saw, with up to 30 sample rows; it is null for harm and for breaks that were found by their
+        own tests.
+        """
         found = id.isprintable() and find_episodes(
             services.store, EpisodeQuery(list(services.known_models), id=id)
         )

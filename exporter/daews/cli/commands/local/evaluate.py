@@ -62,7 +62,30 @@ def evaluate(
         str | None, typer.Option(help="A hash from --freeze. Refuse to run if anything has changed.")
     ] = None,
 ) -> None:
-    """Measure the alerts and warning probabilities against labelled events."""
+    """Measure the alerts and warning probabilities against labelled events.
+
+    The file of --events is a table or a JSON list with these keys. Only onset is required, and times without
+    an offset are in the model's timezone.
+
+    - onset and end: when the data changed, and when it was normal again.
+    - kind: covariate, label, concept, representation, grounding or mixed (the default) for drift; and
+      transient, fault or false_precursor for what is no drift.
+    - shape: abrupt, gradual, recurring or subgroup.
+    - cohorts: such as gateway=east|gateway=west. The default is all.
+    - precursor and precursor_cohorts: when and where a known early sign began.
+
+    DATA is cut into --folds stretches, never within an event. Each is replayed by a fresh monitor that learns
+    from the reference and from the earlier rows outside events. With --folds 1, the config is tested as
+    deployed. All labels are taken to be present at once.
+
+    The 95% intervals resample whole streams, or stretches between events, so dependence that outlasts a
+    thirtieth of the history makes them too narrow. The report states how alerts are matched with events, and
+    defines each metric.
+
+    With --inject, features move while predictions and labels do not, and an alert on a real change that you
+    did not label counts as false. The two families of --scenarios differ in all their settings, but share the
+    kinds of change and of precursor.
+    """
     _run(_Request(**locals()))
 
 

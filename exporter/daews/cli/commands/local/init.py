@@ -59,7 +59,25 @@ def init(
         str | None, _override_option("The false-alert budget, such as 30d.", "TIME")
     ] = None,
 ) -> None:
-    """Write a commented, working config from data."""
+    """Write a commented, working config from data.
+
+    It guesses from English column names and from the values, so read the config once. A note names each
+    assumption and the flag that changes it.
+
+    - The timestamp is the column of times that rises with the rows. The time zone comes from its offsets or
+      from the signs of summer time, and is otherwise UTC.
+    - The window is the shortest that has about 20 rows of a cohort and of which the reference holds 30.
+    - Cohorts are up to three columns that are named like a place or a release. The id, the device, the
+      prediction and the label are known by their names too.
+    - Every other column is a feature, unless it would drift by construction, as dates and counters do, or
+      looks personal. The config lists those as comments.
+
+    It then scores up to 200 windows of the reference as a trial. That cannot prove that the reference is
+    normal, because daews learns most faults in a reference as usual variation.
+
+    A split writes both parts beside the config, and holds all rows in memory. Without a split, about 50
+    million values are read, and the config names the source itself.
+    """
 
     overrides = Overrides(
         name=name,

@@ -40,7 +40,17 @@ def replay(
     query: QueryOption = None,
     database: DatabaseOption = "",
 ) -> None:
-    """Run past data through the statistics, and show the alerts that would have fired."""
+    """Run past data through the statistics, and show the alerts that would have fired.
+
+    It writes alerts.json, report.html and, for a model with a version, releases.json. Without a timestamp,
+    read since_row, raised_at_row and resolved_at_row in place of the dates. The exit status is 0 whatever
+    fired, unless --fail-on is given.
+
+    The report plots the first 30 alerts. Crossed boundaries come first, and the others follow by the rows
+    that they affected, weighted by measured harm and by the features' importance.
+
+    A file does not say when its rows arrived, so no row or label is late.
+    """
     source = data_source(data, query, database)
     prepare_folder(out)
     console = Console(stderr=True)

@@ -45,7 +45,14 @@ def train(
     generated: Annotated[int, typer.Option(min=0, help="Generated streams to mix in.")] = FINE_TUNING_STREAMS,
     seed: TrainingSeed = 0,
 ) -> None:
-    """Fine-tune the encoders on a model's reviewed history. Nothing uses them until they are approved."""
+    """Fine-tune the encoders on a model's reviewed history. Nothing uses them until they are approved.
+
+    A confirmed or accepted warning counts as drift, an unreviewed one is left out, and all other time counts
+    as stable. Reviews tell nothing of drift that raised no warning, so --events can be better.
+
+    It learns from the first 70% of the windows, mixed with generated streams. It writes a file only if the
+    Brier score on the later windows beats that of the shipped encoders.
+    """
     prepare_training(out.parent)
     from daews.offline.training.fine_tuning import events_from_reviews, fine_tune
 

@@ -57,7 +57,14 @@ def add(
     ] = None,
     url: Url = LOCAL,
 ) -> None:
-    """Pause a model or some cohorts. Their windows are still shown, and raise only level 4."""
+    """Pause a model or some cohorts. Their windows are still shown, and raise only level 4.
+
+    A window is paused if the pause covers over 5% of it. No device counts as silent meanwhile, and the window
+    is left out of proposed references, of follow-up and of the budget's count.
+
+    A pause in the past drops the evidence that its windows left, which cannot be undone. A warning that began
+    in it ends as paused, unless it went on for more than 48 windows afterwards.
+    """
     if (until is None) == (length is None):
         raise InputError("a pause needs one end; give either --until or --for")
     form: dict[str, Any] = {"from": start, "until": until, "for": length, "cohorts": cohort}

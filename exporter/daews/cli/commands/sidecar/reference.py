@@ -113,7 +113,24 @@ def propose(
     windows: Annotated[int | None, typer.Option(help="Use only this many of the latest windows.")] = None,
     url: Url = LOCAL,
 ) -> None:
-    """Propose a reference from recent live traffic, or from a file. A CI job needs the role proposer."""
+    """Propose a reference from recent live traffic, or from a file. A CI job needs the role proposer.
+
+    The command exits with 1 if a check fails. The same rows again give the same version, and a newer file
+    withdraws the job's earlier proposal. The checks are these:
+
+    - Stability: some column can be scored. The later half of live traffic must also be within 0.1 standard
+      deviations, or 3.5 standard errors, of the earlier half.
+    - Quality: no column's usable share is 10 points below that of the reference in force. For live traffic,
+      no incident may be open on these columns, except for new categories and a changed unit.
+    - Safety: no mean is beyond a feature_mean boundary. For live traffic, no boundary may be crossed now.
+
+    A proposal from live traffic is made again as windows close, until it passes. It leaves out paused
+    windows. Its calibration is provisional unless the stored sample holds every row of each window and, for
+    windows from a minute to a week, spans three days.
+
+    Unless --windows is given, it also gains the rows of the versions that were approved in the last 53 weeks,
+    if together they show a yearly cycle. Rows from before an accept or a rollback stay out.
+    """
     if file is None:
         proposal = api.post(url, *_route(model), reason=reason, windows=windows)
         _print_receipt(proposal)
@@ -139,7 +156,16 @@ def approve(
     seen_version: _SeenVersion = None,
     url: Url = LOCAL,
 ) -> None:
-    """Put a proposal in force, or name each check that fails."""
+    """Put a proposal in force, or name each check that fails.
+
+    The baseline is fitted again, and other proposals are withdrawn, except for the config's file. The version
+    ends these open warnings as reset, and every other keeps its id, level and reviews:
+
+    - the warning that was accepted;
+    - drift, a step or a changed unit in a column, if the reference moves by at least half of that change;
+    - a new category, a segment or a change that no single column shows, if the version has other rows;
+    - a warning of the outcome layer, if that layer learns from another file.
+    """
     route = _route(model, version, "approval")
     _print_receipt(api.post(url, *route, reason=reason, seen_version=seen_version))
 

@@ -49,7 +49,10 @@ def send(
     """Send a batch and print its verdict.
 
     Exits with 0 if it is fine, 3 for drift, 4 for a data fault, 5 if it could not be judged, and 1 if it
-    could not be sent.
+    could not be sent. DAEWS_TOKEN holds the ingest token, if one is needed.
+
+    Rows that a dead run left behind are first closed as a batch of their own. Large files are read in pieces,
+    and each piece's dates by themselves, so a day-first file needs timestamp_format.
     """
     sender = Sender(url, model, timeout)
     verdict = sender.send(files, run, flush=flush)

@@ -28,7 +28,14 @@ def backup(
     force: Annotated[bool, typer.Option("--force", help="Replace the file if it exists.")] = False,
     as_it_is: AsItIsOption = False,
 ) -> None:
-    """Copy the whole store into one private file. Sidecars may keep running."""
+    """Copy the whole store into one private file. Sidecars may keep running.
+
+    The file is a SQLite database in gzip, and is not encrypted. It holds rows and the hashes of tokens, but
+    not the config, its files or DAEWS_SENSITIVE_KEY. An unpacked copy needs room beside it.
+
+    Take it with the version that is running; any later version can restore it. Nothing is written if a
+    checksum or the audit log's chain is broken.
+    """
 
     with explaining_failure("back up"), open_without_upgrade(config) as store:
         if store.file and str(file.resolve()) in (f"{store.file}{end}" for end in ("", "-wal", "-shm")):

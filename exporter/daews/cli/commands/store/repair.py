@@ -16,7 +16,16 @@ def repair(
     config: StoreConfig = DEFAULT_CONFIG,
     reset: Annotated[bool, typer.Option("--reset", help="Remove what is damaged.")] = False,
 ) -> None:
-    """Check every model's stored state. With --reset, a damaged one starts again from its reference."""
+    """Check every model's stored state. With --reset, a damaged one starts again from its reference.
+
+    It exits with 1 if anything is damaged, and says what a reset would cost. A reset ends the model's
+    warnings about values, and an outcome layer loses the rows that waited for labels. Waiting rows,
+    references, the history and incidents about missing rows stay. A running sidecar carries on within a
+    minute.
+
+    It never removes state that a newer daews wrote. It does not check episodes, actions, pauses or reference
+    versions; if one of those is damaged, restore a backup.
+    """
 
     with explaining_failure("repair"), open_without_upgrade(config) as store:
         found = repairs.find_damage(store)

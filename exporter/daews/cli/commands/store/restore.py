@@ -27,7 +27,12 @@ def restore(
     force: Annotated[bool, typer.Option("--force", help="Replace everything in the store.")] = False,
     as_it_is: AsItIsOption = False,
 ) -> None:
-    """Verify a backup and put it into the store, whose sidecars must be stopped."""
+    """Verify a backup and put it into the store, whose sidecars must be stopped.
+
+    Everything returns to the backup's moment, in one transaction. Later rows and decisions are gone, a token
+    that was revoked since works again, and a pending webhook is sent again. An unpacked copy needs room
+    beside a SQLite store, or else in TMPDIR.
+    """
 
     url = configured_url(config)
     store_file = sqlite_file(url)
