@@ -76,10 +76,15 @@ def find_sorted(ordered: Ints, keys: Ints) -> tuple[Ints, Bools]:
     return at, ordered.take(at, mode="clip") == keys if len(ordered) else np.zeros(len(keys), bool)
 
 
-def concatenated(parts: list[Arrays]) -> Arrays:
-    """Dataclasses of arrays, joined along the first axis."""
+def concatenated(parts: list[Arrays], axis: int = 0) -> Arrays:
+    """Arrays, or nested dataclasses and tuples of arrays, joined along an axis."""
+    first: Any = parts[0]
+    if isinstance(first, np.ndarray):
+        return cast(Arrays, np.concatenate(cast(Any, parts), axis=axis))
+    if isinstance(first, tuple):
+        return cast(Arrays, tuple(concatenated(list(each), axis) for each in zip(*parts, strict=True)))
     columns = zip(*(vars(part).values() for part in parts), strict=True)
-    return type(parts[0])(*map(np.concatenate, columns))
+    return type(parts[0])(*(concatenated(list(column), axis) for column in columns))
 
 
 def any_along(mask: Bools, axis: int) -> Bools:

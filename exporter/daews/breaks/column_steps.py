@@ -87,10 +87,16 @@ class ColumnSteps(Component, record=ColumnStepsRecord):
 
 def step_threshold(reference_gaps: Floats, groups: list[Ints]) -> float:
     """A step is news only if it is clearer than any in the reference, whose windows count as normal."""
-    test, clearest = StepTest.empty(*reference_gaps.shape[1:]), 0.0
-    for gaps in reference_gaps[-tuning.MOST_REFERENCE_WINDOWS :]:
-        _, lasting = test.update(_against_peers(gaps, groups), _LENGTHS)
-        clearest = max(clearest, float(_scores(lasting).max(initial=0)))
+    by_cohort = _against_peers(reference_gaps[-tuning.MOST_REFERENCE_WINDOWS :].swapaxes(0, 1), groups)
+    clearest = 0.0
+    for series in (by_cohort[:1], by_cohort[1:]):  # `all` has values in many more windows than a thin cohort
+        # A series moves on only when it gets a value, so its values are moved to the front.
+        missing = np.isnan(series)
+        series = np.take_along_axis(series, np.argsort(missing, axis=1, kind="stable"), axis=1)
+        test = StepTest.empty(len(series), *series.shape[2:])
+        for position in range((~missing).sum(axis=1).max(initial=0)):
+            _, lasting = test.update(series[:, position], _LENGTHS)
+            clearest = max(clearest, float(_scores(lasting).max(initial=0)))
     return max(tuning.LASTING_STEP_SCORE, tuning.REFERENCE_STEP_MARGIN * clearest)
 
 

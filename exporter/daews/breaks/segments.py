@@ -22,6 +22,7 @@ from daews.config.schema import Model
 from daews.ingest.batch import TIME, value_column
 from daews.windows.time_zones import wall_clock
 
+_MOST_FITTED_VALUES = 4_000_000  # the fit holds several copies of them
 _BLOCK_ROWS = 4096  # so that the arrays of a block stay in the cache
 _HOURS_OF_A_WEEK = 168
 PLAIN, ADJUSTED = range(2)  # a gap without and with the other features allowed for
@@ -81,8 +82,9 @@ class SegmentDetector(Storable, record=SegmentDetectorRecord):
 
     @classmethod
     def fit(cls, model: Model, columns: Sequence[str], reference: pl.DataFrame) -> Self | None:
-        if reference.height > tuning.SEGMENT_FIT_ROWS:
-            reference = reference.sample(tuning.SEGMENT_FIT_ROWS, seed=0)
+        most_rows = min(tuning.SEGMENT_FIT_ROWS, _MOST_FITTED_VALUES // max(len(columns), 1))
+        if reference.height > most_rows:
+            reference = reference.sample(most_rows, seed=0)
         segments = _segments_of(model, columns, reference)
         if not (segments and columns):
             return None
@@ -231,9 +233,9 @@ def _hours(rows: pl.DataFrame, model: Model) -> Ints:
 
 def _means_by(slots: Ints, values: Floats, known: Bools, count: int) -> Floats:
     """Each slot's mean, shrunk towards 0 by as much as the slots' differences are noise."""
-    sums, rows = np.zeros((2, count, values.shape[1]))
-    np.add.at(sums, slots, values)
-    np.add.at(rows, slots, known)
+    sums, rows = (
+        np.array([np.bincount(slots, column, count) for column in each.T]).T for each in (values, known)
+    )
     means = ratio(sums, rows)
     noise = ratio(
         ((values - means[slots]) ** 2 * known).sum(axis=0), known.sum(axis=0) - (rows > 0).sum(axis=0)

@@ -6,7 +6,7 @@ from typing import Self, cast
 
 import numpy as np
 
-from daews.arrays import Floats, shares
+from daews.arrays import Bools, Floats, shares
 from daews.drift.signals import Signals
 
 
@@ -23,6 +23,13 @@ class Comparison:
     def __getitem__(self, windows: slice) -> "Comparison":
         hidden_shift = None if self.hidden_shift is None else self.hidden_shift[windows]
         return Comparison(self.observed[windows], self.expected[windows], self.signals, hidden_shift)
+
+    def of_cohorts(self, chosen: Bools) -> "Comparison":
+        """Returns the cohorts that are `chosen` in each window, as the cohorts of a single window."""
+        hidden_shift = None if self.hidden_shift is None else self.hidden_shift[chosen][None]
+        return Comparison(
+            self.observed[chosen][None], self.expected[chosen][None], self.signals, hidden_shift
+        )
 
     def with_reference_moved(self, change: Floats) -> Self:
         """Returns the comparison with a reference whose shares differ by `change`.

@@ -6,7 +6,8 @@ mean, its spread, and two matched contrasts, whose weights are learned: one for 
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import cast
+from itertools import accumulate
+from typing import Self, cast
 
 import numpy as np
 
@@ -28,6 +29,17 @@ class ContrastDesign(Storable, record=ContrastDesignRecord):
     slot_of: Ints  # each contrast's position among those of its signal
     names: tuple[str, ...]
     sides: Bools  # [up or down, contrast]: the directions that count as drift
+
+    @classmethod
+    def of_blocks(cls, parts: list[Self]) -> Self:
+        """Joins the designs of blocks of signals."""
+        firsts = accumulate((part.signal_of[-1] + 1 for part in parts), initial=0)
+        return cls(
+            np.concatenate([part.signal_of + first for part, first in zip(parts, firsts, strict=False)]),
+            np.concatenate([part.slot_of for part in parts]),
+            tuple(name for part in parts for name in part.names),
+            np.concatenate([part.sides for part in parts], axis=1),
+        )
 
     @cached_property
     def _first_of_signal(self) -> Ints:
@@ -130,18 +142,21 @@ def _change_in_shares(cdf: Floats, edges: Floats, displacement: Floats) -> Float
     return np.diff(change_in_cdf)
 
 
-def scatter_matrices(residual: Floats, rows: Floats, folds: list[slice]) -> list[Floats]:
-    """Returns each fold's sum of the residuals' outer products, with outlying windows shrunk (Huber)."""
+def robust_residuals(residual: Floats, rows: Floats) -> Floats:
+    """Weights the residuals by their rows, and shrinks those of outlying windows (Huber)."""
     known = rows > 0
-    weighted = residual * np.sqrt(rows / np.maximum(mean_where(rows, known), 1))[..., None]
+    weighted: Floats = residual * np.sqrt(rows / np.maximum(mean_where(rows, known), 1))[..., None]
     norms = np.sqrt(np.einsum("...b,...b->...", weighted, weighted))
     largest_norm = tuning.MAX_RESIDUAL_NORM * mean_where(norms, known)
     weighted /= np.maximum(ratio(norms, largest_norm), 1)[..., None]
-    matrices: list[Floats] = []
-    for fold in folds:
-        by_cell = np.ascontiguousarray(weighted[fold].transpose(1, 2, 0, 3))
-        matrices.append(by_cell.swapaxes(-1, -2) @ by_cell)
-    return matrices
+    return weighted
+
+
+def scatter_matrix(residuals: Floats) -> Floats:
+    """Returns the sum of the windows' outer products, as [cohort, signal, bin, bin]."""
+    by_cell = np.ascontiguousarray(residuals.transpose(1, 2, 0, 3))
+    scatter: Floats = by_cell.swapaxes(-1, -2) @ by_cell
+    return scatter
 
 
 def fit_weights(templates: ContrastTemplates, covariance: Floats) -> Floats:
@@ -170,7 +185,6 @@ def fit_weights(templates: ContrastTemplates, covariance: Floats) -> Floats:
 
 def _normalised(weights: Floats, usual: Floats) -> Floats:
     """Gives the weights a mean of 0 and a variance of 1 over single rows of the reference."""
-    mass = (usual + np.float32(tuning.WEIGHT_SHARE_FLOOR))[..., None]
-    centred = weights - (weights * mass).sum(axis=-2, keepdims=True) / mass.sum(axis=-2, keepdims=True)
-    deviation = np.sqrt((centred**2 * mass).sum(axis=-2, keepdims=True))
-    return ratio(centred, deviation).astype(np.float32)
+    mass = (usual + np.float32(tuning.WEIGHT_SHARE_FLOOR))[..., None, :]
+    centred = weights - mass @ weights / mass.sum(axis=-1, keepdims=True)
+    return ratio(centred, np.sqrt(mass @ centred**2)).astype(np.float32)

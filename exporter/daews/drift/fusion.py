@@ -1,5 +1,6 @@
 """Combines the detectors' evidence within a signal, and measures how far the detectors agree."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -23,13 +24,17 @@ class FusionWeights(Storable, record=FusionWeightsRecord):
 
     def fuse(self, evidence: Floats) -> Floats:
         """Returns the evidence of the weighted harmonic mean p-value, which one small p-value can decide."""
-        return np.log(np.exp(np.minimum(evidence, _MAX_EVIDENCE)) @ self.weights)
+        return np.log(inverse_p_values(evidence) @ self.weights)
 
     def agreement(self, mean_scores: Floats) -> tuple[Floats, Bools]:
         """Returns the weighted share of the detectors that vote for drift, and whether enough of them do."""
         votes = (mean_scores > tuning.VOTE_SCORE) & (self.weights > 0)
         required = min(tuning.MIN_VOTES, np.count_nonzero(self.weights))
         return votes @ self.voices, votes.sum(axis=-1) >= required
+
+
+def inverse_p_values(evidence: Floats) -> Floats:
+    return np.exp(np.minimum(evidence, _MAX_EVIDENCE))
 
 
 def anchor_shares(model: Model, detectors: DetectorSet) -> Floats:
@@ -41,8 +46,8 @@ def _settings(model: Model, detectors: DetectorSet) -> list[DetectorSettings]:
     return [model.detector_settings(name) for name in detectors.names]
 
 
-def fit_fusion_weights(model: Model, detectors: DetectorSet, evidence: Floats) -> FusionWeights:
-    """Estimates the weights that the config does not set, from `evidence` as [stable cell, detector]."""
+def fit_fusion_weights(model: Model, detectors: DetectorSet, evidence: Iterable[Floats]) -> FusionWeights:
+    """Estimates the weights that the config does not set, from blocks of [stable cell, detector]."""
     redundancy = _squared_correlations(evidence)
 
     # The distances share their part of the weight by how little each repeats the other detectors.
@@ -67,10 +72,13 @@ def fit_fusion_weights(model: Model, detectors: DetectorSet, evidence: Floats) -
     )
 
 
-def _squared_correlations(evidence: Floats) -> Floats:
-    centred = evidence - evidence.mean(axis=0) if len(evidence) else evidence
-    cross_products = centred.T @ centred
-    norms = np.sqrt(np.diag(cross_products))
+def _squared_correlations(evidence: Iterable[Floats]) -> Floats:
+    cells, sums, products = 0, np.zeros(1), np.zeros(1)
+    for block in evidence:
+        precise = block.astype(np.float64)
+        cells, sums, products = cells + len(block), sums + precise.sum(axis=0), products + precise.T @ precise
+    cross_products = products - np.outer(sums, sums) / max(cells, 1)
+    norms = np.sqrt(np.diag(cross_products).clip(0))
     squared = ratio(cross_products, np.outer(norms, norms)) ** 2
     np.fill_diagonal(squared, 1)
     return squared

@@ -10,12 +10,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from daews.arrays import Bools, Floats, Ints, mean_where, ratio, shares, widen
+from daews.arrays import Bools, Floats, Ints, concatenated, mean_where, ratio, shares, widen
 from daews.checkpoint.record import Storable
 from daews.drift import tuning
 from daews.drift.records import MeanShiftLimitsRecord
 from daews.drift.references.anchor import Anchor
 from daews.drift.signals import Signals
+from daews.windows.summaries.blocks import column_blocks
 from daews.windows.summaries.summary import Summary
 
 
@@ -61,6 +62,17 @@ def fit_mean_shift_limits(
     summary: Summary, signals: Signals, tested: Bools, *, provisional: bool
 ) -> MeanShiftLimits:
     """`summary` holds the reference's windows in their order, and `tested` marks some of the columns."""
+    parts = [
+        _fit_block(summary.of_columns(block), signals.block(block), tested[block], provisional=provisional)
+        for block in column_blocks(len(signals), summary.counts.shape)
+    ]
+    fitted = concatenated(parts, axis=-1)
+    # The joint signals are functions of the columns, so they are known no better than any of those.
+    fitted.undersampled[..., signals.joint] = fitted.undersampled.any(axis=-1, keepdims=True)
+    return fitted
+
+
+def _fit_block(summary: Summary, signals: Signals, tested: Bools, *, provisional: bool) -> MeanShiftLimits:
     counts = widen(summary.counts[:, :, : signals.columns], len(signals), axis=2)
     rows, totals = _rows_and_totals(summary, signals)
     means = ratio(totals, rows * signals.deviations)
@@ -74,8 +86,6 @@ def fit_mean_shift_limits(
         undersampled |= _seldom_moves(counts)
     span = np.fmax.reduce(summary.newest[:, 0]) - np.fmin.reduce(summary.newest[:, 0])
     undersampled &= tested & (span < tuning.LONGEST_UNDERSAMPLED_REFERENCE)
-    # The joint signals are functions of the columns, so they are known no better than any of those.
-    undersampled[..., signals.joint] = undersampled.any(axis=-1, keepdims=True)
 
     degrees_of_freedom = variation.independent_windows + tuning.PRIOR_DEGREES_OF_FREEDOM
     multiples = np.minimum(_t_quantile(tuning.MEAN_SHIFT_Z, degrees_of_freedom), tuning.MAX_LIMIT_DEVIATIONS)

@@ -3,16 +3,17 @@
 With random Fourier features, that is a studentised maximum mean discrepancy (MMD).
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self, cast
 
 import numpy as np
 
-from daews.arrays import Floats, Ints, mean_where, ratio
+from daews.arrays import Floats, Ints, concatenated, mean_where, ratio
 from daews.checkpoint.record import Storable
 from daews.drift import tuning
 from daews.drift.records import ReferenceMeansRecord
 from daews.windows.summaries.basis import Basis
+from daews.windows.summaries.blocks import cohort_blocks
 from daews.windows.summaries.summary import Summary
 
 
@@ -82,7 +83,20 @@ def discrepancy_histogram(squared_gaps: Floats, means: FeatureMeans) -> Floats:
     return cast(Floats, np.stack([excess, 1 - excess], axis=-1) * means.usable_rows[..., None])
 
 
-def cross_fitted_discrepancies(means: FeatureMeans, folds: list[slice]) -> Floats:
+def fit_discrepancies(
+    basis: Basis, summary: Summary, folds: list[slice]
+) -> tuple[tuple[ReferenceMeans, ...], tuple[Floats, ...]]:
+    """Returns, for each discrepancy signal, the reference's means and its windows' histograms."""
+    fitted, histograms = [], []
+    for cohorts in cohort_blocks(summary.waves.shape):
+        block = replace(summary, waves=summary.waves[:, cohorts], row_tallies=summary.row_tallies[:, cohorts])
+        feature_means = feature_means_of(basis, block)
+        fitted.append(tuple(map(fit_reference_means, feature_means)))
+        histograms.append(tuple(_cross_fitted_discrepancies(means, folds) for means in feature_means))
+    return concatenated(fitted), concatenated(histograms, axis=1)
+
+
+def _cross_fitted_discrepancies(means: FeatureMeans, folds: list[slice]) -> Floats:
     """Returns the histogram of each reference window's discrepancy from the other folds."""
     histograms = []
     for fold in folds:

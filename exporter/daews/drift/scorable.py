@@ -11,7 +11,7 @@ from daews.drift.comparison import Comparison
 from daews.drift.detectors.distances import kolmogorov_smirnov
 from daews.drift.references.anchor import Anchor
 from daews.drift.references.peers import PeerMovement, peer_residuals
-from daews.drift.signals import SignalKind
+from daews.drift.signals import SignalKind, Signals
 from daews.drift.step import Unscored
 from daews.drift.thin_windows import ThinWindows
 from daews.quality.fault_reach import NO_FAULT
@@ -42,6 +42,16 @@ def explained_by_faults(all_cells: Comparison, fault_reach: Floats, ks_scale: Sc
     return (fault_reach > NO_FAULT) & (unexplained <= ordinary * small_window_factor)
 
 
+def with_releases_reconstructed(eligible: Bools, signals: Signals, cohort_index: CohortIndex) -> Bools:
+    """If `all` is summed from the releases, each of them needs a reconstruction error too."""
+    if cohort_index.release_split != 0:
+        return eligible
+    eligible, releases = eligible.copy(), cohort_index.members(0)
+    cells = np.ix_(np.arange(len(eligible)), releases, signals.sorts == SignalKind.RECONSTRUCTION)
+    eligible[cells] = eligible[:, releases, : signals.columns].all(axis=-1, keepdims=True)
+    return eligible
+
+
 def eligible_cells(
     anchor: Anchor,
     all_cells: Comparison,
@@ -51,25 +61,25 @@ def eligible_cells(
     min_rows: int,
     late: Lateness | None = None,
 ) -> ScorableCells:
-    """Keeps the `eligible` cells that have a reference, however few rows they have."""
-    signals, first_split = anchor.signals, cohort_index.members(0)
-    has_windows = (anchor.windows >= tuning.MIN_REFERENCE_WINDOWS)[anchor.sources(len(cohort_index))]
-    has_reference = has_windows & all_cells.expected.any(axis=-1)
-    if cohort_index.release_split == 0:
-        # `all` is summed from the releases, so each of them needs a reconstruction error too.
-        eligible = eligible.copy()
-        cells = np.ix_(np.arange(len(eligible)), first_split, signals.sorts == SignalKind.RECONSTRUCTION)
-        eligible[cells] = eligible[:, first_split, : signals.columns].all(axis=-1, keepdims=True)
-
-    totals = widen(summary.totals, len(signals), axis=-1)[..., None]
-    observed, expected, totals = _post_stratified(all_cells, totals, first_split, eligible & has_reference)
-    comparison = Comparison(observed, expected, signals)
-
+    """Returns the cells that `kept_cells` keeps, with the movement of their peers."""
+    comparison, totals = kept_cells(anchor, all_cells, summary, eligible, cohort_index)
     peer_weights = np.minimum(comparison.rows, min_rows)
     if late and len(late.late_rows):  # rows from another time say nothing of their peers
         peer_weights *= late.concurrent(np.asarray(comparison.rows.any(axis=-1)))[..., None]
     peers = peer_residuals(comparison, peer_weights, anchor.peers(cohort_index))
-    return ScorableCells(comparison, totals[..., 0], peers)
+    return ScorableCells(comparison, totals, peers)
+
+
+def kept_cells(
+    anchor: Anchor, all_cells: Comparison, summary: Summary, eligible: Bools, cohort_index: CohortIndex
+) -> tuple[Comparison, Floats]:
+    """Keeps the `eligible` cells that have a reference, however few rows they have, and their totals."""
+    signals, first_split = anchor.signals, cohort_index.members(0)
+    has_windows = (anchor.windows >= tuning.MIN_REFERENCE_WINDOWS)[anchor.sources(len(cohort_index))]
+    has_reference = has_windows & all_cells.expected.any(axis=-1)
+    totals = widen(summary.totals, len(signals), axis=-1)[..., None]
+    observed, expected, totals = _post_stratified(all_cells, totals, first_split, eligible & has_reference)
+    return Comparison(observed, expected, signals), totals[..., 0]
 
 
 def merge_thin_cells(cells: ScorableCells, thin_windows: ThinWindows, min_rows: int) -> ScorableCells:

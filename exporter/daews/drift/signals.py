@@ -121,6 +121,9 @@ class Signals(Storable, record=SignalsRecord):
         in_use = np.arange(self.width) < bin_counts[:, None]
         return np.where(in_use, tuning.PSEUDOCOUNT, _UNUSED_BIN_COUNT).astype(np.float32)
 
+    def block(self, signals: slice) -> "Signals":
+        return Signals(self.each[signals], self.width)
+
     def implied_totals(self, counts: Floats) -> Floats:
         """Returns the sum of the values in each histogram, if each value lay at its bin's centre."""
         totals: Floats = np.einsum("wcsb,sb->wcs", counts, self.centres)

@@ -27,8 +27,8 @@ class SlowTrendLimits(Storable, record=SlowTrendLimitsRecord):
 
 
 def fit_slow_trend_limits(
-    held_out: HeldOut, design: ContrastDesign, signals: Signals, folds: list[slice], windows_in_a_month: float
-) -> SlowTrendLimits:
+    held_out: HeldOut, design: ContrastDesign, signals: Signals, folds: list[slice]
+) -> Floats:
     """Sets each limit by how far the reference's folds, of about a month, lie from what the rest expects."""
     scores = _clipped_rank_scores(held_out.contrasts, design)
     fold_means = np.array([mean_where(scores[fold], held_out.known[fold]) for fold in folds])
@@ -38,7 +38,7 @@ def fit_slow_trend_limits(
     is_tested = (signals.sorts == SignalKind.COLUMN) & (
         fold_is_known.sum(axis=0) >= tuning.MIN_SLOW_TREND_FOLDS
     )
-    return SlowTrendLimits(np.where(is_tested, limits, np.inf), windows_in_a_month)
+    return np.where(is_tested, limits, np.inf)
 
 
 @dataclass

@@ -21,7 +21,13 @@ from daews.drift.records import DetectorMemoryRecord, DriftStageRecord
 from daews.drift.references.anchor import Anchor, ReleaseMix
 from daews.drift.references.local import LocalReference
 from daews.drift.references.peers import PeerMovement, compare_with_peers, mirrored_cells
-from daews.drift.scorable import eligible_cells, explained_by_faults, merge_thin_cells, unscored_reasons
+from daews.drift.scorable import (
+    eligible_cells,
+    explained_by_faults,
+    merge_thin_cells,
+    unscored_reasons,
+    with_releases_reconstructed,
+)
 from daews.drift.signals import SignalKind, Signals
 from daews.drift.slow_trend import SlowTrend
 from daews.drift.step import DriftStep, ReferenceScores
@@ -139,9 +145,8 @@ class DriftStage(Component, record=DriftStageRecord):
         # 3. Keep the cells that can be scored.
         fault_free = _fault_free_cells(all_cells, fault_reach, exemptions, late, drift, standardisers[ANCHOR])
         has_scale = standardisers[ANCHOR].usable
-        cells = eligible_cells(
-            anchor, all_cells, summary, fault_free & has_scale, cohort_index, model.min_rows, late
-        )
+        eligible = with_releases_reconstructed(fault_free & has_scale, anchor.signals, cohort_index)
+        cells = eligible_cells(anchor, all_cells, summary, eligible, cohort_index, model.min_rows, late)
         drift.closest_peers.add_to(cells.peers, cells.comparison.residual)
         comparison, totals, peers = merge_thin_cells(cells, self.thin_windows, model.min_rows)
         scored = comparison.rows > 0

@@ -15,17 +15,44 @@ _BLOCK_BYTES = 1 << 20  # The file is read in blocks of this size, so few unwant
 READ_BYTES = 16 << 20
 
 
+class SpoolFile:
+    """A temporary file, made at the first write. It has no name, so it is gone when the process ends."""
+
+    def __init__(self) -> None:
+        self._file: IO[bytes] | None = None
+
+    def append(self, data: bytes) -> int:
+        """Returns the offset of the data."""
+        try:
+            if not self._file:
+                self._file = tempfile.TemporaryFile(prefix="daews-")  # noqa: SIM115
+                weakref.finalize(self, self._file.close)
+            offset = self._file.seek(0, 2)
+            self._file.write(data)
+            self._file.flush()
+        except OSError as error:
+            raise InputError(
+                f"cannot keep rows in {tempfile.gettempdir()}: {error.strerror}; set TMPDIR to another folder"
+            ) from None
+        return offset
+
+    def read(self, offset: int, length: int) -> bytes:
+        assert self._file
+        self._file.seek(offset)
+        return self._file.read(length)
+
+
 class Spool:
     """Takes in rows in any order, and gives back those whose `key` column lies in a range.
 
-    Rows of one key keep their order. The file has no name, so it is gone when the process ends.
+    Rows of one key keep their order.
     """
 
     def __init__(self, key: str) -> None:
         self._key = key
         self._in_memory: list[pl.DataFrame] = []
         self._bytes_in_memory = 0
-        self._file: IO[bytes] | None = None
+        self._file = SpoolFile()
         self._blocks = np.empty((0, 4), np.int64)  # Each has its first key, last key, offset and length.
 
     def add(self, rows: pl.DataFrame) -> None:
@@ -50,9 +77,7 @@ class Spool:
     def _blocks_between(self, first: int, last: int) -> Iterator[pl.DataFrame]:
         firsts, lasts = self._blocks[:, 0], self._blocks[:, 1]
         for _, _, offset, length in self._blocks[(firsts <= last) & (lasts >= first)].tolist():
-            assert self._file
-            self._file.seek(offset)
-            yield pl.read_ipc_stream(self._file.read(length))
+            yield pl.read_ipc_stream(self._file.read(offset, length))
         yield self._sorted_in_memory()
 
     def _sorted_in_memory(self) -> pl.DataFrame:
@@ -64,20 +89,9 @@ class Spool:
 
     def _write_out(self) -> None:
         rows, blocks = self._sorted_in_memory(), []
-        try:
-            if not self._file:
-                self._file = tempfile.TemporaryFile(prefix="daews-")  # noqa: SIM115
-                weakref.finalize(self, self._file.close)
-            for block in rows.iter_slices(max(rows.height * _BLOCK_BYTES // self._bytes_in_memory, 1)):
-                # In the oldest layout, a block holds only its own rows' text.
-                data = block.write_ipc_stream(None, compat_level=pl.CompatLevel.oldest()).getvalue()
-                offset = self._file.seek(0, 2)
-                self._file.write(data)
-                blocks.append((block[0, self._key], block[-1, self._key], offset, len(data)))
-            self._file.flush()
-        except OSError as error:
-            raise InputError(
-                f"cannot keep rows in {tempfile.gettempdir()}: {error.strerror}; set TMPDIR to another folder"
-            ) from None
+        for block in rows.iter_slices(max(rows.height * _BLOCK_BYTES // self._bytes_in_memory, 1)):
+            # In the oldest layout, a block holds only its own rows' text.
+            data = block.write_ipc_stream(None, compat_level=pl.CompatLevel.oldest()).getvalue()
+            blocks.append((block[0, self._key], block[-1, self._key], self._file.append(data), len(data)))
         self._blocks = np.concatenate([self._blocks, blocks])
         self._in_memory, self._bytes_in_memory = [], 0

@@ -5,7 +5,7 @@ from typing import Annotated, NamedTuple, Self
 
 import numpy as np
 
-from daews.arrays import Bools, Floats, Ints, ratio, shares
+from daews.arrays import Bools, Floats, Ints, concatenated, ratio, shares
 from daews.checkpoint.component import COHORT, COLUMN, OTHER, Axes, Component
 from daews.checkpoint.record import Storable
 from daews.config.schema import Model
@@ -13,6 +13,7 @@ from daews.quality import tuning
 from daews.quality.records import CategoryTurnoverRecord, ReferenceCategoriesRecord
 from daews.windows.summaries.basis import Basis
 from daews.windows.summaries.bins import CategoryBins
+from daews.windows.summaries.blocks import column_blocks
 from daews.windows.summaries.summary import Summary, ValueCount
 
 
@@ -48,8 +49,15 @@ class ReferenceCategories(Storable, record=ReferenceCategoriesRecord):
     @classmethod
     def fit(cls, basis: Basis, histograms: Floats) -> Self:
         """Fits to a reference's histograms, [window, cohort, column, bin]."""
-        columns = categorical_columns(basis)
-        counts = histograms[:, :, columns]
+        columns, parts = categorical_columns(basis), []
+        for block in column_blocks(len(basis.names), histograms.shape):
+            inside = columns[(block.start <= columns) & (columns < block.stop)]
+            counts = histograms[:, :, block if len(inside) else slice(0)][:, :, inside - block.start]
+            parts.append(cls._fit_block(basis, counts, inside))
+        return concatenated(parts, axis=1)
+
+    @classmethod
+    def _fit_block(cls, basis: Basis, counts: Floats, columns: Ints) -> Self:
         named = shares(counts.sum(axis=0))
         named[:, np.arange(len(columns)), other_bins(basis, columns)] = 0
         absent = longest = np.zeros(named.shape, np.float32)

@@ -1,5 +1,6 @@
 """Tells routine flaws, which are only counted, from the unusual and lasting ones that raise incidents."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
 from typing import Annotated, NamedTuple, Self
@@ -34,15 +35,17 @@ class ReferenceFlaws(Storable, record=ReferenceFlawsRecord):
     span: int = 0  # the time that the reference covers
 
     @classmethod
-    def fit(cls, checked: CheckedWindows, length: int) -> Self:
-        under_way = OpenFlaws.empty(checked.checklist)
-        under_way.resize(checked.results.share.shape[1])
-        flaws = []
-        for window in range(len(checked.starts)):
-            if ended := under_way.advance(checked, window, length):
-                flaws += ended.brief
-        flaws += under_way.end(under_way.is_open, length, checked.checklist).brief
-        return cls(tuple(worth_keeping(flaws)), len(checked.starts) * length)
+    def fit(cls, runs: Iterable[CheckedWindows], checklist: Checklist, length: int) -> Self:
+        """`runs` are the reference's windows, some at a time."""
+        under_way, flaws, windows = OpenFlaws.empty(checklist), [], 0
+        for checked in runs:
+            under_way.resize(checked.results.share.shape[1])
+            windows += len(checked.starts)
+            for window in range(len(checked.starts)):
+                if ended := under_way.advance(checked, window, length):
+                    flaws += ended.brief
+        flaws += under_way.end(under_way.is_open, length, checklist).brief
+        return cls(tuple(worth_keeping(flaws)), windows * length)
 
     @cached_property
     def largest_routine_size(self) -> float:

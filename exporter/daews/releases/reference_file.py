@@ -71,7 +71,7 @@ def from_file(
             )
             release.own.append(reference)
         rescaled[:, 0] = rescaled[:, first_split(cohort_index)].sum(axis=1)
-        observed[:] = rescaled
+        summary.counts[:, :, position] = rescaled
         if isinstance(scale.bins, NumericBins):
             summary.totals[:, :, position] = rescaled @ widen(scale.bins.centres, basis.width)
     named = list(zip(map(without_decimal_zero, lasting), releases, strict=True))

@@ -188,7 +188,7 @@ def _release_column(
     anchor = drift.anchor
     standardiser = drift.standardisers[ANCHOR]
     sources = anchor.sources(cohorts)
-    effects = tuple(effect[:, :, position] for effect in anchor.profile.effects)
+    effects = tuple(effect[:, :, position] for effect in anchor.profile.whole_effects)
     profile = SeasonalProfile(anchor.profile.mean[:, position], effects)
     contrasts = np.flatnonzero(drift.design.signal_of == position)
     return ReleaseColumn(

@@ -43,7 +43,7 @@ class Lateness:
             late = self.late_rows.within(window, window + 1)
             event_slots = baseline.calendar.slots(Windows.between(late.starts, late.ends))
             for effect, (slots, _), (now, _) in zip(
-                profile.effects, event_slots, scoring_slots, strict=False
+                profile.whole_effects, event_slots, scoring_slots, strict=False
             ):
                 # The late rows move from the slot of the window that takes them to the slots of their times.
                 used, keys = np.unique(np.append(slots, now[window]), return_inverse=True)

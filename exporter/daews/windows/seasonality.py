@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from daews.arrays import Bools, Floats, Ints, ratio, run_starts
+from daews.arrays import Bools, Floats, Ints, concatenated, ratio, run_starts
 from daews.checkpoint.record import Storable
 from daews.config.durations import DAY, HOUR, MINUTE, WEEK
 from daews.windows import tuning
@@ -18,6 +18,7 @@ from daews.windows.time_zones import wall_clock
 
 _DAYS_OF_A_MONTH = 31
 _MONTHS = 12
+_MAX_PROFILE_VALUES = 40_000_000  # in the effects of one profile, which stays in memory
 
 
 @dataclass(frozen=True)
@@ -124,12 +125,41 @@ class SeasonalProfile(Storable, record=SeasonalProfileRecord):
     mean: Floats
     effects: tuple[Floats, ...]
 
+    @classmethod
+    def of_blocks(cls, parts: list[Self]) -> Self:
+        """Joins the profiles of blocks of columns."""
+        mean = concatenated([part.mean for part in parts], axis=1)
+        return cls(mean, concatenated([part.effects for part in parts], axis=2))
+
+    @property
+    def whole_effects(self) -> list[Floats]:
+        """The effects as [slot, cohort, ...]. A cycle that was left out is stored as [slot, 1, ...]."""
+        return [np.broadcast_to(effect, (len(effect), *self.mean.shape)) for effect in self.effects]
+
+    def with_cycles(self, slots: list[tuple[Ints, int]], fitted: list[bool]) -> Self:
+        """Adds an effect of 0 for each cycle that `cycles_within_limit` has left out."""
+        effects = iter(self.effects)
+        within_month = [
+            next(effects) if is_fitted else np.zeros((size, *[1] * self.mean.ndim), np.float32)
+            for (_, size), is_fitted in zip(slots, fitted, strict=True)
+        ]
+        return type(self)(self.mean, (*within_month, *effects))
+
     def at(self, slots: list[tuple[Ints, int]], count: int) -> Floats:
         """Returns the rates of `count` windows in these slots. The profile may lack the last cycle."""
         rates = np.repeat(self.mean[None], count, axis=0)
         for effect, (slot, _) in zip(self.effects, slots, strict=False):
             rates += effect[slot]
         return np.maximum(rates, 0, out=rates)
+
+
+def cycles_within_limit(slots: list[tuple[Ints, int]], values_per_slot: int) -> list[bool]:
+    """Marks the cycles that a profile has room for. Coarse cycles come first, so fine ones are left out."""
+    room, fitted = _MAX_PROFILE_VALUES // values_per_slot, []
+    for _, size in slots:
+        fitted.append(size <= room)
+        room -= size * fitted[-1]
+    return fitted
 
 
 class YearlyCycle(NamedTuple):

@@ -18,22 +18,39 @@ class BootstrapPaths:
     """Simulated series of windows, each with its own guess at how wrong the reference is."""
 
     windows: Ints  # [step, path]: the reference window that each step uses
-    mean_errors: Floats  # [path, ...]: is added to the scores
-    spread_factors: Floats  # [path, ...]: multiplies the scores
+    resamples: Ints  # [path, window]: another reference that chance could have given
+    spread_factors: Floats  # [path, ...]: multiplies the scores; it may be spooled
+
+    def mean_errors(self, scores: Floats, known: Bools) -> Floats:
+        """Returns what each path adds to the `scores`, [window, ...], as [path, ...]."""
+        errors = _errors_of_the_mean(_clipped(scores), known, self.resamples)
+        return errors.astype(np.float32).reshape(len(errors), *scores.shape[1:])
+
+
+def block_autocorrelations(scores: Floats, known: Bools, blocks: Ints) -> Floats:
+    """Returns the lag-1 autocorrelation of the blocks' means, as [times merged, series that has scores].
+
+    `scores` is [window, ...], and `blocks` holds the first window of each block.
+    """
+    has_scores = known.any(axis=0)
+    scores, known = _clipped(scores)[:, has_scores], known[:, has_scores]
+    by_length = []
+    while True:
+        sizes = np.add.reduceat(known, blocks, dtype=np.float32)
+        means = ratio(np.add.reduceat(scores * known, blocks), sizes)
+        means -= means.mean(axis=0)
+        by_length.append(ratio((means[1:] * means[:-1]).sum(axis=0), (means**2).sum(axis=0)))
+        if len(blocks) < 2 * tuning.MIN_BLOCKS:
+            return np.array(by_length)
+        blocks = blocks[::2]
 
 
 def draw_paths(
-    scores: Floats, known: Bools, blocks: Ints, steps: int, paths: int, rng: np.random.Generator
+    autocorrelations: Floats, blocks: Ints, window_count: int, steps: int, spread_factors: Floats
 ) -> BootstrapPaths:
-    """Draws paths from `scores`, [window, ...]. `blocks` holds the first window of each block."""
-    scores = scores.clip(-tuning.BOOTSTRAP_SCORE_CLIP, tuning.BOOTSTRAP_SCORE_CLIP)
-    window_count, original_blocks = len(scores), len(blocks)
-    autocorrelation = 0.0
-    has_scores = known.any(axis=0)
-    if has_scores.any():
-        blocks, autocorrelation = _merge_correlated_blocks(
-            scores[:, has_scores], known[:, has_scores], blocks
-        )
+    """Draws a path for each entry of `spread_factors`, and fills those in."""
+    rng, paths, original_blocks = np.random.default_rng(0), spread_factors.shape[0], len(blocks)
+    blocks, autocorrelation = _merge_correlated_blocks(autocorrelations, blocks)
     block_length = max(round(window_count / len(blocks)), 1)
 
     def draw_windows(length: int) -> Ints:
@@ -41,38 +58,35 @@ def draw_paths(
         windows = (starts + np.arange(block_length)) % window_count
         return cast(Ints, windows.reshape(paths, -1)[:, :length])
 
-    shape = (paths, *scores.shape[1:])
-    mean_errors = _errors_of_the_mean(scores, known, draw_windows(window_count))
+    resamples = draw_windows(window_count)
     # Drawing blocks independently loses the variance that their autocorrelation adds to a sum.
     inflation = np.sqrt((1 + autocorrelation) / (1 - autocorrelation))
     # Blocks were merged because of slow swings, which the reference shows too seldom to hold their extremes.
     log_spread_error = tuning.SPREAD_UNCERTAINTY * np.sqrt(1 / len(blocks) - 1 / original_blocks)
-    spread_factors = inflation * np.exp(rng.normal(0, log_spread_error, shape))
-    return BootstrapPaths(
-        windows=draw_windows(steps).T,
-        mean_errors=mean_errors.astype(np.float32).reshape(shape),
-        spread_factors=spread_factors.astype(np.float32),
-    )
+    for path in range(paths):
+        spread_factors[path] = inflation * np.exp(rng.normal(0, log_spread_error, spread_factors.shape[1:]))
+    return BootstrapPaths(draw_windows(steps).T, resamples, spread_factors)
 
 
-def _merge_correlated_blocks(scores: Floats, known: Bools, blocks: Ints) -> tuple[Ints, float]:
+def _clipped(scores: Floats) -> Floats:
+    return scores.clip(-tuning.BOOTSTRAP_SCORE_CLIP, tuning.BOOTSTRAP_SCORE_CLIP)
+
+
+def _merge_correlated_blocks(autocorrelations: Floats, blocks: Ints) -> tuple[Ints, float]:
     """Merges adjacent blocks while their means are autocorrelated, so that resampling keeps slow trends.
 
-    The arrays are [window, series]. Returns the blocks, and the mean lag-1 autocorrelation that remains.
+    Returns the blocks, and the mean lag-1 autocorrelation that remains.
     """
-    while True:
-        sizes = np.add.reduceat(known, blocks, dtype=np.float32)
-        means = ratio(np.add.reduceat(scores * known, blocks), sizes)
-        means -= means.mean(axis=0)
-        autocorrelations = ratio((means[1:] * means[:-1]).sum(axis=0), (means**2).sum(axis=0))
+    for of_series in autocorrelations if autocorrelations.size else ():
         # The most persistent series set the threshold, so they decide. The limit allows for that selection.
         sampling_error = tuning.AUTOCORRELATION_STANDARD_ERRORS / np.sqrt(len(blocks))
         limit = tuning.AUTOCORRELATION_TOLERANCE + sampling_error
-        correlated = np.quantile(autocorrelations, tuning.AUTOCORRELATION_QUANTILE) > limit
+        correlated = np.quantile(of_series, tuning.AUTOCORRELATION_QUANTILE) > limit
         if not correlated or len(blocks) < 2 * tuning.MIN_BLOCKS:
-            unbiased = autocorrelations.mean() + 1 / len(blocks)  # the estimate's bias is -1 / n
+            unbiased = of_series.mean() + 1 / len(blocks)  # the estimate's bias is -1 / n
             return blocks, float(np.clip(unbiased, 0, tuning.MAX_AUTOCORRELATION))
         blocks = blocks[::2]
+    return blocks, 0.0
 
 
 def _errors_of_the_mean(scores: Floats, known: Bools, resamples: Ints) -> Floats:

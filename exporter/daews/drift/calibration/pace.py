@@ -39,9 +39,10 @@ def fit_pace(scores: Floats, known: Bools, budget: float) -> Pace:
     # Windows within a step are often correlated for longer than a z-score's own scale allows for.
     centred = (scores - mean_where(scores, known)) * known
     span = round(tuning.LONG_RUN_WINDOWS * np.clip(windows_per_step, 1, 1 / tuning.MIN_PACE))
+    windows = known.sum(axis=0, dtype=np.float32)
     inflation = ratio(
-        long_run_variance(centred, known, min(span, len(scores))),
-        long_run_variance(centred, known, tuning.LONG_RUN_WINDOWS),
+        long_run_variance(centred, windows, min(span, len(scores))),
+        long_run_variance(centred, windows, tuning.LONG_RUN_WINDOWS),
     )
     gains = 1 / np.sqrt(steps * np.maximum(inflation, 1))
     return Pace(steps.astype(np.float32), gains.astype(np.float32))

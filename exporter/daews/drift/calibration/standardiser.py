@@ -1,17 +1,23 @@
 """Learns, for one reference, the contrasts' weights and the scale of every statistic."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 
 import numpy as np
 
-from daews.arrays import Bools, Floats, Ints
+from daews.arrays import Bools, Floats, Ints, concatenated, widen
 from daews.checkpoint.record import Storable
 from daews.drift import tuning
 from daews.drift.calibration.pace import Pace, fit_pace
 from daews.drift.calibration.scale import Scale, fit_contrast_scale, fit_distance_scale
 from daews.drift.comparison import Comparison
-from daews.drift.contrasts import ContrastDesign, ContrastTemplates, fit_weights, scatter_matrices
+from daews.drift.contrasts import (
+    ContrastDesign,
+    ContrastTemplates,
+    fit_weights,
+    robust_residuals,
+    scatter_matrix,
+)
 from daews.drift.detectors.cusum import drifting_contrasts
 from daews.drift.detectors.registry import DetectorSet
 from daews.drift.records import StandardiserRecord
@@ -26,6 +32,12 @@ class Standardiser(Storable, record=StandardiserRecord):
     distances: Scale
     usable: Bools  # [cohort, signal]: the reference had enough windows to fit the scales
     pace: Pace
+
+    @classmethod
+    def of_blocks(cls, parts: list["Standardiser"]) -> "Standardiser":
+        """Joins the standardisers of blocks of signals."""
+        slots = max(part.weights.shape[-1] for part in parts)
+        return concatenated([replace(part, weights=widen(part.weights, slots, -1)) for part in parts], axis=1)
 
     def for_cohorts(self, sources: Ints) -> "Standardiser":
         """Returns the standardiser of live cohorts, given the reference cohort that stands for each."""
@@ -62,18 +74,17 @@ def fit_standardiser(
 ) -> tuple[Standardiser, HeldOut]:
     """Fits the standardiser on all windows, and cross-fits the scores from which thresholds are found."""
     rows, residual = comparison.rows, comparison.residual
-    scatter_by_fold = scatter_matrices(residual, rows, folds)
-    scatter = reduce(np.add, scatter_by_fold)
+    robust = robust_residuals(residual, rows)
+    scatter = reduce(np.add, (scatter_matrix(robust[fold]) for fold in folds))
     contrasts = np.concatenate(
         [
-            design.project(residual[fold], fit_weights(templates, scatter - fold_scatter))
-            for fold, fold_scatter in zip(folds, scatter_by_fold, strict=True)
+            design.project(residual[fold], fit_weights(templates, scatter - scatter_matrix(robust[fold])))
+            for fold in folds
         ]
     )
-    # The distances are measured fold by fold only to save memory.
-    distances = np.concatenate([detectors.measure(comparison[fold]) for fold in folds])
+    distances = _distances(comparison, detectors)
 
-    contrast_rows, distance_rows = rows[..., design.signal_of], rows[..., None]
+    contrast_rows, distance_rows = rows.take(design.signal_of, axis=-1), rows[..., None]
     usable = (rows > 0).sum(axis=0) >= tuning.MIN_REFERENCE_WINDOWS - 1
     held_out = HeldOut(np.empty_like(contrasts), np.empty_like(distances), (rows > 0) & usable)
     for fold in folds:
@@ -93,6 +104,15 @@ def fit_standardiser(
     pace = fit_pace(held_out.contrasts, known, budget)
     weights = fit_weights(templates, scatter)
     return Standardiser(weights, contrast_scale, distance_scale, usable, pace), held_out
+
+
+def _distances(comparison: Comparison, detectors: DetectorSet) -> Floats:
+    """Measures them only where a cohort has rows, since thin cohorts have none in most windows."""
+    scored = comparison.rows.any(axis=-1)
+    measured = detectors.measure(comparison.of_cohorts(scored))[0]
+    distances = np.zeros((*comparison.rows.shape, measured.shape[-1]), measured.dtype)
+    distances[scored] = measured
+    return distances
 
 
 def _widen_drifting_contrasts(held_out: HeldOut, design: ContrastDesign, units: Floats) -> None:

@@ -11,8 +11,6 @@ from daews.drift import tuning
 from daews.drift.detectors.interface import TailShape
 from daews.drift.records import TailRecord
 
-_MAX_VALUES = 200_000  # a larger sample is thinned
-
 
 @dataclass(frozen=True)
 class Tail(Storable, record=TailRecord):
@@ -52,7 +50,7 @@ def without_spikes(statistics: Floats, known: Bools) -> Floats:
 
 def fit_tail(values: Floats, shape: TailShape) -> Tail:
     """Fits the null distribution to a statistic's values on stable windows, by peaks over a threshold."""
-    values = values[:: max(len(values) // _MAX_VALUES, 1)] if len(values) else np.zeros(1)
+    values = values if len(values) else np.zeros(1)
     tail_share = float(
         np.clip(tuning.MIN_TAIL_VALUES / len(values), tuning.MIN_TAIL_SHARE, tuning.MAX_TAIL_SHARE)
     )

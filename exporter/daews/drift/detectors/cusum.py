@@ -47,7 +47,7 @@ class PacedCusum(Cusum):
         self, scores: Floats, known: Bools, memory: Floats, design: ContrastDesign, pace: Pace, cap: float
     ) -> Floats:
         clipped = np.clip(scores, -_MAX_WINDOW_SCORE, _MAX_WINDOW_SCORE)
-        gains = np.minimum(pace.steps, 1), _QUICK_MEAN_GAIN, _MEAN_GAIN
+        gains: tuple[Floats | float, ...] = np.minimum(pace.steps, 1), _QUICK_MEAN_GAIN, _MEAN_GAIN
         of_step, quick, recent = (
             smooth(clipped, known, start, 1 - gain) for start, gain in zip(memory[3:], gains, strict=True)
         )
@@ -71,16 +71,19 @@ def _accumulate(
     caps = np.float32(cap) * design.sides.reshape(2, *[1] * (scores.ndim - 2), -1)
     statistics = np.clip(scores, -_MAX_SCORE, _MAX_SCORE)
     increments = np.empty_like(sums)
+    # NumPy takes the maximum with an array several times as fast as that with a number.
+    bounds = CLIP, -CLIP, SLACK, -SLACK, CLIP - SLACK, 0
+    high, low, slack, less_slack, largest, zero = (np.full_like(mean, bound) for bound in bounds)
     for window, (score, step) in enumerate(zip(statistics, steps, strict=True)):
         if restarts is not None and restarts[window].any():
             memory[:, restarts[window]] = 0
         allowance = _SLACK_SHARE * mean
-        np.subtract(np.maximum(score, -CLIP), np.maximum(allowance, SLACK), out=increments[0])
-        np.subtract(np.minimum(allowance, -SLACK), np.minimum(score, CLIP), out=increments[1])
-        np.minimum(increments, CLIP - SLACK, out=increments)
+        np.subtract(np.maximum(score, low), np.maximum(allowance, slack), out=increments[0])
+        np.subtract(np.minimum(allowance, less_slack), np.minimum(score, high), out=increments[1])
+        np.minimum(increments, largest, out=increments)
         increments -= LEAK * sums
         sums += increments * step
-        np.minimum(np.maximum(sums, 0, out=sums), caps, out=sums)
+        np.minimum(np.maximum(sums, zero, out=sums), caps, out=sums)
         mean += _MEAN_GAIN * step * (score - mean)
         np.maximum(sums[0], sums[1], out=score)  # the window's statistic takes the place of its score
     return statistics

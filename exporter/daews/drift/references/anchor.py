@@ -1,6 +1,7 @@
 """The anchor: what the reference expects of every cohort and signal, at any time of day and week."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import cast
 
 import numpy as np
@@ -41,10 +42,20 @@ class Anchor(Storable, record=AnchorRecord):
     envelope: Floats  # see `fit_envelope`
     windows: Floats  # [cohort, signal]: the number of reference windows that could have been scored
 
+    @cached_property
+    def has_own(self) -> Bools:
+        """Which of the reference's cohorts have enough windows for an anchor of their own."""
+        return cohorts_with_anchor(self.windows)
+
+    def block(self, signals: slice) -> "AnchorBlock":
+        effects = tuple(effect[:, :, signals] for effect in self.profile.whole_effects)
+        profile = SeasonalProfile(self.profile.mean[:, signals], effects)
+        parts = self.signals.block(signals), profile, self.envelope[:, :, signals], self.windows[:, signals]
+        return AnchorBlock(*parts, self.has_own)
+
     def sources(self, cohorts: int) -> Ints:
         """Returns the reference cohort that stands for each cohort: itself, or `all` if it is too thin."""
-        has_anchor = widen(any_along(self.windows >= tuning.MIN_REFERENCE_WINDOWS, 1), cohorts)
-        return np.where(has_anchor, np.arange(cohorts), 0)
+        return np.where(widen(self.has_own, cohorts), np.arange(cohorts), 0)
 
     def pooled(self, cohorts: int) -> Bools:
         """Returns which cohorts are compared with the pooled reference."""
@@ -103,6 +114,21 @@ class Anchor(Storable, record=AnchorRecord):
         )
         allowance[:, :, release_mix.columns] = 0  # these columns have had theirs, cohort by cohort
         return np.maximum(expected + allowance, 0)
+
+
+@dataclass(frozen=True)
+class AnchorBlock(Anchor):
+    """The anchor of some signals, never stored. Whether a cohort is pooled depends on all signals."""
+
+    has_own_in_whole: Bools
+
+    @cached_property
+    def has_own(self) -> Bools:
+        return self.has_own_in_whole
+
+
+def cohorts_with_anchor(windows: Floats) -> Bools:
+    return any_along(windows >= tuning.MIN_REFERENCE_WINDOWS, 1)
 
 
 def fit_envelope(usual: Floats, splits: list[Ints], signals: Signals) -> Floats:

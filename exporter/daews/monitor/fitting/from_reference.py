@@ -30,11 +30,11 @@ from daews.windows.grid import WINDOW, Grid, Windows, cut, without_strays
 from daews.windows.pauses import PauseSpan, spans_of
 from daews.windows.seasonality import Calendar
 from daews.windows.summaries.basis import Basis, fit_basis, with_jump_limits
+from daews.windows.summaries.blocks import MAX_WHOLE_VALUES, summarise_in_blocks
 from daews.windows.summaries.row_order import PreviousRows
 from daews.windows.summaries.summarise import SummariserState, answers_of, summarise
 from daews.windows.summaries.summary import Summary
 
-_MAX_VALUES = 16_000_000  # bin counts of all reference windows together
 _EXTRA_HISTOGRAMS = 3  # about as many as a summary has besides those of the columns
 
 
@@ -69,7 +69,9 @@ def learn_baseline(model: Model, reference: Reference | None) -> Learned:
     # A sample has thinner windows than the traffic will. Releases' references need their rows in memory.
     if reference.all_batches and cut_by_time and not (model.window.rows or model.per_release):
         chunks = _rows_in(windows, reference.all_batches(), model)
-    closed = summarise(model, basis.leaving_one_out(), summariser, len(windows), chunks)
+    # Drawn windows are few, and their rows must be summarised in the order of the file.
+    summarise_all = summarise_in_blocks if cut_by_time else summarise
+    closed = summarise_all(model, basis.leaving_one_out(), summariser, len(windows), chunks)
 
     releases = None
     if model.per_release:
@@ -198,7 +200,7 @@ def _summary_in_order(model: Model, basis: Basis, cohort_index: CohortIndex, row
     size = WindowSize(rows=max(rows.height // tuning.ORDERED_RUNS, 1))
     rows, runs = cut(rows, size, Grid.of(model), 0)
     summariser = SummariserState(cohort_index, _no_previous_rows(basis))
-    return summarise(model, basis, summariser, len(runs), [rows]).summary
+    return summarise_in_blocks(model, basis, summariser, len(runs), [rows]).summary
 
 
 def _within_memory_limit(
@@ -207,7 +209,7 @@ def _within_memory_limit(
     """Keeps of a very long reference only some runs of windows, from all over it."""
     run_length = tuning.SAMPLED_RUN_WINDOWS
     runs = ceil(len(windows) / run_length)
-    max_runs = max(_MAX_VALUES // values_per_window // run_length, tuning.MIN_SAMPLED_RUNS)
+    max_runs = max(MAX_WHOLE_VALUES // values_per_window // run_length, tuning.MIN_SAMPLED_RUNS)
     if runs <= max_runs:
         return rows, windows
     # Steps of the golden ratio spread evenly over every cycle.

@@ -1,6 +1,6 @@
 """The summary of closed windows. Its size depends on cohorts and columns, never on rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from typing import Any, Self
 
@@ -47,6 +47,7 @@ MERGING: dict[str, tuple[np.ufunc, float]] = {
     "waves": (np.add, 0),
     "newest": (np.fmax, np.nan),
 }
+BY_COLUMN = ("value_tallies", "counts", "totals", "low", "high", "jumps")  # their third axis is the column
 
 
 @dataclass(frozen=True)
@@ -87,6 +88,10 @@ class Summary(Storable, record=SummaryRecord):
 
     def __getitem__(self, windows: slice | Ints) -> Self:
         return type(self)(**{name: getattr(self, name)[windows] for name in MERGING})
+
+    def of_columns(self, columns: slice, fields: tuple[str, ...] = BY_COLUMN) -> Self:
+        """Returns the summary with these fields cut to some columns."""
+        return replace(self, **{name: getattr(self, name)[:, :, columns] for name in fields})
 
     def widened(self, cohorts: int) -> Self:
         """Returns the summary with empty cohorts added, up to this number."""

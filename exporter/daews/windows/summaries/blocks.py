@@ -1,0 +1,92 @@
+"""Cuts the summary of a reference into blocks, so that a fit's memory does not grow with the model."""
+
+from collections.abc import Iterable
+
+import polars as pl
+
+from daews.config.schema import Model
+from daews.ingest.array_spool import ArraySpool
+from daews.ingest.spool import Spool
+from daews.windows.grid import WINDOW
+from daews.windows.summaries.basis import Basis
+from daews.windows.summaries.device_observations import DeviceObservations
+from daews.windows.summaries.summarise import ClosedWindows, SummariserState, summarise
+from daews.windows.summaries.summary import BY_COLUMN, MERGING, Summary
+
+BLOCK_VALUES = 1_000_000  # in one array of a block; a fit holds about a dozen such arrays at once
+MAX_WHOLE_VALUES = 16_000_000  # a summary with more bin counts is spooled
+_BLOCKS_SUMMARISED_AT_ONCE = 4
+
+
+def blocks(count: int, values_each: int) -> list[slice]:
+    """Cuts `count` things into runs that have about BLOCK_VALUES values, and at least one thing."""
+    size = _block_size(values_each)
+    return [slice(first, min(first + size, count)) for first in range(0, count, size)]
+
+
+def column_blocks(count: int, shape: tuple[int, ...]) -> list[slice]:
+    """Cuts `count` columns or signals into blocks. `shape` is that of the summary's counts."""
+    return blocks(count, values_per_column(shape))
+
+
+def values_per_column(shape: tuple[int, ...]) -> int:
+    windows, cohorts, _, width = shape
+    return max(windows, width) * cohorts * width  # each cell also has a covariance matrix of its bins
+
+
+def window_blocks(shape: tuple[int, ...]) -> list[slice]:
+    windows, cohorts, histograms, width = shape
+    return blocks(windows, cohorts * histograms * width // _BLOCKS_SUMMARISED_AT_ONCE)
+
+
+def cohort_blocks(shape: tuple[int, ...]) -> list[slice]:
+    """`shape` is that of the summary's waves."""
+    windows, cohorts, terms = shape
+    return blocks(cohorts, windows * terms)
+
+
+def summarise_in_blocks(
+    model: Model, basis: Basis, summariser: SummariserState, count: int, chunks: Iterable[pl.DataFrame]
+) -> ClosedWindows:
+    """Summarises a reference's windows. The arrays of a large summary are spooled, and read by slices."""
+    cohorts = len(summariser.cohort_index)
+    like = Summary.empty(0, cohorts, basis)
+    if count * cohorts * like.counts.shape[2] * basis.width <= MAX_WHOLE_VALUES:
+        return summarise(model, basis, summariser, count, chunks)
+
+    rows = Spool(WINDOW)
+    for chunk in chunks:
+        summariser.cohort_index.place(chunk, model)  # a sample may have lacked some cohorts
+        rows.add(chunk)
+    like = Summary.empty(0, len(summariser.cohort_index), basis)
+    shapes = {name: (count, *getattr(like, name).shape[1:]) for name in MERGING}
+    runs = window_blocks(shapes["counts"])
+    by_column = (runs[0].stop, shapes["counts"][1], _block_size(values_per_column(shapes["counts"])))
+    tiles = dict.fromkeys(BY_COLUMN, by_column) | {
+        "waves": (runs[0].stop, cohort_blocks(shapes["waves"])[0].stop)
+    }
+    spool = ArraySpool(memory_bytes=0)
+    whole = Summary.empty(count, shapes["counts"][1], Basis((), (), 0))
+    summary = Summary(
+        **{
+            name: spool.empty(shapes[name], getattr(like, name).dtype, tiles[name])
+            if name in tiles
+            else getattr(whole, name)
+            for name in MERGING
+        }
+    )
+    observations = []
+    for run in runs:
+        renumbered = (
+            part.with_columns(pl.col(WINDOW) - run.start) for part in rows.read(run.start, run.stop - 1)
+        )
+        closed = summarise(model, basis, summariser, run.stop - run.start, renumbered)
+        for name in MERGING:
+            getattr(summary, name)[run] = getattr(closed.summary, name)
+        closed.device_observations.windows[:] += run.start
+        observations.append(closed.device_observations)
+    return ClosedWindows(summary, DeviceObservations.merged(observations), {})
+
+
+def _block_size(values_each: int) -> int:
+    return max(BLOCK_VALUES // max(values_each, 1), 1)
