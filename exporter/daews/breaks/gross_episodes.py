@@ -41,8 +41,10 @@ class GrossBreaks(Component, record=GrossBreaksRecord):
         columns = tuple(name for name in numeric if name not in (*model.per_release, *model.descriptors))
         if not (columns and model.window.micros):
             return None
-        rows = reference.sort(TIME, maintain_order=True)
-        values = rows.select(map(value_column, columns)).to_numpy().clip(-1e38, 1e38).astype(np.float32)
+        rows = reference if reference[TIME].is_sorted() else reference.sort(TIME, maintain_order=True)
+        values = np.empty((rows.height, len(columns)), np.float32, order="F")
+        for column, name in zip(values.T, columns, strict=True):
+            column[:] = rows[value_column(name)].to_numpy().clip(-1e38, 1e38)
         cohorts = cohort_index.positions_of(rows, model.cohorts[0] if model.cohorts else None).clip(0)
         return cls(columns, GrossBreakDetector.start(values, cohorts), EpisodeTracker())
 

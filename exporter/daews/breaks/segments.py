@@ -22,7 +22,7 @@ from daews.config.schema import Model
 from daews.ingest.batch import TIME, value_column
 from daews.windows.time_zones import wall_clock
 
-_MOST_FITTED_VALUES = 4_000_000  # the fit holds several copies of them
+_MOST_FITTED_VALUES = 4_500_000  # the fit holds several copies of them
 _BLOCK_ROWS = 4096  # so that the arrays of a block stay in the cache
 _HOURS_OF_A_WEEK = 168
 PLAIN, ADJUSTED = range(2)  # a gap without and with the other features allowed for

@@ -185,6 +185,7 @@ def fit_weights(templates: ContrastTemplates, covariance: Floats) -> Floats:
 
 def _normalised(weights: Floats, usual: Floats) -> Floats:
     """Gives the weights a mean of 0 and a variance of 1 over single rows of the reference."""
-    mass = (usual + np.float32(tuning.WEIGHT_SHARE_FLOOR))[..., None, :]
-    centred = weights - mass @ weights / mass.sum(axis=-1, keepdims=True)
-    return ratio(centred, np.sqrt(mass @ centred**2)).astype(np.float32)
+    mass = (usual + np.float32(tuning.WEIGHT_SHARE_FLOOR))[..., None]
+    centred = weights - (weights * mass).sum(axis=-2, keepdims=True) / mass.sum(axis=-2, keepdims=True)
+    deviation = np.sqrt((centred**2 * mass).sum(axis=-2, keepdims=True))
+    return ratio(centred, deviation).astype(np.float32)

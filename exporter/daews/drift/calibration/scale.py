@@ -32,7 +32,7 @@ def _size_adjusted(values: Floats, rows: Floats, typical_rows: Floats) -> Floats
 
     A large window is not taken to be steadier, because its rows are correlated.
     """
-    return values * np.sqrt((rows / typical_rows).clip(0, 1))
+    return cast(Floats, values * np.sqrt((rows / typical_rows).clip(0, 1)))
 
 
 def _typical_rows(rows: Floats) -> Floats:
@@ -83,7 +83,7 @@ class _Known:
 def _winsorised(values: Floats, known: _Known) -> Floats:
     mean = known.mean(values)
     limit = tuning.CONTRAST_WINSOR_DEVIATIONS * np.sqrt(known.mean((values - mean) ** 2))
-    return np.minimum(np.maximum(values, mean - limit), mean + limit)
+    return cast(Floats, np.minimum(np.maximum(values, mean - limit), mean + limit))
 
 
 def long_run_variance(centred: Floats, known_windows: Floats, span: int) -> Floats:

@@ -5,7 +5,7 @@ from functools import reduce
 
 import numpy as np
 
-from daews.arrays import Bools, Floats, Ints, concatenated, widen
+from daews.arrays import Bools, Floats, Ints, any_along, concatenated, widen
 from daews.checkpoint.record import Storable
 from daews.drift import tuning
 from daews.drift.calibration.pace import Pace, fit_pace
@@ -108,7 +108,7 @@ def fit_standardiser(
 
 def _distances(comparison: Comparison, detectors: DetectorSet) -> Floats:
     """Measures them only where a cohort has rows, since thin cohorts have none in most windows."""
-    scored = comparison.rows.any(axis=-1)
+    scored = any_along(comparison.rows > 0, -1)
     measured = detectors.measure(comparison.of_cohorts(scored))[0]
     distances = np.zeros((*comparison.rows.shape, measured.shape[-1]), measured.dtype)
     distances[scored] = measured

@@ -61,7 +61,9 @@ class OutcomeSums:
         windows: int,
     ) -> Self:
         losses = WindowLosses.of(rows, model, cohort_index, windows)
-        return cls(losses, LabelSums.of(_usable(by_cohort, expectation), expectation, windows, len(cohort_index)))
+        return cls(
+            losses, LabelSums.of(_usable(by_cohort, expectation), expectation, windows, len(cohort_index))
+        )
 
     def placed(self, positions: Ints, cohorts: int) -> Self:
         return type(self)(self.losses.placed(positions, cohorts), self.labels.placed(positions, cohorts))
@@ -96,7 +98,9 @@ class OutcomeSpec:
         strays = StrayLabels.of(rows, model, self.binary_labels)
         rows = once_by_id(rows)
         by_cohort = performance.by_cohort(rows, cohort_index, model)
-        proxies = self.of_proxies.summarise(count, [rows_of_proxies(rows, model)]) if self.of_proxies else None
+        proxies = (
+            self.of_proxies.summarise(count, [rows_of_proxies(rows, model)]) if self.of_proxies else None
+        )
         residuals, sums = None, None
         if self.expectation and self.of_residuals:
             sums = OutcomeSums.of(rows, by_cohort, model, self.expectation, cohort_index, count)

@@ -19,6 +19,7 @@ from daews.monitor import tuning
 from daews.monitor.fitting.baseline import Baseline
 from daews.monitor.fitting.fit import ReferenceWindows, fit
 from daews.monitor.fitting.reference_steps import threshold_of_steps
+from daews.monitor.fitting.size_limits import refuse_too_large
 from daews.quality.checks import Checklist
 from daews.quality.device_status import count_devices
 from daews.quality.devices import DeviceState
@@ -61,6 +62,7 @@ def learn_baseline(model: Model, reference: Reference | None) -> Learned:
 
     cohort_index.most_releases = 0  # the reference's inputs stand for every release
     cohort_index.admit_largest(rows, model)
+    refuse_too_large(model, len(cohort_index))
     cut_by_time = _real_windows(model, rows) if reference.timed else None
     rows, windows = cut_by_time or _drawn_windows(model, rows, len(cohort_index))
     values_per_window = len(cohort_index) * (len(basis.names) + _EXTRA_HISTOGRAMS) * basis.width

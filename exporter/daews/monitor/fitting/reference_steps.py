@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from daews.arrays import Floats, Ints
+from daews.arrays import Floats, Ints, any_along
 from daews.breaks.column_steps import gaps_from_the_anchor, step_threshold
 from daews.breaks.tuning import LASTING_STEP_SCORE
 from daews.config.schema import Model
@@ -53,7 +53,7 @@ def _gaps(
     cells = anchor.compare(summary.counts, anchor.profile.at(slots, len(summary.rows)), cohort_index)
     comparison, totals = kept_cells(anchor, cells, summary, cells.rows > 0, cohort_index)
     ThinWindows([]).merge([comparison.observed, comparison.expected, totals[..., None]], model.min_rows)
-    scored = comparison.rows.any(axis=-1)  # thin cohorts are not, in most windows
+    scored = any_along(comparison.rows > 0, -1)  # thin cohorts are not, in most windows
     of_scored = comparison.of_cohorts(scored)
     found = gaps_from_the_anchor(of_scored, totals[scored][None], summary.low[scored][None], columns)[0]
     gaps = np.full((*scored.shape, *found.shape[1:]), np.nan)
