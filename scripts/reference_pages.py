@@ -72,7 +72,7 @@ def config() -> Iterator[str]:
 
 def metrics() -> Iterator[str]:
     yield ""
-    for name, metric in sorted(METRICS.items()):
+    for name, metric in METRICS.items():  # The catalog keeps related metrics together.
         labels = "{" + ",".join(metric.labels) + "}" if metric.labels else ""
         yield f"- `{name}{labels}`: {metric.help}"
 
