@@ -10,7 +10,7 @@ unexport PYTHONDONTWRITEBYTECODE
 PYTEST := $(ONE_THREAD) $(BIN)/pytest --dist loadfile --no-loadscope-reorder
 NEWER := $(CURDIR)/.tools/newer/bin
 
-.PHONY: check test test-all test-outside lint bench demo tools clean
+.PHONY: check test test-all test-outside lint bench results demo tools clean
 
 # CONTRIBUTING.md says what each of these runs.
 check: lint
@@ -38,6 +38,11 @@ lint: .venv/installed-dev
 bench: .venv/installed-dev tools
 	$(BIN)/python -m benchmarks.speed $(ONLY)
 
+# benchmarks/results/README.md says how to get the data.
+results: .venv/installed-results
+	$(ONE_THREAD) $(BIN)/python -m benchmarks.results.field --seeds 0 1 2 3 4
+	$(ONE_THREAD) $(BIN)/python -m benchmarks.results.scorecard --seeds 0 1 2 3 4
+
 demo: .venv/installed
 	$(BIN)/python scripts/tools.py prometheus alertmanager
 	$(BIN)/daews demo
@@ -59,3 +64,8 @@ $(BIN)/pip:
 .venv/installed-dev: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --disable-pip-version-check --no-compile --editable '.[dev,grounding,train]'
 	touch $@ .venv/installed
+
+# The figures depend on the models that this version trains.
+.venv/installed-results: .venv/installed
+	$(BIN)/pip install --quiet --disable-pip-version-check 'scikit-learn==1.9.*'
+	touch $@
