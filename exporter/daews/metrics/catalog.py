@@ -46,7 +46,7 @@ BOUNDARY_CROSSED = _declare("boundary_crossed", "model cohort", "1 while a confi
 # Open episodes
 EPISODE_MEMBER = _declare("episode_member_level", "model episode cohort layer", "Level that an open episode has in a cohort; the layer of a crossed boundary is `boundary`.")
 EPISODE_INFO = _declare("episode_info", "model episode kind cohort diagnosis summary next_step", "An open episode in words, with its leading cohort. The labels change when its level rises, it fires again, or its impact changes.")
-EPISODE_NOTIFICATION = _declare("episode_notification_info", "model episode impact notification", "An open episode's latest notification. `impact` is the verdict when it fired, and `notification` is empty for the first and then counts from 2.")
+EPISODE_NOTIFICATION = _declare("episode_notification_info", "model episode impact notification", "An open episode's latest notification. `impact` is the verdict when it fired, and `notification` is empty for the first, and then 2, 3 and so on.")
 EPISODE_SETTLED = _declare("episode_settled", "model episode", "1 while an open episode has settled: it has fired, has stopped growing and shows no harm.")
 FEATURE_IMPORTANCE = _declare("feature_importance", "model feature", "The share of the prediction's variance that the feature explains in the reference.")
 LOSS = _declare("loss", "model cohort", "Mean loss of recent labelled rows: the Brier score, the error rate or the mean absolute error.")
@@ -60,7 +60,7 @@ EPISODE_ENDED = _declare("episode_ended", "model episode resolution", "1 for a d
 WINDOW_ROWS = _declare("window_rows", "model cohort", "Rows in the last closed window.")
 WARNING_PROBABILITY = _declare("warning_probability", "model cohort", "The encoders' probability that drift is under way or about to begin; the highest of the model's layers.")
 CLASS_PROBABILITY = _declare("class_probability", "model cohort class", "The encoders' probability of each of eight classes: stable, transient and six kinds of drift.")
-CLASS_UNCERTAINTY = _declare("class_uncertainty", "model cohort", "Entropy of `daews_class_probability`: 0 if one class is certain, 1 if all are equally likely.")
+CLASS_UNCERTAINTY = _declare("class_uncertainty", "model cohort", "How unsure the encoders are of the kind of drift: 0 if one class is certain, 1 if all are equally likely.")
 UNSCORED = _declare("unscored", "model cohort reason", "1 if no feature of the cohort got a drift score in the last closed window.")
 UNSCORED_WINDOWS = _declare("unscored_windows", "model cohort", "Windows in a row that should have given the cohort a drift score and did not.")
 FEATURE_UNSCORED = _declare("feature_unscored", "model cohort feature reason", "1 if the feature got no drift score in the last closed window.")

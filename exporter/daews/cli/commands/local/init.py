@@ -41,7 +41,9 @@ def init(
     timezone: Annotated[str | None, _override_option("Such as America/New_York.", "ZONE")] = None,
     row_id: Annotated[str | None, _override_option("Unique to each row; or none.", "COLUMN", "--id")] = None,
     device: Annotated[str | None, _override_option("Names the sender of each row; or none.")] = None,
-    cohort: Annotated[list[str] | None, _override_option("A split; repeat for several; or none.")] = None,
+    cohort: Annotated[
+        list[str] | None, _override_option("Watch each value of this column separately; repeat; or none.")
+    ] = None,
     feature: Annotated[
         list[str] | None,
         _override_option("Watch only these; repeat. Add a type, such as :categorical, to set it."),
@@ -75,8 +77,8 @@ def init(
     It then scores up to 200 windows of the reference as a trial. That cannot prove that the reference is
     normal, because daews learns most faults in a reference as usual variation.
 
-    A split writes both parts beside the config, and holds all rows in memory. Without a split, about 50
-    million values are read, and the config names the source itself.
+    With --reference-until, it holds all rows in memory, and writes both parts beside the config. Otherwise
+    it reads about 50 million values, and the config names the source itself.
     """
 
     overrides = Overrides(
