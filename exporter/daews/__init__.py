@@ -24,6 +24,8 @@ _MODULES = {
 if not TYPE_CHECKING:  # A type checker would take any misspelt name for one of these.
 
     def __getattr__(name: str) -> object:
+        if name == "spark":
+            return import_module("daews.spark")
         if name not in _MODULES:
             raise AttributeError(f"module 'daews' has no attribute {name!r}")
         return getattr(import_module(_MODULES[name]), name)

@@ -16,7 +16,7 @@ from daews.ingest.columns import find_columns
 from daews.ingest.input_table import InputTable
 from daews.ingest.sources.reading import read_whole
 
-_MOST_VALUES = 10_000_000  # Of a larger source, only the start informs a replay's guesses.
+MOST_VALUES = 10_000_000  # Of a larger source, only the start informs a replay's guesses.
 _COMPARED_ROWS = 10_000  # So many rows inform a comparison's.
 _COUNTING_SHARE = 0.9  # A column numbers the rows if this share of its values are one more than the last.
 _TIME_KEYS = ("timestamp", "timestamp_format", "timezone", "window")
@@ -34,7 +34,7 @@ def model_for_replay(
     data: Source, reference: Source | None, settings: Mapping[str, Any]
 ) -> tuple[Model, list[str]]:
     """Guesses from the reference. If that has no times, as a training set has none, the data's are used."""
-    past = read_whole(reference or data, _MOST_VALUES)
+    past = read_whole(reference or data, MOST_VALUES)
     lacking = [
         key for key in _KEYS_THAT_A_REFERENCE_MAY_LACK if reference and _lacks(past, settings.get(key))
     ]
@@ -44,7 +44,7 @@ def model_for_replay(
     known_timing = {key: value for key, value in timing.items() if key != "window"}
     keys, notes = guess_model(past, others | known_timing | dict.fromkeys(lacking))
     if not keys.get("timestamp") and reference and timing.get("timestamp", True):
-        of_data, _ = guess_model(read_whole(data, _MOST_VALUES), timing | {"cohorts": None})
+        of_data, _ = guess_model(read_whole(data, MOST_VALUES), timing | {"cohorts": None})
         keys |= {key: of_data[key] for key in _TIME_KEYS if key in of_data}
     elif "window" in timing:  # Which cohorts have enough rows depends on it.
         keys, notes = guess_model(past, {**settings, **dict.fromkeys(lacking)})
@@ -61,7 +61,7 @@ def model_for_comparison(reference: Source, settings: Mapping[str, Any]) -> tupl
         raise InputError(f"{key}: unknown setting; {suggest(key, _COMPARISON_KEYS)}")
     if settings.get("window", "batch") != "batch":
         raise InputError("window: a comparison is one batch; for windows, use `daews.replay`")
-    parsed = read_whole(reference, _MOST_VALUES // 10)
+    parsed = read_whole(reference, MOST_VALUES // 10)
     named = {name for key in ("features", "cohorts") for name in _names(settings.get(key))}
     row_numbers = [
         each.name for each in parsed.table if _counts_rows(each) and each.name != settings.get("id")

@@ -1,7 +1,7 @@
 """`daews.replay`, which the command of that name calls too."""
 
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property, partial
@@ -17,14 +17,17 @@ from daews.config.load import load_config
 from daews.config.schema import Model
 from daews.config.sources import Source
 from daews.errors import InputError
-from daews.ingest.reference_file import read_reference
+from daews.ingest.reference_file import Reference, read_reference
 from daews.ingest.sources.reading import OpenSource
+from daews.ingest.standard_order import stream_with_standard_ties
 from daews.ingest.traffic_file import Traffic, models_for
-from daews.layers.registry import replay_with_layers
+from daews.layers.registry import replay_recorded
+from daews.monitor.outputs.timeline import History
 from daews.report.page import render_report
 from daews.report.replay_result import ReplayResult
 from daews.report.terminal import terminal_lines
 from daews.report.write import alerts_json, prepare_folder, write_outputs
+from daews.windows.schedules.recorded import ReplayWindows
 
 AlertKind = Literal["drift", "quality", "any"]
 _TIME = pl.Datetime("us", "UTC")
@@ -125,7 +128,7 @@ def replay(
     source = as_source(data, "data", "the data")
     past = None if reference is None else as_source(reference, "reference", "the reference")
     path = None if config is None else Path(config)
-    configured, guesses = _models(source, past, path, settings)
+    configured, guesses = configured_models(source, past, path, settings)
     opened = OpenSource(source)
     models, skipped = models_for(opened.first, source, configured, model)
     traffic = [Traffic(opened, each) for each in models]  # A missing column fails before any work.
@@ -133,7 +136,7 @@ def replay(
     return ReplayReport(results, source.name, skipped)
 
 
-def _models(
+def configured_models(
     data: Source, reference: Source | None, config: Path | None, settings: Mapping[str, Any]
 ) -> tuple[Sequence[Model], list[str]]:
     """Returns the models, and sentences on what was guessed."""
@@ -151,7 +154,17 @@ def _replay_model(
 ) -> ReplayResult:
     model = traffic.model
     reference = read_reference(model, config) if model.reference else None
-    history = replay_with_layers(model, reference, traffic, on_progress)
+    batches: Iterable[pl.DataFrame] = traffic
+    if not model.window.rows:  # Such windows are defined by the order of the rows.
+        batches, reference = stream_with_standard_ties(traffic), reference and reference.with_standard_ties()
+    recorded = ReplayWindows.of_stream(batches, model)
+    history = replay_recorded(model, reference, recorded, traffic.source, on_progress)
+    return result_of(history, reference, traffic, guesses)
+
+
+def result_of(
+    history: History, reference: Reference | None, traffic: Traffic, guesses: list[str]
+) -> ReplayResult:
     notes = [*(reference.notes if reference else []), *traffic.notes, *history.notes, *guesses]
     return ReplayResult(
         history, traffic.rows, dict(traffic.rejected), traffic.examples, list(dict.fromkeys(notes))

@@ -61,7 +61,8 @@ class InMemory:
     """Rows that are in memory already, such as a frame that was passed to the Python API."""
 
     name: str
-    frame: Any = field(repr=False)  # A Polars frame or an InputTable, neither of which a config imports.
+    # A Polars frame, a function that reads one, an InputTable or a Reference. A config imports none of them.
+    frame: Any = field(repr=False)
 
     def __str__(self) -> str:
         return self.name

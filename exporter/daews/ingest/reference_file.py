@@ -1,9 +1,11 @@
 """Reads a model's reference, and checks it against the model's config."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import Self
 
 import polars as pl
 
@@ -16,6 +18,7 @@ from daews.ingest.input_table import InputTable, describe_rejected
 from daews.ingest.row_sample import RowSample
 from daews.ingest.sources.reading import OpenSource, source_digest
 from daews.ingest.sources.validated import ValidatedSource
+from daews.ingest.standard_order import stream_with_standard_ties, with_standard_ties
 from daews.ingest.tuning import MISSPELLING_SIMILARITY
 from daews.ingest.values.probabilities import misnamed_classes
 
@@ -40,11 +43,24 @@ class Reference:
     # If `batch` is only a sample of a large reference, this streams all of its rows again.
     all_batches: Callable[[], Iterable[pl.DataFrame]] | None = None
 
+    def with_standard_ties(self) -> Self:
+        """Returns it with the rows of each instant in the standard order."""
+        stream = self.all_batches
+        in_order = (lambda: stream_with_standard_ties(stream())) if stream else None
+        return replace(self, batch=with_standard_ties(self.batch), all_batches=in_order)
+
 
 def read_reference(model: Model, config_path: Path | None = None) -> Reference:
     """Reads the model's reference. Error messages begin with `config_path`, if it is given."""
-    try:
+    with naming(model, config_path):
         return _read(model)
+
+
+@contextmanager
+def naming(model: Model, config_path: Path | None) -> Iterator[None]:
+    """Begins each line of an InputError with the config and the model."""
+    try:
+        yield
     except InputError as error:
         where = (f"{config_path}: " if config_path else "") + f"model {model.name}: "
         raise InputError("\n".join(where + line for line in str(error).splitlines())) from None
@@ -66,6 +82,8 @@ def reference_from(parsed: InputTable, model: Model, source: str) -> Reference:
 def _read(model: Model) -> Reference:
     if model.reference is None:
         raise InputError("reference: no file is named; add one")
+    if isinstance(model.reference, InMemory) and isinstance(model.reference.frame, Reference):
+        return model.reference.frame
     return _reference_of(model.reference, model)
 
 
@@ -74,34 +92,51 @@ def _reference_of(source: Source, model: Model) -> Reference:
         opened = OpenSource(source)
     except InputError as error:
         raise InputError(f"reference: {error}") from None
-    lacking = lacking_columns(opened.first, model)
-    _refuse_lacking(lacking, opened.first, model, source.name)
-    timed = model.timestamp is not None and model.timestamp not in lacking
-    validated = ValidatedSource(opened, model if timed else model.model_copy(update={"timestamp": None}))
-    sample = _empty_sample(model)
+    validated, sample = ReferenceSource(opened, model), empty_sample(model)
     for batch in validated:
         sample.add(batch)
-    rejected_rows = sum(validated.rejected.values())
-    reasons = f"({describe_rejected(validated.rejected)}); {next(iter(validated.examples), '')}"
-    if rejected_rows > validated.rows:
-        raise InputError(f"reference: most rows of {source.name} are unusable {reasons}")
-    rows = sample.rows()
-    if mistake := misnamed_classes(rows, model):
-        raise InputError(f"prediction: in {source.name}, {mistake}")
-    notes = [
-        f"{source.name} has no column {name!r}, {_CONSEQUENCES_OF_LACKING[key]}."
-        for name, key in lacking.items()
-    ]
-    if rejected_rows:
-        notes.append(f"Rows of {source.name} were left out {reasons}.")
-    notes += validated.flaw_notes()
+    validated.check_usable()
+    reference = validated.reference(sample.rows())
     if sample.is_whole:
-        return Reference(rows, timed, notes)
-    notes.append(f"Of the {validated.rows:,} rows of {source.name}, a sample of {rows.height:,} is kept.")
-    return Reference(rows, timed, notes, partial(ValidatedSource, opened, validated.model))
+        return reference
+    return replace(reference, all_batches=partial(ValidatedSource, opened, validated.model))
 
 
-def _empty_sample(model: Model) -> RowSample:
+class ReferenceSource(ValidatedSource):
+    """A model's batches of a reference. It refuses a reference that lacks a required column."""
+
+    def __init__(self, opened: OpenSource, model: Model) -> None:
+        self._lacking = lacking_columns(opened.first, model)
+        _refuse_lacking(self._lacking, opened.first, model, opened.source.name)
+        self.timed = model.timestamp is not None and model.timestamp not in self._lacking
+        super().__init__(opened, model if self.timed else model.model_copy(update={"timestamp": None}))
+
+    def check_usable(self) -> None:
+        if sum(self.rejected.values()) > self.rows:
+            raise InputError(f"reference: most rows of {self.source.name} are unusable {self._reasons}")
+
+    def reference(self, rows: pl.DataFrame) -> Reference:
+        """Takes the counted rows, or a sample of them."""
+        source = self.source.name
+        if mistake := misnamed_classes(rows, self.model):
+            raise InputError(f"prediction: in {source}, {mistake}")
+        notes = [
+            f"{source} has no column {name!r}, {_CONSEQUENCES_OF_LACKING[key]}."
+            for name, key in self._lacking.items()
+        ]
+        if self.rejected.total():
+            notes.append(f"Rows of {source} were left out {self._reasons}.")
+        notes += self.flaw_notes()
+        if rows.height < self.rows:
+            notes.append(f"Of the {self.rows:,} rows of {source}, a sample of {rows.height:,} is kept.")
+        return Reference(rows, self.timed, notes)
+
+    @property
+    def _reasons(self) -> str:
+        return f"({describe_rejected(self.rejected)}); {next(iter(self.examples), '')}"
+
+
+def empty_sample(model: Model) -> RowSample:
     """A window of a number of rows is kept whole or not at all."""
     most_values = _MOST_VALUES // len(model.ingested)
     most_rows = max(min(most_values, _MOST_ROWS), _FEWEST_RUNS * model.window.rows)

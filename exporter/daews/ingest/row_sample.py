@@ -15,7 +15,7 @@ class RowSample:
     """
 
     def __init__(self, most_rows: int, run_length: int = 1) -> None:
-        self._most_rows, self._run_length = most_rows, run_length
+        self.most_rows, self._run_length = most_rows, run_length
         self._parts: list[pl.DataFrame] = []
         self._rows_seen = 0
         self._share = 1.0
@@ -25,19 +25,29 @@ class RowSample:
         return self._share == 1
 
     def add(self, rows: pl.DataFrame) -> None:
-        draws = _uniform(np.arange(self._rows_seen, self._rows_seen + rows.height) // self._run_length)
+        self._parts.append(rows.with_columns(pl.Series(_DRAW, self._draws(self._rows_seen, rows.height))))
         self._rows_seen += rows.height
-        self._parts.append(rows.with_columns(pl.Series(_DRAW, draws)))
-        first_to_thin = -1
-        while self._rows_seen * self._share > self._most_rows:
-            self._share /= 2
-            first_to_thin = 0
+        before, self._share = self._share, self._share_of(self._rows_seen)
+        first_to_thin = -1 if self._share == before else 0
         if not self.is_whole:
             thinned = [part.filter(part[_DRAW] < self._share) for part in self._parts[first_to_thin:]]
             self._parts[first_to_thin:] = thinned
 
     def rows(self) -> pl.DataFrame:
         return pl.concat(self._parts, rechunk=len(self._parts) > 1).drop(_DRAW)
+
+    def of_part(self, rows: pl.DataFrame, rows_before: int, rows_in_all: int) -> pl.DataFrame:
+        """Returns those of the rows that the sample of a whole stream keeps, without seeing the others."""
+        return rows.filter(self._draws(rows_before, rows.height) < self._share_of(rows_in_all))
+
+    def _draws(self, rows_before: int, count: int) -> Floats:
+        return _uniform(np.arange(rows_before, rows_before + count) // self._run_length)
+
+    def _share_of(self, rows: int) -> float:
+        share = 1.0
+        while rows * share > self.most_rows:
+            share /= 2
+        return share
 
 
 def _uniform(numbers: Ints) -> Floats:

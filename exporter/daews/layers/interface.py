@@ -27,6 +27,7 @@ from daews.config.schema import Derived, Feature, Model
 from daews.config.sources import Source
 from daews.episodes.episode import Episode
 from daews.episodes.outlook import early_warning_fields
+from daews.errors import InputError
 from daews.ingest.reference_file import Reference, read_reference
 from daews.ingest.validation import add_missing_columns
 from daews.layers.batches import as_batch, keys_of
@@ -40,7 +41,7 @@ from daews.monitor.outputs.timeline import History
 from daews.monitor.replay import replay_windows
 from daews.notifications.loss import LossReport
 from daews.windows.grid import WINDOW
-from daews.windows.schedules.recorded import ReplayWindows
+from daews.windows.schedules.recorded import AnyWindows, ReplayWindows
 
 
 def derive_model(parent: Model, layer: str, features: Mapping[str, Feature], **settings: Any) -> Derived:
@@ -134,12 +135,16 @@ class Layer(ABC):
         approved = self.approved and ApprovedReference(self.approved.key, self.reference)
         return ColumnMonitor(Monitor.open(self.model, parts, lambda _: self.reference(), approved), self)
 
-    def loss_reports(self, recorded: ReplayWindows) -> list[LossReport]:
+    def loss_reports(self, recorded: AnyWindows) -> list[LossReport]:
         """The model's loss over replayed windows, in order of time, which the parent's replay is told."""
         return []
 
-    def replay(self, history: History, source: Source, recorded: ReplayWindows) -> History:
+    def replay(self, history: History, source: Source, recorded: AnyWindows) -> History:
         """Adds the layer to the parent's replay of a source, whose rows are in the parent's windows."""
+        if not isinstance(recorded, ReplayWindows):
+            raise InputError(
+                f"model {self.parent.name}: the {self.name} layer needs rows; use `daews.replay`"
+            )
         recorded = recorded.occupied(self.derive)
         reference = self.reference() if self.model.reference else None
         return self.add_history(history, replay_windows(self.model, reference, recorded))

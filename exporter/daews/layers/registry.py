@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from daews.config.schema import Model
+from daews.config.sources import Source
 from daews.episodes.episode import Episode
 from daews.ingest.reference_file import Reference
 from daews.ingest.traffic_file import Traffic
@@ -13,7 +14,7 @@ from daews.layers.outcome.layer import OutcomeLayer
 from daews.monitor.fitting.approved_reference import ApprovedReference
 from daews.monitor.outputs.timeline import History
 from daews.monitor.replay import replay_windows
-from daews.windows.schedules.recorded import ReplayWindows
+from daews.windows.schedules.recorded import AnyWindows, ReplayWindows
 
 LAYERS: tuple[type[Layer], ...] = (GroundingLayer, OutcomeLayer)
 
@@ -39,12 +40,23 @@ def replay_with_layers(
     on_progress: Callable[[int, int], None] = lambda *_: None,
 ) -> History:
     """Replays a model's own columns and every layer. The traffic and the reference are read only once."""
-    recorded = ReplayWindows.of_stream(traffic, model)
+    return replay_recorded(
+        model, reference, ReplayWindows.of_stream(traffic, model), traffic.source, on_progress
+    )
+
+
+def replay_recorded(
+    model: Model,
+    reference: Reference | None,
+    recorded: AnyWindows,
+    source: Source,
+    on_progress: Callable[[int, int], None],
+) -> History:
     layers = layers_of(model)
     if reference:
         layers = [replace(layer, approved=ApprovedReference("", lambda: reference)) for layer in layers]
     reports = [report for layer in layers for report in layer.loss_reports(recorded)]
     history = replay_windows(model, reference, recorded, on_progress, reports)
     for layer in layers:
-        history = layer.replay(history, traffic.source, recorded)
+        history = layer.replay(history, source, recorded)
     return history

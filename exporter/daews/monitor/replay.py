@@ -1,6 +1,7 @@
 """Runs past data through a monitor, with the data's own times as the clock."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from zoneinfo import ZoneInfo
 
 import polars as pl
@@ -12,8 +13,10 @@ from daews.monitor.monitor import Monitor
 from daews.monitor.outputs.batch_verdict import BatchVerdict
 from daews.monitor.outputs.timeline import History, Timeline
 from daews.monitor.sensitivity import describe_sensitivity
+from daews.monitor.window_inputs import RowsOrPart
 from daews.notifications.loss import LossReport
-from daews.windows.schedules.recorded import ReplayWindows
+from daews.windows.grid import Windows
+from daews.windows.schedules.recorded import AnyWindows, ReplayWindows
 
 _MOST_FAILED = 20
 
@@ -32,7 +35,7 @@ def replay(
 def replay_windows(
     model: Model,
     reference: Reference | None,
-    recorded: ReplayWindows,
+    recorded: AnyWindows,
     on_progress: Callable[[int, int], None] = lambda *_: None,
     loss_reports: Sequence[LossReport] = (),
 ) -> History:
@@ -49,7 +52,7 @@ def replay_windows(
     timelines: list[Timeline] = []
     verdicts: list[BatchVerdict] = []
     total = len(recorded.windows)
-    for windows, chunks, done in recorded.chunked_slices(lambda: monitor.max_windows):
+    for windows, chunks, done in _slices(recorded, monitor):
         timelines.append(monitor.advance(windows, chunks, cut_short=recorded.cut_short and done == total))
         verdicts += monitor.verdicts
         on_progress(done, total)
@@ -71,6 +74,14 @@ def replay_windows(
         columns=columns,
         sensitivity=describe_sensitivity(model, monitor.baseline),
     )
+
+
+def _slices(recorded: AnyWindows, monitor: Monitor) -> Iterator[tuple[Windows, Iterable[RowsOrPart], int]]:
+    if isinstance(recorded, ReplayWindows):
+        return recorded.chunked_slices(lambda: monitor.max_windows)
+    spec = replace(monitor.summary_spec(), sample_bytes=0)  # a replay makes no new reference
+    runs = recorded.reduce(lambda _, count, rows: spec.summarise(count, [rows]), monitor.max_windows)
+    return ((recorded.windows[first:end], parts, end) for first, end, parts in runs)
 
 
 def _batch_notes(verdicts: list[BatchVerdict], model: Model) -> list[str]:

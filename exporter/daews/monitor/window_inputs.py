@@ -13,6 +13,7 @@ import polars as pl
 from daews.breaks.segments import SegmentDetector, SegmentSums
 from daews.breaks.stage import BreakInputs
 from daews.config.schema import Model
+from daews.errors import InputError
 from daews.ingest.validation import add_missing_columns
 from daews.windows.cohorts import CohortIndex
 from daews.windows.grid import WINDOW
@@ -65,6 +66,21 @@ class SummarySpec:
         inputs = WindowInputs(spec, summariser.state, count, noted(), in_each_cohort=True)
         sample, breaks = inputs.sampler.kept_rows(), inputs.breaks
         return WindowPart(summariser.result(inputs.closed), sample, breaks.looks(), breaks.segment_sums)
+
+
+def check_summarisable(model: Model) -> None:
+    """Raises InputError if the model has a setting that needs every row in one process."""
+    needs_rows = {
+        "window": model.window.rows and "a window of N rows needs their order; use a duration or `batch`",
+        "version": model.version and "releases are compared row by row; name the column in `cohorts` instead",
+        "grounding": model.grounding and "answers are scored one by one",
+        "outcome_boundaries": model.outcome_boundaries and "they pool the rows of thin cohorts",
+    }
+    for key, cause in needs_rows.items():
+        if cause:
+            raise InputError(
+                f"model {model.name}: {key}: summaries cannot stand for the rows, because {cause}"
+            )
 
 
 class WindowInputs:

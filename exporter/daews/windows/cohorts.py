@@ -233,6 +233,14 @@ class CohortIndex(Component, record=CohortIndexRecord):
         positions[_key(name)] = position
 
 
+def at_positions(array: Floats, positions: Ints, cohorts: int) -> Floats:
+    """Moves [window, cohort, ...] to the `positions` that `place_cohorts` gave, among so many cohorts."""
+    kept = np.append(0, np.flatnonzero(positions))
+    moved = np.zeros((len(array), cohorts, *array.shape[2:]), array.dtype)
+    moved[:, positions[kept]] = array[:, kept]
+    return moved
+
+
 @lru_cache(maxsize=20_000)
 def _key(name: str) -> str:
     """Returns the spelling by which a cohort is looked up, which is the same for `2` and `2.0`."""

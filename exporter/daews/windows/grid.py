@@ -150,10 +150,16 @@ def in_slices(windows: Windows, rows: pl.DataFrame, max_windows: Callable[[], in
         first = end
 
 
+def once_by_id(rows: pl.DataFrame) -> pl.DataFrame:
+    """Keeps the first of a window's rows with the same id."""
+    return (
+        rows.filter(pl.col(ID).is_null() | pl.struct(WINDOW, ID).is_first_distinct()) if ID in rows else rows
+    )
+
+
 def occupied(windows: Windows, rows: pl.DataFrame) -> tuple[Windows, pl.DataFrame]:
     """The windows that have rows, and their rows in order. An id that repeats in a window is kept once."""
-    if ID in rows:
-        rows = rows.filter(pl.col(ID).is_null() | pl.struct(WINDOW, ID).is_first_distinct())
+    rows = once_by_id(rows)
     kept, positions = np.unique(rows[WINDOW].to_numpy(), return_inverse=True)
     rows = rows.with_columns(pl.Series(WINDOW, positions)).sort(WINDOW, maintain_order=True)
     return Windows.between(windows.starts[kept], windows.ends[kept]), rows

@@ -2,7 +2,7 @@
 
 import sys
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from datetime import date, datetime, timedelta
 from decimal import Decimal
@@ -29,7 +29,11 @@ def as_polars(data: Any, name: str) -> pl.DataFrame | pl.LazyFrame | None:
     return pl.DataFrame(data) if hasattr(data, "__arrow_c_stream__") else None
 
 
-def frame_chunks(frame: pl.DataFrame | pl.LazyFrame | InputTable) -> Iterator[InputTable]:
+def frame_chunks(
+    frame: pl.DataFrame | pl.LazyFrame | InputTable | Callable[[], pl.DataFrame],
+) -> Iterator[InputTable]:
+    if callable(frame):
+        frame = frame()
     if isinstance(frame, InputTable):
         return iter([frame])
     if isinstance(frame, pl.LazyFrame):

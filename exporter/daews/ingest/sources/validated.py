@@ -26,22 +26,46 @@ _FLAW_MESSAGES_OF_PROBABILITIES = {
 }
 
 
-class ValidatedSource:
-    """Yields a batch for each chunk, and counts rejected rows and flaws on the way. It is read once."""
+class RowCounts:
+    """Counts accepted rows, their flaws, and rejected rows."""
 
-    def __init__(self, opened: OpenSource, model: Model) -> None:
-        self._chunks, self.source, self.model = opened, opened.source, model
+    def __init__(self) -> None:
         self.rows = 0  # The accepted ones.
         self.rejected: Counter[str] = Counter()
         self.examples: list[str] = []
         self._flaws: Counter[tuple[str, Flaw]] = Counter()
+
+    def count_rejected(self, rejected: dict[str, int], examples: list[str]) -> None:
+        self.rejected.update(rejected)
+        if len(self.examples) < MAX_EXAMPLES:
+            self.examples += examples
+
+    def count_accepted(self, batch: pl.DataFrame, model: Model) -> None:
+        self.rows += batch.height
+        for name in model.columns:
+            flaws = batch[flaw_column(name)].to_numpy()
+            for flaw in (Flaw.NONE, *_FLAW_MESSAGES):
+                self._flaws[name, flaw] += int((flaws == flaw.value).sum())
+
+    def add(self, other: "RowCounts") -> None:
+        self.rows += other.rows
+        self._flaws += other._flaws
+        self.count_rejected(other.rejected, other.examples)
+
+
+class ValidatedSource(RowCounts):
+    """Yields a batch for each chunk, and counts rejected rows and flaws on the way. It is read once."""
+
+    def __init__(self, opened: OpenSource, model: Model) -> None:
+        super().__init__()
+        self._chunks, self.source, self.model = opened, opened.source, model
 
     def __iter__(self) -> Iterator[pl.DataFrame]:
         rows_read, has_sought_format = 0, False
         for chunk in self._chunks:
             parsed = chunk.parsed
             if parsed.table.is_empty():
-                self._count_rejected(parsed.rejected, list(map(chunk.located, parsed.examples)))
+                self.count_rejected(parsed.rejected, list(map(chunk.located, parsed.examples)))
                 continue
             validated = validate_rows(parsed, self.model, None)
             if RejectionReason.AMBIGUOUS_TIMESTAMP in validated.rejected and not has_sought_format:
@@ -52,9 +76,9 @@ class ValidatedSource:
             if self.model.timestamp is None:  # Each row's time is its position.
                 batch = batch.with_columns(pl.col(TIME) + rows_read * SECOND)
             rows_read += parsed.table.height
-            self._count_rejected(validated.rejected, list(map(chunk.located, validated.examples)))
+            self.count_rejected(validated.rejected, list(map(chunk.located, validated.examples)))
             if not batch.is_empty():
-                self._count_flaws(batch)
+                self.count_accepted(batch, self.model)
                 yield batch
 
     def flaw_notes(self) -> Iterator[str]:
@@ -88,15 +112,3 @@ class ValidatedSource:
                 times = as_text(column).unique(maintain_order=True)
                 samples.append(times.gather_every(len(times) // _SAMPLED_TIMES + 1).append(times.tail(1)))
         return read_times(pl.concat(samples), self.model.timezone).pattern
-
-    def _count_rejected(self, rejected: dict[str, int], examples: list[str]) -> None:
-        self.rejected.update(rejected)
-        if len(self.examples) < MAX_EXAMPLES:
-            self.examples += examples
-
-    def _count_flaws(self, batch: pl.DataFrame) -> None:
-        self.rows += batch.height
-        for name in self.model.columns:
-            flaws = batch[flaw_column(name)].to_numpy()
-            for flaw in (Flaw.NONE, *_FLAW_MESSAGES):
-                self._flaws[name, flaw] += int((flaws == flaw.value).sum())

@@ -29,7 +29,7 @@ from daews.metrics import catalog
 from daews.metrics.samples import Sample, Snapshot
 from daews.monitor.outputs.timeline import History
 from daews.monitor.replay import replay
-from daews.windows.schedules.recorded import ReplayWindows
+from daews.windows.schedules.recorded import AnyWindows
 
 _IMPROVED = (
     "These scores fell, which is usually good. Check that the model has not begun to decline or to copy, "
@@ -87,7 +87,7 @@ class GroundingLayer(Layer):
             raise InputError(f"model {parent.name}: grounding: no answer is usable; {' '.join(self._notes)}")
         return Reference(batch, timed, [])
 
-    def replay(self, history: History, source: Source, recorded: ReplayWindows) -> History:
+    def replay(self, history: History, source: Source, recorded: AnyWindows) -> History:
         return self.add_history(history, self.replay_answers(read_whole(source)))
 
     def replay_answers(self, parsed: InputTable) -> History:

@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 from typing import Annotated
 
 import numpy as np
-import polars as pl
 import scipy
 
 from daews.arrays import Floats, ratio, shares, widen
@@ -20,13 +19,11 @@ from daews.episodes.episode import Diagnosis, Episode, Finding
 from daews.episodes.measurement import Comparison, Measurement, Statistic
 from daews.episodes.recent_sums import RecentSums, WindowRun
 from daews.episodes.sentences import against, rows_in_period
-from daews.layers.outcome.columns import COHORT, ESTIMATE, LABEL, PREDICTED
-from daews.layers.outcome.estimation.calibration_curve import log_odds
 from daews.layers.outcome.estimation.expectation import ClassExpectation, Expectation, NumericExpectation
-from daews.layers.outcome.label_sums import EXPECTED, OBSERVED, LabelSum, label_sums
+from daews.layers.outcome.label_sums import EXPECTED, OBSERVED, LabelSum, LabelSums
 from daews.layers.outcome.records import RecentLabelsRecord
-from daews.layers.outcome.tuning import LABEL_MEMORY, LARGEST_RESIDUAL, LOG_ODDS_BANDS, UNEXPLAINED_SHARE
-from daews.windows.grid import WINDOW, Windows
+from daews.layers.outcome.tuning import LABEL_MEMORY, UNEXPLAINED_SHARE
+from daews.windows.grid import Windows
 
 
 def summarised(episode: Episode, evidence: str = "Outcome") -> Episode:
@@ -55,33 +52,19 @@ class RecentLabels(Component, record=RecentLabelsRecord):
     sums: Annotated[Floats, Axes(component.COHORT)] = field(default_factory=lambda: np.empty((0, 0)))
     plain_sums: RecentSums = field(default_factory=RecentSums)  # for its figures, in the parts of LabelSum
 
-    def add(
-        self,
-        rows: pl.DataFrame,
-        windows: Windows,
-        first: int,
-        end: int,
-        expectation: Expectation,
-        cohorts: int,
-    ) -> None:
+    def add(self, labels: LabelSums, windows: Windows, first: int, end: int) -> None:
         """Takes in the windows from `first` up to `end`."""
-        rows = rows.filter(pl.col(WINDOW).is_between(first, end, "left"))
-        weights, cohort = LABEL_MEMORY ** (end - 1.0 - rows[WINDOW].to_numpy()), rows[COHORT].to_numpy()
-        if isinstance(expectation, NumericExpectation):
-            new = np.array(
-                [np.bincount(cohort, weights * each, cohorts) for each in _numeric_terms(rows, expectation)]
-            ).T
-        else:
-            new = _class_counts(rows, expectation, weights, cohorts)
+        weights = LABEL_MEMORY ** (end - 1.0 - np.arange(first, end))
+        new = np.tensordot(weights, labels.terms[first:end], 1).astype(labels.terms.dtype)
+        cohorts = len(new)
         fits = self.sums.shape[1:] == new.shape[1:]
         self.sums = new + (widen(self.sums, cohorts) * LABEL_MEMORY ** (end - first) if fits else 0)
         self.plain_sums = RecentSums(
             self.plain_sums.sums if fits else []
         )  # a copy of this may hold the old one
-        parts = label_sums(rows, expectation, end, cohorts)
         for window in range(first, end):
             start_and_end = int(windows.starts[window]), int(windows.ends[window])
-            self.plain_sums.add(*start_and_end, [part[window] for part in parts])
+            self.plain_sums.add(*start_and_end, [part[window] for part in labels.plain])
 
     def is_broad(self, named: list[int]) -> bool:
         """Whether the rows outside these cohorts of one split moved as they did, at least half as far."""
@@ -177,40 +160,9 @@ def _gaps(sums: Floats) -> tuple[float, Floats]:
     return rows, ratio(np.append(gaps.sum(axis=0), np.trace(gaps)), rows)
 
 
-def _numeric_terms(rows: pl.DataFrame, expectation: NumericExpectation) -> list[Floats]:
-    """The quantities whose sums `_is_shift_of_level` reads, for each row."""
-    forward, labels = (
-        expectation.residuals(rows).clip(-LARGEST_RESIDUAL, LARGEST_RESIDUAL),
-        rows[LABEL].to_numpy(),
-    )
-    losses = np.abs(labels - rows[PREDICTED].to_numpy()), rows[ESTIMATE].to_numpy()
-    centre, scale = rows[expectation.column].to_numpy().T
-    return [
-        np.ones(rows.height),
-        forward,
-        expectation.reversed_residuals(rows),
-        labels,
-        centre + scale * expectation.mean,
-        *losses,
-    ]
-
-
 def _is_shift_of_level(sums: Floats) -> bool:
     forward, backward, _, _, error, estimate = ratio(sums[1:], sums[0]).tolist()
     return bool(abs(backward) < abs(forward) / 2 and abs(forward) > abs(error / (estimate or 1) - 1) / 2)
-
-
-def _class_counts(rows: pl.DataFrame, classes: ClassExpectation, weights: Floats, cohorts: int) -> Floats:
-    """Weighted counts of labels, as [cohort, observed or expected, predicted class, band, class]."""
-    count, bands = len(classes.names), LOG_ODDS_BANDS if classes.binary else 1
-    chances = rows[classes.column].to_numpy()
-    band = (log_odds(chances[:, -1].astype(float)) + LOG_ODDS_BANDS / 2).clip(0, bands - 1).astype(np.intp)
-    cell = (rows[COHORT].to_numpy() * count + classes.predicted(rows)) * bands + band
-    cells = cohorts * count * bands
-    observed = np.bincount(cell * count + classes.actual(rows), weights, cells * count)
-    expected = np.array([np.bincount(cell, weights * each, cells) for each in chances.T]).T
-    shape = (cohorts, count, bands, count)
-    return np.stack([observed.reshape(shape), expected.reshape(shape)], axis=1).astype(np.float32)
 
 
 def _is_shift_of_prior(tables: Floats, classes: ClassExpectation) -> bool:

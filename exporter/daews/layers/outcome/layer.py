@@ -23,7 +23,7 @@ from daews.layers.outcome.columns import LABEL, OUTCOME, PREDICTED, answers_of, 
 from daews.layers.outcome.estimation.expectation import ClassExpectation, Expectation, NumericExpectation
 from daews.layers.outcome.estimation.residuals import features_for, with_residuals
 from daews.layers.outcome.harm.reference import ReferenceLoss
-from daews.layers.outcome.labels.binary import BinaryLabels, check_labels
+from daews.layers.outcome.labels.binary import BinaryLabels, StrayLabels
 from daews.layers.outcome.labels.parsing import REFUSALS
 from daews.layers.outcome.monitor import LABELS_PREFIX, STATE, OutcomeState, retired_state
 from daews.layers.outcome.replay import replay_losses, replay_outcomes
@@ -34,7 +34,7 @@ from daews.metrics.samples import Sample
 from daews.monitor.outputs.timeline import History
 from daews.notifications.loss import LossReport
 from daews.windows.grid import WINDOW
-from daews.windows.schedules.recorded import ReplayWindows
+from daews.windows.schedules.recorded import AnyWindows
 from daews.windows.summaries.summarise import buckets_of
 
 _REFERENCE_SEED = 2**40  # residuals are seeded by their window's number, and no window has this one
@@ -113,7 +113,7 @@ class OutcomeLayer(Layer):
             return _Fitted(self.read_binary_labels())
         reference = self.parent_reference()
         binary = self.read_binary_labels(reference)
-        notes = check_labels(reference.batch, parent, binary, "the reference")
+        notes = StrayLabels.of(reference.batch, parent, binary).notes(parent, binary, "the reference")
         if not parent.label.positive and binary != BinaryLabels():
             negative, positive = binary.names
             notes.append(
@@ -176,10 +176,10 @@ class OutcomeLayer(Layer):
     def open_monitor(self, parts: Mapping[str, bytes], tables: Mapping[str, pl.DataFrame]) -> LayerMonitor:
         return LiveOutcomeMonitor(self, parts, tables)
 
-    def loss_reports(self, recorded: ReplayWindows) -> list[LossReport]:
+    def loss_reports(self, recorded: AnyWindows) -> list[LossReport]:
         return replay_losses(self, recorded)
 
-    def replay(self, history: History, source: Source, recorded: ReplayWindows) -> History:
+    def replay(self, history: History, source: Source, recorded: AnyWindows) -> History:
         return replay_outcomes(history, self, recorded)
 
     def explain(self, episode: Episode) -> Episode:

@@ -14,6 +14,7 @@ import msgspec
 import numpy as np
 import polars as pl
 
+from daews.arrays import Floats
 from daews.checkpoint import codec
 from daews.checkpoint.component import Component
 from daews.config.outcome import CLASS_MEASURES, ESTIMATED, MEASURES
@@ -25,29 +26,37 @@ from daews.episodes.episode import Episode, instant
 from daews.episodes.tracker import current_readings
 from daews.ingest.batch import ID
 from daews.ingest.reference_file import Reference
-from daews.layers.batches import as_batch
 from daews.layers.gauges import merged
 from daews.layers.loss_report import LOSS_REPORT, StoredLossReport
 from daews.layers.outcome import gauges, performance, releases
 from daews.layers.outcome.boundaries import SELECTION, OutcomeBoundaries, OutcomeBoundaryState, merge_thin
-from daews.layers.outcome.columns import COHORT, LABEL, PREDICTED
+from daews.layers.outcome.columns import COHORT
 from daews.layers.outcome.diagnosis import OutcomeDiagnosis, RecentLabels, summarised
-from daews.layers.outcome.estimation.residuals import with_residuals
 from daews.layers.outcome.harm.monitor import HarmMonitor, HarmState
+from daews.layers.outcome.label_sums import LabelSums, terms_of_a_cohort
 from daews.layers.outcome.labels.chunked_table import TableChunks
 from daews.layers.outcome.labels.join import LabelCounts
 from daews.layers.outcome.performance import CELL
 from daews.layers.outcome.proxies import ProxyLayer
 from daews.layers.outcome.records import OutcomeStateRecord
 from daews.layers.outcome.tuning import SHUFFLED_EFFECT_FACTOR
+from daews.layers.outcome.window_inputs import (
+    IS_LABELLED,
+    OutcomePart,
+    OutcomeSums,
+    rows_by_cell,
+    rows_of_proxies,
+    rows_of_residuals,
+)
 from daews.metrics import catalog
 from daews.metrics.samples import Sample, Snapshot
 from daews.metrics.status import UNKNOWN_STATUS, MonitorStatus
 from daews.monitor.fitting.approved_reference import ApprovedReference
 from daews.monitor.monitor import Monitor
 from daews.monitor.outputs.timeline import Timeline
+from daews.monitor.window_inputs import RowsOrPart
 from daews.releases.comparison import ReleaseTrials
-from daews.windows.cohorts import ALL, CohortIndex
+from daews.windows.cohorts import ALL, CohortIndex, at_positions
 from daews.windows.grid import WINDOW, Windows
 from daews.windows.pauses import Exemptions
 from daews.windows.retirement import CohortActivity
@@ -59,6 +68,8 @@ if TYPE_CHECKING:
 STATE, LABELS_PREFIX, _PROXIES_PREFIX = "state", "labels/", "proxies/"
 # The names of the stored tables and boundaries of the two steps.
 _LABEL_FREE, _LABELLED = "early", "scored"
+
+_TERMS_AT_ONCE = 2_000_000
 
 _RESIDUAL_STEP = "No action is needed: if the model's loss rises and stays up, a warning of harm says so."
 
@@ -163,31 +174,31 @@ class OutcomeMonitor:
 
     @property
     def max_windows(self) -> int:
-        return min(each.max_windows for each in self.monitors)
+        most = min(each.max_windows for each in self.monitors)
+        if not (self._expectation and self.labels):
+            return most
+        terms = terms_of_a_cohort(self._expectation) * len(self.labels.cohort_index)
+        return max(min(most, _TERMS_AT_ONCE // terms), 1)
 
     def score_label_free(self, windows: Windows, rows: pl.DataFrame) -> Timeline | None:
         """Takes windows as they close, before any label counts."""
         by_cohort = self._by_cohort(releases.with_known_estimates(rows, self.model, self.labels))
         last = by_cohort.filter(pl.col(WINDOW) == len(windows) - 1)
         self._table_chunks.put(_LABEL_FREE, performance.label_free(last, self.model))
-        timeline = None
-        if self.proxies:
-            timeline = self.proxies.advance(windows, [as_batch(rows, self.proxies.model.features)])
         if (boundaries := self._boundaries[_LABEL_FREE]).limits:
             boundaries.advance(
                 windows,
                 performance.label_free(self._pool_thin_cohorts(_LABEL_FREE, by_cohort, windows), self.model),
                 self.state.cohort_index,
             )
-        self._retire_cohorts(windows, by_cohort)
-        return timeline
+        sizes = rows_by_cell(by_cohort, len(windows), len(self.state.cohort_index))
+        return self._advance_label_free(windows, rows_of_proxies(rows, self.model), sizes)
 
     def score_labelled(self, windows: Windows, rows: pl.DataFrame) -> Timeline:
         """Takes windows whose labels have matured, with all their rows."""
         assert self.labels
         rows = self._layer.completed(rows)
         by_cohort = self._by_cohort(rows)
-        labelled = pl.all_horizontal(pl.col(PREDICTED, LABEL).is_not_null())
         last = by_cohort.filter(pl.col(WINDOW) == len(windows) - 1)
         self._table_chunks.put(
             _LABELLED,
@@ -195,7 +206,7 @@ class OutcomeMonitor:
         )
         if (boundaries := self._boundaries[_LABELLED]).limits:
             table = gauges.scored_table(
-                self._pool_thin_cohorts(_LABELLED, by_cohort.filter(labelled), windows), self.model
+                self._pool_thin_cohorts(_LABELLED, by_cohort.filter(IS_LABELLED), windows), self.model
             )
             whole = performance.estimated(by_cohort, self.model)
             gaps = [
@@ -205,21 +216,45 @@ class OutcomeMonitor:
             boundaries.advance(
                 windows, table.join(whole, CELL, how="left").with_columns(gaps), self.state.cohort_index
             )
-        expectation, chunks = self._expectation, []
-        if expectation and expectation.column in rows:
-            labelled &= pl.col(expectation.column).is_not_null()
-            residuals = with_residuals(rows.filter(labelled), expectation, self.state.windows)
-            chunks.append(as_batch(residuals, self.labels.model.features))
-        timeline = self.labels.advance(windows, chunks)
+        residuals, sums = None, None
+        if (expectation := self._expectation) and expectation.column in rows:
+            residuals = rows_of_residuals(rows, self.model, expectation, self.state.windows)
+            sums = OutcomeSums.of(
+                rows, by_cohort, self.model, expectation, self.state.cohort_index, len(windows)
+            )
+        timeline = self._advance_labelled(windows, residuals, sums)
         if self.model.version:
             self.state.trials.advance(
                 windows, releases.losses(rows, self.model), self.labels.approved_releases
             )
-        if chunks:
-            usable = by_cohort.filter(labelled)
+        return timeline
+
+    def score_part(self, windows: Windows, part: OutcomePart) -> tuple[Timeline | None, Timeline | None]:
+        """Takes both steps for windows that were summarised elsewhere. Gauges and boundaries need rows."""
+        cohort_index = self.state.cohort_index
+        positions = cohort_index.place_cohorts(part.cohort_index, part.rows.sum(axis=0), self.model)
+        sizes = at_positions(part.rows, positions, len(cohort_index))
+        label_free = self._advance_label_free(windows, part.proxies, sizes)
+        sums = part.sums.placed(positions, len(cohort_index)) if part.sums else None
+        return label_free, self._advance_labelled(windows, part.residuals, sums) if self.labels else None
+
+    def _advance_label_free(
+        self, windows: Windows, proxies: RowsOrPart | None, rows: Floats
+    ) -> Timeline | None:
+        timeline = self.proxies.advance(windows, [proxies]) if self.proxies and proxies is not None else None
+        self._retire_cohorts(windows, rows)
+        return timeline
+
+    def _advance_labelled(
+        self, windows: Windows, residuals: RowsOrPart | None, sums: OutcomeSums | None
+    ) -> Timeline:
+        assert self.labels
+        timeline = self.labels.advance(windows, [] if residuals is None else [residuals])
+        if sums:
             self.harm.apply_past_pauses(self.labels.pauses)
-            self.harm.advance(windows, rows, self.labels.pauses, partial(self._diagnosis_at, usable, windows))
-        self._diagnose(windows, usable if chunks else None)
+            diagnose = partial(self._diagnosis_at, sums.labels, windows)
+            self.harm.advance(windows, sums.losses, self.labels.pauses, diagnose)
+        self._diagnose(windows, sums.labels if sums else None)
         self.state.windows += len(windows)
         return timeline
 
@@ -296,11 +331,9 @@ class OutcomeMonitor:
     def _by_cohort(self, rows: pl.DataFrame) -> pl.DataFrame:
         return performance.by_cohort(rows.drop(ID, strict=False), self.state.cohort_index, self.model)
 
-    def _retire_cohorts(self, windows: Windows, by_cohort: pl.DataFrame) -> None:
-        """Notes which cohorts had rows, and retires those that have stopped."""
+    def _retire_cohorts(self, windows: Windows, rows: Floats) -> None:
+        """Notes which cohorts had rows, [window, cohort], and retires those that have stopped."""
         state, cohort_index = self.state, self.state.cohort_index
-        rows = np.zeros((len(windows), len(cohort_index)))
-        np.add.at(rows, (by_cohort[WINDOW].to_numpy(), by_cohort[COHORT].to_numpy()), 1)
         cohort_index.count_windows(rows)
         exemptions = Exemptions.of((), windows, cohort_index, state.activity.still_retired(rows))
         state.activity.add_windows(self.model, cohort_index, rows, exemptions)
@@ -332,33 +365,33 @@ class OutcomeMonitor:
         return ready
 
     def _diagnosis_at(
-        self, rows: pl.DataFrame, windows: Windows, window: int, cohort: int, since: int
+        self, labels: LabelSums, windows: Windows, window: int, cohort: int, since: int
     ) -> OutcomeDiagnosis:
         """From the labels up to one of the windows that `recent_labels` has yet to take in."""
         assert self._expectation
         recent = replace(self.state.recent_labels)
-        recent.add(rows, windows, 0, window + 1, self._expectation, len(self.state.cohort_index))
+        recent.add(labels, windows, 0, window + 1)
         return recent.diagnose(
             cohort, self.state.cohort_index.names[cohort], since, self._expectation, self.model
         )
 
-    def _diagnose(self, windows: Windows, rows: pl.DataFrame | None) -> None:
+    def _diagnose(self, windows: Windows, labels: LabelSums | None) -> None:
         """Diagnoses each new or risen episode from the labels up to the window that raised it."""
         assert self.labels
-        state, expectation = self.state, self._expectation
+        state = self.state
         changed = [episode for episode in self.labels.take_episodes() if episode.kind == "drift"]
-        if expectation and rows is not None:
+        if labels:
             ends = [instant(end) for end in windows.ends.tolist()]
             added = 0  # the windows that `recent_labels` has taken in
             for episode in sorted(changed, key=lambda episode: episode.raised_at):
                 if any((known.id, known.level) == (episode.id, episode.level) for known in state.told):
                     continue
                 until = max(added, 1, sum(end <= episode.raised_at for end in ends))
-                state.recent_labels.add(rows, windows, added, until, expectation, len(state.cohort_index))
+                state.recent_labels.add(labels, windows, added, until)
                 added = until
                 others = [known for known in state.told if known.id != episode.id]
                 state.told = [*others, self._diagnosed(episode)]
-            state.recent_labels.add(rows, windows, added, len(windows), expectation, len(state.cohort_index))
+            state.recent_labels.add(labels, windows, added, len(windows))
         self._changed |= {each.id: self._with_diagnosis(each) for each in changed}
         ended = {each.id for each in changed if each.resolved_at}
         state.told = [each for each in state.told if each.id not in ended]

@@ -98,6 +98,15 @@ def label_free(rows: pl.DataFrame, model: Model) -> pl.DataFrame:
     return rows.group_by(CELL).agg(*means, rows=predicted).join(estimated(rows, model), CELL, how="left")
 
 
+def of_all_rows(rows: pl.DataFrame, model: Model) -> pl.DataFrame:
+    """The performance of the whole model, with a row for each window that has any."""
+    rows = rows.with_columns(pl.lit(0).alias(COHORT))
+    table = rows.group_by(CELL).agg(rows=pl.len(), labels=pl.col(LABEL).count())
+    for measure in (realised, estimated):
+        table = table.join(measure(rows, model), CELL, how="left")
+    return table.sort(WINDOW).drop(COHORT)
+
+
 def _joined(first: pl.LazyFrame, *others: pl.LazyFrame) -> pl.DataFrame:
     for other in others:
         first = first.join(other, CELL, how="left")

@@ -1,4 +1,4 @@
-"""What the outcome layer needs of whole windows' rows, whether it reads them itself or another process does."""
+"""What the outcome layer needs of whole windows' rows, whether it or another process reads them."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -8,6 +8,7 @@ import polars as pl
 
 from daews.arrays import Floats, Ints
 from daews.config.schema import Model
+from daews.ingest.batch import value_column
 from daews.layers.batches import as_batch
 from daews.layers.outcome import performance
 from daews.layers.outcome.columns import COHORT, LABEL, PREDICTED, proxies_of
@@ -96,7 +97,7 @@ class OutcomeSpec:
         """`rows` are the layer's, with the model's column of labels."""
         model, cohort_index = with_room(self.model, self.model.max_cohorts), CohortIndex()
         strays = StrayLabels.of(rows, model, self.binary_labels)
-        rows = once_by_id(rows)
+        rows = once_by_id(rows.drop(value_column(model.label.column)) if model.label else rows)
         by_cohort = performance.by_cohort(rows, cohort_index, model)
         proxies = (
             self.of_proxies.summarise(count, [rows_of_proxies(rows, model)]) if self.of_proxies else None

@@ -17,6 +17,7 @@ from daews.ingest.reference_file import Reference
 from daews.ingest.validation import add_missing_columns
 from daews.monitor import tuning
 from daews.monitor.fitting.baseline import Baseline
+from daews.monitor.fitting.distributed_reference import DistributedReference
 from daews.monitor.fitting.fit import ReferenceWindows, fit
 from daews.monitor.fitting.reference_steps import threshold_of_steps
 from daews.monitor.fitting.size_limits import refuse_too_large
@@ -31,7 +32,7 @@ from daews.windows.grid import WINDOW, Grid, Windows, cut, without_strays
 from daews.windows.pauses import PauseSpan, spans_of
 from daews.windows.seasonality import Calendar
 from daews.windows.summaries.basis import Basis, fit_basis, with_jump_limits
-from daews.windows.summaries.blocks import MAX_WHOLE_VALUES, summarise_in_blocks
+from daews.windows.summaries.blocks import MAX_WHOLE_VALUES, merge_in_blocks, summarise_in_blocks
 from daews.windows.summaries.row_order import PreviousRows
 from daews.windows.summaries.summarise import SummariserState, answers_of, summarise
 from daews.windows.summaries.summary import Summary
@@ -71,9 +72,14 @@ def learn_baseline(model: Model, reference: Reference | None) -> Learned:
     # A sample has thinner windows than the traffic will. Releases' references need their rows in memory.
     if reference.all_batches and cut_by_time and not (model.window.rows or model.per_release):
         chunks = _rows_in(windows, reference.all_batches(), model)
-    # Drawn windows are few, and their rows must be summarised in the order of the file.
-    summarise_all = summarise_in_blocks if cut_by_time else summarise
-    closed = summarise_all(model, basis.leaving_one_out(), summariser, len(windows), chunks)
+    if isinstance(reference, DistributedReference) and cut_by_time:
+        positions = _positions_in(windows, reference.recorded.groups["first"].to_numpy(), model)
+        runs = reference.summaries(model, basis.leaving_one_out(), cohort_index, windows, positions)
+        closed = merge_in_blocks(model, basis.leaving_one_out(), summariser, len(windows), runs)
+    else:
+        # Drawn windows are few, and their rows must be summarised in the order of the file.
+        summarise_all = summarise_in_blocks if cut_by_time else summarise
+        closed = summarise_all(model, basis.leaving_one_out(), summariser, len(windows), chunks)
 
     releases = None
     if model.per_release:
@@ -176,15 +182,19 @@ def _real_windows(model: Model, rows: pl.DataFrame) -> tuple[pl.DataFrame, Windo
 
 def _rows_in(windows: Windows, batches: Iterable[pl.DataFrame], model: Model) -> Iterator[pl.DataFrame]:
     """Yields the rows that lie in these windows, which were cut from a sample of the batches."""
+    for batch in batches:
+        positions = _positions_in(windows, batch[TIME].to_numpy(), model)
+        yield batch.with_columns(pl.Series(WINDOW, positions)).filter(positions >= 0)
+
+
+def _positions_in(windows: Windows, times: Ints, model: Model) -> Ints:
+    """Returns the window of each time, or -1."""
     # The sample may lack the first and last rows of a job's run. Those lie less than a pause away.
     margin = Grid.of(model).length // 3 if model.window.batch else 0
     starts = np.maximum(windows.starts - margin, np.append(windows.starts[0] - margin, windows.ends[:-1] + 1))
     starts = np.minimum(starts, windows.starts)
-    for batch in batches:
-        times = batch[TIME].to_numpy()
-        positions = starts.searchsorted(times, "right") - 1
-        inside = (positions >= 0) & (times < windows.ends[positions] + margin)
-        yield batch.with_columns(pl.Series(WINDOW, positions)).filter(inside)
+    positions = starts.searchsorted(times, "right") - 1
+    return np.where(times < windows.ends[positions] + margin, positions, -1)
 
 
 def _drawn_windows(model: Model, rows: pl.DataFrame, cohorts: int) -> tuple[pl.DataFrame, Windows]:

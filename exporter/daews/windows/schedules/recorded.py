@@ -5,14 +5,15 @@ The rows may be many and in any order. They wait in a spool, and the windows are
 first and last times of small groups of them, none of which can lie in two windows.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Self, TypeVar
 
 import numpy as np
 import polars as pl
 
-from daews.arrays import Ints
+from daews.arrays import Floats, Ints
 from daews.config.schema import Model
 from daews.ingest.batch import TIME
 from daews.ingest.spool import READ_BYTES, Spool
@@ -29,19 +30,55 @@ from daews.windows.grid import (
 )
 from daews.windows.schedules.tuning import FINISHED_BATCH_SPAN
 
-_GROUP, _POSITION = "daews:group", "daews:position"
+GROUP, _POSITION = "daews:group", "daews:position"
 _GROUPS_IN_A_PERIOD = 8  # more than the thirds of any period of batches
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class ReplayWindows:
+class RecordedWindows:
+    """The windows, wherever their rows are."""
+
     windows: Windows
-    spool: Spool
-    groups: Ints  # in ascending order
+    groups: pl.DataFrame  # in ascending order, as `count_groups` gives them, and without strays
     group_windows: Ints  # the position of each group's window
-    group_bytes: Ints
-    strays: int = 0  # rows that were left out, because they are dated far from all the others
-    cut_short: bool = False  # the rows may end inside the last window, so its volume means nothing
+    strays: int  # rows that were left out, because they are dated far from all the others
+    cut_short: bool  # the rows may end inside the last window, so its volume means nothing
+
+    def occupied(self) -> Self:
+        """Only the windows that have rows, which are those that a layer is handed."""
+        kept, positions = np.unique(self.group_windows, return_inverse=True)
+        windows = Windows.between(self.windows.starts[kept], self.windows.ends[kept])
+        return replace(self, windows=windows, group_windows=positions, strays=0, cut_short=False)
+
+
+def windows_of_groups(groups: pl.DataFrame, model: Model) -> RecordedWindows:
+    groups, early, future = groups.sort(GROUP), 0, 0
+    if model.window.rows:
+        windows = Windows.between(groups["first"].to_numpy(), groups["last"].to_numpy())
+        positions: Ints = np.arange(len(windows))
+    else:
+        first, last = sound_span(groups["first"].to_numpy(), model, groups["rows"].to_numpy())
+        early = int(groups.filter(pl.col("first") < first)["rows"].sum())
+        future = int(groups.filter(pl.col("first") > last)["rows"].sum())
+        groups = groups.filter(pl.col("first").is_between(first, last))
+        edges = pl.DataFrame({TIME: groups.select("first", "last").to_numpy().ravel()})
+        edges, windows = cut(edges, model.window, Grid.of(model), LONGEST_GAP)
+        positions = edges[WINDOW].to_numpy()[::2]
+    cut_short = _may_be_unfinished(windows, model)
+    if model.window.batch and model.expect_every:
+        moved, windows = _with_missed_runs(windows, model.expect_every, model.longest_silence)
+        positions = moved[positions]
+    windows.late[0], windows.future[-1] = early, future
+    return RecordedWindows(windows, groups, positions, early + future, cut_short)
+
+
+@dataclass(frozen=True)
+class ReplayWindows(RecordedWindows):
+    """Windows whose rows are in this process."""
+
+    spool: Spool
     # For a layer: what is done to the rows of whole windows before they are given out.
     derive: Callable[[pl.DataFrame], pl.DataFrame] | None = None
 
@@ -53,38 +90,11 @@ class ReplayWindows:
     def of_stream(cls, batches: Iterable[pl.DataFrame], model: Model) -> Self:
         """Reads the batches to their end. They must hold at least one row."""
         spool, groups = _spooled(batches, model)
-        early = future = 0
-        if model.window.rows:
-            windows = Windows.between(groups["first"].to_numpy(), groups["last"].to_numpy())
-            positions: Ints = np.arange(len(windows))
-        else:
-            first, last = sound_span(groups["first"].to_numpy(), model, groups["rows"].to_numpy())
-            early = int(groups.filter(pl.col("first") < first)["rows"].sum())
-            future = int(groups.filter(pl.col("first") > last)["rows"].sum())
-            groups = groups.filter(pl.col("first").is_between(first, last))
-            edges = pl.DataFrame({TIME: groups.select("first", "last").to_numpy().ravel()})
-            edges, windows = cut(edges, model.window, Grid.of(model), LONGEST_GAP)
-            positions = edges[WINDOW].to_numpy()[::2]
-        cut_short = _may_be_unfinished(windows, model)
-        if model.window.batch and model.expect_every:
-            moved, windows = _with_missed_runs(windows, model.expect_every, model.longest_silence)
-            positions = moved[positions]
-        windows.late[0], windows.future[-1] = early, future
-        numbers, sizes = groups[_GROUP].to_numpy(), groups["bytes"].to_numpy()
-        return cls(windows, spool, numbers, positions, sizes, early + future, cut_short)
+        return cls(**vars(windows_of_groups(groups, model)), spool=spool)
 
     def occupied(self, derive: Callable[[pl.DataFrame], pl.DataFrame] = lambda rows: rows) -> Self:
-        """Only the windows that have rows, which are those that a layer is handed."""
-        kept, positions = np.unique(self.group_windows, return_inverse=True)
-        windows = Windows.between(self.windows.starts[kept], self.windows.ends[kept])
-        return replace(
-            self,
-            windows=windows,
-            group_windows=positions,
-            strays=0,
-            cut_short=False,
-            derive=lambda rows: derive(occupied(windows, rows)[1]),
-        )
+        with_rows = super().occupied()
+        return replace(with_rows, derive=lambda rows: derive(occupied(with_rows.windows, rows)[1]))
 
     @property
     def rows(self) -> pl.DataFrame:
@@ -106,15 +116,8 @@ class ReplayWindows:
             yield self.windows[first:end], chunks, end
 
     def _runs(self, max_windows: Callable[[], int]) -> Iterator[tuple[int, int]]:
-        """`max_windows` is asked before each run, since a monitor takes fewer as it meets more cohorts."""
-        sizes = np.bincount(self.group_windows, self.group_bytes, len(self.windows))
-        bytes_before = np.append(0, np.cumsum(sizes))
-        first = 0
-        while first < len(self.windows):
-            fitting = int(bytes_before.searchsorted(bytes_before[first] + READ_BYTES, "right")) - 1
-            end = max(min(first + max_windows(), fitting), first + 1)
-            yield first, end
-            first = end
+        sizes = np.bincount(self.group_windows, self.groups["bytes"].to_numpy(), len(self.windows))
+        return in_runs(sizes, READ_BYTES, max_windows)
 
     def _rows(self, first: int, end: int) -> pl.DataFrame:
         chunks = list(self._chunks(first, end))
@@ -125,39 +128,85 @@ class ReplayWindows:
     def _chunks(self, first: int, end: int) -> Iterator[pl.DataFrame]:
         """Yields the windows' rows, numbered from the first window. Empty windows give one empty chunk."""
         start, stop = self.group_windows.searchsorted([first, end]).tolist()
-        lowest, highest = self.groups[[start, stop - 1]].tolist() if stop > start else (0, -1)
+        groups = self.groups[GROUP].to_numpy()
+        lowest, highest = groups[[start, stop - 1]].tolist() if stop > start else (0, -1)
         for rows in self.spool.read(lowest, highest):
-            positions = self.group_windows[self.groups.searchsorted(rows[_GROUP].to_numpy())]
+            positions = self.group_windows[groups.searchsorted(rows[GROUP].to_numpy())]
             rows = rows.with_columns(pl.Series(WINDOW, positions - first))
             # A batch has several groups, and its rows go back into the order in which they came.
             if not rows[_POSITION].is_sorted():
                 rows = rows.sort(WINDOW, _POSITION)
-            yield rows.drop(_GROUP, _POSITION)
+            yield rows.drop(GROUP, _POSITION)
+
+
+@dataclass(frozen=True)
+class DistributedWindows(RecordedWindows, ABC):
+    """Windows whose rows are spread over other processes, which do the work on them."""
+
+    @abstractmethod
+    def reduce(
+        self,
+        work: Callable[[int, int, pl.DataFrame], T],
+        max_windows: int,
+        derive: Callable[[pl.DataFrame], pl.DataFrame] | None = None,
+    ) -> Iterator[tuple[int, int, Iterable[T]]]:
+        """Yields each run of windows as its first position and its end, with the results of `work`.
+
+        `work` is given that position, the run's length, and rows in time order whose windows count from
+        there. A large window is worked on in several parts. But with `derive`, which narrows the rows as
+        they are read, `work` is given whole windows.
+        """
+
+
+AnyWindows = ReplayWindows | DistributedWindows
+
+
+def in_runs(sizes: Floats | Ints, most: int, max_windows: Callable[[], int]) -> Iterator[tuple[int, int]]:
+    """Yields the first and the end of runs of windows whose sizes add up to `most`. A larger one goes alone.
+
+    `max_windows` is asked before each run, since a monitor takes fewer as it meets more cohorts.
+    """
+    before, first = np.append(0, np.cumsum(sizes)), 0
+    while first < len(sizes):
+        fitting = int(before.searchsorted(before[first] + most, "right")) - 1
+        end = max(min(first + max_windows(), fitting), first + 1)
+        yield first, end
+        first = end
 
 
 def _spooled(batches: Iterable[pl.DataFrame], model: Model) -> tuple[Spool, pl.DataFrame]:
     """Puts the rows into a spool, and returns each group's size and its first and last time."""
-    spool, rows_before = Spool(_GROUP), 0
-    first, last = (pl.first, pl.last) if model.window.rows else (pl.min, pl.max)
-    totals = pl.sum("rows"), pl.sum("bytes"), first("first"), last("last")
+    spool, rows_before = Spool(GROUP), 0
     groups: list[pl.DataFrame] = []
     for batch in batches:
         positions = np.arange(rows_before, rows_before + batch.height)
         rows_before += batch.height
-        numbers = pl.Series(_GROUP, _group_numbers(batch[TIME].to_numpy(), positions, model))
-        spool.add(batch.with_columns(numbers, pl.Series(_POSITION, positions)))
-        each_row = batch.select(
-            numbers,
-            rows=pl.lit(1, pl.Int64),
-            bytes=pl.lit(int(batch.estimated_size()) // batch.height, pl.Int64),
-            first=TIME,
-            last=TIME,
-        )
-        groups = [pl.concat([*groups, each_row]).group_by(_GROUP).agg(totals)]
-    return spool, groups[0].sort(_GROUP)
+        numbers = group_numbers(batch[TIME].to_numpy(), positions, model)
+        spool.add(batch.with_columns(pl.Series(GROUP, numbers), pl.Series(_POSITION, positions)))
+        groups = [merge_groups([*groups, count_groups(batch, numbers, model)], model)]
+    return spool, groups[0]
 
 
-def _group_numbers(times: Ints, positions: Ints, model: Model) -> Ints:
+def count_groups(batch: pl.DataFrame, numbers: Ints, model: Model) -> pl.DataFrame:
+    """Returns the rows, the bytes and the first and last time of each group. `numbers` are the rows'."""
+    each_row = batch.select(
+        pl.Series(GROUP, numbers),
+        rows=pl.lit(1, pl.Int64),
+        bytes=pl.lit(int(batch.estimated_size()) // batch.height, pl.Int64),
+        first=TIME,
+        last=TIME,
+    )
+    return merge_groups([each_row], model)
+
+
+def merge_groups(counts: Iterable[pl.DataFrame], model: Model) -> pl.DataFrame:
+    first, last = (pl.first, pl.last) if model.window.rows else (pl.min, pl.max)
+    return (
+        pl.concat(counts).group_by(GROUP).agg(pl.sum("rows"), pl.sum("bytes"), first("first"), last("last"))
+    )
+
+
+def group_numbers(times: Ints, positions: Ints, model: Model) -> Ints:
     """A group is a window or, for batches, a third of a period, which is too short to hold a pause."""
     if model.window.rows:
         return positions // model.window.rows

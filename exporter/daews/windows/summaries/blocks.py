@@ -1,6 +1,8 @@
 """Cuts the summary of a reference into blocks, so that a fit's memory does not grow with the model."""
 
 from collections.abc import Iterable
+from dataclasses import replace
+from math import prod
 
 import polars as pl
 
@@ -10,6 +12,7 @@ from daews.ingest.spool import Spool
 from daews.windows.grid import WINDOW
 from daews.windows.summaries.basis import Basis
 from daews.windows.summaries.device_observations import DeviceObservations
+from daews.windows.summaries.partial import Chunk, PartialSummary, summarise_chunks
 from daews.windows.summaries.summarise import ClosedWindows, SummariserState, summarise
 from daews.windows.summaries.summary import BY_COLUMN, MERGING, Summary
 
@@ -49,21 +52,57 @@ def summarise_in_blocks(
     model: Model, basis: Basis, summariser: SummariserState, count: int, chunks: Iterable[pl.DataFrame]
 ) -> ClosedWindows:
     """Summarises a reference's windows. The arrays of a large summary are spooled, and read by slices."""
-    cohorts = len(summariser.cohort_index)
-    like = Summary.empty(0, cohorts, basis)
-    if count * cohorts * like.counts.shape[2] * basis.width <= MAX_WHOLE_VALUES:
+    if _fits_in_memory(basis, summariser, count):
         return summarise(model, basis, summariser, count, chunks)
 
     rows = Spool(WINDOW)
     for chunk in chunks:
         summariser.cohort_index.place(chunk, model)  # a sample may have lacked some cohorts
         rows.add(chunk)
+
+    def renumbered(run: slice) -> Iterable[pl.DataFrame]:
+        return (part.with_columns(pl.col(WINDOW) - run.start) for part in rows.read(run.start, run.stop - 1))
+
+    shape = Summary.empty(0, len(summariser.cohort_index), basis).counts.shape
+    runs = ((run.start, run.stop, renumbered(run)) for run in window_blocks((count, *shape[1:])))
+    return _spooled(model, basis, summariser, count, runs)
+
+
+def merge_in_blocks(
+    model: Model,
+    basis: Basis,
+    summariser: SummariserState,
+    count: int,
+    runs: Iterable[tuple[int, int, Iterable[PartialSummary]]],
+) -> ClosedWindows:
+    """Does the same with summaries from elsewhere. Each run of windows has its first position and its end."""
+    if _fits_in_memory(basis, summariser, count):
+        parts = (replace(part, offset=first) for first, _, parts in runs for part in parts)
+        return summarise_chunks(model, basis, summariser, count, parts)
+    # The spooled arrays cannot grow, so a cohort that was too rare for the sample only counts for `all`.
+    return _spooled(model.model_copy(update={"max_cohorts": 0}), basis, summariser, count, runs)
+
+
+def _fits_in_memory(basis: Basis, summariser: SummariserState, count: int) -> bool:
+    return (
+        count * prod(Summary.empty(0, len(summariser.cohort_index), basis).counts.shape[1:])
+        <= MAX_WHOLE_VALUES
+    )
+
+
+def _spooled(
+    model: Model,
+    basis: Basis,
+    summariser: SummariserState,
+    count: int,
+    runs: Iterable[tuple[int, int, Iterable[Chunk]]],
+) -> ClosedWindows:
     like = Summary.empty(0, len(summariser.cohort_index), basis)
     shapes = {name: (count, *getattr(like, name).shape[1:]) for name in MERGING}
-    runs = window_blocks(shapes["counts"])
-    by_column = (runs[0].stop, shapes["counts"][1], _block_size(values_per_column(shapes["counts"])))
+    run_length = window_blocks(shapes["counts"])[0].stop
+    by_column = (run_length, shapes["counts"][1], _block_size(values_per_column(shapes["counts"])))
     tiles = dict.fromkeys(BY_COLUMN, by_column) | {
-        "waves": (runs[0].stop, cohort_blocks(shapes["waves"])[0].stop)
+        "waves": (run_length, cohort_blocks(shapes["waves"])[0].stop)
     }
     spool = ArraySpool(memory_bytes=0)
     whole = Summary.empty(count, shapes["counts"][1], Basis((), (), 0))
@@ -76,14 +115,11 @@ def summarise_in_blocks(
         }
     )
     observations = []
-    for run in runs:
-        renumbered = (
-            part.with_columns(pl.col(WINDOW) - run.start) for part in rows.read(run.start, run.stop - 1)
-        )
-        closed = summarise(model, basis, summariser, run.stop - run.start, renumbered)
+    for first, end, chunks in runs:
+        closed = summarise_chunks(model, basis, summariser, end - first, chunks)
         for name in MERGING:
-            getattr(summary, name)[run] = getattr(closed.summary, name)
-        closed.device_observations.windows[:] += run.start
+            getattr(summary, name)[first:end] = getattr(closed.summary, name)
+        closed.device_observations.windows[:] += first
         observations.append(closed.device_observations)
     return ClosedWindows(summary, DeviceObservations.merged(observations), {})
 

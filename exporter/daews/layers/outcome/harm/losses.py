@@ -6,10 +6,10 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from daews.arrays import Floats, ratio
+from daews.arrays import Floats, Ints, ratio
 from daews.config.schema import Model
 from daews.layers.outcome.columns import COHORT, ESTIMATE, LABEL, expected_loss_of, loss_of
-from daews.windows.cohorts import CohortIndex
+from daews.windows.cohorts import CohortIndex, at_positions
 from daews.windows.grid import WINDOW
 
 LOSS_NAMES = {"brier": "Brier score", "error_rate": "error rate", "mae": "MAE"}
@@ -59,6 +59,9 @@ class WindowLosses:
             summed(has_expected),
             summed(np.where(has_expected, expected, 0)),
         )
+
+    def placed(self, positions: Ints, cohorts: int) -> Self:
+        return type(self)(*(at_positions(each, positions, cohorts) for each in vars(self).values()))
 
 
 def _expected_loss(rows: pl.DataFrame, model: Model) -> pl.Expr:

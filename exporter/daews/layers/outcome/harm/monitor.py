@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
-import polars as pl
 
 from daews.checkpoint.component import Component
 from daews.config.schema import Model
@@ -74,14 +73,13 @@ class HarmMonitor:
             self._note(stored.tracker.drop_signals_from(0, stored.detector.end))
 
     def advance(
-        self, windows: Windows, rows: pl.DataFrame, pauses: Sequence[PauseSpan], diagnose: Diagnose
+        self, windows: Windows, losses: WindowLosses, pauses: Sequence[PauseSpan], diagnose: Diagnose
     ) -> None:
-        """Takes windows whose labels have matured, with all their rows."""
+        """Takes windows whose labels have matured."""
         if not self._reference:
             return
         model, cohort_index, state = self._model, self._cohort_index, self.state
         self._model_episodes = None
-        losses = WindowLosses.of(rows, model, cohort_index, len(windows))
         if self.record_history:
             measure, usual = LOSS_NAMES[model.loss], self._reference.of(cohort_index)[0]
             self.record_history(loss_history(measure, cohort_index, windows, losses, usual))

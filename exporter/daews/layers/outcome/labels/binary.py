@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from math import sqrt
-from typing import Self
+from typing import NamedTuple, Self
 
 import polars as pl
 
@@ -67,19 +67,34 @@ class BinaryLabels:
         return labels.str.to_lowercase().replace_strict(numbers, default=other, return_dtype=pl.Float64)
 
 
-def check_labels(batch: pl.DataFrame, model: Model, binary: BinaryLabels, source: str) -> list[str]:
-    """Returns a note if a few of a file's labels are of neither class, and raises InputError if many are."""
-    if not (model.label and model.task == "binary"):
-        return []
-    given = batch[value_column(model.label.column)].drop_nulls()
-    strays = given.filter(~binary.knows(given))
-    if strays.is_empty():
-        return []
-    counted = f"{len(strays):,} of {len(given):,} labels in {source}"
-    fact = f"{counted} are not {binary.expected}, such as {strays[0]!r}"
-    if len(strays) > STRAY_LABEL_SHARE * len(given):
-        raise InputError(f"model {model.name}: label: {fact}; correct them, or {_STATE_THEM}")
-    return [f"{fact}. They are left out."]
+class StrayLabels(NamedTuple):
+    """How many of some labels are of neither class of a binary task."""
+
+    labels: int = 0
+    strays: int = 0
+    example: str | None = None
+
+    @classmethod
+    def of(cls, batch: pl.DataFrame, model: Model, binary: BinaryLabels) -> Self:
+        if not (model.label and model.task == "binary"):
+            return cls()
+        given = batch[value_column(model.label.column)].drop_nulls()
+        strays = given.filter(~binary.knows(given))
+        return cls(len(given), len(strays), strays[0] if len(strays) else None)
+
+    def merged(self, other: Self) -> Self:
+        example = self.example if self.strays else other.example
+        return type(self)(self.labels + other.labels, self.strays + other.strays, example)
+
+    def notes(self, model: Model, binary: BinaryLabels, source: str) -> list[str]:
+        """Returns a note if there are a few, and raises InputError if there are many."""
+        if not self.strays:
+            return []
+        counted = f"{self.strays:,} of {self.labels:,} labels in {source}"
+        fact = f"{counted} are not {binary.expected}, such as {self.example!r}"
+        if self.strays > STRAY_LABEL_SHARE * self.labels:
+            raise InputError(f"model {model.name}: label: {fact}; correct them, or {_STATE_THEM}")
+        return [f"{fact}. They are left out."]
 
 
 def infer_positive(labels: pl.Series, probabilities: pl.Series) -> str | None:
