@@ -2,7 +2,7 @@
 ARG BASE=python:3.13-slim
 
 FROM ${BASE} AS build
-ARG EXTRAS=postgres
+ARG EXTRAS=kafka,postgres
 WORKDIR /source
 COPY . .
 RUN python -m venv --without-pip /opt/daews \

@@ -9,6 +9,7 @@ groups:
 
       # Overdue after three windows and five minutes; windows of rows have no length, and get a day.
       # A job that runs seldom gets two of its gaps, and a window of rows is not stalled while it fills.
+      # Windows that wait for Kafka are left to the alerts on it.
       - record: replica:daews_trouble:value
         labels: {trouble: stalled}
         expr: |
@@ -17,6 +18,7 @@ groups:
           unless daews_model_healthy == 0
           unless daews_last_close_timestamp_seconds > time() - (2 * daews_expected_gap_seconds + 300)
           unless (increase(daews_rows_accepted_total[1d]) > 0 unless daews_window_seconds unless daews_expected_gap_seconds)
+          unless ignoring (kind) (daews_kafka_up{kind="rows"} == 0 or daews_kafka_lag_seconds{kind="rows"} > 300)
 
       # A batch job with a schedule gets a freshness incident instead, once it is due.
       - record: replica:daews_trouble:value
@@ -34,6 +36,9 @@ groups:
           or label_replace(increase(daews_overflow_rows_total[1d]) > 0, "trouble", "overflow", "", "")
           or label_replace(daews_calibration_info{state=~"no_reference|provisional"}, "trouble", "uncalibrated", "", "")
           or label_replace(daews_labels_overdue > 0, "trouble", "labels_overdue", "", "")
+          or label_replace(daews_kafka_up == 0, "trouble", "kafka_down", "", "")
+          or label_replace(daews_kafka_lag_seconds > 300, "trouble", "kafka_lag", "", "")
+          or label_replace(daews_kafka_last_loss_timestamp_seconds > time() - 3600, "trouble", "kafka_loss", "", "")
 
       - record: replica:daews_trouble:value
         labels: {trouble: store_down}
@@ -52,7 +57,7 @@ groups:
       - record: model:daews_trouble:max
         expr: |
           max without (instance, pod, container, endpoint, service, node, pod_template_hash) (
-            replica:daews_trouble:value and ignoring (trouble, cohort, limit, state) (
+            replica:daews_trouble:value and ignoring (trouble, cohort, kind, limit, state) (
               daews_windows_closed_total
                 >= ignoring (instance, pod, container, endpoint, service, node, pod_template_hash) group_left ()
                 model:daews_windows_closed:newest
@@ -60,10 +65,10 @@ groups:
           )
           or ignoring (resolution)
           model:daews_trouble:max{resolution=""}
-          * ignoring (trouble, cohort, limit, state, resolution) group_left (resolution)
+          * ignoring (trouble, cohort, kind, limit, state, resolution) group_left (resolution)
           topk without (resolution) (1, max without (instance, pod, container, endpoint, service, node, pod_template_hash) (daews_model_ended))
           or ignoring (resolution)
-          model:daews_trouble:max{resolution=""} and ignoring (trouble, cohort, limit, state) (
+          model:daews_trouble:max{resolution=""} and ignoring (trouble, cohort, kind, limit, state) (
             model:daews_windows_closed:newest
             unless
             model:daews_windows_closed:newest
@@ -219,6 +224,50 @@ groups:
             Each sees only part of the rows, and only the one with the most windows is read.
           next_step: Run one replica, or give them all the same PostgreSQL store.
           runbook_url: docs/runbook.md#daewsstoresplit
+          dashboard_url: >-
+            /d/daews-health?var-model={{ urlquery $labels.model }}
+            {{- range $name, $value := $labels }}{{ if eq $name "cluster" "namespace" "job" }}&var-{{ $name }}={{ urlquery $value }}{{ end }}{{ end }}
+
+      - alert: DaewsKafkaUnreachable
+        expr: model:daews_trouble:max{shadow="", trouble="kafka_down"}
+        for: 2m
+        labels: {severity: warning, trouble: "", resolution: ""}
+        annotations:
+          summary: Model {{ $labels.model }} cannot read its Kafka topic of {{ $labels.kind }}
+          description: >-
+            {{ with $labels.resolution }}Ended as {{ . }}, not as recovered. {{ end -}}
+            The lag is unknown. What depends on the topic waits, and its scores and levels are old.
+          next_step: The sidecar's log names the cause. Check the brokers, the topic and the credentials.
+          runbook_url: docs/runbook.md#daewskafkaunreachable
+          dashboard_url: >-
+            /d/daews-health?var-model={{ urlquery $labels.model }}
+            {{- range $name, $value := $labels }}{{ if eq $name "cluster" "namespace" "job" }}&var-{{ $name }}={{ urlquery $value }}{{ end }}{{ end }}
+
+      - alert: DaewsKafkaLagging
+        expr: model:daews_trouble:max{shadow="", trouble="kafka_lag"}
+        for: 5m
+        labels: {severity: warning, trouble: "", resolution: ""}
+        annotations:
+          summary: Model {{ $labels.model }} is behind on its Kafka topic of {{ $labels.kind }}
+          description: >-
+            {{ with $labels.resolution }}Ended as {{ . }}, not as recovered. {{ end -}}
+            Messages have waited for up to {{ $value | humanizeDuration }}, so warnings come that much later.
+          next_step: Check whether the lag is falling. If not, add replicas or look for a stuck partition.
+          runbook_url: docs/runbook.md#daewskafkalagging
+          dashboard_url: >-
+            /d/daews-health?var-model={{ urlquery $labels.model }}
+            {{- range $name, $value := $labels }}{{ if eq $name "cluster" "namespace" "job" }}&var-{{ $name }}={{ urlquery $value }}{{ end }}{{ end }}
+
+      - alert: DaewsKafkaMessagesLost
+        expr: model:daews_trouble:max{shadow="", trouble="kafka_loss"}
+        labels: {severity: warning, trouble: "", resolution: ""}
+        annotations:
+          summary: Kafka deleted {{ $labels.kind }} of model {{ $labels.model }} before they were read
+          description: >-
+            {{ with $labels.resolution }}Ended as {{ . }}, not as recovered. {{ end -}}
+            The windows of that time lack them, and may show an outage.
+          next_step: Lengthen the topic's retention, and find out why daews was behind.
+          runbook_url: docs/runbook.md#daewskafkamessageslost
           dashboard_url: >-
             /d/daews-health?var-model={{ urlquery $labels.model }}
             {{- range $name, $value := $labels }}{{ if eq $name "cluster" "namespace" "job" }}&var-{{ $name }}={{ urlquery $value }}{{ end }}{{ end }}

@@ -3,6 +3,7 @@
 from grafana_foundation_sdk.models.dashboard import Dashboard
 
 from daews.metrics import catalog
+from daews.metrics.catalog import Metric
 
 from . import ageing
 from .board import board, model_variables, variable
@@ -17,8 +18,8 @@ _PROCESS = (*DEPLOYMENT, _INSTANCE)
 
 def _statuses() -> Panel:
     def trouble(name: str) -> str:
-        found = select("model:daews_trouble:max", f'trouble="{name}"')
-        return f"max without (trouble) ({found})"
+        found = select("model:daews_trouble:max", f'trouble="{name}"', 'kind!="labels"')
+        return f"max without (trouble, kind) ({found})"
 
     recorded, scraped = select("model:daews_windows_closed:newest"), once(select(catalog.WINDOWS_CLOSED))
     # The first that holds.
@@ -28,6 +29,8 @@ def _statuses() -> Panel:
         ("watched", "green", f"{WATCHED} > 0"),
         ("store down", "red", trouble("store_down")),
         ("windows failing", "red", trouble("failing")),
+        ("Kafka unreachable", "red", trouble("kafka_down")),
+        ("behind on Kafka", "orange", trouble("kafka_lag")),
         ("windows stalled", "orange", trouble("stalled")),
         ("no window yet", GREY, f"{recorded} == 0"),
         ("sidecar behind", "orange", MODELS),
@@ -186,6 +189,24 @@ def _blind_spots() -> list[Panel]:
     ]
 
 
+def _kafka() -> list[Panel]:
+    def lag(title: str, about: str, unit: str, metric: Metric) -> Panel:
+        line = Line(once(select(metric)), "{{model}} {{kind}}" + WHERE)
+        return graph(title, f"{about} A gap means that the brokers did not answer.", unit, line)
+
+    return [
+        lag(
+            "Kafka lag in time",
+            "How long the oldest unread message has waited.",
+            "s",
+            catalog.KAFKA_LAG_SECONDS,
+        ),
+        lag(
+            "Kafka lag in messages", "Messages that are not stored yet.", "short", catalog.KAFKA_LAG_MESSAGES
+        ),
+    ]
+
+
 def _scrapes() -> list[Panel]:
     def of_sidecars(name: str) -> Line:
         sidecars = select(catalog.BUILD, scope=_PROCESS)
@@ -214,6 +235,8 @@ def build() -> Dashboard:
         (5, [_configs()]),
         "Windows",
         (8, _flow()),
+        "Kafka",
+        (7, _kafka()),
         "Blind spots",
         (8, _blind_spots()),
         "Ageing",

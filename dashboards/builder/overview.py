@@ -29,7 +29,7 @@ _EVERY = Cohorts()
 def models_unwatched() -> Panel:
     return number(
         "Models not watched",
-        "Models whose sidecar is down, behind, stalled, failing or without its store. "
+        "Models whose sidecar is down, behind, stalled, failing, or cut off from its store or from Kafka. "
         "The monitor health dashboard says which.",
         f"count({MODELS} unless {WATCHED}) or 0 * count({MODELS})",
         alarm="red",

@@ -41,9 +41,13 @@ def per_second(metric: Metric) -> str:
     return once(f"rate({select(metric)}[$__rate_interval])")
 
 
-_STUCK = select("replica:daews_trouble:value", 'trouble=~"stalled|failing|store_down"')
+_STUCK = select(
+    "replica:daews_trouble:value",
+    'trouble=~"stalled|failing|store_down|kafka_down|kafka_lag"',
+    'kind!="labels"',
+)
 # Replicas that have the newest window, and are still getting further ones.
-CURRENT = f"({select('replica:daews_windows_closed:newest')} unless ignoring (trouble) {_STUCK})"
+CURRENT = f"({select('replica:daews_windows_closed:newest')} unless ignoring (trouble, kind) {_STUCK})"
 WATCHED = once(CURRENT)
 MODELS = f"({select('model:daews_windows_closed:newest')} or {once(select(catalog.WINDOWS_CLOSED))})"
 

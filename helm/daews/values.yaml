@@ -34,6 +34,12 @@ tokens:
   existingSecret: ""
   key: tokens
 
+kafka:
+  # Secrets with the certificates and passwords of the models' `source.kafka`. The config names each key as
+  # /etc/daews/kafka/SECRET/KEY, such as `password_file: /etc/daews/kafka/kafka-user/password`. Edits apply
+  # without a restart.
+  existingSecrets: []
+
 # ---- Store ----
 
 postgresql:

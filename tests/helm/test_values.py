@@ -12,6 +12,7 @@ from daews.stack.bundle import ROOT
 from support.kubernetes import CHART, CONFIG, MINIMAL, helm, output, render
 
 POSTGRES = {"postgresql": {"existingSecret": "store"}}
+KAFKA = "    source: {kafka: {brokers: 'a:1', topic: t, ca_file: /etc/daews/kafka/kafka.user/ca.crt}}\n"
 OPERATOR = ("--api-versions", "monitoring.coreos.com/v1")
 
 
@@ -44,6 +45,7 @@ def test_default_values_stop_with_all_that_is_missing():
         ({"prometheusRule": {"enabled": True}}, "set targetLabels"),
         ({"prometheusRule": {"runbookUrl": "https://wiki.example/{{ x }}"}}, "runbookUrl"),
         ({"prometheusRelease": "kps", "alertmanagerConfig": {"receivers": {"drift": {}}}}, "choose from"),
+        ({"config": CONFIG + KAFKA}, "Add the Secret kafka.user to kafka.existingSecrets"),
         ({"grpc": {"enabled": True, "port": 9790}}, "must differ"),
         ({"persistance": {"size": "1Gi"}}, "persistance"),
     ],
@@ -104,6 +106,14 @@ def test_the_network_policy_opens_the_ports_to_its_peers_and_the_test_pod():
     assert (
         peer["podSelector"]["matchLabels"].items() <= objects["Pod/daews-test"]["metadata"]["labels"].items()
     )
+
+
+def test_kafkas_secrets_are_mounted_where_the_config_names_them():
+    values = {"config": CONFIG + KAFKA, "kafka": {"existingSecrets": ["other", "kafka.user"]}}
+    pod = render(values)["Deployment/daews"]["spec"]["template"]["spec"]
+    secrets = {each["name"]: each.get("secret") for each in pod["volumes"]}
+    mounted = {each["mountPath"]: secrets[each["name"]] for each in pod["containers"][0]["volumeMounts"]}
+    assert mounted["/etc/daews/kafka/kafka.user"] == {"secretName": "kafka.user"}
 
 
 def test_opentelemetry_is_off_without_an_endpoint_and_extra_variables_win():

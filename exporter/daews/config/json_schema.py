@@ -71,6 +71,8 @@ class _AsWritten(GenerateJsonSchema):
     def function_before_schema(self, schema: Any) -> JsonSchemaValue:
         """A section that takes a short form, such as `x: numeric`."""
         inner = self.generate_inner(schema["schema"])
+        if inner.get("type") == "array":
+            return {"anyOf": [{"type": "string"}, inner]}
         if "$ref" not in inner:
             return inner
         kinds = self.resolve_ref_schema(inner).get("properties", {}).get("type")

@@ -67,6 +67,7 @@ KEY_EFFECTS = {
     "max_devices": KeyEffect(Resets.CAPACITY),
     "max_series": KeyEffect(Resets.NOTHING, inherited=True),
     "kserve": KeyEffect(Resets.NOTHING),
+    "source": KeyEffect(Resets.NOTHING, reopens=False),
     "review": KeyEffect(Resets.NOTHING),
     "grounding": KeyEffect(Resets.EVERYTHING, adds_layer=True),
     "label": KeyEffect(Resets.BASELINE, adds_layer=True),

@@ -94,7 +94,8 @@ def _read(path: Path) -> tuple[dict[str, Any], yaml.Node | None]:
 def _with_absolute_paths(model: Model, folder: Path) -> Model:
     grounding = model.grounding and model.grounding.located(folder)
     reference = model.reference and located(model.reference, folder)
-    return model.model_copy(update={"reference": reference, "grounding": grounding})
+    source = model.source and model.source.located(folder)
+    return model.model_copy(update={"reference": reference, "grounding": grounding, "source": source})
 
 
 def _file_problems(config: Config, folder: Path) -> Iterator[tuple[Location, str]]:

@@ -21,6 +21,7 @@ from daews.config import outcome, tuning
 from daews.config.durations import MINUTE, SECOND, WindowSize, parse_window
 from daews.config.expression import parse_condition
 from daews.config.grounding import ANSWERED, Grounding
+from daews.config.kafka import LiveSource
 from daews.config.key_effects import LAYER_KEYS
 from daews.config.pauses import Pause
 from daews.config.review import Governance, Proxy
@@ -332,6 +333,8 @@ class Model(Section):
     """The most series that the model exports."""
     kserve: KServe = KServe()
     """How to read the events of KServe's logger."""
+    source: LiveSource | None = Field(None, exclude=True)
+    """Where the sidecar fetches rows and labels, besides those that it is sent."""
     review: Governance = Governance()
     """The rules for authorizing actions."""
     grounding: Grounding | None = None
@@ -436,6 +439,14 @@ class Model(Section):
                 raise ValueError(f"a pause names {name!r}, which is no cohort; write column=value or `all`")
         if self.retire_after is not None and not 0 < 3 * self.window.micros <= self.retire_after:
             raise ValueError("retire_after needs windows of time, and must span at least 3 of them")
+        return self
+
+    @model_validator(mode="after")
+    def _source_fits(self) -> Self:
+        if self.source and self.source.kafka.topic and self.window.batch:
+            raise ValueError("a topic has no batches to flush; give `window` a duration or a number of rows")
+        if self.source and self.source.kafka.labels_topic and not (self.label and self.id):
+            raise ValueError("`labels_topic` needs both `label` and `id`; add them")
         return self
 
     @model_validator(mode="after")

@@ -8,6 +8,7 @@ from typing import Literal
 
 import polars as pl
 
+from daews.arrays import Ints
 from daews.errors import InputError
 from daews.ingest.limits import check_width
 
@@ -49,6 +50,7 @@ class InputTable:
     pseudonymised: pl.DataFrame | None = None  # Sensitive columns that are already in a batch's form.
     skipped: tuple[str, ...] = ()  # The first columns that were not wanted, for suggestions in messages.
     header_lines: int = 0  # The lines of a CSV that come before its first row.
+    arrivals: Ints | None = None  # When each row was sent, if a source kept it for a while.
     assumptions: tuple[str, ...] = ()  # Sentences on what the reader assumed where the input was ambiguous.
 
     @property

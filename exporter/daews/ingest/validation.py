@@ -49,6 +49,7 @@ class ValidatedRows:
     batch: pl.DataFrame
     rejected: dict[str, int]  # The counts by reason include the lines that the reader rejected.
     examples: list[str]
+    kept: Bools  # Which of the table's rows the batch has.
 
 
 @dataclass(frozen=True)
@@ -91,7 +92,7 @@ def validate_rows(parsed: InputTable, model: Model, arrival: int | None) -> Vali
             rejected[rejection.reason.value] += count
             examples += _examples(rejection, parsed)
             kept &= ~rejection.rows
-    return ValidatedRows(batch if kept.all() else batch.filter(kept), dict(rejected), examples)
+    return ValidatedRows(batch if kept.all() else batch.filter(kept), dict(rejected), examples, kept)
 
 
 def _too_long(columns: Columns, named: dict[str, str]) -> Iterator[_Rejection]:
@@ -121,14 +122,15 @@ def _event_times(
     """Returns each row's time. A live row without one gets `arrival`, and a file's row is rejected."""
     height = parsed.table.height
     name = model.timestamp
+    undated_time = (arrival or 0) if parsed.arrivals is None else parsed.arrivals
     if name is None:
         if arrival is None:
             return np.arange(height) * SECOND, []
-        return np.full(height, arrival), []
+        return np.full(height, undated_time), []
     missing = f"has no value for the timestamp {name!r}"
     if name not in columns:
         undated = _Rejection(RejectionReason.MISSING_TIMESTAMP, np.full(height, arrival is None), missing)
-        return np.full(height, arrival or 0), [undated]
+        return np.full(height, undated_time), [undated]
     times = read_times(columns[name], model.timezone, model.timestamp_format, parsed.is_csv)
     unread = times.micros == UNREAD
     if not unread.any():
@@ -140,7 +142,7 @@ def _event_times(
     )
     reason = RejectionReason.AMBIGUOUS_TIMESTAMP if times.ambiguity else RejectionReason.BAD_TIMESTAMP
     cause = f"in {name!r} " + (times.ambiguity or f"is not a time; {fix}")
-    return np.where(times.absent, arrival or 0, times.micros), [
+    return np.where(times.absent, undated_time, times.micros), [
         _Rejection(reason, unread & ~times.absent, cause, columns[name]),
         _Rejection(RejectionReason.MISSING_TIMESTAMP, times.absent & (arrival is None), missing),
     ]

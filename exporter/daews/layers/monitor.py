@@ -63,10 +63,10 @@ class LayerMonitor(ABC):
     def record_history_with(self, record: Callable[[HistoryTable], None]) -> None:
         """Has `record` called with the entries of the history, whenever windows have been scored."""
 
-    def poll(self, sent: Sequence[pl.DataFrame], now: int, *, recovering: bool) -> PollResult:
+    def poll(self, sent: Sequence[pl.DataFrame], now: int, *, sent_until: int) -> PollResult:
         """Does the work that no closing window brings, and takes rows that were sent to the layer itself.
 
-        While the sidecar is `recovering` from an interruption, senders may be about to resend such rows.
+        Such rows are complete up to `sent_until`, which is before `now` after an interruption or in a lag.
         """
         return PollResult.UNCHANGED
 

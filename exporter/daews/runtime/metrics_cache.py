@@ -24,8 +24,10 @@ from daews.metrics.samples import Sample
 from daews.review.metrics import review_samples
 from daews.runtime import clock
 from daews.runtime.ignored_events import IgnoredEvents
+from daews.runtime.kafka.progress import KafkaProgress
 from daews.store import audit
 from daews.store.database import Store, StoreError
+from daews.store.journal import kafka_offsets
 from daews.store.model_registry import (
     ENDS_SHOWN_FOR,
     RegisteredModel,
@@ -87,6 +89,7 @@ class MetricsCache:
         self._review_gauges = _ReviewGauges()
         self.ignored = IgnoredEvents()
         self.grounding: tuple[Sample, ...] = ()
+        self.kafka = KafkaProgress()
         self.config: tuple[Sample, ...] = ()
         self.statuses: Mapping[str, ModelProgress] = {}
         self.closing: frozenset[str] = frozenset()  # the models whose windows this replica closes
@@ -136,7 +139,10 @@ class MetricsCache:
         # Reviews are read before the snapshots and shown after them, so no dismissal ends before its episode.
         generation = self.generation
         reviews = self._read_review_gauges()
+        # Likewise, offsets never show more than the journal's entries that the statuses count.
+        offsets = kafka_offsets.read_topics(self._store) if self.kafka.topics else {}
         self._refresh_snapshots()
+        self.kafka.stored = offsets
         if self.generation != generation:
             reviews = self._read_review_gauges()
         self._review_gauges = reviews
@@ -258,6 +264,7 @@ class MetricsCache:
         yield Sample(catalog.STORE_UP, (), self.store_up)
         yield from (Sample(catalog.IGNORED, labels, events) for labels, events in self.ignored.counts.items())
         yield from (*self.config, *view.ended_models, *_labelled(self.grounding, view.labels))
+        yield from _labelled(self.kafka.samples(clock.now()), view.labels)
 
 
 def _labelled(samples: Iterable[Sample], labels: Mapping[str, ModelLabels]) -> Iterator[Sample]:

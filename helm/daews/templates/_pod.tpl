@@ -106,6 +106,9 @@ volumeMounts:
   {{- if .Values.references.volume }}
   - {name: daews-volume, mountPath: /etc/daews/volume, readOnly: true}
   {{- end }}
+  {{- range $index, $secret := .Values.kafka.existingSecrets }}
+  - {name: daews-kafka-{{ $index }}, mountPath: /etc/daews/kafka/{{ $secret }}, readOnly: true}
+  {{- end }}
   - {name: daews-data, mountPath: /var/lib/daews}
   - {name: daews-run, mountPath: /run/daews}
   - {name: daews-tmp, mountPath: /tmp}
@@ -179,6 +182,10 @@ volumeMounts:
 {{- with .Values.references.volume }}
 - name: daews-volume
   {{- toYaml . | nindent 2 }}
+{{- end }}
+{{- range $index, $secret := .Values.kafka.existingSecrets }}
+- name: daews-kafka-{{ $index }}
+  secret: {secretName: {{ quote $secret }}}
 {{- end }}
 - name: daews-data
 {{- if and .Values.persistence.enabled (not .Values.postgresql.existingSecret) }}

@@ -36,6 +36,11 @@
       {{- end }}
     {{- end }}
   {{- end }}
+  {{- range regexFindAll "/etc/daews/kafka/[a-z0-9.-]+/" (toJson $config) -1 | uniq }}
+    {{- if not (has (base .) $.Values.kafka.existingSecrets) }}
+      {{- $problems = append $problems (printf "Nothing supplies the files in %s. Add the Secret %s to kafka.existingSecrets." . (base .)) }}
+    {{- end }}
+  {{- end }}
   {{- if hasPrefix "postgres" (toString $config.store) }}
     {{- $problems = append $problems "The config's `store` would be written to a ConfigMap, and ignored. Remove it, put the URL in a Secret, and set postgresql.existingSecret." }}
   {{- end }}

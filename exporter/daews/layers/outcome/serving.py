@@ -58,7 +58,7 @@ class LiveOutcomeMonitor(LayerMonitor):
     def record_history_with(self, record: Callable[[HistoryTable], None]) -> None:
         self._outcomes.harm.record_history = record
 
-    def poll(self, sent: Sequence[pl.DataFrame], now: int, *, recovering: bool) -> PollResult:
+    def poll(self, sent: Sequence[pl.DataFrame], now: int, *, sent_until: int) -> PollResult:
         """Joins the labels that were `sent`, and scores the windows whose labels have matured."""
         label_join = self._label_join
         if not label_join:
@@ -66,8 +66,8 @@ class LiveOutcomeMonitor(LayerMonitor):
         if sent:
             labels = pl.concat(sent, how="diagonal_relaxed")
             label_join.add_labels(arrivals(labels, self._layer.parent, self._layer.fitted.binary_labels))
-        # During a recovery, no window is scored merely because time has passed.
-        mature = label_join.take_mature(0 if recovering else now, self.max_windows)
+        # No window is scored merely because time has passed while its labels were held up.
+        mature = label_join.take_mature(sent_until, self.max_windows)
         if mature:
             self._outcomes.score_labelled(*mature)
             self._performance |= self._outcomes.performance(*mature)

@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 
 from daews.layers.interface import parent_of
 from daews.runtime import clock, memory
+from daews.runtime.kafka.topics import topics_of
 from daews.runtime.loaded_config import LoadedConfig
 from daews.runtime.metrics_cache import MetricsCache
 from daews.runtime.processing.model_registration import ModelRegistration
@@ -88,6 +89,7 @@ class Supervisor:
         with self._suspending(replaced):  # or their state would move on while it is being read
             open_those(lambda _: True)
             removed = self._registration.register(loaded_config, trigger)
+            self._metrics_cache.kafka.topics = topics_of(loaded_config.models.values())
             self._metrics_cache.serve(loaded_config.models, loaded_config.listings)
             self._workers = workers
         for worker in replaced:
@@ -183,13 +185,16 @@ class Supervisor:
                     self._dispatch(worker, complete_until)
 
     def _dispatch(self, worker: Worker, complete_until: int) -> None:
+        # In this order, every row that the progress counts is among the entries.
+        progress = self._metrics_cache.kafka.of(worker.model.name)
         last_entry = self._metrics_cache.statuses[worker.model.name].last_entry
         if not worker.is_due(last_entry):
             return
         disturbances, worker.disturbances = worker.disturbances, []
         pool = self._processing_pool if worker.processor else self._opening_pool
         worker.running = pool.submit(
-            worker.run, lambda processor: processor.advance(last_entry, complete_until, disturbances)
+            worker.run,
+            lambda processor: processor.advance(last_entry, complete_until, disturbances, progress),
         )
         worker.running.add_done_callback(self._wake_if_closed)
 

@@ -33,6 +33,7 @@ from daews.store.status import read_statuses
 from daews.telemetry.events import emit_warning_events
 from daews.telemetry.spans import MODEL_NAME, tracer
 from daews.windows.grid import Windows
+from daews.windows.schedules.watermark import SourceProgress
 
 
 class WindowProcessor:
@@ -78,8 +79,15 @@ class WindowProcessor:
         self._publish()
         self.started = True
 
-    def advance(self, last_entry: int, now: int, disturbances: Iterable[Disturbance]) -> bool:
+    def advance(
+        self,
+        last_entry: int,
+        now: int,
+        disturbances: Iterable[Disturbance],
+        progress: SourceProgress | None = None,
+    ) -> bool:
         """Closes what is due at `now`, given the journal up to `last_entry`. Says whether a window closed."""
+        self._source.progress = progress
         for disturbance in disturbances:
             self._source.note_disturbance(disturbance, now)
         if self._managed.follow_decisions():
@@ -92,7 +100,7 @@ class WindowProcessor:
         with self._span("daews.close", found):
             self._exchange.update(monitor, closing=found.window_count > 0)
             verdicts = self._score(found, now, commit)
-            polled = monitor.poll(found.sent, now, recovering=found.recovering)
+            polled = monitor.poll(found.sent, now, sent_until=found.sent_until)
             commit.closed = found.window_count > 0 or polled is PollResult.SCORED
             broke = not found.window_count and any(self._source.look(each, now) for each in monitor.monitors)
             source_changed = self._source.finish(commit, verdicts, now)

@@ -30,7 +30,7 @@ from daews.windows.grid import WINDOW, Windows, in_slices, occupied
 from daews.windows.schedules import event_time
 from daews.windows.schedules.arrival_order import BatchSchedule
 from daews.windows.schedules.position import SchedulePosition
-from daews.windows.schedules.watermark import WatermarkState
+from daews.windows.schedules.watermark import SourceProgress, WatermarkState
 
 _HEARTBEAT = 5 * SECOND
 _GATHER_FOR = SECOND // 2  # a join of labels reads every waiting id, so it should not run for each request
@@ -49,11 +49,13 @@ class JournalInput:
     slices: Iterable[tuple[Windows, Iterable[pl.DataFrame]]] = ()
     cut_short: bool = False  # part of the last window was not watched, so its volume means nothing
     sent: Sequence[pl.DataFrame] = ()  # rows without a window that were sent to a layer, such as labels
-    recovering: bool = False  # senders may be about to resend such rows
+    sent_until: int = 0  # such rows may still be on their way if they were sent after this time
 
 
 class WindowSource(ABC):
     """Its changes go into a `Commit`. If that is not stored, the source must be thrown away."""
+
+    progress: SourceProgress | None = None  # of the topic that feeds the journal, as of the next `read`
 
     @abstractmethod
     def start(self) -> None:
@@ -126,6 +128,8 @@ class ScheduledWindows(WindowSource):
 
     def read(self, last_entry: int, now: int, max_windows: Callable[[], int], commit: Commit) -> JournalInput:
         self._admit(last_entry, commit)
+        if isinstance(self._schedule, event_time.TimeSchedule):
+            self._schedule.source = self.progress
         due = self._schedule.close(now, max_windows())
         if not due:
             return JournalInput()
@@ -225,12 +229,12 @@ class ForwardedWindows(WindowSource):
                 forwarded.append(batch)
             elif WINDOW not in batch:  # with a window, they were derived under another config
                 sent.append(batch)
-        recovering = 0 <= now - self._resumed_at < event_time.MIN_RECOVERY
+        sent_until = self._sent_until(now)
         if not forwarded:
-            return JournalInput(sent=sent, recovering=recovering)
+            return JournalInput(sent=sent, sent_until=sent_until)
         windows, rows = self._renumbered(pl.concat(forwarded, how="diagonal_relaxed"))
         slices = ((part.windows, [part.rows]) for part in in_slices(windows, rows, max_windows))
-        return JournalInput(len(windows), slices, sent=sent, recovering=recovering)
+        return JournalInput(len(windows), slices, sent=sent, sent_until=sent_until)
 
     def finish(self, commit: Commit, verdicts: Sequence[BatchVerdict], now: int) -> bool:
         self._gathering_since = now if commit.removed and not commit.closed else 0
@@ -238,6 +242,11 @@ class ForwardedWindows(WindowSource):
 
     def save_position(self, commit: Commit, now: int) -> None:
         """The journal itself is the position, since it holds only what has not been read."""
+
+    def _sent_until(self, now: int) -> int:
+        if 0 <= now - self._resumed_at < event_time.MIN_RECOVERY:  # senders may be about to resend
+            return 0
+        return now if self.progress is None else min(now, self.progress.caught_up_at or 0)
 
     def _take_entries(self, last_entry: int, commit: Commit) -> Iterator[pl.DataFrame]:
         numbers = []

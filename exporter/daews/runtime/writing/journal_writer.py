@@ -101,7 +101,7 @@ class JournalWriter:
     def __init__(self, store: Store, metrics_cache: MetricsCache, max_journal_bytes: int) -> None:
         self._store = store
         self._metrics_cache = metrics_cache
-        self._max_journal_bytes = max_journal_bytes
+        self.max_journal_bytes = max_journal_bytes
         self._writes = defaultdict[str, _ModelWrites](
             lambda: _ModelWrites(GroupCommitQueue(self._commit, MAX_WAITING))
         )
@@ -139,6 +139,19 @@ class JournalWriter:
         row = {name: value for name, value in row.items() if name in columns}
         single_row = row if can_share_table(model, row) else None
         return await self._write(model, lambda: from_records([row]), key, body, single_row=single_row)
+
+    def write_encoded(self, model: Model, encoded: EncodedRows, also: log.Companion) -> Receipt:
+        """Writes rows without a key, and `also` in their transaction. It blocks, and tells no listener."""
+        (results,), status = self._append(model.name, [encoded.write_batch], also)
+        (receipt,) = _receipts(model, encoded, results, status)
+        assert isinstance(receipt, Receipt)
+        return receipt
+
+    async def tell_listeners(
+        self, model: str, parsed: InputTable, info: RequestInfo, receipt: Receipt
+    ) -> None:
+        for listener in self.listeners[model]:
+            await listener(parsed, info, receipt)
 
     async def parse(
         self, body: bytes, content_type: str, work: Callable[[], T], model: str | None = None
@@ -202,8 +215,8 @@ class JournalWriter:
         finally:
             del writes.arrivals[number]
             self._unwritten_bytes.pop(number, None)
-        for listener in self.listeners[model.name]:
-            await listener(parse(), info, receipt)
+        if self.listeners[model.name]:
+            await self.tell_listeners(model.name, parse(), info, receipt)
         record_row_counts(model.name, vars(receipt))
         return receipt
 
@@ -252,14 +265,14 @@ class JournalWriter:
             answers.update(zip(requests, receipts, strict=True))
 
     def _append(
-        self, model: str, write_batches: Sequence[log.WriteBatch]
+        self, model: str, write_batches: Sequence[log.WriteBatch], also: log.Companion | None = None
     ) -> tuple[list[list[AppendResult]], ModelProgress]:
         """Appends to the journal, and tells the metrics cache how the store fared."""
         try:
-            results, status = log.append(self._store, model, write_batches, self._max_journal_bytes)
+            results, status = log.append(self._store, model, write_batches, self.max_journal_bytes, also)
         except log.JournalFullError:
             raise BacklogError(
-                f"the open windows of {model!r} hold the limit of {self._max_journal_bytes >> 20:,} MiB; "
+                f"the open windows of {model!r} hold the limit of {self.max_journal_bytes >> 20:,} MiB; "
                 "wait for them to close, shorten `window`, or raise --max-journal-mib"
             ) from None
         except StoreError as error:

@@ -41,13 +41,17 @@ class EncodedRows:
 
 def encode_request(model: Model, parsed: InputTable, request: RequestInfo) -> EncodedRows:
     """Validates and encodes the rows of one request."""
+    conformed = validate_request(model, parsed, request)
+    return EncodedRows(build_write_batch(model, conformed, [request]), conformed.examples)
+
+
+def validate_request(model: Model, parsed: InputTable, request: RequestInfo) -> ValidatedRows:
     max_rows = MAX_CELLS // (len(model.columns) + 1)
     if parsed.table.height > max_rows:
         raise TooLargeError(
             f"{parsed.table.height:,} rows are over this model's limit of {max_rows:,} a request; split it"
         )
-    conformed = validate_rows(parsed, model, request.arrived_at)
-    return EncodedRows(build_write_batch(model, conformed, [request]), conformed.examples)
+    return validate_rows(parsed, model, request.arrived_at)
 
 
 def build_write_batch(model: Model, conformed: ValidatedRows, requests: Sequence[RequestInfo]) -> WriteBatch:

@@ -41,6 +41,7 @@ class Partition:
     read_at: int | None = None  # When it last gave rows.
     reached: int | None = None  # The event time up to which its rows are in the journal.
     lost: int = 0  # Messages that the broker deleted before they were read.
+    lost_at: int | None = None
 
     def reach(self, event_time: int) -> None:
         self.reached = event_time if self.reached is None else max(self.reached, event_time)

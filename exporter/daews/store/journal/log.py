@@ -1,7 +1,7 @@
 """Appends rows to the journal, each request at most once, and reads them back."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from enum import Enum, auto
 from typing import NamedTuple
@@ -26,6 +26,8 @@ _ADD_ENTRY, _ADD_KEY = journal.insert(), batch_keys.insert()
 _KNOWN_KEYS = sa.select(batch_keys.c.key, batch_keys.c.digest).where(
     batch_keys.c.model == sa.bindparam("model"), batch_keys.c.key.in_(sa.bindparam("keys", expanding=True))
 )
+
+Companion = Callable[[sa.Connection], None]  # A write in an append's transaction, under the model's lock.
 
 
 class JournalFullError(Exception):
@@ -80,11 +82,17 @@ class WriteBatch:
 
 
 def append(
-    store: Store, model: str, write_batches: Sequence[WriteBatch], max_bytes: int
+    store: Store,
+    model: str,
+    write_batches: Sequence[WriteBatch],
+    max_bytes: int,
+    also: Companion | None = None,
 ) -> tuple[list[list[AppendResult]], ModelProgress]:
     """Writes the batches in one transaction. Returns each request's result, and the model's new status."""
     with store.writing() as connection:
         status = ModelProgress(**connection.execute(_LOCK_MODEL, {"model": model}).mappings().one())
+        if also:
+            also(connection)
         results = _claim_keys(connection, model, write_batches)
         entries: list[JournalEntry] = []
         for write_batch, batch_results in zip(write_batches, results, strict=True):

@@ -104,6 +104,7 @@ kafka_partitions = sa.Table(
     sa.Column("read_at", sa.BigInteger),
     sa.Column("reached", sa.BigInteger),
     sa.Column("lost", sa.BigInteger, nullable=False),
+    sa.Column("lost_at", sa.BigInteger),
 )
 
 # The number of LLM answers that each process holds in memory and has yet to score.

@@ -11,6 +11,7 @@ from starlette.types import Receive, Scope, Send
 
 from daews.config.nearest import listing
 from daews.review.actions.dispatcher import signing_keys
+from daews.runtime.kafka.readers import KafkaReaders
 from daews.runtime.loaded_config import LoadedConfig
 from daews.runtime.metrics_cache import MetricsCache
 from daews.runtime.processing.supervisor import Supervisor
@@ -55,6 +56,8 @@ class Application:
         journal_writer = JournalWriter(store, metrics_cache, options.max_journal_bytes)
         resources.callback(journal_writer.close)
         grounding_queue = GroundingQueue(loaded_config.layers.values(), journal_writer, metrics_cache, store)
+        self.kafka_readers = KafkaReaders(store, metrics_cache, journal_writer)
+        self._first_readers = self.kafka_readers.prepare(loaded_config.models.values())
         self._supervisor = Supervisor(
             store, metrics_cache, journal_writer, self._token_cache, options.retention
         )
@@ -82,6 +85,9 @@ class Application:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         await self._app(scope, receive, send)
 
+    def start_reading(self, loop: asyncio.AbstractEventLoop) -> None:
+        self.kafka_readers.adopt(self._first_readers, loop)
+
     def change_to(
         self,
         loaded_config: LoadedConfig,
@@ -98,6 +104,7 @@ class Application:
         unchanged = loaded_config.unchanged_since(self.loaded_config)
         authorizer = self._create_authorizer(loaded_config)
         grounding_queues = old.grounding_queue.prepare(loaded_config.layers.values(), unchanged)
+        readers = self.kafka_readers.prepare(loaded_config.models.values())
         retired = self._supervisor.load_models(loaded_config, trigger, unchanged, proceed)
         new = replace(
             old,
@@ -111,6 +118,7 @@ class Application:
         async def swap() -> None:
             new.grounding_queue.adopt(grounding_queues)
             new.pairing.set_models(new.models)
+            self.kafka_readers.adopt(readers, loop)
             self.services = new
             self._app = app
 

@@ -52,10 +52,12 @@ class HttpServer(uvicorn.Server):
         self._pairing_task = asyncio.create_task(self._services.pairing.run())
         self._grounding_task = asyncio.create_task(self._services.grounding_queue.run())
         await super().startup(sockets)
+        self._application.start_reading(asyncio.get_running_loop())
         self._reloader.start(asyncio.get_running_loop())
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         await asyncio.gather(self._drain(sockets), asyncio.to_thread(self._reloader.stop))
+        await asyncio.to_thread(self._application.kafka_readers.stop)
         self._pairing_task.cancel()
         await self._services.grounding_queue.finish()
         self._grounding_task.cancel()

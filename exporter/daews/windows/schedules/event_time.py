@@ -18,7 +18,7 @@ from daews.windows.schedules.arrival_order import BatchSchedule, RowSchedule
 from daews.windows.schedules.past_requests import PastRequests
 from daews.windows.schedules.position import DueWindows, SchedulePosition
 from daews.windows.schedules.tuning import NEGLIGIBLE_UNWATCHED_SHARE, PROGRESS_VOTES_SHARE
-from daews.windows.schedules.watermark import Watermark
+from daews.windows.schedules.watermark import SourceProgress, Watermark
 
 MIN_RECOVERY, MAX_RECOVERY = 10 * SECOND, MINUTE  # how long clients get to resend after an interruption
 _MAX_UNWATCHED = 32
@@ -61,6 +61,7 @@ class TimeSchedule:
         self._watermark = Watermark(model.window.micros + model.grace_period, position.verdict)
         self._waiting: Counter[int] = Counter()  # rows by window number
         self._past_requests = PastRequests()
+        self.source: SourceProgress | None = None  # of a source that is read, and so may lag
 
     def position(self) -> SchedulePosition:
         return self._position.model_copy(update={"verdict": self._watermark.state}, deep=True)
@@ -121,7 +122,7 @@ class TimeSchedule:
     def close(self, now: int, limit: int) -> DueWindows | None:
         """Returns up to `limit` consecutive windows that are due, and counts them as closed."""
         position = self._position
-        watermark = self._watermark.time_at(now, position.window_rows)
+        watermark = self._time_at(now)
         if watermark is None:
             return None
         if position.history_until is not None and (live_since := self._watermark.live_since()) is not None:
@@ -154,7 +155,7 @@ class TimeSchedule:
     def open_window(self, now: int) -> OpenWindow | None:
         """The window that will close next, unless it is due already or the watermark has yet to reach it."""
         position = self._position
-        watermark = self._watermark.time_at(now, position.window_rows)
+        watermark = self._time_at(now)
         if watermark is None:
             return None
         if now < position.hold[1]:
@@ -171,8 +172,20 @@ class TimeSchedule:
         start = max(int(window.starts[0]), position.closed_until or 0)
         # The watermark errs far on the late side if rows are delayed, since a closed window is final.
         bulk = self._watermark.latest_bulk(int(position.window_rows * PROGRESS_VOTES_SHARE))
-        reached = watermark if now < position.hold[1] else max(watermark, min(bulk, now))
+        bulk = self._within_source(min(bulk, now)) or watermark
+        reached = watermark if now < position.hold[1] else max(watermark, bulk)
         return OpenWindow(start, int(window.ends[0]), reached)
+
+    def _time_at(self, now: int) -> int | None:
+        watermark = self._watermark.time_at(now, self._position.window_rows)
+        return None if watermark is None else self._within_source(watermark)
+
+    def _within_source(self, time: int) -> int | None:
+        """Holds an event time back to what the source's slowest partition has reached."""
+        if self.source is None or self._watermark.state is None:
+            return time
+        limit = self.source.limit(self._watermark.state)
+        return None if limit is None else min(time, limit)
 
     def _next_window(self, occupied: Ints) -> int | None:
         closed_until = self._position.closed_until

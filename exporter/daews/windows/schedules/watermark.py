@@ -29,6 +29,20 @@ class WatermarkState(NamedTuple):
         return min(now, max(self.bulk, now - DELAY_MULTIPLE * self.delay))
 
 
+class SourceProgress(NamedTuple):
+    """How far the slowest partition of a source has been read. None stands for unknown."""
+
+    reached: int | None  # in event time
+    caught_up_at: int | None  # Whatever was sent before this time of the host's clock has been read.
+    is_quiet: bool  # No partition has given rows since then.
+
+    def limit(self, state: WatermarkState) -> int | None:
+        """The watermark may not pass this. Silence counts only while the source is known to be idle."""
+        if self.is_quiet and self.caught_up_at is not None:
+            return state.time_at(self.caught_up_at)
+        return self.reached
+
+
 def _median(values: Ints) -> int:
     """The lower median, so that a tie errs towards keeping windows open."""
     middle = (len(values) - 1) // 2

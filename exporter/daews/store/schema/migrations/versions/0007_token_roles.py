@@ -33,4 +33,5 @@ def upgrade() -> None:
         sa.Column("read_at", sa.BigInteger),
         sa.Column("reached", sa.BigInteger),
         sa.Column("lost", sa.BigInteger, nullable=False),
+        sa.Column("lost_at", sa.BigInteger),
     )
