@@ -20,7 +20,17 @@ STATES = {
     "site=tiny": "unknown",
 }
 # Panels of what this model lacks.
-TESTED_APART = ("Grounding", "Outcomes", "Label", "Releases", "Loss", "Harm", "Importance", "Models harmed")
+TESTED_APART = (
+    "Kafka",
+    "Grounding",
+    "Outcomes",
+    "Label",
+    "Releases",
+    "Loss",
+    "Harm",
+    "Importance",
+    "Models harmed",
+)
 # Labels that a legend may name although some series lack them.
 OPTIONAL = {"cluster", "namespace"}
 
