@@ -70,6 +70,16 @@ def run_starts(keys: Ints) -> Ints:
     return np.flatnonzero(np.concatenate([[True], keys[1:] != keys[:-1]]))
 
 
+def stable_order(keys: Ints) -> Ints:
+    """The order that sorts keys of zero or more. In the narrowest type, NumPy sorts them by radix."""
+    return np.argsort(keys.astype(np.min_scalar_type(keys.max(initial=0))), kind="stable")
+
+
+def marked_cells(marks: Bools) -> tuple[Ints, Ints]:
+    """As `np.nonzero` of a matrix, which takes twenty times as long where few cells are marked."""
+    return np.divmod(np.flatnonzero(marks), marks.shape[1])
+
+
 def find_sorted(ordered: Ints, keys: Ints) -> tuple[Ints, Bools]:
     """Where each key is in a sorted array, and whether it is there."""
     at = np.searchsorted(ordered, keys)

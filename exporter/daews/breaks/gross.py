@@ -10,7 +10,7 @@ from typing import Annotated, NamedTuple, Self
 
 import numpy as np
 
-from daews.arrays import Bools, Floats, Ints, ratio
+from daews.arrays import Bools, Floats, Ints, marked_cells, ratio, stable_order
 from daews.breaks import tuning
 from daews.breaks.explanations import BreakKind, Explanation, explain, likelihood_gain
 from daews.breaks.known_values import KnownValues, Plausibility
@@ -87,19 +87,23 @@ class GrossBreakDetector(Component, record=GrossBreakDetectorRecord):
         if not len(rows.times):
             return []
         plausibility = Plausibility(self.known, self.spreads)
-        order = np.argsort(rows.cohorts, kind="stable")
-        times, cohorts, values = rows.times[order], rows.cohorts[order], rows.values[order]
+        order = stable_order(rows.cohorts)
+        times, cohorts, values = rows.times[order], rows.cohorts[order], rows.values.take(order, axis=0)
         counts = np.bincount(cohorts, minlength=len(self.recent))
         firsts = np.cumsum(counts) - counts
-        previous = np.roll(values, 1, axis=0)
-        previous[firsts[counts > 0]] = self.recent[counts > 0, -1]
-        columns = np.arange(values.shape[1])
-        implausible = plausibility.is_implausible(values, columns)
-        implausible |= (values == previous) & self.seldom_repeats
-        self.in_window.add(np.where(plausibility.is_outside(values, columns), np.nan, values))
+        implausible = np.empty(values.shape, bool)  # at first, the values that repeat the one before
+        np.equal(values[1:], values[:-1], out=implausible[1:])
+        implausible[firsts[counts > 0]] = values[firsts[counts > 0]] == self.recent[counts > 0, -1]
+        implausible &= self.seldom_repeats
+        row_at, column_at = plausibility.exceptions(values)
+        implausible[row_at, column_at] |= plausibility.is_implausible(values[row_at, column_at], column_at)
+        outside = plausibility.is_outside(values[row_at, column_at], column_at)
+        inside = values.copy() if outside.any() else values
+        inside[row_at[outside], column_at[outside]] = np.nan
+        self.in_window.add(inside)
 
         suspect = (self.sums > 0) & (counts > 0)[:, None]
-        row_at, column_at = np.nonzero(implausible)
+        row_at, column_at = marked_cells(implausible)
         suspect[cohorts[row_at], column_at] = self.implausible_in_window[cohorts[row_at], column_at] = True
         suspect &= ~self._leak_away(values, implausible, cohorts, counts)
         found = []
@@ -143,12 +147,12 @@ class GrossBreakDetector(Component, record=GrossBreakDetectorRecord):
 
         The rows are ordered by cohort, and `counts` has each cohort's.
         """
-        rows, columns = np.nonzero(implausible)
+        rows, columns = marked_cells(implausible)
         cells = cohorts[rows], columns
         highest, rows_after = self.sums.copy(), np.repeat(counts[:, None], values.shape[1], axis=1)
         np.add.at(highest, cells, 1)
         np.minimum.at(rows_after, cells, np.cumsum(counts)[cohorts[rows]] - rows - 1)
-        rows, columns = np.nonzero(np.isnan(values))
+        rows, columns = marked_cells(np.isnan(values))
         np.subtract.at(rows_after, (cohorts[rows], columns), 1)
         leaked: Bools = (highest < tuning.IMPLAUSIBLE_VALUES) & (highest < tuning.LEAK_PER_VALUE * rows_after)
         self.sums[leaked] = 0

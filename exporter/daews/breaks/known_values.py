@@ -9,7 +9,7 @@ from typing import Annotated, Self
 
 import numpy as np
 
-from daews.arrays import Bools, Floats, Ints, ratio
+from daews.arrays import Bools, Floats, Ints, marked_cells, ratio
 from daews.breaks import tuning
 from daews.breaks.records import KnownValuesRecord
 from daews.checkpoint.component import OTHER, Axes, Component
@@ -18,14 +18,20 @@ from daews.checkpoint.component import OTHER, Axes, Component
 _BIN_SHIFT = 21
 BINS = 2 ** (32 - _BIN_SHIFT)
 _LAST_FINITE_BIN = BINS // 2 - 5
+_NAN_BINS = [sign * BINS // 2 + _LAST_FINITE_BIN + after for sign in (0, 1) for after in (2, 3, 4)]
 
 
 def magnitude_bins(values: Floats) -> Ints:
-    bits = (
-        np.where(np.abs(values) > 0, values, 0).astype(np.float32, copy=False).view(np.uint32)
-    )  # no -0 or NaN
-    bins: Ints = (bits >> _BIN_SHIFT).astype(np.intp)
+    """NaN gets a bin past the finite ones of either sign."""
+    bits = (values.astype(np.float32, copy=False) + np.float32(0)).view(np.uint32)  # adding 0 turns -0 into 0
+    bins: Ints = bits >> _BIN_SHIFT
     return bins
+
+
+def _cells(values: Floats) -> Ints:
+    """Takes [row, column], and returns each value's position in the flattened `KnownValues.counts`."""
+    cells: Ints = magnitude_bins(values) + np.arange(values.shape[1]) * BINS
+    return cells
 
 
 @dataclass
@@ -43,8 +49,9 @@ class KnownValues(Component, record=KnownValuesRecord):
         """Takes in [row, column], where NaN stands for no value."""
         self.low = np.fmin(self.low, np.fmin.reduce(values, initial=np.nan))
         self.high = np.fmax(self.high, np.fmax.reduce(values, initial=np.nan))
-        cells = magnitude_bins(values) + np.arange(values.shape[1]) * BINS
-        np.add.at(self.counts.reshape(-1), cells[~np.isnan(values)], np.float32(1))
+        counts = np.bincount(_cells(values).ravel(), minlength=self.counts.size).reshape(self.counts.shape)
+        counts[:, _NAN_BINS] = 0
+        self.counts += counts
 
     def merge(self, other: "KnownValues", columns: Bools) -> None:
         self.low = np.where(columns, np.fmin(self.low, other.low), self.low)
@@ -87,6 +94,14 @@ class Plausibility:
             implausible[candidates] |= self._density(values[candidates], columns) < tuning.NEVER_SEEN
         return implausible
 
+    def exceptions(self, values: Floats) -> tuple[Ints, Ints]:
+        """Takes [row, column]. Returns the rows and columns of the few values that may be implausible."""
+        unusual = (self._counts <= tuning.NEVER_SEEN * self._totals[:, None]).take(_cells(values))
+        with np.errstate(over="ignore"):
+            limits = np.array([self._lowest, np.fmin(self._highest, self._rarely_above)], np.float32)
+        unusual |= (values <= limits[0]) | (values >= limits[1])
+        return marked_cells(unusual)
+
     def is_far(self, values: Floats, column: int) -> Bools:
         """Beyond the range by more than its width."""
         low, high = self.low[column], self.high[column]
@@ -98,7 +113,7 @@ class Plausibility:
         return float(np.log(self._density(values, column) + tuning.RARE_DENSITY).mean())
 
     def _density(self, values: Floats, column: int | Ints) -> Floats:
-        bins = magnitude_bins(values)
+        bins = magnitude_bins(np.where(np.isnan(values), 0, values)).astype(np.intp)
         offsets = range(-tuning.SMOOTHING_BINS, tuning.SMOOTHING_BINS + 1)
         nearby = sum(self._counts[column, np.clip(bins + offset, 0, BINS - 1)] for offset in offsets)
         return ratio(nearby / np.where(bins == 0, 1, len(offsets)), self._totals[column])

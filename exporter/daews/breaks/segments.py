@@ -6,6 +6,7 @@ and the other features are allowed for. A season moves both alike, so a step in 
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple, Self
 
@@ -20,10 +21,12 @@ from daews.checkpoint.record import Storable
 from daews.config.durations import HOUR
 from daews.config.schema import Model
 from daews.ingest.batch import TIME, value_column
+from daews.windows.summaries.bins import LARGEST
+from daews.windows.summaries.runs import Runs
 from daews.windows.time_zones import wall_clock
 
 _MOST_FITTED_VALUES = 4_500_000  # the fit holds several copies of them
-_BLOCK_ROWS = 4096  # so that the arrays of a block stay in the cache
+_BLOCK_ROWS = 4000  # so that the arrays of a block stay in the cache
 _HOURS_OF_A_WEEK = 168
 PLAIN, ADJUSTED = range(2)  # a gap without and with the other features allowed for
 
@@ -115,54 +118,81 @@ class SegmentDetector(Storable, record=SegmentDetectorRecord):
         self, model: Model, rows: pl.DataFrame, windows: Ints, cohorts: Ints, shape: tuple[int, int]
     ) -> SegmentSums:
         """By window. `shape` counts the windows and the cohorts of the first split."""
-        keys = windows * shape[1] + cohorts
-        order = np.argsort(keys, kind="stable")
-        holds = (each.holds().alias(str(at)) for at, each in enumerate(self.segments))
-        # Rows come last in these arrays, where NumPy is fastest.
-        groups = rows.select(pl.repeat(True, pl.len()).alias("all"), *holds).to_numpy().T
-        values, hours, count = _values(rows, self.columns).T, _hours(rows, model), len(self.columns)
+        keys, hours, count = windows * shape[1] + cohorts, _hours(rows, model), len(self.columns)
+        columns = [rows[value_column(name)].to_numpy() for name in self.columns]
+        holds = [each.holds().alias(str(at)) for at, each in enumerate(self._categories)]
+        categories = rows.select(holds).to_numpy().T if holds else np.zeros((0, rows.height), bool)
 
-        by_group = np.zeros((shape[0], len(groups), 3 * count))
-        by_cohort = np.zeros((shape[0] * shape[1], len(groups) + 3 * count))
-        totals = np.zeros((shape[0], len(groups), count))
-        for first in range(0, len(order), _BLOCK_ROWS):
-            block = order[first : first + _BLOCK_ROWS]
-            block_values, members = values.take(block, axis=1), groups.take(block, axis=1).astype(np.float32)
-            terms = self._terms(block_values, hours[block])
-            block_values[np.isnan(block_values)] = 0
-            firsts = run_starts(keys[block])
-            by_cohort[keys[block[firsts]]] += np.hstack(
-                [np.add.reduceat(each, firsts, axis=1).T for each in (members, terms)]
-            )
-            for start, end in pairwise([*run_starts(windows[block]).tolist(), len(block)]):
-                by_group[windows[block[start]]] += members[:, start:end] @ terms[:, start:end].T
-                totals[windows[block[start]]] += members[:, start:end] @ block_values[:, start:end].T
+        groups = 1 + len(self.segments)
+        by_group = np.zeros((shape[0], groups, 4 * count))
+        by_cohort = np.zeros((shape[0] * shape[1], groups + 3 * count))
+        for first in range(0, rows.height, _BLOCK_ROWS):
+            block = slice(first, first + _BLOCK_ROWS)
+            runs = Runs.of(keys[block])
+            values = runs.ordered(np.array([column[block] for column in columns]))
+            # Rows come last in this array, where NumPy is fastest.
+            table = np.empty((groups + 4 * count, len(runs.order)), np.float32)
+            members, terms = table[:groups], table[groups:]
+            self._fill_members(members, values, runs.ordered(categories[:, block]))
+            self._fill_terms(terms, values, runs.ordered(hours[block]))
+            by_cohort[keys[block][runs.first_rows]] += np.add.reduceat(table[:-count], runs.starts, axis=1).T
+            block_windows = runs.ordered(windows[block])
+            for start, end in pairwise([*run_starts(block_windows).tolist(), len(block_windows)]):
+                by_group[block_windows[start]] += members[:, start:end] @ terms[:, start:end].T
+        counts, residuals, centred = np.split(by_group, [count, 3 * count], -1)
         cohort_rows, cohort_counts, cohort_sums = np.split(
-            by_cohort.reshape(*shape, -1), [len(groups), len(groups) + count], -1
+            by_cohort.reshape(*shape, -1), [groups, groups + count], -1
         )
         return SegmentSums(
-            by_group[..., :count],
-            by_group[..., count:].reshape(shape[0], -1, count, 2),
+            counts,
+            residuals.reshape(shape[0], -1, count, 2),
             cohort_rows,
             cohort_counts,
             cohort_sums.reshape(*shape, count, 2),
-            totals,
+            centred + counts * self.season.mean(axis=0),
         )
 
-    def _terms(self, values: Floats, hours: Ints) -> Floats:
-        """Takes [column, row]. Gives whether each value is known, and then its two residuals."""
-        count, limit = len(self.columns), tuning.LARGEST_RESIDUAL
-        plain = (values - self.season.T.take(hours, axis=1)) * ratio(1, self.deviations)[:, None]
-        plain = plain.clip(-10, 10).astype(np.float32)
-        missing = np.isnan(plain)
-        plain[missing] = 0
-        terms = np.empty((3 * count, len(hours)), np.float32)
-        terms[:count] = ~missing
-        terms[count::2] = plain.clip(-limit, limit)
-        terms[count + 1 :: 2] = (self.adjustment.T.astype(np.float32) @ plain).clip(-limit, limit) * terms[
-            :count
+    @property
+    def _categories(self) -> list[Segment]:
+        """The segments that are one value of a feature. They come before the ranges."""
+        return [each for each in self.segments if each.relation == "="]
+
+    @cached_property
+    def _ranges(self) -> list[tuple[int, np.ufunc, float]]:
+        """Each range's column, comparison and limit."""
+        return [
+            (
+                self.columns.index(each.feature),
+                np.less if each.relation == "<" else np.greater,
+                float(each.value),
+            )
+            for each in self.segments[len(self._categories) :]
         ]
-        return terms
+
+    def _fill_members(self, members: Floats, values: Floats, categories: Bools) -> None:
+        """Sets [group, row] to 1 where the row is in the group, and else to 0."""
+        members[0] = 1
+        members[1 : 1 + len(categories)] = categories
+        for out, (column, compare, limit) in zip(members[1 + len(categories) :], self._ranges, strict=True):
+            out[:] = compare(values[column], limit)
+
+    def _fill_terms(self, terms: Floats, values: Floats, hours: Ints) -> None:
+        """Takes [column, row]. Sets whether each value is known, its two residuals, and the value centred."""
+        count, limit = len(self.columns), tuning.LARGEST_RESIDUAL
+        known, residuals, centred = terms[:count], terms[count:-count], terms[-count:]
+        # Single precision is enough for a value once its column's level is taken off.
+        levels = self.season.mean(axis=0)
+        centred[:] = (values - levels[:, None]).clip(-LARGEST, LARGEST)
+        missing = np.isnan(centred)
+        known[:] = ~missing
+        season = (self.season - levels).T.astype(np.float32).take(hours, axis=1)
+        deviations = np.where(self.deviations > 0, self.deviations, np.inf).astype(np.float32)[:, None]
+        with np.errstate(over="ignore"):
+            plain = ((centred - season) / deviations.clip(1 / LARGEST)).clip(-10, 10)
+        plain[missing] = centred[missing] = 0
+        plain.clip(-limit, limit, out=residuals[::2])
+        adjusted = (self.adjustment.T.astype(np.float32) @ plain).clip(-limit, limit)
+        np.multiply(adjusted, known, out=residuals[1::2])
 
     def update(self, window: SegmentSums, sound: Bools) -> list[SegmentStep]:
         """Takes in one window, in which the columns that are not `sound` have a fault."""
@@ -223,7 +253,7 @@ def _segments_of(model: Model, columns: Sequence[str], reference: pl.DataFrame) 
 
 
 def _values(rows: pl.DataFrame, columns: Sequence[str]) -> Floats:
-    values: Floats = rows.select(map(value_column, columns)).to_numpy().clip(-1e30, 1e30)
+    values: Floats = rows.select(map(value_column, columns)).to_numpy().clip(-LARGEST, LARGEST)
     return values
 
 

@@ -92,7 +92,7 @@ class CohortIndex(Component, record=CohortIndexRecord):
         values = rows[cohort_column(split)]
         distinct = values.unique()
         positions = [position or -1 for position in self._find_all(split, distinct)]
-        return values.replace_strict(distinct, positions, return_dtype=pl.Int64).to_numpy()
+        return _replaced(values, distinct, positions)
 
     def admit_largest(self, rows: pl.DataFrame, model: Model) -> None:
         """Adds a reference's cohorts in order of size, so that the limit leaves out the smallest."""
@@ -113,7 +113,7 @@ class CohortIndex(Component, record=CohortIndexRecord):
             values = rows[cohort_column(column)]
             distinct = values.unique(maintain_order=True)
             positions = self._place_values(split, distinct, values.unique_counts, model)
-            placed[split] = values.replace_strict(distinct, positions, return_dtype=pl.Int64).to_numpy()
+            placed[split] = _replaced(values, distinct, positions)
         return placed
 
     def place_cohorts(self, other: "CohortIndex", rows: Floats, model: Model) -> Ints:
@@ -186,7 +186,7 @@ class CohortIndex(Component, record=CohortIndexRecord):
 
     def _find_all(self, column: str, values: pl.Series) -> list[int]:
         positions = self._positions()
-        return [positions.get(_key(f"{column}={value}"), 0) for value in values]
+        return [positions.get(_key(f"{column}={value}"), 0) for value in values.to_list()]
 
     def _positions(self) -> dict[str, int]:
         return {_key(name): position for position, name in enumerate(self.names)}
@@ -239,6 +239,11 @@ def at_positions(array: Floats, positions: Ints, cohorts: int) -> Floats:
     moved = np.zeros((len(array), cohorts, *array.shape[2:]), array.dtype)
     moved[:, positions[kept]] = array[:, kept]
     return moved
+
+
+def _replaced(values: pl.Series, distinct: pl.Series, positions: list[int]) -> Ints:
+    """Returns the position of each value, given those of the distinct values."""
+    return np.array(positions, np.int64).take(values.cast(pl.Enum(distinct)).to_physical().to_numpy())
 
 
 @lru_cache(maxsize=20_000)

@@ -95,14 +95,14 @@ class Basis(Storable, record=BasisRecord):
 
     def values(self, rows: pl.DataFrame, embedded: dict[int, EmbeddedRows]) -> Floats:
         """Returns the numeric columns as [column, row], with NaN for an unusable value."""
-        columns = [
-            embedded[column].distances
-            if column in embedded
-            else rows[value_column(self.names[column])].to_numpy()
-            for column in self.numeric
-        ]
-        values = np.array(columns, np.float64).reshape(len(columns), rows.height)
-        return values.clip(-LARGEST, LARGEST, out=values)
+        values = np.empty((len(self.numeric), rows.height))
+        for out, column in zip(values, self.numeric.tolist(), strict=True):
+            if column in embedded:
+                numbers = embedded[column].distances
+            else:
+                numbers = rows.get_column(value_column(self.names[column])).to_numpy()
+            numbers.clip(-LARGEST, LARGEST, out=out)
+        return values
 
     def place(self, rows: pl.DataFrame, values: Floats) -> Ints:
         """Returns each value's bin as [column, row]. An unusable value gets the bin `width`."""
@@ -110,20 +110,20 @@ class Basis(Storable, record=BasisRecord):
         numbers = iter(values)
         for out, name, bins in zip(placed, self.names, self.bins, strict=True):
             if isinstance(bins, NumericBins):
-                out[:] = bins.place(next(numbers))
+                column_values = next(numbers)
+                out[:] = bins.place(column_values)
+                np.copyto(out, self.width, where=np.isnan(column_values))
             else:
                 column = rows[value_column(name)]
                 out[:] = np.where(column.is_null(), self.width, bins.place(column))
-        placed[self.numeric] = np.where(np.isnan(values), np.uint8(self.width), placed[self.numeric])
         return placed
 
     def scores(self, placed: Ints) -> Floats:
         """Returns the numeric columns' normal scores as [column, row], with NaN for an unusable value."""
-        scores = [
-            table.take(placed[column])
-            for table, column in zip(self._normal_scores, self.numeric, strict=True)
-        ]
-        return np.array(scores, np.float32).reshape(len(scores), placed.shape[1])
+        scores = np.empty((len(self.numeric), placed.shape[1]), np.float32)
+        for out, table, column in zip(scores, self._normal_scores, self.numeric, strict=True):
+            table.take(placed[column], out=out, mode="wrap")  # the default mode would copy `out`
+        return scores
 
 
 def fit_basis(model: Model, rows: pl.DataFrame) -> Basis:

@@ -1,6 +1,7 @@
 """Features of several columns at once: products of random waves, and a reconstruction error."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import cast
 
 import numpy as np
@@ -30,24 +31,48 @@ class JointFeatures(Storable, record=JointFeaturesRecord):
 
     @property
     def width(self) -> int:
-        """The number of terms that `terms` gives for a row."""
+        """The number of terms that `sums` gives."""
         return int(2 * self.frequencies.size + self.pairs.shape[1])
 
-    def waves(self, scores: Floats) -> Floats:
-        """Returns random Fourier features as [wave, row]. A missing value is imputed by the mean."""
-        angles = self.frequencies[:, :, None] * scores[self.columns]
-        waves = np.concatenate([np.sin(angles[0]), np.cos(angles[1])]) - self.offsets[:, None]
-        return np.where(np.isnan(waves), np.float32(0), waves)
+    def sums(self, scores: Floats) -> Floats:
+        """Takes [numeric column, block, row]. Gives each block's sums for `correlations`, as [block, term].
 
-    def terms(self, scores: Floats) -> Floats:
-        """Returns the terms whose sums `correlations` reads, as [term, row]."""
-        waves = self.waves(scores)
-        terms = np.empty((self.width, waves.shape[1]), np.float32)
-        firsts, squares, products = np.split(terms, [len(waves), 2 * len(waves)])
-        firsts[:] = waves
-        np.square(waves, out=squares)
-        np.multiply(waves[self.pairs[0]], waves[self.pairs[1]], out=products)
-        return terms
+        They are the sums of the waves, of their squares, and of the products of `pairs`.
+        """
+        waves = self._waves(scores).swapaxes(0, 1)
+        parts = [waves @ np.ones(waves.shape[2], np.float32), np.vecdot(waves, waves)]
+        # One matrix product for all pairs of some waves is far faster than a product for each pair.
+        for paired, left, right in self._paired_waves:
+            chosen = waves[:, paired]
+            parts.append((chosen @ chosen.swapaxes(1, 2))[:, left, right])
+        return np.concatenate(parts, axis=1)
+
+    @cached_property
+    def _paired_waves(self) -> list[tuple[Ints | slice, Ints, Ints]]:
+        """For the sines and then the cosines: the waves that are in a pair, and the pairs among them."""
+        groups: list[tuple[Ints | slice, Ints, Ints]] = []
+        for pairs in np.split(self.pairs, [np.count_nonzero(self.pairs[0] < len(self.columns))], axis=1):
+            if pairs.size:
+                paired = np.unique(pairs)
+                left, right = np.searchsorted(paired, pairs)
+                has_gaps = paired[-1] - paired[0] >= len(paired)
+                groups.append((paired if has_gaps else slice(paired[0], paired[-1] + 1), left, right))
+        return groups
+
+    def _waves(self, scores: Floats) -> Floats:
+        """Returns random Fourier features as [wave, block, row]. A missing value is imputed by the mean."""
+        waves = self.frequencies[:, :, None, None] * scores[self.columns]
+        np.sin(waves[0], out=waves[0])
+        np.cos(waves[1], out=waves[1])
+        waves = waves.reshape(-1, *scores.shape[1:])
+        waves -= self.offsets[:, None, None]
+        np.copyto(waves, 0, where=np.isnan(waves))
+        return waves
+
+    @property
+    def values_per_block(self) -> int:
+        """The size of the largest matrix product that `sums` takes of one block."""
+        return min(len(self.columns), 2 * _MAX_PRODUCTS) ** 2
 
     def correlations(self, sums: Floats, rows: Floats) -> Floats:
         """Returns each pair of waves' correlation within a window, which a shift of a mean does not move."""

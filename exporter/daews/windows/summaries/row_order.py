@@ -6,7 +6,7 @@ from typing import Annotated
 import numpy as np
 import polars as pl
 
-from daews.arrays import Bools, Floats, Ints, find_sorted, run_starts
+from daews.arrays import Bools, Floats, Ints, find_sorted, run_starts, stable_order
 from daews.checkpoint.component import NUMERIC_COLUMN, OTHER, Axes, Component
 from daews.config.durations import SECOND
 from daews.config.schema import Model
@@ -31,8 +31,10 @@ class DuplicateFilter:
         """Marks the duplicates among these rows, and remembers the others."""
         if not self._key:
             return np.zeros(rows.height, bool)
-        hashes = rows.select(WINDOW, *self._key).hash_rows()
-        fresh, firsts = np.unique(hashes.to_numpy(), return_index=True)
+        hashes = rows.select(WINDOW, *self._key).hash_rows().to_numpy()
+        order = np.argsort(hashes)  # a stable sort, as `np.unique` takes, is five times as slow
+        starts = run_starts(hashes[order])
+        fresh, firsts = hashes[order[starts]], np.minimum.reduceat(order, starts)
         for run in self._seen:
             new = ~find_sorted(run, fresh)[1]
             fresh, firsts = fresh[new], firsts[new]
@@ -94,16 +96,17 @@ class PreviousRows(Component, record=PreviousRowsRecord):
             row_keys = rows.select(key_columns).hash_rows().to_numpy()
         else:
             row_keys = np.zeros(rows.height, np.uint64)
-        present = np.unique(row_keys)
+        present = pl.Series(row_keys).unique().sort().to_numpy()
         matches, known = find_sorted(self.keys, present)
 
         # The remembered rows go in front. Only the series in this chunk are touched, however large the fleet.
         held = matches[known]
-        keys = np.append(self.keys[held], row_keys)
+        series = np.append(np.flatnonzero(known), np.searchsorted(present, row_keys))
         times = np.append(self.times[held], rows[TIME].to_numpy())
         values = np.concatenate([self.values[:, held], values], axis=1)
-        order = np.lexsort((times, keys))
-        starts = run_starts(keys[order])
+        order = np.argsort(times, kind="stable")
+        order = order[stable_order(series[order])]
+        starts = run_starts(series[order])
         previous = np.empty_like(order)
         previous[order] = np.roll(order, 1)
         has_previous = np.ones(len(order), bool)

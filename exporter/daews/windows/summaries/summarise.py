@@ -17,14 +17,16 @@ from daews.windows.records import SummariserStateRecord
 from daews.windows.summaries.basis import Basis
 from daews.windows.summaries.bins import CategoryBins
 from daews.windows.summaries.device_observations import DeviceIndex, DeviceObservations
-from daews.windows.summaries.embedding import EmbeddedRows
+from daews.windows.summaries.embedding import EmbeddedRows, EmbeddingSpace
+from daews.windows.summaries.joint import JointFeatures
 from daews.windows.summaries.row_order import DuplicateFilter, PreviousRows, ValueSteps, reordered
+from daews.windows.summaries.runs import Runs
 from daews.windows.summaries.summary import MERGING, RowCount, Summary, ValueCount
 
 PLACES = "places"  # the column that holds a row's cohort in each split
 BUCKET, BUCKETS = "bucket", 128  # devices are hashed into buckets: the column's name, and their number
 _CHUNK_CELLS = 300_000  # values that are in memory at once
-_TERM_ROWS = 512  # a row has hundreds of terms, and this many rows of them stay in the processor's cache
+_TERMS_AT_ONCE = 200_000  # a row has hundreds of terms, and this many stay in the processor's cache
 _FLAWS = {
     ValueCount.MISSING: Flaw.MISSING,
     ValueCount.TYPE: Flaw.TYPE,
@@ -162,11 +164,9 @@ def _add_rows(
 def _add_to_summary(summary: Summary, rows: _Rows, windows: Ints, cohorts: Ints, basis: Basis) -> None:
     """Adds each row to its cohort in every split, and once to `all`. `cohorts` is [split, row]."""
     for split, members in enumerate(cohorts):
-        keys = windows * summary.rows.shape[1] + members
-        order = np.argsort(keys, kind="stable")
-        starts = run_starts(keys[order])
-        parts = _reduce(rows, order, starts, basis)
-        window, cohort = windows[order[starts]], members[order[starts]]
+        runs = Runs.of(windows * summary.rows.shape[1] + members)
+        parts = _reduce(rows, runs, basis)
+        window, cohort = windows[runs.first_rows], members[runs.first_rows]
         named = cohort > 0
         summary.merge_in(window[named], cohort[named], {name: part[named] for name, part in parts.items()})
         if split == 0:
@@ -226,7 +226,7 @@ def _mark_values(
         return columns[marked], marks[marked]
 
     columns = np.arange(len(basis.names))
-    flaws = np.array([frame[flaw_column(name)].to_numpy() for name in basis.names])
+    flaws = np.array([frame.get_column(flaw_column(name)).to_numpy() for name in basis.names])
     for column, vectors in embedded.items():
         flaws[column, vectors.misshapen] = Flaw.TYPE
     flawed, flaws = marked_columns(columns, flaws)
@@ -246,56 +246,63 @@ def _mark_values(
     }
 
 
-def _reduce(rows: _Rows, order: Ints, starts: Ints, basis: Basis) -> dict[str, Floats]:
-    """Returns the fields of a `Summary` for each run of rows. The runs begin at `starts` within `order`."""
-    runs, columns, slots = len(starts), len(basis.names), basis.width + 1
-    sizes = np.diff(starts, append=len(order))
-
-    def count(marks: Bools) -> Floats:
-        return np.add.reduceat(marks.take(order, axis=-1), starts, axis=-1, dtype=np.float32).T
-
-    first_slot = np.empty(len(order), np.int64)
-    first_slot[order] = np.repeat(np.arange(runs) * slots, sizes)
-    counts = np.array([np.bincount(first_slot + placed, minlength=runs * slots) for placed in rows.placed])
+def _reduce(rows: _Rows, runs: Runs, basis: Basis) -> dict[str, Floats]:
+    """Returns the fields of a `Summary` for each run of rows."""
+    count, columns, slots = len(runs), len(basis.names), basis.width + 1
+    first_slot = runs.numbers * slots
+    counts = np.empty((count, len(rows.placed), basis.width), np.float32)
+    for histogram, placed in enumerate(rows.placed):
+        counted = np.bincount(first_slot + placed, minlength=count * slots)
+        counts[:, histogram] = counted.reshape(count, slots)[:, :-1]
+    reordered_rows = runs.count(rows.reordered[None])[:, 0]
     parts: dict[str, Floats] = {
-        "row_tallies": np.stack([sizes, np.zeros(runs), count(rows.reordered)], axis=1),
-        "value_tallies": np.zeros((runs, columns, len(ValueCount)), np.float32),
-        "counts": counts.reshape(-1, runs, slots)[..., :-1].swapaxes(0, 1),
-        "newest": np.maximum.reduceat(rows.times[order], starts).astype(np.float64),
+        "row_tallies": np.stack([runs.sizes, np.zeros(count), reordered_rows], axis=1),
+        "value_tallies": np.zeros((count, columns, len(ValueCount)), np.float32),
+        "counts": counts,
+        "newest": np.maximum.reduceat(runs.ordered(rows.times), runs.starts).astype(np.float64),
     }
     for tally, (marked, marks) in rows.marks.items():
-        parts["value_tallies"][:, marked, tally] = count(marks)
-    values = rows.values.take(order, axis=1)
-    for name, source in (
-        ("totals", np.where(np.isnan(values), 0, values)),
-        ("low", values),
-        ("high", values),
-    ):
+        if len(marked):
+            parts["value_tallies"][:, marked, tally] = runs.count(marks)
+    values = runs.ordered(rows.values)
+    for name in ("low", "high", "totals"):
+        if name == "totals":
+            np.copyto(values, 0, where=np.isnan(values))
         merge, nothing = MERGING[name]
-        parts[name] = np.full((runs, columns), nothing, np.float64)
-        parts[name][:, basis.numeric] = merge.reduceat(source, starts, axis=1).T
+        parts[name] = np.full((count, columns), nothing, np.float64)
+        parts[name][:, basis.numeric] = merge.reduceat(values, runs.starts, axis=1).T
     if rows.jumps is not None:
-        parts["value_tallies"][:, basis.numeric, ValueCount.JUMPS] = count(rows.jumps != 0)
-        parts["jumps"] = np.zeros((runs, columns))
-        parts["jumps"][:, basis.numeric] = np.add.reduceat(rows.jumps.take(order, axis=1), starts, axis=1).T
+        parts["value_tallies"][:, basis.numeric, ValueCount.JUMPS] = runs.count(rows.jumps != 0)
+        parts["jumps"] = np.zeros((count, columns))
+        parts["jumps"][:, basis.numeric] = np.add.reduceat(runs.ordered(rows.jumps), runs.starts, axis=1).T
     if sum(basis.terms):
-        parts["waves"] = _sum_terms(rows, order, starts, basis)
+        parts["waves"] = np.zeros((count, sum(basis.terms)), np.float32)
+        joint, spaces = basis.split_terms(parts["waves"])
+        if basis.joint:
+            _add_joint_sums(joint, basis.joint, rows.scores, runs)
+        for sums, space in zip(spaces, basis.spaces, strict=True):
+            _add_embedding_sums(sums, space, rows.embedded[space.column], runs)
     return parts
 
 
-def _sum_terms(rows: _Rows, order: Ints, starts: Ints, basis: Basis) -> Floats:
-    """Returns `Summary.waves` for each run of rows."""
-    sums = np.zeros((len(starts), sum(basis.terms)), np.float32)
-    joint, spaces = basis.split_terms(sums)
-    runs = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(order)))
-    for first in range(0, len(order), _TERM_ROWS):
-        chosen = order[first : first + _TERM_ROWS]
-        chosen_runs = runs[first : first + _TERM_ROWS]
-        firsts = run_starts(chosen_runs)
-        if basis.joint:
-            terms = basis.joint.terms(rows.scores.take(chosen, axis=1))
-            joint[chosen_runs[firsts]] += np.add.reduceat(terms, firsts, axis=1).T
-        for space_sums, space in zip(spaces, basis.spaces, strict=True):
-            terms = space.terms(rows.embedded[space.column], chosen)
-            space_sums[chosen_runs[firsts]] += np.add.reduceat(terms, firsts, axis=1).T
-    return sums
+def _add_joint_sums(sums: Floats, joint: JointFeatures, scores: Floats, runs: Runs) -> None:
+    blocks = runs.blocks()
+    # The row that pads blocks has no values, so it adds nothing.
+    scores = np.pad(scores, [(0, 0), (0, 1)], constant_values=np.nan)
+    step = max(_TERMS_AT_ONCE // (2 * len(scores) * blocks.rows.shape[1] + joint.values_per_block), 1)
+    for first in range(0, len(blocks.runs), step):
+        part = slice(first, first + step)
+        _add_to_runs(sums, blocks.runs[part], joint.sums(scores.take(blocks.rows[part], axis=1, mode="wrap")))
+
+
+def _add_embedding_sums(sums: Floats, space: EmbeddingSpace, embedded: EmbeddedRows, runs: Runs) -> None:
+    step = _TERMS_AT_ONCE // sums.shape[1]
+    for first in range(0, len(runs.order), step):
+        chosen = runs.order[first : first + step]
+        _add_to_runs(sums, runs.numbers[chosen], space.terms(embedded, chosen).T)
+
+
+def _add_to_runs(sums: Floats, runs: Ints, terms: Floats) -> None:
+    """Adds each row of `terms` to the sums of its run. The runs are in order."""
+    firsts = run_starts(runs)
+    sums[runs[firsts]] += terms if len(firsts) == len(runs) else np.add.reduceat(terms, firsts)

@@ -61,7 +61,7 @@ class Summary(Storable, record=SummaryRecord):
     low: Floats
     high: Floats
     jumps: Floats  # [..., column]: the signed sum of the jumps between rows; 0 without `Basis.jump_limits`
-    waves: Floats  # [..., term]: sums of `JointFeatures.terms` and `EmbeddingSpace.terms`
+    waves: Floats  # [..., term]: `JointFeatures.sums`, and sums of `EmbeddingSpace.terms`
     newest: Floats  # event time of the last row
 
     @classmethod
