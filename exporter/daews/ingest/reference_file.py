@@ -21,6 +21,7 @@ from daews.ingest.sources.validated import ValidatedSource
 from daews.ingest.standard_order import stream_with_standard_ties, with_standard_ties
 from daews.ingest.tuning import MISSPELLING_SIMILARITY
 from daews.ingest.values.probabilities import misnamed_classes
+from daews.isolation import isolated
 
 # Of a larger reference, only a sample stays in memory. It is drawn in runs, so that values follow each other.
 _MOST_ROWS, _MOST_VALUES = 1_000_000, 10_000_000
@@ -64,6 +65,11 @@ def naming(model: Model, config_path: Path | None) -> Iterator[None]:
     except InputError as error:
         where = (f"{config_path}: " if config_path else "") + f"model {model.name}: "
         raise InputError("\n".join(where + line for line in str(error).splitlines())) from None
+
+
+def read_isolated(model: Model) -> Reference:
+    """Reads the model's reference, in the sidecar's child process if this is a sidecar."""
+    return isolated(model.name, read_reference, model)
 
 
 def reference_digest(model: Model) -> str:

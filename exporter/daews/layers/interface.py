@@ -28,7 +28,7 @@ from daews.config.sources import Source
 from daews.episodes.episode import Episode
 from daews.episodes.outlook import early_warning_fields
 from daews.errors import InputError
-from daews.ingest.reference_file import Reference, read_reference
+from daews.ingest.reference_file import Reference, read_isolated
 from daews.ingest.validation import add_missing_columns
 from daews.layers.batches import as_batch, keys_of
 from daews.layers.gauges import layer_samples
@@ -117,7 +117,7 @@ class Layer(ABC):
         return sha256(meaning.encode()).hexdigest()[:8]
 
     def parent_reference(self) -> Reference:
-        return self.approved.read() if self.approved else read_reference(self.parent)
+        return self.approved.read() if self.approved else read_isolated(self.parent)
 
     def reference(self) -> Reference:
         """The layer's rows for the parent's reference. It is only asked for if there is one."""

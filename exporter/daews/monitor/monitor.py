@@ -24,6 +24,7 @@ from daews.episodes.tracker import Cell, OpenEpisode
 from daews.history.table import HistoryTable
 from daews.ingest.reference_file import Reference, read_reference
 from daews.ingest.validation import add_missing_columns
+from daews.isolation import isolated
 from daews.levels.boundaries import unknown_cohorts
 from daews.metrics.samples import Snapshot
 from daews.monitor import resets
@@ -110,11 +111,8 @@ class Monitor:
     def start(cls, model: Model, reference: Reference | None, settings: dict[str, str] | None = None) -> Self:
         """Learns a baseline from the reference, and starts with no live windows."""
         check_boundaries(model)
-        baseline, summariser, fleet, step_threshold = learn_baseline(model, reference)
-        monitor = cls(model, baseline, MonitorState.start(model, baseline, summariser, fleet), settings)
-        monitor._start_break_detectors(reference, step_threshold)
-
-        return monitor
+        baseline, state = isolated(model.name, _learn, model, reference) if reference else _learn(model, None)
+        return cls(model, baseline, state, settings)
 
     @classmethod
     def open(
@@ -134,9 +132,11 @@ class Monitor:
 
         if stored and stored.baseline_holds:
             monitor = cls._resume(stored, parts, settings)
-            if monitor._lacks_break_detectors:  # an earlier release of daews wrote the state
-                rows = reference()
-                monitor._start_break_detectors(rows, learn_baseline(model, rows).step_threshold)
+            # An earlier release of daews may have written the state.
+            if _lacks_break_detectors(model, monitor.baseline, monitor._state) and (rows := reference()):
+                monitor._state = isolated(
+                    model.name, _with_break_detectors, model, monitor.baseline, monitor._state, rows
+                )
             return monitor
         monitor = cls.start(model, reference(), settings)
         if approved:
@@ -162,16 +162,6 @@ class Monitor:
         monitor._saved_baseline = stored.baseline
         monitor._saved_periods = len(stored.saved.state.warm_up.periods)
         return monitor
-
-    @property
-    def _lacks_break_detectors(self) -> bool:
-        return bool(self.baseline.drift and not self._state.breaks and not isinstance(self.model, Derived))
-
-    def _start_break_detectors(self, reference: Reference | None, step_threshold: float) -> None:
-        if reference and self._lacks_break_detectors:
-            basis, rows = self.baseline.basis, add_missing_columns(reference.batch, self.model)
-            self._state.breaks = BreakStage.start(self.model, basis, rows, self.cohort_index, step_threshold)
-            self._state.notifications.importance = feature_importance(self.model, basis, rows)
 
     @property
     def cohort_index(self) -> CohortIndex:
@@ -524,7 +514,9 @@ class Monitor:
         assert provisional.drift
         cohorts, length = len(self.cohort_index), self.model.window.micros
         drifting = any_along(state.drift.level_state.level > 0, 0)
-        calibrated = fit(
+        calibrated = isolated(
+            self.model.name,
+            fit,
             self.model,
             provisional.basis,
             self.cohort_index,
@@ -542,6 +534,32 @@ class Monitor:
 
     def _note_changed(self, episodes: Iterable[Episode]) -> None:
         self._changed_episodes |= {episode.id: episode for episode in episodes}
+
+
+def _learn(model: Model, reference: Reference | None) -> tuple[Baseline, MonitorState]:
+    baseline, summariser, fleet, step_threshold = learn_baseline(model, reference)
+    state = MonitorState.start(model, baseline, summariser, fleet)
+    if reference and _lacks_break_detectors(model, baseline, state):
+        state = _with_break_detectors(model, baseline, state, reference, step_threshold)
+    return baseline, state
+
+
+def _lacks_break_detectors(model: Model, baseline: Baseline, state: MonitorState) -> bool:
+    return bool(baseline.drift and not state.breaks and not isinstance(model, Derived))
+
+
+def _with_break_detectors(
+    model: Model,
+    baseline: Baseline,
+    state: MonitorState,
+    reference: Reference,
+    step_threshold: float | None = None,
+) -> MonitorState:
+    step_threshold = step_threshold or learn_baseline(model, reference).step_threshold
+    rows = add_missing_columns(reference.batch, model)
+    state.breaks = BreakStage.start(model, baseline.basis, rows, state.cohort_index, step_threshold)
+    state.notifications.importance = feature_importance(model, baseline.basis, rows)
+    return state
 
 
 def kept_windows(model: Model) -> int:

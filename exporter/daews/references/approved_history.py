@@ -6,8 +6,10 @@ from itertools import takewhile
 import polars as pl
 
 from daews.config.durations import WEEK
+from daews.config.schema import Model
 from daews.ingest.batch import TIME
 from daews.ingest.reference_file import Reference
+from daews.isolation import isolated
 from daews.monitor.fitting.from_reference import learn_baseline
 from daews.monitor.monitor import Monitor
 from daews.references import storage
@@ -49,9 +51,13 @@ def with_approved_history(
     )
     rows = pl.concat(parts, how="diagonal_relaxed")
     extended = bounded(Reference(rows, True, [*candidate.reference.notes, note]))
-    if not learn_baseline(monitor.model, extended).baseline.calendar.yearly:
+    if not isolated(monitor.model.name, _has_yearly_cycle, monitor.model, extended):
         return candidate
     return replace(candidate, reference=extended)
+
+
+def _has_yearly_cycle(model: Model, reference: Reference) -> bool:
+    return learn_baseline(model, reference).baseline.calendar.yearly
 
 
 def _history(store: Store, active: ReferenceVersion) -> list[ReferenceVersion]:

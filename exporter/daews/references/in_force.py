@@ -8,7 +8,7 @@ from dataclasses import replace
 import polars as pl
 
 from daews.config.schema import Model
-from daews.ingest.reference_file import read_reference
+from daews.ingest.reference_file import read_isolated
 from daews.layers.interface import Layer, parent_of
 from daews.layers.monitor import LayerMonitor
 from daews.metrics.samples import Snapshot
@@ -111,7 +111,7 @@ class LayerReference:
         approved = None
         if version and version.key != self._digest_on_disk and compatibility.covers_a_column(version, parent):
             approved = files.approved(
-                self._store, version, parent, self._digest, lambda: read_reference(parent)
+                self._store, version, parent, self._digest, lambda: read_isolated(parent)
             )
         key = approved.key if approved else None
         if key == self._key:

@@ -12,7 +12,7 @@ import polars as pl
 from daews.config.schema import Model
 from daews.episodes.episode import Episode, instant
 from daews.ingest.batch import TIME
-from daews.ingest.reference_file import read_reference
+from daews.ingest.reference_file import read_isolated
 from daews.layers.interface import Layer, parent_of
 from daews.layers.monitor import ColumnMonitor
 from daews.metrics import catalog
@@ -50,7 +50,7 @@ class ReferenceManager(ManagedMonitor):
         self._store, self._model, self._digest = store, model, digest
         self._parent, self._layer = parent_of(model.name), layer
         self._layer_name = layer.name if layer else None
-        self._read = cache(layer.reference if layer else partial(read_reference, model))
+        self._read = cache(layer.reference if layer else partial(read_isolated, model))
         # Sampled rows are only of use while they are read and cut into windows in the same way.
         self._sample_key = sha256(
             f"{compatibility.reading_digest(model)} {model.window}".encode()

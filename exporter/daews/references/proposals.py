@@ -12,8 +12,10 @@ from daews.config.schema import Model
 from daews.drift.signals import SignalKind
 from daews.episodes.episode import Episode, instant
 from daews.episodes.tracker import OpenEpisode
+from daews.errors import InputError
 from daews.ingest.batch import TIME
 from daews.ingest.reference_file import Reference
+from daews.isolation import isolated
 from daews.monitor.fitting.approved_reference import Move
 from daews.monitor.fitting.from_reference import learn_baseline
 from daews.monitor.monitor import Monitor
@@ -68,16 +70,25 @@ def bounded(reference: Reference) -> Reference:
 
 def from_file(model: Model, reference: Reference, current: pl.DataFrame | None) -> Candidate:
     reference = bounded(reference)
+    try:
+        stability, notes = isolated(model.name, _try_fit, model, reference)
+    except InputError as error:  # the version in force must go on scoring
+        stability, notes = ReferenceCheck(name="stability", passed=False, detail=f"No fit of {error}."), ()
+    checks = [
+        stability,
+        validation.quality(model, reference.batch, current, model.columns),
+        validation.safety(model, reference.batch),
+    ]
+    return Candidate(Reference(reference.batch, reference.timed, [*reference.notes, *notes]), checks)
+
+
+def _try_fit(model: Model, reference: Reference) -> tuple[ReferenceCheck, tuple[str, ...]]:
+    """Returns whether the reference gives a baseline that can score, and that baseline's notes."""
     baseline = learn_baseline(model, reference).baseline
     scorable = bool(baseline.drift and baseline.drift.standardisers[0].usable.any())
     ending = "." if scorable else ", too thin to score any column."
     detail = f"It gives {baseline.windows:,} windows{ending}"
-    checks = [
-        ReferenceCheck(name="stability", passed=scorable, detail=detail),
-        validation.quality(model, reference.batch, current, model.columns),
-        validation.safety(model, reference.batch),
-    ]
-    return Candidate(Reference(reference.batch, reference.timed, [*reference.notes, *baseline.notes]), checks)
+    return ReferenceCheck(name="stability", passed=scorable, detail=detail), baseline.notes
 
 
 def lacking(model: Model, sample: pl.DataFrame, wanted: int) -> Candidate | None:

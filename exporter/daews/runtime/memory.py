@@ -1,12 +1,14 @@
-"""Keeps the sidecar's resident memory near what it really holds.
+"""Keeps the sidecar's resident memory near what it really holds, and reads how much it may hold.
 
-A fit briefly needs several times the memory of serving, and by default the allocators would keep it all.
-Python has no call that makes glibc return freed memory, hence ctypes. docs/validation.md has the gain.
+By default the allocators would keep all that a large request or window has needed for a moment. Python has no
+call that makes glibc return freed memory, hence ctypes.
 """
 
 import ctypes
 import gc
 import os
+from contextlib import suppress
+from pathlib import Path
 
 _M_ARENA_MAX = -8  # the option of mallopt(3) that limits the number of heaps
 # Polars' allocator otherwise gives memory back only when it is next called. Later options win.
@@ -17,6 +19,9 @@ _DEFAULTS = {
     "POLARS_MAX_THREADS": "2",
     "OMP_NUM_THREADS": "2",
 }
+# A container sees its own control group at the root. The first is of version 2, and the second of version 1.
+_LIMIT_FILES = Path("/sys/fs/cgroup/memory.max"), Path("/sys/fs/cgroup/memory/memory.limit_in_bytes")
+_USABLE_SHARE_OF_LIMIT = 0.9
 _LIBC = ctypes.CDLL(None)
 _IS_GLIBC = hasattr(_LIBC, "malloc_trim")
 
@@ -32,7 +37,7 @@ def configure_allocators() -> None:
 
 
 def release_garbage() -> None:
-    """Collects garbage and returns its memory. Call it after a fit."""
+    """Collects garbage and returns its memory. Call it after opening models."""
     gc.collect()
     release_freed()
 
@@ -41,3 +46,20 @@ def release_freed() -> None:
     """Returns the heap's free pages to the operating system."""
     if _IS_GLIBC:
         _LIBC.malloc_trim(0)
+
+
+def usable_in_container() -> int | None:
+    """Returns the bytes that are safely below the container's limit, or None if there is no limit."""
+    for file in _LIMIT_FILES:
+        with suppress(OSError, ValueError):  # no limit is written as `max`
+            return int(_USABLE_SHARE_OF_LIMIT * int(file.read_text()))
+    return None
+
+
+def held_with_child(child: int) -> int:
+    """Returns the resident bytes of this process and a child, whose libraries are shared. It needs Linux."""
+    try:
+        ours, theirs = (Path(f"/proc/{pid}/statm").read_text().split() for pid in ("self", child))
+    except OSError:
+        return 0
+    return (int(ours[1]) + int(theirs[1]) - int(theirs[2])) * os.sysconf("SC_PAGE_SIZE")

@@ -13,6 +13,7 @@ from itertools import chain
 from daews.config.durations import MINUTE, SECOND
 from daews.config.schema import Model
 from daews.ingest.input_table import RejectionReason
+from daews.isolation import FitError
 from daews.layers.gauges import merged
 from daews.layers.interface import parent_of
 from daews.layers.registry import LAYERS
@@ -91,6 +92,7 @@ class MetricsCache:
         self.grounding: tuple[Sample, ...] = ()
         self.kafka = KafkaProgress()
         self.config: tuple[Sample, ...] = ()
+        self.fit_failures: Mapping[str, FitError] = {}  # by model or layer
         self.statuses: Mapping[str, ModelProgress] = {}
         self.closing: frozenset[str] = frozenset()  # the models whose windows this replica closes
         self.registry: Mapping[str, RegisteredModel] = {}
@@ -112,6 +114,17 @@ class MetricsCache:
             log.error("the store %s is unavailable: %s", self._store.name, error)
         elif self.store_up:
             log.info("the store is available again")
+
+    def report_fit(self, name: str, error: FitError | None) -> None:
+        """Notes how the latest fit of a model or layer went."""
+        if error or name in self.fit_failures:
+            with self._lock:
+                others = {other: failure for other, failure in self.fit_failures.items() if other != name}
+                self.fit_failures = others | {name: error} if error else others
+
+    def fit_failure(self, model: str) -> FitError | None:
+        """Returns why the model, or one of its layers, has no baseline on this replica."""
+        return next((error for name, error in self.fit_failures.items() if parent_of(name) == model), None)
 
     def track(self, names: Collection[str]) -> None:
         """Adds to `statuses`, from which nothing is ever removed."""
@@ -263,6 +276,10 @@ class MetricsCache:
         yield Sample(catalog.BUILD, (self._version,), 1)
         yield Sample(catalog.STORE_UP, (), self.store_up)
         yield from (Sample(catalog.IGNORED, labels, events) for labels, events in self.ignored.counts.items())
+        causes = {(parent_of(name), error.cause) for name, error in self.fit_failures.items()}
+        yield from _labelled(
+            (Sample(catalog.FIT_FAILED, labels, 1) for labels in sorted(causes)), view.labels
+        )
         yield from (*self.config, *view.ended_models, *_labelled(self.grounding, view.labels))
         yield from _labelled(self.kafka.samples(clock.now()), view.labels)
 

@@ -1,7 +1,7 @@
 """The outcome layer, which watches how a model's labels differ from what its predictions lead to expect."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from hashlib import sha256
 from typing import ClassVar, Self
@@ -15,6 +15,7 @@ from daews.errors import InputError
 from daews.ingest.batch import NO_COHORT, TIME, cohort_column, value_column
 from daews.ingest.reference_file import Reference, read_reference
 from daews.ingest.validation import add_missing_columns
+from daews.isolation import isolated
 from daews.layers.batches import as_batch, keys_of
 from daews.layers.interface import Layer, derive_model
 from daews.layers.loss_report import LOSS_REPORT, StoredLossReport
@@ -91,14 +92,15 @@ class OutcomeLayer(Layer):
         meaning += self.parent.classes
         return sha256(repr(meaning).encode()).hexdigest()[:8]
 
-    def read_binary_labels(self, in_force: Reference | None = None) -> BinaryLabels:
-        """The config's own reference decides, so that a replica which only takes labels reads them alike."""
+    def read_binary_labels(self, configured: Reference | None = None) -> BinaryLabels:
+        """The config's own reference decides, so that a replica which only takes labels reads them alike.
+
+        `configured` stands for that reference, if it has been read already or the config names none.
+        """
         parent = self.parent
         if not (parent.label and parent.prediction and parent.task == "binary"):
             return BinaryLabels()
-        reference = (
-            read_reference(parent) if parent.reference and (self.approved or not in_force) else in_force
-        )
+        reference = configured or (read_reference(parent) if parent.reference else None)
         rows = reference.batch if reference else add_missing_columns(pl.DataFrame(schema=[TIME]), parent)
         labels, probabilities = (rows[value_column(key.column)] for key in (parent.label, parent.prediction))
         try:
@@ -111,8 +113,14 @@ class OutcomeLayer(Layer):
         parent = self.parent
         if not (parent.label and (self.approved or parent.reference)):
             return _Fitted(self.read_binary_labels())
-        reference = self.parent_reference()
-        binary = self.read_binary_labels(reference)
+        approved = self.approved.read() if self.approved else None
+        return isolated(self.model.name, replace(self, approved=None)._fit, approved)
+
+    def _fit(self, approved: Reference | None) -> _Fitted:
+        parent = self.parent
+        assert parent.label
+        reference = approved or read_reference(parent)
+        binary = self.read_binary_labels(None if approved and parent.reference else reference)
         notes = StrayLabels.of(reference.batch, parent, binary).notes(parent, binary, "the reference")
         if not parent.label.positive and binary != BinaryLabels():
             negative, positive = binary.names

@@ -6,8 +6,10 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
 
+from daews.isolation import raise_if_cancelled
 from daews.layers.interface import parent_of
 from daews.runtime import clock, memory
+from daews.runtime.fit_process import FitProcess
 from daews.runtime.kafka.topics import topics_of
 from daews.runtime.loaded_config import LoadedConfig
 from daews.runtime.metrics_cache import MetricsCache
@@ -34,7 +36,9 @@ class Supervisor:
         journal_writer: JournalWriter,
         token_cache: TokenCache,
         retention_period: int,
+        fit_process: FitProcess,
     ) -> None:
+        self._fit_process = fit_process
         self._store = store
         self._metrics_cache = metrics_cache
         self._journal_writer = journal_writer
@@ -54,7 +58,7 @@ class Supervisor:
                 ("claims", self._registration.renew, 1, self._stopping),
                 ("watchdog", store.check, _TICK_SECONDS, self._stopping),
                 ("tokens", token_cache.refresh, 1, self._stopping),
-                ("memory", memory.release_freed, 1, self._stopping),
+                ("memory", self._release_memory, 1, self._stopping),
                 ("retention", self._prune, 60, self._stopping),
                 ("reading", self._tick, _TICK_SECONDS, self._woken),
             )
@@ -65,11 +69,10 @@ class Supervisor:
         loaded_config: LoadedConfig,
         trigger: str,
         unchanged: Collection[str] = (),
-        proceed: Callable[[], None] = lambda: None,
     ) -> list[str]:
         """Opens all models but the `unchanged`, and changes over to them. Returns the names of removed ones.
 
-        If it raises, as for a bad reference or when `proceed` does, the models go on as they were.
+        If it raises, as for a bad reference or a cancelled fit, the models go on as they were.
         It returns once the gauges are there, so that no scrape misses an open episode.
         """
         register(self._store, loaded_config.listings)
@@ -80,18 +83,21 @@ class Supervisor:
         def open_those(which: Callable[[str], bool]) -> None:
             for model, opener in wanted:
                 if model.name not in workers and which(parent_of(model.name)):
-                    proceed()
-                    workers[model.name] = Worker(self._store, model, self._metrics_cache, opener)
+                    raise_if_cancelled()
+                    # At the start there is no earlier config to keep, so the other models go on without it.
+                    workers[model.name] = Worker(
+                        self._store, model, self._metrics_cache, opener, must_fit=trigger != "start"
+                    )
 
-        open_those(
-            lambda name: name not in self._workers
-        )  # new models first, so that their fit stops no other
-        with self._suspending(replaced):  # or their state would move on while it is being read
-            open_those(lambda _: True)
-            removed = self._registration.register(loaded_config, trigger)
-            self._metrics_cache.kafka.topics = topics_of(loaded_config.models.values())
-            self._metrics_cache.serve(loaded_config.models, loaded_config.listings)
-            self._workers = workers
+        with _cancelling_fits(replaced):
+            # New models come first, so that their fit stops no other.
+            open_those(lambda name: name not in self._workers)
+            with self._suspending(replaced):  # or their state would move on while it is being read
+                open_those(lambda _: True)
+                removed = self._registration.register(loaded_config, trigger)
+                self._metrics_cache.kafka.topics = topics_of(loaded_config.models.values())
+                self._metrics_cache.serve(loaded_config.models, loaded_config.listings)
+                self._workers = workers
         for worker in replaced:
             worker.drop_processor()
         self._start([worker for worker in workers.values() if worker.suspended])
@@ -126,10 +132,13 @@ class Supervisor:
             worker.suspended = False
         with suppress(StoreError), self._refresh_lock:
             self._metrics_cache.refresh()
+        self._fit_process.end_if_idle(0)
         memory.release_garbage()
 
     def stop(self) -> None:
-        """Lets a window that is being closed finish, and then hands the models over."""
+        """Cancels fits, lets a window that is being closed finish, and then hands the models over."""
+        for worker in self._workers.values():
+            worker.outdated = True
         self._stopping.set()
         self._woken.set()
         for thread in self._threads:
@@ -152,6 +161,10 @@ class Supervisor:
             except Exception:
                 log.exception("background work (%s) failed", activity)
             wake.wait(seconds)
+
+    def _release_memory(self) -> None:
+        self._fit_process.end_if_idle()
+        memory.release_freed()
 
     def _prune(self) -> None:
         retention.prune(self._store, clock.now(), self._retention)
@@ -202,3 +215,16 @@ class Supervisor:
         """A closed window is published at once, and more may be due."""
         if not run.cancelled() and run.result():
             self._woken.set()
+
+
+@contextmanager
+def _cancelling_fits(workers: Collection[Worker]) -> Iterator[None]:
+    """Cancels these workers' fits. If the block fails, they may fit again."""
+    for worker in workers:
+        worker.outdated = True
+    try:
+        yield
+    except BaseException:
+        for worker in workers:
+            worker.outdated = False
+        raise

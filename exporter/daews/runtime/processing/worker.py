@@ -13,6 +13,7 @@ from daews.checkpoint.errors import UnreadableStateError
 from daews.config.durations import MINUTE
 from daews.config.schema import Model
 from daews.encoders import stage
+from daews.isolation import FitCancelledError, FitError, cancelled_when
 from daews.layers.interface import parent_of
 from daews.review import encoders
 from daews.runtime import clock
@@ -24,6 +25,7 @@ from daews.store.database import Store, StoreError
 from daews.store.journal.entries import CorruptEntryError
 
 _LONGEST_RETRY_SECONDS = 60
+_FIRST_REFIT_SECONDS, _LONGEST_REFIT_SECONDS = 10, 3600  # a fit is costly, and may fail the same way again
 _BUSY_SECONDS, _QUIET_SECONDS = 3, 1
 
 log = logging.getLogger(__name__)
@@ -33,12 +35,26 @@ class Worker:
     """A worker runs on one pool thread at a time."""
 
     def __init__(
-        self, store: Store, model: Model, metrics_cache: MetricsCache, opener: Callable[[], WindowProcessor]
+        self,
+        store: Store,
+        model: Model,
+        metrics_cache: MetricsCache,
+        opener: Callable[[], WindowProcessor],
+        *,
+        must_fit: bool,
     ) -> None:
+        """Opens the processor. A failed fit is raised if it `must_fit`, and else left to the first run."""
         self._store, self.model, self._metrics_cache, self._open = store, model, metrics_cache, opener
         self.processor: WindowProcessor | None = None
-        with suppress(UnreadableStateError):  # the first run reports it, and the other models start
-            self.processor = opener()
+        self._untold: FitError | None = None
+        try:
+            with suppress(UnreadableStateError):  # the first run reports it, and the other models start
+                self.processor = opener()
+        except FitError as error:
+            if must_fit:
+                raise
+            self._untold = error
+        self.outdated = False  # its fits are cancelled, as a reload is replacing it or the sidecar stops
         self.running: Future[bool] | None = None
         self.disturbances: list[clock.ClockStep | clock.Stall] = []
         self.retry_at = 0.0
@@ -65,16 +81,20 @@ class Worker:
         self.processor = None
         self.disturbances.clear()
         self._metrics_cache.report(self._activity, None)
+        self._metrics_cache.report_fit(self.model.name, None)
 
     def run(self, work: Callable[[WindowProcessor], bool]) -> bool:
         """Says whether a window closed."""
         closed = False
         try:
-            closed = self._attempt(work)
+            with cancelled_when(lambda: self.outdated):
+                closed = self._attempt(work)
             self._metrics_cache.report(self._activity, None)
         except StoreError as error:
             self.processor, self.retry_at = None, time.monotonic() + 1
             self._metrics_cache.report(self._activity, error)
+        except FitCancelledError:
+            self.processor = None
         except checkpoints.SupersededError:
             self.processor = None
             log.info("%s: another replica has moved on; reading its state", self.model.name)
@@ -87,6 +107,7 @@ class Worker:
                 closed = work(self._started_processor())
             if closed:
                 self._failures, self._last_entry = 0, None  # more may be due
+                self._metrics_cache.report_fit(name, None)
                 return True
         except (StoreError, checkpoints.SupersededError):
             raise
@@ -98,19 +119,28 @@ class Worker:
             self._failed_to_open = not (self.processor and self.processor.started)
             self.processor, self._failures = None, self._failures + 1
             wait = min(2**self._failures, _LONGEST_RETRY_SECONDS)
-            self.retry_at = time.monotonic() + wait
             cause = error if isinstance(error, UnreadableStateError) else "evaluation failed"
+            is_foreseen = cause is error or isinstance(error, FitError)
+            if isinstance(error, FitError):
+                cause = error.detail
+                wait = min(_FIRST_REFIT_SECONDS << self._failures - 1, _LONGEST_REFIT_SECONDS)
+                self._metrics_cache.report_fit(name, error)
+            self.retry_at = time.monotonic() + wait
             message = "%s: %s. Its rows are kept, and it is retried in %d s"
-            log.error(message, name, cause, wait, exc_info=cause is not error)
+            log.error(message, name, cause, wait, exc_info=not is_foreseen)
             checkpoints.set_healthy(self._store, name, False)
         return False
 
     def _started_processor(self) -> WindowProcessor:
+        untold, self._untold = self._untold, None
+        if untold:
+            raise untold
         self.processor = self.processor or self._open()
         if not self.processor.started:
             self.processor.start()
         if self._failed_to_open:  # after any other failure, only a closed window shows that it is mended
             checkpoints.set_healthy(self._store, self.model.name, True)
+            self._metrics_cache.report_fit(self.model.name, None)
             self._failed_to_open = False
         return self.processor
 

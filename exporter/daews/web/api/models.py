@@ -8,6 +8,7 @@ from pydantic import BaseModel
 
 from daews.config.schema import Model
 from daews.episodes.episode import Instant, instant
+from daews.isolation import FitError
 from daews.review import permissions
 from daews.store.snapshots import read_devices
 from daews.store.status import ModelProgress
@@ -29,6 +30,7 @@ class ModelOverview(BaseModel):
     features: dict[str, str]
     cohorts: list[str]
     healthy: bool
+    fit_failure: str | None  # why this replica's last fit of the model failed
     rows: RowCounts
     closed_until: Instant | None
     last_close_at: Instant | None
@@ -39,13 +41,14 @@ class DeviceList(BaseModel):
     devices: list[dict[str, Any]]
 
 
-def overview(model: Model, status: ModelProgress) -> ModelOverview:
+def overview(model: Model, status: ModelProgress, fit_failure: FitError | None) -> ModelOverview:
     return ModelOverview(
         name=model.name,
         window=str(model.window),
         features={name: feature.type for name, feature in model.columns.items()},
         cohorts=list(model.cohorts),
-        healthy=status.healthy,
+        healthy=status.healthy and not fit_failure,
+        fit_failure=fit_failure and fit_failure.detail,
         rows=RowCounts.model_validate(status, from_attributes=True),
         closed_until=None if status.closed_until is None else instant(status.closed_until),
         last_close_at=None if status.last_close_at is None else instant(status.last_close_at),
@@ -58,8 +61,10 @@ def router(services: Services) -> APIRouter:
     @routes.get("/api/v1/models")
     def list_models() -> list[ModelOverview]:
         """Lists each model with its window, columns, health and counts of rows."""
+        cache = services.metrics_cache
         return [
-            overview(model, services.metrics_cache.statuses[name]) for name, model in services.models.items()
+            overview(model, cache.statuses[name], cache.fit_failure(name))
+            for name, model in services.models.items()
         ]
 
     @routes.get("/api/v1/models/{model}/devices")

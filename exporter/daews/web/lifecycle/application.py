@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import os
-from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
 
@@ -11,6 +10,7 @@ from starlette.types import Receive, Scope, Send
 
 from daews.config.nearest import listing
 from daews.review.actions.dispatcher import signing_keys
+from daews.runtime.fit_process import FitProcess
 from daews.runtime.kafka.readers import KafkaReaders
 from daews.runtime.loaded_config import LoadedConfig
 from daews.runtime.metrics_cache import MetricsCache
@@ -38,6 +38,7 @@ class Application:
         loaded_config: LoadedConfig,
         options: ServeOptions,
         resources: ExitStack,
+        fit_process: FitProcess,
         *,
         trust_loopback: bool,
         tracing: bool,
@@ -59,7 +60,7 @@ class Application:
         self.kafka_readers = KafkaReaders(store, metrics_cache, journal_writer)
         self._first_readers = self.kafka_readers.prepare(loaded_config.models.values())
         self._supervisor = Supervisor(
-            store, metrics_cache, journal_writer, self._token_cache, options.retention
+            store, metrics_cache, journal_writer, self._token_cache, options.retention, fit_process
         )
         resources.callback(self._supervisor.stop)
         retired = self._supervisor.load_models(loaded_config, "start")
@@ -93,19 +94,17 @@ class Application:
         loaded_config: LoadedConfig,
         trigger: str,
         loop: asyncio.AbstractEventLoop,
-        proceed: Callable[[], None],
     ) -> None:
         """Puts a new config in force. Call it off the event loop.
 
-        If it raises InputError or StoreError, nothing has changed. `proceed` is called between the fits of
-        models, and may raise to abandon the change.
+        If it raises InputError, StoreError or FitCancelledError, nothing has changed.
         """
         old = self.services
         unchanged = loaded_config.unchanged_since(self.loaded_config)
         authorizer = self._create_authorizer(loaded_config)
         grounding_queues = old.grounding_queue.prepare(loaded_config.layers.values(), unchanged)
         readers = self.kafka_readers.prepare(loaded_config.models.values())
-        retired = self._supervisor.load_models(loaded_config, trigger, unchanged, proceed)
+        retired = self._supervisor.load_models(loaded_config, trigger, unchanged)
         new = replace(
             old,
             models=loaded_config.models,

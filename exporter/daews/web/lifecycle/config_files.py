@@ -37,6 +37,10 @@ class ConfigFiles:
         self._read_versions = references | {self.config_path: self._read_versions[self.config_path]}
         return config
 
+    def config_has_changed(self) -> bool:
+        """References do not count, since a folder that grows all the time would let no fit finish."""
+        return _version(self.config_path) != self._read_versions[self.config_path]
+
     def wait_for_change(self, interrupt: threading.Event) -> bool:
         """Waits a few seconds at most for a change, and then until the files stand still.
 

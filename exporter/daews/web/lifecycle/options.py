@@ -17,3 +17,4 @@ class ServeOptions:
     tokens_file: Path | None
     retention: int
     max_journal_bytes: int
+    max_memory_bytes: int | None  # of the sidecar and its fit together

@@ -9,6 +9,7 @@ from contextlib import suppress
 from polars.exceptions import PanicException
 
 from daews.errors import InputError
+from daews.isolation import FitCancelledError, cancelled_when
 from daews.metrics import catalog
 from daews.metrics.samples import Sample
 from daews.runtime.loaded_config import LoadedConfig
@@ -20,10 +21,6 @@ from daews.web.lifecycle.config_files import ConfigFiles
 from daews.web.lifecycle.options import ServeOptions
 
 log = logging.getLogger(__name__)
-
-
-class _StoppingError(Exception):
-    """The sidecar is shutting down, so a reload is abandoned."""
 
 
 class Reloader:
@@ -46,27 +43,23 @@ class Reloader:
         self._thread.start()
 
     def stop(self) -> None:
-        """Waits for at most one model's fit. The event loop must go on meanwhile."""
+        """Cancels a reload's fit. The event loop must go on meanwhile."""
         self._stopping.set()
         self._wake.set()
         self._thread.join()
 
     def _run(self, loop: asyncio.AbstractEventLoop) -> None:
-        with suppress(_StoppingError):
-            while True:
-                has_changed = self._files.wait_for_change(self._wake)
-                got_sighup = self._wake.is_set()
-                if got_sighup:
-                    self._wake.clear()
-                self._raise_if_stopping()
-                if got_sighup:
-                    self._reload("SIGHUP", loop)
-                elif has_changed or self._needs_retry:
-                    self._reload("file", loop)
-
-    def _raise_if_stopping(self) -> None:
-        if self._stopping.is_set():
-            raise _StoppingError
+        while True:
+            has_changed = self._files.wait_for_change(self._wake)
+            got_sighup = self._wake.is_set()
+            if got_sighup:
+                self._wake.clear()
+            if self._stopping.is_set():
+                return
+            if got_sighup:
+                self._reload("SIGHUP", loop)
+            elif has_changed or self._needs_retry:
+                self._reload("file", loop)
 
     def _reload(self, trigger: str, loop: asyncio.AbstractEventLoop) -> None:
         path = self._options.config
@@ -80,12 +73,14 @@ class Reloader:
                 raise InputError(f"{path}: store: cannot change while daews runs; change it back, or restart")
             loaded_config = LoadedConfig.of(config, path)
             if loaded_config.listings != running.listings:
-                self._application.change_to(loaded_config, trigger, loop, self._raise_if_stopping)
+                with cancelled_when(lambda: self._stopping.is_set() or self._files.config_has_changed()):
+                    self._application.change_to(loaded_config, trigger, loop)
             elif trigger == "SIGHUP" or self._refusal:
                 log.info("the config on disk is the one that is running")
             self._refusal = ""
-        except _StoppingError:
-            raise
+        except FitCancelledError:
+            log.info("cancelled the reload, as the config has changed again or the sidecar is stopping")
+            self._needs_retry = True
         except StoreError as error:
             log.warning("the changed config waits for the store: %s", error)
             self._needs_retry = True

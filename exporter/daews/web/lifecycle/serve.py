@@ -8,11 +8,13 @@ import signal
 import socket
 import sys
 import threading
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 
 import uvicorn
 
 from daews.errors import InputError
+from daews.isolation import FitCancelledError, cancelled_when, running_with
+from daews.runtime.fit_process import FitProcess
 from daews.runtime.loaded_config import LoadedConfig
 from daews.runtime.log_format import log_to_stderr
 from daews.store.database import StoreError
@@ -31,6 +33,11 @@ log = logging.getLogger(__name__)
 
 def run(options: ServeOptions) -> None:
     """Serves until SIGTERM or SIGINT. Raises InputError if the sidecar cannot start."""
+    with closing(FitProcess(options.max_memory_bytes)) as fit_process, running_with(fit_process.run):
+        _serve(options, fit_process)
+
+
+def _serve(options: ServeOptions, fit_process: FitProcess) -> None:
     sighup = threading.Event()
     signal.signal(signal.SIGHUP, lambda *_: sighup.set())
     config_files = ConfigFiles(options.config)
@@ -52,12 +59,26 @@ def run(options: ServeOptions) -> None:
 
             telemetry = TelemetryExporter(signals)
             resources.callback(telemetry.stop)
-        try:
-            application = Application(
-                loaded_config, options, resources, trust_loopback=trust_loopback, tracing="traces" in signals
-            )
-        except StoreError as error:
-            raise InputError(f"the store failed during start-up: {error}") from None
+        application = None
+        while not application:
+            try:
+                with ExitStack() as attempt, cancelled_when(config_files.config_has_changed):
+                    tracing = "traces" in signals
+                    application = Application(
+                        loaded_config,
+                        options,
+                        attempt,
+                        fit_process,
+                        trust_loopback=trust_loopback,
+                        tracing=tracing,
+                    )
+                    resources.enter_context(attempt.pop_all())
+            except FitCancelledError:
+                log.info("the config has changed during a fit; starting with the new one")
+                config_files.wait_for_change(sighup)
+                loaded_config = LoadedConfig.of(config_files.load(), options.config)
+            except StoreError as error:
+                raise InputError(f"the store failed during start-up: {error}") from None
         reloader = Reloader(application, options, config_files, sighup)
         if telemetry:
             telemetry.start_gauges(application.services.metrics_cache.samples)

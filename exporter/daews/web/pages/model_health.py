@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from daews.config.durations import MINUTE
 from daews.config.schema import Model
+from daews.isolation import FitError
 from daews.report.replay_result import plural
 from daews.review.documents import WarningRecord
 from daews.review.episode_kinds import is_weak_signal
@@ -36,11 +37,15 @@ def model_health(
     open_warnings: Sequence[WarningRecord],
     active_pauses: Sequence[StoredPause],
     now: int,
+    fit_failure: FitError | None = None,
 ) -> ModelHealth:
     """`open_warnings` has the most urgent first."""
     pressing = [record for record in open_warnings if urgency(record) >= _LEAST_URGENCY_TO_ACT]
-    if not progress.healthy and not (pressing and urgency(pressing[0]) > _FAILING):
-        return ModelHealth("Unknown", "Evaluation fails; see the log.", "unknown", _FAILING)
+    if (fit_failure or not progress.healthy) and not (pressing and urgency(pressing[0]) > _FAILING):
+        cause = (
+            f"It is not scored, as {fit_failure.detail}." if fit_failure else "Evaluation fails; see the log."
+        )
+        return ModelHealth("Unknown", cause, "unknown", _FAILING)
     if pressing:
         return _needs_attention(pressing)
     if any(not pause.cohorts or ALL in pause.cohorts for pause in active_pauses):

@@ -44,6 +44,7 @@ class ModelSummaryReader:
         search = EpisodeQuery([name], open=True, limit=_MOST_OPEN)
         records = most_urgent_first(services.review_service.records(actor, search))
         pauses = [pause for pause in self._pauses.find(actor, name) if pause.state == "active"]
-        health = model_health(model, progress, status, records, pauses, clock.now())
+        fit_failure = services.metrics_cache.fit_failure(name)
+        health = model_health(model, progress, status, records, pauses, clock.now(), fit_failure)
         warnings = [record for record in records if not is_weak_signal(record.warning)]
         return ModelSummary(model, progress, status, health, warnings, len(records) - len(warnings), pauses)

@@ -35,10 +35,17 @@ def serve(
     max_journal_mib: Annotated[
         int, typer.Option(min=1, help="Refuse a model's rows while its open windows hold this much.")
     ] = 8192,
+    max_memory_mib: Annotated[
+        int | None,
+        typer.Option(
+            min=1,
+            help="Stop a fit once it and the sidecar hold this much; else at 90% of the container's limit.",
+        ),
+    ] = None,
 ) -> None:
     """Run the sidecar: rows in over HTTP, gauges out on /metrics. It reloads a changed config by itself."""
     signal.signal(signal.SIGHUP, signal.SIG_IGN)  # until there is a config to reload
-    from daews.runtime.memory import configure_allocators
+    from daews.runtime.memory import configure_allocators, usable_in_container
 
     configure_allocators()
     from daews.config.durations import parse_duration
@@ -65,5 +72,6 @@ def serve(
         tokens_file=tokens_file,
         retention=kept,
         max_journal_bytes=max_journal_mib << 20,
+        max_memory_bytes=max_memory_mib << 20 if max_memory_mib else usable_in_container(),
     )
     run(options)
