@@ -5,8 +5,8 @@ import io
 from collections import Counter
 from collections.abc import Iterator
 from math import inf
+from typing import TYPE_CHECKING
 
-import charset_normalizer
 import polars as pl
 
 from daews.errors import InputError
@@ -14,6 +14,9 @@ from daews.ingest.formats.csv_layout import SPACES, CsvLayout, infer_layout
 from daews.ingest.input_table import MAX_EXAMPLES, UNNAMED, InputTable, RejectionReason
 from daews.ingest.limits import check_padding, check_sparsity, count_bytes
 from daews.ingest.values.numbers import decimal_mark
+
+if TYPE_CHECKING:
+    from charset_normalizer import CharsetMatch
 
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _OVERFLOW = "\x00overflow"  # This extra column receives the cells beyond the header's.
@@ -55,7 +58,9 @@ def parse_csv(data: bytes, is_request: bool = False) -> InputTable:
     )
 
 
-def _decode(data: bytes) -> charset_normalizer.CharsetMatch:
+def _decode(data: bytes) -> "CharsetMatch":
+    import charset_normalizer  # A sidecar that gets no CSV need not hold its tables.
+
     # A table has too few words to show its language. Without that test, the first encoding that fits wins.
     decoded = charset_normalizer.from_bytes(
         data, steps=1, chunk_size=1, threshold=inf, cp_isolation=_ENCODINGS, preemptive_behaviour=False

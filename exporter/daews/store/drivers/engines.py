@@ -13,6 +13,7 @@ from daews.store.drivers.circuit_breaker import HUNG_AFTER_SECONDS, Breaker
 
 _SQLITE_SETTINGS = (
     "PRAGMA page_size = 16384",  # journal entries are large
+    "PRAGMA cache_size = -256",  # KiB for each connection; the system caches the file anyway
     "PRAGMA journal_mode = WAL",
     "PRAGMA synchronous = FULL",
     "PRAGMA secure_delete = FAST",  # some builds otherwise write every trimmed entry again, as zeros
