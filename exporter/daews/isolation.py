@@ -11,8 +11,8 @@ from typing import Any, Literal, ParamSpec, TypeVar, cast
 
 from daews.errors import InputError
 
-Parameters = ParamSpec("Parameters")
-Result = TypeVar("Result")
+_Parameters = ParamSpec("_Parameters")
+_Result = TypeVar("_Result")
 FitCause = Literal["memory", "killed", "crashed"]
 # Takes the work, and a function that raises FitCancelledError once its result is no longer wanted.
 Runner = Callable[[Callable[[], Any], Callable[[], None]], Any]
@@ -45,12 +45,15 @@ _is_unwanted: ContextVar[Callable[[], bool]] = ContextVar("is_unwanted", default
 
 
 def isolated(
-    model: str, function: Callable[Parameters, Result], *args: Parameters.args, **kwargs: Parameters.kwargs
-) -> Result:
+    model: str,
+    function: Callable[_Parameters, _Result],
+    *args: _Parameters.args,
+    **kwargs: _Parameters.kwargs,
+) -> _Result:
     """Calls the function for the named model. It, its arguments and its result must be picklable."""
     work = partial(function, *args, **kwargs)
     try:
-        return cast(Result, _runner(work, raise_if_cancelled)) if _runner else work()
+        return cast(_Result, _runner(work, raise_if_cancelled)) if _runner else work()
     except MemoryError:
         raise FitError(model, "memory", f"its fit ran out of memory; {LESS_MEMORY}") from None
     except RunnerError as error:

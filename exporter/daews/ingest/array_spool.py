@@ -13,7 +13,7 @@ from daews.ingest.spool import SpoolFile
 
 _MEMORY_BYTES = 48 << 20  # Beyond this, arrays go to the file.
 
-Index = slice | int | tuple[slice | int, ...]
+_Index = slice | int | tuple[slice | int, ...]
 
 
 class ArraySpool:
@@ -50,14 +50,14 @@ class _SpooledArray:
         tiles = [-(-length // size) for length, size in zip(shape, self._tile, strict=True)]
         self._extents = np.zeros((*tiles, 2), np.int64)  # each tile's offset and length in the file
 
-    def __getitem__(self, index: Index) -> NDArray[Any]:
+    def __getitem__(self, index: _Index) -> NDArray[Any]:
         spans, dropped = self._spans(index)
         values = np.empty(list(map(len, spans)), self.dtype)
         for position, shape, in_tile, in_values in self._tiles(spans):
             values[in_values] = self._read(position, shape)[in_tile]
         return values.squeeze(dropped)
 
-    def __setitem__(self, index: Index, values: NDArray[Any]) -> None:
+    def __setitem__(self, index: _Index, values: NDArray[Any]) -> None:
         import pyarrow as pa  # Only a large fit needs it.
 
         spans, dropped = self._spans(index)
@@ -69,7 +69,7 @@ class _SpooledArray:
             packed = pa.compress(tile.reshape(-1).view(np.uint8), "lz4_raw", asbytes=True)
             self._extents[position] = self._file.append(packed), len(packed)
 
-    def _spans(self, index: Index) -> tuple[list[range], tuple[int, ...]]:
+    def _spans(self, index: _Index) -> tuple[list[range], tuple[int, ...]]:
         """Returns the range along each axis, and the axes that a number selects from."""
         parts = index if isinstance(index, tuple) else (index,)
         parts += (slice(None),) * (len(self.shape) - len(parts))

@@ -2,8 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-
-from sqlalchemy.dialects import postgresql, sqlite
+from importlib import import_module
 
 from daews.store.database import Store
 from daews.store.schema.tables import models
@@ -42,7 +41,8 @@ class ModelProgress:
 
 def register(store: Store, names: Collection[str]) -> None:
     """Adds a row for each of these models that has none."""
-    insert = sqlite.insert(models) if store.file else postgresql.insert(models)
+    # Only the dialect in use is loaded.
+    insert = import_module(f"sqlalchemy.dialects.{'sqlite' if store.file else 'postgresql'}").insert(models)
     with store.writing() as connection:
         connection.execute(insert.on_conflict_do_nothing(), [{"name": name} for name in sorted(names)])
 
