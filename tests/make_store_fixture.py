@@ -22,7 +22,7 @@ from daews.encoders.classes import CLASSES
 from daews.encoders.inputs import INPUTS
 from daews.encoders.weights import CARD, shipped
 from daews.store.database import Store
-from daews.store.journal import unscored_answers
+from daews.store.journal import kafka_offsets, unscored_answers
 from daews.store.schema import tables
 from support.formats import FORMATS, shown
 from support.on_call import Visitor
@@ -127,6 +127,8 @@ def make(work: Path, out: Path) -> None:
             cookies = dict(visitor.cookies)
         with closing(Store(f"sqlite:///{work}/daews.db")) as store:  # only a text model would write this
             unscored_answers.record(store, "a-process", {"nightly": 1}, time.time_ns() // 1000, 0)
+            with store.writing() as connection:  # and only a model with a topic this
+                kafka_offsets.write(connection, [kafka_offsets.Partition("paired", "t", "id", 0, 5, 7, 1, 2)])
 
         def settled() -> dict | None:
             before = shown(sidecar)

@@ -108,7 +108,7 @@ class GroupMember:
                 "enable.partition.eof": True,
                 "topic.metadata.refresh.interval.ms": 10_000,  # for added partitions
                 "queued.max.messages.kbytes": 2 * _BATCH_BYTES >> 10,
-                "fetch.max.bytes": 2 * _BATCH_BYTES,
+                "fetch.max.bytes": 32 << 20,  # Each partition gets up to 1 MiB, and the last may get none.
                 "fetch.queue.backoff.ms": 20,
             }
         )

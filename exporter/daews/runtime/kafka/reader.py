@@ -23,6 +23,7 @@ from daews.store.database import Store, StoreError
 from daews.store.journal import kafka_offsets
 from daews.store.journal.kafka_offsets import FencedError, Partition, TopicKey
 
+_ALIGN_FROM_BYTES = 256 << 20  # in the journal; from then on, partitions wait for the slowest
 _RETRY_SECONDS = 1
 _REPEAT_LOG_SECONDS = 60
 
@@ -146,14 +147,15 @@ class TopicReader:
     def _choose_partitions(self, member: GroupMember, key: TopicKey) -> None:
         """Reads the assigned partitions for which the journal has room, and leaves the rest with Kafka."""
         wanted = set(member.assigned)
-        fill = self._metrics_cache.statuses[key.model].journal_bytes / self._journal_writer.max_journal_bytes
-        if fill < 1:
+        used = self._metrics_cache.statuses[key.model].journal_bytes
+        limit = self._journal_writer.max_journal_bytes
+        if used < limit:
             self._had_room_at = time.monotonic()
         elif time.monotonic() - self._had_room_at > _REPEAT_LOG_SECONDS:  # A backlog fills it only briefly.
             self._log_failure("the journal is full; shorten `window`, or raise --max-journal-mib")
-        if fill >= 1 or not self._metrics_cache.store_up:
+        if used >= limit or not self._metrics_cache.store_up:
             wanted.clear()
-        elif fill >= 0.5 and not self.topic.has_labels:
+        elif used >= min(limit // 2, _ALIGN_FROM_BYTES) and not self.topic.has_labels:
             # Partitions that run ahead could take all the room, and then no window would ever close.
             wanted -= _ahead(self._metrics_cache.kafka.partitions(key), self.topic.model.window.micros)
         if unwanted := member.offsets.keys() - wanted:
