@@ -1,17 +1,25 @@
-"""Five million rows of 30 features with UUIDs, as JSON in batches of 1,000, beside whylogs in process.
+"""Five million rows of 30 features with UUIDs, beside whylogs in process.
 
-Each is on disk before its answer. The sidecar's time runs until all 50 windows of 20 cohorts are scored.
+They come as JSON in requests of 1,000, and then as one Kafka message each. All are made durable.
+The sidecar's time runs until all 50 windows of 20 cohorts are scored.
 whylogs profiles a data frame that is in memory already, at the batch size that suits it best.
 """
 
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing
+from functools import partial
+from itertools import chain
 
-from benchmarks.speed import load
+import polars as pl
+
+from benchmarks.speed import kafka_load, load
 from benchmarks.speed.measuring import cpu_seconds, mebibytes
 from benchmarks.speed.peers import number_from, peer
 from benchmarks.speed.served import rows, served
+from support.kafka import Cluster
+from support.sidecar import Sidecar
 
 EACH, CONNECTIONS = 100_000, 4
 WHYLOGS = """
@@ -24,25 +32,41 @@ print(max(rates))
 """
 
 
-def requests(windows: int) -> Iterator[bytes]:
+def tables(windows: int) -> Iterator[pl.DataFrame]:
     for first in range(0, windows * EACH, 10_000):
-        part = rows(first * load.MINUTE / EACH, 10_000 * load.MINUTE / EACH, 10_000)
-        yield from load.in_batches(load.with_ids(part))
+        yield load.with_ids(rows(first * load.MINUTE / EACH, 10_000 * load.MINUTE / EACH, 10_000))
+
+
+def measure(
+    name: str, windows: int, send: Callable[[Sidecar, Iterable[pl.DataFrame]], object], **keys
+) -> float:
+    """Returns the rows that a sidecar with these keys stores and scores in a second of its CPU."""
+    later = load.closing_rows(windows, EACH)
+    with served(load.past(), id="id", **keys) as sidecar, load.on_first_core():
+        pid = sidecar.process.pid
+        before, start = cpu_seconds(pid), time.monotonic()
+        send(sidecar, chain(tables(windows), [later]))
+        load.wait_for(sidecar, "daews_windows_closed_total", windows)
+        seconds, wall, memory = cpu_seconds(pid) - before, time.monotonic() - start, mebibytes(pid)
+        load.check_scored(sidecar, windows * EACH, EACH, len(later))
+    rate = windows * EACH / seconds
+    by_clock = windows * EACH / wall
+    print(f"{name}: {rate:,.0f} rows a second of CPU, {by_clock:,.0f} by the clock; {memory} MiB", flush=True)
+    return rate
+
+
+def post_json(sidecar: Sidecar, parts: Iterable[pl.DataFrame]) -> None:
+    load.fire(sidecar.port, chain.from_iterable(map(load.in_batches, parts)), CONNECTIONS)
 
 
 if __name__ == "__main__":
     windows = int(sys.argv[1]) if sys.argv[1:] else 50
-    with served(load.past(), id="id") as sidecar, load.on_first_core():
-        pid = sidecar.process.pid
-        before, start = cpu_seconds(pid), time.monotonic()
-        load.fire(sidecar.port, requests(windows), CONNECTIONS)
-        later = load.close_through(sidecar, windows, EACH)
-        seconds, wall, memory = cpu_seconds(pid) - before, time.monotonic() - start, mebibytes(pid)
-        load.check_scored(sidecar, windows * EACH, EACH, later)
-    ours = windows * EACH / seconds
-    print(
-        f"daews: {ours:,.0f} rows a second of CPU, {windows * EACH / wall:,.0f} by the clock; {memory} MiB",
-        flush=True,
-    )
+    ours = {"JSON": measure("JSON", windows, post_json)}
+    with load.on_first_core():
+        cluster = Cluster()
+    with closing(cluster):
+        source = kafka_load.source_of(cluster)
+        ours["Kafka"] = measure("Kafka", windows, partial(kafka_load.produce, cluster), source=source)
     theirs = number_from(peer("whylogs", WHYLOGS))
-    print(f"whylogs: {theirs:,.0f} rows a second of CPU; daews is {ours / theirs:.1f} times as fast")
+    ratios = ", ".join(f"{name} {rate / theirs:.1f}" for name, rate in ours.items())
+    print(f"whylogs: {theirs:,.0f} rows a second of CPU; daews is so many times as fast: {ratios}")

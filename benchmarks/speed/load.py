@@ -94,9 +94,14 @@ def in_batches(table: pl.DataFrame, size: int = 1000, path: str = ROWS_PATH) -> 
     return (request(path, part.write_json().encode()) for part in table.iter_slices(size))
 
 
+def closing_rows(windows: int, each: int, **shape: int) -> pl.DataFrame:
+    """Returns enough later rows to move the watermark past so many windows."""
+    return with_ids(rows((windows + 0.9) * MINUTE, 1, min(each, MAX_VOTES) // 2 + 21, **shape))
+
+
 def close_through(sidecar: Sidecar, windows: int, each: int, **shape: int) -> int:
     """Sends later rows, waits until so many windows have closed, and gives the number that it sent."""
-    later = with_ids(rows((windows + 0.9) * MINUTE, 1, min(each, MAX_VOTES) // 2 + 21, **shape))
+    later = closing_rows(windows, each, **shape)
     fire(sidecar.port, in_batches(later))
     wait_for(sidecar, "daews_windows_closed_total", windows)
     return len(later)
