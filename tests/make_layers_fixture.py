@@ -6,6 +6,7 @@ without a restart, and what it shows after each further step is recorded. Run th
 
 import gzip
 import json
+import math
 import shutil
 import sys
 import time
@@ -58,15 +59,17 @@ MODELS = {
     "prices": REGRESSION
     | {"cohorts": ["site"], "version": "release", "retire_after": "4h", "features": {"x": "numeric"}},
     "triage": MULTICLASS | {"window": "60 rows", "version": "release", "features": {"x": "numeric"}},
-    "search": {"features": {"vector": "embedding"}},
+    "search": {"features": {"vector": "embedding", "query": "text"}},
     "assistant": {"grounding": {"scores": GROUNDING_SCORES}},
+    "meter": {"features": {"z": "numeric", "kind": "categorical"}},
     "sensor": {"window": "30s", "false_alert_every": "100m", "features": {"z": "numeric"}},
 }
 COLUMNS = {
     "shop": ["id", "t", "site", "unit", "release", "x", "z", "w", "kind", "p", "p_other"],
     "prices": ["t", "site", "release", "x", "quote", "price"],
     "triage": ["t", "release", "x", "said", "sure", "meant"],
-    "search": ["t", "vector"],
+    "search": ["t", "vector", "query"],
+    "meter": ["t", "z", "kind"],
     "assistant": ["t", "faithfulness", "corrected", "seconds"],
     "sensor": ["t", "z"],
 }
@@ -91,7 +94,20 @@ def traffic(model: str) -> pl.DataFrame:
     rows = changed(predicted(rows), HOUR.is_between(26, 32) & (SITE == "south"), kind=None)
     flipped = {"y": 1 - pl.col("y"), "price": pl.col("price") + 40, "meant": "low"}
     rows = changed(rows, HOUR.is_between(19, 35) & (SITE != "north"), **flipped)
+    rows = changed(rows, (HOUR >= 22) & (LUCK < 0.3) & (model == "meter"), kind="online")
+    rows = with_queries(rows)
     return rows.filter((SITE != "west") | ~HOUR.is_between(10, 40)) if model == "prices" else rows
+
+
+def with_queries(rows: pl.DataFrame) -> pl.DataFrame:
+    return rows.with_columns(query=pl.format("is the {} in the {} on the {}", "unit", "site", "channel"))
+
+
+def years_with_gaps() -> pl.DataFrame:
+    """Two rows an hour, with a yearly cycle and a routine flaw."""
+    rows = inputs(-800 * 24, 0, seed=97, rows=2)
+    rows = rows.with_columns((pl.col("z") + 2 * (HOUR * 2 * math.pi / 8766).sin()).round(1))
+    return changed(rows, HOUR % 1000 < 30, z=None)
 
 
 def step(before: int, closed: int) -> list[dict]:
@@ -111,11 +127,13 @@ def step(before: int, closed: int) -> list[dict]:
 
 
 def write_references(folder: Path) -> None:
-    rows = predicted(inputs(-72, 0, seed=99))
+    rows = with_queries(predicted(inputs(-72, 0, seed=99)))
     for model, columns in COLUMNS.items():
         reference = rows.select(*columns, *["y"] * (model == "shop"))
         if model != "shop":  # which needs three days for its daily cycle
             reference = reference.tail((24 if model == "search" else 40) * 60)
+        if model == "meter":
+            reference = years_with_gaps().select(columns)
         if model == "sensor":  # without a clock, calibration is provisional
             reference = reference.drop("t")
         reference.write_parquet(folder / f"{model}.parquet", compression_level=19)

@@ -36,6 +36,7 @@ def assert_filled(stack, name):
     eventually(lambda: overview.shows("Level of each cohort", "cohort") == stable, f"the levels of {name}")
     # These models have no incident, labels or `version`, and a provisional calibration gives no probability.
     empty = ("Open incidents", "Releases", "Loss of", "Harmed cohorts", "Highest warning probability")
+    empty += ("Models harmed",)
     filled = [panel for panel in panels(overview.dashboard) if not panel["title"].startswith(empty)]
     eventually(lambda: all(overview.run(panel["targets"][0]) for panel in filled), f"every panel of {name}")
     assert stack.query(f'daews_window_rows{{model="{name}", cohort="all"}} == 500')

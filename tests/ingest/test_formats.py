@@ -8,7 +8,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 import xlsxwriter
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
@@ -269,6 +269,7 @@ VALUES = st.recursive(
 
 @settings(derandomize=True, max_examples=150, deadline=None, database=None)
 @given(st.lists(st.fixed_dictionaries(dict.fromkeys(TABLE.columns, VALUES)), min_size=1, max_size=4))
+@example([dict.fromkeys(TABLE.columns, 1e-9), dict.fromkeys(TABLE.columns, "a")])
 def test_a_row_is_read_alike_whatever_its_neighbours(rows):
     together = read(json.dumps(rows))
     assert together.batch.height + sum(together.rejected.values()) == len(rows)

@@ -4,6 +4,7 @@ import polars as pl
 import pytest
 from pydantic import ValidationError
 
+from daews.config.schema import DEFAULT_DETECTORS
 from support.regimes import Accepting
 from support.streams import Stream, changed, during, run, warnings_of
 
@@ -62,7 +63,7 @@ def test_the_record_holds_the_detectors_and_rows_but_nothing_sensitive():
     )
     signal = plain.record.signals[0]
     assert (plain.record.model_version, signal.cohort, signal.signal) == ("v7", "site=s0", "f0")
-    assert len(signal.detectors) == 6
+    assert set(signal.detectors) == set(DEFAULT_DETECTORS)
     assert signal.deviations.anchor > 0.7
     assert signal.persistence.breaches >= signal.persistence.required == 3
     sent = dict(live.select(pl.col("id").cast(pl.String), "f0").iter_rows())

@@ -34,6 +34,9 @@ FIGURES = re.compile(
     r"/warnings/\w+/((public_)?summary|impact/loss"
     r"|evidence/\d+/((public_)?text|score|effect|expected|observed|histogram))|/gauges/daews_episode_info"
 )
+PROBABILITIES = re.compile(
+    r"/gauges/daews_(?:warning_probability|class_\w+){.*}: is ([\d.]+), and was ([\d.]+)"
+)
 
 
 def opened(name, tmp_path):
@@ -68,14 +71,17 @@ def test_no_file_of_a_released_format_has_changed():
 
 def record_names(part: bytes) -> set[str]:
     header = json.loads(part.partition(b"\n")[0])
-    tree = migrations.migrate(without_arrays(header["tree"]), header.get("version", 1))
-    return set(re.findall(r'"record": "(\w+)"', json.dumps(tree, default=str)))
+    tree = migrations.migrate(with_zeros(header["tree"]), header.get("version", 1))
+    return set(re.findall(r'"record": "(\w+)"', json.dumps(tree, default=lambda array: None)))
 
 
-def without_arrays(node):
+def with_zeros(node):
+    """Puts zeros in the place of each stored array."""
     if isinstance(node, dict):
-        return np.zeros(0) if "dtype" in node else {key: without_arrays(each) for key, each in node.items()}
-    return list(map(without_arrays, node)) if isinstance(node, list) else node
+        if "dtype" in node:
+            return np.zeros(node["shape"])
+        return {key: with_zeros(each) for key, each in node.items()}
+    return list(map(with_zeros, node)) if isinstance(node, list) else node
 
 
 def test_the_stores_hold_every_record_that_a_release_can_write(tmp_path):
@@ -91,6 +97,7 @@ def unexplained_differences(found, expected) -> list[str]:
     """A warning that fires again is described anew, which a release without firing did not do.
 
     A release without measurements took a finding's figures from fading sums, and had other words for them.
+    It also compared no thin window with its peers, so its encoders had slightly other inputs.
     """
     findings = [finding for warning in expected["warnings"].values() for finding in warning["evidence"]]
     has_measurements = all("measurements" in finding for finding in findings)
@@ -103,8 +110,13 @@ def unexplained_differences(found, expected) -> list[str]:
         line
         for line in differences(found, expected, more=True)
         if not (any(name in line for name in again) and DESCRIPTION.match(line))
-        and (has_measurements or not FIGURES.match(line))
+        and (has_measurements or not (FIGURES.match(line) or is_a_close_probability(line)))
     ]
+
+
+def is_a_close_probability(line: str) -> bool:
+    match = PROBABILITIES.fullmatch(line)
+    return bool(match) and abs(float(match[1]) - float(match[2])) < 0.05
 
 
 def differences_at_rest(sidecar, expected) -> list[str]:

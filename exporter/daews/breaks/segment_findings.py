@@ -8,7 +8,7 @@ from daews.breaks.step_episodes import around_step
 from daews.config.schema import Model
 from daews.episodes.disclosure import WITHHELD, may_name_segment
 from daews.episodes.episode import Finding
-from daews.episodes.measurement import Measurement, Role
+from daews.episodes.measurement import Measurement, MeasurementRole
 from daews.episodes.recent_sums import RecentSums, WindowRun
 from daews.episodes.sentences import ColumnChange
 from daews.episodes.tuning import CONFINED_SHARE
@@ -74,7 +74,7 @@ class SegmentFindings:
         """The detector merges thin windows until they have enough of the segment's rows."""
         return min(run.windows, self._rows(run) / tuning.SEGMENT_ROWS)
 
-    def _means(self, run: WindowRun, inside: Role, outside: Role) -> list[Measurement]:
+    def _means(self, run: WindowRun, inside: MeasurementRole, outside: MeasurementRole) -> list[Measurement]:
         """Returns the means of the segment and of the other rows; none unless both have `min_rows`."""
         (rows, own_rows), (total, own_total) = (
             run.total(part, [0, self.position + 1], self.column).tolist() for part in (_COUNTS, _TOTALS)

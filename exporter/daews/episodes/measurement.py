@@ -23,7 +23,7 @@ Statistic = Literal[
     "quantity",  # the gauge, or the measure of a model or an embedding, that `subject` names
 ]
 # What `Measurement.expected` is.
-Comparison = Literal[
+ComparedWith = Literal[
     "reference",  # what the reference shows of these cohorts, at these times of day and week
     "whole_reference",  # the same of all cohorts together, since it has too few rows of these
     "served_cohorts",  # for a release: what it shows of the cohorts that the release served
@@ -34,7 +34,7 @@ Comparison = Literal[
     "boundary",
 ]
 # A finding has one measurement of the change. The others are what that is set against.
-Role = Literal["change", "newest", "before", "peers", "peers_before"]
+MeasurementRole = Literal["change", "newest", "before", "peers", "peers_before"]
 
 
 def instant(micros: int) -> datetime:
@@ -65,7 +65,7 @@ def period_of(model: Model, start: int, end: int, windows: int) -> Period:
 class Measurement(BaseModel):
     """One statistic of all the rows that these cohorts had in this period."""
 
-    role: Role = "change"
+    role: MeasurementRole = "change"
     cohorts: list[str]
     segment: str | None = None  # a condition on the rows; for peers, the one that they do not meet
     column: str | None
@@ -75,7 +75,7 @@ class Measurement(BaseModel):
     subject: str | None = None
     bounds: list[float] = []
     value: float
-    comparison: Comparison | None = None
+    comparison: ComparedWith | None = None
     expected: float | None = None
     deviation: float | None = None  # of the column in the reference, which is the unit `sd`
 

@@ -9,9 +9,9 @@ import numpy as np
 
 from daews.episodes import tuning
 from daews.episodes.figures import counted, duration, number, percent
-from daews.episodes.measurement import Comparison, Measurement, Period, Role
+from daews.episodes.measurement import ComparedWith, Measurement, MeasurementRole, Period
 
-_AGAINST: dict[Comparison | None, str] = {
+_AGAINST: dict[ComparedWith | None, str] = {
     "reference": "usually",
     "whole_reference": "in the whole reference, which has too few windows of this cohort",
     "served_cohorts": "usually in the cohorts that it served",
@@ -29,7 +29,7 @@ class ColumnChange:
     measurements: Sequence[Measurement]
     is_ordinary: bool = False  # the move is no more than noise, so it is given no direction
 
-    def of(self, role: Role) -> Measurement | None:
+    def of(self, role: MeasurementRole) -> Measurement | None:
         return next((each for each in self.measurements if each.role == role), None)
 
     @property
@@ -87,7 +87,7 @@ class ColumnChange:
             return "changed"
         return f"{self._direction()}{self._relation}"
 
-    def _move(self, role: Role, earlier_role: Role) -> float:
+    def _move(self, role: MeasurementRole, earlier_role: MeasurementRole) -> float:
         later, earlier = self.of(role), self.of(earlier_role)
         return (later.excess if later else 0) - (earlier.excess if earlier else 0)
 

@@ -20,7 +20,7 @@ from daews.episodes.attribution.column_statistic import (
 from daews.episodes.attribution.column_sums import ColumnSum
 from daews.episodes.episode import Finding, Histogram
 from daews.episodes.figures import number
-from daews.episodes.measurement import Comparison, Measurement, Role, without_rounding_noise
+from daews.episodes.measurement import ComparedWith, Measurement, MeasurementRole, without_rounding_noise
 from daews.episodes.recent_sums import RecentSums, WindowRun
 from daews.episodes.sentences import ColumnChange
 from daews.episodes.tracker import Cell
@@ -138,18 +138,18 @@ class ColumnFindings:
 
     def _values_by_role(
         self, cell: Cell, run: WindowRun, before: WindowRun | None, *, with_peers: bool
-    ) -> dict[Role, _Values]:
+    ) -> dict[MeasurementRole, _Values]:
         """Leaves out a comparison that has fewer than `min_rows` rows."""
         cohort, signal = cell
         if not (own := self._values([cohort], signal, run, fewest=1)):
             return {}
-        values: dict[Role, _Values] = {"change": own}
+        values: dict[MeasurementRole, _Values] = {"change": own}
         if earlier := before and self._values([cohort], signal, before, self.model.min_rows):
             values["before"] = earlier
         if with_peers:
             splits = self.baseline.anchor.peers(self.cohort_index)
             peers = [int(peer) for split in splits if cohort in split for peer in split if peer != cohort]
-            runs: dict[Role, WindowRun] = {"peers": run}
+            runs: dict[MeasurementRole, WindowRun] = {"peers": run}
             if earlier:
                 runs["peers_before"] = earlier.run
             of_peers = {
@@ -181,7 +181,7 @@ class ColumnFindings:
         )
 
     def _measured(
-        self, cell: Cell, values: dict[Role, _Values], chosen: ChosenStatistic
+        self, cell: Cell, values: dict[MeasurementRole, _Values], chosen: ChosenStatistic
     ) -> list[Measurement]:
         signal, measurements = self._signal(cell), []
         numeric = signal.bins if isinstance(signal.bins, NumericBins) else None
@@ -208,7 +208,7 @@ class ColumnFindings:
             measurements.append(measurement)
         return measurements
 
-    def _comparison(self, cohort: int) -> Comparison:
+    def _comparison(self, cohort: int) -> ComparedWith:
         if self.cohort_index.releases[cohort]:
             return "served_cohorts"
         is_pooled = self.baseline.anchor.pooled(len(self.cohort_index))[cohort]

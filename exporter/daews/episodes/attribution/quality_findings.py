@@ -10,7 +10,7 @@ from daews.config.schema import Model
 from daews.episodes import tuning
 from daews.episodes.episode import Finding
 from daews.episodes.figures import number, percent
-from daews.episodes.measurement import Measurement, Role
+from daews.episodes.measurement import Measurement, MeasurementRole
 from daews.episodes.recent_sums import RecentSums, WindowRun
 from daews.episodes.sentences import against, last
 from daews.episodes.tracker import Cell
@@ -91,7 +91,7 @@ class QualityFindings:
         share, usual_words = against(of_others, is_share=True)
         return f"In the other cohorts, {share} of {failures.column} is missing, {usual_words}.", of_others
 
-    def _failures(self, cohorts: list[int], check: int, run: WindowRun, role: Role) -> Measurement:
+    def _failures(self, cohorts: list[int], check: int, run: WindowRun, role: MeasurementRole) -> Measurement:
         failed, tested, usual = (
             float(run.total(part, cohorts, check).sum())
             for part in (FailureSum.FAILED, FailureSum.TESTED, FailureSum.USUALLY_FAILED)

@@ -118,7 +118,12 @@ def column_of(name: str, values: list[Any]) -> pl.Series:
                 return column
     if kinds and kinds <= _SEQUENCES:
         return _list_column(name, values, may_hold_text=kinds == {list})
-    return pl.Series(name, list(map(_as_text, values)), pl.String)
+    texts = pl.Series(name, list(map(_as_text, values)), pl.String)
+    if float not in kinds:
+        return texts
+    # Python writes 1e-09 where Polars, which spells a column of floats, writes 1e-9.
+    floats = pl.Series(name, [value if type(value) is float else None for value in values], pl.Float64)
+    return floats.cast(pl.String).fill_null(texts)
 
 
 def _numbers(value: object) -> Floats:

@@ -16,7 +16,7 @@ from daews.checkpoint.component import Axes, Component
 from daews.config.schema import Model
 from daews.episodes import disclosure, wording
 from daews.episodes.episode import Diagnosis, Episode, Finding
-from daews.episodes.measurement import Comparison, Measurement, Statistic
+from daews.episodes.measurement import ComparedWith, Measurement, Statistic
 from daews.episodes.recent_sums import RecentSums, WindowRun
 from daews.episodes.sentences import against, rows_in_period
 from daews.layers.outcome.estimation.expectation import ClassExpectation, Expectation, NumericExpectation
@@ -126,7 +126,12 @@ class _LabelFigures:
         return self._worded("label", f"{name} {change}", [share], None if may_name else f"one class {change}")
 
     def _measured(
-        self, part: LabelSum, position: int, statistic: Statistic, subject: str | None, comparison: Comparison
+        self,
+        part: LabelSum,
+        position: int,
+        statistic: Statistic,
+        subject: str | None,
+        comparison: ComparedWith,
     ) -> Measurement:
         assert self.model.label
         rows = round(float(self.run.total(LabelSum.ROWS, self.cohort, 0)))

@@ -28,7 +28,7 @@ def review_obstacle(episode: Episode, decision: Decision) -> str | None:
     if episode.resolved_at and not in_hindsight:
         return "the warning has ended; a recurrence is a new warning"
     if decision in SILENCING:
-        return "no review silences a warning that has crossed a boundary" if episode.level == 4 else None
+        return "a crossed boundary cannot be silenced by a review" if episode.level == 4 else None
     if may_be_intended(episode):
         return None if decision == "accept" else "a gross break is no drift, so it cannot be confirmed"
     if episode.kind == "quality":

@@ -54,17 +54,17 @@ class Runs:
         counts = counts.reshape(len(self), len(marks))
         return (self.sizes[:, None] - counts if mostly_marked else counts).astype(np.float32)
 
-    def blocks(self) -> "Blocks":
+    def blocks(self) -> "RunBlocks":
         length = min(int(self.sizes.max()), int(1.25 * self.sizes.mean()) + 1, _LONGEST_BLOCK)
         counts = -(-self.sizes // length)
         firsts = np.cumsum(counts) - counts
         rows = np.full(counts.sum() * length, -1)
         rows[np.arange(len(self.order)) + np.repeat(firsts * length - self.starts, self.sizes)] = self.order
-        return Blocks(rows.reshape(-1, length), np.repeat(np.arange(len(self)), counts))
+        return RunBlocks(rows.reshape(-1, length), np.repeat(np.arange(len(self)), counts))
 
 
 @dataclass(frozen=True)
-class Blocks:
+class RunBlocks:
     """Runs cut into blocks of one length, so that many blocks go through one matrix product."""
 
     rows: Ints  # [block, place]; -1 pads a run's last block

@@ -1,12 +1,12 @@
 """Version 3 adds fields to some records. Each module here has the changes of one part of the monitor."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from daews.checkpoint.migrations.to_version_3 import cycles, drift, episodes, flaws, mean_shifts, texts
 
 # For each record's name, a function that changes that record's fields in place.
-Changes = dict[str, Callable[[dict[str, Any]], None]]
+Changes = Mapping[str, Callable[[dict[str, Any]], object]]
 
 _CHANGES: tuple[Changes, ...] = (
     texts.CHANGES,

@@ -1,6 +1,5 @@
 """Version 2 had no pace and no closest peers, and thin windows did not take their peers' movement along."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -24,7 +23,7 @@ def _add_waiting_peers(stage: dict[str, Any]) -> None:
         parts += [np.zeros_like(observed), np.zeros_like(totals, np.float32)]
 
 
-CHANGES: dict[str, Callable[[dict[str, Any]], None]] = {
+CHANGES = {
     "Standardiser": _add_pace,
     "DriftBaseline": _add_closest_peers,
     "DriftStage": _add_waiting_peers,
