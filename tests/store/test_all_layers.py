@@ -31,11 +31,15 @@ DESCRIPTION = re.compile(
     r"/warnings/\w+/(cohorts|summary|confidence|evidence)|/gauges/daews_episode_(info|confidence)"
 )
 FIGURES = re.compile(
-    r"/warnings/\w+/((public_)?summary|impact/loss"
+    r"/warnings/\w+/((public_)?summary|next_step|impact/loss"
     r"|evidence/\d+/((public_)?text|score|effect|expected|observed|histogram))|/gauges/daews_episode_info"
 )
 PROBABILITIES = re.compile(
     r"/gauges/daews_(?:warning_probability|class_\w+){.*}: is ([\d.]+), and was ([\d.]+)"
+)
+SCORES = re.compile(
+    r"/gauges/daews_((window|smoothed|feature|detector)_score|feature_(effect|deviation)|detector_weight"
+    r"|confidence|uncertainty_ratio){|/warnings/\w+/record/signals/\d+/persistence/(scores|smoothed)"
 )
 
 
@@ -93,11 +97,12 @@ def test_the_stores_hold_every_record_that_a_release_can_write(tmp_path):
     assert stored == {each.__name__ for each in storable} - {"Explained", "OpenSegmentStep"}
 
 
-def unexplained_differences(found, expected) -> list[str]:
+def unexplained_differences(found, expected, step) -> list[str]:
     """A warning that fires again is described anew, which a release without firing did not do.
 
     A release without measurements took a finding's figures from fading sums, and had other words for them.
-    It also compared no thin window with its peers, so its encoders had slightly other inputs.
+    It also compared no thin window with its peers, and lacked a detector. So its scores are today's only in
+    the first step, which shows that the state was read rightly. Levels, warnings and counts always are.
     """
     findings = [finding for warning in expected["warnings"].values() for finding in warning["evidence"]]
     has_measurements = all("measurements" in finding for finding in findings)
@@ -111,6 +116,7 @@ def unexplained_differences(found, expected) -> list[str]:
         for line in differences(found, expected, more=True)
         if not (any(name in line for name in again) and DESCRIPTION.match(line))
         and (has_measurements or not (FIGURES.match(line) or is_a_close_probability(line)))
+        and (has_measurements or step == 1 or not SCORES.match(line))
     ]
 
 
@@ -119,10 +125,12 @@ def is_a_close_probability(line: str) -> bool:
     return bool(match) and abs(float(match[1]) - float(match[2])) < 0.05
 
 
-def differences_at_rest(sidecar, expected) -> list[str]:
+def differences_at_rest(sidecar, expected, step) -> list[str]:
     """Gauges that are not a window's own can follow it by a moment."""
     deadline = time.monotonic() + 20
-    while (lines := unexplained_differences(results(sidecar), expected)) and time.monotonic() < deadline:
+    while (
+        lines := unexplained_differences(results(sidecar), expected, step)
+    ) and time.monotonic() < deadline:
         time.sleep(0.5)
     return lines
 
@@ -134,6 +142,6 @@ def test_a_store_shows_what_it_showed_and_carries_on_as_if_never_stopped(name, t
         assert_holds(shown(sidecar), stored.notes["shown"])
         for number, step in enumerate(stored.notes["steps"], 1):
             take_step(sidecar, step["requests"])
-            lines = differences_at_rest(sidecar, step["results"])
+            lines = differences_at_rest(sidecar, step["results"], number)
             assert not lines, f"after step {number}:\n{listed(lines)}"
         assert "Traceback" not in sidecar.log
