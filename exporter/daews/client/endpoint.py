@@ -6,6 +6,7 @@ from http.client import HTTPConnection, HTTPException, HTTPSConnection
 from typing import NamedTuple
 from urllib.parse import quote, urlsplit
 
+TRANSIENT_STATUSES = (408, 429, 502, 503, 504)
 _TIMEOUT_SECONDS = 30
 _UNREACHABLE = 0
 _JSON = "application/json"
@@ -20,7 +21,7 @@ class Answer(NamedTuple):
 
     @property
     def is_transient(self) -> bool:
-        return self.status in (_UNREACHABLE, 408, 429, 502, 503, 504)
+        return self.status in (_UNREACHABLE, *TRANSIENT_STATUSES)
 
 
 NOT_DAEWS = Answer(404, "something other than daews answers at this address")
@@ -63,11 +64,11 @@ class Endpoint:
         if response.status in (200, 202):
             return Answer(response.status, text)
         wait = response.getheader("Retry-After", "")
-        detail = f"the sidecar answered {response.status}: {_cause(text)[:300]!r}"
+        detail = f"the sidecar answered {response.status}: {cause_in(text)[:300]!r}"
         return Answer(response.status, detail, retry_after=float(wait) if wait.isdecimal() else 0)
 
 
-def _cause(text: str) -> str:
+def cause_in(text: str) -> str:
     try:
         return str(json.loads(text)["detail"])
     except (ValueError, KeyError, TypeError):

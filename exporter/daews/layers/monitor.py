@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from itertools import chain
 from typing import TYPE_CHECKING
 
 import polars as pl
@@ -13,6 +14,7 @@ from daews.history.table import HistoryTable
 from daews.metrics.samples import Snapshot
 from daews.monitor.monitor import Monitor
 from daews.monitor.outputs.batch_verdict import BatchVerdict
+from daews.monitor.window_inputs import RowsOrPart, WindowPart
 from daews.windows.grid import Windows
 
 if TYPE_CHECKING:
@@ -52,9 +54,18 @@ class LayerMonitor(ABC):
 
     @abstractmethod
     def advance(
-        self, windows: Windows, chunks: Iterable[pl.DataFrame], now: int, *, cut_short: bool = False
+        self,
+        windows: Windows,
+        chunks: Iterable[pl.DataFrame],
+        now: int,
+        *,
+        cut_short: bool = False,
+        parts: Iterable[WindowPart] = (),
     ) -> Sequence[BatchVerdict]:
-        """Takes closed windows and their rows, and returns the verdicts on those that are batches."""
+        """Takes closed windows and their rows, and returns the verdicts on those that are batches.
+
+        `parts` are posted summaries, which only a model without layers is given.
+        """
 
     def read_model_episodes_with(self, read: Callable[[], Sequence[Episode]]) -> None:  # noqa: B027
         """Gives a layer's monitor a way to read its model's open and recent episodes. Most have no need."""
@@ -86,9 +97,15 @@ class ColumnMonitor(LayerMonitor):
         return [self._monitor]
 
     def advance(
-        self, windows: Windows, chunks: Iterable[pl.DataFrame], now: int, *, cut_short: bool = False
+        self,
+        windows: Windows,
+        chunks: Iterable[pl.DataFrame],
+        now: int,
+        *,
+        cut_short: bool = False,
+        parts: Iterable[WindowPart] = (),
     ) -> Sequence[BatchVerdict]:
-        self._monitor.advance(windows, chunks, cut_short=cut_short)
+        self._monitor.advance(windows, chain[RowsOrPart](parts, chunks), cut_short=cut_short)
         return self._monitor.verdicts
 
     def record_history_with(self, record: Callable[[HistoryTable], None]) -> None:

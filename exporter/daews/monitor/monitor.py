@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
@@ -53,7 +53,7 @@ from daews.monitor.outputs.history import HistoryTabulator
 from daews.monitor.outputs.snapshot import LastWindow, build_snapshot
 from daews.monitor.outputs.timeline import Timeline
 from daews.monitor.pipeline import BreakWindows, Pipeline, PipelineResult, span
-from daews.monitor.settings import BUDGET, Grouping, settings_of
+from daews.monitor.settings import BUDGET, REFERENCE, Grouping, settings_of
 from daews.monitor.state import MonitorState
 from daews.monitor.warm_up import WarmUp
 from daews.monitor.window_inputs import RowsOrPart, SummarySpec, WindowInputs
@@ -149,6 +149,15 @@ class Monitor:
             arrivals = codec.decode(Arrivals, parts[ARRIVALS])
             monitor._note_changed(arrivals.restore(monitor._state, model, monitor.baseline, grouping))
         return monitor
+
+    @classmethod
+    def as_stored(cls, model: Model, parts: Mapping[str, bytes]) -> Self | None:
+        """Returns a copy with whichever reference it has, or None if it is not fitted to this config yet."""
+        any_reference = ApprovedReference("", partial(read_reference, model))
+        stored = StoredMonitor.read(model, parts, settings_of(model, any_reference))
+        if not stored or stored.changes.keys - {REFERENCE}:
+            return None
+        return cls._resume(stored, parts, stored.saved.settings)
 
     @classmethod
     def _resume(cls, stored: StoredMonitor, parts: Mapping[str, bytes], settings: dict[str, str]) -> Self:

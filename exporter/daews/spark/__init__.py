@@ -6,5 +6,6 @@ if not find_spec("pyspark"):
     raise ImportError("daews.spark needs PySpark: pip install 'daews[spark]'")
 
 from daews.spark.replaying import replay
+from daews.spark.sending import SentWindow, send_summaries
 
-__all__ = ["replay"]
+__all__ = ["SentWindow", "replay", "send_summaries"]

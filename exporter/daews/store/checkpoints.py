@@ -15,7 +15,7 @@ from daews.store.database import Store, replace_rows
 from daews.store.episodes import write_episodes
 from daews.store.history.rows import HistoryChanges, write_history
 from daews.store.journal.entries import JournalEntry
-from daews.store.schema.tables import journal, models, parts
+from daews.store.schema.tables import batch_keys, journal, models, parts
 from daews.store.status import ModelProgress
 
 MONITOR = "monitor/"  # starts the names of a monitor's parts
@@ -47,6 +47,7 @@ class Commit:
     history: HistoryChanges = field(default_factory=HistoryChanges)
     removed: list[int] = field(default_factory=list)  # journal entries
     rewritten: dict[int, JournalEntry] = field(default_factory=dict)  # what is left of some removed entries
+    forgotten_keys: list[bytes] = field(default_factory=list)  # of requests that may be sent again
     freed_bytes: int = 0
     late: int = 0
     duplicates: int = 0
@@ -78,6 +79,9 @@ def commit(store: Store, model: str, version: int, changes: Commit, now: int) ->
         if changes.rewritten:
             left = [entry.as_row(model, number) for number, entry in changes.rewritten.items()]
             connection.execute(journal.insert(), left)
+        if changes.forgotten_keys:
+            forgotten = batch_keys.c.key.in_(changes.forgotten_keys)
+            connection.execute(batch_keys.delete().where(batch_keys.c.model == model, forgotten))
         if changes.dropped:
             part = parts.delete().where(parts.c.model == model, parts.c.name == sa.bindparam("n"))
             connection.execute(part, [{"n": name} for name in changes.dropped])

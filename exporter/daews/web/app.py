@@ -21,6 +21,7 @@ from daews.web.api import (
     probes,
     references,
     rows,
+    summaries,
     warnings,
 )
 from daews.web.error_responses import EXPECTED_ERRORS, describe_error, error_response
@@ -34,6 +35,7 @@ _OTHER_MODULES = (
     probes,
     labels,
     batches,
+    summaries,
     warnings,
     decisions,
     models,

@@ -16,6 +16,7 @@ from daews.layers.outcome.labels.parsing import arrivals
 from daews.layers.outcome.monitor import OutcomeMonitor
 from daews.monitor.monitor import Monitor
 from daews.monitor.outputs.batch_verdict import BatchVerdict
+from daews.monitor.window_inputs import WindowPart
 from daews.windows.grid import Windows
 
 if TYPE_CHECKING:
@@ -43,7 +44,13 @@ class LiveOutcomeMonitor(LayerMonitor):
         return self._outcomes.monitors
 
     def advance(
-        self, windows: Windows, chunks: Iterable[pl.DataFrame], now: int, *, cut_short: bool = False
+        self,
+        windows: Windows,
+        chunks: Iterable[pl.DataFrame],
+        now: int,
+        *,
+        cut_short: bool = False,
+        parts: Iterable[WindowPart] = (),
     ) -> Sequence[BatchVerdict]:
         rows = self._layer.completed(pl.concat(chunks))
         self._outcomes.score_label_free(windows, rows)

@@ -11,6 +11,7 @@ from daews.ingest.reference_file import reference_digest
 from daews.layers.interface import Layer
 from daews.layers.monitor import PollResult
 from daews.monitor.outputs.batch_verdict import BatchVerdict
+from daews.monitor.window_inputs import SummarySpec
 from daews.references.in_force import LayerReference, ManagedMonitor, ParentReferenceFollower
 from daews.references.manager import ReferenceManager
 from daews.runtime import clock
@@ -65,7 +66,7 @@ class WindowProcessor:
             self._source = ForwardedWindows(store, layer, status)
             self._managed = ParentReferenceFollower(store, layer, digest)
         else:
-            self._source = ScheduledWindows(store, model, status, self._backfill)
+            self._source = ScheduledWindows(store, model, status, self._backfill, self._summary_spec)
             had_rows = status.last_close_at is not None
             self._managed = ReferenceManager(store, model, layer, digest, had_rows=had_rows)
         self._forward_to = [LayerReference(store, derived, digest) for derived in forward_to]
@@ -119,9 +120,14 @@ class WindowProcessor:
             if self._takes_late_rows:
                 chunks = self._history.move_late_rows(self._managed.monitor.monitors[0], windows, chunks)
             forwarding = self._forwarding(windows, chunks, commit)
-            verdicts = self._managed.monitor.advance(windows, forwarding, now, cut_short=found.cut_short)
+            verdicts = self._managed.monitor.advance(
+                windows, forwarding, now, cut_short=found.cut_short, parts=found.parts
+            )
             deque(forwarding, maxlen=0)  # the journal is only trimmed as far as it has been read
         return verdicts
+
+    def _summary_spec(self) -> SummarySpec:
+        return self._managed.monitor.monitors[0].summary_spec()
 
     def _backfill(self, rows: pl.DataFrame) -> None:
         self._history.backfill(self._managed.monitor.monitors[0], rows)

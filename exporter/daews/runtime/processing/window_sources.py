@@ -16,9 +16,11 @@ from daews.config.schema import Derived, Model
 from daews.layers.interface import Layer
 from daews.monitor.monitor import Monitor
 from daews.monitor.outputs.batch_verdict import EMPTY_BATCH_VERDICT, BatchVerdict
+from daews.monitor.window_inputs import SummarySpec, WindowPart
 from daews.runtime import clock
 from daews.runtime.processing.early_looks import EarlyLooks
 from daews.runtime.processing.journal_reader import JournalReader
+from daews.runtime.processing.waiting_summaries import WaitingSummaries
 from daews.store import checkpoints
 from daews.store.checkpoints import Commit
 from daews.store.database import Store
@@ -50,6 +52,7 @@ class JournalInput:
     cut_short: bool = False  # part of the last window was not watched, so its volume means nothing
     sent: Sequence[pl.DataFrame] = ()  # rows without a window that were sent to a layer, such as labels
     sent_until: int = 0  # such rows may still be on their way if they were sent after this time
+    parts: Iterable[WindowPart] = ()  # posted summaries of the windows, which are then in one slice
 
 
 class WindowSource(ABC):
@@ -94,9 +97,14 @@ class ScheduledWindows(WindowSource):
     """The windows of a model, or of a layer with rows of its own."""
 
     def __init__(
-        self, store: Store, model: Model, status: ModelProgress, backfill: Callable[[pl.DataFrame], None]
+        self,
+        store: Store,
+        model: Model,
+        status: ModelProgress,
+        backfill: Callable[[pl.DataFrame], None],
+        spec: Callable[[], SummarySpec],
     ) -> None:
-        """`backfill` is given the rows that are too late to be scored."""
+        """`backfill` is given the rows that are too late to be scored, and `spec` gives the one in force."""
         self._store, self._model = store, model
         stored = checkpoints.read_part(store, model.name, checkpoints.SCHEDULE)
         bookmark = BOOKMARK.load(_Bookmark, stored) if stored else _Bookmark(position=_position_of(status))
@@ -104,11 +112,14 @@ class ScheduledWindows(WindowSource):
         self._schedule = event_time.schedule_for(model, bookmark.position)
         self._journal_reader = JournalReader(store, model.name, backfill)
         self._early_looks = EarlyLooks(self._journal_reader)
+        self._summaries = WaitingSummaries(store, model.name, self._schedule, self._journal_reader, spec)
         self._obsolete_flushes: list[int] = []  # from before `window` was changed
 
     def start(self) -> None:
         for header in log.headers(self._store, self._model.name, 0, self._admitted):
             times = decode_times(header.number, header.times)
+            if self._summaries.add_if_summary(header, times, is_restored=True):
+                continue
             self._journal_reader.add(header.number, times, header.size, header.arrived_at)
             if flushes.is_flush(header):
                 self._note_flush(header)
@@ -128,6 +139,7 @@ class ScheduledWindows(WindowSource):
 
     def read(self, last_entry: int, now: int, max_windows: Callable[[], int], commit: Commit) -> JournalInput:
         self._admit(last_entry, commit)
+        self._summaries.prepare(commit)
         if isinstance(self._schedule, event_time.TimeSchedule):
             self._schedule.source = self.progress
         due = self._schedule.close(now, max_windows())
@@ -135,7 +147,8 @@ class ScheduledWindows(WindowSource):
             return JournalInput()
         commit.late += due.strays
         chunks = self._journal_reader.take(due, commit)
-        return JournalInput(len(due.windows), [(due.windows, chunks)], due.cut_short)
+        parts = self._summaries.take(due.windows, commit)
+        return JournalInput(len(due.windows), [(due.windows, chunks)], due.cut_short, parts=parts)
 
     def look(self, monitor: Monitor, now: int) -> bool:
         if not (
@@ -163,6 +176,8 @@ class ScheduledWindows(WindowSource):
         too_late = []
         for header in log.headers(self._store, self._model.name, self._admitted, last_entry):
             times = decode_times(header.number, header.times)
+            if self._summaries.add_if_summary(header, times, is_restored=False):
+                continue
             self._journal_reader.add(header.number, times, header.size, header.arrived_at)
             if flushes.is_flush(header):
                 self._note_flush(header)

@@ -172,7 +172,11 @@ class JournalWriter:
 
     def hold_windows_open(self, model: str, since: int | None, holder: str = "") -> None:
         """Keeps windows open for rows that arrived at `since` and wait elsewhere. None ends the hold."""
-        self._writes[model].holds[holder] = since
+        holds = self._writes[model].holds
+        if since is None:
+            holds.pop(holder, None)
+        else:
+            holds[holder] = since
 
     def check_store(self) -> None:
         """Tries an empty write after a failed one, since an unready replica gets no request to try."""

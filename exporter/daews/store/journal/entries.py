@@ -31,8 +31,7 @@ class JournalEntry:
 
     @classmethod
     def of(cls, batch: pl.DataFrame, arrived_at: int, future: int = 0) -> Self:
-        times = batch[TIME].to_numpy().astype("<i8").tobytes()
-        return cls(arrived_at, future, _with_checksum(times), _with_checksum(to_arrow(batch)))
+        return cls(arrived_at, future, encode_times(batch[TIME].to_numpy()), _with_checksum(to_arrow(batch)))
 
     @property
     def size(self) -> int:
@@ -46,6 +45,10 @@ def to_arrow(frame: pl.DataFrame) -> bytes:
     buffer = io.BytesIO()
     frame.rechunk().write_ipc_stream(buffer)
     return buffer.getvalue()
+
+
+def encode_times(times: Ints) -> bytes:
+    return _with_checksum(times.astype("<i8").tobytes())
 
 
 def decode_times(number: int, stored: bytes) -> Ints:

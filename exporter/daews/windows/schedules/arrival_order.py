@@ -50,6 +50,7 @@ class RowSchedule:
 class _Flush(NamedTuple):
     entry: int
     arrived_at: int
+    summarised: tuple[int, ...]  # the first and the last time of a summary that ends the batch
 
 
 class BatchSchedule:
@@ -76,9 +77,15 @@ class BatchSchedule:
         if self._due_from is None:
             self._due_from = now
 
-    def flush(self, entry: int, arrived_at: int) -> None:
-        self._flushes.append(_Flush(entry, arrived_at))
+    def flush(self, entry: int, arrived_at: int, summarised: tuple[int, ...] = ()) -> None:
+        self._flushes.append(_Flush(entry, arrived_at, summarised))
         self._batches.append([])
+
+    def withdraw(self, entry: int) -> None:
+        """Takes back a flush, so that the rows before it go into the next batch."""
+        position = [flush.entry for flush in self._flushes].index(entry)
+        self._batches[position + 1][:0] = self._batches[position]
+        del self._flushes[position], self._batches[position]
 
     def interrupted(self, since: int, now: int) -> None:
         """A job that could not deliver has left a gap all the same."""
@@ -102,10 +109,11 @@ class BatchSchedule:
         else:
             self.answered = [self._flushes.popleft().entry]
         times = np.concatenate([np.empty(0, np.int64), *self._batches.popleft()])
-        if not len(times):
+        edges = [*(sound_span(times, self._model) if len(times) else ()), *flush.summarised]
+        if not edges:
             return None
         self._due_from = flush.arrived_at
-        first, last = sound_span(times, self._model)
+        first, last = min(edges), max(edges)
         return DueWindows(Windows.between(np.array([first]), np.array([last])), len(times))
 
     def _missed_run(self, now: int) -> DueWindows | None:

@@ -61,10 +61,14 @@ class TimeSchedule:
         self._watermark = Watermark(model.window.micros + model.grace_period, position.verdict)
         self._waiting: Counter[int] = Counter()  # rows by window number
         self._past_requests = PastRequests()
+        self.complete_until: int | None = None  # windows that end by then wait for no further rows
         self.source: SourceProgress | None = None  # of a source that is read, and so may lag
 
     def position(self) -> SchedulePosition:
         return self._position.model_copy(update={"verdict": self._watermark.state}, deep=True)
+
+    def has_closed(self, time: int) -> bool:
+        return self._position.closed_until is not None and time < self._position.closed_until
 
     def restore(self, times: Ints) -> None:
         """Takes back an entry that was admitted before the position was saved."""
@@ -128,6 +132,8 @@ class TimeSchedule:
         if position.history_until is not None and (live_since := self._watermark.live_since()) is not None:
             self._mark_unwatched(position.history_until, live_since)
             position.history_until = None
+        if self.complete_until is not None:
+            watermark = max(watermark, self.complete_until + self._model.grace_period)
         if now < position.hold[1]:
             watermark = min(watermark, position.hold[0])
         due_before = self._number(watermark - self._model.grace_period)

@@ -78,13 +78,16 @@ class PartialSummariser:
         else:
             repeated = self._duplicates.find(chunk)
             first = last = chunk.filter(~repeated) if repeated.any() else chunk
-        columns, most = series_columns(self.model), self.model.max_devices
+        model, columns = self.model, series_columns(self.model)
+        most = min(
+            model.max_devices, model.max_devices if model.device else model.max_cohorts ** len(columns)
+        )
         first, last = pl.concat([self._first_rows, first]), pl.concat([self._last_rows, last])
         if columns:
             first = first.filter(pl.struct(columns).hash().is_first_distinct())
             last = last.filter(pl.struct(columns).hash().is_last_distinct())
-        self._first_rows = first.head(most if columns else 1)
-        self._last_rows = last.tail(most if columns else 1)
+        self._first_rows = first.head(most)
+        self._last_rows = last.tail(most)
 
     def result(self, closed: ClosedWindows) -> PartialSummary:
         state = self.state
@@ -155,7 +158,8 @@ def _add_first_steps(
         return
     only_steps = SummariserState(summariser.cohort_index, summariser.streams)
     count = len(part.closed.summary.rows)
-    of_first_rows: Summary = summarise(model, basis, only_steps, count, [part.first_rows]).summary
+    no_new_cohorts = model.model_copy(update={"max_cohorts": 0})
+    of_first_rows: Summary = summarise(no_new_cohorts, basis, only_steps, count, [part.first_rows]).summary
     summary = into.summary = into.summary.widened(len(summariser.cohort_index))
     summary.value_tallies[part.windows, ..., _OF_STEPS] += of_first_rows.value_tallies[..., _OF_STEPS]
     summary.jumps[part.windows] += of_first_rows.jumps
