@@ -22,8 +22,8 @@ test: lint tools
 test-all: test
 	$(MAKE) test-outside
 
-test-outside: .venv/installed-dev tools
-	$(BIN)/python scripts/tools.py newer-stack
+test-outside: .venv/installed-spark tools
+	$(BIN)/python scripts/tools.py newer-stack for-spark
 	if [ -x "$(NEWER)/prometheus" ] && [ -x "$(NEWER)/alertmanager" ]; \
 	then PATH="$(NEWER):$$PATH" $(PYTEST) -n $(WORKERS) --ignore=tests/outside -m stack $(PYTEST_ARGS); \
 	else echo "Skipped the tests on the newer Prometheus and Alertmanager, which are not in $(NEWER)."; fi
@@ -35,7 +35,8 @@ lint: .venv/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: .venv/installed-dev tools
+bench: .venv/installed-spark tools
+	$(BIN)/python scripts/tools.py for-spark
 	$(BIN)/python -m benchmarks.speed $(ONLY)
 
 # benchmarks/results/README.md says how to get the data.
@@ -64,6 +65,11 @@ $(BIN)/pip:
 .venv/installed-dev: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --disable-pip-version-check --no-compile --editable '.[dev,grounding,train]'
 	touch $@ .venv/installed
+
+# PySpark is large, so only the targets that run it install it.
+.venv/installed-spark: .venv/installed-dev
+	$(BIN)/pip install --quiet --disable-pip-version-check --no-compile --editable '.[spark]'
+	touch $@
 
 # The figures depend on the models that this version trains.
 .venv/installed-results: .venv/installed

@@ -7,7 +7,7 @@ Each program that cannot be provided is reported with its reason. That is an err
 the program itself was named; otherwise the tests that need it are skipped.
 
 The name `newer-stack` provides Prometheus 3, a newer Alertmanager and vmalert in .tools/newer/bin,
-whatever is on PATH.
+whatever is on PATH. The name `for-spark` provides Java, which `make test` does not need.
 """
 
 import os
@@ -218,6 +218,8 @@ TOOLS = {
     "chromium": Tool(provide_chromium, "Chromium or Chrome", aliases=("chromium-browser", "google-chrome")),
 }
 
+JAVA = Tool(CondaForge("openjdk=17"), f"{MICROMAMBA} Java 17 or 21")
+
 NEWER_SUITE = "forky"
 NEWER_STACK = {
     "prometheus": Tool(Debian("usr/bin/prometheus", ("prometheus",), suite=NEWER_SUITE), "Prometheus 3"),
@@ -251,7 +253,7 @@ def provide(tool: Tool, link: Path) -> bool:
 
 
 def main(names: list[str]) -> None:
-    choices = [*TOOLS, "newer-stack"]
+    choices = [*TOOLS, "newer-stack", "for-spark"]
     if unknown := sorted(set(names) - set(choices)):
         sys.exit(f"Unknown tool {', '.join(unknown)}; choose from {', '.join(choices)}.")
     wanted = {
@@ -261,6 +263,8 @@ def main(names: list[str]) -> None:
     }
     if "newer-stack" in names:
         wanted |= {NEWER_BIN / name: tool for name, tool in NEWER_STACK.items()}
+    if "for-spark" in names and not shutil.which("java"):
+        wanted[BIN / "java"] = JAVA
     missing = [link.name for link, tool in wanted.items() if not provide(tool, link)]
     if missing and (set(names) & set(TOOLS) or os.environ.get("CI") == "true"):
         sys.exit(f"Cannot go on without {', '.join(missing)}.")

@@ -176,7 +176,7 @@ def grounding_scores():
     return HOURLY | {"cohorts": ["site"], "grounding": grounding}, usual(), predicted(rows)
 
 
-def _public(name: str) -> pl.DataFrame:
+def public(name: str) -> pl.DataFrame:
     if "DAEWS_DATA_DIR" not in os.environ:
         pytest.skip(f"set DAEWS_DATA_DIR to a folder with {name}; docs/validation.md names its source")
     return pl.read_parquet(Path(os.environ["DAEWS_DATA_DIR"]) / name)
@@ -184,7 +184,7 @@ def _public(name: str) -> pl.DataFrame:
 
 def flights():
     """January is the reference. The two weeks that follow hold a blizzard."""
-    rows, time = _public("nyc_flights.parquet"), pl.col("timestamp")
+    rows, time = public("nyc_flights.parquet"), pl.col("timestamp")
     february, end = datetime(2013, 2, 1, 5, tzinfo=UTC), datetime(2013, 2, 15, 5, tzinfo=UTC)
     features = dict.fromkeys(["dep_delay", "air_time", "distance"], "numeric") | {"carrier": "categorical"}
     keys = {"timestamp": "timestamp", "timezone": "America/New_York", "window": "1h", "cohorts": ["origin"]}
@@ -194,7 +194,7 @@ def flights():
 
 def tennessee_eastman():
     """The plant's first fault, in 52 channels that move together."""
-    rows = _public("tennessee_eastman.parquet").with_columns(t=START + 180 * pl.col("sample"))
+    rows = public("tennessee_eastman.parquet").with_columns(t=START + 180 * pl.col("sample"))
     keys = {"timestamp": "t", "window": "30m", "false_alert_every": "100h"}
     keys["features"] = dict.fromkeys(rows.select("^X.*$").columns, "numeric")
     return keys, rows.filter(run="d00_te"), rows.filter(run="d01_te").head(400)

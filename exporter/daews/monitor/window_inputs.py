@@ -19,7 +19,7 @@ from daews.windows.cohorts import CohortIndex
 from daews.windows.grid import WINDOW
 from daews.windows.sampling import Sampler
 from daews.windows.summaries.basis import Basis
-from daews.windows.summaries.partial import Chunk, PartialSummariser, PartialSummary, summarise_chunks
+from daews.windows.summaries.partial import PartialSummariser, PartialSummary, RowsOrSummary, summarise_chunks
 from daews.windows.summaries.summarise import SummariserState
 
 
@@ -103,7 +103,9 @@ class WindowInputs:
         self.breaks = BreakInputs(spec.model, spec.look_columns, spec.segments, self._cohort_index, count)
         self.closed = summarise_chunks(spec.model, spec.basis, summariser, count, self._read(chunks, on_rows))
 
-    def _read(self, chunks: Iterable[RowsOrPart], on_rows: Callable[[pl.DataFrame], None]) -> Iterator[Chunk]:
+    def _read(
+        self, chunks: Iterable[RowsOrPart], on_rows: Callable[[pl.DataFrame], None]
+    ) -> Iterator[RowsOrSummary]:
         """Each chunk is summarised first, so that new cohorts have their positions."""
         for chunk in chunks:
             if isinstance(chunk, WindowPart):

@@ -37,7 +37,7 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class RecordedWindows:
+class WindowLayout:
     """The windows, wherever their rows are."""
 
     windows: Windows
@@ -53,7 +53,7 @@ class RecordedWindows:
         return replace(self, windows=windows, group_windows=positions, strays=0, cut_short=False)
 
 
-def windows_of_groups(groups: pl.DataFrame, model: Model) -> RecordedWindows:
+def windows_of_groups(groups: pl.DataFrame, model: Model) -> WindowLayout:
     groups, early, future = groups.sort(GROUP), 0, 0
     if model.window.rows:
         windows = Windows.between(groups["first"].to_numpy(), groups["last"].to_numpy())
@@ -71,11 +71,11 @@ def windows_of_groups(groups: pl.DataFrame, model: Model) -> RecordedWindows:
         moved, windows = _with_missed_runs(windows, model.expect_every, model.longest_silence)
         positions = moved[positions]
     windows.late[0], windows.future[-1] = early, future
-    return RecordedWindows(windows, groups, positions, early + future, cut_short)
+    return WindowLayout(windows, groups, positions, early + future, cut_short)
 
 
 @dataclass(frozen=True)
-class ReplayWindows(RecordedWindows):
+class ReplayWindows(WindowLayout):
     """Windows whose rows are in this process."""
 
     spool: Spool
@@ -140,7 +140,7 @@ class ReplayWindows(RecordedWindows):
 
 
 @dataclass(frozen=True)
-class DistributedWindows(RecordedWindows, ABC):
+class DistributedWindows(WindowLayout, ABC):
     """Windows whose rows are spread over other processes, which do the work on them."""
 
     @abstractmethod

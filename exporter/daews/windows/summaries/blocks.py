@@ -12,7 +12,7 @@ from daews.ingest.spool import Spool
 from daews.windows.grid import WINDOW
 from daews.windows.summaries.basis import Basis
 from daews.windows.summaries.device_observations import DeviceObservations
-from daews.windows.summaries.partial import Chunk, PartialSummary, summarise_chunks
+from daews.windows.summaries.partial import PartialSummary, RowsOrSummary, summarise_chunks
 from daews.windows.summaries.summarise import ClosedWindows, SummariserState, summarise
 from daews.windows.summaries.summary import BY_COLUMN, MERGING, Summary
 
@@ -95,7 +95,7 @@ def _spooled(
     basis: Basis,
     summariser: SummariserState,
     count: int,
-    runs: Iterable[tuple[int, int, Iterable[Chunk]]],
+    runs: Iterable[tuple[int, int, Iterable[RowsOrSummary]]],
 ) -> ClosedWindows:
     like = Summary.empty(0, len(summariser.cohort_index), basis)
     shapes = {name: (count, *getattr(like, name).shape[1:]) for name in MERGING}

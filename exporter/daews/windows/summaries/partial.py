@@ -44,7 +44,7 @@ class PartialSummary:
         return cohort_index.place_cohorts(self.cohort_index, self.closed.summary.rows.sum(axis=0), model)
 
 
-Chunk = pl.DataFrame | PartialSummary
+RowsOrSummary = pl.DataFrame | PartialSummary
 
 
 def with_room(model: Model, known_cohorts: int) -> Model:
@@ -71,7 +71,7 @@ class PartialSummariser:
         summariser.note_ends(rows)
         return summariser.result(summarise(summariser.model, basis, summariser.state, count, [rows]))
 
-    def note_ends(self, chunk: Chunk) -> None:
+    def note_ends(self, chunk: RowsOrSummary) -> None:
         """Keeps the first and the last row of each series."""
         if isinstance(chunk, PartialSummary):
             first, last = chunk.first_rows, chunk.last_rows
@@ -98,7 +98,7 @@ class PartialSummariser:
 
 
 def summarise_chunks(
-    model: Model, basis: Basis, summariser: SummariserState, count: int, chunks: Iterable[Chunk]
+    model: Model, basis: Basis, summariser: SummariserState, count: int, chunks: Iterable[RowsOrSummary]
 ) -> ClosedWindows:
     """Does what `summarise` does, for chunks that may be partial summaries in place of rows."""
     merged: ClosedWindows | None = None
