@@ -18,7 +18,7 @@ from daews.ingest.input_table import InputTable
 from daews.ingest.nested import parents_of
 from daews.ingest.sources.frames import check_unique_names
 from daews.ingest.sources.reading import OpenSource
-from daews.ingest.sources.validated import RowCounts
+from daews.ingest.sources.validated import ValidationCounts
 from daews.ingest.validation import validate_rows
 from daews.ingest.values.sensitive import key_fingerprint
 from daews.ingest.values.timestamps import UNREAD, read_times
@@ -102,13 +102,13 @@ class SparkSource:
     def map_batches(
         self, model: Model, undated: int, work: Callable[[pl.DataFrame], jobs.Numbered]
     ) -> DataFrame:
-        """Gives `work` the rows as validated batches. Each partition adds its `RowCounts`, under `COUNTS`."""
+        """Gives `work` the rows as validated batches. Each partition adds its `ValidationCounts`, under `COUNTS`."""
         key = key_fingerprint(model)
 
         def validate(chunks: Iterable[pl.DataFrame]) -> Iterator[tuple[int, object]]:
             if key_fingerprint(model) != key:
                 raise InputError("an executor's DAEWS_SENSITIVE_KEY is not the driver's; give them the same")
-            counts = RowCounts()
+            counts = ValidationCounts()
             for chunk in chunks:
                 validated = validate_rows(InputTable(chunk), model, None if model.timestamp else undated)
                 # A frame's rows have no numbers.

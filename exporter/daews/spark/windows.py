@@ -17,7 +17,7 @@ from daews.config.schema import Model
 from daews.errors import InputError
 from daews.ingest.batch import ID, TIME
 from daews.ingest.input_table import RejectionReason, describe_rejected
-from daews.ingest.sources.validated import RowCounts
+from daews.ingest.sources.validated import ValidationCounts
 from daews.ingest.standard_order import in_standard_order
 from daews.ingest.validation import validate_rows
 from daews.spark import jobs
@@ -44,10 +44,10 @@ class SparkWindows(DistributedWindows):
     undated: int  # the time of all rows, if the model has no timestamp
     resolution: int  # of the times
     dated_rows: int  # strays included
-    counts: RowCounts  # of the frame's rows; the first `reduce` fills it in
+    counts: ValidationCounts  # of the frame's rows; the first `reduce` fills it in
 
     @classmethod
-    def of(cls, source: SparkSource, model: Model, counts: RowCounts, undated: int = 0) -> Self:
+    def of(cls, source: SparkSource, model: Model, counts: ValidationCounts, undated: int = 0) -> Self:
         times = source.count_times(model, undated)
         if times.groups.is_empty():
             first = validate_rows(source.first_rows.first, model, None)
@@ -102,7 +102,7 @@ class SparkWindows(DistributedWindows):
         self._take_counts(next(results)[1])
         return _by_run(plan, results)
 
-    def _take_counts(self, counts: RowCounts) -> None:
+    def _take_counts(self, counts: ValidationCounts) -> None:
         lost = self.dated_rows - counts.rows
         if not 0 <= lost <= counts.rejected[RejectionReason.TOO_LONG]:
             raise InputError(
@@ -197,7 +197,7 @@ def _passing_counts(
     def work(number: int, found: list[Any]) -> jobs.Numbered:
         if number != COUNTS:
             return stage(number, found)
-        total = RowCounts()
+        total = ValidationCounts()
         for counts in sorted(found, key=lambda counts: counts.examples):
             total.add(counts)
         return [(COUNTS, total)]

@@ -26,7 +26,7 @@ _FLAW_MESSAGES_OF_PROBABILITIES = {
 }
 
 
-class RowCounts:
+class ValidationCounts:
     """Counts accepted rows, their flaws, and rejected rows."""
 
     def __init__(self) -> None:
@@ -47,13 +47,13 @@ class RowCounts:
             for flaw in (Flaw.NONE, *_FLAW_MESSAGES):
                 self._flaws[name, flaw] += int((flaws == flaw.value).sum())
 
-    def add(self, other: "RowCounts") -> None:
+    def add(self, other: "ValidationCounts") -> None:
         self.rows += other.rows
         self._flaws += other._flaws
         self.count_rejected(other.rejected, other.examples)
 
 
-class ValidatedSource(RowCounts):
+class ValidatedSource(ValidationCounts):
     """Yields a batch for each chunk, and counts rejected rows and flaws on the way. It is read once."""
 
     def __init__(self, opened: OpenSource, model: Model) -> None:
