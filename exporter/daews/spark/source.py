@@ -102,7 +102,7 @@ class SparkSource:
     def map_batches(
         self, model: Model, undated: int, work: Callable[[pl.DataFrame], jobs.Numbered]
     ) -> DataFrame:
-        """Gives `work` the rows as validated batches. Each partition adds its `ValidationCounts`, under `COUNTS`."""
+        """Gives `work` the rows as validated batches. Each partition adds its counts, under `COUNTS`."""
         key = key_fingerprint(model)
 
         def validate(chunks: Iterable[pl.DataFrame]) -> Iterator[tuple[int, object]]:
