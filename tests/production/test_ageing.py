@@ -2,7 +2,6 @@
 
 import numpy as np
 import polars as pl
-from scipy.signal import lfilter
 
 from daews.stack.local import run_stack
 from support.people import PEOPLE, posts, versions, wait_until_notified
@@ -15,9 +14,10 @@ REFERENCE, STEP = 400, 24
 
 
 def aged(rows):
+    """The feature strays for a few hours on every other day, so that each time is an alert of its own."""
     windows = rows["w"].to_numpy()
-    wander = lfilter([0.7], [1, -0.7], np.random.default_rng(5).normal(size=windows.max() + 1))
-    return rows.with_columns(pl.col("f0") + 0.9 * wander[windows])
+    sizes = np.random.default_rng(5).uniform(2.3, 2.6, size=windows.max() // 48 + 1)
+    return rows.with_columns(pl.col("f0") + sizes[windows // 48] * (windows % 48 < 8))
 
 
 def test_dismissed_alerts_lead_to_one_recalibration_that_restores_the_budget(tmp_path):
@@ -46,7 +46,7 @@ def test_dismissed_alerts_lead_to_one_recalibration_that_restores_the_budget(tmp
         # Once a day, a reviewer goes through the alerts. Most have ended by then.
         dismissed, sent = set(), 0
         while not sidecar.value("daews_budget_exceeded"):
-            assert sent < 500, "the excess went unnoticed"
+            assert sent < 500, f"the excess of {len(dismissed)} alerts went unnoticed"
             send(sent, sent := sent + STEP)
             for id in {each["id"] for each in alerts()} - dismissed:
                 assert posts(sidecar, "reviewer", f"warnings/{id}/reviews", decision="dismiss").is_success
