@@ -15,7 +15,7 @@ from daews.config.json_schema import DEFAULTS_DESCRIPTION, key_descriptions
 from daews.config.key_effects import Resets, keys_that_reset
 from daews.config.schema import LIKELIEST_CLASS, Config, Model
 from daews.config.sharing import DEFAULTS
-from daews.metrics.catalog import METRICS
+from daews.metrics.catalog import METRICS, SHARED
 from daews.web.app import API_MODULES
 from daews.web.auth.access import Authorizer
 
@@ -74,7 +74,7 @@ def metrics() -> Iterator[str]:
     yield ""
     for name, metric in METRICS.items():  # The catalog keeps related metrics together.
         labels = "{" + ",".join(metric.labels) + "}" if metric.labels else ""
-        yield f"- `{name}{labels}`: {metric.help}"
+        yield f"- `{name}{labels}`: {metric.help.removesuffix(SHARED)}"  # The page says that once.
 
 
 def leaf_commands(command: Any, path: str) -> Iterator[tuple[str, Any]]:
