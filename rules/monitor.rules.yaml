@@ -36,7 +36,7 @@ groups:
           or label_replace(increase(daews_overflow_rows_total[1d]) > 0, "trouble", "overflow", "", "")
           or label_replace(daews_calibration_info{state=~"no_reference|provisional"}, "trouble", "uncalibrated", "", "")
           or label_replace(daews_labels_overdue > 0, "trouble", "labels_overdue", "", "")
-          or label_replace(daews_kafka_up == 0, "trouble", "kafka_down", "", "")
+          or label_replace(daews_kafka_up == 0 unless on (cluster, namespace, job, instance, pod) daews_store_up == 0, "trouble", "kafka_down", "", "")
           or label_replace(daews_kafka_lag_seconds > 300, "trouble", "kafka_lag", "", "")
           or label_replace(daews_kafka_last_loss_timestamp_seconds > time() - 3600, "trouble", "kafka_loss", "", "")
 

@@ -26,6 +26,15 @@ tests:
       - {alertname: DaewsWindowsStalled, eval_time: 19m, exp_alerts: []}
       - {alertname: DaewsKafkaUnreachable, eval_time: 20m, exp_alerts: []}
 
+  - name: offsets that cannot be stored do not blame the brokers
+    interval: 1m
+    input_series:
+      - {series: 'daews_windows_closed_total{model="m", pod="a"}', values: 5x10}
+      - {series: 'daews_store_up{pod="a"}', values: 0x10}
+      - {series: 'daews_kafka_up{model="m", kind="rows", pod="a"}', values: 0x10}
+    alert_rule_test:
+      - {alertname: DaewsKafkaUnreachable, eval_time: 10m, exp_alerts: []}
+
   - name: two replicas report one lag, until they have caught up
     interval: 1m
     input_series:

@@ -4,6 +4,7 @@ import signal
 import threading
 import time
 from contextlib import closing
+from itertools import product
 
 import pytest
 
@@ -62,9 +63,30 @@ def sidecar(cluster, tmp_path_factory):
         model("later", cluster.address, {"start": "latest"}),
         model("labelled", cluster.address, {"labels_topic": "labels"}, **outcomes),
         model("undated", cluster.address, timestamp=None),
-        *(model(name, cluster.address) for name in ("bad", "backlog", "again", "transactions")),
+        model("live", cluster.address, window="1s", timestamp=None),
+        model(
+            "answers",
+            cluster.address,
+            grounding={"scores": {"grounding_drift": {"name": "x", "higher_is": "worse"}}},
+            features={},
+        ),
+        *(model(name, cluster.address) for name in ("bad", "backlog", "again", "transactions", "short")),
     ]
-    for topic in ("latest", "labelled", "labels", "bad", "undated", "again", "transactions"):
+    for each in models:
+        cluster.coordinate(each["name"], broker=1)
+    cluster.create_topic("live", 2)
+    cluster.move("live", 1, broker=2)
+    for topic in (
+        "answers",
+        "short",
+        "latest",
+        "labelled",
+        "labels",
+        "bad",
+        "undated",
+        "again",
+        "transactions",
+    ):
         cluster.create_topic(topic)
     cluster.send("latest", minutes(range(2)))
     cluster.create_topic("backlog", 3)
@@ -153,6 +175,36 @@ def test_a_backlog_that_is_larger_than_the_journal_is_scored_in_whole_windows(si
     assert set(window_rows(sidecar, "backlog")) == {2000}
 
 
+def test_scores_that_come_with_the_rows_reach_the_grounding_layer(cluster, sidecar):
+    cluster.send("answers", [row | {"x": 0.5} for row in minutes(range(1))])
+    sidecar.wait_for("daews_grounding_answers_total", 50, model="answers", outcome="scored")
+
+
+def test_reading_goes_on_after_retention_has_passed_the_offset(cluster, sidecar):
+    sidecar.process.send_signal(signal.SIGSTOP)
+    try:
+        for minute in range(4):
+            cluster.send("short", minutes(range(minute, minute + 1)))
+        cluster.delete_before("short", 0, 150)
+    finally:
+        sidecar.process.send_signal(signal.SIGCONT)
+    sidecar.wait_for("daews_kafka_lost_messages_total", 1, model="short")
+    wait_until_read(sidecar, "short", 200 - sidecar.value("daews_kafka_lost_messages_total", model="short"))
+
+
+def test_silence_closes_windows_only_while_every_broker_answers(cluster, sidecar):
+    def closed_until() -> float:
+        return sidecar.value("daews_window_end_timestamp_seconds", model="live")
+
+    cluster.send("live", [{"x": 1}] * 30)
+    eventually(closed_until, "the first window")
+    with cluster.down(broker=2):
+        down_at = time.time()
+        time.sleep(3)  # A window and its grace would have passed.
+        assert closed_until() <= down_at
+    eventually(lambda: closed_until() > down_at + 2, "the empty windows")
+
+
 def test_a_reload_keeps_the_offsets(cluster, sidecar):
     before = sidecar.value(ACCEPTED, model="latest")
     changed = model("latest", cluster.address, {"group": "renamed"}, min_rows=5)
@@ -164,32 +216,23 @@ def test_a_reload_keeps_the_offsets(cluster, sidecar):
     assert sidecar.stop() == 0
 
 
-def test_a_seek_right_after_the_assignment_is_not_undone(monkeypatch):
-    """On a slow network, the seek overtakes whatever the client has asked on being assigned."""
+def test_a_member_goes_back_to_any_offset_however_much_it_has_fetched(monkeypatch):
     monkeypatch.setattr("daews.runtime.kafka.brokers._BATCH_SECONDS", 0.002)
     with closing(Cluster()) as cluster:
-        cluster.create_topic("seek", 8)
-        for partition in range(8):
-            cluster.send("seek", minutes(range(1)), partition)
-        cluster.delay_answers(milliseconds=50)
-        (topic,) = topics_of([model_from(model("seek", cluster.address))])
-        read = []
-        with closing(GroupMember(topic, "seek", topic.client_settings(), pytest.fail)) as member:
-
-            def read_until(end: int) -> None:
-                for _ in range(10_000):
-                    member.start(dict.fromkeys(member.assigned - member.offsets.keys(), 10))
-                    messages, ends = member.read()
-                    read.extend(messages.offsets.tolist())
-                    member.offsets |= ends
-                    if list(member.offsets.values()) == [end] * 8:
-                        return
-
-            read_until(50)
-            for partition in range(8):
-                cluster.send("seek", minutes(range(1)), partition)
-            read_until(100)
-    assert sorted(read) == sorted([*range(10, 100)] * 8)
+        cluster.create_topic("back", 4)
+        for partition, minute in product(range(4), range(10)):
+            cluster.send("back", minutes(range(minute, minute + 1)), partition)
+        cluster.delay_answers(milliseconds=2)
+        (topic,) = topics_of([model_from(model("back", cluster.address))])
+        settings = topic.client_settings() | {"fetch.wait.max.ms": 10}
+        with closing(GroupMember(topic, "back", settings, pytest.fail)) as member:
+            eventually(lambda: member.read() and member.assigned, "the assignment")
+            for first in range(300, 0, -30):
+                member.read_from(dict.fromkeys(range(4), first))
+                messages = eventually(lambda: member.read()[0], "messages")  # More arrive meanwhile.
+                for partition in set(messages.partitions):
+                    read = messages.offsets[messages.partitions == partition].tolist()
+                    assert read == list(range(first, first + len(read)))
 
 
 def test_counts_stay_exact_while_replicas_freeze_and_die_and_the_store_crashes(cluster, tmp_path):

@@ -159,7 +159,8 @@ def test_a_stale_owner_writes_nothing(reading):
     assert (reading.status.accepted, reading.offsets()[0]) == (5, 5)
 
 
-def test_a_full_journal_moves_no_offset(reading):
+def test_a_full_journal_moves_no_offset(reading, monkeypatch):
+    monkeypatch.setattr("daews.runtime.kafka.batches.CATCH_UP_BYTES", 0)
     reading.produce(0)
     reading.consume(0, most=5)
     reading.journal_writer.max_journal_bytes = 1

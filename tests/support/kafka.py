@@ -80,6 +80,9 @@ class Cluster:
     def move(self, topic: str, partition: int, broker: int) -> None:
         assert self._call("partition_set_leader", topic, partition, broker) == 0
 
+    def coordinate(self, group: str, broker: int) -> None:
+        assert self._call("coordinator_set", "group", group, broker) == 0
+
     def delay_answers(self, milliseconds: int) -> None:
         assert self._call("broker_set_rtt", -1, milliseconds) == 0
 

@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import time
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -25,13 +24,16 @@ from daews.layers.outcome.labels.binary import BinaryLabels
 from daews.layers.outcome.labels.parsing import REFUSALS, inbox_model, label_columns, usable_labels
 from daews.layers.outcome.layer import OutcomeLayer
 from daews.runtime import clock
+from daews.runtime.kafka.log_limit import LogLimit
 from daews.runtime.kafka.topics import Topic
 from daews.runtime.writing.journal_writer import JournalWriter
 from daews.runtime.writing.write_batches import EncodedRows, RequestInfo, build_write_batch, validate_request
 from daews.store.journal import kafka_offsets
 from daews.store.journal.kafka_offsets import Advance, TopicKey
 
-_LOG_EVERY_SECONDS = 60
+# The slowest partitions may exceed the journal's limit by this, since only their rows let windows close.
+CATCH_UP_BYTES = 64 << 20
+_LATEST_ROWS = 101  # of a partition, whose median time says how far it has come
 
 log = logging.getLogger(__name__)
 
@@ -74,7 +76,7 @@ class BatchWriter:
         self._journal_model: Model = inbox_model(model) if topic.has_labels else model
         self._columns = label_columns(model) if topic.has_labels else source_columns(model)
         self._binary = OutcomeLayer.of(model).read_binary_labels() if topic.has_labels else BinaryLabels()
-        self._logged_at = -float("inf")
+        self._may_log = LogLimit().allows
 
     def write(
         self,
@@ -91,6 +93,8 @@ class BatchWriter:
         info = RequestInfo(clock.now(), None, None)
         try:
             decoded = self._decode(messages, info)
+        except MemoryError:
+            raise  # The messages are not at fault.
         except (Exception, PanicException) as error:
             if len(messages) > 1:  # Halving finds the message that is at fault, and spares the others.
                 head, tail = messages[: len(messages) // 2], messages[len(messages) // 2 :]
@@ -102,7 +106,9 @@ class BatchWriter:
             number: Advance(offsets[number], end, decoded.reached.get(number)) for number, end in ends.items()
         }
         move_offsets = partial(kafka_offsets.advance, key=key, advances=advances, now=info.arrived_at)
-        receipt = self._journal_writer.write_encoded(self._journal_model, decoded.encoded, move_offsets)
+        receipt = self._journal_writer.write_encoded(
+            self._journal_model, decoded.encoded, move_offsets, CATCH_UP_BYTES
+        )
         offsets.update(ends)
         if receipt.rejected:
             self._log_rejected(receipt.reasons, messages)
@@ -138,15 +144,16 @@ class BatchWriter:
         return _Decoded(parsed, encoded, _reached(partitions[rows.kept], np.minimum(times, info.arrived_at)))
 
     def _refused(self, error: BaseException, info: RequestInfo) -> _Decoded:
-        if not isinstance(error, InputError):  # Its words could quote the message.
+        if not isinstance(error, InputError) and self._may_log(
+            "failure"
+        ):  # Its words could quote the message.
             log.error("%s: reading a message failed with a %s", self.topic, type(error).__name__)
         reason = RejectionReason.TOO_LONG if isinstance(error, TooLargeError) else RejectionReason.WRONG_SHAPE
         return self._encode(InputTable(pl.DataFrame(), {reason.value: 1}), info)
 
     def _log_rejected(self, reasons: dict[str, int], messages: Messages) -> None:
         """Says where to look, and quotes nothing, since a message may hold personal data."""
-        if time.monotonic() - self._logged_at >= _LOG_EVERY_SECONDS:
-            self._logged_at = time.monotonic()
+        if self._may_log("rejected"):
             spans = (
                 f"{messages.offsets[messages.partitions == number][0]} to {end - 1} of partition {number}"
                 for number, end in messages.ends().items()
@@ -157,6 +164,8 @@ class BatchWriter:
 
 
 def _reached(partitions: Ints, times: Ints) -> dict[int, int]:
-    """The median time of each partition's rows, so that a few wrong clocks move nothing."""
+    """The median time of each partition's latest rows, so that a few wrong clocks move nothing."""
     medians = pl.DataFrame({"partition": partitions, TIME: times}).group_by("partition")
-    return dict(medians.agg(pl.col(TIME).quantile(0.5, "lower").cast(pl.Int64)).iter_rows())
+    return dict(
+        medians.agg(pl.col(TIME).tail(_LATEST_ROWS).quantile(0.5, "lower").cast(pl.Int64)).iter_rows()
+    )

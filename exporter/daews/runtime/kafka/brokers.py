@@ -1,7 +1,7 @@
 """The two clients of a topic: one asks for its offsets, and the other is a member of its consumer group."""
 
 import time
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from itertools import compress
 from typing import Any
@@ -85,7 +85,7 @@ class OffsetClient:
 
 
 class GroupMember:
-    """Reads an assigned partition only from an offset that it was given, and only until it is stopped."""
+    """Reads an assigned partition only from an offset that it was given."""
 
     def __init__(
         self, topic: Topic, group: str, settings: ClientSettings, on_error: Callable[[str], None]
@@ -93,7 +93,7 @@ class GroupMember:
         self._topic, self._on_error = topic.name, on_error
         self.assigned: set[int] = set()
         self.offsets: dict[int, int] = {}  # Of the partitions that are being read: the next one to store.
-        self.out_of_range: set[int] = set()  # The partitions that were stopped because of that offset.
+        self.out_of_range: set[int] = set()  # The partitions for which a broker has refused that offset.
         self._messages_at_once = 1
         session_ms = topic.kafka.session_timeout // 1000
         self._consumer = Consumer(
@@ -118,18 +118,14 @@ class GroupMember:
         with suppress(KafkaException):
             self._consumer.close()
 
-    def start(self, offsets: Mapping[int, int]) -> None:
-        for number, offset in offsets.items():
-            position = TopicPartition(self._topic, number, offset)
-            with suppress(KafkaException):  # The assignment is not in effect yet, so it is tried again.
-                self._consumer.resume([position])
-                self._consumer.seek(position)  # This also discards whatever was fetched before.
-                self.offsets[number] = offset
+    def read_from(self, offsets: Mapping[int, int]) -> None:
+        """Reads only these of the assigned partitions, and discards whatever was fetched before.
 
-    def stop(self, numbers: Collection[int]) -> None:
-        self._consumer.pause([TopicPartition(self._topic, number) for number in numbers])
-        for number in list(numbers):
-            self.offsets.pop(number, None)
+        A seek would not do: it fails once an offset was out of range, and it can be undone by librdkafka's
+        own lookup of where to begin.
+        """
+        self._consumer.assign([TopicPartition(self._topic, *each) for each in offsets.items()])
+        self.offsets = dict(offsets)
 
     def commit(self, offsets: Mapping[int, int]) -> None:
         """Has the offsets committed to the group in the background, for other tools. daews reads none."""
@@ -157,9 +153,7 @@ class GroupMember:
         partitions = np.fromiter(map(Message.partition, messages), np.int64, len(messages))
         offsets = np.fromiter(map(Message.offset, messages), np.int64, len(messages))
         times = 1000 * np.array([message.timestamp()[1] for message in messages], np.int64)
-        kept = np.zeros(len(messages), bool)
-        for number, offset in self.offsets.items():  # A rebalance may have taken some away meanwhile.
-            kept |= (partitions == number) & (offsets >= offset)
+        kept = np.isin(partitions, list(self.offsets))  # A rebalance may have taken them away meanwhile.
         batch = Messages(list(compress(values, kept.tolist())), partitions[kept], offsets[kept], times[kept])
         for number, end in batch.ends().items():
             ends[number] = max(end, ends.get(number, 0))
@@ -181,9 +175,7 @@ class GroupMember:
 
     def _assign(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
         self.assigned, self.offsets = {each.partition for each in partitions}, {}
-        # librdkafka looks up a logical offset in the background, and the answer would undo a later seek.
-        consumer.assign([TopicPartition(self._topic, number, 0) for number in self.assigned])
-        self.stop(self.assigned)
+        consumer.assign([])
 
     def _revoke(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
         self.assigned, self.offsets = set(), {}

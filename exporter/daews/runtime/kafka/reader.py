@@ -12,12 +12,13 @@ from polars.exceptions import PanicException
 from daews.config.durations import SECOND
 from daews.errors import InputError
 from daews.runtime import clock
-from daews.runtime.kafka.batches import BatchWriter
+from daews.runtime.kafka.batches import CATCH_UP_BYTES, BatchWriter
 from daews.runtime.kafka.brokers import BrokerError, GroupMember, MissingTopicError, OffsetClient
 from daews.runtime.kafka.lag import LagTracker
+from daews.runtime.kafka.log_limit import LogLimit
 from daews.runtime.kafka.topics import ClientSettings, Topic
 from daews.runtime.metrics_cache import MetricsCache
-from daews.runtime.writing.errors import BacklogError
+from daews.runtime.writing.errors import OverloadedError
 from daews.runtime.writing.journal_writer import JournalWriter
 from daews.store.database import Store, StoreError
 from daews.store.journal import kafka_offsets
@@ -25,7 +26,7 @@ from daews.store.journal.kafka_offsets import FencedError, Partition, TopicKey
 
 _ALIGN_FROM_BYTES = 256 << 20  # in the journal; from then on, partitions wait for the slowest
 _RETRY_SECONDS = 1
-_REPEAT_LOG_SECONDS = 60
+_LONGEST_FULL_SECONDS = 60
 
 log = logging.getLogger(__name__)
 
@@ -42,7 +43,7 @@ class TopicReader:
         self.batch_writer = BatchWriter(topic, journal_writer)  # A reload may replace it.
         self._key: TopicKey | None = None  # Known once its partitions are in the store.
         self._out_of_range: frozenset[int] = frozenset()
-        self._logged_at: dict[str, float] = {}  # by thread
+        self._log_limit = LogLimit()  # by thread
         self._had_room_at = time.monotonic()
         self._stopping = threading.Event()
         self._threads: list[threading.Thread] = []
@@ -89,9 +90,7 @@ class TopicReader:
             self._settings = self.topic.client_settings()
 
     def _log_failure(self, cause: str) -> None:
-        thread, now = threading.current_thread().name, time.monotonic()
-        if thread not in self._logged_at or now - self._logged_at[thread] >= _REPEAT_LOG_SECONDS:
-            self._logged_at[thread] = now
+        if self._log_limit.allows(threading.current_thread().name):
             log.error("%s cannot be read: %s", self.topic, cause)
 
     def _check_lag(self, settings: ClientSettings) -> None:
@@ -117,8 +116,8 @@ class TopicReader:
             log.warning("%s was made again, and is read from its beginning", topic)
         tracker.record(topic, offsets, before if key == known else [], out_of_range)
         self._key = key
-        if self._logged_at.pop(threading.current_thread().name, None) or not known:
-            log.info("%s: reading its %d partitions", topic, len(offsets.end))
+        if self._log_limit.forget(threading.current_thread().name) or not known:
+            log.info("%s: reading it; partitions: %d", topic, len(offsets.end))
 
     def _consume(self, settings: ClientSettings) -> None:
         key = self._key
@@ -136,36 +135,39 @@ class TopicReader:
                     if ends:
                         self.batch_writer.write(key, messages, member.offsets, ends, self._loop)
                         member.commit(ends)
-                    stopped = member.out_of_range
-                except (FencedError, BacklogError, StoreError):
-                    stopped = member.assigned
-                if stopped:
-                    member.stop(stopped)
-                    self._out_of_range |= member.out_of_range
-                    member.out_of_range, retry_at = set(), time.monotonic() + _RETRY_SECONDS
+                    if not member.out_of_range:
+                        continue
+                    going_on = {n: at for n, at in member.offsets.items() if n not in member.out_of_range}
+                except (FencedError, OverloadedError, StoreError):
+                    going_on = {}
+                member.read_from(going_on)
+                self._out_of_range |= member.out_of_range
+                member.out_of_range, retry_at = set(), time.monotonic() + _RETRY_SECONDS
 
     def _choose_partitions(self, member: GroupMember, key: TopicKey) -> None:
-        """Reads the assigned partitions for which the journal has room, and leaves the rest with Kafka."""
-        wanted = set(member.assigned)
-        used = self._metrics_cache.statuses[key.model].journal_bytes
-        limit = self._journal_writer.max_journal_bytes
-        if used < limit:
-            self._had_room_at = time.monotonic()
-        elif time.monotonic() - self._had_room_at > _REPEAT_LOG_SECONDS:  # A backlog fills it only briefly.
-            self._log_failure("the journal is full; shorten `window`, or raise --max-journal-mib")
-        if used >= limit or not self._metrics_cache.store_up:
-            wanted.clear()
-        elif used >= min(limit // 2, _ALIGN_FROM_BYTES) and not self.topic.has_labels:
-            # Partitions that run ahead could take all the room, and then no window would ever close.
-            wanted -= _ahead(self._metrics_cache.kafka.partitions(key), self.topic.model.window.micros)
-        if unwanted := member.offsets.keys() - wanted:
-            member.stop(unwanted)
-        if waiting := wanted - member.offsets.keys():
+        wanted = member.assigned & self._with_room(key) if self._metrics_cache.store_up else set()
+        if wanted != member.offsets.keys():
             with self._store.reading() as connection:
                 stored = kafka_offsets.read(connection, key)
-            offsets = {number: stored[number].next_offset for number in waiting & stored.keys()}
-            member.start(offsets)
-            member.commit(offsets)
+            member.read_from({number: stored[number].next_offset for number in wanted & stored.keys()})
+            member.commit(member.offsets)
+
+    def _with_room(self, key: TopicKey) -> set[int]:
+        """The partitions for which the journal has room. The messages of the others wait in Kafka."""
+        partitions = self._metrics_cache.kafka.partitions(key)
+        used, limit = (
+            self._metrics_cache.statuses[key.model].journal_bytes,
+            self._journal_writer.max_journal_bytes,
+        )
+        # Partitions that run ahead could take all the room, and then no window would ever close.
+        is_large = used >= min(limit // 2, _ALIGN_FROM_BYTES) and not self.topic.has_labels
+        ahead = _ahead(partitions, self.topic.model.window.micros) if is_large else set()
+        if used < limit + (CATCH_UP_BYTES if ahead else 0):
+            self._had_room_at = time.monotonic()
+            return {each.number for each in partitions} - ahead
+        if time.monotonic() - self._had_room_at > _LONGEST_FULL_SECONDS:  # A backlog fills it only briefly.
+            self._log_failure("the journal is full; shorten `window`, or raise --max-journal-mib")
+        return set()
 
 
 def _ahead(partitions: Sequence[Partition], window: int) -> set[int]:

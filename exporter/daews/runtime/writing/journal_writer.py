@@ -140,9 +140,11 @@ class JournalWriter:
         single_row = row if can_share_table(model, row) else None
         return await self._write(model, lambda: from_records([row]), key, body, single_row=single_row)
 
-    def write_encoded(self, model: Model, encoded: EncodedRows, also: log.Companion) -> Receipt:
+    def write_encoded(
+        self, model: Model, encoded: EncodedRows, also: log.Companion, extra_bytes: int
+    ) -> Receipt:
         """Writes rows without a key, and `also` in their transaction. It blocks, and tells no listener."""
-        (results,), status = self._append(model.name, [encoded.write_batch], also)
+        (results,), status = self._append(model.name, [encoded.write_batch], also, extra_bytes)
         (receipt,) = _receipts(model, encoded, results, status)
         assert isinstance(receipt, Receipt)
         return receipt
@@ -269,11 +271,17 @@ class JournalWriter:
             answers.update(zip(requests, receipts, strict=True))
 
     def _append(
-        self, model: str, write_batches: Sequence[log.WriteBatch], also: log.Companion | None = None
+        self,
+        model: str,
+        write_batches: Sequence[log.WriteBatch],
+        also: log.Companion | None = None,
+        extra_bytes: int = 0,
     ) -> tuple[list[list[AppendResult]], ModelProgress]:
         """Appends to the journal, and tells the metrics cache how the store fared."""
         try:
-            results, status = log.append(self._store, model, write_batches, self.max_journal_bytes, also)
+            results, status = log.append(
+                self._store, model, write_batches, self.max_journal_bytes + extra_bytes, also
+            )
         except log.JournalFullError:
             raise BacklogError(
                 f"the open windows of {model!r} hold the limit of {self.max_journal_bytes >> 20:,} MiB; "
