@@ -38,9 +38,7 @@ FAST_PATHS = [
     FastPath("formats.csv_table", "_may_have_bad_rows", "lambda *_: True", ("CSV",)),
     FastPath("values.numbers", "_read_plain_numbers", "lambda *_: None", ("CSV",)),
     FastPath("values.categories", "_is_already_normal", "lambda *_: False", ("Arrow",)),
-    FastPath(
-        "protocols.otlp_wire", "_attributes", "lambda ps: {p.key: _value(p.value) for p in ps}", ("OTLP",)
-    ),
+    FastPath("protocols.otlp_wire", "_MAX_KNOWN_ATTRIBUTES", "0", ("OTLP",)),
 ]
 
 

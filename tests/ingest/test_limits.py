@@ -52,7 +52,7 @@ def nested_json(levels):
 
 def nested_protobuf(levels):
     request = LOGS.request()
-    message = request.resource_logs.add().scope_logs.add().log_records.add().body
+    message = request.resource_logs.add().scope_logs.add().log_records.add().attributes.add().value
     for level in range(levels - 1):
         message = message.values.add() if level % 2 else message.array_value
     message.SetInParent()

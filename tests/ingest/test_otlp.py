@@ -1,4 +1,5 @@
 import json
+import struct
 
 import pytest
 from google.protobuf.json_format import MessageToJson
@@ -89,3 +90,26 @@ def test_an_array_is_an_embedding(as_json):
         parse_records(group_by_model(groups, {"m": model}).records["m"], model), model, 7
     ).batch
     assert found.select("value:v", "flaw:v").rows() == [([0, 1.5], 0), ([0, 2], 0), (None, Flaw.TYPE)]
+
+
+def test_attributes_that_repeat_are_read_as_the_first_were():
+    def field(number, content):
+        return bytes([number << 3 | 2, len(content)]) + content
+
+    def record(number):
+        double = field(2, b"\x21" + struct.pack("<d", number))
+        pairs = [
+            field(1, b"daews.model") + field(2, field(1, b"m")),
+            field(1, b"x") + double,
+            double + field(1, b"key after value"),  # Its last eight bytes are no number.
+            field(1, b"text") + field(2, field(1, f"!{number:8.1f}".encode())),
+            field(1, b"zero") + field(2, b"\x18\x00"),
+        ]
+        return field(2, b"".join(field(6, pair) for pair in pairs))
+
+    numbers = [1.5, 0.0, 1.5, -2.0]
+    body = b"".join(field(1, field(2, record(number))) for number in numbers)
+    assert [records[0].attributes for _, records in read_protobuf(body, LOGS)] == [
+        {"daews.model": "m", "x": number, "key after value": number, "text": f"!{number:8.1f}", "zero": 0}
+        for number in numbers
+    ]

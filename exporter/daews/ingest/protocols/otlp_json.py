@@ -80,7 +80,7 @@ _MAP = Decoder(_Map)
 
 
 def contents(pairs: list[JsonKeyValue]) -> dict[str, Any]:
-    return {pair.key: None if pair.value is None else pair.value.content() for pair in pairs}
+    return {pair.key: (value := pair.value) and (value.double_value or value.content()) for pair in pairs}
 
 
 def _read_map(encoded: Raw) -> dict[str, Any]:

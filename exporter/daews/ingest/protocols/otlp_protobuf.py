@@ -6,11 +6,14 @@ the records.
 """
 
 from collections.abc import Iterator
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
+from google.protobuf.descriptor_pb2 import FileDescriptorProto
 from google.protobuf.message import DecodeError
-from opentelemetry.proto.common.v1.common_pb2 import InstrumentationScope
+from google.protobuf.message_factory import GetMessages
+from opentelemetry.proto.common.v1.common_pb2 import InstrumentationScope, KeyValue
 from opentelemetry.proto.logs.v1.logs_pb2 import LogRecord
 from opentelemetry.proto.resource.v1.resource_pb2 import Resource
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
@@ -42,12 +45,14 @@ _FIELDS = "fields of protobuf, at about three to an attribute,"
 class ProtobufExport:
     """One export request. Its methods and iterators raise InputError if the body is invalid."""
 
-    def __init__(self, body: bytes, signal_name: str) -> None:
+    def __init__(self, body: bytes, signal_name: str, *, encoded_attributes: bool = False) -> None:
+        """With `encoded_attributes`, a record has each attribute as its bytes, and no other messages."""
         if len(body) > MAX_FIELDS:
             check_count(_estimate_fields(body), MAX_FIELDS, _FIELDS)
         self._body = memoryview(body)
         self._signal_name = signal_name
         self._record = LogRecord if signal_name == "logs" else Span
+        self._record_view = _with_encoded_attributes(self._record) if encoded_attributes else self._record
         self._steps = 0
 
     def resources(self) -> Iterator[tuple[Any, Iterator[tuple[Any, Iterator[Any]]]]]:
@@ -56,22 +61,30 @@ class ProtobufExport:
             yield self._header(Resource, resource), self._scopes(resource)
 
     def _scopes(self, resource: memoryview) -> Iterator[tuple[Any, Iterator[Any]]]:
-        for scope in self._fields_numbered(resource, _MEMBERS):
-            records = (self._parse(self._record, record) for record in self._fields_numbered(scope, _MEMBERS))
+        for scope in self._members(resource):
+            records = map(partial(self._parse, self._record, self._record_view), self._members(scope))
             yield self._header(InstrumentationScope, scope), records
+
+    def attribute(self, encoded: bytes) -> Any:
+        """Parses one of a record's encoded attributes."""
+        return self._parse(KeyValue, KeyValue, memoryview(encoded))
+
+    def _members(self, data: memoryview) -> Iterator[memoryview]:
+        return self._fields_numbered(data, _MEMBERS)
 
     def _header(self, kind: Any, data: memoryview) -> Any:
         """Parses a resource or a scope, which may stand anywhere among its members, in several parts."""
         parts = bytearray()
         for part in self._fields_numbered(data, _HEADER):
             parts += part
-        return self._parse(kind, memoryview(parts))
+        return self._parse(kind, kind, memoryview(parts))
 
-    def _parse(self, kind: Any, data: memoryview) -> Any:
+    def _parse(self, kind: Any, view: Any, data: memoryview) -> Any:
+        """Parses a message of this kind as `view`, which may have fewer fields."""
         if len(data) > 2 * MAX_RECORD_FIELDS:  # A field takes at least two bytes.
             self._check_fields(kind.DESCRIPTOR, data)
         try:
-            return kind.FromString(data)
+            return view.FromString(data)
         except DecodeError:
             raise self._unreadable() from None
 
@@ -96,7 +109,9 @@ class ProtobufExport:
             self._steps += 1
             if self._steps > 2 * MAX_FIELDS:  # The search for a header passes the members once more.
                 check_count(self._steps - MAX_FIELDS, MAX_FIELDS, _FIELDS)
-            tag, position = self._varint(data, position)
+            tag, position = data[position], position + 1
+            if tag >= 0x80:
+                tag, position = self._varint(data, position - 1)
             number, wire_type = tag >> 3, tag & 7
             if wire_type == _DELIMITED:
                 size, position = self._varint(data, position)
@@ -115,8 +130,8 @@ class ProtobufExport:
 
     def _varint(self, data: memoryview, position: int) -> tuple[int, int]:
         """Returns the value of the varint at `position`, and the position after it."""
-        value = shift = 0
-        while position < len(data) and shift < 64:
+        value, shift, end = 0, 0, len(data)
+        while position < end and shift < 64:
             byte = data[position]
             position += 1
             value |= (byte & 0x7F) << shift
@@ -130,6 +145,20 @@ class ProtobufExport:
             f"the body is not an OTLP export of {self._signal_name} in protobuf, "
             "with records nested at most 100 deep"
         )
+
+
+@cache
+def _with_encoded_attributes(kind: Any) -> Any:
+    """Returns a class that reads the same bytes as `kind`, but only its scalars, and attributes as bytes."""
+    file = FileDescriptorProto(name="record.proto", syntax="proto3")
+    record = file.message_type.add(name="Record")
+    for field in kind.DESCRIPTOR.fields:
+        if field.name == "attributes":
+            encoded = record.field.add(name=field.name, number=field.number)
+            encoded.type, encoded.label = encoded.TYPE_BYTES, encoded.LABEL_REPEATED
+        elif not (field.message_type or field.enum_type):
+            record.field.add(name=field.name, number=field.number, type=field.type, label="LABEL_OPTIONAL")
+    return GetMessages([file])["Record"]
 
 
 def _estimate_fields(body: bytes) -> int:

@@ -1,7 +1,8 @@
 """Decodes OTLP's logs and traces, in protobuf or in JSON, to the same plain records."""
 
+import struct
 from collections import ChainMap
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 from importlib import import_module
 from typing import Any, NamedTuple
@@ -16,6 +17,8 @@ from daews.ingest.protocols.otlp_map import UnreadMap
 
 MODEL_ATTRIBUTE = "daews.model"
 SERVICE = "service.name"
+_MAX_KNOWN_ATTRIBUTES = 10_000
+_read_double = struct.Struct("<d").unpack_from
 
 Attributes = dict[str, Any]
 
@@ -70,10 +73,12 @@ def read_protobuf(body: bytes, signal: OtlpSignal) -> list[Group]:
 
     groups = _Groups()
     read = _log_records if signal is LOGS else _spans
-    for resource, scopes in ProtobufExport(body, signal.name).resources():
+    export = ProtobufExport(body, signal.name, encoded_attributes=True)
+    decoder = _AttributeDecoder(export.attribute)
+    for resource, scopes in export.resources():
         shared = _attributes(resource.attributes)
         for scope, records in scopes:
-            groups.add(shared, _attributes(scope.attributes), list(read(records)))
+            groups.add(shared, _attributes(scope.attributes), list(read(records, decoder)))
     return groups.found
 
 
@@ -95,17 +100,53 @@ class _Groups:
         self.found.append((ChainMap(scope, resource) if scope else resource, records))
 
 
-def _log_records(records: Iterable[Any]) -> Iterator[OtlpRecord]:
+class _AttributeDecoder:
+    """Decodes the attributes of one request's records, which mostly repeat but for their numbers.
+
+    This is a fast path, which benchmarks/speed/fast_paths.py measures. Parsing each attribute gives the same.
+    """
+
+    def __init__(self, parse: Callable[[bytes], Any]) -> None:
+        self._parse = parse
+        self._keys_of_doubles: dict[bytes, str] = {}  # by the bytes before the number
+        self._known: dict[bytes, tuple[str, object]] = {}
+
+    def decode(self, encoded_attributes: list[bytes]) -> Attributes:
+        attributes, key_of_double, known = {}, self._keys_of_doubles.get, self._known.get
+        for encoded in encoded_attributes:
+            if key := key_of_double(encoded[:-8]):
+                (attributes[key],) = _read_double(encoded, -8)
+            else:
+                key, value = known(encoded) or self._learn(encoded)
+                attributes[key] = value
+        return attributes
+
+    def _learn(self, encoded: bytes) -> tuple[str, object]:
+        pair = self._parse(encoded)
+        key, value = pair.key, _value(pair.value)
+        if len(self._known) + len(self._keys_of_doubles) < _MAX_KNOWN_ATTRIBUTES:
+            # Only in this spelling are the last eight bytes sure to be the number.
+            if (
+                type(value) is float
+                and encoded == type(pair)(key=key, value={"double_value": value}).SerializeToString()
+            ):
+                self._keys_of_doubles[encoded[:-8]] = key
+            elif type(value) in (str, int, bool):
+                self._known[encoded] = key, value
+        return key, value
+
+
+def _log_records(records: Iterable[Any], decoder: _AttributeDecoder) -> Iterator[OtlpRecord]:
     for record in records:
-        attributes = _attributes(record.attributes)
+        attributes = decoder.decode(record.attributes[:])
         if MODEL_ATTRIBUTE in attributes:
             time = record.time_unix_nano or record.observed_time_unix_nano
             yield OtlpRecord(attributes, time, "", record.dropped_attributes_count > 0)
 
 
-def _spans(spans: Iterable[Any]) -> Iterator[OtlpRecord]:
+def _spans(spans: Iterable[Any], decoder: _AttributeDecoder) -> Iterator[OtlpRecord]:
     for span in spans:
-        attributes = _attributes(span.attributes)
+        attributes = decoder.decode(span.attributes[:])
         if MODEL_ATTRIBUTE in attributes:
             name = _span_identifier(span.trace_id.hex(), span.span_id.hex())
             yield OtlpRecord(attributes, span.start_time_unix_nano, name, span.dropped_attributes_count > 0)
@@ -116,15 +157,7 @@ def _span_identifier(trace_id: str, span_id: str) -> str:
 
 
 def _attributes(pairs: Iterable[Any]) -> Attributes:
-    """Tries the likely fields before it asks which one is set.
-
-    This is a fast path, which benchmarks/speed/fast_paths.py measures. `_value` alone gives the same.
-    """
-    attributes = {}
-    for pair in pairs:
-        value = pair.value
-        attributes[pair.key] = value.double_value or value.string_value or _value(value)
-    return attributes
+    return {pair.key: _value(pair.value) for pair in pairs}
 
 
 def _number(value: Any) -> object:

@@ -38,8 +38,12 @@ def read_times(column: pl.Series, zone: str, pattern: str | None = None, from_cs
     """Reads a column of timestamps. Naive times are in `zone`, and `pattern` is the `timestamp_format`."""
     if column.dtype in (pl.Datetime, pl.Date):
         return Times(_to_micros(within_calendar(column), zone), column.is_null().to_numpy())
-    text = as_text(column).str.strip_chars()
-    absent = text.is_in(["", "NaN", "NaT", "NA"]).fill_null(True).to_numpy()
+    text = as_text(column)
+    if column.dtype.is_integer():
+        absent = column.is_null().to_numpy()
+    else:
+        text = text.str.strip_chars()
+        absent = text.is_in(["", "NaN", "NaT", "NA"]).fill_null(True).to_numpy()
     micros = np.full(len(text), UNREAD)
     found = None
 
