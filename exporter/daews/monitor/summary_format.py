@@ -22,7 +22,6 @@ from daews.config.load import model_from
 from daews.config.schema import Model
 from daews.errors import InputError
 from daews.ingest.batch import NO_COHORT, TIME, cohort_column, value_column
-from daews.ingest.formats.arrow import read_arrow
 from daews.ingest.input_table import RejectionReason
 from daews.ingest.validation import add_missing_columns
 from daews.ingest.values.categories import normalise_categories, without_decimal_zero
@@ -366,6 +365,8 @@ def _as_arrow(rows: pl.DataFrame) -> bytes:
 
 
 def _rows(stream: bytes, like: pl.DataFrame, posted: PostedSummary, model: Model) -> pl.DataFrame:
+    from daews.ingest.formats.arrow import read_arrow  # pyarrow is loaded only if it is needed.
+
     try:
         rows = read_arrow(stream, is_file=False, is_request=True, wanted=None).table
     except OSError as error:
