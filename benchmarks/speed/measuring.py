@@ -53,9 +53,10 @@ def cost_of(command: Sequence[str | Path], repeats: int = 3) -> Cost:
     return min(costs, key=lambda cost: cost.seconds)
 
 
-def cpu_seconds(pid: int) -> float:
+def cpu_seconds(pid: int, *, with_children: bool = False) -> float:
+    """Only the children that have ended count."""
     fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+    return sum(map(int, fields[11 : 15 if with_children else 13])) / os.sysconf("SC_CLK_TCK")
 
 
 def mebibytes(pid: int, field: str = "VmRSS") -> int:

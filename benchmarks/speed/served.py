@@ -23,20 +23,24 @@ def rows(first: float, seconds: float, count: int, features: int = 30, cohorts: 
     return pl.DataFrame({"time": times, "site": (np.arange(count) % cohorts).astype(str), **numbers})
 
 
+def sidecar_for(reference: Path, columns: list[str], *flags: str, **settings: object) -> Sidecar:
+    """Has one model, `m`, that watches the reference's columns x0, x1, ... by `site`."""
+    model = {
+        "name": "m",
+        "reference": reference.name,
+        "timestamp": "time",
+        "window": "1m",
+        "cohorts": ["site"],
+        "features": {name: "numeric" for name in columns if name.startswith("x")},
+    }
+    return Sidecar(write_config(reference.parent, model | settings), *flags)
+
+
 @contextmanager
 def served(reference: pl.DataFrame, *flags: str, **settings: object) -> Iterator[Sidecar]:
-    """Runs a sidecar with one model, `m`, that watches the reference's columns x0, x1, ... by `site`."""
     with tempfile.TemporaryDirectory() as name:
-        reference.write_parquet(Path(name) / "reference.parquet")
-        model = {
-            "name": "m",
-            "reference": "reference.parquet",
-            "timestamp": "time",
-            "window": "1m",
-            "cohorts": ["site"],
-            "features": dict.fromkeys(reference.select("^x.*$").columns, "numeric"),
-        }
-        with run_sidecars(Sidecar(write_config(Path(name), model | settings), *flags)) as (sidecar,):
+        reference.write_parquet(file := Path(name) / "reference.parquet")
+        with run_sidecars(sidecar_for(file, reference.columns, *flags, **settings)) as (sidecar,):
             yield sidecar
 
 

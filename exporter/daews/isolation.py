@@ -60,6 +60,10 @@ def isolated(
         raise FitError(model, *error.args) from None
 
 
+def is_isolating() -> bool:
+    return _runner is not None
+
+
 @contextmanager
 def running_with(runner: Runner) -> Iterator[None]:
     """Within the block, this runner does the isolated work of all threads."""

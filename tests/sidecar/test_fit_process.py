@@ -4,7 +4,7 @@ import os
 import signal
 import subprocess
 import sys
-from contextlib import closing, suppress
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 
@@ -15,7 +15,7 @@ import pytest
 from daews.errors import InputError
 from daews.isolation import FitError, isolated, running_with
 from daews.runtime.fit_process import FitProcess
-from support.sidecar import Sidecar, run_sidecar, write_config
+from support.sidecar import Sidecar, run_sidecar, running, write_config
 from support.stack import eventually
 
 pytestmark = pytest.mark.skipif(not Path("/proc/self/task").exists(), reason="it finds children in /proc")
@@ -32,26 +32,11 @@ def folder(tmp_path):
     return tmp_path
 
 
-def running() -> dict[int, int]:
-    """The parent of each process that has not ended."""
-    parents = {}
-    for status in Path("/proc").glob("[0-9]*/stat"):
-        with suppress(OSError):
-            state, parent = status.read_text().rpartition(")")[2].split()[:2]
-            if state != "Z":
-                parents[int(status.parent.name)] = int(parent)
-    return parents
-
-
-def children(sidecar: Sidecar) -> list[int]:
-    return [pid for pid, parent in running().items() if parent == sidecar.process.pid]
-
-
 def held_fit(sidecar: Sidecar, folder: Path, name: str) -> int:
     """Adds a model to the config, and returns the process of its fit, which is stopped so that it lasts."""
     write_config(folder, PLAIN, FITTED | {"name": name})
     sidecar.process.send_signal(signal.SIGHUP)
-    (child,) = eventually(partial(children, sidecar), "a fit to begin")
+    (child,) = eventually(sidecar.children, "a fit to begin")
     os.kill(child, signal.SIGSTOP)
     return child
 
@@ -79,7 +64,7 @@ def test_a_fit_past_the_memory_limit_is_told_and_leaves_the_other_models_running
 def test_a_reload_s_fit_may_be_killed_or_cancelled(folder):
     with run_sidecar(write_config(folder, PLAIN, FITTED)) as sidecar:
         assert sidecar.value("daews_reference_version", model="fitted") == 1
-        assert not children(sidecar)
+        assert not sidecar.children()
 
         os.kill(held_fit(sidecar, folder, "killed"), signal.SIGKILL)
         sidecar.wait_for("daews_config_refused", 1)

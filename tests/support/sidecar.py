@@ -5,7 +5,7 @@ import re
 import subprocess
 import sys
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import httpx
@@ -39,6 +39,17 @@ def run_daews(
     return subprocess.run(
         [DAEWS, *arguments], env=_environment(env), capture_output=True, text=True, timeout=180, check=False
     )
+
+
+def running() -> dict[int, int]:
+    """The parent of each process that has not ended."""
+    parents = {}
+    for status in Path("/proc").glob("[0-9]*/stat"):
+        with suppress(OSError):
+            state, parent = status.read_text().rpartition(")")[2].split()[:2]
+            if state != "Z":
+                parents[int(status.parent.name)] = int(parent)
+    return parents
 
 
 class Sidecar:
@@ -83,6 +94,9 @@ class Sidecar:
     def kill(self) -> None:
         self.process.kill()
         self.process.wait()
+
+    def children(self) -> list[int]:
+        return [pid for pid, parent in running().items() if parent == self.process.pid]
 
     def post(self, model: str, rows: object, key: str | None = None) -> dict:
         headers = {"Idempotency-Key": key} if key else {}

@@ -17,6 +17,7 @@ from daews.breaks.known_values import KnownValues, Plausibility
 from daews.breaks.looks import SampledRows
 from daews.breaks.records import GrossBreakDetectorRecord
 from daews.checkpoint.component import COHORT, OTHER, Axes, Component
+from daews.windows.summaries.blocks import blocks
 
 
 class GrossBreak(NamedTuple):
@@ -49,7 +50,8 @@ class GrossBreakDetector(Component, record=GrossBreakDetectorRecord):
         """`reference` is [row, column] in order of time, and `cohorts` has each row's in the first split."""
         columns = reference.shape[1]
         known, spreads = KnownValues.empty(columns), np.zeros(columns)
-        known.add(reference)
+        for rows in blocks(len(reference), columns):
+            known.add(reference[rows])
         for column, values in enumerate(reference.T):
             if len(values := values[~np.isnan(values)].astype(float)):
                 ends = tuning.OUTLIER_SHARE, 0.16, 0.84, 1 - tuning.OUTLIER_SHARE

@@ -95,12 +95,14 @@ class SegmentDetector(Storable, record=SegmentDetectorRecord):
         known = ~np.isnan(values)
         means = ratio(np.nansum(values, axis=0), known.sum(axis=0))
         centred = np.where(known, values - means, 0)
+        del values
         deviations = np.sqrt(ratio((centred**2).sum(axis=0), known.sum(axis=0)))
         season = np.zeros((_HOURS_OF_A_WEEK, len(columns)))
         for cycle in (24, _HOURS_OF_A_WEEK) if model.timestamp else ():
-            slots, rest = np.arange(_HOURS_OF_A_WEEK) % cycle, (centred - season[hours]) * known
-            season += _means_by(hours % cycle, rest, known, cycle)[slots]
-        scaled = ratio(centred - season[hours], deviations).clip(-3, 3) * known
+            slots = np.arange(_HOURS_OF_A_WEEK) % cycle
+            season += _means_by(hours % cycle, (centred - season[hours]) * known, known, cycle)[slots]
+        centred -= season[hours]
+        scaled = ratio(centred, deviations).clip(-3, 3) * known
         precision = np.linalg.inv(scaled.T @ scaled / len(scaled) + tuning.RIDGE * np.eye(len(columns)))
         shape = len(segments), len(columns)
         return cls(

@@ -1,10 +1,12 @@
 """Reads a model's reference, and checks it against the model's config."""
 
+import pickle
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import Any, cast
 from typing import Self
 
 import polars as pl
@@ -19,12 +21,14 @@ from daews.ingest.row_sample import RowSample
 from daews.ingest.sources.reading import OpenSource, source_digest
 from daews.ingest.sources.validated import ValidatedSource
 from daews.ingest.standard_order import stream_with_standard_ties, with_standard_ties
+from daews.ingest.spool import SpoolFile
 from daews.ingest.tuning import MISSPELLING_SIMILARITY
 from daews.ingest.values.probabilities import misnamed_classes
-from daews.isolation import isolated
+from daews.isolation import is_isolating, isolated
 
 # Of a larger reference, only a sample stays in memory. It is drawn in runs, so that values follow each other.
 _MOST_ROWS, _MOST_VALUES = 1_000_000, 10_000_000
+_MOST_HELD_BYTES = 4 << 20  # of a reference in the sidecar's memory, which may hold one for each model
 _RUN_ROWS, _FEWEST_RUNS = 100, 200
 
 _CONSEQUENCES_OF_LACKING = {
@@ -69,7 +73,40 @@ def naming(model: Model, config_path: Path | None) -> Iterator[None]:
 
 def read_isolated(model: Model) -> Reference:
     """Reads the model's reference, in the sidecar's child process if this is a sidecar."""
-    return isolated(model.name, read_reference, model)
+    if not is_isolating():
+        return read_reference(model)
+    read = isolated(model.name, _read_for_spool, model)
+    return read if isinstance(read, Reference) else _SpooledReference(*read)
+
+
+def _read_for_spool(model: Model) -> Reference | tuple[bytes, bool, list[str]]:
+    reference = read_reference(model)
+    if reference.batch.estimated_size() <= _MOST_HELD_BYTES:
+        return reference
+    return pickle.dumps(reference, pickle.HIGHEST_PROTOCOL), reference.timed, reference.notes
+
+
+class _SpooledReference(Reference):
+    """Waits in a temporary file for the child processes, so that the sidecar holds no large reference."""
+
+    _content: Callable[[], bytes]
+
+    def __init__(self, pickled: bytes, timed: bool, notes: list[str]) -> None:
+        file = SpoolFile()
+        vars(self).update(
+            timed=timed, notes=notes, _content=partial(file.read, file.append(pickled), len(pickled))
+        )
+
+    def __reduce__(self) -> tuple[Callable[[bytes], Any], tuple[bytes]]:
+        return pickle.loads, (self._content(),)
+
+    @property
+    def batch(self) -> pl.DataFrame:  # type: ignore[override]
+        return cast(Reference, pickle.loads(self._content())).batch
+
+    @property
+    def all_batches(self) -> Callable[[], Iterable[pl.DataFrame]] | None:  # type: ignore[override]
+        return cast(Reference, pickle.loads(self._content())).all_batches
 
 
 def reference_digest(model: Model) -> str:

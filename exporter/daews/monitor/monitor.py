@@ -69,6 +69,7 @@ from daews.windows.sampling import Sampler
 from daews.windows.summaries.summarise import ClosedWindows
 
 _VALUES_AT_ONCE = 2_000_000  # bin counts in the summary of one call to `advance`
+_SMALL_VALUES_AT_ONCE = 400_000
 _MAX_WINDOWS_AT_ONCE = 512
 _ROOM_FOR_NEW_COHORTS = 8
 _EXTRA_HISTOGRAMS = 3  # about as many as a summary has besides those of the columns
@@ -215,6 +216,8 @@ class Monitor:
         values_per_window = cohorts * (len(basis.names) + _EXTRA_HISTOGRAMS) * basis.width
         # Old releases are evicted between periods, so a model with releases stops at the end of each.
         limit = self._windows_left_in_period if self.model.version else _MAX_WINDOWS_AT_ONCE
+        # The pipeline takes a period at a time, so more windows than that pay only if they are small.
+        limit = min(limit, max(_SMALL_VALUES_AT_ONCE // values_per_window, LOCAL_PERIOD))
         return int(np.clip(_VALUES_AT_ONCE // values_per_window, 1, limit))
 
     def summary_spec(self) -> SummarySpec:
@@ -460,6 +463,7 @@ class Monitor:
         exemptions = Exemptions.of(
             self._pauses, windows, self.cohort_index, state.activity.still_retired(rows)
         )
+        self._result = None  # it is as large as the next one
         self._result = result = Pipeline(
             self.model,
             self.baseline,

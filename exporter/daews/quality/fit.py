@@ -36,6 +36,7 @@ from daews.windows.summaries.basis import Basis
 from daews.windows.summaries.blocks import blocks, window_blocks
 from daews.windows.summaries.summary import Summary
 
+_ARRAYS_FACTOR = 3  # the checks hold this many times as many arrays at once as a block allows for
 _CHECKED_FIELDS = ("value_tallies", "counts", "totals", "low", "high")
 
 
@@ -72,7 +73,7 @@ def fit_quality(
     fitted_slots = list(compress(slots, cycles))
     checked_blocks, fitted, faulty = _CheckedBlocks(window_blocks(shape)), [], []
     # Each block of columns is checked together with the rows, whose faults reach every column.
-    for block in blocks(len(basis.names), summary.rows.size * len(VALUE_CHECKS)):
+    for block in blocks(len(basis.names), summary.rows.size * len(VALUE_CHECKS) * _ARRAYS_FACTOR):
         checks, part = Checklist(basis.names[block]), summary.of_columns(block, _CHECKED_FIELDS)
         counts = count_failures(part, windows, expected_rows, silent_devices, regular_devices)
         limits = _fit_limits(counts, checks, fitted_slots, folds, _gross_rise(model), has_flaws=has_flaws)

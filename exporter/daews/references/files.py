@@ -16,6 +16,7 @@ from daews.config.schema import Model
 from daews.errors import InputError
 from daews.ingest.batch import cohort_column
 from daews.ingest.reference_file import Reference, reference_digest
+from daews.isolation import isolated
 from daews.layers.registry import layers_of
 from daews.monitor.fitting.approved_reference import ApprovedReference
 from daews.references import compatibility, lifecycle, proposals, storage, validation
@@ -136,7 +137,7 @@ def follow_config(store: Store, model: Model, digest: str, read: Callable[[], Re
     active = lifecycle.active_among(versions)
     new, rows = None, None
     if step == "load":
-        new, rows = _version_of_config_file(model, digest, proposals.bounded(read()), active)
+        new, rows = isolated(model.name, _version_of_config_file, model, digest, read(), active)
     elif step == "propose" and active and is_on_disk(model, digest):
         changed = "changed" if active.file_digest != digest else "has columns that the version in force lacks"
         reason = f"The config's reference file {changed}."
@@ -167,6 +168,7 @@ def _is_outdated(version: ReferenceVersion, model: Model, step: FileStep) -> boo
 def _version_of_config_file(
     model: Model, digest: str, reference: Reference, active: ReferenceVersion | None
 ) -> tuple[ReferenceVersion, bytes]:
+    reference = proposals.bounded(reference)
     parent, _, layer = model.name.partition("/")
     same = active if active and active.key == digest else None
     if same:

@@ -25,6 +25,7 @@ from daews.runtime import memory
 
 _CHECK_SECONDS = 0.02  # a fit can take some tens of MiB in this time
 _IDLE_SECONDS = 2
+_MOST_KEPT_BYTES = 256 << 20  # a child whose allocators keep more than this serves no further fit
 _PARENT_CHECK_SECONDS = 0.2
 _SEND_BYTES = 1 << 20
 _THREADS_OF_IMPORTS = {"jemalloc_bg_thd", "polars-ooc-clea"}  # they only tidy up, so a fork can do without
@@ -58,6 +59,8 @@ class FitProcess:
             raise_if_unwanted()
         try:
             result, error = self._ask(work, raise_if_unwanted)
+            if self._child and memory.held_by_child(self._child.pid) > _MOST_KEPT_BYTES:
+                self._end_child()
         except BaseException:
             self._end_child()
             raise
@@ -105,7 +108,7 @@ class FitProcess:
     def _check_memory(self) -> None:
         """Stops a fit before the kernel does, which in Kubernetes kills every process of the container."""
         limit = self._max_memory_bytes
-        if limit and self._child and memory.held_with_child(self._child.pid) > limit:
+        if limit and self._child and memory.held() + memory.held_by_child(self._child.pid) > limit:
             detail = f"its fit needs more than the sidecar's {limit >> 20:,} MiB; {LESS_MEMORY}"
             raise RunnerError("memory", detail)
 
@@ -198,6 +201,7 @@ def _serve(connection: socket.socket, parent: int) -> NoReturn:
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
         with suppress(OSError):  # if memory runs out, the kernel kills this process first
             Path("/proc/self/oom_score_adj").write_text("1000")
+        memory.keep_freed()
         threading.Thread(target=_exit_with_parent, args=(parent,), daemon=True).start()
         with connection.makefile("rb") as requests, connection.makefile("wb") as answers:
             while requests.peek(1):

@@ -10,7 +10,7 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-_M_ARENA_MAX = -8  # the option of mallopt(3) that limits the number of heaps
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8  # options of mallopt(3)
 # Polars' allocator otherwise gives memory back only when it is next called. Later options win.
 _JEMALLOC = "background_thread:true,narenas:1,dirty_decay_ms:200,muzzy_decay_ms:0"
 _DEFAULTS = {
@@ -36,6 +36,13 @@ def configure_allocators() -> None:
         _LIBC.mallopt(_M_ARENA_MAX, 1)  # by default each thread keeps a heap of its own
 
 
+def keep_freed() -> None:
+    """Lets a fit reuse the memory of one block for the next, where glibc would return it in between."""
+    if _IS_GLIBC:
+        _LIBC.mallopt(_M_MMAP_THRESHOLD, 16 << 20)
+        _LIBC.mallopt(_M_TRIM_THRESHOLD, 64 << 20)
+
+
 def release_garbage() -> None:
     """Collects garbage and returns its memory. Call it after opening models."""
     gc.collect()
@@ -56,10 +63,21 @@ def usable_in_container() -> int | None:
     return None
 
 
-def held_with_child(child: int) -> int:
-    """Returns the resident bytes of this process and a child, whose libraries are shared. It needs Linux."""
+def held() -> int:
+    """Returns this process's resident bytes, or 0 on a system other than Linux."""
+    return _resident_and_shared(os.getpid())[0]
+
+
+def held_by_child(pid: int) -> int:
+    """Returns a child's resident bytes without its libraries, which are this process's too."""
+    resident, shared = _resident_and_shared(pid)
+    return resident - shared
+
+
+def _resident_and_shared(pid: int) -> tuple[int, int]:
     try:
-        ours, theirs = (Path(f"/proc/{pid}/statm").read_text().split() for pid in ("self", child))
+        _, resident, shared, *_ = map(int, Path(f"/proc/{pid}/statm").read_text().split())
     except OSError:
-        return 0
-    return (int(ours[1]) + int(theirs[1]) - int(theirs[2])) * os.sysconf("SC_PAGE_SIZE")
+        return 0, 0
+    page = os.sysconf("SC_PAGE_SIZE")
+    return resident * page, shared * page

@@ -15,7 +15,7 @@ from daews.windows.cohorts import CohortIndex
 from daews.windows.summaries.blocks import column_blocks
 from daews.windows.summaries.summary import Summary
 
-_BLOCKS_AT_ONCE = 4
+_BLOCKS_AT_ONCE = 2
 
 
 def threshold_of_steps(

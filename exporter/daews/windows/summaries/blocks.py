@@ -16,9 +16,9 @@ from daews.windows.summaries.partial import PartialSummary, RowsOrSummary, summa
 from daews.windows.summaries.summarise import ClosedWindows, SummariserState, summarise
 from daews.windows.summaries.summary import BY_COLUMN, MERGING, Summary
 
-BLOCK_VALUES = 1_000_000  # in one array of a block; a fit holds about a dozen such arrays at once
+BLOCK_VALUES = 2_500_000  # in one array of a block; a fit holds about a dozen such arrays at once
 MAX_WHOLE_VALUES = 16_000_000  # a summary with more bin counts is spooled
-_BLOCKS_SUMMARISED_AT_ONCE = 4
+_BLOCKS_SUMMARISED_AT_ONCE = 2
 
 
 def blocks(count: int, values_each: int) -> list[slice]:
