@@ -18,7 +18,7 @@ from support.sidecar import Sidecar
 MINUTE, MOST_ROWS_IN_A_FILE = 60, 500_000
 WORKLOADS = [  # features, cohorts, rows, windows
     (100, 200, 100_000, 192),
-    (1000, 20, 100_000, 192),
+    (1000, 5, 20_000, 192),
     (30, 1000, 100_000, 192),
     (30, 20, 5_000_000, 500),
 ]

@@ -6,13 +6,16 @@ import subprocess
 import sys
 from contextlib import closing
 from functools import partial
+from operator import attrgetter
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 import pytest
 
+from daews.config.load import load_config
 from daews.errors import InputError
+from daews.ingest.reference_file import read_isolated, read_reference
 from daews.isolation import FitError, isolated, running_with
 from daews.runtime.fit_process import FitProcess
 from support.sidecar import Sidecar, run_sidecar, running, write_config
@@ -99,6 +102,17 @@ def test_errors_come_back_from_the_child_and_it_serves_the_next_fit():
         with pytest.raises(FitError, match="killed by SIGKILL"):
             isolated("m", os.kill, child, signal.SIGKILL)
         assert isolated("m", os.getpid) != child
+
+
+def test_a_large_reference_waits_outside_this_process_s_memory(tmp_path):
+    pl.DataFrame({"x": np.arange(500_000.0)}).write_parquet(tmp_path / "reference.parquet")
+    (model,) = load_config(write_config(tmp_path, FITTED)).models
+    with closing(FitProcess(None)) as process, running_with(process.run):
+        reference = read_isolated(model)
+
+        assert "batch" not in vars(reference)
+        assert reference.batch.equals(read_reference(model).batch)
+        assert isolated("m", attrgetter("batch.height"), reference) == 500_000
 
 
 def test_a_busy_child_does_not_outlive_a_killed_parent():

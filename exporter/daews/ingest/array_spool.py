@@ -22,8 +22,8 @@ class ArraySpool:
     Callers may only use the latter's `shape`, and index them by slices and numbers.
     """
 
-    def __init__(self, memory_bytes: int = _MEMORY_BYTES) -> None:
-        self._room = memory_bytes
+    def __init__(self, *, all_in_file: bool = False) -> None:
+        self._room = 0 if all_in_file else _MEMORY_BYTES
         self._file = SpoolFile()
 
     def empty(self, shape: tuple[int, ...], dtype: DTypeLike, tile: tuple[int, ...]) -> NDArray[Any]:

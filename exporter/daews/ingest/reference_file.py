@@ -6,8 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, cast
-from typing import Self
+from typing import Any, Self, cast
 
 import polars as pl
 
@@ -20,8 +19,8 @@ from daews.ingest.input_table import InputTable, describe_rejected
 from daews.ingest.row_sample import RowSample
 from daews.ingest.sources.reading import OpenSource, source_digest
 from daews.ingest.sources.validated import ValidatedSource
-from daews.ingest.standard_order import stream_with_standard_ties, with_standard_ties
 from daews.ingest.spool import SpoolFile
+from daews.ingest.standard_order import stream_with_standard_ties, with_standard_ties
 from daews.ingest.tuning import MISSPELLING_SIMILARITY
 from daews.ingest.values.probabilities import misnamed_classes
 from daews.isolation import is_isolating, isolated
@@ -101,11 +100,11 @@ class _SpooledReference(Reference):
         return pickle.loads, (self._content(),)
 
     @property
-    def batch(self) -> pl.DataFrame:  # type: ignore[override]
+    def batch(self) -> pl.DataFrame:
         return cast(Reference, pickle.loads(self._content())).batch
 
     @property
-    def all_batches(self) -> Callable[[], Iterable[pl.DataFrame]] | None:  # type: ignore[override]
+    def all_batches(self) -> Callable[[], Iterable[pl.DataFrame]] | None:
         return cast(Reference, pickle.loads(self._content())).all_batches
 
 

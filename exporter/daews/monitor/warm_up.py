@@ -14,8 +14,9 @@ from daews.monitor import tuning
 from daews.monitor.fitting.fit import ReferenceWindows
 from daews.monitor.records import WarmUpRecord
 from daews.windows.pauses import PauseSpan
+from daews.windows.summaries.blocks import MAX_WHOLE_VALUES
 
-_MAX_KEPT_PERIODS = 32  # of a longer warm-up, an even sample of the periods is kept
+_MAX_KEPT_PERIODS = 32  # of a longer warm-up, an even sample of the periods is kept; fewer if they are large
 
 
 @dataclass
@@ -49,7 +50,9 @@ class WarmUp(Component, record=WarmUpRecord):
         """Returns all the collected windows once there are enough, and None until then."""
         needed = _needed_periods(model)
         if not self.unsound and any(part.summary.rows.any() for part in self.current):
-            in_sample = self.sound_periods * _MAX_KEPT_PERIODS % needed < _MAX_KEPT_PERIODS
+            affordable = MAX_WHOLE_VALUES // (LOCAL_PERIOD * self.current[-1].summary.counts[0].size)
+            kept = int(np.clip(affordable, tuning.MIN_WARM_UP_PERIODS, _MAX_KEPT_PERIODS))
+            in_sample = self.sound_periods * kept % needed < kept
             if in_sample:
                 self.periods.append(_joined(self.current))
             self.sound_periods += 1

@@ -12,7 +12,7 @@ from daews.arrays import Floats, Ints
 from daews.breaks.tuning import LASTING_STEP_SCORE
 from daews.config.durations import MINUTE, WindowSize
 from daews.config.schema import Derived, Model
-from daews.ingest.batch import TIME, cohort_column
+from daews.ingest.batch import DEVICE, TIME, cohort_column
 from daews.ingest.reference_file import Reference
 from daews.ingest.validation import add_missing_columns
 from daews.monitor import tuning
@@ -32,7 +32,12 @@ from daews.windows.grid import WINDOW, Grid, Windows, cut, without_strays
 from daews.windows.pauses import PauseSpan, spans_of
 from daews.windows.seasonality import Calendar
 from daews.windows.summaries.basis import Basis, fit_basis, with_jump_limits
-from daews.windows.summaries.blocks import MAX_WHOLE_VALUES, merge_in_blocks, summarise_in_blocks
+from daews.windows.summaries.blocks import (
+    MAX_WHOLE_VALUES,
+    ReferenceSummary,
+    merge_in_blocks,
+    summarise_in_blocks,
+)
 from daews.windows.summaries.row_order import PreviousRows
 from daews.windows.summaries.summarise import SummariserState, answers_of, summarise
 from daews.windows.summaries.summary import Summary
@@ -76,21 +81,25 @@ def learn_baseline(model: Model, reference: Reference | None) -> Learned:
         positions = _positions_in(windows, reference.recorded.groups["first"].to_numpy(), model)
         runs = reference.summaries(model, basis.leaving_one_out(), cohort_index, windows, positions)
         closed = merge_in_blocks(model, basis.leaving_one_out(), summariser, len(windows), runs)
-    else:
-        # Drawn windows are few, and their rows must be summarised in the order of the file.
-        summarise_all = summarise_in_blocks if cut_by_time else summarise
-        closed = summarise_all(model, basis.leaving_one_out(), summariser, len(windows), chunks)
+    elif cut_by_time:
+        # The observations of devices grow with the rows, and only streamed rows are without a bound.
+        devices = rows[DEVICE].n_unique() if model.device and reference.all_batches else 0
+        closed = summarise_in_blocks(
+            model, basis.leaving_one_out(), summariser, len(windows), chunks, devices
+        )
+    else:  # drawn windows are few, and their rows must be summarised in the order of the file
+        closed = ReferenceSummary.of(
+            summarise(model, basis.leaving_one_out(), summariser, len(windows), chunks)
+        )
 
     releases = None
     if model.per_release:
         releases = _release_references(model, basis, cohort_index, rows, closed.summary)
     silent: Floats = np.zeros(closed.summary.rows.shape)
     regular: Floats = np.zeros(closed.summary.rows.shape)
-    if cut_by_time:
-        devices = count_devices(
-            model, fleet, closed.device_observations, windows, summariser, every_window=False
-        )
-        silent, regular = devices.silent_regular, devices.regular
+    for run, observations in closed.device_observations() if cut_by_time else ():
+        counts = count_devices(model, fleet, observations, windows[run], summariser, every_window=False)
+        silent[run], regular[run] = counts.silent_regular, counts.regular
     reference_windows = ReferenceWindows(windows, closed.summary, silent, regular)
     in_order = None
     if reference.timed and not cut_by_time and not isinstance(model, Derived):

@@ -1,8 +1,9 @@
 """Cuts the summary of a reference into blocks, so that a fit's memory does not grow with the model."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from math import prod
+from typing import NamedTuple
 
 import polars as pl
 
@@ -48,12 +49,33 @@ def cohort_blocks(shape: tuple[int, ...]) -> list[slice]:
     return blocks(cohorts, windows * terms)
 
 
+class ReferenceSummary(NamedTuple):
+    """The arrays of a large one are spooled, and read by slices."""
+
+    summary: Summary
+    observations: list[tuple[slice, DeviceObservations]]  # for runs of windows, each numbered from 0
+
+    @classmethod
+    def of(cls, closed: ClosedWindows) -> "ReferenceSummary":
+        return cls(closed.summary, [(slice(None), closed.device_observations)])
+
+    def device_observations(self) -> Iterator[tuple[slice, DeviceObservations]]:
+        for run, kept in self.observations:
+            yield run, DeviceObservations(*(array[:] for array in vars(kept).values()))
+
+
 def summarise_in_blocks(
-    model: Model, basis: Basis, summariser: SummariserState, count: int, chunks: Iterable[pl.DataFrame]
-) -> ClosedWindows:
-    """Summarises a reference's windows. The arrays of a large summary are spooled, and read by slices."""
-    if _fits_in_memory(basis, summariser, count):
-        return summarise(model, basis, summariser, count, chunks)
+    model: Model,
+    basis: Basis,
+    summariser: SummariserState,
+    count: int,
+    chunks: Iterable[pl.DataFrame],
+    devices: int = 0,
+) -> ReferenceSummary:
+    """Summarises a reference's windows, each of which has up to about this many devices."""
+    values_of_devices = devices * len(basis.numeric)
+    if _fits_in_memory(basis, summariser, count) and count * values_of_devices <= MAX_WHOLE_VALUES:
+        return ReferenceSummary.of(summarise(model, basis, summariser, count, chunks))
 
     rows = Spool(WINDOW)
     for chunk in chunks:
@@ -64,8 +86,9 @@ def summarise_in_blocks(
         return (part.with_columns(pl.col(WINDOW) - run.start) for part in rows.read(run.start, run.stop - 1))
 
     shape = Summary.empty(0, len(summariser.cohort_index), basis).counts.shape
-    runs = ((run.start, run.stop, renumbered(run)) for run in window_blocks((count, *shape[1:])))
-    return _spooled(model, basis, summariser, count, runs)
+    slices = max(window_blocks((count, *shape[1:])), blocks(count, values_of_devices), key=len)
+    runs = ((run.start, run.stop, renumbered(run)) for run in slices)
+    return _spooled(model, basis, summariser, count, runs, slices[0].stop)
 
 
 def merge_in_blocks(
@@ -74,11 +97,11 @@ def merge_in_blocks(
     summariser: SummariserState,
     count: int,
     runs: Iterable[tuple[int, int, Iterable[PartialSummary]]],
-) -> ClosedWindows:
+) -> ReferenceSummary:
     """Does the same with summaries from elsewhere. Each run of windows has its first position and its end."""
     if _fits_in_memory(basis, summariser, count):
         parts = (replace(part, offset=first) for first, _, parts in runs for part in parts)
-        return summarise_chunks(model, basis, summariser, count, parts)
+        return ReferenceSummary.of(summarise_chunks(model, basis, summariser, count, parts))
     # The spooled arrays cannot grow, so a cohort that was too rare for the sample only counts for `all`.
     return _spooled(model.model_copy(update={"max_cohorts": 0}), basis, summariser, count, runs)
 
@@ -96,15 +119,16 @@ def _spooled(
     summariser: SummariserState,
     count: int,
     runs: Iterable[tuple[int, int, Iterable[RowsOrSummary]]],
-) -> ClosedWindows:
+    run_length: int = 0,
+) -> ReferenceSummary:
     like = Summary.empty(0, len(summariser.cohort_index), basis)
     shapes = {name: (count, *getattr(like, name).shape[1:]) for name in MERGING}
-    run_length = window_blocks(shapes["counts"])[0].stop
+    run_length = run_length or window_blocks(shapes["counts"])[0].stop
     by_column = (run_length, shapes["counts"][1], _block_size(values_per_column(shapes["counts"])))
     tiles = dict.fromkeys(BY_COLUMN, by_column) | {
         "waves": (run_length, cohort_blocks(shapes["waves"])[0].stop)
     }
-    spool = ArraySpool(memory_bytes=0)
+    spool = ArraySpool(all_in_file=True)
     whole = Summary.empty(count, shapes["counts"][1], Basis((), (), 0))
     summary = Summary(
         **{
@@ -119,9 +143,9 @@ def _spooled(
         closed = summarise_chunks(model, basis, summariser, end - first, chunks)
         for name in MERGING:
             getattr(summary, name)[first:end] = getattr(closed.summary, name)
-        closed.device_observations.windows[:] += first
-        observations.append(closed.device_observations)
-    return ClosedWindows(summary, DeviceObservations.merged(observations), {})
+        kept = DeviceObservations(*map(spool.keep, vars(closed.device_observations).values()))
+        observations.append((slice(first, end), kept))
+    return ReferenceSummary(summary, observations)
 
 
 def _block_size(values_each: int) -> int:
