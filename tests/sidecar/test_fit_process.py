@@ -54,7 +54,7 @@ def test_a_fit_past_the_memory_limit_is_told_and_leaves_the_other_models_running
     with run_sidecar(write_config(folder, FITTED, PLAIN), "--max-memory-mib", "1") as sidecar:
         assert_scores(sidecar)
 
-        assert sidecar.value("daews_fit_failed", model="fitted", cause="memory") == 1
+        assert sidecar.value("daews_fit_failed", model="fitted", reason="memory") == 1
         assert sidecar.value("daews_model_healthy", model="fitted") == 0
         assert sidecar.value("daews_fit_failed", model="plain") is None
         failed, plain = sidecar.get("/api/v1/models")

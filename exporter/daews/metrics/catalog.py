@@ -186,7 +186,7 @@ JOURNAL_CORRUPT = _declare("journal_corrupt_entries_total", "model", "Journal en
 CLOSER = _declare("closer", "model", "1 on the replica that closes the model's windows.")
 LAST_CLOSE = _declare("last_close_timestamp_seconds", "model", "When a window last closed, or else when the model's first row arrived, by the sidecar's clock.")
 MODEL_HEALTHY = _declare("model_healthy", "model", "0 while the model's windows fail to evaluate.")
-FIT_FAILED = _declare("fit_failed", "model cause", "1 while the last fit of the model or of a layer has failed on this replica. The cause is `memory`, `killed` or `crashed`.")
+FIT_FAILED = _declare("fit_failed", "model reason", "1 while the last fit of the model or of a layer has failed on this replica. The reason is `memory`, `killed` or `crashed`.")
 SERIES_DROPPED = _declare("series_dropped", "model", "Series that are not exported because of `max_series`.")
 OVERFLOW_ROWS = _declare("overflow_rows_total", "model limit", "Rows of cohorts or devices beyond `max_cohorts` or `max_devices`; they still count in `all`.")
 
