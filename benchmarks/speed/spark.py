@@ -60,10 +60,10 @@ def write_project(folder: Path, rows: int) -> None:
         )
 
 
-def busy_seconds(cores: set[int]) -> float:
-    lines = map(str.split, Path("/proc/stat").read_text().splitlines())
-    ticks = (sum(map(int, line[1:4])) for line in lines if line[0] in {f"cpu{core}" for core in cores})
-    return sum(ticks) / os.sysconf("SC_CLK_TCK")
+def cpu_of_cluster(pid: int) -> float:
+    """Returns the CPU seconds of a process and all its descendants, which live as long as the cluster."""
+    children = (each.read_text().split() for each in Path(f"/proc/{pid}/task").glob("*/children"))
+    return cpu_seconds(pid) + sum(cpu_of_cluster(int(child)) for each in children for child in each)
 
 
 def measure(folder: Path, executors: int) -> dict:
@@ -79,16 +79,20 @@ def measure(folder: Path, executors: int) -> dict:
         "SPARK_WORKER_DIR": str(folder / "work"),
     }
     settings = {"spark.driver.memory": "512m", "spark.executor.memory": "1g"}
-    cores = os.sched_getaffinity(0)
     with spark_session(f"local-cluster[{executors},1,1024]", folder, settings) as session:
         # The cluster starts, and its Python workers load daews, before the clock does.
         session.range(0, 8, 1, 8).mapInArrow(load_daews, "id long").collect()
         frame, jvm = session.read.parquet(str(folder / "live")), session.sparkContext._gateway.proc.pid
-        start, cpu, own, of_jvm = time.monotonic(), busy_seconds(cores), time.process_time(), cpu_seconds(jvm)
+        start, cpu, own, of_jvm = (
+            time.monotonic(),
+            cpu_of_cluster(os.getpid()),
+            time.process_time(),
+            cpu_seconds(jvm),
+        )
         report = daews.spark.replay(frame, config=folder / "daews.yaml")
         return {
             "seconds": time.monotonic() - start,
-            "cpu": busy_seconds(cores) - cpu,
+            "cpu": cpu_of_cluster(os.getpid()) - cpu,
             "driver_cpu": time.process_time() - own + cpu_seconds(jvm) - of_jvm,
             "python": mebibytes(os.getpid(), "VmHWM"),
             "jvm": mebibytes(jvm, "VmHWM"),
