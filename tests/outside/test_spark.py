@@ -34,6 +34,7 @@ def in_spark(tmp_path_factory):
         unavailable("Spark needs Java and pip install '.[spark]'; `make test-outside` provides both.")
     folder, numbers = tmp_path_factory.mktemp("spark"), count()
     settings = {"spark.sql.shuffle.partitions": "2", "spark.sql.session.timeZone": "GMT+08:00"}
+    settings["spark.driver.extraJavaOptions"] = "-XX:TieredStopAtLevel=1"  # Short jobs repay no optimising.
     with spark_session("local[2]", folder, settings) as session:
 
         def frame(rows: pl.DataFrame, partitions: int = 2):
@@ -124,6 +125,14 @@ def test_a_reference_without_times_is_sampled_fairly(in_spark, monkeypatch):
     assert not reference.timed
     assert 2000 < len(reference.batch) <= 3000
     assert (reference.batch["value:mode"].head(1000) == "manual").mean() == pytest.approx(0.1, abs=0.03)
+
+
+def test_local_times_in_the_repeated_hour_do_not_depend_on_their_order(in_spark):
+    times = pl.datetime_range(datetime(2020, 11, 1), datetime(2020, 11, 1, 2, 59), "1m", eager=True)  # noqa: DTZ001
+    rows = pl.DataFrame({"log.time": times, "a.b": range(180), "unused`.": 1})
+    settings = {"timestamp": "log.time", "timezone": "America/New_York", "window": "1h"}
+    report = daews.spark.replay(in_spark(rows), **settings, features={"a.b": "numeric"})
+    assert report.results[0].history.timeline.rows[:, 0].tolist() == [60, 60, 0, 60]
 
 
 def test_what_needs_the_rows_or_their_order_is_refused(in_spark):

@@ -34,7 +34,13 @@ _INPUT_ERROR = re.compile(r"^daews\.errors\.InputError: (.*)", re.MULTILINE)
 
 def map_rows(frame: DataFrame, work: Callable[[Iterator[pl.DataFrame]], Numbered]) -> DataFrame:
     """Gives `work` each partition's rows, in chunks."""
-    return _map(frame, lambda batches: work(_chunks(batches)))
+    names = frame.columns  # Spark would take a dot in a name for a field.
+    return _map(by_position(frame), lambda batches: work(_chunks(batches, names)))
+
+
+def by_position(frame: DataFrame) -> DataFrame:
+    """Names the columns c0, c1 and so on."""
+    return frame.toDF(*(f"c{position}" for position in range(len(frame.columns))))
 
 
 def reduce_by_number(
@@ -102,21 +108,21 @@ class _WorkPickler(cloudpickle.CloudPickler):
         return super().reducer_override(value)
 
 
-def _chunks(batches: Iterable[pa.RecordBatch]) -> Iterator[pl.DataFrame]:
+def _chunks(batches: Iterable[pa.RecordBatch], names: list[str]) -> Iterator[pl.DataFrame]:
     waiting, size = [], 0
     for batch in batches:
         if batch.num_rows:
             waiting.append(batch)
             size += batch.nbytes
         if size >= _CHUNK_BYTES:
-            yield _as_polars(waiting)
+            yield _as_polars(waiting, names)
             waiting, size = [], 0
     if waiting:
-        yield _as_polars(waiting)
+        yield _as_polars(waiting, names)
 
 
-def _as_polars(batches: list[pa.RecordBatch]) -> pl.DataFrame:
-    table = pa.Table.from_batches(batches)
+def _as_polars(batches: list[pa.RecordBatch], names: list[str]) -> pl.DataFrame:
+    table = pa.Table.from_batches(batches).rename_columns(names)
     # An instant comes in the session's time zone, whose Java name Polars may not know.
     fields = (
         field.with_type(pa.timestamp("us", "UTC")) if getattr(field.type, "tz", None) else field

@@ -1,12 +1,13 @@
 """A Spark DataFrame as a source of rows: its first rows, a sample to guess from, and its validation."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache, cached_property
 
 import numpy as np
 import polars as pl
-from pyspark.sql import Column, DataFrame, functions
+from pyspark.sql import DataFrame, functions
 
 from daews.api.guessing import MOST_VALUES
 from daews.config.schema import Model
@@ -61,11 +62,10 @@ class SparkSource:
         def read() -> pl.DataFrame:
             frame, most = self.frame, MOST_VALUES // max(len(self.frame.columns), 1)
             if (rows := frame.count()) > most:
-                hashable = [
-                    name for name, kind in frame.dtypes if "map<" not in kind and "variant" not in kind
-                ]
-                draws = functions.pmod(functions.xxhash64(*map(_column, hashable)), functions.lit(rows))
-                frame = frame.where(draws < most).limit(most + most // 10)
+                plain = jobs.by_position(frame)
+                hashable = [name for name, kind in plain.dtypes if not re.search("map<|variant", kind)]
+                draws = functions.pmod(functions.xxhash64(*hashable), functions.lit(rows))
+                frame = plain.where(draws < most).limit(most + most // 10).toDF(*frame.columns)
             table = _collected(frame)
             times = [name for name, dtype in table.schema.items() if name == timestamp]
             times += [name for name, dtype in table.schema.items() if dtype in (pl.Datetime, pl.Date)]
@@ -85,7 +85,7 @@ class SparkSource:
         def count(chunks: Iterable[pl.DataFrame]) -> jobs.Numbered:
             counts: list[TimeCounts] = []
             for chunk in chunks:
-                for column in find_columns(InputTable(chunk), [name]).values():
+                for column in find_columns(_as_table(chunk, model), [name]).values():
                     read = read_times(column, model.timezone, model.timestamp_format)
                     if read.ambiguity:  # Each executor would settle it by the dates that it happens to see.
                         raise InputError(f"timestamp: a value of {name!r} {read.ambiguity}")
@@ -110,7 +110,9 @@ class SparkSource:
                 raise InputError("an executor's DAEWS_SENSITIVE_KEY is not the driver's; give them the same")
             counts = ValidationCounts()
             for chunk in chunks:
-                validated = validate_rows(InputTable(chunk), model, None if model.timestamp else undated)
+                validated = validate_rows(
+                    _as_table(chunk, model), model, None if model.timestamp else undated
+                )
                 # A frame's rows have no numbers.
                 examples = [f"a row: {example.partition(': ')[2]}" for example in validated.examples]
                 counts.count_rejected(validated.rejected, examples)
@@ -122,12 +124,16 @@ class SparkSource:
         return jobs.map_rows(self._with_columns(source_columns(model)), validate)
 
     def _with_columns(self, names: frozenset[str]) -> DataFrame:
-        return self.frame.select([_column(name) for name in self.frame.columns if name in names])
+        return self.frame.drop(*set(self.frame.columns) - names)
 
 
-def _column(name: str) -> Column:
-    """In backticks, a dot is a part of the name."""
-    return functions.col(f"`{name.replace('`', '``')}`")
+def _as_table(chunk: pl.DataFrame, model: Model) -> InputTable:
+    """Local times are sorted, or their chance order would decide on the hour that summer time repeats."""
+    if model.timestamp and model.timezone != "UTC":
+        for times in find_columns(InputTable(chunk), [model.timestamp]).values():
+            if not getattr(times.dtype, "time_zone", None):
+                chunk = chunk[times.arg_sort()]
+    return InputTable(chunk)
 
 
 def _collected(frame: DataFrame) -> pl.DataFrame:

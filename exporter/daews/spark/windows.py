@@ -16,7 +16,7 @@ from daews.arrays import Ints, find_sorted, run_starts
 from daews.config.schema import Model
 from daews.errors import InputError
 from daews.ingest.batch import ID, TIME
-from daews.ingest.input_table import RejectionReason, describe_rejected
+from daews.ingest.input_table import RejectionReason
 from daews.ingest.sources.validated import ValidationCounts
 from daews.ingest.standard_order import in_standard_order
 from daews.ingest.validation import validate_rows
@@ -51,9 +51,8 @@ class SparkWindows(DistributedWindows):
         times = source.count_times(model, undated)
         if times.groups.is_empty():
             first = validate_rows(source.first_rows.first, model, None)
-            raise InputError(
-                f"{source.name}: no row is usable ({describe_rejected(first.rejected)}); {first.examples[-1]}"
-            )
+            example = first.examples[0].partition(": ")[2]
+            raise InputError(f"{source.name}: no row has a usable time; the first: {example}")
         recorded, rows = windows_of_groups(times.groups, model), int(times.groups["rows"].sum())
         resolution = max(times.resolution, 1)
         return cls(
