@@ -88,6 +88,18 @@ def test_a_break_everywhere_is_one_incident_of_all_traffic():
     assert len(incident.firing) == 1
 
 
+@pytest.mark.parametrize(("factor", "hour"), [(100, 18), (60, 6)])
+def test_a_factor_is_told_by_its_jump_where_the_level_has_a_cycle(factor, hour):
+    """The column is lowest at hour 18, where 100 times its value is 60 times its usual one."""
+    stream = Stream(features=2, rows=240, row_memory=0.99, daily=12)
+    reference, live = (
+        rows.with_columns(f0=(x / 30).exp() * 5) for rows in stream.split(REFERENCE_WINDOWS, 24)
+    )
+    history = run(stream.model(), reference, changed(live, during(hour, 24), f0=x * factor))
+    (incident,) = incidents_of(history)
+    assert f"about x{factor}," in incident.summary
+
+
 def test_an_offset_is_not_called_a_change_of_unit():
     reference, live = PLANT.split(REFERENCE_WINDOWS, 20)
     history = run(PLANT.model(), reference, changed(live, during(ONSET, 20), f0=x + 6))

@@ -62,6 +62,13 @@ def explain(rows: Floats, history: Floats, column: int, plausibility: Plausibili
     )
     gains = {each: likelihood_gain(each, rows, column, plausibility) for each in sudden}
     if gains and gains[best := max(gains, key=gains.__getitem__)] > tuning.LIKELIHOOD_GAIN:
+        if best.kind != BreakKind.UNIT:
+            return best
+        fitting = {each: gain for each, gain in gains.items() if each.kind == best.kind and gain > -np.inf}
+        best = max(
+            fitting,
+            key=lambda each: fitting[each] + _jump_log_likelihood(each, history[:, column]) / len(rows),
+        )
         return _with_best_factor(best, rows, history, column, plausibility)
     is_far = plausibility.is_far(values, column).sum() >= tuning.IMPLAUSIBLE_VALUES
     return Explanation(BreakKind.FAR) if is_far else None
@@ -95,13 +102,25 @@ def likelihood_gain(explanation: Explanation, rows: Floats, column: int, plausib
     return sum(gains) if min(gains) > -tuning.LIKELIHOOD_GAIN else -np.inf
 
 
+def _jump_log_likelihood(explanation: Explanation, values: Floats) -> float:
+    """How well a factor fits the largest step between two rows, given the noise of the other steps.
+
+    Where values move slowly, that step tells x100 at night from x60 by day, which their levels cannot.
+    """
+    steps = np.diff(np.log(np.abs(values[np.abs(values) > 0].astype(float))))
+    log_factor = np.log(explanation.parameter)
+    jump = np.argmax(steps * np.sign(log_factor))
+    noise = max(np.delete(steps, jump).std(), tuning.SMALLEST_STEP_NOISE)
+    return float(-0.5 * ((steps[jump] - log_factor) / noise) ** 2)
+
+
 def _with_best_factor(
     explanation: Explanation, rows: Floats, history: Floats, column: int, plausibility: Plausibility
 ) -> Explanation:
     """The nearest familiar factor may be far from the true one, so the medians' ratio competes with it."""
     later, known = np.abs(rows[:, column]), np.abs(history[~np.isnan(history[:, column]), column])
     earlier = known[: -len(later)]
-    if explanation.kind != BreakKind.UNIT or not (len(earlier) and np.median(earlier) and np.median(later)):
+    if not (len(earlier) and np.median(earlier) and np.median(later)):
         return explanation
     measured = explanation._replace(parameter=float(f"{np.median(later) / np.median(earlier):.2g}"))
     gain, familiar_gain = (

@@ -33,6 +33,7 @@ UNEXPLAINED_SHARE = 0.15  # of them may still be implausible once the break is u
 LIKELIHOOD_GAIN = 1.0  # nats for each row, by which undoing the break must improve the fit
 UNIT_FACTORS = (10, 60, 100, 1000, 3600, 1e6, 1e9)
 JUMP_POWER = 0.7  # a change of unit must begin with a jump by its factor to this power
+SMALLEST_STEP_NOISE = 0.02  # of the logarithm from row to row, when a jump is matched with a factor
 VARIATION_POWER = 0.45  # and the steps from row to row must change by its factor to this one
 SMALLEST_JUMP = 1.0  # and a swap or a sign with one by so many robust standard deviations
 SMALLEST_RATIO = 3.0  # or, in the columns of a swap, by this factor
