@@ -33,6 +33,7 @@ def test_todays_format_has_a_fixture_with_every_table_and_kind_of_part(tmp_path)
         "sample",
         "samples",
         "schedule",
+        "status",
         "verdict",
     }
 

@@ -29,7 +29,7 @@ ComparedWith = Literal[
     "served_cohorts",  # for a release: what it shows of the cohorts that the release served
     "reference_loss",  # the mean loss of these cohorts in the reference
     "usual_volume",
-    "predictions",  # what the model's own outputs lead to expect of the labels
+    "predictions",  # what the model's outputs and inputs lead to expect of the labels
     "inputs",  # what the inputs lead to expect of the model's error
     "boundary",
 ]

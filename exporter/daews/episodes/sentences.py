@@ -17,7 +17,7 @@ _AGAINST: dict[ComparedWith | None, str] = {
     "served_cohorts": "usually in the cohorts that it served",
     "reference_loss": "in the reference",
     "usual_volume": "expected",
-    "predictions": "expected from the predictions",
+    "predictions": "expected from the predictions and inputs",
     "inputs": "expected from the inputs",
 }
 
