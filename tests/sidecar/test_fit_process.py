@@ -75,7 +75,9 @@ def test_a_reload_s_fit_may_be_killed_or_cancelled(folder):
         assert [model["name"] for model in sidecar.get("/api/v1/models")] == ["plain", "fitted"]
 
         child = held_fit(sidecar, folder, "outdated")
+        (folder / "daews.yaml").write_text("models: [")
         assert_scores(sidecar)
+        assert child in running(), "an invalid config is no reason to give up a valid one"
         write_config(folder, PLAIN)
         eventually(lambda: len(sidecar.get("/api/v1/models")) == 1, "the newest config to be in force")
         assert child not in running()

@@ -13,7 +13,7 @@ from typing import NamedTuple, Self
 import numpy as np
 import polars as pl
 
-from daews.arrays import Bools, Floats, Ints, ratio, run_starts
+from daews.arrays import Bools, Floats, Ints, concatenated, ratio, run_starts
 from daews.breaks import tuning
 from daews.breaks.records import SegmentDetectorRecord, SegmentRecord
 from daews.breaks.steps import StepTest
@@ -22,10 +22,12 @@ from daews.config.durations import HOUR
 from daews.config.schema import Model
 from daews.ingest.batch import TIME, value_column
 from daews.windows.summaries.bins import LARGEST
+from daews.windows.summaries.blocks import blocks
 from daews.windows.summaries.runs import Runs
 from daews.windows.time_zones import wall_clock
 
-_MOST_FITTED_VALUES = 4_500_000  # the fit holds several copies of them
+_MOST_FITTED_VALUES = 4_500_000
+_COPIES_IN_FIT = 4  # about so many of a block's values are held at once
 _BLOCK_ROWS = 4000  # so that the arrays of a block stay in the cache
 _HOURS_OF_A_WEEK = 168
 PLAIN, ADJUSTED = range(2)  # a gap without and with the other features allowed for
@@ -91,24 +93,18 @@ class SegmentDetector(Storable, record=SegmentDetectorRecord):
         segments = _segments_of(model, columns, reference)
         if not (segments and columns):
             return None
-        values, hours = _values(reference, columns), _hours(reference, model)
-        known = ~np.isnan(values)
-        means = ratio(np.nansum(values, axis=0), known.sum(axis=0))
-        centred = np.where(known, values - means, 0)
-        del values
-        deviations = np.sqrt(ratio((centred**2).sum(axis=0), known.sum(axis=0)))
-        season = np.zeros((_HOURS_OF_A_WEEK, len(columns)))
-        for cycle in (24, _HOURS_OF_A_WEEK) if model.timestamp else ():
-            slots = np.arange(_HOURS_OF_A_WEEK) % cycle
-            season += _means_by(hours % cycle, (centred - season[hours]) * known, known, cycle)[slots]
-        centred -= season[hours]
-        scaled = ratio(centred, deviations).clip(-3, 3) * known
+        hours = _hours(reference, model)
+        parts = [
+            _without_season(_values(reference, columns[block]), hours, timed=bool(model.timestamp))
+            for block in blocks(len(columns), _COPIES_IN_FIT * reference.height)
+        ]
+        season, deviations, scaled = concatenated(parts, axis=-1)
         precision = np.linalg.inv(scaled.T @ scaled / len(scaled) + tuning.RIDGE * np.eye(len(columns)))
         shape = len(segments), len(columns)
         return cls(
             columns=tuple(columns),
             segments=tuple(segments),
-            season=season + means,
+            season=season,
             deviations=deviations,
             adjustment=precision / np.diag(precision),
             waiting_rows=np.zeros(shape),
@@ -261,6 +257,19 @@ def _values(rows: pl.DataFrame, columns: Sequence[str]) -> Floats:
 
 def _hours(rows: pl.DataFrame, model: Model) -> Ints:
     return wall_clock(rows[TIME].to_numpy(), model.timezone) // HOUR % _HOURS_OF_A_WEEK
+
+
+def _without_season(values: Floats, hours: Ints, *, timed: bool) -> tuple[Floats, Floats, Floats]:
+    """Returns each column's mean by hour of the week, its deviation, and its scaled residuals."""
+    known = ~np.isnan(values)
+    means = ratio(np.nansum(values, axis=0), known.sum(axis=0))
+    centred = np.where(known, values - means, 0)
+    deviations = np.sqrt(ratio((centred**2).sum(axis=0), known.sum(axis=0)))
+    season = np.zeros((_HOURS_OF_A_WEEK, len(means)))
+    for cycle in (24, _HOURS_OF_A_WEEK) if timed else ():
+        slots, rest = np.arange(_HOURS_OF_A_WEEK) % cycle, (centred - season[hours]) * known
+        season += _means_by(hours % cycle, rest, known, cycle)[slots]
+    return season + means, deviations, ratio(centred - season[hours], deviations).clip(-3, 3) * known
 
 
 def _means_by(slots: Ints, values: Floats, known: Bools, count: int) -> Floats:

@@ -170,11 +170,11 @@ def fit_weights(templates: ContrastTemplates, covariance: Floats) -> Floats:
     signals = templates.matched.any(axis=1)
     slots = np.flatnonzero(templates.matched.any(axis=0))
 
-    covariance = covariance[:, signals]
-    trace = np.trace(covariance, axis1=-2, axis2=-1)[..., None, None]
+    regularised = covariance.compress(signals, axis=1)
+    trace = np.trace(regularised, axis1=-2, axis2=-1)[..., None, None]
     ridge_shares = templates.usual + np.float32(tuning.RIDGE_UNIFORM_SHARE / bins)
-    ridge = tuning.RIDGE_PENALTY * ridge_shares[:, signals, :, None] * np.eye(bins, dtype=np.float32)
-    regularised = covariance / np.maximum(trace, 1e-20) + ridge
+    regularised /= np.maximum(trace, 1e-20)
+    np.einsum("...bb->...b", regularised)[:] += tuning.RIDGE_PENALTY * ridge_shares[:, signals]
 
     weights = templates.values.copy()
     learned = weights[:, signals]

@@ -97,9 +97,10 @@ class Simulation:
         ]
         contrasts, contrast_known = block.scores(references)
         known = block.known
-        self._known_by_reference = _by_contrast(block.known_by_reference[:, :references])
+        self._known_by_reference = _by_cell(block.known_by_reference[:, :references])
+        self._known = _by_contrast(known[:, None])[0]
         self._scored = any_along(known, -1)
-        self._contrasts = _by_contrast(contrasts)
+        self._contrasts = _by_cell(contrasts)
         self._spread_factors = _by_contrast(spread_factors)
         self._mean_errors = _by_contrast(paths.mean_errors(contrasts, contrast_known))
         self._pace = [_by_contrast(part[None, :references]) for part in (block.pace.steps, block.pace.gains)]
@@ -117,7 +118,7 @@ class Simulation:
         lengths = self._scored[self._windows].sum(axis=0).ravel()
         # Series of about the same length go together, so that few steps are only padding.
         order = np.argsort(lengths, kind="stable")[np.count_nonzero(lengths == 0) :]
-        size = max(_SCORES_AT_ONCE // self._contrasts[..., 0].size, 1)
+        size = max(_SCORES_AT_ONCE // self._contrasts[0].size, 1)
         for chunk in np.array_split(order, range(size, len(order), size)) if len(order) else ():
             self._run(paths[chunk], cohorts[chunk], int(lengths[chunk[-1]]), highest)
         fused: Floats = np.log(highest).T.reshape(steps, path_count, signals)
@@ -159,16 +160,21 @@ class Simulation:
         bounds = fused.copy()
         for statistics, table in zip(strongest, self._upper_bounds, strict=True):
             bounds += table.take((statistics * _TABLE_STEPS).astype(np.intp), mode="clip")
-        matter = (bounds > highest.take(positions)) & self._known_by_reference[ANCHOR].take(cells, axis=-1)
+        matter = (bounds > highest.take(positions)) & self._known.take(cells, axis=-1)
         fused = fused[matter]
         for statistics, tail, weight in zip(strongest, self._tails, self._weights, strict=True):
             fused += weight * inverse_p_values(tail(statistics[matter]))
         np.maximum.at(highest.reshape(-1), positions[matter], fused)
 
 
-def _by_step(table: Array, cells: Ints) -> Array:
-    """Looks up `cells`, [step, series], in a result of `_by_contrast`. The steps come first."""
-    return cast(Array, np.ascontiguousarray(np.moveaxis(table.take(cells, axis=-1), 2, 0)))
+def _by_cell(array: Array) -> Array:
+    """From [window, reference, cohort, contrast] to [window and cohort, reference, contrast]."""
+    return cast(Array, array.swapaxes(1, 2).reshape(-1, array.shape[1], array.shape[3]))
+
+
+def _by_step(by_cell: Array, cells: Ints) -> Array:
+    """Looks up `cells`, [step, series], and returns [step, reference, contrast, series]."""
+    return cast(Array, np.ascontiguousarray(np.moveaxis(by_cell.take(cells, axis=0), 1, -1)))
 
 
 def _by_contrast(array: Array) -> Array:

@@ -12,6 +12,7 @@ from daews.config.load import load_config
 from daews.config.local_files import data_files
 from daews.config.schema import Config
 from daews.config.sources import local_paths
+from daews.errors import InputError
 
 _SETTLE_SECONDS = 1  # a changed file must stand still for this long, as it may be half written
 # The kernel reports no change to a file that is missing, on a network volume, or behind a moved link.
@@ -27,6 +28,7 @@ class ConfigFiles:
     def __init__(self, config_path: Path) -> None:
         self.config_path = config_path
         self._read_versions: _Versions = {}
+        self._invalid_version: tuple[int, ...] | None = None
 
     def load(self) -> Config:
         """Loads the config. Each file's version is noted before it is read, so no change is missed."""
@@ -37,9 +39,20 @@ class ConfigFiles:
         self._read_versions = references | {self.config_path: self._read_versions[self.config_path]}
         return config
 
-    def config_has_changed(self) -> bool:
-        """References do not count, since a folder that grows all the time would let no fit finish."""
-        return _version(self.config_path) != self._read_versions[self.config_path]
+    def has_newer_config(self) -> bool:
+        """Whether the config on disk has changed since it was read, and is valid.
+
+        References do not count, since a folder that grows all the time would let no fit finish.
+        """
+        version = _version(self.config_path)
+        if version in (self._read_versions[self.config_path], self._invalid_version):
+            return False
+        try:
+            load_config(self.config_path)
+        except InputError:
+            self._invalid_version = version
+            return False
+        return True
 
     def wait_for_change(self, interrupt: threading.Event) -> bool:
         """Waits a few seconds at most for a change, and then until the files stand still.

@@ -73,7 +73,7 @@ class Reloader:
                 raise InputError(f"{path}: store: cannot change while daews runs; change it back, or restart")
             loaded_config = LoadedConfig.of(config, path)
             if loaded_config.listings != running.listings:
-                with cancelled_when(lambda: self._stopping.is_set() or self._files.config_has_changed()):
+                with cancelled_when(lambda: self._stopping.is_set() or self._files.has_newer_config()):
                     self._application.change_to(loaded_config, trigger, loop)
             elif trigger == "SIGHUP" or self._refusal:
                 log.info("the config on disk is the one that is running")

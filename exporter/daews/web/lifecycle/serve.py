@@ -62,7 +62,7 @@ def _serve(options: ServeOptions, fit_process: FitProcess) -> None:
         application = None
         while not application:
             try:
-                with ExitStack() as attempt, cancelled_when(config_files.config_has_changed):
+                with ExitStack() as attempt, cancelled_when(config_files.has_newer_config):
                     tracing = "traces" in signals
                     application = Application(
                         loaded_config,
