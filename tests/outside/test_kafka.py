@@ -5,7 +5,9 @@ import threading
 import time
 from contextlib import closing
 from itertools import product
+from pathlib import Path
 
+import psycopg
 import pytest
 
 from daews.config.load import model_from
@@ -13,16 +15,16 @@ from daews.runtime.kafka.brokers import GroupMember
 from daews.runtime.kafka.topics import topics_of
 from support.kafka import Cluster, make_certificate
 from support.postgres import run_postgres
-from support.sidecar import Sidecar, run_sidecar, run_sidecars, write_config
+from support.sidecar import Sidecar, run_sidecar, write_config
 from support.stack import eventually
 
 HOUR_ZERO = 1_577_836_800
-ACCEPTED = "daews_rows_accepted_total"
+ACCEPTED, LATE = "daews_rows_accepted_total", "daews_rows_late_total"
 
 
 def model(name: str, brokers: str, kafka: dict | None = None, **keys: object) -> dict:
     """It reads the topic of its own name, as the group of that name."""
-    source = {"brokers": brokers, "topic": name, "group": name, "start": "earliest", "session_timeout": "3s"}
+    source = {"brokers": brokers, "topic": name, "group": name, "start": "earliest", "session_timeout": "2s"}
     watched = {"timestamp": "time", "window": "1m", "features": {"x": "numeric"}, "encoders": "off"}
     return {"name": name, **watched, "source": {"kafka": source | (kafka or {})}, **keys}
 
@@ -63,6 +65,7 @@ def sidecar(cluster, tmp_path_factory):
         model("later", cluster.address, {"start": "latest"}),
         model("labelled", cluster.address, {"labels_topic": "labels"}, **outcomes),
         model("undated", cluster.address, timestamp=None),
+        model("backlog", cluster.address, max_lateness="0s"),
         model("live", cluster.address, window="1s", timestamp=None),
         model(
             "answers",
@@ -70,7 +73,7 @@ def sidecar(cluster, tmp_path_factory):
             grounding={"scores": {"grounding_drift": {"name": "x", "higher_is": "worse"}}},
             features={},
         ),
-        *(model(name, cluster.address) for name in ("bad", "backlog", "again", "transactions", "short")),
+        *(model(name, cluster.address) for name in ("bad", "again", "transactions", "short")),
     ]
     for each in models:
         cluster.coordinate(each["name"], broker=1)
@@ -173,6 +176,7 @@ def test_a_backlog_that_is_larger_than_the_journal_is_scored_in_whole_windows(si
     wait_until_read(sidecar, "backlog", 120_000)
     sidecar.wait_for("daews_windows_closed_total", 57, model="backlog")
     assert set(window_rows(sidecar, "backlog")) == {2000}
+    assert sidecar.value(LATE, model="backlog") == 0
 
 
 def test_scores_that_come_with_the_rows_reach_the_grounding_layer(cluster, sidecar):
@@ -196,7 +200,7 @@ def test_silence_closes_windows_only_while_every_broker_answers(cluster, sidecar
     def closed_until() -> float:
         return sidecar.value("daews_window_end_timestamp_seconds", model="live")
 
-    cluster.send("live", [{"x": 1}] * 30)
+    cluster.send("live", [{"x": 1}] * 30, timestamp=int(time.time() + 60) * 1000)  # Such rows have no delay.
     eventually(closed_until, "the first window")
     with cluster.down(broker=2):
         down_at = time.time()
@@ -235,35 +239,46 @@ def test_a_member_goes_back_to_any_offset_however_much_it_has_fetched(monkeypatc
                     assert read == list(range(first, first + len(read)))
 
 
-def test_counts_stay_exact_while_replicas_freeze_and_die_and_the_store_crashes(cluster, tmp_path):
+def test_counts_stay_exact_while_replicas_compete_and_one_is_killed_and_the_store_crashes(cluster, tmp_path):
     partitions, each = 4, 100
     cluster.create_topic("load", partitions)
     sent, stopping = [0], threading.Event()  # in minutes
 
     def produce() -> None:
-        while not stopping.wait(0.1) and sent[0] < 900:
+        while not stopping.wait(0.1) and sent[0] < 3000:
             for partition in range(partitions):
                 cluster.send("load", minutes(range(sent[0], sent[0] + 1), each), partition)
             sent[0] += 1
 
     def wait_until_all_partitions_pass(replica: Sidecar) -> None:
-        replica.wait_for(ACCEPTED, (sent[0] + 3) * partitions * each)
-        eventually(lambda: replica.value("daews_kafka_lag_seconds") <= 1, "every partition to be read")
+        wanted = (sent[0] + 3) * each
+
+        def have_passed() -> bool:
+            assert replica.process.poll() is None, replica.log
+            with psycopg.connect(url) as store:
+                (least,) = store.execute("SELECT min(next_offset) FROM daews_kafka_partitions").fetchone()
+            return (least or 0) >= wanted
+
+        eventually(have_passed, "every partition to be read")
 
     with run_postgres() as postgres:
-        config = write_config(tmp_path, model("load", cluster.address), store=postgres.new_database())
-        with run_sidecars(Sidecar(config), Sidecar(config)) as (first, second):
+        url = postgres.new_database()
+
+        def config(replica: str, group: str) -> Path:
+            reading = model("load", cluster.address, {"group": group}, max_lateness="0s")
+            return write_config(tmp_path / replica, reading, store=url)
+
+        # In two groups, both own every partition, as a replica does that has missed a rebalance.
+        with run_sidecar(config("a", "load")) as closer, run_sidecar(config("b", "rival")) as other:
             producer = threading.Thread(target=produce)
             producer.start()
             try:
-                wait_until_all_partitions_pass(first)
-                closer, other = (first, second) if first.value("daews_closer") else (second, first)
-                other.process.send_signal(
-                    signal.SIGSTOP
-                )  # It wakes with messages that are no longer its own.
-                time.sleep(4)
-                other.process.send_signal(signal.SIGCONT)
-                wait_until_all_partitions_pass(other)
+                for _ in range(3):
+                    wait_until_all_partitions_pass(other)
+                config("b", "load")
+                eventually(lambda: "reloaded the config" in other.log, "the replicas to share a group")
+                for _ in range(2):
+                    wait_until_all_partitions_pass(other)
                 closer.kill()
                 wait_until_all_partitions_pass(other)
                 postgres.crash()
@@ -278,15 +293,18 @@ def test_counts_stay_exact_while_replicas_freeze_and_die_and_the_store_crashes(c
             windows = window_rows(other, "load")
             assert windows == [partitions * each] * len(windows)
             assert len(windows) >= sent[0] - 3
+            assert other.value(LATE) == 0
             assert other.stop() == 0
     assert cluster.committed("load", "load", partitions) == [sent[0] * each] * partitions
 
 
-def test_tls_and_sasl_take_their_secrets_from_files_and_follow_a_rotation(tmp_path):
+@pytest.fixture(scope="module", autouse=True)
+def secured(tmp_path_factory):
+    """A sidecar with a wrong password. It starts first, so that its requests time out during other tests."""
+    folder = tmp_path_factory.mktemp("secured")
     for name in ("broker", "client", "stranger"):
-        make_certificate(tmp_path, name)
-    (tmp_path / "accepted").write_text("daews:second-secret")
-    (tmp_path / "password").write_text("first-secret\n")
+        make_certificate(folder, name)
+    (folder / "password").write_text("first-secret\n")
     secrets = {
         "ca_file": "broker.crt",
         "certificate_file": "client.crt",
@@ -295,19 +313,20 @@ def test_tls_and_sasl_take_their_secrets_from_files_and_follow_a_rotation(tmp_pa
     }
     with closing(Cluster()) as cluster:
         cluster.create_topic("secured")
-        for _ in range(2):
-            cluster.send("secured", minutes(range(1)))
-        cluster.delete_before("secured", 0, 50)
-        with cluster.secured(tmp_path, tmp_path / "accepted") as address:
-            distrusting = model(
-                "distrusting", address, secrets | {"ca_file": "stranger.crt", "topic": "secured"}
-            )
-            config = write_config(tmp_path, model("secured", address, secrets), distrusting)
-            with run_sidecar(config, env={"KAFKA_USER": "daews"}) as sidecar:
-                eventually(lambda: "SASL authentication error" in sidecar.log, "the wrong password")
-                eventually(lambda: "certificate verify failed" in sidecar.log, "the wrong authority")
-                assert sidecar.value("daews_kafka_up") == 0
-                (tmp_path / "password").write_text("second-secret\n")
-                wait_until_read(sidecar, "secured", 50)
-                assert sidecar.value(ACCEPTED, model="distrusting") == 0
-                assert "-secret" not in sidecar.log
+        cluster.send("secured", minutes(range(1)))
+        with cluster.secured(folder, b"daews:second-secret") as address:
+            distrust = {"ca_file": "stranger.crt", "topic": "secured"}
+            models = model("secured", address, secrets), model("distrusting", address, secrets | distrust)
+            with run_sidecar(write_config(folder, *models), env={"KAFKA_USER": "daews"}) as sidecar:
+                yield sidecar, folder / "password"
+
+
+def test_tls_and_sasl_take_their_secrets_from_files_and_follow_a_rotation(secured):
+    sidecar, password = secured
+    eventually(lambda: "SASL authentication error" in sidecar.log, "the wrong password")
+    eventually(lambda: "certificate verify failed" in sidecar.log, "the wrong authority")
+    assert sidecar.value("daews_kafka_up") == 0
+    password.write_text("second-secret\n")
+    wait_until_read(sidecar, "secured", 50)
+    assert sidecar.value(ACCEPTED, model="distrusting") == 0
+    assert "-secret" not in sidecar.log

@@ -111,10 +111,10 @@ class Cluster:
         return [each.offset for each in found]
 
     @contextmanager
-    def secured(self, folder: Path, credentials: Path) -> Iterator[str]:
+    def secured(self, folder: Path, credentials: bytes) -> Iterator[str]:
         """Puts the only broker behind mutual TLS and SASL/PLAIN, and gives the new address.
 
-        `folder` has the files of `make_certificate`. `credentials` holds `user:password`, and may change.
+        `folder` has the files of `make_certificate`. `credentials` is `user:password`.
         """
         context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH, cafile=folder / "client.crt")
         context.verify_mode = ssl.CERT_REQUIRED
@@ -127,7 +127,7 @@ class Cluster:
                 context.wrap_socket(connection, server_side=True) as client,
                 socket.create_connection((host, int(port))) as broker,
             ):
-                if _authenticate(client, broker, credentials.read_bytes()):
+                if _authenticate(client, broker, credentials):
                     _relay(client, broker)
 
         self._call("set_apiversion", *map(ctypes.c_int16, (_API_VERSIONS, 0, 2)))
