@@ -78,7 +78,12 @@ def measure(folder: Path, executors: int) -> dict:
         "SPARK_SCALA_VERSION": "2.13",
         "SPARK_WORKER_DIR": str(folder / "work"),
     }
-    settings = {"spark.driver.memory": "512m", "spark.executor.memory": "1g"}
+    # The driver's JVM, which here holds the master and the workers too, only plans and relays.
+    settings = {
+        "spark.driver.memory": "512m",
+        "spark.driver.extraJavaOptions": "-XX:+UseSerialGC -XX:TieredStopAtLevel=1",
+        "spark.executor.memory": "1g",
+    }
     with spark_session(f"local-cluster[{executors},1,1024]", folder, settings) as session:
         # The cluster starts, and its Python workers load daews, before the clock does.
         session.range(0, 8, 1, 8).mapInArrow(load_daews, "id long").collect()

@@ -89,6 +89,7 @@ def test_large_windows_and_a_large_reference_are_worked_on_in_parts(in_spark, mo
     monkeypatch.setattr(reference_file, "_MOST_ROWS", 10_000)
     monkeypatch.setattr(blocks, "MAX_WHOLE_VALUES", 1000)
     monkeypatch.setattr("daews.spark.windows.PART_VALUES", 6000)
+    monkeypatch.setattr("daews.spark.jobs._PAGE_BYTES", 200_000)
     past = pl.DataFrame(hourly_rows(range(100), seed=1)).with_columns(pl.col("time") - 100 * 3600)
     rows = pl.DataFrame([row for hour in incident_hours()[6:16] for row in hour])
     rng = np.random.default_rng(0)

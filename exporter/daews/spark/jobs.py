@@ -17,7 +17,7 @@ import polars as pl
 import pyarrow as pa
 from pyspark import StorageLevel, cloudpickle
 from pyspark.errors import PythonException
-from pyspark.sql import DataFrame
+from pyspark.sql import DataFrame, functions
 
 from daews.config.sources import InMemory
 from daews.errors import InputError
@@ -29,6 +29,7 @@ Numbered = Iterable[tuple[int, Any]]  # frames or other values, each with the nu
 
 _SCHEMA = "number long, content binary"
 _CHUNK_BYTES = 32 << 20  # of the rows that an executor validates at a time
+_PAGE_BYTES = 16 << 20  # of the results that the driver fetches at a time
 _INPUT_ERROR = re.compile(r"^daews\.errors\.InputError: (.*)", re.MULTILINE)
 
 
@@ -58,10 +59,12 @@ def reduce_by_number(
 
 def results(blocks: DataFrame) -> Iterator[tuple[int, Any]]:
     """Runs the job, and yields its values in the order of their numbers. The driver holds few at a time."""
-    stored = blocks.persist(StorageLevel.DISK_ONLY)  # Sorting reads them twice.
+    stored = blocks.persist(StorageLevel.DISK_ONLY)  # They are read more than once.
     try:
         with _input_errors():
-            for number, content in stored.orderBy("number").toLocalIterator():
+            size = stored.agg(functions.sum(functions.length("content"))).collect()[0][0] or 0
+            pages = stored.repartitionByRange(size // _PAGE_BYTES + 1, "number")
+            for number, content in pages.sortWithinPartitions("number").toLocalIterator():
                 yield number, pickle.loads(content)
     finally:
         stored.unpersist()
