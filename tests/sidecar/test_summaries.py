@@ -3,13 +3,17 @@
 import time
 
 import httpx
+import numpy as np
 import pytest
 
-from daews.config.load import load_config
+from daews.config.durations import HOUR, MINUTE, SECOND
+from daews.config.load import load_config, model_from
 from daews.monitor.summary_format import FetchedSpec, decode_spec
 from daews.runtime import clock
 from daews.runtime.writing.summary_writer import write_summary
 from daews.store.database import Store
+from daews.windows.schedules.event_time import TimeSchedule
+from daews.windows.schedules.position import SchedulePosition
 from support.sidecar import Sidecar, run_sidecar, write_config
 from support.summaries import summary_of
 from support.traffic import HOUR_ZERO, hourly_model, hourly_rows, incident_hours
@@ -106,6 +110,18 @@ def test_a_window_is_counted_once_and_only_in_order(sidecar):
     assert "has been closed" in late.text
     unfinished = post(sidecar, "by_summaries", summary_of(fetched, [rows[0] | {"time": time.time() + 3600}]))
     assert "has not ended" in unfinished.text
+
+
+def test_an_hourly_job_closes_its_window_at_once_and_may_be_an_hour_late():
+    schedule, start = TimeSchedule(model_from(SIMPLE | {"name": "m"}), SchedulePosition()), HOUR_ZERO * SECOND
+    arrival = start + HOUR + 5 * MINUTE
+    schedule.admit(np.linspace(start, start + HOUR - 1, 120, dtype=np.int64), arrival, 0)
+    schedule.complete_until = start + HOUR
+    assert schedule.close(arrival, 10) is None  # The watermark has yet to settle.
+    assert schedule.close(arrival + 2 * SECOND, 10).windows.ends.tolist() == [start + HOUR]
+    schedule.complete_until = None
+    assert schedule.close(arrival + 2 * HOUR, 10) is None
+    assert schedule.close(start + 4 * HOUR + 15 * MINUTE, 10).windows.ends.tolist() == [start + 2 * HOUR]
 
 
 def test_a_summary_is_a_batch_with_a_verdict(sidecar):
