@@ -65,6 +65,7 @@ def sidecar(cluster, tmp_path_factory):
         model("later", cluster.address, {"start": "latest"}),
         model("labelled", cluster.address, {"labels_topic": "labels"}, **outcomes),
         model("undated", cluster.address, timestamp=None),
+        model("again", cluster.address, window="1h"),
         model("backlog", cluster.address, max_lateness="0s"),
         model("live", cluster.address, window="1s", timestamp=None),
         model(
@@ -73,7 +74,7 @@ def sidecar(cluster, tmp_path_factory):
             grounding={"scores": {"grounding_drift": {"name": "x", "higher_is": "worse"}}},
             features={},
         ),
-        *(model(name, cluster.address) for name in ("bad", "again", "transactions", "short")),
+        *(model(name, cluster.address) for name in ("bad", "transactions", "short")),
     ]
     for each in models:
         cluster.coordinate(each["name"], broker=1)
@@ -167,7 +168,7 @@ def test_a_topic_that_was_made_again_is_read_from_its_beginning(cluster, sidecar
     wait_until_read(sidecar, "again", 50)
     cluster.delete_topic("again")
     cluster.create_topic("again", 2)
-    cluster.send("again", minutes(range(1, 3)))  # It has passed the old offset at once.
+    cluster.send("again", minutes(range(1, 3)))  # It passes the old offset before the next check of the lag.
     cluster.send("again", minutes(range(2, 3)), partition=1)
     wait_until_read(sidecar, "again", 200)
 

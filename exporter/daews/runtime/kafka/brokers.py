@@ -1,8 +1,8 @@
 """The two clients of a topic: one asks for its offsets, and the other is a member of its consumer group."""
 
 import time
-from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from itertools import compress
 from typing import Any
 
@@ -38,6 +38,8 @@ class MissingTopicError(BrokerError):
 
 
 class OffsetClient:
+    """Threads may share it."""
+
     def __init__(self, topic: str, settings: ClientSettings) -> None:
         """Connects in the background. Raises BrokerError, as for a certificate that cannot be read."""
         self._topic = topic
@@ -50,14 +52,21 @@ class OffsetClient:
 
     def offsets(self, now: int) -> BrokerOffsets:
         """Raises BrokerError unless every partition has answered."""
-        try:
-            asked = self._admin.describe_topics(
-                TopicCollection([self._topic]), request_timeout=_REQUEST_SECONDS
-            )
-            description = asked[self._topic].result()
-            numbers = [partition.id for partition in description.partitions]
+        with self._asking():
+            topic_id, numbers = self._describe()
             first = self._list_offsets(numbers, OffsetSpec.earliest())  # type: ignore[no-untyped-call]
             end = self._list_offsets(numbers, OffsetSpec.latest())  # type: ignore[no-untyped-call]
+        return BrokerOffsets(now, topic_id, first, end)
+
+    def topic_id(self) -> str:
+        """Raises BrokerError."""
+        with self._asking():
+            return self._describe()[0]
+
+    @contextmanager
+    def _asking(self) -> Iterator[None]:
+        try:
+            yield
         except KafkaException as error:
             self._admin.poll(0)
             cause: KafkaError = error.args[0]
@@ -67,8 +76,13 @@ class OffsetClient:
             raise BrokerError(self._cause if is_local and self._cause else cause.str()) from None
         self._admin.poll(0)
         self._cause = ""
+
+    def _describe(self) -> tuple[str, list[int]]:
+        """Returns the topic's id and its partitions."""
+        asked = self._admin.describe_topics(TopicCollection([self._topic]), request_timeout=_REQUEST_SECONDS)
+        description = asked[self._topic].result()
         topic_id = str(description.topic_id)
-        return BrokerOffsets(now, "" if topic_id == _NO_TOPIC_ID else topic_id, first, end)
+        return "" if topic_id == _NO_TOPIC_ID else topic_id, [each.id for each in description.partitions]
 
     def _list_offsets(self, numbers: Iterable[int], which: OffsetSpec) -> dict[int, int]:
         # The end includes open transactions, whose rows are on their way and so must hold their windows.

@@ -94,10 +94,10 @@ class TopicReader:
             log.error("%s cannot be read: %s", self.topic, cause)
 
     def _check_lag(self, settings: ClientSettings) -> None:
-        client, tracker = OffsetClient(self.topic.name, settings), LagTracker(self._store)
+        self._offset_client, tracker = OffsetClient(self.topic.name, settings), LagTracker(self._store)
         while self._runs_with(settings):
             try:
-                self._check_once(client, tracker)
+                self._check_once(tracker)
             except BrokerError as error:
                 tracker.topic_was_missing |= isinstance(error, MissingTopicError)
                 self._log_failure(str(error))
@@ -106,11 +106,11 @@ class TopicReader:
             self._stopping.wait(self.topic.check_interval / SECOND)
             self._read_secrets()
 
-    def _check_once(self, client: OffsetClient, tracker: LagTracker) -> None:
+    def _check_once(self, tracker: LagTracker) -> None:
         topic, known = self.topic, self._key
         out_of_range, self._out_of_range = self._out_of_range, frozenset()
         before = self._metrics_cache.kafka.partitions(known) if known else []
-        offsets = client.offsets(clock.now())
+        offsets = self._offset_client.offsets(clock.now())
         key = topic.key(offsets.topic_id)
         if known and key != known:
             log.warning("%s was made again, and is read from its beginning", topic)
@@ -133,6 +133,7 @@ class TopicReader:
                         self._choose_partitions(member, key)
                     messages, ends = member.read()
                     if ends:
+                        self._confirm_topic(key)
                         self.batch_writer.write(key, messages, member.offsets, ends, self._loop)
                         member.commit(ends)
                     if not member.out_of_range:
@@ -143,6 +144,14 @@ class TopicReader:
                 member.read_from(going_on)
                 self._out_of_range |= member.out_of_range
                 member.out_of_range, retry_at = set(), time.monotonic() + _RETRY_SECONDS
+
+    def _confirm_topic(self, key: TopicKey) -> None:
+        """A client goes on at its old offset in a topic that was made again, and no message shows that."""
+        try:
+            if self._offset_client.topic_id() != key.topic_id:
+                raise FencedError
+        except BrokerError:  # The check of the lag reports it.
+            raise FencedError from None
 
     def _choose_partitions(self, member: GroupMember, key: TopicKey) -> None:
         wanted = member.assigned & self._with_room(key) if self._metrics_cache.store_up else set()

@@ -16,7 +16,7 @@ from daews.store.schema.tables import kafka_partitions, models
 
 
 class FencedError(Exception):
-    """The stored offset is not the one from which the messages were read."""
+    """The messages may not be the ones that follow the stored offsets."""
 
 
 class TopicKey(NamedTuple):
