@@ -97,7 +97,7 @@ def pretrain(
     steps: StepsOption = PRETRAINING_STEPS,
     cache: _Cache = None,
 ) -> None:
-    """Train from nothing, on generated streams. The defaults give the shipped encoders."""
+    """Train from nothing, on generated streams."""
     from daews.cli.weights_file import prepare_training, write_weights
 
     prepare_training(out.parent)
