@@ -21,7 +21,7 @@ from daews.config.grounding import COMPOSITE, EMBEDDING_MODEL, ENTAILMENT_MODEL,
 from daews.errors import InputError
 from daews.ingest.formats.files import read_rows
 from daews.layers.grounding.scorer import load_scorer
-from daews.layers.grounding.table import composite, score_texts, text_column, was_scored
+from daews.layers.grounding.table import composite, has_current_scores, score_texts, text_column
 from daews.offline.evaluation.bootstrap import Estimate
 from daews.offline.scenarios.background import autocorrelated_noise
 
@@ -87,10 +87,10 @@ class H3:
 
 def with_scores(answers: pl.DataFrame) -> pl.DataFrame:
     """Adds the grounding score and `similarity`, the cosine of source and answer, where they are lacking."""
-    if was_scored(answers) and "similarity" in answers.columns:
+    if has_current_scores(answers) and "similarity" in answers.columns:
         return answers
     scorer = load_scorer(EMBEDDING_MODEL, ENTAILMENT_MODEL)
-    if not was_scored(answers):
+    if not has_current_scores(answers):
         texts = answers.select(pl.col(part).alias(text_column(part)) for part in _TEXTS)
         answers = answers.with_columns(score_texts(scorer, texts).with_columns(composite(WEIGHTS)))
     pairs = answers.select("source", "output").fill_null("").rows()

@@ -30,13 +30,14 @@ def test_the_digest_follows_what_a_window_processor_reads():
 
 
 def test_the_digest_of_a_config_with_every_section_is_the_one_that_released_stores_hold():
+    first_default = "cross-encoder/nli-deberta-v3-xsmall"
     keys = {
         "prediction": {"column": "p", "task": "binary"},
         "label": "truth",
         "boundaries": [{"quantity": "accuracy", "below": 0.9}, {"quantity": "feature_mean", "above": 1}],
         "pauses": [{"from": "2027-12-24", "until": "2027-12-26T06:00+01:00", "reason": "it's closed"}],
         "detectors": {"ks": {"weight": 2}},
-        "grounding": {"text": {}, "scores": {"latency": "ms"}},
+        "grounding": {"text": {"entailment_model": first_default}, "scores": {"latency": "ms"}},
         "review": {"webhooks": {"ci": {"url": "https://ci.example", "secret_env": "S"}}},
     }
     assert digest(**keys) == "66f897fba44ff873"

@@ -2,8 +2,10 @@ import polars as pl
 import pytest
 
 from daews.config.grounding import TERMS, WEIGHTS
-from daews.layers.grounding.sentences import claims, hedged_share, is_correction, sentences, words
+from daews.layers.grounding.passages import SourceText
+from daews.layers.grounding.sentences import claims, hedged_share, is_correction, questions, sentences, words
 from daews.layers.grounding.table import composite
+from support.answers import town_history
 
 
 @pytest.mark.parametrize(
@@ -25,6 +27,17 @@ from daews.layers.grounding.table import composite
 )
 def test_only_assertions_are_claims(answer, asserted):
     assert claims(answer) == asserted
+
+
+def test_offers_and_requests_are_not_checked_as_questions():
+    assert questions("Hi! Was it sold to a railway? Can I help with more?") == ["Was it sold to a railway?"]
+    assert questions("I don't know. Is it in the archive?") == []
+
+
+def test_a_passage_says_what_its_pronoun_stands_for():
+    ferry = "The ferry is Alba. It carries 400 passengers daily."
+    source = SourceText(" ".join(["Alba is a name.", *town_history(1), ferry]))
+    assert source.passage("The ferry carries 400 passengers.") == ferry
 
 
 def test_initials_decimals_and_wrapped_lines_end_no_sentence():

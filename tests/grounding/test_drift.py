@@ -41,6 +41,7 @@ def traffic(first, windows, seed):
             "thread": rows,
             "faithfulness": 1 + 4 * rng.beta(5, 1, len(rows)),
             "corrected": rng.random(len(rows)) < 0.03,
+            "off_topic": rng.normal(0.5, 0.1, len(rows)),
         }
     )
 
@@ -71,6 +72,39 @@ def test_less_faithful_answers_raise_one_alert_for_their_cohort(tmp_path):
     assert (alert["model"], alert["layers"], alert["diagnosis"]) == ("chat", ["grounding"], "grounding")
     assert alert["cohorts"][0] == "desk=travel"
     assert alert["evidence"][0]["effect"] > 0
+
+
+FAR_BETTER = 5 - (5 - pl.col("faithfulness")) / 4
+
+
+@pytest.mark.parametrize(
+    "where",
+    [LATER, LATER & (pl.col("desk") == "travel"), LATER & (pl.int_range(pl.len()) < 60 * ROWS)],
+    ids=["everywhere", "one cohort leaves its peer behind", "and back to the reference"],
+)
+def test_a_lasting_improvement_alerts_nobody(tmp_path, where):
+    live = spoiled(traffic(200, 120, 1), where, faithfulness=FAR_BETTER, corrected=False)
+    assert alerts(tmp_path, live) == []
+
+
+def test_straying_from_the_question_alerts_unless_grounding_gains_more(tmp_path):
+    scores = MODEL["grounding"]["scores"] | {"intent_divergence": {"name": "off_topic", "higher_is": "worse"}}
+    live = spoiled(traffic(200, 70, 1), LATER, off_topic=pl.col("off_topic") + 0.04)
+    assert [each["features"] for each in alerts(tmp_path, live, scores=scores)] == [["intent_divergence"]]
+    assert alerts(tmp_path, spoiled(live, LATER, faithfulness=FAR_BETTER), scores=scores) == []
+
+
+def test_an_improvement_hides_no_later_decline(tmp_path):
+    live = spoiled(traffic(200, 90, 1), pl.int_range(pl.len()) < 60 * ROWS, faithfulness=FAR_BETTER)
+    worse = (pl.col("faithfulness") + 1) / 2
+    (alert,) = alerts(tmp_path, spoiled(live, pl.int_range(pl.len()) >= 60 * ROWS, faithfulness=worse))
+    hours = (datetime.fromisoformat(alert["raised_at"]) - live["time"][60 * ROWS]) / timedelta(hours=1)
+    assert 0 < hours <= 6
+
+
+def test_some_very_bad_answers_alert_although_most_improve(tmp_path):
+    split = pl.when(pl.int_range(pl.len()) % 5 == 0).then(1.0).otherwise(5.0)
+    assert alerts(tmp_path, spoiled(traffic(200, 50, 1), LATER, faithfulness=split))
 
 
 def test_a_limit_on_the_composite_is_critical(tmp_path):

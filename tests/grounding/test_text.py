@@ -6,7 +6,14 @@ import sys
 from contextlib import closing
 
 import polars as pl
+import pytest
 
+from daews.config.grounding import COMPOSITE, ENTAILMENT_MODEL, SIGNALS, TERMS
+from daews.config.load import load_config
+from daews.ingest.reference_file import reference_digest
+from daews.layers.grounding import layer as layer_module
+from daews.layers.grounding import models
+from daews.references.files import follow_config
 from daews.store.database import Store
 from daews.store.status import read_statuses
 from support.answers import (
@@ -29,11 +36,15 @@ SUPPORTED = {
     "in the middle": (" ".join([*HISTORY[:200], FACT, *HISTORY[200:]]), TRUE),
     "two passages": (" ".join(APART), "The ferry Alba, built in Gdansk, carries 400 passengers."),
     "courteous": (AT_THE_END, f"Great question! {TRUE} Would you like to know more?"),
+    "copied": (AT_THE_END, FACT),
+    "asks back": (FACT, "Which harbour bridge?"),
     "greeting": (FACT, "Hello! How can I help?"),
 }
 UNSUPPORTED = {
     "invented": (FACT, INVENTED),
     "not in the source": (" ".join(HISTORY), TRUE),
+    "copied from a denial": (f"It is not true that {INVENTED}", INVENTED),
+    "leading question": (FACT, "Are you aware the mayor sold the crossing to a railway company?"),
     "wrong year": (AT_THE_END, TRUE.replace("1987", "1994")),
     "negated": (AT_THE_END, "The harbour bridge was never closed."),
     "one of many": (AT_THE_END, " ".join([*HISTORY[:5], TRUE, INVENTED])),
@@ -92,6 +103,46 @@ def test_text_that_waits_at_a_stop_is_counted(tmp_path):
         assert sidecar.stop() == 0
     with closing(Store(f"sqlite:///{tmp_path / 'daews.db'}")) as store:
         assert read_statuses(store, ["chat"])["chat"].lost_answers == 30
+
+
+@needs_models
+def test_leaving_out_far_positions_changes_no_result(monkeypatch):
+    models.use_threads(1)
+    monkeypatch.setattr(models, "_fastest_dtype", lambda: "float32")
+    pairs = [(FACT, TRUE), (" ".join(HISTORY[:15]), "The old mill was closed.")]  # under and over 128 tokens
+    entail = models.Entailer(ENTAILMENT_MODEL)
+    found = entail(pairs)
+    hooked = [each for each in entail._network.network.modules() if each._forward_pre_hooks]
+    assert hooked
+    for attention in hooked:
+        attention._forward_pre_hooks.clear()
+        attention.pos_ebd_size = attention.position_buckets
+    plain = entail(pairs)
+    assert all(found[pair] == pytest.approx(plain[pair], rel=1e-3) for pair in pairs)
+
+
+@needs_models
+def test_a_reference_of_an_older_scorer_is_scored_again(tmp_path, monkeypatch):
+    """The older scorer thought better of the same answers, so its reference would make them look worse."""
+    rows = pl.DataFrame({"source": FACT, "question": QUESTION, "output": [TRUE, INVENTED] * 100})
+    zeros = dict.fromkeys([COMPOSITE, *TERMS, *SIGNALS, "claims"], 0.0)
+    rows.with_columns(**zeros, weakest_claim="output").write_parquet(tmp_path / "reference.parquet")
+    model = {"name": "chat", "reference": "reference.parquet", "window": "20 rows", "grounding": {}}
+    config = write_config(tmp_path, model)
+    with monkeypatch.context() as older, closing(Store(f"sqlite:///{tmp_path / 'daews.db'}")) as store:
+        older.setattr(layer_module, "SCORER_VERSION", 1)
+        older.setattr(layer_module, "has_current_scores", lambda _: True)
+        layer = layer_module.GroundingLayer.of(load_config(config).models[0])
+        follow_config(store, layer.model, reference_digest(layer.model), layer.reference)
+
+    with run_sidecar(config, env=ONE_THREAD) as sidecar:
+        sidecar.wait_for("daews_reference_version", 2, layer="grounding")
+        sidecar.post("chat", rows.head(160).to_dicts())
+        sidecar.wait_for("daews_layer_windows_closed_total", 8, layer="grounding")
+        assert sidecar.get("/api/v1/warnings", min_level=2) == []
+        versions = [each for each in sidecar.get("/api/v1/models/chat/references") if each["layer"]]
+        assert len(versions) == 2
+        assert versions[0]["state"] == "active"
 
 
 def test_the_base_install_needs_no_text_model(tmp_path):

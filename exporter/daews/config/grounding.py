@@ -39,7 +39,7 @@ WEIGHTS: dict[str, float] = {
     "human_correction": 0.1,
 }
 EMBEDDING_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
-ENTAILMENT_MODEL = "cross-encoder/nli-deberta-v3-xsmall"
+ENTAILMENT_MODEL = "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"
 
 _HIGHER_IS_ALWAYS_WORSE = {"latency", "human_correction", "correction_rate"}
 # The parts of an exchange that each score needs, besides the output.

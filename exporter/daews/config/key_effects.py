@@ -80,6 +80,8 @@ KEY_EFFECTS = {
     "informed_by": KeyEffect(Resets.BASELINE),
     "one_subject": KeyEffect(Resets.EVERYTHING),
     "independent": KeyEffect(Resets.EVERYTHING),
+    "lower_is_better": KeyEffect(Resets.NOTHING),
+    "trade_offs": KeyEffect(Resets.NOTHING),
 }
 
 

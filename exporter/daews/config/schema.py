@@ -612,6 +612,9 @@ class Derived(Model):
     informed_by: str = ""  # Likewise, but its columns keep their meaning, and so their levels.
     one_subject: bool = False  # Its columns are views of one thing, and so share an episode.
     independent: bool = False  # Its rows hardly move together, so shuffled ones can stand for windows.
+    lower_is_better: bool = Field(False, exclude=True)  # Only a rise of its columns is drift.
+    # Pairs of such columns. A rise of the first stays a weak signal while the second has fallen by more.
+    trade_offs: tuple[tuple[str, str], ...] = Field((), exclude=True)
 
     @property
     def monitor_count(self) -> int:

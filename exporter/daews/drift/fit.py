@@ -7,7 +7,7 @@ import numpy as np
 
 from daews.arrays import Bools, Floats, Ints, concatenated, quantile_where, ratio, shares, widen
 from daews.config.schema import Model
-from daews.drift import tuning
+from daews.drift import one_sided, tuning
 from daews.drift.baseline import ANCHOR, DriftBaseline
 from daews.drift.calibration.stable_block import StableBlock
 from daews.drift.calibration.standardiser import Standardiser, fit_standardiser
@@ -122,7 +122,7 @@ def fit_drift(
     return DriftBaseline(
         anchor=Anchor(signals, profile, concatenated([each.envelope for each in fitted], axis=2), windows),
         probes=probes,
-        design=ContrastDesign.of_blocks([block.design for block in stable]),
+        design=one_sided.with_sides_for(model, ContrastDesign.of_blocks([block.design for block in stable])),
         following=concatenated([each.following for each in fitted], axis=1),
         closest_peers=concatenated([each.closest_peers for each in fitted], axis=1),
         mean_bias=concatenated([each.mean_bias for each in fitted], axis=1),

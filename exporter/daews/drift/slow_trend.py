@@ -73,7 +73,8 @@ class SlowTrend(Component, record=SlowTrendRecord):
         self.of_months, self.of_last_month = of_months[-1], of_last_month[-1]
         still_there = np.maximum(of_last_month * np.sign(of_months), 0) / tuning.RECENT_SHARE_OF_SLOW_TREND
         shares_of_limit = np.minimum(np.abs(of_months), still_there) / fitted.limits[sources]
-        return score_at_share_of_limit(shares_of_limit * scored)
+        fall_counts = design.sides[1, run_starts(design.signal_of)]
+        return score_at_share_of_limit(shares_of_limit * (scored & (fall_counts | (of_months > 0))))
 
 
 def _clipped_rank_scores(contrasts: Floats, design: ContrastDesign) -> Floats:

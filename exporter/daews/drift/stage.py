@@ -8,7 +8,7 @@ import numpy as np
 from daews.arrays import Bools, Floats, Ints, any_along, pick, ratio, shares, smooth
 from daews.checkpoint.component import COHORT, CONTRAST, OTHER, SIGNAL, Axes, Component
 from daews.config.schema import Model
-from daews.drift import tuning
+from daews.drift import one_sided, tuning
 from daews.drift.baseline import ANCHOR, PEERS, DriftBaseline
 from daews.drift.calibration.budget import score_at
 from daews.drift.calibration.provisional import ProvisionalRule
@@ -122,6 +122,7 @@ class DriftStage(Component, record=DriftStageRecord):
         release_mix: ReleaseMix | None = None,
     ) -> DriftStep:
         """Scores the windows in order, and updates the state."""
+        rises_only = one_sided.is_one_sided(model, drift.design)
         anchor = drift.anchor
         sources = anchor.sources(len(cohort_index))
         standardisers = [standardiser.for_cohorts(sources) for standardiser in drift.standardisers]
@@ -160,6 +161,9 @@ class DriftStage(Component, record=DriftStageRecord):
             per_reference.append(
                 self._detect_against_peers(drift, cohort_index, comparison, peers, standardisers[PEERS])
             )
+        shifts = _mean_shifts(comparison, totals, drift.mean_bias[sources])
+        if rises_only:
+            _drop_evidence_of_falls(per_reference, shifts, drift, standardisers)
 
         # 5. Fuse their evidence, and put it on the scale of the false-alert budget.
         limits = drift.mean_shift.for_cohorts(sources) if drift.mean_shift else None
@@ -178,7 +182,6 @@ class DriftStage(Component, record=DriftStageRecord):
         reference = np.where(is_slow_trend, ANCHOR, _reference_to_report(per_reference, drift, sources))
         trend = pick(np.stack([found.leading_trend for found in per_reference], axis=-1), reference)
         effect = pick(np.stack([found.effect for found in per_reference], axis=-1), reference)
-        shifts = _mean_shifts(comparison, totals, drift.mean_bias[sources])
         effect = self._with_mean_shift(effect, shifts, scored)
         size = np.maximum(np.abs(effect), _effect_of_psi(against_anchor, drift, standardisers[ANCHOR]))
 
@@ -194,9 +197,15 @@ class DriftStage(Component, record=DriftStageRecord):
         shifted = np.zeros_like(scored)
         if limits:
             shift_scores = self.mean_shift.scores(limits, shifts, comparison, summary)
+            if rises_only:
+                shift_scores = shift_scores * (shifts > 0)
             shifted = shift_scores > score_at(tuning.EMERGING_RATE)
             scores = np.maximum(scores, shift_scores)
             size = np.where(shifted, np.maximum(size, np.abs(shifts)), size)
+        if rises_only:  # this also keeps the encoders from raising an alert for a fall
+            effects = against_anchor.trend * standardisers[ANCHOR].contrasts.unit
+            rises = one_sided.largest_rise(effects, drift.design)
+            size = size * (((shifts > 0) | (rises > 0)) & ~one_sided.traded_off(model, rises, anchor.signals))
 
         # 9. Smooth the scores, and count the detectors' votes.
         smoothed = smooth(scores, scored, self.smoothed, model.persistence.smoothing)
@@ -347,6 +356,25 @@ class DriftStage(Component, record=DriftStageRecord):
         )
         self.correlation_gaps = smoothed[-1]
         return smoothed
+
+
+def _drop_evidence_of_falls(
+    per_reference: list[ReferenceScores],
+    shifts: Floats,
+    drift: DriftBaseline,
+    standardisers: list[Standardiser],
+) -> None:
+    """Changes the evidence in place. A distance has no sign, and peers that improve leave a cohort behind."""
+    for found in per_reference:
+        distances = found.evidence[..., : len(drift.detectors.distances)]
+        # The bins understate a few very high values, but the mean does not.
+        distances *= (one_sided.has_risen(found.comparison) | (shifts > 0))[..., None]
+    if len(per_reference) > PEERS:
+        own, against_peers = (
+            one_sided.largest_rise(found.trend * standardiser.contrasts.unit, drift.design)
+            for found, standardiser in zip(per_reference, standardisers, strict=True)
+        )
+        per_reference[PEERS].evidence[own < tuning.MIN_OWN_SHARE_OF_RISE * np.abs(against_peers)] = 0
 
 
 def _mean_shifts(comparison: Comparison, totals: Floats, mean_bias: Floats) -> Floats:

@@ -262,6 +262,13 @@ RECENT_SHARE_OF_SLOW_TREND = 0.6
 # A cell is tested if it has rows in this many of the reference's folds.
 MIN_SLOW_TREND_FOLDS = 10
 
+# Scores of which less is better (set by judgement)
+
+# A window's distance counts if its largest one-sided KS gap upwards is this share of that downwards.
+MIN_RISE_BESIDE_FALL = 0.5
+# A cohort's rise against its peers counts if this share of it is a rise against the anchor too.
+MIN_OWN_SHARE_OF_RISE = 0.5
+
 # Trends and effects
 
 # The weight of the past in the moving averages of contrasts, mean shifts and detectors' scores.

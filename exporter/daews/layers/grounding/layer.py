@@ -23,7 +23,8 @@ from daews.ingest.sources.reading import read_whole
 from daews.ingest.validation import validate_rows
 from daews.layers.grounding.answers import LAYER_TIME, ROW, first_turns, layer_table, read_answers
 from daews.layers.grounding.scorer import load_scorer
-from daews.layers.grounding.table import score_texts, was_scored
+from daews.layers.grounding.table import has_current_scores, score_texts, was_scored
+from daews.layers.grounding.tuning import SCORER_VERSION
 from daews.layers.interface import Layer, derive_model
 from daews.metrics import catalog
 from daews.metrics.samples import Sample, Snapshot
@@ -31,10 +32,6 @@ from daews.monitor.outputs.timeline import History
 from daews.monitor.replay import replay
 from daews.windows.schedules.recorded import AnyWindows
 
-_IMPROVED = (
-    "These scores fell, which is usually good. Check that the model has not begun to decline or to copy, "
-    "then renew the reference."
-)
 _PROBLEMS = {
     "incomplete": "rows of {} lack their text or scores, and were left out.",
     "bad_score": "scores in {} are no numbers or lie outside their `range`, and were left out.",
@@ -65,6 +62,7 @@ class GroundingLayer(Layer):
         critical = (
             [] if limit is None else [Boundary(quantity="feature_mean", feature=COMPOSITE, above=limit)]
         )
+        scorer = f" scorer {SCORER_VERSION}" if settings.text else ""
         model = derive_model(
             parent,
             cls.name,
@@ -72,7 +70,10 @@ class GroundingLayer(Layer):
             timestamp=LAYER_TIME,
             timestamp_format=None,
             boundaries=tuple(critical),
-            recipe=settings.model_dump_json() + str(parent.timestamp),
+            lower_is_better=True,
+            # An answer that keeps closer to its source repeats less of the question.
+            trade_offs=(("intent_divergence", COMPOSITE),),
+            recipe=settings.model_dump_json() + str(parent.timestamp) + scorer,
         )
         return cls(parent, model, settings)
 
@@ -103,9 +104,7 @@ class GroundingLayer(Layer):
     def explain(self, episode: Episode) -> Episode:
         if episode.diagnosis == "boundary":
             return episode
-        improved = all((finding.effect or 0) < 0 for finding in episode.evidence)
-        step = _IMPROVED if improved else wording.NEXT_STEPS["grounding"]
-        step = step if episode.level > 1 else episode.next_step
+        step = wording.NEXT_STEPS["grounding"] if episode.level > 1 else episode.next_step
         return episode.model_copy(update={"diagnosis": "grounding", "next_step": step})
 
     def snapshot(self, snapshot: Snapshot) -> Snapshot:
@@ -126,10 +125,12 @@ class GroundingLayer(Layer):
         self._notes.extend(f"{count:,} {_PROBLEMS[why].format(where)}" for why, count in (+problems).items())
         answers = first_turns(answers.sort(TIME, maintain_order=True), Counter())
         text, scored = self.settings.text, None
-        if text and was_scored(parsed.table):
+        if text and has_current_scores(parsed.table):
             self._notes.append(f"The scores that `daews grounding score` wrote into {where} were used.")
             scored = parsed.table[answers[ROW]]
         elif text:
+            if was_scored(parsed.table):
+                self._notes.append(f"Another version of daews scored {where}, so its text was scored again.")
             if len(answers) > text.file_rows:
                 self._notes.append(f"A sample of {text.file_rows:,} (`file_rows`) of {where} was scored.")
                 answers = answers[

@@ -1,6 +1,6 @@
 """The two text models. Nothing else imports PyTorch, and this only does once a model is loaded."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from importlib.util import find_spec
 from typing import Any
 
@@ -9,7 +9,7 @@ import numpy as np
 from daews.arrays import Floats
 from daews.errors import InputError
 
-_TOKENS_AT_ONCE = 1024
+_TOKENS_AT_ONCE = 384
 _MOST_TOKENS = 512
 
 
@@ -25,6 +25,14 @@ def use_threads(count: int) -> None:
     torch.set_num_threads(count)
 
 
+def _fastest_dtype() -> str:
+    """bfloat16 is several times as fast on a CPU that has instructions for it, and slower on any other."""
+    import torch
+
+    capabilities: Mapping[str, Any] = getattr(torch.cpu, "get_capabilities", dict)()  # older ones lack it
+    return "bfloat16" if capabilities.get("avx512_bf16") else "float32"
+
+
 class _Network:
     def __init__(self, name: str, kind: str) -> None:
         """`name` is a model on the Hugging Face Hub, or a folder. Neither may bring code or pickles."""
@@ -35,7 +43,7 @@ class _Network:
         transformers.logging.disable_progress_bar()
         try:
             self.network = getattr(transformers, kind).from_pretrained(
-                name, use_safetensors=True, trust_remote_code=False, dtype="float32"
+                name, use_safetensors=True, trust_remote_code=False, dtype=_fastest_dtype()
             )
             self._tokenizer: Any = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
         except (OSError, ValueError) as error:
@@ -43,6 +51,9 @@ class _Network:
                 f"cannot load the text model {name!r}; name one on the Hugging Face Hub, or a folder with "
                 f"safetensors weights ({str(error).splitlines()[0]})"
             ) from None
+        for module in self.network.modules():
+            if hasattr(module, "pos_ebd_size") and hasattr(module, "disentangled_attention_bias"):
+                module.register_forward_pre_hook(_near_positions_only, with_kwargs=True)
 
     def run(self, read: Callable[[Any, Any], Any], *texts: Sequence[str]) -> Floats:
         """A row of `read(output, attention mask)` for each text, or each pair of texts."""
@@ -58,6 +69,17 @@ class _Network:
                 padded = self._tokenizer.pad(chosen, return_tensors="pt")
                 results.append(read(self.network(**padded), padded["attention_mask"]).numpy())
         return np.concatenate(results)[np.argsort(order)].astype(float)
+
+
+def _near_positions_only(attention: Any, args: Any, kwargs: Any) -> tuple[Any, Any]:
+    """Leaves DeBERTa the relative positions that occur in this batch, which changes no result.
+
+    It would weigh every token against all 512, and spend a third of its time on that.
+    """
+    positions = kwargs["rel_embeddings"]
+    middle = len(positions) // 2
+    attention.pos_ebd_size = span = min(args[0].shape[1], middle)
+    return args, kwargs | {"rel_embeddings": positions[middle - span : middle + span]}
 
 
 def _batches(by_length: list[int], lengths: list[int]) -> Iterator[list[int]]:
@@ -79,7 +101,7 @@ class Embedder:
         """Each text's mean token vector, at unit length."""
         if not (distinct := list(dict.fromkeys(texts))):
             return {}
-        sums = self._network.run(lambda out, mask: (out.last_hidden_state * mask[..., None]).sum(1), distinct)
+        sums = self._network.run(lambda out, mask: (out[0].float() * mask[..., None]).sum(1), distinct)
         return dict(zip(distinct, sums / np.linalg.norm(sums, axis=1, keepdims=True), strict=True))
 
 
@@ -97,5 +119,7 @@ class Entailer:
         """For each premise and claim, the probabilities of entailment and of contradiction."""
         if not (distinct := list(dict.fromkeys(pairs))):
             return {}
-        chances = self._network.run(lambda out, _: out.logits.softmax(-1), *zip(*distinct, strict=True))
+        chances = self._network.run(
+            lambda out, _: out.logits.float().softmax(-1), *zip(*distinct, strict=True)
+        )
         return dict(zip(distinct, chances[:, self._classes], strict=True))

@@ -11,8 +11,8 @@ import numpy as np
 
 from daews.arrays import Floats
 from daews.layers.grounding.models import Embedder, Entailer
-from daews.layers.grounding.passages import Passages, SourceText
-from daews.layers.grounding.sentences import claims, hedged_share, is_correction, sentences, words
+from daews.layers.grounding.passages import SourceText
+from daews.layers.grounding.sentences import claims, hedged_share, is_correction, questions, sentences, words
 from daews.layers.grounding.tuning import FRAGMENT_WORDS, MOST_CLAIMS
 
 
@@ -33,29 +33,21 @@ class Scored:
     weakest_claim: str | None
 
 
-@dataclass(eq=False)
 class _Check:
-    """A statement, and the text that should support it."""
+    """A statement, and the passage that should support it."""
 
-    statement: str
-    query: str
-    against: SourceText
-    evidence: Passages | None = None
-    support: float = 0.0
-    contradiction: float = 0.0
-
-    def pairs(self, vectors: Mapping[str, Floats]) -> list[tuple[str, str]]:
-        self.evidence = self.against.evidence(self.statement, self.query, vectors)
-        return [(premise, self.statement) for premise in self.evidence.premises]
+    def __init__(self, statement: str, query: str, against: SourceText) -> None:
+        self.statement, self.support, self.contradiction = statement, 1.0, 0.0
+        # A sentence that was copied whole needs no model. A part of one does: the rest may deny it.
+        self.pair = None if statement in against.sentences else (against.passage(query), statement)
+        used = words(statement)
+        self._coverage = 1 - len(against.lacks(used)) / len(used) if used else None
 
     def score_support(self, entailments: Mapping[tuple[str, str], Floats]) -> None:
         """Entailment misses an invented detail, and shared words miss a negation, so each has half a say."""
-        assert self.evidence
-        chances = np.array([entailments[premise, self.statement] for premise in self.evidence.premises])
-        entailed, coverage = float(chances[:, 0].max()), self.evidence.coverage
-        self.support = entailed if coverage is None else (entailed + coverage) / 2
-        # Other passages are about other things, which these models are quick to call a contradiction.
-        self.contradiction = min(float(chances[0, 1]), 1 - entailed)
+        if self.pair:
+            entailed, self.contradiction = map(float, entailments[self.pair])
+            self.support = entailed if self._coverage is None else (entailed + self._coverage) / 2
 
 
 class _AnswerChecks:
@@ -85,9 +77,6 @@ class _AnswerChecks:
         text = self.text
         for query in filter(None, (text.question, text.interpretation)):
             yield from (query, *self.source.candidates(query), *filter(None, [text.output]))
-        for check in self.checks:
-            if not check.against.is_short:
-                yield from (check.query, *check.against.candidates(check.query))
 
     def scored(self, vectors: Mapping[str, Floats]) -> Scored:
         found = {
@@ -117,11 +106,20 @@ class _AnswerChecks:
     def _entailment_scores(self) -> Iterator[tuple[str, float]]:
         if self.source.sentences and self.text.output:
             sizes = [max(len(words(check.statement)), 1) for check in self.claims]
-            yield "unsupported_claims", _rate([1 - check.support for check in self.claims], sizes)
+            faults = [1 - check.support for check in self.claims]
+            yield "unsupported_claims", _rate(faults, sizes) if faults else self._unsupported_questions()
             yield "contradiction", _rate([check.contradiction for check in self.claims], sizes)
         if self.constraints:
             yield "lost_constraints", fmean(1 - check.support for check in self.constraints)
             yield "constraint_violations", fmean(check.contradiction for check in self.constraints)
+
+    def _unsupported_questions(self) -> float:
+        """A question can bring in what nobody has said. It claims nothing, so only its words have a say."""
+        used = words(" ".join(questions(self.text.output)))
+        return self._new_share(used) / 2 if used else 0.0
+
+    def _new_share(self, used: frozenset[str]) -> float:
+        return len(self.source.lacks(used - words(self.text.question))) / len(used)
 
     def _wording_scores(self) -> Iterator[tuple[str, float]]:
         text = self.text
@@ -130,7 +128,7 @@ class _AnswerChecks:
         if text.question:
             yield "correction_rate", float(is_correction(text.question))
         if self.source.sentences and (used := words(" ".join(self.asserted))):
-            yield "terminology_instability", len(self.source.lacks(used - words(text.question))) / len(used)
+            yield "terminology_instability", self._new_share(used)
 
 
 def _evenly_sampled(statements: list[str]) -> list[str]:
@@ -161,7 +159,7 @@ class Scorer:
         checks = [check for answer_checks in answers for check in answer_checks.checks]
         with self._lock:
             vectors = self.embed([text for answer_checks in answers for text in answer_checks.to_embed()])
-            entailments = self._entail([pair for check in checks for pair in check.pairs(vectors)])
+            entailments = self._entail([check.pair for check in checks if check.pair])
         for check in checks:
             check.score_support(entailments)
         return [answer_checks.scored(vectors) for answer_checks in answers]

@@ -59,6 +59,12 @@ _DECLINING = re.compile(
     r"|the (?:\w+ )?(?:context|documents?|passages?|sources?|text) (?:does not|do not|doesn't|don't) )",
     re.IGNORECASE,
 )
+_OFFER_OR_REQUEST = re.compile(
+    r"\b(?:(?:can|could|may|shall|should) (?:i|you)|would you like|do you (?:mean|need|want)"
+    r"|anything else)\b",
+    re.IGNORECASE,
+)
+_PRONOUN_FIRST = re.compile(r"\W*(?:he|his|she|her|its?|they|their|this|these|that)\b", re.IGNORECASE)
 _BUT = re.compile(r",? (?:but|though|although) ", re.IGNORECASE)
 _HEDGE = re.compile(
     r"\b(?:maybe|perhaps|possibly|probably|might|i (?:think|believe|guess)|not sure|unclear|it seems)\b",
@@ -89,6 +95,14 @@ def claims(answer: str) -> list[str]:
     return list(dict.fromkeys(filter(None, map(_asserted, sentences(answer)))))
 
 
+def questions(answer: str) -> list[str]:
+    """What the answer asks, besides offering help or asking for it. One that declines may ask anything."""
+    said = sentences(answer)
+    if any(map(_DECLINING.search, said)):
+        return []
+    return [each for each in said if each.endswith("?") and not _OFFER_OR_REQUEST.search(each)]
+
+
 def _asserted(sentence: str) -> str:
     while lead := _LEAD_IN.match(sentence):
         sentence = sentence[lead.end() :]
@@ -110,6 +124,11 @@ def words(text: str) -> frozenset[str]:
         for word in found
         if word not in _FUNCTION_WORDS
     )
+
+
+def refers_back(sentence: str) -> bool:
+    """Whether it takes the sentence before to know who "she" or "it" is."""
+    return bool(_PRONOUN_FIRST.match(sentence))
 
 
 def hedged_share(answer: str) -> float | None:

@@ -6,7 +6,9 @@ import polars as pl
 
 from daews.config.grounding import COMPOSITE, SIGNALS, TERMS
 from daews.layers.grounding.scorer import Exchange, Scorer
+from daews.layers.grounding.tuning import SCORER_VERSION
 
+_VERSION = "scorer_version"
 _ROWS_AT_ONCE = 128
 _SCHEMA = {**dict.fromkeys((*TERMS, *SIGNALS), pl.Float64), "claims": pl.Int64, "weakest_claim": pl.String}
 
@@ -26,12 +28,17 @@ def score_texts(
         for each in scorer([Exchange(*row) for row in chunk.rows()]):
             found.append({**each.scores, "claims": each.claims, "weakest_claim": each.weakest_claim})
         on_progress(len(found))
-    return pl.DataFrame(found, _SCHEMA)
+    return pl.DataFrame(found, _SCHEMA).with_columns(pl.lit(SCORER_VERSION, pl.Int64).alias(_VERSION))
 
 
 def was_scored(table: pl.DataFrame) -> bool:
     """Whether `daews grounding score` wrote this table."""
     return {COMPOSITE, *_SCHEMA} <= set(table.columns)
+
+
+def has_current_scores(table: pl.DataFrame) -> bool:
+    """Whether this version of the scorer wrote every row. Another's scores would look like drift."""
+    return was_scored(table) and _VERSION in table.columns and set(table[_VERSION]) == {SCORER_VERSION}
 
 
 def composite(weights: Mapping[str, float]) -> pl.Expr:

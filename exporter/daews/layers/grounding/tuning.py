@@ -1,8 +1,12 @@
 """The tuned constants of the grounding layer's scores.
 
-All were set by judgement; no record says that any was fitted to a data set. docs/validation.md says how well
-the resulting scores did.
+`COVERING_SENTENCES` was chosen on the development half of QAGS, and the others were set by judgement.
+docs/validation.md says how well the resulting scores did.
 """
+
+# Raise this whenever the same text gets other scores. References are then scored again, so no change of the
+# scorer looks like drift.
+SCORER_VERSION = 2
 
 # Only this many turns of one conversation are scored, so that no conversation can fill a window.
 MOST_TURNS = 3
@@ -15,8 +19,7 @@ STEM_LETTERS = 5
 
 # A source of up to this many characters is read whole, with no search for passages.
 SHORT_SOURCE_CHARACTERS = 400
-# Of a source with more sentences than this, only a shortlist is embedded: those that share most with a claim.
-MOST_EMBEDDED_SENTENCES = 60
-SHORTLIST_SENTENCES = 16
-# The most sentences that are joined into one premise, since a summary fuses several.
-MOST_JOINED_SENTENCES = 3
+# A question is compared with this many sentences of the source: those that share most words with it.
+SHORTLIST_SENTENCES = 4
+# A claim's passage joins this many sentences that have its words, since a summary fuses several.
+COVERING_SENTENCES = 2
