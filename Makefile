@@ -8,6 +8,8 @@ BIN := .venv/bin
 # The tests start hundreds of processes, each of which would compile everything again.
 unexport PYTHONDONTWRITEBYTECODE
 PYTEST := $(ONE_THREAD) $(BIN)/pytest --dist loadfile --no-loadscope-reorder
+# Slow outside systems, and stories of months in production.
+SLOW := tests/outside tests/production
 NEWER := $(CURDIR)/.tools/newer/bin
 
 .PHONY: check test test-all test-outside lint bench results demo tools clean
@@ -17,7 +19,7 @@ check: lint
 	$(PYTEST) -n $(WORKERS) --quick -rfE --durations=5 $(PYTEST_ARGS)
 
 test: lint tools
-	$(PYTEST) -n $(WORKERS) --ignore=tests/outside $(PYTEST_ARGS)
+	$(PYTEST) -n $(WORKERS) $(SLOW:%=--ignore=%) $(PYTEST_ARGS)
 
 test-all: test
 	$(MAKE) test-outside
@@ -27,7 +29,7 @@ test-outside: .venv/installed-spark tools
 	if [ -x "$(NEWER)/prometheus" ] && [ -x "$(NEWER)/alertmanager" ]; \
 	then PATH="$(NEWER):$$PATH" $(PYTEST) -n $(WORKERS) --ignore=tests/outside -m stack $(PYTEST_ARGS); \
 	else echo "Skipped the tests on the newer Prometheus and Alertmanager, which are not in $(NEWER)."; fi
-	$(PYTEST) -n $(WORKERS) tests/outside $(PYTEST_ARGS)
+	$(PYTEST) -n $(WORKERS) $(SLOW) $(PYTEST_ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check

@@ -3,6 +3,7 @@
 pytest_plugins = ["support.programs", "support.quick"]
 
 _LONGEST_FIRST = (
+    "outside",
     "e2e",
     "helm",
     "production",

@@ -26,6 +26,7 @@ EXAMPLES, SEED = int(os.environ.get("EXAMPLES", 6)), int(os.environ.get("SEED", 
 AWKWARD = "a\0b", str(2**31), str(2**63), str(-(2**63) - 1), "nan", "0001-01-01T00:00:00+23:00"
 CLOSE = {"Connection": "close"}  # a server error ends the connection, which would fail the next request
 PAGE = Path(__file__).parents[2] / "docs/reference/http.md"
+schemathesis.serializer.alias("application/vnd.msgpack", "application/octet-stream")
 
 
 @pytest.fixture(scope="module")

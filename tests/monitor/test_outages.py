@@ -61,6 +61,7 @@ KEYS = {
     "max_devices": {"max_devices": 200_000},
     "max_series": {"max_series": 50_000},
     "kserve": {"kserve": {"columns": ["f0", "f1"]}},
+    "source": {"source": {"kafka": {"brokers": ["127.0.0.1:9092"], "topic": "rows"}}},
     "review": {"review": {"two_people": not Model.model_fields["review"].default.two_people}},
     "grounding": {"grounding": {"scores": {"grounding_drift": {"name": "p", "higher_is": "worse"}}}},
     "label": PREDICTION | {"label": "y"},

@@ -22,7 +22,7 @@ from support.traffic import hourly_model, hourly_rows
 DECIDERS = {"reviewer", "approver"}
 # The roles that may use each route that changes anything, by the last part of its path.
 RIGHTS = {
-    **{last: {"ingest"} for last in ("rows", "labels", "logs", "traces", "kserve", "flush")},
+    **{last: {"ingest"} for last in ("rows", "labels", "logs", "traces", "kserve", "flush", "summaries")},
     "reviews": {"reviewer"},
     "validations": DECIDERS,
     "actions": {"approver"},  # the body below is a consequential one
