@@ -1,6 +1,7 @@
 """Five million rows of 30 features with UUIDs, beside whylogs in process.
 
-They come as JSON in requests of 1,000, and then as one Kafka message each. All are made durable.
+They come as JSON in requests of 1,000, as Arrow in requests of 10,000, and as one Kafka message each. All are
+made durable.
 The sidecar's time runs until all 50 windows of 20 cohorts are scored.
 whylogs profiles a data frame that is in memory already, at the batch size that suits it best.
 """
@@ -59,9 +60,15 @@ def post_json(sidecar: Sidecar, parts: Iterable[pl.DataFrame]) -> None:
     load.fire(sidecar.port, chain.from_iterable(map(load.in_batches, parts)), CONNECTIONS)
 
 
+def post_arrow(sidecar: Sidecar, parts: Iterable[pl.DataFrame]) -> None:
+    headers = {"Content-Type": "application/vnd.apache.arrow.stream"}
+    bodies = (part.write_ipc_stream(None).getvalue() for part in parts)
+    load.fire(sidecar.port, (load.request(load.ROWS_PATH, body, headers) for body in bodies), CONNECTIONS)
+
+
 if __name__ == "__main__":
     windows = int(sys.argv[1]) if sys.argv[1:] else 50
-    ours = {"JSON": measure("JSON", windows, post_json)}
+    ours = {"JSON": measure("JSON", windows, post_json), "Arrow": measure("Arrow", windows, post_arrow)}
     with load.on_first_core():
         cluster = Cluster()
     with closing(cluster):
