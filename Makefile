@@ -44,6 +44,7 @@ bench: .venv/installed-spark tools
 # benchmarks/results/README.md says how to get the data.
 results: .venv/installed-results
 	$(ONE_THREAD) $(BIN)/python -m benchmarks.results.field --seeds 0 1 2 3 4
+	$(ONE_THREAD) $(BIN)/python -m benchmarks.results.field_nannyml --seeds 0 1 2 3 4
 	$(ONE_THREAD) $(BIN)/python -m benchmarks.results.scorecard --seeds 0 1 2 3 4
 
 demo: .venv/installed
