@@ -246,6 +246,19 @@ class Deployment:
         return rows, events
 
 
+def model_keys(s: Stream) -> dict:
+    return {
+        "name": s.name,
+        "timestamp": "timestamp",
+        "id": "id",
+        "window": f"{s.window_hours}h",
+        "cohorts": [s.cohort] if s.cohort else [],
+        "features": dict.fromkeys(s.numeric, "numeric") | dict.fromkeys(s.categorical, "categorical"),
+        "prediction": {"column": "p", "task": s.task},
+        "label": "y",
+    }
+
+
 Monitor = Callable[[Deployment, pl.DataFrame, str], list[dict]]
 
 
@@ -254,17 +267,7 @@ def replay_with(command: str, scratch: Path) -> Monitor:
         s, folder = d.s, Path(tempfile.mkdtemp(prefix=f"{d.s.name}-{run}-", dir=scratch))
         d.reference.write_parquet(folder / "reference.parquet")
         live.write_parquet(folder / "live.parquet")
-        model = {
-            "name": s.name,
-            "reference": "reference.parquet",
-            "timestamp": "timestamp",
-            "id": "id",
-            "window": f"{s.window_hours}h",
-            "cohorts": [s.cohort] if s.cohort else [],
-            "features": dict.fromkeys(s.numeric, "numeric") | dict.fromkeys(s.categorical, "categorical"),
-            "prediction": {"column": "p", "task": s.task},
-            "label": "y",
-        }
+        model = model_keys(s) | {"reference": "reference.parquet"}
         (folder / "daews.yaml").write_text(yaml.safe_dump({"models": [model]}, sort_keys=False))
         args = [folder / "live.parquet", "--config", folder / "daews.yaml", "--out", folder / "out"]
         done = subprocess.run([*shlex.split(command), "replay", *args], capture_output=True, text=True)
@@ -286,9 +289,13 @@ def notifications(alerts: list[dict], end: datetime) -> list[dict]:
     return sorted(spans, key=lambda a: a["from"])
 
 
-def judge_weeks(loss: dict[datetime, float], sent: list[dict], run: str) -> Counter:
+def harmed_weeks(loss: dict[datetime, float]) -> set[datetime]:
     high = {week for week, ratio in loss.items() if ratio >= HARMED}
-    harmed = {week for week in high if {week - WEEK, week + WEEK} & high}
+    return {week for week in high if {week - WEEK, week + WEEK} & high}
+
+
+def judge_weeks(loss: dict[datetime, float], sent: list[dict], run: str) -> Counter:
+    harmed = harmed_weeks(loss)
     count: Counter = Counter()
     for first in (week for week in harmed if week - WEEK not in harmed):
         after = next(first + n * WEEK for n in range(len(loss) + 1) if first + n * WEEK not in harmed)

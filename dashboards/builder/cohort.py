@@ -193,27 +193,6 @@ def _details() -> list[Panel]:
     ]
 
 
-def _outlook() -> list[Panel]:
-    empty = "unknown, or the encoders are off"
-    return [
-        graph(
-            "Warning probability",
-            catalog.WARNING_PROBABILITY.help,
-            "percentunit",
-            Line(_COHORT.current(catalog.WARNING_PROBABILITY), "probability", "orange"),
-            Line(_COHORT.current(catalog.CLASS_UNCERTAINTY), "uncertainty of the class", "text", dashed=True),
-            empty=empty,
-        ).axis_soft_max(1),
-        graph(
-            "Warning probability by class",
-            catalog.CLASS_PROBABILITY.help,
-            "percentunit",
-            Line(_COHORT.current(catalog.CLASS_PROBABILITY), "{{class}}"),
-            empty=empty,
-        ).axis_soft_max(1),
-    ]
-
-
 def build() -> Dashboard:
     cohort = variable("cohort", select(catalog.UNSCORED_WINDOWS), several=False)
     layers = timeline(
@@ -243,8 +222,6 @@ def build() -> Dashboard:
         (8, _features()),
         "Against the three references",
         (8, [panel.axis_soft_max(0.5) for panel in _references()]),
-        "The encoders' outlook",
-        (8, _outlook()),
         "Outcomes",
         (8, outcome.performance(_COHORT)),
         (8, outcome.labels(_COHORT)),

@@ -8,6 +8,7 @@ from .queries import Cohorts, current, per_second
 
 _EMPTY = "unknown, or no labels"
 _HEADLINE = 'measure=~"accuracy|mae"'
+NO_FORECAST = "needs recent labels, and windows of an hour to a day"
 
 
 def impact(cohort: Cohorts) -> list[Panel]:
@@ -27,6 +28,13 @@ def impact(cohort: Cohorts) -> list[Panel]:
             "{{cohort}}",
             {0: ("no harm shown", "blue"), 1: ("harmed", "red")},
         ),
+        graph(
+            "Probability of harm in the coming week",
+            catalog.HARM_PROBABILITY.help,
+            "percentunit",
+            Line(cohort.current(catalog.HARM_PROBABILITY), "probability", "orange"),
+            empty=NO_FORECAST,
+        ).axis_soft_max(1),
         listing(
             "Importance of each feature, in the whole model",
             f"{catalog.FEATURE_IMPORTANCE.help} It ranks a change, but cannot show that one is harmless.",

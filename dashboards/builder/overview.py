@@ -143,11 +143,11 @@ def _scores() -> Panel:
 
 def _probabilities() -> Panel:
     return graph(
-        "Highest warning probability in each model",
-        catalog.WARNING_PROBABILITY.help,
+        "Probability of harm in the coming week",
+        f"{catalog.HARM_PROBABILITY.help} This is of all the model's traffic.",
         "percentunit",
-        Line(f"max without (cohort) ({current(catalog.WARNING_PROBABILITY)})", "{{model}}" + WHERE),
-        empty="unknown, or the encoders are off",
+        Line(current(catalog.HARM_PROBABILITY, 'cohort="all"'), "{{model}}" + WHERE),
+        empty=outcome.NO_FORECAST,
     ).axis_soft_max(1)
 
 

@@ -15,7 +15,7 @@ from support.streams import Stream, changed, during, run, warnings_of
 pytest.importorskip("torch", reason="training needs the extra `train`")
 
 STREAM = Stream(rows=40)
-MODEL = {"name": "m", "timestamp": "t", "reference": "reference.parquet"}
+MODEL = {"name": "m", "timestamp": "t", "reference": "reference.parquet", "encoders": "inform"}
 MODEL["features"] = dict.fromkeys(("f0", "f1", "f2"), "numeric")
 
 

@@ -11,6 +11,7 @@ import pytest
 
 from daews.encoders import stage
 from daews.encoders.classes import CLASSES, across_layers, uncertainty
+from daews.encoders.forecast import GAUGES
 from daews.encoders.weights import LARGEST, Weights, shipped
 from daews.errors import InputError
 from daews.layers.gauges import merged
@@ -32,7 +33,7 @@ SHIFTED = changed(CALM, during(30, 55, "s1"), f0=F0 + 0.5)
 
 
 def test_the_probability_follows_a_change_in_its_cohort_alone():
-    timeline = run(STREAM.model(), REFERENCE, SHIFTED).timeline
+    timeline = run(STREAM.model(encoders="inform"), REFERENCE, SHIFTED).timeline
     moved, other = (timeline.cohorts.index(f"site={each}") for each in ("s1", "s2"))
     assert timeline.probability[40:55, moved].mean() > 0.9
     assert timeline.probability[:30].mean() < 0.15
@@ -40,6 +41,13 @@ def test_the_probability_follows_a_change_in_its_cohort_alone():
     assert timeline.probability[-1, moved] < 0.3
     assert CLASSES[timeline.classes[50, moved].argmax()] == "covariate"
     assert timeline.classes.sum(axis=-1) == pytest.approx(1, abs=1e-5)
+
+
+def test_by_default_nothing_shows_the_uncalibrated_probability_of_drift():
+    (warning,) = warnings_of(run(STREAM.model(), REFERENCE, SHIFTED))
+    assert warning.outlook is None
+    watched = Watched(STREAM.model(), REFERENCE).play(SHIFTED.filter(during(0, 45)))
+    assert not {metric for metric, *_ in watched.samples} & set(GAUGES)
 
 
 def test_informing_changes_no_level_and_feeds_the_confidence():
@@ -91,7 +99,8 @@ def test_restarts_and_the_number_of_windows_closed_at_once_change_nothing(tmp_pa
 
 
 def test_gauges_are_shown_for_scored_cohorts_only():
-    watched = Watched(STREAM.model(), REFERENCE).play(SHIFTED.filter(during(0, 45) & ~during(44, 45, "s0")))
+    rows = SHIFTED.filter(during(0, 45) & ~during(44, 45, "s0"))
+    watched = Watched(STREAM.model(encoders="inform"), REFERENCE).play(rows)
     classes = {
         named["class"]: value for named, value in watched.series("class_probability", cohort="site=s1")
     }
@@ -110,7 +119,7 @@ def test_no_probability_is_given_while_calibration_is_provisional():
 
 def test_a_paused_window_leaves_no_trace_in_later_probabilities():
     pause = {"from": "2026-01-13T18:00:00Z", "until": "2026-01-13T23:00:00Z", "reason": "maintenance"}
-    model = STREAM.model(pauses=[pause])
+    model = STREAM.model(pauses=[pause], encoders="inform")
     calm, wild = (
         run(model, REFERENCE, rows).timeline for rows in (CALM, changed(CALM, during(10, 15), f0=F0 + 9))
     )
@@ -119,13 +128,13 @@ def test_a_paused_window_leaves_no_trace_in_later_probabilities():
     assert np.array_equal(calm.probability[15:], wild.probability[15:])
 
 
-def test_a_pre_emergent_warning_is_sooner_is_worded_as_a_probability_and_fires_the_shipped_rules(tmp_path):
+def test_a_pre_emergent_warning_is_sooner_shows_no_probability_and_fires_the_shipped_rules(tmp_path):
     usual, history = (run(STREAM.model(encoders=each), REFERENCE, SHIFTED) for each in ("inform", "warn"))
     (warning,) = warnings_of(history)
     assert warning.raised_at < warnings_of(usual)[0].raised_at
     assert (warning.cohorts[0], warning.features, bool(warning.resolved_at)) == ("site=s1", ["f0"], True)
-    assert warning.summary.startswith("Pre-emergent, not confirmed: ")
-    assert "% probability of drift, most likely covariate. In site=s1, f0" in warning.summary
+    assert warning.summary.startswith("Pre-emergent, not confirmed: most likely covariate. In site=s1, f0")
+    assert "probability" not in warning.summary
 
     until = window_of(history, warning.raised_at) + 1
     watched = Watched(STREAM.model(encoders="warn"), REFERENCE).play(SHIFTED.filter(during(0, until)))

@@ -13,6 +13,7 @@ from typing import get_args, get_type_hints
 
 import numpy as np
 import pytest
+import yaml
 
 from daews.checkpoint import migrations
 from daews.layers.loss_report import StoredLossReport
@@ -27,6 +28,9 @@ from support.formats import FORMATS, Stored, assert_holds, results, shown, take_
 from support.sidecar import run_sidecars
 
 NAMES = sorted(folder.name for folder in FORMATS.glob("*-all-layers"))
+# The releases that wrote these informed by default, with other weights, and stated a probability in a summary.
+OF_FIRST_ENCODERS = [name for name in NAMES if name <= "0007-all-layers"]
+STATED_PROBABILITY = re.compile(r"\d+% probability of drift, ")
 DESCRIPTION = re.compile(
     r"/warnings/\w+/(cohorts|summary|confidence|evidence)|/gauges/daews_episode_(info|confidence)"
 )
@@ -104,6 +108,7 @@ def unexplained_differences(found, expected, step) -> list[str]:
     It also compared no thin window with its peers, and lacked a detector. So its scores are today's only in
     the first step, which shows that the state was read rightly. Levels, warnings and counts always are.
     """
+    found, expected = (json.loads(STATED_PROBABILITY.sub("", json.dumps(each))) for each in (found, expected))
     findings = [finding for warning in expected["warnings"].values() for finding in warning["evidence"]]
     has_measurements = all("measurements" in finding for finding in findings)
     again = [
@@ -135,10 +140,19 @@ def differences_at_rest(sidecar, expected, step) -> list[str]:
     return lines
 
 
+def keep_first_encoders(stored) -> dict[str, str]:
+    """Takes the changelog's upgrade step, and returns the environment for the weights of that time."""
+    config = yaml.safe_load(stored.config.read_text())
+    config["models"] = [{"encoders": "inform"} | model for model in config["models"]]
+    stored.config.write_text(yaml.safe_dump(config, sort_keys=False))
+    return {"SHIPPED_ENCODERS": str(FORMATS.with_name("encoders-until-0007.onnx"))}
+
+
 @pytest.mark.parametrize("name", NAMES)
 def test_a_store_shows_what_it_showed_and_carries_on_as_if_never_stopped(name, tmp_path):
     stored = opened(name, tmp_path)
-    with run_sidecars(stored.sidecar(**PLAIN_ARITHMETIC)) as (sidecar,):
+    encoders = keep_first_encoders(stored) if name in OF_FIRST_ENCODERS else {}
+    with run_sidecars(stored.sidecar(**PLAIN_ARITHMETIC, **encoders)) as (sidecar,):
         assert_holds(shown(sidecar), stored.notes["shown"])
         for number, step in enumerate(stored.notes["steps"], 1):
             take_step(sidecar, step["requests"])

@@ -12,6 +12,7 @@ from pathlib import Path
 import time_machine
 
 from daews.cli.main import app
+from daews.encoders import weights
 from daews.windows.schedules import event_time
 
 
@@ -30,4 +31,5 @@ if __name__ == "__main__":
     threading.Thread(target=follow, args=(file, shift, clock), daemon=True).start()
     if not os.environ.get("REAL_TIMERS"):  # clients otherwise get up to a minute to resend
         event_time.MIN_RECOVERY = event_time.MAX_RECOVERY = 2_000_000
+    weights.SHIPPED = os.environ.get("SHIPPED_ENCODERS", weights.SHIPPED)  # those of an earlier release
     app()

@@ -1,4 +1,4 @@
-"""Checks the dashboards' panels for releases, loss and probability against a sidecar that has a canary."""
+"""Checks the dashboards' panels for releases, loss and harm against a sidecar that has a canary."""
 
 import pytest
 
@@ -36,13 +36,10 @@ def assert_panels_show_a_bad_canary(stack, sidecar):
         assert {key[-1] for key in differences} == {"lower", "estimate", "upper"}
         assert_shows(overview, f"Releases: {evidence}", line, differences)
 
-    by_cohort = exported("warning_probability", "cohort")
-    highest = {("shop",): max(by_cohort.values())}
-    assert_shows(overview, "Highest warning probability in each model", ("model",), highest)
+    forecast = "Probability of harm in the coming week"
+    assert_shows(overview, forecast, ("model",), exported("harm_probability", "model", cohort="all"))
     for title, name, labels, query in (
-        ("Warning probability", "warning_probability", ("cohort",), 0),
-        ("Warning probability", "class_uncertainty", ("cohort",), 1),
-        ("Warning probability by class", "class_probability", ("class",), 0),
+        (forecast, "harm_probability", ("cohort",), 0),
         ("Loss against the reference's", "loss", ("cohort",), 0),
         ("Loss against the reference's", "reference_loss", ("cohort",), 1),
     ):

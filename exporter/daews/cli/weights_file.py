@@ -4,6 +4,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from daews.cli.console import say
+from daews.encoders.harm.weights import HarmWeights
 from daews.encoders.weights import Weights
 from daews.errors import InputError
 from daews.report.write import prepare_folder, writing
@@ -16,7 +17,7 @@ def prepare_training(folder: Path) -> None:
     prepare_folder(folder)
 
 
-def write_weights(weights: Weights, out: Path) -> None:
+def write_weights(weights: Weights | HarmWeights, out: Path) -> None:
     with writing(out):
         out.write_bytes(weights.content)
     say(f"Wrote {out}, with the digest {weights.digest}.")

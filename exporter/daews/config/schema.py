@@ -319,8 +319,8 @@ class Model(Section):
     """How far the local reference may move from the anchor, as a Kolmogorov-Smirnov distance."""
     persistence: Persistence = Persistence()
     """How long a change must last to raise a level, and be gone to end it."""
-    encoders: Literal["off", "inform", "warn"] = "inform"
-    """Whether the neural encoders only `inform`, also `warn`, or are `off`."""
+    encoders: Literal["off", "harm", "inform", "warn"] = "harm"
+    """`harm` forecasts harm. `inform` adds uncalibrated gauges of drift, and `warn` also alerts on those."""
     detectors: dict[DetectorName, DetectorSettings] = {}
     """Settings for `ks`, `wasserstein`, `psi`, `jensen_shannon`, `chi_square`, `cusum` and `paced_cusum`. The
     last takes those of `cusum` unless it has its own."""

@@ -16,6 +16,7 @@ from daews.levels.boundaries import Reading
 from daews.metrics import catalog
 from daews.metrics.samples import Sample
 
+# Each layer of a model has these.
 GAUGES = (catalog.WARNING_PROBABILITY, catalog.CLASS_UNCERTAINTY, catalog.CLASS_PROBABILITY)
 
 
@@ -25,12 +26,15 @@ class Forecast:
 
     probability: Floats  # that drift is under way
     classes: Floats  # [..., class]: the probability of each class
+    harm: Floats  # the probability of harm over the coming week
     digest: str = ""  # identifies the weights
     early: Bools | None = None  # [..., signal]: the detectors alone would not give level 2
 
     @classmethod
     def empty(cls, shape: tuple[int, ...]) -> Self:
-        return cls(np.full(shape, np.nan, np.float32), np.full((*shape, len(CLASSES)), np.nan, np.float32))
+        shapes = shape, (*shape, len(CLASSES)), shape
+        probability, classes, harm = (np.full(each, np.nan, np.float32) for each in shapes)
+        return cls(probability, classes, harm)
 
     def with_outlook(self, opened: OpenEpisode, window: int) -> Episode:
         """Returns the episode with the forecast for its leading cohort, in the window that raised it."""
@@ -61,14 +65,19 @@ class Forecast:
     def readings(self) -> dict[str, Reading]:
         """Returns the gauges' values in the last window. A cohort that was not scored there has none."""
         classes = self.classes[-1:]
-        gauge_values = self.probability[-1:, :, None], uncertainty(classes)[..., None], classes
+        gauge_values = (
+            self.probability[-1:, :, None],
+            uncertainty(classes)[..., None],
+            classes,
+            self.harm[-1:, :, None],
+        )
         return {
             metric.name: Reading(
                 np.nan_to_num(values).astype(float).round(4),
                 ~np.isnan(values),
                 dict.fromkeys(metric.labels[2:], CLASSES),
             )
-            for metric, values in zip(GAUGES, gauge_values, strict=True)
+            for metric, values in zip((*GAUGES, catalog.HARM_PROBABILITY), gauge_values, strict=True)
         }
 
 

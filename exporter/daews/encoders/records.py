@@ -19,3 +19,8 @@ class EncoderStageRecord(Record):
     filters: InputFiltersRecord
     past: StoredArray
     override: ScoreOverrideRecord
+
+
+class DailyHistoryRecord(Record):
+    days: StoredArray
+    newest_day: int

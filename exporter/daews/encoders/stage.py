@@ -17,6 +17,7 @@ from daews.encoders.classes import from_logits
 from daews.encoders.forecast import Forecast
 from daews.encoders.inputs import INPUTS, LONG, InputFilters, append_scored, horizons
 from daews.encoders.observations import RecordedWindows, layout_of, observe
+from daews.encoders.onnx_loading import SAMPLES_AT_ONCE
 from daews.encoders.records import EncoderStageRecord
 from daews.encoders.score_override import ScoreOverride
 from daews.encoders.weights import Weights, shipped
@@ -24,8 +25,6 @@ from daews.quality.stage import QualityStep
 from daews.windows.baseline import WindowBaseline
 from daews.windows.cohorts import CohortIndex
 from daews.windows.grid import Windows
-
-_SAMPLES_AT_ONCE = 128  # bounds the memory of one run of the networks
 
 _weights: ContextVar[Callable[[], Weights]] = ContextVar("weights", default=shipped)
 _recorded: ContextVar[list[RecordedWindows] | None] = ContextVar("recorded", default=None)
@@ -50,6 +49,11 @@ def recording() -> Iterator[list[RecordedWindows]]:
         yield recorded
     finally:
         _recorded.reset(token)
+
+
+def watches_drift(model: Model) -> bool:
+    """The probability of drift is not calibrated on real traffic, so a config must ask for it."""
+    return model.encoders in ("inform", "warn")
 
 
 @dataclass
@@ -87,7 +91,7 @@ class EncoderStage(Component, record=EncoderStageRecord):
         if recorded is not None:
             recorded.append(RecordedWindows.of(model, baseline, drift, cohort_index, windows, step, quality))
             return step, forecast
-        if model.encoders == "off" or baseline.calibration == "provisional":
+        if not watches_drift(model) or baseline.calibration == "provisional":
             return step, forecast
 
         outputs = observe(baseline, drift, step, quality)
@@ -116,8 +120,8 @@ class EncoderStage(Component, record=EncoderStageRecord):
         self.past = horizons(sequences, np.arange(len(sequences)), positions[-1], LONG - 1)
         odds = np.zeros(scored.shape)
         samples = np.argwhere(scored)
-        for first in range(0, len(samples), _SAMPLES_AT_ONCE):
-            windows, cohorts = samples[first : first + _SAMPLES_AT_ONCE].T
+        for first in range(0, len(samples), SAMPLES_AT_ONCE):
+            windows, cohorts = samples[first : first + SAMPLES_AT_ONCE].T
             odds[windows, cohorts], logits = weights(
                 horizons(sequences, cohorts, positions[windows, cohorts])
             )

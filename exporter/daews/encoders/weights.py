@@ -1,7 +1,6 @@
 """Checks a file of trained encoders, and runs it with ONNX Runtime."""
 
 from functools import cache
-from hashlib import sha256
 
 import numpy as np
 from pydantic import BaseModel, Field, FiniteFloat
@@ -49,7 +48,7 @@ class Weights:
         if len(content) > LARGEST:
             raise InputError(f"a file of encoders may have at most {LARGEST:,} bytes")
         options = onnx_loading.load_runtime()
-        self.content, self.digest = content, self.digest_of(content)
+        self.content, self.digest = content, onnx_loading.digest_of(content)
         try:
             self._session = onnx_loading.open_session(content, options)
             self.metadata: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
@@ -60,16 +59,10 @@ class Weights:
         if not fits:
             raise InputError("these encoders do not fit this version of daews; train them again")
 
-    @staticmethod
-    def digest_of(content: bytes) -> str:
-        return sha256(content).hexdigest()[:16]
-
     def __call__(self, horizons: Floats) -> tuple[Floats, Floats]:
         """Returns the log odds of drift and the classes' logits. `horizons` is [sample, step, input]."""
-        # ONNX Runtime computes a single sample with another kernel, whose last digits differ.
-        batch = horizons.repeat(2, axis=0) if len(horizons) == 1 else horizons
-        odds, logits = self._session.run(None, {"horizons": batch})
-        return odds[: len(horizons)], logits[: len(horizons)]
+        odds, logits = onnx_loading.run(self._session, horizons)
+        return odds, logits
 
     def _gives_valid_output(self) -> bool:
         odds, logits = self(np.ones((3, LONG, len(INPUTS)), np.float32))

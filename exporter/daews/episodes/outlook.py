@@ -24,11 +24,6 @@ class Outlook(BaseModel):
         """The factor by which a warning's confidence is multiplied."""
         return (1 + self.probability) / 2
 
-    @property
-    def in_words(self) -> str:
-        # No calibration supports certainty, so 100% is never shown.
-        return f"{min(self.probability, 0.99):.0%} probability of drift, most likely {self.likeliest}"
-
 
 def early_warning_fields(
     outlook: Outlook | None, summary: str, public_summary: str | None
@@ -36,7 +31,8 @@ def early_warning_fields(
     """Returns the fields that change in an episode that the encoders raised before the detectors would."""
     if not (outlook and outlook.early) or summary.startswith(_EARLY):
         return {}
-    prefix = f"{_EARLY} {outlook.in_words}. "
+    # The probability is left out, because it is not calibrated on real traffic.
+    prefix = f"{_EARLY} most likely {outlook.likeliest}. "
     return {
         "summary": prefix + summary,
         "public_summary": public_summary and prefix + public_summary,

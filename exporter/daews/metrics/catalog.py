@@ -51,6 +51,7 @@ EPISODE_SETTLED = _declare("episode_settled", "model episode", "1 while an open 
 FEATURE_IMPORTANCE = _declare("feature_importance", "model feature", "The share of the prediction's variance that the feature explains in the reference.")
 LOSS = _declare("loss", "model cohort", "Mean loss of recent labelled rows: the Brier score, the error rate or the mean absolute error.")
 REFERENCE_LOSS = _declare("reference_loss", "model cohort", "Mean loss of the reference's labelled rows.")
+HARM_PROBABILITY = _declare("harm_probability", "model cohort", "The probability that the coming week's mean loss exceeds the reference's by more than `loss_tolerance`.")
 HARMED = _declare("harmed", "model cohort", "1 while the loss is above the reference's by more than `loss_tolerance`, and stays so.")
 EPISODE_SINCE = _declare("episode_since_timestamp_seconds", "model episode", "Estimated start of an open episode's change.")
 EPISODE_CONFIDENCE = _declare("episode_confidence", "model episode", "Warning confidence of an open drift episode when it was raised, 0 to 1.")
@@ -58,8 +59,8 @@ EPISODE_ENDED = _declare("episode_ended", "model episode resolution", "1 for a d
 
 # The last closed window
 WINDOW_ROWS = _declare("window_rows", "model cohort", "Rows in the last closed window.")
-WARNING_PROBABILITY = _declare("warning_probability", "model cohort", "The encoders' probability that drift is under way or about to begin; the highest of the model's layers.")
-CLASS_PROBABILITY = _declare("class_probability", "model cohort class", "The encoders' probability of each of eight classes: stable, transient and six kinds of drift.")
+WARNING_PROBABILITY = _declare("warning_probability", "model cohort", "With `encoders: inform`, an uncalibrated probability that drift is under way; the highest of the model's layers.")
+CLASS_PROBABILITY = _declare("class_probability", "model cohort class", "With `encoders: inform`, an uncalibrated probability of each of eight classes: stable, transient and six kinds of drift.")
 CLASS_UNCERTAINTY = _declare("class_uncertainty", "model cohort", "How unsure the encoders are of the kind of drift: 0 if one class is certain, 1 if all are equally likely.")
 UNSCORED = _declare("unscored", "model cohort reason", "1 if no feature of the cohort got a drift score in the last closed window.")
 UNSCORED_WINDOWS = _declare("unscored_windows", "model cohort", "Windows in a row that should have given the cohort a drift score and did not.")

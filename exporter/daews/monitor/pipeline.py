@@ -21,6 +21,8 @@ from daews.drift.baseline import ANCHOR, drift_thresholds
 from daews.drift.stage import DriftStage
 from daews.drift.step import DriftStep, Unscored
 from daews.encoders.forecast import Forecast
+from daews.encoders.harm import stage as harm
+from daews.encoders.harm.inputs import traffic_inputs
 from daews.episodes.episode import Episode
 from daews.levels import boundaries, persistence
 from daews.levels.boundaries import Crossings, Reading
@@ -121,7 +123,9 @@ class Pipeline:
         scored = self._score(traffic, state.quality, state.releases, drift_stage, self.exemptions)
 
         # Encoders
+        harm_probability = self._forecast_harm(scored, breaks.broken)
         scored, forecast = self._run_encoders(scored)
+        forecast = replace(forecast, harm=harm_probability)
         shown = as_if_unpaused or scored
 
         # Boundaries and levels
@@ -328,6 +332,22 @@ class Pipeline:
             translation.blend if translation else None,
         )
 
+    def _forecast_harm(self, scored: ScoredWindows, broken: Bools) -> Floats:
+        """A provisional calibration does not know how windows vary, so it gives no forecast."""
+        model, state, drift, rows = self.model, self.state, self.baseline.drift, scored.summary.rows
+        calibrated = self.baseline.calibration != "provisional"
+        if not (state.drift and drift and scored.drift and calibrated and harm.is_forecast(model)):
+            return np.full(rows.shape, np.nan, np.float32)
+        with span("daews.encoders"):
+            importance = state.notifications.importance
+            traffic = harm.Traffic(
+                tuple(self._cohort_index.names),
+                self.windows.ends,
+                traffic_inputs(model, drift.anchor.signals, importance, scored.drift, rows, broken),
+                (rows > 0) & ~self.exemptions.drift,
+            )
+            return harm.forecast_harm(model, state.drift.harm_history, traffic, self.outside.loss_reports)
+
     def _run_encoders(self, scored: ScoredWindows) -> tuple[ScoredWindows, Forecast]:
         """Returns the windows with their final scores, which the encoders may have raised."""
         state, baseline = self.state, self.baseline
@@ -417,4 +437,5 @@ class Pipeline:
             paused=self.exemptions.drift,
             probability=forecast.probability,
             classes=forecast.classes,
+            harm=forecast.harm,
         )

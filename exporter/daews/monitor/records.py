@@ -5,7 +5,7 @@ from typing import Literal
 from daews.breaks.records import BreakStageRecord
 from daews.checkpoint.record import Record, StoredArray
 from daews.drift.records import DriftBaselineRecord, DriftStageRecord, RecentWindowsRecord, ThinWindowsRecord
-from daews.encoders.records import EncoderStageRecord
+from daews.encoders.records import DailyHistoryRecord, EncoderStageRecord
 from daews.episodes.records import (
     BoundaryPeriodsRecord,
     EpisodeTrackerRecord,
@@ -41,6 +41,7 @@ class DriftStateRecord(Record):
     recent: RecentWindowsRecord
     level_state: LevelStateRecord
     encoders: EncoderStageRecord
+    harm_history: DailyHistoryRecord
     sums: RecentSumsRecord
     earliest_onsets: StoredArray
 

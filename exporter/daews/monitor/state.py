@@ -15,6 +15,7 @@ from daews.drift.stage import DriftStage
 from daews.drift.step import Unscored
 from daews.drift.thin_windows import ThinWindows
 from daews.drift.tuning import RECENT_WINDOWS
+from daews.encoders.harm.daily_history import DailyHistory
 from daews.encoders.stage import EncoderStage
 from daews.episodes.boundary_periods import BoundaryPeriods
 from daews.episodes.episode import Episode
@@ -48,6 +49,7 @@ class DriftState(Component, record=DriftStateRecord):
     recent: RecentWindows
     level_state: LevelState
     encoders: EncoderStage
+    harm_history: DailyHistory  # the inputs of the forecast of harm
     sums: RecentSums  # of the signals, in the parts of ColumnSum
     # When each cell last recovered or had a gross break. A change that is found later did not begin before.
     earliest_onsets: Annotated[Ints, Axes(COHORT, SIGNAL)]
@@ -60,6 +62,7 @@ class DriftState(Component, record=DriftStateRecord):
             RecentWindows.empty(drift),
             level_state,
             EncoderStage.start(drift),
+            DailyHistory.empty(),
             RecentSums(),
             np.zeros((0, len(drift.anchor.signals)), np.int64),
         )
@@ -73,6 +76,7 @@ class DriftState(Component, record=DriftStateRecord):
         self.level_state.clear(cells)
         self.stage.clear_evidence(cells, drift)
         self.encoders.clear_evidence(cells, drift)
+        self.harm_history.reset(np.asarray(cells.any(axis=1)))
 
 
 @dataclass

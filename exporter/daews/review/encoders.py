@@ -10,6 +10,7 @@ from functools import lru_cache
 import sqlalchemy as sa
 from pydantic import BaseModel
 
+from daews.encoders.onnx_loading import digest_of
 from daews.encoders.weights import Weights, shipped
 from daews.errors import InputError
 from daews.review.errors import NotFoundError
@@ -93,7 +94,7 @@ def _load_or_shipped(store: Store, model: str, digest: str) -> Weights:
 def _load(store: Store, model: str, digest: str) -> Weights:
     with store.reading() as connection:
         content = encoder_weights.read(connection, model, digest)
-    if content is None or Weights.digest_of(content) != digest:
+    if content is None or digest_of(content) != digest:
         raise InputError("the stored file is not the one that was proposed")
     return Weights(content)
 

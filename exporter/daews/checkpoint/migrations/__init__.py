@@ -8,9 +8,13 @@ module here, list it below, and add the new version's fixture (CONTRIBUTING.md s
 from collections.abc import Callable
 from typing import Any
 
-from daews.checkpoint.migrations import to_version_2, to_version_3
+from daews.checkpoint.migrations import to_version_2, to_version_3, to_version_4
 
-_MIGRATIONS: tuple[Callable[[Any], Any], ...] = (to_version_2.migrate, to_version_3.migrate)
+_MIGRATIONS: tuple[Callable[[Any], Any], ...] = (
+    to_version_2.migrate,
+    to_version_3.migrate,
+    to_version_4.migrate,
+)
 VERSION = len(_MIGRATIONS) + 1
 
 

@@ -28,6 +28,7 @@ class Timeline:
     paused: Bools  # the score is shown, but counts for nothing
     probability: Floats = field(default_factory=lambda: np.empty(0))  # of drift; NaN without encoders
     classes: Floats = field(default_factory=lambda: np.empty(0))  # [..., class]; both only where scored
+    harm: Floats = field(default_factory=lambda: np.empty(0))  # its probability; NaN without a forecast
 
     @classmethod
     def chain(cls, parts: list[Self]) -> Self:

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -67,6 +67,13 @@ def _details(trial: Trial) -> dict[str, Any]:
     }
 
 
+def _with_probabilities(scenario: Scenario) -> Scenario:
+    """An evaluation measures the probability of drift, which the default leaves out. It changes no level."""
+    if scenario.model.encoders != "harm":
+        return scenario
+    return replace(scenario, model=scenario.model.model_copy(update={"encoders": "inform"}))
+
+
 def evaluate_scenarios(
     source: str,
     protocol: dict[str, Any],
@@ -77,7 +84,7 @@ def evaluate_scenarios(
     trials, parts, seconds, notes = [], [], [], []
     for number, scenario in enumerate(scenarios, 1):
         began = time.process_time()
-        history = scenario.replay()
+        history = _with_probabilities(scenario).replay()
         seconds.append(time.process_time() - began)
         trial = Trial.of(history, scenario.events, scenario.horizon)
         trials.append(trial)

@@ -7,7 +7,7 @@ import polars as pl
 from scipy.signal import lfilter
 from scipy.special import expit, ndtr
 
-from daews.arrays import Floats
+from daews.arrays import Floats, Ints
 from daews.config.durations import DAY, MINUTE, SECOND
 from daews.config.schema import Model
 from daews.offline.scenarios import tuning
@@ -24,6 +24,13 @@ def autocorrelated_noise(rng: np.random.Generator, shape: tuple[int, ...], memor
     noise = rng.standard_normal(shape)
     noise[..., 0] /= innovation
     return np.asarray(lfilter([innovation], [1, -memory], noise))
+
+
+def seasons(rng: np.random.Generator, columns: int, times: Ints) -> Floats:
+    """Returns each column's yearly cycle at these times, as [column, time]. The cycles peak near together."""
+    phases = rng.random() + rng.normal(scale=tuning.SEASON_PHASE_SPREAD, size=(columns, 1))
+    heights = rng.uniform(*tuning.SEASON_HEIGHT) * rng.normal(size=(columns, 1))
+    return np.asarray(heights * np.sin(2 * np.pi * (times / (365 * DAY) + phases)))
 
 
 def draw_model(settings: Settings, rng: np.random.Generator) -> Model:

@@ -32,3 +32,7 @@ PRECURSOR_START = 0.5  # a precursor starts at this share of its final strength
 FLICKER_GAIN = 1.5  # a flicker is this much stronger than a steady precursor while it is on
 FLICKER_CHANCE = 0.6  # the chance that a flicker is on in its last window
 UNREST_MEMORY = 0.6  # the autocorrelation of the swings of an unrest
+
+# Seasons. A stream's columns have heights around one of these, in standard deviations.
+SEASON_HEIGHT = (0.2, 1.2)
+SEASON_PHASE_SPREAD = 0.1  # between its columns, in years

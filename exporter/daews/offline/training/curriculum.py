@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from daews.offline.scenarios.background import seasons
 from daews.offline.scenarios.changes import Change, apply, times_of
 from daews.offline.scenarios.effects import EffectContext
 from daews.offline.scenarios.events import ALL
@@ -45,6 +46,8 @@ _SLOW = replace(
     ramp_power=(0.8, 1.2),
     period=(23, 28),
 )
+# A reference of a few weeks knows one season only.
+_SEASONAL = replace(_STORMY, name="seasonal", reference_windows=56, shared_noise=(0.02, 0.18))
 FAMILIES = (
     _LAYERED,
     _STORMY,
@@ -57,6 +60,8 @@ FAMILIES = (
     replace(
         _STORMY, name="stormy fleet", reference_windows=364, cohorts=(7, 12), features=(8, 10), rows=(16, 24)
     ),
+    _SEASONAL,
+    replace(_SEASONAL, name="seasonal quarter days", window_minutes=360, reference_windows=168),
 )
 
 
@@ -72,15 +77,16 @@ def recordings(
 
 def _recording(settings: Settings, seed: int) -> Recording:
     scenario = generate(settings, seed)
-    if settings.name.startswith("stormy"):
-        scenario = _with_disturbances(scenario, np.random.default_rng(seed))
+    if settings.name.startswith(("stormy", "seasonal")):
+        seasonal = settings.name.startswith("seasonal")
+        scenario = _with_disturbances(scenario, np.random.default_rng(seed), seasonal=seasonal)
     if scenario.reference["site"].n_unique() == 1:
         scenario = replace(scenario, model=scenario.model.model_copy(update={"cohorts": ()}))
     return record(scenario.replay, scenario.events, scenario.horizon)
 
 
-def _with_disturbances(scenario: Scenario, rng: np.random.Generator) -> Scenario:
-    """Adds unusual days and weeks that are not drift, to the reference too, as real streams have them."""
+def _with_disturbances(scenario: Scenario, rng: np.random.Generator, *, seasonal: bool) -> Scenario:
+    """Adds unusual days, weeks and seasons that are not drift, to the reference and the live rows."""
     model, rows = scenario.model, pl.concat([scenario.reference, scenario.live], how="vertical_relaxed")
     context, length = EffectContext(model, scenario.reference, rng), model.window.micros
     first, last = times_of(rows, context)[[0, -1]] // length
@@ -98,6 +104,8 @@ def _with_disturbances(scenario: Scenario, rng: np.random.Generator) -> Scenario
         spell_height = rng.uniform(*tuning.SPELL_HEIGHT)
         common = rng.normal(size=(len(shifts), 1)) * levels[0]
         shifts += spell_height * (levels[1:] + common) / 2
+    if seasonal:
+        shifts += seasons(rng, len(shifts), np.arange(windows) * length)
     changes = [
         Change("shift", (name,), ALL, int(first) * length, length, strengths)
         for name, strengths in zip(model.features, shifts, strict=True)

@@ -1,6 +1,6 @@
 """Trains a network by gradient descent, and calibrates it. The same seed gives the same weights."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
@@ -16,30 +16,43 @@ from daews.offline.training.network import Network, NetworkDesign
 from daews.offline.training.thresholds import Predict, is_drift
 
 
-def new_network(design: NetworkDesign, seed: int) -> Network:
+def seed_torch(seed: int) -> None:
     torch.set_num_threads(1)  # sums over several threads depend on their number
     torch.manual_seed(seed)
+
+
+def new_network(design: NetworkDesign, seed: int) -> Network:
+    seed_torch(seed)
     return Network(design)
 
 
-def train_network(network: Network, sources: Sequence[Samples], steps: int, rate: float, seed: int) -> None:
-    """Runs gradient descent, drawing each batch from the sources in turn."""
-    rng = np.random.default_rng(seed)
+def descend(network: torch.nn.Module, loss: Callable[[int], torch.Tensor], steps: int, rate: float) -> None:
+    """Runs gradient descent. `loss` takes the step's number, and draws its own batch."""
     optimiser = torch.optim.AdamW(network.parameters(), rate, weight_decay=tuning.WEIGHT_DECAY, fused=True)
     network.train()
     for step in range(steps):
         optimiser.param_groups[0]["lr"] = rate * min(
             tuning.WARM_UP_SPEED * (step + 1) / steps, 1 - step / steps
         )
+        optimiser.zero_grad()
+        loss(step).backward()
+        optimiser.step()
+    network.eval()
+
+
+def train_network(network: Network, sources: Sequence[Samples], steps: int, rate: float, seed: int) -> None:
+    """Draws each batch from the sources in turn."""
+    rng = np.random.default_rng(seed)
+
+    def loss(step: int) -> torch.Tensor:
         samples = sources[step % len(sources)]
         chosen = rng.integers(len(samples), size=tuning.BATCH_SIZE)
         odds, logits = network(torch.from_numpy(samples.horizons(chosen)))
         classes = torch.from_numpy(samples.classes[chosen])
-        loss = functional.binary_cross_entropy_with_logits(odds, (classes >= DRIFTS.start).float())
-        optimiser.zero_grad()
-        (loss + functional.cross_entropy(logits, classes)).backward()
-        optimiser.step()
-    network.eval()
+        of_drift = functional.binary_cross_entropy_with_logits(odds, (classes >= DRIFTS.start).float())
+        return of_drift + functional.cross_entropy(logits, classes)
+
+    descend(network, loss, steps, rate)
 
 
 def predictor(network: Network) -> Predict:

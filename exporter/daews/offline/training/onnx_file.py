@@ -14,14 +14,16 @@ from daews.offline.training.network import Network, NetworkDesign
 _STATE = "daews.state"  # the export rearranges the parameters, so the file also has them as PyTorch does
 
 
-def export(network: Network, card: ModelCard) -> Weights:
+def onnx_content(
+    network: torch.nn.Module, inputs: int, outputs: list[str], metadata: dict[str, str]
+) -> bytes:
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):  # the exporter warns of PyTorch's own internals
         program = torch.onnx.export(
             network.eval(),
-            (torch.zeros(3, LONG, len(INPUTS)),),
+            (torch.zeros(3, LONG, inputs),),
             input_names=["horizons"],
-            output_names=["odds", "logits"],
+            output_names=outputs,
             dynamic_shapes=({0: torch.export.Dim("samples")},),
             verbose=False,
         )
@@ -29,10 +31,15 @@ def export(network: Network, card: ModelCard) -> Weights:
     graph = model.graph
     for each in (graph, *graph.node, *graph.input, *graph.output, *graph.value_info, *graph.initializer):
         del each.metadata_props[:]  # stack traces, with the paths of the machine that trained it
+    for key, value in metadata.items():
+        model.metadata_props.add(key=key, value=value)
+    return bytes(model.SerializeToString())
+
+
+def export(network: Network, card: ModelCard) -> Weights:
     state = {name: each.flatten().tolist() for name, each in network.state_dict().items()}
-    model.metadata_props.add(key=CARD, value=card.model_dump_json())
-    model.metadata_props.add(key=_STATE, value=json.dumps(state, separators=(",", ":")))
-    return Weights(model.SerializeToString())
+    metadata = {CARD: card.model_dump_json(), _STATE: json.dumps(state, separators=(",", ":"))}
+    return Weights(onnx_content(network, len(INPUTS), ["odds", "logits"], metadata))
 
 
 def restore(weights: Weights) -> Network:

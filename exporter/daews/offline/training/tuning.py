@@ -17,7 +17,7 @@ WEIGHT_DECAY = 0.1
 WARM_UP_SPEED = 20  # the learning rate peaks after about one step in this many, then falls to zero
 
 # Pretraining.
-PRETRAINING_STREAMS = 308
+PRETRAINING_STREAMS = 324
 PRETRAINING_STEPS = 8000
 PRETRAINING_RATE = 0.006  # the learning rate
 CALIBRATION_STRIDE = 5  # one stream in this many is held out for calibration

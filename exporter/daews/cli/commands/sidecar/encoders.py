@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from daews.cli import api
-from daews.cli.console import line, say
+from daews.cli.console import line, say, warn
 from daews.cli.options import (
     DEFAULT_CONFIG,
     LOCAL,
@@ -24,6 +24,7 @@ from daews.cli.options import (
     WeightsOption,
 )
 from daews.errors import InputError
+from daews.offline.training.harm import tuning as harm_tuning
 from daews.offline.training.tuning import PRETRAINING_STEPS, PRETRAINING_STREAMS
 
 encoders = typer.Typer(
@@ -35,6 +36,11 @@ _Streams = Annotated[int, typer.Option(min=2, help="Generated streams to train o
 _Cache = Annotated[
     Path | None, typer.Option(help="A folder that keeps replayed streams for later runs of this version.")
 ]
+_Data = Annotated[
+    Path | None,
+    typer.Option(envvar="DAEWS_DATA_DIR", help="A folder with the streams of benchmarks/results/README.md."),
+]
+_Deployments = Annotated[int, typer.Option(min=1, help="Models to train on, for each public stream.")]
 
 
 @encoders.command()
@@ -47,10 +53,12 @@ def propose(
     from daews.cli.model_choice import chosen_model
     from daews.cli.store_access import open_store, operator
     from daews.config.local_files import no_such_file
+    from daews.encoders.stage import watches_drift
     from daews.encoders.weights import LARGEST, Weights
     from daews.review import encoders as proposals
 
-    name = chosen_model(config, model).name
+    chosen = chosen_model(config, model)
+    name = chosen.name
     try:
         with file.open("rb") as source:
             weights = Weights(source.read(LARGEST + 1))
@@ -60,6 +68,8 @@ def propose(
         raise InputError(f"{file}: {error}") from None
     with open_store(config, create=False) as store:
         proposals.propose(store, operator(), name, weights)
+    if not watches_drift(chosen):
+        warn(f"{name} will use these encoders only if its config has `encoders: inform` or `warn`.")
     say(f"Proposed. An approver runs: daews encoders approve {name} {weights.digest} --reason TEXT")
 
 
@@ -96,12 +106,29 @@ def pretrain(
     streams: _Streams = PRETRAINING_STREAMS,
     steps: StepsOption = PRETRAINING_STEPS,
     cache: _Cache = None,
+    data: _Data = None,
+    deployments: _Deployments = harm_tuning.DEPLOYMENTS,
 ) -> None:
-    """Train from nothing, on generated streams."""
+    """Train both networks from nothing. The defaults give the shipped weights.
+
+    The network for drift learns from generated streams. The forecast of harm also needs the public streams
+    in --data, and is written beside --out with `-harm` added to the name.
+    """
     from daews.cli.weights_file import prepare_training, write_weights
 
     prepare_training(out.parent)
+    from daews.encoders.harm import weights as harm_weights
+    from daews.encoders.weights import shipped
+    from daews.offline.training.harm import pretraining as harm
     from daews.offline.training.pretraining import Recipe, TrainingSet
 
+    if data:
+        say("Replaying models on public and generated streams, and training the forecast of harm on them.")
+        forecast = harm.export(harm.train(list(harm.recordings(data, seed, deployments)), seed))
+        write_weights(forecast, out.with_stem(f"{out.stem}-harm"))
+        say(f"The shipped file has the digest {harm_weights.shipped().digest}.")
+    else:
+        warn("Without --data, the forecast of harm is not trained.")
     say(f"Replaying {streams} generated streams, and training on them.")
     write_weights(TrainingSet.of(Recipe(seed, streams, steps), cache).complete(), out)
+    say(f"The shipped file has the digest {shipped().digest}.")
