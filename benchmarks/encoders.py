@@ -14,7 +14,7 @@ from daews.monitor.state import MonitorState
 from daews.windows.grid import Grid, cut, rows_of
 from support.streams import Stream, as_reference, batch, run
 
-MODES = ("off", "inform", "warn")
+MODES = ("off", "harm", "inform", "warn")
 
 
 def resident() -> float:

@@ -15,8 +15,8 @@ from tempfile import TemporaryDirectory
 
 import polars as pl
 
+from daews.offline.training.portable_arithmetic import PORTABLE_ARITHMETIC
 from daews.store.schema import tables
-from support.arithmetic import PLAIN_ARITHMETIC
 from support.formats import FORMATS, results, shown, take_step
 from support.layered import (
     BINARY,
@@ -154,7 +154,7 @@ def make(work: Path, out: Path) -> None:
     write_references(work)
     for file in work.iterdir():
         shutil.copy(file, out)
-    with run_sidecar(config, env=PLAIN_ARITHMETIC) as sidecar:
+    with run_sidecar(config, env=PORTABLE_ARITHMETIC) as sidecar:
         before = 0
         for closed in BEFORE_BACKUP:
             take_step(sidecar, step(before, closed))

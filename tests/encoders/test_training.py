@@ -15,6 +15,7 @@ from daews.offline.scenarios.scenario import generate
 from daews.offline.scenarios.settings import HELD_OUT, TRAINING
 from daews.offline.training import curriculum
 from daews.offline.training.examples import Samples, StreamExamples
+from daews.offline.training.portable_arithmetic import run_portably
 from daews.offline.training.recording_cache import cached
 from daews.offline.training.recordings import record
 from daews.offline.training.thresholds import (
@@ -31,6 +32,7 @@ from daews.offline.training.fitting import new_network, predictor
 from daews.offline.training.network import NetworkDesign, Recurrent
 from daews.offline.training.onnx_file import restore
 from daews.offline.training.pretraining import Recipe, TrainingSet
+from support.last_bits import last_bits
 
 SMALL = replace(TRAINING, reference_windows=96, live_windows=300, label_chance=0, grounding_chance=1)
 HORIZONS = np.random.default_rng(0).normal(size=(50, LONG, len(INPUTS))).astype(np.float32)
@@ -55,7 +57,7 @@ def test_the_shipped_file_is_small_and_equals_its_network_in_pytorch():
 
 
 def test_training_sees_what_the_engine_serves(scenario, stream):
-    history = scenario.replay()
+    history = replace(scenario, model=scenario.model.model_copy(update={"encoders": "inform"})).replay()
     for layer, timeline in zip(stream.layers, (history.timeline, history.layers["grounding"]), strict=True):
         assert run_network(shipped(), layer).classes == pytest.approx(timeline.classes, abs=1e-4, nan_ok=True)
 
@@ -127,3 +129,11 @@ def test_training_never_draws_from_a_held_out_range(key):
     low, high = getattr(HELD_OUT, key)
     spans = [getattr(each, key) for each in curriculum.FAMILIES]
     assert all(most < low or least > high for least, most in spans)
+
+
+def test_portable_arithmetic_is_the_same_whichever_routines_the_libraries_would_choose(monkeypatch):
+    usual = run_portably(last_bits)
+    older = {"ATEN_CPU_CAPABILITY": "default", "OPENBLAS_CORETYPE": "Sandybridge", "MKL_CBWR": "COMPATIBLE"}
+    for name, value in older.items():
+        monkeypatch.setenv(name, value)
+    assert run_portably(last_bits) == usual

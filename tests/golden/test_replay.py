@@ -7,9 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from support.arithmetic import PLAIN_ARITHMETIC, run_command
+from daews.offline.training.portable_arithmetic import PORTABLE_ARITHMETIC
 from support.golden_streams import STREAMS
 from support.sidecar import write_config
+from support.worker_commands import run_command
 
 
 class PageText(HTMLParser):
@@ -39,7 +40,7 @@ class PageText(HTMLParser):
 def worker():
     """One process for all replays, since NumPy has already chosen its routines in this one."""
     with pytest.MonkeyPatch.context() as patch:
-        for name, value in PLAIN_ARITHMETIC.items():
+        for name, value in PORTABLE_ARITHMETIC.items():
             patch.setenv(name, value)
         with ProcessPoolExecutor(1, get_context("spawn")) as pool:
             yield pool

@@ -13,7 +13,6 @@ from typing import get_args, get_type_hints
 
 import numpy as np
 import pytest
-import yaml
 
 from daews.checkpoint import migrations
 from daews.layers.loss_report import StoredLossReport
@@ -21,15 +20,14 @@ from daews.layers.outcome.monitor import OutcomeState
 from daews.monitor.arrivals import Arrivals
 from daews.monitor.checkpoint import Checkpoint, WarmUpPeriods
 from daews.monitor.fitting.baseline import Baseline
-from support.arithmetic import PLAIN_ARITHMETIC
+from daews.offline.training.portable_arithmetic import PORTABLE_ARITHMETIC
 from support.differences import differences, listed
 from support.faults import execute
 from support.formats import FORMATS, Stored, assert_holds, results, shown, take_step
 from support.sidecar import run_sidecars
 
 NAMES = sorted(folder.name for folder in FORMATS.glob("*-all-layers"))
-# The releases that wrote these informed by default, with other weights, and stated a probability in a summary.
-OF_FIRST_ENCODERS = [name for name in NAMES if name <= "0007-all-layers"]
+# Earlier releases stated this in a summary.
 STATED_PROBABILITY = re.compile(r"\d+% probability of drift, ")
 DESCRIPTION = re.compile(
     r"/warnings/\w+/(cohorts|summary|confidence|evidence)|/gauges/daews_episode_(info|confidence)"
@@ -140,19 +138,10 @@ def differences_at_rest(sidecar, expected, step) -> list[str]:
     return lines
 
 
-def keep_first_encoders(stored) -> dict[str, str]:
-    """Takes the changelog's upgrade step, and returns the environment for the weights of that time."""
-    config = yaml.safe_load(stored.config.read_text())
-    config["models"] = [{"encoders": "inform"} | model for model in config["models"]]
-    stored.config.write_text(yaml.safe_dump(config, sort_keys=False))
-    return {"SHIPPED_ENCODERS": str(FORMATS.with_name("encoders-until-0007.onnx"))}
-
-
 @pytest.mark.parametrize("name", NAMES)
 def test_a_store_shows_what_it_showed_and_carries_on_as_if_never_stopped(name, tmp_path):
     stored = opened(name, tmp_path)
-    encoders = keep_first_encoders(stored) if name in OF_FIRST_ENCODERS else {}
-    with run_sidecars(stored.sidecar(**PLAIN_ARITHMETIC, **encoders)) as (sidecar,):
+    with run_sidecars(stored.sidecar(**PORTABLE_ARITHMETIC)) as (sidecar,):
         assert_holds(shown(sidecar), stored.notes["shown"])
         for number, step in enumerate(stored.notes["steps"], 1):
             take_step(sidecar, step["requests"])

@@ -13,8 +13,8 @@ from support.senders import send_event
 from support.sidecar import run_sidecars
 
 
-def opened(name, tmp_path):
-    stored = Stored(name, tmp_path / name)
+def opened(name, tmp_path, **options):
+    stored = Stored(name, tmp_path / name, **options)
     (stored.directory / "daews.db").write_bytes(gzip.decompress(stored.backup.read_bytes()))
     return stored
 
@@ -67,3 +67,12 @@ def test_a_stored_format_opens_with_nothing_reset_and_carries_on(name, tmp_path)
         review = {"decision": "confirm", "reason": "it goes on"}
         sidecar.http.post(f"{warning}/reviews", json=review, headers=reviewer).raise_for_status()
         assert "Traceback" not in sidecar.log
+
+
+def test_an_unchanged_config_of_a_release_loses_only_the_gauges_of_the_probability_of_drift(tmp_path):
+    stored = opened("0005", tmp_path, upgraded=False)
+    with run_sidecars(stored.sidecar()) as (sidecar,):
+        found, expected = shown(sidecar), stored.notes["shown"]
+    lost = {series.partition("{")[0] for series in expected["gauges"].keys() - found["gauges"].keys()}
+    assert lost == {"daews_warning_probability", "daews_class_probability", "daews_class_uncertainty"}
+    assert_holds(found["answers"], expected["answers"])

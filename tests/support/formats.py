@@ -8,6 +8,7 @@ import time
 from pathlib import Path
 
 import pytest
+import yaml
 
 from daews.metrics import catalog
 from support.faults import ShiftedSidecar
@@ -19,6 +20,8 @@ _OF_THE_LOAD = "daews_config_"
 _NOT_OF_THE_ROWS = ("daews_last_close_", "daews_label_delay_", "daews_journal_bytes", "daews_audit_")
 _WITHDRAWN = ("daews_feature_min{", "daews_feature_max{")
 _SUMMARY_LABEL = re.compile(r', "summary": ".*"(?=}$)')
+# The releases that wrote these had `encoders: inform` as the default, and other weights.
+_OF_FIRST_ENCODERS = ("0005", "0005.2", "0007")
 _LISTS = ("references", "pauses", "devices", "encoders", "flags")
 
 
@@ -91,16 +94,22 @@ def assert_holds(found: object, expected: object, place: str = "") -> None:
 
 
 class Stored:
-    """A copy of a format's folder."""
+    """A copy of a format's folder. `upgraded` takes the changelog's upgrade steps in its config."""
 
-    def __init__(self, name: str, directory: Path) -> None:
+    def __init__(self, name: str, directory: Path, *, upgraded: bool = True) -> None:
         self.directory = Path(shutil.copytree(FORMATS / name, directory))
         self.config, self.backup = directory / "daews.yaml", directory / "backup.gz"
         self.notes = json.loads(gzip.decompress((directory / "notes.json.gz").read_bytes()))
         self.notes["shown"] = still_public(self.notes["shown"])
         for step in self.notes.get("steps", []):
             step["results"] = _of_the_rows(still_public(step["results"]))
+        self._env = {}
+        if upgraded and name.removesuffix("-all-layers") in _OF_FIRST_ENCODERS:
+            config = yaml.safe_load(self.config.read_text())
+            config["models"] = [{"encoders": "inform"} | model for model in config["models"]]
+            self.config.write_text(yaml.safe_dump(config, sort_keys=False))
+            self._env = {"SHIPPED_ENCODERS": str(FORMATS.with_name("encoders-until-0007.onnx"))}
 
     def sidecar(self, **env: str) -> ShiftedSidecar:
         """Its clock carries on from the backup's moment, or retention would depend on today's date."""
-        return ShiftedSidecar(self.config, env=env, shift=self.notes["at"] - time.time())
+        return ShiftedSidecar(self.config, env=self._env | env, shift=self.notes["at"] - time.time())

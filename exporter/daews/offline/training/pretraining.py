@@ -59,3 +59,7 @@ class TrainingSet:
         return export(
             network, ModelCard(inputs=INPUTS, chance=chance, origin=origin.format(**vars(self.recipe)))
         )
+
+
+def pretrained_file(recipe: Recipe, cache: Path | None) -> bytes:
+    return TrainingSet.of(recipe, cache).complete().content

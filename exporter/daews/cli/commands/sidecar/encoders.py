@@ -118,17 +118,18 @@ def pretrain(
 
     prepare_training(out.parent)
     from daews.encoders.harm import weights as harm_weights
-    from daews.encoders.weights import shipped
+    from daews.encoders.weights import Weights, shipped
     from daews.offline.training.harm import pretraining as harm
-    from daews.offline.training.pretraining import Recipe, TrainingSet
+    from daews.offline.training.portable_arithmetic import run_portably
+    from daews.offline.training.pretraining import Recipe, pretrained_file
 
     if data:
         say("Replaying models on public and generated streams, and training the forecast of harm on them.")
-        forecast = harm.export(harm.train(list(harm.recordings(data, seed, deployments)), seed))
+        forecast = harm_weights.HarmWeights(run_portably(harm.pretrained_file, data, seed, deployments))
         write_weights(forecast, out.with_stem(f"{out.stem}-harm"))
         say(f"The shipped file has the digest {harm_weights.shipped().digest}.")
     else:
         warn("Without --data, the forecast of harm is not trained.")
     say(f"Replaying {streams} generated streams, and training on them.")
-    write_weights(TrainingSet.of(Recipe(seed, streams, steps), cache).complete(), out)
+    write_weights(Weights(run_portably(pretrained_file, Recipe(seed, streams, steps), cache)), out)
     say(f"The shipped file has the digest {shipped().digest}.")

@@ -69,3 +69,7 @@ def train(
 
 def export(network: HarmNetwork) -> HarmWeights:
     return HarmWeights(onnx_content(network, len(INPUTS), ["odds"], {}))
+
+
+def pretrained_file(folder: Path, seed: int, deployments: int) -> bytes:
+    return export(train(list(recordings(folder, seed, deployments)), seed)).content
