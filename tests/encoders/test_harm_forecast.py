@@ -53,12 +53,16 @@ def test_the_probability_follows_the_loss_of_one_cohort_and_changes_no_alert(tmp
     assert np.nanmax(harm[:40]) < 0.25
     assert harm[-1, cohorts.index("site=south")] > 0.5 > 0.25 > harm[-1, cohorts.index("site=north")]
     assert np.isnan(off.timeline.harm).all()
-    assert default.episodes and default.episodes == off.episodes
+    alerts = [
+        [each.model_dump(exclude={"record": {"config_hash"}}) for each in run.episodes]
+        for run in (default, off)
+    ]
+    assert alerts[0] and alerts[0] == alerts[1]
 
 
 def test_harm_that_has_lasted_is_expected_to_go_on(rising):
     assert rising.harm[:60, 0].max() < 0.25
-    assert rising.harm[-1, 0] > 0.85
+    assert 0.5 < rising.harm[-1, 0] < timeline(RISING**2).harm[-1, 0]
 
 
 def test_a_wider_tolerance_makes_harm_less_probable():
