@@ -29,7 +29,7 @@ def predictor(network: HarmNetwork) -> Predict:
 def probabilities(predict: Predict, recording: HarmRecording, label_delay: int | None = 0) -> Floats:
     """Returns [window, cohort]. With labels, it is NaN wherever the sidecar would give none."""
     sequences = recording.sequences(label_delay)
-    given = recording.traffic.watched if label_delay is None else sequences.vectors[..., MEASURED] > 0
+    given = recording.windows.watched if label_delay is None else sequences.vectors[..., MEASURED] > 0
     found = np.full(given.shape, np.nan)
     if given.any():
         found[given] = logistic(predict(sequences, *np.nonzero(given)))

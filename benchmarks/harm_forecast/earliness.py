@@ -45,7 +45,7 @@ class FieldCase:
         """Returns the notifications of an alert on the whole model's values, with hysteresis."""
         spans: list[dict] = []
         firing = False
-        for end, value in zip(map(instant, self.recording.traffic.ends.tolist()), values, strict=True):
+        for end, value in zip(map(instant, self.recording.windows.ends.tolist()), values, strict=True):
             if firing:
                 spans[-1]["until"] = end
                 firing = not value < off

@@ -32,6 +32,7 @@ def test_the_digest_follows_what_a_window_processor_reads():
 def test_the_digest_of_a_config_with_every_section_is_the_one_that_released_stores_hold():
     first_default = "cross-encoder/nli-deberta-v3-xsmall"
     keys = {
+        "encoders": "inform",  # the first default too
         "prediction": {"column": "p", "task": "binary"},
         "label": "truth",
         "boundaries": [{"quantity": "accuracy", "below": 0.9}, {"quantity": "feature_mean", "above": 1}],

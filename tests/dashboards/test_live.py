@@ -28,6 +28,7 @@ TESTED_APART = (
     "Releases",
     "Loss",
     "Harm",
+    "Probability of harm",
     "Importance",
     "Models harmed",
 )

@@ -34,8 +34,8 @@ def assert_filled(stack, name):
     overview = View(stack.prometheus_url, "daews-overview", {"model": [name]}, seconds=10)
     stable = dict.fromkeys(["all", "site=north", "site=south"], "stable")
     eventually(lambda: overview.shows("Level of each cohort", "cohort") == stable, f"the levels of {name}")
-    # These models have no incident, labels or `version`, and a provisional calibration gives no probability.
-    empty = ("Open incidents", "Releases", "Loss of", "Harmed cohorts", "Highest warning probability")
+    # These models have no incident, labels or `version`.
+    empty = ("Open incidents", "Releases", "Loss of", "Harmed cohorts", "Probability of harm")
     empty += ("Models harmed",)
     filled = [panel for panel in panels(overview.dashboard) if not panel["title"].startswith(empty)]
     eventually(lambda: all(overview.run(panel["targets"][0]) for panel in filled), f"every panel of {name}")

@@ -44,7 +44,7 @@ def test_the_truth_is_the_loss_of_the_week_after_a_window(deployments, recording
     deployment, recording = deployments[0], recordings[0]
     error = pl.col("p") - pl.col("y")
     loss = (error**2 if deployment.model.task == "binary" else error.abs()).mean()
-    end = int(recording.traffic.ends[20])
+    end = int(recording.windows.ends[20])
     week = deployment.live.filter(pl.col(TIME).dt.epoch("us").is_between(end, end + WEEK, closed="left"))
     expected = week.select(loss).item() / deployment.reference.select(loss).item()
     assert recording.coming_loss[20, 0] == pytest.approx(expected)

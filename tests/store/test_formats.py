@@ -71,8 +71,20 @@ def test_a_stored_format_opens_with_nothing_reset_and_carries_on(name, tmp_path)
 
 def test_an_unchanged_config_of_a_release_loses_only_the_gauges_of_the_probability_of_drift(tmp_path):
     stored = opened("0005", tmp_path, upgraded=False)
+    rows, hour = pl.read_parquet(stored.directory / "rows.parquet"), pl.col("hour")
+    closed, expected = stored.notes["closed"], stored.notes["shown"]
     with run_sidecars(stored.sidecar()) as (sidecar,):
-        found, expected = shown(sidecar), stored.notes["shown"]
-    lost = {series.partition("{")[0] for series in expected["gauges"].keys() - found["gauges"].keys()}
+        assert_holds(shown(sidecar)["answers"], expected["answers"])
+        # Each layer keeps its stored gauges until it closes a window.
+        sidecar.post("shop", rows.filter(hour == closed + 1).drop("y").to_dicts())
+        sidecar.wait_for("daews_windows_closed_total", closed + 1, model="shop")
+        labels = rows.filter(hour.is_between(stored.notes["labelled"], closed)).select("id", "y")
+        sidecar.http.post("/api/v1/models/shop/labels", json=labels.to_dicts()).raise_for_status()
+        sidecar.wait_for("daews_layer_windows_closed_total", closed + 1, model="shop", layer="outcome")
+        found = shown(sidecar)
+
+    def names(recorded):
+        return {series.partition("{")[0] for series in recorded["gauges"] if '"model": "shop"' in series}
+
+    lost = names(expected) - names(found)
     assert lost == {"daews_warning_probability", "daews_class_probability", "daews_class_uncertainty"}
-    assert_holds(found["answers"], expected["answers"])

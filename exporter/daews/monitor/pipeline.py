@@ -340,13 +340,13 @@ class Pipeline:
             return np.full(rows.shape, np.nan, np.float32)
         with span("daews.encoders"):
             importance = state.notifications.importance
-            traffic = harm.Traffic(
+            windows = harm.UnlabelledWindows(
                 tuple(self._cohort_index.names),
                 self.windows.ends,
                 traffic_inputs(model, drift.anchor.signals, importance, scored.drift, rows, broken),
                 (rows > 0) & ~self.exemptions.drift,
             )
-            return harm.forecast_harm(model, state.drift.harm_history, traffic, self.outside.loss_reports)
+            return harm.forecast_harm(model, state.drift.harm_history, windows, self.outside.loss_reports)
 
     def _run_encoders(self, scored: ScoredWindows) -> tuple[ScoredWindows, Forecast]:
         """Returns the windows with their final scores, which the encoders may have raised."""

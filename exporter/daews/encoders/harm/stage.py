@@ -17,7 +17,7 @@ from daews.notifications.loss import LossReport
 
 
 @dataclass(frozen=True)
-class Traffic:
+class UnlabelledWindows:
     """What some windows tell without labels."""
 
     cohorts: tuple[str, ...]
@@ -31,13 +31,13 @@ class Traffic:
         return np.concatenate([of_loss, self.inputs], axis=-1) * self.watched[..., None]
 
 
-_recorded: ContextVar[list[Traffic] | None] = ContextVar("recorded", default=None)
+_recorded: ContextVar[list[UnlabelledWindows] | None] = ContextVar("recorded", default=None)
 
 
 @contextmanager
-def recording() -> Iterator[list[Traffic]]:
+def recording() -> Iterator[list[UnlabelledWindows]]:
     """Records for training what the forecast would be given in the block, and does not run it."""
-    recorded: list[Traffic] = []
+    recorded: list[UnlabelledWindows] = []
     token = _recorded.set(recorded)
     try:
         yield recorded
@@ -56,14 +56,14 @@ def is_forecast(model: Model) -> bool:
 
 
 def forecast_harm(
-    model: Model, history: DailyHistory, traffic: Traffic, reports: Sequence[LossReport]
+    model: Model, history: DailyHistory, windows: UnlabelledWindows, reports: Sequence[LossReport]
 ) -> Floats:
     """Returns the probability of harm as [window, cohort]. It is NaN where no recent loss is measured."""
-    probability = np.full(traffic.watched.shape, np.nan, np.float32)
+    probability = np.full(windows.watched.shape, np.nan, np.float32)
     if (recorded := _recorded.get()) is not None:
-        recorded.append(traffic)
+        recorded.append(windows)
         return probability
-    sequences = history.add(traffic.ends, traffic.vectors(model, reports))
+    sequences = history.add(windows.ends, windows.vectors(model, reports))
     measured = sequences.vectors[..., MEASURED] > 0
     if measured.any():
         probability[measured] = logistic(shipped().log_odds(sequences, *np.nonzero(measured)))

@@ -26,7 +26,7 @@ from daews.windows.schedules.recorded import ReplayWindows
 @dataclass(frozen=True)
 class HarmRecording:
     model: Model
-    traffic: stage.Traffic
+    windows: stage.UnlabelledWindows
     reports: list[LossReport]
     # [window, cohort]: the next week's loss, as a multiple of the reference's; NaN if it has few labels.
     coming_loss: Floats
@@ -35,16 +35,16 @@ class HarmRecording:
     def harmed(self) -> Floats:
         """1 where harm came, 0 where it did not, and NaN where that is unknown."""
         harmed = self.coming_loss > 1 + self.model.loss_tolerance
-        return np.where(np.isnan(self.coming_loss) | ~self.traffic.watched, np.nan, harmed)
+        return np.where(np.isnan(self.coming_loss) | ~self.windows.watched, np.nan, harmed)
 
     def sequences(self, label_delay: int | None = 0) -> DailySequences:
         """Returns the inputs as they are if labels take this many microseconds, or with None, never come."""
-        traffic = self.traffic
+        windows = self.windows
         if label_delay is None:
-            vectors = traffic.vectors(self.model, ())
+            vectors = windows.vectors(self.model, ())
         else:
-            vectors = traffic.vectors(self.model, self.reports, label_delay)
-        return DailyHistory.empty().add(traffic.ends, vectors)
+            vectors = windows.vectors(self.model, self.reports, label_delay)
+        return DailyHistory.empty().add(windows.ends, vectors)
 
 
 def record(deployment: Deployment) -> HarmRecording:
@@ -57,14 +57,14 @@ def record(deployment: Deployment) -> HarmRecording:
     with stage.recording() as parts:
         replay_windows(model, reference, windows)
     cohorts = parts[-1].cohorts
-    traffic = stage.Traffic(
+    unlabelled = stage.UnlabelledWindows(
         cohorts,
         np.concatenate([part.ends for part in parts]),
         np.concatenate([widen(part.inputs, len(cohorts), 1) for part in parts]),
         np.concatenate([widen(part.watched, len(cohorts), 1) for part in parts]),
     )
-    coming_loss = np.stack([_coming_loss(deployment, name, traffic.ends) for name in cohorts], axis=1)
-    return HarmRecording(deployment.model, traffic, layer.loss_reports(windows), coming_loss)
+    coming_loss = np.stack([_coming_loss(deployment, name, unlabelled.ends) for name in cohorts], axis=1)
+    return HarmRecording(deployment.model, unlabelled, layer.loss_reports(windows), coming_loss)
 
 
 def _coming_loss(deployment: Deployment, cohort: str, ends: np.ndarray) -> Floats:
