@@ -4,7 +4,8 @@
     python benchmarks/grounding.py rank scored.parquet
     python benchmarks/grounding.py speed grounding_qags.parquet . OTHER_CHECKOUT
 
-`watch` takes the scored answers of grounding_begin_wow.parquet. docs/validation.md names the data's sources.
+`watch` takes the scored answers of grounding_begin_wow.parquet.
+benchmarks/results/README.md names the data's sources.
 """
 
 import os

@@ -22,7 +22,9 @@ def on_one_core() -> None:
 
 def public_data(name: str) -> Path:
     if "DAEWS_DATA_DIR" not in os.environ:
-        sys.exit(f"set DAEWS_DATA_DIR to a folder that holds {name}; docs/validation.md names its source")
+        sys.exit(
+            f"set DAEWS_DATA_DIR to a folder that holds {name}; benchmarks/results/README.md names its source"
+        )
     return Path(os.environ["DAEWS_DATA_DIR"]) / name
 
 

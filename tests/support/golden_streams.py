@@ -178,7 +178,9 @@ def grounding_scores():
 
 def public(name: str) -> pl.DataFrame:
     if "DAEWS_DATA_DIR" not in os.environ:
-        pytest.skip(f"set DAEWS_DATA_DIR to a folder with {name}; docs/validation.md names its source")
+        pytest.skip(
+            f"set DAEWS_DATA_DIR to a folder with {name}; benchmarks/results/README.md names its source"
+        )
     return pl.read_parquet(Path(os.environ["DAEWS_DATA_DIR"]) / name)
 
 
