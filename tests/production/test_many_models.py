@@ -9,7 +9,6 @@ from typer.testing import CliRunner
 
 from daews.cli.main import app
 from daews.stack.local import run_stack
-from daews.stack.programs import free_address
 from support.sidecar import Sidecar, run_sidecars, write_config
 from support.stack import assert_passes, eventually, run_tool
 from support.traffic import hourly_model, hourly_rows
@@ -32,9 +31,14 @@ def alerted(notification):
     )
 
 
-def one_change_upstream_is_one_notification_for_each_team(sidecar, stack):
+def change_upstream(sidecar):
     for model in (*MODELS, TRIAL):
         sidecar.post(model["name"], CHANGED)
+    for model in (*MODELS, TRIAL):
+        sidecar.wait_for("daews_windows_closed_total", 7, model=model["name"])
+
+
+def one_change_upstream_is_one_notification_for_each_team(sidecar, stack):
     eventually(lambda: sum(len(alerted(each)) for each in stack.notifications) >= 10, "all ten alerts")
     assert sorted((each.labels["team"], alerted(each)) for each in stack.notifications) == sorted(
         TEAMS.items()
@@ -80,10 +84,11 @@ def test_eleven_models_share_defaults_a_budget_and_their_notifications(tmp_path)
     defaults = hourly_model(tmp_path) | {"labels": {"tier": 1}}
     del defaults["name"], defaults["device"]
     sidecar = Sidecar(configure(tmp_path, defaults, *MODELS, TRIAL))
-    sidecar.port = int(free_address().rpartition(":")[2])
-    # A team's alerts gather for 6 s at this speed, which is enough for a busy machine.
-    with run_stack(tmp_path, [sidecar.address], 5, "500ms") as stack, run_sidecars(sidecar):
-        one_change_upstream_is_one_notification_for_each_team(sidecar, stack)
-        the_shadow_model_shows_it_and_tells_nobody(sidecar, stack)
-        promoting_it_tightens_the_others_budgets_and_resets_nothing(sidecar, stack, tmp_path, defaults)
+    with run_sidecars(sidecar):
+        # A busy machine can take longer to score eleven models than the shortened `group_wait` lasts.
+        change_upstream(sidecar)
+        with run_stack(tmp_path, [sidecar.address], 5, "500ms") as stack:
+            one_change_upstream_is_one_notification_for_each_team(sidecar, stack)
+            the_shadow_model_shows_it_and_tells_nobody(sidecar, stack)
+            promoting_it_tightens_the_others_budgets_and_resets_nothing(sidecar, stack, tmp_path, defaults)
         a_replay_agrees(sidecar, tmp_path)
