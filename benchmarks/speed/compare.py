@@ -4,6 +4,7 @@ Each frame has 25 numeric and 5 categorical columns, of which one moves. Each to
 that neither is timed while it imports. Arguments replace the numbers of rows.
 """
 
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -11,6 +12,7 @@ from pathlib import Path
 from benchmarks.speed.peers import number_from, peer
 
 SIZES = (1000, 100_000, 10_000_000)
+PEER_SECONDS = 300  # On the largest frames Evidently had not finished after 17 minutes.
 TIMED = """
 import sys, time, numpy as np, pandas as pd
 rows, path = int(sys.argv[1]), sys.argv[2]
@@ -46,5 +48,10 @@ if __name__ == "__main__":
             arguments = str(rows), Path(folder, "report.html")
             ours = number_from([sys.executable, "-c", TIMED.format(report=DAEWS), *arguments])
             print(f"{rows:,} rows: daews {ours:.2f} s", end="", flush=True)
-            theirs = number_from(peer("evidently", TIMED.format(report=EVIDENTLY), *arguments))
+            evidently = peer("evidently", TIMED.format(report=EVIDENTLY), *arguments)
+            try:
+                theirs = number_from(evidently, PEER_SECONDS)
+            except subprocess.TimeoutExpired:
+                print(f"; Evidently was stopped after {PEER_SECONDS} s", flush=True)
+                continue
         print(f"; Evidently {theirs:.2f} s, {theirs / ours:.1f} times as long", flush=True)

@@ -27,5 +27,6 @@ def peer(name: str, script: str, *arguments: str | Path) -> list[str | Path]:
     return [python, "-W", "ignore", "-c", script, *arguments]
 
 
-def number_from(command: list[str | Path]) -> float:
-    return float(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout.split()[-1])
+def number_from(command: list[str | Path], timeout: float | None = None) -> float:
+    done = subprocess.run(command, check=True, stdout=subprocess.PIPE, timeout=timeout)
+    return float(done.stdout.split()[-1])
