@@ -45,7 +45,7 @@ bench: .venv/installed-spark tools
 results: .venv/installed-results
 	$(ONE_THREAD) $(BIN)/python -m benchmarks.results.field --seeds 0 1 2 3 4
 	$(ONE_THREAD) $(BIN)/python -m benchmarks.results.field_nannyml --seeds 0 1 2 3 4
-	$(ONE_THREAD) $(BIN)/python -m benchmarks.results.scorecard --seeds 0 1 2 3 4
+	$(ONE_THREAD) $(BIN)/python -m benchmarks.results.scorecard --seeds 0 1 2 3 4 21 22 23 24 25
 
 demo: .venv/installed
 	$(BIN)/python scripts/tools.py prometheus alertmanager
