@@ -53,11 +53,11 @@ def test_encoders_learn_from_reviews_and_serve_only_once_approved(tmp_path):
         path = f"models/m/encoders/{tuned.digest}/approval"
         assert posts(sidecar, "reviewer", path).status_code == 403
         assert posts(sidecar, "approver", "models/m/encoders/other/approval").status_code == 404
-        assert probability_after(0, 72) > 0.5
+        assert probability_after(0, 72) > 0.75
         approved = types(sidecar, "approver", "encoders", "approve", "m", tuned.digest, "--reason", "better")
         assert f"{tuned.digest}  in force" in approved.stdout
         assert probability_after(72, 75) < 0.5
         assert posts(sidecar, "approver", "models/m/encoders/shipped/approval").json()[0]["in_force"] is False
-        assert probability_after(75, 78) > 0.5
+        assert probability_after(75, 78) > 0.75
         assert [event for event, _ in audited(sidecar, "encoders.")] == ["proposed", "approved", "approved"]
     assert tuned.digest != shipped().digest
